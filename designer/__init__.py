@@ -1,0 +1,1 @@
+"""Data or densities to a Design."""

@@ -1,0 +1,1 @@
+"""Hand-written C, the board table, and PlatformIO builds."""

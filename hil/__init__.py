@@ -1,0 +1,1 @@
+"""Talking to a device, and checking it against the reference."""

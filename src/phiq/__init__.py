@@ -1,0 +1,1 @@
+"""From a labelled sensor log to verified, integer-only mote firmware."""

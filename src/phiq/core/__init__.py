@@ -1,0 +1,1 @@
+"""The Design, its file, the reference evaluation, errors, logs and specs."""

@@ -1,0 +1,152 @@
+"""The Design: reading --scale--> code --Q--> symbol --γ--> score --(> 0)--> decision."""
+
+import hashlib
+import json
+import math
+from itertools import pairwise
+from typing import Annotated, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+
+from phiq.core.integers import IntType, narrowest
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+MAX_CHANNELS = 255
+MAX_THRESHOLDS = 255
+MAX_TABLE_ENTRIES = 65536
+NAME_PATTERN = r"^[A-Za-z][A-Za-z0-9_]{0,39}$"
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def replace(self, **changes: object) -> Self:
+        """A copy with some fields changed, validated again."""
+        return type(self).model_validate({**dict(self), **changes})
+
+
+class Scale(Frozen):
+    """code = round(reading * gain + offset), held within low..high."""
+
+    gain: float = 1.0
+    offset: float = 0.0
+    low: int
+    high: int
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.gain == 0:
+            raise ValueError("gain must not be 0")
+        if self.low >= self.high:
+            raise ValueError(f"the code range {self.low}..{self.high} is empty")
+        narrowest(self.low, self.high)
+        return self
+
+    def unclipped(self, readings: ArrayLike) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.rint(np.asarray(readings, dtype=np.float64) * self.gain + self.offset)
+
+    def codes(self, readings: ArrayLike) -> Ints:
+        return np.clip(self.unclipped(readings), self.low, self.high).astype(np.int64)
+
+    def reading(self, code: float) -> float:
+        return (code - self.offset) / self.gain
+
+
+class Channel(Frozen):
+    """One sensor's scale and Q. Interval k is thresholds[k-1] <= code < thresholds[k] and sends symbols[k]."""
+
+    name: str
+    unit: str = ""
+    scale: Scale
+    thresholds: tuple[int, ...] = Field(max_length=MAX_THRESHOLDS)
+    symbols: tuple[Annotated[int, Field(ge=0, le=255)], ...]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        edges = (self.scale.low, *self.thresholds, self.scale.high + 1)
+        if any(low >= high for low, high in pairwise(edges)):
+            raise ValueError(f"thresholds must rise, within {self.scale.low + 1}..{self.scale.high}")
+        if len(self.symbols) != len(self.thresholds) + 1:
+            raise ValueError(f"{len(self.thresholds)} thresholds need {len(self.thresholds) + 1} symbols")
+        if len(set(self.symbols)) != self.levels:
+            raise ValueError("symbols must be numbered from 0 with none left out")
+        return self
+
+    @property
+    def levels(self) -> int:
+        return max(self.symbols) + 1
+
+    @property
+    def bits(self) -> int:
+        return (self.levels - 1).bit_length()
+
+
+class Table(Frozen):
+    """One term of γ: a score for each combination of these channels' symbols, the last varying fastest."""
+
+    channels: tuple[int, ...] = Field(min_length=1)
+    scores: tuple[int, ...] = Field(max_length=MAX_TABLE_ENTRIES)
+
+
+class Labels(Frozen):
+    """The log's label column, and the values in it that mean decision 0 and decision 1."""
+
+    column: str = "label"
+    negative: tuple[str, ...] = Field(default=("0",), min_length=1)
+    positive: tuple[str, ...] = Field(default=("1",), min_length=1)
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """What to call decisions 0 and 1."""
+        return "|".join(self.negative), "|".join(self.positive)
+
+
+class Design(Frozen):
+    """Everything that a mote needs in order to decide. The score is `bias` plus one entry of each table."""
+
+    name: str = Field(pattern=NAME_PATTERN)
+    labels: Labels = Labels()
+    channels: tuple[Channel, ...] = Field(min_length=1, max_length=MAX_CHANNELS)
+    bias: int
+    tables: tuple[Table, ...]
+    made: dict[str, JsonValue] = Field(default_factory=dict)
+    """How it was made and how well it did. Nothing here affects a decision."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len({channel.name for channel in self.channels}) < len(self.channels):
+            raise ValueError("two channels have the same name")
+        for number, table in enumerate(self.tables):
+            if len(set(table.channels) & set(range(len(self.channels)))) < len(table.channels):
+                raise ValueError(f"table {number} names a channel twice, or one that does not exist")
+            if len(table.scores) != math.prod(self.shape(table)):
+                raise ValueError(f"table {number} needs {math.prod(self.shape(table))} scores")
+        _ = self.code_type, self.score_type  # each raises if no C type is wide enough
+        return self
+
+    def shape(self, table: Table) -> tuple[int, ...]:
+        return tuple(self.channels[index].levels for index in table.channels)
+
+    @property
+    def code_type(self) -> IntType:
+        """The one type that holds every channel's codes."""
+        return narrowest(min(c.scale.low for c in self.channels), max(c.scale.high for c in self.channels))
+
+    @property
+    def score_type(self) -> IntType:
+        """A signed type that holds the score, and every partial sum on the way to it, in any order."""
+        terms = [(self.bias,), *(table.scores for table in self.tables)]
+        return narrowest(sum(min(0, *t) for t in terms), sum(max(0, *t) for t in terms), signed=True)
+
+    @property
+    def hash(self) -> str:
+        """Eight hex digits that change whenever a decision could; names and notes do not count."""
+        wording = {"name": True, "labels": True, "made": True, "channels": {"__all__": {"name", "unit"}}}
+        essence = self.model_dump(exclude=wording, exclude_defaults=True)  # type: ignore[arg-type]
+        return hashlib.sha256(json.dumps(essence, sort_keys=True).encode()).hexdigest()[:8]

@@ -1,0 +1,42 @@
+"""Reading and writing users' files: one clear error, and never half a file."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from phiq.core.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+def read_bytes(path: StrPath, limit: int) -> bytes:
+    """The whole file, which may be a pipe. One of over `limit` bytes is refused."""
+    try:
+        with Path(path).open("rb") as file:
+            if os.fstat(file.fileno()).st_size <= limit and len(data := file.read(limit + 1)) <= limit:
+                return data
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it ({error.strerror}); check the path") from error
+    raise InputError(
+        f"{path}: over the limit of {limit >> 20:,} MiB for this kind of file; use a smaller one"
+    )
+
+
+def write_text(path: StrPath, text: str) -> None:
+    """Replace the file in one step, making its folder if need be."""
+    target = Path(path)
+    try:
+        if target.exists() and not target.is_file():  # /dev/stdout and pipes cannot be replaced
+            target.write_bytes(text.encode())
+            return
+        target = target.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+        try:
+            draft.write_bytes(text.encode())
+            draft.replace(target)
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it ({error.strerror}); choose another place") from error

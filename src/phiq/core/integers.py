@@ -1,0 +1,34 @@
+"""The fixed-width integer types that Python, the generated C and the wire share."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class IntType:
+    bits: int
+    signed: bool
+
+    @property
+    def low(self) -> int:
+        return -(1 << self.bits - 1) if self.signed else 0
+
+    @property
+    def high(self) -> int:
+        return self.low + (1 << self.bits) - 1
+
+    @property
+    def size(self) -> int:
+        return self.bits // 8
+
+    @property
+    def c_name(self) -> str:
+        return f"{'' if self.signed else 'u'}int{self.bits}_t"
+
+
+def narrowest(low: int, high: int, *, signed: bool = False) -> IntType:
+    """The smallest type that holds low..high. It is unsigned where it can be, unless `signed`."""
+    for bits in (8, 16, 32):
+        kind = IntType(bits, signed or low < 0)
+        if kind.low <= low and high <= kind.high:
+            return kind
+    raise ValueError(f"no 32-bit integer holds both {low} and {high}")

@@ -1,0 +1,38 @@
+"""A Log: labelled readings in memory, whatever file they came from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phiq.core.design import Bools, Design, Floats, Ints, Labels
+
+
+@dataclass(frozen=True)
+class Log:
+    """Rows are in the order logged. Every reading is finite."""
+
+    names: tuple[str, ...]
+    units: tuple[str, ...]
+    readings: Floats
+    """One row a sample and one column a channel."""
+    labels: Labels
+    positive: Bools | None
+    """Each row's class, or None if the log was read without its labels."""
+    files: Ints
+    """Which file each row came from, counting from 0."""
+    notes: tuple[str, ...] = ()
+    """Whatever was left out or assumed, one sentence each, for the user."""
+
+    def codes(self, design: Design) -> tuple[Ints, list[str]]:
+        """The codes that the design's channels would see, and a note for each channel that saturates."""
+        codes = np.empty((len(self.readings), len(design.channels)), dtype=np.int64, order="F")
+        notes = []
+        for index, channel in enumerate(design.channels):
+            readings, scale = self.readings[:, self.names.index(channel.name)], channel.scale
+            codes[:, index] = scale.codes(readings)
+            if beyond := np.count_nonzero(codes[:, index] != scale.unclipped(readings)):
+                low, high = sorted((scale.reading(scale.low), scale.reading(scale.high)))
+                notes.append(
+                    f"{channel.name}: {beyond:,} readings lie outside {low:g}..{high:g} and saturate"
+                )
+        return codes, notes

@@ -1,0 +1,1 @@
+"""A Design to text. Python decides, Jinja arranges."""

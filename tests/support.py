@@ -1,0 +1,53 @@
+"""What several test folders share: public logs, known answers and random designs."""
+
+import json
+import math
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from phiq.core.design import Channel, Design, Scale, Table
+from phiq.core.integers import IntType
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("PHIQ_DATA", ROOT.parent / "shared" / "data"))
+KNOWN = json.loads((ROOT / "tests" / "known_answers.json").read_text())
+CODE_TYPES = [IntType(bits, signed) for bits in (8, 16, 32) for signed in (False, True)]
+FUSIONS = ["additive", "table", "pairs"]
+
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public logs are absent; set PHIQ_DATA")
+
+
+def random_channel(rng, name, kind, most_levels):
+    """Thresholds favour the ends of the type and byte edges. A symbol may own several intervals."""
+    awkward = [kind.low + 1, kind.high, -1, 0, 1, 127, 128, 255, 256, 32767, 32768, 65536]
+    pool = [code for code in awkward if kind.low < code <= kind.high]
+    pool += rng.integers(kind.low + 1, kind.high, 24, endpoint=True).tolist()
+    levels = int(rng.integers(2, most_levels + 1))
+    symbols = list(range(levels))
+    if rng.random() < 0.4:
+        symbols = rng.permutation(symbols + rng.integers(0, levels, 2).tolist()).tolist()
+    thresholds = sorted(rng.choice(sorted(set(pool)), len(symbols) - 1, replace=False).tolist())
+    return Channel(
+        name=name, scale=Scale(low=kind.low, high=kind.high), thresholds=thresholds, symbols=symbols
+    )
+
+
+def random_design(seed, kind=CODE_TYPES[2], fusion="additive", name="mote"):
+    """A valid design whose scores need 8, 16 or 32 bits, and which makes both decisions."""
+    rng = np.random.default_rng(seed)
+    count = int(rng.integers(2 if fusion == "pairs" else 1, 5))
+    channels = [random_channel(rng, f"ch{i}", kind, 4 if fusion == "table" else 8) for i in range(count)]
+    scopes = [tuple(range(count))] if fusion == "table" else [(i,) for i in range(count)]
+    if fusion == "pairs":
+        scopes += [tuple(rng.choice(count, 2, replace=False).tolist()) for _ in range(2)]
+    reach = int(rng.choice([120, 32000, 2**31 - 1])) // (2 * len(scopes))
+    tables = []
+    for scope in scopes:
+        scores = rng.integers(-reach, reach, math.prod(channels[i].levels for i in scope))
+        scores[:2] = -reach, reach
+        tables.append(Table(channels=scope, scores=rng.permutation(scores).tolist()))
+    bias = int(rng.integers(-reach // 4, reach // 4))
+    return Design(name=name, channels=channels, bias=bias, tables=tables)
