@@ -1,15 +1,22 @@
 """What several test folders share: public logs, known answers and random designs."""
 
+import io
 import json
 import math
 import os
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from phiq.core.design import Channel, Design, Scale, Table
+from phiq.cli import main
+from phiq.core.design import Channel, Design, Labels, Scale, Table
 from phiq.core.integers import IntType
+from phiq.core.log import Log
+from phiq.designer.sample import Sample
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("PHIQ_DATA", ROOT.parent / "shared" / "data"))
@@ -51,3 +58,31 @@ def random_design(seed, kind=CODE_TYPES[2], fusion="additive", name="mote"):
         tables.append(Table(channels=scope, scores=rng.permutation(scores).tolist()))
     bias = int(rng.integers(-reach // 4, reach // 4))
     return Design(name=name, channels=channels, bias=bias, tables=tables)
+
+
+def cli(*args):
+    """Run the command line in this process. Returns its exit code, standard output and standard error."""
+    out, err = io.StringIO(), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as ended:
+        main([str(arg) for arg in args])
+    return SimpleNamespace(code=ended.value.code, out=out.getvalue(), err=err.getvalue())
+
+
+def sample_of(plus, minus):
+    """Joint masses as a Sample: each axis is a channel, and each index along it a code."""
+    plus, minus = np.asarray(plus, float), np.asarray(minus, float)
+    codes = np.argwhere(np.ones(plus.shape))
+    positive = np.repeat([True, False], plus.size)
+    return Sample(np.vstack([codes, codes]), positive, np.r_[plus.ravel(), minus.ravel()])
+
+
+def log_of(readings, positive, files=None):
+    readings = np.asarray(readings, float).reshape(len(positive), -1)
+    names = tuple(f"ch{i}" for i in range(readings.shape[1]))
+    files = np.zeros(len(positive), int) if files is None else np.asarray(files)
+    return Log(names, ("",) * len(names), readings, Labels(), np.asarray(positive, bool), files)
+
+
+def write_log(path, **columns):
+    pd.DataFrame(columns).to_csv(path, index=False)
+    return path

@@ -3,14 +3,17 @@
 import hashlib
 import json
 import math
+import re
 from itertools import pairwise
 from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import Field, model_validator
 
+from phiq.core.frozen import Frozen
 from phiq.core.integers import IntType, narrowest
+from phiq.core.made import Made
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -19,15 +22,7 @@ Bools = NDArray[np.bool_]
 MAX_CHANNELS = 255
 MAX_THRESHOLDS = 255
 MAX_TABLE_ENTRIES = 65536
-NAME_PATTERN = r"^[A-Za-z][A-Za-z0-9_]{0,39}$"
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    def replace(self, **changes: object) -> Self:
-        """A copy with some fields changed, validated again."""
-        return type(self).model_validate({**dict(self), **changes})
+NAME_PATTERN = re.compile(r"\A[A-Za-z][A-Za-z0-9_]{0,39}\Z")
 
 
 class Scale(Frozen):
@@ -115,7 +110,7 @@ class Design(Frozen):
     channels: tuple[Channel, ...] = Field(min_length=1, max_length=MAX_CHANNELS)
     bias: int
     tables: tuple[Table, ...]
-    made: dict[str, JsonValue] = Field(default_factory=dict)
+    made: Made | None = None
     """How it was made and how well it did. Nothing here affects a decision."""
 
     @model_validator(mode="after")

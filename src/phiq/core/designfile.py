@@ -48,3 +48,7 @@ def load_design(path: StrPath) -> Design:
             f'If you edited it on purpose, set "hash" to "{design.hash}"'
         )
     return design
+
+
+def as_design(design: Design | StrPath) -> Design:
+    return design if isinstance(design, Design) else load_design(design)

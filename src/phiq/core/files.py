@@ -1,6 +1,7 @@
 """Reading and writing users' files: one clear error, and never half a file."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,3 +41,15 @@ def write_text(path: StrPath, text: str) -> None:
                 draft.unlink()
     except OSError as error:
         raise InputError(f"{path}: cannot write it ({error.strerror}); choose another place") from error
+
+
+def as_paths(paths: StrPath | Sequence[StrPath]) -> list[StrPath]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
+def refuse_overwrite(output: StrPath, inputs: Sequence[StrPath]) -> None:
+    """A slip of the hand must not cost someone a log."""
+    for path in inputs:
+        with suppress(OSError):
+            if Path(output).samefile(path):
+                raise InputError(f"{output}: this is one of the inputs; give the output another name")

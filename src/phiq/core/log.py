@@ -1,10 +1,11 @@
 """A Log: labelled readings in memory, whatever file they came from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from phiq.core.design import Bools, Design, Floats, Ints, Labels
+from phiq.core.design import Bools, Channel, Design, Floats, Ints, Labels
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,12 @@ class Log:
 
     def codes(self, design: Design) -> tuple[Ints, list[str]]:
         """The codes that the design's channels would see, and a note for each channel that saturates."""
-        codes = np.empty((len(self.readings), len(design.channels)), dtype=np.int64, order="F")
+        return self.scaled(design.channels)
+
+    def scaled(self, channels: Sequence[Channel]) -> tuple[Ints, list[str]]:
+        codes = np.empty((len(self.readings), len(channels)), dtype=np.int64, order="F")
         notes = []
-        for index, channel in enumerate(design.channels):
+        for index, channel in enumerate(channels):
             readings, scale = self.readings[:, self.names.index(channel.name)], channel.scale
             codes[:, index] = scale.codes(readings)
             if beyond := np.count_nonzero(codes[:, index] != scale.unclipped(readings)):

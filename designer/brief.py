@@ -1,0 +1,37 @@
+"""What the search is asked for, and the candidates that it may answer with."""
+
+from dataclasses import dataclass
+
+from phiq.core.spec import Cells, Fusion
+from phiq.designer.losses import LOGISTIC, Loss
+
+RIDGES = (0.25, 2.0, 16.0)
+"""In rows: about how much evidence it takes to move a score from 0."""
+
+
+@dataclass(frozen=True)
+class Brief:
+    levels: tuple[int, ...]
+    """The most symbols that each channel may send."""
+    loss: Loss = LOGISTIC
+    fusion: Fusion = "auto"
+    cells: Cells = "auto"
+    total_bits: int | None = None
+    ridges: tuple[float, ...] = RIDGES
+    seed: int = 0
+
+    def intervals(self, levels: int) -> int:
+        """The most intervals for so many symbols. By default only a single bit may be a window."""
+        return {"interval": levels, "auto": max(levels, 3), "free": max(2 * levels, 8)}[self.cells]
+
+
+@dataclass(frozen=True, order=True)
+class Plan:
+    """One candidate, named so that it means the same on every fold. Smaller plans sort first."""
+
+    thresholds: int
+    pairs: int = 0
+    table: bool = False
+    joint: bool = True
+    """False where each channel's Q is designed alone."""
+    ridge: float = RIDGES[0]

@@ -1,0 +1,36 @@
+"""Splitting a log for validation. Neighbouring rows are alike, so folds are contiguous, never shuffled."""
+
+import numpy as np
+
+from phiq.core.design import Bools, Ints
+
+FOLDS = 5
+FEWEST_FOLDS = 3  # one to report on, one to tune on, one to fit on
+
+
+def assign_folds(positive: Bools, files: Ints) -> tuple[Ints, str] | None:
+    """Each row's fold, and how the folds were made. None if a class has too few rows."""
+    if (by_file := _whole_files(positive, files)) is not None:
+        return by_file, "whole files"
+    sizes = np.bincount(positive, minlength=2)
+    count = min(FOLDS, int(sizes.min()))
+    if count < FEWEST_FOLDS:
+        return None
+    fold = np.empty(len(positive), dtype=np.int64)
+    for rows, size in zip((~positive, positive), sizes, strict=True):
+        fold[rows] = np.arange(size) * count // size
+    return fold, "contiguous stretches of each class"
+
+
+def _whole_files(positive: Bools, files: Ints) -> Ints | None:
+    """Deal files to folds, most rows of the rarer class first, if every fold can then have both classes."""
+    sizes = np.bincount(2 * files + positive, minlength=2 * (files.max() + 1)).reshape(-1, 2)
+    count = min(FOLDS, int((sizes > 0).sum(axis=0).min()))
+    if count < FEWEST_FOLDS:
+        return None
+    rare = int(sizes.sum(axis=0).argmin())
+    held, fold = np.zeros((count, 2), dtype=np.int64), np.empty(len(sizes), dtype=np.int64)
+    for file in np.lexsort((-sizes[:, 1 - rare], -sizes[:, rare])):
+        fold[file] = held[:, rare if sizes[file, rare] else 1 - rare].argmin()
+        held[fold[file]] += sizes[file]
+    return fold[files] if held.all() else None

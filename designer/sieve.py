@@ -1,0 +1,141 @@
+"""The sieve: candidate designs of growing size, all from one sample."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from phiq.designer.brief import Brief, Plan
+from phiq.designer.cells import ZOOM_ATOMS, design_alone, design_table
+from phiq.designer.fusion import Model, Programme
+from phiq.designer.joint import Search
+from phiq.designer.sample import Quantizer, Sample
+
+PAIR_COUNTS = (1, 3, 10)
+TABLE_ENTRIES = {"auto": 256, "table": 4096}
+TABLE_WORK = 2e4
+import os
+
+NEW_CHANNEL = float(os.environ.get("NEWCH", 1.0))  # a sensor costs more than a threshold
+
+
+def _bits(levels: int) -> int:
+    return (levels - 1).bit_length()
+
+
+def sizes(brief: Brief) -> list[int]:
+    """How many thresholds each rung has. Each has two thirds of the next, and the last has all that fit."""
+    rungs = [sum(brief.intervals(levels) - 1 for levels in brief.levels)]
+    while rungs[-1] > 1:
+        rungs.append(round(rungs[-1] / 1.5))
+    return rungs[::-1]
+
+
+class Growth:
+    """An additive model that gains thresholds one channel at a time, wherever they lower the risk most."""
+
+    def __init__(self, sample: Sample, brief: Brief) -> None:
+        self.sample, self.brief = sample, brief
+        self._alone: dict[tuple[int, int], Quantizer] = {}
+        self.intervals = dict.fromkeys(sample.channels, 1)
+        most = max(ZOOM_ATOMS, 4 * max(brief.levels))
+        self.atoms = {
+            c: sample.atoms(c, most, self.alone(c, min(brief.levels[c], 4))) for c in sample.channels
+        }
+        self.search = Search(sample, Model(), brief.loss, brief.ridges[len(brief.ridges) // 2])
+        self.search.refit()
+
+    @property
+    def levels(self) -> dict[int, int]:
+        return {c: min(count, self.brief.levels[c]) for c, count in self.intervals.items()}
+
+    def alone(self, channel: int, intervals: int) -> Quantizer:
+        if (channel, intervals) not in self._alone:
+            levels = min(intervals, self.brief.levels[channel])
+            most = max(ZOOM_ATOMS, 4 * intervals)
+            found = design_alone(self.sample, channel, self.brief.loss.cell_risk, levels, intervals, most)
+            self._alone[channel, intervals] = found
+        return self._alone[channel, intervals]
+
+    def grow(self, size: int) -> bool:
+        """Grow to `size` thresholds, as far as the budget allows. False if nothing could be added."""
+        before = dict(self.intervals)
+        # A gain seldom rises as the model grows, so a stale one is worked out again only when it leads.
+        queue = [(-math.inf, c) for c in self.sample.channels]
+        while queue and (room := size - sum(self.intervals.values()) + len(self.intervals)) > 0:
+            channel = heapq.heappop(queue)[1]
+            most = min(
+                self.brief.intervals(self.brief.levels[channel]), self.intervals[channel] + min(room, 4)
+            )
+            if most == self.intervals[channel]:
+                continue
+            options = self.search.options(channel, self.atoms[channel], self.brief.levels[channel], most)
+            gain, count = self._best_move(channel, options.costs())
+            if gain <= 1e-9:
+                continue
+            if not queue or gain >= -queue[0][0]:
+                self.intervals[channel] = count
+                self.search.put(channel, *options.best(count)[:2])
+            heapq.heappush(queue, (-gain, channel))
+        return self.intervals != before
+
+    def _best_move(self, channel: int, costs: list[float]) -> tuple[float, int]:
+        """The interval count with most gain for its price, among those within the budget."""
+        now, levels, best = self.intervals[channel], self.levels, (0.0, 0)
+        for count in range(now + 1, len(costs) + 1):
+            after = [*({**levels, channel: min(count, self.brief.levels[channel])}).values()]
+            price = count - now + NEW_CHANNEL * (now == 1)
+            if self.brief.total_bits:
+                bits = sum(map(_bits, after))
+                if bits > self.brief.total_bits:
+                    break
+                price += 2 * (bits - sum(map(_bits, levels.values())))
+            if self.brief.fusion == "table" and math.prod(after) > TABLE_ENTRIES["table"]:
+                break
+            best = max(best, ((costs[now - 1] - costs[count - 1]) / price, count))
+        return best
+
+
+def _with_ridges(sample: Sample, brief: Brief, start: Model) -> Iterator[tuple[float, Model]]:
+    programme = Programme(sample, start.quantizers, start.interactions, brief.loss)
+    for ridge in reversed(brief.ridges):
+        start = programme.newton(ridge, start, 1e-3)
+        yield ridge, start
+
+
+def _shapes(growth: Growth, size: int, pair_counts: tuple[int, ...]) -> Iterator[tuple[Plan, Model]]:
+    """One rung's quantizers and interactions, for each kind of fusion that the brief allows."""
+    sample, brief, search = growth.sample, growth.brief, growth.search
+    levels, table_only = growth.levels, brief.fusion == "table"
+    alone = {c: growth.alone(c, n) for c, n in growth.intervals.items() if n > 1}
+
+    yield Plan(size, table=table_only, joint=False), Model.blank(alone, table_only)
+    search.polish(growth.atoms, levels, growth.intervals, sweeps=3)
+    if not table_only:
+        yield Plan(size), search.model if brief.loss.fits_scores else Model.blank(alone)
+    paired = Search(sample, search.model, brief.loss, search.ridge)
+    for count in pair_counts:
+        if paired.add_pairs(count):
+            paired.polish(growth.atoms, levels, growth.intervals, sweeps=3)
+        yield Plan(size, pairs=count), paired.model
+    entries = math.prod(q.levels for q in search.quantizers.values())
+    if entries <= TABLE_ENTRIES.get(brief.fusion, 0) and (table_only or len(search.quantizers) > 1):
+        found = design_table(sample, search.quantizers, levels, brief.loss.cell_risk, TABLE_WORK)
+        yield Plan(size, table=True), Model.blank(found, table=True)
+
+
+def candidates(sample: Sample, brief: Brief) -> dict[Plan, Model]:
+    """Every candidate. Where a larger plan adds nothing on this sample, it shares the smaller one's model."""
+    growth, found = Growth(sample, brief), {}
+    rung: dict[Plan, Model] = {}
+    for size in sizes(brief):
+        if growth.grow(size) or not rung:
+            rung, last, fits = {}, None, {}
+            for plan, shape in _shapes(
+                growth, size, PAIR_COUNTS if brief.fusion in ("auto", "pairs") else ()
+            ):
+                if last is None or not plan.pairs or shape.tables.keys() != last.tables.keys():
+                    last, fits = shape, dict(_with_ridges(sample, brief, shape))
+                rung |= {replace(plan, ridge=ridge): model for ridge, model in fits.items()}
+        found |= {replace(plan, thresholds=size): model for plan, model in rung.items()}
+    return found

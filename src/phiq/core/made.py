@@ -1,0 +1,59 @@
+"""How a design was made and how well it did. Nothing here affects a decision."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import AfterValidator
+
+from phiq.core.frozen import Frozen
+
+Figure = Annotated[float, AfterValidator(lambda value: float(f"{value:.6g}"))]
+
+
+class Rates(Frozen):
+    """How decisions compare with labels, as fractions. A rate is None where its class has no rows."""
+
+    rows: int
+    positives: int
+    error: float
+    false_alarm: float | None
+    miss: float | None
+
+    @classmethod
+    def of(cls, decision: NDArray[np.int64], positive: NDArray[np.bool_]) -> Self:
+        wrong, rows, positives = decision != positive, len(positive), int(positive.sum())
+        return cls(
+            rows=rows,
+            positives=positives,
+            error=wrong.mean(),
+            false_alarm=wrong[~positive].mean() if positives < rows else None,
+            miss=wrong[positive].mean() if positives else None,
+        )
+
+    @property
+    def guessing(self) -> float:
+        """The error of always answering with the commoner class."""
+        return min(self.positives, self.rows - self.positives) / self.rows
+
+
+class HeldOut(Rates):
+    """Each fold's rows, decided by an integer design that was tuned and fitted without them."""
+
+    folds: str
+    fold_errors: tuple[Figure, ...]
+
+
+class Made(Frozen):
+    loss: str
+    fusion: Literal["table", "additive", "pairs"]
+    search: str
+    solver: str
+    ridge: Figure
+    candidates: int
+    score_unit: Figure
+    """Score points for one unit of γ. Under the logistic loss, score / score_unit is the log odds."""
+    unused: tuple[str, ...]
+    """The channels on offer that the design does not need."""
+    training: Rates
+    held_out: HeldOut | None = None

@@ -1,0 +1,108 @@
+"""A Spec: every design option, from a phiq.toml file, from flags, or both."""
+
+import tomllib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+
+from phiq.core.design import NAME_PATTERN, Scale
+from phiq.core.errors import InputError, first_fault
+from phiq.core.files import StrPath, read_bytes
+from phiq.core.frozen import Frozen
+
+MAX_BYTES = 1 << 20
+
+
+def _as_names(value: object) -> object:
+    """One name, several parted by commas, or a list. Numbers are names too: a label may be 1."""
+    items = value.split(",") if isinstance(value, str) else value
+    return [
+        text
+        for item in (items if isinstance(items, list | tuple) else [items])
+        if (text := str(item).strip())
+    ]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+Bits = Annotated[int, Field(ge=1, le=6)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Cost = Annotated[float, Field(ge=1e-6, le=1e6)]
+Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Fusion = Literal["auto", "table", "additive", "pairs"]
+Cells = Literal["auto", "interval", "free"]
+
+
+class ChannelSpec(Frozen):
+    """What a log cannot say about one channel. Its ADC's transfer is code = reading * gain + offset."""
+
+    unit: str | None = None
+    bits: Bits | None = None
+    gain: float | None = None
+    offset: float | None = None
+    range: tuple[int, int] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.range is None and (self.gain, self.offset) != (None, None):
+            raise ValueError("a gain or offset needs the codes' range too, such as range = [0, 1023]")
+        try:
+            _ = self.scale
+        except ValidationError as error:
+            raise ValueError(first_fault(error)) from None
+        return self
+
+    @property
+    def scale(self) -> Scale | None:
+        if self.range is None:
+            return None
+        gain = 1 if self.gain is None else self.gain
+        return Scale(gain=gain, offset=self.offset or 0, low=self.range[0], high=self.range[1])
+
+
+class Spec(Frozen):
+    label: Annotated[str, BeforeValidator(str)] | None = None
+    positive: Names = ()
+    negative: Names = ()
+    channels: Names = ()
+    ignore: Names = ()
+    name: str = "mote"
+    seed: int = Field(default=0, ge=0)
+    bits: Bits = 2
+    total_bits: int | None = Field(default=None, ge=1)
+    loss: str | None = None
+    fusion: Annotated[Fusion, Lower] = "auto"
+    cells: Annotated[Cells, Lower] = "auto"
+    tune: bool = True
+    ridge: float | None = Field(default=None, ge=0, le=1e9)
+    prior: Share | None = None
+    miss_cost: Cost = 1
+    false_alarm_cost: Cost = 1
+    channel: dict[str, ChannelSpec] = Field(default_factory=dict)
+
+    @field_validator("name")
+    @classmethod
+    def _names_c_functions(cls, name: str) -> str:
+        if not NAME_PATTERN.fullmatch(name):
+            raise ValueError("it names C functions, so use a letter, then up to 39 letters, digits or _")
+        return name
+
+
+def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:
+    """The spec in the file, if any, with `options` laid over it. An option that is None was not given."""
+    stored: dict[str, Any] = {}
+    if path is not None:
+        try:
+            content = tomllib.loads(read_bytes(path, MAX_BYTES).decode("utf-8-sig"))
+        except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+            raise InputError(
+                f"{path}: not valid TOML in UTF-8 ({error}); correct it and save again"
+            ) from error
+        stored = {key.lower().replace("-", "_"): value for key, value in content.items()}
+    given = {key: value for key, value in options.items() if value is not None}
+    try:
+        return Spec.model_validate(stored | given)
+    except ValidationError as error:
+        place = error.errors()[0]["loc"][:1]
+        source = "option" if path is None or (place and place[0] in given) else f"{path}:"
+        raise InputError(f"{source} {first_fault(error)}; `phiq design --help` lists the options") from error
