@@ -1,1 +1,47 @@
 """From a labelled sensor log to verified, integer-only mote firmware."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from phiq.api.designing import design as design
+    from phiq.api.evaluation import evaluate as evaluate
+    from phiq.api.evaluation import predict as predict
+    from phiq.api.firmware import build as build
+    from phiq.api.firmware import flash as flash
+    from phiq.api.firmware import generate as generate
+    from phiq.api.hil import verify as verify
+    from phiq.api.pipeline import demo as demo
+    from phiq.api.pipeline import run as run
+    from phiq.core.design import Design as Design
+    from phiq.core.designfile import load_design as load_design
+    from phiq.core.designfile import save_design as save_design
+    from phiq.core.errors import DeviceError as DeviceError
+    from phiq.core.errors import InputError as InputError
+    from phiq.core.errors import PhiqError as PhiqError
+
+# Loaded on first use, so that a build never pays for the designer's libraries.
+_HOMES = {
+    "api.designing": ["design"],
+    "api.evaluation": ["evaluate", "predict"],
+    "api.firmware": ["generate", "build", "flash"],
+    "api.hil": ["verify"],
+    "api.pipeline": ["run", "demo"],
+    "core.design": ["Design"],
+    "core.designfile": ["load_design", "save_design"],
+    "core.errors": ["PhiqError", "InputError", "DeviceError"],
+}
+__all__ = [name for names in _HOMES.values() for name in names]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"phiq.{home}"), name)
+        raise AttributeError(f"module 'phiq' has no attribute {name!r}")

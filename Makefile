@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test setup toolchains lint lock
+
+demo: setup
+	$(BIN)/phiq demo
+
+test: lint toolchains
+	$(BIN)/pytest -n auto --dist worksteal
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "phiq needs Python 3.11 or later: make PYTHON=python3.11")'
+	@echo "Installing phiq and its libraries into .venv"
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --requirement requirements.lock --editable .
+	touch $@
+
+toolchains:
+	@sh tests/toolchains.sh
+
+lock: setup
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+		pyproject.toml --output-file requirements.lock

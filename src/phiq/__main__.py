@@ -1,0 +1,3 @@
+from phiq.cli import main
+
+main()

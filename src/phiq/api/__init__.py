@@ -1,0 +1,1 @@
+"""The steps as typed functions, composing the rooms. Import them from `phiq` itself."""

@@ -1,0 +1,51 @@
+"""Running a Design over logs, exactly as the device would."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from phiq.core import reference
+from phiq.core.design import Design, Ints
+from phiq.core.designfile import as_design
+from phiq.core.files import StrPath, as_paths
+from phiq.core.log import Log
+from phiq.core.logs import read_for
+from phiq.core.made import Rates
+
+logger = logging.getLogger(__name__)
+
+
+def read_codes(design: Design, logs: StrPath | Sequence[StrPath], *, labelled: bool) -> tuple[Log, Ints]:
+    """The logs, and the codes that the design sees in them. Tells the user what was left out."""
+    logger.info("Reading the log")
+    log = read_for(design, as_paths(logs), labelled=labelled)
+    codes, notes = log.codes(design)
+    for note in (*log.notes, *notes):
+        logger.warning(note)
+    return log, codes
+
+
+def evaluate(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> Rates:
+    """The design's error, false alarms and misses on labelled logs."""
+    design = as_design(design)
+    log, codes = read_codes(design, logs, labelled=True)
+    assert log.positive is not None
+    return Rates.of(reference.answer(design, codes).decision, log.positive)
+
+
+def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.DataFrame:
+    """Each row's codes, symbols, score and decision, and the decision as a label. Logs need no labels."""
+    design = as_design(design)
+    _, codes = read_codes(design, logs, labelled=False)
+    answers = reference.answer(design, codes)
+    return pd.DataFrame(
+        {
+            **{f"code_{c.name}": codes[:, i] for i, c in enumerate(design.channels)},
+            **{f"z_{c.name}": answers.symbols[:, i] for i, c in enumerate(design.channels)},
+            "score": answers.score,
+            "decision": answers.decision,
+            "label": np.array(design.labels.names, dtype=object)[answers.decision],
+        }
+    )

@@ -1,0 +1,56 @@
+"""Flags in, text out. Each command is one module, with a function called `command`."""
+
+import io
+import json
+import sys
+from importlib import import_module
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from phiq.cli.output import complain, showing_progress
+from phiq.core.errors import PhiqError
+
+COMMANDS = ["demo", "run", "design", "evaluate", "predict", "generate", "build", "flash", "hil"]
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for _name in COMMANDS:
+    try:  # TEMPORARY
+        app.command(_name)(import_module(f"phiq.cli.{_name}").command)
+    except ImportError:
+        pass
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"phiq {version('phiq')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """From a labelled sensor log to verified mote firmware. Try `phiq demo`.
+
+    Exit status: 0 done, 1 a check failed, 2 bad input, 3 device, link or toolchain trouble.
+    """
+
+
+def main(args: list[str] | None = None) -> None:
+    args = sys.argv[1:] if args is None else args
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a legacy console cannot show every column name
+    try:
+        with showing_progress():
+            app(args, prog_name="phiq")
+    except PhiqError as error:
+        complain(f"error: {error}")
+        if "--json" in args:
+            print(json.dumps({"failure": str(error)}))
+        sys.exit(error.exit_code)

@@ -1,0 +1,44 @@
+"""The flags that `design` and `run` share. Each is a key of the spec, and wins over the spec file."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from typer import Option
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+FLAGS: list[tuple[str, type, str, str]] = [
+    ("label", str, "COL", "The label column; `last` for the last one, `file` for one file a class."),
+    ("positive", str, "A,B", "Label values that should raise the alarm."),
+    ("negative", str, "A,B", "Label values that should not."),
+    ("channels", str, "A,B", "Choose among these columns only."),
+    ("ignore", str, "A,B", "Leave these columns out."),
+    ("name", str, "NAME", "Prefix of the C functions. Default: mote."),
+    ("bits", int, "N", "The most bits for a channel, 1 to 6. Default: 2."),
+    ("total_bits", int, "N", "The most bits for all channels together."),
+    ("fusion", str, "KIND", "auto (the default), table, additive or pairs."),
+    ("cells", str, "KIND", "interval: one range a symbol. free: several. Default: free at 1 bit only."),
+    ("loss", str, "NAME", "logistic (the default), hinge, exponential, least_squares, and others."),
+    ("prior", float, "P", "Share of positives in the field. Default: as in the log."),
+    ("miss_cost", float, "X", "Cost of a miss. Default: 1."),
+    ("false_alarm_cost", float, "X", "Cost of a false alarm. Default: 1."),
+    ("tune", bool, "", "Choose channels and size by validation (the default), or use them all in full."),
+    ("seed", int, "N", "Seed of the search. Default: 0."),
+    ("spec", Path, "FILE", "A TOML file with these options, and with what flags cannot say."),
+]
+
+
+def with_design_options(command: Command) -> Command:
+    """Give a command that takes `**options` one flag for each."""
+    signature = inspect.signature(command)
+    own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+    for name, kind, metavar, text in FLAGS:
+        annotation: Any = Annotated[kind | None, Option(metavar=metavar or None, help=text)]
+        own.append(
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        )
+        command.__annotations__[name] = annotation
+    command.__signature__ = signature.replace(parameters=own)  # type: ignore[attr-defined]
+    return command

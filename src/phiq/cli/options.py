@@ -1,0 +1,26 @@
+"""Arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+JsonFlag = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+DesignArgument = Annotated[Path, Argument(metavar="DESIGN.JSON", help="A file made by `phiq design`.")]
+LogsArgument = Annotated[list[Path], Argument(metavar="LOG...", help="Sensor logs, as CSV or similar text.")]
+ProjectArgument = Annotated[Path, Argument(metavar="DIR", help="A folder made by `phiq generate` or `run`.")]
+ProjectOutput = Annotated[Path, Option("--output", "-o", metavar="DIR", help="Folder for the project.")]
+BoardOption = Annotated[str, Option(metavar="NAME", help="`host` is the same firmware as a local process.")]
+PortOption = Annotated[
+    str | None, Option(metavar="URL", help="Serial port or pyserial URL. Without it, the board is emulated.")
+]
+OptimizeOption = Annotated[
+    Literal["speed", "size"], Option(help="Compare trees (speed), or tables in flash (size).")
+]
+ToolchainOption = Annotated[
+    Literal["system", "platformio"] | None,
+    Option(help="Compilers on PATH, or PlatformIO's official platform. Default: the first, if installed."),
+]
+TrainingLogs = Annotated[
+    list[Path] | None, Argument(metavar="LOG...", help="Labelled sensor logs, as CSV or similar text.")
+]

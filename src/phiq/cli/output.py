@@ -1,0 +1,98 @@
+"""Results go to standard output, as text or JSON. Progress and notes go to standard error."""
+
+import json
+import logging
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from pydantic_core import to_jsonable_python
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+Result = TypeVar("Result")
+
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_spinner = Progress(
+    SpinnerColumn("line"),
+    TextColumn("{task.description}", markup=False),
+    TimeElapsedColumn(),
+    console=_console,
+    transient=True,
+    redirect_stdout=False,
+)
+
+
+def _plain(text: str) -> str:
+    """Control characters in a user's names must not drive the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(share: float | None) -> str:
+    """One decimal, or more where that would round a rare event down to never."""
+    if share is None:
+        return "n/a"
+    return f"{100 * share:.2g}%" if 0 < share < 0.01 else f"{share:.1%}"
+
+
+def pause_progress() -> None:
+    """Clear the spinner. The next step starts it again."""
+    if _spinner.task_ids:
+        _spinner.stop()
+        _spinner.remove_task(_spinner.task_ids[0])
+
+
+def say(text: str = "") -> None:
+    pause_progress()
+    print(_plain(text), flush=True)
+
+
+def complain(text: str) -> None:
+    _console.print(_plain(text))
+
+
+def say_table(rows: Sequence[Sequence[str]], indent: str = "  ") -> None:
+    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
+    for row in rows:
+        say(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def emit(result: Result, as_json: bool, show: Callable[[Result], None]) -> None:
+    """Print a result: a dataclass or dict as one JSON object, or through `show` for people."""
+    if as_json:
+        say(json.dumps(to_jsonable_python(result, inf_nan_mode="null"), indent=2))
+    else:
+        show(result)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        text = record.getMessage()
+        if record.levelno >= logging.WARNING:
+            complain(f"note: {text}")
+        elif not _console.is_terminal:
+            if not getattr(record, "tick", False):  # a count within a step is for the spinner alone
+                complain(f"{text} ...")
+        elif _spinner.task_ids:
+            _spinner.update(_spinner.task_ids[0], description=_plain(text))
+        else:
+            _spinner.add_task(_plain(text))
+            _spinner.start()
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """Show phiq's log: info as the step under way, warnings as notes."""
+    logger, handler = logging.getLogger("phiq"), _Handler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        pause_progress()

@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import phiq
+from phiq.cli.options import DesignArgument, JsonFlag, LogsArgument
+from phiq.cli.output import count, emit, say
+from phiq.core.files import refuse_overwrite, write_text
+from phiq.core.sheets import as_text
+
+
+def command(
+    design: DesignArgument,
+    logs: LogsArgument,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The CSV file to write.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Write each row's codes, symbols, score and decision. The logs need no labels."""
+    refuse_overwrite(output, [design, *logs])
+    table = phiq.predict(design, logs)
+    table["label"] = table["label"].map({label: as_text(label) for label in table["label"].unique()})
+    write_text(output, table.to_csv(index=False, lineterminator="\n"))
+    rows, alarms = len(table), int(table["decision"].sum())
+    text = f"Wrote {count(rows, 'row')} to {output}; {alarms:,} decide 1."
+    emit({"rows": rows, "alarms": alarms, "output": output}, as_json, lambda _: say(text))

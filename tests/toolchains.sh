@@ -1,0 +1,20 @@
+#!/bin/sh
+# Install the Debian packages that the tests need and this machine lacks.
+set -eu
+PACKAGES="gcc g++ clang cppcheck git pkg-config gcc-avr avr-libc avrdude arduino-core-avr libsimavr-dev libelf-dev"
+
+if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian. The tests need your system's equivalents of: $PACKAGES"
+    exit 0
+fi
+missing=""
+for package in $PACKAGES; do
+    dpkg-query --show --showformat='${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
+        missing="$missing $package"
+done
+[ -n "$missing" ] || exit 0
+echo "The tests need these Debian packages, and apt-get will now install them:$missing"
+[ "$(id -u)" = 0 ] && sudo="" || sudo=sudo
+$sudo apt-get update -qq
+# shellcheck disable=SC2086
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends $missing
