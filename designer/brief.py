@@ -1,6 +1,7 @@
 """What the search is asked for, and the candidates that it may answer with."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from phiq.core.spec import Cells, Fusion
 from phiq.designer.losses import LOGISTIC, Loss
@@ -32,6 +33,10 @@ class Plan:
     thresholds: int
     pairs: int = 0
     table: bool = False
-    joint: bool = True
-    """False where each channel's Q is designed alone."""
+    origin: Literal["alone", "joint", "shaken", "couple"] = "joint"
+    """Each Q designed alone; all together; together on rows shaken by drift; or the best two channels."""
     ridge: float = RIDGES[0]
+
+    @property
+    def size(self) -> tuple[int, int, bool]:
+        return self.thresholds, self.pairs, self.table

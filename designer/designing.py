@@ -2,35 +2,40 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from joblib import Parallel, delayed
 
-from phiq.core import reference
 from phiq.core.design import Bools, Channel, Design, Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.log import Log
-from phiq.core.made import HeldOut, Made, Rates
+from phiq.core.made import Made, Rates
 from phiq.core.spec import ChannelSpec, Spec
+from phiq.designer.bounds import bounds
 from phiq.designer.brief import RIDGES, Brief
 from phiq.designer.finish import Fit, finish, untuned
 from phiq.designer.folds import FEWEST_FOLDS, assign_folds
+from phiq.designer.heldout import evenly_spaced, held_out_figures
 from phiq.designer.losses import LOGISTIC, find_loss
 from phiq.designer.rounding import round_model
 from phiq.designer.sample import Sample
 from phiq.designer.scales import choose_scales
-from phiq.designer.tuning import LeftOut, tune
+from phiq.designer.tuning import Winner, tune
 
 logger = logging.getLogger(__name__)
 
 FOLD_ROWS = 50_000  # the most that a fold's design is fitted on
-PARALLEL_CELLS = 5_000  # readings below which starting workers costs more than it saves
+PARALLEL_READINGS = 5_000  # below which starting workers costs more than it saves
 
 
 def _channel_specs(log: Log, spec: Spec) -> list[ChannelSpec]:
     stated = {name.strip().casefold(): each for name, each in spec.channel.items()}
-    if strays := stated.keys() - {name.casefold() for name in (*log.names, *spec.ignore)}:
-        raise InputError(f"the spec has [channel.{min(strays)}], but the channels are {', '.join(log.names)}")
+    strays = stated.keys() - {name.casefold() for name in (*log.names, *spec.ignore)}
+    if strays and not spec.channels:
+        raise InputError(
+            f"the spec has [channel.{min(strays)}], but the channels are {', '.join(log.names)}; "
+            "correct the name, or add it to `ignore`"
+        )
     return [stated.get(name.casefold(), ChannelSpec()) for name in log.names]
 
 
@@ -43,41 +48,17 @@ def _blanks(log: Log, specs: Sequence[ChannelSpec]) -> list[Channel]:
     ]
 
 
-def _weights(positive: Bools, spec: Spec) -> Floats:
-    """Each row's weight under the prior and the costs, with a mean of 1."""
+def _costs(positive: Bools, spec: Spec) -> Floats:
+    """What a wrong decision on each row costs, scaled so that the classes count as the prior says."""
     logged = float(positive.mean())
     prior = spec.prior or logged
-    weight = np.where(
+    return np.where(
         positive, spec.miss_cost * prior / logged, spec.false_alarm_cost * (1 - prior) / (1 - logged)
     )
-    return np.asarray(weight / weight.mean())
 
 
-@dataclass(frozen=True)
-class _Job:
-    sample: Sample
-    brief: Brief
-    blanks: list[Channel]
-    name: str
-
-    def rounded(self, fit: Fit, sample: Sample) -> tuple[Design, float]:
-        return round_model(fit.model, sample, self.brief.loss, self.blanks, self.name)
-
-    def decide(self, design: Design, codes: Ints) -> Ints:
-        names = [blank.name for blank in self.blanks]
-        return reference.answer(design, codes[:, [names.index(c.name) for c in design.channels]]).decision
-
-
-def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = -1) -> Design:
-    """`assess` asks for held-out figures. `jobs` is joblib's `n_jobs`, for the folds."""
-    assert log.positive is not None
-    specs = _channel_specs(log, spec)
-    blanks = _blanks(log, specs)
-    codes, notes = log.scaled(blanks)
-    for note in notes:
-        logger.warning(note)
-    sample = Sample(codes, log.positive, _weights(log.positive, spec))
-    brief = Brief(
+def _brief(spec: Spec, specs: Sequence[ChannelSpec]) -> Brief:
+    return Brief(
         levels=tuple(1 << (each.bits or spec.bits) for each in specs),
         loss=find_loss(spec.loss) if spec.loss else LOGISTIC,
         fusion=spec.fusion,
@@ -86,47 +67,62 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
         ridges=RIDGES if spec.ridge is None else (spec.ridge,),
         seed=spec.seed,
     )
-    job = _Job(sample, brief, blanks, spec.name)
-    split = assign_folds(log.positive, log.files) if assess or spec.tune else None
-    if split is None and assess:
-        logger.warning(f"a class has under {FEWEST_FOLDS} rows, so nothing was tuned or held out; log more")
-    winners = {}
-    if split and spec.tune:
-        logger.info("Trying designs on the folds")
-        winners = {
-            left: rest
-            for left, *rest in tune(
-                sample, split[0], brief, assess, jobs if codes.size > PARALLEL_CELLS else None
-            )
-        }
 
-    def fit(left: LeftOut, rows: Sample) -> Fit:
-        return finish(rows, brief, *winners[left][:2]) if winners else untuned(rows, brief)
+
+def _fit(sample: Sample, brief: Brief, winner: Winner | None) -> Fit:
+    return finish(sample, brief, winner.plan, winner.model) if winner else untuned(sample, brief)
+
+
+def _decide_fold(
+    sample: Sample, test: Bools, brief: Brief, winner: Winner | None, blanks: Sequence[Channel]
+) -> tuple[Ints, Ints]:
+    """Decisions on the test rows by a design made without them, and by evenly spaced thresholds."""
+    rows = sample.rows(~test).thinned(FOLD_ROWS, brief.seed)[0]
+    model = _fit(rows, brief, winner).model
+    levels = {c: q.levels for c, q in model.quantizers.items()} if brief.total_bits else dict(enumerate(brief.levels))
+    ours, uniform = (round_model(m, rows, brief.loss, blanks) for m in (model, evenly_spaced(rows, levels, brief.loss)))
+    return ours.answer(sample.codes[test]).decision, uniform.answer(sample.codes[test]).decision
+
+
+def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = -1) -> Design:
+    """`assess` asks for held-out figures. `jobs` is joblib's `n_jobs`, for the folds."""
+    assert log.positive is not None
+    specs = _channel_specs(log, spec)
+    blanks, brief = _blanks(log, specs), _brief(spec, specs)
+    codes, notes = log.scaled(blanks)
+    for note in notes:
+        logger.warning(note)
+    weight = _costs(log.positive, spec)
+    sample = Sample(codes, log.positive, weight / weight.mean())
+    folds = assign_folds(log.positive, log.files) if assess or spec.tune else None
+    if folds is None and assess:
+        logger.warning(f"a class has under {FEWEST_FOLDS} rows, so nothing was tuned or held out; log more")
+    jobs = jobs if spec.tune and (codes.size > PARALLEL_READINGS or codes.shape[1] > 8) else None
+    winners = tune(sample, folds, brief, assess, jobs) if folds and spec.tune else {}
 
     logger.info("Fitting the design")
-    final = fit((), sample)
-    design, unit = job.rounded(final, sample)
+    fit = _fit(sample, brief, winners.get(()))
+    rounded = round_model(fit.model, sample, brief.loss, blanks)
     held_out = None
-    if split and assess:
+    if folds and assess:
         logger.info("Measuring it on held-out rows")
-        fold, how = split
-        decision = np.empty(len(sample), dtype=np.int64)
-        for each in range(fold.max() + 1):
-            rows = sample.rows(fold != each).thinned(FOLD_ROWS, spec.seed)[0]
-            decision[fold == each] = job.decide(job.rounded(fit((each,), rows), rows)[0], codes[fold == each])
-        errors = np.bincount(fold, decision != log.positive) / np.bincount(fold)
-        held_out = HeldOut(**dict(Rates.of(decision, log.positive)), folds=how, fold_errors=errors.tolist())
-    joint = [table for table in design.tables if len(table.channels) > 1]
+        tests = [folds.of_row == each for each in range(folds.total)]
+        tasks = (delayed(_decide_fold)(sample, t, brief, winners.get((k,)), blanks) for k, t in enumerate(tests))
+        decisions = np.empty((2, len(sample)), dtype=np.int64)
+        for test, decided in zip(tests, Parallel(jobs)(tasks), strict=True):
+            decisions[:, test] = decided
+        held_out = held_out_figures(decisions[0], decisions[1], log.positive, weight, folds)
     made = Made(
         loss=brief.loss.name,
-        fusion="table" if final.plan.table else "pairs" if joint else "additive",
-        search=final.search,
-        solver=final.solver,
-        ridge=final.plan.ridge,
-        candidates=winners[()][2] if winners else 1,
-        score_unit=unit,
-        unused=tuple(name for name in log.names if name not in {c.name for c in design.channels}),
-        training=Rates.of(job.decide(design, codes), log.positive),
+        fusion="table" if fit.plan.table else "pairs" if fit.model.interactions else "additive",
+        search=fit.search,
+        solver=fit.solver,
+        ridge=fit.plan.ridge,
+        candidates=winners[()].rivals if winners else 1,
+        score_unit=rounded.unit,
+        unused=tuple(name for c, name in enumerate(log.names) if c not in rounded.columns),
+        training=Rates.of(rounded.answer(codes).decision, log.positive),
         held_out=held_out,
+        bounds=bounds(rounded, sample, brief, held_out),
     )
-    return design.replace(labels=log.labels, made=made)
+    return rounded.design.replace(name=spec.name, labels=log.labels, made=made)

@@ -45,7 +45,7 @@ def _each_alone(sample: Sample, brief: Brief, plan: Plan, intervals: dict[int, i
 def finish(sample: Sample, brief: Brief, plan: Plan, model: Model) -> Fit:
     """`model` is the plan's candidate. It may have come from fewer rows, and from coarser thresholds."""
     intervals = {c: len(q.symbols) for c, q in model.quantizers.items()}
-    if len(intervals) <= 1 or not plan.joint:
+    if len(intervals) <= 1 or plan.origin == "alone":
         return _each_alone(sample, brief, plan, intervals)
     if plan.table:
         levels = {c: q.levels for c, q in model.quantizers.items()}
@@ -66,7 +66,7 @@ def finish(sample: Sample, brief: Brief, plan: Plan, model: Model) -> Fit:
 def untuned(sample: Sample, brief: Brief) -> Fit:
     """Every channel at its full budget, with the weakest of the brief's ridges."""
     size, table = sizes(brief)[-1], brief.fusion == "table"
-    plan = Plan(size, table=table, joint=table or brief.loss.fits_scores, ridge=brief.ridges[0])
+    plan = Plan(size, table=table, origin="joint" if table or brief.loss.fits_scores else "alone", ridge=brief.ridges[0])
     if len(brief.levels) == 1:
         levels = min(brief.levels[0], 1 << min(brief.total_bits or 8, 8))
         return _each_alone(sample, brief, plan, {0: brief.intervals(levels)})
@@ -100,7 +100,7 @@ def untuned(sample: Sample, brief: Brief) -> Fit:
             ),
         )
     search.refit()
-    if plan.joint:
+    if plan.origin == "joint":
         search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=10)
         if brief.fusion == "pairs" and search.add_pairs(PAIR_COUNTS[-1]):
             search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=10)

@@ -1,5 +1,7 @@
 """Splitting a log for validation. Neighbouring rows are alike, so folds are contiguous, never shuffled."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from phiq.core.design import Bools, Ints
@@ -8,10 +10,19 @@ FOLDS = 5
 FEWEST_FOLDS = 3  # one to report on, one to tune on, one to fit on
 
 
-def assign_folds(positive: Bools, files: Ints) -> tuple[Ints, str] | None:
-    """Each row's fold, and how the folds were made. None if a class has too few rows."""
+class Folds(NamedTuple):
+    of_row: Ints
+    how: str
+
+    @property
+    def total(self) -> int:
+        return int(self.of_row.max()) + 1
+
+
+def assign_folds(positive: Bools, files: Ints) -> Folds | None:
+    """None if a class has too few rows."""
     if (by_file := _whole_files(positive, files)) is not None:
-        return by_file, "whole files"
+        return Folds(by_file, "whole files")
     sizes = np.bincount(positive, minlength=2)
     count = min(FOLDS, int(sizes.min()))
     if count < FEWEST_FOLDS:
@@ -19,7 +30,7 @@ def assign_folds(positive: Bools, files: Ints) -> tuple[Ints, str] | None:
     fold = np.empty(len(positive), dtype=np.int64)
     for rows, size in zip((~positive, positive), sizes, strict=True):
         fold[rows] = np.arange(size) * count // size
-    return fold, "contiguous stretches of each class"
+    return Folds(fold, "contiguous stretches of each class")
 
 
 def _whole_files(positive: Bools, files: Ints) -> Ints | None:

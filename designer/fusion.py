@@ -54,7 +54,7 @@ def number_cells(columns: Iterable[Ints], rows: int) -> tuple[Ints, int]:
     """Number the distinct rows of some columns of symbols. Returns each row's number, and how many."""
     key, span = np.zeros(rows, dtype=np.int64), 1
     for column in columns:
-        if span > 1 << 54:
+        if span > 1 << 32:
             key, span = pd.factorize(key)[0].astype(np.int64), rows
         levels = int(column.max()) + 1
         key, span = key * levels + column, span * levels

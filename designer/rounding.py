@@ -1,11 +1,12 @@
 """From a float Model to an integer Design, in the narrowest scores that keep its accuracy."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from phiq.core import reference
-from phiq.core.design import Channel, Design, Floats, Table
+from phiq.core.design import Channel, Design, Floats, Ints, Table
 from phiq.designer.fusion import Model, Scope
 from phiq.designer.losses import Loss
 from phiq.designer.sample import Sample
@@ -30,17 +31,28 @@ def _merged(model: Model) -> tuple[dict[Scope, Floats], float]:
     return {s: tables[s] - middles[s] for s in sorted(tables)}, model.bias + sum(middles.values())
 
 
-def round_model(
-    model: Model, sample: Sample, loss: Loss, blanks: Sequence[Channel], name: str
-) -> tuple[Design, float]:
-    """The Design, and its score points for one unit of γ. `blanks` are the sample's channels without a Q."""
+@dataclass(frozen=True)
+class Rounded:
+    design: Design
+    columns: list[int]
+    """The sample's column for each of the design's channels."""
+    unit: float
+    """Score points for one unit of γ."""
+
+    def answer(self, codes: Ints) -> reference.Answers:
+        return reference.answer(self.design, codes[:, self.columns])
+
+
+def round_model(model: Model, sample: Sample, loss: Loss, blanks: Sequence[Channel]) -> Rounded:
+    """`blanks` are the sample's channels, each with its scale and no Q."""
     used = sorted(model.quantizers)
     channels = [
         blanks[c].replace(thresholds=q.thresholds.tolist(), symbols=q.symbols.tolist())
         for c, q in sorted(model.quantizers.items())
     ]
     if not channels:
-        return Design(name=name, channels=(blanks[0],), bias=int(model.bias > TIE), tables=()), 1.0
+        constant = Design(name="draft", channels=(blanks[0],), bias=round(model.bias * 8), tables=())
+        return Rounded(constant, [0], 8)
     tables, bias = _merged(model)
 
     def at(unit: float) -> Design:
@@ -57,7 +69,7 @@ def round_model(
             Table(channels=tuple(map(used.index, scope)), scores=table.astype(int).ravel().tolist())
             for scope, table in whole.items()
         ]
-        return Design(name=name, channels=tuple(channels), bias=lift, tables=tuple(rounded))
+        return Design(name="draft", channels=tuple(channels), bias=lift, tables=tuple(rounded))
 
     def faults(score: Floats) -> tuple[float, float]:
         risk = np.average(loss.phi(sample.sign * score), weights=sample.weight)
@@ -73,5 +85,5 @@ def round_model(
         if unit > 0:
             new_risk, new_error = faults(reference.score(at(unit), symbols) / unit)
             if new_risk <= risk + RISK_SLACK * max(abs(risk), 0.1) and new_error <= error + ERROR_SLACK:
-                return at(unit), float(unit)
-    return at(widest), widest
+                return Rounded(at(unit), used, float(unit))
+    return Rounded(at(widest), used, widest)

@@ -2,11 +2,13 @@
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import combinations
 
 from phiq.designer.brief import Brief, Plan
 from phiq.designer.cells import ZOOM_ATOMS, design_alone, design_table
+from phiq.designer.drift import shaken
 from phiq.designer.fusion import Model, Programme
 from phiq.designer.joint import Search
 from phiq.designer.sample import Quantizer, Sample
@@ -14,9 +16,11 @@ from phiq.designer.sample import Quantizer, Sample
 PAIR_COUNTS = (1, 3, 10)
 TABLE_ENTRIES = {"auto": 256, "table": 4096}
 TABLE_WORK = 2e4
-import os
+COUPLED_CHANNELS = 32
+CONSTANT = Plan(0)
 
-NEW_CHANNEL = float(os.environ.get("NEWCH", 1.0))  # a sensor costs more than a threshold
+
+NEW_CHANNEL = 1  # in thresholds: what a further sensor costs
 
 
 def _bits(levels: int) -> int:
@@ -103,39 +107,70 @@ def _with_ridges(sample: Sample, brief: Brief, start: Model) -> Iterator[tuple[f
         yield ridge, start
 
 
-def _shapes(growth: Growth, size: int, pair_counts: tuple[int, ...]) -> Iterator[tuple[Plan, Model]]:
+def _shapes(growth: Growth, size: int) -> Iterator[tuple[Plan, Model]]:
     """One rung's quantizers and interactions, for each kind of fusion that the brief allows."""
     sample, brief, search = growth.sample, growth.brief, growth.search
     levels, table_only = growth.levels, brief.fusion == "table"
     alone = {c: growth.alone(c, n) for c, n in growth.intervals.items() if n > 1}
-
-    yield Plan(size, table=table_only, joint=False), Model.blank(alone, table_only)
+    yield Plan(size, table=table_only, origin="alone"), Model.blank(alone, table_only)
     search.polish(growth.atoms, levels, growth.intervals, sweeps=3)
-    if not table_only:
-        yield Plan(size), search.model if brief.loss.fits_scores else Model.blank(alone)
-    paired = Search(sample, search.model, brief.loss, search.ridge)
-    for count in pair_counts:
-        if paired.add_pairs(count):
-            paired.polish(growth.atoms, levels, growth.intervals, sweeps=3)
-        yield Plan(size, pairs=count), paired.model
+    if not table_only and brief.loss.fits_scores:
+        yield Plan(size), search.model
+        paired = Search(sample, search.model, brief.loss, search.ridge)
+        for count in PAIR_COUNTS if brief.fusion != "additive" else ():
+            if paired.add_pairs(count):
+                paired.polish(growth.atoms, levels, growth.intervals, sweeps=3)
+            yield Plan(size, pairs=count), paired.model
     entries = math.prod(q.levels for q in search.quantizers.values())
     if entries <= TABLE_ENTRIES.get(brief.fusion, 0) and (table_only or len(search.quantizers) > 1):
         found = design_table(sample, search.quantizers, levels, brief.loss.cell_risk, TABLE_WORK)
         yield Plan(size, table=True), Model.blank(found, table=True)
 
 
-def candidates(sample: Sample, brief: Brief) -> dict[Plan, Model]:
-    """Every candidate. Where a larger plan adds nothing on this sample, it shares the smaller one's model."""
-    growth, found = Growth(sample, brief), {}
+def _shaken_shapes(growth: Growth, size: int) -> Iterator[tuple[Plan, Model]]:
+    growth.search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=2)
+    yield Plan(size, origin="shaken"), growth.search.model
+
+
+def _ladder(growth: Growth, shapes: Callable[[Growth, int], Iterator[tuple[Plan, Model]]]) -> dict[Plan, Model]:
+    """Where a larger plan adds nothing on this sample, it shares the smaller one's model."""
+    found: dict[Plan, Model] = {}
     rung: dict[Plan, Model] = {}
-    for size in sizes(brief):
+    for size in sizes(growth.brief):
         if growth.grow(size) or not rung:
-            rung, last, fits = {}, None, {}
-            for plan, shape in _shapes(
-                growth, size, PAIR_COUNTS if brief.fusion in ("auto", "pairs") else ()
-            ):
-                if last is None or not plan.pairs or shape.tables.keys() != last.tables.keys():
-                    last, fits = shape, dict(_with_ridges(sample, brief, shape))
+            rung, last, fits = {}, Model(), {}
+            for plan, shape in shapes(growth, size):
+                if not plan.pairs or shape.tables.keys() != last.tables.keys():
+                    last, fits = shape, dict(_with_ridges(growth.sample, growth.brief, shape))
                 rung |= {replace(plan, ridge=ridge): model for ridge, model in fits.items()}
         found |= {replace(plan, thresholds=size): model for plan, model in rung.items()}
+    return found
+
+
+def _couples(sample: Sample, brief: Brief) -> dict[Plan, Model]:
+    """One table over the two channels that say most together. Growth misses them if neither says much alone."""
+    risk, found = brief.loss.cell_risk, {}
+    coarse = {c: sample.atoms(c, 4) for c in sample.channels[:COUPLED_CHANNELS]}
+
+    def coarse_risk(pair: tuple[int, int]) -> float:
+        first, second = (coarse[c] for c in pair)
+        return float(risk(*sample.masses(first.index * len(second) + second.index, len(first) * len(second))).sum())
+
+    pair = min(combinations(coarse, 2), key=coarse_risk)
+    for most in {2, min(brief.levels)}:
+        if 2 * _bits(most) <= (brief.total_bits or math.inf):
+            start = {c: Quantizer.of(sample.atoms(c, most).cuts[: most - 1]) for c in pair}
+            shape = Model.blank(design_table(sample, start, dict.fromkeys(pair, most), risk, TABLE_WORK), table=True)
+            for ridge, model in _with_ridges(sample, brief, shape):
+                found[Plan(2 * most - 2, table=True, origin="couple", ridge=ridge)] = model
+    return found
+
+
+def candidates(sample: Sample, brief: Brief) -> dict[Plan, Model]:
+    found = _ladder(Growth(sample, brief), _shapes)
+    found[CONSTANT] = Programme(sample, {}, [], brief.loss).newton(0)
+    if brief.fusion != "additive" and len(sample.channels) > 1:
+        found |= _couples(sample, brief)
+    if brief.fusion != "table" and brief.loss.fits_scores and (moved := shaken(sample, brief.seed)):
+        found |= _ladder(Growth(moved, brief), _shaken_shapes)
     return found

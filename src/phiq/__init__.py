@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from phiq.api.designing import design as design
+    from phiq.api.estimator import PhiqClassifier as PhiqClassifier
     from phiq.api.evaluation import evaluate as evaluate
     from phiq.api.evaluation import predict as predict
     from phiq.api.firmware import build as build
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 # Loaded on first use, so that a build never pays for the designer's libraries.
 _HOMES = {
     "api.designing": ["design"],
+    "api.estimator": ["PhiqClassifier"],
     "api.evaluation": ["evaluate", "predict"],
     "api.firmware": ["generate", "build", "flash"],
     "api.hil": ["verify"],

@@ -5,29 +5,43 @@ from collections.abc import Sequence
 from typing import Any
 
 from phiq.core.design import Design
+from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
+from phiq.core.log import Log
 from phiq.core.logs import read_training
-from phiq.core.spec import load_spec
+from phiq.core.spec import Spec, load_spec
+from phiq.designer.densities import draw_log
 from phiq.designer.designing import design_log
 
 logger = logging.getLogger(__name__)
 
 
 def design(logs: StrPath | Sequence[StrPath] = (), *, spec: StrPath | None = None, **options: Any) -> Design:
-    """Design each channel's thresholds and the decision table from labelled logs.
+    """Design each channel's thresholds and the decision table from labelled logs, or from densities.
 
     `options` are the keys of a spec file, such as `label="Occupancy"` or `bits=3`, and win over `spec`.
     """
     chosen = load_spec(spec, options)
-    logger.info("Reading the log")
-    log = read_training(
-        as_paths(logs),
-        label=chosen.label,
-        positive=chosen.positive,
-        negative=chosen.negative,
-        channels=chosen.channels,
-        ignore=chosen.ignore,
-    )
+    return design_log(training_log(logs, chosen), chosen)
+
+
+def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
+    """The logs as the spec reads them, or draws from its densities. Tells the user what was left out."""
+    paths, drawn = as_paths(logs), any(each.positive is not None for each in spec.channel.values())
+    if bool(paths) == drawn:
+        raise InputError(f"give a log, or a spec with each channel's distributions{', not both' * drawn}")
+    if drawn:
+        log = draw_log(spec)
+    else:
+        logger.info("Reading the log")
+        log = read_training(
+            paths,
+            label=spec.label,
+            positive=spec.positive,
+            negative=spec.negative,
+            channels=spec.channels,
+            ignore=spec.ignore,
+        )
     for note in log.notes:
         logger.warning(note)
-    return design_log(log, chosen)
+    return log

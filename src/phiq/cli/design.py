@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,10 +8,11 @@ import phiq
 from phiq.cli.design_options import with_design_options
 from phiq.cli.evaluate import rates_line
 from phiq.cli.options import JsonFlag, TrainingLogs
-from phiq.cli.output import count, say, say_table
+from phiq.cli.output import count, percent, say, say_table
 from phiq.core.design import Channel, Design
 from phiq.core.designfile import design_text
 from phiq.core.files import refuse_overwrite
+from phiq.core.made import HeldOut, Made
 
 
 @with_design_options
@@ -28,6 +30,8 @@ def command(
         say(design_text(design).rstrip())
     else:
         show(design)
+        assert design.made
+        _show_bounds(design.made)
         say(f"\nSaved {output}. Next: phiq generate {output} --board uno -o firmware")
 
 
@@ -49,11 +53,36 @@ def show(design: Design) -> None:
         say(f"  Not needed: {', '.join(made.unused)}")
     say(f"  Search: {made.search}")
     say()
-    if made.held_out:
-        say(f"On rows that it never saw: {rates_line(made.held_out)}")
-        say(f"  Always guessing errs {made.held_out.guessing:.1%}.")
+    if held := made.held_out:
+        _show_held_out(held)
     else:
         say(f"On its own training rows, which flatter it: {rates_line(made.training)}")
+
+
+def _show_held_out(held: HeldOut) -> None:
+    low, high = held.interval
+    say(f"On rows that it never saw: {rates_line(held)}")
+    say(f"  The error is likely between {percent(low)} and {percent(high)}.")
+    say(f"  Always guessing errs {percent(held.guessing)}, and evenly spaced thresholds {percent(held.uniform_error)}.")
+    if not math.isclose(held.cost, held.error, rel_tol=1e-4):
+        say(f"  Under your prior and costs a decision costs {held.cost:.3g}; guessing costs {held.guessing_cost:.3g}.")
+    if held.no_better_than_guessing:
+        say("WARNING: this design is no better than always giving the same answer.")
+        say("  Check the labels, log more of the rarer class, or set --miss-cost if misses matter more.")
+    if held.drifts:
+        say(f"WARNING: the log probably drifts. Its parts err {', '.join(map(percent, held.fold_errors))}.")
+        say("  Expect the worst of these in the field, and log under more conditions.")
+
+
+def _show_bounds(made: Made) -> None:
+    bounds = made.bounds
+    by_hold_out = f"{percent(bounds.hold_out)} by hold-out, " if bounds.hold_out else ""
+    say("\nIf rows are independent and the field is like the log, then with 95% confidence")
+    say(f"  the error is at most {by_hold_out}{percent(bounds.counting)} by counting designs.")
+    say(
+        f"Training {made.loss} risk is {bounds.risk:.4f}, at most {max(bounds.risk - bounds.least_risk, 0):.4f} "
+        "above the best design of this size on these channels."
+    )
 
 
 def _fusion(design: Design) -> str:

@@ -32,6 +32,10 @@ class Rates(Frozen):
         )
 
     @property
+    def errors(self) -> int:
+        return round(self.error * self.rows)
+
+    @property
     def guessing(self) -> float:
         """The error of always answering with the commoner class."""
         return min(self.positives, self.rows - self.positives) / self.rows
@@ -42,6 +46,26 @@ class HeldOut(Rates):
 
     folds: str
     fold_errors: tuple[Figure, ...]
+    interval: tuple[Figure, Figure]
+    """95%, for the error: it allows for chance among rows and for differences between folds."""
+    uniform_error: Figure
+    """The error of evenly spaced thresholds, on the same folds."""
+    cost: Figure
+    """Expected cost of a decision under the prior and costs. With neither given, it is the error."""
+    guessing_cost: Figure
+    no_better_than_guessing: bool
+    drifts: bool
+
+
+class Bounds(Frozen):
+    """The error bounds hold with 95% confidence if rows are independent and the field is like the log."""
+
+    hold_out: Figure | None
+    counting: Figure
+    risk: Figure
+    """The integer design's φ-risk on its training rows."""
+    least_risk: Figure
+    """No design of this size on these channels has a lower φ-risk on those rows."""
 
 
 class Made(Frozen):
@@ -57,3 +81,4 @@ class Made(Frozen):
     """The channels on offer that the design does not need."""
     training: Rates
     held_out: HeldOut | None = None
+    bounds: Bounds

@@ -41,11 +41,16 @@ class ChannelSpec(Frozen):
     gain: float | None = None
     offset: float | None = None
     range: tuple[int, int] | None = None
+    positive: Any = None
+    """In place of a log: a scipy distribution, or its name and parameters as a table."""
+    negative: Any = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.range is None and (self.gain, self.offset) != (None, None):
             raise ValueError("a gain or offset needs the codes' range too, such as range = [0, 1023]")
+        if (self.positive is None) != (self.negative is None):
+            raise ValueError("give a distribution for both classes, `positive` and `negative`")
         try:
             _ = self.scale
         except ValidationError as error:

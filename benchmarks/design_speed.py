@@ -1,0 +1,86 @@
+"""Time and memory of the designer, as ratios beside optbinning and gradient boosting in the same run.
+
+Run it with `make benchmarks`, which installs the peers.
+"""
+
+import os
+import threading
+import time
+
+import numpy as np
+import psutil
+from optbinning import OptimalBinning
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from phiq import PhiqClassifier
+
+
+def simulated(rows, channels):
+    """10-bit codes that share a disturbance, and whose mean or spread differs a little by class."""
+    rng = np.random.default_rng(0)
+    y = rng.random(rows) < 0.4
+    common, x = rng.normal(size=rows), np.empty((rows, channels))
+    for c in range(channels):
+        spread = 1 + 0.5 * y * (c % 3 == 2)
+        x[:, c] = np.rint(480 + 90 * (spread * rng.normal(size=rows) + 0.5 * common + y / (1 + c / 3))).clip(0, 1023)
+    return x, y
+
+
+def timed(work, repeats=1):
+    """The least time, and the last result."""
+    times = []
+    for _ in range(repeats):
+        start, result = time.perf_counter(), work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def peak_memory(work):
+    """The most bytes resident at once in this process and its workers, and the result."""
+    me, done, peaks = psutil.Process(), threading.Event(), []
+
+    def watch():
+        while not done.wait(0.05):
+            peaks.append(sum(each.memory_info().rss for each in [me, *me.children(recursive=True)]))
+
+    threading.Thread(target=watch, daemon=True).start()
+    result = work()
+    done.set()
+    return max(peaks), result
+
+
+def hellinger(cells, y):
+    """Squared Hellinger distance between the classes' laws on the cells."""
+    plus, minus = (np.bincount(cells[rows], minlength=cells.max() + 1) / rows.sum() for rows in (y, ~y))
+    return 1 - np.sqrt(plus * minus).sum()
+
+
+def one_channel():
+    x, y = simulated(1_000_000, 1)
+    for bits in (2, 3):
+        peer = OptimalBinning(max_n_bins=2**bits, divergence="hellinger", monotonic_trend=None)
+        fixed = PhiqClassifier(bits, tune=False, loss="exponential")
+        theirs, _ = timed(lambda peer=peer: peer.fit(x[:, 0], y), 3)
+        ours, _ = timed(lambda fixed=fixed: fixed.fit(x, y), 3)
+        found = [hellinger(cells, y) for cells in (fixed.transform(x)[:, 0], np.digitize(x[:, 0], peer.splits))]
+        print(
+            f"One channel, a million rows, {bits} bits: {ours:.3f} s against optbinning's {theirs:.2f} s "
+            f"({theirs / ours:.1f} times faster); squared Hellinger distance {found[0]:.5f} against {found[1]:.5f}"
+        )
+
+
+def ten_channels():
+    tuned, seconds = PhiqClassifier(held_out=True, n_jobs=-1), {}
+    for rows in (100_000, 1_000_000):
+        x, y = simulated(rows, 10)
+        memory, (seconds[rows], _) = peak_memory(lambda x=x, y=y: timed(lambda: tuned.fit(x, y)))
+        print(f"Ten channels, {rows:,} rows, all tuning and held-out figures: {seconds[rows]:.1f} s, {memory / 1e9:.2f} GB")
+    theirs, peer = timed(lambda: HistGradientBoostingClassifier().fit(x, y))
+    print(f"  {seconds[rows] / theirs:.1f} times gradient boosting ({theirs:.1f} s, {peer.n_iter_} rounds)")
+    print(f"  ten times the rows took {seconds[1_000_000] / seconds[100_000]:.1f} times as long")
+
+
+if __name__ == "__main__":
+    print(f"{os.cpu_count()} cores")
+    ten_channels()
+    one_channel()

@@ -1,0 +1,88 @@
+"""A generated folder: an ordinary PlatformIO project that holds its own design."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from glob import glob
+from pathlib import Path
+
+from platformio.exception import PlatformioException
+from platformio.project.config import ProjectConfig
+
+from phiq.core.design import Design
+from phiq.core.designfile import design_text, load_design
+from phiq.core.errors import InputError
+from phiq.core.files import StrPath, write_text
+from phiq.firmware.boards import Board, find_board
+from phiq.firmware.manifest import MANIFEST, Manifest, digest, read_manifest, update
+
+DESIGN_FILE = "design.json"
+INI_FILE = "platformio.ini"
+
+
+@dataclass(frozen=True)
+class Project:
+    directory: Path
+    design: Design
+    board: Board
+    """With the clock and baud rate that platformio.ini gives it."""
+
+
+def write_project(
+    directory: StrPath, design: Design, board: Board, optimize: str, sources: Mapping[str, str]
+) -> None:
+    """Bring the folder up to date with `design` and `sources`, which has each file's text by its path."""
+    directory = Path(directory)
+    texts = {DESIGN_FILE: design_text(design), **sources}
+    digests = {name: digest(texts[name].encode()) for name in sorted(texts)}
+    with suppress(InputError, OSError):
+        if (directory / DESIGN_FILE).is_file() and load_design(directory / DESIGN_FILE) == design:
+            del texts[DESIGN_FILE]  # already there, whoever wrote it and however it is laid out
+    manifest = Manifest(board=board.name, optimize=optimize, design_hash=design.hash, files=digests)
+    update(directory, texts, manifest)
+    ignore = directory / ".gitignore"
+    if not (ignore.exists() or ignore.is_symlink()):
+        write_text(ignore, ".pio/\n")
+
+
+def open_project(directory: StrPath) -> Project:
+    directory = Path(directory)
+    manifest = read_manifest(directory)
+    if manifest is None:
+        fault = f"not a phiq project, for it has no {MANIFEST}" if directory.is_dir() else "no such folder"
+        raise InputError(f"{directory}: {fault}; make a project with `phiq generate design.json -o DIR`")
+    board = find_board(manifest.board)
+    settings = read_settings(directory, board)
+    board = replace(
+        board,
+        baud=_number(directory, settings, "monitor_speed", board.baud),
+        clock_hz=_number(directory, settings, "board_build.f_cpu", board.clock_hz),
+    )
+    return Project(directory, load_design(directory / DESIGN_FILE), board)
+
+
+def read_settings(directory: Path, board: Board) -> dict[str, object]:
+    """The board's environment in platformio.ini, as PlatformIO reads it."""
+    path = directory / INI_FILE
+    remedy = "mend it, or delete it and run `phiq generate` again"
+    if not path.is_file():
+        raise InputError(f"{path}: no such file; restore it, or run `phiq generate` again")
+    try:
+        config = ProjectConfig(str(path), parse_extra=False)  # it would seek the extras in our own cwd
+        for pattern in config.get("platformio", "extra_configs", []):
+            for extra in glob(str(Path(pattern).expanduser()), root_dir=directory, recursive=True):  # noqa: PTH207
+                config.read(str(directory / extra), parse_extra=False)
+        if board.name not in config.envs():
+            raise InputError(f"{path}: it has no [env:{board.name}]; {remedy}")
+        return dict(config.items(env=board.name))
+    except (PlatformioException, UnicodeError) as error:
+        raise InputError(f"{path}: PlatformIO cannot read it ({error}); {remedy}") from error
+
+
+def _number(directory: Path, settings: Mapping[str, object], key: str, default: int) -> int:
+    if key not in settings:
+        return default
+    if found := re.fullmatch(r"([1-9]\d{0,9})[UL]*", str(settings[key]), re.IGNORECASE):
+        return int(found[1])
+    raise InputError(f"{directory / INI_FILE}: {key} is {settings[key]!r}; make it a positive whole number")

@@ -1,0 +1,52 @@
+"""Frames to bytes and back. docs/protocol.md describes them."""
+
+import struct
+import zlib
+from typing import NamedTuple
+
+from cobs import cobs
+
+_HEAD = struct.Struct("<BH")
+_CRC_SIZE = 4
+_LONGEST = 1 << 17  # no frame is this long, even encoded
+
+
+class Frame(NamedTuple):
+    type: int
+    sequence: int
+    payload: bytes
+
+
+def _crc(body: bytes) -> bytes:
+    return zlib.crc32(body).to_bytes(_CRC_SIZE, "little")
+
+
+def encode(frame: Frame) -> bytes:
+    """The leading zero cuts off any noise that came before."""
+    body = _HEAD.pack(frame.type, frame.sequence) + frame.payload
+    return b"".join((b"\0", cobs.encode(body + _crc(body)), b"\0"))
+
+
+class Decoder:
+    """Picks the intact frames out of a stream, however it is split and whatever else it holds."""
+
+    def __init__(self) -> None:
+        self._unfinished = b""
+
+    def feed(self, data: bytes) -> list[Frame]:
+        *pieces, rest = (self._unfinished + data).split(b"\0")
+        self._unfinished = rest[-_LONGEST:]
+        frames = []
+        for piece in pieces:
+            try:
+                whole = cobs.decode(piece)
+            except cobs.DecodeError:
+                continue
+            body = whole[:-_CRC_SIZE]
+            if len(body) >= _HEAD.size and whole[-_CRC_SIZE:] == _crc(body):
+                frames.append(Frame._make((*_HEAD.unpack_from(body), body[_HEAD.size :])))
+        return frames
+
+    def lacks(self, payload_size: int) -> int:
+        """The fewest bytes that could complete a frame with this much payload."""
+        return max(1, _HEAD.size + payload_size + _CRC_SIZE + 2 - len(self._unfinished))

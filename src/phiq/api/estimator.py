@@ -1,0 +1,113 @@
+"""The designer as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from phiq.core import reference
+from phiq.core.design import Floats, Ints, Labels
+from phiq.core.errors import InputError
+from phiq.core.log import Log
+from phiq.core.spec import load_spec
+from phiq.designer.designing import design_log
+
+
+class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """A two-class classifier that is an integer Design, found in `design_` after `fit`.
+
+    Parameters are the spec's keys, with `random_state` for `seed`. `classes_[1]` is the positive class.
+    Keep rows in the order logged: tuning uses contiguous folds, run through joblib with `n_jobs`.
+    `held_out=True` also measures the design by nested validation, which takes about three times as long.
+    """
+
+    def __init__(
+        self,
+        bits: int = 2,
+        *,
+        total_bits: int | None = None,
+        fusion: str = "auto",
+        cells: str = "auto",
+        loss: Any = None,
+        tune: bool = True,
+        ridge: float | None = None,
+        prior: float | None = None,
+        miss_cost: float = 1.0,
+        false_alarm_cost: float = 1.0,
+        name: str = "mote",
+        held_out: bool = False,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.bits = bits
+        self.total_bits = total_bits
+        self.fusion = fusion
+        self.cells = cells
+        self.loss = loss
+        self.tune = tune
+        self.ridge = ridge
+        self.prior = prior
+        self.miss_cost = miss_cost
+        self.false_alarm_cost = false_alarm_cost
+        self.name = name
+        self.held_out = held_out
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """`groups` names each row's recording; with enough of them, folds keep each one whole."""
+        options = self.get_params(deep=False)
+        assess, jobs, options["seed"] = (options.pop(key) for key in ("held_out", "n_jobs", "random_state"))
+        spec = load_spec(None, options)
+        readings, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        self.classes_: NDArray[Any] = np.unique(labels)
+        if len(self.classes_) != 2:
+            found = "one class" if len(self.classes_) == 1 else f"{len(self.classes_)} classes"
+            raise InputError(f"Only binary classification is supported. y has {found}.")
+        files = np.zeros(len(labels), int) if groups is None else np.unique(groups, return_inverse=True)[1]
+        names = Labels(negative=(str(self.classes_[0]),), positive=(str(self.classes_[1]),))
+        log = self._log(readings, names, labels == self.classes_[1], files)
+        self.design_ = design_log(log, spec, assess=assess, jobs=jobs)
+        return self
+
+    def transform(self, X: ArrayLike) -> Ints:
+        """The symbols that the mote would send: one column for each channel that the design uses."""
+        return self._answer(X).symbols
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """The mote's integer score, in units of γ: the log odds, under the default loss."""
+        score = self._answer(X).score
+        assert self.design_.made
+        return score / self.design_.made.score_unit
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        decision = self._answer(X).decision
+        return self.classes_[decision]
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
+        check_is_fitted(self)
+        own = self._names()
+        given = own if input_features is None else np.asarray(input_features).tolist()
+        return np.array([given[own.index(c.name)] for c in self.design_.channels], dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+    def _names(self) -> tuple[str, ...]:
+        return tuple(getattr(self, "feature_names_in_", (f"x{i}" for i in range(self.n_features_in_))))
+
+    def _log(self, readings: Floats, labels: Labels, positive: Any, files: Ints) -> Log:
+        return Log(self._names(), ("",) * self.n_features_in_, readings, labels, positive, files)
+
+    def _answer(self, X: ArrayLike) -> reference.Answers:
+        check_is_fitted(self)
+        readings = validate_data(self, X, dtype=np.float64, reset=False)
+        log = self._log(readings, self.design_.labels, None, np.zeros(len(readings), int))
+        return reference.answer(self.design_, log.codes(self.design_)[0])

@@ -1,0 +1,26 @@
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import phiq
+from phiq.cli import build
+from phiq.cli.options import JsonFlag, ProjectArgument, ToolchainOption
+from phiq.cli.output import emit, say
+
+if TYPE_CHECKING:
+    from phiq.api.firmware import Flashed
+
+
+def command(
+    directory: ProjectArgument,
+    port: Annotated[str, Option(metavar="URL", help="The board's serial port, or socket://HOST:PORT.")],
+    toolchain: ToolchainOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Build a project and write it to a board."""
+    emit(phiq.flash(directory, port, toolchain=toolchain), as_json, show)
+
+
+def show(result: "Flashed") -> None:
+    build.show(result)
+    say(f"Flashed the board at {result.port}. To check it, run `phiq hil` with the same --port.")

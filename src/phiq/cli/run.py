@@ -1,0 +1,52 @@
+from typing import TYPE_CHECKING, Any
+
+from typer import Exit
+
+import phiq
+from phiq.cli import build, design, hil
+from phiq.cli.design_options import with_design_options
+from phiq.cli.options import (
+    BoardOption,
+    JsonFlag,
+    OptimizeOption,
+    PortOption,
+    ProjectOutput,
+    ToolchainOption,
+    TrainingLogs,
+)
+from phiq.cli.output import emit, say
+
+if TYPE_CHECKING:
+    from phiq.api.pipeline import Run
+
+
+@with_design_options
+def command(
+    output: ProjectOutput,
+    logs: TrainingLogs = None,
+    board: BoardOption = "host",
+    port: PortOption = None,
+    optimize: OptimizeOption = "speed",
+    toolchain: ToolchainOption = None,
+    as_json: JsonFlag = False,
+    **options: Any,
+) -> None:
+    """Design, generate, build and check firmware, in one go."""
+    result = phiq.run(logs or (), output, board=board, port=port, optimize=optimize, toolchain=toolchain, **options)
+    conclude(result, as_json)
+
+
+def conclude(result: "Run", as_json: bool) -> None:
+    emit(result, as_json, show)
+    if result.hil.mismatches:
+        raise Exit(1)
+
+
+def show(result: "Run") -> None:
+    say()
+    design.show(result.design)
+    say()
+    build.show(result.build)
+    hil.show(result.hil)
+    name = result.design.name
+    say(f"\nThe project is in {result.directory}. For your own firmware, take lib/{name}/{name}.h and {name}.c.")

@@ -1,0 +1,48 @@
+"""A whole PlatformIO project: the design's library, the node around it and platformio.ini."""
+
+import re
+from typing import Literal
+
+from phiq.core.design import Design
+from phiq.core.errors import InputError
+from phiq.firmware.boards import Board
+from phiq.firmware.project import INI_FILE
+from phiq.templates.library import render_library
+from phiq.templates.node import render_node
+from phiq.templates.render import render
+
+# The library's folder is searched before the compiler's, so NAME.h would hide any of these.
+HEADERS = """
+    assert complex ctype errno fenv float inttypes iso646 limits locale math setjmp signal stdalign stdarg
+    stdatomic stdbit stdbool stdckdint stddef stdint stdio stdlib stdnoreturn string tgmath threads time uchar
+    wchar wctype alloca endian fcntl features newlib poll pthread sched strings termios unistd
+    arduino availability availabilityinternal availabilityversions
+"""
+WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
+
+
+def render_project(design: Design, board: Board, optimize: Literal["speed", "size"]) -> dict[str, str]:
+    """Each file's text, by its path in the project."""
+    if optimize not in ("speed", "size"):
+        raise InputError(f"cannot optimize for {optimize!r}; choose speed or size")
+    check_name(design.name)
+    library = {f"lib/{design.name}/{file}": text for file, text in render_library(design, optimize).items()}
+    # The settings say nothing of the design, so a user's edits to them outlive a redesign.
+    return {INI_FILE: render("platformio.ini.j2", board=board), **library, **render_node(design, board)}
+
+
+def check_name(name: str) -> None:
+    """Refuse a name that cannot be a library's. Case does not count, as on Windows and macOS."""
+    folded = name.lower()
+    if folded in HEADERS.split():
+        clash = f"its {name}.h would hide the system header of that name"
+    elif folded in ("phiq_agent", "phiq_port"):
+        clash = "phiq's own firmware has a file of that name"
+    elif WINDOWS_DEVICES.fullmatch(folded):
+        clash = "Windows allows no file of that name"
+    else:
+        return
+    raise InputError(
+        f"a design cannot be called {name!r}, for {clash}; "
+        'choose another with --name, or change "name" in the design file'
+    )
