@@ -74,7 +74,7 @@ def ten_channels():
     for rows in (100_000, 1_000_000):
         x, y = simulated(rows, 10)
         memory, (seconds[rows], _) = peak_memory(lambda x=x, y=y: timed(lambda: tuned.fit(x, y)))
-        print(f"Ten channels, {rows:,} rows, all tuning and held-out figures: {seconds[rows]:.1f} s, {memory / 1e9:.2f} GB")
+        print(f"Ten channels, {rows:,} rows, tuned and held out: {seconds[rows]:.1f} s, {memory / 1e9:.2f} GB")
     theirs, peer = timed(lambda: HistGradientBoostingClassifier().fit(x, y))
     print(f"  {seconds[rows] / theirs:.1f} times gradient boosting ({theirs:.1f} s, {peer.n_iter_} rounds)")
     print(f"  ten times the rows took {seconds[1_000_000] / seconds[100_000]:.1f} times as long")

@@ -10,11 +10,19 @@ from sklearn.model_selection import StratifiedKFold
 from phiq.core.logs import read_training
 
 DATA = Path(os.environ.get("PHIQ_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
-TELOSB = ["multihop_indoor_moteid3", "multihop_outdoor_moteid1", "singlehop_indoor_moteid1", "singlehop_outdoor_moteid4"]
+TELOSB = [
+    "multihop_indoor_moteid3",
+    "multihop_outdoor_moteid1",
+    "singlehop_indoor_moteid1",
+    "singlehop_outdoor_moteid4",
+]
 SETS = {
     "magic": (["magic04.data"], {"label": "last", "positive": ["g"]}),
     "ionosphere": (["ionosphere.csv"], {"label": "last", "positive": ["b"]}),
-    "gas_mq": (["Gas_Sensors_Measurements.csv"], {"label": "Gas", "positive": ["Perfume"], "negative": ["NoGas"]}),
+    "gas_mq": (
+        ["Gas_Sensors_Measurements.csv"],
+        {"label": "Gas", "positive": ["Perfume"], "negative": ["NoGas"]},
+    ),
     "algerian_fires": (
         ["Algerian_forest_fires_dataset_UPDATE.csv"],
         {"label": "Classes", "positive": ["fire"], "channels": ["Temperature", "RH", "Ws", "Rain"]},

@@ -88,13 +88,9 @@ def design_table(
             others = Model({c: q for c, q in quantizers.items() if c != channel})
             context, contexts = number_cells(others.symbols(sample.codes).values(), len(sample))
 
-            def step(
-                atoms: Atoms, cell: Ints = context, n: int = contexts, runs: int = levels[channel]
-            ) -> Quantizer:
+            def step(atoms: Atoms, cell: Ints = context, n: int = contexts, runs: int = levels[channel]) -> Quantizer:
                 plus, minus = sample.masses(atoms.index * n + cell, len(atoms) * n)
-                return atoms.quantizer(
-                    cut_by_cell_risk(plus.reshape(-1, n), minus.reshape(-1, n), risk, runs)
-                )
+                return atoms.quantizer(cut_by_cell_risk(plus.reshape(-1, n), minus.reshape(-1, n), risk, runs))
 
             most = max(math.isqrt(int(2 * work / contexts)), 16)
             trial = {**quantizers, channel: refined(sample, channel, most, step, quantizers[channel])}

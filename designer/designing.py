@@ -52,9 +52,7 @@ def _costs(positive: Bools, spec: Spec) -> Floats:
     """What a wrong decision on each row costs, scaled so that the classes count as the prior says."""
     logged = float(positive.mean())
     prior = spec.prior or logged
-    return np.where(
-        positive, spec.miss_cost * prior / logged, spec.false_alarm_cost * (1 - prior) / (1 - logged)
-    )
+    return np.where(positive, spec.miss_cost * prior / logged, spec.false_alarm_cost * (1 - prior) / (1 - logged))
 
 
 def _brief(spec: Spec, specs: Sequence[ChannelSpec]) -> Brief:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from phiq.core.design import Floats, Ints
 from phiq.designer.sample import Sample
 
 STRETCHES = 8
@@ -9,19 +10,26 @@ FEWEST_ROWS = 3000  # a short log is repeated, so that the shifts average out
 SLIGHT = 0.1  # of a channel's spread
 
 
-def shaken(sample: Sample, seed: int) -> Sample | None:
-    """The rows, each shifted at random as far as its class wanders along the log. None if it hardly does.
+def _levels(codes: Ints) -> Floats:
+    """Each channel's level in each stretch of the rows, about its mean."""
+    levels = np.array([np.median(part, axis=0) for part in np.array_split(codes, min(STRETCHES, len(codes)))])
+    return np.asarray(levels - levels.mean(axis=0))
+
+
+def wanders(sample: Sample) -> bool:
+    classes = (sample.codes[sample.positive == side] for side in (False, True))
+    return any(np.any(_levels(own).std(axis=0) > SLIGHT * own.std(axis=0)) for own in classes)
+
+
+def shaken(sample: Sample, seed: int) -> Sample:
+    """The rows, each shifted at random as far as its class wanders along the log.
 
     Channels that wander together are shifted together, so a steady difference between them survives.
     """
     rng, copies = np.random.default_rng(seed), -(-FEWEST_ROWS // len(sample))
     codes, positive = np.repeat(sample.codes, copies, axis=0), np.repeat(sample.positive, copies)
-    wanders = False
     for side in (False, True):
-        own, rows = sample.codes[sample.positive == side], positive == side
-        levels = np.array([np.median(part, axis=0) for part in np.array_split(own, min(STRETCHES, len(own)))])
-        levels -= levels.mean(axis=0)
-        wanders |= bool(np.any(levels.std(axis=0) > SLIGHT * own.std(axis=0)))
+        levels, rows = _levels(sample.codes[sample.positive == side]), positive == side
         mix = rng.normal(size=(rows.sum(), len(levels))) / np.sqrt(len(levels))
         codes[rows] += np.rint(mix @ levels).astype(np.int64)
-    return Sample(np.asfortranarray(codes), positive, np.repeat(sample.weight, copies) / copies) if wanders else None
+    return Sample(np.asfortranarray(codes), positive, np.repeat(sample.weight, copies) / copies)

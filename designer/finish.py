@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from phiq.core.errors import InputError
 from phiq.designer.brief import Brief, Plan
 from phiq.designer.cells import EXACT_CODES, ZOOM_ATOMS, design_alone, design_table_afresh
+from phiq.designer.drift import shaken
 from phiq.designer.fusion import Model, Programme
 from phiq.designer.joint import Search
 from phiq.designer.sample import Quantizer, Sample
@@ -45,13 +46,14 @@ def _each_alone(sample: Sample, brief: Brief, plan: Plan, intervals: dict[int, i
 def finish(sample: Sample, brief: Brief, plan: Plan, model: Model) -> Fit:
     """`model` is the plan's candidate. It may have come from fewer rows, and from coarser thresholds."""
     intervals = {c: len(q.symbols) for c, q in model.quantizers.items()}
+    if plan.origin == "shaken":
+        shape = Model.blank({c: sample.snapped(c, q) for c, q in model.quantizers.items()})
+        return _fit(shaken(sample, brief.seed), brief, plan, shape, "allowing for the drift seen along the log")
     if len(intervals) <= 1 or plan.origin == "alone":
         return _each_alone(sample, brief, plan, intervals)
     if plan.table:
         levels = {c: q.levels for c, q in model.quantizers.items()}
-        found = design_table_afresh(
-            sample, model.quantizers, levels, brief.loss.cell_risk, TABLE_WORK, brief.seed
-        )
+        found = design_table_afresh(sample, model.quantizers, levels, brief.loss.cell_risk, TABLE_WORK, brief.seed)
         model = Model.blank(found, table=True)
     else:
         search = Search(sample, model, brief.loss, plan.ridge)
@@ -66,7 +68,12 @@ def finish(sample: Sample, brief: Brief, plan: Plan, model: Model) -> Fit:
 def untuned(sample: Sample, brief: Brief) -> Fit:
     """Every channel at its full budget, with the weakest of the brief's ridges."""
     size, table = sizes(brief)[-1], brief.fusion == "table"
-    plan = Plan(size, table=table, origin="joint" if table or brief.loss.fits_scores else "alone", ridge=brief.ridges[0])
+    plan = Plan(
+        size,
+        table=table,
+        origin="joint" if table or brief.loss.fits_scores else "alone",
+        ridge=brief.ridges[0],
+    )
     if len(brief.levels) == 1:
         levels = min(brief.levels[0], 1 << min(brief.total_bits or 8, 8))
         return _each_alone(sample, brief, plan, {0: brief.intervals(levels)})
@@ -93,10 +100,7 @@ def untuned(sample: Sample, brief: Brief) -> Fit:
             brief,
             plan,
             Model.blank(
-                {
-                    c: max(growth.alone(c, n), blunt[c], key=lambda q: q.levels)
-                    for c, n in growth.levels.items()
-                }
+                {c: max(growth.alone(c, n), blunt[c], key=lambda q: q.levels) for c, n in growth.levels.items()}
             ),
         )
     search.refit()

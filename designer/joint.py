@@ -72,6 +72,8 @@ class Options:
 class Search:
     """A model being improved on one sample, with each row's symbols and score kept up to date."""
 
+    score: Floats
+
     def __init__(self, sample: Sample, model: Model, loss: Loss, ridge: float) -> None:
         self.sample, self.loss, self.ridge = sample, loss, ridge
         self._adopt(model)
@@ -108,14 +110,14 @@ class Search:
         for scope in mine:
             table = np.moveaxis(self.tables[scope], scope.index(channel), 0)
             rest = tuple(self.symbols[c] for c in scope if c != channel)
-            share += table[:, *rest] if rest else table[:, None]
+            share += np.stack([own[rest] for own in table]) if rest else table[:, None]
         rows = np.arange(len(self.sample))
         share += self.score - share[self.symbols[channel], rows]
         losses = [self.sample.weight * self.loss.phi(self.sample.sign * score) for score in share]
 
         def step(over: Atoms) -> Quantizer:
             cost = np.column_stack([np.bincount(over.index, each, len(over)) for each in losses])
-            symbols = old.symbols[cut_in_order(cost[:, old.symbols], penalty)]
+            symbols = old.symbols[cut_in_order(cost[:, old.symbols].astype(np.float64), penalty)]
             changes = np.flatnonzero(np.diff(symbols))
             return Quantizer(over.cuts[changes], symbols[np.r_[0, changes + 1]])
 
@@ -172,15 +174,11 @@ class Search:
         return float(np.sum((force**2 - stiffness / 2) / damped)), (force / damped).reshape(rows, columns)
 
     def _without(self, channel: int) -> Floats:
-        return (
-            self.score - self.tables[channel,][self.symbols[channel]]
-            if channel in self.symbols
-            else self.score
-        )
+        return self.score - self.tables[channel,][self.symbols[channel]] if channel in self.symbols else self.score
 
     def _adopt(self, model: Model) -> None:
         self.quantizers, self.tables, self.bias = dict(model.quantizers), dict(model.tables), model.bias
         self.symbols: dict[int, Ints] = model.symbols(self.sample.codes)
-        self.score: Floats = np.full(len(self.sample), model.bias)
+        self.score = np.full(len(self.sample), model.bias)
         for scope, table in model.tables.items():
             self.score += table[tuple(self.symbols[c] for c in scope)]

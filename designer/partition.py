@@ -78,9 +78,7 @@ def cut_in_order(cost: Floats, penalty: float = 0) -> Ints:
     """Each atom's choice, when choices may only rise along the atoms and each change costs `penalty`."""
     atoms, choices = cost.shape
     before = np.vstack([np.zeros(choices), np.cumsum(cost, axis=0)])
-    best = np.r_[
-        -penalty, np.full(atoms, np.inf)
-    ]  # the least cost of the first j atoms by the choices so far
+    best = np.r_[-penalty, np.full(atoms, np.inf)]  # the least cost of the first j atoms by the choices so far
     starts = []
     for choice in range(choices):
         entry = best - before[:, choice]

@@ -58,9 +58,7 @@ def round_model(model: Model, sample: Sample, loss: Loss, blanks: Sequence[Chann
     def at(unit: float) -> Design:
         whole = {scope: np.rint(table * unit) for scope, table in tables.items()}
         if len(tables) == 1:  # one table is the decision itself, so no entry may lose its sign
-            whole = {
-                s: np.where(t > TIE, whole[s].clip(min=1), whole[s].clip(max=0)) for s, t in tables.items()
-            }
+            whole = {s: np.where(t > TIE, whole[s].clip(min=1), whole[s].clip(max=0)) for s, t in tables.items()}
             lift = 0
         else:  # scores decide 1 from 1 up, so the boundary belongs at one half
             drift = sum(float(np.mean(tables[s] * unit - whole[s])) for s in tables)

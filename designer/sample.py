@@ -97,6 +97,11 @@ class Sample:
             self._histograms[channel] = Histogram.of(self.codes[:, channel])
         return self._histograms[channel]
 
+    def snapped(self, channel: int, quantizer: Quantizer) -> Quantizer:
+        """The Q that parts these rows alike, with each threshold in the middle of its gap."""
+        histogram = self.histogram(channel)
+        return Quantizer.of(histogram.gaps, quantizer(histogram.codes))
+
     def rows(self, which: Bools | Ints) -> "Sample":
         return Sample(np.asfortranarray(self.codes[which]), self.positive[which], self.weight[which])
 

@@ -8,7 +8,7 @@ from itertools import combinations
 
 from phiq.designer.brief import Brief, Plan
 from phiq.designer.cells import ZOOM_ATOMS, design_alone, design_table
-from phiq.designer.drift import shaken
+from phiq.designer.drift import shaken, wanders
 from phiq.designer.fusion import Model, Programme
 from phiq.designer.joint import Search
 from phiq.designer.sample import Quantizer, Sample
@@ -18,8 +18,6 @@ TABLE_ENTRIES = {"auto": 256, "table": 4096}
 TABLE_WORK = 2e4
 COUPLED_CHANNELS = 32
 CONSTANT = Plan(0)
-
-
 NEW_CHANNEL = 1  # in thresholds: what a further sensor costs
 
 
@@ -43,9 +41,7 @@ class Growth:
         self._alone: dict[tuple[int, int], Quantizer] = {}
         self.intervals = dict.fromkeys(sample.channels, 1)
         most = max(ZOOM_ATOMS, 4 * max(brief.levels))
-        self.atoms = {
-            c: sample.atoms(c, most, self.alone(c, min(brief.levels[c], 4))) for c in sample.channels
-        }
+        self.atoms = {c: sample.atoms(c, most, self.alone(c, min(brief.levels[c], 4))) for c in sample.channels}
         self.search = Search(sample, Model(), brief.loss, brief.ridges[len(brief.ridges) // 2])
         self.search.refit()
 
@@ -68,9 +64,7 @@ class Growth:
         queue = [(-math.inf, c) for c in self.sample.channels]
         while queue and (room := size - sum(self.intervals.values()) + len(self.intervals)) > 0:
             channel = heapq.heappop(queue)[1]
-            most = min(
-                self.brief.intervals(self.brief.levels[channel]), self.intervals[channel] + min(room, 4)
-            )
+            most = min(self.brief.intervals(self.brief.levels[channel]), self.intervals[channel] + min(room, 4))
             if most == self.intervals[channel]:
                 continue
             options = self.search.options(channel, self.atoms[channel], self.brief.levels[channel], most)
@@ -171,6 +165,6 @@ def candidates(sample: Sample, brief: Brief) -> dict[Plan, Model]:
     found[CONSTANT] = Programme(sample, {}, [], brief.loss).newton(0)
     if brief.fusion != "additive" and len(sample.channels) > 1:
         found |= _couples(sample, brief)
-    if brief.fusion != "table" and brief.loss.fits_scores and (moved := shaken(sample, brief.seed)):
-        found |= _ladder(Growth(moved, brief), _shaken_shapes)
+    if brief.fusion != "table" and brief.loss.fits_scores and wanders(sample):
+        found |= _ladder(Growth(shaken(sample, brief.seed), brief), _shaken_shapes)
     return found

@@ -16,7 +16,7 @@ from phiq.designer.folds import Folds
 from phiq.designer.fusion import Model
 from phiq.designer.losses import LOGISTIC, Loss
 from phiq.designer.sample import Sample
-from phiq.designer.sieve import candidates
+from phiq.designer.sieve import CONSTANT, candidates
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def choose(losses: Sequence[Mapping[Plan, Floats]], plans: Sequence[Plan]) -> Pl
     A lead varies between folds by chance and by drift. Chance is as likely to hide a gain as to fake one,
     so it counts for little. A lead that comes and goes beyond chance will not last, so that counts in full.
     """
-    plans = sorted(plan for plan in plans if all(plan in fold for fold in losses))
+    plans = sorted(plan for plan in plans if plan != CONSTANT and all(plan in fold for fold in losses))
     means = np.array([[fold[plan].mean() for fold in losses] for plan in plans])
     overall, best = means.mean(axis=1), int(means.mean(axis=1).argmin())
     between = (means - means[best]).var(axis=1, ddof=1) / len(losses)
@@ -73,7 +73,9 @@ def choose(losses: Sequence[Mapping[Plan, Floats]], plans: Sequence[Plan]) -> Pl
     slack = np.sqrt(between - chance) + CHANCE_WEIGHT * np.sqrt(chance) + WORTHWHILE * abs(overall[best])
     close = np.flatnonzero(overall - overall[best] <= slack)
     smallest = [k for k in close if plans[k].size == plans[close[0]].size]
-    return plans[min(smallest, key=lambda k: overall[k])]
+    pick = min(smallest, key=lambda k: overall[k])
+    # A constant answer is of no use to anyone, so it gets no credit for being small.
+    return plans[pick] if overall[pick] < np.mean([fold[CONSTANT].mean() for fold in losses]) else CONSTANT
 
 
 def tune(sample: Sample, folds: Folds, brief: Brief, nested: bool, jobs: int | None) -> dict[LeftOut, Winner]:

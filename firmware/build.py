@@ -14,7 +14,7 @@ from phiq.firmware.manifest import read_manifest
 from phiq.firmware.pio import Outcome, Toolchain, choose_toolchain, run_pio
 from phiq.firmware.pio import cache_dir as cache_dir
 from phiq.firmware.project import DESIGN_FILE, Project
-from phiq.firmware.uploading import uploader_port
+from phiq.firmware.serial_port import uploader_port
 
 logger = logging.getLogger(__name__)
 

@@ -29,9 +29,7 @@ class Project:
     """With the clock and baud rate that platformio.ini gives it."""
 
 
-def write_project(
-    directory: StrPath, design: Design, board: Board, optimize: str, sources: Mapping[str, str]
-) -> None:
+def write_project(directory: StrPath, design: Design, board: Board, optimize: str, sources: Mapping[str, str]) -> None:
     """Bring the folder up to date with `design` and `sources`, which has each file's text by its path."""
     directory = Path(directory)
     texts = {DESIGN_FILE: design_text(design), **sources}

@@ -88,9 +88,7 @@ class Session:
                 tried_at = time.monotonic()
         return replies
 
-    def _fill(
-        self, command: Command, requests: Sequence[bytes], unsent: deque[int], flying: deque[_Sent]
-    ) -> None:
+    def _fill(self, command: Command, requests: Sequence[bytes], unsent: deque[int], flying: deque[_Sent]) -> None:
         """Send what fits: the agent holds the oldest frame, and the window holds those behind it."""
         # A device with state can repeat only its last reply, so it gets one request at a time.
         room = 0 if self.identity.stateful else self.identity.window

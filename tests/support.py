@@ -37,9 +37,7 @@ def random_channel(rng, name, kind, most_levels):
     if rng.random() < 0.4:
         symbols = rng.permutation(symbols + rng.integers(0, levels, 2).tolist()).tolist()
     thresholds = sorted(rng.choice(sorted(set(pool)), len(symbols) - 1, replace=False).tolist())
-    return Channel(
-        name=name, scale=Scale(low=kind.low, high=kind.high), thresholds=thresholds, symbols=symbols
-    )
+    return Channel(name=name, scale=Scale(low=kind.low, high=kind.high), thresholds=thresholds, symbols=symbols)
 
 
 def random_design(seed, kind=CODE_TYPES[2], fusion="additive", name="mote"):

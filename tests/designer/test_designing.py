@@ -40,9 +40,7 @@ def test_equal_evidence_decides_0():
 
 def test_the_same_log_gives_the_same_bytes_on_any_number_of_workers():
     log = noisy(2000)
-    assert design_text(design_log(log, Spec(bits=1), jobs=1)) == design_text(
-        design_log(log, Spec(bits=1), jobs=2)
-    )
+    assert design_text(design_log(log, Spec(bits=1), jobs=1)) == design_text(design_log(log, Spec(bits=1), jobs=2))
 
 
 @pytest.mark.parametrize("fusion", ["table", "additive", "pairs"])

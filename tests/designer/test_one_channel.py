@@ -49,9 +49,7 @@ def test_dp_small(case):
 
 @pytest.mark.parametrize("case", KNOWN["gaussian_shift"]["cases"])
 def test_gaussian_shift(case):
-    quantizer, risk = optimum(
-        gaussians(norm(case["d"]), norm(-case["d"]), case["p"]), case["loss"], case["K"]
-    )
+    quantizer, risk = optimum(gaussians(norm(case["d"]), norm(-case["d"]), case["p"]), case["loss"], case["K"])
     assert risk == pytest.approx(case["risk"], abs=1e-5)
     assert EDGES[quantizer.thresholds] == pytest.approx(case["thresholds"], abs=0.02)
 
@@ -94,9 +92,7 @@ def test_equals_brute_force(seed):
     maps = list(product(range(levels), repeat=7))
     sample = sample_of(plus, minus)
     assert optimum(sample, name, levels, free=True)[1] == pytest.approx(min(map(risk, maps)))
-    assert optimum(sample, name, levels)[1] == pytest.approx(
-        min(risk(m) for m in maps if list(m) == sorted(m))
-    )
+    assert optimum(sample, name, levels)[1] == pytest.approx(min(risk(m) for m in maps if list(m) == sorted(m)))
 
 
 @pytest.mark.parametrize("seed", range(8))

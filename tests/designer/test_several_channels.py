@@ -86,9 +86,7 @@ def test_newton_steps_reach_what_cvxpy_reaches(name, dense_work, monkeypatch):
 def test_joint_design_matches_brute_force(kind, seed):
     rng = np.random.default_rng(seed)
     tilt = np.add.outer(np.arange(5), np.arange(5)) / 2 - 2
-    sample = sample_of(
-        100 * rng.random((5, 5)) * np.exp(tilt / 2), 100 * rng.random((5, 5)) * np.exp(-tilt / 2)
-    )
+    sample = sample_of(100 * rng.random((5, 5)) * np.exp(tilt / 2), 100 * rng.random((5, 5)) * np.exp(-tilt / 2))
 
     def risk(quantizers):
         programme = Programme(sample, quantizers, [(0, 1)] if kind == "table" else [], LOGISTIC)

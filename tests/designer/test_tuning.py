@@ -69,7 +69,9 @@ def test_total_bits_go_to_the_best_channels(budget, tune):
 
 @pytest.mark.parametrize("options", [{"miss_cost": 4}, {"prior": 0.8}, {"false_alarm_cost": 0.25}])
 def test_priors_and_costs_move_the_boundary_to_the_bayes_threshold(options):
-    design = phiq.design(channel={"x": {"positive": stats.norm(1), "negative": stats.norm(-1)}}, bits=5, tune=False, **options)
+    design = phiq.design(
+        channel={"x": {"positive": stats.norm(1), "negative": stats.norm(-1)}}, bits=5, tune=False, **options
+    )
     grid = np.linspace(-3, 3, 601)
     decision = reference.answer(design, design.channels[0].scale.codes(grid)[:, None]).decision
     assert grid[decision.argmax()] == pytest.approx(-np.log(4) / 2, abs=0.1)

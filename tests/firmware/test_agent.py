@@ -60,9 +60,7 @@ def talk(tmp_path_factory):
     subprocess.run(["cc", *flags, f"-I{agent}", "node.c", agent / "phiq_agent.c"], cwd=folder, check=True)
 
     def talk(*parts, stateful=False):
-        done = subprocess.run(
-            [folder / "a.out", *["state"] * stateful], input=b"".join(parts), capture_output=True
-        )
+        done = subprocess.run([folder / "a.out", *["state"] * stateful], input=b"".join(parts), capture_output=True)
         assert done.returncode in (0, 10), done.stderr
         bodies = [cobs.decode(piece) for piece in done.stdout.split(b"\0") if piece]
         assert all(body[-4:] == struct.pack("<I", zlib.crc32(body[:-4])) for body in bodies)
@@ -86,11 +84,7 @@ def test_frames_of_every_length_survive_both_ways(talk):
 
 def test_no_damaged_frame_is_answered_and_the_next_is(talk):
     good, rng = frame(3, 1, b"\x01\0\x02"), random.Random(2)
-    damaged = [
-        good[:i] + bytes([good[i] ^ 1 << bit]) + good[i + 1 :]
-        for i in range(len(good) - 1)
-        for bit in range(8)
-    ]
+    damaged = [good[:i] + bytes([good[i] ^ 1 << bit]) + good[i + 1 :] for i in range(len(good) - 1) for bit in range(8)]
     damaged += [good[:i] + good[i + 1 :] for i in range(len(good) - 1)]
     damaged += [rng.randbytes(rng.randrange(2000)) for _ in range(50)]
     damaged += [b"\xff" * 70000, frame(3, 1, b"x" * 801), frame(0x83, 1)]
@@ -99,9 +93,7 @@ def test_no_damaged_frame_is_answered_and_the_next_is(talk):
 
 
 def test_refusals_give_their_reason(talk):
-    replies, _ = talk(
-        frame(3, 1, b"x"), frame(1, 0, b"abc"), hello(), frame(0x55, 1), frame(3, 2, b"x" * 701)
-    )
+    replies, _ = talk(frame(3, 1, b"x"), frame(1, 0, b"abc"), hello(), frame(0x55, 1), frame(3, 2, b"x" * 701))
     assert [reply for reply in replies if reply[0] != 0x81] == [
         (0xFF, 1, b"\x01"),
         (0xFF, 0, b"\x03"),

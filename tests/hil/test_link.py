@@ -23,7 +23,7 @@ from support import cli, random_design, write_log
 def impatient(monkeypatch):
     monkeypatch.setattr(session, "GREETING_SECONDS", 0.7)
     monkeypatch.setattr(session, "REPLY_SECONDS", 0.5)
-    monkeypatch.setattr(link, "OPEN_SECONDS", 0.1)
+    monkeypatch.setattr("phiq.firmware.serial_port.OPEN_SECONDS", 0.1)
 
 
 @pytest.fixture
@@ -38,9 +38,7 @@ def terminal():
 @pytest.fixture
 def log(project, tmp_path):
     rng = np.random.default_rng(0)
-    return write_log(
-        tmp_path / "log.csv", **{c.name: rng.integers(0, 65536, 9000) for c in project[1].channels}
-    )
+    return write_log(tmp_path / "log.csv", **{c.name: rng.integers(0, 65536, 9000) for c in project[1].channels})
 
 
 def after(count, before, then):
@@ -63,9 +61,7 @@ def noisy(seed):
     rng = random.Random(seed)
 
     def damage(byte):
-        return (
-            rng.choice([[byte ^ 1 << rng.randrange(8)], [], [byte, byte]]) if rng.random() < 0.001 else [byte]
-        )
+        return rng.choice([[byte ^ 1 << rng.randrange(8)], [], [byte, byte]]) if rng.random() < 0.001 else [byte]
 
     return lambda data: bytes(out for byte in data for out in damage(byte))
 

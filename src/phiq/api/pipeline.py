@@ -43,12 +43,10 @@ def run(
 
     `options` are those of `design`.
     """
-    find_board(board)  # a misspelt board should not wait for the design
+    chip = find_board(board).is_chip  # a misspelt board should not wait for the design
     designed = design(logs, **options)
     generate(designed, directory, board=board, optimize=optimize)
-    built = build(directory, toolchain=toolchain)
-    if port:
-        flash(directory, port, toolchain=toolchain)
+    built = flash(directory, port, toolchain=toolchain) if port and chip else build(directory, toolchain=toolchain)
     verdict = verify(directory, port=port, data=as_paths(logs), toolchain=toolchain)
     return Run(Path(directory), designed, built, verdict)
 

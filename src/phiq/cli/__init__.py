@@ -14,14 +14,9 @@ from phiq.core.errors import PhiqError
 
 COMMANDS = ["demo", "run", "design", "evaluate", "predict", "generate", "build", "flash", "hil"]
 
-app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _name in COMMANDS:
-    try:  # TEMPORARY
-        app.command(_name)(import_module(f"phiq.cli.{_name}").command)
-    except ImportError:
-        pass
+    app.command(_name)(import_module(f"phiq.cli.{_name}").command)
 
 
 def _version(wanted: bool) -> None:
@@ -32,9 +27,7 @@ def _version(wanted: bool) -> None:
 
 @app.callback()
 def _top(
-    _: Annotated[
-        bool, typer.Option("--version", callback=_version, help="Show the version and exit.")
-    ] = False,
+    _: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version and exit.")] = False,
 ) -> None:
     """From a labelled sensor log to verified mote firmware. Try `phiq demo`.
 

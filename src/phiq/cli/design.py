@@ -89,6 +89,4 @@ def _fusion(design: Design) -> str:
     joint = [table for table in design.tables if len(table.channels) > 1]
     if len(design.tables) <= 1:
         return "one table of scores"
-    return f"scores added from {count(len(design.tables), 'table')}" + (
-        f" ({len(joint)} for pairs)" if joint else ""
-    )
+    return f"scores added from {count(len(design.tables), 'table')}" + (f" ({len(joint)} for pairs)" if joint else "")

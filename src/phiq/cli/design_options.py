@@ -36,9 +36,7 @@ def with_design_options(command: Command) -> Command:
     own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
     for name, kind, metavar, text in FLAGS:
         annotation: Any = Annotated[kind | None, Option(metavar=metavar or None, help=text)]
-        own.append(
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        )
+        own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
         command.__annotations__[name] = annotation
     command.__signature__ = signature.replace(parameters=own)  # type: ignore[attr-defined]
     return command

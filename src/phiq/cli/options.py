@@ -14,9 +14,7 @@ BoardOption = Annotated[str, Option(metavar="NAME", help="`host` is the same fir
 PortOption = Annotated[
     str | None, Option(metavar="URL", help="Serial port or pyserial URL. Without it, the board is emulated.")
 ]
-OptimizeOption = Annotated[
-    Literal["speed", "size"], Option(help="Compare trees (speed), or tables in flash (size).")
-]
+OptimizeOption = Annotated[Literal["speed", "size"], Option(help="Compare trees (speed), or tables in flash (size).")]
 ToolchainOption = Annotated[
     Literal["system", "platformio"] | None,
     Option(help="Compilers on PATH, or PlatformIO's official platform. Default: the first, if installed."),

@@ -18,9 +18,7 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
                 return data
     except OSError as error:
         raise InputError(f"{path}: cannot read it ({error.strerror}); check the path") from error
-    raise InputError(
-        f"{path}: over the limit of {limit >> 20:,} MiB for this kind of file; use a smaller one"
-    )
+    raise InputError(f"{path}: over the limit of {limit >> 20:,} MiB for this kind of file; use a smaller one")
 
 
 def write_text(path: StrPath, text: str) -> None:

@@ -36,7 +36,5 @@ class Log:
             codes[:, index] = scale.codes(readings)
             if beyond := np.count_nonzero(codes[:, index] != scale.unclipped(readings)):
                 low, high = sorted((scale.reading(scale.low), scale.reading(scale.high)))
-                notes.append(
-                    f"{channel.name}: {beyond:,} readings lie outside {low:g}..{high:g} and saturate"
-                )
+                notes.append(f"{channel.name}: {beyond:,} readings lie outside {low:g}..{high:g} and saturate")
         return codes, notes

@@ -17,11 +17,7 @@ MAX_BYTES = 1 << 20
 def _as_names(value: object) -> object:
     """One name, several parted by commas, or a list. Numbers are names too: a label may be 1."""
     items = value.split(",") if isinstance(value, str) else value
-    return [
-        text
-        for item in (items if isinstance(items, list | tuple) else [items])
-        if (text := str(item).strip())
-    ]
+    return [text for item in (items if isinstance(items, list | tuple) else [items]) if (text := str(item).strip())]
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
@@ -100,9 +96,7 @@ def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:
         try:
             content = tomllib.loads(read_bytes(path, MAX_BYTES).decode("utf-8-sig"))
         except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
-            raise InputError(
-                f"{path}: not valid TOML in UTF-8 ({error}); correct it and save again"
-            ) from error
+            raise InputError(f"{path}: not valid TOML in UTF-8 ({error}); correct it and save again") from error
         stored = {key.lower().replace("-", "_"): value for key, value in content.items()}
     given = {key: value for key, value in options.items() if value is not None}
     try:

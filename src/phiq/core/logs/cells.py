@@ -1,0 +1,65 @@
+"""What a cell of a log means: a number in some spelling, a name, or nothing."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+EMPTY = frozenset({"", "na", "n/a", "#n/a", "nan", "-nan", "null", "-", "--", "?"})
+
+_PLAIN = re.compile(r"[-+]?(\d+([.,]\d+|\.)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", re.ASCII)
+_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+_HEX = re.compile(r"0x[0-9a-f]{1,8}", re.IGNORECASE)
+_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\xa0": " ", "\u202f": " ", "\u2019": "'"})
+_BOOLEANS = {"true": 1.0, "false": 0.0}
+
+
+def key(text: str) -> str:
+    """Names and labels match whatever their case and padding."""
+    return " ".join(text.split()).casefold()
+
+
+def is_empty(cell: str) -> bool:
+    return key(cell) in EMPTY
+
+
+def is_number(cell: str) -> bool:
+    return not math.isnan(number(cell, "."))
+
+
+def number(cell: str, mark: str) -> float:
+    """NaN if it is none. `mark` is the decimal mark, where the cell alone does not settle that."""
+    text = cell.translate(_TYPOGRAPHY).strip()
+    grouped = _GROUPED.fullmatch(text)
+    if grouped and not (grouped[1] == mark and _EITHER.fullmatch(text)):
+        text = text.replace(grouped[1], "")
+    if _PLAIN.fullmatch(text):
+        return float(text.replace(",", "."))
+    return int(text, 16) if _HEX.fullmatch(text) else _BOOLEANS.get(text.lower(), math.nan)
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that these cells prove, if they do: 1,5 and 1.234,5 do, and 1,234 does not."""
+    votes = {".": 0, ",": 0}
+    for text in (cell.translate(_TYPOGRAPHY).strip() for cell in cells):
+        if _EITHER.fullmatch(text):
+            continue
+        if grouped := _GROUPED.fullmatch(text):
+            votes["," if (grouped[3] or "")[:1] == "," or grouped[1] == "." else "."] += 1
+        elif _PLAIN.fullmatch(text):
+            for mark in votes:
+                votes[mark] += mark in text
+    return max(votes, key=lambda mark: votes[mark]) if any(votes.values()) else None
+
+
+def doubtful(cells: Sequence[str]) -> str | None:
+    """A cell such as 1,234 in a column where it may as well be thousands as a fraction."""
+    either = [cell.strip() for cell in cells if _EITHER.fullmatch(cell.strip())]
+    whole = sum(cell.strip().lstrip("-").isdigit() and len(cell.strip()) > 1 for cell in cells)
+    # Thousands come beside shorter whole numbers. A fixed three decimals never do.
+    return either[0] if either and whole and decimal_mark(cells) is None else None
+
+
+def listing(items: Sequence[object], most: int = 12) -> str:
+    shown = ", ".join(str(item)[:60] for item in items[:most])
+    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")

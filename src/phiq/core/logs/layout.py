@@ -1,0 +1,176 @@
+"""Working out how a log is laid out, from a sample of its lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from phiq.core.errors import InputError
+from phiq.core.logs.cells import decimal_mark, doubtful, is_empty, is_number, key
+
+SEPARATORS = "\t;|, "  # a tie goes to the earlier, since a comma may be a decimal mark
+MAX_COLUMNS = 2000
+MAX_LINE = 100_000
+PREAMBLE_LINES = 2000
+SAMPLE_CELLS = 20_000
+
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|.*[°%‰/²³µμΩ].*|[-1]?|(deg|degrees?) ?[cfk]?|[mkhnuc]?(v|a|w|s|m|g|pa|hz|t|bar|ohm|psi|lux|lx)"
+    r"|[cfk]|pp[mb]|db[am]?|rh|rpm|dps|rad|adc|lsb|raw|counts?|sec|volts?|bool|unitless|celsius|percent",
+    re.IGNORECASE,
+)
+_UNIT_IN_NAME = re.compile(r"(.*\S)\s*[(\[]([^()\[\]]{1,16})[)\]]")
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    """A space stands for any run of blanks."""
+    mark: str
+    start: int
+    """The index of the first line of data."""
+    width: int
+    """How many fields a whole row has, at least."""
+    names: tuple[str, ...]
+    """A column with no name has an empty one."""
+    units: tuple[str, ...]
+    headings: tuple[int, ...]
+    """The indices of the lines that gave the names and units."""
+
+
+def split(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        return line.split(None if separator == " " else separator)
+    line = line.replace("\t", " ").strip() if separator == " " else line
+    return next(csv.reader([line[:MAX_LINE]], delimiter=separator, skipinitialspace=True), [])
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    filled = [place for place, cell in enumerate(cells) if cell.strip()]
+    return [cell.strip() for cell in cells[: filled[-1] + 1]] if filled else []
+
+
+def name_and_unit(name: str) -> tuple[str, str]:
+    found = _UNIT_IN_NAME.fullmatch(name)
+    return (found[1], found[2].strip()) if found else (name, "")
+
+
+def find_layout(path: str, lines: Sequence[str], wanted: Collection[str]) -> Layout:
+    """`wanted` holds the keys of columns that the user named, which help to tell the header from a title."""
+    filled = [line for line in lines[:: max(len(lines) // 400, 1) | 1] if line.strip()]
+    if max(map(len, filled), default=0) > MAX_LINE:
+        raise InputError(f"{path}: a line has over {MAX_LINE:,} characters; a log has one sample a line")
+    sample = filled[:: max(sum(map(len, filled)) // (8 * SAMPLE_CELLS), 1)]
+    tries = {separator: _body(sample, separator) for separator in SEPARATORS}
+    separator = max(tries, key=lambda s: sum(is_number(cell) for row in tries[s] for cell in row))
+    if separator == "," and _one_decimal_column(lines, tries[","]):
+        separator = ";"
+    rows = tries[separator]
+    columns = list(zip(*rows, strict=True))
+    numeric = [place for place, cells in enumerate(columns) if 3 * sum(map(is_number, cells)) >= len(cells)]
+    if not numeric:
+        raise InputError(
+            f"{path}: it has no rows of numbers; a log has one sample a line, "
+            "parted by commas, semicolons, tabs or spaces"
+        )
+    if len(columns) > MAX_COLUMNS:
+        raise InputError(f"{path}: {len(columns):,} columns, and the limit is {MAX_COLUMNS:,}; save fewer")
+
+    def is_data(line: str) -> bool:
+        cells = split(line, separator)
+        if len(cells) < len(columns) or line.lstrip().startswith("#"):
+            return False
+        numbers = sum(is_number(cells[place]) for place in numeric)
+        return numbers > sum(not (is_number(cells[p]) or is_empty(cells[p])) for p in numeric)
+
+    start = next((at for at, line in enumerate(lines[:PREAMBLE_LINES]) if is_data(line)), None)
+    if start is None:
+        raise InputError(f"{path}: no data in its first {PREAMBLE_LINES:,} lines; cut what precedes the header")
+    headings = _headings(lines, start, separator, len(columns), wanted)
+    names = _names(path, lines, headings[0], separator, columns) if headings else [""] * len(columns)
+    units = [name_and_unit(name)[1] for name in names]
+    if len(headings) > 1:
+        stated = [cell.strip(" ()[]") for cell in split(lines[headings[1]], separator)]
+        if separator != " " or len(stated) == len(names):  # blanks cannot show which units are left out
+            units[: len(stated)] = ["" if is_empty(unit) else unit for unit in stated[: len(units)]]
+    mark = _mark(path, separator, columns, names)
+    start = max([start, *(at + 1 for at in headings)])
+    return Layout(separator, mark, start, len(columns), tuple(names), tuple(units), headings)
+
+
+def _body(sample: Sequence[str], separator: str) -> list[list[str]]:
+    """The rows that have numbers and the commonest width."""
+    rows = [trimmed(split(line, separator)) for line in sample if not line.lstrip().startswith("#")]
+    rows = [row for row in rows if any(map(is_number, row))]
+    widths = Counter(map(len, rows))
+    width = max(widths, key=lambda each: (widths[each], each), default=0)
+    return [row for row in rows if len(row) == width]
+
+
+def _one_decimal_column(lines: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+    first = next(line for line in lines if line.strip())
+    lone = len(first.split()) == 1 and "," not in first and not is_number(first)
+    return lone and all(len(row) == 2 and row[1].isdigit() and "." not in row[0] for row in rows)
+
+
+def _heading_cells(line: str, separator: str, width: int) -> list[str]:
+    """A header may be commented out, or be parted by blanks above rows that are not."""
+    line = re.sub(r"^\s*(#+|//|%) ?(?=[\w\"])", "", line)
+    spaced = [re.split(r"\s{2,}|\t", line.strip()), re.split(r"\s+(?![(\[\s])", line.strip())]
+    own = trimmed(split(line, separator))
+    others = spaced if separator == " " or (len(own) == 1 and separator == "\t") else []
+    return next((cells for cells in (own, *others) if len(cells) == width), own)
+
+
+def _headings(lines: Sequence[str], start: int, separator: str, width: int, wanted: Collection[str]) -> tuple[int, ...]:
+    """Where the header is, and the row of units under it."""
+    rows = {at: _heading_cells(lines[at], separator, width) for at in range(start + 1)}
+    named = {at for at, cells in rows.items() if any(key(c) in wanted and not is_number(c) for c in cells)}
+
+    def is_units(at: int) -> bool:
+        cells = [cell for cell in rows[at] if cell]
+        return bool(cells) and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) >= len(cells)
+
+    def is_header(at: int) -> bool:
+        words = sum(bool(cell) and not is_number(cell) for cell in rows[at])
+        fits = len(rows[at]) == width or (separator != " " and len(rows[at]) > 1) or at in named
+        return fits and 2 * words >= max(len(rows[at]), min(width, 3))
+
+    if not (fits := [at for at in range(start) if is_header(at)]):
+        return (start,) if start in named else ()  # a header of numbers, known only by a name in it
+    best = max(fits, key=lambda at: (at in named, len(rows[at]) in (width, width - 1), not is_units(at), at))
+    under = next((at for at in range(best + 1, start) if rows[at]), None)
+    return (best, under) if under is not None and is_units(under) else (best,)
+
+
+def _names(path: str, lines: Sequence[str], at: int, separator: str, columns: Sequence[Sequence[str]]) -> list[str]:
+    names, first = (
+        [" ".join(c.split()) for c in _heading_cells(lines[at], separator, len(columns))],
+        columns[0],
+    )
+    if len(names) == len(columns) or (len(names) > len(columns) and separator != " "):
+        return names
+    if len(split(lines[at], separator)) == len(columns):
+        return names + [""] * (len(columns) - len(names))
+    numbered = all(cell.isdigit() for cell in first) and len(set(first)) > 0.9 * len(first)
+    if len(names) == len(columns) - 1 and (numbered or not any(map(is_number, first))):
+        return ["", *names]  # R's row names, or the date of a timestamp that a blank has parted
+    cause = {",": "decimal commas", " ": "blanks inside names or labels"}.get(separator, "a missing name")
+    raise InputError(
+        f"{path}, line {at + 1}: the header has {len(names)} names but the rows have {len(columns)} fields, "
+        f"perhaps from {cause}; name every column, and save with semicolons or tabs between them"
+    )
+
+
+def _mark(path: str, separator: str, columns: Sequence[Sequence[str]], names: Sequence[str]) -> str:
+    if proven := decimal_mark(cell for cells in columns for cell in cells):
+        return proven
+    for place, cells in enumerate(columns):
+        if (cell := doubtful(cells)) and (separator, "." in cell) not in ((",", True), (" ", True)):
+            raise InputError(
+                f"{path}, column {names[place] or place + 1}: {cell} may be thousands or a fraction; "
+                "save the log without thousands separators"
+            )
+    commas = any("," in cell and is_number(cell) for cells in columns for cell in cells)
+    return "," if commas and separator != "," else "."

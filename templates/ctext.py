@@ -1,0 +1,48 @@
+"""Numbers, arrays and users' words, as C."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from phiq.core.integers import IntType, narrowest
+
+
+def comment(text: object) -> str:
+    """Text that cannot end its comment, open another, form a trigraph or turn the line around."""
+    visible = "".join(char if char.isprintable() else " " for char in str(text))
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", visible.replace("\\", "/"))
+
+
+def literal(value: int) -> str:
+    """It keeps its value where int has 16 bits, and converts without a warning."""
+    if value == -(1 << 31):
+        return "INT32_MIN"
+    return f"{value}u" if value >= 1 << 31 else str(value)
+
+
+def factor(value: float) -> str:
+    text = str(int(value)) if value.is_integer() and abs(value) < 1 << 31 else repr(value)
+    return f"({text})" if value < 0 else text
+
+
+@dataclass(frozen=True)
+class Array:
+    """A constant table, which stays in flash."""
+
+    name: str
+    values: Sequence[int]
+    kind: IntType
+    purpose: str
+
+    @classmethod
+    def of(cls, name: str, values: Sequence[int], purpose: str, kind: IntType | None = None) -> "Array":
+        values = values or [0]  # C has no empty arrays
+        return cls(name, values, kind or narrowest(min(values), max(values)), purpose)
+
+    @property
+    def lines(self) -> list[str]:
+        return textwrap.wrap(", ".join(map(literal, self.values)), 100, break_on_hyphens=False)
+
+    def read(self, address: str) -> str:
+        return f"({self.kind.c_name})READ{self.kind.bits}({address})"

@@ -1,0 +1,55 @@
+"""A Design as a stand-alone C library: NAME.h and NAME.c."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import pairwise
+from typing import Literal
+
+from phiq.core.design import Channel, Design
+from phiq.templates.ctext import factor
+from phiq.templates.names import channel_macros
+from phiq.templates.render import render
+from phiq.templates.styles import Compact, Fast
+
+
+@dataclass(frozen=True)
+class Described:
+    """A channel as the header explains it."""
+
+    channel: Channel
+    macro: str
+
+    @property
+    def scale(self) -> str:
+        return factor(self.channel.scale.gain)
+
+    @property
+    def offset(self) -> str:
+        return factor(self.channel.scale.offset)
+
+    @property
+    def intervals(self) -> list[str]:
+        scale, edges = self.channel.scale, [None, *self.channel.thresholds, None]
+        lines = []
+        for symbol, (low, high) in zip(self.channel.symbols, pairwise(edges), strict=True):
+            codes = f"{scale.low if low is None else low} to {scale.high if high is None else high - 1}"
+            words = ("from", "below") if scale.gain > 0 else ("up to", "above")
+            ends = [f"{w} {scale.reading(t):.10g}" for w, t in zip(words, (low, high), strict=True) if t is not None]
+            readings = f"{', '.join(ends)} {self.channel.unit}".strip() if ends else "any reading"
+            lines.append(f"symbol {symbol}: codes {codes} ({readings})")
+        return lines
+
+
+def render_library(design: Design, optimize: Literal["speed", "size"]) -> dict[str, str]:
+    """Each file's text, by its name."""
+    macros = channel_macros(design)
+    context = {
+        "design": design,
+        "name": design.name,
+        "NAME": design.name.upper(),
+        "version": version("phiq"),
+        "optimize": optimize,
+        "channels": [Described(*each) for each in zip(design.channels, macros, strict=True)],
+        "style": (Fast if optimize == "speed" else Compact)(design, macros),
+    }
+    return {f"{design.name}.{kind}": render(f"library.{kind}.j2", **context) for kind in "hc"}

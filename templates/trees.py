@@ -1,0 +1,30 @@
+"""Compare trees: the statements that take a code to its interval's outcome."""
+
+from collections.abc import Sequence
+
+from phiq.templates.ctext import literal
+
+
+def compare_tree(thresholds: Sequence[int], leaves: Sequence[str]) -> list[str]:
+    """Lines that run leaves[k] when `code` lies in interval k. An empty leaf does nothing."""
+    changes = [k for k in range(len(thresholds)) if leaves[k] != leaves[k + 1]]
+    return _branch([thresholds[k] for k in changes], [leaves[0], *(leaves[k + 1] for k in changes)])
+
+
+def _branch(thresholds: Sequence[int], leaves: Sequence[str]) -> list[str]:
+    if not thresholds:
+        return [leaves[0]] if leaves[0] else []
+    middle = len(thresholds) // 2
+    below = _branch(thresholds[:middle], leaves[: middle + 1])
+    above = _branch(thresholds[middle + 1 :], leaves[middle + 1 :])
+    cut = literal(thresholds[middle])
+    if not below:
+        return [f"if (code >= {cut}) {{", *_indented(above), "}"]
+    head = [f"if (code < {cut}) {{", *_indented(below)]
+    if len(above) > 1:
+        return [*head, f"}} else {above[0]}", *above[1:]]
+    return [*head, "} else {", *_indented(above), "}"] if above else [*head, "}"]
+
+
+def _indented(lines: Sequence[str]) -> list[str]:
+    return [f"    {line}" for line in lines]

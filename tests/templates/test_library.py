@@ -1,0 +1,124 @@
+"""The generated C, compiled by real compilers, against the reference."""
+
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+from phiq.core import reference
+from phiq.core.design import Channel, Design, Labels, Scale, Table
+from phiq.templates.library import render_library
+from phiq.templates.names import channel_macros
+from support import CODE_TYPES, FUSIONS, random_design
+
+STYLES = ["speed", "size"]
+STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover"]
+DRIVER = """
+static void run_NAME(void) {
+    NAME_code_t codes[UPPER_CHANNELS];
+    uint8_t symbols[UPPER_CHANNELS];
+    for (long long rows = next(); rows > 0; rows--) {
+        for (int i = 0; i < UPPER_CHANNELS; i++) codes[i] = (NAME_code_t)next();
+        NAME_quantize(codes, symbols);
+        for (int i = 0; i < UPPER_CHANNELS; i++) printf("%d ", symbols[i]);
+        printf("%ld %d\\n", (long)NAME_score(symbols), NAME_decide(codes));
+    }
+}
+"""
+NAMES = ["CO2 (ppm)", "a-b", "a_b", "2nd", "int", "ADC", "°C", "x*/y", "温度", "CH_A", "A_SCALE", "??/", "/*\n\\"]
+
+
+def write(folder, designs, style):
+    for design in designs:
+        for name, text in render_library(design, style).items():
+            (folder / name).write_text(text)
+    return [f"{design.name}.c" for design in designs]
+
+
+def vectors(design, rng):
+    """Random mixtures of the codes at and around every threshold."""
+    pools = [
+        np.clip([c.scale.low, c.scale.high, *(t + d for t in c.thresholds for d in (-1, 0, 1))], None, c.scale.high)
+        for c in design.channels
+    ]
+    return np.column_stack([rng.choice(pool, 1500) for pool in pools])
+
+
+def assert_compiled_equals_reference(folder, designs, style):
+    """All the designs link into one program."""
+    main = '#include <stdio.h>\nstatic long long next(void) { long long v; return scanf("%lld", &v) ? v : 0; }\n'
+    for design in designs:
+        main += f'#include "{design.name}.h"'
+        main += DRIVER.replace("NAME", design.name).replace("UPPER", design.name.upper())
+    (folder / "main.c").write_text(main + f"int main(void) {{ {' '.join(f'run_{d.name}();' for d in designs)} }}\n")
+    sources = write(folder, designs, style)
+    subprocess.run(["cc", "-std=c99", *STRICT, *SANITIZERS, "main.c", *sources], cwd=folder, check=True)
+    given, expected, rng = [], [], np.random.default_rng(0)
+    for design in designs:
+        codes = vectors(design, rng)
+        answers = reference.answer(design, codes)
+        given += [len(codes), *codes.ravel().tolist()]
+        expected += np.column_stack([answers.symbols, answers.score, answers.decision]).ravel().tolist()
+    output = subprocess.check_output([folder / "a.out"], input=" ".join(map(str, given)), text=True)
+    assert list(map(int, output.split())) == expected
+
+
+def odd_designs():
+    blank = Channel(name="x", scale=Scale(low=0, high=255), thresholds=[], symbols=[0])
+    cut = Channel(name="y", scale=Scale(low=0, high=255), thresholds=[255], symbols=[0, 1])
+    most = Channel(name="z", scale=Scale(low=0, high=255), thresholds=range(1, 256), symbols=range(256))
+    named = [cut.replace(name=name, unit=name, thresholds=[10 + k]) for k, name in enumerate(NAMES)]
+    return [
+        Design(name="constant", channels=[blank], bias=1, tables=[]),
+        Design(name="idle", channels=[blank, cut], bias=0, tables=[Table(channels=[1], scores=[0, 0])]),
+        Design(name="most", channels=[most], bias=0, tables=[Table(channels=[0], scores=[-128, 127] * 128)]),
+        Design(name="ends", channels=[cut], bias=0, tables=[Table(channels=[0], scores=[-(2**31), 2**31 - 1])]),
+        Design(
+            name="int",
+            labels=Labels(column="*/", negative=["/*"], positive=["??/"]),
+            channels=named,
+            bias=-5,
+            tables=[Table(channels=[k], scores=[0, 1]) for k in range(len(named))],
+        ),
+    ]
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("fusion", FUSIONS)
+def test_random_designs_equal_the_reference_under_sanitizers(tmp_path, fusion, style):
+    designs = [random_design(seed, CODE_TYPES[seed % 6], fusion, f"d{seed}") for seed in range(18)]
+    assert_compiled_equals_reference(tmp_path, designs, style)
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_odd_designs_equal_the_reference(tmp_path, style):
+    assert_compiled_equals_reference(tmp_path, odd_designs(), style)
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("compiler", ["avr-gcc -std=c99", "avr-g++ -std=c++11"])
+def test_it_builds_for_avr_as_generated_and_takes_no_ram(tmp_path, compiler, style):
+    designs = [random_design(seed, CODE_TYPES[seed % 6], FUSIONS[seed // 6], f"d{seed}") for seed in range(18)]
+    sources = write(tmp_path, designs + odd_designs(), style)
+    subprocess.run([*compiler.split(), "-mmcu=atmega328p", "-Os", *STRICT, "-c", *sources], cwd=tmp_path, check=True)
+    sections = subprocess.check_output(["avr-size", "-A", *tmp_path.glob("*.o")], text=True)
+    assert set(re.findall(r"^\.(?:data|bss|rodata)\S*\s+(\d+)", sections, re.MULTILINE)) == {"0"}
+
+
+def test_channel_macros_are_legal_distinct_and_independent_of_order():
+    design = odd_designs()[-1]
+    macros = channel_macros(design)
+    assert macros[0] == "CO2_PPM"
+    assert len(set(macros)) == len(NAMES)
+    assert channel_macros(design.replace(channels=design.channels[::-1])) == macros[::-1]
+
+
+def test_the_header_gives_index_scale_and_meaning():
+    scale = Scale(gain=100, offset=-2.5, low=-32768, high=32767)
+    heat = Channel(name="Heat", unit="°C", scale=scale, thresholds=[2318], symbols=[0, 1])
+    header = render_library(Design(name="room", channels=[heat], bias=0, tables=[]), "speed")["room.h"]
+    for line in ("#define ROOM_CH_HEAT 0", "#define ROOM_HEAT_SCALE 100", "#define ROOM_HEAT_OFFSET (-2.5)"):
+        assert f"{line}\n" in header
+    assert "symbol 1: codes 2318 to 32767 (from 23.205 °C)" in header
