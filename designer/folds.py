@@ -8,6 +8,7 @@ from phiq.core.design import Bools, Ints
 
 FOLDS = 5
 FEWEST_FOLDS = 3  # one to report on, one to tune on, one to fit on
+FAIR_SHARE = 0.25  # of the mean fold. Folds count alike, so a scrap of a file must not be one
 
 
 class Folds(NamedTuple):
@@ -34,14 +35,14 @@ def assign_folds(positive: Bools, files: Ints) -> Folds | None:
 
 
 def _whole_files(positive: Bools, files: Ints) -> Ints | None:
-    """Deal files to folds, most rows of the rarer class first, if every fold can then have both classes."""
+    """Deal files to folds, most rows of the rarer class first, if every fold can have a fair share of each class."""
     sizes = np.bincount(2 * files + positive, minlength=2 * (files.max() + 1)).reshape(-1, 2)
-    count = min(FOLDS, int((sizes > 0).sum(axis=0).min()))
-    if count < FEWEST_FOLDS:
-        return None
     rare = int(sizes.sum(axis=0).argmin())
-    held, fold = np.zeros((count, 2), dtype=np.int64), np.empty(len(sizes), dtype=np.int64)
-    for file in np.lexsort((-sizes[:, 1 - rare], -sizes[:, rare])):
-        fold[file] = held[:, rare if sizes[file, rare] else 1 - rare].argmin()
-        held[fold[file]] += sizes[file]
-    return fold[files] if held.all() else None
+    for count in range(FOLDS, FEWEST_FOLDS - 1, -1):
+        held, fold = np.zeros((count, 2), dtype=np.int64), np.empty(len(sizes), dtype=np.int64)
+        for file in np.lexsort((-sizes[:, 1 - rare], -sizes[:, rare])):
+            fold[file] = held[:, rare if sizes[file, rare] else 1 - rare].argmin()
+            held[fold[file]] += sizes[file]
+        if np.all(held >= FAIR_SHARE * held.mean(axis=0)):
+            return fold[files]
+    return None

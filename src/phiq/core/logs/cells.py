@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 EMPTY = frozenset({"", "na", "n/a", "#n/a", "nan", "-nan", "null", "-", "--", "?"})
@@ -10,13 +11,13 @@ _PLAIN = re.compile(r"[-+]?(\d+([.,]\d+|\.)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECAS
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", re.ASCII)
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 _HEX = re.compile(r"0x[0-9a-f]{1,8}", re.IGNORECASE)
-_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\xa0": " ", "\u202f": " ", "\u2019": "'"})
+_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
 def key(text: str) -> str:
     """Names and labels match whatever their case and padding."""
-    return " ".join(text.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def is_empty(cell: str) -> bool:
@@ -27,9 +28,13 @@ def is_number(cell: str) -> bool:
     return not math.isnan(number(cell, "."))
 
 
+def _plain(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).translate(_TYPOGRAPHY).strip()
+
+
 def number(cell: str, mark: str) -> float:
     """NaN if it is none. `mark` is the decimal mark, where the cell alone does not settle that."""
-    text = cell.translate(_TYPOGRAPHY).strip()
+    text = _plain(cell)
     grouped = _GROUPED.fullmatch(text)
     if grouped and not (grouped[1] == mark and _EITHER.fullmatch(text)):
         text = text.replace(grouped[1], "")
@@ -41,7 +46,7 @@ def number(cell: str, mark: str) -> float:
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that these cells prove, if they do: 1,5 and 1.234,5 do, and 1,234 does not."""
     votes = {".": 0, ",": 0}
-    for text in (cell.translate(_TYPOGRAPHY).strip() for cell in cells):
+    for text in map(_plain, cells):
         if _EITHER.fullmatch(text):
             continue
         if grouped := _GROUPED.fullmatch(text):

@@ -71,6 +71,9 @@ def choose_labels(
         ones = {alarm := _alarm(rows, spelling)}
         if not is_number(spelling[alarm]):
             notes.append(f"taking {column} = {spelling[alarm]} as the alarm; --positive chooses")
+    if not (ones and zeros) and len(rest := [each for each in rows if each not in ones | zeros]) > 1:
+        others = listing([f"{spelling[each]} ({rows[each]:,})" for each in rest])
+        notes.append(f"taking {column} = {others} all as {'negative' if ones else 'positive'}")
     ones, zeros = ones or rows.keys() - zeros, zeros or rows.keys() - ones
     if not (ones and zeros):
         raise InputError(f"{place}: every value of {column} is on one side; leave some of {seen} to the other")

@@ -22,6 +22,7 @@ MAX_BYTES = 1 << 30
 ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 
 _MONITOR_TIME = re.compile(r"^\d\d:\d\d:\d\d[.:]\d{3} -?> ?", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _BROKEN_CELL = re.compile(r'(?<![^,;\t\n])"[^"\n]*(\n[^"\n]*){1,8}"(?![^,;\t\n])')
 _SUFFIX = re.compile(r"(.*\d) ?([^\d\s.,:][^\d\s]{0,7})")
 
@@ -103,6 +104,8 @@ def _lines(path: StrPath) -> list[str]:
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").replace("\ufeff", "")
     if not text.strip():
         raise InputError(f"{path}: the file is empty; check that the logger wrote to it")
+    if "\x1b" in text:
+        text = _COLOUR.sub("", text)
     if ">" in text:
         text = _MONITOR_TIME.sub("", text)
     if '"' in text:
