@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PEERS := optbinning psutil emlearn
+BENCHMARKS ?= accuracy design_speed
 
-.PHONY: demo test setup toolchains lint lock
+.PHONY: demo test setup toolchains lint lock benchmarks
 
 demo: setup
 	$(BIN)/phiq demo
@@ -27,6 +29,10 @@ setup: .venv/installed
 
 toolchains:
 	@sh tests/toolchains.sh
+
+benchmarks: setup toolchains
+	$(BIN)/uv pip install --quiet --python .venv --constraint requirements.lock $(PEERS)
+	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 
 lock: setup
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \

@@ -4,22 +4,35 @@ from dataclasses import dataclass
 from typing import Literal
 
 from phiq.core.spec import Cells, Fusion
-from phiq.designer.losses import LOGISTIC, Loss
+from phiq.designer.losses import LOGISTIC, Objective
 
 RIDGES = (0.25, 2.0, 16.0)
 """In rows: about how much evidence it takes to move a score from 0."""
 
 
 @dataclass(frozen=True)
+class Cap:
+    rate: float
+    confidence: float | None = None
+    randomise: bool = False
+
+
+@dataclass(frozen=True)
 class Brief:
     levels: tuple[int, ...]
     """The most symbols that each channel may send."""
-    loss: Loss = LOGISTIC
+    loss: Objective = LOGISTIC
     fusion: Fusion = "auto"
     cells: Cells = "auto"
     total_bits: int | None = None
     ridges: tuple[float, ...] = RIDGES
     seed: int = 0
+    bayes: Literal["ignore", "keep", "exact"] = "ignore"
+    """Whether the cut that errs least outranks the loss, where γ is unrestricted: up to chance, or exactly."""
+    cap: Cap | None = None
+    contamination: float = 0
+    noise: tuple[float, ...] = ()
+    """Each channel's, in codes."""
 
     def intervals(self, levels: int) -> int:
         """The most intervals for so many symbols. By default only a single bit may be a window."""

@@ -2,25 +2,30 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from joblib import Parallel, delayed
 
-from phiq.core.design import Bools, Channel, Design, Floats, Ints
+from phiq.core.design import Bools, Channel, Design, Floats
 from phiq.core.errors import InputError
 from phiq.core.log import Log
 from phiq.core.made import Made, Rates
 from phiq.core.spec import ChannelSpec, Spec
 from phiq.designer.bounds import bounds
-from phiq.designer.brief import RIDGES, Brief
-from phiq.designer.finish import Fit, finish, untuned
-from phiq.designer.folds import FEWEST_FOLDS, assign_folds
+from phiq.designer.brief import RIDGES, Brief, Cap
+from phiq.designer.capping import cap_figures, capped_by_bias, proof_rows
+from phiq.designer.finish import untuned
+from phiq.designer.folds import FEWEST_FOLDS, assign_folds, is_sorted
 from phiq.designer.heldout import evenly_spaced, held_out_figures
-from phiq.designer.losses import LOGISTIC, find_loss
+from phiq.designer.losses import LOGISTIC
+from phiq.designer.objectives import find_objective
+from phiq.designer.realise import realise
+from phiq.designer.robust import blurred
 from phiq.designer.rounding import round_model
 from phiq.designer.sample import Sample
 from phiq.designer.scales import choose_scales
-from phiq.designer.tuning import Winner, tune
+from phiq.designer.tuning import TUNING_ROWS, Winner, tune
 
 logger = logging.getLogger(__name__)
 
@@ -55,61 +60,88 @@ def _costs(positive: Bools, spec: Spec) -> Floats:
     return np.where(positive, spec.miss_cost * prior / logged, spec.false_alarm_cost * (1 - prior) / (1 - logged))
 
 
-def _brief(spec: Spec, specs: Sequence[ChannelSpec]) -> Brief:
+def _brief(spec: Spec, specs: Sequence[ChannelSpec], sample: Sample) -> Brief:
+    levels = tuple(1 << (each.bits or spec.bits) for each in specs)
     return Brief(
-        levels=tuple(1 << (each.bits or spec.bits) for each in specs),
-        loss=find_loss(spec.loss) if spec.loss else LOGISTIC,
+        levels=levels,
+        loss=LOGISTIC if spec.loss is None else find_objective(spec.loss, sample, levels),
         fusion=spec.fusion,
         cells=spec.cells,
         total_bits=spec.total_bits,
         ridges=RIDGES if spec.ridge is None else (spec.ridge,),
         seed=spec.seed,
+        bayes="ignore" if spec.loss is not None else "keep" if spec.tune else "exact",
+        cap=Cap(spec.max_false_alarm, spec.confidence, spec.randomise) if spec.max_false_alarm else None,
+        contamination=spec.contamination,
+        noise=tuple(spec.noise if each.noise is None else each.noise for each in specs),
     )
 
 
-def _fit(sample: Sample, brief: Brief, winner: Winner | None) -> Fit:
-    return finish(sample, brief, winner.plan, winner.model) if winner else untuned(sample, brief)
+def _weighted_for_cap(sample: Sample, brief: Brief, cap: Cap) -> Sample:
+    """Price a false alarm so that the cheapest rule is about at the cap, and thresholds gather where they matter."""
+    rows = sample.thinned(TUNING_ROWS // 4, brief.seed)[0]
+    pilot = untuned(rows, Brief(tuple(max(n, 4) for n in brief.levels), fusion="additive", ridges=RIDGES[1:])).model
+    price = np.exp(np.clip(np.quantile(pilot.score(rows.codes[~rows.positive]), 1 - cap.rate), -4, 4))
+    weight = np.where(sample.positive, 1, price) * sample.weight
+    return replace(sample, weight=weight / weight.mean())
 
 
 def _decide_fold(
-    sample: Sample, test: Bools, brief: Brief, winner: Winner | None, blanks: Sequence[Channel]
-) -> tuple[Ints, Ints]:
-    """Decisions on the test rows by a design made without them, and by evenly spaced thresholds."""
+    sample: Sample, test: Bools, brief: Brief, winner: Winner | None, blanks: Sequence[Channel], proof: Sample | None
+) -> tuple[Floats, Floats]:
+    """Alarms on the test rows by a design made without them, and by evenly spaced thresholds."""
     rows = sample.rows(~test).thinned(FOLD_ROWS, brief.seed)[0]
-    model = _fit(rows, brief, winner).model
-    levels = {c: q.levels for c, q in model.quantizers.items()} if brief.total_bits else dict(enumerate(brief.levels))
-    ours, uniform = (round_model(m, rows, brief.loss, blanks) for m in (model, evenly_spaced(rows, levels, brief.loss)))
-    return ours.answer(sample.codes[test]).decision, uniform.answer(sample.codes[test]).decision
+    fit, ours = realise(rows, brief, winner, blanks, proof)
+    levels = (
+        {c: q.levels for c, q in fit.model.quantizers.items()} if brief.total_bits else dict(enumerate(brief.levels))
+    )
+    uniform = round_model(evenly_spaced(rows, levels, brief.loss), rows, brief.loss, blanks)
+    if brief.cap:
+        uniform = capped_by_bias(uniform, rows, brief.cap)
+    return ours.alarms(sample.codes[test]), uniform.alarms(sample.codes[test])
 
 
 def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = -1) -> Design:
     """`assess` asks for held-out figures. `jobs` is joblib's `n_jobs`, for the folds."""
     assert log.positive is not None
     specs = _channel_specs(log, spec)
-    blanks, brief = _blanks(log, specs), _brief(spec, specs)
+    blanks = _blanks(log, specs)
     codes, notes = log.scaled(blanks)
     for note in notes:
         logger.warning(note)
-    weight = _costs(log.positive, spec)
-    sample = Sample(codes, log.positive, weight / weight.mean())
-    folds = assign_folds(log.positive, log.files) if assess or spec.tune else None
+    cost, files = _costs(log.positive, spec), log.files
+    whole = Sample(codes, log.positive, cost / cost.mean())
+    if shuffled := is_sorted(codes, log.positive):
+        order = np.random.RandomState(spec.seed % 2**32).permutation(len(whole))
+        whole, cost, files = whole.rows(order), cost[order], np.zeros_like(files)
+    sample, proof, brief = whole, None, _brief(spec, specs, whole)
+    if brief.cap:
+        if (spared := proof_rows(whole.positive, brief.cap)).any():
+            sample, proof, files = whole.rows(~spared), whole.rows(spared), files[~spared]
+        sample = _weighted_for_cap(sample, brief, brief.cap)
+        cost = _costs(sample.positive, Spec(prior=0.5))  # so that to beat guessing is to detect more than at random
+    folds = assign_folds(sample.positive, files) if assess or spec.tune else None
     if folds is None and assess:
         logger.warning(f"a class has under {FEWEST_FOLDS} rows, so nothing was tuned or held out; log more")
+    if folds and shuffled:
+        folds = folds._replace(how="shuffled rows, since the log is sorted")
     jobs = jobs if spec.tune and (codes.size > PARALLEL_READINGS or codes.shape[1] > 8) else None
-    winners = tune(sample, folds, brief, assess, jobs) if folds and spec.tune else {}
+    winners = {}
+    if folds and spec.tune:
+        noisy = blurred(sample, brief.noise, blanks, brief.seed, 0) if any(brief.noise) else sample
+        winners = tune(noisy, folds, brief, assess, jobs)
 
     logger.info("Fitting the design")
-    fit = _fit(sample, brief, winners.get(()))
-    rounded = round_model(fit.model, sample, brief.loss, blanks)
+    fit, rounded = realise(sample, brief, winners.get(()), blanks, proof)
     held_out = None
     if folds and assess:
         logger.info("Measuring it on held-out rows")
         tests = [folds.of_row == each for each in range(folds.total)]
-        tasks = (delayed(_decide_fold)(sample, t, brief, winners.get((k,)), blanks) for k, t in enumerate(tests))
-        decisions = np.empty((2, len(sample)), dtype=np.int64)
+        tasks = (delayed(_decide_fold)(sample, t, brief, winners.get((k,)), blanks, proof) for k, t in enumerate(tests))
+        alarms = np.empty((2, len(sample)))
         for test, decided in zip(tests, Parallel(jobs)(tasks), strict=True):
-            decisions[:, test] = decided
-        held_out = held_out_figures(decisions[0], decisions[1], log.positive, weight, folds)
+            alarms[:, test] = decided
+        held_out = held_out_figures(alarms[0], alarms[1], sample.positive, cost, folds)
     made = Made(
         loss=brief.loss.name,
         fusion="table" if fit.plan.table else "pairs" if fit.model.interactions else "additive",
@@ -119,8 +151,10 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
         candidates=winners[()].rivals if winners else 1,
         score_unit=rounded.unit,
         unused=tuple(name for c, name in enumerate(log.names) if c not in rounded.columns),
-        training=Rates.of(rounded.answer(codes).decision, log.positive),
+        training=Rates.of(rounded.alarms(whole.codes), whole.positive),
         held_out=held_out,
         bounds=bounds(rounded, sample, brief, held_out),
+        cap=cap_figures(rounded, whole, brief.cap) if brief.cap else None,
+        contamination=spec.contamination or None,
     )
-    return rounded.design.replace(name=spec.name, labels=log.labels, made=made)
+    return rounded.design.replace(name=spec.name, labels=log.labels, debounce=spec.debounce, made=made)

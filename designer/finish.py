@@ -4,11 +4,13 @@ import math
 from dataclasses import dataclass
 
 from phiq.core.errors import InputError
+from phiq.designer.bayes import Improver, Quantizers, keep_bayes_cut
 from phiq.designer.brief import Brief, Plan
-from phiq.designer.cells import EXACT_CODES, ZOOM_ATOMS, design_alone, design_table_afresh
+from phiq.designer.cells import EXACT_CODES, ZOOM_ATOMS, design_alone, design_table, design_table_afresh
 from phiq.designer.drift import shaken
 from phiq.designer.fusion import Model, Programme
 from phiq.designer.joint import Search
+from phiq.designer.losses import CellRisk
 from phiq.designer.sample import Quantizer, Sample
 from phiq.designer.sieve import PAIR_COUNTS, TABLE_ENTRIES, Growth, sizes
 
@@ -24,10 +26,10 @@ class Fit:
     solver: str
 
 
-def _alone(sample: Sample, brief: Brief, channel: int, intervals: int) -> Quantizer:
+def _alone(sample: Sample, brief: Brief, channel: int, intervals: int, risk: CellRisk) -> Quantizer:
     most = EXACT_CODES if len(sample.histogram(channel).codes) <= EXACT_CODES else WIDE_ATOMS
     levels = min(intervals, brief.levels[channel])
-    return design_alone(sample, channel, brief.loss.cell_risk, levels, intervals, most)
+    return design_alone(sample, channel, risk, levels, intervals, most)
 
 
 def _fit(sample: Sample, brief: Brief, plan: Plan, shape: Model, search: str) -> Fit:
@@ -36,8 +38,27 @@ def _fit(sample: Sample, brief: Brief, plan: Plan, shape: Model, search: str) ->
     return Fit(model, plan, search, solver)
 
 
+def _final(sample: Sample, brief: Brief, search: Improver, found: Quantizers) -> Quantizers:
+    if brief.bayes == "ignore":
+        return found
+    return keep_bayes_cut(sample, search, brief.loss.cell_risk, found, exact=brief.bayes == "exact")
+
+
+def _final_table(sample: Sample, brief: Brief, found: Quantizers) -> Quantizers:
+    levels = {c: q.levels for c, q in found.items()}
+    return _final(sample, brief, lambda risk, start: design_table(sample, start, levels, risk, TABLE_WORK), found)
+
+
 def _each_alone(sample: Sample, brief: Brief, plan: Plan, intervals: dict[int, int]) -> Fit:
-    shape = Model.blank({c: _alone(sample, brief, c, n) for c, n in intervals.items()}, plan.table)
+    def each(risk: CellRisk, _: Quantizers) -> Quantizers:
+        return {c: _alone(sample, brief, c, n, risk) for c, n in intervals.items()}
+
+    found = each(brief.loss.cell_risk, {})
+    if len(found) == 1:
+        found = _final(sample, brief, each, found)
+    elif plan.table:
+        found = _final_table(sample, brief, found)
+    shape = Model.blank(found, plan.table)
     wide = any(len(sample.histogram(c).codes) > EXACT_CODES for c in intervals)
     search = f"{WIDE_ATOMS} candidate thresholds, then refined" if wide else "every threshold tried"
     return _fit(sample, brief, plan, shape, ("each channel alone, " if len(intervals) > 1 else "") + search)
@@ -54,7 +75,7 @@ def finish(sample: Sample, brief: Brief, plan: Plan, model: Model) -> Fit:
     if plan.table:
         levels = {c: q.levels for c, q in model.quantizers.items()}
         found = design_table_afresh(sample, model.quantizers, levels, brief.loss.cell_risk, TABLE_WORK, brief.seed)
-        model = Model.blank(found, table=True)
+        model = Model.blank(_final_table(sample, brief, found), table=True)
     else:
         search = Search(sample, model, brief.loss, plan.ridge)
         for _ in range(2):
@@ -79,7 +100,8 @@ def untuned(sample: Sample, brief: Brief) -> Fit:
         return _each_alone(sample, brief, plan, {0: brief.intervals(levels)})
     growth = Growth(sample, brief)
     if brief.total_bits:
-        growth.grow(size)
+        while growth.grow(size):
+            pass
     else:
         growth.intervals = {c: n if table else brief.intervals(n) for c, n in enumerate(brief.levels)}
     if table and (entries := math.prod(growth.levels.values())) > TABLE_ENTRIES["table"]:

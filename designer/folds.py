@@ -34,6 +34,17 @@ def assign_folds(positive: Bools, files: Ints) -> Folds | None:
     return Folds(fold, "contiguous stretches of each class")
 
 
+def is_sorted(codes: Ints, positive: Bools) -> bool:
+    """Whether the rows are a table of counts or a sweep, in which a stretch says nothing of the rest."""
+    for own in (codes[rows][:100_000] for rows in (positive, ~positive)):
+        steps = np.diff(own, axis=0)
+        runs = 1 + np.count_nonzero(steps.any(axis=1))
+        swept = np.all((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0))
+        if not swept and (2 * runs > len(own) or runs > len(np.unique(own, axis=0))):
+            return False
+    return True
+
+
 def _whole_files(positive: Bools, files: Ints) -> Ints | None:
     """Deal files to folds, most rows of the rarer class first, if every fold can have a fair share of each class."""
     sizes = np.bincount(2 * files + positive, minlength=2 * (files.max() + 1)).reshape(-1, 2)

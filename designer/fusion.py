@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from phiq.core.design import Floats, Ints
-from phiq.designer.losses import Loss
+from phiq.designer.losses import Objective
 from phiq.designer.sample import Quantizer, Sample
 
 Scope = tuple[int, ...]
@@ -69,7 +69,7 @@ class Programme:
     """
 
     def __init__(
-        self, sample: Sample, quantizers: Mapping[int, Quantizer], interactions: Iterable[Scope], loss: Loss
+        self, sample: Sample, quantizers: Mapping[int, Quantizer], interactions: Iterable[Scope], loss: Objective
     ) -> None:
         self.quantizers, self.loss = dict(sorted(quantizers.items())), loss
         scopes = [*((c,) for c in self.quantizers), *interactions]

@@ -5,20 +5,20 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
-from phiq.core.design import Bools, Floats, Ints
+from phiq.core.design import Bools, Floats
 from phiq.core.made import HeldOut, Rates
 from phiq.designer.bounds import clopper_pearson
 from phiq.designer.brief import RIDGES
 from phiq.designer.folds import Folds
 from phiq.designer.fusion import Model, Programme
-from phiq.designer.losses import Loss
+from phiq.designer.losses import Objective
 from phiq.designer.sample import Quantizer, Sample
 
 DRIFT_CHANCE = 0.001  # folds differ more than independent rows would this rarely...
 DRIFT_SPREAD = 0.05  # ...and by enough to matter
 
 
-def evenly_spaced(sample: Sample, levels: Mapping[int, int], loss: Loss) -> Model:
+def evenly_spaced(sample: Sample, levels: Mapping[int, int], loss: Objective) -> Model:
     """Thresholds that part each channel's range equally, with the best additive γ."""
     quantizers = {}
     for channel, count in levels.items():
@@ -28,9 +28,9 @@ def evenly_spaced(sample: Sample, levels: Mapping[int, int], loss: Loss) -> Mode
     return Programme(sample, Model.blank(quantizers).quantizers, [], loss).newton(RIDGES[0])
 
 
-def held_out_figures(decision: Ints, uniform: Ints, positive: Bools, cost: Floats, folds: Folds) -> HeldOut:
+def held_out_figures(alarms: Floats, uniform: Floats, positive: Bools, cost: Floats, folds: Folds) -> HeldOut:
     """`cost` is what a wrong decision on each row costs."""
-    rates, wrong = Rates.of(decision, positive), decision != positive
+    rates, wrong = Rates.of(alarms, positive), np.abs(alarms - positive)
     sizes, count = np.bincount(folds.of_row), folds.total
     errors = np.bincount(folds.of_row, wrong) / sizes
     spread = special.stdtrit(count - 1, 0.975) * errors.std(ddof=1) / np.sqrt(count)
@@ -44,7 +44,7 @@ def held_out_figures(decision: Ints, uniform: Ints, positive: Bools, cost: Float
         folds=folds.how,
         fold_errors=tuple(errors.tolist()),
         interval=(max(low, 0), min(high, 1)),
-        uniform_error=np.mean(uniform != positive),
+        uniform_error=np.abs(uniform - positive).mean(),
         cost=np.mean(cost * wrong),
         guessing_cost=np.mean(cost * (positive != guess)),
         no_better_than_guessing=saved.mean() <= 1.645 * saved.std() / np.sqrt(len(saved)),

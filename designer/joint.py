@@ -9,7 +9,7 @@ import numpy as np
 from phiq.core.design import Floats, Ints
 from phiq.designer.cells import refined
 from phiq.designer.fusion import INTERACTION_RIDGE, Model, Programme, Scope
-from phiq.designer.losses import Loss
+from phiq.designer.losses import Objective
 from phiq.designer.partition import ScoredRuns, cut_in_order
 from phiq.designer.sample import Atoms, Quantizer, Sample
 
@@ -19,7 +19,7 @@ PAIRED_CHANNELS = 16
 
 
 @cache
-def _grid(loss: Loss) -> tuple[Floats, Floats]:
+def _grid(loss: Objective) -> tuple[Floats, Floats]:
     """The scores that a cell may take, and the loss of each for every class and binned offset."""
     scores = np.linspace(-1, 1, SCORE_CHOICES) * loss.reach * 5 / 8
     total = np.linspace(-loss.reach, loss.reach, OFFSET_BINS)[:, None] + scores
@@ -37,7 +37,7 @@ class Options:
         sample: Sample,
         atoms: Atoms,
         offset: Floats,
-        loss: Loss,
+        loss: Objective,
         ridge: float,
         levels: int,
         intervals: int,
@@ -74,7 +74,7 @@ class Search:
 
     score: Floats
 
-    def __init__(self, sample: Sample, model: Model, loss: Loss, ridge: float) -> None:
+    def __init__(self, sample: Sample, model: Model, loss: Objective, ridge: float) -> None:
         self.sample, self.loss, self.ridge = sample, loss, ridge
         self._adopt(model)
 

@@ -1,22 +1,23 @@
 """Margin losses φ. Adding one is one entry in LOSSES."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from phiq.core.design import Floats
-from phiq.core.errors import InputError
 
 CellRisk = Callable[[Floats, Floats], Floats]
 TINY = 1e-300
-KINK_WIDTH = 0.02
+KINK_SHARE = 1 / 160  # of the reach
 
 
 @dataclass(frozen=True)
-class Loss:
+class Objective:
+    """A loss in the forms that the search needs."""
+
     name: str
     phi: Callable[[Floats], Floats]
     cell_risk: CellRisk
@@ -29,12 +30,16 @@ class Loss:
     fits_scores: bool = True
     """False where `cell_risk` is not φ's own: it then places thresholds, and φ only stands in to fit γ."""
 
+    def placing_by(self, name: str, cell_risk: CellRisk) -> "Objective":
+        return replace(self, name=name, cell_risk=cell_risk, fits_scores=False)
+
     def slopes(self, margin: Floats) -> tuple[Floats, Floats]:
         """The first two derivatives of φ. Wide differences round off a kink, so Newton steps can cross it."""
         if self.exact_slopes:
             return self.exact_slopes(margin)
-        below, at, above = self.phi(margin - KINK_WIDTH), self.phi(margin), self.phi(margin + KINK_WIDTH)
-        return (above - below) / (2 * KINK_WIDTH), np.maximum((above - 2 * at + below) / KINK_WIDTH**2, 1e-4)
+        step = KINK_SHARE * self.reach
+        below, at, above = self.phi(margin - step), self.phi(margin), self.phi(margin + step)
+        return (above - below) / (2 * step), np.maximum((above - 2 * at + below) / step**2, 1e-4)
 
 
 def _logistic(margin: Floats) -> Floats:
@@ -59,34 +64,27 @@ def _hinge(margin: Floats) -> Floats:
     return np.maximum(1 - margin, 0)
 
 
-LOGISTIC = Loss("logistic", _logistic, _entropy, 8, lambda cp, a: cp.logistic(-a), _logistic_slopes)
+LOGISTIC = Objective("logistic", _logistic, _entropy, 8, lambda cp, a: cp.logistic(-a), _logistic_slopes)
 LOSSES = {
     loss.name: loss
     for loss in (
         LOGISTIC,
-        Loss("hinge", _hinge, lambda m, n: 2 * np.minimum(m, n), 3.2, lambda cp, a: cp.pos(1 - a)),
-        Loss(
+        Objective("hinge", _hinge, lambda m, n: 2 * np.minimum(m, n), 3.2, lambda cp, a: cp.pos(1 - a)),
+        Objective(
             "exponential",
             lambda a: np.exp(-np.maximum(a, -50)),
             lambda m, n: 2 * np.sqrt(m * n),
             5,
             lambda cp, a: cp.exp(-a),
         ),
-        Loss("least_squares", lambda a: (1 - a) ** 2, _harmonic, 3.2, lambda cp, a: cp.square(1 - a)),
-        Loss(
+        Objective("least_squares", lambda a: (1 - a) ** 2, _harmonic, 3.2, lambda cp, a: cp.square(1 - a)),
+        Objective(
             "truncated_quadratic",
             lambda a: _hinge(a) ** 2,
             _harmonic,
             3.2,
             lambda cp, a: cp.square(cp.pos(1 - a)),
         ),
-        Loss("zero_one", _logistic, np.minimum, 8, LOGISTIC.conic, _logistic_slopes, fits_scores=False),
+        LOGISTIC.placing_by("zero_one", np.minimum),
     )
 }
-
-
-def find_loss(name: str) -> Loss:
-    key = name.strip().lower().replace("-", "_").replace(" ", "_").replace("0_1", "zero_one")
-    if key not in LOSSES:
-        raise InputError(f"no loss is called {name!r}; choose from {', '.join(LOSSES)}")
-    return LOSSES[key]

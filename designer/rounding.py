@@ -8,12 +8,12 @@ import numpy as np
 from phiq.core import reference
 from phiq.core.design import Channel, Design, Floats, Ints, Table
 from phiq.designer.fusion import Model, Scope
-from phiq.designer.losses import Loss
+from phiq.designer.losses import Objective
 from phiq.designer.sample import Sample
 
 RISK_SLACK = 0.005  # of the float model's risk
 ERROR_SLACK = 0.0005  # of all rows
-TIE = 1e-6
+TIE = 1e-3  # in units of γ: above the error of the solver, and below any evidence
 
 
 def _merged(model: Model) -> tuple[dict[Scope, Floats], float]:
@@ -42,8 +42,11 @@ class Rounded:
     def answer(self, codes: Ints) -> reference.Answers:
         return reference.answer(self.design, codes[:, self.columns])
 
+    def alarms(self, codes: Ints) -> Floats:
+        return reference.alarms(self.design, codes[:, self.columns])
 
-def round_model(model: Model, sample: Sample, loss: Loss, blanks: Sequence[Channel]) -> Rounded:
+
+def round_model(model: Model, sample: Sample, loss: Objective, blanks: Sequence[Channel]) -> Rounded:
     """`blanks` are the sample's channels, each with its scale and no Q."""
     used = sorted(model.quantizers)
     channels = [

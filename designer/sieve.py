@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import combinations
 
+import numpy as np
+
 from phiq.designer.brief import Brief, Plan
 from phiq.designer.cells import ZOOM_ATOMS, design_alone, design_table
 from phiq.designer.drift import shaken, wanders
@@ -18,6 +20,7 @@ TABLE_ENTRIES = {"auto": 256, "table": 4096}
 TABLE_WORK = 2e4
 COUPLED_CHANNELS = 32
 CONSTANT = Plan(0)
+CHANCE_GAIN = 4  # in rows at score 0: about what a threshold on pure noise gains
 NEW_CHANNEL = 1  # in thresholds: what a further sensor costs
 
 
@@ -44,6 +47,7 @@ class Growth:
         self.atoms = {c: sample.atoms(c, most, self.alone(c, min(brief.levels[c], 4))) for c in sample.channels}
         self.search = Search(sample, Model(), brief.loss, brief.ridges[len(brief.ridges) // 2])
         self.search.refit()
+        self._chance = CHANCE_GAIN * float(brief.loss.phi(np.zeros(1))[0])
 
     @property
     def levels(self) -> dict[int, int]:
@@ -72,6 +76,9 @@ class Growth:
             if gain <= 1e-9:
                 continue
             if not queue or gain >= -queue[0][0]:
+                if gain < self._chance and self.intervals != before:
+                    self._chance = 0  # one rung ends where gains fade into chance, and later ones go on
+                    break
                 self.intervals[channel] = count
                 self.search.put(channel, *options.best(count)[:2])
             heapq.heappush(queue, (-gain, channel))

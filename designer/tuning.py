@@ -10,18 +10,18 @@ from joblib import Parallel, delayed
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from phiq.core.design import Floats, Ints
+from phiq.core.design import Ints
 from phiq.designer.brief import Brief, Plan
 from phiq.designer.folds import Folds
 from phiq.designer.fusion import Model
-from phiq.designer.losses import LOGISTIC, Loss
+from phiq.designer.losses import LOGISTIC, Objective
 from phiq.designer.sample import Sample
 from phiq.designer.sieve import CONSTANT, candidates
 
 logger = logging.getLogger(__name__)
 
 TUNING_ROWS = 20_000
-CHANCE_WEIGHT = 0.3
+UNSTEADINESS = 0.5  # of the spread between folds, added to the mean: the field may be like the worse ones
 WORTHWHILE = 0.005  # a smaller share of the loss is not worth a larger design
 LeftOut = tuple[int, ...]
 
@@ -35,16 +35,16 @@ class Winner:
 
 @dataclass(frozen=True)
 class Trial:
-    """The candidates fitted without some folds, and their weighted loss on each row of those folds."""
+    """The candidates fitted without some folds, and their mean loss on each of those folds."""
 
     models: dict[Plan, Model]
-    losses: dict[int, dict[Plan, Floats]]
+    losses: dict[int, dict[Plan, float]]
 
 
-def _row_losses(model: Model, test: Sample, loss: Loss) -> Floats:
+def _held_out_loss(model: Model, test: Sample, loss: Objective) -> float:
     """Log odds are judged by the Brier score. It is bounded, so a few wild rows cannot settle the choice."""
     margin = test.sign * model.score(test.codes)
-    return test.weight * (expit(-margin) ** 2 if loss.phi is LOGISTIC.phi else loss.phi(margin))
+    return float(np.mean(test.weight * (expit(-margin) ** 2 if loss.phi is LOGISTIC.phi else loss.phi(margin))))
 
 
 def _trial(sample: Sample, fold: Ints, left_out: LeftOut, brief: Brief) -> Trial:
@@ -53,29 +53,25 @@ def _trial(sample: Sample, fold: Ints, left_out: LeftOut, brief: Brief) -> Trial
     distinct, losses = {id(model): model for model in models.values()}, {}
     for each in left_out:
         test = sample.rows(fold == each)
-        scored = {key: _row_losses(model, test, brief.loss) for key, model in distinct.items()}
+        scored = {key: _held_out_loss(model, test, brief.loss) for key, model in distinct.items()}
         losses[each] = {plan: scored[id(model)] for plan, model in models.items()}
     return Trial(models, losses)
 
 
-def choose(losses: Sequence[Mapping[Plan, Floats]], plans: Sequence[Plan]) -> Plan:
-    """The smallest plan that the best does not beat clearly and steadily, given each fold's row losses.
-
-    A lead varies between folds by chance and by drift. Chance is as likely to hide a gain as to fake one,
-    so it counts for little. A lead that comes and goes beyond chance will not last, so that counts in full.
-    """
+def choose(losses: Sequence[Mapping[Plan, float]], plans: Sequence[Plan]) -> Plan:
+    """The smallest plan that the best does not beat by a standard error, given each fold's loss for each."""
     plans = sorted(plan for plan in plans if plan != CONSTANT and all(plan in fold for fold in losses))
-    means = np.array([[fold[plan].mean() for fold in losses] for plan in plans])
-    overall, best = means.mean(axis=1), int(means.mean(axis=1).argmin())
-    between = (means - means[best]).var(axis=1, ddof=1) / len(losses)
-    within = [[np.var(f[plan] - f[plans[best]]) / len(f[plan]) for f in losses] for plan in plans]
-    chance = np.minimum(np.mean(within, axis=1) / len(losses), between)
-    slack = np.sqrt(between - chance) + CHANCE_WEIGHT * np.sqrt(chance) + WORTHWHILE * abs(overall[best])
-    close = np.flatnonzero(overall - overall[best] <= slack)
-    smallest = [k for k in close if plans[k].size == plans[close[0]].size]
-    pick = min(smallest, key=lambda k: overall[k])
-    # A constant answer is of no use to anyone, so it gets no credit for being small.
-    return plans[pick] if overall[pick] < np.mean([fold[CONSTANT].mean() for fold in losses]) else CONSTANT
+    table = np.array([[fold[plan] for fold in losses] for plan in plans])
+    merit = table.mean(axis=1) + UNSTEADINESS * table.std(axis=1, ddof=1)
+    best = int(merit.argmin())
+    # A constant answer is of no use to anyone, so it gets no credit for being small or steady.
+    if np.mean([fold[CONSTANT] for fold in losses]) <= table[best].mean():
+        return CONSTANT
+    slack = (table - table[best]).std(axis=1, ddof=1) / np.sqrt(len(losses)) + WORTHWHILE * abs(merit[best])
+    close = np.flatnonzero(merit - merit[best] <= slack).tolist()
+    if plans[best].origin == "shaken":  # a smaller design must not cost the allowance for drift
+        close = [k for k in close if plans[k].origin == "shaken"]
+    return plans[min((k for k in close if plans[k].size == plans[close[0]].size), key=lambda k: merit[k])]
 
 
 def tune(sample: Sample, folds: Folds, brief: Brief, nested: bool, jobs: int | None) -> dict[LeftOut, Winner]:

@@ -1,6 +1,7 @@
 """Send vectors to a device, and hold its answers to the reference."""
 
 import logging
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,13 +85,21 @@ def unreached(design: Design, *sources: Ints) -> Unreached:
     return Unreached(symbols, absent(2, [a.decision for a in answers]))
 
 
-def check(session: Session, design: Design, source: str, codes: Ints) -> Outcome:
+def check(session: Session, design: Design, sources: Mapping[str, Ints]) -> Iterator[Outcome]:
+    """The sources are one run, for a design may carry state from each vector to the next."""
+    expected, start = reference.answer(design, np.vstack(list(sources.values()))), 0
+    for source, codes in sources.items():
+        yield _check_source(session, design, source, codes, expected[start : start + len(codes)])
+        start += len(codes)
+
+
+def _check_source(session: Session, design: Design, source: str, codes: Ints, right: reference.Answers) -> Outcome:
     mismatches = 0
     examples: list[Mismatch] = []
     for start in range(0, len(codes), _CHUNK):
         logger.info(f"Checking the {source}: {start:,} of {len(codes):,} vectors", extra={"tick": True})
         chunk = codes[start : start + _CHUNK]
-        expected, actual = reference.answer(design, chunk), ask(session, design, chunk)
+        expected, actual = right[start : start + _CHUNK], ask(session, design, chunk)
         wrong = np.flatnonzero(
             (expected.symbols != actual.symbols).any(axis=1)
             | (expected.score != actual.score)

@@ -5,8 +5,10 @@ from importlib.metadata import version
 from itertools import pairwise
 from typing import Literal
 
-from phiq.core.design import Channel, Design
-from phiq.templates.ctext import factor
+from phiq.core.design import CERTAIN, Channel, Design
+from phiq.core.integers import narrowest
+from phiq.core.reference import INCREMENT, MULTIPLIER
+from phiq.templates.ctext import factor, literal
 from phiq.templates.names import channel_macros
 from phiq.templates.render import render
 from phiq.templates.styles import Compact, Fast
@@ -37,7 +39,15 @@ class Described:
             ends = [f"{w} {scale.reading(t):.10g}" for w, t in zip(words, (low, high), strict=True) if t is not None]
             readings = f"{', '.join(ends)} {self.channel.unit}".strip() if ends else "any reading"
             lines.append(f"symbol {symbol}: codes {codes} ({readings})")
+        if dither := self.channel.dither:
+            lines[dither.interval] += f", but symbol {dither.symbol} at random, {dither.chance} times in {CERTAIN}"
         return lines
+
+    @property
+    def dither_tests(self) -> list[str]:
+        assert self.channel.dither
+        k, thresholds = self.channel.dither.interval, self.channel.thresholds
+        return [f">= {literal(t)}" for t in thresholds[:k][-1:]] + [f"< {literal(t)}" for t in thresholds[k:][:1]]
 
 
 def render_library(design: Design, optimize: Literal["speed", "size"]) -> dict[str, str]:
@@ -49,6 +59,9 @@ def render_library(design: Design, optimize: Literal["speed", "size"]) -> dict[s
         "NAME": design.name.upper(),
         "version": version("phiq"),
         "optimize": optimize,
+        "multiplier": MULTIPLIER,
+        "increment": INCREMENT,
+        "history": narrowest(0, (1 << design.debounce.window) - 1) if design.debounce else None,
         "channels": [Described(*each) for each in zip(design.channels, macros, strict=True)],
         "style": (Fast if optimize == "speed" else Compact)(design, macros),
     }

@@ -81,6 +81,12 @@ def log_of(readings, positive, files=None):
     return Log(names, ("",) * len(names), readings, Labels(), np.asarray(positive, bool), files)
 
 
+def counted_log(plus, minus):
+    """One channel, with so many positive and negative rows at each code."""
+    codes = [np.repeat(np.arange(len(counts)), np.asarray(counts, int)) for counts in (plus, minus)]
+    return log_of(np.concatenate(codes), np.repeat([True, False], list(map(len, codes))))
+
+
 def write_log(path, **columns):
     pd.DataFrame(columns).to_csv(path, index=False)
     return path

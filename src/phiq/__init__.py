@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from phiq.api.comparing import compare as compare
     from phiq.api.designing import design as design
     from phiq.api.estimator import PhiqClassifier as PhiqClassifier
     from phiq.api.evaluation import evaluate as evaluate
@@ -20,9 +21,12 @@ if TYPE_CHECKING:
     from phiq.core.errors import DeviceError as DeviceError
     from phiq.core.errors import InputError as InputError
     from phiq.core.errors import PhiqError as PhiqError
+    from phiq.designer.theory import Divergence as Divergence
+    from phiq.designer.theory import Loss as Loss
 
 # Loaded on first use, so that a build never pays for the designer's libraries.
 _HOMES = {
+    "api.comparing": ["compare"],
     "api.designing": ["design"],
     "api.estimator": ["PhiqClassifier"],
     "api.evaluation": ["evaluate", "predict"],
@@ -32,6 +36,7 @@ _HOMES = {
     "core.design": ["Design"],
     "core.designfile": ["load_design", "save_design"],
     "core.errors": ["PhiqError", "InputError", "DeviceError"],
+    "designer.theory": ["Loss", "Divergence"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]
 

@@ -37,6 +37,10 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         prior: float | None = None,
         miss_cost: float = 1.0,
         false_alarm_cost: float = 1.0,
+        max_false_alarm: float | None = None,
+        confidence: float | None = None,
+        contamination: float = 0.0,
+        noise: float = 0.0,
         name: str = "mote",
         held_out: bool = False,
         random_state: int | None = 0,
@@ -52,6 +56,10 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         self.prior = prior
         self.miss_cost = miss_cost
         self.false_alarm_cost = false_alarm_cost
+        self.max_false_alarm = max_false_alarm
+        self.confidence = confidence
+        self.contamination = contamination
+        self.noise = noise
         self.name = name
         self.held_out = held_out
         self.random_state = random_state

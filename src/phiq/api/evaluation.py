@@ -32,7 +32,7 @@ def evaluate(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> Rat
     design = as_design(design)
     log, codes = read_codes(design, logs, labelled=True)
     assert log.positive is not None
-    return Rates.of(reference.answer(design, codes).decision, log.positive)
+    return Rates.of(reference.alarms(design, codes), log.positive)
 
 
 def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.DataFrame:

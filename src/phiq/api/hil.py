@@ -67,8 +67,7 @@ def verify(
             logger.info(f"Checking {sum(map(len, sources.values())):,} vectors on {link.name}")
             with open_session(link) as session:
                 _confirm(session, project, port)
-                for source, codes in sources.items():
-                    outcomes.append(check(session, design, source, codes))
+                outcomes.extend(check(session, design, sources))  # it keeps those before a fault
     except DeviceError as error:
         if junit is not None:  # or CI would read the last run's pass
             write_text(junit, junit_text(suite, outcomes, str(error)))

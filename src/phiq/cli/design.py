@@ -9,7 +9,7 @@ from phiq.cli.design_options import with_design_options
 from phiq.cli.evaluate import rates_line
 from phiq.cli.options import JsonFlag, TrainingLogs
 from phiq.cli.output import count, percent, say, say_table
-from phiq.core.design import Channel, Design
+from phiq.core.design import CERTAIN, Channel, Design
 from phiq.core.designfile import design_text
 from phiq.core.files import refuse_overwrite
 from phiq.core.made import HeldOut, Made
@@ -54,17 +54,45 @@ def show(design: Design) -> None:
     say(f"  Search: {made.search}")
     say()
     if held := made.held_out:
-        _show_held_out(held)
+        _show_held_out(held, made.cap is not None)
     else:
         say(f"On its own training rows, which flatter it: {rates_line(made.training)}")
+    _show_promises(design, made)
 
 
-def _show_held_out(held: HeldOut) -> None:
+def _show_promises(design: Design, made: Made) -> None:
+    if cap := made.cap:
+        training = made.training
+        say(
+            f"Under the cap of {percent(cap.max_false_alarm)}, its training rows have "
+            f"{percent(training.false_alarm)} false alarms and {percent(training.miss)} misses."
+        )
+        loose = " (few rows repeat, so this bound says little)" * (cap.least_miss == 0 and bool(training.miss))
+        say(f"  No rule on these channels could miss under {percent(cap.least_miss)} of them{loose}.")
+        if cap.confidence:
+            say(f"  With {cap.confidence * 100:g}% confidence the cap holds on new data, if rows are independent.")
+        else:
+            say("  New data may break the cap by a little; --confidence 0.95 guards against that.")
+    for channel in design.channels:
+        if dither := channel.dither:
+            low, high = channel.edges[dither.interval :][:2]
+            say(f"  {channel.name} codes {low} to {high - 1} are randomised, at {dither.chance / CERTAIN:.1%}.")
+    if share := made.contamination:
+        worst = (1 - share) * (made.held_out or made.training).error + share
+        say(f"If {percent(share)} of samples were the worst possible, it would err at most {percent(worst)}.")
+    if debounce := design.debounce:
+        say(
+            f"It alarms on {debounce.needed} of the last {debounce.window} samples. "
+            "The figures above are for single samples; `phiq evaluate` counts the debouncing."
+        )
+
+
+def _show_held_out(held: HeldOut, capped: bool) -> None:
     low, high = held.interval
     say(f"On rows that it never saw: {rates_line(held)}")
     say(f"  The error is likely between {percent(low)} and {percent(high)}.")
     say(f"  Always guessing errs {percent(held.guessing)}, and evenly spaced thresholds {percent(held.uniform_error)}.")
-    if not math.isclose(held.cost, held.error, rel_tol=1e-4):
+    if not capped and not math.isclose(held.cost, held.error, rel_tol=1e-4):
         say(f"  Under your prior and costs a decision costs {held.cost:.3g}; guessing costs {held.guessing_cost:.3g}.")
     if held.no_better_than_guessing:
         say("WARNING: this design is no better than always giving the same answer.")

@@ -19,6 +19,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
+CERTAIN = 1 << 16
 MAX_CHANNELS = 255
 MAX_THRESHOLDS = 255
 MAX_TABLE_ENTRIES = 65536
@@ -53,6 +54,14 @@ class Scale(Frozen):
         return (code - self.offset) / self.gain
 
 
+class Dither(Frozen):
+    """One interval sends this symbol in place of its own, `chance` times in CERTAIN."""
+
+    interval: int = Field(ge=0)
+    symbol: int = Field(ge=0, le=255)
+    chance: int = Field(gt=0, lt=CERTAIN)
+
+
 class Channel(Frozen):
     """One sensor's scale and Q. Interval k is thresholds[k-1] <= code < thresholds[k] and sends symbols[k]."""
 
@@ -61,17 +70,24 @@ class Channel(Frozen):
     scale: Scale
     thresholds: tuple[int, ...] = Field(max_length=MAX_THRESHOLDS)
     symbols: tuple[Annotated[int, Field(ge=0, le=255)], ...]
+    dither: Dither | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        edges = (self.scale.low, *self.thresholds, self.scale.high + 1)
-        if any(low >= high for low, high in pairwise(edges)):
+        if any(low >= high for low, high in pairwise(self.edges)):
             raise ValueError(f"thresholds must rise, within {self.scale.low + 1}..{self.scale.high}")
         if len(self.symbols) != len(self.thresholds) + 1:
             raise ValueError(f"{len(self.thresholds)} thresholds need {len(self.thresholds) + 1} symbols")
         if len(set(self.symbols)) != self.levels:
             raise ValueError("symbols must be numbered from 0 with none left out")
+        if self.dither and (self.dither.interval >= len(self.symbols) or self.dither.symbol >= self.levels):
+            raise ValueError("the dither names an interval or a symbol that does not exist")
         return self
+
+    @property
+    def edges(self) -> tuple[int, ...]:
+        """Interval k is edges[k] <= code < edges[k + 1]."""
+        return self.scale.low, *self.thresholds, self.scale.high + 1
 
     @property
     def levels(self) -> int:
@@ -102,6 +118,19 @@ class Labels(Frozen):
         return "|".join(self.negative), "|".join(self.positive)
 
 
+class Debounce(Frozen):
+    """Decide 1 when at least `needed` of the last `window` samples would."""
+
+    needed: int = Field(ge=1)
+    window: int = Field(ge=2, le=32)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.needed > self.window:
+            raise ValueError(f"{self.needed} of the last {self.window} samples can never be")
+        return self
+
+
 class Design(Frozen):
     """Everything that a mote needs in order to decide. The score is `bias` plus one entry of each table."""
 
@@ -110,6 +139,7 @@ class Design(Frozen):
     channels: tuple[Channel, ...] = Field(min_length=1, max_length=MAX_CHANNELS)
     bias: int
     tables: tuple[Table, ...]
+    debounce: Debounce | None = None
     made: Made | None = None
     """How it was made and how well it did. Nothing here affects a decision."""
 
@@ -124,6 +154,19 @@ class Design(Frozen):
                 raise ValueError(f"table {number} needs {math.prod(self.shape(table))} scores")
         _ = self.code_type, self.score_type  # each raises if no C type is wide enough
         return self
+
+    @property
+    def randomised(self) -> bool:
+        return any(channel.dither for channel in self.channels)
+
+    @property
+    def remembers(self) -> bool:
+        """Whether a decision depends on earlier samples."""
+        return self.debounce is not None
+
+    @property
+    def stateful(self) -> bool:
+        return self.randomised or self.remembers
 
     def shape(self, table: Table) -> tuple[int, ...]:
         return tuple(self.channels[index].levels for index in table.channels)

@@ -21,8 +21,9 @@ class Rates(Frozen):
     miss: float | None
 
     @classmethod
-    def of(cls, decision: NDArray[np.int64], positive: NDArray[np.bool_]) -> Self:
-        wrong, rows, positives = decision != positive, len(positive), int(positive.sum())
+    def of(cls, alarms: NDArray[np.float64], positive: NDArray[np.bool_]) -> Self:
+        """`alarms` is each row's chance of deciding 1."""
+        wrong, rows, positives = np.abs(alarms - positive), len(positive), int(positive.sum())
         return cls(
             rows=rows,
             positives=positives,
@@ -60,12 +61,20 @@ class HeldOut(Rates):
 class Bounds(Frozen):
     """The error bounds hold with 95% confidence if rows are independent and the field is like the log."""
 
-    hold_out: Figure | None
+    hold_out: Figure | None = None
     counting: Figure
     risk: Figure
     """The integer design's φ-risk on its training rows."""
     least_risk: Figure
     """No design of this size on these channels has a lower φ-risk on those rows."""
+
+
+class Capped(Frozen):
+    max_false_alarm: float
+    confidence: float | None = None
+    """If given, the cap holds on new data with this confidence, provided that rows are independent."""
+    least_miss: Figure
+    """The ROC bound: no rule on these channels' codes misses less on the training rows, under the cap."""
 
 
 class Made(Frozen):
@@ -82,3 +91,5 @@ class Made(Frozen):
     training: Rates
     held_out: HeldOut | None = None
     bounds: Bounds
+    cap: Capped | None = None
+    contamination: float | None = None

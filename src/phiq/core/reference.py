@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phiq.core.design import Design, Ints
+from phiq.core.design import CERTAIN, Bools, Channel, Design, Floats, Ints
+
+MULTIPLIER, INCREMENT = 1664525, 1013904223  # the full-period generator of Numerical Recipes
 
 
 @dataclass(frozen=True)
@@ -15,8 +17,12 @@ class Answers:
     score: Ints
     decision: Ints
 
+    def __getitem__(self, rows: slice) -> "Answers":
+        return Answers(self.symbols[rows], self.score[rows], self.decision[rows])
+
 
 def quantize(design: Design, codes: Ints) -> Ints:
+    """Each interval's own symbol, before any dither."""
     symbols = np.empty(codes.shape, dtype=np.int64, order="F")
     for index, channel in enumerate(design.channels):
         interval = np.searchsorted(np.array(channel.thresholds, np.int64), codes[:, index], side="right")
@@ -31,8 +37,48 @@ def score(design: Design, symbols: Ints) -> Ints:
     return total
 
 
-def answer(design: Design, codes: Ints) -> Answers:
-    """`codes` has one row a vector, and one column for each of the design's channels."""
+def draws(seed: int, count: int) -> Ints:
+    """The top halves of the generator's next 32-bit states."""
+    powers = np.cumprod(np.r_[1, np.full(count, MULTIPLIER)], dtype=np.uint32)
+    states = powers[1:] * np.uint32(seed) + np.cumsum(powers[:-1], dtype=np.uint32) * np.uint32(INCREMENT)
+    return (states >> 16).astype(np.int64)
+
+
+def _dithered(channel: Channel, codes: Ints) -> Bools:
+    assert channel.dither
+    low, high = channel.edges[channel.dither.interval :][:2]
+    return (low <= codes) & (codes < high)
+
+
+def answer(design: Design, codes: Ints, seed: int = 0) -> Answers:
+    """`codes` has a column for each channel, and a row for each step of a mote that starts from `seed`."""
     symbols = quantize(design, codes)
+    dithers = [(c, channel.dither) for c, channel in enumerate(design.channels) if channel.dither]
+    # Every step draws once for each dither, whether or not its code is in the interval.
+    luck = draws(seed, len(codes) * len(dithers)).reshape(len(codes), len(dithers))
+    for (c, dither), drawn in zip(dithers, luck.T, strict=True):
+        symbols[_dithered(design.channels[c], codes[:, c]) & (drawn < dither.chance), c] = dither.symbol
     total = score(design, symbols)
-    return Answers(symbols, total, (total > 0).astype(np.int64))
+    decision = total > 0
+    if design.debounce:
+        recent = np.convolve(decision, np.ones(design.debounce.window, dtype=np.int64))[: len(codes)]
+        decision = recent >= design.debounce.needed
+    return Answers(symbols, total, decision.astype(np.int64))
+
+
+def alarms(design: Design, codes: Ints) -> Floats:
+    """Each row's chance of deciding 1. For a design that remembers, it is the outcome of one run."""
+    if design.remembers:
+        return answer(design, codes).decision.astype(np.float64)
+
+    def chance(symbols: Ints, rows: Ints, first: int) -> Floats:
+        total = (score(design, symbols) > 0).astype(np.float64)
+        for c in reversed(range(first, len(design.channels))):
+            if dither := design.channels[c].dither:
+                inside = _dithered(design.channels[c], codes[rows, c])
+                other = symbols[inside]
+                other[:, c] = dither.symbol
+                total[inside] += dither.chance / CERTAIN * (chance(other, rows[inside], c + 1) - total[inside])
+        return total
+
+    return chance(quantize(design, codes), np.arange(len(codes)), 0)

@@ -1,12 +1,13 @@
 """A Spec: every design option, from a phiq.toml file, from flags, or both."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
-from phiq.core.design import NAME_PATTERN, Scale
+from phiq.core.design import NAME_PATTERN, Debounce, Scale
 from phiq.core.errors import InputError, first_fault
 from phiq.core.files import StrPath, read_bytes
 from phiq.core.frozen import Frozen
@@ -20,10 +21,19 @@ def _as_names(value: object) -> object:
     return [text for item in (items if isinstance(items, list | tuple) else [items]) if (text := str(item).strip())]
 
 
+def _as_debounce(value: object) -> object:
+    if not isinstance(value, str | int | float):
+        return value
+    if not (found := re.fullmatch(r"\s*(\d{1,9})\s*(?:/|of)\s*(\d{1,9})\s*", str(value), re.IGNORECASE)):
+        raise ValueError('write it like "3/5", for 3 of the last 5 samples')
+    return {"needed": found[1], "window": found[2]}
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 Bits = Annotated[int, Field(ge=1, le=6)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Cost = Annotated[float, Field(ge=1e-6, le=1e6)]
+Noise = Annotated[float, Field(ge=0, le=1e9)]
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Fusion = Literal["auto", "table", "additive", "pairs"]
 Cells = Literal["auto", "interval", "free"]
@@ -36,6 +46,7 @@ class ChannelSpec(Frozen):
     bits: Bits | None = None
     gain: float | None = None
     offset: float | None = None
+    noise: Noise | None = None
     range: tuple[int, int] | None = None
     positive: Any = None
     """In place of a log: a scipy distribution, or its name and parameters as a table."""
@@ -71,7 +82,8 @@ class Spec(Frozen):
     seed: int = Field(default=0, ge=0)
     bits: Bits = 2
     total_bits: int | None = Field(default=None, ge=1)
-    loss: str | None = None
+    loss: Any = None
+    """A name or, from Python, a Loss, a Divergence or a function of the margin."""
     fusion: Annotated[Fusion, Lower] = "auto"
     cells: Annotated[Cells, Lower] = "auto"
     tune: bool = True
@@ -79,6 +91,12 @@ class Spec(Frozen):
     prior: Share | None = None
     miss_cost: Cost = 1
     false_alarm_cost: Cost = 1
+    max_false_alarm: Share | None = None
+    confidence: Annotated[float, Field(ge=0.5, lt=1)] | None = None
+    randomise: bool = False
+    contamination: float = Field(default=0, ge=0, lt=0.5)
+    noise: Noise = 0
+    debounce: Annotated[Debounce | None, BeforeValidator(_as_debounce)] = None
     channel: dict[str, ChannelSpec] = Field(default_factory=dict)
 
     @field_validator("name")
@@ -87,6 +105,14 @@ class Spec(Frozen):
         if not NAME_PATTERN.fullmatch(name):
             raise ValueError("it names C functions, so use a letter, then up to 39 letters, digits or _")
         return name
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.max_false_alarm is None and (self.confidence or self.randomise):
+            raise ValueError("confidence and randomise are for a cap on false alarms; give max_false_alarm too")
+        if self.confidence and self.randomise:
+            raise ValueError("a randomised design spends the margin that confidence needs; ask for one of them")
+        return self
 
 
 def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:

@@ -1,0 +1,35 @@
+"""One set of rows and a chosen candidate to an integer design that meets the brief."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from phiq.core.design import Channel
+from phiq.designer.brief import Brief
+from phiq.designer.capping import capped
+from phiq.designer.finish import Fit, finish, untuned
+from phiq.designer.fusion import Model, Programme
+from phiq.designer.robust import BLURRED_ROWS, blurred, contaminated, spaced
+from phiq.designer.rounding import Rounded, round_model
+from phiq.designer.sample import Sample
+from phiq.designer.tuning import Winner
+
+
+def realise(
+    sample: Sample, brief: Brief, winner: Winner | None, blanks: Sequence[Channel], proof: Sample | None
+) -> tuple[Fit, Rounded]:
+    """`proof` holds rows that vouch for a cap on false alarms, and have no other part in the design."""
+
+    def fitted(rows: Sample) -> Fit:
+        return finish(rows, brief, winner.plan, winner.model) if winner else untuned(rows, brief)
+
+    rows = blurred(sample, brief.noise, blanks, brief.seed, BLURRED_ROWS) if any(brief.noise) else sample
+    fit = fitted(rows)
+    if brief.contamination and fit.model.quantizers:
+        fit = fitted(rows := contaminated(rows, fit.model, brief.contamination))
+    if any(brief.noise):
+        apart = Model.blank({c: spaced(q, brief.noise[c]) for c, q in fit.model.quantizers.items()}).quantizers
+        joint = dict.fromkeys(tuple(c for c in scope if c in apart) for scope in fit.model.interactions)
+        programme = Programme(rows, apart, [scope for scope in joint if len(scope) > 1], brief.loss)
+        fit = replace(fit, model=programme.solve(fit.plan.ridge, fit.model)[0])
+    rounded = round_model(fit.model, rows, brief.loss, blanks)
+    return fit, capped(rounded, sample, brief.cap, proof, brief.noise) if brief.cap else rounded

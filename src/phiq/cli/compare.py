@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from typer import Argument
+
+import phiq
+from phiq.cli.design_options import with_design_options
+from phiq.cli.options import JsonFlag
+from phiq.cli.output import emit, percent, say, say_table
+
+if TYPE_CHECKING:
+    from phiq.api.comparing import Comparison
+
+FALSE_ALARMS = (0.001, 0.01, 0.05, 0.1, 0.3)
+
+
+@with_design_options
+def command(
+    files: Annotated[
+        list[Path],
+        Argument(metavar="FILE...", help="Designs, then the logs to judge them on. Or a log or spec for each set-up."),
+    ],
+    as_json: JsonFlag = False,
+    **options: Any,
+) -> None:
+    """Rank designs or sensor set-ups, and say whether one is better in every case."""
+    designs = [file for file in files if file.suffix.lower() == ".json"]
+    logs = [file for file in files if designs and file not in designs]
+    emit(phiq.compare(designs or files, logs, **options), as_json, show)
+
+
+def show(result: "Comparison") -> None:
+    best = result.experiments
+    rows = [[f"least error, at {percent(result.prior)} positives", *(percent(each.error) for each in best)]]
+    for rate in FALSE_ALARMS:
+        curves = (np.transpose(each.roc) for each in best)
+        rows.append([f"detection at {percent(rate)} false alarms", *(percent(np.interp(rate, *c)) for c in curves)])
+    rows.append(["area under the ROC curve", *(f"{each.area:.4f}" for each in best)])
+    rows += [[f"{name} divergence", *(f"{e.divergences[name]:.4f}" for e in best)] for name in best[0].divergences]
+    say_table([["", *(each.name for each in best)], *rows], indent="")
+    say()
+    for first, second in result.dominates:
+        if (second, first) not in result.dominates:
+            say(f"{first} dominates {second}: it is at least as good whatever the costs and the share of positives.")
+        elif first < second:
+            say(f"{first} and {second} tell exactly as much.")
+    if not any(sum(first == each.name for first, _ in result.dominates) == len(best) - 1 for each in best):
+        say("None is best in every case. By the share of positives, the one that errs least is:")
+        for lead in result.leads:
+            names = "a tie" if len(lead.names) == len(best) else ", ".join(lead.names)
+            say(f"  {percent(lead.low)} to {percent(lead.high)}: {names}")
