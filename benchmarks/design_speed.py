@@ -9,7 +9,6 @@ import time
 
 import numpy as np
 import psutil
-from optbinning import OptimalBinning
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from phiq import PhiqClassifier
@@ -36,12 +35,12 @@ def timed(work, repeats=1):
 
 
 def peak_memory(work):
-    """The most bytes resident at once in this process and its workers, and the result."""
+    """The most bytes resident at once in this process and its workers, with shared pages counted once, and the result."""
     me, done, peaks = psutil.Process(), threading.Event(), []
 
     def watch():
-        while not done.wait(0.05):
-            peaks.append(sum(each.memory_info().rss for each in [me, *me.children(recursive=True)]))
+        while not done.wait(0.2):
+            peaks.append(sum(each.memory_full_info().pss for each in [me, *me.children(recursive=True)]))
 
     threading.Thread(target=watch, daemon=True).start()
     result = work()
@@ -56,12 +55,14 @@ def hellinger(cells, y):
 
 
 def one_channel():
+    from optbinning import OptimalBinning  # only now, so that its memory is not counted as phiq's
+
     x, y = simulated(1_000_000, 1)
     for bits in (2, 3):
         peer = OptimalBinning(max_n_bins=2**bits, divergence="hellinger", monotonic_trend=None)
         fixed = PhiqClassifier(bits, tune=False, loss="exponential")
-        theirs, _ = timed(lambda peer=peer: peer.fit(x[:, 0], y), 3)
-        ours, _ = timed(lambda fixed=fixed: fixed.fit(x, y), 3)
+        theirs, _ = timed(lambda peer=peer: peer.fit(x[:, 0], y), 5)
+        ours, _ = timed(lambda fixed=fixed: fixed.fit(x, y), 5)
         found = [hellinger(cells, y) for cells in (fixed.transform(x)[:, 0], np.digitize(x[:, 0], peer.splits))]
         print(
             f"One channel, a million rows, {bits} bits: {ours:.3f} s against optbinning's {theirs:.2f} s "

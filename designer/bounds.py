@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy import special
 
-from phiq.core.design import Design
-from phiq.core.made import Bounds, HeldOut
+from phiq.core.design import Design, Ints
+from phiq.core.made import Bounds, HeldOut, Rates
 from phiq.designer.brief import Brief
 from phiq.designer.cells import EXACT_CODES, design_alone, table_risk
 from phiq.designer.fusion import number_cells
@@ -54,16 +54,18 @@ def _least_risk(rounded: Rounded, sample: Sample, brief: Brief) -> float:
     return float(risk(*sample.masses(cell, cells)).sum())
 
 
-def bounds(rounded: Rounded, sample: Sample, brief: Brief, held_out: HeldOut | None) -> Bounds:
+def bounds(rounded: Rounded, sample: Sample, counts: Ints | None, brief: Brief, held_out: HeldOut | None) -> Bounds:
+    """`counts` is how many rows each of the sample's stands for, if not one."""
     answers, total = rounded.answer(sample.codes), sample.weight.sum()
     nats = _description_length(rounded.design, len(sample.channels)) - math.log(DELTA)
     if brief.loss.fits_scores:
         risk = sample.weight @ brief.loss.phi(sample.sign * answers.score / rounded.unit)
     else:
         risk = brief.loss.cell_risk(*sample.masses(*number_cells(answers.symbols.T, len(sample)))).sum()
+    training = Rates.of(answers.decision.astype(np.float64), sample.positive, counts)
     return Bounds(
         hold_out=clopper_pearson(held_out.errors, held_out.rows) if held_out else None,
-        counting=min(np.mean(answers.decision != sample.positive) + math.sqrt(nats / (2 * len(sample))), 1),
+        counting=min(training.error + math.sqrt(nats / (2 * training.rows)), 1),
         risk=risk / total,
         least_risk=round(_least_risk(rounded, sample, brief) / total, 9) + 0.0,
     )

@@ -55,9 +55,10 @@ def _blanks(log: Log, specs: Sequence[ChannelSpec]) -> list[Channel]:
 
 def _costs(positive: Bools, spec: Spec) -> Floats:
     """What a wrong decision on each row costs, scaled so that the classes count as the prior says."""
-    logged = float(positive.mean())
+    logged = np.count_nonzero(positive) / len(positive)
     prior = spec.prior or logged
-    return np.where(positive, spec.miss_cost * prior / logged, spec.false_alarm_cost * (1 - prior) / (1 - logged))
+    costs = np.array([spec.false_alarm_cost * (1 - prior) / (1 - logged), spec.miss_cost * prior / logged])
+    return costs.take(positive.view(np.uint8))
 
 
 def _brief(spec: Spec, specs: Sequence[ChannelSpec], sample: Sample) -> Brief:
@@ -132,7 +133,11 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
         winners = tune(noisy, folds, brief, assess, jobs)
 
     logger.info("Fitting the design")
-    fit, rounded = realise(sample, brief, winners.get(()), blanks, proof)
+    winner = winners.get(())
+    by_row = brief.cap or any(brief.noise) or (winner and winner.plan.origin == "shaken")
+    merged, counts = (sample, None) if by_row else sample.merged()
+    fit, rounded = realise(merged, brief, winner, blanks, proof)
+    trained = whole if counts is None else merged
     held_out = None
     if folds and assess:
         logger.info("Measuring it on held-out rows")
@@ -151,9 +156,9 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
         candidates=winners[()].rivals if winners else 1,
         score_unit=rounded.unit,
         unused=tuple(name for c, name in enumerate(log.names) if c not in rounded.columns),
-        training=Rates.of(rounded.alarms(whole.codes), whole.positive),
+        training=Rates.of(rounded.alarms(trained.codes), trained.positive, counts),
         held_out=held_out,
-        bounds=bounds(rounded, sample, brief, held_out),
+        bounds=bounds(rounded, merged, counts, brief, held_out),
         cap=cap_figures(rounded, whole, brief.cap) if brief.cap else None,
         contamination=spec.contamination or None,
     )

@@ -36,7 +36,7 @@ def assign_folds(positive: Bools, files: Ints) -> Folds | None:
 
 def is_sorted(codes: Ints, positive: Bools) -> bool:
     """Whether the rows are a table of counts or a sweep, in which a stretch says nothing of the rest."""
-    for own in (codes[rows][:100_000] for rows in (positive, ~positive)):
+    for own in (codes[np.flatnonzero(rows)[:100_000]] for rows in (positive, ~positive)):
         steps = np.diff(own, axis=0)
         runs = 1 + np.count_nonzero(steps.any(axis=1))
         swept = np.all((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0))

@@ -1,5 +1,6 @@
 """What the search works on: weighted rows of codes, and a channel's codes grouped into atoms."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -104,6 +105,21 @@ class Sample:
 
     def rows(self, which: Bools | Ints) -> "Sample":
         return Sample(np.asfortranarray(self.codes[which]), self.positive[which], self.weight[which])
+
+    def merged(self) -> tuple["Sample", Ints | None]:
+        """Rows of the same codes and class as one, and how many each stands for; None if too few could repeat."""
+        low, high = self.codes.min(axis=0), self.codes.max(axis=0)
+        shape = (*(high - low + 1).tolist(), 2)
+        if math.prod(shape) > len(self) // 4:
+            return self, None
+        cell = self.codes[:, 0] - low[0]
+        for column, size in zip([*(self.codes[:, 1:] - low[1:]).T, self.positive], shape[1:], strict=True):
+            cell *= size
+            cell += column
+        counts = np.bincount(cell)
+        seen = np.flatnonzero(counts)
+        *codes, positive = np.unravel_index(seen, shape)
+        return Sample(np.array(codes).T + low, positive > 0, np.bincount(cell, self.weight)[seen]), counts[seen]
 
     def thinned(self, most: int, seed: int) -> tuple["Sample", Ints]:
         """At most so many rows, evenly spaced within each class, and which they are.

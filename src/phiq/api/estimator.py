@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
@@ -71,8 +72,8 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         assess, jobs, options["seed"] = (options.pop(key) for key in ("held_out", "n_jobs", "random_state"))
         spec = load_spec(None, options)
         readings, labels = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(labels)
-        self.classes_: NDArray[Any] = np.unique(labels)
+        check_classification_targets(distinct := pd.unique(labels))  # by hashing, which is far quicker than sorting
+        self.classes_: NDArray[Any] = np.sort(distinct)
         if len(self.classes_) != 2:
             found = "one class" if len(self.classes_) == 1 else f"{len(self.classes_)} classes"
             raise InputError(f"Only binary classification is supported. y has {found}.")

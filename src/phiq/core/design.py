@@ -45,7 +45,10 @@ class Scale(Frozen):
 
     def unclipped(self, readings: ArrayLike) -> Floats:
         with np.errstate(over="ignore"):
-            return np.rint(np.asarray(readings, dtype=np.float64) * self.gain + self.offset)
+            exact = np.array(readings, dtype=np.float64)
+            exact *= self.gain
+            exact += self.offset
+            return np.rint(exact, out=exact)
 
     def codes(self, readings: ArrayLike) -> Ints:
         return np.clip(self.unclipped(readings), self.low, self.high).astype(np.int64)

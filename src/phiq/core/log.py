@@ -33,8 +33,9 @@ class Log:
         notes = []
         for index, channel in enumerate(channels):
             readings, scale = self.readings[:, self.names.index(channel.name)], channel.scale
-            codes[:, index] = scale.codes(readings)
-            if beyond := np.count_nonzero(codes[:, index] != scale.unclipped(readings)):
+            exact = scale.unclipped(readings)
+            np.clip(exact, scale.low, scale.high, out=codes[:, index], casting="unsafe")
+            if beyond := np.count_nonzero(codes[:, index] != exact):
                 low, high = sorted((scale.reading(scale.low), scale.reading(scale.high)))
                 notes.append(f"{channel.name}: {beyond:,} readings lie outside {low:g}..{high:g} and saturate")
         return codes, notes

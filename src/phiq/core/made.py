@@ -21,15 +21,17 @@ class Rates(Frozen):
     miss: float | None
 
     @classmethod
-    def of(cls, alarms: NDArray[np.float64], positive: NDArray[np.bool_]) -> Self:
-        """`alarms` is each row's chance of deciding 1."""
-        wrong, rows, positives = np.abs(alarms - positive), len(positive), int(positive.sum())
+    def of(cls, alarms: NDArray[np.float64], positive: NDArray[np.bool_], counts: NDArray[np.int64] | None = None) -> Self:
+        """`alarms` is each row's chance of deciding 1, and `counts` how many rows it stands for, if not one."""
+        wrong = np.abs(alarms - positive) * (1 if counts is None else counts)
+        false_alarms, misses = np.bincount(positive, wrong, 2)
+        negatives, positives = np.bincount(positive, counts, 2).astype(int).tolist()
         return cls(
-            rows=rows,
+            rows=negatives + positives,
             positives=positives,
-            error=wrong.mean(),
-            false_alarm=wrong[~positive].mean() if positives < rows else None,
-            miss=wrong[positive].mean() if positives else None,
+            error=(false_alarms + misses) / (negatives + positives),
+            false_alarm=false_alarms / negatives if negatives else None,
+            miss=misses / positives if positives else None,
         )
 
     @property
