@@ -32,4 +32,8 @@ def realise(
         programme = Programme(rows, apart, [scope for scope in joint if len(scope) > 1], brief.loss)
         fit = replace(fit, model=programme.solve(fit.plan.ridge, fit.model)[0])
     rounded = round_model(fit.model, rows, brief.loss, blanks)
-    return fit, capped(rounded, sample, brief.cap, proof, brief.noise) if brief.cap else rounded
+    if not (cap := brief.cap):
+        return fit, rounded
+    if winner and proof is None:
+        cap = replace(cap, rate=cap.rate / winner.optimism)
+    return fit, capped(rounded, sample, cap, proof, brief.noise)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, groupby
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 TUNING_ROWS = 20_000
 UNSTEADINESS = 0.5  # of the spread between folds, added to the mean: the field may be like the worse ones
 WORTHWHILE = 0.005  # a smaller share of the loss is not worth a larger design
+MOST_OPTIMISM = 2  # more than this is drift, which no margin mends
 LeftOut = tuple[int, ...]
 
 
@@ -31,6 +32,8 @@ class Winner:
     plan: Plan
     model: Model
     rivals: int
+    optimism: float = 1
+    """Under a cap: how many times more false alarms it has on new rows than on its own, beyond chance."""
 
 
 @dataclass(frozen=True)
@@ -68,10 +71,22 @@ def choose(losses: Sequence[Mapping[Plan, float]], plans: Sequence[Plan]) -> Pla
     if np.mean([fold[CONSTANT] for fold in losses]) <= table[best].mean():
         return CONSTANT
     slack = (table - table[best]).std(axis=1, ddof=1) / np.sqrt(len(losses)) + WORTHWHILE * abs(merit[best])
-    close = np.flatnonzero(merit - merit[best] <= slack).tolist()
-    if plans[best].origin == "shaken":  # a smaller design must not cost the allowance for drift
-        close = [k for k in close if plans[k].origin == "shaken"]
-    return plans[min((k for k in close if plans[k].size == plans[close[0]].size), key=lambda k: merit[k])]
+    # A smaller design must not cost the allowance for drift.
+    rivals = [k for k, plan in enumerate(plans) if plan.origin == "shaken" or plans[best].origin != "shaken"]
+    # Each size gets one try, or some variant of it would pass by being erratic.
+    champions = (min(same, key=lambda k: merit[k]) for _, same in groupby(rivals, lambda k: plans[k].size))
+    return plans[next(k for k in champions if merit[k] - merit[best] <= slack[k])]
+
+
+def _optimism(sample: Sample, fold: Ints, models: Mapping[LeftOut, Model], left: LeftOut, rate: float) -> float:
+    """`models` lack the folds in `left` and one more each. Every one is set to the cap on its own rows."""
+    seen = promised = 0.0
+    for out, model in models.items():
+        score, own = model.score(sample.codes[~sample.positive]), fold[~sample.positive]
+        trained, new = score[~np.isin(own, out)], score[np.isin(own, out) & ~np.isin(own, left)]
+        cut = np.quantile(trained, 1 - rate)
+        seen, promised = seen + np.sum(new > cut), promised + len(new) * rate
+    return float(np.clip((seen - 2 * np.sqrt(seen)) / promised, 1, MOST_OPTIMISM))
 
 
 def tune(sample: Sample, folds: Folds, brief: Brief, nested: bool, jobs: int | None) -> dict[LeftOut, Winner]:
@@ -91,6 +106,10 @@ def tune(sample: Sample, folds: Folds, brief: Brief, nested: bool, jobs: int | N
     winners = {}
     for left in (left for left in sets if len(left) < len(sets[-1])):
         models = trials[left].models
-        plan = choose([trials[tuple(sorted((*left, f)))].losses[f] for f in every if f not in left], list(models))
-        winners[left] = Winner(plan, models[plan], len(models))
+        inner = {f: tuple(sorted((*left, f))) for f in every if f not in left}
+        plan, optimism = choose([trials[out].losses[f] for f, out in inner.items()], list(models)), 1.0
+        if brief.cap and len(models[plan].quantizers) > 1:
+            tried = {out: trials[out].models[plan] for out in inner.values()}
+            optimism = _optimism(small, folds.of_row[kept], tried, left, brief.cap.rate)
+        winners[left] = Winner(plan, models[plan], len(models), optimism)
     return winners
