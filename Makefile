@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PEERS := optbinning psutil emlearn
-BENCHMARKS ?= accuracy design_speed
+PEERS := optbinning psutil emlearn matplotlib
+BENCHMARKS ?= accuracy design_speed chip_cost mutation link
 
-.PHONY: demo test setup toolchains lint lock benchmarks
+.PHONY: demo test setup toolchains lint lock benchmarks fuzz
 
 demo: setup
 	$(BIN)/phiq demo
@@ -29,6 +29,9 @@ setup: .venv/installed
 
 toolchains:
 	@sh tests/toolchains.sh
+
+fuzz: setup toolchains
+	PHIQ_FUZZ_SECONDS=600 $(BIN)/pytest -s tests/firmware/test_fuzz.py
 
 benchmarks: setup toolchains
 	$(BIN)/uv pip install --quiet --python .venv --constraint requirements.lock $(PEERS)

@@ -5,11 +5,11 @@ Run it with `make benchmarks`, which installs the peers.
 
 import os
 import threading
-import time
 
 import numpy as np
 import psutil
 from sklearn.ensemble import HistGradientBoostingClassifier
+from timing import timed
 
 from phiq import PhiqClassifier
 
@@ -25,17 +25,8 @@ def simulated(rows, channels):
     return x, y
 
 
-def timed(work, repeats=1):
-    """The least time, and the last result."""
-    times = []
-    for _ in range(repeats):
-        start, result = time.perf_counter(), work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
-
-
 def peak_memory(work):
-    """The most bytes resident at once in this process and its workers, with shared pages counted once, and the result."""
+    """The most bytes resident at once in this process and its workers (shared pages once), and the result."""
     me, done, peaks = psutil.Process(), threading.Event(), []
 
     def watch():

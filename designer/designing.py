@@ -8,7 +8,6 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from phiq.core.design import Bools, Channel, Design, Floats
-from phiq.core.errors import InputError
 from phiq.core.log import Log
 from phiq.core.made import Made, Rates
 from phiq.core.spec import ChannelSpec, Spec
@@ -33,23 +32,15 @@ FOLD_ROWS = 50_000  # the most that a fold's design is fitted on
 PARALLEL_READINGS = 5_000  # below which starting workers costs more than it saves
 
 
-def _channel_specs(log: Log, spec: Spec) -> list[ChannelSpec]:
-    stated = {name.strip().casefold(): each for name, each in spec.channel.items()}
-    strays = stated.keys() - {name.casefold() for name in (*log.names, *spec.ignore)}
-    if strays and not spec.channels:
-        raise InputError(
-            f"the spec has [channel.{min(strays)}], but the channels are {', '.join(log.names)}; "
-            "correct the name, or add it to `ignore`"
-        )
-    return [stated.get(name.casefold(), ChannelSpec()) for name in log.names]
-
-
 def _blanks(log: Log, specs: Sequence[ChannelSpec]) -> list[Channel]:
     """Each channel with its scale, and no Q yet."""
     scales = choose_scales(log, {n: s.scale for n, s in zip(log.names, specs, strict=True) if s.scale})
     return [
-        Channel(name=name, unit=each.unit or unit, scale=scale, thresholds=(), symbols=(0,))
-        for name, unit, scale, each in zip(log.names, log.units, scales, specs, strict=True)
+        each.wire(
+            Channel(name=name, unit=each.unit or unit, scale=scale, thresholds=(), symbols=(0,)),
+            whole=not each.pin or not np.any(readings % 1),
+        )
+        for name, unit, scale, each, readings in zip(log.names, log.units, scales, specs, log.readings.T, strict=True)
     ]
 
 
@@ -105,7 +96,7 @@ def _decide_fold(
 def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = -1) -> Design:
     """`assess` asks for held-out figures. `jobs` is joblib's `n_jobs`, for the folds."""
     assert log.positive is not None
-    specs = _channel_specs(log, spec)
+    specs = spec.channel_specs(log.names)
     blanks = _blanks(log, specs)
     codes, notes = log.scaled(blanks)
     for note in notes:
@@ -162,4 +153,4 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
         cap=cap_figures(rounded, whole, brief.cap) if brief.cap else None,
         contamination=spec.contamination or None,
     )
-    return rounded.design.replace(name=spec.name, labels=log.labels, debounce=spec.debounce, made=made)
+    return spec.set_up(rounded.design.replace(name=spec.name, labels=log.labels, debounce=spec.debounce, made=made))

@@ -19,6 +19,7 @@ Scope = tuple[int, ...]
 CONIC_CELLS = 2000  # beyond this cvxpy takes seconds, and Newton steps give the same answer
 DENSE_WORK = 1e8  # multiplications up to which a Newton step is solved directly
 INTERACTION_RIDGE = 4.0  # an entry of a joint table has to earn its departure from the additive model
+PAIR_RIDGE, PAIR_ROUGHNESS = 0.5, 2.0  # among further tables, it does better to lean on its neighbours
 
 
 @dataclass(frozen=True)
@@ -88,23 +89,40 @@ class Programme:
         signs = np.repeat(sample.sign[example], len(sizes))
         pointers = np.arange(0, entries.size + 1, len(sizes), dtype=np.int32)
         self.margins = sparse.csr_array((signs, entries.ravel(), pointers), shape=(cells, self.ends[-1]))
-        self.stiffness = np.repeat([1e-6, *(1 if len(s) == 1 else INTERACTION_RIDGE for s in scopes)], sizes)
+        self.springs = self._springs()
+        self.stiffness = (self.springs.T @ self.springs).tocsr()
+
+    def _springs(self) -> sparse.csr_array:
+        """The ridge is on the squares of these: each score, and each step between neighbours in a pair's table."""
+        own, low, high = [np.array([1e-6])], [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+        for start, (scope, shape) in zip(self.ends, self.shapes.items(), strict=False):
+            pair = len(scope) == 2 and len(self.quantizers) > 2
+            own.append(np.full(math.prod(shape), PAIR_RIDGE if pair else INTERACTION_RIDGE if shape[1:] else 1))
+            if pair:
+                place = start + np.arange(math.prod(shape)).reshape(shape)
+                low += [place[:-1].ravel(), place[:, :-1].ravel()]
+                high += [place[1:].ravel(), place[:, 1:].ravel()]
+        scores, steps = np.arange(self.ends[-1]), self.ends[-1] + np.arange(sum(map(len, low)))
+        values = np.r_[np.sqrt(np.concatenate(own)), np.repeat([1, -1], len(steps)) * math.sqrt(PAIR_ROUGHNESS)]
+        return sparse.csr_array((values, (np.r_[scores, steps, steps], np.concatenate([scores, *low, *high]))))
 
     def objective(self, model: Model, ridge: float) -> float:
         return self._objective(self._flatten(model), ridge)
 
     def newton(self, ridge: float, start: Model | None = None, tolerance: float = 1e-4) -> Model:
         """Stops when a step would gain less than `tolerance` of the objective."""
-        x, penalty = self._flatten(start or Model()), ridge * self.stiffness + 1e-12 * self.weight.sum()
+        x, floor = self._flatten(start or Model()), 1e-12 * self.weight.sum()
         value, transposed = self._objective(x, ridge), self.margins.T
         direct = self.margins.shape[0] * len(x) ** 2 < DENSE_WORK
         dense = self.margins.toarray() if direct else None
+        stiffness, unit = (self.stiffness.toarray(), np.eye) if direct else (self.stiffness, sparse.eye_array)
+        penalty = ridge * stiffness + floor * unit(len(x))
         for _ in range(200):
             slope, curvature = self.loss.slopes(self.margins @ x)
-            gradient, bend = transposed @ (self.weight * slope) + penalty * x, self.weight * curvature
+            gradient, bend = transposed @ (self.weight * slope) + penalty @ x, self.weight * curvature
             if dense is not None:
                 rooted = dense * np.sqrt(bend)[:, None]
-                step = np.linalg.solve(rooted.T @ rooted + np.diag(penalty), gradient)
+                step = np.linalg.solve(rooted.T @ rooted + penalty, gradient)
             else:
                 step = self._conjugate_gradients(bend, penalty, gradient)
             promise = gradient @ step
@@ -129,9 +147,9 @@ class Programme:
         import cvxpy as cp  # slow to load, and the workers that run folds have no use for it
 
         assert self.loss.conic
-        x, total = cp.Variable(len(self.stiffness)), self.weight.sum()
+        x, total = cp.Variable(int(self.ends[-1])), self.weight.sum()
         risk = (self.weight / total) @ self.loss.conic(cp, self.margins @ x)
-        penalty = cp.sum_squares(cp.multiply(np.sqrt(ridge * self.stiffness / (2 * total)), x))
+        penalty = cp.sum_squares((math.sqrt(ridge / (2 * total)) * self.springs) @ x)
         problem = cp.Problem(cp.Minimize(risk + penalty))
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -140,15 +158,15 @@ class Programme:
             return None
         return self._model(x.value) if problem.status == cp.OPTIMAL else None
 
-    def _conjugate_gradients(self, bend: Floats, penalty: Floats, gradient: Floats) -> Floats:
+    def _conjugate_gradients(self, bend: Floats, penalty: sparse.csr_array, gradient: Floats) -> Floats:
         forward, back, shape = self.margins, self.margins.T, (len(gradient),) * 2
-        diagonal = back @ (bend * forward.data[forward.indptr[:-1]]) + penalty
-        hessian = LinearOperator(shape, lambda v: back @ (bend * (forward @ v)) + penalty * v, dtype=float)
+        diagonal = back @ (bend * forward.data[forward.indptr[:-1]]) + penalty.diagonal()
+        hessian = LinearOperator(shape, lambda v: back @ (bend * (forward @ v)) + penalty @ v, dtype=float)
         inverse = LinearOperator(shape, lambda v: v / diagonal, dtype=float)
         return np.asarray(cg(hessian, gradient, rtol=0.05, maxiter=60, M=inverse)[0])
 
     def _objective(self, x: Floats, ridge: float) -> float:
-        return float(self.weight @ self.loss.phi(self.margins @ x) + ridge / 2 * self.stiffness @ x**2)
+        return float(self.weight @ self.loss.phi(self.margins @ x) + ridge / 2 * x @ (self.stiffness @ x))
 
     def _flatten(self, model: Model) -> Floats:
         """A model's scores as one vector, with zeros for the tables that it lacks."""

@@ -119,7 +119,8 @@ class Sample:
         counts = np.bincount(cell)
         seen = np.flatnonzero(counts)
         *codes, positive = np.unravel_index(seen, shape)
-        return Sample(np.array(codes).T + low, positive > 0, np.bincount(cell, self.weight)[seen]), counts[seen]
+        weight = np.bincount(cell, self.weight)[seen].astype(np.float64)
+        return Sample(np.array(codes).T + low, positive > 0, weight), counts[seen]
 
     def thinned(self, most: int, seed: int) -> tuple["Sample", Ints]:
         """At most so many rows, evenly spaced within each class, and which they are.

@@ -70,7 +70,7 @@ def choose(losses: Sequence[Mapping[Plan, float]], plans: Sequence[Plan]) -> Pla
     # A constant answer is of no use to anyone, so it gets no credit for being small or steady.
     if np.mean([fold[CONSTANT] for fold in losses]) <= table[best].mean():
         return CONSTANT
-    slack = (table - table[best]).std(axis=1, ddof=1) / np.sqrt(len(losses)) + WORTHWHILE * abs(merit[best])
+    slack = np.maximum((table - table[best]).std(axis=1, ddof=1) / np.sqrt(len(losses)), WORTHWHILE * abs(merit[best]))
     # A smaller design must not cost the allowance for drift.
     rivals = [k for k, plan in enumerate(plans) if plan.origin == "shaken" or plans[best].origin != "shaken"]
     # Each size gets one try, or some variant of it would pass by being erratic.

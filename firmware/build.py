@@ -5,28 +5,23 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from elftools.common.exceptions import ELFError
-from elftools.elf.constants import SH_FLAGS
-from elftools.elf.elffile import ELFFile
-
 from phiq.core.errors import DeviceError, InputError, PhiqError
-from phiq.firmware.manifest import read_manifest
 from phiq.firmware.pio import Outcome, Toolchain, choose_toolchain, run_pio
-from phiq.firmware.pio import cache_dir as cache_dir
 from phiq.firmware.project import DESIGN_FILE, Project
 from phiq.firmware.serial_port import uploader_port
+from phiq.firmware.sizes import measure, measure_symbols
 
 logger = logging.getLogger(__name__)
 
 STACK_BYTES = 128
-OTHER_MEMORIES = (".eeprom", ".fuse", ".lock", ".signature")
 MOST_LINES = 20
 
 OVERFLOW = re.compile(r"region .\w+. overflowed|not within region|greater than maximum allowed")
 HUGE_ARRAY = re.compile(r"size of (array|variable) .* (is too large|exceeds maximum)")
 NO_DOWNLOAD = re.compile(r"^(HTTPClient|InternetConnection|UnknownPackage)Error|^PackageException|^requests\.", re.M)
 CHATTER = re.compile(
-    r"Processing |Verbose mode|CONFIGURATION:|PLATFORM:|HARDWARE:|DEBUG:|PACKAGES:| - |LDF|Found \d|Scanning "
+    r"If you like|- (star|follow|try) |Processing |Verbose mode|CONFIGURATION:|PLATFORM:|HARDWARE:|DEBUG:|PACKAGES:"
+    r"| - |LDF|Found \d|Scanning "
     r"|Dependency Graph|No dependencies|\|-- |Building |Compiling |Archiving |Indexing |Linking |Checking size"
     r"|Advanced Memory|RAM: |Flash: |Configuring upload|AVAILABLE:|CURRENT:|Uploading |\*|[-=]{5}|\s*$"
 )
@@ -34,19 +29,22 @@ CHATTER = re.compile(
 
 @dataclass(frozen=True)
 class Build:
-    """The whole image: decision code, protocol agent and start-up."""
+    """The whole image: decision code, node, protocol agent and start-up."""
 
     flash_bytes: int
     ram_bytes: int | None
     """Static data, without the stack. Unknown for a host program that is not ELF, as on macOS."""
+    decision_flash_bytes: int | None
+    """NAME_decide or NAME_step, and all that it needs. Unknown if the optimiser dissolved it."""
+    decision_ram_bytes: int | None
     elf: Path
     toolchain: Toolchain
+    over_budget: tuple[str, ...]
 
 
 def build(project: Project, toolchain: Toolchain | None = None) -> Build:
     toolchain = choose_toolchain(project, toolchain)
-    manifest = read_manifest(project.directory)
-    if manifest and manifest.design_hash != project.design.hash:
+    if project.manifest.design_hash != project.design.hash:
         logger.warning(
             f"{project.directory / DESIGN_FILE} has changed since the C was generated, so this builds the old "
             f"design; for the new one, run `phiq generate` on it with --board {project.board.name}"
@@ -60,41 +58,34 @@ def build(project: Project, toolchain: Toolchain | None = None) -> Build:
     flash, ram = measure(outcome.program)
     if refusal := _too_big(project, flash, ram):
         raise refusal
-    return Build(flash, ram, outcome.program, toolchain)
+    decision = measure_symbols(outcome.program, project.manifest.decision_symbols)
+    over = project.design.setup.budget.exceeded(flash=flash, ram=ram, decision_flash=decision[0])
+    return Build(flash, ram, *decision, outcome.program, toolchain, over)
 
 
-def upload(project: Project, port: str, toolchain: Toolchain | None = None) -> Build:
-    """Build, then write the image to the board at `port`."""
+def upload(project: Project, port: str | None, toolchain: Toolchain | None = None) -> Build:
+    """Build, then write the image to the board: at `port`, or through its debug probe."""
     board = project.board
     if not board.is_chip:
         raise InputError(
             f"{project.directory}: this project is for {board.name}, which has nothing to flash; "
             "generate it again with your --board"
         )
-    target = uploader_port(port, board.baud)
+    if board.upload_protocol and port is None:
+        raise InputError(f"{board.name} is flashed over serial; give its --port, which `phiq doctor` lists")
+    # A probe has no serial port, and the board's own may be away until the upload ends.
+    place = ["--upload-port", uploader_port(port, board.baud)] if port and not board.origins else []
     built = build(project, choose_toolchain(project, toolchain, uploading=True))
-    logger.info(f"Flashing {board.name} at {port}")
-    outcome = run_pio(project, built.toolchain, "--target", "upload", "--upload-port", target)
+    if built.over_budget:
+        raise PhiqError(f"{project.directory}: not flashed, for {built.over_budget[0]}; shrink it, or raise the budget")
+    logger.info(f"Flashing {board.name}")
+    outcome = run_pio(project, built.toolchain, "--target", "upload", *place)
     if not outcome.succeeded:
         raise _no_download(project, outcome) or DeviceError(
-            f"{port}: the upload failed; check the cable, that this is the {board.name}'s port, "
+            f"{port or board.name}: the upload failed; check the cable, that this is the {board.name}'s port, "
             f"and that no serial monitor has it open. The uploader said:\n{_gist(outcome.output)}"
         )
     return built
-
-
-def measure(program: Path) -> tuple[int, int | None]:
-    """Bytes of flash and of static RAM. Initialised data takes both."""
-    with program.open("rb") as file:
-        try:
-            sections = list(ELFFile(file).iter_sections())
-        except ELFError:
-            return program.stat().st_size, None
-    loaded = [s for s in sections if s["sh_flags"] & SH_FLAGS.SHF_ALLOC and s.name not in OTHER_MEMORIES]
-    return (
-        sum(s["sh_size"] for s in loaded if s["sh_type"] != "SHT_NOBITS"),
-        sum(s["sh_size"] for s in loaded if s["sh_flags"] & SH_FLAGS.SHF_WRITE),
-    )
 
 
 def _failure(project: Project, toolchain: Toolchain, outcome: Outcome) -> PhiqError:
@@ -117,16 +108,17 @@ def _failure(project: Project, toolchain: Toolchain, outcome: Outcome) -> PhiqEr
 
 def _too_big(project: Project, flash: int, ram: int | None) -> InputError | None:
     board = project.board
-    if board.is_chip and ram is not None and (flash > board.flash_bytes or ram + STACK_BYTES > board.ram_bytes):
+    if board.flash_bytes and ram is not None and (flash > board.flash_bytes or ram + STACK_BYTES > board.ram_bytes):
         return _refusal(project, f"{flash:,} B of flash and {ram:,} B of RAM, plus {STACK_BYTES} B of stack")
     return None
 
 
 def _refusal(project: Project, need: str) -> InputError:
     board = project.board
+    room = f", and the board has {board.flash_bytes:,} B of flash and {board.ram_bytes:,} B of RAM"
     return InputError(
-        f"{project.directory}: too big for {board.name}. It needs {need}, and the board has "
-        f"{board.flash_bytes:,} B of flash and {board.ram_bytes:,} B of RAM; try --optimize size, "
+        f"{project.directory}: too big for {board.name}. It needs {need}{room * bool(board.flash_bytes)}; "
+        "try --optimize size, "
         "or design again with fewer --bits, fewer --channels or --fusion additive"
     )
 
@@ -135,9 +127,13 @@ def _no_download(project: Project, outcome: Outcome) -> DeviceError | None:
     if not (found := NO_DOWNLOAD.search(outcome.output)):
         return None
     board, said = project.board, outcome.output[found.start() :].partition("\n")[0].strip(": ")
+    offline = (
+        f", or build offline with --toolchain system, which needs {board.compiler} on PATH "
+        f"(on Debian: apt install {board.packages})"
+    )
     return DeviceError(
-        f"PlatformIO could not download what {board.name} needs ({said}); check the network, or build offline "
-        f"with --toolchain system, which needs {board.compiler} on PATH (on Debian: apt install {board.packages})"
+        f"PlatformIO could not download what {board.name} needs ({said}); "
+        f"check the network{offline * bool(board.compiler)}"
     )
 
 

@@ -2,9 +2,10 @@
 
 import hashlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from pydantic import ValidationError
 
@@ -20,8 +21,12 @@ MANIFEST = ".phiq.json"
 
 class Manifest(Frozen):
     board: str
-    optimize: str
+    optimize: Literal["speed", "size"]
     design_hash: str
+    framework: str | None = None
+    platform: str | None = None
+    decision_symbols: tuple[str, ...] = ()
+    """The functions and tables that make up the decision code."""
     files: dict[str, str]
     """Each file's digest as phiq made it, by its path in the project."""
 
@@ -43,20 +48,29 @@ def read_manifest(directory: Path) -> Manifest | None:
         ) from error
 
 
-def update(directory: Path, texts: Mapping[str, str], new: Manifest) -> None:
-    """Write `texts` and remove our files that `new` does not list; or refuse, with nothing changed."""
+def update(directory: Path, texts: Mapping[str, str], new: Manifest, starters: Collection[str]) -> None:
+    """Write `texts` and remove our files that `new` does not list; or refuse, with nothing changed.
+
+    `starters` are paths, less their suffix, of files that become the user's own once changed.
+    """
     old = read_manifest(directory)
+    ours = dict(old.files if old else {})
     try:
-        to_remove, to_write, kept = _plan(directory, texts, old.files if old else {}, new.files)
+        for names in ([f"{stem}.c", f"{stem}.cpp"] for stem in starters):
+            if any((directory / n).is_file() and _digest_of(directory / n) != ours.get(n) for n in names):
+                texts, ours, files = ({n: v for n, v in d.items() if n not in names} for d in (texts, ours, new.files))
+                new = new.replace(files=files)
+        to_remove, to_write, kept = _plan(directory, texts, ours, new.files)
         for name in to_remove:
             (directory / name).unlink()
             with suppress(OSError):  # the folder still holds something
-                (directory / name).parent.rmdir()
+                for folder in Path(name).parents[:-1]:
+                    (directory / folder).rmdir()
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}; choose another folder") from error
     for name in to_write:
         write_text(directory / name, texts[name])
-    write_text(directory / MANIFEST, new.model_dump_json(indent=2) + "\n")
+    write_text(directory / MANIFEST, new.model_dump_json(indent=2, exclude_none=True) + "\n")
     for name in kept:
         logger.warning(f"kept your edits to {directory / name}; for phiq's own, delete it and generate again")
     if old and (old.board, old.optimize) != (new.board, new.optimize):

@@ -1,31 +1,26 @@
 """Running `pio run`, on either toolchain, apart from the user's own PlatformIO."""
 
 import logging
-import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, get_args
 
-from platformdirs import user_cache_path
 from platformio.package.lockfile import LockFile
 
 from phiq.core.errors import DeviceError, InputError
-from phiq.firmware.local import furnish
+from phiq.firmware.core_dir import PIO, official_core, pio_environment
+from phiq.firmware.local import arduino_core, furnish
 from phiq.firmware.project import INI_FILE, Project, read_settings
 
 logger = logging.getLogger(__name__)
 
 Toolchain = Literal["system", "platformio"]
-
-# These say how to download, not what to build.
-HONOURED = ("PLATFORMIO_SETTING_ENABLE_PROXY_STRICT_SSL", "PLATFORMIO_SYSTEM_TYPE")
 
 
 @dataclass(frozen=True)
@@ -34,11 +29,6 @@ class Outcome:
     output: str
     program: Path
     """Where the linked program is, if the build got so far."""
-
-
-def cache_dir() -> Path:
-    """phiq's own folder for downloads and tools. It can be deleted at any time."""
-    return Path(os.environ.get("PHIQ_CACHE_DIR") or user_cache_path("phiq", appauthor=False)).absolute()
 
 
 def choose_toolchain(project: Project, wanted: Toolchain | None, *, uploading: bool = False) -> Toolchain:
@@ -65,10 +55,14 @@ def choose_toolchain(project: Project, wanted: Toolchain | None, *, uploading: b
 def _obstacle(project: Project, uploading: bool) -> str | None:
     """Why the local platform cannot do this job, and how to change that."""
     board, settings = project.board, read_settings(project.directory, project.board)
-    offered = {
+    if not board.compiler:
+        return f"only PlatformIO has the Arduino core for {board.name}; leave --toolchain out"
+    if board.framework and not arduino_core().is_dir():
+        return "the Arduino AVR core is missing; install it (on Debian: apt install arduino-core-avr)"
+    offered: dict[str, tuple[object, ...]] = {
         "platform": (board.platform, f"platformio/{board.platform}"),
         "board": (board.board_id,),
-        "framework": (),
+        "framework": ([board.framework],),
         "lib_deps": (),
         "platform_packages": (),
     }
@@ -77,6 +71,8 @@ def _obstacle(project: Project, uploading: bool) -> str | None:
             return f"{project.directory / INI_FILE}: your `{key}` line needs PlatformIO's downloads; undo it"
     tools = {board.compiler: board.packages}
     if uploading and not settings.get("upload_command"):
+        if not board.upload_protocol:
+            return f"{board.name} is flashed by PlatformIO's tools; set upload_command in {INI_FILE}"
         tools["avrdude"] = "avrdude"
     for tool, packages in tools.items():
         if not shutil.which(tool):
@@ -93,10 +89,9 @@ def run_pio(project: Project, toolchain: Toolchain, *arguments: str, flags: str 
         output.parent.mkdir(exist_ok=True)
         with LockFile(str(output)), _core(project, toolchain) as core:
             done = subprocess.run(
-                # -P: a Python file in the project must not be taken for a module.
-                [sys.executable, "-P", "-m", "platformio", "run", "--environment", board.name, *arguments],
+                [*PIO, "run", "--environment", board.environment, *arguments],
                 cwd=directory,
-                env=_environment(core, output, flags),
+                env=pio_environment(core, output, flags),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -108,7 +103,7 @@ def run_pio(project: Project, toolchain: Toolchain, *arguments: str, flags: str 
             f"{error.filename or directory}: the build cannot write here ({error.strerror}); "
             "it needs the project's folder, and the cache, which PHIQ_CACHE_DIR moves"
         ) from error
-    program = output / board.name / ("firmware.elf" if board.is_chip else "program")
+    program = output / board.environment / ("firmware.elf" if board.is_chip else "program")
     return Outcome(done.returncode == 0, done.stdout, program)
 
 
@@ -119,31 +114,7 @@ def _core(project: Project, toolchain: Toolchain) -> Iterator[Path]:
             furnish(Path(scratch), project.board)
             yield Path(scratch)
         return
-    core = cache_dir() / f"platformio-{version('platformio')}"  # a newer Core would update it unasked
-    core.mkdir(parents=True, exist_ok=True)
+    core = official_core()
     if not (core / "platforms" / project.board.platform).is_dir():
         logger.info(f"Downloading PlatformIO's {project.board.platform} platform, once, to {core}")
     yield core  # PlatformIO locks it while installing
-
-
-def _environment(core: Path, output: Path, flags: str) -> dict[str, str]:
-    """These outrank platformio.ini, so it cannot send us into the user's own core directory either."""
-    ours = {
-        "CORE_DIR": core,
-        "PLATFORMS_DIR": core / "platforms",
-        "PACKAGES_DIR": core / "packages",
-        "CACHE_DIR": core / ".cache",
-        "TEST_DIR": core / "no-tests",  # a test folder makes even a plain build download Unity
-        "BUILD_DIR": output,
-        "BUILD_FLAGS": flags,
-        "SETTING_ENABLE_TELEMETRY": "no",
-        "DISABLE_UPGRADE_CHECK": "true",
-        "NO_ANSI": "true",
-    }
-    theirs = {
-        name: value
-        for name, value in os.environ.items()
-        if name in HONOURED or not name.startswith(("PLATFORMIO_", "SCONS", "PYTHONEXEPATH"))
-    }
-    english = {"LANGUAGE": "C", "PYTHONUTF8": "1", "PYTHONIOENCODING": "utf-8"}  # we read what the tools say
-    return theirs | english | {f"PLATFORMIO_{name}": str(value) for name, value in ours.items() if value}

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from glob import glob
 from pathlib import Path
+from typing import Any
 
 from platformio.exception import PlatformioException
 from platformio.project.config import ProjectConfig
@@ -14,11 +15,13 @@ from phiq.core.design import Design
 from phiq.core.designfile import design_text, load_design
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, write_text
-from phiq.firmware.boards import Board, find_board
+from phiq.firmware.arduino import choose_board
+from phiq.firmware.boards import Board
 from phiq.firmware.manifest import MANIFEST, Manifest, digest, read_manifest, update
 
 DESIGN_FILE = "design.json"
 INI_FILE = "platformio.ini"
+STARTERS = ("src/sensors",)
 
 
 @dataclass(frozen=True)
@@ -27,18 +30,22 @@ class Project:
     design: Design
     board: Board
     """With the clock and baud rate that platformio.ini gives it."""
+    manifest: Manifest
 
 
-def write_project(directory: StrPath, design: Design, board: Board, optimize: str, sources: Mapping[str, str]) -> None:
-    """Bring the folder up to date with `design` and `sources`, which has each file's text by its path."""
+def write_project(
+    directory: StrPath, design: Design, board: Board, sources: Mapping[str, str], **recorded: Any
+) -> None:
+    """Bring the folder up to date. `sources` has each file's text by its path, and the rest goes in the manifest."""
     directory = Path(directory)
     texts = {DESIGN_FILE: design_text(design), **sources}
     digests = {name: digest(texts[name].encode()) for name in sorted(texts)}
     with suppress(InputError, OSError):
         if (directory / DESIGN_FILE).is_file() and load_design(directory / DESIGN_FILE) == design:
             del texts[DESIGN_FILE]  # already there, whoever wrote it and however it is laid out
-    manifest = Manifest(board=board.name, optimize=optimize, design_hash=design.hash, files=digests)
-    update(directory, texts, manifest)
+    if board.framework:
+        recorded |= {"framework": board.framework, "platform": board.platform}
+    update(directory, texts, Manifest(board=board.name, design_hash=design.hash, files=digests, **recorded), STARTERS)
     ignore = directory / ".gitignore"
     if not (ignore.exists() or ignore.is_symlink()):
         write_text(ignore, ".pio/\n")
@@ -50,14 +57,14 @@ def open_project(directory: StrPath) -> Project:
     if manifest is None:
         fault = f"not a phiq project, for it has no {MANIFEST}" if directory.is_dir() else "no such folder"
         raise InputError(f"{directory}: {fault}; make a project with `phiq generate design.json -o DIR`")
-    board = find_board(manifest.board)
+    board = choose_board(manifest.board, manifest.framework, manifest.platform)
     settings = read_settings(directory, board)
     board = replace(
         board,
         baud=_number(directory, settings, "monitor_speed", board.baud),
         clock_hz=_number(directory, settings, "board_build.f_cpu", board.clock_hz),
     )
-    return Project(directory, load_design(directory / DESIGN_FILE), board)
+    return Project(directory, load_design(directory / DESIGN_FILE), board, manifest)
 
 
 def read_settings(directory: Path, board: Board) -> dict[str, object]:
@@ -71,9 +78,9 @@ def read_settings(directory: Path, board: Board) -> dict[str, object]:
         for pattern in config.get("platformio", "extra_configs", []):
             for extra in glob(str(Path(pattern).expanduser()), root_dir=directory, recursive=True):  # noqa: PTH207
                 config.read(str(directory / extra), parse_extra=False)
-        if board.name not in config.envs():
-            raise InputError(f"{path}: it has no [env:{board.name}]; {remedy}")
-        return dict(config.items(env=board.name))
+        if board.environment not in config.envs():
+            raise InputError(f"{path}: it has no [env:{board.environment}]; {remedy}")
+        return dict(config.items(env=board.environment))
     except (PlatformioException, UnicodeError) as error:
         raise InputError(f"{path}: PlatformIO cannot read it ({error}); {remedy}") from error
 

@@ -49,7 +49,7 @@ def _why_closed(error: Exception) -> str:
     if number in (errno.EBUSY, errno.EAGAIN) or "PermissionError" in str(error):
         return "the port is busy; close the serial monitor or other program that holds it"
     if number == errno.ENOENT or "FileNotFoundError" in str(error):
-        return "no such port; plug the board in, and find its port with `pio device list`"
+        return "no such port; plug the board in, and find its port with `phiq doctor`"
     if number == errno.EACCES:
         return "no permission to open the port; on Linux, join the group that owns it (dialout or uucp)"
     return f"cannot open the port ({error}); {_EXAMPLES}"

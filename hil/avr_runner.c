@@ -96,7 +96,7 @@ static bool trade_bytes(avr_t *chip)
     return true;
 }
 
-int main(int argc, char **argv)
+static avr_t *start_chip(const char *mcu, const char *hz, const char *elf)
 {
     static elf_firmware_t image;
     uint32_t no_flags = 0; /* by default the USART echoes to the console, and naps when polled */
@@ -106,23 +106,31 @@ int main(int argc, char **argv)
     line.to_host = fdopen(dup(STDOUT_FILENO), "w");
     setvbuf(line.to_host, NULL, _IOFBF, BUFSIZ);
     if (!freopen("/dev/null", "w", stdout)) {
-        return EXIT_FAILURE;
+        exit(EXIT_FAILURE);
     }
     avr_global_logger_set(report);
-    if (argc != 4 || !(chip = avr_make_mcu_by_name(argv[1])) || elf_read_firmware(argv[3], &image) != 0) {
+    if (!(chip = avr_make_mcu_by_name(mcu)) || elf_read_firmware(elf, &image) != 0) {
         fputs("simavr does not know the chip, or cannot read the firmware\n", stderr);
-        return EXIT_FAILURE;
+        exit(EXIT_FAILURE);
     }
     avr_init(chip);
     avr_load_firmware(chip, &image);
-    chip->frequency = (uint32_t)strtoul(argv[2], NULL, 10);
+    chip->frequency = (uint32_t)strtoul(hz, NULL, 10);
     chip->sleep = keep_running;
     chip->log = LOG_ERROR;
     avr_ioctl(chip, AVR_IOCTL_UART_SET_FLAGS('0'), &no_flags);
     avr_irq_register_notify(usart(chip, UART_IRQ_OUTPUT), chip_sent, NULL);
     avr_irq_register_notify(usart(chip, UART_IRQ_OUT_XON), usart_has_room, NULL);
     avr_irq_register_notify(usart(chip, UART_IRQ_OUT_XOFF), usart_is_full, NULL);
+    return chip;
+}
 
+int main(int argc, char **argv)
+{
+    avr_t *const chip = argc == 4 ? start_chip(argv[1], argv[2], argv[3]) : NULL;
+    if (!chip) {
+        return EXIT_FAILURE;
+    }
     while (run_a_millisecond(chip)) {
         if (!trade_bytes(chip)) {
             return EXIT_SUCCESS;

@@ -1,21 +1,19 @@
 """Send vectors to a device, and hold its answers to the reference."""
 
 import logging
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from phiq.core import reference
 from phiq.core.design import Design, Ints
-from phiq.core.errors import DeviceError
-from phiq.core.integers import IntType
-from phiq.hil.session import REFLASH, Command, Session
+from phiq.hil.device import Device, Timing
+from phiq.hil.diagnosis import Suspect, diagnose
 
 logger = logging.getLogger(__name__)
 
 EXAMPLES = 5
-_CHUNK = 4096
 
 
 @dataclass(frozen=True)
@@ -24,11 +22,16 @@ class Answer:
     score: int
     decision: int
 
+    @classmethod
+    def of(cls, design: Design, answers: reference.Answers, row: int) -> "Answer":
+        symbols = {c.name: int(z) for c, z in zip(design.channels, answers.symbols[row], strict=True)}
+        return cls(symbols, int(answers.score[row]), int(answers.decision[row]))
+
 
 @dataclass(frozen=True)
 class Mismatch:
     source: str
-    """Which vectors it is among: "edges" or "logs"."""
+    """Which vectors it is among, such as "edges" or "logs"."""
     vector: int
     """Its place among them, counting from 1."""
     codes: dict[str, int]
@@ -52,101 +55,65 @@ def _compared(what: str, expected: int, actual: int) -> str:
     return f"  {what} {expected}" + ("" if actual == expected else f" expected, but the device says {actual}")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Outcome:
-    """How one source of vectors fared."""
+    """How one source of vectors has fared so far."""
 
     source: str
-    vectors: int
-    mismatches: int
-    examples: tuple[Mismatch, ...]
+    vectors: int = 0
+    mismatches: int = 0
+    examples: list[Mismatch] = field(default_factory=list)
+    timing: Timing = field(default_factory=Timing)
+    finished: bool = False
 
 
-@dataclass(frozen=True)
-class Unreached:
-    """What no vector should have produced, and so was not checked."""
+class Checker:
+    """What it has found stays readable if the link fails."""
 
-    symbols: dict[str, tuple[int, ...]]
-    decisions: tuple[int, ...]
+    def __init__(self, design: Design, seed: int) -> None:
+        self.design, self.seed = design, seed
+        self.outcomes: list[Outcome] = []
+        self._evidence: list[tuple[Ints, reference.Answers, reference.Answers]] = []
 
-
-def unreached(design: Design, *sources: Ints) -> Unreached:
-    answers = [reference.answer(design, codes) for codes in sources]
-
-    def absent(count: int, columns: list[Ints]) -> tuple[int, ...]:
-        seen = sum((np.bincount(column, minlength=count) for column in columns), np.zeros(count))
-        return tuple(np.flatnonzero(seen == 0).tolist())
-
-    symbols = {
-        channel.name: missing
-        for index, channel in enumerate(design.channels)
-        if (missing := absent(channel.levels, [a.symbols[:, index] for a in answers]))
-    }
-    return Unreached(symbols, absent(2, [a.decision for a in answers]))
-
-
-def check(session: Session, design: Design, sources: Mapping[str, Ints]) -> Iterator[Outcome]:
-    """The sources are one run, for a design may carry state from each vector to the next."""
-    expected, start = reference.answer(design, np.vstack(list(sources.values()))), 0
-    for source, codes in sources.items():
-        yield _check_source(session, design, source, codes, expected[start : start + len(codes)])
-        start += len(codes)
-
-
-def _check_source(session: Session, design: Design, source: str, codes: Ints, right: reference.Answers) -> Outcome:
-    mismatches = 0
-    examples: list[Mismatch] = []
-    for start in range(0, len(codes), _CHUNK):
-        logger.info(f"Checking the {source}: {start:,} of {len(codes):,} vectors", extra={"tick": True})
-        chunk = codes[start : start + _CHUNK]
-        expected, actual = right[start : start + _CHUNK], ask(session, design, chunk)
-        wrong = np.flatnonzero(
-            (expected.symbols != actual.symbols).any(axis=1)
-            | (expected.score != actual.score)
-            | (expected.decision != actual.decision)
-        )
-        mismatches += len(wrong)
-        for row in wrong[: EXAMPLES - len(examples)].tolist():
-            given = list(zip(design.channels, chunk[row].tolist(), strict=True))
-            examples.append(
-                Mismatch(
-                    source,
-                    start + row + 1,
-                    {c.name: code for c, code in given},
-                    {c.name: f"{c.scale.reading(code):.12g} {c.unit}".rstrip() for c, code in given},
-                    _answer(design, expected, row),
-                    _answer(design, actual, row),
-                )
+    def check(self, device: Device, source: str, codes: Ints) -> None:
+        """Each source is a run of its own, from the seed."""
+        design, outcome = self.design, Outcome(source)
+        self.outcomes.append(outcome)
+        whole = reference.answer(design, codes, self.seed) if design.stateful else None
+        for start, actual in device.run(codes, self.seed):
+            logger.info(f"Checking the {source}: {start:,} of {len(codes):,} vectors", extra={"tick": True})
+            rows = slice(start, start + len(actual.score))
+            chunk = codes[rows].astype(np.int64)
+            expected = whole[rows] if whole else reference.answer(design, chunk)
+            wrong = np.flatnonzero(
+                (expected.symbols != actual.symbols).any(axis=1)
+                | (expected.score != actual.score)
+                | (expected.decision != actual.decision)
             )
-    return Outcome(source, len(codes), mismatches, tuple(examples))
+            if start == 0 or (len(wrong) and outcome.mismatches == 0):
+                self._evidence.append((chunk, expected, actual))
+            outcome.vectors, outcome.mismatches = rows.stop, outcome.mismatches + len(wrong)
+            for row in wrong[: EXAMPLES - len(outcome.examples)].tolist():
+                given = list(zip(design.channels, chunk[row].tolist(), strict=True))
+                outcome.examples.append(
+                    Mismatch(
+                        source,
+                        start + row + 1,
+                        {c.name: code for c, code in given},
+                        {c.name: f"{c.scale.reading(code):.12g} {c.unit}".rstrip() for c, code in given},
+                        Answer.of(design, expected, row),
+                        Answer.of(design, actual, row),
+                    )
+                )
+        outcome.timing, outcome.finished = device.timing, True
+
+    @property
+    def suspect(self) -> Suspect | None:
+        if not any(outcome.mismatches for outcome in self.outcomes):
+            return None
+        codes, expected, actual = zip(*self._evidence, strict=True)
+        return diagnose(self.design, np.vstack(codes), _joined(expected), _joined(actual))
 
 
-def _answer(design: Design, answers: reference.Answers, row: int) -> Answer:
-    symbols = {c.name: int(z) for c, z in zip(design.channels, answers.symbols[row], strict=True)}
-    return Answer(symbols, int(answers.score[row]), int(answers.decision[row]))
-
-
-def _on_the_wire(kind: IntType) -> str:
-    return f"<{'i' if kind.signed else 'u'}{kind.size}"
-
-
-def ask(session: Session, design: Design, codes: Ints) -> reference.Answers:
-    """The device's answers to these vectors."""
-    vectors = codes.astype(_on_the_wire(design.code_type), order="C")
-    answer = np.dtype(
-        [("symbols", "u1", (codes.shape[1],)), ("score", _on_the_wire(design.score_type)), ("decision", "u1")]
-    )
-    misfit = DeviceError(
-        f"{session.link.name}: the firmware's channels or types are not this design's; "
-        f"run `phiq generate`, then {REFLASH}"
-    )
-    identity = session.identity
-    batch = min(identity.request_payload // vectors[0].nbytes, identity.reply_payload // answer.itemsize)
-    if batch == 0:
-        raise misfit
-    batches = [vectors[start : start + batch] for start in range(0, len(vectors), batch)]
-    replies = session.exchange(Command.VECTORS, [b.tobytes() for b in batches], batch * answer.itemsize)
-    if any(len(reply) != len(b) * answer.itemsize for reply, b in zip(replies, batches, strict=True)):
-        raise misfit
-    table = np.frombuffer(b"".join(replies), answer)
-    return reference.Answers(*(table[field].astype(np.int64) for field in ("symbols", "score", "decision")))
+def _joined(parts: Sequence[reference.Answers]) -> reference.Answers:
+    return reference.Answers(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))

@@ -1,32 +1,28 @@
 """A run as JUnit XML, for CI servers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
-from phiq.hil.check import Outcome
+
+class Case(NamedTuple):
+    name: str
+    trouble: Literal["failure", "error"] | None = None
+    """Wrong firmware is a failure. A fault of the link is an error."""
+    message: str = ""
+    details: str = ""
 
 
-def junit_text(suite: str, outcomes: Sequence[Outcome], fault: str | None = None) -> str:
-    """One case for each source of vectors. A link fault is an error, and a mismatch a failure."""
+def junit_text(suites: Mapping[str, Sequence[Case]]) -> str:
     root = ElementTree.Element("testsuites")
-    cases = ElementTree.SubElement(
-        root,
-        "testsuite",
-        name=suite,
-        tests=str(len(outcomes) + (fault is not None)),
-        failures=str(sum(outcome.mismatches > 0 for outcome in outcomes)),
-        errors=str(int(fault is not None)),
-    )
-    for outcome in outcomes:
-        case = ElementTree.SubElement(cases, "testcase", classname=suite, name=outcome.source)
-        if outcome.mismatches:
-            message = f"{outcome.mismatches} of {outcome.vectors} vectors mismatch"
-            failure = ElementTree.SubElement(case, "failure", message=message)
-            failure.text = "\n".join(map(str, outcome.examples))
-    if fault is not None:
-        case = ElementTree.SubElement(cases, "testcase", classname=suite, name="device")
-        ElementTree.SubElement(case, "error", message=fault)
+    for name, cases in suites.items():
+        counts = {f"{kind}s": str(sum(case.trouble == kind for case in cases)) for kind in ("failure", "error")}
+        suite = ElementTree.SubElement(root, "testsuite", {"name": name, "tests": str(len(cases)), **counts})
+        for case in cases:
+            element = ElementTree.SubElement(suite, "testcase", classname=name, name=case.name)
+            if case.trouble:
+                ElementTree.SubElement(element, case.trouble, message=case.message).text = case.details
     ElementTree.indent(root)
     text = ElementTree.tostring(root, encoding="unicode")
     # XML has no way to write these, and a column's name may hold them.

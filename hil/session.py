@@ -12,15 +12,16 @@ from typing import NamedTuple
 
 from phiq.core.errors import DeviceError
 from phiq.hil.frames import Frame, encode
-from phiq.hil.link import Link
+from phiq.hil.link import Interruption, Link
 
 VERSION = 1
 GREETING_SECONDS = 8.0  # opening the port resets many boards, and a bootloader runs first
 REPLY_SECONDS = 10.0
 RESEND_SECONDS = 0.25
+MOST_TRIES = 3  # after resets, with no progress between them
 
 REFLASH = "flash it again with `phiq flash`"
-_REPLY, _REFUSAL, _NO_SESSION, _STATEFUL = 0x80, 0xFF, b"\x01", 1
+_REPLY, _REFUSAL, _NO_SESSION, _UNKNOWN_TYPE, _STATEFUL = 0x80, 0xFF, b"\x01", b"\x02", 1
 _IDENTITY = struct.Struct("<B4sIHHHB")
 
 
@@ -28,6 +29,7 @@ class Command(IntEnum):
     HELLO = 1
     GOODBYE = 2
     VECTORS = 3
+    CYCLES = 4
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ class Identity:
     stateful: bool
 
 
+class Unsupported(DeviceError):
+    """The device does not know a command."""
+
+
 class _Sent(NamedTuple):
     request: int
     sequence: int
@@ -50,12 +56,19 @@ class _Sent(NamedTuple):
 
 
 class Session:
-    def __init__(self, link: Link, identity: Identity) -> None:
+    def __init__(self, link: Link) -> None:
         self.link = link
-        self.identity = identity
         self.resent = 0
         """Frames sent again because they, or their replies, were lost."""
-        self._sequence = 0
+        self._slowest = 0.0
+        self.greet(0)
+
+    def greet(self, seed: int) -> None:
+        """Start afresh: the device restarts its state from `seed`."""
+        self.identity, self._sequence = _greet(self.link, seed), 0
+
+    def request(self, command: Command, payload: bytes = b"") -> bytes:
+        return self.exchange(command, [payload], 0)[0]
 
     def exchange(self, command: Command, requests: Sequence[bytes], reply_size: int) -> list[bytes]:
         """Each request's reply. `reply_size` is that of a typical one, and only affects the waiting."""
@@ -73,16 +86,21 @@ class Session:
                         unsent.appendleft(sent.request)
                         self.resent += 1
                     replies[sent.request] = frame.payload
+                    if tried_at == answered_at:  # after a repeat, there is no telling which copy was answered
+                        self._slowest = max(self._slowest * 0.99, time.monotonic() - answered_at)
                     answered_at = tried_at = time.monotonic()
             if not flying:
                 continue
             on_the_line = (len(flying[0].wire) + reply_size) * len(flying) * self.link.byte_seconds
             if time.monotonic() - answered_at > REPLY_SECONDS + on_the_line:
                 raise DeviceError(
-                    f"{self.link.name}: the device stopped answering in mid-run, so there is no verdict; "
+                    f"{self.link.name}: the device stopped answering in mid-run, so there is no verdict "
+                    f"(its last bytes were {repr(self.link.last_heard[-16:])[1:]}); "
                     "check its cable and power, and run again"
                 )
-            if time.monotonic() - tried_at > RESEND_SECONDS + on_the_line:
+            # Once the line has shown that it loses frames, silence soon means another loss.
+            patience = min(2 * self._slowest + 0.02, RESEND_SECONDS) if self.resent else RESEND_SECONDS
+            if time.monotonic() - tried_at > patience + on_the_line:
                 self.link.send(flying[0].wire)  # under its old number, so that it cannot run twice
                 self.resent += 1
                 tried_at = time.monotonic()
@@ -107,20 +125,20 @@ class Session:
 
     def _accept(self, command: Command, reply: Frame) -> None:
         if reply.type == _REFUSAL and reply.payload == _NO_SESSION:
-            raise DeviceError(
-                f"{self.link.name}: the device was reset in mid-run, so there is no verdict; "
+            raise Interruption(
+                f"{self.link.name}: the device keeps being reset in mid-run, so there is no verdict; "
                 "check its power and watchdog, and run again"
             )
         if reply.type != command | _REPLY:
-            raise DeviceError(
+            raise (Unsupported if reply.payload == _UNKNOWN_TYPE else DeviceError)(
                 f"{self.link.name}: the device refused {command.name} (reason {reply.payload.hex()}); {REFLASH}"
             )
 
 
 @contextmanager
-def open_session(link: Link, seed: int = 0) -> Iterator[Session]:
-    """Greet the device, which restarts its state from `seed`, and hand it back to its own work at the end."""
-    session = Session(link, _greet(link, seed))
+def open_session(link: Link) -> Iterator[Session]:
+    """Greet the device, and hand it back to its own work at the end."""
+    session = Session(link)
     try:
         yield session
     finally:
@@ -132,11 +150,18 @@ def _greet(link: Link, seed: int) -> Identity:
     nonce = os.urandom(4)  # tells our reply from one that an earlier run left in a buffer
     hello = encode(Frame(Command.HELLO, 0, nonce + seed.to_bytes(4, "little")))
     start = next_try = time.monotonic()
+    breaks = 0
     while (now := time.monotonic()) < start + GREETING_SECONDS:
-        if now >= next_try:
-            link.send(hello)
-            next_try = now + RESEND_SECONDS + 100 * link.byte_seconds
-        for frame in link.receive(_IDENTITY.size):
+        try:
+            if now >= next_try:
+                link.send(hello)
+                next_try = now + RESEND_SECONDS + 100 * link.byte_seconds
+            frames = link.receive(_IDENTITY.size)
+        except Interruption:  # just after an upload, the port may still be the bootloader's
+            if (breaks := breaks + 1) > MOST_TRIES or not link.mend():
+                raise
+            continue
+        for frame in frames:
             if frame.type == Command.HELLO | _REPLY and frame.payload[1:5] == nonce:
                 return _identity(link, frame.payload)
     silence = f"{link.name}: no answer in {GREETING_SECONDS:g} s"

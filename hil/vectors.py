@@ -1,114 +1,103 @@
-"""Vectors on both sides of every threshold.
+"""The vectors that a run makes for itself.
 
-NAME_decide may keep its own copies of a threshold, and shows only a decision. So each threshold is tried
-in contexts, choices of the other channels' intervals, where crossing it flips the decision.
+NAME_decide may keep its own copy of a threshold or a score, and shows only a decision. So each is tried in contexts
+where the least change to it would flip the decision.
 """
 
 import math
 
 import numpy as np
 
-from phiq.core import reference
-from phiq.core.design import Design, Ints
+from phiq.core.design import CERTAIN, Channel, Design, Floats, Ints
+from phiq.hil.contexts import Contexts
 
-GRID_LIMIT = 1 << 16
-"""Up to this many combinations of intervals, all are examined. Beyond it, contexts are searched for."""
-CONTEXT_BUDGET = 4096
-"""Contexts in a run, shared among the thresholds. Each gets at least one."""
-_SEARCH_ROUNDS = 6
-_SEARCH_CONTEXTS = 4
-_SEARCH_MOVES = 8
+SOURCES = ("edges", "entries", "scores", "signals", "exhaustive", "logs")
+EXHAUSTIVE_CODES = 1 << 16
+SIGNAL_ROWS = 128
+MOST_REPEATS = 2048
 
 
-def edge_vectors(design: Design) -> Ints:
-    """Each channel's lowest and highest code, and t-1, t and t+1 for each threshold t in each context."""
-    firsts = [np.array((c.scale.low, *c.thresholds)) for c in design.channels]
-    lasts = [np.array((*c.thresholds, c.scale.high + 1)) - 1 for c in design.channels]
-    ends = np.array([[first[0] for first in firsts], [last[-1] for last in lasts]])
-    # An edge is a channel, and the interval below the threshold.
-    edges = [(c, k) for c, channel in enumerate(design.channels) for k in range(len(channel.thresholds))]
-    if not edges:
-        return ends
-    small = math.prod(map(len, firsts)) <= GRID_LIMIT
-    contexts = _from_grid(design, edges) if small else _from_search(design, edges)
-    intervals = np.concatenate(contexts)
-    channel, below = np.repeat(edges, [len(found) for found in contexts], axis=0).T
-    # The other channels rest mid-interval, so that a mismatch points at one threshold.
-    codes = np.column_stack([(firsts[c] + lasts[c])[intervals[:, c]] // 2 for c in range(len(firsts))])
-    threshold = np.array([firsts[c][k + 1] for c, k in zip(channel, below, strict=True)])
-    codes = np.repeat(codes, 3, axis=0)
-    around = np.minimum(threshold[:, None] + (-1, 0, 1), ends[1, channel, None])
-    codes[np.arange(len(codes)), np.repeat(channel, 3)] = around.ravel()
-    return np.vstack([codes, ends])
+def _middles(design: Design, contexts: Ints) -> Ints:
+    """Codes that rest mid-interval, so that a mismatch points at one threshold."""
+    edges = [np.array(channel.edges) for channel in design.channels]
+    return np.column_stack([(e[:-1] + e[1:] - 1)[contexts[:, c]] // 2 for c, e in enumerate(edges)])
 
 
-def _symbols(design: Design, intervals: Ints) -> Ints:
-    return np.column_stack([np.take(c.symbols, intervals[:, i]) for i, c in enumerate(design.channels)])
+def _flipping(design: Design, contexts: Contexts, channel: int, threshold: int) -> Ints:
+    """At least one vector, which makes the threshold decisive if any can."""
+    found = contexts.flips.get((channel, threshold), contexts.extremes[:0])
+    return _middles(design, found if len(found) else contexts.extremes[:1])
 
 
-def _from_grid(design: Design, edges: list[tuple[int, int]]) -> list[Ints]:
-    """Every context in which an edge flips the decision, thinned evenly if there are too many."""
-    counts = [len(channel.symbols) for channel in design.channels]
-    strides = [math.prod(counts[c + 1 :]) for c in range(len(counts))]
-    grid = np.arange(math.prod(counts))[:, None] // strides % counts
-    decision = reference.score(design, _symbols(design, grid)) > 0
-    cells = []
-    for channel, below in edges:
-        under = np.flatnonzero(grid[:, channel] == below)
-        flips = under[decision[under] != decision[under + strides[channel]]]
-        cells.append(flips if len(flips) else under[:1])
-    share = max(map(len, cells))
-    while share > 1 and sum(min(len(found), share) for found in cells) > CONTEXT_BUDGET:
-        share = share * 3 // 4
-    return [grid[found[np.linspace(0, len(found) - 1, min(len(found), share), dtype=int)]] for found in cells]
+def _with(vectors: Ints, channel: int, codes: Ints | list[int]) -> Ints:
+    """Each vector with each of these codes on one channel."""
+    rows = np.repeat(vectors, len(codes), axis=0)
+    rows[:, channel] = np.tile(codes, len(vectors))
+    return rows
 
 
-def _from_search(design: Design, edges: list[tuple[int, int]]) -> list[Ints]:
-    """Descend from random contexts, again and again for the edges that have flipped nothing yet."""
-    rng = np.random.RandomState(0)  # the one generator whose stream numpy never changes
-    counts = [len(channel.symbols) for channel in design.channels]
-    wanted = min(_SEARCH_CONTEXTS, max(1, CONTEXT_BUDGET // len(edges)))
-    contexts = [np.zeros((1, len(counts)), dtype=np.int64)] * len(edges)
-    unsolved = list(range(len(edges)))
-    for _ in range(_SEARCH_ROUNDS):
-        tries = max(1, min(256, CONTEXT_BUDGET // len(unsolved)))
-        channel, below = np.repeat([edges[edge] for edge in unsolved], tries, axis=0).T
-        intervals = rng.randint(0, counts, (len(channel), len(counts)), dtype=np.int64)
-        flips = _descend(design, intervals, channel, below, rng).reshape(-1, tries) == 0
-        for edge, tried, good in zip(unsolved, np.split(intervals, len(unsolved)), flips, strict=True):
-            if good.any():
-                contexts[edge] = tried[good][:wanted]
-        unsolved = [edge for edge, good in zip(unsolved, flips, strict=True) if not good.any()]
-        if not unsolved:
-            break
-    return contexts
+def edges(design: Design, contexts: Contexts) -> Ints:
+    """t-1, t and t+1 for each threshold t; and the ends of each channel's range and of its C type."""
+    rows, kind = [], design.code_type
+    for c, channel in enumerate(design.channels):
+        for k, t in enumerate(channel.thresholds):
+            around = _with(_flipping(design, contexts, c, k), c, [t - 1, t, min(t + 1, kind.high)])
+            if (dither := channel.dither) and k in (dither.interval - 1, dither.interval):  # until both outcomes show
+                repeats = math.ceil(16 * CERTAIN / min(dither.chance, CERTAIN - dither.chance))
+                around = np.tile(around[:3], (min(repeats, MOST_REPEATS), 1))
+            rows.append(around)
+        low, high = {kind.low, channel.scale.low}, {kind.high, channel.scale.high}
+        for k, ends in ((0, low), (len(channel.thresholds) - 1, high)):
+            rows.append(_with(_flipping(design, contexts, c, k)[:1], c, sorted(ends)))
+    return np.vstack(rows)
 
 
-def _shortfall(scores: Ints) -> Ints:
-    """How far the scores on an edge's two sides are from deciding differently."""
-    distance: Ints = np.maximum(scores.min(axis=0), 0) + np.maximum(1 - scores.max(axis=0), 0)
-    return distance
+def entries(design: Design, contexts: Contexts) -> Ints:
+    """A vector for each entry of each table."""
+    rows = [contexts.boundary[:0]]
+    for table in design.tables:
+        own = contexts.boundary[np.arange(len(table.scores)) % len(contexts.boundary)]
+        symbols = np.unravel_index(np.arange(len(own)), design.shape(table))
+        for c, column in zip(table.channels, symbols, strict=True):
+            own[:, c] = np.unique(design.channels[c].symbols, return_index=True)[1][column]
+        rows.append(own)
+    return _middles(design, np.unique(np.vstack(rows), axis=0))
 
 
-def _descend(design: Design, intervals: Ints, channel: Ints, below: Ints, rng: np.random.RandomState) -> Ints:
-    """Move each row of `intervals`, a channel at a time, toward a flip at its edge. Returns what is short."""
-    sides = []
-    for side in (0, 1):
-        intervals[np.arange(len(intervals)), channel] = below + side
-        sides.append(_symbols(design, intervals).astype(np.uint8))
-    scores = np.stack([reference.score(design, side.astype(np.int64)) for side in sides])
-    symbols = np.stack([side.T for side in sides], axis=1)  # channel, side, row
-    tables = [(table.channels, np.reshape(table.scores, design.shape(table))) for table in design.tables]
-    for moved in [*rng.permutation(len(design.channels)), *rng.permutation(len(design.channels))]:
-        touched = [(scope, table) for scope, table in tables if moved in scope]
-        others = scores - sum(table[tuple(symbols[c] for c in scope)] for scope, table in touched)
-        for interval in rng.permutation(len(design.channels[moved].symbols))[:_SEARCH_MOVES]:
-            symbol = design.channels[moved].symbols[interval]
-            trial = others + sum(
-                table[tuple(symbol if c == moved else symbols[c] for c in scope)] for scope, table in touched
-            )
-            better = (_shortfall(trial) < _shortfall(scores)) & (channel != moved)
-            scores[:, better] = trial[:, better]
-            symbols[moved][:, better] = symbol
-            intervals[better, moved] = interval
-    return _shortfall(scores)
+def scores(design: Design, contexts: Contexts) -> Ints:
+    return _middles(design, np.vstack([contexts.boundary, contexts.extremes]))
+
+
+def _across(channel: Channel, share: Floats) -> Ints:
+    """Codes for shares from 0 to 1, spent equally on each interval."""
+    edges = np.array(channel.edges)
+    codes = np.interp(share, np.linspace(0, 1, len(edges)), edges)
+    return np.asarray(np.minimum(np.floor(codes), channel.scale.high), dtype=np.int64)
+
+
+def signals(design: Design, contexts: Contexts, seed: int) -> Ints:
+    """Ramps, sines and noise across the intervals, and steps between the extremes of score."""
+    rng, count = np.random.RandomState(seed), len(design.channels)
+    rows = SIGNAL_ROWS * (8 if design.stateful else 1)
+    turns = np.arange(rows)[:, None] / rng.uniform(20, SIGNAL_ROWS, count) + rng.random_sample(count)
+    share = np.vstack([np.abs(turns % 1 * 2 - 1), np.sin(2 * np.pi * turns) / 2 + 0.5, rng.random_sample(turns.shape)])
+    waves = np.column_stack([_across(channel, share[:, c]) for c, channel in enumerate(design.channels)])
+    dwells = np.r_[40, 40, rng.geometric(1 / 4, rows // 4)]
+    steps = np.repeat(_middles(design, contexts.extremes)[np.arange(len(dwells)) % 2 - 1], dwells, axis=0)
+    return np.vstack([steps, waves])
+
+
+def sweepable(channel: Channel) -> bool:
+    return channel.scale.high - channel.scale.low < EXHAUSTIVE_CODES
+
+
+def exhaustive(design: Design, contexts: Contexts) -> Ints:
+    """Every code of each channel of up to 16 bits, where the nearest threshold is decisive."""
+    rows = [contexts.boundary[:0].astype(design.code_type.dtype)]  # 8 bytes a code would be gigabytes
+    for c, channel in enumerate(design.channels):
+        if sweepable(channel):
+            codes, cuts = np.arange(channel.scale.low, channel.scale.high + 1), np.array(channel.thresholds)
+            parts = np.split(codes, (cuts[:-1] + cuts[1:]) // 2 - codes[0])
+            for k, part in enumerate(parts):
+                rows.append(_with(_flipping(design, contexts, c, k)[:1].astype(rows[0].dtype), c, part))
+    return np.vstack(rows)

@@ -1,9 +1,10 @@
-"""Devices that are local processes: the host build itself, or simavr running an AVR build."""
+"""Devices that are local processes: the host build itself, or simavr or QEMU running a chip's."""
 
 import hashlib
 import logging
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,26 +12,55 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from phiq.core.errors import DeviceError
+from phiq.core.errors import DeviceError, InputError
 from phiq.firmware.boards import Board
-from phiq.firmware.build import cache_dir
+from phiq.firmware.core_dir import cache_dir
 from phiq.hil.link import Link, open_link
 
 logger = logging.getLogger(__name__)
 
 
-def device_command(board: Board, elf: Path) -> list[str]:
-    """The process that is this board, with its serial line on standard input and output."""
+def check_emulated(board: Board) -> None:
+    """Refuse a board that cannot run here."""
+    if board.emulator is None:
+        raise InputError(f"phiq has no emulator for {board.name} on the Arduino API; give the board's --port")
     if sys.platform == "win32":
         raise DeviceError("virtual devices need Linux, macOS or WSL; on Windows, give a board's --port")
+    if board.emulator == "qemu" and not shutil.which(qemu := f"qemu-system-{board.qemu[0]}"):
+        package = "qemu-system-arm" if board.qemu[0] == "arm" else "qemu-system-misc"
+        raise DeviceError(
+            f"the emulated {board.name} needs {qemu}, which is not on PATH; install it "
+            f"(on Debian: apt install {package}), or give a board's --port"
+        )
+    if board.emulator == "simavr":
+        _avr_runner()
+
+
+def device_command(board: Board, elf: Path) -> list[str]:
+    """The process that is this board, with its serial line on standard input and output."""
+    check_emulated(board)
+    image = str(elf.absolute())
     if board.emulator == "host":
-        return [str(elf.absolute())]
-    return [str(_avr_runner()), str(board.mcu), str(board.clock_hz), str(elf.absolute())]
+        return [image]
+    if board.emulator == "simavr":
+        return [str(_avr_runner()), board.mcu, str(board.clock_hz), image]
+    line = ["-chardev", "stdio,id=line,signal=off", "-serial", "chardev:line"]
+    return [
+        f"qemu-system-{board.qemu[0]}",
+        "-M",
+        board.qemu[1],
+        "-nodefaults",
+        "-display",
+        "none",
+        *line,
+        "-kernel",
+        image,
+    ]
 
 
 @contextmanager
 def start_device(command: Sequence[str], baud: int, name: str) -> Iterator[Link]:
-    """Run `command` behind a pseudo-terminal. If we are killed, that closes, and the process ends too."""
+    """Run `command` behind a pseudo-terminal. It ends when we do, however we end."""
     with ExitStack() as stack:
         complaints = stack.enter_context(tempfile.TemporaryFile())
         device_end, host_end = os.openpty()
@@ -44,6 +74,10 @@ def start_device(command: Sequence[str], baud: int, name: str) -> Iterator[Link]
             os.close(host_end)
         stack.callback(process.wait)
         stack.callback(process.kill)
+        # QEMU and a hung firmware outlive their line. This reads a pipe that closes even if we are killed.
+        undertaker = ["sh", "-c", f"read _; kill -9 {process.pid} 2>/dev/null"]
+        guard = stack.enter_context(subprocess.Popen(undertaker, stdin=subprocess.PIPE, start_new_session=True))
+        stack.callback(guard.kill)
         try:
             yield link
         except DeviceError as error:

@@ -21,6 +21,12 @@ def literal(value: int) -> str:
     return f"{value}u" if value >= 1 << 31 else str(value)
 
 
+def string(text: str) -> str:
+    """A string literal of the text's UTF-8 bytes."""
+    plain = {"\r": "\\r", "\n": "\\n", '"': '\\"'} | {chr(k): chr(k) for k in range(32, 127) if chr(k) not in '"\\?'}
+    return '"' + "".join(plain.get(chr(byte), f"\\{byte:03o}") for byte in text.encode(errors="replace")) + '"'
+
+
 def factor(value: float) -> str:
     text = str(int(value)) if value.is_integer() and abs(value) < 1 << 31 else repr(value)
     return f"({text})" if value < 0 else text
@@ -38,7 +44,8 @@ class Array:
     @classmethod
     def of(cls, name: str, values: Sequence[int], purpose: str, kind: IntType | None = None) -> "Array":
         values = values or [0]  # C has no empty arrays
-        return cls(name, values, kind or narrowest(min(values), max(values)), purpose)
+        signed = max(values) > 255  # or it would make a sum unsigned, where int has 16 bits
+        return cls(name, values, kind or narrowest(min(values), max(values), signed=signed), purpose)
 
     @property
     def lines(self) -> list[str]:

@@ -1,9 +1,10 @@
 """A Design as a stand-alone C library: NAME.h and NAME.c."""
 
+import json
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 from phiq.core.design import CERTAIN, Channel, Design
 from phiq.core.integers import narrowest
@@ -20,6 +21,11 @@ class Described:
 
     channel: Channel
     macro: str
+    index: str
+
+    @property
+    def example(self) -> str:
+        return literal(self.channel.edges[len(self.channel.thresholds)])
 
     @property
     def scale(self) -> str:
@@ -50,19 +56,46 @@ class Described:
         return [f">= {literal(t)}" for t in thresholds[:k][-1:]] + [f"< {literal(t)}" for t in thresholds[k:][:1]]
 
 
+def describe(design: Design) -> dict[str, Any]:
+    """What every template of C knows of a design."""
+    macros, upper = channel_macros(design), design.name.upper()
+    channels = [Described(c, macro, f"{upper}_CH_{macro}") for c, macro in zip(design.channels, macros, strict=True)]
+    return {"design": design, "name": design.name, "NAME": upper, "channels": channels, "version": version("phiq")}
+
+
+def choose_style(design: Design, optimize: Literal["speed", "size"]) -> Fast | Compact:
+    return (Fast if optimize == "speed" else Compact)(design, channel_macros(design))
+
+
+def render_packaging(design: Design) -> dict[str, str]:
+    """What makes the folder a library for PlatformIO and for the Arduino IDE."""
+    name, summary = design.name, f"The decision code of phiq design {design.hash}."
+    common = {"name": name, "version": "1.0.0"}
+    manifest = common | {"description": summary, "keywords": ["sensor"], "frameworks": "*", "platforms": "*"}
+    properties = common | {
+        "author": "phiq",
+        "maintainer": "phiq",
+        "sentence": summary,
+        "paragraph": f"{name}.h is the manual.",
+        "category": "Data Processing",
+        "url": "",
+        "architectures": "*",
+        "includes": f"{name}.h",
+    }
+    return {
+        "library.json": json.dumps(manifest, indent=2) + "\n",
+        "library.properties": "".join(f"{key}={value}\n" for key, value in properties.items()),
+        "examples/Decide/Decide.ino": render("example.ino.j2", **describe(design)),
+    }
+
+
 def render_library(design: Design, optimize: Literal["speed", "size"]) -> dict[str, str]:
     """Each file's text, by its name."""
-    macros = channel_macros(design)
-    context = {
-        "design": design,
-        "name": design.name,
-        "NAME": design.name.upper(),
-        "version": version("phiq"),
+    context = describe(design) | {
         "optimize": optimize,
         "multiplier": MULTIPLIER,
         "increment": INCREMENT,
         "history": narrowest(0, (1 << design.debounce.window) - 1) if design.debounce else None,
-        "channels": [Described(*each) for each in zip(design.channels, macros, strict=True)],
-        "style": (Fast if optimize == "speed" else Compact)(design, macros),
+        "style": choose_style(design, optimize),
     }
     return {f"{design.name}.{kind}": render(f"library.{kind}.j2", **context) for kind in "hc"}

@@ -1,37 +1,77 @@
-"""The firmware around a design's library: main.c, the board's port and the protocol agent."""
+"""The firmware around a design's library: the sampling loop, the board's port and the protocol agent."""
 
 import math
 from importlib.resources import files
+from typing import NamedTuple
 
-from phiq.core.design import Design
+from phiq.core.design import Channel, Design
+from phiq.core.errors import InputError
+from phiq.core.sheets import csv_cell
 from phiq.firmware.boards import Board
+from phiq.templates.ctext import string
+from phiq.templates.library import describe
 from phiq.templates.render import render
 
-# With this many bytes of vectors a frame, four fifths of the line carries them, and an Uno has RAM to spare.
-BATCH_BYTES = 40
+# Bytes of vectors a frame. With 40, four fifths of the line carries them, and an Uno has RAM to spare.
+BATCH_BYTES, ROOMY_BATCH_BYTES = 40, 80
 HELLO_BYTES = 8
-IDENTITY_BYTES = 17
+IDENTITY_BYTES = 17 + 16  # with the longest name of a unit
+UNSTATED_RANGE = 32767
+
+
+class Alarm(NamedTuple):
+    name: str
+    pin: str | None
+    low: bool
+
+
+def _alarm(design: Design, board: Board) -> Alarm:
+    stated = design.setup.alarm_pin or board.pins.alarm
+    name = stated.removeprefix("!")
+    absent = name.lower() == "none" or not board.is_chip
+    return Alarm(name, None if absent else board.pins.output(name, board.name), stated != name)
+
+
+def _input(channel: Channel, place: int, board: Board) -> str:
+    """The ADC input of a channel, if that ADC's codes are the ones that the design expects."""
+    assert channel.pin
+    if not board.is_chip:
+        return str(place)
+    number, scale, bits = board.pins.input(channel.pin, board.name), channel.scale, board.pins.adc_bits
+    top = (1 << bits) - 1 if bits else max(scale.high, 1023)
+    if scale.high < UNSTATED_RANGE and (scale.low, scale.high) != (0, top):
+        fault = f"its range is {scale.low}..{scale.high}"
+    elif strays := [t for t in channel.thresholds if not 0 < t <= top]:
+        fault = f"it has a threshold at {strays[0]}"
+    else:
+        return number
+    raise InputError(
+        f"{channel.name}: {fault}, but pin {channel.pin} of {board.name} gives codes 0..{top}; "
+        "design again with this ADC's `range`, `gain` and `offset` in the spec"
+    )
 
 
 def render_node(design: Design, board: Board) -> dict[str, str]:
     """Each file's text, by its path in the project."""
-    channels = len(design.channels)
+    channels, suffix = len(design.channels), "cpp" if board.framework else "c"
     vector, answer = channels * design.code_type.size, channels + design.score_type.size + 1
-    batch = math.ceil(BATCH_BYTES / max(vector, answer))
-    main = render(
-        "main.c.j2",
-        design=design,
-        board=board,
-        request_payload=max(batch * vector, HELLO_BYTES),
-        reply_payload=max(batch * answer, IDENTITY_BYTES + len(board.name)),
-    )
-    copied = {
-        f"src/{board.port}": f"ports/{board.port}",
-        "src/phiq_port.h": "ports/phiq_port.h",
-        "lib/phiq_agent/phiq_agent.h": "agent/phiq_agent.h",
-        "lib/phiq_agent/phiq_agent.c": "agent/phiq_agent.c",
+    roomy = not board.framework and not 0 < board.ram_bytes <= 2048
+    batch = math.ceil((ROOMY_BATCH_BYTES if roomy else BATCH_BYTES) / max(vector, answer))
+    wired = [channel for channel in design.channels if channel.pin]
+    context = describe(design) | {
+        "board": board,
+        "suffix": suffix,
+        "alarm": _alarm(design, board),
+        "inputs": {channel.name: _input(channel, place, board) for place, channel in enumerate(wired)},
+        "header": map(string, ["\r\n", *(csv_cell(f"code_{c.name}") + "," for c in design.channels), "decision\r\n"]),
+        "request_payload": max(batch * vector, HELLO_BYTES),
+        "reply_payload": max(batch * answer, IDENTITY_BYTES + len(board.name)),
     }
+    rendered = {f"src/main.{suffix}": "main.c", f"src/sensors.{suffix}": "sensors.c"}
+    rendered |= {"src/phiq_node.h": "node.h", "src/hil.c": "hil.c"} | ({"chip.ld": "chip.ld"} if board.origins else {})
+    copied = {f"src/{name}": f"ports/{name}" for name in (*board.port, "phiq_port.h")}
+    copied |= {f"lib/phiq_agent/{name}": f"agent/{name}" for name in ("phiq_agent.h", "phiq_agent.c", "phiq_cycles.h")}
     firmware = files("phiq.firmware")
-    return {"src/main.c": main} | {
+    return {path: render(f"{template}.j2", **context) for path, template in rendered.items()} | {
         path: firmware.joinpath(source).read_text(encoding="utf-8") for path, source in copied.items()
     }

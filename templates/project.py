@@ -7,7 +7,7 @@ from phiq.core.design import Design
 from phiq.core.errors import InputError
 from phiq.firmware.boards import Board
 from phiq.firmware.project import INI_FILE
-from phiq.templates.library import render_library
+from phiq.templates.library import render_library, render_packaging
 from phiq.templates.node import render_node
 from phiq.templates.render import render
 
@@ -26,7 +26,8 @@ def render_project(design: Design, board: Board, optimize: Literal["speed", "siz
     if optimize not in ("speed", "size"):
         raise InputError(f"cannot optimize for {optimize!r}; choose speed or size")
     check_name(design.name)
-    library = {f"lib/{design.name}/{file}": text for file, text in render_library(design, optimize).items()}
+    texts = render_library(design, optimize) | render_packaging(design)
+    library = {f"lib/{design.name}/{file}": text for file, text in texts.items()}
     # The settings say nothing of the design, so a user's edits to them outlive a redesign.
     return {INI_FILE: render("platformio.ini.j2", board=board), **library, **render_node(design, board)}
 
@@ -36,8 +37,8 @@ def check_name(name: str) -> None:
     folded = name.lower()
     if folded in HEADERS.split():
         clash = f"its {name}.h would hide the system header of that name"
-    elif folded in ("phiq_agent", "phiq_port"):
-        clash = "phiq's own firmware has a file of that name"
+    elif re.fullmatch("phiq(_.*)?", folded):
+        clash = "phiq's own firmware uses that name"
     elif WINDOWS_DEVICES.fullmatch(folded):
         clash = "Windows allows no file of that name"
     else:

@@ -7,6 +7,8 @@ from phiq.core.design import Design, Table
 from phiq.templates.ctext import Array, literal
 from phiq.templates.trees import compare_tree
 
+MOST_UNROLLED = 4  # tables; beyond this, a loop over them is shorter
+
 
 class Style:
     """What both share: γ as one array for each table."""
@@ -29,7 +31,19 @@ class Style:
         shape = self.design.shape(table)
         strides = [math.prod(shape[k + 1 :]) for k in range(len(shape))]
         terms = [symbols[c] + f" * {n}u" * (n > 1) for c, n in zip(table.channels, strides, strict=True)]
-        return array.read(f"&{array.name}[{' + '.join(terms)}]")
+        index = " + ".join(terms)
+        narrow = len(terms) > 1 and len(table.scores) <= 256  # so that an 8-bit chip works it out in one byte
+        return array.read(f"&{array.name}[{f'(uint8_t)({index})' if narrow else index}]")
+
+    @property
+    def arrays(self) -> list[Array]:
+        return self.tables
+
+    @property
+    def decision_symbols(self) -> list[str]:
+        """The function that decides, and then all that it needs."""
+        calls = ["step", "init", "quantize", "score"] if self.design.stateful else ["decide", "quantize", "score"]
+        return [f"{self.design.name}_{call}" for call in calls] + [array.name for array in self.arrays]
 
     @property
     def lookups(self) -> list[str]:
@@ -41,8 +55,11 @@ class Fast(Style):
     """Compare trees, with thresholds and single channels' scores as immediates."""
 
     @property
-    def arrays(self) -> list[Array]:
-        return self.tables
+    def decision_symbols(self) -> list[str]:
+        if self.design.stateful:
+            return super().decision_symbols
+        joint = [array.name for array, t in zip(self.tables, self.design.tables, strict=True) if len(t.channels) > 1]
+        return [f"{self.design.name}_decide", *joint]
 
     def symbol_tree(self, channel: int, target: str) -> list[str]:
         each = self.design.channels[channel]
@@ -53,10 +70,10 @@ class Fast(Style):
         """The channels whose symbols index a joint table."""
         return sorted({c for table in self.design.tables if len(table.channels) > 1 for c in table.channels})
 
-    @property
-    def joint_lookups(self) -> list[str]:
-        symbols = [f"z{c}" for c in range(len(self.indices))]
-        return [self.lookup(k, symbols) for k, table in enumerate(self.design.tables) if len(table.channels) > 1]
+    def joint_lookups(self, channel: int) -> list[str]:
+        """Those that this channel completes. Made at once, they leave fewer symbols to hold in registers."""
+        symbols, scopes = [f"z{c}" for c in range(len(self.indices))], [t.channels for t in self.design.tables]
+        return [self.lookup(k, symbols) for k, scope in enumerate(scopes) if len(scope) > 1 and max(scope) == channel]
 
     def decide_tree(self, channel: int) -> list[str]:
         each, leaves = self.design.channels[channel], []
@@ -78,30 +95,36 @@ class Fast(Style):
 
 
 class Compact(Style):
-    """Loops over tables in flash."""
+    """Loops over tables in flash. Q is one row for each interval, and additive scores lie in those rows."""
 
     def __init__(self, design: Design, macros: Sequence[str]) -> None:
         super().__init__(design, macros)
-        name, channels = design.name, design.channels
-        self.counts = Array.of(f"{name}_counts", [len(c.thresholds) for c in channels], "Each channel's thresholds")
-        self.thresholds = Array.of(
-            f"{name}_thresholds",
-            [t for c in channels for t in c.thresholds],
-            "Ascending within each channel",
-            design.code_type,
-        )
-        shared = any(c.symbols != tuple(range(len(c.symbols))) for c in channels)
-        symbols = [z for c in channels for z in c.symbols]
-        self.symbols = Array.of(f"{name}_symbols", symbols, "Each interval's symbol") if shared else None
-        additive = [table.channels for table in design.tables] == [(c,) for c in range(len(channels))]
-        scores = [score for table in design.tables for score in table.scores]
-        self.scores = (
-            Array.of(f"{name}_scores", scores, "Each symbol's score, channel by channel")
-            if additive and not shared
-            else None
-        )
+        name, channels, tables = design.name, design.channels, design.tables
+        self.first = literal(design.code_type.low)
+        self.shared = any(c.symbols != tuple(range(len(c.symbols))) for c in channels)
+        additive = [table.channels for table in tables] == [(c,) for c in range(len(channels))]
+        scores = Array.of(f"{name}_scores", [s for table in tables for s in table.scores], "The tables, end to end")
+        self.points = scores if additive else None
+        self.scores = scores if not additive and len(tables) > MOST_UNROLLED else None
+        scopes = [
+            n for t in tables for n in (len(t.channels), *(x for c in t.channels for x in (channels[c].levels, c)))
+        ]
+        purpose = "Each table's count of channels, then each one's count of symbols and its index"
+        self.scopes = Array.of(f"{name}_scopes", scopes, purpose)
+        self.froms = Array.of("from", [], "", design.code_type)
+
+    def rows(self, channel: int) -> list[str]:
+        each, rows = self.design.channels[channel], []
+        for start, symbol in zip(("FIRST", *map(literal, each.thresholds)), each.symbols, strict=True):
+            points = [literal(self.design.tables[channel].scores[symbol])] if self.points else []
+            rows.append(f"{{{', '.join([start, *[str(symbol)] * self.shared, *points])}}},")
+        return [" ".join(rows[k : k + 6]) for k in range(0, len(rows), 6)]
 
     @property
     def arrays(self) -> list[Array]:
-        gamma = [self.scores] if self.scores else self.tables
-        return [self.counts, self.thresholds, *filter(None, [self.symbols]), *gamma]
+        return [] if self.points else [self.scopes, self.scores] if self.scores else self.tables
+
+    @property
+    def decision_symbols(self) -> list[str]:
+        alone = self.points and not self.design.stateful
+        return [*super().decision_symbols[: 1 if alone else None], f"{self.design.name}_intervals"]

@@ -58,6 +58,16 @@ def random_design(seed, kind=CODE_TYPES[2], fusion="additive", name="mote"):
     return Design(name=name, channels=channels, bias=bias, tables=tables)
 
 
+def wired_design(first="A0", second="A1", top=1023, **more):
+    """It alarms when `heat` is at least 600 and `smoke` at least 300."""
+    channels = [
+        Channel(name=name, pin=pin, scale=Scale(low=0, high=top), thresholds=[threshold], symbols=[0, 1])
+        for name, pin, threshold in (("heat", first, 600), ("smoke", second, 300))
+    ]
+    tables = [Table(channels=[c], scores=[0, 2]) for c in (0, 1)]
+    return Design(name="fire", channels=channels, bias=-3, tables=tables, **more)
+
+
 def cli(*args):
     """Run the command line in this process. Returns its exit code, standard output and standard error."""
     out, err = io.StringIO(), io.StringIO()

@@ -4,7 +4,7 @@
 enum { VERSION = 1, STATEFUL = 1, SESSION_MS = 30000 };
 enum { HEAD = 3, CRC = 4, HELLO_SIZE = 8, IDENTITY_SIZE = 16, FULL_BLOCK = 254 };
 enum { HELLO = 0x01, GOODBYE = 0x02, VECTORS = 0x03, REPLY = 0x80, REFUSAL = 0xFF };
-enum { NO_SESSION = 1, UNKNOWN_TYPE = 2, BAD_LENGTH = 3 };
+enum { NO_SESSION = 1, BAD_LENGTH = -PHIQ_BAD_LENGTH };
 
 uint32_t phiq_get(const uint8_t *bytes, uint8_t size)
 {
@@ -123,13 +123,18 @@ static uint8_t *vectors(const phiq_node_t *node, uint16_t length)
 
 static uint8_t *execute(phiq_agent_t *agent, const phiq_node_t *node, uint8_t type, uint16_t length)
 {
+    int served;
     if (type == HELLO) { /* a later version's may be longer, and must still learn ours */
         return length < HELLO_SIZE ? refuse(node, BAD_LENGTH) : hello(agent, node);
     }
     if (!agent->in_session) { /* which is how the host learns of a reset */
         return refuse(node, NO_SESSION);
     }
-    return type == VECTORS ? vectors(node, length) : refuse(node, UNKNOWN_TYPE);
+    if (type == VECTORS) {
+        return vectors(node, length);
+    }
+    served = node->command ? node->command(type, node->request + HEAD, length, node->reply + HEAD) : PHIQ_UNKNOWN_TYPE;
+    return served < 0 ? refuse(node, (uint8_t)-served) : node->reply + HEAD + served;
 }
 
 /* The request has passed its CRC, and has `length` bytes of payload. */
@@ -187,6 +192,7 @@ bool phiq_agent_poll(phiq_agent_t *agent, const phiq_node_t *node, uint16_t now_
             if (intact(agent, node)) {
                 agent->heard_ms = now_ms;
                 serve(agent, node, (uint16_t)(agent->received - HEAD - CRC));
+                agent->held = agent->in_session;
             }
             agent->received = 0;
             agent->block_left = 0;
@@ -205,7 +211,7 @@ bool phiq_agent_poll(phiq_agent_t *agent, const phiq_node_t *node, uint16_t now_
         }
     }
     if ((uint16_t)(now_ms - agent->heard_ms) >= SESSION_MS) {
-        agent->in_session = false;
+        agent->held = false;
     }
-    return agent->in_session;
+    return agent->held;
 }

@@ -17,6 +17,9 @@ extern "C" {
 /* The size of a buffer for this many bytes of payload: a type, a sequence number and a CRC come on top. */
 #define PHIQ_FRAME_SIZE(payload) ((payload) + 7)
 
+enum { PHIQ_CYCLES = 0x04 };
+enum { PHIQ_UNKNOWN_TYPE = -2, PHIQ_BAD_LENGTH = -3 };
+
 typedef struct {
     uint32_t hash;     /* NAME_HASH of the design */
     const char *board; /* the host shows these two */
@@ -31,6 +34,8 @@ typedef struct {
     uint16_t vector_size, answer_size;
     /* Restarts whatever `answer` remembers between vectors. Null if it remembers nothing. */
     void (*reset)(uint32_t seed);
+    /* Serves any further type of request. Returns the length of its reply, or one of the two refusals. May be null. */
+    int (*command)(uint8_t type, const uint8_t *request, uint16_t length, uint8_t *reply);
 
     /* A request's payload holds at least 8 bytes and one vector.
      * A reply's holds at least one answer, and 17 bytes plus `board` and `unit`. */
@@ -43,7 +48,8 @@ typedef struct {
     uint16_t received;     /* decoded bytes of this request; one past the buffer if it is too long */
     uint8_t block_left;    /* bytes until the next COBS code */
     bool zero_follows;     /* the COBS block under way stands for a zero too */
-    bool in_session;
+    bool in_session;       /* from a greeting until a goodbye */
+    bool held;             /* and the host has spoken lately */
     uint16_t sequence;     /* of the request that `reply` answers */
     uint16_t reply_length;
     uint16_t heard_ms;
@@ -51,7 +57,7 @@ typedef struct {
 
 /* Reads what has arrived, and serves at most one request.
  * `now_ms` is any millisecond clock, and may wrap.
- * True while a host holds the node: from its greeting until its goodbye, or 30 s of silence.
+ * True while a host holds the node: from its greeting until its goodbye, except after 30 s of silence.
  * For that time, poll without pause, and neither sample nor print. */
 bool phiq_agent_poll(phiq_agent_t *agent, const phiq_node_t *node, uint16_t now_ms);
 

@@ -27,6 +27,9 @@ if "BOARD" in env:
         CPPDEFINES=[("F_CPU", "$BOARD_F_CPU")],
         LINKFLAGS=[*machine, "-Os", "-Wl,--gc-sections"],
     )
+    if script := board.get("build.ldscript", ""):  # these compilers may come with no C library
+        env.Replace(LDSCRIPT_PATH=script)
+        env.Append(CCFLAGS=["-ffreestanding"], LINKFLAGS=["-nostdlib"], LIBS=["gcc"])
     image = env.Command(
         "$BUILD_DIR/${PROGNAME}.hex",
         env.BuildProgram(),

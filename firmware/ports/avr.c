@@ -1,4 +1,4 @@
-/* The ATmega328P and its kin: USART0 is the serial line and Timer0 the clock. */
+/* The ATmega328P, 1281 and 2560: USART0 is the serial line and Timer0 the clock. */
 #include "phiq_port.h"
 
 #include <avr/interrupt.h>
@@ -67,6 +67,7 @@ void phiq_port_init(void)
     OCR0A = F_CPU / PRESCALE / 1000 - 1;
     TIMSK0 = _BV(OCIE0A);
 
+    ACSR = _BV(ACD);        /* the comparator draws current even asleep */
     SMCR = SLEEP_MODE_IDLE; /* any deeper sleep stops the USART's clock */
     sei();
 }
@@ -97,8 +98,9 @@ uint16_t phiq_port_millis(void)
     return now;
 }
 
-void phiq_port_idle(void)
+void phiq_port_idle(uint16_t ms)
 {
+    (void)ms; /* the clock wakes it every millisecond */
     cli();
     if (taken == stored) {
         sleep_enable();
@@ -107,4 +109,29 @@ void phiq_port_idle(void)
         sleep_disable();
     }
     sei();
+}
+
+bool phiq_port_adc(uint8_t input, uint16_t *code)
+{
+    ADMUX = (uint8_t)(_BV(REFS0) | (input & 7u));
+#ifdef MUX5
+    ADCSRB = input & 8u ? _BV(MUX5) : 0;
+#endif
+    /* Full resolution needs 50 to 200 kHz. The first conversion after enabling also gives the input time to settle. */
+    ADCSRA = _BV(ADEN) | _BV(ADSC) | (F_CPU > 12800000UL ? 7 : F_CPU > 3200000UL ? 6 : 4);
+    loop_until_bit_is_clear(ADCSRA, ADSC);
+    *code = ADC;
+    ADCSRA = 0;
+    return true;
+}
+
+/* A pin is 16 times its port's place in ABCDEFGHJKL, plus its bit. Each port has PINx, DDRx and PORTx in a row. */
+void phiq_port_output(uint8_t pin, bool high)
+{
+    const uint8_t port = pin >> 4, mask = (uint8_t)(1u << (pin & 7u));
+    volatile uint8_t *const registers = &_SFR_MEM8(port < 7 ? 0x20u + 3u * port : 0x100u + 3u * (port - 7u));
+    ATOMIC_BLOCK(ATOMIC_RESTORESTATE) {
+        registers[2] = (uint8_t)(high ? registers[2] | mask : registers[2] & ~mask);
+        registers[1] |= mask;
+    }
 }

@@ -36,9 +36,9 @@ uint16_t phiq_port_millis(void)
     return (uint16_t)((uint64_t)now.tv_sec * 1000u + (uint64_t)now.tv_nsec / 1000000u);
 }
 
-void phiq_port_idle(void)
+void phiq_port_idle(uint16_t ms)
 {
-    struct timeval moment = {0, 10000};
+    struct timeval moment = {ms / 1000, ms % 1000 * 1000};
     fd_set line;
     if (taken < filled) {
         return;
@@ -53,4 +53,25 @@ void phiq_port_idle(void)
             exit(EXIT_SUCCESS);
         }
     }
+}
+
+/* The file that PHIQ_ADC names holds a code for each input, and is read afresh each time. */
+bool phiq_port_adc(uint8_t input, uint16_t *code)
+{
+    const char *const path = getenv("PHIQ_ADC");
+    FILE *const file = path ? fopen(path, "r") : NULL;
+    bool found = file != NULL;
+    for (int i = 0; found && i <= input; i++) {
+        found = fscanf(file, "%5hu", code) == 1;
+    }
+    if (file) {
+        fclose(file);
+    }
+    return found;
+}
+
+void phiq_port_output(uint8_t pin, bool high)
+{
+    (void)pin;
+    (void)high;
 }

@@ -1,12 +1,19 @@
-/* What the node needs of a chip. Each port is one C file that defines these functions. */
+/* What the node needs of a chip. Each port defines these functions. */
 #ifndef PHIQ_PORT_H
 #define PHIQ_PORT_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
-/* Received bytes that a port holds until they are read. A power of two; more keeps a slow link fuller. */
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Received bytes that a port holds until they are read. More keeps a slow link fuller. */
 #ifndef PHIQ_RX_BUFFER
-#ifdef __AVR__
+#if defined(ARDUINO)
+#define PHIQ_RX_BUFFER 63 /* the smallest among the cores */
+#elif defined(__AVR_ATmega328P__)
 #define PHIQ_RX_BUFFER 64
 #else
 #define PHIQ_RX_BUFFER 512
@@ -24,7 +31,17 @@ void phiq_port_send(uint8_t byte);
 /* Milliseconds from any starting point. It wraps. */
 uint16_t phiq_port_millis(void);
 
-/* Rests until a byte is waiting, or for a moment if none comes. */
-void phiq_port_idle(void);
+/* Sleeps until a byte is waiting, for at most this long. It may wake sooner. */
+void phiq_port_idle(uint16_t ms);
+
+/* One conversion, against the supply voltage. False if the ADC did not finish. */
+bool phiq_port_adc(uint8_t input, uint16_t *code);
+
+/* Makes the pin an output at this level. */
+void phiq_port_output(uint8_t pin, bool high);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

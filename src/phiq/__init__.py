@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from phiq.api.firmware import flash as flash
     from phiq.api.firmware import generate as generate
     from phiq.api.hil import verify as verify
+    from phiq.api.machine import boards as boards
+    from phiq.api.machine import doctor as doctor
+    from phiq.api.mote import connect as connect
     from phiq.api.pipeline import demo as demo
     from phiq.api.pipeline import run as run
     from phiq.core.design import Design as Design
@@ -32,6 +35,8 @@ _HOMES = {
     "api.evaluation": ["evaluate", "predict"],
     "api.firmware": ["generate", "build", "flash"],
     "api.hil": ["verify"],
+    "api.machine": ["boards", "doctor"],
+    "api.mote": ["connect"],
     "api.pipeline": ["run", "demo"],
     "core.design": ["Design"],
     "core.designfile": ["load_design", "save_design"],

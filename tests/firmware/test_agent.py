@@ -26,7 +26,7 @@ int main(int argc, char **argv) {
     static uint8_t request[PHIQ_FRAME_SIZE(800)], reply[PHIQ_FRAME_SIZE(700)];
     static phiq_agent_t agent;
     phiq_node_t node = {0x12345678, "rig", "SN-7", receive, send, 64, answer, 1, 1,
-                        argv[1] ? reset : 0, request, reply, sizeof request, sizeof reply};
+                        argv[1] ? reset : 0, 0, request, reply, sizeof request, sizeof reply};
     bool held = false;
     remembers = argc > 1;
     while (!feof(stdin)) held = phiq_agent_poll(&agent, &node, now);
@@ -114,3 +114,4 @@ def test_goodbye_or_silence_frees_the_node(talk):
     assert not talk(hello(), frame(2, 1))[1]
     assert talk(hello(), b"\0" * 25)[1]
     assert not talk(hello(), b"\0" * 35)[1]
+    assert talk(hello(), b"\0" * 35, frame(3, 1, b"x")) == (talk(hello())[0] + [(0x83, 1, b"x")], True)

@@ -3,8 +3,13 @@
 import json
 import os
 import random
+import signal
+import subprocess
+import sys
 import threading
 import time
+from contextlib import suppress
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,9 +19,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import phiq
+from phiq.core.design import Debounce
 from phiq.hil import link, session
 from phiq.hil.frames import Decoder, Frame, encode
-from support import cli, random_design, write_log
+from support import cli, random_design, wired_design, write_log
 
 
 @pytest.fixture
@@ -76,6 +82,14 @@ def test_frames_are_found_among_noise_however_the_stream_is_split(parts, step):
     assert found == [frame for _, frame in parts]
 
 
+@given(frames, st.data())
+def test_no_damage_to_one_byte_yields_another_frame(frame, data):
+    wire = encode(frame)
+    at = data.draw(st.integers(0, len(wire) - 1))
+    damaged = wire[:at] + data.draw(st.binary(max_size=2)) + wire[at + 1 :]
+    assert Decoder().feed(damaged + wire) in ([frame], [frame, frame])
+
+
 def test_damage_both_ways_is_mended_and_counted(project, rig, log):
     verdict = phiq.verify(project[0], port=rig(project[2], noisy(1), noisy(2)), data=[log])
     assert (verdict.mismatches, verdict.log_rows, verdict.device) == (0, 9000, "port")
@@ -131,13 +145,85 @@ def test_a_device_with_state_gets_one_request_at_a_time(project, rig):
     assert max(map(len, bursts)) == 1
 
 
+RESET = encode(Frame(2, 0, b""))  # a goodbye leaves the agent as a reset does
+
+
+@pytest.mark.parametrize("stateful", [False, True])
+def test_a_reset_in_mid_run_is_survived_and_counted(rig, tmp_path, stateful):
+    phiq.generate(wired_design(debounce=Debounce(needed=2, window=9) if stateful else None), tmp_path)
+    rng, pending = np.random.default_rng(0), [RESET]
+    log = write_log(tmp_path / "log.csv", heat=rng.integers(0, 1024, 12000), smoke=rng.integers(0, 1024, 12000))
+    once = after(45_000, bytes, lambda data: (pending.pop() if pending else b"") + data)
+    verdict = phiq.verify(tmp_path, port=rig(phiq.build(tmp_path).elf, once), data=log)
+    assert (verdict.passed, verdict.resets, verdict.log_rows) == (True, 1, 12000)
+
+
+def test_a_real_reset_and_a_port_that_comes_back(tmp_path, bench, monkeypatch):
+    phiq.generate(wired_design(), tmp_path, board="uno")
+    board, read, turns = bench(phiq.build(tmp_path).elf), serial.Serial.read, iter(range(10**9))
+
+    def faulty(port, size):
+        if (turn := next(turns)) == 20:
+            board("reset")
+        elif turn == 70:
+            raise serial.SerialException("device disconnected")
+        return read(port, size)
+
+    monkeypatch.setattr(serial.Serial, "read", faulty)
+    verdict = phiq.verify(tmp_path, port=board.port, exhaustive=True)
+    assert verdict.passed and verdict.resets >= 1 and next(turns) > 70
+
+
+def test_damage_hides_no_planted_mismatch(project, rig, log):
+    """The decision is flipped in one answer of each seventh reply, before the line damages it."""
+    requests, decoder, asked = {}, Decoder(), Decoder()
+
+    def down(data):
+        requests.update({frame.sequence: frame.payload for frame in asked.feed(data)})
+        return data
+
+    def plant(frame):
+        if frame.type == 0x83 and requests[frame.sequence][0] % 7 == 0:
+            planted.add(requests[frame.sequence])
+            return frame._replace(payload=frame.payload[:-1] + bytes([frame.payload[-1] ^ 1]))
+        return frame
+
+    planted, damage = set(), (noisy(3), noisy(4))
+    up = lambda data: damage[1](b"".join(encode(plant(frame)) for frame in decoder.feed(data)))  # noqa: E731
+    verdict = phiq.verify(project[0], port=rig(project[2], lambda d: damage[0](down(d)), up), data=log, only="logs")
+    assert verdict.mismatches == len(planted) > 20
+
+
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_run_leaves_no_pass_and_no_emulator(tmp_path, signal_number):
+    phiq.generate(random_design(4), tmp_path, board="stm32f100")
+    command = [sys.executable, "-m", "phiq", "hil", tmp_path, "--exhaustive", "--junit", tmp_path / "j.xml"]
+    restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=restore) as run:
+        next(line for line in run.stderr if line.startswith("Checking"))
+        run.send_signal(signal_number)
+        said = run.stderr.read()
+    if signal_number == signal.SIGINT:
+        assert run.returncode == 3 and "interrupted" in said and "hil-transcript.txt" in said
+    assert ElementTree.parse(tmp_path / "j.xml").find("testsuite").get("errors") == "1"
+    deadline = time.monotonic() + 5
+    while any(f"{tmp_path}/.pio".encode() in line for line in command_lines()):
+        assert time.monotonic() < deadline
+
+
+def command_lines():
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            yield (process / "cmdline").read_bytes()
+
+
 FAULTS = {
     "stopped answering": lambda: {"up": after(3000, bytes, nothing)},
     "only other bytes": lambda: {"up": lambda _: b"Hello, world\r\n"},
     "speaks protocol 9": lambda: {"up": greeting(0, b"\x09")},
     "no answer": lambda: {"up": greeting(1, b"old!")},
-    # A goodbye leaves the agent as a reset does.
-    "was reset": lambda: {"down": after(3000, bytes, lambda data: encode(Frame(2, 0, b"")) + data)},
+    "being reset": lambda: {"down": after(3000, bytes, lambda data: RESET + data)},
+    "stopped answering in": lambda: {"up": after(3000, bytes, lambda _: os.urandom(50_000))},
     "not this design's": lambda: {"up": rewrite(lambda f: f._replace(payload=b"") if f.type == 0x83 else f)},
 }
 
@@ -148,6 +234,7 @@ def test_a_fault_exits_3_and_is_an_error_in_junit(project, rig, log, impatient, 
     done = cli("hil", project[0], "--port", port, "--data", log, "--junit", tmp_path / "j.xml", "--json")
     assert done.code == 3
     assert message in json.loads(done.out)["failure"]
+    assert " > 00 " in (project[0] / ".pio" / "hil-transcript.txt").read_text()
     suite = ElementTree.parse(tmp_path / "j.xml").find("testsuite")
     assert (suite.get("errors"), suite.get("failures")) == ("1", "0")
 

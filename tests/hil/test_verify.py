@@ -63,9 +63,7 @@ def test_wide_designs_need_frames_longer_than_the_window(tmp_path, board, count)
     channels = [random_channel(rng, f"c{i}", CODE_TYPES[5], 2) for i in range(count)]
     tables = [Table(channels=[i], scores=rng.integers(-99, 99, 2).tolist()) for i in range(count)]
     phiq.generate(Design(name="wide", channels=channels, bias=0, tables=tables), tmp_path, board=board)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("phiq.api.hil.edge_vectors", lambda _: rng.integers(-(2**31), 2**31, (20, count)))
-        verdict = phiq.verify(tmp_path)
+    verdict = phiq.verify(tmp_path, vectors=rng.integers(-(2**31), 2**31, (20, count)))
     assert (verdict.vectors, verdict.mismatches) == (20, 0)
 
 
@@ -104,7 +102,7 @@ def test_a_one_sided_log_is_pointed_out(project, tmp_path):
         "symbols": {c.name: sorted(set(c.symbols) - {c.symbols[0]}) for c in design.channels},
         "decisions": [1 - decision],
     }
-    assert [len(case) for case in ElementTree.parse(tmp_path / "j.xml").iter("testcase")] == [0, 0]
+    assert [len(case) for case in ElementTree.parse(tmp_path / "j.xml").iter("testcase")] == [0] * 5
     assert cli("hil", folder, "--data", log, "--junit", log).code == 2
 
 

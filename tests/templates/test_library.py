@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from phiq.core import reference
-from phiq.core.design import Channel, Design, Labels, Scale, Table
+from phiq.core.design import Channel, Debounce, Design, Dither, Labels, Scale, Table
 from phiq.templates.library import render_library
 from phiq.templates.names import channel_macros
-from support import CODE_TYPES, FUSIONS, random_design
+from support import CODE_TYPES, FUSIONS, random_design, wired_design
 
 STYLES = ["speed", "size"]
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
@@ -24,6 +24,19 @@ static void run_NAME(void) {
         NAME_quantize(codes, symbols);
         for (int i = 0; i < UPPER_CHANNELS; i++) printf("%d ", symbols[i]);
         printf("%ld %d\\n", (long)NAME_score(symbols), NAME_decide(codes));
+    }
+}
+"""
+STEPPER = """
+static void run_NAME(void) {
+    NAME_code_t codes[UPPER_CHANNELS];
+    NAME_state_t state;
+    NAME_init(&state, 0);
+    for (long long rows = next(); rows > 0; rows--) {
+        for (int i = 0; i < UPPER_CHANNELS; i++) codes[i] = (NAME_code_t)next();
+        const int decision = NAME_step(&state, codes);
+        for (int i = 0; i < UPPER_CHANNELS; i++) printf("%d ", state.symbols[i]);
+        printf("%ld %d\\n", (long)state.score, decision);
     }
 }
 """
@@ -51,7 +64,9 @@ def assert_compiled_equals_reference(folder, designs, style):
     main = '#include <stdio.h>\nstatic long long next(void) { long long v; return scanf("%lld", &v) ? v : 0; }\n'
     for design in designs:
         main += f'#include "{design.name}.h"'
-        main += DRIVER.replace("NAME", design.name).replace("UPPER", design.name.upper())
+        main += (
+            (STEPPER if design.stateful else DRIVER).replace("NAME", design.name).replace("UPPER", design.name.upper())
+        )
     (folder / "main.c").write_text(main + f"int main(void) {{ {' '.join(f'run_{d.name}();' for d in designs)} }}\n")
     sources = write(folder, designs, style)
     subprocess.run(["cc", "-std=c99", *STRICT, *SANITIZERS, "main.c", *sources], cwd=folder, check=True)
@@ -63,6 +78,17 @@ def assert_compiled_equals_reference(folder, designs, style):
         expected += np.column_stack([answers.symbols, answers.score, answers.decision]).ravel().tolist()
     output = subprocess.check_output([folder / "a.out"], input=" ".join(map(str, given)), text=True)
     assert list(map(int, output.split())) == expected
+
+
+def stateful_designs():
+    designs = []
+    for seed, (needed, window) in enumerate([(1, 2), (3, 5), (8, 8), (5, 9), (16, 16), (9, 17), (20, 32), (0, 0)]):
+        design = random_design(seed, CODE_TYPES[seed % 6], FUSIONS[seed % 3], f"s{seed}")
+        dithers = [Dither(interval=seed % len(c.symbols), symbol=0, chance=9000 * seed + 1) for c in design.channels]
+        channels = [c.replace(dither=d if seed % 2 else None) for c, d in zip(design.channels, dithers, strict=True)]
+        debounce = Debounce(needed=needed, window=window) if window else None
+        designs.append(design.replace(channels=channels, debounce=debounce))
+    return designs
 
 
 def odd_designs():
@@ -93,15 +119,15 @@ def test_random_designs_equal_the_reference_under_sanitizers(tmp_path, fusion, s
 
 
 @pytest.mark.parametrize("style", STYLES)
-def test_odd_designs_equal_the_reference(tmp_path, style):
-    assert_compiled_equals_reference(tmp_path, odd_designs(), style)
+def test_odd_and_stateful_designs_equal_the_reference(tmp_path, style):
+    assert_compiled_equals_reference(tmp_path, odd_designs() + stateful_designs(), style)
 
 
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize("compiler", ["avr-gcc -std=c99", "avr-g++ -std=c++11"])
 def test_it_builds_for_avr_as_generated_and_takes_no_ram(tmp_path, compiler, style):
     designs = [random_design(seed, CODE_TYPES[seed % 6], FUSIONS[seed // 6], f"d{seed}") for seed in range(18)]
-    sources = write(tmp_path, designs + odd_designs(), style)
+    sources = write(tmp_path, designs + odd_designs() + stateful_designs(), style)
     subprocess.run([*compiler.split(), "-mmcu=atmega328p", "-Os", *STRICT, "-c", *sources], cwd=tmp_path, check=True)
     sections = subprocess.check_output(["avr-size", "-A", *tmp_path.glob("*.o")], text=True)
     assert set(re.findall(r"^\.(?:data|bss|rodata)\S*\s+(\d+)", sections, re.MULTILINE)) == {"0"}
@@ -122,3 +148,9 @@ def test_the_header_gives_index_scale_and_meaning():
     for line in ("#define ROOM_CH_HEAT 0", "#define ROOM_HEAT_SCALE 100", "#define ROOM_HEAT_OFFSET (-2.5)"):
         assert f"{line}\n" in header
     assert "symbol 1: codes 2318 to 32767 (from 23.205 °C)" in header
+
+
+def test_debouncing_is_m_of_the_last_n():
+    design = wired_design(debounce=Debounce(needed=2, window=3))
+    hot = np.array([1, 0, 1, 0, 0, 1, 1, 0, 0])
+    assert reference.answer(design, np.outer(hot, [700, 700])).decision.tolist() == [0, 0, 1, 0, 0, 0, 1, 1, 0]

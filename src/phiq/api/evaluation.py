@@ -17,7 +17,7 @@ from phiq.core.made import Rates
 logger = logging.getLogger(__name__)
 
 
-def read_codes(design: Design, logs: StrPath | Sequence[StrPath], *, labelled: bool) -> tuple[Log, Ints]:
+def read_codes(design: Design, logs: StrPath | Sequence[StrPath], *, labelled: bool | None) -> tuple[Log, Ints]:
     """The logs, and the codes that the design sees in them. Tells the user what was left out."""
     logger.info("Reading the log")
     log = read_for(design, as_paths(logs), labelled=labelled)

@@ -1,6 +1,7 @@
 """From a Design to a PlatformIO project, an image and a flashed board."""
 
 import logging
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -8,11 +9,13 @@ from typing import Literal
 from phiq.core.design import Design
 from phiq.core.designfile import as_design
 from phiq.core.files import StrPath
+from phiq.core.spec import load_spec
 from phiq.firmware import build as building
-from phiq.firmware.boards import find_board
+from phiq.firmware.arduino import choose_board
 from phiq.firmware.build import Build as Build
 from phiq.firmware.pio import Toolchain
 from phiq.firmware.project import open_project, write_project
+from phiq.templates.library import choose_style, describe
 from phiq.templates.project import render_project
 
 logger = logging.getLogger(__name__)
@@ -29,7 +32,7 @@ class Generated:
 
 @dataclass(frozen=True)
 class Flashed(Build):
-    port: str
+    port: str | None
 
 
 def generate(
@@ -38,12 +41,35 @@ def generate(
     *,
     board: str = "host",
     optimize: Literal["speed", "size"] = "speed",
+    framework: str | None = None,
+    platform: str | None = None,
+    spec: StrPath | None = None,
 ) -> Generated:
-    """Write the design's PlatformIO project. Only files that phiq wrote, and nobody edited, are replaced."""
-    target, design = find_board(board), as_design(design)
-    logger.info(f"Generating the project for {board}")
-    write_project(directory, design, target, optimize, render_project(design, target, optimize))
-    return Generated(Path(directory), board, optimize, Path(directory, "lib", design.name))
+    """Write the design's PlatformIO project. Only files that phiq wrote, and nobody edited, are replaced.
+
+    With `framework="arduino"`, `board` is any of PlatformIO's ids. `spec` changes pins, period and budgets.
+    """
+    target, design = choose_board(board, framework, platform), as_design(design)
+    if spec is not None:
+        design = load_spec(spec, {}).set_up(design)
+    logger.info(f"Generating the project for {target.name}")
+    sources, symbols = render_project(design, target, optimize), choose_style(design, optimize).decision_symbols
+    write_project(directory, design, target, sources, optimize=optimize, decision_symbols=symbols)
+    if target.is_chip:
+        _note_unread(design, Path(directory))
+    return Generated(Path(directory), target.name, optimize, Path(directory, "lib", design.name))
+
+
+def _note_unread(design: Design, directory: Path) -> None:
+    file = max(directory.glob("src/sensors.c*"), key=lambda path: path.suffix in (".c", ".cpp"))
+    untouched = f"src/{file.name}" in open_project(directory).manifest.files
+    mentioned = set() if untouched else set(re.findall(r"\w+", file.read_text(errors="replace")))
+    channels = describe(design)["channels"]
+    if unread := [each.channel.name for each in channels if not each.channel.pin and each.index not in mentioned]:
+        logger.warning(
+            f"to run on its own, the node needs {', '.join(unread)}: "
+            f"give each a `pin` in the spec, or read it in {file}"
+        )
 
 
 def build(directory: StrPath, *, toolchain: Toolchain | None = None) -> Build:
@@ -51,6 +77,6 @@ def build(directory: StrPath, *, toolchain: Toolchain | None = None) -> Build:
     return building.build(open_project(directory), toolchain)
 
 
-def flash(directory: StrPath, port: str, *, toolchain: Toolchain | None = None) -> Flashed:
-    """Build the project and write it to the board at `port`: a serial device, or socket://HOST:PORT."""
+def flash(directory: StrPath, port: str | None = None, *, toolchain: Toolchain | None = None) -> Flashed:
+    """Build the project and write it to the board. `port` is a serial device, or socket://HOST:PORT."""
     return Flashed(**vars(building.upload(open_project(directory), port, toolchain)), port=port)

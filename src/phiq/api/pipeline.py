@@ -15,8 +15,10 @@ from phiq.api.hil import Verdict, verify
 from phiq.core.design import Design
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, write_text
+from phiq.firmware.arduino import choose_board
 from phiq.firmware.boards import find_board
 from phiq.firmware.build import Build
+from phiq.hil.virtual import check_emulated
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +36,8 @@ def run(
     directory: StrPath,
     *,
     board: str = "host",
+    framework: str | None = None,
+    platform: str | None = None,
     port: str | None = None,
     optimize: Literal["speed", "size"] = "speed",
     toolchain: Literal["system", "platformio"] | None = None,
@@ -43,10 +47,15 @@ def run(
 
     `options` are those of `design`.
     """
-    chip = find_board(board).is_chip  # a misspelt board should not wait for the design
+    target = choose_board(board, framework, platform)  # a misspelt board should not wait for the design
+    if port is None:
+        check_emulated(target)
     designed = design(logs, **options)
-    generate(designed, directory, board=board, optimize=optimize)
-    built = flash(directory, port, toolchain=toolchain) if port and chip else build(directory, toolchain=toolchain)
+    generate(
+        designed, directory, board=board, optimize=optimize, framework=framework, platform=framework and target.platform
+    )
+    flashing = port and target.is_chip
+    built = flash(directory, port, toolchain=toolchain) if flashing else build(directory, toolchain=toolchain)
     verdict = verify(directory, port=port, data=as_paths(logs), toolchain=toolchain)
     return Run(Path(directory), designed, built, verdict)
 

@@ -1,5 +1,7 @@
 from typing import TYPE_CHECKING
 
+from typer import Exit
+
 import phiq
 from phiq.cli.options import JsonFlag, ProjectArgument, ToolchainOption
 from phiq.cli.output import emit, say
@@ -10,10 +12,20 @@ if TYPE_CHECKING:
 
 def command(directory: ProjectArgument, toolchain: ToolchainOption = None, as_json: JsonFlag = False) -> None:
     """Compile a project with PlatformIO, and report its size."""
-    emit(phiq.build(directory, toolchain=toolchain), as_json, show)
+    result = phiq.build(directory, toolchain=toolchain)
+    emit(result, as_json, show)
+    if result.over_budget:
+        raise Exit(1)
+
+
+def _sizes(flash: int, ram: int | None) -> str:
+    return f"{flash:,} B of flash" + ("" if ram is None else f" and {ram:,} B of static RAM")
 
 
 def show(result: "Build") -> None:
-    ram = "" if result.ram_bytes is None else f" and {result.ram_bytes:,} B of static RAM"
-    say(f"The whole firmware takes {result.flash_bytes:,} B of flash{ram} ({result.toolchain} toolchain).")
+    if result.decision_flash_bytes is not None:
+        say(f"The decision code takes {_sizes(result.decision_flash_bytes, result.decision_ram_bytes)}.")
+    say(f"The whole firmware takes {_sizes(result.flash_bytes, result.ram_bytes)} ({result.toolchain} toolchain).")
     say(f"  {result.elf}")
+    for excess in result.over_budget:
+        say(f"OVER BUDGET: {excess}.")

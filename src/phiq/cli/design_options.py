@@ -30,6 +30,7 @@ FLAGS: list[tuple[str, type, str, str]] = [
     ("contamination", float, "P", "Design for the worst case if this share of samples can be anything."),
     ("noise", float, "CODES", "Design for this much more noise, and keep thresholds this far apart."),
     ("debounce", str, "M/N", "Decide 1 when M of the last N samples would, such as 3/5."),
+    ("period_ms", int, "N", "How often the node samples. Default: 1000."),
     ("tune", bool, "", "Choose channels and size by validation (the default), or use them all in full."),
     ("seed", int, "N", "Seed of the search. Default: 0."),
     ("spec", Path, "FILE", "A TOML file with these options, and with what flags cannot say."),

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def command(
     directory: ProjectArgument,
-    port: Annotated[str, Option(metavar="URL", help="The board's serial port, or socket://HOST:PORT.")],
+    port: Annotated[str | None, Option(metavar="URL", help="The board's serial port, or socket://HOST:PORT.")] = None,
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -23,4 +23,4 @@ def command(
 
 def show(result: "Flashed") -> None:
     build.show(result)
-    say(f"Flashed the board at {result.port}. To check it, run `phiq hil` with the same --port.")
+    say(f"Flashed the board. To check it, run `phiq hil` with --port {result.port or 'PORT'}.")

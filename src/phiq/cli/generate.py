@@ -1,7 +1,18 @@
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 import phiq
-from phiq.cli.options import BoardOption, DesignArgument, JsonFlag, OptimizeOption, ProjectOutput
+from phiq.cli.options import (
+    BoardOption,
+    DesignArgument,
+    FrameworkOption,
+    JsonFlag,
+    OptimizeOption,
+    PlatformOption,
+    ProjectOutput,
+)
 from phiq.cli.output import emit, say
 
 if TYPE_CHECKING:
@@ -13,10 +24,16 @@ def command(
     output: ProjectOutput,
     board: BoardOption = "host",
     optimize: OptimizeOption = "speed",
+    framework: FrameworkOption = None,
+    platform: PlatformOption = None,
+    spec: Annotated[Path | None, Option(metavar="FILE", help="Take pins, period and budgets from this spec.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a design as a C library, in a PlatformIO project."""
-    emit(phiq.generate(design, output, board=board, optimize=optimize), as_json, show)
+    result = phiq.generate(
+        design, output, board=board, optimize=optimize, framework=framework, platform=platform, spec=spec
+    )
+    emit(result, as_json, show)
 
 
 def show(result: "Generated") -> None:

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 import phiq
-from phiq.cli.options import JsonFlag, PortOption, ProjectArgument, ToolchainOption
+from phiq.cli.options import JsonFlag, ProjectArgument, ToolchainOption
 from phiq.cli.output import count, emit, say
+from phiq.core.errors import DeviceError, InputError
 
 if TYPE_CHECKING:
     from phiq.api.hil import Verdict
@@ -13,41 +14,107 @@ if TYPE_CHECKING:
 
 def command(
     directory: ProjectArgument,
-    port: PortOption = None,
+    port: Annotated[
+        list[str] | None,
+        Option(metavar="URL", help="Serial port or pyserial URL; repeat it for several. Without it, an emulator."),
+    ] = None,
     data: Annotated[
         list[Path] | None, Option(metavar="LOG", help="Also send this log's rows. May be repeated.")
     ] = None,
+    exhaustive: Annotated[bool, Option("--exhaustive", help="Also send every code of each channel.")] = False,
+    seed: Annotated[int, Option(metavar="N", help="For the signals, and for a randomised design.")] = 0,
+    only: Annotated[
+        str | None, Option(metavar="KIND", help="Send just the edges, entries, scores, signals, exhaustive or logs.")
+    ] = None,
+    vector: Annotated[list[str] | None, Option(metavar="A,B", help="Send just these codes. May be repeated.")] = None,
+    baseline: Annotated[Path | None, Option(metavar="FILE", help="Fail if worse than the run recorded here.")] = None,
+    update_baseline: Annotated[bool, Option("--update-baseline", help="Record this run there instead.")] = False,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write the result as JUnit XML.")] = None,
+    transcript: Annotated[Path | None, Option(metavar="FILE", help="Write the last bytes on the line here.")] = None,
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Check over serial that the firmware decides exactly as its design does."""
-    verdict = phiq.verify(directory, port=port, data=data or (), junit=junit, toolchain=toolchain)
+    try:
+        verdict = phiq.verify(
+            directory,
+            port=port,
+            data=data or (),
+            exhaustive=exhaustive,
+            seed=seed,
+            only=only,
+            vectors=[_codes(text) for text in vector or ()],
+            baseline=baseline,
+            update_baseline=update_baseline,
+            junit=junit,
+            transcript=transcript,
+            toolchain=toolchain,
+        )
+    except KeyboardInterrupt as error:
+        raise DeviceError("\n".join(getattr(error, "__notes__", ["interrupted, so there is no verdict"]))) from None
     emit(verdict, as_json, show)
-    if verdict.mismatches:
+    if update_baseline and not as_json:
+        say(f"Recorded the baseline in {baseline}." if verdict.passed else "The baseline was not recorded.")
+    if not verdict.passed:
         raise Exit(1)
 
 
+def _codes(text: str) -> list[int]:
+    try:
+        return [int(code) for code in text.split(",")]
+    except ValueError:
+        raise InputError(f"--vector {text}: give whole codes, parted by commas, such as --vector=512,-3") from None
+
+
 def show(verdict: "Verdict") -> None:
+    for name, part in verdict.parts.items():
+        say(f"== {name}")
+        show(part)
+    if verdict.parts:
+        passed = sum(part.passed for part in verdict.parts.values())
+        say(f"== {passed} of {count(len(verdict.parts), 'device')} passed.")
+        return
+    if verdict.mismatches or not verdict.faults:
+        _show_agreement(verdict)
+    for title, lines in (("OVER BUDGET", verdict.over_budget), ("REGRESSION", verdict.regressions)):
+        for line in lines:
+            say(f"{title}: {line}.")
+    for fault in verdict.faults:
+        say(f"CUT SHORT: {fault}")
+    if verdict.suspect:
+        say(f"\nMost likely at fault: {verdict.suspect.text}.\nTo replay it: {verdict.replay}")
+    for mismatch in verdict.first_mismatches:
+        say(f"\n{mismatch}")
+    if verdict.mismatches > len(verdict.first_mismatches):
+        say(f"\n... and {verdict.mismatches - len(verdict.first_mismatches):,} more.")
+
+
+def _show_agreement(verdict: "Verdict") -> None:
     device = {
         "host": "The firmware, run as a local process,",
         "emulator": f"The emulated {verdict.board}",
         "port": f"The {verdict.board} {verdict.unit}".rstrip() + " on the port",
     }[verdict.device]
-    edges = f"{verdict.vectors - verdict.log_rows:,} at thresholds and range ends"
+    coverage = verdict.coverage
     say(
         f"{device} {'DISAGREES' if verdict.mismatches else 'agrees'} with the design: "
         f"{verdict.mismatches:,} {'mismatch' if verdict.mismatches == 1 else 'mismatches'} "
-        f"in {count(verdict.vectors, 'vector')} ({count(verdict.log_rows, 'log row')}, {edges})."
+        f"in {count(verdict.vectors, 'vector')} ({', '.join(f'{k} {n:,}' for k, n in coverage.sources.items())})."
     )
+    say(
+        f"  Covered: both sides of {coverage.thresholds_crossed:,} of {count(coverage.thresholds, 'threshold')}, "
+        f"and {coverage.entries_reached:,} of {coverage.entries:,} table entries."
+    )
+    for gap in coverage.gaps:
+        say(f"  Not covered: {gap}.")
     for who, gaps in (("No vector", verdict.unreached), ("No log row", verdict.unreached_by_logs)):
-        if gaps is not None and (gaps.decisions or gaps.symbols):
+        if gaps is not None and (gaps.decisions or gaps.symbols) and "given" not in coverage.sources:
             missed = [f"decision {decision}" for decision in gaps.decisions]
             missed += [f"{name} symbol {', '.join(map(str, z))}" for name, z in gaps.symbols.items()]
-            say(f"{who} reached {'; '.join(missed)}.")
+            say(f"  {who} reached {'; '.join(missed)}.")
+    if verdict.cycles:
+        say(f"  A decision takes {verdict.cycles.mean:,.0f} cycles on average, and {verdict.cycles.worst:,} at worst.")
     if verdict.resent_frames:
-        say(f"The link was lossy or slow: {count(verdict.resent_frames, 'frame')} had to be sent again.")
-    for mismatch in verdict.first_mismatches:
-        say(f"\n{mismatch}")
-    if verdict.mismatches > len(verdict.first_mismatches):
-        say(f"\n... and {verdict.mismatches - len(verdict.first_mismatches):,} more.")
+        say(f"  The link was lossy or slow: {count(verdict.resent_frames, 'frame')} had to be sent again.")
+    if verdict.resets:
+        say(f"  The device was reset or unplugged {count(verdict.resets, 'time')}; what was lost was sent again.")

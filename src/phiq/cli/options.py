@@ -10,7 +10,13 @@ DesignArgument = Annotated[Path, Argument(metavar="DESIGN.JSON", help="A file ma
 LogsArgument = Annotated[list[Path], Argument(metavar="LOG...", help="Sensor logs, as CSV or similar text.")]
 ProjectArgument = Annotated[Path, Argument(metavar="DIR", help="A folder made by `phiq generate` or `run`.")]
 ProjectOutput = Annotated[Path, Option("--output", "-o", metavar="DIR", help="Folder for the project.")]
-BoardOption = Annotated[str, Option(metavar="NAME", help="`host` is the same firmware as a local process.")]
+BoardOption = Annotated[str, Option(metavar="NAME", help="`phiq boards` lists them. `host` is a local process.")]
+FrameworkOption = Annotated[
+    str | None, Option(metavar="NAME", help="`arduino` builds on the Arduino API, for any of PlatformIO's boards.")
+]
+PlatformOption = Annotated[
+    str | None, Option(metavar="NAME", help="PlatformIO's platform for that board, if phiq cannot look it up.")
+]
 PortOption = Annotated[
     str | None, Option(metavar="URL", help="Serial port or pyserial URL. Without it, the board is emulated.")
 ]

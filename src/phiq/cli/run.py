@@ -7,8 +7,10 @@ from phiq.cli import build, design, hil
 from phiq.cli.design_options import with_design_options
 from phiq.cli.options import (
     BoardOption,
+    FrameworkOption,
     JsonFlag,
     OptimizeOption,
+    PlatformOption,
     PortOption,
     ProjectOutput,
     ToolchainOption,
@@ -25,6 +27,8 @@ def command(
     output: ProjectOutput,
     logs: TrainingLogs = None,
     board: BoardOption = "host",
+    framework: FrameworkOption = None,
+    platform: PlatformOption = None,
     port: PortOption = None,
     optimize: OptimizeOption = "speed",
     toolchain: ToolchainOption = None,
@@ -32,13 +36,23 @@ def command(
     **options: Any,
 ) -> None:
     """Design, generate, build and check firmware, in one go."""
-    result = phiq.run(logs or (), output, board=board, port=port, optimize=optimize, toolchain=toolchain, **options)
+    result = phiq.run(
+        logs or (),
+        output,
+        board=board,
+        framework=framework,
+        platform=platform,
+        port=port,
+        optimize=optimize,
+        toolchain=toolchain,
+        **options,
+    )
     conclude(result, as_json)
 
 
 def conclude(result: "Run", as_json: bool) -> None:
     emit(result, as_json, show)
-    if result.hil.mismatches:
+    if result.build.over_budget or not result.hil.passed:
         raise Exit(1)
 
 

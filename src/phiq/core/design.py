@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 from phiq.core.frozen import Frozen
 from phiq.core.integers import IntType, narrowest
 from phiq.core.made import Made
+from phiq.core.setup import Pin, Setup
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -74,6 +75,8 @@ class Channel(Frozen):
     thresholds: tuple[int, ...] = Field(max_length=MAX_THRESHOLDS)
     symbols: tuple[Annotated[int, Field(ge=0, le=255)], ...]
     dither: Dither | None = None
+    pin: Pin | None = None
+    """The ADC pin that gives its codes. Without one, the user's own function does."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -143,6 +146,7 @@ class Design(Frozen):
     bias: int
     tables: tuple[Table, ...]
     debounce: Debounce | None = None
+    setup: Setup = Setup()
     made: Made | None = None
     """How it was made and how well it did. Nothing here affects a decision."""
 
@@ -188,6 +192,8 @@ class Design(Frozen):
     @property
     def hash(self) -> str:
         """Eight hex digits that change whenever a decision could; names and notes do not count."""
-        wording = {"name": True, "labels": True, "made": True, "channels": {"__all__": {"name", "unit"}}}
-        essence = self.model_dump(exclude=wording, exclude_defaults=True)  # type: ignore[arg-type]
+        wording = dict.fromkeys(("name", "labels", "setup", "made"), True) | {
+            "channels": {"__all__": {"name", "unit", "pin"}}
+        }
+        essence = self.model_dump(exclude=wording, exclude_defaults=True)
         return hashlib.sha256(json.dumps(essence, sort_keys=True).encode()).hexdigest()[:8]

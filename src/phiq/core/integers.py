@@ -21,6 +21,11 @@ class IntType:
         return self.bits // 8
 
     @property
+    def dtype(self) -> str:
+        """numpy's name for it, in the wire's byte order."""
+        return f"<{'i' if self.signed else 'u'}{self.size}"
+
+    @property
     def c_name(self) -> str:
         return f"{'' if self.signed else 'u'}int{self.bits}_t"
 

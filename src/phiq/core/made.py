@@ -21,7 +21,9 @@ class Rates(Frozen):
     miss: float | None
 
     @classmethod
-    def of(cls, alarms: NDArray[np.float64], positive: NDArray[np.bool_], counts: NDArray[np.int64] | None = None) -> Self:
+    def of(
+        cls, alarms: NDArray[np.float64], positive: NDArray[np.bool_], counts: NDArray[np.int64] | None = None
+    ) -> Self:
         """`alarms` is each row's chance of deciding 1, and `counts` how many rows it stands for, if not one."""
         wrong = np.abs(alarms - positive) * (1 if counts is None else counts)
         false_alarms, misses = np.bincount(positive, wrong, 2)

@@ -17,16 +17,19 @@ class Answers:
     score: Ints
     decision: Ints
 
-    def __getitem__(self, rows: slice) -> "Answers":
+    def __getitem__(self, rows: slice | Ints) -> "Answers":
         return Answers(self.symbols[rows], self.score[rows], self.decision[rows])
+
+
+def intervals(channel: Channel, codes: Ints) -> Ints:
+    return np.searchsorted(np.array(channel.thresholds, np.int64), codes, side="right")
 
 
 def quantize(design: Design, codes: Ints) -> Ints:
     """Each interval's own symbol, before any dither."""
     symbols = np.empty(codes.shape, dtype=np.int64, order="F")
     for index, channel in enumerate(design.channels):
-        interval = np.searchsorted(np.array(channel.thresholds, np.int64), codes[:, index], side="right")
-        symbols[:, index] = np.array(channel.symbols)[interval]
+        symbols[:, index] = np.array(channel.symbols)[intervals(channel, codes[:, index])]
     return symbols
 
 
@@ -46,8 +49,7 @@ def draws(seed: int, count: int) -> Ints:
 
 def _dithered(channel: Channel, codes: Ints) -> Bools:
     assert channel.dither
-    low, high = channel.edges[channel.dither.interval :][:2]
-    return (low <= codes) & (codes < high)
+    return np.asarray(intervals(channel, codes) == channel.dither.interval)
 
 
 def answer(design: Design, codes: Ints, seed: int = 0) -> Answers:

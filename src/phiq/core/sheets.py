@@ -1,5 +1,8 @@
 """CSV output that a spreadsheet will not run."""
 
+import csv
+import io
+
 
 def as_text(cell: str) -> str:
     """A user's words for a cell. A leading quote keeps what looks like a formula from being one."""
@@ -8,3 +11,9 @@ def as_text(cell: str) -> str:
     except ValueError:
         return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
     return cell
+
+
+def csv_cell(text: str) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow([as_text(text)])
+    return line.getvalue().removesuffix("\r\n")

@@ -2,15 +2,16 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
-from phiq.core.design import NAME_PATTERN, Debounce, Scale
+from phiq.core.design import NAME_PATTERN, Channel, Debounce, Design, Scale
 from phiq.core.errors import InputError, first_fault
 from phiq.core.files import StrPath, read_bytes
 from phiq.core.frozen import Frozen
+from phiq.core.setup import AlarmPin, Budget, Period, Pin, Setup
 
 MAX_BYTES = 1 << 20
 
@@ -48,6 +49,7 @@ class ChannelSpec(Frozen):
     offset: float | None = None
     noise: Noise | None = None
     range: tuple[int, int] | None = None
+    pin: Pin | None = None
     positive: Any = None
     """In place of a log: a scipy distribution, or its name and parameters as a table."""
     negative: Any = None
@@ -70,6 +72,20 @@ class ChannelSpec(Frozen):
             return None
         gain = 1 if self.gain is None else self.gain
         return Scale(gain=gain, offset=self.offset or 0, low=self.range[0], high=self.range[1])
+
+    def wire(self, channel: Channel, whole: bool = True) -> Channel:
+        """The channel on its pin, if its codes are the ADC's. `whole` is whether its readings are whole numbers."""
+        if self.pin is None:
+            return channel
+        if self.scale not in (None, channel.scale):
+            raise InputError(f"[channel.{channel.name}]: the design has another gain, offset or range; design again")
+        if self.gain is None and (channel.unit or not whole or channel.scale.gain != 1):
+            raise InputError(
+                f"[channel.{channel.name}]: pin {self.pin} gives raw ADC codes, but the log is in "
+                f"{channel.unit or 'other units'}; design with the ADC's transfer, code = reading * gain + offset, "
+                "as `gain`, `offset` and `range`; or leave out `pin`, and read the sensor in src/sensors.c"
+            )
+        return channel.replace(pin=self.pin)
 
 
 class Spec(Frozen):
@@ -97,6 +113,9 @@ class Spec(Frozen):
     contamination: float = Field(default=0, ge=0, lt=0.5)
     noise: Noise = 0
     debounce: Annotated[Debounce | None, BeforeValidator(_as_debounce)] = None
+    period_ms: Period = Setup().period_ms
+    alarm_pin: AlarmPin | None = None
+    budget: Budget = Budget()
     channel: dict[str, ChannelSpec] = Field(default_factory=dict)
 
     @field_validator("name")
@@ -113,6 +132,24 @@ class Spec(Frozen):
         if self.confidence and self.randomise:
             raise ValueError("a randomised design spends the margin that confidence needs; ask for one of them")
         return self
+
+    def channel_specs(self, names: Sequence[str], others: Sequence[str] = ()) -> list[ChannelSpec]:
+        """What it says of each of these channels. It may also speak of the `others`, and of those that it ignores."""
+        stated = {name.strip().casefold(): each for name, each in self.channel.items()}
+        strays = stated.keys() - {name.casefold() for name in (*names, *others, *self.ignore)}
+        if strays and not self.channels:
+            raise InputError(
+                f"the spec has [channel.{min(strays)}], but the channels are {', '.join(names)}; "
+                "correct the name, or add it to `ignore`"
+            )
+        return [stated.get(name.casefold(), ChannelSpec()) for name in names]
+
+    def set_up(self, design: Design) -> Design:
+        """The design with the pins, period and budgets that this spec states."""
+        specs = self.channel_specs([c.name for c in design.channels], design.made.unused if design.made else ())
+        stated = {key: getattr(self, key) for key in Setup.model_fields if key in self.model_fields_set}
+        channels = [each.wire(channel) for each, channel in zip(specs, design.channels, strict=True)]
+        return design.replace(channels=channels, setup=design.setup.replace(**stated))
 
 
 def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:

@@ -73,12 +73,14 @@ def read_training(
     return log
 
 
-def read_for(design: Design, paths: Sequence[StrPath], *, labelled: bool = True) -> Log:
-    """The design's channels and, if `labelled`, the rows of its two classes."""
+def read_for(design: Design, paths: Sequence[StrPath], *, labelled: bool | None = True) -> Log:
+    """The design's channels and, if `labelled`, the rows of its two classes. None means if it has labels."""
     if not paths:
         raise InputError("no log was given; name at least one")
     names, labels = [channel.name for channel in design.channels], design.labels
     sheets = [read_sheet(path, names, [labels.column]) for path in paths]
+    if labelled is None:
+        labelled = labels.column == "file" or all(find_column(s.names, labels.column) is not None for s in sheets)
     values = _label_values(sheets, labels.column, [*labels.positive, *labels.negative]) if labelled else None
     return _assemble(sheets, {name: _readings(sheets, name) for name in names}, labels, values, [])
 

@@ -1,0 +1,81 @@
+"""Error, cycles and flash on the ATmega328P, beside emlearn's trees and forests. It redraws docs/chip-cost.png."""
+
+from pathlib import Path
+
+import emlearn
+import numpy as np
+from matplotlib.figure import Figure
+from on_avr import cost
+from public_logs import magic_codes
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from phiq import PhiqClassifier
+from phiq.templates.library import render_library
+
+np.seterr(all="ignore")  # importing emlearn makes numpy raise
+
+PEERS = {
+    "tree, depth 6": DecisionTreeClassifier(max_depth=6, random_state=0),
+    "tree, depth 8": DecisionTreeClassifier(max_depth=8, random_state=0),
+    "forest, 10 × depth 6": RandomForestClassifier(10, max_depth=6, random_state=0),
+    "forest, 10 × depth 8": RandomForestClassifier(10, max_depth=8, random_state=0),
+}
+OURS = [(1, "additive"), (2, "additive"), (3, "additive"), (2, "auto"), (3, "auto")]
+WRAPPER = """#include <stdint.h>
+#include "model.h"
+uint8_t decide(const int16_t *codes) { return model_predict(codes, 10); }
+"""
+
+
+def measured(split):
+    """Each export's maker, name and cost."""
+    codes = split.test_x.astype(int)
+    for name, model in PEERS.items():
+        text = emlearn.convert(model.fit(split.x, split.y), method="inline", dtype="int16_t").save(name="model")
+        yield "emlearn", name, cost({"model.h": text, "model.c": WRAPPER}, "decide", codes, [emlearn.includedir])
+    for bits, fusion in OURS:
+        model = PhiqClassifier(bits, fusion=fusion, n_jobs=-1).fit(split.x, split.y)
+        own = codes[:, [int(channel.name[1:]) for channel in model.design_.channels]]
+        for style in ("speed", "size"):
+            found = cost(render_library(model.design_, style), "mote_decide", own)
+            assert np.array_equal(found.decisions, model.predict(split.test_x)) and found.ram == 0
+            yield f"phiq, {style}", f"{bits} bit{'s' * (bits > 1)}, {fusion}", found
+
+
+def draw(points):
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    for axes, column, title in zip(
+        figure.subplots(1, 2, sharey=True), (3, 4), ("Worst cycles", "Flash, bytes"), strict=True
+    ):
+        for maker, marker in (("phiq, speed", "o"), ("phiq, size", "s"), ("emlearn", "x")):
+            own = [point for point in points if point[0] == maker]
+            axes.scatter([point[column] for point in own], [point[2] for point in own], marker=marker, label=maker)
+            for point in own * (maker != "phiq, size"):
+                axes.annotate(point[1], (point[column], point[2]), (5, 3), textcoords="offset points", fontsize=7)
+        axes.set(xscale="log", xlabel=title)
+        axes.margins(x=0.2)
+        axes.grid(alpha=0.3)
+    figure.axes[0].set_ylabel("Test error on MAGIC, %")
+    axes.legend()
+    figure.savefig(Path(__file__).resolve().parents[1] / "docs" / "chip-cost.png", dpi=90)
+
+
+def main():
+    split, points = magic_codes(), []
+    print("| Export | Model | Error, % | Mean cycles | Worst cycles | Flash, B |")
+    for maker, name, found in measured(split):
+        error = 100 * np.mean(found.decisions != split.test_y)
+        points.append((maker, name, error, found.cycles.max(), found.flash))
+        print(
+            f"| {maker} | {name} | {error:.2f} | {found.cycles.mean():,.0f} | {found.cycles.max():,} | {found.flash:,} |",
+            flush=True,
+        )
+    for _, name, *theirs in points[: len(PEERS)]:
+        better = [f"{p[1]} ({p[0]})" for p in points[len(PEERS) :] if np.all(np.less(p[2:], theirs))]
+        print(f"More accurate, faster and smaller than emlearn's {name}: {'; '.join(better) or 'none'}")
+    draw(points)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""Each board's pins, by the names on the board or in the datasheet, as the numbers that its port takes."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from phiq.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Pins:
+    alarm: str
+    """The default alarm pin. A leading ! means that it is active low."""
+    outputs: Mapping[str, int] = field(default_factory=dict)
+    inputs: Mapping[str, int] = field(default_factory=dict)
+    adc_bits: int | None = None
+    named_in_c: bool = False
+    """Whether names go to the compiler as they are, for a framework to resolve."""
+
+    def output(self, name: str, board: str) -> str:
+        return self._number(name, self.outputs, f"{board} has no pin {name!r} that can be the alarm")
+
+    def input(self, name: str, board: str) -> str:
+        return self._number(name, self.inputs, f"{board} has no ADC pin {name!r}")
+
+    def _number(self, name: str, known: Mapping[str, int], fault: str) -> str:
+        if self.named_in_c:
+            return name
+        for spelling in (name.upper(), f"D{name}", f"A{name}"):
+            if spelling in known:
+                return str(known[spelling])
+        choice = f"choose from {_ranges(known)}" if known else "read this sensor in src/sensors.c"
+        raise InputError(f"{fault}; {choice}, and give the spec to `phiq generate --spec`")
+
+
+def _ranges(names: Mapping[str, int]) -> str:
+    """A0, A1 and A2 as A0-A2."""
+    runs: list[list[str]] = []
+    for name in names:
+        before = re.sub(r"\d+$", lambda number: str(int(number[0]) - 1), name)
+        if runs and runs[-1][-1] == before:
+            runs[-1][1:] = [name]
+        else:
+            runs.append([name])
+    return ", ".join("-".join(run) for run in runs)
+
+
+def _by_port(letters: str, bits: int, taken: str) -> dict[str, int]:
+    """A space stands for a port that the chip lacks. `taken` pins serve the UART, a crystal or the probe."""
+    pins = {f"P{letter}{bit}": 16 * k + bit for k, letter in enumerate(letters) for bit in range(bits)}
+    return {name: pin for name, pin in pins.items() if name[1] != " " and name not in taken.split()}
+
+
+def _with_header(chip: Mapping[str, int], first: int, header: str) -> dict[str, int]:
+    return {f"D{first + k}": chip[f"P{name}"] for k, name in enumerate(header.split())} | dict(chip)
+
+
+def _analog(count: int) -> dict[str, int]:
+    return {f"A{k}": k for k in range(count)}
+
+
+_STM32_INPUTS = {
+    name: k for k, name in enumerate([*(f"PA{k}" for k in range(8)), "PB0", "PB1", *(f"PC{k}" for k in range(6))])
+}
+_STM32_TAKEN = "PA13 PA14 PA15 PB3 PB4 PC14 PC15"
+
+ARDUINO = Pins("LED_BUILTIN", named_in_c=True)
+UNO = Pins(
+    "D13",
+    _with_header(_by_port(" BCD", 8, "PB6 PB7 PC6 PC7 PD0 PD1"), 2, "D2 D3 D4 D5 D6 D7 B0 B1 B2 B3 B4 B5"),
+    _analog(8),
+    10,
+)
+MEGA = Pins(
+    "D13",
+    _with_header(_by_port("ABCDEFGHJKL", 8, "PE0 PE1 PG6 PG7"), 2, "E4 E5 G5 E3 H3 H4 H5 H6 B4 B5 B6 B7"),
+    _analog(16),
+    10,
+)
+IRIS = Pins("!PA2", _by_port("ABCDEFG", 8, "PE0 PE1 PG6 PG7"), _analog(8), 10)
+MICROBIT = Pins(
+    "P8",
+    {"P0": 3, "P1": 2, "P2": 1, "P8": 18, "P12": 20, "P13": 23, "P14": 22, "P15": 21, "P16": 16},
+    {"P0": 4, "P1": 3, "P2": 2, "P3": 5, "P4": 6, "P10": 7},
+    10,
+)
+STM32F100 = Pins("PC9", _by_port("ABC", 16, f"{_STM32_TAKEN} PA9 PA10"), _STM32_INPUTS, 12)
+STM32F405 = Pins("PA10", _by_port("ABC", 16, f"{_STM32_TAKEN} PB6 PB7"), _STM32_INPUTS, 12)
+HIFIVE1 = Pins("!D6", {f"D{k}": k + 16 if k < 8 else k - 8 for k in range(2, 14)})
+HOST = Pins("none")

@@ -1,0 +1,29 @@
+"""The bytes that crossed a link, kept as evidence."""
+
+import time
+from collections import deque
+
+MOST_BYTES = 1 << 18
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self._start = time.monotonic()
+        self._events: deque[tuple[float, str, bytes]] = deque()
+        self._bytes = 0
+
+    def add(self, direction: str, data: bytes) -> None:
+        if data:
+            self._events.append((time.monotonic() - self._start, direction, data))
+            self._bytes += len(data)
+        while self._bytes > MOST_BYTES and len(self._events) > 1:
+            self._bytes -= len(self._events.popleft()[2])
+
+    def __str__(self) -> str:
+        """Seconds, > for sent or < for received, and the bytes in hex and as text."""
+        lines = []
+        for seconds, direction, data in list(self._events):
+            for part in (data[at : at + 24] for at in range(0, len(data), 24)):
+                text = "".join(chr(byte) if 32 <= byte < 127 else "." for byte in part)
+                lines.append(f"{seconds:9.3f} {direction} {part.hex(' '):71}  {text}\n")
+        return "".join(lines)

@@ -1,0 +1,51 @@
+"""A live device, for tests of your own."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from phiq.api.hil import Verdict, plan
+from phiq.core.errors import InputError
+from phiq.core.files import StrPath, as_paths
+from phiq.firmware.pio import Toolchain
+from phiq.firmware.project import open_project
+from phiq.hil.check import Answer
+from phiq.hil.device import Device
+from phiq.hil.trial import Target
+
+
+class Mote:
+    """Made by `phiq.connect`."""
+
+    def __init__(self, target: Target, device: Device) -> None:
+        self.design = target.design
+        self._target, self._device = target, device
+
+    def ask(self, readings: Mapping[str, float] | None = None, /, **more: float) -> Answer:
+        """The device's symbols, score and decision for one sample, given by channel name in the log's units."""
+        design, given = self.design, {name.casefold(): value for name, value in {**(readings or {}), **more}.items()}
+        if absent := [c.name for c in design.channels if not np.isfinite(given.get(c.name.casefold(), np.nan))]:
+            raise InputError(f"the design needs a reading for {', '.join(absent)}; give each by name")
+        codes = np.array([[channel.scale.codes(given[channel.name.casefold()]) for channel in design.channels]])
+        return Answer.of(design, self._device.ask(codes), 0)
+
+    def reset(self, seed: int = 0) -> None:
+        """Make the device forget earlier samples."""
+        self._device.restart(seed)
+
+    def verify(self, data: StrPath | Sequence[StrPath] = (), *, exhaustive: bool = False, seed: int = 0) -> Verdict:
+        """The checks of `phiq.verify`, on this device."""
+        trial = plan(self._target, as_paths(data), exhaustive, seed)
+        trial.run_on(self._device)
+        self.reset()
+        return trial.verdict()
+
+
+@contextmanager
+def connect(directory: StrPath, *, port: str | None = None, toolchain: Toolchain | None = None) -> Iterator[Mote]:
+    """The project's firmware: on the board at `port`, or else rebuilt and run on its emulator."""
+    target = Target(open_project(Path(directory)), port, toolchain)
+    with target.connect() as device:
+        yield Mote(target, device)

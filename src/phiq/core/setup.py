@@ -1,0 +1,37 @@
+"""How a node runs its design: the period, the alarm pin and the budgets. Nothing here affects a decision."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from phiq.core.frozen import Frozen
+
+_Text = BeforeValidator(lambda value: str(value).strip() if isinstance(value, int | str) else value)
+Pin = Annotated[str, _Text, Field(pattern=r"^[A-Za-z0-9_]{1,32}$")]
+AlarmPin = Annotated[str, _Text, Field(pattern=r"^!?[A-Za-z0-9_]{1,32}$")]
+Period = Annotated[int, Field(ge=1, le=7 * 24 * 3600 * 1000)]
+_Limit = Annotated[int, Field(ge=0)] | None
+
+
+class Budget(Frozen):
+    """Bytes for the whole image and for the decision code, and cycles for the slowest decision."""
+
+    flash: _Limit = None
+    ram: _Limit = None
+    decision_flash: _Limit = None
+    cycles: _Limit = None
+
+    def exceeded(self, **measured: int | None) -> tuple[str, ...]:
+        """A sentence for each of these figures that is over its budget."""
+        return tuple(
+            f"{name} is {figure:,}, over its budget of {limit:,}"
+            for name, figure in measured.items()
+            if figure is not None and (limit := getattr(self, name)) is not None and figure > limit
+        )
+
+
+class Setup(Frozen):
+    period_ms: Period = 1000
+    alarm_pin: AlarmPin | None = None
+    """The board's own if None. A leading ! means active low, and "none" that there is none."""
+    budget: Budget = Budget()

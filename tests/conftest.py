@@ -1,0 +1,57 @@
+import os
+import socket
+import subprocess
+import tty
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import settings
+
+from phiq.firmware.boards import BOARDS
+from phiq.firmware.local import arduino_core
+from support import ROOT
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+class Bench:
+    """An emulated AVR board that stays powered behind `port`. avr_bench.c lists the commands."""
+
+    def __init__(self, port, control):
+        self.port, self._control = port, control
+
+    def __call__(self, *words):
+        self._control.sendall(" ".join(map(str, words)).encode())
+        return int(self._control.recv(64))
+
+    def await_upload(self):
+        self("boot", arduino_core() / "bootloaders" / "atmega" / "ATmegaBOOT_168_atmega328.hex")
+
+
+@pytest.fixture(scope="session")
+def bench_program(tmp_path_factory):
+    program = tmp_path_factory.mktemp("bench") / "avr_bench"
+    simavr = subprocess.check_output(["pkg-config", "--cflags", "--libs", "simavr"], text=True).split()
+    subprocess.run(
+        ["cc", "-O2", "-Wall", "-Werror", ROOT / "tests" / "avr_bench.c", "-o", program, *simavr], check=True
+    )
+    return program
+
+
+@pytest.fixture
+def bench(bench_program):
+    def start(elf, board="uno"):
+        (device, host), (ours, theirs) = os.openpty(), socket.socketpair()
+        tty.setraw(host)
+        ours.settimeout(20)
+        command = [bench_program, BOARDS[board].mcu, str(BOARDS[board].clock_hz), elf, str(theirs.fileno())]
+        process = stack.enter_context(
+            subprocess.Popen(command, stdin=device, stdout=device, pass_fds=[theirs.fileno()])
+        )
+        for cleanup in (process.kill, ours.close, theirs.close, lambda: os.close(device), lambda: os.close(host)):
+            stack.callback(cleanup)
+        return Bench(os.ttyname(host), ours)
+
+    with ExitStack() as stack:
+        yield start

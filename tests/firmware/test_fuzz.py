@@ -1,0 +1,29 @@
+"""The device's parser and commands under libFuzzer, ASan and UBSan. `make fuzz` runs it for ten minutes."""
+
+import os
+import re
+import subprocess
+
+import phiq
+from phiq.core.design import Debounce
+from support import CODE_TYPES, ROOT, random_design
+
+
+def test_the_agent_survives_fuzzing(tmp_path):
+    design = random_design(5, CODE_TYPES[3], "pairs").replace(debounce=Debounce(needed=2, window=3))
+    phiq.generate(design, tmp_path)
+    sources = [ROOT / "tests" / "firmware" / "fuzz_agent.c", "src/hil.c", *tmp_path.glob("lib/*/*.c")]
+    flags = ["-g", "-O1", "-Wall", "-Werror", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
+    subprocess.run(["clang", *flags, "-Isrc", "-Ilib/mote", "-Ilib/phiq_agent", *sources], cwd=tmp_path, check=True)
+    seconds = os.environ.get("PHIQ_FUZZ_SECONDS")
+    effort = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-runs=150000"]
+    done = subprocess.run(
+        ["./a.out", *effort, "-max_len=1024", "-print_coverage=1"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    assert done.returncode == 0, done.stderr[-4000:]
+    print(*re.findall(r"^Done .*", done.stderr, re.MULTILINE))
+    assert re.search(r"^COVERED_FUNC: .* mote_step ", done.stderr, re.MULTILINE)

@@ -1,0 +1,52 @@
+"""A seeded sample of the mutation benchmark, and what a mismatch is traced to."""
+
+import random
+import shlex
+
+import pytest
+
+import phiq
+from mutants import Laboratory
+from phiq.core.design import Debounce
+from support import CODE_TYPES, FUSIONS, cli, random_design, wired_design
+
+
+@pytest.mark.parametrize("style", ["speed", "size"])
+@pytest.mark.parametrize("fusion", FUSIONS)
+def test_just_the_mutants_that_behave_differently_are_caught(tmp_path, monkeypatch, fusion, style):
+    lab, rng = (
+        Laboratory(random_design(12, CODE_TYPES[2 + (style == "size")], fusion), tmp_path, style),
+        random.Random(0),
+    )
+    caught = 0
+    for kind in ("threshold", "entry", "bias", "comparison", "order", "type"):
+        some = [mutant for mutant in lab.mutants if mutant.kind == kind]
+        for mutant in rng.sample(some, min(len(some), 4 if kind in ("threshold", "entry") else 1)):
+            lab.apply(mutant)
+            differs = lab.differs()
+            assert (lab.verdict(monkeypatch).mismatches > 0) == differs, mutant
+            caught += differs
+    assert caught >= 5
+
+
+@pytest.mark.parametrize(
+    ("function", "old", "new", "expected"),
+    [
+        ("fire_quantize(", "300", "299", {"kind": "threshold", "channel": "smoke", "threshold": 300}),
+        ("fire_quantize(", "600", "640", {"kind": "threshold", "channel": "heat", "threshold": 600}),
+        ("fire_decide(", "600", "601", {"kind": "threshold", "channel": "heat", "threshold": 600}),
+        ("fire_quantize(", "codes[FIRE_CH_SMOKE]", "codes[FIRE_CH_HEAT]", {"kind": "channel", "channel": "smoke"}),
+        ("fire_table1[", "0, 2", "0, 3", {"kind": "entry", "table": 1, "entry": 1}),
+        ("fire_score(", "-3", "-4", {"kind": "bias"}),
+        ("fire_step(", ">= 2", ">= 3", {"kind": "state"}),
+    ],
+)
+def test_a_mismatch_is_traced_and_can_be_replayed(tmp_path, function, old, new, expected):
+    design = wired_design(debounce=Debounce(needed=2, window=3) if "step" in function else None)
+    source = phiq.generate(design, tmp_path / "a b").library / "fire.c"
+    head, tail = source.read_text().split(function, 1)
+    source.write_text(head + function + tail.replace(old, new, 1))
+    verdict = phiq.verify(tmp_path / "a b")
+    assert {key: getattr(verdict.suspect, key) for key in expected} == expected
+    again = cli(*shlex.split(verdict.replay)[1:])
+    assert again.code == 1 and str(verdict.first_mismatches[0]).partition("\n")[2] in again.out

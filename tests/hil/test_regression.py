@@ -1,0 +1,107 @@
+"""Baselines, several ports, remote rigs and the pytest plugin."""
+
+import json
+import socket
+import threading
+from contextlib import suppress
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import serial
+from serial.rfc2217 import PortManager
+
+import phiq
+from phiq.core.design import Debounce
+from support import cli, wired_design, write_log
+
+
+def test_a_baseline_fails_a_later_run_that_is_worse_and_shows_how(tmp_path):
+    heat, out, baseline = np.arange(590, 610), tmp_path / "out", tmp_path / "base.json"
+    log = write_log(tmp_path / "log.csv", heat=heat, smoke=500, label=(heat >= 600) * 1)
+
+    def hil(*more):
+        return cli("hil", out, "--data", log, "--baseline", baseline, "--junit", tmp_path / "j.xml", *more)
+
+    phiq.generate(design := wired_design(), out, board="uno")
+    assert "--update-baseline" in hil().err
+    assert (hil("--update-baseline").code, hil().code) == (0, 0)
+    moved = design.channels[0].replace(thresholds=[603, 900], symbols=[0, 1, 0])
+    phiq.generate(design.replace(channels=[moved, design.channels[1]]), out, board="uno")
+    done = hil()
+    assert done.code == 1 and " 0 mismatches" in done.out
+    for words in (
+        "flash_bytes rose",
+        "worst_cycles rose",
+        "0.000% to 15.000%",
+        "3 of 20 decisions changed, at rows 11",
+    ):
+        assert words in done.out
+        assert words in ElementTree.parse(tmp_path / "j.xml").find(".//testcase[@name='baseline']/failure").text
+    assert cli("hil", out, "--baseline", baseline).code == 2
+    before = log.read_bytes()
+    assert cli("hil", out, "--baseline", log, "--update-baseline").code == 2 and log.read_bytes() == before
+
+
+def test_several_ports_run_at_once_and_each_has_its_own_verdict(project, rig, tmp_path, monkeypatch):
+    folder, design, program = project
+    meeting = threading.Barrier(2, timeout=5)
+
+    def meet():
+        first = [meeting.wait]
+        return lambda data: (first and first.pop()(), data)[1]
+
+    done = cli("hil", folder, "--port", rig(program, meet()), "--port", rig(program, meet()), "--json")
+    result = json.loads(done.out)
+    assert (done.code, [part["vectors"] * 2 for part in result["parts"].values()]) == (0, [result["vectors"]] * 2)
+
+    monkeypatch.setattr("phiq.firmware.serial_port.OPEN_SECONDS", 0.1)
+    dead = ["--port", tmp_path / "ttyUSB9", "--junit", tmp_path / "j.xml"]
+    assert cli("hil", folder, "--port", rig(program), *dead).code == 3
+    source = phiq.generate(design, tmp_path / "bad").library / "mote.c"
+    source.write_text(source.read_text().replace("score > 0", "score <= 0"))
+    assert cli("hil", folder, "--port", rig(program), "--port", rig(phiq.build(tmp_path / "bad").elf), *dead).code == 1
+    suites = ElementTree.parse(tmp_path / "j.xml").iter("testsuite")
+    assert [(s.get("failures") != "0", s.get("errors")) for s in suites] == [(False, "0"), (True, "0"), (False, "1")]
+
+
+def test_a_rig_is_reached_by_rfc2217(project, rig):
+    def serve(server, port):
+        with suppress(OSError), server.accept()[0] as peer, port:
+            manager = PortManager(port, SimpleNamespace(write=peer.sendall))
+            threading.Thread(target=back, args=(peer, port, manager), daemon=True).start()
+            while data := peer.recv(4096):
+                port.write(b"".join(manager.filter(data)))
+
+    def back(peer, port, manager):
+        with suppress(OSError, AttributeError, TypeError):  # what pyserial raises once the port is closed
+            while True:
+                peer.sendall(b"".join(manager.escape(port.read(4096))))
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = serial.serial_for_url(rig(project[2]), timeout=0.005)
+        threading.Thread(target=serve, args=(server, port), daemon=True).start()
+        assert phiq.verify(project[0], port=f"rfc2217://127.0.0.1:{server.getsockname()[1]}").passed
+
+
+@pytest.mark.parametrize("where", ["found", "boards", "port"])
+def test_one_pytest_test_runs_anywhere(pytester, rig, where):
+    phiq.generate(wired_design(None, None, debounce=Debounce(needed=2, window=3)), pytester.path / "out")
+    pytester.makepyfile(
+        """
+        import pytest
+
+        @pytest.mark.parametrize("again", range(2))
+        def test_it_takes_two_samples(mote, again):
+            assert [mote.ask(heat=700, smoke=400).decision for _ in range(2)] == [0, 1]
+
+        def test_wrong(mote):
+            assert mote.verify().passed and mote.ask(heat=0, smoke=0).decision
+        """
+    )
+    options = {"found": [], "boards": ["--phiq-board=uno", "--phiq-board=microbit"]}.get(where)
+    if options is None:
+        options = ["--phiq-project=out", f"--phiq-port={rig(phiq.build(pytester.path / 'out').elf)}"]
+    runs = 2 if where == "boards" else 1
+    pytester.runpytest_subprocess(*options).assert_outcomes(passed=2 * runs, failed=runs)

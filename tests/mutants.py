@@ -1,0 +1,156 @@
+"""Small wrong changes to generated C, an oracle that says which of them matter, and what HIL makes of each.
+
+The oracle shares nothing with HIL: it links the mutant beside the original, and compares the two in C.
+"""
+
+import math
+import re
+import subprocess
+from dataclasses import dataclass
+
+import phiq
+from phiq.hil.virtual import start_device
+
+NUMBER = re.compile(r"(?<![\w.])(?:(?<=[\s({,])-)?\d+(?![\w.])")
+COMPARISONS = {" < ": [" <= ", " >= "], " >= ": [" > ", " < "], " > 0": [" >= 0", " > 1"]}
+MOST_TRIES = 3_000_000
+ORACLE = r"""
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+enum { N = COUNT };
+void ask_old(const long long *, long long *), ask_new(const long long *, long long *);
+static const long long pool[N][WIDEST] = POOLS;
+static const int sizes[N] = SIZES, corners[N] = CORNERS;
+static int differ(const int *pick) {
+    long long codes[N], old[N + 2], new[N + 2];
+    for (int c = 0; c < N; c++) codes[c] = pool[c][pick[c]];
+    ask_old(codes, old);
+    ask_new(codes, new);
+    return memcmp(old, new, sizeof old);
+}
+/* Each code of one channel's pool, with every combination of the others' intervals, or a great many at random. */
+int main(void) {
+    for (int c = 0; c < N; c++) {
+        int pick[N] = {0}, k = 0;
+        for (long tries = 0; k < N && tries < MOST_TRIES; tries++) {
+            if (differ(pick)) return 1;
+            if (SAMPLED) {
+                for (int i = 0; i < N; i++) pick[i] = rand() % (i == c ? sizes[i] : corners[i]);
+            } else {
+                for (k = 0; k < N && ++pick[k] == (k == c ? sizes[k] : corners[k]); k++) pick[k] = 0;
+            }
+        }
+    }
+    return 0;
+}
+"""
+ASK = r"""
+#define mote_decide SIDE_decide
+#define mote_quantize SIDE_quantize
+#define mote_score SIDE_score
+#include "FOLDER/mote.c"
+void ask_SIDE(const long long *in, long long *out) {
+    mote_code_t codes[MOTE_CHANNELS];
+    uint8_t symbols[MOTE_CHANNELS];
+    for (int c = 0; c < MOTE_CHANNELS; c++) codes[c] = (mote_code_t)in[c];
+    mote_quantize(codes, symbols);
+    for (int c = 0; c < MOTE_CHANNELS; c++) out[c] = symbols[c];
+    out[MOTE_CHANNELS] = mote_score(symbols);
+    out[MOTE_CHANNELS + 1] = mote_decide(codes);
+}
+"""
+
+
+@dataclass(frozen=True)
+class Mutant:
+    kind: str
+    file: str
+    start: int
+    end: int
+    new: str
+
+
+def _constants(text):
+    """Thresholds, scores and the bias, in instructions and in tables."""
+    line_start = 0
+    for line in re.sub(r"/\*.*?\*/", lambda c: re.sub(r"[^\n]", " ", c[0]), text, flags=re.DOTALL).splitlines(True):
+        spans = [("threshold", m) for m in re.finditer(r"(?<=code < )-?\d+|(?<=code >= )-?\d+|(?<={)-?\d+(?=,)", line)]
+        spans += [("bias", m) for m in re.finditer(r"(?<=score = )-?\d+(?=;)", line)]
+        spans += [("entry", m) for m in re.finditer(r"(?<=ADD\(score, )-?\d+|(?<=, )-?\d+(?=})|(?<=return )[01]", line)]
+        spans += [("entry", m) for m in NUMBER.finditer(line) if re.fullmatch(r"[-\d, ]+\n", line)]
+        for kind, found in spans:
+            for step in (-1, 1):
+                yield Mutant(
+                    kind, "mote.c", line_start + found.start(), line_start + found.end(), str(int(found[0]) + step)
+                )
+        line_start += len(line)
+
+
+def all_mutants(library):
+    source, header = ((library / name).read_text() for name in ("mote.c", "mote.h"))
+    found = list(_constants(source))
+    for old, news in COMPARISONS.items():
+        places = re.finditer(rf"(?:(?<=code)|(?<=score)|(?<=symbols\))){re.escape(old)}", source)
+        found += [Mutant("comparison", "mote.c", *place.span(), new) for place in places for new in news]
+    names = re.findall(r"#define (MOTE_CH_\w+)", header)
+    for place in re.finditer(r"(?<=codes\[)MOTE_CH_\w+|(?<=code = )\*codes\+\+", source):
+        wrong = names[names.index(place[0]) - 1] if place[0] in names else "codes[0]"
+        found.append(Mutant("order", "mote.c", *place.span(), wrong))
+    for file, text in (("mote.h", header), ("mote.c", source)):
+        for place in re.finditer(r"(?<=typedef )u?int|(?<=\()u?int(?=\d+_t\)READ)", text):
+            found.append(Mutant("type", file, *place.span(), "int" if place[0] == "uint" else "uint"))
+    return found
+
+
+class Laboratory:
+    """A project for the host in which one mutant after another is built. The design must be called mote."""
+
+    def __init__(self, design, folder, style):
+        self.folder, self.design = folder, design
+        self.library = phiq.generate(design, folder, optimize=style).library
+        self._original = {name: (self.library / name).read_text() for name in ("mote.c", "mote.h")}
+        self.mutants = all_mutants(self.library)
+        kind = design.code_type
+        corners = [[*(t - 1 for t in c.thresholds), kind.high] for c in design.channels]
+        near = [
+            {t + d for t in c.thresholds for d in (-2, 0, 1, 2)} | {kind.low, -1, 0, 32767, 32768}
+            for c in design.channels
+        ]
+        pools = [
+            own + sorted(x for x in more if kind.low <= x <= kind.high) for own, more in zip(corners, near, strict=True)
+        ]
+        self.sampled = math.prod(map(len, corners)) * 8 > MOST_TRIES
+        values = {"COUNT": len(pools), "WIDEST": max(map(len, pools)), "POOLS": pools, "SAMPLED": int(self.sampled)}
+        values |= {
+            "SIZES": [*map(len, pools)],
+            "CORNERS": [*map(len, corners)],
+            "MOST_TRIES": MOST_TRIES // (len(pools) if self.sampled else 1),
+        }
+        oracle = ORACLE
+        for key, value in values.items():
+            oracle = oracle.replace(key, str(value).replace("[", "{").replace("]", "}"))
+        (folder / "oracle.c").write_text(oracle)
+        for side in ("old", "new"):
+            (folder / f"{side}.c").write_text(ASK.replace("SIDE", side).replace("FOLDER", str(self.library)))
+        self._cc("-O2", "-c", "oracle.c", "old.c")
+        self._cc("-c", "-Ilib/mote", "-Ilib/phiq_agent", "src/host.c", "src/sensors.c", "lib/phiq_agent/phiq_agent.c")
+
+    def _cc(self, *arguments):
+        subprocess.run(["cc", "-w", *arguments], cwd=self.folder, check=True)
+
+    def apply(self, mutant):
+        for name, text in self._original.items():
+            changed = text[: mutant.start] + mutant.new + text[mutant.end :] if name == mutant.file else text
+            (self.library / name).write_text(changed)
+
+    def differs(self):
+        self._cc("-O1", "oracle.o", "old.o", "new.c", "-o", "oracle")
+        return subprocess.run([self.folder / "oracle"]).returncode != 0
+
+    def verdict(self, patch):
+        """The default run. It is built with the C compiler directly, since PlatformIO takes a second to start."""
+        sources = ["src/main.c", "src/hil.c", "lib/mote/mote.c", "host.o", "sensors.o", "phiq_agent.o"]
+        self._cc("-Ilib/mote", "-Ilib/phiq_agent", *sources, "-o", "node")
+        patch.setattr("phiq.hil.trial.Target._open", lambda _: start_device([self.folder / "node"], 115200, "mutant"))
+        return phiq.verify(self.folder)
