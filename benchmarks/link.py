@@ -126,10 +126,10 @@ def slow(design, folder):
     for buffer, board in ((512, "host"), (64, "uno")):
         project = folder / board
         phiq.generate(design, project, board=board)  # for that board's frame sizes
-        phiq.generate(design, folder / "node")
+        phiq.generate(design, node := folder / f"node-{board}")
         text = (project / "src" / "hil.c").read_text().replace("PHIQ_RX_BUFFER", str(buffer))
-        (folder / "node" / "src" / "hil.c").write_text(text)
-        with rig(phiq.build(folder / "node").elf, line := SlowLine(buffer)) as port:
+        (node / "src" / "hil.c").write_text(text)
+        with rig(phiq.build(node).elf, line := SlowLine(buffer)) as port:
             seconds, verdict = timed(lambda project=project, port=port: phiq.verify(project, port=port, vectors=codes))
         print(
             f"Slow line, {buffer}-byte buffer: vectors take {busier * BYTE_SECONDS / seconds:.0%} of the busier "

@@ -46,8 +46,8 @@ class Plan:
     thresholds: int
     pairs: int = 0
     table: bool = False
-    origin: Literal["alone", "joint", "shaken", "couple"] = "joint"
-    """Each Q designed alone; all together; together on rows shaken by drift; or the best two channels."""
+    origin: Literal["alone", "joint", "shaken", "couple", "even"] = "joint"
+    """Each Q designed alone; all together; together on rows shaken by drift; the best two channels; or from quantiles."""
     ridge: float = RIDGES[0]
 
     @property

@@ -12,7 +12,7 @@ from phiq.designer.brief import Brief, Plan
 from phiq.designer.cells import ZOOM_ATOMS, design_alone, design_table
 from phiq.designer.drift import shaken, wanders
 from phiq.designer.fusion import Model, Programme
-from phiq.designer.joint import Search
+from phiq.designer.joint import PAIRED_CHANNELS, Search
 from phiq.designer.sample import Quantizer, Sample
 
 PAIR_COUNTS = (1, 3, 10)
@@ -167,8 +167,25 @@ def _couples(sample: Sample, brief: Brief) -> dict[Plan, Model]:
     return found
 
 
+def _from_quantiles(growth: Growth) -> dict[Plan, Model]:
+    """The largest design, with its pairs chosen before its thresholds, which growth would fit to added scores."""
+    sample, brief, levels = growth.sample, growth.brief, dict(enumerate(growth.brief.levels))
+    shares = {c: np.arange(1, n) / n for c, n in levels.items()}
+    cuts = {c: np.unique(np.quantile(sample.codes[:, c], shares[c], method="lower")) + 1 for c in levels}
+    start = {c: sample.snapped(c, Quantizer.of(cuts[c])) for c in levels}
+    search = Search(sample, Model.blank(start), brief.loss, growth.search.ridge)
+    search.refit()
+    search.add_pairs(PAIR_COUNTS[-1])
+    search.polish(growth.atoms, levels, levels, sweeps=3)
+    plan = Plan(sizes(brief)[-1], PAIR_COUNTS[-1], origin="even")
+    return {replace(plan, ridge=ridge): model for ridge, model in _with_ridges(sample, brief, search.model)}
+
+
 def candidates(sample: Sample, brief: Brief) -> dict[Plan, Model]:
-    found = _ladder(Growth(sample, brief), _shapes)
+    found = _ladder(growth := Growth(sample, brief), _shapes)
+    paired = brief.fusion in ("auto", "pairs") and brief.loss.fits_scores
+    if paired and not brief.total_bits and 2 < len(sample.channels) <= PAIRED_CHANNELS:
+        found |= _from_quantiles(growth)
     found[CONSTANT] = Programme(sample, {}, [], brief.loss).newton(0)
     if brief.fusion != "additive" and len(sample.channels) > 1:
         found |= _couples(sample, brief)

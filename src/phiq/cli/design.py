@@ -49,6 +49,9 @@ def show(design: Design) -> None:
     say(f"  {count(len(design.channels), 'channel')}, {count(bits, 'bit')} a sample, {_fusion(design)}")
     rows = [(c.name, str(c.bits), _thresholds(c), ", ".join(map(str, c.thresholds))) for c in design.channels]
     say_table([("channel", "bits", "thresholds", "as codes"), *rows])
+    if not design.tables:
+        say("WARNING: it gives one answer always, for no thresholds held up from one part of the log to another.")
+        say("  Log more events, or set --miss-cost or --max-false-alarm; --no-tune fits thresholds regardless.")
     if made.unused:
         say(f"  Not needed: {', '.join(made.unused)}")
     say(f"  Search: {made.search}")
