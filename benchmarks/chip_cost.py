@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from phiq import PhiqClassifier
 from phiq.templates.library import render_library
+from phiq.templates.options import Options
 
 np.seterr(all="ignore")  # importing emlearn makes numpy raise
 
@@ -38,7 +39,7 @@ def measured(split):
         model = PhiqClassifier(bits, fusion=fusion, n_jobs=-1).fit(split.x, split.y)
         own = codes[:, [int(channel.name[1:]) for channel in model.design_.channels]]
         for style in ("speed", "size"):
-            found = cost(render_library(model.design_, style), "mote_decide", own)
+            found = cost(render_library(model.design_, Options(style)), "mote_decide", own)
             assert np.array_equal(found.decisions, model.predict(split.test_x)) and found.ram == 0
             yield f"phiq, {style}", f"{bits} bit{'s' * (bits > 1)}, {fusion}", found
 
@@ -68,7 +69,8 @@ def main():
         error = 100 * np.mean(found.decisions != split.test_y)
         points.append((maker, name, error, found.cycles.max(), found.flash))
         print(
-            f"| {maker} | {name} | {error:.2f} | {found.cycles.mean():,.0f} | {found.cycles.max():,} | {found.flash:,} |",
+            f"| {maker} | {name} | {error:.2f}",
+            f"| {found.cycles.mean():,.0f} | {found.cycles.max():,} | {found.flash:,} |",
             flush=True,
         )
     for _, name, *theirs in points[: len(PEERS)]:

@@ -33,8 +33,8 @@ def trial(design, style):
         lab = Laboratory(design, Path(folder), style)
         for mutant in lab.mutants:
             lab.apply(mutant)
-            counts[outcome := (lab.differs(), lab.verdict(patch).mismatches > 0)] += 1
-            disputed += [(mutant, outcome)] * (outcome[0] != outcome[1])
+            counts[outcome := (lab.differs(), lab.caught(patch))] += 1
+            disputed += [f"{mutant}: {outcome}"] * (outcome[0] != outcome[1])
     return counts, disputed
 
 

@@ -47,7 +47,7 @@ class Plan:
     pairs: int = 0
     table: bool = False
     origin: Literal["alone", "joint", "shaken", "couple", "even"] = "joint"
-    """Each Q designed alone; all together; together on rows shaken by drift; the best two channels; or from quantiles."""
+    """Each Q designed alone; all together; on rows shaken by drift; the best two channels; or from quantiles."""
     ridge: float = RIDGES[0]
 
     @property

@@ -153,4 +153,4 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
         cap=cap_figures(rounded, whole, brief.cap) if brief.cap else None,
         contamination=spec.contamination or None,
     )
-    return spec.set_up(rounded.design.replace(name=spec.name, labels=log.labels, debounce=spec.debounce, made=made))
+    return spec.set_up(rounded.design.replace(name=spec.name, labels=log.labels, made=made))

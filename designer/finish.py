@@ -69,7 +69,13 @@ def finish(sample: Sample, brief: Brief, plan: Plan, model: Model) -> Fit:
     intervals = {c: len(q.symbols) for c, q in model.quantizers.items()}
     if plan.origin == "shaken":
         shape = Model.blank({c: sample.snapped(c, q) for c, q in model.quantizers.items()})
-        return _fit(shaken(sample, brief.seed), brief, plan, shape, "allowing for the drift seen along the log")
+        return _fit(
+            shaken(sample, brief.seed),
+            brief,
+            plan,
+            shape,
+            "fitted to rows shifted at random, as far as the log's levels vary",
+        )
     if len(intervals) <= 1 or plan.origin == "alone":
         return _each_alone(sample, brief, plan, intervals)
     if plan.table:

@@ -171,7 +171,7 @@ def _from_quantiles(growth: Growth) -> dict[Plan, Model]:
     """The largest design, with its pairs chosen before its thresholds, which growth would fit to added scores."""
     sample, brief, levels = growth.sample, growth.brief, dict(enumerate(growth.brief.levels))
     shares = {c: np.arange(1, n) / n for c, n in levels.items()}
-    cuts = {c: np.unique(np.quantile(sample.codes[:, c], shares[c], method="lower")) + 1 for c in levels}
+    cuts = {c: np.unique(np.quantile(sample.codes[:, c], shares[c], method="lower")).astype(int) + 1 for c in levels}
     start = {c: sample.snapped(c, Quantizer.of(cuts[c])) for c in levels}
     search = Search(sample, Model.blank(start), brief.loss, growth.search.ridge)
     search.refit()

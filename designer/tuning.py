@@ -61,14 +61,14 @@ def _trial(sample: Sample, fold: Ints, left_out: LeftOut, brief: Brief) -> Trial
     return Trial(models, losses)
 
 
-def choose(losses: Sequence[Mapping[Plan, float]], plans: Sequence[Plan]) -> Plan:
+def choose(losses: Sequence[Mapping[Plan, float]], plans: Sequence[Plan], capped: bool = False) -> Plan:
     """The smallest plan that the best does not beat by a standard error, given each fold's loss for each."""
     plans = sorted(plan for plan in plans if plan != CONSTANT and all(plan in fold for fold in losses))
     table = np.array([[fold[plan] for fold in losses] for plan in plans])
     merit = table.mean(axis=1) + UNSTEADINESS * table.std(axis=1, ddof=1)
     best = int(merit.argmin())
     # A constant answer is of no use to anyone, so it gets no credit for being small or steady.
-    if np.mean([fold[CONSTANT] for fold in losses]) <= table[best].mean():
+    if not capped and np.mean([fold[CONSTANT] for fold in losses]) <= table[best].mean():
         return CONSTANT
     slack = np.maximum((table - table[best]).std(axis=1, ddof=1) / np.sqrt(len(losses)), WORTHWHILE * abs(merit[best]))
     # A smaller design must not cost the allowance for drift.
@@ -107,9 +107,11 @@ def tune(sample: Sample, folds: Folds, brief: Brief, nested: bool, jobs: int | N
     for left in (left for left in sets if len(left) < len(sets[-1])):
         models = trials[left].models
         inner = {f: tuple(sorted((*left, f))) for f in every if f not in left}
-        plan, optimism = choose([trials[out].losses[f] for f, out in inner.items()], list(models)), 1.0
+        plan, optimism = choose([trials[out].losses[f] for f, out in inner.items()], list(models), bool(brief.cap)), 1.0
         if brief.cap and len(models[plan].quantizers) > 1:
             tried = {out: trials[out].models[plan] for out in inner.values()}
             optimism = _optimism(small, folds.of_row[kept], tried, left, brief.cap.rate)
         winners[left] = Winner(plan, models[plan], len(models), optimism)
+    if winners[()].plan == CONSTANT:  # its rates are known outright, and those of other designs would mislead
+        return dict.fromkeys(winners, winners[()])
     return winners

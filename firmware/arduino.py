@@ -37,12 +37,12 @@ def choose_board(name: str, framework: str | None = None, platform: str | None =
     if platform and not re.fullmatch(r"\w[\w./:@#^~+=-]*", platform, re.ASCII):
         raise InputError(f"{platform!r} is not a platform's name or address; give one such as espressif32")
     own = next((b for b in BOARDS.values() if name.lower() == b.name or name == b.board_id), None)
-    common = {"framework": "arduino", "pins": pins.ARDUINO, "port": ("arduino.cpp",)}
+    common = {"framework": "arduino", "port": ("arduino.cpp",)}
     if own and own.arduino_variant and platform in (None, own.platform):
-        return replace(own, **common)  # type: ignore[arg-type]
+        return replace(own, pins=pins.ARDUINO_AVR, **common)  # type: ignore[arg-type]
     platform = platform or (own.platform if own else _platform_of(name))
     board_id = own.board_id if own else name
-    return Board(name=name, title=name, platform=platform, board_id=board_id, **common)  # type: ignore[arg-type]
+    return Board(name=name, title=name, platform=platform, board_id=board_id, pins=pins.ARDUINO, **common)  # type: ignore[arg-type]
 
 
 def _platform_of(board_id: str) -> str:

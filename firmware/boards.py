@@ -43,6 +43,9 @@ class Board:
     upload_protocol: str = ""
     """avrdude's name for it. The other chips are flashed by the official platform's tools."""
     upload_baud: int = 0
+    store: Literal["eeprom", "flash", "file", "none"] = "none"
+    """Where it keeps a calibration, through ports/store_*.c."""
+    slot_bytes: int = 0
     arduino_variant: str = ""
     """Its pin map in the Arduino AVR core, if it has one."""
 
@@ -72,6 +75,8 @@ _UNO = Board(
     ram_bytes=2048,
     upload_protocol="arduino",
     upload_baud=115200,
+    store="eeprom",
+    slot_bytes=512,
     arduino_variant="standard",
 )
 _STM32F100 = Board(
@@ -105,6 +110,8 @@ BOARDS = {
             emulator="host",
             compiler="cc",
             packages="gcc",
+            store="file",
+            slot_bytes=65535,
         ),
         _UNO,
         replace(
@@ -118,6 +125,7 @@ BOARDS = {
             flash_bytes=253952,
             ram_bytes=8 << 10,
             upload_protocol="wiring",
+            slot_bytes=2048,
             arduino_variant="mega",
         ),
         replace(
@@ -138,6 +146,7 @@ BOARDS = {
             flash_bytes=128 << 10,
             ram_bytes=8 << 10,
             upload_protocol="mib510",
+            slot_bytes=2048,
             arduino_variant="",
         ),
         replace(
@@ -154,6 +163,8 @@ BOARDS = {
             machine_flags=("-mcpu=cortex-m0", "-mthumb"),
             origins=(0, 0x20000000),
             flash_bytes=254 << 10,  # the last two pages hold calibration
+            store="flash",
+            slot_bytes=1024,
             ram_bytes=16 << 10,
         ),
         _STM32F100,

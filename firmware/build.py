@@ -7,7 +7,7 @@ from pathlib import Path
 
 from phiq.core.errors import DeviceError, InputError, PhiqError
 from phiq.firmware.pio import Outcome, Toolchain, choose_toolchain, run_pio
-from phiq.firmware.project import DESIGN_FILE, Project
+from phiq.firmware.project import DESIGN_FILE, Project, keep_result
 from phiq.firmware.serial_port import uploader_port
 from phiq.firmware.sizes import measure, measure_symbols
 
@@ -60,7 +60,9 @@ def build(project: Project, toolchain: Toolchain | None = None) -> Build:
         raise refusal
     decision = measure_symbols(outcome.program, project.manifest.decision_symbols)
     over = project.design.setup.budget.exceeded(flash=flash, ram=ram, decision_flash=decision[0])
-    return Build(flash, ram, *decision, outcome.program, toolchain, over)
+    built = Build(flash, ram, *decision, outcome.program, toolchain, over)
+    keep_result(project, "build", built)
+    return built
 
 
 def upload(project: Project, port: str | None, toolchain: Toolchain | None = None) -> Build:

@@ -14,6 +14,8 @@ class Pins:
     outputs: Mapping[str, int] = field(default_factory=dict)
     inputs: Mapping[str, int] = field(default_factory=dict)
     adc_bits: int | None = None
+    first_shared: tuple[int, ...] = ()
+    """The output number of ADC input 0, and of input 8, where the two kinds of pin have different names."""
     named_in_c: bool = False
     """Whether names go to the compiler as they are, for a framework to resolve."""
 
@@ -23,9 +25,16 @@ class Pins:
     def input(self, name: str, board: str) -> str:
         return self._number(name, self.inputs, f"{board} has no ADC pin {name!r}")
 
+    def clash(self, output: str, input: str, board: str) -> bool:
+        """Whether these are one pin."""
+        if self.named_in_c or not self.first_shared:
+            return output.upper() == input.upper()
+        bank, bit = divmod(int(self.input(input, board)), 8)
+        return int(self.output(output, board)) == self.first_shared[bank] + bit
+
     def _number(self, name: str, known: Mapping[str, int], fault: str) -> str:
         if self.named_in_c:
-            return name
+            return str(known.get(name.upper(), name))
         for spelling in (name.upper(), f"D{name}", f"A{name}"):
             if spelling in known:
                 return str(known[spelling])
@@ -65,19 +74,22 @@ _STM32_INPUTS = {
 _STM32_TAKEN = "PA13 PA14 PA15 PB3 PB4 PC14 PC15"
 
 ARDUINO = Pins("LED_BUILTIN", named_in_c=True)
+ARDUINO_AVR = Pins("LED_BUILTIN", {f"D{k}": k for k in range(54)}, adc_bits=10, named_in_c=True)
 UNO = Pins(
     "D13",
     _with_header(_by_port(" BCD", 8, "PB6 PB7 PC6 PC7 PD0 PD1"), 2, "D2 D3 D4 D5 D6 D7 B0 B1 B2 B3 B4 B5"),
     _analog(8),
     10,
+    (0x20,),
 )
 MEGA = Pins(
     "D13",
     _with_header(_by_port("ABCDEFGHJKL", 8, "PE0 PE1 PG6 PG7"), 2, "E4 E5 G5 E3 H3 H4 H5 H6 B4 B5 B6 B7"),
     _analog(16),
     10,
+    (0x50, 0x90),
 )
-IRIS = Pins("!PA2", _by_port("ABCDEFG", 8, "PE0 PE1 PG6 PG7"), _analog(8), 10)
+IRIS = Pins("!PA2", _by_port("ABCDEFG", 8, "PE0 PE1 PG6 PG7"), _analog(8), 10, (0x50,))
 MICROBIT = Pins(
     "P8",
     {"P0": 3, "P1": 2, "P2": 1, "P8": 18, "P12": 20, "P13": 23, "P14": 22, "P15": 21, "P16": 16},

@@ -1,5 +1,6 @@
 """A generated folder: an ordinary PlatformIO project that holds its own design."""
 
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,6 +11,7 @@ from typing import Any
 
 from platformio.exception import PlatformioException
 from platformio.project.config import ProjectConfig
+from pydantic_core import to_jsonable_python
 
 from phiq.core.design import Design
 from phiq.core.designfile import design_text, load_design
@@ -21,6 +23,7 @@ from phiq.firmware.manifest import MANIFEST, Manifest, digest, read_manifest, up
 
 DESIGN_FILE = "design.json"
 INI_FILE = "platformio.ini"
+UNITS = "units"
 STARTERS = ("src/sensors",)
 
 
@@ -55,7 +58,7 @@ def open_project(directory: StrPath) -> Project:
     directory = Path(directory)
     manifest = read_manifest(directory)
     if manifest is None:
-        fault = f"not a phiq project, for it has no {MANIFEST}" if directory.is_dir() else "no such folder"
+        fault = f"not a phiq project, for it has no {MANIFEST}" if directory.is_dir() else "not a folder"
         raise InputError(f"{directory}: {fault}; make a project with `phiq generate design.json -o DIR`")
     board = choose_board(manifest.board, manifest.framework, manifest.platform)
     settings = read_settings(directory, board)
@@ -65,6 +68,21 @@ def open_project(directory: StrPath) -> Project:
         clock_hz=_number(directory, settings, "board_build.f_cpu", board.clock_hz),
     )
     return Project(directory, load_design(directory / DESIGN_FILE), board, manifest)
+
+
+def keep_result(project: Project, step: str, result: object) -> None:
+    """For the report. A project that cannot be written to goes without."""
+    with suppress(InputError):
+        text = json.dumps({"manifest": digest(repr(project.manifest).encode()), "result": to_jsonable_python(result)})
+        write_text(project.directory / ".pio" / f"last-{step}.json", text)
+
+
+def last_result(project: Project, step: str) -> Any:
+    """As JSON; or None if the step has not run since the project was generated."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        kept = json.loads((project.directory / ".pio" / f"last-{step}.json").read_bytes())
+        return kept["result"] if kept["manifest"] == digest(repr(project.manifest).encode()) else None
+    return None
 
 
 def read_settings(directory: Path, board: Board) -> dict[str, object]:

@@ -58,10 +58,10 @@ class Baseline(Frozen):
     def save(self, path: StrPath) -> None:
         write_text(path, self.model_dump_json(indent=1, exclude_none=True) + "\n")
 
-    def check_comparable(self, now: "Baseline", path: StrPath) -> None:
-        if self.board != now.board:
-            raise InputError(f"{path}: it is for {self.board}, not {now.board}; keep a baseline for each board")
-        if self.logs and not (now.logs and (now.logs.rows, now.logs.labels) == (self.logs.rows, self.logs.labels)):
+    def check_comparable(self, board: str, logs: Replayed | None, path: StrPath) -> None:
+        if self.board != board:
+            raise InputError(f"{path}: it is for {self.board}, not {board}; keep a baseline for each board")
+        if self.logs and not (logs and (logs.rows, logs.labels) == (self.logs.rows, self.logs.labels)):
             raise InputError(
                 f"{path}: it was recorded on other logs, of {self.logs.rows:,} rows; give the same --data, or {RENEW}"
             )

@@ -100,7 +100,7 @@ class Checker:
                         source,
                         start + row + 1,
                         {c.name: code for c, code in given},
-                        {c.name: f"{c.scale.reading(code):.12g} {c.unit}".rstrip() for c, code in given},
+                        {c.name: f"{c.scale.show(code)} {c.unit}".rstrip() for c, code in given},
                         Answer.of(design, expected, row),
                         Answer.of(design, actual, row),
                     )

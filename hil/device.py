@@ -85,6 +85,12 @@ class Device:
         table = np.frombuffer(b"".join(replies), answer)
         return Answers(*(table[field].astype(np.int64) for field in ("symbols", "score", "decision")))
 
+    def sample(self, channel: int, count: int = 1) -> list[int | None]:
+        """Fresh codes from one of its sensors. None stands for no reading."""
+        kind = self.design.code_type
+        replies = self.session.exchange(Command.SAMPLE, [bytes([channel])] * count, kind.size)
+        return [int.from_bytes(reply, "little", signed=kind.signed) if reply else None for reply in replies]
+
     def _take_timing(self) -> Timing:
         if self._counts_cycles:
             try:

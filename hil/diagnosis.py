@@ -48,7 +48,7 @@ def _thresholds(design: Design, c: int, codes: Ints, wrong: Bools, decisive: boo
             if decisive:
                 symbols[:, c] = channel.symbols[other]
                 struck &= (reference.score(design, symbols) > 0) != before
-            reading = f"{channel.scale.reading(threshold):.10g} {channel.unit}".rstrip()
+            reading = f"{channel.scale.show(threshold)} {channel.unit}".rstrip()
             text = f"{channel.name}'s threshold at {reading} (code {threshold}) is too {'low' if side == k else 'high'}"
             yield Suspect("threshold", text, channel.name, threshold), struck
 
@@ -82,13 +82,15 @@ def _theories(
         return wrong, [(Suspect("state", f"the scores are right, so what {design.name}_step remembers"), wrong)]
     # An error in a score shows only where the sum is about as near the boundary as it is for the wrong vectors.
     exposed = (right.score >= min(right.score[wrong].min(), 1)) & (right.score <= max(right.score[wrong].max(), 0))
-    found = [(Suspect("decision", "the bias, or the comparison of the score with 0"), exposed)]
-    found += [each for c in range(len(design.channels)) for each in _thresholds(design, c, codes, wrong, True)]
+    found = [each for c in range(len(design.channels)) for each in _thresholds(design, c, codes, wrong, True)]
     found += _entries(design, right.symbols, wrong, exposed)
+    found.append((Suspect("decision", "the bias, or the comparison of the score with 0"), exposed))
     return wrong, [(replace(s, text=f"{s.text}, in {design.name}_decide alone"), struck) for s, struck in found]
 
 
 def diagnose(design: Design, codes: Ints, right: Answers, actual: Answers) -> Suspect:
     """The vectors include right ones, which clear the innocent."""
     wrong, theories = _theories(design, codes, right, actual)
-    return max(theories, key=lambda theory: _fit(theory[1], wrong))[0]
+    fits = [_fit(struck, wrong) for _, struck in theories]
+    first, *equals = (suspect for (suspect, _), fit in zip(theories, fits, strict=True) if fit == max(fits))
+    return replace(first, text="; or else ".join(each.text for each in (first, *equals[:2])))

@@ -30,6 +30,10 @@ class Command(IntEnum):
     GOODBYE = 2
     VECTORS = 3
     CYCLES = 4
+    SAMPLE = 5
+    STATUS = 6
+    READ = 7
+    WRITE = 8
 
 
 @dataclass(frozen=True)

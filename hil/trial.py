@@ -2,88 +2,40 @@
 
 import logging
 import shlex
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property
 
-from phiq.core.design import Design, Ints
+from phiq.core.calibration import UNIT_PATTERN, calibrated, load_calibration
+from phiq.core.design import Design
 from phiq.core.errors import DeviceError
-from phiq.core.files import StrPath
-from phiq.firmware.build import Build, build
-from phiq.firmware.pio import Toolchain
-from phiq.firmware.project import Project
-from phiq.hil.baseline import Baseline, Replayed
+from phiq.core.setup import Budget
+from phiq.core.slots import Slot
+from phiq.firmware.build import Build
+from phiq.firmware.project import UNITS
+from phiq.hil import store
+from phiq.hil.baseline import Baseline
 from phiq.hil.check import EXAMPLES, Checker, Mismatch
-from phiq.hil.contexts import Contexts
 from phiq.hil.coverage import Tally
 from phiq.hil.device import UNCOUNTED, Device, Timing
 from phiq.hil.junit import Case
-from phiq.hil.link import Link, open_link
-from phiq.hil.session import REFLASH, open_session
+from phiq.hil.plan import Plan
+from phiq.hil.target import Target
 from phiq.hil.verdict import Cycles, Verdict
-from phiq.hil.virtual import check_emulated, device_command, start_device
 
 logger = logging.getLogger(__name__)
 
 
-class Target:
-    """A project's firmware: on the board at `port`, or else rebuilt and run on its emulator."""
-
-    def __init__(self, project: Project, port: str | None, toolchain: Toolchain | None) -> None:
-        self.project, self.port, self._toolchain = project, port, toolchain
-        board = project.board
-        self.name = port or ("the host process" if board.emulator == "host" else f"the emulated {board.name}")
-        self.design = project.design
-        self.link: Link | None = None
-        self._cancelled = threading.Event()
-
-    def cancel(self) -> None:
-        """From another thread, end whatever is using it."""
-        self._cancelled.set()
-
-    @cached_property
-    def built(self) -> Build:
-        return build(self.project, self._toolchain)
-
-    @contextmanager
-    def connect(self) -> Iterator[Device]:
-        board = self.project.board
-        remedy = REFLASH if self.port else f"run `phiq generate` again on {self.project.directory}"
-        with self._open() as self.link:
-            self.link.cancelled = self._cancelled
-            with open_session(self.link) as session:
-                if (said := session.identity.board) != board.name:
-                    logger.warning(f"the project is for {board.name}, but {self.name} says it is {said}")
-                yield Device(session, self.design, remedy)
-
-    def _open(self) -> AbstractContextManager[Link]:
-        board = self.project.board
-        if self.port is not None:
-            return open_link(self.port, board.baud)
-        check_emulated(board)
-        return start_device(device_command(board, self.built.elf), board.baud, self.name)
-
-
 class Trial:
-    def __init__(
-        self,
-        target: Target,
-        sources: Mapping[str, Ints],
-        contexts: Contexts,
-        seed: int,
-        logs: Sequence[StrPath],
-        replayed: Replayed | None,
-        expected: Baseline | None = None,
-    ) -> None:
-        self.target, self.sources, self.contexts = target, sources, contexts
-        self.logs, self.replayed, self.expected = logs, replayed, expected
-        self.checker = Checker(target.design, seed)
+    def __init__(self, target: Target, plan: Plan) -> None:
+        self.target, self.plan = target, plan
         self.device: Device | None = None
+        self.stored: store.Stored | None = None
+        self.slot: Slot | None = None
+        self._built: Build | None = None
         self.fault: str | None = f"{target.name}: interrupted, so there is no verdict"
+        self._prepare(target.design)
 
-    def on(self, target: Target) -> "Trial":
-        return Trial(target, self.sources, self.contexts, self.checker.seed, self.logs, self.replayed, self.expected)
+    def _prepare(self, design: Design) -> None:
+        self.sources, self.contexts = self.plan.sources(design)
+        self.checker = Checker(design, self.plan.seed)
 
     @property
     def design(self) -> Design:
@@ -92,19 +44,33 @@ class Trial:
     def run(self) -> None:
         """Trouble with the link ends it, and is left in `fault`."""
         try:
-            if self.expected:
-                _ = self.target.built  # for its sizes
+            if self.plan.baseline or self.design.setup.budget.replace(cycles=None) != Budget():
+                self._built = self.target.built  # for its sizes, even if the device is at a port
             with self.target.connect() as device:
                 self.run_on(device)
+            if self.slot:
+                self._compare_with_record(self.slot)
         except DeviceError as error:
             self.fault = str(error)
 
     def run_on(self, device: Device) -> None:
         self.device = device
+        if self.target.project.manifest.calibration:
+            self.stored = store.status(device)
+            if slot := store.active_slot(device, self.stored):
+                self._prepare(calibrated(device.design, slot.placed))
+                self.slot = slot
         logger.info(f"Checking {sum(map(len, self.sources.values())):,} vectors on {device.name}")
         for source, codes in self.sources.items():
             self.checker.check(device, source, codes)
         self.fault = None
+
+    def _compare_with_record(self, slot: Slot) -> None:
+        path = self.target.project.directory / UNITS / f"{slot.unit}.json"
+        if UNIT_PATTERN.fullmatch(slot.unit) and path.is_file():
+            filed = [(each.thresholds, each.falling) for each in load_calibration(path).channels]
+            if filed != [(each.thresholds, each.falling) for each in slot.placed]:
+                logger.warning(f"{self.target.name} holds another calibration than the one in {path}")
 
     @property
     def cycles(self) -> Cycles | None:
@@ -120,11 +86,11 @@ class Trial:
     def baseline(self, built: Build | None) -> Baseline:
         return Baseline(
             board=self.target.project.board.name,
-            design_hash=self.design.hash,
+            design_hash=self.target.design.hash,
             flash_bytes=built and built.flash_bytes,
             ram_bytes=built and built.ram_bytes,
             worst_cycles=self.cycles and self.cycles.worst,
-            logs=self.replayed,
+            logs=self.plan.replayed,
         )
 
     def verdict(self) -> Verdict:
@@ -136,23 +102,24 @@ class Trial:
             worst = UNCOUNTED  # or more
         elif budget.cycles is not None and worst is None and not self.fault:
             logger.warning(f"the budget for cycles was not checked, for {target.name} cannot count them")
-        compared = self.expected if not self.fault else None
+        compared = self.plan.baseline if not self.fault else None
         return Verdict(
             vectors=sum(outcome.vectors for outcome in outcomes),
             mismatches=sum(outcome.mismatches for outcome in outcomes),
             device="port" if target.port else "host" if target.project.board.emulator == "host" else "emulator",
             board=device.session.identity.board if device else target.project.board.name,
             unit=device.session.identity.unit if device else "",
-            design_hash=self.design.hash,
+            design_hash=self.target.design.hash,
             log_rows=len(sent.get("logs", ())),
             resent_frames=device.session.resent if device else 0,
             resets=device.resets if device else 0,
             cycles=self.cycles,
+            calibration=str(self.stored) if self.stored else None,
             first_mismatches=examples,
             suspect=self.checker.suspect,
             replay=self._replay(examples[0]) if examples else None,
-            over_budget=budget.exceeded(cycles=worst),
-            regressions=compared.regressions(self.baseline(target.built)) if compared else (),
+            over_budget=(self._built.over_budget if self._built else ()) + budget.exceeded(cycles=worst),
+            regressions=compared.regressions(self.baseline(self._built)) if compared else (),
             faults=(self.fault,) if self.fault else (),
             coverage=tally.coverage(sent, self.contexts),
             unreached=tally.unreached,
@@ -172,10 +139,10 @@ class Trial:
                 cases.append(Case(outcome.source, "failure", message, "\n".join(map(str, lines))))
             elif outcome.finished:
                 cases.append(Case(outcome.source))
-        budgeted = self.design.setup.budget.cycles is not None and (verdict.cycles or verdict.over_budget)
+        budgeted = self.design.setup.budget != Budget() and (not self.fault or verdict.over_budget)
         for name, asked, found in (
             ("budget", budgeted, verdict.over_budget),
-            ("baseline", self.expected and not self.fault, verdict.regressions),
+            ("baseline", self.plan.baseline and not self.fault, verdict.regressions),
         ):
             if asked:
                 cases.append(Case(name, "failure", found[0], "\n".join(found)) if found else Case(name))
@@ -190,5 +157,5 @@ class Trial:
         ]
         if not self.design.stateful:
             return shlex.join([*words, f"--vector={','.join(map(str, mismatch.codes.values()))}"])
-        logs = [word for log in self.logs for word in ("--data", str(log))] * (mismatch.source == "logs")
+        logs = [word for log in self.plan.logs for word in ("--data", str(log))] * (mismatch.source == "logs")
         return shlex.join([*words, "--only", mismatch.source, "--seed", str(self.checker.seed), *logs])

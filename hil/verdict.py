@@ -32,6 +32,8 @@ class Verdict:
     resent_frames: int
     resets: int
     cycles: Cycles | None
+    calibration: str | None
+    """Which record the device uses, or why none. None if the project has no calibration."""
     first_mismatches: tuple[Mismatch, ...]
     suspect: Suspect | None
     replay: str | None

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -59,14 +59,16 @@ def device_command(board: Board, elf: Path) -> list[str]:
 
 
 @contextmanager
-def start_device(command: Sequence[str], baud: int, name: str) -> Iterator[Link]:
+def start_device(
+    command: Sequence[str], baud: int, name: str, environment: Mapping[str, str] | None = None
+) -> Iterator[Link]:
     """Run `command` behind a pseudo-terminal. It ends when we do, however we end."""
     with ExitStack() as stack:
         complaints = stack.enter_context(tempfile.TemporaryFile())
         device_end, host_end = os.openpty()
         try:
             link = stack.enter_context(open_link(os.ttyname(host_end), baud, name))
-            process = subprocess.Popen(command, stdin=device_end, stdout=device_end, stderr=complaints)
+            process = subprocess.Popen(command, stdin=device_end, stdout=device_end, stderr=complaints, env=environment)
         except OSError as error:
             raise DeviceError(f"{name}: cannot start {command[0]} ({error.strerror})") from error
         finally:

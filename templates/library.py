@@ -4,15 +4,17 @@ import json
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 
+from phiq.core import slots
 from phiq.core.design import CERTAIN, Channel, Design
 from phiq.core.integers import narrowest
 from phiq.core.reference import INCREMENT, MULTIPLIER
 from phiq.templates.ctext import factor, literal
 from phiq.templates.names import channel_macros
+from phiq.templates.options import Options
 from phiq.templates.render import render
-from phiq.templates.styles import Compact, Fast
+from phiq.templates.styles import Calibrated, Compact, Fast, Style
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Described:
 
     @property
     def example(self) -> str:
-        return literal(self.channel.edges[len(self.channel.thresholds)])
+        return repr(float(self.channel.scale.show(self.channel.edges[len(self.channel.thresholds)])))
 
     @property
     def scale(self) -> str:
@@ -42,7 +44,7 @@ class Described:
         for symbol, (low, high) in zip(self.channel.symbols, pairwise(edges), strict=True):
             codes = f"{scale.low if low is None else low} to {scale.high if high is None else high - 1}"
             words = ("from", "below") if scale.gain > 0 else ("up to", "above")
-            ends = [f"{w} {scale.reading(t):.10g}" for w, t in zip(words, (low, high), strict=True) if t is not None]
+            ends = [f"{w} {scale.show(t)}" for w, t in zip(words, (low, high), strict=True) if t is not None]
             readings = f"{', '.join(ends)} {self.channel.unit}".strip() if ends else "any reading"
             lines.append(f"symbol {symbol}: codes {codes} ({readings})")
         if dither := self.channel.dither:
@@ -56,18 +58,27 @@ class Described:
         return [f">= {literal(t)}" for t in thresholds[:k][-1:]] + [f"< {literal(t)}" for t in thresholds[k:][:1]]
 
 
-def describe(design: Design) -> dict[str, Any]:
+def describe(design: Design, options: Options) -> dict[str, Any]:
     """What every template of C knows of a design."""
     macros, upper = channel_macros(design), design.name.upper()
     channels = [Described(c, macro, f"{upper}_CH_{macro}") for c, macro in zip(design.channels, macros, strict=True)]
-    return {"design": design, "name": design.name, "NAME": upper, "channels": channels, "version": version("phiq")}
+    return vars(options) | {
+        "design": design,
+        "name": design.name,
+        "NAME": upper,
+        "channels": channels,
+        "version": version("phiq"),
+        "stepped": design.stateful or options.calibration,
+    }
 
 
-def choose_style(design: Design, optimize: Literal["speed", "size"]) -> Fast | Compact:
-    return (Fast if optimize == "speed" else Compact)(design, channel_macros(design))
+def choose_style(design: Design, options: Options) -> Style:
+    return (Calibrated if options.calibration else Fast if options.optimize == "speed" else Compact)(
+        design, channel_macros(design)
+    )
 
 
-def render_packaging(design: Design) -> dict[str, str]:
+def render_packaging(design: Design, options: Options) -> dict[str, str]:
     """What makes the folder a library for PlatformIO and for the Arduino IDE."""
     name, summary = design.name, f"The decision code of phiq design {design.hash}."
     common = {"name": name, "version": "1.0.0"}
@@ -85,17 +96,18 @@ def render_packaging(design: Design) -> dict[str, str]:
     return {
         "library.json": json.dumps(manifest, indent=2) + "\n",
         "library.properties": "".join(f"{key}={value}\n" for key, value in properties.items()),
-        "examples/Decide/Decide.ino": render("example.ino.j2", **describe(design)),
+        "examples/Decide/Decide.ino": render("example.ino.j2", **describe(design, options)),
     }
 
 
-def render_library(design: Design, optimize: Literal["speed", "size"]) -> dict[str, str]:
+def render_library(design: Design, options: Options) -> dict[str, str]:
     """Each file's text, by its name."""
-    context = describe(design) | {
-        "optimize": optimize,
+    context = describe(design, options) | {
+        "slots": slots,
+        "clamp": (literal(design.code_type.low), literal(design.code_type.high)),
         "multiplier": MULTIPLIER,
         "increment": INCREMENT,
         "history": narrowest(0, (1 << design.debounce.window) - 1) if design.debounce else None,
-        "style": choose_style(design, optimize),
+        "style": choose_style(design, options),
     }
     return {f"{design.name}.{kind}": render(f"library.{kind}.j2", **context) for kind in "hc"}

@@ -4,17 +4,19 @@ import math
 from importlib.resources import files
 from typing import NamedTuple
 
+from phiq.core import slots
 from phiq.core.design import Channel, Design
 from phiq.core.errors import InputError
 from phiq.core.sheets import csv_cell
 from phiq.firmware.boards import Board
 from phiq.templates.ctext import string
 from phiq.templates.library import describe
+from phiq.templates.options import Options
 from phiq.templates.render import render
 
 # Bytes of vectors a frame. With 40, four fifths of the line carries them, and an Uno has RAM to spare.
 BATCH_BYTES, ROOMY_BATCH_BYTES = 40, 80
-HELLO_BYTES = 8
+HELLO_BYTES, WRITE_BYTES = 8, 19
 IDENTITY_BYTES = 17 + 16  # with the longest name of a unit
 UNSTATED_RANGE = 32767
 
@@ -29,6 +31,13 @@ def _alarm(design: Design, board: Board) -> Alarm:
     stated = design.setup.alarm_pin or board.pins.alarm
     name = stated.removeprefix("!")
     absent = name.lower() == "none" or not board.is_chip
+    taken: dict[str, str] = {}
+    for channel in (channel for channel in design.channels if channel.pin and board.is_chip):
+        assert channel.pin
+        other = taken.setdefault(board.pins.input(channel.pin, board.name), channel.name)
+        if other != channel.name or (not absent and board.pins.clash(name, channel.pin, board.name)):
+            rival = f"the alarm's pin {name}" if other == channel.name else f"{other}'s"
+            raise InputError(f"{channel.name}'s pin {channel.pin} is also {rival}; move one of them in the spec")
     return Alarm(name, None if absent else board.pins.output(name, board.name), stated != name)
 
 
@@ -51,25 +60,32 @@ def _input(channel: Channel, place: int, board: Board) -> str:
     )
 
 
-def render_node(design: Design, board: Board) -> dict[str, str]:
+def render_node(design: Design, board: Board, options: Options) -> dict[str, str]:
     """Each file's text, by its path in the project."""
     channels, suffix = len(design.channels), "cpp" if board.framework else "c"
     vector, answer = channels * design.code_type.size, channels + design.score_type.size + 1
     roomy = not board.framework and not 0 < board.ram_bytes <= 2048
     batch = math.ceil((ROOMY_BATCH_BYTES if roomy else BATCH_BYTES) / max(vector, answer))
+    if options.calibration and 0 < board.slot_bytes < (size := slots.slot_size(design)):
+        raise InputError(
+            f"a calibration of this design takes {size:,} B, and {board.name} has {board.slot_bytes:,} B for one; "
+            "design again with fewer --bits or --channels"
+        )
     wired = [channel for channel in design.channels if channel.pin]
-    context = describe(design) | {
+    context = describe(design, options) | {
         "board": board,
         "suffix": suffix,
+        "states": map(string, slots.STATES),
         "alarm": _alarm(design, board),
         "inputs": {channel.name: _input(channel, place, board) for place, channel in enumerate(wired)},
         "header": map(string, ["\r\n", *(csv_cell(f"code_{c.name}") + "," for c in design.channels), "decision\r\n"]),
-        "request_payload": max(batch * vector, HELLO_BYTES),
+        "request_payload": max(batch * vector, WRITE_BYTES if options.calibration else HELLO_BYTES),
         "reply_payload": max(batch * answer, IDENTITY_BYTES + len(board.name)),
     }
     rendered = {f"src/main.{suffix}": "main.c", f"src/sensors.{suffix}": "sensors.c"}
     rendered |= {"src/phiq_node.h": "node.h", "src/hil.c": "hil.c"} | ({"chip.ld": "chip.ld"} if board.origins else {})
-    copied = {f"src/{name}": f"ports/{name}" for name in (*board.port, "phiq_port.h")}
+    store = [f"store_{board.store}.c"] * options.calibration
+    copied = {f"src/{name}": f"ports/{name}" for name in (*board.port, *store, "phiq_port.h")}
     copied |= {f"lib/phiq_agent/{name}": f"agent/{name}" for name in ("phiq_agent.h", "phiq_agent.c", "phiq_cycles.h")}
     firmware = files("phiq.firmware")
     return {path: render(f"{template}.j2", **context) for path, template in rendered.items()} | {

@@ -1,7 +1,6 @@
 """A whole PlatformIO project: the design's library, the node around it and platformio.ini."""
 
 import re
-from typing import Literal
 
 from phiq.core.design import Design
 from phiq.core.errors import InputError
@@ -9,6 +8,7 @@ from phiq.firmware.boards import Board
 from phiq.firmware.project import INI_FILE
 from phiq.templates.library import render_library, render_packaging
 from phiq.templates.node import render_node
+from phiq.templates.options import Options
 from phiq.templates.render import render
 
 # The library's folder is searched before the compiler's, so NAME.h would hide any of these.
@@ -21,15 +21,13 @@ HEADERS = """
 WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
 
-def render_project(design: Design, board: Board, optimize: Literal["speed", "size"]) -> dict[str, str]:
+def render_project(design: Design, board: Board, options: Options) -> dict[str, str]:
     """Each file's text, by its path in the project."""
-    if optimize not in ("speed", "size"):
-        raise InputError(f"cannot optimize for {optimize!r}; choose speed or size")
     check_name(design.name)
-    texts = render_library(design, optimize) | render_packaging(design)
+    texts = render_library(design, options) | render_packaging(design, options)
     library = {f"lib/{design.name}/{file}": text for file, text in texts.items()}
     # The settings say nothing of the design, so a user's edits to them outlive a redesign.
-    return {INI_FILE: render("platformio.ini.j2", board=board), **library, **render_node(design, board)}
+    return {INI_FILE: render("platformio.ini.j2", board=board), **library, **render_node(design, board, options)}
 
 
 def check_name(name: str) -> None:

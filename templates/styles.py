@@ -128,3 +128,25 @@ class Compact(Style):
     def decision_symbols(self) -> list[str]:
         alone = self.points and not self.design.stateful
         return [*super().decision_symbols[: 1 if alone else None], f"{self.design.name}_intervals"]
+
+
+class Calibrated(Style):
+    """The thresholds are in the caller's state, so there is only one way to write it."""
+
+    def __init__(self, design: Design, macros: Sequence[str]) -> None:
+        super().__init__(design, macros)
+        name, channels = design.name, design.channels
+        thresholds = [t for c in channels for t in c.thresholds]
+        self.total = len(thresholds)
+        self.nominal = Array.of(f"{name}_nominal", thresholds, "The design's own thresholds", design.code_type)
+        self.counts = Array.of(f"{name}_counts", [len(c.thresholds) for c in channels], "How many each channel has")
+        self.symbols = Array.of(f"{name}_symbols", [z for c in channels for z in c.symbols], "Each interval's symbol")
+
+    @property
+    def arrays(self) -> list[Array]:
+        return [self.nominal, self.counts, self.symbols, *self.tables]
+
+    @property
+    def decision_symbols(self) -> list[str]:
+        calls = ("step", "init", "quantize", "score", "load", "check", "get")
+        return [f"{self.design.name}_{call}" for call in calls] + [array.name for array in self.arrays]

@@ -6,6 +6,7 @@
 #include "../hil/avr_runner.c"
 #undef main
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -59,6 +60,7 @@ int main(int argc, char **argv)
     avr_t *const chip = start_chip(argv[1], argv[2], argv[3]);
     const int control = atoi(argv[4]);
     bool booting = false;
+    fcntl(fileno(line.to_host), F_SETFL, O_NONBLOCK); /* a board prints whether or not anyone listens */
     chip->vcc = chip->avcc = chip->aref = 5000;
     chip->sleep = count_sleep;
     avr_register_io_write(chip, EECR, eeprom_written, NULL);

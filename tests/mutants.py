@@ -148,9 +148,13 @@ class Laboratory:
         self._cc("-O1", "oracle.o", "old.o", "new.c", "-o", "oracle")
         return subprocess.run([self.folder / "oracle"]).returncode != 0
 
-    def verdict(self, patch):
-        """The default run. It is built with the C compiler directly, since PlatformIO takes a second to start."""
+    def caught(self, patch):
+        """By the default run. It is built with the C compiler directly, since PlatformIO takes a second to start."""
         sources = ["src/main.c", "src/hil.c", "lib/mote/mote.c", "host.o", "sensors.o", "phiq_agent.o"]
         self._cc("-Ilib/mote", "-Ilib/phiq_agent", *sources, "-o", "node")
-        patch.setattr("phiq.hil.trial.Target._open", lambda _: start_device([self.folder / "node"], 115200, "mutant"))
-        return phiq.verify(self.folder)
+        patch.setattr("phiq.hil.target.Target._open", lambda _: start_device([self.folder / "node"], 115200, "mutant"))
+        try:
+            return phiq.verify(self.folder).mismatches > 0
+        except phiq.DeviceError as error:
+            assert "the firmware stopped" in str(error)
+            return True

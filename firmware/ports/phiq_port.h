@@ -40,6 +40,10 @@ bool phiq_port_adc(uint8_t input, uint16_t *code);
 /* Makes the pin an output at this level. */
 void phiq_port_output(uint8_t pin, bool high);
 
+/* Two slots that outlast a reset, in a project with calibration. Writes go in order, and start at offset 0. */
+uint8_t phiq_store_read(uint8_t slot, uint16_t offset);
+void phiq_store_write(uint8_t slot, uint16_t offset, const uint8_t word[4]);
+
 #ifdef __cplusplus
 }
 #endif

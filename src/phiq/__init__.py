@@ -4,6 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from phiq.api.bench import monitor as monitor
+    from phiq.api.bench import record as record
+    from phiq.api.calibrating import calibrate as calibrate
+    from phiq.api.calibrating import fleet as fleet
     from phiq.api.comparing import compare as compare
     from phiq.api.designing import design as design
     from phiq.api.estimator import PhiqClassifier as PhiqClassifier
@@ -18,6 +22,7 @@ if TYPE_CHECKING:
     from phiq.api.mote import connect as connect
     from phiq.api.pipeline import demo as demo
     from phiq.api.pipeline import run as run
+    from phiq.api.reporting import report as report
     from phiq.core.design import Design as Design
     from phiq.core.designfile import load_design as load_design
     from phiq.core.designfile import save_design as save_design
@@ -29,6 +34,8 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that a build never pays for the designer's libraries.
 _HOMES = {
+    "api.bench": ["record", "monitor"],
+    "api.calibrating": ["calibrate", "fleet"],
     "api.comparing": ["compare"],
     "api.designing": ["design"],
     "api.estimator": ["PhiqClassifier"],
@@ -38,6 +45,7 @@ _HOMES = {
     "api.machine": ["boards", "doctor"],
     "api.mote": ["connect"],
     "api.pipeline": ["run", "demo"],
+    "api.reporting": ["report"],
     "core.design": ["Design"],
     "core.designfile": ["load_design", "save_design"],
     "core.errors": ["PhiqError", "InputError", "DeviceError"],

@@ -163,3 +163,13 @@ def test_public_logs_read_as_published(files, options, shape, share):
     log = read_training(sorted(DATA.glob(files)), **options)
     assert log.readings.shape == shape
     assert log.positive.mean() == pytest.approx(share, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    "line", ["heat:{},smoke:{},state:{}", "heat={} smoke={} state={}", "heat: {}\tsmoke: {}\tstate: {}"]
+)
+def test_named_cells_are_read_as_columns(tmp_path, line):
+    rows = [(640, -3.5, "fire"), (12, 7, "calm"), (500, 1, "fire"), (3, 9, "calm")] * 3
+    (tmp_path / "log.txt").write_text("booting\n" + "".join(line.format(*row) + "\n" for row in rows))
+    log = read_training([tmp_path / "log.txt"], label="state", positive=["fire"])
+    assert (log.names, log.readings.tolist()) == (("heat", "smoke"), [list(row[:2]) for row in rows])

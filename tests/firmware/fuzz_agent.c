@@ -12,6 +12,10 @@ int phiq_port_receive(void) { return taken < filled ? line[taken++] : -1; }
 void phiq_port_send(uint8_t byte) { (void)byte; }
 bool phiq_read(uint8_t channel, phiq_code_t *code) { *code = channel; return channel != 1; }
 
+static uint8_t slots[2][MOTE_RECORD_SIZE];
+uint8_t phiq_store_read(uint8_t slot, uint16_t offset) { return slots[slot][offset]; }
+void phiq_store_write(uint8_t slot, uint16_t offset, const uint8_t word[4]) { memcpy(&slots[slot][offset], word, 4); }
+
 static void frame(const uint8_t *data, size_t size)
 {
     uint8_t body[260];

@@ -11,7 +11,7 @@ from support import CODE_TYPES, ROOT, random_design
 
 def test_the_agent_survives_fuzzing(tmp_path):
     design = random_design(5, CODE_TYPES[3], "pairs").replace(debounce=Debounce(needed=2, window=3))
-    phiq.generate(design, tmp_path)
+    phiq.generate(design, tmp_path, calibration=True)
     sources = [ROOT / "tests" / "firmware" / "fuzz_agent.c", "src/hil.c", *tmp_path.glob("lib/*/*.c")]
     flags = ["-g", "-O1", "-Wall", "-Werror", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
     subprocess.run(["clang", *flags, "-Isrc", "-Ilib/mote", "-Ilib/phiq_agent", *sources], cwd=tmp_path, check=True)

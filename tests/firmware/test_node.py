@@ -32,7 +32,7 @@ def line_with(port, start):
     ("target", "second", "alarm", "address", "bit"),
     [
         ({"board": "uno"}, 1, None, 0x25, 5),
-        ({"board": "uno", "framework": "arduino"}, 1, "7", 0x2B, 7),
+        ({"board": "uno", "framework": "arduino"}, 1, "D7", 0x2B, 7),
         ({"board": "mega"}, 5, "D8", 0x102, 5),
         ({"board": "iris"}, 7, "!PA1", 0x22, 1),
     ],
@@ -123,6 +123,12 @@ def test_a_pin_needs_the_adcs_own_codes(tmp_path, column, scale, stated, board, 
     assert not cause or (cause in done.err and not (tmp_path / "out").exists())
 
 
+@pytest.mark.parametrize(("second", "alarm"), [("0", None), ("A1", "!PC1")])
+def test_one_pin_cannot_have_two_uses(tmp_path, second, alarm):
+    with pytest.raises(phiq.InputError, match="is also"):
+        phiq.generate(wired_design("A0", second, setup=Setup(alarm_pin=alarm)), tmp_path, board="uno")
+
+
 def test_budgets_fail_their_step_and_only_when_exceeded(tmp_path):
     phiq.save_design(random_design(7, fusion="pairs"), tmp_path / "d.json")
 
@@ -140,7 +146,7 @@ def test_budgets_fail_their_step_and_only_when_exceeded(tmp_path):
     }
     assert [done.code for done in with_budget(**exact)] == [0, 0]
     over = with_budget(**{key: limit - 1 for key, limit in exact.items()})
-    assert [(done.code, len(json.loads(done.out)["over_budget"])) for done in over] == [(1, 3), (1, 1)]
+    assert [(done.code, len(json.loads(done.out)["over_budget"])) for done in over] == [(1, 3), (1, 4)]
 
 
 def test_cycles_are_exact(tmp_path):

@@ -24,7 +24,7 @@ def test_just_the_mutants_that_behave_differently_are_caught(tmp_path, monkeypat
         for mutant in rng.sample(some, min(len(some), 4 if kind in ("threshold", "entry") else 1)):
             lab.apply(mutant)
             differs = lab.differs()
-            assert (lab.verdict(monkeypatch).mismatches > 0) == differs, mutant
+            assert lab.caught(monkeypatch) == differs, mutant
             caught += differs
     assert caught >= 5
 

@@ -87,7 +87,7 @@ def test_a_rig_is_reached_by_rfc2217(project, rig):
 
 @pytest.mark.parametrize("where", ["found", "boards", "port"])
 def test_one_pytest_test_runs_anywhere(pytester, rig, where):
-    phiq.generate(wired_design(None, None, debounce=Debounce(needed=2, window=3)), pytester.path / "out")
+    phiq.generate(wired_design(debounce=Debounce(needed=2, window=3)), pytester.path / "out")
     pytester.makepyfile(
         """
         import pytest

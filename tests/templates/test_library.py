@@ -10,6 +10,7 @@ from phiq.core import reference
 from phiq.core.design import Channel, Debounce, Design, Dither, Labels, Scale, Table
 from phiq.templates.library import render_library
 from phiq.templates.names import channel_macros
+from phiq.templates.options import Options
 from support import CODE_TYPES, FUSIONS, random_design, wired_design
 
 STYLES = ["speed", "size"]
@@ -45,7 +46,7 @@ NAMES = ["CO2 (ppm)", "a-b", "a_b", "2nd", "int", "ADC", "°C", "x*/y", "温度"
 
 def write(folder, designs, style):
     for design in designs:
-        for name, text in render_library(design, style).items():
+        for name, text in render_library(design, Options(style)).items():
             (folder / name).write_text(text)
     return [f"{design.name}.c" for design in designs]
 
@@ -144,7 +145,7 @@ def test_channel_macros_are_legal_distinct_and_independent_of_order():
 def test_the_header_gives_index_scale_and_meaning():
     scale = Scale(gain=100, offset=-2.5, low=-32768, high=32767)
     heat = Channel(name="Heat", unit="°C", scale=scale, thresholds=[2318], symbols=[0, 1])
-    header = render_library(Design(name="room", channels=[heat], bias=0, tables=[]), "speed")["room.h"]
+    header = render_library(Design(name="room", channels=[heat], bias=0, tables=[]), Options("speed"))["room.h"]
     for line in ("#define ROOM_CH_HEAT 0", "#define ROOM_HEAT_SCALE 100", "#define ROOM_HEAT_OFFSET (-2.5)"):
         assert f"{line}\n" in header
     assert "symbol 1: codes 2318 to 32767 (from 23.205 °C)" in header

@@ -3,22 +3,21 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from phiq.api.evaluation import read_codes
 from phiq.core import reference
-from phiq.core.design import Design, Ints
+from phiq.core.design import Design
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.files import StrPath, as_paths, refuse_overwrite, write_text
 from phiq.firmware.pio import Toolchain
-from phiq.firmware.project import DESIGN_FILE, open_project
-from phiq.hil import vectors as making
+from phiq.firmware.project import DESIGN_FILE, keep_result, open_project
 from phiq.hil.baseline import Replayed, load_baseline
-from phiq.hil.contexts import find_contexts
 from phiq.hil.junit import Case, junit_text
-from phiq.hil.trial import Target, Trial
+from phiq.hil.plan import Plan
+from phiq.hil.target import Target
+from phiq.hil.trial import Trial
 from phiq.hil.verdict import Verdict as Verdict
 from phiq.hil.verdict import combined
 
@@ -43,73 +42,40 @@ def verify(
     With no `port`, the project is rebuilt as it stands and run on its board's emulator. Several ports run at once.
     Wrong firmware is a result, with `passed` false. Trouble with a link, where that is all, raises DeviceError.
     """
-    project, logs = open_project(Path(directory)), as_paths(data)
+    logs = as_paths(data)
+    for output in filter(None, (junit, transcript)):
+        refuse_overwrite(output, [*logs, Path(directory, DESIGN_FILE), *filter(None, [baseline])])
+    if junit is not None:  # or, if this run is refused or killed, CI would read the last one's pass
+        write_text(junit, junit_text({"phiq": [Case("run", "error", "it did not finish")]}))
+    project = open_project(directory)
     ports: list[str | None] = [port] if port is None or isinstance(port, str) else [*dict.fromkeys(port)] or [None]
     if update_baseline and baseline is None:
         raise InputError("--update-baseline needs --baseline FILE, to write it to")
     if baseline is not None and (only or len(vectors)):
         raise InputError("a baseline is for a whole run; leave out --only and --vector")
-    for output in filter(None, (junit, transcript)):
-        refuse_overwrite(output, [*logs, Path(directory, DESIGN_FILE), *filter(None, [baseline])])
-    first = plan(Target(project, ports[0], toolchain), logs, exhaustive, seed, only, vectors, baseline is not None)
+    plan = with_logs(Plan(exhaustive, seed, only, vectors, logs), project.design, labelled=baseline is not None)
     if baseline is not None and (not update_baseline or Path(baseline).exists()):
         recorded = load_baseline(baseline)  # even if only to refuse to overwrite some other file
         if not update_baseline:
-            recorded.check_comparable(first.baseline(None), baseline)
-            first.expected = recorded
-    trials = {port or "": first.on(Target(project, port, toolchain)) for port in ports}
+            recorded.check_comparable(project.board.name, plan.replayed, baseline)
+            plan = replace(plan, baseline=recorded)
+    trials = {port or "": Trial(Target(project, port, toolchain), plan) for port in ports}
     verdict = _conclude(trials, junit, transcript or Path(directory, ".pio", "hil-transcript.txt"), bool(transcript))
+    if plan.whole:
+        keep_result(project, "hil", verdict)
     if baseline is not None and update_baseline and verdict.passed:
         trial = next(iter(trials.values()))
         trial.baseline(trial.target.built).save(baseline)
     return verdict
 
 
-def plan(
-    target: Target,
-    logs: Sequence[StrPath] = (),
-    exhaustive: bool = False,
-    seed: int = 0,
-    only: str | None = None,
-    vectors: Sequence[Sequence[int]] = (),
-    labelled: bool = False,
-) -> Trial:
+def with_logs(plan: Plan, design: Design, *, labelled: bool = False) -> Plan:
     """`labelled` asks for the logs' labels, if they have any."""
-    design = target.design
-    if only not in (None, *making.SOURCES) or (only == "logs" and not logs):
-        raise InputError(f"--only takes one of {', '.join(making.SOURCES)}; and logs needs --data")
-    if not 0 <= seed < 1 << 32:
-        raise InputError(f"the seed is {seed}; choose one from 0 to {(1 << 32) - 1}")
-    contexts = find_contexts(design)
-    sources = {
-        "edges": making.edges(design, contexts),
-        "entries": making.entries(design, contexts),
-        "scores": making.scores(design, contexts),
-        "signals": making.signals(design, contexts, seed),
-    }
-    if exhaustive or only == "exhaustive":
-        sources["exhaustive"] = making.exhaustive(design, contexts)
-    replayed = None
-    if logs:
-        log, sources["logs"] = read_codes(design, logs, labelled=None if labelled else False)
-        replayed = Replayed.of(reference.answer(design, sources["logs"], seed).decision, log.positive)
-    if len(vectors):
-        sources = {"given": _given(design, vectors)}
-    sources = {name: codes for name, codes in sources.items() if len(codes) and (len(vectors) or only in (None, name))}
-    if not sources:
-        raise InputError(f"this design has no vectors of the kind {only}; leave out --only")
-    return Trial(target, sources, contexts, seed, logs, replayed)
-
-
-def _given(design: Design, vectors: Sequence[Sequence[int]]) -> Ints:
-    kind = design.code_type
-    for vector in vectors:
-        if len(vector) != len(design.channels) or not kind.low <= min(vector) <= max(vector) <= kind.high:
-            raise InputError(
-                f"a vector is a code from {kind.low} to {kind.high} for each of "
-                f"{', '.join(channel.name for channel in design.channels)}; {','.join(map(str, vector))} is not"
-            )
-    return np.array(vectors, dtype=np.int64)
+    if not plan.logs:
+        return plan
+    log, codes = read_codes(design, plan.logs, labelled=None if labelled else False)
+    replayed = Replayed.of(reference.answer(design, codes, plan.seed).decision, log.positive)
+    return replace(plan, log_codes=codes, replayed=replayed)
 
 
 def _run_together(trials: Sequence[Trial]) -> None:
@@ -130,8 +96,6 @@ def _conclude(trials: dict[str, Trial], junit: StrPath | None, transcript: StrPa
         name: ".".join(filter(None, ["phiq", t.design.name, t.target.project.board.name, name * (len(trials) > 1)]))
         for name, t in trials.items()
     }
-    if junit is not None:  # or, if we are killed, CI would read the last run's pass
-        write_text(junit, junit_text({suite: [Case("device", "error", "did not finish")] for suite in suites.values()}))
     interruption = None
     try:
         _run_together(list(trials.values()))

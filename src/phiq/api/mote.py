@@ -6,14 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from phiq.api.hil import Verdict, plan
+from phiq.api.hil import Verdict, with_logs
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.firmware.pio import Toolchain
 from phiq.firmware.project import open_project
 from phiq.hil.check import Answer
 from phiq.hil.device import Device
-from phiq.hil.trial import Target
+from phiq.hil.plan import Plan
+from phiq.hil.target import Target
+from phiq.hil.trial import Trial
 
 
 class Mote:
@@ -28,6 +30,12 @@ class Mote:
         design, given = self.design, {name.casefold(): value for name, value in {**(readings or {}), **more}.items()}
         if absent := [c.name for c in design.channels if not np.isfinite(given.get(c.name.casefold(), np.nan))]:
             raise InputError(f"the design needs a reading for {', '.join(absent)}; give each by name")
+        known = {
+            name.casefold()
+            for name in (*(c.name for c in design.channels), *(design.made.unused if design.made else ()))
+        }
+        if strays := given.keys() - known:
+            raise InputError(f"the design's log had no channel {min(strays)}; check its spelling")
         codes = np.array([[channel.scale.codes(given[channel.name.casefold()]) for channel in design.channels]])
         return Answer.of(design, self._device.ask(codes), 0)
 
@@ -37,7 +45,7 @@ class Mote:
 
     def verify(self, data: StrPath | Sequence[StrPath] = (), *, exhaustive: bool = False, seed: int = 0) -> Verdict:
         """The checks of `phiq.verify`, on this device."""
-        trial = plan(self._target, as_paths(data), exhaustive, seed)
+        trial = Trial(self._target, with_logs(Plan(exhaustive, seed, logs=as_paths(data)), self.design))
         trial.run_on(self._device)
         self.reset()
         return trial.verdict()

@@ -12,6 +12,7 @@ import pandas as pd
 from phiq.api.designing import design
 from phiq.api.firmware import build, flash, generate
 from phiq.api.hil import Verdict, verify
+from phiq.api.reporting import is_report, report
 from phiq.core.design import Design
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, write_text
@@ -19,6 +20,7 @@ from phiq.firmware.arduino import choose_board
 from phiq.firmware.boards import find_board
 from phiq.firmware.build import Build
 from phiq.hil.virtual import check_emulated
+from phiq.templates.project import check_name
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +31,8 @@ class Run:
     design: Design
     build: Build
     hil: Verdict
+    report: Path | None
+    """None if a file of the user's own had its name."""
 
 
 def run(
@@ -38,26 +42,39 @@ def run(
     board: str = "host",
     framework: str | None = None,
     platform: str | None = None,
+    calibration: bool = False,
     port: str | None = None,
     optimize: Literal["speed", "size"] = "speed",
     toolchain: Literal["system", "platformio"] | None = None,
     **options: Any,
 ) -> Run:
-    """Design, generate, build, flash if given a port, and check the device on the logs' rows.
+    """Design, generate, build, flash if given a port, check the device on the logs' rows, and write a report.
 
     `options` are those of `design`.
     """
     target = choose_board(board, framework, platform)  # a misspelt board should not wait for the design
     if port is None:
         check_emulated(target)
+    if options.get("name"):
+        check_name(str(options["name"]))
     designed = design(logs, **options)
     generate(
-        designed, directory, board=board, optimize=optimize, framework=framework, platform=framework and target.platform
+        designed,
+        directory,
+        board=board,
+        optimize=optimize,
+        framework=framework,
+        platform=framework and target.platform,
+        calibration=calibration,
     )
     flashing = port and target.is_chip
     built = flash(directory, port, toolchain=toolchain) if flashing else build(directory, toolchain=toolchain)
     verdict = verify(directory, port=port, data=as_paths(logs), toolchain=toolchain)
-    return Run(Path(directory), designed, built, verdict)
+    page = Path(directory, "report.html")
+    if page.exists() and not is_report(page):
+        logger.warning(f"{page} is not phiq's, so no report was written; `phiq report` can write one elsewhere")
+        return Run(Path(directory), designed, built, verdict, None)
+    return Run(Path(directory), designed, built, verdict, report(directory, logs, page))
 
 
 def _simulated_log() -> str:

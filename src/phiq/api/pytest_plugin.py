@@ -60,7 +60,10 @@ def _phiq_mote(
                 directory = tmp_path_factory.mktemp("phiq")
                 optimize = project.manifest.optimize if project else "speed"
                 phiq.generate(
-                    project.design if project else source, directory, board=board or "host", optimize=optimize
+                    (project.design if project else phiq.load_design(source)).unwired(),
+                    directory,
+                    board=board or "host",
+                    optimize=optimize,
                 )
             mote = stack.enter_context(phiq.connect(directory, port=port))
         except phiq.PhiqError as error:

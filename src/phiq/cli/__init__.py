@@ -12,7 +12,10 @@ import typer
 from phiq.cli.output import complain, showing_progress
 from phiq.core.errors import PhiqError
 
-COMMANDS = "demo run design evaluate predict compare generate build flash hil boards doctor"
+COMMANDS = """
+    demo run design evaluate predict compare generate build flash hil report
+    record monitor calibrate fleet boards doctor
+"""
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _name in COMMANDS.split():

@@ -36,7 +36,7 @@ def command(
 
 
 def _thresholds(channel: Channel) -> str:
-    readings = ", ".join(f"{channel.scale.reading(t):.10g}" for t in channel.thresholds)
+    readings = ", ".join(channel.scale.show(t) for t in channel.thresholds)
     return f"{readings} {channel.unit}".strip() or "none"
 
 
@@ -70,9 +70,13 @@ def _show_promises(design: Design, made: Made) -> None:
             f"Under the cap of {percent(cap.max_false_alarm)}, its training rows have "
             f"{percent(training.false_alarm)} false alarms and {percent(training.miss)} misses."
         )
-        loose = " (few rows repeat, so this bound says little)" * (cap.least_miss == 0 and bool(training.miss))
-        say(f"  No rule on these channels could miss under {percent(cap.least_miss)} of them{loose}.")
-        if cap.confidence:
+        if cap.least_miss:
+            say(f"  The ROC bound: no rule on these channels could miss under {percent(cap.least_miss)} of them.")
+        else:
+            say("  The ROC bound is 0 misses, which says little when few rows repeat.")
+        if made.held_out and (made.held_out.false_alarm or 0) > 2 * cap.max_false_alarm:
+            say("WARNING: on unseen rows it has over twice the cap's false alarms. Log under more conditions.")
+        elif cap.confidence:
             say(f"  With {cap.confidence * 100:g}% confidence the cap holds on new data, if rows are independent.")
         else:
             say("  New data may break the cap by a little; --confidence 0.95 guards against that.")

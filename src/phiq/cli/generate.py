@@ -6,6 +6,7 @@ from typer import Option
 import phiq
 from phiq.cli.options import (
     BoardOption,
+    CalibrationFlag,
     DesignArgument,
     FrameworkOption,
     JsonFlag,
@@ -27,11 +28,19 @@ def command(
     framework: FrameworkOption = None,
     platform: PlatformOption = None,
     spec: Annotated[Path | None, Option(metavar="FILE", help="Take pins, period and budgets from this spec.")] = None,
+    calibration: CalibrationFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a design as a C library, in a PlatformIO project."""
     result = phiq.generate(
-        design, output, board=board, optimize=optimize, framework=framework, platform=platform, spec=spec
+        design,
+        output,
+        board=board,
+        optimize=optimize,
+        framework=framework,
+        platform=platform,
+        spec=spec,
+        calibration=calibration,
     )
     emit(result, as_json, show)
 

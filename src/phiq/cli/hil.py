@@ -112,6 +112,8 @@ def _show_agreement(verdict: "Verdict") -> None:
             missed = [f"decision {decision}" for decision in gaps.decisions]
             missed += [f"{name} symbol {', '.join(map(str, z))}" for name, z in gaps.symbols.items()]
             say(f"  {who} reached {'; '.join(missed)}.")
+    if verdict.calibration:
+        say(f"  It is {verdict.calibration}.")
     if verdict.cycles:
         say(f"  A decision takes {verdict.cycles.mean:,.0f} cycles on average, and {verdict.cycles.worst:,} at worst.")
     if verdict.resent_frames:

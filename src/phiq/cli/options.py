@@ -14,6 +14,7 @@ BoardOption = Annotated[str, Option(metavar="NAME", help="`phiq boards` lists th
 FrameworkOption = Annotated[
     str | None, Option(metavar="NAME", help="`arduino` builds on the Arduino API, for any of PlatformIO's boards.")
 ]
+CalibrationFlag = Annotated[bool, Option("--calibration", help="Let each unit store thresholds of its own.")]
 PlatformOption = Annotated[
     str | None, Option(metavar="NAME", help="PlatformIO's platform for that board, if phiq cannot look it up.")
 ]
@@ -28,3 +29,7 @@ ToolchainOption = Annotated[
 TrainingLogs = Annotated[
     list[Path] | None, Argument(metavar="LOG...", help="Labelled sensor logs, as CSV or similar text.")
 ]
+
+
+def names(text: str) -> list[str]:
+    return [name for part in text.split(",") if (name := part.strip())]

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
@@ -10,6 +11,10 @@ from typing import TypeVar
 from pydantic_core import to_jsonable_python
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from phiq.core.errors import InputError
+from phiq.core.words import count as count
+from phiq.core.words import percent as percent
 
 Result = TypeVar("Result")
 
@@ -29,17 +34,6 @@ def _plain(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def percent(share: float | None) -> str:
-    """One decimal, or more where that would round a rare event down to never."""
-    if share is None:
-        return "n/a"
-    return f"{100 * share:.2g}%" if 0 < share < 0.01 else f"{share:.1%}"
-
-
 def pause_progress() -> None:
     """Clear the spinner. The next step starts it again."""
     if _spinner.task_ids:
@@ -54,6 +48,14 @@ def say(text: str = "") -> None:
 
 def complain(text: str) -> None:
     _console.print(_plain(text))
+
+
+def ask(question: str) -> str:
+    pause_progress()
+    _console.print(_plain(question), end="")
+    if not (answer := sys.stdin.readline()):
+        raise InputError("the input ended before its answer; to run unattended, give --unit, --points and --source")
+    return answer
 
 
 def say_table(rows: Sequence[Sequence[str]], indent: str = "  ") -> None:

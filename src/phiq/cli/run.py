@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from typer import Exit
@@ -7,6 +8,7 @@ from phiq.cli import build, design, hil
 from phiq.cli.design_options import with_design_options
 from phiq.cli.options import (
     BoardOption,
+    CalibrationFlag,
     FrameworkOption,
     JsonFlag,
     OptimizeOption,
@@ -29,6 +31,7 @@ def command(
     board: BoardOption = "host",
     framework: FrameworkOption = None,
     platform: PlatformOption = None,
+    calibration: CalibrationFlag = False,
     port: PortOption = None,
     optimize: OptimizeOption = "speed",
     toolchain: ToolchainOption = None,
@@ -42,6 +45,7 @@ def command(
         board=board,
         framework=framework,
         platform=platform,
+        calibration=calibration,
         port=port,
         optimize=optimize,
         toolchain=toolchain,
@@ -52,7 +56,7 @@ def command(
 
 def conclude(result: "Run", as_json: bool) -> None:
     emit(result, as_json, show)
-    if result.build.over_budget or not result.hil.passed:
+    if not result.hil.passed:
         raise Exit(1)
 
 
@@ -60,7 +64,9 @@ def show(result: "Run") -> None:
     say()
     design.show(result.design)
     say()
-    build.show(result.build)
+    build.show(replace(result.build, over_budget=()))  # the verdict has them too
     hil.show(result.hil)
     name = result.design.name
+    if result.report:
+        say(f"\nThe report is {result.report}.")
     say(f"\nThe project is in {result.directory}. For your own firmware, take lib/{name}/{name}.h and {name}.c.")

@@ -57,6 +57,10 @@ class Scale(Frozen):
     def reading(self, code: float) -> float:
         return (code - self.offset) / self.gain
 
+    def show(self, code: float) -> str:
+        """Its reading, to a tenth of a code."""
+        return f"{round(self.reading(code), math.ceil(math.log10(abs(self.gain))) + 1) + 0.0:.12g}"
+
 
 class Dither(Frozen):
     """One interval sends this symbol in place of its own, `chance` times in CERTAIN."""
@@ -174,6 +178,14 @@ class Design(Frozen):
     @property
     def stateful(self) -> bool:
         return self.randomised or self.remembers
+
+    @property
+    def wired(self) -> bool:
+        return self != self.unwired()
+
+    def unwired(self) -> "Design":
+        """The same decisions, with nothing that belongs to one board."""
+        return self.replace(channels=[channel.replace(pin=None) for channel in self.channels], setup=Setup())
 
     def shape(self, table: Table) -> tuple[int, ...]:
         return tuple(self.channels[index].levels for index in table.channels)

@@ -37,5 +37,6 @@ class Log:
             np.clip(exact, scale.low, scale.high, out=codes[:, index], casting="unsafe")
             if beyond := np.count_nonzero(codes[:, index] != exact):
                 low, high = sorted((scale.reading(scale.low), scale.reading(scale.high)))
-                notes.append(f"{channel.name}: {beyond:,} readings lie outside {low:g}..{high:g} and saturate")
+                share = f"{beyond:,} of {len(readings):,} readings"
+                notes.append(f"{channel.name}: {share} lie outside {low:g}..{high:g} and saturate")
         return codes, notes

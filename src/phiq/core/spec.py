@@ -1,5 +1,6 @@
 """A Spec: every design option, from a phiq.toml file, from flags, or both."""
 
+import difflib
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -145,11 +146,13 @@ class Spec(Frozen):
         return [stated.get(name.casefold(), ChannelSpec()) for name in names]
 
     def set_up(self, design: Design) -> Design:
-        """The design with the pins, period and budgets that this spec states."""
+        """The design with the pins, period, budgets and debouncing that this spec states."""
         specs = self.channel_specs([c.name for c in design.channels], design.made.unused if design.made else ())
         stated = {key: getattr(self, key) for key in Setup.model_fields if key in self.model_fields_set}
         channels = [each.wire(channel) for each, channel in zip(specs, design.channels, strict=True)]
-        return design.replace(channels=channels, setup=design.setup.replace(**stated))
+        return design.replace(
+            channels=channels, setup=design.setup.replace(**stated), debounce=self.debounce or design.debounce
+        )
 
 
 def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:
@@ -167,4 +170,8 @@ def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:
     except ValidationError as error:
         place = error.errors()[0]["loc"][:1]
         source = "option" if path is None or (place and place[0] in given) else f"{path}:"
-        raise InputError(f"{source} {first_fault(error)}; `phiq design --help` lists the options") from error
+        keys = [key for model in (Spec, ChannelSpec, Budget) for key in model.model_fields]
+        stray = error.errors()[0]["type"] == "extra_forbidden" and str(error.errors()[0]["loc"][-1])
+        near = [key for key in difflib.get_close_matches(stray or "", keys, 1) if key != stray]
+        remedy = f"did you mean {near[0]}?" if near else "`phiq design --help` and docs/designing.md list the options"
+        raise InputError(f"{source} {first_fault(error)}; {remedy}") from error

@@ -3,7 +3,7 @@
 import io
 import re
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +24,8 @@ ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 _MONITOR_TIME = re.compile(r"^\d\d:\d\d:\d\d[.:]\d{3} -?> ?", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _BROKEN_CELL = re.compile(r'(?<![^,;\t\n])"[^"\n]*(\n[^"\n]*){1,8}"(?![^,;\t\n])')
+_NAMED = re.compile(r"([A-Za-z]\w{0,40}) ?[:=]")
+_PLOTTED = re.compile(r"([A-Za-z]\w{0,40} ?[:=] ?[\w.+-]{1,40}([,;\s]+|$)){2,}")
 _SUFFIX = re.compile(r"(.*\d) ?([^\d\s.,:][^\d\s]{0,7})")
 
 
@@ -110,7 +112,18 @@ def _lines(path: StrPath) -> list[str]:
         text = _MONITOR_TIME.sub("", text)
     if '"' in text:
         text = _BROKEN_CELL.sub(lambda cell: cell[0].replace("\n", " "), text)
-    return text.rstrip("\x1a").split("\n")
+    return _unplotted(text.rstrip("\x1a").split("\n"))
+
+
+def _unplotted(lines: list[str]) -> list[str]:
+    """Lines like `heat:640,smoke:359`, as a serial plotter takes them, become a header and plain rows."""
+    sample = [line.strip() for line in lines[:200] if line.strip()]
+    shapes = Counter(tuple(_NAMED.findall(line)) for line in sample if _PLOTTED.fullmatch(line))
+    if not shapes or 2 * shapes.most_common(1)[0][1] <= len(sample):
+        return lines
+    names = shapes.most_common(1)[0][0]
+    row = re.compile(r"\s*" + r"[,;\s]+".join(rf"{re.escape(name)} ?[:=] ?([^,;\s]*)" for name in names) + r"[,;\s]*")
+    return [",".join(names), *(",".join(found.groups()) if (found := row.fullmatch(line)) else line for line in lines)]
 
 
 def _unique(names: Sequence[str]) -> tuple[str, ...]:

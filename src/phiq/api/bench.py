@@ -1,0 +1,133 @@
+"""Watching a device on the bench: recording a log, and live decisions."""
+
+import logging
+import time
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from pydantic import ValidationError
+
+from phiq.api.firmware import flash, write
+from phiq.core.design import Channel, Design, Scale
+from phiq.core.errors import DeviceError, InputError, first_fault
+from phiq.core.files import StrPath
+from phiq.core.logs.appending import Appender, existing_columns
+from phiq.core.logs.cells import key, listing
+from phiq.core.setup import Setup
+from phiq.firmware.arduino import choose_board
+from phiq.firmware.boards import Board
+from phiq.firmware.pio import Toolchain
+from phiq.firmware.project import open_project
+from phiq.hil import store
+from phiq.hil.check import Answer
+from phiq.hil.link import open_link
+from phiq.hil.recording import Listener
+from phiq.hil.target import Target
+from phiq.templates.options import Options
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Recorded:
+    output: Path
+    channels: tuple[str, ...]
+    rows: int
+    skipped_lines: int
+
+
+@dataclass(frozen=True)
+class Live:
+    codes: dict[str, int | None]
+    answer: Answer | None
+    """None if a sensor gave no reading."""
+
+
+def _flash_capture(board: Board, port: str, pins: Sequence[str], period_ms: int, toolchain: Toolchain | None) -> None:
+    """A node with no thresholds prints its codes like any other."""
+    scale = Scale(low=0, high=(1 << (board.pins.adc_bits or 16)) - 1)
+    try:
+        named = [(name.strip() or pin.strip(), pin) for name, _, pin in (each.rpartition("=") for each in pins)]
+        channels = [Channel(name=name, pin=pin, scale=scale, thresholds=(), symbols=(0,)) for name, pin in named]
+        setup = Setup(period_ms=period_ms, alarm_pin="none")
+        capture = Design(name="capture", channels=channels, bias=0, tables=(), setup=setup)
+    except ValidationError as error:
+        raise InputError(f"option {first_fault(error)}; give pins like --pins heat=A0,smoke=A1") from error
+    with TemporaryDirectory(prefix="phiq-") as folder:
+        write(capture, folder, board, Options())
+        flash(folder, port, toolchain=toolchain)
+
+
+def record(
+    port: str,
+    label: str,
+    output: StrPath,
+    *,
+    channels: Sequence[str] = (),
+    rows: int | None = None,
+    seconds: float | None = None,
+    baud: int | None = None,
+    timeout: float = 15,
+    pins: Sequence[str] = (),
+    board: str | None = None,
+    framework: str | None = None,
+    platform: str | None = None,
+    period_ms: int = 100,
+    toolchain: Toolchain | None = None,
+) -> Recorded:
+    """Append the rows of numbers that a device prints to a log, with this label, until a limit or Ctrl-C.
+
+    With `pins`, such as `["heat=A0"]`, it first flashes `board` with a firmware that prints their codes.
+    """
+    if not label.strip() or not label.isprintable():
+        raise InputError("the label is empty or has a line break; give a word such as --label empty")
+    if min(limit for limit in (rows, seconds, baud, timeout) if limit is not None) <= 0:
+        raise InputError("--rows, --seconds, --baud and --timeout must be above 0")
+    if pins and board is None:
+        raise InputError("--pins needs the --board to build for, such as --board uno")
+    path, target = Path(output), choose_board(board, framework, platform) if board else None
+    *filed, label_column = existing_columns(path) or ["label"]
+    if target and pins:
+        _flash_capture(target, port, pins, period_ms, toolchain)
+    count, names = 0, list(channels)
+    with open_link(port, baud or (target.baud if target else 115200)) as link, Listener(link, timeout) as listener:
+        try:
+            logger.info(f"Listening to {port}")
+            if not listener.settle(names or filed):
+                return Recorded(path, tuple(names), 0, listener.skipped)
+            names = names or listener.names or filed or [f"ch{k + 1}" for k in range(listener.width)]
+            if len(names) != listener.width or len({*map(key, names), key(label_column)}) <= len(names):
+                raise InputError(
+                    f"{port} prints {listener.width} numbers a line, and the columns are {listing(names)}; "
+                    "give each its own name with --channels"
+                )
+            logger.info(f"Recording {label}. Ctrl-C ends it")
+            deadline = time.monotonic() + (seconds or np.inf)
+            with Appender(path, [*names, label_column]) as log:
+                for row in islice(listener.rows(len(names), deadline), rows):
+                    log.add([*row, label.strip()])
+                    count += 1
+                    logger.info(f"Recording {label}: {count:,} rows. Ctrl-C ends it", extra={"tick": True})
+        except DeviceError as error:
+            raise DeviceError(f"{error}. The {count:,} rows received are in {path}" if count else str(error)) from error
+    return Recorded(path, tuple(names), count, listener.skipped)
+
+
+def monitor(
+    directory: StrPath, *, port: str | None = None, period_ms: int = 200, toolchain: Toolchain | None = None
+) -> Generator[Live, None, None]:
+    """A device's codes, and its own answers to them, for as long as you read. Its alarm pin rests meanwhile."""
+    target = Target(open_project(directory), port, toolchain)
+    with target.connect(any_unit=True) as device:
+        design = device.design
+        if target.project.manifest.calibration:
+            logger.warning(f"{target.name} is {store.status(device)}")
+        while True:
+            codes = {channel.name: device.sample(c)[0] for c, channel in enumerate(design.channels)}
+            whole = None not in codes.values()
+            yield Live(codes, Answer.of(design, device.ask(np.array([[*codes.values()]])), 0) if whole else None)
+            time.sleep(max(period_ms, 0) / 1000)

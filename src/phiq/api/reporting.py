@@ -1,0 +1,48 @@
+"""A design, its logs and its project's last results, as one page."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from phiq.api.evaluation import read_codes
+from phiq.core.design import Design
+from phiq.core.designfile import as_design
+from phiq.core.errors import InputError
+from phiq.core.files import StrPath, as_paths, refuse_overwrite, write_text
+from phiq.designer.bits import error_by_bits
+from phiq.firmware.project import DESIGN_FILE, last_result, open_project
+from phiq.templates.report import Evidence, render_report
+
+logger = logging.getLogger(__name__)
+
+
+def report(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), output: StrPath = "report.html") -> Path:
+    """Write one self-contained HTML page. Given a project, or the design in one, it has the last build and HIL too."""
+    paths, evidence = as_paths(logs), None
+    device: dict[str, Any] = dict.fromkeys(("board", "build", "hil"))
+    if not isinstance(design, Design):
+        design = Path(design, DESIGN_FILE) if Path(design).is_dir() else Path(design)
+        refuse_overwrite(output, [design])
+        with suppress(InputError):  # it need not be in a project
+            project = open_project(design.parent)
+            if design.name == DESIGN_FILE and project.manifest.design_hash == project.design.hash:
+                device = {"board": project.board.name} | {step: last_result(project, step) for step in ("build", "hil")}
+    refuse_overwrite(output, paths)
+    design = as_design(design)
+    if paths:
+        log, codes = read_codes(design, paths, labelled=True)
+        assert log.positive is not None
+        logger.info("Writing the report")
+        evidence = Evidence(
+            [Path(path).name for path in paths], codes, log.positive, error_by_bits(codes, log.positive)
+        )
+    write_text(output, render_report(design, evidence, device))
+    return Path(output)
+
+
+def is_report(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return b'<meta name="generator" content="phiq">' in file.read(200)
+    return False

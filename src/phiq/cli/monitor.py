@@ -1,0 +1,43 @@
+from collections import deque
+from contextlib import closing, suppress
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import phiq
+from phiq.cli.options import JsonFlag, PortOption, ProjectArgument, ToolchainOption
+from phiq.cli.output import emit, say
+
+if TYPE_CHECKING:
+    from phiq.api.bench import Live
+
+KEPT = 10_000
+
+
+def command(
+    directory: ProjectArgument,
+    port: PortOption = None,
+    rows: Annotated[int | None, Option(metavar="N", min=1, help="Stop after this many. Default: at Ctrl-C.")] = None,
+    period_ms: Annotated[int, Option(metavar="N", min=0, max=10**8, help="The pause between samples.")] = 200,
+    toolchain: ToolchainOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show a device's live codes, symbols, score and decision."""
+    samples: deque[Live] = deque(maxlen=KEPT)
+    with (
+        suppress(KeyboardInterrupt),
+        closing(phiq.monitor(directory, port=port, period_ms=period_ms, toolchain=toolchain)) as live,
+    ):
+        for sample in islice(live, rows):
+            samples.append(sample)
+            if not as_json:
+                say(_line(sample))
+    emit({"samples": list(samples)}, as_json, lambda _: None)
+
+
+def _line(sample: "Live") -> str:
+    if (answer := sample.answer) is None:
+        return "  ".join(f"{name} {'has no reading' if code is None else code}" for name, code in sample.codes.items())
+    cells = [f"{name} {code:6} (symbol {answer.symbols[name]})" for name, code in sample.codes.items()]
+    return "  ".join([*cells, f"score {answer.score:6}", f"decision {answer.decision}"])

@@ -1,0 +1,18 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import phiq
+from phiq.cli.options import JsonFlag, TrainingLogs
+from phiq.cli.output import emit, say
+
+
+def command(
+    design: Annotated[Path, Argument(metavar="DESIGN.JSON", help="A design, or a project's folder.")],
+    logs: TrainingLogs = None,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE")] = Path("report.html"),
+    as_json: JsonFlag = False,
+) -> None:
+    """Write one self-contained HTML page about a design."""
+    emit({"output": phiq.report(design, logs or (), output)}, as_json, lambda _: say(f"Wrote {output}."))

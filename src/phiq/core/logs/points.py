@@ -1,0 +1,43 @@
+"""A table of reference points: a channel and a reference on each row, and its code if that was read beforehand."""
+
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from phiq.core.calibration import load_calibration
+from phiq.core.errors import InputError
+from phiq.core.files import StrPath
+from phiq.core.logs.cells import listing
+from phiq.core.logs.sheet import find_column, read_sheet
+
+logger = logging.getLogger(__name__)
+
+MOST_ROWS = 1_000_000
+
+
+class Row(NamedTuple):
+    channel: str
+    reference: float
+    code: float | None = None
+
+
+def read_points(path: StrPath) -> list[Row]:
+    """From a table, or from a unit's earlier record."""
+    if Path(path).suffix.lower() == ".json":
+        channels = load_calibration(path).channels
+        return [Row(each.name, p.reference, code) for each in channels for p in each.points for code in p.codes]
+    sheet = read_sheet(path, ["reference", "code"], ["channel"])
+    channel, reference, code = (find_column(sheet.names, name) for name in Row._fields)
+    if channel is None or reference is None:
+        raise InputError(f"{path}: it needs the columns channel and reference, and has {listing(sheet.names)}")
+    if len(sheet.lines) > MOST_ROWS:
+        raise InputError(f"{path}: over the limit of {MOST_ROWS:,} rows; keep fewer samples of each point")
+    for note in sheet.notes:
+        logger.warning(note)
+    index, names = sheet.texts(channel)
+    columns = [sheet.numbers(place) for place in (reference, code) if place is not None]
+    if len(gaps := np.flatnonzero(np.isnan(columns).any(axis=0))):
+        raise InputError(f"{path}, line {sheet.lines[gaps[0]]}: a reference or code is not a number; correct it")
+    return [Row(names[k], *numbers) for k, numbers in zip(index, np.transpose(columns).tolist(), strict=True)]

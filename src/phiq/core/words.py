@@ -1,0 +1,12 @@
+"""Figures as people read them."""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(share: float | None) -> str:
+    """One decimal, or more where that would round a rare event down to never."""
+    if share is None:
+        return "n/a"
+    return f"{100 * share:.2g}%" if 0 < share < 0.01 else f"{share:.1%}"

@@ -1,0 +1,62 @@
+"""The geometry of small SVG charts. chart.html.j2 draws them."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+LEFT, RIGHT, TOP, BOTTOM = 44, 16, 8, 34
+
+
+def round_ticks(low: float, high: float, most: int) -> list[float]:
+    rough = (high - low) / most
+    step = next(s for m in (1, 2, 5, 10) if (s := m * 10.0 ** math.floor(math.log10(rough))) >= rough)
+    return [k * step for k in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
+
+
+@dataclass
+class Chart:
+    title: str
+    """What it shows, for a screen reader."""
+    width: int
+    height: int
+    x_range: tuple[float, float]
+    y_range: tuple[float, float]
+    x_label: str
+    y_label: str = ""
+    """Without one, there is no vertical axis."""
+    x_marks: list[float] | None = None
+    paths: list[tuple[str, str]] = field(default_factory=list)
+    dots: list[tuple[str, float, float]] = field(default_factory=list)
+    """Each has its CSS class first."""
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        """Left, right, top and bottom."""
+        return LEFT if self.y_label else RIGHT, self.width - RIGHT, TOP, self.height - BOTTOM
+
+    def _x(self, values: ArrayLike) -> list[float]:
+        return [round(float(x), 1) for x in np.interp(np.asarray(values, float), self.x_range, self.box[:2])]
+
+    def _y(self, values: ArrayLike) -> list[float]:
+        return [round(float(y), 1) for y in np.interp(np.asarray(values, float), self.y_range, self.box[:1:-1])]
+
+    @property
+    def x_ticks(self) -> list[tuple[float, str]]:
+        ticks = self.x_marks or round_ticks(*self.x_range, self.width // 60)
+        return list(zip(self._x(ticks), (f"{tick + 0:,.10g}" for tick in ticks), strict=True))
+
+    @property
+    def y_ticks(self) -> list[tuple[float, str]]:
+        ticks = round_ticks(*self.y_range, max(self.height // 45, 2)) if self.y_label else []
+        return list(zip(self._y(ticks), (f"{tick:.6g}" for tick in ticks), strict=True))
+
+    def line(self, kind: str, x: ArrayLike, y: ArrayLike) -> None:
+        self.paths.append((kind, "M" + " ".join(f"{a:g},{b:g}" for a, b in zip(self._x(x), self._y(y), strict=True))))
+
+    def steps(self, kind: str, edges: ArrayLike, heights: ArrayLike) -> None:
+        self.line(kind, np.repeat(edges, 2), np.r_[0, np.repeat(heights, 2), 0])
+
+    def dot(self, kind: str, x: ArrayLike, y: ArrayLike) -> None:
+        self.dots += [(kind, a, b) for a, b in zip(self._x(x), self._y(y), strict=True)]
