@@ -53,9 +53,10 @@ def draw(points):
             own = [point for point in points if point[0] == maker]
             axes.scatter([point[column] for point in own], [point[2] for point in own], marker=marker, label=maker)
             for point in own * (maker != "phiq, size"):
-                axes.annotate(point[1], (point[column], point[2]), (5, 3), textcoords="offset points", fontsize=7)
+                place = (-12, -12) if "additive" in point[1] or "8" in point[1] else (-12, 6)
+                axes.annotate(point[1], (point[column], point[2]), place, textcoords="offset points", fontsize=7)
         axes.set(xscale="log", xlabel=title)
-        axes.margins(x=0.2)
+        axes.margins(x=0.25, y=0.08)
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("Test error on MAGIC, %")
     axes.legend()

@@ -1,5 +1,7 @@
 """What the search is asked for, and the candidates that it may answer with."""
 
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,6 +20,19 @@ class Cap:
 
 
 @dataclass(frozen=True)
+class Group:
+    """The channels of one node."""
+
+    channels: tuple[int, ...]
+    total_bits: int | None = None
+    max_send: float | None = None
+
+
+def bits_of(levels: Iterable[int]) -> int:
+    return sum((each - 1).bit_length() for each in levels)
+
+
+@dataclass(frozen=True)
 class Brief:
     levels: tuple[int, ...]
     """The most symbols that each channel may send."""
@@ -33,6 +48,22 @@ class Brief:
     contamination: float = 0
     noise: tuple[float, ...] = ()
     """Each channel's, in codes."""
+    groups: tuple[Group, ...] = ()
+    missing: bool = False
+    packet_loss: float = 0
+    randomise: bool = False
+    """Whether a node may keep silent at random."""
+
+    @property
+    def budgeted(self) -> bool:
+        return bool(self.total_bits) or any(group.total_bits for group in self.groups)
+
+    def affords(self, levels: Mapping[int, int]) -> bool:
+        """Whether these fit the budgets, with a bit kept for each node that has no channel yet."""
+        own = [bits_of(levels.get(c, 1) for c in group.channels) for group in self.groups]
+        return bits_of(levels.values()) + own.count(0) <= (self.total_bits or math.inf) and all(
+            bits <= (group.total_bits or math.inf) for bits, group in zip(own, self.groups, strict=True)
+        )
 
     def intervals(self, levels: int) -> int:
         """The most intervals for so many symbols. By default only a single bit may be a window."""

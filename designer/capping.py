@@ -116,6 +116,8 @@ def _boldest(design: Design, rows: _Rows, cap: float) -> Design:
 def _best(design: Design, rows: _Rows, cap: float, randomise: bool) -> Design:
     """Start from the bias on either side of the cap, and move one channel's thresholds at a time."""
     under = _boldest(design, rows, cap)
+    if design.no_reading is not None:  # its thresholds also answer to losses and silence
+        return under
     ends = []
     for now in (under, under.replace(bias=under.bias + 1)):
         for _, index, parity in product(range(2), range(len(design.channels)), (0, 1)):

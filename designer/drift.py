@@ -27,9 +27,9 @@ def shaken(sample: Sample, seed: int) -> Sample:
     Channels that wander together are shifted together, so a steady difference between them survives.
     """
     rng, copies = np.random.default_rng(seed), -(-FEWEST_ROWS // len(sample))
-    codes, positive = np.repeat(sample.codes, copies, axis=0), np.repeat(sample.positive, copies)
+    more = sample.repeated(copies)
     for side in (False, True):
-        levels, rows = _levels(sample.codes[sample.positive == side]), positive == side
+        levels, rows = _levels(sample.codes[sample.positive == side]), more.positive == side
         mix = rng.normal(size=(rows.sum(), len(levels))) / np.sqrt(len(levels))
-        codes[rows] += np.rint(mix @ levels).astype(np.int64)
-    return Sample(np.asfortranarray(codes), positive, np.repeat(sample.weight, copies) / copies)
+        more.codes[rows] += np.rint(mix @ levels).astype(np.int64)
+    return more

@@ -105,7 +105,7 @@ def untuned(sample: Sample, brief: Brief) -> Fit:
         levels = min(brief.levels[0], 1 << min(brief.total_bits or 8, 8))
         return _each_alone(sample, brief, plan, {0: brief.intervals(levels)})
     growth = Growth(sample, brief)
-    if brief.total_bits:
+    if brief.budgeted:
         while growth.grow(size):
             pass
     else:
@@ -121,7 +121,7 @@ def untuned(sample: Sample, brief: Brief) -> Fit:
         brief.loss,
         plan.ridge,
     )
-    if table and not brief.total_bits:  # a channel that says nothing alone may say much beside another
+    if table and not brief.budgeted:  # a channel that says nothing alone may say much beside another
         blunt = {c: Quantizer.of(sample.atoms(c, n).cuts[: n - 1]) for c, n in growth.levels.items()}
         return finish(
             sample,

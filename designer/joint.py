@@ -26,6 +26,14 @@ def _grid(loss: Objective) -> tuple[Floats, Floats]:
     return scores, np.vstack([loss.phi(-total), loss.phi(total)])
 
 
+def atom_costs(sample: Sample, atoms: Atoms, offset: Floats, loss: Objective) -> tuple[Floats, Floats]:
+    """The scores that a cell may take, and each atom's loss with each, given each row's score without this channel."""
+    scores, losses = _grid(loss)
+    place = (offset * ((OFFSET_BINS - 1) / (2 * loss.reach)) + OFFSET_BINS / 2).clip(0, OFFSET_BINS - 1)
+    cell = (2 * atoms.index + sample.positive) * OFFSET_BINS + place.astype(np.int64)
+    return scores, np.bincount(cell, sample.weight, len(atoms) * len(losses)).reshape(len(atoms), -1) @ losses
+
+
 class Options:
     """A channel's best additive table for each number of intervals, given each row's score without it.
 
@@ -42,12 +50,9 @@ class Options:
         levels: int,
         intervals: int,
     ) -> None:
-        self._scores, losses = _grid(loss)
+        self._scores, costs = atom_costs(sample, atoms, offset, loss)
         self._atoms, self._levels, self._fee = atoms, levels, ridge / 2 * self._scores**2
-        place = (offset * ((OFFSET_BINS - 1) / (2 * loss.reach)) + OFFSET_BINS / 2).clip(0, OFFSET_BINS - 1)
-        cell = (2 * atoms.index + sample.positive) * OFFSET_BINS + place.astype(np.int64)
-        counts = np.bincount(cell, sample.weight, len(atoms) * len(losses)).reshape(len(atoms), -1)
-        self._runs = ScoredRuns(counts @ losses, self._fee, intervals)
+        self._runs = ScoredRuns(costs, self._fee, intervals)
 
     def costs(self) -> list[float]:
         """The least objective with 0, 1, 2... thresholds."""
@@ -91,19 +96,22 @@ class Search:
         return programme.objective(self.model, self.ridge)
 
     def options(self, channel: int, atoms: Atoms, levels: int, intervals: int) -> Options:
-        return Options(self.sample, atoms, self._without(channel), self.loss, self.ridge, levels, intervals)
+        return Options(self.sample, atoms, self.without(channel), self.loss, self.ridge, levels, intervals)
 
     def put(self, channel: int, quantizer: Quantizer, scores: Floats) -> None:
         """Replace a channel that is in no joint table."""
-        offset = self._without(channel)
+        offset = self.without(channel)
         self.quantizers[channel], self.tables[channel,] = quantizer, scores
         self.symbols[channel] = quantizer(self.sample.codes[:, channel])
         self.score = offset + scores[self.symbols[channel]]
 
-    def shift(self, channel: int, most: int, penalty: float = 0, atoms: Atoms | None = None) -> None:
+    def shift(
+        self, channel: int, most: int, penalty: float = 0, atoms: Atoms | None = None, *, pinned: bool = False
+    ) -> None:
         """Move a channel's thresholds with all scores held, dropping any that gains less than `penalty`.
 
         It tries `atoms` if given, and otherwise every code, by zooming in from `most` atoms.
+        If `pinned`, the highest code keeps the last interval to itself.
         """
         old, mine = self.quantizers[channel], [scope for scope in self.tables if channel in scope]
         share = np.zeros((old.levels, len(self.sample)))
@@ -117,6 +125,8 @@ class Search:
 
         def step(over: Atoms) -> Quantizer:
             cost = np.column_stack([np.bincount(over.index, each, len(over)) for each in losses])
+            if pinned:
+                cost[:-1, -1] = cost[-1, :-1] = cost.sum() + 1
             symbols = old.symbols[cut_in_order(cost[:, old.symbols].astype(np.float64), penalty)]
             changes = np.flatnonzero(np.diff(symbols))
             return Quantizer(over.cuts[changes], symbols[np.r_[0, changes + 1]])
@@ -173,7 +183,7 @@ class Search:
         damped = stiffness + self.ridge * INTERACTION_RIDGE + 1e-9
         return float(np.sum((force**2 - stiffness / 2) / damped)), (force / damped).reshape(rows, columns)
 
-    def _without(self, channel: int) -> Floats:
+    def without(self, channel: int) -> Floats:
         return self.score - self.tables[channel,][self.symbols[channel]] if channel in self.symbols else self.score
 
     def _adopt(self, model: Model) -> None:

@@ -6,8 +6,10 @@ from dataclasses import replace
 from phiq.core.design import Channel
 from phiq.designer.brief import Brief
 from phiq.designer.capping import capped
+from phiq.designer.drift import shaken
 from phiq.designer.finish import Fit, finish, untuned
 from phiq.designer.fusion import Model, Programme
+from phiq.designer.gaps import as_received, with_missing
 from phiq.designer.robust import BLURRED_ROWS, blurred, contaminated, spaced
 from phiq.designer.rounding import Rounded, round_model
 from phiq.designer.sample import Sample
@@ -31,7 +33,15 @@ def realise(
         joint = dict.fromkeys(tuple(c for c in scope if c in apart) for scope in fit.model.interactions)
         programme = Programme(rows, apart, [scope for scope in joint if len(scope) > 1], brief.loss)
         fit = replace(fit, model=programme.solve(fit.plan.ridge, fit.model)[0])
-    rounded = round_model(fit.model, rows, brief.loss, blanks)
+    if brief.missing:
+        steadied = fit.plan.origin == "shaken"
+        polish = bool(brief.packet_loss) and brief.loss.fits_scores and not (steadied or any(brief.noise))
+        rows = shaken(rows, brief.seed) if steadied and not any(g.max_send for g in brief.groups) else rows
+        rounded, model = with_missing(rows, fit.model, brief, blanks, fit.plan.ridge, polish)
+        fit, sample = replace(fit, model=model), as_received(sample, rounded, brief)
+        proof = proof and as_received(proof, rounded, brief)
+    else:
+        rounded = round_model(fit.model, rows, brief.loss, blanks)
     if not (cap := brief.cap):
         return fit, rounded
     if winner and proof is None:

@@ -15,16 +15,20 @@ MOST_COPIES = 64
 ATOMS = 128
 
 
+def spread_draws(rng: np.random.Generator, rows: int, copies: int) -> Floats:
+    """A draw from 0..1 for each copy of each row. A row's copies share out the range, which evens the result."""
+    slots = rng.permuted(np.tile(np.arange(copies), (rows, 1)), axis=1).ravel()
+    return np.asarray((slots + rng.random(len(slots))) / copies)
+
+
 def blurred(sample: Sample, noise: Sequence[float], blanks: Sequence[Channel], seed: int, rows: int) -> Sample:
     """Copies of each row, as many as make about `rows`, with Gaussian noise of so many codes on each channel."""
     rng, copies = np.random.default_rng(seed), min(max(rows // len(sample), 1), MOST_COPIES)
-    codes = np.asfortranarray(np.repeat(sample.codes, copies, axis=0))
+    codes = (more := sample.repeated(copies)).codes
     for channel in np.flatnonzero(noise).tolist():
-        # Each row's copies share out the bell curve, which evens the result far better than free draws.
-        slots = rng.permuted(np.tile(np.arange(copies), (len(sample), 1)), axis=1).ravel()
-        shifts = np.rint(noise[channel] * ndtri(((slots + rng.random(len(slots))) / copies).clip(1e-6, 1 - 1e-6)))
+        shifts = np.rint(noise[channel] * ndtri(spread_draws(rng, len(sample), copies).clip(1e-6, 1 - 1e-6)))
         codes[:, channel] = (codes[:, channel] + shifts).clip(blanks[channel].scale.low, blanks[channel].scale.high)
-    return Sample(codes, np.repeat(sample.positive, copies), np.repeat(sample.weight, copies) / copies)
+    return more
 
 
 def spaced(quantizer: Quantizer, least: float) -> Quantizer:

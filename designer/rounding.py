@@ -1,7 +1,7 @@
 """From a float Model to an integer Design, in the narrowest scores that keep its accuracy."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from phiq.core.design import Channel, Design, Floats, Ints, Table
 from phiq.designer.fusion import Model, Scope
 from phiq.designer.losses import Objective
 from phiq.designer.sample import Sample
+from phiq.designer.silence import Quiet
 
 RISK_SLACK = 0.005  # of the float model's risk
 ERROR_SLACK = 0.0005  # of all rows
@@ -38,6 +39,8 @@ class Rounded:
     """The sample's column for each of the design's channels."""
     unit: float
     """Score points for one unit of γ."""
+    quiet: Mapping[int, Quiet] = field(default_factory=dict)
+    """By column, for the channels of nodes that keep silent."""
 
     def answer(self, codes: Ints) -> reference.Answers:
         return reference.answer(self.design, codes[:, self.columns])

@@ -1,7 +1,7 @@
 """What the search works on: weighted rows of codes, and a channel's codes grouped into atoms."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -77,6 +77,8 @@ class Sample:
     codes: Ints
     positive: Bools
     weight: Floats
+    absent: Bools | None = None
+    """Where the log had no reading, if anywhere. The codes there are stand-ins."""
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -104,7 +106,13 @@ class Sample:
         return Quantizer.of(histogram.gaps, quantizer(histogram.codes))
 
     def rows(self, which: Bools | Ints) -> "Sample":
-        return Sample(np.asfortranarray(self.codes[which]), self.positive[which], self.weight[which])
+        absent = None if self.absent is None else self.absent[which]
+        return Sample(np.asfortranarray(self.codes[which]), self.positive[which], self.weight[which], absent)
+
+    def repeated(self, copies: int) -> "Sample":
+        """Each row so many times, for the caller to vary."""
+        more = self.rows(np.repeat(np.arange(len(self)), copies))
+        return replace(more, weight=more.weight / copies)
 
     def merged(self) -> tuple["Sample", Ints | None]:
         """Rows of the same codes and class as one, and how many each stands for; None if too few could repeat."""
@@ -138,7 +146,7 @@ class Sample:
             picks.append(rows[rng.integers(edges[:-1], edges[1:])])
             weight[picks[-1]] = self.weight[picks[-1]] * len(rows) / count * most / len(self)
         kept = np.sort(np.concatenate(picks))
-        return Sample(np.asfortranarray(self.codes[kept]), self.positive[kept], weight[kept]), kept
+        return replace(self.rows(kept), weight=weight[kept]), kept
 
     def masses(self, cell: Ints, cells: int) -> tuple[Floats, Floats]:
         """The positive and the negative weight in each cell, given each row's cell."""

@@ -8,7 +8,7 @@ from itertools import combinations
 
 import numpy as np
 
-from phiq.designer.brief import Brief, Plan
+from phiq.designer.brief import Brief, Plan, bits_of
 from phiq.designer.cells import ZOOM_ATOMS, design_alone, design_table
 from phiq.designer.drift import shaken, wanders
 from phiq.designer.fusion import Model, Programme
@@ -22,10 +22,6 @@ COUPLED_CHANNELS = 32
 CONSTANT = Plan(0)
 CHANCE_GAIN = 4  # in rows at score 0: about what a threshold on pure noise gains
 NEW_CHANNEL = 1  # in thresholds: what a further sensor costs
-
-
-def _bits(levels: int) -> int:
-    return (levels - 1).bit_length()
 
 
 def sizes(brief: Brief) -> list[int]:
@@ -88,14 +84,13 @@ class Growth:
         """The interval count with most gain for its price, among those within the budget."""
         now, levels, best = self.intervals[channel], self.levels, (0.0, 0)
         for count in range(now + 1, len(costs) + 1):
-            after = [*({**levels, channel: min(count, self.brief.levels[channel])}).values()]
+            after = {**levels, channel: min(count, self.brief.levels[channel])}
             price = count - now + NEW_CHANNEL * (now == 1)
-            if self.brief.total_bits:
-                bits = sum(map(_bits, after))
-                if bits > self.brief.total_bits:
+            if self.brief.budgeted:
+                if not self.brief.affords(after):
                     break
-                price += 2 * (bits - sum(map(_bits, levels.values())))
-            if self.brief.fusion == "table" and math.prod(after) > TABLE_ENTRIES["table"]:
+                price += 2 * (bits_of(after.values()) - bits_of(levels.values()))
+            if self.brief.fusion == "table" and math.prod(after.values()) > TABLE_ENTRIES["table"]:
                 break
             best = max(best, ((costs[now - 1] - costs[count - 1]) / price, count))
         return best
@@ -159,7 +154,7 @@ def _couples(sample: Sample, brief: Brief) -> dict[Plan, Model]:
 
     pair = min(combinations(coarse, 2), key=coarse_risk)
     for most in {2, min(brief.levels)}:
-        if 2 * _bits(most) <= (brief.total_bits or math.inf):
+        if brief.affords(dict.fromkeys(pair, most)):
             start = {c: Quantizer.of(sample.atoms(c, most).cuts[: most - 1]) for c in pair}
             shape = Model.blank(design_table(sample, start, dict.fromkeys(pair, most), risk, TABLE_WORK), table=True)
             for ridge, model in _with_ridges(sample, brief, shape):
@@ -184,7 +179,7 @@ def _from_quantiles(growth: Growth) -> dict[Plan, Model]:
 def candidates(sample: Sample, brief: Brief) -> dict[Plan, Model]:
     found = _ladder(growth := Growth(sample, brief), _shapes)
     paired = brief.fusion in ("auto", "pairs") and brief.loss.fits_scores
-    if paired and not brief.total_bits and 2 < len(sample.channels) <= PAIRED_CHANNELS:
+    if paired and not brief.budgeted and 2 < len(sample.channels) <= PAIRED_CHANNELS:
         found |= _from_quantiles(growth)
     found[CONSTANT] = Programme(sample, {}, [], brief.loss).newton(0)
     if brief.fusion != "additive" and len(sample.channels) > 1:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from phiq.core.errors import DeviceError, InputError, PhiqError
@@ -40,6 +40,8 @@ class Build:
     elf: Path
     toolchain: Toolchain
     over_budget: tuple[str, ...]
+    parts: dict[str, "Build"] = field(default_factory=dict, kw_only=True)
+    """In a network, each node's. The sizes above are then the fusion centre's."""
 
 
 def build(project: Project, toolchain: Toolchain | None = None) -> Build:

@@ -49,7 +49,7 @@ def read_manifest(directory: Path) -> Manifest | None:
         ) from error
 
 
-def update(directory: Path, texts: Mapping[str, str], new: Manifest, starters: Collection[str]) -> None:
+def update(directory: Path, texts: Mapping[str, str], new: Manifest, starters: Collection[str], dry: bool) -> None:
     """Write `texts` and remove our files that `new` does not list; or refuse, with nothing changed.
 
     `starters` are paths, less their suffix, of files that become the user's own once changed.
@@ -62,6 +62,8 @@ def update(directory: Path, texts: Mapping[str, str], new: Manifest, starters: C
                 texts, ours, files = ({n: v for n, v in d.items() if n not in names} for d in (texts, ours, new.files))
                 new = new.replace(files=files)
         to_remove, to_write, kept = _plan(directory, texts, ours, new.files)
+        if dry:
+            return
         for name in to_remove:
             (directory / name).unlink()
             with suppress(OSError):  # the folder still holds something

@@ -24,7 +24,8 @@ from phiq.firmware.manifest import MANIFEST, Manifest, digest, read_manifest, up
 DESIGN_FILE = "design.json"
 INI_FILE = "platformio.ini"
 UNITS = "units"
-STARTERS = ("src/sensors",)
+NODES = "nodes"
+STARTERS = ("src/sensors", "src/radio")
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,20 @@ class Project:
     """With the clock and baud rate that platformio.ini gives it."""
     manifest: Manifest
 
+    @property
+    def nodes(self) -> dict[str, Path]:
+        """Each node's own project, if this is a network's. This one is then the fusion centre's."""
+        network = None if self.design.part else self.design.network
+        return {node.name: self.directory / NODES / node.name for node in network.nodes} if network else {}
+
 
 def write_project(
-    directory: StrPath, design: Design, board: Board, sources: Mapping[str, str], **recorded: Any
+    directory: StrPath, design: Design, board: Board, sources: Mapping[str, str], *, dry: bool, **recorded: Any
 ) -> None:
-    """Bring the folder up to date. `sources` has each file's text by its path, and the rest goes in the manifest."""
+    """Bring the folder up to date. `sources` has each file's text by its path, and the rest goes in the manifest.
+
+    If `dry`, it only refuses what it would refuse.
+    """
     directory = Path(directory)
     texts = {DESIGN_FILE: design_text(design), **sources}
     digests = {name: digest(texts[name].encode()) for name in sorted(texts)}
@@ -48,9 +58,11 @@ def write_project(
             del texts[DESIGN_FILE]  # already there, whoever wrote it and however it is laid out
     if board.framework:
         recorded |= {"framework": board.framework, "platform": board.platform}
-    update(directory, texts, Manifest(board=board.name, design_hash=design.hash, files=digests, **recorded), STARTERS)
+    update(
+        directory, texts, Manifest(board=board.name, design_hash=design.hash, files=digests, **recorded), STARTERS, dry
+    )
     ignore = directory / ".gitignore"
-    if not (ignore.exists() or ignore.is_symlink()):
+    if not (dry or ignore.exists() or ignore.is_symlink()):
         write_text(ignore, ".pio/\n")
 
 

@@ -54,6 +54,8 @@ class Baseline(Frozen):
     ram_bytes: int | None = None
     worst_cycles: int | None = None
     logs: Replayed | None = None
+    parts: dict[str, "Baseline"] | None = None
+    """In a network, each node's. The rest is then the fusion centre's."""
 
     def save(self, path: StrPath) -> None:
         write_text(path, self.model_dump_json(indent=1, exclude_none=True) + "\n")

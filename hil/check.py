@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from phiq.core import reference
+from phiq.core import packets, reference
 from phiq.core.design import Design, Ints
 from phiq.hil.device import Device, Timing
 from phiq.hil.diagnosis import Suspect, diagnose
@@ -73,6 +73,7 @@ class Checker:
     def __init__(self, design: Design, seed: int) -> None:
         self.design, self.seed = design, seed
         self.outcomes: list[Outcome] = []
+        self._packing: Suspect | None = None
         self._evidence: list[tuple[Ints, reference.Answers, reference.Answers]] = []
 
     def check(self, device: Device, source: str, codes: Ints) -> None:
@@ -105,12 +106,21 @@ class Checker:
                         Answer.of(design, actual, row),
                     )
                 )
+        if source == "packets" and whole and not outcome.mismatches:
+            self._check_packets(device, outcome, codes, whole.symbols)
         outcome.timing, outcome.finished = device.timing, True
+
+    def _check_packets(self, device: Device, outcome: Outcome, codes: Ints, symbols: Ints) -> None:
+        expected, actual = dict(packets.send(self.design, symbols.tolist())), dict(device.packets(codes, self.seed))
+        if wrong := sorted(row for row in expected.keys() | actual.keys() if expected.get(row) != actual.get(row)):
+            right, sent = (each.get(wrong[0], b"").hex() or "nothing" for each in (expected, actual))
+            outcome.mismatches = len(wrong)
+            self._packing = Suspect("packet", f"the packing: at sample {wrong[0] + 1:,} it sent {sent}, not {right}")
 
     @property
     def suspect(self) -> Suspect | None:
-        if not any(outcome.mismatches for outcome in self.outcomes):
-            return None
+        if not any(outcome.examples for outcome in self.outcomes):
+            return self._packing
         codes, expected, actual = zip(*self._evidence, strict=True)
         return diagnose(self.design, np.vstack(codes), _joined(expected), _joined(actual))
 

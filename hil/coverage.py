@@ -37,12 +37,15 @@ class Coverage:
 class Tally:
     """What some runs of vectors reach."""
 
-    def __init__(self, design: Design, *sources: Ints) -> None:
+    def __init__(self, design: Design, *sources: Ints, logs: bool = False) -> None:
+        """`logs` are not expected to show a failed sensor."""
         self.design = design
         self.symbols = [np.zeros(channel.levels, dtype=bool) for channel in design.channels]
+        for seen in self.symbols:
+            seen[-1] = logs and (design.no_reading is not None or design.is_centre)
         self.sides = [np.zeros((2, len(channel.thresholds)), dtype=bool) for channel in design.channels]
         self.entries = [np.zeros(design.shape(table), dtype=bool) for table in design.tables]
-        self.decisions = np.zeros(2, dtype=bool)
+        self.decisions = np.full(2, design.is_node)  # a node makes none
         for codes in (source[at : at + _CHUNK] for source in sources for at in range(0, len(source), _CHUNK)):
             answers = reference.answer(design, codes)
             self.decisions[answers.decision] = True
@@ -70,7 +73,9 @@ class Tally:
             gaps.append(f"no context was found in which these thresholds change a decision: {', '.join(idle)}")
         if not contexts.exact:
             gaps.append("there are too many combinations of intervals to try all, so contexts came from a sample")
-        if "exhaustive" not in sources:
+        if design.is_centre:
+            gaps.append("how the centre receives packets; these vectors go straight to its decision")
+        elif "exhaustive" not in sources:
             gaps.append("most codes between thresholds (--exhaustive sends them)")
         elif wide := [channel.name for channel in design.channels if not sweepable(channel)]:
             gaps.append(f"most codes of {', '.join(wide)}, which have over 16 bits")

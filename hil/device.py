@@ -85,6 +85,26 @@ class Device:
         table = np.frombuffer(b"".join(replies), answer)
         return Answers(*(table[field].astype(np.int64) for field in ("symbols", "score", "decision")))
 
+    def packets(self, codes: Ints, seed: int) -> list[tuple[int, bytes]]:
+        """What a node that starts from `seed` would send, and the number of the row at which it would."""
+        vectors, found, at = codes.astype(self.design.code_type.dtype, order="C"), list[tuple[int, bytes]](), 0
+        self.restart(seed)
+        most, tries = min(self.session.identity.request_payload // vectors[0].nbytes, 255), 0
+        while at < len(vectors):
+            try:
+                reply = self.session.request(Command.PACK, vectors[at : at + most].tobytes())
+            except Interruption:
+                if (tries := tries + 1) > MOST_TRIES or not self.session.link.mend():
+                    raise
+                self.resets, found, at = self.resets + 1, [], 0
+                self.restart(seed)
+                continue
+            if not reply or not reply[0]:
+                raise DeviceError(f"{self.name}: the firmware's channels or types are not this design's; {REFLASH}")
+            at += reply[0]
+            found += [(at - 1, reply[1:])] * (len(reply) > 1)
+        return found
+
     def sample(self, channel: int, count: int = 1) -> list[int | None]:
         """Fresh codes from one of its sensors. None stands for no reading."""
         kind = self.design.code_type

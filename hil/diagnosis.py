@@ -15,7 +15,7 @@ CONVINCING = 0.75
 
 @dataclass(frozen=True)
 class Suspect:
-    kind: Literal["threshold", "channel", "entry", "bias", "decision", "state"]
+    kind: Literal["threshold", "channel", "entry", "bias", "decision", "state", "packet"]
     text: str
     channel: str | None = None
     threshold: int | None = None

@@ -95,7 +95,7 @@ def fit_channel(channel: Channel, given: Sequence[Point], method: Method, rails:
     residuals = means - _along(references, knots, curve)
 
     # The design goes up at code t, which is to say from the reading that rounds to it.
-    readings = np.array([scale.reading(t - 0.5) for t in channel.thresholds])
+    readings = np.array([scale.reading(t - 0.5) for t in channel.cuts])
     exact = np.sort(_along(readings, knots, curve))
     thresholds = _distinct(np.floor(exact) + 1, max(rails[0], scale.low) + 1, min(rails[1], scale.high))
     warnings = []
@@ -114,7 +114,7 @@ def fit_channel(channel: Channel, given: Sequence[Point], method: Method, rails:
         name=name,
         reading_unit=channel.unit,
         points=points,
-        thresholds=thresholds,
+        thresholds=(*thresholds, *channel.thresholds[len(thresholds) :]),
         falling=falling != (scale.gain < 0),
         gain=gain,
         offset=offset,

@@ -93,7 +93,7 @@ class Measurer:
 
     def _asked(self, index: int, channel: Channel) -> list[Point]:
         points: list[Point] = []
-        span = ", ".join(channel.scale.show(t) for t in channel.thresholds)
+        span = ", ".join(channel.scale.show(t) for t in channel.cuts)
         question = f"{channel.name} has thresholds at {span} {channel.unit}".rstrip() + "; take points on both sides.\n"
         while True:
             enough = len({point.reference for point in points}) > 1

@@ -50,6 +50,8 @@ class Plan:
             "scores": making.scores(design, contexts),
             "signals": making.signals(design, contexts, self.seed),
         }
+        if design.is_node:
+            sources["packets"] = making.packets(design, self.seed)
         if self.exhaustive or self.only == "exhaustive":
             sources["exhaustive"] = making.exhaustive(design, contexts)
         if self.log_codes is not None:

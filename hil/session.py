@@ -34,6 +34,7 @@ class Command(IntEnum):
     STATUS = 6
     READ = 7
     WRITE = 8
+    PACK = 9
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from functools import cached_property
 from phiq.core.calibration import UNIT_PATTERN
 from phiq.core.design import Design
 from phiq.core.designfile import load_design
+from phiq.core.parts import device_design
 from phiq.firmware.build import Build, build
 from phiq.firmware.pio import Toolchain
 from phiq.firmware.project import DESIGN_FILE, UNITS, Project
@@ -30,7 +31,9 @@ class Target:
         self.project, self.port, self._toolchain = project, port, toolchain
         board = project.board
         self.name = port or ("the host process" if board.emulator == "host" else f"the emulated {board.name}")
-        self.design = project.design
+        if project.design.is_node and not port:
+            self.name = f"node {project.directory.name}, {self.name}"
+        self.design = device_design(project.design)
         self.link: Link | None = None
         self._cancelled = threading.Event()
 

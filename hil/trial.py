@@ -117,13 +117,13 @@ class Trial:
             calibration=str(self.stored) if self.stored else None,
             first_mismatches=examples,
             suspect=self.checker.suspect,
-            replay=self._replay(examples[0]) if examples else None,
+            replay=self._replay(examples[0] if examples else None) if self.checker.suspect else None,
             over_budget=(self._built.over_budget if self._built else ()) + budget.exceeded(cycles=worst),
             regressions=compared.regressions(self.baseline(self._built)) if compared else (),
             faults=(self.fault,) if self.fault else (),
             coverage=tally.coverage(sent, self.contexts),
             unreached=tally.unreached,
-            unreached_by_logs=Tally(self.design, sent["logs"]).unreached if "logs" in sent else None,
+            unreached_by_logs=Tally(self.design, sent["logs"], logs=True).unreached if "logs" in sent else None,
         )
 
     def cases(self, verdict: Verdict) -> list[Case]:
@@ -148,14 +148,16 @@ class Trial:
                 cases.append(Case(name, "failure", found[0], "\n".join(found)) if found else Case(name))
         return cases + [Case("device", "error", fault) for fault in verdict.faults]
 
-    def _replay(self, mismatch: Mismatch) -> str:
+    def _replay(self, mismatch: Mismatch | None) -> str:
+        """With no mismatch of a vector, it is a packet that was wrong."""
+        source = mismatch.source if mismatch else "packets"
         words = [
             "phiq",
             "hil",
             str(self.target.project.directory),
             *(["--port", self.target.port] if self.target.port else []),
         ]
-        if not self.design.stateful:
+        if mismatch and not self.design.stateful:
             return shlex.join([*words, f"--vector={','.join(map(str, mismatch.codes.values()))}"])
-        logs = [word for log in self.plan.logs for word in ("--data", str(log))] * (mismatch.source == "logs")
-        return shlex.join([*words, "--only", mismatch.source, "--seed", str(self.checker.seed), *logs])
+        logs = [word for log in self.plan.logs for word in ("--data", str(log))] * (source == "logs")
+        return shlex.join([*words, "--only", source, "--seed", str(self.checker.seed), *logs])

@@ -8,10 +8,11 @@ import math
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.design import CERTAIN, Channel, Design, Floats, Ints
 from phiq.hil.contexts import Contexts
 
-SOURCES = ("edges", "entries", "scores", "signals", "exhaustive", "logs")
+SOURCES = ("edges", "entries", "scores", "signals", "packets", "exhaustive", "logs")
 EXHAUSTIVE_CODES = 1 << 16
 SIGNAL_ROWS = 128
 MOST_REPEATS = 2048
@@ -72,19 +73,39 @@ def _across(channel: Channel, share: Floats) -> Ints:
     """Codes for shares from 0 to 1, spent equally on each interval."""
     edges = np.array(channel.edges)
     codes = np.interp(share, np.linspace(0, 1, len(edges)), edges)
-    return np.asarray(np.minimum(np.floor(codes), channel.scale.high), dtype=np.int64)
+    return np.asarray(np.minimum(np.floor(codes), channel.scale.ceiling), dtype=np.int64)
 
 
 def signals(design: Design, contexts: Contexts, seed: int) -> Ints:
     """Ramps, sines and noise across the intervals, and steps between the extremes of score."""
     rng, count = np.random.RandomState(seed), len(design.channels)
-    rows = SIGNAL_ROWS * (8 if design.stateful else 1)
+    rows = SIGNAL_ROWS * (8 if design.remembers or design.randomised else 1)
     turns = np.arange(rows)[:, None] / rng.uniform(20, SIGNAL_ROWS, count) + rng.random_sample(count)
     share = np.vstack([np.abs(turns % 1 * 2 - 1), np.sin(2 * np.pi * turns) / 2 + 0.5, rng.random_sample(turns.shape)])
     waves = np.column_stack([_across(channel, share[:, c]) for c, channel in enumerate(design.channels)])
-    dwells = np.r_[40, 40, rng.geometric(1 / 4, rows // 4)]
+    long = 40
+    if cusum := design.cusum:  # long enough to run the sum from end to end
+        slowest = max(
+            np.abs(reference.answer(design, _middles(design, contexts.extremes)).score - cusum.offset).min(), 1
+        )
+        long = min(long + cusum.limit // int(slowest), MOST_REPEATS * 8)
+    dwells = np.r_[long, long, rng.geometric(1 / 4, rows // 4)]
     steps = np.repeat(_middles(design, contexts.extremes)[np.arange(len(dwells)) % 2 - 1], dwells, axis=0)
     return np.vstack([steps, waves])
+
+
+def packets(design: Design, seed: int) -> Ints:
+    """For a node: full packets, a silence that needs heartbeats, and sensors that fail and recover."""
+    assert design.network
+    rng, network, quiet = np.random.RandomState(seed), design.network, design.network.nodes[0].quiet
+    real = [len(channel.cuts) + 1 for channel in design.channels]
+    parts = [rng.randint(0, real, (3 * network.batch + SIGNAL_ROWS, len(real)))]
+    if quiet:
+        own = [channel.symbols.index(symbol) for channel, symbol in zip(design.channels, quiet, strict=True)]
+        parts.append(np.tile(own, (2 * network.heartbeat + 2, 1)))
+    flaky = rng.randint(0, real, (SIGNAL_ROWS, len(real)))
+    parts.append(np.where(np.repeat(rng.random_sample((SIGNAL_ROWS // 2, len(real))) < 0.3, 2, axis=0), real, flaky))
+    return _middles(design, np.vstack(parts))
 
 
 def sweepable(channel: Channel) -> bool:
@@ -96,7 +117,7 @@ def exhaustive(design: Design, contexts: Contexts) -> Ints:
     rows = [contexts.boundary[:0].astype(design.code_type.dtype)]  # 8 bytes a code would be gigabytes
     for c, channel in enumerate(design.channels):
         if sweepable(channel):
-            codes, cuts = np.arange(channel.scale.low, channel.scale.high + 1), np.array(channel.thresholds)
+            codes, cuts = np.arange(channel.scale.low, channel.scale.high + 1), np.array(channel.cuts)
             parts = np.split(codes, (cuts[:-1] + cuts[1:]) // 2 - codes[0])
             for k, part in enumerate(parts):
                 rows.append(_with(_flipping(design, contexts, c, k)[:1].astype(rows[0].dtype), c, part))

@@ -15,6 +15,7 @@ from phiq.templates.names import channel_macros
 from phiq.templates.options import Options
 from phiq.templates.render import render
 from phiq.templates.styles import Calibrated, Compact, Fast, Style
+from phiq.templates.wire import Wire
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Described:
 
     @property
     def example(self) -> str:
-        return repr(float(self.channel.scale.show(self.channel.edges[len(self.channel.thresholds)])))
+        return repr(float(self.channel.scale.show(self.channel.edges[len(self.channel.cuts)])))
 
     @property
     def scale(self) -> str:
@@ -39,14 +40,16 @@ class Described:
 
     @property
     def intervals(self) -> list[str]:
-        scale, edges = self.channel.scale, [None, *self.channel.thresholds, None]
+        scale, edges = self.channel.scale, [None, *self.channel.cuts, None]
         lines = []
-        for symbol, (low, high) in zip(self.channel.symbols, pairwise(edges), strict=True):
+        for symbol, (low, high) in zip(self.channel.symbols, pairwise(edges), strict=False):
             codes = f"{scale.low if low is None else low} to {scale.high if high is None else high - 1}"
             words = ("from", "below") if scale.gain > 0 else ("up to", "above")
             ends = [f"{w} {scale.show(t)}" for w, t in zip(words, (low, high), strict=True) if t is not None]
             readings = f"{', '.join(ends)} {self.channel.unit}".strip() if ends else "any reading"
             lines.append(f"symbol {symbol}: codes {codes} ({readings})")
+        if scale.missing is not None:
+            lines.append(f"symbol {self.channel.symbols[-1]}: no reading")
         if dither := self.channel.dither:
             lines[dither.interval] += f", but symbol {dither.symbol} at random, {dither.chance} times in {CERTAIN}"
         return lines
@@ -68,6 +71,8 @@ def describe(design: Design, options: Options) -> dict[str, Any]:
         "NAME": upper,
         "channels": channels,
         "version": version("phiq"),
+        "no_reading": design.no_reading and literal(design.no_reading),
+        "wire": Wire(design) if design.part else None,
         "stepped": design.stateful or options.calibration,
     }
 
@@ -104,10 +109,14 @@ def render_library(design: Design, options: Options) -> dict[str, str]:
     """Each file's text, by its name."""
     context = describe(design, options) | {
         "slots": slots,
-        "clamp": (literal(design.code_type.low), literal(design.code_type.high)),
+        "clamp": (
+            literal(design.code_type.low),
+            literal(design.no_reading - 1 if design.no_reading else design.code_type.high),
+        ),
         "multiplier": MULTIPLIER,
         "increment": INCREMENT,
         "history": narrowest(0, (1 << design.debounce.window) - 1) if design.debounce else None,
         "style": choose_style(design, options),
     }
-    return {f"{design.name}.{kind}": render(f"library.{kind}.j2", **context) for kind in "hc"}
+    stems = {design.name: "library"} | ({f"{design.name}_centre": "centre"} if design.is_centre else {})
+    return {f"{stem}.{kind}": render(f"{stems[stem]}.{kind}.j2", **context) for stem in stems for kind in "hc"}

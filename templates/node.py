@@ -13,12 +13,13 @@ from phiq.templates.ctext import string
 from phiq.templates.library import describe
 from phiq.templates.options import Options
 from phiq.templates.render import render
+from phiq.templates.wire import Wire
 
 # Bytes of vectors a frame. With 40, four fifths of the line carries them, and an Uno has RAM to spare.
 BATCH_BYTES, ROOMY_BATCH_BYTES = 40, 80
 HELLO_BYTES, WRITE_BYTES = 8, 19
 IDENTITY_BYTES = 17 + 16  # with the longest name of a unit
-UNSTATED_RANGE = 32767
+UNSTATED_RANGE = 32766
 
 
 class Alarm(NamedTuple):
@@ -50,7 +51,7 @@ def _input(channel: Channel, place: int, board: Board) -> str:
     top = (1 << bits) - 1 if bits else max(scale.high, 1023)
     if scale.high < UNSTATED_RANGE and (scale.low, scale.high) != (0, top):
         fault = f"its range is {scale.low}..{scale.high}"
-    elif strays := [t for t in channel.thresholds if not 0 < t <= top]:
+    elif strays := [t for t in channel.cuts if not 0 < t <= top]:
         fault = f"it has a threshold at {strays[0]}"
     else:
         return number
@@ -58,6 +59,13 @@ def _input(channel: Channel, place: int, board: Board) -> str:
         f"{channel.name}: {fault}, but pin {channel.pin} of {board.name} gives codes 0..{top}; "
         "design again with this ADC's `range`, `gain` and `offset` in the spec"
     )
+
+
+def _header(design: Design) -> list[str]:
+    if design.is_node:
+        return [f"# {design.name}\r\n"]
+    cells = ["score,"] if design.is_centre else [csv_cell(f"code_{channel.name}") + "," for channel in design.channels]
+    return [*cells, "decision\r\n"]
 
 
 def render_node(design: Design, board: Board, options: Options) -> dict[str, str]:
@@ -71,6 +79,7 @@ def render_node(design: Design, board: Board, options: Options) -> dict[str, str
             f"a calibration of this design takes {size:,} B, and {board.name} has {board.slot_bytes:,} B for one; "
             "design again with fewer --bits or --channels"
         )
+    packet = 1 + Wire(design).longest if design.is_node else 0
     wired = [channel for channel in design.channels if channel.pin]
     context = describe(design, options) | {
         "board": board,
@@ -78,15 +87,18 @@ def render_node(design: Design, board: Board, options: Options) -> dict[str, str
         "states": map(string, slots.STATES),
         "alarm": _alarm(design, board),
         "inputs": {channel.name: _input(channel, place, board) for place, channel in enumerate(wired)},
-        "header": map(string, ["\r\n", *(csv_cell(f"code_{c.name}") + "," for c in design.channels), "decision\r\n"]),
+        "header": map(string, ["\r\n", *_header(design)]),
         "request_payload": max(batch * vector, WRITE_BYTES if options.calibration else HELLO_BYTES),
-        "reply_payload": max(batch * answer, IDENTITY_BYTES + len(board.name)),
+        "reply_payload": max(batch * answer, IDENTITY_BYTES + len(board.name), packet),
     }
-    rendered = {f"src/main.{suffix}": "main.c", f"src/sensors.{suffix}": "sensors.c"}
+    rendered = {f"src/main.{suffix}": "centre_main.c" if design.is_centre else "main.c"}
+    rendered |= {f"src/sensors.{suffix}": "sensors.c"} if not design.is_centre else {}
+    rendered |= {f"src/radio.{suffix}": "radio.c"} if design.part else {}
     rendered |= {"src/phiq_node.h": "node.h", "src/hil.c": "hil.c"} | ({"chip.ld": "chip.ld"} if board.origins else {})
     store = [f"store_{board.store}.c"] * options.calibration
     copied = {f"src/{name}": f"ports/{name}" for name in (*board.port, *store, "phiq_port.h")}
-    copied |= {f"lib/phiq_agent/{name}": f"agent/{name}" for name in ("phiq_agent.h", "phiq_agent.c", "phiq_cycles.h")}
+    agent = ["phiq_agent.h", "phiq_agent.c", "phiq_cycles.h", *["phiq_line.h", "phiq_line.c"] * bool(design.part)]
+    copied |= {f"lib/phiq_agent/{name}": f"agent/{name}" for name in agent}
     firmware = files("phiq.firmware")
     return {path: render(f"{template}.j2", **context) for path, template in rendered.items()} | {
         path: firmware.joinpath(source).read_text(encoding="utf-8") for path, source in copied.items()

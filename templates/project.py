@@ -10,6 +10,7 @@ from phiq.templates.library import render_library, render_packaging
 from phiq.templates.node import render_node
 from phiq.templates.options import Options
 from phiq.templates.render import render
+from phiq.templates.wire import Wire
 
 # The library's folder is searched before the compiler's, so NAME.h would hide any of these.
 HEADERS = """
@@ -26,6 +27,8 @@ def render_project(design: Design, board: Board, options: Options) -> dict[str, 
     check_name(design.name)
     texts = render_library(design, options) | render_packaging(design, options)
     library = {f"lib/{design.name}/{file}": text for file, text in texts.items()}
+    if design.is_centre:
+        library["decoder.js"] = render("decoder.js.j2", design=design, wire=Wire(design))
     # The settings say nothing of the design, so a user's edits to them outlive a redesign.
     return {INI_FILE: render("platformio.ini.j2", board=board), **library, **render_node(design, board, options)}
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from phiq.core import reference
+from phiq.core.airtime import daily_traffic
 from phiq.core.design import Bools, Channel, Design, Floats, Ints, Table
 from phiq.core.made import Rates
 from phiq.templates.charts import Chart
@@ -46,7 +47,7 @@ class Grid:
 def _histogram(channel: Channel, codes: Ints, positive: Bools) -> Chart:
     """The axis spans the bulk of each class and every threshold. The end bins take in what lies beyond."""
     bulk = [np.quantile(codes[side], (0.005, 0.995)) for side in (positive, ~positive) if side.any()]
-    low, high = (float(f(np.concatenate([*bulk, channel.thresholds]))) for f in (np.min, np.max))
+    low, high = (float(f(np.concatenate([*bulk, channel.cuts]))) for f in (np.min, np.max))
     step = math.ceil((high - low + 1) / (BINS - 2))
     edges = math.floor(low) - 0.5 + step * np.arange(-1, math.ceil((high - low + 1) / step) + 2)
     readings = [channel.scale.reading(edge) for edge in edges]
@@ -60,7 +61,7 @@ def _histogram(channel: Channel, codes: Ints, positive: Bools) -> Chart:
     )
     for kind, own in zip(("negative", "positive"), heights, strict=True):
         chart.steps(kind, readings, own)
-    for threshold in channel.thresholds:
+    for threshold in channel.cuts:
         chart.line("threshold", [channel.scale.reading(threshold - 0.5)] * 2, chart.y_range)
     return chart
 
@@ -68,12 +69,17 @@ def _histogram(channel: Channel, codes: Ints, positive: Bools) -> Chart:
 def _card(design: Design, c: int, evidence: Evidence | None) -> Card:
     channel, rows = design.channels[c], []
     own = [table.scores for table in design.tables if table.channels == (c,)]
-    cuts = [None, *map(channel.scale.show, channel.thresholds), None]
+    cuts = [None, *map(channel.scale.show, channel.cuts), None]
     under, over = ("below", "from") if channel.scale.gain > 0 else ("above", "up to")
-    for (low, high), symbol in zip(pairwise(cuts), channel.symbols, strict=True):
+    spans = []
+    for low, high in pairwise(cuts):
         span = f"{low} to {high}" if low and high else f"{over} {low}" if low else f"{under} {high}" if high else "any"
+        spans.append(span)
+    for span, symbol in zip([*spans, "no reading"], channel.symbols, strict=False):
         rows.append((span, symbol, sum(scores[symbol] for scores in own) if own else None))
-    return Card(channel, _histogram(channel, evidence.codes[:, c], evidence.positive) if evidence else None, rows)
+    if evidence is None or not (present := evidence.codes[:, c] <= channel.scale.high).any():
+        return Card(channel, None, rows)
+    return Card(channel, _histogram(channel, evidence.codes[present, c], evidence.positive[present]), rows)
 
 
 def _grid(design: Design, table: Table) -> Grid:
@@ -126,8 +132,9 @@ def _timeline(alarms: Floats, positive: Bools) -> list[tuple[str, Chart]]:
 def render_report(design: Design, evidence: Evidence | None, device: Mapping[str, Any]) -> str:
     """`device` has a project's `board`, and its last `build` and `hil` as JSON. Each may be None."""
 
-    def sway(c: int) -> int:
-        return max((int(np.ptp(table.scores)) for table in design.tables if c in table.channels), default=0)
+    def sway(c: int) -> float:
+        mine = (table for table in design.tables if c in table.channels)
+        return sum(np.ptp(np.reshape(t.scores, design.shape(t)), axis=t.channels.index(c)).mean() for t in mine)
 
     shown: dict[str, Any] = dict.fromkeys(("rates", "confusion", "roc", "by_bits", "timeline"))
     if evidence:
@@ -145,6 +152,7 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
         cards=[_card(design, c, evidence) for c in sorted(range(len(design.channels)), key=lambda c: -sway(c))],
         grids=[_grid(design, table) for table in design.tables if len(table.channels) > 1],
         peak=max((abs(score) for table in design.tables for score in table.scores), default=0) or 1,
+        traffic=daily_traffic(design) if design.network else {},
         **shown,
         **device,
     )

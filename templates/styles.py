@@ -8,6 +8,7 @@ from phiq.templates.ctext import Array, literal
 from phiq.templates.trees import compare_tree
 
 MOST_UNROLLED = 4  # tables; beyond this, a loop over them is shorter
+STEPPING = ["step", "init", "quantize", "score", "put", "append", "finish", "widths", "missing"]
 
 
 class Style:
@@ -42,7 +43,7 @@ class Style:
     @property
     def decision_symbols(self) -> list[str]:
         """The function that decides, and then all that it needs."""
-        calls = ["step", "init", "quantize", "score"] if self.design.stateful else ["decide", "quantize", "score"]
+        calls = STEPPING if self.design.stateful else ["decide", "quantize", "score"]
         return [f"{self.design.name}_{call}" for call in calls] + [array.name for array in self.arrays]
 
     @property
@@ -148,5 +149,5 @@ class Calibrated(Style):
 
     @property
     def decision_symbols(self) -> list[str]:
-        calls = ("step", "init", "quantize", "score", "load", "check", "get")
+        calls = [*STEPPING, "load", "check", "get"]
         return [f"{self.design.name}_{call}" for call in calls] + [array.name for array in self.arrays]

@@ -16,6 +16,9 @@ from phiq.cli import main
 from phiq.core.design import Channel, Design, Labels, Scale, Table
 from phiq.core.integers import IntType
 from phiq.core.log import Log
+from phiq.core.network import Network, Node
+from phiq.core.spec import Spec
+from phiq.designer.designing import design_log
 from phiq.designer.sample import Sample
 
 ROOT = Path(__file__).parent.parent
@@ -68,6 +71,28 @@ def wired_design(first="A0", second="A1", top=1023, **more):
     return Design(name="fire", channels=channels, bias=-3, tables=tables, **more)
 
 
+def random_network(seed, batch=5, silent=False, **more):
+    """Three nodes over interleaved channels. The last channel has no bits, and only says whether it works."""
+    rng, scale = np.random.default_rng(seed), Scale(low=0, high=1023, missing=65535)
+    channels = []
+    for k, levels in enumerate([*rng.integers(2, 10, 5).tolist(), 1]):
+        cuts = sorted(rng.choice(np.arange(1, 1024), levels - 1, replace=False).tolist())
+        channels.append(
+            Channel(name=f'c{k}"\u2028</', scale=scale, thresholds=[*cuts, 65535], symbols=range(levels + 1))
+        )
+    scopes = [(0, 1), (2,), (4, 3), (5,)]
+    tables = [
+        Table(channels=s, scores=rng.integers(-50, 50, math.prod(channels[c].levels for c in s)).tolist())
+        for s in scopes
+    ]
+    own = {"a": (3, 0), "b-2": (1,), "c": (2, 4, 5)}
+    nodes = [
+        Node(name=name, channels=c, quiet=(0,) * len(c) if silent and name != "a" else None) for name, c in own.items()
+    ]
+    network = Network(nodes=nodes, batch=1 if silent else batch, heartbeat=4)
+    return Design(name="net", channels=channels, bias=0, tables=tables, network=network, **more)
+
+
 def cli(*args):
     """Run the command line in this process. Returns its exit code, standard output and standard error."""
     out, err = io.StringIO(), io.StringIO()
@@ -95,6 +120,10 @@ def counted_log(plus, minus):
     """One channel, with so many positive and negative rows at each code."""
     codes = [np.repeat(np.arange(len(counts)), np.asarray(counts, int)) for counts in (plus, minus)]
     return log_of(np.concatenate(codes), np.repeat([True, False], list(map(len, codes))))
+
+
+def design(log, assess=False, **options):
+    return design_log(log, Spec(**options), assess=assess, jobs=None)
 
 
 def write_log(path, **columns):

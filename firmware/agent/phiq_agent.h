@@ -17,7 +17,7 @@ extern "C" {
 /* The size of a buffer for this many bytes of payload: a type, a sequence number and a CRC come on top. */
 #define PHIQ_FRAME_SIZE(payload) ((payload) + 7)
 
-enum { PHIQ_CYCLES = 0x04, PHIQ_SAMPLE, PHIQ_STATUS, PHIQ_READ, PHIQ_WRITE };
+enum { PHIQ_CYCLES = 0x04, PHIQ_SAMPLE, PHIQ_STATUS, PHIQ_READ, PHIQ_WRITE, PHIQ_PACK };
 enum { PHIQ_UNKNOWN_TYPE = -2, PHIQ_BAD_LENGTH = -3 };
 
 typedef struct {

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from phiq.api.firmware import build as build
     from phiq.api.firmware import flash as flash
     from phiq.api.firmware import generate as generate
+    from phiq.api.fusing import fuse as fuse
     from phiq.api.hil import verify as verify
     from phiq.api.machine import boards as boards
     from phiq.api.machine import doctor as doctor
@@ -41,6 +42,7 @@ _HOMES = {
     "api.estimator": ["PhiqClassifier"],
     "api.evaluation": ["evaluate", "predict"],
     "api.firmware": ["generate", "build", "flash"],
+    "api.fusing": ["fuse"],
     "api.hil": ["verify"],
     "api.machine": ["boards", "doctor"],
     "api.mote": ["connect"],

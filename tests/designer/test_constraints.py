@@ -14,14 +14,10 @@ from phiq.designer.capping import most_detection
 from phiq.designer.designing import design_log
 from phiq.designer.losses import LOSSES
 from phiq.designer.robust import least_favourable
-from support import DATA, KNOWN, counted_log, log_of, needs_data, write_log
+from support import DATA, KNOWN, counted_log, design, log_of, needs_data, write_log
 
 THREE_CODES = counted_log([300, 300, 400], [700, 250, 50])
 NEYMAN, HUBER = KNOWN["neyman_pearson"], KNOWN["least_favourable"]
-
-
-def design(log, assess=False, **options):
-    return design_log(log, Spec(**options), assess=assess, jobs=None)
 
 
 def gaussians(rows, shifts, seed=0):

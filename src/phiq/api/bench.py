@@ -122,6 +122,10 @@ def monitor(
 ) -> Generator[Live, None, None]:
     """A device's codes, and its own answers to them, for as long as you read. Its alarm pin rests meanwhile."""
     target = Target(open_project(directory), port, toolchain)
+    if nodes := target.project.nodes:
+        raise InputError(
+            f"{directory}: a centre has no sensors; monitor a node, such as {min(nodes.values())}, or use `phiq fuse`"
+        )
     with target.connect(any_unit=True) as device:
         design = device.design
         if target.project.manifest.calibration:

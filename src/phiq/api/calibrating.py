@@ -69,6 +69,10 @@ def calibrate(
     """
     project = open_project(directory)
     design, board = project.design, project.board
+    if project.nodes:
+        raise InputError(
+            f"{directory}: a network is calibrated a node at a time; give one such as {min(project.nodes.values())}"
+        )
     if board.store != "none" and not project.manifest.calibration:
         raise InputError(
             f"{directory}: it has no room for a calibration; `phiq generate` it with --calibration, and flash it"
@@ -160,9 +164,7 @@ def _tables(
     if strays := [name for name in skip if find_column(names, name) is None]:
         raise InputError(f"--skip: there is no channel {listing(strays)}; the design has {listing(names)}")
     spared = {find_column(names, name) for name in skip}
-    tables: dict[int, list[Row]] = {
-        c: [] for c, each in enumerate(design.channels) if each.thresholds and c not in spared
-    }
+    tables: dict[int, list[Row]] = {c: [] for c, each in enumerate(design.channels) if each.cuts and c not in spared}
     if not tables:
         raise InputError("no channel with a threshold is left to calibrate")
     if points is None:

@@ -41,6 +41,7 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
             negative=spec.negative,
             channels=spec.channels,
             ignore=spec.ignore,
+            missing=spec.allows_missing,
         )
     for note in log.notes:
         logger.warning(note)

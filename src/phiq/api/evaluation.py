@@ -33,11 +33,7 @@ def evaluate(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> Rat
     log, codes = read_codes(design, logs, labelled=True)
     assert log.positive is not None
     for channel, own in zip(design.channels, codes.T, strict=True):
-        if (
-            channel.thresholds
-            and len(own) > 1
-            and (own.max() < channel.thresholds[0] or own.min() >= channel.thresholds[-1])
-        ):
+        if channel.cuts and len(own) > 1 and (own.max() < channel.cuts[0] or own.min() >= channel.cuts[-1]):
             logger.warning(f"{channel.name} crosses none of its thresholds in these logs; are its units the design's?")
     return Rates.of(reference.alarms(design, codes), log.positive)
 

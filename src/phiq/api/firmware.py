@@ -1,9 +1,11 @@
 """From a Design to a PlatformIO project, an image and a flashed board."""
 
 import logging
+import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,14 +13,17 @@ from phiq.core.design import Design
 from phiq.core.designfile import as_design
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
+from phiq.core.network import Node
+from phiq.core.parts import device_design, node_design
 from phiq.core.setup import Setup
 from phiq.core.spec import load_spec
 from phiq.firmware import build as building
 from phiq.firmware.arduino import choose_board
 from phiq.firmware.boards import Board
 from phiq.firmware.build import Build as Build
+from phiq.firmware.manifest import MANIFEST
 from phiq.firmware.pio import Toolchain
-from phiq.firmware.project import open_project, write_project
+from phiq.firmware.project import NODES, open_project, write_project
 from phiq.templates.library import choose_style, describe
 from phiq.templates.options import Options
 from phiq.templates.project import render_project
@@ -33,6 +38,8 @@ class Generated:
     optimize: str
     library: Path
     """The folder of the stand-alone C library."""
+    nodes: dict[str, Path]
+    """In a network, each node's project. The rest is then of the fusion centre."""
 
 
 @dataclass(frozen=True)
@@ -59,22 +66,50 @@ def generate(
     target, design = choose_board(board, framework, platform), as_design(design)
     if spec is not None:
         design = (stated := load_spec(spec, {})).set_up(design)
-        if unread := sorted(stated.model_fields_set - {*Setup.model_fields, "channel", "debounce"}):
+        if unread := sorted(stated.model_fields_set - {*Setup.model_fields, "channel", "debounce", "nodes"}):
             logger.warning(f"{spec}: only `phiq design` reads {', '.join(unread)}; to change any, design again")
     with suppress(InputError):  # there may be no project yet
         if open_project(directory).design.wired and not design.wired:
             logger.warning(f"{directory} had pins, a period or budgets, and now has none; give --spec to keep them")
     logger.info(f"Generating the project for {target.name}")
-    write(design, directory, target, Options(optimize, calibration))
-    if target.is_chip:
-        _note_unread(design, Path(directory))
-    return Generated(Path(directory), target.name, optimize, Path(directory, "lib", design.name))
+    devices = [(design, Path(directory), target, Options(optimize, calibration and not design.network))]
+    if design.network and not design.part:
+        for number, node in enumerate(design.network.nodes):
+            own = _node_board(node, framework) or target
+            devices.append(
+                (node_design(design, number), Path(directory, NODES, node.name), own, Options(optimize, calibration))
+            )
+        for device in devices:  # so that one refusal leaves all of them as they were
+            write(*device, dry=True)
+    for device in devices:
+        write(*device)
+    for own_design, folder, own_board, _ in devices:
+        if own_board.is_chip and not device_design(own_design).is_centre:
+            _note_unread(own_design, folder)
+    folders = {folder.name: folder for _, folder, _, _ in devices[1:]}
+    if strays := sorted({path.parent.name for path in Path(directory).glob(f"{NODES}/*/{MANIFEST}")} - folders.keys()):
+        logger.warning(
+            f"{Path(directory, NODES)} still holds {', '.join(strays)}, which this design lacks; delete them"
+        )
+    return Generated(Path(directory), target.name, optimize, Path(directory, "lib", design.name), folders)
 
 
-def write(design: Design, directory: StrPath, board: Board, options: Options) -> None:
-    sources, symbols = render_project(design, board, options), choose_style(design, options).decision_symbols
+def _node_board(node: Node, framework: str | None) -> Board | None:
+    """A board is one of phiq's own, or arduino:ID."""
+    if node.board is None:
+        return None
+    own, _, name = node.board.rpartition(":")
+    try:
+        return choose_board(name, own or framework)
+    except InputError as error:
+        raise InputError(f'node {node.name}: {error}. In a spec, that is written board = "arduino:ID"') from error
+
+
+def write(design: Design, directory: StrPath, board: Board, options: Options, *, dry: bool = False) -> None:
+    runs = device_design(design)
+    sources, symbols = render_project(runs, board, options), choose_style(runs, options).decision_symbols
     recorded = {"optimize": options.optimize, "calibration": options.calibration, "decision_symbols": symbols}
-    write_project(directory, design, board, sources, **recorded)
+    write_project(directory, design, board, sources, dry=dry, **recorded)
 
 
 def _note_unread(design: Design, directory: Path) -> None:
@@ -91,7 +126,13 @@ def _note_unread(design: Design, directory: Path) -> None:
 
 def build(directory: StrPath, *, toolchain: Toolchain | None = None) -> Build:
     """Compile a generated project as it stands: with compilers on PATH, else with PlatformIO's own."""
-    return building.build(open_project(directory), toolchain)
+    project = open_project(directory)
+    projects = [project, *map(open_project, project.nodes.values())]
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        own, *nodes = threads.map(lambda each: building.build(each, toolchain), projects)
+    parts = dict(zip(project.nodes, nodes, strict=True))
+    excess = [f"{name}: {line}" for name, part in parts.items() for line in part.over_budget]
+    return replace(own, parts=parts, over_budget=(*own.over_budget, *excess))
 
 
 def flash(directory: StrPath, port: str | None = None, *, toolchain: Toolchain | None = None) -> Flashed:

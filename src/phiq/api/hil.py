@@ -1,25 +1,25 @@
 """Checking devices against the reference."""
 
+import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from phiq.api.evaluation import read_codes
 from phiq.core import reference
 from phiq.core.design import Design
-from phiq.core.errors import DeviceError, InputError
+from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, refuse_overwrite, write_text
+from phiq.core.network import CENTRE
 from phiq.firmware.pio import Toolchain
-from phiq.firmware.project import DESIGN_FILE, keep_result, open_project
+from phiq.firmware.project import DESIGN_FILE, Project, keep_result, open_project
 from phiq.hil.baseline import Replayed, load_baseline
 from phiq.hil.junit import Case, junit_text
 from phiq.hil.plan import Plan
+from phiq.hil.running import run_trials
 from phiq.hil.target import Target
 from phiq.hil.trial import Trial
 from phiq.hil.verdict import Verdict as Verdict
-from phiq.hil.verdict import combined
 
 
 def verify(
@@ -40,6 +40,7 @@ def verify(
     """Compare devices' symbols, scores and decisions with the design's, on vectors made for it and on `data`.
 
     With no `port`, the project is rebuilt as it stands and run on its board's emulator. Several ports run at once.
+    In a network, a port is NAME=URL, for a node or the centre.
     Wrong firmware is a result, with `passed` false. Trouble with a link, where that is all, raises DeviceError.
     """
     logs = as_paths(data)
@@ -48,25 +49,64 @@ def verify(
     if junit is not None:  # or, if this run is refused or killed, CI would read the last one's pass
         write_text(junit, junit_text({"phiq": [Case("run", "error", "it did not finish")]}))
     project = open_project(directory)
-    ports: list[str | None] = [port] if port is None or isinstance(port, str) else [*dict.fromkeys(port)] or [None]
     if update_baseline and baseline is None:
         raise InputError("--update-baseline needs --baseline FILE, to write it to")
     if baseline is not None and (only or len(vectors)):
         raise InputError("a baseline is for a whole run; leave out --only and --vector")
     plan = with_logs(Plan(exhaustive, seed, only, vectors, logs), project.design, labelled=baseline is not None)
+    recorded = None
     if baseline is not None and (not update_baseline or Path(baseline).exists()):
         recorded = load_baseline(baseline)  # even if only to refuse to overwrite some other file
-        if not update_baseline:
-            recorded.check_comparable(project.board.name, plan.replayed, baseline)
-            plan = replace(plan, baseline=recorded)
-    trials = {port or "": Trial(Target(project, port, toolchain), plan) for port in ports}
-    verdict = _conclude(trials, junit, transcript or Path(directory, ".pio", "hil-transcript.txt"), bool(transcript))
+    trials = {}
+    for name, (node, url) in _places(project, [port] if isinstance(port, str) else list(port or ()), plan).items():
+        own = open_project(project.nodes[node]) if node else project
+        own_plan = _share(plan, project.design, node) if project.nodes else plan
+        if recorded and baseline and not update_baseline:
+            if not (kept := (recorded.parts or {}).get(node) if node else recorded):
+                raise InputError(f"{baseline}: it has no node {node}; record it again with --update-baseline")
+            kept.check_comparable(own.board.name, own_plan.replayed, baseline)
+            own_plan = replace(own_plan, baseline=kept)
+        trials[name] = Trial(Target(own, url, toolchain), own_plan)
+    if update_baseline and project.nodes and len(trials) <= len(project.nodes):
+        raise InputError("a network's baseline is of all its devices; give a port for each, or none")
+    verdict = run_trials(trials, junit, transcript or Path(directory, ".pio", "hil-transcript.txt"), bool(transcript))
     if plan.whole:
         keep_result(project, "hil", verdict)
     if baseline is not None and update_baseline and verdict.passed:
-        trial = next(iter(trials.values()))
-        trial.baseline(trial.target.built).save(baseline)
+        each = {name: trial.baseline(trial.target.built) for name, trial in trials.items()}
+        lead = each.pop(CENTRE) if project.nodes else next(iter(each.values()))
+        lead.replace(parts=each if project.nodes else None).save(baseline)
     return verdict
+
+
+def _places(project: Project, ports: list[str], plan: Plan) -> dict[str, tuple[str | None, str | None]]:
+    """Each trial's node, which is None for the project's own firmware, and its port."""
+    if not project.nodes:
+        return {port: (None, port) for port in ports} or {"": (None, None)}
+    if not ports:
+        nodes = project.nodes if not len(plan.vectors) and plan.only != "entries" else {}
+        centre = {CENTRE: (None, None)} if plan.only != "packets" else {}
+        return {**centre, **{name: (name, None) for name in nodes}}
+    places: dict[str, tuple[str | None, str | None]] = {}
+    for port in ports:
+        name, url = found.groups() if (found := re.fullmatch(r"([\w-]+)=(.+)", port)) else (CENTRE, port)
+        if name in places or name not in (CENTRE, *project.nodes):
+            raise InputError(
+                f"--port {port}: give NAME=URL, once each for any of {', '.join([CENTRE, *project.nodes])}"
+            )
+        places[name] = None if name == CENTRE else name, url
+    return places
+
+
+def _share(plan: Plan, design: Design, name: str | None) -> Plan:
+    """A node gets its own columns of the logs, and the centre the symbols."""
+    assert design.network
+    if plan.log_codes is None:
+        return replace(plan)
+    if name is None:
+        return replace(plan, log_codes=reference.answer(design, plan.log_codes, plan.seed).symbols)
+    [node] = (node for node in design.network.nodes if node.name == name)
+    return replace(plan, log_codes=plan.log_codes[:, node.channels], replayed=None)
 
 
 def with_logs(plan: Plan, design: Design, *, labelled: bool = False) -> Plan:
@@ -76,44 +116,3 @@ def with_logs(plan: Plan, design: Design, *, labelled: bool = False) -> Plan:
     log, codes = read_codes(design, plan.logs, labelled=None if labelled else False)
     replayed = Replayed.of(reference.answer(design, codes, plan.seed).decision, log.positive)
     return replace(plan, log_codes=codes, replayed=replayed)
-
-
-def _run_together(trials: Sequence[Trial]) -> None:
-    if len(trials) == 1:
-        trials[0].run()
-        return
-    with ThreadPoolExecutor(len(trials)) as threads:
-        try:
-            list(threads.map(Trial.run, trials))
-        finally:
-            for trial in trials:
-                trial.target.cancel()
-
-
-def _conclude(trials: dict[str, Trial], junit: StrPath | None, transcript: StrPath, wanted: bool) -> Verdict:
-    """Run the trials and write the evidence. Unless `wanted`, the transcript is written only after a fault."""
-    suites = {
-        name: ".".join(filter(None, ["phiq", t.design.name, t.target.project.board.name, name * (len(trials) > 1)]))
-        for name, t in trials.items()
-    }
-    interruption = None
-    try:
-        _run_together(list(trials.values()))
-    except KeyboardInterrupt as error:
-        interruption = error
-    parts = {name: trial.verdict() for name, trial in trials.items()}
-    verdict = combined(parts)
-    if junit is not None:
-        write_text(junit, junit_text({suites[name]: trial.cases(parts[name]) for name, trial in trials.items()}))
-    lines = [*verdict.faults, *(f"{trials[name].target.name}: passed" for name, part in parts.items() if part.passed)]
-    links = [trial.target.link for trial in trials.values() if trial.target.link and (wanted or trial.fault)]
-    if links:
-        with suppress(*() if wanted else (InputError,)):  # a read-only project must not hide the fault
-            write_text(transcript, "".join(f"# {link.name}\n{link.transcript}" for link in links))
-            lines.append(f"{verdict.vectors:,} vectors had been checked. The bytes on the line are in {transcript}")
-    if interruption:
-        interruption.add_note("\n".join(lines))
-        raise interruption
-    if verdict.faults and not verdict.failed:
-        raise DeviceError("\n".join(lines))
-    return verdict

@@ -28,7 +28,8 @@ class Mote:
     def ask(self, readings: Mapping[str, float] | None = None, /, **more: float) -> Answer:
         """The device's symbols, score and decision for one sample, given by channel name in the log's units."""
         design, given = self.design, {name.casefold(): value for name, value in {**(readings or {}), **more}.items()}
-        if absent := [c.name for c in design.channels if not np.isfinite(given.get(c.name.casefold(), np.nan))]:
+        absent = [c.name for c in design.channels if np.isnan(given.setdefault(c.name.casefold(), np.nan))]
+        if absent and design.no_reading is None:
             raise InputError(f"the design needs a reading for {', '.join(absent)}; give each by name")
         known = {
             name.casefold()

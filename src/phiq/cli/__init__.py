@@ -14,7 +14,7 @@ from phiq.core.errors import PhiqError
 
 COMMANDS = """
     demo run design evaluate predict compare generate build flash hil report
-    record monitor calibrate fleet boards doctor
+    record monitor calibrate fleet fuse boards doctor
 """
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -23,6 +23,10 @@ def _sizes(flash: int, ram: int | None) -> str:
 
 
 def show(result: "Build") -> None:
+    for name, part in result.parts.items():
+        say(f"Node {name} takes {_sizes(part.flash_bytes, part.ram_bytes)}.")
+    if result.parts:
+        say("In the fusion centre:")
     if result.decision_flash_bytes is not None:
         say(f"The decision code takes {_sizes(result.decision_flash_bytes, result.decision_ram_bytes)}.")
     say(f"The whole firmware takes {_sizes(result.flash_bytes, result.ram_bytes)} ({result.toolchain} toolchain).")

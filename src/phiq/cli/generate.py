@@ -47,4 +47,7 @@ def command(
 
 def show(result: "Generated") -> None:
     say(f"Wrote a PlatformIO project for {result.board} in {result.directory}, optimized for {result.optimize}.")
+    if result.nodes:
+        say(f"It is the fusion centre. The nodes' projects are {', '.join(map(str, result.nodes.values()))}.")
+        say(f"{result.directory / 'decoder.js'} is for The Things Stack.")
     say(f"The C library in {result.library} stands alone. Next: `phiq build` or `phiq hil` on the project.")

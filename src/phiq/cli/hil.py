@@ -24,7 +24,7 @@ def command(
     exhaustive: Annotated[bool, Option("--exhaustive", help="Also send every code of each channel.")] = False,
     seed: Annotated[int, Option(metavar="N", help="For the signals, and for a randomised design.")] = 0,
     only: Annotated[
-        str | None, Option(metavar="KIND", help="Send just the edges, entries, scores, signals, exhaustive or logs.")
+        str | None, Option(metavar="KIND", help="Send just the vectors of one kind, such as edges or logs.")
     ] = None,
     vector: Annotated[list[str] | None, Option(metavar="A,B", help="Send just these codes. May be repeated.")] = None,
     baseline: Annotated[Path | None, Option(metavar="FILE", help="Fail if worse than the run recorded here.")] = None,
@@ -85,7 +85,7 @@ def show(verdict: "Verdict") -> None:
         say(f"\nMost likely at fault: {verdict.suspect.text}.\nTo replay it: {verdict.replay}")
     for mismatch in verdict.first_mismatches:
         say(f"\n{mismatch}")
-    if verdict.mismatches > len(verdict.first_mismatches):
+    if verdict.mismatches > len(verdict.first_mismatches) > 0:
         say(f"\n... and {verdict.mismatches - len(verdict.first_mismatches):,} more.")
 
 
@@ -101,9 +101,9 @@ def _show_agreement(verdict: "Verdict") -> None:
         f"{verdict.mismatches:,} {'mismatch' if verdict.mismatches == 1 else 'mismatches'} "
         f"in {count(verdict.vectors, 'vector')} ({', '.join(f'{k} {n:,}' for k, n in coverage.sources.items())})."
     )
+    entries = f", and {coverage.entries_reached:,} of {coverage.entries:,} table entries" * bool(coverage.entries)
     say(
-        f"  Covered: both sides of {coverage.thresholds_crossed:,} of {count(coverage.thresholds, 'threshold')}, "
-        f"and {coverage.entries_reached:,} of {coverage.entries:,} table entries."
+        f"  Covered: both sides of {coverage.thresholds_crossed:,} of {count(coverage.thresholds, 'threshold')}{entries}."
     )
     for gap in coverage.gaps:
         say(f"  Not covered: {gap}.")

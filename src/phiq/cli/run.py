@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 from typer import Exit
 
 import phiq
-from phiq.cli import build, design, hil
+from phiq.cli import build, hil, summary
 from phiq.cli.design_options import with_design_options
 from phiq.cli.options import (
     BoardOption,
@@ -62,11 +62,14 @@ def conclude(result: "Run", as_json: bool) -> None:
 
 def show(result: "Run") -> None:
     say()
-    design.show(result.design)
+    summary.show(result.design)
     say()
     build.show(replace(result.build, over_budget=()))  # the verdict has them too
     hil.show(result.hil)
     name = result.design.name
     if result.report:
         say(f"\nThe report is {result.report}.")
-    say(f"\nThe project is in {result.directory}. For your own firmware, take lib/{name}/{name}.h and {name}.c.")
+    if result.design.network:
+        say(f"The fusion centre's project is {result.directory}, and the nodes' are in {result.directory / 'nodes'}.")
+        return
+    say(f"The project is in {result.directory}. For your own firmware, take lib/{name}/{name}.h and {name}.c.")

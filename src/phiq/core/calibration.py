@@ -24,8 +24,8 @@ class Placed(Frozen):
     falling: bool = False
 
     def on(self, channel: Channel) -> Channel:
-        count = len(channel.thresholds)
-        order = [count - k if self.falling else k for k in range(count + 1)]
+        count = len(channel.cuts)
+        order = [count - k if self.falling and k <= count else k for k in range(len(channel.symbols))]
         dither = channel.dither and channel.dither.replace(interval=order.index(channel.dither.interval))
         return channel.replace(thresholds=self.thresholds, symbols=[channel.symbols[k] for k in order], dither=dither)
 

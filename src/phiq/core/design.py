@@ -5,7 +5,7 @@ import json
 import math
 import re
 from itertools import pairwise
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 from phiq.core.frozen import Frozen
 from phiq.core.integers import IntType, narrowest
 from phiq.core.made import Made
+from phiq.core.network import Network, Part
 from phiq.core.setup import Pin, Setup
 
 Floats = NDArray[np.float64]
@@ -34,6 +35,8 @@ class Scale(Frozen):
     offset: float = 0.0
     low: int
     high: int
+    missing: int | None = None
+    """The code that stands for no reading, if there is one. It is above `high`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -41,8 +44,14 @@ class Scale(Frozen):
             raise ValueError("gain must not be 0")
         if self.low >= self.high:
             raise ValueError(f"the code range {self.low}..{self.high} is empty")
-        narrowest(self.low, self.high)
+        if self.missing is not None and self.missing <= self.high:
+            raise ValueError("the code for no reading must be above the range")
+        narrowest(self.low, self.ceiling)
         return self
+
+    @property
+    def ceiling(self) -> int:
+        return self.high if self.missing is None else self.missing
 
     def unclipped(self, readings: ArrayLike) -> Floats:
         with np.errstate(over="ignore"):
@@ -52,13 +61,16 @@ class Scale(Frozen):
             return np.rint(exact, out=exact)
 
     def codes(self, readings: ArrayLike) -> Ints:
-        return np.clip(self.unclipped(readings), self.low, self.high).astype(np.int64)
+        """A reading that is NaN gets the code for none."""
+        return np.nan_to_num(np.clip(self.unclipped(readings), self.low, self.high), nan=self.ceiling).astype(np.int64)
 
     def reading(self, code: float) -> float:
         return (code - self.offset) / self.gain
 
     def show(self, code: float) -> str:
         """Its reading, to a tenth of a code."""
+        if self.missing is not None and code >= self.missing:
+            return "none"
         return f"{round(self.reading(code), math.ceil(math.log10(abs(self.gain))) + 1) + 0.0:.12g}"
 
 
@@ -90,6 +102,10 @@ class Channel(Frozen):
             raise ValueError(f"{len(self.thresholds)} thresholds need {len(self.thresholds) + 1} symbols")
         if len(set(self.symbols)) != self.levels:
             raise ValueError("symbols must be numbered from 0 with none left out")
+        if self.scale.missing is not None and (
+            self.thresholds[-1:] != (self.scale.missing,) or max(self.symbols[:-1]) >= self.symbols[-1]
+        ):
+            raise ValueError("the code for no reading needs the last threshold, and the last symbol to itself")
         if self.dither and (self.dither.interval >= len(self.symbols) or self.dither.symbol >= self.levels):
             raise ValueError("the dither names an interval or a symbol that does not exist")
         return self
@@ -97,15 +113,20 @@ class Channel(Frozen):
     @property
     def edges(self) -> tuple[int, ...]:
         """Interval k is edges[k] <= code < edges[k + 1]."""
-        return self.scale.low, *self.thresholds, self.scale.high + 1
+        return self.scale.low, *self.thresholds, self.scale.ceiling + 1
 
     @property
     def levels(self) -> int:
         return max(self.symbols) + 1
 
     @property
+    def cuts(self) -> tuple[int, ...]:
+        """The thresholds between readings: all but the one that sets off the code for none."""
+        return self.thresholds if self.scale.missing is None else self.thresholds[:-1]
+
+    @property
     def bits(self) -> int:
-        return (self.levels - 1).bit_length()
+        return max(self.symbols[: len(self.cuts) + 1]).bit_length()
 
 
 class Table(Frozen):
@@ -141,6 +162,13 @@ class Debounce(Frozen):
         return self
 
 
+class Cusum(Frozen):
+    """A sum of score − offset, held within 0..limit. The decision goes to 1 at the limit, and back to 0 at 0."""
+
+    offset: int = Field(gt=-(1 << 29), lt=1 << 29)
+    limit: int = Field(ge=1, lt=1 << 29)
+
+
 class Design(Frozen):
     """Everything that a mote needs in order to decide. The score is `bias` plus one entry of each table."""
 
@@ -150,6 +178,9 @@ class Design(Frozen):
     bias: int
     tables: tuple[Table, ...]
     debounce: Debounce | None = None
+    cusum: Cusum | None = None
+    network: Network | None = None
+    part: Part | None = None
     setup: Setup = Setup()
     made: Made | None = None
     """How it was made and how well it did. Nothing here affects a decision."""
@@ -164,7 +195,37 @@ class Design(Frozen):
             if len(table.scores) != math.prod(self.shape(table)):
                 raise ValueError(f"table {number} needs {math.prod(self.shape(table))} scores")
         _ = self.code_type, self.score_type  # each raises if no C type is wide enough
+        if self.cusum and (self.debounce or self.score_type.bits > 16):
+            raise ValueError("a CUSUM needs scores of at most 16 bits, and takes the place of debouncing")
+        if len({channel.scale.missing for channel in self.channels}) > 1:
+            raise ValueError("the channels must all have the same code for no reading, or all have none")
+        if self.network:
+            self._check_network(self.network)
         return self
+
+    def _check_network(self, network: Network) -> None:
+        if sorted(c for node in network.nodes for c in node.channels) != list(range(len(self.channels))):
+            raise ValueError("each channel must be on just one node")
+        if not self.is_centre and self.no_reading is None:
+            raise ValueError("in a network, each channel needs a code for no reading")
+        for node in network.nodes:
+            real = [self.channels[c].levels - 1 for c in node.channels]
+            if node.quiet and (len(node.quiet) != len(real) or not all(map(lambda z, n: 0 <= z < n, node.quiet, real))):
+                raise ValueError(f"node {node.name} needs one quiet symbol for each of its channels")
+
+    @property
+    def no_reading(self) -> int | None:
+        return self.channels[0].scale.missing
+
+    @property
+    def is_node(self) -> bool:
+        """Whether it sends its symbols, and decides nothing."""
+        return self.part is not None and self.part.node is not None
+
+    @property
+    def is_centre(self) -> bool:
+        """Whether its codes are the symbols that nodes sent."""
+        return self.part is not None and self.part.node is None
 
     @property
     def randomised(self) -> bool:
@@ -173,11 +234,11 @@ class Design(Frozen):
     @property
     def remembers(self) -> bool:
         """Whether a decision depends on earlier samples."""
-        return self.debounce is not None
+        return bool(self.debounce or self.cusum)
 
     @property
     def stateful(self) -> bool:
-        return self.randomised or self.remembers
+        return self.randomised or self.remembers or self.is_node
 
     @property
     def wired(self) -> bool:
@@ -193,7 +254,7 @@ class Design(Frozen):
     @property
     def code_type(self) -> IntType:
         """The one type that holds every channel's codes."""
-        return narrowest(min(c.scale.low for c in self.channels), max(c.scale.high for c in self.channels))
+        return narrowest(min(c.scale.low for c in self.channels), max(c.scale.ceiling for c in self.channels))
 
     @property
     def score_type(self) -> IntType:
@@ -204,8 +265,9 @@ class Design(Frozen):
     @property
     def hash(self) -> str:
         """Eight hex digits that change whenever a decision could; names and notes do not count."""
-        wording = dict.fromkeys(("name", "labels", "setup", "made"), True) | {
-            "channels": {"__all__": {"name", "unit", "pin"}}
+        wording: dict[str, Any] = dict.fromkeys(("name", "labels", "setup", "made"), True) | {
+            "channels": {"__all__": {"name", "unit", "pin"}},
+            "network": {"payload_bytes": True, "spreading_factor": True, "nodes": {"__all__": {"name", "board"}}},
         }
         essence = self.model_dump(exclude=wording, exclude_defaults=True)
         return hashlib.sha256(json.dumps(essence, sort_keys=True).encode()).hexdigest()[:8]

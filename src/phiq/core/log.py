@@ -10,7 +10,7 @@ from phiq.core.design import Bools, Channel, Design, Floats, Ints, Labels
 
 @dataclass(frozen=True)
 class Log:
-    """Rows are in the order logged. Every reading is finite."""
+    """Rows are in the order logged. Every reading is finite, or NaN where a design allows for none."""
 
     names: tuple[str, ...]
     units: tuple[str, ...]
@@ -34,8 +34,9 @@ class Log:
         for index, channel in enumerate(channels):
             readings, scale = self.readings[:, self.names.index(channel.name)], channel.scale
             exact = scale.unclipped(readings)
-            np.clip(exact, scale.low, scale.high, out=codes[:, index], casting="unsafe")
-            if beyond := np.count_nonzero(codes[:, index] != exact):
+            beyond = np.count_nonzero(exact < scale.low) + np.count_nonzero(exact > scale.high)
+            codes[:, index] = np.fmin(np.clip(exact, scale.low, scale.high, out=exact), scale.ceiling, out=exact)
+            if beyond:
                 low, high = sorted((scale.reading(scale.low), scale.reading(scale.high)))
                 share = f"{beyond:,} of {len(readings):,} readings"
                 notes.append(f"{channel.name}: {share} lie outside {low:g}..{high:g} and saturate")

@@ -81,6 +81,33 @@ class Capped(Frozen):
     """The ROC bound: no rule on these channels' codes misses less on the training rows, under the cap."""
 
 
+class Silence(Frozen):
+    """One node's, on the training rows."""
+
+    node: str
+    max_send: float
+    send_rate: Figure
+    packet_rate: Figure
+    """With its heartbeats."""
+    risk_gap: Figure
+    """With the other channels as they are, no mixture of quiet ranges under the cap lowers the φ-risk by more."""
+
+
+class Alarming(Frozen):
+    """Of a CUSUM, in samples."""
+
+    false_alarm_every: Figure
+    """As asked."""
+    if_independent: Figure
+    """The mean time to a false alarm, were samples independent."""
+    false_alarms: int
+    """On the log's negative rows, in order."""
+    raised: bool
+    """Whether the log had too many at first, so that the limit had to go up."""
+    delay: Figure
+    """The mean time to detect, were samples independent."""
+
+
 class Made(Frozen):
     loss: str
     fusion: Literal["table", "additive", "pairs"]
@@ -97,3 +124,7 @@ class Made(Frozen):
     bounds: Bounds
     cap: Capped | None = None
     contamination: float | None = None
+    packet_loss: float | None = None
+    """The rates above are with this share of each node's samples lost at random."""
+    silence: tuple[Silence, ...] = ()
+    cusum: Alarming | None = None

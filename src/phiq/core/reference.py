@@ -1,5 +1,6 @@
 """The integer evaluation of a Design. Devices are held to it, and every reported rate comes from it."""
 
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,6 +53,23 @@ def _dithered(channel: Channel, codes: Ints) -> Bools:
     return np.asarray(intervals(channel, codes) == channel.dither.interval)
 
 
+class Memory:
+    """Decisions from scores that come one at a time."""
+
+    def __init__(self, design: Design) -> None:
+        self._debounce, self._cusum = design.debounce, design.cusum
+        self._recent = deque([False], maxlen=design.debounce.window if design.debounce else 1)
+        self._sum, self._alarm = 0, False
+
+    def step(self, score: int) -> bool:
+        if self._cusum:
+            self._sum = min(max(self._sum + score - self._cusum.offset, 0), self._cusum.limit)
+            self._alarm = self._sum == self._cusum.limit or (self._alarm and self._sum > 0)
+            return self._alarm
+        self._recent.append(score > 0)
+        return sum(self._recent) >= (self._debounce.needed if self._debounce else 1)
+
+
 def answer(design: Design, codes: Ints, seed: int = 0) -> Answers:
     """`codes` has a column for each channel, and a row for each step of a mote that starts from `seed`."""
     symbols = quantize(design, codes)
@@ -65,6 +83,8 @@ def answer(design: Design, codes: Ints, seed: int = 0) -> Answers:
     if design.debounce:
         recent = np.convolve(decision, np.ones(design.debounce.window, dtype=np.int64))[: len(codes)]
         decision = recent >= design.debounce.needed
+    elif design.cusum:
+        decision = np.fromiter(map(Memory(design).step, total.tolist()), bool, len(total))
     return Answers(symbols, total, decision.astype(np.int64))
 
 

@@ -6,12 +6,13 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import AliasChoices, BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from phiq.core.design import NAME_PATTERN, Channel, Debounce, Design, Scale
 from phiq.core.errors import InputError, first_fault
 from phiq.core.files import StrPath, read_bytes
 from phiq.core.frozen import Frozen
+from phiq.core.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
 from phiq.core.setup import AlarmPin, Budget, Period, Pin, Setup
 
 MAX_BYTES = 1 << 20
@@ -78,7 +79,7 @@ class ChannelSpec(Frozen):
         """The channel on its pin, if its codes are the ADC's. `whole` is whether its readings are whole numbers."""
         if self.pin is None:
             return channel
-        if self.scale not in (None, channel.scale):
+        if self.scale not in (None, channel.scale.replace(missing=None)):
             raise InputError(f"[channel.{channel.name}]: the design has another gain, offset or range; design again")
         if self.gain is None and (channel.unit or not whole or channel.scale.gain != 1):
             raise InputError(
@@ -87,6 +88,14 @@ class ChannelSpec(Frozen):
                 "as `gain`, `offset` and `range`; or leave out `pin`, and read the sensor in src/sensors.c"
             )
         return channel.replace(pin=self.pin)
+
+
+class NodeSpec(Frozen):
+    channels: Names = Field(min_length=1)
+    """Names, or patterns such as "S1_*"."""
+    board: str | None = None
+    total_bits: int | None = Field(default=None, ge=1, validation_alias=AliasChoices("total_bits", "bits"))
+    max_send: Share | None = None
 
 
 class Spec(Frozen):
@@ -114,6 +123,15 @@ class Spec(Frozen):
     contamination: float = Field(default=0, ge=0, lt=0.5)
     noise: Noise = 0
     debounce: Annotated[Debounce | None, BeforeValidator(_as_debounce)] = None
+    false_alarm_every: Annotated[str | None, BeforeValidator(str)] = None
+    missing: bool = False
+    nodes: dict[Annotated[str, Field(pattern=NODE_PATTERN)], NodeSpec] = Field(default_factory=dict)
+    packet_loss: float = Field(default=0, ge=0, le=0.9)
+    max_send: Share | None = None
+    heartbeat: Heartbeat = 60
+    payload_bytes: PayloadBytes = 51
+    batch: Batch | None = None
+    spreading_factor: SpreadingFactor = 7
     period_ms: Period = Setup().period_ms
     alarm_pin: AlarmPin | None = None
     budget: Budget = Budget()
@@ -128,11 +146,39 @@ class Spec(Frozen):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.max_false_alarm is None and (self.confidence or self.randomise):
+        if self.max_false_alarm is None and (self.confidence or (self.randomise and not self.censors)):
             raise ValueError("confidence and randomise are for a cap on false alarms; give max_false_alarm too")
+        if not self.nodes and (strays := self.model_fields_set & {"max_send", "heartbeat", "payload_bytes", "batch"}):
+            raise ValueError(f"{min(strays)} is for a network; give each node a [nodes.NAME] table in the spec")
+        if self.censors and (self.batch or 1) > 1:
+            raise ValueError("under max_send a node sends each sample at once, or not at all; leave out batch")
+        if self.allows_missing and self.contamination:
+            raise ValueError("contamination cannot be had with missing readings or a network; leave it out")
+        if self.samples_between_false_alarms and (self.debounce or self.max_false_alarm):
+            raise ValueError("false_alarm_every takes the place of debounce and max_false_alarm; ask for one of them")
+        if self.total_bits and self.total_bits < len(self.nodes):
+            raise ValueError(f"each of the {len(self.nodes)} nodes keeps a channel, so total_bits must be as many")
         if self.confidence and self.randomise:
             raise ValueError("a randomised design spends the margin that confidence needs; ask for one of them")
         return self
+
+    @property
+    def censors(self) -> bool:
+        return any(node.max_send or self.max_send for node in self.nodes.values())
+
+    @property
+    def allows_missing(self) -> bool:
+        return self.missing or bool(self.nodes) or self.packet_loss > 0
+
+    @property
+    def samples_between_false_alarms(self) -> float | None:
+        if self.false_alarm_every is None:
+            return None
+        found = re.fullmatch(r"(\d+\.?\d*(?:e\d)?) *(|s|min|h|d)", self.false_alarm_every.strip().lower())
+        seconds = {"": self.period_ms / 1000, "s": 1, "min": 60, "h": 3600, "d": 86400}
+        if not found or not 2 <= (samples := float(found[1]) * seconds[found[2]] / seconds[""]) <= 1e10:
+            raise ValueError('false_alarm_every is from 2 to 1e10 samples, or a time such as "90min", "12h" or "30d"')
+        return samples
 
     def channel_specs(self, names: Sequence[str], others: Sequence[str] = ()) -> list[ChannelSpec]:
         """What it says of each of these channels. It may also speak of the `others`, and of those that it ignores."""
@@ -150,6 +196,12 @@ class Spec(Frozen):
         specs = self.channel_specs([c.name for c in design.channels], design.made.unused if design.made else ())
         stated = {key: getattr(self, key) for key in Setup.model_fields if key in self.model_fields_set}
         channels = [each.wire(channel) for each, channel in zip(specs, design.channels, strict=True)]
+        if self.debounce and design.cusum:
+            raise InputError("the design has a CUSUM, which takes the place of debouncing; leave out debounce")
+        if network := design.network:
+            boards = {name: node.board for name, node in self.nodes.items() if node.board}
+            nodes = [node.replace(board=boards.get(node.name, node.board)) for node in network.nodes]
+            design = design.replace(network=network.replace(nodes=nodes))
         return design.replace(
             channels=channels, setup=design.setup.replace(**stated), debounce=self.debounce or design.debounce
         )
@@ -170,7 +222,7 @@ def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:
     except ValidationError as error:
         place = error.errors()[0]["loc"][:1]
         source = "option" if path is None or (place and place[0] in given) else f"{path}:"
-        keys = [key for model in (Spec, ChannelSpec, Budget) for key in model.model_fields]
+        keys = [key for model in (Spec, ChannelSpec, NodeSpec, Budget) for key in model.model_fields]
         stray = error.errors()[0]["type"] == "extra_forbidden" and str(error.errors()[0]["loc"][-1])
         near = [key for key in difflib.get_close_matches(stray or "", keys, 1) if key != stray]
         remedy = f"did you mean {near[0]}?" if near else "`phiq design --help` and docs/designing.md list the options"

@@ -10,3 +10,11 @@ def percent(share: float | None) -> str:
     if share is None:
         return "n/a"
     return f"{100 * share:.2g}%" if 0 < share < 0.01 else f"{share:.1%}"
+
+
+def duration(milliseconds: float) -> str:
+    seconds = milliseconds / 1000
+    for name, size in (("years", 31_557_600), ("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.1f} {name}".replace(".0 ", " ")
+    return f"{seconds:.3g} s"

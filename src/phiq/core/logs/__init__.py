@@ -14,6 +14,7 @@ from phiq.core.logs.cells import is_empty, key, listing
 from phiq.core.logs.columns import named_as_bookkeeping, runs_like_a_clock
 from phiq.core.logs.labels import USUAL_COLUMNS, choose_labels, file_labels, label_key
 from phiq.core.logs.sheet import Sheet, find_column, read_sheet
+from phiq.core.words import count
 
 _CLOCK = "a time, counter or ID; --channels can ask for it"
 Values = tuple[Ints, list[str]]
@@ -28,15 +29,19 @@ def read_training(
     negative: Sequence[str] = (),
     channels: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    missing: bool = False,
 ) -> Log:
-    """Every column that can be a channel, or just `channels`, with the rows of the two classes."""
+    """Every column that can be a channel, or just `channels`, with the rows of the two classes.
+
+    If `missing`, an empty cell is kept as NaN.
+    """
     sheets = [read_sheet(path, [*channels, *ignore], [label] if label else USUAL_COLUMNS) for path in paths]
     first = sheets[0]
     column = _label_column(first, label)
     index, spellings = values = _label_values(sheets, column, [*positive, *negative])
     found: Counter[str] = Counter()
-    for spelling, count in zip(spellings, np.bincount(index).tolist(), strict=True):
-        found[spelling] += count
+    for spelling, rows in zip(spellings, np.bincount(index).tolist(), strict=True):
+        found[spelling] += rows
     labels, notes = choose_labels(listing(paths, 3), column, found, positive, negative)
     spared = {column, *(first.names[_place(first, name, "--ignore")] for name in ignore)}
     asked = [first.names[_place(first, name, "--channels")] for name in channels]
@@ -47,7 +52,7 @@ def read_training(
             left[name] = f"not in {lacking[0]}"
             continue
         readings[name] = _readings(sheets, name)
-        if fault := _fault(first, name, readings[name][classed], bool(asked)):
+        if fault := _fault(first, name, readings[name][classed], bool(asked), missing):
             left[name] = fault
     ramps = [name for name, fault in left.items() if fault == _CLOCK and not _bookkeeping(first, name)]
     if readings.keys() <= left.keys() and len(ramps) == 1:
@@ -64,7 +69,7 @@ def read_training(
         raise InputError(f"{first.path}: no column can be a channel ({why or 'none is left'}); see --channels")
     if len(readings) > MAX_CHANNELS:
         raise InputError(f"{first.path}: {len(readings)} channels, and the limit is {MAX_CHANNELS}; use --channels")
-    log = _assemble(sheets, readings, labels, values, notes)
+    log = _assemble(sheets, readings, labels, values, notes, missing)
     if log.positive is not None and len(np.unique(log.positive)) < 2:
         raise InputError(
             f"{first.path}: every row of one class has an empty cell ({'; '.join(log.notes[-3:])}); "
@@ -82,7 +87,8 @@ def read_for(design: Design, paths: Sequence[StrPath], *, labelled: bool | None 
     if labelled is None:
         labelled = labels.column == "file" or all(find_column(s.names, labels.column) is not None for s in sheets)
     values = _label_values(sheets, labels.column, [*labels.positive, *labels.negative]) if labelled else None
-    return _assemble(sheets, {name: _readings(sheets, name) for name in names}, labels, values, [])
+    missing = design.no_reading is not None
+    return _assemble(sheets, {name: _readings(sheets, name) for name in names}, labels, values, [], missing)
 
 
 def _place(sheet: Sheet, name: str, use: str) -> int:
@@ -133,12 +139,12 @@ def _bookkeeping(sheet: Sheet, name: str) -> bool:
     return named_as_bookkeeping(name) or (name in sheet.unnamed and name == sheet.names[0])
 
 
-def _fault(sheet: Sheet, name: str, readings: Floats, asked: bool) -> str | None:
+def _fault(sheet: Sheet, name: str, readings: Floats, asked: bool, missing: bool) -> str | None:
     """Why this column cannot be a channel."""
     present = readings[~np.isnan(readings)]
     if not asked and _bookkeeping(sheet, name):
         return _CLOCK
-    if len(present) <= (0 if asked else len(readings) // 2):
+    if len(present) <= (0 if asked or missing else len(readings) // 2):
         cells = sheet.texts(sheet.names.index(name))[1]
         return "empty" if all(map(is_empty, cells)) else "mostly empty or text" if len(present) else "not numbers"
     if present.min() == present.max():
@@ -152,8 +158,9 @@ def _assemble(
     labels: Labels,
     values: Values | None,
     notes: list[str],
+    missing: bool,
 ) -> Log:
-    """Drop the rows that lack a reading or a class."""
+    """Drop the rows that lack a class or, unless `missing` allows it, a reading."""
     files = np.repeat(np.arange(len(sheets)), [len(sheet.lines) for sheet in sheets])
     lines, first = np.concatenate([sheet.lines for sheet in sheets]), sheets[0]
     keep, dropped = np.ones(len(files), dtype=bool), []
@@ -161,13 +168,15 @@ def _assemble(
     if values and classes is not None and not (keep := classes >= 0).all():
         others = sorted({values[1][k] or "nothing" for k in np.unique(values[0][~keep])})
         dropped.append(
-            f"left out {np.sum(~keep):,} rows whose {labels.column} is {listing(others)}, "
+            f"left out {count(int(np.sum(~keep)), 'row')} whose {labels.column} is {listing(others)}, "
             f"and not {' or '.join(labels.names)}"
         )
     for name, column in readings.items():
-        if len(gaps := np.flatnonzero(np.isnan(column) & keep)):
+        if len(gaps := np.flatnonzero(np.isnan(column) & keep)) and missing:
+            dropped.append(f"{name} has no reading in {count(len(gaps), 'row')}")
+        elif len(gaps):
             dropped.append(
-                f"left out {len(gaps):,} row{'s' * (len(gaps) > 1)} with no number for {name}, "
+                f"left out {count(len(gaps), 'row')} with no number for {name}, "
                 f"from {sheets[files[gaps[0]]].path}, line {lines[gaps[0]]}"
             )
             keep[gaps] = False

@@ -1,0 +1,38 @@
+import json
+import os
+import sys
+from contextlib import suppress
+from typing import Annotated
+
+from typer import Option
+
+import phiq
+from phiq.cli.options import DesignArgument
+from phiq.cli.output import complain, count, emit
+
+
+def command(
+    design: DesignArgument,
+    port: Annotated[
+        list[str] | None,
+        Option(metavar="URL", help="A port with packets; repeat it for several. Default: standard input."),
+    ] = None,
+    baud: Annotated[int, Option(metavar="N", min=1)] = 115200,
+    as_json: Annotated[bool, Option("--json", help="Print just the counts at the end, as one JSON object.")] = False,
+) -> None:
+    """Be a network's fusion centre: packets in, and a line of JSON for each period out."""
+    # Unbuffered, for Python cannot exit while a thread waits in a buffered read.
+    stream = None if port else getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+    fusing, periods, alarms = phiq.fuse(design, ports=port or (), stream=stream, baud=baud), 0, 0
+    labels = fusing.design.labels.names
+    try:
+        with suppress(KeyboardInterrupt):
+            for fused in fusing:
+                periods, alarms = periods + 1, alarms + fused.decision
+                if not as_json:
+                    print(json.dumps({**fused._asdict(), "label": labels[fused.decision]}), flush=True)
+    except BrokenPipeError:  # as when piped into `head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    counts = ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in vars(fusing.counts).items())
+    summary = f"{count(periods, 'period')}, {alarms:,} with an alarm. Packets: {counts}."
+    emit({"periods": periods, "alarms": alarms, **vars(fusing.counts)}, as_json, lambda _: complain(summary))

@@ -1,0 +1,142 @@
+"""A design, in words."""
+
+import math
+
+from phiq.cli.evaluate import rates_line
+from phiq.cli.output import count, percent, say, say_table
+from phiq.core.airtime import daily_traffic
+from phiq.core.design import CERTAIN, Channel, Design
+from phiq.core.made import Alarming, HeldOut, Made
+from phiq.core.words import duration
+
+
+def _thresholds(channel: Channel) -> str:
+    readings = ", ".join(channel.scale.show(t) for t in channel.cuts)
+    return f"{readings} {channel.unit}".strip() or "none"
+
+
+def show(design: Design) -> None:
+    made = design.made
+    assert made
+    negative, positive = design.labels.names
+    bits = sum(channel.bits for channel in design.channels)
+    say(f"Design '{design.name}': decides 1 for {design.labels.column} = {positive}, and 0 for {negative}")
+    say(f"  {count(len(design.channels), 'channel')}, {count(bits, 'bit')} a sample, {_fusion(design)}")
+    rows = [(c.name, str(c.bits), _thresholds(c), ", ".join(map(str, c.cuts))) for c in design.channels]
+    say_table([("channel", "bits", "thresholds", "as codes"), *rows])
+    if not design.tables:
+        say("WARNING: it gives one answer always, for no thresholds held up from one part of the log to another.")
+        say("  Log more events, or set --miss-cost or --max-false-alarm; --no-tune fits thresholds regardless.")
+    if made.unused:
+        say(f"  Not needed: {', '.join(made.unused)}")
+    say(f"  Search: {made.search}")
+    say()
+    if held := made.held_out:
+        _show_held_out(held, made.cap is not None)
+    else:
+        say(f"On its own training rows, which flatter it: {rates_line(made.training)}")
+    if made.packet_loss:
+        say(f"  These rates are with {percent(made.packet_loss)} of each node's samples lost.")
+    _show_promises(design, made)
+    if made.cusum:
+        _show_cusum(made.cusum, design.setup.period_ms)
+    if design.network:
+        _show_network(design, made)
+
+
+def _show_cusum(cusum: Alarming, period_ms: int) -> None:
+    asked, planned, delay = (
+        duration(n * period_ms) for n in (cusum.false_alarm_every, cusum.if_independent, cusum.delay)
+    )
+    say(f"It adds up evidence (CUSUM) for at most one false alarm in {asked}. The rates above are for single samples.")
+    say(f"  Were samples independent, it would have one in {planned}, and detect an event in {delay}.")
+    say(f"  Replayed on the log's negative rows, it has {count(cusum.false_alarms, 'false alarm')}.")
+    if cusum.raised:
+        say("  The log's errors come in runs, so the limit had to be raised beyond what independence would need.")
+
+
+def _show_network(design: Design, made: Made) -> None:
+    network, rows, traffic = design.network, [], daily_traffic(design)
+    assert network
+    for node in network.nodes:
+        ours, raw = traffic[node.name]
+        figures = (f"{getattr(ours, key):,.0f} ({getattr(raw, key):,.0f})" for key in vars(ours))
+        rows.append((node.name, ", ".join(design.channels[c].name for c in node.channels), *figures))
+    say(f"\nA day's sending at LoRa SF{network.spreading_factor}, with raw readings in brackets:")
+    say_table([("node", "channels", "packets", "bytes", "airtime, s"), *rows])
+    wait = duration((network.batch + 1) * design.setup.period_ms)
+    say(
+        f"  A packet holds {count(network.batch, 'sample')}, so a decision takes up to {wait}"
+        + "; `batch` shortens that." * (network.batch > 1)
+        + "." * (network.batch == 1)
+    )
+    for each in made.silence:
+        say(
+            f"  {each.node} sends {percent(each.send_rate)} of the training rows, under a cap of {percent(each.max_send)}. "
+            f"Its φ-risk is within {each.risk_gap:.4f} of the bound."
+        )
+
+
+def _show_promises(design: Design, made: Made) -> None:
+    if cap := made.cap:
+        training = made.training
+        say(
+            f"Under the cap of {percent(cap.max_false_alarm)}, its training rows have "
+            f"{percent(training.false_alarm)} false alarms and {percent(training.miss)} misses."
+        )
+        if cap.least_miss:
+            say(f"  The ROC bound: no rule on these channels could miss under {percent(cap.least_miss)} of them.")
+        else:
+            say("  The ROC bound is 0 misses, which says little when few rows repeat.")
+        if made.held_out and (made.held_out.false_alarm or 0) > 2 * cap.max_false_alarm:
+            say("WARNING: on unseen rows it has over twice the cap's false alarms. Log under more conditions.")
+        elif cap.confidence:
+            say(f"  With {cap.confidence * 100:g}% confidence the cap holds on new data, if rows are independent.")
+        else:
+            say("  New data may break the cap by a little; --confidence 0.95 guards against that.")
+    for channel in design.channels:
+        if dither := channel.dither:
+            low, high = channel.edges[dither.interval :][:2]
+            say(f"  {channel.name} codes {low} to {high - 1} are randomised, at {dither.chance / CERTAIN:.1%}.")
+    if share := made.contamination:
+        worst = (1 - share) * (made.held_out or made.training).error + share
+        say(f"If {percent(share)} of samples were the worst possible, it would err at most {percent(worst)}.")
+    if debounce := design.debounce:
+        say(
+            f"It alarms on {debounce.needed} of the last {debounce.window} samples. "
+            "The figures above are for single samples; `phiq evaluate` counts the debouncing."
+        )
+
+
+def _show_held_out(held: HeldOut, capped: bool) -> None:
+    low, high = held.interval
+    say(f"On rows that it never saw: {rates_line(held)}")
+    say(f"  The error is likely between {percent(low)} and {percent(high)}.")
+    say(f"  Always guessing errs {percent(held.guessing)}, and evenly spaced thresholds {percent(held.uniform_error)}.")
+    if not capped and not math.isclose(held.cost, held.error, rel_tol=1e-4):
+        say(f"  Under your prior and costs a decision costs {held.cost:.3g}; guessing costs {held.guessing_cost:.3g}.")
+    if held.no_better_than_guessing:
+        say("WARNING: this design is no better than always giving the same answer.")
+        say("  Check the labels, log more of the rarer class, or set --miss-cost if misses matter more.")
+    if held.drifts:
+        say(f"WARNING: the log probably drifts. Its parts err {', '.join(map(percent, held.fold_errors))}.")
+        say("  Expect the worst of these in the field, and log under more conditions.")
+
+
+def show_bounds(design: Design) -> None:
+    assert design.made
+    made, bounds = design.made, design.made.bounds
+    by_hold_out = f"{percent(bounds.hold_out)} by hold-out, " if bounds.hold_out else ""
+    say("\nIf rows are independent and the field is like the log, then with 95% confidence")
+    say(f"  the error is at most {by_hold_out}{percent(bounds.counting)} by counting designs.")
+    say(
+        f"Training {made.loss} risk is {bounds.risk:.4f}, at most {max(bounds.risk - bounds.least_risk, 0):.4f} "
+        "above the best design of this size on these channels."
+    )
+
+
+def _fusion(design: Design) -> str:
+    joint = [table for table in design.tables if len(table.channels) > 1]
+    if len(design.tables) <= 1:
+        return "one table of scores"
+    return f"scores added from {count(len(design.tables), 'table')}" + (f" ({len(joint)} for pairs)" if joint else "")

@@ -1,0 +1,69 @@
+"""Every command and Python example in the docs, a page at a time. A block that starts `# name.ext` is that file."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import phiq
+from phiq.core import packets
+from phiq.core.parts import node_design
+from support import ROOT, cli, wired_design, write_log
+
+PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```sh" in page.read_text()]
+PORT = "/dev/ttyACM0"
+
+
+def packet_lines(design_file):
+    node = node_design(phiq.load_design(design_file), 0)
+    sent = packets.send(node, [[0]] * 20)
+    return "".join(json.dumps({"time": step, "payload": payload.hex()}) + "\n" for step, payload in sent)
+
+
+def run_line(line, board):
+    words = shlex.split(line.replace(PORT, board.port) if board else line, comments=True)
+    if words[0] == "make":  # these tests run under one target, and test_install runs what the other does
+        subprocess.run(["make", "--dry-run", "-C", ROOT, *words[1:]], check=True, capture_output=True)
+    elif words[0] == "pytest":
+        subprocess.run([sys.executable, "-m", *words], check=True)
+    elif "<" in words:
+        command = [sys.executable, "-m", *words[:-2]]
+        assert "decision" in subprocess.check_output(command, input=packet_lines(words[2]), text=True)
+    else:
+        if PORT in line and (words[1] in ("flash", "run") or "--pins" in words):
+            board.await_upload()
+        done = cli(*words[1:])
+        assert (words[0], done.code) == ("phiq", 0), done.err + done.out
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch, request):
+    monkeypatch.chdir(tmp_path)
+    rng, fire, board = np.random.default_rng(0), np.arange(400) // 20 % 3 == 2, None
+    heat, smoke = (np.rint(rng.normal(base + 130 * fire, 60)).astype(int) for base in (400, 250))
+    write_log("log.csv", heat=heat, smoke=smoke, state=np.where(fire, "fire", "calm"))
+    if PORT in page.read_text():
+        phiq.generate(wired_design(), "factory", board="uno")
+        board = request.getfixturevalue("bench")(phiq.build("factory").elf)
+    for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
+        if named := re.match(r"# (\w+\.\w+)\n", text):
+            (tmp_path / named[1]).write_text(text)
+        elif language == "python":
+            exec(text, {})
+        elif language == "sh":
+            for line in text.splitlines():
+                run_line(line, board)
+
+
+def test_links_lead_somewhere_and_the_api_is_as_listed():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for target, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text()):
+            assert (page.parent / target).is_file(), (page, target)
+            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE) if anchor else []
+            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, anchor)
+    table = (ROOT / "docs" / "development.md").read_text().split("| | Names |")[1].split("\n\n")[0]
+    assert set(re.findall(r"`(\w+)`", table)) - {"hil"} == set(phiq.__all__)
