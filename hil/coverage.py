@@ -41,8 +41,8 @@ class Tally:
         """`logs` are not expected to show a failed sensor."""
         self.design = design
         self.symbols = [np.zeros(channel.levels, dtype=bool) for channel in design.channels]
-        for seen in self.symbols:
-            seen[-1] = logs and (design.no_reading is not None or design.is_centre)
+        for own in self.symbols:
+            own[-1] = logs and (design.no_reading is not None or design.is_centre)
         self.sides = [np.zeros((2, len(channel.thresholds)), dtype=bool) for channel in design.channels]
         self.entries = [np.zeros(design.shape(table), dtype=bool) for table in design.tables]
         self.decisions = np.full(2, design.is_node)  # a node makes none

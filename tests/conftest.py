@@ -6,11 +6,15 @@ from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from phiq.firmware.boards import BOARDS
 from phiq.firmware.local import arduino_core
 from support import ROOT
 
+# The tests already fill the cores, and starting joblib's workers would cost more than they save.
+os.environ |= {"LOKY_MAX_CPU_COUNT": "1", "OPENBLAS_NUM_THREADS": "1"}
+threadpool_limits(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

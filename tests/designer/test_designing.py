@@ -80,7 +80,7 @@ def test_one_glitch_saturates_and_is_counted(caplog):
     log.readings[17, 0] = 1e9
     design = design_log(log, Spec(tune=False), assess=False)
     assert design.channels[0].scale.gain == 1000
-    assert "ch0: 1 readings lie outside" in caplog.text
+    assert "ch0: 1 of 5,000 readings lie outside" in caplog.text
 
 
 def test_a_stated_adc_transfer_is_kept():

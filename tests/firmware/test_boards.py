@@ -11,7 +11,7 @@ from platformio.package.manifest.schema import ManifestSchema
 import phiq
 from phiq.core.design import Debounce, Dither
 from phiq.firmware.boards import BOARDS
-from support import CODE_TYPES, DATA, cli, needs_data, random_design, wired_design
+from support import CODE_TYPES, DATA, cli, needs_data, random_design, random_network, wired_design
 
 CHIPS = [name for name in BOARDS if name != "host"]
 TARGETS = [*({"board": name} for name in CHIPS), {"board": "uno", "framework": "arduino"}]
@@ -72,14 +72,22 @@ def test_occupancy_passes_hil(tmp_path, occupancy, target):
     ],
 )
 def test_the_c_is_clean_under_cppcheck(tmp_path, board, pins, top, defines):
-    for style, design in (("speed", wired_design(*pins, top)), ("size", stateful(random_design(3, fusion="pairs")))):
-        phiq.generate(design, tmp_path / style, board=board, optimize=style)
-        folders = [tmp_path / style / "src", *(tmp_path / style / "lib").iterdir()]
-        options = ["--quiet", "--enable=warning,style,performance,portability", "--inline-suppr", "--error-exitcode=1"]
-        sources = [source for folder in folders for source in folder.glob("*.c")]
-        subprocess.run(
-            ["cppcheck", *options, "-DPHIQ_BAUD=115200", *defines, *(f"-I{f}" for f in folders), *sources], check=True
+    phiq.generate(wired_design(*pins, top), tmp_path / "speed", board=board)
+    phiq.generate(stateful(random_design(3, fusion="pairs")), tmp_path / "size", board=board, optimize="size")
+    if board in ("host", "uno", "microbit"):
+        phiq.generate(
+            random_network(3, silent=board == "uno"), tmp_path / "net", board=board, calibration=board != "uno"
         )
+    for project in (tmp_path / each for each in ("speed", "size", "net", "net/nodes/c") if (tmp_path / each).exists()):
+        folders = [project / "src", *(project / "lib").iterdir()]
+        options = [
+            "--quiet",
+            "--enable=warning,style,performance,portability",
+            "--error-exitcode=1",
+            "-DPHIQ_BAUD=115200",
+        ]
+        sources = [source for folder in folders for source in folder.glob("*.c")]
+        subprocess.run(["cppcheck", *options, *defines, *(f"-I{folder}" for folder in folders), *sources], check=True)
     assert phiq.build(tmp_path / "speed").decision_flash_bytes > 0
 
 

@@ -32,7 +32,9 @@ def on_boards(design, *boards):
 def test_room_occupancy_as_seven_motes_with_a_tenth_of_the_packets_lost(tmp_path):
     path, batch = DATA / "room_occupancy" / "Occupancy_Estimation.csv", 10
     nodes = {f"S{k + 1}": {"channels": f"S{k + 1}_*", "board": board} for k, board in enumerate(BOARDS)}
-    design = phiq.design(path, label="Room_Occupancy_Count", negative="0", nodes=nodes, packet_loss=0.1, batch=batch)
+    design = phiq.design(
+        path, label="Room_Occupancy_Count", negative="0", tune=False, nodes=nodes, packet_loss=0.1, batch=batch
+    )
     folders, log = phiq.generate(design, tmp_path).nodes, read_for(design, [path])
     codes = log.codes(design)[0][: len(log.positive) // batch * batch]
     with ExitStack() as stack, ThreadPoolExecutor(7) as threads:
@@ -64,7 +66,7 @@ def test_a_network_is_built_checked_and_held_to_a_baseline_as_one(tmp_path):
     for folder in (out, out / "nodes" / "b-2", out / "nodes" / "c"):
         with (folder / "platformio.ini").open("a") as ini:
             ini.write("    -Wconversion\n")
-    assert list(json.loads(cli("build", out, "--json").out)["parts"]) == ["a", "b-2", "c"]
+    assert list(phiq.build(out).parts) == ["a", "b-2", "c"]
     verdict = phiq.verify(out, data=log, baseline=tmp_path / "b.json", update_baseline=True)
     assert (verdict.passed, list(verdict.parts), verdict.log_rows) == (True, ["centre", "a", "b-2", "c"], 4 * 31)
     assert verdict.parts["centre"].unreached.decisions == ()

@@ -102,9 +102,8 @@ def _show_agreement(verdict: "Verdict") -> None:
         f"in {count(verdict.vectors, 'vector')} ({', '.join(f'{k} {n:,}' for k, n in coverage.sources.items())})."
     )
     entries = f", and {coverage.entries_reached:,} of {coverage.entries:,} table entries" * bool(coverage.entries)
-    say(
-        f"  Covered: both sides of {coverage.thresholds_crossed:,} of {count(coverage.thresholds, 'threshold')}{entries}."
-    )
+    crossed = f"{coverage.thresholds_crossed:,} of {count(coverage.thresholds, 'threshold')}"
+    say(f"  Covered: both sides of {crossed}{entries}.")
     for gap in coverage.gaps:
         say(f"  Not covered: {gap}.")
     for who, gaps in (("No vector", verdict.unreached), ("No log row", verdict.unreached_by_logs)):

@@ -72,8 +72,8 @@ def _show_network(design: Design, made: Made) -> None:
     )
     for each in made.silence:
         say(
-            f"  {each.node} sends {percent(each.send_rate)} of the training rows, under a cap of {percent(each.max_send)}. "
-            f"Its φ-risk is within {each.risk_gap:.4f} of the bound."
+            f"  {each.node} sends {percent(each.send_rate)} of the training rows, "
+            f"under a cap of {percent(each.max_send)}. Its φ-risk is within {each.risk_gap:.4f} of the bound."
         )
 
 
