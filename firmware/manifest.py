@@ -7,11 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
-
 from phiq.core.designfile import MAX_BYTES
-from phiq.core.errors import InputError, first_fault
-from phiq.core.files import read_bytes, write_text
+from phiq.core.errors import InputError
+from phiq.core.files import read_bytes, read_value, write_text
 from phiq.core.frozen import Frozen
 
 logger = logging.getLogger(__name__)
@@ -38,15 +36,11 @@ def digest(content: bytes) -> str:
 
 
 def read_manifest(directory: Path) -> Manifest | None:
-    path = directory / MANIFEST
+    path, remedy = directory / MANIFEST, "restore it, or delete it and run `phiq generate` again"
     try:
-        return Manifest.model_validate_json(read_bytes(path, 1 << 20)) if path.exists() else None
+        return read_value(Manifest, path, 1 << 20, remedy) if path.exists() else None
     except OSError as error:
         raise InputError(f"{directory}: cannot read it ({error.strerror}); check the path") from error
-    except ValidationError as error:
-        raise InputError(
-            f"{path}: damaged ({first_fault(error)}); restore it, or delete it and run `phiq generate` again"
-        ) from error
 
 
 def update(directory: Path, texts: Mapping[str, str], new: Manifest, starters: Collection[str], dry: bool) -> None:

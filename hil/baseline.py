@@ -1,14 +1,15 @@
 """A baseline: what a good run decided and cost, to hold later runs to."""
 
 import hashlib
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
 from phiq.core.design import Bools, Ints
-from phiq.core.errors import InputError, first_fault
-from phiq.core.files import StrPath, read_bytes, write_text
+from phiq.core.errors import InputError
+from phiq.core.files import StrPath, read_value, write_text
 from phiq.core.frozen import Frozen
 
 MAX_BYTES = 256 << 20
@@ -89,11 +90,6 @@ class Baseline(Frozen):
 
 
 def load_baseline(path: StrPath) -> Baseline:
-    try:
-        return Baseline.model_validate_json(read_bytes(path, MAX_BYTES))
-    except InputError as error:
-        raise InputError(f"{error}, or record it with --update-baseline") from error
-    except ValidationError as error:
-        raise InputError(
-            f"{path}: not a baseline that this phiq reads ({first_fault(error)}); restore it, or name a new file"
-        ) from error
+    if not Path(path).exists():
+        raise InputError(f"{path}: no such file; record it with --update-baseline")
+    return read_value(Baseline, path, MAX_BYTES, "restore it, or name a new file")

@@ -4,11 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from phiq.core.design import Channel, Design
-from phiq.core.errors import InputError, first_fault
-from phiq.core.files import StrPath, read_bytes
+from phiq.core.files import StrPath, read_value
 from phiq.core.frozen import Frozen
 from phiq.core.made import Figure
 
@@ -90,9 +89,4 @@ class Calibration(Frozen):
 
 
 def load_calibration(path: StrPath) -> Calibration:
-    try:
-        return Calibration.model_validate_json(read_bytes(path, MAX_BYTES))
-    except ValidationError as error:
-        raise InputError(
-            f"{path}: not a calibration record that this phiq reads ({first_fault(error)}); restore it, or move it away"
-        ) from error
+    return read_value(Calibration, path, MAX_BYTES, "restore it, or move it away")

@@ -4,10 +4,15 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
-from phiq.core.errors import InputError
+from pydantic import ValidationError
+
+from phiq.core.errors import InputError, first_fault
+from phiq.core.frozen import Frozen
 
 StrPath = str | os.PathLike[str]
+Value = TypeVar("Value", bound=Frozen)
 
 
 def read_bytes(path: StrPath, limit: int) -> bytes:
@@ -51,3 +56,12 @@ def refuse_overwrite(output: StrPath, inputs: Sequence[StrPath]) -> None:
         with suppress(OSError):
             if Path(output).samefile(path):
                 raise InputError(f"{output}: this is one of the inputs; give the output another name")
+
+
+def read_value(kind: type[Value], path: StrPath, limit: int, remedy: str) -> Value:
+    """A file of JSON that phiq wrote."""
+    try:
+        return kind.model_validate_json(read_bytes(path, limit))
+    except ValidationError as error:
+        fault = f"not a {kind.__name__.lower()} that this phiq reads ({first_fault(error)})"
+        raise InputError(f"{path}: {fault}; {remedy}") from error
