@@ -54,6 +54,8 @@ def with_gaps(sample: Sample, brief: Brief, sentinel: int, quiet: Mapping[int, i
                 own.codes[luck > 1 - FAILURES, c] = sentinel
             if learning and len(group.channels) > 1:
                 own.codes[rng.random(len(own)) < FAILURES, c] = sentinel
+    if learning and len(_groups(sample, brief)) > 1:  # or the scores for no reading could add up to anything
+        own.codes[spread_draws(rng, len(sample), copies) < 2 * FAILURES] = sentinel
     return own
 
 

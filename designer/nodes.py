@@ -56,7 +56,7 @@ def on_nodes(log: Log, spec: Spec) -> tuple[Log, tuple[Group, ...]]:
         Group(
             tuple(c for c, place in enumerate(kept) if owner[place] == name),
             node.total_bits,
-            node.max_send or spec.max_send,
+            spec.cap_on(node),
         )
         for name, node in spec.nodes.items()
     )

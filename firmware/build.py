@@ -5,9 +5,10 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from phiq.core.designfile import DESIGN_FILE
 from phiq.core.errors import DeviceError, InputError, PhiqError
 from phiq.firmware.pio import Outcome, Toolchain, choose_toolchain, run_pio
-from phiq.firmware.project import DESIGN_FILE, Project, keep_result
+from phiq.firmware.project import Project, keep_result
 from phiq.firmware.serial_port import uploader_port
 from phiq.firmware.sizes import measure, measure_symbols
 
@@ -63,7 +64,8 @@ def build(project: Project, toolchain: Toolchain | None = None) -> Build:
     decision = measure_symbols(outcome.program, project.manifest.decision_symbols)
     over = project.design.setup.budget.exceeded(flash=flash, ram=ram, decision_flash=decision[0])
     built = Build(flash, ram, *decision, outcome.program, toolchain, over)
-    keep_result(project, "build", built)
+    if not project.nodes:  # a network's is kept with its nodes'
+        keep_result(project, "build", built)
     return built
 
 

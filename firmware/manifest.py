@@ -70,8 +70,6 @@ def update(directory: Path, texts: Mapping[str, str], new: Manifest, starters: C
     write_text(directory / MANIFEST, new.model_dump_json(indent=2, exclude_none=True) + "\n")
     for name in kept:
         logger.warning(f"kept your edits to {directory / name}; for phiq's own, delete it and generate again")
-    if old and old.calibration and not new.calibration:
-        logger.warning(f"{directory} had --calibration, and now has not")
     if old and (old.board, old.optimize) != (new.board, new.optimize):
         logger.warning(
             f"{directory} had --board {old.board} --optimize {old.optimize}, "

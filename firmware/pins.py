@@ -39,7 +39,7 @@ class Pins:
             if spelling in known:
                 return str(known[spelling])
         choice = f"choose from {_ranges(known)}" if known else "read this sensor in src/sensors.c"
-        raise InputError(f"{fault}; {choice}, and give the spec to `phiq generate --spec`")
+        raise InputError(f"{fault}; {choice}")
 
 
 def _ranges(names: Mapping[str, int]) -> str:

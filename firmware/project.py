@@ -14,14 +14,13 @@ from platformio.project.config import ProjectConfig
 from pydantic_core import to_jsonable_python
 
 from phiq.core.design import Design
-from phiq.core.designfile import design_text, load_design
+from phiq.core.designfile import DESIGN_FILE, design_text, load_design
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, write_text
 from phiq.firmware.arduino import choose_board
 from phiq.firmware.boards import Board
 from phiq.firmware.manifest import MANIFEST, Manifest, digest, read_manifest, update
 
-DESIGN_FILE = "design.json"
 INI_FILE = "platformio.ini"
 UNITS = "units"
 NODES = "nodes"

@@ -43,7 +43,7 @@ class Tally:
         self.symbols = [np.zeros(channel.levels, dtype=bool) for channel in design.channels]
         for own in self.symbols:
             own[-1] = logs and (design.no_reading is not None or design.is_centre)
-        self.sides = [np.zeros((2, len(channel.thresholds)), dtype=bool) for channel in design.channels]
+        self.sides = [np.zeros((2, len(channel.cuts)), dtype=bool) for channel in design.channels]
         self.entries = [np.zeros(design.shape(table), dtype=bool) for table in design.tables]
         self.decisions = np.full(2, design.is_node)  # a node makes none
         for codes in (source[at : at + _CHUNK] for source in sources for at in range(0, len(source), _CHUNK)):
@@ -51,7 +51,7 @@ class Tally:
             self.decisions[answers.decision] = True
             for c, channel in enumerate(design.channels):
                 self.symbols[c][answers.symbols[:, c]] = True
-                self.sides[c] |= np.isin(np.array(channel.thresholds, np.int64) - [[1], [0]], codes[:, c])
+                self.sides[c] |= np.isin(np.array(channel.cuts, np.int64) - [[1], [0]], codes[:, c])
             for seen, table in zip(self.entries, design.tables, strict=True):
                 seen[tuple(answers.symbols[:, c] for c in table.channels)] = True
 

@@ -99,7 +99,12 @@ def fit_channel(channel: Channel, given: Sequence[Point], method: Method, rails:
     exact = np.sort(_along(readings, knots, curve))
     thresholds = _distinct(np.floor(exact) + 1, max(rails[0], scale.low) + 1, min(rails[1], scale.high))
     warnings = []
-    if np.any((exact < rails[0]) | (exact > rails[1])):
+    if (beyond := (exact < rails[0]) | (exact > rails[1])).all():
+        raise InputError(
+            f"{name}: this unit could reach none of the thresholds, {', '.join(map(scale.show, channel.cuts))}; "
+            "check that the references are in the units of the design's log"
+        )
+    if beyond.any():
         warnings.append("a threshold lies beyond what this unit can read, and was moved to the end of its range")
     if len(exact) > 1 and (gap := np.diff(exact).min()) < max(2 * (noise or 0), 1):
         warnings.append(f"two thresholds lie {gap:.1f} codes apart, closer than the noise can resolve")
@@ -118,10 +123,12 @@ def fit_channel(channel: Channel, given: Sequence[Point], method: Method, rails:
         falling=falling != (scale.gain < 0),
         gain=gain,
         offset=offset,
-        residuals=residuals.round(3).tolist(),
+        residuals=(residuals.round(2) + 0.0).tolist(),
         noise=noise,
         hysteresis=_hysteresis(references, means),
-        uncertainty=np.sqrt(scatter + blur**2 / min(len(point.codes) for point in points) + ROUNDING**2),
+        uncertainty=np.sqrt(scatter + blur**2 / min(len(point.codes) for point in points) + ROUNDING**2)
+        if spare or spreads
+        else None,
         before=max(abs(scale.reading(mean) - reference) for reference, mean in zip(references, means, strict=True)),
         after=np.abs(_along(means, *inverse) - references).max().round(9),
         warnings=warnings,

@@ -55,6 +55,7 @@ class Measurer:
     def _drive(self, source: Source, channel: Channel, reference: float) -> float:
         try:
             reached = source(channel.name, reference)
+            reached = None if isinstance(reached, bool) else reached
             if reached is not None and not math.isfinite(reached):
                 raise ValueError(f"it returned {reached}")
         except Exception as error:

@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from phiq.core.errors import DeviceError
 from phiq.hil.frames import Frame, encode
@@ -16,7 +17,14 @@ from phiq.hil.session import Command
 
 LONGEST_LINE = 1 << 16
 HEADER_SECONDS = 1.0
-_CELL = re.compile(r"(?:([^:=]{1,40})[:=] *)?([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|)", re.ASCII)
+# A number, or nothing; or a name, a number and perhaps a unit.
+_CELL = re.compile(r"(?:([^:=]{1,40})[:=] *)?([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|)(?(1) ?[^\d\s:=]{0,6})")
+
+
+class _Line(NamedTuple):
+    names: tuple[str, ...]
+    """Each is empty unless the line names that cell."""
+    cells: list[str]
 
 
 class Listener:
@@ -26,7 +34,9 @@ class Listener:
         self.link, self.timeout = link, timeout
         self.names: list[str] | None = None
         self.skipped = 0
-        self._waiting: deque[list[str]] = deque()
+        self.calibrated = False
+        self._usual: tuple[str, ...] = ()
+        self._waiting: deque[_Line] = deque()
         self._unfinished, self._cut = b"", True
         self._decides = False
         self._proposed: list[str] = []
@@ -47,8 +57,11 @@ class Listener:
 
     def settle(self, known: Sequence[str]) -> bool:
         """Listen until the rows' width and names are as sure as they will get. False if no row came."""
-        while not self._ended and (len(self._waiting) < 2 or len(self._waiting[-1]) != len(self._waiting[-2])):
+        while not self._ended and (len(self._waiting) < 2 or self._waiting[-1].names != self._waiting[-2].names):
             self._listen()
+        if self._waiting:
+            self._usual = self._waiting[-1].names
+            self.names = list(self._usual) if all(self._usual) else self.names
         if not self._ended and self.names is None and self.width != len(known):
             # A phiq node that is already running repeats its header after a greeting and a goodbye.
             with suppress(DeviceError):
@@ -62,13 +75,19 @@ class Listener:
 
     @property
     def width(self) -> int:
-        return len(self.names or self._waiting[-1])
+        """A last cell that is empty is only a trailing comma."""
+        return len(self.names) if self.names else len(self._usual) - (not self._waiting[-1].cells[-1])
+
+    @property
+    def heard(self) -> str:
+        return f", only {repr(self.link.last_heard)[1:]}" * bool(self.link.last_heard)
 
     def rows(self, width: int, deadline: float) -> Iterator[list[str]]:
         """Without a phiq node's decision. Trouble with the link is raised only after the last row."""
         while True:
             while self._waiting:
-                if len(row := self._waiting.popleft()) == width + self._decides:
+                names, row = self._waiting.popleft()
+                if names == self._usual and (self._decides or not any(row[width:])) and len(row) >= width:
                     self._heard_at = time.monotonic()
                     yield row[:width]
                 else:
@@ -83,10 +102,9 @@ class Listener:
         try:
             data = self.link.read(1)  # asked for more, pyserial would lose what it had if the link broke
             if time.monotonic() - self._heard_at > self.timeout:
-                heard = f", only {repr(self.link.last_heard)[1:]}" * bool(self.link.last_heard)
                 raise DeviceError(
-                    f"{self.link.name}: no row of numbers in {self.timeout:g} s{heard}; check --baud and --timeout, "
-                    "or have phiq flash a capture firmware with --pins"
+                    f"{self.link.name}: no row of numbers in {self.timeout:g} s{self.heard}; "
+                    "check --baud and --timeout, or have phiq flash a capture firmware with --pins"
                 )
         except DeviceError as error:
             self._ending, self._ended = error, True
@@ -98,6 +116,7 @@ class Listener:
         self._cut &= bool(self._unfinished)  # after a silence, a line starts afresh
 
     def _take(self, line: str) -> None:
+        self.calibrated |= line.startswith("# calibration") and line.endswith("in use")
         if not line or line.startswith("#"):
             return
         separator = next((mark for mark in ";,\t" if mark in line), " ")
@@ -108,10 +127,10 @@ class Listener:
         parts = [part for cell in cells if (part := _CELL.fullmatch(cell))]
         if len(parts) == len(cells) and any(part[2] for part in parts):
             if not self._cut:  # the port may have been opened in mid-line
-                self._waiting.append([part[2] for part in parts])
-                if all(part[1] for part in parts):
-                    self.names = [part[1].strip() for part in parts]
-                elif not self.names and len(self._proposed) == len(parts):
+                self._waiting.append(
+                    _Line(tuple((part[1] or "").strip() for part in parts), [part[2] for part in parts])
+                )
+                if not self.names and len(self._proposed) == len(parts):
                     self.names = self._proposed
             return
         names = [name.strip() for name in next(csv.reader([line], delimiter=separator), [])]

@@ -9,11 +9,11 @@ from functools import cached_property
 
 from phiq.core.calibration import UNIT_PATTERN
 from phiq.core.design import Design
-from phiq.core.designfile import load_design
+from phiq.core.designfile import DESIGN_FILE, load_design
 from phiq.core.parts import device_design
 from phiq.firmware.build import Build, build
 from phiq.firmware.pio import Toolchain
-from phiq.firmware.project import DESIGN_FILE, UNITS, Project
+from phiq.firmware.project import UNITS, Project
 from phiq.hil.device import Device
 from phiq.hil.link import Link, open_link
 from phiq.hil.session import REFLASH, Identity, open_session

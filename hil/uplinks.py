@@ -35,6 +35,8 @@ def _parse(line: bytes) -> tuple[float | None, bytes | None]:
         message = json.loads(line[start:].decode())
         if uplink := message.get("uplink_message"):
             when, payload = message.get("received_at"), base64.b64decode(uplink["frm_payload"], validate=True)
+        elif "end_device_ids" in message:  # a join, or some other news
+            return None, None
         else:
             when, payload = message.get("time"), bytes.fromhex(message["payload"])
         if isinstance(when, str):
@@ -70,8 +72,8 @@ def _pump(read: Callable[[], bytes], batches: Batches) -> None:
     batches.put(None)
 
 
-def arrivals(links: Sequence[Link], stream: BinaryIO | None) -> Generator[Arrival, None, None]:
-    """Until the stream ends, or for ever if there are ports."""
+def arrivals(links: Sequence[Link], stream: BinaryIO | None, tag: bytes) -> Generator[Arrival, None, None]:
+    """Until the stream ends, or for ever if there are ports. Only payloads that start with `tag` are dated."""
     batches: Batches = queue.Queue(8)
     readers = [partial(_from_port, link) for link in links]
     readers += [partial(getattr(stream, "read1", stream.read), LONGEST_LINE)] if stream else []
@@ -79,7 +81,7 @@ def arrivals(links: Sequence[Link], stream: BinaryIO | None) -> Generator[Arriva
     for thread in threads:
         thread.start()
     try:
-        yield from _dated(batches, len(threads), bool(links))
+        yield from _dated(batches, len(threads), bool(links), tag)
     finally:
         for link in links:
             link.cancelled.set()
@@ -87,8 +89,8 @@ def arrivals(links: Sequence[Link], stream: BinaryIO | None) -> Generator[Arriva
             thread.join(4 * TICK_SECONDS)
 
 
-def _dated(batches: Batches, running: int, live: bool) -> Iterator[Arrival]:
-    last, lead = None, 0.0  # `lead` is how far the lines' clock is ahead of ours
+def _dated(batches: Batches, running: int, live: bool, tag: bytes) -> Iterator[Arrival]:
+    warned, last, lead = False, None, 0.0  # `lead` is how far the lines' clock is ahead of ours
     while running:
         try:
             batch = batches.get(timeout=TICK_SECONDS)
@@ -101,7 +103,10 @@ def _dated(batches: Batches, running: int, live: bool) -> Iterator[Arrival]:
             continue
         for line in batch[1]:
             when, payload = _parse(line)
-            if payload:
+            if payload == b"" and not warned:
+                logger.warning(f"not a packet, or a damaged one: {repr(line[:200])[1:]}. Any more are only counted")
+                warned = True
+            if payload and payload.startswith(tag):
                 lead = lead if when is None else when - batch[0]
                 last = round(1000 * (batch[0] + lead))
             if payload is not None:

@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from phiq.core.words import count, percent
+from phiq.core.words import count, duration, percent
 from phiq.templates.ctext import comment
 
 _environment = Environment(
@@ -13,7 +13,13 @@ _environment = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_environment.filters |= {"comment": comment, "percent": percent, "counted": count, "grouped": "{:,}".format}
+_environment.filters |= {
+    "comment": comment,
+    "percent": percent,
+    "duration": duration,
+    "counted": count,
+    "grouped": "{:,}".format,
+}
 
 
 def render(template: str, **context: object) -> str:

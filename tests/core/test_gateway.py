@@ -77,6 +77,16 @@ def test_jitter_at_the_edge_of_a_period_costs_no_sample_and_a_slow_clock_is_foll
     assert sum("b-2" in each.missing for each in fused.values()) == 4
 
 
+@pytest.mark.parametrize("foreign", [False, True])
+def test_one_wrong_time_does_not_deafen_it(foreign):
+    design = random_network(0, batch=1)
+    arrivals = list(zip(np.arange(30) + 0.5, sent(design, [1] * 30), strict=True))
+    arrivals[10] = 3600, sent(design.replace(bias=1), [0])[0] if foreign else arrivals[10][1]
+    fused, counts = fuse(design, *arrivals)
+    assert counts["accepted"] == (29 if foreign else 27) and fused[29].symbols[1] == 1
+    assert not foreign or len(fused) == 30
+
+
 def test_heartbeats_tell_silence_from_death():
     design = random_network(0, silent=True)
     steps = list(packets.send(node_design(design, 1), [[z] for z in [0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0]]))

@@ -106,6 +106,14 @@ def test_loss_makes_a_second_sensor_worth_having():
     assert [len(design(log, packet_loss=rate).channels) for rate in (0, 0.2)] == [1, 2]
 
 
+def test_a_dead_network_raises_no_alarm():
+    log = gaussians(3000, [2, 2, 2])
+    rare = ~log.positive | (np.arange(3000) % 3 == 0)
+    made = design(log_of(log.readings[rare], log.positive[rare]), nodes=each_alone(3), max_send=0.2, tune=False)
+    score = reference.answer(made, np.full((1, 3), made.no_reading)).score[0]
+    assert score / made.made.score_unit == pytest.approx(np.log(1 / 3), abs=0.6)
+
+
 def test_each_node_keeps_a_channel_its_budget_and_its_cap():
     nodes = {
         "a": {"channels": "ch0,ch1,ch2", "total_bits": 3, "max_send": 0.3},

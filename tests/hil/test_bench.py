@@ -199,6 +199,7 @@ def points(*pairs):
         (points((100, 200), (700, np.arange(600, 632))), "unsteady"),
         (points((100, [150, 250]), (700, [700, 800])), "unsteady"),
         (points((100, 200), (400, 600), (700, 500)), "rise and fall"),
+        (points((10, 200), (30, 700)), "units"),
     ],
 )
 def test_bad_points_are_refused(given, cause):
@@ -229,6 +230,8 @@ def test_each_kind_of_store_holds_a_falling_and_randomised_unit(tmp_path, board)
     assert (result.hil.passed, result.hil.unit) == (True, "u1")
     assert result.record.stored == {"host": "file", "microbit": "flash", "stm32f100": "build"}[board]
     if board == "host":
+        with pytest.raises(phiq.InputError, match="of unit u1"):
+            phiq.calibrate(tmp_path, unit="u2", points=result.record_file)
         again = phiq.calibrate(tmp_path, points=result.record_file)
         assert "from slot 1" in again.hil.calibration and len([*tmp_path.glob("units/history/*")]) == 1
         phiq.generate(plain, tmp_path, calibration=True)

@@ -70,6 +70,7 @@ def test_a_network_is_built_checked_and_held_to_a_baseline_as_one(tmp_path):
     verdict = phiq.verify(out, data=log, baseline=tmp_path / "b.json", update_baseline=True)
     assert (verdict.passed, list(verdict.parts), verdict.log_rows) == (True, ["centre", "a", "b-2", "c"], 4 * 31)
     assert verdict.parts["centre"].unreached.decisions == ()
+    assert phiq.report(out, output=tmp_path / "r.html").read_text().count("<td>passed</td>") == 3
     source = out / "nodes" / "c" / "lib" / "net_c" / "net_c.c"
     source.write_text(source.read_text().replace("state->sequence++", "state->sequence += 2"))
     verdict = phiq.verify(out, data=log, baseline=tmp_path / "b.json")

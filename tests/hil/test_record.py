@@ -38,6 +38,8 @@ def sketch():
         (b"Ready.\r\n1,2.5\r\n3,-4\r\noops\r\n5,6\r\n7,", "ch1,ch2"),
         (b"=1+1, b\n1, 2.5\n3, -4\n9\n5, 6\n", "'=1+1,b"),
         (b"t:1 h:2.5\nt:3 h:-4\nt:5 h:6\n", "t,h"),
+        (b"t: 1 C, h: 2.5 %\nt: 3 C, h: -4 %\nretry: 1, err: 5\nt: 5 C, h: 6 %\n", "t,h"),
+        (b"1,2.5,\n3,-4,\n5,6,\n", "ch1,ch2"),
     ],
 )
 @pytest.mark.parametrize("ending", ["ctrl-c", "cable"])
@@ -46,6 +48,13 @@ def test_any_sketch_is_recorded_and_no_ending_loses_a_row(tmp_path, sketch, text
     done = cli("record", "--port", sketch(text, then), "--label", "=on", "-o", tmp_path / "log.csv")
     assert done.code == (3 if ending == "cable" else 0)
     assert (tmp_path / "log.csv").read_text() == f"{header},label\n1,2.5,'=on\n3,-4,'=on\n5,6,'=on\n"
+
+
+def test_rows_follow_the_columns_of_the_log(tmp_path, sketch):
+    (tmp_path / "log.csv").write_text("state,heat,smoke\nfire,600,1")
+    port = sketch(b"smoke:1,heat:2\nsmoke:3,heat:4\n")
+    assert cli("record", "--port", port, "--label", "calm", "--rows", 2, "-o", tmp_path / "log.csv").code == 0
+    assert (tmp_path / "log.csv").read_text() == "state,heat,smoke\nfire,600,1\ncalm,2,1\ncalm,4,3\n"
 
 
 def test_a_log_with_other_columns_is_left_alone(tmp_path, sketch):

@@ -15,8 +15,8 @@ from phiq.api.firmware import flash, write
 from phiq.core.design import Channel, Design, Scale
 from phiq.core.errors import DeviceError, InputError, first_fault
 from phiq.core.files import StrPath
-from phiq.core.logs.appending import Appender, existing_columns
-from phiq.core.logs.cells import key, listing
+from phiq.core.logs.appending import Appender, Heading
+from phiq.core.logs.cells import listing
 from phiq.core.setup import Setup
 from phiq.firmware.arduino import choose_board
 from phiq.firmware.boards import Board
@@ -47,11 +47,12 @@ class Live:
     """None if a sensor gave no reading."""
 
 
-def _flash_capture(board: Board, port: str, pins: Sequence[str], period_ms: int, toolchain: Toolchain | None) -> None:
+def _flash_capture(
+    board: Board, port: str, named: Sequence[tuple[str, str]], period_ms: int, toolchain: Toolchain | None
+) -> None:
     """A node with no thresholds prints its codes like any other."""
     scale = Scale(low=0, high=(1 << (board.pins.adc_bits or 16)) - 1)
     try:
-        named = [(name.strip() or pin.strip(), pin) for name, _, pin in (each.rpartition("=") for each in pins)]
         channels = [Channel(name=name, pin=pin, scale=scale, thresholds=(), symbols=(0,)) for name, pin in named]
         setup = Setup(period_ms=period_ms, alarm_pin="none")
         capture = Design(name="capture", channels=channels, bias=0, tables=(), setup=setup)
@@ -90,24 +91,29 @@ def record(
     if pins and board is None:
         raise InputError("--pins needs the --board to build for, such as --board uno")
     path, target = Path(output), choose_board(board, framework, platform) if board else None
-    *filed, label_column = existing_columns(path) or ["label"]
+    heading = Heading(path)
     if target and pins:
-        _flash_capture(target, port, pins, period_ms, toolchain)
+        named = [(name.strip() or pin.strip(), pin) for name, _, pin in (each.rpartition("=") for each in pins)]
+        heading.places(channels or [name for name, _ in named])  # before the board's own firmware is lost
+        _flash_capture(target, port, named, period_ms, toolchain)
     count, names = 0, list(channels)
     with open_link(port, baud or (target.baud if target else 115200)) as link, Listener(link, timeout) as listener:
         try:
             logger.info(f"Listening to {port}")
-            if not listener.settle(names or filed):
+            if not listener.settle(names or heading.channels):
+                logger.warning(f"no row of numbers came{listener.heard}")
                 return Recorded(path, tuple(names), 0, listener.skipped)
-            names = names or listener.names or filed or [f"ch{k + 1}" for k in range(listener.width)]
-            if len(names) != listener.width or len({*map(key, names), key(label_column)}) <= len(names):
+            if listener.calibrated:
+                logger.warning("this unit is calibrated, and its raw codes are not those of the design's log")
+            names = names or listener.names or heading.channels or [f"ch{k + 1}" for k in range(listener.width)]
+            if len(names) != listener.width:
                 raise InputError(
                     f"{port} prints {listener.width} numbers a line, and the columns are {listing(names)}; "
                     "give each its own name with --channels"
                 )
             logger.info(f"Recording {label}. Ctrl-C ends it")
             deadline = time.monotonic() + (seconds or np.inf)
-            with Appender(path, [*names, label_column]) as log:
+            with Appender(heading, names) as log:
                 for row in islice(listener.rows(len(names), deadline), rows):
                     log.add([*row, label.strip()])
                     count += 1

@@ -1,6 +1,7 @@
 """Calibrating a unit, and the records of a fleet."""
 
 import logging
+import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from phiq.core.design import Design
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.files import StrPath, write_text
 from phiq.core.logs.cells import key, listing
-from phiq.core.logs.points import Row, read_points
+from phiq.core.logs.points import Row, is_record, read_points
 from phiq.core.logs.sheet import find_column
 from phiq.firmware.pio import Toolchain
 from phiq.firmware.project import UNITS, Project, open_project
@@ -80,6 +81,10 @@ def calibrate(
     if method not in ("linear", "piecewise") or not 1 <= samples <= 10_000:
         raise InputError("--method is linear or piecewise, and --samples from 1 to 10,000")
     tables = _tables(design, points, skip)
+    if source:  # which is there to measure afresh
+        tables = {c: [row._replace(code=None) for row in rows] for c, rows in tables.items()}
+    filed = not source and isinstance(points, str | os.PathLike) and is_record(points)
+    measured_on = load_calibration(str(points)).unit if filed else None
     if source and points is None:
         raise InputError("a source needs the references to go to; give them with --points")
     target = Target(project, port, toolchain)
@@ -87,8 +92,14 @@ def calibrate(
         if board.store != "none":
             store.status(device)  # before anyone spends time at the bench
         unit = _name(
-            unit or device.session.identity.unit or (prompt("This unit's serial number: ") if prompt else ""), project
+            unit
+            or device.session.identity.unit
+            or measured_on
+            or (prompt("This unit's serial number: ") if prompt else ""),
+            project,
         )
+        if measured_on and key(measured_on) != key(unit):
+            raise InputError(f"{points}: those points are of unit {measured_on}, and this is {unit}; measure it afresh")
         measurer, channels = Measurer(device, board, source, prompt, samples), list[Fitted]()
         for c, channel in enumerate(design.channels):
             if c in tables:
@@ -138,6 +149,8 @@ def calibrate(
 def fleet(directory: StrPath) -> tuple[Unit, ...]:
     """Every calibrated unit of a project, with the outliers flagged. It rewrites units/fleet.csv."""
     project = open_project(directory)
+    if project.nodes:
+        raise InputError(f"{directory}: each node has its own fleet; give one such as {min(project.nodes.values())}")
     if not (records := _records(project)):
         raise InputError(f"{directory}: no unit has been calibrated; start with `phiq calibrate`")
     units = summarise(records, project.design.hash)

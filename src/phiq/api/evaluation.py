@@ -9,6 +9,7 @@ import pandas as pd
 from phiq.core import reference
 from phiq.core.design import Design, Ints
 from phiq.core.designfile import as_design
+from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.log import Log
 from phiq.core.logs import read_for
@@ -19,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 def read_codes(design: Design, logs: StrPath | Sequence[StrPath], *, labelled: bool | None) -> tuple[Log, Ints]:
     """The logs, and the codes that the design sees in them. Tells the user what was left out."""
+    if labelled and design.is_node:
+        raise InputError(f"{design.name} is one node, which decides nothing; give the whole network's design")
     logger.info("Reading the log")
     log = read_for(design, as_paths(logs), labelled=labelled)
     codes, notes = log.codes(design)

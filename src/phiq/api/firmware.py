@@ -23,7 +23,7 @@ from phiq.firmware.boards import Board
 from phiq.firmware.build import Build as Build
 from phiq.firmware.manifest import MANIFEST
 from phiq.firmware.pio import Toolchain
-from phiq.firmware.project import NODES, open_project, write_project
+from phiq.firmware.project import NODES, keep_result, open_project, write_project
 from phiq.templates.library import choose_style, describe
 from phiq.templates.options import Options
 from phiq.templates.project import render_project
@@ -69,7 +69,9 @@ def generate(
         if unread := sorted(stated.model_fields_set - {*Setup.model_fields, "channel", "debounce", "nodes"}):
             logger.warning(f"{spec}: only `phiq design` reads {', '.join(unread)}; to change any, design again")
     with suppress(InputError):  # there may be no project yet
-        if open_project(directory).design.wired and not design.wired:
+        if (old := open_project(directory)).manifest.calibration and not calibration:
+            logger.warning(f"{directory} had --calibration, and now has not")
+        if old.design.wired and not design.wired:
             logger.warning(f"{directory} had pins, a period or budgets, and now has none; give --spec to keep them")
     logger.info(f"Generating the project for {target.name}")
     devices = [(design, Path(directory), target, Options(optimize, calibration and not design.network))]
@@ -132,7 +134,8 @@ def build(directory: StrPath, *, toolchain: Toolchain | None = None) -> Build:
         own, *nodes = threads.map(lambda each: building.build(each, toolchain), projects)
     parts = dict(zip(project.nodes, nodes, strict=True))
     excess = [f"{name}: {line}" for name, part in parts.items() for line in part.over_budget]
-    return replace(own, parts=parts, over_budget=(*own.over_budget, *excess))
+    keep_result(project, "build", whole := replace(own, parts=parts, over_budget=(*own.over_budget, *excess)))
+    return whole
 
 
 def flash(directory: StrPath, port: str | None = None, *, toolchain: Toolchain | None = None) -> Flashed:

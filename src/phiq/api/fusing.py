@@ -11,6 +11,7 @@ from phiq.core.files import StrPath
 from phiq.core.gateway import Counts as Counts
 from phiq.core.gateway import Fused as Fused
 from phiq.core.gateway import Gateway
+from phiq.core.parts import tag
 from phiq.hil.link import open_link
 from phiq.hil.uplinks import arrivals
 
@@ -25,13 +26,14 @@ class Fusing:
 
     def __iter__(self) -> Generator[Fused, None, None]:
         gateway, period, current = self._gateway, self.design.setup.period_ms, None
+        own = tag(self.design).to_bytes(2, "little")
         with ExitStack() as stack:
             links = [stack.enter_context(open_link(port, self._baud)) for port in self._ports]
-            for now, payload in stack.enter_context(closing(arrivals(links, self._stream))):
+            for now, payload in stack.enter_context(closing(arrivals(links, self._stream, own))):
                 if payload == b"":
                     self.counts.damaged += 1
                     continue
-                if now // period != current:
+                if (now // period != current or gateway.adrift) and (payload is None or payload.startswith(own)):
                     current = now // period
                     yield from gateway.advance(now)
                 if payload:

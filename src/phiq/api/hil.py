@@ -8,11 +8,12 @@ from pathlib import Path
 from phiq.api.evaluation import read_codes
 from phiq.core import reference
 from phiq.core.design import Design
+from phiq.core.designfile import DESIGN_FILE
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, refuse_overwrite, write_text
 from phiq.core.network import CENTRE
 from phiq.firmware.pio import Toolchain
-from phiq.firmware.project import DESIGN_FILE, Project, keep_result, open_project
+from phiq.firmware.project import Project, keep_result, open_project
 from phiq.hil.baseline import Replayed, load_baseline
 from phiq.hil.junit import Case, junit_text
 from phiq.hil.plan import Plan

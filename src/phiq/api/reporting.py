@@ -8,11 +8,11 @@ from typing import Any
 
 from phiq.api.evaluation import read_codes
 from phiq.core.design import Design
-from phiq.core.designfile import as_design
+from phiq.core.designfile import DESIGN_FILE, as_design
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, refuse_overwrite, write_text
 from phiq.designer.bits import error_by_bits
-from phiq.firmware.project import DESIGN_FILE, last_result, open_project
+from phiq.firmware.project import last_result, open_project
 from phiq.templates.report import Evidence, render_report
 
 logger = logging.getLogger(__name__)
@@ -30,6 +30,8 @@ def report(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), out
             if design.name == DESIGN_FILE and project.manifest.design_hash == project.design.hash:
                 device = {"board": project.board.name} | {step: last_result(project, step) for step in ("build", "hil")}
     refuse_overwrite(output, paths)
+    if Path(output).is_file() and Path(output).suffix.lower() not in (".html", ".htm") and not is_report(Path(output)):
+        raise InputError(f"{output}: this file exists, and is no web page; give the report a name that ends in .html")
     design = as_design(design)
     if paths:
         log, codes = read_codes(design, paths, labelled=True)

@@ -17,7 +17,13 @@ COMMANDS = """
     record monitor calibrate fleet fuse boards doctor
 """
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 for _name in COMMANDS.split():
     app.command(_name)(import_module(f"phiq.cli.{_name}").command)
 

@@ -9,11 +9,13 @@ import phiq
 from phiq.cli import hil
 from phiq.cli.options import JsonFlag, PortOption, ProjectArgument, ToolchainOption, names
 from phiq.cli.output import ask, emit, say, say_table
+from phiq.core.designfile import as_design
 from phiq.core.errors import InputError
 
 if TYPE_CHECKING:
     from phiq.api.calibrating import Calibrated
     from phiq.core.calibration import Fitted
+    from phiq.core.design import Channel, Design
 
 
 def command(
@@ -49,7 +51,7 @@ def command(
         conditions=conditions,
         toolchain=toolchain,
     )
-    emit(result, as_json, show)
+    emit(result, as_json, lambda _: show(result, as_design(directory)))
     if result.hil and not result.hil.passed:
         raise Exit(1)
 
@@ -69,11 +71,11 @@ def _codes(figure: float | None) -> str:
     return "not measured" if figure is None else f"{figure:.2f} codes"
 
 
-def _show_channel(channel: "Fitted") -> None:
+def _show_channel(channel: "Fitted", nominal: "Channel") -> None:
     if not channel.points:
         say(f"{channel.name}: left as designed")
         return
-    say(f"{channel.name}: code = reading * {channel.gain:.6g} {channel.offset:+.6g}")
+    say(f"{channel.name}: the best straight line is code = reading * {channel.gain:.6g} {channel.offset:+.6g}")
     pairs = zip(channel.points, channel.residuals, strict=True)
     say_table(
         [
@@ -83,15 +85,15 @@ def _show_channel(channel: "Fitted") -> None:
     )
     say(f"  Noise: {_codes(channel.noise)}. Hysteresis: {_codes(channel.hysteresis)}.")
     unit = f" {channel.reading_unit}".rstrip()
-    say(f"  Worst error: {channel.before:.3g}{unit} before, {channel.after:.3g}{unit} after.")
-    say(f"  Thresholds, in this unit's codes: {', '.join(map(str, channel.thresholds))}")
+    say(f"  Worst error: {channel.before:,.4g}{unit} before, {channel.after:.3g}{unit} after.")
+    say(f"  Thresholds, in this unit's codes: {', '.join(map(str, channel.thresholds[: len(nominal.cuts)]))}")
     for warning in channel.warnings:
         say(f"  WARNING: {warning}.")
 
 
-def show(result: "Calibrated") -> None:
-    for channel in result.record.channels:
-        _show_channel(channel)
+def show(result: "Calibrated", design: "Design") -> None:
+    for channel, nominal in zip(result.record.channels, design.channels, strict=True):
+        _show_channel(channel, nominal)
     say()
     if result.hil:
         hil.show(result.hil)

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import sys
 from contextlib import suppress
 from typing import Annotated
@@ -24,6 +25,7 @@ def command(
     # Unbuffered, for Python cannot exit while a thread waits in a buffered read.
     stream = None if port else getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
     fusing, periods, alarms = phiq.fuse(design, ports=port or (), stream=stream, baud=baud), 0, 0
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a service that is stopped gives its counts
     labels = fusing.design.labels.names
     try:
         with suppress(KeyboardInterrupt):

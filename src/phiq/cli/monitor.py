@@ -8,6 +8,7 @@ from typer import Option
 import phiq
 from phiq.cli.options import JsonFlag, PortOption, ProjectArgument, ToolchainOption
 from phiq.cli.output import emit, say
+from phiq.core.designfile import as_design
 
 if TYPE_CHECKING:
     from phiq.api.bench import Live
@@ -25,6 +26,7 @@ def command(
 ) -> None:
     """Show a device's live codes, symbols, score and decision."""
     samples: deque[Live] = deque(maxlen=KEPT)
+    decides = not as_design(directory).is_node
     with (
         suppress(KeyboardInterrupt),
         closing(phiq.monitor(directory, port=port, period_ms=period_ms, toolchain=toolchain)) as live,
@@ -32,12 +34,12 @@ def command(
         for sample in islice(live, rows):
             samples.append(sample)
             if not as_json:
-                say(_line(sample))
+                say(_line(sample, decides))
     emit({"samples": list(samples)}, as_json, lambda _: None)
 
 
-def _line(sample: "Live") -> str:
+def _line(sample: "Live", decides: bool) -> str:
     if (answer := sample.answer) is None:
         return "  ".join(f"{name} {'has no reading' if code is None else code}" for name, code in sample.codes.items())
     cells = [f"{name} {code:6} (symbol {answer.symbols[name]})" for name, code in sample.codes.items()]
-    return "  ".join([*cells, f"score {answer.score:6}", f"decision {answer.decision}"])
+    return "  ".join([*cells, *[f"score {answer.score:6}", f"decision {answer.decision}"] * decides])

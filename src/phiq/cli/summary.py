@@ -2,12 +2,17 @@
 
 import math
 
+import numpy as np
+
 from phiq.cli.evaluate import rates_line
 from phiq.cli.output import count, percent, say, say_table
-from phiq.core.airtime import daily_traffic
+from phiq.core import reference
+from phiq.core.airtime import DAY_MS, daily_traffic
 from phiq.core.design import CERTAIN, Channel, Design
 from phiq.core.made import Alarming, HeldOut, Made
 from phiq.core.words import duration
+
+DUTY_CYCLE = 0.01
 
 
 def _thresholds(channel: Channel) -> str:
@@ -39,18 +44,20 @@ def show(design: Design) -> None:
         say(f"  These rates are with {percent(made.packet_loss)} of each node's samples lost.")
     _show_promises(design, made)
     if made.cusum:
-        _show_cusum(made.cusum, design.setup.period_ms)
+        _show_cusum(made.cusum, design.setup.period_ms, made.training.rows - made.training.positives)
     if design.network:
         _show_network(design, made)
 
 
-def _show_cusum(cusum: Alarming, period_ms: int) -> None:
+def _show_cusum(cusum: Alarming, period_ms: int, negatives: int) -> None:
     asked, planned, delay = (
         duration(n * period_ms) for n in (cusum.false_alarm_every, cusum.if_independent, cusum.delay)
     )
     say(f"It adds up evidence (CUSUM) for at most one false alarm in {asked}. The rates above are for single samples.")
+    say(f"  That is at one sample every {duration(period_ms)}; --period-ms must match the log.")
     say(f"  Were samples independent, it would have one in {planned}, and detect an event in {delay}.")
-    say(f"  Replayed on the log's negative rows, it has {count(cusum.false_alarms, 'false alarm')}.")
+    short = ", but they are too few to confirm the rate" * (negatives < 3 * cusum.false_alarm_every)
+    say(f"  Replayed on the log's negative rows, it has {count(cusum.false_alarms, 'false alarm')}{short}.")
     if cusum.raised:
         say("  The log's errors come in runs, so the limit had to be raised beyond what independence would need.")
 
@@ -65,12 +72,16 @@ def _show_network(design: Design, made: Made) -> None:
     say(f"\nA day's sending at LoRa SF{network.spreading_factor}, with raw readings in brackets:")
     say_table([("node", "channels", "packets", "bytes", "airtime, s"), *rows])
     wait = duration((network.batch + 1) * design.setup.period_ms)
-    say(
-        f"  A packet holds {count(network.batch, 'sample')}, so a decision takes up to {wait}"
-        + "; `batch` shortens that." * (network.batch > 1)
-        + "." * (network.batch == 1)
-    )
+    shorter = "; a smaller --batch shortens that" * (network.batch > 1)
+    say(f"  A packet holds {count(network.batch, 'sample')}, so a decision takes up to {wait}{shorter}.")
+    if (duty := max(ours.airtime_seconds for ours, _ in traffic.values()) * 1000 / DAY_MS) > DUTY_CYCLE:
+        say(f"  On LoRa a node would be on the air {percent(duty)} of the time, and many bands allow only 1%.")
+    dead = reference.score(design, np.array([[channel.levels - 1 for channel in design.channels]]))[0]
+    say(f"  With every node missing, a sample counts as {design.labels.names[int(dead > 0)]}.")
     for each in made.silence:
+        if not each.send_rate:
+            say(f"WARNING: under its cap, {each.node} has nothing worth sending. Raise max_send, or try --randomise.")
+            continue
         say(
             f"  {each.node} sends {percent(each.send_rate)} of the training rows, "
             f"under a cap of {percent(each.max_send)}. Its φ-risk is within {each.risk_gap:.4f} of the bound."

@@ -89,4 +89,4 @@ class Calibration(Frozen):
 
 
 def load_calibration(path: StrPath) -> Calibration:
-    return read_value(Calibration, path, MAX_BYTES, "restore it, or move it away")
+    return read_value(Calibration, path, MAX_BYTES, "give a unit's record, as `phiq calibrate` wrote it")

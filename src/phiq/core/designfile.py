@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -10,6 +11,7 @@ from phiq.core.errors import InputError, first_fault
 from phiq.core.files import StrPath, read_bytes, write_text
 
 FORMAT = 1
+DESIGN_FILE = "design.json"
 MAX_BYTES = 64 << 20
 
 
@@ -51,4 +53,7 @@ def load_design(path: StrPath) -> Design:
 
 
 def as_design(design: Design | StrPath) -> Design:
-    return design if isinstance(design, Design) else load_design(design)
+    """A design, its file, or a project's folder."""
+    if isinstance(design, Design):
+        return design
+    return load_design(Path(design, DESIGN_FILE) if Path(design, DESIGN_FILE).is_file() else design)

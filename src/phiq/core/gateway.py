@@ -1,5 +1,6 @@
-"""The fusion centre: packets to periods, and periods to decisions. The generated C centre does just the same."""
+"""The fusion centre: packets to periods, and periods to decisions. The generated C centre follows the same rules."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,8 +12,11 @@ from phiq.core.packets import HEAD, Layout, layouts
 from phiq.core.parts import tag
 from phiq.core.reference import Memory
 
+logger = logging.getLogger(__name__)
+
 REMEMBERED = 32  # sequence numbers
 LONGEST_GAP = 100_000  # periods; a clock that jumps further has been set, and is not caught up with
+MOST_STALE = 3  # packets in a row
 _UNHEARD = 255
 
 
@@ -63,7 +67,7 @@ class Gateway:
         self._blank = bytes([_UNHEARD]) * len(design.channels)
         self._rows = [bytearray(self._blank) for _ in range(self._wait + 2)]
         self._now: int | None = None
-        self._first = self._last = 0
+        self._first = self._last = self._stale = 0
         self._memory = Memory(design)
         self._strides = np.zeros((len(design.tables), len(design.channels)))
         for row, table in zip(self._strides, design.tables, strict=True):
@@ -71,11 +75,21 @@ class Gateway:
         self._starts = np.cumsum([0, *(len(table.scores) for table in design.tables)])[:-1]
         self._scores = np.array([score for table in design.tables for score in table.scores], dtype=np.int64)
 
+    @property
+    def adrift(self) -> bool:
+        """Whether a wrong time has taken its clock ahead of the packets'."""
+        return self._stale >= MOST_STALE
+
     def advance(self, now_ms: int) -> Iterator[Fused]:
         """The decisions that have come due. Call it before each `receive`, and whenever time passes."""
         period = now_ms // self._period
-        if self._now is None or abs(period - self._now) > LONGEST_GAP:
+        if self.adrift:
+            logger.warning(
+                "packets keep coming with times in the past, so the gateway has set its clock back to theirs"
+            )
+        if self._now is None or self.adrift or abs(period - self._now) > LONGEST_GAP:
             yield from self.flush()
+            self._stale = 0
             self._now, self._first, self._last = period, period + 1, period - self._wait - 1
             for peer in self._peers:
                 peer.seen = 0
@@ -89,7 +103,6 @@ class Gateway:
 
     def receive(self, payload: bytes, now_ms: int) -> None:
         counts, (period, phase) = self.counts, divmod(now_ms, self._period)
-        assert self._now is not None
         if len(payload) >= HEAD.size and payload[0] | payload[1] << 8 != self._tag:
             counts.other_design += 1
             return
@@ -97,6 +110,7 @@ class Gateway:
         if peer is None or (packet := peer.layout.unpack(payload)) is None:
             counts.damaged += 1
             return
+        assert self._now is not None
         follows = peer.seen and packet.sequence == (peer.sequence + 1) & 0xFFFF and not peer.layout.node.quiet
         if not self._is_new(peer, packet.sequence, period):
             return
@@ -110,8 +124,9 @@ class Gateway:
         peer.heard, start = end, max(end - count + 1, self._now - self._wait)
         if start > end:
             counts.late += 1
+            self._stale += 1
             return
-        counts.accepted += 1
+        counts.accepted, self._stale = counts.accepted + 1, 0
         for at in range(start, end + 1):
             self._rows[at % len(self._rows)][peer.place] = packet.samples[at - end - 1]
         self._first, self._last = min(self._first, start), max(self._last, end)
@@ -122,7 +137,7 @@ class Gateway:
             (peer.sequence - sequence) & 0xFFFF,
             period - peer.heard,
         )
-        patience = self._wait if sequence == 0 else 2 * (self._heartbeat if peer.layout.node.quiet else self._wait) + 1
+        patience = self._wait if sequence == 0 else 2 * self._wait + 1
         if not peer.seen:
             peer.seen = 1
         elif ahead == 1 or (0 < ahead < 0x8000 and sequence != 0):

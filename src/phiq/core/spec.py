@@ -35,6 +35,7 @@ def _as_debounce(value: object) -> object:
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 Bits = Annotated[int, Field(ge=1, le=6)]
 Share = Annotated[float, Field(gt=0, lt=1)]
+Rate = Annotated[float, Field(gt=0, le=1)]
 Cost = Annotated[float, Field(ge=1e-6, le=1e6)]
 Noise = Annotated[float, Field(ge=0, le=1e9)]
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -95,7 +96,7 @@ class NodeSpec(Frozen):
     """Names, or patterns such as "S1_*"."""
     board: str | None = None
     total_bits: int | None = Field(default=None, ge=1, validation_alias=AliasChoices("total_bits", "bits"))
-    max_send: Share | None = None
+    max_send: Rate | None = None
 
 
 class Spec(Frozen):
@@ -127,7 +128,7 @@ class Spec(Frozen):
     missing: bool = False
     nodes: dict[Annotated[str, Field(pattern=NODE_PATTERN)], NodeSpec] = Field(default_factory=dict)
     packet_loss: float = Field(default=0, ge=0, le=0.9)
-    max_send: Share | None = None
+    max_send: Rate | None = None
     heartbeat: Heartbeat = 60
     payload_bytes: PayloadBytes = 51
     batch: Batch | None = None
@@ -164,7 +165,11 @@ class Spec(Frozen):
 
     @property
     def censors(self) -> bool:
-        return any(node.max_send or self.max_send for node in self.nodes.values())
+        return any(map(self.cap_on, self.nodes.values()))
+
+    def cap_on(self, node: NodeSpec) -> float | None:
+        """The most of its samples that it may send, if not all."""
+        return None if (cap := node.max_send or self.max_send) == 1 else cap
 
     @property
     def allows_missing(self) -> bool:

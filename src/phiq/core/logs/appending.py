@@ -9,31 +9,52 @@ from pathlib import Path
 from typing import BinaryIO
 
 from phiq.core.errors import InputError
-from phiq.core.logs.cells import key, listing
+from phiq.core.logs.cells import is_empty, is_number, key, listing
+from phiq.core.logs.labels import USUAL_COLUMNS
 from phiq.core.sheets import csv_cell
 
 
-def existing_columns(path: Path) -> list[str]:
-    """The header of a log that is to be added to, if there is one."""
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            return next(csv.reader([file.readline(1 << 16).strip()]), [])
-    except FileNotFoundError:
-        return []
-    except (OSError, csv.Error) as error:
-        raise InputError(
-            f"{path}: cannot add to it ({getattr(error, 'strerror', error)}); choose another file"
-        ) from error
+def _plain(name: str) -> str:
+    return key(name.lstrip("'"))
+
+
+class Heading:
+    """The columns of a log that is to be added to. It has none if it does not exist yet."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.columns, row = path, list[str](), list[str]()
+        try:
+            with suppress(FileNotFoundError), path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+                self.columns, row = (next(csv.reader([file.readline(1 << 16).strip()]), []) for _ in range(2))
+        except (OSError, csv.Error) as error:
+            raise InputError(f"{path}: cannot add to it ({error}); choose another file") from error
+        if len(self.columns) == 1 or (self.columns and all(map(is_number, self.columns[:-1]))):
+            raise InputError(f"{path}: phiq adds only to a log with a header, parted by commas; record to another file")
+        named = [name for name in self.columns if key(name) in USUAL_COLUMNS]
+        texts = [name for name, cell in zip(self.columns, row, strict=False) if not (is_number(cell) or is_empty(cell))]
+        self.label = (named or texts or self.columns or ["label"])[-1]
+        self.channels = [name for name in self.columns if name != self.label]
+
+    def places(self, channels: Sequence[str]) -> list[int]:
+        """For each of the log's columns, its place among these channels and then the label."""
+        given = [_plain(name) for name in (*channels, self.label)]
+        if len(set(given)) < len(given):
+            raise InputError(f"{listing([*channels, self.label])}: give each column its own name, with --channels")
+        if self.columns and sorted(map(_plain, self.columns)) != sorted(given):
+            raise InputError(
+                f"{self.path}: its channels are {listing(self.channels)}, not {listing(channels)}; "
+                "record to another file"
+            )
+        return [given.index(_plain(name)) for name in self.columns or given]
 
 
 class Appender(ExitStack):
     """Each row goes to the file in one write, so that whatever ends the recording loses none."""
 
-    def __init__(self, path: Path, columns: Sequence[str]) -> None:
+    def __init__(self, heading: Heading, channels: Sequence[str]) -> None:
         super().__init__()
-        self.path, old = path, existing_columns(path)
-        if old and [key(name.lstrip("'")) for name in old] != [key(name.lstrip("'")) for name in columns]:
-            raise InputError(f"{path}: its columns are {listing(old)}, not {listing(columns)}; record to another file")
+        self.path = path = heading.path
+        self._places = heading.places(channels)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file: BinaryIO = self.enter_context(path.open("a+b", buffering=0))
@@ -41,14 +62,13 @@ class Appender(ExitStack):
                 self._file.write(b"\n")
         except OSError as error:
             raise InputError(f"{path}: cannot write it ({error.strerror}); choose another place") from error
-        if not old:
-            self.add(columns)
+        if not heading.columns:
+            self.add([*channels, heading.label])
 
     def add(self, cells: Sequence[str]) -> None:
-        line, size = (
-            ",".join(cell and csv_cell(cell) for cell in cells).encode(errors="replace") + b"\n",
-            self._file.tell(),
-        )
+        """The channels' cells, and then the label."""
+        line = ",".join(cells[k] and csv_cell(cells[k]) for k in self._places).encode(errors="replace") + b"\n"
+        size = self._file.tell()
         try:
             if self._file.write(line) < len(line):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

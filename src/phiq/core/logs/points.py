@@ -23,9 +23,13 @@ class Row(NamedTuple):
     code: float | None = None
 
 
+def is_record(path: StrPath) -> bool:
+    return Path(path).suffix.lower() == ".json"
+
+
 def read_points(path: StrPath) -> list[Row]:
     """From a table, or from a unit's earlier record."""
-    if Path(path).suffix.lower() == ".json":
+    if is_record(path):
         channels = load_calibration(path).channels
         return [Row(each.name, p.reference, code) for each in channels for p in each.points for code in p.codes]
     sheet = read_sheet(path, ["reference", "code"], ["channel"])
