@@ -45,7 +45,7 @@ def measured(split):
 
 
 def draw(points):
-    figure = Figure(figsize=(10, 4), layout="constrained")
+    figure = Figure(figsize=(10, 5), layout="constrained")
     for axes, column, title in zip(
         figure.subplots(1, 2, sharey=True), (3, 4), ("Worst cycles", "Flash, bytes"), strict=True
     ):
@@ -53,8 +53,10 @@ def draw(points):
             own = [point for point in points if point[0] == maker]
             axes.scatter([point[column] for point in own], [point[2] for point in own], marker=marker, label=maker)
             for point in own * (maker != "phiq, size"):
-                place = (-12, -12) if "additive" in point[1] or "8" in point[1] else (-12, 6)
-                axes.annotate(point[1], (point[column], point[2]), place, textcoords="offset points", fontsize=7)
+                place = (0, -13) if point[1].endswith(("additive", "× depth 8")) else (0, 6)
+                axes.annotate(
+                    point[1], (point[column], point[2]), place, textcoords="offset points", ha="center", size=7
+                )
         axes.set(xscale="log", xlabel=title)
         axes.margins(x=0.25, y=0.08)
         axes.grid(alpha=0.3)
