@@ -90,6 +90,15 @@ def test_a_mismatch_shows_the_input_and_both_answers(tmp_path):
     assert line in ElementTree.parse(tmp_path / "j.xml").find("testsuite/testcase/failure").text
 
 
+def test_several_logs_follow_one_data_flag_or_several(project, tmp_path):
+    folder, design, _ = project
+    a, b = (write_log(tmp_path / f"{n}.csv", **{c.name: [0] * n for c in design.channels}) for n in (2, 3))
+    for words in (["--data", a, b], ["--data", a, "--data", b]):
+        assert json.loads(cli("hil", folder, *words, "--json").out)["log_rows"] == 5
+    refused = cli("hil", folder, a)
+    assert refused.code == 2 and "put --data before it" in refused.err
+
+
 def test_a_one_sided_log_is_pointed_out(project, tmp_path):
     folder, design, _ = project
     log = write_log(tmp_path / "log.csv", **{c.name: [0, 0] for c in design.channels})

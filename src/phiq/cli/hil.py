@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 import phiq
 from phiq.cli.options import JsonFlag, ProjectArgument, ToolchainOption
@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 
 def command(
     directory: ProjectArgument,
+    # An option takes one word, so the rest of `--data logs/*.csv` lands here.
+    more_data: Annotated[list[Path] | None, Argument(hidden=True, metavar="--data LOG")] = None,
     port: Annotated[
         list[str] | None,
         Option(metavar="URL", help="Serial port or pyserial URL; repeat it for several. Without it, an emulator."),
     ] = None,
-    data: Annotated[
-        list[Path] | None, Option(metavar="LOG", help="Also send this log's rows. May be repeated.")
-    ] = None,
+    data: Annotated[list[Path] | None, Option(metavar="LOG...", help="Also send the rows of these logs.")] = None,
     exhaustive: Annotated[bool, Option("--exhaustive", help="Also send every code of each channel.")] = False,
     seed: Annotated[int, Option(metavar="N", help="For the signals, and for a randomised design.")] = 0,
     only: Annotated[
@@ -35,11 +35,13 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Check over serial that the firmware decides exactly as its design does."""
+    if more_data and not data:
+        raise InputError(f"{more_data[0]}: hil takes one project folder; to send a log's rows, put --data before it")
     try:
         verdict = phiq.verify(
             directory,
             port=port,
-            data=data or (),
+            data=[*(data or ()), *(more_data or ())],
             exhaustive=exhaustive,
             seed=seed,
             only=only,
