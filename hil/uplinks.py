@@ -1,7 +1,6 @@
 """Packets as they arrive: on serial ports, or as lines of JSON."""
 
 import base64
-import json
 import logging
 import queue
 import threading
@@ -11,6 +10,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import BinaryIO
+
+from pydantic_core import from_json
 
 from phiq.core.errors import DeviceError
 from phiq.core.packets import from_line
@@ -32,7 +33,7 @@ def _parse(line: bytes) -> tuple[float | None, bytes | None]:
     if (start := line.find(b"{")) < 0:
         return None, from_line(line)
     try:
-        message = json.loads(line[start:].decode())
+        message = from_json(line[start:])  # several times as fast as the json module
         if uplink := message.get("uplink_message"):
             when, payload = message.get("received_at"), base64.b64decode(uplink["frm_payload"], validate=True)
         elif "end_device_ids" in message:  # a join, or some other news
@@ -43,7 +44,7 @@ def _parse(line: bytes) -> tuple[float | None, bytes | None]:
             moment = datetime.fromisoformat(when)
             when = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         return (when, payload) if when is None or abs(when) < LATEST else (None, b"")
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except (ValueError, KeyError, TypeError):
         return None, b""
 
 

@@ -136,6 +136,7 @@ def test_the_centre_in_c_and_the_decoder_agree_with_the_gateway(tmp_path, case):
         packet = ours and (layout := packets.layouts(design)[payload[2]]).unpack(payload)
         assert ("data" in result, "errors" in result) == (bool(packet), not packet)
         if packet:
-            samples = [[z if z < m else None for z, m in zip(s, layout.missing, strict=True)] for s in packet.samples]
+            samples = [[z if z < m else None for z, m in zip(s, layout.missing, strict=True)] for s in packet[1]]
             names = [design.channels[c].name for c in layout.node.channels]
-            assert list(result["data"].values()) == [layout.node.name, packet.sequence, packet.age, names, samples]
+            sequence = packets.HEAD.unpack_from(payload)[2]
+            assert list(result["data"].values()) == [layout.node.name, sequence, packet[0], names, samples]

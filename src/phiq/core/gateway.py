@@ -18,6 +18,7 @@ REMEMBERED = 32  # sequence numbers
 LONGEST_GAP = 100_000  # periods; a clock that jumps further has been set, and is not caught up with
 MOST_STALE = 3  # packets in a row
 _UNHEARD = 255
+_WINDOW = (1 << REMEMBERED) - 1
 
 
 @dataclass
@@ -103,24 +104,29 @@ class Gateway:
 
     def receive(self, payload: bytes, now_ms: int) -> None:
         counts, (period, phase) = self.counts, divmod(now_ms, self._period)
-        if len(payload) >= HEAD.size and payload[0] | payload[1] << 8 != self._tag:
+        if len(payload) < HEAD.size:
+            counts.damaged += 1
+            return
+        design_tag, number, sequence, count = HEAD.unpack_from(payload)
+        if design_tag != self._tag:
             counts.other_design += 1
             return
-        peer = self._peers[payload[2]] if len(payload) >= HEAD.size and payload[2] < len(self._peers) else None
-        if peer is None or (packet := peer.layout.unpack(payload)) is None:
+        if number >= len(self._peers) or (body := (peer := self._peers[number]).layout.unpack(payload)) is None:
             counts.damaged += 1
             return
         assert self._now is not None
-        follows = peer.seen and packet.sequence == (peer.sequence + 1) & 0xFFFF and not peer.layout.node.quiet
-        if not self._is_new(peer, packet.sequence, period):
+        follows = peer.seen and sequence == (peer.sequence + 1) & 0xFFFF
+        if follows:
+            peer.sequence, peer.seen = sequence, (peer.seen << 1 | 1) & _WINDOW
+        elif not self._is_new(peer, sequence, period):
             return
-        end, count = period - packet.age, len(packet.samples)
+        age, samples = body
+        end = period - age
         # A node whose packets come near the edge of a period must not hop between two on a little jitter.
-        if follows and (
-            (peer.heard + count == end - 1 and 4 * phase < self._period)
-            or (peer.heard + count == end + 1 and 4 * phase >= 3 * self._period)
-        ):
-            end = peer.heard + count
+        hop = end - peer.heard - count
+        near_edge = 4 * phase < self._period if hop == 1 else hop == -1 and 4 * phase >= 3 * self._period
+        if near_edge and follows and not peer.layout.node.quiet:
+            end -= hop
         peer.heard, start = end, max(end - count + 1, self._now - self._wait)
         if start > end:
             counts.late += 1
@@ -128,10 +134,14 @@ class Gateway:
             return
         counts.accepted, self._stale = counts.accepted + 1, 0
         for at in range(start, end + 1):
-            self._rows[at % len(self._rows)][peer.place] = packet.samples[at - end - 1]
-        self._first, self._last = min(self._first, start), max(self._last, end)
+            self._rows[at % len(self._rows)][peer.place] = samples[at - end - 1]
+        if start < self._first:
+            self._first = start
+        if end > self._last:
+            self._last = end
 
     def _is_new(self, peer: _Peer, sequence: int, period: int) -> bool:
+        """For a packet that is not simply the next."""
         ahead, back, idle = (
             (sequence - peer.sequence) & 0xFFFF,
             (peer.sequence - sequence) & 0xFFFF,
@@ -140,9 +150,9 @@ class Gateway:
         patience = self._wait if sequence == 0 else 2 * self._wait + 1
         if not peer.seen:
             peer.seen = 1
-        elif ahead == 1 or (0 < ahead < 0x8000 and sequence != 0):
+        elif 0 < ahead < 0x8000 and sequence != 0:
             self.counts.lost += ahead - 1
-            peer.seen = (peer.seen << min(ahead, REMEMBERED) | 1) & (1 << REMEMBERED) - 1
+            peer.seen = (peer.seen << min(ahead, REMEMBERED) | 1) & _WINDOW
         elif back >= REMEMBERED or idle >= patience:
             self.counts.reboots += 1
             peer.seen = 1

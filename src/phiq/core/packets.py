@@ -56,10 +56,10 @@ class Layout:
             self.size(count) - HEAD.size, "little"
         )
 
-    def unpack(self, payload: bytes) -> Packet | None:
-        """None if it is damaged. It has at least a header."""
-        body = (self._recall if len(payload) <= HEAD.size + 2 else self._unpack)(payload[HEAD.size - 1 :])
-        return body and Packet(payload[3] | payload[4] << 8, *body)
+    def unpack(self, payload: bytes) -> tuple[int, list[bytes]] | None:
+        """A packet's age and samples, or None if it is damaged. It has at least a header."""
+        body = payload[HEAD.size - 1 :]
+        return self._recall(body) if len(body) <= 3 else self._unpack(body)
 
     def _unpack(self, body: bytes) -> tuple[int, list[bytes]] | None:
         """From the count on."""
