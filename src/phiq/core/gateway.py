@@ -116,17 +116,18 @@ class Gateway:
             return
         assert self._now is not None
         follows = peer.seen and sequence == (peer.sequence + 1) & 0xFFFF
-        if follows:
+        if follows:  # nearly every packet, so it is spared the call
             peer.sequence, peer.seen = sequence, (peer.seen << 1 | 1) & _WINDOW
         elif not self._is_new(peer, sequence, period):
             return
         age, samples = body
         end = period - age
         # A node whose packets come near the edge of a period must not hop between two on a little jitter.
-        hop = end - peer.heard - count
-        near_edge = 4 * phase < self._period if hop == 1 else hop == -1 and 4 * phase >= 3 * self._period
-        if near_edge and follows and not peer.layout.node.quiet:
-            end -= hop
+        expected = peer.heard + count
+        just_late = end == expected + 1 and 4 * phase < self._period
+        just_early = end == expected - 1 and 4 * phase >= 3 * self._period
+        if (just_late or just_early) and follows and not peer.layout.node.quiet:
+            end = expected
         peer.heard, start = end, max(end - count + 1, self._now - self._wait)
         if start > end:
             counts.late += 1
