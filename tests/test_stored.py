@@ -1,6 +1,8 @@
 """Files as users have stored them, on a simulated log. They must always open, and are never written again."""
 
+import io
 import json
+import shutil
 
 import pytest
 
@@ -14,6 +16,8 @@ DECISIONS = {
     "network.json": "000000000011111111111000000000011111111110000000000111111111",
     "mote.json": "000000000001111111111000000000011111111110000000000111111111",
 }
+ANSWERS = json.loads((STORED / "answers.json").read_bytes())
+FUSED = json.loads((STORED / "fused.json").read_bytes())
 
 
 @pytest.mark.parametrize("name", DECISIONS)
@@ -39,3 +43,42 @@ def test_a_calibration_its_store_and_a_baseline_still_hold(tmp_path):
     (tmp_path / "store.bin").write_bytes(bytes.fromhex((STORED / "store.hex").read_text()))
     verdict = phiq.verify(tmp_path, data=STORED / "log.csv", baseline=STORED / "baseline.json")
     assert (verdict.passed, verdict.unit) == (True, "SN1")
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_design_keeps_its_hash_its_answers_and_its_bytes(name, tmp_path):
+    design, pinned = phiq.load_design(STORED / name), ANSWERS[name]
+    assert design.hash == pinned["hash"]
+    table = phiq.predict(design, STORED / pinned["log"])
+    assert {column: " ".join(map(str, table[column])) for column in pinned["columns"]} == pinned["columns"]
+    phiq.save_design(design, tmp_path / name)
+    assert (tmp_path / name).read_bytes() == (STORED / name).read_bytes()
+
+
+def test_a_network_gives_a_node_the_design_that_it_did(tmp_path):
+    door = phiq.generate(STORED / "batched.json", tmp_path).nodes["door"]
+    assert (door / "design.json").read_bytes() == (STORED / "node.json").read_bytes()
+
+
+@pytest.mark.parametrize("name", FUSED)
+def test_recorded_packets_are_fused_as_they_were(name):
+    pinned = FUSED[name]
+    fusing = phiq.fuse(STORED / f"{name}.json", stream=io.BytesIO((STORED / f"{name}.packets.jsonl").read_bytes()))
+    periods = [[each.time, each.decision, each.score, each.symbols, each.missing] for each in fusing]
+    assert json.loads(json.dumps(periods)) == pinned["periods"]
+    assert {key: getattr(fusing.counts, key) for key in pinned["counts"]} == pinned["counts"]
+
+
+def test_a_released_project_still_builds_and_passes(tmp_path):
+    project = shutil.copytree(STORED / "project", tmp_path / "project")
+    (project / "store.bin").write_bytes(bytes.fromhex((STORED / "store.hex").read_text()))
+    verdict = phiq.verify(project, data=STORED / "log.csv")
+    assert (verdict.passed, verdict.unit, verdict.design_hash) == (True, "SN1", "1c61231a")
+
+
+def test_a_released_manifest_still_tells_our_files_from_the_users(tmp_path):
+    project = shutil.copytree(STORED / "project", tmp_path / "project")
+    (project / "src" / "sensors.c").write_text("/* mine */\n")
+    phiq.generate(STORED / "single.json", project)
+    assert ANSWERS["single.json"]["hash"] in (project / "lib" / "mote" / "mote.h").read_text()
+    assert (project / "src" / "sensors.c").read_text() == "/* mine */\n"

@@ -1,0 +1,51 @@
+/* What the node needs of a chip. Each port defines these functions. */
+#ifndef PHIQ_PORT_H
+#define PHIQ_PORT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Received bytes that a port holds until they are read. More keeps a slow link fuller. */
+#ifndef PHIQ_RX_BUFFER
+#if defined(ARDUINO)
+#define PHIQ_RX_BUFFER 63 /* the smallest among the cores */
+#elif defined(__AVR_ATmega328P__)
+#define PHIQ_RX_BUFFER 64
+#else
+#define PHIQ_RX_BUFFER 512
+#endif
+#endif
+
+/* Starts the clock, and the serial line at PHIQ_BAUD with 8 data bits, no parity and 1 stop bit. */
+void phiq_port_init(void);
+
+/* The next byte, or -1 at once if there is none. */
+int phiq_port_receive(void);
+
+void phiq_port_send(uint8_t byte);
+
+/* Milliseconds from any starting point. It wraps. */
+uint16_t phiq_port_millis(void);
+
+/* Sleeps until a byte is waiting, for at most this long. It may wake sooner. */
+void phiq_port_idle(uint16_t ms);
+
+/* One conversion, against the supply voltage. False if the ADC did not finish. */
+bool phiq_port_adc(uint8_t input, uint16_t *code);
+
+/* Makes the pin an output at this level. */
+void phiq_port_output(uint8_t pin, bool high);
+
+/* Two slots that outlast a reset, in a project with calibration. Writes go in order, and start at offset 0. */
+uint8_t phiq_store_read(uint8_t slot, uint16_t offset);
+void phiq_store_write(uint8_t slot, uint16_t offset, const uint8_t word[4]);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,63 @@
+/* Made by phiq 0.1.0, optimized for speed. mote.h is the manual. */
+#include "mote.h"
+
+#ifdef __AVR__ /* where a plain constant would be copied into RAM */
+#include <avr/pgmspace.h>
+#define IN_FLASH PROGMEM
+#define READ8(address) pgm_read_byte(address)
+#define READ16(address) pgm_read_word(address)
+#define READ32(address) pgm_read_dword(address)
+#else
+#define IN_FLASH
+#define READ8(address) (*(address))
+#define READ16(address) (*(address))
+#define READ32(address) (*(address))
+#endif
+
+/* Scores by the symbol of heat. */
+static const int8_t mote_table0[4] IN_FLASH = {
+    -96, 72, -12, 125
+};
+
+#define ADD(score, points) score = (mote_score_t)(score + (points))
+
+void mote_quantize(const mote_code_t codes[MOTE_CHANNELS], uint8_t symbols[MOTE_CHANNELS])
+{
+    mote_code_t code;
+    code = codes[MOTE_CH_HEAT];
+    if (code < 1539) {
+        if (code < 1484) {
+            symbols[MOTE_CH_HEAT] = 0;
+        } else {
+            symbols[MOTE_CH_HEAT] = 1;
+        }
+    } else if (code < 1593) {
+        symbols[MOTE_CH_HEAT] = 2;
+    } else {
+        symbols[MOTE_CH_HEAT] = 3;
+    }
+}
+
+mote_score_t mote_score(const uint8_t symbols[MOTE_CHANNELS])
+{
+    mote_score_t score = 0;
+    ADD(score, (int8_t)READ8(&mote_table0[symbols[MOTE_CH_HEAT]]));
+    return score;
+}
+
+uint8_t mote_decide(const mote_code_t codes[MOTE_CHANNELS])
+{
+    mote_code_t code;
+    code = codes[MOTE_CH_HEAT];
+    if (code < 1539) {
+        if (code < 1484) {
+            return 0;
+        } else {
+            return 1;
+        }
+    } else if (code < 1593) {
+        return 0;
+    } else {
+        return 1;
+    }
+}

@@ -1,0 +1,59 @@
+"""The C of each kind of library, byte for byte. After a deliberate change, run with PHIQ_REWRITE_GOLDEN=1."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import phiq
+
+GOLDEN = Path(__file__).parent / "golden"
+STORED = Path(__file__).parent.parent / "stored" / "1"
+STRICT = ["-std=c99", "-Os", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
+COMPILERS = {"gcc": [], "avr-gcc": ["-mmcu=atmega328p"]}
+# The stored design, the options, and the node if the library is a node's.
+KINDS = {
+    "speed": ("additive", {}, None),
+    "speed_pairs": ("pairs", {}, None),
+    "size_additive": ("additive", {"optimize": "size"}, None),
+    "size_pairs": ("pairs", {"optimize": "size"}, None),
+    "one_channel": ("single", {}, None),
+    "dithered": ("dithered", {}, None),
+    "debounced": ("debounced", {}, None),
+    "cusum": ("cusum", {}, None),
+    "missing": ("missing", {}, None),
+    "calibrated": ("mote", {"calibration": True}, None),
+    "node": ("batched", {}, "door"),
+    "silent_node": ("silent", {}, "door"),
+    "centre": ("batched", {}, None),
+}
+
+
+def texts(folder):
+    return {path.name: path.read_bytes().decode() for path in sorted(folder.glob("*.[ch]"))}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_library_is_its_golden_copy(kind, tmp_path):
+    design, options, node = KINDS[kind]
+    generated = phiq.generate(STORED / f"{design}.json", tmp_path, **options)
+    made = texts(generated.nodes[node] / "lib" / f"mote_{node}" if node else generated.library)
+    assert made
+    if os.environ.get("PHIQ_REWRITE_GOLDEN") == "1":
+        shutil.rmtree(GOLDEN / kind, ignore_errors=True)
+        (GOLDEN / kind).mkdir(parents=True)
+        for name, text in made.items():
+            (GOLDEN / kind / name).write_bytes(text.encode())
+    golden = texts(GOLDEN / kind)
+    assert list(made) == list(golden)
+    for name, text in made.items():
+        assert text == golden[name], f"{name} changed; if that is meant, run again with PHIQ_REWRITE_GOLDEN=1"
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_golden_copy_compiles_without_a_warning(kind, compiler, tmp_path):
+    sources = sorted((GOLDEN / kind).glob("*.c"))
+    subprocess.run([compiler, *COMPILERS[compiler], *STRICT, "-c", *sources], cwd=tmp_path, check=True)

@@ -1,0 +1,238 @@
+"""What users of the first release can rely on, as listed in stored/1/surface.json. Anything may be added to phiq."""
+
+import inspect
+import io
+import json
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from contextlib import chdir, redirect_stdout
+from functools import cache, reduce
+from importlib.metadata import entry_points
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+
+import phiq
+
+STORED = Path(__file__).parent / "stored" / "1"
+SURFACE = json.loads((STORED / "surface.json").read_bytes())
+LOG = STORED / "log.csv"
+SHARED_HEADERS = ["phiq_agent.h", "phiq_port.h", "phiq_node.h"]
+# The stored design, whether it is calibrated, the project within the output, and the headers.
+HEADERS = {
+    "plain": ("additive", False, ".", ["mote.h"]),
+    "missing": ("missing", False, ".", ["mote.h"]),
+    "dithered": ("dithered", False, ".", ["mote.h"]),
+    "cusum": ("cusum", False, ".", ["mote.h"]),
+    "calibrated": ("mote", True, ".", ["mote.h", *SHARED_HEADERS]),
+    "node": ("network", False, "nodes/ceiling", ["mote_ceiling.h", "phiq_node.h"]),
+    "centre": ("batched", False, ".", ["mote.h", "mote_centre.h", "phiq_node.h"]),
+}
+
+
+def assert_kept(pinned, found):
+    gone = {owner: lost for owner, items in pinned.items() if (lost := sorted({*items} - {*found.get(owner, ())}))}
+    assert not gone
+
+
+@cache
+def stored(name):
+    return phiq.load_design(STORED / f"{name}.json")
+
+
+def resolve(root, path):
+    return reduce(lambda value, step: value[int(step)] if step.isdigit() else getattr(value, step), path, root)
+
+
+def plain(value):
+    return json.loads(json.dumps(value))
+
+
+def arguments(function):
+    """Each one's kind, position and default; and which are required, since one more would break every caller."""
+    required = []
+    for position, each in enumerate(inspect.signature(function).parameters.values()):
+        if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+            yield "*" if each.kind == each.VAR_POSITIONAL else "**"
+            continue
+        default = "" if each.default is each.empty else f"={each.default!r}"
+        required += [each.name] * (not default)
+        if each.kind != each.KEYWORD_ONLY:
+            yield f"position {position}: {each.name}{default}"
+        if each.kind != each.POSITIONAL_ONLY:
+            yield f"keyword {each.name}{default}"
+    yield f"requires ({', '.join(required)})"
+
+
+def cli(*args):
+    with (
+        patch.object(sys, "argv", ["phiq", *map(str, args)]),
+        redirect_stdout(io.StringIO()) as out,
+        pytest.raises(SystemExit) as ended,
+    ):
+        entry_points(group="console_scripts")["phiq"].load()()
+    assert not ended.value.code, (args, out.getvalue())
+    return out.getvalue()
+
+
+def flags(command):
+    """From the help's left column."""
+    lines = re.findall(r"^  (-[\w-]+(?:(?:,| /) -[\w-]+)*)", cli(*command.split()[1:], "--help"), re.MULTILINE)
+    return re.findall(r"-[\w-]+", " ".join(lines))
+
+
+def key_paths(value, path=""):
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield f"{path}.{key}"
+            yield from key_paths(inner, f"{path}.{key}")
+    elif isinstance(value, list):
+        for inner in value:
+            yield from key_paths(inner, f"{path}[]")
+
+
+def outputs(folder):
+    """The key paths of each command's --json, and the columns of the tables that they write."""
+    (folder / "points.csv").write_text(
+        "channel,reference,code\nheat,80,830\nheat,200,2050\nsmoke,100,90\nsmoke,500,510"
+    )
+    (folder / "pins.toml").write_text('[channel.smoke]\npin = "A0"\n')
+    (folder / "adc").write_text("300\n")
+    quick = [LOG, "--label", "state", "--no-tune"]
+    commands = {
+        "run": ["run", *quick, "--channels", "smoke", "--spec", "pins.toml", "-o", "wired"],
+        "design": ["design", *quick, "-o", "design.json"],
+        "design network": ["design", LOG, "--spec", STORED / "specs" / "nodes.toml", "-o", "network.json"],
+        "evaluate": ["evaluate", STORED / "mote.json", LOG],
+        "predict": ["predict", STORED / "mote.json", LOG, "-o", "predicted.csv"],
+        "compare": ["compare", STORED / "additive.json", STORED / "single.json", LOG],
+        "generate": ["generate", STORED / "mote.json", "--calibration", "-o", "out"],
+        "build": ["build", "out"],
+        "hil": ["hil", "out", "--data", LOG],
+        "report": ["report", "out", LOG],
+        "monitor": ["monitor", "wired", "--rows", 1],
+        "calibrate": ["calibrate", "out", "--unit", "SN2", "--points", "points.csv"],
+        "fleet": ["fleet", "out"],
+        "boards": ["boards"],
+        "doctor": ["doctor"],
+    }
+    with chdir(folder), patch.dict(os.environ, PHIQ_ADC=str(folder / "adc")):
+        printed = {name: cli(*args, "--json") for name, args in commands.items()}
+    fuse, packets = [sys.executable, "-m", "phiq", "fuse", STORED / "batched.json"], STORED / "batched.packets.jsonl"
+    printed["fuse"] = subprocess.check_output([*fuse, "--json"], input=packets.read_bytes())
+    printed["fuse line"] = subprocess.check_output(fuse, input=packets.read_bytes()).splitlines()[0]
+    found = {name: list(key_paths(json.loads(text))) for name, text in printed.items()}
+    for table in ("predicted.csv", "out/units/fleet.csv"):
+        found[table] = (folder / table).read_text(encoding="utf-8-sig").splitlines()[0].split(",")
+    return found
+
+
+def declarations(header):
+    """Macros, types, members, enumerators and prototypes, without their comments or their parameters' names."""
+    text = re.sub(r"/\*.*?\*/|//[^\n]*", "", header, flags=re.DOTALL)
+    yield from (f"#define {name}" for name in re.findall(r"^#define (\w+)[ (]", text, re.MULTILINE))
+    text = " ".join(re.sub(r'^(#|extern "C").*', "", text, flags=re.MULTILINE).split())
+    text = re.sub(r"(?:(?<=\w) |(?<=[^(]\*))\w+(?=(?:\[\w*\])?[,)][^;{}]*(?<=\)) ?[;{])", "", text)
+    for body in re.findall(r"enum \w* ?\{(.*?)\}", text):
+        value = -1
+        for name, stated in re.findall(r"(\w+)(?: = ([^, ]+))?", body):
+            value = int(stated, 0) if stated else value + 1
+            yield f"{name} = {value}"
+    for body, name in re.findall(r"typedef struct \w* ?\{(.*?)\} (\w+);", text):
+        yield f"struct {name}"
+        for kind, members in re.findall(r"((?:const )?\w+) ([^;]+);", body):
+            yield from (f"{name}: {kind} {each}" for each in ([members] if "(" in members else members.split(", ")))
+    for statement in re.sub(r"\{[^{}]*\}", ";", text).split(";"):
+        if "(" in statement or re.match(r" ?typedef (?!struct|enum)", statement):
+            yield statement.strip().removeprefix("static inline ")
+
+
+def headers(folder):
+    found = {}
+    for kind, (design, calibration, project, names) in HEADERS.items():
+        phiq.generate(stored(design), folder / kind, calibration=calibration)
+        for name in names:
+            [path] = (path for part in ("lib", "src") for path in (folder / kind / project / part).rglob(name))
+            found[f"{kind} {name}"] = list(declarations(path.read_text()))
+    return found
+
+
+def test_every_name_is_exported():
+    assert not {*SURFACE["names"]} - {*phiq.__all__}
+    assert all(callable(getattr(phiq, name)) for name in SURFACE["names"])
+
+
+def test_errors_keep_their_base_and_their_exit_codes():
+    assert all(issubclass(error, phiq.PhiqError) for error in (phiq.InputError, phiq.DeviceError))
+    assert (phiq.InputError.exit_code, phiq.DeviceError.exit_code) == (2, 3)
+
+
+def test_functions_classes_and_methods_keep_their_arguments():
+    pinned = SURFACE["arguments"]
+    assert_kept(pinned, {name: list(arguments(resolve(phiq, name.split(".")))) for name in pinned})
+
+
+def test_losses_and_divergences_keep_their_attributes():
+    for value in (phiq.Loss("logistic"), phiq.Divergence("hellinger")):
+        assert not [name for name in SURFACE["attributes"][type(value).__name__] if not hasattr(value, name)]
+
+
+@pytest.mark.parametrize("name", SURFACE["values"])
+def test_a_design_and_all_that_it_holds_keep_their_attributes(name):
+    pinned = SURFACE["values"][name]
+    assert {path: plain(resolve(stored(name), path.split("."))) for path in pinned} == pinned
+
+
+def test_a_design_and_all_that_it_holds_keep_their_methods():
+    pinned = SURFACE["methods"]
+    found = {path: list(arguments(resolve(stored(path.split(".")[0]), path.split(".")[1:]))) for path in pinned}
+    assert_kept(pinned, found)
+
+
+@pytest.mark.parametrize("name", ["mote", "network", "dithered", "cusum", "missing", "pairs", "silent", "node"])
+def test_a_design_is_made_from_plain_keywords_and_from_its_dump(name):
+    keywords = json.loads((STORED / f"{name}.json").read_bytes())
+    stated, _ = keywords.pop("hash"), keywords.pop("format")
+    design = phiq.Design(**keywords)
+    assert (design, design.hash) == (stored(name), stated)
+    assert phiq.Design.model_validate(design.model_dump()) == design
+
+
+def test_a_design_needs_few_keywords():
+    channel = {"name": "heat", "scale": {"low": 0, "high": 1023}, "thresholds": [600], "symbols": [0, 1]}
+    design = phiq.Design(name="fire", channels=[channel], bias=-1, tables=[{"channels": [0], "scores": [0, 2]}])
+    assert design.hash == SURFACE["bare_hash"]
+
+
+def test_replace_gives_a_changed_copy():
+    design = stored("additive")
+    debounced = design.replace(debounce={"needed": 3, "window": 5})
+    assert (debounced.debounce.needed, debounced.debounce.window, design.debounce) == (3, 5, None)
+    assert debounced.hash == design.replace(debounce=stored("debounced").debounce).hash == stored("debounced").hash
+    assert debounced.replace(debounce=None) == design
+    biased = design.replace(bias=design.bias + 1)
+    assert biased.bias == design.bias + 1
+    assert (phiq.predict(biased, LOG).score == phiq.predict(design, LOG).score + 1).all()
+
+
+@pytest.mark.parametrize("name", ["capped", "robust", "nodes", "densities"])
+def test_every_spec_key_is_taken_from_a_file_and_as_a_keyword(name):
+    """Between them, these specs use every key. An unknown one is refused."""
+    spec, logs = STORED / "specs" / f"{name}.toml", [] if name == "densities" else [LOG]
+    assert phiq.design(logs, spec=spec) == phiq.design(logs, **tomllib.loads(spec.read_text(encoding="utf-8")))
+
+
+def test_commands_keep_their_flags():
+    assert_kept(SURFACE["flags"], {command: flags(command) for command in SURFACE["flags"]})
+
+
+def test_commands_keep_their_json_keys_and_columns(tmp_path):
+    assert_kept(SURFACE["outputs"], outputs(tmp_path))
+
+
+def test_headers_keep_their_declarations(tmp_path):
+    assert_kept(SURFACE["headers"], headers(tmp_path))
