@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from phiq import PhiqClassifier
-from phiq.designer.cells import design_alone
-from phiq.designer.losses import LOGISTIC
-from phiq.designer.sample import Sample
+from phiq.designer.losses.builtin import LOGISTIC
+from phiq.designer.problem.sample import Sample
+from phiq.designer.search.cells import design_alone
 
 
 def uniform(x, y, levels):

@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from phiq import PhiqClassifier
-from phiq.templates.library import render_library
+from phiq.templates.library.library import render_library
 from phiq.templates.options import Options
 
 np.seterr(all="ignore")  # importing emlearn makes numpy raise

@@ -10,10 +10,10 @@ import numpy as np
 from timing import timed
 
 import phiq
-from phiq.core import packets
-from phiq.core.design import Channel, Design, Scale, Table
-from phiq.core.network import Network, Node
-from phiq.core.parts import node_design
+from phiq.core.formats import packets
+from phiq.core.model.design import Channel, Design, Scale, Table
+from phiq.core.model.network import Network, Node
+from phiq.core.model.program import node_design
 
 NODES = 100
 FUSE = """

@@ -16,7 +16,7 @@ from public_logs import DATA
 from timing import timed
 
 import phiq
-from phiq.hil.transcript import Transcript
+from phiq.hil.transport.transcript import Transcript
 
 BYTE_SECONDS, LATENCY = 10 / 115200, 0.016
 TRAINING = DATA / "occupancy" / "datatraining.txt"

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
-from phiq.core.logs import read_training
+from phiq.core.logs.reading import read_training
 
 DATA = Path(os.environ.get("PHIQ_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 TELOSB = [

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from phiq.core.design import Floats, Labels
 from phiq.core.errors import InputError
-from phiq.core.log import Log
-from phiq.core.spec import Spec
+from phiq.core.formats.spec import Spec
+from phiq.core.logs.log import Log
+from phiq.core.model.design import Floats, Labels
 
 DRAWS_LOG2 = 15
 EXAMPLE = '{ distribution = "norm", loc = 20, scale = 2 }'

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from phiq.core.design import Channel
-from phiq.designer.brief import Brief
-from phiq.designer.capping import capped
-from phiq.designer.drift import shaken
-from phiq.designer.finish import Fit, finish, untuned
-from phiq.designer.fusion import Model, Programme
-from phiq.designer.gaps import as_received, with_missing
-from phiq.designer.robust import BLURRED_ROWS, blurred, contaminated, spaced
-from phiq.designer.rounding import Rounded, round_model
-from phiq.designer.sample import Sample
-from phiq.designer.tuning import Winner
+from phiq.core.model.design import Channel
+from phiq.designer.constraints.false_alarms import capped
+from phiq.designer.problem.options import Brief
+from phiq.designer.problem.sample import Sample
+from phiq.designer.robustness.drift import shaken
+from phiq.designer.robustness.missing import as_received, with_missing
+from phiq.designer.robustness.noise import BLURRED_ROWS, blurred, contaminated, spaced
+from phiq.designer.search.fusion import Model, Programme
+from phiq.designer.search.refinement import Fit, finish, untuned
+from phiq.designer.search.rounding import Rounded, round_model
+from phiq.designer.search.selection import Winner
 
 
 def realise(

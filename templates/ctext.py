@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from phiq.core.integers import IntType, narrowest
+from phiq.core.model.integers import IntType, narrowest
 
 
 def comment(text: object) -> str:

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
-from phiq.firmware.boards import BOARDS
-from phiq.firmware.local import arduino_core
+from phiq.firmware.boards.table import BOARDS
+from phiq.firmware.toolchain.local import arduino_core
 from support import ROOT
 
 # The tests already fill the cores, and starting joblib's workers would cost more than they save.

@@ -9,7 +9,7 @@ import subprocess
 from dataclasses import dataclass
 
 import phiq
-from phiq.hil.virtual import start_device
+from phiq.hil.targets.emulators import start_device
 
 NUMBER = re.compile(r"(?<![\w.])(?:(?<=[\s({,])-)?\d+(?![\w.])")
 COMPARISONS = {" < ": [" <= ", " >= "], " >= ": [" > ", " < "], " > 0": [" >= 0", " > 1"]}
@@ -152,7 +152,9 @@ class Laboratory:
         """By the default run. It is built with the C compiler directly, since PlatformIO takes a second to start."""
         sources = ["src/main.c", "src/hil.c", "lib/mote/mote.c", "host.o", "sensors.o", "phiq_agent.o"]
         self._cc("-Ilib/mote", "-Ilib/phiq_agent", *sources, "-o", "node")
-        patch.setattr("phiq.hil.target.Target._open", lambda _: start_device([self.folder / "node"], 115200, "mutant"))
+        patch.setattr(
+            "phiq.hil.targets.target.Target._open", lambda _: start_device([self.folder / "node"], 115200, "mutant")
+        )
         try:
             return phiq.verify(self.folder).mismatches > 0
         except phiq.DeviceError as error:

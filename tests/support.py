@@ -13,13 +13,13 @@ import pandas as pd
 import pytest
 
 from phiq.cli import main
-from phiq.core.design import Channel, Design, Labels, Scale, Table
-from phiq.core.integers import IntType
-from phiq.core.log import Log
-from phiq.core.network import Network, Node
-from phiq.core.spec import Spec
-from phiq.designer.designing import design_log
-from phiq.designer.sample import Sample
+from phiq.core.formats.spec import Spec
+from phiq.core.logs.log import Log
+from phiq.core.model.design import Channel, Design, Labels, Scale, Table
+from phiq.core.model.integers import IntType
+from phiq.core.model.network import Network, Node
+from phiq.designer.pipeline import design_log
+from phiq.designer.problem.sample import Sample
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("PHIQ_DATA", ROOT.parent / "shared" / "data"))

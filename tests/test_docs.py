@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import phiq
-from phiq.core import packets
-from phiq.core.parts import node_design
+from phiq.core.formats import packets
+from phiq.core.model.program import node_design
 from support import ROOT, cli, wired_design, write_log
 
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```sh" in page.read_text()]

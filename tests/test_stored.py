@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 import phiq
-from phiq.core.calibration import load_calibration
-from phiq.core.designfile import design_text
+from phiq.core.formats.calibration import load_calibration
+from phiq.core.formats.design_file import design_text
 from support import ROOT
 
 STORED = ROOT / "tests" / "stored" / "1"

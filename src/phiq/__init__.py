@@ -24,14 +24,14 @@ if TYPE_CHECKING:
     from phiq.api.pipeline import demo as demo
     from phiq.api.pipeline import run as run
     from phiq.api.reporting import report as report
-    from phiq.core.design import Design as Design
-    from phiq.core.designfile import load_design as load_design
-    from phiq.core.designfile import save_design as save_design
     from phiq.core.errors import DeviceError as DeviceError
     from phiq.core.errors import InputError as InputError
     from phiq.core.errors import PhiqError as PhiqError
-    from phiq.designer.theory import Divergence as Divergence
-    from phiq.designer.theory import Loss as Loss
+    from phiq.core.formats.design_file import load_design as load_design
+    from phiq.core.formats.design_file import save_design as save_design
+    from phiq.core.model.design import Design as Design
+    from phiq.designer.losses.theory import Divergence as Divergence
+    from phiq.designer.losses.theory import Loss as Loss
 
 # Loaded on first use, so that a build never pays for the designer's libraries.
 _HOMES = {
@@ -48,10 +48,10 @@ _HOMES = {
     "api.mote": ["connect"],
     "api.pipeline": ["run", "demo"],
     "api.reporting": ["report"],
-    "core.design": ["Design"],
-    "core.designfile": ["load_design", "save_design"],
+    "core.model.design": ["Design"],
+    "core.formats.design_file": ["load_design", "save_design"],
     "core.errors": ["PhiqError", "InputError", "DeviceError"],
-    "designer.theory": ["Loss", "Divergence"],
+    "designer.losses.theory": ["Loss", "Divergence"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]
 

@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from phiq.core import reference
-from phiq.core.design import Channel, Design, Scale, Table
-from phiq.core.designfile import design_text, load_design, save_design
 from phiq.core.errors import InputError
-from phiq.core.spec import load_spec
+from phiq.core.formats.design_file import design_text, load_design, save_design
+from phiq.core.formats.spec import load_spec
+from phiq.core.model.design import Channel, Design, Scale, Table
+from phiq.core.runtime import reference
 from support import FUSIONS, random_design
 
 WINDOW = Channel(name="t", scale=Scale(low=-128, high=127), thresholds=(-10, 11), symbols=(1, 0, 1))

@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 import phiq
-from phiq.core import packets, reference
-from phiq.core.airtime import lora_seconds
-from phiq.core.parts import node_design, tag
+from phiq.core.formats import packets
+from phiq.core.model.program import node_design, tag
+from phiq.core.runtime import reference
+from phiq.core.runtime.airtime import lora_seconds
 from support import random_network
 
 

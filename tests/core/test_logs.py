@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from phiq.core.design import Channel, Design, Labels, Scale
 from phiq.core.errors import InputError
-from phiq.core.logs import read_for, read_training
+from phiq.core.logs.reading import read_for, read_training
+from phiq.core.model.design import Channel, Design, Labels, Scale
 from support import DATA, needs_data
 
 RNG = np.random.default_rng(0)

@@ -7,13 +7,13 @@ import pytest
 from scipy import stats
 
 import phiq
-from phiq.core import reference
-from phiq.core.logs import read_training
-from phiq.core.spec import Spec
-from phiq.designer.capping import most_detection
-from phiq.designer.designing import design_log
-from phiq.designer.losses import LOSSES
-from phiq.designer.robust import least_favourable
+from phiq.core.formats.spec import Spec
+from phiq.core.logs.reading import read_training
+from phiq.core.runtime import reference
+from phiq.designer.constraints.false_alarms import most_detection
+from phiq.designer.losses.builtin import LOSSES
+from phiq.designer.pipeline import design_log
+from phiq.designer.robustness.noise import least_favourable
 from support import DATA, KNOWN, counted_log, design, log_of, needs_data, write_log
 
 THREE_CODES = counted_log([300, 300, 400], [700, 250, 50])

@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 
 import phiq
-from phiq.core import reference
-from phiq.core.logs import read_training
-from phiq.core.spec import Spec
-from phiq.designer.brief import Brief
-from phiq.designer.cells import table_risk
-from phiq.designer.censoring import Censor
-from phiq.designer.cusum import run_length
-from phiq.designer.designing import design_log
-from phiq.designer.gaps import with_gaps
-from phiq.designer.losses import LOGISTIC
-from phiq.designer.sample import Quantizer
+from phiq.core.formats.spec import Spec
+from phiq.core.logs.reading import read_training
+from phiq.core.runtime import reference
+from phiq.designer.constraints.censoring import Censor
+from phiq.designer.constraints.cusum import run_length
+from phiq.designer.losses.builtin import LOGISTIC
+from phiq.designer.pipeline import design_log
+from phiq.designer.problem.options import Brief
+from phiq.designer.problem.sample import Quantizer
+from phiq.designer.robustness.missing import with_gaps
+from phiq.designer.search.cells import table_risk
 from support import DATA, KNOWN, cli, counted_log, design, log_of, needs_data, sample_of, write_log
 
 NOISY, BUDGET, CUSUM = KNOWN["noisy_channel"], KNOWN["rate_budget"], KNOWN["cusum"]

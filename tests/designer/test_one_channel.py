@@ -7,10 +7,10 @@ import pytest
 from scipy.optimize import minimize_scalar
 from scipy.stats import norm
 
-from phiq.designer.cells import design_alone, table_risk
-from phiq.designer.losses import LOSSES
-from phiq.designer.partition import ScoredRuns, cut_in_order
-from phiq.designer.sample import Sample
+from phiq.designer.losses.builtin import LOSSES
+from phiq.designer.problem.sample import Sample
+from phiq.designer.search.cells import design_alone, table_risk
+from phiq.designer.search.partition import ScoredRuns, cut_in_order
 from support import KNOWN, sample_of
 
 STEP = 0.01

@@ -7,13 +7,13 @@ from itertools import product
 import numpy as np
 import pytest
 
-from phiq.designer import fusion
-from phiq.designer.brief import Brief
-from phiq.designer.cells import design_table, design_table_afresh, table_risk
-from phiq.designer.finish import untuned
-from phiq.designer.fusion import Programme
-from phiq.designer.losses import LOGISTIC, LOSSES
-from phiq.designer.sample import Quantizer, Sample
+from phiq.designer.losses.builtin import LOGISTIC, LOSSES
+from phiq.designer.problem.options import Brief
+from phiq.designer.problem.sample import Quantizer, Sample
+from phiq.designer.search import fusion
+from phiq.designer.search.cells import design_table, design_table_afresh, table_risk
+from phiq.designer.search.fusion import Programme
+from phiq.designer.search.refinement import untuned
 from support import KNOWN, sample_of
 
 CONVEX = [name for name, loss in LOSSES.items() if loss.fits_scores]

@@ -10,11 +10,11 @@ from scipy import stats
 
 import phiq
 from phiq import Divergence, InputError, Loss
-from phiq.core.spec import Spec
-from phiq.designer.bounds import interval_labellings
-from phiq.designer.designing import design_log
-from phiq.designer.losses import LOSSES
-from phiq.designer.theory import MARGINS, TWINS
+from phiq.core.formats.spec import Spec
+from phiq.designer.assessment.bounds import interval_labellings
+from phiq.designer.losses.builtin import LOSSES
+from phiq.designer.losses.theory import MARGINS, TWINS
+from phiq.designer.pipeline import design_log
 from support import KNOWN, cli, counted_log, log_of, write_log
 
 CONVERSION, BLACKWELL = KNOWN["loss_from_divergence"], KNOWN["blackwell"]

@@ -5,12 +5,12 @@ import pytest
 from scipy import stats
 
 import phiq
-from phiq.core import reference
 from phiq.core.errors import InputError
-from phiq.core.spec import Spec
-from phiq.designer.bounds import clopper_pearson
-from phiq.designer.designing import design_log
-from phiq.designer.sample import Sample
+from phiq.core.formats.spec import Spec
+from phiq.core.runtime import reference
+from phiq.designer.assessment.bounds import clopper_pearson
+from phiq.designer.pipeline import design_log
+from phiq.designer.problem.sample import Sample
 from support import KNOWN, cli, log_of, write_log
 
 

@@ -9,8 +9,8 @@ from platformio.package.manifest.parser import ManifestParserFactory
 from platformio.package.manifest.schema import ManifestSchema
 
 import phiq
-from phiq.core.design import Debounce, Dither
-from phiq.firmware.boards import BOARDS
+from phiq.core.model.design import Debounce, Dither
+from phiq.firmware.boards.table import BOARDS
 from support import CODE_TYPES, DATA, cli, needs_data, random_design, random_network, wired_design
 
 CHIPS = [name for name in BOARDS if name != "host"]
@@ -120,7 +120,7 @@ def test_any_platformio_board_gets_an_arduino_project(tmp_path, board, platform)
 
 def test_an_unfamiliar_board_is_looked_up_or_needs_its_platform(tmp_path, monkeypatch):
     listed = [{"id": "lopy4", "platform": "espressif32", "frameworks": ["arduino"]}]
-    monkeypatch.setattr("phiq.firmware.arduino.ask_registry", lambda *_: json.dumps(listed))
+    monkeypatch.setattr("phiq.firmware.boards.arduino.ask_registry", lambda *_: json.dumps(listed))
     phiq.generate(wired_design(), tmp_path, board="lopy4", framework="arduino")
     assert "platform = espressif32" in (tmp_path / "platformio.ini").read_text()
     for board in ("mystery", "uno\nextra_scripts = x"):

@@ -7,8 +7,8 @@ import pytest
 import serial
 
 import phiq
-from phiq.core.design import Debounce
-from phiq.core.setup import Setup
+from phiq.core.model.design import Debounce
+from phiq.core.model.setup import Setup
 from support import CODE_TYPES, cli, random_design, wired_design, write_log
 
 QUICK = Setup(period_ms=20)

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import phiq
-from phiq.core.design import Channel, Design, Scale, Table
+from phiq.core.model.design import Channel, Design, Scale, Table
 from support import cli, random_design
 
 

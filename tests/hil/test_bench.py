@@ -13,15 +13,16 @@ import pytest
 import serial
 
 import phiq
-from phiq.core import reference, slots
-from phiq.core.calibration import Placed, Point, calibrated, load_calibration
-from phiq.core.design import Debounce, Dither
-from phiq.core.spec import Spec
-from phiq.designer.designing import design_log
-from phiq.firmware.project import open_project
-from phiq.hil import store
-from phiq.hil.fitting import fit_channel
-from phiq.hil.target import Target
+from phiq.core.formats import slots
+from phiq.core.formats.calibration import Placed, Point, calibrated, load_calibration
+from phiq.core.formats.spec import Spec
+from phiq.core.model.design import Debounce, Dither
+from phiq.core.runtime import reference
+from phiq.designer.pipeline import design_log
+from phiq.firmware.project.folder import open_project
+from phiq.hil.bench import store
+from phiq.hil.bench.fitting import fit_channel
+from phiq.hil.targets.target import Target
 from support import CODE_TYPES, cli, log_of, random_design, wired_design
 
 RAILS = (0, 1023)

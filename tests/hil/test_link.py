@@ -19,9 +19,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import phiq
-from phiq.core.design import Debounce
-from phiq.hil import link, session
-from phiq.hil.frames import Decoder, Frame, encode
+from phiq.core.model.design import Debounce
+from phiq.hil.transport import link, session
+from phiq.hil.transport.frames import Decoder, Frame, encode
 from support import cli, random_design, wired_design, write_log
 
 
@@ -29,7 +29,7 @@ from support import cli, random_design, wired_design, write_log
 def impatient(monkeypatch):
     monkeypatch.setattr(session, "GREETING_SECONDS", 0.7)
     monkeypatch.setattr(session, "REPLY_SECONDS", 0.5)
-    monkeypatch.setattr("phiq.firmware.serial_port.OPEN_SECONDS", 0.1)
+    monkeypatch.setattr("phiq.firmware.boards.serial_port.OPEN_SECONDS", 0.1)
 
 
 @pytest.fixture

@@ -11,13 +11,14 @@ import pytest
 import serial
 
 import phiq
-from phiq.core import packets, reference
-from phiq.core.design import Cusum
-from phiq.core.logs import read_for
-from phiq.core.parts import node_design
-from phiq.core.setup import Setup
-from phiq.firmware.project import open_project
-from phiq.hil.target import Target
+from phiq.core.formats import packets
+from phiq.core.logs.reading import read_for
+from phiq.core.model.design import Cusum
+from phiq.core.model.program import node_design
+from phiq.core.model.setup import Setup
+from phiq.core.runtime import reference
+from phiq.firmware.project.folder import open_project
+from phiq.hil.targets.target import Target
 from support import DATA, cli, needs_data, random_network, write_log
 
 BOARDS = ["uno", "microbit", "hifive1", "mega", "stm32f100", "iris", "stm32f405"]

@@ -13,7 +13,7 @@ import serial
 from serial.rfc2217 import PortManager
 
 import phiq
-from phiq.core.design import Debounce
+from phiq.core.model.design import Debounce
 from support import cli, wired_design, write_log
 
 
@@ -56,7 +56,7 @@ def test_several_ports_run_at_once_and_each_has_its_own_verdict(project, rig, tm
     result = json.loads(done.out)
     assert (done.code, [part["vectors"] * 2 for part in result["parts"].values()]) == (0, [result["vectors"]] * 2)
 
-    monkeypatch.setattr("phiq.firmware.serial_port.OPEN_SECONDS", 0.1)
+    monkeypatch.setattr("phiq.firmware.boards.serial_port.OPEN_SECONDS", 0.1)
     dead = ["--port", tmp_path / "ttyUSB9", "--junit", tmp_path / "j.xml"]
     assert cli("hil", folder, "--port", rig(program), *dead).code == 3
     source = phiq.generate(design, tmp_path / "bad").library / "mote.c"

@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 import pytest
 
-from phiq.core import reference
-from phiq.core.design import Channel, Design, Scale, Table
-from phiq.hil import vectors
-from phiq.hil.contexts import find_contexts
-from phiq.hil.coverage import Tally
+from phiq.core.model.design import Channel, Design, Scale, Table
+from phiq.core.runtime import reference
+from phiq.hil.verify import vectors
+from phiq.hil.verify.contexts import find_contexts
+from phiq.hil.verify.coverage import Tally
 from support import CODE_TYPES, FUSIONS, random_design, wired_design
 
 

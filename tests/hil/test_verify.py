@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import phiq
-from phiq.core.design import Channel, Design, Scale, Table
-from phiq.firmware.boards import find_board
-from phiq.hil import virtual
-from phiq.hil.session import open_session
+from phiq.core.model.design import Channel, Design, Scale, Table
+from phiq.firmware.boards.table import find_board
+from phiq.hil.targets import emulators
+from phiq.hil.transport.session import open_session
 from support import CODE_TYPES, FUSIONS, cli, random_channel, random_design, write_log
 
 STYLES = ["speed", "size"]
@@ -119,7 +119,7 @@ def test_a_device_that_dies_says_why():
     command = [sys.executable, "-c", "import sys; sys.exit('out of cheese')"]
     with (
         pytest.raises(phiq.DeviceError, match=r"status 1 \(out of cheese\)"),
-        virtual.start_device(command, 115200, "it") as link,
+        emulators.start_device(command, 115200, "it") as link,
         open_session(link),
     ):
         pass
@@ -130,7 +130,7 @@ def test_a_virtual_device_ends_when_its_line_closes(tmp_path, board):
     phiq.generate(ROOM, tmp_path, board=board)
     built = phiq.build(tmp_path)
     device_end, host_end = os.openpty()
-    command = virtual.device_command(find_board(board), tmp_path / built.elf)
+    command = emulators.device_command(find_board(board), tmp_path / built.elf)
     process = subprocess.Popen(command, stdin=device_end, stdout=device_end)
     os.close(device_end)
     os.close(host_end)

@@ -6,10 +6,10 @@ import subprocess
 import numpy as np
 import pytest
 
-from phiq.core import reference
-from phiq.core.design import Channel, Debounce, Design, Dither, Labels, Scale, Table
-from phiq.templates.library import render_library
-from phiq.templates.names import channel_macros
+from phiq.core.model.design import Channel, Debounce, Design, Dither, Labels, Scale, Table
+from phiq.core.runtime import reference
+from phiq.templates.library.library import render_library
+from phiq.templates.library.names import channel_macros
 from phiq.templates.options import Options
 from support import CODE_TYPES, FUSIONS, random_design, wired_design
 

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 import phiq
-from phiq.core import packets, reference
-from phiq.core.design import Cusum, Debounce
-from phiq.core.gateway import Gateway
-from phiq.core.parts import node_design
+from phiq.core.formats import packets
+from phiq.core.model.design import Cusum, Debounce
+from phiq.core.model.program import node_design
+from phiq.core.runtime import reference
+from phiq.core.runtime.gateway import Gateway
 from support import random_network
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]

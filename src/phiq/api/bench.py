@@ -12,21 +12,21 @@ import numpy as np
 from pydantic import ValidationError
 
 from phiq.api.firmware import flash, write
-from phiq.core.design import Channel, Design, Scale
 from phiq.core.errors import DeviceError, InputError, first_fault
 from phiq.core.files import StrPath
 from phiq.core.logs.appending import Appender, Heading
 from phiq.core.logs.cells import listing
-from phiq.core.setup import Setup
-from phiq.firmware.arduino import choose_board
-from phiq.firmware.boards import Board
-from phiq.firmware.pio import Toolchain
-from phiq.firmware.project import open_project
-from phiq.hil import store
-from phiq.hil.check import Answer
-from phiq.hil.link import open_link
-from phiq.hil.recording import Listener
-from phiq.hil.target import Target
+from phiq.core.model.design import Channel, Design, Scale
+from phiq.core.model.setup import Setup
+from phiq.firmware.boards.arduino import choose_board
+from phiq.firmware.boards.table import Board
+from phiq.firmware.project.folder import open_project
+from phiq.firmware.toolchain.pio import Toolchain
+from phiq.hil.bench import store
+from phiq.hil.bench.recording import Listener
+from phiq.hil.targets.target import Target
+from phiq.hil.transport.link import open_link
+from phiq.hil.verify.comparison import Answer
 from phiq.templates.options import Options
 
 logger = logging.getLogger(__name__)

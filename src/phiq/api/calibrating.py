@@ -10,23 +10,23 @@ from pathlib import Path
 
 from phiq.api.firmware import write
 from phiq.api.hil import Verdict, verify
-from phiq.core.calibration import UNIT_PATTERN, Calibration, Fitted, Method, calibrated, load_calibration
-from phiq.core.design import Design
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.files import StrPath, write_text
+from phiq.core.formats.calibration import UNIT_PATTERN, Calibration, Fitted, Method, calibrated, load_calibration
 from phiq.core.logs.cells import key, listing
 from phiq.core.logs.points import Row, is_record, read_points
 from phiq.core.logs.sheet import find_column
-from phiq.firmware.pio import Toolchain
-from phiq.firmware.project import UNITS, Project, open_project
-from phiq.hil import store
-from phiq.hil.fitting import fit_channel, skipped
-from phiq.hil.fleet import Unit as Unit
-from phiq.hil.fleet import fleet_csv, summarise
-from phiq.hil.measuring import Measurer, Prompt, Source, rails
-from phiq.hil.plan import Plan
-from phiq.hil.target import Target
-from phiq.hil.trial import Trial
+from phiq.core.model.design import Design
+from phiq.firmware.project.folder import UNITS, Project, open_project
+from phiq.firmware.toolchain.pio import Toolchain
+from phiq.hil.bench import store
+from phiq.hil.bench.fitting import fit_channel, skipped
+from phiq.hil.bench.fleet import Unit as Unit
+from phiq.hil.bench.fleet import fleet_csv, summarise
+from phiq.hil.bench.measuring import Measurer, Prompt, Source, rails
+from phiq.hil.targets.target import Target
+from phiq.hil.verify.plan import Plan
+from phiq.hil.verify.trial import Trial
 from phiq.templates.options import Options
 from phiq.templates.render import render
 

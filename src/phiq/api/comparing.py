@@ -10,15 +10,15 @@ import numpy as np
 
 from phiq.api.designing import training_log
 from phiq.api.evaluation import read_codes
-from phiq.core.design import Design, Floats
-from phiq.core.designfile import as_design
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
+from phiq.core.formats.design_file import as_design
+from phiq.core.formats.spec import load_spec
 from phiq.core.logs.labels import label_key
-from phiq.core.spec import load_spec
-from phiq.designer.designing import design_log
-from phiq.designer.experiments import Comparison as Comparison
-from phiq.designer.experiments import compare_laws, observed
+from phiq.core.model.design import Design, Floats
+from phiq.designer.assessment.comparison import Comparison as Comparison
+from phiq.designer.assessment.comparison import compare_laws, observed
+from phiq.designer.pipeline import design_log
 
 logger = logging.getLogger(__name__)
 

@@ -4,14 +4,14 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from phiq.core.design import Design
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
-from phiq.core.log import Log
-from phiq.core.logs import read_training
-from phiq.core.spec import Spec, load_spec
+from phiq.core.formats.spec import Spec, load_spec
+from phiq.core.logs.log import Log
+from phiq.core.logs.reading import read_training
+from phiq.core.model.design import Design
 from phiq.designer.densities import draw_log
-from phiq.designer.designing import design_log
+from phiq.designer.pipeline import design_log
 
 logger = logging.getLogger(__name__)
 

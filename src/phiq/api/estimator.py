@@ -9,12 +9,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from phiq.core import reference
-from phiq.core.design import Floats, Ints, Labels
 from phiq.core.errors import InputError
-from phiq.core.log import Log
-from phiq.core.spec import load_spec
-from phiq.designer.designing import design_log
+from phiq.core.formats.spec import load_spec
+from phiq.core.logs.log import Log
+from phiq.core.model.design import Floats, Ints, Labels
+from phiq.core.runtime import reference
+from phiq.designer.pipeline import design_log
 
 
 class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]

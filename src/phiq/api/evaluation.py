@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from phiq.core import reference
-from phiq.core.design import Design, Ints
-from phiq.core.designfile import as_design
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
-from phiq.core.log import Log
-from phiq.core.logs import read_for
-from phiq.core.made import Rates
+from phiq.core.formats.design_file import as_design
+from phiq.core.logs.log import Log
+from phiq.core.logs.reading import read_for
+from phiq.core.model.design import Design, Ints
+from phiq.core.model.provenance import Rates
+from phiq.core.runtime import reference
 
 logger = logging.getLogger(__name__)
 

@@ -9,24 +9,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from phiq.core.design import Design
-from phiq.core.designfile import as_design
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
-from phiq.core.network import Node
-from phiq.core.parts import device_design, node_design
-from phiq.core.setup import Setup
-from phiq.core.spec import load_spec
-from phiq.firmware import build as building
-from phiq.firmware.arduino import choose_board
-from phiq.firmware.boards import Board
-from phiq.firmware.build import Build as Build
-from phiq.firmware.manifest import MANIFEST
-from phiq.firmware.pio import Toolchain
-from phiq.firmware.project import NODES, keep_result, open_project, write_project
-from phiq.templates.library import choose_style, describe
+from phiq.core.formats.design_file import as_design
+from phiq.core.formats.spec import load_spec
+from phiq.core.model.design import Design
+from phiq.core.model.network import Node
+from phiq.core.model.program import device_design, node_design
+from phiq.core.model.setup import Setup
+from phiq.firmware.boards.arduino import choose_board
+from phiq.firmware.boards.table import Board
+from phiq.firmware.project.folder import NODES, keep_result, open_project, write_project
+from phiq.firmware.project.manifest import MANIFEST
+from phiq.firmware.toolchain import build as building
+from phiq.firmware.toolchain.build import Build as Build
+from phiq.firmware.toolchain.pio import Toolchain
+from phiq.templates.library.library import choose_style, describe
+from phiq.templates.node.project import render_project
 from phiq.templates.options import Options
-from phiq.templates.project import render_project
 
 logger = logging.getLogger(__name__)
 

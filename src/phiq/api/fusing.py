@@ -4,16 +4,16 @@ from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from typing import BinaryIO
 
-from phiq.core.design import Design
-from phiq.core.designfile import as_design
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
-from phiq.core.gateway import Counts as Counts
-from phiq.core.gateway import Fused as Fused
-from phiq.core.gateway import Gateway
-from phiq.core.parts import tag
-from phiq.hil.link import open_link
-from phiq.hil.uplinks import arrivals
+from phiq.core.formats.design_file import as_design
+from phiq.core.model.design import Design
+from phiq.core.model.program import tag
+from phiq.core.runtime.gateway import Counts as Counts
+from phiq.core.runtime.gateway import Fused as Fused
+from phiq.core.runtime.gateway import Gateway
+from phiq.hil.gateway.uplinks import arrivals
+from phiq.hil.transport.link import open_link
 
 
 class Fusing:

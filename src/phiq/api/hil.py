@@ -6,21 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from phiq.api.evaluation import read_codes
-from phiq.core import reference
-from phiq.core.design import Design
-from phiq.core.designfile import DESIGN_FILE
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, refuse_overwrite, write_text
-from phiq.core.network import CENTRE
-from phiq.firmware.pio import Toolchain
-from phiq.firmware.project import Project, keep_result, open_project
-from phiq.hil.baseline import Replayed, load_baseline
-from phiq.hil.junit import Case, junit_text
-from phiq.hil.plan import Plan
-from phiq.hil.running import run_trials
-from phiq.hil.target import Target
-from phiq.hil.trial import Trial
-from phiq.hil.verdict import Verdict as Verdict
+from phiq.core.formats.design_file import DESIGN_FILE
+from phiq.core.model.design import Design
+from phiq.core.model.network import CENTRE
+from phiq.core.runtime import reference
+from phiq.firmware.project.folder import Project, keep_result, open_project
+from phiq.firmware.toolchain.pio import Toolchain
+from phiq.hil.targets.target import Target
+from phiq.hil.verify.baseline import Replayed, load_baseline
+from phiq.hil.verify.junit import Case, junit_text
+from phiq.hil.verify.plan import Plan
+from phiq.hil.verify.running import run_trials
+from phiq.hil.verify.trial import Trial
+from phiq.hil.verify.verdict import Verdict as Verdict
 
 
 def verify(

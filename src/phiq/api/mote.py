@@ -9,13 +9,13 @@ import numpy as np
 from phiq.api.hil import Verdict, with_logs
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
-from phiq.firmware.pio import Toolchain
-from phiq.firmware.project import open_project
-from phiq.hil.check import Answer
-from phiq.hil.device import Device
-from phiq.hil.plan import Plan
-from phiq.hil.target import Target
-from phiq.hil.trial import Trial
+from phiq.firmware.project.folder import open_project
+from phiq.firmware.toolchain.pio import Toolchain
+from phiq.hil.targets.target import Target
+from phiq.hil.transport.device import Device
+from phiq.hil.verify.comparison import Answer
+from phiq.hil.verify.plan import Plan
+from phiq.hil.verify.trial import Trial
 
 
 class Mote:

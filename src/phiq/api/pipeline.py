@@ -13,14 +13,14 @@ from phiq.api.designing import design
 from phiq.api.firmware import build, flash, generate
 from phiq.api.hil import Verdict, verify
 from phiq.api.reporting import is_report, report
-from phiq.core.design import Design
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, write_text
-from phiq.firmware.arduino import choose_board
-from phiq.firmware.boards import find_board
-from phiq.firmware.build import Build
-from phiq.hil.virtual import check_emulated
-from phiq.templates.project import check_name
+from phiq.core.model.design import Design
+from phiq.firmware.boards.arduino import choose_board
+from phiq.firmware.boards.table import find_board
+from phiq.firmware.toolchain.build import Build
+from phiq.hil.targets.emulators import check_emulated
+from phiq.templates.node.project import check_name
 
 logger = logging.getLogger(__name__)
 

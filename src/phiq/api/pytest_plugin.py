@@ -48,7 +48,7 @@ def phiq_project(pytestconfig: pytest.Config) -> Path:
 def _phiq_mote(
     request: pytest.FixtureRequest, phiq_project: Path, tmp_path_factory: pytest.TempPathFactory
 ) -> "Iterator[Mote]":
-    from phiq.firmware.project import open_project
+    from phiq.firmware.project.folder import open_project
 
     first = ((request.config.getoption(f"phiq_{key}") or [None])[0] for key in ("port", "board"))
     port, board = getattr(request, "param", first)

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from phiq.api.evaluation import read_codes
-from phiq.core.design import Design
-from phiq.core.designfile import DESIGN_FILE, as_design
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, refuse_overwrite, write_text
-from phiq.designer.bits import error_by_bits
-from phiq.firmware.project import last_result, open_project
-from phiq.templates.report import Evidence, render_report
+from phiq.core.formats.design_file import DESIGN_FILE, as_design
+from phiq.core.model.design import Design
+from phiq.designer.assessment.error_by_bits import error_by_bits
+from phiq.firmware.project.folder import last_result, open_project
+from phiq.templates.report.report import Evidence, render_report
 
 logger = logging.getLogger(__name__)
 

@@ -9,13 +9,13 @@ import phiq
 from phiq.cli import hil
 from phiq.cli.options import JsonFlag, PortOption, ProjectArgument, ToolchainOption, names
 from phiq.cli.output import ask, emit, say, say_table
-from phiq.core.designfile import as_design
 from phiq.core.errors import InputError
+from phiq.core.formats.design_file import as_design
 
 if TYPE_CHECKING:
     from phiq.api.calibrating import Calibrated
-    from phiq.core.calibration import Fitted
-    from phiq.core.design import Channel, Design
+    from phiq.core.formats.calibration import Fitted
+    from phiq.core.model.design import Channel, Design
 
 
 def command(

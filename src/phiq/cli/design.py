@@ -8,8 +8,8 @@ from phiq.cli.design_options import with_design_options
 from phiq.cli.options import JsonFlag, TrainingLogs
 from phiq.cli.output import say
 from phiq.cli.summary import show, show_bounds
-from phiq.core.designfile import design_text
 from phiq.core.files import refuse_overwrite
+from phiq.core.formats.design_file import design_text
 
 
 @with_design_options

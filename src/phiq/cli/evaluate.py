@@ -1,7 +1,7 @@
 import phiq
 from phiq.cli.options import DesignArgument, JsonFlag, LogsArgument
 from phiq.cli.output import count, emit, percent, say
-from phiq.core.made import Rates
+from phiq.core.model.provenance import Rates
 
 
 def command(design: DesignArgument, logs: LogsArgument, as_json: JsonFlag = False) -> None:

@@ -8,7 +8,7 @@ from typer import Option
 import phiq
 from phiq.cli.options import JsonFlag, PortOption, ProjectArgument, ToolchainOption
 from phiq.cli.output import emit, say
-from phiq.core.designfile import as_design
+from phiq.core.formats.design_file import as_design
 
 if TYPE_CHECKING:
     from phiq.api.bench import Live

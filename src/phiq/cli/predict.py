@@ -7,7 +7,7 @@ import phiq
 from phiq.cli.options import DesignArgument, JsonFlag, LogsArgument
 from phiq.cli.output import count, emit, say
 from phiq.core.files import refuse_overwrite, write_text
-from phiq.core.sheets import as_text
+from phiq.core.formats.csv_cells import as_text
 
 
 def command(

@@ -6,10 +6,10 @@ import numpy as np
 
 from phiq.cli.evaluate import rates_line
 from phiq.cli.output import count, percent, say, say_table
-from phiq.core import reference
-from phiq.core.airtime import DAY_MS, daily_traffic
-from phiq.core.design import CERTAIN, Channel, Design
-from phiq.core.made import Alarming, HeldOut, Made
+from phiq.core.model.design import CERTAIN, Channel, Design
+from phiq.core.model.provenance import Alarming, HeldOut, Provenance
+from phiq.core.runtime import reference
+from phiq.core.runtime.airtime import DAY_MS, daily_traffic
 from phiq.core.words import duration
 
 DUTY_CYCLE = 0.01
@@ -62,7 +62,7 @@ def _show_cusum(cusum: Alarming, period_ms: int, negatives: int) -> None:
         say("  The log's errors come in runs, so the limit had to be raised beyond what independence would need.")
 
 
-def _show_network(design: Design, made: Made) -> None:
+def _show_network(design: Design, made: Provenance) -> None:
     network, rows, traffic = design.network, [], daily_traffic(design)
     assert network
     for node in network.nodes:
@@ -88,7 +88,7 @@ def _show_network(design: Design, made: Made) -> None:
         )
 
 
-def _show_promises(design: Design, made: Made) -> None:
+def _show_promises(design: Design, made: Provenance) -> None:
     if cap := made.cap:
         training = made.training
         say(

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from phiq.core.errors import InputError
+from phiq.core.formats.csv_cells import csv_cell
 from phiq.core.logs.cells import is_empty, is_number, key, listing
 from phiq.core.logs.labels import USUAL_COLUMNS
-from phiq.core.sheets import csv_cell
 
 
 def _plain(name: str) -> str:

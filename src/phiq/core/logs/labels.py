@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from phiq.core.design import Labels
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import is_number, key, listing, number
+from phiq.core.model.design import Labels
 
 USUAL_COLUMNS = ("label", "labels", "class", "classes", "target")
 MOST_VALUES = 200

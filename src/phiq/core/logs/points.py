@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phiq.core.calibration import load_calibration
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
+from phiq.core.formats.calibration import load_calibration
 from phiq.core.logs.cells import listing
 from phiq.core.logs.sheet import find_column, read_sheet
 

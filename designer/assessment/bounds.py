@@ -1,0 +1,71 @@
+"""Guarantees: how high the true error can be, and how low any design's training risk can be."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from phiq.core.model.design import Design, Ints
+from phiq.core.model.provenance import Bounds, HeldOut, Rates
+from phiq.designer.problem.options import Brief
+from phiq.designer.problem.sample import Sample
+from phiq.designer.search.cells import EXACT_CODES, design_alone, table_risk
+from phiq.designer.search.fusion import number_cells
+from phiq.designer.search.rounding import Rounded
+
+DELTA = 0.05
+SCALES = 4 * 620  # code types, by the powers of ten that a float has
+
+
+def clopper_pearson(errors: int, rows: int, delta: float = DELTA) -> float:
+    """With probability 1 - delta the true rate is at most this, given so many errors on fresh rows."""
+    return 1.0 if errors >= rows else float(special.betaincinv(errors + 1, rows - errors, 1 - delta))
+
+
+def interval_labellings(points: int, intervals: int) -> int:
+    """How many ways so many intervals, each with a decision, can label points on a line."""
+    return 2 * sum(math.comb(points - 1, cuts) for cuts in range(intervals))
+
+
+def _description_length(design: Design, offered: int) -> float:
+    """Nats that single this design out among all, under a prior fixed before any data is seen."""
+
+    def count(number: int) -> float:
+        return math.log((number + 1) * (number + 2))  # these probabilities sum to 1
+
+    nats = count(len(design.channels)) + count(len(design.tables)) + math.log(3)
+    for channel in design.channels:
+        codes, intervals = channel.scale.high - channel.scale.low + 1, len(channel.symbols)
+        nats += math.log(offered * SCALES * interval_labellings(codes, intervals)) + count(intervals)
+        nats += count(intervals - channel.levels) + (intervals > channel.levels) * intervals * math.log(intervals)
+    for table in design.tables:
+        nats += count(len(table.channels)) + len(table.channels) * math.log(len(design.channels))
+    scores = 1 + sum(len(table.scores) for table in design.tables)
+    return nats + scores * math.log(2) * (design.score_type.bits if len(design.tables) > 1 else 1)
+
+
+def _least_risk(rounded: Rounded, sample: Sample, brief: Brief) -> float:
+    """For one channel, the exact optimum. Otherwise, the risk with no quantizer at all."""
+    risk, (first, *others) = brief.loss.cell_risk, rounded.columns
+    if not others and len(sample.histogram(first).codes) <= EXACT_CODES:
+        intervals = len(rounded.design.channels[0].symbols)
+        return table_risk(sample, {first: design_alone(sample, first, risk, intervals, intervals)}, risk)
+    cell, cells = number_cells((sample.histogram(c).index for c in rounded.columns), len(sample))
+    return float(risk(*sample.masses(cell, cells)).sum())
+
+
+def bounds(rounded: Rounded, sample: Sample, counts: Ints | None, brief: Brief, held_out: HeldOut | None) -> Bounds:
+    """`counts` is how many rows each of the sample's stands for, if not one."""
+    answers, total = rounded.answer(sample.codes), sample.weight.sum()
+    nats = _description_length(rounded.design, len(sample.channels)) - math.log(DELTA)
+    if brief.loss.fits_scores:
+        risk = sample.weight @ brief.loss.phi(sample.sign * answers.score / rounded.unit)
+    else:
+        risk = brief.loss.cell_risk(*sample.masses(*number_cells(answers.symbols.T, len(sample)))).sum()
+    training = Rates.of(answers.decision.astype(np.float64), sample.positive, counts)
+    return Bounds(
+        hold_out=clopper_pearson(held_out.errors, held_out.rows) if held_out else None,
+        counting=min(training.error + math.sqrt(nats / (2 * training.rows)), 1),
+        risk=risk / total,
+        least_risk=round(_least_risk(rounded, sample, brief) / total, 9) + 0.0,
+    )

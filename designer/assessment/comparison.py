@@ -1,0 +1,123 @@
+"""Comparing experiments: the laws of what each would tell us under the two classes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import groupby, permutations
+
+import numpy as np
+from scipy import optimize, special
+
+from phiq.core.model.design import Bools, Design, Floats, Ints
+from phiq.core.runtime import reference
+from phiq.designer.search.fusion import number_cells
+
+MOST_MESSAGES = 64
+ROWS_A_MESSAGE = 50
+PRIORS = np.arange(1, 1000) / 1000
+TOLERANCE = 1e-7
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    error: float
+    """The least error that any rule can get from it, at the comparison's prior."""
+    area: float
+    roc: tuple[tuple[float, float], ...]
+    """The corners of its ROC curve: false alarms, and detection."""
+    divergences: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Lead:
+    """Between these shares of positives, the named experiments err least."""
+
+    low: float
+    high: float
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    prior: float
+    experiments: tuple[Experiment, ...]
+    """The best first."""
+    dominates: tuple[tuple[str, str], ...]
+    """Pairs whose first is at least as good as the second under every loss and prior."""
+    leads: tuple[Lead, ...]
+
+
+def observed(design: Design, codes: Ints, positive: Bools) -> Floats:
+    """The laws of the design's messages given a positive and a negative class, as two rows.
+
+    Sorting many rare messages by their own counts would make any design look perfect. So with many, the
+    experiment is the score, pooled until the odds rise with it.
+    """
+    answers = reference.answer(design, codes)
+    message, count = number_cells(answers.symbols.T, len(codes))
+    if count > min(MOST_MESSAGES, max(len(codes) // ROWS_A_MESSAGE, 4)):
+        level = np.unique(answers.score, return_inverse=True)[1]
+        rows = np.bincount(level)
+        blocks = optimize.isotonic_regression(np.bincount(level, positive) / rows, weights=rows).blocks
+        message, count = np.searchsorted(blocks, level, side="right") - 1, len(blocks) - 1
+    return np.array([np.bincount(message[side], minlength=count) / side.sum() for side in (positive, ~positive)])
+
+
+def roc(laws: Floats) -> Floats:
+    """False alarms and detection, as two rows, as messages join the alarm from the most telling down."""
+    order = np.argsort(-np.arctan2(laws[0], laws[1]), kind="stable")
+    return np.hstack([np.zeros((2, 1)), np.cumsum(laws[::-1, order], axis=1)])
+
+
+def dominates(first: Floats, second: Floats) -> bool:
+    """Blackwell's test: whether the second can be had by garbling the first."""
+    import cvxpy as cp
+
+    garbling = cp.Variable((first.shape[1], second.shape[1]), nonneg=True)
+    over, under = (cp.Variable(second.shape, nonneg=True) for _ in range(2))
+    constraints = [cp.sum(garbling, axis=1) == 1, first @ garbling - second == over - under]
+    return bool(cp.Problem(cp.Minimize(cp.sum(over + under)), constraints).solve(solver=cp.SCIPY) < TOLERANCE)
+
+
+def _divergences(plus: Floats, minus: Floats) -> dict[str, float]:
+    def kl(first: Floats, second: Floats) -> float:
+        return float(special.rel_entr(first, second).sum())
+
+    overlap = optimize.minimize_scalar(lambda s: np.sum(plus**s * minus ** (1 - s)), bounds=(1e-9, 1 - 1e-9)).fun
+    return {
+        "variational": float(np.abs(plus - minus).sum() / 2),
+        "hellinger": float(1 - np.sqrt(plus * minus).sum()),
+        "triangular": float(np.sum((plus - minus) ** 2 / (plus + minus)) / 2),
+        "capacitory": (kl(plus, (plus + minus) / 2) + kl(minus, (plus + minus) / 2)) / 2,
+        "kl": kl(plus, minus),
+        "symmetric_kl": kl(plus, minus) + kl(minus, plus),
+        "chernoff": -math.log(overlap) if overlap > 0 else math.inf,
+    }
+
+
+def _errors(laws: Floats, priors: Floats) -> Floats:
+    return np.asarray(np.minimum(np.outer(priors, laws[0]), np.outer(1 - priors, laws[1])).sum(axis=1))
+
+
+def compare_laws(given: Mapping[str, Floats], prior: float) -> Comparison:
+    laws = {name: each[:, each.any(axis=0)] for name, each in given.items()}
+    experiments = []
+    for name, each in laws.items():
+        (false, hits), error = roc(each), float(_errors(each, np.array([prior]))[0])
+        corners = tuple(zip(false.tolist(), hits.tolist(), strict=True))
+        experiments.append(Experiment(name, error, float(np.trapezoid(hits, false)), corners, _divergences(*each)))
+    errors = np.array([_errors(each, PRIORS) for each in laws.values()])
+    winners = [tuple(n for n, e in zip(laws, at, strict=True) if e <= at.min() + 1e-12) for at in errors.T]
+    leads, start = [], 0
+    for names, run in groupby(winners):
+        stop = start + len(list(run))
+        if stop - start > 1 or len(names) == 1:  # not the one prior at which two cross
+            leads.append(Lead(float(PRIORS[start]), float(PRIORS[stop - 1]), names))
+        start = stop
+    return Comparison(
+        prior=prior,
+        experiments=tuple(sorted(experiments, key=lambda each: (round(each.error, 12), -each.area))),
+        dominates=tuple((a, b) for a, b in permutations(laws, 2) if dominates(laws[a], laws[b])),
+        leads=tuple(leads),
+    )

@@ -1,0 +1,1 @@
+"""Caps on false alarms and on sending."""

@@ -1,0 +1,1 @@
+"""Margin losses φ, and their f-divergences."""

@@ -1,0 +1,1 @@
+"""A log and a spec, made ready for the search."""

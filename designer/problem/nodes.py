@@ -1,0 +1,115 @@
+"""A spec's nodes, as groups of a log's channels and then as a design's network."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+import numpy as np
+from pydantic import ValidationError
+
+from phiq.core.errors import InputError, first_fault
+from phiq.core.formats import packets
+from phiq.core.formats.spec import Spec
+from phiq.core.logs.cells import key, listing
+from phiq.core.logs.log import Log
+from phiq.core.logs.sheet import find_column
+from phiq.core.model.design import Design, Ints
+from phiq.core.model.network import Network, Node
+from phiq.core.model.program import node_design
+from phiq.core.model.provenance import Silence
+from phiq.core.runtime import reference
+from phiq.designer.problem.options import Group
+from phiq.designer.search.rounding import Rounded
+
+logger = logging.getLogger(__name__)
+
+
+def on_nodes(log: Log, spec: Spec) -> tuple[Log, tuple[Group, ...]]:
+    """The log without the channels that no node has, and each node's among the rest."""
+    if not spec.nodes:
+        return log, ()
+    owner: dict[int, str] = {}
+    for name, node in spec.nodes.items():
+        for wanted in node.channels:
+            exact = find_column(log.names, wanted)
+            places = (
+                [k for k, each in enumerate(log.names) if fnmatchcase(key(each), key(wanted))]
+                if exact is None
+                else [exact]
+            )
+            if not places and not any(
+                wanted.casefold() in note.casefold() for note in log.notes if "left out column" in note
+            ):
+                raise InputError(
+                    f"[nodes.{name}]: there is no channel {wanted!r}; the log has {listing(log.names, 30)}"
+                )
+            for place in places:
+                if owner.setdefault(place, name) != name:
+                    raise InputError(f"{log.names[place]} is on both {owner[place]} and {name}; give it to one node")
+        if name not in owner.values():
+            raise InputError(f"[nodes.{name}]: none of its channels can be used; see the notes above, or leave it out")
+    if others := [each for place, each in enumerate(log.names) if place not in owner]:
+        logger.warning(f"left out {listing(others, 30)}, which no node has")
+    kept = sorted(owner)
+    names, units = (tuple(each[place] for place in kept) for each in (log.names, log.units))
+    groups = tuple(
+        Group(
+            tuple(c for c, place in enumerate(kept) if owner[place] == name),
+            node.total_bits,
+            spec.cap_on(node),
+        )
+        for name, node in spec.nodes.items()
+    )
+    _network(spec, [Node(name=name, channels=(0,)) for name in spec.nodes])  # before the search, not after it
+    return replace(log, names=names, units=units, readings=log.readings[:, kept]), groups
+
+
+def _network(spec: Spec, nodes: Sequence[Node]) -> Network:
+    try:
+        return Network(
+            nodes=nodes,
+            heartbeat=spec.heartbeat,
+            payload_bytes=spec.payload_bytes,
+            spreading_factor=spec.spreading_factor,
+        )
+    except ValidationError as error:
+        raise InputError(f"[nodes]: {first_fault(error)}; rename one") from error
+
+
+def networked(design: Design, rounded: Rounded, groups: Sequence[Group], spec: Spec) -> Design:
+    nodes = []
+    for (name, stated), group in zip(spec.nodes.items(), groups, strict=True):
+        own = [c for c in rounded.columns if c in group.channels]
+        quiet = [rounded.quiet[c].symbol for c in own] if group.max_send else None
+        nodes.append(Node(name=name, board=stated.board, channels=map(rounded.columns.index, own), quiet=quiet))
+    design = design.replace(network=(network := _network(spec, nodes)))
+    widest = min(packets.layouts(design), key=lambda layout: layout.most_samples(spec.payload_bytes))
+    most, wanted = widest.most_samples(spec.payload_bytes), 1 if spec.censors else spec.batch
+    if most < (wanted or 1):
+        raise InputError(
+            f"a packet of {widest.node.name} takes {widest.size(wanted or 1)} bytes, and payload_bytes is "
+            f"{spec.payload_bytes}; raise that, or lower batch or the node's total_bits"
+        )
+    return design.replace(network=network.replace(batch=wanted or most))
+
+
+def silence_figures(design: Design, rounded: Rounded, groups: Sequence[Group], codes: Ints) -> list[Silence]:
+    """`codes` are the design's own channels', in the order logged."""
+    assert design.network
+    figures = []
+    for number, (node, group) in enumerate(zip(design.network.nodes, groups, strict=True)):
+        if node.quiet and group.max_send:
+            own = node_design(design, number)
+            symbols = reference.answer(own, codes[:, node.channels]).symbols
+            some = symbols[:20_000].tolist()
+            figures.append(
+                Silence(
+                    node=node.name,
+                    max_send=group.max_send,
+                    send_rate=np.mean((symbols != node.quiet).any(axis=1)),
+                    packet_rate=sum(1 for _ in packets.send(own, some)) / len(some),
+                    risk_gap=max(rounded.quiet[rounded.columns[c]].risk_gap for c in node.channels),
+                )
+            )
+    return figures

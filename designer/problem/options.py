@@ -1,0 +1,86 @@
+"""What the search is asked for, and the candidates that it may answer with."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from phiq.core.formats.spec import Cells, Fusion
+from phiq.designer.losses.builtin import LOGISTIC, Objective
+
+RIDGES = (0.25, 2.0, 16.0)
+"""In rows: about how much evidence it takes to move a score from 0."""
+
+
+@dataclass(frozen=True)
+class Cap:
+    rate: float
+    confidence: float | None = None
+    randomise: bool = False
+
+
+@dataclass(frozen=True)
+class Group:
+    """The channels of one node."""
+
+    channels: tuple[int, ...]
+    total_bits: int | None = None
+    max_send: float | None = None
+
+
+def bits_of(levels: Iterable[int]) -> int:
+    return sum((each - 1).bit_length() for each in levels)
+
+
+@dataclass(frozen=True)
+class Brief:
+    levels: tuple[int, ...]
+    """The most symbols that each channel may send."""
+    loss: Objective = LOGISTIC
+    fusion: Fusion = "auto"
+    cells: Cells = "auto"
+    total_bits: int | None = None
+    ridges: tuple[float, ...] = RIDGES
+    seed: int = 0
+    bayes: Literal["ignore", "keep", "exact"] = "ignore"
+    """Whether the cut that errs least outranks the loss, where γ is unrestricted: up to chance, or exactly."""
+    cap: Cap | None = None
+    contamination: float = 0
+    noise: tuple[float, ...] = ()
+    """Each channel's, in codes."""
+    groups: tuple[Group, ...] = ()
+    missing: bool = False
+    packet_loss: float = 0
+    randomise: bool = False
+    """Whether a node may keep silent at random."""
+
+    @property
+    def budgeted(self) -> bool:
+        return bool(self.total_bits) or any(group.total_bits for group in self.groups)
+
+    def affords(self, levels: Mapping[int, int]) -> bool:
+        """Whether these fit the budgets, with a bit kept for each node that has no channel yet."""
+        own = [bits_of(levels.get(c, 1) for c in group.channels) for group in self.groups]
+        return bits_of(levels.values()) + own.count(0) <= (self.total_bits or math.inf) and all(
+            bits <= (group.total_bits or math.inf) for bits, group in zip(own, self.groups, strict=True)
+        )
+
+    def intervals(self, levels: int) -> int:
+        """The most intervals for so many symbols. By default only a single bit may be a window."""
+        return {"interval": levels, "auto": max(levels, 3), "free": max(2 * levels, 8)}[self.cells]
+
+
+@dataclass(frozen=True, order=True)
+class Plan:
+    """One candidate, named so that it means the same on every fold. Smaller plans sort first."""
+
+    thresholds: int
+    pairs: int = 0
+    table: bool = False
+    origin: Literal["alone", "joint", "shaken", "couple", "even"] = "joint"
+    """Each Q designed alone; all together; on rows shaken by drift; the best two channels; or from quantiles."""
+    ridge: float = RIDGES[0]
+
+    @property
+    def size(self) -> tuple[int, int, bool]:
+        return self.thresholds, self.pairs, self.table

@@ -1,0 +1,178 @@
+"""What the search works on: weighted rows of codes, and a channel's codes grouped into atoms."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from phiq.core.model.design import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Quantizer:
+    """One channel's Q, as in a Design's Channel."""
+
+    thresholds: Ints
+    symbols: Ints
+
+    @classmethod
+    def of(cls, thresholds: Ints, symbols: Ints | None = None) -> Self:
+        """Drop thresholds that part equal symbols, and number the symbols from 0 in the same order."""
+        if symbols is None:
+            return cls(thresholds, np.arange(len(thresholds) + 1))
+        changes = np.flatnonzero(np.diff(symbols))
+        return cls(thresholds[changes], np.unique(symbols[np.r_[0, changes + 1]], return_inverse=True)[1])
+
+    @property
+    def levels(self) -> int:
+        return int(self.symbols.max()) + 1
+
+    def __call__(self, codes: Ints) -> Ints:
+        return self.symbols[np.searchsorted(self.thresholds, codes, side="right")]
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """A channel's distinct codes, ascending, and which of them each row has."""
+
+    codes: Ints
+    index: Ints
+
+    @classmethod
+    def of(cls, column: Ints) -> Self:
+        low = column.min()
+        if column.max() - low > 8 * len(column):
+            return cls(*np.unique(column, return_inverse=True))
+        shifted = column - low  # counting beats sorting
+        seen = np.bincount(shifted) > 0
+        return cls(np.flatnonzero(seen) + low, (np.cumsum(seen) - 1)[shifted])
+
+    @property
+    def gaps(self) -> Ints:
+        """Every threshold worth trying: the middle of each gap between codes that occur."""
+        return (self.codes[:-1] + self.codes[1:] + 1) // 2
+
+
+@dataclass(frozen=True)
+class Atoms:
+    """A channel cut at some candidate thresholds, and the atom that each row falls in."""
+
+    cuts: Ints
+    index: Ints
+
+    def __len__(self) -> int:
+        return len(self.cuts) + 1
+
+    def quantizer(self, symbols: Ints) -> Quantizer:
+        """The Q that sends `symbols[k]` for atom k."""
+        return Quantizer.of(self.cuts, symbols)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Labelled rows. Weights are in rows, and carry the priors and the costs of the two errors."""
+
+    codes: Ints
+    positive: Bools
+    weight: Floats
+    absent: Bools | None = None
+    """Where the log had no reading, if anywhere. The codes there are stand-ins."""
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def channels(self) -> range:
+        return range(self.codes.shape[1])
+
+    @cached_property
+    def sign(self) -> Floats:
+        return np.where(self.positive, 1.0, -1.0)
+
+    @cached_property
+    def _histograms(self) -> dict[int, Histogram]:
+        return {}
+
+    def histogram(self, channel: int) -> Histogram:
+        if channel not in self._histograms:
+            self._histograms[channel] = Histogram.of(self.codes[:, channel])
+        return self._histograms[channel]
+
+    def snapped(self, channel: int, quantizer: Quantizer) -> Quantizer:
+        """The Q that parts these rows alike, with each threshold in the middle of its gap."""
+        histogram = self.histogram(channel)
+        return Quantizer.of(histogram.gaps, quantizer(histogram.codes))
+
+    def rows(self, which: Bools | Ints) -> "Sample":
+        absent = None if self.absent is None else self.absent[which]
+        return Sample(np.asfortranarray(self.codes[which]), self.positive[which], self.weight[which], absent)
+
+    def repeated(self, copies: int) -> "Sample":
+        """Each row so many times, for the caller to vary."""
+        more = self.rows(np.repeat(np.arange(len(self)), copies))
+        return replace(more, weight=more.weight / copies)
+
+    def merged(self) -> tuple["Sample", Ints | None]:
+        """Rows of the same codes and class as one, and how many each stands for; None if too few could repeat."""
+        low, high = self.codes.min(axis=0), self.codes.max(axis=0)
+        shape = (*(high - low + 1).tolist(), 2)
+        if math.prod(shape) > len(self) // 4:
+            return self, None
+        cell = self.codes[:, 0] - low[0]
+        for column, size in zip([*(self.codes[:, 1:] - low[1:]).T, self.positive], shape[1:], strict=True):
+            cell *= size
+            cell += column
+        counts = np.bincount(cell)
+        seen = np.flatnonzero(counts)
+        *codes, positive = np.unravel_index(seen, shape)
+        weight = np.bincount(cell, self.weight)[seen].astype(np.float64)
+        return Sample(np.array(codes).T + low, positive > 0, weight), counts[seen]
+
+    def thinned(self, most: int, seed: int) -> tuple["Sample", Ints]:
+        """At most so many rows, evenly spaced within each class, and which they are.
+
+        A rare class keeps all that it can, and weights restore the balance.
+        """
+        if len(self) <= most:
+            return self, np.arange(len(self))
+        rare, common = sorted((np.flatnonzero(self.positive), np.flatnonzero(~self.positive)), key=len)
+        share = min(len(rare), max(most * len(rare) // len(self), most // 4))
+        weight, picks, rng = np.zeros(len(self)), [], np.random.default_rng(seed)
+        for rows, count in ((rare, share), (common, most - share)):
+            # One row from each stretch, at random, or a signal with a short period is caught in one phase.
+            edges = np.arange(count + 1) * len(rows) // count
+            picks.append(rows[rng.integers(edges[:-1], edges[1:])])
+            weight[picks[-1]] = self.weight[picks[-1]] * len(rows) / count * most / len(self)
+        kept = np.sort(np.concatenate(picks))
+        return replace(self.rows(kept), weight=weight[kept]), kept
+
+    def masses(self, cell: Ints, cells: int) -> tuple[Floats, Floats]:
+        """The positive and the negative weight in each cell, given each row's cell."""
+        both = np.bincount(2 * cell + self.positive, self.weight, 2 * cells).astype(np.float64)
+        return both[1::2], both[::2]
+
+    def atoms(self, channel: int, most: int, around: Quantizer | None = None, zoom: int = 0) -> Atoms:
+        """Every code if there are at most `most`, or else about that many candidate cuts.
+
+        They are quantiles that count both classes alike, so a rare class is not blurred, and the thresholds
+        of `around`. Each step of `zoom` gathers them closer about those thresholds.
+        """
+        histogram = self.histogram(channel)
+        gaps = histogram.gaps
+        if len(gaps) < most:
+            return Atoms(gaps, histogram.index)
+        held = np.searchsorted(gaps, around.thresholds if around else []).clip(max=len(gaps) - 1)
+        if zoom and len(held):
+            side = max(most // (2 * len(held)), 4)
+            stride = -(-len(gaps) // (most * (side // 2) ** zoom))
+            picks = (held[:, None] + stride * np.arange(-side, side + 1)).ravel()
+        else:
+            plus, minus = self.masses(histogram.index, len(histogram.codes))
+            share = np.cumsum(plus / plus.sum() + minus / minus.sum()) / 2
+            crossing = np.searchsorted(share, np.arange(1, most) / most)
+            heavy = crossing[1:][np.diff(crossing) == 0]  # a common code gets a cut on each side
+            picks = np.r_[crossing, heavy - 1, held]
+        picks = np.unique(picks.clip(0, len(gaps) - 1))
+        return Atoms(gaps[picks], np.searchsorted(picks, np.arange(len(histogram.codes)))[histogram.index])

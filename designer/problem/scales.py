@@ -1,0 +1,55 @@
+"""Choosing how each column's readings become integer codes."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from phiq.core.logs.log import Log
+from phiq.core.model.design import Floats, Scale
+from phiq.core.model.integers import IntType, narrowest
+
+INT16, UINT16, INT32, UINT32 = IntType(16, True), IntType(16, False), IntType(32, True), IntType(32, False)
+HEADROOM = 2
+FEWEST_CODES = 32
+
+
+def _fixed_point(readings: Floats, kind: IntType) -> Scale:
+    """The largest power of ten that leaves headroom. A rare glitch saturates rather than blur the rest."""
+    size = np.abs(readings)
+    typical = float(np.quantile(size, 0.999)) or float(size.max())
+    power = math.floor(math.log10(kind.high / HEADROOM) - math.log10(typical))
+    return Scale(gain=float(f"1e{min(power, 300)}"), low=kind.low, high=kind.high)
+
+
+def _fractional(readings: Floats) -> Scale:
+    """16 bits, unless a small swing about a large level would then shrink to a few codes."""
+    scale = _fixed_point(readings, INT16)
+    if np.ptp(scale.codes(readings)) < min(FEWEST_CODES, len(np.unique(readings[:100_000])) - 1):
+        return _fixed_point(readings, INT32)
+    return scale
+
+
+def choose_scales(log: Log, stated: Mapping[str, Scale]) -> list[Scale]:
+    """A scale for each channel. Whole numbers are raw codes; `stated` scales are kept as they are."""
+    scales, raw = dict(stated), {}
+    for name, readings in zip(log.names, log.readings.T, strict=True):
+        if name in scales:
+            continue
+        low, high = float(readings.min()), float(readings.max())
+        fits = low >= INT32.low and high <= (INT32 if low < 0 else UINT32).high
+        if fits and np.array_equal(readings, np.rint(readings)):
+            raw[name] = int(low), int(high)
+        else:
+            scales[name] = _fractional(readings)
+    # All channels share one C type, so raw codes go signed beside a signed channel.
+    signed = any(s.low < 0 for s in scales.values()) or any(low < 0 for low, _ in raw.values())
+    for name, (low, high) in raw.items():
+        if signed and high > INT32.high:
+            scales[name] = _fixed_point(log.readings[:, log.names.index(name)], INT32)
+            continue
+        # Unsigned counts past half of int16 may well come from a sensor that reaches 65535.
+        top = min(high * HEADROOM, INT32.high) if signed and low >= 0 else high
+        kind = narrowest(low, max(top, INT16.high), signed=signed)
+        scales[name] = Scale(low=kind.low, high=kind.high)
+    return [scales[name] for name in log.names]

@@ -1,0 +1,1 @@
+"""Designing for drift, noise and missing readings."""

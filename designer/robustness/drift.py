@@ -1,0 +1,35 @@
+"""Designing for more drift than the log happened to show."""
+
+import numpy as np
+
+from phiq.core.model.design import Floats, Ints
+from phiq.designer.problem.sample import Sample
+
+STRETCHES = 8
+FEWEST_ROWS = 3000  # a short log is repeated, so that the shifts average out
+SLIGHT = 0.1  # of a channel's spread
+
+
+def _levels(codes: Ints) -> Floats:
+    """Each channel's level in each stretch of the rows, about its mean."""
+    levels = np.array([np.median(part, axis=0) for part in np.array_split(codes, min(STRETCHES, len(codes)))])
+    return np.asarray(levels - levels.mean(axis=0))
+
+
+def wanders(sample: Sample) -> bool:
+    classes = (sample.codes[sample.positive == side] for side in (False, True))
+    return any(np.any(_levels(own).std(axis=0) > SLIGHT * own.std(axis=0)) for own in classes)
+
+
+def shaken(sample: Sample, seed: int) -> Sample:
+    """The rows, each shifted at random as far as its class wanders along the log.
+
+    Channels that wander together are shifted together, so a steady difference between them survives.
+    """
+    rng, copies = np.random.default_rng(seed), -(-FEWEST_ROWS // len(sample))
+    more = sample.repeated(copies)
+    for side in (False, True):
+        levels, rows = _levels(sample.codes[sample.positive == side]), more.positive == side
+        mix = rng.normal(size=(rows.sum(), len(levels))) / np.sqrt(len(levels))
+        more.codes[rows] += np.rint(mix @ levels).astype(np.int64)
+    return more

@@ -1,0 +1,87 @@
+"""Rows for a worse world than the log's: with more noise, or with a share of them from anywhere."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import ndtri
+
+from phiq.core.errors import InputError
+from phiq.core.model.design import Channel, Floats
+from phiq.designer.problem.sample import Quantizer, Sample
+from phiq.designer.search.fusion import Model
+
+BLURRED_ROWS = 50_000
+MOST_COPIES = 64
+ATOMS = 128
+
+
+def spread_draws(rng: np.random.Generator, rows: int, copies: int) -> Floats:
+    """A draw from 0..1 for each copy of each row. A row's copies share out the range, which evens the result."""
+    slots = rng.permuted(np.tile(np.arange(copies), (rows, 1)), axis=1).ravel()
+    return np.asarray((slots + rng.random(len(slots))) / copies)
+
+
+def blurred(sample: Sample, noise: Sequence[float], blanks: Sequence[Channel], seed: int, rows: int) -> Sample:
+    """Copies of each row, as many as make about `rows`, with Gaussian noise of so many codes on each channel."""
+    rng, copies = np.random.default_rng(seed), min(max(rows // len(sample), 1), MOST_COPIES)
+    codes = (more := sample.repeated(copies)).codes
+    for channel in np.flatnonzero(noise).tolist():
+        shifts = np.rint(noise[channel] * ndtri(spread_draws(rng, len(sample), copies).clip(1e-6, 1 - 1e-6)))
+        codes[:, channel] = (codes[:, channel] + shifts).clip(blanks[channel].scale.low, blanks[channel].scale.high)
+    return more
+
+
+def spaced(quantizer: Quantizer, least: float) -> Quantizer:
+    """Close up every interval that is narrower than `least`, about its middle."""
+    while len(widths := np.diff(quantizer.thresholds)) and widths.min() < least:
+        k = int(widths.argmin())
+        thresholds = np.delete(quantizer.thresholds, k + 1)
+        thresholds[k] += (widths[k] + 1) // 2
+        quantizer = Quantizer.of(thresholds, np.delete(quantizer.symbols, k + 1))
+    return quantizer
+
+
+def least_favourable(plus: Floats, minus: Floats, share: float) -> tuple[Floats, Floats]:
+    """The two laws that are hardest to tell apart once `share` of each may be moved anywhere.
+
+    One pair is the worst for every loss and prior, so the programme uses the simplest: the exponential.
+    """
+    import cvxpy as cp
+
+    if (1 - share) * np.maximum(plus, minus).sum() <= 1:
+        most = 1 - 1 / np.maximum(plus, minus).sum()
+        raise InputError(
+            f"with a contamination of {share:g} the two classes could look just alike; "
+            f"this log allows less than {most:.3g}"
+        )
+    laws, overlap = cp.Variable((2, len(plus))), cp.Variable(len(plus))
+    constraints = [
+        laws >= (1 - share) * np.array([plus, minus]),
+        cp.sum(laws, axis=1) == 1,
+        cp.SOC(laws[0] + laws[1], cp.vstack([2 * overlap, laws[0] - laws[1]])),  # overlap² <= their product
+    ]
+    cp.Problem(cp.Maximize(cp.sum(overlap)), constraints).solve(solver=cp.CLARABEL)
+    assert laws.value is not None
+    return laws.value[0], laws.value[1]
+
+
+def contaminated(sample: Sample, pilot: Model, share: float) -> Sample:
+    """The rows under the least favourable laws. The added mass of each class sits on rows that were logged.
+
+    The laws are over one channel's codes, or with several channels over the scores of the `pilot` design.
+    """
+    if len(pilot.quantizers) == 1:
+        [(channel, quantizer)] = pilot.quantizers.items()
+        atoms = sample.atoms(channel, ATOMS, quantizer)
+    else:
+        scores = np.rint(pilot.score(sample.codes) * 1000).astype(np.int64)
+        atoms = Sample(scores[:, None], sample.positive, sample.weight).atoms(0, ATOMS)
+    plus, minus = sample.masses(atoms.index, len(atoms))
+    worst = least_favourable(plus / plus.sum(), minus / minus.sum(), share)
+    parts = [(sample.codes, sample.positive, (1 - share) * sample.weight)]
+    for side, law, own, other in ((True, worst[0], plus, minus), (False, worst[1], minus, plus)):
+        added = (law * own.sum() - (1 - share) * own) / np.maximum(other, 1e-9)
+        rows = (sample.positive != side) & (added[atoms.index] > 1e-5)
+        parts.append((sample.codes[rows], ~sample.positive[rows], (sample.weight * added[atoms.index])[rows]))
+    codes, positive, weight = (np.concatenate(each) for each in zip(*parts, strict=True))
+    return Sample(np.asfortranarray(codes), positive, weight)

@@ -1,0 +1,35 @@
+"""Keeping the cut at which the decision changes, which a smooth loss may trade away for better odds elsewhere."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from phiq.designer.losses.builtin import CellRisk
+from phiq.designer.problem.sample import Quantizer, Sample
+from phiq.designer.search.cells import table_risk
+
+EMPHASES = (2, 8, 64)
+OUTRIGHT = 1e6
+Quantizers = Mapping[int, Quantizer]
+Improver = Callable[[CellRisk, Quantizers], Quantizers]
+"""A search for the least of this risk, from this start."""
+
+
+def keep_bayes_cut(sample: Sample, search: Improver, smooth: CellRisk, found: Quantizers, exact: bool) -> Quantizers:
+    """Weigh errors beside the smooth risk just enough to get the fewest.
+
+    Unless `exact`, thresholds are not spent on saving the few errors that chance alone would let them save.
+    """
+
+    def emphasised(weight: float) -> Quantizers:
+        return search(lambda m, n: smooth(m, n) + weight * np.minimum(m, n), found)
+
+    def errors(quantizers: Quantizers) -> float:
+        return table_risk(sample, quantizers, np.minimum)
+
+    best = emphasised(OUTRIGHT)
+    spare = 0 if exact else max(sum(len(q.thresholds) for q in best.values()) - 1, 0)
+    enough = errors(best) * (1 + 1e-9) + spare * np.cbrt(errors(best)) / 2
+    if errors(found) <= enough:
+        return found
+    return next((each for each in map(emphasised, EMPHASES) if errors(each) <= enough), best)

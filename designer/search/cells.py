@@ -1,0 +1,118 @@
+"""The best Q for one channel when γ is unrestricted: alone, or under one table over all channels."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from phiq.core.model.design import Floats, Ints
+from phiq.designer.losses.builtin import TINY, CellRisk
+from phiq.designer.problem.sample import Atoms, Quantizer, Sample
+from phiq.designer.search.fusion import Model, number_cells
+from phiq.designer.search.partition import cut_by_cell_risk
+
+EXACT_CODES = 4096  # a 12-bit ADC
+ZOOM_ATOMS = 64
+
+
+def refined(
+    sample: Sample,
+    channel: int,
+    most: int,
+    step: Callable[[Atoms], Quantizer],
+    start: Quantizer | None = None,
+) -> Quantizer:
+    """Take `step` over at most `most` atoms, then over ever finer ones about the thresholds that it finds."""
+    best = step(sample.atoms(channel, most, start))
+    zoom, stride = 0, len(sample.histogram(channel).codes) / most
+    while stride > 1 and len(best.thresholds):
+        zoom, stride = zoom + 1, stride / (max(most // (2 * len(best.thresholds)), 4) // 2)
+        best = step(sample.atoms(channel, most, best, zoom))
+    return best
+
+
+def by_likelihood_ratio(plus: Floats, minus: Floats, risk: CellRisk, levels: int) -> Ints:
+    """Each atom's symbol in the best free partition, which is one of intervals in the likelihood ratio."""
+    order = np.argsort(plus / (plus + minus + TINY), kind="stable")
+    symbols = np.empty(len(order), dtype=np.int64)
+    symbols[order] = cut_by_cell_risk(plus[order, None], minus[order, None], risk, levels)
+    return symbols
+
+
+def design_alone(
+    sample: Sample,
+    channel: int,
+    risk: CellRisk,
+    levels: int,
+    intervals: int,
+    most: int = EXACT_CODES,
+    penalty: float = 0,
+) -> Quantizer:
+    """The best Q with at most `levels` symbols. With more intervals than that, a symbol may own several.
+
+    It is exact if the channel has at most `most` codes and, for free cells, the optimum fits the intervals.
+    """
+
+    def step(atoms: Atoms) -> Quantizer:
+        plus, minus = sample.masses(atoms.index, len(atoms))
+        if intervals > levels and not penalty:
+            free = atoms.quantizer(by_likelihood_ratio(plus, minus, risk, levels))
+            if len(free.symbols) <= intervals:
+                return free
+        run = cut_by_cell_risk(plus[:, None], minus[:, None], risk, intervals, penalty)
+        if run[-1] < levels:
+            return atoms.quantizer(run)
+        totals = [np.bincount(run, mass).astype(np.float64) for mass in (plus, minus)]
+        return atoms.quantizer(by_likelihood_ratio(totals[0], totals[1], risk, levels)[run])
+
+    return refined(sample, channel, most, step)
+
+
+def table_risk(sample: Sample, quantizers: Mapping[int, Quantizer], risk: CellRisk) -> float:
+    """R(Q): the risk under the best table over all these channels."""
+    cell, cells = number_cells(Model(quantizers).symbols(sample.codes).values(), len(sample))
+    return float(risk(*sample.masses(cell, cells)).sum())
+
+
+def design_table(
+    sample: Sample, start: Mapping[int, Quantizer], levels: Mapping[int, int], risk: CellRisk, work: float
+) -> dict[int, Quantizer]:
+    """Person by person: one channel's thresholds and the whole table at a time, until none improves.
+
+    `work` is about how many cell risks one step may evaluate.
+    """
+    quantizers, value = dict(start), table_risk(sample, start, risk)
+    for _ in range(8):
+        before = value
+        for channel in start:
+            others = Model({c: q for c, q in quantizers.items() if c != channel})
+            context, contexts = number_cells(others.symbols(sample.codes).values(), len(sample))
+
+            def step(atoms: Atoms, cell: Ints = context, n: int = contexts, runs: int = levels[channel]) -> Quantizer:
+                plus, minus = sample.masses(atoms.index * n + cell, len(atoms) * n)
+                return atoms.quantizer(cut_by_cell_risk(plus.reshape(-1, n), minus.reshape(-1, n), risk, runs))
+
+            most = max(math.isqrt(int(2 * work / contexts)), 16)
+            trial = {**quantizers, channel: refined(sample, channel, most, step, quantizers[channel])}
+            if (lower := table_risk(sample, trial, risk)) < value:
+                quantizers, value = trial, lower
+        if before - value <= 1e-3 * abs(value):
+            break
+    return quantizers
+
+
+def design_table_afresh(
+    sample: Sample,
+    start: Mapping[int, Quantizer],
+    levels: Mapping[int, int],
+    risk: CellRisk,
+    work: float,
+    seed: int,
+) -> dict[int, Quantizer]:
+    """The best of `start` and some random, unequal starts, since each search ends at a local optimum."""
+    rng, starts = np.random.default_rng(seed), [start]
+    for _ in range(7 if len(sample) < 2000 else 2):
+        gaps = {c: sample.atoms(c, ZOOM_ATOMS).cuts for c in start}
+        starts.append({c: Quantizer.of(np.sort(rng.permutation(gaps[c])[: levels[c] - 1])) for c in start})
+    ends = [design_table(sample, begin, levels, risk, work) for begin in starts]
+    return min(ends, key=lambda end: table_risk(sample, end, risk))

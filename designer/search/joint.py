@@ -1,0 +1,194 @@
+"""Person-by-person design under additive and pair tables: one channel's Q at a time, the others held."""
+
+from collections.abc import Mapping
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+
+from phiq.core.model.design import Floats, Ints
+from phiq.designer.losses.builtin import Objective
+from phiq.designer.problem.sample import Atoms, Quantizer, Sample
+from phiq.designer.search.cells import refined
+from phiq.designer.search.fusion import INTERACTION_RIDGE, Model, Programme, Scope
+from phiq.designer.search.partition import ScoredRuns, cut_in_order
+
+OFFSET_BINS = 65
+SCORE_CHOICES = 81
+PAIRED_CHANNELS = 16
+
+
+@cache
+def _grid(loss: Objective) -> tuple[Floats, Floats]:
+    """The scores that a cell may take, and the loss of each for every class and binned offset."""
+    scores = np.linspace(-1, 1, SCORE_CHOICES) * loss.reach * 5 / 8
+    total = np.linspace(-loss.reach, loss.reach, OFFSET_BINS)[:, None] + scores
+    return scores, np.vstack([loss.phi(-total), loss.phi(total)])
+
+
+def atom_costs(sample: Sample, atoms: Atoms, offset: Floats, loss: Objective) -> tuple[Floats, Floats]:
+    """The scores that a cell may take, and each atom's loss with each, given each row's score without this channel."""
+    scores, losses = _grid(loss)
+    place = (offset * ((OFFSET_BINS - 1) / (2 * loss.reach)) + OFFSET_BINS / 2).clip(0, OFFSET_BINS - 1)
+    cell = (2 * atoms.index + sample.positive) * OFFSET_BINS + place.astype(np.int64)
+    return scores, np.bincount(cell, sample.weight, len(atoms) * len(losses)).reshape(len(atoms), -1) @ losses
+
+
+class Options:
+    """A channel's best additive table for each number of intervals, given each row's score without it.
+
+    With those offsets binned and the scores on a grid, thresholds and scores are found together, for any loss.
+    """
+
+    def __init__(
+        self,
+        sample: Sample,
+        atoms: Atoms,
+        offset: Floats,
+        loss: Objective,
+        ridge: float,
+        levels: int,
+        intervals: int,
+    ) -> None:
+        self._scores, costs = atom_costs(sample, atoms, offset, loss)
+        self._atoms, self._levels, self._fee = atoms, levels, ridge / 2 * self._scores**2
+        self._runs = ScoredRuns(costs, self._fee, intervals)
+
+    def costs(self) -> list[float]:
+        """The least objective with 0, 1, 2... thresholds."""
+        costs = self._runs.costs
+        return costs[: self._levels] + [self.best(k + 1)[2] for k in range(self._levels, len(costs))]
+
+    def best(self, intervals: int, penalty: float = 0) -> tuple[Quantizer, Floats, float]:
+        """Q, its scores and its objective. Past the number of symbols, intervals of like score share one."""
+        symbol, cost = self._runs.cut(intervals, penalty)
+        if len(cost) > self._levels:
+            order = np.argsort(cost.argmin(axis=1), kind="stable")
+            shared, cost = ScoredRuns(cost[order], self._fee, self._levels).cut(self._levels)
+            symbol = shared[np.argsort(order)][symbol]
+        total = cost + self._fee
+        return (
+            self._atoms.quantizer(symbol),
+            self._scores[total.argmin(axis=1)],
+            float(total.min(axis=1).sum()),
+        )
+
+
+class Search:
+    """A model being improved on one sample, with each row's symbols and score kept up to date."""
+
+    score: Floats
+
+    def __init__(self, sample: Sample, model: Model, loss: Objective, ridge: float) -> None:
+        self.sample, self.loss, self.ridge = sample, loss, ridge
+        self._adopt(model)
+
+    @property
+    def model(self) -> Model:
+        return Model(dict(self.quantizers), dict(self.tables), self.bias)
+
+    def refit(self) -> float:
+        """Take the γ-step, without the channels that have lost all their thresholds. Returns the objective."""
+        used = {c: q for c, q in self.quantizers.items() if q.levels > 1}
+        scopes = dict.fromkeys(tuple(c for c in scope if c in used) for scope in self.tables)
+        programme = Programme(self.sample, used, [s for s in scopes if len(s) > 1], self.loss)
+        self._adopt(programme.newton(self.ridge, self.model))
+        return programme.objective(self.model, self.ridge)
+
+    def options(self, channel: int, atoms: Atoms, levels: int, intervals: int) -> Options:
+        return Options(self.sample, atoms, self.without(channel), self.loss, self.ridge, levels, intervals)
+
+    def put(self, channel: int, quantizer: Quantizer, scores: Floats) -> None:
+        """Replace a channel that is in no joint table."""
+        offset = self.without(channel)
+        self.quantizers[channel], self.tables[channel,] = quantizer, scores
+        self.symbols[channel] = quantizer(self.sample.codes[:, channel])
+        self.score = offset + scores[self.symbols[channel]]
+
+    def shift(
+        self, channel: int, most: int, penalty: float = 0, atoms: Atoms | None = None, *, pinned: bool = False
+    ) -> None:
+        """Move a channel's thresholds with all scores held, dropping any that gains less than `penalty`.
+
+        It tries `atoms` if given, and otherwise every code, by zooming in from `most` atoms.
+        If `pinned`, the highest code keeps the last interval to itself.
+        """
+        old, mine = self.quantizers[channel], [scope for scope in self.tables if channel in scope]
+        share = np.zeros((old.levels, len(self.sample)))
+        for scope in mine:
+            table = np.moveaxis(self.tables[scope], scope.index(channel), 0)
+            rest = tuple(self.symbols[c] for c in scope if c != channel)
+            share += np.stack([own[rest] for own in table]) if rest else table[:, None]
+        rows = np.arange(len(self.sample))
+        share += self.score - share[self.symbols[channel], rows]
+        losses = [self.sample.weight * self.loss.phi(self.sample.sign * score) for score in share]
+
+        def step(over: Atoms) -> Quantizer:
+            cost = np.column_stack([np.bincount(over.index, each, len(over)) for each in losses])
+            if pinned:
+                cost[:-1, -1] = cost[-1, :-1] = cost.sum() + 1
+            symbols = old.symbols[cut_in_order(cost[:, old.symbols].astype(np.float64), penalty)]
+            changes = np.flatnonzero(np.diff(symbols))
+            return Quantizer(over.cuts[changes], symbols[np.r_[0, changes + 1]])
+
+        new = step(atoms) if atoms else refined(self.sample, channel, most, step, old)
+        self.score = share[new(self.sample.codes[:, channel]), rows]
+        for scope in mine:
+            self.tables[scope] = self.tables[scope].take(np.unique(new.symbols), axis=scope.index(channel))
+        self.quantizers[channel] = Quantizer.of(new.thresholds, new.symbols)
+        self.symbols[channel] = self.quantizers[channel](self.sample.codes[:, channel])
+
+    def add_pairs(self, most: int) -> bool:
+        """Add two-channel tables, best first, until there are `most` or none beats chance. True if any was."""
+        sample, added = self.sample, False
+        strongest = sorted(self.quantizers, key=lambda c: -np.ptp(self.tables[c,]))[:PAIRED_CHANNELS]
+        pairs: list[Scope] = [pair for pair in combinations(sorted(strongest), 2) if pair not in self.tables]
+        while pairs and len(self.model.interactions) < most:
+            slope, curvature = self.loss.slopes(sample.sign * self.score)
+            pull, bend = -sample.weight * sample.sign * slope, sample.weight * curvature
+            offers = {pair: self._pair_table(pair, pull, bend) for pair in pairs}
+            best, *pairs = sorted(pairs, key=lambda pair: -offers[pair][0])[: 2 * most + 4]
+            if offers[best][0] <= 0:
+                break
+            self.tables[best], added = offers[best][1], True
+            self.score = self.score + self.tables[best][self.symbols[best[0]], self.symbols[best[1]]]
+        if added:
+            self.refit()
+        return added
+
+    def polish(
+        self, atoms: Mapping[int, Atoms], levels: Mapping[int, int], intervals: Mapping[int, int], sweeps: int
+    ) -> None:
+        """Alternate Q-steps and the γ-step while the objective falls."""
+        best, value = self.model, np.inf
+        for _ in range(sweeps):
+            joined = {c for scope in self.model.interactions for c in scope}
+            for c in list(self.quantizers):
+                if c in joined:
+                    self.shift(c, 0, atoms=atoms[c])
+                else:
+                    self.put(c, *self.options(c, atoms[c], levels[c], intervals[c]).best(intervals[c])[:2])
+            lower = self.refit()
+            if lower > value:
+                self._adopt(best)
+            if lower > value - 1e-3 * abs(lower):
+                break
+            best, value = self.model, lower
+
+    def _pair_table(self, pair: Scope, pull: Floats, bend: Floats) -> tuple[float, Floats]:
+        """What one Newton step on a new table gains over what noise would give it, and that step."""
+        rows, columns = (self.quantizers[c].levels for c in pair)
+        cell = self.symbols[pair[0]] * columns + self.symbols[pair[1]]
+        force, stiffness = (np.bincount(cell, each, rows * columns) for each in (pull, bend))
+        damped = stiffness + self.ridge * INTERACTION_RIDGE + 1e-9
+        return float(np.sum((force**2 - stiffness / 2) / damped)), (force / damped).reshape(rows, columns)
+
+    def without(self, channel: int) -> Floats:
+        return self.score - self.tables[channel,][self.symbols[channel]] if channel in self.symbols else self.score
+
+    def _adopt(self, model: Model) -> None:
+        self.quantizers, self.tables, self.bias = dict(model.quantizers), dict(model.tables), model.bias
+        self.symbols: dict[int, Ints] = model.symbols(self.sample.codes)
+        self.score = np.full(len(self.sample), model.bias)
+        for scope, table in model.tables.items():
+            self.score += table[tuple(self.symbols[c] for c in scope)]

@@ -1,0 +1,93 @@
+"""From a float Model to an integer Design, in the narrowest scores that keep its accuracy."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from phiq.core.model.design import Channel, Design, Floats, Ints, Table
+from phiq.core.runtime import reference
+from phiq.designer.constraints.send_rate import Quiet
+from phiq.designer.losses.builtin import Objective
+from phiq.designer.problem.sample import Sample
+from phiq.designer.search.fusion import Model, Scope
+
+RISK_SLACK = 0.005  # of the float model's risk
+ERROR_SLACK = 0.0005  # of all rows
+TIE = 1e-3  # in units of γ: above the error of the solver, and below any evidence
+
+
+def _merged(model: Model) -> tuple[dict[Scope, Floats], float]:
+    """The same scores in fewer tables, each centred on 0: a joint table takes in its channels' own."""
+    tables = {scope: model.tables[scope].copy() for scope in model.interactions}
+    for channel in model.quantizers:
+        home = next((scope for scope in model.interactions if channel in scope), None)
+        if home:
+            tables[home] += model.tables[channel,].reshape([-1 if c == channel else 1 for c in home])
+        else:
+            tables[channel,] = model.tables[channel,]
+    if len(tables) == 1:
+        return {scope: table + model.bias for scope, table in tables.items()}, 0.0
+    middles = {scope: (table.max() + table.min()) / 2 for scope, table in tables.items()}
+    return {s: tables[s] - middles[s] for s in sorted(tables)}, model.bias + sum(middles.values())
+
+
+@dataclass(frozen=True)
+class Rounded:
+    design: Design
+    columns: list[int]
+    """The sample's column for each of the design's channels."""
+    unit: float
+    """Score points for one unit of γ."""
+    quiet: Mapping[int, Quiet] = field(default_factory=dict)
+    """By column, for the channels of nodes that keep silent."""
+
+    def answer(self, codes: Ints) -> reference.Answers:
+        return reference.answer(self.design, codes[:, self.columns])
+
+    def alarms(self, codes: Ints) -> Floats:
+        return reference.alarms(self.design, codes[:, self.columns])
+
+
+def round_model(model: Model, sample: Sample, loss: Objective, blanks: Sequence[Channel]) -> Rounded:
+    """`blanks` are the sample's channels, each with its scale and no Q."""
+    used = sorted(model.quantizers)
+    channels = [
+        blanks[c].replace(thresholds=q.thresholds.tolist(), symbols=q.symbols.tolist())
+        for c, q in sorted(model.quantizers.items())
+    ]
+    if not channels:
+        constant = Design(name="draft", channels=(blanks[0],), bias=round(model.bias * 8), tables=())
+        return Rounded(constant, [0], 8)
+    tables, bias = _merged(model)
+
+    def at(unit: float) -> Design:
+        whole = {scope: np.rint(table * unit) for scope, table in tables.items()}
+        if len(tables) == 1:  # one table is the decision itself, so no entry may lose its sign
+            whole = {s: np.where(t > TIE, whole[s].clip(min=1), whole[s].clip(max=0)) for s, t in tables.items()}
+            lift = 0
+        else:  # scores decide 1 from 1 up, so the boundary belongs at one half
+            drift = sum(float(np.mean(tables[s] * unit - whole[s])) for s in tables)
+            lift = round(bias * unit + drift + 0.499)
+        rounded = [
+            Table(channels=tuple(map(used.index, scope)), scores=table.astype(int).ravel().tolist())
+            for scope, table in whole.items()
+        ]
+        return Design(name="draft", channels=tuple(channels), bias=lift, tables=tuple(rounded))
+
+    def faults(score: Floats) -> tuple[float, float]:
+        risk = np.average(loss.phi(sample.sign * score), weights=sample.weight)
+        return float(risk), float(np.average((score > 0) != sample.positive, weights=sample.weight))
+
+    peaks = [float(np.abs(table).max()) + TIE for table in tables.values()]
+    reach, spare = sum(peaks) + abs(bias), len(tables) + 1
+    widest = (32767 - spare) / reach
+    risk, error = faults(model.score(sample.codes))
+    symbols = reference.quantize(at(widest), sample.codes[:, used])
+    # First the whole sum in 8 bits, then each entry in 8 bits, and only then 16.
+    for unit in [*np.linspace(1, 0.9, 4) * (127 - spare) / reach, min(127 / max(peaks), widest)]:
+        if unit > 0:
+            new_risk, new_error = faults(reference.score(at(unit), symbols) / unit)
+            if new_risk <= risk + RISK_SLACK * max(abs(risk), 0.1) and new_error <= error + ERROR_SLACK:
+                return Rounded(at(unit), used, float(unit))
+    return Rounded(at(widest), used, widest)

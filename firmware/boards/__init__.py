@@ -1,0 +1,1 @@
+"""The boards, their pins and their serial ports."""

@@ -1,0 +1,213 @@
+"""The board table. A new board is one entry here, its pins, and one file in ports/."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from phiq.core.errors import InputError
+from phiq.firmware.boards import pins
+from phiq.firmware.boards.pins import Pins
+
+
+@dataclass(frozen=True)
+class Board:
+    name: str
+    title: str
+    platform: str
+    """PlatformIO's official platform for it."""
+    pins: Pins
+    port: tuple[str, ...]
+    """Its files in ports/."""
+    board_id: str = ""
+    """Its name on the official platform. Only the host has none."""
+    framework: str = ""
+    mcu: str = ""
+    clock_hz: int = 0
+    emulator: Literal["host", "simavr", "qemu"] | None = None
+    qemu: tuple[str, str] = ("", "")
+    """The architecture and the machine."""
+    compiler: str = ""
+    """The C compiler's name on PATH. The other tools have the same prefix."""
+    packages: str = ""
+    """The Debian packages that hold that compiler."""
+    machine_flags: tuple[str, ...] = ()
+    """What the official platform would pass to compiler and linker for this chip."""
+    defines: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
+    """Further lines of platformio.ini."""
+    origins: tuple[int, int] | None = None
+    """Where flash and RAM start, if the compiler brings no linker script."""
+    baud: int = 115200
+    flash_bytes: int = 0
+    """Room for the program, less any bootloader. 0 if phiq does not know."""
+    ram_bytes: int = 0
+    upload_protocol: str = ""
+    """avrdude's name for it. The other chips are flashed by the official platform's tools."""
+    upload_baud: int = 0
+    store: Literal["eeprom", "flash", "file", "none"] = "none"
+    """Where it keeps a calibration, through stores/store_*.c."""
+    slot_bytes: int = 0
+    arduino_variant: str = ""
+    """Its pin map in the Arduino AVR core, if it has one."""
+
+    @property
+    def is_chip(self) -> bool:
+        return bool(self.board_id)
+
+    @property
+    def environment(self) -> str:
+        return self.name.replace(".", "_")
+
+
+_UNO = Board(
+    name="uno",
+    title="Arduino Uno",
+    platform="atmelavr",
+    board_id="uno",
+    pins=pins.UNO,
+    port=("avr.c",),
+    mcu="atmega328p",
+    clock_hz=16_000_000,
+    emulator="simavr",
+    compiler="avr-gcc",
+    packages="gcc-avr avr-libc",
+    machine_flags=("-mmcu=atmega328p",),
+    flash_bytes=32256,
+    ram_bytes=2048,
+    upload_protocol="arduino",
+    upload_baud=115200,
+    store="eeprom",
+    slot_bytes=512,
+    arduino_variant="standard",
+)
+_STM32F100 = Board(
+    name="stm32f100",
+    title="STM32VLDISCOVERY",
+    platform="ststm32",
+    board_id="disco_f100rb",
+    pins=pins.STM32F100,
+    port=("stm32.c", "bare.c", "phiq_bare.h"),
+    mcu="stm32f100rb",
+    clock_hz=8_000_000,
+    emulator="qemu",
+    qemu=("arm", "stm32vldiscovery"),
+    compiler="arm-none-eabi-gcc",
+    packages="gcc-arm-none-eabi",
+    machine_flags=("-mcpu=cortex-m3", "-mthumb"),
+    origins=(0x08000000, 0x20000000),
+    flash_bytes=128 << 10,
+    ram_bytes=8 << 10,
+)
+BOARDS = {
+    board.name: board
+    for board in (
+        Board(
+            name="host",
+            title="This computer",
+            platform="native",
+            pins=pins.HOST,
+            port=("host.c",),
+            mcu="host",
+            emulator="host",
+            compiler="cc",
+            packages="gcc",
+            store="file",
+            slot_bytes=65535,
+        ),
+        _UNO,
+        replace(
+            _UNO,
+            name="mega",
+            title="Arduino Mega 2560",
+            board_id="megaatmega2560",
+            pins=pins.MEGA,
+            mcu="atmega2560",
+            machine_flags=("-mmcu=atmega2560",),
+            flash_bytes=253952,
+            ram_bytes=8 << 10,
+            upload_protocol="wiring",
+            slot_bytes=2048,
+            arduino_variant="mega",
+        ),
+        replace(
+            _UNO,
+            name="iris",
+            title="MEMSIC IRIS",
+            board_id="ATmega1281",
+            pins=pins.IRIS,
+            mcu="atmega1281",
+            clock_hz=7_372_800,
+            machine_flags=("-mmcu=atmega1281",),
+            settings=(
+                "; For a MIB510 or MIB520 programming board. Erasing the chip clears EEPROM, unless EESAVE is set.",
+                "upload_protocol = mib510",
+                "upload_flags = -e",
+            ),
+            baud=57600,
+            flash_bytes=128 << 10,
+            ram_bytes=8 << 10,
+            upload_protocol="mib510",
+            slot_bytes=2048,
+            arduino_variant="",
+        ),
+        replace(
+            _STM32F100,
+            name="microbit",
+            title="BBC micro:bit v1",
+            platform="nordicnrf51",
+            board_id="bbcmicrobit",
+            pins=pins.MICROBIT,
+            port=("nrf51.c", "bare.c", "phiq_bare.h"),
+            mcu="nrf51822",
+            clock_hz=16_000_000,
+            qemu=("arm", "microbit"),
+            machine_flags=("-mcpu=cortex-m0", "-mthumb"),
+            origins=(0, 0x20000000),
+            flash_bytes=254 << 10,  # the last two pages hold calibration
+            store="flash",
+            slot_bytes=1024,
+            ram_bytes=16 << 10,
+        ),
+        _STM32F100,
+        replace(
+            _STM32F100,
+            name="stm32f405",
+            title="Netduino Plus 2",
+            board_id="netduino2plus",
+            pins=pins.STM32F405,
+            mcu="stm32f405rg",
+            clock_hz=16_000_000,
+            qemu=("arm", "netduinoplus2"),
+            machine_flags=("-mcpu=cortex-m4", "-mthumb"),
+            defines=("-DPHIQ_STM32F4",),
+            flash_bytes=1 << 20,
+            ram_bytes=128 << 10,
+        ),
+        Board(
+            name="hifive1",
+            title="SiFive HiFive1",
+            platform="sifive",
+            board_id="hifive1",
+            pins=pins.HIFIVE1,
+            port=("fe310.c", "bare.c", "phiq_bare.h"),
+            mcu="fe310",
+            clock_hz=16_000_000,
+            emulator="qemu",
+            qemu=("riscv32", "sifive_e"),
+            compiler="riscv64-unknown-elf-gcc",
+            packages="gcc-riscv64-unknown-elf",
+            machine_flags=("-march=rv32imac", "-mabi=ilp32", "-misa-spec=2.2"),
+            origins=(0x20400000, 0x80000000),
+            flash_bytes=12 << 20,
+            ram_bytes=16 << 10,
+        ),
+    )
+}
+
+
+def find_board(name: str) -> Board:
+    if (board := BOARDS.get(name.strip().lower())) is None:
+        raise InputError(
+            f"there is no board called {name!r}; choose one of {', '.join(BOARDS)}, "
+            "or add --framework arduino for any of PlatformIO's boards"
+        )
+    return board

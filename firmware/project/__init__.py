@@ -1,0 +1,1 @@
+"""A generated folder, and the record of what phiq wrote in it."""

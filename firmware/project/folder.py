@@ -1,0 +1,122 @@
+"""A generated folder: an ordinary PlatformIO project that holds its own design."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from glob import glob
+from pathlib import Path
+from typing import Any
+
+from platformio.exception import PlatformioException
+from platformio.project.config import ProjectConfig
+from pydantic_core import to_jsonable_python
+
+from phiq.core.errors import InputError
+from phiq.core.files import StrPath, write_text
+from phiq.core.formats.design_file import DESIGN_FILE, design_text, load_design
+from phiq.core.model.design import Design
+from phiq.firmware.boards.arduino import choose_board
+from phiq.firmware.boards.table import Board
+from phiq.firmware.project.manifest import MANIFEST, Manifest, digest, read_manifest, update
+
+INI_FILE = "platformio.ini"
+UNITS = "units"
+NODES = "nodes"
+STARTERS = ("src/sensors", "src/radio")
+
+
+@dataclass(frozen=True)
+class Project:
+    directory: Path
+    design: Design
+    board: Board
+    """With the clock and baud rate that platformio.ini gives it."""
+    manifest: Manifest
+
+    @property
+    def nodes(self) -> dict[str, Path]:
+        """Each node's own project, if this is a network's. This one is then the fusion centre's."""
+        network = None if self.design.part else self.design.network
+        return {node.name: self.directory / NODES / node.name for node in network.nodes} if network else {}
+
+
+def write_project(
+    directory: StrPath, design: Design, board: Board, sources: Mapping[str, str], *, dry: bool, **recorded: Any
+) -> None:
+    """Bring the folder up to date. `sources` has each file's text by its path, and the rest goes in the manifest.
+
+    If `dry`, it only refuses what it would refuse.
+    """
+    directory = Path(directory)
+    texts = {DESIGN_FILE: design_text(design), **sources}
+    digests = {name: digest(texts[name].encode()) for name in sorted(texts)}
+    with suppress(InputError, OSError):
+        if (directory / DESIGN_FILE).is_file() and load_design(directory / DESIGN_FILE) == design:
+            del texts[DESIGN_FILE]  # already there, whoever wrote it and however it is laid out
+    if board.framework:
+        recorded |= {"framework": board.framework, "platform": board.platform}
+    update(
+        directory, texts, Manifest(board=board.name, design_hash=design.hash, files=digests, **recorded), STARTERS, dry
+    )
+    ignore = directory / ".gitignore"
+    if not (dry or ignore.exists() or ignore.is_symlink()):
+        write_text(ignore, ".pio/\n")
+
+
+def open_project(directory: StrPath) -> Project:
+    directory = Path(directory)
+    manifest = read_manifest(directory)
+    if manifest is None:
+        fault = f"not a phiq project, for it has no {MANIFEST}" if directory.is_dir() else "not a folder"
+        raise InputError(f"{directory}: {fault}; make a project with `phiq generate design.json -o DIR`")
+    board = choose_board(manifest.board, manifest.framework, manifest.platform)
+    settings = read_settings(directory, board)
+    board = replace(
+        board,
+        baud=_number(directory, settings, "monitor_speed", board.baud),
+        clock_hz=_number(directory, settings, "board_build.f_cpu", board.clock_hz),
+    )
+    return Project(directory, load_design(directory / DESIGN_FILE), board, manifest)
+
+
+def keep_result(project: Project, step: str, result: object) -> None:
+    """For the report. A project that cannot be written to goes without."""
+    with suppress(InputError):
+        text = json.dumps({"manifest": digest(repr(project.manifest).encode()), "result": to_jsonable_python(result)})
+        write_text(project.directory / ".pio" / f"last-{step}.json", text)
+
+
+def last_result(project: Project, step: str) -> Any:
+    """As JSON; or None if the step has not run since the project was generated."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        kept = json.loads((project.directory / ".pio" / f"last-{step}.json").read_bytes())
+        return kept["result"] if kept["manifest"] == digest(repr(project.manifest).encode()) else None
+    return None
+
+
+def read_settings(directory: Path, board: Board) -> dict[str, object]:
+    """The board's environment in platformio.ini, as PlatformIO reads it."""
+    path = directory / INI_FILE
+    remedy = "mend it, or delete it and run `phiq generate` again"
+    if not path.is_file():
+        raise InputError(f"{path}: no such file; restore it, or run `phiq generate` again")
+    try:
+        config = ProjectConfig(str(path), parse_extra=False)  # it would seek the extras in our own cwd
+        for pattern in config.get("platformio", "extra_configs", []):
+            for extra in glob(str(Path(pattern).expanduser()), root_dir=directory, recursive=True):  # noqa: PTH207
+                config.read(str(directory / extra), parse_extra=False)
+        if board.environment not in config.envs():
+            raise InputError(f"{path}: it has no [env:{board.environment}]; {remedy}")
+        return dict(config.items(env=board.environment))
+    except (PlatformioException, UnicodeError) as error:
+        raise InputError(f"{path}: PlatformIO cannot read it ({error}); {remedy}") from error
+
+
+def _number(directory: Path, settings: Mapping[str, object], key: str, default: int) -> int:
+    if key not in settings:
+        return default
+    if found := re.fullmatch(r"([1-9]\d{0,9})[UL]*", str(settings[key]), re.IGNORECASE):
+        return int(found[1])
+    raise InputError(f"{directory / INI_FILE}: {key} is {settings[key]!r}; make it a positive whole number")

@@ -1,0 +1,130 @@
+"""The record of what phiq wrote in a project, by which it rewrites its own files and nobody else's."""
+
+import hashlib
+import logging
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from phiq.core.errors import InputError
+from phiq.core.files import read_bytes, read_value, write_text
+from phiq.core.formats.design_file import MAX_BYTES
+from phiq.core.frozen import Frozen
+
+logger = logging.getLogger(__name__)
+
+MANIFEST = ".phiq.json"
+
+
+class Manifest(Frozen):
+    board: str
+    optimize: Literal["speed", "size"]
+    design_hash: str
+    framework: str | None = None
+    platform: str | None = None
+    calibration: bool = False
+    decision_symbols: tuple[str, ...] = ()
+    """The functions and tables that make up the decision code."""
+    files: dict[str, str]
+    """Each file's digest as phiq made it, by its path in the project."""
+
+
+def digest(content: bytes) -> str:
+    """Git may change line ends, and that is no edit."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def read_manifest(directory: Path) -> Manifest | None:
+    path, remedy = directory / MANIFEST, "restore it, or delete it and run `phiq generate` again"
+    try:
+        return read_value(Manifest, path, 1 << 20, remedy) if path.exists() else None
+    except OSError as error:
+        raise InputError(f"{directory}: cannot read it ({error.strerror}); check the path") from error
+
+
+def update(directory: Path, texts: Mapping[str, str], new: Manifest, starters: Collection[str], dry: bool) -> None:
+    """Write `texts` and remove our files that `new` does not list; or refuse, with nothing changed.
+
+    `starters` are paths, less their suffix, of files that become the user's own once changed.
+    """
+    old = read_manifest(directory)
+    ours = dict(old.files if old else {})
+    try:
+        for names in ([f"{stem}.c", f"{stem}.cpp"] for stem in starters):
+            if any((directory / n).is_file() and _digest_of(directory / n) != ours.get(n) for n in names):
+                texts, ours, files = ({n: v for n, v in d.items() if n not in names} for d in (texts, ours, new.files))
+                new = new.replace(files=files)
+        to_remove, to_write, kept = _plan(directory, texts, ours, new.files)
+        if dry:
+            return
+        for name in to_remove:
+            (directory / name).unlink()
+            with suppress(OSError):  # the folder still holds something
+                for folder in Path(name).parents[:-1]:
+                    (directory / folder).rmdir()
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}; choose another folder") from error
+    for name in to_write:
+        write_text(directory / name, texts[name])
+    write_text(directory / MANIFEST, new.model_dump_json(indent=2, exclude_none=True) + "\n")
+    for name in kept:
+        logger.warning(f"kept your edits to {directory / name}; for phiq's own, delete it and generate again")
+    if old and (old.board, old.optimize) != (new.board, new.optimize):
+        logger.warning(
+            f"{directory} had --board {old.board} --optimize {old.optimize}, "
+            f"and now has --board {new.board} --optimize {new.optimize}"
+        )
+
+
+def _plan(
+    directory: Path, texts: Mapping[str, str], old: Mapping[str, str], new: Mapping[str, str]
+) -> tuple[list[str], list[str], list[str]]:
+    """The files to remove, those to write, and those whose edits can stay."""
+    for name in (*texts, MANIFEST):
+        _check_place(directory, name)
+    stale = [name for name in old if name not in new and _inside(directory, name)]
+    to_remove = [name for name in stale if (directory / name).is_file()]
+    faults = [f"{name} (edited)" for name in to_remove if _digest_of(directory / name) != old[name]]
+    to_write, kept = [], []
+    for name in texts:
+        path = directory / name
+        # Where case does not count, the stale Room.c is also the new room.c.
+        if not path.exists() or any(path.samefile(directory / other) for other in to_remove):
+            to_write.append(name)
+        elif (found := _digest_of(path)) == new[name]:
+            continue
+        elif found == old.get(name):
+            to_write.append(name)
+        elif old.get(name) == new[name]:
+            kept.append(name)
+        else:
+            faults.append(f"{name} ({'edited' if name in old else 'not written by phiq generate'})")
+    if faults:
+        raise InputError(
+            f"{directory}: generating would lose {', '.join(faults)}. Nothing was changed; "
+            f"move or delete {'it' if len(faults) == 1 else 'them'}, or choose another folder"
+        )
+    return to_remove, to_write, kept
+
+
+def _check_place(directory: Path, name: str) -> None:
+    path = directory / name
+    if not _inside(directory, name):
+        raise InputError(f"{path}: a link leads it out of the project; remove the link, or use another folder")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: phiq needs this name for a file; move it, or choose another folder")
+    for parent in path.parents:
+        if (parent.exists() or parent.is_symlink()) and not parent.is_dir():
+            raise InputError(f"{parent}: this is not a folder; move it, or choose another folder")
+
+
+def _inside(directory: Path, name: str) -> bool:
+    try:
+        return directory.resolve() in (directory / name).resolve().parents
+    except (ValueError, RuntimeError):  # a null byte, or a loop of links
+        return False
+
+
+def _digest_of(path: Path) -> str:
+    return digest(read_bytes(path, MAX_BYTES))

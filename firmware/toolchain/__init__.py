@@ -1,0 +1,1 @@
+"""Building and flashing with PlatformIO."""

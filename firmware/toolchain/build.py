@@ -1,0 +1,151 @@
+"""Building and uploading a project, and saying plainly why either failed."""
+
+import logging
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from phiq.core.errors import DeviceError, InputError, PhiqError
+from phiq.core.formats.design_file import DESIGN_FILE
+from phiq.firmware.boards.serial_port import uploader_port
+from phiq.firmware.project.folder import Project, keep_result
+from phiq.firmware.toolchain.pio import Outcome, Toolchain, choose_toolchain, run_pio
+from phiq.firmware.toolchain.sizes import measure, measure_symbols
+
+logger = logging.getLogger(__name__)
+
+STACK_BYTES = 128
+MOST_LINES = 20
+
+OVERFLOW = re.compile(r"region .\w+. overflowed|not within region|greater than maximum allowed")
+HUGE_ARRAY = re.compile(r"size of (array|variable) .* (is too large|exceeds maximum)")
+NO_DOWNLOAD = re.compile(r"^(HTTPClient|InternetConnection|UnknownPackage)Error|^PackageException|^requests\.", re.M)
+CHATTER = re.compile(
+    r"If you like|- (star|follow|try) |Processing |Verbose mode|CONFIGURATION:|PLATFORM:|HARDWARE:|DEBUG:|PACKAGES:"
+    r"| - |LDF|Found \d|Scanning "
+    r"|Dependency Graph|No dependencies|\|-- |Building |Compiling |Archiving |Indexing |Linking |Checking size"
+    r"|Advanced Memory|RAM: |Flash: |Configuring upload|AVAILABLE:|CURRENT:|Uploading |\*|[-=]{5}|\s*$"
+)
+
+
+@dataclass(frozen=True)
+class Build:
+    """The whole image: decision code, node, protocol agent and start-up."""
+
+    flash_bytes: int
+    ram_bytes: int | None
+    """Static data, without the stack. Unknown for a host program that is not ELF, as on macOS."""
+    decision_flash_bytes: int | None
+    """NAME_decide or NAME_step, and all that it needs. Unknown if the optimiser dissolved it."""
+    decision_ram_bytes: int | None
+    elf: Path
+    toolchain: Toolchain
+    over_budget: tuple[str, ...]
+    parts: dict[str, "Build"] = field(default_factory=dict, kw_only=True)
+    """In a network, each node's. The sizes above are then the fusion centre's."""
+
+
+def build(project: Project, toolchain: Toolchain | None = None) -> Build:
+    toolchain = choose_toolchain(project, toolchain)
+    if project.manifest.design_hash != project.design.hash:
+        logger.warning(
+            f"{project.directory / DESIGN_FILE} has changed since the C was generated, so this builds the old "
+            f"design; for the new one, run `phiq generate` on it with --board {project.board.name}"
+        )
+    logger.info(f"Building for {project.board.name}")
+    outcome = run_pio(project, toolchain)
+    if not outcome.succeeded:
+        raise _failure(project, toolchain, outcome)
+    if not outcome.program.is_file():
+        raise DeviceError(f"{outcome.program}: the build did not make it; undo any renaming in platformio.ini")
+    flash, ram = measure(outcome.program)
+    if refusal := _too_big(project, flash, ram):
+        raise refusal
+    decision = measure_symbols(outcome.program, project.manifest.decision_symbols)
+    over = project.design.setup.budget.exceeded(flash=flash, ram=ram, decision_flash=decision[0])
+    built = Build(flash, ram, *decision, outcome.program, toolchain, over)
+    if not project.nodes:  # a network's is kept with its nodes'
+        keep_result(project, "build", built)
+    return built
+
+
+def upload(project: Project, port: str | None, toolchain: Toolchain | None = None) -> Build:
+    """Build, then write the image to the board: at `port`, or through its debug probe."""
+    board = project.board
+    if not board.is_chip:
+        raise InputError(
+            f"{project.directory}: this project is for {board.name}, which has nothing to flash; "
+            "generate it again with your --board"
+        )
+    if board.upload_protocol and port is None:
+        raise InputError(f"{board.name} is flashed over serial; give its --port, which `phiq doctor` lists")
+    # A probe has no serial port, and the board's own may be away until the upload ends.
+    place = ["--upload-port", uploader_port(port, board.baud)] if port and not board.origins else []
+    built = build(project, choose_toolchain(project, toolchain, uploading=True))
+    if built.over_budget:
+        raise PhiqError(f"{project.directory}: not flashed, for {built.over_budget[0]}; shrink it, or raise the budget")
+    logger.info(f"Flashing {board.name}")
+    outcome = run_pio(project, built.toolchain, "--target", "upload", *place)
+    if not outcome.succeeded:
+        raise _no_download(project, outcome) or DeviceError(
+            f"{port or board.name}: the upload failed; check the cable, that this is the {board.name}'s port, "
+            f"and that no serial monitor has it open. The uploader said:\n{_gist(outcome.output)}"
+        )
+    return built
+
+
+def _failure(project: Project, toolchain: Toolchain, outcome: Outcome) -> PhiqError:
+    if OVERFLOW.search(outcome.output):
+        # The linker leaves nothing to measure unless it is told to.
+        forced = run_pio(project, toolchain, flags="-Wl,--noinhibit-exec").program
+        if forced.is_file():
+            sizes = measure(forced)
+            for image in forced.parent.glob(f"{forced.stem}.*"):
+                image.unlink()
+            if refusal := _too_big(project, *sizes):
+                return refusal
+    if HUGE_ARRAY.search(outcome.output) and f"{project.design.name}.c" in outcome.output:
+        entries = sum(len(table.scores) for table in project.design.tables)
+        return _refusal(project, f"{entries:,} scores of up to {project.design.score_type.size} B in flash")
+    return _no_download(project, outcome) or DeviceError(
+        f"{project.directory}: the build for {project.board.name} failed:\n{_gist(outcome.output)}"
+    )
+
+
+def _too_big(project: Project, flash: int, ram: int | None) -> InputError | None:
+    board = project.board
+    if board.flash_bytes and ram is not None and (flash > board.flash_bytes or ram + STACK_BYTES > board.ram_bytes):
+        return _refusal(project, f"{flash:,} B of flash and {ram:,} B of RAM, plus {STACK_BYTES} B of stack")
+    return None
+
+
+def _refusal(project: Project, need: str) -> InputError:
+    board = project.board
+    room = f", and the board has {board.flash_bytes:,} B of flash and {board.ram_bytes:,} B of RAM"
+    return InputError(
+        f"{project.directory}: too big for {board.name}. It needs {need}{room * bool(board.flash_bytes)}; "
+        "try --optimize size, "
+        "or design again with fewer --bits, fewer --channels or --fusion additive"
+    )
+
+
+def _no_download(project: Project, outcome: Outcome) -> DeviceError | None:
+    if not (found := NO_DOWNLOAD.search(outcome.output)):
+        return None
+    board, said = project.board, outcome.output[found.start() :].partition("\n")[0].strip(": ")
+    offline = (
+        f", or build offline with --toolchain system, which needs {board.compiler} on PATH "
+        f"(on Debian: apt install {board.packages})"
+    )
+    return DeviceError(
+        f"PlatformIO could not download what {board.name} needs ({said}); "
+        f"check the network{offline * bool(board.compiler)}"
+    )
+
+
+def _gist(output: str) -> str:
+    """The tools' own lines, without PlatformIO's account of its progress."""
+    lines = [line for line in output.splitlines() if not CHATTER.match(line)] or output.splitlines()
+    if len(lines) > MOST_LINES:
+        lines[MOST_LINES - 3 : -2] = [f"... {len(lines) - MOST_LINES + 1} more lines ..."]
+    return "\n".join(f"  {line}" for line in lines)

@@ -1,0 +1,120 @@
+"""Running `pio run`, on either toolchain, apart from the user's own PlatformIO."""
+
+import logging
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal, get_args
+
+from platformio.package.lockfile import LockFile
+
+from phiq.core.errors import DeviceError, InputError
+from phiq.firmware.project.folder import INI_FILE, Project, read_settings
+from phiq.firmware.toolchain.core_dir import PIO, official_core, pio_environment
+from phiq.firmware.toolchain.local import arduino_core, furnish
+
+logger = logging.getLogger(__name__)
+
+Toolchain = Literal["system", "platformio"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    succeeded: bool
+    output: str
+    program: Path
+    """Where the linked program is, if the build got so far."""
+
+
+def choose_toolchain(project: Project, wanted: Toolchain | None, *, uploading: bool = False) -> Toolchain:
+    """The compilers on PATH if they can do the job, else the official platform."""
+    if wanted not in (None, *get_args(Toolchain)):
+        raise InputError(f"there is no toolchain called {wanted!r}; choose system or platformio")
+    board = project.board
+    if not board.is_chip:
+        if sys.platform == "win32":
+            raise DeviceError("the host board needs Linux, macOS or WSL; on Windows, choose another --board")
+        if not (shutil.which(board.compiler) or shutil.which("gcc")):  # the official platform brings none
+            raise DeviceError(
+                "the host board needs a C compiler, and there is no cc or gcc on PATH; install one "
+                f"(on Debian: apt install {board.packages}; on macOS: xcode-select --install)"
+            )
+    if wanted == "platformio":
+        return wanted
+    obstacle = _obstacle(project, uploading)
+    if obstacle and wanted:
+        raise DeviceError(f"{obstacle}, or use --toolchain platformio")
+    return "platformio" if obstacle else "system"
+
+
+def _obstacle(project: Project, uploading: bool) -> str | None:
+    """Why the local platform cannot do this job, and how to change that."""
+    board, settings = project.board, read_settings(project.directory, project.board)
+    if not board.compiler:
+        return f"only PlatformIO has the Arduino core for {board.name}; leave --toolchain out"
+    if board.framework and not arduino_core().is_dir():
+        return "the Arduino AVR core is missing; install it (on Debian: apt install arduino-core-avr)"
+    offered: dict[str, tuple[object, ...]] = {
+        "platform": (board.platform, f"platformio/{board.platform}"),
+        "board": (board.board_id,),
+        "framework": ([board.framework],),
+        "lib_deps": (),
+        "platform_packages": (),
+    }
+    for key, values in offered.items():
+        if settings.get(key) and settings[key] not in values:
+            return f"{project.directory / INI_FILE}: your `{key}` line needs PlatformIO's downloads; undo it"
+    tools = {board.compiler: board.packages}
+    if uploading and not settings.get("upload_command"):
+        if not board.upload_protocol:
+            return f"{board.name} is flashed by PlatformIO's tools; set upload_command in {INI_FILE}"
+        tools["avrdude"] = "avrdude"
+    for tool, packages in tools.items():
+        if not shutil.which(tool):
+            return f"{board.name} needs {tool}, which is not on PATH; install it (on Debian: apt install {packages})"
+    return None
+
+
+def run_pio(project: Project, toolchain: Toolchain, *arguments: str, flags: str = "") -> Outcome:
+    """`pio run` in the project's folder, with any extra build `flags`."""
+    board, directory = project.board, project.directory.resolve()
+    # Each toolchain has its own output, so that neither links the other's objects.
+    output = directory / ".pio" / ("build" if toolchain == "platformio" else "system")
+    try:
+        output.parent.mkdir(exist_ok=True)
+        with LockFile(str(output)), _core(project, toolchain) as core:
+            done = subprocess.run(
+                [*PIO, "run", "--environment", board.environment, *arguments],
+                cwd=directory,
+                env=pio_environment(core, output, flags),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                encoding="utf-8",
+                errors="replace",
+            )
+    except OSError as error:
+        raise DeviceError(
+            f"{error.filename or directory}: the build cannot write here ({error.strerror}); "
+            "it needs the project's folder, and the cache, which PHIQ_CACHE_DIR moves"
+        ) from error
+    program = output / board.environment / ("firmware.elf" if board.is_chip else "program")
+    return Outcome(done.returncode == 0, done.stdout, program)
+
+
+@contextmanager
+def _core(project: Project, toolchain: Toolchain) -> Iterator[Path]:
+    if toolchain == "system":
+        with TemporaryDirectory(prefix="phiq-") as scratch:  # a few small files, so builds need share nothing
+            furnish(Path(scratch), project.board)
+            yield Path(scratch)
+        return
+    core = official_core()
+    if not (core / "platforms" / project.board.platform).is_dir():
+        logger.info(f"Downloading PlatformIO's {project.board.platform} platform, once, to {core}")
+    yield core  # PlatformIO locks it while installing

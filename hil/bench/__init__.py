@@ -1,0 +1,1 @@
+"""Recording logs and calibrating units."""

@@ -1,0 +1,110 @@
+"""Taking a unit's reference points: at a prompt, from a table, or through a function that drives the source."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from phiq.core.errors import DeviceError, InputError
+from phiq.core.formats.calibration import Point
+from phiq.core.logs.cells import is_number, number
+from phiq.core.logs.points import Row
+from phiq.core.model.design import Channel
+from phiq.firmware.boards.table import Board
+from phiq.hil.bench.fitting import check_point
+from phiq.hil.transport.device import Device
+
+logger = logging.getLogger(__name__)
+
+Source = Callable[[str, float], float | None]
+"""Sets a channel's input to a reference. It may return the value that it really reached."""
+Prompt = Callable[[str], str]
+SAMPLE_SECONDS = 0.01
+
+
+def rails(channel: Channel, board: Board) -> tuple[int, int]:
+    bits = board.pins.adc_bits if channel.pin else None
+    return (0, (1 << bits) - 1) if bits else (channel.scale.low, channel.scale.high)
+
+
+@dataclass(frozen=True)
+class Measurer:
+    device: Device
+    board: Board
+    source: Source | None
+    prompt: Prompt | None
+    samples: int
+
+    def points(self, index: int, channel: Channel, rows: Sequence[Row]) -> list[Point]:
+        """`rows` are the table's for this channel. With none, the prompt asks for the references."""
+        if not rows:
+            return self._asked(index, channel)
+        points = []
+        for reference, run in groupby(rows, lambda row: row.reference):
+            if codes := [row.code for row in run if row.code is not None]:
+                points.append(Point(reference=reference, codes=codes))
+            elif self.source:
+                reached = self._drive(self.source, channel, reference)
+                points.append(self._read(index, channel, reached))
+            else:
+                points.append(self._when_ready(index, channel, reference))
+        return points
+
+    def _drive(self, source: Source, channel: Channel, reference: float) -> float:
+        try:
+            reached = source(channel.name, reference)
+            reached = None if isinstance(reached, bool) else reached
+            if reached is not None and not math.isfinite(reached):
+                raise ValueError(f"it returned {reached}")
+        except Exception as error:
+            raise DeviceError(
+                f"the source failed to set {channel.name} to {reference:g} ({error!r}); mend it"
+            ) from error
+        return reference if reached is None else float(reached)
+
+    def _read(self, index: int, channel: Channel, reference: float) -> Point:
+        logger.info(f"Reading {channel.name} at {reference:g}")
+        codes = []
+        for _ in range(self.samples):  # spread out, so that a source that is still settling shows
+            codes += self.device.sample(index)
+            time.sleep(SAMPLE_SECONDS)
+        if None in codes:
+            raise DeviceError(
+                f"{self.device.name}: it has no reading for {channel.name}; give that a `pin` in the spec, "
+                "read it in src/sensors.c, or leave it out with --skip"
+            )
+        point = Point(reference=reference, codes=codes)
+        check_point(channel, point, rails(channel, self.board))
+        return point
+
+    def _ask(self, question: str) -> str:
+        if self.prompt is None:
+            raise InputError("nothing can set the references; give a source, a prompt, or a table with codes")
+        return self.prompt(question).strip()
+
+    def _when_ready(self, index: int, channel: Channel, reference: float) -> Point:
+        while True:
+            self._ask(f"Set {channel.name} to {f'{reference:g} {channel.unit}'.strip()}, then press Enter: ")
+            try:
+                return self._read(index, channel, reference)
+            except InputError as error:
+                logger.warning(str(error))
+
+    def _asked(self, index: int, channel: Channel) -> list[Point]:
+        points: list[Point] = []
+        span = ", ".join(channel.scale.show(t) for t in channel.cuts)
+        question = f"{channel.name} has thresholds at {span} {channel.unit}".rstrip() + "; take points on both sides.\n"
+        while True:
+            enough = len({point.reference for point in points}) > 1
+            question += f"Hold {channel.name} steady and type its true value{', or Enter if done' * enough}: "
+            answer, question = self._ask(question), ""
+            if enough and not answer:
+                return points
+            try:
+                if not is_number(answer) or not math.isfinite(number(answer, ".")):
+                    raise InputError(f"{answer!r} is not a number, and {channel.name} needs two different points")
+                points.append(self._read(index, channel, number(answer, ".")))
+            except InputError as error:
+                logger.warning(str(error))

@@ -1,0 +1,61 @@
+"""The two slots in which a device keeps its calibration."""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from phiq.core.errors import DeviceError
+from phiq.core.formats import slots
+from phiq.core.formats.calibration import Placed
+from phiq.hil.transport.device import Device
+from phiq.hil.transport.session import REFLASH, Command, Unsupported
+
+PIECE = 16
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What the device says of its store."""
+
+    active: int | None
+    states: tuple[str, str]
+
+    def __str__(self) -> str:
+        each = " and ".join(f"slot {slot} is {state}" for slot, state in enumerate(self.states))
+        return f"not calibrated, for {each}" if self.active is None else f"calibrated from slot {self.active}; {each}"
+
+
+def status(device: Device) -> Stored:
+    try:
+        active, *states = struct.unpack("<bBB", device.session.request(Command.STATUS))
+        return Stored(None if active < 0 else active, (slots.STATES[states[0]], slots.STATES[states[1]]))
+    except (Unsupported, struct.error, IndexError) as error:
+        raise DeviceError(f"{device.name}: its firmware was not generated with --calibration; {REFLASH}") from error
+
+
+def _read(device: Device, slot: int) -> bytes:
+    size = slots.slot_size(device.design)
+    requests = [struct.pack("<BHB", slot, at, min(PIECE, size - at)) for at in range(0, size, PIECE)]
+    return b"".join(device.session.exchange(Command.READ, requests, PIECE)).ljust(size)
+
+
+def active_slot(device: Device, stored: Stored) -> slots.Slot | None:
+    if stored.active is None:
+        return None
+    if (slot := slots.unpack(device.design, _read(device, stored.active))) is None:
+        raise DeviceError(f"{device.name}: it uses a calibration that reads back damaged; calibrate it again")
+    return slot
+
+
+def write(device: Device, unit: str, placed: Sequence[Placed]) -> None:
+    """Into the slot that is not in use, so that the old record stands until the new one is whole."""
+    before = status(device)
+    old = active_slot(device, before)
+    slot = 1 - before.active if before.active is not None else int(before.states[0] != before.states[1] == "blank")
+    data = slots.pack(device.design, old.generation + 1 if old else 1, unit, placed)
+    for at in range(0, len(data), PIECE):
+        device.session.request(Command.WRITE, struct.pack("<BH", slot, at) + data[at : at + PIECE])
+    whole = _read(device, slot) == data
+    device.restart()  # which makes it load its calibration, as it does at boot
+    if not whole or status(device).active != slot:
+        raise DeviceError(f"{device.name}: the record did not read back as written; its store may be worn out")

@@ -1,0 +1,1 @@
+"""Packets arriving at a computer."""

@@ -1,0 +1,1 @@
+"""Where firmware runs: on a board, or on an emulator."""

@@ -1,0 +1,1 @@
+"""The serial protocol, from bytes to answers."""

@@ -1,0 +1,124 @@
+"""A device that holds a design: runs of vectors in, and its answers out."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from phiq.core.errors import DeviceError
+from phiq.core.model.design import Design, Ints
+from phiq.core.runtime.reference import Answers
+from phiq.hil.transport.link import Interruption
+from phiq.hil.transport.session import MOST_TRIES, REFLASH, Command, Session, Unsupported
+
+CHUNK = 4096
+UNCOUNTED = 0xFFFF
+
+
+@dataclass(frozen=True)
+class Timing:
+    calls: int = 0
+    total: int = 0
+    worst: int = 0
+
+    def __add__(self, other: "Timing") -> "Timing":
+        return Timing(self.calls + other.calls, self.total + other.total, max(self.worst, other.worst))
+
+
+class Device:
+    def __init__(self, session: Session, design: Design, remedy: str = REFLASH) -> None:
+        """`remedy` is what to do if it holds another design."""
+        self.session, self.design, self._remedy = session, design, remedy
+        self.name = session.link.name
+        self.resets = 0
+        self.timing = Timing()
+        """Of the last run. It has no calls if the device cannot count cycles."""
+        self._counts_cycles = True
+        self._confirm()
+
+    def restart(self, seed: int = 0) -> None:
+        self.session.greet(seed)
+        self._confirm()
+
+    def run(self, codes: Ints, seed: int) -> Iterator[tuple[int, Answers]]:
+        """The answers of a device that starts from `seed`, a stretch at a time, each with its first row's number.
+
+        A reset loses the device's state, so a design that has any begins again. Rows are never yielded twice.
+        """
+        done = at = tries = 0
+        self.timing, fresh = Timing(), True
+        while at < len(codes):
+            try:
+                if fresh:
+                    self.restart(seed)
+                    self._take_timing()  # of whatever came before
+                    at, fresh = 0 if self.design.stateful else done, False
+                answers = self.ask(codes[at : at + CHUNK])
+                timing = self._take_timing()
+            except Interruption:
+                if (tries := tries + 1) > MOST_TRIES or not self.session.link.mend():
+                    raise
+                self.resets, fresh = self.resets + 1, True
+                continue
+            if at == done:
+                self.timing, tries, done = self.timing + timing, 0, done + len(answers.score)
+                yield at, answers
+            at += CHUNK
+
+    def ask(self, codes: Ints) -> Answers:
+        """The device's answers to these vectors, going on from whatever state it has."""
+        design, identity = self.design, self.session.identity
+        vectors = codes.astype(design.code_type.dtype, order="C")
+        answer = np.dtype([("symbols", "u1", codes.shape[1:]), ("score", design.score_type.dtype), ("decision", "u1")])
+        misfit = DeviceError(
+            f"{self.name}: the firmware's channels or types are not this design's; run `phiq generate`, then {REFLASH}"
+        )
+        batch = min(identity.request_payload // vectors[0].nbytes, identity.reply_payload // answer.itemsize)
+        if batch == 0:
+            raise misfit
+        batches = [vectors[start : start + batch] for start in range(0, len(vectors), batch)]
+        typical = len(batches[0]) * answer.itemsize
+        replies = self.session.exchange(Command.VECTORS, [b.tobytes() for b in batches], typical)
+        if any(len(reply) != len(b) * answer.itemsize for reply, b in zip(replies, batches, strict=True)):
+            raise misfit
+        table = np.frombuffer(b"".join(replies), answer)
+        return Answers(*(table[field].astype(np.int64) for field in ("symbols", "score", "decision")))
+
+    def packets(self, codes: Ints, seed: int) -> list[tuple[int, bytes]]:
+        """What a node that starts from `seed` would send, and the number of the row at which it would."""
+        vectors, found, at = codes.astype(self.design.code_type.dtype, order="C"), list[tuple[int, bytes]](), 0
+        self.restart(seed)
+        most, tries = min(self.session.identity.request_payload // vectors[0].nbytes, 255), 0
+        while at < len(vectors):
+            try:
+                reply = self.session.request(Command.PACK, vectors[at : at + most].tobytes())
+            except Interruption:
+                if (tries := tries + 1) > MOST_TRIES or not self.session.link.mend():
+                    raise
+                self.resets, found, at = self.resets + 1, [], 0
+                self.restart(seed)
+                continue
+            if not reply or not reply[0]:
+                raise DeviceError(f"{self.name}: the firmware's channels or types are not this design's; {REFLASH}")
+            at += reply[0]
+            found += [(at - 1, reply[1:])] * (len(reply) > 1)
+        return found
+
+    def sample(self, channel: int, count: int = 1) -> list[int | None]:
+        """Fresh codes from one of its sensors. None stands for no reading."""
+        kind = self.design.code_type
+        replies = self.session.exchange(Command.SAMPLE, [bytes([channel])] * count, kind.size)
+        return [int.from_bytes(reply, "little", signed=kind.signed) if reply else None for reply in replies]
+
+    def _take_timing(self) -> Timing:
+        if self._counts_cycles:
+            try:
+                return Timing(*struct.unpack("<HIH", self.session.request(Command.CYCLES)))
+            except (Unsupported, struct.error):
+                self._counts_cycles = False
+        return Timing()
+
+    def _confirm(self) -> None:
+        if (held := self.session.identity.design_hash) != self.design.hash:
+            raise DeviceError(f"{self.name}: it holds design {held}, not {self.design.hash}; {self._remedy}")

@@ -1,0 +1,82 @@
+"""A serial port or pyserial URL that carries frames. No call here waits without a limit."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import serial
+
+from phiq.core.errors import DeviceError
+from phiq.firmware.boards.serial_port import open_port
+from phiq.hil.transport.frames import Decoder, Frame
+from phiq.hil.transport.transcript import Transcript
+
+
+class Interruption(DeviceError):
+    """The device was reset, or its port went away. A new greeting may mend it."""
+
+
+class Link:
+    def __init__(self, port: serial.Serial, name: str, url: str | None) -> None:
+        self.name = name
+        self.byte_seconds = 10 / port.baudrate
+        self.last_heard = b""
+        """The end of what the device sent, as evidence when it makes no sense."""
+        self.transcript = Transcript()
+        self.cancelled = threading.Event()
+        """Another thread may set this, to end the use of the link."""
+        self._port, self._url = port, url
+        self._decoder = Decoder()
+
+    def send(self, data: bytes) -> None:
+        self.transcript.add(">", data)
+        with self._guarded():
+            self._port.write(data)
+
+    def read(self, wanted: int) -> bytes:
+        """Whatever arrives within a moment. It returns early once it has so many bytes."""
+        if self.cancelled.is_set():
+            raise DeviceError(f"{self.name}: interrupted, so there is no verdict")
+        with self._guarded():
+            # A socket cannot say how much is waiting, and reading it byte by byte is slow.
+            data = self._port.read(max(self._port.in_waiting, wanted))
+        self.transcript.add("<", data)
+        self.last_heard = (self.last_heard + data)[-40:]
+        return data
+
+    def receive(self, payload_size: int) -> list[Frame]:
+        """Whatever frames arrive within a moment. It returns early once one of this size could be whole."""
+        return self._decoder.feed(self.read(self._decoder.lacks(payload_size)))
+
+    def mend(self) -> bool:
+        """Open the port again if it broke, as a USB port does when its board is reset. False if it stays away."""
+        if not self._port.is_open and self._url:
+            with suppress(DeviceError):
+                self._port = open_port(self._url, self._port.baudrate)
+        return self._port.is_open
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._port.close()
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            if not self._port.is_open:
+                raise serial.PortNotOpenError
+            yield
+        except OSError as error:
+            self.close()
+            raise Interruption(
+                f"{self.name}: the link broke ({error}); check the cable, and that no other program reads the port"
+            ) from error
+
+
+@contextmanager
+def open_link(url: str, baud: int, virtual: str | None = None) -> Iterator[Link]:
+    """`virtual` is the name of a local process behind the port. Such a port never comes back once it breaks."""
+    link = Link(open_port(url, baud), virtual or url, None if virtual else url)
+    try:
+        yield link
+    finally:
+        link.close()

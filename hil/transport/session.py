@@ -1,0 +1,189 @@
+"""The host's end of the protocol: a greeting, then requests that each get their reply or raise DeviceError."""
+
+import os
+import struct
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from phiq.core.errors import DeviceError
+from phiq.hil.transport.frames import Frame, encode
+from phiq.hil.transport.link import Interruption, Link
+
+VERSION = 1
+GREETING_SECONDS = 8.0  # opening the port resets many boards, and a bootloader runs first
+REPLY_SECONDS = 10.0
+RESEND_SECONDS = 0.25
+MOST_TRIES = 3  # after resets, with no progress between them
+
+REFLASH = "flash it again with `phiq flash`"
+_REPLY, _REFUSAL, _NO_SESSION, _UNKNOWN_TYPE, _STATEFUL = 0x80, 0xFF, b"\x01", b"\x02", 1
+_IDENTITY = struct.Struct("<B4sIHHHB")
+
+
+class Command(IntEnum):
+    HELLO = 1
+    GOODBYE = 2
+    VECTORS = 3
+    CYCLES = 4
+    SAMPLE = 5
+    STATUS = 6
+    READ = 7
+    WRITE = 8
+    PACK = 9
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a device says of itself."""
+
+    design_hash: str
+    board: str
+    unit: str
+    window: int
+    request_payload: int
+    reply_payload: int
+    stateful: bool
+
+
+class Unsupported(DeviceError):
+    """The device does not know a command."""
+
+
+class _Sent(NamedTuple):
+    request: int
+    sequence: int
+    wire: bytes
+
+
+class Session:
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.resent = 0
+        """Frames sent again because they, or their replies, were lost."""
+        self._slowest = 0.0
+        self.greet(0)
+
+    def greet(self, seed: int) -> None:
+        """Start afresh: the device restarts its state from `seed`."""
+        self.identity, self._sequence = _greet(self.link, seed), 0
+
+    def request(self, command: Command, payload: bytes = b"") -> bytes:
+        return self.exchange(command, [payload], 0)[0]
+
+    def exchange(self, command: Command, requests: Sequence[bytes], reply_size: int) -> list[bytes]:
+        """Each request's reply. `reply_size` is that of a typical one, and only affects the waiting."""
+        replies = [b""] * len(requests)
+        unsent = deque(range(len(requests)))
+        flying: deque[_Sent] = deque()
+        answered_at = tried_at = time.monotonic()
+        while unsent or flying:
+            self._fill(command, requests, unsent, flying)
+            for frame in self.link.receive(reply_size):
+                if frame.type & _REPLY and any(sent.sequence == frame.sequence for sent in flying):
+                    self._accept(command, frame)
+                    # A line keeps its order, so whatever went out before this request is lost.
+                    while (sent := flying.popleft()).sequence != frame.sequence:
+                        unsent.appendleft(sent.request)
+                        self.resent += 1
+                    replies[sent.request] = frame.payload
+                    if tried_at == answered_at:  # after a repeat, there is no telling which copy was answered
+                        self._slowest = max(self._slowest * 0.99, time.monotonic() - answered_at)
+                    answered_at = tried_at = time.monotonic()
+            if not flying:
+                continue
+            on_the_line = (len(flying[0].wire) + reply_size) * len(flying) * self.link.byte_seconds
+            if time.monotonic() - answered_at > REPLY_SECONDS + on_the_line:
+                raise DeviceError(
+                    f"{self.link.name}: the device stopped answering in mid-run, so there is no verdict "
+                    f"(its last bytes were {repr(self.link.last_heard[-16:])[1:]}); "
+                    "check its cable and power, and run again"
+                )
+            # Once the line has shown that it loses frames, silence soon means another loss.
+            patience = min(2 * self._slowest + 0.02, RESEND_SECONDS) if self.resent else RESEND_SECONDS
+            if time.monotonic() - tried_at > patience + on_the_line:
+                self.link.send(flying[0].wire)  # under its old number, so that it cannot run twice
+                self.resent += 1
+                tried_at = time.monotonic()
+        return replies
+
+    def _fill(self, command: Command, requests: Sequence[bytes], unsent: deque[int], flying: deque[_Sent]) -> None:
+        """Send what fits: the agent holds the oldest frame, and the window holds those behind it."""
+        # A device with state can repeat only its last reply, so it gets one request at a time.
+        room = 0 if self.identity.stateful else self.identity.window
+        room -= sum(len(sent.wire) for sent in list(flying)[1:])
+        burst = []
+        while unsent:
+            sequence = (self._sequence + 1) & 0xFFFF
+            wire = encode(Frame(command, sequence, requests[unsent[0]]))
+            if flying and (room := room - len(wire)) < 0:
+                break
+            self._sequence = sequence
+            flying.append(_Sent(unsent.popleft(), sequence, wire))
+            burst.append(wire)
+        if burst:
+            self.link.send(b"".join(burst))
+
+    def _accept(self, command: Command, reply: Frame) -> None:
+        if reply.type == _REFUSAL and reply.payload == _NO_SESSION:
+            raise Interruption(
+                f"{self.link.name}: the device keeps being reset in mid-run, so there is no verdict; "
+                "check its power and watchdog, and run again"
+            )
+        if reply.type != command | _REPLY:
+            raise (Unsupported if reply.payload == _UNKNOWN_TYPE else DeviceError)(
+                f"{self.link.name}: the device refused {command.name} (reason {reply.payload.hex()}); {REFLASH}"
+            )
+
+
+@contextmanager
+def open_session(link: Link) -> Iterator[Session]:
+    """Greet the device, and hand it back to its own work at the end."""
+    session = Session(link)
+    try:
+        yield session
+    finally:
+        with suppress(DeviceError):  # a device that misses this lets go by itself, later
+            link.send(encode(Frame(Command.GOODBYE, 0, b"")))
+
+
+def _greet(link: Link, seed: int) -> Identity:
+    nonce = os.urandom(4)  # tells our reply from one that an earlier run left in a buffer
+    hello = encode(Frame(Command.HELLO, 0, nonce + seed.to_bytes(4, "little")))
+    start = next_try = time.monotonic()
+    breaks = 0
+    while (now := time.monotonic()) < start + GREETING_SECONDS:
+        try:
+            if now >= next_try:
+                link.send(hello)
+                next_try = now + RESEND_SECONDS + 100 * link.byte_seconds
+            frames = link.receive(_IDENTITY.size)
+        except Interruption:  # just after an upload, the port may still be the bootloader's
+            if (breaks := breaks + 1) > MOST_TRIES or not link.mend():
+                raise
+            continue
+        for frame in frames:
+            if frame.type == Command.HELLO | _REPLY and frame.payload[1:5] == nonce:
+                return _identity(link, frame.payload)
+    silence = f"{link.name}: no answer in {GREETING_SECONDS:g} s"
+    if link.last_heard:
+        raise DeviceError(
+            f"{silence}, only other bytes ({repr(link.last_heard)[1:]}); "
+            f"it runs other firmware or another baud rate, so {REFLASH}"
+        )
+    raise DeviceError(f"{silence}; check that this is the board's port, and that `phiq flash` was run")
+
+
+def _identity(link: Link, payload: bytes) -> Identity:
+    if payload[0] != VERSION or len(payload) < _IDENTITY.size:
+        raise DeviceError(
+            f"{link.name}: the device speaks protocol {payload[0]} and this phiq speaks {VERSION}; "
+            f"run `phiq generate`, then {REFLASH}"
+        )
+    _, _, design_hash, window, request, reply, flags = _IDENTITY.unpack_from(payload)
+    board, _, unit = payload[_IDENTITY.size :].decode(errors="replace").partition("\0")
+    return Identity(f"{design_hash:08x}", board, unit, window, request, reply, bool(flags & _STATEFUL))

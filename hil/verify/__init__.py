@@ -1,0 +1,1 @@
+"""Checking a device against the reference."""

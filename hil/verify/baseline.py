@@ -1,0 +1,95 @@
+"""A baseline: what a good run decided and cost, to hold later runs to."""
+
+import hashlib
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from phiq.core.errors import InputError
+from phiq.core.files import StrPath, read_value, write_text
+from phiq.core.frozen import Frozen
+from phiq.core.model.design import Bools, Ints
+
+MAX_BYTES = 256 << 20
+ROWS_SHOWN = 8
+RENEW = "if that is intended, record it again with --update-baseline"
+
+
+class Replayed(Frozen):
+    """The decisions on some logs."""
+
+    rows: int = Field(ge=0)
+    labels: str | None = None
+    """A digest, which tells other logs from these."""
+    error: float | None = None
+    runs: tuple[Annotated[int, Field(ge=0)], ...]
+    """How many rows in turn decide 0, then 1, then 0..."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sum(self.runs) != self.rows:
+            raise ValueError("the runs do not add up to the rows")
+        return self
+
+    @classmethod
+    def of(cls, decision: Ints, positive: Bools | None) -> Self:
+        changes = np.flatnonzero(np.diff(decision, prepend=0))
+        runs = np.diff(np.r_[0, changes, len(decision)]).tolist()
+        if positive is None:
+            return cls(rows=len(decision), runs=runs)
+        labels = hashlib.sha256(positive.tobytes()).hexdigest()[:12]
+        return cls(rows=len(decision), runs=runs, labels=labels, error=float(np.mean(decision != positive)))
+
+    @property
+    def decision(self) -> Ints:
+        return np.repeat(np.arange(len(self.runs)) % 2, self.runs)
+
+
+class Baseline(Frozen):
+    format: Literal[1] = 1
+    board: str
+    design_hash: str
+    flash_bytes: int | None = None
+    ram_bytes: int | None = None
+    worst_cycles: int | None = None
+    logs: Replayed | None = None
+    parts: dict[str, "Baseline"] | None = None
+    """In a network, each node's. The rest is then the fusion centre's."""
+
+    def save(self, path: StrPath) -> None:
+        write_text(path, self.model_dump_json(indent=1, exclude_none=True) + "\n")
+
+    def check_comparable(self, board: str, logs: Replayed | None, path: StrPath) -> None:
+        if self.board != board:
+            raise InputError(f"{path}: it is for {self.board}, not {board}; keep a baseline for each board")
+        if self.logs and not (logs and (logs.rows, logs.labels) == (self.logs.rows, self.logs.labels)):
+            raise InputError(
+                f"{path}: it was recorded on other logs, of {self.logs.rows:,} rows; give the same --data, or {RENEW}"
+            )
+
+    def regressions(self, now: "Baseline") -> tuple[str, ...]:
+        found = []
+        for key in ("flash_bytes", "ram_bytes", "worst_cycles"):
+            if (old := getattr(self, key)) is not None and (new := getattr(now, key)) is not None and new > old:
+                found.append(f"{key} rose from {old:,} to {new:,} (+{new - old:,})")
+        if not (self.logs and now.logs):
+            if self.design_hash != now.design_hash:
+                found.append(f"the design changed from {self.design_hash} to {now.design_hash}")
+            return tuple(found)
+        before, after = self.logs.error, now.logs.error
+        if before is not None and after is not None and after > before:
+            found.append(f"error rose from {before:.3%} to {after:.3%}")
+        if len(changed := np.flatnonzero(self.logs.decision != (decision := now.logs.decision))):
+            rows = ", ".join(f"{row + 1} (now {decision[row]})" for row in changed[:ROWS_SHOWN])
+            errors = f"; error was {before:.3%} and is {after:.3%}" if before is not None and after is not None else ""
+            more = ", ..." * (len(changed) > ROWS_SHOWN)
+            found.append(f"{len(changed):,} of {len(decision):,} decisions changed, at rows {rows}{more}{errors}")
+        return tuple(found)
+
+
+def load_baseline(path: StrPath) -> Baseline:
+    if not Path(path).exists():
+        raise InputError(f"{path}: no such file; record it with --update-baseline")
+    return read_value(Baseline, path, MAX_BYTES, "restore it, or name a new file")

@@ -1,0 +1,130 @@
+"""Send vectors to a device, and hold its answers to the reference."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from phiq.core.formats import packets
+from phiq.core.model.design import Design, Ints
+from phiq.core.runtime import reference
+from phiq.hil.transport.device import Device, Timing
+from phiq.hil.verify.diagnosis import Suspect, diagnose
+
+logger = logging.getLogger(__name__)
+
+EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class Answer:
+    symbols: dict[str, int]
+    score: int
+    decision: int
+
+    @classmethod
+    def of(cls, design: Design, answers: reference.Answers, row: int) -> "Answer":
+        symbols = {c.name: int(z) for c, z in zip(design.channels, answers.symbols[row], strict=True)}
+        return cls(symbols, int(answers.score[row]), int(answers.decision[row]))
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    source: str
+    """Which vectors it is among, such as "edges" or "logs"."""
+    vector: int
+    """Its place among them, counting from 1."""
+    codes: dict[str, int]
+    readings: dict[str, str]
+    """The same input in the log's units."""
+    expected: Answer
+    actual: Answer
+
+    def __str__(self) -> str:
+        lines = [f"Vector {self.vector:,} of the {self.source}:"]
+        for name, code in self.codes.items():
+            expected, actual = self.expected.symbols[name], self.actual.symbols[name]
+            given = f"{name} = {self.readings[name]} (code {code})"
+            lines.append(_compared(f"{given}: symbol", expected, actual))
+        lines.append(_compared("score", self.expected.score, self.actual.score))
+        lines.append(_compared("decision", self.expected.decision, self.actual.decision))
+        return "\n".join(lines)
+
+
+def _compared(what: str, expected: int, actual: int) -> str:
+    return f"  {what} {expected}" + ("" if actual == expected else f" expected, but the device says {actual}")
+
+
+@dataclass
+class Outcome:
+    """How one source of vectors has fared so far."""
+
+    source: str
+    vectors: int = 0
+    mismatches: int = 0
+    examples: list[Mismatch] = field(default_factory=list)
+    timing: Timing = field(default_factory=Timing)
+    finished: bool = False
+
+
+class Checker:
+    """What it has found stays readable if the link fails."""
+
+    def __init__(self, design: Design, seed: int) -> None:
+        self.design, self.seed = design, seed
+        self.outcomes: list[Outcome] = []
+        self._packing: Suspect | None = None
+        self._evidence: list[tuple[Ints, reference.Answers, reference.Answers]] = []
+
+    def check(self, device: Device, source: str, codes: Ints) -> None:
+        """Each source is a run of its own, from the seed."""
+        design, outcome = self.design, Outcome(source)
+        self.outcomes.append(outcome)
+        whole = reference.answer(design, codes, self.seed) if design.stateful else None
+        for start, actual in device.run(codes, self.seed):
+            logger.info(f"Checking the {source}: {start:,} of {len(codes):,} vectors", extra={"tick": True})
+            rows = slice(start, start + len(actual.score))
+            chunk = codes[rows].astype(np.int64)
+            expected = whole[rows] if whole else reference.answer(design, chunk)
+            wrong = np.flatnonzero(
+                (expected.symbols != actual.symbols).any(axis=1)
+                | (expected.score != actual.score)
+                | (expected.decision != actual.decision)
+            )
+            if start == 0 or (len(wrong) and outcome.mismatches == 0):
+                self._evidence.append((chunk, expected, actual))
+            outcome.vectors, outcome.mismatches = rows.stop, outcome.mismatches + len(wrong)
+            for row in wrong[: EXAMPLES - len(outcome.examples)].tolist():
+                given = list(zip(design.channels, chunk[row].tolist(), strict=True))
+                outcome.examples.append(
+                    Mismatch(
+                        source,
+                        start + row + 1,
+                        {c.name: code for c, code in given},
+                        {c.name: f"{c.scale.show(code)} {c.unit}".rstrip() for c, code in given},
+                        Answer.of(design, expected, row),
+                        Answer.of(design, actual, row),
+                    )
+                )
+        if source == "packets" and whole and not outcome.mismatches:
+            self._check_packets(device, outcome, codes, whole.symbols)
+        outcome.timing, outcome.finished = device.timing, True
+
+    def _check_packets(self, device: Device, outcome: Outcome, codes: Ints, symbols: Ints) -> None:
+        expected, actual = dict(packets.send(self.design, symbols.tolist())), dict(device.packets(codes, self.seed))
+        if wrong := sorted(row for row in expected.keys() | actual.keys() if expected.get(row) != actual.get(row)):
+            right, sent = (each.get(wrong[0], b"").hex() or "nothing" for each in (expected, actual))
+            outcome.mismatches = len(wrong)
+            self._packing = Suspect("packet", f"the packing: at sample {wrong[0] + 1:,} it sent {sent}, not {right}")
+
+    @property
+    def suspect(self) -> Suspect | None:
+        if not any(outcome.examples for outcome in self.outcomes):
+            return self._packing
+        codes, expected, actual = zip(*self._evidence, strict=True)
+        return diagnose(self.design, np.vstack(codes), _joined(expected), _joined(actual))
+
+
+def _joined(parts: Sequence[reference.Answers]) -> reference.Answers:
+    return reference.Answers(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))

@@ -1,0 +1,156 @@
+"""Contexts: choices of an interval for every channel, such that the score does something wanted.
+
+Channels that share a table form a group, and the groups' scores add. So each group's options are listed, and the sums
+that all the other groups can make are found by dynamic programming.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from phiq.core.model.design import Design, Ints
+from phiq.core.runtime import reference
+
+MOST_OPTIONS = 1 << 17  # of one group; beyond this they are sampled
+WORK = 1 << 22
+PER_THRESHOLD = 3
+
+
+@dataclass(frozen=True)
+class Contexts:
+    """Each row is an interval for every channel."""
+
+    flips: dict[tuple[int, int], Ints]
+    """By channel and threshold: contexts in which crossing it changes the decision, if any were found."""
+    boundary: Ints
+    """With each interval, the scores nearest to the boundary on either side."""
+    extremes: Ints
+    """The lowest score and the highest."""
+    exact: bool
+    """Whether every context was considered, so that what was not found does not exist."""
+
+
+@dataclass(frozen=True)
+class _Group:
+    design: Design
+    """With this group's tables alone, and no bias."""
+    channels: list[int]
+    options: Ints
+    whole: bool
+
+    @cached_property
+    def own(self) -> Ints:
+        return self.scores(self.options)
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.own.mean())
+
+    def scores(self, options: Ints) -> Ints:
+        symbols = np.zeros((len(options), len(self.design.channels)), dtype=np.int64, order="F")
+        for column, c in enumerate(self.channels):
+            symbols[:, c] = np.take(self.design.channels[c].symbols, options[:, column])
+        return reference.score(self.design, symbols)
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """The sums that the bias and some groups can make, ascending, and the way back to the options behind each."""
+
+    values: Ints
+    whole: bool = True
+    step: "tuple[_Sums, Ints, _Group, Ints] | None" = None
+
+    def plus(self, group: _Group, aim: float, most: int) -> "_Sums":
+        """If there are too many, those nearest `aim` stay, and the two ends."""
+        own, option = np.unique(group.own, return_index=True)
+        some = np.unique(np.linspace(0, len(own) - 1, min(len(own), max(WORK // len(self.values), 2)), dtype=int))
+        values, origin = np.unique(self.values[:, None] + own[some], return_index=True)
+        kept = np.union1d(np.argsort(np.abs(values - aim), kind="stable")[:most], [0, len(values) - 1])
+        before, chosen = np.divmod(origin[kept], len(some))
+        whole = self.whole and group.whole and len(some) == len(own) and len(kept) == len(values)
+        return _Sums(values[kept], whole, (self, before, group, option[some][chosen]))
+
+    def fill(self, rows: Ints, which: Ints) -> None:
+        """Set the intervals of these groups' channels in `rows`, so that they make values[which]."""
+        sums = self
+        while sums.step:
+            sums, before, group, option = sums.step
+            rows[:, group.channels], which = group.options[option[which]], before[which]
+
+
+def _groups(design: Design) -> list[_Group]:
+    members = [{c} for c in range(len(design.channels))]
+    for table in design.tables:
+        touched = [each for each in members if not each.isdisjoint(table.channels)]
+        members = [each for each in members if each not in touched] + [set[int]().union(*touched)]
+    groups, rng = [], np.random.RandomState(0)  # the one generator whose stream numpy never changes
+    for channels in sorted(map(sorted, members)):
+        counts = [len(design.channels[c].symbols) for c in channels]
+        if whole := math.prod(counts) <= MOST_OPTIONS:
+            options = np.arange(math.prod(counts))[:, None] // np.cumprod([1, *counts[:-1]]) % counts
+        else:
+            options = rng.randint(0, counts, (min(MOST_OPTIONS, WORK // len(counts)), len(counts)), dtype=np.int64)
+        own = design.model_copy(update={"bias": 0, "tables": [t for t in design.tables if t.channels[0] in channels]})
+        groups.append(_Group(own, channels, options, whole))
+    return groups
+
+
+def _each_with_the_rest(sums: _Sums, groups: list[_Group], most: int) -> Iterator[tuple[_Group, _Sums]]:
+    """Halving, so that the work is not quadratic in the groups."""
+    if len(groups) == 1:
+        yield groups[0], sums
+        return
+    halves = groups[: len(groups) // 2], groups[len(groups) // 2 :]
+    for mine, others in (halves, halves[::-1]):
+        rest, to_come = sums, sum(group.mean for group in groups)
+        for group in others:
+            to_come -= group.mean
+            rest = rest.plus(group, -to_come, most)
+        yield from _each_with_the_rest(rest, mine, most)
+
+
+def _rows(group: _Group, rest: _Sums, options: Ints, which: Ints) -> Ints:
+    rows = np.zeros((len(options), len(group.design.channels)), dtype=np.int64)
+    rows[:, group.channels] = group.options[options]
+    rest.fill(rows, which)
+    return rows
+
+
+def _flips(group: _Group, rest: _Sums, under: Ints, column: int) -> Ints:
+    """`under` are the options just below a threshold."""
+    over = group.options[under]
+    over[:, column] += 1
+    low, high = np.sort([group.own[under], group.scores(over)], axis=0)
+    which = np.searchsorted(rest.values, -high, side="right").clip(max=len(rest.values) - 1)
+    good = np.flatnonzero((low + rest.values[which] <= 0) & (high + rest.values[which] > 0))
+    good = good[np.linspace(0, len(good) - 1, min(len(good), PER_THRESHOLD), dtype=int)]
+    return _rows(group, rest, under[good], which[good])
+
+
+def _nearest(group: _Group, rest: _Sums, inside: Ints) -> Iterator[Ints]:
+    """Among these options, the highest score that decides 0 and the lowest that decides 1."""
+    above = np.searchsorted(rest.values, -group.own[inside], side="right")
+    for which in (above - 1, above):
+        if len(real := np.flatnonzero((which >= 0) & (which < len(rest.values)))):
+            best = real[[np.abs(group.own[inside[real]] + rest.values[which[real]]).argmin()]]
+            yield _rows(group, rest, inside[best], which[best])
+
+
+def find_contexts(design: Design) -> Contexts:
+    groups, flips, exact = _groups(design), {}, True
+    boundary: list[Ints] = []
+    most = WORK // (len(groups) * len(groups).bit_length())
+    for group, rest in _each_with_the_rest(_Sums(np.array([design.bias])), groups, most):
+        exact &= group.whole and rest.whole
+        for column, c in enumerate(group.channels):
+            for k in range(len(design.channels[c].symbols)):
+                inside = np.flatnonzero(group.options[:, column] == k)
+                boundary += _nearest(group, rest, inside)
+                if k < len(design.channels[c].thresholds):
+                    flips[c, k] = _flips(group, rest, inside, column)
+    ends = np.array([group.own.argmin(), group.own.argmax()]), np.array([0, len(rest.values) - 1])
+    return Contexts(flips, np.unique(np.vstack(boundary), axis=0), _rows(group, rest, *ends), exact)

@@ -1,0 +1,89 @@
+"""What a run's vectors checked, and what they did not."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from phiq.core.model.design import Design, Ints
+from phiq.core.runtime import reference
+from phiq.hil.verify.contexts import Contexts
+from phiq.hil.verify.vectors import sweepable
+
+_CHUNK = 1 << 16
+
+
+@dataclass(frozen=True)
+class Unreached:
+    """What no vector should have produced, and so was not checked."""
+
+    symbols: dict[str, tuple[int, ...]]
+    decisions: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Coverage:
+    sources: dict[str, int]
+    """The vectors of each kind."""
+    thresholds: int
+    thresholds_crossed: int
+    """Those with a vector on the code either side."""
+    entries: int
+    entries_reached: int
+    gaps: tuple[str, ...]
+    """What was not covered, a sentence each."""
+
+
+class Tally:
+    """What some runs of vectors reach."""
+
+    def __init__(self, design: Design, *sources: Ints, logs: bool = False) -> None:
+        """`logs` are not expected to show a failed sensor."""
+        self.design = design
+        self.symbols = [np.zeros(channel.levels, dtype=bool) for channel in design.channels]
+        for own in self.symbols:
+            own[-1] = logs and (design.no_reading is not None or design.is_centre)
+        self.sides = [np.zeros((2, len(channel.cuts)), dtype=bool) for channel in design.channels]
+        self.entries = [np.zeros(design.shape(table), dtype=bool) for table in design.tables]
+        self.decisions = np.full(2, design.is_node)  # a node makes none
+        for codes in (source[at : at + _CHUNK] for source in sources for at in range(0, len(source), _CHUNK)):
+            answers = reference.answer(design, codes)
+            self.decisions[answers.decision] = True
+            for c, channel in enumerate(design.channels):
+                self.symbols[c][answers.symbols[:, c]] = True
+                self.sides[c] |= np.isin(np.array(channel.cuts, np.int64) - [[1], [0]], codes[:, c])
+            for seen, table in zip(self.entries, design.tables, strict=True):
+                seen[tuple(answers.symbols[:, c] for c in table.channels)] = True
+
+    @property
+    def unreached(self) -> Unreached:
+        absent = {
+            c.name: tuple(np.flatnonzero(~z).tolist()) for c, z in zip(self.design.channels, self.symbols, strict=True)
+        }
+        return Unreached({name: z for name, z in absent.items() if z}, tuple(np.flatnonzero(~self.decisions).tolist()))
+
+    def coverage(self, sources: Mapping[str, Ints], contexts: Contexts) -> Coverage:
+        design, gaps = self.design, []
+        idle = [
+            f"{design.channels[c].name} {design.channels[c].thresholds[k]}"
+            for (c, k), rows in contexts.flips.items()
+            if not len(rows)
+        ]
+        if idle and not contexts.exact:
+            gaps.append(f"no context was found in which these thresholds change a decision: {', '.join(idle)}")
+        if not contexts.exact:
+            gaps.append("there are too many combinations of intervals to try all, so contexts came from a sample")
+        if design.is_centre:
+            gaps.append("how the centre receives packets; these vectors go straight to its decision")
+        elif "exhaustive" not in sources:
+            gaps.append("most codes between thresholds (--exhaustive sends them)")
+        elif wide := [channel.name for channel in design.channels if not sweepable(channel)]:
+            gaps.append(f"most codes of {', '.join(wide)}, which have over 16 bits")
+        return Coverage(
+            sources={name: len(codes) for name, codes in sources.items()},
+            thresholds=sum(sides.shape[1] for sides in self.sides),
+            thresholds_crossed=sum(int(sides.all(axis=0).sum()) for sides in self.sides),
+            entries=sum(seen.size for seen in self.entries),
+            entries_reached=sum(int(seen.sum()) for seen in self.entries),
+            gaps=tuple(gaps),
+        )

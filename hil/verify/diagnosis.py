@@ -1,0 +1,96 @@
+"""From a pattern of mismatches to the one thing in the firmware that best explains it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from phiq.core.model.design import Bools, Design, Ints
+from phiq.core.runtime import reference
+from phiq.core.runtime.reference import Answers
+
+CONVINCING = 0.75
+
+
+@dataclass(frozen=True)
+class Suspect:
+    kind: Literal["threshold", "channel", "entry", "bias", "decision", "state", "packet"]
+    text: str
+    channel: str | None = None
+    threshold: int | None = None
+    """As a code."""
+    table: int | None = None
+    entry: int | None = None
+    """Places in the design's `tables`, and in that table's `scores`."""
+
+
+Theories = Iterator[tuple[Suspect, Bools]]
+"""Each suspect, and the vectors that would be wrong if it were guilty."""
+
+
+def _fit(struck: Bools, wrong: Bools) -> float:
+    return float((struck & wrong).sum() / (struck | wrong).sum())
+
+
+def _thresholds(design: Design, c: int, codes: Ints, wrong: Bools, decisive: bool) -> Theories:
+    """A threshold moved as far as the wrong codes beside it go. If `decisive`, only decisions would show it."""
+    channel, own = design.channels[c], codes[:, c]
+    interval, symbols = reference.intervals(channel, own), reference.quantize(design, codes)
+    before = reference.score(design, symbols) > 0
+    for k, threshold in enumerate(channel.thresholds):
+        for side, other in ((k, k + 1), (k + 1, k)):
+            distance = np.where(interval == side, np.abs(own - threshold + 0.5), np.inf)
+            if not len(reach := distance[wrong & (interval == side)]):
+                continue
+            if (struck := distance <= reach.max())[interval == side].all() and reach.min() < reach.max():
+                continue  # a whole interval is wrong, which is no threshold's doing
+            if decisive:
+                symbols[:, c] = channel.symbols[other]
+                struck &= (reference.score(design, symbols) > 0) != before
+            reading = f"{channel.scale.show(threshold)} {channel.unit}".rstrip()
+            text = f"{channel.name}'s threshold at {reading} (code {threshold}) is too {'low' if side == k else 'high'}"
+            yield Suspect("threshold", text, channel.name, threshold), struck
+
+
+def _entries(design: Design, symbols: Ints, wrong: Bools, exposed: Bools) -> Theories:
+    for number, table in enumerate(design.tables):
+        entry = np.ravel_multi_index([symbols[:, c] for c in table.channels], design.shape(table))
+        likeliest = int(np.bincount(entry[wrong]).argmax())
+        own = zip(table.channels, np.unravel_index(likeliest, design.shape(table)), strict=True)
+        scope = " and ".join(f"{design.channels[c].name} symbol {z}" for c, z in own)
+        text = f"the score for {scope}, which should be {table.scores[likeliest]}"
+        yield Suspect("entry", text, table=number, entry=likeliest), exposed & (entry == likeliest)
+
+
+def _theories(
+    design: Design, codes: Ints, right: Answers, actual: Answers
+) -> tuple[Bools, list[tuple[Suspect, Bools]]]:
+    """The earliest stage that goes wrong: its wrong vectors, and what could explain them."""
+    strays, everywhere = right.symbols != actual.symbols, np.ones(len(codes), dtype=bool)
+    if strays.any():
+        c = int(strays.sum(axis=0).argmax())
+        name, wrong = design.channels[c].name, strays[:, c]
+        text = f"{name} is wrong far from any one threshold: look at the order of channels, and at their C type"
+        sharp = [each for each in _thresholds(design, c, codes, wrong, False) if _fit(each[1], wrong) > CONVINCING]
+        return wrong, sharp or [(Suspect("channel", text, name), wrong)]
+    bias = Suspect("bias", f"the bias, which should be {design.bias}")
+    if (wrong := right.score != actual.score).any():
+        return wrong, [(bias, everywhere), *_entries(design, right.symbols, wrong, everywhere)]
+    wrong = right.decision != actual.decision
+    if design.remembers:
+        return wrong, [(Suspect("state", f"the scores are right, so what {design.name}_step remembers"), wrong)]
+    # An error in a score shows only where the sum is about as near the boundary as it is for the wrong vectors.
+    exposed = (right.score >= min(right.score[wrong].min(), 1)) & (right.score <= max(right.score[wrong].max(), 0))
+    found = [each for c in range(len(design.channels)) for each in _thresholds(design, c, codes, wrong, True)]
+    found += _entries(design, right.symbols, wrong, exposed)
+    found.append((Suspect("decision", "the bias, or the comparison of the score with 0"), exposed))
+    return wrong, [(replace(s, text=f"{s.text}, in {design.name}_decide alone"), struck) for s, struck in found]
+
+
+def diagnose(design: Design, codes: Ints, right: Answers, actual: Answers) -> Suspect:
+    """The vectors include right ones, which clear the innocent."""
+    wrong, theories = _theories(design, codes, right, actual)
+    fits = [_fit(struck, wrong) for _, struck in theories]
+    first, *equals = (suspect for (suspect, _), fit in zip(theories, fits, strict=True) if fit == max(fits))
+    return replace(first, text="; or else ".join(each.text for each in (first, *equals[:2])))

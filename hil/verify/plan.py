@@ -1,0 +1,73 @@
+"""What a run is to send, and what it is to be compared with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from phiq.core.errors import InputError
+from phiq.core.files import StrPath
+from phiq.core.model.design import Design, Ints
+from phiq.hil.verify import vectors as making
+from phiq.hil.verify.baseline import Baseline, Replayed
+from phiq.hil.verify.contexts import Contexts, find_contexts
+
+
+@dataclass(frozen=True)
+class Plan:
+    exhaustive: bool = False
+    seed: int = 0
+    only: str | None = None
+    vectors: Sequence[Sequence[int]] = ()
+    logs: Sequence[StrPath] = ()
+    log_codes: Ints | None = None
+    replayed: Replayed | None = None
+    baseline: Baseline | None = None
+    _made: dict[str, tuple[dict[str, Ints], Contexts]] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        if self.only not in (None, *making.SOURCES) or (self.only == "logs" and not self.logs):
+            raise InputError(f"--only takes one of {', '.join(making.SOURCES)}; and logs needs --data")
+        if not 0 <= self.seed < 1 << 32:
+            raise InputError(f"the seed is {self.seed}; choose one from 0 to {(1 << 32) - 1}")
+
+    @property
+    def whole(self) -> bool:
+        return not (self.only or len(self.vectors))
+
+    def sources(self, design: Design) -> tuple[dict[str, Ints], Contexts]:
+        """The vectors of each kind. They depend on the unit, if it is calibrated."""
+        if design.hash not in self._made:
+            contexts = find_contexts(design)
+            found = {"given": self._given(design)} if len(self.vectors) else self._generated(design, contexts)
+            self._made[design.hash] = found, contexts
+        return self._made[design.hash]
+
+    def _generated(self, design: Design, contexts: Contexts) -> dict[str, Ints]:
+        sources = {
+            "edges": making.edges(design, contexts),
+            "entries": making.entries(design, contexts),
+            "scores": making.scores(design, contexts),
+            "signals": making.signals(design, contexts, self.seed),
+        }
+        if design.is_node:
+            sources["packets"] = making.packets(design, self.seed)
+        if self.exhaustive or self.only == "exhaustive":
+            sources["exhaustive"] = making.exhaustive(design, contexts)
+        if self.log_codes is not None:
+            sources["logs"] = self.log_codes
+        if not (
+            sources := {name: codes for name, codes in sources.items() if len(codes) and self.only in (None, name)}
+        ):
+            raise InputError(f"this design has no vectors of the kind {self.only}; leave out --only")
+        return sources
+
+    def _given(self, design: Design) -> Ints:
+        kind = design.code_type
+        for vector in self.vectors:
+            if len(vector) != len(design.channels) or not kind.low <= min(vector) <= max(vector) <= kind.high:
+                raise InputError(
+                    f"a vector is a code from {kind.low} to {kind.high} for each of "
+                    f"{', '.join(channel.name for channel in design.channels)}; {','.join(map(str, vector))} is not"
+                )
+        return np.array(self.vectors, dtype=np.int64)

@@ -1,0 +1,124 @@
+"""The vectors that a run makes for itself.
+
+NAME_decide may keep its own copy of a threshold or a score, and shows only a decision. So each is tried in contexts
+where the least change to it would flip the decision.
+"""
+
+import math
+
+import numpy as np
+
+from phiq.core.model.design import CERTAIN, Channel, Design, Floats, Ints
+from phiq.core.runtime import reference
+from phiq.hil.verify.contexts import Contexts
+
+SOURCES = ("edges", "entries", "scores", "signals", "packets", "exhaustive", "logs")
+EXHAUSTIVE_CODES = 1 << 16
+SIGNAL_ROWS = 128
+MOST_REPEATS = 2048
+
+
+def _middles(design: Design, contexts: Ints) -> Ints:
+    """Codes that rest mid-interval, so that a mismatch points at one threshold."""
+    edges = [np.array(channel.edges) for channel in design.channels]
+    return np.column_stack([(e[:-1] + e[1:] - 1)[contexts[:, c]] // 2 for c, e in enumerate(edges)])
+
+
+def _flipping(design: Design, contexts: Contexts, channel: int, threshold: int) -> Ints:
+    """At least one vector, which makes the threshold decisive if any can."""
+    found = contexts.flips.get((channel, threshold), contexts.extremes[:0])
+    return _middles(design, found if len(found) else contexts.extremes[:1])
+
+
+def _with(vectors: Ints, channel: int, codes: Ints | list[int]) -> Ints:
+    """Each vector with each of these codes on one channel."""
+    rows = np.repeat(vectors, len(codes), axis=0)
+    rows[:, channel] = np.tile(codes, len(vectors))
+    return rows
+
+
+def edges(design: Design, contexts: Contexts) -> Ints:
+    """t-1, t and t+1 for each threshold t; and the ends of each channel's range and of its C type."""
+    rows, kind = [], design.code_type
+    for c, channel in enumerate(design.channels):
+        for k, t in enumerate(channel.thresholds):
+            around = _with(_flipping(design, contexts, c, k), c, [t - 1, t, min(t + 1, kind.high)])
+            if (dither := channel.dither) and k in (dither.interval - 1, dither.interval):  # until both outcomes show
+                repeats = math.ceil(16 * CERTAIN / min(dither.chance, CERTAIN - dither.chance))
+                around = np.tile(around[:3], (min(repeats, MOST_REPEATS), 1))
+            rows.append(around)
+        low, high = {kind.low, channel.scale.low}, {kind.high, channel.scale.high}
+        for k, ends in ((0, low), (len(channel.thresholds) - 1, high)):
+            rows.append(_with(_flipping(design, contexts, c, k)[:1], c, sorted(ends)))
+    return np.vstack(rows)
+
+
+def entries(design: Design, contexts: Contexts) -> Ints:
+    """A vector for each entry of each table."""
+    rows = [contexts.boundary[:0]]
+    for table in design.tables:
+        own = contexts.boundary[np.arange(len(table.scores)) % len(contexts.boundary)]
+        symbols = np.unravel_index(np.arange(len(own)), design.shape(table))
+        for c, column in zip(table.channels, symbols, strict=True):
+            own[:, c] = np.unique(design.channels[c].symbols, return_index=True)[1][column]
+        rows.append(own)
+    return _middles(design, np.unique(np.vstack(rows), axis=0))
+
+
+def scores(design: Design, contexts: Contexts) -> Ints:
+    return _middles(design, np.vstack([contexts.boundary, contexts.extremes]))
+
+
+def _across(channel: Channel, share: Floats) -> Ints:
+    """Codes for shares from 0 to 1, spent equally on each interval."""
+    edges = np.array(channel.edges)
+    codes = np.interp(share, np.linspace(0, 1, len(edges)), edges)
+    return np.asarray(np.minimum(np.floor(codes), channel.scale.ceiling), dtype=np.int64)
+
+
+def signals(design: Design, contexts: Contexts, seed: int) -> Ints:
+    """Ramps, sines and noise across the intervals, and steps between the extremes of score."""
+    rng, count = np.random.RandomState(seed), len(design.channels)
+    rows = SIGNAL_ROWS * (8 if design.remembers or design.randomised else 1)
+    turns = np.arange(rows)[:, None] / rng.uniform(20, SIGNAL_ROWS, count) + rng.random_sample(count)
+    share = np.vstack([np.abs(turns % 1 * 2 - 1), np.sin(2 * np.pi * turns) / 2 + 0.5, rng.random_sample(turns.shape)])
+    waves = np.column_stack([_across(channel, share[:, c]) for c, channel in enumerate(design.channels)])
+    long = 40
+    if cusum := design.cusum:  # long enough to run the sum from end to end
+        slowest = max(
+            np.abs(reference.answer(design, _middles(design, contexts.extremes)).score - cusum.offset).min(), 1
+        )
+        long = min(long + cusum.limit // int(slowest), MOST_REPEATS * 8)
+    dwells = np.r_[long, long, rng.geometric(1 / 4, rows // 4)]
+    steps = np.repeat(_middles(design, contexts.extremes)[np.arange(len(dwells)) % 2 - 1], dwells, axis=0)
+    return np.vstack([steps, waves])
+
+
+def packets(design: Design, seed: int) -> Ints:
+    """For a node: full packets, a silence that needs heartbeats, and sensors that fail and recover."""
+    assert design.network
+    rng, network, quiet = np.random.RandomState(seed), design.network, design.network.nodes[0].quiet
+    real = [len(channel.cuts) + 1 for channel in design.channels]
+    parts = [rng.randint(0, real, (3 * network.batch + SIGNAL_ROWS, len(real)))]
+    if quiet:
+        own = [channel.symbols.index(symbol) for channel, symbol in zip(design.channels, quiet, strict=True)]
+        parts.append(np.tile(own, (2 * network.heartbeat + 2, 1)))
+    flaky = rng.randint(0, real, (SIGNAL_ROWS, len(real)))
+    parts.append(np.where(np.repeat(rng.random_sample((SIGNAL_ROWS // 2, len(real))) < 0.3, 2, axis=0), real, flaky))
+    return _middles(design, np.vstack(parts))
+
+
+def sweepable(channel: Channel) -> bool:
+    return channel.scale.high - channel.scale.low < EXHAUSTIVE_CODES
+
+
+def exhaustive(design: Design, contexts: Contexts) -> Ints:
+    """Every code of each channel of up to 16 bits, where the nearest threshold is decisive."""
+    rows = [contexts.boundary[:0].astype(design.code_type.dtype)]  # 8 bytes a code would be gigabytes
+    for c, channel in enumerate(design.channels):
+        if sweepable(channel):
+            codes, cuts = np.arange(channel.scale.low, channel.scale.high + 1), np.array(channel.cuts)
+            parts = np.split(codes, (cuts[:-1] + cuts[1:]) // 2 - codes[0])
+            for k, part in enumerate(parts):
+                rows.append(_with(_flipping(design, contexts, c, k)[:1].astype(rows[0].dtype), c, part))
+    return np.vstack(rows)

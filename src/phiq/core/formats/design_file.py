@@ -1,0 +1,59 @@
+"""design.json: a Design with its format version and hash. The same Design gives the same bytes."""
+
+import json
+import re
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from phiq.core.errors import InputError, first_fault
+from phiq.core.files import StrPath, read_bytes, write_text
+from phiq.core.model.design import Design
+
+FORMAT = 1
+DESIGN_FILE = "design.json"
+MAX_BYTES = 64 << 20
+
+
+def design_text(design: Design) -> str:
+    content = {"format": FORMAT, "hash": design.hash, **design.model_dump(mode="json", exclude_none=True)}
+    text = json.dumps(content, indent=2, ensure_ascii=False)
+    # A list of numbers reads best on one line. Strings hold no raw newline, so none can match.
+    return re.sub(r"\[\n[-+.e\d,\s]+\]", lambda found: json.dumps(json.loads(found[0])), text) + "\n"
+
+
+def save_design(design: Design, path: StrPath) -> None:
+    """Write `design` as a design.json file."""
+    write_text(path, design_text(design))
+
+
+def load_design(path: StrPath) -> Design:
+    """Read a design.json file, refusing one that is damaged."""
+    data = read_bytes(path, MAX_BYTES)
+    remedy = "restore it, or make it again with `phiq design`"
+    try:
+        content = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not a design file, or a damaged one ({error}); {remedy}") from error
+    if not isinstance(content, dict) or not isinstance(version := content.pop("format", None), int):
+        raise InputError(f"{path}: not a design file, for it has no format number; {remedy}")
+    if version != FORMAT:
+        raise InputError(f"{path}: its format is {version} and this phiq reads {FORMAT}; upgrade phiq")
+    stated = content.pop("hash", None)
+    try:
+        design = Design.model_validate(content)
+    except ValidationError as error:
+        raise InputError(f"{path}: damaged design ({first_fault(error)}); {remedy}") from error
+    if stated != design.hash:
+        raise InputError(
+            f"{path}: its contents do not match its hash; {remedy}. "
+            f'If you edited it on purpose, set "hash" to "{design.hash}"'
+        )
+    return design
+
+
+def as_design(design: Design | StrPath) -> Design:
+    """A design, its file, or a project's folder."""
+    if isinstance(design, Design):
+        return design
+    return load_design(Path(design, DESIGN_FILE) if Path(design, DESIGN_FILE).is_file() else design)

@@ -1,0 +1,110 @@
+"""What a node sends. docs/network.md has the layout."""
+
+import binascii
+import math
+import re
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from phiq.core.model.design import Design
+from phiq.core.model.network import Node
+from phiq.core.model.program import tag
+
+HEAD = struct.Struct("<HBHB")
+_LINE = re.compile(rb"\$((?:[0-9A-Fa-f]{2})+)(?:\*([0-9A-Fa-f]{4}))?\s*\Z")
+
+
+class Packet(NamedTuple):
+    sequence: int
+    age: int
+    """How many periods before its sending the last sample was taken: 0 or 1."""
+    samples: list[bytes]
+    """Oldest first. Each has a symbol for each of the node's channels."""
+
+
+class Layout:
+    """One node's packets."""
+
+    def __init__(self, design: Design, node: Node) -> None:
+        assert design.network
+        self.node, self.batch = node, design.network.batch
+        self.missing = [design.channels[c].levels - 1 for c in node.channels]
+        self.widths = [(symbol - 1).bit_length() for symbol in self.missing]
+        self._lead, self._sample = 1 + len(self.widths), sum(self.widths)
+        self._fields = [(sum(self.widths[:k]), (1 << width) - 1) for k, width in enumerate(self.widths)]
+        self._recall = lru_cache(256)(self._unpack)  # short packets are many, and much alike
+
+    def size(self, count: int) -> int:
+        return HEAD.size + (self._lead + count * self._sample + 7) // 8
+
+    def most_samples(self, payload_bytes: int) -> int:
+        return min((8 * (payload_bytes - HEAD.size) - self._lead) // max(self._sample, 1), 255)
+
+    def gaps(self, sample: Sequence[int]) -> list[bool]:
+        return [symbol == missing for symbol, missing in zip(sample, self.missing, strict=True)]
+
+    def pack(self, design_tag: int, number: int, packet: Packet) -> bytes:
+        gaps = self.gaps(packet.samples[0])
+        bits = packet.age + sum(gap << 1 + k for k, gap in enumerate(gaps))
+        for place, sample in enumerate(packet.samples):
+            own = sum(symbol << at for symbol, gap, (at, _) in zip(sample, gaps, self._fields, strict=True) if not gap)
+            bits |= own << self._lead + place * self._sample
+        count = len(packet.samples)
+        return HEAD.pack(design_tag, number, packet.sequence, count) + bits.to_bytes(
+            self.size(count) - HEAD.size, "little"
+        )
+
+    def unpack(self, payload: bytes) -> tuple[int, list[bytes]] | None:
+        """A packet's age and samples, or None if it is damaged. It has at least a header."""
+        body = payload[HEAD.size - 1 :]
+        return self._recall(body) if len(body) <= 3 else self._unpack(body)
+
+    def _unpack(self, body: bytes) -> tuple[int, list[bytes]] | None:
+        """From the count on."""
+        count, bits = body[0], int.from_bytes(body[1:], "little")
+        if not 0 < count <= self.batch - (bits & 1) or len(body) + HEAD.size - 1 != self.size(count):
+            return None
+        rows = [bits >> self._lead + place * self._sample for place in range(count)]
+        columns = []
+        for k, (at, mask) in enumerate(self._fields):
+            if bits >> 1 + k & 1:
+                columns.append([self.missing[k]] * count)
+            elif max(column := [row >> at & mask for row in rows]) < self.missing[k]:
+                columns.append(column)
+            else:
+                return None
+        return bits & 1, [*map(bytes, zip(*columns, strict=True))]
+
+
+def layouts(design: Design) -> list[Layout]:
+    assert design.network
+    return [Layout(design, node) for node in design.network.nodes]
+
+
+def send(node: Design, samples: Iterable[Sequence[int]]) -> Iterator[tuple[int, bytes]]:
+    """The reference for a node's own design: each packet, and the number of the sample at which it goes."""
+    assert node.network and node.part and node.part.node is not None
+    [layout], sequence, last_sent = layouts(node), 0, -math.inf
+    waiting: list[bytes] = []
+    for step, sample in enumerate(map(bytes, samples)):
+        if layout.node.quiet and sample == bytes(layout.node.quiet) and step - last_sent < node.network.heartbeat:
+            continue
+        # A packet says once which sensors have failed, so a change in that ends it.
+        if waiting and layout.gaps(sample) != layout.gaps(waiting[0]):
+            packet, waiting = Packet(sequence, 1, waiting), [sample]
+        elif len(waiting := [*waiting, sample]) == layout.batch:
+            packet, waiting = Packet(sequence, 0, waiting), []
+        else:
+            continue
+        yield step, layout.pack(tag(node), node.part.node, packet)
+        sequence, last_sent = (sequence + 1) & 0xFFFF, step
+
+
+def from_line(line: bytes) -> bytes | None:
+    """The packet in a serial line like $A1B2*1D0F. It is empty if the line is damaged, and None for other text."""
+    if not (found := _LINE.search(line)):
+        return b"" if line.startswith(b"$") else None
+    payload = bytes.fromhex(found[1].decode())
+    return payload if not found[2] or int(found[2], 16) == binascii.crc_hqx(payload, 0xFFFF) else b""

@@ -1,0 +1,49 @@
+"""A calibration as a device stores it, in either of two slots. docs/protocol.md has the layout."""
+
+import struct
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from phiq.core.formats.calibration import Placed
+from phiq.core.model.design import Design
+
+VERSION = 1
+HEAD = struct.Struct("<BII16s")
+UNIT_AT = 9
+WORD = 4  # flash is written a word at a time
+STATES = ("good", "blank", "damaged", "for another design", "of another version")
+
+
+@dataclass(frozen=True)
+class Slot:
+    generation: int
+    """Of two good slots, the one with the higher is active."""
+    unit: str
+    placed: tuple[Placed, ...]
+
+
+def slot_size(design: Design) -> int:
+    body = sum(len(channel.thresholds) * design.code_type.size + 1 for channel in design.channels)
+    return -(-(HEAD.size + body) // WORD) * WORD + 4
+
+
+def pack(design: Design, generation: int, unit: str, placed: Sequence[Placed]) -> bytes:
+    thresholds = np.array([t for each in placed for t in each.thresholds], design.code_type.dtype)
+    body = HEAD.pack(VERSION, generation, int(design.hash, 16), unit.encode()) + thresholds.tobytes()
+    body = (body + bytes(each.falling for each in placed)).ljust(slot_size(design) - 4, b"\0")
+    return body + zlib.crc32(body).to_bytes(4, "little")
+
+
+def unpack(design: Design, data: bytes) -> Slot | None:
+    """None unless it is a whole record of this design."""
+    _, generation, _, unit = HEAD.unpack_from(data)
+    counts = [len(channel.thresholds) for channel in design.channels]
+    thresholds = np.frombuffer(data, design.code_type.dtype, sum(counts), HEAD.size)
+    parts = np.split(thresholds, np.cumsum(counts)[:-1])
+    falling = data[HEAD.size + thresholds.nbytes :]
+    placed = tuple(Placed(thresholds=part.tolist(), falling=bool(falling[c])) for c, part in enumerate(parts))
+    slot = Slot(generation, unit.rstrip(b"\0").decode(errors="replace"), placed)
+    return slot if pack(design, generation, slot.unit, placed) == data else None

@@ -1,0 +1,234 @@
+"""A Spec: every design option, from a phiq.toml file, from flags, or both."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AliasChoices, BeforeValidator, Field, ValidationError, field_validator, model_validator
+
+from phiq.core.errors import InputError, first_fault
+from phiq.core.files import StrPath, read_bytes
+from phiq.core.frozen import Frozen
+from phiq.core.model.design import NAME_PATTERN, Channel, Debounce, Design, Scale
+from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
+from phiq.core.model.setup import AlarmPin, Budget, Period, Pin, Setup
+
+MAX_BYTES = 1 << 20
+
+
+def _as_names(value: object) -> object:
+    """One name, several parted by commas, or a list. Numbers are names too: a label may be 1."""
+    items = value.split(",") if isinstance(value, str) else value
+    return [text for item in (items if isinstance(items, list | tuple) else [items]) if (text := str(item).strip())]
+
+
+def _as_debounce(value: object) -> object:
+    if not isinstance(value, str | int | float):
+        return value
+    if not (found := re.fullmatch(r"\s*(\d{1,9})\s*(?:/|of)\s*(\d{1,9})\s*", str(value), re.IGNORECASE)):
+        raise ValueError('write it like "3/5", for 3 of the last 5 samples')
+    return {"needed": found[1], "window": found[2]}
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+Bits = Annotated[int, Field(ge=1, le=6)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Rate = Annotated[float, Field(gt=0, le=1)]
+Cost = Annotated[float, Field(ge=1e-6, le=1e6)]
+Noise = Annotated[float, Field(ge=0, le=1e9)]
+Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Fusion = Literal["auto", "table", "additive", "pairs"]
+Cells = Literal["auto", "interval", "free"]
+
+
+class ChannelSpec(Frozen):
+    """What a log cannot say about one channel. Its ADC's transfer is code = reading * gain + offset."""
+
+    unit: str | None = None
+    bits: Bits | None = None
+    gain: float | None = None
+    offset: float | None = None
+    noise: Noise | None = None
+    range: tuple[int, int] | None = None
+    pin: Pin | None = None
+    positive: Any = None
+    """In place of a log: a scipy distribution, or its name and parameters as a table."""
+    negative: Any = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.range is None and (self.gain, self.offset) != (None, None):
+            raise ValueError("a gain or offset needs the codes' range too, such as range = [0, 1023]")
+        if (self.positive is None) != (self.negative is None):
+            raise ValueError("give a distribution for both classes, `positive` and `negative`")
+        try:
+            _ = self.scale
+        except ValidationError as error:
+            raise ValueError(first_fault(error)) from None
+        return self
+
+    @property
+    def scale(self) -> Scale | None:
+        if self.range is None:
+            return None
+        gain = 1 if self.gain is None else self.gain
+        return Scale(gain=gain, offset=self.offset or 0, low=self.range[0], high=self.range[1])
+
+    def wire(self, channel: Channel, whole: bool = True) -> Channel:
+        """The channel on its pin, if its codes are the ADC's. `whole` is whether its readings are whole numbers."""
+        if self.pin is None:
+            return channel
+        if self.scale not in (None, channel.scale.replace(missing=None)):
+            raise InputError(f"[channel.{channel.name}]: the design has another gain, offset or range; design again")
+        if self.gain is None and (channel.unit or not whole or channel.scale.gain != 1):
+            raise InputError(
+                f"[channel.{channel.name}]: pin {self.pin} gives raw ADC codes, but the log is in "
+                f"{channel.unit or 'other units'}; design with the ADC's transfer, code = reading * gain + offset, "
+                "as `gain`, `offset` and `range`; or leave out `pin`, and read the sensor in src/sensors.c"
+            )
+        return channel.replace(pin=self.pin)
+
+
+class NodeSpec(Frozen):
+    channels: Names = Field(min_length=1)
+    """Names, or patterns such as "S1_*"."""
+    board: str | None = None
+    total_bits: int | None = Field(default=None, ge=1, validation_alias=AliasChoices("total_bits", "bits"))
+    max_send: Rate | None = None
+
+
+class Spec(Frozen):
+    label: Annotated[str, BeforeValidator(str)] | None = None
+    positive: Names = ()
+    negative: Names = ()
+    channels: Names = ()
+    ignore: Names = ()
+    name: str = "mote"
+    seed: int = Field(default=0, ge=0)
+    bits: Bits = 2
+    total_bits: int | None = Field(default=None, ge=1)
+    loss: Any = None
+    """A name or, from Python, a Loss, a Divergence or a function of the margin."""
+    fusion: Annotated[Fusion, Lower] = "auto"
+    cells: Annotated[Cells, Lower] = "auto"
+    tune: bool = True
+    ridge: float | None = Field(default=None, ge=0, le=1e9)
+    prior: Share | None = None
+    miss_cost: Cost = 1
+    false_alarm_cost: Cost = 1
+    max_false_alarm: Share | None = None
+    confidence: Annotated[float, Field(ge=0.5, lt=1)] | None = None
+    randomise: bool = False
+    contamination: float = Field(default=0, ge=0, lt=0.5)
+    noise: Noise = 0
+    debounce: Annotated[Debounce | None, BeforeValidator(_as_debounce)] = None
+    false_alarm_every: Annotated[str | None, BeforeValidator(str)] = None
+    missing: bool = False
+    nodes: dict[Annotated[str, Field(pattern=NODE_PATTERN)], NodeSpec] = Field(default_factory=dict)
+    packet_loss: float = Field(default=0, ge=0, le=0.9)
+    max_send: Rate | None = None
+    heartbeat: Heartbeat = 60
+    payload_bytes: PayloadBytes = 51
+    batch: Batch | None = None
+    spreading_factor: SpreadingFactor = 7
+    period_ms: Period = Setup().period_ms
+    alarm_pin: AlarmPin | None = None
+    budget: Budget = Budget()
+    channel: dict[str, ChannelSpec] = Field(default_factory=dict)
+
+    @field_validator("name")
+    @classmethod
+    def _names_c_functions(cls, name: str) -> str:
+        if not NAME_PATTERN.fullmatch(name):
+            raise ValueError("it names C functions, so use a letter, then up to 39 letters, digits or _")
+        return name
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.max_false_alarm is None and (self.confidence or (self.randomise and not self.censors)):
+            raise ValueError("confidence and randomise are for a cap on false alarms; give max_false_alarm too")
+        if not self.nodes and (strays := self.model_fields_set & {"max_send", "heartbeat", "payload_bytes", "batch"}):
+            raise ValueError(f"{min(strays)} is for a network; give each node a [nodes.NAME] table in the spec")
+        if self.censors and (self.batch or 1) > 1:
+            raise ValueError("under max_send a node sends each sample at once, or not at all; leave out batch")
+        if self.allows_missing and self.contamination:
+            raise ValueError("contamination cannot be had with missing readings or a network; leave it out")
+        if self.samples_between_false_alarms and (self.debounce or self.max_false_alarm):
+            raise ValueError("false_alarm_every takes the place of debounce and max_false_alarm; ask for one of them")
+        if self.total_bits and self.total_bits < len(self.nodes):
+            raise ValueError(f"each of the {len(self.nodes)} nodes keeps a channel, so total_bits must be as many")
+        if self.confidence and self.randomise:
+            raise ValueError("a randomised design spends the margin that confidence needs; ask for one of them")
+        return self
+
+    @property
+    def censors(self) -> bool:
+        return any(map(self.cap_on, self.nodes.values()))
+
+    def cap_on(self, node: NodeSpec) -> float | None:
+        """The most of its samples that it may send, if not all."""
+        return None if (cap := node.max_send or self.max_send) == 1 else cap
+
+    @property
+    def allows_missing(self) -> bool:
+        return self.missing or bool(self.nodes) or self.packet_loss > 0
+
+    @property
+    def samples_between_false_alarms(self) -> float | None:
+        if self.false_alarm_every is None:
+            return None
+        found = re.fullmatch(r"(\d+\.?\d*(?:e\d)?) *(|s|min|h|d)", self.false_alarm_every.strip().lower())
+        seconds = {"": self.period_ms / 1000, "s": 1, "min": 60, "h": 3600, "d": 86400}
+        if not found or not 2 <= (samples := float(found[1]) * seconds[found[2]] / seconds[""]) <= 1e10:
+            raise ValueError('false_alarm_every is from 2 to 1e10 samples, or a time such as "90min", "12h" or "30d"')
+        return samples
+
+    def channel_specs(self, names: Sequence[str], others: Sequence[str] = ()) -> list[ChannelSpec]:
+        """What it says of each of these channels. It may also speak of the `others`, and of those that it ignores."""
+        stated = {name.strip().casefold(): each for name, each in self.channel.items()}
+        strays = stated.keys() - {name.casefold() for name in (*names, *others, *self.ignore)}
+        if strays and not self.channels:
+            raise InputError(
+                f"the spec has [channel.{min(strays)}], but the channels are {', '.join(names)}; "
+                "correct the name, or add it to `ignore`"
+            )
+        return [stated.get(name.casefold(), ChannelSpec()) for name in names]
+
+    def set_up(self, design: Design) -> Design:
+        """The design with the pins, period, budgets and debouncing that this spec states."""
+        specs = self.channel_specs([c.name for c in design.channels], design.made.unused if design.made else ())
+        stated = {key: getattr(self, key) for key in Setup.model_fields if key in self.model_fields_set}
+        channels = [each.wire(channel) for each, channel in zip(specs, design.channels, strict=True)]
+        if self.debounce and design.cusum:
+            raise InputError("the design has a CUSUM, which takes the place of debouncing; leave out debounce")
+        if network := design.network:
+            boards = {name: node.board for name, node in self.nodes.items() if node.board}
+            nodes = [node.replace(board=boards.get(node.name, node.board)) for node in network.nodes]
+            design = design.replace(network=network.replace(nodes=nodes))
+        return design.replace(
+            channels=channels, setup=design.setup.replace(**stated), debounce=self.debounce or design.debounce
+        )
+
+
+def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:
+    """The spec in the file, if any, with `options` laid over it. An option that is None was not given."""
+    stored: dict[str, Any] = {}
+    if path is not None:
+        try:
+            content = tomllib.loads(read_bytes(path, MAX_BYTES).decode("utf-8-sig"))
+        except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+            raise InputError(f"{path}: not valid TOML in UTF-8 ({error}); correct it and save again") from error
+        stored = {key.lower().replace("-", "_"): value for key, value in content.items()}
+    given = {key: value for key, value in options.items() if value is not None}
+    try:
+        return Spec.model_validate(stored | given)
+    except ValidationError as error:
+        place = error.errors()[0]["loc"][:1]
+        source = "option" if path is None or (place and place[0] in given) else f"{path}:"
+        keys = [key for model in (Spec, ChannelSpec, NodeSpec, Budget) for key in model.model_fields]
+        stray = error.errors()[0]["type"] == "extra_forbidden" and str(error.errors()[0]["loc"][-1])
+        near = [key for key in difflib.get_close_matches(stray or "", keys, 1) if key != stray]
+        remedy = f"did you mean {near[0]}?" if near else "`phiq design --help` and docs/designing.md list the options"
+        raise InputError(f"{source} {first_fault(error)}; {remedy}") from error

@@ -1,0 +1,1 @@
+"""The Design, its parts, and the program that each device runs."""

@@ -1,0 +1,1 @@
+"""What a device does, in Python: the reference, and the fusion centre."""

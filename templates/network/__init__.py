@@ -1,0 +1,1 @@
+"""Packets and the fusion centre, in C and JavaScript."""

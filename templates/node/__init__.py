@@ -1,0 +1,1 @@
+"""The firmware around the library, and its PlatformIO project."""

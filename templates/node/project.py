@@ -1,0 +1,50 @@
+"""A whole PlatformIO project: the design's library, the node around it and platformio.ini."""
+
+import re
+
+from phiq.core.errors import InputError
+from phiq.core.model.design import Design
+from phiq.firmware.boards.table import Board
+from phiq.firmware.project.folder import INI_FILE
+from phiq.templates.library.library import render_library, render_packaging
+from phiq.templates.network.wire import Wire
+from phiq.templates.node.node import render_node
+from phiq.templates.options import Options
+from phiq.templates.render import render
+
+# The library's folder is searched before the compiler's, so NAME.h would hide any of these.
+HEADERS = """
+    assert complex ctype errno fenv float inttypes iso646 limits locale math setjmp signal stdalign stdarg
+    stdatomic stdbit stdbool stdckdint stddef stdint stdio stdlib stdnoreturn string tgmath threads time uchar
+    wchar wctype alloca endian fcntl features newlib poll pthread sched strings termios unistd
+    arduino availability availabilityinternal availabilityversions
+"""
+WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
+
+
+def render_project(design: Design, board: Board, options: Options) -> dict[str, str]:
+    """Each file's text, by its path in the project."""
+    check_name(design.name)
+    texts = render_library(design, options) | render_packaging(design, options)
+    library = {f"lib/{design.name}/{file}": text for file, text in texts.items()}
+    if design.is_centre:
+        library["decoder.js"] = render("decoder.js.j2", design=design, wire=Wire(design))
+    # The settings say nothing of the design, so a user's edits to them outlive a redesign.
+    return {INI_FILE: render("platformio.ini.j2", board=board), **library, **render_node(design, board, options)}
+
+
+def check_name(name: str) -> None:
+    """Refuse a name that cannot be a library's. Case does not count, as on Windows and macOS."""
+    folded = name.lower()
+    if folded in HEADERS.split():
+        clash = f"its {name}.h would hide the system header of that name"
+    elif re.fullmatch("phiq(_.*)?", folded):
+        clash = "phiq's own firmware uses that name"
+    elif WINDOWS_DEVICES.fullmatch(folded):
+        clash = "Windows allows no file of that name"
+    else:
+        return
+    raise InputError(
+        f"a design cannot be called {name!r}, for {clash}; "
+        'choose another with --name, or change "name" in the design file'
+    )

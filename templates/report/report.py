@@ -1,0 +1,158 @@
+"""The report: one HTML page that needs no other file."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+
+from phiq.core.model.design import Bools, Channel, Design, Floats, Ints, Table
+from phiq.core.model.provenance import Rates
+from phiq.core.runtime import reference
+from phiq.core.runtime.airtime import daily_traffic
+from phiq.templates.render import render
+from phiq.templates.report.charts import Chart
+
+BINS, STRETCHES = 40, 300
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What labelled logs show of a design."""
+
+    names: Sequence[str]
+    codes: Ints
+    positive: Bools
+    by_bits: Floats | None
+
+
+@dataclass(frozen=True)
+class Card:
+    channel: Channel
+    chart: Chart | None
+    rows: list[tuple[str, int, int | None]]
+    """Each interval's readings, its symbol, and its score if that depends on no other channel."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    down: str
+    across: str
+    columns: list[str]
+    rows: list[tuple[str, list[int]]]
+
+
+def _histogram(channel: Channel, codes: Ints, positive: Bools) -> Chart:
+    """The axis spans the bulk of each class and every threshold. The end bins take in what lies beyond."""
+    bulk = [np.quantile(codes[side], (0.005, 0.995)) for side in (positive, ~positive) if side.any()]
+    low, high = (float(f(np.concatenate([*bulk, channel.cuts]))) for f in (np.min, np.max))
+    step = math.ceil((high - low + 1) / (BINS - 2))
+    edges = math.floor(low) - 0.5 + step * np.arange(-1, math.ceil((high - low + 1) / step) + 2)
+    readings = [channel.scale.reading(edge) for edge in edges]
+    shares = [
+        np.histogram(codes[side].clip(edges[0], edges[-1]), edges)[0] / max(side.sum(), 1)
+        for side in (~positive, positive)
+    ]
+    heights = np.sqrt(shares)  # so that one tall bin does not flatten the rest
+    chart = Chart(
+        f"Readings of {channel.name}", 290, 130, (min(readings), max(readings)), (0, heights.max()), channel.unit
+    )
+    for kind, own in zip(("negative", "positive"), heights, strict=True):
+        chart.steps(kind, readings, own)
+    for threshold in channel.cuts:
+        chart.line("threshold", [channel.scale.reading(threshold - 0.5)] * 2, chart.y_range)
+    return chart
+
+
+def _card(design: Design, c: int, evidence: Evidence | None) -> Card:
+    channel, rows = design.channels[c], []
+    own = [table.scores for table in design.tables if table.channels == (c,)]
+    cuts = [None, *map(channel.scale.show, channel.cuts), None]
+    under, over = ("below", "from") if channel.scale.gain > 0 else ("above", "up to")
+    spans = []
+    for low, high in pairwise(cuts):
+        span = f"{low} to {high}" if low and high else f"{over} {low}" if low else f"{under} {high}" if high else "any"
+        spans.append(span)
+    for span, symbol in zip([*spans, "no reading"], channel.symbols, strict=False):
+        rows.append((span, symbol, sum(scores[symbol] for scores in own) if own else None))
+    if evidence is None or not (present := evidence.codes[:, c] <= channel.scale.high).any():
+        return Card(channel, None, rows)
+    return Card(channel, _histogram(channel, evidence.codes[present, c], evidence.positive[present]), rows)
+
+
+def _grid(design: Design, table: Table) -> Grid:
+    half, shape = (len(table.channels) + 1) // 2, design.shape(table)
+    names = [design.channels[c].name for c in table.channels]
+    down, across = (
+        [" ".join(map(str, z)) for z in product(*map(range, part))] for part in (shape[:half], shape[half:])
+    )
+    scores = np.reshape(table.scores, (len(down), -1)).tolist()
+    return Grid(", ".join(names[:half]), ", ".join(names[half:]), across, list(zip(down, scores, strict=True)))
+
+
+def _roc(score: Ints, positive: Bools, rates: Rates) -> Chart:
+    level = np.unique(-score, return_inverse=True)[1]
+    false, hits = (100 * np.r_[0, np.bincount(level, side).cumsum() / side.sum()] for side in (~positive, positive))
+    chart = Chart("ROC curve", 290, 230, (0, 100), (0, 100), "false alarms, %", "detected, %")
+    some = np.unique(np.linspace(0, len(false) - 1, 400, dtype=int))
+    chart.line("baseline", (0, 100), (0, 100))
+    chart.line("curve", false[some], hits[some])
+    chart.dot("point", [100 * (rates.false_alarm or 0)], [100 - 100 * (rates.miss or 0)])
+    return chart
+
+
+def _by_bits(design: Design, errors: Floats) -> Chart:
+    held = design.made and design.made.held_out
+    bits, own = list(range(1, errors.shape[1] + 1)), [100 * held.error] if held else []
+    most, top = max(channel.bits for channel in design.channels), 1.15 * max(100 * errors.max(), *own, 0.1)
+    marks = [float(b) for b in range(1, max(len(bits), most) + 1)]
+    chart = Chart("Error against bits", 290, 230, (0.7, marks[-1] + 0.3), (0, top), "bits a channel", "error, %", marks)
+    for kind, row in (("baseline", errors[1]), ("curve", errors[0])):
+        chart.line(kind, bits, 100 * row)
+    chart.dot("point", [most] * len(own), own)
+    return chart
+
+
+def _timeline(alarms: Floats, positive: Bools) -> list[tuple[str, Chart]]:
+    edges = np.linspace(0, len(alarms), min(len(alarms), STRETCHES) + 1, dtype=int)
+    strips = []
+    for title, kind, values in (
+        ("Truly positive", "positive", positive),
+        ("Decided 1", "decided", alarms),
+        ("Wrong", "wrong", np.abs(alarms - positive)),
+    ):
+        chart = Chart(f"{title}, along the log", 900, 76, (0, len(alarms)), (0, 1), "row" * (kind == "wrong"))
+        chart.steps(kind, edges, np.add.reduceat(values * 1.0, edges[:-1]) / np.diff(edges))
+        strips.append((title, chart))
+    return strips
+
+
+def render_report(design: Design, evidence: Evidence | None, device: Mapping[str, Any]) -> str:
+    """`device` has a project's `board`, and its last `build` and `hil` as JSON. Each may be None."""
+
+    def sway(c: int) -> float:
+        mine = (table for table in design.tables if c in table.channels)
+        return sum(np.ptp(np.reshape(t.scores, design.shape(t)), axis=t.channels.index(c)).mean() for t in mine)
+
+    shown: dict[str, Any] = dict.fromkeys(("rates", "confusion", "roc", "by_bits", "timeline"))
+    if evidence:
+        alarms, positive = reference.alarms(design, evidence.codes), evidence.positive
+        shown["rates"] = rates = Rates.of(alarms, positive)
+        shown["confusion"] = [[round(np.sum(p[side])) for p in (1 - alarms, alarms)] for side in (~positive, positive)]
+        shown["timeline"] = _timeline(alarms, positive)
+        if 0 < rates.positives < rates.rows:
+            shown["roc"] = _roc(reference.answer(design, evidence.codes).score, positive, rates)
+        shown["by_bits"] = None if evidence.by_bits is None else _by_bits(design, evidence.by_bits)
+    return render(
+        "report.html.j2",
+        design=design,
+        logs=evidence.names if evidence else (),
+        cards=[_card(design, c, evidence) for c in sorted(range(len(design.channels)), key=lambda c: -sway(c))],
+        grids=[_grid(design, table) for table in design.tables if len(table.channels) > 1],
+        peak=max((abs(score) for table in design.tables for score in table.scores), default=0) or 1,
+        traffic=daily_traffic(design) if design.network else {},
+        **shown,
+        **device,
+    )
