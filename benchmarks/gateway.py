@@ -11,9 +11,12 @@ from timing import timed
 
 import phiq
 from phiq.core.formats import packets
-from phiq.core.model.design import Channel, Design, Scale, Table
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.fusion import Table
+from phiq.core.model.inputs import Scale
 from phiq.core.model.network import Network, Node
-from phiq.core.model.program import node_design
+from phiq.core.model.program import node_programs
 
 NODES = 100
 FUSE = """
@@ -44,9 +47,9 @@ def network(batch):
 def write_traffic(design, periods, path):
     """One reading a node a second, with a tenth of the packets lost."""
     rng, lines = np.random.default_rng(0), []
-    for number in range(NODES):
+    for node in node_programs(design).values():
         phase = rng.random()
-        for step, payload in packets.send(node_design(design, number), rng.integers(0, 4, (periods, 1)).tolist()):
+        for step, payload in packets.send(node, rng.integers(0, 4, (periods, 1)).tolist()):
             lines += [(round(1.8e9 + step + phase, 3), payload.hex())] * (rng.random() > 0.1)
     path.write_text("".join(json.dumps({"time": when, "payload": payload}) + "\n" for when, payload in sorted(lines)))
 

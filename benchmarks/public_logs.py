@@ -44,19 +44,19 @@ class Split:
 
 def read(name):
     files, options = SETS[name]
-    return read_training([DATA / name / file for file in files], **options)
+    return read_training([DATA / name / file for file in files], **options).labelled()
 
 
 def split(log, test, readings=None):
     x = log.readings if readings is None else readings
-    return Split(x[~test], log.positive[~test], log.files[~test], x[test], log.positive[test])
+    return Split(x[~test], log.positive[~test], log.recordings[~test], x[test], log.positive[test])
 
 
 def splits(name):
     """Occupancy's own split; otherwise four folds, contiguous within each class for a time series."""
     log = read(name)
     if name == "occupancy":
-        return [split(log, log.files > 0)]
+        return [split(log, log.recordings > 0)]
     shuffle = {"shuffle": True, "random_state": 0} if name in ("magic", "ionosphere") else {}
     folds = StratifiedKFold(4, **shuffle).split(log.readings, log.positive)
     return [split(log, np.isin(np.arange(len(log.positive)), test)) for _, test in folds]

@@ -1,14 +1,16 @@
 """Distributions in place of a log, for designing before any data exists."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
 from phiq.core.logs.log import Log
-from phiq.core.model.design import Floats, Labels
+from phiq.core.model.labels import Labels
 
 DRAWS_LOG2 = 15
 EXAMPLE = '{ distribution = "norm", loc = 20, scale = 2 }'
@@ -49,12 +51,6 @@ def draw_log(spec: Spec) -> Log:
         for side in ("negative", "positive")
     ]
     positive = np.repeat([False, True], len(shares))
-    return Log(
-        names=tuple(names),
-        units=("",) * len(names),
-        readings=np.hstack(classes).T,
-        labels=Labels(column=spec.label or "label", negative=spec.negative or ("0",), positive=spec.positive or ("1",)),
-        positive=positive,
-        files=np.zeros(len(positive), dtype=np.int64),
-        notes=(f"there is no log: the figures are for {len(positive):,} draws from the distributions given",),
-    )
+    labels = Labels(column=spec.label or "label", negative=spec.negative or ("0",), positive=spec.positive or ("1",))
+    note = f"there is no log: the figures are for {len(positive):,} draws from the distributions given"
+    return replace(Log.of(names, np.hstack(classes).T, labels, positive.astype(np.int64)), notes=(note,))

@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 from joblib import Parallel, delayed
 
+from phiq.core.arrays import Bools, Floats
 from phiq.core.formats.spec import Spec
 from phiq.core.logs.log import Log
-from phiq.core.model.design import Bools, Design, Floats
+from phiq.core.model.design import Design
 from phiq.core.model.provenance import HeldOut, Provenance, Rates
 from phiq.designer.assessment.bounds import bounds
 from phiq.designer.assessment.held_out import evenly_spaced, held_out_figures
@@ -62,6 +63,7 @@ def _held_out(task: Task, folds: Folds, winners: Mapping[LeftOut, Winner], jobs:
 
 def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = -1) -> Design:
     """`assess` asks for held-out figures. `jobs` is joblib's `n_jobs`, for the folds."""
+    log = log.labelled()
     task = set_task(log, spec, assess or spec.tune)
     sample, brief, folds = task.sample, task.brief, task.folds
     if folds is None and assess:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from phiq.core.model.design import Channel
+from phiq.core.model.channels import Channel
 from phiq.designer.constraints.false_alarms import capped
 from phiq.designer.problem.options import Brief
 from phiq.designer.problem.sample import Sample

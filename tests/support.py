@@ -15,9 +15,14 @@ import pytest
 from phiq.cli import main
 from phiq.core.formats.spec import Spec
 from phiq.core.logs.log import Log
-from phiq.core.model.design import Channel, Design, Labels, Scale, Table
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.fusion import Table
+from phiq.core.model.inputs import Scale
 from phiq.core.model.integers import IntType
+from phiq.core.model.labels import Labels
 from phiq.core.model.network import Network, Node
+from phiq.core.model.program import node_programs
 from phiq.designer.pipeline import design_log
 from phiq.designer.problem.sample import Sample
 
@@ -93,6 +98,10 @@ def random_network(seed, batch=5, silent=False, **more):
     return Design(name="net", channels=channels, bias=0, tables=tables, network=network, **more)
 
 
+def node_program(design, number):
+    return list(node_programs(design).values())[number]
+
+
 def cli(*args):
     """Run the command line in this process. Returns its exit code, standard output and standard error."""
     out, err = io.StringIO(), io.StringIO()
@@ -112,8 +121,7 @@ def sample_of(plus, minus):
 def log_of(readings, positive, files=None):
     readings = np.asarray(readings, float).reshape(len(positive), -1)
     names = tuple(f"ch{i}" for i in range(readings.shape[1]))
-    files = np.zeros(len(positive), int) if files is None else np.asarray(files)
-    return Log(names, ("",) * len(names), readings, Labels(), np.asarray(positive, bool), files)
+    return Log.of(names, readings, Labels(), np.asarray(positive, bool), None if files is None else np.asarray(files))
 
 
 def counted_log(plus, minus):

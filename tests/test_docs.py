@@ -11,15 +11,14 @@ import pytest
 
 import phiq
 from phiq.core.formats import packets
-from phiq.core.model.program import node_design
-from support import ROOT, cli, wired_design, write_log
+from support import ROOT, cli, node_program, wired_design, write_log
 
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```sh" in page.read_text()]
 PORT = "/dev/ttyACM0"
 
 
 def packet_lines(design_file):
-    node = node_design(phiq.load_design(design_file), 0)
+    node = node_program(phiq.load_design(design_file), 0)
     sent = packets.send(node, [[0]] * 20)
     return "".join(json.dumps({"time": step, "payload": payload.hex()}) + "\n" for step, payload in sent)
 

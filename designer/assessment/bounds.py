@@ -5,7 +5,8 @@ import math
 import numpy as np
 from scipy import special
 
-from phiq.core.model.design import Design, Ints
+from phiq.core.arrays import Ints
+from phiq.core.model.design import Design
 from phiq.core.model.provenance import Bounds, HeldOut, Rates
 from phiq.designer.problem.options import Brief
 from phiq.designer.problem.sample import Sample

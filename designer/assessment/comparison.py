@@ -8,7 +8,8 @@ from itertools import groupby, permutations
 import numpy as np
 from scipy import optimize, special
 
-from phiq.core.model.design import Bools, Design, Floats, Ints
+from phiq.core.arrays import Bools, Floats, Ints
+from phiq.core.model.design import Design
 from phiq.core.runtime import reference
 from phiq.designer.search.fusion import number_cells
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phiq.core.model.design import Bools, Floats, Ints
+from phiq.core.arrays import Bools, Floats, Ints
 from phiq.designer.assessment.held_out import evenly_spaced
 from phiq.designer.losses.builtin import LOGISTIC
 from phiq.designer.problem.folds import assign_folds, is_sorted

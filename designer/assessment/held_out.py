@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
-from phiq.core.model.design import Bools, Floats
+from phiq.core.arrays import Bools, Floats
 from phiq.core.model.provenance import HeldOut, Rates
 from phiq.designer.assessment.bounds import clopper_pearson
 from phiq.designer.losses.builtin import Objective

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phiq.core.model.design import Floats
+from phiq.core.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.errors import InputError
-from phiq.core.model.design import Bools, Cusum, Design, Floats, Ints
+from phiq.core.model.design import Design
 from phiq.core.model.provenance import Alarming
-from phiq.core.runtime import reference
+from phiq.core.model.rules import Cusum
 
 STATES = 400
 HIGHEST = (1 << 29) - 1
@@ -44,11 +45,10 @@ def with_cusum(design: Design, score: Ints, positive: Bools, odds: float, every:
         raise InputError(
             "the scores do not tell the classes apart, so no sum of them will; leave out false_alarm_every"
         )
-    calm = score[~positive][:CHECKED_ROWS].tolist()
+    calm = score[~positive][:CHECKED_ROWS, None]
 
     def false_alarms(limit: int) -> int:
-        memory = reference.Memory(design.replace(cusum=Cusum(offset=offset, limit=limit)))
-        return int(np.sum(np.diff(np.fromiter(map(memory.step, calm), np.int8), prepend=0) > 0))
+        return int(np.sum(np.diff(Cusum(offset=offset, limit=limit).run(calm)[0], prepend=0) > 0))
 
     def least(start: int, enough: Callable[[int], bool]) -> int:
         low, high = start, start

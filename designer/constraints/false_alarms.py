@@ -8,8 +8,10 @@ from itertools import product
 import numpy as np
 from scipy import sparse, special
 
+from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.errors import InputError
-from phiq.core.model.design import CERTAIN, Bools, Channel, Design, Dither, Floats, Ints
+from phiq.core.model.channels import CERTAIN, Channel, Dither
+from phiq.core.model.design import Design
 from phiq.core.model.provenance import Capped
 from phiq.core.runtime import reference
 from phiq.designer.assessment.comparison import roc
@@ -170,7 +172,7 @@ def _moves(design: Design, rows: _Rows, index: int, parity: int, cap: float) -> 
     now = Quantizer(np.array(channel.thresholds), np.array(channel.symbols))
     cuts = np.union1d(sample.atoms(index, most, now).cuts, now.thresholds)
     symbols, apart = reference.quantize(design, sample.codes), rows.apart[index]
-    alarmed = reference.score(design, symbols) > 0
+    alarmed = reference.decide(design, symbols)
     edges, places, gains = channel.edges, [], []
     lowest, highest = sample.histogram(index).codes[[0, -1]]
     for k in moving:
@@ -181,7 +183,7 @@ def _moves(design: Design, rows: _Rows, index: int, parity: int, cap: float) -> 
         for symbol in channel.symbols[k : k + 2]:
             trial = symbols[near]
             trial[:, index] = symbol
-            sides.append((reference.score(design, trial) > 0) * 1.0)
+            sides.append(reference.decide(design, trial) * 1.0)
         place = np.searchsorted(inside, sample.codes[near, index], side="right")
         change = [
             np.cumsum(np.bincount(place, (sides[0] - sides[1]) * w[near], len(inside) + 1))[:-1]

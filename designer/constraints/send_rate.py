@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phiq.core.model.design import CERTAIN, Bools, Dither, Floats, Ints
+from phiq.core.arrays import Bools, Floats, Ints
+from phiq.core.model.channels import CERTAIN, Dither
 from phiq.designer.constraints.censoring import Censor, Censored
 from phiq.designer.problem.options import Brief
 from phiq.designer.problem.sample import Atoms, Quantizer, Sample

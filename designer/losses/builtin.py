@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from phiq.core.model.design import Floats
+from phiq.core.arrays import Floats
 
 CellRisk = Callable[[Floats, Floats], Floats]
 TINY = 1e-300

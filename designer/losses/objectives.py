@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
+from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
-from phiq.core.model.design import Floats
 from phiq.designer.losses.builtin import LOGISTIC, LOSSES, TINY, CellRisk, Objective
 from phiq.designer.losses.theory import DIVERGENCES, MARGINS, TWINS, Divergence, Loss, plain_name
 from phiq.designer.problem.sample import Sample

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
+from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
-from phiq.core.model.design import Floats
 from phiq.designer.losses.builtin import LOSSES
 
 Function = Callable[[Floats], Floats]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phiq.core.model.design import Bools, Ints
+from phiq.core.arrays import Bools, Ints
 
 FOLDS = 5
 FEWEST_FOLDS = 3  # one to report on, one to tune on, one to fit on

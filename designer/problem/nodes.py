@@ -8,15 +8,16 @@ from fnmatch import fnmatchcase
 import numpy as np
 from pydantic import ValidationError
 
+from phiq.core.arrays import Ints
 from phiq.core.errors import InputError, first_fault
 from phiq.core.formats import packets
 from phiq.core.formats.spec import Spec
 from phiq.core.logs.cells import key, listing
 from phiq.core.logs.log import Log
 from phiq.core.logs.sheet import find_column
-from phiq.core.model.design import Design, Ints
+from phiq.core.model.design import Design
 from phiq.core.model.network import Network, Node
-from phiq.core.model.program import node_design
+from phiq.core.model.program import node_programs
 from phiq.core.model.provenance import Silence
 from phiq.core.runtime import reference
 from phiq.designer.problem.options import Group
@@ -98,10 +99,10 @@ def silence_figures(design: Design, rounded: Rounded, groups: Sequence[Group], c
     """`codes` are the design's own channels', in the order logged."""
     assert design.network
     figures = []
-    for number, (node, group) in enumerate(zip(design.network.nodes, groups, strict=True)):
+    for node, group in zip(design.network.nodes, groups, strict=True):
         if node.quiet and group.max_send:
-            own = node_design(design, number)
-            symbols = reference.answer(own, codes[:, node.channels]).symbols
+            own = node_programs(design)[node.name]
+            symbols = reference.answer(own.design, codes[:, node.channels]).symbols
             some = symbols[:20_000].tolist()
             figures.append(
                 Silence(

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from phiq.core.arrays import Bools, Floats
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import ChannelSpec, Spec
 from phiq.core.logs.log import Log
-from phiq.core.model.design import Bools, Channel, Floats
+from phiq.core.model.channels import Channel
+from phiq.core.model.inputs import Input
 from phiq.designer.constraints.false_alarms import proof_rows
 from phiq.designer.losses.builtin import LOGISTIC
 from phiq.designer.losses.objectives import find_objective
@@ -45,7 +47,7 @@ def _blanks(log: Log, specs: Sequence[ChannelSpec]) -> list[Channel]:
     scales = choose_scales(log, {n: s.scale for n, s in zip(log.names, specs, strict=True) if s.scale})
     return [
         each.wire(
-            Channel(name=name, unit=each.unit or unit, scale=scale, thresholds=(), symbols=(0,)),
+            Channel.raw(Input(name=name, unit=each.unit or unit, scale=scale)),
             whole=not each.pin or not np.any(readings % 1),
         )
         for name, unit, scale, each, readings in zip(log.names, log.units, scales, specs, log.readings.T, strict=True)
@@ -105,13 +107,12 @@ def set_task(log: Log, spec: Spec, folded: bool) -> Task:
     offered = log.names
     log, groups = on_nodes(log, spec)
     log, absent = _stood_in(log, spec.seed) if spec.allows_missing else (log, None)
-    assert log.positive is not None
     specs = spec.channel_specs(log.names, offered)
     blanks = _blanks(log, specs)
-    codes, notes = log.scaled(blanks)
+    codes, notes = log.scaled([blank.feature.input for blank in blanks])
     for note in notes:
         logger.warning(note)
-    cost, files = _costs(log.positive, spec), log.files
+    cost, files = _costs(log.positive, spec), log.recordings
     whole = Sample(codes, log.positive, cost / cost.mean(), absent)
     if shuffled := is_sorted(codes, log.positive):
         order = np.random.RandomState(spec.seed % 2**32).permutation(len(whole))

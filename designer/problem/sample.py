@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from phiq.core.model.design import Bools, Floats, Ints
+from phiq.core.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)

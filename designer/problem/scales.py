@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from phiq.core.arrays import Floats
 from phiq.core.logs.log import Log
-from phiq.core.model.design import Floats, Scale
+from phiq.core.model.inputs import Scale
 from phiq.core.model.integers import IntType, narrowest
 
 INT16, UINT16, INT32, UINT32 = IntType(16, True), IntType(16, False), IntType(32, True), IntType(32, False)

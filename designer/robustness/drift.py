@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phiq.core.model.design import Floats, Ints
+from phiq.core.arrays import Floats, Ints
 from phiq.designer.problem.sample import Sample
 
 STRETCHES = 8

@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from phiq.core.errors import InputError
-from phiq.core.model.design import CERTAIN, MAX_TABLE_ENTRIES, Channel, Scale
+from phiq.core.model.channels import CERTAIN, Channel
+from phiq.core.model.fusion import MAX_TABLE_ENTRIES
+from phiq.core.model.inputs import Scale
 from phiq.core.model.integers import narrowest
 from phiq.designer.constraints.send_rate import Quiet, hush
 from phiq.designer.problem.options import Brief, Group

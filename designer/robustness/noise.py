@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri
 
+from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
-from phiq.core.model.design import Channel, Floats
+from phiq.core.model.channels import Channel
 from phiq.designer.problem.sample import Quantizer, Sample
 from phiq.designer.search.fusion import Model
 

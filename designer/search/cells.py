@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from phiq.core.model.design import Floats, Ints
+from phiq.core.arrays import Floats, Ints
 from phiq.designer.losses.builtin import TINY, CellRisk
 from phiq.designer.problem.sample import Atoms, Quantizer, Sample
 from phiq.designer.search.fusion import Model, number_cells

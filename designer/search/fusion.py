@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from phiq.core.model.design import Floats, Ints
+from phiq.core.arrays import Floats, Ints
 from phiq.designer.losses.builtin import Objective
 from phiq.designer.problem.sample import Quantizer, Sample
 

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from phiq.core.model.design import Floats, Ints
+from phiq.core.arrays import Floats, Ints
 from phiq.designer.losses.builtin import Objective
 from phiq.designer.problem.sample import Atoms, Quantizer, Sample
 from phiq.designer.search.cells import refined

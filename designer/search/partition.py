@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from phiq.core.model.design import Floats, Ints
+from phiq.core.arrays import Floats, Ints
 from phiq.designer.losses.builtin import CellRisk
 
 BLOCK = 1 << 15  # cell risks worked out at once; this many stay in the processor's cache

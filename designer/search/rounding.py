@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from phiq.core.model.design import Channel, Design, Floats, Ints, Table
+from phiq.core.arrays import Floats, Ints
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.fusion import Fusion, Table
 from phiq.core.runtime import reference
 from phiq.designer.constraints.send_rate import Quiet
 from phiq.designer.losses.builtin import Objective
@@ -57,7 +60,7 @@ def round_model(model: Model, sample: Sample, loss: Objective, blanks: Sequence[
         for c, q in sorted(model.quantizers.items())
     ]
     if not channels:
-        constant = Design(name="draft", channels=(blanks[0],), bias=round(model.bias * 8), tables=())
+        constant = Design(name="draft", channels=(blanks[0],), fusion=Fusion(bias=(round(model.bias * 8),), tables=()))
         return Rounded(constant, [0], 8)
     tables, bias = _merged(model)
 
@@ -73,7 +76,7 @@ def round_model(model: Model, sample: Sample, loss: Objective, blanks: Sequence[
             Table(channels=tuple(map(used.index, scope)), scores=table.astype(int).ravel().tolist())
             for scope, table in whole.items()
         ]
-        return Design(name="draft", channels=tuple(channels), bias=lift, tables=tuple(rounded))
+        return Design(name="draft", channels=tuple(channels), fusion=Fusion(bias=(lift,), tables=rounded))
 
     def faults(score: Floats) -> tuple[float, float]:
         risk = np.average(loss.phi(sample.sign * score), weights=sample.weight)
@@ -87,7 +90,7 @@ def round_model(model: Model, sample: Sample, loss: Objective, blanks: Sequence[
     # First the whole sum in 8 bits, then each entry in 8 bits, and only then 16.
     for unit in [*np.linspace(1, 0.9, 4) * (127 - spare) / reach, min(127 / max(peaks), widest)]:
         if unit > 0:
-            new_risk, new_error = faults(reference.score(at(unit), symbols) / unit)
+            new_risk, new_error = faults(reference.scores(at(unit), symbols)[:, 0] / unit)
             if new_risk <= risk + RISK_SLACK * max(abs(risk), 0.1) and new_error <= error + ERROR_SLACK:
                 return Rounded(at(unit), used, float(unit))
     return Rounded(at(widest), used, widest)

@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from phiq.core.model.design import Ints
+from phiq.core.arrays import Ints
 from phiq.designer.losses.builtin import LOGISTIC, Objective
 from phiq.designer.problem.folds import Folds
 from phiq.designer.problem.options import Brief, Plan

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from glob import glob
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath, write_text
 from phiq.core.formats.design_file import DESIGN_FILE, design_text, load_design
 from phiq.core.model.design import Design
+from phiq.core.model.program import Program, node_programs, program_of
 from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.boards.table import Board
 from phiq.firmware.project.manifest import MANIFEST, Manifest, digest, read_manifest, update
@@ -35,11 +37,14 @@ class Project:
     """With the clock and baud rate that platformio.ini gives it."""
     manifest: Manifest
 
-    @property
+    @cached_property
     def nodes(self) -> dict[str, Path]:
         """Each node's own project, if this is a network's. This one is then the fusion centre's."""
-        network = None if self.design.part else self.design.network
-        return {node.name: self.directory / NODES / node.name for node in network.nodes} if network else {}
+        return {name: self.directory / NODES / name for name in node_programs(self.design)}
+
+    @cached_property
+    def program(self) -> Program:
+        return program_of(self.design)
 
 
 def write_project(
@@ -69,7 +74,7 @@ def open_project(directory: StrPath) -> Project:
     directory = Path(directory)
     manifest = read_manifest(directory)
     if manifest is None:
-        fault = f"not a phiq project, for it has no {MANIFEST}" if directory.is_dir() else "not a folder"
+        fault = f"not a phiq project, because it has no {MANIFEST}" if directory.is_dir() else "not a folder"
         raise InputError(f"{directory}: {fault}; make a project with `phiq generate design.json -o DIR`")
     board = choose_board(manifest.board, manifest.framework, manifest.platform)
     settings = read_settings(directory, board)
@@ -99,7 +104,7 @@ def last_result(project: Project, step: str) -> Any:
 def read_settings(directory: Path, board: Board) -> dict[str, object]:
     """The board's environment in platformio.ini, as PlatformIO reads it."""
     path = directory / INI_FILE
-    remedy = "mend it, or delete it and run `phiq generate` again"
+    remedy = "correct it, or delete it and run `phiq generate` again"
     if not path.is_file():
         raise InputError(f"{path}: no such file; restore it, or run `phiq generate` again")
     try:

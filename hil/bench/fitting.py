@@ -5,9 +5,10 @@ from itertools import groupby
 
 import numpy as np
 
+from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
 from phiq.core.formats.calibration import Fitted, Method, Point
-from phiq.core.model.design import Channel, Floats
+from phiq.core.model.channels import Channel
 
 MOST_NOISE = 0.05  # of the span of the points' codes
 SLIGHT_DRIFT = 1.5  # codes

@@ -11,7 +11,7 @@ from phiq.core.errors import DeviceError, InputError
 from phiq.core.formats.calibration import Point
 from phiq.core.logs.cells import is_number, number
 from phiq.core.logs.points import Row
-from phiq.core.model.design import Channel
+from phiq.core.model.channels import Channel
 from phiq.firmware.boards.table import Board
 from phiq.hil.bench.fitting import check_point
 from phiq.hil.transport.device import Device

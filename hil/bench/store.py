@@ -22,7 +22,9 @@ class Stored:
 
     def __str__(self) -> str:
         each = " and ".join(f"slot {slot} is {state}" for slot, state in enumerate(self.states))
-        return f"not calibrated, for {each}" if self.active is None else f"calibrated from slot {self.active}; {each}"
+        return (
+            f"not calibrated, because {each}" if self.active is None else f"calibrated from slot {self.active}; {each}"
+        )
 
 
 def status(device: Device) -> Stored:

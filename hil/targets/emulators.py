@@ -77,8 +77,8 @@ def start_device(
         stack.callback(process.wait)
         stack.callback(process.kill)
         # QEMU and a hung firmware outlive their line. This reads a pipe that closes even if we are killed.
-        undertaker = ["sh", "-c", f"read _; kill -9 {process.pid} 2>/dev/null"]
-        guard = stack.enter_context(subprocess.Popen(undertaker, stdin=subprocess.PIPE, start_new_session=True))
+        watchdog = ["sh", "-c", f"read _; kill -9 {process.pid} 2>/dev/null"]
+        guard = stack.enter_context(subprocess.Popen(watchdog, stdin=subprocess.PIPE, start_new_session=True))
         stack.callback(guard.kill)
         try:
             yield link

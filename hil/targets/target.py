@@ -9,8 +9,7 @@ from functools import cached_property
 
 from phiq.core.formats.calibration import UNIT_PATTERN
 from phiq.core.formats.design_file import DESIGN_FILE, load_design
-from phiq.core.model.design import Design
-from phiq.core.model.program import device_design
+from phiq.core.model.program import Program, program_of
 from phiq.firmware.project.folder import UNITS, Project
 from phiq.firmware.toolchain.build import Build, build
 from phiq.firmware.toolchain.pio import Toolchain
@@ -31,9 +30,9 @@ class Target:
         self.project, self.port, self._toolchain = project, port, toolchain
         board = project.board
         self.name = port or ("the host process" if board.emulator == "host" else f"the emulated {board.name}")
-        if project.design.is_node and not port:
+        if project.program.node is not None and not port:
             self.name = f"node {project.directory.name}, {self.name}"
-        self.design = device_design(project.design)
+        self.program = project.program
         self.link: Link | None = None
         self._cancelled = threading.Event()
 
@@ -55,12 +54,14 @@ class Target:
             with open_session(self.link) as session:
                 if (said := session.identity.board) != board.name:
                     logger.warning(f"the project is for {board.name}, but {self.name} says it is {said}")
-                yield Device(session, self._of_unit(session.identity) if any_unit else self.design, remedy)
+                yield Device(session, self._of_unit(session.identity) if any_unit else self.program, remedy)
 
-    def _of_unit(self, identity: Identity) -> Design:
+    def _of_unit(self, identity: Identity) -> Program:
         own = self.project.directory / UNITS / identity.unit / DESIGN_FILE
-        apart = identity.design_hash != self.design.hash and UNIT_PATTERN.fullmatch(identity.unit) and own.is_file()
-        return load_design(own) if apart else self.design
+        apart = (
+            identity.design_hash != self.program.design.hash and UNIT_PATTERN.fullmatch(identity.unit) and own.is_file()
+        )
+        return program_of(load_design(own)) if apart else self.program
 
     def _open(self) -> AbstractContextManager[Link]:
         board = self.project.board

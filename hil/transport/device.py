@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phiq.core.arrays import Ints
 from phiq.core.errors import DeviceError
-from phiq.core.model.design import Design, Ints
+from phiq.core.model.program import Program
 from phiq.core.runtime.reference import Answers
 from phiq.hil.transport.link import Interruption
 from phiq.hil.transport.session import MOST_TRIES, REFLASH, Command, Session, Unsupported
@@ -27,9 +28,9 @@ class Timing:
 
 
 class Device:
-    def __init__(self, session: Session, design: Design, remedy: str = REFLASH) -> None:
+    def __init__(self, session: Session, program: Program, remedy: str = REFLASH) -> None:
         """`remedy` is what to do if it holds another design."""
-        self.session, self.design, self._remedy = session, design, remedy
+        self.session, self.program, self.design, self._remedy = session, program, program.design, remedy
         self.name = session.link.name
         self.resets = 0
         self.timing = Timing()
@@ -53,7 +54,7 @@ class Device:
                 if fresh:
                     self.restart(seed)
                     self._take_timing()  # of whatever came before
-                    at, fresh = 0 if self.design.stateful else done, False
+                    at, fresh = 0 if self.program.stateful else done, False
                 answers = self.ask(codes[at : at + CHUNK])
                 timing = self._take_timing()
             except Interruption:
@@ -62,7 +63,7 @@ class Device:
                 self.resets, fresh = self.resets + 1, True
                 continue
             if at == done:
-                self.timing, tries, done = self.timing + timing, 0, done + len(answers.score)
+                self.timing, tries, done = self.timing + timing, 0, done + len(answers.decision)
                 yield at, answers
             at += CHUNK
 
@@ -70,7 +71,13 @@ class Device:
         """The device's answers to these vectors, going on from whatever state it has."""
         design, identity = self.design, self.session.identity
         vectors = codes.astype(design.code_type.dtype, order="C")
-        answer = np.dtype([("symbols", "u1", codes.shape[1:]), ("score", design.score_type.dtype), ("decision", "u1")])
+        answer = np.dtype(
+            [
+                ("symbols", "u1", (len(design.channels),)),
+                ("scores", design.score_type.dtype, (len(design.fusion.bias),)),
+                ("decision", "u1"),
+            ]
+        )
         misfit = DeviceError(
             f"{self.name}: the firmware's channels or types are not this design's; run `phiq generate`, then {REFLASH}"
         )
@@ -83,7 +90,7 @@ class Device:
         if any(len(reply) != len(b) * answer.itemsize for reply, b in zip(replies, batches, strict=True)):
             raise misfit
         table = np.frombuffer(b"".join(replies), answer)
-        return Answers(*(table[field].astype(np.int64) for field in ("symbols", "score", "decision")))
+        return Answers(*(table[field].astype(np.int64) for field in ("symbols", "scores", "decision")))
 
     def packets(self, codes: Ints, seed: int) -> list[tuple[int, bytes]]:
         """What a node that starts from `seed` would send, and the number of the row at which it would."""

@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from phiq.core.arrays import Bools, Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, read_value, write_text
 from phiq.core.frozen import Frozen
-from phiq.core.model.design import Bools, Ints
 
 MAX_BYTES = 256 << 20
 ROWS_SHOWN = 8

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from phiq.core.arrays import Ints
 from phiq.core.formats import packets
-from phiq.core.model.design import Design, Ints
+from phiq.core.model.design import Design
+from phiq.core.model.program import Program
 from phiq.core.runtime import reference
 from phiq.hil.transport.device import Device, Timing
 from phiq.hil.verify.diagnosis import Suspect, diagnose
@@ -71,8 +73,8 @@ class Outcome:
 class Checker:
     """What it has found stays readable if the link fails."""
 
-    def __init__(self, design: Design, seed: int) -> None:
-        self.design, self.seed = design, seed
+    def __init__(self, program: Program, seed: int) -> None:
+        self.program, self.design, self.seed = program, program.design, seed
         self.outcomes: list[Outcome] = []
         self._packing: Suspect | None = None
         self._evidence: list[tuple[Ints, reference.Answers, reference.Answers]] = []
@@ -81,22 +83,22 @@ class Checker:
         """Each source is a run of its own, from the seed."""
         design, outcome = self.design, Outcome(source)
         self.outcomes.append(outcome)
-        whole = reference.answer(design, codes, self.seed) if design.stateful else None
+        whole = reference.answer(design, codes, self.seed) if self.program.stateful else None
         for start, actual in device.run(codes, self.seed):
             logger.info(f"Checking the {source}: {start:,} of {len(codes):,} vectors", extra={"tick": True})
-            rows = slice(start, start + len(actual.score))
+            rows = slice(start, start + len(actual.decision))
             chunk = codes[rows].astype(np.int64)
             expected = whole[rows] if whole else reference.answer(design, chunk)
             wrong = np.flatnonzero(
                 (expected.symbols != actual.symbols).any(axis=1)
-                | (expected.score != actual.score)
+                | (expected.scores != actual.scores).any(axis=1)
                 | (expected.decision != actual.decision)
             )
             if start == 0 or (len(wrong) and outcome.mismatches == 0):
                 self._evidence.append((chunk, expected, actual))
             outcome.vectors, outcome.mismatches = rows.stop, outcome.mismatches + len(wrong)
             for row in wrong[: EXAMPLES - len(outcome.examples)].tolist():
-                given = list(zip(design.channels, chunk[row].tolist(), strict=True))
+                given = list(zip(design.inputs, chunk[row].tolist(), strict=True))
                 outcome.examples.append(
                     Mismatch(
                         source,
@@ -112,7 +114,7 @@ class Checker:
         outcome.timing, outcome.finished = device.timing, True
 
     def _check_packets(self, device: Device, outcome: Outcome, codes: Ints, symbols: Ints) -> None:
-        expected, actual = dict(packets.send(self.design, symbols.tolist())), dict(device.packets(codes, self.seed))
+        expected, actual = dict(packets.send(self.program, symbols.tolist())), dict(device.packets(codes, self.seed))
         if wrong := sorted(row for row in expected.keys() | actual.keys() if expected.get(row) != actual.get(row)):
             right, sent = (each.get(wrong[0], b"").hex() or "nothing" for each in (expected, actual))
             outcome.mismatches = len(wrong)

@@ -11,7 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
-from phiq.core.model.design import Design, Ints
+from phiq.core.arrays import Ints
+from phiq.core.model.design import Design
+from phiq.core.model.fusion import Fusion
 from phiq.core.runtime import reference
 
 MOST_OPTIONS = 1 << 17  # of one group; beyond this they are sampled
@@ -53,7 +55,7 @@ class _Group:
         symbols = np.zeros((len(options), len(self.design.channels)), dtype=np.int64, order="F")
         for column, c in enumerate(self.channels):
             symbols[:, c] = np.take(self.design.channels[c].symbols, options[:, column])
-        return reference.score(self.design, symbols)
+        return reference.scores(self.design, symbols)[:, 0]
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,8 @@ def _groups(design: Design) -> list[_Group]:
             options = np.arange(math.prod(counts))[:, None] // np.cumprod([1, *counts[:-1]]) % counts
         else:
             options = rng.randint(0, counts, (min(MOST_OPTIONS, WORK // len(counts)), len(counts)), dtype=np.int64)
-        own = design.model_copy(update={"bias": 0, "tables": [t for t in design.tables if t.channels[0] in channels]})
+        fusion = Fusion(bias=(0,), tables=[t for t in design.tables if t.channels[0] in channels])
+        own = design.model_copy(update={"fusion": fusion})
         groups.append(_Group(own, channels, options, whole))
     return groups
 

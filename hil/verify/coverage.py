@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phiq.core.model.design import Design, Ints
+from phiq.core.arrays import Ints
+from phiq.core.model.program import Program
 from phiq.core.runtime import reference
 from phiq.hil.verify.contexts import Contexts
 from phiq.hil.verify.vectors import sweepable
@@ -37,15 +38,16 @@ class Coverage:
 class Tally:
     """What some runs of vectors reach."""
 
-    def __init__(self, design: Design, *sources: Ints, logs: bool = False) -> None:
+    def __init__(self, program: Program, *sources: Ints, logs: bool = False) -> None:
         """`logs` are not expected to show a failed sensor."""
-        self.design = design
+        design = self.design = program.design
+        self.program = program
         self.symbols = [np.zeros(channel.levels, dtype=bool) for channel in design.channels]
         for own in self.symbols:
-            own[-1] = logs and (design.no_reading is not None or design.is_centre)
+            own[-1] = logs and (design.no_reading is not None or program.networked)
         self.sides = [np.zeros((2, len(channel.cuts)), dtype=bool) for channel in design.channels]
         self.entries = [np.zeros(design.shape(table), dtype=bool) for table in design.tables]
-        self.decisions = np.full(2, design.is_node)  # a node makes none
+        self.decisions = np.full(design.fusion.classes, program.sink == "packets")  # a node makes none
         for codes in (source[at : at + _CHUNK] for source in sources for at in range(0, len(source), _CHUNK)):
             answers = reference.answer(design, codes)
             self.decisions[answers.decision] = True
@@ -73,7 +75,7 @@ class Tally:
             gaps.append(f"no context was found in which these thresholds change a decision: {', '.join(idle)}")
         if not contexts.exact:
             gaps.append("there are too many combinations of intervals to try all, so contexts came from a sample")
-        if design.is_centre:
+        if self.program.source == "packets":
             gaps.append("how the centre receives packets; these vectors go straight to its decision")
         elif "exhaustive" not in sources:
             gaps.append("most codes between thresholds (--exhaustive sends them)")

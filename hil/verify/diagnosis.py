@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from phiq.core.model.design import Bools, Design, Ints
+from phiq.core.arrays import Bools, Ints
+from phiq.core.model.design import Design
 from phiq.core.runtime import reference
 from phiq.core.runtime.reference import Answers
 
@@ -37,7 +38,7 @@ def _thresholds(design: Design, c: int, codes: Ints, wrong: Bools, decisive: boo
     """A threshold moved as far as the wrong codes beside it go. If `decisive`, only decisions would show it."""
     channel, own = design.channels[c], codes[:, c]
     interval, symbols = reference.intervals(channel, own), reference.quantize(design, codes)
-    before = reference.score(design, symbols) > 0
+    before = reference.decide(design, symbols)
     for k, threshold in enumerate(channel.thresholds):
         for side, other in ((k, k + 1), (k + 1, k)):
             distance = np.where(interval == side, np.abs(own - threshold + 0.5), np.inf)
@@ -47,7 +48,7 @@ def _thresholds(design: Design, c: int, codes: Ints, wrong: Bools, decisive: boo
                 continue  # a whole interval is wrong, which is no threshold's doing
             if decisive:
                 symbols[:, c] = channel.symbols[other]
-                struck &= (reference.score(design, symbols) > 0) != before
+                struck &= reference.decide(design, symbols) != before
             reading = f"{channel.scale.show(threshold)} {channel.unit}".rstrip()
             text = f"{channel.name}'s threshold at {reading} (code {threshold}) is too {'low' if side == k else 'high'}"
             yield Suspect("threshold", text, channel.name, threshold), struck
@@ -75,7 +76,7 @@ def _theories(
         sharp = [each for each in _thresholds(design, c, codes, wrong, False) if _fit(each[1], wrong) > CONVINCING]
         return wrong, sharp or [(Suspect("channel", text, name), wrong)]
     bias = Suspect("bias", f"the bias, which should be {design.bias}")
-    if (wrong := right.score != actual.score).any():
+    if (wrong := (right.scores != actual.scores).any(axis=1)).any():
         return wrong, [(bias, everywhere), *_entries(design, right.symbols, wrong, everywhere)]
     wrong = right.decision != actual.decision
     if design.remembers:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
-from phiq.core.model.design import Design, Ints
+from phiq.core.model.design import Design
+from phiq.core.model.program import Program
 from phiq.hil.verify import vectors as making
 from phiq.hil.verify.baseline import Baseline, Replayed
 from phiq.hil.verify.contexts import Contexts, find_contexts
@@ -35,22 +37,24 @@ class Plan:
     def whole(self) -> bool:
         return not (self.only or len(self.vectors))
 
-    def sources(self, design: Design) -> tuple[dict[str, Ints], Contexts]:
+    def sources(self, program: Program) -> tuple[dict[str, Ints], Contexts]:
         """The vectors of each kind. They depend on the unit, if it is calibrated."""
+        design = program.design
         if design.hash not in self._made:
             contexts = find_contexts(design)
-            found = {"given": self._given(design)} if len(self.vectors) else self._generated(design, contexts)
+            found = {"given": self._given(design)} if len(self.vectors) else self._generated(program, contexts)
             self._made[design.hash] = found, contexts
         return self._made[design.hash]
 
-    def _generated(self, design: Design, contexts: Contexts) -> dict[str, Ints]:
+    def _generated(self, program: Program, contexts: Contexts) -> dict[str, Ints]:
+        design = program.design
         sources = {
             "edges": making.edges(design, contexts),
             "entries": making.entries(design, contexts),
             "scores": making.scores(design, contexts),
             "signals": making.signals(design, contexts, self.seed),
         }
-        if design.is_node:
+        if program.sink == "packets":
             sources["packets"] = making.packets(design, self.seed)
         if self.exhaustive or self.only == "exhaustive":
             sources["exhaustive"] = making.exhaustive(design, contexts)
@@ -65,9 +69,9 @@ class Plan:
     def _given(self, design: Design) -> Ints:
         kind = design.code_type
         for vector in self.vectors:
-            if len(vector) != len(design.channels) or not kind.low <= min(vector) <= max(vector) <= kind.high:
+            if len(vector) != len(design.inputs) or not kind.low <= min(vector) <= max(vector) <= kind.high:
                 raise InputError(
                     f"a vector is a code from {kind.low} to {kind.high} for each of "
-                    f"{', '.join(channel.name for channel in design.channels)}; {','.join(map(str, vector))} is not"
+                    f"{', '.join(each.name for each in design.inputs)}; {','.join(map(str, vector))} is not"
                 )
         return np.array(self.vectors, dtype=np.int64)

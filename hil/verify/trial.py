@@ -2,11 +2,13 @@
 
 import logging
 import shlex
+from dataclasses import replace
 
 from phiq.core.errors import DeviceError
 from phiq.core.formats.calibration import UNIT_PATTERN, calibrated, load_calibration
 from phiq.core.formats.slots import Slot
 from phiq.core.model.design import Design
+from phiq.core.model.program import Program
 from phiq.core.model.setup import Budget
 from phiq.firmware.project.folder import UNITS
 from phiq.firmware.toolchain.build import Build
@@ -31,11 +33,11 @@ class Trial:
         self.slot: Slot | None = None
         self._built: Build | None = None
         self.fault: str | None = f"{target.name}: interrupted, so there is no verdict"
-        self._prepare(target.design)
+        self._prepare(target.program)
 
-    def _prepare(self, design: Design) -> None:
-        self.sources, self.contexts = self.plan.sources(design)
-        self.checker = Checker(design, self.plan.seed)
+    def _prepare(self, program: Program) -> None:
+        self.sources, self.contexts = self.plan.sources(program)
+        self.checker = Checker(program, self.plan.seed)
 
     @property
     def design(self) -> Design:
@@ -58,7 +60,7 @@ class Trial:
         if self.target.project.manifest.calibration:
             self.stored = store.status(device)
             if slot := store.active_slot(device, self.stored):
-                self._prepare(calibrated(device.design, slot.placed))
+                self._prepare(replace(device.program, design=calibrated(device.design, slot.placed)))
                 self.slot = slot
         logger.info(f"Checking {sum(map(len, self.sources.values())):,} vectors on {device.name}")
         for source, codes in self.sources.items():
@@ -86,7 +88,7 @@ class Trial:
     def baseline(self, built: Build | None) -> Baseline:
         return Baseline(
             board=self.target.project.board.name,
-            design_hash=self.target.design.hash,
+            design_hash=self.target.program.design.hash,
             flash_bytes=built and built.flash_bytes,
             ram_bytes=built and built.ram_bytes,
             worst_cycles=self.cycles and self.cycles.worst,
@@ -97,11 +99,11 @@ class Trial:
         target, outcomes, device, budget = self.target, self.checker.outcomes, self.device, self.design.setup.budget
         examples = tuple(example for outcome in outcomes for example in outcome.examples)[:EXAMPLES]
         sent = {outcome.source: self.sources[outcome.source][: outcome.vectors] for outcome in outcomes}
-        tally, worst = Tally(self.design, *sent.values()), self.cycles.worst if self.cycles else None
+        tally, worst = Tally(self.checker.program, *sent.values()), self.cycles.worst if self.cycles else None
         if any(outcome.timing.worst == UNCOUNTED for outcome in outcomes):
             worst = UNCOUNTED  # or more
         elif budget.cycles is not None and worst is None and not self.fault:
-            logger.warning(f"the budget for cycles was not checked, for {target.name} cannot count them")
+            logger.warning(f"the budget for cycles was not checked, because {target.name} cannot count them")
         compared = self.plan.baseline if not self.fault else None
         return Verdict(
             vectors=sum(outcome.vectors for outcome in outcomes),
@@ -109,7 +111,7 @@ class Trial:
             device="port" if target.port else "host" if target.project.board.emulator == "host" else "emulator",
             board=device.session.identity.board if device else target.project.board.name,
             unit=device.session.identity.unit if device else "",
-            design_hash=self.target.design.hash,
+            design_hash=self.target.program.design.hash,
             log_rows=len(sent.get("logs", ())),
             resent_frames=device.session.resent if device else 0,
             resets=device.resets if device else 0,
@@ -123,7 +125,9 @@ class Trial:
             faults=(self.fault,) if self.fault else (),
             coverage=tally.coverage(sent, self.contexts),
             unreached=tally.unreached,
-            unreached_by_logs=Tally(self.design, sent["logs"], logs=True).unreached if "logs" in sent else None,
+            unreached_by_logs=Tally(self.checker.program, sent["logs"], logs=True).unreached
+            if "logs" in sent
+            else None,
         )
 
     def cases(self, verdict: Verdict) -> list[Case]:
@@ -157,7 +161,7 @@ class Trial:
             str(self.target.project.directory),
             *(["--port", self.target.port] if self.target.port else []),
         ]
-        if mismatch and not self.design.stateful:
+        if mismatch and not self.checker.program.stateful:
             return shlex.join([*words, f"--vector={','.join(map(str, mismatch.codes.values()))}"])
         logs = [word for log in self.plan.logs for word in ("--data", str(log))] * (source == "logs")
         return shlex.join([*words, "--only", source, "--seed", str(self.checker.seed), *logs])

@@ -8,7 +8,9 @@ import math
 
 import numpy as np
 
-from phiq.core.model.design import CERTAIN, Channel, Design, Floats, Ints
+from phiq.core.arrays import Floats, Ints
+from phiq.core.model.channels import CERTAIN, Channel
+from phiq.core.model.design import Design
 from phiq.core.runtime import reference
 from phiq.hil.verify.contexts import Contexts
 

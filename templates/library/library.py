@@ -7,7 +7,8 @@ from itertools import pairwise
 from typing import Any
 
 from phiq.core.formats import slots
-from phiq.core.model.design import CERTAIN, Channel, Design
+from phiq.core.model.channels import CERTAIN, Channel
+from phiq.core.model.design import Design
 from phiq.core.model.integers import narrowest
 from phiq.core.runtime.reference import INCREMENT, MULTIPLIER
 from phiq.templates.ctext import factor, literal

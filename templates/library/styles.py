@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from phiq.core.model.design import Design, Table
+from phiq.core.model.design import Design
+from phiq.core.model.fusion import Table
 from phiq.templates.ctext import Array, literal
 from phiq.templates.library.trees import compare_tree
 

@@ -4,7 +4,7 @@ import json
 
 from phiq.core.formats.packets import HEAD, layouts
 from phiq.core.model.design import Design
-from phiq.core.model.program import tag
+from phiq.core.model.program import program_of
 from phiq.core.runtime import gateway
 from phiq.templates.ctext import Array
 
@@ -17,7 +17,7 @@ class Wire:
     def __init__(self, design: Design) -> None:
         assert design.network
         self.design, self.network, self.layouts = design, design.network, layouts(design)
-        self.tag, self.head, self.remembered = tag(design), HEAD.size, gateway.REMEMBERED
+        self.tag, self.head, self.remembered = program_of(design).tag, HEAD.size, gateway.REMEMBERED
         self.longest = max(layout.size(self.network.batch) for layout in self.layouts)
         name, nodes = design.name, self.network.nodes
         quiet = [z for node in nodes for z in node.quiet or [NO_SYMBOL] * len(node.channels)]

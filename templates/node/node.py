@@ -7,7 +7,8 @@ from typing import NamedTuple
 from phiq.core.errors import InputError
 from phiq.core.formats import slots
 from phiq.core.formats.csv_cells import csv_cell
-from phiq.core.model.design import Channel, Design
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
 from phiq.firmware.boards.table import Board
 from phiq.templates.ctext import string
 from phiq.templates.library.library import describe

@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from phiq.core.model.design import Bools, Channel, Design, Floats, Ints, Table
+from phiq.core.arrays import Bools, Floats, Ints
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.fusion import Table
 from phiq.core.model.provenance import Rates
 from phiq.core.runtime import reference
 from phiq.core.runtime.airtime import daily_traffic
@@ -25,6 +28,8 @@ class Evidence:
     names: Sequence[str]
     codes: Ints
     positive: Bools
+    alarms: Floats
+    """Each row's chance of deciding 1."""
     by_bits: Floats | None
 
 
@@ -138,7 +143,7 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
 
     shown: dict[str, Any] = dict.fromkeys(("rates", "confusion", "roc", "by_bits", "timeline"))
     if evidence:
-        alarms, positive = reference.alarms(design, evidence.codes), evidence.positive
+        alarms, positive = evidence.alarms, evidence.positive
         shown["rates"] = rates = Rates.of(alarms, positive)
         shown["confusion"] = [[round(np.sum(p[side])) for p in (1 - alarms, alarms)] for side in (~positive, positive)]
         shown["timeline"] = _timeline(alarms, positive)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import phiq
-from support import DATA, cli, needs_data, write_log
+from support import DATA, cli, needs_data, wired_design, write_log
 
 
 @pytest.fixture
@@ -111,3 +111,14 @@ def test_occupancy_as_published(tmp_path):
     rates = json.loads(cli("evaluate", out / "design.json", *tests, "--json").out)
     assert rates["rows"] == 12417
     assert rates["error"] < 0.025
+
+
+def test_a_rule_restarts_with_each_file_and_steps_through_rows_of_another_label(tmp_path):
+    design = wired_design(debounce={"needed": 1, "window": 4}, labels={"negative": ["calm"], "positive": ["fire"]})
+    hot, cold = [900] * 3, [100] * 3
+    first = write_log(tmp_path / "a.csv", heat=hot + cold + cold + hot, smoke=500, label=[*"ffftttcccfff"])
+    first.write_text(first.read_text().replace(",f", ",fire").replace(",c", ",calm"))
+    logs = [first, write_log(tmp_path / "b.csv", heat=cold, smoke=500, label="calm")]
+    assert phiq.predict(design, logs).decision.tolist() == [1] * 6 + [0] * 3 + [1] * 3 + [0] * 3
+    rates = phiq.evaluate(design, logs)
+    assert (rates.rows, rates.error) == (12, 0)

@@ -6,7 +6,10 @@ import pytest
 from phiq.core.errors import InputError
 from phiq.core.formats.design_file import design_text, load_design, save_design
 from phiq.core.formats.spec import load_spec
-from phiq.core.model.design import Channel, Design, Scale, Table
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.fusion import Table
+from phiq.core.model.inputs import Scale
 from phiq.core.runtime import reference
 from support import FUSIONS, random_design
 

@@ -11,10 +11,10 @@ import pytest
 
 import phiq
 from phiq.core.formats import packets
-from phiq.core.model.program import node_design, tag
+from phiq.core.model.program import program_of
 from phiq.core.runtime import reference
 from phiq.core.runtime.airtime import lora_seconds
-from support import random_network
+from support import node_program, random_network
 
 
 def fuse(design, *arrivals):
@@ -25,14 +25,14 @@ def fuse(design, *arrivals):
 
 def sent(design, symbols):
     """The packets of the node that has just channel 1."""
-    return [payload for _, payload in packets.send(node_design(design, 1), [[z] for z in symbols])]
+    return [payload for _, payload in packets.send(node_program(design, 1), [[z] for z in symbols])]
 
 
 def test_the_layout_is_as_documented():
     design = random_network(0, batch=3)
-    [layout] = packets.layouts(node_design(design, 1))
+    [layout] = packets.layouts(node_program(design, 1).design)
     assert layout.widths == [3]
-    head = tag(design).to_bytes(2, "little") + b"\x01"
+    head = program_of(design).tag.to_bytes(2, "little") + b"\x01"
     assert sent(design, [5, 3, 1, 2, layout.missing[0]]) == [
         head + b"\0\0\x03" + int("00101110100", 2).to_bytes(2, "little"),
         head + b"\x01\0\x01" + bytes([0b010_0_1]),
@@ -66,7 +66,7 @@ def test_samples_are_dated_by_arrival_and_odd_packets_are_counted():
     assert (fused[101].missing, fused[102].missing) == (["a", "c"], ["a", "b-2", "c"])
     assert counts == {"accepted": 3, "repeated": 1, "late": 1, "other_design": 1, "damaged": 1, "reboots": 1}
     symbols = np.array([each.symbols for each in fused.values()])
-    assert [each.score for each in fused.values()] == reference.score(design, symbols).tolist()
+    assert [each.score for each in fused.values()] == reference.scores(design, symbols)[:, 0].tolist()
 
 
 def test_jitter_at_the_edge_of_a_period_costs_no_sample_and_a_slow_clock_is_followed():
@@ -90,7 +90,7 @@ def test_one_wrong_time_does_not_deafen_it(foreign):
 
 def test_heartbeats_tell_silence_from_death():
     design = random_network(0, silent=True)
-    steps = list(packets.send(node_design(design, 1), [[z] for z in [0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0]]))
+    steps = list(packets.send(node_program(design, 1), [[z] for z in [0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0]]))
     assert [step for step, _ in steps] == [0, 2, 6, 10]
     fused, _ = fuse(design, *((step + 0.5, payload) for step, payload in steps), (30.5, steps[0][1]))
     assert [fused[t].symbols[1] for t in range(5)] == [0, 0, 2, 0, 0]

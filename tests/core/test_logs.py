@@ -5,7 +5,10 @@ import pytest
 
 from phiq.core.errors import InputError
 from phiq.core.logs.reading import read_for, read_training
-from phiq.core.model.design import Channel, Design, Labels, Scale
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.inputs import Scale
+from phiq.core.model.labels import Labels
 from support import DATA, needs_data
 
 RNG = np.random.default_rng(0)
@@ -66,7 +69,7 @@ def read(tmp_path):
     def read(content, **options):
         path = tmp_path / "log.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_training([path], **{"label": "state"} | options)
+        return read_training([path], **{"label": "state"} | options).labelled()
 
     return read
 
@@ -160,7 +163,7 @@ def test_what_cannot_be_read_names_its_cause(read, content, cause):
     ],
 )
 def test_public_logs_read_as_published(files, options, shape, share):
-    log = read_training(sorted(DATA.glob(files)), **options)
+    log = read_training(sorted(DATA.glob(files)), **options).labelled()
     assert log.readings.shape == shape
     assert log.positive.mean() == pytest.approx(share, abs=0.001)
 

@@ -160,7 +160,7 @@ def test_magic_as_ten_nodes():
         symbols = reference.quantize(made, unseen.codes(made)[0])
         draws = [rng.random(symbols.shape) < rate for _ in range(20)]
         return [
-            np.mean([(reference.score(made, np.where(lost, z, symbols)) > 0) != unseen.positive for lost in draws])
+            np.mean([reference.decide(made, np.where(lost, z, symbols)) != unseen.positive for lost in draws])
             for z in stand_ins
         ]
 

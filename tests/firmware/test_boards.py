@@ -9,7 +9,8 @@ from platformio.package.manifest.parser import ManifestParserFactory
 from platformio.package.manifest.schema import ManifestSchema
 
 import phiq
-from phiq.core.model.design import Debounce, Dither
+from phiq.core.model.channels import Dither
+from phiq.core.model.rules import Debounce
 from phiq.firmware.boards.table import BOARDS
 from support import CODE_TYPES, DATA, cli, needs_data, random_design, random_network, wired_design
 

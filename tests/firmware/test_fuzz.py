@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import phiq
-from phiq.core.model.design import Debounce
+from phiq.core.model.rules import Debounce
 from support import CODE_TYPES, ROOT, random_design
 
 

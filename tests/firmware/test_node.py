@@ -7,7 +7,7 @@ import pytest
 import serial
 
 import phiq
-from phiq.core.model.design import Debounce
+from phiq.core.model.rules import Debounce
 from phiq.core.model.setup import Setup
 from support import CODE_TYPES, cli, random_design, wired_design, write_log
 

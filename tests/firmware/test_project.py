@@ -6,7 +6,10 @@ import shutil
 import pytest
 
 import phiq
-from phiq.core.model.design import Channel, Design, Scale, Table
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.fusion import Table
+from phiq.core.model.inputs import Scale
 from support import cli, random_design
 
 

@@ -19,7 +19,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import phiq
-from phiq.core.model.design import Debounce
+from phiq.core.model.rules import Debounce
 from phiq.hil.transport import link, session
 from phiq.hil.transport.frames import Decoder, Frame, encode
 from support import cli, random_design, wired_design, write_log

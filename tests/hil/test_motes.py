@@ -13,13 +13,12 @@ import serial
 import phiq
 from phiq.core.formats import packets
 from phiq.core.logs.reading import read_for
-from phiq.core.model.design import Cusum
-from phiq.core.model.program import node_design
+from phiq.core.model.rules import Cusum
 from phiq.core.model.setup import Setup
 from phiq.core.runtime import reference
 from phiq.firmware.project.folder import open_project
 from phiq.hil.targets.target import Target
-from support import DATA, cli, needs_data, random_network, write_log
+from support import DATA, cli, needs_data, node_program, random_network, write_log
 
 BOARDS = ["uno", "microbit", "hifive1", "mega", "stm32f100", "iris", "stm32f405"]
 
@@ -108,4 +107,4 @@ def test_a_running_node_reaches_the_gateway_and_the_centres_firmware(tmp_path, b
             assert time.monotonic() < deadline
             port.write(line := radio.readline())
             heard += port.read(999)
-    assert packets.layouts(node_design(design, 1))[0].unpack(packets.from_line(line))
+    assert packets.layouts(node_program(design, 1).design)[0].unpack(packets.from_line(line))

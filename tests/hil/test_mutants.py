@@ -7,7 +7,7 @@ import pytest
 
 import phiq
 from mutants import Laboratory
-from phiq.core.model.design import Debounce
+from phiq.core.model.rules import Debounce
 from support import CODE_TYPES, FUSIONS, cli, random_design, wired_design
 
 

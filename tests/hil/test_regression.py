@@ -13,7 +13,7 @@ import serial
 from serial.rfc2217 import PortManager
 
 import phiq
-from phiq.core.model.design import Debounce
+from phiq.core.model.rules import Debounce
 from support import cli, wired_design, write_log
 
 

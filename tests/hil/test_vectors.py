@@ -5,7 +5,11 @@ import itertools
 import numpy as np
 import pytest
 
-from phiq.core.model.design import Channel, Design, Scale, Table
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.fusion import Table
+from phiq.core.model.inputs import Scale
+from phiq.core.model.program import program_of
 from phiq.core.runtime import reference
 from phiq.hil.verify import vectors
 from phiq.hil.verify.contexts import find_contexts
@@ -77,7 +81,7 @@ def test_exhaustive_sends_every_code_and_says_which_channels_are_too_wide():
     contexts = find_contexts(design)
     codes = vectors.exhaustive(design, contexts)
     assert codes[:, 0].tolist() == list(range(1024)) and len(crossings(design, codes.astype(int), 0, 600))
-    coverage = Tally(design, codes).coverage({"exhaustive": codes}, contexts)
+    coverage = Tally(program_of(design), codes).coverage({"exhaustive": codes}, contexts)
     assert (coverage.thresholds_crossed, coverage.entries_reached) == (1, 3)
     assert "smoke" in coverage.gaps[0]
 

@@ -11,7 +11,10 @@ import numpy as np
 import pytest
 
 import phiq
-from phiq.core.model.design import Channel, Design, Scale, Table
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.fusion import Table
+from phiq.core.model.inputs import Scale
 from phiq.firmware.boards.table import find_board
 from phiq.hil.targets import emulators
 from phiq.hil.transport.session import open_session

@@ -6,7 +6,12 @@ import subprocess
 import numpy as np
 import pytest
 
-from phiq.core.model.design import Channel, Debounce, Design, Dither, Labels, Scale, Table
+from phiq.core.model.channels import Channel, Dither
+from phiq.core.model.design import Design
+from phiq.core.model.fusion import Table
+from phiq.core.model.inputs import Scale
+from phiq.core.model.labels import Labels
+from phiq.core.model.rules import Debounce
 from phiq.core.runtime import reference
 from phiq.templates.library.library import render_library
 from phiq.templates.library.names import channel_macros

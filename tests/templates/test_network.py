@@ -8,11 +8,11 @@ import pytest
 
 import phiq
 from phiq.core.formats import packets
-from phiq.core.model.design import Cusum, Debounce
-from phiq.core.model.program import node_design
+from phiq.core.model.program import program_of
+from phiq.core.model.rules import Cusum, Debounce
 from phiq.core.runtime import reference
 from phiq.core.runtime.gateway import Gateway
-from support import random_network
+from support import node_program, random_network
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover"]
@@ -76,9 +76,9 @@ def traffic(design, rng):
     """Every node's packets, some lost, repeated, delayed or damaged, with reboots and on clocks of their own."""
     found = []
     for number in range(3):
-        node, start, pace = node_design(design, number), rng.uniform(0, 1000), rng.uniform(990, 1010)
+        node, start, pace = node_program(design, number), rng.uniform(0, 1000), rng.uniform(990, 1010)
         for life in range(3):
-            symbols = reference.quantize(node, readings(rng, 400, len(node.channels))).tolist()
+            symbols = reference.quantize(node.design, readings(rng, 400, len(node.design.channels))).tolist()
             for step, payload in packets.send(node, symbols):
                 now, luck, spoilt = (
                     int(start + (life * 420 + step) * pace + rng.uniform(0, 200)),
@@ -100,13 +100,13 @@ def traffic(design, rng):
 def test_nodes_send_what_the_reference_does(tmp_path, case, style):
     design = CASES[case]()
     for number, folder in enumerate(phiq.generate(design, tmp_path, optimize=style).nodes.values()):
-        node = node_design(design, number)
+        node = (sender := node_program(design, number)).design
         main = NODE.replace("NAME", node.name).replace("UPPER", node.name.upper())
         codes = readings(np.random.default_rng(number), 2000, len(node.channels))
         output = subprocess.check_output(
             [program(folder / "lib" / node.name, main)], input=codes.astype("<u2").tobytes()
         )
-        expected = packets.send(node, reference.quantize(node, codes).tolist())
+        expected = packets.send(sender, reference.quantize(node, codes).tolist())
         assert output.decode().splitlines() == [f"{payload.hex()} {step}" for step, payload in expected]
         assert "score" not in (folder / "lib" / node.name / f"{node.name}.c").read_text()
 
@@ -133,7 +133,7 @@ def test_the_centre_in_c_and_the_decoder_agree_with_the_gateway(tmp_path, case):
         subprocess.check_output(["node"], input=(tmp_path / "decoder.js").read_text() + call, text=True)
     )
     for (_, payload), result in zip(arrivals, decoded, strict=True):
-        ours = len(payload) > 5 and payload[:2] == packets.tag(design).to_bytes(2, "little") and payload[2] < 3
+        ours = len(payload) > 5 and payload[:2] == program_of(design).tag.to_bytes(2, "little") and payload[2] < 3
         packet = ours and (layout := packets.layouts(design)[payload[2]]).unpack(payload)
         assert ("data" in result, "errors" in result) == (bool(packet), not packet)
         if packet:

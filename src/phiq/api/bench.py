@@ -16,7 +16,10 @@ from phiq.core.errors import DeviceError, InputError, first_fault
 from phiq.core.files import StrPath
 from phiq.core.logs.appending import Appender, Heading
 from phiq.core.logs.cells import listing
-from phiq.core.model.design import Channel, Design, Scale
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.fusion import Fusion
+from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.setup import Setup
 from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.boards.table import Board
@@ -53,9 +56,9 @@ def _flash_capture(
     """A node with no thresholds prints its codes like any other."""
     scale = Scale(low=0, high=(1 << (board.pins.adc_bits or 16)) - 1)
     try:
-        channels = [Channel(name=name, pin=pin, scale=scale, thresholds=(), symbols=(0,)) for name, pin in named]
+        channels = [Channel.raw(Input(name=name, pin=pin, scale=scale)) for name, pin in named]
         setup = Setup(period_ms=period_ms, alarm_pin="none")
-        capture = Design(name="capture", channels=channels, bias=0, tables=(), setup=setup)
+        capture = Design(name="capture", channels=channels, fusion=Fusion(bias=(0,), tables=()), setup=setup)
     except ValidationError as error:
         raise InputError(f"option {first_fault(error)}; give pins like --pins heat=A0,smoke=A1") from error
     with TemporaryDirectory(prefix="phiq-") as folder:
@@ -137,7 +140,7 @@ def monitor(
         if target.project.manifest.calibration:
             logger.warning(f"{target.name} is {store.status(device)}")
         while True:
-            codes = {channel.name: device.sample(c)[0] for c, channel in enumerate(design.channels)}
+            codes = {each.name: device.sample(c)[0] for c, each in enumerate(design.inputs)}
             whole = None not in codes.values()
             yield Live(codes, Answer.of(design, device.ask(np.array([[*codes.values()]])), 0) if whole else None)
             time.sleep(max(period_ms, 0) / 1000)

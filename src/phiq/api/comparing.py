@@ -10,12 +10,13 @@ import numpy as np
 
 from phiq.api.designing import training_log
 from phiq.api.evaluation import read_codes
+from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_file import as_design
 from phiq.core.formats.spec import load_spec
 from phiq.core.logs.labels import label_key
-from phiq.core.model.design import Design, Floats
+from phiq.core.model.design import Design
 from phiq.designer.assessment.comparison import Comparison as Comparison
 from phiq.designer.assessment.comparison import compare_laws, observed
 from phiq.designer.pipeline import design_log
@@ -60,7 +61,8 @@ def compare(
         else:
             laws[name] = _stated(name, given)
             continue
-        if log.positive is None or log.positive.all() or not log.positive.any():
+        codes, log = codes[log.counted], log.labelled()
+        if log.positive.all() or not log.positive.any():
             raise InputError(f"{name}: the log has rows of only one class; a comparison needs both")
         laws[name] = observed(design, codes, log.positive)
         shares.append(float(log.positive.mean()))

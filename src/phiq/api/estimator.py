@@ -9,10 +9,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import load_spec
-from phiq.core.logs.log import Log
-from phiq.core.model.design import Floats, Ints, Labels
+from phiq.core.logs.log import NO_CLASS, Log
+from phiq.core.model.labels import Labels
 from phiq.core.runtime import reference
 from phiq.designer.pipeline import design_log
 
@@ -77,9 +78,9 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         if len(self.classes_) != 2:
             found = "one class" if len(self.classes_) == 1 else f"{len(self.classes_)} classes"
             raise InputError(f"Only binary classification is supported. y has {found}.")
-        files = np.zeros(len(labels), int) if groups is None else np.unique(groups, return_inverse=True)[1]
+        recordings = None if groups is None else np.unique(groups, return_inverse=True)[1]
         names = Labels(negative=(str(self.classes_[0]),), positive=(str(self.classes_[1]),))
-        log = self._log(readings, names, labels == self.classes_[1], files)
+        log = Log.of(self._names(), readings, names, labels == self.classes_[1], recordings)
         self.design_ = design_log(log, spec, assess=assess, jobs=jobs)
         return self
 
@@ -112,11 +113,8 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
     def _names(self) -> tuple[str, ...]:
         return tuple(getattr(self, "feature_names_in_", (f"x{i}" for i in range(self.n_features_in_))))
 
-    def _log(self, readings: Floats, labels: Labels, positive: Any, files: Ints) -> Log:
-        return Log(self._names(), ("",) * self.n_features_in_, readings, labels, positive, files)
-
     def _answer(self, X: ArrayLike) -> reference.Answers:
         check_is_fitted(self)
         readings = validate_data(self, X, dtype=np.float64, reset=False)
-        log = self._log(readings, self.design_.labels, None, np.zeros(len(readings), int))
+        log = Log.of(self._names(), readings, self.design_.labels, np.full(len(readings), NO_CLASS))
         return reference.answer(self.design_, log.codes(self.design_)[0])

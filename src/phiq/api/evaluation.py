@@ -6,12 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_file import as_design
 from phiq.core.logs.log import Log
 from phiq.core.logs.reading import read_for
-from phiq.core.model.design import Design, Ints
+from phiq.core.model.design import Design
+from phiq.core.model.program import program_of
 from phiq.core.model.provenance import Rates
 from phiq.core.runtime import reference
 
@@ -20,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 def read_codes(design: Design, logs: StrPath | Sequence[StrPath], *, labelled: bool | None) -> tuple[Log, Ints]:
     """The logs, and the codes that the design sees in them. Tells the user what was left out."""
-    if labelled and design.is_node:
+    if labelled and program_of(design).sink == "packets":
         raise InputError(f"{design.name} is one node, which decides nothing; give the whole network's design")
     logger.info("Reading the log")
     log = read_for(design, as_paths(logs), labelled=labelled)
@@ -34,21 +36,20 @@ def evaluate(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> Rat
     """The design's error, false alarms and misses on labelled logs."""
     design = as_design(design)
     log, codes = read_codes(design, logs, labelled=True)
-    assert log.positive is not None
-    for channel, own in zip(design.channels, codes.T, strict=True):
+    for channel, own in zip(design.channels, reference.values(design, codes), strict=True):
         if channel.cuts and len(own) > 1 and (own.max() < channel.cuts[0] or own.min() >= channel.cuts[-1]):
             logger.warning(f"{channel.name} crosses none of its thresholds in these logs; are its units the design's?")
-    return Rates.of(reference.alarms(design, codes), log.positive)
+    return Rates.of(reference.alarms(design, codes, log.recordings)[log.counted], log.positive[log.counted])
 
 
 def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.DataFrame:
     """Each row's codes, symbols, score and decision, and the decision as a label. Logs need no labels."""
     design = as_design(design)
-    _, codes = read_codes(design, logs, labelled=False)
-    answers = reference.answer(design, codes)
+    log, codes = read_codes(design, logs, labelled=False)
+    answers = reference.answer(design, codes, 0, log.recordings)
     return pd.DataFrame(
         {
-            **{f"code_{c.name}": codes[:, i] for i, c in enumerate(design.channels)},
+            **{f"code_{c.name}": codes[:, i] for i, c in enumerate(design.inputs)},
             **{f"z_{c.name}": answers.symbols[:, i] for i, c in enumerate(design.channels)},
             "score": answers.score,
             "decision": answers.decision,

@@ -15,7 +15,7 @@ from phiq.core.formats.design_file import as_design
 from phiq.core.formats.spec import load_spec
 from phiq.core.model.design import Design
 from phiq.core.model.network import Node
-from phiq.core.model.program import device_design, node_design
+from phiq.core.model.program import node_programs, program_of
 from phiq.core.model.setup import Setup
 from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.boards.table import Board
@@ -75,18 +75,18 @@ def generate(
             logger.warning(f"{directory} had pins, a period or budgets, and now has none; give --spec to keep them")
     logger.info(f"Generating the project for {target.name}")
     devices = [(design, Path(directory), target, Options(optimize, calibration and not design.network))]
-    if design.network and not design.part:
-        for number, node in enumerate(design.network.nodes):
+    if design.network and (programs := node_programs(design)):
+        for node in design.network.nodes:
             own = _node_board(node, framework) or target
             devices.append(
-                (node_design(design, number), Path(directory, NODES, node.name), own, Options(optimize, calibration))
+                (programs[node.name].design, Path(directory, NODES, node.name), own, Options(optimize, calibration))
             )
         for device in devices:  # so that one refusal leaves all of them as they were
             write(*device, dry=True)
     for device in devices:
         write(*device)
     for own_design, folder, own_board, _ in devices:
-        if own_board.is_chip and not device_design(own_design).is_centre:
+        if own_board.is_chip and program_of(own_design).source == "sensors":
             _note_unread(own_design, folder)
     folders = {folder.name: folder for _, folder, _, _ in devices[1:]}
     if strays := sorted({path.parent.name for path in Path(directory).glob(f"{NODES}/*/{MANIFEST}")} - folders.keys()):
@@ -108,7 +108,7 @@ def _node_board(node: Node, framework: str | None) -> Board | None:
 
 
 def write(design: Design, directory: StrPath, board: Board, options: Options, *, dry: bool = False) -> None:
-    runs = device_design(design)
+    runs = program_of(design).design
     sources, symbols = render_project(runs, board, options), choose_style(runs, options).decision_symbols
     recorded = {"optimize": options.optimize, "calibration": options.calibration, "decision_symbols": symbols}
     write_project(directory, design, board, sources, dry=dry, **recorded)

@@ -8,7 +8,7 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.formats.design_file import as_design
 from phiq.core.model.design import Design
-from phiq.core.model.program import tag
+from phiq.core.model.program import node_programs
 from phiq.core.runtime.gateway import Counts as Counts
 from phiq.core.runtime.gateway import Fused as Fused
 from phiq.core.runtime.gateway import Gateway
@@ -26,14 +26,14 @@ class Fusing:
 
     def __iter__(self) -> Generator[Fused, None, None]:
         gateway, period, current = self._gateway, self.design.setup.period_ms, None
-        own = tag(self.design).to_bytes(2, "little")
+        own = gateway.tag.to_bytes(2, "little")
         with ExitStack() as stack:
             links = [stack.enter_context(open_link(port, self._baud)) for port in self._ports]
             for now, payload in stack.enter_context(closing(arrivals(links, self._stream, own))):
                 if payload == b"":
                     self.counts.damaged += 1
                     continue
-                if (now // period != current or gateway.adrift) and (payload is None or payload.startswith(own)):
+                if (now // period != current or gateway.clock_ahead) and (payload is None or payload.startswith(own)):
                     current = now // period
                     yield from gateway.advance(now)
                 if payload:
@@ -46,7 +46,7 @@ def fuse(
 ) -> Fusing:
     """Decide from a network's packets, which come on serial `ports`, or as JSON lines on a binary `stream`."""
     loaded = as_design(design)
-    if loaded.network is None or loaded.part:
+    if not node_programs(loaded):
         raise InputError("this design is not a whole network's; give the one made from a spec with [nodes.NAME] tables")
     if not ports and stream is None:
         raise InputError("give some ports, or a stream of JSON lines")

@@ -22,22 +22,21 @@ class Mote:
     """Made by `phiq.connect`."""
 
     def __init__(self, target: Target, device: Device) -> None:
-        self.design = target.design
+        self.design = target.program.design
         self._target, self._device = target, device
 
     def ask(self, readings: Mapping[str, float] | None = None, /, **more: float) -> Answer:
         """The device's symbols, score and decision for one sample, given by channel name in the log's units."""
         design, given = self.design, {name.casefold(): value for name, value in {**(readings or {}), **more}.items()}
-        absent = [c.name for c in design.channels if np.isnan(given.setdefault(c.name.casefold(), np.nan))]
+        absent = [c.name for c in design.inputs if np.isnan(given.setdefault(c.name.casefold(), np.nan))]
         if absent and design.no_reading is None:
             raise InputError(f"the design needs a reading for {', '.join(absent)}; give each by name")
         known = {
-            name.casefold()
-            for name in (*(c.name for c in design.channels), *(design.made.unused if design.made else ()))
+            name.casefold() for name in (*(c.name for c in design.inputs), *(design.made.unused if design.made else ()))
         }
         if strays := given.keys() - known:
             raise InputError(f"the design's log had no channel {min(strays)}; check its spelling")
-        codes = np.array([[channel.scale.codes(given[channel.name.casefold()]) for channel in design.channels]])
+        codes = np.array([[each.scale.codes(given[each.name.casefold()]) for each in design.inputs]])
         return Answer.of(design, self._device.ask(codes), 0)
 
     def reset(self, seed: int = 0) -> None:

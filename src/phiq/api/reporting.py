@@ -11,6 +11,7 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, refuse_overwrite, write_text
 from phiq.core.formats.design_file import DESIGN_FILE, as_design
 from phiq.core.model.design import Design
+from phiq.core.runtime import reference
 from phiq.designer.assessment.error_by_bits import error_by_bits
 from phiq.firmware.project.folder import last_result, open_project
 from phiq.templates.report.report import Evidence, render_report
@@ -35,10 +36,11 @@ def report(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), out
     design = as_design(design)
     if paths:
         log, codes = read_codes(design, paths, labelled=True)
-        assert log.positive is not None
+        alarms = reference.alarms(design, codes, log.recordings)[log.counted]
+        codes, positive = codes[log.counted], log.positive[log.counted]
         logger.info("Writing the report")
         evidence = Evidence(
-            [Path(path).name for path in paths], codes, log.positive, error_by_bits(codes, log.positive)
+            [Path(path).name for path in paths], codes, positive, alarms, error_by_bits(codes, positive)
         )
     write_text(output, render_report(design, evidence, device))
     return Path(output)

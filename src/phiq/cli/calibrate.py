@@ -15,7 +15,8 @@ from phiq.core.formats.design_file import as_design
 if TYPE_CHECKING:
     from phiq.api.calibrating import Calibrated
     from phiq.core.formats.calibration import Fitted
-    from phiq.core.model.design import Channel, Design
+    from phiq.core.model.channels import Channel
+    from phiq.core.model.design import Design
 
 
 def command(

@@ -9,6 +9,7 @@ import phiq
 from phiq.cli.options import JsonFlag, PortOption, ProjectArgument, ToolchainOption
 from phiq.cli.output import emit, say
 from phiq.core.formats.design_file import as_design
+from phiq.core.model.program import program_of
 
 if TYPE_CHECKING:
     from phiq.api.bench import Live
@@ -26,7 +27,7 @@ def command(
 ) -> None:
     """Show a device's live codes, symbols, score and decision."""
     samples: deque[Live] = deque(maxlen=KEPT)
-    decides = not as_design(directory).is_node
+    decides = program_of(as_design(directory)).sink == "alarm"
     with (
         suppress(KeyboardInterrupt),
         closing(phiq.monitor(directory, port=port, period_ms=period_ms, toolchain=toolchain)) as live,

@@ -6,7 +6,8 @@ import numpy as np
 
 from phiq.cli.evaluate import rates_line
 from phiq.cli.output import count, percent, say, say_table
-from phiq.core.model.design import CERTAIN, Channel, Design
+from phiq.core.model.channels import CERTAIN, Channel
+from phiq.core.model.design import Design
 from phiq.core.model.provenance import Alarming, HeldOut, Provenance
 from phiq.core.runtime import reference
 from phiq.core.runtime.airtime import DAY_MS, daily_traffic
@@ -76,8 +77,8 @@ def _show_network(design: Design, made: Provenance) -> None:
     say(f"  A packet holds {count(network.batch, 'sample')}, so a decision takes up to {wait}{shorter}.")
     if (duty := max(ours.airtime_seconds for ours, _ in traffic.values()) * 1000 / DAY_MS) > DUTY_CYCLE:
         say(f"  On LoRa a node would be on the air {percent(duty)} of the time, and many bands allow only 1%.")
-    dead = reference.score(design, np.array([[channel.levels - 1 for channel in design.channels]]))[0]
-    say(f"  With every node missing, a sample counts as {design.labels.names[int(dead > 0)]}.")
+    dead = reference.decide(design, np.array([[channel.levels - 1 for channel in design.channels]]))[0]
+    say(f"  With every node missing, a sample counts as {design.labels.names[dead]}.")
     for each in made.silence:
         if not each.send_rate:
             say(f"WARNING: under its cap, {each.node} has nothing worth sending. Raise max_send, or try --randomise.")

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from phiq.core.files import StrPath, read_value
 from phiq.core.frozen import Frozen
-from phiq.core.model.design import Channel, Design
+from phiq.core.model.channels import Channel, Quantizer
+from phiq.core.model.design import Design
 from phiq.core.model.provenance import Figure
 
 UNIT_PATTERN = re.compile(r"\A[A-Za-z0-9]([A-Za-z0-9_.-]{0,14}[A-Za-z0-9])?\Z")
@@ -26,13 +27,14 @@ class Placed(Frozen):
         count = len(channel.cuts)
         order = [count - k if self.falling and k <= count else k for k in range(len(channel.symbols))]
         dither = channel.dither and channel.dither.replace(interval=order.index(channel.dither.interval))
-        return channel.replace(thresholds=self.thresholds, symbols=[channel.symbols[k] for k in order], dither=dither)
+        symbols = [channel.symbols[k] for k in order]
+        return channel.replace(quantizer=Quantizer(thresholds=self.thresholds, symbols=symbols, dither=dither))
 
 
 def calibrated(design: Design, placed: Sequence[Placed]) -> Design:
-    """The design as one unit runs it."""
+    """The design as one unit runs it. It keeps `made`, whose unused columns have a say in the C names."""
     channels = [each.on(channel) for each, channel in zip(placed, design.channels, strict=True)]
-    return design.replace(channels=channels, made=None)
+    return design.replace(channels=channels)
 
 
 class Point(Frozen):

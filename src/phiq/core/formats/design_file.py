@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from phiq.core.errors import InputError, first_fault
 from phiq.core.files import StrPath, read_bytes, write_text
+from phiq.core.formats.format1 import StoredDesign
 from phiq.core.model.design import Design
 
 FORMAT = 1
@@ -36,12 +37,12 @@ def load_design(path: StrPath) -> Design:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not a design file, or a damaged one ({error}); {remedy}") from error
     if not isinstance(content, dict) or not isinstance(version := content.pop("format", None), int):
-        raise InputError(f"{path}: not a design file, for it has no format number; {remedy}")
+        raise InputError(f"{path}: not a design file, because it has no format number; {remedy}")
     if version != FORMAT:
         raise InputError(f"{path}: its format is {version} and this phiq reads {FORMAT}; upgrade phiq")
     stated = content.pop("hash", None)
     try:
-        design = Design.model_validate(content)
+        design = Design.model_validate(StoredDesign.model_validate(content).model_dump())
     except ValidationError as error:
         raise InputError(f"{path}: damaged design ({first_fault(error)}); {remedy}") from error
     if stated != design.hash:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from phiq.core.model.design import Design
 from phiq.core.model.network import Node
-from phiq.core.model.program import tag
+from phiq.core.model.program import Program
 
 HEAD = struct.Struct("<HBHB")
 _LINE = re.compile(rb"\$((?:[0-9A-Fa-f]{2})+)(?:\*([0-9A-Fa-f]{4}))?\s*\Z")
@@ -24,7 +24,7 @@ class Packet(NamedTuple):
     """Oldest first. Each has a symbol for each of the node's channels."""
 
 
-class Layout:
+class PacketLayout:
     """One node's packets."""
 
     def __init__(self, design: Design, node: Node) -> None:
@@ -42,14 +42,14 @@ class Layout:
     def most_samples(self, payload_bytes: int) -> int:
         return min((8 * (payload_bytes - HEAD.size) - self._lead) // max(self._sample, 1), 255)
 
-    def gaps(self, sample: Sequence[int]) -> list[bool]:
+    def failed(self, sample: Sequence[int]) -> list[bool]:
         return [symbol == missing for symbol, missing in zip(sample, self.missing, strict=True)]
 
     def pack(self, design_tag: int, number: int, packet: Packet) -> bytes:
-        gaps = self.gaps(packet.samples[0])
-        bits = packet.age + sum(gap << 1 + k for k, gap in enumerate(gaps))
+        failed = self.failed(packet.samples[0])
+        bits = packet.age + sum(flag << 1 + k for k, flag in enumerate(failed))
         for place, sample in enumerate(packet.samples):
-            own = sum(symbol << at for symbol, gap, (at, _) in zip(sample, gaps, self._fields, strict=True) if not gap)
+            own = sum(z << at for z, flag, (at, _) in zip(sample, failed, self._fields, strict=True) if not flag)
             bits |= own << self._lead + place * self._sample
         count = len(packet.samples)
         return HEAD.pack(design_tag, number, packet.sequence, count) + bits.to_bytes(
@@ -78,27 +78,28 @@ class Layout:
         return bits & 1, [*map(bytes, zip(*columns, strict=True))]
 
 
-def layouts(design: Design) -> list[Layout]:
+def layouts(design: Design) -> list[PacketLayout]:
     assert design.network
-    return [Layout(design, node) for node in design.network.nodes]
+    return [PacketLayout(design, node) for node in design.network.nodes]
 
 
-def send(node: Design, samples: Iterable[Sequence[int]]) -> Iterator[tuple[int, bytes]]:
-    """The reference for a node's own design: each packet, and the number of the sample at which it goes."""
-    assert node.network and node.part and node.part.node is not None
-    [layout], sequence, last_sent = layouts(node), 0, -math.inf
+def send(node: Program, samples: Iterable[Sequence[int]]) -> Iterator[tuple[int, bytes]]:
+    """The reference for a node: each packet, and the number of the sample at which it goes."""
+    network = node.design.network
+    assert network and node.node is not None
+    [layout], sequence, last_sent = layouts(node.design), 0, -math.inf
     waiting: list[bytes] = []
     for step, sample in enumerate(map(bytes, samples)):
-        if layout.node.quiet and sample == bytes(layout.node.quiet) and step - last_sent < node.network.heartbeat:
+        if layout.node.quiet and sample == bytes(layout.node.quiet) and step - last_sent < network.heartbeat:
             continue
         # A packet says once which sensors have failed, so a change in that ends it.
-        if waiting and layout.gaps(sample) != layout.gaps(waiting[0]):
+        if waiting and layout.failed(sample) != layout.failed(waiting[0]):
             packet, waiting = Packet(sequence, 1, waiting), [sample]
         elif len(waiting := [*waiting, sample]) == layout.batch:
             packet, waiting = Packet(sequence, 0, waiting), []
         else:
             continue
-        yield step, layout.pack(tag(node), node.part.node, packet)
+        yield step, layout.pack(node.tag, node.node, packet)
         sequence, last_sent = (sequence + 1) & 0xFFFF, step
 
 

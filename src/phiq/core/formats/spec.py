@@ -11,8 +11,11 @@ from pydantic import AliasChoices, BeforeValidator, Field, ValidationError, fiel
 from phiq.core.errors import InputError, first_fault
 from phiq.core.files import StrPath, read_bytes
 from phiq.core.frozen import Frozen
-from phiq.core.model.design import NAME_PATTERN, Channel, Debounce, Design, Scale
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import NAME_PATTERN, Design
+from phiq.core.model.inputs import Scale
 from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
+from phiq.core.model.rules import Debounce
 from phiq.core.model.setup import AlarmPin, Budget, Period, Pin, Setup
 
 MAX_BYTES = 1 << 20

@@ -29,7 +29,9 @@ class Heading:
         except (OSError, csv.Error) as error:
             raise InputError(f"{path}: cannot add to it ({error}); choose another file") from error
         if len(self.columns) == 1 or (self.columns and all(map(is_number, self.columns[:-1]))):
-            raise InputError(f"{path}: phiq adds only to a log with a header, parted by commas; record to another file")
+            raise InputError(
+                f"{path}: phiq adds only to a log with a header, separated by commas; record to another file"
+            )
         named = [name for name in self.columns if key(name) in USUAL_COLUMNS]
         texts = [name for name, cell in zip(self.columns, row, strict=False) if not (is_number(cell) or is_empty(cell))]
         self.label = (named or texts or self.columns or ["label"])[-1]

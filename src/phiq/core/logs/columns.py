@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from phiq.core.arrays import Floats
 from phiq.core.logs.layout import name_and_unit
-from phiq.core.model.design import Floats
 
 _NEVER = re.compile(
     r"(.* )?(id|uid|uuid|index|idx|timestamp|datetime|date)|.* (no|nr)|.*#|unnamed( \d+)?|(mote|node|device|sensor)id"

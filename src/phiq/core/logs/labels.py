@@ -7,7 +7,7 @@ from pathlib import Path
 
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import is_number, key, listing, number
-from phiq.core.model.design import Labels
+from phiq.core.model.labels import Labels
 
 USUAL_COLUMNS = ("label", "labels", "class", "classes", "target")
 MOST_VALUES = 200

@@ -72,7 +72,7 @@ def find_layout(path: str, lines: Sequence[str], wanted: Collection[str]) -> Lay
     if not numeric:
         raise InputError(
             f"{path}: it has no rows of numbers; a log has one sample a line, "
-            "parted by commas, semicolons, tabs or spaces"
+            "separated by commas, semicolons, tabs or spaces"
         )
     if len(columns) > MAX_COLUMNS:
         raise InputError(f"{path}: {len(columns):,} columns, and the limit is {MAX_COLUMNS:,}; save fewer")
@@ -115,7 +115,7 @@ def _one_decimal_column(lines: Sequence[str], rows: Sequence[Sequence[str]]) -> 
 
 
 def _heading_cells(line: str, separator: str, width: int) -> list[str]:
-    """A header may be commented out, or be parted by blanks above rows that are not."""
+    """A header may be commented out, or be separated by blanks above rows that are not."""
     line = re.sub(r"^\s*(#+|//|%) ?(?=[\w\"])", "", line)
     spaced = [re.split(r"\s{2,}|\t", line.strip()), re.split(r"\s+(?![(\[\s])", line.strip())]
     own = trimmed(split(line, separator))
@@ -155,7 +155,7 @@ def _names(path: str, lines: Sequence[str], at: int, separator: str, columns: Se
         return names + [""] * (len(columns) - len(names))
     numbered = all(cell.isdigit() for cell in first) and len(set(first)) > 0.9 * len(first)
     if len(names) == len(columns) - 1 and (numbered or not any(map(is_number, first))):
-        return ["", *names]  # R's row names, or the date of a timestamp that a blank has parted
+        return ["", *names]  # R's row names, or the date of a timestamp that a blank has split
     cause = {",": "decimal commas", " ": "blanks inside names or labels"}.get(separator, "a missing name")
     raise InputError(
         f"{path}, line {at + 1}: the header has {len(names)} names but the rows have {len(columns)} fields, "

@@ -1,11 +1,17 @@
-"""A Log: labelled readings in memory, whatever file they came from."""
+"""A Log: readings in memory, whatever file they came from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from phiq.core.model.design import Bools, Channel, Design, Floats, Ints, Labels
+from phiq.core.arrays import Bools, Floats, Ints
+from phiq.core.model.design import Design
+from phiq.core.model.inputs import Input
+from phiq.core.model.labels import Labels
+
+NO_CLASS = -1
 
 
 @dataclass(frozen=True)
@@ -15,29 +21,60 @@ class Log:
     names: tuple[str, ...]
     units: tuple[str, ...]
     readings: Floats
-    """One row a sample and one column a channel."""
+    """One row a sample and one column an input."""
     labels: Labels
-    positive: Bools | None
-    """Each row's class, or None if the log was read without its labels."""
-    files: Ints
-    """Which file each row came from, counting from 0."""
+    classes: Ints
+    """Each row's, or NO_CLASS. A device sees such a row too, so a rule steps through it, but no rate counts it."""
+    recordings: Ints
+    """Each row's, counting from 0. Nothing is remembered from one recording to the next."""
+    lines: Ints
+    """Each row's line in its file, counting from 1."""
+    paths: tuple[str, ...] = ()
+    """Each recording's file, if it came from one."""
     notes: tuple[str, ...] = ()
     """Whatever was left out or assumed, one sentence each, for the user."""
+    unusable: tuple[str, ...] = ()
+    """The columns that were left out."""
+
+    @classmethod
+    def of(
+        cls, names: Sequence[str], readings: Floats, labels: Labels, classes: Ints, recordings: Ints | None = None
+    ) -> Self:
+        """Of readings that came from no file."""
+        recordings = np.zeros(len(readings), np.int64) if recordings is None else recordings
+        lines = np.arange(1, len(readings) + 1)
+        return cls(tuple(names), ("",) * len(names), readings, labels, np.asarray(classes, np.int64), recordings, lines)
+
+    @property
+    def positive(self) -> Bools:
+        return np.asarray(self.classes == 1)
+
+    @property
+    def counted(self) -> Bools:
+        """The rows that have a class."""
+        return np.asarray(self.classes != NO_CLASS)
+
+    def labelled(self) -> Self:
+        """Without the rows that have no class."""
+        if (rows := self.counted).all():
+            return self
+        kept = {key: getattr(self, key)[rows] for key in ("classes", "recordings", "lines")}
+        return replace(self, readings=np.asfortranarray(self.readings[rows]), **kept)
 
     def codes(self, design: Design) -> tuple[Ints, list[str]]:
-        """The codes that the design's channels would see, and a note for each channel that saturates."""
-        return self.scaled(design.channels)
+        """The codes that the design's inputs would give, and a note for each that saturates."""
+        return self.scaled(design.inputs)
 
-    def scaled(self, channels: Sequence[Channel]) -> tuple[Ints, list[str]]:
-        codes = np.empty((len(self.readings), len(channels)), dtype=np.int64, order="F")
+    def scaled(self, inputs: Sequence[Input]) -> tuple[Ints, list[str]]:
+        codes = np.empty((len(self.readings), len(inputs)), dtype=np.int64, order="F")
         notes = []
-        for index, channel in enumerate(channels):
-            readings, scale = self.readings[:, self.names.index(channel.name)], channel.scale
+        for index, each in enumerate(inputs):
+            readings, scale = self.readings[:, self.names.index(each.name)], each.scale
             exact = scale.unclipped(readings)
             beyond = np.count_nonzero(exact < scale.low) + np.count_nonzero(exact > scale.high)
             codes[:, index] = np.fmin(np.clip(exact, scale.low, scale.high, out=exact), scale.ceiling, out=exact)
             if beyond:
                 low, high = sorted((scale.reading(scale.low), scale.reading(scale.high)))
                 share = f"{beyond:,} of {len(readings):,} readings"
-                notes.append(f"{channel.name}: {share} lie outside {low:g}..{high:g} and saturate")
+                notes.append(f"{each.name}: {share} lie outside {low:g}..{high:g} and saturate")
         return codes, notes

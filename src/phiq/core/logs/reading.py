@@ -3,17 +3,20 @@
 import difflib
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.logs.cells import is_empty, key, listing
 from phiq.core.logs.columns import named_as_bookkeeping, runs_like_a_clock
 from phiq.core.logs.labels import USUAL_COLUMNS, choose_labels, file_labels, label_key
-from phiq.core.logs.log import Log
+from phiq.core.logs.log import NO_CLASS, Log
 from phiq.core.logs.sheet import Sheet, find_column, read_sheet
-from phiq.core.model.design import MAX_CHANNELS, Design, Floats, Ints, Labels
+from phiq.core.model.design import MAX_CHANNELS, Design
+from phiq.core.model.labels import Labels
 from phiq.core.words import count
 
 _CLOCK = "a time, counter or ID; --channels can ask for it"
@@ -31,7 +34,7 @@ def read_training(
     ignore: Sequence[str] = (),
     missing: bool = False,
 ) -> Log:
-    """Every column that can be a channel, or just `channels`, with the rows of the two classes.
+    """Every column that can be a channel, or just `channels`, and each row's class.
 
     If `missing`, an empty cell is kept as NaN.
     """
@@ -45,7 +48,7 @@ def read_training(
     labels, notes = choose_labels(listing(paths, 3), column, found, positive, negative)
     spared = {column, *(first.names[_place(first, name, "--ignore")] for name in ignore)}
     asked = [first.names[_place(first, name, "--channels")] for name in channels]
-    classed = _classes(values, labels) >= 0
+    classed = _classes(values, labels) != NO_CLASS
     readings, left = {}, {}
     for name in (name for name in dict.fromkeys(asked or first.names) if name not in spared):
         if not asked and (lacking := [s.path for s in sheets if find_column(s.names, name) is None]):
@@ -69,8 +72,8 @@ def read_training(
         raise InputError(f"{first.path}: no column can be a channel ({why or 'none is left'}); see --channels")
     if len(readings) > MAX_CHANNELS:
         raise InputError(f"{first.path}: {len(readings)} channels, and the limit is {MAX_CHANNELS}; use --channels")
-    log = _assemble(sheets, readings, labels, values, notes, missing)
-    if log.positive is not None and len(np.unique(log.positive)) < 2:
+    log = replace(_assemble(sheets, readings, labels, values, notes, missing), unusable=tuple(left))
+    if not (np.any(log.classes == 0) and np.any(log.classes == 1)):
         raise InputError(
             f"{first.path}: every row of one class has an empty cell ({'; '.join(log.notes[-3:])}); "
             "--ignore that column"
@@ -79,10 +82,10 @@ def read_training(
 
 
 def read_for(design: Design, paths: Sequence[StrPath], *, labelled: bool | None = True) -> Log:
-    """The design's channels and, if `labelled`, the rows of its two classes. None means if it has labels."""
+    """The design's inputs and, if `labelled`, each row's class. None means if it has labels."""
     if not paths:
         raise InputError("no log was given; name at least one")
-    names, labels = [channel.name for channel in design.channels], design.labels
+    names, labels = [each.name for each in design.inputs], design.labels
     sheets = [read_sheet(path, names, [labels.column]) for path in paths]
     if labelled is None:
         labelled = labels.column == "file" or all(find_column(s.names, labels.column) is not None for s in sheets)
@@ -126,9 +129,9 @@ def _label_values(sheets: Sequence[Sheet], column: str, known: Sequence[str]) ->
 
 
 def _classes(values: Values, labels: Labels) -> Ints:
-    """Each row's decision, or -1 if its label is neither."""
+    """Each row's decision, or NO_CLASS if its label is neither."""
     decision = {label_key(v): k for k, side in enumerate((labels.negative, labels.positive)) for v in side}
-    return np.array([decision.get(label_key(spelling), -1) for spelling in values[1]])[values[0]]
+    return np.array([decision.get(label_key(spelling), NO_CLASS) for spelling in values[1]])[values[0]]
 
 
 def _readings(sheets: Sequence[Sheet], name: str) -> Floats:
@@ -160,27 +163,28 @@ def _assemble(
     notes: list[str],
     missing: bool,
 ) -> Log:
-    """Drop the rows that lack a class or, unless `missing` allows it, a reading."""
+    """Drop the rows that lack a reading, unless `missing` allows it."""
     files = np.repeat(np.arange(len(sheets)), [len(sheet.lines) for sheet in sheets])
     lines, first = np.concatenate([sheet.lines for sheet in sheets]), sheets[0]
     keep, dropped = np.ones(len(files), dtype=bool), []
-    classes = _classes(values, labels) if values else None
-    if values and classes is not None and not (keep := classes >= 0).all():
-        others = sorted({values[1][k] or "nothing" for k in np.unique(values[0][~keep])})
+    classes = _classes(values, labels) if values else np.full(len(files), NO_CLASS)
+    counted = classes != NO_CLASS if values else keep.copy()
+    if values and not counted.all():
+        others = sorted({values[1][k] or "nothing" for k in np.unique(values[0][~counted])})
         dropped.append(
-            f"left out {count(int(np.sum(~keep)), 'row')} whose {labels.column} is {listing(others)}, "
+            f"left out {count(int(np.sum(~counted)), 'row')} whose {labels.column} is {listing(others)}, "
             f"and not {' or '.join(labels.names)}"
         )
     for name, column in readings.items():
-        if len(gaps := np.flatnonzero(np.isnan(column) & keep)) and missing:
+        if len(gaps := np.flatnonzero((empty := np.isnan(column)) & keep & counted)) and missing:
             dropped.append(f"{name} has no reading in {count(len(gaps), 'row')}")
         elif len(gaps):
             dropped.append(
                 f"left out {count(len(gaps), 'row')} with no number for {name}, "
                 f"from {sheets[files[gaps[0]]].path}, line {lines[gaps[0]]}"
             )
-            keep[gaps] = False
-    if not keep.any():
+        keep &= ~empty | missing
+    if not (keep & counted).any():
         raise InputError(f"{first.path}: no row can be used ({dropped[-1]}); check that this is the right log")
     table = np.empty((int(keep.sum()), len(readings)), order="F")
     for place, column in enumerate(readings.values()):
@@ -190,7 +194,9 @@ def _assemble(
         units=tuple(first.units[_place(first, name, "a channel")] for name in readings),
         readings=table,
         labels=labels,
-        positive=None if classes is None else classes[keep] == 1,
-        files=files[keep],
+        classes=classes[keep],
+        recordings=files[keep],
+        lines=lines[keep],
+        paths=tuple(sheet.path for sheet in sheets),
         notes=(*(note for sheet in sheets for note in sheet.notes), *notes, *dropped),
     )

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from bs4.dammit import UnicodeDammit
 
+from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, read_bytes
 from phiq.core.logs.cells import EMPTY, decimal_mark, key, listing, number
 from phiq.core.logs.layout import Layout, find_layout, name_and_unit, split, trimmed
-from phiq.core.model.design import Floats, Ints
 
 MAX_BYTES = 1 << 30
 ENCODINGS = ["utf-8", "cp1252", "latin-1"]

@@ -1,40 +1,87 @@
-"""A network's design, parted among its devices."""
+"""A Program: what one device runs. A design is one mote's, or is shared among a network's nodes and its centre."""
 
-from phiq.core.model.design import Channel, Design, Scale
+from dataclasses import dataclass
+from typing import Literal
+
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.fusion import Fusion
+from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.network import Part
 
-
-def tag(design: Design) -> int:
-    return design.part.tag if design.part else int(design.hash, 16) & 0xFFFF
+Stage = Literal["quantize", "dither", "fuse", "rule", "pack"]
 
 
-def node_design(design: Design, number: int) -> Design:
+@dataclass(frozen=True)
+class Program:
+    design: Design
+    """Its parameters: this device's share of the design. The device reports this hash."""
+    source: Literal["sensors", "packets"] = "sensors"
+    """From packets, its codes are the symbols that the nodes sent."""
+    sink: Literal["alarm", "packets"] = "alarm"
+    tag: int = 0
+    """In a network: the low half of the whole design's hash, which every packet carries."""
+    node: int | None = None
+    """The number that it sends its packets under."""
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        """In order. The plain rule, which has no memory, is part of "fuse"."""
+        first: tuple[Stage, ...] = ("quantize", "dither") if self.design.randomised else ("quantize",)
+        if self.sink == "packets":
+            return *first, "pack"
+        return (*first, "fuse", "rule") if self.design.remembers else (*first, "fuse")
+
+    @property
+    def stateful(self) -> bool:
+        return self.stages != ("quantize", "fuse")
+
+    @property
+    def networked(self) -> bool:
+        return "packets" in (self.source, self.sink)
+
+
+def _tag(design: Design) -> int:
+    return int(design.hash, 16) & 0xFFFF
+
+
+def program_of(design: Design) -> Program:
+    """What the project of this design runs: for a whole network, its centre."""
+    if design.network is None:
+        return Program(design)
+    if (part := design.part) is None:
+        return program_of(_centre_share(design))
+    if part.node is None:
+        return Program(design, source="packets", tag=part.tag)
+    return Program(design, sink="packets", tag=part.tag, node=part.node)
+
+
+def node_programs(design: Design) -> dict[str, Program]:
+    """Each node's, by its name. There are none unless this is a whole network's design."""
+    nodes = design.network.nodes if design.network and not design.part else ()
+    tag = _tag(design) if nodes else 0
+    return {node.name: program_of(_node_share(design, Part(tag=tag, node=k))) for k, node in enumerate(nodes)}
+
+
+def _node_share(design: Design, part: Part) -> Design:
     """One node's Q, and nothing of γ."""
-    assert design.network
-    node = design.network.nodes[number]
+    assert design.network and part.node is not None
+    node = design.network.nodes[part.node]
     return Design(
         name=f"{design.name[:19]}_{node.name.replace('-', '_')}",
         labels=design.labels,
         channels=[design.channels[c] for c in node.channels],
-        bias=0,
-        tables=(),
+        fusion=Fusion(bias=[0] * len(design.fusion.bias), tables=()),
         network=design.network.replace(nodes=[node.replace(channels=range(len(node.channels)))]),
-        part=Part(tag=tag(design), node=number),
+        part=part,
         setup=design.setup.replace(alarm_pin="none"),
     )
 
 
-def device_design(design: Design) -> Design:
-    """What the project of this design runs: for a whole network, its centre."""
-    return centre_design(design) if design.network and not design.part else design
-
-
-def centre_design(design: Design) -> Design:
-    """γ, over channels whose codes are the nodes' symbols."""
+def _centre_share(design: Design) -> Design:
+    """γ and the rule, over channels whose codes are the nodes' symbols."""
     channels = [
-        Channel(
-            name=c.name, scale=Scale(low=0, high=c.levels - 1), thresholds=range(1, c.levels), symbols=range(c.levels)
-        )
+        Channel.raw(Input(name=c.name, scale=Scale(low=0, high=c.levels - 1)), range(1, c.levels), range(c.levels))
         for c in design.channels
     ]
-    return design.replace(channels=channels, part=Part(tag=tag(design)))
+    return design.replace(channels=channels, part=Part(tag=_tag(design)))

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phiq.core.formats.packets import HEAD, Layout, layouts
+from phiq.core.formats.packets import HEAD, PacketLayout, layouts
 from phiq.core.model.design import Design
-from phiq.core.model.program import tag
-from phiq.core.runtime.reference import Memory
+from phiq.core.model.program import program_of
+from phiq.core.runtime.reference import Evaluator
 
 logger = logging.getLogger(__name__)
 
@@ -43,8 +43,8 @@ class Fused(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Peer:
-    layout: Layout
+class _Node:
+    layout: PacketLayout
     place: slice
     sequence: int = 0
     seen: int = 0
@@ -59,41 +59,36 @@ class Gateway:
     def __init__(self, design: Design) -> None:
         assert design.network
         self.counts = Counts()
-        self._design, self._tag, self._period = design, tag(design), design.setup.period_ms
+        self.tag, self._period = program_of(design).tag, design.setup.period_ms
         self._wait, self._heartbeat = design.network.batch, design.network.heartbeat
-        self._peers, start = [], 0
+        self._nodes, start = [], 0
         for layout in layouts(design):
-            self._peers.append(_Peer(layout, slice(start, start := start + len(layout.missing))))
+            self._nodes.append(_Node(layout, slice(start, start := start + len(layout.missing))))
         self._order = np.argsort([c for node in design.network.nodes for c in node.channels])
         self._blank = bytes([_UNHEARD]) * len(design.channels)
         self._rows = [bytearray(self._blank) for _ in range(self._wait + 2)]
         self._now: int | None = None
         self._first = self._last = self._stale = 0
-        self._memory = Memory(design)
-        self._strides = np.zeros((len(design.tables), len(design.channels)))
-        for row, table in zip(self._strides, design.tables, strict=True):
-            row[list(table.channels)] = np.cumprod([1, *design.shape(table)[:0:-1]])[::-1]
-        self._starts = np.cumsum([0, *(len(table.scores) for table in design.tables)])[:-1]
-        self._scores = np.array([score for table in design.tables for score in table.scores], dtype=np.int64)
+        self._evaluator = Evaluator(design)
 
     @property
-    def adrift(self) -> bool:
+    def clock_ahead(self) -> bool:
         """Whether a wrong time has taken its clock ahead of the packets'."""
         return self._stale >= MOST_STALE
 
     def advance(self, now_ms: int) -> Iterator[Fused]:
         """The decisions that have come due. Call it before each `receive`, and whenever time passes."""
         period = now_ms // self._period
-        if self.adrift:
+        if self.clock_ahead:
             logger.warning(
                 "packets keep coming with times in the past, so the gateway has set its clock back to theirs"
             )
-        if self._now is None or self.adrift or abs(period - self._now) > LONGEST_GAP:
+        if self._now is None or self.clock_ahead or abs(period - self._now) > LONGEST_GAP:
             yield from self.flush()
             self._stale = 0
             self._now, self._first, self._last = period, period + 1, period - self._wait - 1
-            for peer in self._peers:
-                peer.seen = 0
+            for node in self._nodes:
+                node.seen = 0
         while self._now < period:
             yield from self._close()
 
@@ -108,79 +103,79 @@ class Gateway:
             counts.damaged += 1
             return
         design_tag, number, sequence, count = HEAD.unpack_from(payload)
-        if design_tag != self._tag:
+        if design_tag != self.tag:
             counts.other_design += 1
             return
-        if number >= len(self._peers) or (body := (peer := self._peers[number]).layout.unpack(payload)) is None:
+        if number >= len(self._nodes) or (body := (node := self._nodes[number]).layout.unpack(payload)) is None:
             counts.damaged += 1
             return
         assert self._now is not None
-        follows = peer.seen and sequence == (peer.sequence + 1) & 0xFFFF
+        follows = node.seen and sequence == (node.sequence + 1) & 0xFFFF
         if follows:  # nearly every packet, so it is spared the call
-            peer.sequence, peer.seen = sequence, (peer.seen << 1 | 1) & _WINDOW
-        elif not self._is_new(peer, sequence, period):
+            node.sequence, node.seen = sequence, (node.seen << 1 | 1) & _WINDOW
+        elif not self._is_new(node, sequence, period):
             return
         age, samples = body
         end = period - age
         # A node whose packets come near the edge of a period must not hop between two on a little jitter.
-        expected = peer.heard + count
+        expected = node.heard + count
         just_late = end == expected + 1 and 4 * phase < self._period
         just_early = end == expected - 1 and 4 * phase >= 3 * self._period
-        if (just_late or just_early) and follows and not peer.layout.node.quiet:
+        if (just_late or just_early) and follows and not node.layout.node.quiet:
             end = expected
-        peer.heard, start = end, max(end - count + 1, self._now - self._wait)
+        node.heard, start = end, max(end - count + 1, self._now - self._wait)
         if start > end:
             counts.late += 1
             self._stale += 1
             return
         counts.accepted, self._stale = counts.accepted + 1, 0
         for at in range(start, end + 1):
-            self._rows[at % len(self._rows)][peer.place] = samples[at - end - 1]
+            self._rows[at % len(self._rows)][node.place] = samples[at - end - 1]
         if start < self._first:
             self._first = start
         if end > self._last:
             self._last = end
 
-    def _is_new(self, peer: _Peer, sequence: int, period: int) -> bool:
+    def _is_new(self, node: _Node, sequence: int, period: int) -> bool:
         """For a packet that is not simply the next."""
         ahead, back, idle = (
-            (sequence - peer.sequence) & 0xFFFF,
-            (peer.sequence - sequence) & 0xFFFF,
-            period - peer.heard,
+            (sequence - node.sequence) & 0xFFFF,
+            (node.sequence - sequence) & 0xFFFF,
+            period - node.heard,
         )
         patience = self._wait if sequence == 0 else 2 * self._wait + 1
-        if not peer.seen:
-            peer.seen = 1
+        if not node.seen:
+            node.seen = 1
         elif 0 < ahead < 0x8000 and sequence != 0:
             self.counts.lost += ahead - 1
-            peer.seen = (peer.seen << min(ahead, REMEMBERED) | 1) & _WINDOW
+            node.seen = (node.seen << min(ahead, REMEMBERED) | 1) & _WINDOW
         elif back >= REMEMBERED or idle >= patience:
             self.counts.reboots += 1
-            peer.seen = 1
-        elif peer.seen >> back & 1:
+            node.seen = 1
+        elif node.seen >> back & 1:
             self.counts.repeated += 1
             return False
         else:  # it was overtaken, so its arrival says nothing of when it was sampled
             self.counts.late += 1
             self.counts.lost -= self.counts.lost > 0
-            peer.seen |= 1 << back
+            node.seen |= 1 << back
             return False
-        peer.sequence = sequence
+        node.sequence = sequence
         return True
 
     def _close(self) -> Iterator[Fused]:
         assert self._now is not None
         period, missing = self._now - self._wait, []
         row = self._rows[period % len(self._rows)]
-        for peer in self._peers if _UNHEARD in row else ():
-            if row[peer.place.start] == _UNHEARD:
-                quiet = peer.layout.node.quiet
-                alive = quiet and peer.seen and period - peer.heard <= 2 * self._heartbeat
-                row[peer.place] = bytes(quiet if quiet and alive else peer.layout.missing)
-                missing += [] if alive else [peer.layout.node.name]
-        symbols = np.frombuffer(row, np.uint8)[self._order]
+        for node in self._nodes if _UNHEARD in row else ():
+            if row[node.place.start] == _UNHEARD:
+                quiet = node.layout.node.quiet
+                alive = quiet and node.seen and period - node.heard <= 2 * self._heartbeat
+                row[node.place] = bytes(quiet if quiet and alive else node.layout.missing)
+                missing += [] if alive else [node.layout.node.name]
+        symbols = np.frombuffer(row, np.uint8)[self._order].astype(np.int64)
         row[:] = self._blank
         self._now += 1
         if period >= self._first:
-            score = self._design.bias + int(self._scores[self._starts + (self._strides @ symbols).astype(int)].sum())
-            yield Fused(period * self._period / 1000, int(self._memory.step(score)), score, symbols.tolist(), missing)
+            answer, time = self._evaluator.run(symbols[None]), period * self._period / 1000
+            yield Fused(time, answer.decision.item(), answer.score.item(), symbols.tolist(), missing)

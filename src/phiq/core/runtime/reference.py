@@ -1,13 +1,17 @@
-"""The integer evaluation of a Design. Devices are held to it, and every reported rate comes from it."""
+"""The one evaluation of a Design in Python. Devices are held to it, and every reported rate comes from it."""
 
-from collections import deque
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from phiq.core.model.design import CERTAIN, Bools, Channel, Design, Floats, Ints
+from phiq.core.arrays import Bools, Floats, Ints
+from phiq.core.model.channels import CERTAIN, Channel
+from phiq.core.model.design import Design
+from phiq.core.model.rules import winner as winner
 
 MULTIPLIER, INCREMENT = 1664525, 1013904223  # the full-period generator of Numerical Recipes
+_BLOCK = 1 << 16  # lookups at a time; this many stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -15,30 +19,71 @@ class Answers:
     """What a mote makes of each row of codes."""
 
     symbols: Ints
-    score: Ints
+    scores: Ints
+    """A column for each class from 1."""
     decision: Ints
 
+    @property
+    def score(self) -> Ints:
+        """Of class 1, which with two classes is all there is."""
+        return self.scores[:, 0]
+
     def __getitem__(self, rows: slice | Ints) -> "Answers":
-        return Answers(self.symbols[rows], self.score[rows], self.decision[rows])
+        return Answers(self.symbols[rows], self.scores[rows], self.decision[rows])
 
 
-def intervals(channel: Channel, codes: Ints) -> Ints:
-    return np.searchsorted(np.array(channel.thresholds, np.int64), codes, side="right")
+class Evaluator:
+    """γ and the rule, for symbols that come in any number of pieces."""
+
+    def __init__(self, design: Design) -> None:
+        tables, self._rule = design.tables, design.rule
+        self._bias = np.array(design.fusion.bias, dtype=np.int64)
+        self._entries = np.array([s for table in tables for s in table.scores], np.int64).reshape(-1, len(self._bias))
+        self._starts = np.cumsum([0, *(len(table.scores) // len(self._bias) for table in tables)])[:-1]
+        self._strides = np.zeros((len(design.channels), len(tables)))  # floats, since their product is far quicker
+        for column, table in zip(self._strides.T, tables, strict=True):
+            column[list(table.channels)] = np.cumprod([1, *design.shape(table)[:0:-1]])[::-1]
+        self._memory: Any = None
+
+    def scores(self, symbols: Ints) -> Ints:
+        total, step = np.empty((len(symbols), len(self._bias)), np.int64), _BLOCK // max(len(self._starts), 1) + 1
+        for at in range(0, len(symbols), step):
+            places = (symbols[at : at + step] @ self._strides).T.astype(np.int64) + self._starts[:, None]
+            total[at : at + step] = self._bias + self._entries.take(places, axis=0).sum(axis=0)
+        return total
+
+    def run(self, symbols: Ints) -> Answers:
+        """These rows follow those of the last call."""
+        total = self.scores(symbols)
+        decision, self._memory = self._rule.run(total, self._memory)
+        return Answers(symbols, total, decision)
+
+
+def values(design: Design, codes: Ints) -> list[Ints]:
+    """Each channel's feature. `codes` has a column for each input."""
+    named = {each.name: column for each, column in zip(design.inputs, codes.T, strict=True)}
+    return [channel.feature.values(named) for channel in design.channels]
+
+
+def intervals(channel: Channel, own: Ints) -> Ints:
+    return np.searchsorted(np.array(channel.thresholds, np.int64), own, side="right")
 
 
 def quantize(design: Design, codes: Ints) -> Ints:
     """Each interval's own symbol, before any dither."""
-    symbols = np.empty(codes.shape, dtype=np.int64, order="F")
-    for index, channel in enumerate(design.channels):
-        symbols[:, index] = np.array(channel.symbols)[intervals(channel, codes[:, index])]
+    symbols = np.empty((len(codes), len(design.channels)), dtype=np.int64, order="F")
+    for column, channel, own in zip(symbols.T, design.channels, values(design, codes), strict=True):
+        column[:] = np.array(channel.symbols)[intervals(channel, own)]
     return symbols
 
 
-def score(design: Design, symbols: Ints) -> Ints:
-    total = np.full(len(symbols), design.bias, dtype=np.int64)
-    for table in design.tables:
-        total += np.reshape(table.scores, design.shape(table))[tuple(symbols[:, c] for c in table.channels)]
-    return total
+def scores(design: Design, symbols: Ints) -> Ints:
+    return Evaluator(design).scores(symbols)
+
+
+def decide(design: Design, symbols: Ints) -> Ints:
+    """Each sample's own winner, before any rule with memory."""
+    return winner(scores(design, symbols))
 
 
 def draws(seed: int, count: int) -> Ints:
@@ -48,59 +93,39 @@ def draws(seed: int, count: int) -> Ints:
     return (states >> 16).astype(np.int64)
 
 
-def _dithered(channel: Channel, codes: Ints) -> Bools:
-    assert channel.dither
-    return np.asarray(intervals(channel, codes) == channel.dither.interval)
+def _dithers(design: Design, codes: Ints) -> list[tuple[int, Bools, int, int]]:
+    """Each dither's channel, the rows that lie in its interval, its symbol and its chance."""
+    return [
+        (c, intervals(channel, own) == dither.interval, dither.symbol, dither.chance)
+        for c, (channel, own) in enumerate(zip(design.channels, values(design, codes), strict=True))
+        if (dither := channel.dither)
+    ]
 
 
-class Memory:
-    """Decisions from scores that come one at a time."""
-
-    def __init__(self, design: Design) -> None:
-        self._debounce, self._cusum = design.debounce, design.cusum
-        self._recent = deque([False], maxlen=design.debounce.window if design.debounce else 1)
-        self._sum, self._alarm = 0, False
-
-    def step(self, score: int) -> bool:
-        if self._cusum:
-            self._sum = min(max(self._sum + score - self._cusum.offset, 0), self._cusum.limit)
-            self._alarm = self._sum == self._cusum.limit or (self._alarm and self._sum > 0)
-            return self._alarm
-        self._recent.append(score > 0)
-        return sum(self._recent) >= (self._debounce.needed if self._debounce else 1)
-
-
-def answer(design: Design, codes: Ints, seed: int = 0) -> Answers:
-    """`codes` has a column for each channel, and a row for each step of a mote that starts from `seed`."""
-    symbols = quantize(design, codes)
-    dithers = [(c, channel.dither) for c, channel in enumerate(design.channels) if channel.dither]
-    # Every step draws once for each dither, whether or not its code is in the interval.
+def answer(design: Design, codes: Ints, seed: int = 0, recordings: Ints | None = None) -> Answers:
+    """A row for each step of a mote that starts from `seed`. The rule starts afresh wherever `recordings` changes."""
+    symbols, dithers = quantize(design, codes), _dithers(design, codes)
+    # Every step draws once for each dither, whether or not its value is in the interval.
     luck = draws(seed, len(codes) * len(dithers)).reshape(len(codes), len(dithers))
-    for (c, dither), drawn in zip(dithers, luck.T, strict=True):
-        symbols[_dithered(design.channels[c], codes[:, c]) & (drawn < dither.chance), c] = dither.symbol
-    total = score(design, symbols)
-    decision = total > 0
-    if design.debounce:
-        recent = np.convolve(decision, np.ones(design.debounce.window, dtype=np.int64))[: len(codes)]
-        decision = recent >= design.debounce.needed
-    elif design.cusum:
-        decision = np.fromiter(map(Memory(design).step, total.tolist()), bool, len(total))
-    return Answers(symbols, total, decision.astype(np.int64))
+    for (c, inside, symbol, chance), drawn in zip(dithers, luck.T, strict=True):
+        symbols[inside & (drawn < chance), c] = symbol
+    total = scores(design, symbols)
+    starts = np.flatnonzero(np.diff([0] if recordings is None else recordings)) + 1
+    return Answers(symbols, total, np.concatenate([design.rule.run(own)[0] for own in np.split(total, starts)]))
 
 
-def alarms(design: Design, codes: Ints) -> Floats:
-    """Each row's chance of deciding 1. For a design that remembers, it is the outcome of one run."""
+def alarms(design: Design, codes: Ints, recordings: Ints | None = None) -> Floats:
+    """Each row's chance of deciding 1, over its dithers. For a design that remembers, it is the outcome of one run."""
     if design.remembers:
-        return answer(design, codes).decision.astype(np.float64)
+        return answer(design, codes, 0, recordings).decision.astype(np.float64)
+    evaluator, dithers = Evaluator(design), _dithers(design, codes)
 
-    def chance(symbols: Ints, rows: Ints, first: int) -> Floats:
-        total = (score(design, symbols) > 0).astype(np.float64)
-        for c in reversed(range(first, len(design.channels))):
-            if dither := design.channels[c].dither:
-                inside = _dithered(design.channels[c], codes[rows, c])
-                other = symbols[inside]
-                other[:, c] = dither.symbol
-                total[inside] += dither.chance / CERTAIN * (chance(other, rows[inside], c + 1) - total[inside])
+    def expected(symbols: Ints, rows: Ints, first: int) -> Floats:
+        total = evaluator.run(symbols).decision.astype(np.float64)
+        for k, (c, within, symbol, chance) in reversed(list(enumerate(dithers))[first:]):
+            other = symbols[inside := within[rows]]
+            other[:, c] = symbol
+            total[inside] += chance / CERTAIN * (expected(other, rows[inside], k + 1) - total[inside])
         return total
 
-    return chance(quantize(design, codes), np.arange(len(codes)), 0)
+    return expected(quantize(design, codes), np.arange(len(codes)), 0)

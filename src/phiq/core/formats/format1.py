@@ -1,0 +1,135 @@
+"""Format 1 of design.json, and its hash. Flashed boards, stored calibrations and packets all carry that hash.
+
+FROZEN: no key, default or order here may change. Ranges and consistency are the model's to check.
+"""
+
+import hashlib
+import json
+from typing import Any
+
+from pydantic import ConfigDict
+
+from phiq.core.frozen import Frozen
+from phiq.core.model.labels import Labels
+from phiq.core.model.provenance import Provenance
+from phiq.core.model.rules import Cusum, Debounce
+from phiq.core.model.setup import Setup
+
+_UNHASHED: dict[str, Any] = dict.fromkeys(("name", "labels", "setup", "made"), True) | {
+    "channels": {"__all__": {"name", "unit", "pin"}},
+    "network": {"payload_bytes": True, "spreading_factor": True, "nodes": {"__all__": {"name", "board"}}},
+}
+
+
+class _Stored(Frozen):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class _Scale(_Stored):
+    gain: float = 1.0
+    offset: float = 0.0
+    low: int
+    high: int
+    missing: int | None = None
+
+
+class _Dither(_Stored):
+    interval: int
+    symbol: int
+    chance: int
+
+
+class _Channel(_Stored):
+    name: str
+    unit: str = ""
+    scale: _Scale
+    thresholds: tuple[int, ...]
+    symbols: tuple[int, ...]
+    dither: _Dither | None = None
+    pin: str | int | None = None
+
+
+class _Table(_Stored):
+    channels: tuple[int, ...]
+    scores: tuple[int, ...]
+
+
+class _Debounce(_Stored):
+    needed: int
+    window: int
+
+
+class _Cusum(_Stored):
+    offset: int
+    limit: int
+
+
+class _Node(_Stored):
+    name: str
+    board: str | None = None
+    channels: tuple[int, ...]
+    quiet: tuple[int, ...] | None = None
+
+
+class _Network(_Stored):
+    nodes: tuple[_Node, ...]
+    batch: int = 1
+    heartbeat: int = 60
+    payload_bytes: int = 51
+    spreading_factor: int = 7
+
+
+class _Part(_Stored):
+    tag: int
+    node: int | None = None
+
+
+class StoredDesign(_Stored):
+    """Validate a file's content, or a Design. What lies outside the hash is the model's, and may gain optional keys."""
+
+    name: str
+    labels: Labels = Labels()
+    channels: tuple[_Channel, ...]
+    bias: int
+    tables: tuple[_Table, ...]
+    debounce: _Debounce | None = None
+    cusum: _Cusum | None = None
+    network: _Network | None = None
+    part: _Part | None = None
+    setup: Setup = Setup()
+    made: Provenance | None = None
+
+    @property
+    def hash(self) -> str:
+        hashed = self.model_dump(exclude=_UNHASHED, exclude_defaults=True)
+        return hashlib.sha256(json.dumps(hashed, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def _take(fields: dict[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: fields.pop(key) for key in keys if key in fields}
+
+
+def channel_fields(given: dict[str, Any]) -> dict[str, Any]:
+    """The model's fields of a Channel, with any keys of this format laid over those given."""
+    fields = dict(given)
+    if changes := _take(fields, "name", "unit", "scale", "pin"):
+        fields["feature"] = {"input": dict(dict(fields.get("feature", {})).get("input", {})) | changes}
+    if changes := _take(fields, "thresholds", "symbols", "dither"):
+        fields["quantizer"] = dict(fields.get("quantizer", {})) | changes
+    return fields
+
+
+def design_fields(given: dict[str, Any]) -> dict[str, Any]:
+    """The same for a Design."""
+    fields = dict(given)
+    if changes := _take(fields, "bias", "tables"):
+        bias = {"bias": [changes["bias"]]} if "bias" in changes else {}
+        fields["fusion"] = dict(fields.get("fusion", {})) | changes | bias
+    if changes := _take(fields, "debounce", "cusum"):
+        kinds: dict[str, type[Frozen]] = {"debounce": Debounce, "cusum": Cusum}
+        old = fields.pop("rule", None)
+        stated = {key: changes.get(key, old if isinstance(old, kind) else None) for key, kind in kinds.items()}
+        if len(rules := [kinds[key].model_validate(rule) for key, rule in stated.items() if rule is not None]) > 1:
+            raise ValueError("a CUSUM cannot be combined with debouncing")
+        fields |= {"rule": rules[0]} if rules else {}
+    return fields
