@@ -3,7 +3,7 @@
  *   volts INPUT MILLIVOLTS    reset    boot HEX_FILE    cut N (at the Nth byte written to EEPROM)
  *   peek ADDRESS    asleep (thousandths of the time since last asked)    millis */
 #define main plain_main
-#include "../hil/avr_runner.c"
+#include "../hil/targets/avr_runner.c"
 #undef main
 
 #include <fcntl.h>

@@ -36,7 +36,7 @@ def open_port(url: str, baud: int) -> serial.Serial:
 def uploader_port(port: str, baud: int) -> str:
     """The port as the uploader names it. A dead or busy one fails here, before the uploader spends a minute."""
     if remote := re.fullmatch(r"socket://([\w.-]+:\d+)/?", port):
-        return f"net:{remote[1]}"  # not opened first, for a bridge may take only one connection
+        return f"net:{remote[1]}"  # not opened first, because a bridge may take only one connection
     if "://" in port or not re.fullmatch(r"[\w/\\.][\w/\\.:@+=#,-]*", port):  # it will pass through a shell
         raise InputError(f"{port}: cannot flash through this; give a serial device, or socket://HOST:PORT")
     open_port(port, baud).close()

@@ -9,7 +9,7 @@ from phiq.core.errors import DeviceError, InputError, PhiqError
 from phiq.core.formats.design_file import DESIGN_FILE
 from phiq.firmware.boards.serial_port import uploader_port
 from phiq.firmware.project.folder import Project, keep_result
-from phiq.firmware.toolchain.pio import Outcome, Toolchain, choose_toolchain, run_pio
+from phiq.firmware.toolchain.pio import PioRun, Toolchain, choose_toolchain, run_pio
 from phiq.firmware.toolchain.sizes import measure, measure_symbols
 
 logger = logging.getLogger(__name__)
@@ -53,17 +53,17 @@ def build(project: Project, toolchain: Toolchain | None = None) -> Build:
             f"design; for the new one, run `phiq generate` on it with --board {project.board.name}"
         )
     logger.info(f"Building for {project.board.name}")
-    outcome = run_pio(project, toolchain)
-    if not outcome.succeeded:
-        raise _failure(project, toolchain, outcome)
-    if not outcome.program.is_file():
-        raise DeviceError(f"{outcome.program}: the build did not make it; undo any renaming in platformio.ini")
-    flash, ram = measure(outcome.program)
+    run = run_pio(project, toolchain)
+    if not run.succeeded:
+        raise _failure(project, toolchain, run)
+    if not run.program.is_file():
+        raise DeviceError(f"{run.program}: the build did not make it; undo any renaming in platformio.ini")
+    flash, ram = measure(run.program)
     if refusal := _too_big(project, flash, ram):
         raise refusal
-    decision = measure_symbols(outcome.program, project.manifest.decision_symbols)
+    decision = measure_symbols(run.program, project.manifest.decision_symbols)
     over = project.design.setup.budget.exceeded(flash=flash, ram=ram, decision_flash=decision[0])
-    built = Build(flash, ram, *decision, outcome.program, toolchain, over)
+    built = Build(flash, ram, *decision, run.program, toolchain, over)
     if not project.nodes:  # a network's is kept with its nodes'
         keep_result(project, "build", built)
     return built
@@ -83,19 +83,21 @@ def upload(project: Project, port: str | None, toolchain: Toolchain | None = Non
     place = ["--upload-port", uploader_port(port, board.baud)] if port and not board.origins else []
     built = build(project, choose_toolchain(project, toolchain, uploading=True))
     if built.over_budget:
-        raise PhiqError(f"{project.directory}: not flashed, for {built.over_budget[0]}; shrink it, or raise the budget")
+        raise PhiqError(
+            f"{project.directory}: not flashed, because {built.over_budget[0]}; shrink it, or raise the budget"
+        )
     logger.info(f"Flashing {board.name}")
-    outcome = run_pio(project, built.toolchain, "--target", "upload", *place)
-    if not outcome.succeeded:
-        raise _no_download(project, outcome) or DeviceError(
+    run = run_pio(project, built.toolchain, "--target", "upload", *place)
+    if not run.succeeded:
+        raise _no_download(project, run) or DeviceError(
             f"{port or board.name}: the upload failed; check the cable, that this is the {board.name}'s port, "
-            f"and that no serial monitor has it open. The uploader said:\n{_gist(outcome.output)}"
+            f"and that no serial monitor has it open. The uploader said:\n{_gist(run.output)}"
         )
     return built
 
 
-def _failure(project: Project, toolchain: Toolchain, outcome: Outcome) -> PhiqError:
-    if OVERFLOW.search(outcome.output):
+def _failure(project: Project, toolchain: Toolchain, run: PioRun) -> PhiqError:
+    if OVERFLOW.search(run.output):
         # The linker leaves nothing to measure unless it is told to.
         forced = run_pio(project, toolchain, flags="-Wl,--noinhibit-exec").program
         if forced.is_file():
@@ -104,11 +106,11 @@ def _failure(project: Project, toolchain: Toolchain, outcome: Outcome) -> PhiqEr
                 image.unlink()
             if refusal := _too_big(project, *sizes):
                 return refusal
-    if HUGE_ARRAY.search(outcome.output) and f"{project.design.name}.c" in outcome.output:
+    if HUGE_ARRAY.search(run.output) and f"{project.design.name}.c" in run.output:
         entries = sum(len(table.scores) for table in project.design.tables)
         return _refusal(project, f"{entries:,} scores of up to {project.design.score_type.size} B in flash")
-    return _no_download(project, outcome) or DeviceError(
-        f"{project.directory}: the build for {project.board.name} failed:\n{_gist(outcome.output)}"
+    return _no_download(project, run) or DeviceError(
+        f"{project.directory}: the build for {project.board.name} failed:\n{_gist(run.output)}"
     )
 
 
@@ -129,10 +131,10 @@ def _refusal(project: Project, need: str) -> InputError:
     )
 
 
-def _no_download(project: Project, outcome: Outcome) -> DeviceError | None:
-    if not (found := NO_DOWNLOAD.search(outcome.output)):
+def _no_download(project: Project, run: PioRun) -> DeviceError | None:
+    if not (found := NO_DOWNLOAD.search(run.output)):
         return None
-    board, said = project.board, outcome.output[found.start() :].partition("\n")[0].strip(": ")
+    board, said = project.board, run.output[found.start() :].partition("\n")[0].strip(": ")
     offline = (
         f", or build offline with --toolchain system, which needs {board.compiler} on PATH "
         f"(on Debian: apt install {board.packages})"

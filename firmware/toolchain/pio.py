@@ -24,7 +24,7 @@ Toolchain = Literal["system", "platformio"]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PioRun:
     succeeded: bool
     output: str
     program: Path
@@ -80,7 +80,7 @@ def _obstacle(project: Project, uploading: bool) -> str | None:
     return None
 
 
-def run_pio(project: Project, toolchain: Toolchain, *arguments: str, flags: str = "") -> Outcome:
+def run_pio(project: Project, toolchain: Toolchain, *arguments: str, flags: str = "") -> PioRun:
     """`pio run` in the project's folder, with any extra build `flags`."""
     board, directory = project.board, project.directory.resolve()
     # Each toolchain has its own output, so that neither links the other's objects.
@@ -104,7 +104,7 @@ def run_pio(project: Project, toolchain: Toolchain, *arguments: str, flags: str 
             "it needs the project's folder, and the cache, which PHIQ_CACHE_DIR moves"
         ) from error
     program = output / board.environment / ("firmware.elf" if board.is_chip else "program")
-    return Outcome(done.returncode == 0, done.stdout, program)
+    return PioRun(done.returncode == 0, done.stdout, program)
 
 
 @contextmanager

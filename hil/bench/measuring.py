@@ -60,7 +60,7 @@ class Measurer:
                 raise ValueError(f"it returned {reached}")
         except Exception as error:
             raise DeviceError(
-                f"the source failed to set {channel.name} to {reference:g} ({error!r}); mend it"
+                f"the source failed to set {channel.name} to {reference:g} ({error!r}); fix the function"
             ) from error
         return reference if reached is None else float(reached)
 

@@ -57,7 +57,7 @@ def _from_port(link: Link) -> bytes:
         except DeviceError as error:
             if not link.cancelled.is_set():
                 logger.warning(f"{error}. Waiting for it to come back")
-            while not link.cancelled.is_set() and not link.mend():
+            while not link.cancelled.is_set() and not link.reopen():
                 pass
     return b""
 

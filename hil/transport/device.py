@@ -58,7 +58,7 @@ class Device:
                 answers = self.ask(codes[at : at + CHUNK])
                 timing = self._take_timing()
             except Interruption:
-                if (tries := tries + 1) > MOST_TRIES or not self.session.link.mend():
+                if (tries := tries + 1) > MOST_TRIES or not self.session.link.reopen():
                     raise
                 self.resets, fresh = self.resets + 1, True
                 continue
@@ -101,7 +101,7 @@ class Device:
             try:
                 reply = self.session.request(Command.PACK, vectors[at : at + most].tobytes())
             except Interruption:
-                if (tries := tries + 1) > MOST_TRIES or not self.session.link.mend():
+                if (tries := tries + 1) > MOST_TRIES or not self.session.link.reopen():
                     raise
                 self.resets, found, at = self.resets + 1, [], 0
                 self.restart(seed)

@@ -13,7 +13,7 @@ from phiq.hil.transport.transcript import Transcript
 
 
 class Interruption(DeviceError):
-    """The device was reset, or its port went away. A new greeting may mend it."""
+    """The device was reset, or its port went away. A new greeting may recover the link."""
 
 
 class Link:
@@ -48,7 +48,7 @@ class Link:
         """Whatever frames arrive within a moment. It returns early once one of this size could be whole."""
         return self._decoder.feed(self.read(self._decoder.lacks(payload_size)))
 
-    def mend(self) -> bool:
+    def reopen(self) -> bool:
         """Open the port again if it broke, as a USB port does when its board is reset. False if it stays away."""
         if not self._port.is_open and self._url:
             with suppress(DeviceError):

@@ -163,7 +163,7 @@ def _greet(link: Link, seed: int) -> Identity:
                 next_try = now + RESEND_SECONDS + 100 * link.byte_seconds
             frames = link.receive(_IDENTITY.size)
         except Interruption:  # just after an upload, the port may still be the bootloader's
-            if (breaks := breaks + 1) > MOST_TRIES or not link.mend():
+            if (breaks := breaks + 1) > MOST_TRIES or not link.reopen():
                 raise
             continue
         for frame in frames:

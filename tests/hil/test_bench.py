@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import time
 from contextlib import suppress
@@ -24,7 +25,7 @@ from phiq.firmware.project.folder import open_project
 from phiq.hil.bench import store
 from phiq.hil.bench.fitting import fit_channel
 from phiq.hil.targets.target import Target
-from support import CODE_TYPES, cli, log_of, random_design, wired_design
+from support import CODE_TYPES, cli, log_of, random_design, wired_design, write_log
 
 RAILS = (0, 1023)
 HEAT = wired_design().channels[0].replace(thresholds=[300, 600], symbols=[0, 1, 2])
@@ -62,7 +63,7 @@ def test_the_whole_job_on_the_emulated_uno(tmp_path, bench):
     phiq.generate(design, out, board="uno", calibration=True)
     board.await_upload()
     phiq.flash(out, board.port)
-    assert "not calibrated, for slot 0 is blank" in phiq.verify(out, port=board.port).calibration
+    assert "not calibrated, because slot 0 is blank" in phiq.verify(out, port=board.port).calibration
 
     def wired_backwards(_, light):
         hold(board, 2, 1000 - 0.9 * light)
@@ -270,3 +271,15 @@ def test_a_fleet_flags_its_outlier_and_names_stay_text(tmp_path):
     assert "<script" not in result.certificate.read_text() and "&lt;script&gt;" in result.certificate.read_text()
     cells = [cell for row in csv.reader((tmp_path / "units" / "fleet.csv").open()) for cell in row]
     assert "'=1+1 gain" in cells and not any(cell.startswith("=") for cell in cells)
+
+
+def test_a_units_own_build_has_the_projects_macro_names(tmp_path):
+    rng, fire = np.random.default_rng(0), np.arange(200) % 2
+    log = write_log(tmp_path / "log.csv", **{"t 1": 300 + 400 * fire, "t-1": rng.integers(0, 999, 200), "label": fire})
+    design = phiq.design(log, total_bits=1)
+    assert design.made.unused == ("t-1",)
+    library = phiq.generate(design, tmp_path / "out", board="stm32f100").library
+    points = write_log(tmp_path / "points.csv", channel="t 1", reference=[100, 900], code=[110, 930])
+    own = phiq.calibrate(tmp_path / "out", unit="A", points=points).build
+    ours, its = (re.findall(r"MOTE_CH_\w+", (each / "mote.h").read_text()) for each in (library, own / "lib" / "mote"))
+    assert ours == its != ["MOTE_CH_T_1"]

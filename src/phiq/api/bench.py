@@ -104,7 +104,7 @@ def record(
         try:
             logger.info(f"Listening to {port}")
             if not listener.settle(names or heading.channels):
-                logger.warning(f"no row of numbers came{listener.heard}")
+                logger.warning(f"no row of numbers arrived{listener.heard}")
                 return Recorded(path, tuple(names), 0, listener.skipped)
             if listener.calibrated:
                 logger.warning("this unit is calibrated, and its raw codes are not those of the design's log")
@@ -129,7 +129,7 @@ def record(
 def monitor(
     directory: StrPath, *, port: str | None = None, period_ms: int = 200, toolchain: Toolchain | None = None
 ) -> Generator[Live, None, None]:
-    """A device's codes, and its own answers to them, for as long as you read. Its alarm pin rests meanwhile."""
+    """A device's codes, and its own answers to them, for as long as you read. Its alarm pin is not updated."""
     target = Target(open_project(directory), port, toolchain)
     if nodes := target.project.nodes:
         raise InputError(

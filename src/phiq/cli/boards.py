@@ -1,6 +1,6 @@
 import phiq
 from phiq.cli.options import JsonFlag
-from phiq.cli.output import emit, say, say_table
+from phiq.cli.output import emit, say, table
 
 
 def command(as_json: JsonFlag = False) -> None:
@@ -10,6 +10,6 @@ def command(as_json: JsonFlag = False) -> None:
 
 def show() -> None:
     rows = [(board.name, board.title, board.chip, board.tested) for board in phiq.boards()]
-    say_table([("--board", "board", "chip", "tested"), *rows], indent="")
+    say(table([("--board", "board", "chip", "tested"), *rows], indent=0))
     say("\nNone has run on a physical board.")
     say("For any other, use --framework arduino --board ID, with PlatformIO's id. That is tested on the emulated uno.")

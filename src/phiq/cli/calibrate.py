@@ -8,7 +8,7 @@ from typer import Exit, Option
 import phiq
 from phiq.cli import hil
 from phiq.cli.options import JsonFlag, PortOption, ProjectArgument, ToolchainOption, names
-from phiq.cli.output import ask, emit, say, say_table
+from phiq.cli.output import ask, emit, say, table
 from phiq.core.errors import InputError
 from phiq.core.formats.design_file import as_design
 
@@ -65,7 +65,7 @@ def _load(source: str) -> Any:
     try:
         return runpy.run_path(file)[name]
     except Exception as error:
-        raise InputError(f"{file}: cannot load {name} from it ({error!r}); mend it") from error
+        raise InputError(f"{file}: cannot load {name} from it ({error!r}); fix the file") from error
 
 
 def _codes(figure: float | None) -> str:
@@ -78,11 +78,13 @@ def _show_channel(channel: "Fitted", nominal: "Channel") -> None:
         return
     say(f"{channel.name}: the best straight line is code = reading * {channel.gain:.6g} {channel.offset:+.6g}")
     pairs = zip(channel.points, channel.residuals, strict=True)
-    say_table(
-        [
-            ("reference", "mean code", "residual"),
-            *((f"{p.reference:g}", f"{p.mean:.2f}", f"{r:+.2f}") for p, r in pairs),
-        ]
+    say(
+        table(
+            [
+                ("reference", "mean code", "residual"),
+                *((f"{p.reference:g}", f"{p.mean:.2f}", f"{r:+.2f}") for p, r in pairs),
+            ]
+        )
     )
     say(f"  Noise: {_codes(channel.noise)}. Hysteresis: {_codes(channel.hysteresis)}.")
     unit = f" {channel.reading_unit}".rstrip()

@@ -7,7 +7,7 @@ from typer import Argument
 import phiq
 from phiq.cli.design_options import with_design_options
 from phiq.cli.options import JsonFlag
-from phiq.cli.output import emit, percent, say, say_table
+from phiq.cli.output import emit, percent, say, table
 
 if TYPE_CHECKING:
     from phiq.api.comparing import Comparison
@@ -38,7 +38,7 @@ def show(result: "Comparison") -> None:
         rows.append([f"detection at {percent(rate)} false alarms", *(percent(np.interp(rate, *c)) for c in curves)])
     rows.append(["area under the ROC curve", *(f"{each.area:.4f}" for each in best)])
     rows += [[f"{name} divergence", *(f"{e.divergences[name]:.4f}" for e in best)] for name in best[0].divergences]
-    say_table([["", *(each.name for each in best)], *rows], indent="")
+    say(table([["", *(each.name for each in best)], *rows], indent=0))
     say()
     for first, second in result.dominates:
         if (second, first) not in result.dominates:

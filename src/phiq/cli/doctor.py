@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 import phiq
 from phiq.cli.options import JsonFlag
-from phiq.cli.output import emit, say, say_table
+from phiq.cli.output import emit, say, table
 
 if TYPE_CHECKING:
     from phiq.api.machine import Diagnosis
@@ -15,12 +15,12 @@ def command(as_json: JsonFlag = False) -> None:
 
 def show(result: "Diagnosis") -> None:
     say(", ".join(f"{name} {version}" for name, version in result.versions.items()))
-    say_table([("found" if need.found else "MISSING", need.name, need.purpose) for need in result.needs])
+    say(table([("found" if need.found else "MISSING", need.name, need.purpose) for need in result.needs]))
     for need in result.needs:
         if not need.found:
             say(f"{need.name}: {need.remedy}")
     if result.ports:
         say("Serial ports:")
-        say_table(list(result.ports.items()))
+        say(table(list(result.ports.items())))
     else:
         say("No serial ports. Plug a board in, or leave out --port to use an emulator.")

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 import phiq
 from phiq.cli.options import JsonFlag, ProjectArgument
-from phiq.cli.output import emit, say_table
+from phiq.cli.output import emit, say, table
 
 if TYPE_CHECKING:
     from phiq.api.calibrating import Unit
@@ -19,4 +19,4 @@ def show(units: "tuple[Unit, ...]") -> None:
         [u.unit, u.date[:10], *("" if v is None else f"{v:.4g}" for v in u.figures.values()), "; ".join(u.flags)]
         for u in units
     ]
-    say_table([["unit", "date", *units[0].figures, "flags"], *rows], indent="")
+    say(table([["unit", "date", *units[0].figures, "flags"], *rows], indent=0))

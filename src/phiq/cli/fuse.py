@@ -22,7 +22,7 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print just the counts at the end, as one JSON object.")] = False,
 ) -> None:
     """Be a network's fusion centre: packets in, and a line of JSON for each period out."""
-    # Unbuffered, for Python cannot exit while a thread waits in a buffered read.
+    # Unbuffered, because Python cannot exit while a thread waits in a buffered read.
     stream = None if port else getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
     fusing, periods, alarms = phiq.fuse(design, ports=port or (), stream=stream, baud=baud), 0, 0
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a service that is stopped gives its counts

@@ -65,7 +65,7 @@ def _codes(text: str) -> list[int]:
     try:
         return [int(code) for code in text.split(",")]
     except ValueError:
-        raise InputError(f"--vector {text}: give whole codes, parted by commas, such as --vector=512,-3") from None
+        raise InputError(f"--vector {text}: give whole codes, separated by commas, such as --vector=512,-3") from None
 
 
 def show(verdict: "Verdict") -> None:

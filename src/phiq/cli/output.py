@@ -4,13 +4,15 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
 from pydantic_core import to_jsonable_python
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
 
 from phiq.core.errors import InputError
 from phiq.core.words import count as count
@@ -58,10 +60,14 @@ def ask(question: str) -> str:
     return answer
 
 
-def say_table(rows: Sequence[Sequence[str]], indent: str = "  ") -> None:
-    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
+def table(rows: Iterable[Sequence[str]], indent: int = 2) -> str:
+    """Aligned columns. No cell is wrapped or cut, so that each row can be searched for."""
+    grid = Table.grid(padding=(0, 2))
     for row in rows:
-        say(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        grid.add_row(*(Text(_plain(cell)) for cell in row))
+    console = Console(width=1 << 16, color_system=None)
+    lines = console.render_lines(grid, pad=False)
+    return "\n".join((" " * indent + "".join(piece.text for piece in line)).rstrip() for line in lines)
 
 
 def emit(result: Result, as_json: bool, show: Callable[[Result], None]) -> None:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from phiq.cli.evaluate import rates_line
-from phiq.cli.output import count, percent, say, say_table
+from phiq.cli.output import count, percent, say, table
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Alarming, HeldOut, Provenance
@@ -29,7 +29,7 @@ def show(design: Design) -> None:
     say(f"Design '{design.name}': decides 1 for {design.labels.column} = {positive}, and 0 for {negative}")
     say(f"  {count(len(design.channels), 'channel')}, {count(bits, 'bit')} a sample, {_fusion(design)}")
     rows = [(c.name, str(c.bits), _thresholds(c), ", ".join(map(str, c.cuts))) for c in design.channels]
-    say_table([("channel", "bits", "thresholds", "as codes"), *rows])
+    say(table([("channel", "bits", "thresholds", "as codes"), *rows]))
     if not design.tables:
         say("WARNING: it gives one answer always, for no thresholds held up from one part of the log to another.")
         say("  Log more events, or set --miss-cost or --max-false-alarm; --no-tune fits thresholds regardless.")
@@ -71,7 +71,7 @@ def _show_network(design: Design, made: Provenance) -> None:
         figures = (f"{getattr(ours, key):,.0f} ({getattr(raw, key):,.0f})" for key in vars(ours))
         rows.append((node.name, ", ".join(design.channels[c].name for c in node.channels), *figures))
     say(f"\nA day's sending at LoRa SF{network.spreading_factor}, with raw readings in brackets:")
-    say_table([("node", "channels", "packets", "bytes", "airtime, s"), *rows])
+    say(table([("node", "channels", "packets", "bytes", "airtime, s"), *rows]))
     wait = duration((network.batch + 1) * design.setup.period_ms)
     shorter = "; a smaller --batch shortens that" * (network.batch > 1)
     say(f"  A packet holds {count(network.batch, 'sample')}, so a decision takes up to {wait}{shorter}.")

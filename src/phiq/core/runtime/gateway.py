@@ -43,7 +43,7 @@ class Fused(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Node:
+class _Sender:
     layout: PacketLayout
     place: slice
     sequence: int = 0
@@ -63,7 +63,7 @@ class Gateway:
         self._wait, self._heartbeat = design.network.batch, design.network.heartbeat
         self._nodes, start = [], 0
         for layout in layouts(design):
-            self._nodes.append(_Node(layout, slice(start, start := start + len(layout.missing))))
+            self._nodes.append(_Sender(layout, slice(start, start := start + len(layout.missing))))
         self._order = np.argsort([c for node in design.network.nodes for c in node.channels])
         self._blank = bytes([_UNHEARD]) * len(design.channels)
         self._rows = [bytearray(self._blank) for _ in range(self._wait + 2)]
@@ -136,7 +136,7 @@ class Gateway:
         if end > self._last:
             self._last = end
 
-    def _is_new(self, node: _Node, sequence: int, period: int) -> bool:
+    def _is_new(self, node: _Sender, sequence: int, period: int) -> bool:
         """For a packet that is not simply the next."""
         ahead, back, idle = (
             (sequence - node.sequence) & 0xFFFF,
