@@ -11,8 +11,9 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from phiq import PhiqClassifier
+from phiq.core.model.program import program_of
 from phiq.templates.library.library import render_library
-from phiq.templates.options import Options
+from phiq.templates.options import CodeOptions
 
 np.seterr(all="ignore")  # importing emlearn makes numpy raise
 
@@ -39,7 +40,7 @@ def measured(split):
         model = PhiqClassifier(bits, fusion=fusion, n_jobs=-1).fit(split.x, split.y)
         own = codes[:, [int(channel.name[1:]) for channel in model.design_.channels]]
         for style in ("speed", "size"):
-            found = cost(render_library(model.design_, Options(style)), "mote_decide", own)
+            found = cost(render_library(program_of(model.design_), CodeOptions(style)), "mote_decide", own)
             assert np.array_equal(found.decisions, model.predict(split.test_x)) and found.ram == 0
             yield f"phiq, {style}", f"{bits} bit{'s' * (bits > 1)}, {fusion}", found
 

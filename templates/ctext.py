@@ -32,6 +32,15 @@ def factor(value: float) -> str:
     return f"({text})" if value < 0 else text
 
 
+def unsigned_type(bits: int) -> str:
+    return narrowest(0, (1 << bits) - 1).c_name
+
+
+def winner(score: str) -> str:
+    """The class that a score decides, as an expression. It is the C of `reference.winner`."""
+    return f"{score} > 0"
+
+
 @dataclass(frozen=True)
 class Array:
     """A constant table, which stays in flash."""
@@ -53,3 +62,6 @@ class Array:
 
     def read(self, address: str) -> str:
         return f"({self.kind.c_name})READ{self.kind.bits}({address})"
+
+    def at(self, index: str) -> str:
+        return self.read(f"&{self.name}[{index}]")

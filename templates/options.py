@@ -9,7 +9,7 @@ Optimize = Literal["speed", "size"]
 
 
 @dataclass(frozen=True)
-class Options:
+class CodeOptions:
     optimize: Optimize = "speed"
     calibration: bool = False
     unit: str = ""

@@ -24,3 +24,9 @@ _environment.filters |= {
 
 def render(template: str, **context: object) -> str:
     return _environment.get_template(template).render(context)
+
+
+def render_sections(template: str, **context: object) -> dict[str, str]:
+    """What a template defines with `set`, for other templates to place. A name that starts with _ is its own."""
+    module = _environment.get_template(template).make_module(context)
+    return {name: str(text) for name, text in vars(module).items() if not name.startswith("_")}

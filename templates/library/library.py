@@ -1,92 +1,85 @@
-"""A Design as a stand-alone C library: NAME.h and NAME.c."""
+"""A Program as a stand-alone C library: NAME.h and NAME.c."""
 
 import json
-from dataclasses import dataclass
 from importlib.metadata import version
-from itertools import pairwise
 from typing import Any
 
 from phiq.core.formats import slots
-from phiq.core.model.channels import CERTAIN, Channel
-from phiq.core.model.design import Design
-from phiq.core.model.integers import narrowest
+from phiq.core.model.program import Program
 from phiq.core.runtime.reference import INCREMENT, MULTIPLIER
-from phiq.templates.ctext import factor, literal
-from phiq.templates.library.names import channel_macros
-from phiq.templates.library.styles import Calibrated, Compact, Fast, Style
-from phiq.templates.network.wire import Wire
-from phiq.templates.options import Options
+from phiq.templates.ctext import literal, unsigned_type, winner
+from phiq.templates.library.inputs import named_inputs
+from phiq.templates.library.parts import assemble
+from phiq.templates.library.styles.size import SizeStyle
+from phiq.templates.library.styles.speed import SpeedStyle
+from phiq.templates.library.styles.stored import StoredStyle
+from phiq.templates.library.styles.style import Style
+from phiq.templates.network.packets import PacketTables
+from phiq.templates.options import CodeOptions
 from phiq.templates.render import render
 
 
-@dataclass(frozen=True)
-class Described:
-    """A channel as the header explains it."""
-
-    channel: Channel
-    macro: str
-    index: str
-
-    @property
-    def example(self) -> str:
-        return repr(float(self.channel.scale.show(self.channel.edges[len(self.channel.cuts)])))
-
-    @property
-    def scale(self) -> str:
-        return factor(self.channel.scale.gain)
-
-    @property
-    def offset(self) -> str:
-        return factor(self.channel.scale.offset)
-
-    @property
-    def intervals(self) -> list[str]:
-        scale, edges = self.channel.scale, [None, *self.channel.cuts, None]
-        lines = []
-        for symbol, (low, high) in zip(self.channel.symbols, pairwise(edges), strict=False):
-            codes = f"{scale.low if low is None else low} to {scale.high if high is None else high - 1}"
-            words = ("from", "below") if scale.gain > 0 else ("up to", "above")
-            ends = [f"{w} {scale.show(t)}" for w, t in zip(words, (low, high), strict=True) if t is not None]
-            readings = f"{', '.join(ends)} {self.channel.unit}".strip() if ends else "any reading"
-            lines.append(f"symbol {symbol}: codes {codes} ({readings})")
-        if scale.missing is not None:
-            lines.append(f"symbol {self.channel.symbols[-1]}: no reading")
-        if dither := self.channel.dither:
-            lines[dither.interval] += f", but symbol {dither.symbol} at random, {dither.chance} times in {CERTAIN}"
-        return lines
-
-    @property
-    def dither_tests(self) -> list[str]:
-        assert self.channel.dither
-        k, thresholds = self.channel.dither.interval, self.channel.thresholds
-        return [f">= {literal(t)}" for t in thresholds[:k][-1:]] + [f"< {literal(t)}" for t in thresholds[k:][:1]]
+def choose_style(program: Program, options: CodeOptions) -> Style:
+    if options.calibration:
+        return StoredStyle(program)
+    return SpeedStyle(program) if options.optimize == "speed" else SizeStyle(program)
 
 
-def describe(design: Design, options: Options) -> dict[str, Any]:
-    """What every template of C knows of a design."""
-    macros, upper = channel_macros(design), design.name.upper()
-    channels = [Described(c, macro, f"{upper}_CH_{macro}") for c, macro in zip(design.channels, macros, strict=True)]
-    return vars(options) | {
+def interface(program: Program, options: CodeOptions) -> dict[str, Any]:
+    """What the library and the code that calls it both need to know."""
+    design, stepped = program.design, program.stateful or options.calibration
+    function, arguments = (f"{design.name}_step", "&state, codes") if stepped else (f"{design.name}_decide", "codes")
+    return {
+        "program": program,
         "design": design,
         "name": design.name,
-        "NAME": upper,
-        "channels": channels,
-        "version": version("phiq"),
+        "NAME": design.name.upper(),
+        "inputs": named_inputs(design),
         "no_reading": design.no_reading and literal(design.no_reading),
-        "wire": Wire(design) if design.part else None,
-        "stepped": design.stateful or options.calibration,
+        "packets": PacketTables(program) if program.networked else None,
+        "stepped": stepped,
+        "function": function,
+        "arguments": arguments,
+        "call": f"{function}({arguments})",
     }
 
 
-def choose_style(design: Design, options: Options) -> Style:
-    return (Calibrated if options.calibration else Fast if options.optimize == "speed" else Compact)(
-        design, channel_macros(design)
-    )
+def _context(program: Program, options: CodeOptions) -> dict[str, Any]:
+    design, style, context = program.design, choose_style(program, options), interface(program, options)
+    codes = f"const {design.name}_code_t codes[{design.name.upper()}_CHANNELS]"
+    symbols = f"uint8_t symbols[{design.name.upper()}_CHANNELS]"
+    public_quantize = "dither" not in program.stages  # or its symbols would not be the design's
+    highest = design.no_reading - 1 if design.no_reading else design.code_type.high
+    context |= {
+        "version": version("phiq"),
+        "optimize": options.optimize,
+        "style": style,
+        "arrays": style.arrays + (context["packets"].sender_arrays if "pack" in program.stages else []),
+        "codes": codes,
+        "symbols": symbols,
+        "public_quantize": public_quantize,
+        "quantize": f"{'' if public_quantize else 'static '}void {design.name}_quantize({codes}, {symbols})",
+        "scaled_type": "int64_t" if design.code_type.bits == 32 else "int32_t",
+        "clamp": (literal(design.code_type.low), literal(highest)),
+        "slots": slots,
+        "multiplier": MULTIPLIER,
+        "increment": INCREMENT,
+        "unsigned_type": unsigned_type,
+        "winner": winner,
+    }
+    return context | {"parts": assemble(program, options, context)}
 
 
-def render_packaging(design: Design, options: Options) -> dict[str, str]:
+def render_library(program: Program, options: CodeOptions) -> dict[str, str]:
+    """Each file's text, by its name."""
+    name, context = program.design.name, _context(program, options)
+    stems = {name: "library/library"} | ({f"{name}_centre": "network/centre"} if program.source == "packets" else {})
+    return {f"{stem}.{kind}": render(f"{stems[stem]}.{kind}.j2", **context) for stem in stems for kind in "hc"}
+
+
+def render_packaging(program: Program, options: CodeOptions) -> dict[str, str]:
     """What makes the folder a library for PlatformIO and for the Arduino IDE."""
-    name, summary = design.name, f"The decision code of phiq design {design.hash}."
+    name, summary = program.design.name, f"The decision code of phiq design {program.design.hash}."
     common = {"name": name, "version": "1.0.0"}
     manifest = common | {"description": summary, "keywords": ["sensor"], "frameworks": "*", "platforms": "*"}
     properties = common | {
@@ -102,22 +95,5 @@ def render_packaging(design: Design, options: Options) -> dict[str, str]:
     return {
         "library.json": json.dumps(manifest, indent=2) + "\n",
         "library.properties": "".join(f"{key}={value}\n" for key, value in properties.items()),
-        "examples/Decide/Decide.ino": render("example.ino.j2", **describe(design, options)),
+        "examples/Decide/Decide.ino": render("library/example.ino.j2", **_context(program, options)),
     }
-
-
-def render_library(design: Design, options: Options) -> dict[str, str]:
-    """Each file's text, by its name."""
-    context = describe(design, options) | {
-        "slots": slots,
-        "clamp": (
-            literal(design.code_type.low),
-            literal(design.no_reading - 1 if design.no_reading else design.code_type.high),
-        ),
-        "multiplier": MULTIPLIER,
-        "increment": INCREMENT,
-        "history": narrowest(0, (1 << design.debounce.window) - 1) if design.debounce else None,
-        "style": choose_style(design, options),
-    }
-    stems = {design.name: "library"} | ({f"{design.name}_centre": "centre"} if design.is_centre else {})
-    return {f"{stem}.{kind}": render(f"{stems[stem]}.{kind}.j2", **context) for stem in stems for kind in "hc"}

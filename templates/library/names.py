@@ -1,4 +1,4 @@
-"""Legal, distinct C names for a design's channels."""
+"""Legal, distinct C names for a design's inputs."""
 
 import hashlib
 import re
@@ -15,9 +15,9 @@ def _stem(name: str) -> str:
     return re.sub(r"[^A-Z0-9]+", "_", plain.upper()).strip("_")[:40].rstrip("_")
 
 
-def channel_macros(design: Design) -> list[str]:
-    """Names that would clash get a tag from their own text, so that no redesign can swap two channels."""
-    names = [channel.name for channel in design.channels]
+def input_macros(design: Design) -> list[str]:
+    """Names that would clash get a tag from their own text, so that no redesign can swap two inputs."""
+    names = [each.name for each in design.inputs]
     uses = Counter(map(_stem, {*names, *(design.made.unused if design.made else ())}))
     macros = []
     for name in names:

@@ -3,13 +3,13 @@
 import re
 
 from phiq.core.errors import InputError
-from phiq.core.model.design import Design
+from phiq.core.model.program import Program
 from phiq.firmware.boards.table import Board
 from phiq.firmware.project.folder import INI_FILE
 from phiq.templates.library.library import render_library, render_packaging
-from phiq.templates.network.wire import Wire
+from phiq.templates.network.packets import PacketTables
 from phiq.templates.node.node import render_node
-from phiq.templates.options import Options
+from phiq.templates.options import CodeOptions
 from phiq.templates.render import render
 
 # The library's folder is searched before the compiler's, so NAME.h would hide any of these.
@@ -22,15 +22,16 @@ HEADERS = """
 WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
 
-def render_project(design: Design, board: Board, options: Options) -> dict[str, str]:
+def render_project(program: Program, board: Board, options: CodeOptions) -> dict[str, str]:
     """Each file's text, by its path in the project."""
+    design = program.design
     check_name(design.name)
-    texts = render_library(design, options) | render_packaging(design, options)
+    texts = render_library(program, options) | render_packaging(program, options)
     library = {f"lib/{design.name}/{file}": text for file, text in texts.items()}
-    if design.is_centre:
-        library["decoder.js"] = render("decoder.js.j2", design=design, wire=Wire(design))
+    if program.source == "packets":
+        library["decoder.js"] = render("network/decoder.js.j2", design=design, packets=PacketTables(program))
     # The settings say nothing of the design, so a user's edits to them outlive a redesign.
-    return {INI_FILE: render("platformio.ini.j2", board=board), **library, **render_node(design, board, options)}
+    return {INI_FILE: render("node/platformio.ini.j2", board=board), **library, **render_node(program, board, options)}
 
 
 def check_name(name: str) -> None:
@@ -45,6 +46,6 @@ def check_name(name: str) -> None:
     else:
         return
     raise InputError(
-        f"a design cannot be called {name!r}, for {clash}; "
+        f"a design cannot be called {name!r} because {clash}; "
         'choose another with --name, or change "name" in the design file'
     )

@@ -151,7 +151,7 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
             shown["roc"] = _roc(reference.answer(design, evidence.codes).score, positive, rates)
         shown["by_bits"] = None if evidence.by_bits is None else _by_bits(design, evidence.by_bits)
     return render(
-        "report.html.j2",
+        "report/report.html.j2",
         design=design,
         logs=evidence.names if evidence else (),
         cards=[_card(design, c, evidence) for c in sorted(range(len(design.channels)), key=lambda c: -sway(c))],

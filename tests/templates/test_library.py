@@ -11,11 +11,12 @@ from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
 from phiq.core.model.inputs import Scale
 from phiq.core.model.labels import Labels
+from phiq.core.model.program import program_of
 from phiq.core.model.rules import Debounce
 from phiq.core.runtime import reference
 from phiq.templates.library.library import render_library
-from phiq.templates.library.names import channel_macros
-from phiq.templates.options import Options
+from phiq.templates.library.names import input_macros
+from phiq.templates.options import CodeOptions
 from support import CODE_TYPES, FUSIONS, random_design, wired_design
 
 STYLES = ["speed", "size"]
@@ -51,7 +52,7 @@ NAMES = ["CO2 (ppm)", "a-b", "a_b", "2nd", "int", "ADC", "°C", "x*/y", "温度"
 
 def write(folder, designs, style):
     for design in designs:
-        for name, text in render_library(design, Options(style)).items():
+        for name, text in render_library(program_of(design), CodeOptions(style)).items():
             (folder / name).write_text(text)
     return [f"{design.name}.c" for design in designs]
 
@@ -139,18 +140,19 @@ def test_it_builds_for_avr_as_generated_and_takes_no_ram(tmp_path, compiler, sty
     assert set(re.findall(r"^\.(?:data|bss|rodata)\S*\s+(\d+)", sections, re.MULTILINE)) == {"0"}
 
 
-def test_channel_macros_are_legal_distinct_and_independent_of_order():
+def test_input_macros_are_legal_distinct_and_independent_of_order():
     design = odd_designs()[-1]
-    macros = channel_macros(design)
+    macros = input_macros(design)
     assert macros[0] == "CO2_PPM"
     assert len(set(macros)) == len(NAMES)
-    assert channel_macros(design.replace(channels=design.channels[::-1])) == macros[::-1]
+    assert input_macros(design.replace(channels=design.channels[::-1])) == macros[::-1]
 
 
 def test_the_header_gives_index_scale_and_meaning():
     scale = Scale(gain=100, offset=-2.5, low=-32768, high=32767)
     heat = Channel(name="Heat", unit="°C", scale=scale, thresholds=[2318], symbols=[0, 1])
-    header = render_library(Design(name="room", channels=[heat], bias=0, tables=[]), Options("speed"))["room.h"]
+    program = program_of(Design(name="room", channels=[heat], bias=0, tables=[]))
+    header = render_library(program, CodeOptions("speed"))["room.h"]
     for line in ("#define ROOM_CH_HEAT 0", "#define ROOM_HEAT_SCALE 100", "#define ROOM_HEAT_OFFSET (-2.5)"):
         assert f"{line}\n" in header
     assert "symbol 1: codes 2318 to 32767 (from 23.205 °C)" in header

@@ -30,7 +30,7 @@ from phiq.hil.bench.recording import Listener
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.link import open_link
 from phiq.hil.verify.comparison import Answer
-from phiq.templates.options import Options
+from phiq.templates.options import CodeOptions
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def _flash_capture(
     except ValidationError as error:
         raise InputError(f"option {first_fault(error)}; give pins like --pins heat=A0,smoke=A1") from error
     with TemporaryDirectory(prefix="phiq-") as folder:
-        write(capture, folder, board, Options())
+        write(capture, folder, board, CodeOptions())
         flash(folder, port, toolchain=toolchain)
 
 

@@ -27,7 +27,7 @@ from phiq.hil.bench.measuring import Measurer, Prompt, Source, rails
 from phiq.hil.targets.target import Target
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.trial import Trial
-from phiq.templates.options import Options
+from phiq.templates.options import CodeOptions
 from phiq.templates.render import render
 
 logger = logging.getLogger(__name__)
@@ -140,7 +140,7 @@ def calibrate(
     if path.exists():
         _save_apart(load_calibration(path), project, "replaced")
     write_text(path, record.model_dump_json(indent=1) + "\n")
-    write_text(path.with_name(f"{unit}.html"), render("certificate.html.j2", record=record, design=design))
+    write_text(path.with_name(f"{unit}.html"), render("report/certificate.html.j2", record=record, design=design))
     draft.unlink()
     flags = next(each.flags for each in fleet(directory) if each.unit == unit)
     return Calibrated(record, path, path.with_name(f"{unit}.html"), own, flags, verdict)
@@ -223,6 +223,6 @@ def _build_for(record: Calibration, project: Project) -> Path:
         calibrated(project.design, record.channels),
         own,
         project.board,
-        Options(project.manifest.optimize, unit=record.unit),
+        CodeOptions(project.manifest.optimize, unit=record.unit),
     )
     return own

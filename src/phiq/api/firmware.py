@@ -24,9 +24,10 @@ from phiq.firmware.project.manifest import MANIFEST
 from phiq.firmware.toolchain import build as building
 from phiq.firmware.toolchain.build import Build as Build
 from phiq.firmware.toolchain.pio import Toolchain
-from phiq.templates.library.library import choose_style, describe
+from phiq.templates.library.inputs import named_inputs
+from phiq.templates.library.library import choose_style
 from phiq.templates.node.project import render_project
-from phiq.templates.options import Options
+from phiq.templates.options import CodeOptions
 
 logger = logging.getLogger(__name__)
 
@@ -70,17 +71,15 @@ def generate(
             logger.warning(f"{spec}: only `phiq design` reads {', '.join(unread)}; to change any, design again")
     with suppress(InputError):  # there may be no project yet
         if (old := open_project(directory)).manifest.calibration and not calibration:
-            logger.warning(f"{directory} had --calibration, and now has not")
+            logger.warning(f"{directory} had --calibration, but is now generated without it")
         if old.design.wired and not design.wired:
             logger.warning(f"{directory} had pins, a period or budgets, and now has none; give --spec to keep them")
     logger.info(f"Generating the project for {target.name}")
-    devices = [(design, Path(directory), target, Options(optimize, calibration and not design.network))]
-    if design.network and (programs := node_programs(design)):
+    devices = [(design, Path(directory), target, CodeOptions(optimize, calibration and not design.network))]
+    if design.network and (nodes := node_programs(design)):
         for node in design.network.nodes:
-            own = _node_board(node, framework) or target
-            devices.append(
-                (programs[node.name].design, Path(directory, NODES, node.name), own, Options(optimize, calibration))
-            )
+            folder, own = Path(directory, NODES, node.name), _node_board(node, framework) or target
+            devices.append((nodes[node.name].design, folder, own, CodeOptions(optimize, calibration)))
         for device in devices:  # so that one refusal leaves all of them as they were
             write(*device, dry=True)
     for device in devices:
@@ -107,9 +106,9 @@ def _node_board(node: Node, framework: str | None) -> Board | None:
         raise InputError(f'node {node.name}: {error}. In a spec, that is written board = "arduino:ID"') from error
 
 
-def write(design: Design, directory: StrPath, board: Board, options: Options, *, dry: bool = False) -> None:
-    runs = program_of(design).design
-    sources, symbols = render_project(runs, board, options), choose_style(runs, options).decision_symbols
+def write(design: Design, directory: StrPath, board: Board, options: CodeOptions, *, dry: bool = False) -> None:
+    program = program_of(design)
+    sources, symbols = render_project(program, board, options), choose_style(program, options).decision_symbols
     recorded = {"optimize": options.optimize, "calibration": options.calibration, "decision_symbols": symbols}
     write_project(directory, design, board, sources, dry=dry, **recorded)
 
@@ -118,8 +117,8 @@ def _note_unread(design: Design, directory: Path) -> None:
     file = max(directory.glob("src/sensors.c*"), key=lambda path: path.suffix in (".c", ".cpp"))
     untouched = f"src/{file.name}" in open_project(directory).manifest.files
     mentioned = set() if untouched else set(re.findall(r"\w+", file.read_text(errors="replace")))
-    channels = describe(design, Options())["channels"]
-    if unread := [each.channel.name for each in channels if not each.channel.pin and each.index not in mentioned]:
+    unpinned = [each for each in named_inputs(design) if not each.input.pin]
+    if unread := [each.input.name for each in unpinned if each.index not in mentioned]:
         logger.warning(
             f"to run on its own, the node needs {', '.join(unread)}: "
             f"give each a `pin` in the spec, or read it in {file}"

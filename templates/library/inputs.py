@@ -1,0 +1,67 @@
+"""What the user supplies, as the header names and explains it."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from phiq.core.model.channels import CERTAIN, Channel
+from phiq.core.model.design import Design
+from phiq.core.model.inputs import Input
+from phiq.templates.ctext import factor
+from phiq.templates.library.names import input_macros
+
+
+@dataclass(frozen=True)
+class NamedInput:
+    input: Input
+    channel: Channel
+    """The channel that quantizes it."""
+    prefix: str
+    macro: str
+
+    @property
+    def index(self) -> str:
+        return f"{self.prefix}_CH_{self.macro}"
+
+    @property
+    def title(self) -> str:
+        name, unit = self.input.name, self.input.unit
+        return f"{name}, in {unit}" if unit and not name.endswith((")", "]")) else name
+
+    @property
+    def scaling(self) -> str:
+        """What follows `reading *` to make a code."""
+        stem = f"{self.prefix}_{self.macro}"
+        return f"{stem}_SCALE + {stem}_OFFSET" if self.input.scale.offset else f"{stem}_SCALE"
+
+    @property
+    def example(self) -> str:
+        return repr(float(self.input.scale.show(self.channel.edges[len(self.channel.cuts)])))
+
+    @property
+    def scale(self) -> str:
+        return factor(self.input.scale.gain)
+
+    @property
+    def offset(self) -> str:
+        return factor(self.input.scale.offset)
+
+    @property
+    def intervals(self) -> list[str]:
+        scale, edges = self.input.scale, [None, *self.channel.cuts, None]
+        lines = []
+        for symbol, (low, high) in zip(self.channel.symbols, pairwise(edges), strict=False):
+            codes = f"{scale.low if low is None else low} to {scale.high if high is None else high - 1}"
+            words = ("from", "below") if scale.gain > 0 else ("up to", "above")
+            ends = [f"{w} {scale.show(t)}" for w, t in zip(words, (low, high), strict=True) if t is not None]
+            readings = f"{', '.join(ends)} {self.input.unit}".strip() if ends else "any reading"
+            lines.append(f"symbol {symbol}: codes {codes} ({readings})")
+        if scale.missing is not None:
+            lines.append(f"symbol {self.channel.symbols[-1]}: no reading")
+        if dither := self.channel.dither:
+            lines[dither.interval] += f", but symbol {dither.symbol} at random, {dither.chance} times in {CERTAIN}"
+        return lines
+
+
+def named_inputs(design: Design) -> list[NamedInput]:
+    rows = zip(design.inputs, design.channels, input_macros(design), strict=True)
+    return [NamedInput(each, channel, design.name.upper(), macro) for each, channel, macro in rows]

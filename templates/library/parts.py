@@ -1,0 +1,62 @@
+"""A library is assembled from parts: its program's source, stages and sink. Each part is one template."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+from phiq.core.model.program import Program
+from phiq.templates.options import CodeOptions
+from phiq.templates.render import render_sections
+
+# Every template in stages/, in the order of their fields in NAME_state_t.
+STAGES = ("quantize", "calibration", "pack", "fuse", "argmax", "cusum", "dither", "no_dither", "debounce")
+
+
+@dataclass(frozen=True)
+class Sections:
+    """The text that a part may give. It sets those that it needs."""
+
+    # NAME.h
+    title: str = ""
+    subtitle: str = ""
+    constants: str = ""
+    input_macros: str = ""
+    types: str = ""
+    fields: str = ""
+    parameters: str = ""
+    """Fields that hold stored parameters. They end the state."""
+    seed_manual: str = ""
+    step_manual: str = ""
+    declarations: str = ""
+    # NAME.c
+    macros: str = ""
+    loader: str = ""
+    functions: str = ""
+    channel_init: str = ""
+    init: str = ""
+    before_step: str = ""
+    step: str = ""
+    # The example sketch
+    example_summary: str = ""
+    example_codes: str = ""
+
+
+def stage_names(program: Program, options: CodeOptions) -> list[str]:
+    """The stages' templates, in the order in which they run. Whatever fuses has a rule, if only argmax."""
+    rule = program.design.rule.name
+    written = {"quantize": ["calibration" if options.calibration else "quantize"], "fuse": ["fuse", rule], "rule": []}
+    names = [name for stage in program.stages for name in written.get(stage, [stage])]
+    return names if "dither" in names else [*names, "no_dither"]
+
+
+def assemble(program: Program, options: CodeOptions, context: Mapping[str, object]) -> Sections:
+    """Each section, with the text of all the parts end to end."""
+
+    def part(path: str) -> dict[str, str]:
+        return asdict(Sections(**render_sections(f"library/{path}.j2", **context)))
+
+    stages = {name: part(f"stages/{name}") for name in stage_names(program, options)}
+    running = [part(f"sources/{program.source}"), *stages.values(), part(f"sinks/{program.sink}")]
+    laid_out = [stages[name] for name in sorted(stages, key=STAGES.index)]
+    joined = {section: "".join(each[section] for each in running) for section in asdict(Sections())}
+    joined |= {section: "".join(each[section] for each in laid_out) for section in ("fields", "init")}
+    return Sections(**joined)

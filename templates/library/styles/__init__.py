@@ -1,0 +1,1 @@
+"""The ways of writing Q and γ in C. All are exact."""

@@ -1,0 +1,63 @@
+"""What every style shares."""
+
+import math
+from collections.abc import Sequence
+
+from phiq.core.model.fusion import Table
+from phiq.core.model.program import Program
+from phiq.templates.ctext import Array, literal
+from phiq.templates.library.inputs import named_inputs
+
+STEPPING = ["step", "init", "quantize", "score", "put", "append", "finish", "widths", "missing"]
+
+
+class Style:
+    """γ as one array for each table. A style names the template of each function that it writes."""
+
+    quantize_template: str
+    score_template = "library/styles/score_lookups.c.j2"
+    decide_template: str
+
+    def __init__(self, program: Program) -> None:
+        design = self.design = program.design
+        self.stateful = program.stateful
+        self.indices = [each.index for each in named_inputs(design)]
+        self.bias = literal(design.bias)
+        self.tables = [
+            Array.of(f"{design.name}_table{k}", table.scores, f"Scores by the symbol of {self._scope(table)}")
+            for k, table in enumerate(design.tables)
+        ]
+
+    def _scope(self, table: Table) -> str:
+        return ", then ".join(self.design.channels[c].name for c in table.channels)
+
+    def in_interval(self, channel: int, interval: int) -> list[str]:
+        """The conditions, inside NAME_step, that all hold when the channel's code is in that interval."""
+        thresholds, code = self.design.channels[channel].thresholds, f"codes[{self.indices[channel]}]"
+        lower, upper = thresholds[:interval][-1:], thresholds[interval:][:1]
+        return [f"{code} >= {literal(t)}" for t in lower] + [f"{code} < {literal(t)}" for t in upper]
+
+    def lookup(self, number: int, symbols: Sequence[str]) -> str:
+        """A table's entry, given an expression for each channel's symbol."""
+        table, array = self.design.tables[number], self.tables[number]
+        shape = self.design.shape(table)
+        strides = [math.prod(shape[k + 1 :]) for k in range(len(shape))]
+        terms = [symbols[c] + f" * {n}u" * (n > 1) for c, n in zip(table.channels, strides, strict=True)]
+        index = " + ".join(terms)
+        narrow = len(terms) > 1 and len(table.scores) <= 256  # so that an 8-bit chip works it out in one byte
+        return array.at(f"(uint8_t)({index})" if narrow else index)
+
+    @property
+    def arrays(self) -> list[Array]:
+        return self.tables
+
+    @property
+    def decision_symbols(self) -> list[str]:
+        """The function that decides, and then all that it needs."""
+        calls = STEPPING if self.stateful else ["decide", "quantize", "score"]
+        return [f"{self.design.name}_{call}" for call in calls] + [array.name for array in self.arrays]
+
+    @property
+    def lookups(self) -> list[str]:
+        symbols = [f"symbols[{index}]" for index in self.indices]
+        return [self.lookup(number, symbols) for number in range(len(self.tables))]

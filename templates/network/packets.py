@@ -1,0 +1,63 @@
+"""What the templates need to know of a network's packets."""
+
+import json
+
+from phiq.core.formats.packets import HEAD, layouts
+from phiq.core.model.network import Node
+from phiq.core.model.program import Program
+from phiq.core.runtime import gateway
+from phiq.templates.ctext import Array
+
+NO_SYMBOL = 255
+
+
+class PacketTables:
+    """The arrays go node by node."""
+
+    def __init__(self, program: Program) -> None:
+        design = program.design
+        assert design.network
+        self.design, self.network, self.layouts = design, design.network, layouts(design)
+        self.tag, self.head, self.remembered = program.tag, HEAD.size, gateway.REMEMBERED
+        self.longest = max(layout.size(self.network.batch) for layout in self.layouts)
+        name, nodes = design.name, self.network.nodes
+        quiet = [z for node in nodes for z in node.quiet or [NO_SYMBOL] * len(node.channels)]
+        self.widths = Array.of(f"{name}_widths", [w for each in self.layouts for w in each.widths], "Bits in a packet")
+        self.missing = Array.of(
+            f"{name}_missing", [z for each in self.layouts for z in each.missing], "The symbol for no reading"
+        )
+        self.quiet = Array.of(f"{name}_quiet", quiet, f"The symbol that silence stands for, or {NO_SYMBOL} for none")
+        self.places = Array.of(
+            f"{name}_places", [c for node in nodes for c in node.channels], "The place among all channels"
+        )
+        starts = [sum(len(node.channels) for node in nodes[:k]) for k in range(len(nodes) + 1)]
+        self.starts = Array.of(f"{name}_starts", starts, "Where each node's channels begin in the arrays below")
+
+    @property
+    def sender(self) -> Node:
+        """In a node's program, that node."""
+        [node] = self.network.nodes
+        return node
+
+    @property
+    def sender_arrays(self) -> list[Array]:
+        return [self.widths, self.missing]
+
+    @property
+    def centre_arrays(self) -> list[Array]:
+        return [self.starts, self.places, self.widths, self.missing, self.quiet]
+
+    @property
+    def javascript(self) -> list[str]:
+        """Each node as a literal. JSON in ASCII is valid in any version of the language."""
+        return [
+            json.dumps(
+                {
+                    "name": layout.node.name,
+                    "channels": [self.design.channels[c].name for c in layout.node.channels],
+                    "bits": layout.widths,
+                    "symbols": layout.missing,
+                }
+            )
+            for layout in self.layouts
+        ]
