@@ -1,8 +1,7 @@
-"""A log and a spec to a Design, with its held-out figures."""
+"""A log and a spec to a Design. STEPS makes the final design, and each fold's too."""
 
 import logging
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -11,100 +10,111 @@ from phiq.core.arrays import Bools, Floats
 from phiq.core.formats.spec import Spec
 from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
-from phiq.core.model.provenance import HeldOut, Provenance, Rates
-from phiq.designer.assessment.bounds import bounds
-from phiq.designer.assessment.held_out import evenly_spaced, held_out_figures
-from phiq.designer.constraints.cusum import with_cusum
-from phiq.designer.constraints.false_alarms import cap_figures, capped_by_bias
+from phiq.core.model.provenance import HeldOut
+from phiq.designer import steps
+from phiq.designer.assessment.figures import provenance
+from phiq.designer.assessment.held_out import held_out_figures
+from phiq.designer.draft import Draft
 from phiq.designer.problem.folds import FEWEST_FOLDS, Folds
-from phiq.designer.problem.nodes import networked, silence_figures
-from phiq.designer.problem.options import RIDGES, Group
-from phiq.designer.problem.problem import Task, set_task
-from phiq.designer.realise import realise
-from phiq.designer.robustness.missing import as_received, scrambled, with_missing
-from phiq.designer.robustness.noise import blurred
-from phiq.designer.search.rounding import round_model
-from phiq.designer.search.selection import LeftOut, Winner, tune
+from phiq.designer.problem.nodes import with_network
+from phiq.designer.problem.options import SearchOptions
+from phiq.designer.problem.problem import Problem, make_problem
+from phiq.designer.robustness.missing import with_losses_shuffled
+from phiq.designer.robustness.noise import noise_augmented
+from phiq.designer.search.selection import LeftOut, Selection, tune
 
 logger = logging.getLogger(__name__)
 
 FOLD_ROWS = 50_000  # the most that a fold's design is fitted on
 PARALLEL_READINGS = 5_000  # below which starting workers costs more than it saves
 
-
-def _decide_fold(task: Task, test: Bools, winner: Winner | None) -> tuple[Floats, Floats]:
-    """Alarms on the test rows by a design made without them, and by evenly spaced thresholds."""
-    sample, brief, blanks = task.sample, task.brief, task.blanks
-    rows = sample.rows(~test).thinned(FOLD_ROWS, brief.seed)[0]
-    fit, ours = realise(rows, brief, winner, blanks, task.proof)
-    levels = {c: q.levels - brief.missing for c, q in fit.model.quantizers.items()}
-    even = evenly_spaced(rows, levels if brief.budgeted else dict(enumerate(brief.levels)), brief.loss)
-    always = replace(brief, groups=tuple(Group(group.channels) for group in brief.groups))
-    if brief.missing:
-        uniform = with_missing(rows, even, always, blanks, RIDGES[0], polish=False)[0]
-    else:
-        uniform = round_model(even, rows, brief.loss, blanks)
-    if brief.cap:
-        uniform = capped_by_bias(uniform, as_received(rows, uniform, always), brief.cap)
-    unseen = sample.rows(test)
-    received = as_received(unseen, ours, brief), as_received(unseen, uniform, always)
-    return ours.alarms(received[0].codes), uniform.alarms(received[1].codes)
+Step = tuple[Callable[[Draft], Draft], Callable[[SearchOptions], object]]
+"""What to do, and which options call for it."""
 
 
-def _held_out(task: Task, folds: Folds, winners: Mapping[LeftOut, Winner], jobs: int | None) -> HeldOut:
-    logger.info("Measuring it on held-out rows")
-    tests = [folds.of_row == each for each in range(folds.total)]
-    work = (delayed(_decide_fold)(task, test, winners.get((k,))) for k, test in enumerate(tests))
-    alarms = np.empty((2, len(task.sample)))
-    for test, decided in zip(tests, Parallel(jobs)(work), strict=True):
-        alarms[:, test] = decided
-    return held_out_figures(alarms[0], alarms[1], task.sample.positive, task.cost, folds)
+def always(_: SearchOptions) -> bool:
+    return True
+
+
+STEPS: Sequence[Step] = (
+    # The rows to fit.
+    (steps.merge_equal_rows, lambda options: options.mergeable),
+    (steps.add_noise, lambda options: options.noisy),
+    # Thresholds, and scores in floats.
+    (steps.fit, always),
+    (steps.refit_contaminated, lambda options: options.contamination),
+    (steps.space_thresholds, lambda options: options.noisy),
+    (steps.add_missing_symbols, lambda options: options.missing),
+    (steps.censor, lambda options: options.censors),
+    (steps.adapt_to_packet_loss, lambda options: options.packet_loss and not (options.censors or options.noisy)),
+    (steps.solve_scores, lambda options: options.missing),
+    # The integer design. The cap is last, so that it holds for the final decision.
+    (steps.round_scores, always),
+    (steps.add_debounce, lambda options: options.debounce),
+    (steps.add_cusum, lambda options: options.false_alarm_every),
+    (steps.cap_false_alarms, lambda options: options.cap),
+)
+
+BASELINE_STEPS: Sequence[Step] = (
+    (steps.space_evenly, always),
+    (steps.add_missing_symbols, lambda options: options.missing),
+    (steps.solve_scores, lambda options: options.missing),
+    (steps.round_scores, always),
+    (steps.add_debounce, lambda options: options.debounce),
+    (steps.add_cusum, lambda options: options.false_alarm_every),
+    (steps.cap_by_bias, lambda options: options.cap),
+)
+"""From a finished draft to the evenly spaced design that its held-out error is shown beside."""
 
 
 def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = -1) -> Design:
     """`assess` asks for held-out figures. `jobs` is joblib's `n_jobs`, for the folds."""
-    log = log.labelled()
-    task = set_task(log, spec, assess or spec.tune)
-    sample, brief, folds = task.sample, task.brief, task.folds
+    problem = make_problem(log, spec, folded=assess or spec.tune)
+    folds, large = problem.folds, problem.sample.codes.size > PARALLEL_READINGS or len(problem.inputs) > 8
+    jobs = jobs if spec.tune and large else None
     if folds is None and assess:
         logger.warning(f"a class has under {FEWEST_FOLDS} rows, so nothing was tuned or held out; log more")
-    jobs = jobs if spec.tune and (sample.codes.size > PARALLEL_READINGS or len(task.blanks) > 8) else None
-    winners = {}
-    if folds and spec.tune:
-        noisy = blurred(sample, brief.noise, task.blanks, brief.seed, 0) if any(brief.noise) else sample
-        winners = tune(scrambled(noisy, brief) if brief.packet_loss else noisy, folds, brief, assess, jobs)
 
+    selections = _select(problem, folds, assess, jobs) if folds and spec.tune else {}
     logger.info("Fitting the design")
-    winner = winners.get(())
-    by_row = brief.cap or brief.missing or any(brief.noise) or (winner and winner.plan.origin == "shaken")
-    merged, counts = (sample, None) if by_row else sample.merged()
-    fit, rounded = realise(merged, brief, winner, task.blanks, task.proof)
-    whole, merged = (as_received(each, rounded, brief) for each in (task.whole, merged))
-    trained = whole if counts is None else merged
-    held_out = _held_out(task, folds, winners, jobs) if folds and assess else None
-    used = [channel.name for channel in rounded.design.channels]
-    made = Provenance(
-        loss=brief.loss.name,
-        fusion="table" if fit.plan.table else "pairs" if fit.model.interactions else "additive",
-        search=fit.search,
-        solver=fit.solver,
-        ridge=fit.plan.ridge,
-        candidates=winner.rivals if winner else 1,
-        score_unit=rounded.unit,
-        unused=tuple(name for name in log.names if name not in used),
-        training=Rates.of(rounded.alarms(trained.codes), trained.positive, counts),
-        held_out=held_out,
-        bounds=bounds(rounded, merged, counts, brief, held_out),
-        cap=cap_figures(rounded, whole, brief.cap) if brief.cap else None,
-        contamination=spec.contamination or None,
-        packet_loss=spec.packet_loss or None,
-    )
-    design = rounded.design.replace(name=spec.name, labels=log.labels)
-    if brief.groups:
-        design = networked(design, rounded, brief.groups, spec)
-        made = made.replace(silence=silence_figures(design, rounded, brief.groups, log.codes(design)[0]))
-    if every := spec.samples_between_false_alarms:
-        odds = rounded.unit * np.log(sample.weight[sample.positive].sum() / sample.weight[~sample.positive].sum())
-        design, alarming = with_cusum(design, rounded.answer(whole.codes).score, whole.positive, odds, every)
-        made = made.replace(cusum=alarming)
-    return spec.set_up(design.replace(made=made))
+    draft = run(STEPS, Draft.start(problem, problem.sample, problem.sample, selections.get(())))
+    design = with_network(draft.rounded, problem.options.nodes, spec)
+    held_out = _held_out(problem, folds, selections, jobs) if folds and assess else None
+    made = provenance(draft, design, log, held_out)
+    return design.replace(name=spec.name, labels=log.labels, setup=spec.setup, made=made)
+
+
+def run(sequence: Sequence[Step], draft: Draft) -> Draft:
+    for step, wanted in sequence:
+        if wanted(draft.options):
+            draft = step(draft)
+    return draft
+
+
+def _select(problem: Problem, folds: Folds, nested: bool, jobs: int | None) -> Mapping[LeftOut, Selection]:
+    rows, options = problem.sample, problem.options
+    if options.noisy:
+        rows = noise_augmented(rows, options.noise, problem.inputs, options.seed, 0)
+    if options.packet_loss:
+        rows = with_losses_shuffled(rows, options)
+    return tune(rows, folds, options, nested, jobs)
+
+
+def _held_out(problem: Problem, folds: Folds, selections: Mapping[LeftOut, Selection], jobs: int | None) -> HeldOut:
+    logger.info("Measuring it on held-out rows")
+    tests = [folds.of_row == each for each in range(folds.total)]
+    work = (delayed(_decide_fold)(problem, test, selections.get((k,))) for k, test in enumerate(tests))
+    alarms = np.empty((2, len(problem.sample)))
+    for test, decided in zip(tests, Parallel(jobs)(work), strict=True):
+        alarms[:, test] = decided
+    return held_out_figures(alarms[0], alarms[1], problem.sample.positive, problem.cost, folds)
+
+
+def _decide_fold(problem: Problem, test: Bools, selection: Selection | None) -> tuple[Floats, Floats]:
+    """Alarms on the test rows by a design made without them, and by the baseline."""
+    training, unseen = problem.sample.rows(~test), problem.sample.rows(test)
+    thinned = training.thinned(FOLD_ROWS, problem.options.seed)[0]
+    # Thinning would break up the runs of errors that a rule with memory has to withstand.
+    ours = run(STEPS, Draft.start(problem, training if problem.options.remembers else thinned, thinned, selection))
+    baseline = run(BASELINE_STEPS, ours)
+    return ours.trace(unseen).alarms(ours.design), baseline.trace(unseen).alarms(baseline.design)

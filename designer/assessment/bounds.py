@@ -2,13 +2,12 @@
 
 import math
 
-import numpy as np
 from scipy import special
 
-from phiq.core.arrays import Ints
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Bounds, HeldOut, Rates
-from phiq.designer.problem.options import Brief
+from phiq.core.runtime import reference
+from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.cells import EXACT_CODES, design_alone, table_risk
 from phiq.designer.search.fusion import number_cells
@@ -45,9 +44,9 @@ def _description_length(design: Design, offered: int) -> float:
     return nats + scores * math.log(2) * (design.score_type.bits if len(design.tables) > 1 else 1)
 
 
-def _least_risk(rounded: Rounded, sample: Sample, brief: Brief) -> float:
+def _least_risk(rounded: Rounded, sample: Sample, options: SearchOptions) -> float:
     """For one channel, the exact optimum. Otherwise, the risk with no quantizer at all."""
-    risk, (first, *others) = brief.loss.cell_risk, rounded.columns
+    risk, (first, *others) = options.loss.cell_risk, rounded.columns
     if not others and len(sample.histogram(first).codes) <= EXACT_CODES:
         intervals = len(rounded.design.channels[0].symbols)
         return table_risk(sample, {first: design_alone(sample, first, risk, intervals, intervals)}, risk)
@@ -55,18 +54,19 @@ def _least_risk(rounded: Rounded, sample: Sample, brief: Brief) -> float:
     return float(risk(*sample.masses(cell, cells)).sum())
 
 
-def bounds(rounded: Rounded, sample: Sample, counts: Ints | None, brief: Brief, held_out: HeldOut | None) -> Bounds:
-    """`counts` is how many rows each of the sample's stands for, if not one."""
-    answers, total = rounded.answer(sample.codes), sample.weight.sum()
+def bounds(
+    rounded: Rounded, sample: Sample, training: Rates, options: SearchOptions, held_out: HeldOut | None
+) -> Bounds:
+    """`training` is of the final decision, on the rows of `sample`."""
+    answers, total = reference.answer(rounded.design, sample.codes[:, rounded.columns]), sample.weight.sum()
     nats = _description_length(rounded.design, len(sample.channels)) - math.log(DELTA)
-    if brief.loss.fits_scores:
-        risk = sample.weight @ brief.loss.phi(sample.sign * answers.score / rounded.unit)
+    if options.loss.fits_scores:
+        risk = sample.weight @ options.loss.phi(sample.sign * answers.score / rounded.score_scale)
     else:
-        risk = brief.loss.cell_risk(*sample.masses(*number_cells(answers.symbols.T, len(sample)))).sum()
-    training = Rates.of(answers.decision.astype(np.float64), sample.positive, counts)
+        risk = options.loss.cell_risk(*sample.masses(*number_cells(answers.symbols.T, len(sample)))).sum()
     return Bounds(
         hold_out=clopper_pearson(held_out.errors, held_out.rows) if held_out else None,
         counting=min(training.error + math.sqrt(nats / (2 * training.rows)), 1),
         risk=risk / total,
-        least_risk=round(_least_risk(rounded, sample, brief) / total, 9) + 0.0,
+        least_risk=round(_least_risk(rounded, sample, options) / total, 9) + 0.0,
     )

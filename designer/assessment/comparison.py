@@ -72,7 +72,7 @@ def roc(laws: Floats) -> Floats:
 
 
 def dominates(first: Floats, second: Floats) -> bool:
-    """Blackwell's test: whether the second can be had by garbling the first."""
+    """Blackwell's test: whether the second can be made by garbling the first."""
     import cvxpy as cp
 
     garbling = cp.Variable((first.shape[1], second.shape[1]), nonneg=True)
@@ -109,9 +109,9 @@ def compare_laws(given: Mapping[str, Floats], prior: float) -> Comparison:
         corners = tuple(zip(false.tolist(), hits.tolist(), strict=True))
         experiments.append(Experiment(name, error, float(np.trapezoid(hits, false)), corners, _divergences(*each)))
     errors = np.array([_errors(each, PRIORS) for each in laws.values()])
-    winners = [tuple(n for n, e in zip(laws, at, strict=True) if e <= at.min() + 1e-12) for at in errors.T]
+    selections = [tuple(n for n, e in zip(laws, at, strict=True) if e <= at.min() + 1e-12) for at in errors.T]
     leads, start = [], 0
-    for names, run in groupby(winners):
+    for names, run in groupby(selections):
         stop = start + len(list(run))
         if stop - start > 1 or len(names) == 1:  # not the one prior at which two cross
             leads.append(Lead(float(PRIORS[start]), float(PRIORS[stop - 1]), names))

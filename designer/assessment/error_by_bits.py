@@ -3,10 +3,11 @@
 import numpy as np
 
 from phiq.core.arrays import Bools, Floats, Ints
+from phiq.core.runtime import reference
 from phiq.designer.assessment.held_out import evenly_spaced
 from phiq.designer.losses.builtin import LOGISTIC
 from phiq.designer.problem.folds import assign_folds, is_sorted
-from phiq.designer.problem.options import Brief
+from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.candidates import Growth
 
@@ -29,9 +30,9 @@ def error_by_bits(codes: Ints, positive: Bools) -> Floats | None:
         train, test = sample.rows(folds.of_row != fold), sample.rows(folds.of_row == fold)
         for k, bits in enumerate(BITS):
             levels = (1 << bits,) * codes.shape[1]
-            growth = Growth(train, Brief(levels, fusion="additive", cells="interval"))
+            growth = Growth(train, SearchOptions(levels, fusion="additive", cells="interval"))
             growth.grow(sum(levels) - len(levels))  # it stops where the gains fade into chance
             growth.search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=2)
             for row, model in enumerate((growth.search.model, evenly_spaced(train, dict(enumerate(levels)), LOGISTIC))):
-                errors[row, k] += test.weight @ ((model.score(test.codes) > 0) != test.positive)
+                errors[row, k] += test.weight @ (reference.winner(model.score(test.codes)[:, None]) != test.positive)
     return np.asarray(errors / sample.weight.sum())

@@ -11,21 +11,21 @@ from phiq.designer.assessment.bounds import clopper_pearson
 from phiq.designer.losses.builtin import Objective
 from phiq.designer.problem.folds import Folds
 from phiq.designer.problem.options import RIDGES
-from phiq.designer.problem.sample import Quantizer, Sample
-from phiq.designer.search.fusion import Model, Programme
+from phiq.designer.problem.sample import ArrayQuantizer, Sample
+from phiq.designer.search.fusion import Model, ScoreFitter
 
 DRIFT_CHANCE = 0.001  # folds differ more than independent rows would this rarely...
 DRIFT_SPREAD = 0.05  # ...and by enough to matter
 
 
 def evenly_spaced(sample: Sample, levels: Mapping[int, int], loss: Objective) -> Model:
-    """Thresholds that part each channel's range equally, with the best additive γ."""
+    """Thresholds that divide each channel's range equally, with the best additive γ."""
     quantizers = {}
     for channel, count in levels.items():
         low, high = sample.codes[:, channel].min(), sample.codes[:, channel].max()
         cuts = np.unique(np.ceil(np.linspace(low, high, count + 1)[1:-1])).astype(np.int64)
-        quantizers[channel] = Quantizer.of(cuts[cuts > low])
-    return Programme(sample, Model.blank(quantizers).quantizers, [], loss).newton(RIDGES[0])
+        quantizers[channel] = ArrayQuantizer.of(cuts[cuts > low])
+    return ScoreFitter(sample, Model.unscored(quantizers).quantizers, [], loss).newton(RIDGES[0])
 
 
 def held_out_figures(alarms: Floats, uniform: Floats, positive: Bools, cost: Floats, folds: Folds) -> HeldOut:

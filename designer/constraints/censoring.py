@@ -1,4 +1,4 @@
-"""One channel's thresholds when one of its intervals is sent as silence, and the rest must be rare."""
+"""One channel's thresholds when one of its intervals is censored (not sent), and the rest must be rare."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,17 +9,17 @@ from phiq.core.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Censored:
+class CensoredPartition:
     edges: list[int]
     """Interval k is atoms edges[k] to edges[k + 1]."""
-    quiet: int
+    censored: int
     risk: float
-    hushed: tuple[int, float] | None = None
-    """Another interval, and how often it too is silent."""
+    randomised: tuple[int, float] | None = None
+    """Another interval, and how often it too is censored."""
 
 
 class Censor:
-    """Every choice of the quiet run of atoms, each with the best intervals on either side of it.
+    """Every choice of the censored run of atoms, each with the best intervals on either side of it.
 
     A run's risk is `risk` of the sum of its atoms' `statistics`, and `sending` is what each atom costs if it is sent.
     """
@@ -47,21 +47,21 @@ class Censor:
             starts.append(total.argmin(axis=0).tolist())
         return costs, starts
 
-    def _design(self, place: int) -> Censored:
+    def _design(self, place: int) -> CensoredPartition:
         (low, high), last = divmod(place, len(self._total)), len(self._total) - 1
         count, sides = int(self._runs_on_left[low, high]), []
         for starts, end, runs in ((self._left[1], low, count), (self._right[1], last - high, self._levels - 1 - count)):
             sides.append(edges := [end])
             while edges[-1]:
                 edges.append(starts[runs + 1 - len(edges)][edges[-1]])
-        return Censored(
+        return CensoredPartition(
             [*sides[0][::-1], *(last - edge for edge in sides[1])], len(sides[0]) - 1, float(self._total[low, high])
         )
 
-    def best(self, cap: float) -> Censored:
+    def best(self, cap: float) -> CensoredPartition:
         return self._design(int(np.where(self._rate <= max(cap, 0) + 1e-12, self._total, np.inf).argmin()))
 
-    def bound(self, cap: float) -> tuple[float, float, Censored]:
+    def bound(self, cap: float) -> tuple[float, float, CensoredPartition]:
         """The linear programme over mixtures of designs: its value, the price of sending, and its boldest design."""
         import cvxpy as cp
 
@@ -75,13 +75,13 @@ class Censor:
         problem.solve(solver=cp.SCIPY, scipy_options={"method": "highs-ds"})
         return float(problem.value), float(budget.dual_value), self._design(int(order[share.value > 1e-9][-1]))
 
-    def thinned(self, bold: Censored, cap: float) -> Censored:
-        """The best of `best`, and of `bold` with one interval silent just often enough to meet the cap."""
+    def thinned(self, bold: CensoredPartition, cap: float) -> CensoredPartition:
+        """The best of `best`, and of `bold` with one interval censored just often enough to meet the cap."""
         sums, sent = np.diff(self._sums[bold.edges], axis=0), np.diff(self._sent[bold.edges])
-        excess, found = sent.sum() - sent[bold.quiet] - cap, [self.best(cap)]
+        excess, found = sent.sum() - sent[bold.censored] - cap, [self.best(cap)]
         for k in range(len(sums)):
-            if k != bold.quiet and 0 < excess < sent[k]:
-                chance, own = excess / sent[k], sums[[k, bold.quiet]]
+            if k != bold.censored and 0 < excess < sent[k]:
+                chance, own = excess / sent[k], sums[[k, bold.censored]]
                 change = self._risk(own + np.outer([-chance, chance], sums[k])).sum() - self._risk(own).sum()
-                found.append(replace(bold, risk=bold.risk + float(change), hushed=(k, float(chance))))
+                found.append(replace(bold, risk=bold.risk + float(change), randomised=(k, float(chance))))
         return min(found, key=lambda each: each.risk)

@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from phiq.core.arrays import Bools, Floats, Ints
-from phiq.core.errors import InputError
-from phiq.core.model.design import Design
+from phiq.core.arrays import Floats, Ints
 from phiq.core.model.provenance import Alarming
 from phiq.core.model.rules import Cusum
+from phiq.designer.problem.sample import Sample
+from phiq.designer.search.rounding import Rounded
 
 STATES = 400
 HIGHEST = (1 << 29) - 1
@@ -36,19 +36,24 @@ def run_length(steps: Ints, chances: Floats, limit: int) -> float:
     return length if 0 < length < 1e13 else math.inf  # beyond that, rounding error swamps the answer
 
 
-def with_cusum(design: Design, score: Ints, positive: Bools, odds: float, every: float) -> tuple[Design, Alarming]:
-    """`score` is each row's, in the order logged. `odds` is the share of a score that is the prior's."""
-    offset = math.ceil(odds)  # so that the log-likelihood ratio is rounded down
+def accumulates(rounded: Rounded, sample: Sample, cusum: Cusum) -> bool:
+    """Whether the sum tends to fall on negative rows, and to rise on positive ones."""
+    steps = rounded.scores(sample.codes) - cusum.offset
+    return bool(steps[~sample.positive].mean() < 0 < steps[sample.positive].mean())
+
+
+def fit_cusum(rounded: Rounded, sample: Sample, every: float) -> tuple[Cusum, Alarming]:
+    """The rule with at most one false alarm in `every` samples. The sample's rows are in the order logged."""
+    score, positive = rounded.scores(sample.codes), sample.positive
+    prior_odds = np.log(sample.weight[positive].sum() / sample.weight[~positive].sum())
+    offset = math.ceil(rounded.score_scale * prior_odds)  # so that the log-likelihood ratio is rounded down
     laws = [np.unique(score[side] - offset, return_counts=True) for side in (~positive, positive)]
-    quiet, event = ((steps, counts / counts.sum()) for steps, counts in laws)
-    if quiet[0] @ quiet[1] >= 0 or event[0] @ event[1] <= 0:
-        raise InputError(
-            "the scores do not tell the classes apart, so no sum of them will; leave out false_alarm_every"
-        )
+    normal, event = ((steps, counts / counts.sum()) for steps, counts in laws)
     calm = score[~positive][:CHECKED_ROWS, None]
 
     def false_alarms(limit: int) -> int:
-        return int(np.sum(np.diff(Cusum(offset=offset, limit=limit).run(calm)[0], prepend=0) > 0))
+        decisions = Cusum(offset=offset, limit=limit).run(calm)[0]
+        return int(np.sum(np.diff(decisions, prepend=0) > 0))
 
     def least(start: int, enough: Callable[[int], bool]) -> int:
         low, high = start, start
@@ -58,16 +63,16 @@ def with_cusum(design: Design, score: Ints, positive: Bools, odds: float, every:
 
     # A log may never show a negative row that argues for an alarm, but the field will.
     planned = least(
-        max(int(np.median(score[positive] - offset)) * (quiet[0].max() <= 0), 1),
-        lambda limit: run_length(*quiet, limit) >= every,
+        max(int(np.median(score[positive] - offset)) * (normal[0].max() <= 0), 1),
+        lambda limit: run_length(*normal, limit) >= every,
     )
     expected = len(calm) / every
     limit = least(planned, lambda limit: false_alarms(limit) <= expected + 2 * math.sqrt(expected))
     figures = Alarming(
         false_alarm_every=every,
-        if_independent=min(run_length(*quiet, limit), 1e13),
+        if_independent=min(run_length(*normal, limit), 1e13),
         false_alarms=false_alarms(limit),
         raised=limit > planned,
         delay=min(run_length(*event, limit), 1e13),
     )
-    return design.replace(cusum=Cusum(offset=offset, limit=limit)), figures
+    return Cusum(offset=offset, limit=limit), figures

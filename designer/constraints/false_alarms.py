@@ -1,30 +1,27 @@
 """The fewest misses under a cap on false alarms. It works on the integer design, so no rounding can break the cap."""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import product
+from bisect import bisect_left
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
-from phiq.core.arrays import Bools, Floats, Ints
-from phiq.core.errors import InputError
-from phiq.core.model.channels import CERTAIN, Channel, Dither
+from phiq.core.arrays import Floats, Ints
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Capped
+from phiq.core.model.rules import Argmax
 from phiq.core.runtime import reference
 from phiq.designer.assessment.comparison import roc
+from phiq.designer.constraints.threshold_moves import TIE, CapRows, best_under
+from phiq.designer.problem.holdout import single_sample_rate
 from phiq.designer.problem.options import Cap
-from phiq.designer.problem.sample import Quantizer, Sample
+from phiq.designer.problem.sample import Sample
+from phiq.designer.problem.trace import Trace
 from phiq.designer.search.fusion import number_cells
 from phiq.designer.search.rounding import Rounded
 
-ATOMS = 64
-LONE_ATOMS = 2048
 TRIAL_CAPS = (0.4, 0.6, 0.8, 1.0)
-PROOF_SHARE = 0.4  # of the negative rows, which under a confidence level only ever test the cap
-TIE = 1e-9
+BISECTIONS = 4
+SLACK = 1e-12  # for the rounding of sums of weights
 
 
 def most_detection(plus: Floats, minus: Floats, cap: float) -> float:
@@ -40,201 +37,67 @@ def cap_figures(rounded: Rounded, sample: Sample, cap: Cap) -> Capped:
     return Capped(max_false_alarm=cap.rate, confidence=cap.confidence, least_miss=least_miss)
 
 
-def proof_rows(positive: Bools, cap: Cap) -> Bools:
-    """The rows to keep from the design, so that they can vouch for its cap: the last of the negative ones."""
-    negatives, chosen = np.flatnonzero(~positive), np.zeros(len(positive), dtype=bool)
-    if cap.confidence:
-        fewest = math.ceil(math.log1p(-cap.confidence) / math.log1p(-cap.rate))
-        if len(negatives) < 1.5 * fewest:
-            raise InputError(
-                f"too few negative rows to show false alarms under {cap.rate:g} with {cap.confidence:g} confidence; "
-                f"log at least {math.ceil(2.25 * fewest):,}, or lower --confidence"
-            )
-        chosen[negatives[-max(fewest, round(PROOF_SHARE * len(negatives))) :]] = True
-    return chosen
+def capped(design: Design, rows: CapRows, rate: float, randomise: bool) -> Design:
+    """The design whose final decision misses least, with false alarms on at most `rate` of the negative rows."""
+    if not design.remembers:
+        return _lowered(best_under(design, rows, rate, randomise), rows.trace, rows.false, rate)
+    # Thresholds are moved for single samples. The bias on either side of the cap brackets the rate to ask of those.
+    found, single = [capped_by_bias(design, rows, rate)], design.replace(rule=Argmax())
+    scores = reference.answer(single, rows.sample.codes).score + found[0].bias - design.bias
+    low, high = (float(rows.false @ (scores >= least)) for least in (1, scores[scores < 1].max(initial=scores.min())))
+    high, trial = min(high, 1), low
+    for _ in range(1 + BISECTIONS):
+        moved = best_under(single, rows, trial, randomise).replace(rule=design.rule)
+        if rows.false @ rows.trace.alarms(moved) <= rate + SLACK:
+            found.append(moved)
+            low = trial
+        else:
+            low, high = (0 if trial == low else low), trial
+        trial = (low + high) / 2
+    return max(found, key=lambda each: float((rows.hit - TIE * rows.false) @ rows.trace.alarms(each)))
 
 
-@dataclass(frozen=True)
-class _Rows:
-    """A sample as one design sees it, with each row's share of its class."""
+def capped_with_confidence(design: Design, rows: CapRows, cap: Cap, codes: Ints, holdout: Trace) -> Design:
+    """The cap holds on new data at its confidence. `codes` and `holdout` are of unseen negative rows.
 
-    sample: Sample
-    hit: Floats
-    false: Floats
-    apart: list[int]
-    """The narrowest interval that each channel may have."""
-
-    @classmethod
-    def of(cls, sample: Sample, columns: list[int], noise: Sequence[float]) -> "_Rows":
-        hit, false = (sample.weight * side / sample.weight[side].sum() for side in (sample.positive, ~sample.positive))
-        apart = [max(math.ceil(noise[c]), 1) for c in columns]
-        return cls(replace(sample, codes=np.asfortranarray(sample.codes[:, columns])), hit, false, apart)
-
-    def merit(self, design: Design, cap: float) -> float:
-        """Detection, less a trifle for false alarms; or -1 if they break the cap."""
-        alarms = reference.alarms(design, self.sample.codes)
-        false = self.false @ alarms
-        return float(self.hit @ alarms - TIE * false) if false <= cap + 1e-12 else -1
-
-    def improves(self, old: Design, new: Design, cap: float) -> bool:
-        """With many thresholds, trading some false alarms for others soon fits the noise, so it must beat chance."""
-        change = reference.alarms(new, self.sample.codes) - reference.alarms(old, self.sample.codes)
-        traded = np.count_nonzero((change < 0) & (self.false > 0)) * (len(old.channels) > 1)
-        luck = 2 * (self.hit @ change.clip(min=0)) / math.sqrt(traded) if traded else 0
-        return bool(self.merit(new, cap) - self.merit(old, cap) > min(luck, 0.5))
-
-
-def capped(rounded: Rounded, sample: Sample, cap: Cap, proof: Sample | None, noise: Sequence[float]) -> Rounded:
-    """With `proof` rows, the cap holds on new data at the cap's confidence."""
-    rows = _Rows.of(sample, rounded.columns, noise)
-    if proof is None or cap.confidence is None:
-        return replace(rounded, design=_best(rounded.design, rows, cap.rate, cap.randomise))
-    codes, counts = proof.codes[:, rounded.columns], np.arange(len(proof))
-    allowed = int(np.count_nonzero(special.bdtr(counts, len(proof), cap.rate) <= 1 - cap.confidence)) - 1
+    Debounced decisions overlap, so the test is of single samples, at the rate that the rule turns into the cap.
+    """
+    assert cap.confidence
+    allowed = _allowed(len(codes), single_sample_rate(cap.rate, design.debounce), cap.confidence)
     # Tried in a fixed order and stopped at the first failure, they all share the one confidence level.
     passed = None
     for share in TRIAL_CAPS:
-        design = _best(rounded.design, rows, share * max(allowed, 0.5) / len(proof), False)
-        scores = np.sort(reference.answer(design, codes).score)
-        if (excess := int(scores[-allowed - 1])) > 0:
-            return replace(rounded, design=passed or design.replace(bias=design.bias - excess))
-        passed = design
-    return replace(rounded, design=passed or rounded.design)
+        trial = best_under(design.replace(rule=Argmax()), rows, share * max(allowed, 0.5) / len(codes), False)
+        if (excess := int(np.sort(reference.answer(trial, codes).score)[-allowed - 1])) > 0:
+            passed = passed or trial.replace(bias=trial.bias - excess)
+            break
+        passed = trial
+    assert passed
+    # Real errors come in runs, so the final decision is checked too. A lower bias only adds to the confidence.
+    design = _lowered(passed.replace(rule=design.rule), rows.trace, rows.false, cap.rate)
+    return _lowered(design, holdout, np.ones(len(codes)), _allowed(len(codes), cap.rate, cap.confidence))
 
 
-def capped_by_bias(rounded: Rounded, sample: Sample, cap: Cap) -> Rounded:
-    rows = _Rows.of(sample, rounded.columns, [0] * len(sample.channels))
-    return replace(rounded, design=_boldest(rounded.design, rows, cap.rate))
+def capped_by_bias(design: Design, rows: CapRows, rate: float) -> Design:
+    """The most alarms that a change of bias alone can give under the cap."""
+    lowest = int(reference.answer(design, rows.trace.codes).score.min())
+    return _lowered(design.replace(bias=design.bias - lowest), rows.trace, rows.false, rate)
 
 
-def _boldest(design: Design, rows: _Rows, cap: float) -> Design:
-    """The design with the most alarms that a change of bias alone can give under the cap."""
-    scores = reference.answer(design, rows.sample.codes).score
-    order = np.argsort(-scores, kind="stable")
-    first_quiet = min(int(np.searchsorted(np.cumsum(rows.false[order]), cap + 1e-12, side="right")), len(scores) - 1)
-    return design.replace(bias=design.bias - int(scores[order[first_quiet]]))
+def _allowed(rows: int, rate: float, confidence: float) -> int:
+    """The most alarms on so many independent rows that still show the true rate to be under `rate`."""
+    return int(np.count_nonzero(special.bdtr(np.arange(rows), rows, rate) <= 1 - confidence)) - 1
 
 
-def _best(design: Design, rows: _Rows, cap: float, randomise: bool) -> Design:
-    """Start from the bias on either side of the cap, and move one channel's thresholds at a time."""
-    under = _boldest(design, rows, cap)
-    if design.no_reading is not None:  # its thresholds also answer to losses and silence
-        return under
-    ends = []
-    for now in (under, under.replace(bias=under.bias + 1)):
-        for _, index, parity in product(range(2), range(len(design.channels)), (0, 1)):
-            if (moves := _moves(now, rows, index, parity, cap)) and rows.improves(now, moves[0], cap):
-                now = moves[0]
-        ends.append(now)
-    best = max(ends, key=lambda end: rows.merit(end, cap))
-    if not randomise:
-        return best
-    mixed = []
-    for end, index in product(ends, range(len(design.channels))):
-        mixed += [move for parity in (0, 1) for move in _moves(end, rows, index, parity, cap)[1:]]
-        mixed += _whole_intervals(end, rows, index, cap)
-    # For under one row's worth, a generator does not earn its code.
-    worth = rows.merit(best, cap) + rows.hit[rows.hit > 0].min()
-    sound = [each for each in mixed if rows.merit(each, cap) > worth and rows.improves(best, each, cap)]
-    return max(sound, key=lambda each: rows.merit(each, cap), default=best)
+def _lowered(design: Design, trace: Trace, weight: Floats, most: float) -> Design:
+    """With its bias lowered just enough for the weight of its final alarms to be at most `most`."""
 
+    def holds(drop: int) -> bool:
+        return bool(weight @ trace.alarms(design.replace(bias=design.bias - drop)) <= most + SLACK)
 
-def _with(design: Design, index: int, channel: Channel) -> Design:
-    return design.replace(channels=(*design.channels[:index], channel, *design.channels[index + 1 :]))
-
-
-def _whole_intervals(design: Design, rows: _Rows, index: int, cap: float) -> Iterator[Design]:
-    """Each interval sending a neighbour's symbol as often as the cap allows, which no moving threshold can do."""
-    channel, false = design.channels[index], rows.false @ reference.alarms(design, rows.sample.codes)
-
-    def mixed(interval: int, neighbour: int, chance: int) -> Design:
-        dither = Dither(interval=interval, symbol=channel.symbols[neighbour], chance=chance)
-        return _with(design, index, channel.replace(dither=dither))
-
-    for k in range(len(channel.thresholds)):
-        for pair in ((k, k + 1), (k + 1, k)):
-            added = 2 * (rows.false @ reference.alarms(mixed(*pair, CERTAIN // 2), rows.sample.codes) - false)
-            if added > 0 and 0 < (chance := math.floor(CERTAIN * (cap - false) / added)) < CERTAIN:
-                yield mixed(*pair, chance)
-
-
-def _moves(design: Design, rows: _Rows, index: int, parity: int, cap: float) -> list[Design]:
-    """The Q-step for every other threshold of one channel, each free between its two neighbours.
-
-    It is a linear programme whose answer mixes two places for at most one threshold. Returns the design with
-    that one in its best place under the cap, and then the design with the mixture, if there is one.
-    """
-    channel, sample = design.channels[index], rows.sample
-    moving = range(parity, len(channel.thresholds), 2)
-    if not moving:
-        return []
-    most = LONE_ATOMS if len(design.channels) == 1 else ATOMS
-    now = Quantizer(np.array(channel.thresholds), np.array(channel.symbols))
-    cuts = np.union1d(sample.atoms(index, most, now).cuts, now.thresholds)
-    symbols, apart = reference.quantize(design, sample.codes), rows.apart[index]
-    alarmed = reference.decide(design, symbols)
-    edges, places, gains = channel.edges, [], []
-    lowest, highest = sample.histogram(index).codes[[0, -1]]
-    for k in moving:
-        low, high = min(edges[k] + apart, edges[k + 1]), max(edges[k + 2] - apart, edges[k + 1])
-        inside = np.union1d(cuts[(cuts >= low) & (cuts <= high)], np.clip([lowest, highest + 1], low, high))
-        near = np.flatnonzero((sample.codes[:, index] >= edges[k]) & (sample.codes[:, index] < edges[k + 2]))
-        sides = []
-        for symbol in channel.symbols[k : k + 2]:
-            trial = symbols[near]
-            trial[:, index] = symbol
-            sides.append(reference.decide(design, trial) * 1.0)
-        place = np.searchsorted(inside, sample.codes[near, index], side="right")
-        change = [
-            np.cumsum(np.bincount(place, (sides[0] - sides[1]) * w[near], len(inside) + 1))[:-1]
-            for w in (rows.hit, rows.false)
-        ]
-        places.append(inside)
-        gains.append(np.array(change, dtype=np.float64) - np.array(change)[:, inside == edges[k + 1]])
-    room = cap - float(rows.false @ alarmed)
-    if (shares := _programme(gains, room)) is None:
-        return []
-    picks = [int(share.argmax()) for share in shares]
-    split = int(np.argmin([share.max() for share in shares]))
-    room -= sum(gain[1, pick] for k, (gain, pick) in enumerate(zip(gains, picks, strict=True)) if k != split)
-    hit, false = gains[split]
-    thresholds = list(channel.thresholds)
-    picks[split] = int(np.where(false <= room + 1e-12, hit - TIE * false, -np.inf).argmax())
-    for k, inside, pick in zip(moving, places, picks, strict=True):
-        thresholds[k] = int(inside[pick])
-    found = [channel.replace(thresholds=thresholds)]
-    if len(pair := np.flatnonzero(shares[split] > 1e-7)) == 2 and false[pair[0]] != false[pair[1]]:
-        found += _mixture(found[0], moving[split], places[split][pair], false[pair], room)
-    return [_with(design, index, each) for each in found]
-
-
-def _programme(gains: list[Floats], room: float) -> list[Floats] | None:
-    """Each threshold's chance of each place, given the detection and the false alarms that the place adds."""
-    import cvxpy as cp
-
-    hit, false = np.hstack(gains)
-    share, scale = cp.Variable(len(hit), nonneg=True), 1 / max(np.abs(false).max(), np.abs(hit).max(), TIE)
-    owners = sparse.block_diag([np.ones((1, gain.shape[1])) for gain in gains])
-    problem = cp.Problem(
-        cp.Maximize(scale * (hit - 1e-5 * false) @ share), [owners @ share == 1, scale * false @ share <= scale * room]
-    )
-    problem.solve(solver=cp.SCIPY, scipy_options={"method": "highs-ds"})  # the simplex method ends at a vertex
-    if share.value is None:
-        return None
-    return np.split(share.value, np.cumsum([gain.shape[1] for gain in gains])[:-1])
-
-
-def _mixture(channel: Channel, k: int, ends: Ints, false: Floats, room: float) -> list[Channel]:
-    """Between two places of threshold k, a new interval takes the bolder side as often as the room allows."""
-    careful = int(false.argmin())
-    chance = math.floor(CERTAIN * (room - false[careful]) / np.ptp(false))
-    if not 0 < chance < CERTAIN:
-        return []
-    usual, bold = channel.symbols[k + 1 - careful], channel.symbols[k + careful]
-    return [
-        channel.replace(
-            thresholds=(*channel.thresholds[:k], *ends.tolist(), *channel.thresholds[k + 1 :]),
-            symbols=(*channel.symbols[: k + 1], usual, *channel.symbols[k + 1 :]),
-            dither=Dither(interval=k + 1, symbol=bold, chance=chance),
-        )
-    ]
+    if holds(0):
+        return design
+    highest = design.bias + sum(max(table.scores) for table in design.tables)
+    scores = np.unique(np.r_[reference.answer(design, trace.codes).score, highest])
+    drops = scores[scores > 0].tolist()
+    return design.replace(bias=design.bias - drops[bisect_left(drops, True, key=holds)])

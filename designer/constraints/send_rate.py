@@ -7,9 +7,9 @@ import numpy as np
 
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.channels import CERTAIN, Dither
-from phiq.designer.constraints.censoring import Censor, Censored
-from phiq.designer.problem.options import Brief
-from phiq.designer.problem.sample import Atoms, Quantizer, Sample
+from phiq.designer.constraints.censoring import Censor, CensoredPartition
+from phiq.designer.problem.options import SearchOptions
+from phiq.designer.problem.sample import ArrayQuantizer, Atoms, Sample
 from phiq.designer.search.joint import Search, atom_costs
 
 ATOMS = 128
@@ -18,7 +18,9 @@ FEE = 1.0  # in rows, for an interval
 
 
 @dataclass(frozen=True)
-class Quiet:
+class CensoredInterval:
+    """The codes that a node does not send."""
+
     symbol: int
     codes: range
     risk_gap: float = 0
@@ -36,46 +38,62 @@ def _censor(search: Search, channel: int, cuts: Ints, sending: Floats, levels: i
     return Censor(costs[:-1], lambda own: (own + search.ridge / 2 * scores**2).min(axis=-1), sending, levels, FEE)
 
 
-def hush(search: Search, rows: Sample, brief: Brief, sentinel: int, lowest: list[int]) -> dict[int, Quiet]:
-    """Give each channel of a capped node a quiet interval. The cap holds on `rows`, and `search` has them with gaps."""
-    capped = [group for group in brief.groups if group.max_send]
-    quiet: dict[int, Quiet] = {}
+def censor_channels(
+    search: Search, rows: Sample, options: SearchOptions, missing_code: int, lowest: list[int]
+) -> dict[int, CensoredInterval]:
+    """Give each capped node's channels a censored interval. The cap holds on `rows`; `search` has them as received."""
+    capped = [node for node in options.nodes if node.max_send]
+    censoring: dict[int, CensoredInterval] = {}
     most = {
-        c: 1 << (q.levels - 2).bit_length() if brief.budgeted else brief.levels[c] for c, q in search.quantizers.items()
+        c: 1 << (q.levels - 2).bit_length() if options.budgeted else options.levels[c]
+        for c, q in search.quantizers.items()
     }
     for sweep in range(SWEEPS):
-        for group in capped:
-            mine = [c for c in group.channels if c in search.quantizers]
+        for node in capped:
+            mine = [c for c in node.channels if c in search.quantizers]
             for place, c in enumerate(mine):
-                assert group.max_send
-                loud = _loud(rows, {other: quiet[other] for other in mine if other in quiet and other != c}, mine)
+                assert node.max_send
+                sent = _sent(
+                    rows, {other: censoring[other] for other in mine if other in censoring and other != c}, mine
+                )
                 # At first each channel gets its share, or the first would take all.
-                cap = group.max_send * (1 if sweep else (place + 1) / len(mine)) - loud.mean()
-                atoms = rows.atoms(c, ATOMS)
-                cuts = np.r_[atoms.cuts, sentinel]
-                censor = _censor(search, c, cuts, np.bincount(atoms.index, ~loud, len(atoms)) / len(rows), most[c])
+                cap = node.max_send * (1 if sweep else (place + 1) / len(mine)) - sent.mean()
+                atoms = _apart(rows, c, options.noise[c])
+                cuts = np.r_[atoms.cuts, missing_code]
+                censor = _censor(search, c, cuts, np.bincount(atoms.index, ~sent, len(atoms)) / len(rows), most[c])
                 found, gap = censor.best(cap), 0.0
                 if sweep == SWEEPS - 1:
                     least, _, bold = censor.bound(cap)
-                    found = censor.thinned(bold, cap) if brief.randomise and len(mine) == 1 else found
+                    found = censor.thinned(bold, cap) if options.randomise and c == mine[-1] else found
                     gap = max(found.risk - least, 0) / search.sample.weight.sum()
                 edges = np.r_[lowest[c], cuts][found.edges]
-                search.put(c, Quantizer.of(edges[1:]), np.zeros(len(edges)))
+                search.put(c, ArrayQuantizer.of(edges[1:]), np.zeros(len(edges)))
                 search.refit()
-                quiet[c] = Quiet(found.quiet, range(*edges[found.quiet :][:2]), gap, _dither(found))
-    return quiet
+                censoring[c] = CensoredInterval(
+                    found.censored, range(*edges[found.censored :][:2]), gap, _dither(found)
+                )
+    return censoring
 
 
-def _loud(rows: Sample, quiet: dict[int, Quiet], channels: list[int]) -> Bools:
+def _apart(rows: Sample, channel: int, noise: float) -> Atoms:
+    """Candidate cuts, no two closer than the noise."""
+    cuts: list[int] = []
+    for cut in rows.atoms(channel, ATOMS).cuts.tolist():
+        if not cuts or cut - cuts[-1] >= noise:
+            cuts.append(cut)
+    return Atoms(np.array(cuts, dtype=np.int64), np.searchsorted(cuts, rows.codes[:, channel], side="right"))
+
+
+def _sent(rows: Sample, censoring: dict[int, CensoredInterval], channels: list[int]) -> Bools:
     """The rows that a node sends because of these channels, or to say that a sensor has failed."""
-    loud = np.zeros(len(rows), dtype=bool) if rows.absent is None else rows.absent[:, channels].any(axis=1)
-    for c, own in quiet.items():
-        loud |= (rows.codes[:, c] < own.codes.start) | (rows.codes[:, c] >= own.codes.stop)
-    return np.asarray(loud)
+    sent = np.zeros(len(rows), dtype=bool) if rows.missing is None else rows.missing[:, channels].any(axis=1)
+    for c, own in censoring.items():
+        sent |= (rows.codes[:, c] < own.codes.start) | (rows.codes[:, c] >= own.codes.stop)
+    return np.asarray(sent)
 
 
-def _dither(found: Censored) -> Dither | None:
-    if not found.hushed:
+def _dither(found: CensoredPartition) -> Dither | None:
+    if not found.randomised:
         return None
-    chance = min(math.ceil(found.hushed[1] * CERTAIN), CERTAIN - 1)
-    return Dither(interval=found.hushed[0], symbol=found.quiet, chance=chance)
+    chance = min(math.ceil(found.randomised[1] * CERTAIN), CERTAIN - 1)
+    return Dither(interval=found.randomised[0], symbol=found.censored, chance=chance)

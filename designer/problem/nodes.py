@@ -8,7 +8,6 @@ from fnmatch import fnmatchcase
 import numpy as np
 from pydantic import ValidationError
 
-from phiq.core.arrays import Ints
 from phiq.core.errors import InputError, first_fault
 from phiq.core.formats import packets
 from phiq.core.formats.spec import Spec
@@ -20,31 +19,29 @@ from phiq.core.model.network import Network, Node
 from phiq.core.model.program import node_programs
 from phiq.core.model.provenance import Silence
 from phiq.core.runtime import reference
-from phiq.designer.problem.options import Group
+from phiq.designer.problem.options import NodeLimits
 from phiq.designer.search.rounding import Rounded
 
 logger = logging.getLogger(__name__)
 
 
-def on_nodes(log: Log, spec: Spec) -> tuple[Log, tuple[Group, ...]]:
+def _matches(names: Sequence[str], wanted: str) -> list[int]:
+    """The places of the name, or else of those that fit it as a pattern."""
+    if (exact := find_column(names, wanted)) is not None:
+        return [exact]
+    return [k for k, each in enumerate(names) if fnmatchcase(key(each), key(wanted))]
+
+
+def on_nodes(log: Log, spec: Spec) -> tuple[Log, tuple[NodeLimits, ...]]:
     """The log without the channels that no node has, and each node's among the rest."""
     if not spec.nodes:
         return log, ()
     owner: dict[int, str] = {}
     for name, node in spec.nodes.items():
         for wanted in node.channels:
-            exact = find_column(log.names, wanted)
-            places = (
-                [k for k, each in enumerate(log.names) if fnmatchcase(key(each), key(wanted))]
-                if exact is None
-                else [exact]
-            )
-            if not places and not any(
-                wanted.casefold() in note.casefold() for note in log.notes if "left out column" in note
-            ):
-                raise InputError(
-                    f"[nodes.{name}]: there is no channel {wanted!r}; the log has {listing(log.names, 30)}"
-                )
+            if not (places := _matches(log.names, wanted)) and not _matches(log.unusable, wanted):
+                known = listing(log.names, 30)
+                raise InputError(f"[nodes.{name}]: there is no channel {wanted!r}; the log has {known}")
             for place in places:
                 if owner.setdefault(place, name) != name:
                     raise InputError(f"{log.names[place]} is on both {owner[place]} and {name}; give it to one node")
@@ -54,8 +51,8 @@ def on_nodes(log: Log, spec: Spec) -> tuple[Log, tuple[Group, ...]]:
         logger.warning(f"left out {listing(others, 30)}, which no node has")
     kept = sorted(owner)
     names, units = (tuple(each[place] for place in kept) for each in (log.names, log.units))
-    groups = tuple(
-        Group(
+    nodes = tuple(
+        NodeLimits(
             tuple(c for c, place in enumerate(kept) if owner[place] == name),
             node.total_bits,
             spec.cap_on(node),
@@ -63,7 +60,7 @@ def on_nodes(log: Log, spec: Spec) -> tuple[Log, tuple[Group, ...]]:
         for name, node in spec.nodes.items()
     )
     _network(spec, [Node(name=name, channels=(0,)) for name in spec.nodes])  # before the search, not after it
-    return replace(log, names=names, units=units, readings=log.readings[:, kept]), groups
+    return replace(log, names=names, units=units, readings=log.readings[:, kept]), nodes
 
 
 def _network(spec: Spec, nodes: Sequence[Node]) -> Network:
@@ -78,12 +75,14 @@ def _network(spec: Spec, nodes: Sequence[Node]) -> Network:
         raise InputError(f"[nodes]: {first_fault(error)}; rename one") from error
 
 
-def networked(design: Design, rounded: Rounded, groups: Sequence[Group], spec: Spec) -> Design:
-    nodes = []
-    for (name, stated), group in zip(spec.nodes.items(), groups, strict=True):
-        own = [c for c in rounded.columns if c in group.channels]
-        quiet = [rounded.quiet[c].symbol for c in own] if group.max_send else None
-        nodes.append(Node(name=name, board=stated.board, channels=map(rounded.columns.index, own), quiet=quiet))
+def with_network(rounded: Rounded, limits: Sequence[NodeLimits], spec: Spec) -> Design:
+    design, nodes = rounded.design, []
+    if not limits:
+        return design
+    for (name, stated), node in zip(spec.nodes.items(), limits, strict=True):
+        own = [c for c in rounded.columns if c in node.channels]
+        unsent = [rounded.censoring[c].symbol for c in own] if node.max_send else None
+        nodes.append(Node(name=name, board=stated.board, channels=map(rounded.columns.index, own), quiet=unsent))
     design = design.replace(network=(network := _network(spec, nodes)))
     widest = min(packets.layouts(design), key=lambda layout: layout.most_samples(spec.payload_bytes))
     most, wanted = widest.most_samples(spec.payload_bytes), 1 if spec.censors else spec.batch
@@ -95,22 +94,20 @@ def networked(design: Design, rounded: Rounded, groups: Sequence[Group], spec: S
     return design.replace(network=network.replace(batch=wanted or most))
 
 
-def silence_figures(design: Design, rounded: Rounded, groups: Sequence[Group], codes: Ints) -> list[Silence]:
-    """`codes` are the design's own channels', in the order logged."""
+def censoring_figures(design: Design, rounded: Rounded, limits: Sequence[NodeLimits], log: Log) -> list[Silence]:
     assert design.network
-    figures = []
-    for node, group in zip(design.network.nodes, groups, strict=True):
-        if node.quiet and group.max_send:
-            own = node_programs(design)[node.name]
-            symbols = reference.answer(own.design, codes[:, node.channels]).symbols
+    figures, codes, programs = [], log.labelled().codes(design)[0], node_programs(design)
+    for node, limit in zip(design.network.nodes, limits, strict=True):
+        if node.quiet and limit.max_send:
+            symbols = reference.answer(programs[node.name].design, codes[:, node.channels]).symbols
             some = symbols[:20_000].tolist()
             figures.append(
                 Silence(
                     node=node.name,
-                    max_send=group.max_send,
+                    max_send=limit.max_send,
                     send_rate=np.mean((symbols != node.quiet).any(axis=1)),
-                    packet_rate=sum(1 for _ in packets.send(own, some)) / len(some),
-                    risk_gap=max(rounded.quiet[rounded.columns[c]].risk_gap for c in node.channels),
+                    packet_rate=sum(1 for _ in packets.send(programs[node.name], some)) / len(some),
+                    risk_gap=max(rounded.censoring[rounded.columns[c]].risk_gap for c in node.channels),
                 )
             )
     return figures

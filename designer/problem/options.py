@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from phiq.core.formats.spec import Cells, Fusion
+from phiq.core.formats.spec import CellKind, FusionKind
+from phiq.core.model.rules import Debounce
 from phiq.designer.losses.builtin import LOGISTIC, Objective
 
 RIDGES = (0.25, 2.0, 16.0)
@@ -20,8 +21,8 @@ class Cap:
 
 
 @dataclass(frozen=True)
-class Group:
-    """The channels of one node."""
+class NodeLimits:
+    """One node's channels, and what it may send."""
 
     channels: tuple[int, ...]
     total_bits: int | None = None
@@ -33,12 +34,12 @@ def bits_of(levels: Iterable[int]) -> int:
 
 
 @dataclass(frozen=True)
-class Brief:
+class SearchOptions:
     levels: tuple[int, ...]
     """The most symbols that each channel may send."""
     loss: Objective = LOGISTIC
-    fusion: Fusion = "auto"
-    cells: Cells = "auto"
+    fusion: FusionKind = "auto"
+    cells: CellKind = "auto"
     total_bits: int | None = None
     ridges: tuple[float, ...] = RIDGES
     seed: int = 0
@@ -48,21 +49,42 @@ class Brief:
     contamination: float = 0
     noise: tuple[float, ...] = ()
     """Each channel's, in codes."""
-    groups: tuple[Group, ...] = ()
+    nodes: tuple[NodeLimits, ...] = ()
     missing: bool = False
     packet_loss: float = 0
     randomise: bool = False
-    """Whether a node may keep silent at random."""
+    """Whether a node may censor at random."""
+    debounce: Debounce | None = None
+    false_alarm_every: float | None = None
+    """In samples, for a CUSUM."""
+
+    @property
+    def noisy(self) -> bool:
+        return any(self.noise)
+
+    @property
+    def censors(self) -> bool:
+        return any(node.max_send for node in self.nodes)
+
+    @property
+    def remembers(self) -> bool:
+        """Whether a decision will depend on earlier samples."""
+        return bool(self.debounce or self.false_alarm_every)
+
+    @property
+    def mergeable(self) -> bool:
+        """Whether equal rows may be fitted as one. They may not where each is counted, or has its own random draw."""
+        return not (self.cap or self.missing or self.noisy)
 
     @property
     def budgeted(self) -> bool:
-        return bool(self.total_bits) or any(group.total_bits for group in self.groups)
+        return bool(self.total_bits) or any(node.total_bits for node in self.nodes)
 
     def affords(self, levels: Mapping[int, int]) -> bool:
         """Whether these fit the budgets, with a bit kept for each node that has no channel yet."""
-        own = [bits_of(levels.get(c, 1) for c in group.channels) for group in self.groups]
+        own = [bits_of(levels.get(c, 1) for c in node.channels) for node in self.nodes]
         return bits_of(levels.values()) + own.count(0) <= (self.total_bits or math.inf) and all(
-            bits <= (group.total_bits or math.inf) for bits, group in zip(own, self.groups, strict=True)
+            bits <= (node.total_bits or math.inf) for bits, node in zip(own, self.nodes, strict=True)
         )
 
     def intervals(self, levels: int) -> int:
@@ -71,15 +93,19 @@ class Brief:
 
 
 @dataclass(frozen=True, order=True)
-class Plan:
-    """One candidate, named so that it means the same on every fold. Smaller plans sort first."""
+class Candidate:
+    """One candidate, named so that it means the same on every fold. Smaller ones sort first."""
 
     thresholds: int
     pairs: int = 0
     table: bool = False
-    origin: Literal["alone", "joint", "shaken", "couple", "even"] = "joint"
-    """Each Q designed alone; all together; on rows shaken by drift; the best two channels; or from quantiles."""
+    origin: Literal["alone", "joint", "drift_augmented", "best_pair", "from_quantiles"] = "joint"
+    """Each Q designed alone; all together; on rows shifted by drift; the best two channels; or from quantiles."""
     ridge: float = RIDGES[0]
+
+    @property
+    def allows_drift(self) -> bool:
+        return self.origin == "drift_augmented"
 
     @property
     def size(self) -> tuple[int, int, bool]:

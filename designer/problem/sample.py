@@ -11,15 +11,15 @@ from phiq.core.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Quantizer:
-    """One channel's Q, as in a Design's Channel."""
+class ArrayQuantizer:
+    """One channel's Q, as a Design's Quantizer but in arrays, which the search can change quickly."""
 
     thresholds: Ints
     symbols: Ints
 
     @classmethod
     def of(cls, thresholds: Ints, symbols: Ints | None = None) -> Self:
-        """Drop thresholds that part equal symbols, and number the symbols from 0 in the same order."""
+        """Drop thresholds between equal symbols, and number the symbols from 0 in the same order."""
         if symbols is None:
             return cls(thresholds, np.arange(len(thresholds) + 1))
         changes = np.flatnonzero(np.diff(symbols))
@@ -50,7 +50,7 @@ class Histogram:
         return cls(np.flatnonzero(seen) + low, (np.cumsum(seen) - 1)[shifted])
 
     @property
-    def gaps(self) -> Ints:
+    def midpoints(self) -> Ints:
         """Every threshold worth trying: the middle of each gap between codes that occur."""
         return (self.codes[:-1] + self.codes[1:] + 1) // 2
 
@@ -65,9 +65,9 @@ class Atoms:
     def __len__(self) -> int:
         return len(self.cuts) + 1
 
-    def quantizer(self, symbols: Ints) -> Quantizer:
+    def quantizer(self, symbols: Ints) -> ArrayQuantizer:
         """The Q that sends `symbols[k]` for atom k."""
-        return Quantizer.of(self.cuts, symbols)
+        return ArrayQuantizer.of(self.cuts, symbols)
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,10 @@ class Sample:
     codes: Ints
     positive: Bools
     weight: Floats
-    absent: Bools | None = None
+    missing: Bools | None = None
     """Where the log had no reading, if anywhere. The codes there are stand-ins."""
+    place: Ints | None = None
+    """Each row's number in the log's Timeline."""
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -100,14 +102,15 @@ class Sample:
             self._histograms[channel] = Histogram.of(self.codes[:, channel])
         return self._histograms[channel]
 
-    def snapped(self, channel: int, quantizer: Quantizer) -> Quantizer:
-        """The Q that parts these rows alike, with each threshold in the middle of its gap."""
+    def snapped(self, channel: int, quantizer: ArrayQuantizer) -> ArrayQuantizer:
+        """The Q that splits these rows alike, with each threshold in the middle of its gap."""
         histogram = self.histogram(channel)
-        return Quantizer.of(histogram.gaps, quantizer(histogram.codes))
+        return ArrayQuantizer.of(histogram.midpoints, quantizer(histogram.codes))
 
     def rows(self, which: Bools | Ints) -> "Sample":
-        absent = None if self.absent is None else self.absent[which]
-        return Sample(np.asfortranarray(self.codes[which]), self.positive[which], self.weight[which], absent)
+        missing = None if self.missing is None else self.missing[which]
+        place = None if self.place is None else self.place[which]
+        return Sample(np.asfortranarray(self.codes[which]), self.positive[which], self.weight[which], missing, place)
 
     def repeated(self, copies: int) -> "Sample":
         """Each row so many times, for the caller to vary."""
@@ -153,20 +156,20 @@ class Sample:
         both = np.bincount(2 * cell + self.positive, self.weight, 2 * cells).astype(np.float64)
         return both[1::2], both[::2]
 
-    def atoms(self, channel: int, most: int, around: Quantizer | None = None, zoom: int = 0) -> Atoms:
+    def atoms(self, channel: int, most: int, around: ArrayQuantizer | None = None, zoom: int = 0) -> Atoms:
         """Every code if there are at most `most`, or else about that many candidate cuts.
 
         They are quantiles that count both classes alike, so a rare class is not blurred, and the thresholds
         of `around`. Each step of `zoom` gathers them closer about those thresholds.
         """
         histogram = self.histogram(channel)
-        gaps = histogram.gaps
-        if len(gaps) < most:
-            return Atoms(gaps, histogram.index)
-        held = np.searchsorted(gaps, around.thresholds if around else []).clip(max=len(gaps) - 1)
+        midpoints = histogram.midpoints
+        if len(midpoints) < most:
+            return Atoms(midpoints, histogram.index)
+        held = np.searchsorted(midpoints, around.thresholds if around else []).clip(max=len(midpoints) - 1)
         if zoom and len(held):
             side = max(most // (2 * len(held)), 4)
-            stride = -(-len(gaps) // (most * (side // 2) ** zoom))
+            stride = -(-len(midpoints) // (most * (side // 2) ** zoom))
             picks = (held[:, None] + stride * np.arange(-side, side + 1)).ravel()
         else:
             plus, minus = self.masses(histogram.index, len(histogram.codes))
@@ -174,5 +177,5 @@ class Sample:
             crossing = np.searchsorted(share, np.arange(1, most) / most)
             heavy = crossing[1:][np.diff(crossing) == 0]  # a common code gets a cut on each side
             picks = np.r_[crossing, heavy - 1, held]
-        picks = np.unique(picks.clip(0, len(gaps) - 1))
-        return Atoms(gaps[picks], np.searchsorted(picks, np.arange(len(histogram.codes)))[histogram.index])
+        picks = np.unique(picks.clip(0, len(midpoints) - 1))
+        return Atoms(midpoints[picks], np.searchsorted(picks, np.arange(len(histogram.codes)))[histogram.index])

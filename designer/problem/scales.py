@@ -10,7 +10,7 @@ from phiq.core.logs.log import Log
 from phiq.core.model.inputs import Scale
 from phiq.core.model.integers import IntType, narrowest
 
-INT16, UINT16, INT32, UINT32 = IntType(16, True), IntType(16, False), IntType(32, True), IntType(32, False)
+INT16, INT32, UINT32 = IntType(16, True), IntType(32, True), IntType(32, False)
 HEADROOM = 2
 FEWEST_CODES = 32
 

@@ -16,12 +16,12 @@ def _levels(codes: Ints) -> Floats:
     return np.asarray(levels - levels.mean(axis=0))
 
 
-def wanders(sample: Sample) -> bool:
+def drifts(sample: Sample) -> bool:
     classes = (sample.codes[sample.positive == side] for side in (False, True))
     return any(np.any(_levels(own).std(axis=0) > SLIGHT * own.std(axis=0)) for own in classes)
 
 
-def shaken(sample: Sample, seed: int) -> Sample:
+def drift_augmented(sample: Sample, seed: int) -> Sample:
     """The rows, each shifted at random as far as its class wanders along the log.
 
     Channels that wander together are shifted together, so a steady difference between them survives.

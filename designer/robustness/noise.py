@@ -1,17 +1,18 @@
 """Rows for a worse world than the log's: with more noise, or with a share of them from anywhere."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from scipy.special import ndtri
 
 from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
-from phiq.core.model.channels import Channel
-from phiq.designer.problem.sample import Quantizer, Sample
+from phiq.core.model.inputs import Input
+from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search.fusion import Model
 
-BLURRED_ROWS = 50_000
+NOISE_ROWS = 50_000
 MOST_COPIES = 64
 ATOMS = 128
 
@@ -22,23 +23,23 @@ def spread_draws(rng: np.random.Generator, rows: int, copies: int) -> Floats:
     return np.asarray((slots + rng.random(len(slots))) / copies)
 
 
-def blurred(sample: Sample, noise: Sequence[float], blanks: Sequence[Channel], seed: int, rows: int) -> Sample:
+def noise_augmented(sample: Sample, noise: Sequence[float], inputs: Sequence[Input], seed: int, rows: int) -> Sample:
     """Copies of each row, as many as make about `rows`, with Gaussian noise of so many codes on each channel."""
     rng, copies = np.random.default_rng(seed), min(max(rows // len(sample), 1), MOST_COPIES)
     codes = (more := sample.repeated(copies)).codes
     for channel in np.flatnonzero(noise).tolist():
         shifts = np.rint(noise[channel] * ndtri(spread_draws(rng, len(sample), copies).clip(1e-6, 1 - 1e-6)))
-        codes[:, channel] = (codes[:, channel] + shifts).clip(blanks[channel].scale.low, blanks[channel].scale.high)
+        codes[:, channel] = (codes[:, channel] + shifts).clip(inputs[channel].scale.low, inputs[channel].scale.high)
     return more
 
 
-def spaced(quantizer: Quantizer, least: float) -> Quantizer:
+def spaced(quantizer: ArrayQuantizer, least: float) -> ArrayQuantizer:
     """Close up every interval that is narrower than `least`, about its middle."""
     while len(widths := np.diff(quantizer.thresholds)) and widths.min() < least:
         k = int(widths.argmin())
         thresholds = np.delete(quantizer.thresholds, k + 1)
         thresholds[k] += (widths[k] + 1) // 2
-        quantizer = Quantizer.of(thresholds, np.delete(quantizer.symbols, k + 1))
+        quantizer = ArrayQuantizer.of(thresholds, np.delete(quantizer.symbols, k + 1))
     return quantizer
 
 
@@ -61,8 +62,10 @@ def least_favourable(plus: Floats, minus: Floats, share: float) -> tuple[Floats,
         cp.sum(laws, axis=1) == 1,
         cp.SOC(laws[0] + laws[1], cp.vstack([2 * overlap, laws[0] - laws[1]])),  # overlap² <= their product
     ]
-    cp.Problem(cp.Maximize(cp.sum(overlap)), constraints).solve(solver=cp.CLARABEL)
-    assert laws.value is not None
+    with suppress(cp.SolverError):
+        cp.Problem(cp.Maximize(cp.sum(overlap)), constraints).solve(solver=cp.CLARABEL)
+    if laws.value is None:
+        raise InputError(f"cvxpy's solver found no worst case for a contamination of {share:g}; try another share")
     return laws.value[0], laws.value[1]
 
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from phiq.designer.losses.builtin import CellRisk
-from phiq.designer.problem.sample import Quantizer, Sample
+from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search.cells import table_risk
 
 EMPHASES = (2, 8, 64)
 OUTRIGHT = 1e6
-Quantizers = Mapping[int, Quantizer]
+Quantizers = Mapping[int, ArrayQuantizer]
 Improver = Callable[[CellRisk, Quantizers], Quantizers]
 """A search for the least of this risk, from this start."""
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from phiq.core.arrays import Floats, Ints
 from phiq.designer.losses.builtin import TINY, CellRisk
-from phiq.designer.problem.sample import Atoms, Quantizer, Sample
+from phiq.designer.problem.sample import ArrayQuantizer, Atoms, Sample
 from phiq.designer.search.fusion import Model, number_cells
 from phiq.designer.search.partition import cut_by_cell_risk
 
@@ -19,9 +19,9 @@ def refined(
     sample: Sample,
     channel: int,
     most: int,
-    step: Callable[[Atoms], Quantizer],
-    start: Quantizer | None = None,
-) -> Quantizer:
+    step: Callable[[Atoms], ArrayQuantizer],
+    start: ArrayQuantizer | None = None,
+) -> ArrayQuantizer:
     """Take `step` over at most `most` atoms, then over ever finer ones about the thresholds that it finds."""
     best = step(sample.atoms(channel, most, start))
     zoom, stride = 0, len(sample.histogram(channel).codes) / most
@@ -46,20 +46,19 @@ def design_alone(
     levels: int,
     intervals: int,
     most: int = EXACT_CODES,
-    penalty: float = 0,
-) -> Quantizer:
+) -> ArrayQuantizer:
     """The best Q with at most `levels` symbols. With more intervals than that, a symbol may own several.
 
     It is exact if the channel has at most `most` codes and, for free cells, the optimum fits the intervals.
     """
 
-    def step(atoms: Atoms) -> Quantizer:
+    def step(atoms: Atoms) -> ArrayQuantizer:
         plus, minus = sample.masses(atoms.index, len(atoms))
-        if intervals > levels and not penalty:
+        if intervals > levels:
             free = atoms.quantizer(by_likelihood_ratio(plus, minus, risk, levels))
             if len(free.symbols) <= intervals:
                 return free
-        run = cut_by_cell_risk(plus[:, None], minus[:, None], risk, intervals, penalty)
+        run = cut_by_cell_risk(plus[:, None], minus[:, None], risk, intervals)
         if run[-1] < levels:
             return atoms.quantizer(run)
         totals = [np.bincount(run, mass).astype(np.float64) for mass in (plus, minus)]
@@ -68,15 +67,15 @@ def design_alone(
     return refined(sample, channel, most, step)
 
 
-def table_risk(sample: Sample, quantizers: Mapping[int, Quantizer], risk: CellRisk) -> float:
+def table_risk(sample: Sample, quantizers: Mapping[int, ArrayQuantizer], risk: CellRisk) -> float:
     """R(Q): the risk under the best table over all these channels."""
     cell, cells = number_cells(Model(quantizers).symbols(sample.codes).values(), len(sample))
     return float(risk(*sample.masses(cell, cells)).sum())
 
 
 def design_table(
-    sample: Sample, start: Mapping[int, Quantizer], levels: Mapping[int, int], risk: CellRisk, work: float
-) -> dict[int, Quantizer]:
+    sample: Sample, start: Mapping[int, ArrayQuantizer], levels: Mapping[int, int], risk: CellRisk, work: float
+) -> dict[int, ArrayQuantizer]:
     """Person by person: one channel's thresholds and the whole table at a time, until none improves.
 
     `work` is about how many cell risks one step may evaluate.
@@ -88,7 +87,9 @@ def design_table(
             others = Model({c: q for c, q in quantizers.items() if c != channel})
             context, contexts = number_cells(others.symbols(sample.codes).values(), len(sample))
 
-            def step(atoms: Atoms, cell: Ints = context, n: int = contexts, runs: int = levels[channel]) -> Quantizer:
+            def step(
+                atoms: Atoms, cell: Ints = context, n: int = contexts, runs: int = levels[channel]
+            ) -> ArrayQuantizer:
                 plus, minus = sample.masses(atoms.index * n + cell, len(atoms) * n)
                 return atoms.quantizer(cut_by_cell_risk(plus.reshape(-1, n), minus.reshape(-1, n), risk, runs))
 
@@ -103,16 +104,16 @@ def design_table(
 
 def design_table_afresh(
     sample: Sample,
-    start: Mapping[int, Quantizer],
+    start: Mapping[int, ArrayQuantizer],
     levels: Mapping[int, int],
     risk: CellRisk,
     work: float,
     seed: int,
-) -> dict[int, Quantizer]:
+) -> dict[int, ArrayQuantizer]:
     """The best of `start` and some random, unequal starts, since each search ends at a local optimum."""
     rng, starts = np.random.default_rng(seed), [start]
     for _ in range(7 if len(sample) < 2000 else 2):
-        gaps = {c: sample.atoms(c, ZOOM_ATOMS).cuts for c in start}
-        starts.append({c: Quantizer.of(np.sort(rng.permutation(gaps[c])[: levels[c] - 1])) for c in start})
+        midpoints = {c: sample.atoms(c, ZOOM_ATOMS).cuts for c in start}
+        starts.append({c: ArrayQuantizer.of(np.sort(rng.permutation(midpoints[c])[: levels[c] - 1])) for c in start})
     ends = [design_table(sample, begin, levels, risk, work) for begin in starts]
     return min(ends, key=lambda end: table_risk(sample, end, risk))

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,11 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from phiq.core.arrays import Floats, Ints
 from phiq.designer.losses.builtin import Objective
-from phiq.designer.problem.sample import Quantizer, Sample
+from phiq.designer.problem.sample import ArrayQuantizer, Sample
 
 Scope = tuple[int, ...]
+Solver = Literal["cvxpy", "newton", "newton, after cvxpy failed"]
+FALLBACK: Solver = "newton, after cvxpy failed"
 
 CONIC_CELLS = 2000  # beyond this cvxpy takes seconds, and Newton steps give the same answer
 DENSE_WORK = 1e8  # multiplications up to which a Newton step is solved directly
@@ -26,12 +29,12 @@ PAIR_RIDGE, PAIR_ROUGHNESS = 0.5, 2.0  # among further tables, it does better to
 class Model:
     """A design under construction. Channels keep the numbers that they have in the Sample."""
 
-    quantizers: Mapping[int, Quantizer] = field(default_factory=dict)
+    quantizers: Mapping[int, ArrayQuantizer] = field(default_factory=dict)
     tables: Mapping[Scope, Floats] = field(default_factory=dict)
     bias: float = 0.0
 
     @classmethod
-    def blank(cls, quantizers: Mapping[int, Quantizer], table: bool = False) -> "Model":
+    def unscored(cls, quantizers: Mapping[int, ArrayQuantizer], table: bool = False) -> "Model":
         """No scores yet, for the channels that have a threshold: additive, or with one table over them all."""
         used = {c: q for c, q in sorted(quantizers.items()) if q.levels > 1}
         joint = table and len(used) > 1
@@ -63,14 +66,14 @@ def number_cells(columns: Iterable[Ints], rows: int) -> tuple[Ints, int]:
     return number.astype(np.int64), len(distinct)
 
 
-class Programme:
+class ScoreFitter:
     """The γ-step for some quantizers and interactions, on rows merged into distinct cells.
 
     Every channel has a table of its own as well, so a joint table shrinks toward the additive model.
     """
 
     def __init__(
-        self, sample: Sample, quantizers: Mapping[int, Quantizer], interactions: Iterable[Scope], loss: Objective
+        self, sample: Sample, quantizers: Mapping[int, ArrayQuantizer], interactions: Iterable[Scope], loss: Objective
     ) -> None:
         self.quantizers, self.loss = dict(sorted(quantizers.items())), loss
         scopes = [*((c,) for c in self.quantizers), *interactions]
@@ -89,10 +92,10 @@ class Programme:
         signs = np.repeat(sample.sign[example], len(sizes))
         pointers = np.arange(0, entries.size + 1, len(sizes), dtype=np.int32)
         self.margins = sparse.csr_array((signs, entries.ravel(), pointers), shape=(cells, self.ends[-1]))
-        self.springs = self._springs()
-        self.stiffness = (self.springs.T @ self.springs).tocsr()
+        self.ridge_factor = self._ridge_factor()
+        self.ridge_matrix = (self.ridge_factor.T @ self.ridge_factor).tocsr()
 
-    def _springs(self) -> sparse.csr_array:
+    def _ridge_factor(self) -> sparse.csr_array:
         """The ridge is on the squares of these: each score, and each step between neighbours in a pair's table."""
         own, low, high = [np.array([1e-6])], [np.empty(0, np.int64)], [np.empty(0, np.int64)]
         for start, (scope, shape) in zip(self.ends, self.shapes.items(), strict=False):
@@ -114,15 +117,19 @@ class Programme:
         x, floor = self._flatten(start or Model()), 1e-12 * self.weight.sum()
         value, transposed = self._objective(x, ridge), self.margins.T
         direct = self.margins.shape[0] * len(x) ** 2 < DENSE_WORK
-        dense = self.margins.toarray() if direct else None
-        stiffness, unit = (self.stiffness.toarray(), np.eye) if direct else (self.stiffness, sparse.eye_array)
-        penalty = ridge * stiffness + floor * unit(len(x))
+        # Most entries of a large table have no row and no neighbour, so they stay out of the dense system.
+        tied = (np.bincount(self.margins.indices, minlength=len(x)) > 0) | (np.diff(self.ridge_matrix.indptr) > 1)
+        dense = self.margins.toarray()[:, tied] if direct else None
+        matrix, identity = (self.ridge_matrix.toarray(), np.eye) if direct else (self.ridge_matrix, sparse.eye_array)
+        penalty = ridge * matrix + floor * identity(len(x))
+        block = penalty[np.ix_(tied, tied)] if direct else None
         for _ in range(200):
             slope, curvature = self.loss.slopes(self.margins @ x)
             gradient, bend = transposed @ (self.weight * slope) + penalty @ x, self.weight * curvature
             if dense is not None:
                 rooted = dense * np.sqrt(bend)[:, None]
-                step = np.linalg.solve(rooted.T @ rooted + penalty, gradient)
+                step = gradient / penalty.diagonal()
+                step[tied] = np.linalg.solve(rooted.T @ rooted + block, gradient[tied])
             else:
                 step = self._conjugate_gradients(bend, penalty, gradient)
             promise = gradient @ step
@@ -136,11 +143,12 @@ class Programme:
                 break
         return self._model(x)
 
-    def solve(self, ridge: float, start: Model | None = None) -> tuple[Model, str]:
+    def solve(self, ridge: float, start: Model | None = None) -> tuple[Model, Solver]:
         """The final γ, and what found it."""
-        if self.loss.conic and len(self.weight) <= CONIC_CELLS and (model := self.conic(ridge)):
+        conic = self.loss.conic and len(self.weight) <= CONIC_CELLS
+        if conic and (model := self.conic(ridge)):
             return model, "cvxpy"
-        return self.newton(ridge, start, 1e-9), "newton"
+        return self.newton(ridge, start, 1e-9), FALLBACK if conic else "newton"
 
     def conic(self, ridge: float) -> Model | None:
         """cvxpy's answer, or None where its solver cannot reach one."""
@@ -149,7 +157,7 @@ class Programme:
         assert self.loss.conic
         x, total = cp.Variable(int(self.ends[-1])), self.weight.sum()
         risk = (self.weight / total) @ self.loss.conic(cp, self.margins @ x)
-        penalty = cp.sum_squares((math.sqrt(ridge / (2 * total)) * self.springs) @ x)
+        penalty = cp.sum_squares((math.sqrt(ridge / (2 * total)) * self.ridge_factor) @ x)
         problem = cp.Problem(cp.Minimize(risk + penalty))
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -166,7 +174,7 @@ class Programme:
         return np.asarray(cg(hessian, gradient, rtol=0.05, maxiter=60, M=inverse)[0])
 
     def _objective(self, x: Floats, ridge: float) -> float:
-        return float(self.weight @ self.loss.phi(self.margins @ x) + ridge / 2 * x @ (self.stiffness @ x))
+        return float(self.weight @ self.loss.phi(self.margins @ x) + ridge / 2 * x @ (self.ridge_matrix @ x))
 
     def _flatten(self, model: Model) -> Floats:
         """A model's scores as one vector, with zeros for the tables that it lacks."""

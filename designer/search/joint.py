@@ -8,9 +8,9 @@ import numpy as np
 
 from phiq.core.arrays import Floats, Ints
 from phiq.designer.losses.builtin import Objective
-from phiq.designer.problem.sample import Atoms, Quantizer, Sample
+from phiq.designer.problem.sample import ArrayQuantizer, Atoms, Sample
 from phiq.designer.search.cells import refined
-from phiq.designer.search.fusion import INTERACTION_RIDGE, Model, Programme, Scope
+from phiq.designer.search.fusion import INTERACTION_RIDGE, Model, Scope, ScoreFitter
 from phiq.designer.search.partition import ScoredRuns, cut_in_order
 
 OFFSET_BINS = 65
@@ -34,7 +34,7 @@ def atom_costs(sample: Sample, atoms: Atoms, offset: Floats, loss: Objective) ->
     return scores, np.bincount(cell, sample.weight, len(atoms) * len(losses)).reshape(len(atoms), -1) @ losses
 
 
-class Options:
+class ChannelChoices:
     """A channel's best additive table for each number of intervals, given each row's score without it.
 
     With those offsets binned and the scores on a grid, thresholds and scores are found together, for any loss.
@@ -59,9 +59,9 @@ class Options:
         costs = self._runs.costs
         return costs[: self._levels] + [self.best(k + 1)[2] for k in range(self._levels, len(costs))]
 
-    def best(self, intervals: int, penalty: float = 0) -> tuple[Quantizer, Floats, float]:
+    def best(self, intervals: int) -> tuple[ArrayQuantizer, Floats, float]:
         """Q, its scores and its objective. Past the number of symbols, intervals of like score share one."""
-        symbol, cost = self._runs.cut(intervals, penalty)
+        symbol, cost = self._runs.cut(intervals)
         if len(cost) > self._levels:
             order = np.argsort(cost.argmin(axis=1), kind="stable")
             shared, cost = ScoredRuns(cost[order], self._fee, self._levels).cut(self._levels)
@@ -91,24 +91,22 @@ class Search:
         """Take the γ-step, without the channels that have lost all their thresholds. Returns the objective."""
         used = {c: q for c, q in self.quantizers.items() if q.levels > 1}
         scopes = dict.fromkeys(tuple(c for c in scope if c in used) for scope in self.tables)
-        programme = Programme(self.sample, used, [s for s in scopes if len(s) > 1], self.loss)
-        self._adopt(programme.newton(self.ridge, self.model))
-        return programme.objective(self.model, self.ridge)
+        fitter = ScoreFitter(self.sample, used, [s for s in scopes if len(s) > 1], self.loss)
+        self._adopt(fitter.newton(self.ridge, self.model))
+        return fitter.objective(self.model, self.ridge)
 
-    def options(self, channel: int, atoms: Atoms, levels: int, intervals: int) -> Options:
-        return Options(self.sample, atoms, self.without(channel), self.loss, self.ridge, levels, intervals)
+    def choices(self, channel: int, atoms: Atoms, levels: int, intervals: int) -> ChannelChoices:
+        return ChannelChoices(self.sample, atoms, self.without(channel), self.loss, self.ridge, levels, intervals)
 
-    def put(self, channel: int, quantizer: Quantizer, scores: Floats) -> None:
+    def put(self, channel: int, quantizer: ArrayQuantizer, scores: Floats) -> None:
         """Replace a channel that is in no joint table."""
         offset = self.without(channel)
         self.quantizers[channel], self.tables[channel,] = quantizer, scores
         self.symbols[channel] = quantizer(self.sample.codes[:, channel])
         self.score = offset + scores[self.symbols[channel]]
 
-    def shift(
-        self, channel: int, most: int, penalty: float = 0, atoms: Atoms | None = None, *, pinned: bool = False
-    ) -> None:
-        """Move a channel's thresholds with all scores held, dropping any that gains less than `penalty`.
+    def shift(self, channel: int, most: int, atoms: Atoms | None = None, *, pinned: bool = False) -> None:
+        """Move a channel's thresholds with all scores held.
 
         It tries `atoms` if given, and otherwise every code, by zooming in from `most` atoms.
         If `pinned`, the highest code keeps the last interval to itself.
@@ -123,19 +121,19 @@ class Search:
         share += self.score - share[self.symbols[channel], rows]
         losses = [self.sample.weight * self.loss.phi(self.sample.sign * score) for score in share]
 
-        def step(over: Atoms) -> Quantizer:
+        def step(over: Atoms) -> ArrayQuantizer:
             cost = np.column_stack([np.bincount(over.index, each, len(over)) for each in losses])
             if pinned:
                 cost[:-1, -1] = cost[-1, :-1] = cost.sum() + 1
-            symbols = old.symbols[cut_in_order(cost[:, old.symbols].astype(np.float64), penalty)]
+            symbols = old.symbols[cut_in_order(cost[:, old.symbols].astype(np.float64))]
             changes = np.flatnonzero(np.diff(symbols))
-            return Quantizer(over.cuts[changes], symbols[np.r_[0, changes + 1]])
+            return ArrayQuantizer(over.cuts[changes], symbols[np.r_[0, changes + 1]])
 
         new = step(atoms) if atoms else refined(self.sample, channel, most, step, old)
         self.score = share[new(self.sample.codes[:, channel]), rows]
         for scope in mine:
             self.tables[scope] = self.tables[scope].take(np.unique(new.symbols), axis=scope.index(channel))
-        self.quantizers[channel] = Quantizer.of(new.thresholds, new.symbols)
+        self.quantizers[channel] = ArrayQuantizer.of(new.thresholds, new.symbols)
         self.symbols[channel] = self.quantizers[channel](self.sample.codes[:, channel])
 
     def add_pairs(self, most: int) -> bool:
@@ -167,7 +165,7 @@ class Search:
                 if c in joined:
                     self.shift(c, 0, atoms=atoms[c])
                 else:
-                    self.put(c, *self.options(c, atoms[c], levels[c], intervals[c]).best(intervals[c])[:2])
+                    self.put(c, *self.choices(c, atoms[c], levels[c], intervals[c]).best(intervals[c])[:2])
             lower = self.refit()
             if lower > value:
                 self._adopt(best)

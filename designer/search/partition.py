@@ -1,4 +1,4 @@
-"""Dynamic programmes that part a row of atoms into runs at least cost. Each is exact."""
+"""Dynamic programmes that split a row of atoms into runs at least cost. Each is exact."""
 
 from collections.abc import Sequence
 
@@ -19,12 +19,12 @@ def _runs(starts: Sequence[Ints], atoms: int) -> Ints:
     return run
 
 
-def _fewest(costs: Sequence[float], penalty: float) -> int:
-    """How many cuts to make. A cut must beat the penalty, and rounding error."""
-    return int(np.argmin(np.array(costs) + (penalty + 1e-12 * abs(costs[0])) * np.arange(len(costs))))
+def _fewest(costs: Sequence[float]) -> int:
+    """How many cuts to make. A cut must gain more than rounding error."""
+    return int(np.argmin(np.array(costs) + 1e-12 * abs(costs[0]) * np.arange(len(costs))))
 
 
-def cut_by_cell_risk(plus: Floats, minus: Floats, risk: CellRisk, runs: int, penalty: float = 0) -> Ints:
+def cut_by_cell_risk(plus: Floats, minus: Floats, risk: CellRisk, runs: int) -> Ints:
     """Each atom's run, among at most `runs`, when a run costs the sum over contexts of H(plus, minus).
 
     The masses have a row for each atom and a column for each context (what the other channels send).
@@ -45,7 +45,7 @@ def cut_by_cell_risk(plus: Floats, minus: Floats, risk: CellRisk, runs: int, pen
             total = best[k - 1, :last] + cost
             starts[k, ends] = total.argmin(axis=1)
             best[k, ends] = total[np.arange(len(ends)), starts[k, ends]]
-    return _runs(list(starts[1 : _fewest(best[:, -1].tolist(), penalty) + 1]), atoms)
+    return _runs(list(starts[1 : _fewest(best[:, -1].tolist()) + 1]), atoms)
 
 
 class ScoredRuns:
@@ -63,10 +63,10 @@ class ScoredRuns:
         self.costs = [float(best[-1]) for best in self._best]
         """The least cost with 0, 1, 2... cuts."""
 
-    def cut(self, most: int, penalty: float = 0) -> tuple[Ints, Floats]:
+    def cut(self, most: int) -> tuple[Ints, Floats]:
         """Each atom's run, among at most `most`, and each run's cost for each choice."""
         run, end = np.zeros(len(self._cost), dtype=np.int64), len(self._cost)
-        for best in reversed(self._best[: _fewest(self.costs[:most], penalty)]):
+        for best in reversed(self._best[: _fewest(self.costs[:most])]):
             last = (self._before[end] + self._fee - self._before[: end + 1]).min(axis=1)
             end = int(np.argmin(best[: end + 1] + last))
             run[end:] += 1
@@ -74,17 +74,17 @@ class ScoredRuns:
         return np.unique(run, return_inverse=True)[1], np.add.reduceat(self._cost, firsts, axis=0)
 
 
-def cut_in_order(cost: Floats, penalty: float = 0) -> Ints:
-    """Each atom's choice, when choices may only rise along the atoms and each change costs `penalty`."""
+def cut_in_order(cost: Floats) -> Ints:
+    """Each atom's choice, when choices may only rise along the atoms."""
     atoms, choices = cost.shape
     before = np.vstack([np.zeros(choices), np.cumsum(cost, axis=0)])
-    best = np.r_[-penalty, np.full(atoms, np.inf)]  # the least cost of the first j atoms by the choices so far
+    best = np.r_[0.0, np.full(atoms, np.inf)]  # the least cost of the first j atoms by the choices so far
     starts = []
     for choice in range(choices):
         entry = best - before[:, choice]
         lowest = np.minimum.accumulate(entry)
         start = np.maximum.accumulate(np.where(entry == lowest, np.arange(atoms + 1), 0))
-        using = lowest + before[:, choice] + penalty
+        using = lowest + before[:, choice]
         starts.append(np.where(using < best, start, np.arange(atoms + 1)))
         best = np.minimum(using, best)
     return _runs(starts[1:], atoms)

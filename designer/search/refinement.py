@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from phiq.core.errors import InputError
 from phiq.designer.losses.builtin import CellRisk
-from phiq.designer.problem.options import Brief, Plan
-from phiq.designer.problem.sample import Quantizer, Sample
-from phiq.designer.robustness.drift import shaken
+from phiq.designer.problem.options import Candidate, SearchOptions
+from phiq.designer.problem.sample import ArrayQuantizer, Sample
+from phiq.designer.robustness.drift import drift_augmented
 from phiq.designer.search.bayes_cut import Improver, Quantizers, keep_bayes_cut
 from phiq.designer.search.candidates import PAIR_COUNTS, TABLE_ENTRIES, Growth, sizes
 from phiq.designer.search.cells import EXACT_CODES, ZOOM_ATOMS, design_alone, design_table, design_table_afresh
-from phiq.designer.search.fusion import Model, Programme
+from phiq.designer.search.fusion import Model, ScoreFitter, Solver
 from phiq.designer.search.joint import Search
 
 TABLE_WORK = 2e5
@@ -19,97 +19,101 @@ WIDE_ATOMS = 512
 
 
 @dataclass(frozen=True)
-class Fit:
+class FittedModel:
     model: Model
-    plan: Plan
+    candidate: Candidate
     search: str
-    solver: str
+    solver: Solver
 
 
-def _alone(sample: Sample, brief: Brief, channel: int, intervals: int, risk: CellRisk) -> Quantizer:
+def _alone(sample: Sample, options: SearchOptions, channel: int, intervals: int, risk: CellRisk) -> ArrayQuantizer:
     most = EXACT_CODES if len(sample.histogram(channel).codes) <= EXACT_CODES else WIDE_ATOMS
-    levels = min(intervals, brief.levels[channel])
+    levels = min(intervals, options.levels[channel])
     return design_alone(sample, channel, risk, levels, intervals, most)
 
 
-def _fit(sample: Sample, brief: Brief, plan: Plan, shape: Model, search: str) -> Fit:
-    programme = Programme(sample, shape.quantizers, shape.interactions, brief.loss)
-    model, solver = programme.solve(plan.ridge, shape)
-    return Fit(model, plan, search, solver)
+def _fit(sample: Sample, options: SearchOptions, candidate: Candidate, shape: Model, search: str) -> FittedModel:
+    fitter = ScoreFitter(sample, shape.quantizers, shape.interactions, options.loss)
+    model, solver = fitter.solve(candidate.ridge, shape)
+    return FittedModel(model, candidate, search, solver)
 
 
-def _final(sample: Sample, brief: Brief, search: Improver, found: Quantizers) -> Quantizers:
-    if brief.bayes == "ignore":
+def _final(sample: Sample, options: SearchOptions, search: Improver, found: Quantizers) -> Quantizers:
+    if options.bayes == "ignore":
         return found
-    return keep_bayes_cut(sample, search, brief.loss.cell_risk, found, exact=brief.bayes == "exact")
+    return keep_bayes_cut(sample, search, options.loss.cell_risk, found, exact=options.bayes == "exact")
 
 
-def _final_table(sample: Sample, brief: Brief, found: Quantizers) -> Quantizers:
+def _final_table(sample: Sample, options: SearchOptions, found: Quantizers) -> Quantizers:
     levels = {c: q.levels for c, q in found.items()}
-    return _final(sample, brief, lambda risk, start: design_table(sample, start, levels, risk, TABLE_WORK), found)
+    return _final(sample, options, lambda risk, start: design_table(sample, start, levels, risk, TABLE_WORK), found)
 
 
-def _each_alone(sample: Sample, brief: Brief, plan: Plan, intervals: dict[int, int]) -> Fit:
+def _each_alone(sample: Sample, options: SearchOptions, candidate: Candidate, intervals: dict[int, int]) -> FittedModel:
     def each(risk: CellRisk, _: Quantizers) -> Quantizers:
-        return {c: _alone(sample, brief, c, n, risk) for c, n in intervals.items()}
+        return {c: _alone(sample, options, c, n, risk) for c, n in intervals.items()}
 
-    found = each(brief.loss.cell_risk, {})
+    found = each(options.loss.cell_risk, {})
     if len(found) == 1:
-        found = _final(sample, brief, each, found)
-    elif plan.table:
-        found = _final_table(sample, brief, found)
-    shape = Model.blank(found, plan.table)
+        found = _final(sample, options, each, found)
+    elif candidate.table:
+        found = _final_table(sample, options, found)
+    shape = Model.unscored(found, candidate.table)
+    if options.fusion == "pairs" and not options.loss.fits_scores:  # such a loss has no candidates with pairs
+        paired = Search(sample, shape, options.loss, candidate.ridge)
+        paired.refit()
+        shape = paired.model if paired.add_pairs(PAIR_COUNTS[-1]) else shape
     wide = any(len(sample.histogram(c).codes) > EXACT_CODES for c in intervals)
     search = f"{WIDE_ATOMS} candidate thresholds, then refined" if wide else "every threshold tried"
-    return _fit(sample, brief, plan, shape, ("each channel alone, " if len(intervals) > 1 else "") + search)
+    return _fit(sample, options, candidate, shape, ("each channel alone, " if len(intervals) > 1 else "") + search)
 
 
-def finish(sample: Sample, brief: Brief, plan: Plan, model: Model) -> Fit:
-    """`model` is the plan's candidate. It may have come from fewer rows, and from coarser thresholds."""
+def finish(sample: Sample, options: SearchOptions, candidate: Candidate, model: Model) -> FittedModel:
+    """`model` is the candidate's candidate. It may have come from fewer rows, and from coarser thresholds."""
     intervals = {c: len(q.symbols) for c, q in model.quantizers.items()}
-    if plan.origin == "shaken":
-        shape = Model.blank({c: sample.snapped(c, q) for c, q in model.quantizers.items()})
+    if candidate.allows_drift:
+        shape = Model.unscored({c: sample.snapped(c, q) for c, q in model.quantizers.items()})
         return _fit(
-            shaken(sample, brief.seed),
-            brief,
-            plan,
+            drift_augmented(sample, options.seed),
+            options,
+            candidate,
             shape,
             "fitted to rows shifted at random, as far as the log's levels vary",
         )
-    if len(intervals) <= 1 or plan.origin == "alone":
-        return _each_alone(sample, brief, plan, intervals)
-    if plan.table:
+    if len(intervals) <= 1 or candidate.origin == "alone":
+        return _each_alone(sample, options, candidate, intervals)
+    if candidate.table:
         levels = {c: q.levels for c, q in model.quantizers.items()}
-        found = design_table_afresh(sample, model.quantizers, levels, brief.loss.cell_risk, TABLE_WORK, brief.seed)
-        model = Model.blank(_final_table(sample, brief, found), table=True)
+        found = design_table_afresh(sample, model.quantizers, levels, options.loss.cell_risk, TABLE_WORK, options.seed)
+        model = Model.unscored(_final_table(sample, options, found), table=True)
     else:
-        search = Search(sample, model, brief.loss, plan.ridge)
+        search = Search(sample, model, options.loss, candidate.ridge)
         for _ in range(2):
             for channel in list(search.quantizers):
                 search.shift(channel, 4 * ZOOM_ATOMS)
             search.refit()
         model = search.model
-    return _fit(sample, brief, plan, model, "channels together, over candidate thresholds, then refined")
+    return _fit(sample, options, candidate, model, "channels together, over candidate thresholds, then refined")
 
 
-def untuned(sample: Sample, brief: Brief) -> Fit:
-    """Every channel at its full budget, with the weakest of the brief's ridges."""
-    size, table = sizes(brief)[-1], brief.fusion == "table"
-    plan = Plan(
+def untuned(sample: Sample, options: SearchOptions) -> FittedModel:
+    """Every channel at its full budget, with the weakest of the options' ridges."""
+    size, table = sizes(options)[-1], options.fusion == "table"
+    candidate = Candidate(
         size,
         table=table,
-        origin="joint" if table or brief.loss.fits_scores else "alone",
-        ridge=brief.ridges[0],
+        origin="joint" if table or options.loss.fits_scores else "alone",
+        ridge=options.ridges[0],
     )
-    if len(brief.levels) == 1:
-        levels = min(brief.levels[0], 1 << min(brief.total_bits or 8, 8))
-        return _each_alone(sample, brief, plan, {0: brief.intervals(levels)})
-    growth = Growth(sample, brief)
-    if brief.budgeted:
+    if len(options.levels) == 1:
+        levels = min(options.levels[0], 1 << min(options.total_bits or 8, 8))
+        return _each_alone(sample, options, candidate, {0: options.intervals(levels)})
+    growth = Growth(sample, options)
+    if options.budgeted:
         while growth.grow(size):
             pass
     else:
-        growth.intervals = {c: n if table else brief.intervals(n) for c, n in enumerate(brief.levels)}
+        growth.intervals = {c: n if table else options.intervals(n) for c, n in enumerate(options.levels)}
     if table and (entries := math.prod(growth.levels.values())) > TABLE_ENTRIES["table"]:
         raise InputError(
             f"one table over these channels has {entries:.3g} entries and the limit is {TABLE_ENTRIES['table']:,}; "
@@ -117,23 +121,23 @@ def untuned(sample: Sample, brief: Brief) -> Fit:
         )
     search = Search(
         sample,
-        Model.blank({c: growth.alone(c, n) for c, n in growth.intervals.items()}),
-        brief.loss,
-        plan.ridge,
+        Model.unscored({c: growth.alone(c, n) for c, n in growth.intervals.items()}),
+        options.loss,
+        candidate.ridge,
     )
-    if table and not brief.budgeted:  # a channel that says nothing alone may say much beside another
-        blunt = {c: Quantizer.of(sample.atoms(c, n).cuts[: n - 1]) for c, n in growth.levels.items()}
+    if table and not options.budgeted:  # a channel that says nothing alone may say much beside another
+        blunt = {c: ArrayQuantizer.of(sample.atoms(c, n).cuts[: n - 1]) for c, n in growth.levels.items()}
         return finish(
             sample,
-            brief,
-            plan,
-            Model.blank(
+            options,
+            candidate,
+            Model.unscored(
                 {c: max(growth.alone(c, n), blunt[c], key=lambda q: q.levels) for c, n in growth.levels.items()}
             ),
         )
     search.refit()
-    if plan.origin == "joint":
+    if candidate.origin == "joint":
         search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=10)
-        if brief.fusion == "pairs" and search.add_pairs(PAIR_COUNTS[-1]):
+        if options.fusion == "pairs" and search.add_pairs(PAIR_COUNTS[-1]):
             search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=10)
-    return finish(sample, brief, plan, search.model)
+    return finish(sample, options, candidate, search.model)

@@ -1,7 +1,7 @@
 """From a float Model to an integer Design, in the narrowest scores that keep its accuracy."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,8 +9,9 @@ from phiq.core.arrays import Floats, Ints
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion, Table
+from phiq.core.model.inputs import Input
 from phiq.core.runtime import reference
-from phiq.designer.constraints.send_rate import Quiet
+from phiq.designer.constraints.send_rate import CensoredInterval
 from phiq.designer.losses.builtin import Objective
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.fusion import Model, Scope
@@ -40,47 +41,52 @@ class Rounded:
     design: Design
     columns: list[int]
     """The sample's column for each of the design's channels."""
-    unit: float
+    score_scale: float
     """Score points for one unit of γ."""
-    quiet: Mapping[int, Quiet] = field(default_factory=dict)
-    """By column, for the channels of nodes that keep silent."""
+    censoring: Mapping[int, CensoredInterval] = field(default_factory=dict)
+    """By column, for the channels of nodes that censor."""
 
-    def answer(self, codes: Ints) -> reference.Answers:
-        return reference.answer(self.design, codes[:, self.columns])
+    def scores(self, codes: Ints) -> Ints:
+        """Each row's, given a column for each of the sample's channels."""
+        return reference.answer(self.design, codes[:, self.columns]).score
 
-    def alarms(self, codes: Ints) -> Floats:
-        return reference.alarms(self.design, codes[:, self.columns])
+    def censored(self, censoring: Mapping[int, CensoredInterval]) -> "Rounded":
+        channels = [
+            channel.replace(dither=censoring[c].dither) if c in censoring else channel
+            for c, channel in zip(self.columns, self.design.channels, strict=True)
+        ]
+        return replace(self, design=self.design.replace(channels=channels), censoring=censoring)
 
 
-def round_model(model: Model, sample: Sample, loss: Objective, blanks: Sequence[Channel]) -> Rounded:
-    """`blanks` are the sample's channels, each with its scale and no Q."""
+def round_model(model: Model, sample: Sample, loss: Objective, inputs: Sequence[Input]) -> Rounded:
     used = sorted(model.quantizers)
     channels = [
-        blanks[c].replace(thresholds=q.thresholds.tolist(), symbols=q.symbols.tolist())
-        for c, q in sorted(model.quantizers.items())
+        Channel.raw(inputs[c], q.thresholds.tolist(), q.symbols.tolist()) for c, q in sorted(model.quantizers.items())
     ]
     if not channels:
-        constant = Design(name="draft", channels=(blanks[0],), fusion=Fusion(bias=(round(model.bias * 8),), tables=()))
-        return Rounded(constant, [0], 8)
+        constant = Fusion(bias=(round(model.bias * 8),), tables=())
+        return Rounded(Design(name="draft", channels=(Channel.raw(inputs[0]),), fusion=constant), [0], 8)
     tables, bias = _merged(model)
 
-    def at(unit: float) -> Design:
-        whole = {scope: np.rint(table * unit) for scope, table in tables.items()}
+    def at(score_scale: float) -> Design:
+        whole = {scope: np.rint(table * score_scale) for scope, table in tables.items()}
         if len(tables) == 1:  # one table is the decision itself, so no entry may lose its sign
             whole = {s: np.where(t > TIE, whole[s].clip(min=1), whole[s].clip(max=0)) for s, t in tables.items()}
             lift = 0
         else:  # scores decide 1 from 1 up, so the boundary belongs at one half
-            drift = sum(float(np.mean(tables[s] * unit - whole[s])) for s in tables)
-            lift = round(bias * unit + drift + 0.499)
+            drift = sum(float(np.mean(tables[s] * score_scale - whole[s])) for s in tables)
+            lift = round(bias * score_scale + drift + 0.499)
         rounded = [
             Table(channels=tuple(map(used.index, scope)), scores=table.astype(int).ravel().tolist())
             for scope, table in whole.items()
         ]
-        return Design(name="draft", channels=tuple(channels), fusion=Fusion(bias=(lift,), tables=rounded))
+        return Design(name="draft", channels=tuple(channels), fusion=Fusion(bias=(lift,), tables=tuple(rounded)))
 
     def faults(score: Floats) -> tuple[float, float]:
         risk = np.average(loss.phi(sample.sign * score), weights=sample.weight)
-        return float(risk), float(np.average((score > 0) != sample.positive, weights=sample.weight))
+        return float(risk), float(
+            np.average(reference.winner(score[:, None]) != sample.positive, weights=sample.weight)
+        )
 
     peaks = [float(np.abs(table).max()) + TIE for table in tables.values()]
     reach, spare = sum(peaks) + abs(bias), len(tables) + 1
@@ -88,9 +94,9 @@ def round_model(model: Model, sample: Sample, loss: Objective, blanks: Sequence[
     risk, error = faults(model.score(sample.codes))
     symbols = reference.quantize(at(widest), sample.codes[:, used])
     # First the whole sum in 8 bits, then each entry in 8 bits, and only then 16.
-    for unit in [*np.linspace(1, 0.9, 4) * (127 - spare) / reach, min(127 / max(peaks), widest)]:
-        if unit > 0:
-            new_risk, new_error = faults(reference.scores(at(unit), symbols)[:, 0] / unit)
+    for score_scale in [*np.linspace(1, 0.9, 4) * (127 - spare) / reach, min(127 / max(peaks), widest)]:
+        if score_scale > 0:
+            new_risk, new_error = faults(reference.scores(at(score_scale), symbols)[:, 0] / score_scale)
             if new_risk <= risk + RISK_SLACK * max(abs(risk), 0.1) and new_error <= error + ERROR_SLACK:
-                return Rounded(at(unit), used, float(unit))
+                return Rounded(at(score_scale), used, float(score_scale))
     return Rounded(at(widest), used, widest)

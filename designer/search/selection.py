@@ -1,4 +1,4 @@
-"""Choosing among the sieve's candidates by validation, nested so that the reported error stays honest."""
+"""Choosing among the candidates by validation, nested so that the reported error stays honest."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from phiq.core.arrays import Ints
 from phiq.designer.losses.builtin import LOGISTIC, Objective
 from phiq.designer.problem.folds import Folds
-from phiq.designer.problem.options import Brief, Plan
+from phiq.designer.problem.options import Candidate, SearchOptions
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.candidates import CONSTANT, candidates
 from phiq.designer.search.fusion import Model
@@ -23,13 +23,13 @@ logger = logging.getLogger(__name__)
 TUNING_ROWS = 20_000
 UNSTEADINESS = 0.5  # of the spread between folds, added to the mean: the field may be like the worse ones
 WORTHWHILE = 0.005  # a smaller share of the loss is not worth a larger design
-MOST_OPTIMISM = 2  # more than this is drift, which no margin mends
+MOST_OPTIMISM = 2  # more than this is drift, which no margin can cover
 LeftOut = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Winner:
-    plan: Plan
+class Selection:
+    candidate: Candidate
     model: Model
     rivals: int
     optimism: float = 1
@@ -37,11 +37,11 @@ class Winner:
 
 
 @dataclass(frozen=True)
-class Trial:
+class FoldResult:
     """The candidates fitted without some folds, and their mean loss on each of those folds."""
 
-    models: dict[Plan, Model]
-    losses: dict[int, dict[Plan, float]]
+    models: dict[Candidate, Model]
+    losses: dict[int, dict[Candidate, float]]
 
 
 def _held_out_loss(model: Model, test: Sample, loss: Objective) -> float:
@@ -50,21 +50,25 @@ def _held_out_loss(model: Model, test: Sample, loss: Objective) -> float:
     return float(np.mean(test.weight * (expit(-margin) ** 2 if loss.phi is LOGISTIC.phi else loss.phi(margin))))
 
 
-def _trial(sample: Sample, fold: Ints, left_out: LeftOut, brief: Brief) -> Trial:
+def _try_without(sample: Sample, fold: Ints, left_out: LeftOut, options: SearchOptions) -> FoldResult:
     with threadpool_limits(1):  # the products are small, and the folds already fill the cores
-        models = candidates(sample.rows(~np.isin(fold, left_out)), brief)
+        models = candidates(sample.rows(~np.isin(fold, left_out)), options)
     distinct, losses = {id(model): model for model in models.values()}, {}
     for each in left_out:
         test = sample.rows(fold == each)
-        scored = {key: _held_out_loss(model, test, brief.loss) for key, model in distinct.items()}
-        losses[each] = {plan: scored[id(model)] for plan, model in models.items()}
-    return Trial(models, losses)
+        scored = {key: _held_out_loss(model, test, options.loss) for key, model in distinct.items()}
+        losses[each] = {candidate: scored[id(model)] for candidate, model in models.items()}
+    return FoldResult(models, losses)
 
 
-def choose(losses: Sequence[Mapping[Plan, float]], plans: Sequence[Plan], capped: bool = False) -> Plan:
-    """The smallest plan that the best does not beat by a standard error, given each fold's loss for each."""
-    plans = sorted(plan for plan in plans if plan != CONSTANT and all(plan in fold for fold in losses))
-    table = np.array([[fold[plan] for fold in losses] for plan in plans])
+def choose(
+    losses: Sequence[Mapping[Candidate, float]], eligible: Sequence[Candidate], capped: bool = False
+) -> Candidate:
+    """The smallest candidate that the best does not beat by a standard error, given each fold's loss for each."""
+    eligible = sorted(
+        candidate for candidate in eligible if candidate != CONSTANT and all(candidate in fold for fold in losses)
+    )
+    table = np.array([[fold[candidate] for fold in losses] for candidate in eligible])
     merit = table.mean(axis=1) + UNSTEADINESS * table.std(axis=1, ddof=1)
     best = int(merit.argmin())
     # A constant answer is of no use to anyone, so it gets no credit for being small or steady.
@@ -72,10 +76,10 @@ def choose(losses: Sequence[Mapping[Plan, float]], plans: Sequence[Plan], capped
         return CONSTANT
     slack = np.maximum((table - table[best]).std(axis=1, ddof=1) / np.sqrt(len(losses)), WORTHWHILE * abs(merit[best]))
     # A smaller design must not cost the allowance for drift.
-    rivals = [k for k, plan in enumerate(plans) if plan.origin == "shaken" or plans[best].origin != "shaken"]
+    rivals = [k for k, candidate in enumerate(eligible) if candidate.allows_drift or not eligible[best].allows_drift]
     # Each size gets one try, or some variant of it would pass by being erratic.
-    champions = (min(same, key=lambda k: merit[k]) for _, same in groupby(rivals, lambda k: plans[k].size))
-    return plans[next(k for k in champions if merit[k] - merit[best] <= slack[k])]
+    champions = (min(same, key=lambda k: merit[k]) for _, same in groupby(rivals, lambda k: eligible[k].size))
+    return eligible[next(k for k in champions if merit[k] - merit[best] <= slack[k])]
 
 
 def _optimism(sample: Sample, fold: Ints, models: Mapping[LeftOut, Model], left: LeftOut, rate: float) -> float:
@@ -89,29 +93,34 @@ def _optimism(sample: Sample, fold: Ints, models: Mapping[LeftOut, Model], left:
     return float(np.clip((seen - 2 * np.sqrt(seen)) / promised, 1, MOST_OPTIMISM))
 
 
-def tune(sample: Sample, folds: Folds, brief: Brief, nested: bool, jobs: int | None) -> dict[LeftOut, Winner]:
-    """The winner for all the rows, under (), and if `nested` for the rows outside each fold k, under (k,).
+def tune(
+    sample: Sample, folds: Folds, options: SearchOptions, nested: bool, jobs: int | None
+) -> dict[LeftOut, Selection]:
+    """The selection for all the rows, under (), and if `nested` for the rows outside each fold k, under (k,).
 
-    One fit without folds i and j serves both as i's trial on j and as j's on i, which halves the work.
+    One fit without folds i and j serves both as i's test on j and as j's on i, which halves the work.
     """
     logger.info("Trying designs on the folds")
-    small, kept = sample.thinned(TUNING_ROWS, brief.seed)
+    small, kept = sample.thinned(TUNING_ROWS, options.seed)
     every = range(folds.total)
     sets = [left for size in range(3 if nested else 2) for left in combinations(every, size)]
-    tasks = (delayed(_trial)(small, folds.of_row[kept], left, brief) for left in sets)
-    trials: dict[LeftOut, Trial] = {}
-    for left, trial in zip(sets, Parallel(jobs, return_as="generator")(tasks), strict=True):
-        trials[left] = trial
-        logger.info("Trying designs on the folds (%d of %d)", len(trials), len(sets), extra={"tick": True})
-    winners = {}
+    work = (delayed(_try_without)(small, folds.of_row[kept], left, options) for left in sets)
+    results: dict[LeftOut, FoldResult] = {}
+    for left, result in zip(sets, Parallel(jobs, return_as="generator")(work), strict=True):
+        results[left] = result
+        logger.info("Trying designs on the folds (%d of %d)", len(results), len(sets), extra={"tick": True})
+    selections = {}
     for left in (left for left in sets if len(left) < len(sets[-1])):
-        models = trials[left].models
+        models = results[left].models
         inner = {f: tuple(sorted((*left, f))) for f in every if f not in left}
-        plan, optimism = choose([trials[out].losses[f] for f, out in inner.items()], list(models), bool(brief.cap)), 1.0
-        if brief.cap and len(models[plan].quantizers) > 1:
-            tried = {out: trials[out].models[plan] for out in inner.values()}
-            optimism = _optimism(small, folds.of_row[kept], tried, left, brief.cap.rate)
-        winners[left] = Winner(plan, models[plan], len(models), optimism)
-    if winners[()].plan == CONSTANT:  # its rates are known outright, and those of other designs would mislead
-        return dict.fromkeys(winners, winners[()])
-    return winners
+        candidate, optimism = (
+            choose([results[out].losses[f] for f, out in inner.items()], list(models), bool(options.cap)),
+            1.0,
+        )
+        if options.cap and len(models[candidate].quantizers) > 1:
+            tried = {out: results[out].models[candidate] for out in inner.values()}
+            optimism = _optimism(small, folds.of_row[kept], tried, left, options.cap.rate)
+        selections[left] = Selection(candidate, models[candidate], len(models), optimism)
+    if selections[()].candidate == CONSTANT:  # its rates are known outright, and those of other designs would mislead
+        return dict.fromkeys(selections, selections[()])
+    return selections

@@ -13,9 +13,9 @@ from phiq.designer.constraints.censoring import Censor
 from phiq.designer.constraints.cusum import run_length
 from phiq.designer.losses.builtin import LOGISTIC
 from phiq.designer.pipeline import design_log
-from phiq.designer.problem.options import Brief
-from phiq.designer.problem.sample import Quantizer
-from phiq.designer.robustness.missing import with_gaps
+from phiq.designer.problem.options import SearchOptions
+from phiq.designer.problem.sample import ArrayQuantizer
+from phiq.designer.robustness.missing import with_missing_codes
 from phiq.designer.search.cells import table_risk
 from support import DATA, KNOWN, cli, counted_log, design, log_of, needs_data, sample_of, write_log
 
@@ -41,8 +41,10 @@ def test_erasure():
     channel = made.channels[0]
     assert reference.quantize(made, np.arange(6)[:, None]).ravel().tolist() == NOISY["noiseless_cells"]
     assert made.made.score_unit > 10 and abs(reference.answer(made, np.array([[made.no_reading]])).score[0]) <= 1
-    erased = with_gaps(sample_of(NOISY["a"], NOISY["b"]), Brief((4,), packet_loss=rate), made.no_reading, {}, True)
-    found = table_risk(erased, {0: Quantizer.of(np.array(channel.thresholds))}, LOGISTIC.cell_risk)
+    erased = with_missing_codes(
+        sample_of(NOISY["a"], NOISY["b"]), SearchOptions((4,), packet_loss=rate), made.no_reading, {}, True
+    )
+    found = table_risk(erased, {0: ArrayQuantizer.of(np.array(channel.thresholds))}, LOGISTIC.cell_risk)
     assert found == pytest.approx(risk, abs=NOISY["tol"])
 
 

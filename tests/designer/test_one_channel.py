@@ -104,10 +104,10 @@ def test_scored_runs_and_ordered_runs_equal_brute_force(seed):
     assert (ScoredRuns(cost, fee, 3).cut(3)[1] + fee).min(axis=1).sum() == pytest.approx(best)
 
     def paid(choices):
-        return cost[np.arange(7), choices].sum() + 0.1 * np.count_nonzero(np.diff(choices))
+        return cost[np.arange(7), choices].sum()
 
     rising = (list(m) for m in product(range(4), repeat=7) if list(m) == sorted(m))
-    assert paid(cut_in_order(cost, 0.1)) == pytest.approx(min(map(paid, rising)))
+    assert paid(cut_in_order(cost)) == pytest.approx(min(map(paid, rising)))
 
 
 def test_wide_codes_are_refined_to_the_very_gap():

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from phiq.designer.losses.builtin import LOGISTIC, LOSSES
-from phiq.designer.problem.options import Brief
-from phiq.designer.problem.sample import Quantizer, Sample
+from phiq.designer.problem.options import SearchOptions
+from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search import fusion
 from phiq.designer.search.cells import design_table, design_table_afresh, table_risk
-from phiq.designer.search.fusion import Programme
+from phiq.designer.search.fusion import ScoreFitter
 from phiq.designer.search.refinement import untuned
 from support import KNOWN, sample_of
 
@@ -20,7 +20,7 @@ CONVEX = [name for name, loss in LOSSES.items() if loss.fits_scores]
 
 
 def cut(*thresholds):
-    return Quantizer.of(np.array(thresholds))
+    return ArrayQuantizer.of(np.array(thresholds))
 
 
 def independent(plus_laws, minus_laws):
@@ -37,7 +37,7 @@ def error(sample, model):
 
 def test_identical_sensors_get_different_quantizers():
     sample = twins(KNOWN["identical_sensors_differ"])
-    model = untuned(sample, Brief((2, 2), LOSSES["zero_one"], "table", ridges=(1e-9,))).model
+    model = untuned(sample, SearchOptions((2, 2), LOSSES["zero_one"], "table", ridges=(1e-9,))).model
     assert sorted(q.thresholds[0] for q in model.quantizers.values()) == [1, 2]
     assert error(sample, model) == pytest.approx(float(Fraction(KNOWN["identical_sensors_differ"]["best"])))
 
@@ -55,7 +55,7 @@ def test_several_starts_escape_where_one_stalls():
 def test_additive_fusion(name):
     known = KNOWN["additive_fusion"]
     sample = independent(*([[1 - p, p] for p in known[f"P_one_given_{c}"]] for c in ("plus", "minus")))
-    programme = Programme(sample, dict.fromkeys(range(3), cut(1)), [], LOSSES[name])
+    programme = ScoreFitter(sample, dict.fromkeys(range(3), cut(1)), [], LOSSES[name])
     model, solver = programme.solve(0)
     expected = known[f"additive_{name}"]
     base = model.score(np.zeros((1, 3), int))[0]
@@ -63,7 +63,7 @@ def test_additive_fusion(name):
     assert programme.objective(model, 0) == pytest.approx(expected["risk"], abs=1e-7)
     assert [base, *(model.score(np.eye(3, dtype=int)) - base)] == pytest.approx(expected["b_w"], abs=1e-3)
     assert error(sample, model) == pytest.approx(expected["error"])
-    table = Programme(sample, programme.quantizers, [(0, 1, 2)], LOSSES[name]).solve(0)[0]
+    table = ScoreFitter(sample, programme.quantizers, [(0, 1, 2)], LOSSES[name]).solve(0)[0]
     assert error(sample, table) == pytest.approx(known["bayes_error"])
 
 
@@ -75,7 +75,7 @@ def test_newton_steps_reach_what_cvxpy_reaches(name, dense_work, monkeypatch):
     codes = rng.integers(0, 4, (3000, 4))
     positive = codes @ [1, -1, 0.5, 0] + codes[:, 0] * codes[:, 3] / 3 + rng.normal(size=3000) > 1
     quantizers = dict.fromkeys(range(4), cut(1, 2, 3))
-    programme = Programme(Sample(codes, positive, np.ones(3000)), quantizers, [(0, 3)], LOSSES[name])
+    programme = ScoreFitter(Sample(codes, positive, np.ones(3000)), quantizers, [(0, 3)], LOSSES[name])
     best = programme.objective(programme.conic(2), 2)
     found = programme.objective(programme.newton(2, tolerance=1e-9), 2)
     assert found == pytest.approx(best, rel=5e-3 if name == "hinge" else 1e-4)
@@ -89,11 +89,11 @@ def test_joint_design_matches_brute_force(kind, seed):
     sample = sample_of(100 * rng.random((5, 5)) * np.exp(tilt / 2), 100 * rng.random((5, 5)) * np.exp(-tilt / 2))
 
     def risk(quantizers):
-        programme = Programme(sample, quantizers, [(0, 1)] if kind == "table" else [], LOGISTIC)
+        programme = ScoreFitter(sample, quantizers, [(0, 1)] if kind == "table" else [], LOGISTIC)
         return programme.objective(programme.newton(1e-6, tolerance=1e-12), 0)
 
     best = min(risk({0: cut(a), 1: cut(b)}) for a, b in product(range(1, 5), repeat=2))
-    found = untuned(sample, Brief((2, 2), fusion=kind, cells="interval", ridges=(1e-6,))).model
+    found = untuned(sample, SearchOptions((2, 2), fusion=kind, cells="interval", ridges=(1e-6,))).model
     # Person by person promises a local optimum; several starts make a table's global on problems this small.
     assert risk(found.quantizers) == pytest.approx(best, rel=1e-6 if kind == "table" else 0.01)
 
@@ -101,12 +101,12 @@ def test_joint_design_matches_brute_force(kind, seed):
 def test_a_table_finds_what_neither_channel_shows_alone():
     odd = np.logical_xor.outer(np.arange(8) >= 4, np.arange(8) >= 4)
     sample = sample_of(10 * odd, 10 * ~odd)
-    assert error(sample, untuned(sample, Brief((2, 2), fusion="table")).model) == 0
+    assert error(sample, untuned(sample, SearchOptions((2, 2), fusion="table")).model) == 0
 
 
 def test_an_unseen_combination_is_scored_by_the_additive_model():
     sample = sample_of([[1, 30], [30, 0]], [[60, 20], [20, 0]])
     seen = sample.rows(sample.weight > 0)
-    model = Programme(seen, {0: cut(1), 1: cut(1)}, [(0, 1)], LOGISTIC).solve(0.25)[0]
+    model = ScoreFitter(seen, {0: cut(1), 1: cut(1)}, [(0, 1)], LOGISTIC).solve(0.25)[0]
     assert model.tables[0, 1][1, 1] == pytest.approx(0, abs=1e-4)
     assert model.score(np.array([[1, 1]]))[0] > 2

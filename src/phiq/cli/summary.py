@@ -31,7 +31,7 @@ def show(design: Design) -> None:
     rows = [(c.name, str(c.bits), _thresholds(c), ", ".join(map(str, c.cuts))) for c in design.channels]
     say(table([("channel", "bits", "thresholds", "as codes"), *rows]))
     if not design.tables:
-        say("WARNING: it gives one answer always, for no thresholds held up from one part of the log to another.")
+        say("WARNING: it gives one answer always, because no thresholds held up from one part of the log to another.")
         say("  Log more events, or set --miss-cost or --max-false-alarm; --no-tune fits thresholds regardless.")
     if made.unused:
         say(f"  Not needed: {', '.join(made.unused)}")
@@ -54,7 +54,7 @@ def _show_cusum(cusum: Alarming, period_ms: int, negatives: int) -> None:
     asked, planned, delay = (
         duration(n * period_ms) for n in (cusum.false_alarm_every, cusum.if_independent, cusum.delay)
     )
-    say(f"It adds up evidence (CUSUM) for at most one false alarm in {asked}. The rates above are for single samples.")
+    say(f"It adds up evidence (CUSUM) for at most one false alarm in {asked}. The rates above include it.")
     say(f"  That is at one sample every {duration(period_ms)}; --period-ms must match the log.")
     say(f"  Were samples independent, it would have one in {planned}, and detect an event in {delay}.")
     short = ", but they are too few to confirm the rate" * (negatives < 3 * cusum.false_alarm_every)
@@ -96,7 +96,9 @@ def _show_promises(design: Design, made: Provenance) -> None:
             f"Under the cap of {percent(cap.max_false_alarm)}, its training rows have "
             f"{percent(training.false_alarm)} false alarms and {percent(training.miss)} misses."
         )
-        if cap.least_miss:
+        if design.remembers:
+            say("  The cap and these rates are of the final decision, after debouncing.")
+        elif cap.least_miss:
             say(f"  The ROC bound: no rule on these channels could miss under {percent(cap.least_miss)} of them.")
         else:
             say("  The ROC bound is 0 misses, which says little when few rows repeat.")
@@ -114,10 +116,7 @@ def _show_promises(design: Design, made: Provenance) -> None:
         worst = (1 - share) * (made.held_out or made.training).error + share
         say(f"If {percent(share)} of samples were the worst possible, it would err at most {percent(worst)}.")
     if debounce := design.debounce:
-        say(
-            f"It alarms on {debounce.needed} of the last {debounce.window} samples. "
-            "The figures above are for single samples; `phiq evaluate` counts the debouncing."
-        )
+        say(f"It alarms on {debounce.needed} of the last {debounce.window} samples. The figures above include that.")
 
 
 def _show_held_out(held: HeldOut, capped: bool) -> None:
@@ -141,6 +140,8 @@ def show_bounds(design: Design) -> None:
     by_hold_out = f"{percent(bounds.hold_out)} by hold-out, " if bounds.hold_out else ""
     say("\nIf rows are independent and the field is like the log, then with 95% confidence")
     say(f"  the error is at most {by_hold_out}{percent(bounds.counting)} by counting designs.")
+    if design.remembers:
+        say("  This rule makes neighbouring decisions depend on each other, so take both as a rough guide.")
     say(
         f"Training {made.loss} risk is {bounds.risk:.4f}, at most {max(bounds.risk - bounds.least_risk, 0):.4f} "
         "above the best design of this size on these channels."

@@ -1,6 +1,8 @@
 """A Spec: every design option, from a phiq.toml file, from flags, or both."""
 
 import difflib
+import logging
+import math
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -10,19 +12,21 @@ from pydantic import AliasChoices, BeforeValidator, Field, ValidationError, fiel
 
 from phiq.core.errors import InputError, first_fault
 from phiq.core.files import StrPath, read_bytes
+from phiq.core.formats import combinations
 from phiq.core.frozen import Frozen
-from phiq.core.model.channels import Channel
 from phiq.core.model.design import NAME_PATTERN, Design
-from phiq.core.model.inputs import Scale
+from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
 from phiq.core.model.rules import Debounce
 from phiq.core.model.setup import AlarmPin, Budget, Period, Pin, Setup
+
+logger = logging.getLogger(__name__)
 
 MAX_BYTES = 1 << 20
 
 
 def _as_names(value: object) -> object:
-    """One name, several parted by commas, or a list. Numbers are names too: a label may be 1."""
+    """One name, several separated by commas, or a list. Numbers are names too: a label may be 1."""
     items = value.split(",") if isinstance(value, str) else value
     return [text for item in (items if isinstance(items, list | tuple) else [items]) if (text := str(item).strip())]
 
@@ -42,8 +46,8 @@ Rate = Annotated[float, Field(gt=0, le=1)]
 Cost = Annotated[float, Field(ge=1e-6, le=1e6)]
 Noise = Annotated[float, Field(ge=0, le=1e9)]
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-Fusion = Literal["auto", "table", "additive", "pairs"]
-Cells = Literal["auto", "interval", "free"]
+FusionKind = Literal["auto", "table", "additive", "pairs"]
+CellKind = Literal["auto", "interval", "free"]
 
 
 class ChannelSpec(Frozen):
@@ -79,8 +83,8 @@ class ChannelSpec(Frozen):
         gain = 1 if self.gain is None else self.gain
         return Scale(gain=gain, offset=self.offset or 0, low=self.range[0], high=self.range[1])
 
-    def wire(self, channel: Channel, whole: bool = True) -> Channel:
-        """The channel on its pin, if its codes are the ADC's. `whole` is whether its readings are whole numbers."""
+    def wire(self, channel: Input, whole: bool = True) -> Input:
+        """The input on its pin, if its codes are the ADC's. `whole` is whether its readings are whole numbers."""
         if self.pin is None:
             return channel
         if self.scale not in (None, channel.scale.replace(missing=None)):
@@ -114,8 +118,8 @@ class Spec(Frozen):
     total_bits: int | None = Field(default=None, ge=1)
     loss: Any = None
     """A name or, from Python, a Loss, a Divergence or a function of the margin."""
-    fusion: Annotated[Fusion, Lower] = "auto"
-    cells: Annotated[Cells, Lower] = "auto"
+    fusion: Annotated[FusionKind, Lower] = "auto"
+    cells: Annotated[CellKind, Lower] = "auto"
     tune: bool = True
     ridge: float | None = Field(default=None, ge=0, le=1e9)
     prior: Share | None = None
@@ -150,21 +154,29 @@ class Spec(Frozen):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.max_false_alarm is None and (self.confidence or (self.randomise and not self.censors)):
-            raise ValueError("confidence and randomise are for a cap on false alarms; give max_false_alarm too")
-        if not self.nodes and (strays := self.model_fields_set & {"max_send", "heartbeat", "payload_bytes", "batch"}):
-            raise ValueError(f"{min(strays)} is for a network; give each node a [nodes.NAME] table in the spec")
-        if self.censors and (self.batch or 1) > 1:
-            raise ValueError("under max_send a node sends each sample at once, or not at all; leave out batch")
-        if self.allows_missing and self.contamination:
-            raise ValueError("contamination cannot be had with missing readings or a network; leave it out")
-        if self.samples_between_false_alarms and (self.debounce or self.max_false_alarm):
-            raise ValueError("false_alarm_every takes the place of debounce and max_false_alarm; ask for one of them")
-        if self.total_bits and self.total_bits < len(self.nodes):
-            raise ValueError(f"each of the {len(self.nodes)} nodes keeps a channel, so total_bits must be as many")
-        if self.confidence and self.randomise:
-            raise ValueError("a randomised design spends the margin that confidence needs; ask for one of them")
+        _ = self.samples_between_false_alarms  # it raises if the time cannot be read
+        if reason := combinations.refusal(self.in_use):
+            raise ValueError(reason)
         return self
+
+    @property
+    def in_use(self) -> set[str]:
+        """The options that are switched on, by their names in the table of combinations."""
+        stated = self.model_fields_set & {"max_send", "heartbeat", "payload_bytes", "batch", "spreading_factor"}
+        cases = {
+            "batch above 1": (self.batch or 1) > 1,
+            combinations.CENSORING: self.censors,
+            combinations.COSTS: self.prior or self.miss_cost != self.false_alarm_cost,
+            combinations.FREE_CELLS: self.cells == "free",
+            combinations.ONE_TABLE: self.fusion == "table",
+            combinations.TOO_FEW_BITS: (self.total_bits or math.inf) < len(self.nodes),
+        }
+        changed = {key for key, value in self if value and value != Spec.model_fields[key].default}
+        return stated | changed | {case for case, holds in cases.items() if holds}
+
+    @property
+    def setup(self) -> Setup:
+        return Setup(**{key: getattr(self, key) for key in Setup.model_fields})
 
     @property
     def censors(self) -> bool:
@@ -201,18 +213,36 @@ class Spec(Frozen):
 
     def set_up(self, design: Design) -> Design:
         """The design with the pins, period, budgets and debouncing that this spec states."""
-        specs = self.channel_specs([c.name for c in design.channels], design.made.unused if design.made else ())
+        specs = self.channel_specs([c.name for c in design.inputs], design.made.unused if design.made else ())
         stated = {key: getattr(self, key) for key in Setup.model_fields if key in self.model_fields_set}
-        channels = [each.wire(channel) for each, channel in zip(specs, design.channels, strict=True)]
-        if self.debounce and design.cusum:
-            raise InputError("the design has a CUSUM, which takes the place of debouncing; leave out debounce")
+        inputs = [each.wire(own) for each, own in zip(specs, design.inputs, strict=True)]
+        self._check_promises(design)
         if network := design.network:
             boards = {name: node.board for name, node in self.nodes.items() if node.board}
             nodes = [node.replace(board=boards.get(node.name, node.board)) for node in network.nodes]
             design = design.replace(network=network.replace(nodes=nodes))
-        return design.replace(
-            channels=channels, setup=design.setup.replace(**stated), debounce=self.debounce or design.debounce
-        )
+        setup = design.setup.replace(**stated)
+        return design.with_inputs(inputs).replace(setup=setup, rule=self.debounce or design.rule)
+
+    def _check_promises(self, design: Design) -> None:
+        """Refuse a change that would break a rate of false alarms that the design was made for."""
+        made, period = design.made, design.setup.period_ms
+        if made and made.cusum and "period_ms" in self.model_fields_set and self.period_ms != period:
+            samples = made.cusum.false_alarm_every
+            if not math.isclose(self.samples_between_false_alarms or 0, samples, rel_tol=1e-5):
+                raise InputError(
+                    f"period_ms cannot change from {period} to {self.period_ms}, because the design's CUSUM counts "
+                    "samples, so its time between false alarms would change too; design again with the new period, "
+                    f"or accept that by adding false_alarm_every = {samples:.0f} (samples) to the spec"
+                )
+        if self.debounce in (None, design.rule):
+            return
+        if design.cusum:
+            raise InputError("debounce cannot be combined with the design's CUSUM; leave out debounce")
+        if made and made.cap:
+            raise InputError("debounce cannot change, because the cap on false alarms would not hold; design again")
+        if made:
+            logger.warning("the design's figures were measured without this debounce; `phiq evaluate` counts it")
 
 
 def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:

@@ -1,0 +1,55 @@
+"""A finished draft's Provenance: how it was made, and its figures."""
+
+import logging
+from typing import Literal
+
+from phiq.core.errors import InputError
+from phiq.core.logs.log import Log
+from phiq.core.model.design import Design
+from phiq.core.model.provenance import HeldOut, Provenance, Rates
+from phiq.designer.assessment.bounds import bounds
+from phiq.designer.constraints.cusum import accumulates
+from phiq.designer.constraints.false_alarms import cap_figures
+from phiq.designer.draft import Draft
+from phiq.designer.problem.nodes import censoring_figures
+from phiq.designer.search.fusion import FALLBACK
+
+logger = logging.getLogger(__name__)
+
+
+def provenance(draft: Draft, design: Design, log: Log, held_out: HeldOut | None) -> Provenance:
+    """`design` is the draft's, with its network."""
+    problem, options, rounded = draft.problem, draft.options, draft.rounded
+    if draft.solver == FALLBACK:
+        logger.warning("cvxpy's solver failed on the scores, so they come from Newton steps on the same objective")
+    if design.cusum and not accumulates(rounded, draft.as_received(problem.whole), design.cusum):
+        raise InputError("a CUSUM cannot work, because the scores do not separate the classes; drop false_alarm_every")
+    rows, counts = problem.sample.merged() if options.mergeable and not options.remembers else (problem.sample, None)
+    whole = problem.whole if counts is None else rows
+    training = Rates.of(draft.trace(whole).alarms(draft.design), whole.positive, counts)
+    fitted = Rates.of(draft.trace(rows).alarms(draft.design), rows.positive) if problem.holdout else training
+    used = [each.name for each in design.inputs]
+    return Provenance(
+        loss=options.loss.name,
+        fusion=_fusion(draft),
+        search=draft.search,
+        solver=draft.solver,
+        ridge=draft.candidate.ridge,
+        candidates=draft.selection.rivals if draft.selection else 1,
+        score_unit=rounded.score_scale,
+        unused=tuple(name for name in log.names if name not in used),
+        training=training,
+        held_out=held_out,
+        bounds=bounds(rounded, draft.as_received(rows), fitted, options, held_out),
+        cap=cap_figures(rounded, draft.as_received(whole), options.cap) if options.cap else None,
+        contamination=options.contamination or None,
+        packet_loss=options.packet_loss or None,
+        silence=censoring_figures(design, rounded, options.nodes, log) if options.censors else (),
+        cusum=draft.cusum,
+    )
+
+
+def _fusion(draft: Draft) -> Literal["table", "additive", "pairs"]:
+    if draft.candidate.table and len(draft.design.tables) <= 1:
+        return "table"
+    return "pairs" if draft.model.interactions else "additive"

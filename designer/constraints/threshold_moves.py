@@ -1,0 +1,196 @@
+"""The most detection under a cap on single samples' false alarms, by moving an integer design's thresholds."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+from scipy import sparse
+
+from phiq.core.arrays import Floats, Ints
+from phiq.core.model.channels import CERTAIN, Channel, Dither
+from phiq.core.model.design import Design
+from phiq.core.runtime import reference
+from phiq.designer.problem.sample import ArrayQuantizer, Sample
+from phiq.designer.problem.trace import Trace
+from phiq.designer.search.rounding import Rounded
+
+ATOMS = 64
+LONE_ATOMS = 2048
+TIE = 1e-9
+
+
+@dataclass(frozen=True)
+class CapRows:
+    """A sample as one design sees it, with each row's share of its class."""
+
+    sample: Sample
+    hit: Floats
+    false: Floats
+    apart: list[int]
+    """The narrowest interval that each channel may have."""
+    movable: list[int]
+    """The channels whose thresholds are not set by a cap on sending."""
+    trace: Trace
+    """For the final decision on the same rows."""
+
+    @classmethod
+    def of(cls, sample: Sample, trace: Trace, rounded: Rounded, noise: Sequence[float]) -> "CapRows":
+        hit, false = (sample.weight * side / sample.weight[side].sum() for side in (sample.positive, ~sample.positive))
+        columns = rounded.columns
+        movable = [index for index, c in enumerate(columns) if c not in rounded.censoring]
+        apart = [max(math.ceil(noise[c]), 1) for c in columns]
+        return cls(
+            replace(sample, codes=np.asfortranarray(sample.codes[:, columns])), hit, false, apart, movable, trace
+        )
+
+    def merit(self, design: Design, cap: float) -> float:
+        """Detection, less a trifle for false alarms; or -1 if they break the cap."""
+        alarms = reference.alarms(design, self.sample.codes)
+        false = self.false @ alarms
+        return float(self.hit @ alarms - TIE * false) if false <= cap + 1e-12 else -1
+
+    def improves(self, old: Design, new: Design, cap: float) -> bool:
+        """With many thresholds, trading some false alarms for others soon fits the noise, so it must beat chance."""
+        change = reference.alarms(new, self.sample.codes) - reference.alarms(old, self.sample.codes)
+        traded = np.count_nonzero((change < 0) & (self.false > 0)) * (len(old.channels) > 1)
+        luck = 2 * (self.hit @ change.clip(min=0)) / math.sqrt(traded) if traded else 0
+        return bool(self.merit(new, cap) - self.merit(old, cap) > min(luck, 0.5))
+
+
+def _boldest(design: Design, rows: CapRows, cap: float) -> Design:
+    """The design with the most alarms that a change of bias alone can give under the cap."""
+    scores = reference.answer(design, rows.sample.codes).score
+    order = np.argsort(-scores, kind="stable")
+    first_unalarmed = min(
+        int(np.searchsorted(np.cumsum(rows.false[order]), cap + 1e-12, side="right")), len(scores) - 1
+    )
+    return design.replace(bias=design.bias - int(scores[order[first_unalarmed]]))
+
+
+def best_under(design: Design, rows: CapRows, cap: float, randomise: bool) -> Design:
+    """Start from the bias on either side of the cap, and move one channel's thresholds at a time."""
+    under = _boldest(design, rows, cap)
+    # Thresholds that also allow for lost readings stay put, unless the bias alone would never alarm.
+    if design.channels[0].scale.missing is not None and not randomise and rows.merit(under, cap) > 0:
+        return under
+    ends = []
+    for now in (under, under.replace(bias=under.bias + 1)):
+        for _, index, parity in product(range(2), rows.movable, (0, 1)):
+            if (moves := _moves(now, rows, index, parity, cap)) and rows.improves(now, moves[0], cap):
+                now = moves[0]
+        ends.append(now)
+    best = max(ends, key=lambda end: rows.merit(end, cap))
+    if not randomise:
+        return best
+    mixed = []
+    for end, index in product(ends, rows.movable):
+        mixed += [move for parity in (0, 1) for move in _moves(end, rows, index, parity, cap)[1:]]
+        mixed += _whole_intervals(end, rows, index, cap)
+    # For under one row's worth, a generator does not earn its code.
+    worth = rows.merit(best, cap) + rows.hit[rows.hit > 0].min()
+    sound = [each for each in mixed if rows.merit(each, cap) > worth and rows.improves(best, each, cap)]
+    return max(sound, key=lambda each: rows.merit(each, cap), default=best)
+
+
+def _with(design: Design, index: int, channel: Channel) -> Design:
+    return design.replace(channels=(*design.channels[:index], channel, *design.channels[index + 1 :]))
+
+
+def _whole_intervals(design: Design, rows: CapRows, index: int, cap: float) -> Iterator[Design]:
+    """Each interval sending a neighbour's symbol as often as the cap allows, which no moving threshold can do."""
+    channel, false = design.channels[index], rows.false @ reference.alarms(design, rows.sample.codes)
+
+    def mixed(interval: int, neighbour: int, chance: int) -> Design:
+        dither = Dither(interval=interval, symbol=channel.symbols[neighbour], chance=chance)
+        return _with(design, index, channel.replace(dither=dither))
+
+    for k in range(len(channel.cuts)):
+        for pair in ((k, k + 1), (k + 1, k)):
+            added = 2 * (rows.false @ reference.alarms(mixed(*pair, CERTAIN // 2), rows.sample.codes) - false)
+            if added > 0 and 0 < (chance := math.floor(CERTAIN * (cap - false) / added)) < CERTAIN:
+                yield mixed(*pair, chance)
+
+
+def _moves(design: Design, rows: CapRows, index: int, parity: int, cap: float) -> list[Design]:
+    """The Q-step for every other threshold of one channel, each free between its two neighbours.
+
+    It is a linear programme whose answer mixes two places for at most one threshold. Returns the design with
+    that one in its best place under the cap, and then the design with the mixture, if there is one.
+    """
+    channel, sample = design.channels[index], rows.sample
+    moving = range(parity, len(channel.cuts), 2)
+    if not moving:
+        return []
+    most = LONE_ATOMS if len(design.channels) == 1 else ATOMS
+    now = ArrayQuantizer(np.array(channel.thresholds), np.array(channel.symbols))
+    cuts = np.union1d(sample.atoms(index, most, now).cuts, now.thresholds)
+    symbols, apart = reference.quantize(design, sample.codes), rows.apart[index]
+    alarmed = reference.decide(design, symbols)
+    edges, places, gains = channel.edges, [], []
+    lowest, highest = sample.histogram(index).codes[[0, -1]]
+    for k in moving:
+        low, high = min(edges[k] + apart, edges[k + 1]), max(edges[k + 2] - apart, edges[k + 1])
+        inside = np.union1d(cuts[(cuts >= low) & (cuts <= high)], np.clip([lowest, highest + 1], low, high))
+        near = np.flatnonzero((sample.codes[:, index] >= edges[k]) & (sample.codes[:, index] < edges[k + 2]))
+        sides = []
+        for symbol in channel.symbols[k : k + 2]:
+            trial = symbols[near]
+            trial[:, index] = symbol
+            sides.append(reference.decide(design, trial) * 1.0)
+        place = np.searchsorted(inside, sample.codes[near, index], side="right")
+        change = [
+            np.cumsum(np.bincount(place, (sides[0] - sides[1]) * w[near], len(inside) + 1))[:-1]
+            for w in (rows.hit, rows.false)
+        ]
+        places.append(inside)
+        gains.append(np.array(change, dtype=np.float64) - np.array(change)[:, inside == edges[k + 1]])
+    room = cap - float(rows.false @ alarmed)
+    if (shares := _place_chances(gains, room)) is None:
+        return []
+    picks = [int(share.argmax()) for share in shares]
+    split = int(np.argmin([share.max() for share in shares]))
+    room -= sum(gain[1, pick] for k, (gain, pick) in enumerate(zip(gains, picks, strict=True)) if k != split)
+    hit, false = gains[split]
+    thresholds = list(channel.thresholds)
+    picks[split] = int(np.where(false <= room + 1e-12, hit - TIE * false, -np.inf).argmax())
+    for k, inside, pick in zip(moving, places, picks, strict=True):
+        thresholds[k] = int(inside[pick])
+    found = [channel.replace(thresholds=thresholds)]
+    pair = np.flatnonzero(shares[split] > 1e-7)
+    if len(pair) == 2 and false[pair[0]] != false[pair[1]] and np.ptp(places[split][pair]) >= apart:
+        found += _mixture(found[0], moving[split], places[split][pair], false[pair], room)
+    return [_with(design, index, each) for each in found]
+
+
+def _place_chances(gains: list[Floats], room: float) -> list[Floats] | None:
+    """Each threshold's chance of each place, given the detection and the false alarms that the place adds."""
+    import cvxpy as cp
+
+    hit, false = np.hstack(gains)
+    share, scale = cp.Variable(len(hit), nonneg=True), 1 / max(np.abs(false).max(), np.abs(hit).max(), TIE)
+    owners = sparse.block_diag([np.ones((1, gain.shape[1])) for gain in gains])
+    problem = cp.Problem(
+        cp.Maximize(scale * (hit - 1e-5 * false) @ share), [owners @ share == 1, scale * false @ share <= scale * room]
+    )
+    problem.solve(solver=cp.SCIPY, scipy_options={"method": "highs-ds"})  # the simplex method ends at a vertex
+    if share.value is None:
+        return None
+    return np.split(share.value, np.cumsum([gain.shape[1] for gain in gains])[:-1])
+
+
+def _mixture(channel: Channel, k: int, ends: Ints, false: Floats, room: float) -> list[Channel]:
+    """Between two places of threshold k, a new interval takes the bolder side as often as the room allows."""
+    careful = int(false.argmin())
+    chance = math.floor(CERTAIN * (room - false[careful]) / np.ptp(false))
+    if not 0 < chance < CERTAIN:
+        return []
+    usual, bold = channel.symbols[k + 1 - careful], channel.symbols[k + careful]
+    return [
+        channel.replace(
+            thresholds=(*channel.thresholds[:k], *ends.tolist(), *channel.thresholds[k + 1 :]),
+            symbols=(*channel.symbols[: k + 1], usual, *channel.symbols[k + 1 :]),
+            dither=Dither(interval=k + 1, symbol=bold, chance=chance),
+        )
+    ]

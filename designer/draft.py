@@ -1,0 +1,76 @@
+"""A Draft: a design on its way through the steps."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from phiq.core.model.design import Design
+from phiq.core.model.inputs import Input
+from phiq.core.model.provenance import Alarming
+from phiq.designer.constraints.send_rate import CensoredInterval
+from phiq.designer.problem.options import Candidate, SearchOptions
+from phiq.designer.problem.problem import Problem
+from phiq.designer.problem.sample import Sample
+from phiq.designer.problem.trace import Trace
+from phiq.designer.robustness.missing import as_received
+from phiq.designer.search.candidates import CONSTANT
+from phiq.designer.search.fusion import Model, Solver
+from phiq.designer.search.rounding import Rounded
+from phiq.designer.search.selection import Selection
+
+
+@dataclass(frozen=True)
+class Draft:
+    problem: Problem
+    options: SearchOptions
+    inputs: Sequence[Input]
+    selection: Selection | None
+    """What tuning chose, if there was any."""
+    training: Sample
+    """The rows as logged. The rule and the cap are set on these."""
+    rows: Sample
+    """The rows to fit, which steps may merge, repeat or alter."""
+    received: Sample | None = None
+    """Those with readings lost, once the model has symbols for that."""
+    model: Model = field(default_factory=Model)
+    candidate: Candidate = CONSTANT
+    search: str = ""
+    """How the thresholds were found, in words."""
+    solver: Solver = "newton"
+    joint_tables: int = 0
+    """How many the model had before censoring, which works on added scores."""
+    censoring: Mapping[int, CensoredInterval] = field(default_factory=dict)
+    integers: Rounded | None = None
+    cusum: Alarming | None = None
+
+    @classmethod
+    def start(cls, problem: Problem, training: Sample, rows: Sample, selection: Selection | None) -> Self:
+        return cls(problem, problem.options, problem.inputs, selection, training, rows)
+
+    @property
+    def missing_code(self) -> int:
+        code = self.inputs[min(self.model.quantizers)].scale.missing
+        assert code is not None, "this step belongs after add_missing_symbols"
+        return code
+
+    @property
+    def rounded(self) -> Rounded:
+        assert self.integers, "this step belongs after round_scores"
+        return self.integers
+
+    @property
+    def design(self) -> Design:
+        return self.rounded.design
+
+    def with_design(self, design: Design) -> Self:
+        return replace(self, integers=replace(self.rounded, design=design))
+
+    def as_received(self, rows: Sample) -> Sample:
+        return as_received(rows, self.rounded, self.options)
+
+    def trace(self, rows: Sample) -> Trace:
+        """What a device must be fed to decide these rows: the whole log in order, if the rule has memory."""
+        columns, timeline = self.rounded.columns, self.problem.timeline
+        if timeline is None:
+            return Trace(self.as_received(rows).codes[:, columns])
+        return Trace(self.as_received(timeline.rows).codes[:, columns], timeline.recordings, rows.place)

@@ -1,0 +1,31 @@
+"""Deciding some of a log's rows as a device would, having seen the rows before them."""
+
+from dataclasses import dataclass
+
+from phiq.core.arrays import Floats, Ints
+from phiq.core.model.design import Design
+from phiq.core.runtime import reference
+from phiq.designer.problem.sample import Sample
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Every row in the order logged, with those of neither class."""
+
+    rows: Sample
+    recordings: Ints
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The codes that one design is fed, in order."""
+
+    codes: Ints
+    recordings: Ints | None = None
+    counted: Ints | None = None
+    """The rows whose decisions are wanted, if not all."""
+
+    def alarms(self, design: Design) -> Floats:
+        """Each counted row's chance that the final decision is 1."""
+        alarms = reference.alarms(design, self.codes, self.recordings)
+        return alarms if self.counted is None else alarms[self.counted]

@@ -1,0 +1,159 @@
+"""The steps that pipeline.py lists. Each takes a Draft, and returns the next."""
+
+from dataclasses import replace
+
+from phiq.designer.assessment.held_out import evenly_spaced
+from phiq.designer.constraints import false_alarms
+from phiq.designer.constraints.cusum import fit_cusum
+from phiq.designer.constraints.send_rate import censor_channels
+from phiq.designer.constraints.threshold_moves import CapRows
+from phiq.designer.draft import Draft
+from phiq.designer.problem.options import Candidate, NodeLimits
+from phiq.designer.robustness import missing
+from phiq.designer.robustness.drift import drift_augmented
+from phiq.designer.robustness.noise import NOISE_ROWS, contaminated, noise_augmented, spaced
+from phiq.designer.search.fusion import Model, ScoreFitter
+from phiq.designer.search.joint import Search
+from phiq.designer.search.refinement import finish, untuned
+from phiq.designer.search.rounding import round_model
+
+
+def merge_equal_rows(draft: Draft) -> Draft:
+    """For speed. Drift is measured along the log, so a candidate that allows for it needs every row."""
+    if draft.selection and draft.selection.candidate.allows_drift:
+        return draft
+    return replace(draft, rows=draft.rows.merged()[0])
+
+
+def add_noise(draft: Draft) -> Draft:
+    options = draft.options
+    return replace(draft, rows=noise_augmented(draft.rows, options.noise, draft.inputs, options.seed, NOISE_ROWS))
+
+
+def fit(draft: Draft) -> Draft:
+    """The thresholds and scores of the candidate that tuning chose, or else of the largest."""
+    rows, options, chosen = draft.rows, draft.options, draft.selection
+    found = finish(rows, options, chosen.candidate, chosen.model) if chosen else untuned(rows, options)
+    return replace(draft, model=found.model, candidate=found.candidate, search=found.search, solver=found.solver)
+
+
+def refit_contaminated(draft: Draft) -> Draft:
+    """Fit again, to the worst case for the first fit."""
+    if not draft.model.quantizers:
+        return draft
+    return fit(replace(draft, rows=contaminated(draft.rows, draft.model, draft.options.contamination)))
+
+
+def space_thresholds(draft: Draft) -> Draft:
+    """No two closer than the noise."""
+    apart = Model.unscored({c: spaced(q, draft.options.noise[c]) for c, q in draft.model.quantizers.items()}).quantizers
+    scopes = dict.fromkeys(tuple(c for c in scope if c in apart) for scope in draft.model.interactions)
+    fitter = ScoreFitter(draft.rows, apart, [scope for scope in scopes if len(scope) > 1], draft.options.loss)
+    model, solver = fitter.solve(draft.candidate.ridge, draft.model)
+    return replace(draft, model=model, solver=solver)
+
+
+def add_missing_symbols(draft: Draft) -> Draft:
+    """One more symbol on each channel, for a missing reading."""
+    rows, options = draft.rows, draft.options
+    if draft.candidate.allows_drift and not options.censors:
+        rows = drift_augmented(rows, options.seed)
+    quantizers = missing.on_every_node(rows, draft.model, options)
+    code = missing.choose_missing_code([draft.inputs[c].scale for c in quantizers])
+    quantizers = {c: missing.with_missing_symbol(q, code) for c, q in quantizers.items()}
+    inputs = [missing.reserving(each, code) if c in quantizers else each for c, each in enumerate(draft.inputs)]
+    rows = missing.held_below(rows, code)
+    if options.censors:  # its intervals are sought under added scores, and with no packet lost
+        shape, options = Model(quantizers), replace(options, packet_loss=0)
+    else:
+        shape = missing.with_tables(quantizers, draft.model.interactions, options)
+    received = missing.with_missing_codes(rows, options, code, {}, learning=True)
+    search = Search(received, shape, options.loss, draft.candidate.ridge)
+    search.refit()
+    joint = len(draft.model.interactions)
+    return replace(draft, rows=rows, received=received, inputs=inputs, model=search.model, joint_tables=joint)
+
+
+def censor(draft: Draft) -> Draft:
+    """Give each channel of a node under max_send an interval that is not sent, then bring back the joint tables."""
+    options, search, code = draft.options, _search(draft), draft.missing_code
+    censoring = censor_channels(search, draft.rows, options, code, [each.scale.low for each in draft.inputs])
+    received = missing.censored_rows(draft.rows, options, code, search.quantizers, censoring)
+    joint = missing.with_tables(search.quantizers, [], options).tables
+    shape = replace(search.model, tables={**search.tables, **joint})
+    search = Search(received, shape, options.loss, draft.candidate.ridge)
+    search.refit()
+    if not joint:
+        search.add_pairs(draft.joint_tables)
+    return replace(draft, received=received, model=search.model, censoring=censoring)
+
+
+def adapt_to_packet_loss(draft: Draft) -> Draft:
+    """Move the thresholds, since each channel now has to do without the others at times."""
+    if draft.candidate.allows_drift or not draft.options.loss.fits_scores:
+        return draft
+    search = _search(draft)
+    for _ in range(2):
+        for channel in draft.model.quantizers:
+            search.shift(channel, missing.ATOMS, pinned=True)
+        search.refit()
+    return replace(draft, model=search.model)
+
+
+def solve_scores(draft: Draft) -> Draft:
+    """The final scores, on the rows as they are received."""
+    assert draft.received
+    quantizers = {c: missing.ending_at(q, draft.missing_code) for c, q in draft.model.quantizers.items()}
+    fitter = ScoreFitter(draft.received, quantizers, draft.model.interactions, draft.options.loss)
+    model, solver = fitter.solve(draft.candidate.ridge, draft.model)
+    return replace(draft, model=model, solver=solver)
+
+
+def round_scores(draft: Draft) -> Draft:
+    rounded = round_model(draft.model, draft.received or draft.rows, draft.options.loss, draft.inputs)
+    return replace(draft, integers=rounded.censored(draft.censoring))
+
+
+def add_debounce(draft: Draft) -> Draft:
+    return draft.with_design(draft.design.replace(rule=draft.options.debounce))
+
+
+def add_cusum(draft: Draft) -> Draft:
+    assert draft.options.false_alarm_every
+    rule, figures = fit_cusum(draft.rounded, draft.as_received(draft.training), draft.options.false_alarm_every)
+    return replace(draft.with_design(draft.design.replace(rule=rule)), cusum=figures)
+
+
+def cap_false_alarms(draft: Draft) -> Draft:
+    cap, holdout = draft.options.cap, draft.problem.holdout
+    assert cap
+    training = _cap_rows(draft)
+    if holdout:
+        codes, trace = draft.as_received(holdout).codes[:, draft.rounded.columns], draft.trace(holdout)
+        return draft.with_design(false_alarms.capped_with_confidence(draft.design, training, cap, codes, trace))
+    rate = cap.rate / (draft.selection.optimism if draft.selection else 1)
+    return draft.with_design(false_alarms.capped(draft.design, training, rate, cap.randomise))
+
+
+def space_evenly(draft: Draft) -> Draft:
+    """Start afresh from evenly spaced thresholds, with added scores and no censoring."""
+    options, rows = draft.options, draft.training
+    levels = {c: q.levels - options.missing for c, q in draft.model.quantizers.items()}
+    model = evenly_spaced(rows, levels if options.budgeted else dict(enumerate(options.levels)), options.loss)
+    options = replace(options, fusion="additive", nodes=tuple(NodeLimits(node.channels) for node in options.nodes))
+    return replace(Draft.start(draft.problem, rows, rows, None), options=options, model=model, candidate=Candidate(0))
+
+
+def cap_by_bias(draft: Draft) -> Draft:
+    assert draft.options.cap
+    return draft.with_design(false_alarms.capped_by_bias(draft.design, _cap_rows(draft), draft.options.cap.rate))
+
+
+def _search(draft: Draft) -> Search:
+    assert draft.received
+    return Search(draft.received, draft.model, draft.options.loss, draft.candidate.ridge)
+
+
+def _cap_rows(draft: Draft) -> CapRows:
+    rows = draft.as_received(draft.training)
+    return CapRows.of(rows, draft.trace(draft.training), draft.rounded, draft.options.noise)

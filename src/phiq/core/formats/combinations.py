@@ -1,0 +1,65 @@
+"""Which design options combine. Every combination that is not listed here is honoured."""
+
+from collections.abc import Iterator, Set
+from typing import Literal, NamedTuple
+
+# Besides the spec's keys, the table names these cases of them.
+CENSORING = "max_send below 1"
+COSTS = "a prior or costs"
+FREE_CELLS = "cells = free"
+ONE_TABLE = "fusion = table"
+TOO_FEW_BITS = "fewer total_bits than nodes"
+NOT_LOG_ODDS = "this loss"
+
+
+class Combination(NamedTuple):
+    """`option` needs one of the `others`, excludes them all, or gives way to them with a note."""
+
+    option: str
+    relation: Literal["needs", "excludes", "yields to"]
+    others: tuple[str, ...]
+    reason: str
+
+
+_NETWORK = "it is for a network; give each node a [nodes.NAME] table in the spec"
+COMBINATIONS = (
+    Combination("confidence", "needs", ("max_false_alarm",), "it is the confidence that the cap holds"),
+    Combination("randomise", "needs", ("max_false_alarm", CENSORING), "it only serves to use a cap in full"),
+    Combination("batch", "needs", ("nodes",), _NETWORK),
+    Combination("heartbeat", "needs", ("nodes",), _NETWORK),
+    Combination("max_send", "needs", ("nodes",), _NETWORK),
+    Combination("payload_bytes", "needs", ("nodes",), _NETWORK),
+    Combination("spreading_factor", "needs", ("nodes",), _NETWORK),
+    Combination("batch above 1", "excludes", (CENSORING,), "such a node sends each sample at once, or not at all"),
+    Combination("nodes", "excludes", (TOO_FEW_BITS,), "each node keeps at least one bit"),
+    Combination("confidence", "excludes", ("randomise",), "a randomised design spends the margin that it needs"),
+    Combination(
+        "contamination",
+        "excludes",
+        ("missing", "packet_loss", "nodes"),
+        "its worst case is worked out for complete readings",
+    ),
+    Combination("false_alarm_every", "excludes", ("debounce",), "a design has one rule, a CUSUM or debouncing"),
+    Combination("false_alarm_every", "excludes", ("max_false_alarm",), "each sets the rate of false alarms"),
+    Combination("false_alarm_every", "excludes", (NOT_LOG_ODDS,), "a CUSUM adds up log odds; use the logistic loss"),
+    Combination(COSTS, "yields to", ("max_false_alarm",), "the cap sets the balance of misses and false alarms"),
+    Combination(FREE_CELLS, "yields to", (CENSORING,), "each symbol of such a node is one range of codes"),
+    Combination(FREE_CELLS, "yields to", (ONE_TABLE,), "channels that are designed together get one range a symbol"),
+)
+
+
+def refusal(used: Set[str]) -> str | None:
+    """Why these options cannot be used together, if they cannot."""
+    for option, relation, others, reason in COMBINATIONS:
+        present = [other for other in others if other in used]
+        if option in used and relation == "needs" and not present:
+            return f"{option} needs {' or '.join(others)}, because {reason}"
+        if option in used and relation == "excludes" and present:
+            return f"{option} cannot be combined with {present[0]}, because {reason}"
+    return None
+
+
+def notes(used: Set[str]) -> Iterator[str]:
+    for option, relation, others, reason in COMBINATIONS:
+        if option in used and relation == "yields to" and not used.isdisjoint(others):
+            yield f"{' or '.join(others)} takes precedence over {option}, because {reason}"

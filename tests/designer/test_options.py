@@ -1,0 +1,174 @@
+"""Each pair of design options is refused with its reason, or honoured through to a passing HIL on the host."""
+
+import random
+import subprocess
+from dataclasses import replace
+from itertools import combinations
+
+import cvxpy
+import numpy as np
+import pytest
+
+import phiq
+from phiq.core.formats.spec import load_spec
+from phiq.core.model.provenance import Rates
+from phiq.core.runtime import reference
+from phiq.hil.targets.emulators import start_device
+from support import counted_log, design, log_of
+
+NODES = {"a": {"channels": "ch0"}, "b": {"channels": "ch1"}}
+CAP = {"max_false_alarm": 0.2}
+
+
+def events(rows=800, shifts=(2, 1.5)):
+    rng, positive = np.random.default_rng(0), np.arange(rows) // 40 % 2 == 1
+    return log_of(np.rint(500 + 30 * (rng.normal(size=(rows, 2)) + np.outer(positive, shifts))), positive)
+
+
+def rates(made, log):
+    alarms = reference.alarms(made, log.codes(made)[0], log.recordings)
+    return Rates.of(alarms[log.counted], log.positive[log.counted])
+
+
+def sends(made):
+    return [each.send_rate for each in made.made.silence]
+
+
+# Each option's settings, with those that it needs, and what shows that it was honoured.
+OPTIONS = {
+    "bits": ({"bits": 1}, lambda d: all(c.bits <= 1 for c in d.channels)),
+    "total_bits": ({"total_bits": 3}, lambda d: sum(c.bits for c in d.channels) <= 3),
+    "table": ({"fusion": "table"}, lambda d: [len(t.channels) for t in d.tables] == [len(d.channels)]),
+    "additive": ({"fusion": "additive"}, lambda d: all(len(t.channels) == 1 for t in d.tables)),
+    "interval": ({"cells": "interval"}, lambda d: all(c.dither or len(c.symbols) == c.levels for c in d.channels)),
+    "hinge": ({"loss": "hinge"}, lambda d: d.made.loss == "hinge"),
+    "kl": ({"loss": "kl"}, lambda d: d.made.loss == "kl"),
+    "tune": ({"tune": True}, lambda d: d.made.candidates > 1),
+    "ridge": ({"ridge": 3}, lambda d: d.made.ridge == 3),
+    "cap": (CAP, lambda d: 0 < d.made.training.false_alarm <= 0.2),
+    "confidence": (CAP | {"confidence": 0.9}, lambda d: d.made.cap.confidence == 0.9),
+    # A dither is only used where it pays, so a test below has a log on which it does.
+    "randomise": (CAP | {"randomise": True}, lambda d: d.made.training.false_alarm <= 0.2),
+    "contamination": ({"contamination": 0.05}, lambda d: d.made.contamination == 0.05),
+    "noise": ({"noise": 20}, lambda d: all(np.all(np.diff(c.cuts) >= 20) for c in d.channels)),
+    "debounce": ({"debounce": "2/4"}, lambda d: (d.debounce.needed, d.debounce.window) == (2, 4)),
+    "cusum": ({"false_alarm_every": 200}, lambda d: d.cusum and d.made.cusum.if_independent >= 200),
+    "missing": ({"missing": True}, lambda d: all(c.scale.missing for c in d.channels)),
+    "packet_loss": ({"packet_loss": 0.1}, lambda d: d.made.packet_loss == 0.1 and d.channels[0].scale.missing),
+    "nodes": ({"nodes": NODES}, lambda d: [node.name for node in d.network.nodes] == ["a", "b"]),
+    "max_send": ({"nodes": NODES, "max_send": 0.4}, lambda d: len(sends(d)) == 2 and 0 < max(sends(d)) <= 0.43),
+    "batch": ({"nodes": NODES, "batch": 3}, lambda d: d.network.batch == 3),
+    "period": ({"period_ms": 250}, lambda d: d.setup.period_ms == 250),
+}
+ALTERNATIVES = [{"table", "additive"}, {"hinge", "kl"}]
+REFUSED = [
+    {"confidence", "randomise"},
+    {"max_send", "batch"},
+    *({"contamination", other} for other in ("missing", "packet_loss", "nodes", "max_send", "batch")),
+    *({"cusum", other} for other in ("debounce", "cap", "confidence", "randomise", "hinge")),
+]
+
+
+def settings(names):
+    return {"tune": False} | {key: value for name in names for key, value in OPTIONS[name][0].items()}
+
+
+def covering_array():
+    """Sets of at most 7 options, among which every allowed pair occurs."""
+    rng, barred = random.Random(0), ALTERNATIVES + REFUSED
+    left, found = [set(pair) for pair in combinations(OPTIONS, 2) if set(pair) not in barred], []
+    while left:
+        chosen = set(left[0])
+        for _ in range(5):
+            names = rng.sample(list(OPTIONS), len(OPTIONS))
+            free = [n for n in names if n not in chosen and not any(pair <= chosen | {n} for pair in barred)]
+            chosen.add(max(free, key=lambda n: sum(pair <= chosen | {n} for pair in left)))
+        left = [pair for pair in left if not pair <= chosen]
+        found.append(sorted(chosen))
+    return found
+
+
+@pytest.fixture
+def direct_build(monkeypatch):
+    """The C compiler itself, since PlatformIO takes a second to start."""
+
+    def start(target):
+        folder = target.project.directory
+        sources = [*folder.glob("src/*.c"), *folder.glob("lib/*/*.c")]
+        includes = [f"-I{each}" for each in folder.glob("lib/*")]
+        subprocess.run(["cc", "-Wall", "-Werror", *includes, *sources, "-o", folder / "device"], check=True)
+        return start_device([folder / "device"], 115200, target.name)
+
+    monkeypatch.setattr("phiq.hil.targets.target.Target._open", start)
+
+
+@pytest.mark.parametrize("names", covering_array(), ids="+".join)
+def test_allowed_pairs_are_honoured(names, tmp_path, direct_build):
+    made = design(log := events(), **settings(names))
+    assert [name for name in names if not OPTIONS[name][1](made)] == []
+    assert "packet_loss" in names or made.made.training.error == pytest.approx(rates(made, log).error)
+    phiq.generate(made, tmp_path, board="host")
+    assert phiq.verify(tmp_path).passed
+
+
+@pytest.mark.parametrize("names", [sorted(pair) for pair in REFUSED], ids="+".join)
+def test_other_pairs_are_refused_with_the_reason(names):
+    with pytest.raises((phiq.InputError, ValueError), match=r"cannot be combined with .*, because"):
+        design(events(), **settings(names))
+
+
+@pytest.mark.parametrize("option", [{"confidence": 0.9}, {"randomise": True}, {"spreading_factor": 9}, {"batch": 2}])
+def test_an_option_is_refused_without_the_one_it_needs(option):
+    with pytest.raises(phiq.InputError, match=r"needs .*, because"):
+        load_spec(None, option)
+
+
+def test_an_option_that_gives_way_is_noted(caplog):
+    design(events(), miss_cost=5, tune=False, **CAP)
+    assert "max_false_alarm takes precedence over a prior or costs" in caplog.text
+
+
+@pytest.mark.parametrize("confidence", [None, 0.95])
+@pytest.mark.parametrize("debounce", ["1/3", "3/5"])
+def test_the_cap_and_the_figures_are_of_the_debounced_decision(debounce, confidence):
+    log = events(2400)
+    classes = np.where(np.arange(2400) % 80 < 2, -1, log.classes)
+    log = replace(log, classes=classes, recordings=np.arange(2400) // 1250)
+    made = design(log, assess=True, max_false_alarm=0.05, confidence=confidence, debounce=debounce, tune=False)
+    assert made.made.training == rates(made, log)
+    assert made.made.training.false_alarm <= 0.05 and made.made.training.miss < 0.4
+    assert made.made.held_out.false_alarm < 0.08
+
+
+def test_held_out_figures_come_after_the_rule():
+    single, debounced = (design(events(), True, tune=False, debounce=d).made.held_out for d in (None, "1/8"))
+    assert debounced.false_alarm > 3 * single.false_alarm and debounced.miss < single.miss / 3
+
+
+def test_randomise_uses_the_cap_in_full_with_missing_readings():
+    made = design(counted_log([300, 300, 400], [700, 250, 50]), max_false_alarm=0.1, randomise=True, missing=True)
+    assert made.randomised and made.made.training.false_alarm == pytest.approx(0.1, abs=1e-4)
+
+
+def test_generate_keeps_the_rate_of_false_alarms_that_was_promised():
+    patient, capped = (design(events(), tune=False, **each) for each in ({"false_alarm_every": "1h"}, CAP))
+    for made, change in ((patient, {"period_ms": 10}), (capped, {"debounce": "1/5"})):
+        with pytest.raises(phiq.InputError, match="design again"):
+            load_spec(None, change).set_up(made)
+    assert load_spec(None, {"period_ms": 10, "false_alarm_every": 3600}).set_up(patient).setup.period_ms == 10
+
+
+def test_a_node_may_list_an_unusable_column_but_not_an_unknown_one():
+    log = replace(events(), unusable=("time",), notes=("left out column time: it is the time",))
+    assert design(log, tune=False, nodes={"a": {"channels": "ch0,time"}}).network
+    with pytest.raises(phiq.InputError, match="no channel 't'"):
+        design(log, nodes={"a": {"channels": "ch0,t"}})
+
+
+def test_a_failed_solver_is_noted(monkeypatch, caplog):
+    def fail(*_, **__):
+        raise cvxpy.SolverError
+
+    monkeypatch.setattr(cvxpy.Problem, "solve", fail)
+    assert design(events(), True, tune=False).made.held_out.error < 0.2
+    assert caplog.text.count("cvxpy's solver failed") == 1
