@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from phiq.designer.assessment.held_out import evenly_spaced
 from phiq.designer.constraints import false_alarms
 from phiq.designer.constraints.cusum import fit_cusum
@@ -77,7 +79,9 @@ def add_missing_symbols(draft: Draft) -> Draft:
 def censor(draft: Draft) -> Draft:
     """Give each channel of a node under max_send an interval that is not sent, then bring back the joint tables."""
     options, search, code = draft.options, _search(draft), draft.missing_code
-    censoring = censor_channels(search, draft.rows, options, code, [each.scale.low for each in draft.inputs])
+    negative_weight = float(np.sum(~draft.problem.whole.positive) / np.sum(~draft.problem.sample.positive))
+    lowest = [each.scale.low for each in draft.inputs]
+    censoring = censor_channels(search, draft.rows, options, code, lowest, negative_weight)
     received = missing.censored_rows(draft.rows, options, code, search.quantizers, censoring)
     joint = missing.with_tables(search.quantizers, [], options).tables
     shape = replace(search.model, tables={**search.tables, **joint})

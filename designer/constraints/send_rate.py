@@ -39,9 +39,13 @@ def _censor(search: Search, channel: int, cuts: Ints, sending: Floats, levels: i
 
 
 def censor_channels(
-    search: Search, rows: Sample, options: SearchOptions, missing_code: int, lowest: list[int]
+    search: Search, rows: Sample, options: SearchOptions, missing_code: int, lowest: list[int], negative_weight: float
 ) -> dict[int, CensoredInterval]:
-    """Give each capped node's channels a censored interval. The cap holds on `rows`; `search` has them as received."""
+    """Give each capped node's channels a censored interval. The cap holds on `rows`; `search` has them as received.
+
+    Each negative row counts `negative_weight` times, to stand for those that were kept as a holdout.
+    """
+    weight = np.where(rows.positive, 1, negative_weight)
     capped = [node for node in options.nodes if node.max_send]
     censoring: dict[int, CensoredInterval] = {}
     most = {
@@ -57,10 +61,12 @@ def censor_channels(
                     rows, {other: censoring[other] for other in mine if other in censoring and other != c}, mine
                 )
                 # At first each channel gets its share, or the first would take all.
-                cap = node.max_send * (1 if sweep else (place + 1) / len(mine)) - sent.mean()
+                cap = node.max_send * (1 if sweep else (place + 1) / len(mine)) - weight @ sent / weight.sum()
                 atoms = _apart(rows, c, options.noise[c])
                 cuts = np.r_[atoms.cuts, missing_code]
-                censor = _censor(search, c, cuts, np.bincount(atoms.index, ~sent, len(atoms)) / len(rows), most[c])
+                censor = _censor(
+                    search, c, cuts, np.bincount(atoms.index, weight * ~sent, len(atoms)) / weight.sum(), most[c]
+                )
                 found, gap = censor.best(cap), 0.0
                 if sweep == SWEEPS - 1:
                     least, _, bold = censor.bound(cap)

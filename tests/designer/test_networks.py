@@ -71,7 +71,7 @@ def test_censoring_equals_brute_force(seed):
     assert (
         found.risk == pytest.approx(least) == sum(cell_risk(masses[a:b].sum(axis=0)) for a, b in pairwise(found.edges))
     )
-    assert 1 - sending[slice(*found.edges[found.quiet :][:2])].sum() <= cap
+    assert 1 - sending[slice(*found.edges[found.censored :][:2])].sum() <= cap
 
 
 def test_cusum_run_lengths():
