@@ -9,7 +9,7 @@ import numpy as np
 
 from phiq.firmware.boards.table import BOARDS
 from phiq.firmware.toolchain.sizes import measure
-from phiq.hil.targets.emulators import device_command
+from phiq.hil.targets.process import device_command
 
 HERE = Path(__file__).resolve().parent
 FLAGS = ["-mmcu=atmega328p", "-Os", "-std=gnu99", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]

@@ -9,7 +9,7 @@ import subprocess
 from dataclasses import dataclass
 
 import phiq
-from phiq.hil.targets.emulators import start_device
+from phiq.hil.targets.process import start_device
 
 NUMBER = re.compile(r"(?<![\w.])(?:(?<=[\s({,])-)?\d+(?![\w.])")
 COMPARISONS = {" < ": [" <= ", " >= "], " >= ": [" > ", " < "], " > 0": [" >= 0", " > 1"]}

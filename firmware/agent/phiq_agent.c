@@ -159,6 +159,7 @@ static void serve(phiq_agent_t *agent, const phiq_node_t *node, uint16_t length)
         }
     }
     agent->sequence = sequence;
+    agent->type = type;
     node->reply[0] = (uint8_t)(type | REPLY);
     phiq_put(node->reply + 1, 2, sequence);
     length = (uint16_t)(execute(agent, node, type, length) - node->reply);
@@ -190,9 +191,14 @@ bool phiq_agent_poll(phiq_agent_t *agent, const phiq_node_t *node, uint16_t now_
     while ((byte = node->receive()) >= 0) {
         if (byte == 0) {
             if (intact(agent, node)) {
-                agent->heard_ms = now_ms;
-                serve(agent, node, (uint16_t)(agent->received - HEAD - CRC));
-                agent->held = agent->in_session;
+                const uint16_t length = (uint16_t)(agent->received - HEAD - CRC);
+                if (node->request[0] != PHIQ_FEED_NOTICE) {
+                    agent->heard_ms = now_ms;
+                    serve(agent, node, length);
+                    agent->held = agent->in_session;
+                } else if (node->command) { /* it is outside any session, and has no reply */
+                    node->command(PHIQ_FEED_NOTICE, node->request + HEAD, length, node->reply + HEAD);
+                }
             }
             agent->received = 0;
             agent->block_left = 0;

@@ -18,6 +18,7 @@ extern "C" {
 #define PHIQ_FRAME_SIZE(payload) ((payload) + 7)
 
 enum { PHIQ_CYCLES = 0x04, PHIQ_SAMPLE, PHIQ_STATUS, PHIQ_READ, PHIQ_WRITE, PHIQ_PACK };
+enum { PHIQ_SEQUENCE = 0x0A, PHIQ_PLAY, PHIQ_FEED, PHIQ_FEED_NOTICE };
 enum { PHIQ_UNKNOWN_TYPE = -2, PHIQ_BAD_LENGTH = -3 };
 
 typedef struct {
@@ -53,6 +54,7 @@ typedef struct {
     uint16_t sequence;     /* of the request that `reply` answers */
     uint16_t reply_length;
     uint16_t heard_ms;
+    uint8_t type;          /* of the request that `reply` answers */
 } phiq_agent_t;
 
 /* Reads what has arrived, and serves at most one request.

@@ -99,4 +99,4 @@ MICROBIT = Pins(
 STM32F100 = Pins("PC9", _by_port("ABC", 16, f"{_STM32_TAKEN} PA9 PA10"), _STM32_INPUTS, 12)
 STM32F405 = Pins("PA10", _by_port("ABC", 16, f"{_STM32_TAKEN} PB6 PB7"), _STM32_INPUTS, 12)
 HIFIVE1 = Pins("!D6", {f"D{k}": k + 16 if k < 8 else k - 8 for k in range(2, 14)})
-HOST = Pins("none")
+HOST = Pins("alarm")  # it has one output, whatever the spec calls it

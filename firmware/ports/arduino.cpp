@@ -58,3 +58,8 @@ void phiq_port_output(uint8_t pin, bool high)
     }
     digitalWrite(pin, high ? HIGH : LOW);
 }
+
+uint8_t phiq_port_level(uint8_t)
+{
+    return PHIQ_LEVEL_UNKNOWN; /* on some cores, digitalRead makes an output an input */
+}

@@ -126,12 +126,25 @@ bool phiq_port_adc(uint8_t input, uint16_t *code)
 }
 
 /* A pin is 16 times its port's place in ABCDEFGHJKL, plus its bit. Each port has PINx, DDRx and PORTx in a row. */
+static volatile uint8_t *registers_of(uint8_t pin)
+{
+    const uint8_t port = pin >> 4;
+    return &_SFR_MEM8(port < 7 ? 0x20u + 3u * port : 0x100u + 3u * (port - 7u));
+}
+
 void phiq_port_output(uint8_t pin, bool high)
 {
-    const uint8_t port = pin >> 4, mask = (uint8_t)(1u << (pin & 7u));
-    volatile uint8_t *const registers = &_SFR_MEM8(port < 7 ? 0x20u + 3u * port : 0x100u + 3u * (port - 7u));
+    const uint8_t mask = (uint8_t)(1u << (pin & 7u));
+    volatile uint8_t *const registers = registers_of(pin);
     ATOMIC_BLOCK(ATOMIC_RESTORESTATE) {
         registers[2] = (uint8_t)(high ? registers[2] | mask : registers[2] & ~mask);
         registers[1] |= mask;
     }
+}
+
+uint8_t phiq_port_level(uint8_t pin)
+{
+    const uint8_t mask = (uint8_t)(1u << (pin & 7u));
+    const volatile uint8_t *const registers = registers_of(pin);
+    return registers[1] & mask ? (registers[2] & mask) != 0 : PHIQ_LEVEL_FLOATING;
 }

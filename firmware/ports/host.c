@@ -70,8 +70,22 @@ bool phiq_port_adc(uint8_t input, uint16_t *code)
     return found;
 }
 
+static uint8_t levels[256]; /* each plus 1, or 0 for a pin that was never set */
+
+/* Each pin is the byte at its number in the file that PHIQ_PINS names: '0' or '1'. */
 void phiq_port_output(uint8_t pin, bool high)
 {
-    (void)pin;
-    (void)high;
+    const char *const path = getenv("PHIQ_PINS");
+    FILE *const file = path && levels[pin] != high + 1 ? fopen(path, "r+b") : NULL;
+    levels[pin] = (uint8_t)(high + 1);
+    if (file) {
+        fseek(file, pin, SEEK_SET);
+        fputc(high ? '1' : '0', file);
+        fclose(file);
+    }
+}
+
+uint8_t phiq_port_level(uint8_t pin)
+{
+    return levels[pin] ? (uint8_t)(levels[pin] - 1) : PHIQ_LEVEL_FLOATING;
 }

@@ -10,7 +10,7 @@
 enum { START = 0x000, SHORTS = 0x200, INTENSET = 0x304, ENABLE = 0x500, HFCLKSTARTED = 0x100 };
 enum { STARTTX = 0x008, RXDRDY = 0x108, TXDRDY = 0x11C, PSELTXD = 0x50C, PSELRXD = 0x514, RXD = 0x518, TXD = 0x51C };
 enum { BAUDRATE = 0x524, COMPARE0 = 0x140, PRESCALER = 0x510, CC0 = 0x540, END = 0x100, CONFIG = 0x504, RESULT = 0x508 };
-enum { OUTSET = 0x508, OUTCLR = 0x50C, DIRSET = 0x518, PIN_CNF = 0x700 };
+enum { OUT = 0x504, OUTSET = 0x508, OUTCLR = 0x50C, DIR = 0x514, DIRSET = 0x518, PIN_CNF = 0x700 };
 enum { UART_IRQ = 2, TIMER_IRQ = 8, TX_PIN = 24, RX_PIN = 25 };
 
 static volatile uint16_t milliseconds;
@@ -93,4 +93,9 @@ void phiq_port_output(uint8_t pin, bool high)
 {
     GPIO(high ? OUTSET : OUTCLR) = BIT(pin);
     GPIO(DIRSET) = BIT(pin);
+}
+
+uint8_t phiq_port_level(uint8_t pin)
+{
+    return GPIO(DIR) & BIT(pin % 32u) ? (GPIO(OUT) & BIT(pin % 32u)) != 0 : PHIQ_LEVEL_FLOATING;
 }

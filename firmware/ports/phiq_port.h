@@ -40,6 +40,10 @@ bool phiq_port_adc(uint8_t input, uint16_t *code);
 /* Makes the pin an output at this level. */
 void phiq_port_output(uint8_t pin, bool high);
 
+/* What a pin is really driving, read back from the chip: 0, 1, or one of these. */
+enum { PHIQ_LEVEL_FLOATING = 2, PHIQ_LEVEL_UNKNOWN };
+uint8_t phiq_port_level(uint8_t pin);
+
 /* Two slots that outlast a reset, in a project with calibration. Writes go in order, and start at offset 0. */
 uint8_t phiq_store_read(uint8_t slot, uint16_t offset);
 void phiq_store_write(uint8_t slot, uint16_t offset, const uint8_t word[4]);

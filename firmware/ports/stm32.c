@@ -9,7 +9,7 @@
 #define ADC(offset) REGISTER(0x40012000u + (offset))
 #define GPIO(pin, offset) REGISTER(0x40020000u + (pin) / 16u * 0x400u + (offset))
 #define ADC_START BIT(30)
-enum { HSI_HZ = 16000000, USART_CLOCK = 4, ADC_CLOCK = 8, BSRR = 0x18, TX_PIN = 0x16, RX_PIN = 0x17 };
+enum { HSI_HZ = 16000000, USART_CLOCK = 4, ADC_CLOCK = 8, ODR = 0x14, BSRR = 0x18, TX_PIN = 0x16, RX_PIN = 0x17 };
 enum { OUTPUT = 1, TX_MODE = 2, RX_MODE = 2, ANALOG = 3 };
 #else
 #define RCC_APB2ENR REGISTER(0x40021018u)
@@ -17,7 +17,7 @@ enum { OUTPUT = 1, TX_MODE = 2, RX_MODE = 2, ANALOG = 3 };
 #define ADC(offset) REGISTER(0x40012400u + (offset))
 #define GPIO(pin, offset) REGISTER(0x40010800u + (pin) / 16u * 0x400u + (offset))
 #define ADC_START (BIT(22) | BIT(20) | UINT32_C(7) << 17) /* SWSTART, which is one of the external triggers */
-enum { HSI_HZ = 8000000, USART_CLOCK = 14, ADC_CLOCK = 9, BSRR = 0x10, TX_PIN = 0x09, RX_PIN = 0x0A };
+enum { HSI_HZ = 8000000, USART_CLOCK = 14, ADC_CLOCK = 9, ODR = 0x0C, BSRR = 0x10, TX_PIN = 0x09, RX_PIN = 0x0A };
 enum { OUTPUT = 0x2, TX_MODE = 0xA, RX_MODE = 0x8, ANALOG = 0x0 };
 #endif
 
@@ -133,4 +133,21 @@ bool phiq_port_adc(uint8_t input, uint16_t *code)
 void phiq_port_output(uint8_t pin, bool high)
 {
     set_pin(pin, OUTPUT, high);
+}
+
+static uint32_t mode_of(uint32_t pin)
+{
+#ifdef PHIQ_STM32F4
+    return GPIO(pin, 0u) >> pin % 16u * 2u & 3u;
+#else
+    return GPIO(pin, pin % 16u / 8u * 4u) >> pin % 8u * 4u & 15u;
+#endif
+}
+
+uint8_t phiq_port_level(uint8_t pin)
+{
+    if (pin >= 0x30 || mode_of(TX_PIN) != TX_MODE) { /* QEMU has no GPIO for these chips */
+        return PHIQ_LEVEL_UNKNOWN;
+    }
+    return mode_of(pin) == OUTPUT ? (GPIO(pin, ODR) & BIT(pin % 16u)) != 0 : PHIQ_LEVEL_FLOATING;
 }

@@ -46,6 +46,13 @@ class Project:
     def program(self) -> Program:
         return program_of(self.design)
 
+    def is_edited(self, starter: str) -> bool:
+        """Whether one of STARTERS is no longer as phiq wrote it."""
+        ours = {name: made for name, made in self.manifest.files.items() if name.startswith(f"{starter}.")}
+        with suppress(OSError):
+            return not any(digest((self.directory / name).read_bytes()) == made for name, made in ours.items())
+        return True
+
 
 def write_project(
     directory: StrPath, design: Design, board: Board, sources: Mapping[str, str], *, dry: bool, **recorded: Any

@@ -98,7 +98,7 @@ def fit_channel(channel: Channel, given: Sequence[Point], method: Method, rails:
     # The design goes up at code t, which is to say from the reading that rounds to it.
     readings = np.array([scale.reading(t - 0.5) for t in channel.cuts])
     exact = np.sort(_along(readings, knots, curve))
-    thresholds = _distinct(np.floor(exact) + 1, max(rails[0], scale.low) + 1, min(rails[1], scale.high))
+    thresholds = distinct(np.floor(exact) + 1, max(rails[0], scale.low) + 1, min(rails[1], scale.high))
     warnings = []
     if (beyond := (exact < rails[0]) | (exact > rails[1])).all():
         raise InputError(
@@ -136,7 +136,7 @@ def fit_channel(channel: Channel, given: Sequence[Point], method: Method, rails:
     )
 
 
-def _distinct(thresholds: Floats, low: int, high: int) -> list[int]:
+def distinct(thresholds: Floats, low: int, high: int) -> list[int]:
     """The nearest strictly rising thresholds within low..high."""
     rank = np.arange(len(thresholds))
     return (np.maximum.accumulate(thresholds - rank).clip(low, high + 1 - len(rank)) + rank).astype(int).tolist()  # type: ignore[no-any-return]

@@ -12,6 +12,7 @@ from phiq.core.formats.calibration import Point
 from phiq.core.logs.cells import is_number, number
 from phiq.core.logs.points import Row
 from phiq.core.model.channels import Channel
+from phiq.core.model.inputs import Input
 from phiq.firmware.boards.table import Board
 from phiq.hil.bench.fitting import check_point
 from phiq.hil.transport.device import Device
@@ -24,9 +25,21 @@ Prompt = Callable[[str], str]
 SAMPLE_SECONDS = 0.01
 
 
-def rails(channel: Channel, board: Board) -> tuple[int, int]:
-    bits = board.pins.adc_bits if channel.pin else None
-    return (0, (1 << bits) - 1) if bits else (channel.scale.low, channel.scale.high)
+def rails(sensor: Input, board: Board) -> tuple[int, int]:
+    bits = board.pins.adc_bits if sensor.pin else None
+    return (0, (1 << bits) - 1) if bits else (sensor.scale.low, sensor.scale.high)
+
+
+def drive(source: Source, name: str, reference: float) -> float:
+    """Returns the value that it reached."""
+    try:
+        reached = source(name, reference)
+        reached = None if isinstance(reached, bool) else reached
+        if reached is not None and not math.isfinite(reached):
+            raise ValueError(f"it returned {reached}")
+    except Exception as error:
+        raise DeviceError(f"the source failed to set {name} to {reference:g} ({error!r}); fix the function") from error
+    return reference if reached is None else float(reached)
 
 
 @dataclass(frozen=True)
@@ -46,23 +59,11 @@ class Measurer:
             if codes := [row.code for row in run if row.code is not None]:
                 points.append(Point(reference=reference, codes=codes))
             elif self.source:
-                reached = self._drive(self.source, channel, reference)
+                reached = drive(self.source, channel.name, reference)
                 points.append(self._read(index, channel, reached))
             else:
                 points.append(self._when_ready(index, channel, reference))
         return points
-
-    def _drive(self, source: Source, channel: Channel, reference: float) -> float:
-        try:
-            reached = source(channel.name, reference)
-            reached = None if isinstance(reached, bool) else reached
-            if reached is not None and not math.isfinite(reached):
-                raise ValueError(f"it returned {reached}")
-        except Exception as error:
-            raise DeviceError(
-                f"the source failed to set {channel.name} to {reference:g} ({error!r}); fix the function"
-            ) from error
-        return reference if reached is None else float(reached)
 
     def _read(self, index: int, channel: Channel, reference: float) -> Point:
         logger.info(f"Reading {channel.name} at {reference:g}")
@@ -76,7 +77,7 @@ class Measurer:
                 "read it in src/sensors.c, or leave it out with --skip"
             )
         point = Point(reference=reference, codes=codes)
-        check_point(channel, point, rails(channel, self.board))
+        check_point(channel, point, rails(channel.feature.input, self.board))
         return point
 
     def _ask(self, question: str) -> str:

@@ -26,16 +26,24 @@ class Stored:
             f"not calibrated, because {each}" if self.active is None else f"calibrated from slot {self.active}; {each}"
         )
 
+    @property
+    def announced(self) -> str:
+        """The lines that the device starts with."""
+        return "".join(
+            f"# calibration slot {slot} {state}{', in use' * (slot == self.active)}\r\n"
+            for slot, state in enumerate(self.states)
+        )
+
 
 def status(device: Device) -> Stored:
     try:
         active, *states = struct.unpack("<bBB", device.session.request(Command.STATUS))
         return Stored(None if active < 0 else active, (slots.STATES[states[0]], slots.STATES[states[1]]))
     except (Unsupported, struct.error, IndexError) as error:
-        raise DeviceError(f"{device.name}: its firmware was not generated with --calibration; {REFLASH}") from error
+        raise Unsupported(f"{device.name}: its firmware was not generated with --calibration; {REFLASH}") from error
 
 
-def _read(device: Device, slot: int) -> bytes:
+def read_slot(device: Device, slot: int) -> bytes:
     size = slots.slot_size(device.design)
     requests = [struct.pack("<BHB", slot, at, min(PIECE, size - at)) for at in range(0, size, PIECE)]
     return b"".join(device.session.exchange(Command.READ, requests, PIECE)).ljust(size)
@@ -44,9 +52,16 @@ def _read(device: Device, slot: int) -> bytes:
 def active_slot(device: Device, stored: Stored) -> slots.Slot | None:
     if stored.active is None:
         return None
-    if (slot := slots.unpack(device.design, _read(device, stored.active))) is None:
+    if (slot := slots.unpack(device.design, read_slot(device, stored.active))) is None:
         raise DeviceError(f"{device.name}: it uses a calibration that reads back damaged; calibrate it again")
     return slot
+
+
+def write_slot(device: Device, slot: int, data: bytes) -> bool:
+    """Whether it reads back as written."""
+    for at in range(0, len(data), PIECE):
+        device.session.request(Command.WRITE, struct.pack("<BH", slot, at) + data[at : at + PIECE])
+    return read_slot(device, slot) == data
 
 
 def write(device: Device, unit: str, placed: Sequence[Placed]) -> None:
@@ -55,9 +70,7 @@ def write(device: Device, unit: str, placed: Sequence[Placed]) -> None:
     old = active_slot(device, before)
     slot = 1 - before.active if before.active is not None else int(before.states[0] != before.states[1] == "blank")
     data = slots.pack(device.design, old.generation + 1 if old else 1, unit, placed)
-    for at in range(0, len(data), PIECE):
-        device.session.request(Command.WRITE, struct.pack("<BH", slot, at) + data[at : at + PIECE])
-    whole = _read(device, slot) == data
+    whole = write_slot(device, slot, data)
     device.restart()  # which makes it load its calibration, as it does at boot
     if not whole or status(device).active != slot:
         raise DeviceError(f"{device.name}: the record did not read back as written; its store may be worn out")

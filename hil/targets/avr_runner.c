@@ -1,12 +1,24 @@
 /* avr_runner MCU HZ ELF
- * Runs a firmware on libsimavr, with USART0 on standard input and output, until they close. */
+ * Runs a firmware on libsimavr, with USART0 on standard input and output, until they close.
+ * The EEPROM is kept in the file that PHIQ_STORE names. If PHIQ_CONTROL gives a socket's descriptor, the chip starts
+ * stopped, and each command there gets a number in reply:
+ *   adc INPUT CODE   holds an analogue input at the voltage of that code
+ *   pin PIN          0 or 1, or 2 if it is not an output
+ *   line MS          runs until it has printed a line, or MS after power-up; gives when the line began, or -1
+ *   time             gives the time since power-up. Times in replies are in microseconds
+ *   go               lets it run */
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/select.h>
 #include <unistd.h>
 
+#include <avr_adc.h>
+#include <avr_eeprom.h>
+#include <avr_ioport.h>
 #include <avr_uart.h>
 #include <sim_avr.h>
 #include <sim_elf.h>
@@ -14,6 +26,7 @@
 /* After this long with no byte either way, the chip is held to the wall clock. Otherwise it would take
  * a whole core, and its timeouts would pass while the host draws breath. */
 enum { QUIET_MS = 20 };
+enum { MILLIVOLTS_A_CODE = 5, SUPPLY = 1023 * MILLIVOLTS_A_CODE }; /* simavr converts mV * 1023 / supply */
 
 static struct {
     FILE *to_host;
@@ -21,11 +34,15 @@ static struct {
     ssize_t next, count;
     bool usart_full;
     unsigned quiet_ms;
+    bool unfinished, ended;
+    avr_cycle_count_t began; /* of the latest line of text */
 } line;
 
-static void chip_sent(avr_irq_t *irq, uint32_t byte, void *unused)
+static void chip_sent(avr_irq_t *irq, uint32_t byte, void *chip)
 {
     fputc((int)byte, line.to_host);
+    line.began = line.unfinished ? line.began : ((avr_t *)chip)->cycle;
+    line.unfinished = !(line.ended = byte == '\n');
     line.quiet_ms = 0;
 }
 
@@ -53,12 +70,17 @@ static avr_irq_t *usart(avr_t *chip, int signal)
     return avr_io_getirq(chip, AVR_IOCTL_UART_GETIRQ('0'), signal);
 }
 
+static bool step(avr_t *chip)
+{
+    const int state = avr_run(chip);
+    return state == cpu_Running || state == cpu_Sleeping;
+}
+
 static bool run_a_millisecond(avr_t *chip)
 {
     const avr_cycle_count_t until = chip->cycle + chip->frequency / 1000;
     while (chip->cycle < until) {
-        const int state = avr_run(chip);
-        if (state != cpu_Running && state != cpu_Sleeping) {
+        if (!step(chip)) {
             return false;
         }
     }
@@ -116,26 +138,104 @@ static avr_t *start_chip(const char *mcu, const char *hz, const char *elf)
     avr_init(chip);
     avr_load_firmware(chip, &image);
     chip->frequency = (uint32_t)strtoul(hz, NULL, 10);
+    chip->vcc = chip->avcc = chip->aref = SUPPLY;
     chip->sleep = keep_running;
     chip->log = LOG_ERROR;
     avr_ioctl(chip, AVR_IOCTL_UART_SET_FLAGS('0'), &no_flags);
-    avr_irq_register_notify(usart(chip, UART_IRQ_OUTPUT), chip_sent, NULL);
+    avr_irq_register_notify(usart(chip, UART_IRQ_OUTPUT), chip_sent, chip);
     avr_irq_register_notify(usart(chip, UART_IRQ_OUT_XON), usart_has_room, NULL);
     avr_irq_register_notify(usart(chip, UART_IRQ_OUT_XOFF), usart_is_full, NULL);
     return chip;
 }
 
+static int crashed(avr_t *chip)
+{
+    fprintf(stderr, "the chip crashed or halted at address 0x%x\n", (unsigned)chip->pc);
+    return EXIT_FAILURE;
+}
+
+/* The first call loads the EEPROM, and later ones save any change. */
+static void keep_store(avr_t *chip, const char *path)
+{
+    static avr_eeprom_desc_t eeprom;
+    static uint8_t kept[4096];
+    const size_t size = chip->e2end + 1u;
+    int file = -1;
+    if (!eeprom.ee) {
+        avr_ioctl(chip, AVR_IOCTL_EEPROM_GET, &eeprom);
+        if ((file = open(path, O_RDONLY)) >= 0 && read(file, eeprom.ee, size) < 0) {
+            perror(path);
+        }
+    } else if (memcmp(kept, eeprom.ee, size) == 0) {
+        return;
+    } else if ((file = open(path, O_WRONLY | O_CREAT, 0666)) < 0 || write(file, eeprom.ee, size) < 0) {
+        perror(path);
+    }
+    memcpy(kept, eeprom.ee, size);
+    close(file);
+}
+
+static long long microseconds(avr_t *chip, avr_cycle_count_t cycles)
+{
+    return (long long)(cycles * 1e6 / chip->frequency);
+}
+
+/* Serves the control socket. While the chip is stopped, it waits for commands. False once the host has gone. */
+static bool obey(avr_t *chip, int control)
+{
+    static bool running;
+    for (;;) {
+        char text[64] = "";
+        long long a, b, reply = 0;
+        struct timeval at_once = {0, 0};
+        fd_set input;
+        FD_ZERO(&input);
+        FD_SET(control, &input);
+        if (running && select(control + 1, &input, NULL, NULL, &at_once) <= 0) {
+            return true;
+        }
+        if (read(control, text, sizeof text - 1) <= 0) {
+            return false;
+        }
+        if (sscanf(text, "adc %lld %lld", &a, &b) == 2) {
+            avr_raise_irq(avr_io_getirq(chip, AVR_IOCTL_ADC_GETIRQ, ADC_IRQ_ADC0 + a), b * MILLIVOLTS_A_CODE);
+        } else if (sscanf(text, "pin %lld", &a) == 1) {
+            avr_ioport_state_t port = {0};
+            avr_ioctl(chip, AVR_IOCTL_IOPORT_GETSTATE("ABCDEFGHJKL"[a / 16]), &port);
+            reply = port.ddr >> a % 16 & 1 ? port.port >> a % 16 & 1 : 2;
+        } else if (sscanf(text, "line %lld", &a) == 1) {
+            const avr_cycle_count_t until = (avr_cycle_count_t)a * chip->frequency / 1000;
+            for (line.ended = false; !line.ended && chip->cycle < until;) {
+                if (!step(chip)) {
+                    exit(crashed(chip));
+                }
+            }
+            fflush(line.to_host);
+            reply = line.ended ? microseconds(chip, line.began) : -1;
+        } else if (strcmp(text, "go") == 0) {
+            running = true;
+        } else {
+            reply = microseconds(chip, chip->cycle);
+        }
+        dprintf(control, "%lld", reply);
+        line.quiet_ms = 0;
+    }
+}
+
 int main(int argc, char **argv)
 {
+    const char *const store = getenv("PHIQ_STORE"), *const control = getenv("PHIQ_CONTROL");
     avr_t *const chip = argc == 4 ? start_chip(argv[1], argv[2], argv[3]) : NULL;
     if (!chip) {
         return EXIT_FAILURE;
     }
-    while (run_a_millisecond(chip)) {
-        if (!trade_bytes(chip)) {
+    do {
+        if (store) { /* before the reply to a write goes out */
+            keep_store(chip, store);
+        }
+        if ((control && !obey(chip, atoi(control))) || !trade_bytes(chip)) {
             return EXIT_SUCCESS;
         }
-    }
-    fprintf(stderr, "the chip crashed or halted at address 0x%x\n", (unsigned)chip->pc);
-    return EXIT_FAILURE;
+    } while (run_a_millisecond(chip));
+    return crashed(chip);
 }

@@ -1,11 +1,12 @@
-"""Where a project's firmware runs, and connecting to it."""
+"""Where a program's firmware runs, and connecting to it."""
 
 import logging
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 
 from phiq.core.formats.calibration import UNIT_PATTERN
 from phiq.core.formats.design_file import DESIGN_FILE, load_design
@@ -13,27 +14,35 @@ from phiq.core.model.program import Program, program_of
 from phiq.firmware.project.folder import UNITS, Project
 from phiq.firmware.toolchain.build import Build, build
 from phiq.firmware.toolchain.pio import Toolchain
-from phiq.hil.targets.emulators import check_emulated, device_command, start_device
+from phiq.hil.targets.emulator import Emulator, power_up
+from phiq.hil.targets.process import check_emulated
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.link import Link, open_link
 from phiq.hil.transport.session import REFLASH, Identity, open_session
+from phiq.hil.transport.transcript import Transcript
 
 logger = logging.getLogger(__name__)
 
-HOST_STORE = "store.bin"
+DEFAULT_BAUD = 115200
 
 
 class Target:
-    """A project's firmware: on the board at `port`, or else rebuilt and run on its emulator."""
+    """A project's firmware, on the board at `port` or else rebuilt and emulated; or a user's own, at a port."""
 
-    def __init__(self, project: Project, port: str | None, toolchain: Toolchain | None) -> None:
-        self.project, self.port, self._toolchain = project, port, toolchain
-        board = project.board
-        self.name = port or ("the host process" if board.emulator == "host" else f"the emulated {board.name}")
-        if project.program.node is not None and not port:
-            self.name = f"node {project.directory.name}, {self.name}"
-        self.program = project.program
-        self.link: Link | None = None
+    def __init__(
+        self, firmware: Project | Program, port: str | None, toolchain: Toolchain | None, baud: int | None = None
+    ) -> None:
+        self.project = firmware if isinstance(firmware, Project) else None
+        self.program = firmware.program if isinstance(firmware, Project) else firmware
+        self.port, self._toolchain = port, toolchain
+        self.board = board = self.project.board if self.project else None
+        self._baud = baud or (board.baud if board else DEFAULT_BAUD)
+        self.name = port or (f"the emulated {board.name}" if board and board.is_chip else "the host process")
+        if self.project and self.program.node is not None and not port:
+            self.name = f"node {self.project.directory.name}, {self.name}"
+        self.transcript = Transcript()
+        self.emulator: Emulator | None = None
+        """The one that was last started."""
         self._cancelled = threading.Event()
 
     def cancel(self) -> None:
@@ -42,31 +51,50 @@ class Target:
 
     @cached_property
     def built(self) -> Build:
+        assert self.project
         return build(self.project, self._toolchain)
 
+    @property
+    def store(self) -> Path | None:
+        """The file in which the project's emulator keeps a calibration."""
+        if not (self.project and self.project.manifest.calibration):
+            return None
+        if self.project.board.is_chip:
+            return self.project.directory.absolute() / f"store-{self.project.board.name}.bin"
+        return Path(os.environ.get("PHIQ_STORE") or self.project.directory / "store.bin").absolute()
+
     @contextmanager
-    def connect(self, *, any_unit: bool = False) -> Iterator[Device]:
+    def open(self, adc: Mapping[int, int] | None = None, store: Path | None = None) -> Iterator[Link]:
+        """Open the port, or power up an emulator, which waits for its `go`."""
+        if self.port is not None:
+            with open_link(self.port, self._baud) as link:
+                link.cancelled, link.transcript = self._cancelled, self.transcript
+                yield link
+            return
+        assert self.board
+        check_emulated(self.board)
+        with power_up(self.board, self.built.elf, self.name, store or self.store, adc) as self.emulator:
+            self.emulator.link.cancelled, self.emulator.link.transcript = self._cancelled, self.transcript
+            yield self.emulator.link
+
+    @contextmanager
+    def greet(self, link: Link, *, any_unit: bool = False) -> Iterator[Device]:
         """`any_unit` also accepts a board that holds its own per-unit build."""
-        board = self.project.board
-        remedy = REFLASH if self.port else f"run `phiq generate` again on {self.project.directory}"
-        with self._open() as self.link:
-            self.link.cancelled = self._cancelled
-            with open_session(self.link) as session:
-                if (said := session.identity.board) != board.name:
-                    logger.warning(f"the project is for {board.name}, but {self.name} says it is {said}")
-                yield Device(session, self._of_unit(session.identity) if any_unit else self.program, remedy)
+        remedy = f"run `phiq generate` again on {self.project.directory}" if self.project and not self.port else REFLASH
+        if self.emulator:
+            self.emulator.go()
+        with open_session(link) as session:
+            if self.board and (said := session.identity.board) != self.board.name:
+                logger.warning(f"the project is for {self.board.name}, but {self.name} says it is {said}")
+            yield Device(session, self._of_unit(session.identity) if any_unit else self.program, remedy)
+
+    @contextmanager
+    def connect(self, *, any_unit: bool = False, adc: Mapping[int, int] | None = None) -> Iterator[Device]:
+        with self.open(adc) as link, self.greet(link, any_unit=any_unit) as device:
+            yield device
 
     def _of_unit(self, identity: Identity) -> Program:
+        assert self.project
         own = self.project.directory / UNITS / identity.unit / DESIGN_FILE
-        apart = (
-            identity.design_hash != self.program.design.hash and UNIT_PATTERN.fullmatch(identity.unit) and own.is_file()
-        )
-        return program_of(load_design(own)) if apart else self.program
-
-    def _open(self) -> AbstractContextManager[Link]:
-        board = self.project.board
-        if self.port is not None:
-            return open_link(self.port, board.baud)
-        check_emulated(board)
-        store = {"PHIQ_STORE": str(self.project.directory.absolute() / HOST_STORE)}
-        return start_device(device_command(board, self.built.elf), board.baud, self.name, store | dict(os.environ))
+        apart = identity.design_hash != self.program.design.hash and UNIT_PATTERN.fullmatch(identity.unit)
+        return program_of(load_design(own)) if apart and own.is_file() else self.program

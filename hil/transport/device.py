@@ -15,6 +15,7 @@ from phiq.hil.transport.session import MOST_TRIES, REFLASH, Command, Session, Un
 
 CHUNK = 4096
 UNCOUNTED = 0xFFFF
+FLOATING, UNKNOWN_LEVEL = 2, 3  # a pin's level, when it is neither 0 nor 1
 
 
 @dataclass(frozen=True)
@@ -92,13 +93,18 @@ class Device:
         table = np.frombuffer(b"".join(replies), answer)
         return Answers(*(table[field].astype(np.int64) for field in ("symbols", "scores", "decision")))
 
-    def packets(self, codes: Ints, seed: int) -> list[tuple[int, bytes]]:
-        """What a node that starts from `seed` would send, and the number of the row at which it would."""
+    def packets(self, codes: Ints, seed: int, sequence: int = 0) -> list[tuple[int, bytes]]:
+        """What a node that starts from `seed` would send, and the number of the row at which it would.
+
+        Raises Unsupported if it cannot start from a `sequence` number other than 0.
+        """
         vectors, found, at = codes.astype(self.design.code_type.dtype, order="C"), list[tuple[int, bytes]](), 0
         self.restart(seed)
         most, tries = min(self.session.identity.request_payload // vectors[0].nbytes, 255), 0
         while at < len(vectors):
             try:
+                if sequence and not at:
+                    self.session.request(Command.SEQUENCE, struct.pack("<H", sequence))
                 reply = self.session.request(Command.PACK, vectors[at : at + most].tobytes())
             except Interruption:
                 if (tries := tries + 1) > MOST_TRIES or not self.session.link.reopen():

@@ -32,6 +32,7 @@ class Decoder:
 
     def __init__(self) -> None:
         self._unfinished = b""
+        self._text = b""
 
     def feed(self, data: bytes) -> list[Frame]:
         *pieces, rest = (self._unfinished + data).split(b"\0")
@@ -41,11 +42,20 @@ class Decoder:
             try:
                 whole = cobs.decode(piece)
             except cobs.DecodeError:
-                continue
+                whole = b""
             body = whole[:-_CRC_SIZE]
             if len(body) >= _HEAD.size and whole[-_CRC_SIZE:] == _crc(body):
                 frames.append(Frame._make((*_HEAD.unpack_from(body), body[_HEAD.size :])))
+            else:
+                self._text = (self._text + piece)[-_LONGEST:]
         return frames
+
+    def take_text(self, *, idle: bool = False) -> bytes:
+        """What came between frames. If the line is `idle`, no frame can be under way, so the rest counts too."""
+        text, self._text = self._text, b""
+        if idle:
+            text, self._unfinished = text + self._unfinished, b""
+        return text
 
     def lacks(self, payload_size: int) -> int:
         """The fewest bytes that could complete a frame with this much payload."""

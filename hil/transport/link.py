@@ -1,6 +1,8 @@
 """A serial port or pyserial URL that carries frames. No call here waits without a limit."""
 
+import re
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -10,6 +12,8 @@ from phiq.core.errors import DeviceError
 from phiq.firmware.boards.serial_port import open_port
 from phiq.hil.transport.frames import Decoder, Frame
 from phiq.hil.transport.transcript import Transcript
+
+LINE_SECONDS = 10.0
 
 
 class Interruption(DeviceError):
@@ -47,6 +51,17 @@ class Link:
     def receive(self, payload_size: int) -> list[Frame]:
         """Whatever frames arrive within a moment. It returns early once one of this size could be whole."""
         return self._decoder.feed(self.read(self._decoder.lacks(payload_size)))
+
+    def take_lines(self) -> list[str]:
+        """The text that the device printed before its last frame, and since the last call."""
+        return re.findall(r".*\n|.+", self._decoder.take_text().decode(errors="replace"))
+
+    def await_line(self) -> list[str]:
+        """From a stopped emulator that has printed a line, and has sent no frame."""
+        text, deadline = self._decoder.take_text(idle=True), time.monotonic() + LINE_SECONDS
+        while not text.endswith(b"\n") and time.monotonic() < deadline:
+            text += self.read(1)
+        return [text.decode(errors="replace")]
 
     def reopen(self) -> bool:
         """Open the port again if it broke, as a USB port does when its board is reset. False if it stays away."""

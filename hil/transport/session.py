@@ -35,6 +35,10 @@ class Command(IntEnum):
     READ = 7
     WRITE = 8
     PACK = 9
+    SEQUENCE = 10
+    PLAY = 11
+    FEED = 12
+    FEED_NOTICE = 13
 
 
 @dataclass(frozen=True)

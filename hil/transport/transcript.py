@@ -19,6 +19,9 @@ class Transcript:
         while self._bytes > MOST_BYTES and len(self._events) > 1:
             self._bytes -= len(self._events.popleft()[2])
 
+    def __bool__(self) -> bool:
+        return bool(self._events)
+
     def __str__(self) -> str:
         """Seconds, > for sent or < for received, and the bytes in hex and as text."""
         lines = []

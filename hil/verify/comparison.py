@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +13,8 @@ from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.runtime import reference
 from phiq.hil.transport.device import Device, Timing
+from phiq.hil.transport.session import Unsupported
+from phiq.hil.verify import vectors
 from phiq.hil.verify.diagnosis import Suspect, diagnose
 
 logger = logging.getLogger(__name__)
@@ -76,6 +79,8 @@ class Checker:
     def __init__(self, program: Program, seed: int) -> None:
         self.program, self.design, self.seed = program, program.design, seed
         self.outcomes: list[Outcome] = []
+        self.runs: list[dict[int, bytes]] = []
+        """A node's packets from each start, by sample."""
         self._packing: Suspect | None = None
         self._evidence: list[tuple[Ints, reference.Answers, reference.Answers]] = []
 
@@ -110,12 +115,23 @@ class Checker:
                     )
                 )
         if source == "packets" and whole and not outcome.mismatches:
-            self._check_packets(device, outcome, codes, whole.symbols)
+            self._check_packets(device, outcome, codes)
         outcome.timing, outcome.finished = device.timing, True
 
-    def _check_packets(self, device: Device, outcome: Outcome, codes: Ints, symbols: Ints) -> None:
-        expected, actual = dict(packets.send(self.program, symbols.tolist())), dict(device.packets(codes, self.seed))
-        if wrong := sorted(row for row in expected.keys() | actual.keys() if expected.get(row) != actual.get(row)):
+    def _check_packets(self, device: Device, outcome: Outcome, codes: Ints) -> None:
+        self._compare_packets(device, outcome, codes, 0)
+        try:
+            self._compare_packets(device, outcome, vectors.packet_a_sample(self.design, 24), 0x10000 - 12)
+        except Unsupported:  # then it has to count up to its second byte
+            with suppress(Unsupported):
+                self._compare_packets(device, outcome, vectors.packet_a_sample(self.design, 260), 0)
+
+    def _compare_packets(self, device: Device, outcome: Outcome, codes: Ints, sequence: int) -> None:
+        symbols = reference.answer(self.design, codes, self.seed).symbols.tolist()
+        expected = dict(packets.send(self.program, symbols, sequence))
+        self.runs.append(actual := dict(device.packets(codes, self.seed, sequence)))
+        wrong = sorted(row for row in expected.keys() | actual.keys() if expected.get(row) != actual.get(row))
+        if wrong and not outcome.mismatches:
             right, sent = (each.get(wrong[0], b"").hex() or "nothing" for each in (expected, actual))
             outcome.mismatches = len(wrong)
             self._packing = Suspect("packet", f"the packing: at sample {wrong[0] + 1:,} it sent {sent}, not {right}")

@@ -75,9 +75,7 @@ class Tally:
             gaps.append(f"no context was found in which these thresholds change a decision: {', '.join(idle)}")
         if not contexts.exact:
             gaps.append("there are too many combinations of intervals to try all, so contexts came from a sample")
-        if self.program.source == "packets":
-            gaps.append("how the centre receives packets; these vectors go straight to its decision")
-        elif "exhaustive" not in sources:
+        if self.program.source == "sensors" and "exhaustive" not in sources:
             gaps.append("most codes between thresholds (--exhaustive sends them)")
         elif wide := [channel.name for channel in design.channels if not sweepable(channel)]:
             gaps.append(f"most codes of {', '.join(wide)}, which have over 16 bits")

@@ -10,6 +10,7 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
+from phiq.hil.live.stages import LiveOptions
 from phiq.hil.verify import vectors as making
 from phiq.hil.verify.baseline import Baseline, Replayed
 from phiq.hil.verify.contexts import Contexts, find_contexts
@@ -25,11 +26,17 @@ class Plan:
     log_codes: Ints | None = None
     replayed: Replayed | None = None
     baseline: Baseline | None = None
-    _made: dict[str, tuple[dict[str, Ints], Contexts]] = field(default_factory=dict, init=False)
+    live: LiveOptions | None = field(default_factory=LiveOptions)
+    """None leaves out the stages that watch the device run."""
+    require_calibration: bool = False
+    _made: dict[str, dict[str, Ints]] = field(default_factory=dict, init=False)
+    _contexts: dict[str, Contexts] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         if self.only not in (None, *making.SOURCES) or (self.only == "logs" and not self.logs):
             raise InputError(f"--only takes one of {', '.join(making.SOURCES)}; and logs needs --data")
+        if self.only == "live" and self.live is None:
+            raise InputError("--only live cannot be combined with --no-live")
         if not 0 <= self.seed < 1 << 32:
             raise InputError(f"the seed is {self.seed}; choose one from 0 to {(1 << 32) - 1}")
 
@@ -37,17 +44,28 @@ class Plan:
     def whole(self) -> bool:
         return not (self.only or len(self.vectors))
 
-    def sources(self, program: Program) -> tuple[dict[str, Ints], Contexts]:
+    @property
+    def watches(self) -> bool:
+        return self.live is not None and self.only in (None, "live") and not len(self.vectors)
+
+    def contexts(self, design: Design) -> Contexts:
+        if design.hash not in self._contexts:
+            self._contexts[design.hash] = find_contexts(design)
+        return self._contexts[design.hash]
+
+    def sources(self, program: Program) -> dict[str, Ints]:
         """The vectors of each kind. They depend on the unit, if it is calibrated."""
         design = program.design
         if design.hash not in self._made:
-            contexts = find_contexts(design)
+            contexts = self.contexts(design)
             found = {"given": self._given(design)} if len(self.vectors) else self._generated(program, contexts)
-            self._made[design.hash] = found, contexts
+            self._made[design.hash] = found
         return self._made[design.hash]
 
     def _generated(self, program: Program, contexts: Contexts) -> dict[str, Ints]:
         design = program.design
+        if self.only == "live":
+            return {}
         sources = {
             "edges": making.edges(design, contexts),
             "entries": making.entries(design, contexts),

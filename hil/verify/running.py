@@ -18,7 +18,8 @@ def _run_together(trials: Sequence[Trial]) -> None:
         return
     with ThreadPoolExecutor(len(trials) if trials[0].target.port else os.cpu_count()) as threads:
         try:
-            list(threads.map(Trial.run, trials))
+            for source in ("sensors", "packets"):  # a centre is sent what its nodes have sent
+                list(threads.map(Trial.run, [trial for trial in trials if trial.target.program.source == source]))
         finally:
             for trial in trials:
                 trial.target.cancel()
@@ -26,10 +27,6 @@ def _run_together(trials: Sequence[Trial]) -> None:
 
 def run_trials(trials: dict[str, Trial], junit: StrPath | None, transcript: StrPath, wanted: bool) -> Verdict:
     """Run the trials and write the evidence. Unless `wanted`, the transcript is written only after a fault."""
-    suites = {
-        name: ".".join(filter(None, ["phiq", t.design.name, t.target.project.board.name, name * (len(trials) > 1)]))
-        for name, t in trials.items()
-    }
     interruption = None
     try:
         _run_together(list(trials.values()))
@@ -37,13 +34,17 @@ def run_trials(trials: dict[str, Trial], junit: StrPath | None, transcript: StrP
         interruption = error
     parts = {name: trial.verdict() for name, trial in trials.items()}
     verdict = combined(parts)
+    suites = {
+        name: ".".join(filter(None, ["phiq", t.design.name, t.board, name * (len(trials) > 1)]))
+        for name, t in trials.items()
+    }
     if junit is not None:
         write_text(junit, junit_text({suites[name]: trial.cases(parts[name]) for name, trial in trials.items()}))
     lines = [*verdict.faults, *(f"{trials[name].target.name}: passed" for name, part in parts.items() if part.passed)]
-    links = [trial.target.link for trial in trials.values() if trial.target.link and (wanted or trial.fault)]
-    if links:
+    heard = [trial.target for trial in trials.values() if trial.target.transcript and (wanted or trial.fault)]
+    if heard:
         with suppress(*() if wanted else (InputError,)):  # a read-only project must not hide the fault
-            write_text(transcript, "".join(f"# {link.name}\n{link.transcript}" for link in links))
+            write_text(transcript, "".join(f"# {target.name}\n{target.transcript}" for target in heard))
             lines.append(f"{verdict.vectors:,} vectors had been checked. The bytes on the line are in {transcript}")
     if interruption:
         interruption.add_note("\n".join(lines))

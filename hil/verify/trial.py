@@ -13,6 +13,9 @@ from phiq.core.model.setup import Budget
 from phiq.firmware.project.folder import UNITS
 from phiq.firmware.toolchain.build import Build
 from phiq.hil.bench import store
+from phiq.hil.live import gaps
+from phiq.hil.live.centre import Run
+from phiq.hil.live.stages import LiveOptions, LiveStages
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import UNCOUNTED, Device, Timing
 from phiq.hil.verify.baseline import Baseline
@@ -20,14 +23,18 @@ from phiq.hil.verify.comparison import EXAMPLES, Checker, Mismatch
 from phiq.hil.verify.coverage import Tally
 from phiq.hil.verify.junit import Case
 from phiq.hil.verify.plan import Plan
+from phiq.hil.verify.unit import audit_store
 from phiq.hil.verify.verdict import Cycles, Verdict
 
 logger = logging.getLogger(__name__)
 
 
 class Trial:
-    def __init__(self, target: Target, plan: Plan) -> None:
+    def __init__(self, target: Target, plan: Plan, place: str = "") -> None:
+        """`place` is the folder or file to name in a command that repeats it. By default it is the project's."""
         self.target, self.plan = target, plan
+        self._place = place or str(target.project and target.project.directory)
+        self.live = LiveStages(target, plan.live or LiveOptions(), plan.contexts, plan.seed)
         self.device: Device | None = None
         self.stored: store.Stored | None = None
         self.slot: Slot | None = None
@@ -36,43 +43,73 @@ class Trial:
         self._prepare(target.program)
 
     def _prepare(self, program: Program) -> None:
-        self.sources, self.contexts = self.plan.sources(program)
-        self.checker = Checker(program, self.plan.seed)
+        self.sources, self.checker = self.plan.sources(program), Checker(program, self.plan.seed)
 
     @property
     def design(self) -> Design:
         return self.checker.design
 
+    @property
+    def runs(self) -> list[Run]:
+        """The packets that a node really sent."""
+        return [run for run in (self.live.played.packets, *self.checker.runs) if run]
+
     def run(self) -> None:
         """Trouble with the link ends it, and is left in `fault`."""
+        target, findings = self.target, self.live.findings
         try:
-            if self.plan.baseline or self.design.setup.budget.replace(cycles=None) != Budget():
-                self._built = self.target.built  # for its sizes, even if the device is at a port
-            with self.target.connect() as device:
-                self.run_on(device)
+            budgeted = self.design.setup.budget.replace(cycles=None) != Budget()
+            if target.project and (budgeted or not target.port):
+                self._built = target.built
+            with self.live.connect() if self.plan.watches else target.connect() as device:
+                self._check(device)
+            if self.stored and self.plan.watches and not target.port and target.board and target.board.store != "none":
+                if self.slot or not (self._mismatches or findings.failures):  # or they would take the blame
+                    self.live.check_records()
+            elif self.stored and self.plan.watches and target.port:
+                findings.gaps.append("power-up with other calibration records, which is tried only on an emulator")
             if self.slot:
                 self._compare_with_record(self.slot)
+            self.fault = None
         except DeviceError as error:
             self.fault = str(error)
 
     def run_on(self, device: Device) -> None:
-        self.device = device
-        if self.target.project.manifest.calibration:
-            self.stored = store.status(device)
-            if slot := store.active_slot(device, self.stored):
-                self._prepare(replace(device.program, design=calibrated(device.design, slot.placed)))
-                self.slot = slot
-        logger.info(f"Checking {sum(map(len, self.sources.values())):,} vectors on {device.name}")
-        for source, codes in self.sources.items():
-            self.checker.check(device, source, codes)
+        """As far as it can go on a device that is already connected."""
+        self._check(device)
         self.fault = None
 
+    @property
+    def _mismatches(self) -> int:
+        return sum(outcome.mismatches for outcome in self.checker.outcomes)
+
+    def _check(self, device: Device) -> None:
+        self.device, findings = device, self.live.findings
+        self.stored, self.slot = audit_store(self.target, device, findings, self.plan.require_calibration)
+        if self.slot:
+            self._prepare(replace(device.program, design=calibrated(device.design, self.slot.placed)))
+        if self.sources:
+            logger.info(f"Checking {sum(map(len, self.sources.values())):,} vectors on {device.name}")
+        for source, codes in self.sources.items():
+            self.checker.check(device, source, codes)
+        if self.plan.watches and not (self._mismatches or findings.failures):
+            self.live.run(device, self.checker.program, self.stored)
+        else:
+            findings.gaps.append(gaps.whole_loop(device.program))
+
     def _compare_with_record(self, slot: Slot) -> None:
-        path = self.target.project.directory / UNITS / f"{slot.unit}.json"
-        if UNIT_PATTERN.fullmatch(slot.unit) and path.is_file():
-            filed = [(each.thresholds, each.falling) for each in load_calibration(path).channels]
-            if filed != [(each.thresholds, each.falling) for each in slot.placed]:
+        if self.target.project and UNIT_PATTERN.fullmatch(slot.unit):
+            path = self.target.project.directory / UNITS / f"{slot.unit}.json"
+            filed = load_calibration(path).channels if path.is_file() else slot.placed
+            if [(c.thresholds, c.falling) for c in filed] != [(c.thresholds, c.falling) for c in slot.placed]:
                 logger.warning(f"{self.target.name} holds another calibration than the one in {path}")
+
+    @property
+    def board(self) -> str:
+        """The project's, or else the device's own word."""
+        return (
+            self.target.board.name if self.target.board else self.device.session.identity.board if self.device else ""
+        )
 
     @property
     def cycles(self) -> Cycles | None:
@@ -85,15 +122,28 @@ class Trial:
             else None
         )
 
-    def baseline(self, built: Build | None) -> Baseline:
+    def baseline(self) -> Baseline:
+        built = None if self.target.port else self._built  # there is no telling which image a port has
         return Baseline(
-            board=self.target.project.board.name,
+            board=self.board,
             design_hash=self.target.program.design.hash,
             flash_bytes=built and built.flash_bytes,
             ram_bytes=built and built.ram_bytes,
             worst_cycles=self.cycles and self.cycles.worst,
             logs=self.plan.replayed,
         )
+
+    def _gaps(self, worst_cycles: int | None) -> tuple[str, ...]:
+        target, budget, recorded = self.target, self.design.setup.budget, self.plan.baseline
+        found = [*self.live.findings.gaps]
+        if budget.cycles is not None and worst_cycles is None:
+            found.append(f"the budget for cycles, because {target.name} cannot count them")
+        if target.port and budget.replace(cycles=None) != Budget():
+            instead = "; the project's own build was held to them" * bool(target.project)
+            found.append(f"the budgets for flash and RAM, on the image at the port{instead}")
+        if target.port and recorded and (recorded.flash_bytes or recorded.ram_bytes):
+            found.append("the baseline's flash and RAM, which cannot be measured through a port")
+        return (*found, *[gaps.EMULATED] * bool(target.board and target.board.is_chip and not target.port))
 
     def verdict(self) -> Verdict:
         target, outcomes, device, budget = self.target, self.checker.outcomes, self.device, self.design.setup.budget
@@ -102,14 +152,15 @@ class Trial:
         tally, worst = Tally(self.checker.program, *sent.values()), self.cycles.worst if self.cycles else None
         if any(outcome.timing.worst == UNCOUNTED for outcome in outcomes):
             worst = UNCOUNTED  # or more
-        elif budget.cycles is not None and worst is None and not self.fault:
-            logger.warning(f"the budget for cycles was not checked, because {target.name} cannot count them")
         compared = self.plan.baseline if not self.fault else None
+        findings, suspect = self.live.findings, self.checker.suspect
+        coverage = tally.coverage(sent, self.plan.contexts(self.design))
+        replay = self._replay(examples[0] if examples else None) if suspect else None
         return Verdict(
             vectors=sum(outcome.vectors for outcome in outcomes),
-            mismatches=sum(outcome.mismatches for outcome in outcomes),
-            device="port" if target.port else "host" if target.project.board.emulator == "host" else "emulator",
-            board=device.session.identity.board if device else target.project.board.name,
+            mismatches=self._mismatches,
+            device="port" if target.port else "emulator" if target.board and target.board.is_chip else "host",
+            board=device.session.identity.board if device else self.board,
             unit=device.session.identity.unit if device else "",
             design_hash=self.target.program.design.hash,
             log_rows=len(sent.get("logs", ())),
@@ -118,12 +169,16 @@ class Trial:
             cycles=self.cycles,
             calibration=str(self.stored) if self.stored else None,
             first_mismatches=examples,
-            suspect=self.checker.suspect,
-            replay=self._replay(examples[0] if examples else None) if self.checker.suspect else None,
+            suspect=suspect,
+            replay=replay
+            or (self._command("--only", "live", "--seed", str(self.plan.seed)) if findings.failures else None),
+            stages=tuple(findings.stages),
+            live_samples=self.live.played.samples,
+            failures=tuple(findings.failures),
             over_budget=(self._built.over_budget if self._built else ()) + budget.exceeded(cycles=worst),
-            regressions=compared.regressions(self.baseline(self._built)) if compared else (),
+            regressions=compared.regressions(self.baseline()) if compared else (),
             faults=(self.fault,) if self.fault else (),
-            coverage=tally.coverage(sent, self.contexts),
+            coverage=replace(coverage, gaps=(*self._gaps(worst), *coverage.gaps)),
             unreached=tally.unreached,
             unreached_by_logs=Tally(self.checker.program, sent["logs"], logs=True).unreached
             if "logs" in sent
@@ -143,6 +198,9 @@ class Trial:
                 cases.append(Case(outcome.source, "failure", message, "\n".join(map(str, lines))))
             elif outcome.finished:
                 cases.append(Case(outcome.source))
+        for stage in verdict.stages:
+            wrong = [f"{each.part}: {each.text}" for each in verdict.failures if each.stage == stage]
+            cases.append(Case(stage, "failure", wrong[0], "\n".join(wrong)) if wrong else Case(stage))
         budgeted = self.design.setup.budget != Budget() and (not self.fault or verdict.over_budget)
         for name, asked, found in (
             ("budget", budgeted, verdict.over_budget),
@@ -155,13 +213,12 @@ class Trial:
     def _replay(self, mismatch: Mismatch | None) -> str:
         """With no mismatch of a vector, it is a packet that was wrong."""
         source = mismatch.source if mismatch else "packets"
-        words = [
-            "phiq",
-            "hil",
-            str(self.target.project.directory),
-            *(["--port", self.target.port] if self.target.port else []),
-        ]
         if mismatch and not self.checker.program.stateful:
-            return shlex.join([*words, f"--vector={','.join(map(str, mismatch.codes.values()))}"])
+            return self._command(f"--vector={','.join(map(str, mismatch.codes.values()))}")
         logs = [word for log in self.plan.logs for word in ("--data", str(log))] * (source == "logs")
-        return shlex.join([*words, "--only", source, "--seed", str(self.checker.seed), *logs])
+        return self._command("--only", source, "--seed", str(self.checker.seed), *logs)
+
+    def _command(self, *options: str) -> str:
+        return shlex.join(
+            ["phiq", "hil", self._place, *(["--port", self.target.port] if self.target.port else []), *options]
+        )

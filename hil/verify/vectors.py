@@ -14,13 +14,13 @@ from phiq.core.model.design import Design
 from phiq.core.runtime import reference
 from phiq.hil.verify.contexts import Contexts
 
-SOURCES = ("edges", "entries", "scores", "signals", "packets", "exhaustive", "logs")
+SOURCES = ("edges", "entries", "scores", "signals", "packets", "exhaustive", "logs", "live")
 EXHAUSTIVE_CODES = 1 << 16
 SIGNAL_ROWS = 128
 MOST_REPEATS = 2048
 
 
-def _middles(design: Design, contexts: Ints) -> Ints:
+def middles(design: Design, contexts: Ints) -> Ints:
     """Codes that rest mid-interval, so that a mismatch points at one threshold."""
     edges = [np.array(channel.edges) for channel in design.channels]
     return np.column_stack([(e[:-1] + e[1:] - 1)[contexts[:, c]] // 2 for c, e in enumerate(edges)])
@@ -29,7 +29,7 @@ def _middles(design: Design, contexts: Ints) -> Ints:
 def _flipping(design: Design, contexts: Contexts, channel: int, threshold: int) -> Ints:
     """At least one vector, which makes the threshold decisive if any can."""
     found = contexts.flips.get((channel, threshold), contexts.extremes[:0])
-    return _middles(design, found if len(found) else contexts.extremes[:1])
+    return middles(design, found if len(found) else contexts.extremes[:1])
 
 
 def _with(vectors: Ints, channel: int, codes: Ints | list[int]) -> Ints:
@@ -64,11 +64,11 @@ def entries(design: Design, contexts: Contexts) -> Ints:
         for c, column in zip(table.channels, symbols, strict=True):
             own[:, c] = np.unique(design.channels[c].symbols, return_index=True)[1][column]
         rows.append(own)
-    return _middles(design, np.unique(np.vstack(rows), axis=0))
+    return middles(design, np.unique(np.vstack(rows), axis=0))
 
 
 def scores(design: Design, contexts: Contexts) -> Ints:
-    return _middles(design, np.vstack([contexts.boundary, contexts.extremes]))
+    return middles(design, np.vstack([contexts.boundary, contexts.extremes]))
 
 
 def _across(channel: Channel, share: Floats) -> Ints:
@@ -88,11 +88,11 @@ def signals(design: Design, contexts: Contexts, seed: int) -> Ints:
     long = 40
     if cusum := design.cusum:  # long enough to run the sum from end to end
         slowest = max(
-            np.abs(reference.answer(design, _middles(design, contexts.extremes)).score - cusum.offset).min(), 1
+            np.abs(reference.answer(design, middles(design, contexts.extremes)).score - cusum.offset).min(), 1
         )
         long = min(long + cusum.limit // int(slowest), MOST_REPEATS * 8)
     dwells = np.r_[long, long, rng.geometric(1 / 4, rows // 4)]
-    steps = np.repeat(_middles(design, contexts.extremes)[np.arange(len(dwells)) % 2 - 1], dwells, axis=0)
+    steps = np.repeat(middles(design, contexts.extremes)[np.arange(len(dwells)) % 2 - 1], dwells, axis=0)
     return np.vstack([steps, waves])
 
 
@@ -107,7 +107,16 @@ def packets(design: Design, seed: int) -> Ints:
         parts.append(np.tile(own, (2 * network.heartbeat + 2, 1)))
     flaky = rng.randint(0, real, (SIGNAL_ROWS, len(real)))
     parts.append(np.where(np.repeat(rng.random_sample((SIGNAL_ROWS // 2, len(real))) < 0.3, 2, axis=0), real, flaky))
-    return _middles(design, np.vstack(parts))
+    return middles(design, np.vstack(parts))
+
+
+def packet_a_sample(design: Design, samples: int) -> Ints:
+    """For a node: a sensor that fails at every other sample, so that each ends a packet."""
+    assert design.network
+    quiet = design.network.nodes[0].quiet
+    rows = np.zeros((samples, len(design.channels)), dtype=np.int64)
+    rows[:: 1 if quiet else 2, 0] = len(design.channels[0].thresholds)
+    return middles(design, rows)
 
 
 def sweepable(channel: Channel) -> bool:

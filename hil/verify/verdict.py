@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from phiq.hil.live.findings import Failure
 from phiq.hil.verify.comparison import EXAMPLES, Mismatch
 from phiq.hil.verify.coverage import Coverage, Unreached
 from phiq.hil.verify.diagnosis import Suspect
@@ -38,6 +39,11 @@ class Verdict:
     suspect: Suspect | None
     replay: str | None
     """A command that shows the first mismatch again."""
+    stages: tuple[str, ...]
+    """Those of boot, live, network and calibration that reached a verdict."""
+    live_samples: int
+    failures: tuple[Failure, ...]
+    """What those stages found."""
     over_budget: tuple[str, ...]
     regressions: tuple[str, ...]
     faults: tuple[str, ...]
@@ -54,7 +60,7 @@ class Verdict:
     @property
     def failed(self) -> bool:
         """Whether the firmware is at fault."""
-        return bool(self.mismatches or self.over_budget or self.regressions)
+        return bool(self.mismatches or self.failures or self.over_budget or self.regressions)
 
 
 def combined(parts: Mapping[str, Verdict]) -> Verdict:
@@ -63,8 +69,8 @@ def combined(parts: Mapping[str, Verdict]) -> Verdict:
     lead = next((part for part in each if part.failed), each[0])
     if len(each) == 1:
         return lead
-    counts = ("vectors", "mismatches", "log_rows", "resent_frames", "resets")
-    lists = ("over_budget", "regressions", "faults", "first_mismatches")
+    counts = ("vectors", "mismatches", "log_rows", "live_samples", "resent_frames", "resets")
+    lists = ("failures", "over_budget", "regressions", "faults", "first_mismatches")
     totals = {key: sum(getattr(part, key) for part in each) for key in counts}
     joined = {key: tuple(item for part in each for item in getattr(part, key)) for key in lists}
     joined["first_mismatches"] = joined["first_mismatches"][:EXAMPLES]

@@ -4,14 +4,13 @@ import math
 from importlib.resources import files
 
 from phiq.core.errors import InputError
-from phiq.core.formats import slots
-from phiq.core.formats.csv_cells import csv_cell
+from phiq.core.formats import lines, slots
 from phiq.core.model.program import Program
 from phiq.firmware.boards.table import Board
+from phiq.firmware.boards.wiring import adc_inputs, alarm_output
 from phiq.templates.ctext import string
 from phiq.templates.library.library import interface
 from phiq.templates.network.packets import PacketTables
-from phiq.templates.node.pins import adc_inputs, alarm_output
 from phiq.templates.options import CodeOptions
 from phiq.templates.render import render, render_sections
 
@@ -40,7 +39,7 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
         "states": [*map(string, slots.STATES)],
         "alarm": alarm_output(design, board),
         "adc_inputs": adc_inputs(design, board),
-        "header": [*map(string, ["\r\n", *_header(program)])],
+        "header": [*map(string, ["\r\n", *lines.header(program)])],
         "printed": design.code_type if program.source == "sensors" else design.score_type,
         "serial": "unit" if options.calibration else f'"{options.unit}"',
         "parameters": f"{design.name}_state_t *s, " * context["stepped"] + "const phiq_code_t *c",
@@ -57,15 +56,6 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
     templates |= {"chip.ld": "node/chip.ld.j2"} if board.origins else {}
     rendered = {path: render(template, **context) for path, template in templates.items()}
     return rendered | _hand_written(program, board, options)
-
-
-def _header(program: Program) -> list[str]:
-    """The first line that it prints."""
-    if program.sink == "packets":
-        return [f"# {program.design.name}\r\n"]
-    if program.source == "packets":
-        return ["score,", "decision\r\n"]
-    return [*(csv_cell(f"code_{each.name}") + "," for each in program.design.inputs), "decision\r\n"]
 
 
 def _payloads(program: Program, board: Board, options: CodeOptions) -> dict[str, int]:
@@ -87,5 +77,6 @@ def _hand_written(program: Program, board: Board, options: CodeOptions) -> dict[
     copied |= {f"src/{name}": f"stores/{name}" for name in [f"store_{board.store}.c"] * options.calibration}
     agent = ["phiq_agent.h", "phiq_agent.c", "phiq_cycles.h", *["phiq_line.h", "phiq_line.c"] * program.networked]
     copied |= {f"lib/phiq_agent/{name}": f"agent/{name}" for name in agent}
+    copied["src/phiq_live.c"] = "agent/phiq_live.c"
     firmware = files("phiq.firmware")
     return {path: firmware.joinpath(source).read_text(encoding="utf-8") for path, source in copied.items()}

@@ -16,7 +16,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
 from phiq.core.model.inputs import Scale
 from phiq.firmware.boards.table import find_board
-from phiq.hil.targets import emulators
+from phiq.hil.targets.process import device_command, start_device
 from phiq.hil.transport.session import open_session
 from support import CODE_TYPES, FUSIONS, cli, random_channel, random_design, write_log
 
@@ -122,7 +122,7 @@ def test_a_device_that_dies_says_why():
     command = [sys.executable, "-c", "import sys; sys.exit('out of cheese')"]
     with (
         pytest.raises(phiq.DeviceError, match=r"status 1 \(out of cheese\)"),
-        emulators.start_device(command, 115200, "it") as link,
+        start_device(command, 115200, "it") as link,
         open_session(link),
     ):
         pass
@@ -133,7 +133,7 @@ def test_a_virtual_device_ends_when_its_line_closes(tmp_path, board):
     phiq.generate(ROOM, tmp_path, board=board)
     built = phiq.build(tmp_path)
     device_end, host_end = os.openpty()
-    command = emulators.device_command(find_board(board), tmp_path / built.elf)
+    command = device_command(find_board(board), tmp_path / built.elf)
     process = subprocess.Popen(command, stdin=device_end, stdout=device_end)
     os.close(device_end)
     os.close(host_end)

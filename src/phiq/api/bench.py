@@ -130,14 +130,14 @@ def monitor(
     directory: StrPath, *, port: str | None = None, period_ms: int = 200, toolchain: Toolchain | None = None
 ) -> Generator[Live, None, None]:
     """A device's codes, and its own answers to them, for as long as you read. Its alarm pin is not updated."""
-    target = Target(open_project(directory), port, toolchain)
-    if nodes := target.project.nodes:
+    target = Target(project := open_project(directory), port, toolchain)
+    if nodes := project.nodes:
         raise InputError(
             f"{directory}: a centre has no sensors; monitor a node, such as {min(nodes.values())}, or use `phiq fuse`"
         )
     with target.connect(any_unit=True) as device:
         design = device.design
-        if target.project.manifest.calibration:
+        if project.manifest.calibration:
             logger.warning(f"{target.name} is {store.status(device)}")
         while True:
             codes = {each.name: device.sample(c)[0] for c, each in enumerate(design.inputs)}

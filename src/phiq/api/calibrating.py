@@ -104,7 +104,9 @@ def calibrate(
         for c, channel in enumerate(design.channels):
             if c in tables:
                 channels.append(
-                    fit_channel(channel, measurer.points(c, channel, tables[c]), method, rails(channel, board))
+                    fit_channel(
+                        channel, measurer.points(c, channel, tables[c]), method, rails(channel.feature.input, board)
+                    )
                 )
             else:
                 channels.append(skipped(channel))

@@ -8,12 +8,17 @@ from pathlib import Path
 from phiq.api.evaluation import read_codes
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, refuse_overwrite, write_text
-from phiq.core.formats.design_file import DESIGN_FILE
+from phiq.core.formats.design_file import DESIGN_FILE, load_design
 from phiq.core.model.design import Design
 from phiq.core.model.network import CENTRE
+from phiq.core.model.program import node_programs, program_of
 from phiq.core.runtime import reference
-from phiq.firmware.project.folder import Project, keep_result, open_project
+from phiq.firmware.project.folder import keep_result, open_project
+from phiq.firmware.toolchain.core_dir import cache_dir
 from phiq.firmware.toolchain.pio import Toolchain
+from phiq.hil.bench.measuring import Source
+from phiq.hil.live.rig import ReadPin
+from phiq.hil.live.stages import LiveOptions
 from phiq.hil.targets.target import Target
 from phiq.hil.verify.baseline import Replayed, load_baseline
 from phiq.hil.verify.junit import Case, junit_text
@@ -37,64 +42,80 @@ def verify(
     junit: StrPath | None = None,
     transcript: StrPath | None = None,
     toolchain: Toolchain | None = None,
+    live: bool = True,
+    source: Source | None = None,
+    read_pin: ReadPin | None = None,
+    require_calibration: bool = False,
+    baud: int | None = None,
 ) -> Verdict:
-    """Compare devices' symbols, scores and decisions with the design's, on vectors made for it and on `data`.
+    """Check devices against their design: on vectors made for it and on `data`, and then as they run.
 
     With no `port`, the project is rebuilt as it stands and run on its board's emulator. Several ports run at once.
-    In a network, a port is NAME=URL, for a node or the centre.
+    In a network, a port is NAME=URL, for a node or the centre. With a port, `directory` may be just a design's file.
+    On a rig, `source(channel, reading)` sets the analogue inputs, and `read_pin()` gives the alarm pin's level.
     Wrong firmware is a result, with `passed` false. Trouble with a link, where that is all, raises DeviceError.
     """
-    logs = as_paths(data)
+    logs, ports, file = as_paths(data), [port] if isinstance(port, str) else list(port or ()), Path(directory).is_file()
     for output in filter(None, (junit, transcript)):
-        refuse_overwrite(output, [*logs, Path(directory, DESIGN_FILE), *filter(None, [baseline])])
+        refuse_overwrite(output, [*logs, directory, Path(directory, DESIGN_FILE), *filter(None, [baseline])])
     if junit is not None:  # or, if this run is refused or killed, CI would read the last one's pass
         write_text(junit, junit_text({"phiq": [Case("run", "error", "it did not finish")]}))
-    project = open_project(directory)
+    project = None if file else open_project(directory)
+    design = project.design if project else load_design(directory)
+    nodes = node_programs(design)
+    if file and not ports:
+        raise InputError(f"{directory}: a design has no firmware to emulate; give a --port, or a project's folder")
+    if (source or read_pin) and (len(ports) != 1 or not live):
+        raise InputError("--source drives one board in the live stage; give one --port, and leave out --no-live")
     if update_baseline and baseline is None:
         raise InputError("--update-baseline needs --baseline FILE, to write it to")
     if baseline is not None and (only or len(vectors)):
         raise InputError("a baseline is for a whole run; leave out --only and --vector")
-    plan = with_logs(Plan(exhaustive, seed, only, vectors, logs), project.design, labelled=baseline is not None)
+    trials: dict[str, Trial] = {}
+    options = LiveOptions(source, read_pin, design if nodes else None, lambda: {n: t.runs for n, t in trials.items()})
+    plan = Plan(exhaustive, seed, only, vectors, logs, live=options if live else None)
+    plan = with_logs(replace(plan, require_calibration=require_calibration), design, labelled=baseline is not None)
     recorded = None
     if baseline is not None and (not update_baseline or Path(baseline).exists()):
         recorded = load_baseline(baseline)  # even if only to refuse to overwrite some other file
-    trials = {}
-    for name, (node, url) in _places(project, [port] if isinstance(port, str) else list(port or ()), plan).items():
-        own = open_project(project.nodes[node]) if node else project
-        own_plan = _share(plan, project.design, node) if project.nodes else plan
+    for name, (node, url) in _places(list(nodes), ports, plan).items():
+        if project:
+            target = Target(open_project(project.nodes[node]) if node else project, url, toolchain, baud)
+        else:
+            target = Target(nodes[node] if node else program_of(design), url, toolchain, baud)
+        own_plan = _share(plan, design, node) if nodes else plan
         if recorded and baseline and not update_baseline:
             if not (kept := (recorded.parts or {}).get(node) if node else recorded):
                 raise InputError(f"{baseline}: it has no node {node}; record it again with --update-baseline")
-            kept.check_comparable(own.board.name, own_plan.replayed, baseline)
+            kept.check_comparable(target.board.name if target.board else kept.board, own_plan.replayed, baseline)
             own_plan = replace(own_plan, baseline=kept)
-        trials[name] = Trial(Target(own, url, toolchain), own_plan)
-    if update_baseline and project.nodes and len(trials) <= len(project.nodes):
+        trials[name] = Trial(target, own_plan, "" if project else str(directory))
+    if update_baseline and nodes and len(trials) <= len(nodes):
         raise InputError("a network's baseline is of all its devices; give a port for each, or none")
-    verdict = run_trials(trials, junit, transcript or Path(directory, ".pio", "hil-transcript.txt"), bool(transcript))
-    if plan.whole:
+    folder = Path(directory, ".pio") if project else cache_dir()
+    verdict = run_trials(trials, junit, transcript or folder / "hil-transcript.txt", bool(transcript))
+    if project and plan.whole:
         keep_result(project, "hil", verdict)
     if baseline is not None and update_baseline and verdict.passed:
-        each = {name: trial.baseline(trial.target.built) for name, trial in trials.items()}
-        lead = each.pop(CENTRE) if project.nodes else next(iter(each.values()))
-        lead.replace(parts=each if project.nodes else None).save(baseline)
+        each = {name: trial.baseline() for name, trial in trials.items()}
+        lead = each.pop(CENTRE) if nodes else next(iter(each.values()))
+        lead.replace(parts=each if nodes else None).save(baseline)
     return verdict
 
 
-def _places(project: Project, ports: list[str], plan: Plan) -> dict[str, tuple[str | None, str | None]]:
+def _places(names: list[str], ports: list[str], plan: Plan) -> dict[str, tuple[str | None, str | None]]:
     """Each trial's node, which is None for the project's own firmware, and its port."""
-    if not project.nodes:
+    if not names:
         return {port: (None, port) for port in ports} or {"": (None, None)}
     if not ports:
-        nodes = project.nodes if not len(plan.vectors) and plan.only != "entries" else {}
+        nodes = names if not len(plan.vectors) and plan.only != "entries" else []
         centre = {CENTRE: (None, None)} if plan.only != "packets" else {}
         return {**centre, **{name: (name, None) for name in nodes}}
     places: dict[str, tuple[str | None, str | None]] = {}
     for port in ports:
         name, url = found.groups() if (found := re.fullmatch(r"([\w-]+)=(.+)", port)) else (CENTRE, port)
-        if name in places or name not in (CENTRE, *project.nodes):
-            raise InputError(
-                f"--port {port}: give NAME=URL, once each for any of {', '.join([CENTRE, *project.nodes])}"
-            )
+        if name in places or name not in (CENTRE, *names):
+            raise InputError(f"--port {port}: give NAME=URL, once each for any of {', '.join([CENTRE, *names])}")
         places[name] = None if name == CENTRE else name, url
     return places
 

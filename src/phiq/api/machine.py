@@ -9,7 +9,7 @@ from serial.tools.list_ports import comports
 from phiq.core.errors import DeviceError
 from phiq.firmware.boards.table import BOARDS, Board
 from phiq.firmware.toolchain.local import arduino_core
-from phiq.hil.targets.emulators import check_emulated
+from phiq.hil.targets.process import check_emulated
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from phiq.core.model.design import Design
 from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.boards.table import find_board
 from phiq.firmware.toolchain.build import Build
-from phiq.hil.targets.emulators import check_emulated
+from phiq.hil.targets.process import check_emulated
 from phiq.templates.node.project import check_name
 
 logger = logging.getLogger(__name__)

@@ -1,7 +1,5 @@
-import runpy
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
 
@@ -9,7 +7,7 @@ import phiq
 from phiq.cli import hil
 from phiq.cli.options import JsonFlag, PortOption, ProjectArgument, ToolchainOption, names
 from phiq.cli.output import ask, emit, say, table
-from phiq.core.errors import InputError
+from phiq.cli.source import load_source
 from phiq.core.formats.design_file import as_design
 
 if TYPE_CHECKING:
@@ -43,7 +41,7 @@ def command(
         port=port,
         unit=unit,
         points=points,
-        source=_load(source) if source else None,
+        source=load_source(source)[0] if source else None,
         prompt=ask,
         method=method,
         skip=names(skip),
@@ -55,17 +53,6 @@ def command(
     emit(result, as_json, lambda _: show(result, as_design(directory)))
     if result.hil and not result.hil.passed:
         raise Exit(1)
-
-
-def _load(source: str) -> Any:
-    file, _, name = source.rpartition(":")
-    if not (Path(file).is_file() and name.isidentifier()):
-        raise InputError(f"--source {source}: give a Python file and a function in it, such as rig.py:set_input")
-    sys.path.insert(0, str(Path(file).absolute().parent))
-    try:
-        return runpy.run_path(file)[name]
-    except Exception as error:
-        raise InputError(f"{file}: cannot load {name} from it ({error!r}); fix the file") from error
 
 
 def _codes(figure: float | None) -> str:

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 import phiq
-from phiq.cli.options import JsonFlag, ProjectArgument, ToolchainOption
+from phiq.cli.options import JsonFlag, ToolchainOption
 from phiq.cli.output import count, emit, say
+from phiq.cli.source import load_source
 from phiq.core.errors import DeviceError, InputError
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def command(
-    directory: ProjectArgument,
+    directory: Annotated[Path, Argument(metavar="DIR", help="A project's folder; or, with --port, a design.json.")],
     # An option takes one word, so the rest of `--data logs/*.csv` lands here.
     more_data: Annotated[list[Path] | None, Argument(hidden=True, metavar="--data LOG")] = None,
     port: Annotated[
@@ -24,19 +25,26 @@ def command(
     exhaustive: Annotated[bool, Option("--exhaustive", help="Also send every code of each channel.")] = False,
     seed: Annotated[int, Option(metavar="N", help="For the signals, and for a randomised design.")] = 0,
     only: Annotated[
-        str | None, Option(metavar="KIND", help="Send just the vectors of one kind, such as edges or logs.")
+        str | None, Option(metavar="KIND", help="Send just the vectors of one kind, such as edges or logs; or `live`.")
     ] = None,
     vector: Annotated[list[str] | None, Option(metavar="A,B", help="Send just these codes. May be repeated.")] = None,
     baseline: Annotated[Path | None, Option(metavar="FILE", help="Fail if worse than the run recorded here.")] = None,
     update_baseline: Annotated[bool, Option("--update-baseline", help="Record this run there instead.")] = False,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write the result as JUnit XML.")] = None,
     transcript: Annotated[Path | None, Option(metavar="FILE", help="Write the last bytes on the line here.")] = None,
+    live: Annotated[bool, Option(help="Play signals into the running firmware. Its alarm pin then moves.")] = True,
+    source: Annotated[
+        str | None, Option(metavar="FILE.py:FUNCTION", help="On a rig, function(channel, reading) sets each ADC input.")
+    ] = None,
+    require_calibration: Annotated[bool, Option("--require-calibration", help="Fail an uncalibrated unit.")] = False,
+    baud: Annotated[int | None, Option(metavar="N", min=1, help="Default: the project's, or 115200.")] = None,
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Check over serial that the firmware decides exactly as its design does."""
+    """Check that the firmware, from its sensors to its alarm pin, does as its design says."""
     if more_data and not data:
         raise InputError(f"{more_data[0]}: hil takes one project folder; to send a log's rows, put --data before it")
+    set_input, read_pin = load_source(source) if source else (None, None)
     try:
         verdict = phiq.verify(
             directory,
@@ -51,6 +59,11 @@ def command(
             junit=junit,
             transcript=transcript,
             toolchain=toolchain,
+            live=live,
+            source=None if set_input is read_pin else set_input,
+            read_pin=read_pin,
+            require_calibration=require_calibration,
+            baud=baud,
         )
     except KeyboardInterrupt as error:
         raise DeviceError("\n".join(getattr(error, "__notes__", ["interrupted, so there is no verdict"]))) from None
@@ -76,11 +89,15 @@ def show(verdict: "Verdict") -> None:
         passed = sum(part.passed for part in verdict.parts.values())
         say(f"== {passed} of {count(len(verdict.parts), 'device')} passed.")
         return
-    if verdict.mismatches or not verdict.faults:
+    if verdict.mismatches or verdict.failures or not verdict.faults:
         _show_agreement(verdict)
     for title, lines in (("OVER BUDGET", verdict.over_budget), ("REGRESSION", verdict.regressions)):
         for line in lines:
             say(f"{title}: {line}.")
+    for failure in verdict.failures:
+        say(f"FAILED in the {failure}.")
+    if verdict.failures and not verdict.suspect:
+        say(f"To replay it: {verdict.replay}")
     for fault in verdict.faults:
         say(f"CUT SHORT: {fault}")
     if verdict.suspect:
@@ -98,18 +115,22 @@ def _show_agreement(verdict: "Verdict") -> None:
         "port": f"The {verdict.board} {verdict.unit}".rstrip() + " on the port",
     }[verdict.device]
     coverage = verdict.coverage
+    kinds = ", ".join(f"{kind} {number:,}" for kind, number in coverage.sources.items())
     say(
-        f"{device} {'DISAGREES' if verdict.mismatches else 'agrees'} with the design: "
+        f"{device} {'DISAGREES' if verdict.mismatches or verdict.failures else 'agrees'} with the design: "
         f"{verdict.mismatches:,} {'mismatch' if verdict.mismatches == 1 else 'mismatches'} "
-        f"in {count(verdict.vectors, 'vector')} ({', '.join(f'{k} {n:,}' for k, n in coverage.sources.items())})."
+        f"in {count(verdict.vectors, 'vector')}{f' ({kinds})' if kinds else ''}."
     )
     entries = f", and {coverage.entries_reached:,} of {coverage.entries:,} table entries" * bool(coverage.entries)
     crossed = f"{coverage.thresholds_crossed:,} of {count(coverage.thresholds, 'threshold')}"
     say(f"  Covered: both sides of {crossed}{entries}.")
+    if passed := [stage for stage in verdict.stages if all(each.stage != stage for each in verdict.failures)]:
+        samples = f", with {count(verdict.live_samples, 'period')} played" * bool(verdict.live_samples)
+        say(f"  Stages passed: {', '.join(passed)}{samples}.")
     for gap in coverage.gaps:
         say(f"  Not covered: {gap}.")
     for who, gaps in (("No vector", verdict.unreached), ("No log row", verdict.unreached_by_logs)):
-        if gaps is not None and (gaps.decisions or gaps.symbols) and "given" not in coverage.sources:
+        if gaps is not None and (gaps.decisions or gaps.symbols) and coverage.sources.keys() - {"given"}:
             missed = [f"decision {decision}" for decision in gaps.decisions]
             missed += [f"{name} symbol {', '.join(map(str, z))}" for name, z in gaps.symbols.items()]
             say(f"  {who} reached {'; '.join(missed)}.")

@@ -27,17 +27,21 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
 
 
 def write_text(path: StrPath, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: StrPath, data: bytes) -> None:
     """Replace the file in one step, making its folder if need be."""
     target = Path(path)
     try:
         if target.exists() and not target.is_file():  # /dev/stdout and pipes cannot be replaced
-            target.write_bytes(text.encode())
+            target.write_bytes(data)
             return
         target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
         try:
-            draft.write_bytes(text.encode())
+            draft.write_bytes(data)
             draft.replace(target)
         finally:
             with suppress(OSError):

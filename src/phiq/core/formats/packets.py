@@ -83,11 +83,11 @@ def layouts(design: Design) -> list[PacketLayout]:
     return [PacketLayout(design, node) for node in design.network.nodes]
 
 
-def send(node: Program, samples: Iterable[Sequence[int]]) -> Iterator[tuple[int, bytes]]:
+def send(node: Program, samples: Iterable[Sequence[int]], sequence: int = 0) -> Iterator[tuple[int, bytes]]:
     """The reference for a node: each packet, and the number of the sample at which it goes."""
     network = node.design.network
     assert network and node.node is not None
-    [layout], sequence, last_sent = layouts(node.design), 0, -math.inf
+    [layout], last_sent = layouts(node.design), -math.inf
     waiting: list[bytes] = []
     for step, sample in enumerate(map(bytes, samples)):
         if layout.node.quiet and sample == bytes(layout.node.quiet) and step - last_sent < network.heartbeat:

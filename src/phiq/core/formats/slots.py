@@ -12,7 +12,7 @@ from phiq.core.model.design import Design
 
 VERSION = 1
 HEAD = struct.Struct("<BII16s")
-UNIT_AT = 9
+HASH_AT, UNIT_AT = 5, 9
 WORD = 4  # flash is written a word at a time
 STATES = ("good", "blank", "damaged", "for another design", "of another version")
 
@@ -33,7 +33,10 @@ def slot_size(design: Design) -> int:
 def pack(design: Design, generation: int, unit: str, placed: Sequence[Placed]) -> bytes:
     thresholds = np.array([t for each in placed for t in each.thresholds], design.code_type.dtype)
     body = HEAD.pack(VERSION, generation, int(design.hash, 16), unit.encode()) + thresholds.tobytes()
-    body = (body + bytes(each.falling for each in placed)).ljust(slot_size(design) - 4, b"\0")
+    return sealed((body + bytes(each.falling for each in placed)).ljust(slot_size(design) - 4, b"\0"))
+
+
+def sealed(body: bytes) -> bytes:
     return body + zlib.crc32(body).to_bytes(4, "little")
 
 
@@ -47,3 +50,20 @@ def unpack(design: Design, data: bytes) -> Slot | None:
     placed = tuple(Placed(thresholds=part.tolist(), falling=bool(falling[c])) for c, part in enumerate(parts))
     slot = Slot(generation, unit.rstrip(b"\0").decode(errors="replace"), placed)
     return slot if pack(design, generation, slot.unit, placed) == data else None
+
+
+def state_of(design: Design, data: bytes) -> str:
+    """One of STATES, as a device must find it."""
+    version, _, design_hash, _ = HEAD.unpack_from(data)
+    if version != VERSION:
+        return "blank" if version in (0, 0xFF) else "of another version"
+    if design_hash != int(design.hash, 16):
+        return "for another design"
+    return "good" if sealed(data[:-4]) == data else "damaged"
+
+
+def is_damaged(design: Design, data: bytes) -> bool:
+    """It also counts if the damage lies in the version or the hash, where a device takes the record for another's."""
+    _, generation, _, unit = HEAD.unpack_from(data)
+    restored = HEAD.pack(VERSION, generation, int(design.hash, 16), unit) + data[HEAD.size :]
+    return state_of(design, data) == "damaged" or (restored != data and state_of(design, restored) == "good")

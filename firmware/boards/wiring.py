@@ -19,7 +19,7 @@ class Alarm(NamedTuple):
 def alarm_output(design: Design, board: Board) -> Alarm:
     stated = design.setup.alarm_pin or board.pins.alarm
     name = stated.removeprefix("!")
-    absent = name.lower() == "none" or not board.is_chip
+    absent = name.lower() == "none"
     taken: dict[str, str] = {}
     for sensor in (sensor for sensor in design.inputs if sensor.pin and board.is_chip):
         assert sensor.pin
@@ -27,7 +27,8 @@ def alarm_output(design: Design, board: Board) -> Alarm:
         if other != sensor.name or (not absent and board.pins.clash(name, sensor.pin, board.name)):
             rival = f"the alarm's pin {name}" if other == sensor.name else f"{other}'s"
             raise InputError(f"{sensor.name}'s pin {sensor.pin} is also {rival}; move one of them in the spec")
-    return Alarm(name, None if absent else board.pins.output(name, board.name), stated != name)
+    pin = None if absent else board.pins.output(name, board.name) if board.is_chip else "0"
+    return Alarm(name, pin, stated != name)
 
 
 def _adc_input(sensor: Input, cuts: tuple[int, ...], place: int, board: Board) -> str:

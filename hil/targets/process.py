@@ -60,7 +60,11 @@ def device_command(board: Board, elf: Path) -> list[str]:
 
 @contextmanager
 def start_device(
-    command: Sequence[str], baud: int, name: str, environment: Mapping[str, str] | None = None
+    command: Sequence[str],
+    baud: int,
+    name: str,
+    environment: Mapping[str, str] | None = None,
+    descriptors: Sequence[int] = (),
 ) -> Iterator[Link]:
     """Run `command` behind a pseudo-terminal. It ends when we do, however we end."""
     with ExitStack() as stack:
@@ -68,7 +72,9 @@ def start_device(
         device_end, host_end = os.openpty()
         try:
             link = stack.enter_context(open_link(os.ttyname(host_end), baud, name))
-            process = subprocess.Popen(command, stdin=device_end, stdout=device_end, stderr=complaints, env=environment)
+            process = subprocess.Popen(
+                command, stdin=device_end, stdout=device_end, stderr=complaints, env=environment, pass_fds=descriptors
+            )
         except OSError as error:
             raise DeviceError(f"{name}: cannot start {command[0]} ({error.strerror})") from error
         finally:

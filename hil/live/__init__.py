@@ -1,0 +1,1 @@
+"""Checking the running firmware, from its sensors to its alarm pin."""

@@ -1,0 +1,130 @@
+"""The boot stage: an emulated device from power-up, before any byte is sent to it.
+
+On simavr it runs on its own timer, so this also measures the period, in the chip's cycles.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from phiq.core.formats import lines
+from phiq.core.model.design import Design
+from phiq.core.model.program import Program
+from phiq.hil.bench.store import Stored
+from phiq.hil.live import judge
+from phiq.hil.live.findings import WrongFirmware
+from phiq.hil.live.node import check_header
+from phiq.hil.live.rig import Rig, Row
+from phiq.hil.targets.emulator import Host, Simavr
+from phiq.hil.targets.target import Target
+
+START_UP_MS = 5000
+USUAL_MS, LONGEST_MS = 24_000, 130_000  # of the chip's time
+MOST_LINES = 40
+PERIOD_SLACK, JITTER_MS = 0.02, 8
+
+
+@dataclass
+class Boot:
+    """It is judged only after the greeting, which says which design and calibration the device holds."""
+
+    target: Target
+    rig: Rig
+    rows: Sequence[Row]
+    printed: list[str] = field(default_factory=list)
+    seen: list[judge.Seen] = field(default_factory=list)
+    times: list[float] = field(default_factory=list)
+    """When each of those lines began, in ms, where that can be known."""
+    overdue: bool = False
+
+    @property
+    def first_codes(self) -> dict[int, int]:
+        return {self.rig.wiring.adc[k]: self.rows[0][k] or 0 for k in self.rig.driven}
+
+    @property
+    def started(self) -> bool:
+        return "".join(lines.header(self.target.program)) in self.printed
+
+    def watch(self, longest_ms: int) -> None:
+        """Before the greeting. A mote gets a new row after each line, and a network's node keeps the first."""
+        emulator, program = self.target.emulator, self.target.program
+        if not isinstance(emulator, Simavr):
+            return
+        now: float | None = 0.0
+        while not self.started and (now := emulator.next_line(START_UP_MS)) is not None:
+            self.printed += emulator.link.await_line()
+        if now is None or program.source == "packets":
+            return
+        network, period = program.design.network, program.design.setup.period_ms
+        interval = period * (1 if not network else network.heartbeat if network.nodes[0].quiet else network.batch)
+        wanted = 2 if network else min(max(min(USUAL_MS, longest_ms) // interval, 3), len(self.rows), MOST_LINES)
+        due = now + (period * (network.batch - 1) if network else 0)
+        while len(self.seen) < wanted and due <= longest_ms:
+            if (now := emulator.next_line(min(due + 11 * interval, longest_ms) + START_UP_MS)) is None:
+                self.overdue = True
+                return
+            for line in judge.results(program, emulator.link.await_line()):
+                self.seen.append(judge.Seen(line, self.rig.level()))
+                self.times.append(now)
+                due = now + interval
+                for k in self.rig.driven if not network and len(self.seen) < wanted else ():
+                    self.rig.set(k, self.rows[len(self.seen)][k] or 0)
+
+    def collect(self) -> None:
+        """Just after the greeting, for an emulator that cannot be stopped. All its samples had the first row."""
+        emulator, program = self.target.emulator, self.target.program
+        assert emulator
+        printed = emulator.link.take_lines()
+        if isinstance(emulator, Simavr):
+            return
+        self.printed, self.rows = printed, [self.rows[0]] * MOST_LINES if self.rows else []
+        # A greeting that had to be repeated may have let it start again.
+        starts = [k for k, line in enumerate(printed) if line == "".join(lines.header(program))]
+        found = judge.results(program, printed[: starts[1]] if starts[1:] else printed)
+        self.seen = [judge.Seen(line) for line in found[:MOST_LINES]]
+        if isinstance(emulator, Host) and not program.networked:
+            self.overdue = self.started and not found  # it samples before it first listens
+
+    def check(self, program: Program, nominal: Design, stored: Stored | None, edited: set[str]) -> list[str]:
+        """`edited` has those of "sensors" and "radio" that are the user's own code. Returns what it could not check."""
+        check_header(program, self.printed)
+        if stored:
+            said = "".join(line for line in self.printed if line.startswith("# calibration"))
+            if not said.startswith(due := stored.announced):
+                raise WrongFirmware("record", f"at power-up it said {said!r}, and not {due!r}")
+        if program.source == "packets":
+            return []
+        unknown = set(range(len(nominal.inputs))) - self.rig.driven
+        waiting = "sensors" in edited and any(not each.pin for each in nominal.inputs)
+        if program.sink == "alarm":
+            judge.check_mote(program.design, nominal, self.rig, self.rows, self.seen, unknown)
+            samples = list(range(len(self.seen)))
+        elif "radio" in edited or waiting or any(nominal.inputs[k].pin for k in unknown):
+            return []  # there is no telling what it should send, or where
+        else:
+            assert nominal.network
+            row = [None if k in unknown else code for k, code in enumerate(self.rows[0])]
+            due_packets = judge.packets_due(program, [row] * (2 * nominal.network.batch + nominal.network.heartbeat))
+            for (sample, packet), seen in zip(due_packets.items(), self.seen, strict=False):
+                judge.check_packet(sample, seen.line, packet)
+            samples = list(due_packets)[: len(self.seen)]
+        if not (fault := self._mistimed(samples, nominal.setup.period_ms)):
+            return []
+        if waiting:
+            return [f"the period with your read_sensor in the loop. With no sensor to answer it, {fault.text}"]
+        raise fault
+
+    def _mistimed(self, samples: Sequence[int], period: int) -> WrongFirmware | None:
+        if self.overdue and not self.seen:
+            return WrongFirmware("sampling", "it printed nothing after its header: look at whether the loop samples")
+        if self.overdue:
+            return WrongFirmware("period", f"the period should be {period:,} ms, but the next line was far later")
+        if len(self.times) < 2:
+            return None
+        periods, taken = samples[len(self.times) - 1] - samples[0], self.times[-1] - self.times[0]
+        if abs(taken - periods * period) <= PERIOD_SLACK * periods * period + JITTER_MS:
+            return None
+        printing = 10_000 * len(self.seen[-1].line) / (self.target.board.baud if self.target.board else 1)
+        hint = f"; printing a line takes {printing:.1f} ms, so raise period_ms or the baud rate" * (
+            2 * printing > period
+        )
+        return WrongFirmware("period", f"the period should be {period:,} ms, but it is {taken / periods:,.1f} ms{hint}")

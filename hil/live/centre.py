@@ -1,0 +1,128 @@
+"""The network stage: nodes' packets into the running fusion centre, which must agree with the gateway."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from phiq.core.formats import lines, packets
+from phiq.core.model.design import Design
+from phiq.core.model.program import Program, node_programs
+from phiq.core.runtime.gateway import Gateway
+from phiq.hil.live import judge
+from phiq.hil.live.findings import WrongFirmware
+from phiq.hil.live.node import Played, check_header
+from phiq.hil.live.player import Player
+from phiq.hil.verify import vectors
+from phiq.hil.verify.contexts import Contexts
+
+Run = Mapping[int, bytes]
+"""A node's packets from one boot, by the sample at which each was sent."""
+MOST_PACKETS = 300
+LONGEST_SILENCE = 130
+
+
+def reference_runs(node: Program, seed: int) -> list[Run]:
+    """In place of a node that is not in this run."""
+    return [judge.packets_due(node, vectors.packets(node.design, seed).tolist())]
+
+
+def _extremes(design: Design, contexts: Contexts) -> dict[str, Run]:
+    """The highest score for a while, and then the lowest, so that the alarm both rises and falls."""
+    assert design.network
+    dwell = -(-(40 if design.remembers else 2) // design.network.batch) * design.network.batch
+    symbols = np.repeat(contexts.extremes[::-1], dwell, axis=0)  # at the centre, an interval is a symbol
+    return {
+        node.name: dict(packets.send(program, symbols[:, node.channels].tolist()))
+        for node, program in zip(design.network.nodes, node_programs(design).values(), strict=True)
+    }
+
+
+def _damaged(rng: np.random.RandomState, payload: bytes) -> list[str]:
+    """Lines that the centre must drop, or take as the gateway does."""
+    flipped, line = bytearray(payload), lines.packet(payload)
+    flipped[rng.choice([0, 1, 2, 5, 6, len(payload) - 1])] ^= 1 << rng.randint(8)
+    miscopied = f"{line[:13]}{'10'[line[13] == '1']}{line[14:]}"
+    return [lines.packet(bytes(flipped)), lines.packet(payload[:-1]), lines.packet(payload + b"\0"), miscopied]
+
+
+def traffic(design: Design, contexts: Contexts, runs: Mapping[str, Sequence[Run]], seed: int) -> list[tuple[int, str]]:
+    """Each line, with its time in ms: the runs end to end, with loss, repeats, reordering and damage."""
+    assert design.network
+    rng, period, batch = np.random.RandomState(seed), design.setup.period_ms, design.network.batch
+    found, extremes = [], _extremes(design, contexts)
+    for number, (name, own) in enumerate(runs.items()):
+        found += [((sample + 1) * period + period // 2, lines.packet(sent)) for sample, sent in extremes[name].items()]
+        start = max(max(each, default=0) for each in extremes.values()) + 2
+        for life, run in enumerate(own):
+            phase = (0.98, 0.5, 0.02)[(number + life) % 3]  # near a period's edge, jitter must not move a sample
+            kept = list(run.items())
+            most = max(MOST_PACKETS // (len(runs) * len(own)), 4)
+            kept = kept if len(kept) <= most else kept[: most // 2] + kept[-most // 2 :]
+            skipped, last = 0, -1
+            for sample, sent in kept:
+                skipped += max(sample - last - 2 * batch - min(design.network.heartbeat, LONGEST_SILENCE), 0)
+                at, luck, last = (
+                    start + sample - skipped + phase + rng.uniform(-0.05, 0.05),
+                    rng.random_sample(),
+                    sample,
+                )
+                line = lines.packet(sent)
+                if luck < 0.1:  # lost, and then in its place come some that are damaged
+                    found += [(int(at * period), each) for each in _damaged(rng, sent)[rng.randint(2) :: 2]]
+                elif luck < 0.2:  # overtaken
+                    found.append((int((at + 1.5 * batch) * period), line))
+                else:
+                    found.append((int(at * period), line.partition("*")[0].lower() + "\n" if luck < 0.3 else line))
+                    found += [(int((at + rng.uniform(0, 2)) * period), line)] * (luck > 0.88)
+            start += last - skipped + 1 + rng.choice([1, batch, 2 * batch + 2])
+    return sorted(found, key=lambda each: each[0])
+
+
+def play_centre(
+    player: Player, design: Design, centre: Program, arrivals: Sequence[tuple[int, str]], seconds: float
+) -> Played:
+    """`design` is the whole network's. It stops early after so many `seconds`."""
+    assert design.network
+    period, deadline = design.setup.period_ms, time.monotonic() + seconds
+    gateway, played, now = Gateway(design), Played(), 0
+    list(gateway.advance(0))
+    check_header(centre, player.advance(0))
+    judge.check_level(player.rig.wiring, player.level(), 0, "at start-up")
+    silence = design.network.batch + 2 + min(2 * design.network.heartbeat, LONGEST_SILENCE)
+    end = (arrivals[-1][0] // period + silence) * period
+    for when, line in (*arrivals, (end - 1, ""), (end, "")):
+        if time.monotonic() > deadline:
+            played.cut_short = True
+            break
+        printed: list[str] = []
+        while now < when:  # the centre's clock has 32 bits
+            printed += judge.results(centre, player.advance(step := min(when - now, 1 << 30)))
+            now += step
+        fused = list(gateway.advance(now))
+        if printed != (due := [lines.numbers([each.score, each.decision]) for each in fused]):
+            raise _disagreement(due, printed, now, period)
+        if fused and (level := player.level()) is not None:
+            judge.check_level(player.rig.wiring, level, fused[-1].decision, f"at {now:,} ms")
+            played.alarm_states.add(fused[-1].decision)
+        player.send(line)
+        if payload := packets.from_line(line.encode()):
+            gateway.receive(payload, now)
+        played.samples += len(fused)
+    return played
+
+
+def _disagreement(due: Sequence[str], printed: Sequence[str], now: int, period: int) -> WrongFirmware:
+    if len(due) != len(printed):
+        return WrongFirmware(
+            "period",
+            f"by {now:,} ms, with a period of {period:,} ms, {len(due):,} more decisions were due, "
+            f"but it printed {len(printed):,}",
+        )
+    right, wrong = next((a, b) for a, b in zip(due, printed, strict=True) if a != b)
+    shown = wrong.strip() if wrong.endswith(lines.END) else repr(wrong)
+    return WrongFirmware(
+        "centre",
+        f"by {now:,} ms it printed {shown} as score and decision, "
+        f"where `phiq fuse` gives {right.strip()}: look at how it receives packets",
+    )

@@ -1,0 +1,44 @@
+"""What the stages that watch a running device found, and what they could not look at."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Literal
+
+Stage = Literal["boot", "live", "network", "calibration"]
+Part = Literal[
+    "start-up", "sensor", "sampling", "period", "decision", "line", "alarm pin", "packet", "centre", "record"
+]
+
+
+@dataclass(frozen=True)
+class Failure:
+    stage: Stage
+    part: Part
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.stage} stage, {self.part}: {self.text}"
+
+
+class WrongFirmware(Exception):
+    """It ends its stage. Whatever followed would only repeat it."""
+
+    def __init__(self, part: Part, text: str) -> None:
+        self.part, self.text = part, text
+
+
+@dataclass
+class Findings:
+    stages: list[Stage] = field(default_factory=list)
+    """Those that reached a verdict."""
+    failures: list[Failure] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def stage(self, name: Stage) -> Iterator[None]:
+        try:
+            yield
+        except WrongFirmware as wrong:
+            self.failures.append(Failure(name, wrong.part, wrong.text))
+        self.stages += [name] * (name not in self.stages)

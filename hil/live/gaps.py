@@ -1,0 +1,75 @@
+"""Each link from the sensor's pin to the alarm's that a run could not check, in words."""
+
+from collections.abc import Sequence
+
+from phiq.core.model.program import Program
+from phiq.hil.live.boot import Boot
+from phiq.hil.live.node import Played
+from phiq.hil.live.rig import Rig
+from phiq.hil.targets.target import Target
+from phiq.hil.transport.device import Device
+from phiq.hil.transport.session import Unsupported
+
+OWN_RADIO = "the node's sampling, period and sending, because no packet came over serial; send_packet is your own"
+EMULATED = "the baud rate and anything electrical, which no emulator checks"
+
+
+def whole_loop(program: Program) -> str:
+    if program.source == "packets":
+        return "how the centre receives packets, its period, its printed lines and its alarm pin"
+    output = "its packets as sent" if program.sink == "packets" else "its printed lines and its alarm pin"
+    return f"the running node: its ADC pins and read_sensor, its sampling, its period, {output}"
+
+
+def edited_starters(target: Target) -> set[str]:
+    """Which of the sensors and the radio are the user's own code."""
+    return {name for name in ("sensors", "radio") if not target.project or target.project.is_edited(f"src/{name}")}
+
+
+def not_playable(target: Target, boot: Boot | None) -> str:
+    watched = ", beyond what it did after power-up" * bool(boot and boot.seen)
+    remedy = "generate and build it again" if target.project else "its loop would have to call phiq_live_poll"
+    return f"{whole_loop(target.program)}{watched}. This firmware cannot be fed signals; {remedy}"
+
+
+def of_sensors(target: Target, device: Device) -> list[str]:
+    if target.program.source != "sensors":
+        return []
+    own = {k: each.name for k, each in enumerate(target.program.design.inputs) if not each.pin}
+    outcome = "so on its own the node never decides" if target.program.design.no_reading is None else "so it has none"
+    if own and "sensors" not in edited_starters(target):
+        return [f"the readings of {', '.join(own.values())}: read_sensor is still the stub, {outcome}"]
+    try:
+        silent = [name for k, name in own.items() if target.port and device.sample(k) == [None]]
+    except Unsupported:
+        silent = []
+    if silent:
+        return [f"the readings of {', '.join(silent)}: read_sensor gave none, {outcome}"]
+    return [f"your read_sensor, for {', '.join(own.values())}"] * bool(own)
+
+
+def of_adc(program: Program, rig: Rig) -> list[str]:
+    fed = [
+        f"{each.name} on {each.pin}" for k, each in enumerate(program.design.inputs) if each.pin and k not in rig.driven
+    ]
+    return [f"the ADC and its wiring, for {', '.join(fed)}: codes were fed in after it"] * bool(fed)
+
+
+def of_centre(absent: Sequence[str]) -> list[str]:
+    stand_ins = [f"the real packets of {', '.join(absent)}: the centre got the reference's"] * bool(absent)
+    return [*stand_ins, "the centre's counts of packets, which it does not print"]
+
+
+def of_output(target: Target, rig: Rig, played: Played) -> list[str]:
+    found, pin = [], rig.wiring.alarm
+    if pin and not played.alarm_states:
+        found.append(f"the alarm pin ({pin}) and its polarity, which nothing here can read; see --source")
+    elif pin and len(played.alarm_states) < 2:
+        found.append(f"the alarm pin ({pin}) at decision {1 - min(played.alarm_states)}, which no sample reached")
+    if pin and played.alarm_states and target.port and rig.level() is None:
+        found.append(f"the voltage on the alarm pin ({pin}): its level was read back from the chip; see --source")
+    if target.program.networked:
+        found.append("the radio: packets went over the serial line")
+    if played.cut_short:
+        found.append(f"the samples after the first {played.samples:,}, for lack of time")
+    return found

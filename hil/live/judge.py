@@ -1,0 +1,128 @@
+"""What a node should print and set for its samples, and which part of it is at fault if it does not."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from phiq.core.arrays import Ints
+from phiq.core.formats import lines, packets
+from phiq.core.model.design import Design
+from phiq.core.model.program import Program
+from phiq.core.runtime import reference
+from phiq.hil.live.findings import WrongFirmware
+from phiq.hil.live.rig import Rig, Row, Wiring
+from phiq.hil.transport.device import FLOATING
+
+SOURCE_SLACK = 0.15  # of the ADC's range: more than units differ, and less than crossed wires would
+
+
+@dataclass(frozen=True)
+class Seen:
+    """One sample's line, and the alarm pin's level after it."""
+
+    line: str
+    level: int | None = None
+
+
+def results(program: Program, printed: Sequence[str]) -> list[str]:
+    """Without headers, or whatever else a user has the firmware print."""
+    pattern = r"\$.*" if program.sink == "packets" else r"(?=.*[\d,])[-\d,]+\s*"
+    return [line for line in printed if re.fullmatch(pattern, line, re.DOTALL)]
+
+
+def _codes(design: Design, rows: Sequence[Row]) -> Ints:
+    filled = [[design.no_reading if code is None else code for code in row] for row in rows]
+    return np.array(filled, dtype=np.int64).reshape(len(rows), len(design.inputs))
+
+
+def decisions(design: Design, rows: Sequence[Row]) -> list[int | None]:
+    """A design with no code for a missing reading skips that sample."""
+    decided = [k for k, row in enumerate(rows) if design.no_reading is not None or None not in row]
+    found = reference.answer(design, _codes(design, [rows[k] for k in decided])).decision.tolist()
+    return [*map(dict(zip(decided, found, strict=True)).get, range(len(rows)))]
+
+
+def packets_due(program: Program, rows: Sequence[Row]) -> dict[int, bytes]:
+    """By the sample at which each is sent."""
+    return dict(packets.send(program, reference.quantize(program.design, _codes(program.design, rows)).tolist()))
+
+
+def check_packet(sample: int, line: str, due: bytes) -> None:
+    if line == lines.packet(due):
+        return
+    sent = packets.from_line(line.encode())
+    what = f"{sent.hex()} ({len(sent)} B)" if sent and sent != due else f"the malformed line {line!r}"
+    raise WrongFirmware("packet", f"at sample {sample + 1:,} it sent {what}, not {due.hex()} ({len(due)} B)")
+
+
+def check_level(wiring: Wiring, level: int | None, alarm: int, when: str) -> None:
+    if wiring.alarm is None or level is None or level == alarm ^ wiring.active_low:
+        return
+    found = "is not an output, so another pin may be in its place" if level == FLOATING else f"is {_word(level)}"
+    raise WrongFirmware(
+        "alarm pin",
+        f"{when} the decision is {alarm}, so pin {wiring.alarm} should be {_word(alarm ^ wiring.active_low)}, "
+        f"but it {found}",
+    )
+
+
+def _word(level: int) -> str:
+    return "high" if level else "low"
+
+
+def _cells(line: str, count: int) -> list[int | None]:
+    cells = line.strip().split(",")
+    if len(cells) == count and all(re.fullmatch(r"(-?\d+)?", cell) for cell in cells):
+        numbers = [int(cell) if cell else None for cell in cells]
+        if lines.numbers(numbers) == line:
+            return numbers
+    raise WrongFirmware("line", f"it printed {line!r}, which is not {count - 1} codes and a decision")
+
+
+def _check_reading(design: Design, nominal: Design, rig: Rig, given: Row, read: Row, k: int) -> None:
+    wanted, found, sensor = given[k], read[k], design.inputs[k]
+    if wanted == found:
+        return
+    if wanted is not None and found is not None and k in rig.driven and not rig.exact:
+        low, high = rig.wiring.ranges[k]
+        # A calibrated unit's codes may lie anywhere, but they must give the design's symbol.
+        symbols = {
+            each.channels[k].symbols[reference.intervals(each.channels[k], np.array([code]))[0]]
+            for each, code in ((nominal, wanted), (design, found))
+        }
+        if abs(found - wanted) <= SOURCE_SLACK * (high - low) or (design is not nominal and len(symbols) == 1):
+            return
+    twins = [each.name for each, code in zip(design.inputs, given, strict=True) if code == found and found is not None]
+    hint = f", which is {twins[0]}'s: look for swapped pins or channels" if twins else ""
+    if found is None and sensor.pin:
+        hint = f": look at whether it reads pin {sensor.pin}"
+    place = f"{sensor.name} on {sensor.pin}" if sensor.pin else sensor.name
+    given_text, read_text = ("no reading" if code is None else f"code {code}" for code in (wanted, found))
+    raise WrongFirmware("sensor", f"{place} was given {given_text}, but the node printed {read_text}{hint}")
+
+
+def check_mote(
+    design: Design, nominal: Design, rig: Rig, rows: Sequence[Row], seen: Sequence[Seen], unknown: Collection[int] = ()
+) -> set[int]:
+    """`design` is `nominal` as the unit runs it. `unknown` inputs were not set. Returns the alarm states seen."""
+    printed = [_cells(each.line, len(design.inputs) + 1) for each in seen]
+    for given, read in zip(rows, printed, strict=False):
+        for k in (k for k in range(len(given)) if k not in unknown):
+            _check_reading(design, nominal, rig, given, read, k)
+    if design.randomised and (unknown or not rig.exact):  # a code may have strayed into a dither
+        return set()
+    codes, alarm, shown = [read[:-1] for read in printed], 0, set()
+    for k, (due, uncalibrated) in enumerate(zip(decisions(design, codes), decisions(nominal, codes), strict=True)):
+        if (decided := printed[k][-1]) != due:
+            hint = ", as if it had not loaded its calibration" * (decided == uncalibrated)
+            decided_text, due_text = ("nothing" if each is None else each for each in (decided, due))
+            raise WrongFirmware(
+                "decision",
+                f"at sample {k + 1:,} ({seen[k].line.strip()}) it decided {decided_text}, not {due_text}{hint}",
+            )
+        alarm = alarm if due is None else due
+        check_level(rig.wiring, seen[k].level, alarm, f"at sample {k + 1:,}")
+        shown |= set() if seen[k].level is None else {alarm}
+    return shown

@@ -1,0 +1,95 @@
+"""The live stage of a device with sensors: samples in, and its lines, pin and timing out."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from phiq.core.formats import lines, packets
+from phiq.core.model.design import Design
+from phiq.core.model.program import Program
+from phiq.core.words import count
+from phiq.hil.live import judge
+from phiq.hil.live.findings import Part, WrongFirmware
+from phiq.hil.live.player import Player
+from phiq.hil.live.rig import Row
+
+TIMED_SAMPLES = 8
+MOST_PROBES = 600
+
+
+@dataclass
+class Played:
+    """How far a live stage got."""
+
+    samples: int = 0
+    cut_short: bool = False
+    alarm_states: set[int] = field(default_factory=set)
+    packets: dict[int, bytes] = field(default_factory=dict)
+    """As the node sent them, by sample."""
+
+
+class NothingPrinted(WrongFirmware):
+    """For a node with a radio of its own, this is as it should be."""
+
+
+def _waits(period: int, samples: int) -> list[int]:
+    """The time before each sample. A late one shortens the next wait; after a long stall, none is made up."""
+    waits = [0, period, period, period + period // 2, period - period // 2, period, 3 * period + period // 2]
+    return (waits + [period] * samples)[:samples]
+
+
+def _missing_line(player: Player, program: Program, sample: int, periods: int, first: bool) -> WrongFirmware:
+    """Go on for a while, to tell a slow loop from one that never samples."""
+    period, due = program.design.setup.period_ms, f"at sample {sample + 1:,}"
+    for late in range(1, min(20 * periods, MOST_PROBES) + 1):
+        if judge.results(program, player.advance(period)):
+            return WrongFirmware(
+                "period",
+                f"the period should be {period:,} ms, but the output due {due} came up to {count(late, 'period')} late",
+            )
+    kind = NothingPrinted if first else WrongFirmware
+    return kind("sampling", f"it printed nothing {due}, nor in the periods after: look at whether the loop samples")
+
+
+def check_header(program: Program, printed: Sequence[str]) -> None:
+    if (header := "".join(lines.header(program))) not in printed:
+        raise WrongFirmware(
+            "start-up", f"it did not start with the line {header!r}, but with {''.join(printed)[:200]!r}"
+        )
+
+
+def play_node(player: Player, program: Program, nominal: Design, rows: Sequence[Row], seconds: float) -> Played:
+    """`program` is as the unit runs it. It stops early after so many `seconds`."""
+    period, deadline = program.design.setup.period_ms, time.monotonic() + seconds
+    sender = program if player.rig.exact else replace(program, design=nominal)  # a source sets readings, not codes
+    due = judge.packets_due(sender, rows) if program.sink == "packets" else dict.fromkeys(range(len(rows)), b"")
+    played, seen, last = Played(), list[judge.Seen](), -1
+    for sample, (row, wait) in enumerate(zip(rows, _waits(period, len(rows)), strict=True)):
+        if time.monotonic() > deadline and sample > 1:
+            played.cut_short = True
+            break
+        player.set(row)
+        if 0 < wait <= period and sample in due and len(seen) < TIMED_SAMPLES:
+            if judge.results(program, player.advance(wait - 1)):
+                raise WrongFirmware("period", f"the period should be {period:,} ms, but it sampled sooner")
+            wait = 1
+        printed = player.advance(wait)
+        if sample == 0:
+            check_header(program, printed)
+        if not (found := judge.results(program, printed)) and sample in due:
+            raise _missing_line(player, program, sample, sample - last, not seen)
+        if len(found) > (sample in due):
+            part: Part = "packet" if program.sink == "packets" else "sampling"
+            raise WrongFirmware(
+                part, f"at sample {sample + 1:,} it printed more than was due: {''.join(found)[:200]!r}"
+            )
+        if found:
+            seen.append(judge.Seen(found[0], player.level()))
+            last = sample
+        if found and program.sink == "packets":
+            judge.check_packet(sample, found[0], due[sample])
+            played.packets[sample] = packets.from_line(found[0].encode()) or b""
+        played.samples += 1
+    if program.sink == "alarm":
+        played.alarm_states = judge.check_mote(program.design, nominal, player.rig, rows, seen)
+    return played

@@ -1,0 +1,90 @@
+"""Playing signals into a running device. Its loop runs as ever, but its time passes only when told to."""
+
+import struct
+
+from phiq.hil.live.rig import Rig, Row
+from phiq.hil.targets.target import Target
+from phiq.hil.transport.device import UNKNOWN_LEVEL, Device
+from phiq.hil.transport.link import Interruption
+from phiq.hil.transport.session import Command, Unsupported
+
+_PAUSED, _NO_TIMEOUT, _NO_PIN = 1, 2, 0xFF
+NOT_FED, FED_NOTHING, FED_ANYWHERE, _FED_AT_INPUT_ZERO = range(4)
+
+
+def feed_entry(input: int, kind: int, code: int, size: int) -> bytes:
+    return bytes([input, kind]) + (code % (1 << 8 * size)).to_bytes(size, "little")
+
+
+class Player:
+    """It starts paused. The first `advance` restarts the device's loop, which then samples at once."""
+
+    def __init__(self, target: Target, device: Device, rig: Rig) -> None:
+        """Raises Unsupported if the firmware cannot be played to."""
+        self.rig, self._session, self._size = rig, device.session, device.design.code_type.size
+        # QEMU runs some clocks hundreds of times too fast, and nothing is lost if an emulator is left waiting.
+        self._flags = 0 if target.port else _NO_TIMEOUT
+        bare = target.board and not target.board.framework
+        self._inputs = {k: input for k, input in rig.wiring.adc.items() if bare and input < 250}
+        self._row: dict[int, int | None] = {}
+        self._read_back = UNKNOWN_LEVEL
+        self.clock_ms = 0
+        """The device's own, at the last step. It wraps at 16 bits."""
+        self._play(0, _PAUSED)
+        self._session.link.take_lines()
+
+    def set(self, row: Row) -> None:
+        entries = []
+        for k, code in enumerate(row):
+            if k in self._row and self._row[k] == code:
+                continue
+            was_driven, self._row[k] = k in self.rig.driven and self._row.get(k) is not None, code
+            if code is None:
+                entries.append(feed_entry(k, FED_NOTHING, 0, self._size))
+            elif k in self.rig.driven:
+                self.rig.set(k, code)
+                entries += [feed_entry(k, NOT_FED, 0, self._size)] * (not was_driven)
+            else:
+                kind = _FED_AT_INPUT_ZERO + self._inputs[k] if k in self._inputs else FED_ANYWHERE
+                entries.append(feed_entry(k, kind, code, self._size))
+        most = self._session.identity.request_payload // (2 + self._size)
+        for at in range(0, len(entries), most):
+            self._request(Command.FEED, b"".join(entries[at : at + most]))
+
+    def advance(self, milliseconds: int) -> list[str]:
+        """The lines that it prints. The time passes in one step, so a sampling loop takes at most one sample."""
+        self._step(milliseconds)
+        self._step(0)  # it is answered only once the loop has come round
+        return self._session.link.take_lines()
+
+    def send(self, text: str) -> None:
+        self._session.link.send(text.encode())
+
+    def level(self) -> int | None:
+        """The alarm pin's, after the last step: 0, 1 or FLOATING. None if nothing can see it."""
+        if (outside := self.rig.level()) is not None:
+            return outside
+        return None if self._read_back == UNKNOWN_LEVEL else self._read_back
+
+    def _step(self, milliseconds: int) -> None:
+        if not self._play(milliseconds, 0):
+            raise self._lost()
+
+    def _play(self, milliseconds: int, flags: int) -> bool:
+        """Whether it was already playing."""
+        pin = _NO_PIN if self.rig.wiring.pin is None else self.rig.wiring.pin
+        reply = self._session.request(Command.PLAY, struct.pack("<IBB", milliseconds, self._flags | flags, pin))
+        playing, self._read_back, self.clock_ms = struct.unpack("<BBH", reply.ljust(4, b"\0")[:4])
+        return bool(playing)
+
+    def _request(self, command: Command, payload: bytes) -> None:
+        try:
+            self._session.request(command, payload)
+        except Unsupported as error:  # which is how it refuses a feed when it is not playing
+            raise self._lost() from error
+
+    def _lost(self) -> Interruption:
+        return Interruption(
+            f"{self._session.link.name}: the device keeps timing out in the live stage, so there is no verdict; "
+            "run again on a quieter machine, or with --no-live"
+        )

@@ -1,0 +1,58 @@
+"""The records that the calibration stage writes to an emulated unit, which is powered up with each in turn."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from phiq.core.formats import slots
+from phiq.core.formats.calibration import Placed
+from phiq.core.model.design import Design
+from phiq.hil.bench.fitting import distinct
+from phiq.hil.bench.store import Stored
+from phiq.hil.live.rig import Wiring
+
+
+@dataclass(frozen=True)
+class StoreCase:
+    """What is written before a power-up, and what the unit must then make of its store."""
+
+    title: str
+    writes: dict[int, bytes]
+    stored: Stored
+    slot: slots.Slot | None = None
+
+
+def _moved(design: Design, wiring: Wiring, by: int, falling: Sequence[bool]) -> tuple[Placed, ...]:
+    placed = []
+    for k, channel in enumerate(design.channels):
+        low, high = max(wiring.ranges[k][0], channel.scale.low), min(wiring.ranges[k][1], channel.scale.high)
+        cuts = distinct(np.array(channel.cuts, float) + by, low + 1, high)
+        placed.append(Placed(thresholds=(*cuts, *channel.thresholds[len(cuts) :]), falling=falling[k % len(falling)]))
+    return tuple(placed)
+
+
+def _flipped(data: bytes, at: int) -> bytes:
+    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+
+
+def store_cases(design: Design, wiring: Wiring) -> Iterator[StoreCase]:
+    """The slot in use is never written over, so the order matters."""
+    good = slots.Slot(0xFF, "hil-good", _moved(design, wiring, 3, [False]))
+    falling = slots.Slot(0x100, "hil-falling-0016", _moved(design, wiring, -2, [True, True, False]))
+    newest = slots.Slot(1 << 24, "hil-newest", _moved(design, wiring, 5, [False, True]))
+
+    def packed(slot: slots.Slot) -> bytes:
+        return slots.pack(design, slot.generation, slot.unit, slot.placed)
+
+    foreign = slots.sealed(_flipped(packed(good), slots.HASH_AT + 3)[:-4])
+    later = slots.sealed(bytes([slots.VERSION + 1]) + packed(good)[1:-4])
+    damaged = _flipped(packed(newest), slots.HEAD.size)
+    yield StoreCase("a damaged record", {0: damaged}, Stored(None, ("damaged", "blank")))
+    yield StoreCase(
+        "foreign records", {0: foreign, 1: later}, Stored(None, ("for another design", "of another version"))
+    )
+    yield StoreCase("a good record", {0: packed(good)}, Stored(0, ("good", "of another version")), good)
+    yield StoreCase("a newer, falling record", {1: packed(falling)}, Stored(1, ("good", "good")), falling)
+    yield StoreCase("a newer, damaged record", {0: damaged}, Stored(1, ("damaged", "good")), falling)
+    yield StoreCase("a newer record in slot 0", {0: packed(newest)}, Stored(0, ("good", "good")), newest)

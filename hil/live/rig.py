@@ -1,0 +1,110 @@
+"""How a device is wired, and what can drive its inputs and read its pin from outside."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from phiq.core.errors import DeviceError, InputError
+from phiq.core.model.design import Design
+from phiq.firmware.boards.table import BOARDS
+from phiq.firmware.boards.wiring import adc_inputs, alarm_output
+from phiq.hil.bench.measuring import Source, drive, rails
+from phiq.hil.targets.target import Target
+
+Row = Sequence[int | None]
+"""A code for each input, or None for no reading."""
+ReadPin = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Wiring:
+    alarm: str | None
+    """The pin's name, if there is one."""
+    active_low: bool
+    pin: int | None
+    adc: dict[int, int]
+    """The port's numbers, where phiq knows them: of the alarm pin, and of each input that is on the ADC."""
+    ranges: tuple[tuple[int, int], ...]
+    """The codes that each input can give."""
+
+
+def wiring_of(target: Target, board_name: str) -> Wiring:
+    """From the design and the board's table, and never from the firmware."""
+    design, board = target.program.design, target.board or BOARDS.get(board_name)
+    ranges = []
+    for each in design.inputs:
+        low, high = rails(each, board) if board else (each.scale.low, each.scale.high)
+        ranges.append((max(low, 0), min(high, 0xFFFF)) if each.pin else (design.code_type.low, design.code_type.high))
+    stated = design.setup.alarm_pin or (board.pins.alarm if board else "default")
+    name, pin, adc = stated.removeprefix("!"), None, {}
+    if board and board.emulator:  # an Arduino core's names for these pins are those of phiq's own port
+        bare, names = BOARDS[board.name], [each.name for each in design.inputs]
+        usual = design.replace(setup=design.setup.replace(alarm_pin=None)) if name == "LED_BUILTIN" else design
+        with suppress(InputError):
+            pin = alarm_output(usual, bare).pin
+        with suppress(InputError):
+            adc = {names.index(sensor): int(input) for sensor, input in adc_inputs(design, bare).items()}
+    alarm = None if name.lower() == "none" else name
+    return Wiring(alarm, stated != name, None if pin is None else int(pin), adc, tuple(ranges))
+
+
+class Rig:
+    """This one reaches nothing, so every code is fed in and the pin is read back from the chip."""
+
+    exact = True
+    """Whether a driven input gives just the code that was asked for."""
+
+    def __init__(self, wiring: Wiring) -> None:
+        self.wiring = wiring
+        self.driven: frozenset[int] = frozenset()
+
+    def set(self, input: int, code: int) -> None:
+        raise NotImplementedError
+
+    def level(self) -> int | None:
+        """The alarm pin's, if it can be seen from outside."""
+        return None
+
+
+class EmulatorRig(Rig):
+    def __init__(self, wiring: Wiring, target: Target) -> None:
+        super().__init__(wiring)
+        self._target, self.driven = target, frozenset(wiring.adc)
+
+    def set(self, input: int, code: int) -> None:
+        assert self._target.emulator
+        self._target.emulator.set_adc(self.wiring.adc[input], code)
+
+    def level(self) -> int | None:
+        assert self._target.emulator
+        return None if self.wiring.pin is None else self._target.emulator.level(self.wiring.pin)
+
+
+class SourceRig(Rig):
+    """The user's own functions, which take readings in the log's units."""
+
+    exact = False
+
+    def __init__(self, wiring: Wiring, design: Design, source: Source | None, read_pin: ReadPin | None) -> None:
+        super().__init__(wiring)
+        self._inputs, self._source, self._read_pin = design.inputs, source, read_pin
+        self.driven = frozenset(k for k, each in enumerate(self._inputs) if each.pin and source)
+
+    def set(self, input: int, code: int) -> None:
+        assert self._source
+        drive(self._source, self._inputs[input].name, self._inputs[input].scale.reading(code))
+
+    def level(self) -> int | None:
+        try:
+            return int(bool(self._read_pin())) if self._read_pin else None
+        except Exception as error:
+            raise DeviceError(f"read_pin failed ({error!r}); fix the function") from error
+
+
+def rig_for(target: Target, board_name: str = "", source: Source | None = None, read_pin: ReadPin | None = None) -> Rig:
+    """`board_name` is the device's own word, which counts only if there is no project."""
+    wiring = wiring_of(target, board_name)
+    if source or read_pin:
+        return SourceRig(wiring, target.program.design, source, read_pin)
+    has_pins = not target.port and target.board and target.board.emulator in ("host", "simavr")
+    return EmulatorRig(wiring, target) if has_pins else Rig(wiring)

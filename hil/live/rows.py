@@ -1,0 +1,73 @@
+"""The samples that are played into a running node."""
+
+import numpy as np
+
+from phiq.core.arrays import Ints
+from phiq.core.model.program import Program
+from phiq.core.runtime import reference
+from phiq.hil.live.rig import Row, Wiring
+from phiq.hil.verify import vectors
+from phiq.hil.verify.contexts import Contexts
+
+EDGE_ROWS = 32
+LONGEST_DWELL = 300
+LONGEST_SILENCE = 100
+
+
+def _playable(program: Program, wiring: Wiring, codes: Ints) -> Ints:
+    """Within each ADC's range, and clear of dithers, since each unit may have a seed of its own."""
+    low, high = np.transpose(wiring.ranges)
+    codes = np.array(np.clip(codes, low, high))
+    for own, channel in zip(codes.T, program.design.channels, strict=True):
+        if dither := channel.dither:
+            low, high = channel.edges[dither.interval :][:2]
+            own[(own >= low) & (own < high)] = low - 1 if dither.interval else high
+    return codes
+
+
+def _dwells(program: Program, extremes: Ints, before: Ints) -> Ints:
+    """The highest score until the rule alarms, and then the lowest until it stops."""
+    rows = before
+    for wanted in (1, 0):
+        longest = np.vstack([rows, np.tile(extremes[wanted], (LONGEST_DWELL, 1))])
+        reached = reference.answer(program.design, longest).decision[len(rows) :] == wanted
+        rows = longest[: len(rows) + 1 + reached.argmax()]
+    return rows
+
+
+def live_rows(program: Program, contexts: Contexts, wiring: Wiring) -> Ints:
+    """Codes that differ on every input, then both decisions, then some of the edges."""
+    design, (low, high) = program.design, np.transpose(wiring.ranges)
+    shares = (np.arange(len(low)) + 1) / (len(low) + 1)
+    spread = np.rint(low + np.array([shares, shares[::-1] / 2]) * (high - low)).astype(np.int64)
+    edges = vectors.edges(design, contexts)
+    edges = edges[np.sort(np.unique(edges, axis=0, return_index=True)[1])]
+    edges = edges[np.unique(np.linspace(0, len(edges) - 1, EDGE_ROWS, dtype=int))]
+    spread, extremes, edges = (
+        _playable(program, wiring, each) for each in (spread, vectors.middles(design, contexts.extremes), edges)
+    )
+    return np.vstack([_dwells(program, extremes, spread), edges])
+
+
+def for_source(program: Program, wiring: Wiring, rows: Ints) -> Ints:
+    """An analogue source is inexact, so it gets the middles of intervals; and each input high on its own."""
+    rows, (low, high) = rows.copy(), np.transpose(wiring.ranges)
+    for k, channel in enumerate(program.design.channels):
+        edges = np.clip(channel.edges, low[k], high[k] + 1)
+        rows[:, k] = ((edges[:-1] + edges[1:] - 1) // 2)[reference.intervals(channel, rows[:, k])]
+    if program.sink == "alarm":  # it prints its codes, so these may lie on a threshold
+        alone = np.rint(low + (0.1 + 0.8 * np.eye(len(low))) * (high - low)).astype(np.int64)
+        rows = np.vstack([rows[:2], alone, rows[2:]])
+    return _playable(program, wiring, rows)
+
+
+def with_failures(program: Program, wiring: Wiring, rows: Ints) -> list[Row]:
+    """With sensors that fail in either state of the alarm; and for a node, a silence and a last packet."""
+    design, played = program.design, list[Row](rows.tolist())
+    if design.network and (quiet := design.network.nodes[0].quiet):
+        own = [[channel.symbols.index(z) for channel, z in zip(design.channels, quiet, strict=True)]]
+        silent = _playable(program, wiring, vectors.middles(design, np.array(own)))
+        played += silent.tolist() * min(design.network.heartbeat + 1, LONGEST_SILENCE)
+    alarmed = int(reference.answer(design, rows).decision.argmax())
+    played.insert(alarmed + 1, [None, *played[alarmed][1:]])
+    return [*played, [*played[0][:-1], None], played[0], played[1]]

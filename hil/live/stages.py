@@ -1,0 +1,181 @@
+"""The stages that watch a device run, in order, and the list of what none of them could reach."""
+
+import logging
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from phiq.core.formats.calibration import calibrated
+from phiq.core.model.design import Design
+from phiq.core.model.program import Program, node_programs
+from phiq.hil.bench import store
+from phiq.hil.bench.measuring import Source
+from phiq.hil.live import centre, gaps
+from phiq.hil.live.boot import LONGEST_MS, Boot
+from phiq.hil.live.clock import check_clock
+from phiq.hil.live.findings import Findings, Stage, WrongFirmware
+from phiq.hil.live.node import NothingPrinted, Played, play_node
+from phiq.hil.live.player import Player
+from phiq.hil.live.records import StoreCase, store_cases
+from phiq.hil.live.rig import ReadPin, Rig, rig_for
+from phiq.hil.live.rows import for_source, live_rows, with_failures
+from phiq.hil.targets.target import Target
+from phiq.hil.transport.device import Device
+from phiq.hil.transport.link import Interruption
+from phiq.hil.transport.session import MOST_TRIES, Unsupported
+from phiq.hil.verify import vectors
+from phiq.hil.verify.comparison import Checker
+from phiq.hil.verify.contexts import Contexts
+
+logger = logging.getLogger(__name__)
+
+PORT_SECONDS, SOURCE_SECONDS = 10.0, 60.0
+MOST_ATTEMPTS = 5
+RECORD_BOOT_MS = 100
+
+
+@dataclass(frozen=True)
+class LiveOptions:
+    source: Source | None = None
+    read_pin: ReadPin | None = None
+    network: Design | None = None
+    """For a fusion centre: the whole network's design, and the packets of the nodes that were checked."""
+    runs: Callable[[], Mapping[str, Sequence[centre.Run]]] = dict
+
+
+class LiveStages:
+    def __init__(self, target: Target, options: LiveOptions, contexts: Callable[[Design], Contexts], seed: int) -> None:
+        self.target, self.options, self._contexts, self._seed = target, options, contexts, seed
+        self.findings, self.played = Findings(), Played()
+        self._nominal, self._edited = target.program.design, gaps.edited_starters(target)
+        self._boot: Boot | None = None
+        self._playable = True
+
+    @contextmanager
+    def connect(self) -> Iterator[Device]:
+        """On an emulator, its start-up is watched first."""
+        if self.target.port:
+            with self.target.connect() as device:
+                yield device
+        else:
+            with self._power_up(self.target.program) as (self._boot, device):
+                yield device
+
+    def run(self, device: Device, program: Program, stored: store.Stored | None) -> None:
+        """`program` is as the unit runs it."""
+        logger.info(f"Playing signals into {device.name}")
+        rig = rig_for(self.target, device.session.identity.board, self.options.source, self.options.read_pin)
+        stage: Stage = "live" if program.source == "sensors" else "network"
+        self.findings.gaps += gaps.of_sensors(self.target, device)
+        try:
+            with self.findings.stage(stage):
+                self._repeat(device, partial(self._play, device, program, rig))
+        except Unsupported:
+            self._playable = False
+            self.findings.gaps.append(gaps.not_playable(self.target, self._boot))
+        except _NoVerdict as reason:
+            self.findings.gaps.append(str(reason))
+        if self._boot is None:
+            self.findings.gaps.append("start-up from power-on, which is watched only on phiq's own emulators")
+        elif not self.findings.failures and (self._playable or self._boot.started):
+            with self.findings.stage("boot"):
+                self.findings.gaps += self._boot.check(program, self._nominal, stored, self._edited)
+
+    def check_records(self) -> None:
+        """The unit's own store is left alone."""
+        logger.info(f"Powering up {self.target.name} with each kind of record")
+        cases = list(store_cases(self._nominal, rig_for(self.target).wiring))
+        with self.findings.stage("calibration"), TemporaryDirectory(prefix="phiq-") as scratch:
+            blank = StoreCase("a blank store", {}, store.Stored(None, ("blank", "blank")))
+            for case, following in zip([blank, *cases], [*cases, None], strict=True):
+                try:
+                    self._check_record(case, following, Path(scratch, "store"))
+                except WrongFirmware as wrong:
+                    raise WrongFirmware(wrong.part, f"with {case.title}, {wrong.text}") from None
+
+    def _check_record(self, case: StoreCase, following: StoreCase | None, file: Path) -> None:
+        design = calibrated(self._nominal, case.slot.placed) if case.slot else self._nominal
+        program = replace(self.target.program, design=design)
+        with self._power_up(program, file) as (boot, device):
+            if (stored := store.status(device)) != case.stored:
+                raise WrongFirmware("record", f"it is {stored}, but should be {case.stored}")
+            if (serial := device.session.identity.unit) != (due := case.slot.unit if case.slot else ""):
+                raise WrongFirmware("record", f"it gives its serial number as {serial!r}, not {due!r}")
+            checker = Checker(program, self._seed)
+            checker.check(device, "edges", vectors.edges(design, self._contexts(design)))
+            if suspect := checker.suspect:
+                raise WrongFirmware("record", f"it does not use the right thresholds: {suspect.text}")
+            if self._playable or boot.started:
+                boot.check(program, self._nominal, stored, self._edited)
+            if "live" in self.findings.stages and case.writes:
+                rows = live_rows(program, self._contexts(design), boot.rig.wiring)
+                rows_with_failures = with_failures(program, boot.rig.wiring, rows)
+                play_node(Player(self.target, device, boot.rig), program, self._nominal, rows_with_failures, math.inf)
+            for slot, data in following.writes.items() if following else ():
+                if not store.write_slot(device, slot, data):
+                    raise WrongFirmware("record", f"what was written to slot {slot} did not read back")
+
+    @contextmanager
+    def _power_up(self, program: Program, file: Path | None = None) -> Iterator[tuple[Boot, Device]]:
+        rig = rig_for(self.target)
+        rows = live_rows(program, self._contexts(program.design), rig.wiring) if program.source == "sensors" else None
+        boot = Boot(self.target, rig, [] if rows is None else rows.tolist())
+        with self.target.open(boot.first_codes, file) as link:
+            boot.watch(RECORD_BOOT_MS if file else LONGEST_MS)
+            with self.target.greet(link) as device:
+                boot.collect()
+                yield boot, device
+
+    def _play(self, device: Device, program: Program, rig: Rig) -> None:
+        player, network = Player(self.target, device, rig), self.options.network
+        seconds = math.inf if not self.target.port else PORT_SECONDS if rig.exact else SOURCE_SECONDS
+        if program.source == "packets":
+            if network is None:
+                raise _NoVerdict("how the centre receives packets; `phiq hil` on the network's project checks that")
+            real = self.options.runs()
+            runs = {n: real.get(n) or centre.reference_runs(p, self._seed) for n, p in node_programs(network).items()}
+            arrivals = centre.traffic(network, self._contexts(program.design), runs, self._seed)
+            self.played = centre.play_centre(player, network, program, arrivals, seconds)
+            found = gaps.of_centre([name for name in runs if not real.get(name)])
+        else:
+            aimed = program if rig.exact else self.target.program
+            rows = live_rows(aimed, self._contexts(aimed.design), rig.wiring)
+            rows = rows if rig.exact else for_source(aimed, rig.wiring, rows)
+            try:
+                self.played = play_node(player, program, self._nominal, with_failures(aimed, rig.wiring, rows), seconds)
+            except NothingPrinted:
+                if program.sink == "packets" and "radio" in self._edited:
+                    raise _NoVerdict(gaps.OWN_RADIO) from None
+                raise
+            found = gaps.of_adc(program, rig)
+        found += check_clock(self.target, player)
+        self.findings.gaps += [*found, *gaps.of_output(self.target, rig, self.played)]
+
+    def _repeat(self, device: Device, attempt: Callable[[], None]) -> None:
+        """Text has no checksum. So at a port, a fault counts only if it comes again just the same."""
+        faults, resets = list[WrongFirmware](), 0
+        while len(faults) < MOST_ATTEMPTS:
+            try:
+                device.restart()
+                return attempt()
+            except WrongFirmware as wrong:
+                faults.append(wrong)
+                if not self.target.port or [each.text for each in faults].count(wrong.text) > 1 + bool(
+                    device.session.resent
+                ):
+                    raise
+            except Interruption:
+                if (resets := resets + 1) > MOST_TRIES or not device.session.link.reopen():
+                    raise
+                device.resets += 1
+        if not device.session.resent:  # the link has lost no frame, so noise in the readings is what differed
+            raise faults[0]
+        raise _NoVerdict("the running firmware, because the link kept damaging the text that it prints")
+
+
+class _NoVerdict(Exception):
+    """Says what was not covered."""

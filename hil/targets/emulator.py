@@ -1,0 +1,149 @@
+"""An emulated board seen from outside: its ADC inputs, its pins, its clock and its store."""
+
+import json
+import os
+import select
+import socket
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from phiq.core.errors import DeviceError
+from phiq.core.files import read_bytes, write_bytes
+from phiq.firmware.boards.table import Board
+from phiq.hil.targets.process import device_command, start_device
+from phiq.hil.transport.device import FLOATING
+from phiq.hil.transport.link import Link
+
+CONTROL_SECONDS = 120.0
+
+
+class Emulator:
+    """This one shows nothing but its serial line."""
+
+    link: Link
+
+    def __init__(self, board: Board, scratch: Path, store: Path | None, control: socket.socket) -> None:
+        self.board, self._scratch, self._store, self._control = board, scratch, store, control
+
+    def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
+        """What to add to its command and its environment. `descriptor` is its end of the control socket."""
+        return [], {}
+
+    def go(self) -> None:
+        """Let it run, if it starts stopped."""
+
+    def set_adc(self, input: int, code: int) -> None:
+        raise NotImplementedError
+
+    def level(self, pin: int) -> int:
+        raise NotImplementedError
+
+    def save(self) -> None:
+        """Bring the store's file up to date, if it does not do so itself."""
+
+
+class Host(Emulator):
+    def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
+        self._codes: dict[int, int] = {}
+        (self._scratch / "pins").touch()
+        return [], {"PHIQ_PINS": str(self._scratch / "pins"), "PHIQ_STORE": str(self._store or self._scratch / "store")}
+
+    def set_adc(self, input: int, code: int) -> None:
+        self._codes[input] = code
+        codes = (self._codes.get(k, 0) for k in range(max(self._codes) + 1))
+        write_bytes(self._scratch / "adc", " ".join(map(str, codes)).encode())
+
+    def level(self, pin: int) -> int:
+        return {b"0": 0, b"1": 1}.get((self._scratch / "pins").read_bytes()[pin : pin + 1], FLOATING)
+
+
+class Simavr(Emulator):
+    """avr_runner.c lists its commands."""
+
+    def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
+        return [], {"PHIQ_CONTROL": str(descriptor), "PHIQ_STORE": str(self._store or self._scratch / "store")}
+
+    def go(self) -> None:
+        self._ask("go")
+
+    def set_adc(self, input: int, code: int) -> None:
+        self._ask(f"adc {input} {code}")
+
+    def level(self, pin: int) -> int:
+        return self._ask(f"pin {pin}")
+
+    def seconds(self) -> float:
+        """Since power-up, by the chip's cycles."""
+        return self._ask("time") / 1e6
+
+    def next_line(self, until_ms: float) -> float | None:
+        """Before `go`: run until it has printed a line. Returns when that began, in ms since power-up."""
+        began = self._ask(f"line {int(until_ms)}")
+        return None if began < 0 else began / 1000
+
+    def _ask(self, command: str) -> int:
+        deadline = time.monotonic() + CONTROL_SECONDS
+        with suppress(OSError, ValueError):
+            self._control.sendall(command.encode())
+            while time.monotonic() < deadline:
+                if select.select([self._control], [], [], 0.5)[0]:
+                    return int(self._control.recv(64))
+                self.link.receive(0)  # it may be waiting for room to print
+        raise DeviceError(f"{self.link.name}: the emulator stopped answering; run again")
+
+
+class QemuWithFlash(Emulator):
+    """The store is the flash that follows the program's."""
+
+    def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
+        assert self.board.origins and self._store
+        self._address, self._copy = self.board.origins[0] + self.board.flash_bytes, self._scratch / "flash"
+        self._saved = read_bytes(self._store, 1 << 20) if self._store.exists() else b""
+        self._saved = self._saved.ljust(2 * self.board.slot_bytes, b"\xff")[: 2 * self.board.slot_bytes]
+        self._copy.write_bytes(self._saved)
+        self._replies = self._control.makefile("rb")
+        self._control.settimeout(CONTROL_SECONDS)
+        loader = f"loader,file={str(self._copy).replace(',', ',,')},addr={self._address},force-raw=on"
+        return ["-device", loader, "-chardev", f"socket,id=qmp,fd={descriptor}", "-mon", "qmp,mode=control"], {}
+
+    def save(self) -> None:
+        assert self._store
+        self._execute("qmp_capabilities")
+        self._execute("memsave", val=self._address, size=len(self._saved), filename=str(self._copy))
+        if (flash := self._copy.read_bytes()) != self._saved:
+            write_bytes(self._store, flash)
+            self._saved = flash
+
+    def _execute(self, command: str, **arguments: object) -> None:
+        with suppress(OSError):  # a crash is reported by whoever is using the link
+            self._control.sendall(json.dumps({"execute": command, "arguments": arguments}).encode())
+            next((line for line in self._replies if json.loads(line).keys() & {"return", "error"}), None)
+
+
+@contextmanager
+def power_up(
+    board: Board, elf: Path, name: str, store: Path | None, adc: Mapping[int, int] | None
+) -> Iterator[Emulator]:
+    """`store` is the file that keeps its calibration. `adc` has each input's first code, if phiq is to drive them."""
+    kinds: dict[str | None, type[Emulator]] = {"host": Host, "simavr": Simavr}
+    kind = kinds.get(board.emulator, QemuWithFlash if store and board.store == "flash" else Emulator)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="phiq-")))
+        ours, theirs = map(stack.enter_context, socket.socketpair())
+        emulator = kind(board, scratch, store, ours)
+        arguments, variables = emulator.launch(theirs.fileno())
+        if adc is not None and isinstance(emulator, Host):  # it samples as soon as it starts
+            variables["PHIQ_ADC"] = str(scratch / "adc")
+            for input, code in adc.items():
+                emulator.set_adc(input, code)
+        command, environment = [*device_command(board, elf), *arguments], os.environ | variables
+        emulator.link = stack.enter_context(start_device(command, board.baud, name, environment, [theirs.fileno()]))
+        theirs.close()
+        stack.callback(emulator.save)
+        if adc is not None and isinstance(emulator, Simavr):
+            for input, code in adc.items():
+                emulator.set_adc(input, code)
+        yield emulator

@@ -1,0 +1,45 @@
+"""A unit's own store, held to what phiq finds in it."""
+
+from phiq.core.formats import slots
+from phiq.hil.bench import store
+from phiq.hil.live.findings import Findings, WrongFirmware
+from phiq.hil.targets.target import Target
+from phiq.hil.transport.device import Device
+from phiq.hil.transport.session import Unsupported
+
+
+def _status(target: Target, device: Device) -> store.Stored | None:
+    if target.project:
+        return store.status(device) if target.project.manifest.calibration else None
+    try:
+        return store.status(device)
+    except Unsupported:
+        return None
+
+
+def audit_store(
+    target: Target, device: Device, findings: Findings, required: bool
+) -> tuple[store.Stored | None, slots.Slot | None]:
+    """What the device says of its store, if it has one; and the record that it should be using."""
+    design, stored, newest = device.design, _status(target, device), None
+    required &= device.program.source == "sensors"
+    if not (stored or required):
+        return None, None
+    with findings.stage("calibration"):
+        states = stored.states if stored else ()
+        data = {k: store.read_slot(device, k) for k, state in enumerate(states) if state != "blank"}
+        good = {k: slot for k, own in data.items() if (slot := slots.unpack(design, own))}
+        active = max(good, key=lambda k: good[k].generation, default=None)
+        newest = None if active is None else good[active]
+        for k, own in data.items():
+            if (found := slots.state_of(design, own)) != states[k]:
+                raise WrongFirmware("record", f"it says that slot {k} is {states[k]}, but its bytes are {found}")
+        if stored and stored.active != active:
+            due = "none" if active is None else f"slot {active}"
+            raise WrongFirmware("record", f"it is {stored}, but the record to use is {due}")
+        if not good and any(slots.is_damaged(design, own) for own in data.values()):
+            raise WrongFirmware("record", "its only record is damaged, so it runs uncalibrated; calibrate it again")
+        # A unit with a serial number and no record has its thresholds compiled in.
+        if required and not (good or device.session.identity.unit):
+            raise WrongFirmware("record", f"it must be calibrated, but it is {stored or 'built without --calibration'}")
+    return stored, newest

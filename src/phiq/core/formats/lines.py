@@ -1,0 +1,27 @@
+"""The lines of text that a running device prints."""
+
+import binascii
+from collections.abc import Sequence
+
+from phiq.core.formats.csv_cells import csv_cell
+from phiq.core.model.program import Program
+
+END = "\r\n"
+
+
+def header(program: Program) -> list[str]:
+    """The line that it starts with, cell by cell."""
+    if program.sink == "packets":
+        return [f"# {program.design.name}{END}"]
+    if program.source == "packets":
+        return ["score,", f"decision{END}"]
+    return [*(csv_cell(f"code_{each.name}") + "," for each in program.design.inputs), f"decision{END}"]
+
+
+def numbers(cells: Sequence[int | None]) -> str:
+    """A mote's codes and decision, or a centre's score and decision."""
+    return ",".join("" if cell is None else str(cell) for cell in cells) + END
+
+
+def packet(payload: bytes) -> str:
+    return f"${payload.hex().upper()}*{binascii.crc_hqx(payload, 0xFFFF):04X}{END}"
