@@ -9,6 +9,7 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 from phiq.firmware.boards.table import BOARDS
+from phiq.firmware.toolchain import build as building
 from phiq.firmware.toolchain.local import arduino_core
 from support import ROOT
 
@@ -59,3 +60,21 @@ def bench(bench_program):
 
     with ExitStack() as stack:
         yield start
+
+
+@pytest.fixture
+def direct_build(monkeypatch):
+    """HIL builds for the host with the C compiler itself, since PlatformIO takes a second to start."""
+
+    def build(project, toolchain):
+        if project.board.is_chip:
+            return building.build(project, toolchain)
+        folder = project.directory
+        sources, includes = (
+            [*folder.glob("src/*.c"), *folder.glob("lib/*/*.c")],
+            [f"-I{d}" for d in folder.glob("lib/*")],
+        )
+        subprocess.run(["cc", "-Wall", "-Werror", *includes, *sources, "-o", folder / "device"], check=True)
+        return building.Build(0, 0, None, None, folder / "device", "system", ())
+
+    monkeypatch.setattr("phiq.hil.targets.target.build", build)

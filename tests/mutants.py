@@ -7,9 +7,10 @@ import math
 import re
 import subprocess
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import phiq
-from phiq.hil.targets.process import start_device
+from phiq.hil.targets.target import Target
 
 NUMBER = re.compile(r"(?<![\w.])(?:(?<=[\s({,])-)?\d+(?![\w.])")
 COMPARISONS = {" < ": [" <= ", " >= "], " >= ": [" > ", " < "], " > 0": [" >= 0", " > 1"]}
@@ -150,13 +151,21 @@ class Laboratory:
 
     def caught(self, patch):
         """By the default run. It is built with the C compiler directly, since PlatformIO takes a second to start."""
-        sources = ["src/main.c", "src/hil.c", "lib/mote/mote.c", "host.o", "sensors.o", "phiq_agent.o"]
+        sources = [
+            "src/main.c",
+            "src/hil.c",
+            "src/phiq_live.c",
+            "lib/mote/mote.c",
+            "host.o",
+            "sensors.o",
+            "phiq_agent.o",
+        ]
         self._cc("-Ilib/mote", "-Ilib/phiq_agent", *sources, "-o", "node")
         patch.setattr(
-            "phiq.hil.targets.target.Target._open", lambda _: start_device([self.folder / "node"], 115200, "mutant")
+            Target, "built", SimpleNamespace(elf=self.folder / "node", over_budget=(), flash_bytes=0, ram_bytes=0)
         )
         try:
-            return phiq.verify(self.folder).mismatches > 0
+            return not phiq.verify(self.folder).passed
         except phiq.DeviceError as error:
             assert "the firmware stopped" in str(error)
             return True

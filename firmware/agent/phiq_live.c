@@ -14,7 +14,7 @@ static bool playing, holding;
 static uint8_t flags;
 static uint32_t played_ms;
 
-static int serve(uint8_t type, const uint8_t *in, uint16_t length, uint8_t *out)
+static int serve_live(uint8_t type, const uint8_t *in, uint16_t length, uint8_t *out)
 {
     if (type == PHIQ_PLAY) {
         if (length != PLAY_SIZE) {
@@ -40,7 +40,7 @@ static int serve(uint8_t type, const uint8_t *in, uint16_t length, uint8_t *out)
 uint8_t phiq_live_poll(void)
 {
     const bool was_playing = playing, was_holding = holding;
-    phiq_hil_extension = serve;
+    phiq_hil_extension = serve_live;
     holding = phiq_hil_poll(phiq_port_millis());
     playing = phiq_hil_agent.in_session && (holding || (flags & NO_TIMEOUT)) &&
               (phiq_hil_agent.type == PHIQ_PLAY || (was_playing && phiq_hil_agent.type == PHIQ_FEED));

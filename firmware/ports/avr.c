@@ -34,15 +34,21 @@
 
 /* The USART holds two bytes, and more than that arrive while a reply goes out. */
 static volatile uint8_t ring[PHIQ_RX_BUFFER];
-static volatile uint16_t stored, taken, milliseconds;
+#if PHIQ_RX_BUFFER <= 128
+typedef uint8_t count_t;
+#else
+typedef uint16_t count_t;
+#endif
+static volatile count_t stored, taken;
+static volatile uint16_t milliseconds;
 
 ISR(USART0_RX_vect)
 {
     const uint8_t byte = UDR0; /* reading it clears the interrupt, so read it even to drop it */
-    const uint16_t at = stored;
-    if (at - taken < PHIQ_RX_BUFFER) {
+    const count_t at = stored;
+    if ((count_t)(at - taken) < PHIQ_RX_BUFFER) {
         ring[at % PHIQ_RX_BUFFER] = byte;
-        stored = at + 1;
+        stored = (count_t)(at + 1);
     }
 }
 

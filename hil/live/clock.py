@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from phiq.hil.live.findings import WrongFirmware
+from phiq.hil.live.findings import Findings, WrongFirmware
 from phiq.hil.live.player import Player
 from phiq.hil.targets.emulator import Host, Simavr
 from phiq.hil.targets.target import Target
@@ -23,8 +23,7 @@ def _rate(player: Player, seconds: Callable[[], float], span: float) -> tuple[fl
     return max(ticks - 2, 0) / (1000 * (end - before)), (ticks + 2) / (1000 * (begin - after))
 
 
-def check_clock(target: Target, player: Player) -> list[str]:
-    """Returns what it could not check."""
+def check_clock(target: Target, player: Player, findings: Findings) -> None:
     deadline, first = time.monotonic() + STOPPED_SECONDS, player.clock_ms
     while player.clock_ms == first:
         if time.monotonic() > deadline:
@@ -32,11 +31,12 @@ def check_clock(target: Target, player: Player) -> list[str]:
         player.advance(0)
     emulator = target.emulator
     if emulator and not isinstance(emulator, Host | Simavr):
-        return ["the rate of the board's clock, which QEMU does not keep; the period was checked by that clock"]
+        findings.gaps.append("the rate of the board's clock, which QEMU does not keep; the period is by that clock")
+        return
     low, high = _rate(player, emulator.seconds if isinstance(emulator, Simavr) else time.monotonic, SPANS[not emulator])
     if low <= 1 + SLACK and high >= 1 - SLACK:
-        return []
+        return
     found = f"ran at {(low + high) / 2:.2g} times its right rate"
     if emulator:
         raise WrongFirmware("period", f"the board's millisecond clock {found}")
-    return [f"the rate of the board's clock, which {found}: that is a fault, unless an emulator is behind the port"]
+    findings.warnings.append(f"the board's clock, which {found}: that is a fault, unless the port leads to an emulator")

@@ -34,6 +34,8 @@ class Findings:
     """Those that reached a verdict."""
     failures: list[Failure] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """The gaps that probably keep it from working in the field."""
 
     @contextmanager
     def stage(self, name: Stage) -> Iterator[None]:

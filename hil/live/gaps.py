@@ -32,27 +32,27 @@ def not_playable(target: Target, boot: Boot | None) -> str:
     return f"{whole_loop(target.program)}{watched}. This firmware cannot be fed signals; {remedy}"
 
 
-def of_sensors(target: Target, device: Device) -> list[str]:
-    if target.program.source != "sensors":
-        return []
-    own = {k: each.name for k, each in enumerate(target.program.design.inputs) if not each.pin}
-    outcome = "so on its own the node never decides" if target.program.design.no_reading is None else "so it has none"
-    if own and "sensors" not in edited_starters(target):
-        return [f"the readings of {', '.join(own.values())}: read_sensor is still the stub, {outcome}"]
-    try:
-        silent = [name for k, name in own.items() if target.port and device.sample(k) == [None]]
-    except Unsupported:
-        silent = []
-    if silent:
-        return [f"the readings of {', '.join(silent)}: read_sensor gave none, {outcome}"]
-    return [f"your read_sensor, for {', '.join(own.values())}"] * bool(own)
+def unread_sensors(target: Target, device: Device) -> list[str]:
+    """Those that have no pin, and that read_sensor does not read either."""
+    design = target.program.design
+    own = {k: each.name for k, each in enumerate(design.inputs) if not each.pin and target.program.source == "sensors"}
+    outcome = "never decides" if design.no_reading is None else "takes them for failed sensors"
+    cause = "is still the stub"
+    if "sensors" in edited_starters(target):
+        try:
+            own, cause = {k: name for k, name in own.items() if device.sample(k) == [None]}, "gave no reading"
+        except Unsupported:
+            return []
+    return [f"{', '.join(own.values())}: read_sensor {cause}, so on its own the node {outcome}"] * bool(own)
 
 
 def of_adc(program: Program, rig: Rig) -> list[str]:
     fed = [
         f"{each.name} on {each.pin}" for k, each in enumerate(program.design.inputs) if each.pin and k not in rig.driven
     ]
-    return [f"the ADC and its wiring, for {', '.join(fed)}: codes were fed in after it"] * bool(fed)
+    own = [each.name for each in program.design.inputs if not each.pin]
+    found = {"the ADC and its wiring": fed, "read_sensor": own}
+    return [f"{link}, for {', '.join(names)}: codes were fed in after it" for link, names in found.items() if names]
 
 
 def of_centre(absent: Sequence[str]) -> list[str]:

@@ -69,7 +69,9 @@ class Rig:
 class EmulatorRig(Rig):
     def __init__(self, wiring: Wiring, target: Target) -> None:
         super().__init__(wiring)
-        self._target, self.driven = target, frozenset(wiring.adc)
+        self._target, chip = target, target.board and target.board.is_chip
+        # Debian's simavr takes no voltage on the Mega's upper inputs.
+        self.driven = frozenset(k for k, input in wiring.adc.items() if input < 8 or not chip)
 
     def set(self, input: int, code: int) -> None:
         assert self._target.emulator

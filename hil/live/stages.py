@@ -70,7 +70,7 @@ class LiveStages:
         logger.info(f"Playing signals into {device.name}")
         rig = rig_for(self.target, device.session.identity.board, self.options.source, self.options.read_pin)
         stage: Stage = "live" if program.source == "sensors" else "network"
-        self.findings.gaps += gaps.of_sensors(self.target, device)
+        self.findings.warnings += gaps.unread_sensors(self.target, device)
         try:
             with self.findings.stage(stage):
                 self._repeat(device, partial(self._play, device, program, rig))
@@ -152,7 +152,7 @@ class LiveStages:
                     raise _NoVerdict(gaps.OWN_RADIO) from None
                 raise
             found = gaps.of_adc(program, rig)
-        found += check_clock(self.target, player)
+        check_clock(self.target, player, self.findings)
         self.findings.gaps += [*found, *gaps.of_output(self.target, rig, self.played)]
 
     def _repeat(self, device: Device, attempt: Callable[[], None]) -> None:

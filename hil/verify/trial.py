@@ -135,7 +135,7 @@ class Trial:
 
     def _gaps(self, worst_cycles: int | None) -> tuple[str, ...]:
         target, budget, recorded = self.target, self.design.setup.budget, self.plan.baseline
-        found = [*self.live.findings.gaps]
+        found = [*self.live.findings.warnings, *self.live.findings.gaps]
         if budget.cycles is not None and worst_cycles is None:
             found.append(f"the budget for cycles, because {target.name} cannot count them")
         if target.port and budget.replace(cycles=None) != Budget():
@@ -175,6 +175,7 @@ class Trial:
             stages=tuple(findings.stages),
             live_samples=self.live.played.samples,
             failures=tuple(findings.failures),
+            warnings=tuple(findings.warnings),
             over_budget=(self._built.over_budget if self._built else ()) + budget.exceeded(cycles=worst),
             regressions=compared.regressions(self.baseline()) if compared else (),
             faults=(self.fault,) if self.fault else (),

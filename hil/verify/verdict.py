@@ -44,6 +44,8 @@ class Verdict:
     live_samples: int
     failures: tuple[Failure, ...]
     """What those stages found."""
+    warnings: tuple[str, ...]
+    """Those of the coverage's gaps that probably keep it from working in the field."""
     over_budget: tuple[str, ...]
     regressions: tuple[str, ...]
     faults: tuple[str, ...]
@@ -70,7 +72,7 @@ def combined(parts: Mapping[str, Verdict]) -> Verdict:
     if len(each) == 1:
         return lead
     counts = ("vectors", "mismatches", "log_rows", "live_samples", "resent_frames", "resets")
-    lists = ("failures", "over_budget", "regressions", "faults", "first_mismatches")
+    lists = ("failures", "warnings", "over_budget", "regressions", "faults", "first_mismatches")
     totals = {key: sum(getattr(part, key) for part in each) for key in counts}
     joined = {key: tuple(item for part in each for item in getattr(part, key)) for key in lists}
     joined["first_mismatches"] = joined["first_mismatches"][:EXAMPLES]

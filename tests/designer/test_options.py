@@ -1,7 +1,6 @@
 """Each pair of design options is refused with its reason, or honoured through to a passing HIL on the host."""
 
 import random
-import subprocess
 from dataclasses import replace
 from itertools import combinations
 
@@ -13,7 +12,6 @@ import phiq
 from phiq.core.formats.spec import load_spec
 from phiq.core.model.provenance import Rates
 from phiq.core.runtime import reference
-from phiq.hil.targets.emulators import start_device
 from support import counted_log, design, log_of
 
 NODES = {"a": {"channels": "ch0"}, "b": {"channels": "ch1"}}
@@ -86,20 +84,6 @@ def covering_array():
         left = [pair for pair in left if not pair <= chosen]
         found.append(sorted(chosen))
     return found
-
-
-@pytest.fixture
-def direct_build(monkeypatch):
-    """The C compiler itself, since PlatformIO takes a second to start."""
-
-    def start(target):
-        folder = target.project.directory
-        sources = [*folder.glob("src/*.c"), *folder.glob("lib/*/*.c")]
-        includes = [f"-I{each}" for each in folder.glob("lib/*")]
-        subprocess.run(["cc", "-Wall", "-Werror", *includes, *sources, "-o", folder / "device"], check=True)
-        return start_device([folder / "device"], 115200, target.name)
-
-    monkeypatch.setattr("phiq.hil.targets.target.Target._open", start)
 
 
 @pytest.mark.parametrize("names", covering_array(), ids="+".join)

@@ -12,6 +12,10 @@ int phiq_port_receive(void) { return taken < filled ? line[taken++] : -1; }
 void phiq_port_send(uint8_t byte) { (void)byte; }
 bool phiq_read(uint8_t channel, phiq_code_t *code) { *code = channel; return channel != 1; }
 
+static uint16_t clock_ms;
+uint16_t phiq_port_millis(void) { return clock_ms; }
+uint8_t phiq_port_level(uint8_t pin) { return pin & 1; }
+
 static uint8_t slots[2][MOTE_RECORD_SIZE];
 uint8_t phiq_store_read(uint8_t slot, uint16_t offset) { return slots[slot][offset]; }
 void phiq_store_write(uint8_t slot, uint16_t offset, const uint8_t word[4]) { memcpy(&slots[slot][offset], word, 4); }
@@ -45,8 +49,8 @@ static void frame(const uint8_t *data, size_t size)
 static bool deliver(uint16_t now)
 {
     bool held = false;
-    for (taken = 0; taken < filled;) {
-        held = phiq_hil_poll(now);
+    for (taken = 0, clock_ms = now; taken < filled;) {
+        held = phiq_live_poll() == PHIQ_HOLD;
     }
     return held;
 }

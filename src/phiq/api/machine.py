@@ -40,7 +40,8 @@ def _tested(board: Board) -> str:
     if board.emulator == "host":
         return "HIL, as a local process"
     if board.emulator == "qemu":
-        return "HIL on QEMU; its clocks, pins, ADC and flashing have never run"
+        pins = " pins," * board.mcu.startswith("stm32")  # QEMU has no GPIO for them
+        return f"HIL on QEMU; its clocks,{pins} ADC and flashing have never run"
     return "HIL, ADC and alarm pin on simavr" + (
         "; flashing too" if board.name == "uno" else "; flashing has never run"
     )

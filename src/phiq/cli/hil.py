@@ -128,7 +128,7 @@ def _show_agreement(verdict: "Verdict") -> None:
         samples = f", with {count(verdict.live_samples, 'period')} played" * bool(verdict.live_samples)
         say(f"  Stages passed: {', '.join(passed)}{samples}.")
     for gap in coverage.gaps:
-        say(f"  Not covered: {gap}.")
+        say(f"  {'WARNING. ' * (gap in verdict.warnings)}Not covered: {gap}.")
     for who, gaps in (("No vector", verdict.unreached), ("No log row", verdict.unreached_by_logs)):
         if gaps is not None and (gaps.decisions or gaps.symbols) and coverage.sources.keys() - {"given"}:
             missed = [f"decision {decision}" for decision in gaps.decisions]
