@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 from phiq import PhiqClassifier
 from phiq.designer.losses.builtin import LOGISTIC
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.cells import design_alone
+from phiq.designer.search.quantizers import design_alone
 
 
 def uniform(x, y, levels):

@@ -6,7 +6,7 @@ from typing import Self
 
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
-from phiq.core.model.provenance import Alarming
+from phiq.core.model.provenance import CusumFigures
 from phiq.designer.constraints.send_rate import CensoredInterval
 from phiq.designer.problem.options import Candidate, SearchOptions
 from phiq.designer.problem.problem import Problem
@@ -14,8 +14,8 @@ from phiq.designer.problem.sample import Sample
 from phiq.designer.problem.trace import Trace
 from phiq.designer.robustness.missing import as_received
 from phiq.designer.search.candidates import CONSTANT
-from phiq.designer.search.fusion import Model, Solver
 from phiq.designer.search.rounding import Rounded
+from phiq.designer.search.scores import Model, Solver
 from phiq.designer.search.selection import Selection
 
 
@@ -41,7 +41,7 @@ class Draft:
     """How many the model had before censoring, which works on added scores."""
     censoring: Mapping[int, CensoredInterval] = field(default_factory=dict)
     integers: Rounded | None = None
-    cusum: Alarming | None = None
+    cusum: CusumFigures | None = None
 
     @classmethod
     def start(cls, problem: Problem, training: Sample, rows: Sample, selection: Selection | None) -> Self:

@@ -14,10 +14,10 @@ from phiq.designer.problem.options import Candidate, NodeLimits
 from phiq.designer.robustness import missing
 from phiq.designer.robustness.drift import drift_augmented
 from phiq.designer.robustness.noise import NOISE_ROWS, contaminated, noise_augmented, spaced
-from phiq.designer.search.fusion import Model, ScoreFitter
-from phiq.designer.search.joint import Search
-from phiq.designer.search.refinement import finish, untuned
+from phiq.designer.search.joint import JointSearch
+from phiq.designer.search.refinement import refine, untuned
 from phiq.designer.search.rounding import round_model
+from phiq.designer.search.scores import Model, ScoreFitter
 
 
 def merge_equal_rows(draft: Draft) -> Draft:
@@ -35,7 +35,7 @@ def add_noise(draft: Draft) -> Draft:
 def fit(draft: Draft) -> Draft:
     """The thresholds and scores of the candidate that tuning chose, or else of the largest."""
     rows, options, chosen = draft.rows, draft.options, draft.selection
-    found = finish(rows, options, chosen.candidate, chosen.model) if chosen else untuned(rows, options)
+    found = refine(rows, options, chosen.candidate, chosen.model) if chosen else untuned(rows, options)
     return replace(draft, model=found.model, candidate=found.candidate, search=found.search, solver=found.solver)
 
 
@@ -70,7 +70,7 @@ def add_missing_symbols(draft: Draft) -> Draft:
     else:
         shape = missing.with_tables(quantizers, draft.model.interactions, options)
     received = missing.with_missing_codes(rows, options, code, {}, learning=True)
-    search = Search(received, shape, options.loss, draft.candidate.ridge)
+    search = JointSearch(received, shape, options.loss, draft.candidate.ridge)
     search.refit()
     joint = len(draft.model.interactions)
     return replace(draft, rows=rows, received=received, inputs=inputs, model=search.model, joint_tables=joint)
@@ -85,7 +85,7 @@ def censor(draft: Draft) -> Draft:
     received = missing.censored_rows(draft.rows, options, code, search.quantizers, censoring)
     joint = missing.with_tables(search.quantizers, [], options).tables
     shape = replace(search.model, tables={**search.tables, **joint})
-    search = Search(received, shape, options.loss, draft.candidate.ridge)
+    search = JointSearch(received, shape, options.loss, draft.candidate.ridge)
     search.refit()
     if not joint:
         search.add_pairs(draft.joint_tables)
@@ -153,9 +153,9 @@ def cap_by_bias(draft: Draft) -> Draft:
     return draft.with_design(false_alarms.capped_by_bias(draft.design, _cap_rows(draft), draft.options.cap.rate))
 
 
-def _search(draft: Draft) -> Search:
+def _search(draft: Draft) -> JointSearch:
     assert draft.received
-    return Search(draft.received, draft.model, draft.options.loss, draft.candidate.ridge)
+    return JointSearch(draft.received, draft.model, draft.options.loss, draft.candidate.ridge)
 
 
 def _cap_rows(draft: Draft) -> CapRows:

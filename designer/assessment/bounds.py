@@ -9,9 +9,9 @@ from phiq.core.model.provenance import Bounds, HeldOut, Rates
 from phiq.core.runtime import reference
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.cells import EXACT_CODES, design_alone, table_risk
-from phiq.designer.search.fusion import number_cells
+from phiq.designer.search.quantizers import EXACT_CODES, design_alone, table_risk
 from phiq.designer.search.rounding import Rounded
+from phiq.designer.search.scores import number_cells
 
 DELTA = 0.05
 SCALES = 4 * 620  # code types, by the powers of ten that a float has

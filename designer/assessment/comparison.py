@@ -11,7 +11,7 @@ from scipy import optimize, special
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.design import Design
 from phiq.core.runtime import reference
-from phiq.designer.search.fusion import number_cells
+from phiq.designer.search.scores import number_cells
 
 MOST_MESSAGES = 64
 ROWS_A_MESSAGE = 50

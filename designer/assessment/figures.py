@@ -12,7 +12,7 @@ from phiq.designer.constraints.cusum import accumulates
 from phiq.designer.constraints.false_alarms import cap_figures
 from phiq.designer.draft import Draft
 from phiq.designer.problem.nodes import censoring_figures
-from phiq.designer.search.fusion import FALLBACK
+from phiq.designer.search.scores import FALLBACK
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def provenance(draft: Draft, design: Design, log: Log, held_out: HeldOut | None)
         search=draft.search,
         solver=draft.solver,
         ridge=draft.candidate.ridge,
-        candidates=draft.selection.rivals if draft.selection else 1,
+        candidates=draft.selection.candidates if draft.selection else 1,
         score_unit=rounded.score_scale,
         unused=tuple(name for name in log.names if name not in used),
         training=training,

@@ -12,7 +12,7 @@ from phiq.designer.losses.builtin import Objective
 from phiq.designer.problem.folds import Folds
 from phiq.designer.problem.options import RIDGES
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
-from phiq.designer.search.fusion import Model, ScoreFitter
+from phiq.designer.search.scores import Model, ScoreFitter
 
 DRIFT_CHANCE = 0.001  # folds differ more than independent rows would this rarely...
 DRIFT_SPREAD = 0.05  # ...and by enough to matter

@@ -62,7 +62,7 @@ class Censor:
         return self._design(int(np.where(self._rate <= max(cap, 0) + 1e-12, self._total, np.inf).argmin()))
 
     def bound(self, cap: float) -> tuple[float, float, CensoredPartition]:
-        """The linear programme over mixtures of designs: its value, the price of sending, and its boldest design."""
+        """The linear programme over mixtures of designs: its value, the price of sending, and its design that sends most."""
         import cvxpy as cp
 
         order = np.lexsort((self._total.ravel(), self._rate.ravel()))
@@ -75,13 +75,13 @@ class Censor:
         problem.solve(solver=cp.SCIPY, scipy_options={"method": "highs-ds"})
         return float(problem.value), float(budget.dual_value), self._design(int(order[share.value > 1e-9][-1]))
 
-    def thinned(self, bold: CensoredPartition, cap: float) -> CensoredPartition:
-        """The best of `best`, and of `bold` with one interval censored just often enough to meet the cap."""
-        sums, sent = np.diff(self._sums[bold.edges], axis=0), np.diff(self._sent[bold.edges])
-        excess, found = sent.sum() - sent[bold.censored] - cap, [self.best(cap)]
+    def thinned(self, over_cap: CensoredPartition, cap: float) -> CensoredPartition:
+        """The best of `best`, and of `over_cap` with one interval censored just often enough to meet the cap."""
+        sums, sent = np.diff(self._sums[over_cap.edges], axis=0), np.diff(self._sent[over_cap.edges])
+        excess, found = sent.sum() - sent[over_cap.censored] - cap, [self.best(cap)]
         for k in range(len(sums)):
-            if k != bold.censored and 0 < excess < sent[k]:
-                chance, own = excess / sent[k], sums[[k, bold.censored]]
+            if k != over_cap.censored and 0 < excess < sent[k]:
+                chance, own = excess / sent[k], sums[[k, over_cap.censored]]
                 change = self._risk(own + np.outer([-chance, chance], sums[k])).sum() - self._risk(own).sum()
-                found.append(replace(bold, risk=bold.risk + float(change), randomised=(k, float(chance))))
+                found.append(replace(over_cap, risk=over_cap.risk + float(change), randomised=(k, float(chance))))
         return min(found, key=lambda each: each.risk)

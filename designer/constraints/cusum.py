@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from phiq.core.arrays import Floats, Ints
-from phiq.core.model.provenance import Alarming
+from phiq.core.model.provenance import CusumFigures
 from phiq.core.model.rules import Cusum
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.rounding import Rounded
@@ -42,17 +42,17 @@ def accumulates(rounded: Rounded, sample: Sample, cusum: Cusum) -> bool:
     return bool(steps[~sample.positive].mean() < 0 < steps[sample.positive].mean())
 
 
-def fit_cusum(rounded: Rounded, sample: Sample, every: float) -> tuple[Cusum, Alarming]:
+def fit_cusum(rounded: Rounded, sample: Sample, every: float) -> tuple[Cusum, CusumFigures]:
     """The rule with at most one false alarm in `every` samples. The sample's rows are in the order logged."""
     score, positive = rounded.scores(sample.codes), sample.positive
     prior_odds = np.log(sample.weight[positive].sum() / sample.weight[~positive].sum())
     offset = math.ceil(rounded.score_scale * prior_odds)  # so that the log-likelihood ratio is rounded down
     laws = [np.unique(score[side] - offset, return_counts=True) for side in (~positive, positive)]
     normal, event = ((steps, counts / counts.sum()) for steps, counts in laws)
-    calm = score[~positive][:CHECKED_ROWS, None]
+    negatives = score[~positive][:CHECKED_ROWS, None]
 
     def false_alarms(limit: int) -> int:
-        decisions = Cusum(offset=offset, limit=limit).run(calm)[0]
+        decisions = Cusum(offset=offset, limit=limit).run(negatives)[0]
         return int(np.sum(np.diff(decisions, prepend=0) > 0))
 
     def least(start: int, enough: Callable[[int], bool]) -> int:
@@ -66,9 +66,9 @@ def fit_cusum(rounded: Rounded, sample: Sample, every: float) -> tuple[Cusum, Al
         max(int(np.median(score[positive] - offset)) * (normal[0].max() <= 0), 1),
         lambda limit: run_length(*normal, limit) >= every,
     )
-    expected = len(calm) / every
+    expected = len(negatives) / every
     limit = least(planned, lambda limit: false_alarms(limit) <= expected + 2 * math.sqrt(expected))
-    figures = Alarming(
+    figures = CusumFigures(
         false_alarm_every=every,
         if_independent=min(run_length(*normal, limit), 1e13),
         false_alarms=false_alarms(limit),

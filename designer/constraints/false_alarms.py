@@ -8,16 +8,16 @@ from scipy import special
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Capped
-from phiq.core.model.rules import Argmax
+from phiq.core.model.rules import Argmax, winner
 from phiq.core.runtime import reference
 from phiq.designer.assessment.comparison import roc
 from phiq.designer.constraints.threshold_moves import TIE, CapRows, best_under
-from phiq.designer.problem.holdout import single_sample_rate
+from phiq.designer.problem.confidence import single_sample_rate
 from phiq.designer.problem.options import Cap
 from phiq.designer.problem.sample import Sample
 from phiq.designer.problem.trace import Trace
-from phiq.designer.search.fusion import number_cells
 from phiq.designer.search.rounding import Rounded
+from phiq.designer.search.scores import number_cells
 
 TRIAL_CAPS = (0.4, 0.6, 0.8, 1.0)
 BISECTIONS = 4
@@ -99,5 +99,5 @@ def _lowered(design: Design, trace: Trace, weight: Floats, most: float) -> Desig
         return design
     highest = design.bias + sum(max(table.scores) for table in design.tables)
     scores = np.unique(np.r_[reference.answer(design, trace.codes).score, highest])
-    drops = scores[scores > 0].tolist()
+    drops = scores[winner(scores[:, None]) == 1].tolist()
     return design.replace(bias=design.bias - drops[bisect_left(drops, True, key=holds)])

@@ -10,11 +10,11 @@ from phiq.core.model.channels import CERTAIN, Dither
 from phiq.designer.constraints.censoring import Censor, CensoredPartition
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Atoms, Sample
-from phiq.designer.search.joint import Search, atom_costs
+from phiq.designer.search.joint import JointSearch, atom_costs
 
 ATOMS = 128
 SWEEPS = 3
-FEE = 1.0  # in rows, for an interval
+INTERVAL_COST = 1.0  # in rows, for an interval
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class CensoredInterval:
     dither: Dither | None = None
 
 
-def _censor(search: Search, channel: int, cuts: Ints, sending: Floats, levels: int) -> Censor:
+def _censor(search: JointSearch, channel: int, cuts: Ints, sending: Floats, levels: int) -> Censor:
     """The last of `cuts` sets off the rows with no reading, which take no part."""
     sample, loss = search.sample, search.loss
     atoms = Atoms(cuts, np.searchsorted(cuts, sample.codes[:, channel], side="right"))
@@ -35,11 +35,18 @@ def _censor(search: Search, channel: int, cuts: Ints, sending: Floats, levels: i
         masses = np.column_stack(sample.masses(atoms.index, len(atoms)))[:-1]
         return Censor(masses, lambda own: loss.cell_risk(own[..., 0], own[..., 1]), sending, levels, 1e-9)
     scores, costs = atom_costs(sample, atoms, search.without(channel), loss)
-    return Censor(costs[:-1], lambda own: (own + search.ridge / 2 * scores**2).min(axis=-1), sending, levels, FEE)
+    return Censor(
+        costs[:-1], lambda own: (own + search.ridge / 2 * scores**2).min(axis=-1), sending, levels, INTERVAL_COST
+    )
 
 
 def censor_channels(
-    search: Search, rows: Sample, options: SearchOptions, missing_code: int, lowest: list[int], negative_weight: float
+    search: JointSearch,
+    rows: Sample,
+    options: SearchOptions,
+    missing_code: int,
+    lowest: list[int],
+    negative_weight: float,
 ) -> dict[int, CensoredInterval]:
     """Give each capped node's channels a censored interval. The cap holds on `rows`; `search` has them as received.
 
@@ -69,8 +76,8 @@ def censor_channels(
                 )
                 found, gap = censor.best(cap), 0.0
                 if sweep == SWEEPS - 1:
-                    least, _, bold = censor.bound(cap)
-                    found = censor.thinned(bold, cap) if options.randomise and c == mine[-1] else found
+                    least, _, over_cap = censor.bound(cap)
+                    found = censor.thinned(over_cap, cap) if options.randomise and c == mine[-1] else found
                     gap = max(found.risk - least, 0) / search.sample.weight.sum()
                 edges = np.r_[lowest[c], cuts][found.edges]
                 search.put(c, ArrayQuantizer.of(edges[1:]), np.zeros(len(edges)))

@@ -55,11 +55,11 @@ class CapRows:
         """With many thresholds, trading some false alarms for others soon fits the noise, so it must beat chance."""
         change = reference.alarms(new, self.sample.codes) - reference.alarms(old, self.sample.codes)
         traded = np.count_nonzero((change < 0) & (self.false > 0)) * (len(old.channels) > 1)
-        luck = 2 * (self.hit @ change.clip(min=0)) / math.sqrt(traded) if traded else 0
-        return bool(self.merit(new, cap) - self.merit(old, cap) > min(luck, 0.5))
+        by_chance = 2 * (self.hit @ change.clip(min=0)) / math.sqrt(traded) if traded else 0
+        return bool(self.merit(new, cap) - self.merit(old, cap) > min(by_chance, 0.5))
 
 
-def _boldest(design: Design, rows: CapRows, cap: float) -> Design:
+def _most_alarms(design: Design, rows: CapRows, cap: float) -> Design:
     """The design with the most alarms that a change of bias alone can give under the cap."""
     scores = reference.answer(design, rows.sample.codes).score
     order = np.argsort(-scores, kind="stable")
@@ -71,7 +71,7 @@ def _boldest(design: Design, rows: CapRows, cap: float) -> Design:
 
 def best_under(design: Design, rows: CapRows, cap: float, randomise: bool) -> Design:
     """Start from the bias on either side of the cap, and move one channel's thresholds at a time."""
-    under = _boldest(design, rows, cap)
+    under = _most_alarms(design, rows, cap)
     # Thresholds that also allow for lost readings stay put, unless the bias alone would never alarm.
     if design.channels[0].scale.missing is not None and not randomise and rows.merit(under, cap) > 0:
         return under
@@ -181,16 +181,16 @@ def _place_chances(gains: list[Floats], room: float) -> list[Floats] | None:
 
 
 def _mixture(channel: Channel, k: int, ends: Ints, false: Floats, room: float) -> list[Channel]:
-    """Between two places of threshold k, a new interval takes the bolder side as often as the room allows."""
-    careful = int(false.argmin())
-    chance = math.floor(CERTAIN * (room - false[careful]) / np.ptp(false))
+    """Between two places of threshold k, a new interval takes the side with more alarms as often as the room allows."""
+    fewer = int(false.argmin())
+    chance = math.floor(CERTAIN * (room - false[fewer]) / np.ptp(false))
     if not 0 < chance < CERTAIN:
         return []
-    usual, bold = channel.symbols[k + 1 - careful], channel.symbols[k + careful]
+    usual, dithered = channel.symbols[k + 1 - fewer], channel.symbols[k + fewer]
     return [
         channel.replace(
             thresholds=(*channel.thresholds[:k], *ends.tolist(), *channel.thresholds[k + 1 :]),
             symbols=(*channel.symbols[: k + 1], usual, *channel.symbols[k + 1 :]),
-            dither=Dither(interval=k + 1, symbol=bold, chance=chance),
+            dither=Dither(interval=k + 1, symbol=dithered, chance=chance),
         )
     ]

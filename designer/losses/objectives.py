@@ -10,7 +10,7 @@ from phiq.core.errors import InputError
 from phiq.designer.losses.builtin import LOGISTIC, LOSSES, TINY, CellRisk, Objective
 from phiq.designer.losses.theory import DIVERGENCES, MARGINS, TWINS, Divergence, Loss, plain_name
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.cells import ZOOM_ATOMS, design_alone, table_risk
+from phiq.designer.search.quantizers import ZOOM_ATOMS, design_alone, table_risk
 
 # Beyond these odds a cell's worth grows only in proportion, or a cell of one class would be worth infinitely much.
 _SHARES = expit(np.linspace(-LOGISTIC.reach, LOGISTIC.reach, 1601))

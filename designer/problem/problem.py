@@ -14,8 +14,8 @@ from phiq.core.logs.log import Log
 from phiq.core.model.inputs import Input
 from phiq.designer.losses.builtin import LOGISTIC, Objective
 from phiq.designer.losses.objectives import find_objective
+from phiq.designer.problem.confidence import holdout_rows
 from phiq.designer.problem.folds import Folds, assign_folds, is_sorted
-from phiq.designer.problem.holdout import holdout_rows
 from phiq.designer.problem.nodes import on_nodes
 from phiq.designer.problem.options import RIDGES, Cap, NodeLimits, SearchOptions
 from phiq.designer.problem.sample import Sample
@@ -139,8 +139,8 @@ def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
     sample, holdout, options = whole, None, _search_options(spec, specs, whole, nodes)
     _check_combinations(spec, options.loss)
     if options.cap:
-        if (spared := holdout_rows(whole.positive, options.cap, options.debounce)).any():
-            sample, holdout, recordings = whole.rows(~spared), whole.rows(spared), recordings[~spared]
+        if (held := holdout_rows(whole.positive, options.cap, options.debounce)).any():
+            sample, holdout, recordings = whole.rows(~held), whole.rows(held), recordings[~held]
         sample = _weighted_for_cap(sample, options, options.cap)
         cost = _costs(sample.positive, Spec(prior=0.5))  # so that to beat guessing is to detect more than at random
     folds = assign_folds(sample.positive, recordings) if folded else None

@@ -15,9 +15,9 @@ from phiq.designer.constraints.send_rate import CensoredInterval
 from phiq.designer.problem.options import NodeLimits, SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.robustness.noise import spread_draws
-from phiq.designer.search.cells import design_alone, table_risk
-from phiq.designer.search.fusion import Model, Scope
+from phiq.designer.search.quantizers import design_alone, table_risk
 from phiq.designer.search.rounding import Rounded
+from phiq.designer.search.scores import Model, Scope
 
 LEARNING_ROWS, MOST_COPIES = 50_000, 20
 FAILURES = 0.01  # of a sensor's, or a node's, samples: enough to learn a score for what the log may never show
@@ -53,13 +53,13 @@ def with_missing_codes(
     copies = min(max(LEARNING_ROWS // len(sample), 1), MOST_COPIES) if learning else 1
     rng, own = np.random.default_rng([options.seed, learning]), sample.repeated(copies)
     for node in _nodes(sample, options):
-        luck = spread_draws(rng, len(sample), copies)
+        draws = spread_draws(rng, len(sample), copies)
         for c in node.channels:
             if own.missing is not None:
                 own.codes[own.missing[:, c], c] = missing_code
-            own.codes[luck < options.packet_loss, c] = censoring[c].codes[0] if c in censoring else missing_code
+            own.codes[draws < options.packet_loss, c] = censoring[c].codes[0] if c in censoring else missing_code
             if learning and (node.max_send or options.packet_loss < FAILURES):
-                own.codes[luck > 1 - FAILURES, c] = missing_code
+                own.codes[draws > 1 - FAILURES, c] = missing_code
             if learning and len(node.channels) > 1:
                 own.codes[rng.random(len(own)) < FAILURES, c] = missing_code
     if learning and len(_nodes(sample, options)) > 1:  # or the scores for no reading could add up to anything

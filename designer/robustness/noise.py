@@ -10,7 +10,7 @@ from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
 from phiq.core.model.inputs import Input
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
-from phiq.designer.search.fusion import Model
+from phiq.designer.search.scores import Model
 
 NOISE_ROWS = 50_000
 MOST_COPIES = 64

@@ -1,1 +1,1 @@
-"""Finding Q and γ."""
+"""Finding the thresholds (Q) and the score tables (γ)."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from phiq.designer.losses.builtin import CellRisk
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
-from phiq.designer.search.cells import table_risk
+from phiq.designer.search.quantizers import table_risk
 
 EMPHASES = (2, 8, 64)
 OUTRIGHT = 1e6

@@ -11,9 +11,9 @@ import numpy as np
 from phiq.designer.problem.options import Candidate, SearchOptions, bits_of
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.robustness.drift import drift_augmented, drifts
-from phiq.designer.search.cells import ZOOM_ATOMS, design_alone, design_table
-from phiq.designer.search.fusion import Model, ScoreFitter
-from phiq.designer.search.joint import PAIRED_CHANNELS, Search
+from phiq.designer.search.joint import PAIRED_CHANNELS, JointSearch
+from phiq.designer.search.quantizers import ZOOM_ATOMS, design_alone, design_table
+from phiq.designer.search.scores import Model, ScoreFitter
 
 PAIR_COUNTS = (1, 3, 10)
 TABLE_ENTRIES = {"auto": 256, "table": 4096}
@@ -25,11 +25,11 @@ NEW_CHANNEL = 1  # in thresholds: what a further sensor costs
 
 
 def sizes(options: SearchOptions) -> list[int]:
-    """How many thresholds each rung has. Each has two thirds of the next, and the last has all that fit."""
-    rungs = [sum(options.intervals(levels) - 1 for levels in options.levels)]
-    while rungs[-1] > 1:
-        rungs.append(round(rungs[-1] / 1.5))
-    return rungs[::-1]
+    """The numbers of thresholds to try. Each is two thirds of the next, and the last is all that fit."""
+    counts = [sum(options.intervals(levels) - 1 for levels in options.levels)]
+    while counts[-1] > 1:
+        counts.append(round(counts[-1] / 1.5))
+    return counts[::-1]
 
 
 class Growth:
@@ -41,7 +41,7 @@ class Growth:
         self.intervals = dict.fromkeys(sample.channels, 1)
         most = max(ZOOM_ATOMS, 4 * max(options.levels))
         self.atoms = {c: sample.atoms(c, most, self.alone(c, min(options.levels[c], 4))) for c in sample.channels}
-        self.search = Search(sample, Model(), options.loss, options.ridges[len(options.ridges) // 2])
+        self.search = JointSearch(sample, Model(), options.loss, options.ridges[len(options.ridges) // 2])
         self.search.refit()
         self._chance = CHANCE_GAIN * float(options.loss.phi(np.zeros(1))[0])
 
@@ -73,7 +73,7 @@ class Growth:
                 continue
             if not queue or gain >= -queue[0][0]:
                 if gain < self._chance and self.intervals != before:
-                    self._chance = 0  # one rung ends where gains fade into chance, and later ones go on
+                    self._chance = 0  # one size ends where gains fade into chance, and later ones go on
                     break
                 self.intervals[channel] = count
                 self.search.put(channel, *choices.best(count)[:2])
@@ -104,7 +104,7 @@ def _with_ridges(sample: Sample, options: SearchOptions, start: Model) -> Iterat
 
 
 def _shapes(growth: Growth, size: int) -> Iterator[tuple[Candidate, Model]]:
-    """One rung's quantizers and interactions, for each kind of fusion that the options allow."""
+    """One size's quantizers and interactions, for each kind of fusion that the options allow."""
     sample, options, search = growth.sample, growth.options, growth.search
     levels, table_only = growth.levels, options.fusion == "table"
     alone = {c: growth.alone(c, n) for c, n in growth.intervals.items() if n > 1}
@@ -112,7 +112,7 @@ def _shapes(growth: Growth, size: int) -> Iterator[tuple[Candidate, Model]]:
     search.polish(growth.atoms, levels, growth.intervals, sweeps=3)
     if not table_only and options.loss.fits_scores:
         yield Candidate(size), search.model
-        paired = Search(sample, search.model, options.loss, search.ridge)
+        paired = JointSearch(sample, search.model, options.loss, search.ridge)
         for count in PAIR_COUNTS if options.fusion != "additive" else ():
             if paired.add_pairs(count):
                 paired.polish(growth.atoms, levels, growth.intervals, sweeps=3)
@@ -128,20 +128,20 @@ def _drift_augmented_shapes(growth: Growth, size: int) -> Iterator[tuple[Candida
     yield Candidate(size, origin="drift_augmented"), growth.search.model
 
 
-def _ladder(
+def _at_each_size(
     growth: Growth, shapes: Callable[[Growth, int], Iterator[tuple[Candidate, Model]]]
 ) -> dict[Candidate, Model]:
     """Where a larger candidate adds nothing on this sample, it shares the smaller one's model."""
     found: dict[Candidate, Model] = {}
-    rung: dict[Candidate, Model] = {}
+    latest: dict[Candidate, Model] = {}
     for size in sizes(growth.options):
-        if growth.grow(size) or not rung:
-            rung, last, fits = {}, Model(), {}
+        if growth.grow(size) or not latest:
+            latest, last, fits = {}, Model(), {}
             for candidate, shape in shapes(growth, size):
                 if not candidate.pairs or shape.tables.keys() != last.tables.keys():
                     last, fits = shape, dict(_with_ridges(growth.sample, growth.options, shape))
-                rung |= {replace(candidate, ridge=ridge): model for ridge, model in fits.items()}
-        found |= {replace(candidate, thresholds=size): model for candidate, model in rung.items()}
+                latest |= {replace(candidate, ridge=ridge): model for ridge, model in fits.items()}
+        found |= {replace(candidate, thresholds=size): model for candidate, model in latest.items()}
     return found
 
 
@@ -170,7 +170,7 @@ def _from_quantiles(growth: Growth) -> dict[Candidate, Model]:
     shares = {c: np.arange(1, n) / n for c, n in levels.items()}
     cuts = {c: np.unique(np.quantile(sample.codes[:, c], shares[c], method="lower")).astype(int) + 1 for c in levels}
     start = {c: sample.snapped(c, ArrayQuantizer.of(cuts[c])) for c in levels}
-    search = Search(sample, Model.unscored(start), options.loss, growth.search.ridge)
+    search = JointSearch(sample, Model.unscored(start), options.loss, growth.search.ridge)
     search.refit()
     search.add_pairs(PAIR_COUNTS[-1])
     search.polish(growth.atoms, levels, levels, sweeps=3)
@@ -179,7 +179,7 @@ def _from_quantiles(growth: Growth) -> dict[Candidate, Model]:
 
 
 def candidates(sample: Sample, options: SearchOptions) -> dict[Candidate, Model]:
-    found = _ladder(growth := Growth(sample, options), _shapes)
+    found = _at_each_size(growth := Growth(sample, options), _shapes)
     paired = options.fusion in ("auto", "pairs") and options.loss.fits_scores
     if paired and not options.budgeted and 2 < len(sample.channels) <= PAIRED_CHANNELS:
         found |= _from_quantiles(growth)
@@ -187,5 +187,5 @@ def candidates(sample: Sample, options: SearchOptions) -> dict[Candidate, Model]
     if options.fusion != "additive" and len(sample.channels) > 1:
         found |= _best_pair(sample, options)
     if options.fusion != "table" and options.loss.fits_scores and drifts(sample):
-        found |= _ladder(Growth(drift_augmented(sample, options.seed), options), _drift_augmented_shapes)
+        found |= _at_each_size(Growth(drift_augmented(sample, options.seed), options), _drift_augmented_shapes)
     return found

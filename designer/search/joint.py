@@ -9,9 +9,9 @@ import numpy as np
 from phiq.core.arrays import Floats, Ints
 from phiq.designer.losses.builtin import Objective
 from phiq.designer.problem.sample import ArrayQuantizer, Atoms, Sample
-from phiq.designer.search.cells import refined
-from phiq.designer.search.fusion import INTERACTION_RIDGE, Model, Scope, ScoreFitter
 from phiq.designer.search.partition import ScoredRuns, cut_in_order
+from phiq.designer.search.quantizers import coarse_to_fine
+from phiq.designer.search.scores import INTERACTION_RIDGE, Model, Scope, ScoreFitter
 
 OFFSET_BINS = 65
 SCORE_CHOICES = 81
@@ -74,7 +74,7 @@ class ChannelChoices:
         )
 
 
-class Search:
+class JointSearch:
     """A model being improved on one sample, with each row's symbols and score kept up to date."""
 
     score: Floats
@@ -129,7 +129,7 @@ class Search:
             changes = np.flatnonzero(np.diff(symbols))
             return ArrayQuantizer(over.cuts[changes], symbols[np.r_[0, changes + 1]])
 
-        new = step(atoms) if atoms else refined(self.sample, channel, most, step, old)
+        new = step(atoms) if atoms else coarse_to_fine(self.sample, channel, most, step, old)
         self.score = share[new(self.sample.codes[:, channel]), rows]
         for scope in mine:
             self.tables[scope] = self.tables[scope].take(np.unique(new.symbols), axis=scope.index(channel))

@@ -10,9 +10,9 @@ from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.robustness.drift import drift_augmented
 from phiq.designer.search.bayes_cut import Improver, Quantizers, keep_bayes_cut
 from phiq.designer.search.candidates import PAIR_COUNTS, TABLE_ENTRIES, Growth, sizes
-from phiq.designer.search.cells import EXACT_CODES, ZOOM_ATOMS, design_alone, design_table, design_table_afresh
-from phiq.designer.search.fusion import Model, ScoreFitter, Solver
-from phiq.designer.search.joint import Search
+from phiq.designer.search.joint import JointSearch
+from phiq.designer.search.quantizers import EXACT_CODES, ZOOM_ATOMS, design_alone, design_table, design_table_afresh
+from phiq.designer.search.scores import Model, ScoreFitter, Solver
 
 TABLE_WORK = 2e5
 WIDE_ATOMS = 512
@@ -60,7 +60,7 @@ def _each_alone(sample: Sample, options: SearchOptions, candidate: Candidate, in
         found = _final_table(sample, options, found)
     shape = Model.unscored(found, candidate.table)
     if options.fusion == "pairs" and not options.loss.fits_scores:  # such a loss has no candidates with pairs
-        paired = Search(sample, shape, options.loss, candidate.ridge)
+        paired = JointSearch(sample, shape, options.loss, candidate.ridge)
         paired.refit()
         shape = paired.model if paired.add_pairs(PAIR_COUNTS[-1]) else shape
     wide = any(len(sample.histogram(c).codes) > EXACT_CODES for c in intervals)
@@ -68,8 +68,8 @@ def _each_alone(sample: Sample, options: SearchOptions, candidate: Candidate, in
     return _fit(sample, options, candidate, shape, ("each channel alone, " if len(intervals) > 1 else "") + search)
 
 
-def finish(sample: Sample, options: SearchOptions, candidate: Candidate, model: Model) -> FittedModel:
-    """`model` is the candidate's candidate. It may have come from fewer rows, and from coarser thresholds."""
+def refine(sample: Sample, options: SearchOptions, candidate: Candidate, model: Model) -> FittedModel:
+    """`model` is the candidate as tuning fitted it. It may have come from fewer rows, and from coarser thresholds."""
     intervals = {c: len(q.symbols) for c, q in model.quantizers.items()}
     if candidate.allows_drift:
         shape = Model.unscored({c: sample.snapped(c, q) for c, q in model.quantizers.items()})
@@ -87,7 +87,7 @@ def finish(sample: Sample, options: SearchOptions, candidate: Candidate, model: 
         found = design_table_afresh(sample, model.quantizers, levels, options.loss.cell_risk, TABLE_WORK, options.seed)
         model = Model.unscored(_final_table(sample, options, found), table=True)
     else:
-        search = Search(sample, model, options.loss, candidate.ridge)
+        search = JointSearch(sample, model, options.loss, candidate.ridge)
         for _ in range(2):
             for channel in list(search.quantizers):
                 search.shift(channel, 4 * ZOOM_ATOMS)
@@ -119,20 +119,20 @@ def untuned(sample: Sample, options: SearchOptions) -> FittedModel:
             f"one table over these channels has {entries:.3g} entries and the limit is {TABLE_ENTRIES['table']:,}; "
             "use fewer --channels or --bits, or --fusion additive"
         )
-    search = Search(
+    search = JointSearch(
         sample,
         Model.unscored({c: growth.alone(c, n) for c, n in growth.intervals.items()}),
         options.loss,
         candidate.ridge,
     )
     if table and not options.budgeted:  # a channel that says nothing alone may say much beside another
-        blunt = {c: ArrayQuantizer.of(sample.atoms(c, n).cuts[: n - 1]) for c, n in growth.levels.items()}
-        return finish(
+        quantiles = {c: ArrayQuantizer.of(sample.atoms(c, n).cuts[: n - 1]) for c, n in growth.levels.items()}
+        return refine(
             sample,
             options,
             candidate,
             Model.unscored(
-                {c: max(growth.alone(c, n), blunt[c], key=lambda q: q.levels) for c, n in growth.levels.items()}
+                {c: max(growth.alone(c, n), quantiles[c], key=lambda q: q.levels) for c, n in growth.levels.items()}
             ),
         )
     search.refit()
@@ -140,4 +140,4 @@ def untuned(sample: Sample, options: SearchOptions) -> FittedModel:
         search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=10)
         if options.fusion == "pairs" and search.add_pairs(PAIR_COUNTS[-1]):
             search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=10)
-    return finish(sample, options, candidate, search.model)
+    return refine(sample, options, candidate, search.model)

@@ -14,7 +14,7 @@ from phiq.core.runtime import reference
 from phiq.designer.constraints.send_rate import CensoredInterval
 from phiq.designer.losses.builtin import Objective
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.fusion import Model, Scope
+from phiq.designer.search.scores import Model, Scope
 
 RISK_SLACK = 0.005  # of the float model's risk
 ERROR_SLACK = 0.0005  # of all rows

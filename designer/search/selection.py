@@ -16,7 +16,7 @@ from phiq.designer.problem.folds import Folds
 from phiq.designer.problem.options import Candidate, SearchOptions
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.candidates import CONSTANT, candidates
-from phiq.designer.search.fusion import Model
+from phiq.designer.search.scores import Model
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +31,8 @@ LeftOut = tuple[int, ...]
 class Selection:
     candidate: Candidate
     model: Model
-    rivals: int
+    candidates: int
+    """How many were tried."""
     optimism: float = 1
     """Under a cap: how many times more false alarms it has on new rows than on its own, beyond chance."""
 
@@ -78,8 +79,8 @@ def choose(
     # A smaller design must not cost the allowance for drift.
     rivals = [k for k, candidate in enumerate(eligible) if candidate.allows_drift or not eligible[best].allows_drift]
     # Each size gets one try, or some variant of it would pass by being erratic.
-    champions = (min(same, key=lambda k: merit[k]) for _, same in groupby(rivals, lambda k: eligible[k].size))
-    return eligible[next(k for k in champions if merit[k] - merit[best] <= slack[k])]
+    best_of_size = (min(same, key=lambda k: merit[k]) for _, same in groupby(rivals, lambda k: eligible[k].size))
+    return eligible[next(k for k in best_of_size if merit[k] - merit[best] <= slack[k])]
 
 
 def _optimism(sample: Sample, fold: Ints, models: Mapping[LeftOut, Model], left: LeftOut, rate: float) -> float:

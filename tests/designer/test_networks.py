@@ -16,7 +16,7 @@ from phiq.designer.pipeline import design_log
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer
 from phiq.designer.robustness.missing import with_missing_codes
-from phiq.designer.search.cells import table_risk
+from phiq.designer.search.quantizers import table_risk
 from support import DATA, KNOWN, cli, counted_log, design, log_of, needs_data, sample_of, write_log
 
 NOISY, BUDGET, CUSUM = KNOWN["noisy_channel"], KNOWN["rate_budget"], KNOWN["cusum"]

@@ -9,8 +9,8 @@ from scipy.stats import norm
 
 from phiq.designer.losses.builtin import LOSSES
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.cells import design_alone, table_risk
 from phiq.designer.search.partition import ScoredRuns, cut_in_order
+from phiq.designer.search.quantizers import design_alone, table_risk
 from support import KNOWN, sample_of
 
 STEP = 0.01

@@ -10,10 +10,10 @@ import pytest
 from phiq.designer.losses.builtin import LOGISTIC, LOSSES
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
-from phiq.designer.search import fusion
-from phiq.designer.search.cells import design_table, design_table_afresh, table_risk
-from phiq.designer.search.fusion import ScoreFitter
+from phiq.designer.search import scores
+from phiq.designer.search.quantizers import design_table, design_table_afresh, table_risk
 from phiq.designer.search.refinement import untuned
+from phiq.designer.search.scores import ScoreFitter
 from support import KNOWN, sample_of
 
 CONVEX = [name for name, loss in LOSSES.items() if loss.fits_scores]
@@ -70,7 +70,7 @@ def test_additive_fusion(name):
 @pytest.mark.parametrize("name", CONVEX)
 @pytest.mark.parametrize("dense_work", [0, 1e12], ids=["conjugate gradients", "direct"])
 def test_newton_steps_reach_what_cvxpy_reaches(name, dense_work, monkeypatch):
-    monkeypatch.setattr(fusion, "DENSE_WORK", dense_work)
+    monkeypatch.setattr(scores, "DENSE_WORK", dense_work)
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 4, (3000, 4))
     positive = codes @ [1, -1, 0.5, 0] + codes[:, 0] * codes[:, 3] / 3 + rng.normal(size=3000) > 1

@@ -8,7 +8,7 @@ from phiq.cli.evaluate import rates_line
 from phiq.cli.output import count, percent, say, table
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
-from phiq.core.model.provenance import Alarming, HeldOut, Provenance
+from phiq.core.model.provenance import CusumFigures, HeldOut, Provenance
 from phiq.core.runtime import reference
 from phiq.core.runtime.airtime import DAY_MS, daily_traffic
 from phiq.core.words import duration
@@ -50,7 +50,7 @@ def show(design: Design) -> None:
         _show_network(design, made)
 
 
-def _show_cusum(cusum: Alarming, period_ms: int, negatives: int) -> None:
+def _show_cusum(cusum: CusumFigures, period_ms: int, negatives: int) -> None:
     asked, planned, delay = (
         duration(n * period_ms) for n in (cusum.false_alarm_every, cusum.if_independent, cusum.delay)
     )

@@ -93,7 +93,7 @@ class Silence(Frozen):
     """With the other channels as they are, no mixture of quiet ranges under the cap lowers the φ-risk by more."""
 
 
-class Alarming(Frozen):
+class CusumFigures(Frozen):
     """Of a CUSUM, in samples."""
 
     false_alarm_every: Figure
@@ -127,4 +127,4 @@ class Provenance(Frozen):
     packet_loss: float | None = None
     """The rates above are with this share of each node's samples lost at random."""
     silence: tuple[Silence, ...] = ()
-    cusum: Alarming | None = None
+    cusum: CusumFigures | None = None

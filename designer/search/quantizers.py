@@ -1,4 +1,4 @@
-"""The best Q for one channel when γ is unrestricted: alone, or under one table over all channels."""
+"""The best quantizer (Q) for one channel when γ is unrestricted: alone, or under one table over all channels."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -8,14 +8,14 @@ import numpy as np
 from phiq.core.arrays import Floats, Ints
 from phiq.designer.losses.builtin import TINY, CellRisk
 from phiq.designer.problem.sample import ArrayQuantizer, Atoms, Sample
-from phiq.designer.search.fusion import Model, number_cells
 from phiq.designer.search.partition import cut_by_cell_risk
+from phiq.designer.search.scores import Model, number_cells
 
 EXACT_CODES = 4096  # a 12-bit ADC
 ZOOM_ATOMS = 64
 
 
-def refined(
+def coarse_to_fine(
     sample: Sample,
     channel: int,
     most: int,
@@ -64,7 +64,7 @@ def design_alone(
         totals = [np.bincount(run, mass).astype(np.float64) for mass in (plus, minus)]
         return atoms.quantizer(by_likelihood_ratio(totals[0], totals[1], risk, levels)[run])
 
-    return refined(sample, channel, most, step)
+    return coarse_to_fine(sample, channel, most, step)
 
 
 def table_risk(sample: Sample, quantizers: Mapping[int, ArrayQuantizer], risk: CellRisk) -> float:
@@ -94,7 +94,7 @@ def design_table(
                 return atoms.quantizer(cut_by_cell_risk(plus.reshape(-1, n), minus.reshape(-1, n), risk, runs))
 
             most = max(math.isqrt(int(2 * work / contexts)), 16)
-            trial = {**quantizers, channel: refined(sample, channel, most, step, quantizers[channel])}
+            trial = {**quantizers, channel: coarse_to_fine(sample, channel, most, step, quantizers[channel])}
             if (lower := table_risk(sample, trial, risk)) < value:
                 quantizers, value = trial, lower
         if before - value <= 1e-3 * abs(value):

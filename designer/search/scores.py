@@ -1,4 +1,4 @@
-"""γ in floats, for fixed quantizers: a ridge-regularised convex programme."""
+"""The score tables (γ) in floats, for fixed quantizers: a ridge-regularised convex programme."""
 
 import math
 import warnings
