@@ -125,6 +125,7 @@ def add_debounce(draft: Draft) -> Draft:
 def add_cusum(draft: Draft) -> Draft:
     assert draft.options.false_alarm_every
     rule, figures = fit_cusum(draft.rounded, draft.as_received(draft.training), draft.options.false_alarm_every)
+    figures = figures.replace(asked_in_samples=draft.options.asked_in_samples)
     return replace(draft.with_design(draft.design.replace(rule=rule)), cusum=figures)
 
 

@@ -62,7 +62,7 @@ class Censor:
         return self._design(int(np.where(self._rate <= max(cap, 0) + 1e-12, self._total, np.inf).argmin()))
 
     def bound(self, cap: float) -> tuple[float, float, CensoredPartition]:
-        """The linear programme over mixtures of designs: its value, the price of sending, and its design that sends most."""
+        """The linear programme over mixtures: its value, the price of sending, and the design that sends most."""
         import cvxpy as cp
 
         order = np.lexsort((self._total.ravel(), self._rate.ravel()))

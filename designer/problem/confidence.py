@@ -30,7 +30,7 @@ def holdout_rows(positive: Bools, cap: Cap, debounce: Debounce | None) -> Bools:
             remedy = "lower --confidence" + ", or raise the first number of --debounce" * (rate < cap.rate)
             raise InputError(
                 f"too few negative rows to show false alarms under {cap.rate:g} with {cap.confidence:g} confidence; "
-                f"log at least {math.ceil(2.25 * fewest):,}, or {remedy}"
+                f"log at least {math.ceil(2.25 * fewest):,} of them, or {remedy}"
             )
         chosen[negatives[-max(fewest, round(HOLDOUT_SHARE * len(negatives))) :]] = True
     return chosen

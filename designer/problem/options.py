@@ -57,6 +57,8 @@ class SearchOptions:
     debounce: Debounce | None = None
     false_alarm_every: float | None = None
     """In samples, for a CUSUM."""
+    asked_in_samples: bool = False
+    """Whether the user gave it so, not as a time."""
 
     @property
     def noisy(self) -> bool:

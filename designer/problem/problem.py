@@ -94,6 +94,7 @@ def _search_options(
         randomise=spec.randomise,
         debounce=spec.debounce,
         false_alarm_every=spec.samples_between_false_alarms,
+        asked_in_samples=not (spec.false_alarm_every or "").strip()[-1:].isalpha(),
     )
 
 

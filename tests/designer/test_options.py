@@ -23,6 +23,23 @@ def events(rows=800, shifts=(2, 1.5)):
     return log_of(np.rint(500 + 30 * (rng.normal(size=(rows, 2)) + np.outer(positive, shifts))), positive)
 
 
+def interacting_events(bands):
+    """An event is mostly one of two channels being on, not both. The first is on in every other of its `bands`."""
+    rng, positive = np.random.default_rng(0), np.arange(800) // 40 % 2 == 1
+    state = np.where(positive, *(rng.choice(4, 800, p=p) for p in ([0.03, 0.48, 0.48, 0.01], [0.78, 0.02, 0.02, 0.18])))
+    band = 2 * rng.integers(bands // 2, size=800) + state % 2
+    return log_of(np.rint(200 + 120 * np.c_[band, state // 2] + 10 * rng.normal(size=(800, 2))), positive)
+
+
+def log_for(names):
+    """Pairs and free cells are only used where they pay."""
+    return interacting_events(6 if "free" in names else 2) if {"free", "pairs"} & set(names) else events()
+
+
+def mean_score(made, log):
+    return reference.answer(made, log.codes(made)[0]).score.mean() / made.made.score_unit
+
+
 def rates(made, log):
     alarms = reference.alarms(made, log.codes(made)[0], log.recordings)
     return Rates.of(alarms[log.counted], log.positive[log.counted])
@@ -39,6 +56,11 @@ OPTIONS = {
     "table": ({"fusion": "table"}, lambda d: [len(t.channels) for t in d.tables] == [len(d.channels)]),
     "additive": ({"fusion": "additive"}, lambda d: all(len(t.channels) == 1 for t in d.tables)),
     "interval": ({"cells": "interval"}, lambda d: all(c.dither or len(c.symbols) == c.levels for c in d.channels)),
+    "pairs": ({"fusion": "pairs"}, lambda d: any(len(t.channels) == 2 for t in d.tables)),
+    "free": ({"cells": "free"}, lambda d: len(d.channels[0].symbols) > max(d.channels[0].levels, 4)),
+    # These two are shown by comparing with the design that lacks them.
+    "prior": ({"prior": 0.8}, None),
+    "costs": ({"miss_cost": 8, "false_alarm_cost": 2}, None),
     "hinge": ({"loss": "hinge"}, lambda d: d.made.loss == "hinge"),
     "kl": ({"loss": "kl"}, lambda d: d.made.loss == "kl"),
     "tune": ({"tune": True}, lambda d: d.made.candidates > 1),
@@ -58,7 +80,13 @@ OPTIONS = {
     "batch": ({"nodes": NODES, "batch": 3}, lambda d: d.network.batch == 3),
     "period": ({"period_ms": 250}, lambda d: d.setup.period_ms == 250),
 }
-ALTERNATIVES = [{"table", "additive"}, {"hinge", "kl"}]
+ALTERNATIVES = [*map(set, combinations(("table", "additive", "pairs"), 2)), {"interval", "free"}, {"hinge", "kl"}]
+NOTED = [
+    *((own, cap) for own in ("prior", "costs") for cap in ("cap", "confidence", "randomise")),
+    ("free", "table"),
+    ("free", "max_send"),
+]
+"""The first gives way to the second."""
 REFUSED = [
     {"confidence", "randomise"},
     {"max_send", "batch"},
@@ -73,7 +101,7 @@ def settings(names):
 
 def covering_array():
     """Sets of at most 7 options, among which every allowed pair occurs."""
-    rng, barred = random.Random(0), ALTERNATIVES + REFUSED
+    rng, barred = random.Random(0), [*ALTERNATIVES, *REFUSED, *map(set, NOTED)]
     left, found = [set(pair) for pair in combinations(OPTIONS, 2) if set(pair) not in barred], []
     while left:
         chosen = set(left[0])
@@ -88,8 +116,10 @@ def covering_array():
 
 @pytest.mark.parametrize("names", covering_array(), ids="+".join)
 def test_allowed_pairs_are_honoured(names, tmp_path, direct_build):
-    made = design(log := events(), **settings(names))
-    assert [name for name in names if not OPTIONS[name][1](made)] == []
+    made = design(log := log_for(names), **settings(names))
+    assert [name for name in names if OPTIONS[name][1] and not OPTIONS[name][1](made)] == []
+    for name in {"prior", "costs"} & set(names):
+        assert mean_score(made, log) > mean_score(design(log, **settings(set(names) - {name})), log)
     assert "packet_loss" in names or made.made.training.error == pytest.approx(rates(made, log).error)
     phiq.generate(made, tmp_path, board="host")
     assert phiq.verify(tmp_path).passed
@@ -101,15 +131,21 @@ def test_other_pairs_are_refused_with_the_reason(names):
         design(events(), **settings(names))
 
 
-@pytest.mark.parametrize("option", [{"confidence": 0.9}, {"randomise": True}, {"spreading_factor": 9}, {"batch": 2}])
+@pytest.mark.parametrize("option", [{"confidence": 0.9}, {"randomise": True}, {"batch": 2}])
 def test_an_option_is_refused_without_the_one_it_needs(option):
     with pytest.raises(phiq.InputError, match=r"needs .*, because"):
         load_spec(None, option)
 
 
-def test_an_option_that_gives_way_is_noted(caplog):
-    design(events(), miss_cost=5, tune=False, **CAP)
-    assert "max_false_alarm takes precedence over a prior or costs" in caplog.text
+@pytest.mark.parametrize("names", NOTED, ids="+".join)
+def test_an_option_that_gives_way_is_noted(names, caplog):
+    assert OPTIONS[names[1]][1](design(events(), **settings(names)))
+    assert "takes precedence over" in caplog.text
+
+
+def test_spreading_factor_without_nodes_is_noted(caplog):
+    assert design(events(), tune=False, spreading_factor=9).hash == design(events(), tune=False).hash
+    assert "spreading_factor is ignored without nodes" in caplog.text
 
 
 @pytest.mark.parametrize("confidence", [None, 0.95])
@@ -140,6 +176,20 @@ def test_generate_keeps_the_rate_of_false_alarms_that_was_promised():
         with pytest.raises(phiq.InputError, match="design again"):
             load_spec(None, change).set_up(made)
     assert load_spec(None, {"period_ms": 10, "false_alarm_every": 3600}).set_up(patient).setup.period_ms == 10
+
+
+def test_generate_may_change_the_period_of_a_cusum_asked_for_in_samples(tmp_path):
+    phiq.save_design(design(events(), tune=False, false_alarm_every=3600), tmp_path / "design.json")
+    made = phiq.load_design(tmp_path / "design.json")
+    assert load_spec(None, {"period_ms": 10}).set_up(made).setup.period_ms == 10
+    with pytest.raises(phiq.InputError, match="design again"):
+        load_spec(None, {"period_ms": 10, "false_alarm_every": "1h"}).set_up(made)
+
+
+@pytest.mark.parametrize(("old", "new"), [(None, "3/5"), ("2/4", "3/4"), ("2/4", "2/3"), ("2/4", "3/5")])
+def test_generate_may_debounce_a_capped_design_more_strictly(old, new):
+    made = design(log := events(), tune=False, debounce=old, max_false_alarm=0.1)
+    assert rates(load_spec(None, {"debounce": new}).set_up(made), log).false_alarm < made.made.training.false_alarm
 
 
 def test_a_node_may_list_an_unusable_column_but_not_an_unknown_one():

@@ -13,10 +13,10 @@ NOT_LOG_ODDS = "this loss"
 
 
 class Combination(NamedTuple):
-    """`option` needs one of the `others`, excludes them all, or gives way to them with a note."""
+    """The first two relations are refused when broken. The last two give a note."""
 
     option: str
-    relation: Literal["needs", "excludes", "yields to"]
+    relation: Literal["needs", "excludes", "yields to", "is ignored without"]
     others: tuple[str, ...]
     reason: str
 
@@ -29,7 +29,6 @@ COMBINATIONS = (
     Combination("heartbeat", "needs", ("nodes",), _NETWORK),
     Combination("max_send", "needs", ("nodes",), _NETWORK),
     Combination("payload_bytes", "needs", ("nodes",), _NETWORK),
-    Combination("spreading_factor", "needs", ("nodes",), _NETWORK),
     Combination("batch above 1", "excludes", (CENSORING,), "such a node sends each sample at once, or not at all"),
     Combination("nodes", "excludes", (TOO_FEW_BITS,), "each node keeps at least one bit"),
     Combination("confidence", "excludes", ("randomise",), "a randomised design spends the margin that it needs"),
@@ -45,6 +44,7 @@ COMBINATIONS = (
     Combination(COSTS, "yields to", ("max_false_alarm",), "the cap sets the balance of misses and false alarms"),
     Combination(FREE_CELLS, "yields to", (CENSORING,), "each symbol of such a node is one range of codes"),
     Combination(FREE_CELLS, "yields to", (ONE_TABLE,), "channels that are designed together get one range a symbol"),
+    Combination("spreading_factor", "is ignored without", ("nodes",), "only a network's airtime depends on it"),
 )
 
 
@@ -63,3 +63,5 @@ def notes(used: Set[str]) -> Iterator[str]:
     for option, relation, others, reason in COMBINATIONS:
         if option in used and relation == "yields to" and not used.isdisjoint(others):
             yield f"{' or '.join(others)} takes precedence over {option}, because {reason}"
+        if option in used and relation == "is ignored without" and used.isdisjoint(others):
+            yield f"{option} is ignored without {' or '.join(others)}, because {reason}"

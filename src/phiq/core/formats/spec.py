@@ -39,6 +39,13 @@ def _as_debounce(value: object) -> object:
     return {"needed": found[1], "window": found[2]}
 
 
+def _is_stricter(new: Debounce, old: Debounce | None) -> bool:
+    """Whether `new` has fewer false alarms. A majority does better than one sample, if errors are independent."""
+    if old is None:
+        return 2 * new.needed > new.window
+    return new.needed >= old.needed and new.window - new.needed <= old.window - old.needed
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 Bits = Annotated[int, Field(ge=1, le=6)]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -229,18 +236,22 @@ class Spec(Frozen):
         made, period = design.made, design.setup.period_ms
         if made and made.cusum and "period_ms" in self.model_fields_set and self.period_ms != period:
             samples = made.cusum.false_alarm_every
-            if not math.isclose(self.samples_between_false_alarms or 0, samples, rel_tol=1e-5):
+            wanted = self.samples_between_false_alarms or (samples if made.cusum.asked_in_samples else 0)
+            if not math.isclose(wanted, samples, rel_tol=1e-5):
                 raise InputError(
                     f"period_ms cannot change from {period} to {self.period_ms}, because the design's CUSUM counts "
                     "samples, so its time between false alarms would change too; design again with the new period, "
                     f"or accept that by adding false_alarm_every = {samples:.0f} (samples) to the spec"
                 )
-        if self.debounce in (None, design.rule):
+        if self.debounce is None or self.debounce == design.rule:
             return
         if design.cusum:
             raise InputError("debounce cannot be combined with the design's CUSUM; leave out debounce")
-        if made and made.cap:
-            raise InputError("debounce cannot change, because the cap on false alarms would not hold; design again")
+        if made and made.cap and not _is_stricter(self.debounce, design.debounce):
+            raise InputError(
+                f"debounce cannot change to {self.debounce.needed}/{self.debounce.window}, because the cap on false "
+                "alarms might not hold; design again with it"
+            )
         if made:
             logger.warning("the design's figures were measured without this debounce; `phiq evaluate` counts it")
 

@@ -98,6 +98,8 @@ class CusumFigures(Frozen):
 
     false_alarm_every: Figure
     """As asked."""
+    asked_in_samples: bool | None = None
+    """Whether it was asked for in samples, not as a time. Older files do not say."""
     if_independent: Figure
     """The mean time to a false alarm, were samples independent."""
     false_alarms: int
