@@ -87,6 +87,11 @@ NOTED = [
     ("free", "max_send"),
 ]
 """The first gives way to the second."""
+# The hinge's scores take few values, so on these logs it answers these three with a constant, which shows nothing.
+CONSTANT = [
+    *({"hinge", "pairs", other} for other in ("prior", "costs")),
+    *({"hinge", "max_send", other} for other in ("cap", "confidence", "randomise")),
+]
 REFUSED = [
     {"confidence", "randomise"},
     {"max_send", "batch"},
@@ -101,7 +106,7 @@ def settings(names):
 
 def covering_array():
     """Sets of at most 7 options, among which every allowed pair occurs."""
-    rng, barred = random.Random(0), [*ALTERNATIVES, *REFUSED, *map(set, NOTED)]
+    rng, barred = random.Random(0), [*ALTERNATIVES, *REFUSED, *CONSTANT, *map(set, NOTED)]
     left, found = [set(pair) for pair in combinations(OPTIONS, 2) if set(pair) not in barred], []
     while left:
         chosen = set(left[0])
