@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -14,13 +15,29 @@ from phiq.core.formats import packets
 from support import ROOT, cli, node_program, wired_design, write_log
 
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```sh" in page.read_text()]
-PORT = "/dev/ttyACM0"
+PORT, VIRTUAL_PORT = "/dev/ttyACM0", "/dev/pts/7"
 
 
 def packet_lines(design_file):
     node = node_program(phiq.load_design(design_file), 0)
     sent = packets.send(node, [[0]] * 20)
     return "".join(json.dumps({"time": step, "payload": payload.hex()}) + "\n" for step, payload in sent)
+
+
+def run_block(text, board):
+    """A command that ends in & is an emulator, which prints its port and lasts to the end of the block."""
+    with ExitStack() as stack:
+        port = VIRTUAL_PORT
+        for line in text.splitlines():
+            *words, last = shlex.split(line, comments=True)
+            if last == "&":
+                pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+                job = stack.enter_context(subprocess.Popen([sys.executable, "-m", *words], text=True, **pipes))
+                stack.callback(job.terminate)
+                port = job.stdout.readline().strip()
+                assert port
+            else:
+                run_line(line.replace(VIRTUAL_PORT, port), board)
 
 
 def run_line(line, board):
@@ -54,8 +71,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch, request):
         elif language == "python":
             exec(text, {})
         elif language == "sh":
-            for line in text.splitlines():
-                run_line(line, board)
+            run_block(text, board)
 
 
 def test_links_lead_somewhere_and_the_api_is_as_listed():

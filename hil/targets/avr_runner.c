@@ -6,7 +6,8 @@
  *   pin PIN          0 or 1, or 2 if it is not an output
  *   line MS          runs until it has printed a line, or MS after power-up; gives when the line began, or -1
  *   time             gives the time since power-up. Times in replies are in microseconds
- *   go               lets it run */
+ *   go               lets it run
+ *   pace             holds it to the wall clock from now on, however busy its line */
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -14,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/select.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <avr_adc.h>
@@ -87,12 +89,35 @@ static bool run_a_millisecond(avr_t *chip)
     return true;
 }
 
+static long long microseconds(avr_t *chip, avr_cycle_count_t cycles)
+{
+    return (long long)(cycles * 1e6 / chip->frequency);
+}
+
+static bool paced;
+
+/* The microseconds by which the chip is ahead of the wall clock. A long stall is not made up. */
+static long long lead(avr_t *chip)
+{
+    static long long origin;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    const long long ahead = origin + microseconds(chip, chip->cycle) - now.tv_sec * 1000000LL - now.tv_nsec / 1000;
+    if (llabs(ahead) > 200000) {
+        origin -= ahead;
+        return 0;
+    }
+    return ahead > 0 ? ahead : 0;
+}
+
 /* False once the host has gone. */
 static bool trade_bytes(avr_t *chip)
 {
     struct timeval wait = {0, 0};
     fd_set input;
-    if (line.quiet_ms < QUIET_MS) {
+    if (paced) {
+        wait.tv_usec = lead(chip);
+    } else if (line.quiet_ms < QUIET_MS) {
         line.quiet_ms++;
     } else {
         wait.tv_usec = 1000;
@@ -175,11 +200,6 @@ static void keep_store(avr_t *chip, const char *path)
     close(file);
 }
 
-static long long microseconds(avr_t *chip, avr_cycle_count_t cycles)
-{
-    return (long long)(cycles * 1e6 / chip->frequency);
-}
-
 /* Serves the control socket. While the chip is stopped, it waits for commands. False once the host has gone. */
 static bool obey(avr_t *chip, int control)
 {
@@ -214,6 +234,8 @@ static bool obey(avr_t *chip, int control)
             reply = line.ended ? microseconds(chip, line.began) : -1;
         } else if (strcmp(text, "go") == 0) {
             running = true;
+        } else if (strcmp(text, "pace") == 0) {
+            paced = true;
         } else {
             reply = microseconds(chip, chip->cycle);
         }

@@ -35,6 +35,9 @@ class Emulator:
     def go(self) -> None:
         """Let it run, if it starts stopped."""
 
+    def keep_real_time(self) -> None:
+        """From now on, do not run ahead of the wall clock."""
+
     def set_adc(self, input: int, code: int) -> None:
         raise NotImplementedError
 
@@ -68,6 +71,9 @@ class Simavr(Emulator):
 
     def go(self) -> None:
         self._ask("go")
+
+    def keep_real_time(self) -> None:
+        self._ask("pace")
 
     def set_adc(self, input: int, code: int) -> None:
         self._ask(f"adc {input} {code}")

@@ -73,7 +73,13 @@ def start_device(
         try:
             link = stack.enter_context(open_link(os.ttyname(host_end), baud, name))
             process = subprocess.Popen(
-                command, stdin=device_end, stdout=device_end, stderr=complaints, env=environment, pass_fds=descriptors
+                command,
+                stdin=device_end,
+                stdout=device_end,
+                stderr=complaints,
+                env=environment,
+                pass_fds=descriptors,
+                start_new_session=True,  # so that Ctrl-C does not end it before its store is saved
             )
         except OSError as error:
             raise DeviceError(f"{name}: cannot start {command[0]} ({error.strerror})") from error

@@ -70,6 +70,10 @@ class Link:
                 self._port = open_port(self._url, self._port.baudrate)
         return self._port.is_open
 
+    def fileno(self) -> int:
+        """For `select`, on a local port."""
+        return self._port.fileno()
+
     def close(self) -> None:
         with suppress(OSError):
             self._port.close()

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from phiq.api.calibrating import fleet as fleet
     from phiq.api.comparing import compare as compare
     from phiq.api.designing import design as design
+    from phiq.api.emulating import emulate as emulate
     from phiq.api.estimator import PhiqClassifier as PhiqClassifier
     from phiq.api.evaluation import evaluate as evaluate
     from phiq.api.evaluation import predict as predict
@@ -39,6 +40,7 @@ _HOMES = {
     "api.calibrating": ["calibrate", "fleet"],
     "api.comparing": ["compare"],
     "api.designing": ["design"],
+    "api.emulating": ["emulate"],
     "api.estimator": ["PhiqClassifier"],
     "api.evaluation": ["evaluate", "predict"],
     "api.firmware": ["generate", "build", "flash"],

@@ -1,7 +1,8 @@
 """A live device, for tests of your own."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -12,18 +13,47 @@ from phiq.core.files import StrPath, as_paths
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.targets.target import Target
-from phiq.hil.transport.device import Device
 from phiq.hil.verify.comparison import Answer
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.trial import Trial
+from phiq.hil.virtual.signals import Codes, Readings, alarm_at, codes_for
+from phiq.hil.virtual.stepping import SteppedLoop
 
 
 class Mote:
     """Made by `phiq.connect`."""
 
-    def __init__(self, target: Target, device: Device) -> None:
+    def __init__(self, target: Target, power: ExitStack) -> None:
         self.design = target.program.design
-        self._target, self._device = target, device
+        self._target, self._power = target, power
+        self._power_up()
+        self._codes = Codes()
+
+    def set(self, readings: Readings | None = None, /, **more: float | None) -> None:
+        """Hold sensors at these readings, given by channel name in the log's units. None makes one fail."""
+        self._codes |= codes_for(self.design, self._loop.rig.wiring, {**(readings or {}), **more})
+
+    def advance(self, seconds: float) -> list[str]:
+        """Let the node's own time pass. It samples at the end of each period. Returns the results that it prints."""
+        if not 0 <= seconds < math.inf:
+            raise InputError(f"cannot advance by {seconds} seconds; give a finite number, 0 or more")
+        return self._loop.advance(round(seconds * 1000), self._codes)
+
+    @property
+    def alarm(self) -> bool:
+        """From the alarm pin, whatever its polarity. InputError if nothing can see it."""
+        return alarm_at(self._target, self._loop.rig.wiring, self._loop.level())
+
+    def cut_power(self) -> None:
+        """Turn an emulator off and on. Its store and its sensors' readings are all that last."""
+        if self._target.port:
+            raise InputError(f"{self._target.port}: phiq cannot cut the power at a port; run this on an emulator")
+        self._power.close()
+        self._power_up()
+
+    def _power_up(self) -> None:
+        self._device = self._power.enter_context(self._target.connect(adc={}))
+        self._loop = SteppedLoop(self._target, self._device)
 
     def ask(self, readings: Mapping[str, float] | None = None, /, **more: float) -> Answer:
         """The device's symbols, score and decision for one sample, given by channel name in the log's units."""
@@ -37,17 +67,21 @@ class Mote:
         if strays := given.keys() - known:
             raise InputError(f"the design's log had no channel {min(strays)}; check its spelling")
         codes = np.array([[each.scale.codes(given[each.name.casefold()]) for each in design.inputs]])
+        self._loop.interrupt()
         return Answer.of(design, self._device.ask(codes), 0)
 
     def reset(self, seed: int = 0) -> None:
-        """Make the device forget earlier samples."""
+        """Make the device forget earlier samples, and put its sensors back to a middle value."""
+        self._codes, self._loop = Codes(), SteppedLoop(self._target, self._device)
         self._device.restart(seed)
 
     def verify(self, data: StrPath | Sequence[StrPath] = (), *, exhaustive: bool = False, seed: int = 0) -> Verdict:
         """The checks of `phiq.verify`, on this device."""
         trial = Trial(self._target, with_logs(Plan(exhaustive, seed, logs=as_paths(data)), self.design))
         trial.run_on(self._device)
+        codes = self._codes
         self.reset()
+        self._codes = codes
         return trial.verdict()
 
 
@@ -55,5 +89,5 @@ class Mote:
 def connect(directory: StrPath, *, port: str | None = None, toolchain: Toolchain | None = None) -> Iterator[Mote]:
     """The project's firmware: on the board at `port`, or else rebuilt and run on its emulator."""
     target = Target(open_project(Path(directory)), port, toolchain)
-    with target.connect() as device:
-        yield Mote(target, device)
+    with ExitStack() as power:
+        yield Mote(target, power)

@@ -14,7 +14,7 @@ from phiq.core.errors import PhiqError
 
 COMMANDS = """
     demo run design evaluate predict compare generate build flash hil report
-    record monitor calibrate fleet fuse boards doctor
+    emulate record monitor calibrate fleet fuse boards doctor
 """
 
 app = typer.Typer(

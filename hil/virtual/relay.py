@@ -1,0 +1,126 @@
+"""Carrying bytes between an emulated node and a port, while holding its sensors at the codes wanted."""
+
+import os
+import select
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from phiq.hil.live import judge
+from phiq.hil.live.player import FED_ANYWHERE, FED_NOTHING, NOT_FED, feed_entry
+from phiq.hil.live.rig import Rig, Row
+from phiq.hil.targets.target import Target
+from phiq.hil.transport.device import Device
+from phiq.hil.transport.frames import Frame, encode
+from phiq.hil.transport.link import Link
+from phiq.hil.transport.session import Command
+from phiq.hil.virtual.signals import Codes
+from phiq.hil.virtual.terminal import Terminal
+
+TICK_SECONDS = 0.01
+QUIET_SECONDS = 0.2
+SETTLE_SECONDS = 0.05  # a feed has no reply, and a line with the old codes may be on its way
+MOST_BYTES = 256
+LONGEST_LINE = 4096
+_GOODBYE = encode(Frame(Command.GOODBYE, 0, b""))
+
+
+class Relay:
+    """Made within a session, so that the node's first sample after it has the first of the `rows`."""
+
+    def __init__(
+        self, target: Target, device: Device, rig: Rig, terminal: Terminal, rows: Iterator[Row], held: Codes
+    ) -> None:
+        assert target.emulator
+        self._emulator, self._link, self._program = target.emulator, target.emulator.link, target.program
+        self._rig, self._terminal, self._rows, self._held = rig, terminal, rows, held
+        self._size, self._period = device.design.code_type.size, device.design.setup.period_ms / 1000
+        self._per_frame = device.session.identity.request_payload // (2 + self._size)
+        self._turn = threading.Condition()
+        self._row, self._codes, self._notice, self._line = next(rows), Codes(), b"", b""
+        self._queued = b""
+        self._unsent = self._unsaved = self._mid_frame = False
+        self._heard_at = self._fed_at = self._row_due = time.monotonic()
+        self._row_due += 1.5 * self._period
+        self._apply()
+        self._feed()
+
+    def hold(self, codes: Codes) -> None:
+        """These inputs no longer follow the rows. It returns once the node would read them."""
+        with self._turn:
+            self._held |= codes
+            self._apply()
+            self._turn.wait_for(lambda: not self._unsent, 10 * QUIET_SECONDS)
+        time.sleep(SETTLE_SECONDS)
+
+    def level(self) -> int | None:
+        with self._turn:
+            return self._rig.level()
+
+    def step(self) -> None:
+        """Wait a moment at most, and do whatever is due."""
+        room = not self._queued
+        ends: list[Link | Terminal] = [self._link, *[self._terminal] * (room and self._terminal.in_use)]
+        ready = select.select(ends, [self._link] * (not room), [], TICK_SECONDS)[0]
+        with self._turn:
+            if room:
+                self._to_node()
+            else:
+                self._send(b"")
+            if self._link in ready:
+                self._from_node()
+            if (now := time.monotonic()) >= self._row_due:  # it is held in a session, or prints only now and then
+                self._next_row(self._row_due + self._period)
+            quiet = now - self._heard_at > QUIET_SECONDS
+            # A live stage ends by clearing the feeds. They are repeated only when no frame can be crowded out.
+            repeat = quiet and now - self._fed_at > QUIET_SECONDS
+            if room and (repeat or (self._unsent and (quiet or not self._mid_frame))):
+                self._feed()
+            if quiet and self._unsaved:
+                self._emulator.save()
+                self._unsaved = False
+
+    def _send(self, data: bytes) -> None:
+        """It never waits, because the node may itself be waiting for us to read."""
+        self._queued += data
+        with suppress(OSError):  # a broken link is reported when it is read
+            self._queued = self._queued[os.write(self._link.fileno(), self._queued) :]
+
+    def _to_node(self) -> None:
+        was_in_use = self._terminal.in_use
+        if data := self._terminal.read(MOST_BYTES):
+            self._send(data)
+            self._heard_at, self._mid_frame, self._unsaved = time.monotonic(), data[-1] != 0, True
+            self._unsent |= not was_in_use or _GOODBYE in data
+        elif was_in_use and not self._terminal.in_use:  # a program that was killed has left the node held
+            self._send(_GOODBYE)
+            self._mid_frame, self._unsent = False, True
+
+    def _from_node(self) -> None:
+        self._terminal.write(data := self._link.read(1))
+        *lines, self._line = (self._line + data).rpartition(b"\0")[2][-LONGEST_LINE:].split(b"\r\n")
+        if judge.results(self._program, [line.decode(errors="replace") for line in lines]):
+            self._next_row(time.monotonic() + 1.5 * self._period)  # by the node's own clock, each row is read once
+
+    def _next_row(self, following_due: float) -> None:
+        self._row, self._row_due = next(self._rows), following_due
+        self._apply()
+
+    def _apply(self) -> None:
+        codes, entries = dict(enumerate(self._row)) | self._held, []
+        for k, code in codes.items():
+            driven = k in self._rig.driven
+            if driven and code is not None and code != self._codes.get(k):
+                self._rig.set(k, code)
+            kind = FED_NOTHING if code is None else NOT_FED if driven else FED_ANYWHERE
+            entries.append(feed_entry(k, kind, 0 if driven else code or 0, self._size))
+        payloads = (b"".join(entries[at : at + self._per_frame]) for at in range(0, len(entries), self._per_frame))
+        notice = b"".join(encode(Frame(Command.FEED_NOTICE, 0, payload)) for payload in payloads)
+        self._codes, self._notice, self._unsent = codes, notice, self._unsent or notice != self._notice
+
+    def _feed(self) -> None:
+        self._send(self._notice)
+        self._fed_at, self._unsent = time.monotonic(), False
+        with self._turn:
+            self._turn.notify_all()

@@ -1,0 +1,55 @@
+"""Between a user's terms and a node's: readings to codes, and the pin's level to an alarm."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+
+from phiq.core.errors import DeviceError, InputError
+from phiq.core.logs.cells import listing
+from phiq.core.logs.sheet import find_column
+from phiq.core.model.design import Design
+from phiq.hil.live.rig import Wiring
+from phiq.hil.targets.target import Target
+from phiq.hil.transport.device import FLOATING
+
+Readings = Mapping[str, float | None]
+"""By channel name, in the log's units. None is a sensor that has failed."""
+Codes = dict[int, int | None]
+"""By the input's number."""
+
+
+def _within(wiring: Wiring, input: int, code: int) -> int:
+    low, high = wiring.ranges[input]
+    return min(max(code, low), high)
+
+
+def middle_codes(design: Design, wiring: Wiring) -> list[int]:
+    """What each sensor gives until it is set. Off the ADC, a range is only a C type's, so thresholds say more."""
+    cuts = {channel.name: channel.cuts for channel in design.channels if not channel.pin}
+    spans = (cuts.get(each.name) or (each.scale.low, each.scale.high) for each in design.inputs)
+    return [_within(wiring, k, (span[0] + span[-1] + 1) // 2) for k, span in enumerate(spans)]
+
+
+def codes_for(design: Design, wiring: Wiring, readings: Readings) -> Codes:
+    """A channel that the design left out is ignored, so that a script outlives a redesign."""
+    names, codes = [each.name for each in design.inputs], Codes()
+    for name, reading in readings.items():
+        if reading is not None and (not isinstance(reading, Real) or math.isinf(reading)):
+            raise InputError(f"{name} cannot be set to {reading!r}; give a finite number, or None for a failed sensor")
+        if (k := find_column(names, name)) is not None:
+            failed = reading is None or math.isnan(reading)
+            codes[k] = None if failed else _within(wiring, k, int(design.inputs[k].scale.codes(reading or 0)))
+        elif find_column(design.made.unused if design.made else (), name) is None:
+            raise InputError(f"there is no channel {name}; the design has {listing(names)}")
+    return codes
+
+
+def alarm_at(target: Target, wiring: Wiring, level: int | None) -> bool:
+    """Whether this level of the alarm pin means an alarm."""
+    if wiring.alarm is None or target.program.sink != "alarm":
+        raise InputError(f"{target.name} has no alarm pin; look at the lines that it prints instead")
+    if level is None:
+        raise InputError(f"phiq cannot see pin {wiring.alarm} of {target.name}; look at the printed decision instead")
+    if level == FLOATING:
+        raise DeviceError(f"{target.name}: alarm pin {wiring.alarm} is not an output; check it with `phiq hil`")
+    return bool(level) != wiring.active_low

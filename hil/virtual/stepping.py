@@ -1,0 +1,56 @@
+"""A node's loop on a test's own time, which is stepped a period at most at once."""
+
+from phiq.core.errors import InputError
+from phiq.hil.live import judge
+from phiq.hil.live.player import Player
+from phiq.hil.live.rig import Row, rig_for
+from phiq.hil.targets.target import Target
+from phiq.hil.transport.device import Device
+from phiq.hil.virtual.signals import Codes, middle_codes
+
+
+class SteppedLoop:
+    """A loop samples as soon as it starts, so it is started at the end of the first period."""
+
+    def __init__(self, target: Target, device: Device) -> None:
+        self.rig = rig_for(target, device.session.identity.board)
+        self._target, self._device, self._design = target, device, target.program.design
+        self._player: Player | None = None
+        self._waited_ms = 0
+        self._level: int | None = None
+
+    def interrupt(self) -> None:
+        """Any other command stops the loop, which then starts afresh."""
+        self._player = None
+
+    def advance(self, milliseconds: int, codes: Codes) -> list[str]:
+        row = [codes.get(k, middle) for k, middle in enumerate(middle_codes(self._design, self.rig.wiring))]
+        period, printed = self._design.setup.period_ms, []
+        while step := min(milliseconds, period - self._waited_ms):
+            milliseconds, self._waited_ms = milliseconds - step, (self._waited_ms + step) % period
+            if self._player:
+                printed += self._play(self._player, row, step)
+            elif self._waited_ms == 0:
+                self._player = self._new_player()
+                printed += self._play(self._player, row, 0)
+        return [line.strip() for line in judge.results(self._target.program, printed)]
+
+    def level(self) -> int | None:
+        """The alarm pin's. Before any sample it is stale, so the loop is started on a row that raises no alarm."""
+        if self._level is None and self._player is None:
+            scales = [each.scale for each in self._design.inputs]
+            rows: list[Row] = [[None] * len(scales), [s.low for s in scales], [s.high for s in scales]]
+            calm = min(rows, key=lambda row: judge.decisions(self._design, [row])[0] or 0)
+            self._play(self._new_player(), calm, 0)
+        return self._level
+
+    def _new_player(self) -> Player:
+        if self._target.program.source != "sensors":
+            raise InputError(f"{self._target.name} is a fusion centre, which has no sensors; give a node's folder")
+        return Player(self._target, self._device, self.rig)
+
+    def _play(self, player: Player, row: Row, milliseconds: int) -> list[str]:
+        player.set(row)
+        printed = player.advance(milliseconds)
+        self._level = player.level()
+        return printed

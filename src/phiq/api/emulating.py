@@ -1,0 +1,119 @@
+"""The virtual bench: a project's node, running in real time behind a serial port."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from itertools import count, repeat
+from pathlib import Path
+
+import numpy as np
+
+from phiq.api.evaluation import read_codes
+from phiq.core.errors import InputError
+from phiq.core.files import StrPath, as_paths
+from phiq.core.model.design import Design
+from phiq.firmware.project.folder import open_project
+from phiq.firmware.toolchain.pio import Toolchain
+from phiq.hil.live.rig import Rig, Row, Wiring, rig_for
+from phiq.hil.targets.process import check_emulated
+from phiq.hil.targets.target import Target
+from phiq.hil.virtual import remote
+from phiq.hil.virtual.relay import Relay
+from phiq.hil.virtual.signals import Readings, alarm_at, codes_for, middle_codes
+from phiq.hil.virtual.terminal import Terminal
+
+
+class Emulated:
+    """Made by `phiq.emulate`. Give its `port` to anything that takes a board's."""
+
+    def __init__(self, target: Target, rig: Rig, relay: Relay, port: str) -> None:
+        self.port, self.name = port, target.name
+        self._target, self._wiring, self._relay = target, rig.wiring, relay
+        self._loops: list[Future[None]] = []
+        self._stopped = threading.Event()
+
+    def set(self, readings: Readings | None = None, /, **more: float | None) -> None:
+        """Hold sensors at these readings, given by channel name in the log's units. None makes one fail."""
+        self.check()
+        self._relay.hold(codes_for(self._target.program.design, self._wiring, {**(readings or {}), **more}))
+
+    @property
+    def alarm(self) -> bool:
+        """From the alarm pin, which follows a `set` at the next sample. InputError if the emulator cannot see it."""
+        self.check()
+        return alarm_at(self._target, self._wiring, self._relay.level())
+
+    def check(self) -> None:
+        """Raise DeviceError if the firmware has stopped."""
+        for loop in self._loops:
+            if loop.done():
+                loop.result()
+        if self._stopped.is_set():
+            raise InputError(f"{self.name} has been stopped; use it inside its `with` block")
+
+    @contextmanager
+    def _running(self, *steps: Callable[[], None]) -> Iterator[None]:
+        def loop(step: Callable[[], None]) -> None:
+            while not self._stopped.is_set():
+                step()
+
+        with ThreadPoolExecutor(len(steps)) as threads:
+            try:
+                self._loops += [threads.submit(loop, step) for step in steps]
+                yield
+                self.check()
+            finally:
+                self._stopped.set()
+
+
+def _logged_rows(design: Design, wiring: Wiring, logs: Sequence[StrPath]) -> Iterator[Row]:
+    codes = read_codes(design, logs, labelled=False)[1]
+    missing = np.equal(codes, design.no_reading) if design.no_reading is not None else np.zeros(codes.shape, bool)
+    codes = np.clip(codes, *np.transpose(wiring.ranges))
+    return (np.ma.array(codes[k % len(codes)], mask=missing[k % len(codes)]).tolist() for k in count())
+
+
+@contextmanager
+def emulate(
+    directory: StrPath,
+    *,
+    data: StrPath | Sequence[StrPath] = (),
+    readings: Readings | None = None,
+    toolchain: Toolchain | None = None,
+) -> Iterator[Emulated]:
+    """Build the project's node, and run it behind a serial port until the block ends.
+
+    Its sensors give `readings`; or else the rows of `data`, one a period, looping; or else a middle value.
+    """
+    project = open_project(directory)
+    if nodes := project.nodes:
+        raise InputError(f"{directory}: a centre has no sensors; give a node's folder, such as {min(nodes.values())}")
+    if project.board.emulator is None:
+        raise InputError(
+            f"{directory}: phiq has no emulator for {project.board.name} on the Arduino API; "
+            "generate its design for another board, such as --board uno"
+        )
+    check_emulated(project.board)
+    target, design, logs = Target(project, None, toolchain), project.design, as_paths(data)
+    rig = rig_for(target)
+    held = codes_for(design, rig.wiring, readings or {})
+    rows = _logged_rows(design, rig.wiring, logs) if logs else repeat(middle_codes(design, rig.wiring))
+    if port := set_running(directory, {}):
+        raise InputError(f"{directory}: it is already being emulated, at {port}; stop that first, or give only --set")
+    with ExitStack() as stack:
+        server = stack.enter_context(remote.listen(project.directory.absolute()))
+        link, terminal = stack.enter_context(target.open(adc={})), stack.enter_context(closing(Terminal()))
+        with target.greet(link) as device:
+            assert target.emulator
+            target.emulator.keep_real_time()
+            relay = Relay(target, device, rig, terminal, rows, held)
+        node = Emulated(target, rig, relay, terminal.port)
+        with node._running(relay.step, lambda: remote.answer(server, node.port, node.set)):
+            node.set()  # by then, it has taken its first sample
+            yield node
+
+
+def set_running(directory: StrPath, readings: Readings) -> str | None:
+    """Set the sensors of the project's emulator in any process. Returns its port, or None if none is running."""
+    return remote.request(Path(directory), readings)

@@ -1,0 +1,105 @@
+import json
+import math
+import os
+import re
+import select
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import phiq
+from phiq.cli.options import JsonFlag, ProjectArgument, ToolchainOption
+from phiq.cli.output import complain, say
+from phiq.core.errors import InputError
+
+if TYPE_CHECKING:
+    from phiq.api.emulating import Emulated
+
+WATCH_SECONDS = 0.02
+_SETTING = re.compile(r"[\s,]*([^=\s][^=]*)=\s*([^\s,=]+)[\s,]*")
+
+
+def command(
+    directory: ProjectArgument,
+    data: Annotated[
+        list[Path] | None, Option(metavar="LOG", help="Feed the sensors from this log: a row a period, looping.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Set a sensor of the running emulator, or else start with it set."),
+    ] = None,
+    toolchain: ToolchainOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a project's node behind a serial port, until Ctrl-C.
+
+    Type lines like `heat=600 smoke=20` to set its sensors, in the log's units. `heat=none` makes one fail.
+    """
+    from phiq.api.emulating import set_running
+
+    readings = {name: value for text in settings or () for name, value in _readings(text).items()}
+    if readings and not data and (port := set_running(directory, readings)):
+        if as_json:
+            say(json.dumps({"port": port}))
+        return
+    for ending in (signal.SIGINT, signal.SIGTERM):  # a script's background job starts with SIGINT ignored
+        signal.signal(ending, signal.default_int_handler)
+    with (
+        suppress(KeyboardInterrupt),
+        phiq.emulate(directory, data=data or (), readings=readings, toolchain=toolchain) as node,
+    ):
+        say(json.dumps({"port": node.port}) if as_json else node.port)
+        complain(f"Running {node.name}. Type NAME=VALUE to set a sensor. Ctrl-C ends it")
+        _attend(node, as_json)
+
+
+def _readings(text: str) -> dict[str, float | None]:
+    if _SETTING.sub("", text) or not text:
+        raise InputError(f"{text!r} does not set a sensor; give NAME=VALUE, such as heat=600")
+    return {name.strip(): _reading(name, value) for name, value in _SETTING.findall(text)}
+
+
+def _reading(name: str, value: str) -> float | None:
+    if value.lower() == "none":
+        return None
+    with suppress(ValueError):
+        if math.isfinite(float(value)):
+            return float(value)
+    raise InputError(f"{name} cannot be set to {value!r}; give a number, or `none` for a failed sensor")
+
+
+def _typed() -> Iterator[str]:
+    """Each line of standard input; and an empty one whenever a moment passes without, even after its end."""
+    signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # or, in the background, reading the terminal would suspend it
+    sources, unfinished = [sys.stdin] if sys.stdin else [], b""
+    while True:
+        data = b""
+        if select.select(sources, [], [], WATCH_SECONDS)[0]:
+            with suppress(OSError):
+                data = os.read(sys.stdin.fileno(), 4096)
+            sources, data = (sources, data) if data else ([], b"\n")
+        *lines, unfinished = (unfinished[-4096:] + data).split(b"\n")
+        yield from (line.decode(errors="replace").strip() for line in lines or [b""])
+
+
+def _attend(node: "Emulated", as_json: bool) -> None:
+    shown, watching = None, True
+    for line in _typed():
+        node.check()
+        try:
+            if line:
+                node.set(_readings(line))
+        except InputError as error:
+            complain(f"error: {error}")
+        try:
+            if watching and (alarm := node.alarm) != shown:
+                (complain if as_json else say)(f"alarm {'on' if alarm else 'off'}")
+                shown = alarm
+        except InputError as error:
+            complain(f"note: {error}")
+            watching = False
