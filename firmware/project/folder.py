@@ -21,7 +21,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.program import Program, node_programs, program_of
 from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.boards.table import Board
-from phiq.firmware.project.manifest import MANIFEST, Manifest, digest, read_manifest, update
+from phiq.firmware.project.manifest import MANIFEST, UNFINISHED, Manifest, Update, digest, plan_update, read_manifest
 
 INI_FILE = "platformio.ini"
 UNITS = "units"
@@ -54,13 +54,10 @@ class Project:
         return True
 
 
-def write_project(
-    directory: StrPath, design: Design, board: Board, sources: Mapping[str, str], *, dry: bool, **recorded: Any
-) -> None:
-    """Bring the folder up to date. `sources` has each file's text by its path, and the rest goes in the manifest.
-
-    If `dry`, it only refuses what it would refuse.
-    """
+def plan_project(
+    directory: StrPath, design: Design, board: Board, sources: Mapping[str, str], **recorded: Any
+) -> Update:
+    """What brings the folder up to date. `sources` has each file's text by its path; the rest goes in the manifest."""
     directory = Path(directory)
     texts = {DESIGN_FILE: design_text(design), **sources}
     digests = {name: digest(texts[name].encode()) for name in sorted(texts)}
@@ -69,17 +66,18 @@ def write_project(
             del texts[DESIGN_FILE]  # already there, whoever wrote it and however it is laid out
     if board.framework:
         recorded |= {"framework": board.framework, "platform": board.platform}
-    update(
-        directory, texts, Manifest(board=board.name, design_hash=design.hash, files=digests, **recorded), STARTERS, dry
-    )
-    ignore = directory / ".gitignore"
-    if not (dry or ignore.exists() or ignore.is_symlink()):
-        write_text(ignore, ".pio/\n")
+    manifest = Manifest(board=board.name, design_hash=design.hash, files=digests, **recorded)
+    update, ignore = plan_update(directory, texts, manifest, STARTERS), directory / ".gitignore"
+    if not (ignore.exists() or ignore.is_symlink()):
+        update.contents[ignore] = b".pio/\n"
+    return update
 
 
 def open_project(directory: StrPath) -> Project:
     directory = Path(directory)
     manifest = read_manifest(directory)
+    if (directory / UNFINISHED).exists():
+        raise InputError(f"{directory}: `phiq generate` was interrupted here, so the files may not match; run it again")
     if manifest is None:
         fault = f"not a phiq project, because it has no {MANIFEST}" if directory.is_dir() else "not a folder"
         raise InputError(f"{directory}: {fault}; make a project with `phiq generate design.json -o DIR`")

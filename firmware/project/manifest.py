@@ -2,19 +2,21 @@
 
 import hashlib
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from phiq.core.errors import InputError
-from phiq.core.files import read_bytes, read_value, write_text
+from phiq.core.files import read_bytes, read_value, replace_files
 from phiq.core.formats.design_file import MAX_BYTES
 from phiq.core.frozen import Frozen
 
 logger = logging.getLogger(__name__)
 
 MANIFEST = ".phiq.json"
+UNFINISHED = ".phiq-unfinished.json"
+"""The coming manifest. It is there only while files are being replaced, or if phiq was killed just then."""
 
 
 class Manifest(Frozen):
@@ -30,58 +32,75 @@ class Manifest(Frozen):
     """Each file's digest as phiq made it, by its path in the project."""
 
 
+class Update(NamedTuple):
+    directory: Path
+    contents: dict[Path, bytes | None]
+    """Each file to change, with None for one to remove."""
+    notes: list[str]
+
+
 def digest(content: bytes) -> str:
     """Git may change line ends, and that is no edit."""
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 
-def read_manifest(directory: Path) -> Manifest | None:
-    path, remedy = directory / MANIFEST, "restore it, or delete it and run `phiq generate` again"
+def read_manifest(directory: Path, name: str = MANIFEST) -> Manifest | None:
+    path, remedy = directory / name, "restore it, or delete it and run `phiq generate` again"
     try:
         return read_value(Manifest, path, 1 << 20, remedy) if path.exists() else None
     except OSError as error:
         raise InputError(f"{directory}: cannot read it ({error.strerror}); check the path") from error
 
 
-def update(directory: Path, texts: Mapping[str, str], new: Manifest, starters: Collection[str], dry: bool) -> None:
-    """Write `texts` and remove our files that `new` does not list; or refuse, with nothing changed.
+def plan_update(directory: Path, texts: Mapping[str, str], new: Manifest, starters: Collection[str]) -> Update:
+    """Plan to write `texts`, and to remove our files that `new` does not list; or refuse.
 
     `starters` are paths, less their suffix, of files that become the user's own once changed.
     """
-    old = read_manifest(directory)
+    old, unfinished = read_manifest(directory), read_manifest(directory, UNFINISHED)
     ours = dict(old.files if old else {})
     try:
+        for name, made in unfinished.files.items() if unfinished else ():
+            if _inside(directory, name) and (directory / name).is_file() and _digest_of(directory / name) == made:
+                ours[name] = made
         for names in ([f"{stem}.c", f"{stem}.cpp"] for stem in starters):
             if any((directory / n).is_file() and _digest_of(directory / n) != ours.get(n) for n in names):
                 texts, ours, files = ({n: v for n, v in d.items() if n not in names} for d in (texts, ours, new.files))
                 new = new.replace(files=files)
         to_remove, to_write, kept = _plan(directory, texts, ours, new.files)
-        if dry:
-            return
-        for name in to_remove:
-            (directory / name).unlink()
-            with suppress(OSError):  # the folder still holds something
-                for folder in Path(name).parents[:-1]:
-                    (directory / folder).rmdir()
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}; choose another folder") from error
-    for name in to_write:
-        write_text(directory / name, texts[name])
-    write_text(directory / MANIFEST, new.model_dump_json(indent=2, exclude_none=True) + "\n")
-    for name in kept:
-        logger.warning(f"kept your edits to {directory / name}; for phiq's own, delete it and generate again")
+    contents: dict[Path, bytes | None] = {directory / name: None for name in to_remove}
+    contents |= {directory / name: texts[name].encode() for name in to_write}
+    contents[directory / MANIFEST] = f"{new.model_dump_json(indent=2, exclude_none=True)}\n".encode()
+    notes = [f"kept your edits to {directory / name}; for phiq's own, delete it and generate again" for name in kept]
     if old and (old.board, old.optimize) != (new.board, new.optimize):
-        logger.warning(
+        notes.append(
             f"{directory} had --board {old.board} --optimize {old.optimize}, "
             f"and now has --board {new.board} --optimize {new.optimize}"
         )
+    return Update(directory, contents, notes)
+
+
+def apply(updates: Sequence[Update]) -> None:
+    """Change all of these projects or, if a file cannot be written, none."""
+    markers = {each.directory / UNFINISHED: each.contents[each.directory / MANIFEST] for each in updates}
+    replace_files(markers | {path: data for each in updates for path, data in each.contents.items()})
+    replace_files(dict.fromkeys(markers))
+    for directory, contents, notes in updates:
+        for path in (path for path, data in contents.items() if data is None):
+            with suppress(OSError):  # the folder still holds something
+                for folder in path.relative_to(directory).parents[:-1]:
+                    (directory / folder).rmdir()
+        for note in notes:
+            logger.warning(note)
 
 
 def _plan(
     directory: Path, texts: Mapping[str, str], old: Mapping[str, str], new: Mapping[str, str]
 ) -> tuple[list[str], list[str], list[str]]:
     """The files to remove, those to write, and those whose edits can stay."""
-    for name in (*texts, MANIFEST):
+    for name in (*texts, MANIFEST, UNFINISHED):
         _check_place(directory, name)
     stale = [name for name in old if name not in new and _inside(directory, name)]
     to_remove = [name for name in stale if (directory / name).is_file()]

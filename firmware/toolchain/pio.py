@@ -87,11 +87,16 @@ def run_pio(project: Project, toolchain: Toolchain, *arguments: str, flags: str 
     output = directory / ".pio" / ("build" if toolchain == "platformio" else "system")
     try:
         output.parent.mkdir(exist_ok=True)
-        with LockFile(str(output)), _core(project, toolchain) as core:
+        with LockFile(str(output)), _core(project, toolchain) as core, _without_dollar(directory) as place:
+            if "$" in f"{core}{place}":
+                raise DeviceError(
+                    f"{core if '$' in str(core) else place}: PlatformIO cannot build with a $ in this path; "
+                    "set TMPDIR and PHIQ_CACHE_DIR to folders without one"
+                )
             done = subprocess.run(
                 [*PIO, "run", "--environment", board.environment, *arguments],
-                cwd=directory,
-                env=pio_environment(core, output, flags),
+                cwd=place,
+                env=pio_environment(core, place / output.relative_to(directory), flags),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -105,6 +110,21 @@ def run_pio(project: Project, toolchain: Toolchain, *arguments: str, flags: str 
         ) from error
     program = output / board.environment / ("firmware.elf" if board.is_chip else "program")
     return PioRun(done.returncode == 0, done.stdout, program)
+
+
+@contextmanager
+def _without_dollar(directory: Path) -> Iterator[Path]:
+    """SCons takes a $ in a path for a variable, so such a project is built in a folder of links to its contents."""
+    if "$" not in str(directory):
+        yield directory
+        return
+    with TemporaryDirectory(prefix="phiq-") as scratch:
+        try:
+            for entry in directory.iterdir():
+                Path(scratch, entry.name).symlink_to(entry, entry.is_dir())
+        except OSError as error:  # Windows allows links only in developer mode
+            raise InputError(f"{directory}: PlatformIO cannot build with a $ in the path; rename the folder") from error
+        yield Path(scratch)
 
 
 @contextmanager

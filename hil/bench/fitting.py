@@ -13,11 +13,35 @@ from phiq.core.model.channels import Channel
 MOST_NOISE = 0.05  # of the span of the points' codes
 SLIGHT_DRIFT = 1.5  # codes
 ROUNDING = 12**-0.5
+SMALLEST, LARGEST = 1e-30, 1e30
+FINEST_STEP = 1e-12  # between references, as a share of the largest
+
+
+def checked_point(name: str, reference: float, codes: Sequence[float]) -> Point:
+    """Refuse numbers that no instrument gives, and that a fit would overflow on."""
+    for what, value in (("reference", reference), *(("code", code) for code in codes)):
+        if value and not SMALLEST <= abs(value) <= LARGEST:
+            raise InputError(
+                f"{name}: the {what} {value:.3g} is out of range; "
+                f"correct it to 0, or a size from {SMALLEST:g} to {LARGEST:g}"
+            )
+    return Point(reference=reference, codes=codes)
 
 
 def check_point(channel: Channel, point: Point, rails: tuple[int, int]) -> None:
     """Refuse a point that is saturated, or that was still moving."""
     codes, place = np.array(point.codes), f"{channel.name} at {point.reference:g}"
+    if codes.min() < rails[0] == 0 and not channel.feature.input.pin:
+        raise InputError(
+            f"{place} has the negative code {codes.min():.0f}, but the design's codes are unsigned, and must be signed "
+            f"for this unit; design again with a signed range in the spec, such as range = [-8388608, 8388607] "
+            f"under [channel.{channel.feature.input.name}] for a 24-bit ADC"
+        )
+    if codes.min() < rails[0] or codes.max() > rails[1]:
+        raise InputError(
+            f"{place} has codes, {codes.min():.10g} to {codes.max():.10g}, outside the range {rails[0]}..{rails[1]}; "
+            "correct them, or design again with this sensor's `range` in the spec"
+        )
     if codes.min() <= rails[0] or codes.max() >= rails[1]:
         raise InputError(
             f"{place} is saturated: its codes, {codes.min():g} to {codes.max():g}, reach an end of the range "
@@ -73,6 +97,12 @@ def fit_channel(channel: Channel, given: Sequence[Point], method: Method, rails:
     references, means = np.array([p.reference for p in points]), np.array([p.mean for p in points])
     if len(knots := np.unique(references)) < 2:
         raise InputError(f"{name} needs two or more different reference points, and has {len(knots)}; add some")
+    if np.diff(knots).min() < FINEST_STEP * np.abs(knots).max():
+        k = int(np.diff(knots).argmin())
+        raise InputError(
+            f"{name}: the references {knots[k]} and {knots[k + 1]} are too close to tell apart, "
+            f"beside one of size {np.abs(knots).max():g}; correct them"
+        )
     levels = np.array([means[references == knot].mean() for knot in knots])
     spreads = [np.var(point.codes, ddof=1) for point in points if len(point.codes) > 1]
     noise = float(np.sqrt(np.mean(spreads))) if spreads else None

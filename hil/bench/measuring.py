@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Any
 
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.formats.calibration import Point
@@ -14,7 +15,7 @@ from phiq.core.logs.points import Row
 from phiq.core.model.channels import Channel
 from phiq.core.model.inputs import Input
 from phiq.firmware.boards.table import Board
-from phiq.hil.bench.fitting import check_point
+from phiq.hil.bench.fitting import check_point, checked_point
 from phiq.hil.transport.device import Device
 
 logger = logging.getLogger(__name__)
@@ -57,7 +58,7 @@ class Measurer:
         points = []
         for reference, run in groupby(rows, lambda row: row.reference):
             if codes := [row.code for row in run if row.code is not None]:
-                points.append(Point(reference=reference, codes=codes))
+                points.append(checked_point(channel.name, reference, codes))
             elif self.source:
                 reached = drive(self.source, channel.name, reference)
                 points.append(self._read(index, channel, reached))
@@ -67,7 +68,7 @@ class Measurer:
 
     def _read(self, index: int, channel: Channel, reference: float) -> Point:
         logger.info(f"Reading {channel.name} at {reference:g}")
-        codes = []
+        codes: list[Any] = []
         for _ in range(self.samples):  # spread out, so that a source that is still settling shows
             codes += self.device.sample(index)
             time.sleep(SAMPLE_SECONDS)
@@ -76,7 +77,7 @@ class Measurer:
                 f"{self.device.name}: it has no reading for {channel.name}; give that a `pin` in the spec, "
                 "read it in src/sensors.c, or leave it out with --skip"
             )
-        point = Point(reference=reference, codes=codes)
+        point = checked_point(channel.name, reference, codes)
         check_point(channel, point, rails(channel.feature.input, self.board))
         return point
 

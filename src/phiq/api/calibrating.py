@@ -17,6 +17,7 @@ from phiq.core.logs.cells import key, listing
 from phiq.core.logs.points import Row, is_record, read_points
 from phiq.core.logs.sheet import find_column
 from phiq.core.model.design import Design
+from phiq.core.outputs import refuse_overwrite
 from phiq.firmware.project.folder import UNITS, Project, open_project
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.bench import store
@@ -100,6 +101,8 @@ def calibrate(
         )
         if measured_on and key(measured_on) != key(unit):
             raise InputError(f"{points}: those points are of unit {measured_on}, and this is {unit}; measure it afresh")
+        refuse_overwrite(project.directory / UNITS / f"{unit}.html", "certificate")
+        refuse_overwrite(project.directory / UNITS / FLEET_FILE, "fleet table")
         measurer, channels = Measurer(device, board, source, prompt, samples), list[Fitted]()
         for c, channel in enumerate(design.channels):
             if c in tables:
@@ -155,6 +158,7 @@ def fleet(directory: StrPath) -> tuple[Unit, ...]:
         raise InputError(f"{directory}: each node has its own fleet; give one such as {min(project.nodes.values())}")
     if not (records := _records(project)):
         raise InputError(f"{directory}: no unit has been calibrated; start with `phiq calibrate`")
+    refuse_overwrite(project.directory / UNITS / FLEET_FILE, "fleet table")
     units = summarise(records, project.design.hash)
     write_text(project.directory / UNITS / FLEET_FILE, fleet_csv(units))
     return units
@@ -221,10 +225,6 @@ def _build_for(record: Calibration, project: Project) -> Path:
         )
     except OSError as error:
         raise InputError(f"{own}: cannot copy the project there ({error}); check the folder") from error
-    write(
-        calibrated(project.design, record.channels),
-        own,
-        project.board,
-        CodeOptions(project.manifest.optimize, unit=record.unit),
-    )
+    options = CodeOptions(project.manifest.optimize, unit=record.unit)
+    write(calibrated(project.design, record.channels), own, project.board, options)
     return own

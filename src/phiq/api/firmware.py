@@ -19,8 +19,8 @@ from phiq.core.model.program import node_programs, program_of
 from phiq.core.model.setup import Setup
 from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.boards.table import Board
-from phiq.firmware.project.folder import NODES, keep_result, open_project, write_project
-from phiq.firmware.project.manifest import MANIFEST
+from phiq.firmware.project.folder import NODES, keep_result, open_project, plan_project
+from phiq.firmware.project.manifest import MANIFEST, Update, apply
 from phiq.firmware.toolchain import build as building
 from phiq.firmware.toolchain.build import Build as Build
 from phiq.firmware.toolchain.pio import Toolchain
@@ -80,10 +80,7 @@ def generate(
         for node in design.network.nodes:
             folder, own = Path(directory, NODES, node.name), _node_board(node, framework) or target
             devices.append((nodes[node.name].design, folder, own, CodeOptions(optimize, calibration)))
-        for device in devices:  # so that one refusal leaves all of them as they were
-            write(*device, dry=True)
-    for device in devices:
-        write(*device)
+    apply([_plan(*device) for device in devices])
     for own_design, folder, own_board, _ in devices:
         if own_board.is_chip and program_of(own_design).source == "sensors":
             _note_unread(own_design, folder)
@@ -106,11 +103,15 @@ def _node_board(node: Node, framework: str | None) -> Board | None:
         raise InputError(f'node {node.name}: {error}. In a spec, that is written board = "arduino:ID"') from error
 
 
-def write(design: Design, directory: StrPath, board: Board, options: CodeOptions, *, dry: bool = False) -> None:
+def write(design: Design, directory: StrPath, board: Board, options: CodeOptions) -> None:
+    apply([_plan(design, directory, board, options)])
+
+
+def _plan(design: Design, directory: StrPath, board: Board, options: CodeOptions) -> Update:
     program = program_of(design)
     sources, symbols = render_project(program, board, options), choose_style(program, options).decision_symbols
     recorded = {"optimize": options.optimize, "calibration": options.calibration, "decision_symbols": symbols}
-    write_project(directory, design, board, sources, dry=dry, **recorded)
+    return plan_project(directory, design, board, sources, **recorded)
 
 
 def _note_unread(design: Design, directory: Path) -> None:

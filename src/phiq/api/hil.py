@@ -1,5 +1,6 @@
 """Checking devices against the reference."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,11 +8,12 @@ from pathlib import Path
 
 from phiq.api.evaluation import read_codes
 from phiq.core.errors import InputError
-from phiq.core.files import StrPath, as_paths, refuse_overwrite, write_text
-from phiq.core.formats.design_file import DESIGN_FILE, load_design
+from phiq.core.files import StrPath, as_paths, is_stream, write_text
+from phiq.core.formats.design_file import load_design
 from phiq.core.model.design import Design
 from phiq.core.model.network import CENTRE
 from phiq.core.model.program import node_programs, program_of
+from phiq.core.outputs import has_content, refuse_overwrite
 from phiq.core.runtime import reference
 from phiq.firmware.project.folder import keep_result, open_project
 from phiq.firmware.toolchain.core_dir import cache_dir
@@ -56,9 +58,15 @@ def verify(
     Wrong firmware is a result, with `passed` false. Trouble with a link, where that is all, raises DeviceError.
     """
     logs, ports, file = as_paths(data), [port] if isinstance(port, str) else list(port or ()), Path(directory).is_file()
-    for output in filter(None, (junit, transcript)):
-        refuse_overwrite(output, [*logs, directory, Path(directory, DESIGN_FILE), *filter(None, [baseline])])
-    if junit is not None:  # or, if this run is refused or killed, CI would read the last one's pass
+    outputs = [os.path.realpath(each) for each in (junit, transcript, baseline) if each and not is_stream(each)]
+    if len(set(outputs)) < len(outputs):
+        raise InputError("--junit, --transcript and --baseline cannot share a file; give each its own name")
+    if transcript is not None:
+        refuse_overwrite(transcript, "transcript", logs)
+    if junit is not None:
+        refuse_overwrite(junit, "JUnit file", logs)
+    if junit is not None and not is_stream(junit):
+        # If this run is refused or killed, CI must not read the last one's pass.
         write_text(junit, junit_text({"phiq": [Case("run", "error", "it did not finish")]}))
     project = None if file else open_project(directory)
     design = project.design if project else load_design(directory)
@@ -76,7 +84,7 @@ def verify(
     plan = Plan(exhaustive, seed, only, vectors, logs, live=options if live else None)
     plan = with_logs(replace(plan, require_calibration=require_calibration), design, labelled=baseline is not None)
     recorded = None
-    if baseline is not None and (not update_baseline or Path(baseline).exists()):
+    if baseline is not None and (not update_baseline or has_content(baseline)):
         recorded = load_baseline(baseline)  # even if only to refuse to overwrite some other file
     for name, (node, url) in _places(list(nodes), ports, plan).items():
         if project:

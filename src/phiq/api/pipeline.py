@@ -12,10 +12,11 @@ import pandas as pd
 from phiq.api.designing import design
 from phiq.api.firmware import build, flash, generate
 from phiq.api.hil import Verdict, verify
-from phiq.api.reporting import is_report, report
+from phiq.api.reporting import report
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, write_text
 from phiq.core.model.design import Design
+from phiq.core.outputs import may_replace
 from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.boards.table import find_board
 from phiq.firmware.toolchain.build import Build
@@ -71,7 +72,7 @@ def run(
     built = flash(directory, port, toolchain=toolchain) if flashing else build(directory, toolchain=toolchain)
     verdict = verify(directory, port=port, data=as_paths(logs), toolchain=toolchain)
     page = Path(directory, "report.html")
-    if page.exists() and not is_report(page):
+    if page.is_dir() or not may_replace(page, "report"):
         logger.warning(f"{page} is not phiq's, so no report was written; `phiq report` can write one elsewhere")
         return Run(Path(directory), designed, built, verdict, None)
     return Run(Path(directory), designed, built, verdict, report(directory, logs, page))

@@ -8,9 +8,10 @@ from typing import Any
 
 from phiq.api.evaluation import read_codes
 from phiq.core.errors import InputError
-from phiq.core.files import StrPath, as_paths, refuse_overwrite, write_text
+from phiq.core.files import StrPath, as_paths, write_text
 from phiq.core.formats.design_file import DESIGN_FILE, as_design
 from phiq.core.model.design import Design
+from phiq.core.outputs import refuse_overwrite
 from phiq.core.runtime import reference
 from phiq.designer.assessment.error_by_bits import error_by_bits
 from phiq.firmware.project.folder import last_result, open_project
@@ -25,14 +26,11 @@ def report(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), out
     device: dict[str, Any] = dict.fromkeys(("board", "build", "hil"))
     if not isinstance(design, Design):
         design = Path(design, DESIGN_FILE) if Path(design).is_dir() else Path(design)
-        refuse_overwrite(output, [design])
         with suppress(InputError):  # it need not be in a project
             project = open_project(design.parent)
             if design.name == DESIGN_FILE and project.manifest.design_hash == project.design.hash:
                 device = {"board": project.board.name} | {step: last_result(project, step) for step in ("build", "hil")}
-    refuse_overwrite(output, paths)
-    if Path(output).is_file() and Path(output).suffix.lower() not in (".html", ".htm") and not is_report(Path(output)):
-        raise InputError(f"{output}: this file exists, and is no web page; give the report a name that ends in .html")
+    refuse_overwrite(output, "report", paths)
     design = as_design(design)
     if paths:
         log, codes = read_codes(design, paths, labelled=True)
@@ -44,9 +42,3 @@ def report(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), out
         )
     write_text(output, render_report(design, evidence, device))
     return Path(output)
-
-
-def is_report(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") as file:
-        return b'<meta name="generator" content="phiq">' in file.read(200)
-    return False

@@ -3,14 +3,15 @@
 import io
 import json
 import sys
+from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from phiq.cli.output import complain, showing_progress
-from phiq.core.errors import PhiqError
+from phiq.cli.output import checking_stdout, complain, showing_progress
+from phiq.core.errors import InputError, PhiqError
 
 COMMANDS = """
     demo run design evaluate predict compare generate build flash hil report
@@ -49,10 +50,21 @@ def main(args: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a legacy console cannot show every column name
     try:
-        with showing_progress():
+        with checking_stdout(), showing_progress():
             app(args, prog_name="phiq")
     except PhiqError as error:
-        complain(f"error: {error}")
-        if "--json" in args:
+        _fail(error, args)
+    except MemoryError:
+        _fail(InputError("out of memory; use fewer rows or channels, or allow more memory"), args)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        _fail(InputError(f"{error.filename}: {error.strerror}; check the path"), args)
+
+
+def _fail(error: PhiqError, args: list[str]) -> None:
+    complain(f"error: {error}")
+    if "--json" in args:
+        with suppress(InputError), checking_stdout():
             print(json.dumps({"failure": str(error)}))
-        sys.exit(error.exit_code)
+    sys.exit(error.exit_code)

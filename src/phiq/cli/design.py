@@ -6,10 +6,10 @@ from typer import Option
 import phiq
 from phiq.cli.design_options import with_design_options
 from phiq.cli.options import JsonFlag, TrainingLogs
-from phiq.cli.output import say
+from phiq.cli.output import leave_stdout_to, say
 from phiq.cli.summary import show, show_bounds
-from phiq.core.files import refuse_overwrite
 from phiq.core.formats.design_file import design_text
+from phiq.core.outputs import refuse_overwrite
 
 
 @with_design_options
@@ -20,9 +20,10 @@ def command(
     **options: Any,
 ) -> None:
     """Choose thresholds and a decision table from labelled logs."""
-    refuse_overwrite(output, [*(logs or ()), *filter(None, [options["spec"]])])
+    refuse_overwrite(output, "design", [*(logs or ()), *filter(None, [options["spec"]])])
     design = phiq.design(logs or (), **options)
     phiq.save_design(design, output)
+    leave_stdout_to(output)
     if as_json:
         say(design_text(design).rstrip())
     else:

@@ -1,5 +1,4 @@
 import json
-import os
 import signal
 import sys
 from contextlib import suppress
@@ -10,6 +9,7 @@ from typer import Option
 import phiq
 from phiq.cli.options import DesignArgument
 from phiq.cli.output import complain, count, emit
+from phiq.core.errors import InputError
 
 
 def command(
@@ -33,8 +33,9 @@ def command(
                 periods, alarms = periods + 1, alarms + fused.decision
                 if not as_json:
                     print(json.dumps({**fused._asdict(), "label": labels[fused.decision]}), flush=True)
-    except BrokenPipeError:  # as when piped into `head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except InputError as error:
+        if not isinstance(error.__cause__, BrokenPipeError):  # piped into `head`, an endless stream just ends
+            raise
     counts = ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in vars(fusing.counts).items())
     summary = f"{count(periods, 'period')}, {alarms:,} with an alarm. Packets: {counts}."
     emit({"periods": periods, "alarms": alarms, **vars(fusing.counts)}, as_json, lambda _: complain(summary))

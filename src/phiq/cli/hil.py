@@ -5,7 +5,7 @@ from typer import Argument, Exit, Option
 
 import phiq
 from phiq.cli.options import JsonFlag, ToolchainOption
-from phiq.cli.output import count, emit, say
+from phiq.cli.output import count, emit, leave_stdout_to, say
 from phiq.cli.source import load_source
 from phiq.core.errors import DeviceError, InputError
 
@@ -67,6 +67,7 @@ def command(
         )
     except KeyboardInterrupt as error:
         raise DeviceError("\n".join(getattr(error, "__notes__", ["interrupted, so there is no verdict"]))) from None
+    leave_stdout_to(junit, transcript)
     emit(verdict, as_json, show)
     if update_baseline and not as_json:
         say(f"Recorded the baseline in {baseline}." if verdict.passed else "The baseline was not recorded.")

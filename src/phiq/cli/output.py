@@ -2,11 +2,12 @@
 
 import json
 import logging
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TypeVar
+from contextlib import contextmanager, redirect_stdout
+from typing import Any, TextIO, TypeVar, cast
 
 from pydantic_core import to_jsonable_python
 from rich.console import Console
@@ -15,6 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from phiq.core.errors import InputError
+from phiq.core.files import DESCRIPTORS, StrPath
 from phiq.core.words import count as count
 from phiq.core.words import percent as percent
 
@@ -55,7 +57,7 @@ def complain(text: str) -> None:
 def ask(question: str) -> str:
     pause_progress()
     _console.print(_plain(question), end="")
-    if not (answer := sys.stdin.readline()):
+    if not (answer := sys.stdin and sys.stdin.readline()):
         raise InputError("the input ended before its answer; to run unattended, give --unit, --points and --source")
     return answer
 
@@ -76,6 +78,41 @@ def emit(result: Result, as_json: bool, show: Callable[[Result], None]) -> None:
         say(json.dumps(to_jsonable_python(result, inf_nan_mode="null"), indent=2))
     else:
         show(result)
+
+
+def leave_stdout_to(*outputs: StrPath | None) -> None:
+    """If one of these files is /dev/stdout, the rest of what this command says goes to standard error."""
+    if any(DESCRIPTORS.get(str(output)) == 1 for output in outputs):
+        sys.stdout = sys.stderr
+
+
+class _Checked:
+    """Standard output, whose failure is one of phiq's errors, whoever was printing."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        if text == "":  # typer probes with this, and would swallow the error
+            return 0
+        try:
+            written = self._stream.write(text)
+            self._stream.flush()
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())  # or Python tries again as it exits
+            raise InputError(f"standard output: cannot write it ({error.strerror}); redirect it elsewhere") from error
+        return written
+
+
+@contextmanager
+def checking_stdout() -> Iterator[None]:
+    if sys.stdout is None:
+        raise InputError("standard output is closed; to discard it, redirect it to /dev/null")
+    with redirect_stdout(cast(TextIO, _Checked(sys.stdout))):
+        yield
 
 
 class _Handler(logging.Handler):

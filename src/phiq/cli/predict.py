@@ -5,9 +5,10 @@ from typer import Option
 
 import phiq
 from phiq.cli.options import DesignArgument, JsonFlag, LogsArgument
-from phiq.cli.output import count, emit, say
-from phiq.core.files import refuse_overwrite, write_text
+from phiq.cli.output import count, emit, leave_stdout_to, say
+from phiq.core.files import write_text
 from phiq.core.formats.csv_cells import as_text
+from phiq.core.outputs import refuse_overwrite
 
 
 def command(
@@ -17,10 +18,11 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Write each row's codes, symbols, score and decision. The logs need no labels."""
-    refuse_overwrite(output, [design, *logs])
+    refuse_overwrite(output, "table of predictions", [design, *logs])
     table = phiq.predict(design, logs)
     table["label"] = table["label"].map({label: as_text(label) for label in table["label"].unique()})
     write_text(output, table.to_csv(index=False, lineterminator="\n"))
+    leave_stdout_to(output)
     rows, alarms = len(table), int(table["decision"].sum())
     text = f"Wrote {count(rows, 'row')} to {output}; {alarms:,} decide 1."
     emit({"rows": rows, "alarms": alarms, "output": output}, as_json, lambda _: say(text))

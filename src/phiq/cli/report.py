@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 import phiq
 from phiq.cli.options import JsonFlag, TrainingLogs
-from phiq.cli.output import emit, say
+from phiq.cli.output import emit, leave_stdout_to, say
 
 
 def command(
@@ -15,4 +15,5 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Write one self-contained HTML page about a design."""
+    leave_stdout_to(output)
     emit({"output": phiq.report(design, logs or (), output)}, as_json, lambda _: say(f"Wrote {output}."))
