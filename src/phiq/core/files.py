@@ -2,6 +2,7 @@
 
 import io
 import json
+import codecs
 import os
 import shutil
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 from uuid import uuid4
 
+import webencodings
 from pydantic import ValidationError
 
 from phiq.core.errors import InputError, first_fault
@@ -35,6 +37,23 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
     except OSError as error:
         raise InputError(f"{path}: cannot read it ({error.strerror}); check the path") from error
     raise InputError(f"{path}: over the limit of {limit >> 20:,} MiB for this kind of file; use a smaller one")
+
+
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("windows-1252", _as_windows_1252)
+
+
+def decode(data: bytes) -> str:
+    """UTF-8, or what a byte order mark says. Any byte that is not UTF-8 is Windows's, and spoils no other."""
+    return str(webencodings.decode(data, "utf-8", errors="windows-1252")[0])
+
+
+def read_text(path: StrPath, limit: int) -> str:
+    return decode(read_bytes(path, limit))
 
 
 def write_text(path: StrPath, text: str) -> None:

@@ -1,16 +1,25 @@
-"""What a cell of a log means: a number in some spelling, a name, or nothing."""
+"""What a cell of a log means: a number in some spelling and perhaps a unit, a name, or nothing."""
 
 import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-EMPTY = frozenset({"", "na", "n/a", "#n/a", "nan", "-nan", "null", "-", "--", "?"})
+EMPTY = frozenset(
+    {"", "na", "n/a", "#n/a", "nan", "-nan", "null", "-", "--", "?", "unavailable", "unknown", "ovf", "inf", "-inf"}
+)
+UNIT = re.compile(
+    r"[(\[].*[)\]]|.*[°%‰/²³µμΩ].*|(deg|degrees?) ?[cfk]?|[mkhnuc]?(v|a|w|s|m|g|pa|hz|t|bar|ohm|psi|lux|lx)"
+    r"|\*?[cfk]|pp[mb]|db[am]?|rh|rpm|dps|rad|adc|lsb|raw|counts?|sec|volts?|bool|unitless|celsius|percent",
+    re.IGNORECASE,
+)
 
 _PLAIN = re.compile(r"[-+]?(\d+([.,]\d+|\.)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", re.ASCII)
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 _HEX = re.compile(r"0x[0-9a-f]{1,8}", re.IGNORECASE)
+_WITH_UNIT = re.compile(r"([-+\u2212]?[\d.,' ]{0,40}\d(?:[eE][-+]?\d+)?)\s?([^\d\s.,:;=+()\[\]-][^\s,;:=\[\]]{0,11})")
+_UNIT_IN_NAME = re.compile(r"(.*\S)\s*[(\[]([^()\[\]]{1,16})[)\]]")
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 
@@ -18,6 +27,16 @@ _BOOLEANS = {"true": 1.0, "false": 0.0}
 def key(text: str) -> str:
     """Names and labels match whatever their case and padding."""
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+
+
+def unescaped(text: str) -> str:
+    """Without the quote that keeps a spreadsheet from running it."""
+    return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
+
+
+def name_and_unit(name: str) -> tuple[str, str]:
+    found = _UNIT_IN_NAME.fullmatch(name)
+    return (found[1], found[2].strip()) if found else (name, "")
 
 
 def is_empty(cell: str) -> bool:
@@ -28,8 +47,18 @@ def is_number(cell: str) -> bool:
     return not math.isnan(number(cell, "."))
 
 
+def split_unit(cell: str) -> tuple[str, str]:
+    """24.5 °C as its number and its unit. Any other cell is left whole."""
+    found = _WITH_UNIT.fullmatch(cell.strip())
+    return (found[1], found[2]) if found and not is_number(cell) and is_number(found[1]) else (cell, "")
+
+
+def is_reading(cell: str) -> bool:
+    return is_number(split_unit(cell)[0])
+
+
 def _plain(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell).translate(_TYPOGRAPHY).strip()
+    return cell.strip() if cell.isascii() else unicodedata.normalize("NFKC", cell).translate(_TYPOGRAPHY).strip()
 
 
 def number(cell: str, mark: str) -> float:
@@ -57,14 +86,14 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return max(votes, key=lambda mark: votes[mark]) if any(votes.values()) else None
 
 
-def doubtful(cells: Sequence[str]) -> str | None:
-    """A cell such as 1,234 in a column where it may as well be thousands as a fraction."""
+def doubtful(cells: Sequence[str], digits: int) -> str | None:
+    """A cell such as 1,234 that may as well be thousands as a fraction, beside whole numbers of so many digits."""
     either = [cell.strip() for cell in cells if _EITHER.fullmatch(cell.strip())]
-    whole = sum(cell.strip().lstrip("-").isdigit() and len(cell.strip()) > 1 for cell in cells)
     # Thousands come beside shorter whole numbers. A fixed three decimals never do.
+    whole = any(len(text := cell.strip().lstrip("-")) >= digits and text.isdigit() for cell in cells)
     return either[0] if either and whole and decimal_mark(cells) is None else None
 
 
 def listing(items: Sequence[object], most: int = 12) -> str:
-    shown = ", ".join(str(item)[:60] for item in items[:most])
+    shown = ", ".join(text if len(text := str(item)) <= 4096 else f"{text[:60]}..." for item in items[:most])
     return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")

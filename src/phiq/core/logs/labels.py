@@ -7,12 +7,21 @@ from pathlib import Path
 
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import is_number, key, listing, number
+from phiq.core.logs.sources import stem
 from phiq.core.model.labels import Labels
 
 USUAL_COLUMNS = ("label", "labels", "class", "classes", "target")
 MOST_VALUES = 200
+BLANK = "(blank)"
+"""Stands for an empty label, where the user makes that a class."""
+ALIKE = 0.8  # of the commoner class's rows; with more, the rarer is no sign of which is the alarm
 _QUIET = re.compile(
-    r"no|off|none|normal|ok|good|idle|empty|absent|vacant|healthy|neg(ative)?|background|no[nt]?[ _-].*"
+    r"no|off|none|normal|ok(ay)?|good|idle|empty|absent|vacant|healthy|neg(ative)?|background|no[nt]?[ _-].*"
+    r"|calm|quiet|rest|still|clean|clear|safe|baseline|nominal|pass"
+)
+_ALARM = re.compile(
+    r"(.*[ _-])?(alarm|alert|fire|fault|faulty|fail|failed|failure|error|bad|anomaly|abnormal|leak|smoke|event|worn"
+    r"|broken|danger|occupied|present|detected|intrusion|yes|on|pos|positive)([ _-].*)?"
 )
 _NO_LABEL = ("", "nan", "na", "n/a", "#n/a", "null", "?")
 
@@ -25,22 +34,24 @@ def label_key(value: str) -> str:
 
 
 def file_labels(paths: Sequence[str], known: Sequence[str]) -> list[str]:
-    """Each file's name, or its folder's if the names are alike. A known label also claims punch-2.csv."""
-    stems = [Path(path).stem for path in paths]
-    if len(set(stems)) == 1 < len(stems):
-        stems = [Path(path).absolute().parent.name for path in paths]
+    """walk.3.csv, walk-3.csv and walk/3.csv are recordings of walk. A known label claims walk_fast.csv too."""
+    stems, folders = [stem(path) for path in paths], [Path(path).absolute().parent.name for path in paths]
+    bare = [re.sub(r"[._ -]+\d+$|^\d+$", "", each) for each in stems]
+    by_folder = len(set(folders)) > 1 and len({re.sub(r"[\W\d_]", "", key(each)) for each in stems}) == 1
+    plain = folders if by_folder else bare if all(bare) and len(set(map(key, bare))) > 1 else stems
 
-    def claimed(path: str, stem: str) -> str:
+    def claimed(path: str, own: str, otherwise: str) -> str:
         for label in sorted(known, key=len, reverse=True):
             rest = r"(?!\d)" if label[-1:].isdigit() else r"(?![a-z])"
-            if re.match(re.escape(key(label)) + rest, key(stem)) or key(label) in (
-                key(path),
-                key(Path(path).name),
-            ):
+            if not by_folder and re.match(re.escape(key(label)) + rest, key(own)):
                 return label
-        return stem
+            if key(label) in (key(path), key(Path(path).name)):
+                return label
+        folder = key(Path(path).absolute().parent.name)
+        numbered = not re.search(r"[^\W\d_]", own) or len(set(stems)) == 1
+        return next((label for label in known if numbered and key(label) == folder), otherwise)
 
-    return [claimed(path, stem) for path, stem in zip(paths, stems, strict=True)]
+    return [claimed(*each) for each in zip(paths, stems, plain, strict=True)]
 
 
 def choose_labels(
@@ -48,12 +59,22 @@ def choose_labels(
 ) -> tuple[Labels, list[str]]:
     """`found` counts the rows of each spelling. Returns the labels as the log spells them, and any notes."""
     spelling: dict[str, str] = {}
+    if "blank" not in map(label_key, found):
+        positive, negative = (
+            [BLANK if key(value) == "blank" else value for value in side] for side in (positive, negative)
+        )
+    blank_is_a_class = BLANK in map(key, (*positive, *negative))
     rows: Counter[str] = Counter()
     for value, count in found.most_common():
-        if each := label_key(value):
-            spelling.setdefault(each, " ".join(value.split()))
+        if each := label_key(value) or BLANK * blank_is_a_class:
+            spelling.setdefault(each, " ".join(value.split()) if label_key(value) else BLANK)
             rows[each] += count
     seen = listing([f"{spelling[each]} ({count:,})" for each, count in rows.most_common(MOST_VALUES)])
+    if len(rows) == 1 and (blanks := found.total() - rows.total()):
+        raise InputError(
+            f"{place}: {column} has only {seen}, and {blanks:,} blank labels; "
+            "if blank means that nothing happened, add --negative blank"
+        )
     if len(rows) < 2:
         raise InputError(f"{place}: {column} has only {seen or 'empty cells'}; a design needs rows of two classes")
     if len(rows) > MOST_VALUES:
@@ -68,8 +89,14 @@ def choose_labels(
     if not (ones or zeros):
         if len(rows) > 2:
             raise InputError(f"{place}: {column} has the values {seen}; say which raise the alarm with --positive")
-        ones = {alarm := _alarm(rows, spelling)}
-        if not is_number(spelling[alarm]):
+        alarm, hinted = _alarm(rows, spelling)
+        ones = {alarm}
+        if not hinted and min(rows.values()) > ALIKE * max(rows.values()):
+            notes.append(
+                f"WARNING: nothing says which of {seen} should raise the alarm. "
+                f"This takes {spelling[alarm]}; choose with --positive"
+            )
+        elif not is_number(spelling[alarm]):
             notes.append(f"taking {column} = {spelling[alarm]} as the alarm; --positive chooses")
     if not (ones and zeros) and len(rest := [each for each in rows if each not in ones | zeros]) > 1:
         others = listing([f"{spelling[each]} ({rows[each]:,})" for each in rest])
@@ -81,9 +108,10 @@ def choose_labels(
     return Labels(column=column, negative=names[0], positive=names[1]), notes
 
 
-def _alarm(rows: Counter[str], spelling: dict[str, str]) -> str:
-    """Of two values: the greater number, or the one that the other denies, or else the rarer."""
+def _alarm(rows: Counter[str], spelling: dict[str, str]) -> tuple[str, bool]:
+    """Of two values: the greater number, or the one that sounds like trouble, or else the rarer. True unless that."""
     if all(map(is_number, spelling.values())):
-        return max(rows, key=float)
+        return max(rows, key=float), True
     denials = {f"{prefix}{each}" for each in rows for prefix in ("no", "not", "non", "un")}
-    return min(sorted(rows), key=lambda each: (each in denials or bool(_QUIET.fullmatch(each)), rows[each]))
+    calm = {each: (each in denials or bool(_QUIET.fullmatch(each)), not _ALARM.fullmatch(each)) for each in rows}
+    return min(sorted(rows), key=lambda each: (calm[each], rows[each])), len(set(calm.values())) > 1

@@ -1,4 +1,4 @@
-"""Working out how a log is laid out, from a sample of its lines."""
+"""Working out how a table is laid out, from a sample of its lines."""
 
 import csv
 import re
@@ -7,20 +7,23 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from phiq.core.errors import InputError
-from phiq.core.logs.cells import decimal_mark, doubtful, is_empty, is_number, key
+from phiq.core.logs.cells import (
+    UNIT,
+    decimal_mark,
+    doubtful,
+    is_empty,
+    is_number,
+    is_reading,
+    key,
+    name_and_unit,
+    split_unit,
+)
 
 SEPARATORS = "\t;|, "  # a tie goes to the earlier, since a comma may be a decimal mark
 MAX_COLUMNS = 2000
 MAX_LINE = 100_000
 PREAMBLE_LINES = 2000
 SAMPLE_CELLS = 20_000
-
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[°%‰/²³µμΩ].*|[-1]?|(deg|degrees?) ?[cfk]?|[mkhnuc]?(v|a|w|s|m|g|pa|hz|t|bar|ohm|psi|lux|lx)"
-    r"|[cfk]|pp[mb]|db[am]?|rh|rpm|dps|rad|adc|lsb|raw|counts?|sec|volts?|bool|unitless|celsius|percent",
-    re.IGNORECASE,
-)
-_UNIT_IN_NAME = re.compile(r"(.*\S)\s*[(\[]([^()\[\]]{1,16})[)\]]")
 
 
 @dataclass(frozen=True)
@@ -47,28 +50,27 @@ def split(line: str, separator: str) -> list[str]:
 
 
 def trimmed(cells: list[str]) -> list[str]:
-    filled = [place for place, cell in enumerate(cells) if cell.strip()]
+    """Without the empty cells at the end. A second program may have added its own separators there."""
+    filled = [place for place, cell in enumerate(cells) if cell.strip(",; \t")]
     return [cell.strip() for cell in cells[: filled[-1] + 1]] if filled else []
 
 
-def name_and_unit(name: str) -> tuple[str, str]:
-    found = _UNIT_IN_NAME.fullmatch(name)
-    return (found[1], found[2].strip()) if found else (name, "")
+def sample_of(lines: Sequence[str]) -> list[str]:
+    """Some of the lines that are not blank, from all through."""
+    filled = [line for line in lines[:: max(len(lines) // 400, 1) | 1] if line.strip()]
+    return filled[:: max(sum(map(len, filled)) // (8 * SAMPLE_CELLS), 1)]
 
 
 def find_layout(path: str, lines: Sequence[str], wanted: Collection[str]) -> Layout:
     """`wanted` holds the keys of columns that the user named, which help to tell the header from a title."""
-    filled = [line for line in lines[:: max(len(lines) // 400, 1) | 1] if line.strip()]
-    if max(map(len, filled), default=0) > MAX_LINE:
-        raise InputError(f"{path}: a line has over {MAX_LINE:,} characters; a log has one sample a line")
-    sample = filled[:: max(sum(map(len, filled)) // (8 * SAMPLE_CELLS), 1)]
+    sample = sample_of(lines)
     tries = {separator: _body(sample, separator) for separator in SEPARATORS}
-    separator = max(tries, key=lambda s: sum(is_number(cell) for row in tries[s] for cell in row))
+    separator = max(tries, key=lambda s: sum(is_reading(cell) for row in tries[s] for cell in row))
     if separator == "," and _one_decimal_column(lines, tries[","]):
         separator = ";"
     rows = tries[separator]
     columns = list(zip(*rows, strict=True))
-    numeric = [place for place, cells in enumerate(columns) if 3 * sum(map(is_number, cells)) >= len(cells)]
+    numeric = [place for place, cells in enumerate(columns) if 3 * sum(map(is_reading, cells)) >= len(cells)]
     if not numeric:
         raise InputError(
             f"{path}: it has no rows of numbers; a log has one sample a line, "
@@ -81,8 +83,8 @@ def find_layout(path: str, lines: Sequence[str], wanted: Collection[str]) -> Lay
         cells = split(line, separator)
         if len(cells) < len(columns) or line.lstrip().startswith("#"):
             return False
-        numbers = sum(is_number(cells[place]) for place in numeric)
-        return numbers > sum(not (is_number(cells[p]) or is_empty(cells[p])) for p in numeric)
+        numbers = sum(is_reading(cells[place]) for place in numeric)
+        return numbers > sum(not (is_reading(cells[p]) or is_empty(cells[p])) for p in numeric)
 
     start = next((at for at, line in enumerate(lines[:PREAMBLE_LINES]) if is_data(line)), None)
     if start is None:
@@ -102,7 +104,7 @@ def find_layout(path: str, lines: Sequence[str], wanted: Collection[str]) -> Lay
 def _body(sample: Sequence[str], separator: str) -> list[list[str]]:
     """The rows that have numbers and the commonest width."""
     rows = [trimmed(split(line, separator)) for line in sample if not line.lstrip().startswith("#")]
-    rows = [row for row in rows if any(map(is_number, row))]
+    rows = [row for row in rows if any(map(is_reading, row))]
     widths = Counter(map(len, rows))
     width = max(widths, key=lambda each: (widths[each], each), default=0)
     return [row for row in rows if len(row) == width]
@@ -114,9 +116,9 @@ def _one_decimal_column(lines: Sequence[str], rows: Sequence[Sequence[str]]) -> 
     return lone and all(len(row) == 2 and row[1].isdigit() and "." not in row[0] for row in rows)
 
 
-def _heading_cells(line: str, separator: str, width: int) -> list[str]:
+def heading_cells(line: str, separator: str, width: int) -> list[str]:
     """A header may be commented out, or be separated by blanks above rows that are not."""
-    line = re.sub(r"^\s*(#+|//|%) ?(?=[\w\"])", "", line)
+    line = re.sub(r"^\s*(#+ ?|// ?|% )(?=[\w\"])", "", line)
     spaced = [re.split(r"\s{2,}|\t", line.strip()), re.split(r"\s+(?![(\[\s])", line.strip())]
     own = trimmed(split(line, separator))
     others = spaced if separator == " " or (len(own) == 1 and separator == "\t") else []
@@ -125,12 +127,12 @@ def _heading_cells(line: str, separator: str, width: int) -> list[str]:
 
 def _headings(lines: Sequence[str], start: int, separator: str, width: int, wanted: Collection[str]) -> tuple[int, ...]:
     """Where the header is, and the row of units under it."""
-    rows = {at: _heading_cells(lines[at], separator, width) for at in range(start + 1)}
+    rows = {at: heading_cells(lines[at], separator, width) for at in range(start + 1)}
     named = {at for at, cells in rows.items() if any(key(c) in wanted and not is_number(c) for c in cells)}
 
     def is_units(at: int) -> bool:
         cells = [cell for cell in rows[at] if cell]
-        return bool(cells) and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) >= len(cells)
+        return bool(cells) and 2 * sum(cell in "-1" or bool(UNIT.fullmatch(cell)) for cell in cells) >= len(cells)
 
     def is_header(at: int) -> bool:
         words = sum(bool(cell) and not is_number(cell) for cell in rows[at])
@@ -146,7 +148,7 @@ def _headings(lines: Sequence[str], start: int, separator: str, width: int, want
 
 def _names(path: str, lines: Sequence[str], at: int, separator: str, columns: Sequence[Sequence[str]]) -> list[str]:
     names, first = (
-        [" ".join(c.split()) for c in _heading_cells(lines[at], separator, len(columns))],
+        [" ".join(c.split()) for c in heading_cells(lines[at], separator, len(columns))],
         columns[0],
     )
     if len(names) == len(columns) or (len(names) > len(columns) and separator != " "):
@@ -164,13 +166,16 @@ def _names(path: str, lines: Sequence[str], at: int, separator: str, columns: Se
 
 
 def _mark(path: str, separator: str, columns: Sequence[Sequence[str]], names: Sequence[str]) -> str:
-    if proven := decimal_mark(cell for cells in columns for cell in cells):
-        return proven
+    columns = [[split_unit(cell)[0] for cell in cells] for cells in columns]
+    proven = decimal_mark(cell for cells in columns for cell in cells)
     for place, cells in enumerate(columns):
-        if (cell := doubtful(cells)) and (separator, "." in cell) not in ((",", True), (" ", True)):
+        cell = doubtful(cells, 3 if proven else 2)
+        if cell and (proven or "") in cell and (separator, "." in cell) not in ((",", True), (" ", True)):
             raise InputError(
                 f"{path}, column {names[place] or place + 1}: {cell} may be thousands or a fraction; "
                 "save the log without thousands separators"
             )
+    if proven:
+        return proven
     commas = any("," in cell and is_number(cell) for cells in columns for cell in cells)
     return "," if commas and separator != "," else "."

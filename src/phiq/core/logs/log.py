@@ -35,6 +35,11 @@ class Log:
     """Whatever was left out or assumed, one sentence each, for the user."""
     unusable: tuple[str, ...] = ()
     """The columns that were left out."""
+    times: Floats | None = None
+    """Each row's, or NaN, if the log has a time. They are seconds, unless the log does not say its unit."""
+    dated: bool = False
+    """Whether those count from 1970."""
+    period_ms: float | None = None
 
     @classmethod
     def of(
@@ -54,12 +59,24 @@ class Log:
         """The rows that have a class."""
         return np.asarray(self.classes != NO_CLASS)
 
+    @property
+    def files(self) -> Ints:
+        """Which file each row came from, counting from 0. With no files, each recording stands for one."""
+        if not self.paths:
+            return self.recordings
+        numbers: dict[str, int] = {}
+        return np.array([numbers.setdefault(path, len(numbers)) for path in self.paths])[self.recordings]
+
+    def place(self, row: int) -> str:
+        return f"{self.paths[self.recordings[row]]}, line {self.lines[row]}" if self.paths else f"row {self.lines[row]}"
+
     def labelled(self) -> Self:
         """Without the rows that have no class."""
         if (rows := self.counted).all():
             return self
         kept = {key: getattr(self, key)[rows] for key in ("classes", "recordings", "lines")}
-        return replace(self, readings=np.asfortranarray(self.readings[rows]), **kept)
+        times = None if self.times is None else self.times[rows]
+        return replace(self, readings=np.asfortranarray(self.readings[rows]), times=times, **kept)
 
     def codes(self, design: Design) -> tuple[Ints, list[str]]:
         """The codes that the design's inputs would give, and a note for each that saturates."""

@@ -10,7 +10,8 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.formats.calibration import load_calibration
 from phiq.core.logs.cells import listing
-from phiq.core.logs.sheet import find_column, read_sheet
+from phiq.core.logs.readers import read_sheet
+from phiq.core.logs.sheet import find_column
 
 logger = logging.getLogger(__name__)
 

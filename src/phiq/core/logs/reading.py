@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,16 +10,20 @@ import numpy as np
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
+from phiq.core.logs.assembly import assemble
 from phiq.core.logs.cells import is_empty, key, listing
-from phiq.core.logs.columns import named_as_bookkeeping, runs_like_a_clock
-from phiq.core.logs.labels import USUAL_COLUMNS, choose_labels, file_labels, label_key
+from phiq.core.logs.columns import named_as_bookkeeping, runs_like_a_counter
+from phiq.core.logs.labels import BLANK, USUAL_COLUMNS, choose_labels, file_labels, label_key
 from phiq.core.logs.log import NO_CLASS, Log
-from phiq.core.logs.sheet import Sheet, find_column, read_sheet
+from phiq.core.logs.sheet import Sheet, find_column
+from phiq.core.logs.sources import log_files
+from phiq.core.logs.timed import read_timed
 from phiq.core.model.design import MAX_CHANNELS, Design
 from phiq.core.model.labels import Labels
 from phiq.core.words import count
 
-_CLOCK = "a time, counter or ID; --channels can ask for it"
+_COUNTER = "a time, counter or ID; --channels can ask for it"
+_TIME = "the log's time"
 Values = tuple[Ints, list[str]]
 """Which spelling each row has, and the spellings."""
 
@@ -33,12 +37,14 @@ def read_training(
     channels: Sequence[str] = (),
     ignore: Sequence[str] = (),
     missing: bool = False,
+    missing_values: Callable[[str], Collection[float]] = lambda _: (),
 ) -> Log:
     """Every column that can be a channel, or just `channels`, and each row's class.
 
-    If `missing`, an empty cell is kept as NaN.
+    If `missing`, an empty cell is kept as NaN. `missing_values` gives the numbers that mean the same in a column.
     """
-    sheets = [read_sheet(path, [*channels, *ignore], [label] if label else USUAL_COLUMNS) for path in paths]
+    timed = [read_timed(path, channels, ignore, [label] if label else USUAL_COLUMNS) for path in log_files(paths)]
+    sheets = [each.sheet for each in timed]
     first = sheets[0]
     column = _label_column(first, label)
     index, spellings = values = _label_values(sheets, column, [*positive, *negative])
@@ -46,18 +52,20 @@ def read_training(
     for spelling, rows in zip(spellings, np.bincount(index).tolist(), strict=True):
         found[spelling] += rows
     labels, notes = choose_labels(listing(paths, 3), column, found, positive, negative)
-    spared = {column, *(first.names[_place(first, name, "--ignore")] for name in ignore)}
-    asked = [first.names[_place(first, name, "--channels")] for name in channels]
-    classed = _classes(values, labels) != NO_CLASS
+    spared = {column, *_named(first, ignore, "--ignore")}
+    asked, classed = _named(first, channels, "--channels"), _classes(values, labels) != NO_CLASS
+    clock = {first.names[place] for place in timed[0].clock.places} if timed[0].clock else set()
     readings, left = {}, {}
     for name in (name for name in dict.fromkeys(asked or first.names) if name not in spared):
         if not asked and (lacking := [s.path for s in sheets if find_column(s.names, name) is None]):
             left[name] = f"not in {lacking[0]}"
-            continue
-        readings[name] = _readings(sheets, name)
-        if fault := _fault(first, name, readings[name][classed], bool(asked), missing):
-            left[name] = fault
-    ramps = [name for name, fault in left.items() if fault == _CLOCK and not _bookkeeping(first, name)]
+        elif not asked and (name in clock or _bookkeeping(first, name)):
+            left[name] = _TIME if name in clock else _COUNTER
+        else:
+            readings[name] = _readings(sheets, name, missing_values(name))
+            if fault := _fault(first, name, readings[name][classed], bool(asked), missing):
+                left[name] = fault
+    ramps = [name for name in readings if left.get(name) == _COUNTER]
     if readings.keys() <= left.keys() and len(ramps) == 1:
         del left[ramps[0]]  # with nothing else to go on, it is a sweep on the bench
     for sheet in sheets[1:] if not asked else ():
@@ -72,13 +80,13 @@ def read_training(
         raise InputError(f"{first.path}: no column can be a channel ({why or 'none is left'}); see --channels")
     if len(readings) > MAX_CHANNELS:
         raise InputError(f"{first.path}: {len(readings)} channels, and the limit is {MAX_CHANNELS}; use --channels")
-    log = replace(_assemble(sheets, readings, labels, values, notes, missing), unusable=tuple(left))
+    log = assemble(timed, readings, labels, _classes(values, labels), [*notes, *_unlabelled(values, labels)], missing)
     if not (np.any(log.classes == 0) and np.any(log.classes == 1)):
         raise InputError(
             f"{first.path}: every row of one class has an empty cell ({'; '.join(log.notes[-3:])}); "
             "--ignore that column"
         )
-    return log
+    return replace(log, unusable=tuple(name for name in dict.fromkeys([*first.names, *left]) if name not in readings))
 
 
 def read_for(design: Design, paths: Sequence[StrPath], *, labelled: bool | None = True) -> Log:
@@ -86,12 +94,25 @@ def read_for(design: Design, paths: Sequence[StrPath], *, labelled: bool | None 
     if not paths:
         raise InputError("no log was given; name at least one")
     names, labels = [each.name for each in design.inputs], design.labels
-    sheets = [read_sheet(path, names, [labels.column]) for path in paths]
+    timed = [read_timed(path, names, (), [labels.column]) for path in log_files(paths)]
+    sheets, declared = [each.sheet for each in timed], (design.made and design.made.missing_values) or {}
     if labelled is None:
         labelled = labels.column == "file" or all(find_column(s.names, labels.column) is not None for s in sheets)
     values = _label_values(sheets, labels.column, [*labels.positive, *labels.negative]) if labelled else None
-    missing = design.no_reading is not None
-    return _assemble(sheets, {name: _readings(sheets, name) for name in names}, labels, values, [], missing)
+    readings = {name: _readings(sheets, name, declared.get(name, ())) for name in names}
+    classes, notes = (_classes(values, labels), _unlabelled(values, labels)) if values else (None, [])
+    return assemble(timed, readings, labels, classes, notes, design.no_reading is not None)
+
+
+def _named(sheet: Sheet, pieces: Sequence[str], use: str) -> list[str]:
+    """The columns in a list that was split at commas, which their own names may hold."""
+    spelt = {tuple(key(piece) for piece in name.split(",") if piece.strip()): name for name in sheet.names}
+    names, rest = [], list(pieces)
+    while rest:
+        size = next((n for n in range(len(rest), 1, -1) if tuple(map(key, rest[:n])) in spelt), 1)
+        names.append(spelt[tuple(map(key, rest[:size]))] if size > 1 else sheet.names[_place(sheet, rest[0], use)])
+        del rest[:size]
+    return names
 
 
 def _place(sheet: Sheet, name: str, use: str) -> int:
@@ -131,11 +152,13 @@ def _label_values(sheets: Sequence[Sheet], column: str, known: Sequence[str]) ->
 def _classes(values: Values, labels: Labels) -> Ints:
     """Each row's decision, or NO_CLASS if its label is neither."""
     decision = {label_key(v): k for k, side in enumerate((labels.negative, labels.positive)) for v in side}
-    return np.array([decision.get(label_key(spelling), NO_CLASS) for spelling in values[1]])[values[0]]
+    return np.array([decision.get(label_key(spelling) or BLANK, NO_CLASS) for spelling in values[1]])[values[0]]
 
 
-def _readings(sheets: Sequence[Sheet], name: str) -> Floats:
-    return np.concatenate([sheet.numbers(_place(sheet, name, "a channel")) for sheet in sheets])
+def _readings(sheets: Sequence[Sheet], name: str, missing_values: Collection[float]) -> Floats:
+    readings = np.concatenate([sheet.numbers(_place(sheet, name, "a channel")) for sheet in sheets])
+    readings[np.isin(readings, list(missing_values))] = np.nan
+    return readings
 
 
 def _bookkeeping(sheet: Sheet, name: str) -> bool:
@@ -145,58 +168,16 @@ def _bookkeeping(sheet: Sheet, name: str) -> bool:
 def _fault(sheet: Sheet, name: str, readings: Floats, asked: bool, missing: bool) -> str | None:
     """Why this column cannot be a channel."""
     present = readings[~np.isnan(readings)]
-    if not asked and _bookkeeping(sheet, name):
-        return _CLOCK
     if len(present) <= (0 if asked or missing else len(readings) // 2):
         cells = sheet.texts(sheet.names.index(name))[1]
         return "empty" if all(map(is_empty, cells)) else "mostly empty or text" if len(present) else "not numbers"
     if present.min() == present.max():
         return "constant"
-    return _CLOCK if not asked and runs_like_a_clock(name, present) else None
+    return _COUNTER if not asked and runs_like_a_counter(name, present) else None
 
 
-def _assemble(
-    sheets: Sequence[Sheet],
-    readings: Mapping[str, Floats],
-    labels: Labels,
-    values: Values | None,
-    notes: list[str],
-    missing: bool,
-) -> Log:
-    """Drop the rows that lack a reading, unless `missing` allows it."""
-    files = np.repeat(np.arange(len(sheets)), [len(sheet.lines) for sheet in sheets])
-    lines, first = np.concatenate([sheet.lines for sheet in sheets]), sheets[0]
-    keep, dropped = np.ones(len(files), dtype=bool), []
-    classes = _classes(values, labels) if values else np.full(len(files), NO_CLASS)
-    counted = classes != NO_CLASS if values else keep.copy()
-    if values and not counted.all():
-        others = sorted({values[1][k] or "nothing" for k in np.unique(values[0][~counted])})
-        dropped.append(
-            f"left out {count(int(np.sum(~counted)), 'row')} whose {labels.column} is {listing(others)}, "
-            f"and not {' or '.join(labels.names)}"
-        )
-    for name, column in readings.items():
-        if len(gaps := np.flatnonzero((empty := np.isnan(column)) & keep & counted)) and missing:
-            dropped.append(f"{name} has no reading in {count(len(gaps), 'row')}")
-        elif len(gaps):
-            dropped.append(
-                f"left out {count(len(gaps), 'row')} with no number for {name}, "
-                f"from {sheets[files[gaps[0]]].path}, line {lines[gaps[0]]}"
-            )
-        keep &= ~empty | missing
-    if not (keep & counted).any():
-        raise InputError(f"{first.path}: no row can be used ({dropped[-1]}); check that this is the right log")
-    table = np.empty((int(keep.sum()), len(readings)), order="F")
-    for place, column in enumerate(readings.values()):
-        table[:, place] = column[keep]
-    return Log(
-        names=tuple(readings),
-        units=tuple(first.units[_place(first, name, "a channel")] for name in readings),
-        readings=table,
-        labels=labels,
-        classes=classes[keep],
-        recordings=files[keep],
-        lines=lines[keep],
-        paths=tuple(sheet.path for sheet in sheets),
-        notes=(*(note for sheet in sheets for note in sheet.notes), *notes, *dropped),
-    )
+def _unlabelled(values: Values, labels: Labels) -> list[str]:
+    rows = _classes(values, labels) == NO_CLASS
+    others = sorted({values[1][k] or "blank" for k in np.unique(values[0][rows])})
+    left_out = f"left out {count(int(rows.sum()), 'row')} whose {labels.column} is {listing(others)}"
+    return [f"{left_out}, and not {' or '.join(labels.names)}"] * bool(others)

@@ -130,3 +130,5 @@ class Provenance(Frozen):
     """The rates above are with this share of each node's samples lost at random."""
     silence: tuple[Silence, ...] = ()
     cusum: CusumFigures | None = None
+    missing_values: dict[str, tuple[float, ...]] | None = None
+    """The numbers that stand for no reading in each input's column of a log."""

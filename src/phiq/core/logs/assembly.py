@@ -1,0 +1,78 @@
+"""The chosen columns of some files, end to end, as one Log."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from phiq.core.arrays import Floats, Ints
+from phiq.core.errors import InputError
+from phiq.core.logs.cells import listing
+from phiq.core.logs.log import NO_CLASS, Log
+from phiq.core.logs.recordings import period_ms
+from phiq.core.logs.sheet import find_column
+from phiq.core.logs.timed import TimedSheet
+from phiq.core.model.labels import Labels
+from phiq.core.words import count, duration
+
+SAME_PERIOD = 0.1
+
+
+def _period(timed: Sequence[TimedSheet]) -> tuple[float | None, list[str]]:
+    """That of the longest log, and a note if others differ."""
+    periods = {
+        each.sheet.path: period
+        for each in sorted(timed, key=lambda each: -len(each.starts))
+        if each.clock and each.clock.in_seconds and (period := period_ms(each.clock.times, np.cumsum(each.starts)))
+    }
+    lead = next(iter(periods.values()), None)
+    others = [
+        f"{path} ({duration(own)})" for path, own in periods.items() if lead and abs(own / lead - 1) > SAME_PERIOD
+    ]
+    return lead, [f"taking the period as {duration(lead or 0)}, which it is not in {listing(others, 3)}"] * bool(others)
+
+
+def assemble(
+    timed: Sequence[TimedSheet],
+    readings: Mapping[str, Floats],
+    labels: Labels,
+    classes: Ints | None,
+    notes: Sequence[str],
+    missing: bool,
+) -> Log:
+    """It drops the rows that lack a reading, unless `missing` allows that."""
+    sheets, first = [each.sheet for each in timed], timed[0].sheet
+    recordings = np.cumsum(np.concatenate([each.starts for each in timed])) - 1
+    paths = tuple(each.sheet.path for each in timed for _ in range(each.starts.sum()))
+    lines = np.concatenate([sheet.lines for sheet in sheets])
+    keep, dropped = np.ones(len(lines), dtype=bool), []
+    counted = keep.copy() if classes is None else classes != NO_CLASS
+    for name, column in readings.items():
+        if len(rows := np.flatnonzero((empty := np.isnan(column)) & keep & counted)) and missing:
+            dropped.append(f"{name} has no reading in {count(len(rows), 'row')}")
+        elif len(rows):
+            place = f"{paths[recordings[rows[0]]]}, line {lines[rows[0]]}"
+            dropped.append(f"left out {count(len(rows), 'row')} with no number for {name}, from {place}")
+        keep &= ~empty | missing
+    if not (keep & counted).any():
+        raise InputError(
+            f"{first.path}: no row can be used ({[*notes, *dropped][-1]}); check that this is the right log"
+        )
+    table = np.empty((int(keep.sum()), len(readings)), order="F")
+    for k, column in enumerate(readings.values()):
+        table[:, k] = column[keep]
+    clocks, (period, differing) = [each.clock for each in timed if each.clock], _period(timed)
+    times = [each.clock.times if each.clock else np.full(len(each.starts), np.nan) for each in timed]
+    return Log(
+        names=tuple(readings),
+        units=tuple(first.unit(find_column(first.names, name) or 0) for name in readings),
+        readings=table,
+        labels=labels,
+        classes=np.full(len(table), NO_CLASS) if classes is None else classes[keep],
+        recordings=recordings[keep],
+        lines=lines[keep],
+        paths=paths,
+        notes=(*(note for sheet in sheets for note in sheet.notes), *notes, *differing, *dropped),
+        times=np.concatenate(times)[keep] if clocks else None,
+        dated=bool(clocks) and all(clock.dated for clock in clocks),
+        period_ms=period,
+    )

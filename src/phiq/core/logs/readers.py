@@ -1,0 +1,91 @@
+"""One file to a Sheet, by whichever reader suits its lines."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from phiq.core.errors import InputError
+from phiq.core.files import StrPath
+from phiq.core.logs.cells import is_empty, is_reading, key, name_and_unit
+from phiq.core.logs.layout import MAX_LINE, PREAMBLE_LINES, Layout, find_layout, sample_of, split
+from phiq.core.logs.printed import Columns, read_printed, tokenize
+from phiq.core.logs.sheet import Sheet, left_out_note, unique_names
+from phiq.core.logs.sources import read_lines
+from phiq.core.logs.table import read_table
+from phiq.core.logs.times import TIME, split_stamps
+
+_JSON_OBJECT = re.compile(r'[^{",]*(\{\s*".*\})\s*,?\s*')
+
+
+def read_sheet(path: StrPath, wanted: Collection[str], labels: Collection[str]) -> Sheet:
+    """`wanted` names columns that it should have, and `labels` those that may be its label."""
+    name, lines = str(path), read_lines(path)
+    sample = sample_of(lines)
+    if max(map(len, sample), default=0) > MAX_LINE:
+        raise InputError(f"{path}: a line has over {MAX_LINE:,} characters; a log has one sample a line")
+    stamps = split_stamps(lines, sample)
+    found = choose_reader(name, lines, {key(each) for each in (*wanted, *labels)})
+    if isinstance(found, Columns):
+        return read_printed(name, lines, stamps, found)
+    sheet = read_table(name, lines, found, labels) if found else _read_json(name, lines)
+    return replace(sheet, stamps=stamps and [stamps[line - 1] for line in sheet.lines.tolist()])
+
+
+def choose_reader(path: str, lines: Sequence[str], wanted: Collection[str]) -> Layout | Columns | None:
+    """A table's layout; or the columns of printed lines; or None for JSON lines."""
+    sample = sample_of(lines)
+    if 2 * sum(bool(_JSON_OBJECT.fullmatch(line)) for line in sample) > len(sample):
+        return None
+    tokens = [tokenize(line)[1] for line in sample[:: len(sample) // 50 + 1] if ":" in line or "=" in line]
+    named = sum(
+        2 * sum(bool(c.name) and is_reading(c.text) for c in cells) >= max(len(cells) - 1, 1) for cells in tokens
+    )
+    marked = 2 * named > len(sample[:: len(sample) // 50 + 1])
+    try:
+        layout = None if marked else find_layout(path, lines, wanted)
+    except InputError:
+        if not (columns := Columns(lines[:PREAMBLE_LINES])).names or columns.commonest < 3 or _has_cells(sample):
+            raise
+        return columns
+    if layout and (layout.headings or not _hides_numbers(sample, layout.separator)):
+        return layout
+    return Columns([*lines[:PREAMBLE_LINES], *sample_of(lines[PREAMBLE_LINES:])])
+
+
+def _has_cells(sample: Sequence[str]) -> bool:
+    """Whether a table reader can find any number in these lines."""
+    return any(is_reading(cell) for line in sample[:20] for separator in ",;\t| " for cell in split(line, separator))
+
+
+def _hides_numbers(sample: Sequence[str], separator: str) -> bool:
+    """Whether, taken as a table, most lines would have a number stuck in a cell that is none: `(20.1` or `5 6`."""
+
+    def hides(cell: str) -> bool:
+        if is_reading(cell) or is_empty(cell) or re.fullmatch(TIME, cell.strip()):
+            return False
+        numbers = [each for each in tokenize(cell)[1] if is_reading(each.text)]
+        return len(numbers) > 1 or any(not each.name for each in numbers)
+
+    some = sample[:: len(sample) // 50 + 1]
+    return 2 * sum(any(map(hides, split(line, separator))) for line in some) > len(some)
+
+
+def _read_json(path: str, lines: Sequence[str]) -> Sheet:
+    objects, left = {}, dict[str, list[int]]({"blank": [], "not data": []})
+    for number, line in enumerate(lines, 1):
+        with suppress(ValueError, RecursionError):
+            if found := _JSON_OBJECT.fullmatch(line):
+                objects[number] = json.loads(found[1])
+        if number not in objects and number < len(lines) + bool(line.strip()):
+            left["not data" if line.strip() else "blank"].append(number)
+    if not objects:
+        raise InputError(f"{path}: no line is valid JSON; a log has one object a line")
+    frame = pd.json_normalize(list(objects.values())).map(lambda cell: str(cell) if isinstance(cell, list) else cell)
+    names = unique_names([str(name) for name in frame.columns])
+    units, frame = tuple(name_and_unit(name)[1] for name in names), frame.set_axis(range(len(names)), axis=1)
+    return Sheet(path, names, units, frame, np.array(list(objects)), left["blank"], notes=left_out_note(path, left))

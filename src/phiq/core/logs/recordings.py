@@ -1,0 +1,61 @@
+"""What a log's time says of its rows: their order, where each recording ends, and the sampling period."""
+
+import numpy as np
+import pandas as pd
+
+from phiq.core.arrays import Bools, Floats, Ints
+from phiq.core.logs.sheet import Sheet
+
+GAP = 5  # times the usual step
+SHORTEST_BURST = 3  # rows; blank lines that come more often are only spacing
+SHUFFLED = 0.2  # of the steps go back
+
+
+def _steps(times: Floats) -> Floats:
+    """From the row before. A row with no time goes with the last that has one."""
+    return np.asarray(pd.Series(times).ffill().diff().fillna(0), np.float64)
+
+
+def _jumps(times: Floats) -> Bools:
+    steps = np.abs(_steps(times))
+    moving = steps[steps > 0]
+    return np.asarray(steps > GAP * (np.quantile(moving, 0.9, method="lower") if len(moving) else np.inf))
+
+
+def in_time_order(times: Floats) -> tuple[Ints, str | None]:
+    """The rows in order, and what was wrong with the file's. A clock that restarts leaves them as they are."""
+    steps, order = _steps(times), np.arange(len(times))
+    back = float(np.sum(steps < 0)) / max(int(np.sum(steps != 0)), 1)
+    if back > 1 - SHUFFLED:
+        return order[::-1], "newest first"
+    filled = pd.Series(times).ffill().bfill().to_numpy()
+    if back > SHUFFLED:
+        return np.argsort(filled, kind="stable"), "out of order"
+    if np.any((steps < 0) & ~(jumps := _jumps(times))):
+        return np.lexsort((filled, np.cumsum(jumps))), "slightly out of order"
+    return order, None
+
+
+def recording_starts(sheet: Sheet, times: Floats | None) -> Bools:
+    """The rows that follow a gap in time; or, in a log with no time, a blank line between bursts."""
+    starts = np.zeros(len(sheet.lines) + 1, dtype=bool)
+    if times is not None:
+        starts[:-1] = _jumps(times)
+    elif len(after := np.unique(np.searchsorted(sheet.lines, sheet.blank_lines))):
+        starts[after] = len(sheet.lines) >= SHORTEST_BURST * len(after)
+    starts[0] = True
+    return starts[:-1]
+
+
+def period_ms(times: Floats, recordings: Ints) -> float | None:
+    """The usual step within a recording, to three or four figures."""
+    steps = _steps(times)[1:][np.diff(recordings) == 0]
+    if not np.any(steps > 0):
+        return None
+    usual = float(np.median(steps[steps > 0]))
+    if np.mean(steps == 0) > 0.1:  # the clock is coarser than the samples
+        ticks = np.flatnonzero(steps > 0)
+        mean = float(steps[ticks[0] + 1 : ticks[-1] + 1].mean()) if len(ticks) > 1 else float(steps.mean())
+    else:  # leaving out the steps over a lost row
+        mean = float(steps[steps < 1.6 * usual].mean())
+    return float(f"{1000 * (usual if abs(mean - usual) < 0.01 * usual else mean):.4g}")

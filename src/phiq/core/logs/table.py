@@ -1,0 +1,140 @@
+"""The reader of tables: it picks out the lines that are whole rows, and pandas parses them."""
+
+import csv
+import io
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phiq.core.errors import InputError
+from phiq.core.logs.cells import EMPTY, is_reading, key
+from phiq.core.logs.layout import Layout, heading_cells, split, trimmed
+from phiq.core.logs.sheet import Sheet, find_column, left_out_note, unique_names
+
+DAMAGED = "with too few or too many fields"
+FEWEST_FOR_EVIDENCE = 10  # rows, before one can be called unlike the rest
+
+
+def read_table(path: str, lines: list[str], layout: Layout, labels: Collection[str]) -> Sheet:
+    """Any column called one of `labels`, and the last, stay as typed."""
+    kept, left = _rows(path, lines, layout)
+    names = unique_names(layout.names)
+    typed = {find_column(names, name) for name in labels} | {layout.width - 1, len(names) - 1}
+    empty: Any = {place: sorted(EMPTY | {"NaN", "NA"}) for place in range(len(names)) if place not in typed}
+    with warnings.catch_warnings(action="ignore"):  # of columns that mix numbers and text
+        frame = pd.read_csv(
+            io.BytesIO("\n".join([lines[at] for at in kept]).encode(errors="replace")),
+            sep=r"\s+" if layout.separator == " " else layout.separator,
+            names=range(len(names)),
+            index_col=False,
+            decimal=layout.mark,
+            dtype={place: "category" for place in typed if place is not None},
+            skipinitialspace=True,
+            keep_default_na=False,
+            na_values=empty,
+        )
+    return Sheet(
+        path,
+        names,
+        layout.units,
+        frame,
+        np.array(kept) + 1,
+        [at for at in left["blank"] if not lines[at - 1].strip()],
+        mark=layout.mark,
+        unnamed=frozenset(
+            name for name, given in zip(names, layout.names, strict=True) if layout.headings and not given
+        ),
+        notes=left_out_note(path, left),
+    )
+
+
+def _rows(path: str, lines: list[str], layout: Layout) -> tuple[list[int], dict[str, list[int]]]:
+    """The indices of the lines that are whole rows, and the numbers of the rest by reason.
+
+    Rows below a header with another order are rewritten, in `lines`, in the first one's.
+    """
+    separator, most, kept = layout.separator, len(layout.names), list[int]()
+    left: dict[str, list[int]] = defaultdict(list)
+    left["above the data"] = [
+        at + 1 for at in range(layout.start) if lines[at].strip(",; \t") and at not in layout.headings
+    ]
+    headings, order = {key(lines[at]) for at in layout.headings}, None
+    has_number = re.compile(rf"(?:^|{re.escape(separator)}) ?-?\d").search
+    for at in range(layout.start, len(lines)):
+        line = lines[at]
+        plain = separator != " " and '"' not in line
+        if plain and not order and line.count(separator) == most - 1 and has_number(line) and line[0] != "#":
+            kept.append(at)  # nearly every line, so it is spared the rest
+        elif not line.strip(f'{separator},; \t"'):
+            left["blank"] += [at + 1] * (at < len(lines) - 1)
+        elif key(line) in headings or (not has_number(line) and _order(line, layout)):
+            order = _order(line, layout) if key(line) not in headings else None
+            left["with the columns in another order" if order else "repeating the header"].append(at + 1)
+        else:
+            lines[at] = line = _reordered(line, order, separator) if order else line
+            cells = split(line, separator)
+            width = most if len(cells) > most >= len(trimmed(cells)) else len(cells)
+            if line[0] == "#" or 2 * width <= layout.width:
+                left["not data"].append(at + 1)
+            elif layout.width <= width <= most and (plain or _closed(line, separator)):
+                kept.append(at)
+            else:
+                left[DAMAGED].append(at + 1)
+    if len(damaged := left[DAMAGED]) > max(5, len(kept) // 4) or not kept:
+        raise InputError(
+            f"{path}, line {(damaged or [layout.start + 1])[0]}: this and {max(len(damaged) - 1, 0):,} more lines "
+            f"lack the {layout.width} fields of the rest; quote any cell that holds the separator"
+        )
+    if kept[-1] == len(lines) - 1 and _cut_at_end([split(lines[at], separator)[-1] for at in kept[-500:]]):
+        left["cut short"].append(kept.pop() + 1)
+    if kept[0] == 0 and _cut_at_start([split(lines[at], separator)[0] for at in kept[:500]]):
+        left["cut short"].append(kept.pop(0) + 1)
+    return kept, left
+
+
+def _order(line: str, layout: Layout) -> list[int | None] | None:
+    """If the line is another header: where it has each of the first one's columns."""
+    cells = heading_cells(line, layout.separator, len(layout.names))
+    order = [find_column(cells, name) if name else None for name in layout.names] if layout.headings else []
+    shared = sum(place is not None for place in order)
+    return order if shared >= max(len(cells) / 2, 2) and not any(map(is_reading, cells)) else None
+
+
+def _reordered(line: str, order: Sequence[int | None], separator: str) -> str:
+    cells, text = split(line, separator), io.StringIO()
+    if len(cells) <= max(place or 0 for place in order):
+        return line[:1]
+    csv.writer(text, delimiter=separator).writerow(["-" if k is None else cells[k].strip() or "-" for k in order])
+    return text.getvalue().rstrip("\r\n")
+
+
+def _closed(line: str, separator: str) -> bool:
+    """Whether its quotes end with the line, rather than swallow the next."""
+    return split(f"{line}{separator}end", separator)[-1] == "end"
+
+
+def _decimals(cell: str) -> int | None:
+    return len(found[1]) if (found := re.fullmatch(r"\s*[-+]?\d+[.,](\d+)\s*", cell)) else None
+
+
+def _cut_at_end(cells: Sequence[str]) -> bool:
+    """With no line end: whether the last is the start of a label, or lacks decimals that all the others have."""
+    *others, last = map(key, cells)
+    if len(others) < FEWEST_FOR_EVIDENCE or last in others:
+        return False
+    decimals = {_decimals(cell) for cell in others}
+    short = len(decimals) == 1 and (_decimals(last) or 0) < (decimals.pop() or 0)
+    return short or (last[:1].isalpha() and any(cell.startswith(last) for cell in others))
+
+
+def _cut_at_start(cells: Sequence[str]) -> bool:
+    """Whether a capture began inside a number: the first alone has a leading zero or point, or no decimals."""
+    first, *others = (cell.strip() for cell in cells)
+    odd = [bool(re.match(r"0\d|\.", cell)) or _decimals(cell) is None for cell in (first, *others)]
+    fixed = len({_decimals(cell) for cell in others}) == 1
+    return len(others) >= FEWEST_FOR_EVIDENCE and odd[0] and not any(odd[1:]) and (fixed or first[:1] in "0.")

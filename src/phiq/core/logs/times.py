@@ -1,0 +1,164 @@
+"""A log's time: which column holds it, and what it says."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from phiq.core.arrays import Floats
+from phiq.core.logs.cells import name_and_unit
+from phiq.core.logs.columns import words
+from phiq.core.logs.sheet import Sheet
+
+MIXED_ROWS = 200_000  # the most that are parsed one by one, when no one format fits
+
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = (
+    rf"(?:[A-Z][a-z]{{2,8}},? )?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
+    rf"|\d\d?[-. ]{{1,2}}{_MONTH}[- ]\d\d(?:\d\d)?|{_MONTH} +\d\d?,? \d{{4}})"
+)
+_CLOCK = r"\d{1,3}:\d\d(?::\d\d(?:\.\d+|[,:]\d{3}(?![\d.]))?|\.\d+)?(?i: ?[ap]\.?m\.?\b)?"
+_ZONE = r"(?: ?(?:Z|UTC|GMT))?(?: ?[+-]\d\d:?\d\d(?![\d.]))?"
+_DOTTED_CLOCK = r"\d\d?\.\d\d\.\d\d"
+TIME = rf"{_DATE}(?:(?:[T_]|,? +){_CLOCK}{_ZONE})?|{_CLOCK}"
+_PREFIX = re.compile(rf"\s*(?:\[ *({TIME}|\d+\.?\d*)(?:,\d{{3}})? *\] *(?=[^\s,;])|({TIME}) ?-?> ?|[IWED] \((\d+)\) )")
+_TIME_NAME = re.compile(
+    r"(.* )?(time|timestamp|datetime|date|t|ts|epoch|uptime|elapsed|millis|micros|ms|us|secs?|seconds|utc|unix)"
+    r"( (stamp|utc|in )?(s|secs?|seconds|ms|millis|milliseconds|us|µs|micros|ns|min|minutes|h|hours)?)?"
+    r"|.* at|last (changed|updated)|when"
+)
+_SECONDS = {
+    r"s|secs?|seconds": 1.0,
+    r"ms|millis|milliseconds": 1e-3,
+    r"us|[µμ]s|micros": 1e-6,
+    "ns": 1e-9,
+    r"min|minutes": 60.0,
+    r"h|hours": 3600.0,
+}
+_DAY, _SPREADSHEET_EPOCH = 86_400, 25_569  # days from 1899-12-30 to 1970
+
+
+@dataclass(frozen=True)
+class Clock:
+    times: Floats
+    """Each row's, or NaN. They are seconds if `in_seconds`, and from 1970 if `dated`."""
+    places: tuple[int, ...] = ()
+    """The columns that hold it."""
+    in_seconds: bool = True
+    dated: bool = False
+    notes: tuple[str, ...] = ()
+
+
+def split_stamps(lines: list[str], sample: Sequence[str]) -> list[str] | None:
+    """Take off what a terminal or a logging library puts before each line, and return those times."""
+    if 2 * sum(bool(_PREFIX.match(line)) for line in sample) < len(sample):
+        return None
+    stamps = [""] * len(lines)
+    for at, found in enumerate(map(_PREFIX.match, lines)):
+        if found:
+            stamps[at], lines[at] = found[1] or found[2] or f"{int(found[3]) / 1000}", lines[at][found.end() :]
+    if not stamps[0] and re.match(r"[\d.:]", lines[0]):
+        lines[0] = "# the capture began inside this line"
+    return stamps
+
+
+def _mostly(pattern: str, cells: Sequence[str]) -> bool:
+    return 2 * sum(bool(re.fullmatch(pattern, cell)) for cell in cells) > len(cells)
+
+
+def _dates(cells: "pd.Series[str]", how: str | None, day_first: bool) -> Floats:
+    with warnings.catch_warnings(action="ignore"):
+        moments = pd.to_datetime(cells, format=how or "mixed", dayfirst=day_first, errors="coerce", utc=True)
+    return np.asarray((moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds(), dtype=np.float64)
+
+
+def _from_dates(path: str, cells: "pd.Series[str]", places: tuple[int, ...]) -> Clock:
+    """Day first or month first: whichever reads every row, and makes them follow one another more closely."""
+    some = cells.iloc[:: len(cells) // 300 + 1]
+    first = next((cell for cell in some if re.fullmatch(TIME, cell)), "")
+    if re.match(r"\d{4}-\d\d-\d\d([T ]\d\d:[^AaPp]*)?$", first):
+        return Clock(_dates(cells, "ISO8601", False), places, dated=True)
+    tries = []
+    for day_first in (True, False) if re.match(r"\d\d?[-/.]\d", first) else (False,):
+        with warnings.catch_warnings(action="ignore"):
+            guessed = guess_datetime_format(first, dayfirst=day_first)
+        for how in dict.fromkeys([guessed, *[None] * (len(cells) <= MIXED_ROWS)]):
+            times = _dates(some, how, day_first)
+            tries.append(((np.isnan(times).sum(), np.nansum(np.abs(np.diff(times)))), times, how, day_first))
+    merit, times, how, day_first = min(tries, key=lambda each: each[0])
+    tied = any(other == merit and not np.array_equal(own, times, equal_nan=True) for other, own, _, _ in tries)
+    note = f"{path}: taking {first} as day first; only the dates shown depend on that"
+    return Clock(_dates(cells, how, day_first), places, dated=True, notes=(note,) * tied)
+
+
+def _from_clock(cells: "pd.Series[str]", places: tuple[int, ...]) -> Clock:
+    """A time of day, which goes on past midnight; or one since start-up."""
+    parts = cells.str.lower().str.extract(r"(?:(\d+):(?!\d\d\.))?(\d+)(?::(\d\d(?:[.,:]\d+)?))? ?([ap])?")
+    hours, minutes, seconds = (pd.to_numeric(parts[k].str.replace("[,:]", ".", regex=True)) for k in range(3))
+    hours = hours.fillna(0).where(parts[3].isna(), hours % 12 + 12 * (parts[3] == "p"))
+    times = np.asarray(3600 * hours + 60 * minutes + seconds.fillna(0), dtype=np.float64)
+    steps = np.nan_to_num(np.diff(times, prepend=times[:1]))
+    return Clock(times + _DAY * np.cumsum((steps < -_DAY / 2) * 1 - (steps > _DAY * 0.95) * (steps < _DAY)), places)
+
+
+def _from_numbers(values: Floats, name: str, unit: str, places: tuple[int, ...]) -> Clock | None:
+    steps = np.diff(values[np.isfinite(values)][:100_000])
+    if not steps.any() or max(np.mean(steps >= 0), np.mean(steps <= 0)) < 0.9:
+        return None
+    level, named = float(np.nanmedian(values)), bool(_TIME_NAME.fullmatch(words(name)))
+    for size in (1, 1e-3, 1e-6, 1e-9):
+        if 9e8 < level * size < 4.2e9 and (named or min(np.mean(steps < 0), np.mean(steps > 0)) < 0.01):
+            return Clock(values * size, places, dated=True)
+    if not named or (words(name) in ("t", "ms", "us") and np.mean(steps != 0) < 0.9):  # T may be a temperature
+        return None
+    stated = (unit or name_and_unit(name)[1] or words(name).rpartition(" ")[2]).casefold()
+    if size := next((size for pattern, size in _SECONDS.items() if re.fullmatch(pattern, stated)), 0):
+        return Clock(values * size, places)
+    if unit or name_and_unit(name)[1]:
+        return None
+    fractional = bool(np.any(values % 1 > 0))
+    if 30_000 < level < 70_000 and ("date" in words(name) or (fractional and np.median(np.abs(steps)) < 0.5)):
+        return Clock(((values - _SPREADSHEET_EPOCH) * _DAY).round(2), places, dated=True)
+    return Clock(values, places, in_seconds=fractional)
+
+
+def _text(sheet: Sheet, place: int) -> "pd.Series[str]":
+    return sheet.frame[place].astype(object).fillna("").astype(str).str.strip().reset_index(drop=True)
+
+
+def find_clock(sheet: Sheet, spared: Sequence[int] = ()) -> Clock | None:
+    """From a column that is not `spared`, or a date's and a time's; or else from the times printed before the lines."""
+    places = [place for place in range(len(sheet.names)) if place not in spared]
+    texts = {place: sheet.sample(place) for place in places if sheet.frame[place].dtype.kind not in "biuf"}
+    date = next((place for place, cells in texts.items() if _mostly(f"(?={_DATE})(?:{TIME})", cells)), None)
+    hour = next((p for p, cells in texts.items() if p != date and _mostly(f"{_CLOCK}|{_DOTTED_CLOCK}", cells)), None)
+    clock = None if hour is None else _text(sheet, hour)
+    if clock is not None and hour is not None and _mostly(_DOTTED_CLOCK, texts[hour]):
+        clock = clock.str.replace(".", ":")
+    if date is not None and hour is not None and _mostly(_DATE, texts[date]):
+        return _from_dates(sheet.path, _text(sheet, date) + " " + clock, (date, hour))
+    if date is not None:
+        return _from_dates(sheet.path, _text(sheet, date), (date,))
+    if clock is not None and hour is not None:
+        return _from_clock(clock, (hour,))
+    for place in places:
+        if (
+            place in texts
+            and not _TIME_NAME.fullmatch(words(sheet.names[place]))
+            and not _mostly(r"\d{10}.*", texts[place])
+        ):
+            continue
+        if found := _from_numbers(sheet.numbers(place), sheet.names[place], sheet.unit(place), (place,)):
+            return found
+    if not sheet.stamps:
+        return None
+    stamps, some = pd.Series(sheet.stamps), [stamp for stamp in sheet.stamps[:50] if stamp]
+    if _mostly(_CLOCK, some):
+        return _from_clock(stamps, ())
+    if _mostly(TIME, some):
+        return _from_dates(sheet.path, stamps, ())
+    return Clock(np.asarray(pd.to_numeric(stamps, errors="coerce"), np.float64), in_seconds="." in "".join(some))
