@@ -18,6 +18,7 @@ from phiq.designer.draft import Draft
 from phiq.designer.problem.folds import FEWEST_FOLDS, Folds
 from phiq.designer.problem.nodes import with_network
 from phiq.designer.problem.options import SearchOptions
+from phiq.designer.problem.period import at_log_period
 from phiq.designer.problem.problem import Problem, make_problem
 from phiq.designer.robustness.missing import with_losses_shuffled
 from phiq.designer.robustness.noise import noise_augmented
@@ -69,6 +70,7 @@ BASELINE_STEPS: Sequence[Step] = (
 
 def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = -1) -> Design:
     """`assess` asks for held-out figures. `jobs` is joblib's `n_jobs`, for the folds."""
+    spec = at_log_period(spec, log)
     problem = make_problem(log, spec, folded=assess or spec.tune)
     folds, large = problem.folds, problem.sample.codes.size > PARALLEL_READINGS or len(problem.inputs) > 8
     jobs = jobs if spec.tune and large else None
@@ -80,7 +82,7 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
     draft = run(STEPS, Draft.start(problem, problem.sample, problem.sample, selections.get(())))
     design = with_network(draft.rounded, problem.options.nodes, spec)
     held_out = _held_out(problem, folds, selections, jobs) if folds and assess else None
-    made = provenance(draft, design, log, held_out)
+    made = provenance(draft, design, log, spec, held_out)
     return design.replace(name=spec.name, labels=log.labels, setup=spec.setup, made=made)
 
 

@@ -4,6 +4,7 @@ import logging
 from typing import Literal
 
 from phiq.core.errors import InputError
+from phiq.core.formats.spec import Spec
 from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import HeldOut, Provenance, Rates
@@ -13,11 +14,12 @@ from phiq.designer.constraints.false_alarms import cap_figures
 from phiq.designer.draft import Draft
 from phiq.designer.problem.nodes import censoring_figures
 from phiq.designer.search.scores import FALLBACK
+from phiq.designer.problem.period import depends_on_period
 
 logger = logging.getLogger(__name__)
 
 
-def provenance(draft: Draft, design: Design, log: Log, held_out: HeldOut | None) -> Provenance:
+def provenance(draft: Draft, design: Design, log: Log, spec: Spec, held_out: HeldOut | None) -> Provenance:
     """`design` is the draft's, with its network."""
     problem, options, rounded = draft.problem, draft.options, draft.rounded
     if draft.solver == FALLBACK:
@@ -46,6 +48,8 @@ def provenance(draft: Draft, design: Design, log: Log, held_out: HeldOut | None)
         packet_loss=options.packet_loss or None,
         silence=censoring_figures(design, rounded, options.nodes, log) if options.censors else (),
         cusum=draft.cusum,
+        missing_values={name: values for name in used if (values := spec.missing_values_of(name))} or None,
+        period_ms=spec.period_ms if depends_on_period(spec, log) else None,
     )
 
 

@@ -20,9 +20,9 @@ class Folds(NamedTuple):
         return int(self.of_row.max()) + 1
 
 
-def assign_folds(positive: Bools, recordings: Ints) -> Folds | None:
+def assign_folds(positive: Bools, files: Ints) -> Folds | None:
     """None if a class has too few rows."""
-    if (by_file := _whole_files(positive, recordings)) is not None:
+    if (by_file := _whole_files(positive, files)) is not None:
         return Folds(by_file, "whole files")
     sizes = np.bincount(positive, minlength=2)
     count = min(FOLDS, int(sizes.min()))
@@ -45,9 +45,9 @@ def is_sorted(codes: Ints, positive: Bools) -> bool:
     return True
 
 
-def _whole_files(positive: Bools, recordings: Ints) -> Ints | None:
+def _whole_files(positive: Bools, files: Ints) -> Ints | None:
     """Deal files to folds, most rows of the rarer class first, if every fold can have a fair share of each class."""
-    sizes = np.bincount(2 * recordings + positive, minlength=2 * (recordings.max() + 1)).reshape(-1, 2)
+    sizes = np.bincount(2 * files + positive, minlength=2 * (files.max() + 1)).reshape(-1, 2)
     rare = int(sizes.sum(axis=0).argmin())
     for count in range(FOLDS, FEWEST_FOLDS - 1, -1):
         held, fold = np.zeros((count, 2), dtype=np.int64), np.empty(len(sizes), dtype=np.int64)
@@ -55,5 +55,5 @@ def _whole_files(positive: Bools, recordings: Ints) -> Ints | None:
             fold[file] = held[:, rare if sizes[file, rare] else 1 - rare].argmin()
             held[fold[file]] += sizes[file]
         if np.all(held >= FAIR_SHARE * held.mean(axis=0)):
-            return fold[recordings]
+            return fold[files]
     return None

@@ -21,6 +21,7 @@ from phiq.designer.problem.options import RIDGES, Cap, NodeLimits, SearchOptions
 from phiq.designer.problem.sample import Sample
 from phiq.designer.problem.scales import choose_scales
 from phiq.designer.problem.trace import Timeline
+from phiq.designer.problem.wild import without_glitches
 from phiq.designer.search.refinement import untuned
 from phiq.designer.search.selection import TUNING_ROWS
 
@@ -126,25 +127,26 @@ def _check_combinations(spec: Spec, loss: Objective) -> None:
 def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
     offered = full.names
     full, nodes = on_nodes(full, spec)
+    full = without_glitches(full)
     log, missing = _filled_in(full.labelled(), spec.seed) if spec.allows_missing else (full.labelled(), None)
     specs = spec.channel_specs(log.names, offered)
     inputs = _inputs(log, specs)
     codes, notes = log.scaled(inputs)
     for note in notes:
         logger.warning(note)
-    cost, recordings = _costs(log.positive, spec), log.recordings
+    cost, files = _costs(log.positive, spec), log.files
     whole = Sample(codes, log.positive, cost / cost.mean(), missing, np.flatnonzero(full.counted))
     if shuffled := is_sorted(codes, log.positive):
         order = np.random.RandomState(spec.seed % 2**32).permutation(len(whole))
-        whole, cost, recordings = whole.rows(order), cost[order], np.zeros_like(recordings)
+        whole, cost, files = whole.rows(order), cost[order], np.zeros_like(files)
     sample, holdout, options = whole, None, _search_options(spec, specs, whole, nodes)
     _check_combinations(spec, options.loss)
     if options.cap:
         if (held := holdout_rows(whole.positive, options.cap, options.debounce)).any():
-            sample, holdout, recordings = whole.rows(~held), whole.rows(held), recordings[~held]
+            sample, holdout, files = whole.rows(~held), whole.rows(held), files[~held]
         sample = _weighted_for_cap(sample, options, options.cap)
         cost = _costs(sample.positive, Spec(prior=0.5))  # so that to beat guessing is to detect more than at random
-    folds = assign_folds(sample.positive, recordings) if folded else None
+    folds = assign_folds(sample.positive, files) if folded else None
     if folds and shuffled:
         folds = folds._replace(how="shuffled rows, since the log is sorted")
     timeline = _timeline(full, inputs) if options.remembers else None

@@ -9,6 +9,7 @@ from phiq.core.arrays import Floats
 from phiq.core.logs.log import Log
 from phiq.core.model.inputs import Scale
 from phiq.core.model.integers import IntType, narrowest
+from phiq.designer.problem.wild import far_out
 
 INT16, INT32, UINT32 = IntType(16, True), IntType(32, True), IntType(32, False)
 HEADROOM = 2
@@ -16,7 +17,7 @@ FEWEST_CODES = 32
 
 
 def _fixed_point(readings: Floats, kind: IntType) -> Scale:
-    """The largest power of ten that leaves headroom. A rare glitch saturates rather than blur the rest."""
+    """The largest power of ten that leaves headroom. The very highest saturate rather than blur the rest."""
     size = np.abs(readings)
     typical = float(np.quantile(size, 0.999)) or float(size.max())
     power = math.floor(math.log10(kind.high / HEADROOM) - math.log10(typical))
@@ -24,11 +25,11 @@ def _fixed_point(readings: Floats, kind: IntType) -> Scale:
 
 
 def _fractional(readings: Floats) -> Scale:
-    """16 bits, unless a small swing about a large level would then shrink to a few codes."""
-    scale = _fixed_point(readings, INT16)
-    if np.ptp(scale.codes(readings)) < min(FEWEST_CODES, len(np.unique(readings[:100_000])) - 1):
-        return _fixed_point(readings, INT32)
-    return scale
+    """16 bits, unless the usual readings would then shrink to a few codes. Failing 32, events far out saturate."""
+    usual = readings[~far_out(readings)]
+    enough = min(FEWEST_CODES, len(np.unique(usual[:100_000])) - 1)
+    scales = (_fixed_point(readings, kind) for kind in (INT16, INT32))
+    return next((each for each in scales if np.ptp(each.codes(usual)) >= enough), None) or _fixed_point(usual, INT32)
 
 
 def choose_scales(log: Log, stated: Mapping[str, Scale]) -> list[Scale]:

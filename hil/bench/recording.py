@@ -1,45 +1,43 @@
 """Rows of numbers from whatever a device prints."""
 
-import csv
 import re
 import signal
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from phiq.core.errors import DeviceError
+from phiq.core.files import decode
+from phiq.core.logs.cells import is_empty, is_reading, number, split_unit
+from phiq.core.logs.layout import split
+from phiq.core.logs.printed import Columns, tokenize
+from phiq.core.logs.sheet import common_unit
+from phiq.core.logs.times import without_stamp
 from phiq.hil.transport.frames import Frame, encode
 from phiq.hil.transport.link import Link
 from phiq.hil.transport.session import Command
 
 LONGEST_LINE = 1 << 16
+MOST_UNSETTLED = 200  # lines
 HEADER_SECONDS = 1.0
-# A number, or nothing; or a name, a number and perhaps a unit.
-_CELL = re.compile(r"(?:([^:=]{1,40})[:=] *)?([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan|)(?(1) ?[^\d\s:=]{0,6})")
-
-
-class _Line(NamedTuple):
-    names: tuple[str, ...]
-    """Each is empty unless the line names that cell."""
-    cells: list[str]
 
 
 class Listener:
-    """A device's lines as rows of cells. Once it has heard a header, `names` has the columns."""
+    """A device's lines as rows of numbers, by the reader of printed lines."""
 
     def __init__(self, link: Link, timeout: float) -> None:
         self.link, self.timeout = link, timeout
-        self.names: list[str] | None = None
         self.skipped = 0
         self.calibrated = False
-        self._usual: tuple[str, ...] = ()
-        self._waiting: deque[_Line] = deque()
+        self._lines: deque[str] = deque()
+        self._header: list[str] = []
+        """A phiq node's, which ends with its decision."""
+        self._columns = Columns([])
+        self._units: dict[int, str] = {}
+        """Of the columns that hold numbers."""
         self._unfinished, self._cut = b"", True
-        self._decides = False
-        self._proposed: list[str] = []
         self._heard_at = time.monotonic()
         self._ending: DeviceError | None = None
         self._ended = False
@@ -56,49 +54,64 @@ class Listener:
             signal.signal(signal.SIGINT, self._handler)
 
     def settle(self, known: Sequence[str]) -> bool:
-        """Listen until the rows' width and names are as sure as they will get. False if no row came."""
-        while not self._ended and (len(self._waiting) < 2 or self._waiting[-1].names != self._waiting[-2].names):
-            self._listen()
-        if self._waiting:
-            self._usual = self._waiting[-1].names
-            self.names = list(self._usual) if all(self._usual) else self.names
-        if not self._ended and self.names is None and self.width != len(known):
+        """Listen until the columns are as sure as they will get. False if no row came."""
+        while not self._ended and self._columns.commonest < (2 if self._columns.kinds == 1 else 3):
+            while len(self._lines) > MOST_UNSETTLED:
+                self.skipped += bool(self._lines.popleft())
+            if self._listen():
+                self._learn()
+        if not self._ended and not self.names and self.width != len(known):
             # A phiq node that is already running repeats its header after a greeting and a goodbye.
             with suppress(DeviceError):
                 self.link.send(encode(Frame(Command.HELLO, 0, bytes(8))) + encode(Frame(Command.GOODBYE, 0, b"")))
             deadline = time.monotonic() + HEADER_SECONDS
-            while not self._ended and self.names is None and time.monotonic() < deadline:
+            while not self._ended and not self._header and time.monotonic() < deadline:
                 self._listen()
-        if self._ending and not self._waiting:
+            self._learn()
+        if self._ending and not self.width:
             raise self._ending
-        return bool(self._waiting)
+        return bool(self.width)
+
+    def _learn(self) -> None:
+        self._columns, self._units = Columns(list(self._lines), self._header), {}
+        for line in self._lines:
+            for place, cell in self._columns.cells(tokenize(line)[1]).items():
+                if is_reading(cell) or is_empty(cell):
+                    self._units.setdefault(place, (unit := split_unit(cell)[1]) * (unit not in ("k", "M")))
+        if self._header and self._units:
+            self._units = dict.fromkeys(range(len(self._header) - 1), "")
 
     @property
     def width(self) -> int:
-        """A last cell that is empty is only a trailing comma."""
-        return len(self.names) if self.names else len(self._usual) - (not self._waiting[-1].cells[-1])
+        return len(self._units)
+
+    @property
+    def names(self) -> list[str] | None:
+        """As the device gives them, if it does."""
+        names = [self._columns.names[place] for place in sorted(self._units)]
+        return names if names and all(names) else None
 
     @property
     def heard(self) -> str:
         return f", only {repr(self.link.last_heard)[1:]}" * bool(self.link.last_heard)
 
-    def rows(self, width: int, deadline: float) -> Iterator[list[str]]:
-        """Without a phiq node's decision. Trouble with the link is raised only after the last row."""
+    def rows(self, deadline: float) -> Iterator[list[str]]:
+        """Trouble with the link is raised only after the last row."""
         while True:
-            while self._waiting:
-                names, row = self._waiting.popleft()
-                if names == self._usual and (self._decides or not any(row[width:])) and len(row) >= width:
+            while self._lines:
+                cells = self._columns.cells(tokenize(line := self._lines.popleft())[1])
+                self.skipped += not cells and line.isprintable()
+                for row in self._columns.add(cells):
                     self._heard_at = time.monotonic()
-                    yield row[:width]
-                else:
-                    self.skipped += 1
+                    yield [_in_unit(row[place], unit) for place, unit in sorted(self._units.items())]
             if self._ending:
                 raise self._ending
             if self._ended or time.monotonic() > deadline:
                 return
             self._listen()
 
-    def _listen(self) -> None:
+    def _listen(self) -> bool:
+        """Whether a line has ended."""
         try:
             data = self.link.read(1)  # asked for more, pyserial would lose what it had if the link broke
             if time.monotonic() - self._heard_at > self.timeout:
@@ -108,35 +121,27 @@ class Listener:
                 )
         except DeviceError as error:
             self._ending, self._ended = error, True
-            return
+            return False
         *lines, self._unfinished = re.split(rb"[\r\n\0]", self._unfinished[-LONGEST_LINE:] + data)
         for line in lines:
-            self._take(line.decode(errors="replace").strip())
+            self._take(without_stamp(decode(line)).strip())
             self._cut = False
         self._cut &= bool(self._unfinished)  # after a silence, a line starts afresh
+        return bool(lines)
 
     def _take(self, line: str) -> None:
         self.calibrated |= line.startswith("# calibration") and line.endswith("in use")
-        if not line or line.startswith("#"):
-            return
-        separator = next((mark for mark in ";,\t" if mark in line), " ")
-        text = re.sub(r"(?<=\d),(?=\d)", ".", line) if separator == ";" else line
-        cells = (
-            re.split(r"(?<![:= ]) +", text) if separator == " " else [cell.strip() for cell in text.split(separator)]
-        )
-        parts = [part for cell in cells if (part := _CELL.fullmatch(cell))]
-        if len(parts) == len(cells) and any(part[2] for part in parts):
-            if not self._cut:  # the port may have been opened in mid-line
-                self._waiting.append(
-                    _Line(tuple((part[1] or "").strip() for part in parts), [part[2] for part in parts])
-                )
-                if not self.names and len(self._proposed) == len(parts):
-                    self.names = self._proposed
-            return
-        names = [name.strip() for name in next(csv.reader([line], delimiter=separator), [])]
-        if names[-1] == "decision" and all(name.startswith("code_") for name in names[:-1]) and names[:-1]:
-            self.names, self._decides = [name.removeprefix("code_") for name in names[:-1]], True
-        elif not self.names and not self._waiting and not parts and separator != " " and line.isprintable():
-            self._proposed = names
-        else:
-            self.skipped += line.isprintable()
+        *codes, last = split(line, ",") or [""]
+        if last == "decision" and codes and all(name.startswith("code_") for name in codes):
+            self._header = [*(name.removeprefix("code_") for name in codes), last]
+        elif line and not line.startswith("#") and not (self._cut and re.search(r"\d", line)):
+            self._lines.append(line)  # but the port may have been opened inside a row
+
+
+def _in_unit(cell: str, unit: str) -> str:
+    """The bare number, in the unit that its column began with; or nothing."""
+    digits, own = split_unit(cell)
+    factors = common_unit(Counter([unit, own]))[1]
+    if own == unit or not is_reading(cell):
+        return digits * is_reading(cell)
+    return f"{number(digits, '.') * factors[own] / factors[unit]:.12g}" if {own, unit} <= factors.keys() else ""

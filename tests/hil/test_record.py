@@ -8,6 +8,7 @@ import tty
 
 import pytest
 
+from phiq.core.logs.reading import read_training
 from support import cli
 
 
@@ -61,3 +62,32 @@ def test_a_log_with_other_columns_is_left_alone(tmp_path, sketch):
     (tmp_path / "log.csv").write_text("a,b,c,label\n1,2,3,x")
     done = cli("record", "--port", sketch(b"1,2\n3,4\n"), "--label", "y", "-o", tmp_path / "log.csv")
     assert done.code == 2 and (tmp_path / "log.csv").read_text() == "a,b,c,label\n1,2,3,x"
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "recorded"),
+    [
+        (
+            b"heat:21,smoke:400\n" * 2,
+            ["--channels", "smoke,heat"],
+            "smoke,heat,label\n400,21,'-fault\n400,21,'-fault\n",
+        ),
+        (b"Air: 1 V\nDamp: 2\nAir: 300 mV\nDamp: 4\n" * 2, [], "Air,Damp,label\n1,2,'-fault\n0.3,4,'-fault\n"),
+        (b"[09:00:01.100] (1.5, 2)\n" * 2, [], "ch1,ch2,label\n1.5,2,'-fault\n1.5,2,'-fault\n"),
+    ],
+)
+def test_it_records_what_the_reader_reads_and_a_label_comes_back(tmp_path, sketch, text, flags, recorded):
+    log = tmp_path / "log.csv"
+    done = cli("record", "--port", sketch(text), "--label=-fault", "--rows", 2, "-o", log, *flags)
+    assert log.read_text() == recorded, done.err
+    log.write_text(f"{recorded}7,7,ok\n")
+    assert read_training([log], label="label").labels.names == ("ok", "-fault")
+
+
+def test_rows_are_added_in_the_logs_own_dialect_or_refused(tmp_path, sketch):
+    (log := tmp_path / "log.csv").write_text("a;b;label\n1,5;2;x\n")
+    assert cli("record", "--port", sketch(b"3.25,4\n" * 2), "--label", "y", "--rows", 1, "-o", log).code == 0
+    assert log.read_text() == "a;b;label\n1,5;2;x\n3,25;4;y\n"
+    log.write_bytes(before := "a,b,label\n1,2,x\n".encode("utf-16"))
+    done = cli("record", "--port", "loop://", "--label", "y", "-o", log)
+    assert (done.code, log.read_bytes()) == (2, before) and "UTF-8" in done.err

@@ -16,6 +16,7 @@ from phiq.core.errors import DeviceError, InputError, first_fault
 from phiq.core.files import StrPath
 from phiq.core.logs.appending import Appender, Heading
 from phiq.core.logs.cells import listing
+from phiq.core.logs.sheet import find_column
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion
@@ -66,6 +67,19 @@ def _flash_capture(
         flash(folder, port, toolchain=toolchain)
 
 
+def _places(port: str, listener: Listener, names: Sequence[str]) -> list[int]:
+    """Which of the device's numbers each name is for: by name where the device gives those names, or else in order."""
+    places = [find_column(listener.names or [], name) for name in names]
+    if names and None not in places:
+        return [place for place in places if place is not None]
+    if names and (len(names) != listener.width or any(place not in (None, k) for k, place in enumerate(places))):
+        printed = listing(listener.names) if listener.names else f"{listener.width} numbers a line"
+        raise InputError(
+            f"{port} prints {printed}, and the columns are {listing(names)}; give each its own name with --channels"
+        )
+    return list(range(listener.width))
+
+
 def record(
     port: str,
     label: str,
@@ -108,17 +122,13 @@ def record(
                 return Recorded(path, tuple(names), 0, listener.skipped)
             if listener.calibrated:
                 logger.warning("this unit is calibrated, and its raw codes are not those of the design's log")
-            names = names or listener.names or heading.channels or [f"ch{k + 1}" for k in range(listener.width)]
-            if len(names) != listener.width:
-                raise InputError(
-                    f"{port} prints {listener.width} numbers a line, and the columns are {listing(names)}; "
-                    "give each its own name with --channels"
-                )
+            places = _places(port, listener, names or ([] if listener.names else heading.channels))
+            names = names or listener.names or heading.channels or [f"ch{k + 1}" for k in places]
             logger.info(f"Recording {label}. Ctrl-C ends it")
             deadline = time.monotonic() + (seconds or np.inf)
             with Appender(heading, names) as log:
-                for row in islice(listener.rows(len(names), deadline), rows):
-                    log.add([*row, label.strip()])
+                for row in islice(listener.rows(deadline), rows):
+                    log.add([*(row[k] for k in places), label.strip()])
                     count += 1
                     logger.info(f"Recording {label}: {count:,} rows. Ctrl-C ends it", extra={"tick": True})
         except DeviceError as error:

@@ -42,6 +42,7 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
             channels=spec.channels,
             ignore=spec.ignore,
             missing=spec.allows_missing,
+            missing_values=spec.missing_values_of,
         )
     for note in log.notes:
         logger.warning(note)

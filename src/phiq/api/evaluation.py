@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,14 @@ from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_file import as_design
+from phiq.core.logs.assembly import SAME_PERIOD
 from phiq.core.logs.log import Log
 from phiq.core.logs.reading import read_for
 from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
 from phiq.core.model.provenance import Rates
 from phiq.core.runtime import reference
+from phiq.core.words import duration
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +30,10 @@ def read_codes(design: Design, logs: StrPath | Sequence[StrPath], *, labelled: b
     logger.info("Reading the log")
     log = read_for(design, as_paths(logs), labelled=labelled)
     codes, notes = log.codes(design)
+    if (period := design.made and design.made.period_ms) and abs((log.period_ms or period) / period - 1) > SAME_PERIOD:
+        notes.append(
+            f"the design is for a sample every {duration(period)}, and this log has {duration(log.period_ms or 0)}"
+        )
     for note in (*log.notes, *notes):
         logger.warning(note)
     return log, codes
@@ -42,8 +49,14 @@ def evaluate(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> Rat
     return Rates.of(reference.alarms(design, codes, log.recordings)[log.counted], log.positive[log.counted])
 
 
+def _times(log: Log) -> Any:
+    """Dates if the log has them, or else seconds."""
+    times = np.full(len(log.lines), np.nan) if log.times is None else log.times
+    return pd.to_datetime(np.rint(times * 1000), unit="ms") if log.dated else times.round(6)
+
+
 def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.DataFrame:
-    """Each row's codes, symbols, score and decision, and the decision as a label. Logs need no labels."""
+    """Each row's codes, symbols, score and decision, the decision as a label, and its file, line and time."""
     design = as_design(design)
     log, codes = read_codes(design, logs, labelled=False)
     answers = reference.answer(design, codes, 0, log.recordings)
@@ -54,5 +67,8 @@ def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.D
             "score": answers.score,
             "decision": answers.decision,
             "label": np.array(design.labels.names, dtype=object)[answers.decision],
+            "file": np.array(log.paths, dtype=object)[log.recordings],
+            "line": log.lines,
+            "time": _times(log),
         }
     )

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 JsonFlag = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 DesignArgument = Annotated[Path, Argument(metavar="DESIGN.JSON", help="A file made by `phiq design`.")]
-LogsArgument = Annotated[list[Path], Argument(metavar="LOG...", help="Sensor logs, as CSV or similar text.")]
+LogsArgument = Annotated[list[Path], Argument(metavar="LOG...", help="Sensor logs, or folders of them.")]
 ProjectArgument = Annotated[Path, Argument(metavar="DIR", help="A folder made by `phiq generate` or `run`.")]
 ProjectOutput = Annotated[Path, Option("--output", "-o", metavar="DIR", help="Folder for the project.")]
 BoardOption = Annotated[str, Option(metavar="NAME", help="`phiq boards` lists them. `host` is a local process.")]
@@ -27,7 +27,7 @@ ToolchainOption = Annotated[
     Option(help="Compilers on PATH, or PlatformIO's official platform. Default: the first, if installed."),
 ]
 TrainingLogs = Annotated[
-    list[Path] | None, Argument(metavar="LOG...", help="Labelled sensor logs, as CSV or similar text.")
+    list[Path] | None, Argument(metavar="LOG...", help="Labelled sensor logs, or folders of them.")
 ]
 
 

@@ -20,7 +20,8 @@ def command(
     """Write each row's codes, symbols, score and decision. The logs need no labels."""
     refuse_overwrite(output, "table of predictions", [design, *logs])
     table = phiq.predict(design, logs)
-    table["label"] = table["label"].map({label: as_text(label) for label in table["label"].unique()})
+    for column in ("label", "file"):
+        table[column] = table[column].map({text: as_text(text) for text in table[column].unique()})
     write_text(output, table.to_csv(index=False, lineterminator="\n"))
     leave_stdout_to(output)
     rows, alarms = len(table), int(table["decision"].sum())

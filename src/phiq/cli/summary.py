@@ -55,7 +55,7 @@ def _show_cusum(cusum: CusumFigures, period_ms: int, negatives: int) -> None:
         duration(n * period_ms) for n in (cusum.false_alarm_every, cusum.if_independent, cusum.delay)
     )
     say(f"It adds up evidence (CUSUM) for at most one false alarm in {asked}. The rates above include it.")
-    say(f"  That is at one sample every {duration(period_ms)}; --period-ms must match the log.")
+    say(f"  That is at one sample every {duration(period_ms)}, which is what the node takes.")
     say(f"  Were samples independent, it would have one in {planned}, and detect an event in {delay}.")
     short = ", but they are too few to confirm the rate" * (negatives < 3 * cusum.false_alarm_every)
     say(f"  Replayed on the log's negative rows, it has {count(cusum.false_alarms, 'false alarm')}{short}.")

@@ -13,6 +13,7 @@ from pydantic import AliasChoices, BeforeValidator, Field, ValidationError, fiel
 from phiq.core.errors import InputError, first_fault
 from phiq.core.files import StrPath, read_bytes
 from phiq.core.formats import combinations
+from phiq.core.formats.spans import parse_span
 from phiq.core.frozen import Frozen
 from phiq.core.model.design import NAME_PATTERN, Design
 from phiq.core.model.inputs import Input, Scale
@@ -47,6 +48,7 @@ def _is_stricter(new: Debounce, old: Debounce | None) -> bool:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+Numbers = Annotated[tuple[float, ...], BeforeValidator(_as_names)]
 Bits = Annotated[int, Field(ge=1, le=6)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Rate = Annotated[float, Field(gt=0, le=1)]
@@ -67,6 +69,7 @@ class ChannelSpec(Frozen):
     noise: Noise | None = None
     range: tuple[int, int] | None = None
     pin: Pin | None = None
+    missing_values: Numbers | None = None
     positive: Any = None
     """In place of a log: a scipy distribution, or its name and parameters as a table."""
     negative: Any = None
@@ -140,6 +143,7 @@ class Spec(Frozen):
     debounce: Annotated[Debounce | None, BeforeValidator(_as_debounce)] = None
     false_alarm_every: Annotated[str | None, BeforeValidator(str)] = None
     missing: bool = False
+    missing_values: Numbers = ()
     nodes: dict[Annotated[str, Field(pattern=NODE_PATTERN)], NodeSpec] = Field(default_factory=dict)
     packet_loss: float = Field(default=0, ge=0, le=0.9)
     max_send: Rate | None = None
@@ -161,7 +165,7 @@ class Spec(Frozen):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _ = self.samples_between_false_alarms  # it raises if the time cannot be read
+        _ = self.has_times  # it raises if a time cannot be read
         if reason := combinations.refusal(self.in_use):
             raise ValueError(reason)
         return self
@@ -193,6 +197,22 @@ class Spec(Frozen):
         """The most of its samples that it may send, if not all."""
         return None if (cap := node.max_send or self.max_send) == 1 else cap
 
+    def missing_values_of(self, name: str) -> tuple[float, ...]:
+        """The numbers that stand for no reading in a column."""
+        own = next(
+            (each for stated, each in self.channel.items() if stated.strip().casefold() == name.casefold()), None
+        )
+        return self.missing_values if own is None or own.missing_values is None else own.missing_values
+
+    @property
+    def remembers(self) -> bool:
+        return bool(self.debounce or self.false_alarm_every)
+
+    @property
+    def has_times(self) -> bool:
+        """Whether an option is given as a time, and not in samples."""
+        return bool(self.false_alarm_every) and parse_span(self.false_alarm_every or "", "false_alarm_every").is_time
+
     @property
     def allows_missing(self) -> bool:
         return self.missing or bool(self.nodes) or self.packet_loss > 0
@@ -201,10 +221,9 @@ class Spec(Frozen):
     def samples_between_false_alarms(self) -> float | None:
         if self.false_alarm_every is None:
             return None
-        found = re.fullmatch(r"(\d+\.?\d*(?:e\d)?) *(|s|min|h|d)", self.false_alarm_every.strip().lower())
-        seconds = {"": self.period_ms / 1000, "s": 1, "min": 60, "h": 3600, "d": 86400}
-        if not found or not 2 <= (samples := float(found[1]) * seconds[found[2]] / seconds[""]) <= 1e10:
-            raise ValueError('false_alarm_every is from 2 to 1e10 samples, or a time such as "90min", "12h" or "30d"')
+        samples = parse_span(self.false_alarm_every, "false_alarm_every").samples(self.period_ms)
+        if not 2 <= samples <= 1e10:
+            raise InputError(f"false_alarm_every is {samples:.3g} samples at this period; make it from 2 to 1e10")
         return samples
 
     def channel_specs(self, names: Sequence[str], others: Sequence[str] = ()) -> list[ChannelSpec]:

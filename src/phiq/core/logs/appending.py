@@ -2,6 +2,7 @@
 
 import csv
 import errno
+import io
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -9,45 +10,60 @@ from pathlib import Path
 from typing import BinaryIO
 
 from phiq.core.errors import InputError
-from phiq.core.formats.csv_cells import csv_cell
-from phiq.core.logs.cells import is_empty, is_number, key, listing
+from phiq.core.files import read_bytes
+from phiq.core.formats.csv_cells import as_text
+from phiq.core.logs.cells import is_empty, is_number, is_reading, key, listing
 from phiq.core.logs.labels import USUAL_COLUMNS
-
-
-def _plain(name: str) -> str:
-    return key(name.lstrip("'"))
+from phiq.core.logs.layout import Layout, split
+from phiq.core.logs.readers import choose_reader
+from phiq.core.logs.sources import MAX_BYTES, read_lines
+from phiq.core.logs.table import read_table
 
 
 class Heading:
-    """The columns of a log that is to be added to. It has none if it does not exist yet."""
+    """The columns of a log that is to be added to, as its reader finds them. It has none if it is new."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.columns, row = path, list[str](), list[str]()
-        try:
-            with suppress(FileNotFoundError), path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-                self.columns, row = (next(csv.reader([file.readline(1 << 16).strip()]), []) for _ in range(2))
-        except (OSError, csv.Error) as error:
-            raise InputError(f"{path}: cannot add to it ({error}); choose another file") from error
-        if len(self.columns) == 1 or (self.columns and all(map(is_number, self.columns[:-1]))):
-            raise InputError(
-                f"{path}: phiq adds only to a log with a header, separated by commas; record to another file"
-            )
+        self.path, self.columns, self.separator, self.mark = path, list[str](), ",", "."
+        if path.suffix.lower() in (".gz", ".xlsx", ".jsonl", ".ndjson"):
+            raise InputError(f"{path}: phiq records a plain table; give a name that ends in .csv")
+        texts = self._read() if path.is_file() and path.stat().st_size else []
         named = [name for name in self.columns if key(name) in USUAL_COLUMNS]
-        texts = [name for name, cell in zip(self.columns, row, strict=False) if not (is_number(cell) or is_empty(cell))]
         self.label = (named or texts or self.columns or ["label"])[-1]
         self.channels = [name for name in self.columns if name != self.label]
 
+    def _read(self) -> list[str]:
+        """Returns the columns that hold text."""
+        lines, remedy = read_lines(self.path), "record to another file, and give phiq both"
+        if any(line.strip() and line.encode() not in read_bytes(self.path, MAX_BYTES) for line in lines[:1]):
+            raise InputError(f"{self.path}: phiq adds only to a log in UTF-8; save it as that, or {remedy}")
+        if len(filled := [line for line in lines if line.strip()]) == 1:  # a header, and no row yet
+            separator = max(",;\t", key=filled[0].count)
+            lines = [*filled, separator.join(["0"] * len(split(filled[0], separator)))]
+        layout = choose_reader(str(self.path), lines, USUAL_COLUMNS)
+        if not isinstance(layout, Layout) or not all(layout.names) or len(layout.names) < 2:
+            raise InputError(f"{self.path}: phiq adds only to a table with a name for each column; {remedy}")
+        sheet = read_table(str(self.path), lines, layout, ())
+        if any("another order" in note for note in sheet.notes):
+            raise InputError(f"{self.path}: its columns change their order part-way; {remedy}")
+        self.columns, self.separator, self.mark = list(sheet.names), layout.separator, layout.mark
+        return [
+            n
+            for k, n in enumerate(sheet.names)
+            if not any(is_reading(c) or is_empty(c) for c in sheet.sample(k) or [""])
+        ]
+
     def places(self, channels: Sequence[str]) -> list[int]:
         """For each of the log's columns, its place among these channels and then the label."""
-        given = [_plain(name) for name in (*channels, self.label)]
+        given = [key(name) for name in (*channels, self.label)]
         if len(set(given)) < len(given):
             raise InputError(f"{listing([*channels, self.label])}: give each column its own name, with --channels")
-        if self.columns and sorted(map(_plain, self.columns)) != sorted(given):
+        if self.columns and sorted(map(key, self.columns)) != sorted(given):
             raise InputError(
                 f"{self.path}: its channels are {listing(self.channels)}, not {listing(channels)}; "
                 "record to another file"
             )
-        return [given.index(_plain(name)) for name in self.columns or given]
+        return [given.index(key(name)) for name in self.columns or given]
 
 
 class Appender(ExitStack):
@@ -56,7 +72,7 @@ class Appender(ExitStack):
     def __init__(self, heading: Heading, channels: Sequence[str]) -> None:
         super().__init__()
         self.path = path = heading.path
-        self._places = heading.places(channels)
+        self._heading, self._places = heading, heading.places(channels)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file: BinaryIO = self.enter_context(path.open("a+b", buffering=0))
@@ -69,7 +85,11 @@ class Appender(ExitStack):
 
     def add(self, cells: Sequence[str]) -> None:
         """The channels' cells, and then the label."""
-        line = ",".join(cells[k] and csv_cell(cells[k]) for k in self._places).encode(errors="replace") + b"\n"
+        heading, text = self._heading, io.StringIO()
+        spelt = [*(cell.replace(".", heading.mark) for cell in cells[:-1]), cells[-1]]
+        row = [as_text(spelt[k]) if k == len(cells) - 1 or not is_number(cells[k]) else spelt[k] for k in self._places]
+        csv.writer(text, delimiter=heading.separator, lineterminator="\n").writerow(row)
+        line = text.getvalue().encode(errors="replace")
         size = self._file.tell()
         try:
             if self._file.write(line) < len(line):

@@ -14,7 +14,7 @@ from phiq.core.logs.timed import TimedSheet
 from phiq.core.model.labels import Labels
 from phiq.core.words import count, duration
 
-SAME_PERIOD = 0.1
+SAME_PERIOD = 0.05
 
 
 def _period(timed: Sequence[TimedSheet]) -> tuple[float | None, list[str]]:

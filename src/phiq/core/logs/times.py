@@ -53,6 +53,10 @@ class Clock:
     notes: tuple[str, ...] = ()
 
 
+def without_stamp(line: str) -> str:
+    return line[found.end() :] if (found := _PREFIX.match(line)) else line
+
+
 def split_stamps(lines: list[str], sample: Sequence[str]) -> list[str] | None:
     """Take off what a terminal or a logging library puts before each line, and return those times."""
     if 2 * sum(bool(_PREFIX.match(line)) for line in sample) < len(sample):
@@ -136,15 +140,14 @@ def find_clock(sheet: Sheet, spared: Sequence[int] = ()) -> Clock | None:
     texts = {place: sheet.sample(place) for place in places if sheet.frame[place].dtype.kind not in "biuf"}
     date = next((place for place, cells in texts.items() if _mostly(f"(?={_DATE})(?:{TIME})", cells)), None)
     hour = next((p for p, cells in texts.items() if p != date and _mostly(f"{_CLOCK}|{_DOTTED_CLOCK}", cells)), None)
-    clock = None if hour is None else _text(sheet, hour)
-    if clock is not None and hour is not None and _mostly(_DOTTED_CLOCK, texts[hour]):
-        clock = clock.str.replace(".", ":")
-    if date is not None and hour is not None and _mostly(_DATE, texts[date]):
+    if hour is not None and (date is None or _mostly(_DATE, texts[date])):
+        clock = _text(sheet, hour)
+        clock = clock.str.replace(".", ":") if _mostly(_DOTTED_CLOCK, texts[hour]) else clock
+        if date is None:
+            return _from_clock(clock, (hour,))
         return _from_dates(sheet.path, _text(sheet, date) + " " + clock, (date, hour))
     if date is not None:
         return _from_dates(sheet.path, _text(sheet, date), (date,))
-    if clock is not None and hour is not None:
-        return _from_clock(clock, (hour,))
     for place in places:
         if (
             place in texts

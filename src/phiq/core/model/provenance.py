@@ -130,5 +130,7 @@ class Provenance(Frozen):
     """The rates above are with this share of each node's samples lost at random."""
     silence: tuple[Silence, ...] = ()
     cusum: CusumFigures | None = None
+    period_ms: int | None = None
+    """The sampling period that its rule was made for, if that is known."""
     missing_values: dict[str, tuple[float, ...]] | None = None
     """The numbers that stand for no reading in each input's column of a log."""

@@ -9,7 +9,8 @@ from phiq.core.frozen import Frozen
 _Text = BeforeValidator(lambda value: str(value).strip() if isinstance(value, int | str) else value)
 Pin = Annotated[str, _Text, Field(pattern=r"^[A-Za-z0-9_]{1,32}$")]
 AlarmPin = Annotated[str, _Text, Field(pattern=r"^!?[A-Za-z0-9_]{1,32}$")]
-Period = Annotated[int, Field(ge=1, le=7 * 24 * 3600 * 1000)]
+LONGEST_PERIOD_MS = 7 * 24 * 3600 * 1000
+Period = Annotated[int, Field(ge=1, le=LONGEST_PERIOD_MS)]
 _Limit = Annotated[int, Field(ge=0)] | None
 
 

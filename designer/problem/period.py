@@ -1,0 +1,36 @@
+"""The period that a design runs at. One that remembers earlier samples holds only at its log's."""
+
+import logging
+
+from phiq.core.errors import InputError
+from phiq.core.formats.spec import Spec
+from phiq.core.logs.assembly import SAME_PERIOD
+from phiq.core.logs.log import Log
+from phiq.core.model.setup import LONGEST_PERIOD_MS
+from phiq.core.words import duration
+
+logger = logging.getLogger(__name__)
+
+
+def at_log_period(spec: Spec, log: Log) -> Spec:
+    stated, logged = "period_ms" in spec.model_fields_set, log.period_ms
+    if not spec.remembers:
+        return spec
+    if logged is None:
+        if spec.has_times and not stated:
+            logger.warning("the log has no time to take the period from, so it is taken as 1 s; --period-ms sets it")
+        return spec
+    if not stated and 1 <= round(logged) <= LONGEST_PERIOD_MS:
+        return spec.model_copy(update={"period_ms": round(logged)})
+    if abs(spec.period_ms - logged) > SAME_PERIOD * logged:
+        conflict = f"period_ms is {spec.period_ms:,}, but the log has a sample every {duration(logged)}"
+        if spec.has_times:
+            raise InputError(f"{conflict}, and a time is counted in the log's samples; leave out period_ms")
+        logger.warning(f"{conflict}; the figures hold only at the log's period")
+    return spec
+
+
+def depends_on_period(spec: Spec, log: Log) -> bool:
+    """Whether its figures are known to hold at the spec's period, and at no other."""
+    logged = log.period_ms or 0
+    return spec.has_times or (spec.remembers and abs(spec.period_ms - logged) <= SAME_PERIOD * logged)

@@ -1,0 +1,31 @@
+"""An option that is given in samples, or as a time."""
+
+import re
+from typing import NamedTuple
+
+_MILLISECONDS = {
+    "ms|msecs?|milliseconds?": 1,
+    "s|secs?|seconds?": 1000,
+    "m|mins?|minutes?": 60_000,
+    "h|hrs?|hours?": 3_600_000,
+    "d|days?": 86_400_000,
+}
+
+
+class Span(NamedTuple):
+    amount: float
+    is_time: bool
+    """If so, the amount is in milliseconds."""
+
+    def samples(self, period_ms: float) -> float:
+        return self.amount / period_ms if self.is_time else self.amount
+
+
+def parse_span(text: str, option: str) -> Span:
+    if found := re.fullmatch(r"(\d{1,12}\.?\d*(?:e\d\d?)?) *([a-z]*)", text.strip().lower()):
+        if found[2] in ("", "samples"):
+            return Span(float(found[1]), False)
+        for names, size in _MILLISECONDS.items():
+            if re.fullmatch(names, found[2]):
+                return Span(float(found[1]) * size, True)
+    raise ValueError(f'{option} is a number of samples, or a time such as "500ms", "90min", "12h" or "30d"')
