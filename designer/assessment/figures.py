@@ -13,8 +13,8 @@ from phiq.designer.constraints.cusum import accumulates
 from phiq.designer.constraints.false_alarms import cap_figures
 from phiq.designer.draft import Draft
 from phiq.designer.problem.nodes import censoring_figures
-from phiq.designer.search.scores import FALLBACK
 from phiq.designer.problem.period import depends_on_period
+from phiq.designer.search.scores import FALLBACK
 
 logger = logging.getLogger(__name__)
 

@@ -1,8 +1,8 @@
 """Reading and writing users' files: one clear error, and never half a file."""
 
+import codecs
 import io
 import json
-import codecs
 import os
 import shutil
 from collections.abc import Mapping, Sequence
