@@ -125,7 +125,7 @@ def _check_combinations(spec: Spec, loss: Objective) -> None:
 
 
 def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
-    offered = full.names
+    offered = (*full.names, *full.unusable)
     full, nodes = on_nodes(full, spec)
     full = without_glitches(full)
     log, missing = _filled_in(full.labelled(), spec.seed) if spec.allows_missing else (full.labelled(), None)

@@ -22,6 +22,8 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print just the counts at the end, as one JSON object.")] = False,
 ) -> None:
     """Be a network's fusion centre: packets in, and a line of JSON for each period out."""
+    if not port and sys.stdin is None:
+        raise InputError("standard input is closed; pipe the packets in, or give a --port")
     # Unbuffered, because Python cannot exit while a thread waits in a buffered read.
     stream = None if port else getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
     fusing, periods, alarms = phiq.fuse(design, ports=port or (), stream=stream, baud=baud), 0, 0

@@ -5,16 +5,17 @@ import logging
 import math
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from phiq.core.errors import InputError, first_fault
-from phiq.core.files import StrPath, read_bytes
+from phiq.core.files import StrPath, read_text
 from phiq.core.formats import combinations
 from phiq.core.formats.spans import parse_span
 from phiq.core.frozen import Frozen
+from phiq.core.logs.cells import key as match_key
 from phiq.core.model.design import NAME_PATTERN, Design
 from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
@@ -38,6 +39,19 @@ def _as_debounce(value: object) -> object:
     if not (found := re.fullmatch(r"\s*(\d{1,9})\s*(?:/|of)\s*(\d{1,9})\s*", str(value), re.IGNORECASE)):
         raise ValueError('write it like "3/5", for 3 of the last 5 samples')
     return {"needed": found[1], "window": found[2]}
+
+
+def _option(key: str) -> str:
+    return key.lower().replace("-", "_")
+
+
+def _twins(names: Iterable[str], meaning: Callable[[str], str]) -> str | None:
+    """Two of these names that mean the same, if any do."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if (first := seen.setdefault(meaning(name), name)) != name:
+            return f"{first!r} and {name!r}"
+    return None
 
 
 def _is_stricter(new: Debounce, old: Debounce | None) -> bool:
@@ -163,6 +177,13 @@ class Spec(Frozen):
             raise ValueError("it names C functions, so use a letter, then up to 39 letters, digits or _")
         return name
 
+    @field_validator("channel")
+    @classmethod
+    def _names_each_once(cls, channels: dict[str, ChannelSpec]) -> dict[str, ChannelSpec]:
+        if twins := _twins(channels, match_key):
+            raise ValueError(f"{twins} are the same channel, so join their tables")
+        return channels
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         _ = self.has_times  # it raises if a time cannot be read
@@ -226,20 +247,26 @@ class Spec(Frozen):
             raise InputError(f"false_alarm_every is {samples:.3g} samples at this period; make it from 2 to 1e10")
         return samples
 
-    def channel_specs(self, names: Sequence[str], others: Sequence[str] = ()) -> list[ChannelSpec]:
-        """What it says of each of these channels. It may also speak of the `others`, and of those that it ignores."""
-        stated = {name.strip().casefold(): each for name, each in self.channel.items()}
-        strays = stated.keys() - {name.casefold() for name in (*names, *others, *self.ignore)}
-        if strays and not self.channels:
-            raise InputError(
-                f"the spec has [channel.{min(strays)}], but the channels are {', '.join(names)}; "
-                "correct the name, or add it to `ignore`"
-            )
-        return [stated.get(name.casefold(), ChannelSpec()) for name in names]
+    def channel_specs(
+        self, names: Sequence[str], others: Sequence[str] = (), *, all_columns: bool = True
+    ) -> list[ChannelSpec]:
+        """What it says of each of these channels. It may also speak of the `others`, and of those that it ignores.
+
+        Unless these are `all_columns` of the log, an unknown name may be a column that `channels` did not choose.
+        """
+        known = {match_key(name) for name in (*names, *others, *self.ignore)}
+        if strays := sorted(name for name in self.channel if match_key(name) not in known):
+            fault = f"the spec has [channel.{strays[0]}], but the channels are {', '.join(names)}"
+            if all_columns or not self.channels:
+                raise InputError(f"{fault}; correct the name, or add it to `ignore`")
+            logger.warning(f"{fault}, so it is not used")
+        stated = {match_key(name): each for name, each in self.channel.items()}
+        return [stated.get(match_key(name), ChannelSpec()) for name in names]
 
     def set_up(self, design: Design) -> Design:
         """The design with the pins, period, budgets and debouncing that this spec states."""
-        specs = self.channel_specs([c.name for c in design.inputs], design.made.unused if design.made else ())
+        unused = design.made.unused if design.made else ()
+        specs = self.channel_specs([c.name for c in design.inputs], unused, all_columns=False)
         stated = {key: getattr(self, key) for key in Setup.model_fields if key in self.model_fields_set}
         inputs = [each.wire(own) for each, own in zip(specs, design.inputs, strict=True)]
         self._check_promises(design)
@@ -275,15 +302,26 @@ class Spec(Frozen):
             logger.warning("the design's figures were measured without this debounce; `phiq evaluate` counts it")
 
 
+def _read_toml(path: StrPath) -> dict[str, Any]:
+    text = re.sub(r"\r\n?", "\n", read_text(path, MAX_BYTES))
+    # Text copied from a web page has no-break spaces. Those after a quote may be meant.
+    text = re.sub(r"""(?m)^[^"'\n]+""", lambda found: found[0].replace("\N{NO-BREAK SPACE}", " "), text)
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        found = re.search(r"at line (\d+)", str(error))
+        line = f" in {text.split(chr(10))[int(found[1]) - 1][:80]!r}" if found else ""
+        raise InputError(f"{path}: not valid TOML: {error}{line}; correct it and save again") from error
+
+
 def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:
     """The spec in the file, if any, with `options` laid over it. An option that is None was not given."""
     stored: dict[str, Any] = {}
     if path is not None:
-        try:
-            content = tomllib.loads(read_bytes(path, MAX_BYTES).decode("utf-8-sig"))
-        except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
-            raise InputError(f"{path}: not valid TOML in UTF-8 ({error}); correct it and save again") from error
-        stored = {key.lower().replace("-", "_"): value for key, value in content.items()}
+        content = _read_toml(path)
+        if twins := _twins(content, _option):
+            raise InputError(f"{path}: {twins} are the same option; delete one")
+        stored = {_option(key): value for key, value in content.items()}
     given = {key: value for key, value in options.items() if value is not None}
     try:
         return Spec.model_validate(stored | given)
