@@ -1,10 +1,12 @@
 """The public logs that the benchmarks use, from the folder that PHIQ_DATA names."""
 
 import os
-from dataclasses import dataclass
+import tempfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
 from phiq.core.logs.reading import read_training
@@ -30,7 +32,13 @@ SETS = {
     "room_occupancy": (["Occupancy_Estimation.csv"], {"label": "Room_Occupancy_Count", "negative": ["0"]}),
     "occupancy": (["datatraining.txt", "datatest.txt", "datatest2.txt"], {"label": "Occupancy"}),
     "telosb": ([f"{mote}_data.txt" for mote in TELOSB], {"label": "Label"}),
+    "ai4i": (["ai4i2020.csv"], {"label": "Machine failure", "ignore": ["TWF", "HDF", "PWF", "OSF", "RNF"]}),
+    "robot": (["sensor_readings_24.csv"], {"label": "Command", "negative": ["Move-Forward"]}),
+    "eeg": (["EEG_Eye_State.csv"], {"label": "last"}),
 }
+CO_LEVELS = {"air_quality, CO 3": 3, "air_quality, CO 6": 6}
+TASKS = [*SETS, *CO_LEVELS]
+NO_READING = -200
 
 
 @dataclass
@@ -42,9 +50,39 @@ class Split:
     test_y: np.ndarray
 
 
+def air_quality(level):
+    """The cheap sensors, labelled by whether the reference analyser reads at least `level` mg/m³ of CO."""
+    table = pd.read_csv(DATA / "air_quality" / "AirQualityUCI.csv", sep=";", decimal=",", usecols=range(15))
+    table = table.dropna(subset="CO(GT)")
+    table["high"] = (table["CO(GT)"] >= level).astype(int).astype(str).mask(table["CO(GT)"] == NO_READING)
+    with tempfile.TemporaryDirectory() as folder:
+        table.loc[:, ~table.columns.str.endswith("(GT)")].to_csv(path := Path(folder, "air.csv"), index=False)
+        return read_training([path], label="high", missing_values=lambda _: [NO_READING])
+
+
 def read(name):
+    if name in CO_LEVELS:
+        return air_quality(CO_LEVELS[name]).labelled()
     files, options = SETS[name]
     return read_training([DATA / name / file for file in files], **options).labelled()
+
+
+def earlier_and_later(name):
+    """A task as two Logs: the first two thirds of its rows, and the rest. A log in several files splits by file."""
+    log = read(name)
+    place = np.arange(len(log.classes)) / len(log.classes)
+    if name in ("magic", "ionosphere"):  # their rows have no order in time
+        place = np.random.default_rng(0).permutation(place)
+    elif name == "gas_mq":  # one recording of each class
+        place = pd.Series(place).groupby(log.classes).rank(pct=True).to_numpy()
+    later = {"occupancy": log.files > 0, "telosb": log.files > 1}.get(name, place >= 2 / 3)
+    return rows_of(log, ~later), rows_of(log, later)
+
+
+def rows_of(log, rows):
+    kept = {key: getattr(log, key)[rows] for key in ("classes", "recordings", "lines")}
+    times = None if log.times is None else log.times[rows]
+    return replace(log, readings=np.asfortranarray(log.readings[rows]), times=times, **kept)
 
 
 def split(log, test, readings=None):
