@@ -89,7 +89,8 @@ class Boot:
         check_header(program, self.printed)
         if stored:
             said = "".join(line for line in self.printed if line.startswith("# calibration"))
-            if not said.startswith(due := stored.announced):
+            due = stored.announced
+            if not said or said.replace(due, ""):  # it may have started more than once
                 raise WrongFirmware("record", f"at power-up it said {said!r}, and not {due!r}")
         if program.source == "packets":
             return []

@@ -1,5 +1,6 @@
 """The network stage: nodes' packets into the running fusion centre, which must agree with the gateway."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 
@@ -13,12 +14,13 @@ from phiq.hil.live import judge
 from phiq.hil.live.findings import WrongFirmware
 from phiq.hil.live.node import Played, check_header
 from phiq.hil.live.player import Player
+from phiq.hil.live.probes import lone_packet, probes
 from phiq.hil.verify import vectors
 from phiq.hil.verify.contexts import Contexts
 
 Run = Mapping[int, bytes]
 """A node's packets from one boot, by the sample at which each was sent."""
-MOST_PACKETS = 300
+MOST_PACKETS, WARM_UP_PACKETS = 300, 40
 LONGEST_SILENCE = 130
 
 
@@ -47,7 +49,7 @@ def _damaged(rng: np.random.RandomState, payload: bytes) -> list[str]:
 
 
 def traffic(design: Design, contexts: Contexts, runs: Mapping[str, Sequence[Run]], seed: int) -> list[tuple[int, str]]:
-    """Each line, with its time in ms: the runs end to end, with loss, repeats, reordering and damage."""
+    """Each line, with its time in ms: the runs, with loss, repeats, reordering and damage; then the probes."""
     assert design.network
     rng, period, batch = np.random.RandomState(seed), design.setup.period_ms, design.network.batch
     found, extremes = [], _extremes(design, contexts)
@@ -76,11 +78,25 @@ def traffic(design: Design, contexts: Contexts, runs: Mapping[str, Sequence[Run]
                     found.append((int(at * period), line.partition("*")[0].lower() + "\n" if luck < 0.3 else line))
                     found += [(int((at + rng.uniform(0, 2)) * period), line)] * (luck > 0.88)
             start += last - skipped + 1 + rng.choice([1, batch, 2 * batch + 2])
+    found += probes(design, max(ms for ms, _ in found) // period + 1, rng)
     return sorted(found, key=lambda each: each[0])
 
 
+def warm_up(player: Player, design: Design, centre: Program, arrivals: Sequence[tuple[int, str]]) -> None:
+    """Leave the centre with something to forget when it restarts: packets, and if they raise it, the alarm."""
+    assert design.network
+    start = (design.network.batch + 1) * design.setup.period_ms
+    later = [(start + ms, line) for ms, line in arrivals[:WARM_UP_PACKETS]]
+    play_centre(player, design, centre, [lone_packet(design), *later], math.inf, until_alarm=True)
+
+
 def play_centre(
-    player: Player, design: Design, centre: Program, arrivals: Sequence[tuple[int, str]], seconds: float
+    player: Player,
+    design: Design,
+    centre: Program,
+    arrivals: Sequence[tuple[int, str]],
+    seconds: float,
+    until_alarm: bool = False,
 ) -> Played:
     """`design` is the whole network's. It stops early after so many `seconds`."""
     assert design.network
@@ -105,6 +121,8 @@ def play_centre(
         if fused and (level := player.level()) is not None:
             judge.check_level(player.rig.wiring, level, fused[-1].decision, f"at {now:,} ms")
             played.alarm_states.add(fused[-1].decision)
+        if until_alarm and fused and fused[-1].decision:
+            break
         player.send(line)
         if payload := packets.from_line(line.encode()):
             gateway.receive(payload, now)

@@ -35,7 +35,7 @@ class NothingPrinted(WrongFirmware):
 def _waits(period: int, samples: int) -> list[int]:
     """The time before each sample. A late one shortens the next wait; after a long stall, none is made up."""
     waits = [0, period, period, period + period // 2, period - period // 2, period, 3 * period + period // 2]
-    return (waits + [period] * samples)[:samples]
+    return (waits + [period, 2 * period] + [period] * samples)[:samples]
 
 
 def _missing_line(player: Player, program: Program, sample: int, periods: int, first: bool) -> WrongFirmware:

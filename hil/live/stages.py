@@ -18,11 +18,12 @@ from phiq.hil.live import centre, gaps
 from phiq.hil.live.boot import LONGEST_MS, Boot
 from phiq.hil.live.clock import check_clock
 from phiq.hil.live.findings import Findings, Stage, WrongFirmware
+from phiq.hil.live.handover import check_handover
 from phiq.hil.live.node import NothingPrinted, Played, play_node
 from phiq.hil.live.player import Player
 from phiq.hil.live.records import StoreCase, store_cases
 from phiq.hil.live.rig import ReadPin, Rig, rig_for
-from phiq.hil.live.rows import for_source, live_rows, with_failures
+from phiq.hil.live.rows import for_source, live_rows, warm_up, with_failures
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.link import Interruption
@@ -139,6 +140,9 @@ class LiveStages:
             real = self.options.runs()
             runs = {n: real.get(n) or centre.reference_runs(p, self._seed) for n, p in node_programs(network).items()}
             arrivals = centre.traffic(network, self._contexts(program.design), runs, self._seed)
+            if not self.target.port:
+                centre.warm_up(player, network, program, arrivals)
+                player = self._restarted(device, rig)
             self.played = centre.play_centre(player, network, program, arrivals, seconds)
             found = gaps.of_centre([name for name in runs if not real.get(name)])
         else:
@@ -146,6 +150,9 @@ class LiveStages:
             rows = live_rows(aimed, self._contexts(aimed.design), rig.wiring)
             rows = rows if rig.exact else for_source(aimed, rig.wiring, rows)
             try:
+                if not self.target.port:
+                    play_node(player, program, self._nominal, warm_up(program, rig.wiring, rows), seconds)
+                    player = self._restarted(device, rig)
                 self.played = play_node(player, program, self._nominal, with_failures(aimed, rig.wiring, rows), seconds)
             except NothingPrinted:
                 if program.sink == "packets" and "radio" in self._edited:
@@ -153,7 +160,13 @@ class LiveStages:
                 raise
             found = gaps.of_adc(program, rig)
         check_clock(self.target, player, self.findings)
+        if not self.target.port:
+            check_handover(self.target, device, player, program)
         self.findings.gaps += [*found, *gaps.of_output(self.target, rig, self.played)]
+
+    def _restarted(self, device: Device, rig: Rig) -> Player:
+        device.restart()
+        return Player(self.target, device, rig)
 
     def _repeat(self, device: Device, attempt: Callable[[], None]) -> None:
         """Text has no checksum. So at a port, a fault counts only if it comes again just the same."""

@@ -6,9 +6,11 @@ import shlex
 import pytest
 
 import phiq
-from mutants import Laboratory
+from mutants import firmware
+from mutants.library import Laboratory
+from mutants.limits import LIMITS, outcome
 from phiq.core.model.rules import Debounce
-from support import CODE_TYPES, FUSIONS, cli, random_design, wired_design
+from support import CODE_TYPES, FUSIONS, ROOT, cli, random_design, wired_design
 
 
 @pytest.mark.parametrize("style", ["speed", "size"])
@@ -27,6 +29,38 @@ def test_just_the_mutants_that_behave_differently_are_caught(tmp_path, monkeypat
             assert lab.caught(monkeypatch) == differs, mutant
             caught += differs
     assert caught >= 5
+
+
+@pytest.mark.parametrize(
+    ("subject", "file", "planted"),
+    [
+        (
+            "mote",
+            "main.c",
+            {"start: [mote_init": "failed", "loop: [waited_ms = 0": "failed", "[1000 -> 999]);": "How long"},
+        ),
+        (
+            "centre",
+            "net_centre.c",
+            {"[32 -> 33]": "failed", "fill: [*bytes": "failed", "accepted[++": "The centre's counts"},
+        ),
+    ],
+)
+def test_a_mutant_of_the_firmware_is_caught_or_is_a_stated_limit(tmp_path, monkeypatch, subject, file, planted):
+    lab = firmware.Laboratory(firmware.SUBJECTS[subject], tmp_path, monkeypatch)
+    mutants = lab.mutants(file)
+    for mutant in mutants[:3]:
+        assert outcome(mutant, *lab.trial(mutant)) != "missed", mutant
+    for change, expected in planted.items():
+        mutant = min((each for each in mutants if change in str(each)), key=lambda each: each.start)
+        assert outcome(mutant, *lab.trial(mutant)).startswith(expected), mutant
+        if expected == "failed":  # the oracle must not excuse it, if HIL ever stops catching it
+            assert outcome(mutant, "passed", lab.differences()) == "missed", mutant
+
+
+def test_each_limit_is_stated():
+    stated = (ROOT / "docs" / "hil.md").read_text().partition("### What is not covered")[2].partition("\n## ")[0]
+    assert [limit.words for limit in LIMITS if f"| {limit.words} |" not in stated] == []
 
 
 @pytest.mark.parametrize(

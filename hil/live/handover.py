@@ -1,0 +1,45 @@
+"""The end of a live stage on an emulator: the loop must stop for a host, and go back to its own work after."""
+
+import struct
+import time
+
+from phiq.core.model.program import Program
+from phiq.hil.live import judge
+from phiq.hil.live.findings import WrongFirmware
+from phiq.hil.live.node import check_header
+from phiq.hil.live.player import Player
+from phiq.hil.targets.emulator import Host
+from phiq.hil.targets.target import Target
+from phiq.hil.transport.device import Device
+from phiq.hil.transport.frames import Frame, encode
+from phiq.hil.transport.session import Command
+
+PAUSED_WITH_NO_TIMEOUT, NO_PIN = 3, 0xFF
+IDLE_TURNS = 8
+
+
+def check_handover(target: Target, device: Device, player: Player, program: Program) -> None:
+    link, period = device.session.link, program.design.setup.period_ms
+    inputs = range(len(program.design.inputs) if program.source == "sensors" else 0)
+    codes = [high for _, high in player.rig.wiring.ranges]
+    player.set([codes[k] for k in inputs])
+    player.set([None for _ in inputs])
+    link.take_lines()
+    for milliseconds in (period, 0):
+        device.session.request(Command.PLAY, struct.pack("<IBB", milliseconds, PAUSED_WITH_NO_TIMEOUT, NO_PIN))
+    if judge.results(program, link.take_lines()):
+        raise WrongFirmware("sampling", "it went on printing while phiq held it")
+    began = time.monotonic()
+    link.send(encode(Frame(Command.GOODBYE, 0, b"")) + bytes(IDLE_TURNS))  # each zero takes a turn of the loop
+    device.restart()
+    printed, most = link.take_lines(), 2 + 1000 * (time.monotonic() - began) / period
+    check_header(program, printed)
+    if isinstance(target.emulator, Host) and len(judge.results(program, printed)) > most:
+        raise WrongFirmware("period", f"the period should be {period:,} ms, but on its own clock it sampled sooner")
+    first = judge.results(program, printed)[:1] if program.sink == "alarm" else []
+    for k in player.rig.driven:
+        given = f"after phiq let go, {program.design.inputs[k].name} was given code {codes[k]}"
+        if first and first[0].split(",")[k : k + 1] != [str(codes[k])]:
+            raise WrongFirmware("sensor", f"{given}, but the node printed {first[0].strip()}")
+        if (found := device.sample(k)[0]) != codes[k]:
+            raise WrongFirmware("sensor", f"{given}, but it gave phiq {'no reading' if found is None else found}")
