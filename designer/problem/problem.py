@@ -57,7 +57,7 @@ def _inputs(log: Log, specs: Sequence[ChannelSpec]) -> list[Input]:
 def _costs(positive: Bools, spec: Spec) -> Floats:
     """What a wrong decision on each row costs, scaled so that the classes count as the prior says."""
     logged = np.count_nonzero(positive) / len(positive)
-    prior = spec.prior or logged
+    prior = spec.assumed_prior or logged
     costs = np.array([spec.false_alarm_cost * (1 - prior) / (1 - logged), spec.miss_cost * prior / logged])
     return costs.take(positive.view(np.uint8))
 

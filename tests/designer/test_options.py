@@ -148,6 +148,21 @@ def test_an_option_that_gives_way_is_noted(names, caplog):
     assert "takes precedence over" in caplog.text
 
 
+def test_balanced_puts_the_threshold_midway_however_rare_the_events():
+    rng, positive = np.random.default_rng(0), np.arange(6000) % 200 < 6
+    log = log_of(np.rint(500 + 30 * (rng.normal(size=(6000, 1)) + 1.5 * positive[:, None])), positive)
+    plain, balanced = (rates(design(log, tune=False, bits=3, balanced=b), log) for b in (False, True))
+    assert plain.miss > 0.7
+    assert (balanced.miss + balanced.false_alarm) / 2 == pytest.approx(0.227, abs=0.03)  # Φ(-0.75)
+
+
+def test_balanced_combines_as_a_prior_does(caplog):
+    with pytest.raises(phiq.InputError, match="balanced cannot be combined with prior, because"):
+        load_spec(None, {"balanced": True, "prior": 0.1})
+    design(events(), tune=False, balanced=True, **CAP)
+    assert "max_false_alarm takes precedence over balanced" in caplog.text
+
+
 def test_spreading_factor_without_nodes_is_noted(caplog):
     assert design(events(), tune=False, spreading_factor=9).hash == design(events(), tune=False).hash
     assert "spreading_factor is ignored without nodes" in caplog.text

@@ -69,7 +69,7 @@ def compare(
         alarms.add(frozenset(map(label_key, design.labels.positive)))
     if len(alarms) > 1:
         logger.warning("they do not raise the alarm on the same labels, so they may not be comparable")
-    return compare_laws(laws, load_spec(spec, options).prior or float(np.mean(shares or 0.5)))
+    return compare_laws(laws, load_spec(spec, options).assumed_prior or float(np.mean(shares or 0.5)))
 
 
 def _stated(name: str, given: Any) -> Floats:

@@ -37,6 +37,7 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         tune: bool = True,
         ridge: float | None = None,
         prior: float | None = None,
+        balanced: bool = False,
         miss_cost: float = 1.0,
         false_alarm_cost: float = 1.0,
         max_false_alarm: float | None = None,
@@ -56,6 +57,7 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         self.tune = tune
         self.ridge = ridge
         self.prior = prior
+        self.balanced = balanced
         self.miss_cost = miss_cost
         self.false_alarm_cost = false_alarm_cost
         self.max_false_alarm = max_false_alarm

@@ -22,6 +22,7 @@ FLAGS: list[tuple[str, type, str, str]] = [
     ("cells", str, "KIND", "interval: one range a symbol. free: several. Default: free at 1 bit only."),
     ("loss", str, "NAME", "A loss or divergence to optimise alone: logistic, hinge, hellinger, kl and others."),
     ("prior", float, "P", "Share of positives in the field. Default: as in the log."),
+    ("balanced", bool, "", "Let every class weigh the same, however rare. For rare events."),
     ("miss_cost", float, "X", "Cost of a miss. Default: 1."),
     ("false_alarm_cost", float, "X", "Cost of a false alarm. Default: 1."),
     ("max_false_alarm", float, "P", "The fewest misses with at most this share of false alarms, such as 0.05."),

@@ -41,6 +41,8 @@ COMBINATIONS = (
     Combination("false_alarm_every", "excludes", ("debounce",), "a design has one rule, a CUSUM or debouncing"),
     Combination("false_alarm_every", "excludes", ("max_false_alarm",), "each sets the rate of false alarms"),
     Combination("false_alarm_every", "excludes", (NOT_LOG_ODDS,), "a CUSUM adds up log odds; use the logistic loss"),
+    Combination("balanced", "excludes", ("prior",), "each sets how much a class weighs"),
+    Combination("balanced", "yields to", ("max_false_alarm",), "the cap sets the balance of misses and false alarms"),
     Combination(COSTS, "yields to", ("max_false_alarm",), "the cap sets the balance of misses and false alarms"),
     Combination(FREE_CELLS, "yields to", (CENSORING,), "each symbol of such a node is one range of codes"),
     Combination(FREE_CELLS, "yields to", (ONE_TABLE,), "channels that are designed together get one range a symbol"),

@@ -147,6 +147,7 @@ class Spec(Frozen):
     tune: bool = True
     ridge: float | None = Field(default=None, ge=0, le=1e9)
     prior: Share | None = None
+    balanced: bool = False
     miss_cost: Cost = 1
     false_alarm_cost: Cost = 1
     max_false_alarm: Share | None = None
@@ -205,6 +206,11 @@ class Spec(Frozen):
         }
         changed = {key for key, value in self if value and value != Spec.model_fields[key].default}
         return stated | changed | {case for case, holds in cases.items() if holds}
+
+    @property
+    def assumed_prior(self) -> float | None:
+        """The share of positives to design for, if not the log's."""
+        return 0.5 if self.balanced else self.prior
 
     @property
     def setup(self) -> Setup:
