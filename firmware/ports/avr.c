@@ -152,5 +152,5 @@ uint8_t phiq_port_level(uint8_t pin)
 {
     const uint8_t mask = (uint8_t)(1u << (pin & 7u));
     const volatile uint8_t *const registers = registers_of(pin);
-    return registers[1] & mask ? (registers[2] & mask) != 0 : PHIQ_LEVEL_FLOATING;
+    return (registers[1] & mask) ? (registers[2] & mask) != 0 : PHIQ_LEVEL_FLOATING;
 }

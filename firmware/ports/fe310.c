@@ -111,5 +111,5 @@ void phiq_port_output(uint8_t pin, bool high)
 
 uint8_t phiq_port_level(uint8_t pin)
 {
-    return GPIO(OUTPUT_EN) & BIT(pin % 32u) ? (GPIO(OUTPUT_VAL) & BIT(pin % 32u)) != 0 : PHIQ_LEVEL_FLOATING;
+    return (GPIO(OUTPUT_EN) & BIT(pin % 32u)) ? (GPIO(OUTPUT_VAL) & BIT(pin % 32u)) != 0 : PHIQ_LEVEL_FLOATING;
 }

@@ -97,5 +97,5 @@ void phiq_port_output(uint8_t pin, bool high)
 
 uint8_t phiq_port_level(uint8_t pin)
 {
-    return GPIO(DIR) & BIT(pin % 32u) ? (GPIO(OUT) & BIT(pin % 32u)) != 0 : PHIQ_LEVEL_FLOATING;
+    return (GPIO(DIR) & BIT(pin % 32u)) ? (GPIO(OUT) & BIT(pin % 32u)) != 0 : PHIQ_LEVEL_FLOATING;
 }

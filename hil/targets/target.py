@@ -52,6 +52,8 @@ class Target:
     @cached_property
     def built(self) -> Build:
         assert self.project
+        if self.port is None:  # before a build that may have much to download
+            check_emulated(self.project.board)
         return build(self.project, self._toolchain)
 
     @property

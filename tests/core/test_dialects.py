@@ -87,9 +87,9 @@ def test_any_dialect_reads_back_the_same(tmp_path, seed):
     for label in ("calm", "fire"):
         (tmp_path / f"{label}.txt{'.gz' * (seed % 7 == 0)}").write_bytes(gzip.compress(data) if seed % 7 == 0 else data)
     log = read_training([tmp_path], label="file")
-    assert sorted(log.names) == sorted(names), text
-    assert log.readings[:ROWS, [log.names.index(name) for name in names]].tolist() == readings.tolist(), text
-    assert (log.period_ms, np.bincount(log.recordings).tolist()) == (2000, [25, 15] * 2), text
+    assert sorted(log.names) == sorted(names), text[:300]
+    assert log.readings[:ROWS, [log.names.index(name) for name in names]].tolist() == readings.tolist(), text[:300]
+    assert (log.period_ms, np.bincount(log.recordings).tolist()) == (2000, [25, 15] * 2), text[:300]
 
 
 @pytest.mark.parametrize(

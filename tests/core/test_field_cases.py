@@ -150,7 +150,7 @@ def test_what_is_ambiguous_names_its_cause(name, cause):
         ("air_quality", {"label": "CO(GT)", "positive": ["3"], "missing": True}, (9357, 12), 3_600_000),
         ("ai4i", {"label": "Machine failure"}, (10_000, 10), None),
         ("robot", {"label": "Command", "negative": ["Move-Forward"]}, (5456, 24), None),
-        ("eeg", {"label": "last"}, (14_979, 14), None),
+        ("eeg", {"label": "last"}, (14_980, 14), None),
         ("occupancy", {"label": "Occupancy"}, (20_560, 5), 60_000),
     ],
 )

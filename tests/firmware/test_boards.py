@@ -51,9 +51,13 @@ def test_occupancy_passes_hil(tmp_path, occupancy, target):
     phiq.generate(occupancy, tmp_path, **target)
     verdict = phiq.verify(tmp_path, data=DATA / "occupancy" / "datatest.txt")
     assert (verdict.mismatches, verdict.log_rows) == (0, 2665)
-    if target == {"board": "uno"}:
-        built = phiq.build(tmp_path)
-        assert built.flash_bytes < 4000 and built.ram_bytes < 256 and built.decision_ram_bytes == 0
+
+
+@needs_data
+def test_the_default_occupancy_node_is_small(tmp_path):
+    phiq.generate(phiq.design(DATA / "occupancy" / "datatraining.txt", label="Occupancy"), tmp_path, board="uno")
+    built = phiq.build(tmp_path)
+    assert built.flash_bytes < 4000 and built.ram_bytes < 256 and built.decision_ram_bytes == 0
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,8 @@ if "BOARD" in env:
         CPPDEFINES=[("F_CPU", "$BOARD_F_CPU")],
         LINKFLAGS=[*machine, "-Os", "-Wl,--gc-sections"],
     )
+    if prefix == "avr-":  # the official platform's -flto saves more, but would hide the decision's size
+        env.Append(LINKFLAGS=["-Wl,--relax"])
     if script := board.get("build.ldscript", ""):  # these compilers may come with no C library
         env.Replace(LDSCRIPT_PATH=script)
         env.Append(CCFLAGS=["-ffreestanding"], LINKFLAGS=["-nostdlib"], LIBS=["gcc"])

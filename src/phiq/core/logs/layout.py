@@ -1,5 +1,6 @@
 """Working out how a table is laid out, from a sample of its lines."""
 
+from phiq.core.logs.times import TIME
 import csv
 import re
 from collections import Counter
@@ -65,7 +66,11 @@ def find_layout(path: str, lines: Sequence[str], wanted: Collection[str]) -> Lay
     """`wanted` holds the keys of columns that the user named, which help to tell the header from a title."""
     sample = sample_of(lines)
     tries = {separator: _body(sample, separator) for separator in SEPARATORS}
-    separator = max(tries, key=lambda s: sum(is_reading(cell) for row in tries[s] for cell in row))
+    readings = {s: sum(is_reading(cell) for row in rows for cell in row) for s, rows in tries.items()}
+    separator = max(SEPARATORS, key=readings.__getitem__)
+    if separator == " ":  # blanks also come inside dates, names and readings with units
+        whole = [s for s in SEPARATORS[:-1] if readings[s] and _splits_cleanly(tries[s], len(tries[" "]))]
+        separator = max(whole, key=readings.__getitem__, default=" ")
     if separator == "," and _one_decimal_column(lines, tries[","]):
         separator = ";"
     rows = tries[separator]
@@ -108,6 +113,16 @@ def _body(sample: Sequence[str], separator: str) -> list[list[str]]:
     widths = Counter(map(len, rows))
     width = max(widths, key=lambda each: (widths[each], each), default=0)
     return [row for row in rows if len(row) == width]
+
+
+def _splits_cleanly(rows: Sequence[Sequence[str]], others: int) -> bool:
+    """Whether there are about as many rows as `others`, each of several readings, times and names."""
+
+    def is_whole(cell: str) -> bool:
+        numbers = [is_reading(word) for word in cell.split()]
+        return is_reading(cell) or bool(re.fullmatch(TIME, cell)) or not (any(numbers[:1]) or sum(numbers) > 1)
+
+    return sum(len(row) > 1 and all(map(is_whole, row)) for row in rows) >= 0.9 * max(others, 1)
 
 
 def _one_decimal_column(lines: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
