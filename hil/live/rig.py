@@ -71,7 +71,8 @@ class EmulatorRig(Rig):
         super().__init__(wiring)
         self._target, chip = target, target.board and target.board.is_chip
         # Debian's simavr takes no voltage on the Mega's upper inputs.
-        self.driven = frozenset(k for k, input in wiring.adc.items() if input < 8 or not chip)
+        if target.emulator is None or target.emulator.takes_adc:
+            self.driven = frozenset(k for k, input in wiring.adc.items() if input < 8 or not chip)
 
     def set(self, input: int, code: int) -> None:
         assert self._target.emulator

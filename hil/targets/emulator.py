@@ -24,6 +24,8 @@ class Emulator:
     """This one shows nothing but its serial line."""
 
     link: Link
+    takes_adc = True
+    """False if the user's own file holds its inputs."""
 
     def __init__(self, board: Board, scratch: Path, store: Path | None, control: socket.socket) -> None:
         self.board, self._scratch, self._store, self._control = board, scratch, store, control
@@ -141,9 +143,10 @@ def power_up(
         ours, theirs = map(stack.enter_context, socket.socketpair())
         emulator = kind(board, scratch, store, ours)
         arguments, variables = emulator.launch(theirs.fileno())
-        if adc is not None and isinstance(emulator, Host):  # it samples as soon as it starts
+        emulator.takes_adc = not (isinstance(emulator, Host) and adc is None and "PHIQ_ADC" in os.environ)
+        if emulator.takes_adc and isinstance(emulator, Host):  # it samples as soon as it starts
             variables["PHIQ_ADC"] = str(scratch / "adc")
-            for input, code in adc.items():
+            for input, code in (adc or {}).items():
                 emulator.set_adc(input, code)
         command, environment = [*device_command(board, elf), *arguments], os.environ | variables
         emulator.link = stack.enter_context(start_device(command, board.baud, name, environment, [theirs.fileno()]))

@@ -1,6 +1,5 @@
 """Working out how a table is laid out, from a sample of its lines."""
 
-from phiq.core.logs.times import TIME
 import csv
 import re
 from collections import Counter
@@ -19,6 +18,7 @@ from phiq.core.logs.cells import (
     name_and_unit,
     split_unit,
 )
+from phiq.core.logs.times import TIME
 
 SEPARATORS = "\t;|, "  # a tie goes to the earlier, since a comma may be a decimal mark
 MAX_COLUMNS = 2000

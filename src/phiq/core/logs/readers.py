@@ -41,11 +41,8 @@ def choose_reader(path: str, lines: Sequence[str], wanted: Collection[str]) -> L
     sample = sample_of(lines)
     if 2 * sum(bool(_JSON_OBJECT.fullmatch(line)) for line in sample) > len(sample):
         return None
-    tokens = [tokenize(line)[1] for line in sample[:: len(sample) // 50 + 1] if ":" in line or "=" in line]
-    named = sum(
-        2 * sum(bool(c.name) and is_reading(c.text) for c in cells) >= max(len(cells) - 1, 1) for cells in tokens
-    )
-    marked = 2 * named > len(sample[:: len(sample) // 50 + 1])
+    some = sample[:: len(sample) // 50 + 1]
+    marked = 2 * sum(map(_names_its_readings, some)) > len(some)
     try:
         layout = None if marked else find_layout(path, lines, wanted)
     except InputError:
@@ -55,6 +52,15 @@ def choose_reader(path: str, lines: Sequence[str], wanted: Collection[str]) -> L
     if layout and (layout.headings or not _hides_numbers(sample, layout.separator)):
         return layout
     return Columns([*lines[:PREAMBLE_LINES], *sample_of(lines[PREAMBLE_LINES:])])
+
+
+def _names_its_readings(line: str) -> bool:
+    """With no colon or = to mark them, it takes a name for each of several readings."""
+    stamp, cells = tokenize(line)
+    named = sum(bool(cell.name) and is_reading(cell.text) for cell in cells)
+    if re.search("[:=]", line.replace(stamp, "")):
+        return 2 * named >= max(len(cells) - 1, 1)
+    return named == len(cells) > 1
 
 
 def _has_cells(sample: Sequence[str]) -> bool:

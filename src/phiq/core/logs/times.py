@@ -66,7 +66,7 @@ def split_stamps(lines: list[str], sample: Sequence[str]) -> list[str] | None:
         if found:
             stamps[at], lines[at] = found[1] or found[2] or f"{int(found[3]) / 1000}", lines[at][found.end() :]
     if not stamps[0] and re.match(r"[\d.:]", lines[0]):
-        lines[0] = "#"  # the capture began inside this line
+        lines[0] = "#0"  # the capture began inside it, so it is neither data nor a header
     return stamps
 
 
