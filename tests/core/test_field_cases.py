@@ -157,3 +157,9 @@ def test_what_is_ambiguous_names_its_cause(name, cause):
 def test_public_logs_read_as_published(folder, options, shape, period):
     log = read_training([DATA / folder], **options)
     assert (log.readings.shape, log.period_ms, np.isnan(log.readings).sum()) == (shape, period, 0)
+
+
+def test_a_row_with_no_time_does_not_change_the_period(tmp_path):
+    rows = [f"2024-03-13 10:{k:02}:00,{k % 7},{k % 2}" for k in range(30)]
+    (tmp_path / "log.csv").write_text("\n".join(["date,heat,label", *rows[:9], ",4,1", *rows[10:], "Total,90,", ""]))
+    assert read_training([tmp_path / "log.csv"], label="label").period_ms == 60_000

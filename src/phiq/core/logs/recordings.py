@@ -49,7 +49,8 @@ def recording_starts(sheet: Sheet, times: Floats | None) -> Bools:
 
 def period_ms(times: Floats, recordings: Ints) -> float | None:
     """The usual step within a recording, to three or four figures."""
-    steps = _steps(times)[1:][np.diff(recordings) == 0]
+    steps = np.diff(times)
+    steps = steps[(np.diff(recordings) == 0) & ~np.isnan(steps)]
     if not np.any(steps > 0):
         return None
     usual = float(np.median(steps[steps > 0]))
