@@ -52,6 +52,7 @@ STEPS: Sequence[Step] = (
     # The integer design. The cap is last, so that it holds for the final decision.
     (steps.round_scores, always),
     (steps.add_debounce, lambda options: options.debounce),
+    (steps.add_hysteresis, lambda options: options.hysteresis or options.hold > 1),
     (steps.add_cusum, lambda options: options.false_alarm_every),
     (steps.cap_false_alarms, lambda options: options.cap),
 )
@@ -62,6 +63,7 @@ BASELINE_STEPS: Sequence[Step] = (
     (steps.solve_scores, lambda options: options.missing),
     (steps.round_scores, always),
     (steps.add_debounce, lambda options: options.debounce),
+    (steps.add_hysteresis, lambda options: options.hysteresis or options.hold > 1),
     (steps.add_cusum, lambda options: options.false_alarm_every),
     (steps.cap_by_bias, lambda options: options.cap),
 )

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from phiq.core.model.rules import Hysteresis
 from phiq.designer.assessment.held_out import evenly_spaced
 from phiq.designer.constraints import false_alarms
 from phiq.designer.constraints.cusum import fit_cusum
+from phiq.designer.constraints.hysteresis import fit_hysteresis
 from phiq.designer.constraints.send_rate import censor_channels
 from phiq.designer.constraints.threshold_moves import CapRows
 from phiq.designer.draft import Draft
@@ -120,6 +122,13 @@ def round_scores(draft: Draft) -> Draft:
 
 def add_debounce(draft: Draft) -> Draft:
     return draft.with_design(draft.design.replace(rule=draft.options.debounce))
+
+
+def add_hysteresis(draft: Draft) -> Draft:
+    rule, rows = Hysteresis(hold=draft.options.hold), draft.training
+    if draft.options.hysteresis:
+        rule = fit_hysteresis(draft.design, draft.trace(rows), rows, rule.hold)
+    return draft.with_design(draft.design.replace(rule=rule))
 
 
 def add_cusum(draft: Draft) -> Draft:

@@ -55,6 +55,9 @@ class SearchOptions:
     randomise: bool = False
     """Whether a node may censor at random."""
     debounce: Debounce | None = None
+    hysteresis: bool = False
+    hold: int = 1
+    """The fewest samples that a decision lasts."""
     false_alarm_every: float | None = None
     """In samples, for a CUSUM."""
     asked_in_samples: bool = False
@@ -71,7 +74,7 @@ class SearchOptions:
     @property
     def remembers(self) -> bool:
         """Whether a decision will depend on earlier samples."""
-        return bool(self.debounce or self.false_alarm_every)
+        return bool(self.debounce or self.hysteresis or self.hold > 1 or self.false_alarm_every)
 
     @property
     def mergeable(self) -> bool:

@@ -94,6 +94,8 @@ def _search_options(
         packet_loss=spec.packet_loss,
         randomise=spec.randomise,
         debounce=spec.debounce,
+        hysteresis=spec.hysteresis,
+        hold=spec.samples_held,
         false_alarm_every=spec.samples_between_false_alarms,
         asked_in_samples=not (spec.false_alarm_every or "").strip()[-1:].isalpha(),
     )
@@ -122,6 +124,8 @@ def _check_combinations(spec: Spec, loss: Objective) -> None:
         raise InputError(reason)
     for note in combinations.notes(used):
         logger.warning(note)
+    if spec.hold and spec.samples_held == 1:
+        logger.warning(f"hold changes nothing, because {spec.hold} is within one sample, and every decision lasts that")
 
 
 def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:

@@ -9,12 +9,14 @@ import numpy as np
 from phiq.core.formats import lines, packets
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program, node_programs
+from phiq.core.model.rules import Hysteresis
 from phiq.core.runtime.gateway import Gateway
 from phiq.hil.live import judge
 from phiq.hil.live.findings import WrongFirmware
 from phiq.hil.live.node import Played, check_header
 from phiq.hil.live.player import Player
 from phiq.hil.live.probes import lone_packet, probes
+from phiq.hil.live.rows import LONGEST_DWELL
 from phiq.hil.verify import vectors
 from phiq.hil.verify.contexts import Contexts
 
@@ -32,7 +34,8 @@ def reference_runs(node: Program, seed: int) -> list[Run]:
 def _extremes(design: Design, contexts: Contexts) -> dict[str, Run]:
     """The highest score for a while, and then the lowest, so that the alarm both rises and falls."""
     assert design.network
-    dwell = -(-(40 if design.remembers else 2) // design.network.batch) * design.network.batch
+    hold = min(design.rule.hold - 1, LONGEST_DWELL) if isinstance(design.rule, Hysteresis) else 0
+    dwell = -(-(40 + hold if design.remembers else 2) // design.network.batch) * design.network.batch
     symbols = np.repeat(contexts.extremes[::-1], dwell, axis=0)  # at the centre, an interval is a symbol
     return {
         node.name: dict(packets.send(program, symbols[:, node.channels].tolist()))

@@ -7,6 +7,7 @@ import numpy as np
 
 from phiq.core.arrays import Ints
 from phiq.core.model.program import Program
+from phiq.core.model.rules import Hysteresis
 from phiq.core.runtime import reference
 from phiq.hil.verify.contexts import Contexts
 from phiq.hil.verify.vectors import sweepable
@@ -75,6 +76,8 @@ class Tally:
             gaps.append(f"no context was found in which these thresholds change a decision: {', '.join(idle)}")
         if not contexts.exact:
             gaps.append("there are too many combinations of intervals to try all, so contexts came from a sample")
+        if isinstance(design.rule, Hysteresis) and "changes" not in sources:
+            gaps.append("the exact margins and hold, because no vectors of the kind changes were sent")
         if self.program.source == "sensors" and "exhaustive" not in sources:
             gaps.append("most codes between thresholds (--exhaustive sends them)")
         elif wide := [channel.name for channel in design.channels if not sweepable(channel)]:

@@ -13,6 +13,7 @@ from phiq.core.model.program import Program
 from phiq.hil.live.stages import LiveOptions
 from phiq.hil.verify import vectors as making
 from phiq.hil.verify.baseline import Baseline, Replayed
+from phiq.hil.verify.changes import changes
 from phiq.hil.verify.contexts import Contexts, find_contexts
 
 
@@ -71,6 +72,7 @@ class Plan:
             "entries": making.entries(design, contexts),
             "scores": making.scores(design, contexts),
             "signals": making.signals(design, contexts, self.seed),
+            "changes": changes(design, contexts),
         }
         if program.sink == "packets":
             sources["packets"] = making.packets(design, self.seed)

@@ -8,7 +8,7 @@ from phiq.templates.options import CodeOptions
 from phiq.templates.render import render_sections
 
 # Every template in stages/, in the order of their fields in NAME_state_t.
-STAGES = ("quantize", "calibration", "pack", "fuse", "argmax", "cusum", "dither", "no_dither", "debounce")
+STAGES = ("quantize", "calibration", "pack", "fuse", "argmax", "cusum", "dither", "no_dither", "debounce", "hysteresis")
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,8 @@ OPTIONS = {
     "contamination": ({"contamination": 0.05}, lambda d: d.made.contamination == 0.05),
     "noise": ({"noise": 20}, lambda d: all(np.all(np.diff(c.cuts) >= 20) for c in d.channels)),
     "debounce": ({"debounce": "2/4"}, lambda d: (d.debounce.needed, d.debounce.window) == (2, 4)),
+    "hysteresis": ({"hysteresis": True}, lambda d: d.rule.fall > 0),
+    "hold": ({"hold": 6}, lambda d: d.rule.hold == 6),
     "cusum": ({"false_alarm_every": 200}, lambda d: d.cusum and d.made.cusum.if_independent >= 200),
     "missing": ({"missing": True}, lambda d: all(c.scale.missing for c in d.channels)),
     "packet_loss": ({"packet_loss": 0.1}, lambda d: d.made.packet_loss == 0.1 and d.channels[0].scale.missing),
@@ -97,6 +99,7 @@ REFUSED = [
     {"max_send", "batch"},
     *({"contamination", other} for other in ("missing", "packet_loss", "nodes", "max_send", "batch")),
     *({"cusum", other} for other in ("debounce", "cap", "confidence", "randomise", "hinge")),
+    *({own, other} for own in ("hysteresis", "hold") for other in ("debounce", "cusum", "confidence")),
 ]
 
 

@@ -23,6 +23,7 @@ KINDS = {
     "dithered": ("dithered", {}, None),
     "debounced": ("debounced", {}, None),
     "cusum": ("cusum", {}, None),
+    "hysteresis": ("../2/hysteresis", {}, None),
     "missing": ("missing", {}, None),
     "calibrated": ("mote", {"calibration": True}, None),
     "node": ("batched", {}, "door"),

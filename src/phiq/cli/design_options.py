@@ -31,6 +31,8 @@ FLAGS: list[tuple[str, type, str, str]] = [
     ("contamination", float, "P", "Design for the worst case if this share of samples can be anything."),
     ("noise", float, "CODES", "Design for this much more noise, and keep thresholds this far apart."),
     ("debounce", str, "M/N", "Decide 1 when M of the last N samples would, such as 3/5."),
+    ("hysteresis", bool, "", "Take more evidence to change the decision than to keep it. The log sets how much."),
+    ("hold", str, "TIME", "Keep each decision at least this long, such as 5min, or a number of samples."),
     ("false_alarm_every", str, "TIME", "Add up evidence over time (CUSUM), with false alarms this rare, such as 12h."),
     ("missing", bool, "", "Give each channel a symbol for no reading, and keep rows with empty cells."),
     ("missing_values", str, "A,B", "Numbers in the log that stand for no reading, such as -200."),

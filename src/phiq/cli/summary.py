@@ -9,6 +9,7 @@ from phiq.cli.output import count, percent, say, table
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import CusumFigures, HeldOut, Provenance
+from phiq.core.model.rules import Hysteresis
 from phiq.core.runtime import reference
 from phiq.core.runtime.airtime import DAY_MS, daily_traffic
 from phiq.core.words import duration
@@ -97,7 +98,7 @@ def _show_promises(design: Design, made: Provenance) -> None:
             f"{percent(training.false_alarm)} false alarms and {percent(training.miss)} misses."
         )
         if design.remembers:
-            say("  The cap and these rates are of the final decision, after debouncing.")
+            say("  The cap and these rates are of the final decision, after its rule.")
         elif cap.least_miss:
             say(f"  The ROC bound: no rule on these channels could miss under {percent(cap.least_miss)} of them.")
         else:
@@ -117,6 +118,8 @@ def _show_promises(design: Design, made: Provenance) -> None:
         say(f"If {percent(share)} of samples were the worst possible, it would err at most {percent(worst)}.")
     if debounce := design.debounce:
         say(f"It alarms on {debounce.needed} of the last {debounce.window} samples. The figures above include that.")
+    if isinstance(design.rule, Hysteresis):
+        say(f"{design.rule.describe()} The figures above include that.")
 
 
 def _show_held_out(held: HeldOut, capped: bool) -> None:

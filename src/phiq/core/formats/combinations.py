@@ -22,6 +22,8 @@ class Combination(NamedTuple):
 
 
 _NETWORK = "it is for a network; give each node a [nodes.NAME] table in the spec"
+_OTHER_RULES = ("debounce", "false_alarm_every")
+_RUNS = "the confidence is worked out for independent decisions, and these come in runs"
 COMBINATIONS = (
     Combination("confidence", "needs", ("max_false_alarm",), "it is the confidence that the cap holds"),
     Combination("randomise", "needs", ("max_false_alarm", CENSORING), "it only serves to use a cap in full"),
@@ -43,6 +45,10 @@ COMBINATIONS = (
     Combination("false_alarm_every", "excludes", (NOT_LOG_ODDS,), "a CUSUM adds up log odds; use the logistic loss"),
     Combination("balanced", "excludes", ("prior",), "each sets how much a class weighs"),
     Combination("balanced", "yields to", ("max_false_alarm",), "the cap sets the balance of misses and false alarms"),
+    Combination("hysteresis", "excludes", _OTHER_RULES, "a design has one rule, and each of these is one"),
+    Combination("hold", "excludes", _OTHER_RULES, "a design has one rule, and each of these is one"),
+    Combination("hysteresis", "excludes", ("confidence",), _RUNS),
+    Combination("hold", "excludes", ("confidence",), _RUNS),
     Combination(COSTS, "yields to", ("max_false_alarm",), "the cap sets the balance of misses and false alarms"),
     Combination(FREE_CELLS, "yields to", (CENSORING,), "each symbol of such a node is one range of codes"),
     Combination(FREE_CELLS, "yields to", (ONE_TABLE,), "channels that are designed together get one range a symbol"),

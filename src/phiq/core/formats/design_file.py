@@ -8,16 +8,17 @@ from pydantic import ValidationError
 
 from phiq.core.errors import InputError, first_fault
 from phiq.core.files import StrPath, read_bytes, write_text
-from phiq.core.formats.format1 import StoredDesign
+from phiq.core.formats import format1, format2
+from phiq.core.frozen import Frozen
 from phiq.core.model.design import Design
 
-FORMAT = 1
+FORMATS: dict[int, type[Frozen]] = {1: format1.StoredDesign, 2: format2.StoredDesign}
 DESIGN_FILE = "design.json"
 MAX_BYTES = 64 << 20
 
 
 def design_text(design: Design) -> str:
-    content = {"format": FORMAT, "hash": design.hash, **design.model_dump(mode="json", exclude_none=True)}
+    content = {"format": design.format, "hash": design.hash, **design.model_dump(mode="json", exclude_none=True)}
     text = json.dumps(content, indent=2, ensure_ascii=False)
     # A list of numbers reads best on one line. Strings hold no raw newline, so none can match.
     return re.sub(r"\[\n[-+.e\d,\s]+\]", lambda found: json.dumps(json.loads(found[0])), text) + "\n"
@@ -38,12 +39,14 @@ def load_design(path: StrPath) -> Design:
         raise InputError(f"{path}: not a design file, or a damaged one ({error}); {remedy}") from error
     if not isinstance(content, dict) or not isinstance(version := content.pop("format", None), int):
         raise InputError(f"{path}: not a design file, because it has no format number; {remedy}")
-    if version != FORMAT:
-        raise InputError(f"{path}: its format is {version} and this phiq reads {FORMAT}; upgrade phiq")
+    if version not in FORMATS:
+        raise InputError(f"{path}: its format is {version} and this phiq reads up to {max(FORMATS)}; upgrade phiq")
     stated = content.pop("hash", None)
     try:
-        design = Design.model_validate(StoredDesign.model_validate(content).model_dump())
+        design = Design.model_validate(FORMATS[version].model_validate(content).model_dump())
     except ValidationError as error:
+        if version > 1:  # it gains keys and kinds without a new number
+            remedy = f"upgrade phiq if a later one made it; otherwise {remedy}"
         raise InputError(f"{path}: damaged design ({first_fault(error)}); {remedy}") from error
     if stated != design.hash:
         raise InputError(

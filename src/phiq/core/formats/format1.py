@@ -12,7 +12,7 @@ from pydantic import ConfigDict
 from phiq.core.frozen import Frozen
 from phiq.core.model.labels import Labels
 from phiq.core.model.provenance import Provenance
-from phiq.core.model.rules import Cusum, Debounce
+from phiq.core.model.rules import Cusum, Debounce, Hysteresis
 from phiq.core.model.setup import Setup
 
 _UNHASHED: dict[str, Any] = dict.fromkeys(("name", "labels", "setup", "made"), True) | {
@@ -131,5 +131,9 @@ def design_fields(given: dict[str, Any]) -> dict[str, Any]:
         stated = {key: changes.get(key, old if isinstance(old, kind) else None) for key, kind in kinds.items()}
         if len(rules := [kinds[key].model_validate(rule) for key, rule in stated.items() if rule is not None]) > 1:
             raise ValueError("a CUSUM cannot be combined with debouncing")
+        if isinstance(old, Hysteresis):
+            if rules:
+                raise ValueError("hysteresis or a hold cannot be combined with debouncing or a CUSUM")
+            rules = [old]
         fields |= {"rule": rules[0]} if rules else {}
     return fields

@@ -19,7 +19,7 @@ from phiq.core.logs.cells import key as match_key
 from phiq.core.model.design import NAME_PATTERN, Design
 from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
-from phiq.core.model.rules import Debounce
+from phiq.core.model.rules import MAX_HOLD, Debounce, Hysteresis
 from phiq.core.model.setup import AlarmPin, Budget, Period, Pin, Setup
 
 logger = logging.getLogger(__name__)
@@ -156,6 +156,8 @@ class Spec(Frozen):
     contamination: float = Field(default=0, ge=0, lt=0.5)
     noise: Noise = 0
     debounce: Annotated[Debounce | None, BeforeValidator(_as_debounce)] = None
+    hysteresis: bool = False
+    hold: Annotated[str, BeforeValidator(str)] | None = None
     false_alarm_every: Annotated[str | None, BeforeValidator(str)] = None
     missing: bool = False
     missing_values: Numbers = ()
@@ -233,12 +235,14 @@ class Spec(Frozen):
 
     @property
     def remembers(self) -> bool:
-        return bool(self.debounce or self.false_alarm_every)
+        return bool(self.debounce or self.hysteresis or self.hold or self.false_alarm_every)
 
     @property
     def has_times(self) -> bool:
         """Whether an option is given as a time, and not in samples."""
-        return bool(self.false_alarm_every) and parse_span(self.false_alarm_every or "", "false_alarm_every").is_time
+        given = {"false_alarm_every": self.false_alarm_every or None, "hold": self.hold}
+        spans = [parse_span(text, option) for option, text in given.items() if text is not None]
+        return any(span.is_time for span in spans)
 
     @property
     def allows_missing(self) -> bool:
@@ -251,6 +255,16 @@ class Spec(Frozen):
         samples = parse_span(self.false_alarm_every, "false_alarm_every").samples(self.period_ms)
         if not 2 <= samples <= 1e10:
             raise InputError(f"false_alarm_every is {samples:.3g} samples at this period; make it from 2 to 1e10")
+        return samples
+
+    @property
+    def samples_held(self) -> int:
+        """The fewest samples that last as long as `hold`."""
+        if self.hold is None:
+            return 1
+        samples = math.ceil(round(parse_span(self.hold, "hold").samples(self.period_ms), 6))
+        if not 1 <= samples <= MAX_HOLD:
+            raise InputError(f"hold is {samples:,.6g} samples at this period; make it from 1 to {MAX_HOLD:,}")
         return samples
 
     def channel_specs(
@@ -295,6 +309,8 @@ class Spec(Frozen):
                     "samples, so its time between false alarms would change too; design again with the new period, "
                     f"or accept that by adding false_alarm_every = {samples:.0f} (samples) to the spec"
                 )
+        if isinstance(design.rule, Hysteresis):
+            self._check_hysteresis(design, design.rule.hold)
         if self.debounce is None or self.debounce == design.rule:
             return
         if design.cusum:
@@ -306,6 +322,17 @@ class Spec(Frozen):
             )
         if made:
             logger.warning("the design's figures were measured without this debounce; `phiq evaluate` counts it")
+
+    def _check_hysteresis(self, design: Design, hold: int) -> None:
+        if self.debounce:
+            raise InputError("debounce cannot be combined with the design's hysteresis or hold; leave out debounce")
+        timed = hold > 1 and design.made and design.made.period_ms and "period_ms" in self.model_fields_set
+        if timed and self.period_ms != design.setup.period_ms and self.samples_held != hold:
+            raise InputError(
+                f"period_ms cannot change from {design.setup.period_ms} to {self.period_ms}, because the design's hold "
+                "counts samples, so its time would change too; design again with the new period, "
+                f"or accept that by adding hold = {hold} (samples) to the spec"
+            )
 
 
 def _read_toml(path: StrPath) -> dict[str, Any]:

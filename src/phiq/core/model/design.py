@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_serializer, model_validator
 
-from phiq.core.formats import format1
+from phiq.core.formats import format1, format2
 from phiq.core.frozen import Frozen
 from phiq.core.model.channels import Channel
 from phiq.core.model.features import Raw
@@ -41,12 +41,14 @@ class Design(Frozen):
 
     @model_validator(mode="before")
     @classmethod
-    def _take_format1_keys(cls, given: Any) -> Any:
+    def _take_stored_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "inputs" in given:
+            return format2.StoredDesign.model_validate(given).design_fields()
         return format1.design_fields(given) if isinstance(given, dict) else given
 
     @model_serializer
-    def _as_stored(self) -> format1.StoredDesign:
-        return format1.StoredDesign.model_validate(self)
+    def _as_stored(self) -> format1.StoredDesign | format2.StoredDesign:
+        return format1.StoredDesign.model_validate(self) if self.format == 1 else format2.StoredDesign.of(self)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -118,6 +120,11 @@ class Design(Frozen):
         """The one type that holds every input's codes."""
         scales = [each.scale for each in self.inputs]
         return narrowest(min(scale.low for scale in scales), max(scale.ceiling for scale in scales))
+
+    @property
+    def format(self) -> int:
+        """The oldest format of design.json that it fits, which is the one that it is stored and hashed in."""
+        return 1 if isinstance(self.rule, Argmax | Debounce | Cusum) else 2
 
     @property
     def hash(self) -> str:

@@ -3,6 +3,7 @@
 `run` takes a row of scores for each sample, and the memory that the last call returned. None starts afresh.
 """
 
+from bisect import bisect_left
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +12,9 @@ from pydantic import Field, model_validator
 from phiq.core.arrays import Floats, Ints
 from phiq.core.frozen import Frozen
 
+MAX_MARGIN = 1 << 22
+MAX_HOLD = 65_535
+
 
 def winner(scores: Ints | Floats) -> Ints:
     """The class with the highest score, given a column for each from 1. Class 0 scores 0; a tie goes to the lower."""
@@ -18,6 +22,11 @@ def winner(scores: Ints | Floats) -> Ints:
     for number, column in enumerate(scores.T, 1):
         best[column > top], top = number, np.maximum(top, column)
     return best
+
+
+def evidence(scores: Ints) -> Ints:
+    """How strongly each sample speaks for its winner of two classes: 1 for the scores next to the boundary, 0 and 1."""
+    return np.maximum(scores[:, 0], 1 - scores[:, 0])
 
 
 class Argmax(Frozen):
@@ -48,6 +57,50 @@ class Debounce(Frozen):
         return (total[self.window :] - total[: -self.window] >= self.needed).astype(np.int64), votes[-self.window :]
 
 
+class Hysteresis(Frozen):
+    """The decision changes once an unbroken run of samples against it has more evidence than a margin.
+
+    It starts at 0, and after each change it lasts at least `hold` samples. The margins are on a run's sum because a
+    design with few thresholds has no scores near 0, which margins on single scores would need.
+    """
+
+    name: ClassVar[str] = "hysteresis"
+    rise: int = Field(default=0, ge=0, le=MAX_MARGIN)
+    """The margin for a change to 1."""
+    fall: int = Field(default=0, ge=0, le=MAX_MARGIN)
+    hold: int = Field(default=1, ge=1, le=MAX_HOLD)
+
+    def run(self, scores: Ints, memory: Any = None) -> tuple[Ints, Any]:
+        if not (count := len(scores)):
+            return np.zeros(0, np.int64), memory
+        decision, last_vote, carried, free = memory or (0, 0, 0, 0)
+        votes, weights = winner(scores), evidence(scores)
+        total = np.cumsum(weights)
+        starts = votes != np.concatenate([[last_vote], votes[:-1]])
+        sums = total - np.maximum.accumulate(np.where(starts, total - weights, -carried))
+        enough = np.flatnonzero(sums > np.where(votes, self.rise, self.fall))
+        if self.hold == 1:
+            changes = enough[np.diff(votes[enough], prepend=decision) != 0]
+        else:
+            changes, free = self._held(enough, votes[enough], decision, free)
+        decisions = (np.cumsum(np.bincount(changes, minlength=count)) + decision) & 1
+        return decisions, (int(decisions[-1]), int(votes[-1]), int(sums[-1]), max(free - count, 0))
+
+    def describe(self) -> str:
+        rise = f"once a run of scores for it passes {self.rise:,} points" if self.rise else "at any score above 0"
+        margins = f"An alarm starts {rise}, and ends once a run of scores against it passes {self.fall:,} points."
+        hold = f"A decision lasts at least {self.hold:,} samples."
+        return " ".join([margins] * bool(self.rise or self.fall) + [hold] * (self.hold > 1))
+
+    def _held(self, rows: Ints, votes: Ints, decision: int, free: int) -> tuple[Ints, int]:
+        """Those of these rows that change the decision, and the first row after them that is free to."""
+        against, changes = [rows[votes != each].tolist() for each in (0, 1)], []
+        while (at := bisect_left(against[decision], free)) < len(against[decision]):
+            changes.append(against[decision][at])
+            decision, free = 1 - decision, changes[-1] + self.hold
+        return np.array(changes, np.int64), free
+
+
 class Cusum(Frozen):
     """A sum of score − offset, held within 0..limit. The decision goes to 1 at the limit, and back to 0 at 0."""
 
@@ -66,4 +119,4 @@ class Cusum(Frozen):
         return np.array(decisions, dtype=np.int64), (total, alarm)
 
 
-Rule = Argmax | Debounce | Cusum
+Rule = Argmax | Debounce | Hysteresis | Cusum

@@ -8,6 +8,7 @@ import numpy as np
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
+from phiq.core.model.rules import Rule
 from phiq.core.model.rules import winner as winner
 
 MULTIPLIER, INCREMENT = 1664525, 1013904223  # the full-period generator of Numerical Recipes
@@ -110,8 +111,13 @@ def answer(design: Design, codes: Ints, seed: int = 0, recordings: Ints | None =
     for (c, inside, symbol, chance), drawn in zip(dithers, luck.T, strict=True):
         symbols[inside & (drawn < chance), c] = symbol
     total = scores(design, symbols)
+    return Answers(symbols, total, decisions(design.rule, total, recordings))
+
+
+def decisions(rule: Rule, total: Ints, recordings: Ints | None = None) -> Ints:
+    """The rule's answer to each row of scores. It starts afresh wherever `recordings` changes."""
     starts = np.flatnonzero(np.diff([0] if recordings is None else recordings)) + 1
-    return Answers(symbols, total, np.concatenate([design.rule.run(own)[0] for own in np.split(total, starts)]))
+    return np.concatenate([rule.run(own)[0] for own in np.split(total, starts)])
 
 
 def alarms(design: Design, codes: Ints, recordings: Ints | None = None) -> Floats:

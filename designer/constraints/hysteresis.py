@@ -1,0 +1,51 @@
+"""The margins of hysteresis, from a replay of the training rows."""
+
+from itertools import product
+
+import numpy as np
+
+from phiq.core.arrays import Ints
+from phiq.core.model.design import Design
+from phiq.core.model.rules import MAX_MARGIN, Hysteresis, evidence, winner
+from phiq.core.runtime import reference
+from phiq.designer.problem.sample import Sample
+from phiq.designer.problem.trace import Trace
+
+LENGTHS = (1, 2, 3, 4, 6, 8, 16, 32)  # the margins to try, in typical samples
+
+
+def fit_hysteresis(design: Design, trace: Trace, rows: Sample, hold: int) -> Hysteresis:
+    """Among margins that lose no event and cost within a standard error of the best: the least rise, the most fall.
+
+    A rise delays every alarm, and would lose an event briefer than any in the log, so it has to earn its place. A fall
+    can lose none. It is at least one typical sample, so that alternating readings cannot pass.
+    `rows` are those that the trace counts.
+    """
+    assert trace.counted is not None and trace.recordings is not None
+    scores = reference.answer(design, trace.codes).scores
+    falls, rises = (_margins(scores[trace.counted], vote) for vote in (0, 1))
+    event = _event_numbers(trace.counted[rows.positive], trace.recordings)
+    tried, first = [], None
+    for rise, fall in product([0, *rises], falls):
+        rule = Hysteresis(rise=rise, fall=fall, hold=hold)
+        alarms = reference.decisions(rule, scores, trace.recordings)[trace.counted]
+        caught = np.bincount(event, alarms[rows.positive]) > 0
+        first = caught if first is None else first
+        if caught[first].all():
+            cost = rows.weight * (alarms != rows.positive)
+            tried.append((cost.sum(), np.sqrt(cost.var() * len(cost)), rule))
+    least, standard_error = min(each[:2] for each in tried)
+    return min((rule for cost, _, rule in tried if cost <= least + standard_error), key=lambda r: (r.rise, -r.fall))
+
+
+def _margins(scores: Ints, vote: int) -> list[int]:
+    own = evidence(scores[winner(scores) == vote])
+    typical = int(np.median(own)) if len(own) else 1
+    return [min(typical * length, MAX_MARGIN) for length in LENGTHS]
+
+
+def _event_numbers(places: Ints, recordings: Ints) -> Ints:
+    """For each of these rows of the log, the unbroken stretch of them that it is in."""
+    ordered = np.sort(places)
+    starts = ordered[1:][(np.diff(ordered) > 1) | (np.diff(recordings[ordered]) != 0)]
+    return np.searchsorted(starts, places, side="right")

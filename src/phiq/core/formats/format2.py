@@ -1,0 +1,188 @@
+"""Format 2 of design.json, and its hash: the model as it is, for each design that does not fit format 1.
+
+Flashed boards carry the hash, so no key here may change. The format grows by a new `kind` of feature or rule, or by a
+key that is None, and so is left out, in every design that could be stored before.
+"""
+
+import hashlib
+import json
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
+
+from pydantic import ConfigDict, Field, NonNegativeInt, model_validator
+
+from phiq.core.frozen import Frozen
+from phiq.core.model.provenance import Provenance
+from phiq.core.model.rules import Rule
+from phiq.core.model.setup import Setup
+
+if TYPE_CHECKING:
+    from phiq.core.model.design import Design
+
+_RULES = {rule.name: rule for rule in get_args(Rule)}
+_UNHASHED: dict[str, Any] = dict.fromkeys(("name", "labels", "setup", "made"), True) | {
+    "inputs": {"__all__": {"name", "unit", "pin"}},
+    "network": {"payload_bytes": True, "spreading_factor": True, "nodes": {"__all__": {"name", "board"}}},
+}
+
+
+class _Stored(Frozen):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class _Labels(_Stored):
+    column: str
+    classes: tuple[tuple[str, ...], ...]
+    """For each class, the log's words for it."""
+
+
+class _Scale(_Stored):
+    gain: float
+    offset: float
+    low: int
+    high: int
+    missing: int | None = None
+
+
+class _Input(_Stored):
+    name: str
+    unit: str = ""
+    scale: _Scale
+    pin: str | None = None
+
+
+class _Raw(_Stored):
+    kind: Literal["raw"]
+    inputs: tuple[NonNegativeInt]
+
+
+class _Dither(_Stored):
+    interval: int
+    symbol: int
+    chance: int
+
+
+class _Quantizer(_Stored):
+    thresholds: tuple[int, ...]
+    symbols: tuple[int, ...]
+    dither: _Dither | None = None
+
+
+class _Channel(_Stored):
+    feature: Annotated[_Raw, Field(discriminator="kind")]
+    quantizer: _Quantizer
+
+
+class _Table(_Stored):
+    channels: tuple[int, ...]
+    scores: tuple[int, ...]
+
+
+class _Fusion(_Stored):
+    bias: tuple[int, ...]
+    tables: tuple[_Table, ...]
+
+
+class _Argmax(_Stored):
+    kind: Literal["argmax"]
+
+
+class _Debounce(_Stored):
+    kind: Literal["debounce"]
+    needed: int
+    window: int
+
+
+class _Hysteresis(_Stored):
+    kind: Literal["hysteresis"]
+    rise: int
+    fall: int
+    hold: int
+
+
+class _Cusum(_Stored):
+    kind: Literal["cusum"]
+    offset: int
+    limit: int
+
+
+class _Node(_Stored):
+    name: str
+    board: str | None = None
+    channels: tuple[int, ...]
+    quiet: tuple[int, ...] | None = None
+
+
+class _Network(_Stored):
+    nodes: tuple[_Node, ...]
+    batch: int
+    heartbeat: int
+    payload_bytes: int
+    spreading_factor: int
+
+
+class _Part(_Stored):
+    tag: int
+    node: int | None = None
+
+
+class StoredDesign(_Stored):
+    """A file's content. Ranges and consistency are the model's to check."""
+
+    name: str
+    labels: _Labels
+    inputs: tuple[_Input, ...]
+    channels: tuple[_Channel, ...]
+    fusion: _Fusion
+    rule: Annotated[_Argmax | _Debounce | _Hysteresis | _Cusum, Field(discriminator="kind")]
+    network: _Network | None = None
+    part: _Part | None = None
+    setup: Setup = Setup()
+    made: Provenance | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if {number for channel in self.channels for number in channel.feature.inputs} != set(range(len(self.inputs))):
+            raise ValueError("the features must use every input, and none that does not exist")
+        if len(self.labels.classes) != 2:
+            raise ValueError("this phiq decides between two classes only")
+        return self
+
+    @classmethod
+    def of(cls, design: "Design") -> Self:
+        inputs, labels = design.inputs, design.labels
+        place = {each.name: number for number, each in enumerate(inputs)}
+        return cls(
+            name=design.name,
+            labels={"column": labels.column, "classes": (labels.negative, labels.positive)},
+            inputs=inputs,
+            channels=[
+                {
+                    "feature": {"kind": "raw", "inputs": [place[each.name] for each in channel.feature.inputs]},
+                    "quantizer": channel.quantizer,
+                }
+                for channel in design.channels
+            ],
+            fusion=design.fusion,
+            rule={"kind": design.rule.name, **dict(design.rule)},
+            network=design.network,
+            part=design.part,
+            setup=design.setup,
+            made=design.made,
+        )
+
+    def design_fields(self) -> dict[str, Any]:
+        """The model's fields of a Design."""
+        fields = self.model_dump()
+        inputs, rule, (negative, positive) = fields.pop("inputs"), fields["rule"], self.labels.classes
+        for channel in fields["channels"]:
+            channel["feature"] = {"input": inputs[channel["feature"]["inputs"][0]]}
+        return fields | {
+            "labels": {"column": self.labels.column, "negative": negative, "positive": positive},
+            "rule": _RULES[rule.pop("kind")].model_validate(rule),
+        }
+
+    @property
+    def hash(self) -> str:
+        """Of the canonical form: the JSON less its nulls and what is unhashed, with sorted keys and no spaces."""
+        hashed = {"format": 2, **self.model_dump(exclude=_UNHASHED, exclude_none=True)}
+        return hashlib.sha256(json.dumps(hashed, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:8]
