@@ -73,6 +73,7 @@ BASELINE_STEPS: Sequence[Step] = (
 def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = -1) -> Design:
     """`assess` asks for held-out figures. `jobs` is joblib's `n_jobs`, for the folds."""
     spec = at_log_period(spec, log)
+    spec.setup.alarms(log.labels)  # to refuse a wrong name before the work
     problem = make_problem(log, spec, folded=assess or spec.tune)
     folds, large = problem.folds, problem.sample.codes.size > PARALLEL_READINGS or len(problem.inputs) > 8
     jobs = jobs if spec.tune and large else None

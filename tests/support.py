@@ -17,7 +17,7 @@ from phiq.core.formats.spec import Spec
 from phiq.core.logs.log import Log
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
-from phiq.core.model.fusion import Table
+from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Scale
 from phiq.core.model.integers import IntType
 from phiq.core.model.labels import Labels
@@ -137,3 +137,18 @@ def design(log, assess=False, **options):
 def write_log(path, **columns):
     pd.DataFrame(columns).to_csv(path, index=False)
     return path
+
+
+def several_sums(seed, width=3, modes=False, kind=CODE_TYPES[2], channels=3, reach=40, pairs=1, **more):
+    """A design with `width` + 1 classes, or with `width` normal modes. Small scores make ties."""
+    rng = np.random.default_rng(seed)
+    own = [random_channel(rng, f"ch{i}", kind, 4) for i in range(channels)]
+    scopes = [(i,) for i in range(channels)] + [(i + 1, i) for i in range(pairs)]
+    tables = [
+        Table(channels=s, scores=rng.integers(-reach, reach, width * math.prod(own[i].levels for i in s)).tolist())
+        for s in scopes
+    ]
+    bias = (rng.integers(-reach // 8, reach // 8 + 1, width) + modes * reach).tolist()
+    names = ["0", "1"] if modes else ["calm", 'a,"b"??/°', "=1+1", *(f"gas {k}" for k in range(3, width + 1))]
+    labels, fusion = Labels.of("gas", [[name] for name in names]), Fusion(bias=bias, tables=tables, modes=modes)
+    return Design(name="mote", labels=labels, channels=own, fusion=fusion, **more)

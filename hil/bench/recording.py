@@ -131,11 +131,13 @@ class Listener:
 
     def _take(self, line: str) -> None:
         self.calibrated |= line.startswith("# calibration") and line.endswith("in use")
-        *codes, last = split(line, ",") or [""]
+        *codes, last = split(line.removesuffix(",class"), ",") or [""]
         if last == "decision" and codes and all(name.startswith("code_") for name in codes):
             self._header = [*(name.removeprefix("code_") for name in codes), last]
         elif line and not line.startswith("#") and not (self._cut and re.search(r"\d", line)):
             self._lines.append(line)  # but the port may have been opened inside a row
+        if self._header:  # a class's name may follow the decision
+            self._lines = deque(",".join(each.split(",")[: len(self._header)]) for each in self._lines)
 
 
 def _in_unit(cell: str, unit: str) -> str:

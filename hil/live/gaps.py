@@ -65,7 +65,9 @@ def of_output(target: Target, rig: Rig, played: Played) -> list[str]:
     if pin and not played.alarm_states:
         found.append(f"the alarm pin ({pin}) and its polarity, which nothing here can read; see --source")
     elif pin and len(played.alarm_states) < 2:
-        found.append(f"the alarm pin ({pin}) at decision {1 - min(played.alarm_states)}, which no sample reached")
+        found.append(
+            f"the alarm pin ({pin}) when {'off' if 1 in played.alarm_states else 'on'}, which no sample reached"
+        )
     if pin and played.alarm_states and target.port and rig.level() is None:
         found.append(f"the voltage on the alarm pin ({pin}): its level was read back from the chip; see --source")
     if target.program.networked:

@@ -29,6 +29,8 @@ class Seen:
 def results(program: Program, printed: Sequence[str]) -> list[str]:
     """Without headers, or whatever else a user has the firmware print."""
     pattern = r"\$.*" if program.sink == "packets" else r"(?=.*[\d,])[-\d,]+\s*"
+    if program.design.fusion.classes > 2:  # the class's name follows
+        pattern += r"|[-\d,]*,\d+,.*"
     return [line for line in printed if re.fullmatch(pattern, line, re.DOTALL)]
 
 
@@ -57,14 +59,14 @@ def check_packet(sample: int, line: str, due: bytes) -> None:
     raise WrongFirmware("packet", f"at sample {sample + 1:,} it sent {what}, not {due.hex()} ({len(due)} B)")
 
 
-def check_level(wiring: Wiring, level: int | None, alarm: int, when: str) -> None:
+def check_level(wiring: Wiring, level: int | None, alarm: int, when: str, decision: int | None = None) -> None:
     if wiring.alarm is None or level is None or level == alarm ^ wiring.active_low:
         return
     found = "is not an output, so another pin may be in its place" if level == FLOATING else f"is {_word(level)}"
     raise WrongFirmware(
         "alarm pin",
-        f"{when} the decision is {alarm}, so pin {wiring.alarm} should be {_word(alarm ^ wiring.active_low)}, "
-        f"but it {found}",
+        f"{when} the decision is {alarm if decision is None else decision}, so pin {wiring.alarm} should be "
+        f"{_word(alarm ^ wiring.active_low)}, but it {found}",
     )
 
 
@@ -72,13 +74,16 @@ def _word(level: int) -> str:
     return "high" if level else "low"
 
 
-def _cells(line: str, count: int) -> list[int | None]:
-    cells = line.strip().split(",")
-    if len(cells) == count and all(re.fullmatch(r"(-?\d+)?", cell) for cell in cells):
-        numbers = [int(cell) if cell else None for cell in cells]
-        if lines.numbers(numbers) == line:
+def _cells(design: Design, line: str) -> list[int | None]:
+    count, classes = len(design.inputs), design.fusion.classes
+    cells = line.strip().split(",")[: count + 1]
+    if len(cells) > count and all(re.fullmatch(r"(-?\d+)?", cell) for cell in cells):
+        *codes, decision = numbers = [int(cell) if cell else None for cell in cells]
+        start = lines.numbers([*codes, None]).removesuffix(lines.END)
+        if (classes == 2 or decision in (None, *range(classes))) and line == start + lines.ending(design, decision):
             return numbers
-    raise WrongFirmware("line", f"it printed {line!r}, which is not {count - 1} codes and a decision")
+    rest = ", a decision and its class's name" if classes > 2 else " and a decision"
+    raise WrongFirmware("line", f"it printed {line!r}, which is not {count} codes{rest}")
 
 
 def _check_reading(design: Design, nominal: Design, rig: Rig, given: Row, read: Row, k: int) -> None:
@@ -107,7 +112,7 @@ def check_mote(
     design: Design, nominal: Design, rig: Rig, rows: Sequence[Row], seen: Sequence[Seen], unknown: Collection[int] = ()
 ) -> set[int]:
     """`design` is `nominal` as the unit runs it. `unknown` inputs were not set. Returns the alarm states seen."""
-    printed = [_cells(each.line, len(design.inputs) + 1) for each in seen]
+    printed = [_cells(design, each.line) for each in seen]
     for given, read in zip(rows, printed, strict=False):
         for k in (k for k in range(len(given)) if k not in unknown):
             _check_reading(design, nominal, rig, given, read, k)
@@ -122,7 +127,7 @@ def check_mote(
                 "decision",
                 f"at sample {k + 1:,} ({seen[k].line.strip()}) it decided {decided_text}, not {due_text}{hint}",
             )
-        alarm = alarm if due is None else due
-        check_level(rig.wiring, seen[k].level, alarm, f"at sample {k + 1:,}")
+        alarm = alarm if due is None else int(design.setup.alarms(design.labels)[due])
+        check_level(rig.wiring, seen[k].level, alarm, f"at sample {k + 1:,}", due)
         shown |= set() if seen[k].level is None else {alarm}
     return shown

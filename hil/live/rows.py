@@ -26,9 +26,9 @@ def _playable(program: Program, wiring: Wiring, codes: Ints) -> Ints:
 
 
 def _dwells(program: Program, extremes: Ints, before: Ints) -> Ints:
-    """The highest score until the rule alarms, and then the lowest until it stops."""
+    """Each class's strongest sample until the rule decides it, ending with class 0's."""
     rows = before
-    for wanted in (1, 0):
+    for wanted in reversed(range(len(extremes))):
         longest = np.vstack([rows, np.tile(extremes[wanted], (LONGEST_DWELL, 1))])
         reached = reference.answer(program.design, longest).decision[len(rows) :] == wanted
         rows = longest[: len(rows) + 1 + reached.argmax()]
@@ -36,7 +36,7 @@ def _dwells(program: Program, extremes: Ints, before: Ints) -> Ints:
 
 
 def live_rows(program: Program, contexts: Contexts, wiring: Wiring) -> Ints:
-    """Codes that differ on every input, then both decisions, then some of the edges."""
+    """Codes that differ on every input, then each decision, then some of the edges."""
     design, (low, high) = program.design, np.transpose(wiring.ranges)
     shares = (np.arange(len(low)) + 1) / (len(low) + 1)
     spread = np.rint(low + np.array([shares, shares[::-1] / 2]) * (high - low)).astype(np.int64)

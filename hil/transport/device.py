@@ -75,7 +75,7 @@ class Device:
         answer = np.dtype(
             [
                 ("symbols", "u1", (len(design.channels),)),
-                ("scores", design.score_type.dtype, (len(design.fusion.bias),)),
+                ("scores", design.score_type.dtype, (design.fusion.classes - 1,)),
                 ("decision", "u1"),
             ]
         )

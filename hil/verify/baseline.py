@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from phiq.core.arrays import Bools, Ints
+from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, read_value, write_text
 from phiq.core.frozen import Frozen
@@ -26,25 +26,29 @@ class Replayed(Frozen):
     error: float | None = None
     runs: tuple[Annotated[int, Field(ge=0)], ...]
     """How many rows in turn decide 0, then 1, then 0..."""
+    classes: tuple[Annotated[int, Field(ge=0)], ...] | None = None
+    """What each run decides instead, if any decides above 1."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if sum(self.runs) != self.rows:
+        if sum(self.runs) != self.rows or len(self.classes or self.runs) != len(self.runs):
             raise ValueError("the runs do not add up to the rows")
         return self
 
     @classmethod
-    def of(cls, decision: Ints, positive: Bools | None) -> Self:
+    def of(cls, decision: Ints, truth: Ints | None) -> Self:
         changes = np.flatnonzero(np.diff(decision, prepend=0))
         runs = np.diff(np.r_[0, changes, len(decision)]).tolist()
-        if positive is None:
-            return cls(rows=len(decision), runs=runs)
-        labels = hashlib.sha256(positive.tobytes()).hexdigest()[:12]
-        return cls(rows=len(decision), runs=runs, labels=labels, error=float(np.mean(decision != positive)))
+        classes = [0, *decision[changes].tolist()] if np.any(decision > 1) else None
+        plain = cls(rows=len(decision), runs=runs, classes=classes)
+        if truth is None:
+            return plain
+        labels = hashlib.sha256(truth.astype(np.uint8).tobytes()).hexdigest()[:12]
+        return plain.replace(labels=labels, error=float(np.mean(decision != truth)))
 
     @property
     def decision(self) -> Ints:
-        return np.repeat(np.arange(len(self.runs)) % 2, self.runs)
+        return np.repeat(self.classes or np.arange(len(self.runs)) % 2, self.runs)
 
 
 class Baseline(Frozen):

@@ -27,11 +27,17 @@ class Answer:
     symbols: dict[str, int]
     score: int
     decision: int
+    scores: tuple[int, ...] = ()
+    """Of many classes, each one's. `score` is then the decided one's."""
 
     @classmethod
     def of(cls, design: Design, answers: reference.Answers, row: int) -> "Answer":
         symbols = {c.name: int(z) for c, z in zip(design.channels, answers.symbols[row], strict=True)}
-        return cls(symbols, int(answers.score[row]), int(answers.decision[row]))
+        decision = int(answers.decision[row])
+        if design.fusion.classes == 2:
+            return cls(symbols, int(answers.score[row]), decision)
+        scores = 0, *answers.scores[row].tolist()
+        return cls(symbols, scores[decision] if decision < len(scores) else 0, decision, scores)
 
 
 @dataclass(frozen=True)
@@ -52,12 +58,12 @@ class Mismatch:
             expected, actual = self.expected.symbols[name], self.actual.symbols[name]
             given = f"{name} = {self.readings[name]} (code {code})"
             lines.append(_compared(f"{given}: symbol", expected, actual))
-        lines.append(_compared("score", self.expected.score, self.actual.score))
+        lines.append(_compared("score", *(each.scores or each.score for each in (self.expected, self.actual))))
         lines.append(_compared("decision", self.expected.decision, self.actual.decision))
         return "\n".join(lines)
 
 
-def _compared(what: str, expected: int, actual: int) -> str:
+def _compared(what: str, expected: object, actual: object) -> str:
     return f"  {what} {expected}" + ("" if actual == expected else f" expected, but the device says {actual}")
 
 

@@ -30,9 +30,11 @@ class Contexts:
     boundary: Ints
     """With each interval, the scores nearest to the boundary on either side."""
     extremes: Ints
-    """The lowest score and the highest."""
+    """For each class, where it leads by most: of two, the lowest score and the highest."""
     exact: bool
     """Whether every context was considered, so that what was not found does not exist."""
+    by_mode: Ints | None = None
+    """For each mode and table entry, a context in which that mode's sum is the score, if one was found."""
 
 
 @dataclass(frozen=True)

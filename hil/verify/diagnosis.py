@@ -54,14 +54,22 @@ def _thresholds(design: Design, c: int, codes: Ints, wrong: Bools, decisive: boo
             yield Suspect("threshold", text, channel.name, threshold), struck
 
 
-def _entries(design: Design, symbols: Ints, wrong: Bools, exposed: Bools) -> Theories:
+def _whose(design: Design, column: int) -> str:
+    """Which of several sums it is."""
+    if design.fusion.width == 1:
+        return "the"
+    return f"mode {column}'s" if design.fusion.modes else f"class {design.labels.names[column + 1]}'s"
+
+
+def _entries(design: Design, symbols: Ints, wrong: Bools, exposed: Bools, column: int = 0) -> Theories:
     for number, table in enumerate(design.tables):
         entry = np.ravel_multi_index([symbols[:, c] for c in table.channels], design.shape(table))
         likeliest = int(np.bincount(entry[wrong]).argmax())
         own = zip(table.channels, np.unravel_index(likeliest, design.shape(table)), strict=True)
         scope = " and ".join(f"{design.channels[c].name} symbol {z}" for c, z in own)
-        text = f"the score for {scope}, which should be {table.scores[likeliest]}"
-        yield Suspect("entry", text, table=number, entry=likeliest), exposed & (entry == likeliest)
+        place = likeliest * design.fusion.width + column
+        text = f"{_whose(design, column)} score for {scope}, which should be {table.scores[place]}"
+        yield Suspect("entry", text, table=number, entry=place), exposed & (entry == likeliest)
 
 
 def _theories(
@@ -75,12 +83,19 @@ def _theories(
         text = f"{name} is wrong far from any one threshold: look at the order of channels, and at their C type"
         sharp = [each for each in _thresholds(design, c, codes, wrong, False) if _fit(each[1], wrong) > CONVINCING]
         return wrong, sharp or [(Suspect("channel", text, name), wrong)]
-    bias = Suspect("bias", f"the bias, which should be {design.bias}")
-    if (wrong := (right.scores != actual.scores).any(axis=1)).any():
-        return wrong, [(bias, everywhere), *_entries(design, right.symbols, wrong, everywhere)]
+    if (differs := right.scores != actual.scores).any():
+        column, shown = int(differs.sum(axis=0).argmax()), everywhere
+        wrong = differs[:, column]
+        if design.fusion.modes:  # a sum shows only where it is the least
+            least = reference.Evaluator(design).sums(right.symbols).argmin(axis=1)
+            shown = least == (column := int(np.bincount(least[wrong]).argmax()))
+        bias = Suspect("bias", f"{_whose(design, column)} bias, which should be {design.fusion.bias[column]}")
+        return wrong, [(bias, shown), *_entries(design, right.symbols, wrong, shown, column)]
     wrong = right.decision != actual.decision
     if design.remembers:
         return wrong, [(Suspect("state", f"the scores are right, so what {design.name}_step remembers"), wrong)]
+    if design.fusion.width > 1:  # its decide has no copy of any threshold or score
+        return wrong, [(Suspect("decision", "the scores are right, so how the decision is taken from them"), wrong)]
     # An error in a score shows only where the sum is about as near the boundary as it is for the wrong vectors.
     exposed = (right.score >= min(right.score[wrong].min(), 1)) & (right.score <= max(right.score[wrong].max(), 0))
     found = [each for c in range(len(design.channels)) for each in _thresholds(design, c, codes, wrong, True)]

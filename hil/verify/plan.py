@@ -14,6 +14,7 @@ from phiq.hil.live.stages import LiveOptions
 from phiq.hil.verify import vectors as making
 from phiq.hil.verify.baseline import Baseline, Replayed
 from phiq.hil.verify.changes import changes
+from phiq.hil.verify.context_search import search_contexts
 from phiq.hil.verify.contexts import Contexts, find_contexts
 
 
@@ -51,7 +52,7 @@ class Plan:
 
     def contexts(self, design: Design) -> Contexts:
         if design.hash not in self._contexts:
-            self._contexts[design.hash] = find_contexts(design)
+            self._contexts[design.hash] = find_contexts(design) if design.fusion.width == 1 else search_contexts(design)
         return self._contexts[design.hash]
 
     def sources(self, program: Program) -> dict[str, Ints]:

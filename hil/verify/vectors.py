@@ -57,9 +57,9 @@ def edges(design: Design, contexts: Contexts) -> Ints:
 
 def entries(design: Design, contexts: Contexts) -> Ints:
     """A vector for each entry of each table."""
-    rows = [contexts.boundary[:0]]
+    rows = [contexts.boundary[:0] if contexts.by_mode is None else contexts.by_mode]
     for table in design.tables:
-        own = contexts.boundary[np.arange(len(table.scores)) % len(contexts.boundary)]
+        own = contexts.boundary[np.arange(math.prod(design.shape(table))) % len(contexts.boundary)]
         symbols = np.unravel_index(np.arange(len(own)), design.shape(table))
         for c, column in zip(table.channels, symbols, strict=True):
             own[:, c] = np.unique(design.channels[c].symbols, return_index=True)[1][column]
@@ -91,8 +91,11 @@ def signals(design: Design, contexts: Contexts, seed: int) -> Ints:
             np.abs(reference.answer(design, middles(design, contexts.extremes)).score - cusum.offset).min(), 1
         )
         long = min(long + cusum.limit // int(slowest), MOST_REPEATS * 8)
-    dwells = np.r_[long, long, rng.geometric(1 / 4, rows // 4)]
-    steps = np.repeat(middles(design, contexts.extremes)[np.arange(len(dwells)) % 2 - 1], dwells, axis=0)
+    classes = len(contexts.extremes)
+    dwells = np.r_[[long] * classes, rng.geometric(1 / 4, rows // 4)]
+    # Of many classes, each is often gone back to, so that it gathers votes in broken runs.
+    turn = np.cumsum(np.r_[[1] * classes, rng.choice([-1, 1], rows // 4) if classes > 2 else [1] * (rows // 4)])
+    steps = np.repeat(middles(design, contexts.extremes)[turn % classes], dwells, axis=0)
     return np.vstack([steps, waves])
 
 

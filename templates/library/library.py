@@ -7,8 +7,9 @@ from typing import Any
 from phiq.core.formats import slots
 from phiq.core.model.program import Program
 from phiq.core.runtime.reference import INCREMENT, MULTIPLIER
-from phiq.templates.ctext import literal, unsigned_type, winner
+from phiq.templates.ctext import literal, string, unsigned_type, winner
 from phiq.templates.library.inputs import named_inputs
+from phiq.templates.library.names import class_macros
 from phiq.templates.library.parts import assemble
 from phiq.templates.library.styles.size import SizeStyle
 from phiq.templates.library.styles.speed import SpeedStyle
@@ -35,6 +36,7 @@ def interface(program: Program, options: CodeOptions) -> dict[str, Any]:
         "name": design.name,
         "NAME": design.name.upper(),
         "inputs": named_inputs(design),
+        "many": design.fusion.classes > 2,
         "no_reading": design.no_reading and literal(design.no_reading),
         "packets": PacketTables(program) if program.networked else None,
         "stepped": stepped,
@@ -62,6 +64,8 @@ def _context(program: Program, options: CodeOptions) -> dict[str, Any]:
         "scaled_type": "int64_t" if design.code_type.bits == 32 else "int32_t",
         "clamp": (literal(design.code_type.low), literal(highest)),
         "slots": slots,
+        "class_macros": class_macros(design),
+        "class_names": [*map(string, design.labels.names)],
         "multiplier": MULTIPLIER,
         "increment": INCREMENT,
         "unsigned_type": unsigned_type,

@@ -1,12 +1,14 @@
-"""Legal, distinct C names for a design's inputs."""
+"""Legal, distinct C names for a design's inputs and classes."""
 
 import hashlib
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 
 from phiq.core.model.design import Design
 
+_ENDINGS = ("SCALE", "OFFSET")
 _CLASHES = re.compile(r"CH(_.*)?")  # NAME_CH_A_SCALE could be either macro
 
 
@@ -16,12 +18,21 @@ def _stem(name: str) -> str:
 
 
 def input_macros(design: Design) -> list[str]:
-    """Names that would clash get a tag from their own text, so that no redesign can swap two inputs."""
-    names = [each.name for each in design.inputs]
-    uses = Counter(map(_stem, {*names, *(design.made.unused if design.made else ())}))
+    return _macros([each.name for each in design.inputs], design.made.unused if design.made else ())
+
+
+def class_macros(design: Design) -> list[str]:
+    """Each follows CLASS_, as the macros of an input called `class x` would."""
+    taken = [f"{macro[6:]}_{end}" for macro in input_macros(design) if macro[:5] == "CLASS" for end in _ENDINGS]
+    return _macros(design.labels.names, taken)
+
+
+def _macros(names: Sequence[str], others: Sequence[str]) -> list[str]:
+    """Names that would clash get a tag from their own text, so that no redesign can swap two of them."""
+    uses = Counter(map(_stem, {*names, *others}))
     macros = []
     for name in names:
         stem, tag = _stem(name), hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6].upper()
-        clashes = uses[stem] > 1 or (_CLASHES.fullmatch(stem) and any(s.endswith(("SCALE", "OFFSET")) for s in uses))
+        clashes = uses[stem] > 1 or (_CLASHES.fullmatch(stem) and any(s.endswith(_ENDINGS) for s in uses))
         macros.append(f"X{tag}" if not stem else f"{stem}_{tag}" if clashes else stem)
     return macros

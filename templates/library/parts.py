@@ -7,7 +7,7 @@ from phiq.core.model.program import Program
 from phiq.templates.options import CodeOptions
 from phiq.templates.render import render_sections
 
-# Every template in stages/, in the order of their fields in NAME_state_t.
+# Every stage, in the order of their fields in NAME_state_t. Its template for many classes ends in _classes.
 STAGES = ("quantize", "calibration", "pack", "fuse", "argmax", "cusum", "dither", "no_dither", "debounce", "hysteresis")
 
 
@@ -54,7 +54,8 @@ def assemble(program: Program, options: CodeOptions, context: Mapping[str, objec
     def part(path: str) -> dict[str, str]:
         return asdict(Sections(**render_sections(f"library/{path}.j2", **context)))
 
-    stages = {name: part(f"stages/{name}") for name in stage_names(program, options)}
+    many = ("fuse", program.design.rule.name) if program.design.fusion.classes > 2 else ()
+    stages = {name: part(f"stages/{name}{'_classes' * (name in many)}") for name in stage_names(program, options)}
     running = [part(f"sources/{program.source}"), *stages.values(), part(f"sinks/{program.sink}")]
     laid_out = [stages[name] for name in sorted(stages, key=STAGES.index)]
     joined = {section: "".join(each[section] for each in running) for section in asdict(Sections())}

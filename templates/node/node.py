@@ -40,6 +40,8 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
         "alarm": alarm_output(design, board),
         "adc_inputs": adc_inputs(design, board),
         "header": [*map(string, ["\r\n", *lines.header(program)])],
+        "endings": [string(lines.ending(design, k)) for k in range(design.fusion.classes)],
+        "alarm_mask": sum(raises << k for k, raises in enumerate(design.setup.alarms(design.labels))),
         "printed": design.code_type if program.source == "sensors" else design.score_type,
         "serial": "unit" if options.calibration else f'"{options.unit}"',
         "parameters": f"{design.name}_state_t *s, " * context["stepped"] + "const phiq_code_t *c",
@@ -61,7 +63,8 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
 def _payloads(program: Program, board: Board, options: CodeOptions) -> dict[str, int]:
     """The bytes of the agent's longest request and reply."""
     design = program.design
-    vector, answer = len(design.inputs) * design.code_type.size, len(design.channels) + design.score_type.size + 1
+    vector = len(design.inputs) * design.code_type.size
+    answer = len(design.channels) + (design.fusion.classes - 1) * design.score_type.size + 1
     roomy = not board.framework and not 0 < board.ram_bytes <= 2048
     batch = math.ceil((ROOMY_BATCH_BYTES if roomy else BATCH_BYTES) / max(vector, answer))
     packet = 1 + PacketTables(program).longest if program.sink == "packets" else 0

@@ -24,7 +24,7 @@ void ask_old(const long long *, long long *), ask_new(const long long *, long lo
 static const long long pool[N][WIDEST] = POOLS;
 static const int sizes[N] = SIZES, corners[N] = CORNERS;
 static int differ(const int *pick) {
-    long long codes[N], old[N + 2], new[N + 2];
+    long long codes[N], old[N + 33] = {0}, new[N + 33] = {0};
     for (int c = 0; c < N; c++) codes[c] = pool[c][pick[c]];
     ask_old(codes, old);
     ask_new(codes, new);
@@ -50,6 +50,7 @@ ASK = r"""
 #define mote_decide SIDE_decide
 #define mote_quantize SIDE_quantize
 #define mote_score SIDE_score
+#define mote_scores SIDE_scores
 #include "FOLDER/mote.c"
 void ask_SIDE(const long long *in, long long *out) {
     mote_code_t codes[MOTE_CHANNELS];
@@ -57,8 +58,14 @@ void ask_SIDE(const long long *in, long long *out) {
     for (int c = 0; c < MOTE_CHANNELS; c++) codes[c] = (mote_code_t)in[c];
     mote_quantize(codes, symbols);
     for (int c = 0; c < MOTE_CHANNELS; c++) out[c] = symbols[c];
-    out[MOTE_CHANNELS] = mote_score(symbols);
-    out[MOTE_CHANNELS + 1] = mote_decide(codes);
+    out[MOTE_CHANNELS] = mote_decide(codes);
+#ifdef MOTE_CLASSES
+    mote_score_t scores[MOTE_CLASSES];
+    mote_scores(symbols, scores);
+    for (int k = 0; k < MOTE_CLASSES; k++) out[MOTE_CHANNELS + 1 + k] = scores[k];
+#else
+    out[MOTE_CHANNELS + 1] = mote_score(symbols);
+#endif
 }
 """
 
@@ -77,7 +84,7 @@ def _constants(text):
     line_start = 0
     for line in re.sub(r"/\*.*?\*/", lambda c: re.sub(r"[^\n]", " ", c[0]), text, flags=re.DOTALL).splitlines(True):
         spans = [("threshold", m) for m in re.finditer(r"(?<=code < )-?\d+|(?<=code >= )-?\d+|(?<={)-?\d+(?=,)", line)]
-        spans += [("bias", m) for m in re.finditer(r"(?<=score = )-?\d+(?=;)", line)]
+        spans += [("bias", m) for m in re.finditer(r"(?:(?<=score = )|(?<=\d = )|(?<=\d] = ))-?\d+(?=;)", line)]
         spans += [("entry", m) for m in re.finditer(r"(?<=ADD\(score, )-?\d+|(?<=, )-?\d+(?=})|(?<=return )[01]", line)]
         spans += [("entry", m) for m in NUMBER.finditer(line) if re.fullmatch(r"[-\d, ]+\n", line)]
         for kind, found in spans:
@@ -94,6 +101,8 @@ def all_mutants(library):
     for old, news in COMPARISONS.items():
         places = re.finditer(rf"(?:(?<=code)|(?<=score)|(?<=symbols\))){re.escape(old)}", source)
         found += [Mutant("comparison", "mote.c", *place.span(), new) for place in places for new in news]
+    for old, new in ((" > top", " >= top"), (" < least", " > least"), ("k = 1;", "k = 2;"), ("best = 0", "best = 1")):
+        found += [Mutant("comparison", "mote.c", *place.span(), new) for place in re.finditer(old, source)]
     names = re.findall(r"#define (MOTE_CH_\w+)", header)
     for place in re.finditer(r"(?<=codes\[)MOTE_CH_\w+|(?<=code = )\*codes\+\+", source):
         wrong = names[names.index(place[0]) - 1] if place[0] in names else "codes[0]"

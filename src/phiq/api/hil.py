@@ -144,6 +144,6 @@ def with_logs(plan: Plan, design: Design, *, labelled: bool = False) -> Plan:
     if not plan.logs:
         return plan
     log, codes = read_codes(design, plan.logs, labelled=None if labelled else False)
-    codes, positive = (codes[log.counted], log.positive[log.counted]) if log.counted.any() else (codes, None)
-    replayed = Replayed.of(reference.answer(design, codes, plan.seed).decision, positive)
+    codes, truth = (codes[log.counted], log.classes[log.counted]) if log.counted.any() else (codes, None)
+    replayed = Replayed.of(reference.answer(design, codes, plan.seed).decision, truth)
     return replace(plan, log_codes=codes, replayed=replayed)

@@ -40,6 +40,7 @@ FLAGS: list[tuple[str, type, str, str]] = [
     ("max_send", float, "P", "Let each node of a network send at most this share of its samples."),
     ("batch", int, "N", "Samples in each packet of a network. Default: as many as fit."),
     ("period_ms", int, "N", "How often the node samples. Default: 1000, or the log's if the rule remembers."),
+    ("alarm_classes", str, "A,B", "Which of many classes raise the alarm pin. Default: all but the first."),
     ("tune", bool, "", "Choose channels and size by validation (the default), or use them all in full."),
     ("seed", int, "N", "Seed of the search. Default: 0."),
     ("spec", Path, "FILE", "A TOML file with these options, and with what flags cannot say."),

@@ -18,10 +18,10 @@ class SizeStyle(Style):
         name, channels, tables = design.name, design.channels, design.tables
         self.first = f"({literal(design.code_type.low)})" if design.code_type.low else "0"
         self.shared = any(c.symbols != tuple(range(len(c.symbols))) for c in channels)
-        additive = [table.channels for table in tables] == [(c,) for c in range(len(channels))]
+        additive = not self.sums and [table.channels for table in tables] == [(c,) for c in range(len(channels))]
         scores = Array.of(f"{name}_scores", [s for table in tables for s in table.scores], "The tables, end to end")
         self.points = scores if additive else None
-        self.scores = scores if not additive and len(tables) > MOST_UNROLLED else None
+        self.scores = scores if not (additive or self.sums) and len(tables) > MOST_UNROLLED else None
         scopes = [
             n for t in tables for n in (len(t.channels), *(x for c in t.channels for x in (channels[c].levels, c)))
         ]

@@ -15,10 +15,11 @@ class SpeedStyle(Style):
 
     quantize_template = "library/styles/speed_quantize.c.j2"
     decide_template = "library/styles/speed_decide.c.j2"
+    unrolls = True
 
     @property
     def decision_symbols(self) -> list[str]:
-        if self.stateful:
+        if self.stateful or self.sums:
             return super().decision_symbols
         joint = [array.name for array, t in zip(self.tables, self.design.tables, strict=True) if len(t.channels) > 1]
         return [f"{self.design.name}_decide", *joint]

@@ -29,5 +29,4 @@ class StoredStyle(Style):
 
     @property
     def decision_symbols(self) -> list[str]:
-        calls = [*STEPPING, "load", "check", "get"]
-        return [f"{self.design.name}_{call}" for call in calls] + [array.name for array in self.arrays]
+        return self.with_arrays([*STEPPING, "load", "check", "get"])

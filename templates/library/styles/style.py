@@ -7,6 +7,7 @@ from phiq.core.model.fusion import Table
 from phiq.core.model.program import Program
 from phiq.templates.ctext import Array, literal
 from phiq.templates.library.inputs import named_inputs
+from phiq.templates.library.styles.sums import Sums
 
 STEPPING = ["step", "init", "quantize", "score", "put", "append", "finish", "widths", "missing"]
 
@@ -17,16 +18,26 @@ class Style:
     quantize_template: str
     score_template = "library/styles/score_lookups.c.j2"
     decide_template: str
+    unrolls = False
+    """Whether it spends flash to save cycles."""
 
     def __init__(self, program: Program) -> None:
         design = self.design = program.design
         self.stateful = program.stateful
         self.indices = [each.index for each in named_inputs(design)]
         self.bias = literal(design.bias)
-        self.tables = [
-            Array.of(f"{design.name}_table{k}", table.scores, f"Scores by the symbol of {self._scope(table)}")
-            for k, table in enumerate(design.tables)
-        ]
+        self.sums = Sums(design, self.indices, self.unrolls) if design.fusion.width > 1 else None
+        if self.sums:
+            self.score_template = "library/styles/score_modes.c.j2"
+            self.decide_template = "library/styles/size_decide_tables.c.j2"
+        self.tables = (
+            self.sums.arrays
+            if self.sums
+            else [
+                Array.of(f"{design.name}_table{k}", table.scores, f"Scores by the symbol of {self._scope(table)}")
+                for k, table in enumerate(design.tables)
+            ]
+        )
 
     def _scope(self, table: Table) -> str:
         return ", then ".join(self.design.channels[c].name for c in table.channels)
@@ -55,6 +66,10 @@ class Style:
     def decision_symbols(self) -> list[str]:
         """The function that decides, and then all that it needs."""
         calls = STEPPING if self.stateful else ["decide", "quantize", "score"]
+        return self.with_arrays(calls)
+
+    def with_arrays(self, calls: Sequence[str]) -> list[str]:
+        calls = [*calls, *(["scores", "sums", "add", "winner"] if self.sums else [])]
         return [f"{self.design.name}_{call}" for call in calls] + [array.name for array in self.arrays]
 
     @property

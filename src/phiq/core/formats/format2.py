@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 from pydantic import ConfigDict, Field, NonNegativeInt, model_validator
 
 from phiq.core.frozen import Frozen
+from phiq.core.model.labels import Labels
 from phiq.core.model.provenance import Provenance
 from phiq.core.model.rules import Rule
 from phiq.core.model.setup import Setup
@@ -80,6 +81,7 @@ class _Table(_Stored):
 class _Fusion(_Stored):
     bias: tuple[int, ...]
     tables: tuple[_Table, ...]
+    modes: Literal[True] | None = None
 
 
 class _Argmax(_Stored):
@@ -143,8 +145,8 @@ class StoredDesign(_Stored):
     def _check(self) -> Self:
         if {number for channel in self.channels for number in channel.feature.inputs} != set(range(len(self.inputs))):
             raise ValueError("the features must use every input, and none that does not exist")
-        if len(self.labels.classes) != 2:
-            raise ValueError("this phiq decides between two classes only")
+        if len(self.labels.classes) < 2:
+            raise ValueError("there must be at least two classes")
         return self
 
     @classmethod
@@ -153,7 +155,7 @@ class StoredDesign(_Stored):
         place = {each.name: number for number, each in enumerate(inputs)}
         return cls(
             name=design.name,
-            labels={"column": labels.column, "classes": (labels.negative, labels.positive)},
+            labels={"column": labels.column, "classes": labels.classes},
             inputs=inputs,
             channels=[
                 {
@@ -162,7 +164,7 @@ class StoredDesign(_Stored):
                 }
                 for channel in design.channels
             ],
-            fusion=design.fusion,
+            fusion={**dict(design.fusion), "modes": design.fusion.modes or None},
             rule={"kind": design.rule.name, **dict(design.rule)},
             network=design.network,
             part=design.part,
@@ -173,11 +175,12 @@ class StoredDesign(_Stored):
     def design_fields(self) -> dict[str, Any]:
         """The model's fields of a Design."""
         fields = self.model_dump()
-        inputs, rule, (negative, positive) = fields.pop("inputs"), fields["rule"], self.labels.classes
+        inputs, rule = fields.pop("inputs"), fields["rule"]
         for channel in fields["channels"]:
             channel["feature"] = {"input": inputs[channel["feature"]["inputs"][0]]}
         return fields | {
-            "labels": {"column": self.labels.column, "negative": negative, "positive": positive},
+            "labels": Labels.of(self.labels.column, self.labels.classes),
+            "fusion": self.fusion.model_dump(exclude_none=True),
             "rule": _RULES[rule.pop("kind")].model_validate(rule),
         }
 

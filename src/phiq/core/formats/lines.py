@@ -4,6 +4,7 @@ import binascii
 from collections.abc import Sequence
 
 from phiq.core.formats.csv_cells import csv_cell
+from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 
 END = "\r\n"
@@ -15,7 +16,17 @@ def header(program: Program) -> list[str]:
         return [f"# {program.design.name}{END}"]
     if program.source == "packets":
         return ["score,", f"decision{END}"]
-    return [*(csv_cell(f"code_{each.name}") + "," for each in program.design.inputs), f"decision{END}"]
+    last = "decision,class" if program.design.fusion.classes > 2 else "decision"
+    return [*(csv_cell(f"code_{each.name}") + "," for each in program.design.inputs), last + END]
+
+
+def ending(design: Design, decision: int | None) -> str:
+    """What follows the codes on a mote's line: the decision and, of many classes, its name."""
+    if design.fusion.classes == 2:
+        return numbers([decision])
+    if decision is None:
+        return "," + END
+    return f"{decision},{csv_cell(' '.join(design.labels.names[decision].split()))}{END}"
 
 
 def numbers(cells: Sequence[int | None]) -> str:

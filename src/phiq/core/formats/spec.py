@@ -170,6 +170,7 @@ class Spec(Frozen):
     spreading_factor: SpreadingFactor = 7
     period_ms: Period = Setup().period_ms
     alarm_pin: AlarmPin | None = None
+    alarm_classes: Names | None = None
     budget: Budget = Budget()
     channel: dict[str, ChannelSpec] = Field(default_factory=dict)
 
@@ -295,6 +296,7 @@ class Spec(Frozen):
             nodes = [node.replace(board=boards.get(node.name, node.board)) for node in network.nodes]
             design = design.replace(network=network.replace(nodes=nodes))
         setup = design.setup.replace(**stated)
+        setup.alarms(design.labels)
         return design.with_inputs(inputs).replace(setup=setup, rule=self.debounce or design.rule)
 
     def _check_promises(self, design: Design) -> None:

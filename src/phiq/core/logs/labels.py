@@ -1,4 +1,4 @@
-"""From the values in a label column to decisions 0 and 1."""
+"""From the values in a label column to classes."""
 
 import re
 from collections import Counter
@@ -8,10 +8,11 @@ from pathlib import Path
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import is_number, key, listing, number
 from phiq.core.logs.sources import stem
-from phiq.core.model.labels import Labels
+from phiq.core.model.labels import MAX_CLASSES, Labels
 
 USUAL_COLUMNS = ("label", "labels", "class", "classes", "target")
 MOST_VALUES = 200
+FEWEST_ROWS = 3  # of each of many classes; fewer are more likely a slip in typing
 BLANK = "(blank)"
 """Stands for an empty label, where the user makes that a class."""
 ALIKE = 0.8  # of the commoner class's rows; with more, the rarer is no sign of which is the alarm
@@ -77,8 +78,13 @@ def choose_labels(
         )
     if len(rows) < 2:
         raise InputError(f"{place}: {column} has only {seen or 'empty cells'}; a design needs rows of two classes")
-    if len(rows) > MOST_VALUES:
-        raise InputError(f"{place}: {column} has {len(rows):,} values, so it is no label; choose another --label")
+    if len(rows) > (MOST_VALUES if positive or negative else MAX_CLASSES):
+        raise InputError(
+            f"{place}: {column} has {len(rows):,} values, so it looks like a measurement or an ID, and is no label. "
+            f"A design has at most {MAX_CLASSES} classes; choose another --label, or add a column that names the class"
+        )
+    if len(rows) > 2 and not (positive or negative):
+        return _many(place, column, rows, spelling), [f"{column} has {len(rows)} classes: {seen}"]
     for value in (*positive, *negative):
         if label_key(value) not in rows:
             raise InputError(f"{place}: no row has {column} = {value}; choose among {seen}")
@@ -87,8 +93,6 @@ def choose_labels(
         raise InputError(f"{spelling[min(ones & zeros)]} is both --positive and --negative; make it one of them")
     notes = []
     if not (ones or zeros):
-        if len(rows) > 2:
-            raise InputError(f"{place}: {column} has the values {seen}; say which raise the alarm with --positive")
         alarm, hinted = _alarm(rows, spelling)
         ones = {alarm}
         if not hinted and min(rows.values()) > ALIKE * max(rows.values()):
@@ -106,6 +110,18 @@ def choose_labels(
         raise InputError(f"{place}: every value of {column} is on one side; leave some of {seen} to the other")
     names = [tuple(spelling[each] for each in sorted(side)) for side in (zeros, ones)]
     return Labels(column=column, negative=names[0], positive=names[1]), notes
+
+
+def _many(place: str, column: str, rows: Counter[str], spelling: dict[str, str]) -> Labels:
+    """In order of number or name; but one that sounds quiet is class 0, which raises no alarm."""
+    if rare := [spelling[each] for each in rows if rows[each] < FEWEST_ROWS]:
+        raise InputError(
+            f"{place}: {column} is {listing(rare)} in under {FEWEST_ROWS} rows, too few for a class; correct those "
+            "rows, or choose two sides with --positive and --negative"
+        )
+    order = sorted(rows, key=float if all(map(is_number, spelling.values())) else None)
+    quiet = [each for each in order if _QUIET.fullmatch(each) or re.match(r"[Nn]o[A-Z]", spelling[each])][:1]
+    return Labels.of(column, [[spelling[each]] for each in dict.fromkeys([*quiet, *order])])
 
 
 def _alarm(rows: Counter[str], spelling: dict[str, str]) -> tuple[str, bool]:

@@ -81,7 +81,7 @@ def read_training(
     if len(readings) > MAX_CHANNELS:
         raise InputError(f"{first.path}: {len(readings)} channels, and the limit is {MAX_CHANNELS}; use --channels")
     log = assemble(timed, readings, labels, _classes(values, labels), [*notes, *_unlabelled(values, labels)], missing)
-    if not (np.any(log.classes == 0) and np.any(log.classes == 1)):
+    if not np.isin(range(len(labels.classes)), log.classes).all():
         raise InputError(
             f"{first.path}: every row of one class has an empty cell ({'; '.join(log.notes[-3:])}); "
             "--ignore that column"
@@ -98,7 +98,7 @@ def read_for(design: Design, paths: Sequence[StrPath], *, labelled: bool | None 
     sheets, declared = [each.sheet for each in timed], (design.made and design.made.missing_values) or {}
     if labelled is None:
         labelled = labels.column == "file" or all(find_column(s.names, labels.column) is not None for s in sheets)
-    values = _label_values(sheets, labels.column, [*labels.positive, *labels.negative]) if labelled else None
+    values = _label_values(sheets, labels.column, sum(labels.classes, ())) if labelled else None
     readings = {name: _readings(sheets, name, declared.get(name, ())) for name in names}
     classes, notes = (_classes(values, labels), _unlabelled(values, labels)) if values else (None, [])
     return assemble(timed, readings, labels, classes, notes, design.no_reading is not None)
@@ -150,8 +150,8 @@ def _label_values(sheets: Sequence[Sheet], column: str, known: Sequence[str]) ->
 
 
 def _classes(values: Values, labels: Labels) -> Ints:
-    """Each row's decision, or NO_CLASS if its label is neither."""
-    decision = {label_key(v): k for k, side in enumerate((labels.negative, labels.positive)) for v in side}
+    """Each row's decision, or NO_CLASS if its label is none of theirs."""
+    decision = {label_key(v): k for k, side in enumerate(labels.classes) for v in side}
     return np.array([decision.get(label_key(spelling) or BLANK, NO_CLASS) for spelling in values[1]])[values[0]]
 
 

@@ -59,13 +59,20 @@ class Design(Frozen):
         for number, table in enumerate(self.tables):
             if len(set(table.channels) & set(range(len(self.channels)))) < len(table.channels):
                 raise ValueError(f"table {number} names a channel twice, or one that does not exist")
-            if len(table.scores) != (needed := math.prod(self.shape(table)) * len(self.fusion.bias)):
+            if len(table.scores) != (needed := math.prod(self.shape(table)) * self.fusion.width):
                 raise ValueError(f"table {number} needs {needed} scores")
         _ = self.code_type, self.score_type  # each raises if no C type is wide enough
         if self.cusum and self.score_type.bits > 16:
             raise ValueError("a CUSUM needs scores of at most 16 bits")
         if len({each.scale.missing for each in self.inputs}) > 1:
             raise ValueError("the channels must all have the same code for no reading, or all have none")
+        if self.fusion.modes and self.fusion.width == 1:
+            raise ValueError("there must be at least two modes, or none")
+        if self.fusion.width > 1 and (self.network or self.randomised):
+            raise ValueError("a network or a dither needs two classes and one mode")
+        if self.fusion.classes > 2 and not isinstance(self.rule, Argmax | Debounce):
+            raise ValueError(f"the rule {self.rule.name} needs two classes")
+        self.setup.alarms(self.labels)
         if self.network:
             self._check_network(self.network)
         return self
@@ -124,7 +131,7 @@ class Design(Frozen):
     @property
     def format(self) -> int:
         """The oldest format of design.json that it fits, which is the one that it is stored and hashed in."""
-        return 1 if isinstance(self.rule, Argmax | Debounce | Cusum) else 2
+        return 1 if self.fusion.width == 1 and isinstance(self.rule, Argmax | Debounce | Cusum) else 2
 
     @property
     def hash(self) -> str:

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from phiq.core.frozen import Frozen
 from phiq.core.model.integers import IntType, narrowest
+from phiq.core.model.labels import MAX_CLASSES
 
 MAX_TABLE_ENTRIES = 65536
 
@@ -13,18 +14,25 @@ class Table(Frozen):
 
     channels: tuple[int, ...] = Field(min_length=1)
     scores: tuple[int, ...] = Field(max_length=MAX_TABLE_ENTRIES)
-    """Entry by entry, each with a score for every class from 1."""
+    """Entry by entry, each with a score for every class from 1, or for every mode."""
 
 
 class Fusion(Frozen):
     """A class's score is its bias, plus its share of one entry of each table."""
 
-    bias: tuple[int, ...] = Field(min_length=1)
+    bias: tuple[int, ...] = Field(min_length=1, max_length=MAX_CLASSES)
     tables: tuple[Table, ...]
+    modes: bool = False
+    """Each sum says instead how strange a sample is for one normal mode, and the least is class 1's score."""
+
+    @property
+    def width(self) -> int:
+        """The sums that it makes, and so the integers in an entry."""
+        return len(self.bias)
 
     @property
     def classes(self) -> int:
-        return len(self.bias) + 1
+        return 2 if self.modes else self.width + 1
 
     @property
     def score_type(self) -> IntType:

@@ -1,18 +1,34 @@
 """The classes, by the log's own words for them."""
 
+from collections.abc import Sequence
+from typing import Annotated, Self
+
 from pydantic import Field
 
 from phiq.core.frozen import Frozen
 
+MAX_CLASSES = 32
+_Words = Annotated[tuple[str, ...], Field(min_length=1)]
+
 
 class Labels(Frozen):
-    """The log's label column, and the values in it that mean decision 0 and decision 1."""
+    """The log's label column, and the values in it that mean each decision."""
 
     column: str = "label"
-    negative: tuple[str, ...] = Field(default=("0",), min_length=1)
-    positive: tuple[str, ...] = Field(default=("1",), min_length=1)
+    negative: _Words = ("0",)
+    positive: _Words = ("1",)
+    others: tuple[_Words, ...] | None = Field(default=None, max_length=MAX_CLASSES - 2)
+    """Of decisions 2 and up."""
+
+    @classmethod
+    def of(cls, column: str, classes: Sequence[Sequence[str]]) -> Self:
+        return cls(column=column, negative=classes[0], positive=classes[1], others=classes[2:] or None)
 
     @property
-    def names(self) -> tuple[str, str]:
-        """What to call decisions 0 and 1."""
-        return "|".join(self.negative), "|".join(self.positive)
+    def classes(self) -> tuple[tuple[str, ...], ...]:
+        return self.negative, self.positive, *(self.others or ())
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What to call each decision."""
+        return tuple("|".join(words) for words in self.classes)

@@ -39,7 +39,10 @@ class Argmax(Frozen):
 
 
 class Debounce(Frozen):
-    """Decide 1 when at least `needed` of the last `window` samples would."""
+    """Decide 1 when at least `needed` of the last `window` samples would.
+
+    Of many classes, none is the one to fall back on. So the decision stays until a sample's winner has that many.
+    """
 
     name: ClassVar[str] = "debounce"
     needed: int = Field(ge=1)
@@ -52,9 +55,18 @@ class Debounce(Frozen):
         return self
 
     def run(self, scores: Ints, memory: Any = None) -> tuple[Ints, Any]:
+        if scores.shape[1] > 1:
+            return self._run_many(winner(scores), *(memory or (np.zeros(self.window, np.int64), 0)))
         votes = np.concatenate([np.zeros(self.window, np.int64) if memory is None else memory, winner(scores)])
         total = np.cumsum(votes)
         return (total[self.window :] - total[: -self.window] >= self.needed).astype(np.int64), votes[-self.window :]
+
+    def _run_many(self, own: Ints, earlier: Ints, decision: int) -> tuple[Ints, Any]:
+        votes = np.concatenate([earlier, own])
+        enough = sum(votes[self.window - age : len(votes) - age] == own for age in range(self.window))
+        latest = np.maximum.accumulate(np.r_[0, np.where(enough >= self.needed, np.arange(1, len(own) + 1), 0)])
+        decisions = np.r_[decision, own][latest]
+        return decisions[1:], (votes[-self.window :], decisions[-1])
 
 
 class Hysteresis(Frozen):

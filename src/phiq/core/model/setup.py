@@ -4,7 +4,9 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from phiq.core.errors import InputError
 from phiq.core.frozen import Frozen
+from phiq.core.model.labels import Labels
 
 _Text = BeforeValidator(lambda value: str(value).strip() if isinstance(value, int | str) else value)
 Pin = Annotated[str, _Text, Field(pattern=r"^[A-Za-z0-9_]{1,32}$")]
@@ -35,4 +37,18 @@ class Setup(Frozen):
     period_ms: Period = 1000
     alarm_pin: AlarmPin | None = None
     """The board's own if None. A leading ! means active low, and "none" that there is none."""
+    alarm_classes: tuple[str, ...] | None = None
+    """Those of many classes that raise the pin. If None, all but class 0."""
     budget: Budget = Budget()
+
+    def alarms(self, labels: Labels) -> tuple[bool, ...]:
+        """Whether each class raises the alarm pin."""
+        names = [name.casefold() for name in labels.names]
+        if self.alarm_classes is None:
+            return False, *[True] * (len(names) - 1)
+        if len(names) == 2:
+            raise InputError("alarm_classes needs three or more classes; of two, --positive says which is the alarm")
+        for name in self.alarm_classes:
+            if name.casefold() not in names:
+                raise InputError(f"alarm_classes has {name}, but the classes are {', '.join(labels.names)}")
+        return tuple(name in map(str.casefold, self.alarm_classes) for name in names)

@@ -37,7 +37,7 @@ class Evaluator:
     """γ and the rule, for symbols that come in any number of pieces."""
 
     def __init__(self, design: Design) -> None:
-        tables, self._rule = design.tables, design.rule
+        tables, self._rule, self._modes = design.tables, design.rule, design.fusion.modes
         self._bias = np.array(design.fusion.bias, dtype=np.int64)
         self._entries = np.array([s for table in tables for s in table.scores], np.int64).reshape(-1, len(self._bias))
         self._starts = np.cumsum([0, *(len(table.scores) // len(self._bias) for table in tables)])[:-1]
@@ -46,12 +46,17 @@ class Evaluator:
             column[list(table.channels)] = np.cumprod([1, *design.shape(table)[:0:-1]])[::-1]
         self._memory: Any = None
 
-    def scores(self, symbols: Ints) -> Ints:
+    def sums(self, symbols: Ints) -> Ints:
+        """A column for each class from 1, or for each mode."""
         total, step = np.empty((len(symbols), len(self._bias)), np.int64), _BLOCK // max(len(self._starts), 1) + 1
         for at in range(0, len(symbols), step):
             places = (symbols[at : at + step] @ self._strides).T.astype(np.int64) + self._starts[:, None]
             total[at : at + step] = self._bias + self._entries.take(places, axis=0).sum(axis=0)
         return total
+
+    def scores(self, symbols: Ints) -> Ints:
+        sums = self.sums(symbols)
+        return sums.min(axis=1, keepdims=True) if self._modes else sums
 
     def run(self, symbols: Ints) -> Answers:
         """These rows follow those of the last call."""

@@ -1,0 +1,134 @@
+"""Contexts for a γ with several sums, where no dynamic programme is small enough.
+
+They are picked from every combination of intervals or, if there are too many, from rows that have been improved one
+channel at a time. The device reports each sum that can show, so the contexts matter for the choice among the sums.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from phiq.core.arrays import Ints
+from phiq.core.model.design import Design
+from phiq.core.runtime.reference import Evaluator, winner
+from phiq.hil.verify.contexts import MOST_OPTIONS, PER_THRESHOLD, WORK, Contexts
+
+RESTARTS, SWEEPS, MOST_ROWS = 8, 3, 8192
+FREE = -1
+Cost = Callable[[Ints], Ints]
+"""From each row's sums to what is to be made small."""
+
+
+def _symbols(design: Design, rows: Ints) -> Ints:
+    return np.column_stack([np.take(c.symbols, own) for c, own in zip(design.channels, rows.T, strict=True)])
+
+
+def _sums(design: Design, rows: Ints) -> Ints:
+    return Evaluator(design).sums(_symbols(design, rows))
+
+
+def _class_scores(design: Design, sums: Ints) -> Ints:
+    """With class 0's."""
+    return np.column_stack([np.zeros(len(sums), np.int64), sums.min(axis=1) if design.fusion.modes else sums])
+
+
+def _lead(scores: Ints, column: Ints) -> Ints:
+    """Of each row's `column` over the best of its others."""
+    own = np.arange(scores.shape[1]) == column[:, None]
+    return np.asarray(scores[own] - np.where(own, scores.min(), scores).max(axis=1))
+
+
+def _each_interval(design: Design, rows: Ints, c: int) -> list[Ints]:
+    """What channel c's tables add to each row, were it in each of its intervals."""
+    tables = [table for table in design.tables if c in table.channels]
+    own = Evaluator(design.model_copy(update={"fusion": design.fusion.model_copy(update={"tables": tables})}))
+    symbols, parts = _symbols(design, rows), []
+    for symbol in design.channels[c].symbols:
+        symbols[:, c] = symbol
+        parts.append(own.sums(symbols))
+    return parts
+
+
+def _improved(design: Design, rows: Ints, fixed: Ints, cost: Cost) -> Ints:
+    """`fixed` has the channel that each row must leave as it is, or FREE."""
+    sums, each = _sums(design, rows), np.arange(len(rows))
+    for c in [*range(len(design.channels))] * SWEEPS:
+        parts = np.array(_each_interval(design, rows, c))
+        rest = sums - parts[rows[:, c], each]
+        rows[:, c] = np.where(fixed == c, rows[:, c], np.argmin([cost(rest + part) for part in parts], axis=0))
+        sums = rest + parts[rows[:, c], each]
+    return rows
+
+
+def _searched(design: Design, counts: list[int]) -> Ints:
+    """Rows where each class leads; where the best two are level or 1 apart; and where each mode is the least."""
+    rng, fusion = np.random.RandomState(0), design.fusion
+    intervals = np.array([(c, k) for c, count in enumerate(counts) for k in range(count)])
+    most = min(MOST_ROWS, 4 * WORK // (len(intervals) * fusion.width) + fusion.classes)
+
+    def in_each_interval(times: int) -> tuple[Ints, Ints, Ints]:
+        """Random rows, the channel that is fixed in each, and its turn."""
+        turn, which = np.divmod(rng.permutation(times * len(intervals))[:most], len(intervals))
+        rows, (channel, interval) = rng.randint(0, counts, (len(turn), len(counts))), intervals[which].T
+        rows[np.arange(len(rows)), channel] = interval
+        return rows, channel, turn
+
+    def apart(sums: Ints) -> Ints:
+        scores = _class_scores(design, sums)
+        return _lead(scores, scores.argmax(axis=1))
+
+    goal = np.arange(RESTARTS * fusion.classes) % fusion.classes
+    free, starts = np.full(len(goal), FREE), rng.randint(0, counts, (len(goal), len(counts)))
+    leading = _improved(design, starts, free, lambda sums: -_lead(_class_scores(design, sums), goal))
+    found = [leading, _improved(design, leading.copy(), free, apart)]
+    rows, fixed, turn = in_each_interval(2 * RESTARTS)
+    found.append(_improved(design, rows, fixed, lambda sums: np.abs(apart(sums) - turn % 2)))
+    if fusion.modes:
+        rows, fixed, mode = in_each_interval(fusion.width)
+        found.append(_improved(design, rows, fixed, lambda sums: -_lead(-sums, mode)))
+    return np.vstack(found)
+
+
+def _least_of_each(kind: Ints, cost: Ints) -> Ints:
+    """The row with the least cost among those of each kind."""
+    order = np.argsort(cost, kind="stable")
+    return order[np.unique(kind[order], return_index=True)[1]]
+
+
+def _flips(design: Design, rows: Ints, sums: Ints, c: int) -> dict[tuple[int, int], Ints]:
+    """Any of the rows may be moved to just below the threshold."""
+    parts, found = np.array(_each_interval(design, rows, c)), {}
+    rest = sums - parts[rows[:, c], np.arange(len(rows))]
+    winners = [winner(_class_scores(design, rest + part)[:, 1:]) for part in parts]
+    for k in range(len(parts) - 1):
+        good = np.flatnonzero(winners[k] != winners[k + 1])
+        found[c, k] = rows[good[np.linspace(0, len(good) - 1, min(len(good), PER_THRESHOLD), dtype=int)]]
+        found[c, k][:, c] = k
+    return found
+
+
+def _by_mode(design: Design, rows: Ints, sums: Ints) -> Ints:
+    symbols, picked = _symbols(design, rows), [np.zeros(0, np.int64)]
+    for mode in range(design.fusion.width):
+        lead = _lead(-sums, np.full(len(rows), mode))
+        near = np.flatnonzero(lead >= 0)
+        for table in design.tables:
+            entry = np.ravel_multi_index(tuple(symbols[near][:, table.channels].T), design.shape(table))
+            picked.append(near[_least_of_each(entry, -lead[near])])
+    return rows[np.unique(np.concatenate(picked))]
+
+
+def search_contexts(design: Design) -> Contexts:
+    counts, classes = [len(channel.symbols) for channel in design.channels], design.fusion.classes
+    exact = math.prod(counts) <= min(MOST_OPTIONS, 2 * WORK // (max(counts) * design.fusion.width))
+    rows = np.indices(counts).reshape(len(counts), -1).T if exact else _searched(design, counts)
+    scores = _class_scores(design, sums := _sums(design, rows))
+    first, second = np.argsort(-scores, axis=1, kind="stable").T[:2]
+    lead = _lead(scores, first)
+    # For each winner and runner-up: a tie, and the narrowest win.
+    boundary = _least_of_each((first * classes + second) * 2 + (lead > 0), lead)
+    extremes = [int(_lead(scores, np.full(len(rows), k)).argmax()) for k in range(classes)]
+    flips = {place: own for c in range(len(counts)) for place, own in _flips(design, rows, sums, c).items()}
+    by_mode = _by_mode(design, rows, sums) if design.fusion.modes else None
+    return Contexts(flips, rows[boundary], rows[extremes], exact, by_mode)

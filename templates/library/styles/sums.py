@@ -1,0 +1,34 @@
+"""γ with several integers an entry: a score for each of many classes, or for each normal mode.
+
+The code that decides goes through NAME_sums and keeps no copy of a score, so HIL sees each one.
+"""
+
+import math
+from collections.abc import Sequence
+
+from phiq.core.model.design import Design
+from phiq.templates.ctext import Array, literal
+
+MOST_UNROLLED = 8  # sums; more would not stay in an 8-bit chip's registers
+
+
+class Sums:
+    def __init__(self, design: Design, indices: Sequence[str], unrolls: bool) -> None:
+        """`indices` has each channel's place in `symbols`, as C."""
+        self.width = width = design.fusion.width
+        self.unrolled = unrolls and width <= MOST_UNROLLED
+        self.bias = [*map(literal, design.fusion.bias)]
+        scores = [score for table in design.tables for score in table.scores]
+        self.entries = Array.of(
+            f"{design.name}_entries", scores, f"The tables end to end, with {width} scores an entry"
+        )
+        self.arrays = [self.entries] * bool(scores)
+        self.addresses, start = list[str](), 0
+        """Of each table's entry."""
+        for table in design.tables:
+            shape = design.shape(table)
+            terms = [
+                f"symbols[{indices[c]}] * {math.prod(shape[k + 1 :]) * width}u" for k, c in enumerate(table.channels)
+            ]
+            self.addresses.append(f"&{self.entries.name}[{' + '.join([f'{start}u'] * bool(start) + terms)}]")
+            start += len(table.scores)
