@@ -158,7 +158,7 @@ def test_the_header_names_each_class_and_only_real_classes_alarm(tmp_path):
 def test_each_board_passes_hil(tmp_path, turn, board):
     """The kinds, styles and widths take turns."""
     design = several_sums(
-        turn, [3, 4, 31][turn % 3], turn in (2, 3, 7), CODE_TYPES[turn % 6], reach=[40, 9000][turn % 2]
+        turn, [31, 2, 4, 3, 9, 2, 3, 4][turn], turn in (2, 3, 7), CODE_TYPES[turn % 6], reach=[40, 9000][turn % 2]
     )
     design = design.replace(rule=VOTE) if turn % 4 == 1 else design
     phiq.generate(design, tmp_path, board=board, optimize=["speed", "size"][turn // 2 % 2], calibration=turn == 1)
