@@ -60,7 +60,7 @@ def test_debouncing_stays_until_a_winner_has_enough_votes():
     assert [*first, *VOTE.run(scores[111:], memory)[0]] == due[1:]
 
 
-@pytest.mark.parametrize("rule", [Cusum(offset=0, limit=9), Hysteresis(margin=3)])
+@pytest.mark.parametrize("rule", [Cusum(offset=0, limit=9), Hysteresis(hold=3)])
 def test_a_rule_for_two_classes_is_refused(rule):
     with pytest.raises(ValueError, match="needs two classes"):
         several_sums(0, rule=rule)
