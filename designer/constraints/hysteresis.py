@@ -12,6 +12,7 @@ from phiq.designer.problem.sample import Sample
 from phiq.designer.problem.trace import Trace
 
 LENGTHS = (1, 2, 3, 4, 6, 8, 16, 32)  # the margins to try, in typical samples
+FRACTIONS = (0, 0.25, 0.5)  # and for a rise: these stop weak scores, and do not delay a typical one
 
 
 def fit_hysteresis(design: Design, trace: Trace, rows: Sample, hold: int) -> Hysteresis:
@@ -23,10 +24,10 @@ def fit_hysteresis(design: Design, trace: Trace, rows: Sample, hold: int) -> Hys
     """
     assert trace.counted is not None and trace.recordings is not None
     scores = reference.answer(design, trace.codes).scores
-    falls, rises = (_margins(scores[trace.counted], vote) for vote in (0, 1))
+    falls, rises = _margins(scores[trace.counted], 0, LENGTHS), _margins(scores[trace.counted], 1, FRACTIONS + LENGTHS)
     event = _event_numbers(trace.counted[rows.positive], trace.recordings)
     tried, first = [], None
-    for rise, fall in product([0, *rises], falls):
+    for rise, fall in product(rises, falls):
         rule = Hysteresis(rise=rise, fall=fall, hold=hold)
         alarms = reference.decisions(rule, scores, trace.recordings)[trace.counted]
         caught = np.bincount(event, alarms[rows.positive]) > 0
@@ -38,10 +39,10 @@ def fit_hysteresis(design: Design, trace: Trace, rows: Sample, hold: int) -> Hys
     return min((rule for cost, _, rule in tried if cost <= least + standard_error), key=lambda r: (r.rise, -r.fall))
 
 
-def _margins(scores: Ints, vote: int) -> list[int]:
+def _margins(scores: Ints, vote: int, lengths: tuple[float, ...]) -> list[int]:
     own = evidence(scores[winner(scores) == vote])
     typical = int(np.median(own)) if len(own) else 1
-    return [min(typical * length, MAX_MARGIN) for length in LENGTHS]
+    return [min(int(typical * length), MAX_MARGIN) for length in lengths]
 
 
 def _event_numbers(places: Ints, recordings: Ints) -> Ints:

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from occupancy_flips import TEST_DAYS, steadiness, with_hysteresis
 
 import phiq
 from phiq.core.formats.spec import load_spec
+from phiq.core.model.rules import Argmax
 from phiq.core.runtime import reference
-from support import cli, design, log_of, write_log
+from support import cli, design, log_of, needs_data, write_log
 
 
 def noisy_events(rows=3000, length=100):
@@ -79,3 +81,25 @@ def test_a_hold_that_cannot_be_kept_is_refused(hold):
 def test_a_hold_within_one_sample_is_noted(caplog):
     assert not design(log_of(*noisy_events(600)), tune=False, hold="200ms").remembers
     assert "hold changes nothing" in caplog.text
+
+
+@pytest.fixture(scope="module")
+def occupancy():
+    made = with_hysteresis()
+    return made, steadiness(made.replace(rule=Argmax())), steadiness(made)
+
+
+@needs_data
+def test_occupancy_loses_no_event_and_passes_hil(occupancy, tmp_path):
+    made, (plain, caught_before), (steady, caught) = occupancy
+    assert caught[caught_before].all() and steady["false_flips"] < plain["false_flips"]
+    phiq.generate(made, tmp_path, board="uno")
+    verdict = phiq.verify(tmp_path, data=TEST_DAYS[:1])
+    assert verdict.passed and verdict.live_samples and verdict.log_rows
+
+
+@needs_data
+@pytest.mark.xfail(strict=True, reason="one threshold on Light scores a glint as it does an arrival")
+def test_occupancy_has_half_the_false_flips(occupancy):
+    _, (plain, _), (steady, _) = occupancy
+    assert 2 * steady["false_flips"] <= plain["false_flips"]
