@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -12,12 +13,14 @@ from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import HeldOut
 from phiq.designer import steps
-from phiq.designer.assessment.figures import provenance
+from phiq.designer.assessment import operating_points as points
+from phiq.designer.assessment.figures import provenance, with_held_out
 from phiq.designer.assessment.held_out import held_out_figures
+from phiq.designer.assessment.verdict import judged
 from phiq.designer.draft import Draft
 from phiq.designer.problem.folds import FEWEST_FOLDS, Folds
 from phiq.designer.problem.nodes import with_network
-from phiq.designer.problem.options import SearchOptions
+from phiq.designer.problem.options import Cap, SearchOptions
 from phiq.designer.problem.period import at_log_period
 from phiq.designer.problem.problem import Problem, make_problem
 from phiq.designer.robustness.missing import with_losses_shuffled
@@ -84,9 +87,10 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
     logger.info("Fitting the design")
     draft = run(STEPS, Draft.start(problem, problem.sample, problem.sample, selections.get(())))
     design = with_network(draft.rounded, problem.options.nodes, spec)
-    held_out = _held_out(problem, folds, selections, jobs) if folds and assess else None
-    made = provenance(draft, design, log, spec, held_out)
-    return design.replace(name=spec.name, labels=log.labels, setup=spec.setup, made=made)
+    made = provenance(draft, design, log, spec)
+    if folds and assess:
+        made = with_held_out(made, _held_out(problem, log, spec, made.training.only_answer, selections, jobs))
+    return judged(design.replace(name=spec.name, labels=log.labels, setup=spec.setup, made=made))
 
 
 def run(sequence: Sequence[Step], draft: Draft) -> Draft:
@@ -105,14 +109,39 @@ def _select(problem: Problem, folds: Folds, nested: bool, jobs: int | None) -> M
     return tune(rows, folds, options, nested, jobs)
 
 
-def _held_out(problem: Problem, folds: Folds, selections: Mapping[LeftOut, Selection], jobs: int | None) -> HeldOut:
+def _held_out(
+    problem: Problem,
+    log: Log,
+    spec: Spec,
+    only_answer: int | None,
+    selections: Mapping[LeftOut, Selection],
+    jobs: int | None,
+) -> HeldOut:
     logger.info("Measuring it on held-out rows")
-    tests = [folds.of_row == each for each in range(folds.total)]
-    work = (delayed(_decide_fold)(problem, test, selections.get((k,))) for k, test in enumerate(tests))
-    alarms = np.empty((2, len(problem.sample)))
-    for test, decided in zip(tests, Parallel(jobs)(work), strict=True):
-        alarms[:, test] = decided
-    return held_out_figures(alarms[0], alarms[1], problem.sample.positive, problem.cost, folds)
+    ours, baseline = _on_folds(_decide_fold, problem, selections, jobs)
+    if only_answer is not None:  # its rates are known outright, and those of the folds' designs would mislead
+        ours[:] = only_answer
+    held = held_out_figures(ours, baseline, problem, log)
+    if not points.worth_showing(held, spec):
+        return held
+    others = _on_folds(_decide_fold_at_points, points.quick_and_balanced(problem), {}, jobs)
+    return held.replace(operating_points=points.operating_points(others, problem.sample.positive, spec))
+
+
+def _on_folds(
+    decide: Callable[[Problem, Bools, Selection | None], Sequence[Floats]],
+    problem: Problem,
+    selections: Mapping[LeftOut, Selection],
+    jobs: int | None,
+) -> Floats:
+    """What `decide` says of each fold, put back in the sample's order."""
+    folds = problem.folds
+    assert folds
+    work = (delayed(decide)(problem, folds.of_row == k, selections.get((k,))) for k in range(folds.total))
+    by_fold = np.concatenate(Parallel(jobs)(work), axis=1)
+    alarms = np.empty_like(by_fold)
+    alarms[:, np.argsort(folds.of_row, kind="stable")] = by_fold
+    return np.asarray(alarms)
 
 
 def _decide_fold(problem: Problem, test: Bools, selection: Selection | None) -> tuple[Floats, Floats]:
@@ -123,3 +152,15 @@ def _decide_fold(problem: Problem, test: Bools, selection: Selection | None) -> 
     ours = run(STEPS, Draft.start(problem, training if problem.options.remembers else thinned, thinned, selection))
     baseline = run(BASELINE_STEPS, ours)
     return ours.trace(unseen).alarms(ours.design), baseline.trace(unseen).alarms(baseline.design)
+
+
+def _decide_fold_at_points(problem: Problem, test: Bools, selection: Selection | None) -> list[Floats]:
+    """Alarms on the test rows by a quick design made without them: as it is, and under each cap."""
+    training, unseen = problem.sample.rows(~test), problem.sample.rows(test)
+    thinned = training.thinned(points.QUICK_ROWS, problem.options.seed)[0]
+    quick = run(STEPS, Draft.start(problem, training if problem.options.remembers else thinned, thinned, selection))
+    capped = (
+        steps.cap_false_alarms(replace(quick, options=replace(quick.options, cap=Cap(cap)))) for cap in points.CAPS
+    )
+    trace = quick.trace(unseen)
+    return [trace.alarms(each.design) for each in (quick, *capped)]

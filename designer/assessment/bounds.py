@@ -5,7 +5,8 @@ import math
 from scipy import special
 
 from phiq.core.model.design import Design
-from phiq.core.model.provenance import Bounds, HeldOut, Rates
+from phiq.core.model.provenance import Bounds
+from phiq.core.model.rates import Rates
 from phiq.core.runtime import reference
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
@@ -54,9 +55,7 @@ def _least_risk(rounded: Rounded, sample: Sample, options: SearchOptions) -> flo
     return float(risk(*sample.masses(cell, cells)).sum())
 
 
-def bounds(
-    rounded: Rounded, sample: Sample, training: Rates, options: SearchOptions, held_out: HeldOut | None
-) -> Bounds:
+def bounds(rounded: Rounded, sample: Sample, training: Rates, options: SearchOptions) -> Bounds:
     """`training` is of the final decision, on the rows of `sample`."""
     answers, total = reference.answer(rounded.design, sample.codes[:, rounded.columns]), sample.weight.sum()
     nats = _description_length(rounded.design, len(sample.channels)) - math.log(DELTA)
@@ -65,7 +64,6 @@ def bounds(
     else:
         risk = options.loss.cell_risk(*sample.masses(*number_cells(answers.symbols.T, len(sample)))).sum()
     return Bounds(
-        hold_out=clopper_pearson(held_out.errors, held_out.rows) if held_out else None,
         counting=min(training.error + math.sqrt(nats / (2 * training.rows)), 1),
         risk=risk / total,
         least_risk=round(_least_risk(rounded, sample, options) / total, 9) + 0.0,

@@ -7,8 +7,9 @@ from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
 from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
-from phiq.core.model.provenance import HeldOut, Provenance, Rates
-from phiq.designer.assessment.bounds import bounds
+from phiq.core.model.provenance import HeldOut, Provenance
+from phiq.core.model.rates import Rates
+from phiq.designer.assessment.bounds import bounds, clopper_pearson
 from phiq.designer.constraints.cusum import accumulates
 from phiq.designer.constraints.false_alarms import cap_figures
 from phiq.designer.draft import Draft
@@ -19,7 +20,7 @@ from phiq.designer.search.scores import FALLBACK
 logger = logging.getLogger(__name__)
 
 
-def provenance(draft: Draft, design: Design, log: Log, spec: Spec, held_out: HeldOut | None) -> Provenance:
+def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance:
     """`design` is the draft's, with its network."""
     problem, options, rounded = draft.problem, draft.options, draft.rounded
     if draft.solver == FALLBACK:
@@ -41,8 +42,7 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec, held_out: Hel
         score_unit=rounded.score_scale,
         unused=tuple(name for name in log.names if name not in used),
         training=training,
-        held_out=held_out,
-        bounds=bounds(rounded, draft.as_received(rows), fitted, options, held_out),
+        bounds=bounds(rounded, draft.as_received(rows), fitted, options),
         cap=cap_figures(rounded, draft.as_received(whole), options.cap) if options.cap else None,
         contamination=options.contamination or None,
         packet_loss=options.packet_loss or None,
@@ -50,7 +50,18 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec, held_out: Hel
         cusum=draft.cusum,
         missing_values={name: values for name in used if (values := spec.missing_values_of(name))} or None,
         period_ms=spec.period_ms if depends_on_period(spec, log) else None,
+        dates=log.dates,
     )
+
+
+def with_held_out(made: Provenance, held: HeldOut) -> Provenance:
+    """The final design is none of the folds', and may strike another balance, so each range takes in its own rate."""
+    training, ranges = made.training, {}
+    for key, own in (("miss_range", training.miss or 0), ("false_alarm_range", training.false_alarm or 0)):
+        low, high = getattr(held, key) if training.only_answer is None else (own, own)
+        ranges[key] = (min(low, own), max(high, own))
+    hold_out = clopper_pearson(held.errors, held.rows)
+    return made.replace(held_out=held.replace(**ranges), bounds=made.bounds.replace(hold_out=hold_out))
 
 
 def _fusion(draft: Draft) -> Literal["table", "additive", "pairs"]:

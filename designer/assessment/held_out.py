@@ -5,12 +5,16 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
-from phiq.core.arrays import Bools, Floats
-from phiq.core.model.provenance import HeldOut, Rates
+from phiq.core.arrays import Floats, Ints
+from phiq.core.logs.log import Log
+from phiq.core.model.provenance import HeldOut
+from phiq.core.model.rates import Events
+from phiq.core.runtime.scoring import count_events, evaluation, run_starts, two_classes
 from phiq.designer.assessment.bounds import clopper_pearson
+from phiq.designer.assessment.ranges import is_table, later_range
 from phiq.designer.losses.builtin import Objective
-from phiq.designer.problem.folds import Folds
 from phiq.designer.problem.options import RIDGES
+from phiq.designer.problem.problem import Problem
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search.scores import Model, ScoreFitter
 
@@ -28,9 +32,24 @@ def evenly_spaced(sample: Sample, levels: Mapping[int, int], loss: Objective) ->
     return ScoreFitter(sample, Model.unscored(quantizers).quantizers, [], loss).newton(RIDGES[0])
 
 
-def held_out_figures(alarms: Floats, uniform: Floats, positive: Bools, cost: Floats, folds: Folds) -> HeldOut:
-    """`cost` is what a wrong decision on each row costs."""
-    rates, wrong = Rates.of(alarms, positive), np.abs(alarms - positive)
+def _events_and_runs(alarms: Floats, sample: Sample, log: Log) -> tuple[Events | None, Ints]:
+    """The events, if the rows have an order in time, and how many unbroken runs each class comes in."""
+    assert sample.place is not None
+    shuffled, log = np.any(np.diff(sample.place) < 0), log.rows(sample.place)
+    if shuffled or is_table(log):
+        return None, np.bincount(log.classes)
+    decisions = (np.random.default_rng(0).random(len(alarms)) < alarms).astype(np.int64)  # one run, if randomised
+    return count_events(decisions, log), np.bincount(log.classes[run_starts(log.classes, log.recordings)])
+
+
+def held_out_figures(alarms: Floats, uniform: Floats, problem: Problem, log: Log) -> HeldOut:
+    """`alarms` and `uniform` are each of the sample's rows' chance of an alarm, by the design and by the baseline."""
+    positive, cost, folds = problem.sample.positive, problem.cost, problem.folds
+    assert folds
+    events, runs = _events_and_runs(alarms, problem.sample, log)
+    classes, wrong = positive.astype(np.int64), np.abs(alarms - positive)
+    rates = evaluation(two_classes(alarms), classes, events)
+    ranges = [later_range(wrong[classes == k], folds.of_row[classes == k], own) for k, own in enumerate(runs)]
     sizes, count = np.bincount(folds.of_row), folds.total
     errors = np.bincount(folds.of_row, wrong) / sizes
     spread = special.stdtrit(count - 1, 0.975) * errors.std(ddof=1) / np.sqrt(count)
@@ -49,4 +68,7 @@ def held_out_figures(alarms: Floats, uniform: Floats, positive: Bools, cost: Flo
         guessing_cost=np.mean(cost * (positive != guess)),
         no_better_than_guessing=saved.mean() <= 1.645 * saved.std() / np.sqrt(len(saved)),
         drifts=special.chdtrc(count - 1, unevenness) < DRIFT_CHANCE and np.ptp(errors) > DRIFT_SPREAD,
+        false_alarm_range=ranges[0],
+        miss_range=ranges[1],
+        uniform_cost=np.mean(cost * np.abs(uniform - positive)),
     )

@@ -27,6 +27,8 @@ class Chart:
     y_label: str = ""
     """Without one, there is no vertical axis."""
     x_marks: list[float] | None = None
+    x_names: dict[float, str] = field(default_factory=dict)
+    """Marks with their own text, in place of numbers."""
     paths: list[tuple[str, str]] = field(default_factory=list)
     dots: list[tuple[str, float, float]] = field(default_factory=list)
     """Each has its CSS class first."""
@@ -44,6 +46,8 @@ class Chart:
 
     @property
     def x_ticks(self) -> list[tuple[float, str]]:
+        if self.x_names:
+            return list(zip(self._x(list(self.x_names)), self.x_names.values(), strict=True))
         ticks = self.x_marks or round_ticks(*self.x_range, self.width // 60)
         return list(zip(self._x(ticks), (f"{tick + 0:,.10g}" for tick in ticks), strict=True))
 

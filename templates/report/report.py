@@ -1,7 +1,7 @@
 """The report: one HTML page that needs no other file."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import Any
@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from phiq.core.arrays import Bools, Floats, Ints
+from phiq.core.logs.log import Log
+from phiq.core.model import sentences
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
-from phiq.core.model.provenance import Rates
+from phiq.core.model.rates import Evaluation, Rates
 from phiq.core.runtime import reference
 from phiq.core.runtime.airtime import daily_traffic
+from phiq.core.words import date
 from phiq.templates.render import render
 from phiq.templates.report.charts import Chart
 
@@ -25,11 +28,13 @@ BINS, STRETCHES = 40, 300
 class Evidence:
     """What labelled logs show of a design."""
 
-    names: Sequence[str]
+    name: str
+    log: Log
+    """Only the rows that have a class."""
     codes: Ints
-    positive: Bools
     alarms: Floats
     """Each row's chance of deciding 1."""
+    result: Evaluation
     by_bits: Floats | None
 
 
@@ -84,7 +89,7 @@ def _card(design: Design, c: int, evidence: Evidence | None) -> Card:
         rows.append((span, symbol, sum(scores[symbol] for scores in own) if own else None))
     if evidence is None or not (present := evidence.codes[:, c] <= channel.scale.high).any():
         return Card(channel, None, rows)
-    return Card(channel, _histogram(channel, evidence.codes[present, c], evidence.positive[present]), rows)
+    return Card(channel, _histogram(channel, evidence.codes[present, c], evidence.log.positive[present]), rows)
 
 
 def _grid(design: Design, table: Table) -> Grid:
@@ -110,7 +115,9 @@ def _roc(score: Ints, positive: Bools, rates: Rates) -> Chart:
 
 def _by_bits(design: Design, errors: Floats) -> Chart:
     held = design.made and design.made.held_out
-    bits, own = list(range(1, errors.shape[1] + 1)), [100 * held.error] if held else []
+    # The curves are of plain error, sample by sample, so a design with another aim has no place beside them.
+    own = [100 * held.error] if held and not held.weighted and not design.remembers else []
+    bits = list(range(1, errors.shape[1] + 1))
     most, top = max(channel.bits for channel in design.channels), 1.15 * max(100 * errors.max(), *own, 0.1)
     marks = [float(b) for b in range(1, max(len(bits), most) + 1)]
     chart = Chart("Error against bits", 290, 230, (0.7, marks[-1] + 0.3), (0, top), "bits a channel", "error, %", marks)
@@ -120,15 +127,19 @@ def _by_bits(design: Design, errors: Floats) -> Chart:
     return chart
 
 
-def _timeline(alarms: Floats, positive: Bools) -> list[tuple[str, Chart]]:
-    edges = np.linspace(0, len(alarms), min(len(alarms), STRETCHES) + 1, dtype=int)
-    strips = []
+def _timeline(alarms: Floats, log: Log) -> list[tuple[str, Chart]]:
+    edges, event = np.linspace(0, len(alarms), min(len(alarms), STRETCHES) + 1, dtype=int), log.labels.titles[1]
+    strips, dates = [], {}
+    if log.dated and log.times is not None:  # rows stay evenly spaced, so that a gap in the log takes no room
+        marks = np.linspace(0, len(alarms), 15, dtype=int)[1::2]
+        dates = {float(row): date(log.times[row]) for row in marks if np.isfinite(log.times[row])}
     for title, kind, values in (
-        ("Truly positive", "positive", positive),
-        ("Decided 1", "decided", alarms),
-        ("Wrong", "wrong", np.abs(alarms - positive)),
+        (f"Truly {event}", "positive", log.positive),
+        (f"Decided {event}", "decided", alarms),
+        ("Wrong", "wrong", np.abs(alarms - log.positive)),
     ):
-        chart = Chart(f"{title}, along the log", 900, 76, (0, len(alarms)), (0, 1), "row" * (kind == "wrong"))
+        label = ("date" if dates else "row") * (kind == "wrong")
+        chart = Chart(f"{title}, along the log", 900, 76, (0, len(alarms)), (0, 1), label, x_names=dates)
         chart.steps(kind, edges, np.add.reduceat(values * 1.0, edges[:-1]) / np.diff(edges))
         strips.append((title, chart))
     return strips
@@ -141,19 +152,18 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
         mine = (table for table in design.tables if c in table.channels)
         return sum(np.ptp(np.reshape(t.scores, design.shape(t)), axis=t.channels.index(c)).mean() for t in mine)
 
-    shown: dict[str, Any] = dict.fromkeys(("rates", "confusion", "roc", "by_bits", "timeline"))
+    shown: dict[str, Any] = dict.fromkeys(("rates", "dates", "roc", "by_bits", "timeline"))
     if evidence:
-        alarms, positive = evidence.alarms, evidence.positive
-        shown["rates"] = rates = Rates.of(alarms, positive)
-        shown["confusion"] = [[round(np.sum(p[side])) for p in (1 - alarms, alarms)] for side in (~positive, positive)]
-        shown["timeline"] = _timeline(alarms, positive)
+        positive, rates = evidence.log.positive, evidence.result
+        shown |= {"rates": rates, "dates": evidence.log.dates, "timeline": _timeline(evidence.alarms, evidence.log)}
         if 0 < rates.positives < rates.rows:
             shown["roc"] = _roc(reference.answer(design, evidence.codes).score, positive, rates)
         shown["by_bits"] = None if evidence.by_bits is None else _by_bits(design, evidence.by_bits)
     return render(
         "report/report.html.j2",
         design=design,
-        logs=evidence.names if evidence else (),
+        logs=evidence and evidence.name,
+        sentences=sentences,
         cards=[_card(design, c, evidence) for c in sorted(range(len(design.channels)), key=lambda c: -sway(c))],
         grids=[_grid(design, table) for table in design.tables if len(table.channels) > 1],
         peak=max((abs(score) for table in design.tables for score in table.scores), default=0) or 1,

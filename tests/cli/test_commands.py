@@ -44,7 +44,7 @@ def test_run_says_what_was_designed_how_well_at_what_cost_and_that_the_device_ag
 def test_predict_and_evaluate_agree_with_the_log(design, log, tmp_path):
     assert cli("predict", design, log, "-o", tmp_path / "out.csv").code == 0
     table, truth = pd.read_csv(tmp_path / "out.csv"), pd.read_csv(log)
-    assert list(table) == ["code_heat", "z_heat", "score", "decision", "label"]
+    assert list(table) == ["code_heat", "z_heat", "score", "decision", "label", "file", "line", "time"]
     assert table["code_heat"].tolist() == np.rint(truth["heat"] * 100).tolist()
     assert table["label"].tolist() == np.where(table["score"] > 0, "'=fire", "calm").tolist()
     rates, fire = json.loads(cli("evaluate", design, log, "--json").out), truth["state"] == "=fire"

@@ -10,7 +10,7 @@ import pytest
 
 import phiq
 from phiq.core.formats.spec import load_spec
-from phiq.core.model.provenance import Rates
+from phiq.core.model.rates import Rates
 from phiq.core.runtime import reference
 from support import counted_log, design, log_of
 

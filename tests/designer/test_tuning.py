@@ -116,7 +116,7 @@ def test_one_channel_is_certified_next_to_the_optimum():
 def test_noise_is_called_no_better_than_guessing(tmp_path):
     log = shifted(200, [0, 0, 0])
     path = write_log(tmp_path / "log.csv", **dict(zip("abc", log.readings.T, strict=True)), label=log.positive)
-    assert "WARNING: this design is no better" in cli("design", path, "-o", tmp_path / "d.json").out
+    assert "Verdict: useless" in cli("design", path, "-o", tmp_path / "d.json").out
 
 
 def test_a_drifting_log_is_called_so():

@@ -16,8 +16,8 @@ from phiq.core.logs.log import Log
 from phiq.core.logs.reading import read_for
 from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
-from phiq.core.model.provenance import Rates
-from phiq.core.runtime import reference
+from phiq.core.model.rates import Evaluation
+from phiq.core.runtime import reference, scoring
 from phiq.core.words import duration
 
 logger = logging.getLogger(__name__)
@@ -39,14 +39,14 @@ def read_codes(design: Design, logs: StrPath | Sequence[StrPath], *, labelled: b
     return log, codes
 
 
-def evaluate(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> Rates:
-    """The design's error, false alarms and misses on labelled logs."""
+def evaluate(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> Evaluation:
+    """The design's errors on labelled logs, by row and by event."""
     design = as_design(design)
     log, codes = read_codes(design, logs, labelled=True)
     for channel, own in zip(design.channels, reference.values(design, codes), strict=True):
         if channel.cuts and len(own) > 1 and (own.max() < channel.cuts[0] or own.min() >= channel.cuts[-1]):
             logger.warning(f"{channel.name} crosses none of its thresholds in these logs; are its units the design's?")
-    return Rates.of(reference.alarms(design, codes, log.recordings)[log.counted], log.positive[log.counted])
+    return scoring.evaluate(design, log, codes)
 
 
 def _times(log: Log) -> Any:

@@ -12,8 +12,9 @@ from phiq.core.files import StrPath, as_paths, write_text
 from phiq.core.formats.design_file import DESIGN_FILE, as_design
 from phiq.core.model.design import Design
 from phiq.core.outputs import refuse_overwrite
-from phiq.core.runtime import reference
+from phiq.core.runtime import reference, scoring
 from phiq.designer.assessment.error_by_bits import error_by_bits
+from phiq.designer.assessment.verdict import judged, with_later_log
 from phiq.firmware.project.folder import last_result, open_project
 from phiq.templates.report.report import Evidence, render_report
 
@@ -32,13 +33,15 @@ def report(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), out
                 device = {"board": project.board.name} | {step: last_result(project, step) for step in ("build", "hil")}
     refuse_overwrite(output, "report", paths)
     design = as_design(design)
+    if design.made and not design.made.verdict:
+        design = judged(design)
     if paths:
         log, codes = read_codes(design, paths, labelled=True)
+        result, name = scoring.evaluate(design, log, codes), ", ".join(Path(path).name for path in paths)
         alarms = reference.alarms(design, codes, log.recordings)[log.counted]
-        codes, positive = codes[log.counted], log.positive[log.counted]
+        codes, log = codes[log.counted], log.labelled()
         logger.info("Writing the report")
-        evidence = Evidence(
-            [Path(path).name for path in paths], codes, positive, alarms, error_by_bits(codes, positive)
-        )
+        evidence = Evidence(name, log, codes, alarms, result, error_by_bits(codes, log.positive))
+        design = with_later_log(design, result, name)
     write_text(output, render_report(design, evidence, device))
     return Path(output)

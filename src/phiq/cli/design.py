@@ -29,4 +29,7 @@ def command(
     else:
         show(design)
         show_bounds(design)
-        say(f"\nSaved {output}. Next: phiq generate {output} --board uno -o firmware")
+        useless = design.made and design.made.verdict == "useless"
+        say(
+            f"\nSaved {output}." + ("" if useless else f" For firmware: phiq generate {output} --board uno -o firmware")
+        )

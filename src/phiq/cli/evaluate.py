@@ -1,18 +1,33 @@
 import phiq
 from phiq.cli.options import DesignArgument, JsonFlag, LogsArgument
-from phiq.cli.output import count, emit, percent, say
-from phiq.core.model.provenance import Rates
+from phiq.cli.output import count, emit, percent, say, table
+from phiq.core.formats.design_file import as_design
+from phiq.core.model.design import Design
+from phiq.core.model.rates import Evaluation
+from phiq.core.model.sentences import between, event_lines, rates_line
 
 
 def command(design: DesignArgument, logs: LogsArgument, as_json: JsonFlag = False) -> None:
     """Measure a design on labelled logs, deciding exactly as the device does."""
-    emit(phiq.evaluate(design, logs), as_json, show)
+    loaded = as_design(design)
+    emit(phiq.evaluate(loaded, logs), as_json, lambda result: show(result, loaded))
 
 
-def rates_line(rates: Rates) -> str:
-    return f"error {percent(rates.error)}, false alarms {percent(rates.false_alarm)}, misses {percent(rates.miss)}"
-
-
-def show(rates: Rates) -> None:
-    say(f"{count(rates.rows, 'row')}, {rates.positives:,} positive: {rates_line(rates)}")
-    say(f"Always guessing errs {percent(rates.guessing)}.")
+def show(result: Evaluation, design: Design) -> None:
+    assert result.confusion and result.class_errors and result.events
+    titles = design.labels.titles
+    say(f"{count(result.rows, 'row')}, {result.positives:,} positive: {rates_line(result)}")
+    say(f"Balanced error is {percent(result.balanced_error)}. Always guessing errs {percent(result.guessing)}.")
+    rows = (
+        (title, *(f"{each:,}" for each in counts), percent(error))
+        for title, counts, error in zip(titles, result.confusion, result.class_errors, strict=True)
+    )
+    say(table([("truly", *(f"decided {name}" for name in design.labels.names), "wrong"), *rows]))
+    for line in event_lines(result.events):
+        say(line)
+    given = [title for title, *counts in zip(titles, *result.confusion, strict=True) if any(counts)]
+    if len(given) == 1 and result.error:
+        say(f"WARNING: it always gives one answer on these logs: {given[0]}.")
+    if held := design.made and design.made.held_out:
+        for kind, rate, limits in held.exceeded(result):
+            say(f"WARNING: {percent(rate)} {kind} is above the {between(limits)} that its own log led it to expect.")

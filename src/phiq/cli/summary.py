@@ -1,11 +1,9 @@
 """A design, in words."""
 
-import math
-
 import numpy as np
 
-from phiq.cli.evaluate import rates_line
 from phiq.cli.output import count, percent, say, table
+from phiq.core.model import sentences
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import CusumFigures, HeldOut, Provenance
@@ -25,23 +23,22 @@ def _thresholds(channel: Channel) -> str:
 def show(design: Design) -> None:
     made = design.made
     assert made
-    negative, positive = design.labels.names
     bits = sum(channel.bits for channel in design.channels)
-    say(f"Design '{design.name}': decides 1 for {design.labels.column} = {positive}, and 0 for {negative}")
+    say(f"Design '{design.name}': {sentences.purpose(design.labels)}")
     say(f"  {count(len(design.channels), 'channel')}, {count(bits, 'bit')} a sample, {_fusion(design)}")
     rows = [(c.name, str(c.bits), _thresholds(c), ", ".join(map(str, c.cuts))) for c in design.channels]
     say(table([("channel", "bits", "thresholds", "as codes"), *rows]))
-    if not design.tables:
-        say("WARNING: it gives one answer always, because no thresholds held up from one part of the log to another.")
-        say("  Log more events, or set --miss-cost or --max-false-alarm; --no-tune fits thresholds regardless.")
-    if made.unused:
+    if made.unused and made.verdict != "useless":
         say(f"  Not needed: {', '.join(made.unused)}")
     say(f"  Search: {made.search}")
+    say(f"\nVerdict: {made.verdict}")
+    for line in sentences.reasons(made):
+        say(f"  {line}")
     say()
     if held := made.held_out:
         _show_held_out(held, made.cap is not None)
     else:
-        say(f"On its own training rows, which flatter it: {rates_line(made.training)}")
+        say(f"On its own training rows, which flatter it: {sentences.rates_line(made.training)}")
     if made.packet_loss:
         say(f"  These rates are with {percent(made.packet_loss)} of each node's samples lost.")
     _show_promises(design, made)
@@ -104,7 +101,7 @@ def _show_promises(design: Design, made: Provenance) -> None:
         else:
             say("  The ROC bound is 0 misses, which says little when few rows repeat.")
         if made.held_out and (made.held_out.false_alarm or 0) > 2 * cap.max_false_alarm:
-            say("WARNING: on unseen rows it has over twice the cap's false alarms. Log under more conditions.")
+            say("  The cap does not hold on unseen rows.")
         elif cap.confidence:
             say(f"  With {cap.confidence * 100:g}% confidence the cap holds on new data, if rows are independent.")
         else:
@@ -123,23 +120,20 @@ def _show_promises(design: Design, made: Provenance) -> None:
 
 
 def _show_held_out(held: HeldOut, capped: bool) -> None:
-    low, high = held.interval
-    say(f"On rows that it never saw: {rates_line(held)}")
-    say(f"  The error is likely between {percent(low)} and {percent(high)}.")
-    say(f"  Always guessing errs {percent(held.guessing)}, and evenly spaced thresholds {percent(held.uniform_error)}.")
-    if not capped and not math.isclose(held.cost, held.error, rel_tol=1e-4):
-        say(f"  Under your prior and costs a decision costs {held.cost:.3g}; guessing costs {held.guessing_cost:.3g}.")
-    if held.no_better_than_guessing:
-        say("WARNING: this design is no better than always giving the same answer.")
-        say("  Check the labels, log more of the rarer class, or set --miss-cost if misses matter more.")
-    if held.drifts:
-        say(f"WARNING: the log probably drifts. Its parts err {', '.join(map(percent, held.fold_errors))}.")
-        say("  Expect the worst of these in the field, and log under more conditions.")
+    say(f"On rows that it never saw: {sentences.rates_line(held)}")
+    for line in sentences.held_out_lines(held, capped):
+        say(f"  {line}")
+    if points := held.operating_points:
+        say(f"{sentences.POINTS_HEADING}:")
+        rows = ((each.flag, percent(each.false_alarm), percent(each.miss)) for each in points)
+        say(table([("design with", "false alarms", "misses"), *rows]))
 
 
 def show_bounds(design: Design) -> None:
     assert design.made
     made, bounds = design.made, design.made.bounds
+    if made.verdict != "ready":  # the bounds assume what the verdict doubts
+        return
     by_hold_out = f"{percent(bounds.hold_out)} by hold-out, " if bounds.hold_out else ""
     say("\nIf rows are independent and the field is like the log, then with 95% confidence")
     say(f"  the error is at most {by_hold_out}{percent(bounds.counting)} by counting designs.")

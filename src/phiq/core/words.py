@@ -1,5 +1,7 @@
 """Figures as people read them."""
 
+from datetime import datetime, timedelta
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -18,3 +20,8 @@ def duration(milliseconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:,.1f} {name}".replace(".0 ", " ")
     return f"{seconds:.3g} s"
+
+
+def date(seconds: float) -> str:
+    """To the minute, given seconds since 1970."""
+    return (datetime(1970, 1, 1) + timedelta(seconds=seconds)).isoformat(" ", "minutes")

@@ -10,7 +10,7 @@ from phiq.core.files import StrPath, read_value
 from phiq.core.frozen import Frozen
 from phiq.core.model.channels import Channel, Quantizer
 from phiq.core.model.design import Design
-from phiq.core.model.provenance import Figure
+from phiq.core.model.rates import Figure
 
 UNIT_PATTERN = re.compile(r"\A[A-Za-z0-9]([A-Za-z0-9_.-]{0,14}[A-Za-z0-9])?\Z")
 MAX_BYTES = 64 << 20

@@ -10,6 +10,7 @@ from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 from phiq.core.model.labels import Labels
+from phiq.core.words import date
 
 NO_CLASS = -1
 
@@ -67,13 +68,21 @@ class Log:
         numbers: dict[str, int] = {}
         return np.array([numbers.setdefault(path, len(numbers)) for path in self.paths])[self.recordings]
 
+    @property
+    def dates(self) -> tuple[str, str] | None:
+        """The first and the last, if the log has dates."""
+        if not self.dated or self.times is None or np.isnan(self.times).all():
+            return None
+        return date(np.nanmin(self.times)), date(np.nanmax(self.times))
+
     def place(self, row: int) -> str:
         return f"{self.paths[self.recordings[row]]}, line {self.lines[row]}" if self.paths else f"row {self.lines[row]}"
 
     def labelled(self) -> Self:
         """Without the rows that have no class."""
-        if (rows := self.counted).all():
-            return self
+        return self if self.counted.all() else self.rows(self.counted)
+
+    def rows(self, rows: Bools | Ints) -> Self:
         kept = {key: getattr(self, key)[rows] for key in ("classes", "recordings", "lines")}
         times = None if self.times is None else self.times[rows]
         return replace(self, readings=np.asfortranarray(self.readings[rows]), times=times, **kept)

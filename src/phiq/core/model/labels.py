@@ -32,3 +32,8 @@ class Labels(Frozen):
     def names(self) -> tuple[str, ...]:
         """What to call each decision."""
         return tuple("|".join(words) for words in self.classes)
+
+    @property
+    def titles(self) -> tuple[str, ...]:
+        """Each class in a sentence, where a bare 0 or 1 would say nothing."""
+        return tuple(f"{self.column} = {' or '.join(words)}" for words in self.classes)

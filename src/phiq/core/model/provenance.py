@@ -1,58 +1,30 @@
 """How a design was made and how well it did. Nothing here affects a decision."""
 
-from typing import Annotated, Literal, Self
-
-import numpy as np
-from numpy.typing import NDArray
-from pydantic import AfterValidator
+import math
+from typing import Literal
 
 from phiq.core.frozen import Frozen
+from phiq.core.model.rates import Evaluation, Figure, Rates
 
-Figure = Annotated[float, AfterValidator(lambda value: float(f"{value:.6g}"))]
-
-
-class Rates(Frozen):
-    """How decisions compare with labels, as fractions. A rate is None where its class has no rows."""
-
-    rows: int
-    positives: int
-    error: float
-    false_alarm: float | None
-    miss: float | None
-
-    @classmethod
-    def of(
-        cls, alarms: NDArray[np.float64], positive: NDArray[np.bool_], counts: NDArray[np.int64] | None = None
-    ) -> Self:
-        """`alarms` is each row's chance of deciding 1, and `counts` how many rows it stands for, if not one."""
-        wrong = np.abs(alarms - positive) * (1 if counts is None else counts)
-        false_alarms, misses = np.bincount(positive, wrong, 2)
-        negatives, positives = np.bincount(positive, counts, 2).astype(int).tolist()
-        return cls(
-            rows=negatives + positives,
-            positives=positives,
-            error=(false_alarms + misses) / (negatives + positives),
-            false_alarm=false_alarms / negatives if negatives else None,
-            miss=misses / positives if positives else None,
-        )
-
-    @property
-    def errors(self) -> int:
-        return round(self.error * self.rows)
-
-    @property
-    def guessing(self) -> float:
-        """The error of always answering with the commoner class."""
-        return min(self.positives, self.rows - self.positives) / self.rows
+Range = tuple[Figure, Figure]
+Readiness = Literal["ready", "doubtful", "useless"]
 
 
-class HeldOut(Rates):
+class OperatingPoint(Frozen):
+    """About what designing again with this flag would give on unseen rows."""
+
+    flag: str
+    miss: Figure
+    false_alarm: Figure
+
+
+class HeldOut(Evaluation):
     """Each fold's rows, decided by an integer design that was tuned and fitted without them."""
 
     folds: str
     fold_errors: tuple[Figure, ...]
-    interval: tuple[Figure, Figure]
-    """95%, for the error: it allows for chance among rows and for differences between folds."""
+    interval: Range
+    """95%, for the mean error of the folds. It does not say what a later log will give."""
     uniform_error: Figure
     """The error of evenly spaced thresholds, on the same folds."""
     cost: Figure
@@ -60,6 +32,32 @@ class HeldOut(Rates):
     guessing_cost: Figure
     no_better_than_guessing: bool
     drifts: bool
+    miss_range: Range | None = None
+    """What to expect on a later log."""
+    false_alarm_range: Range | None = None
+    uniform_cost: Figure | None = None
+    operating_points: tuple[OperatingPoint, ...] | None = None
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the design was made for something other than the plain error."""
+        return not math.isclose(self.cost, self.error, rel_tol=1e-4)
+
+    def exceeded(self, later: Rates) -> list[tuple[str, float, Range]]:
+        """Each of a later log's rates that lies above its range. An older file has one only for the error."""
+        limits = [("misses", later.miss, self.miss_range), ("false alarms", later.false_alarm, self.false_alarm_range)]
+        return [
+            (kind, rate, within)
+            for kind, rate, within in (limits if self.miss_range else [("error", later.error, self.interval)])
+            if rate and within and rate > within[1] + 1e-6  # a range is stored rounded
+        ]
+
+
+class Reason(Frozen):
+    """For a verdict."""
+
+    why: str
+    advice: str
 
 
 class Bounds(Frozen):
@@ -134,3 +132,7 @@ class Provenance(Frozen):
     """The sampling period that its rule was made for, if that is known."""
     missing_values: dict[str, tuple[float, ...]] | None = None
     """The numbers that stand for no reading in each input's column of a log."""
+    dates: tuple[str, str] | None = None
+    """Of its log's first and last rows, if the log has dates."""
+    verdict: Readiness | None = None
+    reasons: tuple[Reason, ...] | None = None

@@ -1,0 +1,126 @@
+"""Whether a design is ready, doubtful or useless: why, and what to do next."""
+
+import math
+from collections.abc import Iterator
+
+from phiq.core.model.design import Design
+from phiq.core.model.provenance import HeldOut, Provenance, Reason
+from phiq.core.model.rates import Rates
+from phiq.core.model.sentences import between
+from phiq.core.words import count, percent
+
+LEAST_EDGE = 0.1  # detection beyond false alarms. Less is next to chance
+GOOD_EDGE = 0.5  # a balanced error of 25%
+MOST = 0.5
+FEWEST_EVENTS = 5
+CLEARLY_LESS = 0.8  # of the design's cost
+
+MORE_CONDITIONS = "Log under more conditions, such as on other days, and design from all the logs"
+BETTER_LOG = "Check the labels, log more events, or add a sensor that responds to them"
+
+
+def edge(rates: Rates) -> float:
+    """The share of positives that it detects, less its share of false alarms. Any guess has 0."""
+    return 1 - (rates.miss or 0) - (rates.false_alarm or 0)
+
+
+def _edge_by_luck(rates: Rates) -> float:
+    """Two standard errors, for a guess that alarms as often."""
+    negatives = rates.rows - rates.positives
+    alarms = ((1 - (rates.miss or 0)) * rates.positives + (rates.false_alarm or 0) * negatives) / rates.rows
+    return 2 * math.sqrt(alarms * (1 - alarms) * (1 / rates.positives + 1 / negatives))
+
+
+def judged(design: Design) -> Design:
+    """With a verdict in `made`. It needs only the figures there, so an older file can be judged too."""
+    if not (made := design.made):
+        return design
+    if reasons := tuple(_useless(design, made)):
+        return design.replace(made=made.replace(verdict="useless", reasons=reasons))
+    if reasons := tuple(_doubts(design, made)):
+        return design.replace(made=made.replace(verdict="doubtful", reasons=reasons))
+    ready = Reason(
+        why="It does well on every part of its log, each decided by a design made without it",
+        advice="If these rates suit the job, confirm them with phiq evaluate on a log from another day",
+    )
+    return design.replace(made=made.replace(verdict="ready", reasons=(ready,)))
+
+
+def with_later_log(design: Design, rates: Rates, name: str) -> Design:
+    """A design is not ready if this log has more errors than it led its user to expect."""
+    if not (made := design.made) or not (held := made.held_out) or made.verdict == "useless":
+        return design
+    broken = tuple(
+        Reason(
+            why=f"On {name} it has {percent(rate)} {kind}, above the {between(limits)} expected", advice=MORE_CONDITIONS
+        )
+        for kind, rate, limits in held.exceeded(rates)
+    )
+    earlier = (made.reasons or ()) if made.verdict == "doubtful" else ()
+    return design.replace(made=made.replace(verdict="doubtful", reasons=broken + earlier)) if broken else design
+
+
+def _remedy(made: Provenance) -> str:
+    """For a design that gets most of one class wrong."""
+    if made.cap:
+        return "Raise --max-false-alarm, or add a sensor that responds to the events"
+    if made.cusum:
+        return "Shorten --false-alarm-every, or add a sensor that responds to the events"
+    held = made.held_out
+    if held and (points := [each for each in held.operating_points or () if each.miss < (held.miss or 0)]):
+        return f"Design again with {' or '.join(each.flag for each in points[:2])}, which should miss less"
+    untried = not held or (held.operating_points is None and not held.weighted)
+    return "Try --balanced, or log more of the rarer class" if untried else BETTER_LOG
+
+
+def _useless(design: Design, made: Provenance) -> Iterator[Reason]:
+    held, answer = made.held_out, made.training.only_answer
+    least = 0 if made.cap or made.cusum else LEAST_EDGE  # those give up detection on purpose
+    if answer is not None:
+        why = f"It always gives one answer: {design.labels.titles[answer]}, on every row of its log"
+        yield Reason(why=why, advice=_remedy(made))
+    elif held and edge(held) <= max(_edge_by_luck(held), least):
+        rates = f"it misses {percent(held.miss)}, with {percent(held.false_alarm)} false alarms"
+        yield Reason(why=f"It is little or no better than guessing: {rates}", advice=_remedy(made))
+
+
+def _doubts(design: Design, made: Provenance) -> Iterator[Reason]:
+    if not (held := made.held_out):
+        why = "It was not measured on unseen rows, and its own rows flatter it"
+        yield Reason(why=why, advice="Run phiq evaluate on another log")
+        return
+    if (held.miss or 0) > MOST:
+        why = f"It misses {percent(held.miss)} of the rows with {design.labels.titles[1]}"
+        yield Reason(why=why, advice=_remedy(made))
+    elif edge(held) < GOOD_EDGE:
+        why = f"It tells the classes apart poorly, with a balanced error of {percent((1 - edge(held)) / 2)}"
+        yield Reason(why=why, advice=BETTER_LOG)
+    if made.cap and (held.false_alarm or 0) > 2 * made.cap.max_false_alarm:
+        why = f"On unseen rows it has {percent(held.false_alarm)} false alarms, which is over twice the cap"
+        yield Reason(why=why, advice=MORE_CONDITIONS)
+    yield from _baselines(held)
+    yield from _unsteadiness(held)
+
+
+def _baselines(held: HeldOut) -> Iterator[Reason]:
+    if held.no_better_than_guessing:
+        why = "A simple baseline wins or ties: one fixed answer does at least as well, to within chance"
+        advice = "If a miss is worse than a false alarm, say so with --balanced or --miss-cost"
+        yield Reason(why=why, advice=BETTER_LOG if held.weighted else advice)
+    even = held.uniform_cost
+    if even is not None and even < min(CLEARLY_LESS * held.cost, held.cost - 2 * math.sqrt(held.cost / held.rows)):
+        why = "A simple baseline wins: evenly spaced thresholds do clearly better on unseen rows"
+        yield Reason(why=why, advice="Try --no-tune, which keeps every channel, or log more")
+
+
+def _unsteadiness(held: HeldOut) -> Iterator[Reason]:
+    events = held.events.total if held.events else FEWEST_EVENTS
+    if events < FEWEST_EVENTS:
+        why = f"The log has only {count(events, 'event')}, and the next may be different"
+        yield Reason(why=why, advice=f"Log at least {FEWEST_EVENTS} separate events")
+    if held.drifts:
+        errors = ", ".join(map(percent, held.fold_errors))
+        yield Reason(why=f"The log probably drifts: its parts err {errors}", advice=MORE_CONDITIONS)
+    limits = (("misses", held.miss, held.miss_range), ("false alarms", held.false_alarm, held.false_alarm_range))
+    if wide := [f"{percent(to[1])} {kind}" for kind, rate, to in limits if to and (rate or 0) <= MOST < to[1]]:
+        yield Reason(why=f"A later log could have up to {' and '.join(wide)}", advice=MORE_CONDITIONS)

@@ -1,0 +1,88 @@
+"""How decisions compare with labels: row by row, and event by event."""
+
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import AfterValidator
+
+from phiq.core.arrays import Bools, Floats, Ints
+from phiq.core.frozen import Frozen
+
+Figure = Annotated[float, AfterValidator(lambda value: float(f"{value:.6g}"))]
+Confusion = tuple[tuple[int, ...], ...]
+"""Counts of rows: a row for each true class, and a column for each decision."""
+
+
+class Rates(Frozen):
+    """How decisions compare with labels, as fractions. A rate is None where its class has no rows."""
+
+    rows: int
+    positives: int
+    error: float
+    false_alarm: float | None
+    miss: float | None
+
+    @classmethod
+    def of(cls, alarms: Floats, positive: Bools, counts: Ints | None = None) -> Self:
+        """`alarms` is each row's chance of deciding 1, and `counts` how many rows it stands for, if not one."""
+        wrong = np.abs(alarms - positive) * (1 if counts is None else counts)
+        false_alarms, misses = np.bincount(positive, wrong, 2)
+        negatives, positives = np.bincount(positive, counts, 2).astype(int).tolist()
+        return cls(
+            rows=negatives + positives,
+            positives=positives,
+            error=(false_alarms + misses) / (negatives + positives),
+            false_alarm=false_alarms / negatives if negatives else None,
+            miss=misses / positives if positives else None,
+        )
+
+    @property
+    def errors(self) -> int:
+        return round(self.error * self.rows)
+
+    @property
+    def only_answer(self) -> int | None:
+        """The decision that every row got, if they all got the same."""
+        if self.miss in (1, None) and not self.false_alarm:
+            return 0
+        return 1 if self.false_alarm in (1, None) and not self.miss else None
+
+    @property
+    def guessing(self) -> float:
+        """The error of always answering with the commoner class."""
+        return min(self.positives, self.rows - self.positives) / self.rows
+
+
+class Events(Frozen):
+    """An event is an unbroken run of rows of one class other than 0, and an alarm is such a run of decisions.
+
+    Figures in seconds or by the day are None if the log has no period.
+    """
+
+    total: int
+    caught: int
+    """Those during which their class was decided at least once."""
+    false_alarms: int
+    """Alarms that overlap no event of their class."""
+    false_alarms_per_day: Figure | None = None
+    """In a day with no event."""
+    delay_samples: Figure | None = None
+    """From the start of a caught event to its first right decision: the median."""
+    delay_seconds: Figure | None = None
+    worst_delay_samples: int | None = None
+    worst_delay_seconds: Figure | None = None
+    flips: int
+    """How often the decision changes."""
+    label_flips: int
+    """How often the label does."""
+
+
+class Evaluation(Rates):
+    """All that labelled rows say of a design. A design's file from an older phiq has only the rates."""
+
+    balanced_error: Figure | None = None
+    """The mean of `class_errors`, if every class has rows."""
+    class_errors: tuple[Figure | None, ...] | None = None
+    """The share of each class's rows that were decided wrongly."""
+    confusion: Confusion | None = None
+    events: Events | None = None

@@ -1,0 +1,83 @@
+"""A design's figures in words, so that the terminal and the report say the same."""
+
+from collections.abc import Iterator
+
+from phiq.core.model.labels import Labels
+from phiq.core.model.provenance import HeldOut, Provenance, Range
+from phiq.core.model.rates import Events, Rates
+from phiq.core.words import count, duration, percent
+
+NEGLIGIBLE = 0.001  # as the low end of a range
+POINTS_HEADING = "Other operating points, estimated from quick designs on the same folds"
+
+
+def purpose(labels: Labels) -> str:
+    negative, positive, *others = labels.titles
+    if others:
+        return f"tells apart {', '.join(labels.titles)} (decisions 0 to {len(others) + 1})"
+    return f"tells {positive} (an alarm, decision 1) from {negative} (decision 0)"
+
+
+def rates_line(rates: Rates) -> str:
+    return f"error {percent(rates.error)}, false alarms {percent(rates.false_alarm)}, misses {percent(rates.miss)}"
+
+
+def between(limits: Range) -> str:
+    low, high = limits
+    return " to ".join(dict.fromkeys(map(percent, (0 if low < NEGLIGIBLE else low, high))))
+
+
+def reasons(made: Provenance) -> Iterator[str]:
+    """Each reason for the verdict, and then each thing to do."""
+    yield from (f"{each.why}." for each in made.reasons or ())
+    yield from (f"Next: {advice}." for advice in dict.fromkeys(each.advice for each in made.reasons or ()))
+
+
+def held_out_lines(held: HeldOut, capped: bool) -> Iterator[str]:
+    if held.miss_range and held.false_alarm_range:
+        false_alarms, misses = between(held.false_alarm_range), between(held.miss_range)
+        yield f"On a later log, expect {false_alarms} false alarms, and {misses} misses."
+    balanced = "" if held.balanced_error is None else f" Balanced error is {percent(held.balanced_error)}."
+    yield f"The error assumes that {percent(held.positives / held.rows)} of rows are positive, as in the log.{balanced}"
+    if held.events:
+        yield from event_lines(held.events)
+    yield _baselines(held, capped)
+
+
+def _baselines(held: HeldOut, capped: bool) -> str:
+    """By the measure that the design was made for."""
+    if not held.weighted or held.uniform_cost is None:
+        measure, costs = "By error", (held.error, held.guessing, held.uniform_error)
+    else:
+        costs = (held.cost, held.guessing_cost, held.uniform_cost)
+        balanced = capped or abs(held.cost - (held.balanced_error or 0)) < 1e-5
+        measure = "By balanced error" if balanced else ""
+    ours, fixed, even = (percent(cost) if measure else f"{cost:.3g}" for cost in costs)
+    name, shown, least = min(
+        ("One fixed answer", fixed, costs[1]), ("Even spacing", even, costs[2]), key=lambda each: each[2]
+    )
+    winner = f" {name} does better." if least < costs[0] and shown != ours else ""
+    return (
+        f"{measure or 'By the cost of a decision, under your prior and costs'}: this design {ours}, "
+        f"one fixed answer {fixed}, evenly spaced thresholds {even}.{winner}"
+    )
+
+
+def event_lines(events: Events) -> Iterator[str]:
+    caught = f"Catches {events.caught:,} of {count(events.total, 'event')}" if events.total else "There is no event"
+    if events.worst_delay_samples == 0:
+        caught += ", with no delay"
+    elif events.delay_seconds is not None and events.worst_delay_seconds is not None:
+        usual, worst = (duration(1000 * each) for each in (events.delay_seconds, events.worst_delay_seconds))
+        caught += f", with a median delay of {usual} and at worst {worst}"
+    elif events.caught:
+        caught += (
+            f", with a median delay of {events.delay_samples:g} and at worst {events.worst_delay_samples:,} samples"
+        )
+    yield f"{caught}."
+    daily = events.false_alarms_per_day
+    a_day = f", or {daily:,.0f} a day" if daily and daily >= 10 else f", or {daily:.2g} a day" if daily else ""
+    yield (
+        f"Raises {count(events.false_alarms, 'separate false alarm')}{a_day}. "
+        f"The decision flips {count(events.flips, 'time')}, and the label {count(events.label_flips, 'time')}."
+    )

@@ -1,0 +1,80 @@
+"""Setting a design's final decisions beside a log's labels."""
+
+import numpy as np
+
+from phiq.core.arrays import Floats, Ints
+from phiq.core.logs.log import Log
+from phiq.core.model.design import Design
+from phiq.core.model.rates import Evaluation, Events, Rates
+from phiq.core.runtime import reference
+from phiq.core.runtime.airtime import DAY_MS
+
+
+def run_starts(values: Ints, recordings: Ints) -> Ints:
+    """The first row of each unbroken run of one value. No run goes on into the next recording."""
+    return np.flatnonzero(np.concatenate([[True], (np.diff(values) != 0) | (np.diff(recordings) != 0)]))
+
+
+def count_events(decisions: Ints, log: Log) -> Events:
+    """Every row of `log` has a class, and a decision."""
+    classes, rows, period = log.classes, len(decisions), log.period_ms
+    stretches, alarms = (run_starts(each, log.recordings) for each in (classes, decisions))
+    right = decisions == classes
+    first_right = np.minimum.reduceat(np.where(right, np.arange(rows), rows), stretches)
+    is_event = classes[stretches] != 0
+    caught = is_event & (first_right < rows)
+    began, noticed = stretches[caught], first_right[caught]
+    false_alarms = int(np.sum((decisions[alarms] != 0) & ~np.logical_or.reduceat(right, alarms)))
+    recordings, quiet = len(run_starts(log.recordings, log.recordings)), np.count_nonzero(classes == 0)
+    delays, seconds = noticed - began, np.zeros(0)
+    if period:  # the clock, where it is known, also counts the rows that were left out
+        clock = np.full(len(delays), np.nan) if log.times is None else log.times[noticed] - log.times[began]
+        seconds = np.fmax(clock, delays * period / 1000)
+    return Events(
+        total=int(is_event.sum()),
+        caught=len(delays),
+        false_alarms=false_alarms,
+        false_alarms_per_day=false_alarms * DAY_MS / (quiet * period) if period and quiet else None,
+        delay_samples=np.median(delays) if len(delays) else None,
+        delay_seconds=np.median(seconds) if len(seconds) else None,
+        worst_delay_samples=int(delays.max()) if len(delays) else None,
+        worst_delay_seconds=seconds.max() if len(seconds) else None,
+        flips=len(alarms) - recordings,
+        label_flips=len(stretches) - recordings,
+    )
+
+
+def confusion(chances: Floats, classes: Ints) -> Floats:
+    """`chances` has a column for each class: how likely each row is to be decided so."""
+    return np.stack([np.bincount(classes, column, chances.shape[1]) for column in chances.T], axis=1)
+
+
+def two_classes(alarms: Floats) -> Floats:
+    """The chances of both decisions, given that of 1."""
+    return np.stack([1 - alarms, alarms], axis=1)
+
+
+def evaluation(chances: Floats, classes: Ints, events: Events | None) -> Evaluation:
+    """Among many classes, any but 0 counts as positive, and any wrong class as an error."""
+    counts = confusion(chances, classes)
+    rates = Rates.of(chances[:, 1:].sum(axis=1), classes != 0)
+    mistaken = counts[1:, 1:].sum() - np.trace(counts[1:, 1:])
+    errors = [1 - row[k] / row.sum() if row.any() else None for k, row in enumerate(counts)]
+    known = [each for each in errors if each is not None]
+    return Evaluation(
+        **dict(rates.replace(error=rates.error + mistaken / rates.rows)),
+        balanced_error=np.mean(known) if len(known) == len(errors) else None,
+        class_errors=errors,
+        confusion=np.rint(counts).astype(int).tolist(),
+        events=events,
+    )
+
+
+def evaluate(design: Design, log: Log, codes: Ints) -> Evaluation:
+    """A randomised design's rates are those to expect, and its events are of one run."""
+    decisions = reference.answer(design, codes, 0, log.recordings).decision
+    chances = np.eye(design.fusion.classes)[decisions]
+    if design.randomised and design.fusion.classes == 2:
+        chances = two_classes(reference.alarms(design, codes, log.recordings))
+    counted, labelled = log.counted, log.labelled()
+    return evaluation(chances[counted], labelled.classes, count_events(decisions[counted], labelled))
