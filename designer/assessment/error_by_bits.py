@@ -9,7 +9,7 @@ from phiq.designer.losses.builtin import LOGISTIC
 from phiq.designer.problem.folds import assign_folds, is_sorted
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.candidates import Growth
+from phiq.designer.search.growth import Growth
 
 BITS = (1, 2, 3, 4)
 READINGS = 30_000

@@ -64,6 +64,11 @@ class SearchOptions:
     """Whether the user gave it so, not as a time."""
 
     @property
+    def usual_ridge(self) -> float:
+        """The one that thresholds are sought with."""
+        return self.ridges[len(self.ridges) // 2]
+
+    @property
     def noisy(self) -> bool:
         return any(self.noise)
 
@@ -104,8 +109,8 @@ class Candidate:
     thresholds: int
     pairs: int = 0
     table: bool = False
-    origin: Literal["alone", "joint", "drift_augmented", "best_pair", "from_quantiles"] = "joint"
-    """Each Q designed alone; all together; on rows shifted by drift; the best two channels; or from quantiles."""
+    origin: Literal["alone", "joint", "drift_augmented", "best_pair", "from_quantiles", "every_channel"] = "joint"
+    """Each Q designed alone; all together; on rows shifted by drift; the best two; moved from quantiles; or left there."""
     ridge: float = RIDGES[0]
 
     @property

@@ -9,6 +9,8 @@ import numpy as np
 
 from phiq.core.arrays import Bools, Floats, Ints
 
+FEW_THRESHOLDS = 15  # comparing with each of so many is quicker than bisecting
+
 
 @dataclass(frozen=True)
 class ArrayQuantizer:
@@ -22,15 +24,18 @@ class ArrayQuantizer:
         """Drop thresholds between equal symbols, and number the symbols from 0 in the same order."""
         if symbols is None:
             return cls(thresholds, np.arange(len(thresholds) + 1))
-        changes = np.flatnonzero(np.diff(symbols))
-        return cls(thresholds[changes], np.unique(symbols[np.r_[0, changes + 1]], return_inverse=True)[1])
+        changes = symbols[1:] != symbols[:-1]
+        kept = np.concatenate([symbols[:1], symbols[1:][changes]])
+        return cls(thresholds[changes], (np.bincount(kept) > 0).cumsum()[kept] - 1)
 
-    @property
+    @cached_property
     def levels(self) -> int:
         return int(self.symbols.max()) + 1
 
     def __call__(self, codes: Ints) -> Ints:
-        return self.symbols[np.searchsorted(self.thresholds, codes, side="right")]
+        if len(self.thresholds) > FEW_THRESHOLDS:
+            return self.symbols[np.searchsorted(self.thresholds, codes, side="right")]
+        return self.symbols.take(np.less_equal.outer(self.thresholds, codes).sum(axis=0, dtype=np.uint8))
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ class Histogram:
         seen = np.bincount(shifted) > 0
         return cls(np.flatnonzero(seen) + low, (np.cumsum(seen) - 1)[shifted])
 
-    @property
+    @cached_property
     def midpoints(self) -> Ints:
         """Every threshold worth trying: the middle of each gap between codes that occur."""
         return (self.codes[:-1] + self.codes[1:] + 1) // 2
@@ -176,6 +181,6 @@ class Sample:
             share = np.cumsum(plus / plus.sum() + minus / minus.sum()) / 2
             crossing = np.searchsorted(share, np.arange(1, most) / most)
             heavy = crossing[1:][np.diff(crossing) == 0]  # a common code gets a cut on each side
-            picks = np.r_[crossing, heavy - 1, held]
+            picks = np.concatenate([crossing, heavy - 1, held])
         picks = np.unique(picks.clip(0, len(midpoints) - 1))
-        return Atoms(midpoints[picks], np.searchsorted(picks, np.arange(len(histogram.codes)))[histogram.index])
+        return Atoms(midpoints[picks], np.bincount(picks + 1, minlength=len(histogram.codes)).cumsum()[histogram.index])

@@ -6,7 +6,7 @@ from phiq.core.arrays import Floats, Ints
 from phiq.designer.problem.sample import Sample
 
 STRETCHES = 8
-FEWEST_ROWS = 3000  # a short log is repeated, so that the shifts average out
+FEWEST_ROWS = 1500  # a short log is repeated, so that the shifts average out
 SLIGHT = 0.1  # of a channel's spread
 
 

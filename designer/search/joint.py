@@ -1,6 +1,6 @@
 """Person-by-person design under additive and pair tables: one channel's Q at a time, the others held."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import combinations
 
@@ -11,11 +11,13 @@ from phiq.designer.losses.builtin import Objective
 from phiq.designer.problem.sample import ArrayQuantizer, Atoms, Sample
 from phiq.designer.search.partition import ScoredRuns, cut_in_order
 from phiq.designer.search.quantizers import coarse_to_fine
-from phiq.designer.search.scores import INTERACTION_RIDGE, Model, Scope, ScoreFitter
+from phiq.designer.search.scores import INTERACTION_RIDGE, Model, Scope, ScoreFitter, looked_up
 
 OFFSET_BINS = 65
 SCORE_CHOICES = 81
 PAIRED_CHANNELS = 16
+PAIRS = 10
+PAIR_FEE = 2  # beyond what noise gives one pair, since the best of many is taken
 
 
 @cache
@@ -78,6 +80,8 @@ class JointSearch:
     """A model being improved on one sample, with each row's symbols and score kept up to date."""
 
     score: Floats
+    fitter: ScoreFitter
+    """That of the last refit."""
 
     def __init__(self, sample: Sample, model: Model, loss: Objective, ridge: float) -> None:
         self.sample, self.loss, self.ridge = sample, loss, ridge
@@ -87,13 +91,12 @@ class JointSearch:
     def model(self) -> Model:
         return Model(dict(self.quantizers), dict(self.tables), self.bias)
 
-    def refit(self) -> float:
-        """Take the γ-step, without the channels that have lost all their thresholds. Returns the objective."""
+    def refit(self) -> None:
+        """Take the γ-step, without the channels that have lost all their thresholds."""
         used = {c: q for c, q in self.quantizers.items() if q.levels > 1}
         scopes = dict.fromkeys(tuple(c for c in scope if c in used) for scope in self.tables)
-        fitter = ScoreFitter(self.sample, used, [s for s in scopes if len(s) > 1], self.loss)
-        self._adopt(fitter.newton(self.ridge, self.model))
-        return fitter.objective(self.model, self.ridge)
+        self.fitter = ScoreFitter(self.sample, used, [s for s in scopes if len(s) > 1], self.loss, self.symbols)
+        self._adopt(self.fitter.newton(self.ridge, self.model, 0.01), {c: self.symbols[c] for c in used})
 
     def choices(self, channel: int, atoms: Atoms, levels: int, intervals: int) -> ChannelChoices:
         return ChannelChoices(self.sample, atoms, self.without(channel), self.loss, self.ridge, levels, intervals)
@@ -116,7 +119,7 @@ class JointSearch:
         for scope in mine:
             table = np.moveaxis(self.tables[scope], scope.index(channel), 0)
             rest = tuple(self.symbols[c] for c in scope if c != channel)
-            share += np.stack([own[rest] for own in table]) if rest else table[:, None]
+            share += table.reshape(len(table), -1).take(np.ravel_multi_index(rest, table.shape[1:]) if rest else [0], 1)
         rows = np.arange(len(self.sample))
         share += self.score - share[self.symbols[channel], rows]
         losses = [self.sample.weight * self.loss.phi(self.sample.sign * score) for score in share]
@@ -126,8 +129,8 @@ class JointSearch:
             if pinned:
                 cost[:-1, -1] = cost[-1, :-1] = cost.sum() + 1
             symbols = old.symbols[cut_in_order(cost[:, old.symbols].astype(np.float64))]
-            changes = np.flatnonzero(np.diff(symbols))
-            return ArrayQuantizer(over.cuts[changes], symbols[np.r_[0, changes + 1]])
+            changes = symbols[1:] != symbols[:-1]
+            return ArrayQuantizer(over.cuts[changes], np.append(symbols[0], symbols[1:][changes]))
 
         new = step(atoms) if atoms else coarse_to_fine(self.sample, channel, most, step, old)
         self.score = share[new(self.sample.codes[:, channel]), rows]
@@ -138,12 +141,11 @@ class JointSearch:
 
     def add_pairs(self, most: int) -> bool:
         """Add two-channel tables, best first, until there are `most` or none beats chance. True if any was."""
-        sample, added = self.sample, False
+        added = False
         strongest = sorted(self.quantizers, key=lambda c: -np.ptp(self.tables[c,]))[:PAIRED_CHANNELS]
         pairs: list[Scope] = [pair for pair in combinations(sorted(strongest), 2) if pair not in self.tables]
         while pairs and len(self.model.interactions) < most:
-            slope, curvature = self.loss.slopes(sample.sign * self.score)
-            pull, bend = -sample.weight * sample.sign * slope, sample.weight * curvature
+            pull, bend = self.pull_and_bend()
             offers = {pair: self._pair_table(pair, pull, bend) for pair in pairs}
             best, *pairs = sorted(pairs, key=lambda pair: -offers[pair][0])[: 2 * most + 4]
             if offers[best][0] <= 0:
@@ -155,7 +157,7 @@ class JointSearch:
         return added
 
     def polish(
-        self, atoms: Mapping[int, Atoms], levels: Mapping[int, int], intervals: Mapping[int, int], sweeps: int
+        self, atoms: Callable[[int], Atoms], levels: Mapping[int, int], intervals: Mapping[int, int], sweeps: int
     ) -> None:
         """Alternate Q-steps and the γ-step while the objective falls."""
         best, value = self.model, np.inf
@@ -163,15 +165,22 @@ class JointSearch:
             joined = {c for scope in self.model.interactions for c in scope}
             for c in list(self.quantizers):
                 if c in joined:
-                    self.shift(c, 0, atoms=atoms[c])
+                    self.shift(c, 0, atoms=atoms(c))
                 else:
-                    self.put(c, *self.choices(c, atoms[c], levels[c], intervals[c]).best(intervals[c])[:2])
-            lower = self.refit()
+                    self.put(c, *self.choices(c, atoms(c), levels[c], intervals[c]).best(intervals[c])[:2])
+            self.refit()
+            lower = self.fitter.objective(self.model, self.ridge)
             if lower > value:
                 self._adopt(best)
+                self.refit()
             if lower > value - 1e-3 * abs(lower):
                 break
             best, value = self.model, lower
+
+    def pull_and_bend(self) -> tuple[Floats, Floats]:
+        """How fast each row's loss falls as its score rises, and the second derivative."""
+        slope, curvature = self.loss.slopes(self.sample.sign * self.score)
+        return -self.sample.weight * self.sample.sign * slope, self.sample.weight * curvature
 
     def _pair_table(self, pair: Scope, pull: Floats, bend: Floats) -> tuple[float, Floats]:
         """What one Newton step on a new table gains over what noise would give it, and that step."""
@@ -179,14 +188,14 @@ class JointSearch:
         cell = self.symbols[pair[0]] * columns + self.symbols[pair[1]]
         force, stiffness = (np.bincount(cell, each, rows * columns) for each in (pull, bend))
         damped = stiffness + self.ridge * INTERACTION_RIDGE + 1e-9
-        return float(np.sum((force**2 - stiffness / 2) / damped)), (force / damped).reshape(rows, columns)
+        return float(np.sum((force**2 - stiffness) / damped)) - PAIR_FEE, (force / damped).reshape(rows, columns)
 
     def without(self, channel: int) -> Floats:
         return self.score - self.tables[channel,][self.symbols[channel]] if channel in self.symbols else self.score
 
-    def _adopt(self, model: Model) -> None:
+    def _adopt(self, model: Model, symbols: dict[int, Ints] | None = None) -> None:
         self.quantizers, self.tables, self.bias = dict(model.quantizers), dict(model.tables), model.bias
-        self.symbols: dict[int, Ints] = model.symbols(self.sample.codes)
+        self.symbols: dict[int, Ints] = symbols or model.symbols(self.sample.codes)
         self.score = np.full(len(self.sample), model.bias)
         for scope, table in model.tables.items():
-            self.score += table[tuple(self.symbols[c] for c in scope)]
+            self.score += looked_up(table, scope, self.symbols)

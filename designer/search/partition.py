@@ -65,26 +65,25 @@ class ScoredRuns:
 
     def cut(self, most: int) -> tuple[Ints, Floats]:
         """Each atom's run, among at most `most`, and each run's cost for each choice."""
-        run, end = np.zeros(len(self._cost), dtype=np.int64), len(self._cost)
+        ends = [len(self._cost)]
         for best in reversed(self._best[: _fewest(self.costs[:most])]):
-            last = (self._before[end] + self._fee - self._before[: end + 1]).min(axis=1)
-            end = int(np.argmin(best[: end + 1] + last))
-            run[end:] += 1
-        firsts = np.flatnonzero(np.diff(run, prepend=-1))
-        return np.unique(run, return_inverse=True)[1], np.add.reduceat(self._cost, firsts, axis=0)
+            last = (self._before[ends[-1]] + self._fee - self._before[: ends[-1] + 1]).min(axis=1)
+            ends.append(int((best[: ends[-1] + 1] + last).argmin()))
+        edges = np.array(sorted({0, *ends}))
+        return np.arange(len(edges) - 1).repeat(edges[1:] - edges[:-1]), np.add.reduceat(self._cost, edges[:-1], axis=0)
 
 
 def cut_in_order(cost: Floats) -> Ints:
     """Each atom's choice, when choices may only rise along the atoms."""
     atoms, choices = cost.shape
     before = np.vstack([np.zeros(choices), np.cumsum(cost, axis=0)])
-    best = np.r_[0.0, np.full(atoms, np.inf)]  # the least cost of the first j atoms by the choices so far
-    starts = []
+    places, starts = np.arange(atoms + 1), []
+    best = np.where(places, np.inf, 0)  # the least cost of the first j atoms by the choices so far
     for choice in range(choices):
         entry = best - before[:, choice]
         lowest = np.minimum.accumulate(entry)
-        start = np.maximum.accumulate(np.where(entry == lowest, np.arange(atoms + 1), 0))
+        start = np.maximum.accumulate(np.where(entry == lowest, places, 0))
         using = lowest + before[:, choice]
-        starts.append(np.where(using < best, start, np.arange(atoms + 1)))
+        starts.append(np.where(using < best, start, places))
         best = np.minimum(using, best)
     return _runs(starts[1:], atoms)

@@ -13,6 +13,7 @@ from phiq.designer.search.scores import Model, number_cells
 
 EXACT_CODES = 4096  # a 12-bit ADC
 ZOOM_ATOMS = 64
+TABLE_WORK = 1e4
 
 
 def coarse_to_fine(
@@ -39,6 +40,20 @@ def by_likelihood_ratio(plus: Floats, minus: Floats, risk: CellRisk, levels: int
     return symbols
 
 
+def best_alone(sample: Sample, atoms: Atoms, risk: CellRisk, levels: int, intervals: int) -> ArrayQuantizer:
+    """As `design_alone`, with thresholds only between these atoms."""
+    plus, minus = sample.masses(atoms.index, len(atoms))
+    if intervals > levels:
+        free = atoms.quantizer(by_likelihood_ratio(plus, minus, risk, levels))
+        if len(free.symbols) <= intervals:
+            return free
+    run = cut_by_cell_risk(plus[:, None], minus[:, None], risk, intervals)
+    if run[-1] < levels:
+        return atoms.quantizer(run)
+    totals = [np.bincount(run, mass).astype(np.float64) for mass in (plus, minus)]
+    return atoms.quantizer(by_likelihood_ratio(totals[0], totals[1], risk, levels)[run])
+
+
 def design_alone(
     sample: Sample,
     channel: int,
@@ -52,19 +67,7 @@ def design_alone(
     It is exact if the channel has at most `most` codes and, for free cells, the optimum fits the intervals.
     """
 
-    def step(atoms: Atoms) -> ArrayQuantizer:
-        plus, minus = sample.masses(atoms.index, len(atoms))
-        if intervals > levels:
-            free = atoms.quantizer(by_likelihood_ratio(plus, minus, risk, levels))
-            if len(free.symbols) <= intervals:
-                return free
-        run = cut_by_cell_risk(plus[:, None], minus[:, None], risk, intervals)
-        if run[-1] < levels:
-            return atoms.quantizer(run)
-        totals = [np.bincount(run, mass).astype(np.float64) for mass in (plus, minus)]
-        return atoms.quantizer(by_likelihood_ratio(totals[0], totals[1], risk, levels)[run])
-
-    return coarse_to_fine(sample, channel, most, step)
+    return coarse_to_fine(sample, channel, most, lambda atoms: best_alone(sample, atoms, risk, levels, intervals))
 
 
 def table_risk(sample: Sample, quantizers: Mapping[int, ArrayQuantizer], risk: CellRisk) -> float:
@@ -74,14 +77,19 @@ def table_risk(sample: Sample, quantizers: Mapping[int, ArrayQuantizer], risk: C
 
 
 def design_table(
-    sample: Sample, start: Mapping[int, ArrayQuantizer], levels: Mapping[int, int], risk: CellRisk, work: float
+    sample: Sample,
+    start: Mapping[int, ArrayQuantizer],
+    levels: Mapping[int, int],
+    risk: CellRisk,
+    work: float,
+    rough: bool = False,
 ) -> dict[int, ArrayQuantizer]:
     """Person by person: one channel's thresholds and the whole table at a time, until none improves.
 
-    `work` is about how many cell risks one step may evaluate.
+    `work` is about how many cell risks one step may evaluate. A `rough` search makes one pass, and does not zoom in.
     """
     quantizers, value = dict(start), table_risk(sample, start, risk)
-    for _ in range(8):
+    for _ in range(1 if rough else 8):
         before = value
         for channel in start:
             others = Model({c: q for c, q in quantizers.items() if c != channel})
@@ -94,7 +102,9 @@ def design_table(
                 return atoms.quantizer(cut_by_cell_risk(plus.reshape(-1, n), minus.reshape(-1, n), risk, runs))
 
             most = max(math.isqrt(int(2 * work / contexts)), 16)
-            trial = {**quantizers, channel: coarse_to_fine(sample, channel, most, step, quantizers[channel])}
+            old = quantizers[channel]
+            new = step(sample.atoms(channel, most, old)) if rough else coarse_to_fine(sample, channel, most, step, old)
+            trial = {**quantizers, channel: new}
             if (lower := table_risk(sample, trial, risk)) < value:
                 quantizers, value = trial, lower
         if before - value <= 1e-3 * abs(value):

@@ -9,12 +9,18 @@ from phiq.designer.problem.options import Candidate, SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.robustness.drift import drift_augmented
 from phiq.designer.search.bayes_cut import Improver, Quantizers, keep_bayes_cut
-from phiq.designer.search.candidates import PAIR_COUNTS, TABLE_ENTRIES, Growth, sizes
-from phiq.designer.search.joint import JointSearch
-from phiq.designer.search.quantizers import EXACT_CODES, ZOOM_ATOMS, design_alone, design_table, design_table_afresh
+from phiq.designer.search.growth import TABLE_ENTRIES, Growth, sizes
+from phiq.designer.search.joint import PAIRS, JointSearch
+from phiq.designer.search.quantizers import (
+    EXACT_CODES,
+    TABLE_WORK,
+    ZOOM_ATOMS,
+    design_alone,
+    design_table,
+    design_table_afresh,
+)
 from phiq.designer.search.scores import Model, ScoreFitter, Solver
 
-TABLE_WORK = 2e5
 WIDE_ATOMS = 512
 
 
@@ -62,7 +68,7 @@ def _each_alone(sample: Sample, options: SearchOptions, candidate: Candidate, in
     if options.fusion == "pairs" and not options.loss.fits_scores:  # such a loss has no candidates with pairs
         paired = JointSearch(sample, shape, options.loss, candidate.ridge)
         paired.refit()
-        shape = paired.model if paired.add_pairs(PAIR_COUNTS[-1]) else shape
+        shape = paired.model if paired.add_pairs(PAIRS) else shape
     wide = any(len(sample.histogram(c).codes) > EXACT_CODES for c in intervals)
     search = f"{WIDE_ATOMS} candidate thresholds, then refined" if wide else "every threshold tried"
     return _fit(sample, options, candidate, shape, ("each channel alone, " if len(intervals) > 1 else "") + search)
@@ -80,6 +86,8 @@ def refine(sample: Sample, options: SearchOptions, candidate: Candidate, model: 
             shape,
             "fitted to rows shifted at random, as far as the log's levels vary",
         )
+    if candidate.origin == "every_channel":
+        return _fit(sample, options, candidate, model, "every channel, cut into equal shares of the rows")
     if len(intervals) <= 1 or candidate.origin == "alone":
         return _each_alone(sample, options, candidate, intervals)
     if candidate.table:
@@ -138,6 +146,6 @@ def untuned(sample: Sample, options: SearchOptions) -> FittedModel:
     search.refit()
     if candidate.origin == "joint":
         search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=10)
-        if options.fusion == "pairs" and search.add_pairs(PAIR_COUNTS[-1]):
+        if options.fusion == "pairs" and search.add_pairs(PAIRS):
             search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=10)
     return refine(sample, options, candidate, search.model)

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from phiq.core.arrays import Floats, Ints
+from phiq.core.arrays import Bools, Floats, Ints
 from phiq.designer.losses.builtin import Objective
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 
@@ -50,8 +51,20 @@ class Model:
     def score(self, codes: Ints) -> Floats:
         symbols, total = self.symbols(codes), np.full(len(codes), self.bias)
         for scope, table in self.tables.items():
-            total += table[tuple(symbols[c] for c in scope)]
+            total += looked_up(table, scope, symbols)
         return total
+
+
+def _entry(shape: tuple[int, ...], scope: Scope, symbols: Mapping[int, Ints]) -> Ints:
+    entry = symbols[scope[0]]
+    for levels, channel in zip(shape[1:], scope[1:], strict=True):
+        entry = entry * levels + symbols[channel]
+    return entry
+
+
+def looked_up(table: Floats, scope: Scope, symbols: Mapping[int, Ints]) -> Floats:
+    """Each row's score in a table over these channels."""
+    return table.take(_entry(table.shape, scope, symbols))
 
 
 def number_cells(columns: Iterable[Ints], rows: int) -> tuple[Ints, int]:
@@ -66,6 +79,25 @@ def number_cells(columns: Iterable[Ints], rows: int) -> tuple[Ints, int]:
     return number.astype(np.int64), len(distinct)
 
 
+@lru_cache(256)
+def _ridge_terms(shapes: tuple[tuple[int, ...], ...]) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """F and F'F. The ridge is on the squares of Fx: each score, and each step between neighbours in a pair's table."""
+    own, low, high = [np.array([1e-6])], [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    end = 1
+    for shape in shapes:
+        pair = len(shape) == 2 and len(shapes) > 3
+        own.append(np.full(math.prod(shape), PAIR_RIDGE if pair else INTERACTION_RIDGE if shape[1:] else 1))
+        if pair:
+            place = end + np.arange(math.prod(shape)).reshape(shape)
+            low += [place[:-1].ravel(), place[:, :-1].ravel()]
+            high += [place[1:].ravel(), place[:, 1:].ravel()]
+        end += math.prod(shape)
+    scores, steps = np.arange(end), end + np.arange(sum(map(len, low)))
+    values = np.r_[np.sqrt(np.concatenate(own)), np.repeat([1, -1], len(steps)) * math.sqrt(PAIR_ROUGHNESS)]
+    factor = sparse.csr_array((values, (np.r_[scores, steps, steps], np.concatenate([scores, *low, *high]))))
+    return factor, (factor.T @ factor).tocsr()
+
+
 class ScoreFitter:
     """The γ-step for some quantizers and interactions, on rows merged into distinct cells.
 
@@ -73,12 +105,18 @@ class ScoreFitter:
     """
 
     def __init__(
-        self, sample: Sample, quantizers: Mapping[int, ArrayQuantizer], interactions: Iterable[Scope], loss: Objective
+        self,
+        sample: Sample,
+        quantizers: Mapping[int, ArrayQuantizer],
+        interactions: Iterable[Scope],
+        loss: Objective,
+        symbols: Mapping[int, Ints] | None = None,
     ) -> None:
+        """`symbols` are the rows', if they are known already."""
         self.quantizers, self.loss = dict(sorted(quantizers.items())), loss
         scopes = [*((c,) for c in self.quantizers), *interactions]
         self.shapes = {scope: tuple(quantizers[c].levels for c in scope) for scope in scopes}
-        symbols = Model(quantizers).symbols(sample.codes)
+        symbols = symbols or Model(quantizers).symbols(sample.codes)
         cell, cells = number_cells([sample.positive.astype(np.int64), *symbols.values()], len(sample))
         example = np.empty(cells, dtype=np.int64)
         example[cell] = np.arange(len(sample))
@@ -88,58 +126,33 @@ class ScoreFitter:
         self.ends = np.cumsum(sizes)
         entries = np.zeros((cells, len(sizes)), dtype=np.int32)
         for k, (scope, shape) in enumerate(self.shapes.items()):
-            entries[:, k + 1] = self.ends[k] + np.ravel_multi_index([symbols[c] for c in scope], shape)
+            entries[:, k + 1] = self.ends[k] + _entry(shape, scope, symbols)
         signs = np.repeat(sample.sign[example], len(sizes))
         pointers = np.arange(0, entries.size + 1, len(sizes), dtype=np.int32)
         self.margins = sparse.csr_array((signs, entries.ravel(), pointers), shape=(cells, self.ends[-1]))
-        self.ridge_factor = self._ridge_factor()
-        self.ridge_matrix = (self.ridge_factor.T @ self.ridge_factor).tocsr()
-
-    def _ridge_factor(self) -> sparse.csr_array:
-        """The ridge is on the squares of these: each score, and each step between neighbours in a pair's table."""
-        own, low, high = [np.array([1e-6])], [np.empty(0, np.int64)], [np.empty(0, np.int64)]
-        for start, (scope, shape) in zip(self.ends, self.shapes.items(), strict=False):
-            pair = len(scope) == 2 and len(self.quantizers) > 2
-            own.append(np.full(math.prod(shape), PAIR_RIDGE if pair else INTERACTION_RIDGE if shape[1:] else 1))
-            if pair:
-                place = start + np.arange(math.prod(shape)).reshape(shape)
-                low += [place[:-1].ravel(), place[:, :-1].ravel()]
-                high += [place[1:].ravel(), place[:, 1:].ravel()]
-        scores, steps = np.arange(self.ends[-1]), self.ends[-1] + np.arange(sum(map(len, low)))
-        values = np.r_[np.sqrt(np.concatenate(own)), np.repeat([1, -1], len(steps)) * math.sqrt(PAIR_ROUGHNESS)]
-        return sparse.csr_array((values, (np.r_[scores, steps, steps], np.concatenate([scores, *low, *high]))))
+        self._transposed = self.margins.T
+        self.ridge_factor, self.ridge_matrix = _ridge_terms(tuple(self.shapes.values()))
 
     def objective(self, model: Model, ridge: float) -> float:
-        return self._objective(self._flatten(model), ridge)
+        return self._objective(self._flatten(model), ridge)[0]
 
     def newton(self, ridge: float, start: Model | None = None, tolerance: float = 1e-4) -> Model:
         """Stops when a step would gain less than `tolerance` of the objective."""
         x, floor = self._flatten(start or Model()), 1e-12 * self.weight.sum()
-        value, transposed = self._objective(x, ridge), self.margins.T
-        direct = self.margins.shape[0] * len(x) ** 2 < DENSE_WORK
-        # Most entries of a large table have no row and no neighbour, so they stay out of the dense system.
-        tied = (np.bincount(self.margins.indices, minlength=len(x)) > 0) | (np.diff(self.ridge_matrix.indptr) > 1)
-        dense = self.margins.toarray()[:, tied] if direct else None
-        matrix, identity = (self.ridge_matrix.toarray(), np.eye) if direct else (self.ridge_matrix, sparse.eye_array)
-        penalty = ridge * matrix + floor * identity(len(x))
-        block = penalty[np.ix_(tied, tied)] if direct else None
+        value, margin = self._objective(x, ridge)
         for _ in range(200):
-            slope, curvature = self.loss.slopes(self.margins @ x)
-            gradient, bend = transposed @ (self.weight * slope) + penalty @ x, self.weight * curvature
-            if dense is not None:
-                rooted = dense * np.sqrt(bend)[:, None]
-                step = gradient / penalty.diagonal()
-                step[tied] = np.linalg.solve(rooted.T @ rooted + block, gradient[tied])
-            else:
-                step = self._conjugate_gradients(bend, penalty, gradient)
-            promise = gradient @ step
+            slope, curvature = self.loss.slopes(margin)
+            gradient = self._transposed @ (self.weight * slope) + ridge * (self.ridge_matrix @ x) + floor * x
+            direct = len(margin) * len(x) ** 2 < DENSE_WORK
+            step = (self._direct if direct else self._iterative)(self.weight * curvature, ridge, floor, gradient)
             for size in 0.5 ** np.arange(30):
-                if (lower := self._objective(x - size * step, ridge)) < value:
-                    x, value = x - size * step, lower
+                lower, moved = self._objective(x - size * step, ridge)
+                if lower < value:
+                    x, value, margin = x - size * step, lower, moved
                     break
             else:
                 break
-            if promise < tolerance * abs(value):
+            if gradient @ step < tolerance * abs(value):
                 break
         return self._model(x)
 
@@ -166,15 +179,33 @@ class ScoreFitter:
             return None
         return self._model(x.value) if problem.status == cp.OPTIMAL else None
 
-    def _conjugate_gradients(self, bend: Floats, penalty: sparse.csr_array, gradient: Floats) -> Floats:
-        forward, back, shape = self.margins, self.margins.T, (len(gradient),) * 2
-        diagonal = back @ (bend * forward.data[forward.indptr[:-1]]) + penalty.diagonal()
-        hessian = LinearOperator(shape, lambda v: back @ (bend * (forward @ v)) + penalty @ v, dtype=float)
-        inverse = LinearOperator(shape, lambda v: v / diagonal, dtype=float)
+    @cached_property
+    def _dense(self) -> tuple[Bools, Floats, Floats]:
+        """The entries that have a row or a neighbour (most of a large table have neither), and their matrices."""
+        tied = np.diff(self.ridge_matrix.indptr) > 1
+        tied[self.margins.indices] = True
+        return tied, self._transposed.toarray("C")[tied], self.ridge_matrix.toarray()[tied][:, tied]
+
+    def _direct(self, bend: Floats, ridge: float, floor: float, gradient: Floats) -> Floats:
+        tied, transposed, penalty = self._dense
+        rooted, step = transposed * np.sqrt(bend), gradient / (ridge * self.ridge_matrix.diagonal() + floor)
+        step[tied] = np.linalg.solve(rooted @ rooted.T + ridge * penalty + floor * np.eye(len(rooted)), gradient[tied])
+        return step
+
+    def _iterative(self, bend: Floats, ridge: float, floor: float, gradient: Floats) -> Floats:
+        """By conjugate gradients."""
+        forward, back, penalty = self.margins, self._transposed, ridge * self.ridge_matrix
+        diagonal = back @ (bend * forward.data[forward.indptr[:-1]]) + penalty.diagonal() + floor
+        hessian = LinearOperator(
+            penalty.shape, lambda v: back @ (bend * (forward @ v)) + penalty @ v + floor * v, dtype=float
+        )
+        inverse = LinearOperator(penalty.shape, lambda v: v / diagonal, dtype=float)
         return np.asarray(cg(hessian, gradient, rtol=0.05, maxiter=60, M=inverse)[0])
 
-    def _objective(self, x: Floats, ridge: float) -> float:
-        return float(self.weight @ self.loss.phi(self.margins @ x) + ridge / 2 * x @ (self.ridge_matrix @ x))
+    def _objective(self, x: Floats, ridge: float) -> tuple[float, Floats]:
+        """And each cell's margin."""
+        margin = self.margins @ x
+        return float(self.weight @ self.loss.phi(margin) + ridge / 2 * x @ (self.ridge_matrix @ x)), margin
 
     def _flatten(self, model: Model) -> Floats:
         """A model's scores as one vector, with zeros for the tables that it lacks."""
@@ -186,6 +217,6 @@ class ScoreFitter:
         return x
 
     def _model(self, x: Floats) -> Model:
-        parts = np.split(x, self.ends[:-1])[1:]
-        tables = {s: part.reshape(shape) for (s, shape), part in zip(self.shapes.items(), parts, strict=True)}
+        spans = zip(self.shapes.items(), self.ends, self.ends[1:], strict=False)
+        tables = {scope: x[start:end].reshape(shape) for (scope, shape), start, end in spans}
         return Model(self.quantizers, tables, float(x[0]))

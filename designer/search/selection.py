@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, groupby
+from itertools import combinations
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -21,7 +21,6 @@ from phiq.designer.search.scores import Model
 logger = logging.getLogger(__name__)
 
 TUNING_ROWS = 20_000
-UNSTEADINESS = 0.5  # of the spread between folds, added to the mean: the field may be like the worse ones
 WORTHWHILE = 0.005  # a smaller share of the loss is not worth a larger design
 MOST_OPTIMISM = 2  # more than this is drift, which no margin can cover
 LeftOut = tuple[int, ...]
@@ -65,22 +64,18 @@ def _try_without(sample: Sample, fold: Ints, left_out: LeftOut, options: SearchO
 def choose(
     losses: Sequence[Mapping[Candidate, float]], eligible: Sequence[Candidate], capped: bool = False
 ) -> Candidate:
-    """The smallest candidate that the best does not beat by a standard error, given each fold's loss for each."""
+    """The smallest candidate whose mean loss is next to the least, given each fold's loss for each."""
     eligible = sorted(
         candidate for candidate in eligible if candidate != CONSTANT and all(candidate in fold for fold in losses)
     )
-    table = np.array([[fold[candidate] for fold in losses] for candidate in eligible])
-    merit = table.mean(axis=1) + UNSTEADINESS * table.std(axis=1, ddof=1)
-    best = int(merit.argmin())
-    # A constant answer is of no use to anyone, so it gets no credit for being small or steady.
-    if not capped and np.mean([fold[CONSTANT] for fold in losses]) <= table[best].mean():
+    mean = {candidate: sum(fold[candidate] for fold in losses) / len(losses) for candidate in [CONSTANT, *eligible]}
+    best = min(eligible, key=mean.__getitem__)
+    # A constant answer is of no use to anyone, so it gets no credit for being small.
+    if not capped and mean[CONSTANT] <= mean[best]:
         return CONSTANT
-    slack = np.maximum((table - table[best]).std(axis=1, ddof=1) / np.sqrt(len(losses)), WORTHWHILE * abs(merit[best]))
+    near = [each for each in eligible if mean[each] - mean[best] <= WORTHWHILE * abs(mean[best])]
     # A smaller design must not cost the allowance for drift.
-    rivals = [k for k, candidate in enumerate(eligible) if candidate.allows_drift or not eligible[best].allows_drift]
-    # Each size gets one try, or some variant of it would pass by being erratic.
-    best_of_size = (min(same, key=lambda k: merit[k]) for _, same in groupby(rivals, lambda k: eligible[k].size))
-    return eligible[next(k for k in best_of_size if merit[k] - merit[best] <= slack[k])]
+    return min((each for each in near if each.allows_drift or not best.allows_drift), key=lambda c: (c.size, mean[c]))
 
 
 def _optimism(sample: Sample, fold: Ints, models: Mapping[LeftOut, Model], left: LeftOut, rate: float) -> float:

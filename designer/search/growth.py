@@ -1,0 +1,115 @@
+"""An additive model that gains thresholds one channel at a time, wherever they lower the risk most."""
+
+import heapq
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from phiq.designer.problem.options import SearchOptions, bits_of
+from phiq.designer.problem.sample import ArrayQuantizer, Atoms, Sample
+from phiq.designer.search.joint import JointSearch
+from phiq.designer.search.quantizers import ZOOM_ATOMS, best_alone, design_alone
+from phiq.designer.search.scores import Model
+
+TABLE_ENTRIES = {"auto": 256, "table": 4096}
+CHANCE_GAIN = 4  # in rows at score 0: about what a threshold on pure noise gains
+NEW_CHANNEL = 1  # in thresholds: what a further sensor costs
+SCREENED = 3  # unused channels that each size looks at closely, beyond those that it has room for
+SCREEN_ATOMS = 8
+
+
+def sizes(options: SearchOptions) -> list[int]:
+    """The numbers of thresholds to try. Each is three fifths of the next, and the last is all that fit."""
+    counts = [sum(options.intervals(levels) - 1 for levels in options.levels)]
+    while counts[-1] > 1:
+        counts.append(round(counts[-1] * 0.6))
+    return counts[::-1]
+
+
+class Growth:
+    def __init__(self, sample: Sample, options: SearchOptions) -> None:
+        self.sample, self.options = sample, options
+        self._alone: dict[tuple[int, int], ArrayQuantizer] = {}
+        self._atoms: dict[tuple[int, bool], Atoms] = {}
+        self.intervals = dict.fromkeys(sample.channels, 1)
+        self.search = JointSearch(sample, Model(), options.loss, options.usual_ridge)
+        self.search.refit()
+        self.faded = False
+        """Whether the gains have fallen to what noise would give."""
+
+    @property
+    def levels(self) -> dict[int, int]:
+        return {c: min(count, self.options.levels[c]) for c, count in self.intervals.items()}
+
+    def alone(self, channel: int, intervals: int) -> ArrayQuantizer:
+        if (channel, intervals) not in self._alone:
+            levels = min(intervals, self.options.levels[channel])
+            found = best_alone(self.sample, self.atoms(channel), self.options.loss.cell_risk, levels, intervals)
+            self._alone[channel, intervals] = found
+        return self._alone[channel, intervals]
+
+    def atoms(self, channel: int, coarse: bool = False) -> Atoms:
+        """The thresholds to try: quantiles and, unless `coarse`, the channel's best when it is alone."""
+        if (channel, coarse) not in self._atoms:
+            most = SCREEN_ATOMS if coarse else max(ZOOM_ATOMS, 4 * max(self.options.levels))
+            levels, risk = min(self.options.levels[channel], 4), self.options.loss.cell_risk
+            around = None if coarse else design_alone(self.sample, channel, risk, levels, levels, ZOOM_ATOMS)
+            self._atoms[channel, coarse] = self.sample.atoms(channel, most, around)
+        return self._atoms[channel, coarse]
+
+    def promising(self, channels: Sequence[int], most: int) -> Sequence[int]:
+        """At most so many of these: those on which a coarse table would gain most, by one Newton step."""
+        if len(channels) <= most:
+            return channels
+        pull, bend = self.search.pull_and_bend()
+
+        def gain(channel: int) -> float:
+            index = self.atoms(channel, coarse=True).index
+            return float(np.sum(np.bincount(index, pull) ** 2 / (np.bincount(index, bend) + self.search.ridge + 1e-9)))
+
+        return sorted(sorted(channels, key=gain)[-most:])
+
+    def grow(self, size: int) -> bool:
+        """Grow to `size` thresholds, as far as the budget allows. False if nothing could be added."""
+        before, chance = dict(self.intervals), CHANCE_GAIN * float(self.options.loss.phi(np.zeros(1))[0])
+        unused: Sequence[int] = [c for c in self.sample.channels if c not in self.search.quantizers]
+        if not any(node.total_bits for node in self.options.nodes):  # or the best might all be on a full node
+            unused = self.promising(unused, SCREENED + self._room(size) // 2)
+        # A gain seldom rises as the model grows, so a stale one is worked out again only when it leads.
+        queue = [(-math.inf, c) for c in sorted([*self.search.quantizers, *unused])]
+        while queue and (room := self._room(size)) > 0:
+            channel = heapq.heappop(queue)[1]
+            most = min(self.options.intervals(self.options.levels[channel]), self.intervals[channel] + min(room, 4))
+            if most == self.intervals[channel]:
+                continue
+            choices = self.search.choices(channel, self.atoms(channel), self.options.levels[channel], most)
+            gain, count = self._best_move(channel, choices.costs())
+            if gain <= 1e-9:
+                continue
+            if not queue or gain >= -queue[0][0]:
+                if gain < chance and not self.faded and self.intervals != before:
+                    self.faded = True  # one size ends where gains fade into chance, and later ones go on
+                    break
+                self.intervals[channel] = count
+                self.search.put(channel, *choices.best(count)[:2])
+            heapq.heappush(queue, (-gain, channel))
+        return self.intervals != before
+
+    def _room(self, size: int) -> int:
+        return max(size - sum(self.intervals.values()) + len(self.intervals), 0)
+
+    def _best_move(self, channel: int, costs: list[float]) -> tuple[float, int]:
+        """The interval count with most gain for its price, among those within the budget."""
+        now, levels, best = self.intervals[channel], self.levels, (0.0, 0)
+        for count in range(now + 1, len(costs) + 1):
+            after = {**levels, channel: min(count, self.options.levels[channel])}
+            price = count - now + NEW_CHANNEL * (now == 1)
+            if self.options.budgeted:
+                if not self.options.affords(after):
+                    break
+                price += 2 * (bits_of(after.values()) - bits_of(levels.values()))
+            if self.options.fusion == "table" and math.prod(after.values()) > TABLE_ENTRIES["table"]:
+                break
+            best = max(best, ((costs[now - 1] - costs[count - 1]) / price, count))
+        return best
