@@ -110,7 +110,7 @@ class Candidate:
     pairs: int = 0
     table: bool = False
     origin: Literal["alone", "joint", "drift_augmented", "best_pair", "from_quantiles", "every_channel"] = "joint"
-    """Each Q designed alone; all together; on rows shifted by drift; the best two; moved from quantiles; or left there."""
+    """Each Q alone; all together; on rows shifted by drift; the best two; moved from quantiles; or left there."""
     ridge: float = RIDGES[0]
 
     @property

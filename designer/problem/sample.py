@@ -35,7 +35,8 @@ class ArrayQuantizer:
     def __call__(self, codes: Ints) -> Ints:
         if len(self.thresholds) > FEW_THRESHOLDS:
             return self.symbols[np.searchsorted(self.thresholds, codes, side="right")]
-        return self.symbols.take(np.less_equal.outer(self.thresholds, codes).sum(axis=0, dtype=np.uint8))
+        passed: Ints = np.less_equal.outer(self.thresholds, codes).sum(axis=0, dtype=np.uint8)
+        return self.symbols.take(passed)
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,10 @@ class Sample:
     def _histograms(self) -> dict[int, Histogram]:
         return {}
 
+    @cached_property
+    def _shares(self) -> dict[int, Floats]:
+        return {}
+
     def histogram(self, channel: int) -> Histogram:
         if channel not in self._histograms:
             self._histograms[channel] = Histogram.of(self.codes[:, channel])
@@ -161,6 +166,13 @@ class Sample:
         both = np.bincount(2 * cell + self.positive, self.weight, 2 * cells).astype(np.float64)
         return both[1::2], both[::2]
 
+    def _share(self, channel: int) -> Floats:
+        """Of the weight, up to each code, with both classes counting alike."""
+        if channel not in self._shares:
+            plus, minus = self.masses(self.histogram(channel).index, len(self.histogram(channel).codes))
+            self._shares[channel] = np.cumsum(plus / plus.sum() + minus / minus.sum()) / 2
+        return self._shares[channel]
+
     def atoms(self, channel: int, most: int, around: ArrayQuantizer | None = None, zoom: int = 0) -> Atoms:
         """Every code if there are at most `most`, or else about that many candidate cuts.
 
@@ -177,9 +189,7 @@ class Sample:
             stride = -(-len(midpoints) // (most * (side // 2) ** zoom))
             picks = (held[:, None] + stride * np.arange(-side, side + 1)).ravel()
         else:
-            plus, minus = self.masses(histogram.index, len(histogram.codes))
-            share = np.cumsum(plus / plus.sum() + minus / minus.sum()) / 2
-            crossing = np.searchsorted(share, np.arange(1, most) / most)
+            crossing = np.searchsorted(self._share(channel), np.arange(1, most) / most)
             heavy = crossing[1:][np.diff(crossing) == 0]  # a common code gets a cut on each side
             picks = np.concatenate([crossing, heavy - 1, held])
         picks = np.unique(picks.clip(0, len(midpoints) - 1))

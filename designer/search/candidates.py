@@ -60,7 +60,7 @@ def _shapes(growth: Growth) -> Found:
 
 
 def _drift_augmented_shapes(growth: Growth) -> Found:
-    growth.search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=1)
+    growth.search.refit()
     return _with_ridges(Candidate(0, origin="drift_augmented"), growth.search, growth.options)
 
 
@@ -84,13 +84,14 @@ def _quantiles(sample: Sample, channel: int, levels: int) -> ArrayQuantizer:
 
 def _best_pair(growth: Growth) -> Found:
     """One table over the two channels that say most together. Growth misses them if neither says much alone."""
-    sample, options, risk, found = growth.sample, growth.options, growth.options.loss.cell_risk, {}
+    sample, options, risk = growth.sample, growth.options, growth.options.loss.cell_risk
     channels = growth.promising(sample.channels, BEST_PAIR_CHANNELS)
     quarter = np.vstack([np.arange(4)[:, None] == sample.atoms(c, 4).index for c in channels])
     rooted = (quarter[:, rows] * np.sqrt(sample.weight[rows]) for rows in (sample.positive, ~sample.positive))
     risks = risk(*(each @ each.T for each in rooted)).reshape(len(channels), 4, -1, 4).sum(axis=(1, 3))
     pairs = np.transpose(np.triu_indices(len(channels), 1))
     pair = [channels[k] for k in pairs[risks[*pairs.T].argmin()]]
+    found: Found = {}
     for most in {2, min(options.levels)}:
         if options.affords(dict.fromkeys(pair, most)):
             start = {c: ArrayQuantizer.of(sample.atoms(c, most).cuts[: most - 1]) for c in pair}

@@ -8,8 +8,8 @@ import numpy as np
 
 from phiq.designer.problem.options import SearchOptions, bits_of
 from phiq.designer.problem.sample import ArrayQuantizer, Atoms, Sample
-from phiq.designer.search.joint import JointSearch
-from phiq.designer.search.quantizers import ZOOM_ATOMS, best_alone, design_alone
+from phiq.designer.search.joint import ChannelChoices, JointSearch
+from phiq.designer.search.quantizers import best_alone, design_alone
 from phiq.designer.search.scores import Model
 
 TABLE_ENTRIES = {"auto": 256, "table": 4096}
@@ -52,9 +52,9 @@ class Growth:
     def atoms(self, channel: int, coarse: bool = False) -> Atoms:
         """The thresholds to try: quantiles and, unless `coarse`, the channel's best when it is alone."""
         if (channel, coarse) not in self._atoms:
-            most = SCREEN_ATOMS if coarse else max(ZOOM_ATOMS, 4 * max(self.options.levels))
+            most = SCREEN_ATOMS if coarse else 16 + 4 * max(4, *self.options.levels)
             levels, risk = min(self.options.levels[channel], 4), self.options.loss.cell_risk
-            around = None if coarse else design_alone(self.sample, channel, risk, levels, levels, ZOOM_ATOMS)
+            around = None if coarse else design_alone(self.sample, channel, risk, levels, levels, most)
             self._atoms[channel, coarse] = self.sample.atoms(channel, most, around)
         return self._atoms[channel, coarse]
 
@@ -78,13 +78,17 @@ class Growth:
             unused = self.promising(unused, SCREENED + self._room(size) // 2)
         # A gain seldom rises as the model grows, so a stale one is worked out again only when it leads.
         queue = [(-math.inf, c) for c in sorted([*self.search.quantizers, *unused])]
+        fresh: dict[int, ChannelChoices] = {}
         while queue and (room := self._room(size)) > 0:
             channel = heapq.heappop(queue)[1]
-            most = min(self.options.intervals(self.options.levels[channel]), self.intervals[channel] + min(room, 4))
+            limit = min(self.options.intervals(self.options.levels[channel]), self.intervals[channel] + room)
+            most = min(limit, self.intervals[channel] + 4)
             if most == self.intervals[channel]:
                 continue
-            choices = self.search.choices(channel, self.atoms(channel), self.options.levels[channel], most)
-            gain, count = self._best_move(channel, choices.costs())
+            if channel not in fresh:
+                fresh[channel] = self.search.choices(channel, self.atoms(channel), self.options.levels[channel], limit)
+            choices = fresh[channel]
+            gain, count = self._best_move(channel, choices.costs(most))
             if gain <= 1e-9:
                 continue
             if not queue or gain >= -queue[0][0]:
@@ -93,6 +97,7 @@ class Growth:
                     break
                 self.intervals[channel] = count
                 self.search.put(channel, *choices.best(count)[:2])
+                fresh = {channel: choices}  # the others' offsets have changed
             heapq.heappush(queue, (-gain, channel))
         return self.intervals != before
 

@@ -14,7 +14,7 @@ from phiq.designer.search.quantizers import coarse_to_fine
 from phiq.designer.search.scores import INTERACTION_RIDGE, Model, Scope, ScoreFitter, looked_up
 
 OFFSET_BINS = 65
-SCORE_CHOICES = 81
+SCORE_CHOICES = 49
 PAIRED_CHANNELS = 16
 PAIRS = 10
 PAIR_FEE = 2  # beyond what noise gives one pair, since the best of many is taken
@@ -23,7 +23,7 @@ PAIR_FEE = 2  # beyond what noise gives one pair, since the best of many is take
 @cache
 def _grid(loss: Objective) -> tuple[Floats, Floats]:
     """The scores that a cell may take, and the loss of each for every class and binned offset."""
-    scores = np.linspace(-1, 1, SCORE_CHOICES) * loss.reach * 5 / 8
+    scores = np.sinh(np.linspace(-2, 2, SCORE_CHOICES)) / np.sinh(2) * loss.reach * 5 / 8  # finest where most fall
     total = np.linspace(-loss.reach, loss.reach, OFFSET_BINS)[:, None] + scores
     return scores, np.vstack([loss.phi(-total), loss.phi(total)])
 
@@ -56,9 +56,9 @@ class ChannelChoices:
         self._atoms, self._levels, self._fee = atoms, levels, ridge / 2 * self._scores**2
         self._runs = ScoredRuns(costs, self._fee, intervals)
 
-    def costs(self) -> list[float]:
+    def costs(self, intervals: int) -> list[float]:
         """The least objective with 0, 1, 2... thresholds."""
-        costs = self._runs.costs
+        costs = self._runs.costs[:intervals]
         return costs[: self._levels] + [self.best(k + 1)[2] for k in range(self._levels, len(costs))]
 
     def best(self, intervals: int) -> tuple[ArrayQuantizer, Floats, float]:
@@ -169,6 +169,8 @@ class JointSearch:
                 else:
                     self.put(c, *self.choices(c, atoms(c), levels[c], intervals[c]).best(intervals[c])[:2])
             self.refit()
+            if sweeps == 1:
+                break
             lower = self.fitter.objective(self.model, self.ridge)
             if lower > value:
                 self._adopt(best)

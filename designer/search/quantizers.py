@@ -13,7 +13,7 @@ from phiq.designer.search.scores import Model, number_cells
 
 EXACT_CODES = 4096  # a 12-bit ADC
 ZOOM_ATOMS = 64
-TABLE_WORK = 1e4
+TABLE_WORK = 5e3
 
 
 def coarse_to_fine(

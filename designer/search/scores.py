@@ -181,15 +181,17 @@ class ScoreFitter:
 
     @cached_property
     def _dense(self) -> tuple[Bools, Floats, Floats]:
-        """The entries that have a row or a neighbour (most of a large table have neither), and their matrices."""
+        """The entries to solve for, and their matrices. Most of a large table have no row and no neighbour."""
         tied = np.diff(self.ridge_matrix.indptr) > 1
-        tied[self.margins.indices] = True
+        tied[self.margins.indices] = tied[: self.ends[len(self.quantizers)]] = True
         return tied, self._transposed.toarray("C")[tied], self.ridge_matrix.toarray()[tied][:, tied]
 
     def _direct(self, bend: Floats, ridge: float, floor: float, gradient: Floats) -> Floats:
         tied, transposed, penalty = self._dense
-        rooted, step = transposed * np.sqrt(bend), gradient / (ridge * self.ridge_matrix.diagonal() + floor)
-        step[tied] = np.linalg.solve(rooted @ rooted.T + ridge * penalty + floor * np.eye(len(rooted)), gradient[tied])
+        rooted, step = transposed * np.sqrt(bend), gradient / (ridge * INTERACTION_RIDGE + floor)
+        hessian = rooted @ rooted.T + ridge * penalty
+        hessian.flat[:: len(hessian) + 1] += floor
+        step[tied] = np.linalg.solve(hessian, gradient[tied])
         return step
 
     def _iterative(self, bend: Floats, ridge: float, floor: float, gradient: Floats) -> Floats:
