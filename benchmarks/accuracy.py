@@ -1,10 +1,13 @@
-"""Held-out error of phiq's defaults at 2 bits a channel, beside four baselines, on seven public logs."""
+"""Balanced error on each public task's later rows: phiq with `balanced` at 2 bits a channel, beside its rivals."""
 
 import numpy as np
-from public_logs import SETS, magic_codes, splits
+from public_logs import TASKS, earlier_and_later
 from scipy.stats import gmean
 from sklearn.cluster import KMeans
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
 
 from phiq import PhiqClassifier
@@ -12,76 +15,82 @@ from phiq.designer.losses.builtin import LOGISTIC
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.quantizers import design_alone
 
-
-def uniform(x, y, levels):
-    return np.linspace(x.min(), x.max(), levels + 1)[1:-1]
+LEVELS = 4
 
 
-def lloyd_max(x, y, levels):
-    means = KMeans(min(levels, len(np.unique(x))), n_init=3, random_state=0).fit(x[:, None])
+def uniform(x, y):
+    return np.linspace(x.min(), x.max(), LEVELS + 1)[1:-1]
+
+
+def lloyd_max(x, y):
+    means = KMeans(min(LEVELS, len(np.unique(x))), n_init=3, random_state=0).fit(x[:, None])
     centres = np.sort(means.cluster_centers_.ravel())
     return (centres[1:] + centres[:-1]) / 2
 
 
-def alone(x, y, levels):
+def alone(x, y):
     values, ranks = np.unique(x, return_inverse=True)
-    sample = Sample(ranks[:, None], y, np.ones(len(y)))
-    cuts = design_alone(sample, 0, LOGISTIC.cell_risk, levels, levels, 1024).thresholds
+    sample = Sample(ranks[:, None], y, 0.5 / np.where(y, y.mean(), 1 - y.mean()))
+    cuts = design_alone(sample, 0, LOGISTIC.cell_risk, LEVELS, LEVELS, 1024).thresholds
     return (values[cuts - 1] + values[cuts]) / 2
 
 
 def quantized(place):
     """Every channel cut by `place`, then logistic regression on the symbols."""
 
-    def predict(split, bits):
-        cuts = [place(column, split.y, 2**bits) for column in split.x.T]
+    def predict(log, later):
+        cuts = [place(column, log.positive) for column in log.readings.T]
 
         def one_hot(x):
-            return np.hstack([np.eye(2**bits)[np.searchsorted(c, v, "right")] for c, v in zip(cuts, x.T, strict=True)])
+            return np.hstack([np.eye(LEVELS)[np.searchsorted(c, v, "right")] for c, v in zip(cuts, x.T, strict=True)])
 
-        return LogisticRegression(max_iter=1000).fit(one_hot(split.x), split.y).predict(one_hot(split.test_x))
+        model = LogisticRegression(max_iter=1000, class_weight="balanced")
+        return model.fit(one_hot(log.readings), log.positive).predict(one_hot(later))
 
     return predict
 
 
-def tree(split, bits):
-    return DecisionTreeClassifier(max_depth=4, random_state=0).fit(split.x, split.y).predict(split.test_x)
+def tree(log, later):
+    """Its depth is chosen on five contiguous stretches of each class."""
+    model = DecisionTreeClassifier(class_weight="balanced", random_state=0)
+    search = GridSearchCV(model, {"max_depth": range(1, 11)}, scoring="balanced_accuracy", cv=5)
+    return search.fit(log.readings, log.positive).predict(later)
 
 
-def ours(split, bits):
-    return PhiqClassifier(bits, n_jobs=-1).fit(split.x, split.y, split.files).predict(split.test_x)
+def boosting(log, later):
+    model = HistGradientBoostingClassifier(early_stopping=False, class_weight="balanced")
+    return model.fit(log.readings, log.positive).predict(later)
+
+
+def ours(log, later):
+    return PhiqClassifier(balanced=True).fit(log.readings, log.positive, log.files).predict(later)
 
 
 METHODS = {
-    "uniform": quantized(uniform),
+    "Evenly spaced": quantized(uniform),
     "Lloyd-Max": quantized(lloyd_max),
-    "each alone": quantized(alone),
-    "tree, depth 4": tree,
+    "Each alone": quantized(alone),
+    "Tree": tree,
+    "Boosting": boosting,
     "phiq": ours,
 }
 
 
-def errors(parts, bits):
-    truth = np.concatenate([part.test_y for part in parts])
-    return [100 * np.mean(np.concatenate([m(part, bits) for part in parts]) != truth) for m in METHODS.values()]
-
-
 def row(title, cells):
-    print(f"| {title:34} | " + " | ".join(f"{cell:>13}" for cell in cells) + " |", flush=True)
+    print(f"| {title} | " + " | ".join(cells) + " |", flush=True)
 
 
 def main():
-    row("Held-out error, %", METHODS)
-    table = {}
-    for name in SETS:
-        table[name] = errors(splits(name), 2)
-        row(name, [f"{error:.1f}" for error in table[name]])
-    for title, names in (("all seven", SETS), ("without telosb", SETS.keys() - {"telosb"})):
-        means = gmean([table[name] for name in names])
-        row(f"geometric mean, {title}", [f"{mean:.2f}" for mean in means])
-        row("  phiq is lower by", [*(f"{1 - means[-1] / mean:.0%}" for mean in means[:-1]), ""])
-    for bits in (2, 3):
-        row(f"magic as 10-bit codes, {bits} bits", [f"{error:.2f}" for error in errors([magic_codes()], bits)])
+    row("Task", METHODS)
+    table = []
+    for name in TASKS:
+        earlier, later = earlier_and_later(name)
+        decisions = (method(earlier, later.readings) for method in METHODS.values())
+        table.append([100 - 100 * balanced_accuracy_score(later.positive, each) for each in decisions])
+        row(name, [f"{error:.1f}" for error in table[-1]])
+    means = gmean(table)
+    row("**Geometric mean**", [f"{mean:.2f}" for mean in means])
+    row("phiq is lower by", [*(f"{1 - means[-1] / mean:.0%}" for mean in means[:-1]), ""])
 
 
 if __name__ == "__main__":

@@ -5,13 +5,20 @@ Run it with `make benchmarks`, which installs the peers.
 
 import os
 import threading
+import time
 
+import joblib
 import numpy as np
 import psutil
+from public_logs import TASKS, earlier_and_later
+from scipy.stats import gmean
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import cross_val_score
+from threadpoolctl import threadpool_limits
 from timing import timed
 
 from phiq import PhiqClassifier
+from phiq.core.formats.design_file import design_text
 
 
 def simulated(rows, channels):
@@ -72,7 +79,43 @@ def ten_channels():
     print(f"  ten times the rows took {seconds[1_000_000] / seconds[100_000]:.1f} times as long")
 
 
+def beside_boosting(name, x, y, files=None):
+    """A tuned design with its held-out figures, and a five-fold check of boosting: CPU time on one thread."""
+    peer, tuned = HistGradientBoostingClassifier(early_stopping=False), PhiqClassifier(held_out=True)
+    with threadpool_limits(1):
+        theirs, _ = timed(lambda: cross_val_score(peer, x, y, cv=5), clock=time.process_time)
+        ours, _ = timed(lambda: tuned.fit(x, y, files), clock=time.process_time)
+    print(f"| {name} | {len(x):,} × {x.shape[1]} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.1f} |", flush=True)
+    return ours / theirs
+
+
+def public_tasks():
+    PhiqClassifier().fit(*simulated(100, 1))  # so that no task pays for loading the libraries
+    print("| Task | Rows × channels | phiq, s | Boosting, s | Ratio |")
+    logs = {name: earlier_and_later(name)[0] for name in TASKS}
+    ratios = [beside_boosting(name, log.readings, log.positive, log.files) for name, log in logs.items()]
+    print(f"| **Geometric mean** | | | | {gmean(ratios):.1f} |")
+    for shape in ((2000, 200), (208, 60)):
+        beside_boosting("simulated", *simulated(*shape))
+
+
+def on_dask():
+    from distributed import Client
+
+    def design(jobs):
+        return design_text(PhiqClassifier(held_out=True, n_jobs=jobs).fit(*simulated(2000, 4)).design_)
+
+    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
+        with joblib.parallel_config(backend="dask"):
+            there = design(-1)
+        ran = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert all(ran.values()) and there == design(None)
+    print(f"Two local Dask workers ran {sum(ran.values())} batches, and gave the same {len(there):,} bytes")
+
+
 if __name__ == "__main__":
     print(f"{os.cpu_count()} cores")
+    public_tasks()
+    on_dask()
     ten_channels()
     one_channel()

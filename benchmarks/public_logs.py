@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import StratifiedKFold
 
 from phiq.core.logs.reading import read_training
 
@@ -45,7 +44,6 @@ NO_READING = -200
 class Split:
     x: np.ndarray
     y: np.ndarray
-    files: np.ndarray
     test_x: np.ndarray
     test_y: np.ndarray
 
@@ -85,24 +83,10 @@ def rows_of(log, rows):
     return replace(log, readings=np.asfortranarray(log.readings[rows]), times=times, **kept)
 
 
-def split(log, test, readings=None):
-    x = log.readings if readings is None else readings
-    return Split(x[~test], log.positive[~test], log.recordings[~test], x[test], log.positive[test])
-
-
-def splits(name):
-    """Occupancy's own split; otherwise four folds, contiguous within each class for a time series."""
-    log = read(name)
-    if name == "occupancy":
-        return [split(log, log.recordings > 0)]
-    shuffle = {"shuffle": True, "random_state": 0} if name in ("magic", "ionosphere") else {}
-    folds = StratifiedKFold(4, **shuffle).split(log.readings, log.positive)
-    return [split(log, np.isin(np.arange(len(log.positive)), test)) for _, test in folds]
-
-
 def magic_codes():
     """MAGIC as 10-bit codes over the training range. Rows whose index ends in 0, 1 or 2 are the test."""
     log = read("magic")
     test = np.arange(len(log.positive)) % 10 < 3
     low, span = log.readings[~test].min(axis=0), np.ptp(log.readings[~test], axis=0)
-    return split(log, test, np.rint((log.readings - low) / span * 1023).clip(0, 1023))
+    codes = np.rint((log.readings - low) / span * 1023).clip(0, 1023)
+    return Split(codes[~test], log.positive[~test], codes[test], log.positive[test])

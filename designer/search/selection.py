@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 TUNING_ROWS = 20_000
 WORTHWHILE = 0.005  # a smaller share of the loss is not worth a larger design
+SENSOR_WORTH = 0.01  # and this much more is not worth further sensors
 MOST_OPTIMISM = 2  # more than this is drift, which no margin can cover
 LeftOut = tuple[int, ...]
 
@@ -62,18 +63,22 @@ def _try_without(sample: Sample, fold: Ints, left_out: LeftOut, options: SearchO
 
 
 def choose(
-    losses: Sequence[Mapping[Candidate, float]], eligible: Sequence[Candidate], capped: bool = False
+    losses: Sequence[Mapping[Candidate, float]], models: Mapping[Candidate, Model], capped: bool = False
 ) -> Candidate:
     """The smallest candidate whose mean loss is next to the least, given each fold's loss for each."""
     eligible = sorted(
-        candidate for candidate in eligible if candidate != CONSTANT and all(candidate in fold for fold in losses)
+        candidate for candidate in models if candidate != CONSTANT and all(candidate in fold for fold in losses)
     )
     mean = {candidate: sum(fold[candidate] for fold in losses) / len(losses) for candidate in [CONSTANT, *eligible]}
     best = min(eligible, key=mean.__getitem__)
     # A constant answer is of no use to anyone, so it gets no credit for being small.
     if not capped and mean[CONSTANT] <= mean[best]:
         return CONSTANT
-    near = [each for each in eligible if mean[each] - mean[best] <= WORTHWHILE * abs(mean[best])]
+    slack = {
+        each: WORTHWHILE + SENSOR_WORTH * (len(models[each].quantizers) < len(models[best].quantizers))
+        for each in eligible
+    }
+    near = [each for each in eligible if mean[each] - mean[best] <= slack[each] * abs(mean[best])]
     # A smaller design must not cost the allowance for drift.
     return min((each for each in near if each.allows_drift or not best.allows_drift), key=lambda c: (c.size, mean[c]))
 
@@ -104,13 +109,13 @@ def tune(
     results: dict[LeftOut, FoldResult] = {}
     for left, result in zip(sets, Parallel(jobs, return_as="generator")(work), strict=True):
         results[left] = result
-        logger.info("Trying designs on the folds (%d of %d)", len(results), len(sets), extra={"tick": True})
+        logger.info("Trying designs on the folds", extra={"tick": True, "done": len(results) / len(sets)})
     selections = {}
     for left in (left for left in sets if len(left) < len(sets[-1])):
         models = results[left].models
         inner = {f: tuple(sorted((*left, f))) for f in every if f not in left}
         candidate, optimism = (
-            choose([results[out].losses[f] for f, out in inner.items()], list(models), bool(options.cap)),
+            choose([results[out].losses[f] for f, out in inner.items()], models, bool(options.cap)),
             1.0,
         )
         if options.cap and len(models[candidate].quantizers) > 1:

@@ -11,7 +11,7 @@ from typing import Any, TextIO, TypeVar, cast
 
 from pydantic_core import to_jsonable_python
 from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -23,8 +23,8 @@ from phiq.core.words import percent as percent
 Result = TypeVar("Result")
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-_spinner = Progress(
-    SpinnerColumn("line"),
+_bar = Progress(
+    BarColumn(20),
     TextColumn("{task.description}", markup=False),
     TimeElapsedColumn(),
     console=_console,
@@ -39,10 +39,10 @@ def _plain(text: str) -> str:
 
 
 def pause_progress() -> None:
-    """Clear the spinner. The next step starts it again."""
-    if _spinner.task_ids:
-        _spinner.stop()
-        _spinner.remove_task(_spinner.task_ids[0])
+    """Clear the bar. The next step starts it again."""
+    if _bar.task_ids:
+        _bar.stop()
+        _bar.remove_task(_bar.task_ids[0])
 
 
 def say(text: str = "") -> None:
@@ -121,13 +121,16 @@ class _Handler(logging.Handler):
         if record.levelno >= logging.WARNING:
             complain(f"note: {text}")
         elif not _console.is_terminal:
-            if not getattr(record, "tick", False):  # a count within a step is for the spinner alone
+            if not getattr(record, "tick", False):  # a count within a step is for the bar alone
                 complain(f"{text} ...")
-        elif _spinner.task_ids:
-            _spinner.update(_spinner.task_ids[0], description=_plain(text))
         else:
-            _spinner.add_task(_plain(text))
-            _spinner.start()
+            if not _bar.task_ids:
+                _bar.add_task("", total=None)
+                _bar.start()
+            task = _bar.tasks[0]
+            task.completed = getattr(record, "done", 0)
+            task.total = 1 if task.completed else None  # a step of unknown length pulses
+            task.description = _plain(text)
 
 
 @contextmanager
