@@ -23,7 +23,14 @@ PEERS = {
     "forest, 10 × depth 6": RandomForestClassifier(10, max_depth=6, random_state=0),
     "forest, 10 × depth 8": RandomForestClassifier(10, max_depth=8, random_state=0),
 }
-OURS = [(1, "additive"), (2, "additive"), (3, "additive"), (2, "auto"), (3, "auto")]
+OURS = {
+    "1 bit, additive": PhiqClassifier(1, fusion="additive"),
+    "14 bits in all, additive": PhiqClassifier(2, total_bits=14, fusion="additive"),
+    "2 bits, additive": PhiqClassifier(2, fusion="additive"),
+    "3 bits, additive": PhiqClassifier(3, fusion="additive"),
+    "2 bits, auto": PhiqClassifier(2),
+    "3 bits, auto": PhiqClassifier(3),
+}
 WRAPPER = """#include <stdint.h>
 #include "model.h"
 uint8_t decide(const int16_t *codes) { return model_predict(codes, 10); }
@@ -36,13 +43,13 @@ def measured(split):
     for name, model in PEERS.items():
         text = emlearn.convert(model.fit(split.x, split.y), method="inline", dtype="int16_t").save(name="model")
         yield "emlearn", name, cost({"model.h": text, "model.c": WRAPPER}, "decide", codes, [emlearn.includedir])
-    for bits, fusion in OURS:
-        model = PhiqClassifier(bits, fusion=fusion, n_jobs=-1).fit(split.x, split.y)
+    for name, model in OURS.items():
+        model.fit(split.x, split.y)
         own = codes[:, [int(channel.name[1:]) for channel in model.design_.channels]]
         for style in ("speed", "size"):
             found = cost(render_library(program_of(model.design_), CodeOptions(style)), "mote_decide", own)
             assert np.array_equal(found.decisions, model.predict(split.test_x)) and found.ram == 0
-            yield f"phiq, {style}", f"{bits} bit{'s' * (bits > 1)}, {fusion}", found
+            yield f"phiq, {style}", name, found
 
 
 def draw(points):

@@ -23,10 +23,10 @@ Found = dict[Candidate, Model]
 
 
 def _with_ridges(candidate: Candidate, search: JointSearch, options: SearchOptions) -> Found:
-    """`search` has just been refitted."""
+    """`search` has just been refitted, so one Newton step takes it near enough to each other ridge."""
     model = search.model
     return {
-        replace(candidate, ridge=ridge): model if ridge == search.ridge else search.fitter.newton(ridge, model, 0.02)
+        replace(candidate, ridge=ridge): model if ridge == search.ridge else search.fitter.newton(ridge, model, np.inf)
         for ridge in options.ridges
     }
 

@@ -90,12 +90,14 @@ def refine(sample: Sample, options: SearchOptions, candidate: Candidate, model: 
         return _fit(sample, options, candidate, model, "every channel, cut into equal shares of the rows")
     if len(intervals) <= 1 or candidate.origin == "alone":
         return _each_alone(sample, options, candidate, intervals)
+    levels = {c: q.levels for c, q in model.quantizers.items()}
     if candidate.table:
-        levels = {c: q.levels for c, q in model.quantizers.items()}
         found = design_table_afresh(sample, model.quantizers, levels, options.loss.cell_risk, TABLE_WORK, options.seed)
         model = Model.unscored(_final_table(sample, options, found), table=True)
     else:
         search = JointSearch(sample, model, options.loss, candidate.ridge)
+        atoms = {c: sample.atoms(c, 2 * ZOOM_ATOMS, q) for c, q in model.quantizers.items()}
+        search.polish(atoms.__getitem__, levels, intervals, sweeps=10)
         for _ in range(2):
             for channel in list(search.quantizers):
                 search.shift(channel, 4 * ZOOM_ATOMS)
@@ -146,6 +148,6 @@ def untuned(sample: Sample, options: SearchOptions) -> FittedModel:
     search.refit()
     if candidate.origin == "joint":
         search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=10)
-        if options.fusion == "pairs" and search.add_pairs(PAIRS):
-            search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=10)
+        if options.fusion == "pairs":
+            search.add_pairs(PAIRS)
     return refine(sample, options, candidate, search.model)

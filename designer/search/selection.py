@@ -16,7 +16,7 @@ from phiq.designer.problem.folds import Folds
 from phiq.designer.problem.options import Candidate, SearchOptions
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.candidates import CONSTANT, candidates
-from phiq.designer.search.scores import Model
+from phiq.designer.search.scores import Model, looked_up
 
 logger = logging.getLogger(__name__)
 
@@ -45,21 +45,22 @@ class FoldResult:
     losses: dict[int, dict[Candidate, float]]
 
 
-def _held_out_loss(model: Model, test: Sample, loss: Objective) -> float:
+def _held_out_losses(models: Mapping[Candidate, Model], test: Sample, loss: Objective) -> dict[Candidate, float]:
     """Log odds are judged by the Brier score. It is bounded, so a few wild rows cannot settle the choice."""
-    margin = test.sign * model.score(test.codes)
-    return float(np.mean(test.weight * (expit(-margin) ** 2 if loss.phi is LOGISTIC.phi else loss.phi(margin))))
+    distinct, scored = {id(model): model for model in models.values()}, {}
+    quantizers = {(c, id(q)): q for model in distinct.values() for c, q in model.quantizers.items()}
+    symbols = {key: q(test.codes[:, key[0]]) for key, q in quantizers.items()}  # many models share a Q
+    for key, model in distinct.items():
+        own = {c: symbols[c, id(q)] for c, q in model.quantizers.items()}
+        margin = test.sign * sum((looked_up(t, scope, own) for scope, t in model.tables.items()), model.bias)
+        scored[key] = float(test.weight @ (expit(-margin) ** 2 if loss.phi is LOGISTIC.phi else loss.phi(margin)))
+    return {candidate: scored[id(model)] / len(test) for candidate, model in models.items()}
 
 
 def _try_without(sample: Sample, fold: Ints, left_out: LeftOut, options: SearchOptions) -> FoldResult:
     with threadpool_limits(1):  # the products are small, and the folds already fill the cores
         models = candidates(sample.rows(~np.isin(fold, left_out)), options)
-    distinct, losses = {id(model): model for model in models.values()}, {}
-    for each in left_out:
-        test = sample.rows(fold == each)
-        scored = {key: _held_out_loss(model, test, options.loss) for key, model in distinct.items()}
-        losses[each] = {candidate: scored[id(model)] for candidate, model in models.items()}
-    return FoldResult(models, losses)
+    return FoldResult(models, {k: _held_out_losses(models, sample.rows(fold == k), options.loss) for k in left_out})
 
 
 def choose(
