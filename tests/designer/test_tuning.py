@@ -10,7 +10,11 @@ from phiq.core.formats.spec import Spec
 from phiq.core.runtime import reference
 from phiq.designer.assessment.bounds import clopper_pearson
 from phiq.designer.pipeline import design_log
+from phiq.designer.problem.options import Candidate
 from phiq.designer.problem.sample import Sample
+from phiq.designer.search.candidates import CONSTANT
+from phiq.designer.search.scores import Model
+from phiq.designer.search.selection import choose
 from support import KNOWN, cli, log_of, write_log
 
 
@@ -34,6 +38,28 @@ def used(design):
 
 def test_useless_channels_are_left_out():
     assert used(tuned(shifted(1500, [0, 2, 0, 1.5]))) == ["ch1", "ch3"]
+
+
+def test_screening_finds_a_reference_channel_that_says_nothing_alone():
+    log = shifted(600, [2] + [0] * 39)
+    log.readings[:, 0] += 1.5 * log.readings[:, 25]
+    assert {"ch0", "ch25"} <= set(used(tuned(log, fusion="additive")))
+
+
+def test_a_short_log_keeps_its_many_weak_channels():
+    design = tuned(shifted(160, [0.35] * 40))
+    assert len(design.channels) == 40
+    assert error(design, shifted(20_000, [0.35] * 40, seed=1)) < 0.25  # the Bayes error is 0.134
+
+
+@pytest.mark.parametrize(
+    ("worse", "sensors", "wins"), [(0.004, 2, True), (0.01, 2, False), (0.01, 1, True), (0.03, 1, False)]
+)
+def test_a_smaller_design_wins_only_where_it_costs_next_to_nothing(worse, sensors, wins):
+    small, large = Candidate(2), Candidate(6)
+    models = {small: Model(dict.fromkeys(range(sensors))), large: Model(dict.fromkeys(range(2)))}
+    losses = [{CONSTANT: 9, small: 1 + worse + luck, large: 1} for luck in (-0.2, 0, 0.2)]
+    assert choose(losses, models) == (small if wins else large)
 
 
 def test_a_channel_that_only_tells_the_time_is_left_out():
