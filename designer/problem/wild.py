@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 FEW = 0.05  # of the rows, at each end
 FAR = 10  # times the range of the rest
+OVERFLOW = 1000  # times the range of the rest; one value so far out is wild however often it comes
 CHANCE = 0.02
 USUAL_SENTINELS = (-99, -127, -200, -999, -9999, -32768, 9999, 32767, 65535)
 
@@ -35,6 +36,22 @@ def far_out(readings: Floats) -> Bools:
     return far
 
 
+def _wild_groups(readings: Floats) -> list[Bools]:
+    """Each is judged alone, so that a sentinel is not kept for lying beyond a real event."""
+    groups, rest = [], readings.copy()
+    for end in (np.nanmin(readings), np.nanmax(readings)):
+        others = rest[(rest != end) & ~np.isnan(rest)]
+        if 2 * len(others) > len(rest) and np.abs(others - end).min() / OVERFLOW > np.ptp(others) > 0:
+            groups.append(rest == end)
+            rest[groups[-1]] = np.nan
+    far, middle = far_out(rest), np.nanmedian(rest[:: len(rest) // 1000 + 1])
+    for side in (rest > middle, rest < middle) if far.any() else ():
+        distances = np.unique(np.abs(rest[far & side] - middle))
+        tier = np.searchsorted(distances[:-1][distances[1:] / FAR > distances[:-1]], np.abs(rest - middle))
+        groups += [far & side & (tier == each) for each in np.unique(tier[far & side])]
+    return groups
+
+
 def _tell_a_class(classes: Ints, rows: Bools) -> bool:
     """Whether some class has more of these rows than chance would give it, or would lose most of its own."""
     everywhere, here = np.bincount(classes), np.bincount(classes[rows], minlength=classes.max() + 1)
@@ -47,10 +64,9 @@ def without_glitches(log: Log) -> Log:
     counted, classes = np.flatnonzero(log.counted), log.classes.copy()
     for name, column in zip(log.names, log.readings.T, strict=True):
         readings = column[counted]
-        far, middle = far_out(readings), np.nanmedian(readings[:: len(readings) // 1000 + 1])
-        for rows in (far & (readings > middle), far & (readings < middle)) if far.any() else ():
-            if not rows.any():
-                continue
+        far, groups = np.zeros(len(readings), dtype=bool), _wild_groups(readings)
+        for rows in groups:
+            far |= rows
             values = listing([f"{value:.10g}" for value in np.unique(readings[rows])], 3)
             found = f"{count(int(rows.sum()), 'row')} with {name} far from the rest ({values})"
             if _tell_a_class(log.classes[counted], rows):

@@ -153,3 +153,81 @@ def test_a_time_is_counted_in_the_logs_period(tmp_path):
     with pytest.raises(phiq.InputError, match="period_ms is 1,000, but the log has a sample every 60 s"):
         phiq.design(log, tune=False, false_alarm_every="12h", period_ms=1000)
     assert phiq.design(log, tune=False).setup.period_ms == 1000
+
+
+BOOT = "rst:0x1 (POWERON_RESET),boot:0x13 (SPI)\nmode:DIO, clock div:2\n" + "load:0x3fff0030,len:1184\n" * 3
+TOA5 = '"TOA5","Shed","CR1000","12"\n"TIMESTAMP","RECORD","a","b"\n"TS","RN","Deg C","%"\n"","","Avg","Smp"\n'
+LABVIEW = "Channels\t2\t\t\nSamples\t30\t30\t\nX_Dimension\tTime\tTime\t\nX_Value\ta\tb\tComment\n"
+DATES = [
+    "%a %b %d %H:%M:%S %Y",
+    "%a %d %b %H:%M:%S CET %Y",
+    "%a %b %d %Y %H:%M:%S GMT+0100 (CET)",
+    '"%B %d, %Y at %I:%M:%S%p"',
+    "%Y%m%d%H%M%S",
+    "%Y%m%dT%H%M%S",
+    "%Y-%m-%d_%H-%M-%S",
+    "%Y-%m-%d %H:%M:%S CET",
+    "%Y-%m-%d %H:%M:%S+01",
+    "%H:%M:%S %d/%m/%Y",
+    "0001-01-%d %H:%M:%S",
+]
+
+
+def read_printed_as(folder, head, sample, foot=""):
+    readings = np.random.default_rng(0).normal(50, 9, (30, 2)).round(1)
+    rows = [
+        sample.format(a=a, b=b, t=START + timedelta(seconds=2 * k), ms=1203 + 2000 * k, k=k)
+        for k, (a, b) in enumerate(readings)
+    ]
+    for label in ("calm", "fire"):
+        (folder / f"{label}.log").write_text(head + "\n".join(rows) + "\n" + foot)
+    return read_training([folder], label="file"), readings.tolist()
+
+
+@pytest.mark.parametrize(
+    ("head", "sample", "names", "period"),
+    [
+        *(("time,a,b\n", f"{{t:{spelling}}},{{a}},{{b}}", "a,b", 2000) for spelling in DATES),
+        ("time,a,b\n", "{t.year}/{t.month}/{t.day} {t.hour}:{t.minute}:{t.second},{a},{b}", "a,b", 2000),
+        ("year,month,day,hour,minute,second,a,b\n", "{t:%Y,%m,%d,%H,%M,%S},{a},{b}", "a,b", 2000),
+        ("Datum;Uhrzeit;a;b\n", "{t:%d.%m.%Y;%H:%M:%S};{a};{b}", "a,b", 2000),
+        ("", "Date: {t:%d/%m/%Y} Time: {t:%H:%M:%S} a: {a} b: {b}", "a,b", 2000),
+        ("", "{t:%Y-%m-%d %H:%M:%S},123 a={a} b={b}", "a,b", 2000),
+        ("", "{ms} ms: a={a} b={b}", "a,b", 2000),
+        ("", "a:{a}/b:{b}", "a,b", None),
+        ("", "a={a}b={b}", "a,b", None),
+        ("", "adc[0]={a} adc[1]={b}", "adc0,adc1", None),
+        ("", "b'{a},{b}\\r\\n'", "1,2", None),
+        ("", "$DATA,{a},{b}*{k:02X}", "2,3", None),
+        (BOOT, "{a},{b}", "1,2", None),
+        (BOOT, "I ({ms}) dht: a: {a}, b: {b}", "dht a,b", 2000),
+        ("*** Booting Zephyr ***\n", "[{t:%H:%M:%S}.123,456] <inf> main: a: {a}; b: {b}", "main a,b", 2000),
+        ("2024-03-13 23:59:28\ta,b\n", "{t:%Y-%m-%d %H:%M:%S}\t{a},{b}", "a,b", 2000),
+        (TOA5, '"{t:%Y-%m-%d %H:%M:%S}",{k},{a},{b}', "a,b", 2000),
+        (LABVIEW, "{k}\t{a}\t{b}", "a,b", None),
+        ("", 'shed/a {{"v":{a}}}\nshed/b {{"v":{b}}}', "shed/a.v,shed/b.v", None),
+        ("", '{{"millis":{ms},"a":{a}}}\n{{"millis":{ms},"b":{b}}}', "a,b", 2000),
+        ("", '{{"v":[{a},{b}]}}', "v.1,v.2", None),
+        ("time,a,b\n", "{t:%H:%M:%S}.1,{a},\n{t:%H:%M:%S}.2,,{b}", "a,b", 2000),
+        ("", "ch=0 val={a}\nch=1 val={b}", "0,1", None),
+        ("", "T,{ms},{a}\nH,{ms},{b}", "T,H", None),
+        ("millis,sensor_id,temp\n", "{ms},7,{a}\n{ms},8,{b}", "7,8", 2000),
+        ("table,_start,_time,_value,_field\n", "0,2024-03-01,{t},{a},a\n1,2024-03-01,{t},{b},b", "a,b", 2000),
+    ],
+)
+def test_what_real_devices_and_exports_write(tmp_path, head, sample, names, period):
+    log, readings = read_printed_as(tmp_path, head, sample)
+    assert (",".join(log.names), log.readings.tolist()) == (names, readings * 2)
+    assert (log.period_ms, log.recordings.max()) == (period, 1)
+
+
+def test_sensors_of_one_name_at_two_sites_are_not_pooled(tmp_path):
+    sample = "{ms},shed,t,{a}\n{ms},shed,h,{b}\n{ms},barn,t,{b}\n{ms},barn,h,{a}"
+    log, readings = read_printed_as(tmp_path, "millis,location,sensor,value\n", sample)
+    assert log.names == ("shed t", "shed h", "barn t", "barn h")
+    assert log.readings[:30].tolist() == [[a, b, b, a] for a, b in readings]
+
+
+def test_totals_at_the_foot_are_not_readings(tmp_path):
+    log, readings = read_printed_as(tmp_path, "time;a;b\n", "{t};{a};{b}", "Mean;50.1;49.2\nMax;70.3;71.4\n")
+    assert log.readings.tolist() == readings * 2 and "line 32" in log.notes[0]

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import phiq
+from phiq.core.logs.log import Log
 from phiq.core.logs.reading import read_training
+from phiq.designer.problem.wild import without_glitches
 from support import DATA, cli, needs_data
 
 CAPTURES, TABLES = (Path(__file__).parent / "cases" / kind for kind in ("captures", "tables"))
@@ -163,3 +165,14 @@ def test_a_row_with_no_time_does_not_change_the_period(tmp_path):
     rows = [f"2024-03-13 10:{k:02}:00,{k % 7},{k % 2}" for k in range(30)]
     (tmp_path / "log.csv").write_text("\n".join(["date,heat,label", *rows[:9], ",4,1", *rows[10:], "Total,90,", ""]))
     assert read_training([tmp_path / "log.csv"], label="label").period_ms == 60_000
+
+
+@pytest.mark.parametrize(
+    ("event", "sentinel", "every"), [(900, 65535, 250), (900, 2**32 - 1, 250), (8, 2**32 - 1, 11), (8, -3.4e38, 11)]
+)
+def test_a_sentinel_is_left_out_beside_a_rare_event_or_however_often_it_comes(event, sentinel, every):
+    rows = np.arange(600)
+    fire, wild = (rows > 300) & (rows < (308 if event > 100 else 450)), rows % every == 0
+    readings = np.where(wild, sentinel, np.random.default_rng(0).normal(21 + event * fire))
+    log = Log.of(["x"], readings[:, None], read("no_glitch.csv").labels, fire)
+    assert without_glitches(log).counted.tolist() == (~wild).tolist()

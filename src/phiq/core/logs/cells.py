@@ -57,6 +57,13 @@ def is_reading(cell: str) -> bool:
     return is_number(split_unit(cell)[0])
 
 
+def is_name(cell: str) -> bool:
+    """Not a reading, a rule of dashes, or a piece of a start-up message: `len:3036`, `MicroPython v1.22.0 on ...`."""
+    return not is_reading(cell) and not re.fullmatch(
+        r"[\w ]+: ?(0x\w+|\d+)( .*)?|:?-{3,}:?|.*\bv\d+\.\d+\.\d+.*", cell.strip()
+    )
+
+
 def _plain(cell: str) -> str:
     return cell.strip() if cell.isascii() else unicodedata.normalize("NFKC", cell).translate(_TYPOGRAPHY).strip()
 

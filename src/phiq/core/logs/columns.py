@@ -8,7 +8,8 @@ from phiq.core.arrays import Floats
 from phiq.core.logs.cells import name_and_unit
 
 _NEVER = re.compile(
-    r"(.* )?(id|uid|uuid|timestamp|datetime|date)|index|idx|.* (no|nr)|.*#|unnamed( \d+)?|(mote|node|device|sensor)id"
+    r"(.* )?(id|uid|uuid|timestamp|datetime|date)|index|idx|.* (no|nr)|.*#|unnamed( \d+)?"
+    r"|sensorid|(mote|node|device)(id)?"
     r"|(serial|row|sample|record|line|seq|sequence|packet|frame)( (number|num|index|idx))"
     r"|serial|row|seq|sequence|nr|no\.|year|month|day|weekday|hour|minute|second|time|epoch|millis|micros|uptime"
 )

@@ -12,6 +12,7 @@ from phiq.core.logs.cells import (
     decimal_mark,
     doubtful,
     is_empty,
+    is_name,
     is_number,
     is_reading,
     key,
@@ -84,16 +85,27 @@ def find_layout(path: str, lines: Sequence[str], wanted: Collection[str]) -> Lay
     if len(columns) > MAX_COLUMNS:
         raise InputError(f"{path}: {len(columns):,} columns, and the limit is {MAX_COLUMNS:,}; save fewer")
 
-    def is_data(line: str) -> bool:
+    def is_data(line: str, whole: bool = False) -> bool:
         cells = split(line, separator)
         if len(cells) < len(columns) or line.lstrip().startswith("#"):
             return False
         numbers = sum(is_reading(cells[place]) for place in numeric)
-        return numbers > sum(not (is_reading(cells[p]) or is_empty(cells[p])) for p in numeric)
+        return (
+            numbers == len(numeric)
+            if whole
+            else numbers > sum(not (is_reading(cells[p]) or is_empty(cells[p])) for p in numeric)
+        )
 
     start = next((at for at, line in enumerate(lines[:PREAMBLE_LINES]) if is_data(line)), None)
     if start is None:
         raise InputError(f"{path}: no data in its first {PREAMBLE_LINES:,} lines; cut what precedes the header")
+    if not is_data(lines[start], whole=True):
+        # Settings such as `Samples 30 30` may stand above the header.
+        full = next((at for at in range(start, len(lines[: start + 50])) if is_data(lines[at], whole=True)), start)
+        above = trimmed(split(lines[full - 1], separator))
+        start = full if len(above) >= len(columns) and all(map(is_name, above)) else start
+    while start and _is_sparse_row(split(lines[start - 1], separator), len(columns)):
+        start -= 1
     headings = _headings(lines, start, separator, len(columns), wanted)
     names = _names(path, lines, headings[0], separator, columns) if headings else [""] * len(columns)
     units = [name_and_unit(name)[1] for name in names]
@@ -104,6 +116,12 @@ def find_layout(path: str, lines: Sequence[str], wanted: Collection[str]) -> Lay
     mark = _mark(path, separator, columns, names)
     start = max([start, *(at + 1 for at in headings)])
     return Layout(separator, mark, start, len(columns), tuple(names), tuple(units), headings)
+
+
+def _is_sparse_row(cells: Sequence[str], width: int) -> bool:
+    """A time and some readings, with the other sensors' cells empty."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    return 1 < len(filled) < width <= len(cells) and all(is_reading(c) or re.fullmatch(TIME, c) for c in filled)
 
 
 def _body(sample: Sequence[str], separator: str) -> list[list[str]]:
@@ -152,11 +170,14 @@ def _headings(lines: Sequence[str], start: int, separator: str, width: int, want
     def is_header(at: int) -> bool:
         words = sum(bool(cell) and not is_number(cell) for cell in rows[at])
         fits = len(rows[at]) == width or (separator != " " and len(rows[at]) > 1) or at in named
-        return fits and 2 * words >= max(len(rows[at]), min(width, 3))
+        message = not all(map(is_name, rows[at])) and all(":" in cell or not is_name(cell) for cell in rows[at])
+        return fits and not message and 2 * words >= max(len(rows[at]), min(width, 3))
 
     if not (fits := [at for at in range(start) if is_header(at)]):
         return (start,) if start in named else ()  # a header of numbers, known only by a name in it
-    best = max(fits, key=lambda at: (at in named, len(rows[at]) in (width, width - 1), not is_units(at), at))
+    # A line just under the units, such as Campbell's Avg and Smp, is no header either.
+    fits = [at for at in fits if not (at - 2 in fits and is_units(at - 1) and not is_units(at - 2) and at not in named)]
+    best = max(fits, key=lambda at: (at in named, abs(len(rows[at]) - width) <= 1, not is_units(at), at))
     under = next((at for at in range(best + 1, start) if rows[at]), None)
     return (best, under) if under is not None and is_units(under) else (best,)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,12 @@ from phiq.core.logs.sheet import Sheet, find_column, unique_names
 from phiq.core.logs.times import Clock
 
 MOST_SENSORS = 2000
+RARE = 0.05  # of the rows
 _SENSOR = re.compile(
     r"(.* )?(entity|sensor|name|topic|metric|field|variable|channel|parameter|measurement|quantity|tag|key|signal"
-    r"|probe)( (id|name|type))?"
+    r"|probe|ch)( (id|name|type))?"
 )
+_SITE = re.compile(r"(device|node|mote|host|location|site|room|station|sensor|measurement|entity)( ?(id|name))?")
 _VALUE = re.compile(r"(.* )?(value|val|state|reading|data|payload|result)")
 
 
@@ -34,14 +37,30 @@ def _sensor_and_value(sheet: Sheet, places: list[int], wanted: Collection[str]) 
     named = [place for place in places if _SENSOR.fullmatch(words(sheet.names[place]))]
     numeric = [p for p, cells in samples.items() if 3 * sum(map(is_reading, cells)) > len(cells)]
     values = [p for p in numeric if p not in named and not named_as_bookkeeping(sheet.names[p])]
-    if len(values) != 1 or any(find_column([sheet.names[values[0]]], name) == 0 for name in wanted):
+    if any(find_column([sheet.names[p]], name) == 0 for p in values for name in wanted):
+        return None
+    if any(p not in numeric for p in places) and len(values) > 1:
+        # A constant or a count never falls, and InfluxDB numbers its series in `table`.
+        values = [p for p in values if sheet.names[p] != "table" and np.any(np.diff(sheet.numbers(p)) < 0)]
+    if len(values) != 1:
         return None
     for place in named:
         worded = place not in numeric or _VALUE.fullmatch(words(sheet.names[values[0]]))
         if worded and 1 < sheet.frame[place].nunique() <= MOST_SENSORS:
             return place, values[0]
-    in_turn = (place for place in places if place not in numeric and _takes_turns(sheet.texts(place)[0]))
+    in_turn = (p for p in places if (p not in numeric or p in named) and _takes_turns(sheet.texts(p)[0]))
     return next(((place, values[0]) for place in in_turn), None)
+
+
+def _sensors(sheet: Sheet, place: int, others: list[int]) -> tuple[Ints, list[str]]:
+    """Which sensor each row is of. Where several sites have one of that name, the site's goes before it."""
+    index, spellings = sheet.texts(place)
+    for other in (p for p in others if p != place and _SITE.fullmatch(words(sheet.names[p]))):
+        site, sites = sheet.texts(other)
+        both, pairs = pd.factorize(index * len(sites) + site)
+        if len(spellings) < len(pairs) <= MOST_SENSORS:
+            index, spellings = both, [f"{sites[k % len(sites)]} {spellings[k // len(sites)]}" for k in pairs.tolist()]
+    return index, spellings
 
 
 def _row_numbers(sensor: Ints, times: Floats | None) -> Ints:
@@ -52,11 +71,39 @@ def _row_numbers(sensor: Ints, times: Floats | None) -> Ints:
         return np.asarray(frame.groupby(["time", "turn"], dropna=False).ngroup(), np.int64)
     if times is None and np.mean(sensor[1:] == sensor[:-1]) > 0.5:  # all of one sensor's, then all of the next's
         return np.asarray(frame.groupby("sensor").cumcount(), np.int64)
+    return _rounds(sensor)
+
+
+def _rounds(sensor: Ints) -> Ints:
     rows, seen = [0], set[int]()
     for each in sensor.tolist():
         rows.append(rows[-1] + (each in seen))
         seen = {each} if each in seen else seen | {each}
     return np.array(rows[1:])
+
+
+def _merged(sheet: Sheet, places: list[int]) -> Sheet | None:
+    """If sensors have their own columns but never share a row: a row for each round of them."""
+    gappy = [p for p in places if sheet.frame[p].isna().any() or sheet.frame[p].dtype.kind not in "biuf"]
+    gappy = [p for p in gappy if any(map(is_reading, sheet.sample(p)[:5])) and np.isnan(sheet.numbers(p)).any()]
+    filled = {p: here for p in gappy if (here := ~np.isnan(sheet.numbers(p))).mean() > RARE}
+    if len(filled) < 2 or np.all(has := np.array([*filled.values()]), axis=0).any():
+        return None
+    kind = has.argmax(axis=0)
+    if np.mean(kind[1:] != kind[:-1]) < RARE or has.any(axis=0).mean() < 0.9:
+        return None
+    row = _rounds(np.where(has.any(axis=0), kind, -1 - np.arange(len(kind))))
+    firsts = sheet.rows(np.unique(row, return_index=True)[1])
+    frame = firsts.frame.reset_index(drop=True)
+    for place in filled:
+        frame[place] = pd.Series(sheet.numbers(place)).groupby(row).first().ffill()
+    note = f"{sheet.path}: its sensors report on separate rows, which were joined; a reading stands until its next"
+    return replace(
+        firsts,
+        frame=frame,
+        units=tuple(sheet.unit(p) if p in filled else u for p, u in enumerate(sheet.units)),
+        notes=(*sheet.notes, note),
+    )
 
 
 def pivoted(sheet: Sheet, clock: Clock | None, wanted: Collection[str], labels: Collection[str]) -> Sheet | None:
@@ -67,11 +114,12 @@ def pivoted(sheet: Sheet, clock: Clock | None, wanted: Collection[str], labels: 
         | last
         | {*(clock.places if clock else ())}
     )
-    if not (found := _sensor_and_value(sheet, [p for p in range(len(sheet.names)) if p not in kept], wanted)):
-        return None
+    others = [place for place in range(len(sheet.names)) if place not in kept]
+    if not (found := _sensor_and_value(sheet, others, wanted)):
+        return _merged(sheet, others)
     order = np.argsort(clock.times, kind="stable") if clock else np.arange(len(sheet.lines))
     sheet = sheet.rows(order)
-    (index, spellings), (value, cells) = sheet.texts(found[0]), sheet.texts(found[1])
+    (index, spellings), (value, cells) = _sensors(sheet, found[0], others), sheet.texts(found[1])
     sensor, names = pd.factorize(np.array([key(each) for each in spellings], dtype=object))
     sensors = [spellings[int(np.argmax(sensor == k))] for k in range(len(names))]
     row = _row_numbers(sensor[index], clock.times[order] if clock else None)

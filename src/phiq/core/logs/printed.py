@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from phiq.core.errors import InputError
-from phiq.core.logs.cells import UNIT, is_reading, key, name_and_unit
+from phiq.core.logs.cells import UNIT, is_name, is_reading, key, name_and_unit
 from phiq.core.logs.layout import split
 from phiq.core.logs.sheet import Sheet, left_out_note, unique_names
 from phiq.core.logs.times import TIME
@@ -20,6 +20,8 @@ _NUMBER = r"(?i:0x[0-9a-f]+|[-+\u2212]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|-?(?:na
 _VALUE = re.compile(rf"({_NUMBER})([^\d\s.-]\S*)?")
 _NAMED_TIME = re.compile(rf"(?:\b\w+\"?\s?[:=]\s?)?[\[(<\"]?(?<![\w.:-])({TIME})(?![\w:])[\])>\"]?(?: ?->| ?:(?= ))?")
 _DECIMAL_COMMA = re.compile(r"([:=]\s*[-+]?\d+),(?=\d+(?![\d.]|,\d))")
+_RUN_TOGETHER = re.compile(r"([:=] ?-?[\d.]+)(?:([^\s\d/&:=,]{0,3})[/&]|(?!x))(?=[A-Za-z]+\d?[:=])")
+_INDEX = re.compile(r"(?<=\w)\[(\d+)\](?= ?=)")
 _TOKEN = re.compile(r"[:=]+|[,;|\t]|(?:[^\s:=,;|()\[\]{}<>\"']|[(\[][^\d\s:=,()\[\]]+\d?[)\]])+")
 _SEPARATORS, _MARKERS = ",;|\t", ":="
 
@@ -46,8 +48,14 @@ def _fields(line: str) -> Iterator[tuple[list[str], str]]:
 def tokenize(line: str) -> tuple[str, list[Cell]]:
     """A line's time, if it has one, and its cells. A name stands before a colon or =, or just before its number."""
     stamp = ""
-    if found := _NAMED_TIME.search(line):
-        stamp, line = found[1], f"{line[: found.start()]} {line[found.end() :].lstrip(_SEPARATORS + ' ')}"
+    # A date and a time of day may be printed apart.
+    while found := _NAMED_TIME.search(line):
+        joined = " ".join(sorted([stamp, found[1]], key=lambda part: ":" in part)).strip()
+        if stamp and not re.fullmatch(TIME, joined):
+            break
+        stamp = joined
+        line = f"{line[: found.start()]} {line[found.end() :].lstrip(_SEPARATORS + ' ')}"
+    line = _INDEX.sub(r"\1", _RUN_TOGETHER.sub(r"\1\2 ", line))
     line = re.sub(r"(?<=\d),(?=\d)", ".", line) if ";" in line and "." not in line else _DECIMAL_COMMA.sub(r"\1.", line)
     cells, name = list[Cell](), ""
     for words, end in _fields(line):
@@ -116,7 +124,9 @@ class Columns:
         self._shared: set[str] = set()
         self._row: dict[int, str] = {}
         if self.named:
-            self.names = self._learn(Counter(map(_shape, named)))
+            # What a board prints as it starts comes before the readings, and never among them.
+            first = next((at for at, cells in enumerate(named) if 4 * shapes[_shape(cells)] >= self.commonest), 0)
+            self.names = self._learn(Counter(map(_shape, named[first:])))
         else:
             width = len(max(shapes, key=lambda shape: (shapes[shape], len(shape)), default=()))
             first = next((at for at, cells in data.items() if len(cells) == width), 0)
@@ -171,10 +181,10 @@ class Columns:
 
 
 def _header(lines: Iterable[str], width: int) -> list[str] | None:
-    for line in reversed(list(lines)):
+    for line in (re.sub(rf"^(?:{TIME})\s+", "", line) for line in reversed(list(lines))):
         for separator in ",;\t":
             cells = [cell.strip(" ()[]'") for cell in split(line, separator)]
-            if len(cells) == width > 1 and line.isprintable() | (separator == "\t") and not any(map(is_reading, cells)):
+            if len(cells) == width > 1 and line.isprintable() | (separator == "\t") and all(map(is_name, cells)):
                 return cells
     return None
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,14 +12,17 @@ import pandas as pd
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.logs.cells import is_empty, is_reading, key, name_and_unit
-from phiq.core.logs.layout import MAX_LINE, PREAMBLE_LINES, Layout, find_layout, sample_of, split
+from phiq.core.logs.layout import MAX_COLUMNS, MAX_LINE, PREAMBLE_LINES, Layout, find_layout, sample_of, split
 from phiq.core.logs.printed import Columns, read_printed, tokenize
 from phiq.core.logs.sheet import Sheet, left_out_note, unique_names
 from phiq.core.logs.sources import read_lines
 from phiq.core.logs.table import read_table
 from phiq.core.logs.times import TIME, split_stamps
 
+DEEPEST = 20  # levels of JSON
+
 _JSON_OBJECT = re.compile(r'[^{",]*(\{\s*".*\})\s*,?\s*')
+_TOPIC = re.compile(r"[^{]*?([\w.-]+(?:/[\w.-]+)+)[ =]*\{")
 
 
 def read_sheet(path: StrPath, wanted: Collection[str], labels: Collection[str]) -> Sheet:
@@ -49,16 +52,17 @@ def choose_reader(path: str, lines: Sequence[str], wanted: Collection[str]) -> L
         if not (columns := Columns(lines[:PREAMBLE_LINES])).names or columns.commonest < 3 or _has_cells(sample):
             raise
         return columns
-    if layout and (layout.headings or not _hides_numbers(sample, layout.separator)):
+    headed = layout and layout.headings and not re.match(rf"(?:{TIME})\s", lines[layout.headings[0]])
+    if layout and (headed or not _hides_numbers(sample, layout.separator)):
         return layout
     return Columns([*lines[:PREAMBLE_LINES], *sample_of(lines[PREAMBLE_LINES:])])
 
 
 def _names_its_readings(line: str) -> bool:
     """With no colon or = to mark them, it takes a name for each of several readings."""
-    stamp, cells = tokenize(line)
+    cells = tokenize(line)[1]
     named = sum(bool(cell.name) and is_reading(cell.text) for cell in cells)
-    if re.search("[:=]", line.replace(stamp, "")):
+    if re.search("[:=]", re.sub(TIME, "", line)):
         return 2 * named >= max(len(cells) - 1, 1)
     return named == len(cells) > 1
 
@@ -81,6 +85,15 @@ def _hides_numbers(sample: Sequence[str], separator: str) -> bool:
     return 2 * sum(any(map(hides, split(line, separator))) for line in some) > len(some)
 
 
+def _leaves(value: object, name: str) -> Iterator[tuple[str, object]]:
+    """Each value inside an object, by its path: `bme.temp`, or `accel.1` for the first of a list."""
+    if isinstance(value, dict | list) and name.count(".") < DEEPEST:
+        for part, inner in value.items() if isinstance(value, dict) else enumerate(value[:MAX_COLUMNS], 1):
+            yield from _leaves(inner, f"{name}.{part}" if name else f"{part}" or "_")
+    else:
+        yield name, str(value) if isinstance(value, dict | list) else value
+
+
 def _read_json(path: str, lines: Sequence[str]) -> Sheet:
     objects, left = {}, dict[str, list[int]]({"blank": [], "not data": []})
     for number, line in enumerate(lines, 1):
@@ -91,7 +104,9 @@ def _read_json(path: str, lines: Sequence[str]) -> Sheet:
             left["not data" if line.strip() else "blank"].append(number)
     if not objects:
         raise InputError(f"{path}: no line is valid JSON; a log has one object a line")
-    frame = pd.json_normalize(list(objects.values())).map(lambda cell: str(cell) if isinstance(cell, list) else cell)
+    topics = [found[1] if (found := _TOPIC.match(lines[number - 1])) else "" for number in objects]
+    topics = topics if 1 < len(set(topics)) <= len(topics) // 3 else [""] * len(topics)
+    frame = pd.DataFrame([dict(_leaves(each, topic)) for each, topic in zip(objects.values(), topics, strict=True)])
     names = unique_names([str(name) for name in frame.columns])
     units, frame = tuple(name_and_unit(name)[1] for name in names), frame.set_axis(range(len(names)), axis=1)
     return Sheet(path, names, units, frame, np.array(list(objects)), left["blank"], notes=left_out_note(path, left))

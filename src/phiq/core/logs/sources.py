@@ -19,6 +19,8 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".dat", ".data", ".jsonl", ".ndjson"
 
 _NOT_A_LOG = re.compile(r"[.~].*|(readme|licen[cs]e|notes?)(\..*)?", re.IGNORECASE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+_PYTHON_BYTES = re.compile(r"\bb'(.*?)(?:\\r)?(?:\\n)?'$", re.MULTILINE)
+_CHECKSUM = re.compile(r"^(\$.*)\*[0-9A-Fa-f]{2}$", re.MULTILINE)
 _BROKEN_CELL = re.compile(r'(?<![^,;\t\n])"[^"\n]*(\n[^"\n]*){1,8}"(?![^,;\t\n])')
 
 
@@ -86,6 +88,10 @@ def read_lines(path: StrPath) -> list[str]:
         raise InputError(f"{path}: the file is empty; check that the logger wrote to it")
     if "\x1b" in text:
         text = _COLOUR.sub("", text)
+    if "b'" in text:  # a script printed what pyserial gave it
+        text = _PYTHON_BYTES.sub(lambda line: line[1].replace("\\t", "\t"), text)
+    if "$" in text:
+        text = _CHECKSUM.sub(r"\1", text)
     if '"' in text:
         text = _BROKEN_CELL.sub(lambda cell: cell[0].replace("\n", " "), text)
     return text.rstrip("\x1a").split("\n")

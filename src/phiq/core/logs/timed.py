@@ -13,6 +13,8 @@ from phiq.core.logs.recordings import in_time_order, recording_starts
 from phiq.core.logs.sheet import Sheet, find_column
 from phiq.core.logs.times import Clock, find_clock
 
+MOST_TOTALS = 6  # rows such as Mean and Max, at the foot of a spreadsheet
+
 
 @dataclass(frozen=True)
 class TimedSheet:
@@ -35,6 +37,10 @@ def read_timed(
     sheet = read_sheet(path, [*channels, *others], labels)
     if wide := pivoted(sheet, clock := clock_of(sheet), channels, labels):
         sheet, clock = wide, clock_of(wide)
+    if clock and 0 < (totals := int(np.argmax(np.isfinite(clock.times[::-1])))) <= MOST_TOTALS:
+        notes = [f"{path}: left out the rows from line {sheet.lines[-totals]} on, which have no time, as totals"]
+        sheet = replace(sheet.rows(np.arange(len(sheet.lines) - totals)), notes=(*sheet.notes, *notes))
+        clock = replace(clock, times=clock.times[:-totals])
     if clock:
         order, fault = in_time_order(clock.times)
         if fault:

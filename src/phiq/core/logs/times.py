@@ -17,17 +17,35 @@ from phiq.core.logs.sheet import Sheet
 MIXED_ROWS = 200_000  # the most that are parsed one by one, when no one format fits
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_WEEKDAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*"
 _DATE = (
     rf"(?:[A-Z][a-z]{{2,8}},? )?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
     rf"|\d\d?[-. ]{{1,2}}{_MONTH}[- ]\d\d(?:\d\d)?|{_MONTH} +\d\d?,? \d{{4}})"
 )
-_CLOCK = r"\d{1,3}:\d\d(?::\d\d(?:\.\d+|[,:]\d{3}(?![\d.]))?|\.\d+)?(?i: ?[ap]\.?m\.?\b)?"
-_ZONE = r"(?: ?(?:Z|UTC|GMT))?(?: ?[+-]\d\d:?\d\d(?![\d.]))?"
+_CLOCK = r"\d{1,3}:(?:\d\d?:\d\d?(?:\.\d+|[,:]\d{3}(?![\d.]))?|\d\d(?:\.\d+)?)(?i: ?[ap]\.?m\.?\b)?"
+_ZONE_NAME = r"(?:UTC|GMT|[CEW]ES?T|A?[CEMP][SD]T|[BIJ]ST)"
+_ZONE = rf"(?: ?(?:Z|{_ZONE_NAME}))?(?: ?[+-]\d\d:?\d\d(?![\d.])|[+-]\d\d(?![\d.]))?(?: \([A-Z][A-Za-z ]+\))?"
 _DOTTED_CLOCK = r"\d\d?\.\d\d\.\d\d"
-TIME = rf"{_DATE}(?:(?:[T_]|,? +){_CLOCK}{_ZONE})?|{_CLOCK}"
-_PREFIX = re.compile(rf"\s*(?:\[ *({TIME}|\d+\.?\d*)(?:,\d{{3}})? *\] *(?=[^\s,;])|({TIME}) ?-?> ?|[IWED] \((\d+)\) )")
+_DATED = (
+    rf"{_DATE}(?:(?:[T_]|,? +| at | \({_WEEKDAY}\) )(?:{_CLOCK}|\d\d-\d\d-\d\d){_ZONE})?|\d{{8}}[T_]\d{{6}}Z?"
+    rf"|{_WEEKDAY} (?:{_MONTH} +\d\d?|\d\d? {_MONTH}) {_CLOCK}{_ZONE} \d{{4}}|{_CLOCK} {_DATE}"
+)
+TIME = rf"{_DATED}|{_CLOCK}"
+_LEVEL = r"(?:<(?:inf|dbg|wrn|err)> |\[[DIWEV]\](?:\[[^\]]*\]:?)? *)"
+_PREFIX = re.compile(
+    rf"\s*(?:\w+:~\$ )?(?:\[ *({TIME}|\d+\.?\d*)(?:,\d{{3}})? *\] *(?=[^\s,;]){_LEVEL}?|({TIME}) ?-?> ?"
+    r"|[IWED] \((\d+)\) |(\d+) ?ms: )"
+)
+# Spellings that pandas does not read, and what it is given instead.
+_RESPELT = {
+    rf" ?\([A-Za-z ]+\)| ?{_ZONE_NAME}| at(?= )": "",
+    r"[T_ ](\d\d)-(\d\d)-(\d\d)": r" \1:\2:\3",
+    r"(:\d\d:\d\d)[,:](\d{3})": r"\1.\2",
+    "_": " ",
+}
 _TIME_NAME = re.compile(
-    r"(.* )?(time|timestamp|datetime|date|t|ts|epoch|uptime|elapsed|millis|micros|ms|us|secs?|seconds|utc|unix)"
+    r"(.* )?(time|timestamp|datetime|date|t|ts|epoch|uptime|elapsed|millis|micros|ms|us|secs?|seconds|utc|unix"
+    r"|zeit|zeitstempel|temps|tiempo|tempo|tijd|tid|czas)"
     r"( (stamp|utc|in )?(s|secs?|seconds|ms|millis|milliseconds|us|µs|micros|ns|min|minutes|h|hours)?)?"
     r"|.* at|last (changed|updated)|when"
 )
@@ -39,6 +57,7 @@ _SECONDS = {
     r"min|minutes": 60.0,
     r"h|hours": 3600.0,
 }
+_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _DAY, _SPREADSHEET_EPOCH = 86_400, 25_569  # days from 1899-12-30 to 1970
 
 
@@ -64,7 +83,8 @@ def split_stamps(lines: list[str], sample: Sequence[str]) -> list[str] | None:
     stamps = [""] * len(lines)
     for at, found in enumerate(map(_PREFIX.match, lines)):
         if found:
-            stamps[at], lines[at] = found[1] or found[2] or f"{int(found[3]) / 1000}", lines[at][found.end() :]
+            stamps[at] = found[1] or found[2] or f"{int(found[3] or found[4]) / 1000}"
+            lines[at] = lines[at][found.end() :]
     if not stamps[0] and re.match(r"[\d.:]", lines[0]):
         lines[0] = "#0"  # the capture began inside it, so it is neither data nor a header
     return stamps
@@ -77,17 +97,20 @@ def _mostly(pattern: str, cells: Sequence[str]) -> bool:
 def _dates(cells: "pd.Series[str]", how: str | None, day_first: bool) -> Floats:
     with warnings.catch_warnings(action="ignore"):
         moments = pd.to_datetime(cells, format=how or "mixed", dayfirst=day_first, errors="coerce", utc=True)
-    return np.asarray((moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds(), dtype=np.float64)
+    return np.asarray((moments - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds(), dtype=np.float64)
 
 
 def _from_dates(path: str, cells: "pd.Series[str]", places: tuple[int, ...]) -> Clock:
     """Day first or month first: whichever reads every row, and makes them follow one another more closely."""
+    first = next((cell for cell in cells.iloc[:: len(cells) // 300 + 1] if re.fullmatch(TIME, cell)), "")
+    for spelling, plain in _RESPELT.items():
+        if re.search(spelling, first):
+            cells, first = cells.str.replace(spelling, plain, regex=True), re.sub(spelling, plain, first)
     some = cells.iloc[:: len(cells) // 300 + 1]
-    first = next((cell for cell in some if re.fullmatch(TIME, cell)), "")
     if re.match(r"\d{4}-\d\d-\d\d([T ]\d\d:[^AaPp]*)?$", first):
         return Clock(_dates(cells, "ISO8601", False), places, dated=True)
     tries = []
-    for day_first in (True, False) if re.match(r"\d\d?[-/.]\d", first) else (False,):
+    for day_first in (True, False) if re.search(r"(?:^| )\d\d?[-/.]\d", first) else (False,):
         with warnings.catch_warnings(action="ignore"):
             guessed = guess_datetime_format(first, dayfirst=day_first)
         for how in dict.fromkeys([guessed, *[None] * (len(cells) <= MIXED_ROWS)]):
@@ -101,7 +124,7 @@ def _from_dates(path: str, cells: "pd.Series[str]", places: tuple[int, ...]) -> 
 
 def _from_clock(cells: "pd.Series[str]", places: tuple[int, ...]) -> Clock:
     """A time of day, which goes on past midnight; or one since start-up."""
-    parts = cells.str.lower().str.extract(r"(?:(\d+):(?!\d\d\.))?(\d+)(?::(\d\d(?:[.,:]\d+)?))? ?([ap])?")
+    parts = cells.str.lower().str.extract(r"(?:(\d+):(?!\d\d\.))?(\d+)(?::(\d\d?(?:[.,:]\d+)?))? ?([ap])?")
     hours, minutes, seconds = (pd.to_numeric(parts[k].str.replace("[,:]", ".", regex=True)) for k in range(3))
     hours = hours.fillna(0).where(parts[3].isna(), hours % 12 + 12 * (parts[3] == "p"))
     times = np.asarray(3600 * hours + 60 * minutes + seconds.fillna(0), dtype=np.float64)
@@ -114,6 +137,8 @@ def _from_numbers(values: Floats, name: str, unit: str, places: tuple[int, ...])
     if not steps.any() or max(np.mean(steps >= 0), np.mean(steps <= 0)) < 0.9:
         return None
     level, named = float(np.nanmedian(values)), bool(_TIME_NAME.fullmatch(words(name)))
+    if 1.99e13 < level < 2.1e13:
+        return Clock(_dates(pd.Series(values).map("{:.0f}".format), "%Y%m%d%H%M%S", False), places, dated=True)
     for size in (1, 1e-3, 1e-6, 1e-9):
         if 9e8 < level * size < 4.2e9 and (named or min(np.mean(steps < 0), np.mean(steps > 0)) < 0.01):
             return Clock(values * size, places, dated=True)
@@ -138,7 +163,8 @@ def find_clock(sheet: Sheet, spared: Sequence[int] = ()) -> Clock | None:
     """From a column that is not `spared`, or a date's and a time's; or else from the times printed before the lines."""
     places = [place for place in range(len(sheet.names)) if place not in spared]
     texts = {place: sheet.sample(place) for place in places if sheet.frame[place].dtype.kind not in "biuf"}
-    date = next((place for place, cells in texts.items() if _mostly(f"(?={_DATE})(?:{TIME})", cells)), None)
+    dates = [place for place, cells in texts.items() if _mostly(_DATED, cells)]
+    date = next((place for place in dates if len(set(texts[place])) > 1), dates[0] if dates else None)
     hour = next((p for p, cells in texts.items() if p != date and _mostly(f"{_CLOCK}|{_DOTTED_CLOCK}", cells)), None)
     if hour is not None and (date is None or _mostly(_DATE, texts[date])):
         clock = _text(sheet, hour)
@@ -148,6 +174,10 @@ def find_clock(sheet: Sheet, spared: Sequence[int] = ()) -> Clock | None:
         return _from_dates(sheet.path, _text(sheet, date) + " " + clock, (date, hour))
     if date is not None:
         return _from_dates(sheet.path, _text(sheet, date), (date,))
+    calendar = {words(sheet.names[place]): place for place in places if words(sheet.names[place]) in _CALENDAR}
+    if calendar.keys() >= set(_CALENDAR[:4]):
+        moments = pd.to_datetime(pd.DataFrame({k: sheet.numbers(p) for k, p in calendar.items()}), errors="coerce")
+        return Clock(_dates(moments.astype(str), "ISO8601", False), tuple(calendar.values()), dated=True)
     for place in places:
         if (
             place in texts
