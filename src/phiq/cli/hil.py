@@ -120,7 +120,8 @@ def _show_agreement(verdict: "Verdict") -> None:
     say(
         f"{device} {'DISAGREES' if verdict.mismatches or verdict.failures else 'agrees'} with the design: "
         f"{verdict.mismatches:,} {'mismatch' if verdict.mismatches == 1 else 'mismatches'} "
-        f"in {count(verdict.vectors, 'vector')}{f' ({kinds})' if kinds else ''}."
+        f"in {count(verdict.vectors, 'vector')}{f' ({kinds})' if kinds else ''}"
+        f"{', but a later stage failed' * bool(verdict.failures and not verdict.mismatches)}."
     )
     entries = f", and {coverage.entries_reached:,} of {coverage.entries:,} table entries" * bool(coverage.entries)
     crossed = f"{coverage.thresholds_crossed:,} of {count(coverage.thresholds, 'threshold')}"
