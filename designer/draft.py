@@ -7,6 +7,7 @@ from typing import Self
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 from phiq.core.model.provenance import CusumFigures
+from phiq.designer.anomaly.validation import Validated
 from phiq.designer.constraints.send_rate import CensoredInterval
 from phiq.designer.problem.options import Candidate, SearchOptions
 from phiq.designer.problem.problem import Problem
@@ -42,6 +43,10 @@ class Draft:
     censoring: Mapping[int, CensoredInterval] = field(default_factory=dict)
     integers: Rounded | None = None
     cusum: CusumFigures | None = None
+    modes: Validated | None = None
+    """Of normal running, which an anomaly design has in place of a model."""
+    fold_designs: Sequence[Design] = ()
+    """One made without each fold of `modes`."""
 
     @classmethod
     def start(cls, problem: Problem, training: Sample, rows: Sample, selection: Selection | None) -> Self:

@@ -13,6 +13,8 @@ from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import HeldOut
 from phiq.designer import steps
+from phiq.designer.anomaly import steps as anomaly
+from phiq.designer.anomaly.figures import anomaly_provenance, held_out_false_alarms
 from phiq.designer.assessment import operating_points as points
 from phiq.designer.assessment.figures import provenance, with_held_out
 from phiq.designer.assessment.held_out import held_out_figures
@@ -60,6 +62,16 @@ STEPS: Sequence[Step] = (
     (steps.cap_false_alarms, lambda options: options.cap),
 )
 
+ANOMALY_STEPS: Sequence[Step] = (
+    (anomaly.reserve_missing_code, lambda options: options.missing),
+    (anomaly.fit_modes, always),
+    (anomaly.fill_tables, always),
+    (steps.add_debounce, lambda options: options.debounce),
+    (steps.add_hysteresis, lambda options: options.hold > 1),
+    (anomaly.set_threshold, always),
+)
+"""In place of STEPS, when every row is normal."""
+
 BASELINE_STEPS: Sequence[Step] = (
     (steps.space_evenly, always),
     (steps.add_missing_symbols, lambda options: options.missing),
@@ -83,11 +95,12 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
     if folds is None and assess:
         logger.warning(f"a class has under {FEWEST_FOLDS} rows, so nothing was tuned or held out; log more")
 
-    selections = _select(problem, folds, assess, jobs) if folds and spec.tune else {}
+    selections = _select(problem, folds, assess, jobs) if folds and spec.tune and not spec.anomaly else {}
     logger.info("Fitting the design")
-    draft = run(STEPS, Draft.start(problem, problem.sample, problem.sample, selections.get(())))
+    sequence = ANOMALY_STEPS if spec.anomaly else STEPS
+    draft = run(sequence, Draft.start(problem, problem.sample, problem.sample, selections.get(())))
     design = with_network(draft.rounded, problem.options.nodes, spec)
-    made = provenance(draft, design, log, spec)
+    made = (anomaly_provenance if spec.anomaly else provenance)(draft, design, log, spec)
     if folds and assess:
         made = with_held_out(made, _held_out(problem, log, spec, made.training.only_answer, selections, jobs))
     return judged(design.replace(name=spec.name, labels=log.labels, setup=spec.setup, made=made))
@@ -118,6 +131,8 @@ def _held_out(
     jobs: int | None,
 ) -> HeldOut:
     logger.info("Measuring it on held-out rows")
+    if spec.anomaly:
+        return held_out_false_alarms(_on_folds(_decide_normal_fold, problem, {}, jobs)[0], problem, log)
     ours, baseline = _on_folds(_decide_fold, problem, selections, jobs)
     if only_answer is not None:  # its rates are known outright, and those of the folds' designs would mislead
         ours[:] = only_answer
@@ -152,6 +167,13 @@ def _decide_fold(problem: Problem, test: Bools, selection: Selection | None) -> 
     ours = run(STEPS, Draft.start(problem, training if problem.options.remembers else thinned, thinned, selection))
     baseline = run(BASELINE_STEPS, ours)
     return ours.trace(unseen).alarms(ours.design), baseline.trace(unseen).alarms(baseline.design)
+
+
+def _decide_normal_fold(problem: Problem, test: Bools, _: Selection | None) -> list[Floats]:
+    """Alarms on the test rows by an anomaly design made without them."""
+    training = problem.sample.rows(~test)
+    ours = run(ANOMALY_STEPS, Draft.start(problem, training, training, None))
+    return [ours.trace(problem.sample.rows(test)).alarms(ours.design)]
 
 
 def _decide_fold_at_points(problem: Problem, test: Bools, selection: Selection | None) -> list[Floats]:

@@ -1,7 +1,7 @@
 """A finished draft's Provenance: how it was made, and its figures."""
 
 import logging
-from typing import Literal
+from typing import Any, Literal
 
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
@@ -31,7 +31,6 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
     whole = problem.whole if counts is None else rows
     training = Rates.of(draft.trace(whole).alarms(draft.design), whole.positive, counts)
     fitted = Rates.of(draft.trace(rows).alarms(draft.design), rows.positive) if problem.holdout else training
-    used = [each.name for each in design.inputs]
     return Provenance(
         loss=options.loss.name,
         fusion=_fusion(draft),
@@ -40,7 +39,6 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
         ridge=draft.candidate.ridge,
         candidates=draft.selection.candidates if draft.selection else 1,
         score_unit=rounded.score_scale,
-        unused=tuple(name for name in log.names if name not in used),
         training=training,
         bounds=bounds(rounded, draft.as_received(rows), fitted, options),
         cap=cap_figures(rounded, draft.as_received(whole), options.cap) if options.cap else None,
@@ -48,20 +46,32 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
         packet_loss=options.packet_loss or None,
         silence=censoring_figures(design, rounded, options.nodes, log) if options.censors else (),
         cusum=draft.cusum,
-        missing_values={name: values for name in used if (values := spec.missing_values_of(name))} or None,
-        period_ms=spec.period_ms if depends_on_period(spec, log) else None,
-        dates=log.dates,
+        **of_the_log(design, log, spec),
     )
 
 
 def with_held_out(made: Provenance, held: HeldOut) -> Provenance:
     """The final design is none of the folds', and may strike another balance, so each range takes in its own rate."""
     training, ranges = made.training, {}
+    if made.anomaly:
+        return made.replace(held_out=held.replace(drifts=held.drifts or bool(made.anomaly.drifting)))
+    assert made.bounds
     for key, own in (("miss_range", training.miss or 0), ("false_alarm_range", training.false_alarm or 0)):
         low, high = getattr(held, key) if training.only_answer is None else (own, own)
         ranges[key] = (min(low, own), max(high, own))
     hold_out = clopper_pearson(held.errors, held.rows)
     return made.replace(held_out=held.replace(**ranges), bounds=made.bounds.replace(hold_out=hold_out))
+
+
+def of_the_log(design: Design, log: Log, spec: Spec) -> dict[str, Any]:
+    """The part of a Provenance that every kind of design has alike."""
+    used = [each.name for each in design.inputs]
+    return {
+        "unused": tuple(name for name in log.names if name not in used),
+        "missing_values": {name: values for name in used if (values := spec.missing_values_of(name))} or None,
+        "period_ms": spec.period_ms if depends_on_period(spec, log) else None,
+        "dates": log.dates,
+    }
 
 
 def _fusion(draft: Draft) -> Literal["table", "additive", "pairs"]:

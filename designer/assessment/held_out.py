@@ -32,7 +32,7 @@ def evenly_spaced(sample: Sample, levels: Mapping[int, int], loss: Objective) ->
     return ScoreFitter(sample, Model.unscored(quantizers).quantizers, [], loss).newton(RIDGES[0])
 
 
-def _events_and_runs(alarms: Floats, sample: Sample, log: Log) -> tuple[Events | None, Ints]:
+def events_and_runs(alarms: Floats, sample: Sample, log: Log) -> tuple[Events | None, Ints]:
     """The events, if the rows have an order in time, and how many unbroken runs each class comes in."""
     assert sample.place is not None
     shuffled, log = np.any(np.diff(sample.place) < 0), log.rows(sample.place)
@@ -46,7 +46,7 @@ def held_out_figures(alarms: Floats, uniform: Floats, problem: Problem, log: Log
     """`alarms` and `uniform` are each of the sample's rows' chance of an alarm, by the design and by the baseline."""
     positive, cost, folds = problem.sample.positive, problem.cost, problem.folds
     assert folds
-    events, runs = _events_and_runs(alarms, problem.sample, log)
+    events, runs = events_and_runs(alarms, problem.sample, log)
     classes, wrong = positive.astype(np.int64), np.abs(alarms - positive)
     rates = evaluation(two_classes(alarms), classes, events)
     ranges = [later_range(wrong[classes == k], folds.of_row[classes == k], own) for k, own in enumerate(runs)]

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator
 
+from phiq.core.logs.cells import listing
 from phiq.core.model.design import Design
-from phiq.core.model.provenance import HeldOut, Provenance, Reason
+from phiq.core.model.provenance import Anomaly, HeldOut, Provenance, Reason
 from phiq.core.model.rates import Rates
-from phiq.core.model.sentences import between
+from phiq.core.model.sentences import MISSES_UNKNOWN, between
 from phiq.core.words import count, percent
 
 LEAST_EDGE = 0.1  # detection beyond false alarms. Less is next to chance
@@ -16,6 +17,7 @@ FEWEST_EVENTS = 5
 CLEARLY_LESS = 0.8  # of the design's cost
 
 MORE_CONDITIONS = "Log under more conditions, such as on other days, and design from all the logs"
+WITH_FAULTS = "Cause or record some faults, label them, and run `phiq evaluate` on that log"
 BETTER_LOG = "Check the labels, log more events, or add a sensor that responds to them"
 
 
@@ -35,6 +37,8 @@ def judged(design: Design) -> Design:
     """With a verdict in `made`. It needs only the figures there, so an older file can be judged too."""
     if not (made := design.made):
         return design
+    if made.anomaly:
+        return design.replace(made=_without_faults(made, made.anomaly))
     if reasons := tuple(_useless(design, made)):
         return design.replace(made=made.replace(verdict="useless", reasons=reasons))
     if reasons := tuple(_doubts(design, made)):
@@ -58,6 +62,32 @@ def with_later_log(design: Design, rates: Rates, name: str) -> Design:
     )
     earlier = (made.reasons or ()) if made.verdict == "doubtful" else ()
     return design.replace(made=made.replace(verdict="doubtful", reasons=broken + earlier)) if broken else design
+
+
+def _without_faults(made: Provenance, anomaly: Anomaly) -> Provenance:
+    """Only its false alarms can be judged."""
+    doubts = tuple(_false_alarm_doubts(made.held_out, anomaly))
+    steady = Reason(why="Its false alarms are steady on the held-out parts of its log", advice=WITH_FAULTS)
+    reasons = (*(doubts or [steady]), Reason(why=MISSES_UNKNOWN, advice=WITH_FAULTS))
+    return made.replace(verdict="doubtful" if doubts else "ready", reasons=reasons)
+
+
+def _false_alarm_doubts(held: HeldOut | None, anomaly: Anomaly) -> Iterator[Reason]:
+    cap = anomaly.max_false_alarm
+    if anomaly.drifting:
+        why = f"The log drifts in {listing(anomaly.drifting)}, so a later log may have many more false alarms"
+        yield Reason(why=why, advice=f"{MORE_CONDITIONS}; or --ignore what drifts")
+    if not held:
+        yield Reason(why="It was not measured on unseen rows", advice="Run `phiq evaluate` on another log")
+    elif held.drifts and not anomaly.drifting:
+        worst = f"one held-out part has {percent(max(held.fold_errors))} false alarms"
+        yield Reason(why=f"The log drifts, or has a mode that comes only once: {worst}", advice=MORE_CONDITIONS)
+    elif held.rows * cap < FEWEST_EVENTS:
+        why = f"{held.rows:,} rows are too few to confirm false alarms as rare as {percent(cap)}"
+        yield Reason(why=why, advice=f"Log at least {FEWEST_EVENTS / cap:,.0f} rows")
+    elif held.error > 2 * cap and not held.drifts:
+        why = f"On unseen rows it has {percent(held.error)} false alarms, which is over twice the cap"
+        yield Reason(why=why, advice=MORE_CONDITIONS)
 
 
 def _remedy(made: Provenance) -> str:

@@ -25,13 +25,13 @@ def assign_folds(positive: Bools, files: Ints) -> Folds | None:
     if (by_file := _whole_files(positive, files)) is not None:
         return Folds(by_file, "whole files")
     sizes = np.bincount(positive, minlength=2)
-    count = min(FOLDS, int(sizes.min()))
+    count = min(FOLDS, int(sizes[sizes > 0].min()))
     if count < FEWEST_FOLDS:
         return None
     fold = np.empty(len(positive), dtype=np.int64)
     for rows, size in zip((~positive, positive), sizes, strict=True):
         fold[rows] = np.arange(size) * count // size
-    return Folds(fold, "contiguous stretches of each class")
+    return Folds(fold, "contiguous stretches" + " of each class" * bool(sizes.all()))
 
 
 def is_sorted(codes: Ints, positive: Bools) -> bool:

@@ -45,6 +45,9 @@ class SearchOptions:
     seed: int = 0
     bayes: Literal["ignore", "keep", "exact"] = "ignore"
     """Whether the cut that errs least outranks the loss, where γ is unrestricted: up to chance, or exactly."""
+    anomaly: bool = False
+    """Whether every row is normal."""
+    tune: bool = True
     cap: Cap | None = None
     contamination: float = 0
     noise: tuple[float, ...] = ()

@@ -12,6 +12,7 @@ from phiq.core.formats import combinations
 from phiq.core.formats.spec import ChannelSpec, Spec
 from phiq.core.logs.log import Log
 from phiq.core.model.inputs import Input
+from phiq.designer.anomaly.problem import for_anomalies, most_glitches
 from phiq.designer.losses.builtin import LOGISTIC, Objective
 from phiq.designer.losses.objectives import find_objective
 from phiq.designer.problem.confidence import holdout_rows
@@ -56,6 +57,8 @@ def _inputs(log: Log, specs: Sequence[ChannelSpec]) -> list[Input]:
 
 def _costs(positive: Bools, spec: Spec) -> Floats:
     """What a wrong decision on each row costs, scaled so that the classes count as the prior says."""
+    if spec.anomaly:
+        return np.ones(len(positive))
     logged = np.count_nonzero(positive) / len(positive)
     prior = spec.assumed_prior or logged
     costs = np.array([spec.false_alarm_cost * (1 - prior) / (1 - logged), spec.miss_cost * prior / logged])
@@ -76,7 +79,7 @@ def _search_options(
     spec: Spec, specs: Sequence[ChannelSpec], sample: Sample, nodes: tuple[NodeLimits, ...]
 ) -> SearchOptions:
     most = {c: node.total_bits for node in nodes for c in node.channels if node.total_bits}
-    levels = tuple(1 << min(each.bits or spec.bits, most.get(c, 8)) for c, each in enumerate(specs))
+    levels = tuple(1 << min(each.bits or spec.usual_bits, most.get(c, 8)) for c, each in enumerate(specs))
     return SearchOptions(
         levels=levels,
         loss=LOGISTIC if spec.loss is None else find_objective(spec.loss, sample, levels),
@@ -86,6 +89,8 @@ def _search_options(
         ridges=RIDGES if spec.ridge is None else (spec.ridge,),
         seed=spec.seed,
         bayes="ignore" if spec.loss is not None else "keep" if spec.tune else "exact",
+        anomaly=spec.anomaly,
+        tune=spec.tune,
         cap=Cap(spec.max_false_alarm, spec.confidence, spec.randomise) if spec.max_false_alarm else None,
         contamination=spec.contamination,
         noise=tuple(spec.noise if each.noise is None else each.noise for each in specs),
@@ -131,7 +136,7 @@ def _check_combinations(spec: Spec, loss: Objective) -> None:
 def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
     offered = (*full.names, *full.unusable)
     full, nodes = on_nodes(full, spec)
-    full = without_glitches(full)
+    full = without_glitches(full, most_glitches(spec))
     log, missing = _filled_in(full.labelled(), spec.seed) if spec.allows_missing else (full.labelled(), None)
     specs = spec.channel_specs(log.names, offered)
     inputs = _inputs(log, specs)
@@ -145,12 +150,14 @@ def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
         whole, cost, files = whole.rows(order), cost[order], np.zeros_like(files)
     sample, holdout, options = whole, None, _search_options(spec, specs, whole, nodes)
     _check_combinations(spec, options.loss)
-    if options.cap:
+    if spec.anomaly:
+        options = for_anomalies(options, len(sample))
+    elif options.cap:
         if (held := holdout_rows(whole.positive, options.cap, options.debounce)).any():
             sample, holdout, files = whole.rows(~held), whole.rows(held), files[~held]
         sample = _weighted_for_cap(sample, options, options.cap)
         cost = _costs(sample.positive, Spec(prior=0.5))  # so that to beat guessing is to detect more than at random
-    folds = assign_folds(sample.positive, files) if folded else None
+    folds = assign_folds(sample.positive, files) if folded or spec.anomaly else None
     if folds and shuffled:
         folds = folds._replace(how="shuffled rows, since the log is sorted")
     timeline = _timeline(full, inputs) if options.remembers else None

@@ -59,8 +59,10 @@ def _tell_a_class(classes: Ints, rows: Bools) -> bool:
     return bool(np.any((here > 0) & ((luck < CHANCE) | (2 * here >= everywhere))))
 
 
-def without_glitches(log: Log) -> Log:
-    """Rows with a wild reading lose their class, so nothing is fitted to them; unless they tell of a class."""
+def without_glitches(log: Log, most: float = 1) -> Log:
+    """Rows with a wild reading lose their class, so nothing is fitted to them; unless they tell of a class,
+    or are over the share `most` of all rows.
+    """
     counted, classes = np.flatnonzero(log.counted), log.classes.copy()
     for name, column in zip(log.names, log.readings.T, strict=True):
         readings = column[counted]
@@ -71,6 +73,10 @@ def without_glitches(log: Log) -> Log:
             found = f"{count(int(rows.sum()), 'row')} with {name} far from the rest ({values})"
             if _tell_a_class(log.classes[counted], rows):
                 logger.warning(f"kept {found}, from {log.place(counted[rows][0])}: they go with one class")
+            elif rows.sum() > max(most * len(rows), 1):
+                logger.warning(
+                    f"kept {found}, from {log.place(counted[rows][0])}, as normal; delete them if they are not"
+                )
             else:
                 logger.warning(f"left out {found}, from {log.place(counted[rows][0])}")
                 classes[counted[rows]] = NO_CLASS

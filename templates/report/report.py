@@ -42,8 +42,8 @@ class Evidence:
 class Card:
     channel: Channel
     chart: Chart | None
-    rows: list[tuple[str, int, int | None]]
-    """Each interval's readings, its symbol, and its score if that depends on no other channel."""
+    rows: list[tuple[str, int, list[int] | None]]
+    """Each interval's readings, its symbol, and its scores if they depend on no other channel."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _histogram(channel: Channel, codes: Ints, positive: Bools) -> Chart:
 
 def _card(design: Design, c: int, evidence: Evidence | None) -> Card:
     channel, rows = design.channels[c], []
-    own = [table.scores for table in design.tables if table.channels == (c,)]
+    own = [np.reshape(table.scores, (channel.levels, -1)) for table in design.tables if table.channels == (c,)]
     cuts = [None, *map(channel.scale.show, channel.cuts), None]
     under, over = ("below", "from") if channel.scale.gain > 0 else ("above", "up to")
     spans = []
@@ -86,7 +86,7 @@ def _card(design: Design, c: int, evidence: Evidence | None) -> Card:
         span = f"{low} to {high}" if low and high else f"{over} {low}" if low else f"{under} {high}" if high else "any"
         spans.append(span)
     for span, symbol in zip([*spans, "no reading"], channel.symbols, strict=False):
-        rows.append((span, symbol, sum(scores[symbol] for scores in own) if own else None))
+        rows.append((span, symbol, np.sum(own, axis=0)[symbol].tolist() if own else None))
     if evidence is None or not (present := evidence.codes[:, c] <= channel.scale.high).any():
         return Card(channel, None, rows)
     return Card(channel, _histogram(channel, evidence.codes[present, c], evidence.log.positive[present]), rows)
@@ -150,7 +150,7 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
 
     def sway(c: int) -> float:
         mine = (table for table in design.tables if c in table.channels)
-        return sum(np.ptp(np.reshape(t.scores, design.shape(t)), axis=t.channels.index(c)).mean() for t in mine)
+        return sum(np.ptp(np.reshape(t.scores, (*design.shape(t), -1)), axis=t.channels.index(c)).mean() for t in mine)
 
     shown: dict[str, Any] = dict.fromkeys(("rates", "dates", "roc", "by_bits", "timeline"))
     if evidence:

@@ -30,6 +30,10 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
     paths, drawn = as_paths(logs), any(each.positive is not None for each in spec.channel.values())
     if bool(paths) == drawn:
         raise InputError(f"give a log, or a spec with each channel's distributions{', not both' * drawn}")
+    if drawn and spec.anomaly:
+        raise InputError(
+            "anomaly cannot be combined with distributions, because they describe both classes; give a log"
+        )
     if drawn:
         log = draw_log(spec)
     else:
@@ -41,6 +45,7 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
             negative=spec.negative,
             channels=spec.channels,
             ignore=spec.ignore,
+            anomaly=spec.anomaly,
             missing=spec.allows_missing,
             missing_values=spec.missing_values_of,
         )

@@ -11,6 +11,7 @@ from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_file import as_design
+from phiq.core.formats.spec import load_spec
 from phiq.core.logs.assembly import SAME_PERIOD
 from phiq.core.logs.log import Log
 from phiq.core.logs.reading import read_for
@@ -23,12 +24,14 @@ from phiq.core.words import duration
 logger = logging.getLogger(__name__)
 
 
-def read_codes(design: Design, logs: StrPath | Sequence[StrPath], *, labelled: bool | None) -> tuple[Log, Ints]:
+def read_codes(
+    design: Design, logs: StrPath | Sequence[StrPath], *, labelled: bool | None, **labelling: Any
+) -> tuple[Log, Ints]:
     """The logs, and the codes that the design sees in them. Tells the user what was left out."""
     if labelled and program_of(design).sink == "packets":
         raise InputError(f"{design.name} is one node, which decides nothing; give the whole network's design")
     logger.info("Reading the log")
-    log = read_for(design, as_paths(logs), labelled=labelled)
+    log = read_for(design, as_paths(logs), labelled=labelled, **labelling)
     codes, notes = log.codes(design)
     if (period := design.made and design.made.period_ms) and abs((log.period_ms or period) / period - 1) > SAME_PERIOD:
         notes.append(
@@ -39,10 +42,25 @@ def read_codes(design: Design, logs: StrPath | Sequence[StrPath], *, labelled: b
     return log, codes
 
 
-def evaluate(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> Evaluation:
-    """The design's errors on labelled logs, by row and by event."""
-    design = as_design(design)
-    log, codes = read_codes(design, logs, labelled=True)
+def evaluate(
+    design: Design | StrPath,
+    logs: StrPath | Sequence[StrPath],
+    *,
+    label: str | None = None,
+    positive: str | Sequence[str] | None = None,
+    negative: str | Sequence[str] | None = None,
+) -> Evaluation:
+    """The design's errors on labelled logs, by row and by event.
+
+    For an anomaly design, `label`, `positive` and `negative` say which rows are faults. With no label, none is.
+    """
+    design, given = as_design(design), load_spec(None, {"label": label, "positive": positive, "negative": negative})
+    if given.model_fields_set and not design.finds_anomalies:
+        raise InputError(
+            f"{design.name} has its own labels, in {design.labels.column}; "
+            "leave out --label, --positive and --negative, which are for an anomaly design"
+        )
+    log, codes = read_codes(design, logs, labelled=True, **given.model_dump(include=given.model_fields_set))
     for channel, own in zip(design.channels, reference.values(design, codes), strict=True):
         if channel.cuts and len(own) > 1 and (own.max() < channel.cuts[0] or own.min() >= channel.cuts[-1]):
             logger.warning(f"{channel.name} crosses none of its thresholds in these logs; are its units the design's?")
@@ -56,11 +74,14 @@ def _times(log: Log) -> Any:
 
 
 def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.DataFrame:
-    """Each row's codes, symbols, score and decision, the decision as a label, and its file, line and time."""
+    """Each row's codes, symbols, score and decision, the decision as a label, and its file, line and time.
+
+    An anomaly design also names, as `strangest`, the channel that did most to make each strange sample so.
+    """
     design = as_design(design)
     log, codes = read_codes(design, logs, labelled=False)
     answers = reference.answer(design, codes, 0, log.recordings)
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             **{f"code_{c.name}": codes[:, i] for i, c in enumerate(design.inputs)},
             **{f"z_{c.name}": answers.symbols[:, i] for i, c in enumerate(design.channels)},
@@ -72,3 +93,7 @@ def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.D
             "time": _times(log),
         }
     )
+    if design.finds_anomalies:
+        names = np.array([each.name for each in design.channels], dtype=object)
+        table["strangest"] = np.where(answers.score > 0, names[reference.strangest(design, answers.symbols)], "")
+    return table

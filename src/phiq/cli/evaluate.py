@@ -1,3 +1,7 @@
+from typing import Annotated
+
+from typer import Option
+
 import phiq
 from phiq.cli.options import DesignArgument, JsonFlag, LogsArgument
 from phiq.cli.output import count, emit, percent, say, table
@@ -7,17 +11,26 @@ from phiq.core.model.rates import Evaluation
 from phiq.core.model.sentences import between, event_lines, rates_line
 
 
-def command(design: DesignArgument, logs: LogsArgument, as_json: JsonFlag = False) -> None:
+def command(
+    design: DesignArgument,
+    logs: LogsArgument,
+    label: Annotated[str | None, Option(metavar="COL", help="For an anomaly design: the label column.")] = None,
+    positive: Annotated[str | None, Option(metavar="A,B", help="Its values that are faults.")] = None,
+    negative: Annotated[str | None, Option(metavar="A,B", help="Its values that are normal.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
     """Measure a design on labelled logs, deciding exactly as the device does."""
     loaded = as_design(design)
-    emit(phiq.evaluate(loaded, logs), as_json, lambda result: show(result, loaded))
+    result = phiq.evaluate(loaded, logs, label=label, positive=positive, negative=negative)
+    emit(result, as_json, lambda result: show(result, loaded))
 
 
 def show(result: Evaluation, design: Design) -> None:
     assert result.confusion and result.class_errors and result.events
     titles = design.labels.titles
     say(f"{count(result.rows, 'row')}, {result.positives:,} positive: {rates_line(result)}")
-    say(f"Balanced error is {percent(result.balanced_error)}. Always guessing errs {percent(result.guessing)}.")
+    if result.positives:
+        say(f"Balanced error is {percent(result.balanced_error)}. Always guessing errs {percent(result.guessing)}.")
     rows = (
         (title, *(f"{each:,}" for each in counts), percent(error))
         for title, counts, error in zip(titles, result.confusion, result.class_errors, strict=True)

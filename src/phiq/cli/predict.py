@@ -20,7 +20,7 @@ def command(
     """Write each row's codes, symbols, score and decision. The logs need no labels."""
     refuse_overwrite(output, "table of predictions", [design, *logs])
     table = phiq.predict(design, logs)
-    for column in ("label", "file"):
+    for column in table.columns.intersection(["label", "file", "strangest"]):
         table[column] = table[column].map({text: as_text(text) for text in table[column].unique()})
     write_text(output, table.to_csv(index=False, lineterminator="\n"))
     leave_stdout_to(output)

@@ -24,10 +24,14 @@ def show(design: Design) -> None:
     made = design.made
     assert made
     bits = sum(channel.bits for channel in design.channels)
-    say(f"Design '{design.name}': {sentences.purpose(design.labels)}")
+    say(f"Design '{design.name}': {sentences.purpose(design)}")
     say(f"  {count(len(design.channels), 'channel')}, {count(bits, 'bit')} a sample, {_fusion(design)}")
-    rows = [(c.name, str(c.bits), _thresholds(c), ", ".join(map(str, c.cuts))) for c in design.channels]
-    say(table([("channel", "bits", "thresholds", "as codes"), *rows]))
+    if made.anomaly:
+        ranges = ((c.name, str(c.bits), sentences.guarded_range(made.anomaly, c)) for c in design.channels)
+        say(table([("channel", "bits", "always strange outside"), *ranges]))
+    else:
+        rows = [(c.name, str(c.bits), _thresholds(c), ", ".join(map(str, c.cuts))) for c in design.channels]
+        say(table([("channel", "bits", "thresholds", "as codes"), *rows]))
     if made.unused and made.verdict != "useless":
         say(f"  Not needed: {', '.join(made.unused)}")
     say(f"  Search: {made.search}")
@@ -88,6 +92,8 @@ def _show_network(design: Design, made: Provenance) -> None:
 
 
 def _show_promises(design: Design, made: Provenance) -> None:
+    if made.anomaly:
+        say(sentences.threshold_line(made.anomaly))
     if cap := made.cap:
         training = made.training
         say(
@@ -132,7 +138,7 @@ def _show_held_out(held: HeldOut, capped: bool) -> None:
 def show_bounds(design: Design) -> None:
     assert design.made
     made, bounds = design.made, design.made.bounds
-    if made.verdict != "ready":  # the bounds assume what the verdict doubts
+    if not bounds or made.verdict != "ready":  # the bounds assume what the verdict doubts
         return
     by_hold_out = f"{percent(bounds.hold_out)} by hold-out, " if bounds.hold_out else ""
     say("\nIf rows are independent and the field is like the log, then with 95% confidence")

@@ -24,6 +24,8 @@ class Combination(NamedTuple):
 _NETWORK = "it is for a network; give each node a [nodes.NAME] table in the spec"
 _OTHER_RULES = ("debounce", "false_alarm_every")
 _RUNS = "the confidence is worked out for independent decisions, and these come in runs"
+_WEIGHTS = ("prior", "balanced", "miss_cost", "false_alarm_cost", "class_costs")
+_NEED_FAULTS = ("loss", "ridge", "contamination", "false_alarm_every", "hysteresis")
 COMBINATIONS = (
     Combination("confidence", "needs", ("max_false_alarm",), "it is the confidence that the cap holds"),
     Combination("randomise", "needs", ("max_false_alarm", CENSORING), "it only serves to use a cap in full"),
@@ -52,6 +54,12 @@ COMBINATIONS = (
     Combination(COSTS, "yields to", ("max_false_alarm",), "the cap sets the balance of misses and false alarms"),
     Combination(FREE_CELLS, "yields to", (CENSORING,), "each symbol of such a node is one range of codes"),
     Combination(FREE_CELLS, "yields to", (ONE_TABLE,), "channels that are designed together get one range a symbol"),
+    Combination("anomaly", "excludes", _WEIGHTS, "there are no faults to weigh; set max_false_alarm instead"),
+    Combination("anomaly", "excludes", _NEED_FAULTS, "that is fitted to both classes, and no fault has been seen"),
+    Combination("anomaly", "excludes", ("fusion", "cells"), "each channel has its own table, of ranges and one guard"),
+    Combination("anomaly", "excludes", ("confidence", "randomise"), "its threshold is set on held-out stretches"),
+    Combination("anomaly", "excludes", ("nodes", "packet_loss"), "a network carries one sum, not one for each mode"),
+    Combination("anomaly", "excludes", ("noise",), "it learns the noise from the log; log under noisier conditions"),
     Combination("spreading_factor", "is ignored without", ("nodes",), "only a network's airtime depends on it"),
 )
 

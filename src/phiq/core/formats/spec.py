@@ -25,6 +25,7 @@ from phiq.core.model.setup import AlarmPin, Budget, Period, Pin, Setup
 logger = logging.getLogger(__name__)
 
 MAX_BYTES = 1 << 20
+ANOMALY_BITS = 4  # with no fault to aim a threshold at, it takes more to outline what is normal
 
 
 def _as_names(value: object) -> object:
@@ -136,6 +137,7 @@ class Spec(Frozen):
     negative: Names = ()
     channels: Names = ()
     ignore: Names = ()
+    anomaly: bool = False
     name: str = "mote"
     seed: int = Field(default=0, ge=0)
     bits: Bits = 2
@@ -200,6 +202,8 @@ class Spec(Frozen):
         """The options that are switched on, by their names in the table of combinations."""
         stated = self.model_fields_set & {"max_send", "heartbeat", "payload_bytes", "batch", "spreading_factor"}
         cases = {
+            "noise": any(each.noise for each in self.channel.values()),
+            "ridge": self.ridge is not None,
             "batch above 1": (self.batch or 1) > 1,
             combinations.CENSORING: self.censors,
             combinations.COSTS: self.prior or self.miss_cost != self.false_alarm_cost,
@@ -209,6 +213,11 @@ class Spec(Frozen):
         }
         changed = {key for key, value in self if value and value != Spec.model_fields[key].default}
         return stated | changed | {case for case, holds in cases.items() if holds}
+
+    @property
+    def usual_bits(self) -> int:
+        """The most for a channel that has no limit of its own."""
+        return ANOMALY_BITS if self.anomaly and "bits" not in self.model_fields_set else self.bits
 
     @property
     def assumed_prior(self) -> float | None:

@@ -15,6 +15,7 @@ from phiq.core.logs.cells import is_empty, key, listing
 from phiq.core.logs.columns import named_as_bookkeeping, runs_like_a_counter
 from phiq.core.logs.labels import BLANK, USUAL_COLUMNS, choose_labels, file_labels, label_key
 from phiq.core.logs.log import NO_CLASS, Log
+from phiq.core.logs.normal import ANOMALY, NORMAL, normal_labels
 from phiq.core.logs.sheet import Sheet, find_column
 from phiq.core.logs.sources import log_files
 from phiq.core.logs.timed import read_timed
@@ -23,6 +24,7 @@ from phiq.core.model.labels import Labels
 from phiq.core.words import count
 
 _COUNTER = "a time, counter or ID; --channels can ask for it"
+_CONSTANT = "constant"
 _TIME = "the log's time"
 Values = tuple[Ints, list[str]]
 """Which spelling each row has, and the spellings."""
@@ -36,24 +38,30 @@ def read_training(
     negative: Sequence[str] = (),
     channels: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    anomaly: bool = False,
     missing: bool = False,
     missing_values: Callable[[str], Collection[float]] = lambda _: (),
 ) -> Log:
     """Every column that can be a channel, or just `channels`, and each row's class.
 
     If `missing`, an empty cell is kept as NaN. `missing_values` gives the numbers that mean the same in a column.
+    For an `anomaly` design only the normal rows get a class, and with no label that is all of them.
     """
     timed = [read_timed(path, channels, ignore, [label] if label else USUAL_COLUMNS) for path in log_files(paths)]
     sheets = [each.sheet for each in timed]
     first = sheets[0]
-    column = _label_column(first, label)
-    index, spellings = values = _label_values(sheets, column, [*positive, *negative])
-    found: Counter[str] = Counter()
-    for spelling, rows in zip(spellings, np.bincount(index).tolist(), strict=True):
-        found[spelling] += rows
-    labels, notes = choose_labels(listing(paths, 3), column, found, positive, negative)
+    column = _label_column(first, label, optional=anomaly and not (positive or negative))
+    values = _label_values(sheets, column, [*positive, *negative])
+    choose = normal_labels if anomaly else choose_labels
+    labels, notes = choose(listing(paths, 3), column, _found(values), positive, negative)
+    classes = _classes(values, labels)
+    if anomaly:
+        labels, classes = labels.replace(positive=(ANOMALY,)), np.where(classes == 0, 0, NO_CLASS)
+        if classes.max() == NO_CLASS:
+            seen = listing(list(_found(values)))
+            raise InputError(f"{first.path}: no row is normal; choose --negative among {seen}")
     spared = {column, *_named(first, ignore, "--ignore")}
-    asked, classed = _named(first, channels, "--channels"), _classes(values, labels) != NO_CLASS
+    asked, classed = _named(first, channels, "--channels"), classes != NO_CLASS
     clock = {first.names[place] for place in timed[0].clock.places} if timed[0].clock else set()
     readings, left = {}, {}
     for name in (name for name in dict.fromkeys(asked or first.names) if name not in spared):
@@ -63,7 +71,10 @@ def read_training(
             left[name] = _TIME if name in clock else _COUNTER
         else:
             readings[name] = _readings(sheets, name, missing_values(name))
-            if fault := _fault(first, name, readings[name][classed], bool(asked), missing):
+            fault = _fault(first, name, readings[name][classed], bool(asked), missing)
+            if anomaly and fault == _CONSTANT:
+                fault = None if asked else f"{fault}; --channels can ask for it, to alarm at any change"
+            if fault:
                 left[name] = fault
     ramps = [name for name in readings if left.get(name) == _COUNTER]
     if readings.keys() <= left.keys() and len(ramps) == 1:
@@ -80,8 +91,8 @@ def read_training(
         raise InputError(f"{first.path}: no column can be a channel ({why or 'none is left'}); see --channels")
     if len(readings) > MAX_CHANNELS:
         raise InputError(f"{first.path}: {len(readings)} channels, and the limit is {MAX_CHANNELS}; use --channels")
-    log = assemble(timed, readings, labels, _classes(values, labels), [*notes, *_unlabelled(values, labels)], missing)
-    if not np.isin(range(len(labels.classes)), log.classes).all():
+    log = assemble(timed, readings, labels, classes, [*notes, *_unlabelled(values, labels, classes)], missing)
+    if not anomaly and not np.isin(range(len(labels.classes)), log.classes).all():
         raise InputError(
             f"{first.path}: every row of one class has an empty cell ({'; '.join(log.notes[-3:])}); "
             "--ignore that column"
@@ -89,19 +100,52 @@ def read_training(
     return replace(log, unusable=tuple(name for name in dict.fromkeys([*first.names, *left]) if name not in readings))
 
 
-def read_for(design: Design, paths: Sequence[StrPath], *, labelled: bool | None = True) -> Log:
-    """The design's inputs and, if `labelled`, each row's class. None means if it has labels."""
+def read_for(
+    design: Design,
+    paths: Sequence[StrPath],
+    *,
+    labelled: bool | None = True,
+    label: str | None = None,
+    positive: Sequence[str] = (),
+    negative: Sequence[str] = (),
+) -> Log:
+    """The design's inputs and, if `labelled`, each row's class. None means if it has labels.
+
+    The last three are for an anomaly design, which need not have been made with a label.
+    """
     if not paths:
         raise InputError("no log was given; name at least one")
     names, labels = [each.name for each in design.inputs], design.labels
-    timed = [read_timed(path, names, (), [labels.column]) for path in log_files(paths)]
+    columns = [label or labels.column] if label or labels.column else USUAL_COLUMNS
+    timed = [read_timed(path, names, (), columns) for path in log_files(paths)]
     sheets, declared = [each.sheet for each in timed], (design.made and design.made.missing_values) or {}
     if labelled is None:
         labelled = labels.column == "file" or all(find_column(s.names, labels.column) is not None for s in sheets)
-    values = _label_values(sheets, labels.column, sum(labels.classes, ())) if labelled else None
+    values, notes = None, list[str]()
+    if labelled and design.finds_anomalies:
+        labels, values, notes = _faults(sheets, labels, label, positive, negative)
+    elif labelled:
+        values = _label_values(sheets, labels.column, sum(labels.classes, ()))
     readings = {name: _readings(sheets, name, declared.get(name, ())) for name in names}
-    classes, notes = (_classes(values, labels), _unlabelled(values, labels)) if values else (None, [])
+    classes = None
+    if values:
+        notes += _unlabelled(values, labels, classes := _classes(values, labels))
     return assemble(timed, readings, labels, classes, notes, design.no_reading is not None)
+
+
+def _faults(
+    sheets: Sequence[Sheet], own: Labels, label: str | None, positive: Sequence[str], negative: Sequence[str]
+) -> tuple[Labels, Values, list[str]]:
+    """What an anomaly design's `own` labels, or else the user's, make of these logs."""
+    first = sheets[0]
+    if label is None and (own.column == "file" or (own.column and find_column(first.names, own.column) is not None)):
+        label = own.column
+    column = _label_column(first, label, optional=not (positive or negative))
+    if column and key(column) == key(own.column) and not (positive or negative):
+        negative = own.negative
+    values = _label_values(sheets, column, [*positive, *negative])
+    labels, notes = normal_labels(first.path, column, _found(values), positive, negative)
+    return labels, values, notes if column else ["taking every row as normal; if some are faults, give --label"]
 
 
 def _named(sheet: Sheet, pieces: Sequence[str], use: str) -> list[str]:
@@ -123,9 +167,12 @@ def _place(sheet: Sheet, name: str, use: str) -> int:
     raise InputError(f"{sheet.path}: no column {name!r} for {use}; {hint}It has {listing(sheet.names, 30)}")
 
 
-def _label_column(sheet: Sheet, label: str | None) -> str:
+def _label_column(sheet: Sheet, label: str | None, optional: bool) -> str:
+    """Its name, which is empty if the log has none and that is allowed."""
     if label is None:
         usual = [name for name in sheet.names if key(name) in USUAL_COLUMNS]
+        if optional and not usual:
+            return ""
         if len(usual) != 1:
             raise InputError(f"{sheet.path}: say which column is the label with --label: {listing(sheet.names, 30)}")
         return usual[0]
@@ -138,6 +185,8 @@ def _label_column(sheet: Sheet, label: str | None) -> str:
 
 
 def _label_values(sheets: Sequence[Sheet], column: str, known: Sequence[str]) -> Values:
+    if not column:
+        return np.zeros(sum(len(sheet.lines) for sheet in sheets), np.int64), [NORMAL]
     if column == "file" and find_column(sheets[0].names, column) is None:
         index = np.repeat(np.arange(len(sheets)), [len(sheet.lines) for sheet in sheets])
         return index, file_labels([sheet.path for sheet in sheets], known)
@@ -147,6 +196,14 @@ def _label_values(sheets: Sequence[Sheet], column: str, known: Sequence[str]) ->
         indices.append(index + len(spellings))
         spellings += cells
     return np.concatenate(indices), spellings
+
+
+def _found(values: Values) -> Counter[str]:
+    """How many rows have each spelling."""
+    found: Counter[str] = Counter()
+    for spelling, rows in zip(values[1], np.bincount(values[0]).tolist(), strict=True):
+        found[spelling] += rows
+    return found
 
 
 def _classes(values: Values, labels: Labels) -> Ints:
@@ -172,12 +229,13 @@ def _fault(sheet: Sheet, name: str, readings: Floats, asked: bool, missing: bool
         cells = sheet.texts(sheet.names.index(name))[1]
         return "empty" if all(map(is_empty, cells)) else "mostly empty or text" if len(present) else "not numbers"
     if present.min() == present.max():
-        return "constant"
+        return _CONSTANT
     return _COUNTER if not asked and runs_like_a_counter(name, present) else None
 
 
-def _unlabelled(values: Values, labels: Labels) -> list[str]:
-    rows = _classes(values, labels) == NO_CLASS
+def _unlabelled(values: Values, labels: Labels, classes: Ints) -> list[str]:
+    rows = classes == NO_CLASS
+    kept = labels.names[:1] if labels.positive == (ANOMALY,) and classes.max() < 1 else labels.names
     others = sorted({values[1][k] or "blank" for k in np.unique(values[0][rows])})
     left_out = f"left out {count(int(rows.sum()), 'row')} whose {labels.column} is {listing(others)}"
-    return [f"{left_out}, and not {' or '.join(labels.names)}"] * bool(others)
+    return [f"{left_out}, and not {' or '.join(kept)}"] * bool(others)

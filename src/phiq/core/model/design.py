@@ -112,6 +112,11 @@ class Design(Frozen):
         return not isinstance(self.rule, Argmax)
 
     @property
+    def finds_anomalies(self) -> bool:
+        """Whether it was made from normal rows alone."""
+        return self.fusion.modes or bool(self.made and self.made.anomaly)
+
+    @property
     def wired(self) -> bool:
         return self != self.unwired()
 

@@ -36,4 +36,5 @@ class Labels(Frozen):
     @property
     def titles(self) -> tuple[str, ...]:
         """Each class in a sentence, where a bare 0 or 1 would say nothing."""
-        return tuple(f"{self.column} = {' or '.join(words)}" for words in self.classes)
+        column = f"{self.column} = " if self.column else ""
+        return tuple(column + " or ".join(words) for words in self.classes)

@@ -25,12 +25,12 @@ class HeldOut(Evaluation):
     fold_errors: tuple[Figure, ...]
     interval: Range
     """95%, for the mean error of the folds. It does not say what a later log will give."""
-    uniform_error: Figure
-    """The error of evenly spaced thresholds, on the same folds."""
+    uniform_error: Figure | None = None
+    """The error of evenly spaced thresholds, on the same folds. An anomaly design has no baselines."""
     cost: Figure
     """Expected cost of a decision under the prior and costs. With neither given, it is the error."""
-    guessing_cost: Figure
-    no_better_than_guessing: bool
+    guessing_cost: Figure | None = None
+    no_better_than_guessing: bool | None = None
     drifts: bool
     miss_range: Range | None = None
     """What to expect on a later log."""
@@ -48,7 +48,7 @@ class HeldOut(Evaluation):
         limits = [("misses", later.miss, self.miss_range), ("false alarms", later.false_alarm, self.false_alarm_range)]
         return [
             (kind, rate, within)
-            for kind, rate, within in (limits if self.miss_range else [("error", later.error, self.interval)])
+            for kind, rate, within in (limits if self.false_alarm_range else [("error", later.error, self.interval)])
             if rate and within and rate > within[1] + 1e-6  # a range is stored rounded
         ]
 
@@ -77,6 +77,16 @@ class Capped(Frozen):
     """If given, the cap holds on new data with this confidence, provided that rows are independent."""
     least_miss: Figure
     """The ROC bound: no rule on these channels' codes misses less on the training rows, under the cap."""
+
+
+class Anomaly(Frozen):
+    """Of a design from normal rows alone, whose misses are unknown."""
+
+    max_false_alarm: float
+    ranges: dict[str, tuple[int, int]]
+    """Each channel's least and greatest code between its guard intervals."""
+    drifting: tuple[str, ...]
+    """The channels whose level moves along the log."""
 
 
 class Silence(Frozen):
@@ -121,7 +131,8 @@ class Provenance(Frozen):
     """The channels on offer that the design does not need."""
     training: Rates
     held_out: HeldOut | None = None
-    bounds: Bounds
+    bounds: Bounds | None = None
+    anomaly: Anomaly | None = None
     cap: Capped | None = None
     contamination: float | None = None
     packet_loss: float | None = None

@@ -19,8 +19,8 @@ class Rates(Frozen):
     rows: int
     positives: int
     error: float
-    false_alarm: float | None
-    miss: float | None
+    false_alarm: float | None = None
+    miss: float | None = None
 
     @classmethod
     def of(cls, alarms: Floats, positive: Bools, counts: Ints | None = None) -> Self:

@@ -2,23 +2,39 @@
 
 from collections.abc import Iterator
 
-from phiq.core.model.labels import Labels
-from phiq.core.model.provenance import HeldOut, Provenance, Range
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.provenance import Anomaly, HeldOut, Provenance, Range
 from phiq.core.model.rates import Events, Rates
 from phiq.core.words import count, duration, percent
 
 NEGLIGIBLE = 0.001  # as the low end of a range
 POINTS_HEADING = "Other operating points, estimated from quick designs on the same folds"
+MISSES_UNKNOWN = "Its misses are unknown, because it has seen no fault"
 
 
-def purpose(labels: Labels) -> str:
-    negative, positive, *others = labels.titles
+def purpose(design: Design) -> str:
+    negative, positive, *others = design.labels.titles
     if others:
-        return f"tells apart {', '.join(labels.titles)} (decisions 0 to {len(others) + 1})"
+        return f"tells apart {', '.join(design.labels.titles)} (decisions 0 to {len(others) + 1})"
+    if design.finds_anomalies:
+        normal = f"those with {negative}" if design.labels.column else "those in its log"
+        return f"raises an alarm (decision 1) at readings unlike {normal}"
     return f"tells {positive} (an alarm, decision 1) from {negative} (decision 0)"
 
 
+def threshold_line(anomaly: Anomaly) -> str:
+    return f"Its threshold is set on held-out rows, for at most {percent(anomaly.max_false_alarm)} false alarms."
+
+
+def guarded_range(anomaly: Anomaly, channel: Channel) -> str:
+    ends = sorted(anomaly.ranges[channel.name], key=channel.scale.reading)
+    return f"{' to '.join(map(channel.scale.show, ends))} {channel.unit}".strip()
+
+
 def rates_line(rates: Rates) -> str:
+    if not rates.positives:
+        return f"false alarms {percent(rates.false_alarm)}, misses unknown"
     return f"error {percent(rates.error)}, false alarms {percent(rates.false_alarm)}, misses {percent(rates.miss)}"
 
 
@@ -34,6 +50,12 @@ def reasons(made: Provenance) -> Iterator[str]:
 
 
 def held_out_lines(held: HeldOut, capped: bool) -> Iterator[str]:
+    if held.false_alarm_range and not held.positives:
+        yield f"On a later log of normal running, expect false alarms of {between(held.false_alarm_range)}."
+        yield f"Its {len(held.fold_errors)} held-out parts have {', '.join(map(percent, held.fold_errors))}."
+        if held.events:
+            yield f"They come as {_separate_false_alarms(held.events)}."
+        return
     if held.miss_range and held.false_alarm_range:
         false_alarms, misses = between(held.false_alarm_range), between(held.miss_range)
         yield f"On a later log, expect {false_alarms} false alarms, and {misses} misses."
@@ -46,6 +68,7 @@ def held_out_lines(held: HeldOut, capped: bool) -> Iterator[str]:
 
 def _baselines(held: HeldOut, capped: bool) -> str:
     """By the measure that the design was made for."""
+    assert held.uniform_error is not None and held.guessing_cost is not None
     if not held.weighted or held.uniform_cost is None:
         measure, costs = "By error", (held.error, held.guessing, held.uniform_error)
     else:
@@ -63,6 +86,12 @@ def _baselines(held: HeldOut, capped: bool) -> str:
     )
 
 
+def _separate_false_alarms(events: Events) -> str:
+    daily = events.false_alarms_per_day
+    a_day = f", or {daily:,.0f} a day" if daily and daily >= 10 else f", or {daily:.2g} a day" if daily else ""
+    return count(events.false_alarms, "separate false alarm") + a_day
+
+
 def event_lines(events: Events) -> Iterator[str]:
     caught = f"Catches {events.caught:,} of {count(events.total, 'event')}" if events.total else "There is no event"
     if events.worst_delay_samples == 0:
@@ -75,9 +104,7 @@ def event_lines(events: Events) -> Iterator[str]:
             f", with a median delay of {events.delay_samples:g} and at worst {events.worst_delay_samples:,} samples"
         )
     yield f"{caught}."
-    daily = events.false_alarms_per_day
-    a_day = f", or {daily:,.0f} a day" if daily and daily >= 10 else f", or {daily:.2g} a day" if daily else ""
     yield (
-        f"Raises {count(events.false_alarms, 'separate false alarm')}{a_day}. "
+        f"Raises {_separate_false_alarms(events)}. "
         f"The decision flips {count(events.flips, 'time')}, and the label {count(events.label_flips, 'time')}."
     )

@@ -92,6 +92,16 @@ def decide(design: Design, symbols: Ints) -> Ints:
     return winner(scores(design, symbols))
 
 
+def strangest(design: Design, symbols: Ints) -> Ints:
+    """Of an anomaly design: the channel that adds most to each row's score, in the mode that is nearest to it."""
+    mode = Evaluator(design).sums(symbols).argmin(axis=1)
+    added = np.zeros(symbols.shape, np.int64)
+    for table in design.tables:
+        entries, own = np.reshape(table.scores, (*design.shape(table), -1)), list(table.channels)
+        added[:, own] += entries[(*symbols[:, own].T, mode)][:, None]
+    return np.asarray(added.argmax(axis=1))
+
+
 def draws(seed: int, count: int) -> Ints:
     """The top halves of the generator's next 32-bit states."""
     powers = np.cumprod(np.r_[1, np.full(count, MULTIPLIER)], dtype=np.uint32)

@@ -1,0 +1,81 @@
+"""What normal rows alone can say of a design: its false alarms, and nothing of its misses."""
+
+import numpy as np
+from scipy import special
+
+from phiq.core.arrays import Floats, Ints
+from phiq.core.formats.spec import Spec
+from phiq.core.logs.log import Log
+from phiq.core.model.design import Design
+from phiq.core.model.provenance import Anomaly, HeldOut, Provenance
+from phiq.core.model.rates import Rates
+from phiq.core.runtime.scoring import evaluation, two_classes
+from phiq.core.words import count
+from phiq.designer.anomaly.tables import guarded_ranges
+from phiq.designer.assessment.figures import of_the_log
+from phiq.designer.assessment.held_out import events_and_runs
+from phiq.designer.assessment.ranges import later_range
+from phiq.designer.draft import Draft
+from phiq.designer.problem.problem import Problem
+from phiq.designer.problem.sample import Sample
+
+TOO_MANY = 3  # times the cap, in one fold...
+DRIFT_CHANCE = 0.01  # ...if independent rows at the cap would give as many this rarely
+SHIFT = 0.4  # of a channel's spread; twice that much more takes false alarms from 1% to about 3%
+STANDARD_ERRORS = 4
+
+
+def held_out_false_alarms(alarms: Floats, problem: Problem, log: Log) -> HeldOut:
+    """`alarms` is each row's decision by a design whose modes and threshold were both chosen without it."""
+    folds, cap = problem.folds, problem.options.cap
+    assert folds and cap
+    sizes, raised = np.bincount(folds.of_row), np.bincount(folds.of_row, alarms)
+    # A later log may be like any one fold, so one with too many is enough.
+    luck = special.bdtrc(raised - 1, sizes, cap.rate) * folds.total
+    # There are no events to count, so the alarms' own runs say how far rows are from independent.
+    runs = len(alarms) * max(int(np.sum(np.diff(alarms, prepend=0) > 0)), 1) // max(int(alarms.sum()), 1)
+    limits = later_range(alarms, folds.of_row, runs)
+    events = events_and_runs(alarms, problem.sample, log)[0]
+    return HeldOut(
+        **dict(evaluation(two_classes(alarms), np.zeros(len(alarms), np.int64), events)),
+        folds=folds.how,
+        fold_errors=(raised / sizes).tolist(),
+        interval=limits,
+        cost=alarms.mean(),
+        drifts=np.any((raised > TOO_MANY * cap.rate * sizes) & (luck < DRIFT_CHANCE)),
+        false_alarm_range=limits,
+    )
+
+
+def _drifting(rows: Sample, group: Ints) -> list[int]:
+    """The channels whose level moves from the first half of a group's rows to the second.
+
+    A steady trend can pass in every fold, since each has a neighbour like it, and still leave a later log far out.
+    """
+    assert rows.place is not None
+    order, moved = np.argsort(rows.place), np.zeros(len(rows.channels), bool)
+    for each in np.flatnonzero(np.bincount(group) > 1):
+        own = np.ma.array(rows.codes, mask=False if rows.missing is None else rows.missing)[order[group[order] == each]]
+        shift = np.abs(own[: len(own) // 2].mean(axis=0) - own[len(own) // 2 :].mean(axis=0))
+        by_chance = STANDARD_ERRORS * 2 / np.sqrt(own.count(axis=0).clip(min=1))
+        moved |= (shift > np.maximum(SHIFT, by_chance) * own.std(axis=0)).filled(False)
+    return list(np.flatnonzero(moved).tolist())
+
+
+def anomaly_provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance:
+    rows, cap = draft.training, draft.options.cap
+    assert cap and draft.modes
+    training = Rates.of(draft.trace(rows).alarms(design), rows.positive)
+    drifting = [design.channels[c].name for c in _drifting(rows, draft.modes.group)]
+    return Provenance(
+        loss="hellinger",
+        fusion="additive",
+        search=f"{count(design.fusion.width, 'normal mode')}, with the threshold set on held-out rows",
+        solver="expectation-maximisation",
+        ridge=0,
+        candidates=draft.modes.candidates,
+        score_unit=draft.rounded.score_scale,
+        training=training,
+        anomaly=Anomaly(max_false_alarm=cap.rate, ranges=guarded_ranges(design), drifting=drifting),
+        **of_the_log(design, log, spec),
+    )

@@ -1,0 +1,54 @@
+"""One channel's intervals, and how strange a reading in each is to each mode."""
+
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import log_ndtr, ndtr
+
+from phiq.core.arrays import Floats, Ints
+from phiq.core.model.inputs import Scale
+from phiq.designer.anomaly.mixture import Mixture
+from phiq.designer.search.partition import cut_by_cell_risk
+
+LEAST_MARGIN = 0.05  # of the range that was seen
+ATOMS = 96
+
+
+def guarded_range(codes: Floats, fold: Ints, scale: Scale) -> tuple[int, int]:
+    """The codes low <= code < high that may be normal. The guard intervals lie beyond.
+
+    It is what was seen, and as much more as any one fold went beyond all the others.
+    """
+    seen = [own for k in range(fold.max() + 1) if len(own := codes[(fold == k) & ~np.isnan(codes)])]
+    if not seen:
+        return scale.low, scale.high + 1
+    lows, highs = np.sort([own.min() for own in seen]), np.sort([own.max() for own in seen])
+    least = (highs[-1] - lows[0]) * max(LEAST_MARGIN, 2 / np.sqrt(len(codes)))  # a short log shows less of its tails
+    low, high = lows[0] - max(np.ptp(lows[:2]), least), highs[-1] + max(np.ptp(highs[-2:]), least)
+    # A reading of any size saturates at the end of the scale, so that code is guarded unless it was seen.
+    return int(max(np.ceil(low), min(scale.low + 1, lows[0]))), int(min(high // 1, max(scale.high - 1, highs[-1]))) + 1
+
+
+def best_edges(mixture: Mixture, channel: int, low: int, high: int, intervals: int) -> Ints:
+    """The edges of at most so many intervals that best tell each mode from readings spread evenly over low..high.
+
+    They minimise the Hellinger affinity, which is a sum over intervals, so dynamic programming is exact on the atoms.
+    """
+    means, spreads = mixture.means[:, channel, None], mixture.spreads[:, channel, None]
+    near = np.r_[(means + 0.5 + spreads * np.linspace(-5, 5, 41)).ravel(), np.linspace(low, high, 33)]
+    edges = np.unique(np.rint(near).clip(low, high)).astype(np.int64)
+    edges = edges[np.unique(np.linspace(0, len(edges) - 1, ATOMS).round().astype(int))]
+    normal = np.diff(ndtr((edges - 0.5 - means) / spreads)).T * mixture.shares
+    even = np.outer(np.diff(edges) / (high - low), mixture.shares)
+    runs = cut_by_cell_risk(even, normal, lambda plus, minus: np.sqrt(plus * minus), intervals)
+    return np.asarray(edges[np.r_[0, np.flatnonzero(np.diff(runs)) + 1, -1]])
+
+
+def interval_costs(mixture: Mixture, channel: int, edges: Ints) -> Floats:
+    """Minus the log of the mean density: a row for each interval, and a column for each mode."""
+    z = (edges[:, None] - 0.5 - mixture.means[:, channel]) / mixture.spreads[:, channel]
+    costs = []
+    for (low, high), width in zip(pairwise(z), np.diff(edges), strict=True):
+        outer, inner = log_ndtr(np.where(low > 0, [-high, -low], [low, high]))  # the lower tail keeps its precision
+        costs.append(np.log(width) - inner - np.log(-np.expm1(np.minimum(outer - inner, -1e-15))))
+    return np.array(costs)

@@ -1,0 +1,90 @@
+"""Normal running as a mixture of modes. Within a mode, the channels are independent and Gaussian."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from phiq.core.arrays import Floats
+
+ROUNDS = 40
+SETTLED = 2e-3  # nats a row
+FEWEST_ROWS, LEAST_SHARE = 8, 0.003  # of a mode, so that a few stray rows do not become normal
+NARROWEST = 0.01  # of the channel's whole spread
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """A row for each mode, and a column for each channel. The rows that it is given have NaN for no reading."""
+
+    shares: Floats
+    means: Floats
+    spreads: Floats
+
+    def costs(self, rows: Floats) -> Floats:
+        """Minus the log of each row's density in each mode, with the mode's share."""
+        centre, precision = self.shares @ self.means, 0.5 / self.spreads**2
+        means, (present, x) = self.means - centre, _present(rows - centre)
+        constant = means**2 * precision + np.log(np.sqrt(2 * np.pi) * self.spreads)
+        squares = x**2 @ precision.T - 2 * x @ (means * precision).T
+        return np.asarray(squares + present @ constant.T - np.log(self.shares))
+
+    def memberships(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Each row's chance of being in each mode, and its cost under the whole mixture."""
+        least = (costs := self.costs(rows)).min(axis=1, keepdims=True)
+        total = (odds := np.exp(least - costs)).sum(axis=1, keepdims=True)
+        return odds / total, (least - np.log(total))[:, 0]
+
+    def deviations(self, rows: Floats) -> Floats:
+        """How far each reading is from its row's likeliest mode, in that mode's spreads."""
+        mode = self.costs(rows).argmin(axis=1)
+        return np.asarray((rows - self.means[mode]) / self.spreads[mode])
+
+    def widened(self, factors: Floats) -> Self:
+        return replace(self, spreads=self.spreads * factors)
+
+
+def _present(rows: Floats) -> tuple[Floats, Floats]:
+    """1 where there is a reading, and the readings with 0 where there is none."""
+    missing = np.isnan(rows)
+    return 1.0 - missing, np.where(missing, 0, rows)
+
+
+def least_spreads(rows: Floats) -> Floats:
+    """No mode is narrower than the rounding of its sensor's readings."""
+    steps = [np.diff(np.unique(column[~np.isnan(column)])) for column in rows.T]
+    rounding = np.array([each.min() if len(each) else 1 for each in steps]) / np.sqrt(12)
+    return np.asarray(np.fmax(rounding, NARROWEST * np.ma.masked_invalid(rows).std(axis=0).filled(0)))
+
+
+def fit_mixture(rows: Floats, modes: int, least: Floats, seed: int) -> Mixture:
+    """At most so many modes, by expectation-maximisation. `least` is each channel's least spread."""
+    present, x = _present(rows)
+    counts = present.sum(axis=0).clip(min=1)
+    centre = x.sum(axis=0) / counts
+    x = (x - centre) * present
+    whole = np.maximum(np.sqrt((x**2).sum(axis=0) / counts), least)
+    member, last = _seeded(x / whole, modes, np.random.default_rng(seed)), np.inf
+    for _ in range(ROUNDS):
+        sizes = member.sum(axis=0)
+        member = member[:, sizes >= min(max(FEWEST_ROWS, LEAST_SHARE * len(rows)), sizes.max())]
+        seen = member.T @ present
+        means = member.T @ x / seen.clip(min=1e-9)
+        variances = (member.T @ x**2 - seen * means**2) / (seen - 1).clip(min=1)
+        spreads = np.where(seen < 2, whole, np.sqrt(np.maximum(variances, least**2)))
+        mixture = Mixture(member.sum(axis=0) / member.sum(), means + centre, spreads)
+        member, costs = mixture.memberships(rows)
+        if abs(last - (last := costs.mean())) < SETTLED:
+            break
+    return mixture
+
+
+def _seeded(x: Floats, modes: int, rng: np.random.Generator) -> Floats:
+    """Each row given to the nearest of some rows that lie far apart, as in greedy k-means++."""
+    squares = (x**2).sum(axis=1)
+    distances = [((x - x[rng.integers(len(x))]) ** 2).sum(axis=1)]
+    while len(distances) < modes and (nearest := np.min(distances, axis=0)).sum() > 1e-6:
+        picks = rng.choice(len(x), 4, p=nearest / nearest.sum())
+        trials = (squares[picks, None] - 2 * x[picks] @ x.T + squares).clip(min=0)
+        distances.append(trials[np.minimum(trials, nearest).sum(axis=1).argmin()])
+    return np.asarray(np.eye(len(distances))[np.argmin(distances, axis=0)])

@@ -1,0 +1,84 @@
+"""The steps that fill the tables from normal rows alone. pipeline.py lists them."""
+
+from bisect import bisect_left
+from dataclasses import replace
+
+import numpy as np
+
+from phiq.core.arrays import Floats, Ints
+from phiq.core.model.design import Design
+from phiq.core.runtime import reference
+from phiq.designer.anomaly import tables
+from phiq.designer.anomaly.intervals import best_edges, guarded_range
+from phiq.designer.anomaly.validation import validated_mixture
+from phiq.designer.draft import Draft
+from phiq.designer.problem.sample import Sample
+from phiq.designer.robustness import missing
+from phiq.designer.search.rounding import Rounded
+
+ROUGH_ROWS = 20_000  # enough to choose the scale of the scores
+
+
+def reserve_missing_code(draft: Draft) -> Draft:
+    code = missing.choose_missing_code([each.scale for each in draft.inputs])
+    inputs = [missing.reserving(each, code) for each in draft.inputs]
+    return replace(draft, inputs=inputs, training=missing.held_below(draft.training, code))
+
+
+def fit_modes(draft: Draft) -> Draft:
+    problem, rows = draft.problem, draft.training
+    assert problem.folds and problem.sample.place is not None and rows.place is not None
+    fold = np.empty(problem.sample.place.max() + 1, np.int64)
+    fold[problem.sample.place] = problem.folds.of_row
+    modes = validated_mixture(_readings(rows), fold[rows.place], draft.options.tune, draft.options.seed)
+    return replace(draft, modes=modes)
+
+
+def fill_tables(draft: Draft) -> Draft:
+    """The design, and each fold's. The threshold is only roughly right as yet."""
+    modes, options, rows = draft.modes, draft.options, _readings(draft.training)
+    assert modes and options.cap
+    edges = [
+        best_edges(modes.mixture, c, *guarded_range(rows[:, c], modes.fold, each.scale), options.levels[c] - 1)
+        for c, each in enumerate(draft.inputs)
+    ]
+    some = np.random.default_rng(options.seed).permutation(len(rows))[:ROUGH_ROWS]
+    costs = [each.costs(rows[some[modes.fold[some] == k]]).min(axis=1) for k, each in enumerate(modes.without)]
+    threshold = float(np.quantile(np.concatenate(costs), 1 - options.cap.rate))
+    layout = tables.Layout(draft.inputs, edges, threshold, tables.scale_for(modes.mixture, threshold))
+    rounded = Rounded(layout.design(modes.mixture), list(draft.training.channels), layout.score_scale)
+    return replace(draft, integers=rounded, fold_designs=[layout.design(each) for each in modes.without])
+
+
+def set_threshold(draft: Draft) -> Draft:
+    """The lowest at which the final decision keeps to the cap, on rows scored by a design that was made without them.
+
+    A design's own rows look more usual to it than later ones will, so they can only raise the threshold.
+    """
+    assert draft.modes and draft.options.cap
+    design, trace = draft.design, draft.trace(draft.training)
+    counted = np.arange(len(trace.codes)) if trace.counted is None else trace.counted
+    symbols = reference.quantize(design, trace.codes)
+    unseen = (own := reference.scores(design, symbols)).copy()
+    for k, without in enumerate(draft.fold_designs):
+        rows = counted[draft.modes.fold == k]
+        unseen[rows] = reference.scores(without, symbols[rows])
+    allowed = max(int(draft.options.cap.rate * (len(counted) + 1)) - 1, 0)  # one more row is as likely to rank anywhere
+
+    def holds(drop: int) -> bool:
+        decided = (reference.decisions(design.rule, each - drop, trace.recordings) for each in (unseen, own))
+        return all(each[counted].sum() <= allowed for each in decided)
+
+    drops = np.unique([unseen, own]).tolist()
+    design = tables.lowered(design, drops[bisect_left(drops, True, key=holds)])
+    return draft.with_design(tables.with_modes(design, _needed_modes(design, symbols[counted])))
+
+
+def _needed_modes(design: Design, symbols: Ints) -> Ints:
+    """Those that are the nearest to some row that they call normal."""
+    sums = reference.Evaluator(design).sums(symbols)
+    return np.unique(sums[sums.min(axis=1) <= max(sums.min(), 0)].argmin(axis=1))
+
+
+def _readings(rows: Sample) -> Floats:
+    return np.where(False if rows.missing is None else rows.missing, np.nan, rows.codes)

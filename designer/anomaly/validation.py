@@ -1,0 +1,79 @@
+"""Choosing how many modes, and how wide, by stretches of the log that each fit has not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from phiq.core.arrays import Floats, Ints
+from phiq.designer.anomaly.mixture import Mixture, fit_mixture, least_spreads
+from phiq.designer.problem.folds import FOLDS
+
+MODES = (1, 2, 3, 4, 6, 8, 12, 16)
+FIT_ROWS = 3000
+WORTH = 0.05  # nats a row, which more modes must save on unseen rows
+PATIENCE = 3  # sizes in a row that do not
+MOST_GROUPS = 8
+APART = 3  # times the sum of two modes' spreads
+MOST_IN_A_FOLD = 0.6
+
+
+@dataclass(frozen=True)
+class Validated:
+    mixture: Mixture
+    without: Sequence[Mixture]
+    """For each fold, the same fit to the other folds."""
+    fold: Ints
+    """Each row's."""
+    group: Ints
+    """Each row's group of modes. An empty stretch of some channel lies between any two groups."""
+    cost: float
+    """Of an unseen row, on average."""
+    candidates: int = 1
+
+
+def validated_mixture(rows: Floats, fold: Ints, tune: bool, seed: int) -> Validated:
+    """`fold` is how the log would be split if it had one mode."""
+    some = np.random.default_rng(seed).permutation(len(rows))[:FIT_ROWS]
+    least = least_spreads(few := rows[some])
+    group = _groups(fit_mixture(few, MOST_GROUPS, least, seed), rows)
+    fold = _within_groups(fold, group)
+    tests = [fold[some] == k for k in range(fold.max() + 1)]
+
+    def fitted(modes: int) -> Validated:
+        without = [fit_mixture(few[~test], modes, least, seed) for test in tests]
+        # A channel that wanders gets wider modes. Otherwise it would raise the threshold for all the others.
+        strays = np.concatenate([each.deviations(few[test]) for each, test in zip(without, tests, strict=True)])
+        factors = np.sqrt((np.ma.masked_invalid(strays) ** 2).mean(axis=0).filled(1)).clip(min=1)
+        without = [each.widened(factors) for each in without]
+        cost = sum(each.memberships(few[test])[1].sum() for each, test in zip(without, tests, strict=True))
+        return Validated(fit_mixture(few, modes, least, seed).widened(factors), without, fold, group, cost / len(few))
+
+    sizes = MODES if tune else MODES[-1:]
+    found, best = [fitted(sizes[0])], 0
+    while len(found) < min(len(sizes), best + 1 + PATIENCE):
+        found.append(fitted(sizes[len(found)]))
+        if found[-1].cost < found[best].cost - WORTH:
+            best = len(found) - 1
+    return replace(found[best], candidates=len(found))
+
+
+def _groups(mixture: Mixture, rows: Floats) -> Ints:
+    means, spreads = mixture.means, mixture.spreads
+    touching = np.all(np.abs(means[:, None] - means) < APART * (spreads[:, None] + spreads), axis=2)
+    return np.asarray(connected_components(touching)[1][mixture.costs(rows).argmin(axis=1)], np.int64)
+
+
+def _within_groups(fold: Ints, group: Ints) -> Ints:
+    """A group that lies mostly in one fold is split into stretches of its own.
+
+    Held out whole it would count as an anomaly, and the threshold would rise until nothing between the modes did.
+    """
+    fold = np.unique(fold, return_inverse=True)[1]
+    folds = int(fold.max()) + 1 if fold.any() else FOLDS
+    for each in np.unique(group):
+        own = np.flatnonzero(group == each)
+        if np.bincount(fold[own]).max() > MOST_IN_A_FOLD * len(own):
+            fold[own] = np.arange(len(own)) * folds // len(own)
+    return np.asarray(np.unique(fold, return_inverse=True)[1], np.int64)

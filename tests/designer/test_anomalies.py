@@ -1,0 +1,160 @@
+"""Designs from normal rows alone, held to the distributions that their logs were drawn from."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import phiq
+from phiq.core.formats.spec import load_spec
+from phiq.core.model.rules import Hysteresis
+from phiq.core.runtime import reference
+from phiq.designer.anomaly.intervals import best_edges, interval_costs
+from phiq.designer.anomaly.mixture import Mixture, fit_mixture, least_spreads
+from support import design, log_of
+
+CENTRES = np.array([[300, 300], [700, 700]])
+
+
+def machine(rows=1500, seed=0, spell=50):
+    """It runs slow and cool, or fast and hot."""
+    return np.rint(CENTRES[np.arange(rows) // spell % 2] + np.random.default_rng(seed).normal(0, 20, (rows, 2)))
+
+
+def from_normal(readings, files=None, **options):
+    return design(log_of(readings, np.zeros(len(readings)), files), anomaly=True, **options)
+
+
+def alarms(made, readings):
+    return reference.answer(made, np.asarray(readings, np.int64)).decision
+
+
+def test_the_mixture_finds_the_modes_despite_missing_readings():
+    rows = machine()
+    rows[::7, 0] = np.nan
+    found = fit_mixture(rows, 2, least_spreads(rows), 0)
+    assert np.sort(found.means, axis=0) == pytest.approx(CENTRES, abs=3)
+    assert found.spreads == pytest.approx(np.full((2, 2), 20), abs=2)
+
+
+def test_intervals_are_the_best_of_all_and_cost_their_mean_density():
+    modes = Mixture(np.array([0.3, 0.7]), np.array([[6.0], [21.0]]), np.array([[1.0], [2.5]]))
+
+    def masses(edges):
+        return np.diff(stats.norm.cdf(np.array(edges) - 0.5, modes.means, modes.spreads))
+
+    def affinity(edges):
+        return modes.shares @ np.sqrt(masses(edges) * np.diff(edges)).sum(axis=1)
+
+    edges = best_edges(modes, 0, 0, 30, 4)
+    assert affinity(edges) == pytest.approx(min(affinity([0, *cuts, 30]) for cuts in combinations(range(1, 30), 3)))
+    assert np.exp(-interval_costs(modes, 0, edges)) == pytest.approx((masses(edges) / np.diff(edges)).T, abs=1e-12)
+
+
+@pytest.mark.parametrize("spell", [50, 750])
+def test_a_mix_of_two_modes_is_strange_though_each_reading_is_usual(spell):
+    made = from_normal(machine(spell=spell), assess=True)
+    assert (made.fusion.modes, made.fusion.width, made.made.verdict) == (True, 2, "ready")
+    assert alarms(made, [*CENTRES, [300, 700], [700, 300], [500, 500]]).tolist() == [0, 0, 1, 1, 1]
+    assert max(score for table in made.tables for score in table.scores) <= 127
+
+
+@pytest.mark.parametrize("cap", [None, 0.1])
+def test_later_false_alarms_are_about_the_cap(cap):
+    later = alarms(from_normal(machine(3000), max_false_alarm=cap), machine(50_000, seed=1)).mean()
+    assert 0.5 < later / (cap or 0.01) < 1.5
+
+
+def test_the_threshold_is_not_flattered_by_an_overfitted_design():
+    readings = np.rint(np.random.default_rng(0).normal(500, 30, (5400, 12)))
+    made = from_normal(readings[:400], tune=False, max_false_alarm=0.05)
+    assert made.fusion.width > 4 and made.made.training.false_alarm < 0.02
+    assert alarms(made, readings[400:]).mean() < 0.08
+
+
+def test_recordings_are_held_out_whole():
+    rng, files = np.random.default_rng(0), np.arange(25_000) // 250
+    readings = np.rint(rng.normal(500, 25, (100, 3))[files] + rng.normal(0, 20, (len(files), 3)))
+    made = from_normal(readings[:2500], files[:2500], assess=True)
+    held, later = made.made.held_out, alarms(made, readings[2500:]).mean()
+    assert held.folds == "whole files" and made.made.training.false_alarm < 0.005
+    assert held.drifts and later < held.false_alarm_range[1]
+
+
+@pytest.mark.parametrize("options", [{}, {"bits": 1}, {"max_false_alarm": 0.001}, {"missing": True}], ids=str)
+def test_a_reading_beyond_all_that_was_seen_alarms_whatever_the_others_read(options):
+    made = from_normal(seen := machine(), **options)
+    for c, channel in enumerate(made.channels):
+        low, high = made.made.anomaly.ranges[channel.name]
+        assert seen[:, c].min() - 60 < low <= seen[:, c].min() and seen[:, c].max() <= high < seen[:, c].max() + 60
+        for code in (0, low - 1, high + 1, channel.scale.high):
+            assert alarms(made, np.insert(np.arange(1000)[:, None], c, code, axis=1)).all()
+
+
+def test_a_rare_mode_is_normal_but_one_glitch_is_not():
+    readings = np.rint(np.random.default_rng(0).normal(100, 3, (2000, 1)))
+    readings[np.arange(2000) % 200 < 6] += 800
+    assert alarms(from_normal(readings), [[100], [900], [500]]).tolist() == [0, 0, 1]
+    readings = machine()
+    readings[700, 0] = 30_000
+    assert alarms(from_normal(readings), [[30_000, 300]]).all()
+
+
+def test_a_mode_that_comes_once_is_learnt_but_doubted():
+    readings = machine(spell=1500)
+    readings[620:800] += 400
+    made = from_normal(readings, assess=True)
+    assert alarms(made, [*CENTRES, [500, 500]]).tolist() == [0, 0, 1]
+    assert made.made.held_out.drifts and "comes only once" in made.made.reasons[0].why
+
+
+def test_a_trend_is_named():
+    made = from_normal(machine() + np.outer(np.arange(1500) // 30, [0, 1]), assess=True).made
+    assert (made.anomaly.drifting, made.held_out.drifts, made.verdict) == (("ch1",), True, "doubtful")
+
+
+HONOURED = {
+    "bits": ({"bits": 2}, lambda d: [c.bits for c in d.channels] == [2, 2]),
+    "total_bits": ({"total_bits": 5}, lambda d: sorted(c.bits for c in d.channels) == [2, 3]),
+    "one channel's bits": ({"channel": {"ch1": {"bits": 3}}}, lambda d: [c.bits for c in d.channels] == [4, 3]),
+    "debounce": ({"debounce": "2/3"}, lambda d: (d.debounce.needed, d.debounce.window) == (2, 3)),
+    "hold": ({"hold": 4}, lambda d: d.rule == Hysteresis(hold=4)),
+    "missing": ({"missing": True}, lambda d: alarms(d, [[d.no_reading, z] for z in (700, 500)]).tolist() == [0, 1]),
+}
+
+
+@pytest.mark.parametrize("name", HONOURED)
+def test_options_are_honoured_under_the_cap_and_pass_hil(name, tmp_path, direct_build):
+    made = from_normal(machine(), max_false_alarm=0.05, **HONOURED[name][0])
+    assert HONOURED[name][1](made)
+    assert alarms(made, machine()).mean() <= 0.05 and alarms(made, machine(20_000, seed=1)).mean() < 0.075
+    phiq.generate(made, tmp_path, board="host")
+    assert phiq.verify(tmp_path).passed
+
+
+REFUSED = [
+    *({key: 0.2} for key in ("prior", "miss_cost", "false_alarm_cost", "contamination", "noise", "packet_loss")),
+    *({key: True} for key in ("balanced", "hysteresis")),
+    *({"max_false_alarm": 0.1} | more for more in ({"confidence": 0.9}, {"randomise": True})),
+    {"loss": "hinge"},
+    {"fusion": "pairs"},
+    {"cells": "interval"},
+    {"ridge": 0},
+    {"false_alarm_every": 100},
+    {"nodes": {"a": {"channels": "ch0"}}},
+    {"channel": {"ch0": {"noise": 3}}},
+]
+
+
+@pytest.mark.parametrize("options", REFUSED, ids=str)
+def test_the_other_options_are_refused(options):
+    with pytest.raises(phiq.InputError, match="anomaly cannot be combined with"):
+        load_spec(None, {"anomaly": True, **options})
+
+
+def test_too_few_rows_or_bits_are_refused():
+    with pytest.raises(phiq.InputError, match="needs at least 30"):
+        from_normal(machine(29))
+    with pytest.raises(phiq.InputError, match="a bit for each of its 2 channels"):
+        from_normal(machine(), total_bits=1)
