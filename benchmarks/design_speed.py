@@ -81,7 +81,7 @@ def ten_channels():
 
 def beside_boosting(name, x, y, files=None):
     """A tuned design with its held-out figures, and a five-fold check of boosting: CPU time on one thread."""
-    peer, tuned = HistGradientBoostingClassifier(early_stopping=False), PhiqClassifier(held_out=True)
+    peer, tuned = HistGradientBoostingClassifier(early_stopping=False), PhiqClassifier(balanced=True, held_out=True)
     with threadpool_limits(1):
         theirs, _ = timed(lambda: cross_val_score(peer, x, y, cv=5), clock=time.process_time)
         ours, _ = timed(lambda: tuned.fit(x, y, files), clock=time.process_time)

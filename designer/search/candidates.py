@@ -17,6 +17,7 @@ from phiq.designer.search.scores import Model, ScoreFitter
 
 BEST_PAIR_CHANNELS = 32
 EVERY_CHANNEL_LEVELS = 3  # on simulated short logs with many weak channels, thirds err less than halves or quarters
+SHORT_LOG = 100  # rows for each channel
 CONSTANT = Candidate(0)
 
 Found = dict[Candidate, Model]
@@ -125,10 +126,11 @@ def candidates(sample: Sample, options: SearchOptions) -> Found:
     found |= _at_each_size(growth, _shapes)
     if options.fusion == "table" or not options.loss.fits_scores:
         return found
-    if count > 2 and not options.budgeted:
+    unlimited = count > 2 and not options.budgeted
+    if unlimited and len(sample) < SHORT_LOG * count:
         found |= _every_channel(growth)
-        if options.fusion != "additive" and count <= PAIRED_CHANNELS:
-            found |= _from_quantiles(growth)
     if drifts(sample):
         found |= _at_each_size(Growth(drift_augmented(sample, options.seed), options), _drift_augmented_shapes)
+    elif unlimited and options.fusion != "additive" and count <= PAIRED_CHANNELS:
+        found |= _from_quantiles(growth)  # where levels wander, so large a design wins the folds only by luck
     return found
