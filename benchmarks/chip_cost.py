@@ -25,7 +25,6 @@ PEERS = {
 }
 OURS = {
     "1 bit, additive": PhiqClassifier(1, fusion="additive"),
-    "14 bits in all, additive": PhiqClassifier(2, total_bits=14, fusion="additive"),
     "2 bits, additive": PhiqClassifier(2, fusion="additive"),
     "3 bits, additive": PhiqClassifier(3, fusion="additive"),
     "2 bits, auto": PhiqClassifier(2),

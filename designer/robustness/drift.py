@@ -1,5 +1,7 @@
 """Designing for more drift than the log happened to show."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from phiq.core.arrays import Floats, Ints
@@ -10,15 +12,16 @@ FEWEST_ROWS = 1500  # a short log is repeated, so that the shifts average out
 SLIGHT = 0.1  # of a channel's spread
 
 
-def _levels(codes: Ints) -> Floats:
+def _levels(codes: Ints, average: Callable[..., Floats] = np.median) -> Floats:
     """Each channel's level in each stretch of the rows, about its mean."""
-    levels = np.array([np.median(part, axis=0) for part in np.array_split(codes, min(STRETCHES, len(codes)))])
+    levels = np.array([average(part, axis=0) for part in np.array_split(codes, min(STRETCHES, len(codes)))])
     return np.asarray(levels - levels.mean(axis=0))
 
 
 def drifts(sample: Sample) -> bool:
+    """By means, because the median of a channel with two modes jumps about even when nothing drifts."""
     classes = (sample.codes[sample.positive == side] for side in (False, True))
-    return any(np.any(_levels(own).std(axis=0) > SLIGHT * own.std(axis=0)) for own in classes)
+    return any(np.any(_levels(own, np.mean).std(axis=0) > SLIGHT * own.std(axis=0)) for own in classes)
 
 
 def drift_augmented(sample: Sample, seed: int) -> Sample:

@@ -22,7 +22,8 @@ logger = logging.getLogger(__name__)
 
 TUNING_ROWS = 20_000
 WORTHWHILE = 0.005  # a smaller share of the loss is not worth a larger design
-SENSOR_WORTH = 0.01  # and this much more is not worth further sensors
+SENSOR_WORTH = 0.015  # nor this, further sensors...
+SENSOR_DOUBT = 0.5  # ...nor a gain within so many standard errors: sensors that help on some folds hurt on others
 MOST_OPTIMISM = 2  # more than this is drift, which no margin can cover
 LeftOut = tuple[int, ...]
 
@@ -75,11 +76,14 @@ def choose(
     # A constant answer is of no use to anyone, so it gets no credit for being small.
     if not capped and mean[CONSTANT] <= mean[best]:
         return CONSTANT
-    slack = {
-        each: WORTHWHILE + SENSOR_WORTH * (len(models[each].quantizers) < len(models[best].quantizers))
-        for each in eligible
-    }
-    near = [each for each in eligible if mean[each] - mean[best] <= slack[each] * abs(mean[best])]
+
+    def slack(each: Candidate) -> float:
+        if len(models[each].quantizers) >= len(models[best].quantizers):
+            return WORTHWHILE * abs(mean[best])
+        error = float(np.std([fold[each] - fold[best] for fold in losses], ddof=1) / np.sqrt(len(losses)))
+        return max(SENSOR_WORTH * abs(mean[best]), SENSOR_DOUBT * error)
+
+    near = [each for each in eligible if mean[each] - mean[best] <= slack(each)]
     # A smaller design must not cost the allowance for drift.
     return min((each for each in near if each.allows_drift or not best.allows_drift), key=lambda c: (c.size, mean[c]))
 

@@ -53,12 +53,13 @@ def test_a_short_log_keeps_its_many_weak_channels():
 
 
 @pytest.mark.parametrize(
-    ("worse", "sensors", "wins"), [(0.004, 2, True), (0.01, 2, False), (0.01, 1, True), (0.03, 1, False)]
+    ("worse", "spread", "sensors", "wins"),
+    [(0.004, 0, 2, True), (0.01, 0.2, 2, False), (0.01, 0, 1, True), (0.03, 0, 1, False), (0.03, 0.2, 1, True)],
 )
-def test_a_smaller_design_wins_only_where_it_costs_next_to_nothing(worse, sensors, wins):
+def test_a_smaller_design_wins_only_where_it_costs_next_to_nothing(worse, spread, sensors, wins):
     small, large = Candidate(2), Candidate(6)
     models = {small: Model(dict.fromkeys(range(sensors))), large: Model(dict.fromkeys(range(2)))}
-    losses = [{CONSTANT: 9, small: 1 + worse + luck, large: 1} for luck in (-0.2, 0, 0.2)]
+    losses = [{CONSTANT: 9, small: 1 + worse + luck, large: 1} for luck in (-spread, 0, spread)]
     assert choose(losses, models) == (small if wins else large)
 
 
