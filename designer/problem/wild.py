@@ -60,8 +60,9 @@ def _tell_a_class(classes: Ints, rows: Bools) -> bool:
 
 
 def without_glitches(log: Log, most: float = 1) -> Log:
-    """Rows with a wild reading lose their class, so nothing is fitted to them; unless they tell of a class,
-    or are over the share `most` of all rows.
+    """Rows with a wild reading lose their class, so nothing is fitted to them.
+
+    They keep it if they tell of a class, or are more than the share `most` of all rows.
     """
     counted, classes = np.flatnonzero(log.counted), log.classes.copy()
     for name, column in zip(log.names, log.readings.T, strict=True):

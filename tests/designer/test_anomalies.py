@@ -153,6 +153,11 @@ def test_the_other_options_are_refused(options):
         load_spec(None, {"anomaly": True, **options})
 
 
+def test_a_later_spec_cannot_loosen_the_rule_that_the_threshold_was_set_for():
+    with pytest.raises(phiq.InputError, match="might not hold"):
+        load_spec(None, {"debounce": "1/3"}).set_up(from_normal(machine(300)))
+
+
 def test_too_few_rows_or_bits_are_refused():
     with pytest.raises(phiq.InputError, match="needs at least 30"):
         from_normal(machine(29))

@@ -326,7 +326,7 @@ class Spec(Frozen):
             return
         if design.cusum:
             raise InputError("debounce cannot be combined with the design's CUSUM; leave out debounce")
-        if made and made.cap and not _is_stricter(self.debounce, design.debounce):
+        if made and (made.cap or made.anomaly) and not _is_stricter(self.debounce, design.debounce):
             raise InputError(
                 f"debounce cannot change to {self.debounce.needed}/{self.debounce.window}, because the cap on false "
                 "alarms might not hold; design again with it"

@@ -77,7 +77,10 @@ def choose_labels(
             "if blank means that nothing happened, add --negative blank"
         )
     if len(rows) < 2:
-        raise InputError(f"{place}: {column} has only {seen or 'empty cells'}; a design needs rows of two classes")
+        raise InputError(
+            f"{place}: {column} has only {seen or 'empty cells'}; a design needs rows of two classes, "
+            "or --anomaly to design from normal rows alone"
+        )
     if len(rows) > (MOST_VALUES if positive or negative else MAX_CLASSES):
         raise InputError(
             f"{place}: {column} has {len(rows):,} values, so it looks like a measurement or an ID, and is no label. "
