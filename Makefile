@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEERS := optbinning psutil emlearn matplotlib distributed
-BENCHMARKS ?= accuracy anomalies ranges design_speed hysteresis chip_cost mutation link gateway
+BENCHMARKS ?= accuracy anomalies ranges design_speed hysteresis chip_cost classes mutation link gateway
 
 .PHONY: demo test setup toolchains lint lock benchmarks fuzz
 

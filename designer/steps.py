@@ -6,6 +6,9 @@ import numpy as np
 
 from phiq.core.model.rules import Hysteresis
 from phiq.designer.assessment.held_out import evenly_spaced
+from phiq.designer.classes.candidates import refine_classes, untuned_classes
+from phiq.designer.classes.rounding import round_classes
+from phiq.designer.classes.scores import fitter_for
 from phiq.designer.constraints import false_alarms
 from phiq.designer.constraints.cusum import fit_cusum
 from phiq.designer.constraints.hysteresis import fit_hysteresis
@@ -19,7 +22,7 @@ from phiq.designer.robustness.noise import NOISE_ROWS, contaminated, noise_augme
 from phiq.designer.search.joint import JointSearch
 from phiq.designer.search.refinement import refine, untuned
 from phiq.designer.search.rounding import round_model
-from phiq.designer.search.scores import Model, ScoreFitter
+from phiq.designer.search.scores import Model
 
 
 def merge_equal_rows(draft: Draft) -> Draft:
@@ -41,6 +44,13 @@ def fit(draft: Draft) -> Draft:
     return replace(draft, model=found.model, candidate=found.candidate, search=found.search, solver=found.solver)
 
 
+def fit_classes(draft: Draft) -> Draft:
+    """The same, with a score for each class."""
+    rows, options, chosen = draft.rows, draft.options, draft.selection
+    found = refine_classes(rows, options, chosen.candidate, chosen.model) if chosen else untuned_classes(rows, options)
+    return replace(draft, model=found.model, candidate=found.candidate, search=found.search, solver=found.solver)
+
+
 def refit_contaminated(draft: Draft) -> Draft:
     """Fit again, to the worst case for the first fit."""
     if not draft.model.quantizers:
@@ -52,7 +62,7 @@ def space_thresholds(draft: Draft) -> Draft:
     """No two closer than the noise."""
     apart = Model.unscored({c: spaced(q, draft.options.noise[c]) for c, q in draft.model.quantizers.items()}).quantizers
     scopes = dict.fromkeys(tuple(c for c in scope if c in apart) for scope in draft.model.interactions)
-    fitter = ScoreFitter(draft.rows, apart, [scope for scope in scopes if len(scope) > 1], draft.options.loss)
+    fitter = fitter_for(draft.rows, apart, [scope for scope in scopes if len(scope) > 1], draft.options.loss)
     model, solver = fitter.solve(draft.candidate.ridge, draft.model)
     return replace(draft, model=model, solver=solver)
 
@@ -72,10 +82,12 @@ def add_missing_symbols(draft: Draft) -> Draft:
     else:
         shape = missing.with_tables(quantizers, draft.model.interactions, options)
     received = missing.with_missing_codes(rows, options, code, {}, learning=True)
-    search = JointSearch(received, shape, options.loss, draft.candidate.ridge)
-    search.refit()
+    if not options.many_classes:  # the steps for networks start from these scores
+        search = JointSearch(received, shape, options.loss, draft.candidate.ridge)
+        search.refit()
+        shape = search.model
     joint = len(draft.model.interactions)
-    return replace(draft, rows=rows, received=received, inputs=inputs, model=search.model, joint_tables=joint)
+    return replace(draft, rows=rows, received=received, inputs=inputs, model=shape, joint_tables=joint)
 
 
 def censor(draft: Draft) -> Draft:
@@ -110,7 +122,7 @@ def solve_scores(draft: Draft) -> Draft:
     """The final scores, on the rows as they are received."""
     assert draft.received
     quantizers = {c: missing.ending_at(q, draft.missing_code) for c, q in draft.model.quantizers.items()}
-    fitter = ScoreFitter(draft.received, quantizers, draft.model.interactions, draft.options.loss)
+    fitter = fitter_for(draft.received, quantizers, draft.model.interactions, draft.options.loss)
     model, solver = fitter.solve(draft.candidate.ridge, draft.model)
     return replace(draft, model=model, solver=solver)
 
@@ -118,6 +130,10 @@ def solve_scores(draft: Draft) -> Draft:
 def round_scores(draft: Draft) -> Draft:
     rounded = round_model(draft.model, draft.received or draft.rows, draft.options.loss, draft.inputs)
     return replace(draft, integers=rounded.censored(draft.censoring))
+
+
+def round_class_scores(draft: Draft) -> Draft:
+    return replace(draft, integers=round_classes(draft.model, draft.received or draft.rows, draft.inputs))
 
 
 def add_debounce(draft: Draft) -> Draft:

@@ -2,12 +2,15 @@
 
 import math
 
+import numpy as np
 from scipy import special
 
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Bounds
 from phiq.core.model.rates import Rates
 from phiq.core.runtime import reference
+from phiq.designer.classes.scores import multinomial_risk
+from phiq.designer.classes.thresholds import best_alone, class_share
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.quantizers import EXACT_CODES, design_alone, table_risk
@@ -41,8 +44,10 @@ def _description_length(design: Design, offered: int) -> float:
         nats += count(intervals - channel.levels) + (intervals > channel.levels) * intervals * math.log(intervals)
     for table in design.tables:
         nats += count(len(table.channels)) + len(table.channels) * math.log(len(design.channels))
-    scores = 1 + sum(len(table.scores) for table in design.tables)
-    return nats + scores * math.log(2) * (design.score_type.bits if len(design.tables) > 1 else 1)
+    scores = len(design.fusion.bias) + sum(len(table.scores) for table in design.tables)
+    return nats + scores * math.log(2) * (
+        design.score_type.bits if len(design.tables) > 1 or design.fusion.classes > 2 else 1
+    )
 
 
 def _least_risk(rounded: Rounded, sample: Sample, options: SearchOptions) -> float:
@@ -55,16 +60,29 @@ def _least_risk(rounded: Rounded, sample: Sample, options: SearchOptions) -> flo
     return float(risk(*sample.masses(cell, cells)).sum())
 
 
+def _least_class_risk(rounded: Rounded, sample: Sample) -> float:
+    """The same, for many classes."""
+    (first, *others), symbols = rounded.columns, [sample.histogram(c).index for c in rounded.columns]
+    if not others and len(sample.histogram(first).codes) <= EXACT_CODES:
+        intervals = len(rounded.design.channels[0].symbols)
+        symbols = [best_alone(sample, first, intervals, EXACT_CODES)(sample.codes[:, first])]
+    masses = sample.class_masses(*number_cells(symbols, len(sample)))
+    return float(class_share(masses, masses.sum(axis=1, keepdims=True) - masses).sum())
+
+
 def bounds(rounded: Rounded, sample: Sample, training: Rates, options: SearchOptions) -> Bounds:
     """`training` is of the final decision, on the rows of `sample`."""
     answers, total = reference.answer(rounded.design, sample.codes[:, rounded.columns]), sample.weight.sum()
     nats = _description_length(rounded.design, len(sample.channels)) - math.log(DELTA)
-    if options.loss.fits_scores:
-        risk = sample.weight @ options.loss.phi(sample.sign * answers.score / rounded.score_scale)
+    least_risk = _least_class_risk(rounded, sample) if options.many_classes else _least_risk(rounded, sample, options)
+    if options.many_classes:
+        risk = multinomial_risk(np.pad(answers.scores, ((0, 0), (1, 0))) / rounded.score_scale, sample)
+    elif options.loss.fits_scores:
+        risk = float(sample.weight @ options.loss.phi(sample.sign * answers.score / rounded.score_scale))
     else:
         risk = options.loss.cell_risk(*sample.masses(*number_cells(answers.symbols.T, len(sample)))).sum()
     return Bounds(
         counting=min(training.error + math.sqrt(nats / (2 * training.rows)), 1),
         risk=risk / total,
-        least_risk=round(_least_risk(rounded, sample, options) / total, 9) + 0.0,
+        least_risk=round(least_risk / total, 9) + 0.0,
     )

@@ -29,7 +29,7 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
         raise InputError("a CUSUM cannot work, because the scores do not separate the classes; drop false_alarm_every")
     rows, counts = problem.sample.merged() if options.mergeable and not options.remembers else (problem.sample, None)
     whole = problem.whole if counts is None else rows
-    training = Rates.of(draft.trace(whole).alarms(draft.design), whole.positive, counts)
+    training = Rates.of(draft.trace(whole).alarms(draft.design), whole.classes, counts)
     fitted = Rates.of(draft.trace(rows).alarms(draft.design), rows.positive) if problem.holdout else training
     return Provenance(
         loss=options.loss.name,

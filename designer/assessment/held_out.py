@@ -8,15 +8,16 @@ from scipy import special
 from phiq.core.arrays import Floats, Ints
 from phiq.core.logs.log import Log
 from phiq.core.model.provenance import HeldOut
-from phiq.core.model.rates import Events
+from phiq.core.model.rates import Events, mistakes
 from phiq.core.runtime.scoring import count_events, evaluation, run_starts, two_classes
 from phiq.designer.assessment.bounds import clopper_pearson
 from phiq.designer.assessment.ranges import is_table, later_range
+from phiq.designer.classes.scores import fitter_for
 from phiq.designer.losses.builtin import Objective
 from phiq.designer.problem.options import RIDGES
 from phiq.designer.problem.problem import Problem
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
-from phiq.designer.search.scores import Model, ScoreFitter
+from phiq.designer.search.scores import Model
 
 DRIFT_CHANCE = 0.001  # folds differ more than independent rows would this rarely...
 DRIFT_SPREAD = 0.05  # ...and by enough to matter
@@ -29,7 +30,7 @@ def evenly_spaced(sample: Sample, levels: Mapping[int, int], loss: Objective) ->
         low, high = sample.codes[:, channel].min(), sample.codes[:, channel].max()
         cuts = np.unique(np.ceil(np.linspace(low, high, count + 1)[1:-1])).astype(np.int64)
         quantizers[channel] = ArrayQuantizer.of(cuts[cuts > low])
-    return ScoreFitter(sample, Model.unscored(quantizers).quantizers, [], loss).newton(RIDGES[0])
+    return fitter_for(sample, Model.unscored(quantizers).quantizers, [], loss).newton(RIDGES[0])
 
 
 def events_and_runs(alarms: Floats, sample: Sample, log: Log) -> tuple[Events | None, Ints]:
@@ -38,17 +39,17 @@ def events_and_runs(alarms: Floats, sample: Sample, log: Log) -> tuple[Events | 
     shuffled, log = np.any(np.diff(sample.place) < 0), log.rows(sample.place)
     if shuffled or is_table(log):
         return None, np.bincount(log.classes)
-    decisions = (np.random.default_rng(0).random(len(alarms)) < alarms).astype(np.int64)  # one run, if randomised
+    decisions = np.ceil(alarms - np.random.default_rng(0).random(len(alarms))).astype(np.int64)  # one run, if dithered
     return count_events(decisions, log), np.bincount(log.classes[run_starts(log.classes, log.recordings)])
 
 
 def held_out_figures(alarms: Floats, uniform: Floats, problem: Problem, log: Log) -> HeldOut:
     """`alarms` and `uniform` are each of the sample's rows' chance of an alarm, by the design and by the baseline."""
-    positive, cost, folds = problem.sample.positive, problem.cost, problem.folds
+    classes, cost, folds = problem.sample.classes.astype(np.int64), problem.cost, problem.folds
     assert folds
     events, runs = events_and_runs(alarms, problem.sample, log)
-    classes, wrong = positive.astype(np.int64), np.abs(alarms - positive)
-    rates = evaluation(two_classes(alarms), classes, events)
+    chances = np.eye(len(runs))[alarms.astype(np.int64)] if len(runs) > 2 else two_classes(alarms)
+    rates, wrong = evaluation(chances, classes, events), mistakes(alarms, classes)
     ranges = [later_range(wrong[classes == k], folds.of_row[classes == k], own) for k, own in enumerate(runs)]
     sizes, count = np.bincount(folds.of_row), folds.total
     errors = np.bincount(folds.of_row, wrong) / sizes
@@ -56,19 +57,20 @@ def held_out_figures(alarms: Floats, uniform: Floats, problem: Problem, log: Log
     low = min(1 - clopper_pearson(rates.rows - rates.errors, rates.rows, 0.025), rates.error - spread)
     high = max(clopper_pearson(rates.errors, rates.rows, 0.025), rates.error + spread)
     unevenness = sizes @ (errors - rates.error) ** 2 / max(rates.error * (1 - rates.error), 1e-12)
-    guess = cost[positive].sum() > cost[~positive].sum()
-    saved = cost * (positive != guess) - cost * wrong
+    guess = np.bincount(classes, cost).argmax()
+    saved = cost * (classes != guess) - cost * wrong
     return HeldOut(
         **dict(rates),
         folds=folds.how,
         fold_errors=tuple(errors.tolist()),
         interval=(max(low, 0), min(high, 1)),
-        uniform_error=np.abs(uniform - positive).mean(),
+        uniform_error=mistakes(uniform, classes).mean(),
         cost=np.mean(cost * wrong),
-        guessing_cost=np.mean(cost * (positive != guess)),
+        guessing_cost=np.mean(cost * (classes != guess)),
         no_better_than_guessing=saved.mean() <= 1.645 * saved.std() / np.sqrt(len(saved)),
         drifts=special.chdtrc(count - 1, unevenness) < DRIFT_CHANCE and np.ptp(errors) > DRIFT_SPREAD,
         false_alarm_range=ranges[0],
-        miss_range=ranges[1],
-        uniform_cost=np.mean(cost * np.abs(uniform - positive)),
+        miss_range=later_range(wrong[classes > 0], folds.of_row[classes > 0], runs[1:].sum()),
+        class_ranges=ranges if rates.many_classes else None,
+        uniform_cost=np.mean(cost * mistakes(uniform, classes)),
     )

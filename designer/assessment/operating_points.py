@@ -7,7 +7,7 @@ import numpy as np
 from phiq.core.arrays import Bools, Floats
 from phiq.core.formats.spec import Spec
 from phiq.core.model.provenance import OperatingPoint
-from phiq.core.model.rates import Rates
+from phiq.core.model.rates import Evaluation, Rates
 from phiq.designer.assessment.verdict import LEAST_EDGE, MOST, edge
 from phiq.designer.problem.options import RIDGES
 from phiq.designer.problem.problem import Problem
@@ -20,12 +20,12 @@ QUICK_BITS = 8
 
 
 def _weighs(spec: Spec) -> bool:
-    return bool(spec.assumed_prior) or spec.miss_cost != spec.false_alarm_cost
+    return bool(spec.assumed_prior) or spec.miss_cost != spec.false_alarm_cost or bool(spec.class_costs)
 
 
-def worth_showing(rates: Rates, spec: Spec) -> bool:
+def worth_showing(rates: Evaluation, spec: Spec) -> bool:
     """If most positives are missed; or if they are rare, and the user has not said how much they matter."""
-    if spec.max_false_alarm or spec.false_alarm_every:
+    if spec.max_false_alarm or spec.false_alarm_every or rates.many_classes:
         return False
     return (rates.miss or 0) > MOST or (rates.positives < RARE * rates.rows and not _weighs(spec))
 

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from phiq.core.logs.cells import listing
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Anomaly, HeldOut, Provenance, Reason
-from phiq.core.model.rates import Rates
+from phiq.core.model.rates import Evaluation, Rates
 from phiq.core.model.sentences import MISSES_UNKNOWN, between
 from phiq.core.words import count, percent
 
@@ -33,6 +35,19 @@ def _edge_by_luck(rates: Rates) -> float:
     return 2 * math.sqrt(alarms * (1 - alarms) * (1 / rates.positives + 1 / negatives))
 
 
+def _class_edge(held: HeldOut) -> float:
+    """`edge` for many classes: 1 with no errors, and 0 for any guess."""
+    assert held.class_errors and held.balanced_error is not None
+    return 1 - held.balanced_error / (1 - 1 / len(held.class_errors))
+
+
+def _class_edge_by_luck(held: HeldOut) -> float:
+    """Two standard errors, for a guess that gives each answer as often."""
+    counts = np.array(held.confusion)
+    shares = counts.sum(axis=0) / counts.sum()
+    return 2 * math.sqrt(np.sum(shares * (1 - shares) / counts.sum(axis=1))) / (len(counts) - 1)
+
+
 def judged(design: Design) -> Design:
     """With a verdict in `made`. It needs only the figures there, so an older file can be judged too."""
     if not (made := design.made):
@@ -50,7 +65,7 @@ def judged(design: Design) -> Design:
     return design.replace(made=made.replace(verdict="ready", reasons=(ready,)))
 
 
-def with_later_log(design: Design, rates: Rates, name: str) -> Design:
+def with_later_log(design: Design, rates: Evaluation, name: str) -> Design:
     """A design is not ready if this log has more errors than it led its user to expect."""
     if not (made := design.made) or not (held := made.held_out) or made.verdict == "useless":
         return design
@@ -58,7 +73,7 @@ def with_later_log(design: Design, rates: Rates, name: str) -> Design:
         Reason(
             why=f"On {name} it has {percent(rate)} {kind}, above the {between(limits)} expected", advice=MORE_CONDITIONS
         )
-        for kind, rate, limits in held.exceeded(rates)
+        for kind, rate, limits in held.exceeded(rates, design.labels)
     )
     earlier = (made.reasons or ()) if made.verdict == "doubtful" else ()
     return design.replace(made=made.replace(verdict="doubtful", reasons=broken + earlier)) if broken else design
@@ -109,6 +124,10 @@ def _useless(design: Design, made: Provenance) -> Iterator[Reason]:
     if answer is not None:
         why = f"It always gives one answer: {design.labels.titles[answer]}, on every row of its log"
         yield Reason(why=why, advice=_remedy(made))
+    elif held and held.many_classes:
+        if _class_edge(held) <= max(_class_edge_by_luck(held), least):
+            why = f"It is little or no better than guessing, with a balanced error of {percent(held.balanced_error)}"
+            yield Reason(why=why, advice=_remedy(made))
     elif held and edge(held) <= max(_edge_by_luck(held), least):
         rates = f"it misses {percent(held.miss)}, with {percent(held.false_alarm)} false alarms"
         yield Reason(why=f"It is little or no better than guessing: {rates}", advice=_remedy(made))
@@ -119,7 +138,9 @@ def _doubts(design: Design, made: Provenance) -> Iterator[Reason]:
         why = "It was not measured on unseen rows, and its own rows flatter it"
         yield Reason(why=why, advice="Run phiq evaluate on another log")
         return
-    if (held.miss or 0) > MOST:
+    if held.many_classes:
+        yield from _weak_classes(design, held)
+    elif (held.miss or 0) > MOST:
         why = f"It misses {percent(held.miss)} of the rows with {design.labels.titles[1]}"
         yield Reason(why=why, advice=_remedy(made))
     elif edge(held) < GOOD_EDGE:
@@ -129,13 +150,25 @@ def _doubts(design: Design, made: Provenance) -> Iterator[Reason]:
         why = f"On unseen rows it has {percent(held.false_alarm)} false alarms, which is over twice the cap"
         yield Reason(why=why, advice=MORE_CONDITIONS)
     yield from _baselines(held)
-    yield from _unsteadiness(held)
+    yield from _unsteadiness(design, held)
+
+
+def _weak_classes(design: Design, held: HeldOut) -> Iterator[Reason]:
+    errors = zip(design.labels.titles, held.class_errors or (), strict=True)
+    if missed := [f"{percent(error)} of the rows with {title}" for title, error in errors if (error or 0) > MOST]:
+        advice = BETTER_LOG if held.weighted else "Try --balanced or --class-costs, or add a sensor"
+        yield Reason(why=f"It misses {listing(missed, 3)}", advice=advice)
+    elif (held.balanced_error or 0) > (1 - GOOD_EDGE) / 2:
+        why = f"It tells the classes apart poorly, with a balanced error of {percent(held.balanced_error)}"
+        yield Reason(why=why, advice=BETTER_LOG)
 
 
 def _baselines(held: HeldOut) -> Iterator[Reason]:
     if held.no_better_than_guessing:
         why = "A simple baseline wins or ties: one fixed answer does at least as well, to within chance"
         advice = "If a miss is worse than a false alarm, say so with --balanced or --miss-cost"
+        if held.many_classes:
+            advice = "If the rarer classes matter more, say so with --balanced or --class-costs"
         yield Reason(why=why, advice=BETTER_LOG if held.weighted else advice)
     even = held.uniform_cost
     if even is not None and even < min(CLEARLY_LESS * held.cost, held.cost - 2 * math.sqrt(held.cost / held.rows)):
@@ -143,7 +176,7 @@ def _baselines(held: HeldOut) -> Iterator[Reason]:
         yield Reason(why=why, advice="Try --no-tune, which keeps every channel, or log more")
 
 
-def _unsteadiness(held: HeldOut) -> Iterator[Reason]:
+def _unsteadiness(design: Design, held: HeldOut) -> Iterator[Reason]:
     events = held.events.total if held.events else FEWEST_EVENTS
     if events < FEWEST_EVENTS:
         why = f"The log has only {count(events, 'event')}, and the next may be different"
@@ -151,6 +184,7 @@ def _unsteadiness(held: HeldOut) -> Iterator[Reason]:
     if held.drifts:
         errors = ", ".join(map(percent, held.fold_errors))
         yield Reason(why=f"The log probably drifts: its parts err {errors}", advice=MORE_CONDITIONS)
-    limits = (("misses", held.miss, held.miss_range), ("false alarms", held.false_alarm, held.false_alarm_range))
+    limits = held.limits(held, design.labels)
     if wide := [f"{percent(to[1])} {kind}" for kind, rate, to in limits if to and (rate or 0) <= MOST < to[1]]:
-        yield Reason(why=f"A later log could have up to {' and '.join(wide)}", advice=MORE_CONDITIONS)
+        kinds = listing(wide, 3) if len(wide) > 2 else " and ".join(wide)
+        yield Reason(why=f"A later log could have up to {kinds}", advice=MORE_CONDITIONS)

@@ -38,6 +38,7 @@ class SearchOptions:
     levels: tuple[int, ...]
     """The most symbols that each channel may send."""
     loss: Objective = LOGISTIC
+    classes: int = 2
     fusion: FusionKind = "auto"
     cells: CellKind = "auto"
     total_bits: int | None = None
@@ -70,6 +71,10 @@ class SearchOptions:
     def usual_ridge(self) -> float:
         """The one that thresholds are sought with."""
         return self.ridges[len(self.ridges) // 2]
+
+    @property
+    def many_classes(self) -> bool:
+        return self.classes > 2
 
     @property
     def noisy(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phiq.core.arrays import Bools, Floats
+from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.formats import combinations
 from phiq.core.formats.spec import ChannelSpec, Spec
@@ -55,14 +55,16 @@ def _inputs(log: Log, specs: Sequence[ChannelSpec]) -> list[Input]:
     ]
 
 
-def _costs(positive: Bools, spec: Spec) -> Floats:
+def _costs(classes: Ints | Bools, spec: Spec) -> Floats:
     """What a wrong decision on each row costs, scaled so that the classes count as the prior says."""
     if spec.anomaly:
-        return np.ones(len(positive))
-    logged = np.count_nonzero(positive) / len(positive)
+        return np.ones(len(classes))
+    if len(sizes := np.bincount(classes)) > 2:
+        return np.asarray(sizes.mean() / sizes if spec.balanced else np.ones(len(sizes)))[classes]
+    logged = np.count_nonzero(classes) / len(classes)
     prior = spec.assumed_prior or logged
     costs = np.array([spec.false_alarm_cost * (1 - prior) / (1 - logged), spec.miss_cost * prior / logged])
-    return costs.take(positive.view(np.uint8))
+    return costs.take(classes)
 
 
 def _filled_in(log: Log, seed: int) -> tuple[Log, Bools | None]:
@@ -83,6 +85,7 @@ def _search_options(
     return SearchOptions(
         levels=levels,
         loss=LOGISTIC if spec.loss is None else find_objective(spec.loss, sample, levels),
+        classes=sample.class_count,
         fusion=spec.fusion,
         cells=spec.cells,
         total_bits=spec.total_bits,
@@ -118,7 +121,7 @@ def _weighted_for_cap(sample: Sample, options: SearchOptions, cap: Cap) -> Sampl
 
 
 def _timeline(log: Log, inputs: Sequence[Input]) -> Timeline:
-    rows = Sample(log.scaled(inputs)[0], log.positive, np.ones(len(log.readings)), np.isnan(log.readings))
+    rows = Sample(log.scaled(inputs)[0], log.classes.clip(min=0), np.ones(len(log.readings)), np.isnan(log.readings))
     return Timeline(rows, log.recordings)
 
 
@@ -134,6 +137,8 @@ def _check_combinations(spec: Spec, loss: Objective) -> None:
 
 
 def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
+    if len(full.labels.names) > 2 and (reason := combinations.refusal_for_many_classes(spec.in_use)):
+        raise InputError(f"{full.labels.column} has {len(full.labels.names)} classes, and {reason}")
     offered = (*full.names, *full.unusable)
     full, nodes = on_nodes(full, spec)
     full = without_glitches(full, most_glitches(spec))
@@ -143,9 +148,9 @@ def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
     codes, notes = log.scaled(inputs)
     for note in notes:
         logger.warning(note)
-    cost, files = _costs(log.positive, spec), log.files
-    whole = Sample(codes, log.positive, cost / cost.mean(), missing, np.flatnonzero(full.counted))
-    if shuffled := is_sorted(codes, log.positive):
+    cost, files = _costs(log.classes, spec) * np.take(spec.costs_of(log.labels), log.classes), log.files
+    whole = Sample(codes, log.classes, cost / cost.mean(), missing, np.flatnonzero(full.counted))
+    if shuffled := is_sorted(codes, log.classes):
         order = np.random.RandomState(spec.seed % 2**32).permutation(len(whole))
         whole, cost, files = whole.rows(order), cost[order], np.zeros_like(files)
     sample, holdout, options = whole, None, _search_options(spec, specs, whole, nodes)
@@ -157,7 +162,7 @@ def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
             sample, holdout, files = whole.rows(~held), whole.rows(held), files[~held]
         sample = _weighted_for_cap(sample, options, options.cap)
         cost = _costs(sample.positive, Spec(prior=0.5))  # so that to beat guessing is to detect more than at random
-    folds = assign_folds(sample.positive, files) if folded or spec.anomaly else None
+    folds = assign_folds(sample.classes, files) if folded or spec.anomaly else None
     if folds and shuffled:
         folds = folds._replace(how="shuffled rows, since the log is sorted")
     timeline = _timeline(full, inputs) if options.remembers else None

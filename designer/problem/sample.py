@@ -78,10 +78,10 @@ class Atoms:
 
 @dataclass(frozen=True)
 class Sample:
-    """Labelled rows. Weights are in rows, and carry the priors and the costs of the two errors."""
+    """Labelled rows. Weights are in rows, and carry the priors and the costs of errors."""
 
     codes: Ints
-    positive: Bools
+    classes: Ints | Bools
     weight: Floats
     missing: Bools | None = None
     """Where the log had no reading, if anywhere. The codes there are stand-ins."""
@@ -94,6 +94,14 @@ class Sample:
     @property
     def channels(self) -> range:
         return range(self.codes.shape[1])
+
+    @cached_property
+    def positive(self) -> Bools:
+        return self.classes.astype(bool, copy=False)
+
+    @cached_property
+    def class_count(self) -> int:
+        return max(int(self.classes.max()) + 1, 2)
 
     @cached_property
     def sign(self) -> Floats:
@@ -120,7 +128,7 @@ class Sample:
     def rows(self, which: Bools | Ints) -> "Sample":
         missing = None if self.missing is None else self.missing[which]
         place = None if self.place is None else self.place[which]
-        return Sample(np.asfortranarray(self.codes[which]), self.positive[which], self.weight[which], missing, place)
+        return Sample(np.asfortranarray(self.codes[which]), self.classes[which], self.weight[which], missing, place)
 
     def repeated(self, copies: int) -> "Sample":
         """Each row so many times, for the caller to vary."""
@@ -130,18 +138,18 @@ class Sample:
     def merged(self) -> tuple["Sample", Ints | None]:
         """Rows of the same codes and class as one, and how many each stands for; None if too few could repeat."""
         low, high = self.codes.min(axis=0), self.codes.max(axis=0)
-        shape = (*(high - low + 1).tolist(), 2)
+        shape = (*(high - low + 1).tolist(), self.class_count)
         if math.prod(shape) > len(self) // 4:
             return self, None
         cell = self.codes[:, 0] - low[0]
-        for column, size in zip([*(self.codes[:, 1:] - low[1:]).T, self.positive], shape[1:], strict=True):
+        for column, size in zip([*(self.codes[:, 1:] - low[1:]).T, self.classes], shape[1:], strict=True):
             cell *= size
             cell += column
         counts = np.bincount(cell)
         seen = np.flatnonzero(counts)
-        *codes, positive = np.unravel_index(seen, shape)
+        *codes, classes = np.unravel_index(seen, shape)
         weight = np.bincount(cell, self.weight)[seen].astype(np.float64)
-        return Sample(np.array(codes).T + low, positive > 0, weight), counts[seen]
+        return Sample(np.array(codes).T + low, classes, weight), counts[seen]
 
     def thinned(self, most: int, seed: int) -> tuple["Sample", Ints]:
         """At most so many rows, evenly spaced within each class, and which they are.
@@ -150,10 +158,12 @@ class Sample:
         """
         if len(self) <= most:
             return self, np.arange(len(self))
-        rare, common = sorted((np.flatnonzero(self.positive), np.flatnonzero(~self.positive)), key=len)
-        share = min(len(rare), max(most * len(rare) // len(self), most // 4))
+        groups = sorted((np.flatnonzero(self.classes == k) for k in reversed(range(self.class_count))), key=len)
+        room, left = most, len(self)
         weight, picks, rng = np.zeros(len(self)), [], np.random.default_rng(seed)
-        for rows, count in ((rare, share), (common, most - share)):
+        for rows in groups:
+            count = min(len(rows), max(room * len(rows) // left, most // (2 * len(groups))))
+            room, left = room - count, left - len(rows)
             # One row from each stretch, at random, or a signal with a short period is caught in one phase.
             edges = np.arange(count + 1) * len(rows) // count
             picks.append(rows[rng.integers(edges[:-1], edges[1:])])
@@ -167,16 +177,23 @@ class Sample:
         return both[1::2], both[::2]
 
     def _share(self, channel: int) -> Floats:
-        """Of the weight, up to each code, with both classes counting alike."""
+        """Of the weight, up to each code, with all classes counting alike."""
         if channel not in self._shares:
-            plus, minus = self.masses(self.histogram(channel).index, len(self.histogram(channel).codes))
-            self._shares[channel] = np.cumsum(plus / plus.sum() + minus / minus.sum()) / 2
+            masses = self.class_masses(self.histogram(channel).index, len(self.histogram(channel).codes)).T
+            self._shares[channel] = np.cumsum(sum(own / own.sum() for own in masses)) / len(masses)
         return self._shares[channel]
+
+    def class_masses(self, cell: Ints, cells: int) -> Floats:
+        """The weight in each cell, with a column for each class."""
+        count = self.class_count
+        return (
+            np.bincount(count * cell + self.classes, self.weight, count * cells).astype(np.float64).reshape(-1, count)
+        )
 
     def atoms(self, channel: int, most: int, around: ArrayQuantizer | None = None, zoom: int = 0) -> Atoms:
         """Every code if there are at most `most`, or else about that many candidate cuts.
 
-        They are quantiles that count both classes alike, so a rare class is not blurred, and the thresholds
+        They are quantiles that count all classes alike, so a rare class is not blurred, and the thresholds
         of `around`. Each step of `zoom` gathers them closer about those thresholds.
         """
         histogram = self.histogram(channel)

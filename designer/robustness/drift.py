@@ -20,7 +20,7 @@ def _levels(codes: Ints, average: Callable[..., Floats] = np.median) -> Floats:
 
 def drifts(sample: Sample) -> bool:
     """By means, because the median of a channel with two modes jumps about even when nothing drifts."""
-    classes = (sample.codes[sample.positive == side] for side in (False, True))
+    classes = (sample.codes[sample.classes == each] for each in range(sample.class_count))
     return any(np.any(_levels(own, np.mean).std(axis=0) > SLIGHT * own.std(axis=0)) for own in classes)
 
 
@@ -31,8 +31,8 @@ def drift_augmented(sample: Sample, seed: int) -> Sample:
     """
     rng, copies = np.random.default_rng(seed), -(-FEWEST_ROWS // len(sample))
     more = sample.repeated(copies)
-    for side in (False, True):
-        levels, rows = _levels(sample.codes[sample.positive == side]), more.positive == side
+    for each in range(sample.class_count):
+        levels, rows = _levels(sample.codes[sample.classes == each]), more.classes == each
         mix = rng.normal(size=(rows.sum(), len(levels))) / np.sqrt(len(levels))
         more.codes[rows] += np.rint(mix @ levels).astype(np.int64)
     return more

@@ -11,6 +11,8 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from phiq.core.arrays import Ints
+from phiq.designer.classes.candidates import class_candidates
+from phiq.designer.classes.scores import brier
 from phiq.designer.losses.builtin import LOGISTIC, Objective
 from phiq.designer.problem.folds import Folds
 from phiq.designer.problem.options import Candidate, SearchOptions
@@ -48,6 +50,8 @@ class FoldResult:
 
 def _held_out_losses(models: Mapping[Candidate, Model], test: Sample, loss: Objective) -> dict[Candidate, float]:
     """Log odds are judged by the Brier score. It is bounded, so a few wild rows cannot settle the choice."""
+    if test.class_count > 2:
+        return {candidate: brier(model, test) for candidate, model in models.items()}
     distinct, scored = {id(model): model for model in models.values()}, {}
     quantizers = {(c, id(q)): q for model in distinct.values() for c, q in model.quantizers.items()}
     symbols = {key: q(test.codes[:, key[0]]) for key, q in quantizers.items()}  # many models share a Q
@@ -60,7 +64,8 @@ def _held_out_losses(models: Mapping[Candidate, Model], test: Sample, loss: Obje
 
 def _try_without(sample: Sample, fold: Ints, left_out: LeftOut, options: SearchOptions) -> FoldResult:
     with threadpool_limits(1):  # the products are small, and the folds already fill the cores
-        models = candidates(sample.rows(~np.isin(fold, left_out)), options)
+        search = class_candidates if options.many_classes else candidates
+        models = search(sample.rows(~np.isin(fold, left_out)), options)
     return FoldResult(models, {k: _held_out_losses(models, sample.rows(fold == k), options.loss) for k in left_out})
 
 

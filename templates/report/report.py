@@ -1,7 +1,7 @@
 """The report: one HTML page that needs no other file."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import Any
@@ -14,7 +14,7 @@ from phiq.core.model import sentences
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
-from phiq.core.model.rates import Evaluation, Rates
+from phiq.core.model.rates import Evaluation, Rates, mistakes
 from phiq.core.runtime import reference
 from phiq.core.runtime.airtime import daily_traffic
 from phiq.core.words import date
@@ -22,6 +22,7 @@ from phiq.templates.render import render
 from phiq.templates.report.charts import Chart
 
 BINS, STRETCHES = 40, 300
+HUES = 8  # as in page.html.j2
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Evidence:
     """Only the rows that have a class."""
     codes: Ints
     alarms: Floats
-    """Each row's chance of deciding 1."""
+    """Each row's chance of deciding 1, or of many classes its decision."""
     result: Evaluation
     by_bits: Floats | None
 
@@ -54,22 +55,25 @@ class Grid:
     rows: list[tuple[str, list[int]]]
 
 
-def _histogram(channel: Channel, codes: Ints, positive: Bools) -> Chart:
+def _kinds(classes: int) -> list[str]:
+    """Each class's style."""
+    return ["negative", "positive"] if classes == 2 else [f"hue{k % HUES}" for k in range(classes)]
+
+
+def _histogram(channel: Channel, codes: Ints, classes: Ints, kinds: Sequence[str]) -> Chart:
     """The axis spans the bulk of each class and every threshold. The end bins take in what lies beyond."""
-    bulk = [np.quantile(codes[side], (0.005, 0.995)) for side in (positive, ~positive) if side.any()]
+    sides = [classes == k for k in range(len(kinds))]
+    bulk = [np.quantile(codes[side], (0.005, 0.995)) for side in sides if side.any()]
     low, high = (float(f(np.concatenate([*bulk, channel.cuts]))) for f in (np.min, np.max))
     step = math.ceil((high - low + 1) / (BINS - 2))
     edges = math.floor(low) - 0.5 + step * np.arange(-1, math.ceil((high - low + 1) / step) + 2)
     readings = [channel.scale.reading(edge) for edge in edges]
-    shares = [
-        np.histogram(codes[side].clip(edges[0], edges[-1]), edges)[0] / max(side.sum(), 1)
-        for side in (~positive, positive)
-    ]
+    shares = [np.histogram(codes[side].clip(edges[0], edges[-1]), edges)[0] / max(side.sum(), 1) for side in sides]
     heights = np.sqrt(shares)  # so that one tall bin does not flatten the rest
     chart = Chart(
         f"Readings of {channel.name}", 290, 130, (min(readings), max(readings)), (0, heights.max()), channel.unit
     )
-    for kind, own in zip(("negative", "positive"), heights, strict=True):
+    for kind, own in zip(kinds, heights, strict=True):
         chart.steps(kind, readings, own)
     for threshold in channel.cuts:
         chart.line("threshold", [channel.scale.reading(threshold - 0.5)] * 2, chart.y_range)
@@ -89,17 +93,19 @@ def _card(design: Design, c: int, evidence: Evidence | None) -> Card:
         rows.append((span, symbol, np.sum(own, axis=0)[symbol].tolist() if own else None))
     if evidence is None or not (present := evidence.codes[:, c] <= channel.scale.high).any():
         return Card(channel, None, rows)
-    return Card(channel, _histogram(channel, evidence.codes[present, c], evidence.log.positive[present]), rows)
+    kinds = _kinds(design.fusion.classes)
+    return Card(channel, _histogram(channel, evidence.codes[present, c], evidence.log.classes[present], kinds), rows)
 
 
-def _grid(design: Design, table: Table) -> Grid:
+def _grid(design: Design, table: Table, column: int) -> Grid:
     half, shape = (len(table.channels) + 1) // 2, design.shape(table)
     names = [design.channels[c].name for c in table.channels]
     down, across = (
         [" ".join(map(str, z)) for z in product(*map(range, part))] for part in (shape[:half], shape[half:])
     )
-    scores = np.reshape(table.scores, (len(down), -1)).tolist()
-    return Grid(", ".join(names[:half]), ", ".join(names[half:]), across, list(zip(down, scores, strict=True)))
+    scores = np.reshape(table.scores[column :: len(design.fusion.bias)], (len(down), -1)).tolist()
+    whose = f"For {design.labels.names[column + 1]}: " if design.fusion.classes > 2 else ""
+    return Grid(whose + ", ".join(names[:half]), ", ".join(names[half:]), across, list(zip(down, scores, strict=True)))
 
 
 def _roc(score: Ints, positive: Bools, rates: Rates) -> Chart:
@@ -133,11 +139,12 @@ def _timeline(alarms: Floats, log: Log) -> list[tuple[str, Chart]]:
     if log.dated and log.times is not None:  # rows stay evenly spaced, so that a gap in the log takes no room
         marks = np.linspace(0, len(alarms), 15, dtype=int)[1::2]
         dates = {float(row): date(log.times[row]) for row in marks if np.isfinite(log.times[row])}
-    for title, kind, values in (
-        (f"Truly {event}", "positive", log.positive),
-        (f"Decided {event}", "decided", alarms),
-        ("Wrong", "wrong", np.abs(alarms - log.positive)),
-    ):
+    series: list[tuple[str, str, Bools | Floats]]
+    if len(titles := log.labels.titles) > 2:
+        series = [(f"Truly {titles[k]}", kind, log.classes == k) for k, kind in enumerate(_kinds(len(titles)))]
+    else:
+        series = [(f"Truly {event}", "positive", log.positive), (f"Decided {event}", "decided", alarms)]
+    for title, kind, values in (*series, ("Wrong", "wrong", mistakes(alarms, log.classes))):
         label = ("date" if dates else "row") * (kind == "wrong")
         chart = Chart(f"{title}, along the log", 900, 76, (0, len(alarms)), (0, 1), label, x_names=dates)
         chart.steps(kind, edges, np.add.reduceat(values * 1.0, edges[:-1]) / np.diff(edges))
@@ -156,7 +163,7 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
     if evidence:
         positive, rates = evidence.log.positive, evidence.result
         shown |= {"rates": rates, "dates": evidence.log.dates, "timeline": _timeline(evidence.alarms, evidence.log)}
-        if 0 < rates.positives < rates.rows:
+        if 0 < rates.positives < rates.rows and not rates.many_classes:
             shown["roc"] = _roc(reference.answer(design, evidence.codes).score, positive, rates)
         shown["by_bits"] = None if evidence.by_bits is None else _by_bits(design, evidence.by_bits)
     return render(
@@ -164,8 +171,11 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
         design=design,
         logs=evidence and evidence.name,
         sentences=sentences,
+        kinds=_kinds(design.fusion.classes),
         cards=[_card(design, c, evidence) for c in sorted(range(len(design.channels)), key=lambda c: -sway(c))],
-        grids=[_grid(design, table) for table in design.tables if len(table.channels) > 1],
+        grids=[
+            _grid(design, t, k) for t in design.tables if len(t.channels) > 1 for k in range(len(design.fusion.bias))
+        ],
         peak=max((abs(score) for table in design.tables for score in table.scores), default=0) or 1,
         traffic=daily_traffic(design) if design.network else {},
         **shown,

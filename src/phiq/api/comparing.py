@@ -62,6 +62,10 @@ def compare(
             laws[name] = _stated(name, given)
             continue
         codes, log = codes[log.counted], log.labelled()
+        if (classes := design.fusion.classes) > 2:
+            raise InputError(
+                f"{name} has {classes} classes, and compare is for two only; use phiq evaluate, or --positive"
+            )
         if log.positive.all() or not log.positive.any():
             raise InputError(f"{name}: the log has rows of only one class; a comparison needs both")
         laws[name] = observed(design, codes, log.positive)

@@ -1,5 +1,6 @@
 """The designer as a scikit-learn estimator."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -13,15 +14,15 @@ from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import load_spec
 from phiq.core.logs.log import NO_CLASS, Log
-from phiq.core.model.labels import Labels
+from phiq.core.model.labels import MAX_CLASSES, Labels
 from phiq.core.runtime import reference
 from phiq.designer.pipeline import design_log
 
 
 class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """A two-class classifier that is an integer Design, found in `design_` after `fit`.
+    """A classifier of 2 to 32 classes that is an integer Design, found in `design_` after `fit`.
 
-    Parameters are the spec's keys, with `random_state` for `seed`. `classes_[1]` is the positive class.
+    Parameters are the spec's keys, with `random_state` for `seed`. Of two, `classes_[1]` is the positive class.
     Keep rows in the order logged: tuning uses contiguous folds, run through joblib with `n_jobs`.
     `held_out=True` also measures the design by nested validation, which takes about three times as long.
     """
@@ -40,6 +41,7 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         balanced: bool = False,
         miss_cost: float = 1.0,
         false_alarm_cost: float = 1.0,
+        class_costs: Mapping[Any, float] | None = None,
         max_false_alarm: float | None = None,
         confidence: float | None = None,
         contamination: float = 0.0,
@@ -60,6 +62,7 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         self.balanced = balanced
         self.miss_cost = miss_cost
         self.false_alarm_cost = false_alarm_cost
+        self.class_costs = class_costs
         self.max_false_alarm = max_false_alarm
         self.confidence = confidence
         self.contamination = contamination
@@ -77,12 +80,12 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         readings, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(distinct := pd.unique(labels))  # by hashing, which is far quicker than sorting
         self.classes_: NDArray[Any] = np.sort(distinct)
-        if len(self.classes_) != 2:
+        if not 2 <= len(self.classes_) <= MAX_CLASSES:
             found = "one class" if len(self.classes_) == 1 else f"{len(self.classes_)} classes"
-            raise InputError(f"Only binary classification is supported. y has {found}.")
+            raise InputError(f"y has {found}, and a design needs from 2 to {MAX_CLASSES}")
         recordings = None if groups is None else np.unique(groups, return_inverse=True)[1]
-        names = Labels(negative=(str(self.classes_[0]),), positive=(str(self.classes_[1]),))
-        log = Log.of(self._names(), readings, names, labels == self.classes_[1], recordings)
+        names = Labels.of("label", [(str(each),) for each in self.classes_])
+        log = Log.of(self._names(), readings, names, np.searchsorted(self.classes_, labels), recordings)
         self.design_ = design_log(log, spec, assess=assess, jobs=jobs)
         return self
 
@@ -91,8 +94,12 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         return self._answer(X).symbols
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """The mote's integer score, in units of γ: the log odds, under the default loss."""
-        score = self._answer(X).score
+        """The mote's integer score, in units of γ: the log odds, under the default loss.
+
+        With more than two classes there is a column for each, of its log odds against the first.
+        """
+        scores = self._answer(X).scores
+        score = scores[:, 0] if len(self.classes_) == 2 else np.pad(scores, ((0, 0), (1, 0)))
         assert self.design_.made
         return score / self.design_.made.score_unit
 
@@ -108,7 +115,6 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
         tags.transformer_tags.preserves_dtype = []
         return tags
 

@@ -77,20 +77,27 @@ def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.D
     """Each row's codes, symbols, score and decision, the decision as a label, and its file, line and time.
 
     An anomaly design also names, as `strangest`, the channel that did most to make each strange sample so.
+    Of many classes, `score` is the decided one's, and `score_0` onward follow.
     """
     design = as_design(design)
     log, codes = read_codes(design, logs, labelled=False)
     answers = reference.answer(design, codes, 0, log.recordings)
+    score, each_class = answers.score, {}
+    if design.fusion.classes > 2:
+        scores = np.pad(answers.scores, ((0, 0), (1, 0)))
+        score = scores[np.arange(len(scores)), answers.decision]
+        each_class = {f"score_{k}": column for k, column in enumerate(scores.T)}
     table = pd.DataFrame(
         {
             **{f"code_{c.name}": codes[:, i] for i, c in enumerate(design.inputs)},
             **{f"z_{c.name}": answers.symbols[:, i] for i, c in enumerate(design.channels)},
-            "score": answers.score,
+            "score": score,
             "decision": answers.decision,
             "label": np.array(design.labels.names, dtype=object)[answers.decision],
             "file": np.array(log.paths, dtype=object)[log.recordings],
             "line": log.lines,
             "time": _times(log),
+            **each_class,
         }
     )
     if design.finds_anomalies:

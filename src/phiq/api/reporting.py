@@ -41,7 +41,7 @@ def report(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), out
         alarms = reference.alarms(design, codes, log.recordings)[log.counted]
         codes, log = codes[log.counted], log.labelled()
         logger.info("Writing the report")
-        by_bits = None if design.finds_anomalies else error_by_bits(codes, log.positive)
+        by_bits = None if design.finds_anomalies or result.many_classes else error_by_bits(codes, log.positive)
         evidence = Evidence(name, log, codes, alarms, result, by_bits)
         design = with_later_log(design, result, name)
     write_text(output, render_report(design, evidence, device))

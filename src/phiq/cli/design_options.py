@@ -26,6 +26,7 @@ FLAGS: list[tuple[str, type, str, str]] = [
     ("balanced", bool, "", "Let every class weigh the same, however rare. For rare events."),
     ("miss_cost", float, "X", "Cost of a miss. Default: 1."),
     ("false_alarm_cost", float, "X", "Cost of a false alarm. Default: 1."),
+    ("class_costs", str, "A=X,B=Y", "Cost of deciding a row of each class wrongly. Default: 1."),
     ("max_false_alarm", float, "P", "The fewest misses with at most this share of false alarms, such as 0.05."),
     ("confidence", float, "P", "Make that cap hold on new data with this confidence, such as 0.95."),
     ("randomise", bool, "", "Let one range of codes alarm at random, where that uses the cap better."),

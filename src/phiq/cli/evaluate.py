@@ -8,7 +8,7 @@ from phiq.cli.output import count, emit, percent, say, table
 from phiq.core.formats.design_file import as_design
 from phiq.core.model.design import Design
 from phiq.core.model.rates import Evaluation
-from phiq.core.model.sentences import between, event_lines, rates_line
+from phiq.core.model.sentences import between, confusion_table, event_lines, rates_line
 
 
 def command(
@@ -28,19 +28,23 @@ def command(
 def show(result: Evaluation, design: Design) -> None:
     assert result.confusion and result.class_errors and result.events
     titles = design.labels.titles
-    say(f"{count(result.rows, 'row')}, {result.positives:,} positive: {rates_line(result)}")
-    if result.positives:
-        say(f"Balanced error is {percent(result.balanced_error)}. Always guessing errs {percent(result.guessing)}.")
-    rows = (
-        (title, *(f"{each:,}" for each in counts), percent(error))
-        for title, counts, error in zip(titles, result.confusion, result.class_errors, strict=True)
-    )
-    say(table([("truly", *(f"decided {name}" for name in design.labels.names), "wrong"), *rows]))
+    if result.many_classes:
+        say(f"{count(result.rows, 'row')}: {rates_line(result)}. Always guessing errs {percent(result.guessing)}.")
+        say(table(confusion_table(result, design.labels)))
+    else:
+        say(f"{count(result.rows, 'row')}, {result.positives:,} positive: {rates_line(result)}")
+        if result.positives:
+            say(f"Balanced error is {percent(result.balanced_error)}. Always guessing errs {percent(result.guessing)}.")
+        rows = (
+            (title, *(f"{each:,}" for each in counts), percent(error))
+            for title, counts, error in zip(titles, result.confusion, result.class_errors, strict=True)
+        )
+        say(table([("truly", *(f"decided {name}" for name in design.labels.names), "wrong"), *rows]))
     for line in event_lines(result.events):
         say(line)
     given = [title for title, *counts in zip(titles, *result.confusion, strict=True) if any(counts)]
     if len(given) == 1 and result.error:
         say(f"WARNING: it always gives one answer on these logs: {given[0]}.")
     if held := design.made and design.made.held_out:
-        for kind, rate, limits in held.exceeded(result):
+        for kind, rate, limits in held.exceeded(result, design.labels):
             say(f"WARNING: {percent(rate)} {kind} is above the {between(limits)} that its own log led it to expect.")

@@ -24,6 +24,6 @@ def command(
         table[column] = table[column].map({text: as_text(text) for text in table[column].unique()})
     write_text(output, table.to_csv(index=False, lineterminator="\n"))
     leave_stdout_to(output)
-    rows, alarms = len(table), int(table["decision"].sum())
-    text = f"Wrote {count(rows, 'row')} to {output}; {alarms:,} decide 1."
+    rows, alarms = len(table), int((table["decision"] != 0).sum())
+    text = f"Wrote {count(rows, 'row')} to {output}; {alarms:,} decide {'other than 0' if 'score_0' in table else 1}."
     emit({"rows": rows, "alarms": alarms, "output": output}, as_json, lambda _: say(text))

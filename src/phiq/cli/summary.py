@@ -6,6 +6,7 @@ from phiq.cli.output import count, percent, say, table
 from phiq.core.model import sentences
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
+from phiq.core.model.labels import Labels
 from phiq.core.model.provenance import CusumFigures, HeldOut, Provenance
 from phiq.core.model.rules import Hysteresis
 from phiq.core.runtime import reference
@@ -40,7 +41,7 @@ def show(design: Design) -> None:
         say(f"  {line}")
     say()
     if held := made.held_out:
-        _show_held_out(held, made.cap is not None)
+        _show_held_out(held, design.labels, made.cap is not None)
     else:
         say(f"On its own training rows, which flatter it: {sentences.rates_line(made.training)}")
     if made.packet_loss:
@@ -120,13 +121,16 @@ def _show_promises(design: Design, made: Provenance) -> None:
         worst = (1 - share) * (made.held_out or made.training).error + share
         say(f"If {percent(share)} of samples were the worst possible, it would err at most {percent(worst)}.")
     if debounce := design.debounce:
-        say(f"It alarms on {debounce.needed} of the last {debounce.window} samples. The figures above include that.")
+        acts = "changes to a class that wins" if design.fusion.classes > 2 else "alarms on"
+        say(f"It {acts} {debounce.needed} of the last {debounce.window} samples. The figures above include that.")
     if isinstance(design.rule, Hysteresis):
         say(f"{design.rule.describe()} The figures above include that.")
 
 
-def _show_held_out(held: HeldOut, capped: bool) -> None:
+def _show_held_out(held: HeldOut, labels: Labels, capped: bool) -> None:
     say(f"On rows that it never saw: {sentences.rates_line(held)}")
+    if held.many_classes:
+        say(table(sentences.confusion_table(held, labels)))
     for line in sentences.held_out_lines(held, capped):
         say(f"  {line}")
     if points := held.operating_points:

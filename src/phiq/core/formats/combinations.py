@@ -10,6 +10,8 @@ FREE_CELLS = "cells = free"
 ONE_TABLE = "fusion = table"
 TOO_FEW_BITS = "fewer total_bits than nodes"
 NOT_LOG_ODDS = "this loss"
+PAIRS = "fusion = pairs"
+OTHER_LOSS = "a loss other than logistic"
 
 
 class Combination(NamedTuple):
@@ -24,7 +26,7 @@ class Combination(NamedTuple):
 _NETWORK = "it is for a network; give each node a [nodes.NAME] table in the spec"
 _OTHER_RULES = ("debounce", "false_alarm_every")
 _RUNS = "the confidence is worked out for independent decisions, and these come in runs"
-_WEIGHTS = ("prior", "balanced", "miss_cost", "false_alarm_cost", "class_costs")
+_WEIGHTS = ("prior", "balanced", "miss_cost", "false_alarm_cost", "class_costs", "class_costs")
 _NEED_FAULTS = ("loss", "ridge", "contamination", "false_alarm_every", "hysteresis")
 COMBINATIONS = (
     Combination("confidence", "needs", ("max_false_alarm",), "it is the confidence that the cap holds"),
@@ -62,6 +64,32 @@ COMBINATIONS = (
     Combination("anomaly", "excludes", ("noise",), "it learns the noise from the log; log under noisier conditions"),
     Combination("spreading_factor", "is ignored without", ("nodes",), "only a network's airtime depends on it"),
 )
+
+_WEIGH = "to weigh the classes, use --balanced or --class-costs"
+_ADDED = "with more, each channel has a table of its own"
+TWO_CLASSES_ONLY = {
+    "nodes": "a network's packets and centre carry one score",
+    "packet_loss": "it is for a network; --missing allows for failed sensors",
+    "prior": _WEIGH,
+    "miss_cost": _WEIGH,
+    "false_alarm_cost": _WEIGH,
+    "max_false_alarm": _WEIGH,
+    "false_alarm_every": "to smooth decisions over time, use --debounce",
+    "hysteresis": "to smooth decisions over time, use --debounce",
+    "hold": "to smooth decisions over time, use --debounce",
+    "contamination": "its worst case is worked out for one score",
+    OTHER_LOSS: "with more, the loss is the multinomial logistic",
+    ONE_TABLE: _ADDED,
+    PAIRS: _ADDED,
+    FREE_CELLS: "with more, each symbol is one range of codes",
+}
+
+
+def refusal_for_many_classes(used: Set[str]) -> str | None:
+    for option, remark in TWO_CLASSES_ONLY.items():
+        if option in used:
+            return f"{option} is for two classes only ({remark}); leave it out, or make two classes with --positive"
+    return None
 
 
 def refusal(used: Set[str]) -> str | None:

@@ -18,6 +18,7 @@ from phiq.core.frozen import Frozen
 from phiq.core.logs.cells import key as match_key
 from phiq.core.model.design import NAME_PATTERN, Design
 from phiq.core.model.inputs import Input, Scale
+from phiq.core.model.labels import Labels
 from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
 from phiq.core.model.rules import MAX_HOLD, Debounce, Hysteresis
 from phiq.core.model.setup import AlarmPin, Budget, Period, Pin, Setup
@@ -40,6 +41,17 @@ def _as_debounce(value: object) -> object:
     if not (found := re.fullmatch(r"\s*(\d{1,9})\s*(?:/|of)\s*(\d{1,9})\s*", str(value), re.IGNORECASE)):
         raise ValueError('write it like "3/5", for 3 of the last 5 samples')
     return {"needed": found[1], "window": found[2]}
+
+
+def _as_costs(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {str(name): cost for name, cost in value.items()}
+    pairs = [item.rpartition("=") for item in str(value).split(",")]
+    if not all(name.strip() for name, _, _ in pairs):
+        raise ValueError('write it like "Smoke=5,Perfume=2"')
+    if len(costs := {name.strip(): cost for name, _, cost in pairs}) < len(pairs):
+        raise ValueError("it names a class twice")
+    return costs
 
 
 def _option(key: str) -> str:
@@ -152,6 +164,7 @@ class Spec(Frozen):
     balanced: bool = False
     miss_cost: Cost = 1
     false_alarm_cost: Cost = 1
+    class_costs: Annotated[dict[str, Cost], BeforeValidator(_as_costs)] = Field(default_factory=dict)
     max_false_alarm: Share | None = None
     confidence: Annotated[float, Field(ge=0.5, lt=1)] | None = None
     randomise: bool = False
@@ -206,9 +219,11 @@ class Spec(Frozen):
             "ridge": self.ridge is not None,
             "batch above 1": (self.batch or 1) > 1,
             combinations.CENSORING: self.censors,
-            combinations.COSTS: self.prior or self.miss_cost != self.false_alarm_cost,
+            combinations.COSTS: self.prior or self.miss_cost != self.false_alarm_cost or self.class_costs,
             combinations.FREE_CELLS: self.cells == "free",
             combinations.ONE_TABLE: self.fusion == "table",
+            combinations.PAIRS: self.fusion == "pairs",
+            combinations.OTHER_LOSS: self.loss not in (None, "logistic"),
             combinations.TOO_FEW_BITS: (self.total_bits or math.inf) < len(self.nodes),
         }
         changed = {key for key, value in self if value and value != Spec.model_fields[key].default}
@@ -223,6 +238,16 @@ class Spec(Frozen):
     def assumed_prior(self) -> float | None:
         """The share of positives to design for, if not the log's."""
         return 0.5 if self.balanced else self.prior
+
+    def costs_of(self, labels: Labels) -> list[float]:
+        """What `class_costs` says that it costs to decide a row of each class wrongly."""
+        known = {match_key(name): number for number, name in enumerate(labels.names)}
+        costs = [1.0] * len(labels.names)
+        for name, cost in self.class_costs.items():
+            if match_key(name) not in known:
+                raise InputError(f"class_costs names {name!r}, but the classes are {', '.join(labels.names)}")
+            costs[known[match_key(name)]] = cost
+        return costs
 
     @property
     def setup(self) -> Setup:

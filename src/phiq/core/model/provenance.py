@@ -4,6 +4,7 @@ import math
 from typing import Literal
 
 from phiq.core.frozen import Frozen
+from phiq.core.model.labels import Labels
 from phiq.core.model.rates import Evaluation, Figure, Rates
 
 Range = tuple[Figure, Figure]
@@ -35,6 +36,8 @@ class HeldOut(Evaluation):
     miss_range: Range | None = None
     """What to expect on a later log."""
     false_alarm_range: Range | None = None
+    class_ranges: tuple[Range, ...] | None = None
+    """The same for each of `class_errors`, if there are more than two."""
     uniform_cost: Figure | None = None
     operating_points: tuple[OperatingPoint, ...] | None = None
 
@@ -43,9 +46,16 @@ class HeldOut(Evaluation):
         """Whether the design was made for something other than the plain error."""
         return not math.isclose(self.cost, self.error, rel_tol=1e-4)
 
-    def exceeded(self, later: Rates) -> list[tuple[str, float, Range]]:
+    def limits(self, rates: Evaluation, labels: Labels) -> list[tuple[str, float | None, Range | None]]:
+        """Each kind of error, its rate among these, and its range."""
+        if self.class_ranges and rates.class_errors:
+            kinds = (f"misses of {title}" for title in labels.titles)
+            return list(zip(kinds, rates.class_errors, self.class_ranges, strict=True))
+        return [("misses", rates.miss, self.miss_range), ("false alarms", rates.false_alarm, self.false_alarm_range)]
+
+    def exceeded(self, later: Evaluation, labels: Labels) -> list[tuple[str, float, Range]]:
         """Each of a later log's rates that lies above its range. An older file has one only for the error."""
-        limits = [("misses", later.miss, self.miss_range), ("false alarms", later.false_alarm, self.false_alarm_range)]
+        limits = self.limits(later, labels)
         return [
             (kind, rate, within)
             for kind, rate, within in (limits if self.false_alarm_range else [("error", later.error, self.interval)])

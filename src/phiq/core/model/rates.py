@@ -13,8 +13,16 @@ Confusion = tuple[tuple[int, ...], ...]
 """Counts of rows: a row for each true class, and a column for each decision."""
 
 
+def mistakes(alarms: Floats, classes: Ints | Bools) -> Floats:
+    """Each row's chance of a wrong decision. `alarms` is its chance of deciding 1, or of many classes its decision."""
+    return np.minimum(np.abs(alarms - classes), 1)
+
+
 class Rates(Frozen):
-    """How decisions compare with labels, as fractions. A rate is None where its class has no rows."""
+    """How decisions compare with labels, as fractions. A rate is None where its class has no rows.
+
+    Of many classes, all but class 0 are positive, and a positive row is missed unless its own class is decided.
+    """
 
     rows: int
     positives: int
@@ -23,9 +31,9 @@ class Rates(Frozen):
     miss: float | None = None
 
     @classmethod
-    def of(cls, alarms: Floats, positive: Bools, counts: Ints | None = None) -> Self:
-        """`alarms` is each row's chance of deciding 1, and `counts` how many rows it stands for, if not one."""
-        wrong = np.abs(alarms - positive) * (1 if counts is None else counts)
+    def of(cls, alarms: Floats, classes: Ints | Bools, counts: Ints | None = None) -> Self:
+        """`counts` is how many rows each stands for, if not one."""
+        wrong, positive = mistakes(alarms, classes) * (1 if counts is None else counts), classes != 0
         false_alarms, misses = np.bincount(positive, wrong, 2)
         negatives, positives = np.bincount(positive, counts, 2).astype(int).tolist()
         return cls(
@@ -86,3 +94,18 @@ class Evaluation(Rates):
     """The share of each class's rows that were decided wrongly."""
     confusion: Confusion | None = None
     events: Events | None = None
+
+    @property
+    def many_classes(self) -> bool:
+        return len(self.confusion or ()) > 2
+
+    @property
+    def only_answer(self) -> int | None:
+        if not self.many_classes:
+            return super().only_answer
+        answers = np.flatnonzero(np.sum(self.confusion or (), axis=0))
+        return int(answers[0]) if len(answers) == 1 else None
+
+    @property
+    def guessing(self) -> float:
+        return 1 - max(map(sum, self.confusion or ())) / self.rows if self.many_classes else super().guessing

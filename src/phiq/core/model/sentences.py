@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
+from phiq.core.model.labels import Labels
 from phiq.core.model.provenance import Anomaly, HeldOut, Provenance, Range
-from phiq.core.model.rates import Events, Rates
+from phiq.core.model.rates import Evaluation, Events, Rates
 from phiq.core.words import count, duration, percent
 
 NEGLIGIBLE = 0.001  # as the low end of a range
@@ -16,7 +17,8 @@ MISSES_UNKNOWN = "Its misses are unknown, because it has seen no fault"
 def purpose(design: Design) -> str:
     negative, positive, *others = design.labels.titles
     if others:
-        return f"tells apart {', '.join(design.labels.titles)} (decisions 0 to {len(others) + 1})"
+        numbered = (f"{name} (decision {k})" for k, name in enumerate(design.labels.names))
+        return f"decides {design.labels.column}: {', '.join(numbered)}"
     if design.finds_anomalies:
         normal = f"those with {negative}" if design.labels.column else "those in its log"
         return f"raises an alarm (decision 1) at readings unlike {normal}"
@@ -33,6 +35,8 @@ def guarded_range(anomaly: Anomaly, channel: Channel) -> str:
 
 
 def rates_line(rates: Rates) -> str:
+    if isinstance(rates, Evaluation) and rates.many_classes:
+        return f"error {percent(rates.error)}, balanced error {percent(rates.balanced_error)}"
     if not rates.positives:
         return f"false alarms {percent(rates.false_alarm)}, misses unknown"
     return f"error {percent(rates.error)}, false alarms {percent(rates.false_alarm)}, misses {percent(rates.miss)}"
@@ -43,6 +47,20 @@ def between(limits: Range) -> str:
     return " to ".join(dict.fromkeys(map(percent, (0 if low < NEGLIGIBLE else low, high))))
 
 
+def confusion_table(result: Evaluation, labels: Labels) -> list[tuple[str, ...]]:
+    """Of many classes: a heading, and a row for each true class, with its own rates."""
+    assert result.confusion and result.class_errors
+    decided, ranges = (
+        [sum(column) for column in zip(*result.confusion, strict=True)],
+        getattr(result, "class_ranges", None),
+    )
+    rows = [("truly \\ decided", *labels.names, "missed", "precision", *["missed later"] * bool(ranges))]
+    for k, (name, counts, error) in enumerate(zip(labels.names, result.confusion, result.class_errors, strict=True)):
+        rates = percent(error), percent(counts[k] / decided[k] if decided[k] else None)
+        rows.append((name, *(f"{each:,}" for each in counts), *rates, *([between(ranges[k])] if ranges else [])))
+    return rows
+
+
 def reasons(made: Provenance) -> Iterator[str]:
     """Each reason for the verdict, and then each thing to do."""
     yield from (f"{each.why}." for each in made.reasons or ())
@@ -50,6 +68,11 @@ def reasons(made: Provenance) -> Iterator[str]:
 
 
 def held_out_lines(held: HeldOut, capped: bool) -> Iterator[str]:
+    if held.many_classes:
+        yield "Precision is how often a decision is right. The last column is the range to expect on a later log."
+        yield from event_lines(held.events) if held.events else ()
+        yield _baselines(held, capped)
+        return
     if held.false_alarm_range and not held.positives:
         yield f"On a later log of normal running, expect false alarms of {between(held.false_alarm_range)}."
         yield f"Its {len(held.fold_errors)} held-out parts have {', '.join(map(percent, held.fold_errors))}."

@@ -57,12 +57,10 @@ def two_classes(alarms: Floats) -> Floats:
 def evaluation(chances: Floats, classes: Ints, events: Events | None) -> Evaluation:
     """Among many classes, any but 0 counts as positive, and any wrong class as an error."""
     counts = confusion(chances, classes)
-    rates = Rates.of(chances[:, 1:].sum(axis=1), classes != 0)
-    mistaken = counts[1:, 1:].sum() - np.trace(counts[1:, 1:])
     errors = [1 - row[k] / row.sum() if row.any() else None for k, row in enumerate(counts)]
     known = [each for each in errors if each is not None]
     return Evaluation(
-        **dict(rates.replace(error=rates.error + mistaken / rates.rows)),
+        **dict(Rates.of(chances @ np.arange(len(counts)), classes)),
         balanced_error=np.mean(known) if len(known) == len(errors) else None,
         class_errors=errors,
         confusion=np.rint(counts).astype(int).tolist(),

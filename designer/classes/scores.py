@@ -1,0 +1,142 @@
+"""γ for many classes and fixed quantizers: the multinomial logistic risk under a ridge, by Newton steps."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from phiq.core.arrays import Floats, Ints
+from phiq.designer.losses.builtin import Objective
+from phiq.designer.problem.sample import ArrayQuantizer, Sample
+from phiq.designer.search.scores import Model, Scope, ScoreFitter, Solver, number_cells
+
+OWN_RIDGE = 0.05  # on each score, beside 1 on each step between a channel's neighbouring symbols
+LEAST_RIDGE = 1e-6  # on the bias too, or classes that separate would have no optimum
+BIAS = ()
+
+
+@dataclass(frozen=True)
+class ClassModel(Model):
+    """Each table has a last axis for the classes, class 0 among them. The bias is the table of no channels."""
+
+    def score(self, codes: Ints) -> Floats:
+        total = np.tile(self.tables[BIAS], (len(codes), 1))
+        for channel, symbols in self.symbols(codes).items():
+            total += self.tables[channel,].take(symbols, axis=0)
+        return total
+
+
+def log_chances(scores: Floats) -> Floats:
+    """Each row's log softmax."""
+    own = scores.T.copy()  # numpy reduces far faster along the first axis
+    own -= own.max(axis=0)
+    own -= np.log(np.exp(own).sum(axis=0))
+    return own.T.copy()
+
+
+def multinomial_risk(scores: Floats, sample: Sample) -> float:
+    return -float(sample.weight @ log_chances(scores)[np.arange(len(sample)), sample.classes])
+
+
+def brier(model: Model, sample: Sample) -> float:
+    """The mean squared error of its chances. It is bounded, so a few wild rows cannot settle a choice."""
+    gaps = np.exp(log_chances(model.score(sample.codes)))
+    gaps[np.arange(len(sample)), sample.classes] -= 1
+    return float(sample.weight @ np.einsum("ij,ij->i", gaps, gaps)) / len(sample)
+
+
+def one_hot(columns: Ints, width: int) -> sparse.csr_array:
+    """A 1 in each row at each of its `columns`."""
+    starts = np.arange(len(columns) + 1) * columns.shape[1]
+    return sparse.csr_array((np.ones(columns.size), columns.ravel(), starts), (len(columns), width))
+
+
+class ClassFitter:
+    """The γ-step, on rows merged into distinct cells. The ridge treats all classes alike, so their order is free."""
+
+    def __init__(self, sample: Sample, quantizers: Mapping[int, ArrayQuantizer]) -> None:
+        self.quantizers = dict(sorted(quantizers.items()))
+        self._ends = np.cumsum([1, *(q.levels for q in self.quantizers.values())])
+        symbols = list(Model(self.quantizers).symbols(sample.codes).values())
+        cell, cells = number_cells(symbols, len(sample))
+        places = np.zeros((cells, len(self._ends)), np.int64)
+        for column, own, start in zip(places.T[1:], symbols, self._ends, strict=False):
+            column[cell] = own + start
+        self._cells, self._masses = one_hot(places, self._ends[-1]), sample.class_masses(cell, cells)
+        self._back = self._cells.T
+        self._totals = self._masses.sum(axis=1, keepdims=True)
+        self._joined = np.ones((self._ends[-1] - 1, 1))  # whether each entry and the next are of one table
+        self._joined[self._ends[:-1] - 1] = 0
+        self._own = np.r_[0, np.full(len(self._joined), OWN_RIDGE)][:, None]
+
+    def newton(self, ridge: float, start: Model | None = None, tolerance: float = 1e-4) -> ClassModel:
+        """Stops when a step would gain less than `tolerance` of the objective."""
+        x = self._flatten(start or Model())
+        value, logs = self._objective(x, ridge)
+        for _ in range(200):
+            chances = np.exp(logs)
+            gradient = self._back @ (self._totals * chances - self._masses) + self._pull(x, ridge)
+            step = self._conjugate_gradients(chances, gradient, ridge)
+            for size in 0.5 ** np.arange(30):
+                lower, logs = self._objective(x - size * step, ridge)
+                if lower < value:
+                    x, value = x - size * step, lower
+                    break
+            else:
+                break
+            if np.vdot(gradient, step) < tolerance * value:
+                break
+        bias, *parts = np.split(x, self._ends[:-1])
+        tables: dict[Scope, Floats] = {(c,): part for c, part in zip(self.quantizers, parts, strict=True)}
+        return ClassModel(self.quantizers, {BIAS: bias[0], **tables})
+
+    def solve(self, ridge: float, start: Model | None = None) -> tuple[ClassModel, Solver]:
+        return self.newton(ridge, start, 1e-10), "newton"
+
+    def _pull(self, x: Floats, ridge: float) -> Floats:
+        """The ridge's gradient."""
+        pull, steps = (ridge * self._own + LEAST_RIDGE) * x, ridge * self._joined * (x[1:] - x[:-1])
+        pull[1:] += steps
+        pull[:-1] -= steps
+        return np.asarray(pull)
+
+    def _objective(self, x: Floats, ridge: float) -> tuple[float, Floats]:
+        logs = log_chances(self._cells @ x)
+        return float(np.vdot(x, self._pull(x, ridge)) / 2 - np.vdot(self._masses, logs)), logs
+
+    def _conjugate_gradients(self, chances: Floats, gradient: Floats, ridge: float) -> Floats:
+        """The Newton step, roughly. The Hessian is never formed, since it grows with the square of the classes."""
+        weighted, ones = self._totals * chances, np.ones((chances.shape[1], 1))
+        diagonal = self._back @ (weighted * (1 - chances)) + ridge * (self._own + 1) + LEAST_RIDGE
+        step, left, direction = np.zeros_like(gradient), gradient.copy(), gradient / diagonal
+        first = size = np.vdot(left, direction)
+        for _ in range(40):
+            if size <= 0.05 * first:
+                break
+            change = self._cells @ direction
+            bent = self._back @ (weighted * (change - (chances * change) @ ones)) + self._pull(direction, ridge)
+            length = size / np.vdot(direction, bent)
+            step += length * direction
+            left -= length * bent
+            before, size = size, np.vdot(left, scaled := left / diagonal)
+            direction = scaled + size / before * direction
+        return step
+
+    def _flatten(self, model: Model) -> Floats:
+        """A model's scores as one array, with zeros for the tables that it lacks."""
+        x = np.zeros((self._ends[-1], self._masses.shape[1]))
+        x[0] = model.tables.get(BIAS, 0)
+        for channel, start, end in zip(self.quantizers, self._ends, self._ends[1:], strict=False):
+            if len(table := model.tables.get((channel,), x[:0])) == end - start:
+                x[start:end] = table
+        return x
+
+
+def fitter_for(
+    sample: Sample, quantizers: Mapping[int, ArrayQuantizer], interactions: Iterable[Scope], loss: Objective
+) -> ScoreFitter | ClassFitter:
+    """The γ-step for however many classes the sample has."""
+    if sample.class_count > 2:
+        return ClassFitter(sample, quantizers)
+    return ScoreFitter(sample, quantizers, interactions, loss)
