@@ -12,7 +12,7 @@ from phiq.core.model.labels import Labels
 from phiq.core.runtime import scoring
 from phiq.designer.pipeline import design_log
 
-ROWS, LOGS = 3000, 60
+ROWS, LOGS = 3000, 30
 DRIFTS = {
     "none": lambda rng, time, run: 0 * time,
     "a level for each run": lambda rng, time, run: rng.normal(size=run[-1] + 1)[run],

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -22,7 +21,7 @@ from phiq.designer.assessment.verdict import judged
 from phiq.designer.draft import Draft
 from phiq.designer.problem.folds import FEWEST_FOLDS, Folds
 from phiq.designer.problem.nodes import with_network
-from phiq.designer.problem.options import Cap, SearchOptions
+from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.period import at_log_period
 from phiq.designer.problem.problem import Problem, make_problem
 from phiq.designer.robustness.missing import with_losses_shuffled
@@ -142,7 +141,7 @@ def _held_out(
     held = held_out_figures(ours, baseline, problem, log)
     if not points.worth_showing(held, spec):
         return held
-    others = _on_folds(_decide_fold_at_points, points.quick_and_balanced(problem), {}, jobs)
+    others = _on_folds(_decide_fold_at_points, problem, {}, jobs)
     return held.replace(operating_points=points.operating_points(others, problem.sample.positive, spec))
 
 
@@ -179,13 +178,8 @@ def _decide_normal_fold(problem: Problem, test: Bools, _: Selection | None) -> l
     return [ours.trace(problem.sample.rows(test)).alarms(ours.design)]
 
 
-def _decide_fold_at_points(problem: Problem, test: Bools, selection: Selection | None) -> list[Floats]:
-    """Alarms on the test rows by a quick design made without them: as it is, and under each cap."""
+def _decide_fold_at_points(problem: Problem, test: Bools, _: Selection | None) -> list[Floats]:
+    """Alarms on the test rows by quick designs made without them: balanced, and under each cap."""
     training, unseen = problem.sample.rows(~test), problem.sample.rows(test)
-    thinned = training.thinned(points.QUICK_ROWS, problem.options.seed)[0]
-    quick = run(STEPS, Draft.start(problem, training if problem.options.remembers else thinned, thinned, selection))
-    capped = (
-        steps.cap_false_alarms(replace(quick, options=replace(quick.options, cap=Cap(cap)))) for cap in points.CAPS
-    )
-    trace = quick.trace(unseen)
-    return [trace.alarms(each.design) for each in (quick, *capped)]
+    balanced, wary = (run(STEPS, points.quick_start(problem, training, prior)) for prior in (0.5, points.CAP_PRIOR))
+    return [balanced.trace(unseen).alarms(balanced.design), *points.alarms_under_caps(wary, unseen)]

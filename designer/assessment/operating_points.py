@@ -8,13 +8,18 @@ from phiq.core.arrays import Bools, Floats
 from phiq.core.formats.spec import Spec
 from phiq.core.model.provenance import OperatingPoint
 from phiq.core.model.rates import Evaluation, Rates
+from phiq.core.runtime import reference
 from phiq.designer.assessment.verdict import LEAST_EDGE, MOST, edge
-from phiq.designer.problem.options import RIDGES
+from phiq.designer.draft import Draft
+from phiq.designer.problem.options import RIDGES, Cap
 from phiq.designer.problem.problem import Problem
+from phiq.designer.problem.sample import Sample
+from phiq.designer.steps import cap_by_bias
 
 RARE = 0.1
 CAPS = (0.05, 0.01)
 FLAGS = ("--balanced", *(f"--max-false-alarm {cap}" for cap in CAPS))
+CAP_PRIOR = 0.125  # a share of positives that draws thresholds to about where those caps fall
 QUICK_ROWS = 4_000
 QUICK_BITS = 8
 
@@ -30,13 +35,27 @@ def worth_showing(rates: Evaluation, spec: Spec) -> bool:
     return (rates.miss or 0) > MOST or (rates.positives < RARE * rates.rows and not _weighs(spec))
 
 
-def quick_and_balanced(problem: Problem) -> Problem:
-    """For a small untuned design in which the classes weigh the same. Tuning for each flag would take far longer."""
-    sample, options = problem.sample, problem.options
-    weight = (len(sample) / 2 / np.bincount(sample.positive))[sample.positive.astype(np.int64)]
+def quick_start(problem: Problem, training: Sample, prior: float) -> Draft:
+    """Of a small untuned design, for this share of positives. Tuning for each flag would take far longer."""
+    options, rows = problem.options, training.thinned(QUICK_ROWS, problem.options.seed)[0]
+    weights = len(rows) * np.array([1 - prior, prior]) / np.bincount(rows.positive)
+    rows = replace(rows, weight=weights[rows.positive.astype(np.int64)])
     bits = options.total_bits or max(QUICK_BITS, len(options.nodes))
-    options = replace(options, fusion="additive", total_bits=bits, ridges=RIDGES[-1:])
-    return replace(problem, sample=replace(sample, weight=weight), options=options)
+    options = replace(options, fusion="additive", total_bits=bits, ridges=RIDGES[1:])
+    return Draft.start(replace(problem, options=options), training if options.remembers else rows, rows, None)
+
+
+def alarms_under_caps(quick: Draft, unseen: Sample) -> list[Floats]:
+    """A real cap moves thresholds, which is slow; a mix of the biases either side of it is close."""
+    negatives, test = quick.trace(quick.training.rows(~quick.training.positive)), quick.trace(unseen)
+    found = []
+    for cap in CAPS:
+        under = cap_by_bias(replace(quick, options=replace(quick.options, cap=Cap(cap)))).design
+        scores = reference.answer(under, negatives.codes).score
+        over = under.replace(bias=under.bias + 1 - int(scores[scores < 1].max(initial=scores.min())))
+        share = np.interp(cap, [negatives.alarms(each).mean() for each in (under, over)], [0, 1])
+        found.append((1 - share) * test.alarms(under) + share * test.alarms(over))
+    return found
 
 
 def operating_points(alarms: Floats, positive: Bools, spec: Spec) -> tuple[OperatingPoint, ...]:

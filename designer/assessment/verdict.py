@@ -124,6 +124,9 @@ def _useless(design: Design, made: Provenance) -> Iterator[Reason]:
     if answer is not None:
         why = f"It always gives one answer: {design.labels.titles[answer]}, on every row of its log"
         yield Reason(why=why, advice=_remedy(made))
+    elif held and held.only_answer is not None:
+        why = f"It always gives one answer on unseen rows: {design.labels.titles[held.only_answer]}"
+        yield Reason(why=why, advice=_remedy(made))
     elif held and held.many_classes:
         if _class_edge(held) <= max(_class_edge_by_luck(held), least):
             why = f"It is little or no better than guessing, with a balanced error of {percent(held.balanced_error)}"
@@ -165,7 +168,7 @@ def _weak_classes(design: Design, held: HeldOut) -> Iterator[Reason]:
 
 def _baselines(held: HeldOut) -> Iterator[Reason]:
     if held.no_better_than_guessing:
-        why = "A simple baseline wins or ties: one fixed answer does at least as well, to within chance"
+        why = "It does not clearly beat the simplest baseline, which is to give one fixed answer"
         advice = "If a miss is worse than a false alarm, say so with --balanced or --miss-cost"
         if held.many_classes:
             advice = "If the rarer classes matter more, say so with --balanced or --class-costs"

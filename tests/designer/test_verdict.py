@@ -95,7 +95,7 @@ def test_it_says_when_a_baseline_wins(tmp_path):
 
 
 def test_each_operating_point_is_about_what_its_flag_gives(tmp_path):
-    path = saved(events(2, 4, 10_000), tmp_path / "log.csv")
+    path = saved(events(2, 4, 6000), tmp_path / "log.csv")
     printed = cli("design", path, "--label", "door", "--no-tune", "--bits", 4, "-o", tmp_path / "d.json").out
     points = phiq.load_design(tmp_path / "d.json").made.held_out.operating_points
     assert len(points) == 3
