@@ -30,6 +30,11 @@ uint16_t phiq_port_millis(void)
     return static_cast<uint16_t>(millis());
 }
 
+uint32_t phiq_port_micros(void)
+{
+    return static_cast<uint32_t>(micros());
+}
+
 void phiq_port_idle(uint16_t)
 {
     if (Serial.available() <= 0) {

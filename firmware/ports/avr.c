@@ -104,6 +104,26 @@ uint16_t phiq_port_millis(void)
     return now;
 }
 
+uint32_t phiq_port_micros(void)
+{
+    /* Timer0's round in microseconds, and its step in 64ths of one. */
+    const uint16_t lap = (F_CPU / PRESCALE / 1000 * PRESCALE * 1000000ULL + F_CPU / 2) / F_CPU;
+    const uint16_t step = PRESCALE * 64000000ULL / F_CPU;
+    static uint32_t micros;
+    uint16_t laps = 0;
+    uint8_t steps = 0;
+    ATOMIC_BLOCK(ATOMIC_RESTORESTATE) {
+        laps = milliseconds;
+        steps = TCNT0;
+        if (bit_is_set(TIFR0, OCF0A)) { /* a round has ended, and its interrupt has yet to count it */
+            laps++;
+            steps = TCNT0;
+        }
+    }
+    micros += (uint16_t)(laps * lap + (steps * step >> 6) - (uint16_t)micros);
+    return micros;
+}
+
 void phiq_port_idle(uint16_t ms)
 {
     (void)ms; /* the clock wakes it every millisecond */

@@ -80,6 +80,13 @@ uint16_t phiq_port_millis(void)
     return (uint16_t)(CLINT(MTIME) * 125u >> 12); /* mtime counts at 32,768 Hz */
 }
 
+uint32_t phiq_port_micros(void)
+{
+    static uint64_t ticks;
+    ticks += CLINT(MTIME) - (uint32_t)ticks;
+    return (uint32_t)(ticks * 15625u >> 9);
+}
+
 void phiq_port_idle(uint16_t ms)
 {
     const uint32_t high = CLINT(MTIME + 4), low = CLINT(MTIME); /* a carry between these only wakes it early */

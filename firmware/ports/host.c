@@ -36,6 +36,13 @@ uint16_t phiq_port_millis(void)
     return (uint16_t)((uint64_t)now.tv_sec * 1000u + (uint64_t)now.tv_nsec / 1000000u);
 }
 
+uint32_t phiq_port_micros(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint32_t)((uint64_t)now.tv_sec * 1000000u + (uint64_t)now.tv_nsec / 1000u);
+}
+
 void phiq_port_idle(uint16_t ms)
 {
     struct timeval moment = {ms / 1000, ms % 1000 * 1000};

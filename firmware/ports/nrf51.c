@@ -5,9 +5,10 @@
 #define UART(offset) REGISTER(0x40002000u + (offset))
 #define ADC(offset) REGISTER(0x40007000u + (offset))
 #define TIMER(offset) REGISTER(0x40008000u + (offset))
+#define TIMER1(offset) REGISTER(0x40009000u + (offset))
 #define GPIO(offset) REGISTER(0x50000000u + (offset))
 
-enum { START = 0x000, SHORTS = 0x200, INTENSET = 0x304, ENABLE = 0x500, HFCLKSTARTED = 0x100 };
+enum { START = 0x000, CAPTURE0 = 0x040, SHORTS = 0x200, INTENSET = 0x304, ENABLE = 0x500, HFCLKSTARTED = 0x100 };
 enum { STARTTX = 0x008, RXDRDY = 0x108, TXDRDY = 0x11C, PSELTXD = 0x50C, PSELRXD = 0x514, RXD = 0x518, TXD = 0x51C };
 enum { BAUDRATE = 0x524, COMPARE0 = 0x140, PRESCALER = 0x510, CC0 = 0x540, END = 0x100, CONFIG = 0x504, RESULT = 0x508 };
 enum { OUT = 0x504, OUTSET = 0x508, OUTCLR = 0x50C, DIR = 0x514, DIRSET = 0x518, PIN_CNF = 0x700 };
@@ -74,6 +75,20 @@ void phiq_port_send(uint8_t byte)
 uint16_t phiq_port_millis(void)
 {
     return milliseconds;
+}
+
+uint32_t phiq_port_micros(void)
+{
+    static uint32_t micros;
+    static bool started;
+    if (!started) { /* TIMER1 runs free, at 1 MHz and 16 bits */
+        TIMER1(PRESCALER) = 4;
+        TIMER1(START) = 1;
+        started = true;
+    }
+    TIMER1(CAPTURE0) = 1;
+    micros += (uint16_t)(TIMER1(CC0) - micros);
+    return micros;
 }
 
 bool phiq_port_adc(uint8_t input, uint16_t *code)

@@ -31,6 +31,10 @@ void phiq_port_send(uint8_t byte);
 /* Milliseconds from any starting point. It wraps. */
 uint16_t phiq_port_millis(void);
 
+/* Microseconds from any starting point; it wraps at 2^32. It never goes back, but may lose time unless it is called
+ * at least every 50 ms. Call it with interrupts on. */
+uint32_t phiq_port_micros(void);
+
 /* Sleeps until a byte is waiting, for at most this long. It may wake sooner. */
 void phiq_port_idle(uint16_t ms);
 

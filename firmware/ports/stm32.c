@@ -22,6 +22,7 @@ enum { OUTPUT = 0x2, TX_MODE = 0xA, RX_MODE = 0x8, ANALOG = 0x0 };
 #endif
 
 #define SYSTICK(offset) REGISTER(0xE000E010u + (offset))
+#define SCB_ICSR REGISTER(0xE000ED04u)
 #define DBGMCU_CR REGISTER(0xE0042004u)
 #define DIVISOR ((HSI_HZ + PHIQ_BAUD / 2) / PHIQ_BAUD)
 
@@ -105,6 +106,22 @@ void phiq_port_send(uint8_t byte)
 uint16_t phiq_port_millis(void)
 {
     return milliseconds;
+}
+
+uint32_t phiq_port_micros(void)
+{
+    static uint32_t laps, micros;
+    uint32_t counted, left, now;
+    do { /* the interrupt may come between the two reads, or be pending (PENDSTSET) */
+        counted = milliseconds;
+        left = SYSTICK(8);
+    } while (SCB_ICSR & BIT(26) || counted != milliseconds);
+    laps += (uint16_t)(counted - laps);
+    now = laps * 1000u + (HSI_HZ / 1000 - left) % (HSI_HZ / 1000) / (HSI_HZ / 1000000); /* it interrupts on reaching 0 */
+    if (micros - now > 1000u) { /* on QEMU, the interrupt can lag behind the counter */
+        micros = now;
+    }
+    return micros;
 }
 
 bool phiq_port_adc(uint8_t input, uint16_t *code)
