@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 EMPTY = frozenset(
     {"", "na", "n/a", "#n/a", "nan", "-nan", "null", "-", "--", "?", "unavailable", "unknown", "ovf", "inf", "-inf"}
@@ -24,6 +25,7 @@ _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
+@lru_cache(1 << 12)
 def key(text: str) -> str:
     """Names and labels match whatever their case and padding."""
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()

@@ -3,11 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import is_number, key, listing, number
-from phiq.core.logs.sources import stem
 from phiq.core.model.labels import MAX_CLASSES, Labels
 
 USUAL_COLUMNS = ("label", "labels", "class", "classes", "target")
@@ -32,27 +30,6 @@ def label_key(value: str) -> str:
     if is_number(value):
         return repr(number(value, ".") + 0.0)
     return "" if key(value) in _NO_LABEL else key(value)
-
-
-def file_labels(paths: Sequence[str], known: Sequence[str]) -> list[str]:
-    """walk.3.csv, walk-3.csv and walk/3.csv are recordings of walk. A known label claims walk_fast.csv too."""
-    stems, folders = [stem(path) for path in paths], [Path(path).absolute().parent.name for path in paths]
-    bare = [re.sub(r"[._ -]+\d+$|^\d+$", "", each) for each in stems]
-    by_folder = len(set(folders)) > 1 and len({re.sub(r"[\W\d_]", "", key(each)) for each in stems}) == 1
-    plain = folders if by_folder else bare if all(bare) and len(set(map(key, bare))) > 1 else stems
-
-    def claimed(path: str, own: str, otherwise: str) -> str:
-        for label in sorted(known, key=len, reverse=True):
-            rest = r"(?!\d)" if label[-1:].isdigit() else r"(?![a-z])"
-            if not by_folder and re.match(re.escape(key(label)) + rest, key(own)):
-                return label
-            if key(label) in (key(path), key(Path(path).name)):
-                return label
-        folder = key(Path(path).absolute().parent.name)
-        numbered = not re.search(r"[^\W\d_]", own) or len(set(stems)) == 1
-        return next((label for label in known if numbered and key(label) == folder), otherwise)
-
-    return [claimed(*each) for each in zip(paths, stems, plain, strict=True)]
 
 
 def choose_labels(

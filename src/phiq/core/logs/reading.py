@@ -13,7 +13,8 @@ from phiq.core.files import StrPath
 from phiq.core.logs.assembly import assemble
 from phiq.core.logs.cells import is_empty, key, listing
 from phiq.core.logs.columns import named_as_bookkeeping, runs_like_a_counter
-from phiq.core.logs.labels import BLANK, USUAL_COLUMNS, choose_labels, file_labels, label_key
+from phiq.core.logs.file_names import file_labels
+from phiq.core.logs.labels import BLANK, USUAL_COLUMNS, choose_labels, label_key
 from phiq.core.logs.log import NO_CLASS, Log
 from phiq.core.logs.normal import ANOMALY, NORMAL, normal_labels
 from phiq.core.logs.sheet import Sheet, find_column

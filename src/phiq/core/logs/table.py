@@ -21,10 +21,11 @@ FEWEST_FOR_EVIDENCE = 10  # rows, before one can be called unlike the rest
 
 
 def read_table(path: str, lines: list[str], layout: Layout, labels: Collection[str]) -> Sheet:
-    """Any column called one of `labels`, and the last, stay as typed."""
+    """Any column called one of `labels`, which may be `last`, stays as typed."""
     kept, left = _rows(path, lines, layout)
     names = unique_names(layout.names)
-    typed = {find_column(names, name) for name in labels} | {layout.width - 1, len(names) - 1}
+    typed = {find_column(names, name) for name in labels}
+    typed |= {layout.width - 1, len(names) - 1} if "last" in map(key, labels) else set()
     empty: Any = {place: sorted(EMPTY | {"NaN", "NA"}) for place in range(len(names)) if place not in typed}
     with warnings.catch_warnings(action="ignore"):  # of columns that mix numbers and text
         frame = pd.read_csv(
