@@ -17,7 +17,7 @@ from phiq.core.logs.labels import USUAL_COLUMNS
 from phiq.core.logs.layout import Layout, split
 from phiq.core.logs.readers import choose_reader
 from phiq.core.logs.sources import MAX_BYTES, read_lines
-from phiq.core.logs.table import read_table
+from phiq.core.logs.table import pick_rows, read_tables
 
 
 class Heading:
@@ -43,7 +43,7 @@ class Heading:
         layout = choose_reader(str(self.path), lines, USUAL_COLUMNS)
         if not isinstance(layout, Layout) or not all(layout.names) or len(layout.names) < 2:
             raise InputError(f"{self.path}: phiq adds only to a table with a name for each column; {remedy}")
-        sheet = read_table(str(self.path), lines, layout, ())
+        [sheet] = read_tables([pick_rows(str(self.path), lines, layout)], ())
         if any("another order" in note for note in sheet.notes):
             raise InputError(f"{self.path}: its columns change their order part-way; {remedy}")
         self.columns, self.separator, self.mark = list(sheet.names), layout.separator, layout.mark

@@ -36,6 +36,7 @@ def unescaped(text: str) -> str:
     return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
 
 
+@lru_cache(1 << 12)
 def name_and_unit(name: str) -> tuple[str, str]:
     found = _UNIT_IN_NAME.fullmatch(name)
     return (found[1], found[2].strip()) if found else (name, "")

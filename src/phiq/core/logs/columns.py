@@ -1,6 +1,7 @@
 """Telling sensor channels from the other columns of a log."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,6 +19,7 @@ _IF_RISING = re.compile(
 )
 
 
+@lru_cache(1 << 12)
 def words(name: str) -> str:
     """A name without its unit, as lower-case words."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[-_:\s]+", " ", name_and_unit(name)[0]).casefold().strip()

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import (
@@ -27,6 +28,8 @@ MAX_LINE = 100_000
 PREAMBLE_LINES = 2000
 SAMPLE_CELLS = 20_000
 
+_NUMBER = r"-?+\d++(?:\.\d++)?+(?:[eE][-+]?\d++)?+"
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -42,6 +45,36 @@ class Layout:
     units: tuple[str, ...]
     headings: tuple[int, ...]
     """The indices of the lines that gave the names and units."""
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """A table's layout, which holds for any file that begins alike and whose rows are spelt alike.
+
+    Working one out takes far longer than reading a short recording, and a folder may hold thousands.
+    """
+
+    layout: Layout
+    top: list[str]
+    """The lines down to the first of the data."""
+
+    @cached_property
+    def _rows(self) -> re.Pattern[str]:
+        def spelling(piece: str) -> str:
+            if self.layout.separator in ", " and self.layout.mark == "." and re.fullmatch(_NUMBER, piece):
+                return _NUMBER  # elsewhere, 1.234 beside 987 may be thousands, which takes a closer look
+            if piece.isalpha():
+                return r"[^\W\d_]++"
+            if piece[-1].isdigit():
+                return "-?+" + r"\d++".join(map(re.escape, re.split(r"\d+", piece.removeprefix("-"))))
+            return re.escape(piece)
+
+        row = "".join(map(spelling, re.findall(rf"{_NUMBER}|[^\W\d_]+|.", self.top[-1])))
+        return re.compile(rf"(?:{row}\n)++")
+
+    def holds_for(self, lines: list[str]) -> bool:
+        above, body = lines[: self.layout.start], lines[self.layout.start :]
+        return above == self.top[:-1] and bool(self._rows.fullmatch("\n".join([*body[:1], *sample_of(body), ""])))
 
 
 def split(line: str, separator: str) -> list[str]:

@@ -33,8 +33,10 @@ def _takes_turns(index: Ints) -> bool:
 
 def _sensor_and_value(sheet: Sheet, places: list[int], wanted: Collection[str]) -> tuple[int, int] | None:
     """The columns, if there is just one of readings, and the user does not ask for that one as a channel."""
-    samples = {place: sheet.sample(place) for place in places}
     named = [place for place in places if _SENSOR.fullmatch(words(sheet.names[place]))]
+    if not named and all(place in sheet.numeric for place in places):
+        return None
+    samples = {place: sheet.sample(place) for place in places}
     numeric = [p for p, cells in samples.items() if 3 * sum(map(is_reading, cells)) > len(cells)]
     values = [p for p in numeric if p not in named and not named_as_bookkeeping(sheet.names[p])]
     if any(find_column([sheet.names[p]], name) == 0 for p in values for name in wanted):
@@ -84,7 +86,7 @@ def _rounds(sensor: Ints) -> Ints:
 
 def _merged(sheet: Sheet, places: list[int]) -> Sheet | None:
     """If sensors have their own columns but never share a row: a row for each round of them."""
-    gappy = [p for p in places if sheet.frame[p].isna().any() or sheet.frame[p].dtype.kind not in "biuf"]
+    gappy = [p for p in places if np.isnan(sheet.numeric.get(p, np.nan)).any()]
     gappy = [p for p in gappy if any(map(is_reading, sheet.sample(p)[:5])) and np.isnan(sheet.numbers(p)).any()]
     filled = {p: here for p in gappy if (here := ~np.isnan(sheet.numbers(p))).mean() > RARE}
     if len(filled) < 2 or np.all(has := np.array([*filled.values()]), axis=0).any():

@@ -10,7 +10,7 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.formats.calibration import load_calibration
 from phiq.core.logs.cells import listing
-from phiq.core.logs.readers import read_sheet
+from phiq.core.logs.readers import read_sheets
 from phiq.core.logs.sheet import find_column
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def read_points(path: StrPath) -> list[Row]:
     if is_record(path):
         channels = load_calibration(path).channels
         return [Row(each.name, p.reference, code) for each in channels for p in each.points for code in p.codes]
-    sheet = read_sheet(path, ["reference", "code"], ["channel"])
+    [sheet] = read_sheets([path], ["reference", "code"], ["channel"])
     channel, reference, code = (find_column(sheet.names, name) for name in Row._fields)
     if channel is None or reference is None:
         raise InputError(f"{path}: it needs the columns channel and reference, and has {listing(sheet.names)}")

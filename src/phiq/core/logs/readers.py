@@ -1,10 +1,10 @@
-"""One file to a Sheet, by whichever reader suits its lines."""
+"""Each file to a Sheet, by whichever reader suits its lines."""
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,20 @@ import pandas as pd
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.logs.cells import is_empty, is_reading, key, name_and_unit
-from phiq.core.logs.layout import MAX_COLUMNS, MAX_LINE, PREAMBLE_LINES, Layout, find_layout, sample_of, split
+from phiq.core.logs.layout import (
+    MAX_COLUMNS,
+    MAX_LINE,
+    PREAMBLE_LINES,
+    Layout,
+    Precedent,
+    find_layout,
+    sample_of,
+    split,
+)
 from phiq.core.logs.printed import Columns, read_printed, tokenize
 from phiq.core.logs.sheet import Sheet, left_out_note, unique_names
 from phiq.core.logs.sources import read_lines
-from phiq.core.logs.table import read_table
+from phiq.core.logs.table import Rows, pick_rows, read_tables
 from phiq.core.logs.times import TIME, split_stamps
 
 DEEPEST = 20  # levels of JSON
@@ -25,18 +34,31 @@ _JSON_OBJECT = re.compile(r'[^{",]*(\{\s*".*\})\s*,?\s*')
 _TOPIC = re.compile(r"[^{]*?([\w.-]+(?:/[\w.-]+)+)[ =]*\{")
 
 
-def read_sheet(path: StrPath, wanted: Collection[str], labels: Collection[str]) -> Sheet:
-    """`wanted` names columns that it should have, and `labels` those that may be its label."""
-    name, lines = str(path), read_lines(path)
-    sample = sample_of(lines)
-    if max(map(len, sample), default=0) > MAX_LINE:
-        raise InputError(f"{path}: a line has over {MAX_LINE:,} characters; a log has one sample a line")
-    stamps = split_stamps(lines, sample)
-    found = choose_reader(name, lines, {key(each) for each in (*wanted, *labels)})
-    if isinstance(found, Columns):
-        return read_printed(name, lines, stamps, found)
-    sheet = read_table(name, lines, found, labels) if found else _read_json(name, lines)
-    return replace(sheet, stamps=stamps and [stamps[line - 1] for line in sheet.lines.tolist()])
+def read_sheets(paths: Iterable[StrPath], wanted: Collection[str], labels: Collection[str]) -> Iterator[Sheet]:
+    """`wanted` names columns that they should have, and `labels` those that may be their label."""
+    files = _recognised(map(str, paths), {key(each) for each in (*wanted, *labels)})
+    for _, run in groupby(files, lambda each: isinstance(each, Rows) and id(each.layout)):
+        alike = list(run)
+        yield from (each for each in alike if isinstance(each, Sheet))
+        if tables := [each for each in alike if isinstance(each, Rows)]:
+            yield from read_tables(tables, labels)
+
+
+def _recognised(paths: Iterable[str], wanted: Collection[str]) -> Iterator[Sheet | Rows]:
+    last: Precedent | None = None
+    for path in paths:
+        sample = sample_of(lines := read_lines(path))
+        if max(map(len, sample), default=0) > MAX_LINE:
+            raise InputError(f"{path}: a line has over {MAX_LINE:,} characters; a log has one sample a line")
+        alike = last and last.holds_for(lines)
+        stamps = None if alike else split_stamps(lines, sample)
+        if last and (alike or (stamps and last.holds_for(lines))):
+            yield pick_rows(path, lines, last.layout, stamps)
+        elif isinstance(found := choose_reader(path, lines, wanted), Layout):
+            yield pick_rows(path, lines, found, stamps)
+            last = Precedent(found, lines[: found.start + 1])
+        else:
+            yield read_printed(path, lines, stamps, found) if found else _read_json(path, lines, stamps)
 
 
 def choose_reader(path: str, lines: Sequence[str], wanted: Collection[str]) -> Layout | Columns | None:
@@ -94,7 +116,7 @@ def _leaves(value: object, name: str) -> Iterator[tuple[str, object]]:
         yield name, str(value) if isinstance(value, dict | list) else value
 
 
-def _read_json(path: str, lines: Sequence[str]) -> Sheet:
+def _read_json(path: str, lines: Sequence[str], stamps: list[str] | None) -> Sheet:
     objects, left = {}, dict[str, list[int]]({"blank": [], "not data": []})
     for number, line in enumerate(lines, 1):
         with suppress(ValueError, RecursionError):
@@ -109,4 +131,7 @@ def _read_json(path: str, lines: Sequence[str]) -> Sheet:
     frame = pd.DataFrame([dict(_leaves(each, topic)) for each, topic in zip(objects.values(), topics, strict=True)])
     names = unique_names([str(name) for name in frame.columns])
     units, frame = tuple(name_and_unit(name)[1] for name in names), frame.set_axis(range(len(names)), axis=1)
-    return Sheet(path, names, units, frame, np.array(list(objects)), left["blank"], notes=left_out_note(path, left))
+    stamps = stamps and [stamps[number - 1] for number in objects]
+    return Sheet(
+        path, names, units, frame, np.array(list(objects)), left["blank"], stamps, notes=left_out_note(path, left)
+    )

@@ -18,7 +18,6 @@ from phiq.core.logs.labels import BLANK, USUAL_COLUMNS, choose_labels, label_key
 from phiq.core.logs.log import NO_CLASS, Log
 from phiq.core.logs.normal import ANOMALY, NORMAL, normal_labels
 from phiq.core.logs.sheet import Sheet, find_column
-from phiq.core.logs.sources import log_files
 from phiq.core.logs.timed import read_timed
 from phiq.core.model.design import MAX_CHANNELS, Design
 from phiq.core.model.labels import Labels
@@ -48,7 +47,7 @@ def read_training(
     If `missing`, an empty cell is kept as NaN. `missing_values` gives the numbers that mean the same in a column.
     For an `anomaly` design only the normal rows get a class, and with no label that is all of them.
     """
-    timed = [read_timed(path, channels, ignore, [label] if label else USUAL_COLUMNS) for path in log_files(paths)]
+    timed = read_timed(paths, channels, ignore, [label] if label else USUAL_COLUMNS)
     sheets = [each.sheet for each in timed]
     first = sheets[0]
     column = _label_column(first, label, optional=anomaly and not (positive or negative))
@@ -63,7 +62,7 @@ def read_training(
             raise InputError(f"{first.path}: no row is normal; choose --negative among {seen}")
     spared = {column, *_named(first, ignore, "--ignore")}
     asked, classed = _named(first, channels, "--channels"), classes != NO_CLASS
-    clock = {first.names[place] for place in timed[0].clock.places} if timed[0].clock else set()
+    clock = {each.sheet.names[place] for each in timed if each.clock for place in each.clock.places}
     readings, left = {}, {}
     for name in (name for name in dict.fromkeys(asked or first.names) if name not in spared):
         if not asked and (lacking := [s.path for s in sheets if find_column(s.names, name) is None]):
@@ -118,7 +117,7 @@ def read_for(
         raise InputError("no log was given; name at least one")
     names, labels = [each.name for each in design.inputs], design.labels
     columns = [label or labels.column] if label or labels.column else USUAL_COLUMNS
-    timed = [read_timed(path, names, (), columns) for path in log_files(paths)]
+    timed = read_timed(paths, names, (), columns)
     sheets, declared = [each.sheet for each in timed], (design.made and design.made.missing_values) or {}
     if labelled is None:
         labelled = labels.column == "file" or all(find_column(s.names, labels.column) is not None for s in sheets)

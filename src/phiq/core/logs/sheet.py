@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -36,6 +37,12 @@ class Sheet:
         stamps = self.stamps and [self.stamps[row] for row in which.tolist()]
         return replace(self, frame=self.frame.iloc[which], lines=self.lines[which], stamps=stamps)
 
+    @cached_property
+    def numeric(self) -> dict[int, Floats]:
+        """The columns that hold nothing but plain numbers and empty cells, so that no text need be looked at."""
+        columns = enumerate(column for _, column in self.frame.items())
+        return {place: column.to_numpy() for place, column in columns if column.dtype.kind in "biuf"}
+
     def numbers(self, place: int) -> Floats:
         """A column's readings, with NaN where there is none."""
         return self._readings(place)[0]
@@ -60,8 +67,9 @@ class Sheet:
 
     def _readings(self, place: int) -> tuple[Floats, str]:
         if place not in self._read:
-            column = self.frame[place]
-            values, unit = (column.to_numpy(np.float64), "") if column.dtype.kind in "biuf" else self._parsed(place)
+            values, unit = (
+                (self.numeric[place].astype(np.float64), "") if place in self.numeric else self._parsed(place)
+            )
             self._read[place] = np.where(np.isfinite(values), values, np.nan), unit
         return self._read[place]
 
@@ -101,6 +109,11 @@ def common_unit(rows: Counter[str]) -> tuple[str, dict[str, float]]:
 
 def find_column(names: Sequence[str], wanted: str) -> int | None:
     """By name, in any case; or failing that, by the name without its unit, or up to its first comma."""
+    return _find_column(tuple(names), wanted)
+
+
+@lru_cache(1 << 12)  # a folder's files mostly have the same columns
+def _find_column(names: tuple[str, ...], wanted: str) -> int | None:
     for plain in (key, lambda name: key(name_and_unit(name)[0])):
         if len(places := [place for place, name in enumerate(names) if plain(name) == plain(wanted)]) == 1:
             units = {key(name_and_unit(name)[1]) for name in (names[places[0]], wanted)} - {""}

@@ -5,12 +5,14 @@ import io
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import EMPTY, is_reading, key
 from phiq.core.logs.layout import Layout, heading_cells, split, trimmed
@@ -20,16 +22,38 @@ DAMAGED = "with too few or too many fields"
 FEWEST_FOR_EVIDENCE = 10  # rows, before one can be called unlike the rest
 
 
-def read_table(path: str, lines: list[str], layout: Layout, labels: Collection[str]) -> Sheet:
-    """Any column called one of `labels`, which may be `last`, stays as typed."""
+class Rows(NamedTuple):
+    """One file's whole rows, not yet parsed. The rest is as in a Sheet."""
+
+    path: str
+    layout: Layout
+    text: bytes
+    lines: Ints
+    blank_lines: list[int]
+    stamps: list[str] | None
+    notes: tuple[str, ...]
+
+
+def pick_rows(path: str, lines: list[str], layout: Layout, stamps: list[str] | None = None) -> Rows:
     kept, left = _rows(path, lines, layout)
+    text = "\n".join([lines[at] for at in kept]).encode(errors="replace")
+    blank, stamps = [at for at in left["blank"] if not lines[at - 1].strip()], stamps and [stamps[at] for at in kept]
+    return Rows(path, layout, text, np.array(kept) + 1, blank, stamps, left_out_note(path, left))
+
+
+def read_tables(files: Sequence[Rows], labels: Collection[str]) -> Iterator[Sheet]:
+    """They have one layout, and are parsed in one call, which costs more than a short file's rows do.
+
+    Any column called one of `labels`, which may be `last`, stays as typed.
+    """
+    layout = files[0].layout
     names = unique_names(layout.names)
     typed = {find_column(names, name) for name in labels}
     typed |= {layout.width - 1, len(names) - 1} if "last" in map(key, labels) else set()
     empty: Any = {place: sorted(EMPTY | {"NaN", "NA"}) for place in range(len(names)) if place not in typed}
     with warnings.catch_warnings(action="ignore"):  # of columns that mix numbers and text
         frame = pd.read_csv(
-            io.BytesIO("\n".join([lines[at] for at in kept]).encode(errors="replace")),
+            io.BytesIO(b"\n".join([each.text for each in files])),
             sep=r"\s+" if layout.separator == " " else layout.separator,
             names=range(len(names)),
             index_col=False,
@@ -39,19 +63,12 @@ def read_table(path: str, lines: list[str], layout: Layout, labels: Collection[s
             keep_default_na=False,
             na_values=empty,
         )
-    return Sheet(
-        path,
-        names,
-        layout.units,
-        frame,
-        np.array(kept) + 1,
-        [at for at in left["blank"] if not lines[at - 1].strip()],
-        mark=layout.mark,
-        unnamed=frozenset(
-            name for name, given in zip(names, layout.names, strict=True) if layout.headings and not given
-        ),
-        notes=left_out_note(path, left),
-    )
+    unnamed = frozenset(name for name, given in zip(names, layout.names, strict=True) if layout.headings and not given)
+    for (path, _, _, lines, blank, stamps, notes), end in zip(
+        files, accumulate(len(each.lines) for each in files), strict=True
+    ):
+        own = frame.iloc[end - len(lines) : end]
+        yield Sheet(path, names, layout.units, own, lines, blank, stamps, layout.mark, unnamed, notes)
 
 
 def _rows(path: str, lines: list[str], layout: Layout) -> tuple[list[int], dict[str, list[int]]]:
@@ -84,6 +101,8 @@ def _rows(path: str, lines: list[str], layout: Layout) -> tuple[list[int], dict[
                 left["not data"].append(at + 1)
             elif layout.width <= width <= most and (plain or _closed(line, separator)):
                 kept.append(at)
+                if len(cells) > most:  # pandas allows for spare separators only if the first row has them
+                    lines[at] = separator.join(cells[:most]) if plain else _joined(cells[:most], separator)
             else:
                 left[DAMAGED].append(at + 1)
     if len(damaged := left[DAMAGED]) > max(5, len(kept) // 4) or not kept:
@@ -107,10 +126,14 @@ def _order(line: str, layout: Layout) -> list[int | None] | None:
 
 
 def _reordered(line: str, order: Sequence[int | None], separator: str) -> str:
-    cells, text = split(line, separator), io.StringIO()
+    cells = split(line, separator)
     if len(cells) <= max(place or 0 for place in order):
         return line[:1]
-    csv.writer(text, delimiter=separator).writerow(["-" if k is None else cells[k].strip() or "-" for k in order])
+    return _joined(["-" if k is None else cells[k].strip() or "-" for k in order], separator)
+
+
+def _joined(cells: Sequence[str], separator: str) -> str:
+    csv.writer(text := io.StringIO(), delimiter=separator).writerow(cells)
     return text.getvalue().rstrip("\r\n")
 
 

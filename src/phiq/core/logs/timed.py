@@ -1,16 +1,19 @@
-"""One file's rows, with a column for each sensor, in the order of their time."""
+"""Each file's rows, with a column for each sensor, in the order of their time."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from phiq.core.arrays import Bools
 from phiq.core.files import StrPath
+from phiq.core.logs.cells import key
 from phiq.core.logs.long import pivoted
-from phiq.core.logs.readers import read_sheet
+from phiq.core.logs.readers import read_sheets
 from phiq.core.logs.recordings import in_time_order, recording_starts
 from phiq.core.logs.sheet import Sheet, find_column
+from phiq.core.logs.sources import log_files
 from phiq.core.logs.times import Clock, find_clock
 
 MOST_TOTALS = 6  # rows such as Mean and Max, at the foot of a spreadsheet
@@ -25,18 +28,37 @@ class TimedSheet:
 
 
 def read_timed(
-    path: StrPath, channels: Collection[str], others: Collection[str], labels: Collection[str]
-) -> TimedSheet:
-    """It should have the columns `channels` and `others`. No channel or label is taken for the time."""
+    paths: Sequence[StrPath], channels: Collection[str], others: Collection[str], labels: Collection[str]
+) -> list[TimedSheet]:
+    """They should have the columns `channels` and `others`. No channel or label is taken for the time."""
+    sheets, spared = list(read_sheets(log_files(paths), [*channels, *others], labels)), [*channels, *labels]
+    clocks = [_clock(sheet, spared) for sheet in sheets]
+    if sensors := _rising_by_chance(sheets, clocks):
+        spared += sensors
+        clocks = [clock and _clock(sheet, spared) for sheet, clock in zip(sheets, clocks, strict=True)]
+    timed = []
+    for sheet, clock in zip(sheets, clocks, strict=True):
+        wide = pivoted(sheet, clock, channels, labels)
+        timed.append(_in_order(wide, _clock(wide, spared)) if wide else _in_order(sheet, clock))
+    return timed
 
-    def clock_of(sheet: Sheet) -> Clock | None:
-        spared = [place for name in (*channels, *labels) if (place := find_column(sheet.names, name)) is not None]
-        clock = find_clock(sheet, spared)
-        return clock if clock and 2 * np.isfinite(clock.times).sum() > len(clock.times) else None
 
-    sheet = read_sheet(path, [*channels, *others], labels)
-    if wide := pivoted(sheet, clock := clock_of(sheet), channels, labels):
-        sheet, clock = wide, clock_of(wide)
+def _clock(sheet: Sheet, spared: Collection[str]) -> Clock | None:
+    clock = find_clock(sheet, [place for name in spared if (place := find_column(sheet.names, name)) is not None])
+    return clock if clock and 2 * np.isfinite(clock.times).sum() > len(clock.times) else None
+
+
+def _rising_by_chance(sheets: Sequence[Sheet], clocks: Sequence[Clock | None]) -> list[str]:
+    """The columns that pass for a time in under half of their rows, as a temperature T may in one short file."""
+    rows, timed = Counter[str](), Counter[str]()
+    for sheet, clock in zip(sheets, clocks, strict=True):
+        rows.update(dict.fromkeys(map(key, sheet.names), len(sheet.lines)))
+        timed.update({key(sheet.names[place]): len(sheet.lines) for place in (clock.places if clock else ())})
+    return [name for name in timed if 2 * timed[name] < rows[name]]
+
+
+def _in_order(sheet: Sheet, clock: Clock | None) -> TimedSheet:
+    path = sheet.path
     if clock and 0 < (totals := int(np.argmax(np.isfinite(clock.times[::-1])))) <= MOST_TOTALS:
         notes = [f"{path}: left out the rows from line {sheet.lines[-totals]} on, which have no time, as totals"]
         sheet = replace(sheet.rows(np.arange(len(sheet.lines) - totals)), notes=(*sheet.notes, *notes))

@@ -134,7 +134,7 @@ def _from_clock(cells: "pd.Series[str]", places: tuple[int, ...]) -> Clock:
 
 def _from_numbers(values: Floats, name: str, unit: str, places: tuple[int, ...]) -> Clock | None:
     steps = np.diff(values[np.isfinite(values)][:100_000])
-    if not steps.any() or max(np.mean(steps >= 0), np.mean(steps <= 0)) < 0.9:
+    if not steps.any() or max(np.count_nonzero(steps >= 0), np.count_nonzero(steps <= 0)) < 0.9 * len(steps):
         return None
     level, named = float(np.nanmedian(values)), bool(_TIME_NAME.fullmatch(words(name)))
     if 1.99e13 < level < 2.1e13:
@@ -162,7 +162,7 @@ def _text(sheet: Sheet, place: int) -> "pd.Series[str]":
 def find_clock(sheet: Sheet, spared: Sequence[int] = ()) -> Clock | None:
     """From a column that is not `spared`, or a date's and a time's; or else from the times printed before the lines."""
     places = [place for place in range(len(sheet.names)) if place not in spared]
-    texts = {place: sheet.sample(place) for place in places if sheet.frame[place].dtype.kind not in "biuf"}
+    texts = {place: sheet.sample(place) for place in places if place not in sheet.numeric}
     dates = [place for place, cells in texts.items() if _mostly(_DATED, cells)]
     date = next((place for place in dates if len(set(texts[place])) > 1), dates[0] if dates else None)
     hour = next((p for p, cells in texts.items() if p != date and _mostly(f"{_CLOCK}|{_DOTTED_CLOCK}", cells)), None)
