@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phiq.core.arrays import Bools, Ints
+from phiq.core.errors import InputError
 
 FOLDS = 5
 FEWEST_FOLDS = 3  # one to report on, one to tune on, one to fit on
@@ -20,9 +21,11 @@ class Folds(NamedTuple):
         return int(self.of_row.max()) + 1
 
 
-def assign_folds(classes: Ints | Bools, files: Ints) -> Folds | None:
-    """None if a class has too few rows."""
-    if (by_file := _whole_files(classes, files)) is not None:
+def assign_folds(classes: Ints | Bools, groups: Ints, by_subject: bool = False) -> Folds | None:
+    """None if a class has too few rows. `groups` are files, kept whole if that is fair, or subjects, always whole."""
+    if by_subject:
+        return Folds(_whole_subjects(classes, groups), "subjects")
+    if (by_file := _whole_groups(classes, groups, FAIR_SHARE)) is not None:
         return Folds(by_file, "whole files")
     sizes = np.bincount(classes, minlength=2)
     count = min(FOLDS, int(sizes[sizes > 0].min()))
@@ -45,16 +48,27 @@ def is_sorted(codes: Ints, classes: Ints | Bools) -> bool:
     return True
 
 
-def _whole_files(classes: Ints | Bools, files: Ints) -> Ints | None:
-    """Deal files to folds, most rows of the rarest class first, if every fold can have a fair share of each class."""
+def _whole_subjects(classes: Ints | Bools, subjects: Ints) -> Ints:
+    for share in (FAIR_SHARE, 0):
+        if (fold := _whole_groups(classes, subjects, share)) is not None:
+            return fold
+    fewest = min(len(np.unique(subjects[classes == each])) for each in np.unique(classes))
+    raise InputError(
+        f"the subjects do not make {FEWEST_FOLDS} folds that each have every class (one class comes from only {fewest} "
+        f"of the {len(np.unique(subjects))}); record each class from more subjects, or leave out --subject"
+    )
+
+
+def _whole_groups(classes: Ints | Bools, groups: Ints, share: float) -> Ints | None:
+    """Deal groups to folds, most rows of the rarest class first, if every fold can have that share of each class."""
     kinds = max(int(classes.max()) + 1, 2)
-    sizes = np.bincount(kinds * files + classes, minlength=kinds * (files.max() + 1)).reshape(-1, kinds)
+    sizes = np.bincount(kinds * groups + classes, minlength=kinds * (groups.max() + 1)).reshape(-1, kinds)
     sizes = sizes[:, np.argsort(sizes.sum(axis=0), kind="stable")]
     for count in range(FOLDS, FEWEST_FOLDS - 1, -1):
         held, fold = np.zeros((count, kinds), dtype=np.int64), np.empty(len(sizes), dtype=np.int64)
-        for file in np.lexsort(-sizes.T[::-1]):
-            fold[file] = held[:, np.argmax(sizes[file] > 0)].argmin()
-            held[fold[file]] += sizes[file]
-        if np.all(held >= FAIR_SHARE * held.mean(axis=0)):
-            return fold[files]
+        for group in np.lexsort(-sizes.T[::-1]):
+            fold[group] = held[:, np.argmax(sizes[group] > 0)].argmin()
+            held[fold[group]] += sizes[group]
+        if np.all(held >= np.maximum(share * held.mean(axis=0), held.any(axis=0))):
+            return fold[groups]
     return None

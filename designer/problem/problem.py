@@ -148,22 +148,23 @@ def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
     codes, notes = log.scaled(inputs)
     for note in notes:
         logger.warning(note)
-    cost, files = _costs(log.classes, spec) * np.take(spec.costs_of(log.labels), log.classes), log.files
+    cost, groups = _costs(log.classes, spec) * np.take(spec.costs_of(log.labels), log.classes), log.groups
+    by_subject = log.subjects is not None
     whole = Sample(codes, log.classes, cost / cost.mean(), missing, np.flatnonzero(full.counted))
     if shuffled := is_sorted(codes, log.classes):
         order = np.random.RandomState(spec.seed % 2**32).permutation(len(whole))
-        whole, cost, files = whole.rows(order), cost[order], np.zeros_like(files)
+        whole, cost, groups = whole.rows(order), cost[order], groups[order] if by_subject else np.zeros_like(groups)
     sample, holdout, options = whole, None, _search_options(spec, specs, whole, nodes)
     _check_combinations(spec, options.loss)
     if spec.anomaly:
         options = for_anomalies(options, len(sample))
     elif options.cap:
         if (held := holdout_rows(whole.positive, options.cap, options.debounce)).any():
-            sample, holdout, files = whole.rows(~held), whole.rows(held), files[~held]
+            sample, holdout, groups = whole.rows(~held), whole.rows(held), groups[~held]
         sample = _weighted_for_cap(sample, options, options.cap)
         cost = _costs(sample.positive, Spec(prior=0.5))  # so that to beat guessing is to detect more than at random
-    folds = assign_folds(sample.classes, files) if folded or spec.anomaly else None
-    if folds and shuffled:
+    folds = assign_folds(sample.classes, groups, by_subject) if folded or spec.anomaly else None
+    if folds and shuffled and not by_subject:
         folds = folds._replace(how="shuffled rows, since the log is sorted")
     timeline = _timeline(full, inputs) if options.remembers else None
     return Problem(options, inputs, whole, sample, holdout, cost, folds, timeline)

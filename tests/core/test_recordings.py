@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 
+import phiq
 from phiq.core.errors import InputError
+from phiq.core.formats.spec import Spec
 from phiq.core.logs import readers
-from phiq.core.logs.file_names import file_labels
+from phiq.core.logs.file_names import file_labels, file_subjects
 from phiq.core.logs.reading import read_training
-from support import DATA
+from phiq.designer.problem.problem import make_problem
+from support import DATA, cli
 
 
 def folder_of(path, files):
@@ -103,3 +106,93 @@ def test_public_folders_of_recordings(name, classes, part):
     log = read_training([files[0].parent], label="file")
     assert len(log.labels.names) == classes and len(log.paths) == len(files)
     assert ",".join(log.names) == files[0].read_text().split()[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "subjects"),
+    [
+        ("walk.Anna run.anna.2 walk-bob run.bob-2", "anna anna bob bob"),
+        ("anna/walk anna/run.1 bob/walk-2", "anna anna bob"),
+        ("walk/anna run/anna walk/bob", "anna anna bob"),
+        ("anna/walk/1 anna/run/1 bob/walk/1", "anna anna bob"),
+        ("early/walk.anna late/run.anna late/run.bob", "anna anna bob"),
+        ("walk.p-1 run.p-1 walk.p-2", "p-1 p-1 p-2"),
+        ("walk.1 run.1 walk.2", "1 1 2"),
+        ("runa.1 runa.2 bob.1", "runa runa bob"),
+        ("walk.anna walk.bob run", ""),
+    ],
+)
+def test_a_name_or_a_folder_gives_the_subject(names, subjects):
+    assert " ".join(file_subjects([f"logs/{name}.csv" for name in names.split()], ["walk", "run"])).strip() == subjects
+
+
+def by_people(who):
+    """A turn of each class from each, who goes by a number that tells the sensor nothing."""
+    return [(*(row + 900 * k), k, name) for n, name in enumerate(who) for k in (0, 1) for row in noise(2 * n + k, 20)]
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_a_subject_is_in_one_fold_and_is_no_channel(tmp_path, is_sorted):
+    rows = by_people(["7", "3", "9", "7.0", "5"])
+    rows = [(k, k, *row[2:]) for k, row in enumerate(rows)] if is_sorted else rows
+    paths = folder_of(tmp_path, {"log.csv": table(rows, "x,y,label,Who", "{},{},{},{}")})
+    log = read_training(paths, label=None, subject="who", channels=["x", "y"] * is_sorted)
+    assert log.names == ("x", "y") and log.notes[0].startswith("Who has 4 subjects: 7")
+    assert (log.groups[::40].tolist(), log.recordings[::40].tolist()) == ([0, 1, 2, 0, 3], [0, 1, 2, 3, 4])
+    problem = make_problem(log, Spec(), folded=True)
+    pairs = set(zip(log.subjects[problem.sample.place], problem.folds.of_row, strict=True))
+    assert (problem.folds.how, problem.folds.total, len(pairs)) == ("subjects", 4, 4)
+
+
+def test_subjects_of_unequal_size_are_still_kept_whole(tmp_path):
+    sizes = {"anna": 400, "bob": 20, "cy": 20}
+    files = {
+        f"{name}/{label}.csv": table(noise(size + k + len(name) * 2, size) + 900 * k)
+        for name, size in sizes.items()
+        for k, label in enumerate(("calm", "fire"))
+    }
+    held = phiq.design(folder_of(tmp_path, files), label="file", subject="file").made.held_out
+    assert (held.folds, len(held.fold_errors)) == ("subjects", 3)
+
+
+@pytest.mark.parametrize(
+    ("who", "flags", "cause"),
+    [
+        (["a", "b", "a"], ["who"], "do not make 3 folds that each have every class (one class comes from only 2 of"),
+        (["a", "", "c"], ["who"], "line 42: who is empty"),
+        ("abc", ["whom"], "did you mean who?"),
+        ("abc", ["label"], "both --subject and the label"),
+        ("abc", ["x", "--channels", "x,y"], "both --subject and a channel"),
+        ("abc", ["file"], "only 1 of the 1"),
+    ],
+)
+def test_subjects_that_cannot_be_honoured_are_refused(tmp_path, who, flags, cause):
+    rows = [(name, *rest) for *rest, name in by_people(who)]
+    folder_of(tmp_path, {"log.csv": table(rows, "who,x,y,label", "{},{},{},{}")})
+    done = cli("design", tmp_path / "log.csv", "--subject", *flags, "-o", tmp_path / "design.json")
+    assert done.code == 2 and cause in " ".join(done.err.split())
+
+
+STILL = np.zeros((40, 2), int)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "pair"),
+    [
+        (noise(0), noise(0), "b.csv from line 2 repeats a.1.csv from line 2"),
+        (noise(0, 90)[25:60], noise(0, 90), "a.1.csv from line 2 repeats b.csv from line 27"),
+        (
+            np.vstack([STILL, noise(0)]),
+            np.vstack([STILL[:30], noise(0)]),
+            "b.csv from line 2 repeats a.1.csv from line 12",
+        ),
+        (noise(0), np.vstack([noise(0)[:-1], [1, 1]]), None),
+        (noise(0), noise(0)[:, ::-1], None),
+        (STILL, STILL, None),
+        (noise(0, 5), noise(0, 5), None),
+    ],
+)
+def test_a_recording_that_repeats_another_is_named(tmp_path, first, second, pair):
+    files = {"a.1.csv": table(first), "a.2.csv": table(noise(5, 4)), "b.csv": table(second)}
+    notes = [note.replace(f"{tmp_path}/", "") for note in read_training(folder_of(tmp_path, files), label="file").notes]
+    assert [note.split(": ")[2].rpartition(". ")[0] for note in notes if "twice" in note] == [pair] * bool(pair)

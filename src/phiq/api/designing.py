@@ -34,6 +34,8 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
         raise InputError(
             "anomaly cannot be combined with distributions, because they describe both classes; give a log"
         )
+    if drawn and spec.subject:
+        raise InputError("subject cannot be combined with distributions, because their draws have none; give a log")
     if drawn:
         log = draw_log(spec)
     else:
@@ -45,6 +47,7 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
             negative=spec.negative,
             channels=spec.channels,
             ignore=spec.ignore,
+            subject=spec.subject,
             anomaly=spec.anomaly,
             missing=spec.allows_missing,
             missing_values=spec.missing_values_of,

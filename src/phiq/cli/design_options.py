@@ -16,6 +16,7 @@ FLAGS: list[tuple[str, type, str, str]] = [
     ("anomaly", bool, "", "Design from normal rows alone, and alarm at readings unlike them. No label is needed."),
     ("channels", str, "A,B", "Choose among these columns only."),
     ("ignore", str, "A,B", "Leave these columns out."),
+    ("subject", str, "COL", "Keep each person's or machine's rows in one fold; `file` takes it from the file's name."),
     ("name", str, "NAME", "Prefix of the C functions. Default: mote."),
     ("bits", int, "N", "The most bits for a channel, 1 to 6. Default: 2, or 4 with --anomaly."),
     ("total_bits", int, "N", "The most bits for all channels together."),

@@ -53,6 +53,7 @@ COMBINATIONS = (
     Combination("hold", "excludes", _OTHER_RULES, "a design has one rule, and each of these is one"),
     Combination("hysteresis", "excludes", ("confidence",), _RUNS),
     Combination("hold", "excludes", ("confidence",), _RUNS),
+    Combination("subject", "excludes", ("confidence",), "that cap is tested on rows of the same subjects"),
     Combination(COSTS, "yields to", ("max_false_alarm",), "the cap sets the balance of misses and false alarms"),
     Combination(FREE_CELLS, "yields to", (CENSORING,), "each symbol of such a node is one range of codes"),
     Combination(FREE_CELLS, "yields to", (ONE_TABLE,), "channels that are designed together get one range a symbol"),

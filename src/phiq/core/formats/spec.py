@@ -149,6 +149,7 @@ class Spec(Frozen):
     negative: Names = ()
     channels: Names = ()
     ignore: Names = ()
+    subject: Annotated[str, BeforeValidator(str)] | None = None
     anomaly: bool = False
     name: str = "mote"
     seed: int = Field(default=0, ge=0)

@@ -38,11 +38,15 @@ def assemble(
     classes: Ints | None,
     notes: Sequence[str],
     missing: bool,
+    subjects: Ints | None = None,
 ) -> Log:
     """It drops the rows that lack a reading, unless `missing` allows that."""
     sheets, first = [each.sheet for each in timed], timed[0].sheet
-    recordings = np.cumsum(np.concatenate([each.starts for each in timed])) - 1
-    paths = tuple(each.sheet.path for each in timed for _ in range(each.starts.sum()))
+    starts = np.concatenate([each.starts for each in timed])
+    if subjects is not None:
+        starts[1:] |= subjects[1:] != subjects[:-1]
+    recordings, ends = np.cumsum(starts) - 1, np.cumsum([len(sheet.lines) for sheet in sheets])
+    paths = tuple(sheets[k].path for k in np.searchsorted(ends, np.flatnonzero(starts), "right").tolist())
     lines = np.concatenate([sheet.lines for sheet in sheets])
     keep, dropped = np.ones(len(lines), dtype=bool), []
     counted = keep.copy() if classes is None else classes != NO_CLASS
@@ -71,8 +75,9 @@ def assemble(
         recordings=recordings[keep],
         lines=lines[keep],
         paths=paths,
-        notes=(*(note for sheet in sheets for note in sheet.notes), *notes, *differing, *dropped),
+        notes=(*dict.fromkeys(note for sheet in sheets for note in sheet.notes), *notes, *differing, *dropped),
         times=np.concatenate(times)[keep] if clocks else None,
         dated=bool(clocks) and all(clock.dated for clock in clocks),
         period_ms=period,
+        subjects=None if subjects is None else subjects[keep],
     )

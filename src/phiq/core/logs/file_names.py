@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from phiq.core.logs.cells import key
 from phiq.core.logs.sources import stem
@@ -48,3 +48,14 @@ def file_labels(paths: Sequence[str], known: Sequence[str]) -> list[str]:
         return next((label for label in known if numbered and key(label) == key(folder)), otherwise)
 
     return [claimed(*each) for each in zip(paths, stems, folders, plain, strict=True)]
+
+
+def file_subjects(paths: Sequence[str], classes: Collection[str]) -> list[str]:
+    """close.anna.csv, close/anna-2.csv and anna/close.2.csv are anna's. All are empty unless every name says."""
+    classes = {*map(key, classes)}
+    leading = re.compile(rf"^(?:{'|'.join(map(re.escape, sorted(classes, key=len, reverse=True)))})(?![^\W\d_])[._ -]*")
+    names = [leading.sub("", key(stem(path))).partition(".")[0] for path in paths]
+    worded = [name if any(map(str.isalpha, name)) else "" for name in names]
+    folders = [next((each for each in _folders(path) if key(each) not in classes), "") for path in paths]
+    tries = ([_NUMBERED.sub("", name) for name in worded], worded, folders, names)
+    return next(filter(_tell_apart, tries), names if all(names) else [""] * len(paths))

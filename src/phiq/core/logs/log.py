@@ -41,6 +41,8 @@ class Log:
     dated: bool = False
     """Whether those count from 1970."""
     period_ms: float | None = None
+    subjects: Ints | None = None
+    """Who or what each row was recorded from, counting from 0, if the user said. A recording has one."""
 
     @classmethod
     def of(
@@ -69,6 +71,11 @@ class Log:
         return np.array([numbers.setdefault(path, len(numbers)) for path in self.paths])[self.recordings]
 
     @property
+    def groups(self) -> Ints:
+        """What keeps rows together in a fold: their subject, or else their file."""
+        return self.files if self.subjects is None else self.subjects
+
+    @property
     def dates(self) -> tuple[str, str] | None:
         """The first and the last, if the log has dates."""
         if not self.dated or self.times is None or np.isnan(self.times).all():
@@ -84,8 +91,8 @@ class Log:
 
     def rows(self, rows: Bools | Ints) -> Self:
         kept = {key: getattr(self, key)[rows] for key in ("classes", "recordings", "lines")}
-        times = None if self.times is None else self.times[rows]
-        return replace(self, readings=np.asfortranarray(self.readings[rows]), times=times, **kept)
+        kept |= {key: own[rows] for key in ("times", "subjects") if (own := getattr(self, key)) is not None}
+        return replace(self, readings=np.asfortranarray(self.readings[rows]), **kept)
 
     def codes(self, design: Design) -> tuple[Ints, list[str]]:
         """The codes that the design's inputs would give, and a note for each that saturates."""

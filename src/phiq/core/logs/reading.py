@@ -4,16 +4,18 @@ import difflib
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
-from phiq.core.arrays import Floats, Ints
+from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.logs.assembly import assemble
 from phiq.core.logs.cells import is_empty, key, listing
 from phiq.core.logs.columns import named_as_bookkeeping, runs_like_a_counter
-from phiq.core.logs.file_names import file_labels
+from phiq.core.logs.duplicates import duplicates_note
+from phiq.core.logs.file_names import file_labels, file_subjects
 from phiq.core.logs.labels import BLANK, USUAL_COLUMNS, choose_labels, label_key
 from phiq.core.logs.log import NO_CLASS, Log
 from phiq.core.logs.normal import ANOMALY, NORMAL, normal_labels
@@ -38,6 +40,7 @@ def read_training(
     negative: Sequence[str] = (),
     channels: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    subject: str | None = None,
     anomaly: bool = False,
     missing: bool = False,
     missing_values: Callable[[str], Collection[float]] = lambda _: (),
@@ -47,7 +50,7 @@ def read_training(
     If `missing`, an empty cell is kept as NaN. `missing_values` gives the numbers that mean the same in a column.
     For an `anomaly` design only the normal rows get a class, and with no label that is all of them.
     """
-    timed = read_timed(paths, channels, ignore, [label] if label else USUAL_COLUMNS)
+    timed = read_timed(paths, channels, ignore, [*([label] if label else USUAL_COLUMNS), *filter(None, [subject])])
     sheets = [each.sheet for each in timed]
     first = sheets[0]
     column = _label_column(first, label, optional=anomaly and not (positive or negative))
@@ -62,6 +65,11 @@ def read_training(
             raise InputError(f"{first.path}: no row is normal; choose --negative among {seen}")
     spared = {column, *_named(first, ignore, "--ignore")}
     asked, classed = _named(first, channels, "--channels"), classes != NO_CLASS
+    subjects = None
+    if subject is not None:
+        subject = _subject_column(first, subject, column, asked)
+        subjects, note = _subjects(sheets, subject, values, classed)
+        spared, notes = spared | {subject}, [*notes, note]
     clock = {each.sheet.names[place] for each in timed if each.clock for place in each.clock.places}
     readings, left = {}, {}
     for name in (name for name in dict.fromkeys(asked or first.names) if name not in spared):
@@ -91,13 +99,14 @@ def read_training(
         raise InputError(f"{first.path}: no column can be a channel ({why or 'none is left'}); see --channels")
     if len(readings) > MAX_CHANNELS:
         raise InputError(f"{first.path}: {len(readings)} channels, and the limit is {MAX_CHANNELS}; use --channels")
-    log = assemble(timed, readings, labels, classes, [*notes, *_unlabelled(values, labels, classes)], missing)
+    log = assemble(timed, readings, labels, classes, [*notes, *_unlabelled(values, labels, classes)], missing, subjects)
     if not anomaly and not np.isin(range(len(labels.classes)), log.classes).all():
         raise InputError(
             f"{first.path}: every row of one class has an empty cell ({'; '.join(log.notes[-3:])}); "
             "--ignore that column"
         )
-    return replace(log, unusable=tuple(name for name in dict.fromkeys([*first.names, *left]) if name not in readings))
+    unusable = tuple(name for name in dict.fromkeys([*first.names, *left]) if name not in readings)
+    return replace(log, unusable=unusable, notes=(*log.notes, *duplicates_note(log)))
 
 
 def read_for(
@@ -187,12 +196,58 @@ def _label_column(sheet: Sheet, label: str | None, optional: bool) -> str:
 def _label_values(sheets: Sequence[Sheet], column: str, known: Sequence[str]) -> Values:
     if not column:
         return np.zeros(sum(len(sheet.lines) for sheet in sheets), np.int64), [NORMAL]
-    if column == "file" and find_column(sheets[0].names, column) is None:
-        index = np.repeat(np.arange(len(sheets)), [len(sheet.lines) for sheet in sheets])
-        return index, file_labels([sheet.path for sheet in sheets], known)
+    if _is_the_file(sheets[0], column):
+        return _by_file(sheets, file_labels([sheet.path for sheet in sheets], known))
+    return _cells(sheets, column, "the label")
+
+
+def _subject_column(sheet: Sheet, subject: str, label: str, channels: Collection[str]) -> str:
+    if _is_the_file(sheet, key(subject)):
+        return "file"
+    name = sheet.names[_place(sheet, subject, "--subject")]
+    if name == label or name in channels:
+        raise InputError(f"{name} is both --subject and {'the label' if name == label else 'a channel'}; make it one")
+    return name
+
+
+def _subjects(sheets: Sequence[Sheet], column: str, labels: Values, classed: Bools) -> tuple[Ints, str]:
+    """Each row's, and a note that names them."""
+    if _is_the_file(sheets[0], column):
+        index, names = _by_file(sheets, file_subjects([sheet.path for sheet in sheets], set(labels[1])))
+        if not all(names):
+            raise InputError(
+                f"{sheets[0].path}: --subject file needs a subject in every file's name; "
+                "name them like walk.anna.csv or anna/walk.csv"
+            )
+        keys = names
+    else:
+        index, names = _cells(sheets, column, "--subject")
+        keys = [label_key(name) for name in names]
+    if (blank := classed & np.array([not each for each in keys])[index]).any():
+        places = ((sheet.path, line) for sheet in sheets for line in sheet.lines)
+        path, line = next(islice(places, int(blank.argmax()), None))
+        raise InputError(f"{path}, line {line}: {column} is empty; --subject needs it in every row that has a class")
+    numbers: dict[str, int] = {}
+    subjects = np.array([numbers.setdefault(each, len(numbers)) for each in keys])[index]
+    seen = list({keys[k]: names[k] for k in np.unique(index[classed]).tolist()}.values())
+    turns = "; they take turns, and each turn is a recording" * (
+        2 * int(np.count_nonzero(np.diff(subjects))) > len(index)
+    )
+    return subjects, f"{column} has {count(len(seen), 'subject')}: {listing(seen)}{turns}"
+
+
+def _is_the_file(sheet: Sheet, column: str) -> bool:
+    return column == "file" and find_column(sheet.names, column) is None
+
+
+def _by_file(sheets: Sequence[Sheet], spellings: list[str]) -> Values:
+    return np.repeat(np.arange(len(sheets)), [len(sheet.lines) for sheet in sheets]), spellings
+
+
+def _cells(sheets: Sequence[Sheet], column: str, use: str) -> Values:
     indices, spellings = [], list[str]()
     for sheet in sheets:
-        index, cells = sheet.texts(_place(sheet, column, "the label"))
+        index, cells = sheet.texts(_place(sheet, column, use))
         indices.append(index + len(spellings))
         spellings += cells
     return np.concatenate(indices), spellings
