@@ -26,7 +26,7 @@ class Combination(NamedTuple):
 _NETWORK = "it is for a network; give each node a [nodes.NAME] table in the spec"
 _OTHER_RULES = ("debounce", "false_alarm_every")
 _RUNS = "the confidence is worked out for independent decisions, and these come in runs"
-_WEIGHTS = ("prior", "balanced", "miss_cost", "false_alarm_cost", "class_costs", "class_costs")
+_WEIGHTS = ("prior", "balanced", "miss_cost", "false_alarm_cost", "class_costs")
 _NEED_FAULTS = ("loss", "ridge", "contamination", "false_alarm_every", "hysteresis")
 COMBINATIONS = (
     Combination("confidence", "needs", ("max_false_alarm",), "it is the confidence that the cap holds"),
