@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr
+from scipy.special import log_ndtr, logsumexp, ndtr
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.inputs import Scale
@@ -52,3 +52,11 @@ def interval_costs(mixture: Mixture, channel: int, edges: Ints) -> Floats:
         outer, inner = log_ndtr(np.where(low > 0, [-high, -low], [low, high]))  # the lower tail keeps its precision
         costs.append(np.log(width) - inner - np.log(-np.expm1(np.minimum(outer - inner, -1e-15))))
     return np.array(costs)
+
+
+def tail_costs(mixture: Mixture, channel: int, edges: Ints) -> Floats:
+    """Minus the log of the chance of a reading further out than each interval's middle, in each mode's group."""
+    z = ((edges[1:, None] + edges[:-1, None] - 1) / 2 - mixture.means[:, channel]) / mixture.spreads[:, channel]
+    shares = (mixture.groups[:, None] == mixture.groups) * mixture.shares
+    tails = logsumexp(log_ndtr([z, -z])[:, :, None], axis=3, b=shares / shares.sum(axis=1, keepdims=True))
+    return np.asarray(-np.log(2) - tails.min(axis=0))

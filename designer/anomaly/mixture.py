@@ -1,16 +1,19 @@
 """Normal running as a mixture of modes. Within a mode, the channels are independent and Gaussian."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
-from phiq.core.arrays import Floats
+from phiq.core.arrays import Floats, Ints
 
 ROUNDS = 40
 SETTLED = 2e-3  # nats a row
 FEWEST_ROWS, LEAST_SHARE = 8, 0.003  # of a mode, so that a few stray rows do not become normal
 NARROWEST = 0.01  # of the channel's whole spread
+APART = 3  # times the sum of two modes' spreads
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,12 @@ class Mixture:
     shares: Floats
     means: Floats
     spreads: Floats
+
+    @cached_property
+    def groups(self) -> Ints:
+        """Each mode's. An empty stretch of some channel lies between any two groups."""
+        gaps = np.abs(self.means[:, None] - self.means) / (self.spreads[:, None] + self.spreads)
+        return np.asarray(connected_components(np.all(gaps < APART, axis=2))[1], np.int64)
 
     def costs(self, rows: Floats) -> Floats:
         """Minus the log of each row's density in each mode, with the mode's share."""

@@ -17,6 +17,7 @@ from phiq.designer.robustness import missing
 from phiq.designer.search.rounding import Rounded
 
 ROUGH_ROWS = 20_000  # enough to choose the scale of the scores
+TAIL_WEIGHT = 1  # faults push a raw reading outward, so of two that are equally rare, the outer one is stranger
 
 
 def reserve_missing_code(draft: Draft) -> Draft:
@@ -45,7 +46,8 @@ def fill_tables(draft: Draft) -> Draft:
     some = np.random.default_rng(options.seed).permutation(len(rows))[:ROUGH_ROWS]
     costs = [each.costs(rows[some[modes.fold[some] == k]]).min(axis=1) for k, each in enumerate(modes.without)]
     threshold = float(np.quantile(np.concatenate(costs), 1 - options.cap.rate))
-    layout = tables.Layout(draft.inputs, edges, threshold, tables.scale_for(modes.mixture, threshold))
+    threshold += TAIL_WEIGHT * len(edges)  # a tail costs one nat on average
+    layout = tables.Layout(draft.inputs, edges, threshold, tables.scale_for(modes.mixture, threshold), TAIL_WEIGHT)
     rounded = Rounded(layout.design(modes.mixture), list(draft.training.channels), layout.score_scale)
     return replace(draft, integers=rounded, fold_designs=[layout.design(each) for each in modes.without])
 

@@ -10,7 +10,7 @@ from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Input
-from phiq.designer.anomaly.intervals import interval_costs
+from phiq.designer.anomaly.intervals import interval_costs, tail_costs
 from phiq.designer.anomaly.mixture import Mixture
 
 STRANGEST = 127  # an entry, so that it takes one byte
@@ -28,12 +28,14 @@ class Layout:
     threshold: float
     """The cost in nats that scores 0."""
     score_scale: float
+    tail_weight: float
+    """How much the depth in a tail counts, beside the density."""
 
     def design(self, mixture: Mixture) -> Design:
         """Each mode's entries count from 0, at the symbol that is most usual for it."""
         base, channels, tables = -np.log(mixture.shares) - self.threshold, [], []
         for c, (each, edges) in enumerate(zip(self.inputs, self.edges, strict=True)):
-            costs = interval_costs(mixture, c, edges)
+            costs = interval_costs(mixture, c, edges) + self.tail_weight * tail_costs(mixture, c, edges)
             base += costs.min(axis=0)
             entries = list(np.rint((costs - costs.min(axis=0)) * self.score_scale).clip(max=STRANGEST - 1))
             channels.append(channel := _guarded(each, edges))

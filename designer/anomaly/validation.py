@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from phiq.core.arrays import Floats, Ints
 from phiq.designer.anomaly.mixture import Mixture, fit_mixture, least_spreads
@@ -15,7 +14,6 @@ FIT_ROWS = 3000
 WORTH = 0.05  # nats a row, which more modes must save on unseen rows
 PATIENCE = 3  # sizes in a row that do not
 MOST_GROUPS = 8
-APART = 3  # times the sum of two modes' spreads
 MOST_IN_A_FOLD = 0.6
 
 
@@ -27,7 +25,7 @@ class Validated:
     fold: Ints
     """Each row's."""
     group: Ints
-    """Each row's group of modes. An empty stretch of some channel lies between any two groups."""
+    """Each row's group of modes."""
     cost: float
     """Of an unseen row, on average."""
     candidates: int = 1
@@ -37,7 +35,8 @@ def validated_mixture(rows: Floats, fold: Ints, tune: bool, seed: int) -> Valida
     """`fold` is how the log would be split if it had one mode."""
     some = np.random.default_rng(seed).permutation(len(rows))[:FIT_ROWS]
     least = least_spreads(few := rows[some])
-    group = _groups(fit_mixture(few, MOST_GROUPS, least, seed), rows)
+    rough = fit_mixture(few, MOST_GROUPS, least, seed)
+    group = rough.groups[rough.costs(rows).argmin(axis=1)]
     fold = _within_groups(fold, group)
     tests = [fold[some] == k for k in range(fold.max() + 1)]
 
@@ -57,12 +56,6 @@ def validated_mixture(rows: Floats, fold: Ints, tune: bool, seed: int) -> Valida
         if found[-1].cost < found[best].cost - WORTH:
             best = len(found) - 1
     return replace(found[best], candidates=len(found))
-
-
-def _groups(mixture: Mixture, rows: Floats) -> Ints:
-    means, spreads = mixture.means, mixture.spreads
-    touching = np.all(np.abs(means[:, None] - means) < APART * (spreads[:, None] + spreads), axis=2)
-    return np.asarray(connected_components(touching)[1][mixture.costs(rows).argmin(axis=1)], np.int64)
 
 
 def _within_groups(fold: Ints, group: Ints) -> Ints:

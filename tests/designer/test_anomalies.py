@@ -10,7 +10,7 @@ import phiq
 from phiq.core.formats.spec import load_spec
 from phiq.core.model.rules import Hysteresis
 from phiq.core.runtime import reference
-from phiq.designer.anomaly.intervals import best_edges, interval_costs
+from phiq.designer.anomaly.intervals import best_edges, interval_costs, tail_costs
 from phiq.designer.anomaly.mixture import Mixture, fit_mixture, least_spreads
 from support import design, log_of
 
@@ -50,6 +50,20 @@ def test_intervals_are_the_best_of_all_and_cost_their_mean_density():
     edges = best_edges(modes, 0, 0, 30, 4)
     assert affinity(edges) == pytest.approx(min(affinity([0, *cuts, 30]) for cuts in combinations(range(1, 30), 3)))
     assert np.exp(-interval_costs(modes, 0, edges)) == pytest.approx((masses(edges) / np.diff(edges)).T, abs=1e-12)
+
+
+def test_a_tail_is_that_of_all_the_modes_that_touch():
+    modes = Mixture(np.array([0.1, 0.3, 0.6]), np.array([[10.0], [14.0], [90.0]]), np.full((3, 1), 2.0))
+    below = stats.norm.cdf([5, 12, 19], modes.means, modes.spreads)
+    below = np.array([[0.25, 0.75, 0], [0.25, 0.75, 0], [0, 0, 1]]) @ below
+    chances = np.exp(-tail_costs(modes, 0, np.array([2, 9, 16, 23])))
+    assert pytest.approx(2 * np.minimum(below, 1 - below)) == chances.T
+
+
+def test_of_readings_that_are_equally_common_the_outer_are_stranger():
+    made = from_normal(np.random.default_rng(0).integers(100, 900, (1500, 1)))
+    scores = reference.answer(made, np.array([[200], [500], [800]])).score
+    assert min(scores[0], scores[2]) - scores[1] > made.made.score_unit / 2
 
 
 @pytest.mark.parametrize("spell", [50, 750])
