@@ -16,7 +16,7 @@ from phiq.core.logs.cells import is_empty, is_number, is_reading, key, listing
 from phiq.core.logs.labels import USUAL_COLUMNS
 from phiq.core.logs.layout import Layout, split
 from phiq.core.logs.readers import choose_reader
-from phiq.core.logs.sources import MAX_BYTES, read_lines
+from phiq.core.logs.sources import MAX_BYTES, read_log_text
 from phiq.core.logs.table import pick_rows, read_tables
 
 
@@ -25,7 +25,7 @@ class Heading:
 
     def __init__(self, path: Path) -> None:
         self.path, self.columns, self.separator, self.mark = path, list[str](), ",", "."
-        if path.suffix.lower() in (".gz", ".xlsx", ".jsonl", ".ndjson"):
+        if path.suffix.lower() in (".gz", ".xlsx", ".jsonl", ".ndjson", ".json"):
             raise InputError(f"{path}: phiq records a plain table; give a name that ends in .csv")
         texts = self._read() if path.is_file() and path.stat().st_size else []
         named = [name for name in self.columns if key(name) in USUAL_COLUMNS]
@@ -34,7 +34,7 @@ class Heading:
 
     def _read(self) -> list[str]:
         """Returns the columns that hold text."""
-        lines, remedy = read_lines(self.path), "record to another file, and give phiq both"
+        lines, remedy = read_log_text(self.path).split("\n"), "record to another file, and give phiq both"
         if any(line.strip() and line.encode() not in read_bytes(self.path, MAX_BYTES) for line in lines[:1]):
             raise InputError(f"{self.path}: phiq adds only to a log in UTF-8; save it as that, or {remedy}")
         if len(filled := [line for line in lines if line.strip()]) == 1:  # a header, and no row yet

@@ -20,10 +20,10 @@ from phiq.core.logs.cells import (
     name_and_unit,
     split_unit,
 )
+from phiq.core.logs.sheet import MAX_COLUMNS
 from phiq.core.logs.times import TIME
 
 SEPARATORS = "\t;|, "  # a tie goes to the earlier, since a comma may be a decimal mark
-MAX_COLUMNS = 2000
 MAX_LINE = 100_000
 PREAMBLE_LINES = 2000
 SAMPLE_CELLS = 20_000

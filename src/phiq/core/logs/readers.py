@@ -12,8 +12,8 @@ import pandas as pd
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.logs.cells import is_empty, is_reading, key, name_and_unit
+from phiq.core.logs.edge_impulse import is_recording, read_recording
 from phiq.core.logs.layout import (
-    MAX_COLUMNS,
     MAX_LINE,
     PREAMBLE_LINES,
     Layout,
@@ -23,8 +23,8 @@ from phiq.core.logs.layout import (
     split,
 )
 from phiq.core.logs.printed import Columns, read_printed, tokenize
-from phiq.core.logs.sheet import Sheet, left_out_note, unique_names
-from phiq.core.logs.sources import read_lines
+from phiq.core.logs.sheet import MAX_COLUMNS, Sheet, left_out_note, unique_names
+from phiq.core.logs.sources import read_log_text
 from phiq.core.logs.table import Rows, pick_rows, read_tables
 from phiq.core.logs.times import TIME, split_stamps
 
@@ -47,7 +47,11 @@ def read_sheets(paths: Iterable[StrPath], wanted: Collection[str], labels: Colle
 def _recognised(paths: Iterable[str], wanted: Collection[str]) -> Iterator[Sheet | Rows]:
     last: Precedent | None = None
     for path in paths:
-        sample = sample_of(lines := read_lines(path))
+        if is_recording(text := read_log_text(path)):
+            yield read_recording(path, text)
+            continue
+        lines, text = text.split("\n"), ""  # a long log is not kept twice
+        sample = sample_of(lines)
         if max(map(len, sample), default=0) > MAX_LINE:
             raise InputError(f"{path}: a line has over {MAX_LINE:,} characters; a log has one sample a line")
         alike = last and last.holds_for(lines)

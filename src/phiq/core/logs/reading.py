@@ -15,6 +15,7 @@ from phiq.core.logs.assembly import assemble
 from phiq.core.logs.cells import is_empty, key, listing
 from phiq.core.logs.columns import named_as_bookkeeping, runs_like_a_counter
 from phiq.core.logs.duplicates import duplicates_note
+from phiq.core.logs.edge_impulse import refuse_multi_label, testing_note
 from phiq.core.logs.file_names import file_labels, file_subjects
 from phiq.core.logs.labels import BLANK, USUAL_COLUMNS, choose_labels, label_key
 from phiq.core.logs.log import NO_CLASS, Log
@@ -106,7 +107,7 @@ def read_training(
             "--ignore that column"
         )
     unusable = tuple(name for name in dict.fromkeys([*first.names, *left]) if name not in readings)
-    return replace(log, unusable=unusable, notes=(*log.notes, *duplicates_note(log)))
+    return replace(log, unusable=unusable, notes=(*log.notes, *testing_note(log.paths), *duplicates_note(log)))
 
 
 def read_for(
@@ -183,7 +184,10 @@ def _label_column(sheet: Sheet, label: str | None, optional: bool) -> str:
         if optional and not usual:
             return ""
         if len(usual) != 1:
-            raise InputError(f"{sheet.path}: say which column is the label with --label: {listing(sheet.names, 30)}")
+            raise InputError(
+                f"{sheet.path}: say which column is the label with --label: {listing(sheet.names, 30)}; "
+                "or give --label file, if each file's name begins with its class"
+            )
         return usual[0]
     if find_column(sheet.names, label) is None and key(label) in ("last", "file"):
         return sheet.names[-1] if key(label) == "last" else "file"
@@ -197,7 +201,8 @@ def _label_values(sheets: Sequence[Sheet], column: str, known: Sequence[str]) ->
     if not column:
         return np.zeros(sum(len(sheet.lines) for sheet in sheets), np.int64), [NORMAL]
     if _is_the_file(sheets[0], column):
-        return _by_file(sheets, file_labels([sheet.path for sheet in sheets], known))
+        refuse_multi_label(paths := [sheet.path for sheet in sheets])
+        return _by_file(sheets, file_labels(paths, known))
     return _cells(sheets, column, "the label")
 
 

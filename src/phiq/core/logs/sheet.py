@@ -12,6 +12,7 @@ from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import decimal_mark, key, listing, name_and_unit, number, split_unit, unescaped
 
+MAX_COLUMNS = 2000
 PREFIXES = {"G": 1e9, "M": 1e6, "k": 1e3, "m": 1e-3, "µ": 1e-6, "μ": 1e-6, "u": 1e-6, "n": 1e-9}
 
 

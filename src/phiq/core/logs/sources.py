@@ -1,4 +1,4 @@
-"""From the paths that a user gives to each log's lines of text."""
+"""From the paths that a user gives to each log's text."""
 
 import gzip
 import io
@@ -12,6 +12,7 @@ import pandas as pd
 
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, decode, read_bytes
+from phiq.core.logs.edge_impulse import is_exported, refuse_cbor
 
 MAX_BYTES = 1 << 30
 MAX_WORKBOOK_BYTES = 64 << 20
@@ -43,9 +44,9 @@ def log_files(paths: Sequence[StrPath]) -> list[StrPath]:
         inside = [
             each
             for each in Path(path).rglob("*")
-            if each.name.lower().removesuffix(".gz").endswith(SUFFIXES)
-            and not any(map(_NOT_A_LOG.fullmatch, each.relative_to(path).parts))
+            if not any(map(_NOT_A_LOG.fullmatch, each.relative_to(path).parts))
             and each.is_file()
+            and (each.name.lower().removesuffix(".gz").endswith(SUFFIXES) or is_exported(each))
         ]
         if not inside:
             raise InputError(f"{path}: this folder holds no log; a log's name ends in {', '.join(SUFFIXES)} or .gz")
@@ -78,10 +79,11 @@ def _workbook_text(path: StrPath, data: bytes) -> str:
     return fullest.replace("\n", " ", regex=True).to_csv(header=False, index=False, lineterminator="\n")
 
 
-def read_lines(path: StrPath) -> list[str]:
-    """The last is empty if the file ends with a line end."""
+def read_log_text(path: StrPath) -> str:
+    """With a plain line feed between lines."""
     data = read_bytes(path, MAX_BYTES)
     data = _unzipped(path, data) if data.startswith(b"\x1f\x8b") else data
+    refuse_cbor(str(path), data)
     text = _workbook_text(path, data) if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else decode(data)
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").replace("\ufeff", "")
     if not text.strip():
@@ -94,4 +96,4 @@ def read_lines(path: StrPath) -> list[str]:
         text = _CHECKSUM.sub(r"\1", text)
     if '"' in text:
         text = _BROKEN_CELL.sub(lambda cell: cell[0].replace("\n", " "), text)
-    return text.rstrip("\x1a").split("\n")
+    return text.rstrip("\x1a")

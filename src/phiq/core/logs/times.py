@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from phiq.core.arrays import Floats
+from phiq.core.logs import edge_impulse
 from phiq.core.logs.cells import name_and_unit
 from phiq.core.logs.columns import words
 from phiq.core.logs.sheet import Sheet
@@ -185,6 +186,9 @@ def find_clock(sheet: Sheet, spared: Sequence[int] = ()) -> Clock | None:
             and not _mostly(r"\d{10}.*", texts[place])
         ):
             continue
+        bare = place == 0 and words(sheet.names[0]) == edge_impulse.TIME and not sheet.unit(0)
+        if bare and edge_impulse.counts_milliseconds(sheet.path, sheet.numbers(0)):
+            return Clock(sheet.numbers(0) / 1000, (0,), notes=(edge_impulse.IN_MILLISECONDS,))
         if found := _from_numbers(sheet.numbers(place), sheet.names[place], sheet.unit(place), (place,)):
             return found
     if not sheet.stamps:
