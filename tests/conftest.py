@@ -8,8 +8,8 @@ import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
+import direct
 from phiq.firmware.boards.table import BOARDS
-from phiq.firmware.toolchain import build as building
 from phiq.firmware.toolchain.local import arduino_core
 from support import ROOT
 
@@ -62,19 +62,7 @@ def bench(bench_program):
         yield start
 
 
-@pytest.fixture
-def direct_build(monkeypatch):
-    """HIL builds for the host with the C compiler itself, since PlatformIO takes a second to start."""
-
-    def build(project, toolchain):
-        if project.board.is_chip:
-            return building.build(project, toolchain)
-        folder = project.directory
-        sources, includes = (
-            [*folder.glob("src/*.c"), *folder.glob("lib/*/*.c")],
-            [f"-I{d}" for d in folder.glob("lib/*")],
-        )
-        subprocess.run(["cc", "-Wall", "-Werror", *includes, *sources, "-o", folder / "device"], check=True)
-        return building.Build(0, 0, None, None, folder / "device", "system", ())
-
-    monkeypatch.setattr("phiq.hil.targets.target.build", build)
+@pytest.fixture(autouse=True)
+def direct_build(request, monkeypatch):
+    if not request.node.get_closest_marker("platformio"):
+        monkeypatch.setattr("phiq.firmware.toolchain.build.run_pio", direct.run)

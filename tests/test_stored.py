@@ -69,6 +69,7 @@ def test_recorded_packets_are_fused_as_they_were(name):
     assert {key: getattr(fusing.counts, key) for key in pinned["counts"]} == pinned["counts"]
 
 
+@pytest.mark.platformio
 def test_a_released_project_still_builds_and_passes(tmp_path):
     project = shutil.copytree(STORED / "project", tmp_path / "project")
     (project / "store.bin").write_bytes(bytes.fromhex((STORED / "store.hex").read_text()))

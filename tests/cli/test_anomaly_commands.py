@@ -65,7 +65,7 @@ def test_predict_names_the_channel_and_may_replace_its_own_table(folder):
     assert set(table["strangest"][:40]) == {"heat"} and set(table["strangest"][120:160]) == {"speed"}
 
 
-def test_run_goes_from_an_unlabelled_log_to_a_report(folder, direct_build):
+def test_run_goes_from_an_unlabelled_log_to_a_report(folder):
     done = phiq.run(folder / "healthy.csv", folder / "out", anomaly=True)
     assert "decides 1 for an anomaly" in (folder / "out/lib/mote/mote.h").read_text()
     page = done.report.read_text()

@@ -47,7 +47,7 @@ def made(tmp_path_factory):
 
 
 @pytest.fixture
-def here(made, tmp_path, monkeypatch, direct_build):
+def here(made, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(made, tmp_path / "here"))
 
 
@@ -171,6 +171,7 @@ def test_json_opens_with_a_byte_order_mark(here, mark, encoding):
     assert cli("generate", "design.json", "-o", "fw").code == 0
 
 
+@pytest.mark.platformio
 def test_a_project_builds_in_an_awkward_path(tmp_path):
     folder = tmp_path / 'Zoë\'s "$HOME" ${x}' / "f w"
     phiq.generate(random_design(1), folder, board="microbit")

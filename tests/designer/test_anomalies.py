@@ -139,7 +139,7 @@ HONOURED = {
 
 
 @pytest.mark.parametrize("name", HONOURED)
-def test_options_are_honoured_under_the_cap_and_pass_hil(name, tmp_path, direct_build):
+def test_options_are_honoured_under_the_cap_and_pass_hil(name, tmp_path):
     made = from_normal(machine(), max_false_alarm=0.05, **HONOURED[name][0])
     assert HONOURED[name][1](made)
     assert alarms(made, machine()).mean() <= 0.05 and alarms(made, machine(20_000, seed=1)).mean() < 0.075

@@ -123,7 +123,7 @@ def covering_array():
 
 
 @pytest.mark.parametrize("names", covering_array(), ids="+".join)
-def test_allowed_pairs_are_honoured(names, tmp_path, direct_build):
+def test_allowed_pairs_are_honoured(names, tmp_path):
     made = design(log := log_for(names), **settings(names))
     assert [name for name in names if OPTIONS[name][1] and not OPTIONS[name][1](made)] == []
     for name in {"prior", "costs"} & set(names):

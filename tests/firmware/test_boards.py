@@ -24,6 +24,7 @@ def stateful(design):
     return design.replace(channels=[first, *design.channels[1:]], debounce=Debounce(needed=2, window=3))
 
 
+@pytest.mark.platformio
 @each_target
 def test_random_designs_pass_hil(tmp_path, target):
     turn = TARGETS.index(target)

@@ -12,6 +12,8 @@ from phiq.core.model.fusion import Table
 from phiq.core.model.inputs import Scale
 from support import cli, random_design
 
+pytestmark = pytest.mark.platformio
+
 
 def snapshot(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -50,7 +50,7 @@ def test_the_vectors_show_every_other_margin_that_could_decide_differently(fusio
         (RULE, "if (vote == state->decision)", "if (change)"),
     ],
 )
-def test_a_planted_fault_is_caught(rule, old, new, tmp_path, direct_build):
+def test_a_planted_fault_is_caught(rule, old, new, tmp_path):
     tables = [Table(channels=[0], scores=[0, 3]), Table(channels=[1], scores=[0, 1])]  # so that every point matters
     source = phiq.generate(wired_design(rule=rule).replace(tables=tables), tmp_path, board="host").library / "fire.c"
     assert old in source.read_text()
@@ -69,7 +69,7 @@ def test_a_planted_fault_is_caught(rule, old, new, tmp_path, direct_build):
         (32, Hysteresis(rise=MAX_MARGIN, fall=MAX_MARGIN)),
     ],
 )
-def test_the_widest_scores_do_not_overflow(bits, rule, optimize, tmp_path, direct_build):
+def test_the_widest_scores_do_not_overflow(bits, rule, optimize, tmp_path):
     tables = [Table(channels=[0, 1], scores=[-(2 ** (bits - 1)), 0, 1, 2 ** (bits - 1) - 1])]
     design = wired_design(rule=rule).replace(bias=0, tables=tables)
     source = phiq.generate(design, tmp_path, board="host", optimize=optimize).library / "fire.c"
@@ -86,7 +86,7 @@ def test_an_uno_passes_with_its_live_stage(tmp_path):
     assert not [gap for gap in verdict.coverage.gaps if "alarm pin" in gap or "margin" in gap]
 
 
-def test_a_centre_agrees_with_the_gateway(tmp_path, direct_build):
+def test_a_centre_agrees_with_the_gateway(tmp_path):
     phiq.generate(random_network(1, rule=Hysteresis(rise=40, fall=90, hold=60)), tmp_path, board="host")
     verdict = phiq.verify(tmp_path)
     assert verdict.passed and "network" in verdict.stages

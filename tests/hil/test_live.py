@@ -12,8 +12,6 @@ from phiq.core.formats.calibration import Placed
 from phiq.core.model.setup import Setup
 from support import ROOT, cli, random_network, wired_design
 
-pytestmark = pytest.mark.usefixtures("direct_build")
-
 MAIN, LIBRARY = "src/main.c", "lib/fire/fire.c"
 PINS = {"host": ("A0", "A1"), "uno": ("A0", "A1"), "microbit": ("P0", "P1")}
 INPUTS = {"host": (0, 1), "uno": (0, 1), "microbit": (4, 3)}
