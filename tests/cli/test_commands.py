@@ -38,7 +38,7 @@ def test_run_says_what_was_designed_how_well_at_what_cost_and_that_the_device_ag
     assert f"{channel.thresholds[0] / channel.scale.gain:g}" in done.out
     for words in ("never saw", "false alarms", "flash", "0 mismatches"):
         assert words in done.out
-    assert "stuck" in done.err and "empty" in done.err
+    assert "stuck" in done.err and "empty" in done.err and done.err.count("Reading the log") == 1
 
 
 def test_predict_and_evaluate_agree_with_the_log(design, log, tmp_path):

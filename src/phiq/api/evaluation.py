@@ -25,12 +25,17 @@ logger = logging.getLogger(__name__)
 
 
 def read_codes(
-    design: Design, logs: StrPath | Sequence[StrPath], *, labelled: bool | None, **labelling: Any
+    design: Design,
+    logs: StrPath | Sequence[StrPath],
+    *,
+    labelled: bool | None,
+    step: str = "Reading the log",
+    **labelling: Any,
 ) -> tuple[Log, Ints]:
-    """The logs, and the codes that the design sees in them. Tells the user what was left out."""
+    """The logs, and the codes that the design sees in them. Tells the user of the `step`, and what was left out."""
     if labelled and program_of(design).sink == "packets":
         raise InputError(f"{design.name} is one node, which decides nothing; give the whole network's design")
-    logger.info("Reading the log")
+    logger.info(step)
     log = read_for(design, as_paths(logs), labelled=labelled, **labelling)
     codes, notes = log.codes(design)
     if (period := design.made and design.made.period_ms) and abs((log.period_ms or period) / period - 1) > SAME_PERIOD:

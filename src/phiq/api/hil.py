@@ -143,7 +143,7 @@ def with_logs(plan: Plan, design: Design, *, labelled: bool = False) -> Plan:
     """`labelled` asks for the logs' labels, if they have any."""
     if not plan.logs:
         return plan
-    log, codes = read_codes(design, plan.logs, labelled=None if labelled else False)
+    log, codes = read_codes(design, plan.logs, labelled=None if labelled else False, step="Making vectors of the rows")
     codes, truth = (codes[log.counted], log.classes[log.counted]) if log.counted.any() else (codes, None)
     replayed = Replayed.of(reference.answer(design, codes, plan.seed).decision, truth)
     return replace(plan, log_codes=codes, replayed=replayed)

@@ -1,6 +1,5 @@
 """A design, its logs and its project's last results, as one page."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,8 +17,6 @@ from phiq.designer.assessment.verdict import judged, with_later_log
 from phiq.firmware.project.folder import last_result, open_project
 from phiq.templates.report.report import Evidence, render_report
 
-logger = logging.getLogger(__name__)
-
 
 def report(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), output: StrPath = "report.html") -> Path:
     """Write one self-contained HTML page. Given a project, or the design in one, it has the last build and HIL too."""
@@ -36,11 +33,10 @@ def report(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), out
     if design.made and not design.made.verdict:
         design = judged(design)
     if paths:
-        log, codes = read_codes(design, paths, labelled=True)
+        log, codes = read_codes(design, paths, labelled=True, step="Writing the report")
         result, name = scoring.evaluate(design, log, codes), ", ".join(Path(path).name for path in paths)
         alarms = reference.alarms(design, codes, log.recordings)[log.counted]
         codes, log = codes[log.counted], log.labelled()
-        logger.info("Writing the report")
         by_bits = None if design.finds_anomalies or result.many_classes else error_by_bits(codes, log.positive)
         evidence = Evidence(name, log, codes, alarms, result, by_bits)
         design = with_later_log(design, result, name)
