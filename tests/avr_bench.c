@@ -15,6 +15,9 @@
 #include <sim_hex.h>
 
 enum { EECR = 0x3F, EEARL = 0x41, EEPE = 2 };
+/* avrdude calls twice, and throws away what comes in the next 250 ms. On a busy machine a later reply would put it
+ * out of step, so the chip misses those calls, as it would while it is being reset. */
+enum { EARLY_BYTES = 4 };
 static long cut_in = -1, cut_address = -1;
 static avr_cycle_count_t slept, asked_at;
 
@@ -41,7 +44,7 @@ static void restart(avr_t *chip)
     line.next = line.count;
 }
 
-/* The chip then waits in its bootloader for the first byte, since a pty has no DTR line to reset it. */
+/* The chip then stands still in its bootloader until avrdude calls, since a pty has no DTR line to reset it. */
 static void boot(avr_t *chip, const char *file)
 {
     ihex_chunk_p chunks;
@@ -59,7 +62,7 @@ int main(int argc, char **argv)
 {
     avr_t *const chip = start_chip(argv[1], argv[2], argv[3]);
     const int control = atoi(argv[4]);
-    bool booting = false;
+    int unheard = 0;
     fcntl(fileno(line.to_host), F_SETFL, O_NONBLOCK); /* a board prints whether or not anyone listens */
     chip->vcc = chip->avcc = chip->aref = 5000;
     chip->sleep = count_sleep;
@@ -72,7 +75,7 @@ int main(int argc, char **argv)
                 avr_raise_irq(avr_io_getirq(chip, AVR_IOCTL_ADC_GETIRQ, ADC_IRQ_ADC0 + a), b);
             } else if (sscanf(text, "boot %511s", file) == 1) {
                 boot(chip, file);
-                booting = true;
+                unheard = EARLY_BYTES;
             } else if (sscanf(text, "cut %ld", &a) == 1) {
                 reply = cut_in;
                 cut_in = a;
@@ -89,14 +92,18 @@ int main(int argc, char **argv)
             }
             dprintf(control, "%ld", reply);
         }
-        if (booting) {
+        if (unheard) {
             fd_set input;
             struct timeval moment = {0, 10000};
             FD_ZERO(&input);
             FD_SET(STDIN_FILENO, &input);
-            if ((booting = select(STDIN_FILENO + 1, &input, NULL, NULL, &moment) <= 0)) {
-                continue;
+            if (select(STDIN_FILENO + 1, &input, NULL, NULL, &moment) > 0) {
+                if (read(STDIN_FILENO, text, 1) <= 0) {
+                    return EXIT_SUCCESS;
+                }
+                unheard--;
             }
+            continue;
         }
         if (!run_a_millisecond(chip)) {
             if (cut_address >= 0) { /* the byte was erased, and never programmed */

@@ -1,6 +1,7 @@
 import os
 import socket
 import subprocess
+import time
 import tty
 from contextlib import ExitStack
 
@@ -29,6 +30,12 @@ class Bench:
     def __call__(self, *words):
         self._control.sendall(" ".join(map(str, words)).encode())
         return int(self._control.recv(64))
+
+    def run_for(self, ms):
+        """By the chip's clock, which lags on a busy machine."""
+        until = self("millis") + ms
+        while self("millis") < until:
+            time.sleep(0.005)
 
     def await_upload(self):
         self("boot", arduino_core() / "bootloaders" / "atmega" / "ATmegaBOOT_168_atmega328.hex")

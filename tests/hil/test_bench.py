@@ -5,7 +5,6 @@ import io
 import json
 import re
 import subprocess
-import time
 from contextlib import suppress
 
 import numpy as np
@@ -49,7 +48,7 @@ def test_the_whole_job_on_the_emulated_uno(tmp_path, bench):
     capture = ["--pins", "light=A2", "--board", "uno", "--period-ms", 10]
     for label, code in (("empty", 190), ("busy", 600), ("empty", 200), ("busy", 590)):
         hold(board, 2, code)
-        time.sleep(0.05)
+        board.run_for(0 if capture else 50)
         done = cli("record", "--port", board.port, "--label", label, "--rows", 12, "-o", log, *capture)
         assert done.code == 0, done.err
         capture = []

@@ -2,33 +2,42 @@
 
 import os
 import signal
-import threading
-import time
 import tty
 
 import pytest
 
 from phiq.core.logs.reading import read_training
+from phiq.hil.transport.link import Link
 from support import cli
 
 
 @pytest.fixture
-def sketch():
-    """A port that prints some text after a moment, and then does something."""
+def sketch(monkeypatch):
+    """A port that prints some text after a silence, and does something once that is read and all is quiet.
+
+    It keeps step with the reader and not with the clock, so a busy machine changes nothing.
+    """
+    read = Link.read
+    monkeypatch.setattr("phiq.hil.bench.recorder.HEADER_SECONDS", 0)
 
     def start(text, then=lambda device: None):
         device, host = os.openpty()
         tty.setraw(host)
-        name = os.ttyname(host)
+        silences, unread = 0, len(text)
 
-        def speak():
-            time.sleep(0.5)
-            os.write(device, text)
-            time.sleep(1.5)
-            then(device)
+        def in_step(link, wanted):
+            nonlocal silences, unread
+            unread -= len(data := read(link, wanted))
+            if not data and (not silences or not unread):
+                silences += 1
+                if silences == 1:
+                    os.write(device, text)
+                elif silences == 3:
+                    then(device)
+            return data
 
-        threading.Thread(target=speak, daemon=True).start()
-        return name
+        monkeypatch.setattr(Link, "read", in_step)
+        return os.ttyname(host)
 
     return start
 
