@@ -8,7 +8,7 @@ from phiq import PhiqClassifier
 
 
 def test_passes_check_estimator():
-    results = check_estimator(PhiqClassifier(bits=1, fusion="additive"), on_skip=None)
+    results = check_estimator(PhiqClassifier(bits=1, fusion="additive", tune=False), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 50
 
 

@@ -171,13 +171,13 @@ def test_spreading_factor_without_nodes_is_noted(caplog):
     assert "spreading_factor is ignored without nodes" in caplog.text
 
 
-@pytest.mark.parametrize("confidence", [None, 0.95])
+@pytest.mark.parametrize(("confidence", "bits"), [(None, 1), (0.95, 2)])
 @pytest.mark.parametrize("debounce", ["1/3", "3/5"])
-def test_the_cap_and_the_figures_are_of_the_debounced_decision(debounce, confidence):
+def test_the_cap_and_the_figures_are_of_the_debounced_decision(debounce, confidence, bits):
     log = events(2400)
     classes = np.where(np.arange(2400) % 80 < 2, -1, log.classes)
     log = replace(log, classes=classes, recordings=np.arange(2400) // 1250)
-    made = design(log, assess=True, max_false_alarm=0.05, confidence=confidence, debounce=debounce, tune=False)
+    made = design(log, True, bits=bits, max_false_alarm=0.05, confidence=confidence, debounce=debounce, tune=False)
     assert made.made.training == rates(made, log)
     assert made.made.training.false_alarm <= 0.05 and made.made.training.miss < 0.4
     assert made.made.held_out.false_alarm < 0.08
@@ -209,10 +209,11 @@ def test_generate_may_change_the_period_of_a_cusum_asked_for_in_samples(tmp_path
         load_spec(None, {"period_ms": 10, "false_alarm_every": "1h"}).set_up(made)
 
 
-@pytest.mark.parametrize(("old", "new"), [(None, "3/5"), ("2/4", "3/4"), ("2/4", "2/3"), ("2/4", "3/5")])
-def test_generate_may_debounce_a_capped_design_more_strictly(old, new):
+@pytest.mark.parametrize(("old", "stricter"), [(None, ["3/5"]), ("2/4", ["3/4", "2/3", "3/5"])])
+def test_generate_may_debounce_a_capped_design_more_strictly(old, stricter):
     made = design(log := events(), tune=False, debounce=old, max_false_alarm=0.1)
-    assert rates(load_spec(None, {"debounce": new}).set_up(made), log).false_alarm < made.made.training.false_alarm
+    for new in stricter:
+        assert rates(load_spec(None, {"debounce": new}).set_up(made), log).false_alarm < made.made.training.false_alarm
 
 
 def test_a_node_may_list_an_unusable_column_but_not_an_unknown_one():

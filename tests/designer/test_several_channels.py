@@ -37,7 +37,7 @@ def error(sample, model):
 
 def test_identical_sensors_get_different_quantizers():
     sample = twins(KNOWN["identical_sensors_differ"])
-    model = untuned(sample, SearchOptions((2, 2), LOSSES["zero_one"], "table", ridges=(1e-9,))).model
+    model = untuned(sample, SearchOptions((2, 2), LOSSES["zero_one"], fusion="table", ridges=(1e-9,))).model
     assert sorted(q.thresholds[0] for q in model.quantizers.values()) == [1, 2]
     assert error(sample, model) == pytest.approx(float(Fraction(KNOWN["identical_sensors_differ"]["best"])))
 
