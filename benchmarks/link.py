@@ -140,10 +140,10 @@ def slow(design, folder):
 def emulated(design, folder, title):
     phiq.generate(design, folder, board="uno")
     phiq.build(folder)
-    start_up, _ = timed(lambda: phiq.verify(folder, vectors=random_vectors(design, 1)))
+    start_up, _ = timed(lambda: phiq.verify(folder, vectors=random_vectors(design, 1), live=False))
     for data in ((), [TRAINING]):
         with mock.patch.object(Transcript, "add", autospec=True) as add:
-            seconds, verdict = timed(lambda data=data: phiq.verify(folder, data=data))
+            seconds, verdict = timed(lambda data=data: phiq.verify(folder, data=data, live=False))
         line = BYTE_SECONDS * max(sum(len(c.args[2]) for c in add.call_args_list if c.args[1] == way) for way in "<>")
         print(
             f"Emulated Uno, Occupancy ({title}), {verdict.vectors:,} vectors: {seconds - start_up:.2f} s after "
