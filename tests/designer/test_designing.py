@@ -75,12 +75,14 @@ def test_scales(columns, gains, low, high):
     assert (scales[0].low, scales[0].high) == (low, high)
 
 
-def test_one_glitch_saturates_and_is_counted(caplog):
+def test_one_glitch_sets_no_scale_and_later_saturates_and_is_counted(caplog):
     log = noisy(5000)
     log.readings[17, 0] = 1e9
     design = design_log(log, Spec(tune=False), assess=False)
     assert design.channels[0].scale.gain == 1000
-    assert "ch0: 1 of 5,000 readings lie outside" in caplog.text
+    assert "left out 1 row with ch0 far from the rest" in caplog.text
+    codes, [note] = log.codes(design)
+    assert codes[17, 0] == design.channels[0].scale.high and "ch0: 1 of 5,000 readings lie outside" in note
 
 
 def test_a_stated_adc_transfer_is_kept():

@@ -104,7 +104,7 @@ def test_an_empty_cell_is_a_symbol_whose_meaning_is_learned(tmp_path):
 
 
 def test_loss_makes_a_second_sensor_worth_having():
-    log = gaussians(2000, [6, 4])
+    log = gaussians(2000, [8, 4])  # the first alone makes no error
     assert [len(design(log, packet_loss=rate).channels) for rate in (0, 0.2)] == [1, 2]
 
 
