@@ -96,7 +96,7 @@ def public_tasks():
     ratios = [beside_boosting(name, log.readings, log.positive, log.files) for name, log in logs.items()]
     print(f"| **Geometric mean** | | | | {gmean(ratios):.1f} |")
     for shape in ((2000, 200), (208, 60)):
-        beside_boosting("simulated", *simulated(*shape))
+        beside_boosting("Simulated", *simulated(*shape))
 
 
 def on_dask():
