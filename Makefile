@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PEERS := optbinning psutil emlearn matplotlib distributed
+PEERS := optbinning psutil emlearn matplotlib
+DASK := distributed==2026.11.0
 BENCHMARKS ?= accuracy anomalies ranges design_speed hysteresis chip_cost classes mutation link gateway
 
 .PHONY: demo test setup toolchains lint lock benchmarks fuzz
@@ -8,7 +9,9 @@ BENCHMARKS ?= accuracy anomalies ranges design_speed hysteresis chip_cost classe
 demo: setup
 	$(BIN)/phiq demo
 
+# Dask is not in the lock file, so that `make demo` need not install it.
 test: lint toolchains
+	$(BIN)/uv pip install --quiet --python .venv --constraint requirements.lock $(DASK)
 	$(BIN)/pytest -n auto --dist worksteal
 
 lint: setup

@@ -7,7 +7,6 @@ import os
 import threading
 import time
 
-import joblib
 import numpy as np
 import psutil
 from public_logs import TASKS, earlier_and_later
@@ -18,7 +17,6 @@ from threadpoolctl import threadpool_limits
 from timing import timed
 
 from phiq import PhiqClassifier
-from phiq.core.formats.design_file import design_text
 
 
 def simulated(rows, channels):
@@ -99,23 +97,8 @@ def public_tasks():
         beside_boosting("Simulated", *simulated(*shape))
 
 
-def on_dask():
-    from distributed import Client
-
-    def design(jobs):
-        return design_text(PhiqClassifier(held_out=True, n_jobs=jobs).fit(*simulated(2000, 4)).design_)
-
-    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
-        with joblib.parallel_config(backend="dask"):
-            there = design(-1)
-        ran = client.run(lambda dask_worker: dask_worker.state.executed_count)
-    assert all(ran.values()) and there == design(None)
-    print(f"Two local Dask workers ran {sum(ran.values())} batches, and gave the same {len(there):,} bytes")
-
-
 if __name__ == "__main__":
     print(f"{os.cpu_count()} cores")
     public_tasks()
-    on_dask()
     ten_channels()
     one_channel()

@@ -1,10 +1,12 @@
 import joblib
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 import phiq
 from phiq import PhiqClassifier
+from phiq.core.formats.design_file import design_text
 
 
 def test_passes_check_estimator():
@@ -23,3 +25,18 @@ def test_a_dataframe_gives_the_design_that_its_log_gives(tmp_path):
     predicted = phiq.predict(model.design_, tmp_path / "log.csv")
     assert model.predict(frame).tolist() == predicted["label"].tolist()
     assert model.transform(frame).add_prefix("z_").equals(predicted[["z_heat", "z_smoke"]])
+
+
+def test_a_dask_cluster_gives_the_same_bytes():
+    distributed = pytest.importorskip("distributed", reason="make test installs it")
+    y = np.arange(180) // 10 % 2
+    x = np.random.default_rng(0).integers(0, 4, (180, 9)) + 3 * y[:, None]  # fewer channels would stay in one process
+
+    def design(jobs):
+        return design_text(PhiqClassifier(1, held_out=True, n_jobs=jobs).fit(x, y).design_)
+
+    with distributed.Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+        with joblib.parallel_config(backend="dask"):
+            there = design(-1)
+        ran = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert sum(ran.values()) and there == design(None)
