@@ -142,7 +142,7 @@ def _held_out(
     if not points.worth_showing(held, spec):
         return held
     others = _on_folds(_decide_fold_at_points, problem, {}, jobs)
-    return held.replace(operating_points=points.operating_points(others, problem.sample.positive, spec))
+    return held.replace(operating_points=points.operating_points(others, problem.sample.positive, spec, held))
 
 
 def _on_folds(

@@ -20,6 +20,7 @@ RARE = 0.1
 CAPS = (0.05, 0.01)
 FLAGS = ("--balanced", *(f"--max-false-alarm {cap}" for cap in CAPS))
 CAP_PRIOR = 0.125  # a share of positives that draws thresholds to about where those caps fall
+FEWER_MISSES = 0.02  # than the design has, for a point to be worth its false alarms
 QUICK_ROWS = 4_000
 QUICK_BITS = 8
 
@@ -58,13 +59,16 @@ def alarms_under_caps(quick: Draft, unseen: Sample) -> list[Floats]:
     return found
 
 
-def operating_points(alarms: Floats, positive: Bools, spec: Spec) -> tuple[OperatingPoint, ...]:
+def operating_points(alarms: Floats, positive: Bools, spec: Spec, own: Rates) -> tuple[OperatingPoint, ...]:
     """`alarms` has a row of held-out alarms for each of FLAGS.
 
-    A point that is next to chance is left out, and so is --balanced where it would add to the user's own weights.
+    A point is left out if it is next to chance, or misses about as much as the design's `own` rates say. So is
+    --balanced, where it would add to the user's own weights.
     """
     return tuple(
         OperatingPoint(flag=flag, miss=rates.miss, false_alarm=rates.false_alarm)
         for flag, rates in zip(FLAGS, (Rates.of(each, positive) for each in alarms), strict=True)
-        if edge(rates) >= LEAST_EDGE and not (_weighs(spec) and flag == FLAGS[0])
+        if edge(rates) >= LEAST_EDGE
+        and (rates.miss or 0) <= (own.miss or 0) - FEWER_MISSES
+        and not (_weighs(spec) and flag == FLAGS[0])
     )

@@ -19,7 +19,8 @@ FEWEST_EVENTS = 5
 CLEARLY_LESS = 0.8  # of the design's cost
 
 MORE_CONDITIONS = "Log under more conditions, such as on other days, and design from all the logs"
-WITH_FAULTS = "Cause or record some faults, label them, and run `phiq evaluate` on that log"
+WITH_FAULTS = "Cause or record some faults, label them, and run phiq evaluate on that log"
+CONFIRM = "If these rates suit the job, confirm them with phiq evaluate on a log from another day"
 BETTER_LOG = "Check the labels, log more events, or add a sensor that responds to them"
 
 
@@ -58,17 +59,16 @@ def judged(design: Design) -> Design:
         return design.replace(made=made.replace(verdict="useless", reasons=reasons))
     if reasons := tuple(_doubts(design, made)):
         return design.replace(made=made.replace(verdict="doubtful", reasons=reasons))
-    ready = Reason(
-        why="It does well on every part of its log, each decided by a design made without it",
-        advice="If these rates suit the job, confirm them with phiq evaluate on a log from another day",
-    )
-    return design.replace(made=made.replace(verdict="ready", reasons=(ready,)))
+    why = "It does well on every part of its log, each decided by a design made without it"
+    return design.replace(made=made.replace(verdict="ready", reasons=(Reason(why=why, advice=CONFIRM),)))
 
 
 def with_later_log(design: Design, rates: Evaluation, name: str) -> Design:
     """A design is not ready if this log has more errors than it led its user to expect."""
     if not (made := design.made) or not (held := made.held_out) or made.verdict == "useless":
         return design
+    if made.anomaly and rates.positives:
+        design = design.replace(made=(made := _with_faults(made, made.anomaly, rates.miss or 0, name)))
     broken = tuple(
         Reason(
             why=f"On {name} it has {percent(rate)} {kind}, above the {between(limits)} expected", advice=MORE_CONDITIONS
@@ -87,13 +87,23 @@ def _without_faults(made: Provenance, anomaly: Anomaly) -> Provenance:
     return made.replace(verdict="doubtful" if doubts else "ready", reasons=reasons)
 
 
+def _with_faults(made: Provenance, anomaly: Anomaly, miss: float, name: str) -> Provenance:
+    """Its misses are no longer unknown."""
+    why, poor = f"On {name} it misses {percent(miss)} of the faulty rows", miss > MOST
+    advice = "Raise --max-false-alarm, or design from both classes, without --anomaly" if poor else CONFIRM
+    doubts = _false_alarm_doubts(made.held_out, anomaly)
+    verdict = "doubtful" if poor else made.verdict
+    return made.replace(verdict=verdict, reasons=(*doubts, Reason(why=why, advice=advice)))
+
+
 def _false_alarm_doubts(held: HeldOut | None, anomaly: Anomaly) -> Iterator[Reason]:
     cap = anomaly.max_false_alarm
     if anomaly.drifting:
         why = f"The log drifts in {listing(anomaly.drifting)}, so a later log may have many more false alarms"
-        yield Reason(why=why, advice=f"{MORE_CONDITIONS}; or --ignore what drifts")
+        some_steady = len(anomaly.drifting) < len(anomaly.ranges)
+        yield Reason(why=why, advice=MORE_CONDITIONS + "; or --ignore what drifts" * some_steady)
     if not held:
-        yield Reason(why="It was not measured on unseen rows", advice="Run `phiq evaluate` on another log")
+        yield Reason(why="It was not measured on unseen rows", advice="Run phiq evaluate on another log")
     elif held.drifts and not anomaly.drifting:
         worst = f"one held-out part has {percent(max(held.fold_errors))} false alarms"
         yield Reason(why=f"The log drifts, or has a mode that comes only once: {worst}", advice=MORE_CONDITIONS)

@@ -79,7 +79,7 @@ def refine_classes(sample: Sample, options: SearchOptions, candidate: Candidate,
         logged, sample = sample, drift_augmented(sample, options.seed)
         model = _polished(sample, options, candidate.ridge, model)
         model = Model.unscored({c: logged.snapped(c, q) for c, q in model.quantizers.items()})
-        how = "fitted to rows shifted at random, as far as the log's levels vary"
+        how = "channels together, with an allowance for the log's drift"
     elif len(model.quantizers) == 1:
         ((channel, q),) = model.quantizers.items()
         exact = len(sample.histogram(channel).codes) <= EXACT_CODES

@@ -84,7 +84,7 @@ def refine(sample: Sample, options: SearchOptions, candidate: Candidate, model: 
             options,
             candidate,
             shape,
-            "fitted to rows shifted at random, as far as the log's levels vary",
+            "channels together, with an allowance for the log's drift",
         )
     if candidate.origin == "every_channel":
         return _fit(sample, options, candidate, model, "every channel, cut into equal shares of the rows")

@@ -133,7 +133,7 @@ def _by_bits(design: Design, errors: Floats) -> Chart:
     return chart
 
 
-def _timeline(alarms: Floats, log: Log) -> list[tuple[str, Chart]]:
+def _timeline(design: Design, alarms: Floats, log: Log) -> list[tuple[str, Chart]]:
     edges, event = np.linspace(0, len(alarms), min(len(alarms), STRETCHES) + 1, dtype=int), log.labels.titles[1]
     strips, dates = [], {}
     if log.dated and log.times is not None:  # rows stay evenly spaced, so that a gap in the log takes no room
@@ -143,7 +143,8 @@ def _timeline(alarms: Floats, log: Log) -> list[tuple[str, Chart]]:
     if len(titles := log.labels.titles) > 2:
         series = [(f"Truly {titles[k]}", kind, log.classes == k) for k, kind in enumerate(_kinds(len(titles)))]
     else:
-        series = [(f"Truly {event}", "positive", log.positive), (f"Decided {event}", "decided", alarms)]
+        decided = sentences.class_titles(design)[1]
+        series = [(f"Truly {event}", "positive", log.positive), (f"Decided {decided}", "decided", alarms)]
     for title, kind, values in (*series, ("Wrong", "wrong", mistakes(alarms, log.classes))):
         label = ("date" if dates else "row") * (kind == "wrong")
         chart = Chart(f"{title}, along the log", 900, 76, (0, len(alarms)), (0, 1), label, x_names=dates)
@@ -162,7 +163,11 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
     shown: dict[str, Any] = dict.fromkeys(("rates", "dates", "roc", "by_bits", "timeline"))
     if evidence:
         positive, rates = evidence.log.positive, evidence.result
-        shown |= {"rates": rates, "dates": evidence.log.dates, "timeline": _timeline(evidence.alarms, evidence.log)}
+        shown |= {
+            "rates": rates,
+            "dates": evidence.log.dates,
+            "timeline": _timeline(design, evidence.alarms, evidence.log),
+        }
         if 0 < rates.positives < rates.rows and not rates.many_classes:
             shown["roc"] = _roc(reference.answer(design, evidence.codes).score, positive, rates)
         shown["by_bits"] = None if evidence.by_bits is None else _by_bits(design, evidence.by_bits)

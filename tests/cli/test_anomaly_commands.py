@@ -51,6 +51,15 @@ def test_a_labelled_log_gives_only_its_normal_rows(folder):
         phiq.design(later, anomaly=True, label="state", negative="fine")
 
 
+def test_a_report_on_faults_gives_its_misses_in_the_verdict(folder):
+    made = phiq.design(folder / "later.csv", anomaly=True, label="state", negative="ok")
+    unseen = write_log(folder / "unseen.csv", **readings(2), state=["ok", "worn"] * (ROWS // 2))
+    for log, said in ((folder / "later.csv", "it misses 0.0% of the faulty"), (unseen, "design from both classes")):
+        page = phiq.report(made, log, output=folder / "faults.html").read_text()
+        assert said in page and "misses are unknown" not in page and "state = anomaly" not in page
+    assert "design is doubtful" in page
+
+
 def test_other_designs_keep_their_own_labels(folder):
     made = phiq.design(folder / "later.csv", label="state", negative="ok", tune=False)
     with pytest.raises(phiq.InputError, match="for an anomaly design"):

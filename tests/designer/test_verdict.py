@@ -106,6 +106,7 @@ def test_each_operating_point_is_about_what_its_flag_gives(tmp_path):
         assert point.miss == pytest.approx(real["miss"], abs=0.1)
         assert point.false_alarm == pytest.approx(real["false_alarm"], rel=0.4)
     assert made(events(3)).held_out.operating_points is None
+    assert made(events(9, 4, 6000)).held_out.operating_points == ()  # rare, but it misses none
 
 
 def test_held_out_events_come_after_the_rule():

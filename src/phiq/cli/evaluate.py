@@ -8,7 +8,7 @@ from phiq.cli.output import count, emit, percent, say, table
 from phiq.core.formats.design_file import as_design
 from phiq.core.model.design import Design
 from phiq.core.model.rates import Evaluation
-from phiq.core.model.sentences import between, confusion_table, event_lines, rates_line
+from phiq.core.model.sentences import between, class_titles, confusion_table, event_lines, rates_line
 
 
 def command(
@@ -27,14 +27,14 @@ def command(
 
 def show(result: Evaluation, design: Design) -> None:
     assert result.confusion and result.class_errors and result.events
-    titles = design.labels.titles
+    titles, fixed = class_titles(design), f"One fixed answer errs {percent(result.guessing)}."
     if result.many_classes:
-        say(f"{count(result.rows, 'row')}: {rates_line(result)}. Always guessing errs {percent(result.guessing)}.")
+        say(f"{count(result.rows, 'row')}: {rates_line(result)}. {fixed}")
         say(table(confusion_table(result, design.labels)))
     else:
         say(f"{count(result.rows, 'row')}, {result.positives:,} positive: {rates_line(result)}")
         if result.positives:
-            say(f"Balanced error is {percent(result.balanced_error)}. Always guessing errs {percent(result.guessing)}.")
+            say(f"Balanced error is {percent(result.balanced_error)}. {fixed}")
         rows = (
             (title, *(f"{each:,}" for each in counts), percent(error))
             for title, counts, error in zip(titles, result.confusion, result.class_errors, strict=True)

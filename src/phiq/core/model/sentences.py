@@ -10,7 +10,7 @@ from phiq.core.model.rates import Evaluation, Events, Rates
 from phiq.core.words import count, duration, percent
 
 NEGLIGIBLE = 0.001  # as the low end of a range
-POINTS_HEADING = "Other operating points, estimated from quick designs on the same folds"
+POINTS_HEADING = "To miss less, by quick designs on the same unseen rows (on which a cap may not hold)"
 MISSES_UNKNOWN = "Its misses are unknown, because it has seen no fault"
 
 
@@ -25,8 +25,14 @@ def purpose(design: Design) -> str:
     return f"tells {positive} (an alarm, decision 1) from {negative} (decision 0)"
 
 
+def class_titles(design: Design) -> tuple[str, ...]:
+    """An anomaly is no value of the label."""
+    titles = design.labels.titles
+    return (titles[0], design.labels.names[1]) if design.finds_anomalies else titles
+
+
 def threshold_line(anomaly: Anomaly) -> str:
-    return f"Its threshold is set on held-out rows, for at most {percent(anomaly.max_false_alarm)} false alarms."
+    return f"Its threshold allows {percent(anomaly.max_false_alarm)} false alarms on readings like those in its log."
 
 
 def guarded_range(anomaly: Anomaly, channel: Channel) -> str:
@@ -76,7 +82,7 @@ def held_out_lines(held: HeldOut, capped: bool) -> Iterator[str]:
     if held.false_alarm_range and not held.positives:
         yield f"On a later log of normal running, expect false alarms of {between(held.false_alarm_range)}."
         yield f"Its {len(held.fold_errors)} held-out parts have {', '.join(map(percent, held.fold_errors))}."
-        if held.events:
+        if held.events and held.events.false_alarms:
             yield f"They come as {_separate_false_alarms(held.events)}."
         return
     if held.miss_range and held.false_alarm_range:
@@ -112,7 +118,7 @@ def _baselines(held: HeldOut, capped: bool) -> str:
 def _separate_false_alarms(events: Events) -> str:
     daily = events.false_alarms_per_day
     a_day = f", or {daily:,.0f} a day" if daily and daily >= 10 else f", or {daily:.2g} a day" if daily else ""
-    return count(events.false_alarms, "separate false alarm") + a_day
+    return count(events.false_alarms, "separate false alarm") + a_day if events.false_alarms else "no false alarm"
 
 
 def event_lines(events: Events) -> Iterator[str]:
@@ -123,9 +129,8 @@ def event_lines(events: Events) -> Iterator[str]:
         usual, worst = (duration(1000 * each) for each in (events.delay_seconds, events.worst_delay_seconds))
         caught += f", with a median delay of {usual} and at worst {worst}"
     elif events.caught:
-        caught += (
-            f", with a median delay of {events.delay_samples:g} and at worst {events.worst_delay_samples:,} samples"
-        )
+        worst = count(events.worst_delay_samples or 0, "sample")
+        caught += f", with a median delay of {events.delay_samples:g} and at worst {worst}"
     yield f"{caught}."
     yield (
         f"Raises {_separate_false_alarms(events)}. "
