@@ -1,6 +1,7 @@
 """Small wrong changes to the C, against the default HIL run and independent oracles.
 
 With no arguments, it runs `library` and `firmware`. `firmware N` takes N mutants from each file, and `firmware 0` all.
+Further words, as in `library gas_mq` or `firmware 0 classes`, choose the designs whose names have one of them.
 """
 
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from joblib import Parallel, delayed
-from public_logs import DATA, magic_codes
+from public_logs import DATA, SETS, magic_codes
 
 import phiq
 
@@ -19,13 +20,33 @@ SAMPLE = 20
 MORE = {"main.c": 2, "net_centre.c": 3}  # times as many
 
 
-def designs():
-    split, training = magic_codes(), DATA / "occupancy" / "datatraining.txt"
-    yield "Occupancy, defaults", phiq.design(training, label="Occupancy")
-    yield "Occupancy, 5 channels", phiq.design(training, label="Occupancy", tune=False)
-    yield "Occupancy, one table", phiq.design(training, label="Occupancy", tune=False, bits=1, fusion="table")
-    for fusion in ("additive", "pairs"):
-        yield f"MAGIC, {fusion}", phiq.PhiqClassifier(fusion=fusion, n_jobs=-1).fit(split.x, split.y).design_
+def occupancy(**options):
+    return phiq.design(DATA / "occupancy" / "datatraining.txt", label="Occupancy", **options)
+
+
+def magic(fusion):
+    split = magic_codes()
+    return phiq.PhiqClassifier(fusion=fusion, n_jobs=-1).fit(split.x, split.y).design_
+
+
+def public(name, **options):
+    files, own = SETS[name]
+    return phiq.design([DATA / name / file for file in files], label=own["label"], **options)
+
+
+DESIGNS = {
+    "Occupancy, defaults": occupancy,
+    "Occupancy, 5 channels": lambda: occupancy(tune=False),
+    "Occupancy, one table": lambda: occupancy(tune=False, bits=1, fusion="table"),
+    "MAGIC, additive": lambda: magic("additive"),
+    "MAGIC, pairs": lambda: magic("pairs"),
+    "gas_mq, four classes": lambda: public("gas_mq"),
+    "telosb, anomalies": lambda: public("telosb", anomaly=True, negative="0", bits=3),
+}
+
+
+def chosen(names, words):
+    return [name for name in names if not words or any(word in name for word in words)]
 
 
 def library_trial(design, style):
@@ -43,8 +64,9 @@ def library_trial(design, style):
     return counts, disputed
 
 
-def library():
-    cases = [(name, design, style) for name, design in designs() for style in ("speed", "size")]
+def library(*words):
+    designs = {name: DESIGNS[name]() for name in chosen(DESIGNS, words)}
+    cases = [(name, design, style) for name, design in designs.items() for style in ("speed", "size")]
     results = Parallel(-1, return_as="generator")(delayed(library_trial)(design, style) for _, design, style in cases)
     print("| Design | Style | Mutants | Behave differently | Caught |")
     wrong = []
@@ -68,14 +90,14 @@ def firmware_trial(name, sample):
         return name, sum(map(len, every.values())), [(str(each), outcome(each, *lab.trial(each))) for each in tried]
 
 
-def firmware(sample=SAMPLE):
+def firmware(sample=SAMPLE, *words):
     sys.path.append(TESTS)
     from mutants.firmware import SUBJECTS
     from mutants.limits import LIMITS
 
     print("| Firmware | Mutants | Tried | Do not build | Exit 1 | Exit 3 | Equivalent | In a limit | Missed |")
     total, missed = Counter(), []
-    trials = (delayed(firmware_trial)(name, int(sample)) for name in SUBJECTS)
+    trials = (delayed(firmware_trial)(name, int(sample)) for name in chosen(SUBJECTS, words))
     for name, possible, outcomes in Parallel(-1, return_as="generator_unordered")(trials):
         total += (counts := Counter(each for _, each in outcomes))
         cells = [counts[each] for each in ("invalid", "failed", "no verdict", "equivalent")]

@@ -22,7 +22,7 @@ from phiq.hil.live.stages import LiveOptions
 from phiq.hil.targets.target import Target
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.trial import Trial
-from support import random_network
+from support import random_network, several_sums
 
 TIMEOUTS = ("transport.session.GREETING_SECONDS", "transport.session.REPLY_SECONDS", "live.clock.STOPPED_SECONDS")
 HUNG_SECONDS, ORACLE_SECONDS = 0.5, 5
@@ -66,6 +66,11 @@ SUBJECTS = {
         },
         calibration=True,
     ),
+    "four classes": Subject(
+        several_sums(5, rule=Debounce(needed=3, window=5), setup=Setup(alarm_classes=["=1+1"])),
+        {"main.c": "(?!phiq_read|setup|loop).+", "mote.c": "(?!mote_quantize).+", "hil.c": "(?!take_codes).+"},
+    ),
+    "normal modes": Subject(several_sums(5, modes=True), {"mote.c": "(?!mote_quantize).+"}),
     "batched node": Subject(
         BATCHED,
         {
