@@ -1,5 +1,6 @@
 """Rows of numbers from whatever a device prints."""
 
+import gc
 import re
 import signal
 import threading
@@ -7,7 +8,10 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
 
+from phiq.core.arrays import Floats
 from phiq.core.errors import DeviceError
 from phiq.core.files import decode
 from phiq.core.logs.cells import is_empty, is_reading, number, split_unit
@@ -15,6 +19,8 @@ from phiq.core.logs.layout import split
 from phiq.core.logs.printed import Columns, tokenize
 from phiq.core.logs.sheet import common_unit
 from phiq.core.logs.times import without_stamp
+from phiq.firmware.boards.serial_port import READ_SECONDS
+from phiq.hil.bench.arrivals import Arrivals
 from phiq.hil.transport.frames import Frame, encode
 from phiq.hil.transport.link import Link
 from phiq.hil.transport.session import Command
@@ -22,6 +28,18 @@ from phiq.hil.transport.session import Command
 LONGEST_LINE = 1 << 16
 MOST_UNSETTLED = 200  # lines
 HEADER_SECONDS = 1.0
+TIMING_SECONDS = 0.5  # the least that gives a period
+UNREAD_SECONDS = 0.02  # of working off old lines, while the port's buffer fills
+MOST_FORMS = 1000
+
+_NUMBER = re.compile(r"(?<![\w.])(-?[0-9]+(?:\.[0-9]+)?)")
+
+
+class Heard(NamedTuple):
+    time: float
+    """A Unix time, which setting the host's clock does not move."""
+    silent: float
+    """For how long nothing has come, in all."""
 
 
 class Listener:
@@ -31,25 +49,31 @@ class Listener:
         self.link, self.timeout = link, timeout
         self.skipped = 0
         self.calibrated = False
-        self._lines: deque[str] = deque()
+        self._lines: deque[tuple[str, Heard]] = deque()
         self._header: list[str] = []
         """A phiq node's, which ends with its decision."""
         self._columns = Columns([])
         self._units: dict[int, str] = {}
         """Of the columns that hold numbers."""
+        self._forms: dict[tuple[str, ...], tuple[dict[int, str], list[int]]] = {}
+        """By the text between a line's numbers: its cells, and the column of each number."""
         self._unfinished, self._cut = b"", True
+        self._epoch, self._silences = time.time() - time.perf_counter(), 0
+        self._arrivals = Arrivals(self._now())
         self._heard_at = time.monotonic()
         self._ending: DeviceError | None = None
         self._ended = False
 
     def __enter__(self) -> "Listener":
         """Ctrl-C then only ends the listening, so it cannot come between a row's arrival and its writing."""
+        gc.freeze()  # a full collection can outlast the port's buffer
         self._main = threading.current_thread() is threading.main_thread()
         if self._main:
             self._handler = signal.signal(signal.SIGINT, lambda *_: setattr(self, "_ended", True))
         return self
 
     def __exit__(self, *_: object) -> None:
+        gc.unfreeze()
         if self._main:
             signal.signal(signal.SIGINT, self._handler)
 
@@ -57,7 +81,8 @@ class Listener:
         """Listen until the columns are as sure as they will get. False if no row came."""
         while not self._ended and self._columns.commonest < (2 if self._columns.kinds == 1 else 3):
             while len(self._lines) > MOST_UNSETTLED:
-                self.skipped += bool(self._lines.popleft())
+                self._lines.popleft()
+                self.skipped += 1
             if self._listen():
                 self._learn()
         if not self._ended and not self.names and self.width != len(known):
@@ -73,8 +98,9 @@ class Listener:
         return bool(self.width)
 
     def _learn(self) -> None:
-        self._columns, self._units = Columns(list(self._lines), self._header), {}
-        for line in self._lines:
+        lines = [self._without_class(line) for line, _ in islice(self._lines, 2 * MOST_UNSETTLED)]
+        self._columns, self._units = Columns(lines, self._header), {}
+        for line in lines:
             for place, cell in self._columns.cells(tokenize(line)[1]).items():
                 if is_reading(cell) or is_empty(cell):
                     self._units.setdefault(place, (unit := split_unit(cell)[1]) * (unit not in ("k", "M")))
@@ -95,25 +121,62 @@ class Listener:
     def heard(self) -> str:
         return f", only {repr(self.link.last_heard)[1:]}" * bool(self.link.last_heard)
 
-    def rows(self, deadline: float) -> Iterator[list[str]]:
-        """Trouble with the link is raised only after the last row."""
-        while True:
-            while self._lines:
-                cells = self._columns.cells(tokenize(line := self._lines.popleft())[1])
-                self.skipped += not cells and line.isprintable()
-                for row in self._columns.add(cells):
-                    self._heard_at = time.monotonic()
-                    yield [_in_unit(row[place], unit) for place, unit in sorted(self._units.items())]
-            if self._ending:
-                raise self._ending
-            if self._ended or time.monotonic() > deadline:
-                return
-            self._listen()
+    def bursts(self, deadline: float) -> Iterator[tuple[list[list[str]], float]]:
+        """The rows that came together, and when. Trouble with the link is raised only after the last row."""
+        places, read_at = sorted(self._units), time.monotonic()
+        while (listening := not self._ended and time.monotonic() <= deadline) or self._lines:
+            if listening and (not self._lines or time.monotonic() - read_at > UNREAD_SECONDS):
+                self._listen()
+                read_at = time.monotonic()
+            rows, heard = list[list[str]](), self._lines[0][1] if self._lines else None
+            while self._lines and self._lines[0][1] is heard:
+                cells = self._cells(self._without_class(self._lines.popleft()[0]))
+                rows += ([row[place] for place in places] for row in self._columns.add(cells))
+            if rows and heard:
+                self._heard_at = time.monotonic()
+                self._arrivals.add(len(rows), *heard)
+                yield rows, heard.time
+        if self._ending:
+            raise self._ending
+
+    def sample_times(self) -> Floats:
+        """Of the rows so far. After a very short recording it listens on, to learn the period."""
+        skipped, wait = self.skipped, self._arrivals.first + TIMING_SECONDS - self._now()
+        with suppress(DeviceError):
+            deque(self.bursts(time.monotonic() + wait), maxlen=0)
+        self.skipped = skipped
+        return self._arrivals.sample_times()
+
+    def _now(self) -> float:
+        return self._epoch + time.perf_counter()
+
+    def _cells(self, line: str) -> dict[int, str]:
+        """Bare numbers, by column. The tokenizer is too slow for a stream, so it sees each form of line once."""
+        parts = _NUMBER.split(line)
+        form, numbers = tuple(parts[::2]), parts[1::2]
+        if known := self._forms.get(form):
+            return known[0] | dict(zip(known[1], numbers, strict=True))
+        cells = self._columns.cells(tokenize(line)[1])
+        self.skipped += not cells and line.isprintable()
+        bare = {place: _in_unit(cell, self._units.get(place, "")) for place, cell in cells.items()}
+        places = [place for place, cell in cells.items() if is_reading(cell)]
+        printed = [split_unit(cells[place]) for place in places]
+        plain = len(places) == len(numbers) and all(
+            digits == own and unit == self._units.get(place, "")
+            for place, own, (digits, unit) in zip(places, numbers, printed, strict=True)
+        )
+        if places and plain and len(self._forms) < MOST_FORMS:
+            self._forms[form] = bare, places
+        return bare
+
+    def _without_class(self, line: str) -> str:
+        """A class's name may follow a phiq node's decision."""
+        return ",".join(line.split(",")[: len(self._header)]) if self._header else line
 
     def _listen(self) -> bool:
         """Whether a line has ended."""
         try:
-            data = self.link.read(1)  # asked for more, pyserial would lose what it had if the link broke
+            data = self.link.read_waiting()
             if time.monotonic() - self._heard_at > self.timeout:
                 raise DeviceError(
                     f"{self.link.name}: no row of numbers in {self.timeout:g} s{self.heard}; "
@@ -122,22 +185,23 @@ class Listener:
         except DeviceError as error:
             self._ending, self._ended = error, True
             return False
+        self._silences += not data
+        heard = Heard(self._now(), self._silences * READ_SECONDS)
         *lines, self._unfinished = re.split(rb"[\r\n\0]", self._unfinished[-LONGEST_LINE:] + data)
         for line in lines:
-            self._take(without_stamp(decode(line)).strip())
+            if line:
+                self._take(without_stamp(line.decode() if line.isascii() else decode(line)).strip(), heard)
             self._cut = False
         self._cut &= bool(self._unfinished)  # after a silence, a line starts afresh
         return bool(lines)
 
-    def _take(self, line: str) -> None:
+    def _take(self, line: str, heard: Heard) -> None:
         self.calibrated |= line.startswith("# calibration") and line.endswith("in use")
-        *codes, last = split(line.removesuffix(",class"), ",") or [""]
+        *codes, last = split(line.removesuffix(",class"), ",") if "decision" in line else [""]
         if last == "decision" and codes and all(name.startswith("code_") for name in codes):
             self._header = [*(name.removeprefix("code_") for name in codes), last]
         elif line and not line.startswith("#") and not (self._cut and re.search(r"\d", line)):
-            self._lines.append(line)  # but the port may have been opened inside a row
-        if self._header:  # a class's name may follow the decision
-            self._lines = deque(",".join(each.split(",")[: len(self._header)]) for each in self._lines)
+            self._lines.append((line, heard))  # but the port may have been opened inside a row
 
 
 def _in_unit(cell: str, unit: str) -> str:

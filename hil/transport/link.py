@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import serial
+from serial.urlhandler import protocol_socket
 
 from phiq.core.errors import DeviceError
 from phiq.firmware.boards.serial_port import open_port
@@ -46,6 +47,17 @@ class Link:
             data = self._port.read(max(self._port.in_waiting, wanted))
         self.transcript.add("<", data)
         self.last_heard = (self.last_heard + data)[-40:]
+        return data
+
+    def read_waiting(self) -> bytes:
+        """All that has arrived, as soon as there is any. A `read` of more would lose what it had if the link broke."""
+        data = self.read(1)
+        if data and isinstance(self._port, protocol_socket.Serial):
+            usual, self._port.timeout = self._port.timeout, 0
+            with suppress(OSError):  # the next read meets it again
+                self.transcript.add("<", more := self._port.read(1 << 16))
+                data, self.last_heard = data + more, (self.last_heard + more)[-40:]
+            self._port.timeout = usual
         return data
 
     def receive(self, payload_size: int) -> list[Frame]:

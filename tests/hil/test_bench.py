@@ -52,7 +52,7 @@ def test_the_whole_job_on_the_emulated_uno(tmp_path, bench):
         done = cli("record", "--port", board.port, "--label", label, "--rows", 12, "-o", log, *capture)
         assert done.code == 0, done.err
         capture = []
-    assert pd.read_csv(log).value_counts().to_dict() == dict.fromkeys(
+    assert pd.read_csv(log, index_col="host_time").value_counts().to_dict() == dict.fromkeys(
         [(190, "empty"), (600, "busy"), (200, "empty"), (590, "busy")], 12
     )
 

@@ -61,7 +61,7 @@ def test_the_bench_commands_work_against_it_and_its_store_lasts(tmp_path, board)
         assert watch(out, node.port) == [512, 300, 0]
         node.set(heat=700, Smoke=400)
         phiq.record(node.port, "fire", log, rows=3)
-        assert pd.read_csv(log).to_numpy().tolist() == [[700, 400, "fire"]] * 3
+        assert pd.read_csv(log, index_col="host_time").to_numpy().tolist() == [[700, 400, "fire"]] * 3
         if board == "microbit":
             with pytest.raises(phiq.InputError, match="cannot see pin P8"):
                 _ = node.alarm

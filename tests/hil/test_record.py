@@ -1,6 +1,7 @@
 """Recording from sketches that phiq did not write."""
 
 import os
+import re
 import signal
 import tty
 
@@ -9,6 +10,13 @@ import pytest
 from phiq.core.logs.reading import read_training
 from phiq.hil.transport.link import Link
 from support import cli
+
+
+def untimed(log):
+    """A new log's text, less the time that must end each line."""
+    text, found = re.subn(r",(host_time|\d{10}\.\d{6})\n", "\n", log.read_text())
+    assert found == text.count("\n")
+    return text
 
 
 @pytest.fixture
@@ -57,7 +65,7 @@ def test_any_sketch_is_recorded_and_no_ending_loses_a_row(tmp_path, sketch, text
     then = os.close if ending == "cable" else lambda _: os.kill(os.getpid(), signal.SIGINT)
     done = cli("record", "--port", sketch(text, then), "--label", "=on", "-o", tmp_path / "log.csv")
     assert done.code == (3 if ending == "cable" else 0)
-    assert (tmp_path / "log.csv").read_text() == f"{header},label\n1,2.5,'=on\n3,-4,'=on\n5,6,'=on\n"
+    assert untimed(tmp_path / "log.csv") == f"{header},label\n1,2.5,'=on\n3,-4,'=on\n5,6,'=on\n"
 
 
 def test_rows_follow_the_columns_of_the_log(tmp_path, sketch):
@@ -88,7 +96,7 @@ def test_a_log_with_other_columns_is_left_alone(tmp_path, sketch):
 def test_it_records_what_the_reader_reads_and_a_label_comes_back(tmp_path, sketch, text, flags, recorded):
     log = tmp_path / "log.csv"
     done = cli("record", "--port", sketch(text), "--label=-fault", "--rows", 2, "-o", log, *flags)
-    assert log.read_text() == recorded, done.err
+    assert untimed(log) == recorded, done.err
     log.write_text(f"{recorded}7,7,ok\n")
     assert read_training([log], label="label").labels.names == ("ok", "-fault")
 
@@ -97,6 +105,9 @@ def test_rows_are_added_in_the_logs_own_dialect_or_refused(tmp_path, sketch):
     (log := tmp_path / "log.csv").write_text("a;b;label\n1,5;2;x\n")
     assert cli("record", "--port", sketch(b"3.25,4\n" * 2), "--label", "y", "--rows", 1, "-o", log).code == 0
     assert log.read_text() == "a;b;label\n1,5;2;x\n3,25;4;y\n"
+    log.write_text("a;b;label;host_time\n1,5;2;x;1700000000,000000\n")
+    assert cli("record", "--port", sketch(b"3.25,4\n" * 2), "--label", "y", "--rows", 1, "-o", log).code == 0
+    assert re.search(r"\n3,25;4;y;\d{10},\d{6}\n$", log.read_text())
     log.write_bytes(before := "a,b,label\n1,2,x\n".encode("utf-16"))
     done = cli("record", "--port", "loop://", "--label", "y", "-o", log)
     assert (done.code, log.read_bytes()) == (2, before) and "UTF-8" in done.err

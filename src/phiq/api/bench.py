@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -127,10 +126,17 @@ def record(
             logger.info(f"Recording {label}. Ctrl-C ends it")
             deadline = time.monotonic() + (seconds or np.inf)
             with Appender(heading, names) as log:
-                for row in islice(listener.rows(deadline), rows):
-                    log.add([*(row[k] for k in places), label.strip()])
-                    count += 1
-                    logger.info(f"Recording {label}: {count:,} rows. Ctrl-C ends it", extra={"tick": True})
+                try:
+                    for burst, heard in listener.bursts(deadline):
+                        kept = burst[: rows - count] if rows else burst
+                        log.add([[row[k] for k in places] for row in kept], label.strip(), heard)
+                        count += len(kept)
+                        logger.info(f"Recording {label}: {count:,} rows. Ctrl-C ends it", extra={"tick": True})
+                        if count == rows:
+                            break
+                finally:
+                    if log.timed and count and path.is_file():
+                        log.set_times(listener.sample_times())
         except DeviceError as error:
             raise DeviceError(f"{error}. The {count:,} rows received are in {path}" if count else str(error)) from error
     return Recorded(path, tuple(names), count, listener.skipped)

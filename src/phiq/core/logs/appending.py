@@ -4,20 +4,25 @@ import csv
 import errno
 import io
 import os
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
 from phiq.core.files import read_bytes
 from phiq.core.formats.csv_cells import as_text
-from phiq.core.logs.cells import is_empty, is_number, is_reading, key, listing
+from phiq.core.logs.cells import is_empty, is_reading, key, listing
 from phiq.core.logs.labels import USUAL_COLUMNS
 from phiq.core.logs.layout import Layout, split
 from phiq.core.logs.readers import choose_reader
 from phiq.core.logs.sources import MAX_BYTES, read_log_text
 from phiq.core.logs.table import pick_rows, read_tables
+from phiq.core.logs.times import HOST_TIME, names_a_time
+
+_TIME_AT_END = re.compile(rb"\d{10}[.,]\d{6}(?=\n)")
 
 
 class Heading:
@@ -28,6 +33,8 @@ class Heading:
         if path.suffix.lower() in (".gz", ".xlsx", ".jsonl", ".ndjson", ".json"):
             raise InputError(f"{path}: phiq records a plain table; give a name that ends in .csv")
         texts = self._read() if path.is_file() and path.stat().st_size else []
+        self.timed = self.columns[-1:] == [HOST_TIME]
+        del self.columns[len(self.columns) - self.timed :]
         named = [name for name in self.columns if key(name) in USUAL_COLUMNS]
         self.label = (named or texts or self.columns or ["label"])[-1]
         self.channels = [name for name in self.columns if name != self.label]
@@ -67,12 +74,14 @@ class Heading:
 
 
 class Appender(ExitStack):
-    """Each row goes to the file in one write, so that whatever ends the recording loses none."""
+    """Rows go to the file as they come, so that whatever ends the recording loses none."""
 
     def __init__(self, heading: Heading, channels: Sequence[str]) -> None:
         super().__init__()
         self.path = path = heading.path
         self._heading, self._places = heading, heading.places(channels)
+        self.timed = heading.timed or not (heading.columns or any(map(names_a_time, channels)))
+        """A device's own clock is better, and a log that has no time gains none."""
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file: BinaryIO = self.enter_context(path.open("a+b", buffering=0))
@@ -81,18 +90,37 @@ class Appender(ExitStack):
         except OSError as error:
             raise InputError(f"{path}: cannot write it ({error.strerror}); choose another place") from error
         if not heading.columns:
-            self.add([*channels, heading.label])
+            self._write([[*map(as_text, (*channels, heading.label)), *[HOST_TIME] * self.timed]])
+        self._start = self._file.tell()
 
-    def add(self, cells: Sequence[str]) -> None:
-        """The channels' cells, and then the label."""
-        heading, text = self._heading, io.StringIO()
-        spelt = [*(cell.replace(".", heading.mark) for cell in cells[:-1]), cells[-1]]
-        row = [as_text(spelt[k]) if k == len(cells) - 1 or not is_number(cells[k]) else spelt[k] for k in self._places]
-        csv.writer(text, delimiter=heading.separator, lineterminator="\n").writerow(row)
-        line = text.getvalue().encode(errors="replace")
+    def add(self, rows: Sequence[Sequence[str]], label: str, time: float) -> None:
+        """The channels' numbers, which all arrived at this Unix time."""
+        if (mark := self._heading.mark) != ".":
+            rows = [[cell.replace(".", mark) for cell in row] for row in rows]
+        label, times = as_text(label), [self._spelt(time)] * self.timed
+        self._write([[*(row[k] if k < len(row) else label for k in self._places), *times] for row in rows])
+
+    def set_times(self, times: Floats) -> None:
+        """Of the rows added. No byte moves, so the log is whole even if this is cut short."""
+        spelt = (self._spelt(time).encode() for time in times)
+        try:
+            with self.path.open("r+b") as file:
+                at = file.seek(self._start)
+                while block := b"".join(file.readlines(1 << 20)):
+                    file.seek(at)
+                    at += file.write(_TIME_AT_END.sub(lambda old: next(spelt, old[0]), block))
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot even out its times ({error.strerror}); the rows are safe") from error
+
+    def _spelt(self, time: float) -> str:
+        return f"{time:017.6f}".replace(".", self._heading.mark)
+
+    def _write(self, rows: Sequence[Sequence[str]]) -> None:
+        csv.writer(text := io.StringIO(), delimiter=self._heading.separator, lineterminator="\n").writerows(rows)
+        lines = text.getvalue().encode(errors="replace")
         size = self._file.tell()
         try:
-            if self._file.write(line) < len(line):
+            if self._file.write(lines) < len(lines):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         except OSError as error:
             with suppress(OSError):

@@ -22,6 +22,7 @@ from phiq.core.logs.log import NO_CLASS, Log
 from phiq.core.logs.normal import ANOMALY, NORMAL, normal_labels
 from phiq.core.logs.sheet import Sheet, find_column
 from phiq.core.logs.timed import read_timed
+from phiq.core.logs.times import HOST_TIME
 from phiq.core.model.design import MAX_CHANNELS, Design
 from phiq.core.model.labels import Labels
 from phiq.core.words import count
@@ -190,7 +191,8 @@ def _label_column(sheet: Sheet, label: str | None, optional: bool) -> str:
             )
         return usual[0]
     if find_column(sheet.names, label) is None and key(label) in ("last", "file"):
-        return sheet.names[-1] if key(label) == "last" else "file"
+        last = sheet.names[-2:][0] if sheet.names[-1] == HOST_TIME else sheet.names[-1]
+        return last if key(label) == "last" else "file"
     name = sheet.names[_place(sheet, label, "--label")]
     if any(key(other).startswith(f"{key(name)} #") for other in sheet.names):
         raise InputError(f"{sheet.path}: two columns are called {name}; rename the one that is not the label")

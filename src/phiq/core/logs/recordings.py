@@ -59,4 +59,5 @@ def period_ms(times: Floats, recordings: Ints) -> float | None:
         mean = float(steps[ticks[0] + 1 : ticks[-1] + 1].mean()) if len(ticks) > 1 else float(steps.mean())
     else:  # leaving out the steps over a lost row
         mean = float(steps[steps < 1.6 * usual].mean())
-    return float(f"{1000 * (usual if abs(mean - usual) < 0.01 * usual else mean):.4g}")
+    jitter = 1.5e-6 < abs(mean - usual) < 0.01 * usual  # any less is the rounding of the times
+    return float(f"{1000 * (usual if jitter else mean):.4g}")

@@ -16,6 +16,7 @@ from phiq.core.logs.columns import words
 from phiq.core.logs.sheet import Sheet
 
 MIXED_ROWS = 200_000  # the most that are parsed one by one, when no one format fits
+HOST_TIME = "host_time"  # the column that `phiq record` adds
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _WEEKDAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*"
@@ -71,6 +72,11 @@ class Clock:
     in_seconds: bool = True
     dated: bool = False
     notes: tuple[str, ...] = ()
+
+
+def names_a_time(name: str) -> bool:
+    """T may be a temperature."""
+    return bool(_TIME_NAME.fullmatch(words(name))) and words(name).rpartition(" ")[2] != "t"
 
 
 def without_stamp(line: str) -> str:
@@ -179,7 +185,7 @@ def find_clock(sheet: Sheet, spared: Sequence[int] = ()) -> Clock | None:
     if calendar.keys() >= set(_CALENDAR[:4]):
         moments = pd.to_datetime(pd.DataFrame({k: sheet.numbers(p) for k, p in calendar.items()}), errors="coerce")
         return Clock(_dates(moments.astype(str), "ISO8601", False), tuple(calendar.values()), dated=True)
-    for place in places:
+    for place in sorted(places, key=lambda place: sheet.names[place] != HOST_TIME):
         if (
             place in texts
             and not _TIME_NAME.fullmatch(words(sheet.names[place]))
