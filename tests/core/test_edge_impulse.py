@@ -90,6 +90,7 @@ def test_its_timestamps_are_milliseconds_but_not_everyones_are(tmp_path, name, h
         ("a.json", recording([[1, 2]] * 9)[:-20], "invalid JSON"),
         ("a.json", recording([[1, 2], [3]]), "sample 2 does not have one number for each of 2"),
         ("a.json", recording([[1, [2]]]), "sample 1 does not"),
+        ("a.json", "// a note\n" + recording([[1, 2]] * 9, 1), "invalid JSON"),
         ("a.json", recording([]), "values"),
         ("a.json", recording([[1, 2]], interval_ms=0), "interval_ms"),
     ],

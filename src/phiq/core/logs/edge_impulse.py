@@ -22,7 +22,7 @@ MAX_LABELS_BYTES = 1 << 28
 TIME = "timestamp"
 IN_MILLISECONDS = f"taking {TIME} as milliseconds, as Edge Impulse does; if it is seconds, call it {TIME} (s)"
 
-_ENVELOPE = re.compile(r'\s*\{\s*"protected"\s*:\s*\{')
+_ENVELOPE = re.compile(r'^ *\{\s*"protected"\s*:\s*\{', re.MULTILINE)
 _KEYS = ('"payload"', '"interval_ms"', '"sensors"')
 
 
@@ -44,7 +44,7 @@ class _Recording(BaseModel):
 def is_recording(text: str) -> bool:
     """The start of the text is enough."""
     head = text[:HEAD_BYTES]
-    return bool(_ENVELOPE.match(head)) or (head.lstrip().startswith("{") and all(key in head for key in _KEYS))
+    return bool(_ENVELOPE.search(head)) or (head.lstrip().startswith("{") and all(key in head for key in _KEYS))
 
 
 def is_exported(path: Path) -> bool:
