@@ -71,13 +71,14 @@ def test_each_call_is_one_recording_at_the_devices_period(tmp_path, stream, form
 @pytest.mark.parametrize("network", [False, True])
 def test_a_pause_ends_a_recording_unless_the_rows_were_only_held_up(tmp_path, stream, network):
     times = np.arange(3000) / 1000
-    times = np.where((times >= 1.5) & (times < 2), 2, times) if network else times + 0.5 * (times >= 1.5)
+    late = times >= 1.5
+    times = np.where(late, np.maximum(times, 2) + 0.012, times) if network else times + 0.5 * late
     stream([f"x:{x},y:{y}\n" for x, y in samples(3000).tolist()], times)
     with pytest.raises(phiq.DeviceError, match="3,000 rows"):
         phiq.record("loop://", "on", tmp_path / "log.csv")
     log = read_training([tmp_path / "log.csv"], label=None, anomaly=True)
     assert np.bincount(log.recordings).tolist() == ([3000] if network else [1500, 1500])
-    assert log.period_ms == pytest.approx(1, 0.002)
+    assert log.period_ms == pytest.approx(1, 0.01 if network else 0.002)  # which also stays 12 ms slower
 
 
 def test_a_devices_own_clock_is_used(tmp_path, stream):
