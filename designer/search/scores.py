@@ -75,6 +75,9 @@ def number_cells(columns: Iterable[Ints], rows: int) -> tuple[Ints, int]:
             key, span = pd.factorize(key)[0].astype(np.int64), rows
         levels = int(column.max()) + 1
         key, span = key * levels + column, span * levels
+    if span <= 4 * rows:  # counting beats hashing
+        numbers = (np.bincount(key) > 0).cumsum()
+        return (numbers - 1).take(key), int(numbers[-1])
     number, distinct = pd.factorize(key)
     return number.astype(np.int64), len(distinct)
 
@@ -124,14 +127,18 @@ class ScoreFitter:
         self.weight = np.bincount(cell, sample.weight)
         sizes = [1, *(math.prod(shape) for shape in self.shapes.values())]
         self.ends = np.cumsum(sizes)
-        entries = np.zeros((cells, len(sizes)), dtype=np.int32)
+        self._sign, self._entries = sample.sign[example], np.zeros((len(sizes), cells), dtype=np.int64)
         for k, (scope, shape) in enumerate(self.shapes.items()):
-            entries[:, k + 1] = self.ends[k] + _entry(shape, scope, symbols)
-        signs = np.repeat(sample.sign[example], len(sizes))
-        pointers = np.arange(0, entries.size + 1, len(sizes), dtype=np.int32)
-        self.margins = sparse.csr_array((signs, entries.ravel(), pointers), shape=(cells, self.ends[-1]))
-        self._transposed = self.margins.T
+            self._entries[k + 1] = self.ends[k] + _entry(shape, scope, symbols)
+        self._small = cells * int(self.ends[-1]) ** 2 < DENSE_WORK
         self.ridge_factor, self.ridge_matrix = _ridge_terms(tuple(self.shapes.values()))
+
+    @cached_property
+    def margins(self) -> sparse.csr_array:
+        """From the scores to each cell's margin. A small fit does without it, since it takes longer to make."""
+        scopes, cells = self._entries.shape
+        parts = np.repeat(self._sign, scopes), self._entries.T.ravel(), np.arange(cells + 1) * scopes
+        return sparse.csr_array(parts, shape=(cells, self.ends[-1]))
 
     def objective(self, model: Model, ridge: float) -> float:
         return self._objective(self._flatten(model), ridge)[0]
@@ -142,9 +149,8 @@ class ScoreFitter:
         value, margin = self._objective(x, ridge)
         for _ in range(200):
             slope, curvature = self.loss.slopes(margin)
-            gradient = self._transposed @ (self.weight * slope) + ridge * (self.ridge_matrix @ x) + floor * x
-            direct = len(margin) * len(x) ** 2 < DENSE_WORK
-            step = (self._direct if direct else self._iterative)(self.weight * curvature, ridge, floor, gradient)
+            gradient = self._back(self.weight * slope) + ridge * (self.ridge_matrix @ x) + floor * x
+            step = (self._direct if self._small else self._iterative)(self.weight * curvature, ridge, floor, gradient)
             for size in 0.5 ** np.arange(30):
                 lower, moved = self._objective(x - size * step, ridge)
                 if lower < value:
@@ -183,8 +189,18 @@ class ScoreFitter:
     def _dense(self) -> tuple[Bools, Floats, Floats]:
         """The entries to solve for, and their matrices. Most of a large table have no row and no neighbour."""
         tied = np.diff(self.ridge_matrix.indptr) > 1
-        tied[self.margins.indices] = tied[: self.ends[len(self.quantizers)]] = True
-        return tied, self._transposed.toarray("C")[tied], self.ridge_matrix.toarray()[tied][:, tied]
+        tied[self._entries] = tied[: self.ends[len(self.quantizers)]] = True
+        transposed = np.zeros((tied.sum(), len(self.weight)))
+        transposed[(tied.cumsum() - 1).take(self._entries), np.arange(len(self.weight))] = self._sign
+        return tied, transposed, self.ridge_matrix.toarray()[tied][:, tied]
+
+    def _back(self, by_cell: Floats) -> Floats:
+        """The transpose of `margins`, applied."""
+        if not self._small:
+            return np.asarray(self.margins.T @ by_cell)
+        (tied, transposed, _), by_entry = self._dense, np.zeros(self.ends[-1])
+        by_entry[tied] = transposed @ by_cell
+        return by_entry
 
     def _direct(self, bend: Floats, ridge: float, floor: float, gradient: Floats) -> Floats:
         tied, transposed, penalty = self._dense
@@ -196,8 +212,8 @@ class ScoreFitter:
 
     def _iterative(self, bend: Floats, ridge: float, floor: float, gradient: Floats) -> Floats:
         """By conjugate gradients."""
-        forward, back, penalty = self.margins, self._transposed, ridge * self.ridge_matrix
-        diagonal = back @ (bend * forward.data[forward.indptr[:-1]]) + penalty.diagonal() + floor
+        forward, back, penalty = self.margins, self.margins.T, ridge * self.ridge_matrix
+        diagonal = back @ (bend * self._sign) + penalty.diagonal() + floor
         hessian = LinearOperator(
             penalty.shape, lambda v: back @ (bend * (forward @ v)) + penalty @ v + floor * v, dtype=float
         )
@@ -206,7 +222,7 @@ class ScoreFitter:
 
     def _objective(self, x: Floats, ridge: float) -> tuple[float, Floats]:
         """And each cell's margin."""
-        margin = self.margins @ x
+        margin = self._sign * x.take(self._entries).sum(axis=0) if self._small else self.margins @ x
         return float(self.weight @ self.loss.phi(margin) + ridge / 2 * x @ (self.ridge_matrix @ x)), margin
 
     def _flatten(self, model: Model) -> Floats:
