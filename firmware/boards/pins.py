@@ -14,13 +14,20 @@ class Pins:
     outputs: Mapping[str, int] = field(default_factory=dict)
     inputs: Mapping[str, int] = field(default_factory=dict)
     adc_bits: int | None = None
+    """None if there is no ADC, or if its width is for the design to choose."""
     first_shared: tuple[int, ...] = ()
     """The output number of ADC input 0, and of input 8, where the two kinds of pin have different names."""
     named_in_c: bool = False
     """Whether names go to the compiler as they are, for a framework to resolve."""
+    adc_widths: tuple[int, ...] = ()
+    """The widths that a design may choose from."""
+    serial: tuple[str, ...] = ()
+    """Names that the framework would take, though they are the serial line's pins."""
 
     def output(self, name: str, board: str) -> str:
-        return self._number(name, self.outputs, f"{board} has no pin {name!r} that can be the alarm")
+        if name.upper() in self.serial:
+            raise InputError(f"on {board}, pin {name} is part of the serial line; choose another in the spec")
+        return self._number(name, self.outputs, f"{board} has no pin {name!r} that can be an output")
 
     def input(self, name: str, board: str) -> str:
         return self._number(name, self.inputs, f"{board} has no ADC pin {name!r}")
@@ -55,7 +62,7 @@ def _ranges(names: Mapping[str, int]) -> str:
 
 
 def _by_port(letters: str, bits: int, taken: str) -> dict[str, int]:
-    """A space stands for a port that the chip lacks. `taken` pins serve the UART, a crystal or the probe."""
+    """A space stands for a port that the chip lacks. `taken` pins serve the UART, a crystal, the probe or a supply."""
     pins = {f"P{letter}{bit}": 16 * k + bit for k, letter in enumerate(letters) for bit in range(bits)}
     return {name: pin for name, pin in pins.items() if name[1] != " " and name not in taken.split()}
 
@@ -73,7 +80,7 @@ _STM32_INPUTS = {
 }
 _STM32_TAKEN = "PA13 PA14 PA15 PB3 PB4 PC14 PC15"
 
-ARDUINO = Pins("LED_BUILTIN", named_in_c=True)
+ARDUINO = Pins("none", named_in_c=True, adc_widths=(8, 10, 12, 14, 16))
 ARDUINO_AVR = Pins("LED_BUILTIN", {f"D{k}": k for k in range(54)}, adc_bits=10, named_in_c=True)
 UNO = Pins(
     "D13",
@@ -97,6 +104,6 @@ MICROBIT = Pins(
     10,
 )
 STM32F100 = Pins("PC9", _by_port("ABC", 16, f"{_STM32_TAKEN} PA9 PA10"), _STM32_INPUTS, 12)
-STM32F405 = Pins("PA10", _by_port("ABC", 16, f"{_STM32_TAKEN} PB6 PB7"), _STM32_INPUTS, 12)
+STM32F405 = Pins("PA10", _by_port("ABC", 16, f"{_STM32_TAKEN} PB2 PB6 PB7"), _STM32_INPUTS, 12)
 HIFIVE1 = Pins("!D6", {f"D{k}": k + 16 if k < 8 else k - 8 for k in range(2, 14)})
 HOST = Pins("alarm")  # it has one output, whatever the spec calls it

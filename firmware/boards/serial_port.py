@@ -14,12 +14,13 @@ WRITE_SECONDS = 5.0
 _EXAMPLES = "ports look like /dev/ttyACM0, COM3 or socket://HOST:PORT"
 
 
-def open_port(url: str, baud: int) -> serial.Serial:
+def open_port(url: str, baud: int, dtr: bool = True, rts: bool = True) -> serial.Serial:
     """A device or any pyserial URL. No read or write on it waits without a limit."""
     try:
         port = serial.serial_for_url(url, baud, timeout=READ_SECONDS, exclusive=True, do_not_open=True)
     except (ValueError, OSError) as error:
         raise InputError(f"{url}: not a port or a pyserial URL ({error}); {_EXAMPLES}") from error
+    port.dtr, port.rts = dtr, rts  # before it opens, so that neither stays asserted
     if not url.lower().startswith("rfc2217:"):  # which refuses this setting, and has a limit of its own
         port.write_timeout = WRITE_SECONDS
     deadline = time.monotonic() + OPEN_SECONDS

@@ -17,6 +17,8 @@ class Board:
     pins: Pins
     port: tuple[str, ...]
     """Its files in ports/."""
+    beside: tuple[str, ...] = ()
+    """Those that go beside platformio.ini."""
     board_id: str = ""
     """Its name on the official platform. Only the host has none."""
     framework: str = ""
@@ -37,6 +39,9 @@ class Board:
     origins: tuple[int, int] | None = None
     """Where flash and RAM start, if the compiler brings no linker script."""
     baud: int = 115200
+    dtr: bool = True
+    rts: bool = True
+    """Whether these are asserted while the serial port is open."""
     flash_bytes: int = 0
     """Room for the program, less any bootloader. 0 if phiq does not know."""
     ram_bytes: int = 0
@@ -44,7 +49,9 @@ class Board:
     """avrdude's name for it. The other chips are flashed by the official platform's tools."""
     upload_baud: int = 0
     store: Literal["eeprom", "flash", "file", "none"] = "none"
-    """Where it keeps a calibration, through stores/store_*.c."""
+    """Where it keeps a calibration."""
+    store_source: str = "store_none.c"
+    """Its file in stores/."""
     slot_bytes: int = 0
     arduino_variant: str = ""
     """Its pin map in the Arduino AVR core, if it has one."""
@@ -52,6 +59,11 @@ class Board:
     @property
     def is_chip(self) -> bool:
         return bool(self.board_id)
+
+    @property
+    def emulates_store(self) -> bool:
+        """QEMU has no flash controller for the STM32s."""
+        return self.emulator is not None and self.store != "none" and not self.mcu.startswith("stm32")
 
     @property
     def environment(self) -> str:
@@ -76,6 +88,7 @@ _UNO = Board(
     upload_protocol="arduino",
     upload_baud=115200,
     store="eeprom",
+    store_source="store_eeprom.c",
     slot_bytes=512,
     arduino_variant="standard",
 )
@@ -94,8 +107,11 @@ _STM32F100 = Board(
     packages="gcc-arm-none-eabi",
     machine_flags=("-mcpu=cortex-m3", "-mthumb"),
     origins=(0x08000000, 0x20000000),
-    flash_bytes=128 << 10,
+    flash_bytes=126 << 10,  # the last two pages hold calibration
     ram_bytes=8 << 10,
+    store="flash",
+    store_source="store_stm32.c",
+    slot_bytes=1024,
 )
 BOARDS = {
     board.name: board
@@ -111,6 +127,7 @@ BOARDS = {
             compiler="cc",
             packages="gcc",
             store="file",
+            store_source="store_file.c",
             slot_bytes=65535,
         ),
         _UNO,
@@ -162,9 +179,8 @@ BOARDS = {
             qemu=("arm", "microbit"),
             machine_flags=("-mcpu=cortex-m0", "-mthumb"),
             origins=(0, 0x20000000),
-            flash_bytes=254 << 10,  # the last two pages hold calibration
-            store="flash",
-            slot_bytes=1024,
+            flash_bytes=254 << 10,
+            store_source="store_flash.c",
             ram_bytes=16 << 10,
         ),
         _STM32F100,
@@ -179,7 +195,7 @@ BOARDS = {
             qemu=("arm", "netduinoplus2"),
             machine_flags=("-mcpu=cortex-m4", "-mthumb"),
             defines=("-DPHIQ_STM32F4",),
-            flash_bytes=1 << 20,
+            flash_bytes=768 << 10,  # and here, the last two sectors
             ram_bytes=128 << 10,
         ),
         Board(
@@ -189,6 +205,7 @@ BOARDS = {
             board_id="hifive1",
             pins=pins.HIFIVE1,
             port=("fe310.c", "bare.c", "phiq_bare.h"),
+            beside=("openocd.cfg",),
             mcu="fe310",
             clock_hz=16_000_000,
             emulator="qemu",
@@ -196,6 +213,11 @@ BOARDS = {
             compiler="riscv64-unknown-elf-gcc",
             packages="gcc-riscv64-unknown-elf",
             machine_flags=("-march=rv32imac", "-mabi=ilp32", "-misa-spec=2.2"),
+            settings=(
+                "; The platform's own command needs a file from a framework, and leaves the chip halted.",
+                "upload_protocol = custom",
+                'upload_command = openocd -f openocd.cfg -c "program {$SOURCE} verify; resume 0x20400000; shutdown"',
+            ),
             origins=(0x20400000, 0x80000000),
             flash_bytes=12 << 20,
             ram_bytes=16 << 10,

@@ -8,6 +8,7 @@ from phiq.core.model.inputs import Input
 from phiq.firmware.boards.table import Board
 
 UNSTATED_RANGE = 32766
+DEFAULT_WIDTHS = "By default, analogRead gives 12 bits on an ESP32, 13 on an ESP32-S2 and 10 on most others"
 
 
 class Alarm(NamedTuple):
@@ -31,13 +32,38 @@ def alarm_output(design: Design, board: Board) -> Alarm:
     return Alarm(name, pin, stated != name)
 
 
-def _adc_input(sensor: Input, cuts: tuple[int, ...], place: int, board: Board) -> str:
+def adc_bits(design: Design, board: Board) -> int | None:
+    """The width of the codes on the design's pins. Where the board has no one width, the design must say."""
+    stated, wired, pins = design.setup.adc_bits, [sensor for sensor in design.inputs if sensor.pin], board.pins
+    if not (wired and board.is_chip):
+        return pins.adc_bits
+    ranged = [sensor.scale.high.bit_length() for sensor in wired if sensor.scale.high < UNSTATED_RANGE]
+    bits = stated or pins.adc_bits or next(iter(ranged), None)
+    if not pins.adc_widths:
+        if pins.adc_bits and bits != pins.adc_bits:
+            raise InputError(f"adc_bits is {bits}, but the ADC of {board.name} has {pins.adc_bits}; leave it out")
+        return pins.adc_bits
+    if bits is None:
+        raise InputError(
+            f"{wired[0].name}: phiq cannot tell how many bits the ADC had when this was logged, and must set "
+            f"{board.name}'s to match; add adc_bits = N to the spec. {DEFAULT_WIDTHS}"
+        )
+    if bits not in pins.adc_widths:
+        raise InputError(
+            f"the design is for an ADC of {bits} bits, and {board.name} gives {', '.join(map(str, pins.adc_widths))}; "
+            "design again with this ADC's `range`, `gain` and `offset` in the spec"
+        )
+    return bits
+
+
+def _adc_input(sensor: Input, cuts: tuple[int, ...], place: int, board: Board, bits: int | None) -> str:
     """The ADC input of a sensor, if that ADC's codes are the ones that the design expects."""
     assert sensor.pin
     if not board.is_chip:
         return str(place)
-    number, scale, bits = board.pins.input(sensor.pin, board.name), sensor.scale, board.pins.adc_bits
-    top = (1 << bits) - 1 if bits else max(scale.high, 1023)
+    number, scale = board.pins.input(sensor.pin, board.name), sensor.scale
+    assert bits
+    top = (1 << bits) - 1
     if scale.high < UNSTATED_RANGE and (scale.low, scale.high) != (0, top):
         fault = f"its range is {scale.low}..{scale.high}"
     elif strays := [t for t in cuts if not 0 < t <= top]:
@@ -53,6 +79,8 @@ def _adc_input(sensor: Input, cuts: tuple[int, ...], place: int, board: Board) -
 def adc_inputs(design: Design, board: Board) -> dict[str, str]:
     """By the name of each sensor that has a pin."""
     wired = [(sensor, channel) for sensor, channel in zip(design.inputs, design.channels, strict=True) if sensor.pin]
+    bits = adc_bits(design, board)
     return {
-        sensor.name: _adc_input(sensor, channel.cuts, place, board) for place, (sensor, channel) in enumerate(wired)
+        sensor.name: _adc_input(sensor, channel.cuts, place, board, bits)
+        for place, (sensor, channel) in enumerate(wired)
     }

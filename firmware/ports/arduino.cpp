@@ -1,7 +1,7 @@
 /* Any board with an Arduino core. Pins have the core's own names. */
 #include <Arduino.h>
 
-#include "phiq_port.h"
+#include "phiq_node.h"
 
 #ifdef USE_TINYUSB /* Adafruit's cores link Serial only if this is included */
 #include <Adafruit_TinyUSB.h>
@@ -10,19 +10,30 @@
 #include <avr/sleep.h>
 #endif
 
+#ifndef PHIQ_SERIAL /* build_flags can name another, as in -DPHIQ_SERIAL=Serial1 */
+#define PHIQ_SERIAL Serial
+#endif
+
+#if defined(PHIQ_ADC_BITS) && PHIQ_ADC_BITS == 10
+static inline void analogReadResolution(...) {} /* chosen only on a core that has none, and so gives 10 bits */
+#endif
+
 void phiq_port_init(void)
 {
-    Serial.begin(PHIQ_BAUD);
+    PHIQ_SERIAL.begin(PHIQ_BAUD);
+#ifdef PHIQ_ADC_BITS
+    analogReadResolution(PHIQ_ADC_BITS);
+#endif
 }
 
 int phiq_port_receive(void)
 {
-    return Serial.available() > 0 ? Serial.read() : -1;
+    return PHIQ_SERIAL.available() > 0 ? PHIQ_SERIAL.read() : -1;
 }
 
 void phiq_port_send(uint8_t byte)
 {
-    Serial.write(byte);
+    PHIQ_SERIAL.write(byte);
 }
 
 uint16_t phiq_port_millis(void)
@@ -37,7 +48,7 @@ uint32_t phiq_port_micros(void)
 
 void phiq_port_idle(uint16_t)
 {
-    if (Serial.available() <= 0) {
+    if (PHIQ_SERIAL.available() <= 0) {
 #ifdef SMCR
         SMCR = _BV(SE); /* idle, from which the core's clock wakes it every millisecond */
         sleep_cpu();
@@ -51,7 +62,11 @@ void phiq_port_idle(uint16_t)
 bool phiq_port_adc(uint8_t input, uint16_t *code)
 {
     *code = static_cast<uint16_t>(analogRead(input));
+#ifdef PHIQ_ADC_BITS
+    return *code < 1UL << PHIQ_ADC_BITS; /* or something has changed the width since, and no threshold holds */
+#else
     return true;
+#endif
 }
 
 void phiq_port_output(uint8_t pin, bool high)

@@ -38,7 +38,7 @@ uint32_t phiq_port_micros(void);
 /* Sleeps until a byte is waiting, for at most this long. It may wake sooner. */
 void phiq_port_idle(uint16_t ms);
 
-/* One conversion, against the supply voltage. False if the ADC did not finish. */
+/* One conversion, against the supply voltage or an Arduino core's own reference. False if the ADC did not finish. */
 bool phiq_port_adc(uint8_t input, uint16_t *code);
 
 /* Makes the pin an output at this level. */

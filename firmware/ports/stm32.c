@@ -3,6 +3,8 @@
 #include "phiq_bare.h"
 
 #ifdef PHIQ_STM32F4
+#define RCC_CR REGISTER(0x40023800u)
+#define RCC_CFGR REGISTER(0x40023808u)
 #define RCC_AHB1ENR REGISTER(0x40023830u)
 #define RCC_APB2ENR REGISTER(0x40023844u)
 #define USART(offset) REGISTER(0x40011000u + (offset))
@@ -11,6 +13,7 @@
 #define ADC_START BIT(30)
 enum { HSI_HZ = 16000000, USART_CLOCK = 4, ADC_CLOCK = 8, ODR = 0x14, BSRR = 0x18, TX_PIN = 0x16, RX_PIN = 0x17 };
 enum { OUTPUT = 1, TX_MODE = 2, RX_MODE = 2, ANALOG = 3 };
+enum { HEADER_POWER_PIN = 0x12 }; /* PB2 switches on the supply pins of the Netduino's header */
 #else
 #define RCC_APB2ENR REGISTER(0x40021018u)
 #define USART(offset) REGISTER(0x40013800u + (offset))
@@ -23,6 +26,8 @@ enum { OUTPUT = 0x2, TX_MODE = 0xA, RX_MODE = 0x8, ANALOG = 0x0 };
 
 #define SYSTICK(offset) REGISTER(0xE000E010u + (offset))
 #define SCB_ICSR REGISTER(0xE000ED04u)
+#define SCB_VTOR REGISTER(0xE000ED08u)
+#define FLASH_START 0x08000000u
 #define DBGMCU_CR REGISTER(0xE0042004u)
 #define DIVISOR ((HSI_HZ + PHIQ_BAUD / 2) / PHIQ_BAUD)
 
@@ -81,8 +86,27 @@ static void set_pin(uint32_t pin, uint32_t mode, bool high)
 #endif
 }
 
+#ifdef PHIQ_STM32F4
+/* DFU runs from the crystal and the PLL, and need not undo that. */
+static void use_internal_clock(void)
+{
+    RCC_CR |= BIT(0); /* HSION */
+    if (RCC_CFGR != 0) {
+        phiq_bare_await(&RCC_CR, BIT(1), BIT(1));
+        RCC_CFGR &= ~3u; /* the source first, and only then the dividers */
+        phiq_bare_await(&RCC_CFGR, 3u << 2, 0);
+        RCC_CFGR = 0;
+    }
+}
+#endif
+
 void phiq_port_init(void)
 {
+    SCB_VTOR = FLASH_START; /* DFU starts a program with the boot ROM's vectors still in force */
+#ifdef PHIQ_STM32F4
+    use_internal_clock();
+    set_pin(HEADER_POWER_PIN, OUTPUT, true);
+#endif
     DBGMCU_CR |= 1u; /* or the probe could not reach a sleeping chip to flash it again */
     clock_on(&RCC_APB2ENR, USART_CLOCK);
     USART(BRR) = DIVISOR;

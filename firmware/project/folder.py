@@ -34,7 +34,7 @@ class Project:
     directory: Path
     design: Design
     board: Board
-    """With the clock and baud rate that platformio.ini gives it."""
+    """With the clock and the serial line that platformio.ini gives it."""
     manifest: Manifest
 
     @cached_property
@@ -45,6 +45,11 @@ class Project:
     @cached_property
     def program(self) -> Program:
         return program_of(self.design)
+
+    @property
+    def has_store(self) -> bool:
+        """Whether its firmware can keep a calibration."""
+        return self.manifest.calibration and "src/store_none.c" not in self.manifest.files
 
     def is_edited(self, starter: str) -> bool:
         """Whether one of STARTERS is no longer as phiq wrote it."""
@@ -87,6 +92,8 @@ def open_project(directory: StrPath) -> Project:
         board,
         baud=_number(directory, settings, "monitor_speed", board.baud),
         clock_hz=_number(directory, settings, "board_build.f_cpu", board.clock_hz),
+        dtr=settings.get("monitor_dtr") != 0,
+        rts=settings.get("monitor_rts") != 0,
     )
     return Project(directory, load_design(directory / DESIGN_FILE), board, manifest)
 

@@ -20,6 +20,7 @@ MOST_LINES = 20
 OVERFLOW = re.compile(r"region .\w+. overflowed|not within region|greater than maximum allowed")
 HUGE_ARRAY = re.compile(r"size of (array|variable) .* (is too large|exceeds maximum)")
 NO_DOWNLOAD = re.compile(r"^(HTTPClient|InternetConnection|UnknownPackage)Error|^PackageException|^requests\.", re.M)
+ERROR = re.compile(r"\b[Ee]rror:|undefined reference|multiple definition")
 CHATTER = re.compile(
     r"If you like|- (star|follow|try) |Processing |Verbose mode|CONFIGURATION:|PLATFORM:|HARDWARE:|DEBUG:|PACKAGES:"
     r"| - |LDF|Found \d|Scanning "
@@ -148,6 +149,9 @@ def _no_download(project: Project, run: PioRun) -> DeviceError | None:
 def _gist(output: str) -> str:
     """The tools' own lines, without PlatformIO's account of its progress."""
     lines = [line for line in output.splitlines() if not CHATTER.match(line)] or output.splitlines()
+    if len(lines) > MOST_LINES and (errors := [k for k, line in enumerate(lines) if ERROR.search(line)]):
+        shown = sorted({k + after for k in errors for after in range(3)})  # with the source line and its caret
+        lines = [lines[k] for k in shown if k < len(lines) and (k in errors or ": warning:" not in lines[k])]
     if len(lines) > MOST_LINES:
         lines[MOST_LINES - 3 : -2] = [f"... {len(lines) - MOST_LINES + 1} more lines ..."]
     return "\n".join(f"  {line}" for line in lines)

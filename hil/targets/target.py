@@ -59,7 +59,7 @@ class Target:
     @property
     def store(self) -> Path | None:
         """The file in which the project's emulator keeps a calibration."""
-        if not (self.project and self.project.manifest.calibration):
+        if not (self.project and self.project.manifest.calibration and self.project.board.emulates_store):
             return None
         if self.project.board.is_chip:
             return self.project.directory.absolute() / f"store-{self.project.board.name}.bin"
@@ -69,7 +69,7 @@ class Target:
     def open(self, adc: Mapping[int, int] | None = None, store: Path | None = None) -> Iterator[Link]:
         """Open the port, or power up an emulator, which waits for its `go`."""
         if self.port is not None:
-            with open_link(self.port, self._baud) as link:
+            with open_link(self.port, self._baud, board=self.board) as link:
                 link.cancelled, link.transcript = self._cancelled, self.transcript
                 yield link
             return

@@ -11,6 +11,7 @@ from serial.urlhandler import protocol_socket
 
 from phiq.core.errors import DeviceError
 from phiq.firmware.boards.serial_port import open_port
+from phiq.firmware.boards.table import Board
 from phiq.hil.transport.frames import Decoder, Frame
 from phiq.hil.transport.transcript import Transcript
 
@@ -79,7 +80,7 @@ class Link:
         """Open the port again if it broke, as a USB port does when its board is reset. False if it stays away."""
         if not self._port.is_open and self._url:
             with suppress(DeviceError):
-                self._port = open_port(self._url, self._port.baudrate)
+                self._port = open_port(self._url, self._port.baudrate, self._port.dtr, self._port.rts)
         return self._port.is_open
 
     def fileno(self) -> int:
@@ -104,9 +105,10 @@ class Link:
 
 
 @contextmanager
-def open_link(url: str, baud: int, virtual: str | None = None) -> Iterator[Link]:
+def open_link(url: str, baud: int, virtual: str | None = None, *, board: Board | None = None) -> Iterator[Link]:
     """`virtual` is the name of a local process behind the port. Such a port never comes back once it breaks."""
-    link = Link(open_port(url, baud), virtual or url, None if virtual else url)
+    port = open_port(url, baud, board.dtr, board.rts) if board else open_port(url, baud)
+    link = Link(port, virtual or url, None if virtual else url)
     try:
         yield link
     finally:

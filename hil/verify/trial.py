@@ -63,11 +63,13 @@ class Trial:
                 self._built = target.built
             with self.live.connect() if self.plan.watches else target.connect() as device:
                 self._check(device)
-            if self.stored and self.plan.watches and not target.port and target.board and target.board.store != "none":
+            if self.stored and self.plan.watches and not target.port and target.board and target.board.emulates_store:
                 if self.slot or not (self._mismatches or findings.failures):  # or they would take the blame
                     self.live.check_records()
             elif self.stored and self.plan.watches and target.port:
                 findings.gaps.append("power-up with other calibration records, which is tried only on an emulator")
+            elif self.stored and self.plan.watches and target.project and target.project.has_store:
+                findings.gaps.append("the calibration store, because QEMU cannot write this chip's flash")
             if self.slot:
                 self._compare_with_record(self.slot)
             self.fault = None

@@ -7,7 +7,7 @@ from phiq.core.errors import InputError
 from phiq.core.formats import lines, slots
 from phiq.core.model.program import Program
 from phiq.firmware.boards.table import Board
-from phiq.firmware.boards.wiring import adc_inputs, alarm_output
+from phiq.firmware.boards.wiring import adc_bits, adc_inputs, alarm_output
 from phiq.templates.ctext import string
 from phiq.templates.library.library import interface
 from phiq.templates.network.packets import PacketTables
@@ -39,6 +39,7 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
         "states": [*map(string, slots.STATES)],
         "alarm": alarm_output(design, board),
         "adc_inputs": adc_inputs(design, board),
+        "adc_bits": adc_bits(design, board) if board.pins.adc_widths else None,
         "header": [*map(string, ["\r\n", *lines.header(program)])],
         "endings": [string(lines.ending(design, k)) for k in range(design.fusion.classes)],
         "alarm_mask": sum(raises << k for k, raises in enumerate(design.setup.alarms(design.labels))),
@@ -77,7 +78,8 @@ def _payloads(program: Program, board: Board, options: CodeOptions) -> dict[str,
 def _hand_written(program: Program, board: Board, options: CodeOptions) -> dict[str, str]:
     """The port, the store and the agent, which are copied as they are."""
     copied = {f"src/{name}": f"ports/{name}" for name in (*board.port, "phiq_port.h")}
-    copied |= {f"src/{name}": f"stores/{name}" for name in [f"store_{board.store}.c"] * options.calibration}
+    copied |= {f"src/{name}": f"stores/{name}" for name in [board.store_source] * options.calibration}
+    copied |= {name: f"ports/{name}" for name in board.beside}
     agent = ["phiq_agent.h", "phiq_agent.c", "phiq_cycles.h", *["phiq_line.h", "phiq_line.c"] * program.networked]
     copied |= {f"lib/phiq_agent/{name}": f"agent/{name}" for name in agent}
     copied["src/phiq_live.c"] = "agent/phiq_live.c"

@@ -12,5 +12,6 @@ env.Append(
     CPPDEFINES=["ARDUINO_ARCH_AVR", ("ARDUINO", 10808), ("DECIMAL_DIG", "__DECIMAL_DIG__")],
     CXXFLAGS=["-fpermissive"],
     LIBS=["m"],
+    LIBSOURCE_DIRS=[f"{root}/libraries"],
 )
 env.Prepend(LIBS=[env.BuildLibrary("$BUILD_DIR/arduino", f"{root}/cores/arduino")])

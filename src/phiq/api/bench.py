@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,6 +23,7 @@ from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.setup import Setup
 from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.boards.table import Board
+from phiq.firmware.boards.wiring import DEFAULT_WIDTHS
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.bench import store
@@ -51,13 +52,21 @@ class Live:
 
 
 def _flash_capture(
-    board: Board, port: str, named: Sequence[tuple[str, str]], period_ms: int, toolchain: Toolchain | None
+    board: Board,
+    port: str,
+    named: Sequence[tuple[str, str]],
+    period_ms: int,
+    adc_bits: int | None,
+    toolchain: Toolchain | None,
 ) -> None:
     """A node with no thresholds prints its codes like any other."""
-    scale = Scale(low=0, high=(1 << (board.pins.adc_bits or 16)) - 1)
+    if board.pins.adc_widths and not adc_bits:
+        board = replace(board, pins=replace(board.pins, adc_widths=(), adc_bits=16))  # which leaves the width alone
+        logger.warning(f"the spec will need this log's adc_bits, which --adc-bits sets. {DEFAULT_WIDTHS}")
     try:
+        setup = Setup(period_ms=period_ms, alarm_pin="none", adc_bits=adc_bits)
+        scale = Scale(low=0, high=(1 << (adc_bits or board.pins.adc_bits or 16)) - 1)
         channels = [Channel.raw(Input(name=name, pin=pin, scale=scale)) for name, pin in named]
-        setup = Setup(period_ms=period_ms, alarm_pin="none")
         capture = Design(name="capture", channels=channels, fusion=Fusion(bias=(0,), tables=()), setup=setup)
     except ValidationError as error:
         raise InputError(f"option {first_fault(error)}; give pins like --pins heat=A0,smoke=A1") from error
@@ -95,6 +104,7 @@ def record(
     platform: str | None = None,
     period_ms: int = 100,
     toolchain: Toolchain | None = None,
+    adc_bits: int | None = None,
 ) -> Recorded:
     """Append the rows of numbers that a device prints to a log, with this label, until a limit or Ctrl-C.
 
@@ -106,14 +116,19 @@ def record(
         raise InputError("--rows, --seconds, --baud and --timeout must be above 0")
     if pins and board is None:
         raise InputError("--pins needs the --board to build for, such as --board uno")
+    if adc_bits is not None and not pins:
+        raise InputError("--adc-bits is for the firmware that --pins flashes; add --pins, or leave it out")
     path, target = Path(output), choose_board(board, framework, platform) if board else None
     heading = Heading(path)
     if target and pins:
         named = [(name.strip() or pin.strip(), pin) for name, _, pin in (each.rpartition("=") for each in pins)]
         heading.places(channels or [name for name, _ in named])  # before the board's own firmware is lost
-        _flash_capture(target, port, named, period_ms, toolchain)
+        _flash_capture(target, port, named, period_ms, adc_bits, toolchain)
     count, names = 0, list(channels)
-    with open_link(port, baud or (target.baud if target else 115200)) as link, Listener(link, timeout) as listener:
+    with (
+        open_link(port, baud or (target.baud if target else 115200), board=target) as link,
+        Listener(link, timeout) as listener,
+    ):
         try:
             logger.info(f"Listening to {port}")
             if not listener.settle(names or heading.channels):

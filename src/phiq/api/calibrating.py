@@ -75,7 +75,8 @@ def calibrate(
         raise InputError(
             f"{directory}: a network is calibrated a node at a time; give one such as {min(project.nodes.values())}"
         )
-    if board.store != "none" and not project.manifest.calibration:
+    stores = project.has_store and (port is not None or board.emulates_store)
+    if board.emulates_store and not project.manifest.calibration:
         raise InputError(
             f"{directory}: it has no room for a calibration; `phiq generate` it with --calibration, and flash it"
         )
@@ -90,8 +91,10 @@ def calibrate(
         raise InputError("a source needs the references to go to; give them with --points")
     target = Target(project, port, toolchain)
     with target.connect(any_unit=True) as device:
-        if board.store != "none":
+        if stores:
             store.status(device)  # before anyone spends time at the bench
+        elif board.store != "none" and not project.has_store:
+            logger.warning("this unit gets a build of its own; with `phiq generate --calibration` it would not")
         unit = _name(
             unit
             or device.session.identity.unit
@@ -126,7 +129,7 @@ def calibrate(
         )
         draft = _save_apart(record, project, "unfinished")
         try:
-            if board.store == "none":
+            if not stores:
                 own = _build_for(record, project)
                 verdict = verify(own, toolchain=toolchain) if board.emulator else None
             else:

@@ -17,7 +17,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.network import Node
 from phiq.core.model.program import node_programs, program_of
 from phiq.core.model.setup import Setup
-from phiq.firmware.boards.arduino import choose_board
+from phiq.firmware.boards.arduino import INTERNAL_REFERENCE, choose_board, is_among
 from phiq.firmware.boards.table import Board
 from phiq.firmware.project.folder import NODES, keep_result, open_project, plan_project
 from phiq.firmware.project.manifest import MANIFEST, Update, apply
@@ -84,6 +84,7 @@ def generate(
     for own_design, folder, own_board, _ in devices:
         if own_board.is_chip and program_of(own_design).source == "sensors":
             _note_unread(own_design, folder)
+        _note_wiring(own_design, own_board)
     folders = {folder.name: folder for _, folder, _, _ in devices[1:]}
     if strays := sorted({path.parent.name for path in Path(directory).glob(f"{NODES}/*/{MANIFEST}")} - folders.keys()):
         logger.warning(
@@ -112,6 +113,16 @@ def _plan(design: Design, directory: StrPath, board: Board, options: CodeOptions
     sources, symbols = render_project(program, board, options), choose_style(program, options).decision_symbols
     recorded = {"optimize": options.optimize, "calibration": options.calibration, "decision_symbols": symbols}
     return plan_project(directory, design, board, sources, **recorded)
+
+
+def _note_wiring(design: Design, board: Board) -> None:
+    if board.pins.alarm == "none" and design.setup.alarm_pin is None and program_of(design).sink == "alarm":
+        logger.warning(f"phiq knows no safe alarm pin on {board.name}, so none is driven; give `alarm_pin` in the spec")
+    if is_among(INTERNAL_REFERENCE, board) and any(each.pin for each in design.inputs):
+        logger.warning(
+            f"the ADC of {board.name} measures against a reference of its own, not the supply, "
+            "so a log of raw codes must come from this kind of board"
+        )
 
 
 def _note_unread(design: Design, directory: Path) -> None:

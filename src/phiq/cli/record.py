@@ -25,6 +25,7 @@ def command(
     framework: FrameworkOption = None,
     platform: PlatformOption = None,
     period_ms: Annotated[int, Option(metavar="N", help="How often that firmware samples.")] = 100,
+    adc_bits: Annotated[int | None, Option(metavar="N", help="Its ADC's width, on an Arduino core.")] = None,
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -43,6 +44,7 @@ def command(
         framework=framework,
         platform=platform,
         period_ms=period_ms,
+        adc_bits=adc_bits,
         toolchain=toolchain,
     )
     emit(result, as_json, show)

@@ -21,7 +21,7 @@ from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.labels import Labels
 from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
 from phiq.core.model.rules import MAX_HOLD, Debounce, Hysteresis
-from phiq.core.model.setup import AlarmPin, Budget, Period, Pin, Setup
+from phiq.core.model.setup import AdcBits, AlarmPin, Budget, Period, Pin, Setup
 
 logger = logging.getLogger(__name__)
 
@@ -187,6 +187,7 @@ class Spec(Frozen):
     period_ms: Period = Setup().period_ms
     alarm_pin: AlarmPin | None = None
     alarm_classes: Names | None = None
+    adc_bits: AdcBits | None = None
     budget: Budget = Budget()
     channel: dict[str, ChannelSpec] = Field(default_factory=dict)
 

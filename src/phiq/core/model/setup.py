@@ -13,6 +13,7 @@ Pin = Annotated[str, _Text, Field(pattern=r"^[A-Za-z0-9_]{1,32}$")]
 AlarmPin = Annotated[str, _Text, Field(pattern=r"^!?[A-Za-z0-9_]{1,32}$")]
 LONGEST_PERIOD_MS = 7 * 24 * 3600 * 1000
 Period = Annotated[int, Field(ge=1, le=LONGEST_PERIOD_MS)]
+AdcBits = Annotated[int, Field(ge=8, le=16)]
 _Limit = Annotated[int, Field(ge=0)] | None
 
 
@@ -39,6 +40,8 @@ class Setup(Frozen):
     """The board's own if None. A leading ! means active low, and "none" that there is none."""
     alarm_classes: tuple[str, ...] | None = None
     """Those of many classes that raise the pin. If None, all but class 0."""
+    adc_bits: AdcBits | None = None
+    """The width of the codes on the pins, for a board whose ADC can be set."""
     budget: Budget = Budget()
 
     def alarms(self, labels: Labels) -> tuple[bool, ...]:
