@@ -1,7 +1,7 @@
 #!/bin/sh
 # Install the Debian packages that the tests need and this machine lacks.
 set -eu
-PACKAGES="gcc g++ clang cppcheck git pkg-config gcc-avr avr-libc avrdude arduino-core-avr libsimavr-dev libelf-dev libclang-rt-dev llvm
+PACKAGES="gcc g++ clang cmake make cppcheck git pkg-config gcc-avr avr-libc avrdude arduino-core-avr libsimavr-dev libelf-dev libclang-rt-dev llvm
 gcc-arm-none-eabi gcc-riscv64-unknown-elf qemu-system-arm qemu-system-misc chromium nodejs"
 
 if ! command -v dpkg-query >/dev/null; then

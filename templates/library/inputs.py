@@ -28,12 +28,6 @@ class NamedInput:
         return f"{name}, in {unit}" if unit and not name.endswith((")", "]")) else name
 
     @property
-    def scaling(self) -> str:
-        """What follows `reading *` to make a code."""
-        stem = f"{self.prefix}_{self.macro}"
-        return f"{stem}_SCALE + {stem}_OFFSET" if self.input.scale.offset else f"{stem}_SCALE"
-
-    @property
     def example(self) -> str:
         return repr(float(self.input.scale.show(self.channel.edges[len(self.channel.cuts)])))
 

@@ -9,6 +9,7 @@ from phiq.core.model.program import Program
 from phiq.firmware.boards.table import Board
 from phiq.firmware.boards.wiring import adc_bits, adc_inputs, alarm_output
 from phiq.templates.ctext import string
+from phiq.templates.library.build_files import render_build_files
 from phiq.templates.library.library import interface
 from phiq.templates.network.packets import PacketTables
 from phiq.templates.options import CodeOptions
@@ -84,4 +85,5 @@ def _hand_written(program: Program, board: Board, options: CodeOptions) -> dict[
     copied |= {f"lib/phiq_agent/{name}": f"agent/{name}" for name in agent}
     copied["src/phiq_live.c"] = "agent/phiq_live.c"
     firmware = files("phiq.firmware")
-    return {path: firmware.joinpath(source).read_text(encoding="utf-8") for path, source in copied.items()}
+    texts = {path: firmware.joinpath(source).read_text(encoding="utf-8") for path, source in copied.items()}
+    return texts | {f"lib/phiq_agent/{path}": text for path, text in render_build_files("phiq_agent", agent).items()}

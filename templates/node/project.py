@@ -6,7 +6,9 @@ from phiq.core.errors import InputError
 from phiq.core.model.program import Program
 from phiq.firmware.boards.table import Board
 from phiq.firmware.project.folder import INI_FILE
-from phiq.templates.library.library import render_library, render_packaging
+from phiq.templates.ctext import literal
+from phiq.templates.library.build_files import render_build_files
+from phiq.templates.library.library import interface, render_library, render_packaging
 from phiq.templates.network.packets import PacketTables
 from phiq.templates.node.node import render_node
 from phiq.templates.options import CodeOptions
@@ -27,6 +29,9 @@ def render_project(program: Program, board: Board, options: CodeOptions) -> dict
     design = program.design
     check_name(design.name)
     texts = render_library(program, options) | render_packaging(program, options)
+    if program.source == "sensors":
+        texts[f"{design.name}_float.h"] = render("library/float.h.j2", **interface(program, options), literal=literal)
+    texts |= render_build_files(design.name, texts)
     library = {f"lib/{design.name}/{file}": text for file, text in texts.items()}
     if program.source == "packets":
         library["decoder.js"] = render("network/decoder.js.j2", design=design, packets=PacketTables(program))

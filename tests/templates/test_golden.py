@@ -33,7 +33,8 @@ KINDS = {
 
 
 def texts(folder):
-    return {path.name: path.read_bytes().decode() for path in sorted(folder.glob("*.[ch]"))}
+    sources = (path for path in sorted(folder.glob("*.[ch]")) if not path.name.endswith("_float.h"))
+    return {path.name: path.read_bytes().decode() for path in sources}
 
 
 @pytest.mark.parametrize("kind", KINDS)
