@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -18,6 +19,7 @@ from phiq.designer.assessment import operating_points as points
 from phiq.designer.assessment.figures import provenance, with_held_out
 from phiq.designer.assessment.held_out import held_out_figures
 from phiq.designer.assessment.verdict import judged
+from phiq.designer.constraints.sensor_costs import design_at_costs
 from phiq.designer.draft import Draft
 from phiq.designer.problem.folds import FEWEST_FOLDS, Folds
 from phiq.designer.problem.nodes import with_network
@@ -89,6 +91,8 @@ BASELINE_STEPS: Sequence[Step] = (
 
 def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = -1) -> Design:
     """`assess` asks for held-out figures. `jobs` is joblib's `n_jobs`, for the folds."""
+    if any(each.cost for each in spec.channel.values()):
+        return design_at_costs(log, spec, partial(design_log, jobs=jobs))
     spec = at_log_period(spec, log)
     spec.setup.alarms(log.labels)  # to refuse a wrong name before the work
     problem = make_problem(log, spec, folded=assess or spec.tune)

@@ -20,7 +20,7 @@ MOST_LINES = 20
 OVERFLOW = re.compile(r"region .\w+. overflowed|not within region|greater than maximum allowed")
 HUGE_ARRAY = re.compile(r"size of (array|variable) .* (is too large|exceeds maximum)")
 NO_DOWNLOAD = re.compile(r"^(HTTPClient|InternetConnection|UnknownPackage)Error|^PackageException|^requests\.", re.M)
-ERROR = re.compile(r"\b[Ee]rror:|undefined reference|multiple definition")
+ERROR = re.compile(r"\b[Ee]rror:|undefined reference|multiple definition|cannot find -l")
 CHATTER = re.compile(
     r"If you like|- (star|follow|try) |Processing |Verbose mode|CONFIGURATION:|PLATFORM:|HARDWARE:|DEBUG:|PACKAGES:"
     r"| - |LDF|Found \d|Scanning "

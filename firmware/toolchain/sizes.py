@@ -10,11 +10,13 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
 OTHER_MEMORIES = (".eeprom", ".fuse", ".lock", ".signature")
+FREE_RAM = (".heap", ".stack", ".stack_dummy", "._user_heap_stack")  # some Arduino cores make sections of it
 
 
 def _totals(parts: list[tuple[Any, int]]) -> tuple[int, int]:
     """Each part is a section and some bytes of it. Initialised data takes both flash and RAM."""
-    loaded = [(s, size) for s, size in parts if s["sh_flags"] & SH_FLAGS.SHF_ALLOC and s.name not in OTHER_MEMORIES]
+    left_out = OTHER_MEMORIES + FREE_RAM
+    loaded = [(s, size) for s, size in parts if s["sh_flags"] & SH_FLAGS.SHF_ALLOC and s.name not in left_out]
     return (
         sum(size for s, size in loaded if s["sh_type"] != "SHT_NOBITS"),
         sum(size for s, size in loaded if s["sh_flags"] & SH_FLAGS.SHF_WRITE),

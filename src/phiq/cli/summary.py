@@ -33,8 +33,8 @@ def show(design: Design) -> None:
     else:
         rows = [(c.name, str(c.bits), _thresholds(c), ", ".join(map(str, c.cuts))) for c in design.channels]
         say(table([("channel", "bits", "thresholds", "as codes"), *rows]))
-    if made.unused and made.verdict != "useless":
-        say(f"  Not needed: {', '.join(made.unused)}")
+    if made.needless and made.verdict != "useless":
+        say(f"  Not needed: {', '.join(made.needless)}")
     say(f"  Search: {made.search}")
     say(f"\nVerdict: {made.verdict}")
     for line in sentences.reasons(made):
@@ -46,6 +46,9 @@ def show(design: Design) -> None:
         say(f"On its own training rows, which flatter it: {sentences.rates_line(made.training)}")
     if made.packet_loss:
         say(f"  These rates are with {percent(made.packet_loss)} of each node's samples lost.")
+    if made.sensors:
+        say("What the sensors with a cost buy, on those rows:")
+        say(table(sentences.sensor_table(made)))
     _show_promises(design, made)
     if made.cusum:
         _show_cusum(made.cusum, design.setup.period_ms, made.training.rows - made.training.positives)

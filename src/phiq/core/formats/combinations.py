@@ -10,6 +10,7 @@ FREE_CELLS = "cells = free"
 ONE_TABLE = "fusion = table"
 TOO_FEW_BITS = "fewer total_bits than nodes"
 NOT_LOG_ODDS = "this loss"
+SENSOR_COST = "a channel's cost"
 PAIRS = "fusion = pairs"
 OTHER_LOSS = "a loss other than logistic"
 
@@ -63,6 +64,7 @@ COMBINATIONS = (
     Combination("anomaly", "excludes", ("confidence", "randomise"), "its threshold is set on held-out stretches"),
     Combination("anomaly", "excludes", ("nodes", "packet_loss"), "a network carries one sum, not one for each mode"),
     Combination("anomaly", "excludes", ("noise",), "it learns the noise from the log; log under noisier conditions"),
+    Combination("anomaly", "excludes", (SENSOR_COST,), "with no faults, nothing shows what a sensor buys"),
     Combination("spreading_factor", "is ignored without", ("nodes",), "only a network's airtime depends on it"),
 )
 

@@ -96,6 +96,8 @@ class ChannelSpec(Frozen):
     noise: Noise | None = None
     range: tuple[int, int] | None = None
     pin: Pin | None = None
+    cost: float = Field(default=0, ge=0, le=1e9)
+    """The percentage points of error that it must save, to be kept."""
     missing_values: Numbers | None = None
     positive: Any = None
     """In place of a log: a scipy distribution, or its name and parameters as a table."""
@@ -218,6 +220,7 @@ class Spec(Frozen):
         stated = self.model_fields_set & {"max_send", "heartbeat", "payload_bytes", "batch", "spreading_factor"}
         cases = {
             "noise": any(each.noise for each in self.channel.values()),
+            combinations.SENSOR_COST: any(each.cost for each in self.channel.values()),
             "ridge": self.ridge is not None,
             "batch above 1": (self.batch or 1) > 1,
             combinations.CENSORING: self.censors,

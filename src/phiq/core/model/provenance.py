@@ -128,6 +128,17 @@ class CusumFigures(Frozen):
     """The mean time to detect, were samples independent."""
 
 
+class SensorWorth(Frozen):
+    """What a sensor with a cost buys: the held-out `cost`, which is usually the error, with it and without."""
+
+    name: str
+    cost: float
+    kept: bool
+    error_with: Figure
+    error_without: Figure | None = None
+    """None if no design can do without it."""
+
+
 class Provenance(Frozen):
     loss: str
     fusion: Literal["table", "additive", "pairs"]
@@ -155,5 +166,11 @@ class Provenance(Frozen):
     """The numbers that stand for no reading in each input's column of a log."""
     dates: tuple[str, str] | None = None
     """Of its log's first and last rows, if the log has dates."""
+    sensors: tuple[SensorWorth, ...] | None = None
     verdict: Readiness | None = None
     reasons: tuple[Reason, ...] | None = None
+
+    @property
+    def needless(self) -> list[str]:
+        """Those of `unused` that were not left out for their cost."""
+        return [name for name in self.unused if name not in [each.name for each in self.sensors or ()]]

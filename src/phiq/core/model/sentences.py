@@ -136,3 +136,16 @@ def event_lines(events: Events) -> Iterator[str]:
         f"Raises {_separate_false_alarms(events)}. "
         f"The decision flips {count(events.flips, 'time')}, and the label {count(events.label_flips, 'time')}."
     )
+
+
+def sensor_table(made: Provenance) -> list[tuple[str, ...]]:
+    """What each sensor with a cost buys, on unseen rows. The first row is the heading."""
+    figure = "weighted error" if made.held_out and made.held_out.weighted else "error"
+    rows: list[tuple[str, ...]] = [("sensor", f"{figure} with it", "without it", "points saved", "its cost", "outcome")]
+    for each in made.sensors or ():
+        other = each.error_without
+        saved = ("no design", "") if other is None else (percent(other), f"{100 * (other - each.error_with):.1f}")
+        rows.append(
+            (each.name, percent(each.error_with), *saved, f"{each.cost:g}", "kept" if each.kept else "left out")
+        )
+    return rows

@@ -1,0 +1,90 @@
+"""Leaving out the sensors that do not save the error that they cost."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from phiq.core.errors import InputError
+from phiq.core.formats.spec import Spec
+from phiq.core.logs.log import Log
+from phiq.core.model.design import Design
+from phiq.core.model.provenance import SensorWorth
+
+logger = logging.getLogger(__name__)
+
+Barred = frozenset[str]
+
+
+def _error(design: Design) -> float:
+    assert design.made and design.made.held_out
+    return design.made.held_out.cost
+
+
+def _uses(design: Design) -> set[str]:
+    return {each.name for each in design.inputs}
+
+
+def _without(log: Log, barred: Barred) -> Log:
+    kept = [k for k, name in enumerate(log.names) if name not in barred]
+    names, units = (tuple(each[k] for k in kept) for each in (log.names, log.units))
+    return replace(log, names=names, units=units, readings=log.readings[:, kept], unusable=(*log.unusable, *barred))
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The first design has given the notes on this log."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(before)
+
+
+def design_at_costs(log: Log, spec: Spec, design: Callable[[Log, Spec], Design]) -> Design:
+    """A local search over the sensors to bar, for the least held-out error plus cost. Each step is a whole design."""
+    specs = spec.channel_specs(log.names, log.unusable)
+    costs = {name: each.cost for name, each in zip(log.names, specs, strict=True) if each.cost}
+    free = spec.model_copy(update={"channel": {name: each.replace(cost=0) for name, each in spec.channel.items()}})
+    first = design(log, free)
+    if not (first.made and first.made.held_out):
+        raise InputError("a sensor's cost is weighed against held-out error, and this log is too short for that")
+    designs: dict[Barred, Design | None] = {Barred(): first}
+
+    def without(barred: Barred) -> Design | None:
+        if barred not in designs:
+            logger.info(f"Designing without {', '.join(sorted(barred))}")
+            try:
+                with _quietly():
+                    designs[barred] = design(_without(log, barred), free) if len(barred) < len(log.names) else None
+            except InputError:  # as when a node would be left with no channel
+                designs[barred] = None
+        return designs[barred]
+
+    def price(barred: Barred) -> float:
+        found = without(barred)
+        return 100 * _error(found) + sum(costs.get(each.name, 0) for each in found.inputs) if found else float("inf")
+
+    barred, chosen = Barred(), first
+    while True:
+        used = [name for name in costs if name in _uses(chosen)]
+        moves = [barred ^ {name} for name in costs if name in used or name in barred]
+        # Or one dear sensor would only give way to the next.
+        moves += [barred | {other for other in costs if costs[other] >= costs[name]} for name in used]
+        if (best := min([barred, *moves], key=price)) == barred:
+            break
+        barred, chosen = best, without(best) or first
+
+    worths = []
+    for name, cost in costs.items():
+        if name in used:
+            other = without(barred | {name})
+            errors = {"error_with": _error(chosen), "error_without": other and _error(other)}
+            worths.append(SensorWorth(name=name, cost=cost, kept=True, **errors))
+        elif name in barred and (other := without(barred - {name})) and name in _uses(other):
+            errors = {"error_with": _error(other), "error_without": _error(chosen)}
+            worths.append(SensorWorth(name=name, cost=cost, kept=False, **errors))
+    assert chosen.made
+    unused = tuple(name for name in log.names if name not in _uses(chosen))
+    return chosen.replace(made=chosen.made.replace(unused=unused, sensors=worths or None))
