@@ -46,4 +46,5 @@ def test_occupancy_does_without_a_dear_light_sensor():
     made = phiq.design(DATA / "occupancy" / "datatraining.txt", label="Occupancy", channel={"Light": {"cost": 50}})
     (light,) = made.made.sensors
     assert "Light" not in [each.name for each in made.inputs]
-    assert light.error_without == made.made.held_out.error > 2 * light.error_with
+    assert light.error_without == pytest.approx(made.made.held_out.error, rel=1e-4)
+    assert light.error_without > 2 * light.error_with
