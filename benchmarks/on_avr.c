@@ -1,13 +1,14 @@
-/* Reads rows of 16-bit codes from USART0, and answers each with DECIDE's decision and cycles. */
-#include "phiq_cycles.h"
+/* Reads rows of codes from USART0, and answers each with DECIDE's decision and cycles. */
+#include <avr/interrupt.h>
 
 uint8_t DECIDE(const void *codes);
 
-static uint8_t codes[2 * CHANNELS], decision;
+static uint8_t codes[BYTES];
+static volatile uint16_t overflows;
 
-static void work(void)
+ISR(TIMER1_OVF_vect)
 {
-    decision = DECIDE(codes);
+    overflows++;
 }
 
 static void send(uint8_t byte)
@@ -19,16 +20,24 @@ static void send(uint8_t byte)
 int main(void)
 {
     UCSR0B = _BV(RXEN0) | _BV(TXEN0);
+    TIMSK1 = _BV(TOIE1);
+    TCCR1B = _BV(CS10);
     send(0);
     for (;;) {
-        uint16_t cycles;
         for (uint8_t i = 0; i < sizeof codes; i++) {
             loop_until_bit_is_set(UCSR0A, RXC0);
             codes[i] = UDR0;
         }
-        cycles = phiq_cycles(work);
+        sei(); /* an overflow from the wait is taken here, before the count begins */
+        TCNT1 = 0;
+        overflows = 0;
+        const uint8_t decision = DECIDE(codes);
+        cli();
+        const uint16_t low = TCNT1;
+        const uint32_t cycles = (uint32_t)overflows << 16 | low;
         send(decision);
-        send((uint8_t)cycles);
-        send((uint8_t)(cycles >> 8));
+        for (uint8_t shift = 0; shift < 32; shift += 8) {
+            send((uint8_t)(cycles >> shift));
+        }
     }
 }

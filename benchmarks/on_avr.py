@@ -13,7 +13,13 @@ from phiq.hil.targets.process import device_command
 
 HERE = Path(__file__).resolve().parent
 FLAGS = ["-mmcu=atmega328p", "-Os", "-std=gnu99", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]
+FLAGS += ["-Wl,--noinhibit-exec"]  # so that a model too large for the chip can be measured
 EMPTY = {"empty.c": "unsigned char decide(const void *codes) { return 0; }\n"}
+FLASH, RAM, STACK = 32768, 2048, 128
+
+
+class TooLarge(Exception):
+    pass
 
 
 @dataclass
@@ -29,21 +35,25 @@ def _run(files, function, codes, includes):
         for name, text in files.items():
             Path(folder, name).write_text(text)
         sources, elf = [HERE / "on_avr.c", *Path(folder).glob("*.c")], Path(folder, "a.elf")
-        search = [f"-I{path}" for path in (HERE.parent / "firmware" / "agent", *includes)]
-        defines = [f"-DDECIDE={function}", f"-DCHANNELS={codes.shape[1]}"]
+        search = [f"-I{path}" for path in includes]
+        defines = [f"-DDECIDE={function}", f"-DBYTES={codes[0].nbytes}"]
         subprocess.run(["avr-gcc", *FLAGS, *search, *defines, *sources, "-o", elf], check=True)
+        flash, ram = measure(elf)
+        if flash > FLASH or ram > RAM - STACK:
+            raise TooLarge(f"{flash:,} B of flash and {ram:,} B of RAM")
         command, replies = device_command(BOARDS["uno"], elf), b""
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as chip:
             chip.stdout.read(1)
-            for rows in np.array_split(codes.astype("<i2", order="C"), -(-codes.size // 1000)):
+            for rows in np.array_split(codes, -(-codes.nbytes // 2000)):
                 chip.stdin.write(rows.tobytes())
                 chip.stdin.flush()
-                replies += chip.stdout.read(3 * len(rows))
-        table = np.frombuffer(replies, [("decision", "u1"), ("cycles", "<u2")])
-        return Cost(table["decision"], table["cycles"].astype(int), *measure(elf))
+                replies += chip.stdout.read(5 * len(rows))
+        table = np.frombuffer(replies, [("decision", "u1"), ("cycles", "<u4")])
+        return Cost(table["decision"], table["cycles"].astype(int), flash, ram)
 
 
-def cost(files, function, codes, includes=()):
-    """`files` has each source's text by its name, and `function` takes one row of `codes`."""
+def cost(files, function, codes, includes=(), kind="<i2"):
+    """`files` has each source's text by its name, and `function` takes one row of `codes`, of that `kind`."""
+    codes = codes.astype(kind, order="C")
     full, empty = _run(files, function, codes, includes), _run(EMPTY, "decide", codes[:1], ())
     return Cost(full.decisions, full.cycles - empty.cycles, full.flash - empty.flash, full.ram - empty.ram)

@@ -29,6 +29,8 @@ from phiq.designer.problem.problem import Problem, make_problem
 from phiq.designer.robustness.missing import with_losses_shuffled
 from phiq.designer.robustness.noise import noise_augmented
 from phiq.designer.search.selection import LeftOut, Selection, tune
+from phiq.designer.windows.steps import choose_features
+from phiq.designer.windows.suggestion import with_suggestion
 
 logger = logging.getLogger(__name__)
 
@@ -48,8 +50,9 @@ STEPS: Sequence[Step] = (
     (steps.merge_equal_rows, lambda options: options.mergeable),
     (steps.add_noise, lambda options: options.noisy),
     # Thresholds, and scores in floats.
-    (steps.fit, lambda options: not options.many_classes),
-    (steps.fit_classes, lambda options: options.many_classes),
+    (steps.fit, lambda options: not (options.many_classes or options.windowed)),
+    (steps.fit_classes, lambda options: options.many_classes and not options.windowed),
+    (choose_features, lambda options: options.windowed),
     (steps.refit_contaminated, lambda options: options.contamination),
     (steps.space_thresholds, lambda options: options.noisy),
     (steps.add_missing_symbols, lambda options: options.missing),
@@ -101,15 +104,20 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
     if folds is None and assess:
         logger.warning(f"a class has under {FEWEST_FOLDS} rows, so nothing was tuned or held out; log more")
 
-    selections = _select(problem, folds, assess, jobs) if folds and spec.tune and not spec.anomaly else {}
+    selections = (
+        _select(problem, folds, assess, jobs) if folds and spec.tune and not (spec.anomaly or spec.window) else {}
+    )
     logger.info("Fitting the design")
     sequence = ANOMALY_STEPS if spec.anomaly else STEPS
     draft = run(sequence, Draft.start(problem, problem.sample, problem.sample, selections.get(())))
     design = with_network(draft.rounded, problem.options.nodes, spec)
+    design = problem.windows.fitted(design) if problem.windows else design
     made = (anomaly_provenance if spec.anomaly else provenance)(draft, design, log, spec)
     if folds and assess:
-        made = with_held_out(made, _held_out(problem, log, spec, made.training.only_answer, selections, jobs))
-    return judged(design.replace(name=spec.name, labels=log.labels, setup=spec.setup, made=made))
+        decided = problem.windows.log if problem.windows else log
+        made = with_held_out(made, _held_out(problem, decided, spec, made.training.only_answer, selections, jobs))
+    design = judged(design.replace(name=spec.name, labels=log.labels, setup=spec.setup, made=made))
+    return with_suggestion(design, log)
 
 
 def run(sequence: Sequence[Step], draft: Draft) -> Draft:

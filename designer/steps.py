@@ -169,7 +169,9 @@ def space_evenly(draft: Draft) -> Draft:
     """Start afresh from evenly spaced thresholds, with added scores and no censoring."""
     options, rows = draft.options, draft.training
     levels = {c: q.levels - options.missing for c, q in draft.model.quantizers.items()}
-    model = evenly_spaced(rows, levels if options.budgeted else dict(enumerate(options.levels)), options.loss)
+    model = evenly_spaced(
+        rows, levels if options.budgeted or options.windowed else dict(enumerate(options.levels)), options.loss
+    )
     options = replace(options, fusion="additive", nodes=tuple(NodeLimits(node.channels) for node in options.nodes))
     return replace(Draft.start(draft.problem, rows, rows, None), options=options, model=model, candidate=Candidate(0))
 

@@ -6,19 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from phiq.core.model.integers import IntType, narrowest
+from phiq.core.model.integers import literal as literal
 
 
 def comment(text: object) -> str:
     """Text that cannot end its comment, open another, form a trigraph or turn the line around."""
     visible = "".join(char if char.isprintable() else " " for char in str(text))
     return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", visible.replace("\\", "/"))
-
-
-def literal(value: int) -> str:
-    """It keeps its value where int has 16 bits, and converts without a warning."""
-    if value == -(1 << 31):
-        return "INT32_MIN"
-    return f"{value}u" if value >= 1 << 31 else str(value)
 
 
 def string(text: str) -> str:

@@ -65,7 +65,7 @@ def _drifting(rows: Sample, group: Ints) -> list[int]:
 def anomaly_provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance:
     rows, cap = draft.training, draft.options.cap
     assert cap and draft.modes
-    training = Rates.of(draft.trace(rows).alarms(design), rows.positive)
+    training = Rates.of(draft.trace(rows).alarms(draft.design), rows.positive)
     drifting = [design.channels[c].name for c in _drifting(rows, draft.modes.group)]
     return Provenance(
         loss="hellinger",

@@ -10,11 +10,10 @@ from phiq.core.model.inputs import Scale
 from phiq.designer.anomaly.mixture import Mixture
 from phiq.designer.search.partition import cut_by_cell_risk
 
-LEAST_MARGIN = 0.05  # of the range that was seen
 ATOMS = 96
 
 
-def guarded_range(codes: Floats, fold: Ints, scale: Scale) -> tuple[int, int]:
+def guarded_range(codes: Floats, fold: Ints, scale: Scale, least_margin: float) -> tuple[int, int]:
     """The codes low <= code < high that may be normal. The guard intervals lie beyond.
 
     It is what was seen, and as much more as any one fold went beyond all the others.
@@ -23,7 +22,7 @@ def guarded_range(codes: Floats, fold: Ints, scale: Scale) -> tuple[int, int]:
     if not seen:
         return scale.low, scale.high + 1
     lows, highs = np.sort([own.min() for own in seen]), np.sort([own.max() for own in seen])
-    least = (highs[-1] - lows[0]) * max(LEAST_MARGIN, 2 / np.sqrt(len(codes)))  # a short log shows less of its tails
+    least = (highs[-1] - lows[0]) * max(least_margin, 2 / np.sqrt(len(codes)))  # a short log shows less of its tails
     low, high = lows[0] - max(np.ptp(lows[:2]), least), highs[-1] + max(np.ptp(highs[-2:]), least)
     # A reading of any size saturates at the end of the scale, so that code is guarded unless it was seen.
     return int(max(np.ceil(low), min(scale.low + 1, lows[0]))), int(min(high // 1, max(scale.high - 1, highs[-1]))) + 1

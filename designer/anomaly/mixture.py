@@ -12,7 +12,6 @@ from phiq.core.arrays import Floats, Ints
 ROUNDS = 40
 SETTLED = 2e-3  # nats a row
 FEWEST_ROWS, LEAST_SHARE = 8, 0.003  # of a mode, so that a few stray rows do not become normal
-NARROWEST = 0.01  # of the channel's whole spread
 APART = 3  # times the sum of two modes' spreads
 
 
@@ -59,11 +58,11 @@ def _present(rows: Floats) -> tuple[Floats, Floats]:
     return 1.0 - missing, np.where(missing, 0, rows)
 
 
-def least_spreads(rows: Floats) -> Floats:
-    """No mode is narrower than the rounding of its sensor's readings."""
+def least_spreads(rows: Floats, narrowest: float) -> Floats:
+    """No mode is narrower than the rounding of its sensor's readings, or than that share of their whole spread."""
     steps = [np.diff(np.unique(column[~np.isnan(column)])) for column in rows.T]
     rounding = np.array([each.min() if len(each) else 1 for each in steps]) / np.sqrt(12)
-    return np.asarray(np.fmax(rounding, NARROWEST * np.ma.masked_invalid(rows).std(axis=0).filled(0)))
+    return np.asarray(np.fmax(rounding, narrowest * np.ma.masked_invalid(rows).std(axis=0).filled(0)))
 
 
 def fit_mixture(rows: Floats, modes: int, least: Floats, seed: int) -> Mixture:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,24 @@ from phiq.designer.robustness import missing
 from phiq.designer.search.rounding import Rounded
 
 ROUGH_ROWS = 20_000  # enough to choose the scale of the scores
-TAIL_WEIGHT = 1  # faults push a raw reading outward, so of two that are equally rare, the outer one is stranger
+
+
+class Caution(NamedTuple):
+    narrowest: float
+    """A mode's least spread, as a share of its channel's."""
+    margin: float
+    """The least between what was seen and a guard interval, as a share of that range."""
+    tail_weight: float
+
+
+# Faults push a raw reading outward, so of two that are equally rare, the outer one is stranger.
+FOR_READINGS = Caution(0.01, 0.05, 1)
+# Features are steady within a recording, and move together from one to the next.
+FOR_WINDOWS = Caution(0.45, 0.5, 0)
+
+
+def _caution(draft: Draft) -> Caution:
+    return FOR_WINDOWS if draft.options.windowed else FOR_READINGS
 
 
 def reserve_missing_code(draft: Draft) -> Draft:
@@ -31,7 +49,9 @@ def fit_modes(draft: Draft) -> Draft:
     assert problem.folds and problem.sample.place is not None and rows.place is not None
     fold = np.empty(problem.sample.place.max() + 1, np.int64)
     fold[problem.sample.place] = problem.folds.of_row
-    modes = validated_mixture(_readings(rows), fold[rows.place], draft.options.tune, draft.options.seed)
+    options, narrowest = draft.options, _caution(draft).narrowest
+    whole = options.windowed and not problem.folds.how.startswith("contiguous")
+    modes = validated_mixture(_readings(rows), fold[rows.place], options.tune, options.seed, narrowest, whole)
     return replace(draft, modes=modes)
 
 
@@ -39,15 +59,16 @@ def fill_tables(draft: Draft) -> Draft:
     """The design, and each fold's. The threshold is only roughly right as yet."""
     modes, options, rows = draft.modes, draft.options, _readings(draft.training)
     assert modes and options.cap
+    (_, margin, tail_weight) = _caution(draft)
     edges = [
-        best_edges(modes.mixture, c, *guarded_range(rows[:, c], modes.fold, each.scale), options.levels[c] - 1)
+        best_edges(modes.mixture, c, *guarded_range(rows[:, c], modes.fold, each.scale, margin), options.levels[c] - 1)
         for c, each in enumerate(draft.inputs)
     ]
     some = np.random.default_rng(options.seed).permutation(len(rows))[:ROUGH_ROWS]
     costs = [each.costs(rows[some[modes.fold[some] == k]]).min(axis=1) for k, each in enumerate(modes.without)]
     threshold = float(np.quantile(np.concatenate(costs), 1 - options.cap.rate))
-    threshold += TAIL_WEIGHT * len(edges)  # a tail costs one nat on average
-    layout = tables.Layout(draft.inputs, edges, threshold, tables.scale_for(modes.mixture, threshold), TAIL_WEIGHT)
+    threshold += tail_weight * len(edges)  # a tail costs one nat on average
+    layout = tables.Layout(draft.inputs, edges, threshold, tables.scale_for(modes.mixture, threshold), tail_weight)
     rounded = Rounded(layout.design(modes.mixture), list(draft.training.channels), layout.score_scale)
     return replace(draft, integers=rounded, fold_designs=[layout.design(each) for each in modes.without])
 

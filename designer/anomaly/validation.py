@@ -31,13 +31,13 @@ class Validated:
     candidates: int = 1
 
 
-def validated_mixture(rows: Floats, fold: Ints, tune: bool, seed: int) -> Validated:
-    """`fold` is how the log would be split if it had one mode."""
+def validated_mixture(rows: Floats, fold: Ints, tune: bool, seed: int, narrowest: float, whole: bool) -> Validated:
+    """`fold` is how the log would be split if it had one mode. If `whole`, it is split so anyway."""
     some = np.random.default_rng(seed).permutation(len(rows))[:FIT_ROWS]
-    least = least_spreads(few := rows[some])
+    least = least_spreads(few := rows[some], narrowest)
     rough = fit_mixture(few, MOST_GROUPS, least, seed)
     group = rough.groups[rough.costs(rows).argmin(axis=1)]
-    fold = _within_groups(fold, group)
+    fold = _within_groups(fold, 0 * group if whole else group)
     tests = [fold[some] == k for k in range(fold.max() + 1)]
 
     def fitted(modes: int) -> Validated:

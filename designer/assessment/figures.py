@@ -57,8 +57,9 @@ def with_held_out(made: Provenance, held: HeldOut) -> Provenance:
         return made.replace(held_out=held.replace(drifts=held.drifts or bool(made.anomaly.drifting)))
     assert made.bounds
     for key, own in (("miss_range", training.miss or 0), ("false_alarm_range", training.false_alarm or 0)):
-        low, high = getattr(held, key) if training.only_answer is None else (own, own)
-        ranges[key] = (min(low, own), max(high, own))
+        if limits := getattr(held, key):
+            low, high = limits if training.only_answer is None else (own, own)
+            ranges[key] = (min(low, own), max(high, own))
     hold_out = clopper_pearson(held.errors, held.rows)
     return made.replace(held_out=held.replace(**ranges), bounds=made.bounds.replace(hold_out=hold_out))
 

@@ -9,7 +9,7 @@ from phiq.core.arrays import Floats, Ints
 from phiq.core.logs.log import Log
 from phiq.core.model.provenance import HeldOut
 from phiq.core.model.rates import Events, mistakes
-from phiq.core.runtime.scoring import count_events, evaluation, run_starts, two_classes
+from phiq.core.runtime.scoring import count_events, evaluation, two_classes
 from phiq.designer.assessment.bounds import clopper_pearson
 from phiq.designer.assessment.ranges import is_table, later_range
 from phiq.designer.classes.scores import fitter_for
@@ -40,7 +40,7 @@ def events_and_runs(alarms: Floats, sample: Sample, log: Log) -> tuple[Events | 
     if shuffled or is_table(log):
         return None, np.bincount(log.classes)
     decisions = np.ceil(alarms - np.random.default_rng(0).random(len(alarms))).astype(np.int64)  # one run, if dithered
-    return count_events(decisions, log), np.bincount(log.classes[run_starts(log.classes, log.recordings)])
+    return count_events(decisions, log), np.bincount(log.classes[log.stretches])
 
 
 def held_out_figures(alarms: Floats, uniform: Floats, problem: Problem, log: Log) -> HeldOut:
@@ -48,9 +48,13 @@ def held_out_figures(alarms: Floats, uniform: Floats, problem: Problem, log: Log
     classes, cost, folds = problem.sample.classes.astype(np.int64), problem.cost, problem.folds
     assert folds
     events, runs = events_and_runs(alarms, problem.sample, log)
+    if problem.windows and problem.windows.features[0].window.trigger:  # each row is an event already
+        events, runs = None, np.bincount(classes)
     chances = np.eye(len(runs))[alarms.astype(np.int64)] if len(runs) > 2 else two_classes(alarms)
     rates, wrong = evaluation(chances, classes, events), mistakes(alarms, classes)
-    ranges = [later_range(wrong[classes == k], folds.of_row[classes == k], own) for k, own in enumerate(runs)]
+    ranges = [
+        later_range(wrong[classes == k], folds.of_row[classes == k], own) if own else None for k, own in enumerate(runs)
+    ]
     sizes, count = np.bincount(folds.of_row), folds.total
     errors = np.bincount(folds.of_row, wrong) / sizes
     spread = special.stdtrit(count - 1, 0.975) * errors.std(ddof=1) / np.sqrt(count)

@@ -5,7 +5,6 @@ from scipy import special
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.logs.log import Log
-from phiq.core.runtime.scoring import run_starts
 
 LEVEL = 0.95
 ALIKE = 0.1  # the correlation assumed among one run's errors, so that a run counts as ten rows at most
@@ -35,7 +34,7 @@ def _angle(rates: Floats) -> Floats:
 def is_table(log: Log) -> bool:
     """Whether it is only a list of examples, sorted by class: one file with no time, and no row like the last."""
     classes = np.unique(log.classes)
-    if log.times is not None or log.files.any() or len(run_starts(log.classes, log.recordings)) > len(classes):
+    if log.times is not None or log.files.any() or len(log.stretches) > len(classes):
         return False
     for each in classes:
         own = log.readings[np.flatnonzero(log.classes == each)[:10_000]]

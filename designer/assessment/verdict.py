@@ -39,14 +39,15 @@ def _edge_by_luck(rates: Rates) -> float:
 def _class_edge(held: HeldOut) -> float:
     """`edge` for many classes: 1 with no errors, and 0 for any guess."""
     assert held.class_errors and held.balanced_error is not None
-    return 1 - held.balanced_error / (1 - 1 / len(held.class_errors))
+    return 1 - held.balanced_error / (1 - 1 / sum(each is not None for each in held.class_errors))
 
 
 def _class_edge_by_luck(held: HeldOut) -> float:
     """Two standard errors, for a guess that gives each answer as often."""
     counts = np.array(held.confusion)
-    shares = counts.sum(axis=0) / counts.sum()
-    return 2 * math.sqrt(np.sum(shares * (1 - shares) / counts.sum(axis=1))) / (len(counts) - 1)
+    rows = counts.sum(axis=1)
+    shares, rows = counts.sum(axis=0)[rows > 0] / counts.sum(), rows[rows > 0]
+    return 2 * math.sqrt(np.sum(shares * (1 - shares) / rows)) / (len(rows) - 1)
 
 
 def judged(design: Design) -> Design:

@@ -6,6 +6,7 @@ import numpy as np
 
 from phiq.core.arrays import Bools, Ints
 from phiq.core.errors import InputError
+from phiq.core.logs.log import Log
 
 FOLDS = 5
 FEWEST_FOLDS = 3  # one to report on, one to tune on, one to fit on
@@ -37,6 +38,16 @@ def assign_folds(classes: Ints | Bools, groups: Ints, by_subject: bool = False) 
     return Folds(fold, "contiguous stretches" + " of each class" * bool(sizes.all()))
 
 
+def window_folds(classes: Ints, log: Log) -> Folds | None:
+    """Windows of one recording are alike, so it is kept whole if at all possible. Nothing is tuned, so two will do."""
+    if log.subjects is not None:
+        return Folds(_whole_subjects(classes, log.subjects), "subjects")
+    for groups, how in ((log.files, "whole files"), (log.recordings, "whole recordings")):
+        if (fold := _whole_groups(classes, groups, FAIR_SHARE, fewest=2)) is not None:
+            return Folds(fold, how)
+    return assign_folds(classes, np.zeros_like(classes))
+
+
 def is_sorted(codes: Ints, classes: Ints | Bools) -> bool:
     """Whether the rows are a table of counts or a sweep, in which a stretch says nothing of the rest."""
     for own in (codes[np.flatnonzero(classes == each)[:100_000]] for each in range(int(classes.max()) + 1)):
@@ -59,12 +70,12 @@ def _whole_subjects(classes: Ints | Bools, subjects: Ints) -> Ints:
     )
 
 
-def _whole_groups(classes: Ints | Bools, groups: Ints, share: float) -> Ints | None:
+def _whole_groups(classes: Ints | Bools, groups: Ints, share: float, fewest: int = FEWEST_FOLDS) -> Ints | None:
     """Deal groups to folds, most rows of the rarest class first, if every fold can have that share of each class."""
     kinds = max(int(classes.max()) + 1, 2)
     sizes = np.bincount(kinds * groups + classes, minlength=kinds * (groups.max() + 1)).reshape(-1, kinds)
     sizes = sizes[:, np.argsort(sizes.sum(axis=0), kind="stable")]
-    for count in range(FOLDS, FEWEST_FOLDS - 1, -1):
+    for count in range(FOLDS, fewest - 1, -1):
         held, fold = np.zeros((count, kinds), dtype=np.int64), np.empty(len(sizes), dtype=np.int64)
         for group in np.lexsort(-sizes.T[::-1]):
             fold[group] = held[:, np.argmax(sizes[group] > 0)].argmin()

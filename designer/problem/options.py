@@ -48,6 +48,8 @@ class SearchOptions:
     """Whether the cut that errs least outranks the loss, where γ is unrestricted: up to chance, or exactly."""
     anomaly: bool = False
     """Whether every row is normal."""
+    windowed: bool = False
+    """Whether the channels are a pool of features to choose among."""
     tune: bool = True
     cap: Cap | None = None
     contamination: float = 0
@@ -92,7 +94,7 @@ class SearchOptions:
     @property
     def mergeable(self) -> bool:
         """Whether equal rows may be fitted as one. They may not where each is counted, or has its own random draw."""
-        return not (self.cap or self.missing or self.noisy)
+        return not (self.cap or self.missing or self.noisy or self.windowed)
 
     @property
     def budgeted(self) -> bool:

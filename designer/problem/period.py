@@ -7,13 +7,18 @@ from phiq.core.formats.spec import Spec
 from phiq.core.logs.assembly import SAME_PERIOD
 from phiq.core.logs.log import Log
 from phiq.core.model.setup import LONGEST_PERIOD_MS
+from phiq.core.windows.window import FASTEST_HZ
 from phiq.core.words import duration
 
 logger = logging.getLogger(__name__)
 
+GUESSED_PERIOD_MS = 10
+
 
 def at_log_period(spec: Spec, log: Log) -> Spec:
     stated, logged = "period_ms" in spec.model_fields_set, log.period_ms
+    if spec.window:
+        return _at_log_rate(spec, logged)
     if not spec.remembers:
         return spec
     if logged is None:
@@ -30,7 +35,28 @@ def at_log_period(spec: Spec, log: Log) -> Spec:
     return spec
 
 
+def _at_log_rate(spec: Spec, logged: float | None) -> Spec:
+    if spec.rate or "period_ms" in spec.model_fields_set:
+        if logged and abs(spec.sample_ms - logged) > SAME_PERIOD * logged:
+            logger.warning(
+                f"the node will sample at {1000 / spec.sample_ms:g} Hz, but the log's times say "
+                f"{1000 / logged:.4g} Hz; the design holds only at the rate that the log was truly taken at"
+            )
+        return spec.model_copy(update={"rate": 1000 / spec.sample_ms})
+    if logged and 1000 / logged <= FASTEST_HZ:
+        return spec.model_copy(update={"rate": float(f"{1000 / logged:.4g}")})
+    if spec.has_times:
+        raise InputError("an option is given as a time, but the log has none to take the rate from; give --rate")
+    logger.warning(
+        f"the log has no time to take the rate from, so the node will sample at {1000 // GUESSED_PERIOD_MS} Hz; "
+        "it must sample as the log did, so give --rate"
+    )
+    return spec.model_copy(update={"period_ms": GUESSED_PERIOD_MS})
+
+
 def depends_on_period(spec: Spec, log: Log) -> bool:
-    """Whether its figures are known to hold at the spec's period, and at no other."""
+    """Whether its figures are known to hold at the spec's period, and at no other. A window keeps its own rate."""
+    if spec.window:
+        return False
     logged = log.period_ms or 0
     return spec.has_times or (spec.remembers and abs(spec.period_ms - logged) <= SAME_PERIOD * logged)

@@ -11,12 +11,13 @@ from phiq.core.errors import InputError
 from phiq.core.formats import combinations
 from phiq.core.formats.spec import ChannelSpec, Spec
 from phiq.core.logs.log import Log
+from phiq.core.model.features import as_input
 from phiq.core.model.inputs import Input
 from phiq.designer.anomaly.problem import for_anomalies, most_glitches
 from phiq.designer.losses.builtin import LOGISTIC, Objective
 from phiq.designer.losses.objectives import find_objective
 from phiq.designer.problem.confidence import holdout_rows
-from phiq.designer.problem.folds import Folds, assign_folds, is_sorted
+from phiq.designer.problem.folds import Folds, assign_folds, is_sorted, window_folds
 from phiq.designer.problem.nodes import on_nodes
 from phiq.designer.problem.options import RIDGES, Cap, NodeLimits, SearchOptions
 from phiq.designer.problem.sample import Sample
@@ -25,6 +26,7 @@ from phiq.designer.problem.trace import Timeline
 from phiq.designer.problem.wild import without_glitches
 from phiq.designer.search.refinement import untuned
 from phiq.designer.search.selection import TUNING_ROWS
+from phiq.designer.windows.problem import Windows, make_windows
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +47,8 @@ class Problem:
     """None if they are not wanted, or a class is too small for them."""
     timeline: Timeline | None
     """Only if the rule has memory."""
+    windows: Windows | None = None
+    """If so, each row is a window, and each input a feature."""
 
 
 def _inputs(log: Log, specs: Sequence[ChannelSpec]) -> list[Input]:
@@ -60,8 +64,9 @@ def _costs(classes: Ints | Bools, spec: Spec) -> Floats:
     if spec.anomaly:
         return np.ones(len(classes))
     if len(sizes := np.bincount(classes)) > 2:
-        return np.asarray(sizes.mean() / sizes if spec.balanced else np.ones(len(sizes)))[classes]
-    logged = np.count_nonzero(classes) / len(classes)
+        return np.asarray(sizes[sizes > 0].mean() / sizes[classes]) if spec.balanced else np.ones(len(classes))
+    if (logged := np.count_nonzero(classes) / len(classes)) == 1:
+        raise InputError("no rest sets off the trigger, so any trigger is an event; log a second kind of event")
     prior = spec.assumed_prior or logged
     costs = np.array([spec.false_alarm_cost * (1 - prior) / (1 - logged), spec.miss_cost * prior / logged])
     return costs.take(classes)
@@ -93,6 +98,7 @@ def _search_options(
         seed=spec.seed,
         bayes="ignore" if spec.loss is not None else "keep" if spec.tune else "exact",
         anomaly=spec.anomaly,
+        windowed=bool(spec.window),
         tune=spec.tune,
         cap=Cap(spec.max_false_alarm, spec.confidence, spec.randomise) if spec.max_false_alarm else None,
         contamination=spec.contamination,
@@ -120,6 +126,10 @@ def _weighted_for_cap(sample: Sample, options: SearchOptions, cap: Cap) -> Sampl
     return replace(sample, weight=weight / weight.mean())
 
 
+def _balanced(sample: Sample) -> Sample:
+    return replace(sample, weight=_costs(sample.positive, Spec(balanced=True)))
+
+
 def _timeline(log: Log, inputs: Sequence[Input]) -> Timeline:
     rows = Sample(log.scaled(inputs)[0], log.classes.clip(min=0), np.ones(len(log.readings)), np.isnan(log.readings))
     return Timeline(rows, log.recordings)
@@ -141,17 +151,21 @@ def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
         raise InputError(f"{full.labels.column} has {len(full.labels.names)} classes, and {reason}")
     offered = (*full.names, *full.unusable)
     full, nodes = on_nodes(full, spec)
-    full = without_glitches(full, most_glitches(spec))
+    # In a waveform, a wild reading may be the very thing to find.
+    full = full if spec.window else without_glitches(full, most_glitches(spec))
     log, missing = _filled_in(full.labelled(), spec.seed) if spec.allows_missing else (full.labelled(), None)
     specs = spec.channel_specs(log.names, offered)
     inputs = _inputs(log, specs)
     codes, notes = log.scaled(inputs)
     for note in notes:
         logger.warning(note)
+    if windows := (spec.window and make_windows(full, inputs, full.scaled(inputs)[0], spec)) or None:
+        full, log, inputs = windows.log, windows.log.labelled(), [*map(as_input, windows.features)]
+        specs, codes = [ChannelSpec()] * len(inputs), log.readings.astype(np.int64)
     cost, groups = _costs(log.classes, spec) * np.take(spec.costs_of(log.labels), log.classes), log.groups
     by_subject = log.subjects is not None
     whole = Sample(codes, log.classes, cost / cost.mean(), missing, np.flatnonzero(full.counted))
-    if shuffled := is_sorted(codes, log.classes):
+    if shuffled := not windows and is_sorted(codes, log.classes):
         order = np.random.RandomState(spec.seed % 2**32).permutation(len(whole))
         whole, cost, groups = whole.rows(order), cost[order], groups[order] if by_subject else np.zeros_like(groups)
     sample, holdout, options = whole, None, _search_options(spec, specs, whole, nodes)
@@ -161,10 +175,12 @@ def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
     elif options.cap:
         if (held := holdout_rows(whole.positive, options.cap, options.debounce)).any():
             sample, holdout, groups = whole.rows(~held), whole.rows(held), groups[~held]
-        sample = _weighted_for_cap(sample, options, options.cap)
+        sample = _weighted_for_cap(sample, options, options.cap) if not windows else _balanced(sample)
         cost = _costs(sample.positive, Spec(prior=0.5))  # so that to beat guessing is to detect more than at random
-    folds = assign_folds(sample.classes, groups, by_subject) if folded or spec.anomaly else None
+    folds = None
+    if folded or spec.anomaly:
+        folds = window_folds(log.classes, log) if windows else assign_folds(sample.classes, groups, by_subject)
     if folds and shuffled and not by_subject:
         folds = folds._replace(how="shuffled rows, since the log is sorted")
     timeline = _timeline(full, inputs) if options.remembers else None
-    return Problem(options, inputs, whole, sample, holdout, cost, folds, timeline)
+    return Problem(options, inputs, whole, sample, holdout, cost, folds, timeline, windows)

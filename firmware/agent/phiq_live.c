@@ -12,7 +12,7 @@ static struct {
 } feeds[PHIQ_INPUTS];
 static bool playing, holding;
 static uint8_t flags;
-static uint32_t played_ms;
+static uint32_t played_time;
 
 static int serve_live(uint8_t type, const uint8_t *in, uint16_t length, uint8_t *out)
 {
@@ -20,7 +20,7 @@ static int serve_live(uint8_t type, const uint8_t *in, uint16_t length, uint8_t 
         if (length != PLAY_SIZE) {
             return PHIQ_BAD_LENGTH;
         }
-        played_ms = phiq_get(in, 4);
+        played_time = phiq_get(in, 4);
         flags = in[4];
         out[0] = playing;
         out[1] = in[5] == 0xFF ? PHIQ_LEVEL_UNKNOWN : phiq_port_level(in[5]);
@@ -54,14 +54,27 @@ uint8_t phiq_live_poll(void)
     return holding ? PHIQ_HOLD : was_holding || was_playing != playing ? PHIQ_RESTART : PHIQ_RUN;
 }
 
+#ifdef PHIQ_MICROSECONDS
+typedef uint32_t ticks_t;
+#define NOW phiq_port_micros
+#else
+typedef uint16_t ticks_t;
+#define NOW phiq_port_millis
+#endif
+
 uint32_t phiq_live_elapsed(void)
 {
-    static uint16_t last_ms;
-    const uint16_t now_ms = phiq_port_millis();
-    const uint32_t elapsed_ms = playing ? played_ms : (uint16_t)(now_ms - last_ms);
-    last_ms = now_ms;
-    played_ms = 0;
-    return elapsed_ms;
+    static ticks_t last;
+    const ticks_t now = NOW();
+    const uint32_t elapsed = playing ? played_time : (ticks_t)(now - last);
+    last = now;
+    played_time = 0;
+    return elapsed;
+}
+
+bool phiq_live_playing(void)
+{
+    return playing;
 }
 
 bool phiq_live_feeds(uint8_t channel)

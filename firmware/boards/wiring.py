@@ -78,9 +78,7 @@ def _adc_input(sensor: Input, cuts: tuple[int, ...], place: int, board: Board, b
 
 def adc_inputs(design: Design, board: Board) -> dict[str, str]:
     """By the name of each sensor that has a pin."""
-    wired = [(sensor, channel) for sensor, channel in zip(design.inputs, design.channels, strict=True) if sensor.pin]
-    bits = adc_bits(design, board)
+    wired, bits = [sensor for sensor in design.inputs if sensor.pin], adc_bits(design, board)
     return {
-        sensor.name: _adc_input(sensor, channel.cuts, place, board, bits)
-        for place, (sensor, channel) in enumerate(wired)
+        each.name: _adc_input(each, design.telling_codes(each), place, board, bits) for place, each in enumerate(wired)
     }

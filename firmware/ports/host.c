@@ -21,6 +21,7 @@ void phiq_port_init(void)
 
 int phiq_port_receive(void)
 {
+    phiq_port_idle(0); /* a loop that samples fast never sleeps */
     return taken < filled ? received[taken++] : -1;
 }
 

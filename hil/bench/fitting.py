@@ -31,11 +31,11 @@ def checked_point(name: str, reference: float, codes: Sequence[float]) -> Point:
 def check_point(channel: Channel, point: Point, rails: tuple[int, int]) -> None:
     """Refuse a point that is saturated, or that was still moving."""
     codes, place = np.array(point.codes), f"{channel.name} at {point.reference:g}"
-    if codes.min() < rails[0] == 0 and not channel.feature.input.pin:
+    if codes.min() < rails[0] == 0 and not channel.feature.inputs[0].pin:
         raise InputError(
             f"{place} has the negative code {codes.min():.0f}, but the design's codes are unsigned, and must be signed "
             f"for this unit; design again with a signed range in the spec, such as range = [-8388608, 8388607] "
-            f"under [channel.{channel.feature.input.name}] for a 24-bit ADC"
+            f"under [channel.{channel.feature.inputs[0].name}] for a 24-bit ADC"
         )
     if codes.min() < rails[0] or codes.max() > rails[1]:
         raise InputError(

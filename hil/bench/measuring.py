@@ -78,7 +78,7 @@ class Measurer:
                 "read it in src/sensors.c, or leave it out with --skip"
             )
         point = checked_point(channel.name, reference, codes)
-        check_point(channel, point, rails(channel.feature.input, self.board))
+        check_point(channel, point, rails(channel.feature.inputs[0], self.board))
         return point
 
     def _ask(self, question: str) -> str:

@@ -6,20 +6,25 @@ On simavr it runs on its own timer, so this also measures the period, in the chi
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from phiq.core.formats import lines
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
+from phiq.core.runtime.windowing import stream
+from phiq.core.windows.window import Window
 from phiq.hil.bench.store import Stored
 from phiq.hil.live import judge
 from phiq.hil.live.findings import WrongFirmware
 from phiq.hil.live.node import check_header
 from phiq.hil.live.rig import Rig, Row
+from phiq.hil.live.windows import check_line
 from phiq.hil.targets.emulator import Host, Simavr
 from phiq.hil.targets.target import Target
 
 START_UP_MS = 5000
 USUAL_MS, LONGEST_MS = 24_000, 130_000  # of the chip's time
-MOST_LINES = 40
+MOST_LINES, WINDOWS = 40, 4
 PERIOD_SLACK, JITTER_MS = 0.02, 8
 
 
@@ -55,6 +60,9 @@ class Boot:
         if now is None or program.source == "packets":
             return
         network, period = program.design.network, program.design.setup.period_ms
+        if window := program.design.window:
+            self._watch_windows(emulator, window, now, longest_ms)
+            return
         interval = period * (1 if not network else network.heartbeat if network.nodes[0].quiet else network.batch)
         wanted = 2 if network else min(max(min(USUAL_MS, longest_ms) // interval, 3), len(self.rows), MOST_LINES)
         due = now + (period * (network.batch - 1) if network else 0)
@@ -69,6 +77,20 @@ class Boot:
                 for k in self.rig.driven if not network and len(self.seen) < wanted else ():
                     self.rig.set(k, self.rows[len(self.seen)][k] or 0)
 
+    def _watch_windows(self, emulator: Simavr, window: Window, now: float, longest_ms: int) -> None:
+        program, period = self.target.program, self.target.program.period / 1000
+        if window.trigger or len(self.rig.driven) < len(program.design.inputs):  # then it has nothing to print
+            return
+        due = now + window.length * period
+        while len(self.seen) < WINDOWS and due <= longest_ms:
+            if (began := emulator.next_line(int(2 * due) + START_UP_MS)) is None:
+                self.overdue = True
+                return
+            for line in judge.results(program, emulator.link.await_line()):
+                self.seen.append(judge.Seen(line))
+                self.times.append(began)
+            due += window.hop * period
+
     def collect(self) -> None:
         """Just after the greeting, for an emulator that cannot be stopped. All its samples had the first row."""
         emulator, program = self.target.emulator, self.target.program
@@ -81,7 +103,7 @@ class Boot:
         starts = [k for k, line in enumerate(printed) if line == "".join(lines.header(program))]
         found = judge.results(program, printed[: starts[1]] if starts[1:] else printed)
         self.seen = [judge.Seen(line) for line in found[:MOST_LINES]]
-        if isinstance(emulator, Host) and not program.networked:
+        if isinstance(emulator, Host) and not (program.networked or program.design.window):
             self.overdue = self.started and not found  # it samples before it first listens
 
     def check(self, program: Program, nominal: Design, stored: Stored | None, edited: set[str]) -> list[str]:
@@ -96,7 +118,14 @@ class Boot:
             return []
         unknown = set(range(len(nominal.inputs))) - self.rig.driven
         waiting = "sensors" in edited and any(not each.pin for each in nominal.inputs)
-        if program.sink == "alarm":
+        if window := nominal.window:
+            samples = [number * window.hop for number in range(len(self.seen))]
+            due_lines = stream(
+                nominal, np.tile(np.array(self.rows[0], np.int64), (window.length + max(samples, default=0), 1))
+            )
+            for number, each in enumerate(self.seen if not (unknown or window.trigger) else ()):
+                check_line(nominal, each.line, due_lines, number, 0 if self.times else None)
+        elif program.sink == "alarm":
             judge.check_mote(program.design, nominal, self.rig, self.rows, self.seen, unknown)
             samples = list(range(len(self.seen)))
         elif "radio" in edited or waiting or any(nominal.inputs[k].pin for k in unknown):
@@ -108,17 +137,17 @@ class Boot:
             for (sample, packet), seen in zip(due_packets.items(), self.seen, strict=False):
                 judge.check_packet(sample, seen.line, packet)
             samples = list(due_packets)[: len(self.seen)]
-        if not (fault := self._mistimed(samples, nominal.setup.period_ms)):
+        if not (fault := self._mistimed(samples, nominal.period_us / 1000)):
             return []
         if waiting:
             return [f"the period with your read_sensor in the loop. With no sensor to answer it, {fault.text}"]
         raise fault
 
-    def _mistimed(self, samples: Sequence[int], period: int) -> WrongFirmware | None:
+    def _mistimed(self, samples: Sequence[int], period: float) -> WrongFirmware | None:
         if self.overdue and not self.seen:
             return WrongFirmware("sampling", "it printed nothing after its header: look at whether the loop samples")
         if self.overdue:
-            return WrongFirmware("period", f"the period should be {period:,} ms, but the next line was far later")
+            return WrongFirmware("period", f"the period should be {period:,.10g} ms, but the next line was far later")
         if len(self.times) < 2:
             return None
         periods, taken = samples[len(self.times) - 1] - samples[0], self.times[-1] - self.times[0]
@@ -128,4 +157,6 @@ class Boot:
         hint = f"; printing a line takes {printing:.1f} ms, so raise period_ms or the baud rate" * (
             2 * printing > period
         )
-        return WrongFirmware("period", f"the period should be {period:,} ms, but it is {taken / periods:,.1f} ms{hint}")
+        return WrongFirmware(
+            "period", f"the period should be {period:,.10g} ms, but it is {taken / periods:,.1f} ms{hint}"
+        )

@@ -6,6 +6,7 @@ from phiq.core.model.program import Program
 from phiq.hil.live.boot import Boot
 from phiq.hil.live.node import Played
 from phiq.hil.live.rig import Rig
+from phiq.hil.targets.emulator import Simavr
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.session import Unsupported
@@ -53,6 +54,15 @@ def of_adc(program: Program, rig: Rig) -> list[str]:
     own = [each.name for each in program.design.inputs if not each.pin]
     found = {"the ADC and its wiring": fed, "read_sensor": own}
     return [f"{link}, for {', '.join(names)}: codes were fed in after it" for link, names in found.items() if names]
+
+
+def of_windows(target: Target, rig: Rig) -> list[str]:
+    found = ["the features of the played waveform, since a source cannot set exact codes"] * (not rig.exact)
+    design = target.program.design
+    timed = isinstance(target.emulator, Simavr) and len(rig.driven) == len(design.inputs)
+    if not (timed and design.window and not design.window.trigger):
+        found.append("whether it keeps up on its own clock; the `missed` column of its lines says, on the real board")
+    return found
 
 
 def of_centre(absent: Sequence[str]) -> list[str]:

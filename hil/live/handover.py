@@ -19,7 +19,7 @@ IDLE_TURNS = 8
 
 
 def check_handover(target: Target, device: Device, player: Player, program: Program) -> None:
-    link, period = device.session.link, program.design.setup.period_ms
+    link, period = device.session.link, program.period
     inputs = range(len(program.design.inputs) if program.source == "sensors" else 0)
     codes = [high for _, high in player.rig.wiring.ranges]
     player.set([codes[k] for k in inputs])
@@ -34,9 +34,10 @@ def check_handover(target: Target, device: Device, player: Player, program: Prog
     device.restart()
     printed, most = link.take_lines(), 2 + 1000 * (time.monotonic() - began) / period
     check_header(program, printed)
-    if isinstance(target.emulator, Host) and len(judge.results(program, printed)) > most:
+    each_sample = not program.design.window
+    if each_sample and isinstance(target.emulator, Host) and len(judge.results(program, printed)) > most:
         raise WrongFirmware("period", f"the period should be {period:,} ms, but on its own clock it sampled sooner")
-    first = judge.results(program, printed)[:1] if program.sink == "alarm" else []
+    first = judge.results(program, printed)[:1] if program.sink == "alarm" and each_sample else []
     for k in player.rig.driven:
         given = f"after phiq let go, {program.design.inputs[k].name} was given code {codes[k]}"
         if first and first[0].split(",")[k : k + 1] != [str(codes[k])]:

@@ -29,7 +29,9 @@ class Seen:
 def results(program: Program, printed: Sequence[str]) -> list[str]:
     """Without headers, or whatever else a user has the firmware print."""
     pattern = r"\$.*" if program.sink == "packets" else r"(?=.*[\d,])[-\d,]+\s*"
-    if (classes := program.design.fusion.classes) > 2:  # the class's name follows, and is wrong with no codes before it
+    if program.design.window:  # a line that was cut short is none
+        pattern = rf"(\d+,){{{len(program.design.channels) + 1}}}\d+(,.*)?(?<!\.\.\.)\r\n"
+    elif (classes := program.design.fusion.classes) > 2:  # the class's name follows, and is wrong if alone
         endings = (re.escape(lines.ending(program.design, k)) for k in range(classes))
         pattern = "|".join([pattern, r"[-\d,]*,\d+,.*", *endings])
     return [line for line in printed if re.fullmatch(pattern, line, re.DOTALL)]

@@ -51,9 +51,12 @@ class Player:
         for at in range(0, len(entries), most):
             self._request(Command.FEED, b"".join(entries[at : at + most]))
 
-    def advance(self, milliseconds: int) -> list[str]:
-        """The lines that it prints. The time passes in one step, so a sampling loop takes at most one sample."""
-        self._step(milliseconds)
+    def advance(self, time: int) -> list[str]:
+        """The lines that it prints. `time` is in the unit of `Program.period`.
+
+        It passes in one step, so a sampling loop takes at most one sample.
+        """
+        self._step(time)
         self._step(0)  # it is answered only once the loop has come round
         return self._session.link.take_lines()
 
@@ -66,14 +69,14 @@ class Player:
             return outside
         return None if self._read_back == UNKNOWN_LEVEL else self._read_back
 
-    def _step(self, milliseconds: int) -> None:
-        if not self._play(milliseconds, 0):
+    def _step(self, time: int) -> None:
+        if not self._play(time, 0):
             raise self._lost()
 
-    def _play(self, milliseconds: int, flags: int) -> bool:
+    def _play(self, time: int, flags: int) -> bool:
         """Whether it was already playing."""
         pin = _NO_PIN if self.rig.wiring.pin is None else self.rig.wiring.pin
-        reply = self._session.request(Command.PLAY, struct.pack("<IBB", milliseconds, self._flags | flags, pin))
+        reply = self._session.request(Command.PLAY, struct.pack("<IBB", time, self._flags | flags, pin))
         playing, self._read_back, self.clock_ms = struct.unpack("<BBH", reply.ljust(4, b"\0")[:4])
         return bool(playing)
 

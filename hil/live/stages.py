@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from phiq.core.arrays import Ints
 from phiq.core.formats.calibration import calibrated
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program, node_programs
@@ -24,6 +25,7 @@ from phiq.hil.live.player import Player
 from phiq.hil.live.records import StoreCase, store_cases
 from phiq.hil.live.rig import ReadPin, Rig, rig_for
 from phiq.hil.live.rows import for_source, live_rows, warm_up, with_failures
+from phiq.hil.live.windows import live_wave, play_windows
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.link import Interruption
@@ -37,6 +39,7 @@ logger = logging.getLogger(__name__)
 PORT_SECONDS, SOURCE_SECONDS = 10.0, 60.0
 MOST_ATTEMPTS = 5
 RECORD_BOOT_MS = 100
+WARM_UP_SAMPLES = 7
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,16 @@ class LiveOptions:
 
 
 class LiveStages:
-    def __init__(self, target: Target, options: LiveOptions, contexts: Callable[[Design], Contexts], seed: int) -> None:
-        self.target, self.options, self._contexts, self._seed = target, options, contexts, seed
+    def __init__(
+        self,
+        target: Target,
+        options: LiveOptions,
+        contexts: Callable[[Design], Contexts],
+        seed: int,
+        logged: Ints | None,
+    ) -> None:
+        """`logged` has codes from the user's logs, if any were given."""
+        self.target, self.options, self._contexts, self._seed, self._logged = target, options, contexts, seed, logged
         self.findings, self.played = Findings(), Played()
         self._nominal, self._edited = target.program.design, gaps.edited_starters(target)
         self._boot: Boot | None = None
@@ -123,7 +134,11 @@ class LiveStages:
     @contextmanager
     def _power_up(self, program: Program, file: Path | None = None) -> Iterator[tuple[Boot, Device]]:
         rig = rig_for(self.target)
-        rows = live_rows(program, self._contexts(program.design), rig.wiring) if program.source == "sensors" else None
+        rows = None
+        if program.design.window:  # one sample throughout, since nothing can change the inputs in step with it
+            rows = live_wave(program.design, rig.wiring, None, self._seed)[:1]
+        elif program.source == "sensors":
+            rows = live_rows(program, self._contexts(program.design), rig.wiring)
         boot = Boot(self.target, rig, [] if rows is None else rows.tolist())
         with self.target.open(boot.first_codes, file) as link:
             boot.watch(RECORD_BOOT_MS if file else LONGEST_MS)
@@ -145,6 +160,13 @@ class LiveStages:
                 player = self._restarted(device, rig)
             self.played = centre.play_centre(player, network, program, arrivals, seconds)
             found = gaps.of_centre([name for name in runs if not real.get(name)])
+        elif program.design.window:
+            wave = live_wave(program.design, rig.wiring, self._logged, self._seed)
+            if not self.target.port:  # to leave it with something to forget when it restarts
+                play_windows(player, program, wave[:WARM_UP_SAMPLES], seconds)
+                player = self._restarted(device, rig)
+            self.played = play_windows(player, program, wave, seconds)
+            found = [*gaps.of_adc(program, rig), *gaps.of_windows(self.target, rig)]
         else:
             aimed = program if rig.exact else self.target.program
             rows = live_rows(aimed, self._contexts(aimed.design), rig.wiring)

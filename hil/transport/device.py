@@ -3,13 +3,16 @@
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phiq.core.arrays import Ints
 from phiq.core.errors import DeviceError
 from phiq.core.model.program import Program
 from phiq.core.runtime.reference import Answers
+from phiq.core.runtime.windowing import Stream
 from phiq.hil.transport.link import Interruption
 from phiq.hil.transport.session import MOST_TRIES, REFLASH, Command, Session, Unsupported
 
@@ -28,10 +31,15 @@ class Timing:
         return Timing(self.calls + other.calls, self.total + other.total, max(self.worst, other.worst))
 
 
+def _answers(table: NDArray[np.void]) -> Answers:
+    return Answers(*(table[field].astype(np.int64) for field in ("symbols", "scores", "decision")))
+
+
 class Device:
     def __init__(self, session: Session, program: Program, remedy: str = REFLASH) -> None:
         """`remedy` is what to do if it holds another design."""
         self.session, self.program, self.design, self._remedy = session, program, program.design, remedy
+        self._values = program.design.on_values
         self.name = session.link.name
         self.resets = 0
         self.timing = Timing()
@@ -69,19 +77,9 @@ class Device:
             at += CHUNK
 
     def ask(self, codes: Ints) -> Answers:
-        """The device's answers to these vectors, going on from whatever state it has."""
-        design, identity = self.design, self.session.identity
-        vectors = codes.astype(design.code_type.dtype, order="C")
-        answer = np.dtype(
-            [
-                ("symbols", "u1", (len(design.channels),)),
-                ("scores", design.score_type.dtype, (design.fusion.classes - 1,)),
-                ("decision", "u1"),
-            ]
-        )
-        misfit = DeviceError(
-            f"{self.name}: the firmware's channels or types are not this design's; run `phiq generate`, then {REFLASH}"
-        )
+        """Its answers to these vectors, going on from whatever state it has. With a window, they are of values."""
+        identity, answer, misfit = self.session.identity, self._answer_type, self._misfit
+        vectors = codes.astype(self._values.code_type.dtype, order="C")
         batch = min(identity.request_payload // vectors[0].nbytes, identity.reply_payload // answer.itemsize)
         if batch == 0:
             raise misfit
@@ -90,8 +88,54 @@ class Device:
         replies = self.session.exchange(Command.VECTORS, [b.tobytes() for b in batches], typical)
         if any(len(reply) != len(b) * answer.itemsize for reply, b in zip(replies, batches, strict=True)):
             raise misfit
-        table = np.frombuffer(b"".join(replies), answer)
-        return Answers(*(table[field].astype(np.int64) for field in ("symbols", "scores", "decision")))
+        return _answers(np.frombuffer(b"".join(replies), answer))
+
+    def stream(self, codes: Ints, due: Stream, seed: int) -> Stream:
+        """What it makes of a recording, up to any sample at which a window or a class ends sooner than is `due`."""
+        for _ in range(MOST_TRIES):
+            try:
+                return self._stream(codes, due, seed)
+            except Interruption:
+                if not self.session.link.reopen():
+                    raise
+                self.resets += 1
+        return self._stream(codes, due, seed)
+
+    def _stream(self, codes: Ints, due: Stream, seed: int) -> Stream:
+        self.restart(seed)
+        self._take_timing()
+        samples, values = codes.astype(self.design.code_type.dtype, order="C"), self._values
+        ended = np.dtype([("values", values.code_type.dtype, (len(values.inputs),)), *self._answer_type.descr])
+        if (most := (self.session.identity.request_payload - 1) // samples[0].nbytes) == 0:
+            raise self._misfit
+        stops = sorted({0, len(codes), *(due.ends + 1).tolist(), *(each + 1 for each in due.changes)})
+        spans = [(at, min(at + most, end)) for start, end in pairwise(stops) for at in range(start, end, most)]
+        before, latest, ends, windows, timing = np.r_[0, due.latest], list[int](), list[int](), [], Timing()
+        for number, (start, end) in enumerate(spans, 1):
+            reply = self.session.request(Command.STREAM, bytes([before[start]]) + samples[start:end].tobytes())
+            if number % (CHUNK // most) == 0 or end == len(codes):  # before its counts can wrap
+                timing += self._take_timing()
+            if len(reply) not in (2, 2 + ended.itemsize) or not reply[0]:
+                raise self._misfit
+            latest += [before[start]] * (reply[0] - 1) + [reply[1]]
+            ends += [len(latest) - 1] * (len(reply) > 2)
+            windows.append(reply[2:])
+            if len(latest) < end:
+                break
+        self.timing, table = timing, np.frombuffer(b"".join(windows), ended)
+        return Stream(np.array(ends, np.int64), table["values"].astype(np.int64), _answers(table), np.array(latest))
+
+    @property
+    def _answer_type(self) -> np.dtype[np.void]:
+        design = self.design
+        scores = ("scores", design.score_type.dtype, (design.fusion.classes - 1,))
+        return np.dtype([("symbols", "u1", (len(design.channels),)), scores, ("decision", "u1")])
+
+    @property
+    def _misfit(self) -> DeviceError:
+        return DeviceError(
+            f"{self.name}: the firmware's channels or types are not this design's; run `phiq generate`, then {REFLASH}"
+        )
 
     def packets(self, codes: Ints, seed: int, sequence: int = 0) -> list[tuple[int, bytes]]:
         """What a node that starts from `seed` would send, and the number of the row at which it would.

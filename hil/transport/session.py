@@ -39,6 +39,7 @@ class Command(IntEnum):
     PLAY = 11
     FEED = 12
     FEED_NOTICE = 13
+    STREAM = 14
 
 
 @dataclass(frozen=True)

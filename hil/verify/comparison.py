@@ -12,10 +12,11 @@ from phiq.core.formats import packets
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.runtime import reference
+from phiq.core.runtime.windowing import stream
 from phiq.hil.transport.device import Device, Timing
 from phiq.hil.transport.session import Unsupported
 from phiq.hil.verify import vectors
-from phiq.hil.verify.diagnosis import Suspect, diagnose
+from phiq.hil.verify.diagnosis import Suspect, diagnose, diagnose_stream
 
 logger = logging.getLogger(__name__)
 
@@ -74,6 +75,8 @@ class Outcome:
     source: str
     vectors: int = 0
     mismatches: int = 0
+    samples: int = 0
+    """Those streamed, if it is of waveforms."""
     examples: list[Mismatch] = field(default_factory=list)
     timing: Timing = field(default_factory=Timing)
     finished: bool = False
@@ -83,11 +86,13 @@ class Checker:
     """What it has found stays readable if the link fails."""
 
     def __init__(self, program: Program, seed: int) -> None:
-        self.program, self.design, self.seed = program, program.design, seed
+        self.program, self.design, self.seed = program, program.design.on_values, seed
         self.outcomes: list[Outcome] = []
         self.runs: list[dict[int, bytes]] = []
         """A node's packets from each start, by sample."""
-        self._packing: Suspect | None = None
+        self.values: dict[str, Ints] = {}
+        """Of the windows that each source of waveforms had."""
+        self._outright: Suspect | None = None
         self._evidence: list[tuple[Ints, reference.Answers, reference.Answers]] = []
 
     def check(self, device: Device, source: str, codes: Ints) -> None:
@@ -100,29 +105,49 @@ class Checker:
             rows = slice(start, start + len(actual.decision))
             chunk = codes[rows].astype(np.int64)
             expected = whole[rows] if whole else reference.answer(design, chunk)
-            wrong = np.flatnonzero(
-                (expected.symbols != actual.symbols).any(axis=1)
-                | (expected.scores != actual.scores).any(axis=1)
-                | (expected.decision != actual.decision)
-            )
-            if start == 0 or (len(wrong) and outcome.mismatches == 0):
-                self._evidence.append((chunk, expected, actual))
-            outcome.vectors, outcome.mismatches = rows.stop, outcome.mismatches + len(wrong)
-            for row in wrong[: EXAMPLES - len(outcome.examples)].tolist():
-                given = list(zip(design.inputs, chunk[row].tolist(), strict=True))
-                outcome.examples.append(
-                    Mismatch(
-                        source,
-                        start + row + 1,
-                        {c.name: code for c, code in given},
-                        {c.name: f"{c.scale.show(code)} {c.unit}".rstrip() for c, code in given},
-                        Answer.of(design, expected, row),
-                        Answer.of(design, actual, row),
-                    )
-                )
+            self._compare(outcome, chunk, expected, actual)
         if source == "packets" and whole and not outcome.mismatches:
             self._check_packets(device, outcome, codes)
         outcome.timing, outcome.finished = device.timing, True
+
+    def _compare(self, outcome: Outcome, codes: Ints, expected: reference.Answers, actual: reference.Answers) -> None:
+        design, start = self.design, outcome.vectors
+        wrong = np.flatnonzero(
+            (expected.symbols != actual.symbols).any(axis=1)
+            | (expected.scores != actual.scores).any(axis=1)
+            | (expected.decision != actual.decision)
+        )
+        if start == 0 or (len(wrong) and outcome.mismatches == 0):
+            self._evidence.append((codes, expected, actual))
+        outcome.vectors, outcome.mismatches = start + len(codes), outcome.mismatches + len(wrong)
+        for row in wrong[: EXAMPLES - len(outcome.examples)].tolist():
+            given = list(zip(design.inputs, codes[row].tolist(), strict=True))
+            outcome.examples.append(
+                Mismatch(
+                    outcome.source,
+                    start + row + 1,
+                    {c.name: code for c, code in given},
+                    {c.name: f"{c.scale.show(code)} {c.unit}".rstrip() for c, code in given},
+                    Answer.of(design, expected, row),
+                    Answer.of(design, actual, row),
+                )
+            )
+
+    def check_waves(self, device: Device, source: str, recordings: Sequence[Ints]) -> None:
+        """Each window counts as a vector. It stops at the first recording whose windows or features are wrong."""
+        self.outcomes.append(outcome := Outcome(source))
+        total, values = sum(map(len, recordings)), [np.empty((0, len(self.design.channels)), np.int64)]
+        for number, codes in enumerate(recordings, 1):
+            logger.info(f"Streaming the {source}: {outcome.samples:,} of {total:,} samples", extra={"tick": True})
+            actual = device.stream(codes, due := stream(self.program.design, codes), self.seed)
+            outcome.samples, outcome.timing = outcome.samples + len(actual.latest), outcome.timing + device.timing
+            if suspect := diagnose_stream(self.design, due, actual, f"recording {number:,} of the {source}"):
+                outcome.vectors, outcome.mismatches = outcome.vectors + 1, outcome.mismatches + 1
+                self._outright = self._outright or suspect
+                break
+            values.append(due.values[: len(actual.ends)])
+            self._compare(outcome, values[-1], due.answers[: len(actual.ends)], actual.answers)
+        self.values[source], outcome.finished = np.vstack(values), True
 
     def _check_packets(self, device: Device, outcome: Outcome, codes: Ints) -> None:
         self._compare_packets(device, outcome, codes, 0)
@@ -140,12 +165,12 @@ class Checker:
         if wrong and not outcome.mismatches:
             right, sent = (each.get(wrong[0], b"").hex() or "nothing" for each in (expected, actual))
             outcome.mismatches = len(wrong)
-            self._packing = Suspect("packet", f"the packing: at sample {wrong[0] + 1:,} it sent {sent}, not {right}")
+            self._outright = Suspect("packet", f"the packing: at sample {wrong[0] + 1:,} it sent {sent}, not {right}")
 
     @property
     def suspect(self) -> Suspect | None:
         if not any(outcome.examples for outcome in self.outcomes):
-            return self._packing
+            return self._outright
         codes, expected, actual = zip(*self._evidence, strict=True)
         return diagnose(self.design, np.vstack(codes), _joined(expected), _joined(actual))
 

@@ -10,13 +10,14 @@ from phiq.core.arrays import Bools, Ints
 from phiq.core.model.design import Design
 from phiq.core.runtime import reference
 from phiq.core.runtime.reference import Answers
+from phiq.core.runtime.windowing import Stream
 
 CONVINCING = 0.75
 
 
 @dataclass(frozen=True)
 class Suspect:
-    kind: Literal["threshold", "channel", "entry", "bias", "decision", "state", "packet"]
+    kind: Literal["threshold", "channel", "entry", "bias", "decision", "state", "packet", "feature", "window"]
     text: str
     channel: str | None = None
     threshold: int | None = None
@@ -110,3 +111,25 @@ def diagnose(design: Design, codes: Ints, right: Answers, actual: Answers) -> Su
     fits = [_fit(struck, wrong) for _, struck in theories]
     first, *equals = (suspect for (suspect, _), fit in zip(theories, fits, strict=True) if fit == max(fits))
     return replace(first, text="; or else ".join(each.text for each in (first, *equals[:2])))
+
+
+def diagnose_stream(design: Design, right: Stream, actual: Stream, place: str) -> Suspect | None:
+    """Whatever is wrong before Q: when windows end, their values, or the class that is returned between them."""
+    taken = len(actual.latest)
+    if len(odd := np.setxor1d(right.ends[right.ends < taken], actual.ends)):
+        fault = "ended no window, and should have" if odd[0] in right.ends else "ended a window, and should not have"
+        return Suspect("window", f"when windows begin and end: sample {odd[0] + 1:,} of {place} {fault}")
+    if (wrong := right.values[: len(actual.ends)] != actual.values).any():
+        row, c = np.argwhere(wrong)[0]
+        names = [each.name for each, own in zip(design.channels, wrong.T, strict=True) if own.any()]
+        text = (
+            f"the arithmetic of {names[0] if len(names) == 1 else f'{len(names)} features'}: in window {row + 1:,} of "
+            f"{place}, {design.channels[c].name} is {actual.values[row, c]}, and should be {right.values[row, c]}"
+        )
+        return Suspect("feature", text, design.channels[c].name)
+    between = np.setdiff1d(np.flatnonzero(right.latest[:taken] != actual.latest), actual.ends)
+    if len(between) and np.array_equal(right.answers.decision[: len(actual.ends)], actual.answers.decision):
+        at = between[0]
+        text = f"at sample {at + 1:,} of {place} it is {actual.latest[at]}, and should be {right.latest[at]}"
+        return Suspect("state", f"the class that {design.name}_step returns between windows: {text}")
+    return None

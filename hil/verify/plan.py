@@ -16,6 +16,7 @@ from phiq.hil.verify.baseline import Baseline, Replayed
 from phiq.hil.verify.changes import changes
 from phiq.hil.verify.context_search import search_contexts
 from phiq.hil.verify.contexts import Contexts, find_contexts
+from phiq.hil.verify.waves import waves
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Plan:
     vectors: Sequence[Sequence[int]] = ()
     logs: Sequence[StrPath] = ()
     log_codes: Ints | None = None
+    log_recordings: Ints | None = None
     replayed: Replayed | None = None
     baseline: Baseline | None = None
     live: LiveOptions | None = field(default_factory=LiveOptions)
@@ -51,6 +53,7 @@ class Plan:
         return self.live is not None and self.only in (None, "live") and not len(self.vectors)
 
     def contexts(self, design: Design) -> Contexts:
+        design = design.on_values
         if design.hash not in self._contexts:
             self._contexts[design.hash] = find_contexts(design) if design.fusion.width == 1 else search_contexts(design)
         return self._contexts[design.hash]
@@ -59,14 +62,22 @@ class Plan:
         """The vectors of each kind. They depend on the unit, if it is calibrated."""
         design = program.design
         if design.hash not in self._made:
-            contexts = self.contexts(design)
-            found = {"given": self._given(design)} if len(self.vectors) else self._generated(program, contexts)
+            found = {"given": self._given(design.on_values)} if len(self.vectors) else self._generated(program)
             self._made[design.hash] = found
         return self._made[design.hash]
 
-    def _generated(self, program: Program, contexts: Contexts) -> dict[str, Ints]:
-        design = program.design
-        if self.only == "live":
+    def waveforms(self, design: Design) -> dict[str, list[Ints]]:
+        """The recordings of each kind, for a design with a window."""
+        if not design.window or len(self.vectors):
+            return {}
+        found = {"waves": waves(design, self.seed)}
+        if self.log_codes is not None and self.log_recordings is not None:
+            found["logs"] = np.split(self.log_codes, np.flatnonzero(np.diff(self.log_recordings)) + 1)
+        return {name: own for name, own in found.items() if self.only in (None, name)}
+
+    def _generated(self, program: Program) -> dict[str, Ints]:
+        design, contexts = program.design.on_values, self.contexts(program.design)
+        if self.only == "live" or (program.design.window and self.only in ("waves", "logs")):
             return {}
         sources = {
             "edges": making.edges(design, contexts),
@@ -79,7 +90,7 @@ class Plan:
             sources["packets"] = making.packets(design, self.seed)
         if self.exhaustive or self.only == "exhaustive":
             sources["exhaustive"] = making.exhaustive(design, contexts)
-        if self.log_codes is not None:
+        if self.log_codes is not None and not program.design.window:
             sources["logs"] = self.log_codes
         if not (
             sources := {name: codes for name, codes in sources.items() if len(codes) and self.only in (None, name)}

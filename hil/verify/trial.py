@@ -34,7 +34,7 @@ class Trial:
         """`place` is the folder or file to name in a command that repeats it. By default it is the project's."""
         self.target, self.plan = target, plan
         self._place = place or str(target.project and target.project.directory)
-        self.live = LiveStages(target, plan.live or LiveOptions(), plan.contexts, plan.seed)
+        self.live = LiveStages(target, plan.live or LiveOptions(), plan.contexts, plan.seed, plan.log_codes)
         self.device: Device | None = None
         self.stored: store.Stored | None = None
         self.slot: Slot | None = None
@@ -47,7 +47,7 @@ class Trial:
 
     @property
     def design(self) -> Design:
-        return self.checker.design
+        return self.checker.program.design
 
     @property
     def runs(self) -> list[Run]:
@@ -94,6 +94,8 @@ class Trial:
             logger.info(f"Checking {sum(map(len, self.sources.values())):,} vectors on {device.name}")
         for source, codes in self.sources.items():
             self.checker.check(device, source, codes)
+        for source, recordings in self.plan.waveforms(self.design).items():
+            self.checker.check_waves(device, source, recordings)
         if self.plan.watches and not (self._mismatches or findings.failures):
             self.live.run(device, self.checker.program, self.stored)
         else:
@@ -150,8 +152,11 @@ class Trial:
     def verdict(self) -> Verdict:
         target, outcomes, device, budget = self.target, self.checker.outcomes, self.device, self.design.setup.budget
         examples = tuple(example for outcome in outcomes for example in outcome.examples)[:EXAMPLES]
-        sent = {outcome.source: self.sources[outcome.source][: outcome.vectors] for outcome in outcomes}
-        tally, worst = Tally(self.checker.program, *sent.values()), self.cycles.worst if self.cycles else None
+        sent = {
+            each.source: self.sources[each.source][: each.vectors] for each in outcomes if each.source in self.sources
+        }
+        sent, program = sent | self.checker.values, self.checker.program.on_values
+        tally, worst = Tally(program, *sent.values()), self.cycles.worst if self.cycles else None
         if any(outcome.timing.worst == UNCOUNTED for outcome in outcomes):
             worst = UNCOUNTED  # or more
         compared = self.plan.baseline if not self.fault else None
@@ -166,6 +171,7 @@ class Trial:
             unit=device.session.identity.unit if device else "",
             design_hash=self.target.program.design.hash,
             log_rows=len(sent.get("logs", ())),
+            streamed_samples=sum(outcome.samples for outcome in outcomes),
             resent_frames=device.session.resent if device else 0,
             resets=device.resets if device else 0,
             cycles=self.cycles,
@@ -183,9 +189,7 @@ class Trial:
             faults=(self.fault,) if self.fault else (),
             coverage=replace(coverage, gaps=(*self._gaps(worst), *coverage.gaps)),
             unreached=tally.unreached,
-            unreached_by_logs=Tally(self.checker.program, sent["logs"], logs=True).unreached
-            if "logs" in sent
-            else None,
+            unreached_by_logs=Tally(program, sent["logs"], logs=True).unreached if "logs" in sent else None,
         )
 
     def cases(self, verdict: Verdict) -> list[Case]:
@@ -214,8 +218,8 @@ class Trial:
         return cases + [Case("device", "error", fault) for fault in verdict.faults]
 
     def _replay(self, mismatch: Mismatch | None) -> str:
-        """With no mismatch of a vector, it is a packet that was wrong."""
-        source = mismatch.source if mismatch else "packets"
+        """With no mismatch of a vector, it is a packet or a window that was wrong."""
+        source = mismatch.source if mismatch else next(each.source for each in self.checker.outcomes if each.mismatches)
         if mismatch and not self.checker.program.stateful:
             return self._command(f"--vector={','.join(map(str, mismatch.codes.values()))}")
         logs = [word for log in self.plan.logs for word in ("--data", str(log))] * (source == "logs")

@@ -14,7 +14,7 @@ from phiq.core.model.design import Design
 from phiq.core.runtime import reference
 from phiq.hil.verify.contexts import Contexts
 
-SOURCES = ("edges", "entries", "scores", "signals", "changes", "packets", "exhaustive", "logs", "live")
+SOURCES = ("edges", "entries", "scores", "signals", "changes", "packets", "waves", "exhaustive", "logs", "live")
 EXHAUSTIVE_CODES = 1 << 16
 SIGNAL_ROWS = 128
 MOST_REPEATS = 2048

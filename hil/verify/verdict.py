@@ -12,7 +12,7 @@ from phiq.hil.verify.diagnosis import Suspect
 
 @dataclass(frozen=True)
 class Cycles:
-    """What a decision takes beyond an empty function. The mean is over the logs' rows, if any were sent."""
+    """What a step takes beyond an empty function. The mean is over the logs' rows, if any were sent."""
 
     mean: float
     worst: int
@@ -30,6 +30,8 @@ class Verdict:
     design_hash: str
     log_rows: int
     """How many of the vectors came from logs."""
+    streamed_samples: int = 0
+    """Of waveforms, to a design with a window. Each window that they made counts as a vector."""
     resent_frames: int
     resets: int
     cycles: Cycles | None
@@ -71,7 +73,7 @@ def combined(parts: Mapping[str, Verdict]) -> Verdict:
     lead = next((part for part in each if part.failed), each[0])
     if len(each) == 1:
         return lead
-    counts = ("vectors", "mismatches", "log_rows", "live_samples", "resent_frames", "resets")
+    counts = ("vectors", "mismatches", "log_rows", "streamed_samples", "live_samples", "resent_frames", "resets")
     lists = ("failures", "warnings", "over_budget", "regressions", "faults", "first_mismatches")
     totals = {key: sum(getattr(part, key) for part in each) for key in counts}
     joined = {key: tuple(item for part in each for item in getattr(part, key)) for key in lists}

@@ -35,7 +35,7 @@ class Relay:
         assert target.emulator
         self._emulator, self._link, self._program = target.emulator, target.emulator.link, target.program
         self._rig, self._terminal, self._rows, self._held = rig, terminal, rows, held
-        self._size, self._period = device.design.code_type.size, device.design.setup.period_ms / 1000
+        self._size, self._period = device.design.code_type.size, device.design.period_us / 1e6
         self._per_frame = device.session.identity.request_payload // (2 + self._size)
         self._turn = threading.Condition()
         self._row, self._codes, self._notice, self._line = next(rows), Codes(), b"", b""

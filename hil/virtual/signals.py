@@ -25,7 +25,7 @@ def _within(wiring: Wiring, input: int, code: int) -> int:
 
 def middle_codes(design: Design, wiring: Wiring) -> list[int]:
     """What each sensor gives until it is set. Off the ADC, a range is only a C type's, so thresholds say more."""
-    cuts = {channel.name: channel.cuts for channel in design.channels if not channel.pin}
+    cuts = {each.name: design.telling_codes(each) for each in design.inputs if not each.pin}
     spans = (cuts.get(each.name) or (each.scale.low, each.scale.high) for each in design.inputs)
     return [_within(wiring, k, (span[0] + span[-1] + 1) // 2) for k, span in enumerate(spans)]
 

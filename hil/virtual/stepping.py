@@ -16,21 +16,22 @@ class SteppedLoop:
         self.rig = rig_for(target, device.session.identity.board)
         self._target, self._device, self._design = target, device, target.program.design
         self._player: Player | None = None
-        self._waited_ms = 0
+        self._waited = 0
         self._level: int | None = None
 
     def interrupt(self) -> None:
         """Any other command stops the loop, which then starts afresh."""
         self._player = None
 
-    def advance(self, milliseconds: int, codes: Codes) -> list[str]:
+    def advance(self, seconds: float, codes: Codes) -> list[str]:
         row = [codes.get(k, middle) for k, middle in enumerate(middle_codes(self._design, self.rig.wiring))]
-        period, printed = self._design.setup.period_ms, []
-        while step := min(milliseconds, period - self._waited_ms):
-            milliseconds, self._waited_ms = milliseconds - step, (self._waited_ms + step) % period
+        period, printed = self._target.program.period, []
+        time = round(seconds * 1e6 * period / self._design.period_us)
+        while step := min(time, period - self._waited):
+            time, self._waited = time - step, (self._waited + step) % period
             if self._player:
                 printed += self._play(self._player, row, step)
-            elif self._waited_ms == 0:
+            elif self._waited == 0:
                 self._player = self._new_player()
                 printed += self._play(self._player, row, 0)
         return [line.strip() for line in judge.results(self._target.program, printed)]
@@ -40,7 +41,11 @@ class SteppedLoop:
         if self._level is None and self._player is None:
             scales = [each.scale for each in self._design.inputs]
             rows: list[Row] = [[None] * len(scales), [s.low for s in scales], [s.high for s in scales]]
-            calm = min(rows, key=lambda row: judge.decisions(self._design, [row])[0] or 0)
+            calm = (
+                rows[0]
+                if self._design.window
+                else min(rows, key=lambda row: judge.decisions(self._design, [row])[0] or 0)
+            )
             self._play(self._new_player(), calm, 0)
         return self._level
 
@@ -49,8 +54,8 @@ class SteppedLoop:
             raise InputError(f"{self._target.name} is a fusion centre, which has no sensors; give a node's folder")
         return Player(self._target, self._device, self.rig)
 
-    def _play(self, player: Player, row: Row, milliseconds: int) -> list[str]:
+    def _play(self, player: Player, row: Row, time: int) -> list[str]:
         player.set(row)
-        printed = player.advance(milliseconds)
+        printed = player.advance(time)
         self._level = player.level()
         return printed

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from phiq.api.calibrating import calibrate as calibrate
     from phiq.api.calibrating import fleet as fleet
     from phiq.api.comparing import compare as compare
+    from phiq.api.demo import demo as demo
     from phiq.api.designing import design as design
     from phiq.api.emulating import emulate as emulate
     from phiq.api.estimator import PhiqClassifier as PhiqClassifier
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from phiq.api.machine import boards as boards
     from phiq.api.machine import doctor as doctor
     from phiq.api.mote import connect as connect
-    from phiq.api.pipeline import demo as demo
     from phiq.api.pipeline import run as run
     from phiq.api.reporting import report as report
     from phiq.core.errors import DeviceError as DeviceError
@@ -48,7 +48,8 @@ _HOMES = {
     "api.hil": ["verify"],
     "api.machine": ["boards", "doctor"],
     "api.mote": ["connect"],
-    "api.pipeline": ["run", "demo"],
+    "api.pipeline": ["run"],
+    "api.demo": ["demo"],
     "api.reporting": ["report"],
     "core.model.design": ["Design"],
     "core.formats.design_file": ["load_design", "save_design"],

@@ -13,8 +13,8 @@ from phiq.templates.library.names import input_macros
 @dataclass(frozen=True)
 class NamedInput:
     input: Input
-    channel: Channel
-    """The channel that quantizes it."""
+    channel: Channel | None
+    """The channel that quantizes it, unless a window comes between."""
     prefix: str
     macro: str
 
@@ -29,7 +29,10 @@ class NamedInput:
 
     @property
     def example(self) -> str:
-        return repr(float(self.input.scale.show(self.channel.edges[len(self.channel.cuts)])))
+        scale, channel = self.input.scale, self.channel
+        return repr(
+            float(scale.show(channel.edges[len(channel.cuts)] if channel else min(max(scale.low, 0), scale.high)))
+        )
 
     @property
     def scale(self) -> str:
@@ -41,6 +44,8 @@ class NamedInput:
 
     @property
     def intervals(self) -> list[str]:
+        if not self.channel:
+            return []
         scale, edges = self.input.scale, [None, *self.channel.cuts, None]
         lines = []
         for symbol, (low, high) in zip(self.channel.symbols, pairwise(edges), strict=False):
@@ -57,5 +62,6 @@ class NamedInput:
 
 
 def named_inputs(design: Design) -> list[NamedInput]:
-    rows = zip(design.inputs, design.channels, input_macros(design), strict=True)
+    channels = [None] * len(design.inputs) if design.window else design.channels
+    rows = zip(design.inputs, channels, input_macros(design), strict=True)
     return [NamedInput(each, channel, design.name.upper(), macro) for each, channel, macro in rows]

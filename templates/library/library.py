@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 from phiq.core.formats import slots
+from phiq.core.formats.calibration import check_calibrates
 from phiq.core.model.program import Program
 from phiq.core.runtime.reference import INCREMENT, MULTIPLIER
 from phiq.templates.ctext import literal, string, unsigned_type, winner
@@ -15,6 +16,7 @@ from phiq.templates.library.styles.size import SizeStyle
 from phiq.templates.library.styles.speed import SpeedStyle
 from phiq.templates.library.styles.stored import StoredStyle
 from phiq.templates.library.styles.style import Style
+from phiq.templates.library.styles.windowed import WindowedStyle
 from phiq.templates.network.packets import PacketTables
 from phiq.templates.options import CodeOptions
 from phiq.templates.render import render
@@ -22,7 +24,10 @@ from phiq.templates.render import render
 
 def choose_style(program: Program, options: CodeOptions) -> Style:
     if options.calibration:
+        check_calibrates(program.design)
         return StoredStyle(program)
+    if program.design.window:
+        return WindowedStyle(program)
     return SpeedStyle(program) if options.optimize == "speed" else SizeStyle(program)
 
 
@@ -36,6 +41,7 @@ def interface(program: Program, options: CodeOptions) -> dict[str, Any]:
         "name": design.name,
         "NAME": design.name.upper(),
         "inputs": named_inputs(design),
+        "CHANNELS": f"{design.name.upper()}_{'FEATURES' if design.window else 'CHANNELS'}",
         "many": design.fusion.classes > 2,
         "no_reading": design.no_reading and literal(design.no_reading),
         "packets": PacketTables(program) if program.networked else None,
@@ -49,7 +55,9 @@ def interface(program: Program, options: CodeOptions) -> dict[str, Any]:
 def _context(program: Program, options: CodeOptions) -> dict[str, Any]:
     design, style, context = program.design, choose_style(program, options), interface(program, options)
     codes = f"const {design.name}_code_t codes[{design.name.upper()}_CHANNELS]"
-    symbols = f"uint8_t symbols[{design.name.upper()}_CHANNELS]"
+    value_type, given = (f"{design.name}_value_t", "values") if design.window else (f"{design.name}_code_t", "codes")
+    values, symbols = (f"{each}[{context['CHANNELS']}]" for each in (f"const {value_type} {given}", "uint8_t symbols"))
+    state = f"{design.name}_state_t *state"
     public_quantize = "dither" not in program.stages  # or its symbols would not be the design's
     highest = design.no_reading - 1 if design.no_reading else design.code_type.high
     context |= {
@@ -57,10 +65,14 @@ def _context(program: Program, options: CodeOptions) -> dict[str, Any]:
         "optimize": options.optimize,
         "style": style,
         "arrays": style.arrays + (context["packets"].sender_arrays if "pack" in program.stages else []),
+        "window": style.window if isinstance(style, WindowedStyle) else None,
+        "features": named_inputs(design.on_values),
+        "value_t": value_type,
+        "step": f"uint8_t {design.name}_step" + (f"_values({state})" if design.window else f"({state}, {codes})"),
         "codes": codes,
         "symbols": symbols,
         "public_quantize": public_quantize,
-        "quantize": f"{'' if public_quantize else 'static '}void {design.name}_quantize({codes}, {symbols})",
+        "quantize": f"{'' if public_quantize else 'static '}void {design.name}_quantize({values}, {symbols})",
         "scaled_type": "int64_t" if design.code_type.bits == 32 else "int32_t",
         "clamp": (literal(design.code_type.low), literal(highest)),
         "slots": slots,

@@ -8,7 +8,19 @@ from phiq.templates.options import CodeOptions
 from phiq.templates.render import render_sections
 
 # Every stage, in the order of their fields in NAME_state_t. Its template for many classes ends in _classes.
-STAGES = ("quantize", "calibration", "pack", "fuse", "argmax", "cusum", "dither", "no_dither", "debounce", "hysteresis")
+STAGES = [
+    "quantize",
+    "calibration",
+    "pack",
+    "fuse",
+    "argmax",
+    "cusum",
+    "dither",
+    "no_dither",
+    "debounce",
+    "hysteresis",
+    "window",
+]
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,7 @@ class Sections:
     init: str = ""
     before_step: str = ""
     step: str = ""
+    after_step: str = ""
     # The example sketch
     example_summary: str = ""
     example_codes: str = ""

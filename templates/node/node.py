@@ -12,11 +12,13 @@ from phiq.templates.ctext import string
 from phiq.templates.library.build_files import render_build_files
 from phiq.templates.library.library import interface
 from phiq.templates.network.packets import PacketTables
+from phiq.templates.node.timing import byte_microseconds, check_keeps_up
 from phiq.templates.options import CodeOptions
 from phiq.templates.render import render, render_sections
 
 # Bytes of vectors a frame. With 40, four fifths of the line carries them, and an Uno has RAM to spare.
 BATCH_BYTES, ROOMY_BATCH_BYTES = 40, 80
+STREAM_BYTES = 120
 HELLO_BYTES, WRITE_BYTES = 8, 19
 IDENTITY_BYTES = 17 + 16  # with the longest name of a unit
 SOURCE_FILES = {
@@ -33,10 +35,12 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
             f"a calibration of this design takes {size:,} B, and {board.name} has {board.slot_bytes:,} B for one; "
             "design again with fewer --bits or --channels"
         )
+    check_keeps_up(design, board)
     context = interface(program, options) | _payloads(program, board, options)
     context |= {
         "board": board,
         "suffix": suffix,
+        "byte_us": byte_microseconds(board),
         "states": [*map(string, slots.STATES)],
         "alarm": alarm_output(design, board),
         "adc_inputs": adc_inputs(design, board),
@@ -68,6 +72,14 @@ def _payloads(program: Program, board: Board, options: CodeOptions) -> dict[str,
     vector = len(design.inputs) * design.code_type.size
     answer = len(design.channels) + (design.fusion.classes - 1) * design.score_type.size + 1
     roomy = not board.framework and not 0 < board.ram_bytes <= 2048
+    if design.window:  # one vector of values a frame, or many samples
+        values = len(design.channels) * design.on_values.code_type.size
+        return {
+            "request_payload": max(
+                values, 1 + max((2 * STREAM_BYTES if roomy else STREAM_BYTES) // vector, 1) * vector
+            ),
+            "reply_payload": max(2 + values + answer, IDENTITY_BYTES + len(board.name)),
+        }
     batch = math.ceil((ROOMY_BATCH_BYTES if roomy else BATCH_BYTES) / max(vector, answer))
     packet = 1 + PacketTables(program).longest if program.sink == "packets" else 0
     return {

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 LEFT, RIGHT, TOP, BOTTOM = 44, 16, 8, 34
+HUES = 8  # as in page.html.j2
 
 
 def round_ticks(low: float, high: float, most: int) -> list[float]:

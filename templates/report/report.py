@@ -19,10 +19,10 @@ from phiq.core.runtime import reference
 from phiq.core.runtime.airtime import daily_traffic
 from phiq.core.words import date
 from phiq.templates.render import render
-from phiq.templates.report.charts import Chart
+from phiq.templates.report.charts import HUES, Chart
+from phiq.templates.report.waveforms import waveform_charts
 
 BINS, STRETCHES = 40, 300
-HUES = 8  # as in page.html.j2
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Evidence:
     """Each row's chance of deciding 1, or of many classes its decision."""
     result: Evaluation
     by_bits: Floats | None
+    examples: dict[int, Ints]
+    """A window of each class, if the design has one. The rows above are then windows, and the codes are values."""
 
 
 @dataclass(frozen=True)
@@ -169,7 +171,7 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
             "timeline": _timeline(design, evidence.alarms, evidence.log),
         }
         if 0 < rates.positives < rates.rows and not rates.many_classes:
-            shown["roc"] = _roc(reference.answer(design, evidence.codes).score, positive, rates)
+            shown["roc"] = _roc(reference.answer(design.on_values, evidence.codes).score, positive, rates)
         shown["by_bits"] = None if evidence.by_bits is None else _by_bits(design, evidence.by_bits)
     return render(
         "report/report.html.j2",
@@ -177,6 +179,8 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
         logs=evidence and evidence.name,
         sentences=sentences,
         kinds=_kinds(design.fusion.classes),
+        waveforms=waveform_charts(design, evidence.examples if evidence else {}),
+        hues=HUES,
         cards=[_card(design, c, evidence) for c in sorted(range(len(design.channels)), key=lambda c: -sway(c))],
         grids=[
             _grid(design, t, k) for t in design.tables if len(t.channels) > 1 for k in range(len(design.fusion.bias))

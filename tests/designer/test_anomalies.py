@@ -33,7 +33,7 @@ def alarms(made, readings):
 def test_the_mixture_finds_the_modes_despite_missing_readings():
     rows = machine()
     rows[::7, 0] = np.nan
-    found = fit_mixture(rows, 2, least_spreads(rows), 0)
+    found = fit_mixture(rows, 2, least_spreads(rows, 0.01), 0)
     assert np.sort(found.means, axis=0) == pytest.approx(CENTRES, abs=3)
     assert found.spreads == pytest.approx(np.full((2, 2), 20), abs=2)
 

@@ -166,6 +166,11 @@ def monitor(
         raise InputError(
             f"{directory}: a centre has no sensors; monitor a node, such as {min(nodes.values())}, or use `phiq fuse`"
         )
+    if project.design.window:
+        raise InputError(
+            f"{directory}: a window needs every sample on the node's own clock, so monitor cannot pace it; "
+            "the node prints each window's features and class, which any serial terminal shows"
+        )
     with target.connect(any_unit=True) as device:
         design = device.design
         if project.manifest.calibration:

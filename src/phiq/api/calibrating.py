@@ -12,7 +12,15 @@ from phiq.api.firmware import write
 from phiq.api.hil import Verdict, verify
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.files import StrPath, write_text
-from phiq.core.formats.calibration import UNIT_PATTERN, Calibration, Fitted, Method, calibrated, load_calibration
+from phiq.core.formats.calibration import (
+    UNIT_PATTERN,
+    Calibration,
+    Fitted,
+    Method,
+    calibrated,
+    check_calibrates,
+    load_calibration,
+)
 from phiq.core.logs.cells import key, listing
 from phiq.core.logs.points import Row, is_record, read_points
 from phiq.core.logs.sheet import find_column
@@ -75,6 +83,7 @@ def calibrate(
         raise InputError(
             f"{directory}: a network is calibrated a node at a time; give one such as {min(project.nodes.values())}"
         )
+    check_calibrates(design)
     stores = project.has_store and (port is not None or board.emulates_store)
     if board.emulates_store and not project.manifest.calibration:
         raise InputError(
@@ -111,7 +120,7 @@ def calibrate(
             if c in tables:
                 channels.append(
                     fit_channel(
-                        channel, measurer.points(c, channel, tables[c]), method, rails(channel.feature.input, board)
+                        channel, measurer.points(c, channel, tables[c]), method, rails(channel.feature.inputs[0], board)
                     )
                 )
             else:

@@ -17,6 +17,7 @@ from phiq.core.formats.design_file import as_design
 from phiq.core.formats.spec import load_spec
 from phiq.core.logs.labels import label_key
 from phiq.core.model.design import Design
+from phiq.core.runtime.windowing import per_decision
 from phiq.designer.assessment.comparison import Comparison as Comparison
 from phiq.designer.assessment.comparison import compare_laws, observed
 from phiq.designer.pipeline import design_log
@@ -61,6 +62,7 @@ def compare(
         else:
             laws[name] = _stated(name, given)
             continue
+        design, log, codes = per_decision(design, log, codes)
         codes, log = codes[log.counted], log.labelled()
         if (classes := design.fusion.classes) > 2:
             raise InputError(

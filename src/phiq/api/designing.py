@@ -34,8 +34,8 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
         raise InputError(
             "anomaly cannot be combined with distributions, because they describe both classes; give a log"
         )
-    if drawn and spec.subject:
-        raise InputError("subject cannot be combined with distributions, because their draws have none; give a log")
+    if drawn and (option := "subject" if spec.subject else spec.window and "window"):
+        raise InputError(f"{option} cannot be combined with distributions, because their draws have none; give a log")
     if drawn:
         log = draw_log(spec)
     else:
@@ -49,6 +49,7 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
             ignore=spec.ignore,
             subject=spec.subject,
             anomaly=spec.anomaly,
+            idle=spec.trigger,
             missing=spec.allows_missing,
             missing_values=spec.missing_values_of,
         )

@@ -96,6 +96,10 @@ def emulate(
         )
     check_emulated(project.board)
     target, design, logs = Target(project, None, toolchain), project.design, as_paths(data)
+    if logs and design.window:
+        raise InputError(
+            "--data cannot be fed in step with a window's samples; `phiq hil --data` streams a log instead"
+        )
     rig = rig_for(target)
     held = codes_for(design, rig.wiring, readings or {})
     rows = _logged_rows(design, rig.wiring, logs) if logs else repeat(middle_codes(design, rig.wiring))

@@ -77,6 +77,8 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         options = self.get_params(deep=False)
         assess, jobs, options["seed"] = (options.pop(key) for key in ("held_out", "n_jobs", "random_state"))
         spec = load_spec(None, options)
+        if spec.window:
+            raise InputError("a classifier decides each row of X alone; for a window, use phiq.design on the logs")
         readings, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(distinct := pd.unique(labels))  # by hashing, which is far quicker than sorting
         self.classes_: NDArray[Any] = np.sort(distinct)

@@ -19,6 +19,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
 from phiq.core.model.rates import Evaluation
 from phiq.core.runtime import reference, scoring
+from phiq.core.runtime.windowing import per_decision
 from phiq.core.words import duration
 
 logger = logging.getLogger(__name__)
@@ -38,7 +39,9 @@ def read_codes(
     logger.info(step)
     log = read_for(design, as_paths(logs), labelled=labelled, **labelling)
     codes, notes = log.codes(design)
-    if (period := design.made and design.made.period_ms) and abs((log.period_ms or period) / period - 1) > SAME_PERIOD:
+    period: float | None = design.made.period_ms if design.made else None
+    period = 1000 / design.window.rate_hz if design.window and design.window.rate_hz else period
+    if period and abs((log.period_ms or period) / period - 1) > SAME_PERIOD:
         notes.append(
             f"the design is for a sample every {duration(period)}, and this log has {duration(log.period_ms or 0)}"
         )
@@ -66,7 +69,7 @@ def evaluate(
             "leave out --label, --positive and --negative, which are for an anomaly design"
         )
     log, codes = read_codes(design, logs, labelled=True, **given.model_dump(include=given.model_fields_set))
-    for channel, own in zip(design.channels, reference.values(design, codes), strict=True):
+    for channel, own in zip(design.channels, codes.T, strict=True) if not design.window else ():
         if channel.cuts and len(own) > 1 and (own.max() < channel.cuts[0] or own.min() >= channel.cuts[-1]):
             logger.warning(f"{channel.name} crosses none of its thresholds in these logs; are its units the design's?")
     return scoring.evaluate(design, log, codes)
@@ -81,11 +84,13 @@ def _times(log: Log) -> Any:
 def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.DataFrame:
     """Each row's codes, symbols, score and decision, the decision as a label, and its file, line and time.
 
+    With a window, a row is a window: its features' values, and the line and time of its last sample.
     An anomaly design also names, as `strangest`, the channel that did most to make each strange sample so.
     Of many classes, `score` is the decided one's, and `score_0` onward follow.
     """
     design = as_design(design)
     log, codes = read_codes(design, logs, labelled=False)
+    prefix, (design, log, codes) = "value" if design.window else "code", per_decision(design, log, codes)
     answers = reference.answer(design, codes, 0, log.recordings)
     score, each_class = answers.score, {}
     if design.fusion.classes > 2:
@@ -94,7 +99,7 @@ def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.D
         each_class = {f"score_{k}": column for k, column in enumerate(scores.T)}
     table = pd.DataFrame(
         {
-            **{f"code_{c.name}": codes[:, i] for i, c in enumerate(design.inputs)},
+            **{f"{prefix}_{c.name}": codes[:, i] for i, c in enumerate(design.inputs)},
             **{f"z_{c.name}": answers.symbols[:, i] for i, c in enumerate(design.channels)},
             "score": score,
             "decision": answers.decision,

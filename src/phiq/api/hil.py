@@ -15,6 +15,7 @@ from phiq.core.model.network import CENTRE
 from phiq.core.model.program import node_programs, program_of
 from phiq.core.outputs import has_content, refuse_overwrite
 from phiq.core.runtime import reference
+from phiq.core.runtime.windowing import per_decision
 from phiq.firmware.project.folder import keep_result, open_project
 from phiq.firmware.toolchain.core_dir import cache_dir
 from phiq.firmware.toolchain.pio import Toolchain
@@ -144,6 +145,8 @@ def with_logs(plan: Plan, design: Design, *, labelled: bool = False) -> Plan:
     if not plan.logs:
         return plan
     log, codes = read_codes(design, plan.logs, labelled=None if labelled else False, step="Making vectors of the rows")
+    plan = replace(plan, log_codes=codes, log_recordings=log.recordings)
+    windowed, (design, log, codes) = design.window, per_decision(design, log, codes)
     codes, truth = (codes[log.counted], log.classes[log.counted]) if log.counted.any() else (codes, None)
     replayed = Replayed.of(reference.answer(design, codes, plan.seed).decision, truth)
-    return replace(plan, log_codes=codes, replayed=replayed)
+    return replace(plan, log_codes=plan.log_codes if windowed else codes, replayed=replayed)

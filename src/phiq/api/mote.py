@@ -37,7 +37,7 @@ class Mote:
         """Let the node's own time pass. It samples at the end of each period. Returns the results that it prints."""
         if not 0 <= seconds < math.inf:
             raise InputError(f"cannot advance by {seconds} seconds; give a finite number, 0 or more")
-        return self._loop.advance(round(seconds * 1000), self._codes)
+        return self._loop.advance(seconds, self._codes)
 
     @property
     def alarm(self) -> bool:
@@ -58,6 +58,8 @@ class Mote:
     def ask(self, readings: Mapping[str, float] | None = None, /, **more: float) -> Answer:
         """The device's symbols, score and decision for one sample, given by channel name in the log's units."""
         design, given = self.design, {name.casefold(): value for name, value in {**(readings or {}), **more}.items()}
+        if design.window:
+            raise InputError(f"{design.name} decides once a window, not once a sample; use `set` and `advance`")
         absent = [c.name for c in design.inputs if np.isnan(given.setdefault(c.name.casefold(), np.nan))]
         if absent and design.no_reading is None:
             raise InputError(f"the design needs a reading for {', '.join(absent)}; give each by name")

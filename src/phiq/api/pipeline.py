@@ -6,19 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-import pandas as pd
-
 from phiq.api.designing import design
 from phiq.api.firmware import build, flash, generate
 from phiq.api.hil import Verdict, verify
 from phiq.api.reporting import report
-from phiq.core.errors import InputError
-from phiq.core.files import StrPath, as_paths, write_text
+from phiq.core.files import StrPath, as_paths
 from phiq.core.model.design import Design
 from phiq.core.outputs import may_replace
 from phiq.firmware.boards.arduino import choose_board
-from phiq.firmware.boards.table import find_board
 from phiq.firmware.toolchain.build import Build
 from phiq.hil.targets.process import check_emulated
 from phiq.templates.node.project import check_name
@@ -76,32 +71,3 @@ def run(
         logger.warning(f"{page} is not phiq's, so no report was written; `phiq report` can write one elsewhere")
         return Run(Path(directory), designed, built, verdict, None)
     return Run(Path(directory), designed, built, verdict, report(directory, logs, page))
-
-
-def _simulated_log() -> str:
-    """A pump, logged through spells of healthy and of worn running. Its supply voltage says nothing."""
-    rng, rows = np.random.RandomState(0), 1500  # the one generator whose stream numpy never changes
-    worn = np.arange(rows) // 50 % 3 == 2
-    columns = {
-        "vibration (mg)": np.rint(np.exp(rng.normal(4.6 + 0.7 * worn, 0.3))).astype(int),
-        "temperature (°C)": rng.normal(41 + 5 * worn, 3).round(2),
-        "supply (V)": rng.normal(3.3, 0.02, rows).round(3),
-        "bearing": np.where(worn, "worn", "healthy"),
-    }
-    return pd.DataFrame(columns).to_csv(index=False, lineterminator="\n")
-
-
-def demo(
-    directory: StrPath = "phiq-demo",
-    *,
-    board: str = "host",
-    toolchain: Literal["system", "platformio"] | None = None,
-) -> Run:
-    """The whole job on a simulated log, which is left in `directory` as simulated-log.csv."""
-    find_board(board)
-    log, text = Path(directory, "simulated-log.csv"), _simulated_log()
-    if log.is_file() and log.read_bytes() != text.encode():
-        raise InputError(f"{log}: this is not the demo's own log; move it, or choose another folder with -o")
-    write_text(log, text)
-    logger.warning("the sensors are simulated: vibration, temperature and supply of a made-up pump")
-    return run(log, directory, board=board, toolchain=toolchain, label="bearing", positive="worn", name="pump")

@@ -9,13 +9,16 @@ from phiq.api.evaluation import read_codes
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, write_text
 from phiq.core.formats.design_file import DESIGN_FILE, as_design
+from phiq.core.logs.cells import listing
 from phiq.core.model.design import Design
 from phiq.core.outputs import refuse_overwrite
 from phiq.core.runtime import reference, scoring
+from phiq.core.runtime.windowing import per_decision
 from phiq.designer.assessment.error_by_bits import error_by_bits
 from phiq.designer.assessment.verdict import judged, with_later_log
 from phiq.firmware.project.folder import last_result, open_project
 from phiq.templates.report.report import Evidence, render_report
+from phiq.templates.report.waveforms import class_examples
 
 
 def report(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), output: StrPath = "report.html") -> Path:
@@ -34,11 +37,15 @@ def report(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), out
         design = judged(design)
     if paths:
         log, codes = read_codes(design, paths, labelled=True, step="Writing the report")
-        result, name = scoring.evaluate(design, log, codes), ", ".join(Path(path).name for path in paths)
-        alarms = reference.alarms(design, codes, log.recordings)[log.counted]
+        result, name = scoring.evaluate(design, log, codes), listing([Path(path).name for path in paths], 6)
+        examples = class_examples(design, log, codes)
+        decided, log, codes = per_decision(design, log, codes)
+        alarms = reference.alarms(decided, codes, log.recordings)[log.counted]
         codes, log = codes[log.counted], log.labelled()
-        by_bits = None if design.finds_anomalies or result.many_classes else error_by_bits(codes, log.positive)
-        evidence = Evidence(name, log, codes, alarms, result, by_bits)
+        plain = not (design.finds_anomalies or result.many_classes or design.window)
+        evidence = Evidence(
+            name, log, codes, alarms, result, error_by_bits(codes, log.positive) if plain else None, examples
+        )
         design = with_later_log(design, result, name)
     write_text(output, render_report(design, evidence, device))
     return Path(output)

@@ -1,4 +1,7 @@
 from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 import phiq
 from phiq.cli.options import BoardOption, JsonFlag, ProjectOutput, ToolchainOption
@@ -9,7 +12,8 @@ def command(
     output: ProjectOutput = Path("phiq-demo"),
     board: BoardOption = "host",
     toolchain: ToolchainOption = None,
+    waveforms: Annotated[bool, Option("--waveforms", help="Of a vibrating motor, not of slow sensors.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run the whole job on simulated sensors."""
-    conclude(phiq.demo(output, board=board, toolchain=toolchain), as_json)
+    conclude(phiq.demo(output, board=board, toolchain=toolchain, waveforms=waveforms), as_json)

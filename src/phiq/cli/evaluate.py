@@ -8,7 +8,7 @@ from phiq.cli.output import count, emit, percent, say, table
 from phiq.core.formats.design_file import as_design
 from phiq.core.model.design import Design
 from phiq.core.model.rates import Evaluation
-from phiq.core.model.sentences import between, class_titles, confusion_table, event_lines, rates_line
+from phiq.core.model.sentences import between, class_titles, confusion_table, event_lines, rates_line, row_name
 
 
 def command(
@@ -26,13 +26,14 @@ def command(
 
 
 def show(result: Evaluation, design: Design) -> None:
-    assert result.confusion and result.class_errors and result.events
+    assert result.confusion and result.class_errors
+    row = row_name(design)
     titles, fixed = class_titles(design), f"One fixed answer errs {percent(result.guessing)}."
     if result.many_classes:
-        say(f"{count(result.rows, 'row')}: {rates_line(result)}. {fixed}")
+        say(f"{count(result.rows, row)}: {rates_line(result)}. {fixed}")
         say(table(confusion_table(result, design.labels)))
     else:
-        say(f"{count(result.rows, 'row')}, {result.positives:,} positive: {rates_line(result)}")
+        say(f"{count(result.rows, row)}, {result.positives:,} positive: {rates_line(result)}")
         if result.positives:
             say(f"Balanced error is {percent(result.balanced_error)}. {fixed}")
         rows = (
@@ -40,7 +41,7 @@ def show(result: Evaluation, design: Design) -> None:
             for title, counts, error in zip(titles, result.confusion, result.class_errors, strict=True)
         )
         say(table([("truly", *(f"decided {name}" for name in design.labels.names), "wrong"), *rows]))
-    for line in event_lines(result.events):
+    for line in event_lines(result.events) if result.events else ():
         say(line)
     given = [title for title, *counts in zip(titles, *result.confusion, strict=True) if any(counts)]
     if len(given) == 1 and result.error:

@@ -126,6 +126,8 @@ def _show_agreement(verdict: "Verdict") -> None:
     entries = f", and {coverage.entries_reached:,} of {coverage.entries:,} table entries" * bool(coverage.entries)
     crossed = f"{coverage.thresholds_crossed:,} of {count(coverage.thresholds, 'threshold')}"
     say(f"  Covered: both sides of {crossed}{entries}.")
+    if verdict.streamed_samples:
+        say(f"  The waves and logs were {verdict.streamed_samples:,} samples; each window's features were compared.")
     if passed := [stage for stage in verdict.stages if all(each.stage != stage for each in verdict.failures)]:
         samples = f", with {count(verdict.live_samples, 'period')} played" * bool(verdict.live_samples)
         say(f"  Stages passed: {', '.join(passed)}{samples}.")
@@ -139,7 +141,8 @@ def _show_agreement(verdict: "Verdict") -> None:
     if verdict.calibration:
         say(f"  It is {verdict.calibration}.")
     if verdict.cycles:
-        say(f"  A decision takes {verdict.cycles.mean:,.0f} cycles on average, and {verdict.cycles.worst:,} at worst.")
+        step = "sample" if verdict.streamed_samples else "decision"
+        say(f"  A {step} takes {verdict.cycles.mean:,.0f} cycles on average, and {verdict.cycles.worst:,} at worst.")
     if verdict.resent_frames:
         say(f"  The link was lossy or slow: {count(verdict.resent_frames, 'frame')} had to be sent again.")
     if verdict.resets:

@@ -6,7 +6,6 @@ from phiq.cli.output import count, percent, say, table
 from phiq.core.model import sentences
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
-from phiq.core.model.labels import Labels
 from phiq.core.model.provenance import CusumFigures, HeldOut, Provenance
 from phiq.core.model.rules import Hysteresis
 from phiq.core.runtime import reference
@@ -24,12 +23,19 @@ def _thresholds(channel: Channel) -> str:
 def show(design: Design) -> None:
     made = design.made
     assert made
-    bits = sum(channel.bits for channel in design.channels)
     say(f"Design '{design.name}': {sentences.purpose(design)}")
-    say(f"  {count(len(design.channels), 'channel')}, {count(bits, 'bit')} a sample, {_fusion(design)}")
+    say(f"  {sentences.size_line(design)}, {_fusion(design)}")
+    for line in sentences.window_lines(design):
+        say(f"  {line}")
     if made.anomaly:
         ranges = ((c.name, str(c.bits), sentences.guarded_range(made.anomaly, c)) for c in design.channels)
-        say(table([("channel", "bits", "always strange outside"), *ranges]))
+        say(table([("feature" if design.window else "channel", "bits", "always strange outside"), *ranges]))
+    elif design.window:
+        say(
+            table(
+                [("feature", "bits", "thresholds"), *((c.name, str(c.bits), _thresholds(c)) for c in design.channels)]
+            )
+        )
     else:
         rows = [(c.name, str(c.bits), _thresholds(c), ", ".join(map(str, c.cuts))) for c in design.channels]
         say(table([("channel", "bits", "thresholds", "as codes"), *rows]))
@@ -41,7 +47,7 @@ def show(design: Design) -> None:
         say(f"  {line}")
     say()
     if held := made.held_out:
-        _show_held_out(held, design.labels, made.cap is not None)
+        _show_held_out(held, design, made.cap is not None)
     else:
         say(f"On its own training rows, which flatter it: {sentences.rates_line(made.training)}")
     if made.packet_loss:
@@ -96,6 +102,7 @@ def _show_network(design: Design, made: Provenance) -> None:
 
 
 def _show_promises(design: Design, made: Provenance) -> None:
+    step = "window" if design.window else "sample"
     if made.anomaly:
         say(sentences.threshold_line(made.anomaly))
     if cap := made.cap:
@@ -125,15 +132,15 @@ def _show_promises(design: Design, made: Provenance) -> None:
         say(f"If {percent(share)} of samples were the worst possible, it would err at most {percent(worst)}.")
     if debounce := design.debounce:
         acts = "changes to a class that wins" if design.fusion.classes > 2 else "alarms on"
-        say(f"It {acts} {debounce.needed} of the last {debounce.window} samples. The figures above include that.")
+        say(f"It {acts} {debounce.needed} of the last {debounce.window} {step}s. The figures above include that.")
     if isinstance(design.rule, Hysteresis):
-        say(f"{design.rule.describe()} The figures above include that.")
+        say(f"{design.rule.describe(step)} The figures above include that.")
 
 
-def _show_held_out(held: HeldOut, labels: Labels, capped: bool) -> None:
-    say(f"On rows that it never saw: {sentences.rates_line(held)}")
+def _show_held_out(held: HeldOut, design: Design, capped: bool) -> None:
+    say(f"On {sentences.row_name(design)}s that it never saw: {sentences.rates_line(held)}")
     if held.many_classes:
-        say(table(sentences.confusion_table(held, labels)))
+        say(table(sentences.confusion_table(held, design.labels)))
     for line in sentences.held_out_lines(held, capped):
         say(f"  {line}")
     if points := held.operating_points:
@@ -145,7 +152,7 @@ def _show_held_out(held: HeldOut, labels: Labels, capped: bool) -> None:
 def show_bounds(design: Design) -> None:
     assert design.made
     made, bounds = design.made, design.made.bounds
-    if not bounds or made.verdict != "ready":  # the bounds assume what the verdict doubts
+    if not bounds or made.verdict != "ready" or design.window:  # they assume independent rows, from a steady log
         return
     by_hold_out = f"{percent(bounds.hold_out)} by hold-out, " if bounds.hold_out else ""
     say("\nIf rows are independent and the field is like the log, then with 95% confidence")

@@ -13,7 +13,7 @@ Kind = Literal["design", "table of predictions", "report", "certificate", "fleet
 
 _PAGE = r'.{0,160}<meta name="generator" content="phiq">'
 _CERTIFICATE = r".{0,400}<title>[^<]*: calibration certificate</title>"
-_PREDICTED = r'(file|line|time|strangest|(code|z)_[^,\n]*|"(code|z)_([^"]|"")*")'
+_PREDICTED = r'(file|line|time|strangest|score_\d+|(code|value|z)_[^,\n]*|"(code|value|z)_([^"]|"")*")'
 BEGINNINGS: dict[Kind, str] = {
     # As written, even if cut short; or with its keys sorted by some tool.
     "design": r'\s*\{\s*("format":\s*\d+,\s*"hash":\s*"|"bias":\s*-?\d+,\s*"channels":)',

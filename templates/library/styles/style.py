@@ -20,13 +20,15 @@ class Style:
     decide_template: str
     unrolls = False
     """Whether it spends flash to save cycles."""
+    loops = False
+    """Whether it goes through the tables in a loop even so."""
 
     def __init__(self, program: Program) -> None:
-        design = self.design = program.design
+        design = self.design = program.design.on_values
         self.stateful = program.stateful
-        self.indices = [each.index for each in named_inputs(design)]
+        self.indices = [str(c) if program.design.window else each.index for c, each in enumerate(named_inputs(design))]
         self.bias = literal(design.bias)
-        self.sums = Sums(design, self.indices, self.unrolls) if design.fusion.width > 1 else None
+        self.sums = Sums(design, self.indices, self.unrolls, self.loops) if design.fusion.width > 1 else None
         if self.sums:
             self.score_template = "library/styles/score_modes.c.j2"
             self.decide_template = "library/styles/size_decide_tables.c.j2"

@@ -13,16 +13,19 @@ MOST_UNROLLED = 8  # sums; more would not stay in an 8-bit chip's registers
 
 
 class Sums:
-    def __init__(self, design: Design, indices: Sequence[str], unrolls: bool) -> None:
+    def __init__(self, design: Design, indices: Sequence[str], unrolls: bool, loops: bool) -> None:
         """`indices` has each channel's place in `symbols`, as C."""
         self.width = width = design.fusion.width
-        self.unrolled = unrolls and width <= MOST_UNROLLED
+        additive = [table.channels for table in design.tables] == [(c,) for c in range(len(design.channels))]
+        levels = Array.of(f"{design.name}_highest", [c.levels - 1 for c in design.channels], "Each table's last symbol")
+        self.highest = levels if loops and additive else None
+        self.unrolled = unrolls and (width <= MOST_UNROLLED or bool(self.highest))
         self.bias = [*map(literal, design.fusion.bias)]
         scores = [score for table in design.tables for score in table.scores]
         self.entries = Array.of(
             f"{design.name}_entries", scores, f"The tables end to end, with {width} scores an entry"
         )
-        self.arrays = [self.entries] * bool(scores)
+        self.arrays = [self.entries] * bool(scores) + [levels] * bool(self.highest)
         self.addresses, start = list[str](), 0
         """Of each table's entry."""
         for table in design.tables:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from phiq.core.errors import InputError
 from phiq.core.files import StrPath, read_value
 from phiq.core.frozen import Frozen
 from phiq.core.model.channels import Channel, Quantizer
@@ -29,6 +30,14 @@ class Placed(Frozen):
         dither = channel.dither and channel.dither.replace(interval=order.index(channel.dither.interval))
         symbols = [channel.symbols[k] for k in order]
         return channel.replace(quantizer=Quantizer(thresholds=self.thresholds, symbols=symbols, dither=dither))
+
+
+def check_calibrates(design: Design) -> None:
+    if design.window:
+        raise InputError(
+            "a design with a window cannot be calibrated, because moving a threshold does not correct a spread, a band "
+            "or a ratio; leave out --calibration, and correct each unit's gain and offset in read_sensor"
+        )
 
 
 def calibrated(design: Design, placed: Sequence[Placed]) -> Design:

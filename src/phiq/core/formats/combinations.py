@@ -13,6 +13,7 @@ NOT_LOG_ODDS = "this loss"
 SENSOR_COST = "a channel's cost"
 PAIRS = "fusion = pairs"
 OTHER_LOSS = "a loss other than logistic"
+OWN_BITS = "bits for one channel"
 
 
 class Combination(NamedTuple):
@@ -29,6 +30,8 @@ _OTHER_RULES = ("debounce", "false_alarm_every")
 _RUNS = "the confidence is worked out for independent decisions, and these come in runs"
 _WEIGHTS = ("prior", "balanced", "miss_cost", "false_alarm_cost", "class_costs")
 _NEED_FAULTS = ("loss", "ridge", "contamination", "false_alarm_every", "hysteresis")
+_INDEPENDENT = ("confidence", "false_alarm_every")
+_CHOSEN = "its features are chosen by the logistic loss, each with a table of ranges"
 COMBINATIONS = (
     Combination("confidence", "needs", ("max_false_alarm",), "it is the confidence that the cap holds"),
     Combination("randomise", "needs", ("max_false_alarm", CENSORING), "it only serves to use a cap in full"),
@@ -65,6 +68,21 @@ COMBINATIONS = (
     Combination("anomaly", "excludes", ("nodes", "packet_loss"), "a network carries one sum, not one for each mode"),
     Combination("anomaly", "excludes", ("noise",), "it learns the noise from the log; log under noisier conditions"),
     Combination("anomaly", "excludes", (SENSOR_COST,), "with no faults, nothing shows what a sensor buys"),
+    *(
+        Combination(option, "needs", ("window",), "it is about a window's features; add one, such as --window 128")
+        for option in ("hop", "trigger", "rate", "features", "max_cycles", "max_ram")
+    ),
+    Combination("rate", "excludes", ("period_ms",), "each says how often the node samples"),
+    Combination("window", "excludes", ("missing", "packet_loss"), "its features need every sample"),
+    Combination("window", "excludes", ("nodes",), "a network's nodes send single readings"),
+    Combination("window", "excludes", ("noise", "contamination"), "that is worked out for single readings"),
+    Combination("window", "excludes", _INDEPENDENT, "that counts on independent decisions, and windows are not"),
+    Combination("window", "excludes", ("randomise",), "features are fine enough to meet a cap without it"),
+    Combination("window", "excludes", (OTHER_LOSS, ONE_TABLE, PAIRS, FREE_CELLS), _CHOSEN),
+    Combination("window", "excludes", (OWN_BITS,), "bits are for features, and all have as many"),
+    Combination("window", "excludes", (SENSOR_COST,), "choose its inputs with --channels"),
+    Combination("trigger", "excludes", ("hop",), "its windows begin when motion does"),
+    Combination("trigger", "excludes", ("debounce", "hysteresis", "hold"), "each event is decided on its own"),
     Combination("spreading_factor", "is ignored without", ("nodes",), "only a network's airtime depends on it"),
 )
 

@@ -6,15 +6,18 @@ key that is None, and so is left out, in every design that could be stored befor
 
 import hashlib
 import json
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from pydantic import ConfigDict, Field, NonNegativeInt, model_validator
 
 from phiq.core.frozen import Frozen
+from phiq.core.model.features import Feature, Raw
 from phiq.core.model.labels import Labels
 from phiq.core.model.provenance import Provenance
 from phiq.core.model.rules import Rule
 from phiq.core.model.setup import Setup
+from phiq.core.windows.features import Ratio
 
 if TYPE_CHECKING:
     from phiq.core.model.design import Design
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 _RULES = {rule.name: rule for rule in get_args(Rule)}
 _UNHASHED: dict[str, Any] = dict.fromkeys(("name", "labels", "setup", "made"), True) | {
     "inputs": {"__all__": {"name", "unit", "pin"}},
+    "window": {"rate_hz"},
     "network": {"payload_bytes": True, "spreading_factor": True, "nodes": {"__all__": {"name", "board"}}},
 }
 
@@ -56,6 +60,73 @@ class _Raw(_Stored):
     inputs: tuple[NonNegativeInt]
 
 
+class _Motion(_Stored):
+    input: NonNegativeInt
+    step: int
+
+
+class _Trigger(_Stored):
+    motions: tuple[_Motion, ...]
+    quiet: int
+
+
+class _Window(_Stored):
+    length: int
+    hop: int
+    trigger: _Trigger | None = None
+    rate_hz: float | None = None
+
+
+class _Signal(_Stored):
+    input: NonNegativeInt
+    low: int
+    high: int
+    stride: int
+    averaged: int
+    fine: bool
+
+
+class _Statistic(_Stored):
+    kind: Literal["statistic"]
+    name: str
+    number: int
+    signals: tuple[_Signal, ...]
+
+
+class _Ratio(_Stored):
+    kind: Literal["ratio"]
+    over: _Statistic
+    under: _Statistic | None = None
+
+
+_Feature = _Raw | _Statistic | _Ratio
+
+
+def _stored(feature: Feature, place: Mapping[str, int]) -> dict[str, Any]:
+    if isinstance(feature, Raw):
+        return {"kind": "raw", "inputs": [place[feature.name]]}
+    if isinstance(feature, Ratio):
+        return {"kind": "ratio", **{key: _stored(each, place) for key, each in feature if each}}
+    signals = [dict(each) | {"input": place[each.input.name]} for each in feature.signals]
+    return {"kind": "statistic", "name": feature.kind, "number": feature.number, "signals": signals}
+
+
+def _numbers(feature: _Feature) -> list[int]:
+    """Of its inputs."""
+    if isinstance(feature, _Ratio):
+        return [number for each in (feature.over, feature.under) if each for number in _numbers(each)]
+    return list(feature.inputs) if isinstance(feature, _Raw) else [each.input for each in feature.signals]
+
+
+def _fields(feature: _Feature, inputs: Sequence[object], window: object) -> dict[str, Any]:
+    if isinstance(feature, _Raw):
+        return {"input": inputs[feature.inputs[0]]}
+    if isinstance(feature, _Ratio):
+        return {key: _fields(each, inputs, window) for key, each in feature if isinstance(each, _Statistic)}
+    signals = [dict(each) | {"input": inputs[each.input]} for each in feature.signals]
+    return {"kind": feature.name, "number": feature.number, "signals": signals, "window": window}
+
+
 class _Dither(_Stored):
     interval: int
     symbol: int
@@ -69,7 +140,7 @@ class _Quantizer(_Stored):
 
 
 class _Channel(_Stored):
-    feature: Annotated[_Raw, Field(discriminator="kind")]
+    feature: Annotated[_Feature, Field(discriminator="kind")]
     quantizer: _Quantizer
 
 
@@ -133,6 +204,7 @@ class StoredDesign(_Stored):
     name: str
     labels: _Labels
     inputs: tuple[_Input, ...]
+    window: _Window | None = None
     channels: tuple[_Channel, ...]
     fusion: _Fusion
     rule: Annotated[_Argmax | _Debounce | _Hysteresis | _Cusum, Field(discriminator="kind")]
@@ -143,7 +215,8 @@ class StoredDesign(_Stored):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if {number for channel in self.channels for number in channel.feature.inputs} != set(range(len(self.inputs))):
+        watched = [each.input for each in self.window.trigger.motions] if self.window and self.window.trigger else []
+        if {*watched, *(n for each in self.channels for n in _numbers(each.feature))} != set(range(len(self.inputs))):
             raise ValueError("the features must use every input, and none that does not exist")
         if len(self.labels.classes) < 2:
             raise ValueError("there must be at least two classes")
@@ -153,17 +226,15 @@ class StoredDesign(_Stored):
     def of(cls, design: "Design") -> Self:
         inputs, labels = design.inputs, design.labels
         place = {each.name: number for number, each in enumerate(inputs)}
+        window = design.window and design.window.model_dump()
+        for motion in window["trigger"]["motions"] if window and window["trigger"] else ():
+            motion["input"] = place[motion["input"]["name"]]
         return cls(
             name=design.name,
             labels={"column": labels.column, "classes": labels.classes},
             inputs=inputs,
-            channels=[
-                {
-                    "feature": {"kind": "raw", "inputs": [place[each.name] for each in channel.feature.inputs]},
-                    "quantizer": channel.quantizer,
-                }
-                for channel in design.channels
-            ],
+            window=window,
+            channels=[{"feature": _stored(c.feature, place), "quantizer": c.quantizer} for c in design.channels],
             fusion={**dict(design.fusion), "modes": design.fusion.modes or None},
             rule={"kind": design.rule.name, **dict(design.rule)},
             network=design.network,
@@ -175,9 +246,11 @@ class StoredDesign(_Stored):
     def design_fields(self) -> dict[str, Any]:
         """The model's fields of a Design."""
         fields = self.model_dump()
-        inputs, rule = fields.pop("inputs"), fields["rule"]
-        for channel in fields["channels"]:
-            channel["feature"] = {"input": inputs[channel["feature"]["inputs"][0]]}
+        inputs, window, rule = fields.pop("inputs"), fields.pop("window"), fields["rule"]
+        for motion in window["trigger"]["motions"] if window and window["trigger"] else ():
+            motion["input"] = inputs[motion["input"]]
+        for channel, stored in zip(fields["channels"], self.channels, strict=True):
+            channel["feature"] = _fields(stored.feature, inputs, window)
         return fields | {
             "labels": Labels.of(self.labels.column, self.labels.classes),
             "fusion": self.fusion.model_dump(exclude_none=True),

@@ -17,6 +17,8 @@ def header(program: Program) -> list[str]:
     if program.source == "packets":
         return ["score,", f"decision{END}"]
     last = "decision,class" if program.design.fusion.classes > 2 else "decision"
+    if program.design.window:
+        return [*(csv_cell(f"value_{each.name}") + "," for each in program.design.channels), f"missed,{last}{END}"]
     return [*(csv_cell(f"code_{each.name}") + "," for each in program.design.inputs), last + END]
 
 
@@ -27,6 +29,10 @@ def ending(design: Design, decision: int | None) -> str:
     if decision is None:
         return "," + END
     return f"{decision},{csv_cell(' '.join(design.labels.names[decision].split()))}{END}"
+
+
+def window(design: Design, values: Sequence[int], missed: int, decision: int) -> str:
+    return "".join(f"{each}," for each in (*values, missed)) + ending(design, decision)
 
 
 def numbers(cells: Sequence[int | None]) -> str:

@@ -1,4 +1,4 @@
-"""An option that is given in samples, or as a time."""
+"""An option that is given in samples, as a time, or as a rate."""
 
 import re
 from typing import NamedTuple
@@ -29,3 +29,9 @@ def parse_span(text: str, option: str) -> Span:
             if re.fullmatch(names, found[2]):
                 return Span(float(found[1]) * size, True)
     raise ValueError(f'{option} is a number of samples, or a time such as "500ms", "90min", "12h" or "30d"')
+
+
+def as_hertz(rate: object) -> object:
+    """A rate such as 200 Hz or 12kHz, as a number. Anything else is left as it is."""
+    found = re.fullmatch(r"(\d{1,12}\.?\d*) *(k?)hz", str(rate).strip().lower())
+    return float(found[1]) * (1000 if found[2] else 1) if found else rate

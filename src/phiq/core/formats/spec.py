@@ -13,7 +13,7 @@ from pydantic import AliasChoices, BeforeValidator, Field, ValidationError, fiel
 from phiq.core.errors import InputError, first_fault
 from phiq.core.files import StrPath, read_text
 from phiq.core.formats import combinations
-from phiq.core.formats.spans import parse_span
+from phiq.core.formats.spans import as_hertz, parse_span
 from phiq.core.frozen import Frozen
 from phiq.core.logs.cells import key as match_key
 from phiq.core.model.design import NAME_PATTERN, Design
@@ -22,10 +22,12 @@ from phiq.core.model.labels import Labels
 from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
 from phiq.core.model.rules import MAX_HOLD, Debounce, Hysteresis
 from phiq.core.model.setup import AdcBits, AlarmPin, Budget, Period, Pin, Setup
+from phiq.core.windows.window import FASTEST_HZ, LONGEST, LONGEST_HOP, MOST_OPEN, SHORTEST
 
 logger = logging.getLogger(__name__)
 
 MAX_BYTES = 1 << 20
+MOST_LISTED = 64
 ANOMALY_BITS = 4  # with no fault to aim a threshold at, it takes more to outline what is normal
 
 
@@ -74,6 +76,7 @@ def _is_stricter(new: Debounce, old: Debounce | None) -> bool:
     return new.needed >= old.needed and new.window - new.needed <= old.window - old.needed
 
 
+Text = Annotated[str, BeforeValidator(str)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_as_names)]
 Bits = Annotated[int, Field(ge=1, le=6)]
@@ -146,13 +149,20 @@ class NodeSpec(Frozen):
 
 
 class Spec(Frozen):
-    label: Annotated[str, BeforeValidator(str)] | None = None
+    label: Text | None = None
     positive: Names = ()
     negative: Names = ()
     channels: Names = ()
     ignore: Names = ()
-    subject: Annotated[str, BeforeValidator(str)] | None = None
+    subject: Text | None = None
     anomaly: bool = False
+    window: Text | None = None
+    hop: Text | None = None
+    trigger: bool = False
+    rate: Annotated[float, BeforeValidator(as_hertz), Field(ge=1e-3, le=FASTEST_HZ)] | None = None
+    features: Names = Field(default=(), max_length=MOST_LISTED)
+    max_cycles: int | None = Field(default=None, ge=1)
+    max_ram: int | None = Field(default=None, ge=1)
     name: str = "mote"
     seed: int = Field(default=0, ge=0)
     bits: Bits = 2
@@ -175,7 +185,7 @@ class Spec(Frozen):
     noise: Noise = 0
     debounce: Annotated[Debounce | None, BeforeValidator(_as_debounce)] = None
     hysteresis: bool = False
-    hold: Annotated[str, BeforeValidator(str)] | None = None
+    hold: Text | None = None
     false_alarm_every: Annotated[str | None, BeforeValidator(str)] = None
     missing: bool = False
     missing_values: Numbers = ()
@@ -222,6 +232,7 @@ class Spec(Frozen):
             "noise": any(each.noise for each in self.channel.values()),
             combinations.SENSOR_COST: any(each.cost for each in self.channel.values()),
             "ridge": self.ridge is not None,
+            combinations.OWN_BITS: any(each.bits for each in self.channel.values()),
             "batch above 1": (self.batch or 1) > 1,
             combinations.CENSORING: self.censors,
             combinations.COSTS: self.prior or self.miss_cost != self.false_alarm_cost or self.class_costs,
@@ -281,6 +292,7 @@ class Spec(Frozen):
     def has_times(self) -> bool:
         """Whether an option is given as a time, and not in samples."""
         given = {"false_alarm_every": self.false_alarm_every or None, "hold": self.hold}
+        given |= {"window": self.window, "hop": self.hop}
         spans = [parse_span(text, option) for option, text in given.items() if text is not None]
         return any(span.is_time for span in spans)
 
@@ -299,13 +311,32 @@ class Spec(Frozen):
 
     @property
     def samples_held(self) -> int:
-        """The fewest samples that last as long as `hold`."""
+        """The fewest decisions that last as long as `hold`."""
         if self.hold is None:
             return 1
-        samples = math.ceil(round(parse_span(self.hold, "hold").samples(self.period_ms), 6))
+        span, hop = parse_span(self.hold, "hold"), self.window_samples[1] if self.window else 1
+        samples = math.ceil(round(span.samples(self.sample_ms) / hop, 6))
         if not 1 <= samples <= MAX_HOLD:
             raise InputError(f"hold is {samples:,.6g} samples at this period; make it from 1 to {MAX_HOLD:,}")
         return samples
+
+    @property
+    def sample_ms(self) -> float:
+        return 1000 / self.rate if self.rate else self.period_ms
+
+    @property
+    def window_samples(self) -> tuple[int, int]:
+        """The window's length, and its hop."""
+        spans = {"window": self.window or "", "hop": self.hop or self.window or ""}
+        length, hop = (round(parse_span(text, option).samples(self.sample_ms)) for option, text in spans.items())
+        if not SHORTEST <= length <= LONGEST:
+            raise InputError(f"window is {length:,} samples; make it from {SHORTEST} to {LONGEST:,}")
+        if not (least := math.ceil(length / MOST_OPEN)) <= hop <= LONGEST_HOP:
+            raise InputError(
+                f"hop is {hop:,} samples; make it from {least:,} to {LONGEST_HOP:,}, "
+                f"since a device keeps at most {MOST_OPEN} windows open"
+            )
+        return length, hop
 
     def channel_specs(
         self, names: Sequence[str], others: Sequence[str] = (), *, all_columns: bool = True
@@ -330,6 +361,7 @@ class Spec(Frozen):
         stated = {key: getattr(self, key) for key in Setup.model_fields if key in self.model_fields_set}
         inputs = [each.wire(own) for each, own in zip(specs, design.inputs, strict=True)]
         self._check_promises(design)
+        design = self._at_rate(design)
         if network := design.network:
             boards = {name: node.board for name, node in self.nodes.items() if node.board}
             nodes = [node.replace(board=boards.get(node.name, node.board)) for node in network.nodes]
@@ -337,6 +369,19 @@ class Spec(Frozen):
         setup = design.setup.replace(**stated)
         setup.alarms(design.labels)
         return design.with_inputs(inputs).replace(setup=setup, rule=self.debounce or design.rule)
+
+    def _at_rate(self, design: Design) -> Design:
+        """A window's features hold only at its log's rate, so that can be supplied, but not changed."""
+        if not (window := design.window) or not (self.rate or "period_ms" in self.model_fields_set):
+            return design
+        if window.rate_hz is None:
+            return design.at_rate(1000 / self.sample_ms)
+        if not math.isclose(window.rate_hz, 1000 / self.sample_ms, rel_tol=1e-3):
+            raise InputError(
+                f"the rate cannot change from {window.rate_hz:g} to {1000 / self.sample_ms:g} Hz, because the design's "
+                "features count samples; leave out rate and period_ms, or design from a log at the new rate"
+            )
+        return design
 
     def _check_promises(self, design: Design) -> None:
         """Refuse a change that would break a rate of false alarms that the design was made for."""

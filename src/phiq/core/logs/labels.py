@@ -13,6 +13,7 @@ MOST_VALUES = 200
 FEWEST_ROWS = 3  # of each of many classes; fewer are more likely a slip in typing
 BLANK = "(blank)"
 """Stands for an empty label, where the user makes that a class."""
+IDLE = "idle"
 ALIKE = 0.8  # of the commoner class's rows; with more, the rarer is no sign of which is the alarm
 _QUIET = re.compile(
     r"no|off|none|normal|ok(ay)?|good|idle|empty|absent|vacant|healthy|neg(ative)?|background|no[nt]?[ _-].*"
@@ -33,9 +34,12 @@ def label_key(value: str) -> str:
 
 
 def choose_labels(
-    place: str, column: str, found: Counter[str], positive: Sequence[str], negative: Sequence[str]
+    place: str, column: str, found: Counter[str], positive: Sequence[str], negative: Sequence[str], idle: bool = False
 ) -> tuple[Labels, list[str]]:
-    """`found` counts the rows of each spelling. Returns the labels as the log spells them, and any notes."""
+    """`found` counts the rows of each spelling. Returns the labels as the log spells them, and any notes.
+
+    With `idle`, class 0 must mean that nothing is happening, so it is a new one unless the log has such a value.
+    """
     spelling: dict[str, str] = {}
     if "blank" not in map(label_key, found):
         positive, negative = (
@@ -58,13 +62,15 @@ def choose_labels(
             f"{place}: {column} has only {seen or 'empty cells'}; a design needs rows of two classes, "
             "or --anomaly to design from normal rows alone"
         )
-    if len(rows) > (MOST_VALUES if positive or negative else MAX_CLASSES):
+    idle = idle and not (positive or negative or _quiet(spelling) or label_key("0") in rows)
+    if len(rows) > (MOST_VALUES if positive or negative else MAX_CLASSES - idle):
         raise InputError(
             f"{place}: {column} has {len(rows):,} values, so it looks like a measurement or an ID, and is no label. "
             f"A design has at most {MAX_CLASSES} classes; choose another --label, or add a column that names the class"
         )
-    if len(rows) > 2 and not (positive or negative):
-        return _many(place, column, rows, spelling), [f"{column} has {len(rows)} classes: {seen}"]
+    if len(rows) + idle > 2 and not (positive or negative):
+        classes = [[IDLE]] * idle + _many(place, column, rows, spelling)
+        return Labels.of(column, classes), [f"{column} has {len(rows)} classes: {seen}"]
     for value in (*positive, *negative):
         if label_key(value) not in rows:
             raise InputError(f"{place}: no row has {column} = {value}; choose among {seen}")
@@ -92,7 +98,7 @@ def choose_labels(
     return Labels(column=column, negative=names[0], positive=names[1]), notes
 
 
-def _many(place: str, column: str, rows: Counter[str], spelling: dict[str, str]) -> Labels:
+def _many(place: str, column: str, rows: Counter[str], spelling: dict[str, str]) -> list[list[str]]:
     """In order of number or name; but one that sounds quiet is class 0, which raises no alarm."""
     if rare := [spelling[each] for each in rows if rows[each] < FEWEST_ROWS]:
         raise InputError(
@@ -100,8 +106,12 @@ def _many(place: str, column: str, rows: Counter[str], spelling: dict[str, str])
             "rows, or choose two sides with --positive and --negative"
         )
     order = sorted(rows, key=float if all(map(is_number, spelling.values())) else None)
-    quiet = [each for each in order if _QUIET.fullmatch(each) or re.match(r"[Nn]o[A-Z]", spelling[each])][:1]
-    return Labels.of(column, [[spelling[each]] for each in dict.fromkeys([*quiet, *order])])
+    quiet = [each for each in order if each in _quiet(spelling)][:1]
+    return [[spelling[each]] for each in dict.fromkeys([*quiet, *order])]
+
+
+def _quiet(spelling: dict[str, str]) -> list[str]:
+    return [each for each, text in spelling.items() if _QUIET.fullmatch(each) or re.match(r"[Nn]o[A-Z]", text)]
 
 
 def _alarm(rows: Counter[str], spelling: dict[str, str]) -> tuple[str, bool]:

@@ -15,6 +15,11 @@ from phiq.core.words import date
 NO_CLASS = -1
 
 
+def run_starts(values: Ints, recordings: Ints) -> Ints:
+    """The first row of each unbroken run of one value. No run goes on into the next recording."""
+    return np.flatnonzero(np.concatenate([[True], (np.diff(values) != 0) | (np.diff(recordings) != 0)]))
+
+
 @dataclass(frozen=True)
 class Log:
     """Rows are in the order logged. Every reading is finite, or NaN where a design allows for none."""
@@ -74,6 +79,11 @@ class Log:
     def groups(self) -> Ints:
         """What keeps rows together in a fold: their subject, or else their file."""
         return self.files if self.subjects is None else self.subjects
+
+    @property
+    def stretches(self) -> Ints:
+        """The first row of each unbroken run of one class."""
+        return run_starts(self.classes, self.recordings)
 
     @property
     def dates(self) -> tuple[str, str] | None:

@@ -4,6 +4,7 @@ import difflib
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -44,6 +45,7 @@ def read_training(
     ignore: Sequence[str] = (),
     subject: str | None = None,
     anomaly: bool = False,
+    idle: bool = False,
     missing: bool = False,
     missing_values: Callable[[str], Collection[float]] = lambda _: (),
 ) -> Log:
@@ -51,13 +53,14 @@ def read_training(
 
     If `missing`, an empty cell is kept as NaN. `missing_values` gives the numbers that mean the same in a column.
     For an `anomaly` design only the normal rows get a class, and with no label that is all of them.
+    With `idle`, class 0 is rest, and need have no rows.
     """
     timed = read_timed(paths, channels, ignore, [*([label] if label else USUAL_COLUMNS), *filter(None, [subject])])
     sheets = [each.sheet for each in timed]
     first = sheets[0]
     column = _label_column(first, label, optional=anomaly and not (positive or negative))
     values = _label_values(sheets, column, [*positive, *negative])
-    choose = normal_labels if anomaly else choose_labels
+    choose = normal_labels if anomaly else partial(choose_labels, idle=idle)
     labels, notes = choose(listing(paths, 3), column, _found(values), positive, negative)
     classes = _classes(values, labels)
     if anomaly:
@@ -102,7 +105,7 @@ def read_training(
     if len(readings) > MAX_CHANNELS:
         raise InputError(f"{first.path}: {len(readings)} channels, and the limit is {MAX_CHANNELS}; use --channels")
     log = assemble(timed, readings, labels, classes, [*notes, *_unlabelled(values, labels, classes)], missing, subjects)
-    if not anomaly and not np.isin(range(len(labels.classes)), log.classes).all():
+    if not anomaly and not np.isin(range(idle, len(labels.classes)), log.classes).all():
         raise InputError(
             f"{first.path}: every row of one class has an empty cell ({'; '.join(log.notes[-3:])}); "
             "--ignore that column"

@@ -82,7 +82,7 @@ class Channel(Frozen):
 
     @property
     def pin(self) -> str | None:
-        return self.feature.input.pin
+        return self.feature.inputs[0].pin
 
     @property
     def thresholds(self) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from pydantic import Field, model_serializer, model_validator
 from phiq.core.formats import format1, format2
 from phiq.core.frozen import Frozen
 from phiq.core.model.channels import Channel
-from phiq.core.model.features import Raw
+from phiq.core.model.features import Raw, as_input
 from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Input
 from phiq.core.model.integers import IntType, narrowest
@@ -19,6 +19,8 @@ from phiq.core.model.network import Network, Part
 from phiq.core.model.provenance import Provenance
 from phiq.core.model.rules import Argmax, Cusum, Debounce, Rule
 from phiq.core.model.setup import Setup
+from phiq.core.windows.features import Signal, WindowFeature
+from phiq.core.windows.window import Window
 
 MAX_CHANNELS = 255
 NAME_PATTERN = re.compile(r"\A[A-Za-z][A-Za-z0-9_]{0,39}\Z")
@@ -73,6 +75,10 @@ class Design(Frozen):
         if self.fusion.classes > 2 and not isinstance(self.rule, Argmax | Debounce):
             raise ValueError(f"the rule {self.rule.name} needs two classes")
         self.setup.alarms(self.labels)
+        if any(channel.feature.window != self.window for channel in self.channels):
+            raise ValueError("every feature must be of the same window, or of none")
+        if self.window and (self.network or self.randomised or self.cusum or self.no_reading is not None):
+            raise ValueError("a window cannot be combined with a network, a dither, a CUSUM or missing readings")
         if self.network:
             self._check_network(self.network)
         return self
@@ -90,12 +96,56 @@ class Design(Frozen):
     @property
     def inputs(self) -> tuple[Input, ...]:
         """What the device samples, in the order of its array of codes."""
-        return tuple({each.name: each for channel in self.channels for each in channel.feature.inputs}.values())
+        watched = [each.input for each in self.window.motions] if self.window else []
+        every = (*watched, *(each for channel in self.channels for each in channel.feature.inputs))
+        return tuple({each.name: each for each in every}.values())
 
-    def with_inputs(self, inputs: Iterable[Input]) -> Self:
-        """Each of these takes the place of the input with its name."""
+    def at_rate(self, rate_hz: float) -> Self:
+        """With a window. It changes no decision, but bands are then named in hertz."""
+        assert self.window
+        timed = self.with_inputs((), self.window.replace(rate_hz=rate_hz))
+        if not (made := self.made) or not made.anomaly:
+            return timed
+        ranges = {
+            new.name: made.anomaly.ranges[old.name] for old, new in zip(self.channels, timed.channels, strict=True)
+        }
+        return timed.replace(made=made.replace(anomaly=made.anomaly.replace(ranges=ranges)))
+
+    def with_inputs(self, inputs: Iterable[Input], window: Window | None = None) -> Self:
+        """Each of these takes the place of the input with its name, and `window` that of its own."""
         new = {each.name: each for each in (*self.inputs, *inputs)}
-        return self.replace(channels=[c.replace(feature=Raw(input=new[c.name])) for c in self.channels])
+        window = self.window and (window or self.window).on(new)
+        return self.replace(channels=[c.replace(feature=c.feature.on(new, window)) for c in self.channels])
+
+    @property
+    def window(self) -> Window | None:
+        return self.channels[0].feature.window
+
+    @property
+    def window_features(self) -> list[WindowFeature]:
+        return [channel.feature for channel in self.channels if not isinstance(channel.feature, Raw)]
+
+    def signals_of(self, input: Input) -> list[Signal]:
+        statistics = (statistic for each in self.window_features for statistic in each.statistics)
+        return [signal for each in statistics for signal in each.signals if signal.input.name == input.name]
+
+    def telling_codes(self, input: Input) -> tuple[int, ...]:
+        """Some that the sensor must be able to give: its thresholds, or the middle of each signal made from it."""
+        if self.window:
+            return tuple(sorted({(each.low + each.high) // 2 for each in self.signals_of(input)}))
+        return next(channel.cuts for channel in self.channels if channel.name == input.name)
+
+    @property
+    def on_values(self) -> "Design":
+        """Q, γ and the rule alone: a design whose inputs are this one's features, with a sample for each window."""
+        if not self.window:
+            return self
+        return self.replace(channels=[c.replace(feature=Raw(input=as_input(c.feature))) for c in self.channels])
+
+    @property
+    def period_us(self) -> int:
+        """From one sample to the next."""
+        return round(1e6 / self.window.rate_hz) if self.window and self.window.rate_hz else 1000 * self.setup.period_ms
 
     @property
     def no_reading(self) -> int | None:
@@ -136,7 +186,8 @@ class Design(Frozen):
     @property
     def format(self) -> int:
         """The oldest format of design.json that it fits, which is the one that it is stored and hashed in."""
-        return 1 if self.fusion.width == 1 and isinstance(self.rule, Argmax | Debounce | Cusum) else 2
+        plain = self.fusion.width == 1 and not self.window
+        return 1 if plain and isinstance(self.rule, Argmax | Debounce | Cusum) else 2
 
     @property
     def hash(self) -> str:
@@ -175,4 +226,4 @@ class Design(Frozen):
 
     @property
     def stateful(self) -> bool:
-        return self.randomised or self.remembers or self.is_node
+        return self.randomised or self.remembers or self.is_node or bool(self.window)

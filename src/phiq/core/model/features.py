@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
-from phiq.core.arrays import Ints
 from phiq.core.frozen import Frozen
 from phiq.core.model.inputs import Input, Scale
+from phiq.core.windows.features import Ratio, Statistic
+from phiq.core.windows.window import Window
 
 
 class Raw(Frozen):
@@ -15,6 +16,10 @@ class Raw(Frozen):
     @property
     def inputs(self) -> tuple[Input, ...]:
         return (self.input,)
+
+    @property
+    def window(self) -> None:
+        return None
 
     @property
     def name(self) -> str:
@@ -29,9 +34,14 @@ class Raw(Frozen):
         """The range of its values, and what they mean in the user's units."""
         return self.input.scale
 
-    def values(self, codes: Mapping[str, Ints]) -> Ints:
-        """`codes` has each input's, by name."""
-        return codes[self.input.name]
+    def on(self, inputs: Mapping[str, Input], window: Window | None) -> "Raw":
+        """The same feature of the inputs that have its own inputs' names."""
+        return Raw(input=inputs[self.name])
 
 
-Feature = Raw
+Feature = Raw | Statistic | Ratio
+
+
+def as_input(feature: Feature) -> Input:
+    """Its values, as if a sensor gave them."""
+    return Input(name=feature.name, unit=feature.unit, scale=feature.scale)

@@ -37,3 +37,10 @@ def narrowest(low: int, high: int, *, signed: bool = False) -> IntType:
         if kind.low <= low and high <= kind.high:
             return kind
     raise ValueError(f"no 32-bit integer holds both {low} and {high}")
+
+
+def literal(value: int) -> str:
+    """As C. It keeps its value where int has 16 bits, and converts without a warning."""
+    if value == -(1 << 31):
+        return "INT32_MIN"
+    return f"{value}u" if value >= 1 << 31 else str(value)

@@ -1,6 +1,6 @@
 """A Program: what one device runs. A design is one mote's, or is shared among a network's nodes and its centre."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from phiq.core.model.channels import Channel
@@ -9,7 +9,7 @@ from phiq.core.model.fusion import Fusion
 from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.network import Part
 
-Stage = Literal["quantize", "dither", "fuse", "rule", "pack"]
+Stage = Literal["window", "quantize", "dither", "fuse", "rule", "pack"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Program:
     def stages(self) -> tuple[Stage, ...]:
         """In order. The plain rule, which has no memory, is part of "fuse"."""
         first: tuple[Stage, ...] = ("quantize", "dither") if self.design.randomised else ("quantize",)
+        if self.design.window:
+            first = ("window", *first)
         if self.sink == "packets":
             return *first, "pack"
         return (*first, "fuse", "rule") if self.design.remembers else (*first, "fuse")
@@ -35,6 +37,16 @@ class Program:
     @property
     def stateful(self) -> bool:
         return self.stages != ("quantize", "fuse")
+
+    @property
+    def period(self) -> int:
+        """From one sample to the next, by its loop's clock: in microseconds with a window, and else milliseconds."""
+        return self.design.period_us if self.design.window else self.design.setup.period_ms
+
+    @property
+    def on_values(self) -> "Program":
+        """What follows the window, if there is one."""
+        return replace(self, design=self.design.on_values)
 
     @property
     def networked(self) -> bool:

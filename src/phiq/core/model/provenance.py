@@ -36,7 +36,7 @@ class HeldOut(Evaluation):
     miss_range: Range | None = None
     """What to expect on a later log."""
     false_alarm_range: Range | None = None
-    class_ranges: tuple[Range, ...] | None = None
+    class_ranges: tuple[Range | None, ...] | None = None
     """The same for each of `class_errors`, if there are more than two."""
     uniform_cost: Figure | None = None
     operating_points: tuple[OperatingPoint, ...] | None = None
@@ -55,10 +55,10 @@ class HeldOut(Evaluation):
 
     def exceeded(self, later: Evaluation, labels: Labels) -> list[tuple[str, float, Range]]:
         """Each of a later log's rates that lies above its range. An older file has one only for the error."""
-        limits = self.limits(later, labels)
+        limits, ranged = self.limits(later, labels), self.false_alarm_range or self.miss_range
         return [
             (kind, rate, within)
-            for kind, rate, within in (limits if self.false_alarm_range else [("error", later.error, self.interval)])
+            for kind, rate, within in (limits if ranged else [("error", later.error, self.interval)])
             if rate and within and rate > within[1] + 1e-6  # a range is stored rounded
         ]
 

@@ -50,10 +50,10 @@ class Rates(Frozen):
 
     @property
     def only_answer(self) -> int | None:
-        """The decision that every row got, if they all got the same."""
+        """The decision that every row got, if they all got the same. It is no fault in a log of events alone."""
         if self.miss in (1, None) and not self.false_alarm:
             return 0
-        return 1 if self.false_alarm in (1, None) and not self.miss else None
+        return 1 if self.false_alarm == 1 and not self.miss else None
 
     @property
     def guessing(self) -> float:
@@ -89,7 +89,7 @@ class Evaluation(Rates):
     """All that labelled rows say of a design. A design's file from an older phiq has only the rates."""
 
     balanced_error: Figure | None = None
-    """The mean of `class_errors`, if every class has rows."""
+    """The mean of `class_errors`, if at least two classes have rows."""
     class_errors: tuple[Figure | None, ...] | None = None
     """The share of each class's rows that were decided wrongly."""
     confusion: Confusion | None = None

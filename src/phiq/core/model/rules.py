@@ -98,10 +98,10 @@ class Hysteresis(Frozen):
         decisions = (np.cumsum(np.bincount(changes, minlength=count)) + decision) & 1
         return decisions, (int(decisions[-1]), int(votes[-1]), int(sums[-1]), max(free - count, 0))
 
-    def describe(self) -> str:
+    def describe(self, step: str = "sample") -> str:
         rise = f"once a run of scores for it passes {self.rise:,} points" if self.rise else "at any score above 0"
         margins = f"An alarm starts {rise}, and ends once a run of scores against it passes {self.fall:,} points."
-        hold = f"A decision lasts at least {self.hold:,} samples."
+        hold = f"A decision lasts at least {self.hold:,} {step}s."
         return " ".join([margins] * bool(self.rise or self.fall) + [hold] * (self.hold > 1))
 
     def _held(self, rows: Ints, votes: Ints, decision: int, free: int) -> tuple[Ints, int]:

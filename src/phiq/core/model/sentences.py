@@ -7,6 +7,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.labels import Labels
 from phiq.core.model.provenance import Anomaly, HeldOut, Provenance, Range
 from phiq.core.model.rates import Evaluation, Events, Rates
+from phiq.core.runtime.windowing import cost_of
 from phiq.core.words import count, duration, percent
 
 NEGLIGIBLE = 0.001  # as the low end of a range
@@ -29,6 +30,37 @@ def class_titles(design: Design) -> tuple[str, ...]:
     """An anomaly is no value of the label."""
     titles = design.labels.titles
     return (titles[0], design.labels.names[1]) if design.finds_anomalies else titles
+
+
+def row_name(design: Design) -> str:
+    """What each decision is of."""
+    return "row" if not design.window else "event" if design.window.trigger else "window"
+
+
+def size_line(design: Design) -> str:
+    bits = count(sum(channel.bits for channel in design.channels), "bit")
+    if design.window:
+        return f"{count(len(design.channels), 'feature')} of {count(len(design.inputs), 'input')}, {bits} a window"
+    return f"{count(len(design.channels), 'channel')}, {bits} a sample"
+
+
+def window_lines(design: Design) -> Iterator[str]:
+    if not (window := design.window):
+        return
+    lasting = f" ({duration(1000 * window.length / window.rate_hz)} at {window.rate_hz:g} Hz)" if window.rate_hz else ""
+    if window.trigger:
+        steps = (
+            f"{m.input.name} by {m.step / abs(m.input.scale.gain):.3g} {m.input.unit}".strip() for m in window.motions
+        )
+        begins = f"when one sample differs from the last in {' or '.join(steps)}"
+    else:
+        begins = f"every {count(window.hop, 'sample')}"
+    yield f"A window has {window.length:,} samples{lasting}, and begins {begins}."
+    cost = cost_of(design)
+    yield (
+        f"On an ATmega328P a sample takes about {cost.cycles:,.0f} cycles on average and {cost.worst_cycles:,.0f} at "
+        f"worst, and the state takes {cost.ram:,} bytes."
+    )
 
 
 def threshold_line(anomaly: Anomaly) -> str:
@@ -63,7 +95,8 @@ def confusion_table(result: Evaluation, labels: Labels) -> list[tuple[str, ...]]
     rows = [("truly \\ decided", *labels.names, "missed", "precision", *["missed later"] * bool(ranges))]
     for k, (name, counts, error) in enumerate(zip(labels.names, result.confusion, result.class_errors, strict=True)):
         rates = percent(error), percent(counts[k] / decided[k] if decided[k] else None)
-        rows.append((name, *(f"{each:,}" for each in counts), *rates, *([between(ranges[k])] if ranges else [])))
+        later = [between(ranges[k]) if ranges[k] else "n/a"] if ranges else []
+        rows.append((name, *(f"{each:,}" for each in counts), *rates, *later))
     return rows
 
 

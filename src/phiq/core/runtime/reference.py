@@ -1,4 +1,7 @@
-"""The one evaluation of a Design in Python. Devices are held to it, and every reported rate comes from it."""
+"""The one evaluation of a Design in Python. Devices are held to it, and every reported rate comes from it.
+
+Codes have a column for each channel. For a design with a window, windowing.py makes them, and they go to `on_values`.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -65,12 +68,6 @@ class Evaluator:
         return Answers(symbols, total, decision)
 
 
-def values(design: Design, codes: Ints) -> list[Ints]:
-    """Each channel's feature. `codes` has a column for each input."""
-    named = {each.name: column for each, column in zip(design.inputs, codes.T, strict=True)}
-    return [channel.feature.values(named) for channel in design.channels]
-
-
 def intervals(channel: Channel, own: Ints) -> Ints:
     return np.searchsorted(np.array(channel.thresholds, np.int64), own, side="right")
 
@@ -78,7 +75,7 @@ def intervals(channel: Channel, own: Ints) -> Ints:
 def quantize(design: Design, codes: Ints) -> Ints:
     """Each interval's own symbol, before any dither."""
     symbols = np.empty((len(codes), len(design.channels)), dtype=np.int64, order="F")
-    for column, channel, own in zip(symbols.T, design.channels, values(design, codes), strict=True):
+    for column, channel, own in zip(symbols.T, design.channels, codes.T, strict=True):
         column[:] = np.array(channel.symbols)[intervals(channel, own)]
     return symbols
 
@@ -113,7 +110,7 @@ def _dithers(design: Design, codes: Ints) -> list[tuple[int, Bools, int, int]]:
     """Each dither's channel, the rows that lie in its interval, its symbol and its chance."""
     return [
         (c, intervals(channel, own) == dither.interval, dither.symbol, dither.chance)
-        for c, (channel, own) in enumerate(zip(design.channels, values(design, codes), strict=True))
+        for c, (channel, own) in enumerate(zip(design.channels, codes.T, strict=True))
         if (dither := channel.dither)
     ]
 

@@ -3,16 +3,13 @@
 import numpy as np
 
 from phiq.core.arrays import Floats, Ints
-from phiq.core.logs.log import Log
+from phiq.core.errors import InputError
+from phiq.core.logs.log import Log, run_starts
 from phiq.core.model.design import Design
 from phiq.core.model.rates import Evaluation, Events, Rates
 from phiq.core.runtime import reference
 from phiq.core.runtime.airtime import DAY_MS
-
-
-def run_starts(values: Ints, recordings: Ints) -> Ints:
-    """The first row of each unbroken run of one value. No run goes on into the next recording."""
-    return np.flatnonzero(np.concatenate([[True], (np.diff(values) != 0) | (np.diff(recordings) != 0)]))
+from phiq.core.runtime.windowing import per_decision, untriggered
 
 
 def count_events(decisions: Ints, log: Log) -> Events:
@@ -61,7 +58,7 @@ def evaluation(chances: Floats, classes: Ints, events: Events | None) -> Evaluat
     known = [each for each in errors if each is not None]
     return Evaluation(
         **dict(Rates.of(chances @ np.arange(len(counts)), classes)),
-        balanced_error=np.mean(known) if len(known) == len(errors) else None,
+        balanced_error=np.mean(known) if len(known) > 1 else None,
         class_errors=errors,
         confusion=np.rint(counts).astype(int).tolist(),
         events=events,
@@ -70,9 +67,15 @@ def evaluation(chances: Floats, classes: Ints, events: Events | None) -> Evaluat
 
 def evaluate(design: Design, log: Log, codes: Ints) -> Evaluation:
     """A randomised design's rates are those to expect, and its events are of one run."""
+    missed, triggered = untriggered(design, log, codes), design.window and design.window.trigger
+    design, log, codes = per_decision(design, log, codes)
     decisions = reference.answer(design, codes, 0, log.recordings).decision
-    chances = np.eye(design.fusion.classes)[decisions]
+    chances = (certain := np.eye(design.fusion.classes))[decisions]
     if design.randomised and design.fusion.classes == 2:
         chances = two_classes(reference.alarms(design, codes, log.recordings))
     counted, labelled = log.counted, log.labelled()
+    if triggered:  # each row is an event already
+        return evaluation(np.vstack([chances[counted], certain[0 * missed]]), np.r_[labelled.classes, missed], None)
+    if not counted.any():
+        raise InputError("no window lies mostly in one class; label longer stretches, or use a shorter --window")
     return evaluation(chances[counted], labelled.classes, count_events(decisions[counted], labelled))

@@ -1,0 +1,60 @@
+"""What each feature adds to a design's cycles and RAM, given those that it has already."""
+
+import math
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from phiq.core.arrays import Bools, Floats
+from phiq.core.windows.cost import Tariff
+from phiq.core.windows.features import WindowFeature
+from phiq.core.windows.terms import with_sources
+
+USUAL_CYCLES = 1000  # a sample; a feature that takes so many has to gain twice as much, even with no budget
+
+
+class Prices:
+    """Each cost is cycles, bytes and a count of features. Features are given by their places in the pool."""
+
+    def __init__(
+        self, features: Sequence[WindowFeature], tariff: Tariff, cycles: int | None, ram: int | None, most: int
+    ) -> None:
+        needs = [with_sources(each.totals) for each in features]
+        terms = {term: k for k, term in enumerate(dict.fromkeys(term for own in needs for term in own))}
+        places = [terms[term] for own in needs for term in own]
+        self._needs = sparse.csr_array((np.ones(len(places)), places, np.cumsum([0, *map(len, needs)])))
+        self._terms = np.array([(cost.cycles, cost.ram, 0) for cost in map(tariff.of_term, terms)])
+        self._own = np.array([(cost.cycles, cost.ram, 1) for cost in map(tariff.of_channel, features)])
+        names = list(dict.fromkeys(own.name for each in features for own in each.inputs))
+        self._inputs = np.array([np.isin(names, [own.name for own in each.inputs]) for each in features])
+        self._base = np.array([tariff.base.cycles, tariff.base.ram, 0])
+        self.limits = np.array([cycles or math.inf, ram or math.inf, most])
+
+    def _used(self, chosen: Collection[int]) -> Bools:
+        used = np.zeros(len(self._terms), bool)
+        for each in chosen:
+            used[self._needs.indices[self._needs.indptr[each] : self._needs.indptr[each + 1]]] = True
+        return used
+
+    def total(self, chosen: Collection[int]) -> Floats:
+        return np.asarray(self._base + self._used(chosen) @ self._terms + self._own[list(chosen)].sum(axis=0))
+
+    def added(self, chosen: Collection[int]) -> Floats:
+        """A row for each feature: what it costs beyond these."""
+        return np.asarray(self._needs @ (self._terms * ~self._used(chosen)[:, None]) + self._own)
+
+    def need_another_input(self, chosen: Collection[int]) -> Bools:
+        return np.asarray(np.any(self._inputs > self._inputs[list(chosen)].any(axis=0), axis=1))
+
+    def of_adding(self, chosen: Collection[int], thrift: float) -> Floats:
+        """1 for a feature that costs next to nothing; infinite if it does not fit, or is there already.
+
+        `thrift` is what it counts against a feature that it takes more than an even share of what is left.
+        """
+        more, left = self.added(chosen), self.limits - self.total(chosen)
+        shares = more / np.maximum(left, 1e-9) * left[2]
+        prices = 1 + more[:, 0] / USUAL_CYCLES + thrift * np.maximum(shares[:, :2] - 1, 0).sum(axis=1)
+        prices[np.any(more > left, axis=1)] = np.inf
+        prices[list(chosen)] = np.inf
+        return np.asarray(prices)

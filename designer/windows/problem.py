@@ -1,0 +1,140 @@
+"""From a log of samples to a log of windows, whose columns are the features on offer."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from phiq.core.arrays import Ints
+from phiq.core.errors import InputError
+from phiq.core.formats.spec import Spec
+from phiq.core.logs.cells import listing
+from phiq.core.logs.log import Log
+from phiq.core.model.design import Design
+from phiq.core.model.inputs import Input
+from phiq.core.model.rules import Hysteresis
+from phiq.core.runtime.windowing import Cut, by_name, cut_log, missed_stretches, window_log
+from phiq.core.windows.cost import Tariff
+from phiq.core.windows.features import WindowFeature
+from phiq.core.windows.window import Window
+from phiq.core.words import count
+from phiq.designer.anomaly.validation import MODES
+from phiq.designer.windows.pool import HEADROOM, listed, pool, signals
+from phiq.designer.windows.prices import Prices
+from phiq.designer.windows.trigger import fit_trigger
+from phiq.designer.windows.unsupervised import MOST_WINDOWS, on_offer, steadiest
+from phiq.designer.windows.varied import Varied, vary
+
+logger = logging.getLogger(__name__)
+
+MOST_FEATURES, FEATURES_A_CLASS, MOST_INPUTS = 32, 8, 32
+ANOMALY_HEADROOM = 0.25
+USUAL_RAM = 128  # for each open window, where only cycles have a budget
+MOST_VALUES, FEWEST_KEPT, RUN = 8_000_000, 200, 16  # beyond so many values, only some runs of windows are used
+RANGE_SAMPLES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Windows:
+    log: Log
+    features: Sequence[WindowFeature]
+    """Its columns."""
+    prices: Prices
+    varied: Varied | None
+    listed: bool
+    """Whether the user named the features."""
+
+    def fitted(self, design: Design) -> Design:
+        """A design that was made for these columns, as one that works them out from samples."""
+        features = {each.name: each for each in self.features}
+        return design.replace(channels=[each.replace(feature=features[each.name]) for each in design.channels])
+
+
+def make_windows(log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec) -> Windows:
+    if len(inputs) > MOST_INPUTS:
+        raise InputError(f"a window takes at most {MOST_INPUTS} inputs, and the log has {len(inputs)}; use --channels")
+    named, (length, hop) = by_name(inputs, codes), spec.window_samples
+    trigger = fit_trigger(log, inputs, named, length) if spec.trigger else None
+    window = Window(length=length, hop=hop, trigger=trigger, rate_hz=spec.rate)
+    # With no rule, an anomaly design can learn from windows that the device would skip.
+    dense = (
+        window.replace(hop=min(hop, -(-length // 4))) if spec.anomaly and not (spec.remembers or trigger) else window
+    )
+    cut = cut_log(dense, log, named)
+    classes = cut.classes(log.classes, spec.trigger)
+    _check_classes(log, cut, classes, spec)
+    counted = cut[classes >= 0]
+    samples = counted[:: len(counted) * length // RANGE_SAMPLES + 1].samples(named)
+    offered = [signals(each, samples[each.name], ANOMALY_HEADROOM if spec.anomaly else HEADROOM) for each in inputs]
+    features = pool(offered, window)
+    if spec.features:
+        features = listed(spec.features, features)
+    elif spec.anomaly:
+        features, few = on_offer(features), counted[:: len(counted) // MOST_WINDOWS + 1]
+        features = steadiest(features, few.values(features, named), few, _prices(features, log, spec))
+    prices, kept = _prices(features, log, spec), _kept(classes, MOST_VALUES // len(features))
+    windows = window_log(log, cut[kept], dense, features, cut[kept].values(features, named))
+    if len(kept) < len(cut):
+        logger.warning(f"designing from {len(kept):,} of the log's {len(cut):,} windows, spread along it")
+        windows = _in_runs(windows, kept)
+    varied = None if spec.anomaly else vary(log, named, cut[kept], features, spec.seed)
+    return Windows(windows, features, prices, varied, bool(spec.features))
+
+
+def _prices(features: Sequence[WindowFeature], log: Log, spec: Spec) -> Prices:
+    window, classes = features[0].window, len(log.labels.names)
+    rule = spec.debounce or (Hysteresis(rise=1 << 16, hold=1 << 15) if spec.remembers else None)
+    tariff = Tariff(window, classes, MODES[-1] if spec.anomaly else classes - 1, spec.usual_bits, rule)
+    most = len(features) if spec.features else min(MOST_FEATURES, FEATURES_A_CLASS * (3 if spec.anomaly else classes))
+    if spec.total_bits and not (spec.anomaly or spec.features):
+        most = min(most, max(spec.total_bits // spec.usual_bits, 1))
+    elif spec.total_bits:
+        most = min(most, spec.total_bits)
+    ram = spec.max_ram or (USUAL_RAM * window.open if spec.max_cycles and not spec.features else None)
+    prices = Prices(features, tariff, spec.max_cycles, ram, most)
+    costs = prices.total(range(len(features)))[None] if spec.features else prices.total(()) + prices.added(())
+    if not np.all(costs <= prices.limits, axis=1).any():
+        cycles, size, _ = costs[np.argmin(np.max(costs / prices.limits, axis=1))]
+        what = f"the {count(len(features), 'listed feature')} need" if spec.features else "the cheapest design needs"
+        remedy = "list fewer" if spec.features else "use a longer --hop"
+        raise InputError(
+            f"{what} {np.ceil(cycles):,.0f} cycles a sample, {size:,.0f} bytes and a bit for each feature; "
+            f"raise --max-cycles, --max-ram or --total-bits, or {remedy}"
+        )
+    return prices
+
+
+def _check_classes(log: Log, cut: Cut, classes: Ints, spec: Spec) -> None:
+    logged = np.unique(log.classes[log.counted])
+    wanted = logged[logged > 0] if spec.trigger and not spec.anomaly else logged
+    if len(lacking := np.setdiff1d(wanted, classes)):
+        titles = listing([log.labels.titles[k] for k in lacking], 3)
+        if spec.trigger:
+            raise InputError(f"nothing in {titles} sets off a trigger; if that is rest, call it idle")
+        raise InputError(
+            f"no window of {cut.length:,} samples lies mostly in {titles}; "
+            "record it for longer, or use a shorter --window"
+        )
+    if spec.trigger and (missed := int(np.sum(missed_stretches(log, cut) > 0))):
+        logger.warning(f"{count(missed, 'event')} did not set off the trigger; `phiq evaluate` counts them as misses")
+    recordings = [len(np.unique(log.recordings[cut.ends[classes == k]])) for k in wanted]
+    alone = [log.labels.titles[k] for k, own in zip(wanted, recordings, strict=True) if own == 1]
+    if alone and not spec.anomaly:
+        logger.warning(
+            f"{listing(alone, 4)}: only one recording, so the design may learn that session, such as the sensor's "
+            "tilt, and its figures will flatter it; record each class again, after mounting the sensor afresh"
+        )
+
+
+def _kept(classes: Ints, most: int) -> Ints:
+    """All the windows; or runs of them at even steps, and all those of a rare class."""
+    rare = np.bincount(classes + 1)[classes + 1] < FEWEST_KEPT
+    return np.flatnonzero((np.arange(len(classes)) // RUN % -(-len(classes) // most) == 0) | rare)
+
+
+def _in_runs(windows: Log, kept: Ints) -> Log:
+    """Each unbroken run is a recording, so that no rule remembers across a gap."""
+    starts = np.r_[True, (np.diff(kept) > 1) | (np.diff(windows.recordings) != 0)]
+    paths = tuple(windows.paths[k] for k in windows.recordings[starts]) if windows.paths else ()
+    return replace(windows, recordings=np.cumsum(starts) - 1, paths=paths)

@@ -1,0 +1,50 @@
+"""A trigger that every class's events set off, and rest does not."""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from phiq.core.arrays import Floats, Ints
+from phiq.core.errors import InputError
+from phiq.core.logs.log import Log
+from phiq.core.model.inputs import Input
+from phiq.core.windows.window import Motion, Trigger
+
+logger = logging.getLogger(__name__)
+
+OF_PEAK = 0.3  # of a usual event's largest step
+OVER_REST = 2  # times the largest step at rest
+WATCHED = 2  # inputs for each class
+BLOCK, CALMEST = 8, 0.1  # rest is taken to be like this share of the log's blocks of so many samples
+
+
+def steps_of(log: Log, codes: Ints) -> Ints:
+    steps = np.abs(np.diff(codes, axis=0, prepend=codes[:1]))
+    steps[1:][np.diff(log.recordings) != 0] = 0
+    return steps
+
+
+def resting_steps(steps: Ints) -> Floats:
+    """For each input, about the largest that noise alone makes."""
+    blocks = np.maximum.reduceat(steps, np.arange(0, max(len(steps) - BLOCK + 1, 1), BLOCK))
+    return np.asarray(np.maximum(2 * np.quantile(blocks, CALMEST, axis=0), 1))
+
+
+def fit_trigger(log: Log, inputs: Sequence[Input], codes: Mapping[str, Ints], length: int) -> Trigger:
+    steps, firsts = steps_of(log, np.column_stack(list(codes.values()))), log.stretches
+    peaks, classes, rest = np.maximum.reduceat(steps, firsts), log.classes[firsts], resting_steps(steps)
+    least = np.full(len(inputs), np.inf)
+    for each in np.unique(classes[classes >= min(classes.max(), 1)]):
+        usual = np.median(peaks[classes == each], axis=0)
+        clear = [c for c in np.argsort(-usual / rest, kind="stable")[:WATCHED] if usual[c] > OVER_REST * rest[c]]
+        least[clear] = np.minimum(least, np.maximum(OF_PEAK * usual, OVER_REST * rest))[clear]
+    if np.isinf(least).all():
+        raise InputError(
+            "trigger found no event that stands out from rest, since no input ever changes much faster than it does "
+            "at its calmest; record each event with some rest around it, or leave out --trigger"
+        )
+    motions = [
+        Motion(input=each, step=np.ceil(step)) for each, step in zip(inputs, least, strict=True) if step < np.inf
+    ]
+    return Trigger(motions=motions, quiet=max(length // 4, 1))

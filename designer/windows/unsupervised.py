@@ -1,0 +1,59 @@
+"""Features for an anomaly design, which has no fault to choose them by.
+
+It takes those that repeat: whose value in a window is foretold by the most alike windows of other recordings.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from phiq.core.arrays import Floats, Ints
+from phiq.core.runtime.windowing import Cut
+from phiq.core.windows.features import Ratio, Statistic, WindowFeature
+from phiq.designer.windows.pool import in_decibels
+from phiq.designer.windows.prices import Prices
+from phiq.designer.windows.search import SECOND_THRIFT
+
+MOST_WINDOWS, NEIGHBOURS = 800, 5
+MOST_MEANS = 3  # a tilt or an offset is a fault too, but more would drown out the waveform's shape
+RIDGE = 0.1  # so that what little is left of a feature, once others are chosen, does not count as new
+
+
+def on_offer(features: Sequence[WindowFeature]) -> list[WindowFeature]:
+    """Each input's mean, and sizes and their ratios in decibels, in which a mode's spread is about Gaussian."""
+    signals = [each.statistics[0].signals[0] for each in features]
+    plain = [each for each, signal in zip(features, signals, strict=True) if signal.stride == 1 and not signal.fine]
+    means = [f for f in plain if isinstance(f, Statistic) and f.kind == "mean" and f.signals[0].every == 1]
+    return [*means, *in_decibels(plain), *(each for each in plain if isinstance(each, Ratio))]
+
+
+def steadiest(features: Sequence[WindowFeature], values: Ints, cut: Cut, prices: Prices) -> list[WindowFeature]:
+    """`values` has a row for each window of the cut."""
+    is_mean, ranks = (
+        np.array([isinstance(each, Statistic) for each in features]),
+        pd.DataFrame(values).rank().to_numpy(),
+    )
+    left = (ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + 1e-9)
+    foretold, chosen = left[_neighbours(left[:, ~is_mean], cut)].mean(axis=1), list[int]()
+    means = min(MOST_MEANS, int(is_mean.sum()), int(prices.limits[2]) // 8)
+    while np.isfinite(price := prices.of_adding(chosen, SECOND_THRIFT)).any():
+        gains = np.sum(left * foretold, axis=0).clip(min=1e-9) / (np.sum(left**2, axis=0) + RIDGE * len(left)) / price
+        # After the first few shapes come the means, so that a tight budget has some of each.
+        wants_mean = len(chosen) >= MOST_MEANS and is_mean[chosen].sum() < means and np.isfinite(price[is_mean]).any()
+        if not (gains := gains * (is_mean == wants_mean)).any():
+            break
+        chosen.append(int(gains.argmax()))
+        if not wants_mean:
+            along = left[:, chosen[-1]] / (np.linalg.norm(left[:, chosen[-1]]) + 1e-9)
+            left[:, ~is_mean] -= np.outer(along, along @ left[:, ~is_mean])
+            foretold[:, ~is_mean] -= np.outer(along, along @ foretold[:, ~is_mean])
+    return [features[k] for k in sorted(chosen or [int(prices.of_adding((), 0).argmin())])]
+
+
+def _neighbours(rows: Floats, cut: Cut) -> Ints:
+    """From other recordings if there are any, and else from windows that do not overlap."""
+    distances = np.sum(rows**2, axis=1) - 2 * rows @ rows.T
+    together, overlapping = cut.firsts[:, None] == cut.firsts, np.abs(cut.starts[:, None] - cut.starts) < cut.length
+    distances += (np.ptp(distances) + 1) * together * (1 + overlapping)
+    return np.argsort(distances, axis=1, kind="stable")[:, :NEIGHBOURS]

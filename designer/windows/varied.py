@@ -1,0 +1,100 @@
+"""More windows to fit than a device would see: begun elsewhere, and as if from another unit, mounted another way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from phiq.core.arrays import Floats, Ints
+from phiq.core.logs.log import NO_CLASS, Log
+from phiq.core.runtime.windowing import Cut, values_of
+from phiq.core.windows.features import WindowFeature
+from phiq.designer.problem.sample import Sample
+from phiq.designer.windows.trigger import resting_steps, steps_of
+
+ROWS, MOST_COPIES = 3000, 24
+GAIN, OWN_GAIN = 0.15, 0.075  # usual changes: to all the inputs together, and to each
+OFFSET = 0.2  # of an input's spread
+EVIDENCE = 2  # a window's length of samples counts as so many rows, against the ridge
+JITTER = 1 / 12  # of a triggered window, either way
+
+
+@dataclass(frozen=True)
+class Varied:
+    own: Cut
+    """The device's windows, which are the rows of the problem's log."""
+    cut: Cut
+    rows: Sample
+    """Of that cut. Each one's place is that of the window it was made from."""
+    still: Sample | None
+    """Class 0 has these too, after a trigger."""
+
+    def beside(self, training: Sample, weighted: Sample, unseen: Ints, seed: int) -> Sample:
+        """The training rows, and those made from them, but none that shares a sample with an `unseen` window.
+
+        Each class has the share of the weight that it has in `weighted`.
+        """
+        assert training.place is not None and self.rows.place is not None
+        apart = self.own[training.place].apart_from(self.own[unseen])
+        made = np.isin(self.rows.place, training.place) & self.cut.apart_from(self.own[unseen])
+        apart |= ~np.isin(training.classes, training.classes[apart])  # a class must not vanish
+        parts = [training.rows(apart).thinned(ROWS, seed)[0], self.rows.rows(made), *filter(None, [self.still])]
+        classes = np.concatenate([each.classes for each in parts]).astype(np.int64)
+        weight = np.ones(len(classes))
+        weight[: len(parts[0])] = np.sqrt(max(len(parts[1]) / len(parts[0]), 1))
+        shares = np.bincount(weighted.classes, weighted.weight)
+        shares[0] = shares[0] or shares[1:].mean()
+        weight *= shares[classes] / shares.sum() / np.bincount(classes, weight)[classes]
+        evidence = EVIDENCE * self.own[training.place].covered / self.own.length
+        return Sample(np.asfortranarray(np.vstack([each.codes for each in parts])), classes, weight * evidence)
+
+
+def vary(log: Log, codes: Mapping[str, Ints], own: Cut, features: Sequence[WindowFeature], seed: int) -> Varied:
+    window, rng = features[0].window, np.random.default_rng(seed)
+    classes = own.classes(log.classes, bool(window.trigger))
+    known = np.unique(classes[classes != NO_CLASS])
+    each_class = min(ROWS, MOST_COPIES * len(own)) // len(known) + 1
+    parents = np.concatenate([np.resize(rng.permutation(np.flatnonzero(classes == k)), each_class) for k in known])
+    cut, reach = own[parents], round(JITTER * window.length)
+    if window.trigger:
+        cut = replace(cut, starts=cut.starts + rng.integers(-reach, reach + 1, len(cut)))
+    else:
+        room = np.minimum(window.hop, cut.lasts - cut.ends + 1)
+        cut = replace(cut, starts=cut.starts + rng.integers(room))
+    alike = cut.classes(log.classes, bool(window.trigger)) == classes[parents]
+    cut, parents = cut[alike], parents[alike]
+    spreads = {name: float(np.ptp(np.quantile(own, (0.05, 0.95)))) / 3 for name, own in codes.items()}
+    values = np.vstack([values_of(features, _jittered(chunk, codes, spreads, rng)) for chunk in cut.chunks()])
+    rows = Sample(values, classes[parents], np.ones(len(cut)), place=parents)
+    return Varied(own, cut, rows, _still(log, codes, features, each_class, rng) if window.trigger else None)
+
+
+def _jittered(
+    cut: Cut, codes: Mapping[str, Ints], spreads: Mapping[str, float], rng: np.random.Generator
+) -> dict[str, Ints]:
+    """Some windows vary little and some much, so that a fine difference between classes still shows."""
+    size = rng.uniform(0, 2, len(cut))
+    shared, varied = GAIN * rng.normal(size=len(cut)), {}
+    for name, own in cut.samples(codes).items():
+        mean, (gain, offset) = own.mean(axis=0), size * rng.normal(size=(2, len(cut)))
+        moved = (own - mean) * np.exp(size * shared + OWN_GAIN * gain) + mean + OFFSET * offset * spreads[name]
+        varied[name] = np.rint(moved).astype(np.int64)
+    return varied
+
+
+def _still(
+    log: Log, codes: Mapping[str, Ints], features: Sequence[WindowFeature], count: int, rng: np.random.Generator
+) -> Sample:
+    """What follows a knock: noise, about any of the log's levels."""
+    every, length = np.column_stack(list(codes.values())), features[0].window.length
+    count = min(count, max((1 << 20) // length, 50))
+    levels = every[
+        np.where(rng.random(count) < 0.5, rng.integers(len(every), size=count), rng.choice(log.stretches, count) - 1)
+    ]
+    noise: Floats = resting_steps(steps_of(log, every)) * rng.random((count, 1)) ** 2 / 2
+    samples = np.rint(levels + noise * rng.normal(size=(length, *levels.shape))).astype(np.int64)
+    return Sample(
+        values_of(features, dict(zip(codes, np.moveaxis(samples, 2, 0), strict=True))),
+        np.zeros(count, np.int64),
+        np.ones(count),
+    )

@@ -1,0 +1,97 @@
+"""Waveforms that take a window's features to their extremes, and a trigger to each side of its limits."""
+
+import numpy as np
+
+from phiq.core.arrays import Floats, Ints
+from phiq.core.model.design import Design
+from phiq.core.windows.window import Trigger
+
+NOISY_WINDOWS = 12
+MOST_SAMPLES, FEWEST_WINDOWS = 24_000, 8
+
+
+def signal_ranges(design: Design) -> Ints:
+    """A row of lows and a row of highs: the codes that some feature tells apart. The rest saturate."""
+    own = [
+        [(s.low, s.high) for s in design.signals_of(each)] or [(each.scale.low, each.scale.high)]
+        for each in design.inputs
+    ]
+    return np.array([[np.min(ends), np.max(ends)] for ends in own]).T
+
+
+def noisy_shares(design: Design, count: int, rng: np.random.RandomState) -> list[Floats]:
+    """Shares of each range: a sine and noise of any size, about any level."""
+    assert design.window
+    times, shape, found = np.arange(design.window.length)[:, None], len(design.inputs), []
+    for _ in range(count):
+        level, size, noise = rng.uniform(0.2, 0.8, shape), *(0.7 * 10 ** rng.uniform(-2, 0, 2))
+        turns = times * 0.5 * rng.random_sample(shape) ** 3 + rng.random_sample(shape)
+        found.append(level + size * np.sin(2 * np.pi * turns) + noise * rng.normal(size=turns.shape) / 3)
+    return found
+
+
+def as_codes(design: Design, shares: Floats) -> Ints:
+    (low, high), kind = signal_ranges(design), design.code_type
+    return np.asarray(np.rint(low + shares * (high - low)).clip(kind.low, kind.high), np.int64)
+
+
+def _hardest(design: Design, rng: np.random.RandomState) -> list[Ints]:
+    """From end to end of the C type, so that every level saturates. Every other input is the other way up."""
+    statistics = (statistic for each in design.window_features for statistic in each.statistics)
+    shapes = np.unique([shape for each in statistics for shape in each.hardest()], axis=0)
+    flipped, kind = np.arange(len(design.inputs)) % 2, design.code_type
+    order = np.r_[0, len(shapes) - 1, 1 + rng.permutation(len(shapes) - 2)]
+    return [np.where(shapes[k][:, None] != flipped * (k % 2), kind.high, kind.low) for k in order]
+
+
+def _range_ends(design: Design, rng: np.random.RandomState) -> Ints:
+    """On, and next to, each code at which a signal saturates."""
+    assert design.window
+    ends = [[end for s in design.signals_of(each) for end in (s.low, s.high)] for each in design.inputs]
+    rows = [rng.choice(own or [0], design.window.length) + rng.randint(-1, 2, design.window.length) for own in ends]
+    return np.asarray(np.clip(np.transpose(rows), design.code_type.low, design.code_type.high), np.int64)
+
+
+def in_turn(design: Design, windows: list[Ints]) -> Ints:
+    """One recording, in which each of these is a window."""
+    window = design.window
+    assert window
+    if not (trigger := window.trigger):
+        return np.vstack([np.resize(each, (window.open * window.hop, each.shape[1])) for each in windows])
+    # Each comes after a rest, from which its first sample is a step away.
+    rests = (_moved(design, each[0], 0, trigger.motions[0].step) for each in windows)
+    return np.vstack(
+        [part for rest, each in zip(rests, windows, strict=True) for part in ([rest] * (trigger.quiet + 1), each)]
+    )
+
+
+def _moved(design: Design, row: Ints, motion: int, step: int) -> Ints:
+    """With one watched input so far away, in a direction that has room. Those inputs come first."""
+    moved, kind = row.copy(), design.code_type
+    middle = np.mean(signal_ranges(design)[:, motion])
+    moved[motion] = np.clip(row[motion] + (step if row[motion] < middle else -step), kind.low, kind.high)
+    return moved
+
+
+def _trigger_limits(design: Design, trigger: Trigger, length: int) -> Ints:
+    """Steps just too small and just enough, each way; and motion just too soon after a window, and just late enough."""
+    rest, runs = np.rint(signal_ranges(design).mean(axis=0)).astype(np.int64), list[tuple[Ints, int]]()
+    for k, motion in enumerate(trigger.motions):
+        nearly, moved = (_moved(design, rest, k, step) for step in (motion.step - 1, motion.step))
+        runs += [(rest, 2), (nearly, 2), (rest, 2), (moved, length + trigger.quiet + 1), (rest, length + trigger.quiet)]
+    runs += [(moved, length + trigger.quiet - 1), (rest, trigger.quiet), (moved, trigger.quiet + 1), (rest, length)]
+    runs += [(moved, trigger.quiet), (rest, length + trigger.quiet + 1)]
+    return np.vstack([[row] * count for row, count in runs if count])
+
+
+def waves(design: Design, seed: int) -> list[Ints]:
+    """Recordings, each from a fresh start."""
+    window = design.window
+    assert window
+    rng, most = np.random.RandomState(seed), max(MOST_SAMPLES // (window.open * window.hop), FEWEST_WINDOWS)
+    noisy = [as_codes(design, each) for each in noisy_shares(design, min(NOISY_WINDOWS, most // 3), rng)]
+    found = [
+        in_turn(design, [*noisy, _range_ends(design, rng)]),
+        in_turn(design, _hardest(design, rng)[: most - len(noisy)]),
+    ]
+    return [*found, _trigger_limits(design, window.trigger, window.length)] if window.trigger else found

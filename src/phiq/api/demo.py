@@ -1,0 +1,68 @@
+"""The whole job, on simulated sensors."""
+
+import logging
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from phiq.api.pipeline import Run, run
+from phiq.core.errors import InputError
+from phiq.core.files import StrPath, write_text
+from phiq.firmware.boards.table import find_board
+
+logger = logging.getLogger(__name__)
+
+
+def _pump(rng: np.random.RandomState) -> pd.DataFrame:
+    """Logged through spells of healthy and of worn running. Its supply voltage says nothing."""
+    worn = np.arange(rows := 1500) // 50 % 3 == 2
+    columns = {
+        "vibration (mg)": np.rint(np.exp(rng.normal(4.6 + 0.7 * worn, 0.3))).astype(int),
+        "temperature (°C)": rng.normal(41 + 5 * worn, 3).round(2),
+        "supply (V)": rng.normal(3.3, 0.02, rows).round(3),
+        "bearing": np.where(worn, "worn", "healthy"),
+    }
+    return pd.DataFrame(columns)
+
+
+def _motor(rng: np.random.RandomState) -> pd.DataFrame:
+    """Short bursts at 1 kHz. Speed, load and tilt vary among them, so the size of the vibration does not tell."""
+    bursts, ms = [], np.arange(512)
+    for number, state in enumerate(["normal", "misaligned", "worn bearing"] * 20):
+        turns = rng.uniform(45, 52) * ms / 1000 + rng.random_sample()
+        wave = np.exp(2j * np.pi * turns) + (0.7 if state == "misaligned" else 0.1) * np.sin(6 * np.pi * turns)
+        if state == "worn bearing":  # each ball strikes the pit, and the housing rings
+            wave += 1.2 * np.exp(-5 * (3.6 * turns % 1)) * np.sin(2 * np.pi * 0.38 * ms)
+        x, y = rng.uniform(80, 200) * np.array([wave.real, wave.imag]) + rng.normal(0, 12, (2, len(ms)))
+        axes = {"x (mg)": np.rint(x + rng.normal(0, 40)), "y (mg)": np.rint(y + rng.normal(1000, 40))}
+        columns = {"time (ms)": 60_000 * number + ms, **{name: own.astype(int) for name, own in axes.items()}}
+        bursts.append(pd.DataFrame(columns | {"state": state}))
+    return pd.concat(bursts)
+
+
+def demo(
+    directory: StrPath = "phiq-demo",
+    *,
+    board: str = "host",
+    toolchain: Literal["system", "platformio"] | None = None,
+    waveforms: bool = False,
+) -> Run:
+    """The whole job on a simulated log, which is left in `directory` as simulated-log.csv.
+
+    It is of a pump's slow sensors, or with `waveforms` of a motor's vibration.
+    """
+    find_board(board)
+    log = Path(directory, "simulated-log.csv")
+    # RandomState is the one generator whose stream numpy never changes.
+    texts = [each(np.random.RandomState(0)).to_csv(index=False, lineterminator="\n") for each in (_pump, _motor)]
+    if log.is_file() and log.read_bytes() not in map(str.encode, texts):
+        raise InputError(f"{log}: this is not the demo's own log; move it, or choose another folder with -o")
+    write_text(log, texts[waveforms])
+    options: dict[str, Any] = {"label": "bearing", "positive": "worn", "name": "pump"}
+    sensed = "vibration, temperature and supply of a made-up pump"
+    if waveforms:
+        options, sensed = {"label": "state", "window": 128, "max_cycles": 300, "name": "motor"}, "a made-up motor"
+    logger.warning(f"the sensors are simulated: {sensed}")
+    return run(log, directory, board=board, toolchain=toolchain, **options)

@@ -1,0 +1,200 @@
+"""From samples to windows: where each begins, its features' values, and its row in a log of windows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from phiq.core.arrays import Bools, Ints
+from phiq.core.errors import InputError
+from phiq.core.logs.log import NO_CLASS, Log
+from phiq.core.model.design import Design
+from phiq.core.model.inputs import Input
+from phiq.core.runtime import reference
+from phiq.core.windows.cost import Cost, Tariff
+from phiq.core.windows.features import WindowFeature
+from phiq.core.windows.terms import Worked
+from phiq.core.windows.window import Window
+
+_CHUNK = 1 << 18  # samples at a time
+
+
+def by_name(inputs: Sequence[Input], codes: Ints) -> dict[str, Ints]:
+    return {each.name: column for each, column in zip(inputs, codes.T, strict=True)}
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Some windows of a run of samples. Past either end of its recording, a window repeats the sample there."""
+
+    length: int
+    starts: Ints
+    firsts: Ints
+    lasts: Ints
+    """The first and the last row of each one's recording."""
+
+    @classmethod
+    def of(cls, window: Window, codes: Mapping[str, Ints], recordings: Ints | None = None) -> "Cut":
+        """Every window that a device would begin."""
+        rows = len(next(iter(codes.values())))
+        edges = np.r_[0, np.flatnonzero(np.diff([0] if recordings is None else recordings)) + 1, rows]
+        starts = [
+            first + window.starts({name: own[first:end] for name, own in codes.items()})
+            for first, end in pairwise(edges)
+        ]
+        counts = list(map(len, starts))
+        return cls(window.length, np.concatenate(starts), edges[:-1].repeat(counts), edges[1:].repeat(counts) - 1)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, which: slice | Ints | Bools) -> "Cut":
+        return Cut(self.length, self.starts[which], self.firsts[which], self.lasts[which])
+
+    @property
+    def ends(self) -> Ints:
+        """Each one's last row."""
+        return np.minimum(self.starts + self.length - 1, self.lasts)
+
+    @property
+    def finished(self) -> "Cut":
+        return self[self.starts + self.length - 1 <= self.lasts]
+
+    @property
+    def rows(self) -> Ints:
+        """A column for each window."""
+        return np.asarray((self.starts + np.arange(self.length)[:, None]).clip(self.firsts, self.lasts))
+
+    @property
+    def covered(self) -> int:
+        """How many samples are in some window."""
+        return int(np.minimum(np.diff(np.sort(self.starts)), self.length).sum()) + self.length
+
+    def apart_from(self, others: "Cut") -> Bools:
+        """Which share no sample with any of those."""
+        starts, ends = np.sort(np.maximum(others.starts, others.firsts)), np.sort(others.ends)
+        begun = np.searchsorted(starts, self.ends, "right")
+        return np.asarray(begun == np.searchsorted(ends, np.maximum(self.starts, self.firsts)))
+
+    def chunks(self) -> list["Cut"]:
+        size = _CHUNK // self.length
+        return [self[at : at + size] for at in range(0, len(self), size)]
+
+    def samples(self, codes: Mapping[str, Ints]) -> dict[str, Ints]:
+        rows = self.rows
+        return {name: own[rows] for name, own in codes.items()}
+
+    def values(self, features: Sequence[WindowFeature], codes: Mapping[str, Ints]) -> Ints:
+        parts = [values_of(features, chunk.samples(codes)) for chunk in self.chunks()]
+        return np.asfortranarray(np.vstack([np.empty((0, len(features)), np.int64), *parts]))
+
+    def classes(self, classes: Ints, triggered: bool) -> Ints:
+        """The class of most of each one's samples. After a trigger, any other class outranks class 0."""
+        if not len(self):
+            return np.empty(0, np.int64)
+        known = np.unique(classes)
+        totals = (np.r_[0, np.cumsum(classes == each)] for each in known)
+        counts = np.array([each[self.ends + 1] - each[np.maximum(self.starts, self.firsts)] for each in totals])
+        counts[known > 0] *= self.length if triggered else 1
+        return np.asarray(known[counts.argmax(axis=0)])
+
+
+def values_of(features: Sequence[WindowFeature], samples: Mapping[str, Ints]) -> Ints:
+    """A row for each window. `samples` has each input's codes, with a column for each window."""
+    worked = Worked(samples)
+    return np.array([feature.values(worked) for feature in features], np.int64).T
+
+
+def window_log(log: Log, cut: Cut, window: Window, features: Sequence[WindowFeature], values: Ints) -> Log:
+    """A row for each window, with the line and the time of its last sample."""
+    period = 1000 / window.rate_hz if window.rate_hz else log.period_ms
+    return replace(
+        log.rows(cut.ends),
+        names=tuple(each.name for each in features),
+        units=tuple(each.unit for each in features),
+        readings=values.astype(np.float64),
+        classes=cut.classes(log.classes, bool(window.trigger)),
+        period_ms=period * window.hop if period and not window.trigger else None,
+    )
+
+
+def cut_log(window: Window, log: Log, codes: Mapping[str, Ints]) -> Cut:
+    """The windows that end within their recording. An event's may run on, as if the sensors then stayed still."""
+    cut = Cut.of(window, codes, log.recordings)
+    if not window.trigger and not len(cut := cut.finished):
+        longest = int(np.bincount(log.recordings).max())
+        raise InputError(
+            f"{log.paths[0] if log.paths else 'the log'}: its longest recording has {longest:,} samples, "
+            f"and a window takes {window.length:,}; record for longer, or design with a shorter --window"
+        )
+    return cut
+
+
+def per_decision(design: Design, log: Log, codes: Ints) -> tuple[Design, Log, Ints]:
+    """The design, the log and the codes, as they are once features are taken: a row for each decision."""
+    if not (window := design.window):
+        return design, log, codes
+    named = by_name(design.inputs, codes)
+    values = (cut := cut_log(window, log, named)).values(design.window_features, named)
+    return design.on_values, window_log(log, cut, window, design.window_features, values), values
+
+
+def untriggered(design: Design, log: Log, codes: Ints) -> Ints:
+    """The classes of the stretches that set off no window. Each was taken for class 0."""
+    if not (design.window and design.window.trigger):
+        return np.empty(0, np.int64)
+    return missed_stretches(log, cut_log(design.window, log, by_name(design.inputs, codes)))
+
+
+def missed_stretches(log: Log, cut: Cut) -> Ints:
+    """The class of each stretch of one class that no window of that class touches."""
+    firsts = log.stretches
+    lasts, classes, own = np.r_[firsts[1:], len(log.classes)] - 1, log.classes[firsts], cut.classes(log.classes, True)
+    seen = classes == NO_CLASS
+    for each in np.unique(own):
+        starts, ends = cut.starts[own == each], cut.ends[own == each]
+        seen |= (classes == each) & (np.searchsorted(starts, lasts, "right") > np.searchsorted(ends, firsts))
+    return np.asarray(classes[~seen])
+
+
+@dataclass(frozen=True)
+class Stream:
+    """What a device makes of one recording, sample by sample."""
+
+    ends: Ints
+    """The sample at which each window ends."""
+    values: Ints
+    answers: reference.Answers
+    latest: Ints
+    """What each step returns."""
+
+    @cached_property
+    def changes(self) -> set[int]:
+        """The samples at which that differs from the one before."""
+        return set(np.flatnonzero(np.diff(self.latest, prepend=0)).tolist())
+
+
+def stream(design: Design, codes: Ints) -> Stream:
+    window = design.window
+    assert window
+    named = by_name(design.inputs, codes)
+    values = (cut := Cut.of(window, named).finished).values(design.window_features, named)
+    answers = reference.answer(design.on_values, values)
+    ended = np.searchsorted(cut.ends, np.arange(len(codes)), "right")
+    latest = np.r_[0, answers.decision][ended]
+    if trigger := window.trigger:  # the class lasts until the trigger is armed again
+        moves = trigger.moves(named)
+        moves[cut.ends[cut.ends + 1 < len(codes)] + 1], moves[cut.ends] = False, True
+        still = np.arange(len(codes)) - np.maximum.accumulate(np.where(moves, np.arange(len(codes)), 0))
+        armed = np.cumsum(still >= trigger.quiet)
+        latest[armed > np.r_[0, armed[cut.ends]][ended]] = 0
+    return Stream(cut.ends, values, answers, latest)
+
+
+def cost_of(design: Design) -> Cost:
+    assert design.window
+    bits = max(channel.bits for channel in design.channels)
+    tariff = Tariff(design.window, design.fusion.classes, design.fusion.width, bits, design.rule)
+    return tariff.of(design.window_features)

@@ -1,0 +1,80 @@
+"""What a design with a window takes on an ATmega328P, beyond an empty function.
+
+The counts are a least-squares fit to avr-gcc's code at -Os on the emulator, and tests hold them to it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from phiq.core.model.integers import narrowest
+from phiq.core.model.rules import Debounce, Hysteresis, Rule
+from phiq.core.windows.features import Ratio, WindowFeature
+from phiq.core.windows.terms import Term, with_sources
+from phiq.core.windows.window import Window
+
+# Cycles at every sample: in all; for a 16-bit count; for each window that takes turns; and for a trigger's inputs.
+SAMPLE, WIDE_COUNT, TURN, TRIGGER, MOTION = 44, 7, 40, 12, 30
+# Cycles when a window ends: in all, and for each of these.
+ENDING, STATE_BYTE, VALUE, LOG, BIT, SUM, ENTRY, VOTE = 50, 18, 10, 34, 28, 12, 19, 15
+SCORE_BYTES, CHANNEL_BYTES, CODE_BYTES = 2, 3, 4  # at most
+
+
+@dataclass(frozen=True)
+class Cost:
+    cycles: float
+    """The mean, a sample. With a trigger, that is while a window is open."""
+    worst_cycles: float
+    ram: int
+    """Bytes of NAME_state_t, at most."""
+
+
+@dataclass(frozen=True)
+class Tariff:
+    """The parts of a cost, so that a search can price each term once, however many features share it."""
+
+    window: Window
+    classes: int
+    sums: int
+    """One for each class but the first, or for each normal mode."""
+    bits: int
+    rule: Rule | None = None
+
+    @property
+    def _share(self) -> float:
+        return self.window.length / self.window.hop
+
+    @property
+    def _rule_bytes(self) -> int:
+        if isinstance(self.rule, Debounce):
+            return self.rule.window if self.classes > 2 else 1 + narrowest(0, (1 << self.rule.window) - 1).size
+        return 7 if isinstance(self.rule, Hysteresis) else 0
+
+    @property
+    def base(self) -> Cost:
+        window, turns, count = self.window, self.window.hop != self.window.length, narrowest(0, self.window.length - 1)
+        each = SAMPLE + TURN * turns * window.open + TRIGGER * bool(window.trigger)
+        taken, ending = WIDE_COUNT * (count.size - 1), ENDING + SUM * self.sums + VOTE * self._rule_bytes
+        ram = window.open * (count.size + turns * narrowest(0, max(window.length, window.hop)).size)
+        ram += 3 * bool(window.trigger) + CODE_BYTES * len(window.motions)
+        return Cost(
+            each + taken * self._share + ending / window.hop,
+            each + taken * window.open + max(ending, MOTION * len(window.motions)),
+            ram + SCORE_BYTES * (self.classes if self.classes > 2 else 1) + 2 + self._rule_bytes,
+        )
+
+    def of_term(self, term: Term) -> Cost:
+        size, window = sum(kind.size for kind in term.state.values()), self.window
+        each, ending = term.price(window.length), STATE_BYTE * size
+        mean = each * self._share + ending / window.hop
+        return Cost(mean, each * term.every * window.open + ending, size * window.open)
+
+    def of_channel(self, feature: WindowFeature) -> Cost:
+        """Its value, its symbol and its table, without its terms."""
+        logs = len(feature.statistics) * isinstance(feature, Ratio)
+        ending = VALUE + LOG * logs + BIT * self.bits + ENTRY * self.sums
+        return Cost(ending / self.window.hop, ending + LOG * logs, CHANNEL_BYTES)
+
+    def of(self, features: Sequence[WindowFeature]) -> Cost:
+        terms = with_sources(total for each in features for total in each.totals)
+        parts = [self.base, *map(self.of_term, terms), *map(self.of_channel, features)]
+        return Cost(*(sum(getattr(part, key) for part in parts) for key in ("cycles", "worst_cycles", "ram")))

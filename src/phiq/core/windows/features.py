@@ -1,0 +1,268 @@
+"""The features of a window. Each has a value from 0 to 65,535, made from totals when the window ends."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from phiq.core.arrays import Floats, Ints
+from phiq.core.frozen import Frozen
+from phiq.core.model.inputs import Input, Scale
+from phiq.core.windows import terms
+from phiq.core.windows.terms import BLOCK, Term, Total, Worked
+from phiq.core.windows.window import Window
+
+QUARTERS = 4
+LOG_STEPS, LOG_FLOOR, LOG_ZERO = 128, 16, 2048  # in an octave; the least that is taken the log of; a ratio of 1
+_DB = LOG_STEPS / (20 * math.log10(2))
+
+
+class Signal(Frozen):
+    """An input as a stream of bytes: its codes from `low` to `high`, scaled to about 0 to 255."""
+
+    input: Input
+    low: int
+    high: int
+    stride: Literal[1, 4] = 1
+    """It takes only the last of each so many samples."""
+    averaged: Literal[1, 4, 16] = 1
+    """It then takes the mean of each so many."""
+    fine: bool = False
+    """Whether its range is that of the quieter windows alone."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.input.scale.low <= self.low < self.high <= self.input.scale.high:
+            raise ValueError(f"a signal's range must lie within that of {self.input.name}")
+        return self
+
+    @property
+    def name(self) -> str:
+        notes = ["fine"] * self.fine + [f"every {self.stride}th"] * (self.stride > 1)
+        notes += [f"mean of {self.averaged}"] * (self.averaged > 1)
+        return self.input.name + f" ({'; '.join(notes)})" * bool(notes)
+
+    @property
+    def every(self) -> int:
+        return self.stride * self.averaged
+
+    @property
+    def level(self) -> terms.Level:
+        return terms.Level(self.input.name, self.low, self.high, self.stride)
+
+    @property
+    def stream(self) -> Term:
+        stream: Term = self.level
+        while stream.every < self.every:
+            stream = terms.Average(terms.Pending(stream))
+        return stream
+
+
+class Kind(NamedTuple):
+    title: str
+    unit: Literal["level", "size", "a window", "samples"]
+    """A level is in the input's own units. So is a size, which is a distance between levels."""
+    totals: Callable[..., tuple[Total, ...]]
+    """Given the window's length, the statistic's number and each signal's stream. Of two, it is their difference."""
+    signals: int = 1
+    numbers: range = range(1)
+
+
+def _quarter(length: int, number: int, x: Term) -> terms.Sum:
+    size = length // (QUARTERS * x.every) * x.every
+    return terms.Sum(x, length, (number - 1) * size, None if number * size >= length else number * size)
+
+
+def _sizes(x: terms.Step | terms.Deviation, length: int) -> terms.Sum:
+    return terms.Sum(terms.Magnitude(x), length)
+
+
+KINDS = {
+    "mean": Kind("mean", "level", lambda n, _, x: (terms.Sum(x, n),)),
+    "quarter": Kind("mean of quarter", "level", lambda n, k, x: (_quarter(n, k, x),), numbers=range(1, QUARTERS + 1)),
+    "trend": Kind("trend", "size", lambda n, _, x: (_quarter(n, QUARTERS, x), _quarter(n, 1, x))),
+    "highest": Kind("highest", "level", lambda n, _, x: (terms.Highest(x),)),
+    "lowest": Kind("lowest", "level", lambda n, _, x: (terms.Lowest(x),)),
+    "range": Kind("range", "size", lambda n, _, x: (terms.Highest(x), terms.Lowest(x))),
+    "when_highest": Kind("time of highest", "samples", lambda n, _, x: (terms.When(x, terms.Highest(x), n),)),
+    "when_lowest": Kind("time of lowest", "samples", lambda n, _, x: (terms.When(x, terms.Lowest(x), n),)),
+    "steps": Kind("mean step", "size", lambda n, _, x: (_sizes(terms.Step(x), n),)),
+    "largest_step": Kind("largest step", "size", lambda n, _, x: (terms.Highest(terms.Magnitude(terms.Step(x))),)),
+    "turns": Kind("turns", "a window", lambda n, _, x: (terms.SignChanges(terms.Step(x), n),)),
+    "spread": Kind("spread", "size", lambda n, _, x: (_sizes(terms.Deviation(x), n),)),
+    "crossings": Kind("crossings", "a window", lambda n, _, x: (terms.SignChanges(terms.Deviation(x), n),)),
+    "band": Kind(
+        "energy",
+        "size",
+        lambda n, k, x: (terms.Sum(terms.Amplitude(terms.Fourier(x, k)), n),),
+        numbers=range(1, BLOCK // 2 + 1),
+    ),
+    "agreement": Kind(
+        "agreement", "a window", lambda n, _, x, y: (terms.Agreement(terms.Deviation(x), terms.Deviation(y), n),), 2
+    ),
+    "rotation": Kind(
+        "rotation", "a window", lambda n, _, x, y: (terms.Agreement(terms.Deviation(x), terms.Step(y), n),), 2
+    ),
+}
+
+
+class Statistic(Frozen):
+    kind: str
+    signals: tuple[Signal, ...] = Field(min_length=1)
+    number: int = 0
+    """Of its quarter, or its band."""
+    window: Window
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        kind = KINDS.get(self.kind)
+        if not kind or len(self.signals) != kind.signals or self.number not in kind.numbers:
+            raise ValueError(f"there is no statistic {self.kind} {self.number} of {len(self.signals)} signals")
+        if len({each.every for each in self.signals}) > 1:
+            raise ValueError("a statistic's signals must run at one rate")
+        if self.window.length < self.signals[0].every * (BLOCK if self.kind == "band" else QUARTERS):
+            raise ValueError(f"the window is too short for {self.name}")
+        return self
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return tuple(each.input for each in self.signals)
+
+    @property
+    def statistics(self) -> tuple["Statistic", ...]:
+        return (self,)
+
+    def on(self, inputs: Mapping[str, Input], window: Window | None) -> Self:
+        signals = [each.replace(input=inputs[each.input.name]) for each in self.signals]
+        return self.replace(signals=signals, window=window)
+
+    @property
+    def band(self) -> tuple[float, float]:
+        """Where a band is within 4 dB of its peak, in cycles a sample."""
+        width = 1 / (BLOCK * self.signals[0].every)
+        return (self.number - 0.5) * width, min(self.number + 0.5, BLOCK / 2) * width
+
+    @property
+    def title(self) -> str:
+        title, (low, high), rate = KINDS[self.kind].title, self.band, self.window.rate_hz
+        if self.kind != "band":
+            return f"{title} {self.number}" if self.number else title
+        if rate:
+            return f"{title} at {_rounded(low * rate)} to {_rounded(high * rate)} Hz"
+        return f"{title} at periods of {_rounded(1 / high)} to {_rounded(1 / low)} samples"
+
+    @property
+    def name(self) -> str:
+        return f"{' and '.join(each.name for each in self.signals)}: {self.title}"
+
+    @property
+    def unit(self) -> str:
+        return self.signals[0].input.unit if (unit := KINDS[self.kind].unit) in ("level", "size") else unit
+
+    @property
+    def totals(self) -> tuple[Total, ...]:
+        return KINDS[self.kind].totals(self.window.length, self.number, *(each.stream for each in self.signals))
+
+    @staticmethod
+    def _layout(totals: tuple[Total, ...]) -> tuple[int, int, int]:
+        """What is added to keep a difference from going below 0; the shift that makes it fit; and its top."""
+        lift = totals[1].high if isinstance(totals[-1], terms.Sum) and len(totals) > 1 else 0
+        shift = max((totals[0].high + lift).bit_length() - 16, 0)
+        return lift, shift, totals[0].high + lift >> shift
+
+    @property
+    def scale(self) -> Scale:
+        (lift, shift, high), total = self._layout(totals := self.totals), totals[0]
+        signal, unit = self.signals[0], KINDS[self.kind].unit
+        if unit not in ("level", "size"):
+            return Scale(low=0, high=high)
+        per_code = signal.level.gain * (total.addends if isinstance(total, terms.Sum) else 1) / (1 << shift)
+        per_code *= BLOCK // 2 if self.kind == "band" else 1
+        gain = per_code * signal.input.scale.gain
+        if unit == "level":
+            return Scale(gain=gain, offset=per_code * (signal.input.scale.offset - signal.low), low=0, high=high)
+        return Scale(gain=gain if lift else abs(gain), offset=lift / (1 << shift), low=0, high=high)
+
+    def values(self, worked: Worked) -> Ints:
+        lift, shift, _ = self._layout(totals := self.totals)
+        return np.asarray(worked[totals[0]] + lift - sum(worked[each] for each in totals[1:]) >> shift)
+
+    def c_value(self, totals: Mapping[Term, str], log: str) -> str:
+        """Given each total, and the function that takes a log."""
+        lift, shift, _ = self._layout(own := self.totals)
+        first = f"(uint32_t){totals[own[0]]}" if lift and shift else totals[own[0]]
+        value = " - ".join([first + f" + {lift}u" * bool(lift), *(totals[each] for each in own[1:])])
+        return f"({value}) >> {shift}" if shift else value
+
+    def hardest(self) -> list[Floats]:
+        """Shares of full scale that take it to its extremes: steady, and square waves at its own frequency."""
+        times = np.arange(self.window.length) // self.signals[0].every
+        turns = times * (self.number / BLOCK if self.kind == "band" else 0.5)
+        ramp = np.linspace(0, 1, len(times))
+        squares = [(turns + phase) % 1 < 0.5 for phase in (0, 0.125, 0.25, 0.5, 0.75)]
+        return [np.asarray(each, np.float64) for each in (ramp * 0, ramp >= 0, ramp < 0.5, ramp > 0.5, *squares)]
+
+
+class Ratio(Frozen):
+    """The log of one size over another, or of one size alone. Gain cancels in a ratio."""
+
+    over: Statistic
+    under: Statistic | None = None
+
+    @property
+    def statistics(self) -> tuple[Statistic, ...]:
+        return (self.over, self.under) if self.under else (self.over,)
+
+    @property
+    def window(self) -> Window:
+        return self.over.window
+
+    def on(self, inputs: Mapping[str, Input], window: Window | None) -> "Ratio":
+        return Ratio(over=self.over.on(inputs, window), under=self.under and self.under.on(inputs, window))
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return tuple(each for statistic in self.statistics for each in statistic.inputs)
+
+    @property
+    def name(self) -> str:
+        if not self.under:
+            return f"{self.over.name} in dB"
+        return f"{self.over.name} / {self.under.title if self.under.signals == self.over.signals else self.under.name}"
+
+    @property
+    def unit(self) -> str:
+        return "dB"
+
+    @property
+    def totals(self) -> tuple[Total, ...]:
+        return tuple(total for statistic in self.statistics for total in statistic.totals)
+
+    @property
+    def scale(self) -> Scale:
+        gains = [abs(each.scale.gain) for each in self.statistics]
+        offset = LOG_ZERO + LOG_STEPS * math.log2(gains[0] / math.prod(gains[1:]))
+        return Scale(gain=_DB, offset=offset, low=0, high=2 * LOG_ZERO - 1)
+
+    def values(self, worked: Worked) -> Ints:
+        logs = [log(each.values(worked)) for each in self.statistics]
+        return LOG_ZERO + logs[0] - sum(logs[1:])
+
+    def c_value(self, totals: Mapping[Term, str], log: str) -> str:
+        logs = [f"{log}((uint16_t)({each.c_value(totals, log)}))" for each in self.statistics]
+        return f"{LOG_ZERO}u + {' - '.join(logs)}"
+
+
+WindowFeature = Statistic | Ratio
+
+
+def log(values: Ints) -> Ints:
+    """128 times the log to base 2, taken as a straight line within each octave."""
+    mantissa, exponent = np.frexp(np.maximum(values, LOG_FLOOR))
+    return np.asarray(LOG_STEPS * (exponent - 2) + np.floor(2 * LOG_STEPS * mantissa), np.int64)
+
+
+def _rounded(number: float) -> str:
+    return f"{float(f'{number:.2g}') if number < 10 else round(number):g}"

@@ -1,0 +1,117 @@
+"""Nodes with a window, on emulated chips."""
+
+import subprocess
+
+import numpy as np
+import pytest
+from waveforms import design_of, every_feature, inputs_of, tones, window_for
+
+import phiq
+from phiq.core.runtime.windowing import cost_of
+from phiq.firmware.boards.table import BOARDS
+from support import cli, design, write_log
+
+
+def small(pins=("A0", "A1"), classes=3, **shape):
+    inputs = inputs_of(pins=pins)
+    features = list(every_feature(inputs, window_for(inputs, **{"length": 16} | shape), [(1, 1), (1, 4)]))
+    return design_of(features[::5], classes)
+
+
+@pytest.mark.parametrize("board", ["host", "uno", "microbit", "hifive1"])
+def test_every_feature_is_exact_on_each_architecture(tmp_path, board):
+    inputs = inputs_of()
+    features = every_feature(inputs, window_for(inputs, 64, 48, rate=50), [(1, 1), (1, 4)])
+    phiq.generate(design_of(features), tmp_path, board=board)
+    verdict = phiq.verify(tmp_path)
+    assert verdict.passed and verdict.streamed_samples > 1000 and "live" in verdict.stages, verdict
+
+
+@pytest.mark.parametrize("options", [{"classes": 2, "quiet": 4}, {"length": 256, "rate": 1000}])
+def test_a_wired_uno_passes_with_its_pin_both_ways(tmp_path, options):
+    phiq.generate(small(**options), tmp_path, board="uno")
+    verdict = phiq.verify(tmp_path, only="live")
+    assert verdict.passed and {"boot", "live"} <= set(verdict.stages), verdict.failures
+    assert not [gap for gap in verdict.coverage.gaps if "alarm pin" in gap or ("keeps up" in gap and "rate" in options)]
+
+
+@pytest.mark.parametrize(("budget", "shape"), [(150, {}), (300, {"tune": False}), (600, {"hop": 64, "tune": False})])
+def test_the_prices_are_the_emulators(tmp_path, budget, shape):
+    log = tones((29, 35, 118, 125))
+    made = design(
+        log.__class__(**vars(log) | {"classes": log.classes % 3}), window=128, bits=3, max_cycles=budget, **shape
+    )
+    phiq.generate(made, tmp_path, board="uno")
+    cycles, cost = phiq.verify(tmp_path, only="waves").cycles, cost_of(made)
+    assert cycles.mean <= 1.1 * budget and (cycles.mean, cycles.worst) == pytest.approx(
+        (cost.cycles, cost.worst_cycles), rel=0.15
+    )
+    (tmp_path / "size.c").write_text(
+        f'#include "lib/mote/mote.h"\nchar fits[sizeof(mote_state_t) <= {cost.ram} ? 1 : -1];'
+    )
+    subprocess.run(["avr-gcc", "-mmcu=atmega328p", "-fsyntax-only", "size.c"], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "words"),
+    [
+        ("lib/mote/mote.c", ") >> 4);", ") >> 5);", "the arithmetic of"),
+        ("lib/mote/mote.c", "count == 15u;", "count == 14u;", "when windows begin and end"),
+        ("lib/mote/mote.c", ": latest;", ": 0 * latest;", "returns between windows"),
+        ("src/main.c", "input = 1;", "input = 0;", "swapped pins"),
+        ("src/main.c", "UINT32_C(10000)", "UINT32_C(9999)", "a window ended before"),
+        ("src/main.c", "UINT32_C(10000)", "UINT32_C(10001)", "printed no window's line"),
+        ("src/main.c", "miss(1);", ";", "missed samples"),
+        ("src/main.c", "waited_us %= PERIOD_US;", "waited_us = 0;", "printed no window's line"),
+        ("src/main.c", "& 1u) != 0)", "& 1u) == 0)", "alarm pin"),
+        ("src/main.c", "ending_of(decision)", "ending_of(0)", "it decided 0"),
+        ("src/main.c", "print_text(header);", "(void)header; (void)print_text;", "did not start"),
+    ],
+)
+def test_a_planted_fault_is_named(tmp_path, file, old, new, words):
+    phiq.generate(small(("0", "1")), tmp_path)
+    text = (tmp_path / file).read_text()
+    assert old in text
+    (tmp_path / file).write_text(text.replace(old, new))
+    done = cli("hil", tmp_path)
+    assert done.code == 1 and words in " ".join(done.out.split()), done.out + done.err
+
+
+def test_a_slow_loop_shows_as_missed_samples_on_the_chips_own_clock(tmp_path):
+    phiq.generate(small(length=128, rate=1000), tmp_path, board="uno")
+    main = tmp_path / "src" / "main.c"
+    main.write_text(
+        main.read_text().replace("    if (state.fresh) {", "    if (state.fresh) {\n__builtin_avr_delay_cycles(40000);")
+    )
+    (failure,) = phiq.verify(tmp_path, only="live").failures
+    assert failure.stage == "boot" and "missed samples" in failure.text
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "words"),
+    [
+        ({"rate": 4000}, {}, "the sample that ends a window takes about"),
+        ({"rate": 1000, "hop": 4}, {}, "cannot keep up at 1,000 Hz"),
+        ({}, {"calibration": True}, "cannot be calibrated"),
+    ],
+)
+def test_what_a_board_cannot_do_is_refused(tmp_path, shape, options, words):
+    with pytest.raises(phiq.InputError, match=words):
+        phiq.generate(small(**shape), tmp_path, board=BOARDS["uno"].name, **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_test_can_step_it_and_predict_agrees(tmp_path):
+    phiq.generate(made := small(("0", "1")), tmp_path / "out")
+    names = [each.name for each in made.inputs]
+    log = write_log(tmp_path / "a.csv", **{name: np.full(40, 500 + k) for k, name in enumerate(names)})
+    with phiq.connect(tmp_path / "out") as mote:
+        mote.set({name: 500 + k for k, name in enumerate(names)})
+        printed = mote.advance(0.4)
+    table = phiq.predict(made, log)
+    assert table["line"].tolist() == [17, 33]
+    assert [line.split(",")[: len(made.channels)] for line in printed] == table.filter(like="value_").astype(
+        str
+    ).values.tolist()
+    for _ in range(2):
+        assert cli("predict", tmp_path / "out" / "design.json", log, "-o", tmp_path / "p.csv").code == 0
