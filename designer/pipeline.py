@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -166,6 +167,7 @@ def _on_folds(
     """What `decide` says of each fold, put back in the sample's order."""
     folds = problem.folds
     assert folds
+    problem = replace(problem, options=replace(problem.options, loss=problem.options.loss.by_newton()))
     work = (delayed(decide)(problem, folds.of_row == k, selections.get((k,))) for k in range(folds.total))
     by_fold = np.concatenate(Parallel(jobs)(work), axis=1)
     alarms = np.empty_like(by_fold)

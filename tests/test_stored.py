@@ -16,7 +16,11 @@ DECISIONS = {
     "network.json": "000000000011111111111000000000011111111110000000000111111111",
     "mote.json": "000000000001111111111000000000011111111110000000000111111111",
 }
-ANSWERS = json.loads((STORED / "answers.json").read_bytes())
+ANSWERS = {
+    STORED.parent / folder / name: pinned
+    for folder in "12"
+    for name, pinned in json.loads((STORED.parent / folder / "answers.json").read_bytes()).items()
+}
 FUSED = json.loads((STORED / "fused.json").read_bytes())
 
 
@@ -45,14 +49,14 @@ def test_a_calibration_its_store_and_a_baseline_still_hold(tmp_path):
     assert (verdict.passed, verdict.unit) == (True, "SN1")
 
 
-@pytest.mark.parametrize("name", ANSWERS)
-def test_a_design_keeps_its_hash_its_answers_and_its_bytes(name, tmp_path):
-    design, pinned = phiq.load_design(STORED / name), ANSWERS[name]
+@pytest.mark.parametrize("path", ANSWERS, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_design_keeps_its_hash_its_answers_and_its_bytes(path, tmp_path):
+    design, pinned = phiq.load_design(path), ANSWERS[path]
     assert design.hash == pinned["hash"]
-    table = phiq.predict(design, STORED / pinned["log"])
+    table = phiq.predict(design, path.parent / pinned["log"])
     assert {column: " ".join(map(str, table[column])) for column in pinned["columns"]} == pinned["columns"]
-    phiq.save_design(design, tmp_path / name)
-    assert (tmp_path / name).read_bytes() == (STORED / name).read_bytes()
+    phiq.save_design(design, tmp_path / path.name)
+    assert (tmp_path / path.name).read_bytes() == path.read_bytes()
 
 
 def test_a_network_gives_a_node_the_design_that_it_did(tmp_path):
@@ -81,5 +85,5 @@ def test_a_released_manifest_still_tells_our_files_from_the_users(tmp_path):
     project = shutil.copytree(STORED / "project", tmp_path / "project")
     (project / "src" / "sensors.c").write_text("/* mine */\n")
     phiq.generate(STORED / "single.json", project)
-    assert ANSWERS["single.json"]["hash"] in (project / "lib" / "mote" / "mote.h").read_text()
+    assert ANSWERS[STORED / "single.json"]["hash"] in (project / "lib" / "mote" / "mote.h").read_text()
     assert (project / "src" / "sensors.c").read_text() == "/* mine */\n"

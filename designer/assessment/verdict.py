@@ -19,7 +19,7 @@ FEWEST_EVENTS = 5
 CLEARLY_LESS = 0.8  # of the design's cost
 
 MORE_CONDITIONS = "Log under more conditions, such as on other days, and design from all the logs"
-WITH_FAULTS = "Cause or record some faults, label them, and run phiq evaluate on that log"
+WITH_FAULTS = "Run phiq evaluate on a log with labelled faults; if you have none, cause or record some"
 CONFIRM = "If these rates suit the job, confirm them with phiq evaluate on a log from another day"
 BETTER_LOG = "Check the labels, log more events, or add a sensor that responds to them"
 

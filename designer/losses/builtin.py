@@ -33,6 +33,10 @@ class Objective:
     def placing_by(self, name: str, cell_risk: CellRisk) -> "Objective":
         return replace(self, name=name, cell_risk=cell_risk, fits_scores=False)
 
+    def by_newton(self) -> "Objective":
+        """Without cvxpy, where Newton steps reach its answer. It is slow to load and to set up."""
+        return replace(self, conic=None) if self.exact_slopes else self
+
     def slopes(self, margin: Floats) -> tuple[Floats, Floats]:
         """The first two derivatives of φ. Wide differences round off a kink, so Newton steps can cross it."""
         if self.exact_slopes:

@@ -13,7 +13,7 @@ from phiq.designer.windows.prices import Prices
 
 SHORTLIST, COARSE_ATOMS = 24, 8  # so many features, which gain most with even cuts, have their best cuts sought
 LEAST_GAIN = 0.01  # of the objective
-SETTLED = 0.1  # of the first objective; with so little left to gain, a further sensor is not worth having
+SETTLED = 0.07  # a row: a tenth of a coin toss. With so little left to gain, a further sensor is not worth having
 THRIFT, SECOND_THRIFT = 0.05, 0.2
 TIGHT = 0.85  # of a budget; a design that spends less had the features that it wanted
 
@@ -29,7 +29,6 @@ class FeatureSearch:
         coarse = self._atom.T // (self._atoms // COARSE_ATOMS) + np.arange(count) * COARSE_ATOMS
         self._by_coarse = one_hot(coarse, count * COARSE_ATOMS).astype(np.float32).T
         self._take(Model())
-        self._settled = SETTLED * self.objective
 
     def _take(self, model: Model) -> None:
         self.model = ClassFitter(self.sample, model.quantizers).newton(self.ridge, model, ROUGH)
@@ -70,7 +69,7 @@ class FeatureSearch:
         """False if none fits, or none gains anything."""
         prices, atoms = self.prices.of_adding(self.model.quantizers, thrift), self._atoms
         prices[list(barred)] = np.inf
-        if self.least_gain and self.objective < self._settled:
+        if self.least_gain and self.objective < SETTLED * self.sample.weight.sum():
             prices[self.prices.need_another_input(self.model.quantizers)] = np.inf
         if np.isinf(prices).all():
             return False

@@ -24,6 +24,7 @@ KINDS = {
     "debounced": ("debounced", {}, None),
     "cusum": ("cusum", {}, None),
     "hysteresis": ("../2/hysteresis", {}, None),
+    "window": ("../2/window", {}, None),
     "missing": ("missing", {}, None),
     "calibrated": ("mote", {"calibration": True}, None),
     "node": ("batched", {}, "door"),

@@ -94,10 +94,9 @@ def read_training(
         del left[ramps[0]]  # with nothing else to go on, it is a sweep on the bench
     for sheet in sheets[1:] if not asked else ():
         left |= {name: f"not in {first.path}" for name in sheet.names if find_column(first.names, name) is None}
-    notes += [
-        f"left out column {listing([name for name in left if left[name] == fault], 30)}: {fault}"
-        for fault in dict.fromkeys(left.values())
-    ]
+    for fault in dict.fromkeys(left.values()):
+        names = [name for name in left if left[name] == fault]
+        notes.append(f"left out column{'s' * (len(names) > 1)} {listing(names, 30)}: {fault}")
     readings = {name: each for name, each in readings.items() if name not in left}
     if not readings:
         why = listing([f"{name} is {fault.partition(';')[0]}" for name, fault in left.items()], 6)

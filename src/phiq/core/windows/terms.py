@@ -198,7 +198,8 @@ class Fourier(Term):
     @property
     def coefficients(self) -> Ints:
         """A row for the real part, and one for the imaginary."""
-        return COSINE[(self.bin * np.arange(BLOCK) + [[0], [BLOCK // 4]]) % BLOCK]
+        phases: Ints = self.bin * np.arange(BLOCK) + [[0], [BLOCK // 4]]
+        return COSINE[phases % BLOCK]
 
     @property
     def state(self) -> dict[str, IntType]:
