@@ -198,8 +198,7 @@ class Fourier(Term):
     @property
     def coefficients(self) -> Ints:
         """A row for the real part, and one for the imaginary."""
-        phases: Ints = self.bin * np.arange(BLOCK) + [[0], [BLOCK // 4]]
-        return COSINE[phases % BLOCK]
+        return np.array([COSINE[(self.bin * np.arange(BLOCK) + lead) % BLOCK] for lead in (0, BLOCK // 4)])
 
     @property
     def state(self) -> dict[str, IntType]:
