@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from phiq.core.words import count, duration, percent
+from phiq.core.words import count, current, duration, percent
 from phiq.templates.ctext import comment
 
 _environment = Environment(
@@ -17,6 +17,7 @@ _environment.filters |= {
     "comment": comment,
     "percent": percent,
     "duration": duration,
+    "current": current,
     "counted": count,
     "grouped": "{:,}".format,
 }

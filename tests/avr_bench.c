@@ -36,12 +36,8 @@ static void eeprom_written(avr_t *chip, avr_io_addr_t address, uint8_t value, vo
 
 static void restart(avr_t *chip)
 {
-    uint32_t no_flags = 0;
-    avr_reset(chip);
-    avr_ioctl(chip, AVR_IOCTL_UART_SET_FLAGS('0'), &no_flags);
+    reset(chip);
     avr_regbit_set(chip, chip->reset_flags.extrf);
-    line.usart_full = false;
-    line.next = line.count;
 }
 
 /* The chip then stands still in its bootloader until avrdude calls, since a pty has no DTR line to reset it. */

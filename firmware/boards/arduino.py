@@ -65,7 +65,7 @@ def choose_board(name: str, framework: str | None = None, platform: str | None =
     if platform and not re.fullmatch(r"\w[\w./:@#^~+=-]*", platform, re.ASCII):
         raise InputError(f"{platform!r} is not a platform's name or address; give one such as espressif32")
     own = next((b for b in BOARDS.values() if name.lower() == b.name or name == b.board_id), None)
-    common = {"framework": "arduino", "port": ("arduino.cpp",)}
+    common = {"framework": "arduino", "port": ("arduino.cpp",), "sleep_source": "arduino_sleep.cpp"}
     if own and own.arduino_variant and platform in (None, own.platform):
         return replace(own, pins=pins.ARDUINO_AVR, **common)  # type: ignore[arg-type]
     platform = platform or (own.platform if own else _platform_of(name))

@@ -1,11 +1,19 @@
 """The board table. A new board is one entry here, its pins, and one file in ports/."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from phiq.core.errors import InputError
 from phiq.firmware.boards import pins
 from phiq.firmware.boards.pins import Pins
+
+
+class Currents(NamedTuple):
+    """The chip's own, typical, at the board's clock."""
+
+    awake_ma: float
+    idle_ma: float
+    asleep_ua: float
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,9 @@ class Board:
     store_source: str = "store_none.c"
     """Its file in stores/."""
     slot_bytes: int = 0
+    sleep_source: str = ""
+    """Its file in ports/ for --low-power, if it has one."""
+    currents: Currents | None = None
     arduino_variant: str = ""
     """Its pin map in the Arduino AVR core, if it has one."""
 
@@ -64,6 +75,11 @@ class Board:
     def emulates_store(self) -> bool:
         """QEMU has no flash controller for the STM32s."""
         return self.emulator is not None and self.store != "none" and not self.mcu.startswith("stm32")
+
+    @property
+    def listen_ms(self) -> int:
+        """How long a low-power node waits for a host after a reset. A core's own USB takes seconds to come back."""
+        return 5000 if self.framework else 1000
 
     @property
     def environment(self) -> str:
@@ -90,6 +106,8 @@ _UNO = Board(
     store="eeprom",
     store_source="store_eeprom.c",
     slot_bytes=512,
+    sleep_source="avr_sleep.c",
+    currents=Currents(10.4, 2.4, 4.2),
     arduino_variant="standard",
 )
 _STM32F100 = Board(
@@ -129,6 +147,7 @@ BOARDS = {
             store="file",
             store_source="store_file.c",
             slot_bytes=65535,
+            sleep_source="host_sleep.c",
         ),
         _UNO,
         replace(
@@ -143,6 +162,7 @@ BOARDS = {
             ram_bytes=8 << 10,
             upload_protocol="wiring",
             slot_bytes=2048,
+            currents=Currents(20, 5.4, 5),
             arduino_variant="mega",
         ),
         replace(
@@ -164,6 +184,7 @@ BOARDS = {
             ram_bytes=8 << 10,
             upload_protocol="mib510",
             slot_bytes=2048,
+            currents=Currents(5.9, 1.3, 5),
             arduino_variant="",
         ),
         replace(
@@ -181,6 +202,8 @@ BOARDS = {
             origins=(0, 0x20000000),
             flash_bytes=254 << 10,
             store_source="store_flash.c",
+            sleep_source="nrf51_sleep.c",
+            currents=Currents(5, 1, 4),
             ram_bytes=16 << 10,
         ),
         _STM32F100,

@@ -11,14 +11,29 @@ UNSTATED_RANGE = 32766
 DEFAULT_WIDTHS = "By default, analogRead gives 12 bits on an ESP32, 13 on an ESP32-S2 and 10 on most others"
 
 
-class Alarm(NamedTuple):
+class Output(NamedTuple):
     name: str
     pin: str | None
     low: bool
 
 
-def alarm_output(design: Design, board: Board) -> Alarm:
-    stated = design.setup.alarm_pin or board.pins.alarm
+def alarm_output(design: Design, board: Board) -> Output:
+    return _output(design, board, design.setup.alarm_pin or board.pins.alarm, "alarm's", "0")
+
+
+def power_output(design: Design, board: Board) -> Output | None:
+    """The pin that powers the sensors, if one does."""
+    if not design.setup.power_pin:
+        return None
+    power, alarm = _output(design, board, design.setup.power_pin, "sensors' power", "1"), alarm_output(design, board)
+    if power.pin is None:
+        raise InputError("power_pin cannot be none; leave it out, and the sensors always have power")
+    if power.pin == alarm.pin:
+        raise InputError(f"power_pin {power.name} is also the alarm's pin {alarm.name}; move one of them in the spec")
+    return power
+
+
+def _output(design: Design, board: Board, stated: str, whose: str, on_host: str) -> Output:
     name = stated.removeprefix("!")
     absent = name.lower() == "none"
     taken: dict[str, str] = {}
@@ -26,10 +41,10 @@ def alarm_output(design: Design, board: Board) -> Alarm:
         assert sensor.pin
         other = taken.setdefault(board.pins.input(sensor.pin, board.name), sensor.name)
         if other != sensor.name or (not absent and board.pins.clash(name, sensor.pin, board.name)):
-            rival = f"the alarm's pin {name}" if other == sensor.name else f"{other}'s"
+            rival = f"the {whose} pin {name}" if other == sensor.name else f"{other}'s"
             raise InputError(f"{sensor.name}'s pin {sensor.pin} is also {rival}; move one of them in the spec")
-    pin = None if absent else board.pins.output(name, board.name) if board.is_chip else "0"
-    return Alarm(name, pin, stated != name)
+    pin = None if absent else board.pins.output(name, board.name) if board.is_chip else on_host
+    return Output(name, pin, stated != name)
 
 
 def adc_bits(design: Design, board: Board) -> int | None:

@@ -36,9 +36,20 @@ void phiq_port_send(uint8_t byte)
     PHIQ_SERIAL.write(byte);
 }
 
+#ifdef PHIQ_LOW_POWER
+static uint16_t skipped_ms;
+
+void phiq_port_skip(uint16_t ms)
+{
+    skipped_ms = static_cast<uint16_t>(skipped_ms + ms);
+}
+#else
+static const uint16_t skipped_ms = 0;
+#endif
+
 uint16_t phiq_port_millis(void)
 {
-    return static_cast<uint16_t>(millis());
+    return static_cast<uint16_t>(millis() + skipped_ms);
 }
 
 uint32_t phiq_port_micros(void)
@@ -71,10 +82,11 @@ bool phiq_port_adc(uint8_t input, uint16_t *code)
 
 void phiq_port_output(uint8_t pin, bool high)
 {
-    static int configured = -1; /* on some cores pinMode resets the level */
-    if (pin != configured) {
+    static int configured[] = {-1, -1}; /* the last two, since on some cores pinMode resets the level */
+    if (pin != configured[0] && pin != configured[1]) {
         pinMode(pin, OUTPUT);
-        configured = pin;
+        configured[1] = configured[0];
+        configured[0] = pin;
     }
     digitalWrite(pin, high ? HIGH : LOW);
 }

@@ -104,6 +104,13 @@ uint16_t phiq_port_millis(void)
     return now;
 }
 
+void phiq_port_skip(uint16_t ms)
+{
+    ATOMIC_BLOCK(ATOMIC_RESTORESTATE) {
+        milliseconds += ms;
+    }
+}
+
 uint32_t phiq_port_micros(void)
 {
     /* Timer0's round in microseconds, and its step in 64ths of one. */

@@ -77,6 +77,11 @@ uint16_t phiq_port_millis(void)
     return milliseconds;
 }
 
+void phiq_port_skip(uint16_t ms)
+{
+    milliseconds = (uint16_t)(milliseconds + ms); /* the timer is stopped */
+}
+
 uint32_t phiq_port_micros(void)
 {
     static uint32_t micros;

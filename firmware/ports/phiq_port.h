@@ -38,6 +38,15 @@ uint32_t phiq_port_micros(void);
 /* Sleeps until a byte is waiting, for at most this long. It may wake sooner. */
 void phiq_port_idle(uint16_t ms);
 
+/* With --low-power: the same, as deeply as the chip can, and deaf to the line. At most 30,000 ms. phiq_port_millis
+ * counts that time all the same, because the sleep adds it with phiq_port_skip. */
+void phiq_port_sleep(uint16_t ms);
+void phiq_port_skip(uint16_t ms);
+#ifdef ARDUINO
+/* Yours to define: sleep for at most this long, and return the milliseconds that millis() did not count. */
+uint16_t phiq_sleep(uint16_t ms);
+#endif
+
 /* One conversion, against the supply voltage or an Arduino core's own reference. False if the ADC did not finish. */
 bool phiq_port_adc(uint8_t input, uint16_t *code);
 

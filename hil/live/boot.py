@@ -3,6 +3,7 @@
 On simavr it runs on its own timer, so this also measures the period, in the chip's cycles.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -16,6 +17,7 @@ from phiq.core.windows.window import Window
 from phiq.hil.bench.store import Stored
 from phiq.hil.live import judge
 from phiq.hil.live.findings import WrongFirmware
+from phiq.hil.live.low_power import Changes
 from phiq.hil.live.node import check_header
 from phiq.hil.live.rig import Rig, Row
 from phiq.hil.live.windows import check_line
@@ -24,7 +26,9 @@ from phiq.hil.targets.target import Target
 
 START_UP_MS = 5000
 USUAL_MS, LONGEST_MS = 24_000, 130_000  # of the chip's time
+ASLEEP_MS = 3_600_000  # which in power-down costs the emulator little
 MOST_LINES, WINDOWS = 40, 4
+UNSEEN_CHANGES = "the period while it sleeps, and that it prints each change, because no decision was seen to change"
 PERIOD_SLACK, JITTER_MS = 0.02, 8
 
 
@@ -40,6 +44,9 @@ class Boot:
     times: list[float] = field(default_factory=list)
     """When each of those lines began, in ms, where that can be known."""
     overdue: bool = False
+    changes: Changes | None = None
+    power_down: float | None = None
+    """The share of a low-power node's time, once it has stopped listening."""
 
     @property
     def first_codes(self) -> dict[int, int]:
@@ -51,15 +58,42 @@ class Boot:
 
     def watch(self, longest_ms: int) -> None:
         """Before the greeting. A mote gets a new row after each line, and a network's node keeps the first."""
-        emulator, program = self.target.emulator, self.target.program
+        emulator, program, board = self.target.emulator, self.target.program, self.target.board
         if not isinstance(emulator, Simavr):
             return
+        assert board
+        deep = program.low_power and not board.framework and longest_ms == LONGEST_MS
+        self._watch(emulator, ASLEEP_MS if deep and program.sink == "alarm" else longest_ms)
+        if deep and self.started and 2 * program.period <= ASLEEP_MS:
+            self._time_sleep(
+                emulator, 1000 * emulator.seconds() + 2 * board.listen_ms + program.design.setup.settling_ms
+            )
+        if program.low_power:  # as opening a real board's port does, so that it hears the greeting
+            emulator.reset()
+
+    def _time_sleep(self, emulator: Simavr, start: float) -> None:
+        """Over whole periods, and long enough for the sleep's clock to be trimmed, unless it seldom sleeps."""
+        period, marks = self.target.program.period, []
+        for until in (start, start + period * min(math.ceil(LONGEST_MS / period), 200)):
+            while emulator.next_line(until) is not None:
+                emulator.link.await_line()
+            marks.append((emulator.seconds_down(), emulator.seconds()))
+        self.power_down = (marks[1][0] - marks[0][0]) / (marks[1][1] - marks[0][1])
+
+    def _watch(self, emulator: Simavr, longest_ms: int) -> None:
+        program = self.target.program
         now: float | None = 0.0
         while not self.started and (now := emulator.next_line(START_UP_MS)) is not None:
             self.printed += emulator.link.await_line()
         if now is None or program.source == "packets":
             return
         network, period = program.design.network, program.design.setup.period_ms
+        if program.low_power and program.sink == "alarm":
+            self.changes = Changes()
+            self.changes.watch(emulator, program, self.rig, self.rows, int(now) + START_UP_MS, longest_ms)
+            self.seen, self.times = list(self.changes.seen.values()), list(self.changes.times.values())
+            self.overdue = not self.seen
+            return
         if window := program.design.window:
             self._watch_windows(emulator, window, now, longest_ms)
             return
@@ -102,7 +136,7 @@ class Boot:
         # A greeting that had to be repeated may have let it start again.
         starts = [k for k, line in enumerate(printed) if line == "".join(lines.header(program))]
         found = judge.results(program, printed[: starts[1]] if starts[1:] else printed)
-        self.seen = [judge.Seen(line) for line in found[:MOST_LINES]]
+        self.seen = [judge.Seen(line) for line in found[: 1 if program.low_power else MOST_LINES]]
         if isinstance(emulator, Host) and not (program.networked or program.design.window):
             self.overdue = self.started and not found  # it samples before it first listens
 
@@ -118,6 +152,15 @@ class Boot:
             return []
         unknown = set(range(len(nominal.inputs))) - self.rig.driven
         waiting = "sensors" in edited and any(not each.pin for each in nominal.inputs)
+        if self.power_down == 0 and program.period >= 1000 and not waiting:
+            raise WrongFirmware("sampling", "it never entered power-down: look at phiq_port_sleep")
+        if self.changes:
+            if waiting or any(nominal.inputs[k].pin for k in unknown):
+                return [UNSEEN_CHANGES]
+            if fault := self._mistimed(list(self.changes.seen), program.period):
+                raise fault
+            self.changes.check(program.design, self.rig, unknown)
+            return [UNSEEN_CHANGES] * (len(self.seen) < 2)
         if window := nominal.window:
             samples = [number * window.hop for number in range(len(self.seen))]
             due_lines = stream(

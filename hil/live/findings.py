@@ -33,6 +33,7 @@ class Findings:
     stages: list[Stage] = field(default_factory=list)
     """Those that reached a verdict."""
     failures: list[Failure] = field(default_factory=list)
+    power_down: float | None = None
     gaps: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     """The gaps that probably keep it from working in the field."""

@@ -80,6 +80,10 @@ def of_output(target: Target, rig: Rig, played: Played) -> list[str]:
         )
     if pin and played.alarm_states and target.port and rig.level() is None:
         found.append(f"the voltage on the alarm pin ({pin}): its level was read back from the chip; see --source")
+    if target.program.low_power and (target.port or not target.board or target.board.emulator != "simavr"):
+        found.append("its deep sleep, its period meanwhile, and that it prints only changes; it stays awake for phiq")
+    if target.program.low_power and (power := target.program.design.setup.power_pin):
+        found.append(f"the sensors' power pin ({power}) and their settling time")
     if target.program.networked:
         found.append("the radio: packets went over the serial line")
     if played.cut_short:

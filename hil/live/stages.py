@@ -94,6 +94,7 @@ class LiveStages:
         if self._boot is None:
             self.findings.gaps.append("start-up from power-on, which is watched only on phiq's own emulators")
         elif not self.findings.failures and (self._playable or self._boot.started):
+            self.findings.power_down = self._boot.power_down
             with self.findings.stage("boot"):
                 self.findings.gaps += self._boot.check(program, self._nominal, stored, self._edited)
 

@@ -6,6 +6,8 @@
  *   pin PIN          0 or 1, or 2 if it is not an output
  *   line MS          runs until it has printed a line, or MS after power-up; gives when the line began, or -1
  *   time             gives the time since power-up. Times in replies are in microseconds
+ *   down             gives the time spent in power-down
+ *   reset            as the reset pin does. Time goes on
  *   go               lets it run
  *   pace             holds it to the wall clock from now on, however busy its line */
 #include <fcntl.h>
@@ -72,9 +74,30 @@ static avr_irq_t *usart(avr_t *chip, int signal)
     return avr_io_getirq(chip, AVR_IOCTL_UART_GETIRQ('0'), signal);
 }
 
+static avr_cycle_count_t powered_down;
+
+/* A sleep skips to the next event, which without this one could be seconds away. */
+static avr_cycle_count_t tick(avr_t *chip, avr_cycle_count_t now, void *unused)
+{
+    return now + chip->frequency / 1000;
+}
+
+static void reset(avr_t *chip)
+{
+    uint32_t no_flags = 0; /* by default the USART echoes to the console, and naps when polled */
+    avr_reset(chip);
+    avr_ioctl(chip, AVR_IOCTL_UART_SET_FLAGS('0'), &no_flags);
+    avr_cycle_timer_register(chip, 1, tick, NULL);
+    line.usart_full = false;
+    line.next = line.count;
+}
+
 static bool step(avr_t *chip)
 {
+    enum { SMCR = 0x53, POWER_DOWN = 0x05 };
+    const avr_cycle_count_t before = chip->cycle;
     const int state = avr_run(chip);
+    powered_down += state == cpu_Sleeping && chip->data[SMCR] == POWER_DOWN ? chip->cycle - before : 0;
     return state == cpu_Running || state == cpu_Sleeping;
 }
 
@@ -146,7 +169,6 @@ static bool trade_bytes(avr_t *chip)
 static avr_t *start_chip(const char *mcu, const char *hz, const char *elf)
 {
     static elf_firmware_t image;
-    uint32_t no_flags = 0; /* by default the USART echoes to the console, and naps when polled */
     avr_t *chip;
 
     /* libsimavr prints on standard output, which must carry the line alone. */
@@ -166,7 +188,7 @@ static avr_t *start_chip(const char *mcu, const char *hz, const char *elf)
     chip->vcc = chip->avcc = chip->aref = SUPPLY;
     chip->sleep = keep_running;
     chip->log = LOG_ERROR;
-    avr_ioctl(chip, AVR_IOCTL_UART_SET_FLAGS('0'), &no_flags);
+    reset(chip);
     avr_irq_register_notify(usart(chip, UART_IRQ_OUTPUT), chip_sent, chip);
     avr_irq_register_notify(usart(chip, UART_IRQ_OUT_XON), usart_has_room, NULL);
     avr_irq_register_notify(usart(chip, UART_IRQ_OUT_XOFF), usart_is_full, NULL);
@@ -232,6 +254,10 @@ static bool obey(avr_t *chip, int control)
             }
             fflush(line.to_host);
             reply = line.ended ? microseconds(chip, line.began) : -1;
+        } else if (strcmp(text, "down") == 0) {
+            reply = microseconds(chip, powered_down);
+        } else if (strcmp(text, "reset") == 0) {
+            reset(chip);
         } else if (strcmp(text, "go") == 0) {
             running = true;
         } else if (strcmp(text, "pace") == 0) {

@@ -87,6 +87,13 @@ class Simavr(Emulator):
         """Since power-up, by the chip's cycles."""
         return self._ask("time") / 1e6
 
+    def seconds_down(self) -> float:
+        """Those of them that it spent in power-down."""
+        return self._ask("down") / 1e6
+
+    def reset(self) -> None:
+        self._ask("reset")
+
     def next_line(self, until_ms: float) -> float | None:
         """Before `go`: run until it has printed a line. Returns when that began, in ms since power-up."""
         began = self._ask(f"line {int(until_ms)}")

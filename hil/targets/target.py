@@ -4,10 +4,11 @@ import logging
 import os
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 
+from phiq.core.errors import DeviceError
 from phiq.core.formats.calibration import UNIT_PATTERN
 from phiq.core.formats.design_file import DESIGN_FILE, load_design
 from phiq.core.model.program import Program, program_of
@@ -85,7 +86,16 @@ class Target:
         remedy = f"run `phiq generate` again on {self.project.directory}" if self.project and not self.port else REFLASH
         if self.emulator:
             self.emulator.go()
-        with open_session(link) as session:
+        with ExitStack() as stack:
+            try:
+                session = stack.enter_context(open_session(link))
+            except DeviceError as error:
+                if not (self.port and self.program.low_power):
+                    raise
+                raise DeviceError(
+                    f"{error}. Or it is asleep: a low-power node listens only just after a reset, "
+                    "so run this again, and press its reset button meanwhile"
+                ) from error
             if self.board and (said := session.identity.board) != self.board.name:
                 logger.warning(f"the project is for {self.board.name}, but {self.name} says it is {said}")
             yield Device(session, self._of_unit(session.identity) if any_unit else self.program, remedy)

@@ -175,6 +175,7 @@ class Trial:
             resent_frames=device.session.resent if device else 0,
             resets=device.resets if device else 0,
             cycles=self.cycles,
+            power_down=findings.power_down,
             calibration=str(self.stored) if self.stored else None,
             first_mismatches=examples,
             suspect=suspect,

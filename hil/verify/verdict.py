@@ -35,6 +35,8 @@ class Verdict:
     resent_frames: int
     resets: int
     cycles: Cycles | None
+    power_down: float | None = None
+    """The share of its time that a low-power node spent so, on an emulated AVR."""
     calibration: str | None
     """Which record the device uses, or why none. None if the project has no calibration."""
     first_mismatches: tuple[Mismatch, ...]

@@ -5,9 +5,10 @@ from importlib.resources import files
 
 from phiq.core.errors import InputError
 from phiq.core.formats import lines, slots
+from phiq.core.formats.combinations import NO_TIME_TO_SLEEP
 from phiq.core.model.program import Program
-from phiq.firmware.boards.table import Board
-from phiq.firmware.boards.wiring import adc_bits, adc_inputs, alarm_output
+from phiq.firmware.boards.table import BOARDS, Board
+from phiq.firmware.boards.wiring import adc_bits, adc_inputs, alarm_output, power_output
 from phiq.templates.ctext import string
 from phiq.templates.library.build_files import render_build_files
 from phiq.templates.library.library import interface
@@ -35,6 +36,7 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
             f"a calibration of this design takes {size:,} B, and {board.name} has {board.slot_bytes:,} B for one; "
             "design again with fewer --bits or --channels"
         )
+    _check_power(program, board)
     check_keeps_up(design, board)
     context = interface(program, options) | _payloads(program, board, options)
     context |= {
@@ -43,6 +45,7 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
         "byte_us": byte_microseconds(board),
         "states": [*map(string, slots.STATES)],
         "alarm": alarm_output(design, board),
+        "power": power_output(design, board) if program.low_power else None,
         "adc_inputs": adc_inputs(design, board),
         "adc_bits": adc_bits(design, board) if board.pins.adc_widths else None,
         "header": [*map(string, ["\r\n", *lines.header(program)])],
@@ -53,7 +56,9 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
         "parameters": f"{design.name}_state_t *s, " * context["stepped"] + "const phiq_code_t *c",
     }
     store = render_sections("node/calibration.j2", **context)
+    saving = render_sections("node/loops/low_power.j2", **context)
     context |= {
+        "low_power": saving if program.low_power else dict.fromkeys(saving, ""),
         "source": render_sections(f"node/sources/{program.source}.j2", **context),
         "sink": render_sections(f"node/sinks/{program.sink}.j2", **context),
         "store": store if options.calibration else dict.fromkeys(store, ""),
@@ -64,6 +69,26 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
     templates |= {"chip.ld": "node/chip.ld.j2"} if board.origins else {}
     rendered = {path: render(template, **context) for path, template in templates.items()}
     return rendered | _hand_written(program, board, options)
+
+
+def _check_power(program: Program, board: Board) -> None:
+    setup = program.design.setup
+    if setup.power_pin and not setup.low_power:
+        raise InputError("power_pin needs --low-power; add that, or leave the pin out of the spec")
+    if setup.settle_ms is not None and not setup.power_pin:
+        raise InputError("settle_ms needs a power_pin, because it is the wait after the sensors get power")
+    if not program.low_power:
+        return
+    if program.design.window:
+        raise InputError(f"--low-power cannot be combined with the design's window, because {NO_TIME_TO_SLEEP}")
+    if not board.sleep_source:
+        able = ", ".join(each.name for each in BOARDS.values() if each.sleep_source)
+        raise InputError(f"--low-power has no deep sleep for {board.name}; choose {able}, or --framework arduino")
+    if setup.power_pin and setup.settling_ms + 2 > setup.period_ms:
+        raise InputError(
+            f"the sensors settle for {setup.settling_ms} ms, which leaves nothing of a period of {setup.period_ms} ms; "
+            "lower settle_ms, or leave out power_pin"
+        )
 
 
 def _payloads(program: Program, board: Board, options: CodeOptions) -> dict[str, int]:
@@ -90,7 +115,10 @@ def _payloads(program: Program, board: Board, options: CodeOptions) -> dict[str,
 
 def _hand_written(program: Program, board: Board, options: CodeOptions) -> dict[str, str]:
     """The port, the store and the agent, which are copied as they are."""
-    copied = {f"src/{name}": f"ports/{name}" for name in (*board.port, "phiq_port.h")}
+    copied = {
+        f"src/{name}": f"ports/{name}"
+        for name in (*board.port, "phiq_port.h", *[board.sleep_source] * program.low_power)
+    }
     copied |= {f"src/{name}": f"stores/{name}" for name in [board.store_source] * options.calibration}
     copied |= {name: f"ports/{name}" for name in board.beside}
     agent = ["phiq_agent.h", "phiq_agent.c", "phiq_cycles.h", *["phiq_line.h", "phiq_line.c"] * program.networked]

@@ -94,6 +94,11 @@ def emulate(
             f"{directory}: phiq has no emulator for {project.board.name} on the Arduino API; "
             "generate its design for another board, such as --board uno"
         )
+    if project.program.low_power:
+        raise InputError(
+            f"{directory}: a low-power node is deaf while it sleeps, so its sensors cannot be set; "
+            "generate it without --low-power, in another folder"
+        )
     check_emulated(project.board)
     target, design, logs = Target(project, None, toolchain), project.design, as_paths(data)
     if logs and design.window:

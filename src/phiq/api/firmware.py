@@ -58,21 +58,26 @@ def generate(
     platform: str | None = None,
     spec: StrPath | None = None,
     calibration: bool = False,
+    low_power: bool | None = None,
 ) -> Generated:
     """Write the design's PlatformIO project. Only files that phiq wrote, and nobody edited, are replaced.
 
     With `framework="arduino"`, `board` is any of PlatformIO's ids. `spec` changes how it is wired.
-    `calibration` lets each unit store thresholds of its own.
+    `calibration` lets each unit store thresholds of its own. `low_power` is for a battery, and wins over the spec.
     """
     target, design = choose_board(board, framework, platform), as_design(design)
     if spec is not None:
         design = (stated := load_spec(spec, {})).set_up(design)
         if unread := sorted(stated.model_fields_set - {*Setup.model_fields, "channel", "debounce", "nodes"}):
             logger.warning(f"{spec}: only `phiq design` reads {', '.join(unread)}; to change any, design again")
+    if low_power is not None:
+        design = design.replace(setup=design.setup.replace(low_power=low_power or None))
     with suppress(InputError):  # there may be no project yet
         if (old := open_project(directory)).manifest.calibration and not calibration:
             logger.warning(f"{directory} had --calibration, but is now generated without it")
-        if old.design.wired and not design.wired:
+        if old.design.setup.low_power and not design.setup.low_power and low_power is None:
+            logger.warning(f"{directory} had --low-power, but is now generated without it")
+        elif old.design.wired and not design.wired and low_power is None:
             logger.warning(f"{directory} had pins, a period or budgets, and now has none; give --spec to keep them")
     logger.info(f"Generating the project for {target.name}")
     devices = [(design, Path(directory), target, CodeOptions(optimize, calibration and not design.network))]
@@ -118,6 +123,10 @@ def _plan(design: Design, directory: StrPath, board: Board, options: CodeOptions
 def _note_wiring(design: Design, board: Board) -> None:
     if board.pins.alarm == "none" and design.setup.alarm_pin is None and program_of(design).sink == "alarm":
         logger.warning(f"phiq knows no safe alarm pin on {board.name}, so none is driven; give `alarm_pin` in the spec")
+    if board.framework and program_of(design).low_power:
+        logger.warning(
+            "on the Arduino API, the node sleeps deeply only once you define phiq_sleep; see docs/battery.md"
+        )
     if is_among(INTERNAL_REFERENCE, board) and any(each.pin for each in design.inputs):
         logger.warning(
             f"the ADC of {board.name} measures against a reference of its own, not the supply, "

@@ -13,24 +13,39 @@ from phiq.core.logs.cells import listing
 from phiq.core.model.design import Design
 from phiq.core.outputs import refuse_overwrite
 from phiq.core.runtime import reference, scoring
+from phiq.core.runtime.airtime import daily_traffic
 from phiq.core.runtime.windowing import per_decision
 from phiq.designer.assessment.error_by_bits import error_by_bits
 from phiq.designer.assessment.verdict import judged, with_later_log
-from phiq.firmware.project.folder import last_result, open_project
+from phiq.firmware.boards.battery import Estimate, estimate
+from phiq.firmware.project.folder import Project, last_result, open_project
 from phiq.templates.report.report import Evidence, render_report
 from phiq.templates.report.waveforms import class_examples
+
+
+def _batteries(project: Project) -> dict[str, Estimate | None]:
+    """Each node's, or the one mote's, by a name for it. A centre needs a supply, and the host has no battery."""
+    traffic = daily_traffic(project.design) if project.design.network else {}
+    devices = {name: open_project(folder) for name, folder in project.nodes.items()}
+    devices = devices or {next(iter(traffic), project.board.name): project}
+    return {
+        name: estimate(each.program, each.board, traffic[name][0].airtime_seconds if traffic else 0)
+        for name, each in devices.items()
+        if each.board.is_chip
+    }
 
 
 def report(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), output: StrPath = "report.html") -> Path:
     """Write one self-contained HTML page. Given a project, or the design in one, it has the last build and HIL too."""
     paths, evidence = as_paths(logs), None
-    device: dict[str, Any] = dict.fromkeys(("board", "build", "hil"))
+    device: dict[str, Any] = dict.fromkeys(("board", "build", "hil", "batteries"))
     if not isinstance(design, Design):
         design = Path(design, DESIGN_FILE) if Path(design).is_dir() else Path(design)
         with suppress(InputError):  # it need not be in a project
             project = open_project(design.parent)
             if design.name == DESIGN_FILE and project.manifest.design_hash == project.design.hash:
-                device = {"board": project.board.name} | {step: last_result(project, step) for step in ("build", "hil")}
+                device = {step: last_result(project, step) for step in ("build", "hil")}
+                device |= {"board": project.board.name, "batteries": _batteries(project)}
     refuse_overwrite(output, "report", paths)
     design = as_design(design)
     if design.made and not design.made.verdict:

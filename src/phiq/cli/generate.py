@@ -10,6 +10,7 @@ from phiq.cli.options import (
     DesignArgument,
     FrameworkOption,
     JsonFlag,
+    LowPowerFlag,
     OptimizeOption,
     PlatformOption,
     ProjectOutput,
@@ -29,6 +30,7 @@ def command(
     platform: PlatformOption = None,
     spec: Annotated[Path | None, Option(metavar="FILE", help="Take pins, period and budgets from this spec.")] = None,
     calibration: CalibrationFlag = False,
+    low_power: LowPowerFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a design as a C library, in a PlatformIO project."""
@@ -41,6 +43,7 @@ def command(
         platform=platform,
         spec=spec,
         calibration=calibration,
+        low_power=low_power,
     )
     emit(result, as_json, show)
 

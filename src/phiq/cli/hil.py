@@ -143,6 +143,8 @@ def _show_agreement(verdict: "Verdict") -> None:
     if verdict.cycles:
         step = "sample" if verdict.streamed_samples else "decision"
         say(f"  A {step} takes {verdict.cycles.mean:,.0f} cycles on average, and {verdict.cycles.worst:,} at worst.")
+    if verdict.power_down is not None:
+        say(f"  Left alone, it is in power-down {100 * verdict.power_down:.3f}% of the time.")
     if verdict.resent_frames:
         say(f"  The link was lossy or slow: {count(verdict.resent_frames, 'frame')} had to be sent again.")
     if verdict.resets:

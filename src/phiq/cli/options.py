@@ -15,6 +15,12 @@ FrameworkOption = Annotated[
     str | None, Option(metavar="NAME", help="`arduino` builds on the Arduino API, for any of PlatformIO's boards.")
 ]
 CalibrationFlag = Annotated[bool, Option("--calibration", help="Let each unit store thresholds of its own.")]
+LowPowerFlag = Annotated[
+    bool | None,
+    Option(
+        "--low-power/--no-low-power", help="For a battery: sleep deeply, and print only changes.", show_default=False
+    ),
+]
 PlatformOption = Annotated[
     str | None, Option(metavar="NAME", help="PlatformIO's platform for that board, if phiq cannot look it up.")
 ]

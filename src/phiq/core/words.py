@@ -22,6 +22,12 @@ def duration(milliseconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
+def current(milliamps: float) -> str:
+    """To two figures."""
+    value, unit = (milliamps, "mA") if milliamps >= 0.995 else (1000 * milliamps, "µA")
+    return f"{float(f'{value:.2g}'):g} {unit}"
+
+
 def date(seconds: float) -> str:
     """To the minute, given seconds since 1970."""
     return (datetime(1970, 1, 1) + timedelta(seconds=seconds)).isoformat(" ", "minutes")

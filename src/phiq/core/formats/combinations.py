@@ -26,6 +26,7 @@ class Combination(NamedTuple):
 
 
 _NETWORK = "it is for a network; give each node a [nodes.NAME] table in the spec"
+NO_TIME_TO_SLEEP = "its samples must be evenly spaced, and a deep sleep's clock cannot keep that"
 _OTHER_RULES = ("debounce", "false_alarm_every")
 _RUNS = "the confidence is worked out for independent decisions, and these come in runs"
 _WEIGHTS = ("prior", "balanced", "miss_cost", "false_alarm_cost", "class_costs")
@@ -81,6 +82,7 @@ COMBINATIONS = (
     Combination("window", "excludes", (OTHER_LOSS, ONE_TABLE, PAIRS, FREE_CELLS), _CHOSEN),
     Combination("window", "excludes", (OWN_BITS,), "bits are for features, and all have as many"),
     Combination("window", "excludes", (SENSOR_COST,), "choose its inputs with --channels"),
+    Combination("window", "excludes", ("low_power",), NO_TIME_TO_SLEEP),
     Combination("trigger", "excludes", ("hop",), "its windows begin when motion does"),
     Combination("trigger", "excludes", ("debounce", "hysteresis", "hold"), "each event is decided on its own"),
     Combination("spreading_factor", "is ignored without", ("nodes",), "only a network's airtime depends on it"),

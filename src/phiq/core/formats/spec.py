@@ -21,7 +21,7 @@ from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.labels import Labels
 from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
 from phiq.core.model.rules import MAX_HOLD, Debounce, Hysteresis
-from phiq.core.model.setup import AdcBits, AlarmPin, Budget, Period, Pin, Setup
+from phiq.core.model.setup import AdcBits, AlarmPin, Battery, Budget, Current, Period, Pin, Settling, Setup
 from phiq.core.windows.window import FASTEST_HZ, LONGEST, LONGEST_HOP, MOST_OPEN, SHORTEST
 
 logger = logging.getLogger(__name__)
@@ -101,6 +101,7 @@ class ChannelSpec(Frozen):
     pin: Pin | None = None
     cost: float = Field(default=0, ge=0, le=1e9)
     """The percentage points of error that it must save, to be kept."""
+    current_ma: Current | None = None
     missing_values: Numbers | None = None
     positive: Any = None
     """In place of a log: a scipy distribution, or its name and parameters as a table."""
@@ -201,6 +202,10 @@ class Spec(Frozen):
     alarm_classes: Names | None = None
     adc_bits: AdcBits | None = None
     budget: Budget = Budget()
+    low_power: bool | None = None
+    power_pin: AlarmPin | None = None
+    settle_ms: Settling | None = None
+    battery: Battery | None = None
     channel: dict[str, ChannelSpec] = Field(default_factory=dict)
 
     @field_validator("name")
@@ -264,6 +269,10 @@ class Spec(Frozen):
                 raise InputError(f"class_costs names {name!r}, but the classes are {', '.join(labels.names)}")
             costs[known[match_key(name)]] = cost
         return costs
+
+    @property
+    def currents_ma(self) -> dict[str, float] | None:
+        return {name: each.current_ma for name, each in self.channel.items() if each.current_ma is not None} or None
 
     @property
     def setup(self) -> Setup:
@@ -366,6 +375,8 @@ class Spec(Frozen):
             boards = {name: node.board for name, node in self.nodes.items() if node.board}
             nodes = [node.replace(board=boards.get(node.name, node.board)) for node in network.nodes]
             design = design.replace(network=network.replace(nodes=nodes))
+        if self.currents_ma:
+            stated["currents_ma"] = self.currents_ma
         setup = design.setup.replace(**stated)
         setup.alarms(design.labels)
         return design.with_inputs(inputs).replace(setup=setup, rule=self.debounce or design.rule)
@@ -447,7 +458,7 @@ def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:
     except ValidationError as error:
         place = error.errors()[0]["loc"][:1]
         source = "option" if path is None or (place and place[0] in given) else f"{path}:"
-        keys = [key for model in (Spec, ChannelSpec, NodeSpec, Budget) for key in model.model_fields]
+        keys = [key for model in (Spec, ChannelSpec, NodeSpec, Budget, Battery) for key in model.model_fields]
         stray = error.errors()[0]["type"] == "extra_forbidden" and str(error.errors()[0]["loc"][-1])
         near = [key for key in difflib.get_close_matches(stray or "", keys, 1) if key != stray]
         remedy = f"did you mean {near[0]}?" if near else "`phiq design --help` and docs/designing.md list the options"

@@ -49,6 +49,11 @@ class Program:
         return replace(self, design=self.design.on_values)
 
     @property
+    def low_power(self) -> bool:
+        """A centre must stay awake for its nodes' packets."""
+        return bool(self.design.setup.low_power) and self.source == "sensors"
+
+    @property
     def networked(self) -> bool:
         return "packets" in (self.source, self.sink)
 

@@ -1,4 +1,4 @@
-"""How a node runs its design: the period, the alarm pin and the budgets. Nothing here affects a decision."""
+"""How a node runs its design: the period, the pins, the budgets and the battery. Nothing here affects a decision."""
 
 from typing import Annotated
 
@@ -14,6 +14,9 @@ AlarmPin = Annotated[str, _Text, Field(pattern=r"^!?[A-Za-z0-9_]{1,32}$")]
 LONGEST_PERIOD_MS = 7 * 24 * 3600 * 1000
 Period = Annotated[int, Field(ge=1, le=LONGEST_PERIOD_MS)]
 AdcBits = Annotated[int, Field(ge=8, le=16)]
+Settling = Annotated[int, Field(ge=0, le=3000)]
+Current = Annotated[float, Field(ge=0, le=1e6)]
+_Positive = Annotated[float, Field(gt=0, le=1e9)]
 _Limit = Annotated[int, Field(ge=0)] | None
 
 
@@ -34,6 +37,17 @@ class Budget(Frozen):
         )
 
 
+class Battery(Frozen):
+    """For the report's estimate of its life. The chip's currents are phiq's own figures unless given."""
+
+    capacity_mah: _Positive = 2000
+    board_ua: Current = 0
+    """Whatever else draws all the time, such as a regulator, an LED or a radio that is asleep."""
+    radio_ma: Current = 30
+    awake_ma: _Positive | None = None
+    asleep_ua: _Positive | None = None
+
+
 class Setup(Frozen):
     period_ms: Period = 1000
     alarm_pin: AlarmPin | None = None
@@ -43,6 +57,17 @@ class Setup(Frozen):
     adc_bits: AdcBits | None = None
     """The width of the codes on the pins, for a board whose ADC can be set."""
     budget: Budget = Budget()
+    low_power: bool | None = None
+    power_pin: AlarmPin | None = None
+    """It powers the sensors while they are read. A leading ! means active low."""
+    settle_ms: Settling | None = None
+    battery: Battery | None = None
+    currents_ma: dict[str, Current] | None = None
+    """Each sensor's, while it has power."""
+
+    @property
+    def settling_ms(self) -> int:
+        return 0 if not self.power_pin else 10 if self.settle_ms is None else self.settle_ms
 
     def alarms(self, labels: Labels) -> tuple[bool, ...]:
         """Whether each class raises the alarm pin."""

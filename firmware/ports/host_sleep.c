@@ -1,0 +1,7 @@
+/* A process has no deeper sleep, so it goes on hearing its line. */
+#include "phiq_port.h"
+
+void phiq_port_sleep(uint16_t ms)
+{
+    phiq_port_idle(ms);
+}
