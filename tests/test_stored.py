@@ -42,7 +42,7 @@ def test_a_spec_means_what_it_did():
 
 def test_a_calibration_its_store_and_a_baseline_still_hold(tmp_path):
     record = load_calibration(STORED / "calibration.json")
-    assert record.model_dump(mode="json") == json.loads((STORED / "calibration.json").read_bytes())
+    assert record.model_dump(mode="json", exclude_unset=True) == json.loads((STORED / "calibration.json").read_bytes())
     phiq.generate(STORED / "mote.json", tmp_path, calibration=True)
     (tmp_path / "store.bin").write_bytes(bytes.fromhex((STORED / "store.hex").read_text()))
     verdict = phiq.verify(tmp_path, data=STORED / "log.csv", baseline=STORED / "baseline.json")

@@ -1,6 +1,7 @@
 """From reference points to a unit's thresholds."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
@@ -15,9 +16,42 @@ SLIGHT_DRIFT = 1.5  # codes
 ROUNDING = 12**-0.5
 SMALLEST, LARGEST = 1e-30, 1e30
 FINEST_STEP = 1e-12  # between references, as a share of the largest
+FEWEST_BETWEEN, FEWEST_SPANNED = 4, 32  # codes between two thresholds, and across the points
 
 
-def checked_point(name: str, reference: float, codes: Sequence[float]) -> Point:
+class Unfit(InputError):
+    """The unit's own codes allow no fit, so it fails."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A unit's code at each reading: straight between the knots, and straight on beyond them."""
+
+    knots: Floats
+    codes: Floats
+
+    @classmethod
+    def through(cls, points: Sequence[Point], method: Method) -> "Curve":
+        references, means = np.array([p.reference for p in points]), np.array([p.mean for p in points])
+        knots = np.unique(references)
+        if method == "linear":
+            return cls(knots[[0, -1]], np.polyval(np.polyfit(references, means, 1), knots[[0, -1]]))
+        return cls(knots, np.array([means[references == knot].mean() for knot in knots]))
+
+    def code(self, readings: Floats) -> Floats:
+        return _along(readings, self.knots, self.codes)
+
+    def reading(self, codes: Floats) -> Floats:
+        way = 1 if self.codes[0] < self.codes[-1] else -1
+        return _along(codes, self.codes[::way], self.knots[::way])
+
+
+def threshold_readings(channel: Channel) -> Floats:
+    """The design goes up at code t, which is to say from the reading that rounds to it."""
+    return np.array([channel.scale.reading(t - 0.5) for t in channel.cuts])
+
+
+def checked_point(name: str, reference: float, codes: Sequence[float], time: str | None = None) -> Point:
     """Refuse numbers that no instrument gives, and that a fit would overflow on."""
     for what, value in (("reference", reference), *(("code", code) for code in codes)):
         if value and not SMALLEST <= abs(value) <= LARGEST:
@@ -25,7 +59,7 @@ def checked_point(name: str, reference: float, codes: Sequence[float]) -> Point:
                 f"{name}: the {what} {value:.3g} is out of range; "
                 f"correct it to 0, or a size from {SMALLEST:g} to {LARGEST:g}"
             )
-    return Point(reference=reference, codes=codes)
+    return Point(reference=reference, codes=codes, time=time)
 
 
 def check_point(channel: Channel, point: Point, rails: tuple[int, int]) -> None:
@@ -43,7 +77,7 @@ def check_point(channel: Channel, point: Point, rails: tuple[int, int]) -> None:
             "correct them, or design again with this sensor's `range` in the spec"
         )
     if codes.min() <= rails[0] or codes.max() >= rails[1]:
-        raise InputError(
+        raise Unfit(
             f"{place} is saturated: its codes, {codes.min():g} to {codes.max():g}, reach an end of the range "
             f"{rails[0]}..{rails[1]}; check the wiring, or choose a point further inside"
         )
@@ -51,7 +85,7 @@ def check_point(channel: Channel, point: Point, rails: tuple[int, int]) -> None:
         first, second = np.array_split(codes, 2)
         jitter = np.sqrt(np.mean(np.diff(codes) ** 2) / 2)  # unlike the spread, a trend hardly adds to it
         if (drift := abs(first.mean() - second.mean())) > SLIGHT_DRIFT + 5 * jitter * np.sqrt(4 / len(codes)):
-            raise InputError(f"{place} is unsteady: it moved {drift:.1f} codes while it was read; let it settle")
+            raise Unfit(f"{place} is unsteady: it moved {drift:.1f} codes while it was read; let it settle")
 
 
 def _along(x: Floats, knots: Floats, values: Floats) -> Floats:
@@ -73,8 +107,8 @@ def _hysteresis(references: Floats, means: Floats) -> float | None:
 
 
 def _merged(points: Sequence[Point]) -> list[Point]:
-    runs = groupby(points, lambda point: point.reference)
-    return [Point(reference=reference, codes=[c for point in run for c in point.codes]) for reference, run in runs]
+    runs = (list(run) for _, run in groupby(points, lambda point: point.reference))
+    return [run[0].replace(codes=[code for point in run for code in point.codes]) for run in runs]
 
 
 def skipped(channel: Channel) -> Fitted:
@@ -89,10 +123,23 @@ def skipped(channel: Channel) -> Fitted:
     )
 
 
-def fit_channel(channel: Channel, given: Sequence[Point], method: Method, rails: tuple[int, int]) -> Fitted:
+def _too_coarse(channel: Channel, exact: Floats, knots: Floats, span: float, noise: float) -> list[str]:
+    """A unit is blamed only for what it makes at least twice as narrow as the design has it."""
+    name, gaps, designed = channel.name, np.abs(np.diff(exact)), np.diff(channel.cuts)
+    if len(narrow := np.flatnonzero(gaps < np.minimum(max(FEWEST_BETWEEN, 2 * noise), designed / 2))):
+        k = narrow[gaps[narrow].argmin()]
+        return [f"{name} cannot resolve the design: thresholds {designed[k]} codes apart lie {gaps[k]:.1f} apart on it"]
+    if span < min(FEWEST_SPANNED, (nominal := np.ptp(knots) * abs(channel.scale.gain)) / 2):
+        return [f"{name} cannot resolve the design: points {nominal:.0f} codes apart lie {span:.0f} apart on it"]
+    return []
+
+
+def fit_channel(
+    channel: Channel, given: Sequence[Point], method: Method, rails: tuple[int, int], checks: Sequence[Point] = ()
+) -> Fitted:
     """`rails` are the lowest and highest codes that the unit can give."""
     name, scale, points = channel.name, channel.scale, _merged(given)
-    for point in points:
+    for point in (*points, *checks):
         check_point(channel, point, rails)
     references, means = np.array([p.reference for p in points]), np.array([p.mean for p in points])
     if len(knots := np.unique(references)) < 2:
@@ -109,29 +156,27 @@ def fit_channel(channel: Channel, given: Sequence[Point], method: Method, rails:
     blur = max(noise or 0, ROUNDING)
     if (steps := np.abs(np.diff(levels))).min() < blur or np.ptp(levels) < 4 * blur:
         k = int(steps.argmin())
-        raise InputError(
+        raise Unfit(
             f"{name} gives equal codes, within its noise, at {knots[k]:g} and {knots[k + 1]:g}; "
             "check that the source changed and is wired to this channel, or spread the points further"
         )
     if noise and noise > MOST_NOISE * np.ptp(levels):
-        raise InputError(
+        raise Unfit(
             f"{name} is unsteady: its noise is {noise:.1f} codes, and its points span only {np.ptp(levels):.0f}; "
             "steady the source, or spread the points further"
         )
     if len(set(np.sign(np.diff(levels)))) > 1:
         shown = ", ".join(f"{level:.0f} at {knot:g}" for knot, level in zip(knots, levels, strict=True))
-        raise InputError(f"{name}'s codes both rise and fall ({shown}); check those points, and take them again")
+        raise Unfit(f"{name}'s codes both rise and fall ({shown}); check those points, and take them again")
     gain, offset = np.polyfit(references, means, 1)
-    curve = levels if method == "piecewise" else gain * knots + offset
-    residuals = means - _along(references, knots, curve)
-
-    # The design goes up at code t, which is to say from the reading that rounds to it.
-    readings = np.array([scale.reading(t - 0.5) for t in channel.cuts])
-    exact = np.sort(_along(readings, knots, curve))
+    curve, readings = Curve.through(points, method), threshold_readings(channel)
+    residuals, exact = means - curve.code(references), np.sort(curve.code(readings))
+    true, given_codes = np.array([p.reference for p in checks]), np.array([p.mean for p in checks])
+    misses = given_codes - curve.code(true)
     thresholds = distinct(np.floor(exact) + 1, max(rails[0], scale.low) + 1, min(rails[1], scale.high))
     warnings = []
     if (beyond := (exact < rails[0]) | (exact > rails[1])).all():
-        raise InputError(
+        raise Unfit(
             f"{name}: this unit could reach none of the thresholds, {', '.join(map(scale.show, channel.cuts))}; "
             "check that the references are in the units of the design's log"
         )
@@ -141,11 +186,14 @@ def fit_channel(channel: Channel, given: Sequence[Point], method: Method, rails:
         warnings.append(f"two thresholds lie {gap:.1f} codes apart, closer than the noise can resolve")
     if np.any((readings < knots[0]) | (readings > knots[-1])):
         warnings.append(f"a threshold lies outside the points, {knots[0]:g} to {knots[-1]:g}, and is extrapolated")
-    if method == "linear" and (bend := np.abs(levels - curve).max()) > max(2, 3 * blur):
+    if method == "linear" and (bend := np.abs(levels - curve.code(knots)).max()) > max(2, 3 * blur):
         warnings.append(f"a straight line misses by {bend:.1f} codes; try --method piecewise")
-    falling, spare = bool(gain < 0), len(points) - (len(knots) if method == "piecewise" else 2)
+    if checks and (miss := np.abs(misses).max()) > max(2, 3 * blur):
+        warnings.append(f"the fit misses a point that it was not fitted to by {miss:.1f} codes")
+    if not (tested := bool(checks) or len(knots) > len(curve.knots)):
+        warnings.append("the fit cannot but pass through its points, so its error is unknown; add --checks")
+    falling, spare = bool(gain < 0), len(points) - len(curve.knots)
     scatter = np.sum(residuals**2) / spare if spare else 0
-    inverse = (curve[::-1], knots[::-1]) if falling else (curve, knots)
     return Fitted(
         name=name,
         reading_unit=channel.unit,
@@ -161,7 +209,12 @@ def fit_channel(channel: Channel, given: Sequence[Point], method: Method, rails:
         if spare or spreads
         else None,
         before=max(abs(scale.reading(mean) - reference) for reference, mean in zip(references, means, strict=True)),
-        after=np.abs(_along(means, *inverse) - references).max().round(9),
+        after=np.abs(curve.reading(means) - references).max().round(9),
+        checks=checks,
+        check_residuals=(misses.round(2) + 0.0).tolist(),
+        checked=np.abs(curve.reading(given_codes) - true).max().round(9) if checks else None,
+        residual=np.abs(np.r_[residuals, misses]).max().round(2) if tested else None,
+        failures=_too_coarse(channel, curve.code(readings), knots, float(np.ptp(levels)), noise or 0),
         warnings=warnings,
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 
@@ -20,6 +21,27 @@ class Unit:
     figures: dict[str, float | None]
     """Each channel's gain, offset and noise."""
     flags: tuple[str, ...]
+    passed: bool
+    failures: tuple[str, ...]
+    due: str | None
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Of one figure, over the units that passed."""
+
+    least: float
+    median: float
+    most: float
+    deviation: float
+
+
+@dataclass(frozen=True)
+class Totals:
+    tested: int
+    failed: int
+    yield_share: float
+    spread: dict[str, Spread]
 
 
 def _floor(figure: str, median: float) -> float:
@@ -32,7 +54,8 @@ def summarise(records: Sequence[Calibration], design_hash: str) -> tuple[Unit, .
     table: dict[tuple[str, str], dict[str, float]] = {}
     for record in records:
         flags[record.unit] += ["calibrated for another design"] * (record.design_hash != design_hash)
-        flags[record.unit] += ["failed HIL"] * (not record.passed)
+        flags[record.unit] += ["failed HIL"] * bool(record.mismatches)
+        flags[record.unit] += ["overdue"] * bool(record.due and record.due < date.today().isoformat())
         for channel in (channel for channel in record.channels if channel.points):
             for figure in FIGURES:
                 if (value := getattr(channel, figure)) is not None:
@@ -51,15 +74,27 @@ def summarise(records: Sequence[Calibration], design_hash: str) -> tuple[Unit, .
             r.date,
             {" ".join(column): values.get(r.unit) for column, values in table.items()},
             tuple(flags[r.unit]),
+            r.passed,
+            r.failures or ("failed HIL",) * (not r.passed),
+            r.due,
         )
         for r in records
     )
 
 
+def totals(units: Sequence[Unit]) -> Totals:
+    good, spread = [unit for unit in units if unit.passed], {}
+    for figure in units[0].figures:
+        if values := [value for unit in good if (value := unit.figures[figure]) is not None]:
+            deviation = float(np.std(values, ddof=int(len(values) > 1)))
+            spread[figure] = Spread(min(values), float(np.median(values)), max(values), deviation)
+    return Totals(len(units), len(units) - len(good), len(good) / len(units), spread)
+
+
 def fleet_csv(units: Sequence[Unit]) -> str:
-    rows = [["unit", "date", "flags", *units[0].figures]]
-    rows += [
-        [u.unit, u.date, "; ".join(u.flags), *("" if v is None else f"{v:g}" for v in u.figures.values())]
-        for u in units
-    ]
+    rows = [["unit", "date", "flags", *units[0].figures, "verdict", "failures", "due"]]
+    for u in units:
+        figures = ("" if value is None else f"{value:g}" for value in u.figures.values())
+        verdict = "passed" if u.passed else "failed"
+        rows.append([u.unit, u.date, "; ".join(u.flags), *figures, verdict, "; ".join(u.failures), u.due or ""])
     return "".join(",".join(cell and csv_cell(cell) for cell in row) + "\n" for row in rows)

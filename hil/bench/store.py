@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from phiq.core.errors import DeviceError
 from phiq.core.formats import slots
-from phiq.core.formats.calibration import Placed
+from phiq.core.formats.calibration import UNIT_PATTERN, Placed
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.session import REFLASH, Command, Unsupported
 
@@ -55,6 +55,15 @@ def active_slot(device: Device, stored: Stored) -> slots.Slot | None:
     if (slot := slots.unpack(device.design, read_slot(device, stored.active))) is None:
         raise DeviceError(f"{device.name}: it uses a calibration that reads back damaged; calibrate it again")
     return slot
+
+
+def serial_of(device: Device) -> str:
+    """The unit's name, even if its record is for another design. It is empty for a blank board."""
+    if device.session.identity.unit:
+        return device.session.identity.unit
+    heads = [slots.HEAD.unpack_from(read_slot(device, slot)) for slot in (0, 1)]
+    named = [(generation, unit.rstrip(b"\0").decode(errors="replace")) for _, generation, _, unit in heads]
+    return max((each for each in named if UNIT_PATTERN.fullmatch(each[1])), default=(0, ""))[1]
 
 
 def write_slot(device: Device, slot: int, data: bytes) -> bool:

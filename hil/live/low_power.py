@@ -62,4 +62,4 @@ class Changes:
                     "line", f"at sample {sample + 1} on its own timer, it printed {found_text}, not {due_text}"
                 )
             alarm = alarm if decision is None else int(design.setup.alarms(design.labels)[decision])
-            judge.check_level(rig.wiring, seen and seen.level, alarm, f"at sample {sample + 1}", decision)
+            judge.check_level(rig.wiring, seen.level if seen else None, alarm, f"at sample {sample + 1}", decision)

@@ -104,8 +104,11 @@ class Trial:
     def _compare_with_record(self, slot: Slot) -> None:
         if self.target.project and UNIT_PATTERN.fullmatch(slot.unit):
             path = self.target.project.directory / UNITS / f"{slot.unit}.json"
-            filed = load_calibration(path).channels if path.is_file() else slot.placed
-            if [(c.thresholds, c.falling) for c in filed] != [(c.thresholds, c.falling) for c in slot.placed]:
+            record = load_calibration(path) if path.is_file() else None
+            filed = record.channels if record else slot.placed
+            if record and record.failures:
+                logger.warning(f"unit {slot.unit} failed its last calibration: {record.failures[0]}")
+            elif [(c.thresholds, c.falling) for c in filed] != [(c.thresholds, c.falling) for c in slot.placed]:
                 logger.warning(f"{self.target.name} holds another calibration than the one in {path}")
 
     @property

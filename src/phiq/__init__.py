@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from phiq.api.bench import record as record
     from phiq.api.calibrating import calibrate as calibrate
     from phiq.api.calibrating import fleet as fleet
+    from phiq.api.calibrating import line as line
     from phiq.api.comparing import compare as compare
     from phiq.api.demo import demo as demo
     from phiq.api.designing import design as design
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 # Loaded on first use, so that a build never pays for the designer's libraries.
 _HOMES = {
     "api.bench": ["record", "monitor"],
-    "api.calibrating": ["calibrate", "fleet"],
+    "api.calibrating": ["calibrate", "line", "fleet"],
     "api.comparing": ["compare"],
     "api.designing": ["design"],
     "api.emulating": ["emulate"],

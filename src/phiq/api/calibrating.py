@@ -1,60 +1,45 @@
-"""Calibrating a unit, and the records of a fleet."""
+"""Calibrating a unit or a line of them, and the records of a fleet."""
 
+import getpass
 import logging
 import os
-import shutil
-from collections.abc import Mapping, Sequence
+import platform
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
-from pathlib import Path
+from typing import Any
 
-from phiq.api.firmware import write
-from phiq.api.hil import Verdict, verify
+from phiq.api.station import Calibrated as Calibrated
+from phiq.api.station import Station
 from phiq.core.errors import DeviceError, InputError
-from phiq.core.files import StrPath, write_text
-from phiq.core.formats.calibration import (
-    UNIT_PATTERN,
-    Calibration,
-    Fitted,
-    Method,
-    calibrated,
-    check_calibrates,
-    load_calibration,
-)
-from phiq.core.logs.cells import key, listing
-from phiq.core.logs.points import Row, is_record, read_points
-from phiq.core.logs.sheet import find_column
-from phiq.core.model.design import Design
+from phiq.core.files import StrPath, is_stream, write_text
+from phiq.core.formats.calibration import Method, check_calibrates
+from phiq.core.formats.spec import load_spec
+from phiq.core.model.limits import Limits
 from phiq.core.outputs import refuse_overwrite
-from phiq.firmware.project.folder import UNITS, Project, open_project
+from phiq.firmware.project.folder import Project, open_project
 from phiq.firmware.toolchain.pio import Toolchain
-from phiq.hil.bench import store
-from phiq.hil.bench.fitting import fit_channel, skipped
+from phiq.hil.bench.fleet import Totals as Totals
 from phiq.hil.bench.fleet import Unit as Unit
-from phiq.hil.bench.fleet import fleet_csv, summarise
-from phiq.hil.bench.measuring import Measurer, Prompt, Source, rails
-from phiq.hil.targets.target import Target
-from phiq.hil.verify.plan import Plan
-from phiq.hil.verify.trial import Trial
-from phiq.templates.options import CodeOptions
-from phiq.templates.render import render
+from phiq.hil.bench.fleet import totals as totals
+from phiq.hil.bench.measuring import Prompt, Source
+from phiq.hil.bench.procedure import Points, Uncertainty, plan_procedure
+from phiq.hil.bench.scpi import scpi_source
+from phiq.hil.bench.units import Units, WrongUnit
+from phiq.hil.verify.junit import Case, junit_text
 
 logger = logging.getLogger(__name__)
 
-FLEET_FILE = "fleet.csv"
-
 
 @dataclass(frozen=True)
-class Calibrated:
-    record: Calibration
-    record_file: Path
-    certificate: Path
-    build: Path | None
-    """The unit's own project, on a board with no store. It still has to be flashed."""
-    flags: tuple[str, ...]
-    """What stands out about it in the fleet."""
-    hil: Verdict | None
-    """None for a per-unit build that no emulator can run."""
+class Produced:
+    """One unit of a line."""
+
+    unit: str
+    result: Calibrated | None
+    trouble: str | None = None
+    """Why it has no verdict."""
+    exit_code: int = 0
 
 
 def calibrate(
@@ -62,8 +47,8 @@ def calibrate(
     *,
     port: str | None = None,
     unit: str | None = None,
-    points: StrPath | Mapping[str, Sequence[float]] | None = None,
-    source: Source | None = None,
+    points: Points | None = None,
+    source: Source | StrPath | None = None,
     prompt: Prompt | None = None,
     method: Method = "linear",
     skip: Sequence[str] = (),
@@ -71,172 +56,130 @@ def calibrate(
     reference: str = "",
     conditions: str = "",
     toolchain: Toolchain | None = None,
+    checks: Points | None = None,
+    spec: StrPath | None = None,
+    uncertainty: Uncertainty | None = None,
+    operator: str | None = None,
+    station: str | None = None,
+    valid_days: int = 365,
+    force: bool = False,
+    replace: bool = False,
 ) -> Calibrated:
-    """Measure a unit, put the design's thresholds into its codes, store and check them, and file its record.
+    """Measure a unit and file its record. If it passes, store the design's thresholds in its codes, and check them.
 
-    `points` is a table, an earlier record, or each channel's references. `source(channel, reference)` sets one;
-    without it, `prompt`, which is like `input`, asks a person to. `reference` and `conditions` go on the record.
+    `points` is a table, an earlier record, or each channel's references; `checks` are more, which are not fitted.
+    `source(channel, reference)` sets one, as does a TOML file of SCPI commands; without it, `prompt`, which is like
+    `input`, asks a person to. `spec` has limits in place of the design's. A unit that fails is a result, with `passed`
+    false. `force` lets a board take another's serial number or points, and `replace` forgets the unit's earlier runs.
     """
-    project = open_project(directory)
-    design, board = project.design, project.board
-    if project.nodes:
+    options = {key: value for key, value in locals().items() if key != "unit"}
+    with _station(**options) as ready:
+        return ready.calibrate(unit)
+
+
+def line(
+    directory: StrPath,
+    units: Iterable[str],
+    *,
+    flash: bool = True,
+    done: Callable[[Produced], None] | None = None,
+    **options: Any,
+) -> tuple[Produced, ...]:
+    """Flash, calibrate, verify and certify a board for each serial number. The `options` are those of `calibrate`.
+
+    A serial number is taken from `units` only once the last unit is finished, so a generator can change the board.
+    `done` is told of each. Trouble with one board does not stop the line.
+    """
+    produced = []
+    with _station(directory, **options) as ready:
+        rows = [*ready.procedure.points.values(), *(ready.procedure.checks or {}).values()]
+        if any(row.code is not None for own in rows for row in own):
+            raise InputError("--points has one unit's codes, and a line measures each; give only channel and reference")
+        for unit in [units] if isinstance(units, str) else units:
+            try:
+                result = ready.produce(unit, flash and ready.port is not None and ready.project.board.is_chip)
+                produced.append(Produced(result.record.unit, result, None, int(not result.passed)))
+            except (WrongUnit, DeviceError) as error:
+                produced.append(Produced(unit, None, str(error), error.exit_code))
+            if done:
+                done(produced[-1])
+    return tuple(produced)
+
+
+def fleet(directory: StrPath, *, junit: StrPath | None = None) -> tuple[Unit, ...]:
+    """Every unit that has a record, with its verdict, and the outliers flagged. It rewrites units/fleet.csv."""
+    if junit is not None:
+        refuse_overwrite(junit, "JUnit file")
+        if not is_stream(junit):  # if this run is refused, CI must not read the last one's pass
+            write_text(junit, junit_text({"phiq": [Case("fleet", "error", "it did not finish")]}))
+    if not (folder := Units(_open(directory))).records:
+        raise InputError(f"{directory}: no unit has been calibrated; start with `phiq calibrate`")
+    units = folder.table()
+    if junit is not None:
+        cases = [
+            Case(u.unit) if u.passed else Case(u.unit, "failure", u.failures[0], "\n".join(u.failures)) for u in units
+        ]
+        write_text(junit, junit_text({"phiq.fleet": cases}))
+    return units
+
+
+def _open(directory: StrPath) -> Project:
+    if (project := open_project(directory)).nodes:
         raise InputError(
             f"{directory}: a network is calibrated a node at a time; give one such as {min(project.nodes.values())}"
         )
+    return project
+
+
+@contextmanager
+def _station(
+    directory: StrPath,
+    *,
+    port: str | None = None,
+    points: Points | None = None,
+    source: Source | StrPath | None = None,
+    prompt: Prompt | None = None,
+    method: Method = "linear",
+    skip: Sequence[str] = (),
+    samples: int = 32,
+    reference: str = "",
+    conditions: str = "",
+    toolchain: Toolchain | None = None,
+    checks: Points | None = None,
+    spec: StrPath | None = None,
+    uncertainty: Uncertainty | None = None,
+    operator: str | None = None,
+    station: str | None = None,
+    valid_days: int = 365,
+    force: bool = False,
+    replace: bool = False,
+) -> Iterator[Station]:
+    project = _open(directory)
+    design, board = project.design, project.board
     check_calibrates(design)
-    stores = project.has_store and (port is not None or board.emulates_store)
     if board.emulates_store and not project.manifest.calibration:
         raise InputError(
             f"{directory}: it has no room for a calibration; `phiq generate` it with --calibration, and flash it"
         )
     if method not in ("linear", "piecewise") or not 1 <= samples <= 10_000:
         raise InputError("--method is linear or piecewise, and --samples from 1 to 10,000")
-    tables = _tables(design, points, skip)
-    if source:  # which is there to measure afresh
-        tables = {c: [row._replace(code=None) for row in rows] for c, rows in tables.items()}
-    filed = not source and isinstance(points, str | os.PathLike) and is_record(points)
-    measured_on = load_calibration(str(points)).unit if filed else None
+    if not 1 <= valid_days <= 36_500:
+        raise InputError("--valid-days is from 1 to 36,500")
     if source and points is None:
         raise InputError("a source needs the references to go to; give them with --points")
-    target = Target(project, port, toolchain)
-    with target.connect(any_unit=True) as device:
-        if stores:
-            store.status(device)  # before anyone spends time at the bench
-        elif board.store != "none" and not project.has_store:
-            logger.warning("this unit gets a build of its own; with `phiq generate --calibration` it would not")
-        unit = _name(
-            unit
-            or device.session.identity.unit
-            or measured_on
-            or (prompt("This unit's serial number: ") if prompt else ""),
-            project,
-        )
-        if measured_on and key(measured_on) != key(unit):
-            raise InputError(f"{points}: those points are of unit {measured_on}, and this is {unit}; measure it afresh")
-        refuse_overwrite(project.directory / UNITS / f"{unit}.html", "certificate")
-        refuse_overwrite(project.directory / UNITS / FLEET_FILE, "fleet table")
-        measurer, channels = Measurer(device, board, source, prompt, samples), list[Fitted]()
-        for c, channel in enumerate(design.channels):
-            if c in tables:
-                channels.append(
-                    fit_channel(
-                        channel, measurer.points(c, channel, tables[c]), method, rails(channel.feature.inputs[0], board)
-                    )
-                )
-            else:
-                channels.append(skipped(channel))
-        record = Calibration(
-            unit=unit,
-            design=design.name,
-            design_hash=design.hash,
-            board=board.name,
-            date=datetime.now().astimezone().isoformat(timespec="seconds"),
-            method=method,
-            reference=reference,
-            conditions=conditions,
-            channels=channels,
-        )
-        draft = _save_apart(record, project, "unfinished")
-        try:
-            if not stores:
-                own = _build_for(record, project)
-                verdict = verify(own, toolchain=toolchain) if board.emulator else None
-            else:
-                logger.info("Storing the thresholds")
-                store.write(device, unit, channels)
-                own, trial = None, Trial(target, Plan())
-                trial.run_on(device)
-                verdict = trial.verdict()
-        except DeviceError as error:
-            raise DeviceError(f"{error}\nThe points are safe: to go on, give --points {draft}") from error
-    checked = (
-        {"checked_on": verdict.device, "vectors": verdict.vectors, "mismatches": verdict.mismatches} if verdict else {}
-    )
-    record = record.replace(stored="build" if own else board.store, **checked)
-    path = project.directory / UNITS / f"{unit}.json"
-    if path.exists():
-        _save_apart(load_calibration(path), project, "replaced")
-    write_text(path, record.model_dump_json(indent=1) + "\n")
-    write_text(path.with_name(f"{unit}.html"), render("report/certificate.html.j2", record=record, design=design))
-    draft.unlink()
-    flags = next(each.flags for each in fleet(directory) if each.unit == unit)
-    return Calibrated(record, path, path.with_name(f"{unit}.html"), own, flags, verdict)
-
-
-def fleet(directory: StrPath) -> tuple[Unit, ...]:
-    """Every calibrated unit of a project, with the outliers flagged. It rewrites units/fleet.csv."""
-    project = open_project(directory)
-    if project.nodes:
-        raise InputError(f"{directory}: each node has its own fleet; give one such as {min(project.nodes.values())}")
-    if not (records := _records(project)):
-        raise InputError(f"{directory}: no unit has been calibrated; start with `phiq calibrate`")
-    refuse_overwrite(project.directory / UNITS / FLEET_FILE, "fleet table")
-    units = summarise(records, project.design.hash)
-    write_text(project.directory / UNITS / FLEET_FILE, fleet_csv(units))
-    return units
-
-
-def _records(project: Project) -> list[Calibration]:
-    return [load_calibration(path) for path in sorted((project.directory / UNITS).glob("*.json"))]
-
-
-def _name(given: str, project: Project) -> str:
-    if not UNIT_PATTERN.fullmatch(name := given.strip()) or key(name) == "history":
-        raise InputError(f"{name!r} cannot name a unit; give --unit up to 16 letters, digits, dots, dashes or _")
-    # Where case does not count, SN1 and sn1 would share their files.
-    return next((record.unit for record in _records(project) if key(record.unit) == key(name)), name)
-
-
-def _tables(
-    design: Design, points: StrPath | Mapping[str, Sequence[float]] | None, skip: Sequence[str]
-) -> dict[int, list[Row]]:
-    """The rows for each channel that is to be calibrated."""
-    names = [channel.name for channel in design.channels]
-    if strays := [name for name in skip if find_column(names, name) is None]:
-        raise InputError(f"--skip: there is no channel {listing(strays)}; the design has {listing(names)}")
-    spared = {find_column(names, name) for name in skip}
-    tables: dict[int, list[Row]] = {c: [] for c, each in enumerate(design.channels) if each.cuts and c not in spared}
-    if not tables:
-        raise InputError("no channel with a threshold is left to calibrate")
-    if points is None:
-        return tables
-    rows = (
-        [Row(name, x) for name, own in points.items() for x in own]
-        if isinstance(points, Mapping)
-        else read_points(points)
-    )
-    places = {name: find_column(names, name) for name in {row.channel for row in rows}}
-    for row in rows:
-        if (place := places[row.channel]) in tables:
-            tables[place].append(row)
-    if others := sorted(name for name, place in places.items() if place is None):
-        logger.warning(f"left out the points of {listing(others)}, which the design does not use")
-    if lacking := [names[c] for c, own in tables.items() if len({row.reference for row in own}) < 2]:
-        raise InputError(
-            f"{listing(lacking)}: two or more different reference points are needed; add them, or use --skip"
-        )
-    return tables
-
-
-def _save_apart(record: Calibration, project: Project, why: str) -> Path:
-    stamp = "".join(filter(str.isdigit, record.date[:19]))
-    path = project.directory / UNITS / "history" / f"{record.unit}-{stamp}-{why}.json"
-    write_text(path, record.model_dump_json(indent=1) + "\n")
-    return path
-
-
-def _build_for(record: Calibration, project: Project) -> Path:
-    """A copy of the project, with the user's own files, and with this unit's thresholds compiled in."""
-    own, top = project.directory / UNITS / record.unit, {UNITS, ".pio", ".git", "report.html"}
-    try:
-        shutil.copytree(
-            project.directory,
-            own,
-            dirs_exist_ok=True,
-            ignore=lambda at, _: top if Path(at) == project.directory else (),
-        )
-    except OSError as error:
-        raise InputError(f"{own}: cannot copy the project there ({error}); check the folder") from error
-    options = CodeOptions(project.manifest.optimize, unit=record.unit)
-    write(calibrated(project.design, record.channels), own, project.board, options)
-    return own
+    limits = design.setup.limits or Limits()
+    if spec is not None:
+        if (stated := load_spec(spec, {}).limits) is None:
+            raise InputError(f"{spec}: it has no [limits]; add them, or leave out --spec")
+        stated.check_names([*(each.name for each in design.inputs), *(design.made.unused if design.made else ())])
+        limits = stated
+    procedure = plan_procedure(design, board, method, limits, (points, checks), skip, uncertainty, bool(source))
+    if procedure.reused:  # its points were measured then, and not now
+        reference, conditions = reference or procedure.reused.reference, conditions or procedure.reused.conditions
+    with suppress(OSError, KeyError):  # a container's user may have no name
+        operator = getpass.getuser() if operator is None else operator
+    notes = {"reference": reference, "conditions": conditions, "operator": operator or ""}
+    notes["station"] = platform.node() if station is None else station
+    with ExitStack() as stack:
+        driver = stack.enter_context(scpi_source(source)) if isinstance(source, str | os.PathLike) else source
+        yield Station(project, port, toolchain, procedure, driver, prompt, samples, notes, valid_days, force, replace)

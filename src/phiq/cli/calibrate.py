@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Exit, Option
 
@@ -16,42 +16,66 @@ if TYPE_CHECKING:
     from phiq.core.model.channels import Channel
     from phiq.core.model.design import Design
 
+Points = Annotated[
+    Path | None, Option(metavar="FILE", help="A table of channel, reference and maybe code; or an earlier record.")
+]
+Checks = Annotated[
+    Path | None, Option(metavar="FILE", help="A table of points to check, not fit. Default with --source: midway.")
+]
+Source = Annotated[
+    str | None,
+    Option(metavar="FILE.py:FUNCTION", help="Call function(channel, reference) to set each point; or a SCPI .toml."),
+]
+Method = Annotated[Literal["linear", "piecewise"], Option(help="Gain and offset, or a curve.")]
+Skip = Annotated[str, Option(metavar="A,B", help="Leave these channels as designed.")]
+Samples = Annotated[int, Option(metavar="N", help="Codes to read at each point.")]
+Spec = Annotated[Path | None, Option(metavar="FILE", help="Take [limits] from this spec, in place of the design's.")]
+Reference = Annotated[str, Option(metavar="TEXT", help="The reference instrument, for the record.")]
+Uncertainty = Annotated[
+    str | None, Option(metavar="A=X,B=Y", help="Its standard uncertainty, in readings. One number is for all.")
+]
+Conditions = Annotated[str, Option(metavar="TEXT", help="Such as 23 °C. A run under others is kept beside the first.")]
+Operator = Annotated[str | None, Option(metavar="NAME", help="For the record. Default: your login.")]
+Station = Annotated[str | None, Option(metavar="NAME", help="For the record. Default: this computer's name.")]
+ValidDays = Annotated[int, Option(metavar="N", help="It is due again this long after it was measured.")]
+Force = Annotated[bool, Option("--force", help="Let this board take another's serial number, or its points.")]
+Replace = Annotated[bool, Option("--replace", help="Store this run whatever its conditions, and forget the others.")]
+
+
+def keywords(flags: dict[str, Any]) -> dict[str, Any]:
+    """For the API, from a command's own."""
+    source = flags["source"]
+    source = load_source(source)[0] if source and not source.lower().endswith(".toml") else source or None
+    own = {"source": source, "skip": names(flags["skip"]), "prompt": ask}
+    return {key: value for key, value in flags.items() if key != "as_json"} | own
+
 
 def command(
     directory: ProjectArgument,
     port: PortOption = None,
     unit: Annotated[str | None, Option(metavar="NAME", help="Its serial number. Default: the one it has.")] = None,
-    points: Annotated[
-        Path | None, Option(metavar="FILE", help="A table of channel, reference and maybe code; or an earlier record.")
-    ] = None,
-    source: Annotated[
-        str | None, Option(metavar="FILE.py:FUNCTION", help="Call function(channel, reference) to set each point.")
-    ] = None,
-    method: Annotated[Literal["linear", "piecewise"], Option(help="Gain and offset, or a curve.")] = "linear",
-    skip: Annotated[str, Option(metavar="A,B", help="Leave these channels as designed.")] = "",
-    samples: Annotated[int, Option(metavar="N", help="Codes to read at each point.")] = 32,
-    reference: Annotated[str, Option(metavar="TEXT", help="The reference instrument, for the record.")] = "",
-    conditions: Annotated[str, Option(metavar="TEXT", help="Temperature and the like, for the record.")] = "",
+    points: Points = None,
+    checks: Checks = None,
+    source: Source = None,
+    method: Method = "linear",
+    skip: Skip = "",
+    samples: Samples = 32,
+    spec: Spec = None,
+    reference: Reference = "",
+    uncertainty: Uncertainty = None,
+    conditions: Conditions = "",
+    operator: Operator = None,
+    station: Station = None,
+    valid_days: ValidDays = 365,
+    force: Force = False,
+    replace: Replace = False,
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Fit one unit's sensors to references, and store its own thresholds on it."""
-    result = phiq.calibrate(
-        directory,
-        port=port,
-        unit=unit,
-        points=points,
-        source=load_source(source)[0] if source else None,
-        prompt=ask,
-        method=method,
-        skip=names(skip),
-        samples=samples,
-        reference=reference,
-        conditions=conditions,
-        toolchain=toolchain,
-    )
+    """Fit one unit's sensors to references and, if it passes, store its own thresholds on it."""
+    result = phiq.calibrate(**keywords(locals()))
     emit(result, as_json, lambda _: show(result, as_design(directory)))
-    if result.hil and not result.hil.passed:
+    if not result.passed:
         raise Exit(1)
 
 
@@ -60,35 +84,44 @@ def _codes(figure: float | None) -> str:
 
 
 def _show_channel(channel: "Fitted", nominal: "Channel") -> None:
-    if not channel.points:
-        say(f"{channel.name}: left as designed")
+    if channel.gain is None or not channel.points:
+        say(f"{channel.name}: {'nothing fits its codes' if channel.gain is None else 'left as designed'}")
         return
     say(f"{channel.name}: the best straight line is code = reading * {channel.gain:.6g} {channel.offset:+.6g}")
-    pairs = zip(channel.points, channel.residuals, strict=True)
-    say(
-        table(
-            [
-                ("reference", "mean code", "residual"),
-                *((f"{p.reference:g}", f"{p.mean:.2f}", f"{r:+.2f}") for p, r in pairs),
-            ]
-        )
-    )
+    rows = [("reference", "mean code", "residual", "")]
+    for points, residuals, note in (
+        (channel.points, channel.residuals, ""),
+        (channel.checks, channel.check_residuals, "a check, not fitted"),
+    ):
+        rows += [
+            (f"{p.reference:g}", f"{p.mean:.2f}", f"{r:+.2f}", note) for p, r in zip(points, residuals, strict=True)
+        ]
+    say(table(rows))
     say(f"  Noise: {_codes(channel.noise)}. Hysteresis: {_codes(channel.hysteresis)}.")
-    unit = f" {channel.reading_unit}".rstrip()
-    say(f"  Worst error: {channel.before:,.4g}{unit} before, {channel.after:.3g}{unit} after.")
+    unit, worst = f" {channel.reading_unit}".rstrip(), max(channel.after or 0, channel.checked or 0)
+    after = "unknown" if channel.residual is None else f"{worst:.3g}{unit}"
+    say(f"  Worst error: {channel.before:,.4g}{unit} before, {after} after.")
     say(f"  Thresholds, in this unit's codes: {', '.join(map(str, channel.thresholds[: len(nominal.cuts)]))}")
-    for warning in channel.warnings:
-        say(f"  WARNING: {warning}.")
 
 
 def show(result: "Calibrated", design: "Design") -> None:
-    for channel, nominal in zip(result.record.channels, design.channels, strict=True):
+    record = result.record
+    for channel, nominal in zip(record.channels, design.channels, strict=True):
         _show_channel(channel, nominal)
+    for run in record.other_runs:
+        moved = ", ".join(f"{fit.name} {_codes(fit.drift)}" for fit in run.channels if fit.points or fit.failures)
+        say(f"Drift from {record.conditions or 'the stored run'} to {run.conditions}: {moved}.")
     say()
     if result.hil:
         hil.show(result.hil)
-    for flag in result.flags:
-        say(f"WARNING: {flag}.")
-    say(f"Unit {result.record.unit}: its record is {result.record_file}, and its certificate {result.certificate}.")
+    for warning in record.warnings:
+        if not (result.hil and warning.startswith("HIL")):
+            say(f"WARNING: {warning}.")
+    for failure in record.failures:
+        say(f"FAILED: {failure}.")
+    say(
+        f"Unit {record.unit} {record.verdict}{', and nothing was stored on it' * (not record.stored)}: "
+        f"its record is {result.record_file}, and its certificate {result.certificate}."
+    )
     if result.build:
         say(f"This board has no store, so the unit has a build of its own. Next: phiq flash {result.build}")

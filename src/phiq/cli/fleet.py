@@ -1,22 +1,44 @@
-from typing import TYPE_CHECKING
+from dataclasses import astuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
 
 import phiq
 from phiq.cli.options import JsonFlag, ProjectArgument
-from phiq.cli.output import emit, say, table
+from phiq.cli.output import count, emit, leave_stdout_to, percent, say, table
 
 if TYPE_CHECKING:
-    from phiq.api.calibrating import Unit
+    from phiq.api.calibrating import Totals, Unit
 
 
-def command(directory: ProjectArgument, as_json: JsonFlag = False) -> None:
-    """List a project's calibrated units, and flag the outliers."""
-    units = phiq.fleet(directory)
-    emit({"units": units}, as_json, lambda _: show(units))
+def command(
+    directory: ProjectArgument,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML, with a case for each unit.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List a project's units, with the yield and the spread. Exit 1 if any failed."""
+    from phiq.api.calibrating import totals
+
+    leave_stdout_to(junit)
+    units = phiq.fleet(directory, junit=junit)
+    whole = totals(units)
+    emit({"units": units, **vars(whole)}, as_json, lambda _: show(units, whole))
+    if whole.failed:
+        raise Exit(1)
 
 
-def show(units: "tuple[Unit, ...]") -> None:
-    rows = [
-        [u.unit, u.date[:10], *("" if v is None else f"{v:.4g}" for v in u.figures.values()), "; ".join(u.flags)]
-        for u in units
-    ]
-    say(table([["unit", "date", *units[0].figures, "flags"], *rows], indent=0))
+def show(units: "tuple[Unit, ...]", whole: "Totals") -> None:
+    rows = [["unit", "date", "verdict", *units[0].figures, "flags"]]
+    for u in units:
+        figures = ("" if value is None else f"{value:.4g}" for value in u.figures.values())
+        rows.append(
+            [u.unit, u.date[:10], "passed" if u.passed else "FAILED", *figures, "; ".join(u.failures or u.flags)]
+        )
+    say(table(rows, indent=0))
+    if whole.spread:
+        spread = [[name, *(f"{value:.4g}" for value in astuple(each))] for name, each in whole.spread.items()]
+        say(
+            "\n" + table([["of those that passed", "least", "median", "most", "standard deviation"], *spread], indent=0)
+        )
+    say(f"\nYield: {percent(whole.yield_share)}. Of {count(whole.tested, 'unit')}, {whole.failed:,} failed.")

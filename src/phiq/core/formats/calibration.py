@@ -2,20 +2,27 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal
+from datetime import datetime
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, read_value
 from phiq.core.frozen import Frozen
 from phiq.core.model.channels import Channel, Quantizer
 from phiq.core.model.design import Design
+from phiq.core.model.limits import ChannelLimits
 from phiq.core.model.rates import Figure
 
 UNIT_PATTERN = re.compile(r"\A[A-Za-z0-9]([A-Za-z0-9_.-]{0,14}[A-Za-z0-9])?\Z")
 MAX_BYTES = 64 << 20
 Method = Literal["linear", "piecewise"]
+Time = Annotated[str, AfterValidator(lambda text: datetime.fromisoformat(text) and text)]
+
+
+def now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
 class Placed(Frozen):
@@ -51,6 +58,8 @@ class Point(Frozen):
 
     reference: float
     codes: tuple[float, ...] = Field(min_length=1)
+    time: Time | None = None
+    """When they were read. A table does not say."""
 
     @property
     def mean(self) -> float:
@@ -58,15 +67,15 @@ class Point(Frozen):
 
 
 class Fitted(Placed):
-    """How a channel's codes follow its readings. All the figures but `before` and `after` are in the unit's codes."""
+    """How a channel's codes follow its readings. A figure is in the unit's codes, unless it says otherwise."""
 
     name: str
     reading_unit: str
     points: tuple[Point, ...]
     """In the order taken. None were, for a channel that was skipped."""
-    gain: Figure
-    offset: Figure
-    """Of the best straight line, code = reading * gain + offset, whichever the method."""
+    gain: Figure | None
+    offset: Figure | None
+    """Of the best straight line, code = reading * gain + offset, whichever the method. None if nothing fits."""
     residuals: tuple[Figure, ...] = ()
     noise: Figure | None = None
     hysteresis: Figure | None = None
@@ -74,29 +83,67 @@ class Fitted(Placed):
     before: Figure | None = None
     after: Figure | None = None
     """The worst error at the points, in readings: by the design's scale, and by the fit."""
+    checks: tuple[Point, ...] = ()
+    """Points that the fit never saw."""
+    check_residuals: tuple[Figure, ...] = ()
+    checked: Figure | None = None
+    """The worst error at those, in readings."""
+    residual: Figure | None = None
+    """The worst at any point. None if there are no checks, and the fit could not but pass through every point."""
+    reference_uncertainty: Figure | None = None
+    """One standard deviation, in readings."""
+    drift: Figure | None = None
+    """In a run under other conditions: the furthest that a threshold would have to move."""
+    limits: ChannelLimits = ChannelLimits()
     warnings: tuple[str, ...] = ()
+    failures: tuple[str, ...] = ()
 
 
-class Calibration(Frozen):
-    format: Literal[1] = 1
+class Run(Frozen):
+    """A unit's measurements under one set of conditions."""
+
+    date: Time
+    method: Method
+    reference: str = ""
+    conditions: str = ""
+    operator: str = ""
+    station: str = ""
+    channels: tuple[Fitted, ...]
+
+
+class Firmware(Frozen):
+    phiq: str
+    """The version that calibrated it."""
+    sources: str
+    """A digest of the project's lib and src folders."""
+    image: str | None = None
+    """The SHA-256 of the ELF file that it ran. A board that phiq did not just flash cannot say."""
+
+
+class Calibration(Run):
+    format: Literal[1, 2] = 2
     unit: str = Field(pattern=UNIT_PATTERN)
     design: str
     design_hash: str
     board: str
-    date: str
-    method: Method
-    reference: str = ""
-    conditions: str = ""
-    channels: tuple[Fitted, ...]
+    other_runs: tuple[Run, ...] = ()
+    """Under other conditions. They are judged, but not stored."""
+    due: Time | None = None
+    firmware: Firmware | None = None
+    verdict: Literal["passed", "failed"] | None = None
+    """None if the job was cut short, or in format 1."""
+    failures: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """All of them: each run's channels', HIL's and the fleet's."""
     stored: Literal["eeprom", "flash", "file", "build"] | None = None
-    """Where the thresholds went. None if the job was cut short."""
+    """Where the thresholds went, if anywhere."""
     checked_on: Literal["host", "emulator", "port"] | None = None
     vectors: int = 0
     mismatches: int = 0
 
     @property
     def passed(self) -> bool:
-        return self.stored is not None and not self.mismatches
+        return self.stored is not None and not self.mismatches and not self.failures
 
 
 def load_calibration(path: StrPath) -> Calibration:

@@ -19,6 +19,7 @@ from phiq.core.logs.cells import key as match_key
 from phiq.core.model.design import NAME_PATTERN, Design
 from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.labels import Labels
+from phiq.core.model.limits import Limits
 from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
 from phiq.core.model.rules import MAX_HOLD, Debounce, Hysteresis
 from phiq.core.model.setup import AdcBits, AlarmPin, Battery, Budget, Current, Period, Pin, Settling, Setup
@@ -206,6 +207,7 @@ class Spec(Frozen):
     power_pin: AlarmPin | None = None
     settle_ms: Settling | None = None
     battery: Battery | None = None
+    limits: Limits | None = None
     channel: dict[str, ChannelSpec] = Field(default_factory=dict)
 
     @field_validator("name")
@@ -360,6 +362,8 @@ class Spec(Frozen):
             if all_columns or not self.channels:
                 raise InputError(f"{fault}; correct the name, or add it to `ignore`")
             logger.warning(f"{fault}, so it is not used")
+        if self.limits and (all_columns or not self.channels):
+            self.limits.check_names([*names, *others, *self.ignore])
         stated = {match_key(name): each for name, each in self.channel.items()}
         return [stated.get(match_key(name), ChannelSpec()) for name in names]
 
@@ -432,7 +436,7 @@ class Spec(Frozen):
             )
 
 
-def _read_toml(path: StrPath) -> dict[str, Any]:
+def read_toml(path: StrPath) -> dict[str, Any]:
     text = re.sub(r"\r\n?", "\n", read_text(path, MAX_BYTES))
     # Text copied from a web page has no-break spaces. Those after a quote may be meant.
     text = re.sub(r"""(?m)^[^"'\n]+""", lambda found: found[0].replace("\N{NO-BREAK SPACE}", " "), text)
@@ -448,7 +452,7 @@ def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:
     """The spec in the file, if any, with `options` laid over it. An option that is None was not given."""
     stored: dict[str, Any] = {}
     if path is not None:
-        content = _read_toml(path)
+        content = read_toml(path)
         if twins := _twins(content, _option):
             raise InputError(f"{path}: {twins} are the same option; delete one")
         stored = {_option(key): value for key, value in content.items()}
@@ -458,7 +462,7 @@ def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:
     except ValidationError as error:
         place = error.errors()[0]["loc"][:1]
         source = "option" if path is None or (place and place[0] in given) else f"{path}:"
-        keys = [key for model in (Spec, ChannelSpec, NodeSpec, Budget, Battery) for key in model.model_fields]
+        keys = [key for model in (Spec, ChannelSpec, NodeSpec, Budget, Battery, Limits) for key in model.model_fields]
         stray = error.errors()[0]["type"] == "extra_forbidden" and str(error.errors()[0]["loc"][-1])
         near = [key for key in difflib.get_close_matches(stray or "", keys, 1) if key != stray]
         remedy = f"did you mean {near[0]}?" if near else "`phiq design --help` and docs/designing.md list the options"

@@ -8,7 +8,7 @@ import numpy as np
 
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
-from phiq.core.formats.calibration import load_calibration
+from phiq.core.formats.calibration import Run
 from phiq.core.logs.cells import listing
 from phiq.core.logs.readers import read_sheets
 from phiq.core.logs.sheet import find_column
@@ -22,19 +22,27 @@ class Row(NamedTuple):
     channel: str
     reference: float
     code: float | None = None
+    time: str | None = None
 
 
 def is_record(path: StrPath) -> bool:
     return Path(path).suffix.lower() == ".json"
 
 
+def rows_of(run: Run, checks: bool = False) -> list[Row]:
+    """Format 1 has only the run's date."""
+    date = run.date if getattr(run, "format", None) == 1 else None
+    return [
+        Row(each.name, point.reference, code, point.time or date)
+        for each in run.channels
+        for point in (each.checks if checks else each.points)
+        for code in point.codes
+    ]
+
+
 def read_points(path: StrPath) -> list[Row]:
-    """From a table, or from a unit's earlier record."""
-    if is_record(path):
-        channels = load_calibration(path).channels
-        return [Row(each.name, p.reference, code) for each in channels for p in each.points for code in p.codes]
     [sheet] = read_sheets([path], ["reference", "code"], ["channel"])
-    channel, reference, code = (find_column(sheet.names, name) for name in Row._fields)
+    channel, reference, code = (find_column(sheet.names, name) for name in Row._fields[:3])
     if channel is None or reference is None:
         raise InputError(f"{path}: it needs the columns channel and reference, and has {listing(sheet.names)}")
     if len(sheet.lines) > MOST_ROWS:

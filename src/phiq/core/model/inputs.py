@@ -62,7 +62,11 @@ class Scale(Frozen):
         """Its reading, to a tenth of a code."""
         if self.missing is not None and code >= self.missing:
             return "none"
-        return f"{round(self.reading(code), math.ceil(math.log10(abs(self.gain))) + 1) + 0.0:.12g}"
+        return self.rounded(self.reading(code))
+
+    def rounded(self, reading: float) -> str:
+        """To a tenth of a code."""
+        return f"{round(reading, math.ceil(math.log10(abs(self.gain))) + 1) + 0.0:.12g}"
 
 
 class Input(Frozen):

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from phiq.core.errors import InputError
 from phiq.core.frozen import Frozen
 from phiq.core.model.labels import Labels
+from phiq.core.model.limits import Limits
 
 _Text = BeforeValidator(lambda value: str(value).strip() if isinstance(value, int | str) else value)
 Pin = Annotated[str, _Text, Field(pattern=r"^[A-Za-z0-9_]{1,32}$")]
@@ -64,6 +65,7 @@ class Setup(Frozen):
     battery: Battery | None = None
     currents_ma: dict[str, Current] | None = None
     """Each sensor's, while it has power."""
+    limits: Limits | None = None
 
     @property
     def settling_ms(self) -> int:

@@ -1,0 +1,146 @@
+"""What is measured on each unit, and the run that comes of it."""
+
+import logging
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from phiq.core.errors import InputError
+from phiq.core.files import StrPath
+from phiq.core.formats.calibration import Calibration, Fitted, Method, Point, Run, load_calibration
+from phiq.core.logs.cells import is_number, listing, number
+from phiq.core.logs.points import Row, is_record, read_points, rows_of
+from phiq.core.logs.sheet import find_column
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.limits import Limits
+from phiq.firmware.boards.table import Board
+from phiq.hil.bench.fitting import Unfit, fit_channel, skipped
+from phiq.hil.bench.judging import drift, judged
+from phiq.hil.bench.measuring import Measurer, rails
+
+logger = logging.getLogger(__name__)
+
+Points = StrPath | Mapping[str, Sequence[float]]
+Uncertainty = float | str | Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Procedure:
+    design: Design
+    board: Board
+    method: Method
+    limits: Limits
+    points: dict[int, list[Row]]
+    """For each channel that is to be calibrated. With no rows, a person chooses the references."""
+    checks: dict[int, list[Row]] | None
+    """If None, a source goes midway between the references."""
+    uncertainties: dict[int, float]
+    reused: Calibration | None
+    """The record that the points come from."""
+
+    def measure(self, measurer: Measurer) -> list[Fitted]:
+        fits = []
+        for c, channel in enumerate(self.design.channels):
+            if (rows := self.points.get(c)) is None:
+                fits.append(skipped(channel))
+                continue
+            try:
+                points = measurer.points(c, channel, rows) if rows else measurer.asked(c, channel)
+                own = None if self.checks is None else self.checks[c]
+                checks = measurer.midway(c, channel, rows) if own is None else measurer.points(c, channel, own)
+                fit = self._fit(channel, points, checks, self.method)
+            except Unfit as error:
+                fit = _unfit(channel, error)
+            fits.append(fit.replace(reference_uncertainty=self.uncertainties.get(c)))
+        return fits
+
+    def judge(self, run: Run, against: Run | None = None) -> Run:
+        """Fit its points to this design, and hold them to these limits. Drift is from the run `against`."""
+        fits, known = [], {each.name: each for each in run.channels}
+        for c, channel in enumerate(self.design.channels):
+            if (old := known.get(channel.name)) is None or not channel.cuts:
+                fit = skipped(channel)
+            elif old.gain is None:
+                fit = old.replace(thresholds=channel.thresholds)
+            else:
+                fit = self._fit(channel, old.points, old.checks, run.method) if old.points else skipped(channel)
+                fit = fit.replace(reference_uncertainty=old.reference_uncertainty)
+            if against:
+                fit = fit.replace(drift=drift(channel, (fit, against.channels[c]), (run.method, against.method)))
+            fits.append(judged(channel, fit, self.limits.of(channel.name)))
+        return run.replace(channels=fits)
+
+    def _fit(self, channel: Channel, points: Sequence[Point], checks: Sequence[Point], method: Method) -> Fitted:
+        try:
+            return fit_channel(channel, points, method, rails(channel.feature.inputs[0], self.board), checks)
+        except Unfit as error:
+            return _unfit(channel, error).replace(points=points, checks=checks)
+
+
+def _unfit(channel: Channel, error: Unfit) -> Fitted:
+    return skipped(channel).replace(gain=None, offset=None, failures=[str(error)])
+
+
+def plan_procedure(
+    design: Design,
+    board: Board,
+    method: Method,
+    limits: Limits,
+    given: tuple[Points | None, Points | None],
+    skip: Sequence[str],
+    uncertainty: Uncertainty | None,
+    afresh: bool,
+) -> Procedure:
+    """`given` is the points and the checks. `afresh` leaves out any codes that they have."""
+    names, (points, checks) = [channel.name for channel in design.channels], given
+    spared = {_place("--skip", names, name) for name in skip}
+    if not (chosen := [c for c, each in enumerate(design.channels) if each.cuts and c not in spared]):
+        raise InputError("no channel with a threshold is left to calibrate")
+    record = load_calibration(points) if isinstance(points, str | os.PathLike) and is_record(points) else None
+
+    def tables(rows: list[Row]) -> dict[int, list[Row]]:
+        places = {name: find_column(names, name) for name in {row.channel for row in rows}}
+        if others := sorted(name for name, place in places.items() if place is None):
+            logger.warning(f"left out the points of {listing(others)}, which the design does not use")
+        rows = [Row(*row[:2]) for row in rows] if afresh else rows
+        return {c: [row for row in rows if places[row.channel] == c] for c in chosen}
+
+    fitted = tables(rows_of(record) if record else [] if points is None else _rows(points))
+    if points is not None and (few := [names[c] for c in chosen if len({row.reference for row in fitted[c]}) < 2]):
+        raise InputError(f"{listing(few)}: two or more different reference points are needed; add them, or use --skip")
+    kept = rows_of(record, checks=True) if record and not afresh else None
+    checked = tables(_rows(checks)) if checks is not None else None if kept is None else tables(kept)
+    for c, rows in checked.items() if checked and checks is not None else ():
+        if both := {row.reference for row in rows} & {row.reference for row in fitted[c]}:
+            raise InputError(f"--checks: {names[c]} is fitted at {min(both):g}, so that is no check; choose another")
+    reused = None if afresh else record
+    known = {each.name: each.reference_uncertainty for each in reused.channels} if reused else {}
+    stated = {c: u for c in chosen if (u := known.get(names[c])) is not None} | _uncertainties(names, uncertainty)
+    return Procedure(design, board, method, limits, fitted, checked, stated, reused)
+
+
+def _rows(points: Points) -> list[Row]:
+    if isinstance(points, Mapping):
+        return [Row(name, reference) for name, own in points.items() for reference in own]
+    return read_points(points)
+
+
+def _place(option: str, names: Sequence[str], name: str) -> int:
+    if (place := find_column(names, name)) is None:
+        raise InputError(f"{option}: there is no channel {name}; the design has {listing(names)}")
+    return place
+
+
+def _uncertainties(names: Sequence[str], given: Uncertainty | None) -> dict[int, float]:
+    if given is None:
+        return {}
+    pairs = given.items() if isinstance(given, Mapping) else (p.rpartition("=")[::2] for p in str(given).split(","))
+    found: dict[int, float] = {}
+    for name, value in pairs:
+        if not is_number(text := str(value).strip()) or not 0 <= number(text, ".") < math.inf:
+            raise InputError(f"--uncertainty: {text!r} is not a size; write it like 0.5, or heat=0.1,smoke=2")
+        places = [_place("--uncertainty", names, name)] if name.strip() else range(len(names))
+        found |= dict.fromkeys(places, number(text, "."))
+    return found

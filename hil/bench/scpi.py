@@ -1,0 +1,86 @@
+"""A source made of SCPI instruments, through PyVISA. A TOML file says what to send for each channel."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationError
+
+from phiq.core.errors import DeviceError, InputError, first_fault
+from phiq.core.files import StrPath
+from phiq.core.formats.spec import read_toml
+from phiq.core.frozen import Frozen
+from phiq.core.logs.cells import key, listing
+from phiq.hil.bench.measuring import Source
+
+VALUE = "{value}"
+
+
+class Output(Frozen):
+    """The instrument's value = reading * gain + offset."""
+
+    resource: str
+    start: tuple[str, ...] = ()
+    set: Annotated[str, Field(pattern=r"\{value\}")]
+    read: str | None = None
+    stop: tuple[str, ...] = ()
+    gain: float = 1
+    offset: float = 0
+    settle_ms: float = Field(default=200, ge=0, le=3.6e6)
+
+
+class Rig(Frozen):
+    library: str = ""
+    """PyVISA's name for the VISA library, such as "@py"."""
+    channel: dict[str, Output]
+
+
+@contextmanager
+def scpi_source(path: StrPath) -> Iterator[Source]:
+    """An instrument is opened when it is first needed, and is sent `stop` at the end, however that comes."""
+    try:
+        rig = Rig.model_validate(read_toml(path))
+    except ValidationError as error:
+        raise InputError(f"{path}: {first_fault(error)}; docs/production.md lists the keys") from error
+    if flat := [name for name, output in rig.channel.items() if not output.gain]:
+        raise InputError(f"{path}: the gain of {listing(flat)} is 0; give the instrument's value for one unit")
+    try:
+        import pyvisa
+
+        manager = pyvisa.ResourceManager(rig.library)
+    except ImportError as error:
+        raise DeviceError(f"{path}: a SCPI source needs PyVISA; install phiq[scpi]") from error
+    except Exception as error:  # each backend has its own
+        raise DeviceError(f"{path}: PyVISA found no VISA library ({error}); install one, or pyvisa-py") from error
+    outputs, started = {key(name): output for name, output in rig.channel.items()}, dict[Output, Any]()
+    instruments: dict[str, Any] = {}
+
+    def source(channel: str, reference: float) -> float | None:
+        if (output := outputs.get(key(channel))) is None:
+            raise LookupError(f"{path} has no [channel.{channel}]")
+        if output.resource not in instruments:
+            ends: dict[str, Any] = {"read_termination": "\n", "write_termination": "\n"}
+            instruments[output.resource] = manager.open_resource(output.resource, **ends)
+        instrument = instruments[output.resource]
+        for command in () if output in started else output.start:
+            instrument.write(command)
+        started[output] = instrument
+        instrument.write(output.set.replace(VALUE, f"{reference * output.gain + output.offset:.9g}"))
+        # An instrument that refuses a command says nothing, and the unit would take the blame.
+        if int((said := instrument.query("SYST:ERR?")).partition(",")[0]):
+            raise ValueError(f"{output.resource} said {said}")
+        time.sleep(output.settle_ms / 1000)
+        return (float(instrument.query(output.read)) - output.offset) / output.gain if output.read else None
+
+    try:
+        yield source
+    finally:
+        try:
+            for output, instrument in started.items():
+                for command in output.stop:
+                    instrument.write(command)
+        except (pyvisa.Error, OSError) as error:
+            raise DeviceError(f"{path}: an instrument did not take `stop` ({error}); switch it off by hand") from error
+        finally:
+            manager.close()

@@ -1,0 +1,71 @@
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+import phiq
+from phiq.cli import calibrate as flags
+from phiq.cli.options import JsonFlag, PortOption, ProjectArgument, ToolchainOption, names
+from phiq.cli.output import ask, complain, count, emit, say
+from phiq.core.errors import InputError
+
+if TYPE_CHECKING:
+    from phiq.api.calibrating import Produced
+
+
+def command(
+    directory: ProjectArgument,
+    port: PortOption = None,
+    units: Annotated[str, Option(metavar="A,B", help="Serial numbers. Default: ask for each, as from a scanner.")] = "",
+    flash: Annotated[bool, Option(help="Flash each board at --port, and then its own build if it needs one.")] = True,
+    points: flags.Points = None,
+    checks: flags.Checks = None,
+    source: flags.Source = None,
+    method: flags.Method = "linear",
+    skip: flags.Skip = "",
+    samples: flags.Samples = 32,
+    spec: flags.Spec = None,
+    reference: flags.Reference = "",
+    uncertainty: flags.Uncertainty = None,
+    conditions: flags.Conditions = "",
+    operator: flags.Operator = None,
+    station: flags.Station = None,
+    valid_days: flags.ValidDays = 365,
+    force: flags.Force = False,
+    replace: flags.Replace = False,
+    toolchain: ToolchainOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Take unit after unit: flash, calibrate, verify and certify."""
+    options = flags.keywords(locals())
+    options["units"] = _listed(names(units), port) if units else _scanned()
+    produced = phiq.line(**options, done=lambda each: (complain if as_json else say)(_told(each)))
+    if not produced:
+        raise InputError("no serial number was given; type or scan one a line, or give --units")
+    codes = [each.exit_code for each in produced]
+    totals = {"passed": codes.count(0), "failed": codes.count(1), "no_verdict": sum(code > 1 for code in codes)}
+    said = ", ".join(f"{n:,} {what.replace('no_', 'with no ')}" for what, n in totals.items())
+    emit({"units": produced, "totals": totals}, as_json, lambda _: say(f"{count(len(codes), 'unit')}: {said}."))
+    raise Exit(1 if 1 in codes else max(codes))
+
+
+def _scanned() -> Iterator[str]:
+    with suppress(InputError):  # the end of the input ends the line
+        while unit := ask("Connect the next unit, and give its serial number, or just Enter to stop: ").strip():
+            yield unit
+
+
+def _listed(units: list[str], port: str | None) -> Iterator[str]:
+    for k, unit in enumerate(units):
+        if port and k:
+            ask(f"Connect unit {unit}, then press Enter: ")
+        yield unit
+
+
+def _told(each: "Produced") -> str:
+    if each.result is None:
+        return f"{each.unit}: NO VERDICT: {each.trouble}"
+    record = each.result.record
+    notes = [*(f"  {text}" for text in record.failures), *(f"  warning: {text}" for text in record.warnings)]
+    return "\n".join([f"{each.unit}: {'PASSED' if record.passed else 'FAILED'}", *notes])
