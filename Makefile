@@ -35,6 +35,7 @@ toolchains:
 
 fuzz: setup toolchains
 	PHIQ_FUZZ_SECONDS=600 $(BIN)/pytest -s tests/firmware/test_fuzz.py
+	PHIQ_FUZZ_SECONDS=150 $(BIN)/pytest tests/hil/test_loading.py -k no_record_does_harm
 
 benchmarks: setup toolchains
 	$(BIN)/uv pip install --quiet --python .venv --constraint requirements.lock $(PEERS)

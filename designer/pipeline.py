@@ -13,6 +13,7 @@ from phiq.core.formats.spec import Spec
 from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import HeldOut
+from phiq.core.runtime.drift import spread_of
 from phiq.designer import steps
 from phiq.designer.anomaly import steps as anomaly
 from phiq.designer.anomaly.figures import anomaly_provenance, held_out_false_alarms
@@ -118,6 +119,8 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
         decided = problem.windows.log if problem.windows else log
         made = with_held_out(made, _held_out(problem, decided, spec, made.training.only_answer, selections, jobs))
     design = judged(design.replace(name=spec.name, labels=log.labels, setup=spec.setup, made=made))
+    if assess:
+        design = design.replace(made=design.made and design.made.replace(spread=spread_of(design, log)))
     return with_suggestion(design, log)
 
 

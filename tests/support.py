@@ -102,6 +102,12 @@ def node_program(design, number):
     return list(node_programs(design).values())[number]
 
 
+def fuzz_effort(runs):
+    """libFuzzer's flags: so many seeded runs, unless `make fuzz` gives a time."""
+    seconds = os.environ.get("PHIQ_FUZZ_SECONDS")
+    return [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={runs}"]
+
+
 def cli(*args):
     """Run the command line in this process. Returns its exit code, standard output and standard error."""
     out, err = io.StringIO(), io.StringIO()
@@ -150,5 +156,8 @@ def several_sums(seed, width=3, modes=False, kind=CODE_TYPES[2], channels=3, rea
     ]
     bias = (rng.integers(-reach // 8, reach // 8 + 1, width) + modes * reach).tolist()
     names = ["0", "1"] if modes else ["calm", 'a,"b"??/°', "=1+1", *(f"gas {k}" for k in range(3, width + 1))]
-    labels, fusion = Labels.of("gas", [[name] for name in names]), Fusion(bias=bias, tables=tables, modes=modes)
+    labels, fusion = (
+        Labels.of("gas", [[name] for name in names[: width + 1]]),
+        Fusion(bias=bias, tables=tables, modes=modes),
+    )
     return Design(name="mote", labels=labels, channels=own, fusion=fusion, **more)

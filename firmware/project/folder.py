@@ -17,14 +17,18 @@ from pydantic_core import to_jsonable_python
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, write_text
 from phiq.core.formats.design_file import DESIGN_FILE, design_text, load_design
+from phiq.core.formats.loadable import parameters
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program, node_programs, program_of
+from phiq.core.model.shape import differences, in_shape
 from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.boards.table import Board
 from phiq.firmware.project.manifest import MANIFEST, UNFINISHED, Manifest, Update, digest, plan_update, read_manifest
 
 INI_FILE = "platformio.ini"
 UNITS = "units"
+BUILT_IN = "built-in.json"
+EARLIER = "designs"
 NODES = "nodes"
 STARTERS = ("src/sensors", "src/radio")
 
@@ -45,6 +49,32 @@ class Project:
     @cached_property
     def program(self) -> Program:
         return program_of(self.design)
+
+    @cached_property
+    def built_in(self) -> Design:
+        """The design in its image. `phiq load` may since have given its units another."""
+        return load_design(self.directory / BUILT_IN) if self.manifest.capacity else self.design
+
+    @property
+    def capacity(self) -> int:
+        if not self.manifest.capacity:
+            raise InputError(f"{self.directory}: its image is not loadable; generate it with --loadable, and flash it")
+        return self.manifest.capacity
+
+    def holding(self, design: Design) -> "Project":
+        return replace(self, design=design)
+
+    def fit_to_image(self, design: Design) -> Design:
+        """As its units would run it; or an error that says why they cannot."""
+        capacity, found = self.capacity, differences(design, self.built_in)
+        if not found and (size := len(parameters(design := in_shape(design, self.built_in)))) > capacity:
+            found = [f"it takes {size:,} B, and there is room for {capacity:,}"]
+        if found:
+            raise InputError(
+                f"{self.directory}: its image cannot run this design, because {'; '.join(found)}. "
+                f"Design again with --shape {self.directory}, or generate and flash a new image"
+            )
+        return design
 
     @property
     def has_store(self) -> bool:
@@ -75,6 +105,17 @@ def plan_project(
     update, ignore = plan_update(directory, texts, manifest, STARTERS), directory / ".gitignore"
     if not (ignore.exists() or ignore.is_symlink()):
         update.contents[ignore] = b".pio/\n"
+    return update
+
+
+def plan_holding(project: Project, design: Design) -> Update:
+    """What holds a loadable project's units to another design. The sources stay, and so does a copy of the last."""
+    text, old = design_text(design), project.design
+    files = project.manifest.files | {DESIGN_FILE: digest(text.encode())}
+    update = plan_update(project.directory, {}, project.manifest.replace(design_hash=design.hash, files=files), ())
+    if old != design:
+        update.contents[project.directory / EARLIER / f"{old.hash}.json"] = design_text(old).encode()
+    update.contents[project.directory / DESIGN_FILE] = text.encode()
     return update
 
 

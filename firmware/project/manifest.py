@@ -26,6 +26,8 @@ class Manifest(Frozen):
     framework: str | None = None
     platform: str | None = None
     calibration: bool = False
+    capacity: int | None = None
+    """If it is loadable: the most bytes that a design may take."""
     decision_symbols: tuple[str, ...] = ()
     """The functions and tables that make up the decision code."""
     files: dict[str, str]

@@ -8,8 +8,11 @@ import numpy as np
 
 from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
-from phiq.core.formats.calibration import Fitted, Method, Point
+from phiq.core.formats.calibration import Fitted, Method, Point, Run, distinct
+from phiq.core.formats.fits import FINE, LARGEST_KNOT, Fit, fit_for, key_of
 from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.inputs import Input
 
 MOST_NOISE = 0.05  # of the span of the points' codes
 SLIGHT_DRIFT = 1.5  # codes
@@ -123,12 +126,19 @@ def skipped(channel: Channel) -> Fitted:
     )
 
 
-def _too_coarse(channel: Channel, exact: Floats, knots: Floats, span: float, noise: float) -> list[str]:
+def _too_close(channel: Channel, exact: Floats, noise: float) -> list[str]:
     """A unit is blamed only for what it makes at least twice as narrow as the design has it."""
     name, gaps, designed = channel.name, np.abs(np.diff(exact)), np.diff(channel.cuts)
     if len(narrow := np.flatnonzero(gaps < np.minimum(max(FEWEST_BETWEEN, 2 * noise), designed / 2))):
         k = narrow[gaps[narrow].argmin()]
         return [f"{name} cannot resolve the design: thresholds {designed[k]} codes apart lie {gaps[k]:.1f} apart on it"]
+    return []
+
+
+def _too_coarse(channel: Channel, exact: Floats, knots: Floats, span: float, noise: float) -> list[str]:
+    if found := _too_close(channel, exact, noise):
+        return found
+    name = channel.name
     if span < min(FEWEST_SPANNED, (nominal := np.ptp(knots) * abs(channel.scale.gain)) / 2):
         return [f"{name} cannot resolve the design: points {nominal:.0f} codes apart lie {span:.0f} apart on it"]
     return []
@@ -219,7 +229,27 @@ def fit_channel(
     )
 
 
-def distinct(thresholds: Floats, low: int, high: int) -> list[int]:
-    """The nearest strictly rising thresholds within low..high."""
-    rank = np.arange(len(thresholds))
-    return (np.maximum.accumulate(thresholds - rank).clip(low, high + 1 - len(rank)) + rank).astype(int).tolist()  # type: ignore[no-any-return]
+def unit_fits(design: Design, run: Run) -> list[Fit]:
+    """As a unit keeps them."""
+    known = {each.name: each for each in run.channels if each.gain is not None}
+    return [_unit_fit(each, known[each.name], run.method) for each in design.inputs if each.name in known]
+
+
+def _unit_fit(sensor: Input, fitted: Fitted, method: Method) -> Fit:
+    if not fitted.points:
+        return Fit(key_of(sensor), ())
+    curve, scale = Curve.through(fitted.points, method), sensor.scale
+    nominal = np.unique(np.rint(FINE * (curve.knots * scale.gain + scale.offset)))
+    knots = np.c_[nominal, np.rint(FINE * curve.code((nominal / FINE - scale.offset) / scale.gain))]
+    if not 2 <= len(knots) <= 255 or np.abs(knots).max() >= LARGEST_KNOT:
+        raise InputError(f"{sensor.name}: a unit can keep 2 to 255 points, within the design's codes; take others")
+    return Fit(key_of(sensor), tuple((int(x), int(y)) for x, y in knots))
+
+
+def blurred(design: Design, fits: Sequence[Fit]) -> list[str]:
+    """What a unit's fit, which was judged for another design, makes of this one."""
+    found = []
+    for sensor, channel in zip(design.inputs, design.channels, strict=True):
+        if (fit := fit_for(sensor, fits)) and fit.knots and channel.cuts:
+            found += _too_close(channel, np.array([*map(fit.threshold, channel.cuts)], float), 0)
+    return found

@@ -49,11 +49,11 @@ def _floor(figure: str, median: float) -> float:
     return {"gain": 0.005 * abs(median), "offset": 1, "noise": max(0.25 * median, 0.25)}[figure]
 
 
-def summarise(records: Sequence[Calibration], design_hash: str) -> tuple[Unit, ...]:
+def summarise(records: Sequence[Calibration], design_hash: str | None) -> tuple[Unit, ...]:
     flags: dict[str, list[str]] = {record.unit: [] for record in records}
     table: dict[tuple[str, str], dict[str, float]] = {}
     for record in records:
-        flags[record.unit] += ["calibrated for another design"] * (record.design_hash != design_hash)
+        flags[record.unit] += ["calibrated for another design"] * (design_hash not in (None, record.design_hash))
         flags[record.unit] += ["failed HIL"] * bool(record.mismatches)
         flags[record.unit] += ["overdue"] * bool(record.due and record.due < date.today().isoformat())
         for channel in (channel for channel in record.channels if channel.points):

@@ -1,12 +1,13 @@
 """The two slots in which a device keeps its calibration."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from phiq.core.errors import DeviceError
 from phiq.core.formats import slots
 from phiq.core.formats.calibration import UNIT_PATTERN, Placed
+from phiq.core.formats.fits import Fit
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.session import REFLASH, Command, Unsupported
 
@@ -44,15 +45,20 @@ def status(device: Device) -> Stored:
 
 
 def read_slot(device: Device, slot: int) -> bytes:
-    size = slots.slot_size(device.design)
+    size = device.image.record_size if device.image else slots.slot_size(device.design)
     requests = [struct.pack("<BHB", slot, at, min(PIECE, size - at)) for at in range(0, size, PIECE)]
     return b"".join(device.session.exchange(Command.READ, requests, PIECE)).ljust(size)
+
+
+def contents(device: Device, data: bytes) -> tuple[str, slots.Slot | None]:
+    """What the device should find a slot to be, and its record if that is good."""
+    return (device.image or slots).read(device.design, data)
 
 
 def active_slot(device: Device, stored: Stored) -> slots.Slot | None:
     if stored.active is None:
         return None
-    if (slot := slots.unpack(device.design, read_slot(device, stored.active))) is None:
+    if (slot := contents(device, read_slot(device, stored.active))[1]) is None:
         raise DeviceError(f"{device.name}: it uses a calibration that reads back damaged; calibrate it again")
     return slot
 
@@ -70,16 +76,28 @@ def write_slot(device: Device, slot: int, data: bytes) -> bool:
     """Whether it reads back as written."""
     for at in range(0, len(data), PIECE):
         device.session.request(Command.WRITE, struct.pack("<BH", slot, at) + data[at : at + PIECE])
-    return read_slot(device, slot) == data
+    return read_slot(device, slot).startswith(data)
 
 
 def write(device: Device, unit: str, placed: Sequence[Placed]) -> None:
+    _replace(device, lambda generation: slots.pack(device.design, generation, unit, placed))
+
+
+def write_with_design(device: Device, unit: str, fits: Sequence[Fit]) -> None:
+    """For a loadable image, which then runs the design that `device` is held to."""
+    image = device.image
+    assert image
+    _replace(device, lambda generation: image.pack(device.design, generation, unit, fits))
+    device.any_design = False
+    device.restart()
+
+
+def _replace(device: Device, record: Callable[[int], bytes]) -> None:
     """Into the slot that is not in use, so that the old record stands until the new one is whole."""
     before = status(device)
     old = active_slot(device, before)
     slot = 1 - before.active if before.active is not None else int(before.states[0] != before.states[1] == "blank")
-    data = slots.pack(device.design, old.generation + 1 if old else 1, unit, placed)
-    whole = write_slot(device, slot, data)
+    whole = write_slot(device, slot, record(old.generation + 1 if old else 1))
     device.restart()  # which makes it load its calibration, as it does at boot
     if not whole or status(device).active != slot:
         raise DeviceError(f"{device.name}: the record did not read back as written; its store may be worn out")

@@ -31,6 +31,11 @@ class Units:
     def records(self) -> dict[str, Calibration]:
         return {path.stem: load_calibration(path) for path in sorted(self.folder.glob("*.json"))}
 
+    @property
+    def _design_hash(self) -> str | None:
+        """The one that a record must be for. On a loadable image, a calibration holds for any."""
+        return None if self.project.manifest.capacity else self.project.design.hash
+
     def path(self, unit: str, suffix: str = "json") -> Path:
         return self.folder / f"{unit}.{suffix}"
 
@@ -68,7 +73,7 @@ class Units:
     def flags(self, record: Calibration) -> tuple[str, ...]:
         """What would stand out about it in the fleet."""
         others = [each for unit, each in self.records.items() if unit != record.unit]
-        return summarise([record, *others], self.project.design.hash)[0].flags
+        return summarise([record, *others], self._design_hash)[0].flags
 
     def file(self, record: Calibration, certificate: str) -> None:
         if old := self.records.get(record.unit):
@@ -81,7 +86,7 @@ class Units:
     def table(self) -> tuple[Unit, ...]:
         """It rewrites the fleet's file."""
         refuse_overwrite(self.folder / FLEET_FILE, "fleet table")
-        units = summarise([self.records[unit] for unit in sorted(self.records)], self.project.design.hash)
+        units = summarise([self.records[unit] for unit in sorted(self.records)], self._design_hash)
         write_text(self.folder / FLEET_FILE, fleet_csv(units))
         return units
 

@@ -1,16 +1,19 @@
 """The records that the calibration stage writes to an emulated unit, which is powered up with each in turn."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from phiq.core.formats import slots
-from phiq.core.formats.calibration import Placed
+from phiq.core.formats.calibration import Placed, distinct
+from phiq.core.formats.fits import FINE, Fit, key_of, placed
+from phiq.core.formats.loadable import Image
 from phiq.core.model.design import Design
-from phiq.hil.bench.fitting import distinct
 from phiq.hil.bench.store import Stored
 from phiq.hil.live.rig import Wiring
+
+LATER_VERSION = 0x7F
 
 
 @dataclass(frozen=True)
@@ -24,19 +27,29 @@ class StoreCase:
 
 
 def _moved(design: Design, wiring: Wiring, by: int, falling: Sequence[bool]) -> tuple[Placed, ...]:
-    placed = []
+    moved = []
     for k, channel in enumerate(design.channels):
         low, high = max(wiring.ranges[k][0], channel.scale.low), min(wiring.ranges[k][1], channel.scale.high)
         cuts = distinct(np.array(channel.cuts, float) + by, low + 1, high)
-        placed.append(Placed(thresholds=(*cuts, *channel.thresholds[len(cuts) :]), falling=falling[k % len(falling)]))
-    return tuple(placed)
+        moved.append(Placed(thresholds=(*cuts, *channel.thresholds[len(cuts) :]), falling=falling[k % len(falling)]))
+    return tuple(moved)
+
+
+def _fitted(design: Design, wiring: Wiring, generation: int, way: int) -> slots.Slot:
+    """Each sensor's fit spans nine tenths of its codes, and they rise and fall by turns."""
+    fits = []
+    for k, sensor in enumerate(design.inputs):
+        low, high = max(wiring.ranges[k][0], sensor.scale.low), min(wiring.ranges[k][1], sensor.scale.high)
+        own = [FINE * low + (high - low) * share for share in (1, FINE - 1)][:: way * (-1) ** k]
+        fits.append(Fit(key_of(sensor), tuple(zip((FINE * low, FINE * high), own, strict=True))))
+    return slots.Slot(generation, f"hil-{generation}", placed(design, fits), tuple(fits))
 
 
 def _flipped(data: bytes, at: int) -> bytes:
     return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
 
 
-def store_cases(design: Design, wiring: Wiring) -> Iterator[StoreCase]:
+def store_cases(design: Design, wiring: Wiring, image: Image | None) -> Iterator[StoreCase]:
     """The slot in use is never written over, so the order matters."""
     good = slots.Slot(0xFF, "hil-good", _moved(design, wiring, 3, [False]))
     falling = slots.Slot(0x100, "hil-falling-0016", _moved(design, wiring, -2, [True, True, False]))
@@ -46,7 +59,7 @@ def store_cases(design: Design, wiring: Wiring) -> Iterator[StoreCase]:
         return slots.pack(design, slot.generation, slot.unit, slot.placed)
 
     foreign = slots.sealed(_flipped(packed(good), slots.HASH_AT + 3)[:-4])
-    later = slots.sealed(bytes([slots.VERSION + 1]) + packed(good)[1:-4])
+    later = slots.sealed(bytes([LATER_VERSION]) + packed(good)[1:-4])
     damaged = _flipped(packed(newest), slots.HEAD.size)
     yield StoreCase("a damaged record", {0: damaged}, Stored(None, ("damaged", "blank")))
     yield StoreCase(
@@ -56,3 +69,13 @@ def store_cases(design: Design, wiring: Wiring) -> Iterator[StoreCase]:
     yield StoreCase("a newer, falling record", {1: packed(falling)}, Stored(1, ("good", "good")), falling)
     yield StoreCase("a newer, damaged record", {0: damaged}, Stored(1, ("damaged", "good")), falling)
     yield StoreCase("a newer record in slot 0", {0: packed(newest)}, Stored(0, ("good", "good")), newest)
+    if image:
+        own, kept = _fitted(design, wiring, 1 << 25, 1), _fitted(design, wiring, 1 << 26, -1)
+        whole = image.pack(design, own.generation, own.unit, own.fits or ())
+        other = design.replace(fusion=design.fusion.replace(bias=[each - 1 for each in design.fusion.bias], tables=()))
+        left = replace(image, built_in=image.built_in ^ 1).pack(other, kept.generation, kept.unit, kept.fits or ())
+        yield StoreCase(
+            "a damaged design", {1: _flipped(whole, len(whole) - 5)}, Stored(0, ("good", "damaged")), newest
+        )
+        yield StoreCase("a design and a fit", {1: whole}, Stored(1, ("good", "good")), own)
+        yield StoreCase("the fit that another image left", {0: left}, Stored(0, ("good", "good")), kept)

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 from phiq.core.arrays import Ints
 from phiq.core.formats.calibration import calibrated
+from phiq.core.formats.loadable import Image
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program, node_programs
 from phiq.hil.bench import store
@@ -66,6 +68,7 @@ class LiveStages:
         self._nominal, self._edited = target.program.design, gaps.edited_starters(target)
         self._boot: Boot | None = None
         self._playable = True
+        self._image: Image | None = None
 
     @contextmanager
     def connect(self) -> Iterator[Device]:
@@ -75,6 +78,7 @@ class LiveStages:
                 yield device
         else:
             with self._power_up(self.target.program) as (self._boot, device):
+                self._image = device.image if self.target.store else None
                 yield device
 
     def run(self, device: Device, program: Program, stored: store.Stored | None) -> None:
@@ -101,12 +105,15 @@ class LiveStages:
     def check_records(self) -> None:
         """The unit's own store is left alone."""
         logger.info(f"Powering up {self.target.name} with each kind of record")
-        cases = list(store_cases(self._nominal, rig_for(self.target).wiring))
+        flashed = copy(self)
+        flashed.target = target = self.target.as_flashed()
+        flashed._nominal = design = target.program.design
+        cases = list(store_cases(design, rig_for(target).wiring, self._image))
         with self.findings.stage("calibration"), TemporaryDirectory(prefix="phiq-") as scratch:
             blank = StoreCase("a blank store", {}, store.Stored(None, ("blank", "blank")))
             for case, following in zip([blank, *cases], [*cases, None], strict=True):
                 try:
-                    self._check_record(case, following, Path(scratch, "store"))
+                    flashed._check_record(case, following, Path(scratch, "store"))
                 except WrongFirmware as wrong:
                     raise WrongFirmware(wrong.part, f"with {case.title}, {wrong.text}") from None
 

@@ -2,9 +2,11 @@
 
 import logging
 import os
+import shlex
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 
@@ -46,6 +48,12 @@ class Target:
         """The one that was last started."""
         self._cancelled = threading.Event()
 
+    def as_flashed(self) -> "Target":
+        """The same firmware, held to the design that it runs with a blank store."""
+        other = copy(self)
+        other.program = program_of(self.project.built_in) if self.project else self.program
+        return other
+
     def cancel(self) -> None:
         """From another thread, end whatever is using it."""
         self._cancelled.set()
@@ -81,9 +89,12 @@ class Target:
             yield self.emulator.link
 
     @contextmanager
-    def greet(self, link: Link, *, any_unit: bool = False) -> Iterator[Device]:
-        """`any_unit` also accepts a board that holds its own per-unit build."""
+    def greet(self, link: Link, *, any_unit: bool = False, any_design: bool = False) -> Iterator[Device]:
+        """`any_unit` also accepts a board that holds its own per-unit build, and `any_design` a loadable one."""
         remedy = f"run `phiq generate` again on {self.project.directory}" if self.project and not self.port else REFLASH
+        if self.project and self.project.manifest.capacity:
+            place = [str(self.project.directory)] * 2 + (["--port", self.port] if self.port else [])
+            remedy = f"send it that with `phiq load {shlex.join(place)}`"
         if self.emulator:
             self.emulator.go()
         with ExitStack() as stack:
@@ -98,11 +109,13 @@ class Target:
                 ) from error
             if self.board and (said := session.identity.board) != self.board.name:
                 logger.warning(f"the project is for {self.board.name}, but {self.name} says it is {said}")
-            yield Device(session, self._of_unit(session.identity) if any_unit else self.program, remedy)
+            yield Device(session, self._of_unit(session.identity) if any_unit else self.program, remedy, any_design)
 
     @contextmanager
-    def connect(self, *, any_unit: bool = False, adc: Mapping[int, int] | None = None) -> Iterator[Device]:
-        with self.open(adc) as link, self.greet(link, any_unit=any_unit) as device:
+    def connect(
+        self, *, any_unit: bool = False, any_design: bool = False, adc: Mapping[int, int] | None = None
+    ) -> Iterator[Device]:
+        with self.open(adc) as link, self.greet(link, any_unit=any_unit, any_design=any_design) as device:
             yield device
 
     def _of_unit(self, identity: Identity) -> Program:

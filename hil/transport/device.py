@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +11,9 @@ from numpy.typing import NDArray
 
 from phiq.core.arrays import Ints
 from phiq.core.errors import DeviceError
+from phiq.core.formats.loadable import Image
 from phiq.core.model.program import Program
+from phiq.core.model.shape import shape_hash
 from phiq.core.runtime.reference import Answers
 from phiq.core.runtime.windowing import Stream
 from phiq.hil.transport.link import Interruption
@@ -36,8 +39,9 @@ def _answers(table: NDArray[np.void]) -> Answers:
 
 
 class Device:
-    def __init__(self, session: Session, program: Program, remedy: str = REFLASH) -> None:
-        """`remedy` is what to do if it holds another design."""
+    def __init__(self, session: Session, program: Program, remedy: str = REFLASH, any_design: bool = False) -> None:
+        """`remedy` is what to do if it holds another design. `any_design` allows one of the same shape, for now."""
+        self.any_design = any_design
         self.session, self.program, self.design, self._remedy = session, program, program.design, remedy
         self._values = program.design.on_values
         self.name = session.link.name
@@ -46,6 +50,14 @@ class Device:
         """Of the last run. It has no calls if the device cannot count cycles."""
         self._counts_cycles = True
         self._confirm()
+
+    @cached_property
+    def image(self) -> Image | None:
+        """If its firmware is loadable."""
+        try:
+            return Image(*struct.unpack("<IIHH", self.session.request(Command.IMAGE)))
+        except (Unsupported, struct.error):
+            return None
 
     def restart(self, seed: int = 0) -> None:
         self.session.greet(seed)
@@ -177,5 +189,8 @@ class Device:
         return Timing()
 
     def _confirm(self) -> None:
-        if (held := self.session.identity.design_hash) != self.design.hash:
+        if self.any_design and not (self.image and self.image.shape == shape_hash(self.design)):
+            fault = "has other inputs, classes or rules than this project's" if self.image else "is not loadable"
+            raise DeviceError(f"{self.name}: its image {fault}; use the project that it was flashed from, or {REFLASH}")
+        if not self.any_design and (held := self.session.identity.design_hash) != self.design.hash:
             raise DeviceError(f"{self.name}: it holds design {held}, not {self.design.hash}; {self._remedy}")

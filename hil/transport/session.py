@@ -40,6 +40,8 @@ class Command(IntEnum):
     FEED = 12
     FEED_NOTICE = 13
     STREAM = 14
+    IMAGE = 15
+    COUNTS = 16
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,12 @@ from phiq.hil.verify.comparison import EXAMPLES, Checker, Mismatch
 from phiq.hil.verify.coverage import Tally
 from phiq.hil.verify.junit import Case
 from phiq.hil.verify.plan import Plan
-from phiq.hil.verify.unit import audit_store
+from phiq.hil.verify.unit import audit_store, is_filed
 from phiq.hil.verify.verdict import Cycles, Verdict
 
 logger = logging.getLogger(__name__)
+
+UNFITTED = "not calibrated, because its record has only a design"
 
 
 class Trial:
@@ -105,10 +107,9 @@ class Trial:
         if self.target.project and UNIT_PATTERN.fullmatch(slot.unit):
             path = self.target.project.directory / UNITS / f"{slot.unit}.json"
             record = load_calibration(path) if path.is_file() else None
-            filed = record.channels if record else slot.placed
             if record and record.failures:
                 logger.warning(f"unit {slot.unit} failed its last calibration: {record.failures[0]}")
-            elif [(c.thresholds, c.falling) for c in filed] != [(c.thresholds, c.falling) for c in slot.placed]:
+            elif record and not is_filed(slot, record, self.design):
                 logger.warning(f"{self.target.name} holds another calibration than the one in {path}")
 
     @property
@@ -179,7 +180,7 @@ class Trial:
             resets=device.resets if device else 0,
             cycles=self.cycles,
             power_down=findings.power_down,
-            calibration=str(self.stored) if self.stored else None,
+            calibration=UNFITTED if self.slot and self.slot.fits == () else str(self.stored) if self.stored else None,
             first_mismatches=examples,
             suspect=suspect,
             replay=replay

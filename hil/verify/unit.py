@@ -1,7 +1,11 @@
 """A unit's own store, held to what phiq finds in it."""
 
 from phiq.core.formats import slots
+from phiq.core.formats.calibration import Calibration
+from phiq.core.formats.fits import fit_for
+from phiq.core.model.design import Design
 from phiq.hil.bench import store
+from phiq.hil.bench.fitting import unit_fits
 from phiq.hil.live.findings import Findings, WrongFirmware
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
@@ -17,6 +21,13 @@ def _status(target: Target, device: Device) -> store.Stored | None:
         return None
 
 
+def is_filed(slot: slots.Slot, record: Calibration, design: Design) -> bool:
+    """Whether a unit holds the calibration that its record says."""
+    if slot.fits is None:
+        return [(c.thresholds, c.falling) for c in record.channels] == [(c.thresholds, c.falling) for c in slot.placed]
+    return set(unit_fits(design, record)) <= set(slot.fits)
+
+
 def audit_store(
     target: Target, device: Device, findings: Findings, required: bool
 ) -> tuple[store.Stored | None, slots.Slot | None]:
@@ -28,17 +39,25 @@ def audit_store(
     with findings.stage("calibration"):
         states = stored.states if stored else ()
         data = {k: store.read_slot(device, k) for k, state in enumerate(states) if state != "blank"}
-        good = {k: slot for k, own in data.items() if (slot := slots.unpack(design, own))}
+        found = {k: store.contents(device, own) for k, own in data.items()}
+        good = {k: slot for k, (_, slot) in found.items() if slot}
         active = max(good, key=lambda k: good[k].generation, default=None)
         newest = None if active is None else good[active]
-        for k, own in data.items():
-            if (found := slots.state_of(design, own)) != states[k]:
-                raise WrongFirmware("record", f"it says that slot {k} is {states[k]}, but its bytes are {found}")
+        for k, (state, _) in found.items():
+            if state != states[k]:
+                raise WrongFirmware("record", f"it says that slot {k} is {states[k]}, but its bytes are {state}")
         if stored and stored.active != active:
             due = "none" if active is None else f"slot {active}"
             raise WrongFirmware("record", f"it is {stored}, but the record to use is {due}")
-        if not good and any(slots.is_damaged(design, own) for own in data.values()):
+        size = slots.slot_size(design)
+        if not good and ("damaged" in states or any(slots.is_damaged(design, own[:size]) for own in data.values())):
             raise WrongFirmware("record", "its only record is damaged, so it runs uncalibrated; calibrate it again")
+        if newest and newest.fits is not None:
+            unfitted = ", ".join(each.name for each in design.inputs if not fit_for(each, newest.fits))
+            if unfitted and required:
+                raise WrongFirmware("record", f"it must be calibrated, but it has no fit for {unfitted}")
+            if unfitted and newest.fits:
+                findings.warnings.append(f"the calibration of {unfitted}, whose name or scale is new to this unit")
         # A unit with a serial number and no record has its thresholds compiled in.
         if required and not (good or device.session.identity.unit):
             raise WrongFirmware("record", f"it must be calibrated, but it is {stored or 'built without --calibration'}")

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from phiq.api.comparing import compare as compare
     from phiq.api.demo import demo as demo
     from phiq.api.designing import design as design
+    from phiq.api.drifting import drift as drift
     from phiq.api.emulating import emulate as emulate
     from phiq.api.estimator import PhiqClassifier as PhiqClassifier
     from phiq.api.evaluation import evaluate as evaluate
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from phiq.api.firmware import generate as generate
     from phiq.api.fusing import fuse as fuse
     from phiq.api.hil import verify as verify
+    from phiq.api.loading import load as load
     from phiq.api.machine import boards as boards
     from phiq.api.machine import doctor as doctor
     from phiq.api.mote import connect as connect
@@ -47,6 +49,8 @@ _HOMES = {
     "api.firmware": ["generate", "build", "flash"],
     "api.fusing": ["fuse"],
     "api.hil": ["verify"],
+    "api.loading": ["load"],
+    "api.drifting": ["drift"],
     "api.machine": ["boards", "doctor"],
     "api.mote": ["connect"],
     "api.pipeline": ["run"],

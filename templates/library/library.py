@@ -4,14 +4,17 @@ import json
 from importlib.metadata import version
 from typing import Any
 
-from phiq.core.formats import slots
+from phiq.core.formats import fits, slots
 from phiq.core.formats.calibration import check_calibrates
 from phiq.core.model.program import Program
+from phiq.core.model.rules import Hysteresis, Rule
+from phiq.core.model.shape import widest_score
 from phiq.core.runtime.reference import INCREMENT, MULTIPLIER
 from phiq.templates.ctext import literal, string, unsigned_type, winner
 from phiq.templates.library.inputs import named_inputs
 from phiq.templates.library.names import class_macros
 from phiq.templates.library.parts import assemble
+from phiq.templates.library.styles.loaded import LoadedStyle
 from phiq.templates.library.styles.size import SizeStyle
 from phiq.templates.library.styles.speed import SpeedStyle
 from phiq.templates.library.styles.stored import StoredStyle
@@ -23,6 +26,8 @@ from phiq.templates.render import render
 
 
 def choose_style(program: Program, options: CodeOptions) -> Style:
+    if options.image:
+        return LoadedStyle(program)
     if options.calibration:
         check_calibrates(program.design)
         return StoredStyle(program)
@@ -46,10 +51,21 @@ def interface(program: Program, options: CodeOptions) -> dict[str, Any]:
         "no_reading": design.no_reading and literal(design.no_reading),
         "packets": PacketTables(program) if program.networked else None,
         "stepped": stepped,
+        "image": options.image,
+        "score_type": widest_score(design) if options.image else design.score_type,
         "function": function,
         "arguments": arguments,
         "call": f"{function}({arguments})",
     }
+
+
+def _constants(rule: Rule, loaded: bool) -> dict[str, str]:
+    """Each of the rule's, as an expression."""
+    unsigned = isinstance(rule, Hysteresis)
+    if not loaded:
+        return {name: f"{each.value}{'u' * unsigned}" for name, each in rule.constants.items()}
+    kinds = {name: unsigned_type(each.high.bit_length()) for name, each in rule.constants.items()}
+    return {name: f"({kinds[name]})" * unsigned + f"state->rule[{k}]" for k, name in enumerate(kinds)}
 
 
 def _context(program: Program, options: CodeOptions) -> dict[str, Any]:
@@ -76,6 +92,9 @@ def _context(program: Program, options: CodeOptions) -> dict[str, Any]:
         "scaled_type": "int64_t" if design.code_type.bits == 32 else "int32_t",
         "clamp": (literal(design.code_type.low), literal(highest)),
         "slots": slots,
+        "fits": fits,
+        "widest": options.widest(design.rule),
+        "rule": _constants(design.rule, bool(options.image)),
         "class_macros": class_macros(design),
         "class_names": [*map(string, design.labels.names)],
         "multiplier": MULTIPLIER,

@@ -11,6 +11,7 @@ from phiq.templates.render import render_sections
 STAGES = [
     "quantize",
     "calibration",
+    "loaded",
     "pack",
     "fuse",
     "argmax",
@@ -55,8 +56,8 @@ class Sections:
 
 def stage_names(program: Program, options: CodeOptions) -> list[str]:
     """The stages' templates, in the order in which they run. Whatever fuses has a rule, if only argmax."""
-    rule = program.design.rule.name
-    written = {"quantize": ["calibration" if options.calibration else "quantize"], "fuse": ["fuse", rule], "rule": []}
+    quantize = "loaded" if options.image else "calibration" if options.calibration else "quantize"
+    written = {"quantize": [quantize], "fuse": ["fuse", options.widest(program.design.rule).name], "rule": []}
     names = [name for stage in program.stages for name in written.get(stage, [stage])]
     return names if "dither" in names else [*names, "no_dither"]
 
@@ -67,7 +68,7 @@ def assemble(program: Program, options: CodeOptions, context: Mapping[str, objec
     def part(path: str) -> dict[str, str]:
         return asdict(Sections(**render_sections(f"library/{path}.j2", **context)))
 
-    many = ("fuse", program.design.rule.name) if program.design.fusion.classes > 2 else ()
+    many = ("fuse", options.widest(program.design.rule).name) if program.design.fusion.classes > 2 else ()
     stages = {name: part(f"stages/{name}{'_classes' * (name in many)}") for name in stage_names(program, options)}
     running = [part(f"sources/{program.source}"), *stages.values(), part(f"sinks/{program.sink}")]
     laid_out = [stages[name] for name in sorted(stages, key=STAGES.index)]

@@ -7,9 +7,10 @@ from phiq.core.errors import InputError
 from phiq.core.formats import lines, slots
 from phiq.core.formats.combinations import NO_TIME_TO_SLEEP
 from phiq.core.model.program import Program
+from phiq.core.runtime.drift import edges_of
 from phiq.firmware.boards.table import BOARDS, Board
 from phiq.firmware.boards.wiring import adc_bits, adc_inputs, alarm_output, power_output
-from phiq.templates.ctext import string
+from phiq.templates.ctext import Array, string
 from phiq.templates.library.build_files import render_build_files
 from phiq.templates.library.library import interface
 from phiq.templates.network.packets import PacketTables
@@ -22,6 +23,7 @@ BATCH_BYTES, ROOMY_BATCH_BYTES = 40, 80
 STREAM_BYTES = 120
 HELLO_BYTES, WRITE_BYTES = 8, 19
 IDENTITY_BYTES = 17 + 16  # with the longest name of a unit
+DRIFT_FILE = "src/drift.c"
 SOURCE_FILES = {
     "sensors": {"main": "node/main.c.j2", "sensors": "node/sensors.c.j2"},
     "packets": {"main": "network/centre_main.c.j2"},
@@ -31,7 +33,7 @@ SOURCE_FILES = {
 def render_node(program: Program, board: Board, options: CodeOptions) -> dict[str, str]:
     """Each file's text, by its path in the project."""
     design, suffix = program.design, "cpp" if board.framework else "c"
-    if options.calibration and 0 < board.slot_bytes < (size := slots.slot_size(design)):
+    if options.calibration and not options.image and 0 < board.slot_bytes < (size := slots.slot_size(design)):
         raise InputError(
             f"a calibration of this design takes {size:,} B, and {board.name} has {board.slot_bytes:,} B for one; "
             "design again with fewer --bits or --channels"
@@ -41,6 +43,8 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
     context = interface(program, options) | _payloads(program, board, options)
     context |= {
         "board": board,
+        "drift": options.drift,
+        "arrays": [_edges(program)] if options.drift else [],
         "suffix": suffix,
         "byte_us": byte_microseconds(board),
         "states": [*map(string, slots.STATES)],
@@ -66,9 +70,18 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
     own = SOURCE_FILES[program.source] | ({"radio": "node/radio.c.j2"} if program.networked else {})
     templates = {f"src/{stem}.{suffix}": template for stem, template in own.items()}
     templates |= {"src/phiq_node.h": "node/node.h.j2", "src/hil.c": "node/hil.c.j2"}
+    templates |= {DRIFT_FILE: "node/drift.c.j2"} if options.drift else {}
     templates |= {"chip.ld": "node/chip.ld.j2"} if board.origins else {}
     rendered = {path: render(template, **context) for path, template in templates.items()}
     return rendered | _hand_written(program, board, options)
+
+
+def _edges(program: Program) -> Array:
+    design = program.design
+    if design.window or design.network:
+        raise InputError("--drift cannot be combined with a window or a network; give `phiq drift` a log instead")
+    edges = [edge for own in edges_of(design) for edge in own]
+    return Array.of("edges", edges, "Where each input's bins begin, from its second", design.code_type)
 
 
 def _check_power(program: Program, board: Board) -> None:
@@ -95,7 +108,7 @@ def _payloads(program: Program, board: Board, options: CodeOptions) -> dict[str,
     """The bytes of the agent's longest request and reply."""
     design = program.design
     vector = len(design.inputs) * design.code_type.size
-    answer = len(design.channels) + (design.fusion.classes - 1) * design.score_type.size + 1
+    answer = len(design.channels) + (design.fusion.classes - 1) * (4 if options.image else design.score_type.size) + 1
     roomy = not board.framework and not 0 < board.ram_bytes <= 2048
     if design.window:  # one vector of values a frame, or many samples
         values = len(design.channels) * design.on_values.code_type.size

@@ -1,12 +1,11 @@
 """The device's parser and commands under libFuzzer, ASan and UBSan. `make fuzz` runs it for ten minutes."""
 
-import os
 import re
 import subprocess
 
 import phiq
 from phiq.core.model.rules import Debounce
-from support import CODE_TYPES, ROOT, random_design
+from support import CODE_TYPES, ROOT, fuzz_effort, random_design
 
 
 def test_the_agent_survives_fuzzing(tmp_path):
@@ -20,10 +19,8 @@ def test_the_agent_survives_fuzzing(tmp_path):
     ]
     flags = ["-g", "-O1", "-Wall", "-Werror", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
     subprocess.run(["clang", *flags, "-Isrc", "-Ilib/mote", "-Ilib/phiq_agent", *sources], cwd=tmp_path, check=True)
-    seconds = os.environ.get("PHIQ_FUZZ_SECONDS")
-    effort = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-runs=150000"]
     done = subprocess.run(
-        ["./a.out", *effort, "-max_len=1024", "-print_coverage=1"],
+        ["./a.out", *fuzz_effort(150_000), "-max_len=1024", "-print_coverage=1"],
         cwd=tmp_path,
         capture_output=True,
         text=True,

@@ -155,7 +155,9 @@ def _station(
     replace: bool = False,
 ) -> Iterator[Station]:
     project = _open(directory)
-    design, board = project.design, project.board
+    design, board = project.built_in, project.board  # a loaded design may not use every input
+    if project.manifest.capacity and not (port or board.emulates_store):
+        raise InputError(f"{directory}: no emulator can write the store of {board.name}; give a --port")
     check_calibrates(design)
     if board.emulates_store and not project.manifest.calibration:
         raise InputError(

@@ -10,19 +10,28 @@ from phiq.core.formats.spec import Spec, load_spec
 from phiq.core.logs.log import Log
 from phiq.core.logs.reading import read_training
 from phiq.core.model.design import Design
+from phiq.designer.constraints.shape import design_in_shape, shaped_spec
 from phiq.designer.densities import draw_log
 from phiq.designer.pipeline import design_log
+from phiq.firmware.project.folder import open_project
 
 logger = logging.getLogger(__name__)
 
 
-def design(logs: StrPath | Sequence[StrPath] = (), *, spec: StrPath | None = None, **options: Any) -> Design:
+def design(
+    logs: StrPath | Sequence[StrPath] = (), *, spec: StrPath | None = None, shape: StrPath | None = None, **options: Any
+) -> Design:
     """Design each channel's thresholds and the decision table from labelled logs, or from densities.
 
     `options` are the keys of a spec file, such as `label="Occupancy"` or `bits=3`, and win over `spec`.
+    `shape` is a loadable project, whose units must be able to run the design.
     """
     chosen = load_spec(spec, options)
-    return design_log(training_log(logs, chosen), chosen)
+    if shape is None:
+        return design_log(training_log(logs, chosen), chosen)
+    capacity, old = (project := open_project(shape)).capacity, project.built_in
+    chosen = shaped_spec(chosen, old)
+    return design_in_shape(training_log(logs, chosen), chosen, old, capacity, design_log)
 
 
 def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:

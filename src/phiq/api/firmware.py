@@ -11,21 +11,24 @@ from typing import Literal
 
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
-from phiq.core.formats.design_file import as_design
+from phiq.core.formats.design_file import as_design, design_text
+from phiq.core.formats.loadable import RECORD_SIZES, Image
 from phiq.core.formats.spec import load_spec
 from phiq.core.model.design import Design
 from phiq.core.model.network import Node
 from phiq.core.model.program import node_programs, program_of
 from phiq.core.model.setup import Setup
+from phiq.core.model.shape import check_loadable
 from phiq.firmware.boards.arduino import INTERNAL_REFERENCE, choose_board, is_among
 from phiq.firmware.boards.table import Board
-from phiq.firmware.project.folder import NODES, keep_result, open_project, plan_project
+from phiq.firmware.project.folder import BUILT_IN, NODES, UNITS, Project, keep_result, open_project, plan_project
 from phiq.firmware.project.manifest import MANIFEST, Update, apply
 from phiq.firmware.toolchain import build as building
 from phiq.firmware.toolchain.build import Build as Build
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.templates.library.inputs import named_inputs
 from phiq.templates.library.library import choose_style
+from phiq.templates.node.node import DRIFT_FILE
 from phiq.templates.node.project import render_project
 from phiq.templates.options import CodeOptions
 
@@ -59,11 +62,14 @@ def generate(
     spec: StrPath | None = None,
     calibration: bool = False,
     low_power: bool | None = None,
+    loadable: bool = False,
+    drift: bool = False,
 ) -> Generated:
     """Write the design's PlatformIO project. Only files that phiq wrote, and nobody edited, are replaced.
 
     With `framework="arduino"`, `board` is any of PlatformIO's ids. `spec` changes how it is wired.
     `calibration` lets each unit store thresholds of its own. `low_power` is for a battery, and wins over the spec.
+    `loadable` lets `load` replace the design, and includes calibration. `drift` makes the node count its codes.
     """
     target, design = choose_board(board, framework, platform), as_design(design)
     if spec is not None:
@@ -72,19 +78,17 @@ def generate(
             logger.warning(f"{spec}: only `phiq design` reads {', '.join(unread)}; to change any, design again")
     if low_power is not None:
         design = design.replace(setup=design.setup.replace(low_power=low_power or None))
+    options = CodeOptions(
+        optimize, calibration or loadable, image=_image(design, target) if loadable else None, drift=drift
+    )
     with suppress(InputError):  # there may be no project yet
-        if (old := open_project(directory)).manifest.calibration and not calibration:
-            logger.warning(f"{directory} had --calibration, but is now generated without it")
-        if old.design.setup.low_power and not design.setup.low_power and low_power is None:
-            logger.warning(f"{directory} had --low-power, but is now generated without it")
-        elif old.design.wired and not design.wired and low_power is None:
-            logger.warning(f"{directory} had pins, a period or budgets, and now has none; give --spec to keep them")
+        _note_losses(open_project(directory), design, options, low_power is None)
     logger.info(f"Generating the project for {target.name}")
-    devices = [(design, Path(directory), target, CodeOptions(optimize, calibration and not design.network))]
+    devices = [(design, Path(directory), target, replace(options, calibration=False) if design.network else options)]
     if design.network and (nodes := node_programs(design)):
         for node in design.network.nodes:
             folder, own = Path(directory, NODES, node.name), _node_board(node, framework) or target
-            devices.append((nodes[node.name].design, folder, own, CodeOptions(optimize, calibration)))
+            devices.append((nodes[node.name].design, folder, own, options))
     apply([_plan(*device) for device in devices])
     for own_design, folder, own_board, _ in devices:
         if own_board.is_chip and program_of(own_design).source == "sensors":
@@ -96,6 +100,32 @@ def generate(
             f"{Path(directory, NODES)} still holds {', '.join(strays)}, which this design lacks; delete them"
         )
     return Generated(Path(directory), target.name, optimize, Path(directory, "lib", design.name), folders)
+
+
+def _image(design: Design, board: Board) -> Image:
+    check_loadable(design)
+    if board.store == "none":
+        raise InputError(f"--loadable needs a store, and phiq has none for {board.name}; choose another board")
+    return Image.around(design, board.slot_bytes or RECORD_SIZES[0])
+
+
+def _note_losses(old: Project, design: Design, options: CodeOptions, unstated_power: bool) -> None:
+    lost = {
+        "--loadable": old.manifest.capacity and not options.image,
+        "--calibration": old.manifest.calibration and not old.manifest.capacity and not options.calibration,
+        "--drift": DRIFT_FILE in old.manifest.files and not options.drift,
+        "--low-power": old.design.setup.low_power and not design.setup.low_power and unstated_power,
+    }
+    for flag in (flag for flag, gone in lost.items() if gone):
+        logger.warning(f"{old.directory} had {flag}, but is now generated without it")
+    if old.design.wired and not design.wired and unstated_power and not lost["--low-power"]:
+        logger.warning(f"{old.directory} had pins, a period or budgets, and now has none; give --spec to keep them")
+    redesigned = options.calibration and not options.image and old.design.hash != design.hash
+    if redesigned and any((old.directory / UNITS).glob("*.json")):
+        logger.warning(
+            "a calibrated unit that is flashed with this design runs uncalibrated, until `phiq calibrate` is given "
+            "its record as --points; with --loadable, units keep their calibration from then on"
+        )
 
 
 def _node_board(node: Node, framework: str | None) -> Board | None:
@@ -116,8 +146,10 @@ def write(design: Design, directory: StrPath, board: Board, options: CodeOptions
 def _plan(design: Design, directory: StrPath, board: Board, options: CodeOptions) -> Update:
     program = program_of(design)
     sources, symbols = render_project(program, board, options), choose_style(program, options).decision_symbols
+    sources |= {BUILT_IN: design_text(design)} if options.image else {}
     recorded = {"optimize": options.optimize, "calibration": options.calibration, "decision_symbols": symbols}
-    return plan_project(directory, design, board, sources, **recorded)
+    capacity = options.image and options.image.capacity
+    return plan_project(directory, design, board, sources, capacity=capacity, **recorded)
 
 
 def _note_wiring(design: Design, board: Board) -> None:
@@ -160,4 +192,6 @@ def build(directory: StrPath, *, toolchain: Toolchain | None = None) -> Build:
 
 def flash(directory: StrPath, port: str | None = None, *, toolchain: Toolchain | None = None) -> Flashed:
     """Build the project and write it to the board. `port` is a serial device, or socket://HOST:PORT."""
-    return Flashed(**vars(building.upload(open_project(directory), port, toolchain)), port=port)
+    if (project := open_project(directory)).built_in.hash != project.design.hash:
+        logger.warning(f"the image has design {project.built_in.hash}; `phiq load` or `calibrate` sends the project's")
+    return Flashed(**vars(building.upload(project, port, toolchain)), port=port)

@@ -39,6 +39,8 @@ def run(
     framework: str | None = None,
     platform: str | None = None,
     calibration: bool = False,
+    loadable: bool = False,
+    drift: bool = False,
     port: str | None = None,
     optimize: Literal["speed", "size"] = "speed",
     toolchain: Literal["system", "platformio"] | None = None,
@@ -62,6 +64,8 @@ def run(
         framework=framework,
         platform=framework and target.platform,
         calibration=calibration,
+        loadable=loadable,
+        drift=drift,
     )
     flashing = port and target.is_chip
     built = flash(directory, port, toolchain=toolchain) if flashing else build(directory, toolchain=toolchain)

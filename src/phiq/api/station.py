@@ -15,6 +15,7 @@ from phiq.core.logs.cells import key
 from phiq.firmware.project.folder import UNITS, Project
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.bench import store
+from phiq.hil.bench.fitting import unit_fits
 from phiq.hil.bench.measuring import Measurer, Prompt, Source
 from phiq.hil.bench.procedure import Procedure
 from phiq.hil.bench.units import Units, WrongUnit, firmware_of
@@ -23,6 +24,7 @@ from phiq.hil.transport.device import Device
 from phiq.hil.transport.session import open_session
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.trial import Trial
+from phiq.templates.node.node import DRIFT_FILE
 from phiq.templates.options import CodeOptions
 from phiq.templates.render import render
 
@@ -69,9 +71,13 @@ class Station:
     def _stores(self) -> bool:
         return self.project.has_store and (self.port is not None or self.project.board.emulates_store)
 
+    @property
+    def _loadable(self) -> bool:
+        return bool(self.project.manifest.capacity)
+
     def calibrate(self, unit: str | None) -> Calibrated:
         """The board as it stands."""
-        with self._target.connect(any_unit=True) as device:
+        with self._target.connect(any_unit=True, any_design=self._loadable) as device:
             held, reused = self._serial(device), self.procedure.reused
             asks = self.prompt or (lambda _: "")
             unit = self.units.name(unit or held or (reused and reused.unit) or asks("This unit's serial number: "))
@@ -95,7 +101,10 @@ class Station:
             image = flash(self.project.directory, self.port, toolchain=self.toolchain).elf
         own_store = self.units.path(unit, "store.bin").absolute() if self._stores and not self.port else None
         self.units.folder.mkdir(exist_ok=True)
-        with self._target.open(store=own_store) as link, self._target.greet(link, any_unit=True) as device:
+        with (
+            self._target.open(store=own_store) as link,
+            self._target.greet(link, any_unit=True, any_design=self._loadable) as device,
+        ):
             held = self._serial(device) or held
             if not self.force and (self._stores or self.port):
                 self._check_serial(unit, held)
@@ -149,17 +158,17 @@ class Station:
         record = record.replace(verdict="passed" if record.passed else "failed", warnings=(*record.warnings, *flags))
         if not record.passed:
             record = record.replace(due=None)
-        self.units.file(record, render("report/certificate.html.j2", record=record, design=project.design))
+        self.units.file(record, render("report/certificate.html.j2", record=record, design=procedure.design))
         files = self.units.path(unit), self.units.path(unit, "html")
         return Calibrated(record.passed, record, *files, own, flags, verdict)
 
     def _record(self, unit: str, run: Run, old: Calibration | None) -> tuple[Calibration, bool]:
         """Judged; and whether this run is only a further one, under other conditions than the stored one's."""
-        design, procedure = self.project.design, self.procedure
+        design, procedure = self.procedure.design, self.procedure
         earlier, conditions = None if self.replace else old or procedure.reused, key(run.conditions)
         others = [each for each in earlier.other_runs if key(each.conditions) != conditions] if earlier else []
         further = bool(old and conditions and conditions != key(old.conditions) and not procedure.reused)
-        if further and old and old.design_hash != design.hash:
+        if further and old and old.design_hash != design.hash and not self._loadable:
             raise WrongUnit(
                 f"unit {unit} was calibrated for another design, under other conditions; "
                 f"first give it --points {self.units.path(unit)}, or give --replace to store this run instead"
@@ -193,7 +202,10 @@ class Station:
         """The unit's own project, if it needs one; HIL's verdict; and the image that it runs."""
         if self._stores:
             logger.info("Storing the thresholds")
-            store.write(device, record.unit, record.channels)
+            if self._loadable:
+                store.write_with_design(device, record.unit, unit_fits(device.design, record))
+            else:
+                store.write(device, record.unit, record.channels)
             trial = Trial(self._target, Plan())
             trial.run_on(device)
             return None, trial.verdict(), image
@@ -231,6 +243,6 @@ def _build_for(record: Calibration, project: Project) -> Path:
         )
     except OSError as error:
         raise InputError(f"{own}: cannot copy the project there ({error}); check the folder") from error
-    options = CodeOptions(project.manifest.optimize, unit=record.unit)
+    options = CodeOptions(project.manifest.optimize, unit=record.unit, drift=DRIFT_FILE in project.manifest.files)
     write(calibrated(project.design, record.channels), own, project.board, options)
     return own

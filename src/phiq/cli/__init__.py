@@ -15,7 +15,7 @@ from phiq.core.errors import InputError, PhiqError
 
 COMMANDS = """
     demo run design evaluate predict compare generate build flash hil report
-    emulate record monitor calibrate line fleet fuse boards doctor
+    emulate record monitor calibrate line fleet load drift fuse boards doctor
 """
 
 app = typer.Typer(

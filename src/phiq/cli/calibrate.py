@@ -13,7 +13,6 @@ from phiq.core.formats.design_file import as_design
 if TYPE_CHECKING:
     from phiq.api.calibrating import Calibrated
     from phiq.core.formats.calibration import Fitted
-    from phiq.core.model.channels import Channel
     from phiq.core.model.design import Design
 
 Points = Annotated[
@@ -83,7 +82,7 @@ def _codes(figure: float | None) -> str:
     return "not measured" if figure is None else f"{figure:.2f} codes"
 
 
-def _show_channel(channel: "Fitted", nominal: "Channel") -> None:
+def _show_channel(channel: "Fitted", missing: bool) -> None:
     if channel.gain is None or not channel.points:
         say(f"{channel.name}: {'nothing fits its codes' if channel.gain is None else 'left as designed'}")
         return
@@ -101,13 +100,13 @@ def _show_channel(channel: "Fitted", nominal: "Channel") -> None:
     unit, worst = f" {channel.reading_unit}".rstrip(), max(channel.after or 0, channel.checked or 0)
     after = "unknown" if channel.residual is None else f"{worst:.3g}{unit}"
     say(f"  Worst error: {channel.before:,.4g}{unit} before, {after} after.")
-    say(f"  Thresholds, in this unit's codes: {', '.join(map(str, channel.thresholds[: len(nominal.cuts)]))}")
+    say(f"  Thresholds, in this unit's codes: {', '.join(map(str, channel.thresholds[: -1 if missing else None]))}")
 
 
 def show(result: "Calibrated", design: "Design") -> None:
     record = result.record
-    for channel, nominal in zip(record.channels, design.channels, strict=True):
-        _show_channel(channel, nominal)
+    for channel in record.channels:
+        _show_channel(channel, design.no_reading is not None)
     for run in record.other_runs:
         moved = ", ".join(f"{fit.name} {_codes(fit.drift)}" for fit in run.channels if fit.points or fit.failures)
         say(f"Drift from {record.conditions or 'the stored run'} to {run.conditions}: {moved}.")

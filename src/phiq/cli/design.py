@@ -16,12 +16,15 @@ from phiq.core.outputs import refuse_overwrite
 def command(
     logs: TrainingLogs = None,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE")] = Path("design.json"),
+    shape: Annotated[
+        Path | None, Option(metavar="DIR", help="Design what this loadable project's units can run.")
+    ] = None,
     as_json: JsonFlag = False,
     **options: Any,
 ) -> None:
     """Choose thresholds and a decision table from labelled logs."""
     refuse_overwrite(output, "design", [*(logs or ()), *filter(None, [options["spec"]])])
-    design = phiq.design(logs or (), **options)
+    design = phiq.design(logs or (), shape=shape, **options)
     phiq.save_design(design, output)
     leave_stdout_to(output)
     if as_json:
@@ -30,6 +33,5 @@ def command(
         show(design)
         show_bounds(design)
         useless = design.made and design.made.verdict == "useless"
-        say(
-            f"\nSaved {output}." + ("" if useless else f" For firmware: phiq generate {output} --board uno -o firmware")
-        )
+        step = f"phiq load {shape} {output}" if shape else f"phiq generate {output} --board uno -o firmware"
+        say(f"\nSaved {output}." + ("" if useless else f" For firmware: {step}"))

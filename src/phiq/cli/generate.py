@@ -8,8 +8,10 @@ from phiq.cli.options import (
     BoardOption,
     CalibrationFlag,
     DesignArgument,
+    DriftFlag,
     FrameworkOption,
     JsonFlag,
+    LoadableFlag,
     LowPowerFlag,
     OptimizeOption,
     PlatformOption,
@@ -31,6 +33,8 @@ def command(
     spec: Annotated[Path | None, Option(metavar="FILE", help="Take pins, period and budgets from this spec.")] = None,
     calibration: CalibrationFlag = False,
     low_power: LowPowerFlag = None,
+    loadable: LoadableFlag = False,
+    drift: DriftFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a design as a C library, in a PlatformIO project."""
@@ -44,6 +48,8 @@ def command(
         spec=spec,
         calibration=calibration,
         low_power=low_power,
+        loadable=loadable,
+        drift=drift,
     )
     emit(result, as_json, show)
 

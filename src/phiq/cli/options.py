@@ -15,6 +15,10 @@ FrameworkOption = Annotated[
     str | None, Option(metavar="NAME", help="`arduino` builds on the Arduino API, for any of PlatformIO's boards.")
 ]
 CalibrationFlag = Annotated[bool, Option("--calibration", help="Let each unit store thresholds of its own.")]
+LoadableFlag = Annotated[
+    bool, Option("--loadable", help="Let `phiq load` replace the design. Units keep their calibration through that.")
+]
+DriftFlag = Annotated[bool, Option("--drift", help="Count each sensor's codes on the node, for `phiq drift --port`.")]
 LowPowerFlag = Annotated[
     bool | None,
     Option(

@@ -29,4 +29,4 @@ class StoredStyle(Style):
 
     @property
     def decision_symbols(self) -> list[str]:
-        return self.with_arrays([*STEPPING, "load", "check", "get"])
+        return self.with_arrays([*STEPPING, "load", "check", "get", "sealed"])

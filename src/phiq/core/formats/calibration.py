@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import AfterValidator, Field
 
+from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, read_value
 from phiq.core.frozen import Frozen
@@ -23,6 +25,12 @@ Time = Annotated[str, AfterValidator(lambda text: datetime.fromisoformat(text) a
 
 def now() -> str:
     return datetime.now().astimezone().isoformat(timespec="seconds")
+
+
+def distinct(thresholds: Floats, low: int, high: int) -> list[int]:
+    """The nearest strictly rising thresholds within low..high."""
+    rank = np.arange(len(thresholds))
+    return (np.maximum.accumulate(thresholds - rank).clip(low, high + 1 - len(rank)) + rank).astype(int).tolist()  # type: ignore[no-any-return]
 
 
 class Placed(Frozen):

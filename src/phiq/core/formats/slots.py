@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phiq.core.formats.calibration import Placed
+from phiq.core.formats.fits import Fit
 from phiq.core.model.design import Design
 
 VERSION = 1
@@ -23,6 +24,8 @@ class Slot:
     """Of two good slots, the one with the higher is active."""
     unit: str
     placed: tuple[Placed, ...]
+    fits: tuple[Fit, ...] | None = None
+    """Only a loadable image's record has them."""
 
 
 def slot_size(design: Design) -> int:
@@ -38,6 +41,10 @@ def pack(design: Design, generation: int, unit: str, placed: Sequence[Placed]) -
 
 def sealed(body: bytes) -> bytes:
     return body + zlib.crc32(body).to_bytes(4, "little")
+
+
+def is_sealed(data: bytes) -> bool:
+    return sealed(data[:-4]) == data
 
 
 def unpack(design: Design, data: bytes) -> Slot | None:
@@ -59,7 +66,12 @@ def state_of(design: Design, data: bytes) -> str:
         return "blank" if version in (0, 0xFF) else "of another version"
     if design_hash != int(design.hash, 16):
         return "for another design"
-    return "good" if sealed(data[:-4]) == data else "damaged"
+    return "good" if is_sealed(data) else "damaged"
+
+
+def read(design: Design, data: bytes) -> tuple[str, Slot | None]:
+    own = data[: slot_size(design)]
+    return state_of(design, own), unpack(design, own)
 
 
 def is_damaged(design: Design, data: bytes) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal
 from phiq.core.frozen import Frozen
 from phiq.core.model.labels import Labels
 from phiq.core.model.rates import Evaluation, Figure, Rates
+from phiq.core.model.spread import Spread
 
 Range = tuple[Figure, Figure]
 Readiness = Literal["ready", "doubtful", "useless"]
@@ -167,6 +168,7 @@ class Provenance(Frozen):
     dates: tuple[str, str] | None = None
     """Of its log's first and last rows, if the log has dates."""
     sensors: tuple[SensorWorth, ...] | None = None
+    spread: Spread | None = None
     verdict: Readiness | None = None
     reasons: tuple[Reason, ...] | None = None
 

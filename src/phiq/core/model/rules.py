@@ -4,7 +4,7 @@
 """
 
 from bisect import bisect_left
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -14,6 +14,20 @@ from phiq.core.frozen import Frozen
 
 MAX_MARGIN = 1 << 22
 MAX_HOLD = 65_535
+MAX_VOTES = 32
+MAX_SUM = (1 << 29) - 1
+
+
+class Constant(NamedTuple):
+    """One that a rule's C needs, and the range within which that C is safe."""
+
+    value: int
+    low: int
+    high: int
+
+
+def _votes(needed: int, window: int) -> dict[str, Constant]:
+    return {"needed": Constant(needed, 1, MAX_VOTES), "earlier": Constant(window - 1, 0, MAX_VOTES - 1)}
 
 
 def winner(scores: Ints | Floats) -> Ints:
@@ -34,6 +48,10 @@ class Argmax(Frozen):
 
     name: ClassVar[str] = "argmax"
 
+    @property
+    def constants(self) -> dict[str, Constant]:
+        return _votes(1, 1)
+
     def run(self, scores: Ints, memory: Any = None) -> tuple[Ints, Any]:
         return winner(scores), None
 
@@ -46,13 +64,17 @@ class Debounce(Frozen):
 
     name: ClassVar[str] = "debounce"
     needed: int = Field(ge=1)
-    window: int = Field(ge=2, le=32)
+    window: int = Field(ge=2, le=MAX_VOTES)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.needed > self.window:
             raise ValueError(f"cannot need {self.needed} of only {self.window} samples")
         return self
+
+    @property
+    def constants(self) -> dict[str, Constant]:
+        return _votes(self.needed, self.window)
 
     def run(self, scores: Ints, memory: Any = None) -> tuple[Ints, Any]:
         if scores.shape[1] > 1:
@@ -81,6 +103,11 @@ class Hysteresis(Frozen):
     """The margin for a change to 1."""
     fall: int = Field(default=0, ge=0, le=MAX_MARGIN)
     hold: int = Field(default=1, ge=1, le=MAX_HOLD)
+
+    @property
+    def constants(self) -> dict[str, Constant]:
+        rise, fall = (Constant(margin + 1, 1, MAX_MARGIN + 1) for margin in (self.rise, self.fall))
+        return {"to_rise": rise, "to_fall": fall, "held": Constant(self.hold - 1, 0, MAX_HOLD - 1)}
 
     def run(self, scores: Ints, memory: Any = None) -> tuple[Ints, Any]:
         if not (count := len(scores)):
@@ -117,8 +144,12 @@ class Cusum(Frozen):
     """A sum of score − offset, held within 0..limit. The decision goes to 1 at the limit, and back to 0 at 0."""
 
     name: ClassVar[str] = "cusum"
-    offset: int = Field(gt=-(1 << 29), lt=1 << 29)
-    limit: int = Field(ge=1, lt=1 << 29)
+    offset: int = Field(ge=-MAX_SUM, le=MAX_SUM)
+    limit: int = Field(ge=1, le=MAX_SUM)
+
+    @property
+    def constants(self) -> dict[str, Constant]:
+        return {"offset": Constant(self.offset, -MAX_SUM, MAX_SUM), "limit": Constant(self.limit, 1, MAX_SUM)}
 
     def run(self, scores: Ints, memory: Any = None) -> tuple[Ints, Any]:
         (total, alarm), limit, decisions = memory or (0, 0), self.limit, []

@@ -52,23 +52,29 @@ static uint32_t mote_get(mote_reader_t read, uint8_t slot, uint16_t at, uint8_t 
     return value;
 }
 
+/* Whether the bytes before `end` are followed by their CRC-32. */
+static uint8_t mote_sealed(mote_reader_t read, uint8_t slot, uint16_t end)
+{
+    uint32_t crc = UINT32_C(0xFFFFFFFF);
+    for (uint16_t at = 0; at < end; at++) {
+        crc ^= read(slot, at);
+        for (uint8_t bit = 0; bit < 8; bit++) {
+            crc = (crc >> 1) ^ ((crc & 1u) ? UINT32_C(0xEDB88320) : 0u);
+        }
+    }
+    return ~crc == mote_get(read, slot, end, 4);
+}
+
 uint8_t mote_check(mote_reader_t read, uint8_t slot)
 {
     const uint8_t version = read(slot, 0);
-    uint32_t crc = UINT32_C(0xFFFFFFFF);
     if (version != VERSION) {
         return version == 0 || version == 0xFF ? MOTE_RECORD_BLANK : MOTE_RECORD_OTHER_VERSION;
     }
     if (mote_get(read, slot, HASH_AT, 4) != MOTE_HASH) {
         return MOTE_RECORD_OTHER_DESIGN;
     }
-    for (uint16_t at = 0; at < CRC_AT; at++) {
-        crc ^= read(slot, at);
-        for (uint8_t bit = 0; bit < 8; bit++) {
-            crc = (crc >> 1) ^ ((crc & 1u) ? UINT32_C(0xEDB88320) : 0u);
-        }
-    }
-    return ~crc == mote_get(read, slot, CRC_AT, 4) ? MOTE_RECORD_GOOD : MOTE_RECORD_DAMAGED;
+    return mote_sealed(read, slot, CRC_AT) ? MOTE_RECORD_GOOD : MOTE_RECORD_DAMAGED;
 }
 
 int8_t mote_load(mote_state_t *state, mote_reader_t read)

@@ -1,0 +1,101 @@
+"""Whether unlabelled readings are like a design's log.
+
+Any share of events must pass, so each channel is compared with a mixture of the classes. All channels see the same
+events, so they share that mixture, and the one that blames the fewest of them stands.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.optimize import nnls
+
+from phiq.core.arrays import Floats
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.spread import ChannelSpread
+from phiq.core.runtime.drift import MARGIN, STRETCH, Tally, remembered, shares_below
+from phiq.core.words import percent
+
+SLIGHT = 0.1  # of the readings; a shift of a quarter of a standard deviation moves about this many past the median
+MOST_WANDER = 0.35  # which is forgiven; two standard deviations move 0.68
+CHANCE = 0.02  # of a false finding, over all channels
+STUCK_STEP, OUTSIDE = 0.2, 0.1
+
+
+@dataclass(frozen=True)
+class Finding:
+    channel: str
+    kind: Literal["shifted", "stuck", "out of range"]
+    text: str
+
+
+def _shown(channel: Channel, code: float) -> str:
+    value = round(code)
+    return f"{channel.scale.show(value)} {channel.unit}".rstrip()
+
+
+def _plain_finding(channel: Channel, spread: ChannelSpread, tally: Tally) -> Finding | None:
+    """What no share of events can explain."""
+    name, (low, high) = channel.name, spread.range
+    frozen = tally.still >= STRETCH or (tally.rows >= STRETCH and tally.mean_step < STUCK_STEP * spread.least_step)
+    if frozen and not (spread.rests and spread.rests[0] - 0.5 <= tally.last <= spread.rests[1] + 0.5):
+        return Finding(name, "stuck", f"it stays at about {_shown(channel, tally.last)}, as it never did in the log")
+    margin = MARGIN * (high - low) / 2
+    under = np.max(tally.below[tally.bounds < low - margin], initial=0)
+    over = 1 - np.min(tally.below[tally.bounds > high + margin], initial=1)
+    if under + over > OUTSIDE + 1 / tally.rows:
+        logged = " to ".join(_shown(channel, code) for code in (low, high))
+        return Finding(name, "out of range", f"{percent(under + over)} of its readings lie well outside {logged}")
+    return None
+
+
+def _independent_rows(spread: ChannelSpread, tally: Tally, prior: Floats) -> float:
+    """A slow sensor repeats itself, so its rows count for fewer. Its steps are then small beside its spread."""
+    apart = prior @ [np.abs(np.subtract.outer(own[1:-1], own[1:-1])).mean() for own in spread.quantiles]
+    ratio = min(tally.mean_step / apart, 1) ** 2 if apart else 1
+    return float(max(tally.rows * ratio / (2 - ratio), 1))
+
+
+def _mixture(expected: Sequence[Floats], seen: Sequence[Floats], prior: Floats) -> Floats:
+    """The classes' shares that explain these channels best. A slight pull to the log's settles what they leave open."""
+    matrix = np.vstack([*expected, np.full((1, len(prior)), 100), 0.01 * np.eye(len(prior))])
+    shares: Floats = nnls(matrix, np.concatenate([*seen, [100], 0.01 * prior]))[0]
+    return shares / float(shares.sum())
+
+
+def findings(design: Design, tallies: Sequence[Tally]) -> list[Finding]:
+    spread, found, rest = remembered(design), [], []
+    rows = np.array(spread.rows)
+    prior = rows / rows.sum()
+    for channel, own, tally in zip(design.channels, spread.channels, tallies, strict=True):
+        if own and tally.rows and (finding := _plain_finding(channel, own, tally)):
+            found.append(finding)
+        elif own and tally.rows:
+            rest.append((channel, own, tally))
+    if not rest:
+        return found
+    expected, seen = [shares_below(own, t.bounds) for _, own, t in rest], [t.below for _, _, t in rest]
+    forgiven = np.array([SLIGHT + min(own.wander, MOST_WANDER) for _, own, _ in rest])
+    independent = np.array([_independent_rows(own, tally, prior) for _, own, tally in rest])
+
+    def blamed(shares: Floats) -> list[int]:
+        """By Kolmogorov's distance, and the bound of Dvoretzky, Kiefer and Wolfowitz."""
+        chance = np.sqrt(np.log(2 * len(rest) / CHANCE) / 2 * (1 / independent + (shares**2 / rows).sum()))
+        distances = np.array([np.abs(each @ shares - own).max() for each, own in zip(expected, seen, strict=True)])
+        return np.flatnonzero(distances > np.hypot(forgiven, chance)).tolist()
+
+    mixtures = [prior, _mixture(expected, seen, prior)]
+    for k in range(len(rest)):
+        mixtures.append(_mixture(expected[k : k + 1], seen[k : k + 1], prior))
+        mixtures.append(_mixture(expected[:k] + expected[k + 1 :], seen[:k] + seen[k + 1 :], prior))
+    shares = min(mixtures, key=lambda each: (len(blamed(each)), np.abs(each - prior).sum()))
+    for k in blamed(shares):
+        (channel, _, tally), due = rest[k], expected[k] @ shares
+        at = int(np.abs(due - seen[k]).argmax())
+        higher = seen[k][at] < due[at]
+        now, before = (percent(1 - each[at] if higher else each[at]) for each in (seen[k], due))
+        place = f"{'at or above' if higher else 'below'} {_shown(channel, tally.bounds[at] + 0.5)}"
+        found.append(Finding(channel.name, "shifted", f"{now} of its readings are {place}, where {before} should be"))
+    return found

@@ -1,0 +1,71 @@
+"""Designing for an image that is already in the field."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from phiq.core.errors import InputError
+from phiq.core.formats.loadable import parameters
+from phiq.core.formats.spec import ChannelSpec, Spec, load_spec
+from phiq.core.logs.cells import key
+from phiq.core.logs.log import NO_CLASS, Log
+from phiq.core.model.design import Design
+from phiq.core.model.rules import Hysteresis
+from phiq.core.model.shape import differences, in_shape
+
+logger = logging.getLogger(__name__)
+
+
+def shaped_spec(spec: Spec, old: Design) -> Spec:
+    """With the inputs and scales of `old`; and with its labels, period and rule wherever the spec is silent."""
+    stated, labels = {name: getattr(spec, name) for name in spec.model_fields_set}, old.labels
+    given, channel = {key(name): each for name, each in spec.channel.items()}, {}
+    for each in old.inputs:
+        scale = {"gain": each.scale.gain, "offset": each.scale.offset, "range": (each.scale.low, each.scale.high)}
+        channel[each.name] = given.get(key(each.name), ChannelSpec()).replace(**scale)
+    usual: dict[str, object] = {"channels": list(channel), "missing": old.no_reading is not None}
+    if old.finds_anomalies and not spec.label:
+        usual["anomaly"] = True
+    elif not (spec.anomaly or old.finds_anomalies) and key(spec.label or labels.column) == key(labels.column):
+        usual["label"] = labels.column
+        if old.fusion.classes == 2 and not (spec.positive or spec.negative):
+            usual |= {"positive": labels.positive}
+    if not spec.remembers and isinstance(rule := old.rule, Hysteresis):
+        usual |= {"hysteresis": bool(rule.rise or rule.fall), "hold": str(rule.hold) if rule.hold > 1 else None}
+    elif not spec.remembers and old.cusum and old.made and old.made.cusum:
+        usual["false_alarm_every"] = str(round(old.made.cusum.false_alarm_every))
+    elif not spec.remembers:
+        usual["debounce"] = old.debounce
+    if old.remembers or spec.remembers:
+        usual["period_ms"] = old.setup.period_ms
+    return load_spec(None, usual | stated | {"channel": channel})
+
+
+def _in_order(log: Log, old: Design) -> Log:
+    """The node prints each class's name by its number, so those must stay."""
+    names, wanted = log.labels.names, old.labels.names
+    if len(names) == 2 or sorted(names) != sorted(wanted):
+        return log
+    numbers = np.array([*map(wanted.index, names), NO_CLASS])
+    return replace(log, labels=old.labels.replace(column=log.labels.column), classes=numbers[log.classes])
+
+
+def design_in_shape(log: Log, spec: Spec, old: Design, capacity: int, design: Callable[[Log, Spec], Design]) -> Design:
+    """A design that is too large gives up its joint tables, and then a bit at a time."""
+    log = _in_order(log, old)
+    while True:
+        new = design(log, spec)
+        if found := differences(new, old):
+            raise InputError(f"--shape: the image cannot run this design, because {'; '.join(found)}; leave that out")
+        if (size := len(parameters(new := in_shape(new, old)))) <= capacity:
+            return new
+        joint = any(len(table.channels) > 1 for table in new.tables)
+        bits = min(spec.usual_bits, max(each.bits for each in new.channels)) - (not joint)
+        fault = f"the design takes {size:,} B, and the image has room for {capacity:,}"
+        if not bits:
+            raise InputError(f"--shape: {fault}; choose fewer --channels")
+        logger.warning(f"{fault}, so phiq tries {'--fusion additive' if joint else f'--bits {bits}'}")
+        limited = {name: each.replace(bits=each.bits and min(each.bits, bits)) for name, each in spec.channel.items()}
+        spec = spec.model_copy(update={"channel": limited, "bits": bits} | ({"fusion": "additive"} if joint else {}))

@@ -1,0 +1,80 @@
+"""Whether a design's sensors still read as they did, with no labels."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from phiq.api.evaluation import read_codes
+from phiq.core.errors import InputError
+from phiq.core.files import StrPath, as_paths
+from phiq.core.formats.calibration import UNIT_PATTERN, load_calibration
+from phiq.core.formats.design_file import as_design
+from phiq.core.formats.fits import Fit, fit_for
+from phiq.core.model.design import Design
+from phiq.core.model.program import program_of
+from phiq.core.runtime.drift import RECENT, STRETCH, Tally, edges_of, remembered
+from phiq.core.runtime.windowing import per_decision
+from phiq.designer.assessment.drift import Finding, findings
+from phiq.firmware.project.folder import UNITS, Project, open_project
+from phiq.hil.bench import store
+from phiq.hil.bench.counts import read_tally
+from phiq.hil.bench.fitting import unit_fits
+from phiq.hil.targets.target import Target
+from phiq.hil.transport.device import Device
+
+logger = logging.getLogger(__name__)
+
+FEWEST_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Drift:
+    passed: bool
+    rows: int
+    findings: tuple[Finding, ...]
+
+
+def drift(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), *, port: str | None = None) -> Drift:
+    """Name each channel that has shifted, stuck or left its range, in unlabelled logs or in a node's own counts.
+
+    For a calibrated unit at `port`, `design` must be its project's folder.
+    """
+    if bool(as_paths(logs)) == bool(port):
+        raise InputError(
+            f"give a log, or the --port of a node that was generated with --drift{', not both' * bool(port)}"
+        )
+    project = open_project(design) if port and not isinstance(design, Design) and Path(design).is_dir() else None
+    remembered(design := as_design(design))
+    if port:
+        with Target(project or program_of(design), port, None).connect(any_unit=bool(project)) as device:
+            fits = _fits(device, project)
+            views = [[read_tally(device, k, fit_for(each, fits)) for k, each in enumerate(design.inputs)]]
+    else:
+        design, _, codes = per_decision(design, *read_codes(design, logs, labelled=False))
+        columns = [own[own <= each.scale.high] for own, each in zip(codes.T, design.channels, strict=True)]
+        starts = (0, -RECENT) if len(codes) > RECENT else (0,)  # or a long log would hide a late fault
+        views = [
+            [Tally.of(own[at:], edges) for own, edges in zip(columns, edges_of(design), strict=True)] for at in starts
+        ]
+    if (rows := max(each.rows for each in views[0])) < FEWEST_ROWS:
+        remedy = "let it run longer, and see that opening its port does not reset it" if port else "log more"
+        raise InputError(f"{rows} readings are too few to tell; {remedy}")
+    if rows < STRETCH:
+        logger.warning(f"with only {rows} readings, a stuck sensor or a small shift goes unseen; {RECENT} are enough")
+    found = {each.channel: each for tallies in views[::-1] for each in findings(design, tallies)}
+    for channel, tally in zip(design.channels, views[0], strict=True):
+        if not tally.rows:
+            found[channel.name] = Finding(channel.name, "stuck", "it gives no readings")
+    return Drift(not found, rows, tuple(found.values()))
+
+
+def _fits(device: Device, project: Project | None) -> Sequence[Fit]:
+    """The node counts its own raw codes, so a calibrated one's fit must be undone."""
+    if not (unit := device.session.identity.unit):
+        return ()
+    if device.image and (slot := store.active_slot(device, store.status(device))) and slot.fits is not None:
+        return slot.fits
+    if project and UNIT_PATTERN.fullmatch(unit) and (path := project.directory / UNITS / f"{unit}.json").is_file():
+        return unit_fits(project.design, load_calibration(path))
+    raise InputError(f"{device.name} is calibrated, as unit {unit}; give the project's folder that has its record")

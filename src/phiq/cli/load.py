@@ -1,0 +1,31 @@
+from typing import TYPE_CHECKING
+
+from typer import Exit
+
+import phiq
+from phiq.cli import hil
+from phiq.cli.options import DesignArgument, JsonFlag, PortOption, ProjectArgument, ToolchainOption
+from phiq.cli.output import emit, say
+
+if TYPE_CHECKING:
+    from phiq.api.loading import Loaded
+
+
+def command(
+    directory: ProjectArgument,
+    design: DesignArgument,
+    port: PortOption = None,
+    toolchain: ToolchainOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Send a new design to a unit that was generated with --loadable, and check it."""
+    result = phiq.load(directory, design, port=port, toolchain=toolchain)
+    emit(result, as_json, show)
+    if not result.passed:
+        raise Exit(1)
+
+
+def show(result: "Loaded") -> None:
+    hil.show(result.hil)
+    unit = f"Unit {result.unit}" if result.unit else "The unit"
+    say(f"{unit} had design {result.previous_hash}, and now has {result.design_hash}.")

@@ -1,0 +1,55 @@
+"""A unit's fit as the unit keeps it, and the thresholds that a device makes of it for any design."""
+
+import struct
+import zlib
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from phiq.core.formats.calibration import Placed, distinct
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.inputs import Input
+
+FINE = 16  # a knot's steps in one code
+LARGEST_KNOT = 1 << 29
+
+
+class Fit(NamedTuple):
+    key: int
+    knots: tuple[tuple[int, int], ...]
+    """The design's code, rising, and the unit's. With none, the input was left as designed."""
+
+    @property
+    def falling(self) -> bool:
+        return bool(self.knots) and self.knots[-1][1] < self.knots[0][1]
+
+    def threshold(self, nominal: int) -> int:
+        """The unit's lowest code above the reading at which the design goes up to `nominal`."""
+        x, pieces = FINE * nominal - FINE // 2, list(pairwise(self.knots))
+        (x0, y0), (x1, y1) = next((piece for piece in pieces if x < piece[1][0]), pieces[-1])
+        rise = (x - x0) * (y1 - y0)
+        return (y0 + abs(rise) // (x1 - x0) * (1 if rise > 0 else -1)) // FINE + 1  # as C divides
+
+
+def key_of(sensor: Input) -> int:
+    """A fit holds for as long as its input keeps its name, gain and offset."""
+    return zlib.crc32(sensor.name.casefold().encode() + struct.pack("<dd", sensor.scale.gain, sensor.scale.offset))
+
+
+def fit_for(sensor: Input, fits: Sequence[Fit]) -> Fit | None:
+    return next((fit for fit in fits if fit.key == key_of(sensor)), None)
+
+
+def _placed(channel: Channel, fit: Fit | None) -> Placed:
+    if not (fit and fit.knots):
+        return Placed(thresholds=channel.thresholds)
+    moved = [fit.threshold(cut) for cut in channel.cuts][:: -1 if fit.falling else 1]
+    cuts = distinct(np.array(moved, float), channel.scale.low + 1, channel.scale.high)
+    return Placed(thresholds=(*cuts, *channel.thresholds[len(cuts) :]), falling=fit.falling)
+
+
+def placed(design: Design, fits: Sequence[Fit]) -> tuple[Placed, ...]:
+    return tuple(_placed(channel, fit_for(channel.feature.inputs[0], fits)) for channel in design.channels)

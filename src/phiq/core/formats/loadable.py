@@ -1,0 +1,102 @@
+"""The record of a loadable image: a unit's fit, and a design's parameters. docs/protocol.md has the layout."""
+
+import struct
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from phiq.core.errors import InputError
+from phiq.core.formats import slots
+from phiq.core.formats.fits import Fit, placed
+from phiq.core.model.design import Design
+from phiq.core.model.integers import narrowest
+from phiq.core.model.shape import shape_hash
+
+VERSION = 2
+PARAMETERS_HEAD = struct.Struct("<IBB")
+FIT_HEAD, KNOT = struct.Struct("<IB"), struct.Struct("<ii")
+FRAMING = slots.HEAD.size + 1 + 2 * 4  # with the count of fits, and two CRCs
+RECORD_SIZES = (512, 1024, 2048, 4096)
+LEAST_CAPACITY = 256
+
+
+def parameters(design: Design) -> bytes:
+    constants, fusion = [each.value for each in design.rule.constants.values()], design.fusion
+    data = PARAMETERS_HEAD.pack(int(design.hash, 16), design.score_type.size, fusion.width)
+    data += np.array(constants, "<i4").tobytes() + bytes(each.levels - 1 for each in design.channels)
+    for channel in design.channels:
+        thresholds = np.array(channel.thresholds, design.code_type.dtype)
+        data += bytes([len(thresholds)]) + thresholds.tobytes() + bytes(channel.symbols)
+    for channels, scores in [((), fusion.bias), *((table.channels, table.scores) for table in fusion.tables)]:
+        kind = narrowest(min(scores), max(scores), signed=True)
+        data += bytes([kind.size, len(channels), *channels]) + np.array(scores, kind.dtype).tobytes()
+    return data + b"\0"
+
+
+@dataclass(frozen=True)
+class Image:
+    """What a loadable firmware says of itself."""
+
+    shape: int
+    built_in: int
+    """The hash of the design that it runs until it is given another."""
+    capacity: int
+    """The most bytes of parameters."""
+    record_size: int
+
+    @classmethod
+    def around(cls, design: Design, slot_bytes: int) -> "Image":
+        """With room for a straight line for each input and, if a slot allows, for twice this design."""
+        needed, fixed = len(parameters(design)), FRAMING + len(design.inputs) * (FIT_HEAD.size + 2 * KNOT.size)
+        wanted, sizes = max(2 * needed, LEAST_CAPACITY), [size for size in RECORD_SIZES if size <= slot_bytes]
+        size = next((size for size in sizes if size >= fixed + wanted), sizes[-1])
+        if fixed + needed > size:
+            raise InputError(
+                f"--loadable: this design and a unit's fit take {fixed + needed:,} B, and the board has {size:,} B "
+                "for them; design again with fewer --bits or --channels, or with --fusion additive"
+            )
+        return cls(shape_hash(design), int(design.hash, 16), min(wanted, size - fixed), size)
+
+    @property
+    def hash(self) -> int:
+        """A record's parameters count only on the image that they were sent to, so that flashing takes effect."""
+        return zlib.crc32(struct.pack("<IHH", self.built_in, self.capacity, self.record_size))
+
+    def pack(self, design: Design, generation: int, unit: str, fits: Sequence[Fit]) -> bytes:
+        head = slots.HEAD.pack(VERSION, generation, self.hash, unit.encode()) + bytes([len(fits)])
+        head += b"".join(
+            FIT_HEAD.pack(fit.key, len(fit.knots)) + b"".join(KNOT.pack(*knot) for knot in fit.knots) for fit in fits
+        )
+        own, room = parameters(design), min(self.capacity, self.record_size - len(head) - 8)
+        if len(own) > room:
+            raise InputError(
+                f"the design takes {len(own):,} B, and beside its fit this unit has room for {max(room, 0):,}; "
+                "design with fewer --bits, or calibrate with fewer points or --method linear"
+            )
+        return slots.sealed((slots.sealed(head) + own).ljust(self.record_size - 4, b"\0"))
+
+    def read(self, design: Design, data: bytes) -> tuple[str, slots.Slot | None]:
+        """One of slots.STATES, as a device must find it; and a good record, as it applies to `design`."""
+        version, generation, made_for, unit = slots.HEAD.unpack_from(data)
+        name = unit.rstrip(b"\0").decode(errors="replace")
+        if version == slots.VERSION and made_for == self.built_in != int(design.hash, 16):  # so its size is unknown
+            whole = any(slots.is_sealed(data[:size]) for size in range(32, len(data), slots.WORD))
+            return ("good", slots.Slot(generation, name, ())) if whole else ("damaged", None)
+        if version == slots.VERSION and made_for != self.built_in:
+            return "for another design", None
+        if version != VERSION:
+            return slots.read(design, data)
+        fits, at = [], slots.HEAD.size + 1
+        try:
+            for _ in range(data[slots.HEAD.size]):
+                key, count = FIT_HEAD.unpack_from(data, at)
+                at += FIT_HEAD.size + count * KNOT.size
+                fits.append(Fit(key, tuple(KNOT.iter_unpack(data[at - count * KNOT.size : at]))))
+        except struct.error:
+            return "damaged", None
+        whole = at + 8 <= len(data) and slots.is_sealed(data[: at + 4])
+        if not whole or (made_for == self.hash and not slots.is_sealed(data)):
+            return "damaged", None
+        return "good", slots.Slot(generation, name, placed(design, fits), tuple(fits))

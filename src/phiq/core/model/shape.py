@@ -1,0 +1,104 @@
+"""A design's shape: what a loadable image fixes. Its thresholds, tables and rule's constants can then be replaced."""
+
+import json
+import zlib
+
+from phiq.core.errors import InputError
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.inputs import Input
+from phiq.core.model.integers import IntType
+from phiq.core.model.rules import MAX_HOLD, MAX_MARGIN, MAX_VOTES, Cusum, Debounce, Hysteresis, Rule
+from phiq.core.model.setup import Setup
+
+LARGEST_CODE = 1 << 25  # so that a unit's fit cannot overflow on the device
+_NOT_IN_THE_IMAGE = {"budget", "battery", "currents_ma", "limits"}
+_RULES = {"debounce": "no rule, or debounce", "hysteresis": "hysteresis or hold", "cusum": "false_alarm_every"}
+
+
+def check_loadable(design: Design) -> None:
+    for option, used in (("window", design.window), ("network", design.network), ("randomise", design.randomised)):
+        if used:
+            raise InputError(f"--loadable cannot be combined with the design's {option}; flash a new image instead")
+    if wide := [each.name for each in design.inputs if max(-each.scale.low, each.scale.high) >= LARGEST_CODE]:
+        raise InputError(
+            f"--loadable needs codes of at most 25 bits, and {wide[0]} has more; design with its `range` in the spec"
+        )
+
+
+def widest_rule(rule: Rule) -> Rule:
+    """The one that an image has room for. Having no rule is debouncing by 1 of 1."""
+    if isinstance(rule, Hysteresis):
+        return Hysteresis(rise=MAX_MARGIN, fall=MAX_MARGIN, hold=MAX_HOLD)
+    return rule if isinstance(rule, Cusum) else Debounce(needed=1, window=MAX_VOTES)
+
+
+def widest_score(design: Design) -> IntType:
+    return IntType(16 if design.cusum else 32, signed=True)
+
+
+def shape_hash(design: Design) -> int:
+    inputs = [[each.name, each.scale.model_dump()] for each in design.inputs]
+    classes = design.labels.names if design.fusion.classes > 2 else None  # which the node prints
+    return zlib.crc32(json.dumps([inputs, classes, widest_rule(design.rule).name], sort_keys=True).encode())
+
+
+def _input_differences(channel: Channel, old: Input) -> list[str]:
+    new, name, found = channel.scale, channel.name, []
+    if (new.gain, new.offset) != (old.scale.gain, old.scale.offset):
+        each = [f"reading * {scale.gain:g} + {scale.offset:g}" for scale in (new, old.scale)]
+        found.append(f"its code for {name} is {each[0]}, not {each[1]}")
+    elif any(not old.scale.low < cut <= old.scale.high for cut in channel.cuts):
+        found.append(f"it has a threshold of {name} outside the codes {old.scale.low}..{old.scale.high}")
+    if channel.pin not in (None, old.pin):
+        found.append(f"it reads {name} on {channel.pin}, not {f'on {old.pin}' if old.pin else 'by read_sensor'}")
+    return found
+
+
+def differences(new: Design, old: Design) -> list[str]:
+    """Why an image of `old` cannot run `new`, other than for want of room."""
+    if new.window or new.network or new.randomised:
+        return ["it has a window, a network or a dither"]
+    known, found = {each.name.casefold(): each for each in old.inputs}, []
+    for channel in new.channels:
+        own = known.get(channel.name.casefold())
+        found += _input_differences(channel, own) if own else [f"it needs {channel.name}, which is not sampled"]
+    if (new.no_reading is None) != (old.no_reading is None):
+        found.append(f"it was designed with{'out' * (new.no_reading is None)} --missing")
+    ours, theirs = new.labels.names, old.labels.names
+    if ours != theirs and (max(len(ours), len(theirs)) > 2 or ours[0] == theirs[1] or ours[1] == theirs[0]):
+        found.append(f"its classes are {', '.join(ours)}, not {', '.join(theirs)}")
+    if len(set(rules := [_RULES[widest_rule(each.rule).name] for each in (new, old)])) > 1:
+        found.append(f"it has {rules[0]}, where the image has {rules[1]}")
+    stated = {key: value for key, value in new.setup if value != getattr(Setup(), key)}
+    if new.made and new.made.period_ms:
+        stated["period_ms"] = new.made.period_ms
+    for key, value in stated.items():
+        if key not in _NOT_IN_THE_IMAGE and value != (kept := getattr(old.setup, key)):
+            found.append(f"its {key} is {value}, not {'the default' if kept is None else kept}")
+    return found
+
+
+def in_shape(new: Design, old: Design) -> Design:
+    """The decisions of `new`, on the inputs and wiring of `old`. An input that it does not use gets no threshold."""
+    names = [each.name.casefold() for each in old.inputs]
+    places = [names.index(channel.name.casefold()) for channel in new.channels]
+    own, missing = dict(zip(places, new.channels, strict=True)), [old.no_reading] if old.no_reading else []
+    channels = [
+        Channel.raw(each, [*own[k].cuts, *missing], own[k].symbols)
+        if k in own
+        else Channel.raw(each, missing, range(1 + len(missing)))
+        for k, each in enumerate(old.inputs)
+    ]
+    tables = [table.replace(channels=[places[c] for c in table.channels]) for table in new.tables]
+    if made := new.made:
+        made = made.replace(unused=[name for name in made.unused if name.casefold() not in names])
+        if anomaly := made.anomaly:
+            ranges = {each.name: (each.scale.low, each.scale.high) for each in old.inputs}
+            ranges |= {old.inputs[k].name: anomaly.ranges[each.name] for k, each in own.items()}
+            made = made.replace(anomaly=anomaly.replace(ranges=ranges))
+        if made.spread:
+            spreads = dict(zip(places, made.spread.channels, strict=False))
+            made = made.replace(spread=made.spread.replace(channels=[*map(spreads.get, range(len(names)))]))
+    fusion = new.fusion.replace(tables=tables)
+    return new.replace(name=old.name, channels=channels, fusion=fusion, setup=old.setup, made=made)

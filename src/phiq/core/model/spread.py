@@ -1,0 +1,29 @@
+"""How a design's log was spread, for telling later whether a sensor has changed."""
+
+from pydantic import Field
+
+from phiq.core.frozen import Frozen
+from phiq.core.model.rates import Figure
+
+
+class ChannelSpread(Frozen):
+    """In codes, or with a window in values."""
+
+    quantiles: tuple[tuple[int, ...], ...] = Field(min_length=1)
+    """For each class, from its least to its greatest at even shares."""
+    least_step: Figure
+    """The mean change between samples, in the calmest stretch that changed at all."""
+    rests: tuple[int, int] | None = None
+    """The range of the codes at which a whole stretch stood still."""
+    wander: Figure
+    """How far a stretch's distribution strayed from the whole log's, beyond chance."""
+
+    @property
+    def range(self) -> tuple[int, int]:
+        return min(map(min, self.quantiles)), max(map(max, self.quantiles))
+
+
+class Spread(Frozen):
+    rows: tuple[int, ...]
+    """Of each class that the log had."""
+    channels: tuple[ChannelSpread | None, ...]
