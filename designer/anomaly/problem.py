@@ -22,15 +22,16 @@ def most_glitches(spec: Spec) -> float:
 def for_anomalies(options: SearchOptions, rows: int) -> SearchOptions:
     """With a cap, and with the bits shared evenly: no fault has been seen, so none says which channel matters."""
     cap, levels = options.cap or Cap(FALSE_ALARMS), list(options.levels)
+    step = "window" if options.windowed else "row"
     if rows < FEWEST_ROWS:
-        raise InputError(f"the log has {count(rows, 'normal row')}; an anomaly design needs at least {FEWEST_ROWS}")
+        raise InputError(f"the log has {count(rows, f'normal {step}')}; an anomaly design needs at least {FEWEST_ROWS}")
     if (options.total_bits or len(levels)) < len(levels):
         raise InputError(
             f"total_bits is {options.total_bits}, but an anomaly design needs a bit for each of its {len(levels)} "
             "channels; raise it, or choose fewer with --channels"
         )
     if rows * cap.rate < 1:
-        logger.warning(f"{rows:,} rows are too few to show false alarms as rare as {percent(cap.rate)}; log more")
+        logger.warning(f"{count(rows, step)} are too few to show false alarms as rare as {percent(cap.rate)}; log more")
     while options.total_bits and bits_of(levels) > options.total_bits:
         levels[levels.index(max(levels))] //= 2
     return replace(options, cap=cap, levels=tuple(levels))

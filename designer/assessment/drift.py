@@ -21,7 +21,7 @@ from phiq.core.words import percent
 SLIGHT = 0.1  # of the readings; a shift of a quarter of a standard deviation moves about this many past the median
 MOST_WANDER = 0.35  # which is forgiven; two standard deviations move 0.68
 CHANCE = 0.02  # of a false finding, over all channels
-STUCK_STEP, OUTSIDE = 0.2, 0.1
+STUCK_STEP, LONGER_REST, OUTSIDE = 0.2, 2, 0.1
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,9 @@ def _plain_finding(channel: Channel, spread: ChannelSpread, tally: Tally) -> Fin
     """What no share of events can explain."""
     name, (low, high) = channel.name, spread.range
     frozen = tally.still >= STRETCH or (tally.rows >= STRETCH and tally.mean_step < STUCK_STEP * spread.least_step)
-    if frozen and not (spread.rests and spread.rests[0] - 0.5 <= tally.last <= spread.rests[1] + 0.5):
-        return Finding(name, "stuck", f"it stays at about {_shown(channel, tally.last)}, as it never did in the log")
+    rested = spread.rests and spread.rests[0] - 0.5 <= tally.last <= spread.rests[1] + 0.5
+    if frozen and not (rested and tally.still <= LONGER_REST * spread.longest_rest):
+        return Finding(name, "stuck", f"it stays at about {_shown(channel, tally.last)} for longer than in the log")
     margin = MARGIN * (high - low) / 2
     under = np.max(tally.below[tally.bounds < low - margin], initial=0)
     over = 1 - np.min(tally.below[tally.bounds > high + margin], initial=1)

@@ -109,8 +109,8 @@ def _false_alarm_doubts(held: HeldOut | None, anomaly: Anomaly) -> Iterator[Reas
         worst = f"one held-out part has {percent(max(held.fold_errors))} false alarms"
         yield Reason(why=f"The log drifts, or has a mode that comes only once: {worst}", advice=MORE_CONDITIONS)
     elif held.rows * cap < FEWEST_EVENTS:
-        why = f"{held.rows:,} rows are too few to confirm false alarms as rare as {percent(cap)}"
-        yield Reason(why=why, advice=f"Log at least {FEWEST_EVENTS / cap:,.0f} rows")
+        why = f"{held.rows:,} decisions are too few to confirm false alarms as rare as {percent(cap)}"
+        yield Reason(why=why, advice=f"Log {FEWEST_EVENTS / cap / held.rows:.1f} times as long")
     elif held.error > 2 * cap and not held.drifts:
         why = f"On unseen rows it has {percent(held.error)} false alarms, which is over twice the cap"
         yield Reason(why=why, advice=MORE_CONDITIONS)
@@ -187,7 +187,7 @@ def _baselines(held: HeldOut) -> Iterator[Reason]:
     even = held.uniform_cost
     if even is not None and even < min(CLEARLY_LESS * held.cost, held.cost - 2 * math.sqrt(held.cost / held.rows)):
         why = "A simple baseline wins: evenly spaced thresholds do clearly better on unseen rows"
-        yield Reason(why=why, advice="Try --no-tune, which keeps every channel, or log more")
+        yield Reason(why=why, advice="Log more; or, if it was tuned, keep every channel with --no-tune")
 
 
 def _unsteadiness(design: Design, held: HeldOut) -> Iterator[Reason]:

@@ -14,7 +14,7 @@ from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 from phiq.core.model.rules import Hysteresis
-from phiq.core.runtime.windowing import Cut, by_name, cut_log, missed_stretches, window_log
+from phiq.core.runtime.windowing import Cut, by_name, cut_log, missed_stretches, short_recordings, window_log
 from phiq.core.windows.cost import Tariff
 from phiq.core.windows.features import WindowFeature
 from phiq.core.windows.window import Window
@@ -62,6 +62,8 @@ def make_windows(log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec) -> 
         window.replace(hop=min(hop, -(-length // 4))) if spec.anomaly and not (spec.remembers or trigger) else window
     )
     cut = cut_log(dense, log, named)
+    for note in short_recordings(window, log):
+        logger.warning(note)
     classes = cut.classes(log.classes, spec.trigger)
     _check_classes(log, cut, classes, spec)
     counted = cut[classes >= 0]
@@ -118,6 +120,11 @@ def _check_classes(log: Log, cut: Cut, classes: Ints, spec: Spec) -> None:
         )
     if spec.trigger and (missed := int(np.sum(missed_stretches(log, cut) > 0))):
         logger.warning(f"{count(missed, 'event')} did not set off the trigger; `phiq evaluate` counts them as misses")
+    if spec.trigger and not spec.anomaly and not np.any(classes == 0):
+        logger.warning(
+            "no idle row sets off the trigger, so other motion may be taken for an event, and the figures do not "
+            "count that; record such motion as idle"
+        )
     recordings = [len(np.unique(log.recordings[cut.ends[classes == k]])) for k in wanted]
     alone = [log.labels.titles[k] for k, own in zip(wanted, recordings, strict=True) if own == 1]
     if alone and not spec.anomaly:

@@ -17,6 +17,7 @@ from phiq.designer.windows.search import SECOND_THRIFT
 
 MOST_WINDOWS, NEIGHBOURS = 800, 5
 MOST_MEANS = 3  # a tilt or an offset is a fault too, but more would drown out the waveform's shape
+MOST_STEPS = 3  # inputs whose mean step a budget must buy first, or it would buy only what is deaf to high frequencies
 RIDGE = 0.1  # so that what little is left of a feature, once others are chosen, does not count as new
 
 
@@ -37,10 +38,13 @@ def steadiest(features: Sequence[WindowFeature], values: Ints, cut: Cut, prices:
     left = (ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + 1e-9)
     foretold, chosen = left[_neighbours(left[:, ~is_mean], cut)].mean(axis=1), list[int]()
     means = min(MOST_MEANS, int(is_mean.sum()), int(prices.limits[2]) // 8)
+    steps = [k for k, each in enumerate(features) if _is_full_rate_step(each)] if prices.limits[0] < np.inf else []
     while np.isfinite(price := prices.of_adding(chosen, SECOND_THRIFT)).any():
         gains = np.sum(left * foretold, axis=0).clip(min=1e-9) / (np.sum(left**2, axis=0) + RIDGE * len(left)) / price
         # After the first few shapes come the means, so that a tight budget has some of each.
         wants_mean = len(chosen) >= MOST_MEANS and is_mean[chosen].sum() < means and np.isfinite(price[is_mean]).any()
+        if len(chosen) < MOST_STEPS and gains[steps].any():
+            gains *= np.isin(np.arange(len(gains)), steps)
         if not (gains := gains * (is_mean == wants_mean)).any():
             break
         chosen.append(int(gains.argmax()))
@@ -49,6 +53,11 @@ def steadiest(features: Sequence[WindowFeature], values: Ints, cut: Cut, prices:
             left[:, ~is_mean] -= np.outer(along, along @ left[:, ~is_mean])
             foretold[:, ~is_mean] -= np.outer(along, along @ foretold[:, ~is_mean])
     return [features[k] for k in sorted(chosen or [int(prices.of_adding((), 0).argmin())])]
+
+
+def _is_full_rate_step(feature: WindowFeature) -> bool:
+    alone = isinstance(feature, Ratio) and not feature.under
+    return alone and (own := feature.statistics[0]).kind == "steps" and own.signals[0].every == 1
 
 
 def _neighbours(rows: Floats, cut: Cut) -> Ints:

@@ -62,7 +62,7 @@ class Project:
         return self.manifest.capacity
 
     def holding(self, design: Design) -> "Project":
-        return replace(self, design=design)
+        return replace(self, design=design, manifest=self.manifest.replace(design_hash=design.hash))
 
     def fit_to_image(self, design: Design) -> Design:
         """As its units would run it; or an error that says why they cannot."""
@@ -112,7 +112,7 @@ def plan_holding(project: Project, design: Design) -> Update:
     """What holds a loadable project's units to another design. The sources stay, and so does a copy of the last."""
     text, old = design_text(design), project.design
     files = project.manifest.files | {DESIGN_FILE: digest(text.encode())}
-    update = plan_update(project.directory, {}, project.manifest.replace(design_hash=design.hash, files=files), ())
+    update = plan_update(project.directory, {}, project.holding(design).manifest.replace(files=files), ())
     if old != design:
         update.contents[project.directory / EARLIER / f"{old.hash}.json"] = design_text(old).encode()
     update.contents[project.directory / DESIGN_FILE] = text.encode()

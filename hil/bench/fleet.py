@@ -60,13 +60,14 @@ def summarise(records: Sequence[Calibration], design_hash: str | None) -> tuple[
             for figure in FIGURES:
                 if (value := getattr(channel, figure)) is not None:
                     table.setdefault((channel.name, figure), {})[record.unit] = value
+    failed = {record.unit for record in records if record.failures}
     for (name, figure), values in table.items():
-        median = float(np.median(list(values.values())))
-        spread = max(
-            1.4826 * float(np.median([abs(value - median) for value in values.values()])), _floor(figure, median)
-        )
+        if len(usual := [value for unit, value in values.items() if unit not in failed]) < FEWEST_UNITS:
+            continue
+        median = float(np.median(usual))
+        spread = max(1.4826 * float(np.median([abs(value - median) for value in usual])), _floor(figure, median))
         for unit, value in values.items():
-            if len(values) >= FEWEST_UNITS and abs(value - median) > FAR * spread:
+            if abs(value - median) > FAR * spread:
                 flags[unit].append(f"outlier: {name} {figure} is {value:.4g}, and the median {median:.4g}")
     return tuple(
         Unit(

@@ -28,7 +28,7 @@ from phiq.hil.verify.verdict import Cycles, Verdict
 
 logger = logging.getLogger(__name__)
 
-UNFITTED = "not calibrated, because its record has only a design"
+UNFITTED = "not calibrated"
 
 
 class Trial:

@@ -62,6 +62,8 @@ def test_a_sensor_that_wanders_or_rests_as_it_did_in_the_log_is_not_blamed():
     assert not any(found(made, codes[at : at + 500]) for at in range(8000, 11_500, 250))
     codes[:, 2] = 1000
     assert found(made, codes[-500:]) == {"ch2": "stuck"}
+    codes[:, 2] = 0
+    assert (found(made, codes[-1000:]), found(made, codes[-3000:])) == ({}, {"ch2": "stuck"})
 
 
 def test_the_command_sees_a_fault_late_in_a_long_log(tmp_path):
@@ -75,6 +77,10 @@ def test_the_command_sees_a_fault_late_in_a_long_log(tmp_path):
     done = cli("drift", made, write_log(tmp_path / "later.csv", **dict(zip(names, codes.T, strict=True))), "--json")
     kinds = {each["channel"]: each["kind"] for each in json.loads(done.out)["findings"]}
     assert (done.code, kinds) == (1, {"heat": "shifted", "damp": "out of range"})
+    codes = draw(rng, 2000, 0.2)[0]
+    codes[-600:, 1] = np.nan
+    done = cli("drift", made, write_log(tmp_path / "later.csv", **dict(zip(names, codes.T, strict=True))))
+    assert done.code == 1 and done.out.startswith("smoke is stuck: most of its latest readings are missing.\nCheck")
     assert "phiq design" in cli("drift", ROOT / "tests" / "stored" / "1" / "mote.json", log).err
     assert cli("drift", made).code == 2
 

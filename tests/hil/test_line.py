@@ -51,6 +51,14 @@ def test_with_no_limits_a_unit_must_still_resolve_the_design(tmp_path):
     assert phiq.fleet(line.out)[0].passed
 
 
+def test_a_line_notices_a_serial_number_given_twice_and_limits_that_are_gone(tmp_path, caplog):
+    line = Line(tmp_path)
+    first, second = phiq.line(line.out, ["A", "a"], points=POINTS, source=line.source, samples=4)
+    assert first.result.passed and "already passed" in second.trouble
+    phiq.generate(wired_design(None, None), line.out, calibration=True)
+    assert "had [limits]" in caplog.text
+
+
 def test_a_limit_that_cannot_be_judged_is_refused(tmp_path):
     line = Line(tmp_path, {"heat": {"residual": 2}})
     (points := tmp_path / "p.csv").write_text("channel,reference,code\nheat,200,210\nheat,800,810\n")

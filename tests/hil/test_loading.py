@@ -201,7 +201,8 @@ def test_what_does_not_fit_is_refused_and_can_be_designed_to(tmp_path):
     )
     done = cli("design", later, "--shape", out, "--bits", 6, "--no-tune", "-o", new)
     assert done.code == 0 and "so phiq tries" in done.err
-    assert json.loads(cli("load", out, new, "--json").out)["design_hash"] == phiq.load_design(new).hash
+    done = cli("load", out, new, "--json")
+    assert json.loads(done.out)["design_hash"] == phiq.load_design(new).hash and "phiq generate" not in done.err
     (out / "store.bin").unlink()
     assert "send it that with `phiq load" in cli("hil", out).err
     assert cli("load", out, out).code == 0 and "no fit for heat" in cli("hil", out, "--require-calibration").out

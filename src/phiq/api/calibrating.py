@@ -15,6 +15,7 @@ from phiq.core.errors import DeviceError, InputError
 from phiq.core.files import StrPath, is_stream, write_text
 from phiq.core.formats.calibration import Method, check_calibrates
 from phiq.core.formats.spec import load_spec
+from phiq.core.logs.cells import key
 from phiq.core.model.limits import Limits
 from phiq.core.outputs import refuse_overwrite
 from phiq.firmware.project.folder import Project, open_project
@@ -90,13 +91,15 @@ def line(
     A serial number is taken from `units` only once the last unit is finished, so a generator can change the board.
     `done` is told of each. Trouble with one board does not stop the line.
     """
-    produced = []
+    produced = list[Produced]()
     with _station(directory, **options) as ready:
         rows = [*ready.procedure.points.values(), *(ready.procedure.checks or {}).values()]
         if any(row.code is not None for own in rows for row in own):
             raise InputError("--points has one unit's codes, and a line measures each; give only channel and reference")
         for unit in [units] if isinstance(units, str) else units:
             try:
+                if not ready.force and any(key(each.unit) == key(unit) and not each.exit_code for each in produced):
+                    raise WrongUnit(f"unit {unit} has already passed in this run; give each board its own number")
                 result = ready.produce(unit, flash and ready.port is not None and ready.project.board.is_chip)
                 produced.append(Produced(result.record.unit, result, None, int(not result.passed)))
             except (WrongUnit, DeviceError) as error:

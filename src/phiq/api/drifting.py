@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from phiq.api.evaluation import read_codes
+from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.calibration import UNIT_PATTERN, load_calibration
@@ -46,27 +49,35 @@ def drift(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), *, p
         )
     project = open_project(design) if port and not isinstance(design, Design) and Path(design).is_dir() else None
     remembered(design := as_design(design))
+    step, blame = "windows" if design.window else "readings", dict[str, Finding]()
     if port:
         with Target(project or program_of(design), port, None).connect(any_unit=bool(project)) as device:
             fits = _fits(device, project)
             views = [[read_tally(device, k, fit_for(each, fits)) for k, each in enumerate(design.inputs)]]
     else:
-        design, _, codes = per_decision(design, *read_codes(design, logs, labelled=False))
-        columns = [own[own <= each.scale.high] for own, each in zip(codes.T, design.channels, strict=True)]
+        log, samples = read_codes(design, logs, labelled=False, incomplete=not design.window)
+        blame, (design, log, codes) = _dead_inputs(design, samples), per_decision(design, log, samples)
+        present = ~np.isnan(log.readings)
+        columns = list(zip(codes.T, present.T, edges_of(design), strict=True))
         starts = (0, -RECENT) if len(codes) > RECENT else (0,)  # or a long log would hide a late fault
-        views = [
-            [Tally.of(own[at:], edges) for own, edges in zip(columns, edges_of(design), strict=True)] for at in starts
-        ]
+        views = [[Tally.of(own[at:][kept[at:]], edges) for own, kept, edges in columns] for at in starts]
     if (rows := max(each.rows for each in views[0])) < FEWEST_ROWS:
         remedy = "let it run longer, and see that opening its port does not reset it" if port else "log more"
-        raise InputError(f"{rows} readings are too few to tell; {remedy}")
+        raise InputError(f"{rows} {step} are too few to tell; {remedy}")
     if rows < STRETCH:
-        logger.warning(f"with only {rows} readings, a stuck sensor or a small shift goes unseen; {RECENT} are enough")
+        logger.warning(f"with only {rows} {step}, a stuck sensor or a small shift goes unseen; {RECENT} are enough")
     found = {each.channel: each for tallies in views[::-1] for each in findings(design, tallies)}
-    for channel, tally in zip(design.channels, views[0], strict=True):
-        if not tally.rows:
-            found[channel.name] = Finding(channel.name, "stuck", "it gives no readings")
-    return Drift(not found, rows, tuple(found.values()))
+    for channel, tally in zip(design.channels, views[-1], strict=True):
+        if 2 * tally.rows < min(rows, STRETCH if port else RECENT):
+            found[channel.name] = Finding(channel.name, "stuck", "most of its latest readings are missing")
+    return Drift(not found, rows, tuple(dict.fromkeys(blame.get(name, each) for name, each in found.items())))
+
+
+def _dead_inputs(design: Design, samples: Ints) -> dict[str, Finding]:
+    """By a feature's name, the sensor to blame for it: one that has stopped changing."""
+    still = [each for each, own in zip(design.inputs, samples[-RECENT:].T, strict=True) if own.min() == own.max()]
+    blamed = ((feature, each) for feature in design.window_features for each in still if each in feature.inputs)
+    return {feature.name: Finding(each.name, "stuck", "it has stopped changing") for feature, each in blamed}
 
 
 def _fits(device: Device, project: Project | None) -> Sequence[Fit]:

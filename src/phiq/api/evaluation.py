@@ -19,7 +19,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
 from phiq.core.model.rates import Evaluation
 from phiq.core.runtime import reference, scoring
-from phiq.core.runtime.windowing import per_decision
+from phiq.core.runtime.windowing import per_decision, short_recordings
 from phiq.core.words import duration
 
 logger = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def read_codes(
         notes.append(
             f"the design is for a sample every {duration(period)}, and this log has {duration(log.period_ms or 0)}"
         )
-    for note in (*log.notes, *notes):
+    for note in (*log.notes, *notes, *short_recordings(design.window, log)):
         logger.warning(note)
     return log, codes
 

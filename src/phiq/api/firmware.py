@@ -120,6 +120,8 @@ def _note_losses(old: Project, design: Design, options: CodeOptions, unstated_po
         logger.warning(f"{old.directory} had {flag}, but is now generated without it")
     if old.design.wired and not design.wired and unstated_power and not lost["--low-power"]:
         logger.warning(f"{old.directory} had pins, a period or budgets, and now has none; give --spec to keep them")
+    if old.design.setup.limits and not design.setup.limits:
+        logger.warning(f"{old.directory} had [limits] for its units, and now has none; give a --spec with them")
     redesigned = options.calibration and not options.image and old.design.hash != design.hash
     if redesigned and any((old.directory / UNITS).glob("*.json")):
         logger.warning(

@@ -28,6 +28,6 @@ def show(result: "Drift") -> None:
     for finding in result.findings:
         say(f"{finding.channel} is {finding.kind}: {finding.text}.")
     if result.passed:
-        say(f"No drift: {count(result.rows, 'reading')} of each channel are like the design's log.")
+        say(f"No drift: over {count(result.rows, 'decision')}, each channel is like the design's log.")
     else:
         say("Check the sensor and calibrate it. If its surroundings have changed, design again from a new log.")

@@ -121,10 +121,12 @@ def read_for(
     label: str | None = None,
     positive: Sequence[str] = (),
     negative: Sequence[str] = (),
+    incomplete: bool = False,
 ) -> Log:
     """The design's inputs and, if `labelled`, each row's class. None means if it has labels.
 
-    The last three are for an anomaly design, which need not have been made with a label.
+    `label`, `positive` and `negative` are for an anomaly design, which need not have been made with a label.
+    `incomplete` keeps rows that lack a reading, even if the design cannot decide them.
     """
     if not paths:
         raise InputError("no log was given; name at least one")
@@ -143,7 +145,7 @@ def read_for(
     classes = None
     if values:
         notes += _unlabelled(values, labels, classes := _classes(values, labels))
-    return assemble(timed, readings, labels, classes, notes, design.no_reading is not None)
+    return assemble(timed, readings, labels, classes, notes, incomplete or design.no_reading is not None)
 
 
 def _faults(

@@ -66,8 +66,10 @@ def differences(new: Design, old: Design) -> list[str]:
     if (new.no_reading is None) != (old.no_reading is None):
         found.append(f"it was designed with{'out' * (new.no_reading is None)} --missing")
     ours, theirs = new.labels.names, old.labels.names
-    if ours != theirs and (max(len(ours), len(theirs)) > 2 or ours[0] == theirs[1] or ours[1] == theirs[0]):
-        found.append(f"its classes are {', '.join(ours)}, not {', '.join(theirs)}")
+    if ours != theirs and max(len(ours), len(theirs)) > 2:
+        found.append(f"its classes are [{', '.join(ours)}], where the image has [{', '.join(theirs)}]")
+    elif ours != theirs and (ours[0] == theirs[1] or ours[1] == theirs[0]):
+        found.append(f"it alarms at {ours[1]}, where the image alarms at {theirs[1]}")
     if len(set(rules := [_RULES[widest_rule(each.rule).name] for each in (new, old)])) > 1:
         found.append(f"it has {rules[0]}, where the image has {rules[1]}")
     stated = {key: value for key, value in new.setup if value != getattr(Setup(), key)}

@@ -15,6 +15,8 @@ class ChannelSpread(Frozen):
     """The mean change between samples, in the calmest stretch that changed at all."""
     rests: tuple[int, int] | None = None
     """The range of the codes at which a whole stretch stood still."""
+    longest_rest: int = 0
+    """In rows."""
     wander: Figure
     """How far a stretch's distribution strayed from the whole log's, beyond chance."""
 

@@ -95,6 +95,7 @@ def _channel_spread(codes: Ints, classes: Ints, count: int, scale: Scale) -> Cha
         quantiles=quantiles,
         least_step=min(filter(None, steps), default=0),
         rests=(min(rests), max(rests)) if rests else None,
+        longest_rest=max(int(np.diff(np.flatnonzero(np.r_[1, np.diff(own), 1])).max()) for own in (codes, *by_class)),
         wander=0,
     )
     edges, strays = _edges(spread, scale), []

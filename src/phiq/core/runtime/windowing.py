@@ -17,6 +17,7 @@ from phiq.core.windows.cost import Cost, Tariff
 from phiq.core.windows.features import WindowFeature
 from phiq.core.windows.terms import Worked
 from phiq.core.windows.window import Window
+from phiq.core.words import count
 
 _CHUNK = 1 << 18  # samples at a time
 
@@ -130,6 +131,15 @@ def cut_log(window: Window, log: Log, codes: Mapping[str, Ints]) -> Cut:
             f"and a window takes {window.length:,}; record for longer, or design with a shorter --window"
         )
     return cut
+
+
+def short_recordings(window: Window | None, log: Log) -> list[str]:
+    """A note on those that give no window."""
+    sizes = np.bincount(log.recordings)
+    if not window or window.trigger or not len(short := np.flatnonzero((sizes > 0) & (sizes < window.length))):
+        return []
+    first = log.place(int(np.argmax(log.recordings == short[0])))
+    return [f"left out {count(len(short), 'recording')} shorter than the window, the first at {first}"]
 
 
 def per_decision(design: Design, log: Log, codes: Ints) -> tuple[Design, Log, Ints]:
