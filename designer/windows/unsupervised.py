@@ -1,6 +1,7 @@
 """Features for an anomaly design, which has no fault to choose them by.
 
-It takes those that repeat: whose value in a window is foretold by the most alike windows of other recordings.
+It takes those that repeat: whose value in a window is foretold by the most alike windows of other recordings,
+and lasts into the next window.
 """
 
 from collections.abc import Sequence
@@ -18,6 +19,8 @@ from phiq.designer.windows.search import SECOND_THRIFT
 MOST_WINDOWS, NEIGHBOURS = 800, 5
 MOST_MEANS = 3  # a tilt or an offset is a fault too, but more would drown out the waveform's shape
 MOST_STEPS = 3  # inputs whose mean step a budget must buy first, or it would buy only what is deaf to high frequencies
+LASTING = 0.5  # the correlation with the next window at which a feature has its full worth
+FLEETING = 0.1  # the worth of a feature that is all noise; at full worth, an idle input would crowd out the others
 RIDGE = 0.1  # so that what little is left of a feature, once others are chosen, does not count as new
 
 
@@ -37,10 +40,12 @@ def steadiest(features: Sequence[WindowFeature], values: Ints, cut: Cut, prices:
     )
     left = (ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + 1e-9)
     foretold, chosen = left[_neighbours(left[:, ~is_mean], cut)].mean(axis=1), list[int]()
+    worth = (_lasting(left, cut) / LASTING).clip(FLEETING, 1)
     means = min(MOST_MEANS, int(is_mean.sum()), int(prices.limits[2]) // 8)
     steps = [k for k, each in enumerate(features) if _is_full_rate_step(each)] if prices.limits[0] < np.inf else []
     while np.isfinite(price := prices.of_adding(chosen, SECOND_THRIFT)).any():
-        gains = np.sum(left * foretold, axis=0).clip(min=1e-9) / (np.sum(left**2, axis=0) + RIDGE * len(left)) / price
+        repeats = np.sum(left * foretold, axis=0).clip(min=1e-9) / (np.sum(left**2, axis=0) + RIDGE * len(left))
+        gains = repeats * worth / price
         # After the first few shapes come the means, so that a tight budget has some of each.
         wants_mean = len(chosen) >= MOST_MEANS and is_mean[chosen].sum() < means and np.isfinite(price[is_mean]).any()
         if len(chosen) < MOST_STEPS and gains[steps].any():
@@ -58,6 +63,14 @@ def steadiest(features: Sequence[WindowFeature], values: Ints, cut: Cut, prices:
 def _is_full_rate_step(feature: WindowFeature) -> bool:
     alone = isinstance(feature, Ratio) and not feature.under
     return alone and (own := feature.statistics[0]).kind == "steps" and own.signals[0].every == 1
+
+
+def _lasting(ranks: Floats, cut: Cut) -> Floats:
+    """Each feature's correlation with itself in the recording's next window that shares no sample."""
+    later = np.searchsorted(cut.starts, cut.starts + cut.length).clip(max=len(cut) - 1)
+    apart = (cut.firsts[later] == cut.firsts) & (cut.starts[later] >= cut.starts + cut.length)
+    products: Floats = np.sum(ranks[apart] * ranks[later[apart]], axis=0)
+    return products / max(int(apart.sum()), 1)
 
 
 def _neighbours(rows: Floats, cut: Cut) -> Ints:

@@ -77,12 +77,12 @@ def test_other_options_hold_with_a_window(options, honoured):
     assert honoured(made) and made.made.held_out
 
 
-@pytest.mark.parametrize("budget", [None, 300])
-def test_an_anomaly_is_a_waveform_unlike_any_normal_one(budget):
-    normal = tones((29, 300), repeats=10)
+@pytest.mark.parametrize(("budget", "seed"), [(None, 0), (300, 0), (300, 7)])
+def test_an_anomaly_is_a_waveform_unlike_any_normal_one(budget, seed):
+    normal = tones((29, 300), seed, repeats=10, samples=1920)  # 300 windows, since 100 cannot place a cap of 1%
     normal = log_of_recordings([(0, normal.readings[normal.recordings == k]) for k in range(20)])
     made = design(normal, assess=True, window=128, anomaly=True, max_cycles=budget)
-    rates = later(made, tones((29, 118), 1, 20))
+    rates = later(made, tones((29, 118), 1, 100))
     assert rates.false_alarm <= 0.03 and rates.miss <= 0.05 and cost_of(made).cycles <= (budget or np.inf)
 
 
