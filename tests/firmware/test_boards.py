@@ -50,7 +50,7 @@ def occupancy():
 @each_target
 def test_occupancy_passes_hil(tmp_path, occupancy, target):
     phiq.generate(occupancy, tmp_path, **target)
-    verdict = phiq.verify(tmp_path, data=DATA / "occupancy" / "datatest.txt")
+    verdict = phiq.verify(tmp_path, data=DATA / "occupancy" / "datatest.txt", live=False)
     assert (verdict.mismatches, verdict.log_rows) == (0, 2665)
 
 

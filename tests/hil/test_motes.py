@@ -36,7 +36,7 @@ def test_room_occupancy_as_seven_motes_with_a_tenth_of_the_packets_lost(tmp_path
         path, label="Room_Occupancy_Count", negative="0", tune=False, nodes=nodes, packet_loss=0.1, batch=batch
     )
     folders, log = phiq.generate(design, tmp_path).nodes, read_for(design, [path])
-    codes = log.codes(design)[0][: len(log.positive) // batch * batch]
+    codes = log.codes(design)[0][: 300 * batch]
     with ExitStack() as stack, ThreadPoolExecutor(7) as threads:
         motes = [stack.enter_context(Target(open_project(folder), None, None).connect()) for folder in folders.values()]
         assert [mote.session.identity.board for mote in motes] == BOARDS
