@@ -171,7 +171,8 @@ def test_spreading_factor_without_nodes_is_noted(caplog):
     assert "spreading_factor is ignored without nodes" in caplog.text
 
 
-@pytest.mark.parametrize(("debounce", "confidence", "bits"), [("1/3", None, 1), ("3/5", None, 1), ("1/3", 0.95, 2)])
+@pytest.mark.parametrize(("confidence", "bits"), [(None, 1), (0.95, 2)])
+@pytest.mark.parametrize("debounce", ["1/3", "3/5"])
 def test_the_cap_and_the_figures_are_of_the_debounced_decision(debounce, confidence, bits):
     log = events(2400)
     classes = np.where(np.arange(2400) % 80 < 2, -1, log.classes)
