@@ -25,7 +25,7 @@ class Fusing:
         self._ports, self._stream, self._baud = ports, stream, baud
 
     def __iter__(self) -> Generator[Fused, None, None]:
-        gateway, period, current = self._gateway, self.design.setup.period_ms, None
+        gateway, period, current = self._gateway, self._gateway.period_ms, None
         own = gateway.tag.to_bytes(2, "little")
         with ExitStack() as stack:
             links = [stack.enter_context(open_link(port, self._baud)) for port in self._ports]

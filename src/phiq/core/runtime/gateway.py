@@ -57,9 +57,11 @@ class Gateway:
     """Times are in milliseconds, on any clock. A period is decided once `batch` more have ended."""
 
     def __init__(self, design: Design) -> None:
+        centre = program_of(design)
+        design = centre.design  # its channels are the symbols that the nodes send
         assert design.network
         self.counts = Counts()
-        self.tag, self._period = program_of(design).tag, design.setup.period_ms
+        self.tag, self.period_ms = centre.tag, design.setup.period_ms
         self._wait, self._heartbeat = design.network.batch, design.network.heartbeat
         self._nodes, start = [], 0
         for layout in layouts(design):
@@ -78,7 +80,7 @@ class Gateway:
 
     def advance(self, now_ms: int) -> Iterator[Fused]:
         """The decisions that have come due. Call it before each `receive`, and whenever time passes."""
-        period = now_ms // self._period
+        period = now_ms // self.period_ms
         if self.clock_ahead:
             logger.warning(
                 "packets keep coming with times in the past, so the gateway has set its clock back to theirs"
@@ -98,7 +100,7 @@ class Gateway:
             yield from self._close()
 
     def receive(self, payload: bytes, now_ms: int) -> None:
-        counts, (period, phase) = self.counts, divmod(now_ms, self._period)
+        counts, (period, phase) = self.counts, divmod(now_ms, self.period_ms)
         if len(payload) < HEAD.size:
             counts.damaged += 1
             return
@@ -119,8 +121,8 @@ class Gateway:
         end = period - age
         # A node whose packets come near the edge of a period must not hop between two on a little jitter.
         expected = node.heard + count
-        just_late = end == expected + 1 and 4 * phase < self._period
-        just_early = end == expected - 1 and 4 * phase >= 3 * self._period
+        just_late = end == expected + 1 and 4 * phase < self.period_ms
+        just_early = end == expected - 1 and 4 * phase >= 3 * self.period_ms
         if (just_late or just_early) and follows and not node.layout.node.quiet:
             end = expected
         node.heard, start = end, max(end - count + 1, self._now - self._wait)
@@ -177,5 +179,5 @@ class Gateway:
         row[:] = self._blank
         self._now += 1
         if period >= self._first:
-            answer, time = self._evaluator.run(symbols[None]), period * self._period / 1000
+            answer, time = self._evaluator.run(symbols[None]), period * self.period_ms / 1000
             yield Fused(time, answer.decision.item(), answer.score.item(), symbols.tolist(), missing)
