@@ -10,23 +10,20 @@ from typing import Annotated
 
 import typer
 
+from phiq.cli.help import COMMANDS, Command, Commands
 from phiq.cli.output import checking_stdout, complain, showing_progress
 from phiq.core.errors import InputError, PhiqError
 
-COMMANDS = """
-    demo run design evaluate predict compare generate build flash hil report
-    emulate record monitor calibrate line fleet load drift fuse boards doctor
-"""
-
 app = typer.Typer(
+    cls=Commands,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _name in COMMANDS.split():
-    app.command(_name)(import_module(f"phiq.cli.{_name}").command)
+for _name in " ".join(COMMANDS.values()).split():
+    app.command(_name, cls=Command)(import_module(f"phiq.cli.{_name}").command)
 
 
 def _version(wanted: bool) -> None:
@@ -40,6 +37,8 @@ def _top(
     _: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version and exit.")] = False,
 ) -> None:
     """From a labelled sensor log to verified mote firmware. Try `phiq demo`.
+
+    `phiq COMMAND --help` lists a command's options, with the main ones first.
 
     Exit status: 0 done, 1 a check failed, 2 bad input, 3 device, link or toolchain trouble.
     """

@@ -25,7 +25,7 @@ Source = Annotated[
     str | None,
     Option(metavar="FILE.py:FUNCTION", help="Call function(channel, reference) to set each point; or a SCPI .toml."),
 ]
-Method = Annotated[Literal["linear", "piecewise"], Option(help="Gain and offset, or a curve.")]
+Method = Annotated[Literal["linear", "piecewise"], Option(help="Fit gain and offset, or join the points.")]
 Skip = Annotated[str, Option(metavar="A,B", help="Leave these channels as designed.")]
 Samples = Annotated[int, Option(metavar="N", help="Codes to read at each point.")]
 Spec = Annotated[Path | None, Option(metavar="FILE", help="Take [limits] from this spec, in place of the design's.")]
@@ -36,7 +36,7 @@ Uncertainty = Annotated[
 Conditions = Annotated[str, Option(metavar="TEXT", help="Such as 23 °C. A run under others is kept beside the first.")]
 Operator = Annotated[str | None, Option(metavar="NAME", help="For the record. Default: your login.")]
 Station = Annotated[str | None, Option(metavar="NAME", help="For the record. Default: this computer's name.")]
-ValidDays = Annotated[int, Option(metavar="N", help="It is due again this long after it was measured.")]
+ValidDays = Annotated[int, Option(metavar="N", help="Days until the next calibration is due.")]
 Force = Annotated[bool, Option("--force", help="Let this board take another's serial number, or its points.")]
 Replace = Annotated[bool, Option("--replace", help="Store this run whatever its conditions, and forget the others.")]
 
@@ -52,7 +52,7 @@ def keywords(flags: dict[str, Any]) -> dict[str, Any]:
 def command(
     directory: ProjectArgument,
     port: PortOption = None,
-    unit: Annotated[str | None, Option(metavar="NAME", help="Its serial number. Default: the one it has.")] = None,
+    unit: Annotated[str | None, Option(metavar="NAME", help="Serial number. Default: the one it has.")] = None,
     points: Points = None,
     checks: Checks = None,
     source: Source = None,
@@ -71,7 +71,10 @@ def command(
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Fit one unit's sensors to references and, if it passes, store its own thresholds on it."""
+    """Calibrate one unit's sensors against known references.
+
+    If the unit passes, its own thresholds are stored on it.
+    """
     result = phiq.calibrate(**keywords(locals()))
     emit(result, as_json, lambda _: show(result, as_design(directory)))
     if not result.passed:

@@ -24,7 +24,7 @@ def command(
     as_json: JsonFlag = False,
     **options: Any,
 ) -> None:
-    """Rank designs or sensor set-ups, and say whether one is better in every case."""
+    """Rank designs or sensor set-ups. Say whether one is better at every balance of misses and false alarms."""
     designs = [file for file in files if file.suffix.lower() == ".json"]
     logs = [file for file in files if designs and file not in designs]
     emit(phiq.compare(designs or files, logs, **options), as_json, show)

@@ -15,9 +15,11 @@ from phiq.core.outputs import refuse_overwrite
 @with_design_options
 def command(
     logs: TrainingLogs = None,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE")] = Path("design.json"),
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The design file to write.")] = Path(
+        "design.json"
+    ),
     shape: Annotated[
-        Path | None, Option(metavar="DIR", help="Design what this loadable project's units can run.")
+        Path | None, Option(metavar="DIR", help="Fit the design to this --loadable project's image.")
     ] = None,
     as_json: JsonFlag = False,
     **options: Any,

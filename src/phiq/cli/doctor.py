@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def command(as_json: JsonFlag = False) -> None:
-    """Say what is installed, which ports exist, and how to get what is missing."""
+    """Check the compilers, emulators and serial ports. Say how to get what is missing."""
     emit(phiq.doctor(), as_json, show)
 
 

@@ -17,7 +17,7 @@ def command(
     port: Annotated[str | None, Option(metavar="URL", help="Or a node that was generated with --drift.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Name each sensor that has shifted, stuck or left its range since the design. Exit 1 if any has."""
+    """Find sensors that have shifted, stuck or left their range. Exit 1 if any has."""
     result = phiq.drift(design, logs or (), port=port)
     emit(result, as_json, show)
     if not result.passed:

@@ -19,7 +19,7 @@ def command(
     negative: Annotated[str | None, Option(metavar="A,B", help="Its values that are normal.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Measure a design on labelled logs, deciding exactly as the device does."""
+    """Measure a design's errors on labelled logs. It decides exactly as the device does."""
     loaded = as_design(design)
     result = phiq.evaluate(loaded, logs, label=label, positive=positive, negative=negative)
     emit(result, as_json, lambda result: show(result, loaded))

@@ -17,7 +17,7 @@ def command(
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML, with a case for each unit.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """List a project's units, with the yield and the spread. Exit 1 if any failed."""
+    """List the calibrated units, with their yield and spread. Exit 1 if any failed."""
     from phiq.api.calibrating import totals
 
     leave_stdout_to(junit)

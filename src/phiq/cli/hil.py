@@ -23,15 +23,15 @@ def command(
     ] = None,
     data: Annotated[list[Path] | None, Option(metavar="LOG...", help="Also send the rows of these logs.")] = None,
     exhaustive: Annotated[bool, Option("--exhaustive", help="Also send every code of each channel.")] = False,
-    seed: Annotated[int, Option(metavar="N", help="For the signals, and for a randomised design.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="Seed of the test signals, and of a randomised design.")] = 0,
     only: Annotated[
         str | None, Option(metavar="KIND", help="Send just the vectors of one kind, such as edges or logs; or `live`.")
     ] = None,
     vector: Annotated[list[str] | None, Option(metavar="A,B", help="Send just these codes. May be repeated.")] = None,
     baseline: Annotated[Path | None, Option(metavar="FILE", help="Fail if worse than the run recorded here.")] = None,
-    update_baseline: Annotated[bool, Option("--update-baseline", help="Record this run there instead.")] = False,
+    update_baseline: Annotated[bool, Option("--update-baseline", help="Write this run to --baseline.")] = False,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write the result as JUnit XML.")] = None,
-    transcript: Annotated[Path | None, Option(metavar="FILE", help="Write the last bytes on the line here.")] = None,
+    transcript: Annotated[Path | None, Option(metavar="FILE", help="Save the last bytes on the serial line.")] = None,
     live: Annotated[bool, Option(help="Play signals into the running firmware. Its alarm pin then moves.")] = True,
     source: Annotated[
         str | None, Option(metavar="FILE.py:FUNCTION", help="On a rig, function(channel, reading) sets each ADC input.")
@@ -41,7 +41,10 @@ def command(
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Check that the firmware, from its sensors to its alarm pin, does as its design says."""
+    """Check the firmware against its design, on a board or an emulator.
+
+    This is the hardware-in-the-loop test. It covers the path from the sensors to the alarm pin.
+    """
     if more_data and not data:
         raise InputError(f"{more_data[0]}: hil takes one project folder; to send a log's rows, put --data before it")
     set_input, read_pin = load_source(source) if source else (None, None)

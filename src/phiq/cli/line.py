@@ -37,7 +37,7 @@ def command(
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Take unit after unit: flash, calibrate, verify and certify."""
+    """Run a production line: flash, calibrate and certify each unit."""
     options = flags.keywords(locals())
     options["units"] = _listed(names(units), port) if units else _scanned()
     produced = phiq.line(**options, done=lambda each: (complain if as_json else say)(_told(each)))

@@ -18,7 +18,10 @@ def command(
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Send a new design to a unit that was generated with --loadable, and check it."""
+    """Send a new design to a unit without reflashing it.
+
+    The unit's firmware must have been generated with --loadable. It is then checked as by `phiq hil`.
+    """
     result = phiq.load(directory, design, port=port, toolchain=toolchain)
     emit(result, as_json, show)
     if not result.passed:

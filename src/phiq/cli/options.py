@@ -10,11 +10,11 @@ DesignArgument = Annotated[Path, Argument(metavar="DESIGN.JSON", help="A file ma
 LogsArgument = Annotated[list[Path], Argument(metavar="LOG...", help="Sensor logs, or folders of them.")]
 ProjectArgument = Annotated[Path, Argument(metavar="DIR", help="A folder made by `phiq generate` or `run`.")]
 ProjectOutput = Annotated[Path, Option("--output", "-o", metavar="DIR", help="Folder for the project.")]
-BoardOption = Annotated[str, Option(metavar="NAME", help="`phiq boards` lists them. `host` is a local process.")]
+BoardOption = Annotated[str, Option(metavar="NAME", help="`phiq boards` lists them. `host` is this computer.")]
 FrameworkOption = Annotated[
     str | None, Option(metavar="NAME", help="`arduino` builds on the Arduino API, for any of PlatformIO's boards.")
 ]
-CalibrationFlag = Annotated[bool, Option("--calibration", help="Let each unit store thresholds of its own.")]
+CalibrationFlag = Annotated[bool, Option("--calibration", help="Let each unit store its own calibration.")]
 LoadableFlag = Annotated[
     bool, Option("--loadable", help="Let `phiq load` replace the design. Units keep their calibration through that.")
 ]
@@ -31,7 +31,7 @@ PlatformOption = Annotated[
 PortOption = Annotated[
     str | None, Option(metavar="URL", help="Serial port or pyserial URL. Without it, the board is emulated.")
 ]
-OptimizeOption = Annotated[Literal["speed", "size"], Option(help="Compare trees (speed), or tables in flash (size).")]
+OptimizeOption = Annotated[Literal["speed", "size"], Option(help="Unrolled code (speed), or table loops (size).")]
 ToolchainOption = Annotated[
     Literal["system", "platformio"] | None,
     Option(help="Compilers on PATH, or PlatformIO's official platform. Default: the first, if installed."),

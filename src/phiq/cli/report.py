@@ -11,7 +11,7 @@ from phiq.cli.output import emit, leave_stdout_to, say
 def command(
     design: Annotated[Path, Argument(metavar="DESIGN.JSON", help="A design, or a project's folder.")],
     logs: TrainingLogs = None,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE")] = Path("report.html"),
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The page to write.")] = Path("report.html"),
     as_json: JsonFlag = False,
 ) -> None:
     """Write one self-contained HTML page about a design."""

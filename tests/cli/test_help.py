@@ -1,0 +1,39 @@
+"""--help is grouped, complete and plain."""
+
+import re
+
+import pytest
+import typer
+
+from phiq.cli import app
+from phiq.cli.help import OPTIONS
+from support import cli
+
+COMMANDS = typer.main.get_command(app).commands
+
+
+def listed(*command):
+    """The first words of each heading's rows."""
+    sections = re.findall(r"^(\w.*):\n((?:  .*\n)+)", cli(*command, "--help").out, re.MULTILINE)
+    return {title: re.findall(r"^  (?:-\w, )?(\S+)", rows, re.MULTILINE) for title, rows in sections}
+
+
+def test_the_main_options_and_commands_come_first():
+    assert list(listed("run").items())[1] == ("Main options", ["--label", "--output", "--board", "--window", "--spec"])
+    assert listed("design")["Main options"] == ["--label", "--output", "--bits", "--window", "--spec"]
+    assert listed()["Start here"][:2] == ["demo", "run"]
+    assert "..." not in cli("--help").out.partition("\n")[2]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_option_is_listed_once_in_plain_text(name):
+    flags = [each.opts[0] for each in COMMANDS[name].params if each.param_type_name == "option"]
+    shown = [word for title, words in listed(name).items() if title != "Arguments" for word in words]
+    assert sorted(shown) == sorted([*flags, "--help"])
+    assert not re.search(r"\x1b|<list|<path|[{}]|\.\.\.\]?\.\.\.", cli(name, "--help").out)
+
+
+def test_groups_name_real_options_and_brackets_are_literal():
+    known = {each.name for command in COMMANDS.values() for each in command.params}
+    assert {name for groups in OPTIONS.values() for names in groups.values() for name in names.split()} <= known
+    assert "[limits]" in cli("calibrate", "--help").out
