@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 from phiq.core.model.provenance import CusumFigures
@@ -18,6 +19,7 @@ from phiq.designer.search.candidates import CONSTANT
 from phiq.designer.search.rounding import Rounded
 from phiq.designer.search.scores import Model, Solver
 from phiq.designer.search.selection import Selection
+from phiq.designer.search.summaries import NodeScore, summarised
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Draft:
     solver: Solver = "newton"
     joint_tables: int = 0
     """How many the model had before censoring, which works on added scores."""
+    node_scores: Mapping[int, NodeScore] = field(default_factory=dict)
+    """By column. Once there are any, `options`, `inputs`, `rows` and `model` are as the centre sees them."""
     censoring: Mapping[int, CensoredInterval] = field(default_factory=dict)
     integers: Rounded | None = None
     cusum: CusumFigures | None = None
@@ -67,11 +71,19 @@ class Draft:
     def design(self) -> Design:
         return self.rounded.design
 
+    @property
+    def sensed(self) -> dict[int, Channel]:
+        """By column: the design's channels, with those of each node's score in its place."""
+        found = dict(zip(self.rounded.columns, self.design.channels, strict=True))
+        for each in self.node_scores.values():
+            found.update(zip(each.columns, each.design.channels, strict=True))
+        return found
+
     def with_design(self, design: Design) -> Self:
         return replace(self, integers=replace(self.rounded, design=design))
 
     def as_received(self, rows: Sample) -> Sample:
-        return as_received(rows, self.rounded, self.options)
+        return as_received(summarised(rows, self.node_scores), self.rounded, self.options)
 
     def trace(self, rows: Sample) -> Trace:
         """What a device must be fed to decide these rows: the whole log in order, if the rule has memory."""

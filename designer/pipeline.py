@@ -26,7 +26,7 @@ from phiq.designer.draft import Draft
 from phiq.designer.problem.folds import FEWEST_FOLDS, Folds
 from phiq.designer.problem.nodes import with_network
 from phiq.designer.problem.options import SearchOptions
-from phiq.designer.problem.period import at_log_period
+from phiq.designer.problem.period import at_log_period, check_centre_period
 from phiq.designer.problem.problem import Problem, make_problem
 from phiq.designer.robustness.missing import with_losses_shuffled
 from phiq.designer.robustness.noise import noise_augmented
@@ -57,6 +57,7 @@ STEPS: Sequence[Step] = (
     (choose_features, lambda options: options.windowed),
     (steps.refit_contaminated, lambda options: options.contamination),
     (steps.space_thresholds, lambda options: options.noisy),
+    (steps.summarise, lambda options: options.summarises),
     (steps.add_missing_symbols, lambda options: options.missing),
     (steps.censor, lambda options: options.censors),
     (steps.adapt_to_packet_loss, lambda options: options.packet_loss and not (options.censors or options.noisy)),
@@ -82,6 +83,7 @@ ANOMALY_STEPS: Sequence[Step] = (
 
 BASELINE_STEPS: Sequence[Step] = (
     (steps.space_evenly, always),
+    (steps.summarise, lambda options: options.summarises),
     (steps.add_missing_symbols, lambda options: options.missing),
     (steps.solve_scores, lambda options: options.missing),
     (steps.round_scores, lambda options: not options.many_classes),
@@ -112,8 +114,9 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
     logger.info("Fitting the design")
     sequence = ANOMALY_STEPS if spec.anomaly else STEPS
     draft = run(sequence, Draft.start(problem, problem.sample, problem.sample, selections.get(())))
-    design = with_network(draft.rounded, problem.options.nodes, spec)
+    design = with_network(draft.rounded, draft.node_scores, problem.options.nodes, spec)
     design = problem.windows.fitted(design) if problem.windows else design
+    check_centre_period(design)
     made = (anomaly_provenance if spec.anomaly else provenance)(draft, design, log, spec)
     if folds and assess:
         decided = problem.windows.log if problem.windows else log

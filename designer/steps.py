@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from phiq.core.model.features import as_input
 from phiq.core.model.rules import Hysteresis
 from phiq.designer.assessment.held_out import evenly_spaced
 from phiq.designer.classes.candidates import refine_classes, untuned_classes
@@ -15,10 +16,11 @@ from phiq.designer.constraints.hysteresis import fit_hysteresis
 from phiq.designer.constraints.send_rate import censor_channels
 from phiq.designer.constraints.threshold_moves import CapRows
 from phiq.designer.draft import Draft
-from phiq.designer.problem.options import Candidate, NodeLimits
+from phiq.designer.problem.options import Candidate
 from phiq.designer.robustness import missing
 from phiq.designer.robustness.drift import drift_augmented
 from phiq.designer.robustness.noise import NOISE_ROWS, contaminated, noise_augmented, spaced
+from phiq.designer.search import summaries
 from phiq.designer.search.joint import JointSearch
 from phiq.designer.search.refinement import refine, untuned
 from phiq.designer.search.rounding import round_model
@@ -67,6 +69,24 @@ def space_thresholds(draft: Draft) -> Draft:
     return replace(draft, model=model, solver=solver)
 
 
+def summarise(draft: Draft) -> Draft:
+    """Give each node with send_bits its score, which to the later steps is one more channel."""
+    options = draft.options
+    quantizers = missing.on_every_node(draft.rows, draft.model, options)
+    # No packet lies between a node's sensors and its score, but a sensor may still fail.
+    on_the_node = replace(options, packet_loss=0, nodes=tuple(replace(each, max_send=None) for each in options.nodes))
+    whole = replace(draft, options=on_the_node, model=replace(draft.model, quantizers=quantizers))
+    whole = solve_scores(add_missing_symbols(whole))
+    found = [summaries.node_score(whole.model, node, whole.inputs) for node in options.nodes if node.send_bits]
+    scores = {each.columns[0]: each for each in found}
+    inputs = [as_input(scores[c].feature) if c in scores else each for c, each in enumerate(draft.inputs)]
+    others = {c: q for c, q in quantizers.items() if not any(c in each.columns for each in found)}
+    rows, options = summaries.summarised(draft.rows, scores), summaries.at_the_centre(options, scores)
+    model = summaries.quantize_scores(rows, list(scores), others, options, draft.candidate.ridge)
+    search = f"{draft.search}; then the thresholds on each node's score, together with the centre's scores"
+    return replace(draft, options=options, inputs=inputs, rows=rows, model=model, node_scores=scores, search=search)
+
+
 def add_missing_symbols(draft: Draft) -> Draft:
     """One more symbol on each channel, for a missing reading."""
     rows, options = draft.rows, draft.options
@@ -95,7 +115,9 @@ def censor(draft: Draft) -> Draft:
     options, search, code = draft.options, _search(draft), draft.missing_code
     negative_weight = float(np.sum(~draft.problem.whole.positive) / np.sum(~draft.problem.sample.positive))
     lowest = [each.scale.low for each in draft.inputs]
-    censoring = censor_channels(search, draft.rows, options, code, lowest, negative_weight)
+    # A window's rows include made-up ones, which no node would send.
+    rows = summaries.summarised(draft.training, draft.node_scores) if options.windowed else draft.rows
+    censoring = censor_channels(search, rows, options, code, lowest, negative_weight)
     received = missing.censored_rows(draft.rows, options, code, search.quantizers, censoring)
     joint = missing.with_tables(search.quantizers, [], options).tables
     shape = replace(search.model, tables={**search.tables, **joint})
@@ -167,12 +189,12 @@ def cap_false_alarms(draft: Draft) -> Draft:
 
 def space_evenly(draft: Draft) -> Draft:
     """Start afresh from evenly spaced thresholds, with added scores and no censoring."""
-    options, rows = draft.options, draft.training
-    levels = {c: q.levels - options.missing for c, q in draft.model.quantizers.items()}
+    options, rows = draft.problem.options, draft.training
+    levels = {c: channel.levels - options.missing for c, channel in draft.sensed.items()}
     model = evenly_spaced(
         rows, levels if options.budgeted or options.windowed else dict(enumerate(options.levels)), options.loss
     )
-    options = replace(options, fusion="additive", nodes=tuple(NodeLimits(node.channels) for node in options.nodes))
+    options = replace(options, fusion="additive", nodes=tuple(replace(node, max_send=None) for node in options.nodes))
     return replace(Draft.start(draft.problem, rows, rows, None), options=options, model=model, candidate=Candidate(0))
 
 

@@ -31,6 +31,7 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
     whole = problem.whole if counts is None else rows
     training = Rates.of(draft.trace(whole).alarms(draft.design), whole.classes, counts)
     fitted = Rates.of(draft.trace(rows).alarms(draft.design), rows.positive) if problem.holdout else training
+    sensed = whole if draft.node_scores or not options.cap else draft.as_received(whole)
     return Provenance(
         loss=options.loss.name,
         fusion=_fusion(draft),
@@ -40,8 +41,9 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
         candidates=draft.selection.candidates if draft.selection else 1,
         score_unit=rounded.score_scale,
         training=training,
-        bounds=bounds(rounded, draft.as_received(rows), fitted, options),
-        cap=cap_figures(rounded, draft.as_received(whole), options.cap) if options.cap else None,
+        # They would count only the centre's thresholds and scores, and not those behind a node's summary.
+        bounds=None if draft.node_scores else bounds(rounded, draft.as_received(rows), fitted, options),
+        cap=cap_figures(draft.sensed, sensed, options.cap) if options.cap else None,
         contamination=options.contamination or None,
         packet_loss=options.packet_loss or None,
         silence=censoring_figures(design, rounded, options.nodes, log) if options.censors else (),
@@ -55,13 +57,12 @@ def with_held_out(made: Provenance, held: HeldOut) -> Provenance:
     training, ranges = made.training, {}
     if made.anomaly:
         return made.replace(held_out=held.replace(drifts=held.drifts or bool(made.anomaly.drifting)))
-    assert made.bounds
     for key, own in (("miss_range", training.miss or 0), ("false_alarm_range", training.false_alarm or 0)):
         if limits := getattr(held, key):
             low, high = limits if training.only_answer is None else (own, own)
             ranges[key] = (min(low, own), max(high, own))
     hold_out = clopper_pearson(held.errors, held.rows)
-    return made.replace(held_out=held.replace(**ranges), bounds=made.bounds.replace(hold_out=hold_out))
+    return made.replace(held_out=held.replace(**ranges), bounds=made.bounds and made.bounds.replace(hold_out=hold_out))
 
 
 def of_the_log(design: Design, log: Log, spec: Spec) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The fewest misses under a cap on false alarms. It works on the integer design, so no rounding can break the cap."""
 
 from bisect import bisect_left
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import special
@@ -16,7 +17,6 @@ from phiq.designer.problem.confidence import single_sample_rate
 from phiq.designer.problem.options import Cap
 from phiq.designer.problem.sample import Sample
 from phiq.designer.problem.trace import Trace
-from phiq.designer.search.rounding import Rounded
 from phiq.designer.search.scores import number_cells
 
 TRIAL_CAPS = (0.4, 0.6, 0.8, 1.0)
@@ -31,8 +31,8 @@ def most_detection(plus: Floats, minus: Floats, cap: float) -> float:
     return float(np.interp(cap, false[free:], hits[free:]))
 
 
-def cap_figures(rounded: Rounded, sample: Sample, cap: Cap) -> Capped:
-    cell, cells = number_cells((sample.histogram(c).index for c in rounded.columns), len(sample))
+def cap_figures(columns: Iterable[int], sample: Sample, cap: Cap) -> Capped:
+    cell, cells = number_cells((sample.histogram(c).index for c in columns), len(sample))
     least_miss = round(1 - most_detection(*sample.masses(cell, cells), cap.rate), 9) + 0.0
     return Capped(max_false_alarm=cap.rate, confidence=cap.confidence, least_miss=least_miss)
 

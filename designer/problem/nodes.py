@@ -1,7 +1,7 @@
 """A spec's nodes, as groups of a log's channels and then as a design's network."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -19,8 +19,10 @@ from phiq.core.model.network import Network, Node
 from phiq.core.model.program import node_programs
 from phiq.core.model.provenance import Silence
 from phiq.core.runtime import reference
+from phiq.core.runtime.windowing import per_decision
 from phiq.designer.problem.options import NodeLimits
 from phiq.designer.search.rounding import Rounded
+from phiq.designer.search.summaries import NodeScore
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +47,8 @@ def on_nodes(log: Log, spec: Spec) -> tuple[Log, tuple[NodeLimits, ...]]:
             for place in places:
                 if owner.setdefault(place, name) != name:
                     raise InputError(f"{log.names[place]} is on both {owner[place]} and {name}; give it to one node")
+        if node.send_bits and (taken := f"{name}: score") in log.names:
+            raise InputError(f"[nodes.{name}]: its score would have the name of the column {taken!r}; rename the node")
         if name not in owner.values():
             raise InputError(f"[nodes.{name}]: none of its channels can be used; see the notes above, or leave it out")
     if others := [each for place, each in enumerate(log.names) if place not in owner]:
@@ -56,6 +60,8 @@ def on_nodes(log: Log, spec: Spec) -> tuple[Log, tuple[NodeLimits, ...]]:
             tuple(c for c, place in enumerate(kept) if owner[place] == name),
             node.total_bits,
             spec.cap_on(node),
+            node.send_bits,
+            name,
         )
         for name, node in spec.nodes.items()
     )
@@ -75,7 +81,9 @@ def _network(spec: Spec, nodes: Sequence[Node]) -> Network:
         raise InputError(f"[nodes]: {first_fault(error)}; rename one") from error
 
 
-def with_network(rounded: Rounded, limits: Sequence[NodeLimits], spec: Spec) -> Design:
+def with_network(
+    rounded: Rounded, node_scores: Mapping[int, NodeScore], limits: Sequence[NodeLimits], spec: Spec
+) -> Design:
     design, nodes = rounded.design, []
     if not limits:
         return design
@@ -83,23 +91,29 @@ def with_network(rounded: Rounded, limits: Sequence[NodeLimits], spec: Spec) -> 
         own = [c for c in rounded.columns if c in node.channels]
         unsent = [rounded.censoring[c].symbol for c in own] if node.max_send else None
         nodes.append(Node(name=name, board=stated.board, channels=map(rounded.columns.index, own), quiet=unsent))
-    design = design.replace(network=(network := _network(spec, nodes)))
+    channels = [
+        channel.replace(feature=node_scores[c].feature) if c in node_scores else channel
+        for c, channel in zip(rounded.columns, design.channels, strict=True)
+    ]
+    design = design.replace(channels=channels, network=(network := _network(spec, nodes)))
     widest = min(packets.layouts(design), key=lambda layout: layout.most_samples(spec.payload_bytes))
     most, wanted = widest.most_samples(spec.payload_bytes), 1 if spec.censors else spec.batch
     if most < (wanted or 1):
         raise InputError(
             f"a packet of {widest.node.name} takes {widest.size(wanted or 1)} bytes, and payload_bytes is "
-            f"{spec.payload_bytes}; raise that, or lower batch or the node's total_bits"
+            f"{spec.payload_bytes}; raise that, or lower batch or the node's bits"
         )
     return design.replace(network=network.replace(batch=wanted or most))
 
 
 def censoring_figures(design: Design, rounded: Rounded, limits: Sequence[NodeLimits], log: Log) -> list[Silence]:
     assert design.network
-    figures, codes, programs = [], log.labelled().codes(design)[0], node_programs(design)
+    figures, programs = [], node_programs(design)
     for node, limit in zip(design.network.nodes, limits, strict=True):
         if node.quiet and limit.max_send:
-            symbols = reference.answer(programs[node.name].design, codes[:, node.channels]).symbols
+            share = programs[node.name].design
+            share, decided, codes = per_decision(share, log, log.codes(share)[0])
+            symbols = reference.sent(share, codes[decided.counted])
             some = symbols[:20_000].tolist()
             figures.append(
                 Silence(

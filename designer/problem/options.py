@@ -1,7 +1,7 @@
 """What the search is asked for, and the candidates that it may answer with."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -27,6 +27,8 @@ class NodeLimits:
     channels: tuple[int, ...]
     total_bits: int | None = None
     max_send: float | None = None
+    send_bits: int | None = None
+    name: str = ""
 
 
 def bits_of(levels: Iterable[int]) -> int:
@@ -85,6 +87,18 @@ class SearchOptions:
     @property
     def censors(self) -> bool:
         return any(node.max_send for node in self.nodes)
+
+    @property
+    def summarises(self) -> bool:
+        return any(node.send_bits for node in self.nodes)
+
+    def may_join(self, channels: Collection[int]) -> bool:
+        """Whether one device sees all of these, and so can have a table over them."""
+        return all(
+            set(node.channels).issuperset(channels) or set(node.channels).isdisjoint(channels)
+            for node in self.nodes
+            if node.send_bits
+        )
 
     @property
     def remembers(self) -> bool:

@@ -6,6 +6,7 @@ from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
 from phiq.core.logs.assembly import SAME_PERIOD
 from phiq.core.logs.log import Log
+from phiq.core.model.design import Design
 from phiq.core.model.setup import LONGEST_PERIOD_MS
 from phiq.core.windows.window import FASTEST_HZ
 from phiq.core.words import duration
@@ -13,6 +14,7 @@ from phiq.core.words import duration
 logger = logging.getLogger(__name__)
 
 GUESSED_PERIOD_MS = 10
+CLOCK_SLACK = 0.005  # about what a ceramic resonator is off by
 
 
 def at_log_period(spec: Spec, log: Log) -> Spec:
@@ -52,6 +54,17 @@ def _at_log_rate(spec: Spec, logged: float | None) -> Spec:
         "it must sample as the log did, so give --rate"
     )
     return spec.model_copy(update={"period_ms": GUESSED_PERIOD_MS})
+
+
+def check_centre_period(design: Design) -> None:
+    """A fusion centre counts whole milliseconds."""
+    if design.network and design.window:
+        exact = design.window.hop * design.period_us / 1000
+        if abs(design.decision_ms - exact) > CLOCK_SLACK * exact:
+            raise InputError(
+                f"a window ends every {exact:.4g} ms, but a fusion centre counts whole milliseconds; "
+                f"choose a --hop that lasts a whole number of them, or at least {0.5 / CLOCK_SLACK:.0f} ms"
+            )
 
 
 def depends_on_period(spec: Spec, log: Log) -> bool:

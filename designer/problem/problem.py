@@ -130,8 +130,8 @@ def _balanced(sample: Sample) -> Sample:
     return replace(sample, weight=_costs(sample.positive, Spec(balanced=True)))
 
 
-def _timeline(log: Log, inputs: Sequence[Input]) -> Timeline:
-    rows = Sample(log.scaled(inputs)[0], log.classes.clip(min=0), np.ones(len(log.readings)), np.isnan(log.readings))
+def _timeline(log: Log, codes: Ints) -> Timeline:
+    rows = Sample(codes, log.classes.clip(min=0), np.ones(len(log.readings)), np.isnan(log.readings))
     return Timeline(rows, log.recordings)
 
 
@@ -153,15 +153,15 @@ def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
     full, nodes = on_nodes(full, spec)
     # In a waveform, a wild reading may be the very thing to find.
     full = full if spec.window else without_glitches(full, most_glitches(spec))
-    log, missing = _filled_in(full.labelled(), spec.seed) if spec.allows_missing else (full.labelled(), None)
+    log, missing = _filled_in(full.labelled(), spec.seed) if spec.keeps_incomplete_rows else (full.labelled(), None)
     specs = spec.channel_specs(log.names, offered)
     inputs = _inputs(log, specs)
     codes, notes = log.scaled(inputs)
     for note in notes:
         logger.warning(note)
-    if windows := (spec.window and make_windows(full, inputs, full.scaled(inputs)[0], spec)) or None:
+    if windows := (spec.window and make_windows(full, inputs, full.scaled(inputs)[0], spec, nodes)) or None:
         full, log, inputs = windows.log, windows.log.labelled(), [*map(as_input, windows.features)]
-        specs, codes = [ChannelSpec()] * len(inputs), log.readings.astype(np.int64)
+        specs, codes, nodes = [ChannelSpec()] * len(inputs), log.readings.astype(np.int64), windows.nodes
     cost, groups = _costs(log.classes, spec) * np.take(spec.costs_of(log.labels), log.classes), log.groups
     by_subject = log.subjects is not None
     whole = Sample(codes, log.classes, cost / cost.mean(), missing, np.flatnonzero(full.counted))
@@ -182,5 +182,7 @@ def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
         folds = window_folds(log.classes, log) if windows else assign_folds(sample.classes, groups, by_subject)
     if folds and shuffled and not by_subject:
         folds = folds._replace(how="shuffled rows, since the log is sorted")
-    timeline = _timeline(full, inputs) if options.remembers else None
+    timeline = None
+    if options.remembers:  # a log of windows holds values, which are codes already
+        timeline = _timeline(full, full.readings.astype(np.int64) if windows else full.scaled(inputs)[0])
     return Problem(options, inputs, whole, sample, holdout, cost, folds, timeline, windows)

@@ -80,6 +80,8 @@ def on_every_node(sample: Sample, model: Model, options: SearchOptions) -> dict[
 
 def choose_missing_code(scales: Sequence[Scale]) -> int:
     """The top of the type that holds these, so that allowing for a missing reading does not widen the codes."""
+    if settled := [scale.missing for scale in scales if scale.missing]:  # by a window, or a node's score
+        return settled[0]
     return narrowest(min(scale.low for scale in scales), max(255 + 1, *(scale.high for scale in scales))).high
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -49,12 +50,13 @@ def _shapes(growth: Growth) -> Found:
         found |= (additive := _with_ridges(Candidate(0), search, options))
         if options.fusion != "additive":
             paired = JointSearch(sample, search.model, options.loss, search.ridge)
-            if paired.add_pairs(PAIRS):
+            if paired.add_pairs(PAIRS, options.may_join):
                 paired.polish(growth.atoms, levels, growth.intervals, sweeps=1)
                 additive = _with_ridges(Candidate(0), paired, options)
             found |= {replace(candidate, pairs=PAIRS): model for candidate, model in additive.items()}
     entries = math.prod(q.levels for q in search.quantizers.values())
-    if entries <= TABLE_ENTRIES.get(options.fusion, 0) and (table_only or len(search.quantizers) > 1):
+    fits = entries <= TABLE_ENTRIES.get(options.fusion, 0) and options.may_join(search.quantizers)
+    if fits and (table_only or len(search.quantizers) > 1):
         moved = design_table(sample, search.quantizers, levels, options.loss.cell_risk, TABLE_WORK, rough=True)
         found |= _with_ridges(Candidate(0, table=True), _fitted(growth, moved, table=True), options)
     return found
@@ -90,8 +92,10 @@ def _best_pair(growth: Growth) -> Found:
     quarter = np.vstack([np.arange(4)[:, None] == sample.atoms(c, 4).index for c in channels])
     rooted = (quarter[:, rows] * np.sqrt(sample.weight[rows]) for rows in (sample.positive, ~sample.positive))
     risks = risk(*(each @ each.T for each in rooted)).reshape(len(channels), 4, -1, 4).sum(axis=(1, 3))
-    pairs = np.transpose(np.triu_indices(len(channels), 1))
-    pair = [channels[k] for k in pairs[risks[*pairs.T].argmin()]]
+    pairs = [(a, b) for a, b in combinations(range(len(channels)), 2) if options.may_join((channels[a], channels[b]))]
+    if not pairs:
+        return {}
+    pair = [channels[k] for k in min(pairs, key=risks.__getitem__)]
     found: Found = {}
     for most in {2, min(options.levels)}:
         if options.affords(dict.fromkeys(pair, most)):
@@ -113,7 +117,7 @@ def _from_quantiles(growth: Growth) -> Found:
     """The largest design, with its pairs chosen before its thresholds, which growth would fit to added scores."""
     options, levels = growth.options, dict(enumerate(growth.options.levels))
     search = _fitted(growth, {c: _quantiles(growth.sample, c, n) for c, n in levels.items()})
-    if search.add_pairs(PAIRS):
+    if search.add_pairs(PAIRS, options.may_join):
         search.polish(growth.atoms, levels, levels, sweeps=2)
     return _with_ridges(Candidate(sizes(options)[-1], PAIRS, origin="from_quantiles"), search, options)
 

@@ -139,11 +139,11 @@ class JointSearch:
         self.quantizers[channel] = ArrayQuantizer.of(new.thresholds, new.symbols)
         self.symbols[channel] = self.quantizers[channel](self.sample.codes[:, channel])
 
-    def add_pairs(self, most: int) -> bool:
+    def add_pairs(self, most: int, allowed: Callable[[Scope], bool] = bool) -> bool:
         """Add two-channel tables, best first, until there are `most` or none beats chance. True if any was."""
         added = False
         strongest = sorted(self.quantizers, key=lambda c: -np.ptp(self.tables[c,]))[:PAIRED_CHANNELS]
-        pairs: list[Scope] = [pair for pair in combinations(sorted(strongest), 2) if pair not in self.tables]
+        pairs: list[Scope] = [p for p in combinations(sorted(strongest), 2) if p not in self.tables and allowed(p)]
         while pairs and len(self.model.interactions) < most:
             pull, bend = self.pull_and_bend()
             offers = {pair: self._pair_table(pair, pull, bend) for pair in pairs}

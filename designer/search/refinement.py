@@ -50,7 +50,7 @@ def _final(sample: Sample, options: SearchOptions, search: Improver, found: Quan
     return keep_bayes_cut(sample, search, options.loss.cell_risk, found, exact=options.bayes == "exact")
 
 
-def _final_table(sample: Sample, options: SearchOptions, found: Quantizers) -> Quantizers:
+def final_table(sample: Sample, options: SearchOptions, found: Quantizers) -> Quantizers:
     levels = {c: q.levels for c, q in found.items()}
     return _final(sample, options, lambda risk, start: design_table(sample, start, levels, risk, TABLE_WORK), found)
 
@@ -63,12 +63,12 @@ def _each_alone(sample: Sample, options: SearchOptions, candidate: Candidate, in
     if len(found) == 1:
         found = _final(sample, options, each, found)
     elif candidate.table:
-        found = _final_table(sample, options, found)
+        found = final_table(sample, options, found)
     shape = Model.unscored(found, candidate.table)
     if options.fusion == "pairs" and not options.loss.fits_scores:  # such a loss has no candidates with pairs
         paired = JointSearch(sample, shape, options.loss, candidate.ridge)
         paired.refit()
-        shape = paired.model if paired.add_pairs(PAIRS) else shape
+        shape = paired.model if paired.add_pairs(PAIRS, options.may_join) else shape
     wide = any(len(sample.histogram(c).codes) > EXACT_CODES for c in intervals)
     search = f"{WIDE_ATOMS} candidate thresholds, then refined" if wide else "every threshold tried"
     return _fit(sample, options, candidate, shape, ("each channel alone, " if len(intervals) > 1 else "") + search)
@@ -93,7 +93,7 @@ def refine(sample: Sample, options: SearchOptions, candidate: Candidate, model: 
     levels = {c: q.levels for c, q in model.quantizers.items()}
     if candidate.table:
         found = design_table_afresh(sample, model.quantizers, levels, options.loss.cell_risk, TABLE_WORK, options.seed)
-        model = Model.unscored(_final_table(sample, options, found), table=True)
+        model = Model.unscored(final_table(sample, options, found), table=True)
     else:
         search = JointSearch(sample, model, options.loss, candidate.ridge)
         atoms = {c: sample.atoms(c, 2 * ZOOM_ATOMS, q) for c, q in model.quantizers.items()}
@@ -149,5 +149,5 @@ def untuned(sample: Sample, options: SearchOptions) -> FittedModel:
     if candidate.origin == "joint":
         search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=10)
         if options.fusion == "pairs":
-            search.add_pairs(PAIRS)
+            search.add_pairs(PAIRS, options.may_join)
     return refine(sample, options, candidate, search.model)

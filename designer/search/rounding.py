@@ -21,7 +21,7 @@ ERROR_SLACK = 0.0005  # of all rows
 TIE = 1e-3  # in units of γ: above the error of the solver, and below any evidence
 
 
-def _merged(model: Model) -> tuple[dict[Scope, Floats], float]:
+def merged(model: Model) -> tuple[dict[Scope, Floats], float]:
     """The same scores in fewer tables, each centred on 0: a joint table takes in its channels' own."""
     tables = {scope: model.tables[scope].copy() for scope in model.interactions}
     for channel in model.quantizers:
@@ -58,15 +58,17 @@ class Rounded:
         return replace(self, design=self.design.replace(channels=channels), censoring=censoring)
 
 
+def channels_of(model: Model, inputs: Sequence[Input]) -> list[Channel]:
+    ordered = sorted(model.quantizers.items())
+    return [Channel.raw(inputs[c], q.thresholds.tolist(), q.symbols.tolist()) for c, q in ordered]
+
+
 def round_model(model: Model, sample: Sample, loss: Objective, inputs: Sequence[Input]) -> Rounded:
     used = sorted(model.quantizers)
-    channels = [
-        Channel.raw(inputs[c], q.thresholds.tolist(), q.symbols.tolist()) for c, q in sorted(model.quantizers.items())
-    ]
-    if not channels:
+    if not (channels := channels_of(model, inputs)):
         constant = Fusion(bias=(round(model.bias * 8),), tables=())
         return Rounded(Design(name="draft", channels=(Channel.raw(inputs[0]),), fusion=constant), [0], 8)
-    tables, bias = _merged(model)
+    tables, bias = merged(model)
 
     def at(score_scale: float) -> Design:
         whole = {scope: np.rint(table * score_scale) for scope, table in tables.items()}

@@ -18,8 +18,16 @@ class Prices:
     """Each cost is cycles, bytes and a count of features. Features are given by their places in the pool."""
 
     def __init__(
-        self, features: Sequence[WindowFeature], tariff: Tariff, cycles: int | None, ram: int | None, most: int
+        self,
+        features: Sequence[WindowFeature],
+        tariff: Tariff,
+        cycles: int | None,
+        ram: int | None,
+        most: int,
+        devices: Sequence[Sequence[int]],
     ) -> None:
+        """`devices` has the features that each would work out. The limits are for each device."""
+        self.devices = devices
         needs = [with_sources(each.totals) for each in features]
         terms = {term: k for k, term in enumerate(dict.fromkeys(term for own in needs for term in own))}
         places = [terms[term] for own in needs for term in own]
@@ -38,7 +46,12 @@ class Prices:
         return used
 
     def total(self, chosen: Collection[int]) -> Floats:
-        return np.asarray(self._base + self._used(chosen) @ self._terms + self._own[list(chosen)].sum(axis=0))
+        """A row for each feature: what those of these that are on its device cost."""
+        totals = np.empty_like(self._own)
+        for device in self.devices:
+            own = [each for each in chosen if each in device]
+            totals[list(device)] = self._base + self._used(own) @ self._terms + self._own[own].sum(axis=0)
+        return totals
 
     def added(self, chosen: Collection[int]) -> Floats:
         """A row for each feature: what it costs beyond these."""
@@ -53,7 +66,7 @@ class Prices:
         `thrift` is what it counts against a feature that it takes more than an even share of what is left.
         """
         more, left = self.added(chosen), self.limits - self.total(chosen)
-        shares = more / np.maximum(left, 1e-9) * left[2]
+        shares = more / np.maximum(left, 1e-9) * left[:, 2:]
         prices = 1 + more[:, 0] / USUAL_CYCLES + thrift * np.maximum(shares[:, :2] - 1, 0).sum(axis=1)
         prices[np.any(more > left, axis=1)] = np.inf
         prices[list(chosen)] = np.inf

@@ -11,15 +11,18 @@ from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
 from phiq.core.logs.cells import listing
 from phiq.core.logs.log import Log
+from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
+from phiq.core.model.features import Summary
 from phiq.core.model.inputs import Input
 from phiq.core.model.rules import Hysteresis
 from phiq.core.runtime.windowing import Cut, by_name, cut_log, missed_stretches, short_recordings, window_log
 from phiq.core.windows.cost import Tariff
 from phiq.core.windows.features import WindowFeature
-from phiq.core.windows.window import Window
+from phiq.core.windows.window import NO_VALUE, Window
 from phiq.core.words import count
 from phiq.designer.anomaly.validation import MODES
+from phiq.designer.problem.options import NodeLimits
 from phiq.designer.windows.pool import HEADROOM, listed, pool, signals
 from phiq.designer.windows.prices import Prices
 from phiq.designer.windows.trigger import fit_trigger
@@ -44,19 +47,27 @@ class Windows:
     varied: Varied | None
     listed: bool
     """Whether the user named the features."""
+    nodes: tuple[NodeLimits, ...]
+    """With the columns of their features."""
 
     def fitted(self, design: Design) -> Design:
         """A design that was made for these columns, as one that works them out from samples."""
         features = {each.name: each for each in self.features}
-        return design.replace(channels=[each.replace(feature=features[each.name]) for each in design.channels])
+
+        def sampling(channel: Channel) -> Channel:
+            if isinstance(summary := channel.feature, Summary):
+                return channel.replace(feature=summary.replace(channels=map(sampling, summary.channels)))
+            return channel.replace(feature=features[channel.name])
+
+        return design.replace(channels=map(sampling, design.channels))
 
 
-def make_windows(log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec) -> Windows:
+def make_windows(log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec, nodes: Sequence[NodeLimits]) -> Windows:
     if len(inputs) > MOST_INPUTS:
         raise InputError(f"a window takes at most {MOST_INPUTS} inputs, and the log has {len(inputs)}; use --channels")
     named, (length, hop) = by_name(inputs, codes), spec.window_samples
     trigger = fit_trigger(log, inputs, named, length) if spec.trigger else None
-    window = Window(length=length, hop=hop, trigger=trigger, rate_hz=spec.rate)
+    window = Window(length=length, hop=hop, trigger=trigger, rate_hz=spec.rate, missing=NO_VALUE if nodes else None)
     # With no rule, an anomaly design can learn from windows that the device would skip.
     dense = (
         window.replace(hop=min(hop, -(-length // 4))) if spec.anomaly and not (spec.remembers or trigger) else window
@@ -69,22 +80,32 @@ def make_windows(log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec) -> 
     counted = cut[classes >= 0]
     samples = counted[:: len(counted) * length // RANGE_SAMPLES + 1].samples(named)
     offered = [signals(each, samples[each.name], ANOMALY_HEADROOM if spec.anomaly else HEADROOM) for each in inputs]
-    features = pool(offered, window)
+    # A feature is worked out on one device, so it cannot draw on two nodes' inputs.
+    devices = [node.channels for node in nodes] or [tuple(range(len(inputs)))]
+    features = [feature for own in devices for feature in pool([offered[c] for c in own], window)]
     if spec.features:
         features = listed(spec.features, features)
     elif spec.anomaly:
         features, few = on_offer(features), counted[:: len(counted) // MOST_WINDOWS + 1]
-        features = steadiest(features, few.values(features, named), few, _prices(features, log, spec))
-    prices, kept = _prices(features, log, spec), _kept(classes, MOST_VALUES // len(features))
+        features = steadiest(features, few.values(features, named), few, _prices(features, log, spec, ()))
+    nodes = tuple(_with_features(node, inputs, features) for node in nodes)
+    prices, kept = _prices(features, log, spec, nodes), _kept(classes, MOST_VALUES // len(features))
     windows = window_log(log, cut[kept], dense, features, cut[kept].values(features, named))
     if len(kept) < len(cut):
         logger.warning(f"designing from {len(kept):,} of the log's {len(cut):,} windows, spread along it")
         windows = _in_runs(windows, kept)
     varied = None if spec.anomaly else vary(log, named, cut[kept], features, spec.seed)
-    return Windows(windows, features, prices, varied, bool(spec.features))
+    return Windows(windows, features, prices, varied, bool(spec.features), nodes)
 
 
-def _prices(features: Sequence[WindowFeature], log: Log, spec: Spec) -> Prices:
+def _with_features(node: NodeLimits, inputs: Sequence[Input], features: Sequence[WindowFeature]) -> NodeLimits:
+    names = {inputs[c].name for c in node.channels}
+    if not (own := tuple(k for k, each in enumerate(features) if each.inputs[0].name in names)):
+        raise InputError(f"[nodes.{node.name}]: features lists none of its inputs; add one, or leave out the node")
+    return replace(node, channels=own)
+
+
+def _prices(features: Sequence[WindowFeature], log: Log, spec: Spec, nodes: Sequence[NodeLimits]) -> Prices:
     window, classes = features[0].window, len(log.labels.names)
     rule = spec.debounce or (Hysteresis(rise=1 << 16, hold=1 << 15) if spec.remembers else None)
     tariff = Tariff(window, classes, MODES[-1] if spec.anomaly else classes - 1, spec.usual_bits, rule)
@@ -94,16 +115,18 @@ def _prices(features: Sequence[WindowFeature], log: Log, spec: Spec) -> Prices:
     elif spec.total_bits:
         most = min(most, spec.total_bits)
     ram = spec.max_ram or (USUAL_RAM * window.open if spec.max_cycles and not spec.features else None)
-    prices = Prices(features, tariff, spec.max_cycles, ram, most)
-    costs = prices.total(range(len(features)))[None] if spec.features else prices.total(()) + prices.added(())
-    if not np.all(costs <= prices.limits, axis=1).any():
-        cycles, size, _ = costs[np.argmin(np.max(costs / prices.limits, axis=1))]
-        what = f"the {count(len(features), 'listed feature')} need" if spec.features else "the cheapest design needs"
-        remedy = "list fewer" if spec.features else "use a longer --hop"
-        raise InputError(
-            f"{what} {np.ceil(cycles):,.0f} cycles a sample, {size:,.0f} bytes and a bit for each feature; "
-            f"raise --max-cycles, --max-ram or --total-bits, or {remedy}"
-        )
+    devices = [node.channels for node in nodes] or [tuple(range(len(features)))]
+    prices = Prices(features, tariff, spec.max_cycles, ram, most, devices)
+    for own in devices:
+        costs = prices.total(own)[[own[0]]] if spec.features else (prices.total(()) + prices.added(()))[list(own)]
+        if not np.all(costs <= prices.limits, axis=1).any():
+            cycles, size, _ = costs[np.argmin(np.max(costs / prices.limits, axis=1))]
+            what = f"the {count(len(own), 'listed feature')} need" if spec.features else "the cheapest design needs"
+            remedy = "list fewer" if spec.features else "use a longer --hop"
+            raise InputError(
+                f"{what} {np.ceil(cycles):,.0f} cycles a sample, {size:,.0f} bytes and a bit for each feature; "
+                f"raise --max-cycles, --max-ram or --total-bits, or {remedy}"
+            )
     return prices
 
 

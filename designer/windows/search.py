@@ -51,12 +51,19 @@ class FeatureSearch:
 
         `sources` says of each feature what it is made from. That cost is shared, and is only saved if they all go.
         """
-        if np.all(self.prices.total(self.model.quantizers)[:2] < TIGHT * self.prices.limits[:2]):
+        if np.all(self.prices.total(self.model.quantizers)[:, :2] < TIGHT * self.prices.limits[:2]):
             return
         for source in dict.fromkeys(sources[c] for c in self.model.quantizers):
             self._try_without([c for c, own in enumerate(sources) if own == source], SECOND_THRIFT)
         for channel in list(self.model.quantizers):
             self._try_without([channel], THRIFT)
+
+    def fill_every_device(self) -> None:
+        """A node that the design has no use for keeps its best feature."""
+        for device in self.prices.devices:
+            if self.model.quantizers.keys().isdisjoint(device):
+                self.least_gain = 0
+                self._add(THRIFT, set(self.sample.channels) - set(device))
 
     def _try_without(self, channels: Collection[int], thrift: float) -> None:
         before = self.model, self._scores, self.objective

@@ -7,6 +7,7 @@ import numpy as np
 from phiq.designer.classes.scores import fitter_for
 from phiq.designer.draft import Draft
 from phiq.designer.problem.options import RIDGES, Candidate
+from phiq.designer.robustness.missing import with_losses_shuffled
 from phiq.designer.search.scores import Model
 from phiq.designer.windows.search import LEAST_GAIN, FeatureSearch
 
@@ -23,10 +24,13 @@ def choose_features(draft: Draft) -> Draft:
     ridge = RIDGE if options.ridges == RIDGES else options.ridges[0]
     count = len(windows.features) if windows.listed else 1
     levels = min(options.levels[0], 1 << min((options.total_bits or 8 * count) // count, 8))
-    search = FeatureSearch(rows, levels, windows.prices, ridge, LEAST_GAIN * (options.tune and not windows.listed))
+    sought = with_losses_shuffled(rows, options) if options.packet_loss else rows
+    search = FeatureSearch(sought, levels, windows.prices, ridge, LEAST_GAIN * (options.tune and not windows.listed))
     search.fill()
     if not windows.listed:
         search.exchange([each.statistics[0].signals[0] for each in windows.features])
+    if options.nodes:
+        search.fill_every_device()
     quantizers = search.model.quantizers
     start = search.model if options.many_classes else Model()
     model, solver = fitter_for(rows, quantizers, [], options.loss).solve(ridge, start)

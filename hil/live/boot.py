@@ -26,6 +26,7 @@ from phiq.hil.targets.target import Target
 
 START_UP_MS = 5000
 USUAL_MS, LONGEST_MS = 24_000, 130_000  # of the chip's time
+SAMPLING_MS = 10_000
 ASLEEP_MS = 3_600_000  # which in power-down costs the emulator little
 MOST_LINES, WINDOWS = 40, 4
 UNSEEN_CHANGES = "the period while it sleeps, and that it prints each change, because no decision was seen to change"
@@ -87,19 +88,22 @@ class Boot:
             self.printed += emulator.link.await_line()
         if now is None or program.source == "packets":
             return
-        network, period = program.design.network, program.design.setup.period_ms
+        network, period = program.design.network, program.design.decision_ms
         if program.low_power and program.sink == "alarm":
             self.changes = Changes()
             self.changes.watch(emulator, program, self.rig, self.rows, int(now) + START_UP_MS, longest_ms)
             self.seen, self.times = list(self.changes.seen.values()), list(self.changes.times.values())
             self.overdue = not self.seen
             return
-        if window := program.design.window:
+        if (window := program.design.window) and not network:
             self._watch_windows(emulator, window, now, longest_ms)
             return
         interval = period * (1 if not network else network.heartbeat if network.nodes[0].quiet else network.batch)
         wanted = 2 if network else min(max(min(USUAL_MS, longest_ms) // interval, 3), len(self.rows), MOST_LINES)
         due = now + (period * (network.batch - 1) if network else 0)
+        if window:  # it hardly sleeps, so its time is slow to emulate
+            due, longest_ms = due + window.length * program.period / 1000, min(longest_ms, SAMPLING_MS)
+            wanted *= due + interval <= longest_ms
         while len(self.seen) < wanted and due <= longest_ms:
             if (now := emulator.next_line(min(due + 11 * interval, longest_ms) + START_UP_MS)) is None:
                 self.overdue = True
@@ -161,7 +165,7 @@ class Boot:
                 raise fault
             self.changes.check(program.design, self.rig, unknown)
             return [UNSEEN_CHANGES] * (len(self.seen) < 2)
-        if window := nominal.window:
+        if (window := nominal.window) and program.sink == "alarm":
             samples = [number * window.hop for number in range(len(self.seen))]
             due_lines = stream(
                 nominal, np.tile(np.array(self.rows[0], np.int64), (window.length + max(samples, default=0), 1))
@@ -176,7 +180,9 @@ class Boot:
         else:
             assert nominal.network
             row = [None if k in unknown else code for k, code in enumerate(self.rows[0])]
-            due_packets = judge.packets_due(program, [row] * (2 * nominal.network.batch + nominal.network.heartbeat))
+            periods = (2 * nominal.network.batch + nominal.network.heartbeat) * bool(self.seen)
+            rows = [row] * (window.length + periods * window.hop if window else periods)
+            due_packets = judge.packets_due(program, rows)
             for (sample, packet), seen in zip(due_packets.items(), self.seen, strict=False):
                 judge.check_packet(sample, seen.line, packet)
             samples = list(due_packets)[: len(self.seen)]

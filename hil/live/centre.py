@@ -18,7 +18,7 @@ from phiq.hil.live.player import Player
 from phiq.hil.live.probes import lone_packet, probes
 from phiq.hil.live.rows import LONGEST_DWELL
 from phiq.hil.verify import vectors
-from phiq.hil.verify.contexts import Contexts
+from phiq.hil.verify.contexts import Contexts, find_contexts
 
 Run = Mapping[int, bytes]
 """A node's packets from one boot, by the sample at which each was sent."""
@@ -28,7 +28,8 @@ LONGEST_SILENCE = 130
 
 def reference_runs(node: Program, seed: int) -> list[Run]:
     """In place of a node that is not in this run."""
-    return [judge.packets_due(node, vectors.packets(node.design, seed).tolist())]
+    design = node.design.on_values
+    return [judge.packets_due(node.on_values, vectors.packets(design, find_contexts(design), seed).tolist())]
 
 
 def _extremes(design: Design, contexts: Contexts) -> dict[str, Run]:
@@ -54,7 +55,7 @@ def _damaged(rng: np.random.RandomState, payload: bytes) -> list[str]:
 def traffic(design: Design, contexts: Contexts, runs: Mapping[str, Sequence[Run]], seed: int) -> list[tuple[int, str]]:
     """Each line, with its time in ms: the runs, with loss, repeats, reordering and damage; then the probes."""
     assert design.network
-    rng, period, batch = np.random.RandomState(seed), design.setup.period_ms, design.network.batch
+    rng, period, batch = np.random.RandomState(seed), design.decision_ms, design.network.batch
     found, extremes = [], _extremes(design, contexts)
     for number, (name, own) in enumerate(runs.items()):
         found += [((sample + 1) * period + period // 2, lines.packet(sent)) for sample, sent in extremes[name].items()]
@@ -88,7 +89,7 @@ def traffic(design: Design, contexts: Contexts, runs: Mapping[str, Sequence[Run]
 def warm_up(player: Player, design: Design, centre: Program, arrivals: Sequence[tuple[int, str]]) -> None:
     """Leave the centre with something to forget when it restarts: packets, and if they raise it, the alarm."""
     assert design.network
-    start = (design.network.batch + 1) * design.setup.period_ms
+    start = (design.network.batch + 1) * design.decision_ms
     later = [(start + ms, line) for ms, line in arrivals[:WARM_UP_PACKETS]]
     play_centre(player, design, centre, [lone_packet(design), *later], math.inf, until_alarm=True)
 
@@ -103,7 +104,7 @@ def play_centre(
 ) -> Played:
     """`design` is the whole network's. It stops early after so many `seconds`."""
     assert design.network
-    period, deadline = design.setup.period_ms, time.monotonic() + seconds
+    period, deadline = design.decision_ms, time.monotonic() + seconds
     gateway, played, now = Gateway(design), Played(), 0
     list(gateway.advance(0))
     check_header(centre, player.advance(0))

@@ -12,6 +12,8 @@ from phiq.hil.transport.device import Device
 from phiq.hil.transport.session import Unsupported
 
 OWN_RADIO = "the node's sampling, period and sending, because no packet came over serial; send_packet is your own"
+INEXACT_WINDOWS = "the running node, since a source cannot set the exact codes that its packets depend on; leave it out"
+UNTIMED_NODE = "whether it keeps up on its own clock; if not, `phiq fuse` finds it missing in some periods"
 EMULATED = "the baud rate and anything electrical, which no emulator checks"
 
 
@@ -37,7 +39,7 @@ def unread_sensors(target: Target, device: Device) -> list[str]:
     """Those that have no pin, and that read_sensor does not read either."""
     design = target.program.design
     own = {k: each.name for k, each in enumerate(design.inputs) if not each.pin and target.program.source == "sensors"}
-    outcome = "never decides" if design.no_reading is None else "takes them for failed sensors"
+    outcome = "never decides" if design.no_reading is None and not design.network else "takes them for failed sensors"
     cause = "is still the stub"
     if "sensors" in edited_starters(target):
         try:
@@ -56,11 +58,13 @@ def of_adc(program: Program, rig: Rig) -> list[str]:
     return [f"{link}, for {', '.join(names)}: codes were fed in after it" for link, names in found.items() if names]
 
 
-def of_windows(target: Target, rig: Rig) -> list[str]:
+def of_windows(target: Target, rig: Rig, boot: Boot | None) -> list[str]:
     found = ["the features of the played waveform, since a source cannot set exact codes"] * (not rig.exact)
     design = target.program.design
-    timed = isinstance(target.emulator, Simavr) and len(rig.driven) == len(design.inputs)
-    if not (timed and design.window and not design.window.trigger):
+    driven = len(rig.driven) == len(design.inputs)
+    if design.network:
+        return [] if driven and boot and len(boot.times) > 1 else [UNTIMED_NODE]
+    if not (driven and isinstance(target.emulator, Simavr) and design.window and not design.window.trigger):
         found.append("whether it keeps up on its own clock; the `missed` column of its lines says, on the real board")
     return found
 

@@ -11,6 +11,8 @@ from phiq.core.formats import lines, packets
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.runtime import reference
+from phiq.core.runtime.windowing import stream
+from phiq.core.windows.window import NO_VALUE
 from phiq.hil.live.findings import WrongFirmware
 from phiq.hil.live.rig import Rig, Row, Wiring
 from phiq.hil.transport.device import FLOATING
@@ -28,8 +30,10 @@ class Seen:
 
 def results(program: Program, printed: Sequence[str]) -> list[str]:
     """Without headers, or whatever else a user has the firmware print."""
-    pattern = r"\$.*" if program.sink == "packets" else r"(?=.*[\d,])[-\d,]+\s*"
-    if program.design.window:  # a line that was cut short is none
+    pattern = r"(?=.*[\d,])[-\d,]+\s*"
+    if program.sink == "packets":
+        pattern = r"\$.*"
+    elif program.design.window:  # a line that was cut short is none
         pattern = rf"(\d+,){{{len(program.design.channels) + 1}}}\d+(,.*)?(?<!\.\.\.)\r\n"
     elif (classes := program.design.fusion.classes) > 2:  # the class's name follows, and is wrong if alone
         endings = (re.escape(lines.ending(program.design, k)) for k in range(classes))
@@ -51,7 +55,14 @@ def decisions(design: Design, rows: Sequence[Row]) -> list[int | None]:
 
 def packets_due(program: Program, rows: Sequence[Row]) -> dict[int, bytes]:
     """By the sample at which each is sent."""
-    return dict(packets.send(program, reference.quantize(program.design, _codes(program.design, rows)).tolist()))
+    design = program.design
+    if not (window := design.window):
+        return dict(packets.send(program, reference.sent(design, _codes(design, rows)).tolist()))
+    due = stream(design, np.array([[code or 0 for code in row] for row in rows], np.int64))
+    failures = np.cumsum([0, *(None in row for row in rows)])
+    incomplete = failures[due.ends + 1] > failures[due.ends + 1 - window.length]
+    symbols = reference.sent(design.on_values, np.where(incomplete[:, None], NO_VALUE, due.values))
+    return {int(due.ends[number]): packet for number, packet in packets.send(program, symbols.tolist())}
 
 
 def check_packet(sample: int, line: str, due: bytes) -> None:

@@ -25,27 +25,34 @@ class Played:
     cut_short: bool = False
     alarm_states: set[int] = field(default_factory=set)
     packets: dict[int, bytes] = field(default_factory=dict)
-    """As the node sent them, by sample."""
+    """As the node sent them, by the centre's period."""
 
 
 class NothingPrinted(WrongFirmware):
     """For a node with a radio of its own, this is as it should be."""
 
 
-def _waits(period: int, samples: int) -> list[int]:
+def waits_before(program: Program, samples: int) -> list[int]:
     """The time before each sample. A late one shortens the next wait; after a long stall, none is made up."""
+    period = program.period
+    if program.design.window:  # after the stall, it must be back on the beat
+        return ([0, period, 3 * period + period // 2, period - period // 2] + [period] * samples)[:samples]
     waits = [0, period, period, period + period // 2, period - period // 2, period, 3 * period + period // 2]
     return (waits + [period, 2 * period] + [period] * samples)[:samples]
 
 
+def _should_be(program: Program) -> str:
+    return f"the period should be {program.period:,} {'µs' if program.design.window else 'ms'}"
+
+
 def _missing_line(player: Player, program: Program, sample: int, periods: int, first: bool) -> WrongFirmware:
     """Go on for a while, to tell a slow loop from one that never samples."""
-    period, due = program.design.setup.period_ms, f"at sample {sample + 1:,}"
+    period, due = program.period, f"at sample {sample + 1:,}"
     for late in range(1, min(20 * periods, MOST_PROBES) + 1):
         if judge.results(program, player.advance(period)):
             return WrongFirmware(
                 "period",
-                f"the period should be {period:,} ms, but the output due {due} came up to {count(late, 'period')} late",
+                f"{_should_be(program)}, but the output due {due} came up to {count(late, 'period')} late",
             )
     kind = NothingPrinted if first else WrongFirmware
     return kind("sampling", f"it printed nothing {due}, nor in the periods after: look at whether the loop samples")
@@ -60,18 +67,19 @@ def check_header(program: Program, printed: Sequence[str]) -> None:
 
 def play_node(player: Player, program: Program, nominal: Design, rows: Sequence[Row], seconds: float) -> Played:
     """`program` is as the unit runs it. It stops early after so many `seconds`."""
-    period, deadline = program.design.setup.period_ms, time.monotonic() + seconds
+    period, deadline = program.period, time.monotonic() + seconds
     sender = program if player.rig.exact else replace(program, design=nominal)  # a source sets readings, not codes
     due = judge.packets_due(sender, rows) if program.sink == "packets" else dict.fromkeys(range(len(rows)), b"")
+    hop = program.design.window.hop if program.design.window else 1
     played, seen, last = Played(), list[judge.Seen](), -1
-    for sample, (row, wait) in enumerate(zip(rows, _waits(period, len(rows)), strict=True)):
+    for sample, (row, wait) in enumerate(zip(rows, waits_before(program, len(rows)), strict=True)):
         if time.monotonic() > deadline and sample > 1:
             played.cut_short = True
             break
         player.set(row)
         if 0 < wait <= period and sample in due and len(seen) < TIMED_SAMPLES:
             if judge.results(program, player.advance(wait - 1)):
-                raise WrongFirmware("period", f"the period should be {period:,} ms, but it sampled sooner")
+                raise WrongFirmware("period", f"{_should_be(program)}, but it sampled sooner")
             wait = 1
         printed = player.advance(wait)
         if sample == 0:
@@ -88,7 +96,7 @@ def play_node(player: Player, program: Program, nominal: Design, rows: Sequence[
             last = sample
         if found and program.sink == "packets":
             judge.check_packet(sample, found[0], due[sample])
-            played.packets[sample] = packets.from_line(found[0].encode()) or b""
+            played.packets[sample // hop] = packets.from_line(found[0].encode()) or b""
         played.samples += 1
     if program.sink == "alarm":
         played.alarm_states = judge.check_mote(program.design, nominal, player.rig, rows, seen)

@@ -15,7 +15,7 @@ Step = tuple[int, int, str]
 
 class _Sender:
     def __init__(self, design: Design, number: int, rng: np.random.RandomState) -> None:
-        self.layout, self.period = packets.layouts(design)[number], design.setup.period_ms
+        self.layout, self.period = packets.layouts(design)[number], design.decision_ms
         self.number, self.sequence, self._tag, self._rng = number, 0, program_of(design).tag, rng
 
     def packet(self, ahead: int = 1, count: int = 1, age: int = 0) -> bytes:

@@ -61,27 +61,27 @@ def for_source(program: Program, wiring: Wiring, rows: Ints) -> Ints:
     return _playable(program, wiring, rows)
 
 
-def _quiet(program: Program, wiring: Wiring) -> list[Row]:
+def _quiet(program: Program, contexts: Contexts, wiring: Wiring) -> list[Row]:
     """The row at which a node falls silent, if it does."""
-    design = program.design
-    if not (design.network and (quiet := design.network.nodes[0].quiet)):
+    if not program.design.network:
         return []
-    own = [[channel.symbols.index(z) for channel, z in zip(design.channels, quiet, strict=True)]]
-    return list[Row](_playable(program, wiring, vectors.middles(design, np.array(own))).tolist())
+    codes = vectors.middles(program.design, vectors.quiet_row(program.design, contexts))
+    return list[Row](_playable(program, wiring, codes).tolist())
 
 
-def warm_up(program: Program, wiring: Wiring, rows: Ints) -> list[Row]:
+def warm_up(program: Program, contexts: Contexts, wiring: Wiring, rows: Ints) -> list[Row]:
     """Enough to leave the node with something to forget when it restarts. A first sample is sent even if quiet."""
     enough = 1 if program.sink == "packets" else int(reference.answer(program.design, rows).decision.argmax()) + 1
-    return [*_quiet(program, wiring), *rows[:enough].tolist()]
+    return [*_quiet(program, contexts, wiring), *rows[:enough].tolist()]
 
 
-def with_failures(program: Program, wiring: Wiring, rows: Ints) -> list[Row]:
+def with_failures(program: Program, contexts: Contexts, wiring: Wiring, rows: Ints) -> list[Row]:
     """With sensors that fail in either state of the alarm; and for a node, a silence and a last packet."""
     design, played = program.design, list[Row](rows.tolist())
     if design.network:
-        played += _quiet(program, wiring) * min(design.network.heartbeat + 1, LONGEST_SILENCE)
+        played += _quiet(program, contexts, wiring) * min(design.network.heartbeat + 1, LONGEST_SILENCE)
     alarmed = int(reference.answer(design, rows).decision.argmax())
     played.insert(alarmed + 1, [None, *played[alarmed][1:]])
     first = [[None, *played[0][1:]]] * (program.sink == "alarm")  # which may leave the pin as it was at the start
-    return [*first, *played, [*played[0][:-1], None], played[0], played[1]]
+    none: list[Row] = [[None] * len(played[0])] * program.summarises  # nothing less ends its packet
+    return [*first, *played, [*played[0][:-1], None], *none, played[0], played[1]]

@@ -25,9 +25,9 @@ from phiq.hil.live.handover import check_handover
 from phiq.hil.live.node import NothingPrinted, Played, play_node
 from phiq.hil.live.player import Player
 from phiq.hil.live.records import StoreCase, store_cases
-from phiq.hil.live.rig import ReadPin, Rig, rig_for
+from phiq.hil.live.rig import ReadPin, Rig, Row, rig_for
 from phiq.hil.live.rows import for_source, live_rows, warm_up, with_failures
-from phiq.hil.live.windows import live_wave, play_windows
+from phiq.hil.live.windows import live_wave, node_rows, play_windows
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.link import Interruption
@@ -133,7 +133,7 @@ class LiveStages:
                 boot.check(program, self._nominal, stored, self._edited)
             if "live" in self.findings.stages and case.writes:
                 rows = live_rows(program, self._contexts(design), boot.rig.wiring)
-                rows_with_failures = with_failures(program, boot.rig.wiring, rows)
+                rows_with_failures = with_failures(program, self._contexts(design), boot.rig.wiring, rows)
                 play_node(Player(self.target, device, boot.rig), program, self._nominal, rows_with_failures, math.inf)
             for slot, data in following.writes.items() if following else ():
                 if not store.write_slot(device, slot, data):
@@ -168,31 +168,43 @@ class LiveStages:
                 player = self._restarted(device, rig)
             self.played = centre.play_centre(player, network, program, arrivals, seconds)
             found = gaps.of_centre([name for name in runs if not real.get(name)])
-        elif program.design.window:
+        elif program.design.window and program.sink == "alarm":
             wave = live_wave(program.design, rig.wiring, self._logged, self._seed)
             if not self.target.port:  # to leave it with something to forget when it restarts
                 play_windows(player, program, wave[:WARM_UP_SAMPLES], seconds)
                 player = self._restarted(device, rig)
             self.played = play_windows(player, program, wave, seconds)
-            found = [*gaps.of_adc(program, rig), *gaps.of_windows(self.target, rig)]
+            found = gaps.of_adc(program, rig)
         else:
-            aimed = program if rig.exact else self.target.program
-            rows = live_rows(aimed, self._contexts(aimed.design), rig.wiring)
-            rows = rows if rig.exact else for_source(aimed, rig.wiring, rows)
+            first, rows = self._rows(program, rig)
             try:
                 if not self.target.port:
-                    play_node(player, program, self._nominal, warm_up(program, rig.wiring, rows), seconds)
+                    play_node(player, program, self._nominal, first, seconds)
                     player = self._restarted(device, rig)
-                self.played = play_node(player, program, self._nominal, with_failures(aimed, rig.wiring, rows), seconds)
+                self.played = play_node(player, program, self._nominal, rows, seconds)
             except NothingPrinted:
                 if program.sink == "packets" and "radio" in self._edited:
                     raise _NoVerdict(gaps.OWN_RADIO) from None
                 raise
             found = gaps.of_adc(program, rig)
+        if program.design.window:
+            found += gaps.of_windows(self.target, rig, self._boot)
         check_clock(self.target, player, self.findings)
         if not self.target.port:
             check_handover(self.target, device, player, program)
         self.findings.gaps += [*found, *gaps.of_output(self.target, rig, self.played)]
+
+    def _rows(self, program: Program, rig: Rig) -> tuple[list[Row], list[Row]]:
+        """Those to warm up with, and those to judge it by."""
+        if program.design.window:
+            if not rig.exact:
+                raise _NoVerdict(gaps.INEXACT_WINDOWS)
+            played = node_rows(program.design, rig.wiring, self._logged, self._seed)
+            return [played[0], [None] * len(played[0])], played
+        aimed = program if rig.exact else self.target.program
+        rows = live_rows(aimed, contexts := self._contexts(aimed.design), rig.wiring)
+        rows = rows if rig.exact else for_source(aimed, rig.wiring, rows)
+        return warm_up(program, contexts, rig.wiring, rows), with_failures(aimed, contexts, rig.wiring, rows)
 
     def _restarted(self, device: Device, rig: Rig) -> Player:
         device.restart()

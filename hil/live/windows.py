@@ -1,4 +1,4 @@
-"""The live stage of a node with a window: a waveform in, and a line for each window out."""
+"""The live stage of a node with a window: a waveform in, and a line for each window, or packets, out."""
 
 import time
 
@@ -12,20 +12,21 @@ from phiq.core.runtime import reference
 from phiq.core.runtime.windowing import Stream, by_name, stream, values_of
 from phiq.hil.live import judge
 from phiq.hil.live.findings import WrongFirmware
-from phiq.hil.live.node import Played, check_header
+from phiq.hil.live.node import Played, check_header, waits_before
 from phiq.hil.live.player import Player
-from phiq.hil.live.rig import Wiring
+from phiq.hil.live.rig import Row, Wiring
 from phiq.hil.verify import waves
 
 CANDIDATES, MOST_VALUES = 300, 1 << 18
 MOST_SAMPLES = 2500
 LONGEST_DWELL = 6  # windows
-FAILED, STALLED = 1, 2  # the samples before which a sensor fails, and the loop is held up
-MISSED = 3  # by those two
+FAILED = 1  # the sample before which a sensor fails
+MISSED = 3  # by that, and by a stall of the loop
+MOST_SENT = 12  # windows
 
 
-def live_wave(design: Design, wiring: Wiring, logged: Ints | None, seed: int) -> Ints:
-    """A window in which every input differs, and then the surest that can be found with the pin high, and low."""
+def _offered(design: Design, wiring: Wiring, logged: Ints | None, seed: int) -> tuple[list[Ints], Ints]:
+    """Windows to choose among, and their features' values."""
     window = design.window
     assert window
     rng, count = np.random.RandomState(seed), max(min(CANDIDATES, MOST_VALUES // window.length), 2)
@@ -33,7 +34,29 @@ def live_wave(design: Design, wiring: Wiring, logged: Ints | None, seed: int) ->
     if logged is not None and len(logged) >= window.length:
         offered += [logged[at:][: window.length] for at in rng.randint(0, len(logged) - window.length + 1, count)]
     offered = [np.clip(each, *np.transpose(wiring.ranges)) for each in offered]
-    values = values_of(design.window_features, by_name(design.inputs, np.array(offered)))
+    return offered, values_of(design.window_features, by_name(design.inputs, np.array(offered)))
+
+
+def node_rows(design: Design, wiring: Wiring, logged: Ints | None, seed: int) -> list[Row]:
+    """For a network's node: windows that send different symbols, and then a failed reading, which ends the packet."""
+    window = design.window
+    assert window
+    offered, values = _offered(design, wiring, logged, seed)
+    most, span = max(min(MOST_SENT, MOST_SAMPLES // (window.open * window.hop) - 2), 2), window.open * window.hop
+    # A summary has few symbols, so each comes several times, to give a fault more chances to show.
+    kinds = np.unique(reference.sent(design.on_values, values), axis=0, return_inverse=True)[1].ravel()
+    rank = [np.count_nonzero(kinds[:k] == kind) for k, kind in enumerate(kinds)]
+    chosen = [offered[k] for k in np.argsort(rank, kind="stable")[:most]]
+    rows = list[Row](waves.in_turn(design, [*chosen, *chosen[:2]]).tolist())
+    rows[len(chosen) * span + 1] = [*rows[0][:-1], None]
+    return rows
+
+
+def live_wave(design: Design, wiring: Wiring, logged: Ints | None, seed: int) -> Ints:
+    """A window in which every input differs, and then the surest that can be found with the pin high, and low."""
+    window = design.window
+    assert window
+    offered, values = _offered(design, wiring, logged, seed)
     scores = np.pad(reference.answer(design.on_values, values).scores, ((0, 0), (1, 0)))
     raises = np.array(design.setup.alarms(design.labels))
     lead = scores[:, raises].max(axis=1, initial=-(1 << 40)) - scores[:, ~raises].max(axis=1, initial=-(1 << 40))
@@ -76,7 +99,7 @@ def play_windows(player: Player, program: Program, wave: Ints, seconds: float) -
     design, period, deadline, played = program.design, program.period, time.monotonic() + seconds, Played()
     due, alarms = stream(design, wave), design.setup.alarms(design.labels)
     ends = {int(end): number for number, end in enumerate(due.ends)}
-    for sample, row in enumerate(wave.tolist()):
+    for sample, (row, wait) in enumerate(zip(wave.tolist(), waits_before(program, len(wave)), strict=True)):
         if time.monotonic() > deadline and sample > min(ends, default=0):
             played.cut_short = True
             break
@@ -85,8 +108,6 @@ def play_windows(player: Player, program: Program, wave: Ints, seconds: float) -
             player.set([*row[:-1], None])
             early += player.advance(period)
         player.set(row)
-        # After the stall, it must be back on the beat.
-        wait = {0: 0, STALLED: 3 * period + period // 2, STALLED + 1: period - period // 2}.get(sample, period)
         if sample in ends and wait <= period:
             early += player.advance(wait - 1)
             wait = 1

@@ -154,7 +154,7 @@ class Device:
 
         Raises Unsupported if it cannot start from a `sequence` number other than 0.
         """
-        vectors, found, at = codes.astype(self.design.code_type.dtype, order="C"), list[tuple[int, bytes]](), 0
+        vectors, found, at = codes.astype(self._values.code_type.dtype, order="C"), list[tuple[int, bytes]](), 0
         self.restart(seed)
         most, tries = min(self.session.identity.request_payload // vectors[0].nbytes, 255), 0
         while at < len(vectors):

@@ -158,7 +158,7 @@ class Checker:
                 self._compare_packets(device, outcome, vectors.packet_a_sample(self.design, 260), 0)
 
     def _compare_packets(self, device: Device, outcome: Outcome, codes: Ints, sequence: int) -> None:
-        symbols = reference.answer(self.design, codes, self.seed).symbols.tolist()
+        symbols = reference.sent(self.design, codes, self.seed).tolist()
         expected = dict(packets.send(self.program, symbols, sequence))
         self.runs.append(actual := dict(device.packets(codes, self.seed, sequence)))
         wrong = sorted(row for row in expected.keys() | actual.keys() if expected.get(row) != actual.get(row))

@@ -14,6 +14,7 @@ import numpy as np
 from phiq.core.arrays import Ints
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion
+from phiq.core.model.rules import Levels
 from phiq.core.runtime import reference
 
 MOST_OPTIONS = 1 << 17  # of one group; beyond this they are sampled
@@ -136,12 +137,13 @@ def _flips(group: _Group, rest: _Sums, under: Ints, column: int) -> Ints:
     return _rows(group, rest, under[good], which[good])
 
 
-def _nearest(group: _Group, rest: _Sums, inside: Ints) -> Iterator[Ints]:
-    """Among these options, the highest score that decides 0 and the lowest that decides 1."""
-    above = np.searchsorted(rest.values, -group.own[inside], side="right")
+def _nearest(group: _Group, rest: _Sums, inside: Ints, boundary: int = 0) -> Iterator[Ints]:
+    """Among these options, the highest score that is not above the boundary, and the lowest that is."""
+    own = group.own[inside] - boundary
+    above = np.searchsorted(rest.values, -own, side="right")
     for which in (above - 1, above):
         if len(real := np.flatnonzero((which >= 0) & (which < len(rest.values)))):
-            best = real[[np.abs(group.own[inside[real]] + rest.values[which[real]]).argmin()]]
+            best = real[[np.abs(own[real] + rest.values[which[real]]).argmin()]]
             yield _rows(group, rest, inside[best], which[best])
 
 
@@ -149,7 +151,10 @@ def find_contexts(design: Design) -> Contexts:
     groups, flips, exact = _groups(design), {}, True
     boundary: list[Ints] = []
     most = WORK // (len(groups) * len(groups).bit_length())
-    for group, rest in _each_with_the_rest(_Sums(np.array([design.bias])), groups, most):
+    # A node that sends a summary has a boundary below each of its thresholds. Contexts are for the middle one.
+    cuts = [t - 1 for t in design.rule.thresholds] if isinstance(design.rule, Levels) else []
+    middle = cuts[len(cuts) // 2] if cuts else 0
+    for group, rest in _each_with_the_rest(_Sums(np.array([design.bias - middle])), groups, most):
         exact &= group.whole and rest.whole
         for column, c in enumerate(group.channels):
             for k in range(len(design.channels[c].symbols)):
@@ -157,5 +162,7 @@ def find_contexts(design: Design) -> Contexts:
                 boundary += _nearest(group, rest, inside)
                 if k < len(design.channels[c].thresholds):
                     flips[c, k] = _flips(group, rest, inside, column)
+    for cut in cuts:
+        boundary += _nearest(group, rest, np.arange(len(group.options)), cut - middle)
     ends = np.array([group.own.argmin(), group.own.argmax()]), np.array([0, len(rest.values) - 1])
     return Contexts(flips, np.unique(np.vstack(boundary), axis=0), _rows(group, rest, *ends), exact)

@@ -7,7 +7,7 @@ import numpy as np
 
 from phiq.core.arrays import Ints
 from phiq.core.model.program import Program
-from phiq.core.model.rules import Hysteresis
+from phiq.core.model.rules import Hysteresis, Levels
 from phiq.core.runtime import reference
 from phiq.hil.verify.contexts import Contexts
 from phiq.hil.verify.vectors import sweepable
@@ -49,6 +49,8 @@ class Tally:
         self.sides = [np.zeros((2, len(channel.cuts)), dtype=bool) for channel in design.channels]
         self.entries = [np.zeros(design.shape(table), dtype=bool) for table in design.tables]
         self.decisions = np.full(design.fusion.classes, program.sink == "packets")  # a node makes none
+        if isinstance(design.rule, Levels):  # unless it sends a summary: then each of those symbols is one
+            self.decisions = np.zeros(len(design.rule.thresholds) + 1, dtype=bool)
         for codes in (source[at : at + _CHUNK] for source in sources for at in range(0, len(source), _CHUNK)):
             answers = reference.answer(design, codes)
             self.decisions[answers.decision] = True

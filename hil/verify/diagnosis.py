@@ -8,6 +8,7 @@ import numpy as np
 
 from phiq.core.arrays import Bools, Ints
 from phiq.core.model.design import Design
+from phiq.core.model.rules import Levels
 from phiq.core.runtime import reference
 from phiq.core.runtime.reference import Answers
 from phiq.core.runtime.windowing import Stream
@@ -95,6 +96,8 @@ def _theories(
     wrong = right.decision != actual.decision
     if design.remembers:
         return wrong, [(Suspect("state", f"the scores are right, so what {design.name}_step remembers"), wrong)]
+    if isinstance(design.rule, Levels):
+        return wrong, [(Suspect("decision", "the scores are right, so the thresholds on the node's score"), wrong)]
     if design.fusion.width > 1:  # its decide has no copy of any threshold or score
         return wrong, [(Suspect("decision", "the scores are right, so how the decision is taken from them"), wrong)]
     # An error in a score shows only where the sum is about as near the boundary as it is for the wrong vectors.

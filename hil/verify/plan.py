@@ -27,6 +27,8 @@ class Plan:
     vectors: Sequence[Sequence[int]] = ()
     logs: Sequence[StrPath] = ()
     log_codes: Ints | None = None
+    log_values: Ints | None = None
+    """What the channels' thresholds see of those, with a row for each decision."""
     log_recordings: Ints | None = None
     replayed: Replayed | None = None
     baseline: Baseline | None = None
@@ -87,7 +89,7 @@ class Plan:
             "changes": changes(design, contexts),
         }
         if program.sink == "packets":
-            sources["packets"] = making.packets(design, self.seed)
+            sources["packets"] = making.packets(design, contexts, self.seed)
         if self.exhaustive or self.only == "exhaustive":
             sources["exhaustive"] = making.exhaustive(design, contexts)
         if self.log_codes is not None and not program.design.window:

@@ -11,6 +11,7 @@ import numpy as np
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
+from phiq.core.model.rules import Levels
 from phiq.core.runtime import reference
 from phiq.hil.verify.contexts import Contexts
 
@@ -99,26 +100,37 @@ def signals(design: Design, contexts: Contexts, seed: int) -> Ints:
     return np.vstack([steps, waves])
 
 
-def packets(design: Design, seed: int) -> Ints:
+def quiet_row(design: Design, contexts: Contexts) -> Ints:
+    """For a node: the intervals in which it falls silent, as one row; or no row, if none is found."""
+    assert design.network
+    if not (quiet := design.network.nodes[0].quiet):
+        return contexts.extremes[:0]
+    if not isinstance(design.rule, Levels):
+        return np.array([[channel.symbols.index(z) for channel, z in zip(design.channels, quiet, strict=True)]])
+    rows = np.minimum(np.vstack([contexts.extremes, contexts.boundary]), [len(c.cuts) for c in design.channels])
+    return np.asarray(rows[reference.sent(design, middles(design, rows))[:, 0] == quiet[0]][:1])
+
+
+def packets(design: Design, contexts: Contexts, seed: int) -> Ints:
     """For a node: full packets, a silence that needs heartbeats, and sensors that fail and recover."""
     assert design.network
-    rng, network, quiet = np.random.RandomState(seed), design.network, design.network.nodes[0].quiet
+    rng, network = np.random.RandomState(seed), design.network
     real = [len(channel.cuts) + 1 for channel in design.channels]
     parts = [rng.randint(0, real, (3 * network.batch + SIGNAL_ROWS, len(real)))]
-    if quiet:
-        own = [channel.symbols.index(symbol) for channel, symbol in zip(design.channels, quiet, strict=True)]
-        parts.append(np.tile(own, (2 * network.heartbeat + 2, 1)))
+    parts.append(np.tile(quiet_row(design, contexts), (2 * network.heartbeat + 2, 1)))
     flaky = rng.randint(0, real, (SIGNAL_ROWS, len(real)))
     parts.append(np.where(np.repeat(rng.random_sample((SIGNAL_ROWS // 2, len(real))) < 0.3, 2, axis=0), real, flaky))
+    if isinstance(design.rule, Levels):  # every symbol; and it flags a failure only when no sensor is left
+        parts += [contexts.boundary, contexts.extremes, np.where(np.eye(len(real)), 0, real), np.array([real] * 2)]
     return middles(design, np.vstack(parts))
 
 
 def packet_a_sample(design: Design, samples: int) -> Ints:
-    """For a node: a sensor that fails at every other sample, so that each ends a packet."""
+    """For a node: sensors that fail at every other sample, so that each ends a packet."""
     assert design.network
     quiet = design.network.nodes[0].quiet
     rows = np.zeros((samples, len(design.channels)), dtype=np.int64)
-    rows[:: 1 if quiet else 2, 0] = len(design.channels[0].thresholds)
+    rows[:: 1 if quiet else 2] = [len(channel.thresholds) for channel in design.channels]
     return middles(design, rows)
 
 

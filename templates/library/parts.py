@@ -15,6 +15,7 @@ STAGES = [
     "pack",
     "fuse",
     "argmax",
+    "levels",
     "cusum",
     "dither",
     "no_dither",

@@ -5,6 +5,7 @@ import json
 from phiq.core.formats.packets import HEAD, layouts
 from phiq.core.model.network import Node
 from phiq.core.model.program import Program
+from phiq.core.model.rules import Levels
 from phiq.core.runtime import gateway
 from phiq.templates.ctext import Array
 
@@ -30,6 +31,8 @@ class PacketTables:
         self.places = Array.of(
             f"{name}_places", [c for node in nodes for c in node.channels], "The place among all channels"
         )
+        cuts = design.rule.thresholds if isinstance(design.rule, Levels) else ()
+        self.levels = Array.of(f"{name}_levels", cuts, "The score from which each symbol is sent, from symbol 1")
         starts = [sum(len(node.channels) for node in nodes[:k]) for k in range(len(nodes) + 1)]
         self.starts = Array.of(f"{name}_starts", starts, "Where each node's channels begin in the arrays below")
 
@@ -41,7 +44,7 @@ class PacketTables:
 
     @property
     def sender_arrays(self) -> list[Array]:
-        return [self.widths, self.missing]
+        return [self.widths, self.missing, *[self.levels] * bool(self.levels.values)]
 
     @property
     def centre_arrays(self) -> list[Array]:

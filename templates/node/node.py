@@ -110,16 +110,16 @@ def _payloads(program: Program, board: Board, options: CodeOptions) -> dict[str,
     vector = len(design.inputs) * design.code_type.size
     answer = len(design.channels) + (design.fusion.classes - 1) * (4 if options.image else design.score_type.size) + 1
     roomy = not board.framework and not 0 < board.ram_bytes <= 2048
+    packet = 1 + PacketTables(program).longest if program.sink == "packets" else 0
     if design.window:  # one vector of values a frame, or many samples
         values = len(design.channels) * design.on_values.code_type.size
         return {
             "request_payload": max(
                 values, 1 + max((2 * STREAM_BYTES if roomy else STREAM_BYTES) // vector, 1) * vector
             ),
-            "reply_payload": max(2 + values + answer, IDENTITY_BYTES + len(board.name)),
+            "reply_payload": max(2 + values + answer, IDENTITY_BYTES + len(board.name), packet),
         }
     batch = math.ceil((ROOMY_BATCH_BYTES if roomy else BATCH_BYTES) / max(vector, answer))
-    packet = 1 + PacketTables(program).longest if program.sink == "packets" else 0
     return {
         "request_payload": max(batch * vector, WRITE_BYTES if options.calibration else HELLO_BYTES),
         "reply_payload": max(batch * answer, IDENTITY_BYTES + len(board.name), packet),

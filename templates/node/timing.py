@@ -4,6 +4,7 @@ import math
 
 from phiq.core.errors import InputError
 from phiq.core.formats import lines
+from phiq.core.formats.packets import layouts
 from phiq.core.model.design import Design
 from phiq.core.runtime.windowing import cost_of
 from phiq.firmware.boards.table import Board
@@ -16,6 +17,13 @@ USUAL_CLOCK_HZ = 16_000_000  # where the board's is not known
 def byte_microseconds(board: Board) -> int:
     """A little more than a byte takes on the line, so that sending one never waits."""
     return math.ceil(10.5e6 / board.baud)
+
+
+def _longest_line(design: Design) -> int:
+    if design.network:
+        return len(lines.packet(bytes(layouts(design)[0].size(design.network.batch))))
+    longest = max(len(lines.ending(design, k).encode()) for k in range(design.fusion.classes))
+    return longest + len("0,") + sum(len(f"{each.scale.high},") for each in design.channels)
 
 
 def check_keeps_up(design: Design, board: Board) -> None:
@@ -32,11 +40,12 @@ def check_keeps_up(design: Design, board: Board) -> None:
             f"and there are {1e6 * period:,.0f}. It could manage {1 / worst:,.0f} Hz; log at a lower rate, design "
             "with a smaller --max-cycles, or choose a faster --board"
         )
-    longest = max(len(lines.ending(design, k).encode()) for k in range(design.fusion.classes))
-    size = longest + len("0,") + sum(len(f"{each.scale.high},") for each in design.channels)
+    size = _longest_line(design)
     spare = window.hop * (period - reading - cost.cycles / clock)
     if size * (byte_microseconds(board) / 1e6 + BYTE_CYCLES / clock) > spare:
         raise InputError(
             f"{board.name} cannot keep up at {rate}: a window's line of up to {size} bytes cannot be printed in the "
             f"{1e3 * spare:.2g} ms that sampling leaves free; design with a longer --hop or --window"
+            + ", or a smaller --batch"
+            * bool(design.network)
         )

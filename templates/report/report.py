@@ -16,7 +16,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
 from phiq.core.model.rates import Evaluation, Rates, mistakes
 from phiq.core.runtime import reference
-from phiq.core.runtime.airtime import daily_traffic
+from phiq.core.runtime.airtime import airtime_warnings, daily_traffic
 from phiq.core.words import date
 from phiq.templates.render import render
 from phiq.templates.report.charts import HUES, Chart
@@ -55,6 +55,15 @@ class Grid:
     across: str
     columns: list[str]
     rows: list[tuple[str, list[int]]]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One device's."""
+
+    cards: list[Card]
+    grids: list[Grid]
+    peak: int
 
 
 def _kinds(classes: int) -> list[str]:
@@ -155,13 +164,18 @@ def _timeline(design: Design, alarms: Floats, log: Log) -> list[tuple[str, Chart
     return strips
 
 
-def render_report(design: Design, evidence: Evidence | None, device: Mapping[str, Any]) -> str:
-    """`device` has a project's `board`, and its last `build` and `hil` as JSON. Each may be None."""
-
+def _scores(design: Design, evidence: Evidence | None) -> Scores:
     def sway(c: int) -> float:
         mine = (table for table in design.tables if c in table.channels)
         return sum(np.ptp(np.reshape(t.scores, (*design.shape(t), -1)), axis=t.channels.index(c)).mean() for t in mine)
 
+    cards = [_card(design, c, evidence) for c in sorted(range(len(design.channels)), key=lambda c: -sway(c))]
+    grids = [_grid(design, t, k) for t in design.tables if len(t.channels) > 1 for k in range(design.fusion.width)]
+    return Scores(cards, grids, max((abs(score) for table in design.tables for score in table.scores), default=0) or 1)
+
+
+def render_report(design: Design, evidence: Evidence | None, device: Mapping[str, Any]) -> str:
+    """`device` has a project's `board`, and its last `build` and `hil` as JSON. Each may be None."""
     shown: dict[str, Any] = dict.fromkeys(("rates", "dates", "roc", "by_bits", "timeline"))
     if evidence:
         positive, rates = evidence.log.positive, evidence.result
@@ -181,11 +195,9 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
         kinds=_kinds(design.fusion.classes),
         waveforms=waveform_charts(design, evidence.examples if evidence else {}),
         hues=HUES,
-        cards=[_card(design, c, evidence) for c in sorted(range(len(design.channels)), key=lambda c: -sway(c))],
-        grids=[
-            _grid(design, t, k) for t in design.tables if len(t.channels) > 1 for k in range(len(design.fusion.bias))
-        ],
-        peak=max((abs(score) for table in design.tables for score in table.scores), default=0) or 1,
+        scores=_scores(design, evidence),
+        summaries=[(each, _scores(design.of_summary(each), None)) for each in design.summaries],
+        airtime_warnings=[*airtime_warnings(design)] if design.network else [],
         traffic=daily_traffic(design) if design.network else {},
         **shown,
         **device,

@@ -59,7 +59,7 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
             subject=spec.subject,
             anomaly=spec.anomaly,
             idle=spec.trigger,
-            missing=spec.allows_missing,
+            missing=spec.keeps_incomplete_rows,
             missing_values=spec.missing_values_of,
         )
     for note in log.notes:

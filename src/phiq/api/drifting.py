@@ -56,7 +56,7 @@ def drift(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), *, p
             views = [[read_tally(device, k, fit_for(each, fits)) for k, each in enumerate(design.inputs)]]
     else:
         log, samples = read_codes(design, logs, labelled=False, incomplete=not design.window)
-        blame, (design, log, codes) = _dead_inputs(design, samples), per_decision(design, log, samples)
+        blame, (design, log, codes) = _dead_inputs(design, samples), per_decision(design.unsummarised, log, samples)
         present = ~np.isnan(log.readings)
         columns = list(zip(codes.T, present.T, edges_of(design), strict=True))
         starts = (0, -RECENT) if len(codes) > RECENT else (0,)  # or a long log would hide a late fault

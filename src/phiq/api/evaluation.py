@@ -69,7 +69,7 @@ def evaluate(
             "leave out --label, --positive and --negative, which are for an anomaly design"
         )
     log, codes = read_codes(design, logs, labelled=True, **given.model_dump(include=given.model_fields_set))
-    for channel, own in zip(design.channels, codes.T, strict=True) if not design.window else ():
+    for channel, own in zip(design.unsummarised.channels, codes.T, strict=True) if not design.window else ():
         if channel.cuts and len(own) > 1 and (own.max() < channel.cuts[0] or own.min() >= channel.cuts[-1]):
             logger.warning(f"{channel.name} crosses none of its thresholds in these logs; are its units the design's?")
     return scoring.evaluate(design, log, codes)
@@ -90,7 +90,7 @@ def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.D
     """
     design = as_design(design)
     log, codes = read_codes(design, logs, labelled=False)
-    prefix, (design, log, codes) = "value" if design.window else "code", per_decision(design, log, codes)
+    prefix, (design, log, codes) = "value" if design.has_features else "code", per_decision(design, log, codes)
     answers = reference.answer(design, codes, 0, log.recordings)
     score, each_class = answers.score, {}
     if design.fusion.classes > 2:

@@ -131,13 +131,13 @@ def _places(names: list[str], ports: list[str], plan: Plan) -> dict[str, tuple[s
 
 def _share(plan: Plan, design: Design, name: str | None) -> Plan:
     """A node gets its own columns of the logs, and the centre the symbols."""
-    assert design.network
     if plan.log_codes is None:
         return replace(plan)
     if name is None:
-        return replace(plan, log_codes=reference.answer(design, plan.log_codes, plan.seed).symbols)
-    [node] = (node for node in design.network.nodes if node.name == name)
-    return replace(plan, log_codes=plan.log_codes[:, node.channels], replayed=None)
+        assert plan.log_values is not None
+        return replace(plan, log_codes=reference.answer(design.on_values, plan.log_values, plan.seed).symbols)
+    columns = [design.inputs.index(each) for each in node_programs(design)[name].design.inputs]
+    return replace(plan, log_codes=plan.log_codes[:, columns], replayed=None)
 
 
 def with_logs(plan: Plan, design: Design, *, labelled: bool = False) -> Plan:
@@ -145,8 +145,8 @@ def with_logs(plan: Plan, design: Design, *, labelled: bool = False) -> Plan:
     if not plan.logs:
         return plan
     log, codes = read_codes(design, plan.logs, labelled=None if labelled else False, step="Making vectors of the rows")
-    plan = replace(plan, log_codes=codes, log_recordings=log.recordings)
-    windowed, (design, log, codes) = design.window, per_decision(design, log, codes)
-    codes, truth = (codes[log.counted], log.classes[log.counted]) if log.counted.any() else (codes, None)
-    replayed = Replayed.of(reference.answer(design, codes, plan.seed).decision, truth)
-    return replace(plan, log_codes=plan.log_codes if windowed else codes, replayed=replayed)
+    decided, rows, values = per_decision(design, log, codes)
+    kept, truth = (rows.counted, rows.classes[rows.counted]) if rows.counted.any() else (slice(None), None)
+    replayed = Replayed.of(reference.answer(decided, values[kept], plan.seed).decision, truth)
+    codes = codes if design.window else codes[kept]
+    return replace(plan, log_codes=codes, log_values=values[kept], log_recordings=log.recordings, replayed=replayed)

@@ -57,7 +57,7 @@ def report(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), out
         decided, log, codes = per_decision(design, log, codes)
         alarms = reference.alarms(decided, codes, log.recordings)[log.counted]
         codes, log = codes[log.counted], log.labelled()
-        plain = not (design.finds_anomalies or result.many_classes or design.window)
+        plain = not (design.finds_anomalies or result.many_classes or design.has_features)
         evidence = Evidence(
             name, log, codes, alarms, result, error_by_bits(codes, log.positive) if plain else None, examples
         )

@@ -27,7 +27,8 @@ def command(
 ) -> None:
     """Show a device's live codes, symbols, score and decision."""
     samples: deque[Live] = deque(maxlen=KEPT)
-    decides = program_of(as_design(directory)).sink == "alarm"
+    program = program_of(as_design(directory))
+    outcome = "decision" if program.sink == "alarm" else "sends" if program.summarises else None
     with (
         suppress(KeyboardInterrupt),
         closing(phiq.monitor(directory, port=port, period_ms=period_ms, toolchain=toolchain)) as live,
@@ -35,12 +36,12 @@ def command(
         for sample in islice(live, rows):
             samples.append(sample)
             if not as_json:
-                say(_line(sample, decides))
+                say(_line(sample, outcome))
     emit({"samples": list(samples)}, as_json, lambda _: None)
 
 
-def _line(sample: "Live", decides: bool) -> str:
+def _line(sample: "Live", outcome: str | None) -> str:
     if (answer := sample.answer) is None:
         return "  ".join(f"{name} {'has no reading' if code is None else code}" for name, code in sample.codes.items())
     cells = [f"{name} {code:6} (symbol {answer.symbols[name]})" for name, code in sample.codes.items()]
-    return "  ".join([*cells, *[f"score {answer.score:6}", f"decision {answer.decision}"] * decides])
+    return "  ".join([*cells, *[f"score {answer.score:6}", f"{outcome} {answer.decision}"] * bool(outcome)])

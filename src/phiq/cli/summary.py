@@ -9,10 +9,8 @@ from phiq.core.model.design import Design
 from phiq.core.model.provenance import CusumFigures, HeldOut, Provenance
 from phiq.core.model.rules import Hysteresis
 from phiq.core.runtime import reference
-from phiq.core.runtime.airtime import DAY_MS, daily_traffic
+from phiq.core.runtime.airtime import airtime_warnings, daily_traffic
 from phiq.core.words import duration
-
-DUTY_CYCLE = 0.01
 
 
 def _thresholds(channel: Channel) -> str:
@@ -25,19 +23,16 @@ def show(design: Design) -> None:
     assert made
     say(f"Design '{design.name}': {sentences.purpose(design)}")
     say(f"  {sentences.size_line(design)}, {_fusion(design)}")
-    for line in sentences.window_lines(design):
+    for line in (*sentences.window_lines(design), *sentences.summary_lines(design)):
         say(f"  {line}")
+    channels = design.unsummarised.channels
     if made.anomaly:
         ranges = ((c.name, str(c.bits), sentences.guarded_range(made.anomaly, c)) for c in design.channels)
         say(table([("feature" if design.window else "channel", "bits", "always strange outside"), *ranges]))
     elif design.window:
-        say(
-            table(
-                [("feature", "bits", "thresholds"), *((c.name, str(c.bits), _thresholds(c)) for c in design.channels)]
-            )
-        )
+        say(table([("feature", "bits", "thresholds"), *((c.name, str(c.bits), _thresholds(c)) for c in channels)]))
     else:
-        rows = [(c.name, str(c.bits), _thresholds(c), ", ".join(map(str, c.cuts))) for c in design.channels]
+        rows = [(c.name, str(c.bits), _thresholds(c), ", ".join(map(str, c.cuts))) for c in channels]
         say(table([("channel", "bits", "thresholds", "as codes"), *rows]))
     if made.needless and made.verdict != "useless":
         say(f"  Not needed: {', '.join(made.needless)}")
@@ -81,22 +76,24 @@ def _show_network(design: Design, made: Provenance) -> None:
     for node in network.nodes:
         ours, raw = traffic[node.name]
         figures = (f"{getattr(ours, key):,.0f} ({getattr(raw, key):,.0f})" for key in vars(ours))
-        rows.append((node.name, ", ".join(design.channels[c].name for c in node.channels), *figures))
+        inputs = dict.fromkeys(each.name for c in node.channels for each in design.channels[c].feature.inputs)
+        rows.append((node.name, ", ".join(inputs), *figures))
     say(f"\nA day's sending at LoRa SF{network.spreading_factor}, with raw readings in brackets:")
     say(table([("node", "channels", "packets", "bytes", "airtime, s"), *rows]))
-    wait = duration((network.batch + 1) * design.setup.period_ms)
+    wait = duration((network.batch + 1) * design.decision_ms)
     shorter = "; a smaller --batch shortens that" * (network.batch > 1)
-    say(f"  A packet holds {count(network.batch, 'sample')}, so a decision takes up to {wait}{shorter}.")
-    if (duty := max(ours.airtime_seconds for ours, _ in traffic.values()) * 1000 / DAY_MS) > DUTY_CYCLE:
-        say(f"  On LoRa a node would be on the air {percent(duty)} of the time, and many bands allow only 1%.")
-    dead = reference.decide(design, np.array([[channel.levels - 1 for channel in design.channels]]))[0]
-    say(f"  With every node missing, a sample counts as {design.labels.names[dead]}.")
+    step = "window" if design.window else "sample"
+    say(f"  A packet holds {count(network.batch, step)}, so a decision takes up to {wait}{shorter}.")
+    for line in airtime_warnings(design):
+        say(f"  {line}")
+    dead = reference.decide(design.on_values, np.array([[channel.levels - 1 for channel in design.channels]]))[0]
+    say(f"  With every node missing, a {step} counts as {design.labels.names[dead]}.")
     for each in made.silence:
         if not each.send_rate:
             say(f"WARNING: under its cap, {each.node} has nothing worth sending. Raise max_send, or try --randomise.")
             continue
         say(
-            f"  {each.node} sends {percent(each.send_rate)} of the training rows, "
+            f"  {each.node} sends {percent(each.send_rate)} of the training {sentences.row_name(design)}s, "
             f"under a cap of {percent(each.max_send)}. Its φ-risk is within {each.risk_gap:.4f} of the bound."
         )
 

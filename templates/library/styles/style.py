@@ -9,7 +9,7 @@ from phiq.templates.ctext import Array, literal
 from phiq.templates.library.inputs import named_inputs
 from phiq.templates.library.styles.sums import Sums
 
-STEPPING = ["step", "init", "quantize", "score", "put", "append", "finish", "widths", "missing"]
+STEPPING = ["step", "init", "quantize", "score", "put", "append", "close", "widths", "missing", "levels"]
 
 
 class Style:

@@ -2,7 +2,7 @@
 
 from phiq.core.model.program import Program
 from phiq.templates.ctext import Array
-from phiq.templates.library.styles.style import Style
+from phiq.templates.library.styles.style import STEPPING, Style
 from phiq.templates.library.window import WindowCode
 
 
@@ -28,5 +28,5 @@ class WindowedStyle(Style):
 
     @property
     def decision_symbols(self) -> list[str]:
-        own = ["take", "finish", "clear", "step_values", "log", "amplitude", "watch"]
-        return self.with_arrays(["step", "init", "quantize", "score", *own])
+        own = ["take", "finish", "clear", "step_values", "log", "amplitude", "watch", "skip"]
+        return self.with_arrays([*STEPPING, *own])

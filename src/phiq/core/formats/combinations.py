@@ -14,6 +14,8 @@ SENSOR_COST = "a channel's cost"
 PAIRS = "fusion = pairs"
 OTHER_LOSS = "a loss other than logistic"
 OWN_BITS = "bits for one channel"
+NETWORK_BITS = "total_bits in a network"
+LONE_LOSS = "packet_loss without nodes"
 
 
 class Combination(NamedTuple):
@@ -42,6 +44,9 @@ COMBINATIONS = (
     Combination("payload_bytes", "needs", ("nodes",), _NETWORK),
     Combination("batch above 1", "excludes", (CENSORING,), "such a node sends each sample at once, or not at all"),
     Combination("nodes", "excludes", (TOO_FEW_BITS,), "each node keeps at least one bit"),
+    Combination("send_bits", "excludes", ("total_bits",), "each says what is sent; other nodes may have their own"),
+    Combination("send_bits", "excludes", (ONE_TABLE,), "no table can span both a node and the centre"),
+    Combination("send_bits", "excludes", ("randomise",), "a node's score is fine enough to meet a cap without it"),
     Combination("confidence", "excludes", ("randomise",), "a randomised design spends the margin that it needs"),
     Combination(
         "contamination",
@@ -74,8 +79,9 @@ COMBINATIONS = (
         for option in ("hop", "trigger", "rate", "features", "max_cycles", "max_ram")
     ),
     Combination("rate", "excludes", ("period_ms",), "each says how often the node samples"),
-    Combination("window", "excludes", ("missing", "packet_loss"), "its features need every sample"),
-    Combination("window", "excludes", ("nodes",), "a network's nodes send single readings"),
+    Combination("window", "excludes", ("missing", LONE_LOSS), "its features need every sample"),
+    Combination("window", "excludes", (NETWORK_BITS,), "all features have as many bits; give each node send_bits"),
+    Combination("trigger", "excludes", ("nodes",), "their windows would begin at different times"),
     Combination("window", "excludes", ("noise", "contamination"), "that is worked out for single readings"),
     Combination("window", "excludes", _INDEPENDENT, "that counts on independent decisions, and windows are not"),
     Combination("window", "excludes", ("randomise",), "features are fine enough to meet a cap without it"),

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 from pydantic import ConfigDict, Field, NonNegativeInt, model_validator
 
 from phiq.core.frozen import Frozen
-from phiq.core.model.features import Feature, Raw
+from phiq.core.model.features import Feature, Raw, Summary
 from phiq.core.model.labels import Labels
 from phiq.core.model.provenance import Provenance
 from phiq.core.model.rules import Rule
@@ -26,6 +26,7 @@ _RULES = {rule.name: rule for rule in get_args(Rule)}
 _UNHASHED: dict[str, Any] = dict.fromkeys(("name", "labels", "setup", "made"), True) | {
     "inputs": {"__all__": {"name", "unit", "pin"}},
     "window": {"rate_hz"},
+    "channels": {"__all__": {"feature": {"node"}}},
     "network": {"payload_bytes": True, "spreading_factor": True, "nodes": {"__all__": {"name", "board"}}},
 }
 
@@ -75,6 +76,7 @@ class _Window(_Stored):
     hop: int
     trigger: _Trigger | None = None
     rate_hz: float | None = None
+    missing: int | None = None
 
 
 class _Signal(_Stored):
@@ -99,34 +101,6 @@ class _Ratio(_Stored):
     under: _Statistic | None = None
 
 
-_Feature = _Raw | _Statistic | _Ratio
-
-
-def _stored(feature: Feature, place: Mapping[str, int]) -> dict[str, Any]:
-    if isinstance(feature, Raw):
-        return {"kind": "raw", "inputs": [place[feature.name]]}
-    if isinstance(feature, Ratio):
-        return {"kind": "ratio", **{key: _stored(each, place) for key, each in feature if each}}
-    signals = [dict(each) | {"input": place[each.input.name]} for each in feature.signals]
-    return {"kind": "statistic", "name": feature.kind, "number": feature.number, "signals": signals}
-
-
-def _numbers(feature: _Feature) -> list[int]:
-    """Of its inputs."""
-    if isinstance(feature, _Ratio):
-        return [number for each in (feature.over, feature.under) if each for number in _numbers(each)]
-    return list(feature.inputs) if isinstance(feature, _Raw) else [each.input for each in feature.signals]
-
-
-def _fields(feature: _Feature, inputs: Sequence[object], window: object) -> dict[str, Any]:
-    if isinstance(feature, _Raw):
-        return {"input": inputs[feature.inputs[0]]}
-    if isinstance(feature, _Ratio):
-        return {key: _fields(each, inputs, window) for key, each in feature if isinstance(each, _Statistic)}
-    signals = [dict(each) | {"input": inputs[each.input]} for each in feature.signals]
-    return {"kind": feature.name, "number": feature.number, "signals": signals, "window": window}
-
-
 class _Dither(_Stored):
     interval: int
     symbol: int
@@ -139,11 +113,6 @@ class _Quantizer(_Stored):
     dither: _Dither | None = None
 
 
-class _Channel(_Stored):
-    feature: Annotated[_Feature, Field(discriminator="kind")]
-    quantizer: _Quantizer
-
-
 class _Table(_Stored):
     channels: tuple[int, ...]
     scores: tuple[int, ...]
@@ -153,6 +122,70 @@ class _Fusion(_Stored):
     bias: tuple[int, ...]
     tables: tuple[_Table, ...]
     modes: Literal[True] | None = None
+
+
+class _Summarised(_Stored):
+    feature: Annotated[_Raw | _Statistic | _Ratio, Field(discriminator="kind")]
+    quantizer: _Quantizer
+
+
+class _Summary(_Stored):
+    kind: Literal["summary"]
+    node: str
+    channels: tuple[_Summarised, ...]
+    fusion: _Fusion
+
+
+_Feature = _Raw | _Statistic | _Ratio | _Summary
+
+
+class _Channel(_Stored):
+    feature: Annotated[_Feature, Field(discriminator="kind")]
+    quantizer: _Quantizer
+
+
+def _stored_sums(owner: "Design | Summary", place: Mapping[str, int]) -> dict[str, Any]:
+    """Its channels and its fusion."""
+    return {
+        "channels": [{"feature": _stored(c.feature, place), "quantizer": c.quantizer} for c in owner.channels],
+        "fusion": {**dict(owner.fusion), "modes": owner.fusion.modes or None},
+    }
+
+
+def _sums_fields(owner: "StoredDesign | _Summary", inputs: Sequence[object], window: object) -> dict[str, Any]:
+    channels = [c.model_dump() | {"feature": _fields(c.feature, inputs, window)} for c in owner.channels]
+    return {"channels": channels, "fusion": owner.fusion.model_dump(exclude_none=True)}
+
+
+def _stored(feature: Feature, place: Mapping[str, int]) -> dict[str, Any]:
+    if isinstance(feature, Summary):
+        return {"kind": "summary", "node": feature.node, **_stored_sums(feature, place)}
+    if isinstance(feature, Raw):
+        return {"kind": "raw", "inputs": [place[feature.name]]}
+    if isinstance(feature, Ratio):
+        return {"kind": "ratio", **{key: _stored(each, place) for key, each in feature if each}}
+    signals = [dict(each) | {"input": place[each.input.name]} for each in feature.signals]
+    return {"kind": "statistic", "name": feature.kind, "number": feature.number, "signals": signals}
+
+
+def _numbers(feature: _Feature) -> list[int]:
+    """Of its inputs."""
+    if isinstance(feature, _Summary):
+        return [number for each in feature.channels for number in _numbers(each.feature)]
+    if isinstance(feature, _Ratio):
+        return [number for each in (feature.over, feature.under) if each for number in _numbers(each)]
+    return list(feature.inputs) if isinstance(feature, _Raw) else [each.input for each in feature.signals]
+
+
+def _fields(feature: _Feature, inputs: Sequence[object], window: object) -> dict[str, Any]:
+    if isinstance(feature, _Summary):
+        return {"node": feature.node, **_sums_fields(feature, inputs, window)}
+    if isinstance(feature, _Raw):
+        return {"input": inputs[feature.inputs[0]]}
+    if isinstance(feature, _Ratio):
+        return {key: _fields(each, inputs, window) for key, each in feature if isinstance(each, _Statistic)}
+    signals = [dict(each) | {"input": inputs[each.input]} for each in feature.signals]
+    return {"kind": feature.name, "number": feature.number, "signals": signals, "window": window}
 
 
 class _Argmax(_Stored):
@@ -176,6 +209,11 @@ class _Cusum(_Stored):
     kind: Literal["cusum"]
     offset: int
     limit: int
+
+
+class _Levels(_Stored):
+    kind: Literal["levels"]
+    thresholds: tuple[int, ...]
 
 
 class _Node(_Stored):
@@ -207,7 +245,7 @@ class StoredDesign(_Stored):
     window: _Window | None = None
     channels: tuple[_Channel, ...]
     fusion: _Fusion
-    rule: Annotated[_Argmax | _Debounce | _Hysteresis | _Cusum, Field(discriminator="kind")]
+    rule: Annotated[_Argmax | _Debounce | _Hysteresis | _Cusum | _Levels, Field(discriminator="kind")]
     network: _Network | None = None
     part: _Part | None = None
     setup: Setup = Setup()
@@ -234,8 +272,7 @@ class StoredDesign(_Stored):
             labels={"column": labels.column, "classes": labels.classes},
             inputs=inputs,
             window=window,
-            channels=[{"feature": _stored(c.feature, place), "quantizer": c.quantizer} for c in design.channels],
-            fusion={**dict(design.fusion), "modes": design.fusion.modes or None},
+            **_stored_sums(design, place),
             rule={"kind": design.rule.name, **dict(design.rule)},
             network=design.network,
             part=design.part,
@@ -249,11 +286,9 @@ class StoredDesign(_Stored):
         inputs, window, rule = fields.pop("inputs"), fields.pop("window"), fields["rule"]
         for motion in window["trigger"]["motions"] if window and window["trigger"] else ():
             motion["input"] = inputs[motion["input"]]
-        for channel, stored in zip(fields["channels"], self.channels, strict=True):
-            channel["feature"] = _fields(stored.feature, inputs, window)
         return fields | {
             "labels": Labels.of(self.labels.column, self.labels.classes),
-            "fusion": self.fusion.model_dump(exclude_none=True),
+            **_sums_fields(self, inputs, window),
             "rule": _RULES[rule.pop("kind")].model_validate(rule),
         }
 

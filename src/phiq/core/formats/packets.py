@@ -30,7 +30,7 @@ class PacketLayout:
     def __init__(self, design: Design, node: Node) -> None:
         assert design.network
         self.node, self.batch = node, design.network.batch
-        self.missing = [design.channels[c].levels - 1 for c in node.channels]
+        self.missing = [levels - 1 for levels in design.sent_levels(node)]
         self.widths = [(symbol - 1).bit_length() for symbol in self.missing]
         self._lead, self._sample = 1 + len(self.widths), sum(self.widths)
         self._fields = [(sum(self.widths[:k]), (1 << width) - 1) for k, width in enumerate(self.widths)]

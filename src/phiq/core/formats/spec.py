@@ -147,7 +147,15 @@ class NodeSpec(Frozen):
     """Names, or patterns such as "S1_*"."""
     board: str | None = None
     total_bits: int | None = Field(default=None, ge=1, validation_alias=AliasChoices("total_bits", "bits"))
+    send_bits: Bits | None = None
+    """If given, it sends one symbol of so many bits, for its score of its own channels."""
     max_send: Rate | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.send_bits and self.total_bits:
+            raise ValueError("send_bits cannot be combined with total_bits, because each says what the node sends")
+        return self
 
 
 class Spec(Frozen):
@@ -247,6 +255,9 @@ class Spec(Frozen):
             combinations.ONE_TABLE: self.fusion == "table",
             combinations.PAIRS: self.fusion == "pairs",
             combinations.OTHER_LOSS: self.loss not in (None, "logistic"),
+            "send_bits": any(node.send_bits for node in self.nodes.values()),
+            combinations.NETWORK_BITS: any(self.total_bits or node.total_bits for node in self.nodes.values()),
+            combinations.LONE_LOSS: self.packet_loss and not self.nodes,
             combinations.TOO_FEW_BITS: (self.total_bits or math.inf) < len(self.nodes),
         }
         changed = {key for key, value in self if value and value != Spec.model_fields[key].default}
@@ -309,7 +320,12 @@ class Spec(Frozen):
 
     @property
     def allows_missing(self) -> bool:
+        """Whether a channel has a symbol for no reading."""
         return self.missing or bool(self.nodes) or self.packet_loss > 0
+
+    @property
+    def keeps_incomplete_rows(self) -> bool:
+        return self.allows_missing and not self.window
 
     @property
     def samples_between_false_alarms(self) -> float | None:
@@ -466,4 +482,6 @@ def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:
         stray = error.errors()[0]["type"] == "extra_forbidden" and str(error.errors()[0]["loc"][-1])
         near = [key for key in difflib.get_close_matches(stray or "", keys, 1) if key != stray]
         remedy = f"did you mean {near[0]}?" if near else "`phiq design --help` and docs/designing.md list the options"
+        if place == (stray,) and stray in NodeSpec.model_fields:
+            remedy = "it belongs in a node's table, under [nodes.NAME]"
         raise InputError(f"{source} {first_fault(error)}; {remedy}") from error

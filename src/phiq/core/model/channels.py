@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from phiq.core.formats import format1
 from phiq.core.frozen import Frozen
-from phiq.core.model.features import Feature, Raw
+from phiq.core.model.features import Feature, Raw, Summary
 from phiq.core.model.inputs import Input, Scale
 
 CERTAIN = 1 << 16
@@ -66,6 +66,8 @@ class Channel(Frozen):
             self.thresholds[-1:] != (self.scale.missing,) or max(self.symbols[:-1]) >= self.symbols[-1]
         ):
             raise ValueError("the code for no reading needs the last threshold, and the last symbol to itself")
+        if isinstance(self.feature, Summary) and (self.dither or self.symbols != tuple(range(len(self.symbols)))):
+            raise ValueError("a summary's symbols must count up with its score, and have no dither")
         return self
 
     @property
@@ -113,3 +115,11 @@ class Channel(Frozen):
     @property
     def bits(self) -> int:
         return max(self.symbols[: len(self.cuts) + 1]).bit_length()
+
+    @property
+    def parts(self) -> tuple["Channel", ...]:
+        """The channels that it is a summary of, or else itself."""
+        return self.feature.channels if isinstance(self.feature, Summary) else (self,)
+
+
+Summary.model_rebuild()

@@ -10,14 +10,14 @@ from pydantic import Field, model_serializer, model_validator
 from phiq.core.formats import format1, format2
 from phiq.core.frozen import Frozen
 from phiq.core.model.channels import Channel
-from phiq.core.model.features import Raw, as_input
+from phiq.core.model.features import Raw, Summary, as_input
 from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Input
 from phiq.core.model.integers import IntType, narrowest
 from phiq.core.model.labels import Labels
-from phiq.core.model.network import Network, Part
+from phiq.core.model.network import Network, Node, Part
 from phiq.core.model.provenance import Provenance
-from phiq.core.model.rules import Argmax, Cusum, Debounce, Rule
+from phiq.core.model.rules import Argmax, Cusum, Debounce, Levels, Rule
 from phiq.core.model.setup import Setup
 from phiq.core.windows.features import Signal, WindowFeature
 from phiq.core.windows.window import Window
@@ -77,8 +77,13 @@ class Design(Frozen):
         self.setup.alarms(self.labels)
         if any(channel.feature.window != self.window for channel in self.channels):
             raise ValueError("every feature must be of the same window, or of none")
-        if self.window and (self.network or self.randomised or self.cusum or self.no_reading is not None):
-            raise ValueError("a window cannot be combined with a network, a dither, a CUSUM or missing readings")
+        if self.window and (self.randomised or self.cusum or self.no_reading is not None):
+            raise ValueError("a window cannot be combined with a dither, a CUSUM or missing readings")
+        if isinstance(self.rule, Levels) and not self.is_node:
+            raise ValueError("the rule levels is only for a node's share of a network")
+        for summary in self.summaries:
+            if not self.network or self.part or self.of_summary(summary).summaries or summary.fusion.width > 1:
+                raise ValueError("a summary is one score of a node's own channels, in a whole network's design")
         if self.network:
             self._check_network(self.network)
         return self
@@ -86,12 +91,42 @@ class Design(Frozen):
     def _check_network(self, network: Network) -> None:
         if sorted(c for node in network.nodes for c in node.channels) != list(range(len(self.channels))):
             raise ValueError("each channel must be on just one node")
-        if not self.is_centre and self.no_reading is None:
+        if not self.is_centre and any(channel.scale.missing is None for channel in self.channels):
             raise ValueError("in a network, each channel needs a code for no reading")
+        if self.window and self.window.trigger:
+            raise ValueError("a network cannot be combined with a trigger")
+        sampled = 0
         for node in network.nodes:
-            real = [self.channels[c].levels - 1 for c in node.channels]
+            own, real = [self.channels[c].feature for c in node.channels], [n - 1 for n in self.sent_levels(node)]
             if node.quiet and (len(node.quiet) != len(real) or not all(map(lambda z, n: 0 <= z < n, node.quiet, real))):
                 raise ValueError(f"node {node.name} needs one quiet symbol for each of its channels")
+            if len(own) > 1 and any(isinstance(each, Summary) for each in own):
+                raise ValueError(f"node {node.name} sends a summary, so it can have no other channel")
+            sampled += len({each.name for feature in own for each in feature.inputs})
+        if sampled > len(self.inputs):
+            raise ValueError("each input must be on just one node")
+
+    def sent_levels(self, node: Node) -> list[int]:
+        """How many symbols each field of its packets has, counting the one for no reading."""
+        if isinstance(self.rule, Levels):
+            return [len(self.rule.thresholds) + 2]
+        return [self.channels[c].levels for c in node.channels]
+
+    @property
+    def summaries(self) -> list[Summary]:
+        return [channel.feature for channel in self.channels if isinstance(channel.feature, Summary)]
+
+    def of_summary(self, summary: Summary) -> "Design":
+        """The design whose score it is."""
+        return Design(name=self.name, labels=self.labels, channels=summary.channels, fusion=summary.fusion)
+
+    @property
+    def unsummarised(self) -> "Design":
+        """With each summary's channels in its place. That has the same inputs, but no scores."""
+        if not self.summaries:
+            return self
+        parts, fusion = [part for channel in self.channels for part in channel.parts], Fusion(bias=(0,), tables=())
+        return self.replace(channels=parts, fusion=fusion, network=None)
 
     @property
     def inputs(self) -> tuple[Input, ...]:
@@ -123,7 +158,8 @@ class Design(Frozen):
 
     @property
     def window_features(self) -> list[WindowFeature]:
-        return [channel.feature for channel in self.channels if not isinstance(channel.feature, Raw)]
+        every = (part.feature for channel in self.channels for part in channel.parts)
+        return [feature for feature in every if isinstance(feature, WindowFeature)]
 
     def signals_of(self, input: Input) -> list[Signal]:
         statistics = (statistic for each in self.window_features for statistic in each.statistics)
@@ -133,12 +169,17 @@ class Design(Frozen):
         """Some that the sensor must be able to give: its thresholds, or the middle of each signal made from it."""
         if self.window:
             return tuple(sorted({(each.low + each.high) // 2 for each in self.signals_of(input)}))
-        return next(channel.cuts for channel in self.channels if channel.name == input.name)
+        return next(part.cuts for channel in self.channels for part in channel.parts if part.name == input.name)
+
+    @property
+    def has_features(self) -> bool:
+        """Whether anything comes between its inputs' codes and its channels' thresholds."""
+        return not all(isinstance(channel.feature, Raw) for channel in self.channels)
 
     @property
     def on_values(self) -> "Design":
-        """Q, γ and the rule alone: a design whose inputs are this one's features, with a sample for each window."""
-        if not self.window:
+        """Q, γ and the rule alone: a design whose inputs are this one's features, with a sample for each decision."""
+        if not self.has_features:
             return self
         return self.replace(channels=[c.replace(feature=Raw(input=as_input(c.feature))) for c in self.channels])
 
@@ -146,6 +187,11 @@ class Design(Frozen):
     def period_us(self) -> int:
         """From one sample to the next."""
         return round(1e6 / self.window.rate_hz) if self.window and self.window.rate_hz else 1000 * self.setup.period_ms
+
+    @property
+    def decision_ms(self) -> int:
+        """From one decision to the next, as a fusion centre counts it."""
+        return max(round(self.window.hop * self.period_us / 1000), 1) if self.window else self.setup.period_ms
 
     @property
     def no_reading(self) -> int | None:
@@ -159,7 +205,7 @@ class Design(Frozen):
     @property
     def remembers(self) -> bool:
         """Whether a decision depends on earlier samples."""
-        return not isinstance(self.rule, Argmax)
+        return not isinstance(self.rule, Argmax | Levels)
 
     @property
     def finds_anomalies(self) -> bool:
@@ -186,7 +232,7 @@ class Design(Frozen):
     @property
     def format(self) -> int:
         """The oldest format of design.json that it fits, which is the one that it is stored and hashed in."""
-        plain = self.fusion.width == 1 and not self.window
+        plain = self.fusion.width == 1 and not self.has_features
         return 1 if plain and isinstance(self.rule, Argmax | Debounce | Cusum) else 2
 
     @property

@@ -1,11 +1,18 @@
 """Features: the values that are quantized, each a function of the inputs' codes."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from pydantic import Field
 
 from phiq.core.frozen import Frozen
+from phiq.core.model.fusion import Fusion
 from phiq.core.model.inputs import Input, Scale
 from phiq.core.windows.features import Ratio, Statistic
 from phiq.core.windows.window import Window
+
+if TYPE_CHECKING:
+    from phiq.core.model.channels import Channel
 
 
 class Raw(Frozen):
@@ -39,7 +46,39 @@ class Raw(Frozen):
         return Raw(input=inputs[self.name])
 
 
-Feature = Raw | Statistic | Ratio
+class Summary(Frozen):
+    """A node's score of its own channels. It is missing only when they all are."""
+
+    node: str
+    channels: tuple["Channel", ...] = Field(min_length=1)
+    fusion: Fusion
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return tuple(each for channel in self.channels for each in channel.feature.inputs)
+
+    @property
+    def window(self) -> Window | None:
+        return self.channels[0].feature.window
+
+    @property
+    def name(self) -> str:
+        return f"{self.node}: score"
+
+    @property
+    def unit(self) -> str:
+        return "points"
+
+    @property
+    def scale(self) -> Scale:
+        low, high = (self.fusion.bias[0] + sum(end(t.scores) for t in self.fusion.tables) for end in (min, max))
+        return Scale(low=low, high=max(high, low + 1), missing=self.channels[0].scale.missing)
+
+    def on(self, inputs: Mapping[str, Input], window: Window | None) -> "Summary":
+        return self.replace(channels=[c.replace(feature=c.feature.on(inputs, window)) for c in self.channels])
+
+
+Feature = Raw | Statistic | Ratio | Summary
 
 
 def as_input(feature: Feature) -> Input:

@@ -5,9 +5,11 @@ from typing import Literal
 
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
+from phiq.core.model.features import Summary
 from phiq.core.model.fusion import Fusion
 from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.network import Part
+from phiq.core.model.rules import Argmax, Levels, Rule
 
 Stage = Literal["window", "quantize", "dither", "fuse", "rule", "pack"]
 
@@ -31,8 +33,13 @@ class Program:
         if self.design.window:
             first = ("window", *first)
         if self.sink == "packets":
-            return *first, "pack"
+            return (*first, "fuse", "rule", "pack") if self.summarises else (*first, "pack")
         return (*first, "fuse", "rule") if self.design.remembers else (*first, "fuse")
+
+    @property
+    def summarises(self) -> bool:
+        """Whether it sends one symbol for its score, and not one for each channel."""
+        return isinstance(self.design.rule, Levels)
 
     @property
     def stateful(self) -> bool:
@@ -81,15 +88,21 @@ def node_programs(design: Design) -> dict[str, Program]:
 
 
 def _node_share(design: Design, part: Part) -> Design:
-    """One node's Q, and nothing of γ."""
+    """One node's Q, and nothing of the centre's γ."""
     assert design.network and part.node is not None
     node = design.network.nodes[part.node]
+    sent = [design.channels[c] for c in node.channels]
+    channels, fusion = [each for channel in sent for each in channel.parts], Fusion(bias=(0,), tables=())
+    rule: Rule = Argmax()
+    if isinstance(summary := sent[0].feature, Summary):
+        fusion, rule = summary.fusion, Levels(thresholds=sent[0].cuts)
     return Design(
         name=f"{design.name[:19]}_{node.name.replace('-', '_')}",
         labels=design.labels,
-        channels=[design.channels[c] for c in node.channels],
-        fusion=Fusion(bias=[0] * len(design.fusion.bias), tables=()),
-        network=design.network.replace(nodes=[node.replace(channels=range(len(node.channels)))]),
+        channels=channels,
+        fusion=fusion,
+        rule=rule,
+        network=design.network.replace(nodes=[node.replace(channels=range(len(channels)))]),
         part=part,
         setup=design.setup.replace(alarm_pin="none"),
     )
@@ -101,4 +114,5 @@ def _centre_share(design: Design) -> Design:
         Channel.raw(Input(name=c.name, scale=Scale(low=0, high=c.levels - 1)), range(1, c.levels), range(c.levels))
         for c in design.channels
     ]
-    return design.replace(channels=channels, part=Part(tag=_tag(design)))
+    setup = design.setup.replace(period_ms=design.decision_ms)
+    return design.replace(channels=channels, part=Part(tag=_tag(design)), setup=setup)

@@ -4,6 +4,7 @@
 """
 
 from bisect import bisect_left
+from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -162,4 +163,24 @@ class Cusum(Frozen):
         return np.array(decisions, dtype=np.int64), (total, alarm)
 
 
-Rule = Argmax | Debounce | Hysteresis | Cusum
+class Levels(Frozen):
+    """For a node that sends a summary: in place of a class, the number of these thresholds that its score reaches."""
+
+    name: ClassVar[str] = "levels"
+    thresholds: tuple[int, ...] = Field(max_length=254)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if any(low >= high for low, high in pairwise(self.thresholds)):
+            raise ValueError("a summary's thresholds must rise")
+        return self
+
+    @property
+    def constants(self) -> dict[str, Constant]:
+        return {}
+
+    def run(self, scores: Ints, memory: Any = None) -> tuple[Ints, Any]:
+        return np.searchsorted(np.array(self.thresholds, np.int64), scores[:, 0], side="right"), None
+
+
+Rule = Argmax | Debounce | Hysteresis | Cusum | Levels

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
+from phiq.core.model.features import Summary
 from phiq.core.model.labels import Labels
 from phiq.core.model.provenance import Anomaly, HeldOut, Provenance, Range
 from phiq.core.model.rates import Evaluation, Events, Rates
@@ -39,9 +40,17 @@ def row_name(design: Design) -> str:
 
 def size_line(design: Design) -> str:
     bits = count(sum(channel.bits for channel in design.channels), "bit")
+    channels = len(design.unsummarised.channels)
     if design.window:
-        return f"{count(len(design.channels), 'feature')} of {count(len(design.inputs), 'input')}, {bits} a window"
-    return f"{count(len(design.channels), 'channel')}, {bits} a sample"
+        return f"{count(channels, 'feature')} of {count(len(design.inputs), 'input')}, {bits} a window"
+    return f"{count(channels, 'channel')}, {bits} a sample"
+
+
+def summary_lines(design: Design) -> Iterator[str]:
+    for channel in design.channels:
+        if isinstance(summary := channel.feature, Summary):
+            parts = count(len(summary.channels), "feature" if design.window else "channel")
+            yield f"{summary.node} adds up a score from its {parts}, and sends that as {count(channel.bits, 'bit')}."
 
 
 def window_lines(design: Design) -> Iterator[str]:
@@ -56,9 +65,9 @@ def window_lines(design: Design) -> Iterator[str]:
     else:
         begins = f"every {count(window.hop, 'sample')}"
     yield f"A window has {window.length:,} samples{lasting}, and begins {begins}."
-    cost = cost_of(design)
+    cost, where = cost_of(design), "an ATmega328P node," if design.network else "an ATmega328P"
     yield (
-        f"On an ATmega328P a sample takes about {cost.cycles:,.0f} cycles on average and {cost.worst_cycles:,.0f} at "
+        f"On {where} a sample takes about {cost.cycles:,.0f} cycles on average and {cost.worst_cycles:,.0f} at "
         f"worst, and the state takes {cost.ram:,} bytes."
     )
 

@@ -1,13 +1,18 @@
 """What a network's nodes send in a day, beside what their raw readings would take."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 
 from phiq.core.formats.packets import HEAD, layouts
 from phiq.core.model.design import Design
+from phiq.core.words import duration, percent
 
 LORAWAN_BYTES = 13
 DAY_MS = 86_400_000
+DUTY_CYCLE = 0.01
+FAIR_USE_SECONDS = 30  # of uplinks a day, for each device on The Things Network
 
 
 @dataclass(frozen=True)
@@ -25,19 +30,36 @@ def lora_seconds(payload: int, spreading_factor: int) -> float:
 
 
 def daily_traffic(design: Design) -> dict[str, tuple[Traffic, Traffic]]:
-    """Each node's; and that of its codes, in packets with the same header, batch and limit on size."""
+    """Each node's; and that of its codes, in packets with the same header, delay and limit on size."""
     network, found = design.network, {}
     assert network
 
-    def traffic(packets_a_sample: float, size: int) -> Traffic:
-        packets = packets_a_sample * DAY_MS / design.setup.period_ms
+    def traffic(packets_a_decision: float, size: int) -> Traffic:
+        packets = packets_a_decision * DAY_MS / design.decision_ms
         return Traffic(packets, packets * size, packets * lora_seconds(size, network.spreading_factor))
 
     rates = {each.node: each.packet_rate for each in design.made.silence} if design.made else {}
     for layout in layouts(design):
         node = layout.node
-        raw = len(node.channels) * design.code_type.size
-        batch = max(min((network.payload_bytes - HEAD.size) // raw, network.batch), 1)
+        inputs = {each.name for c in node.channels for each in design.channels[c].feature.inputs}
+        raw, hop = len(inputs) * design.code_type.size, design.window.hop if design.window else 1
+        batch = max(min((network.payload_bytes - HEAD.size) // raw, network.batch * hop), 1)
         ours = traffic(rates.get(node.name, 1 / network.batch), layout.size(network.batch))
-        found[node.name] = ours, traffic(1 / batch, HEAD.size + batch * raw)
+        found[node.name] = ours, traffic(hop / batch, HEAD.size + batch * raw)
     return found
+
+
+def airtime_warnings(design: Design) -> Iterator[str]:
+    """Where its busiest node would break a limit of LoRa networks."""
+    name, seconds = max(
+        ((n, ours.airtime_seconds) for n, (ours, _) in daily_traffic(design).items()), key=itemgetter(1)
+    )
+    if seconds > FAIR_USE_SECONDS:
+        needed = math.ceil(design.decision_ms * seconds / FAIR_USE_SECONDS)
+        period = f"a hop of {duration(needed)}" if design.window else f"period_ms = {needed}"
+        yield (
+            f"{name} needs {math.ceil(seconds):,} s of airtime a day, and The Things Network allows "
+            f"{FAIR_USE_SECONDS}. It would fit with {period}; fewer bits, a larger batch or max_send also send less."
+        )
+    if (duty := 1000 * seconds / DAY_MS) > DUTY_CYCLE:
+        yield f"On LoRa it would be on the air {percent(duty)} of the time, and many bands allow only 1%."

@@ -107,7 +107,7 @@ def _channel_spread(codes: Ints, classes: Ints, count: int, scale: Scale) -> Cha
 
 
 def spread_of(design: Design, log: Log) -> Spread | None:
-    design, log, codes = per_decision(design, log, log.codes(design)[0])
+    design, log, codes = per_decision(design.unsummarised, log, log.codes(design)[0])
     _, classes, rows = np.unique(log.classes[log.counted], return_inverse=True, return_counts=True)
     if not len(rows):
         return None

@@ -1,6 +1,6 @@
 """The one evaluation of a Design in Python. Devices are held to it, and every reported rate comes from it.
 
-Codes have a column for each channel. For a design with a window, windowing.py makes them, and they go to `on_values`.
+Codes have a column for each channel. For a design with features, `per_decision` makes them, for `on_values`.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ import numpy as np
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
-from phiq.core.model.rules import Rule
+from phiq.core.model.rules import Levels, Rule
 from phiq.core.model.rules import winner as winner
 
 MULTIPLIER, INCREMENT = 1664525, 1013904223  # the full-period generator of Numerical Recipes
@@ -124,6 +124,19 @@ def answer(design: Design, codes: Ints, seed: int = 0, recordings: Ints | None =
         symbols[inside & (drawn < chance), c] = symbol
     total = scores(design, symbols)
     return Answers(symbols, total, decisions(design.rule, total, recordings))
+
+
+def summary(scorer: Design, codes: Ints) -> Ints:
+    """The values of a node's summary, given the design whose score it is."""
+    return np.where((codes == scorer.no_reading).all(axis=1), codes[:, 0], answer(scorer, codes).score)
+
+
+def sent(node: Design, codes: Ints, seed: int = 0) -> Ints:
+    """The symbols that a node's share of a design puts in its packets, for each row."""
+    answers = answer(node, codes, seed)
+    if not isinstance(node.rule, Levels):
+        return answers.symbols
+    return np.where((codes == node.no_reading).all(axis=1), len(node.rule.thresholds) + 1, answers.decision)[:, None]
 
 
 def decisions(rule: Rule, total: Ints, recordings: Ints | None = None) -> Ints:

@@ -1,7 +1,7 @@
 """From samples to windows: where each begins, its features' values, and its row in a log of windows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -11,7 +11,9 @@ from phiq.core.arrays import Bools, Ints
 from phiq.core.errors import InputError
 from phiq.core.logs.log import NO_CLASS, Log
 from phiq.core.model.design import Design
+from phiq.core.model.features import Summary
 from phiq.core.model.inputs import Input
+from phiq.core.model.program import node_programs
 from phiq.core.runtime import reference
 from phiq.core.windows.cost import Cost, Tariff
 from phiq.core.windows.features import WindowFeature
@@ -142,8 +144,24 @@ def short_recordings(window: Window | None, log: Log) -> list[str]:
     return [f"left out {count(len(short), 'recording')} shorter than the window, the first at {first}"]
 
 
+def _summarised(design: Design, parts: Ints) -> Ints:
+    """Each channel's values, from those of the channels that it is a summary of."""
+    shares = np.split(parts, np.cumsum([len(channel.parts) for channel in design.channels])[:-1], axis=1)
+    return np.column_stack(
+        [
+            reference.summary(design.of_summary(c.feature).on_values, own) if isinstance(c.feature, Summary) else own
+            for c, own in zip(design.channels, shares, strict=True)
+        ]
+    )
+
+
 def per_decision(design: Design, log: Log, codes: Ints) -> tuple[Design, Log, Ints]:
     """The design, the log and the codes, as they are once features are taken: a row for each decision."""
+    if design.summaries:
+        _, log, parts = per_decision(design.unsummarised, log, codes)
+        values, decided = _summarised(design, parts), design.on_values
+        names, units = zip(*((each.name, each.unit) for each in design.channels), strict=True)
+        return decided, replace(log, names=names, units=units, readings=values.astype(np.float64)), values
     if not (window := design.window):
         return design, log, codes
     named = by_name(design.inputs, codes)
@@ -204,7 +222,10 @@ def stream(design: Design, codes: Ints) -> Stream:
 
 
 def cost_of(design: Design) -> Cost:
+    """Of a whole network, the most that any node takes."""
     assert design.window
+    if costs := [astuple(cost_of(node.design)) for node in node_programs(design).values()]:
+        return Cost(*map(max, zip(*costs, strict=True)))
     bits = max(channel.bits for channel in design.channels)
     tariff = Tariff(design.window, design.fusion.classes, design.fusion.width, bits, design.rule)
     return tariff.of(design.window_features)

@@ -165,25 +165,26 @@ class Statistic(Frozen):
     def totals(self) -> tuple[Total, ...]:
         return KINDS[self.kind].totals(self.window.length, self.number, *(each.stream for each in self.signals))
 
-    @staticmethod
-    def _layout(totals: tuple[Total, ...]) -> tuple[int, int, int]:
+    def _layout(self, totals: tuple[Total, ...]) -> tuple[int, int, int]:
         """What is added to keep a difference from going below 0; the shift that makes it fit; and its top."""
         lift = totals[1].high if isinstance(totals[-1], terms.Sum) and len(totals) > 1 else 0
         shift = max((totals[0].high + lift).bit_length() - 16, 0)
+        shift += totals[0].high + lift >> shift == self.window.missing
         return lift, shift, totals[0].high + lift >> shift
 
     @property
     def scale(self) -> Scale:
         (lift, shift, high), total = self._layout(totals := self.totals), totals[0]
         signal, unit = self.signals[0], KINDS[self.kind].unit
+        span = {"low": 0, "high": high, "missing": self.window.missing}
         if unit not in ("level", "size"):
-            return Scale(low=0, high=high)
+            return Scale(**span)
         per_code = signal.level.gain * (total.addends if isinstance(total, terms.Sum) else 1) / (1 << shift)
         per_code *= BLOCK // 2 if self.kind == "band" else 1
         gain = per_code * signal.input.scale.gain
         if unit == "level":
-            return Scale(gain=gain, offset=per_code * (signal.input.scale.offset - signal.low), low=0, high=high)
-        return Scale(gain=gain if lift else abs(gain), offset=lift / (1 << shift), low=0, high=high)
+            return Scale(gain=gain, offset=per_code * (signal.input.scale.offset - signal.low), **span)
+        return Scale(gain=gain if lift else abs(gain), offset=lift / (1 << shift), **span)
 
     def values(self, worked: Worked) -> Ints:
         lift, shift, _ = self._layout(totals := self.totals)
@@ -244,7 +245,7 @@ class Ratio(Frozen):
     def scale(self) -> Scale:
         gains = [abs(each.scale.gain) for each in self.statistics]
         offset = LOG_ZERO + LOG_STEPS * math.log2(gains[0] / math.prod(gains[1:]))
-        return Scale(gain=_DB, offset=offset, low=0, high=2 * LOG_ZERO - 1)
+        return Scale(gain=_DB, offset=offset, low=0, high=2 * LOG_ZERO - 1, missing=self.window.missing)
 
     def values(self, worked: Worked) -> Ints:
         logs = [log(each.values(worked)) for each in self.statistics]

@@ -1,7 +1,7 @@
 """Which samples make each window."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import Final, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -13,6 +13,7 @@ from phiq.core.model.inputs import Input
 SHORTEST, LONGEST, LONGEST_HOP = 4, 16_384, 65_535
 MOST_OPEN = 16
 FASTEST_HZ = 100_000
+NO_VALUE: Final = 65_535
 
 
 class Motion(Frozen):
@@ -54,6 +55,8 @@ class Window(Frozen):
     trigger: Trigger | None = None
     rate_hz: float | None = Field(default=None, gt=0, le=FASTEST_HZ)
     """Samples a second, if known. It affects no decision."""
+    missing: Literal[65_535] | None = None
+    """In a network: NO_VALUE, which every feature has in a window that lacked a reading."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

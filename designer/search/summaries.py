@@ -1,0 +1,101 @@
+"""Vector Q: a node scores its own channels, and that score is quantized to the one symbol that it sends."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from phiq.core.model.design import Design
+from phiq.core.model.features import Summary
+from phiq.core.model.fusion import Fusion, Table
+from phiq.core.model.inputs import Input
+from phiq.core.runtime import reference
+from phiq.designer.problem.options import NodeLimits, SearchOptions
+from phiq.designer.problem.sample import ArrayQuantizer, Sample
+from phiq.designer.search.joint import PAIRS, JointSearch
+from phiq.designer.search.quantizers import design_alone
+from phiq.designer.search.refinement import final_table
+from phiq.designer.search.rounding import TIE, channels_of, merged
+from phiq.designer.search.scores import Model
+
+ATOMS, SWEEPS = 256, 4
+HIGHEST = 32_000  # a score then fits 16 bits, and lies below any code for no reading
+
+
+@dataclass(frozen=True)
+class NodeScore:
+    node: str
+    design: Design
+    """The one whose score it is."""
+    columns: list[int]
+    """The sample's column for each of that design's channels. The score takes the place of the first."""
+
+    @property
+    def feature(self) -> Summary:
+        return Summary(node=self.node, channels=self.design.channels, fusion=self.design.fusion)
+
+
+def node_score(model: Model, node: NodeLimits, inputs: Sequence[Input]) -> NodeScore:
+    """The node's share of a model of all the channels, so that it speaks of what the other nodes cannot.
+
+    Its entries are bytes, and its scores count up from 0.
+    """
+    quantizers = {c: q for c, q in model.quantizers.items() if c in node.channels}
+    own = Model(quantizers, {scope: table for scope, table in model.tables.items() if scope[0] in quantizers})
+    tables, columns = merged(own)[0], sorted(quantizers)
+    peaks = [np.abs(table).max() + TIE for table in tables.values()]
+    scale = min(127 / max(peaks), (HIGHEST / 2 - len(peaks)) / sum(peaks))
+    whole = [
+        Table(channels=map(columns.index, scope), scores=np.rint(table * scale).astype(int).ravel().tolist())
+        for scope, table in tables.items()
+    ]
+    fusion = Fusion(bias=[-sum(min(table.scores) for table in whole)], tables=whole)
+    return NodeScore(node.name, Design(name="draft", channels=channels_of(own, inputs), fusion=fusion), columns)
+
+
+def summarised(sample: Sample, scores: Mapping[int, NodeScore]) -> Sample:
+    """The rows with each node's score in its column. It is missing where all of the node's readings are."""
+    if not scores:
+        return sample
+    rows = sample.rows(np.arange(len(sample)))
+    for column, each in scores.items():
+        code = each.design.channels[0].scale.ceiling
+        codes = np.minimum(sample.codes[:, each.columns], code - 1)
+        if sample.missing is not None and rows.missing is not None:
+            rows.missing[:, column] = (empty := sample.missing[:, each.columns]).all(axis=1)
+            codes[empty & ~rows.missing[:, [column]]] = code  # a row with none keeps its stand-ins
+        rows.codes[:, column] = reference.summary(each.design, codes)
+    return rows
+
+
+def at_the_centre(options: SearchOptions, scores: Mapping[int, NodeScore]) -> SearchOptions:
+    """For summarised rows, in which such a node has one channel."""
+    levels, noise, nodes = list(options.levels), list(options.noise), list(options.nodes)
+    for k, node in enumerate(nodes):
+        if node.send_bits:
+            [column] = scores.keys() & node.channels
+            levels[column], noise[column] = 1 << node.send_bits, 0
+            nodes[k] = replace(node, channels=(column,), send_bits=None)
+    return replace(options, levels=tuple(levels), noise=tuple(noise), nodes=tuple(nodes))
+
+
+def quantize_scores(
+    rows: Sample, columns: Sequence[int], others: Mapping[int, ArrayQuantizer], options: SearchOptions, ridge: float
+) -> Model:
+    """The thresholds on each node's score and the centre's γ, each in turn with the rest held. `others` stay put."""
+    levels, loss = options.levels, options.loss
+    alone = {c: design_alone(rows, c, loss.cell_risk, levels[c], levels[c], ATOMS) for c in columns}
+    search = JointSearch(rows, Model.unscored({**others, **alone}), loss, ridge)
+    search.refit()
+    for _ in range(SWEEPS if loss.fits_scores and len(search.quantizers) > 1 else 0):
+        for c in columns:
+            search.put(c, *search.choices(c, rows.atoms(c, ATOMS), levels[c], levels[c]).best(levels[c])[:2])
+        search.refit()
+    if options.fusion != "additive" and search.add_pairs(PAIRS) and loss.fits_scores:
+        for _ in range(SWEEPS):
+            for c in search.quantizers.keys() & columns:
+                search.shift(c, ATOMS)
+            search.refit()
+    if not others and tuple(sorted(search.quantizers)) in search.tables:  # one table is the decision itself
+        return Model.unscored(final_table(rows, options, search.quantizers), table=True)
+    return search.model
