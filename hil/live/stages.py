@@ -142,12 +142,14 @@ class LiveStages:
     @contextmanager
     def _power_up(self, program: Program, file: Path | None = None) -> Iterator[tuple[Boot, Device]]:
         rig = rig_for(self.target)
-        rows = None
-        if program.design.window:  # one sample throughout, since nothing can change the inputs in step with it
-            rows = live_wave(program.design, rig.wiring, None, self._seed)[:1]
+        design, rows = program.design, list[Row]()
+        if design.window and design.network:  # one sample throughout: nothing can change the inputs in step with it
+            rows = node_rows(design, rig.wiring, None, self._seed)[:1]
+        elif design.window:
+            rows = live_wave(design, rig.wiring, None, self._seed)[:1].tolist()
         elif program.source == "sensors":
-            rows = live_rows(program, self._contexts(program.design), rig.wiring)
-        boot = Boot(self.target, rig, [] if rows is None else rows.tolist())
+            rows = live_rows(program, self._contexts(design), rig.wiring).tolist()
+        boot = Boot(self.target, rig, rows)
         with self.target.open(boot.first_codes, file) as link:
             boot.watch(RECORD_BOOT_MS if file else LONGEST_MS)
             with self.target.greet(link) as device:

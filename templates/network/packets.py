@@ -32,7 +32,7 @@ class PacketTables:
             f"{name}_places", [c for node in nodes for c in node.channels], "The place among all channels"
         )
         cuts = design.rule.thresholds if isinstance(design.rule, Levels) else ()
-        self.levels = Array.of(f"{name}_levels", cuts, "The score from which each symbol is sent, from symbol 1")
+        self.levels = Array.of(f"{name}_levels", cuts, "The score at which each next symbol starts") if cuts else None
         starts = [sum(len(node.channels) for node in nodes[:k]) for k in range(len(nodes) + 1)]
         self.starts = Array.of(f"{name}_starts", starts, "Where each node's channels begin in the arrays below")
 
@@ -44,7 +44,7 @@ class PacketTables:
 
     @property
     def sender_arrays(self) -> list[Array]:
-        return [self.widths, self.missing, *[self.levels] * bool(self.levels.values)]
+        return [self.widths, self.missing, *filter(None, [self.levels])]
 
     @property
     def centre_arrays(self) -> list[Array]:

@@ -58,7 +58,7 @@ def airtime_warnings(design: Design) -> Iterator[str]:
         needed = math.ceil(design.decision_ms * seconds / FAIR_USE_SECONDS)
         period = f"a hop of {duration(needed)}" if design.window else f"period_ms = {needed}"
         yield (
-            f"{name} needs {math.ceil(seconds):,} s of airtime a day, and The Things Network allows "
+            f"{name} needs {seconds:,.0f} s of airtime a day, and The Things Network allows "
             f"{FAIR_USE_SECONDS}. It would fit with {period}; fewer bits, a larger batch or max_send also send less."
         )
     if (duty := 1000 * seconds / DAY_MS) > DUTY_CYCLE:
