@@ -17,7 +17,7 @@ from phiq.core.model.features import Summary
 from phiq.core.model.inputs import Input
 from phiq.core.model.rules import Hysteresis
 from phiq.core.runtime.windowing import Cut, by_name, cut_log, missed_stretches, short_recordings, window_log
-from phiq.core.windows.cost import Tariff
+from phiq.core.windows.cost import Packing, Tariff
 from phiq.core.windows.features import WindowFeature
 from phiq.core.windows.window import NO_VALUE, Window
 from phiq.core.words import count
@@ -108,7 +108,9 @@ def _with_features(node: NodeLimits, inputs: Sequence[Input], features: Sequence
 def _prices(features: Sequence[WindowFeature], log: Log, spec: Spec, nodes: Sequence[NodeLimits]) -> Prices:
     window, classes = features[0].window, len(log.labels.names)
     rule = spec.debounce or (Hysteresis(rise=1 << 16, hold=1 << 15) if spec.remembers else None)
-    tariff = Tariff(window, classes, MODES[-1] if spec.anomaly else classes - 1, spec.usual_bits, rule)
+    levels = [1 << node.send_bits if node.send_bits else 0 for node in nodes]
+    packing = Packing(spec.payload_bytes, max(levels), not all(levels)) if nodes else None  # the most of any node
+    tariff = Tariff(window, classes, MODES[-1] if spec.anomaly else classes - 1, spec.usual_bits, rule, packing)
     most = len(features) if spec.features else min(MOST_FEATURES, FEATURES_A_CLASS * (3 if spec.anomaly else classes))
     if spec.total_bits and not (spec.anomaly or spec.features):
         most = min(most, max(spec.total_bits // spec.usual_bits, 1))

@@ -9,13 +9,15 @@ import numpy as np
 
 from phiq.core.arrays import Bools, Ints
 from phiq.core.errors import InputError
+from phiq.core.formats.packets import layouts
 from phiq.core.logs.log import NO_CLASS, Log
 from phiq.core.model.design import Design
 from phiq.core.model.features import Summary
 from phiq.core.model.inputs import Input
 from phiq.core.model.program import node_programs
+from phiq.core.model.rules import Levels
 from phiq.core.runtime import reference
-from phiq.core.windows.cost import Cost, Tariff
+from phiq.core.windows.cost import Cost, Packing, Tariff
 from phiq.core.windows.features import WindowFeature
 from phiq.core.windows.terms import Worked
 from phiq.core.windows.window import Window
@@ -226,6 +228,9 @@ def cost_of(design: Design) -> Cost:
     assert design.window
     if costs := [astuple(cost_of(node.design)) for node in node_programs(design).values()]:
         return Cost(*map(max, zip(*costs, strict=True)))
-    bits = max(channel.bits for channel in design.channels)
-    tariff = Tariff(design.window, design.fusion.classes, design.fusion.width, bits, design.rule)
+    bits, packing = max(channel.bits for channel in design.channels), None
+    if design.network:
+        levels = len(design.rule.thresholds) + 1 if isinstance(design.rule, Levels) else 0
+        packing = Packing(layouts(design)[0].size(design.network.batch), levels, each_channel=not levels)
+    tariff = Tariff(design.window, design.fusion.classes, design.fusion.width, bits, design.rule, packing)
     return tariff.of(design.window_features)

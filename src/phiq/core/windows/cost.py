@@ -16,6 +16,10 @@ from phiq.core.windows.window import Window
 SAMPLE, WIDE_COUNT, TURN, TRIGGER, MOTION = 44, 7, 40, 12, 30
 # Cycles when a window ends: in all, and for each of these.
 ENDING, STATE_BYTE, VALUE, LOG, BIT, SUM, ENTRY, VOTE = 50, 18, 10, 34, 28, 12, 19, 15
+# Cycles when a node packs a window: in all; for each byte of its packet; for each symbol, and each of its bits; and
+# for each threshold on a summary.
+PACKING, PACKET_BYTE, FIELD, FIELD_BIT, LEVEL = 60, 6, 130, 45, 16
+PACKING_BYTES = 11
 SCORE_BYTES, CHANNEL_BYTES, CODE_BYTES = 2, 3, 4  # at most
 
 
@@ -29,6 +33,24 @@ class Cost:
 
 
 @dataclass(frozen=True)
+class Packing:
+    """What a network's node sends."""
+
+    packet_bytes: int
+    levels: int
+    """Of its summary, or 0 if it has none."""
+    each_channel: bool
+
+    def field(self, bits: int) -> int:
+        return (FIELD + FIELD_BIT * bits) * self.each_channel
+
+    @property
+    def cycles(self) -> int:
+        summary = FIELD + FIELD_BIT * (self.levels - 1).bit_length() + LEVEL * self.levels if self.levels else 0
+        return PACKING + PACKET_BYTE * self.packet_bytes + summary
+
+
+@dataclass(frozen=True)
 class Tariff:
     """The parts of a cost, so that a search can price each term once, however many features share it."""
 
@@ -38,6 +60,7 @@ class Tariff:
     """One for each class but the first, or for each normal mode."""
     bits: int
     rule: Rule | None = None
+    packing: Packing | None = None
 
     @property
     def _share(self) -> float:
@@ -56,6 +79,8 @@ class Tariff:
         taken, ending = WIDE_COUNT * (count.size - 1), ENDING + SUM * self.sums + VOTE * self._rule_bytes
         ram = window.open * (count.size + turns * narrowest(0, max(window.length, window.hop)).size)
         ram += 3 * bool(window.trigger) + CODE_BYTES * len(window.motions)
+        if self.packing:
+            ending, ram = ending + self.packing.cycles, ram + PACKING_BYTES + self.packing.packet_bytes
         return Cost(
             each + taken * self._share + ending / window.hop,
             each + taken * window.open + max(ending, MOTION * len(window.motions)),
@@ -72,6 +97,7 @@ class Tariff:
         """Its value, its symbol and its table, without its terms."""
         logs = len(feature.statistics) * isinstance(feature, Ratio)
         ending = VALUE + LOG * logs + BIT * self.bits + ENTRY * self.sums
+        ending += self.packing.field(self.bits) if self.packing else 0
         return Cost(ending / self.window.hop, ending + LOG * logs, CHANNEL_BYTES)
 
     def of(self, features: Sequence[WindowFeature]) -> Cost:

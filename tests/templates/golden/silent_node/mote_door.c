@@ -69,7 +69,7 @@ static void mote_door_append(mote_door_state_t *state)
     }
 }
 
-static uint8_t mote_door_finish(mote_door_state_t *state)
+static uint8_t mote_door_close(mote_door_state_t *state)
 {
     state->packet[0] = 50; /* the design's tag */
     state->packet[1] = 92;
@@ -112,9 +112,9 @@ uint8_t mote_door_step(mote_door_state_t *state, const mote_door_code_t codes[MO
         const uint8_t failed = state->symbols[channel] == (uint8_t)READ8(&mote_door_missing[channel]);
         if (failed != ((state->packet[at / 8] >> (at % 8)) & 1)) {
             state->held_over = 1;
-            return mote_door_finish(state);
+            return mote_door_close(state);
         }
     }
     mote_door_append(state);
-    return state->count == BATCH ? mote_door_finish(state) : 0;
+    return state->count == BATCH ? mote_door_close(state) : 0;
 }
