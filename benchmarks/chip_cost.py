@@ -1,13 +1,17 @@
-"""Error, cycles and flash on the ATmega328P, beside emlearn's trees and forests. It redraws docs/chip-cost.png."""
+"""Error, cycles and flash on the ATmega328P, beside emlearn's models. It redraws docs/chip-cost.png."""
 
 from pathlib import Path
 
-import emlearn
 import numpy as np
+from emlearn_peer import emlearn_cost
 from matplotlib.figure import Figure
 from on_avr import cost
 from public_logs import magic_codes
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from phiq import PhiqClassifier
@@ -15,13 +19,14 @@ from phiq.core.model.program import program_of
 from phiq.templates.library.library import render_library
 from phiq.templates.options import CodeOptions
 
-np.seterr(all="ignore")  # importing emlearn makes numpy raise
-
+LEAVES = {"max_leaf_nodes": [16, 24, 32, 48, 64, 96, 128, 192, 256]}
 PEERS = {
-    "tree, depth 6": DecisionTreeClassifier(max_depth=6, random_state=0),
-    "tree, depth 8": DecisionTreeClassifier(max_depth=8, random_state=0),
-    "forest, 10 × depth 6": RandomForestClassifier(10, max_depth=6, random_state=0),
-    "forest, 10 × depth 8": RandomForestClassifier(10, max_depth=8, random_state=0),
+    "tree, 32 leaves": DecisionTreeClassifier(max_leaf_nodes=32, random_state=0),
+    "tree, leaves by validation": GridSearchCV(DecisionTreeClassifier(random_state=0), LEAVES),
+    "forest, 10 × 32 leaves": RandomForestClassifier(10, max_leaf_nodes=32, random_state=0),
+    "forest, 10 × 160 leaves": RandomForestClassifier(10, max_leaf_nodes=160, random_state=0),
+    "MLP, 8 units": make_pipeline(StandardScaler(), MLPClassifier((8,), max_iter=1000, random_state=0)),
+    "MLP, 24 units": make_pipeline(StandardScaler(), MLPClassifier((24,), max_iter=1000, random_state=0)),
 }
 OURS = {
     "1 bit, additive": PhiqClassifier(1, fusion="additive"),
@@ -30,18 +35,14 @@ OURS = {
     "2 bits, auto": PhiqClassifier(2),
     "3 bits, auto": PhiqClassifier(3),
 }
-WRAPPER = """#include <stdint.h>
-#include "model.h"
-uint8_t decide(const int16_t *codes) { return model_predict(codes, 10); }
-"""
 
 
 def measured(split):
     """Each export's maker, name and cost."""
     codes = split.test_x.astype(int)
     for name, model in PEERS.items():
-        text = emlearn.convert(model.fit(split.x, split.y), method="inline", dtype="int16_t").save(name="model")
-        yield "emlearn", name, cost({"model.h": text, "model.c": WRAPPER}, "decide", codes, [emlearn.includedir])
+        model.fit(split.x, split.y)
+        yield "emlearn", name, emlearn_cost(getattr(model, "best_estimator_", model), codes)
     for name, model in OURS.items():
         model.fit(split.x, split.y)
         own = codes[:, [int(channel.name[1:]) for channel in model.design_.channels]]
@@ -60,7 +61,7 @@ def draw(points):
             own = [point for point in points if point[0] == maker]
             axes.scatter([point[column] for point in own], [point[2] for point in own], marker=marker, label=maker)
             for point in own * (maker != "phiq, size"):
-                place = (0, -13) if point[1].endswith(("additive", "× depth 8")) else (0, 6)
+                place = (0, -13) if point[1].endswith(("validation", "24 units")) else (0, 6)
                 axes.annotate(
                     point[1], (point[column], point[2]), place, textcoords="offset points", ha="center", size=7
                 )
@@ -74,13 +75,13 @@ def draw(points):
 
 def main():
     split, points = magic_codes(), []
-    print("| Export | Model | Error, % | Mean cycles | Worst cycles | Flash, B |")
+    print("| Export | Model | Error, % | Mean cycles | Worst cycles | Flash, B | RAM, B |")
     for maker, name, found in measured(split):
         error = 100 * np.mean(found.decisions != split.test_y)
         points.append((maker, name, error, found.cycles.max(), found.flash))
         print(
             f"| {maker} | {name} | {error:.2f}",
-            f"| {found.cycles.mean():,.0f} | {found.cycles.max():,} | {found.flash:,} |",
+            f"| {found.cycles.mean():,.0f} | {found.cycles.max():,} | {found.flash:,} | {found.ram:,} |",
             flush=True,
         )
     for _, name, *theirs in points[: len(PEERS)]:

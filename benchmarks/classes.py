@@ -3,8 +3,8 @@
 import time
 from functools import cache
 
-import emlearn
 import numpy as np
+from emlearn_peer import emlearn_cost
 from on_avr import cost
 from public_logs import DATA, SETS
 from scipy.stats import gmean
@@ -19,14 +19,8 @@ from phiq.core.model.program import program_of
 from phiq.templates.library.library import render_library
 from phiq.templates.options import CodeOptions
 
-np.seterr(all="ignore")  # importing emlearn makes numpy raise
-
 LOGS = ("gas_mq", "robot", "room_occupancy")
 FOLDS = 3
-WRAPPER = """#include <stdint.h>
-#include "model.h"
-uint8_t decide(const int16_t *codes) { return model_predict(codes, 24); }
-"""
 
 
 def stretches(classes, count):
@@ -72,8 +66,7 @@ def error(truth, decisions):
 def on_chip(model, x, style):
     codes = x.astype(int)
     if not isinstance(model, PhiqClassifier):
-        text = emlearn.convert(model, method="inline", dtype="int16_t").save(name="model")
-        return cost({"model.h": text, "model.c": WRAPPER}, "decide", codes, [emlearn.includedir])
+        return emlearn_cost(model, codes)
     own = codes[:, [int(each.name[1:]) for each in model.design_.inputs]]
     found = cost(render_library(program_of(model.design_), CodeOptions(style)), "mote_decide", own)
     assert np.array_equal(found.decisions, model.predict(x)) and found.ram == 0

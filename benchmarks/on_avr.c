@@ -28,9 +28,10 @@ int main(void)
             loop_until_bit_is_set(UCSR0A, RXC0);
             codes[i] = UDR0;
         }
-        sei(); /* an overflow from the wait is taken here, before the count begins */
         TCNT1 = 0;
+        TIFR1 = _BV(TOV1); /* an overflow from the wait must not be served during the count */
         overflows = 0;
+        sei();
         const uint8_t decision = DECIDE(codes);
         cli();
         const uint16_t low = TCNT1;
