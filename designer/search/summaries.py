@@ -1,5 +1,6 @@
 """Vector Q: a node scores its own channels, and that score is quantized to the one symbol that it sends."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from phiq.core.model.inputs import Input
 from phiq.core.runtime import reference
 from phiq.designer.problem.options import NodeLimits, SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
+from phiq.designer.search.growth import TABLE_ENTRIES
 from phiq.designer.search.joint import PAIRS, JointSearch
 from phiq.designer.search.quantizers import design_alone
 from phiq.designer.search.refinement import final_table
@@ -79,23 +81,37 @@ def at_the_centre(options: SearchOptions, scores: Mapping[int, NodeScore]) -> Se
     return replace(options, levels=tuple(levels), noise=tuple(noise), nodes=tuple(nodes))
 
 
+def _person_by_person(
+    rows: Sample, columns: Sequence[int], start: Mapping[int, ArrayQuantizer], options: SearchOptions, ridge: float
+) -> JointSearch:
+    levels, search = options.levels, JointSearch(rows, Model.unscored(start), options.loss, ridge)
+    search.refit()
+    for _ in range(SWEEPS if options.loss.fits_scores and len(search.quantizers) > 1 else 0):
+        for c in columns:
+            search.put(c, *search.choices(c, rows.atoms(c, ATOMS), levels[c], levels[c]).best(levels[c])[:2])
+        search.refit()
+    return search
+
+
 def quantize_scores(
     rows: Sample, columns: Sequence[int], others: Mapping[int, ArrayQuantizer], options: SearchOptions, ridge: float
 ) -> Model:
     """The thresholds on each node's score and the centre's γ, each in turn with the rest held. `others` stay put."""
     levels, loss = options.levels, options.loss
-    alone = {c: design_alone(rows, c, loss.cell_risk, levels[c], levels[c], ATOMS) for c in columns}
-    search = JointSearch(rows, Model.unscored({**others, **alone}), loss, ridge)
-    search.refit()
-    for _ in range(SWEEPS if loss.fits_scores and len(search.quantizers) > 1 else 0):
-        for c in columns:
-            search.put(c, *search.choices(c, rows.atoms(c, ATOMS), levels[c], levels[c]).best(levels[c])[:2])
-        search.refit()
+    starts = [{c: design_alone(rows, c, loss.cell_risk, levels[c], levels[c], ATOMS) for c in columns}]
+    if loss.fits_scores:  # a score that says little alone may say much beside another
+        starts.append({c: ArrayQuantizer.of(rows.atoms(c, levels[c]).cuts[: levels[c] - 1]) for c in columns})
+    ends = [_person_by_person(rows, columns, {**others, **start}, options, ridge) for start in starts]
+    search = min(ends, key=lambda end: end.fitter.objective(end.model, ridge)) if ends[1:] else ends[0]
     if options.fusion != "additive" and search.add_pairs(PAIRS) and loss.fits_scores:
         for _ in range(SWEEPS):
             for c in search.quantizers.keys() & columns:
                 search.shift(c, ATOMS)
             search.refit()
-    if not others and tuple(sorted(search.quantizers)) in search.tables:  # one table is the decision itself
-        return Model.unscored(final_table(rows, options, search.quantizers), table=True)
+    found = search.quantizers
+    joined = tuple(sorted(found)) in search.tables
+    small = options.fusion == "auto" and math.prod(q.levels for q in found.values()) <= TABLE_ENTRIES["auto"]
+    # With few symbols, a smooth loss leaves cells that are near a tie, and one table can do without them.
+    if not others and (joined or small) and (cut := final_table(rows, options, found)) is not found:
+        return Model.unscored(cut, table=True)
     return search.model

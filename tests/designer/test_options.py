@@ -12,9 +12,11 @@ import phiq
 from phiq.core.formats.spec import load_spec
 from phiq.core.model.rates import Rates
 from phiq.core.runtime import reference
+from phiq.core.runtime.windowing import per_decision
 from support import counted_log, design, log_of
 
 NODES = {"a": {"channels": "ch0"}, "b": {"channels": "ch1"}}
+SUMMARIES = {name: node | {"send_bits": 2} for name, node in NODES.items()}
 CAP = {"max_false_alarm": 0.2}
 
 
@@ -37,11 +39,17 @@ def log_for(names):
 
 
 def mean_score(made, log):
-    return reference.answer(made, log.codes(made)[0]).score.mean() / made.made.score_unit
+    decided, _, values = per_decision(made, log, log.codes(made)[0])
+    return reference.answer(decided, values).score.mean() / made.made.score_unit
+
+
+def sensed(made):
+    return made.unsummarised.channels
 
 
 def rates(made, log):
-    alarms = reference.alarms(made, log.codes(made)[0], log.recordings)
+    decided, _, values = per_decision(made, log, log.codes(made)[0])
+    alarms = reference.alarms(decided, values, log.recordings)
     return Rates.of(alarms[log.counted], log.positive[log.counted])
 
 
@@ -51,13 +59,13 @@ def sends(made):
 
 # Each option's settings, with those that it needs, and what shows that it was honoured.
 OPTIONS = {
-    "bits": ({"bits": 1}, lambda d: all(c.bits <= 1 for c in d.channels)),
+    "bits": ({"bits": 1}, lambda d: all(c.bits <= 1 for c in sensed(d))),
     "total_bits": ({"total_bits": 3}, lambda d: sum(c.bits for c in d.channels) <= 3),
     "table": ({"fusion": "table"}, lambda d: [len(t.channels) for t in d.tables] == [len(d.channels)]),
     "additive": ({"fusion": "additive"}, lambda d: all(len(t.channels) == 1 for t in d.tables)),
     "interval": ({"cells": "interval"}, lambda d: all(c.dither or len(c.symbols) == c.levels for c in d.channels)),
     "pairs": ({"fusion": "pairs"}, lambda d: any(len(t.channels) == 2 for t in d.tables)),
-    "free": ({"cells": "free"}, lambda d: len(d.channels[0].symbols) > max(d.channels[0].levels, 4)),
+    "free": ({"cells": "free"}, lambda d: len(sensed(d)[0].symbols) > max(sensed(d)[0].levels, 4)),
     # These two are shown by comparing with the design that lacks them.
     "prior": ({"prior": 0.8}, None),
     "costs": ({"miss_cost": 8, "false_alarm_cost": 2}, None),
@@ -70,7 +78,7 @@ OPTIONS = {
     # A dither is only used where it pays, so a test below has a log on which it does.
     "randomise": (CAP | {"randomise": True}, lambda d: d.made.training.false_alarm <= 0.2),
     "contamination": ({"contamination": 0.05}, lambda d: d.made.contamination == 0.05),
-    "noise": ({"noise": 20}, lambda d: all(np.all(np.diff(c.cuts) >= 20) for c in d.channels)),
+    "noise": ({"noise": 20}, lambda d: all(np.all(np.diff(c.cuts) >= 20) for c in sensed(d))),
     "debounce": ({"debounce": "2/4"}, lambda d: (d.debounce.needed, d.debounce.window) == (2, 4)),
     "hysteresis": ({"hysteresis": True}, lambda d: d.rule.fall > 0),
     "hold": ({"hold": 6}, lambda d: d.rule.hold == 6),
@@ -80,6 +88,7 @@ OPTIONS = {
     "nodes": ({"nodes": NODES}, lambda d: [node.name for node in d.network.nodes] == ["a", "b"]),
     "max_send": ({"nodes": NODES, "max_send": 0.4}, lambda d: len(sends(d)) == 2 and 0 < max(sends(d)) <= 0.43),
     "batch": ({"nodes": NODES, "batch": 3}, lambda d: d.network.batch == 3),
+    "send_bits": ({"nodes": SUMMARIES}, lambda d: len(d.summaries) == 2 and max(c.bits for c in d.channels) <= 2),
     "period": ({"period_ms": 250}, lambda d: d.setup.period_ms == 250),
 }
 ALTERNATIVES = [*map(set, combinations(("table", "additive", "pairs"), 2)), {"interval", "free"}, {"hinge", "kl"}]
@@ -97,14 +106,15 @@ CONSTANT = [
 REFUSED = [
     {"confidence", "randomise"},
     {"max_send", "batch"},
-    *({"contamination", other} for other in ("missing", "packet_loss", "nodes", "max_send", "batch")),
+    *({"contamination", other} for other in ("missing", "packet_loss", "nodes", "max_send", "batch", "send_bits")),
+    *({"send_bits", other} for other in ("total_bits", "table", "randomise")),
     *({"cusum", other} for other in ("debounce", "cap", "confidence", "randomise", "hinge")),
     *({own, other} for own in ("hysteresis", "hold") for other in ("debounce", "cusum", "confidence")),
 ]
 
 
 def settings(names):
-    return {"tune": False} | {key: value for name in names for key, value in OPTIONS[name][0].items()}
+    return {"tune": False} | {key: value for name in sorted(names) for key, value in OPTIONS[name][0].items()}
 
 
 def covering_array():
