@@ -115,7 +115,8 @@ def play_centre(
         if time.monotonic() > deadline:
             played.cut_short = True
             break
-        printed: list[str] = []
+        # A radio hands over one packet at a time. Two long lines at once would overrun a small chip's serial buffer.
+        printed = judge.results(centre, player.advance(0)) if when == now else []
         while now < when:  # the centre's clock has 32 bits
             printed += judge.results(centre, player.advance(step := min(when - now, 1 << 30)))
             now += step
