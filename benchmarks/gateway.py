@@ -1,9 +1,12 @@
-"""The gateway's speed on 100 simulated nodes, beside parsing the same lines as JSON and no more; and its memory."""
+"""The speed and memory of `phiq fuse` on simulated nodes, beside parsing the same lines as JSON and no more."""
 
+import base64
 import json
+import resource
 import subprocess
 import sys
 import tempfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -17,63 +20,108 @@ from phiq.core.model.fusion import Table
 from phiq.core.model.inputs import Scale
 from phiq.core.model.network import Network, Node
 from phiq.core.model.program import node_programs
+from phiq.core.model.rules import Argmax, Cusum
 
-NODES = 100
-FUSE = """
+PEAK = 'print(next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1], file=sys.stderr)'
+FUSE = f"""
 import sys
 from phiq.cli import main
 try:
-    main(["fuse", sys.argv[1]])
+    main(["fuse", *sys.argv[1:]])
 finally:
-    print(next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1], file=sys.stderr)
+    {PEAK}
 """
-PARSE = "import json, sys\nfor line in sys.stdin: json.loads(line)"
+PARSE = f"import json, sys\nfor line in sys.stdin: json.loads(line)\n{PEAK}"
 
 
-def network(batch):
+def plain(when, payload, device):
+    return {"time": when, **({"device": device} if device else {}), "payload": payload.hex()}
+
+
+def stored(when, payload, device):
+    """As the Storage Integration gives it, with a field mask that keeps only the payload."""
+    ids = {"device_id": device, "application_ids": {"application_id": "field"}}
+    time = datetime.fromtimestamp(when, UTC).strftime("%Y-%m-%dT%H:%M:%S.%f000Z")
+    uplink = {"frm_payload": base64.b64encode(payload).decode()}
+    return {"result": {"end_device_ids": ids, "received_at": time, "uplink_message": uplink}}
+
+
+# Sites, nodes in each, samples a packet, periods, the rule and the form of a line.
+CASES = [
+    (1, 100, 1, 20_000, Argmax(), plain),
+    (1, 100, 10, 20_000, Argmax(), plain),
+    (100, 10, 1, 500, Argmax(), plain),
+    (100, 10, 1, 2_000, Argmax(), plain),
+    (100, 10, 1, 2_000, Cusum(offset=0, limit=500), plain),
+    (100, 10, 1, 2_000, Argmax(), stored),
+    (1_000, 10, 1, 200, Argmax(), plain),
+]
+
+
+def network(nodes, batch, rule):
     scale, rng = Scale(low=0, high=1023, missing=65535), np.random.default_rng(0)
     return Design(
         name="field",
         channels=[
             Channel(name=f"s{k}", scale=scale, thresholds=[200, 500, 800, 65535], symbols=range(5))
-            for k in range(NODES)
+            for k in range(nodes)
         ],
         bias=0,
-        tables=[Table(channels=[k], scores=rng.integers(-50, 50, 5).tolist()) for k in range(NODES)],
-        network=Network(nodes=[Node(name=f"n{k}", channels=[k]) for k in range(NODES)], batch=batch),
-    )
+        tables=[Table(channels=[k], scores=rng.integers(-50, 50, 5).tolist()) for k in range(nodes)],
+        network=Network(nodes=[Node(name=f"n{k}", channels=[k]) for k in range(nodes)], batch=batch),
+    ).replace(rule=rule)
 
 
-def write_traffic(design, periods, path):
-    """One reading a node a second, with a tenth of the packets lost."""
+def write_traffic(design, sites, periods, form, path):
+    """One reading a node a second, with a tenth of the packets lost. Returns the number of lines."""
     rng, lines = np.random.default_rng(0), []
-    for node in node_programs(design).values():
-        phase = rng.random()
-        for step, payload in packets.send(node, rng.integers(0, 4, (periods, 1)).tolist()):
-            lines += [(round(1.8e9 + step + phase, 3), payload.hex())] * (rng.random() > 0.1)
-    path.write_text("".join(json.dumps({"time": when, "payload": payload}) + "\n" for when, payload in sorted(lines)))
+    for name, node in node_programs(design).items():
+        sent = list(packets.send(node, rng.integers(0, 4, (periods, 1)).tolist()))
+        for site in range(sites):
+            phase, device = rng.random(), f"site{site}-{name}" * (sites > 1)
+            lines += [(round(1.8e9 + at + phase, 3), payload, device) for at, payload in sent if rng.random() > 0.1]
+    with path.open("w") as file:
+        file.writelines(json.dumps(form(*line)) + "\n" for line in sorted(lines))
+    return len(lines)
 
 
-def run(script, folder):
-    with (folder / "lines").open() as lines:
-        command = [sys.executable, "-c", script, folder / "design.json"]
-        return subprocess.run(
-            command, stdin=lines, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
-        ).stderr
+def cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def run(folder, script, *args):
+    """The better of two: its seconds, its seconds of CPU, and its megabytes."""
+
+    def once():
+        before = cpu_seconds()
+        with (folder / "lines").open() as lines, (folder / "out").open("w") as out:
+            command = [sys.executable, "-c", script, *args]
+            seconds, done = timed(
+                lambda: subprocess.run(command, stdin=lines, stdout=out, stderr=subprocess.PIPE, check=True)
+            )
+        return seconds, cpu_seconds() - before, int(done.stderr.split()[-1]) / 1000
+
+    return min(once(), once())
 
 
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        for batch in (1, 10):
-            phiq.save_design(design := network(batch), folder / "design.json")
-            for periods in (2_000, 20_000):
-                write_traffic(design, periods, folder / "lines")
-                (seconds, said), (peer, _) = timed(lambda: run(FUSE, folder)), timed(lambda: run(PARSE, folder))
-                print(
-                    f"{batch} a packet, {periods:,} periods: {periods / seconds:,.0f} times real time with start-up, "
-                    f"{seconds / peer:.1f} times the parsing alone; {int(said.split()[-1]) / 1000:.0f} MB at most"
-                )
+        for sites, nodes, batch, periods, rule, form in CASES:
+            phiq.save_design(design := network(nodes, batch, rule), folder / "design.json")
+            lines = write_traffic(design, sites, periods, form, folder / "lines")
+            flags = ["--site-pattern", "{site}-*"] * (sites > 1)
+            seconds, cpu, megabytes = run(folder, FUSE, folder / "design.json", *flags)
+            peer_seconds, peer_cpu, peer_megabytes = run(folder, PARSE)
+            print(
+                f"{sites:,} x {nodes} nodes, {batch} a packet, {periods:,} periods, {rule.name}, {form.__name__}: "
+                f"{periods / seconds:,.0f} times real time and {lines / seconds:,.0f} lines a second with start-up "
+                f"({lines / cpu:,.0f} a second of CPU), {megabytes:.0f} MB; beside parsing alone, "
+                f"{seconds / peer_seconds:.1f} times the time, {cpu / peer_cpu:.1f} times the CPU "
+                f"and {megabytes / peer_megabytes:.1f} times the memory",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -1,114 +1,101 @@
-"""Packets as they arrive: on serial ports, or as lines of JSON."""
+"""From a line, or an MQTT message, to a packet with its time and its origin."""
 
-import base64
 import logging
-import queue
-import threading
-import time
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import suppress
+from binascii import a2b_base64
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from functools import partial
-from typing import BinaryIO
+from typing import Any
 
 from pydantic_core import from_json
 
-from phiq.core.errors import DeviceError
+from phiq.core.errors import InputError
 from phiq.core.formats.packets import from_line
-from phiq.hil.transport.link import Link
+from phiq.core.runtime.sites import LONGEST_NAME, Origin, Uplink
 
 logger = logging.getLogger(__name__)
 
-LONGEST_LINE = 1 << 16
-TICK_SECONDS = 0.05
-GRACE_SECONDS = 2.0  # before a pause in dated lines counts as time passing
 LATEST = 1e11
-Batches = queue.Queue[tuple[float, list[bytes]] | None]
-Arrival = tuple[int, bytes | None]
-"""A time in milliseconds, and a payload. That is None if only time has passed, and empty for a damaged line."""
+MOST_FALLS = 4  # in the times of the first stored messages
 
 
-def _parse(line: bytes) -> tuple[float | None, bytes | None]:
-    """The line's own time, if it has one, and its payload."""
-    if (start := line.find(b"{")) < 0:
-        return None, from_line(line)
-    try:
-        message = from_json(line[start:])  # several times as fast as the json module
-        if uplink := message.get("uplink_message"):
-            when, payload = message.get("received_at"), base64.b64decode(uplink["frm_payload"], validate=True)
-        elif "end_device_ids" in message:  # a join, or some other news
-            return None, None
-        else:
-            when, payload = message.get("time"), bytes.fromhex(message["payload"])
-        if isinstance(when, str):
-            moment = datetime.fromisoformat(when)
-            when = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-        return (when, payload) if when is None or abs(when) < LATEST else (None, b"")
-    except (ValueError, KeyError, TypeError):
-        return None, b""
+def _name(value: object) -> str | None:
+    """Devices may be numbered."""
+    name = value.strip() if isinstance(value, str) else str(value) if isinstance(value, int) else ""
+    if len(name) > LONGEST_NAME:
+        raise ValueError
+    return name or None
 
 
-def _from_port(link: Link) -> bytes:
-    """It waits for as long as it must, since a gateway outlives a pulled cable."""
-    while not link.cancelled.is_set():
+def _seconds(text: str) -> float:
+    moment = datetime.fromisoformat(text)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _things_origin(ids: Any, source: str | None) -> Origin:
+    """A device's id is unique only within its application."""
+    device, eui = _name(ids.get("device_id")), _name(ids.get("dev_eui"))
+    application = _name(ids.get("application_ids", {}).get("application_id"))
+    return f"{application}/{device}" if application and device else device or eui, device, eui, source
+
+
+class Parser:
+    def __init__(self, by_source: bool) -> None:
+        """`by_source` is whether a port or a topic may say which site a line is of."""
+        self.text_lines = 0
+        """How many were neither packets nor blank."""
+        self._by_source, self._warned = by_source, False
+        self._stored: list[float] | None = []
+        """The times of the stored messages, for as long as they fall."""
+
+    def uplinks(self, lines: Iterable[bytes], source: str | None) -> Iterator[Uplink]:
+        source = source[:LONGEST_NAME] if source and self._by_source else None
+        for line in lines:
+            if uplink := self._parse(line, source):
+                if uplink[1] == b"" and not self._warned:
+                    shown, self._warned = repr(line[:200])[1:], True
+                    logger.warning(f"not a packet, or a damaged one: {shown}. Any more are only counted")
+                yield uplink
+
+    def _parse(self, line: bytes, source: str | None) -> Uplink | None:
+        if start := line.find(b"{"):
+            if self._by_source and not source:  # `mosquitto_sub -v` prints the topic first
+                topic = line[: start if start > 0 else line.rfind(b" $") + 1]
+                source = topic[:LONGEST_NAME].decode(errors="replace").strip()
+            if start < 0:
+                payload = from_line(line)
+                self.text_lines += payload is None and bool(line.strip())
+                return None if payload is None else (None, payload, (None, source))
+            line = line[start:]
+        origin: Origin = None, source
         try:
-            if data := link.read(1):
-                return data
-        except DeviceError as error:
-            if not link.cancelled.is_set():
-                logger.warning(f"{error}. Waiting for it to come back")
-            while not link.cancelled.is_set() and not link.reopen():
-                pass
-    return b""
+            message = from_json(line, cache_strings="keys")  # several times as fast as the json module
+            if "payload" in message and "uplink_message" not in message:
+                if "device" in message:
+                    origin = _name(message["device"]), source
+                when, payload = message.get("time"), bytes.fromhex(message["payload"])
+            else:
+                stored, message = "result" in message, message.get("result", message)
+                if (uplink := message.get("uplink_message")) is None:
+                    # A join or some other news; or a decision that has come back from the broker.
+                    return None if "end_device_ids" in message or "decision" in message else (None, b"", origin)
+                origin = _things_origin(message.get("end_device_ids", {}), source)
+                if not (encoded := uplink.get("frm_payload")):  # it had only MAC commands
+                    return None, None, origin
+                when, payload = message.get("received_at"), a2b_base64(encoded, strict_mode=True)
+                if stored and self._stored is not None and when:
+                    self._check_order(self._stored, _seconds(when))
+            if isinstance(when, str):
+                when = _seconds(when)
+            return (when, payload, origin) if when is None or -LATEST < when < LATEST else (None, b"", origin)
+        except InputError:
+            raise
+        except (ValueError, TypeError, AttributeError):
+            return None, b"", origin
 
-
-def _pump(read: Callable[[], bytes], batches: Batches) -> None:
-    rest = b""
-    with suppress(OSError, ValueError):
-        while data := read():
-            *lines, rest = (rest[-LONGEST_LINE:] + data).split(b"\n")
-            if lines:
-                batches.put((time.time(), lines))
-    batches.put((time.time(), [rest]))
-    batches.put(None)
-
-
-def arrivals(links: Sequence[Link], stream: BinaryIO | None, tag: bytes) -> Generator[Arrival, None, None]:
-    """Until the stream ends, or for ever if there are ports. Only payloads that start with `tag` are dated."""
-    batches: Batches = queue.Queue(8)
-    readers = [partial(_from_port, link) for link in links]
-    readers += [partial(getattr(stream, "read1", stream.read), LONGEST_LINE)] if stream else []
-    threads = [threading.Thread(target=_pump, args=(read, batches), daemon=True) for read in readers]
-    for thread in threads:
-        thread.start()
-    try:
-        yield from _dated(batches, len(threads), bool(links), tag)
-    finally:
-        for link in links:
-            link.cancelled.set()
-        for thread in threads[: len(links)]:  # or its port would be closed under it
-            thread.join(4 * TICK_SECONDS)
-
-
-def _dated(batches: Batches, running: int, live: bool, tag: bytes) -> Iterator[Arrival]:
-    warned, last, lead = False, None, 0.0  # `lead` is how far the lines' clock is ahead of ours
-    while running:
-        try:
-            batch = batches.get(timeout=TICK_SECONDS)
-        except queue.Empty:
-            if last is not None or live:
-                yield int(1000 * (time.time() + lead - GRACE_SECONDS * bool(lead))), None
-            continue
-        if batch is None:
-            running -= 1
-            continue
-        for line in batch[1]:
-            when, payload = _parse(line)
-            if payload == b"" and not warned:
-                logger.warning(f"not a packet, or a damaged one: {repr(line[:200])[1:]}. Any more are only counted")
-                warned = True
-            if payload and payload.startswith(tag):
-                lead = lead if when is None else when - batch[0]
-                last = round(1000 * (batch[0] + lead))
-            if payload is not None:
-                yield last or 0, payload
+    def _check_order(self, times: list[float], when: float) -> None:
+        if times and when > times[-1]:
+            self._stored = None
+        elif when not in times:
+            times.append(when)
+        if len(times) > MOST_FALLS:
+            raise InputError("the stored messages come newest first; ask for them with order=received_at")

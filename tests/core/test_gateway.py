@@ -3,8 +3,11 @@
 import base64
 import io
 import json
+import os
 import subprocess
 import sys
+import threading
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -18,7 +21,7 @@ from support import node_program, random_network
 
 
 def fuse(design, *arrivals):
-    text = "".join(json.dumps({"time": time, "payload": payload.hex()}) + "\n" for time, payload in arrivals)
+    text = "".join(json.dumps({"time": when, "payload": payload.hex()}) + "\n" for when, payload in arrivals)
     fusing = phiq.fuse(design, stream=io.BytesIO(text.encode()))
     return {round(each.time): each for each in fusing}, {key: n for key, n in vars(fusing.counts).items() if n}
 
@@ -107,3 +110,79 @@ def test_the_command_takes_the_things_stacks_messages_and_survives_rubbish(tmp_p
     [line] = map(json.loads, done.stdout.splitlines())
     assert (line["time"], line["symbols"][1], line["label"]) == (86401, 3, str(line["decision"]))
     assert "1 accepted" in done.stderr and "3 damaged" in done.stderr
+
+
+def stored(second, payload, application="farm"):
+    """As the Storage Integration gives it, with a blank line after each."""
+    ids = {"device_id": "door", "application_ids": {"application_id": application}, "dev_eui": "70B3D57ED0000001"}
+    uplink = {"f_cnt": second} | ({"frm_payload": base64.b64encode(payload).decode()} if payload else {})
+    message = {"end_device_ids": ids, "received_at": f"1970-01-01T00:00:{second:02}.500000001Z"}
+    return json.dumps({"result": {**message, "uplink_message": uplink}}) + "\n\n"
+
+
+def read(design, text, **options):
+    fusing = phiq.fuse(design, stream=io.BytesIO(text.encode()), **options)
+    decided = [(each.site, each.time, each.symbols[1]) for each in fusing]
+    return decided, {key: n for key, n in vars(fusing.counts).items() if n}
+
+
+def test_stored_messages_and_uplinks_with_no_payload_are_not_damage(caplog):
+    p = sent(design := random_network(0, batch=1), [3, 1])
+    decided, counts = read(design, stored(1, p[0]) + stored(1, None) + stored(2, p[1]))
+    assert (decided, counts, caplog.text) == ([(None, 1, 3), (None, 2, 1)], {"accepted": 2, "no_payload": 1}, "")
+
+
+def test_stored_messages_that_come_newest_first_are_refused():
+    design = random_network(0, batch=1)
+    lines = [stored(*each) for each in enumerate(sent(design, [1] * 9))]
+    with pytest.raises(phiq.InputError, match="order=received_at"):
+        read(design, "".join(reversed(lines)))
+    assert read(design, "".join([lines[1], lines[0], *lines[2:]]))[1]["accepted"] == 8
+
+
+def test_a_site_may_be_an_application_an_eui_or_a_topic():
+    p = sent(design := random_network(0, batch=1), [3, 1])
+    both = stored(1, p[0]) + stored(1, p[1], "barn")
+    assert read(design, both, site_pattern="{site}/*")[0] == [("farm", 1, 3), ("barn", 1, 1)]
+    assert read(design, stored(1, p[0]), sites={"70b3d57ed0000001": "hall"})[0] == [("hall", 1, 3)]
+    printed = f'up/hall ${p[0].hex()}\nup/lab {{"payload": "{p[1].hex()}"}}\n'
+    assert [each[::2] for each in read(design, printed, site_pattern="up/{site}")[0]] == [("hall", 3), ("lab", 1)]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("time,heat\n1,20\n", "2 lines with no valid packet"),
+        ('{"code": 16, "message": "no token"}', "1 line with no valid packet"),
+        (stored(1, None), "1 uplink with no frm_payload"),
+        (stored(1, b"not ours"), "1 packet of another design"),
+    ],
+)
+def test_a_stream_with_nothing_readable_is_an_error(text, cause):
+    with pytest.raises(phiq.InputError, match=cause):
+        read(random_network(0), text)
+
+
+def test_an_empty_stream_yields_nothing_and_fails_the_command(tmp_path):
+    phiq.save_design(design := random_network(0), tmp_path / "d.json")
+    assert read(design, "\n") == ([], {})
+    command = [sys.executable, "-m", "phiq", "fuse", tmp_path / "d.json", "--json"]
+    done = subprocess.run(command, input="", capture_output=True, text=True)
+    assert done.returncode == 2 and "held no packet" in json.loads(done.stdout)["failure"]
+
+
+def test_a_text_stream_is_refused():
+    with pytest.raises(phiq.InputError, match='"rb"'):
+        phiq.fuse(random_network(0), stream=io.StringIO())
+
+
+def test_a_site_that_falls_silent_on_a_pipe_is_still_decided():
+    design = random_network(0, batch=1)
+    design = design.replace(setup=design.setup.replace(period_ms=20))
+    reader, writer = os.pipe()
+    with os.fdopen(reader, "rb", 0) as stream, os.fdopen(writer, "w", 1) as pipe:
+        print(json.dumps({"device": "hall-1", "payload": sent(design, [3])[0].hex()}), file=pipe)
+        (deadline := threading.Timer(30, pipe.close)).start()
+        decided = list(islice(phiq.fuse(design, stream=stream, site_pattern="{site}-*"), 3))
+        deadline.cancel()
+    assert [(each.site, "b-2" in each.missing) for each in decided] == [("hall", False), ("hall", True), ("hall", True)]

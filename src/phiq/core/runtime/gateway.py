@@ -1,9 +1,9 @@
 """The fusion centre: packets to periods, and periods to decisions. The generated C centre follows the same rules."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Counts:
     damaged: int = 0
 
 
-class Fused(NamedTuple):
+class _Fused(NamedTuple):
     time: float
     """When the period began, in seconds."""
     decision: int
@@ -40,6 +40,49 @@ class Fused(NamedTuple):
     symbols: list[int]
     missing: list[str]
     """The nodes that had nothing for this period, and are not just silent."""
+
+
+class Fused(_Fused):
+    """One period's decision. `site` is no part of the tuple, which programs unpack as five values."""
+
+    site: str | None = None
+
+
+class Centre:
+    """What every gateway of one design has in common."""
+
+    def __init__(self, design: Design) -> None:
+        program = program_of(design)
+        share = program.design  # its channels are the symbols that the nodes send
+        assert share.network
+        self.tag, self.period_ms, self.network = program.tag, share.setup.period_ms, share.network
+        self.layouts = layouts(share)
+        self._order = np.argsort([c for node in share.network.nodes for c in node.channels])
+        self._evaluator, self._rule, self._remembers = Evaluator(share), share.rule, share.remembers
+
+    def decide(self, periods: Sequence["Period"]) -> list[Fused]:
+        """Of any gateways, each one's in order. A call costs far more than a period does."""
+        if not periods:
+            return []
+        gateways, times, rows, missing = zip(*periods, strict=True)
+        symbols = np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1)[:, self._order].astype(np.int64)
+        scores = self._evaluator.scores(symbols)
+        if self._remembers:
+            decisions, places = np.empty(len(rows), np.int64), dict[Gateway, list[int]]()
+            for place, gateway in enumerate(gateways):
+                places.setdefault(gateway, []).append(place)
+            for gateway, own in places.items():
+                decisions[own], gateway.memory = self._rule.run(scores[own], gateway.memory)
+        else:
+            decisions, _ = self._rule.run(scores)
+        fused = list(map(Fused, times, decisions.tolist(), scores[:, 0].tolist(), symbols.tolist(), missing))
+        for each, gateway in zip(fused, gateways, strict=True):
+            each.site = gateway.name
+        return fused
+
+
+Period = tuple["Gateway", float, bytes, list[str]]
+"""One that is ready to be decided: whose it is, its time, its symbols in the nodes' order, and the missing nodes."""
 
 
 @dataclass(slots=True)
@@ -56,50 +99,71 @@ class _Sender:
 class Gateway:
     """Times are in milliseconds, on any clock. A period is decided once `batch` more have ended."""
 
-    def __init__(self, design: Design) -> None:
-        centre = program_of(design)
-        design = centre.design  # its channels are the symbols that the nodes send
-        assert design.network
-        self.counts = Counts()
-        self.tag, self.period_ms = centre.tag, design.setup.period_ms
-        self._wait, self._heartbeat = design.network.batch, design.network.heartbeat
+    def __init__(self, design: Design | Centre, name: str | None = None) -> None:
+        self.centre = centre = design if isinstance(design, Centre) else Centre(design)
+        self.name, self.counts = name, Counts()
+        self.memory: Any = None
+        """The rule's."""
+        self.tag, self.period_ms = centre.tag, centre.period_ms
+        self._wait, self._heartbeat = centre.network.batch, centre.network.heartbeat
         self._nodes, start = [], 0
-        for layout in layouts(design):
+        for layout in centre.layouts:
             self._nodes.append(_Sender(layout, slice(start, start := start + len(layout.missing))))
-        self._order = np.argsort([c for node in design.network.nodes for c in node.channels])
-        self._blank = bytes([_UNHEARD]) * len(design.channels)
+        self._blank = bytes([_UNHEARD]) * start
         self._rows = [bytearray(self._blank) for _ in range(self._wait + 2)]
         self._now: int | None = None
         self._first = self._last = self._stale = 0
-        self._evaluator = Evaluator(design)
 
     @property
-    def clock_ahead(self) -> bool:
-        """Whether a wrong time has taken its clock ahead of the packets'."""
-        return self._stale >= MOST_STALE
+    def place(self) -> str:
+        """To begin a message with."""
+        return "" if self.name is None else f"site {self.name!r}: "
 
     def advance(self, now_ms: int) -> Iterator[Fused]:
         """The decisions that have come due. Call it before each `receive`, and whenever time passes."""
+        return self._decided(self.due(now_ms))
+
+    def flush(self) -> Iterator[Fused]:
+        """At the end: the decisions of the periods that have samples, and still wait for more."""
+        return self._decided(self.waiting())
+
+    def _decided(self, periods: Iterable[Period]) -> Iterator[Fused]:
+        for period in periods:
+            yield from self.centre.decide([period])
+
+    def is_due(self, now_ms: int) -> bool:
+        """False if `due` has nothing to do, as for most packets."""
+        return now_ms // self.period_ms != self._now or self._stale >= MOST_STALE
+
+    def due(self, now_ms: int) -> Iterator[Period]:
+        """As `advance`, for a caller that decides many periods at once."""
         period = now_ms // self.period_ms
-        if self.clock_ahead:
+        if clock_ahead := self._stale >= MOST_STALE:  # a wrong time has taken it ahead of the packets'
             logger.warning(
-                "packets keep coming with times in the past, so the gateway has set its clock back to theirs"
+                f"{self.place}packets keep coming with times in the past, "
+                "so the gateway has set its clock back to theirs"
             )
-        if self._now is None or self.clock_ahead or abs(period - self._now) > LONGEST_GAP:
-            yield from self.flush()
+        if self._now is None or clock_ahead or abs(period - self._now) > LONGEST_GAP:
+            yield from self.waiting()
             self._stale = 0
             self._now, self._first, self._last = period, period + 1, period - self._wait - 1
             for node in self._nodes:
                 node.seen = 0
         while self._now < period:
-            yield from self._close()
+            if closed := self._close():
+                yield closed
 
-    def flush(self) -> Iterator[Fused]:
-        """At the end: the periods that have samples, and still wait for more."""
+    def waiting(self) -> Iterator[Period]:
+        """As `flush`."""
         while self._now is not None and self._now - self._wait <= self._last:
-            yield from self._close()
+            if closed := self._close():
+                yield closed
 
-    def receive(self, payload: bytes, now_ms: int) -> None:
+    def _admits(self, number: int, sequence: int, payload: bytes, period: int, device: str | None) -> bool:
+        """Whether to take a valid packet as that node's. The C centre takes them all."""
+        return True
+
+    def receive(self, payload: bytes, now_ms: int, device: str | None = None) -> None:
         counts, (period, phase) = self.counts, divmod(now_ms, self.period_ms)
         if len(payload) < HEAD.size:
             counts.damaged += 1
@@ -111,6 +175,8 @@ class Gateway:
         if number >= len(self._nodes) or (body := (node := self._nodes[number]).layout.unpack(payload)) is None:
             counts.damaged += 1
             return
+        if not self._admits(number, sequence, payload, period, device):
+            return
         assert self._now is not None
         follows = node.seen and sequence == (node.sequence + 1) & 0xFFFF
         if follows:  # nearly every packet, so it is spared the call
@@ -120,19 +186,22 @@ class Gateway:
         age, samples = body
         end = period - age
         # A node whose packets come near the edge of a period must not hop between two on a little jitter.
-        expected = node.heard + count
-        just_late = end == expected + 1 and 4 * phase < self.period_ms
-        just_early = end == expected - 1 and 4 * phase >= 3 * self.period_ms
-        if (just_late or just_early) and follows and not node.layout.node.quiet:
-            end = expected
-        node.heard, start = end, max(end - count + 1, self._now - self._wait)
+        if follows and end != (expected := node.heard + count) and not node.layout.node.quiet:
+            just_late = end == expected + 1 and 4 * phase < self.period_ms
+            just_early = end == expected - 1 and 4 * phase >= 3 * self.period_ms
+            if just_late or just_early:
+                end = expected
+        node.heard, start = end, end - count + 1
+        if start < (oldest := self._now - self._wait):
+            start = oldest
         if start > end:
             counts.late += 1
             self._stale += 1
             return
         counts.accepted, self._stale = counts.accepted + 1, 0
-        for at in range(start, end + 1):
-            self._rows[at % len(self._rows)][node.place] = samples[at - end - 1]
+        rows = self._rows
+        for at in range(start, end + 1) if start < end else (end,):
+            rows[at % len(rows)][node.place] = samples[at - end - 1]
         if start < self._first:
             self._first = start
         if end > self._last:
@@ -165,7 +234,7 @@ class Gateway:
         node.sequence = sequence
         return True
 
-    def _close(self) -> Iterator[Fused]:
+    def _close(self) -> Period | None:
         assert self._now is not None
         period, missing = self._now - self._wait, []
         row = self._rows[period % len(self._rows)]
@@ -175,9 +244,6 @@ class Gateway:
                 alive = quiet and node.seen and period - node.heard <= 2 * self._heartbeat
                 row[node.place] = bytes(quiet if quiet and alive else node.layout.missing)
                 missing += [] if alive else [node.layout.node.name]
-        symbols = np.frombuffer(row, np.uint8)[self._order].astype(np.int64)
-        row[:] = self._blank
+        symbols, row[:] = bytes(row), self._blank
         self._now += 1
-        if period >= self._first:
-            answer, time = self._evaluator.run(symbols[None]), period * self.period_ms / 1000
-            yield Fused(time, answer.decision.item(), answer.score.item(), symbols.tolist(), missing)
+        return (self, period * self.period_ms / 1000, symbols, missing) if period >= self._first else None
