@@ -11,6 +11,7 @@ import pytest
 
 import phiq
 from phiq.core.formats import packets
+from phiq.core.logs.cells import key
 from phiq.core.model.rules import Argmax, Cusum
 from support import cli, node_program, random_network
 
@@ -165,8 +166,11 @@ def test_memory_grows_with_neither_time_nor_the_number_of_ids(monkeypatch):
             tracemalloc.stop()
 
     # The buffers are bounded, and these fill them sooner.
+    for user in ("core.runtime.sites", "hil.gateway.grouping"):
+        monkeypatch.setattr(f"phiq.{user}.key", key.__wrapped__)
     monkeypatch.setattr("phiq.core.runtime.sites.BURST", 16)
     monkeypatch.setattr("phiq.hil.gateway.inbox.LONGEST_LINE", 1024)
+    peak(10)  # so that importing is not counted
     assert peak(3200) < peak(800) + 100_000
 
 

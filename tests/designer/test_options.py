@@ -98,10 +98,12 @@ NOTED = [
     ("free", "max_send"),
 ]
 """The first gives way to the second."""
-# The hinge's scores take few values, so on these logs it answers these three with a constant, which shows nothing.
-CONSTANT = [
-    *({"hinge", "pairs", other} for other in ("prior", "costs")),
-    *({"hinge", "max_send", other} for other in ("cap", "confidence", "randomise")),
+# On these logs the search finds no design that uses all three, so the result shows nothing.
+# The hinge's scores take few values, and it answers with a constant; noise hides six bands that only matter in a pair.
+UNSHOWN = [
+    *({"hinge", own, other} for own in ("pairs", "free") for other in ("prior", "costs")),
+    *({"hinge", own, other} for own in ("max_send", "contamination") for other in ("cap", "confidence", "randomise")),
+    {"pairs", "free", "noise"},
 ]
 REFUSED = [
     {"confidence", "randomise"},
@@ -119,7 +121,7 @@ def settings(names):
 
 def covering_array():
     """Sets of at most 7 options, among which every allowed pair occurs."""
-    rng, barred = random.Random(0), [*ALTERNATIVES, *REFUSED, *CONSTANT, *map(set, NOTED)]
+    rng, barred = random.Random(0), [*ALTERNATIVES, *REFUSED, *UNSHOWN, *map(set, NOTED)]
     left, found = [set(pair) for pair in combinations(OPTIONS, 2) if set(pair) not in barred], []
     while left:
         chosen = set(left[0])
