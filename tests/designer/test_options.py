@@ -102,7 +102,11 @@ NOTED = [
 # The hinge's scores take few values, and it answers with a constant; noise hides six bands that only matter in a pair.
 UNSHOWN = [
     *({"hinge", own, other} for own in ("pairs", "free") for other in ("prior", "costs")),
-    *({"hinge", own, other} for own in ("max_send", "contamination") for other in ("cap", "confidence", "randomise")),
+    *(
+        {"hinge", own, other}
+        for own in ("max_send", "contamination", "send_bits")
+        for other in ("cap", "confidence", "randomise")
+    ),
     {"pairs", "free", "noise"},
 ]
 REFUSED = [
