@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 from timing import timed
 
 import phiq
-from phiq.core.formats.spec import load_spec
+from phiq.core.formats.spec_file import load_spec
 from phiq.core.logs.reading import read_training
 from phiq.core.model.program import program_of
 from phiq.core.runtime.windowing import Cut, cost_of, stream

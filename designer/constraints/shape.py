@@ -8,7 +8,8 @@ import numpy as np
 
 from phiq.core.errors import InputError
 from phiq.core.formats.loadable import parameters
-from phiq.core.formats.spec import ChannelSpec, Spec, load_spec
+from phiq.core.formats.spec import ChannelSpec, Spec
+from phiq.core.formats.spec_file import load_spec
 from phiq.core.logs.cells import key
 from phiq.core.logs.log import NO_CLASS, Log
 from phiq.core.model.design import Design

@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 
 from phiq.core.errors import DeviceError, InputError, first_fault
 from phiq.core.files import StrPath
-from phiq.core.formats.spec import read_toml
+from phiq.core.formats.spec_file import read_toml
 from phiq.core.frozen import Frozen
 from phiq.core.logs.cells import key, listing
 from phiq.hil.bench.measuring import Source

@@ -5,7 +5,7 @@ import pytest
 
 from phiq.core.errors import InputError
 from phiq.core.formats.design_file import design_text, load_design, save_design
-from phiq.core.formats.spec import load_spec
+from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table

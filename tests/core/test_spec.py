@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import phiq
-from phiq.core.formats.spec import load_spec
+from phiq.core.formats.spec_file import load_spec
 from support import write_log
 
 TEXT = '# Kitchen\nlabel = "state"\nbits = 3\n\n[channel.heat]\nunit = "°C"\n'

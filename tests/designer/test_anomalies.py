@@ -7,7 +7,8 @@ import pytest
 from scipy import stats
 
 import phiq
-from phiq.core.formats.spec import load_spec
+from phiq.core.formats.spec_changes import set_up
+from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.rules import Hysteresis
 from phiq.core.runtime import reference
 from phiq.designer.anomaly.intervals import best_edges, interval_costs, tail_costs
@@ -169,7 +170,7 @@ def test_the_other_options_are_refused(options):
 
 def test_a_later_spec_cannot_loosen_the_rule_that_the_threshold_was_set_for():
     with pytest.raises(phiq.InputError, match="might not hold"):
-        load_spec(None, {"debounce": "1/3"}).set_up(from_normal(machine(300)))
+        set_up(from_normal(machine(300)), load_spec(None, {"debounce": "1/3"}))
 
 
 def test_too_few_rows_or_bits_are_refused():

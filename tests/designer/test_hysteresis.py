@@ -5,7 +5,8 @@ import pytest
 from occupancy_flips import TEST_DAYS, steadiness, with_hysteresis
 
 import phiq
-from phiq.core.formats.spec import load_spec
+from phiq.core.formats.spec_changes import set_up
+from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.rules import Argmax
 from phiq.core.runtime import reference
 from support import cli, design, log_of, needs_data, write_log
@@ -68,8 +69,8 @@ def test_a_hold_is_counted_at_the_logs_period(tmp_path):
     assert np.diff(np.flatnonzero(np.diff(phiq.predict(made, log)["decision"]))).min() == 5
     for change, message in (({"period_ms": 1000}, "design again"), ({"debounce": "3/5"}, "cannot be combined")):
         with pytest.raises(phiq.InputError, match=message):
-            load_spec(None, change).set_up(made)
-    assert load_spec(None, {"period_ms": 1000, "hold": 5}).set_up(made).setup.period_ms == 1000
+            set_up(made, load_spec(None, change))
+    assert set_up(made, load_spec(None, {"period_ms": 1000, "hold": 5})).setup.period_ms == 1000
 
 
 @pytest.mark.parametrize("hold", [0, -1, "", "soon", "30d", "1e99"])

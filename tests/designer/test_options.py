@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import phiq
-from phiq.core.formats.spec import load_spec
+from phiq.core.formats.spec_changes import set_up
+from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.rates import Rates
 from phiq.core.runtime import reference
 from phiq.core.runtime.windowing import per_decision
@@ -213,23 +214,23 @@ def test_generate_keeps_the_rate_of_false_alarms_that_was_promised():
     patient, capped = (design(events(), tune=False, **each) for each in ({"false_alarm_every": "1h"}, CAP))
     for made, change in ((patient, {"period_ms": 10}), (capped, {"debounce": "1/5"})):
         with pytest.raises(phiq.InputError, match="design again"):
-            load_spec(None, change).set_up(made)
-    assert load_spec(None, {"period_ms": 10, "false_alarm_every": 3600}).set_up(patient).setup.period_ms == 10
+            set_up(made, load_spec(None, change))
+    assert set_up(patient, load_spec(None, {"period_ms": 10, "false_alarm_every": 3600})).setup.period_ms == 10
 
 
 def test_generate_may_change_the_period_of_a_cusum_asked_for_in_samples(tmp_path):
     phiq.save_design(design(events(), tune=False, false_alarm_every=3600), tmp_path / "design.json")
     made = phiq.load_design(tmp_path / "design.json")
-    assert load_spec(None, {"period_ms": 10}).set_up(made).setup.period_ms == 10
+    assert set_up(made, load_spec(None, {"period_ms": 10})).setup.period_ms == 10
     with pytest.raises(phiq.InputError, match="design again"):
-        load_spec(None, {"period_ms": 10, "false_alarm_every": "1h"}).set_up(made)
+        set_up(made, load_spec(None, {"period_ms": 10, "false_alarm_every": "1h"}))
 
 
 @pytest.mark.parametrize(("old", "stricter"), [(None, ["3/5"]), ("2/4", ["3/4", "2/3", "3/5"])])
 def test_generate_may_debounce_a_capped_design_more_strictly(old, stricter):
     made = design(log := events(), tune=False, debounce=old, max_false_alarm=0.1)
     for new in stricter:
-        assert rates(load_spec(None, {"debounce": new}).set_up(made), log).false_alarm < made.made.training.false_alarm
+        assert rates(set_up(made, load_spec(None, {"debounce": new})), log).false_alarm < made.made.training.false_alarm
 
 
 def test_a_node_may_list_an_unusable_column_but_not_an_unknown_one():

@@ -10,7 +10,7 @@ from waveforms import log_of_recordings, tones
 
 import phiq
 from phiq.core.formats.design_file import design_text
-from phiq.core.formats.spec import load_spec
+from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.program import node_programs
 from phiq.core.runtime import reference
 from phiq.core.runtime.airtime import daily_traffic, lora_seconds

@@ -17,7 +17,7 @@ def test_a_network_of_unos_passes(tmp_path, name):
     stages = {part: set(each.stages) for part, each in verdict.parts.items()}
     assert stages == {"centre": {"network", "boot"}, "ceiling": {"live", "boot"}, "door": {"live", "boot"}}
     assert not [gap for each in verdict.parts.values() for gap in each.coverage.gaps if "keeps up" in gap]
-    assert "The score of ceiling" in phiq.report(tmp_path, STORED / "rooms.csv").read_text()
+    assert "The score of ceiling" in phiq.report(tmp_path, STORED / "rooms.csv", tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from phiq.api.station import Station
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.files import StrPath, is_stream, write_text
 from phiq.core.formats.calibration import Method, check_calibrates
-from phiq.core.formats.spec import load_spec
+from phiq.core.formats.spec_file import load_spec
 from phiq.core.logs.cells import key
 from phiq.core.model.limits import Limits
 from phiq.core.outputs import refuse_overwrite

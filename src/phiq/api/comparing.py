@@ -14,7 +14,7 @@ from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_file import as_design
-from phiq.core.formats.spec import load_spec
+from phiq.core.formats.spec_file import load_spec
 from phiq.core.logs.labels import label_key
 from phiq.core.model.design import Design
 from phiq.core.runtime.windowing import per_decision

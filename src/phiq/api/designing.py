@@ -6,7 +6,8 @@ from typing import Any
 
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
-from phiq.core.formats.spec import Spec, load_spec
+from phiq.core.formats.spec import Spec
+from phiq.core.formats.spec_file import load_spec
 from phiq.core.logs.log import Log
 from phiq.core.logs.reading import read_training
 from phiq.core.model.design import Design

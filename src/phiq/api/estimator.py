@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
-from phiq.core.formats.spec import load_spec
+from phiq.core.formats.spec_file import load_spec
 from phiq.core.logs.log import NO_CLASS, Log
 from phiq.core.model.labels import MAX_CLASSES, Labels
 from phiq.core.runtime import reference

@@ -11,7 +11,7 @@ from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_file import as_design
-from phiq.core.formats.spec import load_spec
+from phiq.core.formats.spec_file import load_spec
 from phiq.core.logs.assembly import SAME_PERIOD
 from phiq.core.logs.log import Log
 from phiq.core.logs.reading import read_for

@@ -13,7 +13,8 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.formats.design_file import as_design, design_text
 from phiq.core.formats.loadable import RECORD_SIZES, Image
-from phiq.core.formats.spec import load_spec
+from phiq.core.formats.spec_changes import set_up
+from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.design import Design
 from phiq.core.model.network import Node
 from phiq.core.model.program import node_programs, program_of
@@ -73,7 +74,7 @@ def generate(
     """
     target, design = choose_board(board, framework, platform), as_design(design)
     if spec is not None:
-        design = (stated := load_spec(spec, {})).set_up(design)
+        design = set_up(design, stated := load_spec(spec, {}))
         if unread := sorted(stated.model_fields_set - {*Setup.model_fields, "channel", "debounce", "nodes"}):
             logger.warning(f"{spec}: only `phiq design` reads {', '.join(unread)}; to change any, design again")
     if low_power is not None:

@@ -1,33 +1,29 @@
-"""A Spec: every design option, from a phiq.toml file, from flags, or both."""
+"""A Spec: every design option, and what follows from them."""
 
-import difflib
 import logging
 import math
 import re
-import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from phiq.core.errors import InputError, first_fault
-from phiq.core.files import StrPath, read_text
 from phiq.core.formats import combinations
 from phiq.core.formats.spans import as_hertz, parse_span
 from phiq.core.frozen import Frozen
 from phiq.core.logs.cells import key as match_key
-from phiq.core.model.design import NAME_PATTERN, Design
+from phiq.core.model.design import NAME_PATTERN
 from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.labels import Labels
 from phiq.core.model.limits import Limits
 from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
-from phiq.core.model.rules import MAX_HOLD, Debounce, Hysteresis
+from phiq.core.model.rules import MAX_HOLD, Debounce
 from phiq.core.model.setup import AdcBits, AlarmPin, Battery, Budget, Current, Period, Pin, Settling, Setup
 from phiq.core.windows.window import FASTEST_HZ, LONGEST, LONGEST_HOP, MOST_OPEN, SHORTEST
 
 logger = logging.getLogger(__name__)
 
-MAX_BYTES = 1 << 20
 MOST_LISTED = 64
 ANOMALY_BITS = 4  # with no fault to aim a threshold at, it takes more to outline what is normal
 
@@ -57,24 +53,13 @@ def _as_costs(value: object) -> object:
     return costs
 
 
-def _option(key: str) -> str:
-    return key.lower().replace("-", "_")
-
-
-def _twins(names: Iterable[str], meaning: Callable[[str], str]) -> str | None:
+def twins(names: Iterable[str], meaning: Callable[[str], str]) -> str | None:
     """Two of these names that mean the same, if any do."""
     seen: dict[str, str] = {}
     for name in names:
         if (first := seen.setdefault(meaning(name), name)) != name:
             return f"{first!r} and {name!r}"
     return None
-
-
-def _is_stricter(new: Debounce, old: Debounce | None) -> bool:
-    """Whether `new` has fewer false alarms. A majority does better than one sample, if errors are independent."""
-    if old is None:
-        return 2 * new.needed > new.window
-    return new.needed >= old.needed and new.window - new.needed <= old.window - old.needed
 
 
 Text = Annotated[str, BeforeValidator(str)]
@@ -228,8 +213,8 @@ class Spec(Frozen):
     @field_validator("channel")
     @classmethod
     def _names_each_once(cls, channels: dict[str, ChannelSpec]) -> dict[str, ChannelSpec]:
-        if twins := _twins(channels, match_key):
-            raise ValueError(f"{twins} are the same channel, so join their tables")
+        if pair := twins(channels, match_key):
+            raise ValueError(f"{pair} are the same channel, so join their tables")
         return channels
 
     @model_validator(mode="after")
@@ -382,106 +367,3 @@ class Spec(Frozen):
             self.limits.check_names([*names, *others, *self.ignore])
         stated = {match_key(name): each for name, each in self.channel.items()}
         return [stated.get(match_key(name), ChannelSpec()) for name in names]
-
-    def set_up(self, design: Design) -> Design:
-        """The design with the pins, period, budgets and debouncing that this spec states."""
-        unused = design.made.unused if design.made else ()
-        specs = self.channel_specs([c.name for c in design.inputs], unused, all_columns=False)
-        stated = {key: getattr(self, key) for key in Setup.model_fields if key in self.model_fields_set}
-        inputs = [each.wire(own) for each, own in zip(specs, design.inputs, strict=True)]
-        self._check_promises(design)
-        design = self._at_rate(design)
-        if network := design.network:
-            boards = {name: node.board for name, node in self.nodes.items() if node.board}
-            nodes = [node.replace(board=boards.get(node.name, node.board)) for node in network.nodes]
-            design = design.replace(network=network.replace(nodes=nodes))
-        if self.currents_ma:
-            stated["currents_ma"] = self.currents_ma
-        setup = design.setup.replace(**stated)
-        setup.alarms(design.labels)
-        return design.with_inputs(inputs).replace(setup=setup, rule=self.debounce or design.rule)
-
-    def _at_rate(self, design: Design) -> Design:
-        """A window's features hold only at its log's rate, so that can be supplied, but not changed."""
-        if not (window := design.window) or not (self.rate or "period_ms" in self.model_fields_set):
-            return design
-        if window.rate_hz is None:
-            return design.at_rate(1000 / self.sample_ms)
-        if not math.isclose(window.rate_hz, 1000 / self.sample_ms, rel_tol=1e-3):
-            raise InputError(
-                f"the rate cannot change from {window.rate_hz:g} to {1000 / self.sample_ms:g} Hz, because the design's "
-                "features count samples; leave out rate and period_ms, or design from a log at the new rate"
-            )
-        return design
-
-    def _check_promises(self, design: Design) -> None:
-        """Refuse a change that would break a rate of false alarms that the design was made for."""
-        made, period = design.made, design.setup.period_ms
-        if made and made.cusum and "period_ms" in self.model_fields_set and self.period_ms != period:
-            samples = made.cusum.false_alarm_every
-            wanted = self.samples_between_false_alarms or (samples if made.cusum.asked_in_samples else 0)
-            if not math.isclose(wanted, samples, rel_tol=1e-5):
-                raise InputError(
-                    f"period_ms cannot change from {period} to {self.period_ms}, because the design's CUSUM counts "
-                    "samples, so its time between false alarms would change too; design again with the new period, "
-                    f"or accept that by adding false_alarm_every = {samples:.0f} (samples) to the spec"
-                )
-        if isinstance(design.rule, Hysteresis):
-            self._check_hysteresis(design, design.rule.hold)
-        if self.debounce is None or self.debounce == design.rule:
-            return
-        if design.cusum:
-            raise InputError("debounce cannot be combined with the design's CUSUM; leave out debounce")
-        if made and (made.cap or made.anomaly) and not _is_stricter(self.debounce, design.debounce):
-            raise InputError(
-                f"debounce cannot change to {self.debounce.needed}/{self.debounce.window}, because the cap on false "
-                "alarms might not hold; design again with it"
-            )
-        if made:
-            logger.warning("the design's figures were measured without this debounce; `phiq evaluate` counts it")
-
-    def _check_hysteresis(self, design: Design, hold: int) -> None:
-        if self.debounce:
-            raise InputError("debounce cannot be combined with the design's hysteresis or hold; leave out debounce")
-        timed = hold > 1 and design.made and design.made.period_ms and "period_ms" in self.model_fields_set
-        if timed and self.period_ms != design.setup.period_ms and self.samples_held != hold:
-            raise InputError(
-                f"period_ms cannot change from {design.setup.period_ms} to {self.period_ms}, because the design's hold "
-                "counts samples, so its time would change too; design again with the new period, "
-                f"or accept that by adding hold = {hold} (samples) to the spec"
-            )
-
-
-def read_toml(path: StrPath) -> dict[str, Any]:
-    text = re.sub(r"\r\n?", "\n", read_text(path, MAX_BYTES))
-    # Text copied from a web page has no-break spaces. Those after a quote may be meant.
-    text = re.sub(r"""(?m)^[^"'\n]+""", lambda found: found[0].replace("\N{NO-BREAK SPACE}", " "), text)
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        found = re.search(r"at line (\d+)", str(error))
-        line = f" in {text.split(chr(10))[int(found[1]) - 1][:80]!r}" if found else ""
-        raise InputError(f"{path}: not valid TOML: {error}{line}; correct it and save again") from error
-
-
-def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:
-    """The spec in the file, if any, with `options` laid over it. An option that is None was not given."""
-    stored: dict[str, Any] = {}
-    if path is not None:
-        content = read_toml(path)
-        if twins := _twins(content, _option):
-            raise InputError(f"{path}: {twins} are the same option; delete one")
-        stored = {_option(key): value for key, value in content.items()}
-    given = {key: value for key, value in options.items() if value is not None}
-    try:
-        return Spec.model_validate(stored | given)
-    except ValidationError as error:
-        place = error.errors()[0]["loc"][:1]
-        source = "option" if path is None or (place and place[0] in given) else f"{path}:"
-        keys = [key for model in (Spec, ChannelSpec, NodeSpec, Budget, Battery, Limits) for key in model.model_fields]
-        stray = error.errors()[0]["type"] == "extra_forbidden" and str(error.errors()[0]["loc"][-1])
-        near = [key for key in difflib.get_close_matches(stray or "", keys, 1) if key != stray]
-        remedy = f"did you mean {near[0]}?" if near else "`phiq design --help` and docs/designing.md list the options"
-        if place == (stray,) and stray in NodeSpec.model_fields:
-            remedy = "it belongs in a node's table, under [nodes.NAME]"
-        raise InputError(f"{source} {first_fault(error)}; {remedy}") from error
