@@ -97,6 +97,17 @@ def test_one_failed_sensor_leaves_its_node_a_score(tmp_path):
     assert np.mean(table["decision"][1500:] != log.positive[1500:]) < 0.32
 
 
+def test_drift_names_a_sensor_that_a_score_hides(tmp_path):
+    def logged(seed, shift=0):
+        log = gaussians(1000, seed)
+        columns = {f"ch{c}": own + shift * (c == 2) for c, own in enumerate(log.readings.T.astype(int))}
+        return write_log(tmp_path / "log.csv", **columns, label=log.positive.astype(int))
+
+    made = phiq.design(logged(0), label="label", tune=False, nodes=nodes(send_bits=2))
+    assert phiq.drift(made, logged(1)).passed
+    assert [each.channel for each in phiq.drift(made, logged(1, shift=200)).findings] == ["ch2"]
+
+
 def test_a_score_is_what_the_file_says():
     stored, table = json.loads((STORED / "summary.json").read_text()), np.loadtxt(STORED / "rooms.csv", str)[1:]
 

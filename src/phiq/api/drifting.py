@@ -48,7 +48,7 @@ def drift(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), *, p
             f"give a log, or the --port of a node that was generated with --drift{', not both' * bool(port)}"
         )
     project = open_project(design) if port and not isinstance(design, Design) and Path(design).is_dir() else None
-    remembered(design := as_design(design))
+    remembered((design := as_design(design)).unsummarised)
     step, blame = "windows" if design.window else "readings", dict[str, Finding]()
     if port:
         with Target(project or program_of(design), port, None).connect(any_unit=bool(project)) as device:

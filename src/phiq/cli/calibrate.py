@@ -89,7 +89,8 @@ def _show_channel(channel: "Fitted", missing: bool) -> None:
     if channel.gain is None or not channel.points:
         say(f"{channel.name}: {'nothing fits its codes' if channel.gain is None else 'left as designed'}")
         return
-    say(f"{channel.name}: the best straight line is code = reading * {channel.gain:.6g} {channel.offset:+.6g}")
+    offset = round(channel.offset or 0, 9)  # or a fit through zero shows its rounding error
+    say(f"{channel.name}: the best straight line is code = reading * {channel.gain:.6g} {offset:+z.6g}")
     rows = [("reference", "mean code", "residual", "")]
     for points, residuals, note in (
         (channel.points, channel.residuals, ""),
