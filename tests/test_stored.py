@@ -21,6 +21,7 @@ ANSWERS = {
     for folder in "12"
     for name, pinned in json.loads((STORED.parent / folder / "answers.json").read_bytes()).items()
 }
+LATER = STORED.parent / "2"
 FUSED = json.loads((STORED / "fused.json").read_bytes())
 
 
@@ -38,6 +39,19 @@ def test_a_spec_means_what_it_did():
         ("ceiling", "uno", False),
         ("door", None, True),
     ]
+
+
+@pytest.mark.parametrize(
+    ("spec", "log", "meant"),
+    [
+        ("window", "rooms", lambda d: (d.window.length, d.window.hop, d.rule.hold, len(d.summaries)) == (8, 4, 2, 1)),
+        ("classes", "waves", lambda d: (d.setup.alarm_classes, d.setup.battery.capacity_mah) == (("fault",), 2400)),
+        ("anomaly", "rooms", lambda d: d.made.anomaly),
+        ("triggered", "taps", lambda d: d.window.trigger),
+    ],
+)
+def test_a_later_spec_means_what_it_did(spec, log, meant):
+    assert meant(phiq.design(LATER / f"{log}.csv", spec=LATER / "specs" / f"{spec}.toml"))
 
 
 def test_a_calibration_its_store_and_a_baseline_still_hold(tmp_path):
@@ -71,6 +85,33 @@ def test_recorded_packets_are_fused_as_they_were(name):
     periods = [[each.time, each.decision, each.score, each.symbols, each.missing] for each in fusing]
     assert json.loads(json.dumps(periods)) == pinned["periods"]
     assert {key: getattr(fusing.counts, key) for key in pinned["counts"]} == pinned["counts"]
+
+
+def test_recorded_sites_are_fused_as_they_were():
+    with (LATER / "sites.packets.jsonl").open("rb") as stream:
+        fused = list(phiq.fuse(LATER / "window_network.json", stream=stream, sites=LATER / "sites.csv"))
+    pinned = map(json.loads, (LATER / "sites.fused.jsonl").read_text().splitlines())
+    assert [(each.site, *each) for each in fused] == [tuple(line.values())[:6] for line in pinned]
+
+
+@pytest.mark.platformio
+def test_a_released_windowed_node_still_passes(tmp_path):
+    verdict = phiq.verify(shutil.copytree(LATER / "node", tmp_path / "node"), data=LATER / "rooms.csv")
+    assert verdict.passed and verdict.streamed_samples and verdict.live_samples
+
+
+@pytest.mark.platformio
+@pytest.mark.parametrize("firmware", ["released", "generated again"])
+def test_a_loaded_design_and_its_units_fit_still_hold(tmp_path, firmware):
+    project = shutil.copytree(LATER / "loadable", tmp_path / "project")
+    if firmware == "generated again":
+        phiq.generate(LATER / "loadable" / "built-in.json", project, loadable=True, drift=True)
+        shutil.copy(LATER / "loadable" / "design.json", project)
+    (project / "store.bin").write_bytes(bytes.fromhex((LATER / "loadable.store.hex").read_text()))
+    verdict = phiq.verify(project, require_calibration=True)
+    assert (verdict.passed, verdict.unit) == (True, "SN2")
+    assert verdict.design_hash == phiq.load_design(LATER / "loadable" / "design.json").hash
+    assert [(unit.unit, unit.passed) for unit in phiq.fleet(project)] == [("SN2", True)]
 
 
 @pytest.mark.platformio

@@ -1,4 +1,4 @@
-"""What users of the first release can rely on, as listed in stored/1/surface.json. Anything may be added to phiq."""
+"""What users can rely on: each release adds to it in its stored surface.json. Anything may be added to phiq."""
 
 import inspect
 import io
@@ -20,6 +20,7 @@ import phiq
 
 STORED = Path(__file__).parent / "stored" / "1"
 SURFACE = json.loads((STORED / "surface.json").read_bytes())
+ADDED = json.loads((STORED.parent / "2" / "surface.json").read_bytes())
 LOG = STORED / "log.csv"
 SHARED_HEADERS = ["phiq_agent.h", "phiq_port.h", "phiq_node.h"]
 # The stored design, whether it is calibrated, the project within the output, and the headers.
@@ -31,7 +32,15 @@ HEADERS = {
     "calibrated": ("mote", True, ".", ["mote.h", *SHARED_HEADERS]),
     "node": ("network", False, "nodes/ceiling", ["mote_ceiling.h", "phiq_node.h"]),
     "centre": ("batched", False, ".", ["mote.h", "mote_centre.h", "phiq_node.h"]),
+    "classes": ("../2/classes", False, ".", ["mote.h"]),
+    "window": ("../2/window", False, ".", ["mote.h"]),
+    "summary": ("../2/summary", False, "nodes/ceiling", ["mote_ceiling.h"]),
+    "window node": ("../2/window_network", False, "nodes/ceiling", ["mote_ceiling.h"]),
 }
+
+
+def released(part):
+    return {owner: SURFACE[part].get(owner, []) + ADDED[part].get(owner, []) for owner in SURFACE[part] | ADDED[part]}
 
 
 def assert_kept(pinned, found):
@@ -117,6 +126,7 @@ def outputs(folder):
         "monitor": ["monitor", "wired", "--rows", 1],
         "calibrate": ["calibrate", "out", "--unit", "SN2", "--points", "points.csv"],
         "fleet": ["fleet", "out"],
+        "drift": ["drift", "design.json", LOG],
         "boards": ["boards"],
         "doctor": ["doctor"],
     }
@@ -162,8 +172,9 @@ def headers(folder):
 
 
 def test_every_name_is_exported():
-    assert not {*SURFACE["names"]} - {*phiq.__all__}
-    assert all(callable(getattr(phiq, name)) for name in SURFACE["names"])
+    names = {*SURFACE["names"], *ADDED["names"]}
+    assert names <= {*phiq.__all__}
+    assert all(callable(getattr(phiq, name)) for name in names)
 
 
 def test_errors_keep_their_base_and_their_exit_codes():
@@ -172,7 +183,7 @@ def test_errors_keep_their_base_and_their_exit_codes():
 
 
 def test_functions_classes_and_methods_keep_their_arguments():
-    pinned = SURFACE["arguments"]
+    pinned = released("arguments")
     assert_kept(pinned, {name: list(arguments(resolve(phiq, name.split(".")))) for name in pinned})
 
 
@@ -227,12 +238,12 @@ def test_every_spec_key_is_taken_from_a_file_and_as_a_keyword(name):
 
 
 def test_commands_keep_their_flags():
-    assert_kept(SURFACE["flags"], {command: flags(command) for command in SURFACE["flags"]})
+    assert_kept(released("flags"), {command: flags(command) for command in released("flags")})
 
 
 def test_commands_keep_their_json_keys_and_columns(tmp_path):
-    assert_kept(SURFACE["outputs"], outputs(tmp_path))
+    assert_kept(released("outputs"), outputs(tmp_path))
 
 
 def test_headers_keep_their_declarations(tmp_path):
-    assert_kept(SURFACE["headers"], headers(tmp_path))
+    assert_kept(released("headers"), headers(tmp_path))

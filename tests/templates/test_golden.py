@@ -29,6 +29,7 @@ KINDS = {
     "calibrated": ("mote", {"calibration": True}, None),
     "node": ("batched", {}, "door"),
     "silent_node": ("silent", {}, "door"),
+    "summary_node": ("../2/summary", {}, "ceiling"),
     "centre": ("batched", {}, None),
 }
 

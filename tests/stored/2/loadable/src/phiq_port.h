@@ -1,0 +1,68 @@
+/* What the node needs of a chip. Each port defines these functions. */
+#ifndef PHIQ_PORT_H
+#define PHIQ_PORT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Received bytes that a port holds until they are read. More keeps a slow link fuller. */
+#ifndef PHIQ_RX_BUFFER
+#if defined(ARDUINO)
+#define PHIQ_RX_BUFFER 63 /* the smallest among the cores */
+#elif defined(__AVR_ATmega328P__)
+#define PHIQ_RX_BUFFER 64
+#else
+#define PHIQ_RX_BUFFER 512
+#endif
+#endif
+
+/* Starts the clock, and the serial line at PHIQ_BAUD with 8 data bits, no parity and 1 stop bit. */
+void phiq_port_init(void);
+
+/* The next byte, or -1 at once if there is none. */
+int phiq_port_receive(void);
+
+void phiq_port_send(uint8_t byte);
+
+/* Milliseconds from any starting point. It wraps. */
+uint16_t phiq_port_millis(void);
+
+/* Microseconds from any starting point; it wraps at 2^32. It never goes back, but may lose time unless it is called
+ * at least every 50 ms. Call it with interrupts on. */
+uint32_t phiq_port_micros(void);
+
+/* Sleeps until a byte is waiting, for at most this long. It may wake sooner. */
+void phiq_port_idle(uint16_t ms);
+
+/* With --low-power: the same, as deeply as the chip can, and deaf to the line. At most 30,000 ms. phiq_port_millis
+ * counts that time all the same, because the sleep adds it with phiq_port_skip. */
+void phiq_port_sleep(uint16_t ms);
+void phiq_port_skip(uint16_t ms);
+#ifdef ARDUINO
+/* Yours to define: sleep for at most this long, and return the milliseconds that millis() did not count. */
+uint16_t phiq_sleep(uint16_t ms);
+#endif
+
+/* One conversion, against the supply voltage or an Arduino core's own reference. False if the ADC did not finish. */
+bool phiq_port_adc(uint8_t input, uint16_t *code);
+
+/* Makes the pin an output at this level. */
+void phiq_port_output(uint8_t pin, bool high);
+
+/* What a pin is really driving, read back from the chip: 0, 1, or one of these. */
+enum { PHIQ_LEVEL_FLOATING = 2, PHIQ_LEVEL_UNKNOWN };
+uint8_t phiq_port_level(uint8_t pin);
+
+/* Two slots that outlast a reset, in a project with calibration. Writes go in order, and start at offset 0. */
+uint8_t phiq_store_read(uint8_t slot, uint16_t offset);
+void phiq_store_write(uint8_t slot, uint16_t offset, const uint8_t word[4]);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
