@@ -14,7 +14,7 @@ from phiq.core.runtime.sites import LONGEST_NAME, Origin, Uplink
 
 logger = logging.getLogger(__name__)
 
-LATEST = 1e11
+LATEST = 1e11  # seconds, which is the year 5138; as milliseconds it is 1973
 MOST_FALLS = 4  # in the times of the first stored messages
 
 
@@ -86,10 +86,12 @@ class Parser:
                     self._check_order(self._stored, _seconds(when))
             if isinstance(when, str):
                 when = _seconds(when)
+            elif when is not None and when >= LATEST:
+                when /= 1000
             return (when, payload, origin) if when is None or -LATEST < when < LATEST else (None, b"", origin)
         except InputError:
             raise
-        except (ValueError, TypeError, AttributeError):
+        except (ValueError, TypeError, AttributeError, OverflowError):
             return None, b"", origin
 
     def _check_order(self, times: list[float], when: float) -> None:

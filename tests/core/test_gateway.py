@@ -132,6 +132,12 @@ def test_stored_messages_and_uplinks_with_no_payload_are_not_damage(caplog):
     assert (decided, counts, caplog.text) == ([(None, 1, 3), (None, 2, 1)], {"accepted": 2, "no_payload": 1}, "")
 
 
+@pytest.mark.parametrize("time", [1767225600.5, 1767225600500, "2026-01-01T01:00:00.5+01:00"])
+def test_a_time_may_be_in_seconds_milliseconds_or_iso_8601(time):
+    [payload] = sent(design := random_network(0, batch=1), [3])
+    assert read(design, json.dumps({"time": time, "payload": payload.hex()}))[0] == [(None, 1767225600, 3)]
+
+
 def test_stored_messages_that_come_newest_first_are_refused():
     design = random_network(0, batch=1)
     lines = [stored(*each) for each in enumerate(sent(design, [1] * 9))]
