@@ -163,7 +163,7 @@ def _doubts(design: Design, made: Provenance) -> Iterator[Reason]:
     if made.cap and (held.false_alarm or 0) > 2 * made.cap.max_false_alarm:
         why = f"On unseen rows it has {percent(held.false_alarm)} false alarms, which is over twice the cap"
         yield Reason(why=why, advice=MORE_CONDITIONS)
-    yield from _baselines(held)
+    yield from _baselines(held, bool(made.silence))
     yield from _unsteadiness(design, held)
 
 
@@ -177,14 +177,14 @@ def _weak_classes(design: Design, held: HeldOut) -> Iterator[Reason]:
         yield Reason(why=why, advice=BETTER_LOG)
 
 
-def _baselines(held: HeldOut) -> Iterator[Reason]:
+def _baselines(held: HeldOut, censors: bool) -> Iterator[Reason]:
     if held.no_better_than_guessing:
         why = "It does not clearly beat the simplest baseline, which is to give one fixed answer"
         advice = "If a miss is worse than a false alarm, say so with --balanced or --miss-cost"
         if held.many_classes:
             advice = "If the rarer classes matter more, say so with --balanced or --class-costs"
         yield Reason(why=why, advice=BETTER_LOG if held.weighted else advice)
-    even = held.uniform_cost
+    even = None if censors else held.uniform_cost  # that design always sends, so it is no rival
     if even is not None and even < min(CLEARLY_LESS * held.cost, held.cost - 2 * math.sqrt(held.cost / held.rows)):
         why = "A simple baseline wins: evenly spaced thresholds do clearly better on unseen rows"
         yield Reason(why=why, advice="Log more; or, if it was tuned, keep every channel with --no-tune")

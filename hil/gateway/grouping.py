@@ -61,6 +61,8 @@ class Grouping:
     def __init__(self, table: StrPath | Mapping[str, str] | None, pattern: str | None) -> None:
         if pattern is not None and pattern.count(SITE) != 1:
             raise InputError(f"--site-pattern {pattern!r} needs {SITE} in it once; for hall-door, give '{SITE}-*'")
+        if pattern is not None and {"+", "#"} & set(pattern.split("/")):
+            raise InputError(f"--site-pattern {pattern!r} has an MQTT wildcard; write * for each level")
         self._pattern = None if pattern is None else _compiled(pattern)
         self._rows: dict[str, str] = {}
         self.sites: dict[str, str] = {}

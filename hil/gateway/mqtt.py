@@ -68,6 +68,8 @@ def publishing_address(target: str, source: Address | None) -> Address:
     """A bare topic is on the broker that the uplinks come from."""
     if source and "://" not in target:
         address = replace(source, topic=target)
+    elif "://" not in target:
+        raise InputError("--publish: a bare topic needs --mqtt, for its broker; or give a URL, mqtt://HOST/TOPIC")
     else:
         address = _address("--publish", target)
         if source and not address.password and str(address) == str(source) and address.user == source.user:
@@ -79,6 +81,8 @@ def publishing_address(target: str, source: Address | None) -> Address:
 
 class _Connection:
     """Trouble in making it is an error. After that it is a note, since a gateway outlives a broker's restart."""
+
+    _use: str
 
     def __init__(self, address: Address) -> None:
         try:
@@ -145,7 +149,7 @@ class _Connection:
 
     def _on_ready(self) -> None:
         if self._answered.is_set():
-            logger.warning(f"{self._address} is back")
+            logger.warning(f"{self._address} is back, for {self._use}")
         self._up = True
         self._answered.set()
 
@@ -153,11 +157,13 @@ class _Connection:
         if not self._answered.is_set():
             self._fail("it closed the connection; check the port, the topic, and whether it needs mqtts://")
         elif self._up and not self._closing:
-            logger.warning(f"{self._address} has gone. Waiting for it to come back")
+            logger.warning(f"{self._address} has gone, for {self._use}. Waiting for it to come back")
         self._up = False
 
 
 class Subscription(_Connection):
+    _use = "packets"
+
     def __init__(self, address: Address, deliver: Callable[[str, bytes], None]) -> None:
         super().__init__(address)
         self._deliver, self._warned = deliver, False
@@ -181,6 +187,8 @@ class Subscription(_Connection):
 
 
 class Publisher(_Connection):
+    _use = "decisions"
+
     def __init__(self, address: Address, patient: bool) -> None:
         """If it is `patient`, it waits for a slow broker. Live packets cannot wait, so their decisions are dropped."""
         super().__init__(address)

@@ -9,7 +9,8 @@ from typing import Any
 from pydantic_core import from_json
 
 from phiq.core.errors import InputError
-from phiq.core.formats.packets import from_line
+from phiq.core.formats.packets import HEAD, from_line
+from phiq.core.runtime.gateway import Centre
 from phiq.core.runtime.sites import LONGEST_NAME, Origin, Uplink
 
 logger = logging.getLogger(__name__)
@@ -36,6 +37,12 @@ def _things_origin(ids: Any, source: str | None) -> Origin:
     device, eui = _name(ids.get("device_id")), _name(ids.get("dev_eui"))
     application = _name(ids.get("application_ids", {}).get("application_id"))
     return f"{application}/{device}" if application and device else device or eui, device, eui, source
+
+
+def as_line(message: bytes, centre: Centre) -> bytes:
+    """A broker's message may be the packet's own bytes. It then starts with the design's tag and a node's number."""
+    bare = len(message) >= HEAD.size and (head := HEAD.unpack_from(message))[0] == centre.tag
+    return b"$" + message.hex().encode() if bare and head[1] < len(centre.layouts) else message
 
 
 class Parser:

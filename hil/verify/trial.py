@@ -93,7 +93,8 @@ class Trial:
         if self.slot:
             self._prepare(replace(device.program, design=calibrated(device.design, self.slot.placed)))
         if self.sources:
-            logger.info(f"Checking {sum(map(len, self.sources.values())):,} vectors on {device.name}")
+            waves = ", and then waveforms," * bool(self.design.window)
+            logger.info(f"Checking {sum(map(len, self.sources.values())):,} vectors{waves} on {device.name}")
         for source, codes in self.sources.items():
             self.checker.check(device, source, codes)
         for source, recordings in self.plan.waveforms(self.design).items():

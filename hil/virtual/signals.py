@@ -47,7 +47,7 @@ def codes_for(design: Design, wiring: Wiring, readings: Readings) -> Codes:
 def alarm_at(target: Target, wiring: Wiring, level: int | None) -> bool:
     """Whether this level of the alarm pin means an alarm."""
     if wiring.alarm is None or target.program.sink != "alarm":
-        raise InputError(f"{target.name} has no alarm pin; look at the lines that it prints instead")
+        raise InputError(f"{target.name}: there is no alarm pin; look at the lines that it prints instead")
     if level is None:
         raise InputError(f"phiq cannot see pin {wiring.alarm} of {target.name}; look at the printed decision instead")
     if level == FLOATING:

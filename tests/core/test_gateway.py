@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from itertools import islice
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -136,6 +137,15 @@ def test_stored_messages_and_uplinks_with_no_payload_are_not_damage(caplog):
 def test_a_time_may_be_in_seconds_milliseconds_or_iso_8601(time):
     [payload] = sent(design := random_network(0, batch=1), [3])
     assert read(design, json.dumps({"time": time, "payload": payload.hex()}))[0] == [(None, 1767225600, 3)]
+
+
+def test_a_capture_with_no_times_is_not_taken_for_one_period(caplog):
+    design = random_network(0, batch=1)
+    capture = "".join(f"${payload.hex()}\n" for payload in sent(design, [1] * 80))
+    with pytest.raises(phiq.InputError, match="give each its time"):
+        read(design, capture)
+    pipe = SimpleNamespace(read=io.BytesIO(capture.encode()).read)
+    assert list(phiq.fuse(design, stream=pipe)) and caplog.text.count("give each its time") == 1
 
 
 def test_stored_messages_that_come_newest_first_are_refused():

@@ -35,8 +35,13 @@ def test_it_reads_the_same_however_it_was_saved(tmp_path, data):
         ("bits = 2\nmiss_cost = 2,5", "line 2.*miss_cost = 2,5"),
         ("```toml\nbits = 2\n```", "```toml"),
         ("seed = " + "9" * 5000, "not valid TOML"),
+        ("packet_loss = 10", "write 0.1 for 10%"),
+        ("packet_loss = 0.95", "equal to 0.9; `phiq design --help`"),
+        ("[nodes.a]\nchannels = 'x'\nbatch = 2", "nodes.a.batch: no such key; it belongs at the top"),
+        ("[channel.x]\nsend_bits = 2", "belongs in a node's table"),
+        ("[nodes.a]\nchannels = 'x'\nsend_bits = true", "from 1 to 6 bits.*network.md"),
     ],
-    ids=["option", "channel", "comma", "fence", "huge"],
+    ids=["option", "channel", "comma", "fence", "huge", "percent", "share", "top", "node", "bits"],
 )
 def test_a_fault_is_named(tmp_path, text, cause):
     (tmp_path / "phiq.toml").write_text(text)

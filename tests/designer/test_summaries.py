@@ -13,9 +13,10 @@ from phiq.core.formats.design_file import design_text
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.program import node_programs
 from phiq.core.runtime import reference
-from phiq.core.runtime.airtime import daily_traffic, lora_seconds
+from phiq.core.runtime.airtime import airtime_warnings, daily_traffic, lora_seconds
 from phiq.core.runtime.windowing import cost_of, per_decision
 from phiq.designer.losses.builtin import LOGISTIC
+from phiq.designer.pipeline import design_log
 from support import ROOT, cli, design, log_of, write_log
 
 STORED = ROOT / "tests" / "stored" / "2"
@@ -108,6 +109,12 @@ def test_drift_names_a_sensor_that_a_score_hides(tmp_path):
     assert [each.channel for each in phiq.drift(made, logged(1, shift=200)).findings] == ["ch2"]
 
 
+def test_a_cap_on_sending_is_not_blamed_on_the_thresholds():
+    made = design_log(gaussians(3000, 0), load_spec(None, {"tune": False, "max_send": 0.15, "nodes": nodes()})).made
+    assert made.held_out.uniform_cost < 0.7 * made.held_out.cost
+    assert not [each for each in made.reasons if "evenly spaced" in each.why]
+
+
 def test_a_score_is_what_the_file_says():
     stored, table = json.loads((STORED / "summary.json").read_text()), np.loadtxt(STORED / "rooms.csv", str)[1:]
 
@@ -197,6 +204,11 @@ def test_airtime_is_beside_that_of_every_raw_sample():
     assert (ours.packets, raw.packets) == pytest.approx((8_640_000 / 24, 8_640_000 / 11))
     assert (ours.payload_bytes / ours.packets, raw.payload_bytes / raw.packets) == pytest.approx((7, 50))
     assert ours.airtime_seconds == pytest.approx(ours.packets * lora_seconds(7, 7))
+
+
+def test_every_node_with_too_much_airtime_is_named():
+    first, others, _ = airtime_warnings(phiq.load_design(STORED / "window_network.json"))
+    assert {first.split()[0], others.split()[-1].rstrip(".")} == {"ceiling", "door"}
 
 
 def test_too_much_airtime_is_said_with_a_period_that_fits(tmp_path):

@@ -117,9 +117,10 @@ def design_file(tmp_path, monkeypatch):
 
 
 def test_it_outlives_a_restart_of_the_broker_and_publishes_every_decision(broker, caplog):
-    def hear(symbol):
+    def hear(symbol, bare=False):
         for _ in patiently():
-            broker.send("up/1", line(symbol, len(decided)))
+            text = line(symbol, len(decided))
+            broker.send("up/1", bytes.fromhex(json.loads(text)["payload"]) if bare else text)
             decided.append(next(decisions))
             if decided[-1].symbols[1] == symbol:
                 return
@@ -142,7 +143,7 @@ def test_it_outlives_a_restart_of_the_broker_and_publishes_every_decision(broker
                 break
         decided += [next(decisions) for _ in range(3)]
         broker.start()
-        hear(2)
+        hear(2, bare=True)
         expected = {("out/hall%2F%231", each.time, each.score) for each in decided}
         for _ in patiently():
             if caplog.text.count("is back") == 2:
@@ -221,7 +222,8 @@ def test_trouble_with_the_broker_is_one_error_that_hides_the_password(broker, de
         ({"mqtt": "mqtt://me:12/s3cret@localhost/up"}, "not a broker's URL"),
         ({"mqtt": "mqtt://me:s3cret@localhost/#/up"}, "# comes last"),
         ({"mqtt": "mqtt://me:s3cret@localhost", "publish": "out/#"}, "needs a topic"),
-        ({"stream": io.BytesIO(), "publish": "out"}, "not a broker's URL"),
+        ({"stream": io.BytesIO(), "publish": "out"}, "a bare topic needs --mqtt"),
+        ({"stream": io.BytesIO(), "site_pattern": "up/{site}/+"}, "MQTT wildcard"),
         ({"ports": ["mqtt://me:s3cret@localhost/up"]}, "give its URL to --mqtt"),
     ],
 )

@@ -20,7 +20,7 @@ from phiq.core.model.program import program_of
 from phiq.core.model.rates import Evaluation
 from phiq.core.runtime import reference, scoring
 from phiq.core.runtime.windowing import per_decision, short_recordings
-from phiq.core.words import duration
+from phiq.core.words import duration, percent
 
 logger = logging.getLogger(__name__)
 
@@ -72,6 +72,8 @@ def evaluate(
     for channel, own in zip(design.unsummarised.channels, codes.T, strict=True) if not design.window else ():
         if channel.cuts and len(own) > 1 and (own.max() < channel.cuts[0] or own.min() >= channel.cuts[-1]):
             logger.warning(f"{channel.name} crosses none of its thresholds in these logs; are its units the design's?")
+    if design.made and (loss := design.made.packet_loss):
+        logger.warning(f"no packet is lost here, while the design's own figures are with {percent(loss)} lost")
     return scoring.evaluate(design, log, codes)
 
 

@@ -20,7 +20,7 @@ from phiq.core.words import count
 from phiq.hil.gateway.grouping import Grouping
 from phiq.hil.gateway.inbox import TICK_SECONDS, Inbox
 from phiq.hil.gateway.mqtt import Address, Publisher, Subscription, publishing_address, subscription_address
-from phiq.hil.gateway.uplinks import Parser
+from phiq.hil.gateway.uplinks import Parser, as_line
 from phiq.hil.transport.link import open_link
 
 _quoted = lru_cache(2 * MOST_SITES)(json.dumps)
@@ -68,7 +68,7 @@ class Fusing:
             inbox = Inbox()
             links = [stack.enter_context(open_link(port, self._baud)) for port in self._ports]
             publisher = stack.enter_context(Publisher(self._target, patient=not self._live)) if self._target else None
-            subscription = stack.enter_context(Subscription(self._source, inbox.listen())) if self._source else None
+            subscription = stack.enter_context(self._subscription(self._source, inbox)) if self._source else None
             stack.callback(inbox.close)  # first, since their threads may be waiting for room in it
             for link in links:
                 inbox.read_port(link)
@@ -85,10 +85,14 @@ class Fusing:
             if publisher:
                 publisher.finish()
 
+    def _subscription(self, source: Address, inbox: Inbox) -> Subscription:
+        deliver = inbox.listen()
+        return Subscription(source, lambda topic, message: deliver(topic, as_line(message, self._centre)))
+
     def _decided(self, inbox: Inbox) -> Iterator[list[Fused]]:
         sites, ticked = self._sites, 0.0
         for arrived, lines, source, backlog in inbox:
-            yield from sites.receive(self._parser.uplinks(lines, source), arrived)
+            yield from sites.receive(self._parser.uplinks(lines, source), arrived, inbox.recorded)
             if not (backlog or inbox.recorded) and abs(arrived - ticked) >= TICK_SECONDS:
                 yield from sites.tick(ticked := arrived)
             if not backlog:

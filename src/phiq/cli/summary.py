@@ -94,7 +94,7 @@ def _show_network(design: Design, made: Provenance) -> None:
             continue
         say(
             f"  {each.node} sends {percent(each.send_rate)} of the training {sentences.row_name(design)}s, "
-            f"under a cap of {percent(each.max_send)}. Its φ-risk is within {each.risk_gap:.4f} of the bound."
+            f"under a cap of {percent(each.max_send)}."
         )
 
 
@@ -138,7 +138,7 @@ def _show_held_out(held: HeldOut, design: Design, capped: bool) -> None:
     say(f"On {sentences.row_name(design)}s that it never saw: {sentences.rates_line(held)}")
     if held.many_classes:
         say(table(sentences.confusion_table(held, design.labels)))
-    for line in sentences.held_out_lines(held, capped):
+    for line in sentences.held_out_lines(held, capped, bool(design.made and design.made.silence)):
         say(f"  {line}")
     if points := held.operating_points:
         say(f"{sentences.POINTS_HEADING}:")

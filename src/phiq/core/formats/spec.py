@@ -136,6 +136,13 @@ class NodeSpec(Frozen):
     """If given, it sends one symbol of so many bits, for its score of its own channels."""
     max_send: Rate | None = None
 
+    @field_validator("send_bits", mode="before")
+    @classmethod
+    def _is_a_count(cls, bits: object) -> object:
+        if isinstance(bits, bool) or (isinstance(bits, int) and not 1 <= bits <= 6):
+            raise ValueError("give from 1 to 6 bits, or leave it out to send a symbol for each channel")
+        return bits
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.send_bits and self.total_bits:

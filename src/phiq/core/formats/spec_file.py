@@ -7,14 +7,21 @@ from collections.abc import Mapping
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from phiq.core.errors import InputError, first_fault
 from phiq.core.files import StrPath, read_text
 from phiq.core.formats.spec import ChannelSpec, NodeSpec, Spec, twins
+from phiq.core.frozen import Frozen
 from phiq.core.model.limits import Limits
 from phiq.core.model.setup import Battery, Budget
 
 MAX_BYTES = 1 << 20
+_HOMES: dict[type[Frozen], str] = {
+    Spec: "at the top of the file, above any table",
+    ChannelSpec: "in a channel's table, under [channel.NAME]",
+    NodeSpec: "in a node's table, under [nodes.NAME]",
+}
 
 
 def _option(key: str) -> str:
@@ -47,10 +54,20 @@ def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:
     except ValidationError as error:
         place = error.errors()[0]["loc"][:1]
         source = "option" if path is None or (place and place[0] in given) else f"{path}:"
-        keys = [key for model in (Spec, ChannelSpec, NodeSpec, Budget, Battery, Limits) for key in model.model_fields]
-        stray = error.errors()[0]["type"] == "extra_forbidden" and str(error.errors()[0]["loc"][-1])
-        near = [key for key in difflib.get_close_matches(stray or "", keys, 1) if key != stray]
-        remedy = f"did you mean {near[0]}?" if near else "`phiq design --help` and docs/designing.md list the options"
-        if place == (stray,) and stray in NodeSpec.model_fields:
-            remedy = "it belongs in a node's table, under [nodes.NAME]"
-        raise InputError(f"{source} {first_fault(error)}; {remedy}") from error
+        raise InputError(f"{source} {first_fault(error)}; {_remedy(error.errors()[0])}") from error
+
+
+def _remedy(fault: ErrorDetails) -> str:
+    key, value = str(fault["loc"][-1]) if fault["loc"] else "", fault["input"]
+    if fault["type"] == "extra_forbidden":
+        if homes := [home for model, home in _HOMES.items() if key in model.model_fields]:
+            return f"it belongs {' or '.join(homes)}"
+        keys = [each for model in (Spec, ChannelSpec, NodeSpec, Budget, Battery, Limits) for each in model.model_fields]
+        if near := [each for each in difflib.get_close_matches(key, keys, 1) if each != key]:
+            return f"did you mean {near[0]}?"
+    limit = next(iter(fault.get("ctx", {}).values())) if fault["type"].startswith("less_than") else 0
+    if isinstance(value, int | float) and value / 100 < limit <= 1 < value:
+        return f"it is a share, so write {value / 100:g} for {value:g}%"
+    if fault["loc"][:1] == ("nodes",):
+        return "docs/network.md describes a node's table"
+    return "`phiq design --help` and docs/designing.md list the options"

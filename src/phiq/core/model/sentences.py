@@ -115,7 +115,7 @@ def reasons(made: Provenance) -> Iterator[str]:
     yield from (f"Next: {advice}." for advice in dict.fromkeys(each.advice for each in made.reasons or ()))
 
 
-def held_out_lines(held: HeldOut, capped: bool) -> Iterator[str]:
+def held_out_lines(held: HeldOut, capped: bool, censors: bool) -> Iterator[str]:
     if held.many_classes:
         yield "Precision is how often a decision is right. The last column is the range to expect on a later log."
         yield from event_lines(held.events) if held.events else ()
@@ -135,6 +135,8 @@ def held_out_lines(held: HeldOut, capped: bool) -> Iterator[str]:
     if held.events:
         yield from event_lines(held.events)
     yield _baselines(held, capped)
+    if censors:
+        yield "Those evenly spaced thresholds send every sample, so the difference includes what max_send costs."
 
 
 def _baselines(held: HeldOut, capped: bool) -> str:
@@ -174,10 +176,8 @@ def event_lines(events: Events) -> Iterator[str]:
         worst = count(events.worst_delay_samples or 0, "sample")
         caught += f", with a median delay of {events.delay_samples:g} and at worst {worst}"
     yield f"{caught}."
-    yield (
-        f"Raises {_separate_false_alarms(events)}. "
-        f"The decision flips {count(events.flips, 'time')}, and the label {count(events.label_flips, 'time')}."
-    )
+    flips = f" The decision flips {count(events.flips, 'time')}, and the label {count(events.label_flips, 'time')}."
+    yield f"Raises {_separate_false_alarms(events)}.{flips * bool(events.flips or events.label_flips)}"
 
 
 def sensor_table(made: Provenance) -> list[tuple[str, ...]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from operator import itemgetter
 
 from phiq.core.formats.packets import HEAD, layouts
+from phiq.core.logs.cells import listing
 from phiq.core.model.design import Design
 from phiq.core.words import duration, percent
 
@@ -51,9 +52,8 @@ def daily_traffic(design: Design) -> dict[str, tuple[Traffic, Traffic]]:
 
 def airtime_warnings(design: Design) -> Iterator[str]:
     """Where its busiest node would break a limit of LoRa networks."""
-    name, seconds = max(
-        ((n, ours.airtime_seconds) for n, (ours, _) in daily_traffic(design).items()), key=itemgetter(1)
-    )
+    needs = {name: ours.airtime_seconds for name, (ours, _) in daily_traffic(design).items()}
+    name, seconds = max(needs.items(), key=itemgetter(1))
     if seconds > FAIR_USE_SECONDS:
         needed = math.ceil(design.decision_ms * seconds / FAIR_USE_SECONDS)
         period = f"a hop of {duration(needed)}" if design.window else f"period_ms = {needed}"
@@ -61,5 +61,7 @@ def airtime_warnings(design: Design) -> Iterator[str]:
             f"{name} needs {seconds:,.0f} s of airtime a day, and The Things Network allows "
             f"{FAIR_USE_SECONDS}. It would fit with {period}; fewer bits, a larger batch or max_send also send less."
         )
+        if others := [other for other, own in needs.items() if own > FAIR_USE_SECONDS and other != name]:
+            yield f"Also over that allowance: {listing(others)}."
     if (duty := 1000 * seconds / DAY_MS) > DUTY_CYCLE:
-        yield f"On LoRa it would be on the air {percent(duty)} of the time, and many bands allow only 1%."
+        yield f"On LoRa {name} would be on the air {percent(duty)} of the time, and many bands allow only 1%."

@@ -15,6 +15,7 @@ MOST_SITES = 10_000
 MOST_NAMED = 100  # devices that are in no site
 LONGEST_NAME = 256
 BURST = 2048  # periods that are decided at once
+CROWD = 8  # packets from each node in one period, which none sends
 GRACE_SECONDS = 2.0  # before a pause in dated lines counts as time passing
 
 Origin = tuple[str | None, ...]
@@ -44,6 +45,13 @@ class Site(Gateway):
         """How far its lines' clock is ahead of ours, in seconds. None until it has been heard."""
         self._claims = [Claim(network.batch, network.heartbeat if node.quiet else 1) for node in network.nodes]
         self._reported: set[int] = set()
+        self._began: tuple[int | None, int] = None, 0
+
+    def is_crowded(self) -> bool:
+        """Whether so many packets have been dated in this period that they must have overwritten one another."""
+        if self._began[0] != self._now:
+            self._began = self._now, self.counts.accepted
+        return self.counts.accepted - self._began[1] >= CROWD * len(self._nodes)
 
     def _admits(self, number: int, sequence: int, payload: bytes, period: int, device: str | None) -> bool:
         if (finding := self._claims[number].hear(sequence, payload, period, device)) is None:
@@ -87,6 +95,7 @@ class Sites:
         self._routes: dict[Origin, Site] = {}
         self._strangers: set[str] = set()
         self._ready: list[Period] = []
+        self._crowded = False
 
     @property
     def counts(self) -> Tally:
@@ -95,8 +104,11 @@ class Sites:
         every = [site.counts for site in (self._rest, *self.named.values())]
         return Tally(*(sum(getattr(each, field.name) for each in every) for field in fields(Tally)))
 
-    def receive(self, uplinks: Iterable[Uplink], arrived: float) -> Iterator[list[Fused]]:
-        """`arrived` is in seconds, by our clock. Fewer than a burst of decisions are left for `decide`."""
+    def receive(self, uplinks: Iterable[Uplink], arrived: float, recorded: bool) -> Iterator[list[Fused]]:
+        """`arrived` is in seconds, by our clock, and `recorded` says that they are a file's.
+
+        Fewer than a burst of decisions are left for `decide`.
+        """
         routes, tag, nowhere = self._routes, self._tag, self._rest if self._locate else None
         for when, payload, origin in uplinks:
             if not payload or payload[:2] != tag:  # so its time is not to be trusted
@@ -109,6 +121,8 @@ class Sites:
             if when is None:
                 site.lead = site.lead or 0.0
                 when = arrived + site.lead
+                if not self._crowded and site.is_crowded():
+                    self._report_crowd(site, recorded)
             else:
                 site.lead = when - arrived
             if site.is_due(now := round(1000 * when)):
@@ -140,6 +154,14 @@ class Sites:
             self._ready.append(period)
             if len(self._ready) >= BURST:
                 yield self.decide()
+
+    def _report_crowd(self, site: Site, recorded: bool) -> None:
+        fault = f"{site.place}packets with no time come faster than the nodes send, so they overwrite one another"
+        message = f'{fault}; to replay a capture, give each its time, as in {{"time": 12.5, "payload": "HEX"}}'
+        if recorded:
+            raise InputError(message)
+        logger.warning(message)
+        self._crowded = True
 
     def _count_unread(self, payload: bytes | None, origin: Origin) -> None:
         """It founds no site, since other kinds of device may share the stream."""
