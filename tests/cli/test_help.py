@@ -30,7 +30,8 @@ def test_each_option_is_listed_once_in_plain_text(name):
     flags = [each.opts[0] for each in COMMANDS[name].params if each.param_type_name == "option"]
     shown = [word for title, words in listed(name).items() if title != "Arguments" for word in words]
     assert sorted(shown) == sorted([*flags, "--help"])
-    assert not re.search(r"\x1b|<list|<path|[{}]|\.\.\.\]?\.\.\.", cli(name, "--help").out)
+    text = cli(name, "--help").out.replace("{site}", "")  # the one use of braces that is meant
+    assert not re.search(r"\x1b|<list|<path|[{}]|\.\.\.\]?\.\.\.", text)
 
 
 def test_groups_name_real_options_and_brackets_are_literal():
