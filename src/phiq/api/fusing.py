@@ -11,7 +11,7 @@ from phiq.core.errors import DeviceError, InputError
 from phiq.core.files import StrPath
 from phiq.core.formats.design_file import as_design
 from phiq.core.model.design import Design
-from phiq.core.model.program import node_programs, program_of
+from phiq.core.model.program import node_programs
 from phiq.core.runtime.gateway import Centre
 from phiq.core.runtime.gateway import Counts as Counts
 from phiq.core.runtime.gateway import Fused as Fused
@@ -39,7 +39,7 @@ class Fusing:
         source: Address | None = None,
         target: Address | None = None,
     ) -> None:
-        self.design, self._labels = design, program_of(design).design.labels.names
+        self.design, self._labels = design, design.labels.names
         self._ports, self._stream, self._baud, self._source, self._target = ports, stream, baud, source, target
         self._live, self._centre, self._parser = bool(ports or source), Centre(design), Parser(bool(grouping))
         locate, listed = (grouping.locate, list(grouping.sites.values())) if grouping else (None, [])

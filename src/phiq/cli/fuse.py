@@ -3,7 +3,7 @@ import sys
 from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Exit, Option
 
@@ -80,15 +80,15 @@ def command(
         raise Exit(InputError.exit_code)
 
 
-def _summary(figures: dict[str, Any]) -> str:
-    packets = [(name, number) for name, number in list(figures.items())[2:] if number or name not in _RARE]
-    counts = ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in packets)
-    return f"{count(figures['periods'], 'period')}, {figures['alarms']:,} with an alarm. Packets: {counts}."
+def _summary(periods: int, alarms: int, **packets: int) -> str:
+    shown = {name: number for name, number in packets.items() if number or name not in _RARE}
+    counts = ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in shown.items())
+    return f"{count(periods, 'period')}, {alarms:,} with an alarm. Packets: {counts}."
 
 
-def _show(totals: dict[str, Any], by_site: dict[str, dict[str, Any]]) -> None:
+def _show(totals: dict[str, int], by_site: dict[str, dict[str, int]]) -> None:
     lines = [
-        f"{name if name.isprintable() else repr(name)}: {'never heard. ' * (not own['accepted'])}{_summary(own)}"
+        f"{name if name.isprintable() else repr(name)}: {'never heard. ' * (not own['accepted'])}{_summary(**own)}"
         for name, own in by_site.items()
     ]
-    complain("\n".join([*lines, f"In all, {count(len(lines), 'site')}: " * bool(lines) + _summary(totals)]))
+    complain("\n".join([*lines, f"In all, {count(len(lines), 'site')}: " * bool(lines) + _summary(**totals)]))

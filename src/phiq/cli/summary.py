@@ -42,7 +42,7 @@ def show(design: Design) -> None:
         say(f"  {line}")
     say()
     if held := made.held_out:
-        _show_held_out(held, design, made.cap is not None)
+        _show_held_out(held, design, made)
     else:
         say(f"On its own training rows, which flatter it: {sentences.rates_line(made.training)}")
     if made.packet_loss:
@@ -134,11 +134,11 @@ def _show_promises(design: Design, made: Provenance) -> None:
         say(f"{design.rule.describe(step)} The figures above include that.")
 
 
-def _show_held_out(held: HeldOut, design: Design, capped: bool) -> None:
+def _show_held_out(held: HeldOut, design: Design, made: Provenance) -> None:
     say(f"On {sentences.row_name(design)}s that it never saw: {sentences.rates_line(held)}")
     if held.many_classes:
         say(table(sentences.confusion_table(held, design.labels)))
-    for line in sentences.held_out_lines(held, capped, bool(design.made and design.made.silence)):
+    for line in sentences.held_out_lines(held, made):
         say(f"  {line}")
     if points := held.operating_points:
         say(f"{sentences.POINTS_HEADING}:")

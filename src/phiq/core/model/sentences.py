@@ -115,7 +115,8 @@ def reasons(made: Provenance) -> Iterator[str]:
     yield from (f"Next: {advice}." for advice in dict.fromkeys(each.advice for each in made.reasons or ()))
 
 
-def held_out_lines(held: HeldOut, capped: bool, censors: bool) -> Iterator[str]:
+def held_out_lines(held: HeldOut, made: Provenance) -> Iterator[str]:
+    capped = made.cap is not None
     if held.many_classes:
         yield "Precision is how often a decision is right. The last column is the range to expect on a later log."
         yield from event_lines(held.events) if held.events else ()
@@ -135,7 +136,7 @@ def held_out_lines(held: HeldOut, capped: bool, censors: bool) -> Iterator[str]:
     if held.events:
         yield from event_lines(held.events)
     yield _baselines(held, capped)
-    if censors:
+    if made.silence:
         yield "Those evenly spaced thresholds send every sample, so the difference includes what max_send costs."
 
 

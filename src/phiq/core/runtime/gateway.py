@@ -1,7 +1,7 @@
 """The fusion centre: packets to periods, and periods to decisions. The generated C centre follows the same rules."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -121,14 +121,7 @@ class Gateway:
 
     def advance(self, now_ms: int) -> Iterator[Fused]:
         """The decisions that have come due. Call it before each `receive`, and whenever time passes."""
-        return self._decided(self.due(now_ms))
-
-    def flush(self) -> Iterator[Fused]:
-        """At the end: the decisions of the periods that have samples, and still wait for more."""
-        return self._decided(self.waiting())
-
-    def _decided(self, periods: Iterable[Period]) -> Iterator[Fused]:
-        for period in periods:
+        for period in self.due(now_ms):
             yield from self.centre.decide([period])
 
     def is_due(self, now_ms: int) -> bool:
@@ -154,7 +147,7 @@ class Gateway:
                 yield closed
 
     def waiting(self) -> Iterator[Period]:
-        """As `flush`."""
+        """At the end: the periods that have samples, and still wait for more."""
         while self._now is not None and self._now - self._wait <= self._last:
             if closed := self._close():
                 yield closed
