@@ -122,6 +122,7 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
         decided = problem.windows.log if problem.windows else log
         made = with_held_out(made, _held_out(problem, decided, spec, made.training.only_answer, selections, jobs))
     design = judged(design.replace(name=spec.name, labels=log.labels, setup=spec.setup, made=made))
+    design = design.with_inputs(map(log.with_range, design.inputs))
     if assess:
         design = design.replace(made=design.made and design.made.replace(spread=spread_of(design, log)))
     return with_suggestion(design, log)

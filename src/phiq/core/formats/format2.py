@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _RULES = {rule.name: rule for rule in get_args(Rule)}
 _UNHASHED: dict[str, Any] = dict.fromkeys(("name", "labels", "setup", "made"), True) | {
-    "inputs": {"__all__": {"name", "unit", "pin"}},
+    "inputs": {"__all__": {"name", "unit", "pin", "logged"}},
     "window": {"rate_hz"},
     "channels": {"__all__": {"feature": {"node"}}},
     "network": {"payload_bytes": True, "spreading_factor": True, "nodes": {"__all__": {"name", "board"}}},
@@ -54,6 +54,7 @@ class _Input(_Stored):
     unit: str = ""
     scale: _Scale
     pin: str | None = None
+    logged: tuple[int, int] | None = None
 
 
 class _Raw(_Stored):

@@ -19,7 +19,19 @@ from phiq.core.model.labels import Labels
 from phiq.core.model.limits import Limits
 from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
 from phiq.core.model.rules import MAX_HOLD, Debounce
-from phiq.core.model.setup import AdcBits, AlarmPin, Battery, Budget, Current, Period, Pin, Settling, Setup
+from phiq.core.model.setup import (
+    AdcBits,
+    AlarmPin,
+    Battery,
+    Budget,
+    Current,
+    Lower,
+    OnFault,
+    Period,
+    Pin,
+    Settling,
+    Setup,
+)
 from phiq.core.windows.window import FASTEST_HZ, LONGEST, LONGEST_HOP, MOST_OPEN, SHORTEST
 
 logger = logging.getLogger(__name__)
@@ -70,7 +82,6 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Cost = Annotated[float, Field(ge=1e-6, le=1e6)]
 Noise = Annotated[float, Field(ge=0, le=1e9)]
-Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 FusionKind = Literal["auto", "table", "additive", "pairs"]
 CellKind = Literal["auto", "interval", "free"]
 
@@ -198,9 +209,13 @@ class Spec(Frozen):
     payload_bytes: PayloadBytes = 51
     batch: Batch | None = None
     spreading_factor: SpreadingFactor = 7
+    region: Text | None = None
     period_ms: Period = Setup().period_ms
     alarm_pin: AlarmPin | None = None
     alarm_classes: Names | None = None
+    fault_pin: AlarmPin | None = None
+    on_fault: OnFault | None = None
+    lock: bool | None = None
     adc_bits: AdcBits | None = None
     budget: Budget = Budget()
     low_power: bool | None = None

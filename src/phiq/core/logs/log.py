@@ -108,6 +108,11 @@ class Log:
         """The codes that the design's inputs would give, and a note for each that saturates."""
         return self.scaled(design.inputs)
 
+    def with_range(self, input: Input) -> Input:
+        """The input, with the least and greatest code that this log has for it."""
+        readings = self.readings[:, self.names.index(input.name)]
+        return input.replace(logged=sorted(input.scale.codes([np.nanmin(readings), np.nanmax(readings)]).tolist()))
+
     def scaled(self, inputs: Sequence[Input]) -> tuple[Ints, list[str]]:
         codes = np.empty((len(self.readings), len(inputs)), dtype=np.int64, order="F")
         notes = []

@@ -77,3 +77,5 @@ class Input(Frozen):
     scale: Scale
     pin: Pin | None = None
     """The ADC pin that gives its codes. Without one, the user's own function does."""
+    logged: tuple[int, int] | None = None
+    """The least and greatest code in the design's log. Designs from before this was kept have None."""

@@ -3,6 +3,7 @@
 import math
 from typing import Literal
 
+from phiq.core.errors import PhiqError
 from phiq.core.frozen import Frozen
 from phiq.core.model.labels import Labels
 from phiq.core.model.rates import Evaluation, Figure, Rates
@@ -176,3 +177,10 @@ class Provenance(Frozen):
     def needless(self) -> list[str]:
         """Those of `unused` that were not left out for their cost."""
         return [name for name in self.unused if name not in [each.name for each in self.sensors or ()]]
+
+
+def refuse_useless(made: Provenance | None, force: bool) -> None:
+    """Stop a design whose verdict is useless from reaching a device, unless the user insists."""
+    if made and made.verdict == "useless" and not force:
+        reasons = "".join(f" {each.why}. {each.advice}." for each in (made.reasons or ())[:1])
+        raise PhiqError(f"the design is useless.{reasons} To go on with it anyway, add --force")

@@ -1,6 +1,6 @@
 """How a node runs its design: the period, the pins, the budgets and the battery. Nothing here affects a decision."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -17,6 +17,8 @@ Period = Annotated[int, Field(ge=1, le=LONGEST_PERIOD_MS)]
 AdcBits = Annotated[int, Field(ge=8, le=16)]
 Settling = Annotated[int, Field(ge=0, le=3000)]
 Current = Annotated[float, Field(ge=0, le=1e6)]
+Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+OnFault = Annotated[Literal["alarm", "hold"], Lower]
 _Positive = Annotated[float, Field(gt=0, le=1e9)]
 _Limit = Annotated[int, Field(ge=0)] | None
 
@@ -55,6 +57,12 @@ class Setup(Frozen):
     """The board's own if None. A leading ! means active low, and "none" that there is none."""
     alarm_classes: tuple[str, ...] | None = None
     """Those of many classes that raise the pin. If None, all but class 0."""
+    fault_pin: AlarmPin | None = None
+    """It is on while a sensor has failed. A leading ! means active low."""
+    on_fault: OnFault | None = None
+    """What a failed sensor does to the alarm pin. If None, it raises it unless there is a fault pin."""
+    lock: bool | None = None
+    """Whether the firmware can be locked, so that it obeys only a host that has the project's key."""
     adc_bits: AdcBits | None = None
     """The width of the codes on the pins, for a board whose ADC can be set."""
     budget: Budget = Budget()
