@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 REMEMBERED = 32  # sequence numbers
 LONGEST_GAP = 100_000  # periods; a clock that jumps further has been set, and is not caught up with
+SPARE = 8  # packets that a gap may hold beyond what its time allows, since arrivals jitter
 MOST_STALE = 3  # packets in a row
 _UNHEARD = 255
 _WINDOW = (1 << REMEMBERED) - 1
@@ -210,7 +211,7 @@ class Gateway:
         patience = self._wait if sequence == 0 else 2 * self._wait + 1
         if not node.seen:
             node.seen = 1
-        elif 0 < ahead < 0x8000 and sequence != 0:
+        elif 0 < ahead < 0x8000 and not (sequence < node.sequence and self._restarted(sequence, ahead, idle)):
             self.counts.lost += ahead - 1
             node.seen = (node.seen << min(ahead, REMEMBERED) | 1) & _WINDOW
         elif back >= REMEMBERED or idle >= patience:
@@ -226,6 +227,13 @@ class Gateway:
             return False
         node.sequence = sequence
         return True
+
+    def _restarted(self, sequence: int, ahead: int, idle: int) -> bool:
+        """Whether a sequence that has passed 0 began again, because the node had no time to send all those between.
+
+        Its clock may run an eighth fast, and failing sensors may halve its batches.
+        """
+        return sequence == 0 or (ahead > SPARE and (ahead - ahead // 8 - SPARE) * (self._wait + 1) // 2 > idle)
 
     def _close(self) -> Period | None:
         assert self._now is not None

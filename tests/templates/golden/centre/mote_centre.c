@@ -44,7 +44,7 @@ static const uint8_t mote_quiet[2] IN_FLASH = {
 #define ELAPSED(from, to) ((int32_t)((to) - (from)))
 
 enum { HEAD = 6, BATCH = 4, ROWS = BATCH + 2, HEARTBEAT = 60 };
-enum { REMEMBERED = 32, NONE = 255 };
+enum { REMEMBERED = 32, SPARE = 8, NONE = 255 };
 
 typedef struct {
     const uint8_t *bits;
@@ -107,15 +107,24 @@ static uint8_t parse(packet_t *packet, const uint8_t *bytes, uint8_t length)
     return 1;
 }
 
+/* Whether a sequence that has passed 0 began again, because the node had no time to send all those between.
+ * Its clock may run an eighth fast, failing sensors may halve its batches, and SPARE allows for jitter. */
+static uint8_t restarted(uint16_t sequence, uint16_t ahead, int32_t idle)
+{
+    return sequence == 0 || (ahead > SPARE && ((int32_t)ahead - ahead / 8 - SPARE) * (BATCH + 1) / 2 > idle);
+}
+
 static uint8_t is_new(mote_centre_t *centre, mote_peer_t *peer, uint16_t sequence)
 {
     const uint16_t ahead = (uint16_t)(sequence - peer->sequence), back = (uint16_t)(peer->sequence - sequence);
+    const int32_t idle = ELAPSED(peer->heard, centre->now);
+    const uint8_t wrapped = sequence < peer->sequence;
     if (peer->seen == 0) {
         peer->seen = 1;
-    } else if (ahead == 1 || (ahead > 0 && ahead < 0x8000u && sequence != 0)) {
+    } else if (ahead == 1 || (ahead > 0 && ahead < 0x8000u && !(wrapped && restarted(sequence, ahead, idle)))) {
         centre->lost += ahead - 1u;
         peer->seen = (ahead < REMEMBERED ? peer->seen << ahead : 0) | 1u;
-    } else if (back >= REMEMBERED || ELAPSED(peer->heard, centre->now) >= (sequence == 0 ? BATCH : 2 * BATCH + 1)) {
+    } else if (back >= REMEMBERED || idle >= (sequence == 0 ? BATCH : 2 * BATCH + 1)) {
         centre->reboots++;
         peer->seen = 1;
     } else if ((peer->seen >> back) & 1u) {
