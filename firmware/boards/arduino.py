@@ -19,10 +19,33 @@ FAMILIES = {
     "renesas-ra": r"(uno|nano)_r4.*",
     "atmelmegaavr": r"nano_every|uno_wifi_rev2|ATmega(8|16|32|48)0[89]|ATtiny\d{3,4}|AVR\d+D.*",
     "nordicnrf52": r".*nrf52.*|nano33ble|bbcmicrobit_v2",
+    "nordicnrf51": r"bbcmicrobit",
     "ststm32": r"(nucleo|disco|black(pill)?|blue(pill)?)_[a-z][\w]*\d.*|genericSTM32.*|portenta_h7.*",
     "atmelsam": r"due(USB)?|zero(USB)?|mkr[^_]*|nano_33_iot|adafruit_.*_m[04](_.*)?|seeed_(xiao|wio_terminal)",
     "atmelavr": r"(ATmega|attiny)\d.*|\w+atmega\d.*|leonardo|micro|yun|\w+32u4.*|moteino(8mhz|mega)?|.*promicro.*",
 }
+PIOARDUINO = "https://github.com/pioarduino/platform-espressif32/releases/download/stable/platform-espressif32.zip"
+# The boards that PlatformIO's own platforms have no Arduino core for, as of espressif32 6.13, ststm32 19.6 and
+# nordicnrf52 10.11. Each has the way out.
+NO_ARDUINO = {
+    r"espressif32/(.*esp32[-_]?(c[256]|h2|p4).*|um_tinyc6|m5stack-tab5-p4|arduino_nesso_n1)": (
+        f"pioarduino has one, so give --platform {PIOARDUINO}"
+    ),
+    r"espressif32/esp32-s2-franzininho|sifive/.*|nordicnrf52/(nrf528(32|40)_mdk|nrf52833_dk|ublox_bmd345eval_.*)"
+    r"|ststm32/disco_(f051r8|f334c8|f401vc|f411ve|f412zg|f429zi|f469ni|f723ie|f750n8|f769ni|g071rb|h735ig|h747xi)"
+    r"|ststm32/(disco_(l053c8|l100rc|l152rb|l476vg|l496ag)|genericSTM32F(303CB|373RC))"
+    r"|ststm32/nucleo_(f070rb|f303ze|f334r8|f412zg|f413zh|g491re|h745zi_q|l011k4|l486rg)": (
+        "choose another board, or give --platform the address of a platform that has one"
+    ),
+}
+# Where a power cut while one slot is written cannot harm the other. Other STM32s emulate their EEPROM in one page of
+# flash, and Adafruit's nRF52 core rewrites whole pages that its files share, so they have no store.
+SAFE_STORE = (
+    r"(espressif32|nordicnrf51)/.*|raspberrypi/(pico|nanorp2040connect)|atmelsam/(?!.*due|digix).*"
+    r"|nordicnrf52/(nano33ble|nicla_sense_me|bbcmicrobit_v2|calliopemini_v3|nrf52(840)?_dk|redbear_.*|dwm1001_dev)"
+    r"|nordicnrf52/(bluey|hackaBLE|delta_dfbm_nq620|stct_nrf52_minidev|ublox_evk_nina_b1)"
+    r"|ststm32/((nucleo|disco)_l[01].*|rak811_tracker.*|rhf76_052|acsip_s76s|piconomix_px_her0|thunder_pack)"
+)
 # Where LED_BUILTIN is an LED of its own that lights when high. Elsewhere it may be inverted, or the serial line's pin.
 PLAIN_LED = (
     r"(atmelavr|atmelmegaavr|raspberrypi|teensy|renesas-ra)/.*"
@@ -30,7 +53,7 @@ PLAIN_LED = (
 )
 INTERNAL_REFERENCE = r"espressif(32|8266)/.*|nordicnrf52/(?!nano33ble).*"
 _ESP8266_SERIAL = ("1", "3", "TX", "RX")
-# How boards differ from the plain Arduino API, by PLATFORM/ID. Each match applies, in order.
+# How boards differ from the plain Arduino API, by FAMILY/ID. Each match applies, in order.
 PINS: dict[str, dict[str, Any]] = {
     PLAIN_LED: {"alarm": "LED_BUILTIN"},
     r"(atmelavr|espressif8266)/.*": {"adc_bits": 10, "adc_widths": ()},
@@ -45,15 +68,21 @@ QUIRKS: dict[str, dict[str, Any]] = {
     r"atmelsam/((m?zero(pro)?|due|sainSmartDue)USB|sparkfun_samd21_.*_usb)": {"defines": ("-DPHIQ_SERIAL=SerialUSB",)},
     r"espressif32/(m5stack-(atoms3|stamps3)|lolin_s3_mini)": {"defines": ("-DARDUINO_USB_CDC_ON_BOOT=1",)},
     r"espressif32/esp32cam": {"dtr": False, "rts": False},  # its USB base holds it in reset while they are asserted
-    r"(espressif32|raspberrypi|nordicnrf5[12])/.*|atmelsam/(?!.*due|digix).*|ststm32/(?!portenta|giga|opta|nicla).*": {
-        "store": "flash",
-        "store_source": "store_arduino.cpp",
-    },
+    SAFE_STORE: {"store": "flash", "store_source": "store_arduino.cpp"},
 }
 
 
 def choose_board(name: str, framework: str | None = None, platform: str | None = None) -> Board:
-    """`platform` is PlatformIO's for an Arduino board, and is looked up if not given."""
+    """The board for a new project. `platform` is PlatformIO's for an Arduino board, and is looked up if not given."""
+    board = describe_board(name, framework, platform)
+    for pattern, remedy in NO_ARDUINO.items():
+        if is_among(pattern, board) and _is_official(board.platform):
+            raise InputError(f"PlatformIO's {family(board)} platform has no Arduino core for {name}; {remedy}")
+    return board
+
+
+def describe_board(name: str, framework: str | None, platform: str | None) -> Board:
+    """As `choose_board`, for a project that exists. Its platformio.ini may have been given another platform."""
     if not framework:
         if platform:
             raise InputError("--platform is for --framework arduino; phiq's own boards have theirs")
@@ -62,11 +91,13 @@ def choose_board(name: str, framework: str | None = None, platform: str | None =
         raise InputError(f"there is no framework called {framework!r}; choose arduino, or leave it out")
     if name == "host" or not re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII):
         raise InputError(f"{name!r} is not one of PlatformIO's boards; give --board an id, such as esp32dev or pico")
-    if platform and not re.fullmatch(r"\w[\w./:@#^~+=-]*", platform, re.ASCII):
+    if platform and not re.fullmatch(r"\w[\w./:@#^~+=-]*( ?@ ?[\w.^~<>=,+-]+)?", platform, re.ASCII):
         raise InputError(f"{platform!r} is not a platform's name or address; give one such as espressif32")
     own = next((b for b in BOARDS.values() if name.lower() == b.name or name == b.board_id), None)
     common = {"framework": "arduino", "port": ("arduino.cpp",), "sleep_source": "arduino_sleep.cpp"}
-    if own and own.arduino_variant and platform in (None, own.platform):
+    if own and own.arduino_variant:
+        if platform and platform != own.platform:  # only PlatformIO can fetch it, so the local compiler is of no use
+            own = replace(own, name=name, platform=platform, compiler="")
         return replace(own, pins=pins.ARDUINO_AVR, **common)  # type: ignore[arg-type]
     platform = platform or (own.platform if own else _platform_of(name))
     board_id = own.board_id if own else name
@@ -74,10 +105,25 @@ def choose_board(name: str, framework: str | None = None, platform: str | None =
     return replace(board, pins=replace(board.pins, **_matching(PINS, board)), **_matching(QUIRKS, board))
 
 
+def family(board: Board) -> str:
+    """The official platform for the board's kind of chip, whichever fork, version or address builds it."""
+    named = [word for word in re.split(r"[\W_]+", board.platform.lower()) if word in FAMILIES]
+    own = (each.platform for each in BOARDS.values() if each.board_id == board.board_id)
+    return named[-1] if named else next(own, None) or _family_of(board.board_id) or board.platform
+
+
 def is_among(pattern: str, board: Board) -> bool:
-    """A platform may be written with its owner and a version, as in platformio/espressif32@6.13.0."""
-    platform = board.platform.removeprefix("platformio/").partition("@")[0]
-    return bool(board.framework and re.fullmatch(pattern, f"{platform}/{board.board_id}", re.IGNORECASE))
+    return bool(board.framework and re.fullmatch(pattern, f"{family(board)}/{board.board_id}", re.IGNORECASE))
+
+
+def _is_official(platform: str) -> bool:
+    """It may have its owner and a version, as in platformio/espressif32@6.13.0, or be its repository's address."""
+    name = r"(platformio/)?[\w-]+( ?@[^/]*)?"
+    return bool(re.fullmatch(rf"{name}|.*github\.com[/:]platformio/.*", platform, re.IGNORECASE))
+
+
+def _family_of(board_id: str) -> str | None:
+    return next((platform for platform, pattern in FAMILIES.items() if re.fullmatch(pattern, board_id)), None)
 
 
 def _matching(table: dict[str, dict[str, Any]], board: Board) -> dict[str, Any]:
@@ -85,9 +131,8 @@ def _matching(table: dict[str, dict[str, Any]], board: Board) -> dict[str, Any]:
 
 
 def _platform_of(board_id: str) -> str:
-    for platform, pattern in FAMILIES.items():
-        if re.fullmatch(pattern, board_id):
-            return platform
+    if known := _family_of(board_id):
+        return known
     try:
         listed = json.loads(ask_registry("boards", board_id, "--json-output"))
     except ValueError:

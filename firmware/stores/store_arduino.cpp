@@ -1,5 +1,6 @@
 /* The slots on an Arduino core. A record is gathered in RAM, saved when its last word comes, and then loaded again,
- * so that what the host reads back is what the flash holds. Each core defines `load` and `save`. */
+ * so that what the host reads back is what the flash holds. Each core defines `load` and `save`.
+ * Saving one slot must never erase the other, so a core whose slots would share a page has no store. */
 #include <Arduino.h>
 #include <string.h>
 
@@ -52,31 +53,6 @@ static void save(uint8_t slot, const uint8_t *record)
     const uint32_t at = place(slot);
     if (flash.erase(at, flash.get_sector_size(at)) == 0) {
         flash.program(record, at, PHIQ_RECORD_SIZE);
-    }
-}
-
-#elif defined(ARDUINO_NRF52_ADAFRUIT) /* two files in the internal file system, which works beside the SoftDevice */
-#include <Adafruit_LittleFS.h>
-#include <InternalFileSystem.h>
-
-static const char *const paths[] = {"/phiq0", "/phiq1"};
-
-static void load(uint8_t slot, uint8_t *record)
-{
-    Adafruit_LittleFS_Namespace::File file(InternalFS);
-    if (InternalFS.begin() && file.open(paths[slot], Adafruit_LittleFS_Namespace::FILE_O_READ)) {
-        file.read(record, PHIQ_RECORD_SIZE);
-        file.close();
-    }
-}
-
-static void save(uint8_t slot, const uint8_t *record)
-{
-    Adafruit_LittleFS_Namespace::File file(InternalFS);
-    InternalFS.remove(paths[slot]); /* or the write would append */
-    if (file.open(paths[slot], Adafruit_LittleFS_Namespace::FILE_O_WRITE)) {
-        file.write(record, PHIQ_RECORD_SIZE);
-        file.close();
     }
 }
 
@@ -183,8 +159,12 @@ static void save(uint8_t slot, const uint8_t *record)
 #endif
 }
 
-#elif defined(ARDUINO_ARCH_STM32) /* the start and the middle of the core's EEPROM, which on most is a page of flash */
+#elif defined(ARDUINO_ARCH_STM32) /* the start and the middle of the EEPROM of an STM32L0 or L1 */
 #include <EEPROM.h>
+
+#ifndef DATA_EEPROM_BASE
+#error "This STM32 has no true EEPROM, so a power cut could lose both slots. Generate without --calibration"
+#endif
 
 static uint32_t place(uint8_t slot)
 {
@@ -201,17 +181,9 @@ static void load(uint8_t slot, uint8_t *record)
 
 static void save(uint8_t slot, const uint8_t *record)
 {
-#ifdef DATA_EEPROM_BASE
     for (uint16_t i = 0; i < PHIQ_RECORD_SIZE; i++) {
         eeprom_write_byte(place(slot) + i, record[i]);
     }
-#else /* where each such write would erase the page */
-    eeprom_buffer_fill();
-    for (uint16_t i = 0; i < PHIQ_RECORD_SIZE; i++) {
-        eeprom_buffered_write_byte(place(slot) + i, record[i]);
-    }
-    eeprom_buffer_flush();
-#endif
 }
 
 #else

@@ -4,6 +4,7 @@ import os
 import subprocess
 import tty
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 import pytest
 import serial
@@ -11,7 +12,7 @@ import serial
 import phiq
 from phiq.core.model.inputs import Scale
 from phiq.core.model.setup import Setup
-from phiq.firmware.boards.arduino import choose_board
+from phiq.firmware.boards.arduino import PIOARDUINO, choose_board
 from phiq.firmware.project.folder import open_project, read_settings
 from phiq.hil.targets.target import Target
 from support import ROOT, cli, wired_design
@@ -158,3 +159,81 @@ def test_the_stm32_points_the_core_at_its_own_vectors(tmp_path):
     assert moved in main.read_text()
     verdict = phiq.verify(tmp_path)
     assert verdict.passed and any("calibration store" in gap for gap in verdict.coverage.gaps)
+
+
+@pytest.mark.parametrize("board", ["esp32dev", "esp32cam", "m5stack-atoms3", "d1_mini", "nucleo_l073rz", "bbcmicrobit"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{}@6.13.0",
+        "platformio/{} @ ^6.1.0",
+        "someone/{}@>=6,<7",
+        "https://github.com/someone/platform-{}.git#develop",
+        "https://example.org/fork.zip",
+    ],
+)
+def test_a_fork_or_a_version_of_a_platform_keeps_the_familys_rules(board, form):
+    plain = choose_board(board, "arduino")
+    platform = form.format(plain.platform)
+    assert choose_board(board, "arduino", platform) == replace(plain, platform=platform)
+
+
+def test_an_uno_on_a_pinned_platform_keeps_its_eeprom(tmp_path):
+    arduino(tmp_path, "uno", platform="atmelavr@5.0.0", calibration=True)
+    project = open_project(tmp_path)
+    assert project.has_store and (project.board.platform, project.board.compiler) == ("atmelavr@5.0.0", "")
+
+
+@pytest.mark.parametrize(
+    ("board", "platform"),
+    [
+        ("esp32-c6-devkitc-1", None),
+        ("seeed_xiao_esp32c6", "platformio/espressif32@6.13.0"),
+        ("esp32-h2-devkitm-1", "https://github.com/platformio/platform-espressif32.git"),
+        ("esp32-s2-franzininho", None),
+        ("disco_f429zi", None),
+        ("nrf52833_dk", None),
+        ("hifive1", None),
+    ],
+)
+def test_a_board_with_no_arduino_core_on_its_platform_is_refused(tmp_path, board, platform):
+    with pytest.raises(phiq.InputError, match=r"no Arduino core.*--platform"):
+        phiq.generate(wired_design(), tmp_path / "out", board=board, framework="arduino", platform=platform)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("board", ["esp32-c6-devkitc-1", "um_tinyc6"])
+def test_an_esp32_c6_on_pioarduino_has_its_store(tmp_path, board):
+    phiq.generate(wired_design(), tmp_path, board=board, framework="arduino", platform=PIOARDUINO, calibration=True)
+    project = open_project(tmp_path)
+    assert project.has_store and read_settings(tmp_path, project.board)["platform"] == PIOARDUINO
+
+
+@pytest.mark.parametrize(
+    "board", ["nucleo_f401re", "bluepill_f103c8", "adafruit_feather_nrf52840", "nrf52840_dk_adafruit"]
+)
+def test_slots_that_would_share_a_page_are_not_offered(tmp_path, board):
+    arduino(tmp_path, board, calibration=True)
+    assert not open_project(tmp_path).has_store
+    with pytest.raises(phiq.InputError, match="needs a store"):
+        arduino(tmp_path, board, loadable=True)
+
+
+def build_power_cuts(folder, *flags):
+    (folder / "phiq_node.h").write_text("#define PHIQ_RECORD_SIZE 32\n")
+    places = [folder, ROOT / "firmware" / "stores", ROOT / "tests" / "firmware" / "fake_core"]
+    command = ["g++", "-DSERIAL_NAME=Serial", *flags, *(f"-I{place}" for place in places)]
+    source = ROOT / "tests" / "firmware" / "power_cuts.cpp"
+    return subprocess.run([*command, "-DOWN_MAIN", source], cwd=folder, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("flags", ["-DARDUINO_ARCH_MBED", "-DARDUINO_ARCH_STM32 -DDATA_EEPROM_BASE"])
+def test_a_power_cut_at_any_step_leaves_the_other_slot_whole(tmp_path, flags):
+    built = build_power_cuts(tmp_path, *flags.split())
+    assert built.returncode == 0, built.stderr
+    subprocess.run([tmp_path / "a.out"], check=True)
+
+
+@pytest.mark.parametrize("flag", ["-DARDUINO_ARCH_STM32", "-DARDUINO_NRF52_ADAFRUIT"])
+def test_the_store_does_not_build_on_a_core_where_it_is_unsafe(tmp_path, flag):
+    assert "Generate without --calibration" in build_power_cuts(tmp_path, flag).stderr

@@ -31,4 +31,6 @@ inline void analogReadResolution(uint8_t bits) { adc_bits = bits; }
 
 void setup();
 void loop();
+#ifndef OWN_MAIN
 __attribute__((weak)) int main() { for (setup();;) loop(); }
+#endif
