@@ -18,6 +18,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.network import Network, Node
 from phiq.core.model.program import node_programs
 from phiq.core.model.provenance import Silence
+from phiq.core.model.regions import find_region, payload_limit
 from phiq.core.runtime import reference
 from phiq.core.runtime.windowing import per_decision
 from phiq.designer.problem.options import NodeLimits
@@ -69,13 +70,26 @@ def on_nodes(log: Log, spec: Spec) -> tuple[Log, tuple[NodeLimits, ...]]:
     return replace(log, names=names, units=units, readings=log.readings[:, kept]), nodes
 
 
+def _limit_text(region: str | None, spreading_factor: int) -> str:
+    limit = f"{payload_limit(region, spreading_factor)} bytes at SF{spreading_factor}"
+    return f"{region} allows {limit}" if region else f"with no `region` in the spec, phiq allows {limit}"
+
+
 def _network(spec: Spec, nodes: Sequence[Node]) -> Network:
+    region = None if spec.region is None else find_region(spec.region)
+    limit = payload_limit(region, spec.spreading_factor)
+    if spec.payload_bytes > limit and "payload_bytes" in spec.model_fields_set:
+        raise InputError(
+            f"payload_bytes is {spec.payload_bytes}, but {_limit_text(region, spec.spreading_factor)}; "
+            "leave it out, or lower it or spreading_factor"
+        )
     try:
         return Network(
             nodes=nodes,
             heartbeat=spec.heartbeat,
-            payload_bytes=spec.payload_bytes,
+            payload_bytes=min(spec.payload_bytes, limit),
             spreading_factor=spec.spreading_factor,
+            region=region,
         )
     except ValidationError as error:
         raise InputError(f"[nodes]: {first_fault(error)}; rename one") from error
@@ -96,14 +110,23 @@ def with_network(
         for c, channel in zip(rounded.columns, design.channels, strict=True)
     ]
     design = design.replace(channels=channels, network=(network := _network(spec, nodes)))
-    widest = min(packets.layouts(design), key=lambda layout: layout.most_samples(spec.payload_bytes))
-    most, wanted = widest.most_samples(spec.payload_bytes), 1 if spec.censors else spec.batch
-    if most < (wanted or 1):
-        raise InputError(
-            f"a packet of {widest.node.name} takes {widest.size(wanted or 1)} bytes, and payload_bytes is "
-            f"{spec.payload_bytes}; raise that, or lower batch or the node's bits"
-        )
-    return design.replace(network=network.replace(batch=wanted or most))
+    return design.replace(network=network.replace(batch=_batch(design, 1 if spec.censors else spec.batch)))
+
+
+def _batch(design: Design, wanted: int | None) -> int:
+    """The samples in a packet: as many as are wanted, or else as many as fit."""
+    network = design.network
+    assert network
+    widest = min(packets.layouts(design), key=lambda layout: layout.most_samples(network.payload_bytes))
+    if (most := widest.most_samples(network.payload_bytes)) >= (wanted or 1):
+        return wanted or most
+    size = widest.size(wanted or 1)
+    if size > payload_limit(network.region, network.spreading_factor):
+        fault = f"payload_bytes cannot be that large: {_limit_text(network.region, network.spreading_factor)}"
+        remedy = "lower batch, the node's bits or spreading_factor"
+    else:
+        fault, remedy = f"payload_bytes is {network.payload_bytes}", "raise that, or lower batch or the node's bits"
+    raise InputError(f"a packet of {widest.node.name} takes {size} bytes, and {fault}; {remedy}")
 
 
 def censoring_figures(design: Design, rounded: Rounded, limits: Sequence[NodeLimits], log: Log) -> list[Silence]:

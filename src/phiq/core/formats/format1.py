@@ -17,7 +17,12 @@ from phiq.core.model.setup import Setup
 
 _UNHASHED: dict[str, Any] = dict.fromkeys(("name", "labels", "setup", "made"), True) | {
     "channels": {"__all__": {"name", "unit", "pin", "logged"}},
-    "network": {"payload_bytes": True, "spreading_factor": True, "nodes": {"__all__": {"name", "board"}}},
+    "network": {
+        "payload_bytes": True,
+        "spreading_factor": True,
+        "region": True,
+        "nodes": {"__all__": {"name", "board"}},
+    },
 }
 
 
@@ -78,6 +83,7 @@ class _Network(_Stored):
     heartbeat: int = 60
     payload_bytes: int = 51
     spreading_factor: int = 7
+    region: str | None = None
 
 
 class _Part(_Stored):

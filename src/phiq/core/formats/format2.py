@@ -27,7 +27,12 @@ _UNHASHED: dict[str, Any] = dict.fromkeys(("name", "labels", "setup", "made"), T
     "inputs": {"__all__": {"name", "unit", "pin", "logged"}},
     "window": {"rate_hz"},
     "channels": {"__all__": {"feature": {"node"}}},
-    "network": {"payload_bytes": True, "spreading_factor": True, "nodes": {"__all__": {"name", "board"}}},
+    "network": {
+        "payload_bytes": True,
+        "spreading_factor": True,
+        "region": True,
+        "nodes": {"__all__": {"name", "board"}},
+    },
 }
 
 
@@ -230,6 +235,7 @@ class _Network(_Stored):
     heartbeat: int
     payload_bytes: int
     spreading_factor: int
+    region: str | None = None
 
 
 class _Part(_Stored):

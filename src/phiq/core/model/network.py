@@ -31,6 +31,8 @@ class Network(Frozen):
     """The most periods from one packet of a node to its next."""
     payload_bytes: PayloadBytes = 51
     spreading_factor: SpreadingFactor = 7
+    region: str | None = None
+    """The LoRaWAN region whose limits its packets were fitted to."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -8,6 +8,7 @@ from operator import itemgetter
 from phiq.core.formats.packets import HEAD, layouts
 from phiq.core.logs.cells import listing
 from phiq.core.model.design import Design
+from phiq.core.model.regions import NO_DUTY_CYCLE
 from phiq.core.words import duration, percent
 
 LORAWAN_BYTES = 13
@@ -52,6 +53,7 @@ def daily_traffic(design: Design) -> dict[str, tuple[Traffic, Traffic]]:
 
 def airtime_warnings(design: Design) -> Iterator[str]:
     """Where its busiest node would break a limit of LoRa networks."""
+    assert design.network
     needs = {name: ours.airtime_seconds for name, (ours, _) in daily_traffic(design).items()}
     name, seconds = max(needs.items(), key=itemgetter(1))
     if seconds > FAIR_USE_SECONDS:
@@ -63,5 +65,5 @@ def airtime_warnings(design: Design) -> Iterator[str]:
         )
         if others := [other for other, own in needs.items() if own > FAIR_USE_SECONDS and other != name]:
             yield f"Also over that allowance: {listing(others)}."
-    if (duty := 1000 * seconds / DAY_MS) > DUTY_CYCLE:
+    if (duty := 1000 * seconds / DAY_MS) > DUTY_CYCLE and design.network.region not in NO_DUTY_CYCLE:
         yield f"On LoRa {name} would be on the air {percent(duty)} of the time, and many bands allow only 1%."
