@@ -4,7 +4,7 @@ PEERS := optbinning psutil emlearn matplotlib
 DASK := distributed==2026.11.0
 BENCHMARKS ?= demos accuracy anomalies ranges design_speed hysteresis chip_cost classes waveforms mutation link record in_field networks gateway
 
-.PHONY: demo test setup toolchains lint lock benchmarks fuzz
+.PHONY: demo test lowest setup toolchains lint lock benchmarks fuzz
 
 demo: setup
 	$(BIN)/phiq demo
@@ -13,6 +13,12 @@ demo: setup
 test: lint toolchains
 	$(BIN)/uv pip install --quiet --python .venv --constraint requirements.lock $(DASK)
 	$(BIN)/pytest -n auto --dist worksteal
+
+# The demo, on the oldest version of each library that pyproject.toml allows.
+lowest: setup
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[mqtt,scpi]'
+	cd .venv-lowest && bin/phiq demo
 
 lint: setup
 	$(BIN)/ruff check
