@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from ipaddress import ip_address
 from typing import Any, Self
 from urllib.parse import quote, unquote
 
@@ -43,6 +44,22 @@ class Address:
 
     def __str__(self) -> str:
         return f"the broker at {self.host}:{self.port}"
+
+
+def _is_loopback(host: str) -> bool:
+    """No name is looked up, because it could resolve elsewhere at the next connection."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def refuse_clear_password(address: Address) -> None:
+    if address.user and address.password and not address.tls and not _is_loopback(address.host):
+        raise InputError(
+            f"{address.flag}: mqtt:// would send the password to {address} in clear; "
+            "use mqtts://, or give --trusted-network if nobody else can listen on the way"
+        )
 
 
 def _address(flag: str, url: str) -> Address:

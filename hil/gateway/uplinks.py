@@ -39,6 +39,12 @@ def _things_origin(ids: Any, source: str | None) -> Origin:
     return f"{application}/{device}" if application and device else device or eui, device, eui, source
 
 
+def _chirpstack_origin(info: Any, source: str | None) -> Origin:
+    """The EUI comes first, because two devices may have one name."""
+    device, application = _name(info.get("deviceName")), _name(info.get("applicationName"))
+    return _name(info.get("devEui")), f"{application}/{device}" if application and device else None, device, source
+
+
 def as_line(message: bytes, centre: Centre) -> bytes:
     """A broker's message may be the packet's own bytes. It then starts with the design's tag and a node's number."""
     bare = len(message) >= HEAD.size and (head := HEAD.unpack_from(message))[0] == centre.tag
@@ -80,6 +86,13 @@ class Parser:
                 if "device" in message:
                     origin = _name(message["device"]), source
                 when, payload = message.get("time"), bytes.fromhex(message["payload"])
+            elif "deviceInfo" in message:
+                if "data" not in message and "rxInfo" not in message:  # a join, a status or some other event
+                    return None
+                origin = _chirpstack_origin(message["deviceInfo"], source)
+                if not (encoded := message.get("data")):
+                    return None, None, origin
+                when, payload = message.get("time"), a2b_base64(encoded, strict_mode=True)
             else:
                 stored, message = "result" in message, message.get("result", message)
                 if (uplink := message.get("uplink_message")) is None:

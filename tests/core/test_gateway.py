@@ -202,3 +202,39 @@ def test_a_site_that_falls_silent_on_a_pipe_is_still_decided():
         decided = list(islice(phiq.fuse(design, stream=stream, site_pattern="{site}-*"), 3))
         deadline.cancel()
     assert [(each.site, "b-2" in each.missing) for each in decided] == [("hall", False), ("hall", True), ("hall", True)]
+
+
+def chirpstack(second, eui="70b3d57ed0000001", name="hall-door", **fields):
+    """An event with the keys of ChirpStack v4's integration.proto."""
+    device = {"tenantName": "me", "applicationName": "farm", "deviceName": name, "devEui": eui, "tags": {}}
+    time = f"1970-01-01T00:00:{second:02}.500000001+00:00"
+    return json.dumps({"deduplicationId": "3ac7e3c4", "time": time, "deviceInfo": device, **fields}) + "\n"
+
+
+def chirpstack_uplink(second, payload, **device):
+    fields = {"devAddr": "00189440", "fCnt": second, "fPort": 1, "rxInfo": [{"rssi": -36}], "txInfo": {}}
+    return chirpstack(second, **device, **fields, data=base64.b64encode(payload).decode())
+
+
+@pytest.mark.parametrize(
+    ("options", "site"),
+    [
+        ({}, None),
+        ({"sites": {"70B3D57ED0000001": "lab"}}, "lab"),
+        ({"site_pattern": "{site}-*"}, "hall"),
+        ({"site_pattern": "{site}/*"}, "farm"),
+    ],
+)
+def test_chirpstacks_uplinks_are_read_and_its_other_events_passed_over(caplog, options, site):
+    p = sent(design := random_network(0, batch=1), [3, 1])
+    events = chirpstack(0, devAddr="00189440") + chirpstack(1, margin=7) + chirpstack(1, fCntDown=3, txInfo={})
+    text = events + chirpstack_uplink(1, p[0]) + chirpstack_uplink(1, b"")
+    text += "application/1/device/70b3d57ed0000001/event/up " + chirpstack_uplink(2, p[1])
+    assert read(design, text, **options) == ([(site, 1, 3), (site, 2, 1)], {"accepted": 2, "no_payload": 1})
+    assert not caplog.text
+
+
+def test_chirpstacks_devices_are_told_apart_by_their_euis():
+    p = sent(design := random_network(0, batch=1), [1] * 8)
+    with pytest.raises(phiq.InputError, match="both send as node"):
+        read(design, "".join(chirpstack_uplink(k, payload, eui=f"{k % 2:016}") for k, payload in enumerate(p)))

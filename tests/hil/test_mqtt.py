@@ -1,5 +1,6 @@
 """The gateway against Mosquitto, on loopback. Each test waits for what it expects, and never for a set time."""
 
+import base64
 import getpass
 import io
 import json
@@ -231,3 +232,58 @@ def test_a_bad_address_is_refused_before_connecting(options, message):
     with pytest.raises(phiq.InputError, match=message) as refused:
         phiq.fuse(DESIGN, **options)
     assert "s3cret" not in str(refused.value)
+
+
+@pytest.fixture
+def no_network(monkeypatch):
+    def forbidden(*_, **__):
+        pytest.fail("it opened a socket or looked a name up")
+
+    for name in ("socket", "create_connection", "getaddrinfo", "gethostbyname"):
+        monkeypatch.setattr(socket, name, forbidden)
+
+
+@pytest.mark.parametrize("flag", ["mqtt", "publish"])
+@pytest.mark.parametrize(
+    "host", ["broker.invalid", "192.0.2.1", "[2001:db8::1]", "127.0.0.1.invalid", "localhost.invalid"]
+)
+def test_a_password_does_not_leave_the_machine_in_clear(no_network, design_file, monkeypatch, flag, host):
+    other = ["--mqtt", "mqtt://localhost/up"] if flag == "publish" else []
+    in_url = cli("fuse", design_file, *other, f"--{flag}", f"mqtt://me:s3cret@{host}/up")
+    monkeypatch.setenv(f"PHIQ_{flag.upper()}_PASSWORD", "s3cret")
+    in_environment = cli("fuse", design_file, *other, f"--{flag}", f"mqtt://me@{host}/up")
+    for done in (in_url, in_environment):
+        assert done.code == 2 and "--trusted-network" in done.err and "s3cret" not in done.err
+
+
+@pytest.mark.parametrize(
+    ("url", "flags"),
+    [
+        ("mqtt://me:s3cret@broker.invalid", ["--trusted-network"]),
+        ("mqtts://me:s3cret@broker.invalid", []),
+        ("mqtt://me@broker.invalid", []),
+        ("mqtt://me:s3cret@LocalHost", []),
+        ("mqtt://me:s3cret@[::1]", []),
+    ],
+)
+def test_tls_loopback_or_a_trusted_network_goes_on_to_connect(no_network, design_file, monkeypatch, url, flags):
+    def connect(*_):
+        raise OSError("a stand-in")
+
+    monkeypatch.setattr(Client, "connect", connect)
+    done = cli("fuse", design_file, "--mqtt", url, *flags)
+    assert done.code == 3 and "cannot connect (a stand-in)" in done.err
+
+
+def test_chirpstacks_uplinks_come_through_the_broker(broker):
+    broker.start()
+    device = {"devEui": "0101010101010101", "deviceName": "hall-door"}
+    fusing = phiq.fuse(DESIGN, mqtt=f"{broker.url}/application/+/device/+/event/up", sites={device["devEui"]: "hall"})
+    with closing(iter(fusing)) as decisions:
+        for sequence, _ in enumerate(patiently()):
+            if (fused := next(decisions)).symbols[1] == 2:
+                break
+            [(_, payload)] = packets.send(node_program(DESIGN, 1), [[2]], sequence)
+            uplink = {"deviceInfo": device, "data": base64.b64encode(payload).decode()}
+            broker.send(f"application/farm/device/{device['devEui']}/event/up", json.dumps(uplink))
+    assert fused.site == "hall" and not fusing.counts.damaged

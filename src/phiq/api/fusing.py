@@ -19,7 +19,14 @@ from phiq.core.runtime.sites import MOST_SITES, Sites, Tally
 from phiq.core.words import count
 from phiq.hil.gateway.grouping import Grouping
 from phiq.hil.gateway.inbox import TICK_SECONDS, Inbox
-from phiq.hil.gateway.mqtt import Address, Publisher, Subscription, publishing_address, subscription_address
+from phiq.hil.gateway.mqtt import (
+    Address,
+    Publisher,
+    Subscription,
+    publishing_address,
+    refuse_clear_password,
+    subscription_address,
+)
 from phiq.hil.gateway.uplinks import Parser, as_line
 from phiq.hil.transport.link import open_link
 
@@ -113,7 +120,7 @@ class Fusing:
         counts = self.counts
         if counts.accepted or counts.late or counts.clashed:
             return
-        forms = 'give one a line: {"payload": "HEX"}, an uplink of The Things Stack, or $HEX'
+        forms = 'give one a line: {"payload": "HEX"}, an uplink of The Things Stack or ChirpStack v4, or $HEX'
         causes = [
             (counts.no_site, "packet", "from devices in no site; match --sites or --site-pattern to their ids"),
             (
@@ -121,7 +128,7 @@ class Fusing:
                 "packet",
                 f"of another design, without the tag {self._centre.tag:04x}; give the design that the nodes run",
             ),
-            (counts.no_payload, "uplink", "with no frm_payload; check the nodes, and that no field_mask leaves it out"),
+            (counts.no_payload, "uplink", "with no frm_payload or data; check the nodes, and any field_mask"),
             (counts.damaged + self._parser.text_lines, "line", f"with no valid packet; {forms}"),
         ]
         number, noun, cause = causes[0] if counts.no_site else max(causes)
@@ -143,11 +150,13 @@ def fuse(
     site_pattern: str | None = None,
     mqtt: str | None = None,
     publish: str | None = None,
+    trusted_network: bool = False,
 ) -> Fusing:
     """Decide from a network's packets: on serial `ports`, as JSON lines on a binary `stream`, or from an `mqtt` URL.
 
     `sites` is a table of devices and their sites, and `site_pattern` finds the site in a device's id, as "{site}-*"
-    does. `publish` is a topic, or a broker's URL with one, for the decisions.
+    does. `publish` is a topic, or a broker's URL with one, for the decisions. A password goes to another machine
+    without TLS only with `trusted_network`.
     """
     loaded = as_design(design)
     if not node_programs(loaded):
@@ -162,4 +171,7 @@ def fuse(
     grouping = None if sites is None and site_pattern is None else Grouping(sites, site_pattern)
     source = None if mqtt is None else subscription_address(mqtt)
     target = None if publish is None else publishing_address(publish, source)
+    if not trusted_network:
+        for address in filter(None, (source, target)):
+            refuse_clear_password(address)
     return Fusing(loaded, ports, stream, baud, grouping, source, target)

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from phiq.cli.help import COMMANDS, Command, Commands
-from phiq.cli.output import checking_stdout, complain, showing_progress
+from phiq.cli.output import BROKEN_PIPE, checking_stdout, complain, showing_progress
 from phiq.core.errors import InputError, PhiqError
 
 app = typer.Typer(
@@ -52,6 +52,8 @@ def main(args: list[str] | None = None) -> None:
         with checking_stdout(), showing_progress():
             app(args, prog_name="phiq")
     except PhiqError as error:
+        if isinstance(error, InputError) and isinstance(error.__cause__, BrokenPipeError):  # as in -o /dev/stdout
+            sys.exit(BROKEN_PIPE)
         _fail(error, args)
     except MemoryError:
         _fail(InputError("out of memory; use fewer rows or channels, or allow more memory"), args)

@@ -37,6 +37,9 @@ def command(
         str | None,
         Option(metavar="TOPIC", help="Publish the decisions, as to 'phiq/{site}'. For another broker, give a URL."),
     ] = None,
+    trusted_network: Annotated[
+        bool, Option("--trusted-network", help="Let a password go to another machine in clear, over mqtt://.")
+    ] = False,
     as_json: Annotated[bool, Option("--json", help="Print just the counts at the end, as one JSON object.")] = False,
 ) -> None:
     """Be a network's fusion centre: packets in, and a line of JSON for each period out."""
@@ -55,19 +58,16 @@ def command(
         site_pattern=site_pattern,
         mqtt=mqtt,
         publish=publish,
+        trusted_network=trusted_network,
     )
     periods, alarms = Counter[str | None](), Counter[str | None]()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a service that is stopped gives its counts
-    try:
-        with suppress(KeyboardInterrupt), closing(fusing._bursts()) as bursts:
-            for burst in bursts:
-                periods.update([fused.site for fused in burst])
-                alarms.update([fused.site for fused in burst if fused.decision])
-                if not as_json:
-                    sys.stdout.write("\n".join(map(fusing._line, burst)) + "\n")
-    except InputError as error:
-        if not isinstance(error.__cause__, BrokenPipeError):  # piped into `head`, an endless stream just ends
-            raise
+    with suppress(KeyboardInterrupt), closing(fusing._bursts()) as bursts:
+        for burst in bursts:
+            periods.update([fused.site for fused in burst])
+            alarms.update([fused.site for fused in burst if fused.decision])
+            if not as_json:
+                sys.stdout.write("\n".join(map(fusing._line, burst)) + "\n")
     fusing._require_packets()
     by_site = {
         name: {"periods": periods[name], "alarms": alarms[name], **vars(counts)}

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from typing import Any, TextIO, TypeVar, cast
+from typing import IO, Any, TextIO, TypeVar, cast
 
 from pydantic_core import to_jsonable_python
 from rich.console import Console
@@ -22,7 +22,22 @@ from phiq.core.words import percent as percent
 
 Result = TypeVar("Result")
 
-_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+BROKEN_PIPE = 141  # what a shell reports of a tool that SIGPIPE has ended
+
+
+def _discard(stream: IO[str]) -> None:
+    """Python would otherwise try the failed write again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, which means that a check failed."""
+        _discard(self.file)
+        sys.exit(BROKEN_PIPE)
+
+
+_console = _Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _bar = Progress(
     BarColumn(20),
     TextColumn("{task.description}", markup=False),
@@ -83,7 +98,7 @@ def emit(result: Result, as_json: bool, show: Callable[[Result], None]) -> None:
 def leave_stdout_to(*outputs: StrPath | None) -> None:
     """If one of these files is /dev/stdout, the rest of what this command says goes to standard error."""
     if any(DESCRIPTORS.get(str(output)) == 1 for output in outputs):
-        sys.stdout = sys.stderr
+        sys.stdout = cast(TextIO, _Checked(sys.stderr))
 
 
 class _Checked:
@@ -102,7 +117,9 @@ class _Checked:
             written = self._stream.write(text)
             self._stream.flush()
         except OSError as error:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())  # or Python tries again as it exits
+            _discard(self._stream)
+            if isinstance(error, BrokenPipeError):  # its reader has had enough, as `head` does
+                sys.exit(BROKEN_PIPE)
             raise InputError(f"standard output: cannot write it ({error.strerror}); redirect it elsewhere") from error
         return written
 
