@@ -80,11 +80,27 @@ bool phiq_port_adc(uint8_t input, uint16_t *code)
 
 static uint8_t levels[256]; /* each plus 1, or 0 for a pin that was never set */
 
+/* Each change of a pin adds "MICROSECONDS pin PIN LEVEL" to the file that PHIQ_TRACE names. */
+static void trace(uint8_t pin, bool high)
+{
+    const char *const path = getenv("PHIQ_TRACE");
+    FILE *const file = path ? fopen(path, "a") : NULL;
+    struct timespec now;
+    if (file) {
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        fprintf(file, "%lld pin %d %d\n", now.tv_sec * 1000000LL + now.tv_nsec / 1000, pin, high);
+        fclose(file);
+    }
+}
+
 /* Each pin is the byte at its number in the file that PHIQ_PINS names: '0' or '1'. */
 void phiq_port_output(uint8_t pin, bool high)
 {
     const char *const path = getenv("PHIQ_PINS");
     FILE *const file = path && levels[pin] != high + 1 ? fopen(path, "r+b") : NULL;
+    if (levels[pin] != high + 1) {
+        trace(pin, high);
+    }
     levels[pin] = (uint8_t)(high + 1);
     if (file) {
         fseek(file, pin, SEEK_SET);

@@ -4,6 +4,10 @@
  * stopped, and each command there gets a number in reply:
  *   adc INPUT CODE   holds an analogue input at the voltage of that code
  *   pin PIN          0 or 1, or 2 if it is not an output
+ *   watch pin PIN    from now on, traces each of its levels as "TIME pin PIN LEVEL", in the file that PHIQ_TRACE names
+ *   watch adc        traces the start of each conversion as "TIME adc INPUT 0"
+ *   watch serial     traces "TIME KIND 0 0", where a line of text "began" or "ended", or the chip "heard" the first byte
+ *                    of a request, or "answered" with its first
  *   line MS          runs until it has printed a line, or MS after power-up; gives when the line began, or -1
  *   time             gives the time since power-up. Times in replies are in microseconds
  *   down             gives the time spent in power-down
@@ -42,8 +46,71 @@ static struct {
     avr_cycle_count_t began; /* of the latest line of text */
 } line;
 
+enum { FLOATING = 2, UNTRACED, MOST_WATCHED = 16 };
+
+static struct {
+    FILE *file;
+    bool adc, serial, asked;
+    int count;
+    struct pin {
+        int number, level;
+        const uint8_t *direction, *output;
+    } pins[MOST_WATCHED];
+} watched;
+
+static long long microseconds(avr_t *chip, avr_cycle_count_t cycles)
+{
+    return (long long)(cycles * 1e6 / chip->frequency);
+}
+
+static void trace(avr_t *chip, bool wanted, const char *kind, int number, int level)
+{
+    if (wanted && watched.file) {
+        fprintf(watched.file, "%lld %s %d %d\n", microseconds(chip, chip->cycle), kind, number, level);
+    }
+}
+
+/* A pin is 16 times its port's place in ABCDEFGHJKL, plus its bit. One that the chip lacks is never an output. */
+static struct pin find_pin(avr_t *chip, int number)
+{
+    static const uint8_t absent;
+    for (avr_io_t *io = chip->io_port; io && number >= 0 && number < 11 * 16; io = io->next) {
+        const avr_ioport_t *const port = (avr_ioport_t *)io;
+        if (strcmp(io->kind, "port") == 0 && port->name == "ABCDEFGHJKL"[number / 16]) {
+            return (struct pin){number, UNTRACED, chip->data + port->r_ddr, chip->data + port->r_port};
+        }
+    }
+    return (struct pin){number, UNTRACED, &absent, &absent};
+}
+
+static int level_of(struct pin pin)
+{
+    return *pin.direction >> pin.number % 16 & 1 ? *pin.output >> pin.number % 16 & 1 : FLOATING;
+}
+
+/* It runs after every instruction, so no pulse is too short to be seen. */
+static void trace_pins(avr_t *chip)
+{
+    for (struct pin *pin = watched.pins; pin < watched.pins + watched.count; pin++) {
+        if (pin->level != level_of(*pin)) {
+            trace(chip, true, "pin", pin->number, pin->level = level_of(*pin));
+        }
+    }
+}
+
+static void conversion_began(avr_irq_t *irq, uint32_t value, void *chip)
+{
+    avr_adc_mux_t mux = {0};
+    memcpy(&mux, &value, sizeof value);
+    trace(chip, watched.adc, "adc", (int)mux.src, 0);
+}
+
 static void chip_sent(avr_irq_t *irq, uint32_t byte, void *chip)
 {
+    trace(chip, watched.serial && watched.asked, "answered", 0, 0);
+    trace(chip, watched.serial && !line.unfinished, "began", 0, 0);
+    trace(chip, watched.serial && byte == '\n', "ended", 0, 0);
+    watched.asked = false;
     fputc((int)byte, line.to_host);
     line.began = line.unfinished ? line.began : ((avr_t *)chip)->cycle;
     line.unfinished = !(line.ended = byte == '\n');
@@ -97,6 +164,7 @@ static bool step(avr_t *chip)
     enum { SMCR = 0x53, POWER_DOWN = 0x05 };
     const avr_cycle_count_t before = chip->cycle;
     const int state = avr_run(chip);
+    trace_pins(chip);
     powered_down += state == cpu_Sleeping && chip->data[SMCR] == POWER_DOWN ? chip->cycle - before : 0;
     return state == cpu_Running || state == cpu_Sleeping;
 }
@@ -110,11 +178,6 @@ static bool run_a_millisecond(avr_t *chip)
         }
     }
     return true;
-}
-
-static long long microseconds(avr_t *chip, avr_cycle_count_t cycles)
-{
-    return (long long)(cycles * 1e6 / chip->frequency);
 }
 
 static bool paced;
@@ -160,6 +223,8 @@ static bool trade_bytes(avr_t *chip)
         }
     }
     while (line.next < line.count && !line.usart_full) {
+        trace(chip, watched.serial && !watched.asked, "heard", 0, 0);
+        watched.asked = true;
         avr_raise_irq(usart(chip, UART_IRQ_INPUT), line.from_host[line.next++ % sizeof line.from_host]);
         line.quiet_ms = 0;
     }
@@ -192,6 +257,7 @@ static avr_t *start_chip(const char *mcu, const char *hz, const char *elf)
     avr_irq_register_notify(usart(chip, UART_IRQ_OUTPUT), chip_sent, chip);
     avr_irq_register_notify(usart(chip, UART_IRQ_OUT_XON), usart_has_room, NULL);
     avr_irq_register_notify(usart(chip, UART_IRQ_OUT_XOFF), usart_is_full, NULL);
+    avr_irq_register_notify(avr_io_getirq(chip, AVR_IOCTL_ADC_GETIRQ, ADC_IRQ_OUT_TRIGGER), conversion_began, chip);
     return chip;
 }
 
@@ -242,9 +308,14 @@ static bool obey(avr_t *chip, int control)
         if (sscanf(text, "adc %lld %lld", &a, &b) == 2) {
             avr_raise_irq(avr_io_getirq(chip, AVR_IOCTL_ADC_GETIRQ, ADC_IRQ_ADC0 + a), b * MILLIVOLTS_A_CODE);
         } else if (sscanf(text, "pin %lld", &a) == 1) {
-            avr_ioport_state_t port = {0};
-            avr_ioctl(chip, AVR_IOCTL_IOPORT_GETSTATE("ABCDEFGHJKL"[a / 16]), &port);
-            reply = port.ddr >> a % 16 & 1 ? port.port >> a % 16 & 1 : 2;
+            reply = level_of(find_pin(chip, (int)a));
+        } else if (sscanf(text, "watch pin %lld", &a) == 1 && watched.count < MOST_WATCHED) {
+            watched.pins[watched.count++] = find_pin(chip, (int)a);
+            trace_pins(chip);
+        } else if (strcmp(text, "watch adc") == 0) {
+            watched.adc = true;
+        } else if (strcmp(text, "watch serial") == 0) {
+            watched.serial = true;
         } else if (sscanf(text, "line %lld", &a) == 1) {
             const avr_cycle_count_t until = (avr_cycle_count_t)a * chip->frequency / 1000;
             for (line.ended = false; !line.ended && chip->cycle < until;) {
@@ -265,6 +336,9 @@ static bool obey(avr_t *chip, int control)
         } else {
             reply = microseconds(chip, chip->cycle);
         }
+        if (watched.file) {
+            fflush(watched.file);
+        }
         dprintf(control, "%lld", reply);
         line.quiet_ms = 0;
     }
@@ -277,6 +351,7 @@ int main(int argc, char **argv)
     if (!chip) {
         return EXIT_FAILURE;
     }
+    watched.file = getenv("PHIQ_TRACE") ? fopen(getenv("PHIQ_TRACE"), "a") : NULL;
     do {
         if (store) { /* before the reply to a write goes out */
             keep_store(chip, store);

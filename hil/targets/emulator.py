@@ -7,8 +7,10 @@ import socket
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import dropwhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal, NamedTuple
 
 from phiq.core.errors import DeviceError
 from phiq.core.files import read_bytes, write_bytes
@@ -18,6 +20,16 @@ from phiq.hil.transport.device import FLOATING
 from phiq.hil.transport.link import Link
 
 CONTROL_SECONDS = 120.0
+
+
+class Event(NamedTuple):
+    """Something that an emulator traced. avr_runner.c lists the kinds, of which the host has only "pin"."""
+
+    ms: float
+    """Since power-up on simavr. On the host, only differences have a meaning."""
+    kind: str
+    number: int
+    level: int
 
 
 class Emulator:
@@ -45,6 +57,20 @@ class Emulator:
 
     def level(self, pin: int) -> int:
         raise NotImplementedError
+
+    def watch(self, pin: int) -> None:
+        """Trace this pin from now on. It is the number that phiq_port_output takes. The host traces every pin."""
+
+    def events(self) -> list[Event]:
+        """All that it has traced, in order."""
+        path = self._scratch / "trace"
+        whole_lines = path.read_text().split("\n")[:-1] if path.exists() else []
+        return [Event(int(us) / 1000, kind, int(n), int(level)) for us, kind, n, level in map(str.split, whole_lines)]
+
+    def changes(self, pin: int) -> list[Event]:
+        """Each level that a watched pin has taken since it first became an output: 0, 1 or FLOATING."""
+        own = (each for each in self.events() if (each.kind, each.number) == ("pin", pin))
+        return list(dropwhile(lambda each: each.level == FLOATING, own))
 
     def save(self) -> None:
         """Bring the store's file up to date, if it does not do so itself."""
@@ -82,6 +108,16 @@ class Simavr(Emulator):
 
     def level(self, pin: int) -> int:
         return self._ask(f"pin {pin}")
+
+    def watch(self, pin: int) -> None:
+        self._ask(f"watch pin {pin}")
+
+    def watch_part(self, part: Literal["adc", "serial"]) -> None:
+        self._ask(f"watch {part}")
+
+    def events(self) -> list[Event]:
+        self._ask("time")  # any command makes it flush the trace
+        return super().events()
 
     def seconds(self) -> float:
         """Since power-up, by the chip's cycles."""
@@ -150,6 +186,7 @@ def power_up(
         ours, theirs = map(stack.enter_context, socket.socketpair())
         emulator = kind(board, scratch, store, ours)
         arguments, variables = emulator.launch(theirs.fileno())
+        variables["PHIQ_TRACE"] = str(scratch / "trace")
         emulator.takes_adc = not (isinstance(emulator, Host) and adc is None and "PHIQ_ADC" in os.environ)
         if emulator.takes_adc and isinstance(emulator, Host):  # it samples as soon as it starts
             variables["PHIQ_ADC"] = str(scratch / "adc")
