@@ -18,20 +18,22 @@ RENEW = "if that is intended, record it again with --update-baseline"
 
 
 class Replayed(Frozen):
-    """The decisions on some logs."""
+    """The decisions on some logs. A key that the user has deleted is None, and is not compared."""
 
-    rows: int = Field(ge=0)
+    rows: int | None = Field(default=None, ge=0)
     labels: str | None = None
     """A digest, which tells other logs from these."""
     error: float | None = None
-    runs: tuple[Annotated[int, Field(ge=0)], ...]
+    runs: tuple[Annotated[int, Field(ge=0)], ...] | None = None
     """How many rows in turn decide 0, then 1, then 0..."""
     classes: tuple[Annotated[int, Field(ge=0)], ...] | None = None
     """What each run decides instead, if any decides above 1."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if sum(self.runs) != self.rows or len(self.classes or self.runs) != len(self.runs):
+        if self.runs is None:
+            return self
+        if self.rows not in (None, sum(self.runs)) or len(self.classes or self.runs) != len(self.runs):
             raise ValueError("the runs do not add up to the rows")
         return self
 
@@ -46,15 +48,20 @@ class Replayed(Frozen):
         labels = hashlib.sha256(truth.astype(np.uint8).tobytes()).hexdigest()[:12]
         return plain.replace(labels=labels, error=float(np.mean(decision != truth)))
 
+    def is_of_same_logs(self, now: "Replayed") -> bool:
+        rows = self.rows if self.runs is None else sum(self.runs)
+        return rows in (None, now.rows) and self.labels in (None, now.labels)
+
     @property
     def decision(self) -> Ints:
+        assert self.runs is not None
         return np.repeat(self.classes or np.arange(len(self.runs)) % 2, self.runs)
 
 
 class Baseline(Frozen):
     format: Literal[1] = 1
     board: str
-    design_hash: str
+    design_hash: str | None = None
     flash_bytes: int | None = None
     ram_bytes: int | None = None
     worst_cycles: int | None = None
@@ -68,10 +75,9 @@ class Baseline(Frozen):
     def check_comparable(self, board: str, logs: Replayed | None, path: StrPath) -> None:
         if self.board != board:
             raise InputError(f"{path}: it is for {self.board}, not {board}; keep a baseline for each board")
-        if self.logs and not (logs and (logs.rows, logs.labels) == (self.logs.rows, self.logs.labels)):
-            raise InputError(
-                f"{path}: it was recorded on other logs, of {self.logs.rows:,} rows; give the same --data, or {RENEW}"
-            )
+        if self.logs and not (logs and self.logs.is_of_same_logs(logs)):
+            size = f", of {self.logs.rows:,} rows" if self.logs.rows else ""
+            raise InputError(f"{path}: it was recorded on other logs{size}; give the same --data, or {RENEW}")
 
     def regressions(self, now: "Baseline") -> tuple[str, ...]:
         found = []
@@ -79,12 +85,14 @@ class Baseline(Frozen):
             if (old := getattr(self, key)) is not None and (new := getattr(now, key)) is not None and new > old:
                 found.append(f"{key} rose from {old:,} to {new:,} (+{new - old:,})")
         if not (self.logs and now.logs):
-            if self.design_hash != now.design_hash:
+            if self.design_hash not in (None, now.design_hash):
                 found.append(f"the design changed from {self.design_hash} to {now.design_hash}")
             return tuple(found)
         before, after = self.logs.error, now.logs.error
         if before is not None and after is not None and after > before:
             found.append(f"error rose from {before:.3%} to {after:.3%}")
+        if self.logs.runs is None:
+            return tuple(found)
         if len(changed := np.flatnonzero(self.logs.decision != (decision := now.logs.decision))):
             rows = ", ".join(f"{row + 1} (now {decision[row]})" for row in changed[:ROWS_SHOWN])
             errors = f"; error was {before:.3%} and is {after:.3%}" if before is not None and after is not None else ""

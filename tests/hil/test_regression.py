@@ -105,3 +105,30 @@ def test_one_pytest_test_runs_anywhere(pytester, rig, where):
         options = ["--phiq-project=out", f"--phiq-port={rig(phiq.build(pytester.path / 'out').elf)}"]
     runs = 2 if where == "boards" else 1
     pytester.runpytest_subprocess(*options).assert_outcomes(passed=2 * runs, failed=runs)
+
+
+def test_a_port_or_project_that_is_a_path_does_not_become_the_root_directory(pytester, bench):
+    phiq.generate(wired_design(), pytester.path / "out", board="uno")
+    pytester.makeini("[pytest]\naddopts = --phiq-project out")
+    pytester.makepyfile(
+        f"""
+        def test_fire(mote, pytestconfig):
+            assert str(pytestconfig.rootpath) == {str(pytester.path)!r} and mote.ask(heat=900, smoke=800).decision
+        """
+    )
+    port = bench(phiq.build(pytester.path / "out").elf).port
+    pytester.runpytest_subprocess("--phiq-port", port).assert_outcomes(passed=1, warnings=0)
+
+
+def test_a_figure_that_is_deleted_from_a_baseline_is_no_longer_checked(tmp_path):
+    heat, out, baseline = np.arange(590, 610), tmp_path / "out", tmp_path / "base.json"
+    log = write_log(tmp_path / "log.csv", heat=heat, smoke=500, label=(heat >= 600) * 1)
+    phiq.generate(design := wired_design(), out)
+    phiq.verify(out, data=log, baseline=baseline, update_baseline=True, live=False)
+    phiq.generate(design.replace(channels=[design.channels[0].replace(thresholds=[603]), design.channels[1]]), out)
+    kept = {key: value for key, value in json.loads(baseline.read_text()).items() if key in ("board", "logs")}
+    for key, left in (("rows", ["error", "3"]), ("labels", ["error", "3"]), ("runs", ["error"]), ("error", [])):
+        del kept["logs"][key]
+        baseline.write_text(json.dumps(kept))
+        found = phiq.verify(out, data=log, baseline=baseline, live=False).regressions
+        assert [each.split()[0] for each in found] == left

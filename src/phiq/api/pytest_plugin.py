@@ -1,5 +1,6 @@
 """The `mote` fixture. pytest loads this wherever phiq is installed, so it imports next to nothing until used."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,6 +13,8 @@ import phiq
 if TYPE_CHECKING:
     from phiq.api.mote import Mote
 
+OPTIONS = ("--phiq-project", "--phiq-port", "--phiq-board")
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("phiq")
@@ -19,6 +22,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--phiq-port", metavar="URL", action="append", help="run on the board at this port; repeatable")
     group.addoption("--phiq-board", metavar="NAME", action="append", help="run on this board's emulator; repeatable")
     parser.addini("phiq_project", "the default for --phiq-project, from the root directory")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    """Start again with `--phiq-port=PORT` in place of `--phiq-port PORT`, if PORT is a path.
+
+    pytest chooses its root directory and its settings before it knows a plugin's options, so it took PORT for a test.
+    """
+    given, joined = config.invocation_params, list[str]()
+    for word in given.args:
+        if joined and joined[-1] in OPTIONS and os.path.exists(word):  # noqa: PTH110, which can raise for a URL
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return pytest.main(joined, list(given.plugins or ())) if len(joined) < len(given.args) else None
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
