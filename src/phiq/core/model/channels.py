@@ -87,6 +87,10 @@ class Channel(Frozen):
         return self.feature.inputs[0].pin
 
     @property
+    def logged(self) -> tuple[int, int] | None:
+        return self.feature.inputs[0].logged
+
+    @property
     def thresholds(self) -> tuple[int, ...]:
         return self.quantizer.thresholds
 
