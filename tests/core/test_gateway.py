@@ -145,7 +145,9 @@ def test_a_capture_with_no_times_is_not_taken_for_one_period(caplog):
     with pytest.raises(phiq.InputError, match="give each its time"):
         read(design, capture)
     pipe = SimpleNamespace(read=io.BytesIO(capture.encode()).read)
-    assert list(phiq.fuse(design, stream=pipe)) and caplog.text.count("give each its time") == 1
+    with pytest.raises(phiq.InputError, match="give each its time"):
+        list(phiq.fuse(design, stream=pipe))
+    assert caplog.text.count("overwrite one another") == 1
 
 
 def test_stored_messages_that_come_newest_first_are_refused():

@@ -91,6 +91,8 @@ class Fusing:
                     yield burst
             if publisher:
                 publisher.finish()
+            if self._sites.overwritten:
+                raise InputError(self._sites.overwritten)
 
     def _subscription(self, source: Address, inbox: Inbox) -> Subscription:
         deliver = inbox.listen()

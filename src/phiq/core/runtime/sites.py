@@ -95,7 +95,8 @@ class Sites:
         self._routes: dict[Origin, Site] = {}
         self._strangers: set[str] = set()
         self._ready: list[Period] = []
-        self._crowded = False
+        self.overwritten: str | None = None
+        """The message, once packets with no time have overwritten one another."""
 
     @property
     def counts(self) -> Tally:
@@ -121,7 +122,7 @@ class Sites:
             if when is None:
                 site.lead = site.lead or 0.0
                 when = arrived + site.lead
-                if not self._crowded and site.is_crowded():
+                if not self.overwritten and site.is_crowded():
                     self._report_crowd(site, recorded)
             else:
                 site.lead = when - arrived
@@ -160,8 +161,8 @@ class Sites:
         message = f'{fault}; to replay a capture, give each its time, as in {{"time": 12.5, "payload": "HEX"}}'
         if recorded:
             raise InputError(message)
-        logger.warning(message)
-        self._crowded = True
+        logger.warning(fault)  # a live source may only have stalled, so it goes on
+        self.overwritten = message
 
     def _count_unread(self, payload: bytes | None, origin: Origin) -> None:
         """It founds no site, since other kinds of device may share the stream."""
