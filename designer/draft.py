@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
@@ -51,10 +51,17 @@ class Draft:
     """Of normal running, which an anomaly design has in place of a model."""
     fold_designs: Sequence[Design] = ()
     """One made without each fold of `modes`."""
+    guard_margins: Sequence[float] = ()
+    """If an anomaly design's guards must lie further out: each channel's least margin, as a share of its range."""
 
     @classmethod
     def start(cls, problem: Problem, training: Sample, rows: Sample, selection: Selection | None) -> Self:
         return cls(problem, problem.options, problem.inputs, selection, training, rows)
+
+    @property
+    def fitted(self) -> dict[str, Any]:
+        """The fields that the rule and the cap are set from, other than the rows. They are small enough to keep."""
+        return {name: getattr(self, name) for name in ("options", "inputs", "selection", "node_scores", "integers")}
 
     @property
     def missing_code(self) -> int:

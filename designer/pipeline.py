@@ -1,9 +1,10 @@
-"""A log and a spec to a Design. STEPS makes the final design, and each fold's too."""
+"""A log and a spec to a Design. The same steps make the final design, and each fold's too."""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -12,13 +13,17 @@ from phiq.core.arrays import Bools, Floats
 from phiq.core.formats.spec import Spec
 from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
-from phiq.core.model.provenance import HeldOut
+from phiq.core.model.provenance import HeldOut, Provenance
 from phiq.core.runtime.drift import spread_of
+from phiq.core.runtime.joining import joined
 from phiq.designer import steps
 from phiq.designer.anomaly import steps as anomaly
+from phiq.designer.anomaly.allowance import with_allowance
 from phiq.designer.anomaly.figures import anomaly_provenance, held_out_false_alarms
 from phiq.designer.assessment import operating_points as points
+from phiq.designer.assessment.chatter import chatters, steadier
 from phiq.designer.assessment.figures import provenance, with_held_out
+from phiq.designer.assessment.fold_designs import FoldDesigns, in_order, with_options
 from phiq.designer.assessment.held_out import held_out_figures
 from phiq.designer.assessment.verdict import judged
 from phiq.designer.constraints.sensor_costs import design_at_costs
@@ -39,6 +44,7 @@ logger = logging.getLogger(__name__)
 FOLD_ROWS = 50_000  # the most that a fold's design is fitted on
 PARALLEL_READINGS = 5_000  # below which starting workers costs more than it saves
 
+Result = TypeVar("Result")
 Step = tuple[Callable[[Draft], Draft], Callable[[SearchOptions], object]]
 """What to do, and which options call for it."""
 
@@ -47,7 +53,7 @@ def always(_: SearchOptions) -> bool:
     return True
 
 
-STEPS: Sequence[Step] = (
+FIT_STEPS: Sequence[Step] = (
     # The rows to fit.
     (steps.merge_equal_rows, lambda options: options.mergeable),
     (steps.add_noise, lambda options: options.noisy),
@@ -62,24 +68,33 @@ STEPS: Sequence[Step] = (
     (steps.censor, lambda options: options.censors),
     (steps.adapt_to_packet_loss, lambda options: options.packet_loss and not (options.censors or options.noisy)),
     (steps.solve_scores, lambda options: options.missing),
-    # The integer design. The cap is last, so that it holds for the final decision.
+    # The integer design.
     (steps.round_scores, lambda options: not options.many_classes),
     (steps.round_class_scores, lambda options: options.many_classes),
+)
+
+FINISH_STEPS: Sequence[Step] = (
     (steps.add_debounce, lambda options: options.debounce),
     (steps.add_hysteresis, lambda options: options.hysteresis or options.hold > 1),
     (steps.add_cusum, lambda options: options.false_alarm_every),
     (steps.cap_false_alarms, lambda options: options.cap),
 )
+"""The cap is last, so that it holds for the final decision."""
 
-ANOMALY_STEPS: Sequence[Step] = (
+STEPS = (*FIT_STEPS, *FINISH_STEPS)
+
+ANOMALY_FIT_STEPS: Sequence[Step] = (
     (anomaly.reserve_missing_code, lambda options: options.missing),
     (anomaly.fit_modes, always),
+)
+"""These and the next take the place of STEPS, when every row is normal."""
+
+ANOMALY_FINISH_STEPS: Sequence[Step] = (
     (anomaly.fill_tables, always),
     (steps.add_debounce, lambda options: options.debounce),
     (steps.add_hysteresis, lambda options: options.hold > 1),
     (anomaly.set_threshold, always),
 )
-"""In place of STEPS, when every row is normal."""
 
 BASELINE_STEPS: Sequence[Step] = (
     (steps.space_evenly, always),
@@ -100,27 +115,15 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
     """`assess` asks for held-out figures. `jobs` is joblib's `n_jobs`, for the folds."""
     if any(each.cost for each in spec.channel.values()):
         return design_at_costs(log, spec, partial(design_log, jobs=jobs))
+    log = joined(log, by_readings=not spec.window)
     spec = at_log_period(spec, log)
     spec.setup.alarms(log.labels)  # to refuse a wrong name before the work
     problem = make_problem(log, spec, folded=assess or spec.tune)
-    folds, large = problem.folds, problem.sample.codes.size > PARALLEL_READINGS or len(problem.inputs) > 8
-    jobs = jobs if spec.tune and large else None
-    if folds is None and assess:
+    large = problem.sample.codes.size > PARALLEL_READINGS or len(problem.inputs) > 8
+    if problem.folds is None and assess:
         logger.warning(f"a class has under {FEWEST_FOLDS} rows, so nothing was tuned or held out; log more")
-
-    selections = (
-        _select(problem, folds, assess, jobs) if folds and spec.tune and not (spec.anomaly or spec.window) else {}
-    )
-    logger.info("Fitting the design")
-    sequence = ANOMALY_STEPS if spec.anomaly else STEPS
-    draft = run(sequence, Draft.start(problem, problem.sample, problem.sample, selections.get(())))
-    design = with_network(draft.rounded, draft.node_scores, problem.options.nodes, spec)
-    design = problem.windows.fitted(design) if problem.windows else design
-    check_centre_period(design)
-    made = (anomaly_provenance if spec.anomaly else provenance)(draft, design, log, spec)
-    if folds and assess:
-        decided = problem.windows.log if problem.windows else log
-        made = with_held_out(made, _held_out(problem, decided, spec, made.training.only_answer, selections, jobs))
+    designer = _from_normal_rows if spec.anomaly else _from_classes
+    design, made = designer(problem, log, spec, assess, jobs if spec.tune and large else None)
     design = judged(design.replace(name=spec.name, labels=log.labels, setup=spec.setup, made=made))
     design = design.with_inputs(map(log.with_range, design.inputs))
     if assess:
@@ -144,63 +147,93 @@ def _select(problem: Problem, folds: Folds, nested: bool, jobs: int | None) -> M
     return tune(rows, folds, options, nested, jobs)
 
 
-def _held_out(
-    problem: Problem,
-    log: Log,
-    spec: Spec,
-    only_answer: int | None,
-    selections: Mapping[LeftOut, Selection],
-    jobs: int | None,
-) -> HeldOut:
+def _from_classes(problem: Problem, log: Log, spec: Spec, assess: bool, jobs: int | None) -> tuple[Design, Provenance]:
+    folds = problem.folds
+    selections = _select(problem, folds, assess, jobs) if folds and spec.tune and not spec.window else {}
+    logger.info("Fitting the design")
+    fitted = run(FIT_STEPS, Draft.start(problem, problem.sample, problem.sample, selections.get(())))
+    if not (folds and assess):
+        design = _assembled(draft := run(FINISH_STEPS, fitted), spec)
+        return design, provenance(draft, design, log, spec)
     logger.info("Measuring it on held-out rows")
-    if spec.anomaly:
-        return held_out_false_alarms(_on_folds(_decide_normal_fold, problem, {}, jobs)[0], problem, log)
-    ours, baseline = _on_folds(_decide_fold, problem, selections, jobs)
-    if only_answer is not None:  # its rates are known outright, and those of the folds' designs would mislead
-        ours[:] = only_answer
-    held = held_out_figures(ours, baseline, problem, log)
+    kept, decided = zip(*_on_folds(_decide_fold, problem, selections, jobs), strict=True)
+    designs, (ours, baseline) = FoldDesigns(problem, kept, partial(run, FINISH_STEPS)), in_order(decided, problem)
+    tighter, ours = designs.under_cap({}, ours)
+    draft = replace(run(FINISH_STEPS, with_options(fitted, tighter)), options=fitted.options)
+    made = provenance(draft, design := _assembled(draft, spec), log, spec)
+    if made.training.only_answer is not None:  # its rates are known outright, and the folds' would mislead
+        ours[:] = made.training.only_answer
+    return design, with_held_out(made, _held_out(ours, baseline, designs, log, spec, jobs))
+
+
+def _from_normal_rows(
+    problem: Problem, log: Log, spec: Spec, assess: bool, jobs: int | None
+) -> tuple[Design, Provenance]:
+    logger.info("Fitting the design")
+    fitted = run(ANOMALY_FIT_STEPS, Draft.start(problem, problem.sample, problem.sample, None))
+    logger.info("Measuring it on held-out rows")
+    allowed = with_allowance(fitted, _on_folds(_fit_normal_fold, problem, {}, jobs), partial(run, ANOMALY_FINISH_STEPS))
+    made = anomaly_provenance(allowed, design := _assembled(allowed.draft, spec), log, spec)
+    decided = problem.windows.log if problem.windows else log
+    return design, with_held_out(made, held_out_false_alarms(allowed, decided)) if assess else made
+
+
+def _assembled(draft: Draft, spec: Spec) -> Design:
+    """The draft's design, with its network and its window."""
+    problem = draft.problem
+    design = with_network(draft.rounded, draft.node_scores, problem.options.nodes, spec)
+    design = problem.windows.fitted(design) if problem.windows else design
+    check_centre_period(design)
+    return design
+
+
+def _held_out(ours: Floats, baseline: Floats, designs: FoldDesigns, log: Log, spec: Spec, jobs: int | None) -> HeldOut:
+    """The figures, with the options that would mend what they show."""
+    problem, alarming = designs.problem, spec.setup.alarms(log.labels)
+    decided = problem.windows.log if problem.windows else log
+    held = held_out_figures(ours, baseline, problem, decided, alarming)
+    if held.events and chatters(held.events):
+        held = held.replace(steadier=steadier(held.events, designs, decided, alarming))
     if not points.worth_showing(held, spec):
         return held
-    others = _on_folds(_decide_fold_at_points, problem, {}, jobs)
+    others = in_order(_on_folds(_decide_fold_at_points, problem, {}, jobs), problem)
     return held.replace(operating_points=points.operating_points(others, problem.sample.positive, spec, held))
 
 
 def _on_folds(
-    decide: Callable[[Problem, Bools, Selection | None], Sequence[Floats]],
+    work: Callable[[Problem, Bools, Selection | None], Result],
     problem: Problem,
     selections: Mapping[LeftOut, Selection],
     jobs: int | None,
-) -> Floats:
-    """What `decide` says of each fold, put back in the sample's order."""
+) -> list[Result]:
+    """What `work` gives for each fold, when told which rows to leave out."""
     folds = problem.folds
     assert folds
     problem = replace(problem, options=replace(problem.options, loss=problem.options.loss.by_newton()))
-    work = (delayed(decide)(problem, folds.of_row == k, selections.get((k,))) for k in range(folds.total))
-    by_fold = np.concatenate(Parallel(jobs)(work), axis=1)
-    alarms = np.empty_like(by_fold)
-    alarms[:, np.argsort(folds.of_row, kind="stable")] = by_fold
-    return np.asarray(alarms)
+    each = (delayed(work)(problem, folds.of_row == k, selections.get((k,))) for k in range(folds.total))
+    return list(Parallel(jobs)(each))
 
 
-def _decide_fold(problem: Problem, test: Bools, selection: Selection | None) -> tuple[Floats, Floats]:
-    """Alarms on the test rows by a design made without them, and by the baseline."""
+def _decide_fold(problem: Problem, test: Bools, selection: Selection | None) -> tuple[dict[str, Any], Floats]:
+    """A design made without the test rows, as Draft.fitted; and alarms on those rows by it and by the baseline."""
     training, unseen = problem.sample.rows(~test), problem.sample.rows(test)
     thinned = training.thinned(FOLD_ROWS, problem.options.seed)[0]
     # Thinning would break up the runs of errors that a rule with memory has to withstand.
-    ours = run(STEPS, Draft.start(problem, training if problem.options.remembers else thinned, thinned, selection))
+    fitted = run(
+        FIT_STEPS, Draft.start(problem, training if problem.options.remembers else thinned, thinned, selection)
+    )
+    ours = run(FINISH_STEPS, fitted)
     baseline = run(BASELINE_STEPS, ours)
-    return ours.trace(unseen).alarms(ours.design), baseline.trace(unseen).alarms(baseline.design)
+    return fitted.fitted, np.array([each.trace(unseen).alarms(each.design) for each in (ours, baseline)])
 
 
-def _decide_normal_fold(problem: Problem, test: Bools, _: Selection | None) -> list[Floats]:
-    """Alarms on the test rows by an anomaly design made without them."""
+def _fit_normal_fold(problem: Problem, test: Bools, _: Selection | None) -> Draft:
     training = problem.sample.rows(~test)
-    ours = run(ANOMALY_STEPS, Draft.start(problem, training, training, None))
-    return [ours.trace(problem.sample.rows(test)).alarms(ours.design)]
+    return run(ANOMALY_FIT_STEPS, Draft.start(problem, training, training, None))
 
 
-def _decide_fold_at_points(problem: Problem, test: Bools, _: Selection | None) -> list[Floats]:
+def _decide_fold_at_points(problem: Problem, test: Bools, _: Selection | None) -> Floats:
     """Alarms on the test rows by quick designs made without them: balanced, and under each cap."""
     training, unseen = problem.sample.rows(~test), problem.sample.rows(test)
     balanced, wary = (run(STEPS, points.quick_start(problem, training, prior)) for prior in (0.5, points.CAP_PRIOR))
-    return [balanced.trace(unseen).alarms(balanced.design), *points.alarms_under_caps(wary, unseen)]
+    return np.array([balanced.trace(unseen).alarms(balanced.design), *points.alarms_under_caps(wary, unseen)])

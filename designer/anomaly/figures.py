@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from phiq.core.arrays import Floats, Ints
+from phiq.core.arrays import Ints
 from phiq.core.formats.spec import Spec
 from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
@@ -11,12 +11,11 @@ from phiq.core.model.provenance import Anomaly, HeldOut, Provenance
 from phiq.core.model.rates import Rates
 from phiq.core.runtime.scoring import evaluation, two_classes
 from phiq.core.words import count
+from phiq.designer.anomaly.allowance import Allowed
 from phiq.designer.anomaly.tables import guarded_ranges
 from phiq.designer.assessment.figures import of_the_log
 from phiq.designer.assessment.held_out import events_and_runs
 from phiq.designer.assessment.ranges import later_range
-from phiq.designer.draft import Draft
-from phiq.designer.problem.problem import Problem
 from phiq.designer.problem.sample import Sample
 
 TOO_MANY = 3  # times the cap, in one fold...
@@ -25,21 +24,22 @@ SHIFT = 0.4  # of a channel's spread; twice that much more takes false alarms fr
 STANDARD_ERRORS = 4
 
 
-def held_out_false_alarms(alarms: Floats, problem: Problem, log: Log) -> HeldOut:
-    """`alarms` is each row's decision by a design whose modes and threshold were both chosen without it."""
+def held_out_false_alarms(allowed: Allowed, log: Log) -> HeldOut:
+    """Drift is judged before the allowance for it, which would hide it."""
+    problem, alarms = allowed.draft.problem, allowed.alarms
     folds, cap = problem.folds, problem.options.cap
     assert folds and cap
-    sizes, raised = np.bincount(folds.of_row), np.bincount(folds.of_row, alarms)
+    sizes, raised = np.bincount(folds.of_row), np.bincount(folds.of_row, allowed.before)
     # A later log may be like any one fold, so one with too many is enough.
     luck = special.bdtrc(raised - 1, sizes, cap.rate) * folds.total
     # There are no events to count, so the alarms' own runs say how far rows are from independent.
     runs = len(alarms) * max(int(np.sum(np.diff(alarms, prepend=0) > 0)), 1) // max(int(alarms.sum()), 1)
     limits = later_range(alarms, folds.of_row, runs)
-    events = events_and_runs(alarms, problem.sample, log)[0]
+    events = events_and_runs(alarms, problem.sample, log, (False, True))[0]
     return HeldOut(
         **dict(evaluation(two_classes(alarms), np.zeros(len(alarms), np.int64), events)),
         folds=folds.how,
-        fold_errors=(raised / sizes).tolist(),
+        fold_errors=(np.bincount(folds.of_row, alarms) / sizes).tolist(),
         interval=limits,
         cost=alarms.mean(),
         drifts=np.any((raised > TOO_MANY * cap.rate * sizes) & (luck < DRIFT_CHANCE)),
@@ -62,7 +62,8 @@ def _drifting(rows: Sample, group: Ints) -> list[int]:
     return list(np.flatnonzero(moved).tolist())
 
 
-def anomaly_provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance:
+def anomaly_provenance(allowed: Allowed, design: Design, log: Log, spec: Spec) -> Provenance:
+    draft, before = allowed.draft, allowed.before.mean()
     rows, cap = draft.training, draft.options.cap
     assert cap and draft.modes
     training = Rates.of(draft.trace(rows).alarms(draft.design), rows.positive)
@@ -76,6 +77,11 @@ def anomaly_provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Pr
         candidates=draft.modes.candidates,
         score_unit=draft.rounded.score_scale,
         training=training,
-        anomaly=Anomaly(max_false_alarm=cap.rate, ranges=guarded_ranges(design), drifting=drifting),
+        anomaly=Anomaly(
+            max_false_alarm=cap.rate,
+            ranges=guarded_ranges(design),
+            drifting=drifting,
+            without_allowance=before if before > allowed.alarms.mean() else None,
+        ),
         **of_the_log(design, log, spec),
     )

@@ -1,14 +1,11 @@
 """What an anomaly design asks of its log and its spec."""
 
-import logging
 from dataclasses import replace
 
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.core.words import count, percent
+from phiq.core.words import count
 from phiq.designer.problem.options import Cap, SearchOptions, bits_of
-
-logger = logging.getLogger(__name__)
 
 FALSE_ALARMS = 0.01
 FEWEST_ROWS = 30
@@ -30,8 +27,6 @@ def for_anomalies(options: SearchOptions, rows: int) -> SearchOptions:
             f"total_bits is {options.total_bits}, but an anomaly design needs a bit for each of its {len(levels)} "
             "channels; raise it, or choose fewer with --channels"
         )
-    if rows * cap.rate < 1:
-        logger.warning(f"{count(rows, step)} are too few to show false alarms as rare as {percent(cap.rate)}; log more")
     while options.total_bits and bits_of(levels) > options.total_bits:
         levels[levels.index(max(levels))] //= 2
     return replace(options, cap=cap, levels=tuple(levels))

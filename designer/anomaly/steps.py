@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phiq.core.arrays import Floats, Ints
+from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.design import Design
 from phiq.core.runtime import reference
 from phiq.designer.anomaly import tables
@@ -55,14 +55,26 @@ def fit_modes(draft: Draft) -> Draft:
     return replace(draft, modes=modes)
 
 
+def _between_guards(draft: Draft, channel: int, margin: float) -> tuple[int, int]:
+    assert draft.modes
+    margin, scale = max(margin, _caution(draft).margin), draft.inputs[channel].scale
+    return guarded_range(_column(draft.training, channel), draft.modes.fold, scale, margin)
+
+
+def guarded(draft: Draft, rows: Sample, channel: int, margin: float) -> Bools:
+    """Which of these rows would lie in one of the channel's guard intervals, at that margin."""
+    (low, high), codes = _between_guards(draft, channel, margin), _column(rows, channel)
+    return (codes < low) | (codes >= high)
+
+
 def fill_tables(draft: Draft) -> Draft:
     """The design, and each fold's. The threshold is only roughly right as yet."""
     modes, options, rows = draft.modes, draft.options, _readings(draft.training)
     assert modes and options.cap
-    (_, margin, tail_weight) = _caution(draft)
+    tail_weight, margins = _caution(draft).tail_weight, draft.guard_margins or [0] * len(draft.inputs)
     edges = [
-        best_edges(modes.mixture, c, *guarded_range(rows[:, c], modes.fold, each.scale, margin), options.levels[c] - 1)
-        for c, each in enumerate(draft.inputs)
+        best_edges(modes.mixture, c, *_between_guards(draft, c, margin), options.levels[c] - 1)
+        for c, margin in enumerate(margins)
     ]
     some = np.random.default_rng(options.seed).permutation(len(rows))[:ROUGH_ROWS]
     costs = [each.costs(rows[some[modes.fold[some] == k]]).min(axis=1) for k, each in enumerate(modes.without)]
@@ -101,6 +113,10 @@ def _needed_modes(design: Design, symbols: Ints) -> Ints:
     """Those that are the nearest to some row that they call normal."""
     sums = reference.Evaluator(design).sums(symbols)
     return np.unique(sums[sums.min(axis=1) <= max(sums.min(), 0)].argmin(axis=1))
+
+
+def _column(rows: Sample, channel: int) -> Floats:
+    return np.where(False if rows.missing is None else rows.missing[:, channel], np.nan, rows.codes[:, channel])
 
 
 def _readings(rows: Sample) -> Floats:

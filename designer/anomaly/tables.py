@@ -68,7 +68,7 @@ def lowered(design: Design, drop: int) -> Design:
     """With every score less by `drop`; but a guard interval still alarms alone, whatever the other channels read."""
     bias = [each - drop for each in design.fusion.bias]
     guard = max(STRANGEST, 1 - min(bias))
-    tables = [t.replace(scores=[guard if s == STRANGEST else s for s in t.scores]) for t in design.tables]
+    tables = [t.replace(scores=[guard if s >= STRANGEST else s for s in t.scores]) for t in design.tables]
     return design.replace(fusion=design.fusion.replace(bias=bias, tables=tables))
 
 

@@ -10,6 +10,7 @@ from scipy import optimize, special
 
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.design import Design
+from phiq.core.model.rates import Evaluation, Rates
 from phiq.core.runtime import reference
 from phiq.designer.search.scores import number_cells
 
@@ -23,11 +24,13 @@ TOLERANCE = 1e-7
 class Experiment:
     name: str
     error: float
-    """The least error that any rule can get from it, at the comparison's prior."""
+    """At the comparison's prior: that of its final decisions, or else the least that any rule can get from it."""
     area: float
     roc: tuple[tuple[float, float], ...]
     """The corners of its ROC curve: false alarms, and detection."""
     divergences: dict[str, float]
+    decided: Evaluation | None = None
+    """The figures of its final decisions, if those are what was compared."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,12 @@ def observed(design: Design, codes: Ints, positive: Bools) -> Floats:
         blocks = optimize.isotonic_regression(np.bincount(level, positive) / rows, weights=rows).blocks
         message, count = np.searchsorted(blocks, level, side="right") - 1, len(blocks) - 1
     return np.array([np.bincount(message[side], minlength=count) / side.sum() for side in (positive, ~positive)])
+
+
+def decided_laws(rates: Rates) -> Floats:
+    """The laws of a final decision, which has two outcomes: no alarm, and an alarm."""
+    miss, false_alarm = rates.miss or 0, rates.false_alarm or 0
+    return np.array([[miss, 1 - miss], [1 - false_alarm, false_alarm]])
 
 
 def roc(laws: Floats) -> Floats:
@@ -101,13 +110,17 @@ def _errors(laws: Floats, priors: Floats) -> Floats:
     return np.asarray(np.minimum(np.outer(priors, laws[0]), np.outer(1 - priors, laws[1])).sum(axis=1))
 
 
-def compare_laws(given: Mapping[str, Floats], prior: float) -> Comparison:
-    laws = {name: each[:, each.any(axis=0)] for name, each in given.items()}
+def compare_laws(given: Mapping[str, Floats | Evaluation], prior: float) -> Comparison:
+    decided = {name: each for name, each in given.items() if isinstance(each, Evaluation)}
+    laws = {name: decided_laws(each) if isinstance(each, Evaluation) else each for name, each in given.items()}
+    laws = {name: each[:, each.any(axis=0)] for name, each in laws.items()}
     experiments = []
     for name, each in laws.items():
         (false, hits), error = roc(each), float(_errors(each, np.array([prior]))[0])
-        corners = tuple(zip(false.tolist(), hits.tolist(), strict=True))
-        experiments.append(Experiment(name, error, float(np.trapezoid(hits, false)), corners, _divergences(*each)))
+        if rates := decided.get(name):  # it is taken as it is, even where one fixed answer would do better
+            error = prior * (rates.miss or 0) + (1 - prior) * (rates.false_alarm or 0)
+        corners, area = tuple(zip(false.tolist(), hits.tolist(), strict=True)), float(np.trapezoid(hits, false))
+        experiments.append(Experiment(name, error, area, corners, _divergences(*each), decided.get(name)))
     errors = np.array([_errors(each, PRIORS) for each in laws.values()])
     selections = [tuple(n for n, e in zip(laws, at, strict=True) if e <= at.min() + 1e-12) for at in errors.T]
     leads, start = [], 0

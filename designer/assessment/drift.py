@@ -1,7 +1,8 @@
 """Whether unlabelled readings are like a design's log.
 
 Any share of events must pass, so each channel is compared with a mixture of the classes. All channels see the same
-events, so they share that mixture, and the one that blames the fewest of them stands.
+events, so they share that mixture, and the one that blames the fewest of them stands. A slow sensor has so
+few independent rows that almost any distribution passes that test, so a log's decisions are examined too.
 """
 
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from typing import Literal
 import numpy as np
 from scipy.optimize import nnls
 
-from phiq.core.arrays import Floats
+from phiq.core.arrays import Floats, Ints
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.spread import ChannelSpread
@@ -22,12 +23,15 @@ SLIGHT = 0.1  # of the readings; a shift of a quarter of a standard deviation mo
 MOST_WANDER = 0.35  # which is forgiven; two standard deviations move 0.68
 CHANCE = 0.02  # of a false finding, over all channels
 STUCK_STEP, LONGER_REST, OUTSIDE = 0.2, 2, 0.1
+FEWEST_DECIDED = 50  # rows of one decision, for their readings to be judged
+CLASS_MARGIN, LEAST_MARGIN = 0.25, 0.01  # of a class's logged range, and of its channel's
+LEAST_QUIET = 0.05  # of the share of quiet decisions that the design's log had
 
 
 @dataclass(frozen=True)
 class Finding:
     channel: str
-    kind: Literal["shifted", "stuck", "out of range"]
+    kind: Literal["shifted", "stuck", "out of range", "on throughout"]
     text: str
 
 
@@ -100,3 +104,36 @@ def findings(design: Design, tallies: Sequence[Tally]) -> list[Finding]:
         place = f"{'at or above' if higher else 'below'} {_shown(channel, tally.bounds[at] + 0.5)}"
         found.append(Finding(channel.name, "shifted", f"{now} of its readings are {place}, where {before} should be"))
     return found
+
+
+def strayed(design: Design, codes: Ints, decisions: Ints) -> list[Finding]:
+    """The channels on which most rows of some decision lie outside all that the log had of that class.
+
+    The range of all classes together can be wide enough to hide a shift that is large for the quiet one.
+    """
+    spread, found = remembered(design), {}
+    if len(spread.rows) != design.fusion.classes:
+        return []
+    for k in np.flatnonzero(np.bincount(decisions) >= FEWEST_DECIDED)[::-1]:
+        for channel, own, seen in zip(design.channels, spread.channels, codes[decisions == k].T, strict=True):
+            if not own:
+                continue
+            low, high = own.quantiles[k][0], own.quantiles[k][-1]
+            margin = max(CLASS_MARGIN * (high - low), LEAST_MARGIN * np.ptp(own.range), 1)
+            if (share := np.mean((seen < low - margin) | (seen > high + margin))) > 0.5:
+                logged = " to ".join(_shown(channel, code) for code in (low, high))
+                text = f"where the decision is {design.labels.names[k]}, {percent(share)} of its readings"
+                found[channel.name] = Finding(channel.name, "shifted", f"{text} lie well outside the log's {logged}")
+    return list(found.values())
+
+
+def endless_alarm(design: Design, shares: Floats, expected: Floats) -> list[Finding]:
+    """Sensors that have all shifted as an event moves them look like one event that never ends."""
+    quiet = ~np.array(design.setup.alarms(design.labels))
+    now, before = shares @ quiet, expected @ quiet
+    if now >= LEAST_QUIET * before:
+        return []
+    text = f"for {percent(1 - now)} of the log, against {percent(1 - before)} of the design's"
+    return [
+        Finding("the alarm", "on throughout", f"{text}. Unless an event lasted that long, the sensors have shifted")
+    ]

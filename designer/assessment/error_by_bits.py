@@ -1,8 +1,11 @@
 """What more or fewer bits would buy."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from phiq.core.arrays import Bools, Floats, Ints
+from phiq.core.model.inputs import Input
 from phiq.core.runtime import reference
 from phiq.designer.assessment.held_out import evenly_spaced
 from phiq.designer.losses.builtin import LOGISTIC
@@ -10,13 +13,14 @@ from phiq.designer.problem.folds import assign_folds, is_sorted
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.growth import Growth
+from phiq.designer.search.rounding import round_model
 
 BITS = (1, 2, 3, 4)
 READINGS = 30_000
 
 
-def error_by_bits(codes: Ints, positive: Bools) -> Floats | None:
-    """Held-out error at each of BITS, as two rows: of untuned additive designs, and of evenly spaced thresholds."""
+def error_by_bits(inputs: Sequence[Input], codes: Ints, positive: Bools) -> Floats | None:
+    """Held-out error at each of BITS, as two rows: of untuned integer designs, and of evenly spaced thresholds."""
     sample = Sample(codes, positive, np.ones(len(codes)))
     if positive.all() or not positive.any():
         return None
@@ -25,6 +29,8 @@ def error_by_bits(codes: Ints, positive: Bools) -> Floats | None:
     sample = sample.thinned(max(READINGS // max(codes.shape[1], 5), 1000), 0)[0]
     if (folds := assign_folds(sample.positive, np.zeros(len(sample), dtype=np.int64))) is None:
         return None
+    # These quick designs have no symbol for a missing reading, so its code counts as one more reading.
+    inputs = [each.replace(scale=each.scale.replace(high=each.scale.ceiling, missing=None)) for each in inputs]
     errors = np.zeros((2, len(BITS)))
     for fold in range(folds.total):
         train, test = sample.rows(folds.of_row != fold), sample.rows(folds.of_row == fold)
@@ -34,5 +40,7 @@ def error_by_bits(codes: Ints, positive: Bools) -> Floats | None:
             growth.grow(sum(levels) - len(levels))  # it stops where the gains fade into chance
             growth.search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=2)
             for row, model in enumerate((growth.search.model, evenly_spaced(train, dict(enumerate(levels)), LOGISTIC))):
-                errors[row, k] += test.weight @ (reference.winner(model.score(test.codes)[:, None]) != test.positive)
+                rounded = round_model(model, train, LOGISTIC, inputs)
+                decisions = reference.answer(rounded.design, test.codes[:, rounded.columns]).decision
+                errors[row, k] += test.weight @ (decisions != test.positive)
     return np.asarray(errors / sample.weight.sum())

@@ -1,6 +1,6 @@
 """Figures from held-out decisions, and the baseline that they stand beside."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import special
@@ -33,21 +33,21 @@ def evenly_spaced(sample: Sample, levels: Mapping[int, int], loss: Objective) ->
     return fitter_for(sample, Model.unscored(quantizers).quantizers, [], loss).newton(RIDGES[0])
 
 
-def events_and_runs(alarms: Floats, sample: Sample, log: Log) -> tuple[Events | None, Ints]:
+def events_and_runs(alarms: Floats, sample: Sample, log: Log, alarming: Sequence[bool]) -> tuple[Events | None, Ints]:
     """The events, if the rows have an order in time, and how many unbroken runs each class comes in."""
     assert sample.place is not None
     shuffled, log = np.any(np.diff(sample.place) < 0), log.rows(sample.place)
     if shuffled or is_table(log):
         return None, np.bincount(log.classes)
     decisions = np.ceil(alarms - np.random.default_rng(0).random(len(alarms))).astype(np.int64)  # one run, if dithered
-    return count_events(decisions, log), np.bincount(log.classes[log.stretches])
+    return count_events(decisions, log, alarming), np.bincount(log.classes[log.stretches])
 
 
-def held_out_figures(alarms: Floats, uniform: Floats, problem: Problem, log: Log) -> HeldOut:
+def held_out_figures(alarms: Floats, uniform: Floats, problem: Problem, log: Log, alarming: Sequence[bool]) -> HeldOut:
     """`alarms` and `uniform` are each of the sample's rows' chance of an alarm, by the design and by the baseline."""
     classes, cost, folds = problem.sample.classes.astype(np.int64), problem.cost, problem.folds
     assert folds
-    events, runs = events_and_runs(alarms, problem.sample, log)
+    events, runs = events_and_runs(alarms, problem.sample, log, alarming)
     if problem.windows and problem.windows.features[0].window.trigger:  # each row is an event already
         events, runs = None, np.bincount(classes)
     chances = np.eye(len(runs))[alarms.astype(np.int64)] if len(runs) > 2 else two_classes(alarms)

@@ -9,8 +9,9 @@ from phiq.core.logs.cells import listing
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Anomaly, HeldOut, Provenance, Reason
 from phiq.core.model.rates import Evaluation, Rates
-from phiq.core.model.sentences import MISSES_UNKNOWN, between
+from phiq.core.model.sentences import MISSES_UNKNOWN, between, catches, chatter, rates_line
 from phiq.core.words import count, percent
+from phiq.designer.assessment.chatter import chatters
 
 LEAST_EDGE = 0.1  # detection beyond false alarms. Less is next to chance
 GOOD_EDGE = 0.5  # a balanced error of 25%
@@ -105,14 +106,23 @@ def _false_alarm_doubts(held: HeldOut | None, anomaly: Anomaly) -> Iterator[Reas
         yield Reason(why=why, advice=MORE_CONDITIONS + "; or --ignore what drifts" * some_steady)
     if not held:
         yield Reason(why="It was not measured on unseen rows", advice="Run phiq evaluate on another log")
+    elif held.drifts and anomaly.without_allowance:
+        first = f"without that, unseen rows have {percent(anomaly.without_allowance)} false alarms"
+        why = f"Parts of the log differ, so it was made less sensitive to keep to the cap; {first}"
+        yield Reason(why=why, advice=MORE_CONDITIONS)
     elif held.drifts and not anomaly.drifting:
         worst = f"one held-out part has {percent(max(held.fold_errors))} false alarms"
         yield Reason(why=f"The log drifts, or has a mode that comes only once: {worst}", advice=MORE_CONDITIONS)
     elif held.rows * cap < FEWEST_EVENTS:
         why = f"{held.rows:,} decisions are too few to confirm false alarms as rare as {percent(cap)}"
         yield Reason(why=why, advice=f"Log {FEWEST_EVENTS / cap / held.rows:.1f} times as long")
-    elif held.error > 2 * cap and not held.drifts:
-        why = f"On unseen rows it has {percent(held.error)} false alarms, which is over twice the cap"
+    else:
+        yield from _broken_cap(held, cap)
+
+
+def _broken_cap(held: HeldOut, cap: float) -> Iterator[Reason]:
+    if (held.false_alarm or 0) > cap:
+        why = f"On unseen rows it has {percent(held.false_alarm)} false alarms, which is over the cap of {percent(cap)}"
         yield Reason(why=why, advice=MORE_CONDITIONS)
 
 
@@ -160,11 +170,26 @@ def _doubts(design: Design, made: Provenance) -> Iterator[Reason]:
     elif edge(held) < GOOD_EDGE:
         why = f"It tells the classes apart poorly, with a balanced error of {percent((1 - edge(held)) / 2)}"
         yield Reason(why=why, advice=BETTER_LOG)
-    if made.cap and (held.false_alarm or 0) > 2 * made.cap.max_false_alarm:
-        why = f"On unseen rows it has {percent(held.false_alarm)} false alarms, which is over twice the cap"
-        yield Reason(why=why, advice=MORE_CONDITIONS)
+    if made.cap:
+        yield from _broken_cap(held, made.cap.max_false_alarm)
+    yield from _chatter(design, held)
     yield from _baselines(held, bool(made.silence))
     yield from _unsteadiness(design, held)
+
+
+def _chatter(design: Design, held: HeldOut) -> Iterator[Reason]:
+    if not (held.events and chatters(held.events)):
+        return
+    why = f"It chatters, with {chatter(held.events)}"
+    if not (rule := held.steadier):
+        wary = "a lower --max-false-alarm" if design.made and design.made.cap else "a higher --false-alarm-cost"
+        remedy = "a sensor that tells the classes apart" if held.many_classes else f"{wary}, or another sensor"
+        yield Reason(why=why, advice=f"No rule that phiq tried steadies it and keeps its events; try {remedy}")
+        return
+    events, place = rule.events, " in place of its rule" if design.rule.name != "argmax" else ""
+    rates = f"error {percent(rule.rates.error)}" if held.many_classes else rates_line(rule.rates)
+    figures = f"{catches(events).lower()}, and has {chatter(events)} ({rates})"
+    yield Reason(why=why, advice=f"Design again with {rule.flag}{place}. On unseen rows, that {figures}")
 
 
 def _weak_classes(design: Design, held: HeldOut) -> Iterator[Reason]:

@@ -13,7 +13,7 @@ from phiq.core.model.rules import Hysteresis
 from phiq.core.runtime import reference
 from phiq.designer.anomaly.intervals import best_edges, interval_costs, tail_costs
 from phiq.designer.anomaly.mixture import Mixture, fit_mixture, least_spreads
-from support import design, log_of
+from support import DATA, design, log_of, needs_data
 
 CENTRES = np.array([[300, 300], [700, 700]])
 
@@ -122,6 +122,22 @@ def test_a_mode_that_comes_once_is_learnt_but_doubted():
     made = from_normal(readings, assess=True)
     assert alarms(made, [*CENTRES, [500, 500]]).tolist() == [0, 0, 1]
     assert made.made.held_out.drifts and "comes only once" in made.made.reasons[0].why
+
+
+@pytest.mark.parametrize("options", [{}, {"debounce": "2/3"}, {"missing": True}], ids=str)
+def test_the_cap_holds_on_a_stretch_that_wanders_and_the_other_channel_stays_sharp(options):
+    readings = machine(spell=1500)
+    readings[:200, 0] += np.linspace(120, 0, 200).round()  # it warms up
+    made = from_normal(readings, assess=True, **options)
+    assert made.made.held_out.false_alarm <= 0.01 < 0.03 < made.made.anomaly.without_allowance
+    assert made.made.verdict == "doubtful" and made.made.anomaly.ranges["ch1"][1] < 400
+
+
+@needs_data
+def test_the_cap_holds_on_gas_sensors_that_warm_up():
+    log = DATA / "gas_mq" / "Gas_Sensors_Measurements.csv"
+    made = phiq.design(log, anomaly=True, label="Gas", negative="NoGas")
+    assert made.made.held_out.false_alarm <= 0.01 and phiq.evaluate(made, log).miss < 0.4
 
 
 def test_a_trend_is_named():

@@ -1,6 +1,7 @@
 """Drift without labels: in logs, and in a node's own counts."""
 
 import json
+import re
 import time
 
 import numpy as np
@@ -13,7 +14,7 @@ from phiq.designer.assessment.drift import findings
 from phiq.firmware.project.folder import open_project
 from phiq.hil.bench.counts import read_tally
 from phiq.hil.targets.target import Target
-from support import ROOT, cli, design, log_of, write_log
+from support import DATA, ROOT, cli, design, log_of, needs_data, write_log
 
 DEVIATION = 60
 KINDS = {
@@ -80,9 +81,45 @@ def test_the_command_sees_a_fault_late_in_a_long_log(tmp_path):
     codes = draw(rng, 2000, 0.2)[0]
     codes[-600:, 1] = np.nan
     done = cli("drift", made, write_log(tmp_path / "later.csv", **dict(zip(names, codes.T, strict=True))))
-    assert done.code == 1 and done.out.startswith("smoke is stuck: most of its latest readings are missing.\nCheck")
+    assert done.code == 1 and "\nsmoke is stuck: most of its latest readings are missing.\nCheck" in done.out
     assert "phiq design" in cli("drift", ROOT / "tests" / "stored" / "1" / "mote.json", log).err
     assert cli("drift", made).code == 2
+
+
+def test_an_alarm_that_never_ends_is_found_and_each_decisions_share_is_shown(tmp_path):
+    def saved(rows, share):
+        codes, event = draw(rng, rows, share)
+        return write_log(tmp_path / "log.csv", heat=codes[:, 0] + 200 * event, fire=event.astype(int))
+
+    rng = np.random.default_rng(5)
+    phiq.save_design(phiq.design(log := saved(2000, 0.2), label="fire", tune=False), made := tmp_path / "d.json")
+    own = phiq.drift(made, log).shares
+    assert [each.now for each in own] == [each.designed for each in own] == pytest.approx([0.8, 0.2], abs=0.05)
+    assert phiq.drift(made, saved(1000, 0.8)).passed
+    done = cli("drift", made, saved(1000, 1))
+    assert done.code == 1 and "the alarm is on throughout" in done.out
+    assert re.search(rf"\n1 +(99.\d|100.0)% +{own[1].designed:.1%}", done.out)
+    with pytest.raises(phiq.InputError, match="100 readings are too few"):
+        phiq.drift(made, saved(100, 0.2))
+
+
+@pytest.mark.parametrize(("shift", "due"), [(0, []), (-60, ["gas"])])
+def test_a_slow_sensor_is_found_shifted_within_the_range_of_its_events(shift, due, tmp_path):
+    def saved(shift):
+        steps, smell = np.arange(3000), np.arange(3000) // 250 % 3
+        gas = 1000 + shift + 10 * np.sin(steps / 90) + (smell > 0) * (900 + 700 * np.sin(steps / 130))
+        return write_log(tmp_path / "log.csv", gas=np.rint(gas), smell=smell.clip(max=1))
+
+    made = phiq.design(saved(0), label="smell", tune=False)
+    assert [each.channel for each in phiq.drift(made, saved(shift)).findings] == due
+
+
+@needs_data
+@pytest.mark.parametrize("channels", [None, "humd,no2"])
+def test_the_office_is_not_like_the_kitchen(channels):
+    kitchen, office = (DATA / "nose" / f"{site}.csv" for site in ("kitchen", "office"))
+    made = phiq.design(kitchen, label="smell", negative="background", channels=channels)
+    assert phiq.drift(made, kitchen).passed and not phiq.drift(made, office).passed
 
 
 def test_an_uno_counts_as_python_does_and_keeps_it_through_a_reset(tmp_path, bench):
@@ -120,5 +157,5 @@ def test_a_calibrated_units_counts_are_judged_by_its_fit(tmp_path, options):
         codes = (draw(rng, 600, 0.2)[0] + [0, shift, 0]) * [1, -1, 1.1] + [0, 2050, 0]
         log = write_log(tmp_path / "raw.csv", **{f"ch{k}": own for k, own in enumerate(codes.round().T)})
         with phiq.emulate(out, data=log) as node:
-            time.sleep(1.5)
+            time.sleep(2)
             assert [each.channel for each in phiq.drift(out, port=node.port).findings] == due

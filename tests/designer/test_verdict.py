@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,10 @@ import pytest
 
 import phiq
 from phiq.core.runtime import scoring
+from phiq.designer.assessment import error_by_bits as by_bits
 from phiq.designer.assessment.ranges import later_range
 from phiq.designer.assessment.verdict import judged
-from support import ROOT, cli, design, log_of, write_log
+from support import DATA, ROOT, cli, design, log_of, needs_data, write_log
 
 
 def events(shift, length=30, rows=2000, cycle=100, seed=0, drift=0):
@@ -65,7 +67,8 @@ def test_a_table_sorted_by_class_is_not_one_event_but_a_wandering_signal_is():
 @pytest.mark.parametrize(
     ("log", "options", "verdict", "reason"),
     [
-        (events(3), {}, "ready", "does well"),
+        (events(3), {"debounce": "3/5"}, "ready", "does well"),
+        (events(3), {}, "doubtful", "It chatters"),
         (events(3, drift=3), {}, "doubtful", "drifts"),
         (events(1.1, 50), {}, "doubtful", "apart poorly"),
         (events(2, 5), {"bits": 3}, "doubtful", "It misses"),
@@ -87,7 +90,7 @@ def test_without_held_out_figures_it_is_doubtful_at_best():
 
 
 def test_it_says_when_a_baseline_wins(tmp_path):
-    good = design(events(3), True, tune=False)
+    good = design(events(3), True, tune=False, debounce="3/5")
     held = good.made.held_out.replace(uniform_cost=0.01, uniform_error=0.01)
     beaten = judged(good.replace(made=good.made.replace(held_out=held)))
     text = report_text(beaten, (), tmp_path)
@@ -119,7 +122,9 @@ def test_held_out_events_come_after_the_rule():
 
 def test_the_terminal_and_the_report_agree_and_a_later_log_can_overturn_the_verdict(tmp_path):
     log, later = saved(events(3), tmp_path / "log.csv"), saved(events(1, seed=1), tmp_path / "later.csv")
-    printed = cli("design", log, "--label", "door", "--no-tune", "-o", file := tmp_path / "d.json").out
+    printed = cli(
+        "design", log, "--label", "door", "--no-tune", "--debounce", "3/5", "-o", file := tmp_path / "d.json"
+    ).out
     text = report_text(file, log, tmp_path)
     assert "Verdict: ready" in printed and "The design is ready" in text[:300]
     for line in printed.splitlines():
@@ -140,3 +145,138 @@ def test_a_released_design_gets_a_verdict_in_its_report(name, tmp_path):
     folder = ROOT / "tests" / "stored" / "1"
     text = report_text(folder / f"{name}.json", folder / "log.csv", tmp_path)
     assert re.search("The design is (ready|doubtful|useless)", text) and "Design it again" in text
+
+
+def three_states(path, shift):
+    """Idle and normal take turns, with a fault after every second spell of normal."""
+    state = np.tile(np.repeat([0, 1, 0, 1, 2], 30), 8)
+    heat = np.rint(500 + 30 * (np.random.default_rng(0).normal(size=len(state)) + shift * state))
+    return write_log(
+        path, millis=100 * np.arange(len(state)), heat=heat, state=np.take(["idle", "normal", "fault"], state)
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"tune": True}, {"max_false_alarm": 0.03}, {"debounce": "1/2"}, {"hold": 2}], ids=str
+)
+def test_the_advice_for_chatter_gives_a_ready_design_with_the_figures_that_it_promised(options):
+    first = made(log := events(3), **options)
+    rule = first.held_out.steadier
+    assert first.verdict == "doubtful" and f"Design again with {rule.flag}" in first.reasons[0].advice
+    key, _, value = rule.flag[2:].partition(" ")
+    second = made(log, **{k: v for k, v in options.items() if k not in ("debounce", "hold")} | {key: value or True})
+    held = second.held_out
+    assert (second.verdict, held.events, held.miss) == ("ready", rule.events, rule.rates.miss)
+    assert held.events.caught == 20 and held.events.flips <= 2 * 39 < first.held_out.events.flips
+
+
+def test_no_rule_is_advised_that_would_lose_brief_events():
+    found = made(events(3, length=1, cycle=20), balanced=True)
+    assert found.held_out.steadier is None and "No rule" in found.reasons[-1].advice + found.reasons[0].advice
+
+
+def test_many_classes_get_a_rule_too(tmp_path):
+    options = {"label": "state", "tune": False, "alarm_classes": "fault"}
+    rule = phiq.design(path := three_states(tmp_path / "log.csv", 4), **options).made.held_out.steadier
+    assert phiq.design(path, debounce=rule.flag.split()[1], **options).made.verdict == "ready"
+
+
+@pytest.mark.parametrize(("alarms", "total"), [("fault", 8), ("fault,normal", 24), ("idle", 16)])
+def test_events_are_those_of_the_classes_that_alarm(alarms, total, tmp_path):
+    path = three_states(tmp_path / "log.csv", 12)
+    found = phiq.design(path, label="state", tune=False, alarm_classes=alarms)
+    assert found.made.held_out.events.total == phiq.evaluate(found, path).events.total == total
+    assert report_text(found, path, tmp_path).count(f"Catches {total} of {total} events") == 2
+
+
+def in_pieces(table, folder, rows=8):
+    """In the order of a shell's wildcard, which puts take10 before take2."""
+    folder.mkdir()
+    for at in range(0, len(table), rows):
+        table[at : at + rows].to_csv(folder / f"take{at // rows}.csv", index=False)
+    return sorted(folder.iterdir())
+
+
+def wandering(rows=640):
+    rng, door = np.random.default_rng(0), np.arange(rows) // 160 % 2
+    heat = np.rint(500 + 30 * door + np.cumsum(rng.normal(0, 2, rows)))
+    return pd.DataFrame(
+        {"millis": 250 * np.arange(rows) + 60_000 * (np.arange(rows) // 160), "heat": heat, "door": door}
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"debounce": "5/9"}, {"ignore": "millis", "untimed": True}], ids=str)
+def test_files_that_follow_each_other_give_what_one_file_does(options, tmp_path):
+    table, options = wandering(), {"label": "door", "tune": False} | options
+    if options.pop("untimed", False):
+        table = table.drop(columns=options.pop("ignore"))
+    table.to_csv(whole := tmp_path / "whole.csv", index=False)
+    pieces = in_pieces(table, tmp_path / "pieces")
+    one, many = (phiq.design(logs, **options) for logs in (whole, pieces))
+    assert (many.hash, many.made.held_out, many.made.verdict) == (one.hash, one.made.held_out, "doubtful")
+    assert phiq.evaluate(one, pieces) == phiq.evaluate(one, whole)
+    rows = phiq.predict(one, pieces)
+    assert rows.decision.tolist() == phiq.predict(one, whole).decision.tolist()
+    assert (rows.file[17], rows.line[17]) == (str(tmp_path / "pieces" / "take2.csv"), 3)
+
+
+@pytest.mark.parametrize("apart", [0, 86_400_000])
+def test_separate_sessions_are_still_held_out_whole(apart, tmp_path):
+    for k in range(10):
+        log = events(3, rows=200, seed=k)
+        write_log(
+            tmp_path / f"{k}.csv", millis=apart * k + 100 * np.arange(200), heat=log.readings[:, 0], door=log.classes
+        )
+    assert phiq.design(sorted(tmp_path.iterdir()), label="door", tune=False).made.held_out.folds == "whole files"
+
+
+@needs_data
+def test_the_kitchen_is_as_doubtful_in_pieces_as_whole(tmp_path):
+    whole, options = DATA / "nose" / "kitchen.csv", {"label": "smell", "negative": "background", "tune": False}
+    one, many = (phiq.design(logs, **options).made for logs in (whole, in_pieces(pd.read_csv(whole), tmp_path / "cut")))
+    assert (many.verdict, many.held_out) == ("doubtful", one.held_out)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_cap_holds_on_unseen_rows(seed):
+    rng, positive = np.random.default_rng(seed), np.arange(900) % 3 == 0
+    readings = np.rint(500 + 30 * (rng.normal(size=(900, 3)) + 1.5 * positive[:, None]))
+    found = made(log_of(readings, positive), max_false_alarm=0.05)
+    assert 0.03 < found.held_out.false_alarm <= 0.05 == found.cap.max_false_alarm
+
+
+def test_a_design_whose_cap_is_broken_on_unseen_rows_is_not_ready():
+    good = design(events(3, length=1, cycle=3, rows=600), True, tune=False, max_false_alarm=0.05)
+    broken = good.made.replace(held_out=good.made.held_out.replace(false_alarm=0.06))
+    assert "cap" not in why(good.made) and "over the cap of 5.0%" in why(judged(good.replace(made=broken)).made)
+
+
+def test_compare_ranks_final_decisions(tmp_path):
+    path = saved(events(4, length=14), tmp_path / "log.csv")
+    for name, rule in (("slow", "12/12"), ("quick", "2/3")):
+        phiq.save_design(phiq.design(path, label="door", tune=False, debounce=rule), tmp_path / f"{name}.json")
+    quick, slow = phiq.compare(files := [tmp_path / "slow.json", tmp_path / "quick.json"], path).experiments
+    for each, file in zip((slow, quick), files, strict=True):
+        assert each.name == str(file) and each.error == pytest.approx(phiq.evaluate(file, path).error)
+    assert re.search(r"events caught +20 of 20 +1?\d of 20", cli("compare", *files, path).out)
+    with pytest.raises(phiq.InputError, match="same labels"):
+        phiq.compare([files[0], phiq.design(path, label="door", positive="0", tune=False)], path)
+
+
+def test_error_by_bits_is_that_of_the_integer_designs(monkeypatch):
+    def always_alarming(*arguments, real=by_bits.round_model):
+        rounded = real(*arguments)
+        return replace(rounded, design=rounded.design.replace(bias=10_000))
+
+    found = design(log := events(3), tune=False)
+    arguments = found.inputs, log.codes(found)[0], log.positive
+    assert by_bits.error_by_bits(*arguments)[0] == pytest.approx([0.06] * 4, abs=0.015)
+    monkeypatch.setattr(by_bits, "round_model", always_alarming)
+    assert by_bits.error_by_bits(*arguments) == pytest.approx(np.full((2, 4), 0.7))
+
+
+def test_a_rule_is_not_evaluated_at_another_period(tmp_path):
+    found = phiq.design(saved(log := events(3), tmp_path / "log.csv"), label="door", tune=False, debounce="3/5")
+    fast = write_log(tmp_path / "fast.csv", millis=100 * np.arange(2000), heat=log.readings[:, 0], door=log.classes)
+    with pytest.raises(phiq.InputError, match="is for a sample every"):
+        phiq.evaluate(found, fast)

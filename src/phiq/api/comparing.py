@@ -9,16 +9,21 @@ from typing import Any
 import numpy as np
 
 from phiq.api.designing import training_log
-from phiq.api.evaluation import read_codes
-from phiq.core.arrays import Floats
+from phiq.api.evaluation import check_period, read_joined
+from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_file import as_design
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.logs.labels import label_key
+from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
+from phiq.core.model.rates import Evaluation
+from phiq.core.runtime import scoring
+from phiq.core.runtime.joining import joined
 from phiq.core.runtime.windowing import per_decision
 from phiq.designer.assessment.comparison import Comparison as Comparison
+from phiq.designer.assessment.comparison import Experiment as Experiment
 from phiq.designer.assessment.comparison import compare_laws, observed
 from phiq.designer.pipeline import design_log
 
@@ -37,8 +42,9 @@ def compare(
 ) -> Comparison:
     """Rank experiments, given in a list or by name, and find which are better whatever the loss and prior.
 
-    Each is a design, judged on `logs`; or a log, a .toml spec of densities or a dict like a spec's `channel`, each
-    judged by the design that `options` make of it; or two rows, its outcomes' chances if positive and if negative.
+    Each is a design, judged by its final decisions on `logs`; or a log, a .toml spec of densities or a dict like a
+    spec's `channel`, each judged by the design that `options` make of it; or two rows, its outcomes' chances if
+    positive and if negative.
     """
     if not 2 <= len(experiments) <= MOST_EXPERIMENTS or isinstance(experiments, str):
         raise InputError(f"give from 2 to {MOST_EXPERIMENTS} designs, logs or specs to compare")
@@ -46,36 +52,43 @@ def compare(
         names = [str(e) if isinstance(e, str | os.PathLike) else getattr(e, "name", "") for e in experiments]
         unique = [name if name and names.count(name) == 1 else f"{name}#{k + 1}" for k, name in enumerate(names)]
         experiments = dict(zip(unique, experiments, strict=True))
-    laws, shares, alarms = {}, [], set()
+    measured: dict[str, Floats | Evaluation] = {}
+    shares, alarms = [], set()
     for name, given in experiments.items():
         logger.info(f"Measuring {name}")
         suffix = Path(given).suffix.lower() if isinstance(given, str | os.PathLike) else None
-        if isinstance(given, Design) or suffix == ".json":
+        if finished := isinstance(given, Design) or suffix == ".json":
             design = as_design(given)
-            log, codes = read_codes(design, logs, labelled=True)
+            log, codes = read_joined(design, logs, labelled=True)
+            check_period(design, log)
+            alarms |= set() if design.finds_anomalies else {frozenset(map(label_key, design.labels.positive))}
         elif suffix is not None or isinstance(given, Mapping):
             own = {"channel": given} if suffix is None else {}
             chosen = load_spec(given if suffix == ".toml" else spec, options | own)
-            log = training_log(() if suffix in (None, ".toml") else as_paths(given), chosen)
+            log = joined(training_log(() if suffix in (None, ".toml") else as_paths(given), chosen), not chosen.window)
             design = design_log(log, chosen, assess=False)
             codes = log.codes(design)[0]
         else:
-            laws[name] = _stated(name, given)
+            measured[name] = _stated(name, given)
             continue
-        design, log, codes = per_decision(design, log, codes)
-        codes, log = codes[log.counted], log.labelled()
-        if (classes := design.fusion.classes) > 2:
-            raise InputError(
-                f"{name} has {classes} classes, and compare is for two only; use phiq evaluate, or --positive"
-            )
-        if log.positive.all() or not log.positive.any():
-            raise InputError(f"{name}: the log has rows of only one class; a comparison needs both")
-        laws[name] = observed(design, codes, log.positive)
-        shares.append(float(log.positive.mean()))
-        alarms.add(frozenset(map(label_key, design.labels.positive)))
+        measured[name], share = _measured(name, design, log, codes, finished or design.remembers)
+        shares.append(share)
     if len(alarms) > 1:
-        logger.warning("they do not raise the alarm on the same labels, so they may not be comparable")
-    return compare_laws(laws, load_spec(spec, options).assumed_prior or float(np.mean(shares or 0.5)))
+        raise InputError("the designs do not raise the alarm on the same labels; design each with the same --positive")
+    return compare_laws(measured, load_spec(spec, options).assumed_prior or float(np.mean(shares or 0.5)))
+
+
+def _measured(name: str, design: Design, log: Log, codes: Ints, final: bool) -> tuple[Floats | Evaluation, float]:
+    """The figures of its `final` decisions, or else the laws of its messages; and the share of positives."""
+    if (classes := design.fusion.classes) > 2:
+        raise InputError(f"{name} has {classes} classes, and compare is for two only; use phiq evaluate, or --positive")
+    rates = scoring.evaluate(design, log, codes)
+    if not 0 < rates.positives < rates.rows:
+        raise InputError(f"{name}: the log has rows of only one class; a comparison needs both")
+    if final:
+        return rates, rates.positives / rates.rows
+    design, log, codes = per_decision(design, log, codes)
+    return observed(design, codes[log.counted], log.labelled().positive), rates.positives / rates.rows
 
 
 def _stated(name: str, given: Any) -> Floats:

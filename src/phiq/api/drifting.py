@@ -1,24 +1,24 @@
 """Whether a design's sensors still read as they did, with no labels."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from phiq.api.evaluation import read_codes
+from phiq.api.evaluation import read_joined
 from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.calibration import UNIT_PATTERN, load_calibration
 from phiq.core.formats.design_file import as_design
 from phiq.core.formats.fits import Fit, fit_for
+from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
-from phiq.core.runtime.drift import RECENT, STRETCH, Tally, edges_of, remembered
+from phiq.core.runtime.drift import RECENT, STRETCH, Tally, edges_of, final_decisions, remembered
 from phiq.core.runtime.windowing import per_decision
-from phiq.designer.assessment.drift import Finding, findings
+from phiq.designer.assessment.drift import Finding, endless_alarm, findings, strayed
 from phiq.firmware.project.folder import UNITS, Project, open_project
 from phiq.hil.bench import store
 from phiq.hil.bench.counts import read_tally
@@ -26,9 +26,17 @@ from phiq.hil.bench.fitting import unit_fits
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 
-logger = logging.getLogger(__name__)
-
 FEWEST_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Share:
+    """How often one decision is made."""
+
+    decision: str
+    now: float
+    designed: float
+    """On the design's own log."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,8 @@ class Drift:
     passed: bool
     rows: int
     findings: tuple[Finding, ...]
+    shares: tuple[Share, ...] = ()
+    """Empty for a node's counts, which are of its readings alone."""
 
 
 def drift(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), *, port: str | None = None) -> Drift:
@@ -49,28 +59,64 @@ def drift(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), *, p
         )
     project = open_project(design) if port and not isinstance(design, Design) and Path(design).is_dir() else None
     remembered((design := as_design(design)).unsummarised)
-    step, blame = "windows" if design.window else "readings", dict[str, Finding]()
-    if port:
-        with Target(project or program_of(design), port, None).connect(any_unit=bool(project)) as device:
-            fits = _fits(device, project)
-            views = [[read_tally(device, k, fit_for(each, fits)) for k, each in enumerate(design.inputs)]]
-    else:
-        log, samples = read_codes(design, logs, labelled=False, incomplete=not design.window)
-        blame, (design, log, codes) = _dead_inputs(design, samples), per_decision(design.unsummarised, log, samples)
-        present = ~np.isnan(log.readings)
-        columns = list(zip(codes.T, present.T, edges_of(design), strict=True))
-        starts = (0, -RECENT) if len(codes) > RECENT else (0,)  # or a long log would hide a late fault
-        views = [[Tally.of(own[at:][kept[at:]], edges) for own, kept, edges in columns] for at in starts]
-    if (rows := max(each.rows for each in views[0])) < FEWEST_ROWS:
-        remedy = "let it run longer, and see that opening its port does not reset it" if port else "log more"
+    if not port:
+        return _in_logs(design, *read_joined(design, logs, labelled=False, incomplete=not design.window))
+    with Target(project or program_of(design), port, None).connect(any_unit=bool(project)) as device:
+        fits = _fits(device, project)
+        tallies = [read_tally(device, k, fit_for(each, fits)) for k, each in enumerate(design.inputs)]
+    rows, remedy = (
+        max(each.rows for each in tallies),
+        "let it run longer, and see that opening its port does not reset it",
+    )
+    _check_enough(rows, FEWEST_ROWS, "readings", remedy)
+    if not (found := _by_channel(design, [tallies], min(rows, STRETCH))):
+        _check_enough(rows, STRETCH, "readings", remedy)
+    return Drift(not found, rows, tuple(found.values()))
+
+
+def _check_enough(rows: int, fewest: int, step: str, remedy: str) -> None:
+    """A few rows can show a gross fault, but it takes a stretch of them to show that no sensor is stuck."""
+    if rows < fewest:
         raise InputError(f"{rows} {step} are too few to tell; {remedy}")
-    if rows < STRETCH:
-        logger.warning(f"with only {rows} {step}, a stuck sensor or a small shift goes unseen; {RECENT} are enough")
+
+
+def _in_logs(design: Design, sampled: Log, samples: Ints) -> Drift:
+    sensed, log, codes = per_decision(design.unsummarised, sampled, samples)
+    present = ~np.isnan(log.readings)
+    columns = list(zip(codes.T, present.T, edges_of(sensed), strict=True))
+    starts = (0, -RECENT) if len(codes) > RECENT else (0,)  # or a long log would hide a late fault
+    views = [[Tally.of(own[at:][kept[at:]], edges) for own, kept, edges in columns] for at in starts]
+    rows, remedy = max(each.rows for each in views[0]), f"log at least {RECENT} readings"
+    _check_enough(rows, FEWEST_ROWS, *(("windows", "log more") if design.window else ("readings", remedy)))
+    found, whole = _by_channel(sensed, views, min(rows, RECENT)), present.all(axis=1)
+    decisions = final_decisions(design, sampled, samples)
+    shares = _shares(design, decisions if design.no_reading is not None else decisions[whole])
+    others = strayed(sensed, codes[whole], decisions[whole])
+    if shares and len(samples) >= STRETCH:
+        others += endless_alarm(design, *np.transpose([(each.now, each.designed) for each in shares]))
+    if not (found := found | {each.channel: each for each in others if each.channel not in found}):
+        _check_enough(len(samples), STRETCH, "readings", remedy)
+    blame = _dead_inputs(design, samples)
+    return Drift(not found, rows, tuple(dict.fromkeys(blame.get(name, each) for name, each in found.items())), shares)
+
+
+def _by_channel(design: Design, views: Sequence[Sequence[Tally]], latest: int) -> dict[str, Finding]:
+    """Each view has a tally for each channel. The last should have about `latest` rows."""
     found = {each.channel: each for tallies in views[::-1] for each in findings(design, tallies)}
     for channel, tally in zip(design.channels, views[-1], strict=True):
-        if 2 * tally.rows < min(rows, STRETCH if port else RECENT):
+        if 2 * tally.rows < latest:
             found[channel.name] = Finding(channel.name, "stuck", "most of its latest readings are missing")
-    return Drift(not found, rows, tuple(dict.fromkeys(blame.get(name, each) for name, each in found.items())))
+    return found
+
+
+def _shares(design: Design, decisions: Ints) -> tuple[Share, ...]:
+    if not len(decisions):
+        return ()
+    spread = remembered(design.unsummarised)
+    before = np.array(spread.decisions or spread.rows)  # an older file has only its classes, which are near enough
+    before = np.pad(before, (0, design.fusion.classes - len(before)))
+    now = np.bincount(decisions, minlength=len(before)) / len(decisions)
+    return tuple(map(Share, design.labels.names, now.tolist(), (before / before.sum()).tolist()))
 
 
 def _dead_inputs(design: Design, samples: Ints) -> dict[str, Finding]:

@@ -19,6 +19,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
 from phiq.core.model.rates import Evaluation
 from phiq.core.runtime import reference, scoring
+from phiq.core.runtime.joining import Joined, joined
 from phiq.core.runtime.windowing import per_decision, short_recordings
 from phiq.core.words import duration, percent
 
@@ -39,15 +40,31 @@ def read_codes(
     logger.info(step)
     log = read_for(design, as_paths(logs), labelled=labelled, **labelling)
     codes, notes = log.codes(design)
-    period: float | None = design.made.period_ms if design.made else None
-    period = 1000 / design.window.rate_hz if design.window and design.window.rate_hz else period
-    if period and abs((log.period_ms or period) / period - 1) > SAME_PERIOD:
-        notes.append(
-            f"the design is for a sample every {duration(period)}, and this log has {duration(log.period_ms or 0)}"
-        )
-    for note in (*log.notes, *notes, *short_recordings(design.window, log)):
+    for note in (*log.notes, *notes):
         logger.warning(note)
     return log, codes
+
+
+def read_joined(
+    design: Design, logs: StrPath | Sequence[StrPath], *, labelled: bool | None, **reading: Any
+) -> tuple[Log, Ints]:
+    """The same, as the device would have met them: files that follow each other are one."""
+    source, codes = read_codes(design, logs, labelled=labelled, **reading)
+    log = joined(source, by_readings=not design.window)
+    for note in short_recordings(design.window, log):
+        logger.warning(note)
+    return log, codes if log is source else np.asfortranarray(codes[log.lines])
+
+
+def check_period(design: Design, log: Log) -> None:
+    """A window or a rule counts samples, so on a log at another period it does not decide as the device would."""
+    period: float | None = design.made.period_ms if design.made and design.remembers else None
+    period = 1000 / design.window.rate_hz if design.window and design.window.rate_hz else period
+    if period and log.period_ms and abs(log.period_ms / period - 1) > SAME_PERIOD:
+        raise InputError(
+            f"the design is for a sample every {duration(period)}, and this log has {duration(log.period_ms)}; "
+            "log at the design's period, or if the log's times are wrong, remove that column"
+        )
 
 
 def evaluate(
@@ -68,7 +85,8 @@ def evaluate(
             f"{design.name} has its own labels, in {design.labels.column}; "
             "leave out --label, --positive and --negative, which are for an anomaly design"
         )
-    log, codes = read_codes(design, logs, labelled=True, **given.model_dump(include=given.model_fields_set))
+    log, codes = read_joined(design, logs, labelled=True, **given.model_dump(include=given.model_fields_set))
+    check_period(design, log)
     for channel, own in zip(design.unsummarised.channels, codes.T, strict=True) if not design.window else ():
         if channel.cuts and len(own) > 1 and (own.max() < channel.cuts[0] or own.min() >= channel.cuts[-1]):
             logger.warning(f"{channel.name} crosses none of its thresholds in these logs; are its units the design's?")
@@ -91,10 +109,12 @@ def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.D
     Of many classes, `score` is the decided one's, and `score_0` onward follow.
     """
     design = as_design(design)
-    log, codes = read_codes(design, logs, labelled=False)
+    log, codes = read_joined(design, logs, labelled=False)
+    check_period(design, log)
     prefix, (design, log, codes) = "value" if design.has_features else "code", per_decision(design, log, codes)
     answers = reference.answer(design, codes, 0, log.recordings)
     score, each_class = answers.score, {}
+    log = log.source.rows(log.lines) if isinstance(log, Joined) else log
     if design.fusion.classes > 2:
         scores = np.pad(answers.scores, ((0, 0), (1, 0)))
         score = scores[np.arange(len(scores)), answers.decision]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from phiq.api.evaluation import read_codes
+from phiq.api.evaluation import read_joined
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, write_text
 from phiq.core.formats.design_file import DESIGN_FILE, as_design
@@ -51,16 +51,15 @@ def report(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), out
     if design.made and not design.made.verdict:
         design = judged(design)
     if paths:
-        log, codes = read_codes(design, paths, labelled=True, step="Writing the report")
+        log, codes = read_joined(design, paths, labelled=True, step="Writing the report")
         result, name = scoring.evaluate(design, log, codes), listing([Path(path).name for path in paths], 6)
         examples = class_examples(design, log, codes)
         decided, log, codes = per_decision(design, log, codes)
         alarms = reference.alarms(decided, codes, log.recordings)[log.counted]
         codes, log = codes[log.counted], log.labelled()
         plain = not (design.finds_anomalies or result.many_classes or design.has_features)
-        evidence = Evidence(
-            name, log, codes, alarms, result, error_by_bits(codes, log.positive) if plain else None, examples
-        )
+        by_bits = error_by_bits(design.inputs, codes, log.positive) if plain else None
+        evidence = Evidence(name, log, codes, alarms, result, by_bits, examples)
         design = with_later_log(design, result, name)
     write_text(output, render_report(design, evidence, device))
     return Path(output)

@@ -1,3 +1,4 @@
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,9 +9,10 @@ import phiq
 from phiq.cli.design_options import with_design_options
 from phiq.cli.options import JsonFlag
 from phiq.cli.output import emit, percent, say, table
+from phiq.core.model.rates import Evaluation
 
 if TYPE_CHECKING:
-    from phiq.api.comparing import Comparison
+    from phiq.api.comparing import Comparison, Experiment
 
 FALSE_ALARMS = (0.001, 0.01, 0.05, 0.1, 0.3)
 
@@ -30,13 +32,27 @@ def command(
     emit(phiq.compare(designs or files, logs, **options), as_json, show)
 
 
+def _final_rows(decided: Sequence[Evaluation]) -> Iterator[list[str]]:
+    yield ["false alarms", *(percent(each.false_alarm) for each in decided)]
+    yield ["misses", *(percent(each.miss) for each in decided)]
+    if len(events := [each.events for each in decided if each.events]) == len(decided):
+        yield ["events caught", *(f"{each.caught:,} of {each.total:,}" for each in events)]
+        yield ["separate false alarms", *(f"{each.false_alarms:,}" for each in events)]
+
+
+def _roc_rows(experiments: Sequence["Experiment"]) -> Iterator[list[str]]:
+    for rate in FALSE_ALARMS:
+        curves = (np.transpose(each.roc) for each in experiments)
+        yield [f"detection at {percent(rate)} false alarms", *(percent(np.interp(rate, *c)) for c in curves)]
+    yield ["area under the ROC curve", *(f"{each.area:.4f}" for each in experiments)]
+
+
 def show(result: "Comparison") -> None:
     best = result.experiments
-    rows = [[f"least error, at {percent(result.prior)} positives", *(percent(each.error) for each in best)]]
-    for rate in FALSE_ALARMS:
-        curves = (np.transpose(each.roc) for each in best)
-        rows.append([f"detection at {percent(rate)} false alarms", *(percent(np.interp(rate, *c)) for c in curves)])
-    rows.append(["area under the ROC curve", *(f"{each.area:.4f}" for each in best)])
+    decided = [each.decided for each in best if each.decided]
+    final = len(decided) == len(best)
+    title = f"{'error' if final else 'least error'}, at {percent(result.prior)} positives"
+    rows = [[title, *(percent(each.error) for each in best)], *(_final_rows(decided) if final else _roc_rows(best))]
     rows += [[f"{name} divergence", *(f"{e.divergences[name]:.4f}" for e in best)] for name in best[0].divergences]
     say(table([["", *(each.name for each in best)], *rows], indent=0))
     say()

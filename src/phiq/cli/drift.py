@@ -5,7 +5,7 @@ from typer import Argument, Exit, Option
 
 import phiq
 from phiq.cli.options import DesignArgument, JsonFlag
-from phiq.cli.output import count, emit, say
+from phiq.cli.output import count, emit, percent, say, table
 
 if TYPE_CHECKING:
     from phiq.api.drifting import Drift
@@ -25,6 +25,9 @@ def command(
 
 
 def show(result: "Drift") -> None:
+    if result.shares:
+        rows = ((each.decision, percent(each.now), percent(each.designed)) for each in result.shares)
+        say(table([("decision", "in these logs", "in the design's"), *rows], indent=0))
     for finding in result.findings:
         say(f"{finding.channel} is {finding.kind}: {finding.text}.")
     if result.passed:

@@ -6,7 +6,7 @@ from typing import Literal
 from phiq.core.errors import PhiqError
 from phiq.core.frozen import Frozen
 from phiq.core.model.labels import Labels
-from phiq.core.model.rates import Evaluation, Figure, Rates
+from phiq.core.model.rates import Evaluation, Events, Figure, Rates
 from phiq.core.model.spread import Spread
 
 Range = tuple[Figure, Figure]
@@ -19,6 +19,14 @@ class OperatingPoint(Frozen):
     flag: str
     miss: Figure
     false_alarm: Figure
+
+
+class Steadier(Frozen):
+    """What designing again with this flag, in place of any other rule, gives on unseen rows."""
+
+    flag: str
+    rates: Rates
+    events: Events
 
 
 class HeldOut(Evaluation):
@@ -42,6 +50,8 @@ class HeldOut(Evaluation):
     """The same for each of `class_errors`, if there are more than two."""
     uniform_cost: Figure | None = None
     operating_points: tuple[OperatingPoint, ...] | None = None
+    steadier: Steadier | None = None
+    """If the decision chatters, and a rule mends that."""
 
     @property
     def weighted(self) -> bool:
@@ -99,6 +109,8 @@ class Anomaly(Frozen):
     """Each channel's least and greatest code between its guard intervals."""
     drifting: tuple[str, ...]
     """The channels whose level moves along the log."""
+    without_allowance: Figure | None = None
+    """If it was made less sensitive so as to keep to the cap: the held-out false alarms before that."""
 
 
 class Silence(Frozen):

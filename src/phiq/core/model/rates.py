@@ -62,7 +62,7 @@ class Rates(Frozen):
 
 
 class Events(Frozen):
-    """An event is an unbroken run of rows of one class other than 0, and an alarm is such a run of decisions.
+    """An event is an unbroken run of rows of one class that alarms, and an alarm is such a run of decisions.
 
     Figures in seconds or by the day are None if the log has no period.
     """

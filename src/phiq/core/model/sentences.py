@@ -166,7 +166,12 @@ def _separate_false_alarms(events: Events) -> str:
     return count(events.false_alarms, "separate false alarm") + a_day if events.false_alarms else "no false alarm"
 
 
-def event_lines(events: Events) -> Iterator[str]:
+def chatter(events: Events) -> str:
+    flips = f"{count(events.flips, 'flip')} where the label has {events.label_flips:,}"
+    return f"{count(events.false_alarms, 'separate false alarm')} and {flips}"
+
+
+def catches(events: Events) -> str:
     caught = f"Catches {events.caught:,} of {count(events.total, 'event')}" if events.total else "There is no event"
     if events.worst_delay_samples == 0:
         caught += ", with no delay"
@@ -176,7 +181,11 @@ def event_lines(events: Events) -> Iterator[str]:
     elif events.caught:
         worst = count(events.worst_delay_samples or 0, "sample")
         caught += f", with a median delay of {events.delay_samples:g} and at worst {worst}"
-    yield f"{caught}."
+    return caught
+
+
+def event_lines(events: Events) -> Iterator[str]:
+    yield f"{catches(events)}."
     flips = f" The decision flips {count(events.flips, 'time')}, and the label {count(events.label_flips, 'time')}."
     yield f"Raises {_separate_false_alarms(events)}.{flips * bool(events.flips or events.label_flips)}"
 

@@ -29,3 +29,5 @@ class Spread(Frozen):
     rows: tuple[int, ...]
     """Of each class that the log had."""
     channels: tuple[ChannelSpread | None, ...]
+    decisions: tuple[int, ...] | None = None
+    """How many of those rows the design gave each decision. Older files do not say."""

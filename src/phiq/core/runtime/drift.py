@@ -10,6 +10,7 @@ from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Scale
 from phiq.core.model.spread import ChannelSpread, Spread
+from phiq.core.runtime import reference
 from phiq.core.runtime.windowing import per_decision
 
 BINS, QUANTILES = 16, 17
@@ -106,10 +107,17 @@ def _channel_spread(codes: Ints, classes: Ints, count: int, scale: Scale) -> Cha
     return spread.replace(wander=round(max(0, *strays), 2))
 
 
-def spread_of(design: Design, log: Log) -> Spread | None:
-    design, log, codes = per_decision(design.unsummarised, log, log.codes(design)[0])
+def final_decisions(design: Design, log: Log, samples: Ints) -> Ints:
+    decided, log, values = per_decision(design, log, samples)
+    return reference.answer(decided, values, 0, log.recordings).decision
+
+
+def spread_of(design: Design, sampled: Log) -> Spread | None:
+    sensed, log, codes = per_decision(design.unsummarised, sampled, samples := sampled.codes(design)[0])
     _, classes, rows = np.unique(log.classes[log.counted], return_inverse=True, return_counts=True)
     if not len(rows):
         return None
-    each = zip(codes[log.counted].T, design.channels, strict=True)
-    return Spread(rows=rows.tolist(), channels=[_channel_spread(own, classes, len(rows), c.scale) for own, c in each])
+    each = zip(codes[log.counted].T, sensed.channels, strict=True)
+    decisions = np.bincount(final_decisions(design, sampled, samples)[log.counted], minlength=design.fusion.classes)
+    channels = [_channel_spread(own, classes, len(rows), c.scale) for own, c in each]
+    return Spread(rows=rows.tolist(), channels=channels, decisions=decisions.tolist())

@@ -1,28 +1,32 @@
 """Setting a design's final decisions beside a log's labels."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.logs.log import Log, run_starts
 from phiq.core.model.design import Design
+from phiq.core.model.labels import MAX_CLASSES
 from phiq.core.model.rates import Evaluation, Events, Rates
 from phiq.core.runtime import reference
 from phiq.core.runtime.airtime import DAY_MS
 from phiq.core.runtime.windowing import per_decision, untriggered
 
 
-def count_events(decisions: Ints, log: Log) -> Events:
-    """Every row of `log` has a class, and a decision."""
+def count_events(decisions: Ints, log: Log, alarming: Sequence[bool] = ()) -> Events:
+    """Every row of `log` has a class, and a decision. `alarming` says which classes alarm, or else all but 0 do."""
+    is_alarm = np.array(alarming) if any(alarming) else np.arange(MAX_CLASSES) > 0
     classes, rows, period = log.classes, len(decisions), log.period_ms
     stretches, alarms = (run_starts(each, log.recordings) for each in (classes, decisions))
     right = decisions == classes
     first_right = np.minimum.reduceat(np.where(right, np.arange(rows), rows), stretches)
-    is_event = classes[stretches] != 0
+    is_event = is_alarm[classes[stretches]]
     caught = is_event & (first_right < rows)
     began, noticed = stretches[caught], first_right[caught]
-    false_alarms = int(np.sum((decisions[alarms] != 0) & ~np.logical_or.reduceat(right, alarms)))
-    recordings, quiet = len(run_starts(log.recordings, log.recordings)), np.count_nonzero(classes == 0)
+    false_alarms = int(np.sum(is_alarm[decisions[alarms]] & ~np.logical_or.reduceat(right, alarms)))
+    recordings, quiet = len(run_starts(log.recordings, log.recordings)), np.count_nonzero(~is_alarm[classes])
     delays, seconds = noticed - began, np.zeros(0)
     if period:  # the clock, where it is known, also counts the rows that were left out
         clock = np.full(len(delays), np.nan) if log.times is None else log.times[noticed] - log.times[began]
@@ -68,6 +72,7 @@ def evaluation(chances: Floats, classes: Ints, events: Events | None) -> Evaluat
 def evaluate(design: Design, log: Log, codes: Ints) -> Evaluation:
     """A randomised design's rates are those to expect, and its events are of one run."""
     missed, triggered = untriggered(design, log, codes), design.window and design.window.trigger
+    alarming = design.setup.alarms(design.labels)
     design, log, codes = per_decision(design, log, codes)
     decisions = reference.answer(design, codes, 0, log.recordings).decision
     chances = (certain := np.eye(design.fusion.classes))[decisions]
@@ -78,4 +83,4 @@ def evaluate(design: Design, log: Log, codes: Ints) -> Evaluation:
         return evaluation(np.vstack([chances[counted], certain[0 * missed]]), np.r_[labelled.classes, missed], None)
     if not counted.any():
         raise InputError("no window lies mostly in one class; label longer stretches, or use a shorter --window")
-    return evaluation(chances[counted], labelled.classes, count_events(decisions[counted], labelled))
+    return evaluation(chances[counted], labelled.classes, count_events(decisions[counted], labelled, alarming))

@@ -1,0 +1,71 @@
+"""The designs that were each made without one fold, kept so that another rule or cap can be tried without a search."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from phiq.core.arrays import Floats
+from phiq.designer.draft import Draft
+from phiq.designer.problem.options import SearchOptions
+from phiq.designer.problem.problem import Problem
+
+TIGHTENINGS = 3
+AIM = 0.95  # of the cap, so that one tightening is usually enough
+TIGHTEST = 0.4  # of the cap; a log that needs less than this drifts, and no margin can cover that
+
+Changes = Mapping[str, Any]
+"""New values for some of the SearchOptions."""
+
+
+def in_order(by_fold: Sequence[Floats], problem: Problem) -> Floats:
+    """Each fold's decisions, put back in the order of the problem's sample."""
+    assert problem.folds
+    joined = np.concatenate(by_fold, axis=-1)
+    ordered = np.empty_like(joined)
+    ordered[..., np.argsort(problem.folds.of_row, kind="stable")] = joined
+    return ordered
+
+
+def with_options(draft: Draft, changes: Changes) -> Draft:
+    return replace(draft, options=replace(draft.options, **changes))
+
+
+@dataclass(frozen=True)
+class FoldDesigns:
+    problem: Problem
+    fitted: Sequence[Mapping[str, Any]]
+    """Each fold's Draft.fitted, from before its rule and its cap."""
+    finish: Callable[[Draft], Draft]
+    """The steps that add those."""
+
+    def alarms(self, changes: Changes) -> Floats:
+        """The held-out decision on each row, if the designs are finished under these options."""
+        problem, found = self.problem, []
+        assert problem.folds
+        for k, fitted in enumerate(self.fitted):
+            test = problem.folds.of_row == k
+            training = problem.sample.rows(~test)
+            draft = replace(Draft.start(problem, training, training, None), **fitted)
+            draft = self.finish(with_options(draft, changes))
+            found.append(draft.trace(problem.sample.rows(test)).alarms(draft.design))
+        return in_order(found, problem)
+
+    def under_cap(self, changes: Changes, alarms: Floats) -> tuple[Changes, Floats]:
+        """Tighten the cap on the training rows until it holds on the held-out ones, if a little will do that.
+
+        `alarms` are those of `changes`. Both come back as they are if there is no need, or no way.
+        """
+        options: SearchOptions = replace(self.problem.options, **changes)
+        if not (cap := options.cap) or cap.confidence:  # that has a margin of its own
+            return changes, alarms
+        negative, share = ~self.problem.sample.positive, 1.0
+        tighter, tried = changes, alarms
+        for attempt in range(1, TIGHTENINGS + 1):
+            if (rate := tried[negative].mean()) <= cap.rate or share == TIGHTEST:
+                break
+            share = max(share * AIM ** (attempt**2) * cap.rate / rate, TIGHTEST)
+            tighter = {**changes, "cap": replace(cap, rate=share * cap.rate)}
+            tried = self.alarms(tighter)
+        return (tighter, tried) if tried[negative].mean() <= cap.rate else (changes, alarms)
