@@ -130,7 +130,7 @@ static uint8_t *execute(phiq_agent_t *agent, const phiq_node_t *node, uint8_t ty
     if (!agent->in_session) { /* which is how the host learns of a reset */
         return refuse(node, NO_SESSION);
     }
-    if (type == VECTORS) {
+    if (type == VECTORS && node->answer) {
         return vectors(node, length);
     }
     served = node->command ? node->command(type, node->request + HEAD, length, node->reply + HEAD) : PHIQ_UNKNOWN_TYPE;
@@ -196,7 +196,7 @@ bool phiq_agent_poll(phiq_agent_t *agent, const phiq_node_t *node, uint16_t now_
                     agent->heard_ms = now_ms;
                     serve(agent, node, length);
                     agent->held = agent->in_session;
-                } else if (node->command) { /* it is outside any session, and has no reply */
+                } else if (node->command) { /* it has no reply, and does not hold the node */
                     node->command(PHIQ_FEED_NOTICE, node->request + HEAD, length, node->reply + HEAD);
                 }
             }

@@ -19,7 +19,8 @@ extern "C" {
 
 enum { PHIQ_CYCLES = 0x04, PHIQ_SAMPLE, PHIQ_STATUS, PHIQ_READ, PHIQ_WRITE, PHIQ_PACK };
 enum { PHIQ_SEQUENCE = 0x0A, PHIQ_PLAY, PHIQ_FEED, PHIQ_FEED_NOTICE, PHIQ_STREAM, PHIQ_IMAGE, PHIQ_COUNTS };
-enum { PHIQ_UNKNOWN_TYPE = -2, PHIQ_BAD_LENGTH = -3 };
+enum { PHIQ_KEEP_FEEDS = 0x11, PHIQ_CHALLENGE, PHIQ_UNLOCK, PHIQ_LOCK };
+enum { PHIQ_UNKNOWN_TYPE = -2, PHIQ_BAD_LENGTH = -3, PHIQ_LOCKED = -4 };
 
 typedef struct {
     uint32_t hash;     /* NAME_HASH of the design */
@@ -30,12 +31,12 @@ typedef struct {
     void (*send)(uint8_t byte);
     uint16_t window; /* how many bytes can wait for `receive` before one is lost */
 
-    /* Turns one vector's codes into its symbols, score and decision. */
+    /* Turns one vector's codes into its symbols, score and decision. If it is null, vectors go to `command`. */
     void (*answer)(const uint8_t *vector, uint8_t *answer);
     uint16_t vector_size, answer_size;
     /* Restarts whatever `answer` remembers between vectors. Null if it remembers nothing. */
     void (*reset)(uint32_t seed);
-    /* Serves any further type of request. Returns the length of its reply, or one of the two refusals. May be null. */
+    /* Serves any further type of request. Returns the length of its reply, or one of the refusals. May be null. */
     int (*command)(uint8_t type, const uint8_t *request, uint16_t length, uint8_t *reply);
 
     /* A request's payload holds at least 8 bytes and one vector.

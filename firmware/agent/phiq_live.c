@@ -1,18 +1,19 @@
 /* Lets a host play signals into the running node: it feeds codes in where the sensors are read, and steps the clock
- * that the loop sees. phiq's docs/protocol.md describes PLAY and FEED. */
+ * that the loop sees. phiq's docs/protocol.md describes PLAY, FEED and NOTICE. */
 #include "phiq_node.h"
 
 enum { PAUSED = 1, NO_TIMEOUT = 2 };                            /* PLAY's flags */
 enum { NOT_FED, FED_NOTHING, FED_ANYWHERE, FED_AT_INPUT_ZERO }; /* a feed's kind */
-enum { PLAY_SIZE = 6, FEED_SIZE = 2 + sizeof(phiq_code_t) };
+enum { PLAY_SIZE = 6, FEED_SIZE = 2 + sizeof(phiq_code_t), LAPSE_MS = 30000 };
 
 static struct {
     uint8_t kind;
     phiq_code_t code;
 } feeds[PHIQ_INPUTS];
-static bool playing, holding;
+static bool playing, holding, feeds_kept;
 static uint8_t flags;
 static uint32_t played_time;
+static uint16_t now_ms, fed_ms;
 
 static int serve_live(uint8_t type, const uint8_t *in, uint16_t length, uint8_t *out)
 {
@@ -27,9 +28,14 @@ static int serve_live(uint8_t type, const uint8_t *in, uint16_t length, uint8_t 
         phiq_put(out + 2, 2, phiq_port_millis());
         return 4;
     }
-    if (type != (playing ? PHIQ_FEED : PHIQ_FEED_NOTICE)) {
+    if (type == PHIQ_KEEP_FEEDS) {
+        feeds_kept = true;
+        return 0;
+    }
+    if (type != (playing ? PHIQ_FEED : PHIQ_FEED_NOTICE) || !(phiq_hil_agent.in_session || feeds_kept)) {
         return PHIQ_UNKNOWN_TYPE;
     }
+    fed_ms = now_ms;
     for (; length >= FEED_SIZE && in[0] < PHIQ_INPUTS; length = (uint16_t)(length - FEED_SIZE), in += FEED_SIZE) {
         feeds[in[0]].kind = in[1];
         feeds[in[0]].code = (phiq_code_t)phiq_get(in + 2, sizeof(phiq_code_t));
@@ -40,13 +46,16 @@ static int serve_live(uint8_t type, const uint8_t *in, uint16_t length, uint8_t 
 uint8_t phiq_live_poll(void)
 {
     const bool was_playing = playing, was_holding = holding;
+    now_ms = phiq_port_millis();
     phiq_hil_extension = serve_live;
-    holding = phiq_hil_poll(phiq_port_millis());
+    holding = phiq_hil_poll(now_ms);
     playing = phiq_hil_agent.in_session && (holding || (flags & NO_TIMEOUT)) &&
               (phiq_hil_agent.type == PHIQ_PLAY || (was_playing && phiq_hil_agent.type == PHIQ_FEED));
     if (playing) {
         holding = flags & PAUSED;
-    } else if (was_playing) { /* a host that dies must not leave a node blind to its sensors */
+    } else if (was_playing || (!feeds_kept && (uint16_t)(now_ms - fed_ms) >= LAPSE_MS)) {
+        /* A host that dies must not leave a node blind to its sensors. */
+        fed_ms = now_ms;
         for (uint8_t i = 0; i < PHIQ_INPUTS; i++) {
             feeds[i].kind = NOT_FED;
         }

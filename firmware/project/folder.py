@@ -30,6 +30,7 @@ UNITS = "units"
 BUILT_IN = "built-in.json"
 EARLIER = "designs"
 NODES = "nodes"
+LOCK_FILE = "src/phiq_lock.c"
 STARTERS = ("src/sensors", "src/radio")
 
 
@@ -80,6 +81,11 @@ class Project:
     def has_store(self) -> bool:
         """Whether its firmware can keep a calibration."""
         return self.manifest.calibration and "src/store_none.c" not in self.manifest.files
+
+    @property
+    def has_lock(self) -> bool:
+        """Whether its firmware can be locked."""
+        return LOCK_FILE in self.manifest.files
 
     def is_edited(self, starter: str) -> bool:
         """Whether one of STARTERS is no longer as phiq wrote it."""

@@ -1,4 +1,5 @@
-/* The slots are at the start and the middle of an AVR's EEPROM. What a record does not fill is yours. */
+/* The slots are at the start and the middle of an AVR's EEPROM. What a record does not fill is yours,
+ * except that a locked unit keeps its key in the last 32 bytes of each half. */
 #include "phiq_port.h"
 
 #include <avr/eeprom.h>

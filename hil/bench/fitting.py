@@ -14,6 +14,7 @@ from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 
+MOST_ERROR = 0.05  # as a share of the span of the points
 MOST_NOISE = 0.05  # of the span of the points' codes
 SLIGHT_DRIFT = 1.5  # codes
 ROUNDING = 12**-0.5
@@ -190,6 +191,12 @@ def fit_channel(
             f"{name}: this unit could reach none of the thresholds, {', '.join(map(scale.show, channel.cuts))}; "
             "check that the references are in the units of the design's log"
         )
+    failures = _too_coarse(channel, curve.code(readings), knots, float(np.ptp(levels)), noise or 0)
+    tolerance = MOST_ERROR * np.ptp(levels)
+    if (moved := np.abs(exact - exact.clip(*rails)).max()) > tolerance:
+        failures.append(f"{name} saturates {moved:.0f} codes short of one of the design's thresholds")
+    if (error := np.abs(np.r_[levels - curve.code(knots), misses]).max()) > max(tolerance, 3 * blur):
+        failures.append(f"{name}'s fit misses a point by {error:.0f} codes; try more points, and --method piecewise")
     if beyond.any():
         warnings.append("a threshold lies beyond what this unit can read, and was moved to the end of its range")
     if len(exact) > 1 and (gap := np.diff(exact).min()) < max(2 * (noise or 0), 1):
@@ -201,7 +208,7 @@ def fit_channel(
     if checks and (miss := np.abs(misses).max()) > max(2, 3 * blur):
         warnings.append(f"the fit misses a point that it was not fitted to by {miss:.1f} codes")
     if not (tested := bool(checks) or len(knots) > len(curve.knots)):
-        warnings.append("the fit cannot but pass through its points, so its error is unknown; add --checks")
+        warnings.append("the fit passes exactly through its points, so its error is unknown; add --checks")
     falling, spare = bool(gain < 0), len(points) - len(curve.knots)
     scatter = np.sum(residuals**2) / spare if spare else 0
     return Fitted(
@@ -224,7 +231,7 @@ def fit_channel(
         check_residuals=(misses.round(2) + 0.0).tolist(),
         checked=np.abs(curve.reading(given_codes) - true).max().round(9) if checks else None,
         residual=np.abs(np.r_[residuals, misses]).max().round(2) if tested else None,
-        failures=_too_coarse(channel, curve.code(readings), knots, float(np.ptp(levels)), noise or 0),
+        failures=failures,
         warnings=warnings,
     )
 

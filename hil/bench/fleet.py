@@ -1,8 +1,9 @@
 """The units of one design, side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import Literal
 
 import numpy as np
 
@@ -24,6 +25,8 @@ class Unit:
     passed: bool
     failures: tuple[str, ...]
     due: str | None
+    verdict: Literal["passed", "failed", "unfinished"]
+    locked: bool
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Totals:
     failed: int
     yield_share: float
     spread: dict[str, Spread]
+    unfinished: int
 
 
 def _floor(figure: str, median: float) -> float:
@@ -49,7 +53,9 @@ def _floor(figure: str, median: float) -> float:
     return {"gain": 0.005 * abs(median), "offset": 1, "noise": max(0.25 * median, 0.25)}[figure]
 
 
-def summarise(records: Sequence[Calibration], design_hash: str | None) -> tuple[Unit, ...]:
+def summarise(
+    records: Sequence[Calibration], design_hash: str | None, unfinished: Collection[str] = ()
+) -> tuple[Unit, ...]:
     flags: dict[str, list[str]] = {record.unit: [] for record in records}
     table: dict[tuple[str, str], dict[str, float]] = {}
     for record in records:
@@ -78,6 +84,8 @@ def summarise(records: Sequence[Calibration], design_hash: str | None) -> tuple[
             r.passed,
             r.failures or ("failed HIL",) * (not r.passed),
             r.due,
+            "unfinished" if r.unit in unfinished else "passed" if r.passed else "failed",
+            r.locked,
         )
         for r in records
     )
@@ -89,13 +97,14 @@ def totals(units: Sequence[Unit]) -> Totals:
         if values := [value for unit in good if (value := unit.figures[figure]) is not None]:
             deviation = float(np.std(values, ddof=int(len(values) > 1)))
             spread[figure] = Spread(min(values), float(np.median(values)), max(values), deviation)
-    return Totals(len(units), len(units) - len(good), len(good) / len(units), spread)
+    verdicts = [unit.verdict for unit in units]
+    return Totals(len(units), verdicts.count("failed"), len(good) / len(units), spread, verdicts.count("unfinished"))
 
 
 def fleet_csv(units: Sequence[Unit]) -> str:
-    rows = [["unit", "date", "flags", *units[0].figures, "verdict", "failures", "due"]]
+    rows = [["unit", "date", "flags", *units[0].figures, "verdict", "failures", "due", "locked"]]
     for u in units:
         figures = ("" if value is None else f"{value:g}" for value in u.figures.values())
-        verdict = "passed" if u.passed else "failed"
-        rows.append([u.unit, u.date, "; ".join(u.flags), *figures, verdict, "; ".join(u.failures), u.due or ""])
+        outcome = u.verdict, "; ".join(u.failures), u.due or "", "yes" if u.locked else "no"
+        rows.append([u.unit, u.date, "; ".join(u.flags), *figures, *outcome])
     return "".join(",".join(cell and csv_cell(cell) for cell in row) + "\n" for row in rows)

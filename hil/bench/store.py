@@ -67,9 +67,30 @@ def serial_of(device: Device) -> str:
     """The unit's name, even if its record is for another design. It is empty for a blank board."""
     if device.session.identity.unit:
         return device.session.identity.unit
+    return _newest_name(device)[1]
+
+
+def _newest_name(device: Device) -> tuple[int, str]:
+    """The slot of the newest record that names the unit, and that name."""
     heads = [slots.HEAD.unpack_from(read_slot(device, slot)) for slot in (0, 1)]
-    named = [(generation, unit.rstrip(b"\0").decode(errors="replace")) for _, generation, _, unit in heads]
-    return max((each for each in named if UNIT_PATTERN.fullmatch(each[1])), default=(0, ""))[1]
+    named = [(head[1], slot, head[3].rstrip(b"\0").decode(errors="replace")) for slot, head in enumerate(heads)]
+    return max((each for each in named if UNIT_PATTERN.fullmatch(each[2])), default=(0, 0, ""))[1:]
+
+
+def slot_to_keep(device: Device) -> int:
+    """The slot in use, or else one that names the unit."""
+    try:
+        active = status(device).active
+    except Unsupported:
+        return 0
+    return _newest_name(device)[0] if active is None else active
+
+
+def is_blank(device: Device) -> bool:
+    try:
+        return status(device).states == ("blank", "blank")
+    except Unsupported:
+        return True
 
 
 def write_slot(device: Device, slot: int, data: bytes) -> bool:

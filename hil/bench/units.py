@@ -1,6 +1,7 @@
 """A project's folder of records, and whose record a board may take."""
 
 import hashlib
+from datetime import datetime
 from functools import cached_property
 from importlib.metadata import version
 from itertools import count
@@ -32,6 +33,17 @@ class Units:
         return {path.stem: load_calibration(path) for path in sorted(self.folder.glob("*.json"))}
 
     @property
+    def unfinished(self) -> dict[str, tuple[Path, Calibration]]:
+        """Each unit whose last calibration was cut off while it was stored or checked, with the draft of its record."""
+        paths = sorted((self.folder / HISTORY).glob("*-unfinished.json"))
+        drafts = sorted(((path, load_calibration(path)) for path in paths), key=lambda each: _time(each[1]))
+        return {
+            draft.unit: (path, draft)
+            for path, draft in drafts
+            if draft.unit not in self.records or _time(draft) >= _time(self.records[draft.unit])
+        }
+
+    @property
     def _design_hash(self) -> str | None:
         """The one that a record must be for. On a loadable image, a calibration holds for any."""
         return None if self.project.manifest.capacity else self.project.design.hash
@@ -43,23 +55,29 @@ class Units:
         if not UNIT_PATTERN.fullmatch(name := given.strip()) or key(name) == HISTORY:
             raise WrongUnit(f"{name!r} cannot name a unit; give --unit up to 16 letters, digits, dots, dashes or _")
         # Where case does not count, SN1 and sn1 would share their files.
-        name = next((unit for unit in self.records if key(unit) == key(name)), name)
+        name = next((unit for unit in (*self.records, *self.unfinished) if key(unit) == key(name)), name)
         refuse_overwrite(self.path(name, "html"), "certificate")
         refuse_overwrite(self.folder / FLEET_FILE, "fleet table")
         return name
 
     def is_taken(self, unit: str) -> bool:
-        """Whether some board has been given this serial number. One that only ever failed has not."""
-        earlier = map(load_calibration, (self.folder / HISTORY).glob(f"{unit}-*-replaced.json"))
-        return unit in self.records and (
-            bool(self.records[unit].stored) or any(each.stored and each.unit == unit for each in earlier)
-        )
+        """Whether some board has, or may have, this serial number. One that only ever failed does not."""
+        if unit not in self.records:
+            return unit in self.unfinished
+        earlier = [*self._set_apart(unit, "replaced").values(), self.records[unit]]
+        cut_off = self._set_apart(unit, "unfinished") | self._set_apart(unit, "interrupted")
+        return bool(cut_off) or any(each.stored for each in earlier)
+
+    def _set_apart(self, unit: str, why: str) -> dict[Path, Calibration]:
+        found = {path: load_calibration(path) for path in (self.folder / HISTORY).glob(f"{unit}-*-{why}.json")}
+        return {path: record for path, record in found.items() if record.unit == unit}
 
     def refuse_mix_up(self, unit: str, held: str) -> None:
         """`held` is the serial number that the board has, if any."""
         if key(held) != key(unit) and self.is_taken(unit):
+            record = "an unfinished record" if unit in self.unfinished else "a record"
             raise WrongUnit(
-                f"unit {unit} already has a record, and this board {f'is {held}' if held else 'has no serial number'}; "
+                f"unit {unit} already has {record}, and this board {f'is {held}' if held else 'has no serial number'}; "
                 f"give it a serial number of its own or, if it is to be {unit}, give --force"
             )
 
@@ -75,20 +93,34 @@ class Units:
         others = [each for unit, each in self.records.items() if unit != record.unit]
         return summarise([record, *others], self._design_hash)[0].flags
 
-    def file(self, record: Calibration, certificate: str) -> None:
+    def file(self, record: Calibration, certificate: str, draft: Path | None = None) -> None:
+        """`draft` is the unfinished record that this one completes."""
         if old := self.records.get(record.unit):
             self.set_apart(old, "replaced")
         write_text(self.path(record.unit), record.model_dump_json(indent=1) + "\n")
         write_text(self.path(record.unit, "html"), certificate)
         self.records[record.unit] = record
+        for path, unfinished in self._set_apart(record.unit, "unfinished").items():
+            if path != draft:
+                self.set_apart(unfinished, "interrupted")
+            path.unlink()
         self.table()
 
     def table(self) -> tuple[Unit, ...]:
         """It rewrites the fleet's file."""
         refuse_overwrite(self.folder / FLEET_FILE, "fleet table")
-        units = summarise([self.records[unit] for unit in sorted(self.records)], self._design_hash)
+        drafts = {
+            unit: draft.replace(due=None, failures=[f"it was cut off; calibrate it again with --points {path}"])
+            for unit, (path, draft) in self.unfinished.items()
+        }
+        records = self.records | drafts
+        units = summarise([records[unit] for unit in sorted(records)], self._design_hash, drafts)
         write_text(self.folder / FLEET_FILE, fleet_csv(units))
         return units
+
+
+def _time(record: Calibration) -> float:
+    return datetime.fromisoformat(record.date).timestamp()
 
 
 def firmware_of(directory: Path, image: Path | None) -> Firmware:

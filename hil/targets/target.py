@@ -5,7 +5,7 @@ import os
 import shlex
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
 from functools import cached_property
 from pathlib import Path
@@ -15,13 +15,16 @@ from phiq.core.formats.calibration import UNIT_PATTERN
 from phiq.core.formats.design_file import DESIGN_FILE, load_design
 from phiq.core.model.program import Program, program_of
 from phiq.firmware.project.folder import UNITS, Project
+from phiq.firmware.project.key import Key
 from phiq.firmware.toolchain.build import Build, build
 from phiq.firmware.toolchain.pio import Toolchain
+from phiq.hil.bench.locking import lock
+from phiq.hil.bench.store import is_blank
 from phiq.hil.targets.emulator import Emulator, power_up
 from phiq.hil.targets.process import check_emulated
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.link import Link, open_link
-from phiq.hil.transport.session import REFLASH, Identity, open_session
+from phiq.hil.transport.session import REFLASH, Identity, Unsupported, open_session
 from phiq.hil.transport.transcript import Transcript
 
 logger = logging.getLogger(__name__)
@@ -43,6 +46,8 @@ class Target:
         self.name = port or (f"the emulated {board.name}" if board and board.is_chip else "the host process")
         if self.project and self.program.node is not None and not port:
             self.name = f"node {self.project.directory.name}, {self.name}"
+        self.key = Key.of(self.project.directory) if self.project else None
+        self._on_own_store = False
         self.transcript = Transcript()
         self.emulator: Emulator | None = None
         """The one that was last started."""
@@ -67,8 +72,10 @@ class Target:
 
     @property
     def store(self) -> Path | None:
-        """The file in which the project's emulator keeps a calibration."""
-        if not (self.project and self.project.manifest.calibration and self.project.board.emulates_store):
+        """The file in which the project's emulator keeps a calibration and a key."""
+        if not (self.project and self.project.board.emulates_store):
+            return None
+        if not (self.project.manifest.calibration or self.project.has_lock):
             return None
         if self.project.board.is_chip:
             return self.project.directory.absolute() / f"store-{self.project.board.name}.bin"
@@ -84,6 +91,7 @@ class Target:
             return
         assert self.board
         check_emulated(self.board)
+        self._on_own_store = store is None and self.store is not None
         with power_up(self.board, self.built.elf, self.name, store or self.store, adc) as self.emulator:
             self.emulator.link.cancelled, self.emulator.link.transcript = self._cancelled, self.transcript
             yield self.emulator.link
@@ -99,7 +107,7 @@ class Target:
             self.emulator.go()
         with ExitStack() as stack:
             try:
-                session = stack.enter_context(open_session(link))
+                session = stack.enter_context(open_session(link, self.key))
             except DeviceError as error:
                 if not (self.port and self.program.low_power):
                     raise
@@ -109,7 +117,22 @@ class Target:
                 ) from error
             if self.board and (said := session.identity.board) != self.board.name:
                 logger.warning(f"the project is for {self.board.name}, but {self.name} says it is {said}")
-            yield Device(session, self._of_unit(session.identity) if any_unit else self.program, remedy, any_design)
+            device = Device(session, self._of_unit(session.identity) if any_unit else self.program, remedy, any_design)
+            if self.project and self.project.has_lock:
+                with suppress(Unsupported):  # the board may still have older firmware
+                    session.unlock()
+            if self.key and self._is_to_be_locked(device):
+                lock(device, self.key)
+            yield device
+
+    def _is_to_be_locked(self, device: Device) -> bool:
+        """A project that was generated with --lock locks each of its units when it first meets it."""
+        if not (self.project and self.key and self.project.has_lock and self.project.built_in.setup.lock):
+            return False
+        if self.port:
+            return True
+        # Locking moves a record to the other slot, and HIL has already watched an emulator announce its slots.
+        return self._on_own_store and not self.key.is_elsewhere and is_blank(device)
 
     @contextmanager
     def connect(

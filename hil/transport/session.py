@@ -11,17 +11,22 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from phiq.core.errors import DeviceError
+from phiq.firmware.project.key import Key
 from phiq.hil.transport.frames import Frame, encode
 from phiq.hil.transport.link import Interruption, Link
+from phiq.hil.transport.siphash import siphash
 
 VERSION = 1
 GREETING_SECONDS = 8.0  # opening the port resets many boards, and a bootloader runs first
 REPLY_SECONDS = 10.0
 RESEND_SECONDS = 0.25
 MOST_TRIES = 3  # after resets, with no progress between them
+SALT_SIZE = 8
+CHALLENGES = 4  # the last depends on when each arrived, which makes it harder to bring about again
 
 REFLASH = "flash it again with `phiq flash`"
 _REPLY, _REFUSAL, _NO_SESSION, _UNKNOWN_TYPE, _STATEFUL = 0x80, 0xFF, b"\x01", b"\x02", 1
+_LOCKED = b"\x04"
 _IDENTITY = struct.Struct("<B4sIHHHB")
 
 
@@ -42,6 +47,10 @@ class Command(IntEnum):
     STREAM = 14
     IMAGE = 15
     COUNTS = 16
+    KEEP_FEEDS = 17
+    CHALLENGE = 18
+    UNLOCK = 19
+    LOCK = 20
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,10 @@ class Unsupported(DeviceError):
     """The device does not know a command."""
 
 
+class Locked(DeviceError):
+    """The device is locked, and this host has not shown that it has the key."""
+
+
 class _Sent(NamedTuple):
     request: int
     sequence: int
@@ -68,22 +81,59 @@ class _Sent(NamedTuple):
 
 
 class Session:
-    def __init__(self, link: Link) -> None:
-        self.link = link
+    def __init__(self, link: Link, key: Key | None = None) -> None:
+        self.link, self._key = link, key
         self.resent = 0
         """Frames sent again because they, or their replies, were lost."""
         self._slowest = 0.0
+        self._unlocked = False
         self.greet(0)
 
     def greet(self, seed: int) -> None:
         """Start afresh: the device restarts its state from `seed`."""
         self.identity, self._sequence = _greet(self.link, seed), 0
+        if self._unlocked and self.is_refused():  # a greeting alone does not stop a locked unit's loop
+            self.unlock()
 
     def request(self, command: Command, payload: bytes = b"") -> bytes:
         return self.exchange(command, [payload], 0)[0]
 
     def exchange(self, command: Command, requests: Sequence[bytes], reply_size: int) -> list[bytes]:
         """Each request's reply. `reply_size` is that of a typical one, and only affects the waiting."""
+        try:
+            return self._exchange(command, requests, reply_size)
+        except Locked:  # a unit locks itself again after a silence, and a refused request has not run
+            self.unlock()
+            return self._exchange(command, requests, reply_size)
+
+    def unlock(self) -> None:
+        """Answer the device's challenge, if it is locked. Raises Unsupported if its firmware has no lock."""
+        if not (posed := self._exchange(Command.CHALLENGE, [b""], 0)[0]):
+            return
+        name = f"{self.link.name}: {f'unit {self.identity.unit}' if self.identity.unit else 'the unit'}"
+        if self._key is None:
+            raise Locked(f"{name} is locked; give the folder of its project, which has the key")
+        if not self._key.path.exists():
+            raise Locked(f"{name} is locked, and there is no {self._key.path}; copy it from the project that locked it")
+        for _ in range(CHALLENGES - 1):
+            posed = self._exchange(Command.CHALLENGE, [b""], 0)[0]
+        try:
+            self._exchange(Command.UNLOCK, [siphash(self._key.for_unit(posed[:SALT_SIZE]), posed[SALT_SIZE:])], 0)
+        except Locked:
+            raise Locked(
+                f"{name} is locked with another key than {self._key.path}; use the project that locked it"
+            ) from None
+        self._unlocked = True
+
+    def is_refused(self) -> bool:
+        """Whether the device turns down a request because it is locked."""
+        try:
+            self._exchange(Command.VECTORS, [b""], 0)
+        except Locked:
+            return True
+        return False
+
+    def _exchange(self, command: Command, requests: Sequence[bytes], reply_size: int) -> list[bytes]:
         replies = [b""] * len(requests)
         unsent = deque(range(len(requests)))
         flying: deque[_Sent] = deque()
@@ -141,6 +191,10 @@ class Session:
                 f"{self.link.name}: the device keeps being reset in mid-run, so there is no verdict; "
                 "check its power and watchdog, and run again"
             )
+        if reply.type == _REFUSAL and reply.payload == _LOCKED:
+            raise Locked(
+                f"{self.link.name}: the unit locked itself again in mid-run, so there is no verdict; run again"
+            )
         if reply.type != command | _REPLY:
             raise (Unsupported if reply.payload == _UNKNOWN_TYPE else DeviceError)(
                 f"{self.link.name}: the device refused {command.name} (reason {reply.payload.hex()}); {REFLASH}"
@@ -148,9 +202,9 @@ class Session:
 
 
 @contextmanager
-def open_session(link: Link) -> Iterator[Session]:
+def open_session(link: Link, key: Key | None = None) -> Iterator[Session]:
     """Greet the device, and hand it back to its own work at the end."""
-    session = Session(link)
+    session = Session(link, key)
     try:
         yield session
     finally:

@@ -2,6 +2,8 @@
 
 import time
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 MOST_BYTES = 1 << 18
 
@@ -11,9 +13,19 @@ class Transcript:
         self._start = time.monotonic()
         self._events: deque[tuple[float, str, bytes]] = deque()
         self._bytes = 0
+        self._withheld = False
+
+    @contextmanager
+    def withheld(self) -> Iterator[None]:
+        """Keep nothing meanwhile, because a key is on the line."""
+        self._withheld = True
+        try:
+            yield
+        finally:
+            self._withheld = False
 
     def add(self, direction: str, data: bytes) -> None:
-        if data:
+        if data and not self._withheld:
             self._events.append((time.monotonic() - self._start, direction, data))
             self._bytes += len(data)
         while self._bytes > MOST_BYTES and len(self._events) > 1:

@@ -14,7 +14,7 @@ from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.frames import Frame, encode
 from phiq.hil.transport.link import Link
-from phiq.hil.transport.session import Command
+from phiq.hil.transport.session import Command, Unsupported
 from phiq.hil.virtual.signals import Codes
 from phiq.hil.virtual.terminal import Terminal
 
@@ -43,6 +43,8 @@ class Relay:
         self._unsent = self._unsaved = self._mid_frame = False
         self._heard_at = self._fed_at = self._row_due = time.monotonic()
         self._row_due += 1.5 * self._period
+        with suppress(Unsupported):  # older firmware keeps its feeds unasked
+            device.session.request(Command.KEEP_FEEDS)
         self._apply()
         self._feed()
 

@@ -14,6 +14,7 @@ from phiq.templates.ctext import Array, string
 from phiq.templates.library.build_files import render_build_files
 from phiq.templates.library.library import interface
 from phiq.templates.network.packets import PacketTables
+from phiq.templates.node.lock import LOCK_REQUEST_BYTES, lock_for, lock_sources
 from phiq.templates.node.timing import byte_microseconds, check_keeps_up
 from phiq.templates.options import CodeOptions
 from phiq.templates.render import render, render_sections
@@ -41,8 +42,11 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
     _check_power(program, board)
     check_keeps_up(design, board)
     context = interface(program, options) | _payloads(program, board, options)
+    if lock := lock_for(design, board, options):
+        context["request_payload"] = max(context["request_payload"], LOCK_REQUEST_BYTES)
     context |= {
         "board": board,
+        "lock": lock,
         "drift": options.drift,
         "arrays": [_edges(program)] if options.drift else [],
         "suffix": suffix,
@@ -73,7 +77,7 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
     templates |= {DRIFT_FILE: "node/drift.c.j2"} if options.drift else {}
     templates |= {"chip.ld": "node/chip.ld.j2"} if board.origins else {}
     rendered = {path: render(template, **context) for path, template in templates.items()}
-    return rendered | _hand_written(program, board, options)
+    return rendered | _hand_written(program, board, options) | (lock_sources(board) if lock else {})
 
 
 def _edges(program: Program) -> Array:

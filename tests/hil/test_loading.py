@@ -202,11 +202,13 @@ def test_what_does_not_fit_is_refused_and_can_be_designed_to(tmp_path):
     )
     done = cli("design", later, "--shape", out, "--bits", 6, "--no-tune", "-o", new)
     assert done.code == 0 and "so phiq tries" in done.err
-    done = cli("load", out, new, "--json")
+    done = cli("load", out, new, "--json", "--force")  # its labels are reversed, so it is useless
     assert json.loads(done.out)["design_hash"] == phiq.load_design(new).hash and "phiq generate" not in done.err
     (out / "store.bin").unlink()
     assert "send it that with `phiq load" in cli("hil", out).err
-    assert cli("load", out, out).code == 0 and "no fit for heat" in cli("hil", out, "--require-calibration").out
+    assert (
+        cli("load", out, out, "--force").code == 0 and "no fit for heat" in cli("hil", out, "--require-calibration").out
+    )
 
 
 @pytest.mark.parametrize(
@@ -214,7 +216,7 @@ def test_what_does_not_fit_is_refused_and_can_be_designed_to(tmp_path):
     [
         (random_network(1), {}, "design's network"),
         (wired_design(None, None), {"board": "hifive1"}, "needs a store"),
-        (several_sums(1, 12, channels=12), {"board": "uno"}, "the board has 512 B"),
+        (several_sums(1, 12, channels=12), {"board": "uno"}, "the board has 480 B"),
     ],
 )
 def test_what_cannot_be_loadable_is_refused(tmp_path, design, options, cause):

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from phiq.api.locks import wants_lock
 from phiq.api.station import Calibrated as Calibrated
 from phiq.api.station import Station
 from phiq.core.errors import DeviceError, InputError
@@ -17,6 +18,7 @@ from phiq.core.formats.calibration import Method, check_calibrates
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.logs.cells import key
 from phiq.core.model.limits import Limits
+from phiq.core.model.provenance import refuse_useless
 from phiq.core.outputs import refuse_overwrite
 from phiq.firmware.project.folder import Project, open_project
 from phiq.firmware.toolchain.pio import Toolchain
@@ -65,6 +67,7 @@ def calibrate(
     valid_days: int = 365,
     force: bool = False,
     replace: bool = False,
+    lock: bool | None = None,
 ) -> Calibrated:
     """Measure a unit and file its record. If it passes, store the design's thresholds in its codes, and check them.
 
@@ -72,6 +75,7 @@ def calibrate(
     `source(channel, reference)` sets one, as does a TOML file of SCPI commands; without it, `prompt`, which is like
     `input`, asks a person to. `spec` has limits in place of the design's. A unit that fails is a result, with `passed`
     false. `force` lets a board take another's serial number or points, and `replace` forgets the unit's earlier runs.
+    `lock` makes a unit that passes obey only a host that has the project's key.
     """
     options = {key: value for key, value in locals().items() if key != "unit"}
     with _station(**options) as ready:
@@ -86,13 +90,14 @@ def line(
     done: Callable[[Produced], None] | None = None,
     **options: Any,
 ) -> tuple[Produced, ...]:
-    """Flash, calibrate, verify and certify a board for each serial number. The `options` are those of `calibrate`.
+    """Flash, calibrate, lock, verify and certify a board for each serial number. `options` are those of `calibrate`.
 
     A serial number is taken from `units` only once the last unit is finished, so a generator can change the board.
-    `done` is told of each. Trouble with one board does not stop the line.
+    `done` is told of each. Trouble with one board does not stop the line. `force` also ships a useless design.
     """
     produced = list[Produced]()
-    with _station(directory, **options) as ready:
+    refuse_useless(_open(directory).design.made, options.get("force", False))
+    with _station(directory, ships=True, **options) as ready:
         rows = [*ready.procedure.points.values(), *(ready.procedure.checks or {}).values()]
         if any(row.code is not None for own in rows for row in own):
             raise InputError("--points has one unit's codes, and a line measures each; give only channel and reference")
@@ -115,7 +120,7 @@ def fleet(directory: StrPath, *, junit: StrPath | None = None) -> tuple[Unit, ..
         refuse_overwrite(junit, "JUnit file")
         if not is_stream(junit):  # if this run is refused, CI must not read the last one's pass
             write_text(junit, junit_text({"phiq": [Case("fleet", "error", "it did not finish")]}))
-    if not (folder := Units(_open(directory))).records:
+    if not ((folder := Units(_open(directory))).records or folder.unfinished):
         raise InputError(f"{directory}: no unit has been calibrated; start with `phiq calibrate`")
     units = folder.table()
     if junit is not None:
@@ -156,6 +161,8 @@ def _station(
     valid_days: int = 365,
     force: bool = False,
     replace: bool = False,
+    lock: bool | None = None,
+    ships: bool = False,
 ) -> Iterator[Station]:
     project = _open(directory)
     design, board = project.built_in, project.board  # a loaded design may not use every input
@@ -174,10 +181,13 @@ def _station(
         raise InputError("a source needs the references to go to; give them with --points")
     limits = design.setup.limits or Limits()
     if spec is not None:
-        if (stated := load_spec(spec, {}).limits) is None:
-            raise InputError(f"{spec}: it has no [limits]; add them, or leave out --spec")
-        stated.check_names([*(each.name for each in design.inputs), *(design.made.unused if design.made else ())])
-        limits = stated
+        if (stated := load_spec(spec, {})).limits is None and stated.lock is None:
+            raise InputError(f"{spec}: it has no [limits] and no lock; add them, or leave out --spec")
+        if stated.limits is not None:
+            limits = stated.limits
+            limits.check_names([*(each.name for each in design.inputs), *(design.made.unused if design.made else ())])
+        lock = stated.lock if lock is None else lock
+    lock = wants_lock(project, lock, ships or None)
     procedure = plan_procedure(design, board, method, limits, (points, checks), skip, uncertainty, bool(source))
     if procedure.reused:  # its points were measured then, and not now
         reference, conditions = reference or procedure.reused.reference, conditions or procedure.reused.conditions
@@ -187,4 +197,6 @@ def _station(
     notes["station"] = platform.node() if station is None else station
     with ExitStack() as stack:
         driver = stack.enter_context(scpi_source(source)) if isinstance(source, str | os.PathLike) else source
-        yield Station(project, port, toolchain, procedure, driver, prompt, samples, notes, valid_days, force, replace)
+        yield Station(
+            project, port, toolchain, procedure, driver, prompt, samples, notes, valid_days, force, replace, lock
+        )

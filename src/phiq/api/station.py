@@ -13,15 +13,16 @@ from phiq.core.errors import DeviceError, InputError
 from phiq.core.formats.calibration import Calibration, Run, calibrated, now
 from phiq.core.logs.cells import key
 from phiq.firmware.project.folder import UNITS, Project
+from phiq.firmware.project.key import KEY_FOLDER, Key
 from phiq.firmware.toolchain.pio import Toolchain
-from phiq.hil.bench import store
+from phiq.hil.bench import locking, store
 from phiq.hil.bench.fitting import unit_fits
 from phiq.hil.bench.measuring import Measurer, Prompt, Source
 from phiq.hil.bench.procedure import Procedure
 from phiq.hil.bench.units import Units, WrongUnit, firmware_of
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
-from phiq.hil.transport.session import open_session
+from phiq.hil.transport.session import REFLASH, Unsupported, open_session
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.trial import Trial
 from phiq.templates.node.node import DRIFT_FILE
@@ -61,6 +62,8 @@ class Station:
     valid_days: int
     force: bool
     replace: bool
+    lock: bool | None
+    """If None, only a unit whose record says that it was locked is locked again."""
     units: Units = field(init=False)
     _target: Target = field(init=False)
 
@@ -70,6 +73,10 @@ class Station:
     @property
     def _stores(self) -> bool:
         return self.project.has_store and (self.port is not None or self.project.board.emulates_store)
+
+    @property
+    def _key(self) -> Key:
+        return Key.of(self.project.directory)
 
     @property
     def _loadable(self) -> bool:
@@ -83,7 +90,8 @@ class Station:
             unit = self.units.name(unit or held or (reused and reused.unit) or asks("This unit's serial number: "))
             if reused and key(reused.unit) != key(unit) and not self.force:
                 raise WrongUnit(f"those points are of unit {reused.unit}, and this is {unit}; measure it afresh")
-            if not self.force and (self._stores or self.port):  # or there is no board to mistake
+            resumed = reused and not held and unit in (drafts := self.units.unfinished) and reused == drafts[unit][1]
+            if not (self.force or resumed) and (self._stores or self.port):  # or there is no board to mistake
                 self.units.refuse_mix_up(unit, held)
             if held and key(held) != key(unit):
                 logger.warning(f"this board was unit {held}, and is to be {unit}")
@@ -111,6 +119,8 @@ class Station:
             return self._finish(device, unit, held, image, flashes)
 
     def _serial(self, device: Device) -> str:
+        if (said := device.session.identity.board) != (due := self.project.board.name):
+            raise DeviceError(f"{device.name}: its firmware is for {said}, and the project for {due}; {REFLASH}")
         if not self._stores:
             if self.project.board.store != "none" and not self.project.has_store:
                 logger.warning("this unit gets a build of its own; with `phiq generate --calibration` it would not")
@@ -120,7 +130,7 @@ class Station:
 
     def _before_flashing(self) -> tuple[str, bool]:
         """The board's serial number, and whether it already has this design."""
-        with self._target.open() as link, suppress(DeviceError), open_session(link) as session:
+        with self._target.open() as link, suppress(DeviceError), open_session(link, self._key) as session:
             said, program = session.identity, self.project.program
             if self._stores and said.design_hash == program.design.hash:
                 return store.serial_of(Device(session, program)), True
@@ -133,20 +143,31 @@ class Station:
             raise WrongUnit(f"this board is already unit {held}; connect the next one or, to rename it, give --force")
         self.units.refuse_mix_up(unit, held)
 
+    def _locks(self, device: Device, unit: str) -> bool:
+        """Whether this unit is to be locked. What would prevent that is found before anyone measures it."""
+        old = self.units.records.get(unit)
+        locks = bool(old and old.locked and self.project.has_lock) if self.lock is None else self.lock
+        if locks and self._stores:
+            locking.is_locked(device)
+        if locks:
+            self._key.ensure()
+        return locks
+
     def _finish(self, device: Device, unit: str, held: str, image: Path | None, flashes: bool) -> Calibrated:
         project, procedure = self.project, self.procedure
+        locks = self._locks(device, unit)
         has_sensors = project.is_edited("src/sensors")
         measurer = Measurer(device, project.board, self.source, self.prompt, self.samples, has_sensors)
         run = Run(date=now(), method=procedure.method, channels=procedure.measure(measurer), **self.notes)
         another = self.force and key(held) != key(unit)
         record, further = self._record(unit, run, None if self.replace or another else self.units.records.get(unit))
-        own, verdict, flags = None, None, self.units.flags(record)
+        own, verdict, draft, flags = None, None, None, self.units.flags(record)
         if not further:
             record = record.replace(firmware=firmware_of(project.directory, image))
         if not record.failures and not further:
             draft = self.units.set_apart(record, "unfinished")
             try:
-                own, verdict, image = self._store(device, record, image, flashes)
+                own, verdict, image = self._store(device, record, image, flashes, locks)
             except DeviceError as error:
                 raise DeviceError(f"{error}\nThe points are safe: to go on, give --points {draft}") from error
             record = record.replace(
@@ -154,11 +175,17 @@ class Station:
                 firmware=firmware_of(own or project.directory, image),
                 **_checked(verdict, record),
             )
-            draft.unlink()
+        elif locks and self._stores and not record.failures:
+            locking.lock(device, self._key)
+        if self._stores and project.has_lock:
+            with suppress(Unsupported):
+                record = record.replace(locked=locking.is_locked(device))
+        elif own:
+            record = record.replace(locked=locks and flashes)
         record = record.replace(verdict="passed" if record.passed else "failed", warnings=(*record.warnings, *flags))
         if not record.passed:
             record = record.replace(due=None)
-        self.units.file(record, render("report/certificate.html.j2", record=record, design=procedure.design))
+        self.units.file(record, render("report/certificate.html.j2", record=record, design=procedure.design), draft)
         files = self.units.path(unit), self.units.path(unit, "html")
         return Calibrated(record.passed, record, *files, own, flags, verdict)
 
@@ -175,7 +202,7 @@ class Station:
             )
         if further and old:
             logger.warning(f"unit {unit} keeps its first run, and this one is compared with it; --replace stores it")
-            kept = old.model_dump(include={"stored", "checked_on", "vectors", "mismatches", "firmware"})
+            kept = old.model_dump(include={"stored", "checked_on", "vectors", "mismatches", "firmware", "locked"})
             run, others = Run(**{name: getattr(old, name) for name in Run.model_fields}), [*others, run]
             kept["failures"] = [each for each in old.failures if each.startswith(HIL)]
             kept["warnings"] = [each for each in old.warnings if each.startswith(HIL)]
@@ -197,7 +224,7 @@ class Station:
         return Calibration(**fields), further
 
     def _store(
-        self, device: Device, record: Calibration, image: Path | None, flashes: bool
+        self, device: Device, record: Calibration, image: Path | None, flashes: bool, locks: bool
     ) -> tuple[Path | None, Verdict | None, Path | None]:
         """The unit's own project, if it needs one; HIL's verdict; and the image that it runs."""
         if self._stores:
@@ -206,10 +233,12 @@ class Station:
                 store.write_with_design(device, record.unit, unit_fits(device.design, record))
             else:
                 store.write(device, record.unit, record.channels)
+            if locks:
+                locking.lock(device, self._key)
             trial = Trial(self._target, Plan())
             trial.run_on(device)
             return None, trial.verdict(), image
-        own = _build_for(record, self.project)
+        own = _build_for(record, self.project, locks)
         if not flashes:
             return own, verify(own, toolchain=self.toolchain) if self.project.board.emulator else None, None
         device.session.link.close()  # the uploader needs the port
@@ -231,9 +260,9 @@ def _checked(verdict: Verdict | None, record: Calibration) -> dict[str, object]:
     }
 
 
-def _build_for(record: Calibration, project: Project) -> Path:
+def _build_for(record: Calibration, project: Project, locks: bool) -> Path:
     """A copy of the project, with the user's own files, and with this unit's thresholds compiled in."""
-    own, top = project.directory / UNITS / record.unit, {UNITS, ".pio", ".git", "report.html"}
+    own, top = project.directory / UNITS / record.unit, {UNITS, KEY_FOLDER, ".pio", ".git", "report.html"}
     try:
         shutil.copytree(
             project.directory,
@@ -244,5 +273,6 @@ def _build_for(record: Calibration, project: Project) -> Path:
     except OSError as error:
         raise InputError(f"{own}: cannot copy the project there ({error}); check the folder") from error
     options = CodeOptions(project.manifest.optimize, unit=record.unit, drift=DRIFT_FILE in project.manifest.files)
-    write(calibrated(project.design, record.channels), own, project.board, options)
+    design = calibrated(project.design, record.channels)
+    write(design.replace(setup=design.setup.replace(lock=locks or None)), own, project.board, options)
     return own

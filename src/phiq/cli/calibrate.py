@@ -38,6 +38,9 @@ Operator = Annotated[str | None, Option(metavar="NAME", help="For the record. De
 Station = Annotated[str | None, Option(metavar="NAME", help="For the record. Default: this computer's name.")]
 ValidDays = Annotated[int, Option(metavar="N", help="Days until the next calibration is due.")]
 Force = Annotated[bool, Option("--force", help="Let this board take another's serial number, or its points.")]
+Lock = Annotated[
+    bool | None, Option("--lock/--no-lock", help="Make the unit obey only this project's key.", show_default=False)
+]
 Replace = Annotated[bool, Option("--replace", help="Store this run whatever its conditions, and forget the others.")]
 
 
@@ -68,6 +71,7 @@ def command(
     valid_days: ValidDays = 365,
     force: Force = False,
     replace: Replace = False,
+    lock: Lock = None,
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -122,9 +126,12 @@ def show(result: "Calibrated", design: "Design") -> None:
             say(f"WARNING: {warning}.")
     for failure in record.failures:
         say(f"FAILED: {failure}.")
+    outcome = ", and nothing was stored on it" if not record.stored else ", and is locked" if record.locked else ""
     say(
-        f"Unit {record.unit} {record.verdict}{', and nothing was stored on it' * (not record.stored)}: "
+        f"Unit {record.unit} {record.verdict}{outcome}: "
         f"its record is {result.record_file}, and its certificate {result.certificate}."
     )
     if result.build:
         say(f"This board has no store, so the unit has a build of its own. Next: phiq flash {result.build}")
+        if as_design(result.build).setup.lock:
+            say(f"Then lock it with: phiq hil {result.build} --port PORT")

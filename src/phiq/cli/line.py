@@ -9,6 +9,7 @@ from phiq.cli import calibrate as flags
 from phiq.cli.options import JsonFlag, PortOption, ProjectArgument, ToolchainOption, names
 from phiq.cli.output import ask, complain, count, emit, say
 from phiq.core.errors import InputError
+from phiq.core.formats.design_file import as_design
 
 if TYPE_CHECKING:
     from phiq.api.calibrating import Produced
@@ -32,12 +33,17 @@ def command(
     operator: flags.Operator = None,
     station: flags.Station = None,
     valid_days: flags.ValidDays = 365,
-    force: flags.Force = False,
+    force: Annotated[
+        bool, Option("--force", help="Ship a useless design, and let a board take another's serial number.")
+    ] = False,
     replace: flags.Replace = False,
+    lock: Annotated[
+        bool | None, Option("--lock/--no-lock", help="Lock each unit that passes. Default: on.", show_default=False)
+    ] = None,
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Run a production line: flash, calibrate and certify each unit."""
+    """Run a production line: flash, calibrate, lock and certify each unit."""
     options = flags.keywords(locals())
     options["units"] = _listed(names(units), port) if units else _scanned()
     produced = phiq.line(**options, done=lambda each: (complain if as_json else say)(_told(each)))
@@ -68,4 +74,7 @@ def _told(each: "Produced") -> str:
         return f"{each.unit}: NO VERDICT: {each.trouble}"
     record = each.result.record
     notes = [*(f"  {text}" for text in record.failures), *(f"  warning: {text}" for text in record.warnings)]
-    return "\n".join([f"{each.unit}: {'PASSED' if record.passed else 'FAILED'}", *notes])
+    if (build := each.result.build) and not record.locked and as_design(build).setup.lock:
+        notes.append(f"  flash its own build, {build}, and then lock it with: phiq hil {build} --port PORT")
+    verdict = f"PASSED, {'locked' if record.locked else 'not locked'}" if record.passed else "FAILED"
+    return "\n".join([f"{each.unit}: {verdict}", *notes])

@@ -1,6 +1,6 @@
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit
+from typer import Exit, Option
 
 import phiq
 from phiq.cli import hil
@@ -15,6 +15,10 @@ def command(
     directory: ProjectArgument,
     design: DesignArgument,
     port: PortOption = None,
+    lock: Annotated[bool, Option("--lock", help="Lock the unit, so that it obeys only this project's key.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Send a useless design, or one that the unit cannot follow.")
+    ] = False,
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -22,7 +26,7 @@ def command(
 
     The unit's firmware must have been generated with --loadable. It is then checked as by `phiq hil`.
     """
-    result = phiq.load(directory, design, port=port, toolchain=toolchain)
+    result = phiq.load(directory, design, port=port, toolchain=toolchain, lock=lock or None, force=force)
     emit(result, as_json, show)
     if not result.passed:
         raise Exit(1)

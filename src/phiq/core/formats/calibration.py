@@ -148,6 +148,7 @@ class Calibration(Run):
     checked_on: Literal["host", "emulator", "port"] | None = None
     vectors: int = 0
     mismatches: int = 0
+    locked: bool = False
 
     @property
     def passed(self) -> bool:

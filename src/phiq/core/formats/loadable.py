@@ -50,7 +50,8 @@ class Image:
     def around(cls, design: Design, slot_bytes: int) -> "Image":
         """With room for a straight line for each input and, if a slot allows, for twice this design."""
         needed, fixed = len(parameters(design)), FRAMING + len(design.inputs) * (FIT_HEAD.size + 2 * KNOT.size)
-        wanted, sizes = max(2 * needed, LEAST_CAPACITY), [size for size in RECORD_SIZES if size <= slot_bytes]
+        room = slot_bytes if design.setup.lock is False else slot_bytes - slots.LOCK_BYTES
+        wanted, sizes = max(2 * needed, LEAST_CAPACITY), [min(s, room) for s in RECORD_SIZES if s <= slot_bytes]
         size = next((size for size in sizes if size >= fixed + wanted), sizes[-1])
         if fixed + needed > size:
             raise InputError(

@@ -15,6 +15,7 @@ VERSION = 1
 HEAD = struct.Struct("<BII16s")
 HASH_AT, UNIT_AT = 5, 9
 WORD = 4  # flash is written a word at a time
+LOCK_BYTES = 32  # at the end of a slot, in firmware that can be locked
 STATES = ("good", "blank", "damaged", "for another design", "of another version")
 
 
