@@ -49,9 +49,9 @@ class Build:
 def build(project: Project, toolchain: Toolchain | None = None) -> Build:
     toolchain = choose_toolchain(project, toolchain)
     if project.manifest.design_hash != project.design.hash:
-        logger.warning(
-            f"{project.directory / DESIGN_FILE} has changed since the C was generated, so this builds the old "
-            f"design; for the new one, run `phiq generate` on it with --board {project.board.name}"
+        raise InputError(
+            f"{project.directory / DESIGN_FILE}: it has changed since the C was generated, which still holds the old "
+            f"design; run `phiq generate` on it with --board {project.board.name}, or restore it"
         )
     logger.info(f"Building for {project.board.name}")
     run = run_pio(project, toolchain)

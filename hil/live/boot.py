@@ -15,9 +15,9 @@ from phiq.core.model.program import Program
 from phiq.core.runtime.windowing import stream
 from phiq.core.windows.window import Window
 from phiq.hil.bench.store import Stored
-from phiq.hil.live import judge
+from phiq.hil.live import judge, pins
 from phiq.hil.live.findings import WrongFirmware
-from phiq.hil.live.low_power import Changes
+from phiq.hil.live.low_power import Changes, hold_alarm
 from phiq.hil.live.node import check_header
 from phiq.hil.live.rig import Rig, Row
 from phiq.hil.live.windows import check_line
@@ -30,6 +30,9 @@ SAMPLING_MS = 10_000
 ASLEEP_MS = 3_600_000  # which in power-down costs the emulator little
 MOST_LINES, WINDOWS = 40, 4
 UNSEEN_CHANGES = "the period while it sleeps, and that it prints each change, because no decision was seen to change"
+UNTIMED_PACKETS = "its packets and their period on its own timer, with your sensors or your radio in the loop"
+UNSEEN_ALARM = "that the alarm pin stays on during sleep, because nothing here could raise it on the node's own timer"
+UNSEEN_POWER = "the sensors' power pin and their settling time, of which this firmware keeps no trace"
 PERIOD_SLACK, JITTER_MS = 0.02, 8
 
 
@@ -48,6 +51,11 @@ class Boot:
     changes: Changes | None = None
     power_down: float | None = None
     """The share of a low-power node's time, once it has stopped listening."""
+    trace: pins.PinTrace = field(default_factory=pins.PinTrace)
+    held_alarm: bool = False
+    """Whether a low-power mote was seen to sleep with its alarm on."""
+    answering: bool = False
+    """Whether read_sensor gives its readings even here, so that it cannot be waiting for a sensor."""
 
     @property
     def first_codes(self) -> dict[int, int]:
@@ -64,11 +72,15 @@ class Boot:
             return
         assert board
         deep = program.low_power and not board.framework and longest_ms == LONGEST_MS
-        self._watch(emulator, ASLEEP_MS if deep and program.sink == "alarm" else longest_ms)
+        pins.watch_pins(self.target, self.rig.wiring, emulator)
+        self._watch(emulator, span := ASLEEP_MS if deep and program.sink == "alarm" else longest_ms)
         if deep and self.started and 2 * program.period <= ASLEEP_MS:
             self._time_sleep(
                 emulator, 1000 * emulator.seconds() + 2 * board.listen_ms + program.design.setup.settling_ms
             )
+        if self.changes and self.seen and longest_ms == LONGEST_MS:
+            self.held_alarm = hold_alarm(emulator, program, self.rig, self.rows, board.listen_ms, span)
+        self.trace = pins.trace_of(self.target, self.rig.wiring, emulator)
         if program.low_power:  # as opening a real board's port does, so that it hears the greeting
             emulator.reset()
 
@@ -136,6 +148,7 @@ class Boot:
         printed = emulator.link.take_lines()
         if isinstance(emulator, Simavr):
             return
+        self.trace = pins.trace_of(self.target, self.rig.wiring, emulator)
         self.printed, self.rows = printed, [self.rows[0]] * MOST_LINES if self.rows else []
         # A greeting that had to be repeated may have let it start again.
         starts = [k for k, line in enumerate(printed) if line == "".join(lines.header(program))]
@@ -146,6 +159,16 @@ class Boot:
 
     def check(self, program: Program, nominal: Design, stored: Stored | None, edited: set[str]) -> list[str]:
         """`edited` has those of "sensors" and "radio" that are the user's own code. Returns what it could not check."""
+        gaps = self._check_output(program, nominal, stored, edited)
+        pins.check_alarm_is_steady(program, self.rig.wiring, self.trace)
+        pins.check_power(program, self.trace)
+        if self.changes and self.rig.wiring.alarm and not self.held_alarm:
+            gaps.append(UNSEEN_ALARM)
+        if pins.power_pin(self.target) is not None and self.trace.power is None:
+            gaps.append(UNSEEN_POWER)
+        return gaps
+
+    def _check_output(self, program: Program, nominal: Design, stored: Stored | None, edited: set[str]) -> list[str]:
         check_header(program, self.printed)
         if stored:
             said = "".join(line for line in self.printed if line.startswith("# calibration"))
@@ -176,7 +199,7 @@ class Boot:
             judge.check_mote(program.design, nominal, self.rig, self.rows, self.seen, unknown)
             samples = list(range(len(self.seen)))
         elif "radio" in edited or waiting or any(nominal.inputs[k].pin for k in unknown):
-            return []  # there is no telling what it should send, or where
+            return [UNTIMED_PACKETS]  # there is no telling what it should send, or where
         else:
             assert nominal.network
             row = [None if k in unknown else code for k, code in enumerate(self.rows[0])]
@@ -188,7 +211,7 @@ class Boot:
             samples = list(due_packets)[: len(self.seen)]
         if not (fault := self._mistimed(samples, nominal.period_us / 1000)):
             return []
-        if waiting:
+        if waiting and not self.answering:
             return [f"the period with your read_sensor in the loop. With no sensor to answer it, {fault.text}"]
         raise fault
 

@@ -5,9 +5,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-Stage = Literal["boot", "live", "network", "calibration"]
+Stage = Literal["boot", "live", "network", "calibration", "node"]
 Part = Literal[
-    "start-up", "sensor", "sampling", "period", "decision", "line", "alarm pin", "packet", "centre", "record"
+    "start-up",
+    "sensor",
+    "sampling",
+    "period",
+    "decision",
+    "line",
+    "alarm pin",
+    "power pin",
+    "header",
+    "packet",
+    "centre",
+    "record",
 ]
 
 
@@ -36,7 +47,7 @@ class Findings:
     power_down: float | None = None
     gaps: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    """The gaps that probably keep it from working in the field."""
+    """The gaps that leave it unknown whether the node works at all."""
 
     @contextmanager
     def stage(self, name: Stage) -> Iterator[None]:

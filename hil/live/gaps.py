@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from phiq.core.model.program import Program
 from phiq.hil.live.boot import Boot
 from phiq.hil.live.node import Played
+from phiq.hil.live.pins import power_pin
 from phiq.hil.live.rig import Rig
 from phiq.hil.targets.emulator import Simavr
 from phiq.hil.targets.target import Target
-from phiq.hil.transport.device import Device
-from phiq.hil.transport.session import Unsupported
 
 OWN_RADIO = "the node's sampling, period and sending, because no packet came over serial; send_packet is your own"
 INEXACT_WINDOWS = "the running node, since a source cannot set the exact codes that its packets depend on; leave it out"
@@ -33,20 +32,6 @@ def not_playable(target: Target, boot: Boot | None) -> str:
     watched = ", beyond what it did after power-up" * bool(boot and boot.seen)
     remedy = "generate and build it again" if target.project else "its loop would have to call phiq_live_poll"
     return f"{whole_loop(target.program)}{watched}. This firmware cannot be fed signals; {remedy}"
-
-
-def unread_sensors(target: Target, device: Device) -> list[str]:
-    """Those that have no pin, and that read_sensor does not read either."""
-    design = target.program.design
-    own = {k: each.name for k, each in enumerate(design.inputs) if not each.pin and target.program.source == "sensors"}
-    outcome = "never decides" if design.no_reading is None and not design.network else "takes them for failed sensors"
-    cause = "is still the stub"
-    if "sensors" in edited_starters(target):
-        try:
-            own, cause = {k: name for k, name in own.items() if device.sample(k) == [None]}, "gave no reading"
-        except Unsupported:
-            return []
-    return [f"{', '.join(own.values())}: read_sensor {cause}, so on its own the node {outcome}"] * bool(own)
 
 
 def of_adc(program: Program, rig: Rig) -> list[str]:
@@ -86,7 +71,7 @@ def of_output(target: Target, rig: Rig, played: Played) -> list[str]:
         found.append(f"the voltage on the alarm pin ({pin}): its level was read back from the chip; see --source")
     if target.program.low_power and (target.port or not target.board or target.board.emulator != "simavr"):
         found.append("its deep sleep, its period meanwhile, and that it prints only changes; it stays awake for phiq")
-    if target.program.low_power and (power := target.program.design.setup.power_pin):
+    if target.program.low_power and (power := target.program.design.setup.power_pin) and power_pin(target) is None:
         found.append(f"the sensors' power pin ({power}) and their settling time")
     if target.program.networked:
         found.append("the radio: packets went over the serial line")

@@ -3,15 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from phiq.core.formats import lines
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
+from phiq.core.model.rules import Argmax
+from phiq.core.runtime import reference
 from phiq.hil.live import judge
 from phiq.hil.live.findings import WrongFirmware
 from phiq.hil.live.rig import Rig, Row
 from phiq.hil.targets.emulator import Simavr
 
 MOST_SAMPLES = 12  # so that a period within its slack never strays by half of one
+MOST_TO_ALARM = 200  # samples
+ASLEEP_WITH_ALARM_MS = 65_000  # which is over two of the longest sleeps
 SHORTEST_PERIOD_MS = 20  # below which there is no time to set the inputs between one line and the next sample
 
 
@@ -63,3 +69,23 @@ class Changes:
                 )
             alarm = alarm if decision is None else int(design.setup.alarms(design.labels)[decision])
             judge.check_level(rig.wiring, seen.level if seen else None, alarm, f"at sample {sample + 1}", decision)
+
+
+def hold_alarm(emulator: Simavr, program: Program, rig: Rig, rows: Sequence[Row], listen_ms: int, span: int) -> bool:
+    """Raise the alarm within `span` ms, and leave the node to sleep with it on. Returns whether that could be done."""
+    design, period = program.design, program.period
+    if len(rig.driven) < len(design.inputs) or rig.wiring.pin is None:
+        return False
+    answers = reference.answer(design.replace(rule=Argmax()), np.array(rows, np.int64))
+    alarms = np.array(design.setup.alarms(design.labels))[answers.decision]
+    for k, code in enumerate(rows[np.lexsort((answers.scores.max(axis=1), alarms))[-1]]):
+        rig.set(k, code or 0)
+    deadline = 1000 * emulator.seconds() + min((MOST_TO_ALARM + 1) * period, span)
+    while rig.level() == rig.wiring.active_low:
+        if emulator.next_line(deadline) is None:
+            return False
+        emulator.link.await_line()
+    until = max(1000 * emulator.seconds(), 2 * listen_ms) + min(max(3 * period, 200), ASLEEP_WITH_ALARM_MS)
+    while emulator.next_line(until) is not None:
+        emulator.link.await_line()
+    return True

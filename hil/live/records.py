@@ -11,6 +11,7 @@ from phiq.core.formats.fits import FINE, Fit, key_of, placed
 from phiq.core.formats.loadable import Image
 from phiq.core.model.design import Design
 from phiq.hil.bench.store import Stored
+from phiq.hil.live.other_designs import other_designs
 from phiq.hil.live.rig import Wiring
 
 LATER_VERSION = 0x7F
@@ -24,6 +25,8 @@ class StoreCase:
     writes: dict[int, bytes]
     stored: Stored
     slot: slots.Slot | None = None
+    design: Design | None = None
+    """The one that it must then run, if that is not the built-in one."""
 
 
 def _moved(design: Design, wiring: Wiring, by: int, falling: Sequence[bool]) -> tuple[Placed, ...]:
@@ -79,3 +82,17 @@ def store_cases(design: Design, wiring: Wiring, image: Image | None) -> Iterator
         )
         yield StoreCase("a design and a fit", {1: whole}, Stored(1, ("good", "good")), own)
         yield StoreCase("the fit that another image left", {0: left}, Stored(0, ("good", "good")), kept)
+
+
+def loading_cases(built_in: Design, wiring: Wiring, image: Image, gaps: list[str]) -> Iterator[StoreCase]:
+    """They follow `store_cases`, which leave slot 0 in use. What the image has no room for is added to `gaps`."""
+    place = 0
+    for number, (title, design) in enumerate(other_designs(built_in, wiring, image.capacity)):
+        if design is None:
+            gaps.append(f"a loaded design with {title}, for which the image has no room")
+            continue
+        place, slot = 1 - place, _fitted(design, wiring, 1 << 27 + number, 1)
+        if number:  # one is moved by a fit, and the others run as they are
+            slot = replace(slot, placed=placed(design, ()), fits=())
+        record = image.pack(design, slot.generation, slot.unit, slot.fits or ())
+        yield StoreCase(f"a loaded design with {title}", {place: record}, Stored(place, ("good", "good")), slot, design)

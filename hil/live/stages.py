@@ -14,7 +14,7 @@ from phiq.core.arrays import Ints
 from phiq.core.formats.calibration import calibrated
 from phiq.core.formats.loadable import Image
 from phiq.core.model.design import Design
-from phiq.core.model.program import Program, node_programs
+from phiq.core.model.program import Program, node_programs, program_of
 from phiq.hil.bench import store
 from phiq.hil.bench.measuring import Source
 from phiq.hil.live import centre, gaps
@@ -24,7 +24,7 @@ from phiq.hil.live.findings import Findings, Stage, WrongFirmware
 from phiq.hil.live.handover import check_handover
 from phiq.hil.live.node import NothingPrinted, Played, play_node
 from phiq.hil.live.player import Player
-from phiq.hil.live.records import StoreCase, store_cases
+from phiq.hil.live.records import StoreCase, loading_cases, store_cases
 from phiq.hil.live.rig import ReadPin, Rig, Row, rig_for
 from phiq.hil.live.rows import for_source, live_rows, warm_up, with_failures
 from phiq.hil.live.windows import live_wave, node_rows, play_windows
@@ -33,6 +33,7 @@ from phiq.hil.transport.device import Device
 from phiq.hil.transport.link import Interruption
 from phiq.hil.transport.session import MOST_TRIES, Unsupported
 from phiq.hil.verify import vectors
+from phiq.hil.verify.changes import changes
 from phiq.hil.verify.comparison import Checker
 from phiq.hil.verify.contexts import Contexts
 
@@ -42,6 +43,7 @@ PORT_SECONDS, SOURCE_SECONDS = 10.0, 60.0
 MOST_ATTEMPTS = 5
 RECORD_BOOT_MS = 100
 WARM_UP_SAMPLES = 7
+LOADED_SIGNALS, LOADED_SAMPLES = 200, 24
 
 
 @dataclass(frozen=True)
@@ -81,12 +83,11 @@ class LiveStages:
                 self._image = device.image if self.target.store else None
                 yield device
 
-    def run(self, device: Device, program: Program, stored: store.Stored | None) -> None:
-        """`program` is as the unit runs it."""
+    def run(self, device: Device, program: Program, stored: store.Stored | None, answering: bool) -> None:
+        """`program` is as the unit runs it. `answering` says that read_sensor gives all of its readings."""
         logger.info(f"Playing signals into {device.name}")
         rig = rig_for(self.target, device.session.identity.board, self.options.source, self.options.read_pin)
         stage: Stage = "live" if program.source == "sensors" else "network"
-        self.findings.warnings += gaps.unread_sensors(self.target, device)
         try:
             with self.findings.stage(stage):
                 self._repeat(device, partial(self._play, device, program, rig))
@@ -98,7 +99,7 @@ class LiveStages:
         if self._boot is None:
             self.findings.gaps.append("start-up from power-on, which is watched only on phiq's own emulators")
         elif not self.findings.failures and (self._playable or self._boot.started):
-            self.findings.power_down = self._boot.power_down
+            self.findings.power_down, self._boot.answering = self._boot.power_down, answering
             with self.findings.stage("boot"):
                 self.findings.gaps += self._boot.check(program, self._nominal, stored, self._edited)
 
@@ -108,10 +109,13 @@ class LiveStages:
         flashed = copy(self)
         flashed.target = target = self.target.as_flashed()
         flashed._nominal = design = target.program.design
-        cases = list(store_cases(design, rig_for(target).wiring, self._image))
+        cases = list(store_cases(design, wiring := rig_for(target).wiring, self._image))
+        if self._image:
+            cases += loading_cases(design, wiring, self._image, self.findings.gaps)
         with self.findings.stage("calibration"), TemporaryDirectory(prefix="phiq-") as scratch:
             blank = StoreCase("a blank store", {}, store.Stored(None, ("blank", "blank")))
             for case, following in zip([blank, *cases], [*cases, None], strict=True):
+                flashed._nominal = case.design or design
                 try:
                     flashed._check_record(case, following, Path(scratch, "store"))
                 except WrongFirmware as wrong:
@@ -120,27 +124,46 @@ class LiveStages:
     def _check_record(self, case: StoreCase, following: StoreCase | None, file: Path) -> None:
         design = calibrated(self._nominal, case.slot.placed) if case.slot else self._nominal
         program = replace(self.target.program, design=design)
-        with self._power_up(program, file) as (boot, device):
+        with self._power_up(program, file, self._nominal if case.design else None) as (boot, device):
             if (stored := store.status(device)) != case.stored:
                 raise WrongFirmware("record", f"it is {stored}, but should be {case.stored}")
             if (serial := device.session.identity.unit) != (due := case.slot.unit if case.slot else ""):
                 raise WrongFirmware("record", f"it gives its serial number as {serial!r}, not {due!r}")
-            checker = Checker(program, self._seed)
-            checker.check(device, "edges", vectors.edges(design, self._contexts(design)))
-            if suspect := checker.suspect:
-                raise WrongFirmware("record", f"it does not use the right thresholds: {suspect.text}")
+            self._check_vectors(device, program, loaded=case.design is not None)
             if self._playable or boot.started:
                 boot.check(program, self._nominal, stored, self._edited)
             if "live" in self.findings.stages and case.writes:
                 rows = live_rows(program, self._contexts(design), boot.rig.wiring)
                 rows_with_failures = with_failures(program, self._contexts(design), boot.rig.wiring, rows)
-                play_node(Player(self.target, device, boot.rig), program, self._nominal, rows_with_failures, math.inf)
+                played = rows_with_failures[:LOADED_SAMPLES] if case.design else rows_with_failures
+                play_node(Player(self.target, device, boot.rig), program, self._nominal, played, math.inf)
             for slot, data in following.writes.items() if following else ():
                 if not store.write_slot(device, slot, data):
                     raise WrongFirmware("record", f"what was written to slot {slot} did not read back")
 
+    def _check_vectors(self, device: Device, program: Program, loaded: bool) -> None:
+        """A calibration moves only thresholds, but a loaded design replaces everything."""
+        if (held := device.session.identity.design_hash) != self._nominal.hash:
+            raise WrongFirmware("record", f"it runs design {held}, and not {self._nominal.hash}, which is in its store")
+        design, checker = program.design, Checker(program, self._seed)
+        contexts = self._contexts(design)
+        sources = {"edges": vectors.edges(design, contexts)}
+        if loaded:
+            sources["entries"], sources["scores"] = vectors.entries(design, contexts), vectors.scores(design, contexts)
+            sources["changes"] = changes(design, contexts)
+        if loaded and design.remembers:
+            sources["signals"] = vectors.signals(design, contexts, self._seed)[:LOADED_SIGNALS]
+        for source, codes in sources.items():
+            checker.check(device, source, codes)
+        if suspect := checker.suspect:
+            wrong = "run that design rightly" if loaded else "use the right thresholds"
+            raise WrongFirmware("record", f"it does not {wrong}: {suspect.text}")
+
     @contextmanager
-    def _power_up(self, program: Program, file: Path | None = None) -> Iterator[tuple[Boot, Device]]:
+    def _power_up(
+        self, program: Program, file: Path | None = None, loaded: Design | None = None
+    ) -> Iterator[tuple[Boot, Device]]:
+        """`loaded` is the design in its store, if that is not the project's."""
         rig = rig_for(self.target)
         design, rows = program.design, list[Row]()
         if design.window and design.network:  # one sample throughout: nothing can change the inputs in step with it
@@ -152,9 +175,9 @@ class LiveStages:
         boot = Boot(self.target, rig, rows)
         with self.target.open(boot.first_codes, file) as link:
             boot.watch(RECORD_BOOT_MS if file else LONGEST_MS)
-            with self.target.greet(link) as device:
+            with self.target.greet(link, any_design=loaded is not None) as device:
                 boot.collect()
-                yield boot, device
+                yield boot, Device(device.session, program_of(loaded), any_design=True) if loaded else device
 
     def _play(self, device: Device, program: Program, rig: Rig) -> None:
         player, network = Player(self.target, device, rig), self.options.network

@@ -13,6 +13,7 @@ from phiq.hil.verify.contexts import Contexts
 from phiq.hil.verify.vectors import sweepable
 
 _CHUNK = 1 << 16
+UNSEARCHED = "no context was found in which these thresholds change a decision"
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Tally:
             if not len(rows)
         ]
         if idle and not contexts.exact:
-            gaps.append(f"no context was found in which these thresholds change a decision: {', '.join(idle)}")
+            gaps.append(f"{UNSEARCHED}: {', '.join(idle)}")
         if not contexts.exact:
             gaps.append("there are too many combinations of intervals to try all, so contexts came from a sample")
         if isinstance(design.rule, Hysteresis) and "changes" not in sources:

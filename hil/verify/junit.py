@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
+_COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
+
 
 class Case(NamedTuple):
     name: str
-    trouble: Literal["failure", "error"] | None = None
-    """Wrong firmware is a failure. A fault of the link is an error."""
+    trouble: Literal["failure", "error", "skipped"] | None = None
+    """Wrong firmware is a failure. A fault of the link is an error. What could not be checked is skipped."""
     message: str = ""
     details: str = ""
 
@@ -17,7 +19,7 @@ class Case(NamedTuple):
 def junit_text(suites: Mapping[str, Sequence[Case]]) -> str:
     root = ElementTree.Element("testsuites")
     for name, cases in suites.items():
-        counts = {f"{kind}s": str(sum(case.trouble == kind for case in cases)) for kind in ("failure", "error")}
+        counts = {key: str(sum(case.trouble == kind for case in cases)) for kind, key in _COUNTS.items()}
         suite = ElementTree.SubElement(root, "testsuite", {"name": name, "tests": str(len(cases)), **counts})
         for case in cases:
             element = ElementTree.SubElement(suite, "testcase", classname=name, name=case.name)

@@ -35,6 +35,8 @@ class Plan:
     live: LiveOptions | None = field(default_factory=LiveOptions)
     """None leaves out the stages that watch the device run."""
     require_calibration: bool = False
+    network_wired: bool | None = None
+    """In a network, whether any node has a sensor wired."""
     _made: dict[str, dict[str, Ints]] = field(default_factory=dict, init=False)
     _contexts: dict[str, Contexts] = field(default_factory=dict, init=False)
 

@@ -1,7 +1,9 @@
 """One device put through some sources of vectors."""
 
 import logging
+import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 
 from phiq.core.errors import DeviceError
@@ -15,20 +17,33 @@ from phiq.firmware.toolchain.build import Build
 from phiq.hil.bench import store
 from phiq.hil.live import gaps
 from phiq.hil.live.centre import Run
+from phiq.hil.live.findings import Failure
 from phiq.hil.live.stages import LiveOptions, LiveStages
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import UNCOUNTED, Device, Timing
 from phiq.hil.verify.baseline import Baseline
 from phiq.hil.verify.comparison import EXAMPLES, Checker, Mismatch
-from phiq.hil.verify.coverage import Tally
+from phiq.hil.verify.coverage import UNSEARCHED, Tally
+from phiq.hil.verify.header import wrong_constants
 from phiq.hil.verify.junit import Case
 from phiq.hil.verify.plan import Plan
+from phiq.hil.verify.sensors import Sensors, check_sensors
 from phiq.hil.verify.unit import audit_store, is_filed
 from phiq.hil.verify.verdict import Cycles, Verdict
 
 logger = logging.getLogger(__name__)
 
 UNFITTED = "not calibrated"
+
+
+def _failures(verdict: Verdict, stage: str) -> list[str]:
+    return [f"{each.part}: {each.text}" for each in verdict.failures if each.stage == stage]
+
+
+def _case(name: str, failures: Sequence[str], gaps: Sequence[str] = ()) -> Case:
+    if failures:
+        return Case(name, "failure", failures[0], "\n".join(failures))
+    return Case(name, "skipped", f"Not covered: {'; '.join(gaps)}") if gaps else Case(name)
 
 
 class Trial:
@@ -41,6 +56,7 @@ class Trial:
         self.stored: store.Stored | None = None
         self.slot: Slot | None = None
         self._built: Build | None = None
+        self._sensors = Sensors()
         self.fault: str | None = f"{target.name}: interrupted, so there is no verdict"
         self._prepare(target.program)
 
@@ -99,19 +115,40 @@ class Trial:
             self.checker.check(device, source, codes)
         for source, recordings in self.plan.waveforms(self.design).items():
             self.checker.check_waves(device, source, recordings)
+        if (self.plan.whole or self.plan.watches) and not self._mismatches:
+            self._check_node(device)
         if self.plan.watches and not (self._mismatches or findings.failures):
-            self.live.run(device, self.checker.program, self.stored)
+            self.live.run(device, self.checker.program, self.stored, answering=not self._sensors.doubt)
         else:
             findings.gaps.append(gaps.whole_loop(device.program))
+
+    def _check_node(self, device: Device) -> None:
+        """What neither the vectors nor fed codes reach: the header's constants, and the node's own sensors."""
+        findings, project = self.live.findings, self.target.project
+        if project:
+            findings.failures += [Failure("node", "header", text) for text in wrong_constants(project)]
+        self._sensors = check_sensors(self.target, device, bool(self.plan.network_wired))
+        if self._sensors.failure:
+            findings.failures.append(self._sensors.failure)
+        if self._sensors.doubt:
+            findings.warnings.append(self._sensors.doubt)
+
+    @property
+    def _ran_node(self) -> bool:
+        """Whether it was seen to run with sensors of its own, or as the centre of nodes that have them."""
+        unwired = self._sensors.unwired or self.plan.network_wired is False
+        return not unwired and bool({"live", "network", "boot"} & set(self.live.findings.stages))
 
     def _compare_with_record(self, slot: Slot) -> None:
         if self.target.project and UNIT_PATTERN.fullmatch(slot.unit):
             path = self.target.project.directory / UNITS / f"{slot.unit}.json"
-            record = load_calibration(path) if path.is_file() else None
+            record, doubts = load_calibration(path) if path.is_file() else None, self.live.findings.warnings
             if record and record.failures:
-                logger.warning(f"unit {slot.unit} failed its last calibration: {record.failures[0]}")
+                doubts.append(f"the readings of unit {slot.unit}, which failed its last test: {record.failures[0]}")
             elif record and not is_filed(slot, record, self.design):
-                logger.warning(f"{self.target.name} holds another calibration than the one in {path}")
+                doubts.append(
+                    f"the readings of unit {slot.unit}, which holds another calibration than the one in {path}"
+                )
 
     @property
     def board(self) -> str:
@@ -142,17 +179,33 @@ class Trial:
             logs=self.plan.replayed,
         )
 
-    def _gaps(self, worst_cycles: int | None) -> tuple[str, ...]:
+    @property
+    def _worst_cycles(self) -> int | None:
+        if any(outcome.timing.worst == UNCOUNTED for outcome in self.checker.outcomes):
+            return UNCOUNTED  # or more
+        return self.cycles.worst if self.cycles else None
+
+    def _unmeasured(self) -> dict[str, list[str]]:
+        """The parts of the budget and of the baseline that this device cannot be held to."""
         target, budget, recorded = self.target, self.design.setup.budget, self.plan.baseline
-        found = [*self.live.findings.warnings, *self.live.findings.gaps]
-        if budget.cycles is not None and worst_cycles is None:
-            found.append(f"the budget for cycles, because {target.name} cannot count them")
+        found: dict[str, list[str]] = {"budget": [], "baseline": []}
+        if budget.cycles is not None and self._worst_cycles is None:
+            found["budget"].append(f"the budget for cycles, because {target.name} cannot count them")
         if target.port and budget.replace(cycles=None) != Budget():
             instead = "; the project's own build was held to them" * bool(target.project)
-            found.append(f"the budgets for flash and RAM, on the image at the port{instead}")
+            found["budget"].append(f"the budgets for flash and RAM, on the image at the port{instead}")
         if target.port and recorded and (recorded.flash_bytes or recorded.ram_bytes):
-            found.append("the baseline's flash and RAM, which cannot be measured through a port")
-        return (*found, *[gaps.EMULATED] * bool(target.board and target.board.is_chip and not target.port))
+            found["baseline"].append("the baseline's flash and RAM, which cannot be measured through a port")
+        if recorded and recorded.worst_cycles is not None and self._worst_cycles is None:
+            found["baseline"].append(f"the baseline's cycles, because {target.name} cannot count them")
+        return found
+
+    def _gaps(self) -> list[str]:
+        target, findings = self.target, self.live.findings
+        found = [*findings.warnings, *findings.gaps, *(gap for own in self._unmeasured().values() for gap in own)]
+        if target.board and target.board.is_chip and not target.port:
+            found.append(gaps.EMULATED)
+        return found
 
     def verdict(self) -> Verdict:
         target, outcomes, device, budget = self.target, self.checker.outcomes, self.device, self.design.setup.budget
@@ -161,14 +214,13 @@ class Trial:
             each.source: self.sources[each.source][: each.vectors] for each in outcomes if each.source in self.sources
         }
         sent, program = sent | self.checker.values, self.checker.program.on_values
-        tally, worst = Tally(program, *sent.values()), self.cycles.worst if self.cycles else None
-        if any(outcome.timing.worst == UNCOUNTED for outcome in outcomes):
-            worst = UNCOUNTED  # or more
+        tally, worst = Tally(program, *sent.values()), self._worst_cycles
         compared = self.plan.baseline if not self.fault else None
         findings, suspect = self.live.findings, self.checker.suspect
         coverage = tally.coverage(sent, self.plan.contexts(self.design))
         replay = self._replay(examples[0] if examples else None) if suspect else None
         return Verdict(
+            checked="node" if self._ran_node else "library",
             vectors=sum(outcome.vectors for outcome in outcomes),
             mismatches=self._mismatches,
             device="port" if target.port else "emulator" if target.board and target.board.is_chip else "host",
@@ -193,7 +245,7 @@ class Trial:
             over_budget=(self._built.over_budget if self._built else ()) + budget.exceeded(cycles=worst),
             regressions=compared.regressions(self.baseline()) if compared else (),
             faults=(self.fault,) if self.fault else (),
-            coverage=replace(coverage, gaps=(*self._gaps(worst), *coverage.gaps)),
+            coverage=replace(coverage, gaps=(*self._gaps(), *coverage.gaps)),
             unreached=tally.unreached,
             unreached_by_logs=Tally(program, sent["logs"], logs=True).unreached if "logs" in sent else None,
         )
@@ -212,16 +264,26 @@ class Trial:
             elif outcome.finished:
                 cases.append(Case(outcome.source))
         for stage in verdict.stages:
-            wrong = [f"{each.part}: {each.text}" for each in verdict.failures if each.stage == stage]
-            cases.append(Case(stage, "failure", wrong[0], "\n".join(wrong)) if wrong else Case(stage))
+            cases.append(_case(stage, _failures(verdict, stage)))
+        cases.append(_case("node", _failures(verdict, "node"), self._doubts(verdict)))
         budgeted = self.design.setup.budget != Budget() and (not self.fault or verdict.over_budget)
-        for name, asked, found in (
-            ("budget", budgeted, verdict.over_budget),
-            ("baseline", self.plan.baseline and not self.fault, verdict.regressions),
-        ):
-            if asked:
-                cases.append(Case(name, "failure", found[0], "\n".join(found)) if found else Case(name))
+        unmeasured = self._unmeasured()
+        if budgeted:
+            cases.append(_case("budget", verdict.over_budget, unmeasured["budget"]))
+        if self.plan.baseline and not self.fault:
+            cases.append(_case("baseline", verdict.regressions, unmeasured["baseline"]))
+        skipped = [*self.live.findings.gaps, *(gap for gap in verdict.coverage.gaps if gap.startswith(UNSEARCHED))]
+        for gap in dict.fromkeys(skipped):
+            cases.append(Case(re.split(r"[,:;.] ", gap)[0], "skipped", f"Not covered: {gap}"))
         return cases + [Case("device", "error", fault) for fault in verdict.faults]
+
+    def _doubts(self, verdict: Verdict) -> list[str]:
+        """Why this run does not show that the node works."""
+        if verdict.warnings:
+            return list(verdict.warnings)
+        if verdict.mismatches or verdict.failures or verdict.faults:
+            return ["the node, because another case did not pass"]
+        return [] if self._ran_node else ["the node, because this was a check of the library"]
 
     def _replay(self, mismatch: Mismatch | None) -> str:
         """With no mismatch of a vector, it is a packet or a window that was wrong."""

@@ -21,6 +21,8 @@ class Cycles:
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
     passed: bool = field(init=False)
+    checked: Literal["node", "library"]
+    """What a pass speaks for. It is the library alone if no sensor is wired, or if the running node was left out."""
     vectors: int
     mismatches: int
     device: Literal["host", "emulator", "port"]
@@ -49,7 +51,7 @@ class Verdict:
     failures: tuple[Failure, ...]
     """What those stages found."""
     warnings: tuple[str, ...]
-    """Those of the coverage's gaps that probably keep it from working in the field."""
+    """Those of the coverage's gaps that leave it unknown whether the node works at all."""
     over_budget: tuple[str, ...]
     regressions: tuple[str, ...]
     faults: tuple[str, ...]
@@ -80,4 +82,5 @@ def combined(parts: Mapping[str, Verdict]) -> Verdict:
     totals = {key: sum(getattr(part, key) for part in each) for key in counts}
     joined = {key: tuple(item for part in each for item in getattr(part, key)) for key in lists}
     joined["first_mismatches"] = joined["first_mismatches"][:EXAMPLES]
-    return replace(lead, **totals, **joined, parts=dict(parts))  # type: ignore[arg-type]
+    checked = "node" if all(part.checked == "node" for part in each) else "library"
+    return replace(lead, **totals, **joined, checked=checked, parts=dict(parts))  # type: ignore[arg-type]

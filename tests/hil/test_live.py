@@ -149,7 +149,7 @@ def test_a_fault_between_node_and_centre_is_named(tmp_path, file, old, new, devi
 
 
 def test_what_was_skipped_is_said_everywhere(tmp_path):
-    phiq.generate(wired_design("A0", None), tmp_path)
+    phiq.generate(wired_design(None, None), tmp_path)
     code, result = hil(tmp_path)
     [stub] = result["warnings"]
     assert code == 0 and stub in result["coverage"]["gaps"] and "smoke: read_sensor is still the stub" in stub

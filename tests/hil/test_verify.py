@@ -114,7 +114,8 @@ def test_a_one_sided_log_is_pointed_out(project, tmp_path):
         "symbols": {c.name: sorted(set(c.symbols) - {c.symbols[0]}) for c in design.channels},
         "decisions": [1 - decision],
     }
-    assert [len(case) for case in ElementTree.parse(tmp_path / "j.xml").iter("testcase")] == [0] * 7
+    cases = ElementTree.parse(tmp_path / "j.xml").iter("testcase")
+    assert [each.tag for case in cases for each in case] == ["skipped"] * 2  # the node, and its read_sensor
     assert cli("hil", folder, "--data", log, "--junit", log).code == 2
 
 

@@ -27,6 +27,7 @@ from phiq.hil.verify.baseline import Replayed, load_baseline
 from phiq.hil.verify.junit import Case, junit_text
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.running import run_trials
+from phiq.hil.verify.sensor_code import is_unwired
 from phiq.hil.verify.trial import Trial
 from phiq.hil.verify.verdict import Verdict as Verdict
 
@@ -84,6 +85,8 @@ def verify(
     options = LiveOptions(source, read_pin, design if nodes else None, lambda: {n: t.runs for n, t in trials.items()})
     plan = Plan(exhaustive, seed, only, vectors, logs, live=options if live else None)
     plan = with_logs(replace(plan, require_calibration=require_calibration), design, labelled=baseline is not None)
+    if project and nodes:
+        plan = replace(plan, network_wired=not all(is_unwired(open_project(each)) for each in project.nodes.values()))
     recorded = None
     if baseline is not None and (not update_baseline or has_content(baseline)):
         recorded = load_baseline(baseline)  # even if only to refuse to overwrite some other file

@@ -91,7 +91,8 @@ def show(verdict: "Verdict") -> None:
         show(part)
     if verdict.parts:
         passed = sum(part.passed for part in verdict.parts.values())
-        say(f"== {passed} of {count(len(verdict.parts), 'device')} passed.")
+        scope = " a check of the library" if verdict.checked == "library" and verdict.passed else ""
+        say(f"== {passed} of {count(len(verdict.parts), 'device')} passed{scope}.")
         return
     if verdict.mismatches or verdict.failures or not verdict.faults:
         _show_agreement(verdict)
@@ -126,6 +127,8 @@ def _show_agreement(verdict: "Verdict") -> None:
         f"in {count(verdict.vectors, 'vector')}{f' ({kinds})' if kinds else ''}"
         f"{', but a later stage failed' * bool(verdict.failures and not verdict.mismatches)}."
     )
+    if verdict.checked == "library" and verdict.passed:
+        say("  This was a check of the library. It does not show that the node works.")
     entries = f", and {coverage.entries_reached:,} of {coverage.entries:,} table entries" * bool(coverage.entries)
     crossed = f"{coverage.thresholds_crossed:,} of {count(coverage.thresholds, 'threshold')}"
     say(f"  Covered: both sides of {crossed}{entries}.")
@@ -135,7 +138,7 @@ def _show_agreement(verdict: "Verdict") -> None:
         samples = f", with {count(verdict.live_samples, 'period')} played" * bool(verdict.live_samples)
         say(f"  Stages passed: {', '.join(passed)}{samples}.")
     for gap in coverage.gaps:
-        say(f"  {'WARNING. ' * (gap in verdict.warnings)}Not covered: {gap}.")
+        say(f"  {'SKIPPED. ' if gap in verdict.warnings else ''}Not covered: {gap}.")
     for who, gaps in (("No vector", verdict.unreached), ("No log row", verdict.unreached_by_logs)):
         if gaps is not None and (gaps.decisions or gaps.symbols) and coverage.sources.keys() - {"given"}:
             missed = [f"decision {decision}" for decision in gaps.decisions]

@@ -1,0 +1,81 @@
+"""Designs that HIL loads into a loadable image. Together they use all that its interpreter has."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import product
+
+import numpy as np
+
+from phiq.core.formats.loadable import parameters
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.fusion import Fusion, Table
+from phiq.core.model.inputs import Input
+from phiq.core.model.rules import Argmax, Cusum, Debounce, Hysteresis, Rule
+from phiq.hil.live.rig import Wiring
+
+BYTE, WORD, LONG = 100, 5000, 1 << 20  # the largest scores, for entries of 1, 2 and 4 bytes
+
+
+def _channel(sensor: Input, span: tuple[int, int], symbols: Sequence[int]) -> Channel:
+    low, high = max(span[0], sensor.scale.low), min(span[1], sensor.scale.high)
+    cuts = sorted({low + 1 + (high - low - 1) * (3 * k + 2) // (3 * len(symbols)) for k in range(len(symbols) - 1)})
+    own = np.unique(symbols[: len(cuts) + 1], return_inverse=True)[1].tolist()
+    if sensor.scale.missing is None:
+        return Channel.raw(sensor, cuts, own)
+    return Channel.raw(sensor, [*cuts, sensor.scale.missing], [*own, max(own) + 1])
+
+
+def _rule(built_in: Rule, number: int, score: int) -> Rule:
+    """Of the kind that the image has room for, with other constants each time."""
+    if isinstance(built_in, Hysteresis):
+        return Hysteresis(rise=score + number, fall=score // 2, hold=2 + number)
+    if isinstance(built_in, Cusum):
+        return Cusum(offset=3 - 5 * number, limit=2 * score + number)
+    return (Debounce(needed=2, window=3), Argmax(), Debounce(needed=3, window=19))[number]
+
+
+def _design(built_in: Design, wiring: Wiring, number: int, most_inputs: int, symbols: Sequence[int]) -> Design:
+    """Number 0 has a pair table and a longer one, 1 has normal modes if it can, and 2 has scores of one byte."""
+    rng, count = np.random.default_rng(number), len(built_in.inputs)
+    used = list(dict.fromkeys([count - 1, 0, (count // 2 + number) % count]))[:most_inputs]
+    channels = [
+        _channel(sensor, wiring.ranges[k], (symbols if k == used[0] else (1, 0)) if k in used else (0,))
+        for k, sensor in enumerate(built_in.inputs)
+    ]
+    modes = number == 1 and built_in.fusion.classes == 2
+    width, widest = 3 if modes else built_in.fusion.classes - 1, WORD if built_in.cusum else LONG
+    scopes = (
+        [(used[:2], widest), (used[::-1], BYTE), (used[-1:], WORD)],
+        [(used[:2][::-1], WORD), (used[-1:], BYTE)],
+        [(used[:1], BYTE // 2), (used[-2:], BYTE // 2)],
+    )[number]
+    tables = []
+    for scope, largest in scopes:
+        entries = math.prod(channels[k].levels for k in scope) * width
+        tables.append(
+            Table(channels=scope, scores=rng.permutation(np.linspace(-largest, largest, entries, dtype=int)).tolist())
+        )
+    bias = [WORD // 2 + k if modes else 7 - 11 * (k % 3) for k in range(width)]
+    fusion = Fusion(bias=bias, tables=tables, modes=modes)
+    return built_in.replace(
+        channels=channels, fusion=fusion, rule=_rule(built_in.rule, number, scopes[0][1]), made=None
+    )
+
+
+def _filled(design: Design, capacity: int) -> Design:
+    """With tables of zeros in front, so that its own lie at the end of the image's room."""
+    levels = design.channels[0].levels
+    filler = Table(channels=[0], scores=[0] * levels * design.fusion.width)
+    count = (capacity - len(parameters(design))) // (3 + len(filler.scores))
+    return design.replace(fusion=design.fusion.replace(tables=[*[filler] * count, *design.tables]))
+
+
+def other_designs(built_in: Design, wiring: Wiring, capacity: int) -> Iterator[tuple[str, Design | None]]:
+    """What each is for, and the largest of its kind that fits, if any does."""
+    second = "normal modes" if built_in.fusion.classes == 2 else "scores of two bytes"
+    for number, title in enumerate(("pair tables", second, "parameters that fill the image")):
+        sizes = product((3, 2, 1), ((2, 0, 1, 0), (0, 1)))
+        made = (_design(built_in, wiring, number, inputs, symbols) for inputs, symbols in sizes)
+        design = next((each for each in made if len(parameters(each)) <= capacity), None)
+        yield title, _filled(design, capacity) if design and number == 2 else design

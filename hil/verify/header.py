@@ -1,0 +1,73 @@
+"""The constants in the library's header. A user's own loop relies on some that the node never reads."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from phiq.core.formats.packets import layouts
+from phiq.core.model.design import Design
+from phiq.core.model.program import program_of
+from phiq.firmware.project.folder import Project
+
+_COMMENT_OR_TEXT = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.DOTALL)
+
+
+def bare_c(source: bytes) -> str:
+    """C without its comments, strings and characters."""
+    return _COMMENT_OR_TEXT.sub(" ", source.decode(errors="replace"))
+
+
+def definitions(project: Project) -> list[tuple[str, str]]:
+    """Each of the library's macros in order, as its name after the prefix, and its text."""
+    name = project.built_in.name
+    headers = [project.directory / "lib" / name / f"{name}{ending}.h" for ending in ("", "_centre")]
+    text = "\n".join(bare_c(each.read_bytes()) for each in headers if each.is_file())
+    return re.findall(rf"^[ \t]*#[ \t]*define[ \t]+{name.upper()}_(\w+)[ \t]+(\S.*?)\s*$", text, re.MULTILINE)
+
+
+def input_macros(project: Project) -> list[str]:
+    """The name of each input's index, after the prefix."""
+    return [name for name, _ in definitions(project) if name.startswith("CH_") and not _is_factor(name, project)]
+
+
+def _is_factor(name: str, project: Project) -> bool:
+    """An input that is called `ch` has the macro CH_SCALE, which is no index."""
+    stem, _, ending = name.rpartition("_")
+    return ending in ("SCALE", "OFFSET") and f"CH_{stem}" in dict(definitions(project))
+
+
+def _number(text: str) -> float | None:
+    plain = re.sub(r"^U?INT\d+_C|[uUlL]+(?=\)*$)", "", text).strip("()")
+    with suppress(ValueError):
+        return int(plain, 16) if plain.startswith("0x") else float(plain)
+    return None
+
+
+def _of_design(design: Design) -> dict[str, float | None]:
+    due = {
+        "HASH": int(design.hash, 16),
+        "CHANNELS": len(design.inputs),
+        "CLASSES": design.fusion.classes,
+        "NO_READING": design.no_reading,
+        "PERIOD_MS": (design.made and design.made.period_ms) or design.setup.period_ms,
+        "PERIOD_US": design.period_us,
+    }
+    if window := design.window:
+        due |= {"FEATURES": len(design.channels), "WINDOW": window.length, "HOP": window.hop}
+    if network := design.network:
+        due |= {"NODES": len(network.nodes), "PACKET_SIZE": max(each.size(network.batch) for each in layouts(design))}
+    return dict(due)
+
+
+def wrong_constants(project: Project) -> Iterator[str]:
+    """A sentence for each. Only those that the header has are judged, because earlier releases had fewer."""
+    design, found = program_of(project.built_in).design, definitions(project)
+    due = _of_design(design)
+    for k, (macro, sensor) in enumerate(zip(input_macros(project), design.inputs, strict=False)):
+        due |= {macro: k, f"{macro[3:]}_SCALE": sensor.scale.gain, f"{macro[3:]}_OFFSET": sensor.scale.offset}
+    classes = [name for name, _ in found if name.startswith("CLASS_") and name not in due]
+    due |= {name: k for k, name in enumerate(classes)}
+    for name, text in found:
+        if (right := due.get(name)) is not None and _number(text) != right:
+            shown = f"0x{design.hash}" if name == "HASH" else f"{right:.17g}"
+            yield f"{design.name.upper()}_{name} is {text}, but the design has {shown}"

@@ -1,0 +1,76 @@
+"""Whether a node can read each of its inputs by itself, and within its period."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from phiq.hil.live.findings import Failure
+from phiq.hil.targets.emulator import Simavr
+from phiq.hil.targets.target import Target
+from phiq.hil.transport.device import Device
+from phiq.hil.transport.session import Command, Unsupported
+from phiq.hil.verify import sensor_code
+
+TIMINGS = 2
+SLACK = 0.02
+
+
+@dataclass(frozen=True)
+class Sensors:
+    unwired: bool = False
+    """Whether none is wired, which makes the run a check of the library."""
+    failure: Failure | None = None
+    doubt: str | None = None
+    """Why phiq cannot tell that the node works."""
+
+
+def check_sensors(target: Target, device: Device, others_wired: bool) -> Sensors:
+    """`others_wired` says that another node of its network has sensors."""
+    design, project = target.program.design, target.project
+    own = [k for k, each in enumerate(design.inputs) if not each.pin]
+    if target.program.source != "sensors" or not own:
+        return Sensors()
+
+    def names(inputs: list[int]) -> str:
+        return ", ".join(design.inputs[k].name for k in inputs)
+
+    if project and sensor_code.is_unwired(project) and not others_wired:
+        return Sensors(True, doubt=f"the node, since no sensor is wired. {names(own)}: read_sensor is still the stub")
+    if project and (unread := sensor_code.unread_inputs(project)):
+        macros = sensor_code.index_macros(project)
+        text = (
+            f"nothing reads {names(unread)}, so the node cannot work. Give each a pin in the spec, or read it "
+            f"in read_sensor, in src/sensors, under case {', '.join(macros.get(k, str(k)) for k in unread)}"
+        )
+        return Sensors(failure=Failure("node", "sensor", text))
+    try:
+        silent = [k for k in own if device.sample(k) == [None]]
+    except Unsupported:
+        return Sensors(doubt=f"{names(own)}: this firmware cannot be asked for a reading")
+    if isinstance(emulator := target.emulator, Simavr):
+        # The time of one that gave no reading may be a wait for a chip that only the emulator lacks.
+        taken, period = sum(_reading_ms(emulator, device, k) for k in own if k not in silent), design.period_us / 1000
+        if taken > period * (1 + SLACK):
+            text = f"read_sensor takes {taken:,.1f} ms a sample, but the period is {period:,.10g} ms; make it faster"
+            return Sensors(failure=Failure("node", "period", f"{text}, or design for a longer period"))
+    if silent:
+        return Sensors(doubt=f"{names(silent)}: read_sensor gave no reading, as it would with no sensor attached")
+    return Sensors()
+
+
+def _reading_ms(emulator: Simavr, device: Device, input: int) -> float:
+    """By the chip's cycles: how much longer it takes to answer with a reading than to answer anything else."""
+
+    def answer_ms(command: Command) -> float:
+        before = len(emulator.events())
+        with suppress(Unsupported):
+            device.session.request(command, bytes([input]))
+        times = [each for each in emulator.events()[before:] if each.kind in ("heard", "answered")]
+        return times[1].ms - times[0].ms if len(times) > 1 and times[0].kind == "heard" else 0
+
+    emulator.watch_part("serial")
+    found = []
+    for _ in range(TIMINGS):
+        answer_ms(Command.CYCLES)  # which also waits out any request that was repeated
+        usual = answer_ms(Command.CYCLES)
+        found.append(answer_ms(Command.SAMPLE) - usual)
+    return max(min(found), 0)
