@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -39,8 +40,7 @@ def shaped_spec(spec: Spec, old: Design) -> Spec:
         usual["false_alarm_every"] = str(round(old.made.cusum.false_alarm_every))
     elif not spec.remembers:
         usual["debounce"] = old.debounce
-    if old.remembers or spec.remembers:
-        usual["period_ms"] = old.setup.period_ms
+    usual["period_ms"] = old.setup.period_ms
     return load_spec(None, usual | stated | {"channel": channel})
 
 
@@ -56,6 +56,9 @@ def _in_order(log: Log, old: Design) -> Log:
 def design_in_shape(log: Log, spec: Spec, old: Design, capacity: int, design: Callable[[Log, Spec], Design]) -> Design:
     """A design that is too large gives up its joint tables, and then a bit at a time."""
     log = _in_order(log, old)
+    if log.labels.others and log.labels.names == old.labels.names and spec.alarm_classes is None:
+        raised = compress(old.labels.names, old.setup.alarms(old.labels))
+        spec = spec.model_copy(update={"alarm_classes": tuple(raised)})
     while True:
         new = design(log, spec)
         if found := differences(new, old):

@@ -1,59 +1,80 @@
-"""The period that a design runs at. One that remembers earlier samples holds only at its log's."""
+"""The period that a design runs at. It is the log's, unless the user states one that can be measured on the log."""
 
 import logging
 
+import numpy as np
+
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.assembly import SAME_PERIOD
 from phiq.core.logs.log import Log
+from phiq.core.logs.sampling import sampled_every
 from phiq.core.model.design import Design
-from phiq.core.model.setup import LONGEST_PERIOD_MS
+from phiq.core.model.setup import LONGEST_PERIOD_MS, same_period
 from phiq.core.windows.window import FASTEST_HZ
 from phiq.core.words import duration
 
 logger = logging.getLogger(__name__)
 
-GUESSED_PERIOD_MS = 10
+NOMINAL_PERIOD_MS = 10  # for the airtime of a window with no rate, which gives no firmware
 CLOCK_SLACK = 0.005  # about what a ceramic resonator is off by
+FEWEST_SAMPLES = 5  # of each class, at the node's period
+
+
+def node_period(spec: Spec, logged: float) -> int:
+    """The stated one, or else the nearest to the log's that a node can keep."""
+    return spec.period_ms if "period_ms" in spec.model_fields_set else min(max(round(logged), 1), LONGEST_PERIOD_MS)
+
+
+def as_node_samples(log: Log, spec: Spec) -> tuple[Log, Spec]:
+    """The rows to design from, so that every figure is measured at the node's period; and the spec with that period."""
+    if spec.window or log.period_ms is None:
+        return log, spec
+    period = node_period(spec, log.period_ms)
+    sampled = sampled_every(log, period, spec.remembers)
+    had, left = (np.bincount(each.classes[each.counted], minlength=len(log.labels.names)) for each in (log, sampled))
+    if np.any((left < had) & (left < FEWEST_SAMPLES)):
+        raise InputError(
+            f"the log has a sample every {duration(log.period_ms)}, and too few are left to measure a node that takes "
+            f"one every {duration(period)}; record for longer, or use a shorter period_ms"
+        )
+    return sampled, spec.model_copy(update={"period_ms": period})
 
 
 def at_log_period(spec: Spec, log: Log) -> Spec:
-    stated, logged = "period_ms" in spec.model_fields_set, log.period_ms
+    logged = log.period_ms
+    if logged and log.other_period and (spec.window or spec.remembers):
+        raise InputError(
+            f"the longest log has a sample every {duration(logged)}, but {log.other_period}, and a window or a rule "
+            "counts samples; design from logs of one period"
+        )
     if spec.window:
         return _at_log_rate(spec, logged)
-    if not spec.remembers:
-        return spec
     if logged is None:
-        if spec.has_times and not stated:
-            logger.warning("the log has no time to take the period from, so it is taken as 1 s; --period-ms sets it")
+        if spec.has_times and "period_ms" not in spec.model_fields_set:
+            logger.warning("the log has no time, so times are counted at the node's period of 1 s; --period-ms sets it")
         return spec
-    if not stated and 1 <= round(logged) <= LONGEST_PERIOD_MS:
-        return spec.model_copy(update={"period_ms": round(logged)})
-    if abs(spec.period_ms - logged) > SAME_PERIOD * logged:
-        conflict = f"period_ms is {spec.period_ms:,}, but the log has a sample every {duration(logged)}"
-        if spec.has_times:
-            raise InputError(f"{conflict}, and a time is counted in the log's samples; leave out period_ms")
-        logger.warning(f"{conflict}; the figures hold only at the log's period")
-    return spec
+    if not same_period(period := node_period(spec, logged), logged):
+        raise InputError(
+            f"the node would sample every {duration(period)}, but the log has a sample every {duration(logged)}, so "
+            "the rule cannot be measured; give the log's period_ms or a longer one, or record at the node's"
+        )
+    return spec.model_copy(update={"period_ms": period})
 
 
 def _at_log_rate(spec: Spec, logged: float | None) -> Spec:
     if spec.rate or "period_ms" in spec.model_fields_set:
-        if logged and abs(spec.sample_ms - logged) > SAME_PERIOD * logged:
-            logger.warning(
-                f"the node will sample at {1000 / spec.sample_ms:g} Hz, but the log's times say "
-                f"{1000 / logged:.4g} Hz; the design holds only at the rate that the log was truly taken at"
+        if logged and not same_period(spec.sample_ms, logged):
+            raise InputError(
+                f"the node would sample at {1000 / spec.sample_ms:g} Hz, but the log's times say {1000 / logged:.4g} "
+                "Hz, and a window's features hold only at that; leave out rate and period_ms, or if those times are "
+                "wrong, delete their column"
             )
         return spec.model_copy(update={"rate": 1000 / spec.sample_ms})
     if logged and 1000 / logged <= FASTEST_HZ:
         return spec.model_copy(update={"rate": float(f"{1000 / logged:.4g}")})
     if spec.has_times:
         raise InputError("an option is given as a time, but the log has none to take the rate from; give --rate")
-    logger.warning(
-        f"the log has no time to take the rate from, so the node will sample at {1000 // GUESSED_PERIOD_MS} Hz; "
-        "it must sample as the log did, so give --rate"
-    )
-    return spec.model_copy(update={"period_ms": GUESSED_PERIOD_MS})
+    return spec.model_copy(update={"period_ms": NOMINAL_PERIOD_MS})
 
 
 def check_centre_period(design: Design) -> None:
@@ -71,5 +92,5 @@ def depends_on_period(spec: Spec, log: Log) -> bool:
     """Whether its figures are known to hold at the spec's period, and at no other. A window keeps its own rate."""
     if spec.window:
         return False
-    logged = log.period_ms or 0
-    return spec.has_times or (spec.remembers and abs(spec.period_ms - logged) <= SAME_PERIOD * logged)
+    stated = "period_ms" in spec.model_fields_set
+    return spec.has_times or log.period_ms is not None or (stated and (spec.remembers or log.times is not None))

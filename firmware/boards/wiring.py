@@ -18,7 +18,10 @@ class Output(NamedTuple):
 
 
 def alarm_output(design: Design, board: Board) -> Output:
-    return _output(design, board, design.setup.alarm_pin or board.pins.alarm, "alarm's", "0")
+    stated = design.setup.alarm_pin or board.pins.alarm
+    if design.setup.alarm_guessed and stated.lower() != "none":
+        raise InputError(design.labels.alarm_question)
+    return _output(design, board, stated, "alarm's", "0")
 
 
 def power_output(design: Design, board: Board) -> Output | None:
@@ -55,8 +58,8 @@ def adc_bits(design: Design, board: Board) -> int | None:
     ranged = [sensor.scale.high.bit_length() for sensor in wired if sensor.scale.high < UNSTATED_RANGE]
     bits = stated or pins.adc_bits or next(iter(ranged), None)
     if not pins.adc_widths:
-        if pins.adc_bits and bits != pins.adc_bits:
-            raise InputError(f"adc_bits is {bits}, but the ADC of {board.name} has {pins.adc_bits}; leave it out")
+        if pins.adc_bits:
+            _check_fixed_width(stated, wired, pins.adc_bits, board)
         return pins.adc_bits
     if bits is None:
         raise InputError(
@@ -69,6 +72,24 @@ def adc_bits(design: Design, board: Board) -> int | None:
             "design again with this ADC's `range`, `gain` and `offset` in the spec"
         )
     return bits
+
+
+def _check_fixed_width(stated: int | None, wired: list[Input], bits: int, board: Board) -> None:
+    """The log must have come from an ADC as wide as the board's."""
+    if stated and stated != bits:
+        raise InputError(
+            f"the log's codes have {stated} bits (adc_bits), but the ADC of {board.name} has {bits}; record on this "
+            f"board, or design again with no adc_bits, and with gain = {2 ** (bits - stated):g} and "
+            f"range = [0, {(1 << bits) - 1}] for each channel"
+        )
+    highest = max((each.logged[1] for each in wired if each.logged and each.scale.high >= UNSTATED_RANGE), default=None)
+    # ADCs come in even widths, so codes that reach past a quarter of this one's range show that it was as wide.
+    if stated or highest is None or 1 << bits - 2 <= highest < 1 << bits:
+        return
+    raise InputError(
+        f"the log's highest code is {highest:,}, and the ADC of {board.name} gives 0..{(1 << bits) - 1}, so it may "
+        f"have been logged with another width; add adc_bits = N to the spec, with the bits of the ADC that logged it"
+    )
 
 
 def _adc_input(sensor: Input, cuts: tuple[int, ...], place: int, board: Board, bits: int | None) -> str:

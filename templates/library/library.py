@@ -30,7 +30,7 @@ def choose_style(program: Program, options: CodeOptions) -> Style:
         return LoadedStyle(program)
     if options.calibration:
         check_calibrates(program.design)
-        return StoredStyle(program)
+        return StoredStyle(program, small=options.optimize == "size")
     if program.design.window:
         return WindowedStyle(program)
     return SpeedStyle(program) if options.optimize == "speed" else SizeStyle(program)

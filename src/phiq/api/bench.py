@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from phiq.api.firmware import flash, write
 from phiq.core.errors import DeviceError, InputError, first_fault
 from phiq.core.files import StrPath
+from phiq.core.logs.adc_width import first_row, keep_width, width_of
 from phiq.core.logs.appending import Appender, Heading
 from phiq.core.logs.cells import listing
 from phiq.core.logs.sheet import find_column
@@ -75,6 +76,14 @@ def _flash_capture(
         flash(folder, port, toolchain=toolchain)
 
 
+def _width_to_keep(log: Path, bits: int | None) -> int | None:
+    """The width of the logger's codes, if that will be the width of every row of the log."""
+    kept = width_of([log])
+    if kept and kept != bits:
+        raise InputError(f"{log}: its codes have {kept} bits; give --adc-bits {kept}, or record to another file")
+    return None if first_row(log) else bits
+
+
 def _places(port: str, listener: Listener, names: Sequence[str]) -> list[int]:
     """Which of the device's numbers each name is for: by name where the device gives those names, or else in order."""
     places = [find_column(listener.names or [], name) for name in names]
@@ -119,10 +128,11 @@ def record(
     if adc_bits is not None and not pins:
         raise InputError("--adc-bits is for the firmware that --pins flashes; add --pins, or leave it out")
     path, target = Path(output), choose_board(board, framework, platform) if board else None
-    heading = Heading(path)
+    heading, bits = Heading(path), None
     if target and pins:
         named = [(name.strip() or pin.strip(), pin) for name, _, pin in (each.rpartition("=") for each in pins)]
         heading.places(channels or [name for name, _ in named])  # before the board's own firmware is lost
+        bits = _width_to_keep(path, adc_bits or target.pins.adc_bits)
         _flash_capture(target, port, named, period_ms, adc_bits, toolchain)
     count, names = 0, list(channels)
     with (
@@ -152,6 +162,8 @@ def record(
                 finally:
                     if log.timed and count and path.is_file():
                         log.set_times(listener.sample_times())
+                    if bits and count and path.is_file():
+                        keep_width(path, bits)
         except DeviceError as error:
             raise DeviceError(f"{error}. The {count:,} rows received are in {path}" if count else str(error)) from error
     return Recorded(path, tuple(names), count, listener.skipped)

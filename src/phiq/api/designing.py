@@ -6,6 +6,7 @@ from typing import Any
 
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
+from phiq.core.formats.design_options import made_with
 from phiq.core.formats.spec import Spec
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.logs.log import Log
@@ -14,6 +15,8 @@ from phiq.core.model.design import Design
 from phiq.designer.constraints.shape import design_in_shape, shaped_spec
 from phiq.designer.densities import draw_log
 from phiq.designer.pipeline import design_log
+from phiq.designer.problem.period import as_node_samples
+from phiq.designer.problem.wiring import adc_bits_of, alarms_of, check_sides
 from phiq.firmware.project.folder import open_project
 
 logger = logging.getLogger(__name__)
@@ -28,11 +31,31 @@ def design(
     `shape` is a loadable project, whose units must be able to run the design.
     """
     chosen = load_spec(spec, options)
+    remembered = made_with(chosen, spec)
     if shape is None:
-        return design_log(training_log(logs, chosen), chosen)
-    capacity, old = (project := open_project(shape)).capacity, project.built_in
-    chosen = shaped_spec(chosen, old)
-    return design_in_shape(training_log(logs, chosen), chosen, old, capacity, design_log)
+        log, chosen = _sampled(training_log(logs, chosen), chosen)
+        designed = design_with_wiring(log, chosen)
+    else:
+        capacity, old = (project := open_project(shape)).capacity, project.built_in
+        chosen = shaped_spec(chosen, old)
+        log, chosen = _sampled(training_log(logs, chosen), chosen)
+        designed = design_in_shape(log, chosen, old, capacity, design_with_wiring)
+    return designed.replace(setup=designed.setup.replace(made_with=remembered))
+
+
+def _sampled(log: Log, spec: Spec) -> tuple[Log, Spec]:
+    sampled, spec = as_node_samples(log, spec)
+    for note in sampled.notes[len(log.notes) :]:
+        logger.warning(note)
+    return sampled, spec
+
+
+def design_with_wiring(log: Log, spec: Spec, **how: Any) -> Design:
+    """As `design_log`, with what the log says of the wiring: which classes alarm, and the ADC's width."""
+    alarm_classes, guessed = alarms_of(log.labels, spec)
+    spec = spec.model_copy(update={"alarm_classes": alarm_classes, "adc_bits": adc_bits_of(log, spec)})
+    designed = design_log(log, spec, **how)
+    return designed.replace(setup=designed.setup.replace(alarm_guessed=guessed or None)).with_no_guessed_alarm()
 
 
 def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
@@ -63,6 +86,7 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
             missing=spec.keeps_incomplete_rows,
             missing_values=spec.missing_values_of,
         )
+    check_sides(log.labels, spec)
     for note in log.notes:
         logger.warning(note)
     return log

@@ -10,13 +10,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from phiq.api.designing import design_with_wiring
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.logs.log import NO_CLASS, Log
 from phiq.core.model.labels import MAX_CLASSES, Labels
 from phiq.core.runtime import reference
-from phiq.designer.pipeline import design_log
 
 
 class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -88,7 +88,7 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         recordings = None if groups is None else np.unique(groups, return_inverse=True)[1]
         names = Labels.of("label", [(str(each),) for each in self.classes_])
         log = Log.of(self._names(), readings, names, np.searchsorted(self.classes_, labels), recordings)
-        self.design_ = design_log(log, spec, assess=assess, jobs=jobs)
+        self.design_ = design_with_wiring(log, spec, assess=assess, jobs=jobs)
         return self
 
     def transform(self, X: ArrayLike) -> Ints:

@@ -9,29 +9,30 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from phiq.api.regenerating import losses
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
-from phiq.core.formats.design_file import as_design, design_text
+from phiq.core.formats.design_file import DESIGN_FILE, as_design, design_text, load_design, save_design
 from phiq.core.formats.loadable import RECORD_SIZES, Image
-from phiq.core.formats.spec_changes import set_up
+from phiq.core.formats.spec import Spec
+from phiq.core.formats.spec_changes import set_up, used_by
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.design import Design
 from phiq.core.model.network import Node
 from phiq.core.model.program import node_programs, program_of
-from phiq.core.model.setup import Setup
+from phiq.core.model.provenance import refuse_useless
 from phiq.core.model.shape import check_loadable
 from phiq.firmware.boards.arduino import INTERNAL_REFERENCE, choose_board, is_among
 from phiq.firmware.boards.table import Board
-from phiq.firmware.project.folder import BUILT_IN, NODES, UNITS, Project, keep_result, open_project, plan_project
+from phiq.firmware.project.folder import BUILT_IN, NODES, keep_result, open_project, plan_project
 from phiq.firmware.project.manifest import MANIFEST, Update, apply
 from phiq.firmware.toolchain import build as building
 from phiq.firmware.toolchain.build import Build as Build
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.templates.library.inputs import named_inputs
 from phiq.templates.library.library import choose_style
-from phiq.templates.node.node import DRIFT_FILE
 from phiq.templates.node.project import render_project
-from phiq.templates.options import CodeOptions
+from phiq.templates.options import CodeOptions, Optimize
 
 logger = logging.getLogger(__name__)
 
@@ -65,31 +66,49 @@ def generate(
     low_power: bool | None = None,
     loadable: bool = False,
     drift: bool = False,
+    lock: bool | None = None,
+    force: bool = False,
 ) -> Generated:
     """Write the design's PlatformIO project. Only files that phiq wrote, and nobody edited, are replaced.
 
     With `framework="arduino"`, `board` is any of PlatformIO's ids. `spec` changes how it is wired.
     `calibration` lets each unit store thresholds of its own. `low_power` is for a battery, and wins over the spec.
     `loadable` lets `load` replace the design, and includes calibration. `drift` makes the node count its codes.
+    `lock` lets a unit be locked. `force` goes on with a useless design, or with settings that the project would lose.
     """
     target, design = choose_board(board, framework, platform), as_design(design)
-    if spec is not None:
-        design = set_up(design, stated := load_spec(spec, {}))
-        if unread := sorted(stated.model_fields_set - {*Setup.model_fields, "channel", "debounce", "nodes"}):
-            logger.warning(f"{spec}: only `phiq design` reads {', '.join(unread)}; to change any, design again")
-    if low_power is not None:
-        design = design.replace(setup=design.setup.replace(low_power=low_power or None))
-    options = CodeOptions(
-        optimize, calibration or loadable, image=_image(design, target) if loadable else None, drift=drift
+    stated = load_spec(spec, {"low_power": low_power, "lock": lock, "force": force or None}, used_by(design))
+    if stated.model_fields_set:
+        design = set_up(design, stated)
+    options = code_options(design, target, optimize, calibration, loadable, drift)
+    return write_project(design, directory, target, options, stated)
+
+
+def code_options(
+    design: Design, board: Board, optimize: Optimize, calibration: bool, loadable: bool, drift: bool
+) -> CodeOptions:
+    return CodeOptions(
+        optimize, calibration or loadable, image=_image(design, board) if loadable else None, drift=drift
     )
-    with suppress(InputError):  # there may be no project yet
-        _note_losses(open_project(directory), design, options, low_power is None)
+
+
+def write_project(design: Design, directory: StrPath, target: Board, options: CodeOptions, stated: Spec) -> Generated:
+    """`stated` is the spec that the user gave, which the design has already."""
+    refuse_useless(design.made, stated.force)
+    if design.made and design.window and design.window.rate_hz is None:
+        raise InputError(
+            "the log did not give the rate of its samples, and the node must sample at just that; "
+            "give --rate when you design, or rate in the spec"
+        )
+    _check_losses(Path(directory), design, options, stated)
     logger.info(f"Generating the project for {target.name}")
     devices = [(design, Path(directory), target, replace(options, calibration=False) if design.network else options)]
     if design.network and (nodes := node_programs(design)):
         for node in design.network.nodes:
-            folder, own = Path(directory, NODES, node.name), _node_board(node, framework) or target
+            folder, own = Path(directory, NODES, node.name), _node_board(node, target.framework) or target
             devices.append((nodes[node.name].design, folder, own, options))
+    if holds_only_a_refused_design(Path(directory)):
+        save_design(design, Path(directory, DESIGN_FILE))
     apply([_plan(*device) for device in devices])
     for own_design, folder, own_board, _ in devices:
         if own_board.is_chip and program_of(own_design).source == "sensors":
@@ -100,7 +119,7 @@ def generate(
         logger.warning(
             f"{Path(directory, NODES)} still holds {', '.join(strays)}, which this design lacks; delete them"
         )
-    return Generated(Path(directory), target.name, optimize, Path(directory, "lib", design.name), folders)
+    return Generated(Path(directory), target.name, options.optimize, Path(directory, "lib", design.name), folders)
 
 
 def _image(design: Design, board: Board) -> Image:
@@ -110,25 +129,27 @@ def _image(design: Design, board: Board) -> Image:
     return Image.around(design, board.slot_bytes or RECORD_SIZES[0])
 
 
-def _note_losses(old: Project, design: Design, options: CodeOptions, unstated_power: bool) -> None:
-    lost = {
-        "--loadable": old.manifest.capacity and not options.image,
-        "--calibration": old.manifest.calibration and not old.manifest.capacity and not options.calibration,
-        "--drift": DRIFT_FILE in old.manifest.files and not options.drift,
-        "--low-power": old.design.setup.low_power and not design.setup.low_power and unstated_power,
-    }
-    for flag in (flag for flag, gone in lost.items() if gone):
-        logger.warning(f"{old.directory} had {flag}, but is now generated without it")
-    if old.design.wired and not design.wired and unstated_power and not lost["--low-power"]:
-        logger.warning(f"{old.directory} had pins, a period or budgets, and now has none; give --spec to keep them")
-    if old.design.setup.limits and not design.setup.limits:
-        logger.warning(f"{old.directory} had [limits] for its units, and now has none; give a --spec with them")
-    redesigned = options.calibration and not options.image and old.design.hash != design.hash
-    if redesigned and any((old.directory / UNITS).glob("*.json")):
-        logger.warning(
-            "a calibrated unit that is flashed with this design runs uncalibrated, until `phiq calibrate` is given "
-            "its record as --points; with --loadable, units keep their calibration from then on"
+def _check_losses(directory: Path, design: Design, options: CodeOptions, stated: Spec) -> None:
+    try:
+        old = open_project(directory)
+    except InputError:  # there may be no project yet
+        return
+    if not (lost := ", ".join(losses(old, design, options, stated.model_fields_set))):
+        return
+    if design.made and not stated.force:
+        raise InputError(
+            f"{directory}: generating would lose {lost}. Nothing was changed; give the flags and the --spec "
+            "that the project had, or add --force to go without"
         )
+    logger.warning(f"{directory} had {lost}, but is now generated without")
+
+
+def holds_only_a_refused_design(directory: Path) -> bool:
+    """`run` leaves a useless design where the project would have been, and the next design takes its place."""
+    with suppress(InputError):
+        made = load_design(directory / DESIGN_FILE).made
+        return bool(made and made.verdict == "useless") and not (directory / MANIFEST).exists()
+    return False
 
 
 def _node_board(node: Node, framework: str | None) -> Board | None:
@@ -156,6 +177,8 @@ def _plan(design: Design, directory: StrPath, board: Board, options: CodeOptions
 
 
 def _note_wiring(design: Design, board: Board) -> None:
+    if design.alarm_withheld and program_of(design).sink == "alarm":
+        logger.warning(f"no alarm pin is driven, because {design.labels.alarm_question}")
     if board.pins.alarm == "none" and design.setup.alarm_pin is None and program_of(design).sink == "alarm":
         logger.warning(f"phiq knows no safe alarm pin on {board.name}, so none is driven; give `alarm_pin` in the spec")
     if board.framework and program_of(design).low_power:

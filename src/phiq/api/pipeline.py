@@ -7,12 +7,16 @@ from pathlib import Path
 from typing import Any, Literal
 
 from phiq.api.designing import design
-from phiq.api.firmware import build, flash, generate
+from phiq.api.firmware import build, code_options, flash, holds_only_a_refused_design, write_project
 from phiq.api.hil import Verdict, verify
 from phiq.api.reporting import report
+from phiq.core.errors import PhiqError
 from phiq.core.files import StrPath, as_paths
+from phiq.core.formats.design_file import DESIGN_FILE, save_design
+from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.design import Design
-from phiq.core.outputs import may_replace
+from phiq.core.model.provenance import refuse_useless
+from phiq.core.outputs import may_replace, refuse_overwrite
 from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.toolchain.build import Build
 from phiq.hil.targets.process import check_emulated
@@ -48,24 +52,20 @@ def run(
 ) -> Run:
     """Design, generate, build, flash if given a port, check the device on the logs' rows, and write a report.
 
-    `options` are those of `design`.
+    `options` are those of `design`, and the spec's other keys, such as `lock` and `force`.
     """
     target = choose_board(board, framework, platform)  # a misspelt board should not wait for the design
     if port is None:
         check_emulated(target)
     if options.get("name"):
         check_name(str(options["name"]))
-    designed = design(logs, **options)
-    generate(
-        designed,
-        directory,
-        board=board,
-        optimize=optimize,
-        framework=framework,
-        platform=framework and target.platform,
-        calibration=calibration,
-        loadable=loadable,
-        drift=drift,
+    designed, stated = design(logs, **options), load_spec(options.pop("spec", None), options | {"shape": None})
+    try:
+        refuse_useless(designed.made, stated.force)
+    except PhiqError as error:
+        raise PhiqError(f"{error}. {_leave_for_reading(designed, logs, Path(directory))}") from None
+    write_project(
+        designed, directory, target, code_options(designed, target, optimize, calibration, loadable, drift), stated
     )
     flashing = port and target.is_chip
     built = flash(directory, port, toolchain=toolchain) if flashing else build(directory, toolchain=toolchain)
@@ -75,3 +75,17 @@ def run(
         logger.warning(f"{page} is not phiq's, so no report was written; `phiq report` can write one elsewhere")
         return Run(Path(directory), designed, built, verdict, None)
     return Run(Path(directory), designed, built, verdict, report(directory, logs, page))
+
+
+def _leave_for_reading(useless: Design, logs: StrPath | Sequence[StrPath], directory: Path) -> str:
+    """Save a refused design and its report, and say where. They never take the place of a working project's."""
+    free = holds_only_a_refused_design(directory) or not (directory / DESIGN_FILE).exists()
+    prefix = "" if free else "useless-"
+    file, page = directory / f"{prefix}{DESIGN_FILE}", directory / f"{prefix}report.html"
+    try:
+        refuse_overwrite(file, "design")
+        save_design(useless, file)
+        report(useless, logs, page)
+    except PhiqError as error:
+        return f"It could not be saved with its report: {error}"
+    return f"It is in {file}, and {page} shows why"

@@ -9,9 +9,11 @@ from phiq.cli.options import (
     CalibrationFlag,
     DesignArgument,
     DriftFlag,
+    ForceFlag,
     FrameworkOption,
     JsonFlag,
     LoadableFlag,
+    LockFlag,
     LowPowerFlag,
     OptimizeOption,
     PlatformOption,
@@ -35,6 +37,8 @@ def command(
     low_power: LowPowerFlag = None,
     loadable: LoadableFlag = False,
     drift: DriftFlag = False,
+    lock: LockFlag = None,
+    force: ForceFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a design as a C library, in a PlatformIO project."""
@@ -50,6 +54,8 @@ def command(
         low_power=low_power,
         loadable=loadable,
         drift=drift,
+        lock=lock,
+        force=force,
     )
     emit(result, as_json, show)
 

@@ -26,7 +26,7 @@ _DESIGN = {
     "Networks": "packet_loss max_send batch",
 }
 _FIRMWARE = {
-    "The firmware": "name period_ms alarm_classes optimize calibration low_power loadable drift",
+    "The firmware": "name period_ms alarm_classes optimize calibration low_power loadable drift lock force",
     "Arduino boards": "framework platform",
 }
 _CALIBRATION = {

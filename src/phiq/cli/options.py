@@ -25,6 +25,15 @@ LowPowerFlag = Annotated[
         "--low-power/--no-low-power", help="For a battery: sleep deeply, and print only changes.", show_default=False
     ),
 ]
+LockFlag = Annotated[
+    bool | None,
+    Option(
+        "--lock/--no-lock", help="Let units be locked, to obey only a host with the project's key.", show_default=False
+    ),
+]
+ForceFlag = Annotated[
+    bool, Option("--force", help="Go on with a useless design, or without settings that the project had.")
+]
 PlatformOption = Annotated[
     str | None, Option(metavar="NAME", help="PlatformIO's platform for that board, if phiq cannot look it up.")
 ]

@@ -1,5 +1,7 @@
 """A design, in words."""
 
+from itertools import compress
+
 import numpy as np
 
 from phiq.cli.output import count, percent, say, table
@@ -25,6 +27,9 @@ def show(design: Design) -> None:
     say(f"  {sentences.size_line(design)}, {_fusion(design)}")
     for line in (*sentences.window_lines(design), *sentences.summary_lines(design)):
         say(f"  {line}")
+    say(f"  {_alarm_line(design)}")
+    if period := _period_line(design):
+        say(f"  {period}")
     channels = design.unsummarised.channels
     if made.anomaly:
         ranges = ((c.name, str(c.bits), sentences.guarded_range(made.anomaly, c)) for c in design.channels)
@@ -57,6 +62,22 @@ def show(design: Design) -> None:
         _show_network(design, made)
 
 
+def _alarm_line(design: Design) -> str:
+    labels = design.labels
+    if design.setup.alarm_guessed:
+        return f"No alarm pin is driven yet: {labels.alarm_question}."
+    return f"The alarm is raised by: {', '.join(compress(labels.names, design.setup.alarms(labels))) or 'no class'}"
+
+
+def _period_line(design: Design) -> str | None:
+    if design.window:
+        return None if design.window.rate_hz else "The log does not give its rate, which firmware needs: add --rate."
+    every = f"The node samples every {duration(design.setup.period_ms)}"
+    if design.made and design.made.period_ms:
+        return f"{every}."
+    return f"{every}. The log has no period, so these figures count samples; --period-ms sets the node's."
+
+
 def _show_cusum(cusum: CusumFigures, period_ms: int, negatives: int) -> None:
     asked, planned, delay = (
         duration(n * period_ms) for n in (cusum.false_alarm_every, cusum.if_independent, cusum.delay)
@@ -78,6 +99,8 @@ def _show_network(design: Design, made: Provenance) -> None:
         figures = (f"{getattr(ours, key):,.0f} ({getattr(raw, key):,.0f})" for key in vars(ours))
         inputs = dict.fromkeys(each.name for c in node.channels for each in design.channels[c].feature.inputs)
         rows.append((node.name, ", ".join(inputs), *figures))
+    if design.window and not design.window.rate_hz:
+        say(f"\nThe traffic below is for a sample every {duration(design.setup.period_ms)}, since the rate is unknown.")
     say(f"\nA day's sending at LoRa SF{network.spreading_factor}, with raw readings in brackets:")
     say(table([("node", "channels", "packets", "bytes", "airtime, s"), *rows]))
     wait = duration((network.batch + 1) * design.decision_ms)

@@ -1,10 +1,22 @@
 """`--optimize size`."""
 
+from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.templates.ctext import Array, literal
 from phiq.templates.library.styles.style import Style
 
 MOST_UNROLLED = 4  # tables; beyond this, a loop over them is shorter
+
+
+def scores_of(design: Design) -> Array:
+    return Array.of(f"{design.name}_scores", [s for t in design.tables for s in t.scores], "The tables, end to end")
+
+
+def scopes_of(design: Design) -> Array:
+    levels = [channel.levels for channel in design.channels]
+    scopes = [n for t in design.tables for n in (len(t.channels), *(x for c in t.channels for x in (levels[c], c)))]
+    purpose = "Each table's count of channels, then each one's count of symbols and its index"
+    return Array.of(f"{design.name}_scopes", scopes, purpose)
 
 
 class SizeStyle(Style):
@@ -19,14 +31,10 @@ class SizeStyle(Style):
         self.first = f"({literal(design.code_type.low)})" if design.code_type.low else "0"
         self.shared = any(c.symbols != tuple(range(len(c.symbols))) for c in channels)
         additive = not self.sums and [table.channels for table in tables] == [(c,) for c in range(len(channels))]
-        scores = Array.of(f"{name}_scores", [s for table in tables for s in table.scores], "The tables, end to end")
+        scores = scores_of(design)
         self.points = scores if additive else None
         self.scores = scores if not (additive or self.sums) and len(tables) > MOST_UNROLLED else None
-        scopes = [
-            n for t in tables for n in (len(t.channels), *(x for c in t.channels for x in (channels[c].levels, c)))
-        ]
-        purpose = "Each table's count of channels, then each one's count of symbols and its index"
-        self.scopes = Array.of(f"{name}_scopes", scopes, purpose)
+        self.scopes = scopes_of(design)
         self.read_from = Array.of("from", [], "", design.code_type).read("&at->from")
         rows, self.count = f"{name}_intervals", sum(len(c.symbols) for c in channels)
         self.each_interval = f"for (const interval_t *at = {rows}; at != {rows} + {self.count}; at++)"

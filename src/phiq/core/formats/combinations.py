@@ -19,10 +19,10 @@ LONE_LOSS = "packet_loss without nodes"
 
 
 class Combination(NamedTuple):
-    """The first two relations are refused when broken. The last two give a note."""
+    """The first two relations are refused when broken. The last gives a note."""
 
     option: str
-    relation: Literal["needs", "excludes", "yields to", "is ignored without"]
+    relation: Literal["needs", "excludes", "yields to"]
     others: tuple[str, ...]
     reason: str
 
@@ -42,6 +42,8 @@ COMBINATIONS = (
     Combination("heartbeat", "needs", ("nodes",), _NETWORK),
     Combination("max_send", "needs", ("nodes",), _NETWORK),
     Combination("payload_bytes", "needs", ("nodes",), _NETWORK),
+    Combination("spreading_factor", "needs", ("nodes",), _NETWORK),
+    Combination("region", "needs", ("nodes",), _NETWORK),
     Combination("batch above 1", "excludes", (CENSORING,), "such a node sends each sample at once, or not at all"),
     Combination("nodes", "excludes", (TOO_FEW_BITS,), "each node keeps at least one bit"),
     Combination("send_bits", "excludes", ("total_bits",), "each says what is sent; other nodes may have their own"),
@@ -91,7 +93,6 @@ COMBINATIONS = (
     Combination("window", "excludes", ("low_power",), NO_TIME_TO_SLEEP),
     Combination("trigger", "excludes", ("hop",), "its windows begin when motion does"),
     Combination("trigger", "excludes", ("debounce", "hysteresis", "hold"), "each event is decided on its own"),
-    Combination("spreading_factor", "is ignored without", ("nodes",), "only a network's airtime depends on it"),
 )
 
 _WEIGH = "to weigh the classes, use --balanced or --class-costs"
@@ -121,13 +122,13 @@ def refusal_for_many_classes(used: Set[str]) -> str | None:
     return None
 
 
-def refusal(used: Set[str]) -> str | None:
-    """Why these options cannot be used together, if they cannot."""
+def refusal(used: Set[str], given: Set[str] = frozenset()) -> str | None:
+    """Why these options cannot be used together, or with those `given` in a finished design, if they cannot."""
     for option, relation, others, reason in COMBINATIONS:
-        present = [other for other in others if other in used]
+        present = [other for other in others if other in used or (other in given and option in used)]
         if option in used and relation == "needs" and not present:
             return f"{option} needs {' or '.join(others)}, because {reason}"
-        if option in used and relation == "excludes" and present:
+        if (option in used or option in given) and relation == "excludes" and present:
             return f"{option} cannot be combined with {present[0]}, because {reason}"
     return None
 
@@ -136,5 +137,3 @@ def notes(used: Set[str]) -> Iterator[str]:
     for option, relation, others, reason in COMBINATIONS:
         if option in used and relation == "yields to" and not used.isdisjoint(others):
             yield f"{' or '.join(others)} takes precedence over {option}, because {reason}"
-        if option in used and relation == "is ignored without" and used.isdisjoint(others):
-            yield f"{option} is ignored without {' or '.join(others)}, because {reason}"

@@ -6,7 +6,15 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AliasChoices, BeforeValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    AliasChoices,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from phiq.core.errors import InputError, first_fault
 from phiq.core.formats import combinations
@@ -180,7 +188,7 @@ class Spec(Frozen):
     seed: int = Field(default=0, ge=0)
     bits: Bits = 2
     total_bits: int | None = Field(default=None, ge=1)
-    loss: Any = None
+    loss: Annotated[Any, Lower] = None
     """A name or, from Python, a Loss, a Divergence or a function of the margin."""
     fusion: Annotated[FusionKind, Lower] = "auto"
     cells: Annotated[CellKind, Lower] = "auto"
@@ -216,6 +224,7 @@ class Spec(Frozen):
     fault_pin: AlarmPin | None = None
     on_fault: OnFault | None = None
     lock: bool | None = None
+    force: bool = False
     adc_bits: AdcBits | None = None
     budget: Budget = Budget()
     low_power: bool | None = None
@@ -240,9 +249,10 @@ class Spec(Frozen):
         return channels
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _check(self, info: ValidationInfo) -> Self:
+        """The context has the options of the finished design that the spec is for, if it is for one."""
         _ = self.has_times  # it raises if a time cannot be read
-        if reason := combinations.refusal(self.in_use):
+        if reason := combinations.refusal(self.in_use, info.context or frozenset()):
             raise ValueError(reason)
         return self
 
@@ -296,7 +306,7 @@ class Spec(Frozen):
 
     @property
     def setup(self) -> Setup:
-        return Setup(**{key: getattr(self, key) for key in Setup.model_fields})
+        return Setup(**{key: getattr(self, key) for key in Setup.model_fields if hasattr(self, key)})
 
     @property
     def censors(self) -> bool:

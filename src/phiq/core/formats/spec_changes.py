@@ -4,31 +4,118 @@ import logging
 import math
 
 from phiq.core.errors import InputError
+from phiq.core.formats import combinations
+from phiq.core.formats.design_options import shown_by, stated_options
 from phiq.core.formats.spec import Spec
+from phiq.core.logs.cells import key as match_key
 from phiq.core.model.design import Design
+from phiq.core.model.provenance import Provenance, Reason
 from phiq.core.model.rules import Debounce, Hysteresis
-from phiq.core.model.setup import Setup
+from phiq.core.model.setup import Setup, same_period
+from phiq.core.words import duration
 
 logger = logging.getLogger(__name__)
+
+
+def options_in(design: Design) -> dict[str, bool]:
+    """Whether it has each option that shows in a design, by its name in the table of combinations."""
+    made, steady = design.made, isinstance(design.rule, Hysteresis)
+    shown = {
+        "window": design.window,
+        "trigger": design.window and design.window.trigger,
+        "nodes": design.network,
+        "send_bits": design.summaries,
+        "anomaly": design.finds_anomalies,
+        "hysteresis": steady,
+        "hold": steady,
+        "false_alarm_every": design.cusum,
+        "max_false_alarm": made and (made.cap or made.anomaly),
+        "confidence": made and made.cap and made.cap.confidence,
+        "contamination": made and made.contamination,
+        "missing": design.no_reading is not None,
+    }
+    return {option: bool(value) for option, value in shown.items()}
+
+
+def used_by(design: Design) -> set[str]:
+    """The options that a later spec must combine with."""
+    # These are implied by others, so they would clash where the user's own options did not.
+    implied = {"missing", "hysteresis"} if design.finds_anomalies or design.network else set()
+    return {option for option, has in options_in(design).items() if has} - implied
 
 
 def set_up(design: Design, spec: Spec) -> Design:
     """The design with the pins, period, budgets and debouncing that the spec states."""
     unused = design.made.unused if design.made else ()
     specs = spec.channel_specs([c.name for c in design.inputs], unused, all_columns=False)
-    stated = {key: getattr(spec, key) for key in Setup.model_fields if key in spec.model_fields_set}
     inputs = [each.wire(own) for each, own in zip(specs, design.inputs, strict=True)]
-    _check_promises(spec, design)
+    _check_period(spec, design)
+    _check_debounce(spec, design)
+    _check_design_options(spec, design)
     design = _at_rate(spec, design)
     if network := design.network:
         boards = {name: node.board for name, node in spec.nodes.items() if node.board}
         nodes = [node.replace(board=boards.get(node.name, node.board)) for node in network.nodes]
         design = design.replace(network=network.replace(nodes=nodes))
+    setup, rule = _setup(spec, design), spec.debounce or design.rule
+    made, same_alarms = design.made, setup.alarms(design.labels) == design.setup.alarms(design.labels)
+    if made and rule != design.rule:
+        made = _unmeasured(made)
+        logger.warning("the design's figures and verdict were without this debounce, so the project has none")
+    elif made and made.held_out and not same_alarms:
+        made = made.replace(held_out=made.held_out.replace(events=None))
+    return design.with_inputs(inputs).replace(setup=setup, rule=rule, made=made).with_no_guessed_alarm()
+
+
+def _setup(spec: Spec, design: Design) -> Setup:
+    stated = {key: getattr(spec, key) for key in Setup.model_fields if key in spec.model_fields_set}
     if spec.currents_ma:
         stated["currents_ma"] = spec.currents_ma
-    setup = design.setup.replace(**stated)
-    setup.alarms(design.labels)
-    return design.with_inputs(inputs).replace(setup=setup, rule=spec.debounce or design.rule)
+    if design.alarm_withheld:
+        stated.setdefault("alarm_pin", None)
+    if spec.alarm_classes is not None or _names_the_sides(spec, design):
+        stated["alarm_guessed"] = None
+    return design.setup.replace(**stated)
+
+
+def _names_the_sides(spec: Spec, design: Design) -> bool:
+    """Whether it gives `positive` or `negative`, just as the design has them."""
+    sides = [(spec.positive, design.labels.positive), (spec.negative, design.labels.negative)]
+    agree = [{*map(match_key, stated)} == {*map(match_key, own)} for stated, own in sides if stated]
+    return bool(agree) and all(agree) and not design.labels.others
+
+
+def _unmeasured(made: Provenance) -> Provenance:
+    """A useless design stays so, because nothing shows that the rule mends it."""
+    reason = Reason(
+        why="Its debounce was set after it was designed, and no figure counts it",
+        advice="Design again with that debounce, or run `phiq evaluate` on a log",
+    )
+    if made.verdict == "useless":
+        return made.replace(held_out=None, bounds=None, reasons=(*(made.reasons or ()), reason))
+    return made.replace(held_out=None, bounds=None, verdict="doubtful", reasons=(reason,))
+
+
+def _check_design_options(spec: Spec, design: Design) -> None:
+    """Only the designer can honour these, so they must be as the design was made."""
+    remembered, unknown = design.setup.made_with, []
+    own = shown_by(design)
+    lacking = {option for option, has in options_in(design).items() if not has}
+    for key, value, default in stated_options(spec):
+        if own.get(key) == value or (key in ("positive", "negative") and _names_the_sides(spec, design)):
+            continue
+        if remembered is not None:
+            differs = value not in remembered.get(key, (default,))
+        else:
+            differs = (key in own and key != "label") or (key.partition(".")[0] in lacking and value != default)
+            unknown.append(key)
+        if differs:
+            raise InputError(
+                f"the spec has {key} = {value}, but the design was not made with that, and only `phiq design` "
+                "can honour it; design again with this spec, or leave that key out"
+            )
+    if unknown:
+        logger.warning(f"this design does not record {', '.join(unknown)}; if any has changed, design again")
 
 
 def _at_rate(spec: Spec, design: Design) -> Design:
@@ -45,42 +132,33 @@ def _at_rate(spec: Spec, design: Design) -> Design:
     return design
 
 
-def _check_promises(spec: Spec, design: Design) -> None:
-    """Refuse a change that would break a rate of false alarms that the design was made for."""
+def _check_period(spec: Spec, design: Design) -> None:
+    """There is no log here to measure another period on."""
     made, period = design.made, design.setup.period_ms
-    if made and made.cusum and "period_ms" in spec.model_fields_set and spec.period_ms != period:
-        samples = made.cusum.false_alarm_every
-        wanted = spec.samples_between_false_alarms or (samples if made.cusum.asked_in_samples else 0)
-        if not math.isclose(wanted, samples, rel_tol=1e-5):
-            raise InputError(
-                f"period_ms cannot change from {period} to {spec.period_ms}, because the design's CUSUM counts "
-                "samples, so its time between false alarms would change too; design again with the new period, "
-                f"or accept that by adding false_alarm_every = {samples:.0f} (samples) to the spec"
-            )
-    if isinstance(design.rule, Hysteresis):
-        _check_hysteresis(spec, design, design.rule.hold)
+    if design.window or "period_ms" not in spec.model_fields_set or spec.period_ms == period:
+        return
+    if design.part:
+        raise InputError("period_ms cannot change in one device of a network; give the whole network's design")
+    timed_cusum = made and made.cusum and not made.cusum.asked_in_samples
+    if made and (made.period_ms or timed_cusum) and not same_period(spec.period_ms, made.period_ms or period):
+        raise InputError(
+            f"period_ms cannot change from {period} to {spec.period_ms}, because the design's figures are for a "
+            f"sample every {duration(period)}; leave out period_ms, or design again with --period-ms {spec.period_ms}"
+        )
+
+
+def _check_debounce(spec: Spec, design: Design) -> None:
     if spec.debounce is None or spec.debounce == design.rule:
         return
-    if design.cusum:
-        raise InputError("debounce cannot be combined with the design's CUSUM; leave out debounce")
+    if design.is_node:
+        raise InputError("debounce is for a network's centre, and this is one node; give the whole network's design")
+    if reason := combinations.refusal({"debounce"}, used_by(design)):
+        raise InputError(f"{reason}; leave out debounce")
+    made = design.made
     if made and (made.cap or made.anomaly) and not _is_stricter(spec.debounce, design.debounce):
         raise InputError(
             f"debounce cannot change to {spec.debounce.needed}/{spec.debounce.window}, because the cap on false "
             "alarms might not hold; design again with it"
-        )
-    if made:
-        logger.warning("the design's figures were measured without this debounce; `phiq evaluate` counts it")
-
-
-def _check_hysteresis(spec: Spec, design: Design, hold: int) -> None:
-    if spec.debounce:
-        raise InputError("debounce cannot be combined with the design's hysteresis or hold; leave out debounce")
-    timed = hold > 1 and design.made and design.made.period_ms and "period_ms" in spec.model_fields_set
-    if timed and spec.period_ms != design.setup.period_ms and spec.samples_held != hold:
-        raise InputError(
-            f"period_ms cannot change from {design.setup.period_ms} to {spec.period_ms}, because the design's hold "
-            "counts samples, so its time would change too; design again with the new period, "
-            f"or accept that by adding hold = {hold} (samples) to the spec"
         )
 
 

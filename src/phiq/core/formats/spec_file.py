@@ -3,7 +3,7 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 from pydantic import ValidationError
@@ -40,17 +40,22 @@ def read_toml(path: StrPath) -> dict[str, Any]:
         raise InputError(f"{path}: not valid TOML: {error}{line}; correct it and save again") from error
 
 
-def load_spec(path: StrPath | None, options: Mapping[str, Any]) -> Spec:
-    """The spec in the file, if any, with `options` laid over it. An option that is None was not given."""
-    stored: dict[str, Any] = {}
-    if path is not None:
-        content = read_toml(path)
-        if pair := twins(content, _option):
-            raise InputError(f"{path}: {pair} are the same option; delete one")
-        stored = {_option(key): value for key, value in content.items()}
+def _keys_in(path: StrPath | None) -> dict[str, Any]:
+    content = {} if path is None else read_toml(path)
+    if pair := twins(content, _option):
+        raise InputError(f"{path}: {pair} are the same option; delete one")
+    return {_option(key): value for key, value in content.items()}
+
+
+def load_spec(path: StrPath | None, options: Mapping[str, Any], in_design: Set[str] = frozenset()) -> Spec:
+    """The spec in the file, if any, with `options` laid over it. An option that is None was not given.
+
+    `in_design` has the options of the finished design that it is for, with which it must combine.
+    """
+    stored = _keys_in(path)
     given = {key: value for key, value in options.items() if value is not None}
     try:
-        return Spec.model_validate(stored | given)
+        return Spec.model_validate(stored | given, context=in_design)
     except ValidationError as error:
         place = error.errors()[0]["loc"][:1]
         source = "option" if path is None or (place and place[0] in given) else f"{path}:"

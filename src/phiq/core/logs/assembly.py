@@ -12,13 +12,15 @@ from phiq.core.logs.recordings import period_ms
 from phiq.core.logs.sheet import find_column
 from phiq.core.logs.timed import TimedSheet
 from phiq.core.model.labels import Labels
+from phiq.core.model.setup import SAME_PERIOD as SAME_PERIOD
 from phiq.core.words import count, duration
 
-SAME_PERIOD = 0.05
+OTHER_PERIOD = 1.25  # a ratio beyond what a host's clock can put into a short recording
+TIMED_ROWS = 16
 
 
-def _period(timed: Sequence[TimedSheet]) -> tuple[float | None, list[str]]:
-    """That of the longest log, and a note if others differ."""
+def _period(timed: Sequence[TimedSheet]) -> tuple[float | None, list[str], str | None]:
+    """That of the longest log, a note if others differ, and a file that clearly has another."""
     periods = {
         each.sheet.path: period
         for each in sorted(timed, key=lambda each: -len(each.starts))
@@ -28,7 +30,14 @@ def _period(timed: Sequence[TimedSheet]) -> tuple[float | None, list[str]]:
     others = [
         f"{path} ({duration(own)})" for path, own in periods.items() if lead and abs(own / lead - 1) > SAME_PERIOD
     ]
-    return lead, [f"taking the period as {duration(lead or 0)}, which it is not in {listing(others, 3)}"] * bool(others)
+    long = {each.sheet.path for each in timed if len(each.starts) >= TIMED_ROWS}
+    strays = (
+        f"{path} has one every {duration(own)}"
+        for path, own in periods.items()
+        if lead and path in long and max(own / lead, lead / own) > OTHER_PERIOD
+    )
+    note = f"taking the period as {duration(lead or 0)}, which it is not in {listing(others, 3)}"
+    return lead, [note] if others else [], next(strays, None)
 
 
 def assemble(
@@ -64,7 +73,7 @@ def assemble(
     table = np.empty((int(keep.sum()), len(readings)), order="F")
     for k, column in enumerate(readings.values()):
         table[:, k] = column[keep]
-    clocks, (period, differing) = [each.clock for each in timed if each.clock], _period(timed)
+    clocks, (period, differing, stray) = [each.clock for each in timed if each.clock], _period(timed)
     times = [each.clock.times if each.clock else np.full(len(each.starts), np.nan) for each in timed]
     return Log(
         names=tuple(readings),
@@ -79,5 +88,6 @@ def assemble(
         times=np.concatenate(times)[keep] if clocks else None,
         dated=bool(clocks) and all(clock.dated for clock in clocks),
         period_ms=period,
+        other_period=stray,
         subjects=None if subjects is None else subjects[keep],
     )

@@ -1,11 +1,11 @@
 """From the values in a label column to classes."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import is_number, key, listing, number
+from phiq.core.logs.class_names import Sense, quiet_first, sense_of
 from phiq.core.model.labels import MAX_CLASSES, Labels
 
 USUAL_COLUMNS = ("label", "labels", "class", "classes", "target")
@@ -14,15 +14,6 @@ FEWEST_ROWS = 3  # of each of many classes; fewer are more likely a slip in typi
 BLANK = "(blank)"
 """Stands for an empty label, where the user makes that a class."""
 IDLE = "idle"
-ALIKE = 0.8  # of the commoner class's rows; with more, the rarer is no sign of which is the alarm
-_QUIET = re.compile(
-    r"no|off|none|normal|ok(ay)?|good|idle|empty|absent|vacant|healthy|neg(ative)?|background|no[nt]?[ _-].*"
-    r"|calm|quiet|rest|still|clean|clear|safe|baseline|nominal|pass"
-)
-_ALARM = re.compile(
-    r"(.*[ _-])?(alarm|alert|fire|fault|faulty|fail|failed|failure|error|bad|anomaly|abnormal|leak|smoke|event|worn"
-    r"|broken|danger|occupied|present|detected|intrusion|yes|on|pos|positive)([ _-].*)?"
-)
 _NO_LABEL = ("", "nan", "na", "n/a", "#n/a", "null", "?")
 
 
@@ -79,15 +70,7 @@ def choose_labels(
         raise InputError(f"{spelling[min(ones & zeros)]} is both --positive and --negative; make it one of them")
     notes = []
     if not (ones or zeros):
-        alarm, hinted = _alarm(rows, spelling)
-        ones = {alarm}
-        if not hinted and min(rows.values()) > ALIKE * max(rows.values()):
-            notes.append(
-                f"WARNING: nothing says which of {seen} should raise the alarm. "
-                f"This takes {spelling[alarm]}; choose with --positive"
-            )
-        elif not is_number(spelling[alarm]):
-            notes.append(f"taking {column} = {spelling[alarm]} as the alarm; --positive chooses")
+        ones = {label_key(quiet_first([*spelling.values()])[1])}
     if not (ones and zeros) and len(rest := [each for each in rows if each not in ones | zeros]) > 1:
         others = listing([f"{spelling[each]} ({rows[each]:,})" for each in rest])
         notes.append(f"taking {column} = {others} all as {'negative' if ones else 'positive'}")
@@ -99,25 +82,17 @@ def choose_labels(
 
 
 def _many(place: str, column: str, rows: Counter[str], spelling: dict[str, str]) -> list[list[str]]:
-    """In order of number or name; but one that sounds quiet is class 0, which raises no alarm."""
+    """In order of number or name; but one that sounds quiet is class 0."""
     if rare := [spelling[each] for each in rows if rows[each] < FEWEST_ROWS]:
         raise InputError(
             f"{place}: {column} is {listing(rare)} in under {FEWEST_ROWS} rows, too few for a class; correct those "
             "rows, or choose two sides with --positive and --negative"
         )
     order = sorted(rows, key=float if all(map(is_number, spelling.values())) else None)
-    quiet = [each for each in order if each in _quiet(spelling)][:1]
-    return [[spelling[each]] for each in dict.fromkeys([*quiet, *order])]
+    return [[spelling[each]] for each in dict.fromkeys([*_quiet(spelling)[:1], *order])]
 
 
 def _quiet(spelling: dict[str, str]) -> list[str]:
-    return [each for each, text in spelling.items() if _QUIET.fullmatch(each) or re.match(r"[Nn]o[A-Z]", text)]
-
-
-def _alarm(rows: Counter[str], spelling: dict[str, str]) -> tuple[str, bool]:
-    """Of two values: the greater number, or the one that sounds like trouble, or else the rarer. True unless that."""
-    if all(map(is_number, spelling.values())):
-        return max(rows, key=float), True
-    denials = {f"{prefix}{each}" for each in rows for prefix in ("no", "not", "non", "un")}
-    calm = {each: (each in denials or bool(_QUIET.fullmatch(each)), not _ALARM.fullmatch(each)) for each in rows}
-    return min(sorted(rows), key=lambda each: (calm[each], rows[each])), len(set(calm.values())) > 1
+    """The values that could be class 0, with the plainly quiet ones first."""
+    senses = {each: sense_of(text) for each, text in spelling.items()}
+    return sorted((each for each in senses if senses[each] <= Sense.ABSENCE), key=lambda each: (senses[each], each))

@@ -46,6 +46,10 @@ class Log:
     dated: bool = False
     """Whether those count from 1970."""
     period_ms: float | None = None
+    other_period: str | None = None
+    """Words for a file that has clearly another period, if one does."""
+    adc_bits: int | None = None
+    """The width of its ADC codes, if that was kept with it."""
     subjects: Ints | None = None
     """Who or what each row was recorded from, counting from 0, if the user said. A recording has one."""
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import listing
+from phiq.core.logs.class_names import plain_alarms
 from phiq.core.logs.labels import BLANK, choose_labels, label_key
 from phiq.core.model.labels import Labels
 
@@ -20,7 +21,7 @@ def normal_labels(
     if not column:
         return UNLABELLED, []
     if not (positive or negative):
-        if len(values) == 2:
+        if len(values) == 2 and plain_alarms(values):
             return choose_labels(place, column, found, (), ())
         if len(values) != 1:
             seen = listing(values) or "only empty cells"

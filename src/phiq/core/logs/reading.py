@@ -12,6 +12,7 @@ import numpy as np
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
+from phiq.core.logs.adc_width import width_of
 from phiq.core.logs.assembly import assemble
 from phiq.core.logs.cells import is_empty, key, listing
 from phiq.core.logs.columns import named_as_bookkeeping, runs_like_a_counter
@@ -21,6 +22,7 @@ from phiq.core.logs.file_names import file_labels, file_subjects
 from phiq.core.logs.labels import BLANK, USUAL_COLUMNS, choose_labels, label_key
 from phiq.core.logs.log import NO_CLASS, Log
 from phiq.core.logs.normal import ANOMALY, NORMAL, normal_labels
+from phiq.core.logs.sampling import sampled_every
 from phiq.core.logs.sheet import Sheet, find_column
 from phiq.core.logs.timed import read_timed
 from phiq.core.logs.times import HOST_TIME
@@ -110,7 +112,8 @@ def read_training(
             "--ignore that column"
         )
     unusable = tuple(name for name in dict.fromkeys([*first.names, *left]) if name not in readings)
-    return replace(log, unusable=unusable, notes=(*log.notes, *testing_note(log.paths), *duplicates_note(log)))
+    notes = [*log.notes, *testing_note(log.paths), *duplicates_note(log)]
+    return replace(log, unusable=unusable, notes=tuple(notes), adc_bits=width_of([sheet.path for sheet in sheets]))
 
 
 def read_for(
@@ -127,6 +130,7 @@ def read_for(
 
     `label`, `positive` and `negative` are for an anomaly design, which need not have been made with a label.
     `incomplete` keeps rows that lack a reading, even if the design cannot decide them.
+    Of a labelled log that is faster than the design's node, it keeps the rows that the node would sample.
     """
     if not paths:
         raise InputError("no log was given; name at least one")
@@ -145,7 +149,10 @@ def read_for(
     classes = None
     if values:
         notes += _unlabelled(values, labels, classes := _classes(values, labels))
-    return assemble(timed, readings, labels, classes, notes, incomplete or design.no_reading is not None)
+    log = assemble(timed, readings, labels, classes, notes, incomplete or design.no_reading is not None)
+    if labelled and design.made and (period := design.made.period_ms) and period > (log.period_ms or period):
+        return sampled_every(log, period, design.remembers)
+    return log
 
 
 def _faults(

@@ -34,6 +34,16 @@ class Labels(Frozen):
         return tuple("|".join(words) for words in self.classes)
 
     @property
+    def alarm_question(self) -> str:
+        """What to tell a user whose classes' names do not say which should raise the alarm."""
+        setting = (
+            "list them with --alarm-classes, or as alarm_classes"
+            if self.others
+            else "choose with --positive, or as positive"
+        )
+        return f"the names {', '.join(self.names)} do not say which should raise the alarm; {setting} in the spec"
+
+    @property
     def titles(self) -> tuple[str, ...]:
         """Each class in a sentence, where a bare 0 or 1 would say nothing."""
         column = f"{self.column} = " if self.column else ""

@@ -21,6 +21,11 @@ Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value,
 OnFault = Annotated[Literal["alarm", "hold"], Lower]
 _Positive = Annotated[float, Field(gt=0, le=1e9)]
 _Limit = Annotated[int, Field(ge=0)] | None
+SAME_PERIOD = 0.05
+
+
+def same_period(period_ms: float, logged_ms: float) -> bool:
+    return abs(period_ms - logged_ms) <= SAME_PERIOD * logged_ms
 
 
 class Budget(Frozen):
@@ -57,6 +62,8 @@ class Setup(Frozen):
     """The board's own if None. A leading ! means active low, and "none" that there is none."""
     alarm_classes: tuple[str, ...] | None = None
     """Those of many classes that raise the pin. If None, all but class 0."""
+    alarm_guessed: bool | None = None
+    """Whether neither the user nor the classes' names said which should raise it. No pin is driven then."""
     fault_pin: AlarmPin | None = None
     """It is on while a sensor has failed. A leading ! means active low."""
     on_fault: OnFault | None = None
@@ -64,7 +71,7 @@ class Setup(Frozen):
     lock: bool | None = None
     """Whether the firmware can be locked, so that it obeys only a host that has the project's key."""
     adc_bits: AdcBits | None = None
-    """The width of the codes on the pins, for a board whose ADC can be set."""
+    """The width of the ADC codes in the log, and so of those that the pins must give."""
     budget: Budget = Budget()
     low_power: bool | None = None
     power_pin: AlarmPin | None = None
@@ -74,6 +81,8 @@ class Setup(Frozen):
     currents_ma: dict[str, Current] | None = None
     """Each sensor's, while it has power."""
     limits: Limits | None = None
+    made_with: dict[str, tuple[str, ...]] | None = None
+    """The design options that a later spec may repeat. Designs from before this was kept have None."""
 
     @property
     def settling_ms(self) -> int:

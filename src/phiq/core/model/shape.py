@@ -9,10 +9,10 @@ from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 from phiq.core.model.integers import IntType
 from phiq.core.model.rules import MAX_HOLD, MAX_MARGIN, MAX_VOTES, Cusum, Debounce, Hysteresis, Rule
-from phiq.core.model.setup import Setup
+from phiq.core.model.setup import Setup, same_period
 
 LARGEST_CODE = 1 << 25  # so that a unit's fit cannot overflow on the device
-_NOT_IN_THE_IMAGE = {"budget", "battery", "currents_ma", "limits"}
+_NOT_IN_THE_IMAGE = {"budget", "battery", "currents_ma", "limits", "made_with", "alarm_guessed"}
 _RULES = {"debounce": "no rule, or debounce", "hysteresis": "hysteresis or hold", "cusum": "false_alarm_every"}
 
 
@@ -72,12 +72,29 @@ def differences(new: Design, old: Design) -> list[str]:
         found.append(f"it alarms at {ours[1]}, where the image alarms at {theirs[1]}")
     if len(set(rules := [_RULES[widest_rule(each.rule).name] for each in (new, old)])) > 1:
         found.append(f"it has {rules[0]}, where the image has {rules[1]}")
-    stated = {key: value for key, value in new.setup if value != getattr(Setup(), key)}
+    return found + _setup_differences(new, old)
+
+
+def _setup_differences(new: Design, old: Design) -> list[str]:
+    stated = {key: value for key, value in new.setup if value != getattr(Setup(), key) and key not in _NOT_IN_THE_IMAGE}
     if new.made and new.made.period_ms:
         stated["period_ms"] = new.made.period_ms
-    for key, value in stated.items():
-        if key not in _NOT_IN_THE_IMAGE and value != (kept := getattr(old.setup, key)):
-            found.append(f"its {key} is {value}, not {'the default' if kept is None else kept}")
+    if same_period(old.setup.period_ms, stated.get("period_ms", 0)):
+        del stated["period_ms"]
+    if new.alarm_withheld:
+        del stated["alarm_pin"]
+    if old.setup.adc_bits is None:  # its board has just one width, or it has no pins
+        stated.pop("adc_bits", None)
+    same_classes = new.labels.names == old.labels.names
+    if same_classes and (new.setup.alarm_guessed or new.setup.alarms(new.labels) == old.setup.alarms(old.labels)):
+        stated.pop("alarm_classes", None)
+    found = [
+        f"its {key} is {value}, not {'the default' if kept is None else kept}"
+        for key, value in stated.items()
+        if value != (kept := getattr(old.setup, key))
+    ]
+    if new.setup.alarm_guessed and not same_classes and old.setup.alarm_pin != "none":
+        found.append("nothing says which of its classes should raise the alarm")
     return found
 
 
@@ -103,4 +120,5 @@ def in_shape(new: Design, old: Design) -> Design:
             spreads = dict(zip(places, made.spread.channels, strict=False))
             made = made.replace(spread=made.spread.replace(channels=[*map(spreads.get, range(len(names)))]))
     fusion = new.fusion.replace(tables=tables)
-    return new.replace(name=old.name, channels=channels, fusion=fusion, setup=old.setup, made=made)
+    setup = old.setup.replace(made_with=new.setup.made_with)
+    return new.replace(name=old.name, channels=channels, fusion=fusion, setup=setup, made=made)

@@ -1,0 +1,41 @@
+"""What a log says of a node's wiring, where the spec is silent."""
+
+from itertools import compress
+
+from phiq.core.errors import InputError
+from phiq.core.formats.spec import Spec
+from phiq.core.logs.class_names import Sense, plain_alarms, sense_of
+from phiq.core.logs.log import Log
+from phiq.core.model.labels import Labels
+
+_ONE_SIDED = ("max_false_alarm", "false_alarm_every", "prior", "miss_cost", "false_alarm_cost")
+
+
+def alarms_of(labels: Labels, spec: Spec) -> tuple[tuple[str, ...] | None, bool]:
+    """The design's `alarm_classes`, and whether they are only a guess."""
+    if spec.alarm_classes is not None or spec.positive or spec.negative or spec.anomaly:
+        return spec.alarm_classes, False
+    names, plain = labels.names, plain_alarms(labels.names)
+    if len(names) == 2:
+        return None, plain != (False, True)
+    raised = tuple(compress(names, plain or [sense_of(name) != Sense.QUIET for name in names]))
+    return None if raised in (names, names[1:], ()) else raised, plain is None
+
+
+def check_sides(labels: Labels, spec: Spec) -> None:
+    """An option that treats misses and false alarms differently would do so for the wrong class half of the time."""
+    used = [option for option in _ONE_SIDED if option in spec.in_use]
+    if used and not labels.others and alarms_of(labels, spec)[1]:
+        raise InputError(
+            f"{used[0]} depends on which of {' and '.join(labels.names)} is the alarm, and their names do not say; "
+            "choose with --positive"
+        )
+
+
+def adc_bits_of(log: Log, spec: Spec) -> int | None:
+    """A gain in the spec turns the log's codes into another ADC's, and the log's width then says nothing."""
+    if log.adc_bits is None or any(each.gain not in (None, 1) for each in spec.channel.values()):
+        return spec.adc_bits
+    if spec.adc_bits not in (None, log.adc_bits):
+        raise InputError(f"adc_bits is {spec.adc_bits}, but the log was recorded with {log.adc_bits}; leave it out")
+    return log.adc_bits

@@ -1,0 +1,47 @@
+"""What a project has now, and would lose by being generated again."""
+
+from collections.abc import Iterator, Set
+
+from phiq.core.model.design import Design
+from phiq.core.model.setup import Setup
+from phiq.firmware.project.folder import UNITS, Project
+from phiq.templates.node.node import DRIFT_FILE
+from phiq.templates.options import CodeOptions
+
+_SETTINGS = {
+    "low_power": "--low-power",
+    "lock": "--lock",
+    "limits": "[limits]",
+    "budget": "[budget]",
+    "alarm_pin": "alarm_pin",
+    "fault_pin": "fault_pin",
+    "on_fault": "on_fault",
+    "power_pin": "power_pin",
+    "period_ms": "period_ms",
+}
+
+
+def losses(old: Project, design: Design, options: CodeOptions, stated: Set[str]) -> Iterator[str]:
+    """Each by the name of its setting. `stated` has the keys that the user has just given, which are no loss."""
+    if old.manifest.capacity and not options.image:
+        yield "--loadable"
+    elif old.manifest.calibration and not options.calibration:
+        yield "--calibration"
+    if DRIFT_FILE in old.manifest.files and not options.drift:
+        yield "--drift"
+    pinned = {each.name for each in old.design.inputs if each.pin}
+    yield from (f"a pin for {each.name}" for each in design.inputs if each.name in pinned and not each.pin)
+    settled = set(stated)
+    if design.window or old.design.window or (design.made and design.made.period_ms):
+        settled.add("period_ms")
+    if old.design.alarm_withheld:
+        settled.add("alarm_pin")
+    if "low_power" in stated:
+        settled.add("power_pin")
+    for key, name in _SETTINGS.items():
+        usual, had, has = (getattr(each, key) for each in (Setup(), old.design.setup, design.setup))
+        if key not in settled and had and had != usual and has == usual:
+            yield name
+    redesigned = options.calibration and not options.image and old.design.hash != design.hash
+    if redesigned and any((old.directory / UNITS).glob("*.json")):
+        yield "its units' calibration (until `phiq calibrate` is given each one's record as --points)"

@@ -1,0 +1,72 @@
+"""What the names of classes say about which of them should raise an alarm."""
+
+import re
+from collections.abc import Sequence
+from enum import IntEnum
+
+from phiq.core.logs.cells import is_number, key, number
+
+_QUIET = (
+    "no|off|none|nothing|normal|ok|okay|good|fine|idle|empty|absent|vacant|healthy|neg|negative|background|calm|quiet"
+    "|rest|resting|standby|still|clean|clear|safe|baseline|nominal|pass"
+)
+_TROUBLE = (
+    "alarm|alert|warning|critical|fire|smoke|gas|fault|faulty|fail|failed|failure|error|bad|anomaly|anomalous|abnormal"
+    "|leak|leaking|flood|worn|broken|damaged|defect|defective|cracked|jammed|overheat|overheating|overload|imbalance"
+    "|imbalanced|unbalance|unbalanced|misaligned|misalignment|danger|intrusion|intruder"
+)
+_PRESENCE = "event|occupied|present|detected|yes|on|pos|positive"
+
+
+class Sense(IntEnum):
+    """Of two names, the one with the greater sense is the alarm."""
+
+    QUIET = 0
+    ABSENCE = 1
+    """Such as "no flow", which may be the fault."""
+    UNKNOWN = 2
+    PRESENCE = 3
+    """Such as "pump on", which may be no fault."""
+    TROUBLE = 4
+
+
+def sense_of(name: str) -> Sense:
+    text = key(re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", name))
+    if re.fullmatch(_QUIET, text):
+        return Sense.QUIET
+    denied = re.fullmatch(rf"(?:no[nt]?|without) (.+)|(?:no[nt]?|un)({_QUIET}|{_TROUBLE}|{_PRESENCE})|(.+) free", text)
+    if denied:
+        opposites = {Sense.QUIET: Sense.TROUBLE, Sense.TROUBLE: Sense.QUIET, Sense.PRESENCE: Sense.QUIET}
+        return opposites.get(sense_of(next(filter(None, denied.groups()))), Sense.ABSENCE)
+    if re.search(rf"\b({_TROUBLE})\b", text):
+        return Sense.UNKNOWN if re.search(rf"\b({_QUIET}|not|cleared)\b", text) else Sense.TROUBLE
+    if re.search(rf"\b({_PRESENCE})\b", text):
+        return Sense.ABSENCE if re.search(r"\b(no|not)\b", text) else Sense.PRESENCE
+    return Sense.UNKNOWN
+
+
+def quiet_first(names: Sequence[str]) -> list[str]:
+    """Two names, with the likelier alarm last. Only the names count, so more rows never change the order."""
+    if all(map(is_number, names)):
+        return sorted(names, key=lambda name: number(name, "."))
+    return sorted(names, key=lambda name: (_sense_among(name, names), key(name)))
+
+
+def plain_alarms(names: Sequence[str]) -> tuple[bool, ...] | None:
+    """Whether each class should raise the alarm, or None if the names do not settle that."""
+    if len(names) == 2 and all(map(is_number, names)):
+        low, high = quiet_first(names)
+        return tuple(name == high for name in names) if number(low, ".") <= 0 < number(high, ".") else None
+    senses = [_sense_among(name, names) for name in names]
+    if len(names) == 2:
+        settled = senses[0] != senses[1] and {*senses} != {Sense.QUIET, Sense.ABSENCE}
+    else:
+        settled = {*senses} == {Sense.QUIET, Sense.TROUBLE}
+    return tuple(sense == max(senses) for sense in senses) if settled else None
+
+
+def _sense_among(name: str, names: Sequence[str]) -> Sense:
+    """Beside "person", "noperson" is a denial too."""
+    denials = {f"{prefix}{key(other)}" for other in names for prefix in ("no", "not", "non")}
+    sense = sense_of(name)
+    return Sense.ABSENCE if sense == Sense.UNKNOWN and key(name) in denials else sense

@@ -1,0 +1,42 @@
+"""A log, as a node with another period would have sampled it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from phiq.core.logs.log import Log
+from phiq.core.model.setup import same_period
+from phiq.core.words import count, duration
+
+
+def sampled_every(log: Log, period_ms: float, remembers: bool) -> Log:
+    """`remembers` is whether the node's rule has memory. Its period is the log's own, if no other can be measured."""
+    logged = log.period_ms
+    if logged is None or same_period(period_ms, logged) or (remembers and period_ms < logged):
+        return log
+    # Where no recording changes its class, the log does not show how long an event lasts.
+    staged = len(log.stretches) == len(np.unique(log.recordings))
+    if period_ms < logged or (staged and not remembers):
+        # One sample is decided alike at any period. With no period, no figure is given in seconds or by the day.
+        return replace(log, period_ms=None)
+    return _thinned(log, period_ms / logged, period_ms)
+
+
+def _thinned(log: Log, step: float, period_ms: float) -> Log:
+    """An event that falls between two samples gives its class to the later one, so that it counts as missed."""
+    since_start = np.arange(len(log.recordings)) - np.searchsorted(log.recordings, log.recordings)
+    kept = np.flatnonzero(np.floor(since_start / step + 1e-9) > np.floor((since_start - 1) / step + 1e-9))
+    starts, classes = log.stretches, log.classes.copy()
+    next_sample = kept[np.searchsorted(kept, starts).clip(max=len(kept) - 1)]
+    ends = np.r_[starts[1:], len(classes)]
+    unseen = (classes[starts] > 0) & ((next_sample >= ends) | (next_sample < starts))
+    blamed = unseen & (classes[next_sample] == 0)
+    classes[next_sample[blamed]] = classes[starts[blamed]]
+    note = (
+        f"the node samples every {duration(period_ms)}, so the figures are of {count(len(kept), 'row')} that far apart"
+    )
+    if unseen.any():
+        note += (
+            f"; {unseen.sum():,} of the log's {count(int(np.sum(log.classes[starts] > 0)), 'event')} fall between them"
+        )
+    return replace(log, classes=classes, period_ms=period_ms, notes=(*log.notes, note)).rows(kept)
