@@ -164,7 +164,7 @@ def declarations(header):
 def headers(folder):
     found = {}
     for kind, (design, calibration, project, names) in HEADERS.items():
-        phiq.generate(stored(design), folder / kind, calibration=calibration)
+        phiq.generate(stored(design), folder / kind, calibration=calibration, force=True)
         for name in names:
             [path] = (path for part in ("lib", "src") for path in (folder / kind / project / part).rglob(name))
             found[f"{kind} {name}"] = list(declarations(path.read_text()))

@@ -168,7 +168,7 @@ def test_json_opens_with_a_byte_order_mark(here, mark, encoding):
     for path in (record, Path("fw/design.json"), Path("fw/.phiq.json")):
         path.write_bytes(mark + path.read_text(encoding="utf-8").encode(encoding))
     assert (load_calibration(record), phiq.load_design("fw/design.json")) == before
-    assert cli("generate", "design.json", "-o", "fw").code == 0
+    assert cli("generate", "design.json", "--calibration", "-o", "fw").code == 0
 
 
 @pytest.mark.platformio

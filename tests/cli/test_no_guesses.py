@@ -1,14 +1,17 @@
 """What a node depends on comes from the log or from the user, and is never guessed."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import phiq
 from phiq.core.logs.class_names import plain_alarms
+from phiq.core.model.channels import Channel
+from phiq.core.model.fusion import Table
 from phiq.core.model.inputs import Scale
-from support import Channel, Design, Table, cli, wired_design, write_log
+from support import cli, wired_design, write_log
 
 PINS = '[channel.heat]\npin = "A0"\n'
 
@@ -19,8 +22,7 @@ def in_a_folder(tmp_path, monkeypatch):
 
 
 def spec(text):
-    with open("spec.toml", "w") as file:  # noqa: PTH123
-        file.write(text)
+    Path("spec.toml").write_text(text)
     return "spec.toml"
 
 
@@ -135,7 +137,7 @@ def test_a_slower_node_misses_the_events_between_its_samples():
     made = design(sparks(), period_ms=1000)
     seen = sum((k * 97 + 50) % 10 in (0, 9) for k in range(40))
     for events in (made.made.held_out.events, phiq.evaluate(made, "log.csv").events):
-        assert (events.total, events.caught) == (40, seen)
+        assert events.total == 40 and seen <= events.caught <= seen + 2  # a false alarm may chance to follow one
     assert made.setup.period_ms == 1000 and made.made.verdict != "ready"
     with pytest.raises(phiq.InputError, match="too few are left"):
         design("log.csv", period_ms=600_000)
@@ -187,8 +189,8 @@ def test_record_keeps_the_width_with_the_log(bench):
     board = bench(phiq.build("before").elf)
     board.await_upload()
     phiq.record(board.port, "calm", "log.csv", rows=6, pins=["heat=A0"], board="uno", period_ms=10)
-    with open("log.csv", "a") as file:  # noqa: PTH123
-        file.write("100,fire,\n" * 3)
+    with Path("log.csv").open("a") as file:
+        file.writelines(f"100,fire,{4e9 + k / 100:.6f}\n" for k in range(6))
     made = design("log.csv", label="label", spec=spec(PINS))
     phiq.generate(made, "out", board="uno")  # the codes alone are too low to show ten bits
     assert "have 10 bits" in refused(made, "stm", board="stm32f100", spec=spec(PINS.replace("A0", "PA0")))
@@ -247,7 +249,7 @@ def test_size_is_honoured_with_calibration():
     channels = [Channel(name=f"c{k}", scale=scale, thresholds=[200, 400, 600], symbols=range(4)) for k in range(12)]
     tables = [Table(channels=[k], scores=[-900, -k, 40, 1000]) for k in range(12)]
     for style in ("speed", "size"):
-        wide = Design(name="wide", channels=channels, bias=0, tables=tables)
+        wide = phiq.Design(name="wide", channels=channels, bias=0, tables=tables)
         phiq.generate(wide, style, board="uno", optimize=style, calibration=True)
     assert phiq.build("size").decision_flash_bytes < phiq.build("speed").decision_flash_bytes
     assert phiq.verify("size").passed

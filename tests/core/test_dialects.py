@@ -150,7 +150,7 @@ def test_a_time_is_counted_in_the_logs_period(tmp_path):
     header = (phiq.generate(design, tmp_path / "out").library / "mote.h").read_text()
     assert "#define MOTE_PERIOD_MS UINT32_C(60000)" in header
     assert phiq.predict(design, log).time.tolist() == when.tolist()
-    with pytest.raises(phiq.InputError, match="period_ms is 1,000, but the log has a sample every 60 s"):
+    with pytest.raises(phiq.InputError, match="every 1 s, but the log has a sample every 60 s"):
         phiq.design(log, tune=False, false_alarm_every="12h", period_ms=1000)
     assert phiq.design(log, tune=False).setup.period_ms == 1000
 

@@ -42,7 +42,7 @@ def texts(folder):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_library_is_its_golden_copy(kind, tmp_path):
     design, options, node = KINDS[kind]
-    generated = phiq.generate(STORED / f"{design}.json", tmp_path, **options)
+    generated = phiq.generate(STORED / f"{design}.json", tmp_path, force=True, **options)
     made = texts(generated.nodes[node] / "lib" / f"mote_{node}" if node else generated.library)
     assert made
     if os.environ.get("PHIQ_REWRITE_GOLDEN") == "1":
