@@ -59,11 +59,11 @@ def test_a_name_with_commas_can_be_asked_for(flags, tmp_path):
     assert [c.name for c in phiq.load_design(tmp_path / "d.json").channels] == [HOBO[0]], done.err
 
 
-def test_equal_classes_go_by_their_names_or_get_a_warning(tmp_path):
+def test_equal_classes_go_by_their_names(tmp_path):
     assert read_training([CAPTURES / "equal-classes"], label="file").labels.positive == ("fire",)
     for old, new in (("calm", "red"), ("fire", "blue")):
         (tmp_path / f"{new}.csv").write_bytes((CAPTURES / "equal-classes" / f"{old}.csv").read_bytes())
-    assert any("WARNING: nothing says which" in note for note in read_training([tmp_path], label="file").notes)
+    assert read_training([tmp_path], label="file").labels.names == ("blue", "red")
 
 
 @pytest.mark.parametrize(

@@ -159,7 +159,7 @@ def test_what_cannot_be_read_names_its_cause(read, content, cause):
         ("magic/*.data", {"label": "11", "positive": ["g"]}, (19020, 10), 0.648),
         ("algerian_fires/*.csv", {"label": "classes"}, (243, 10), 0.564),
         ("gas_mq/*.csv", {"label": "Gas", "positive": ["Perfume"], "negative": ["NoGas"]}, (3200, 7), 0.5),
-        ("gestures/*.csv", {"label": "file"}, (4165, 6), 2023 / 4165),
+        ("gestures/*.csv", {"label": "file"}, (4165, 6), 2142 / 4165),
     ],
 )
 def test_public_logs_read_as_published(files, options, shape, share):

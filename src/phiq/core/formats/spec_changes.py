@@ -139,7 +139,7 @@ def _check_period(spec: Spec, design: Design) -> None:
         return
     if design.part:
         raise InputError("period_ms cannot change in one device of a network; give the whole network's design")
-    timed_cusum = made and made.cusum and not made.cusum.asked_in_samples
+    timed_cusum = made and made.cusum and (spec.has_times or not made.cusum.asked_in_samples)
     if made and (made.period_ms or timed_cusum) and not same_period(spec.period_ms, made.period_ms or period):
         raise InputError(
             f"period_ms cannot change from {period} to {spec.period_ms}, because the design's figures are for a "
