@@ -36,16 +36,18 @@ def earlier(log):
 
 
 def forest(normal, test, seed):
-    """Its AUC, and its false alarms with the threshold set as scikit-learn does, on its training scores."""
+    """Its AUC, and its false alarms and misses with the threshold set as scikit-learn does, on its training scores."""
     fitted = IsolationForest(contamination=FALSE_ALARMS, random_state=seed).fit(normal.readings)
     score = -fitted.decision_function(test.readings)
-    return roc_auc_score(test.positive, score), np.mean(score[~test.positive] > 0)
+    return roc_auc_score(test.positive, score), np.mean(score[~test.positive] > 0), np.mean(score[test.positive] <= 0)
 
 
 def main():
     logging.disable(logging.WARNING)
-    print("| Log | Modes | Table bytes | AUC | Forest's | False alarms | Forest's | Misses | Warned of drift |")
-    print("|---|---|---|---|---|---|---|---|---|")
+    print(
+        "| Log | Modes | Table bytes | AUC | Forest's | False alarms | Forest's | Misses | Forest's | Held out | Doubtful |"
+    )
+    print("|---|---|---|---|---|---|---|---|---|---|---|")
     areas = []
     for name in NORMAL:
         log = read(name)
@@ -58,9 +60,10 @@ def main():
         print(
             f"| {name} | {design.fusion.width} | {sum(len(table.scores) for table in design.tables):,} "
             f"| {areas[-1][0]:.3f} | {theirs[0]:.3f} | {false_alarms:.1%} | {theirs[1]:.1%} | {1 - caught:.1%} "
-            f"| {'yes' if design.made.held_out.drifts else 'no'} |"
+            f"| {theirs[2]:.1%} | {design.made.held_out.false_alarm:.2%} "
+            f"| {'yes' if design.made.verdict == 'doubtful' else 'no'} |"
         )
-    print("| Mean | | | {:.3f} | {:.3f} | | | | |".format(*np.mean(areas, axis=0)))
+    print("| Mean | | | {:.3f} | {:.3f} | | | | | | |".format(*np.mean(areas, axis=0)))
 
 
 if __name__ == "__main__":

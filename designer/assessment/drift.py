@@ -70,7 +70,7 @@ def _mixture(expected: Sequence[Floats], seen: Sequence[Floats], prior: Floats) 
     return shares / float(shares.sum())
 
 
-def findings(design: Design, tallies: Sequence[Tally]) -> list[Finding]:
+def findings(design: Design, tallies: Sequence[Tally], most_wander: float = MOST_WANDER) -> list[Finding]:
     spread, found, rest = remembered(design), [], []
     rows = np.array(spread.rows)
     prior = rows / rows.sum()
@@ -82,7 +82,7 @@ def findings(design: Design, tallies: Sequence[Tally]) -> list[Finding]:
     if not rest:
         return found
     expected, seen = [shares_below(own, t.bounds) for _, own, t in rest], [t.below for _, _, t in rest]
-    forgiven = np.array([SLIGHT + min(own.wander, MOST_WANDER) for _, own, _ in rest])
+    forgiven = np.array([SLIGHT + min(own.wander, most_wander) for _, own, _ in rest])
     independent = np.array([_independent_rows(own, tally, prior) for _, own, tally in rest])
 
     def blamed(shares: Floats) -> list[int]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from scipy import sparse
+from scipy import optimize
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.channels import CERTAIN, Channel, Dither
@@ -166,18 +166,19 @@ def _moves(design: Design, rows: CapRows, index: int, parity: int, cap: float) -
 
 def _place_chances(gains: list[Floats], room: float) -> list[Floats] | None:
     """Each threshold's chance of each place, given the detection and the false alarms that the place adds."""
-    import cvxpy as cp
-
     hit, false = np.hstack(gains)
-    share, scale = cp.Variable(len(hit), nonneg=True), 1 / max(np.abs(false).max(), np.abs(hit).max(), TIE)
-    owners = sparse.block_diag([np.ones((1, gain.shape[1])) for gain in gains])
-    problem = cp.Problem(
-        cp.Maximize(scale * (hit - 1e-5 * false) @ share), [owners @ share == 1, scale * false @ share <= scale * room]
+    scale, sizes = 1 / max(np.abs(false).max(), np.abs(hit).max(), TIE), [gain.shape[1] for gain in gains]
+    owners = np.repeat(np.eye(len(gains)), sizes, axis=1)
+    # There are hundreds of these programmes, and cvxpy would take longer to compile each than HiGHS to solve it.
+    found = optimize.linprog(
+        -scale * (hit - 1e-5 * false),
+        A_ub=scale * false[None],
+        b_ub=[scale * room],
+        A_eq=owners,
+        b_eq=np.ones(len(gains)),
+        method="highs-ds",  # the simplex method ends at a vertex
     )
-    problem.solve(solver=cp.SCIPY, scipy_options={"method": "highs-ds"})  # the simplex method ends at a vertex
-    if share.value is None:
-        return None
-    return np.split(share.value, np.cumsum([gain.shape[1] for gain in gains])[:-1])
+    return np.split(found.x, np.cumsum(sizes)[:-1]) if found.success else None
 
 
 def _mixture(channel: Channel, k: int, ends: Ints, false: Floats, room: float) -> list[Channel]:

@@ -102,7 +102,9 @@ def _in_logs(design: Design, sampled: Log, samples: Ints) -> Drift:
 
 def _by_channel(design: Design, views: Sequence[Sequence[Tally]], latest: int) -> dict[str, Finding]:
     """Each view has a tally for each channel. The last should have about `latest` rows."""
-    found = {each.channel: each for tallies in views[::-1] for each in findings(design, tallies)}
+    # The end of a long log may stray as far as any stretch of the design's log did, or that log would itself fail.
+    late = [each for tallies in views[1:] for each in findings(design, tallies, most_wander=1)]
+    found = {each.channel: each for each in (*late, *findings(design, views[0]))}
     for channel, tally in zip(design.channels, views[-1], strict=True):
         if 2 * tally.rows < latest:
             found[channel.name] = Finding(channel.name, "stuck", "most of its latest readings are missing")
