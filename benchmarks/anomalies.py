@@ -44,9 +44,8 @@ def forest(normal, test, seed):
 
 def main():
     logging.disable(logging.WARNING)
-    print(
-        "| Log | Modes | Table bytes | AUC | Forest's | False alarms | Forest's | Misses | Forest's | Held out | Doubtful |"
-    )
+    peers = "AUC | Forest's | False alarms | Forest's | Misses | Forest's"
+    print(f"| Log | Modes | Table bytes | {peers} | Held out | Doubtful |")
     print("|---|---|---|---|---|---|---|---|---|---|---|")
     areas = []
     for name in NORMAL:
