@@ -197,7 +197,7 @@ def test_a_right_low_power_node_leaves_nothing_unchecked_on_simavr(tmp_path):
 
 @pytest.mark.parametrize("name", ["2/window", "2/classes", "2/window_network", "1/cusum", "1/missing", "1/network"])
 def test_each_number_in_a_header_is_held_to_the_design(tmp_path, name):
-    made = phiq.generate(phiq.load_design(STORED / f"{name}.json"), tmp_path)
+    made = phiq.generate(phiq.load_design(STORED / f"{name}.json"), tmp_path, force=True)
     for project in map(open_project, [tmp_path, *made.nodes.values()]):
         header = project.directory / "lib" / project.design.name / f"{project.design.name}.h"
         right, prefix = header.read_text(), project.design.name.upper()
@@ -209,7 +209,7 @@ def test_each_number_in_a_header_is_held_to_the_design(tmp_path, name):
 
 
 def test_a_wrong_period_in_the_header_fails(tmp_path):
-    header = phiq.generate(design := phiq.load_design(STORED / "2" / "window.json"), tmp_path).library
+    header = phiq.generate(design := phiq.load_design(STORED / "2" / "window.json"), tmp_path, force=True).library
     plant(header / f"{design.name}.h", r"(_PERIOD_US UINT32_C\(\d+)", r"\g<1>0")
     code, result, cases = hil(tmp_path)
     assert (code, cases["node"], result["failures"][0]["part"]) == (1, "failure", "header")

@@ -97,7 +97,7 @@ def test_a_project_with_lock_locks_any_kind_of_node_when_it_is_checked(tmp_path,
         kind, wired_design()
     )
     design = design.replace(setup=design.setup.replace(lock=True, low_power=kind == "low power" or None))
-    nodes = phiq.generate(design, tmp_path, board="uno" if kind == "low power" else "host").nodes
+    nodes = phiq.generate(design, tmp_path, board="uno" if kind == "low power" else "host", force=True).nodes
     assert phiq.verify(tmp_path).passed and phiq.verify(tmp_path).passed
     assert needs_its_key(tmp_path) and all(needs_its_key(node, tmp_path) for node in nodes.values())
 
