@@ -1,6 +1,7 @@
 """Small wrong changes to the C, against the default HIL run and independent oracles.
 
-With no arguments, it runs `library` and `firmware`. `firmware N` takes N mutants from each file, and `firmware 0` all.
+With no arguments, it runs `library`, `firmware` and `ports`. `firmware N` or `ports N` takes N mutants from each
+file, and 0 takes all.
 Further words, as in `library gas_mq` or `firmware 0 classes`, choose the designs whose names have one of them.
 """
 
@@ -15,8 +16,8 @@ from public_logs import DATA, SETS, magic_codes
 
 import phiq
 
-TESTS = str(Path(__file__).resolve().parents[1] / "tests")
-SAMPLE = 20
+TESTS = str(Path(__file__).resolve().parents[1] / "tests")  # it goes first on the path, since both have a waveforms.py
+SAMPLE, PORT_SAMPLE = 20, 8
 MORE = {"main.c": 2, "net_centre.c": 3}  # times as many
 
 
@@ -51,7 +52,7 @@ def chosen(names, words):
 
 def library_trial(design, style):
     """How many mutants of each (differs, caught) there are, and those on which the oracle and HIL disagree."""
-    sys.path.append(TESTS)
+    sys.path.insert(0, TESTS)
     from mutants.library import Laboratory
 
     counts, disputed = Counter(), []
@@ -79,7 +80,7 @@ def library(*words):
 
 def firmware_trial(name, sample):
     """How many mutants there are, and the outcome of each that was tried."""
-    sys.path.append(TESTS)
+    sys.path.insert(0, TESTS)
     from mutants.firmware import SUBJECTS, Laboratory
     from mutants.limits import outcome
 
@@ -91,7 +92,7 @@ def firmware_trial(name, sample):
 
 
 def firmware(sample=SAMPLE, *words):
-    sys.path.append(TESTS)
+    sys.path.insert(0, TESTS)
     from mutants.firmware import SUBJECTS
     from mutants.limits import LIMITS
 
@@ -109,7 +110,41 @@ def firmware(sample=SAMPLE, *words):
     return missed
 
 
+def port_trial(name, sample):
+    """For each file: how many mutants it has, and the outcome of each that was tried."""
+    sys.path.insert(0, TESTS)
+    from mutants.ports import SUBJECTS, Laboratory
+
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        lab = Laboratory(SUBJECTS[name], Path(folder), patch)
+        every = {file: lab.mutants(file) for file in lab.subject.files}
+        return [
+            (
+                f"{file}, on {name}",
+                len(own),
+                [(str(each), lab.trial(each)) for each in own[: sample or None]],
+            )
+            for file, own in every.items()
+        ]
+
+
+def ports(sample=PORT_SAMPLE, *words):
+    """With no oracle to say which survivors matter, it lists them and never fails."""
+    sys.path.insert(0, TESTS)
+    from mutants.ports import SUBJECTS
+
+    print("| File | Mutants | Tried | Do not build | Exit 1 | Exit 3 | Same image | Passed |")
+    trials = (delayed(port_trial)(name, int(sample)) for name in chosen(SUBJECTS, words))
+    for files in Parallel(-1, return_as="generator_unordered")(trials):
+        for name, possible, outcomes in files:
+            counts = Counter(each for _, each in outcomes)
+            cells = [counts[each] for each in ("invalid", "failed", "no verdict", "equivalent", "passed")]
+            print("", name, possible, len(outcomes), *cells, "", sep=" | ")
+            print(*(f"Passed: {mutant}\n" for mutant, each in outcomes if each == "passed"), sep="", end="", flush=True)
+    return []
+
+
 if __name__ == "__main__":
-    parts = {"library": library, "firmware": firmware}
+    parts = {"library": library, "firmware": firmware, "ports": ports}
     wrong = [each for name in sys.argv[1:2] or parts for each in parts[name](*sys.argv[2:])]
     sys.exit(bool(wrong))

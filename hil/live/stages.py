@@ -24,6 +24,7 @@ from phiq.hil.live.findings import Findings, Stage, WrongFirmware
 from phiq.hil.live.handover import check_handover
 from phiq.hil.live.node import NothingPrinted, Played, play_node
 from phiq.hil.live.player import Player
+from phiq.hil.live.read_back import CheckedPlayer
 from phiq.hil.live.records import StoreCase, loading_cases, store_cases
 from phiq.hil.live.rig import ReadPin, Rig, Row, rig_for
 from phiq.hil.live.rows import for_source, live_rows, warm_up, with_failures
@@ -233,7 +234,7 @@ class LiveStages:
 
     def _restarted(self, device: Device, rig: Rig) -> Player:
         device.restart()
-        return Player(self.target, device, rig)
+        return CheckedPlayer(self.target, device, rig)
 
     def _repeat(self, device: Device, attempt: Callable[[], None]) -> None:
         """Text has no checksum. So at a port, a fault counts only if it comes again just the same."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import select
 import socket
 import time
@@ -146,7 +147,20 @@ class Simavr(Emulator):
         raise DeviceError(f"{self.link.name}: the emulator stopped answering; run again")
 
 
-class QemuWithFlash(Emulator):
+def _loader(file: Path, address: int) -> list[str]:
+    return ["-device", f"loader,file={str(file).replace(',', ',,')},addr={address},force-raw=on"]
+
+
+class Qemu(Emulator):
+    """Its RAM starts full of noise, as a real chip's does. QEMU's own zeros would hide start-up code that is wrong."""
+
+    def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
+        assert self.board.origins
+        (noise := self._scratch / "ram").write_bytes(random.Random(0).randbytes(self.board.ram_bytes))
+        return _loader(noise, self.board.origins[1]), {}
+
+
+class QemuWithFlash(Qemu):
     """The store is the flash that follows the program's."""
 
     def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
@@ -157,8 +171,8 @@ class QemuWithFlash(Emulator):
         self._copy.write_bytes(self._saved)
         self._replies = self._control.makefile("rb")
         self._control.settimeout(CONTROL_SECONDS)
-        loader = f"loader,file={str(self._copy).replace(',', ',,')},addr={self._address},force-raw=on"
-        return ["-device", loader, "-chardev", f"socket,id=qmp,fd={descriptor}", "-mon", "qmp,mode=control"], {}
+        monitor = ["-chardev", f"socket,id=qmp,fd={descriptor}", "-mon", "qmp,mode=control"]
+        return [*super().launch(descriptor)[0], *_loader(self._copy, self._address), *monitor], {}
 
     def save(self) -> None:
         assert self._store
@@ -180,7 +194,7 @@ def power_up(
 ) -> Iterator[Emulator]:
     """`store` is the file that keeps its calibration. `adc` has each input's first code, if phiq is to drive them."""
     kinds: dict[str | None, type[Emulator]] = {"host": Host, "simavr": Simavr}
-    kind = kinds.get(board.emulator, QemuWithFlash if store and board.store == "flash" else Emulator)
+    kind = kinds.get(board.emulator, QemuWithFlash if store and board.store == "flash" else Qemu)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="phiq-")))
         ours, theirs = map(stack.enter_context, socket.socketpair())

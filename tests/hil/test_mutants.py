@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 import phiq
-from mutants import firmware
+from mutants import firmware, ports
 from mutants.library import Laboratory
 from mutants.limits import LIMITS, outcome
 from phiq.core.model.rules import Debounce
@@ -56,6 +56,20 @@ def test_a_mutant_of_the_firmware_is_caught_or_is_a_stated_limit(tmp_path, monke
         assert outcome(mutant, *lab.trial(mutant)).startswith(expected), mutant
         if expected == "failed":  # the oracle must not excuse it, if HIL ever stops catching it
             assert outcome(mutant, "passed", lab.differences()) == "missed", mutant
+
+
+@pytest.mark.parametrize(
+    ("subject", "file", "change"),
+    [
+        ("host", "host.c", "phiq_port_level: return levels[pin] ? (uint8_t)(levels[pin] - [1 -> 0"),
+        ("uno, low power", "avr.c", "registers[[2 -> 3]] & ~mask"),
+        ("stm32f100", "bare.c", "[memset(phiq_bss"),
+    ],
+)
+def test_a_mutant_of_a_port_does_not_pass(tmp_path, monkeypatch, subject, file, change):
+    lab = ports.Laboratory(ports.SUBJECTS[subject], tmp_path, monkeypatch)
+    (mutant,) = (each for each in lab.mutants(file) if change in str(each))
+    assert lab.trial(mutant) in ("failed", "no verdict")
 
 
 def test_each_limit_is_stated():

@@ -29,10 +29,10 @@ class Mutant:
         return f"{self.file}:{self.line} {self.function}: {self.shown}"
 
 
-def _compiled_lines(folder, file, flags):
+def _compiled_lines(folder, file, flags, compiler):
     """The numbers of those that no #ifdef leaves out."""
     lines, own, number = set(), False, 0
-    for line in subprocess.check_output(["cc", "-E", "-dD", *flags, file], cwd=folder, text=True).splitlines():
+    for line in subprocess.check_output([compiler, "-E", "-dD", *flags, file], cwd=folder, text=True).splitlines():
         if marker := re.match(r'# (\d+) "(.*)"', line):
             own, number = marker[2] == file, int(marker[1])
             continue
@@ -68,8 +68,8 @@ def _changes(code):
             yield *found.span(1), ";"
 
 
-def mutants_of(folder, file, flags):
-    text, compiled = (folder / file).read_text(), _compiled_lines(folder, file, flags)
+def mutants_of(folder, file, flags, compiler="cc"):
+    text, compiled = (folder / file).read_text(), _compiled_lines(folder, file, flags, compiler)
     code = re.sub(NOT_CODE, lambda found: re.sub(r"[^\n]", " ", found[0]), text, flags=re.DOTALL | re.MULTILINE)
     functions = list(re.finditer(r"^\w[^\n(]*?(\w+)\([^\n]*\)\n{\n.*?^}", code, re.DOTALL | re.MULTILINE))
     for start, end, new in sorted(_changes(code)):

@@ -1,0 +1,16 @@
+"""At a port, the alarm pin's level is known only by the chip's own word. An emulator can hold that word to the pin."""
+
+from phiq.hil.live.findings import WrongFirmware
+from phiq.hil.live.player import Player
+from phiq.hil.transport.device import UNKNOWN_LEVEL
+
+
+class CheckedPlayer(Player):
+    def level(self) -> int | None:
+        level = super().level()
+        if self.rig.exact and self._read_back not in (level, UNKNOWN_LEVEL):
+            raise WrongFirmware(
+                "alarm pin",
+                f"pin {self.rig.wiring.alarm} is at level {level}, but phiq_port_level gives {self._read_back}",
+            )
+        return level
