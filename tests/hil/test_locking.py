@@ -58,9 +58,9 @@ def test_a_line_locks_what_it_ships_and_keeps_the_key_out_of_git(tmp_path):
         phiq.line(line.out, ["D"], **options)
 
 
-@pytest.mark.parametrize(("board", "pin"), [("uno", "A0"), ("microbit", "P0")])
-def test_a_locked_unit_serves_its_project_and_alarms_through_a_greeting(tmp_path, points, board, pin):
-    out, design = tmp_path / "out", wired_design(pin, None, setup=Setup(period_ms=20))
+@pytest.mark.parametrize(("board", "pins"), [("uno", ("A0", "A1")), ("microbit", ("P0", "P1"))])
+def test_a_locked_unit_serves_its_project_and_alarms_through_a_greeting(tmp_path, points, board, pins):
+    out, design = tmp_path / "out", wired_design(*pins, setup=Setup(period_ms=20))
     phiq.generate(design, out, board=board, calibration=True, loadable=board == "uno")
     assert "passed, and is locked" in cli("calibrate", out, "--unit", "A", "--points", points, "--lock").out
     assert needs_its_key(out)

@@ -96,7 +96,6 @@ def line(
     `done` is told of each. Trouble with one board does not stop the line. `force` also ships a useless design.
     """
     produced = list[Produced]()
-    refuse_useless(_open(directory).design.made, options.get("force", False))
     with _station(directory, ships=True, **options) as ready:
         rows = [*ready.procedure.points.values(), *(ready.procedure.checks or {}).values()]
         if any(row.code is not None for own in rows for row in own):
@@ -180,8 +179,11 @@ def _station(
     if source and points is None:
         raise InputError("a source needs the references to go to; give them with --points")
     limits = design.setup.limits or Limits()
-    if spec is not None:
-        if (stated := load_spec(spec, {})).limits is None and stated.lock is None:
+    stated = None if spec is None else load_spec(spec, {})
+    if ships:  # a spec's force, unlike the flag, leaves the serial numbers guarded
+        refuse_useless(project.design.made, force or bool(stated and stated.force))
+    if stated:
+        if stated.limits is None and stated.lock is None and not (ships and stated.force):
             raise InputError(f"{spec}: it has no [limits] and no lock; add them, or leave out --spec")
         if stated.limits is not None:
             limits = stated.limits
