@@ -28,6 +28,8 @@ def generate(folder, board="host", period_ms=20, alarm_pin=None, **more):
     """`heat` is on a pin, and `smoke` comes from read_sensor."""
     design = wired_design(PINS[board], None, setup=Setup(period_ms=period_ms, alarm_pin=alarm_pin), **more)
     phiq.generate(design, folder, board=board, calibration=True)
+    sensors, reads = folder / "src" / "sensors.c", "(void)code; if (channel == 1) { *code = 300; return true; }"
+    sensors.write_text(sensors.read_text().replace("(void)code;", reads))
     return folder
 
 
