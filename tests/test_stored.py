@@ -34,7 +34,8 @@ def test_a_design_opens_whole_and_decides_as_it_did(name):
 
 def test_a_spec_means_what_it_did():
     new, old = phiq.design(STORED / "log.csv", spec=STORED / "network.toml"), phiq.load_design(STORED / "network.json")
-    assert (new.setup, new.channels[0].scale, new.channels[0].pin) == (old.setup, old.channels[0].scale, "A0")
+    setup = new.setup.replace(made_with=None)
+    assert (setup, new.channels[0].scale, new.channels[0].pin) == (old.setup, old.channels[0].scale, "A0")
     assert [(node.name, node.board, bool(node.quiet)) for node in new.network.nodes] == [
         ("ceiling", "uno", False),
         ("door", None, True),
@@ -125,6 +126,6 @@ def test_a_released_project_still_builds_and_passes(tmp_path):
 def test_a_released_manifest_still_tells_our_files_from_the_users(tmp_path):
     project = shutil.copytree(STORED / "project", tmp_path / "project")
     (project / "src" / "sensors.c").write_text("/* mine */\n")
-    phiq.generate(STORED / "single.json", project)
+    phiq.generate(STORED / "single.json", project, force=True)
     assert ANSWERS[STORED / "single.json"]["hash"] in (project / "lib" / "mote" / "mote.h").read_text()
     assert (project / "src" / "sensors.c").read_text() == "/* mine */\n"
