@@ -44,6 +44,7 @@ def _plain_finding(channel: Channel, spread: ChannelSpread, tally: Tally) -> Fin
     """What no share of events can explain."""
     name, (low, high) = channel.name, spread.range
     frozen = tally.still >= STRETCH or (tally.rows >= STRETCH and tally.mean_step < STUCK_STEP * spread.least_step)
+    frozen = frozen or (tally.still >= tally.rows - 1 and tally.still > LONGER_REST * spread.longest_rest)
     rested = spread.rests and spread.rests[0] - 0.5 <= tally.last <= spread.rests[1] + 0.5
     if frozen and not (rested and tally.still <= LONGER_REST * spread.longest_rest):
         return Finding(name, "stuck", f"it stays at about {_shown(channel, tally.last)} for longer than in the log")

@@ -99,8 +99,9 @@ def test_an_alarm_that_never_ends_is_found_and_each_decisions_share_is_shown(tmp
     done = cli("drift", made, saved(1000, 1))
     assert done.code == 1 and "the alarm is on throughout" in done.out
     assert re.search(rf"\n1 +(99.\d|100.0)% +{own[1].designed:.1%}", done.out)
-    with pytest.raises(phiq.InputError, match="100 readings are too few"):
-        phiq.drift(made, saved(100, 0.2))
+    assert phiq.drift(made, saved(60, 0.2)).passed
+    (finding,) = phiq.drift(made, write_log(log, heat=[1000] * 60)).findings
+    assert finding.kind == "stuck"
 
 
 @pytest.mark.parametrize(("shift", "due"), [(0, []), (-60, ["gas"])])

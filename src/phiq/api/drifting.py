@@ -64,20 +64,15 @@ def drift(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), *, p
     with Target(project or program_of(design), port, None).connect(any_unit=bool(project)) as device:
         fits = _fits(device, project)
         tallies = [read_tally(device, k, fit_for(each, fits)) for k, each in enumerate(design.inputs)]
-    rows, remedy = (
-        max(each.rows for each in tallies),
-        "let it run longer, and see that opening its port does not reset it",
-    )
-    _check_enough(rows, FEWEST_ROWS, "readings", remedy)
-    if not (found := _by_channel(design, [tallies], min(rows, STRETCH))):
-        _check_enough(rows, STRETCH, "readings", remedy)
+    rows = _rows(tallies, "readings", "let it run longer, and see that opening its port does not reset it")
+    found = _by_channel(design, [tallies], min(rows, STRETCH))
     return Drift(not found, rows, tuple(found.values()))
 
 
-def _check_enough(rows: int, fewest: int, step: str, remedy: str) -> None:
-    """A few rows can show a gross fault, but it takes a stretch of them to show that no sensor is stuck."""
-    if rows < fewest:
+def _rows(tallies: Sequence[Tally], step: str, remedy: str) -> int:
+    if (rows := max(each.rows for each in tallies)) < FEWEST_ROWS:
         raise InputError(f"{rows} {step} are too few to tell; {remedy}")
+    return rows
 
 
 def _in_logs(design: Design, sampled: Log, samples: Ints) -> Drift:
@@ -86,16 +81,14 @@ def _in_logs(design: Design, sampled: Log, samples: Ints) -> Drift:
     columns = list(zip(codes.T, present.T, edges_of(sensed), strict=True))
     starts = (0, -RECENT) if len(codes) > RECENT else (0,)  # or a long log would hide a late fault
     views = [[Tally.of(own[at:][kept[at:]], edges) for own, kept, edges in columns] for at in starts]
-    rows, remedy = max(each.rows for each in views[0]), f"log at least {RECENT} readings"
-    _check_enough(rows, FEWEST_ROWS, *(("windows", "log more") if design.window else ("readings", remedy)))
+    rows = _rows(views[0], "windows" if design.window else "readings", "log more")
     found, whole = _by_channel(sensed, views, min(rows, RECENT)), present.all(axis=1)
     decisions = final_decisions(design, sampled, samples)
     shares = _shares(design, decisions if design.no_reading is not None else decisions[whole])
     others = strayed(sensed, codes[whole], decisions[whole])
     if shares and len(samples) >= STRETCH:
         others += endless_alarm(design, *np.transpose([(each.now, each.designed) for each in shares]))
-    if not (found := found | {each.channel: each for each in others if each.channel not in found}):
-        _check_enough(len(samples), STRETCH, "readings", remedy)
+    found |= {each.channel: each for each in others if each.channel not in found}
     blame = _dead_inputs(design, samples)
     return Drift(not found, rows, tuple(dict.fromkeys(blame.get(name, each) for name, each in found.items())), shares)
 
