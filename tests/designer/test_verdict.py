@@ -277,6 +277,6 @@ def test_error_by_bits_is_that_of_the_integer_designs(monkeypatch):
 
 def test_a_rule_is_not_evaluated_at_another_period(tmp_path):
     found = phiq.design(saved(log := events(3), tmp_path / "log.csv"), label="door", tune=False, debounce="3/5")
-    fast = write_log(tmp_path / "fast.csv", millis=100 * np.arange(2000), heat=log.readings[:, 0], door=log.classes)
+    slow = write_log(tmp_path / "slow.csv", millis=180_000 * np.arange(2000), heat=log.readings[:, 0], door=log.classes)
     with pytest.raises(phiq.InputError, match="is for a sample every"):
-        phiq.evaluate(found, fast)
+        phiq.evaluate(found, slow)
