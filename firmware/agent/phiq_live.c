@@ -26,7 +26,12 @@ static int serve_live(uint8_t type, const uint8_t *in, uint16_t length, uint8_t 
         out[0] = playing;
         out[1] = in[5] == 0xFF ? PHIQ_LEVEL_UNKNOWN : phiq_port_level(in[5]);
         phiq_put(out + 2, 2, phiq_port_millis());
+#ifdef PHIQ_FAULTS /* a fifth byte tells the host to expect a fault state */
+        out[4] = 0;
+        return 5;
+#else
         return 4;
+#endif
     }
     if (type == PHIQ_KEEP_FEEDS) {
         feeds_kept = true;

@@ -36,6 +36,17 @@ def power_output(design: Design, board: Board) -> Output | None:
     return power
 
 
+def fault_output(design: Design, board: Board) -> Output | None:
+    """The pin that shows a fault, if one does."""
+    fault = _output(design, board, design.setup.fault_pin or "none", "fault", "2")
+    if fault.pin is None:
+        return None
+    for whose, other in (("alarm's", alarm_output(design, board)), ("sensors' power", power_output(design, board))):
+        if other and other.pin == fault.pin:
+            raise InputError(f"fault_pin {fault.name} is also the {whose} pin {other.name}; move one in the spec")
+    return fault
+
+
 def _output(design: Design, board: Board, stated: str, whose: str, on_host: str) -> Output:
     name = stated.removeprefix("!")
     absent = name.lower() == "none"

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from phiq.core.errors import InputError
-from phiq.core.formats.packets import HEAD, from_line
+from phiq.core.formats.packets import HEAD, SUSPECT, from_line
 from phiq.core.runtime.gateway import Centre
 from phiq.core.runtime.sites import LONGEST_NAME, Origin, Uplink
 
@@ -48,7 +48,7 @@ def _chirpstack_origin(info: Any, source: str | None) -> Origin:
 def as_line(message: bytes, centre: Centre) -> bytes:
     """A broker's message may be the packet's own bytes. It then starts with the design's tag and a node's number."""
     bare = len(message) >= HEAD.size and (head := HEAD.unpack_from(message))[0] == centre.tag
-    return b"$" + message.hex().encode() if bare and head[1] < len(centre.layouts) else message
+    return b"$" + message.hex().encode() if bare and head[1] % SUSPECT < len(centre.layouts) else message
 
 
 class Parser:

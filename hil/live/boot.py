@@ -205,7 +205,7 @@ class Boot:
             row = [None if k in unknown else code for k, code in enumerate(self.rows[0])]
             periods = (2 * nominal.network.batch + nominal.network.heartbeat) * bool(self.seen)
             rows = [row] * (window.length + periods * window.hop if window else periods)
-            due_packets = judge.packets_due(program, rows)
+            due_packets = judge.packets_due(program, rows, self.rig.wiring)
             for (sample, packet), seen in zip(due_packets.items(), self.seen, strict=False):
                 judge.check_packet(sample, seen.line, packet)
             samples = list(due_packets)[: len(self.seen)]

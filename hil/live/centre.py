@@ -2,20 +2,23 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from phiq.core.formats import lines, packets
 from phiq.core.model.design import Design
-from phiq.core.model.program import Program, node_programs
+from phiq.core.model.program import Program, node_programs, program_of
 from phiq.core.model.rules import Hysteresis
-from phiq.core.runtime.gateway import Gateway
+from phiq.core.runtime.faults import fault_times
+from phiq.core.runtime.gateway import Fused, Gateway
 from phiq.hil.live import judge
+from phiq.hil.live.faults import Due, check_notes
 from phiq.hil.live.findings import WrongFirmware
 from phiq.hil.live.node import Played, check_header
 from phiq.hil.live.player import Player
 from phiq.hil.live.probes import lone_packet, probes
+from phiq.hil.live.rig import Wiring
 from phiq.hil.live.rows import LONGEST_DWELL
 from phiq.hil.verify import vectors
 from phiq.hil.verify.contexts import Contexts, find_contexts
@@ -24,6 +27,7 @@ Run = Mapping[int, bytes]
 """A node's packets from one boot, by the sample at which each was sent."""
 MOST_PACKETS, WARM_UP_PACKETS = 300, 40
 LONGEST_SILENCE = 130
+FAR_SEQUENCE = 20_000
 
 
 def reference_runs(node: Program, seed: int) -> list[Run]:
@@ -42,6 +46,18 @@ def _extremes(design: Design, contexts: Contexts) -> dict[str, Run]:
         node.name: dict(packets.send(program, symbols[:, node.channels].tolist()))
         for node, program in zip(design.network.nodes, node_programs(design).values(), strict=True)
     }
+
+
+def _suspect(design: Design, contexts: Contexts, start: int) -> Iterator[tuple[int, str]]:
+    """From this period on, all is calm, but for a while the first node marks its packets, until it is in fault."""
+    assert design.network
+    period, batch, (after, recovery) = design.decision_ms, design.network.batch, fault_times(program_of(design))
+    calm = min(recovery, LONGEST_DWELL) + 2 * batch
+    marked, periods = range(calm, calm + after + 2 * batch), range(calm + after + 4 * batch)
+    for node, program in zip(design.network.nodes, node_programs(design).values(), strict=True):
+        symbols = [contexts.extremes[0][list(node.channels)].tolist()] * len(periods)
+        for sample, sent in packets.send(program, symbols, FAR_SEQUENCE, marked if program.node == 0 else (), periods):
+            yield (start + sample) * period + period // 2, lines.packet(sent)
 
 
 def _damaged(rng: np.random.RandomState, payload: bytes) -> list[str]:
@@ -82,6 +98,7 @@ def traffic(design: Design, contexts: Contexts, runs: Mapping[str, Sequence[Run]
                     found.append((int(at * period), line.partition("*")[0].lower() + "\n" if luck < 0.3 else line))
                     found += [(int((at + rng.uniform(0, 2)) * period), line)] * (luck > 0.88)
             start += last - skipped + 1 + rng.choice([1, batch, 2 * batch + 2])
+    found += _suspect(design, contexts, max(ms for ms, _ in found) // period + 2)
     found += probes(design, max(ms for ms, _ in found) // period + 1, rng)
     return sorted(found, key=lambda each: each[0])
 
@@ -108,31 +125,46 @@ def play_centre(
     gateway, played, now = Gateway(design), Played(), 0
     list(gateway.advance(0))
     check_header(centre, player.advance(0))
-    judge.check_level(player.rig.wiring, player.level(), 0, "at start-up")
-    silence = design.network.batch + 2 + min(2 * design.network.heartbeat, LONGEST_SILENCE)
+    wiring = player.rig.wiring
+    judge.check_pins(centre.design, wiring, Due(None, False), player.level(), player.fault_level(), "at start-up")
+    silence = design.network.batch + 2 + min(2 * design.network.heartbeat + fault_times(centre).after, LONGEST_SILENCE)
     end = (arrivals[-1][0] // period + silence) * period
     for when, line in (*arrivals, (end - 1, ""), (end, "")):
         if time.monotonic() > deadline:
             played.cut_short = True
             break
         # A radio hands over one packet at a time. Two long lines at once would overrun a small chip's serial buffer.
-        printed = judge.results(centre, player.advance(0)) if when == now else []
+        printed = player.advance(0) if when == now else []
         while now < when:  # the centre's clock has 32 bits
-            printed += judge.results(centre, player.advance(step := min(when - now, 1 << 30)))
+            printed += player.advance(step := min(when - now, 1 << 30))
             now += step
         fused = list(gateway.advance(now))
-        if printed != (due := [lines.numbers([each.score, each.decision]) for each in fused]):
-            raise _disagreement(due, printed, now, period)
-        if fused and (level := player.level()) is not None:
-            judge.check_level(player.rig.wiring, level, fused[-1].decision, f"at {now:,} ms")
-            played.alarm_states.add(fused[-1].decision)
+        due = [_outputs(gateway, each, wiring) for each in fused]
+        due_lines = [lines.numbers([each.score, own.decision]) for each, own in zip(fused, due, strict=True)]
+        if (found := judge.results(centre, printed)) != due_lines:
+            raise _disagreement(due_lines, found, now, period)
+        check_notes(centre.design, [each.failed for each in due if each.failed is not None], printed, f"by {now:,} ms")
+        if due:
+            level = player.level()
+            judge.check_pins(centre.design, wiring, due[-1], level, player.fault_level(), f"at {now:,} ms")
+            played.alarm_states |= set() if level is None else {int(due[-1].alarm)}
         if until_alarm and fused and fused[-1].decision:
             break
+        payload = packets.from_line(line.encode())
+        if payload and not wiring.watches and payload[2:3] >= bytes([packets.SUSPECT]):
+            continue  # a centre with no fault state takes a marked packet for a damaged one
         player.send(line)
-        if payload := packets.from_line(line.encode()):
+        if payload:
             gateway.receive(payload, now)
         played.samples += len(fused)
     return played
+
+
+def _outputs(gateway: Gateway, fused: Fused, wiring: Wiring) -> Due:
+    if not wiring.watches:
+        return Due(fused.decision, bool(fused.decision))
+    failed = None if fused.fault is None else gateway.centre.names.index(fused.fault)
+    return Due(fused.decision if fused.reliable else None, fused.alarm, failed)
 
 
 def _disagreement(due: Sequence[str], printed: Sequence[str], now: int, period: int) -> WrongFirmware:

@@ -19,6 +19,7 @@ Part = Literal[
     "packet",
     "centre",
     "record",
+    "fault",
 ]
 
 

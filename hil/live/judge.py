@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phiq.core.arrays import Ints
 from phiq.core.formats import lines, packets
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.runtime import reference
 from phiq.core.runtime.windowing import stream
 from phiq.core.windows.window import NO_VALUE
+from phiq.hil.live.faults import Due, Expected, as_codes, check_fault, check_notes, is_absent, outputs
 from phiq.hil.live.findings import WrongFirmware
 from phiq.hil.live.rig import Rig, Row, Wiring
 from phiq.hil.transport.device import FLOATING
@@ -22,10 +22,13 @@ SOURCE_SLACK = 0.15  # of the ADC's range: more than units differ, and less than
 
 @dataclass(frozen=True)
 class Seen:
-    """One sample's line, and the alarm pin's level after it."""
+    """One sample's line, and the levels of the alarm pin and the fault pin after it."""
 
     line: str
     level: int | None = None
+    fault_level: int | None = None
+    notes: Sequence[str] | None = None
+    """All that it printed for that sample, where that is known."""
 
 
 def results(program: Program, printed: Sequence[str]) -> list[str]:
@@ -34,35 +37,30 @@ def results(program: Program, printed: Sequence[str]) -> list[str]:
     if program.sink == "packets":
         pattern = r"\$.*"
     elif program.design.window:  # a line that was cut short is none
-        pattern = rf"(\d+,){{{len(program.design.channels) + 1}}}\d+(,.*)?(?<!\.\.\.)\r\n"
+        pattern = rf"(\d+,){{{len(program.design.channels) + 1}}}\d*(,.*)?(?<!\.\.\.)\r\n"
     elif (classes := program.design.fusion.classes) > 2:  # the class's name follows, and is wrong if alone
         endings = (re.escape(lines.ending(program.design, k)) for k in range(classes))
         pattern = "|".join([pattern, r"[-\d,]*,\d+,.*", *endings])
     return [line for line in printed if re.fullmatch(pattern, line, re.DOTALL)]
 
 
-def _codes(design: Design, rows: Sequence[Row]) -> Ints:
-    filled = [[design.no_reading if code is None else code for code in row] for row in rows]
-    return np.array(filled, dtype=np.int64).reshape(len(rows), len(design.inputs))
-
-
-def decisions(design: Design, rows: Sequence[Row]) -> list[int | None]:
-    """A design with no code for a missing reading skips that sample."""
-    decided = [k for k, row in enumerate(rows) if design.no_reading is not None or None not in row]
-    found = reference.answer(design, _codes(design, [rows[k] for k in decided])).decision.tolist()
-    return [*map(dict(zip(decided, found, strict=True)).get, range(len(rows)))]
-
-
-def packets_due(program: Program, rows: Sequence[Row]) -> dict[int, bytes]:
-    """By the sample at which each is sent."""
-    design = program.design
+def packets_due(program: Program, rows: Sequence[Row], wiring: Wiring | None = None) -> dict[int, bytes]:
+    """By the sample at which each is sent. With no `wiring`, they are the library's own, which marks none."""
+    design, suspect = program.design, set[int]()
+    if wiring and wiring.watches:
+        bad = map(Expected(program, wiring).bad, rows)
+        suspect = {k for k, (absent, at_rail) in enumerate(bad) if at_rail or (absent and program.summarises)}
+    changes = suspect ^ {k + 1 for k in suspect}
     if not (window := design.window):
-        return dict(packets.send(program, reference.sent(design, _codes(design, rows)).tolist()))
+        symbols = reference.sent(design, as_codes(design, rows))
+        return dict(packets.send(program, symbols.tolist(), 0, suspect, changes))
     due = stream(design, np.array([[code or 0 for code in row] for row in rows], np.int64))
     failures = np.cumsum([0, *(None in row for row in rows)])
     incomplete = failures[due.ends + 1] > failures[due.ends + 1 - window.length]
     symbols = reference.sent(design.on_values, np.where(incomplete[:, None], NO_VALUE, due.values))
-    return {int(due.ends[number]): packet for number, packet in packets.send(program, symbols.tolist())}
+    marked = {number for number, end in enumerate(due.ends.tolist()) if end in suspect}
+    sent = packets.send(program, symbols.tolist(), 0, marked, set(np.searchsorted(due.ends, [*changes]).tolist()))
+    return {int(due.ends[number]): packet for number, packet in sent}
 
 
 def check_packet(sample: int, line: str, due: bytes) -> None:
@@ -73,14 +71,18 @@ def check_packet(sample: int, line: str, due: bytes) -> None:
     raise WrongFirmware("packet", f"at sample {sample + 1:,} it sent {what}, not {due.hex()} ({len(due)} B)")
 
 
-def check_level(wiring: Wiring, level: int | None, alarm: int, when: str, decision: int | None = None) -> None:
-    if wiring.alarm is None or level is None or level == alarm ^ wiring.active_low:
+def check_pins(design: Design, wiring: Wiring, due: Due, level: int | None, fault_level: int | None, when: str) -> None:
+    """The levels are the alarm pin's and the fault pin's, where they can be seen."""
+    check_fault(design, wiring, due.failed, fault_level, when)
+    if wiring.alarm is None or level is None or level == due.alarm ^ wiring.active_low:
         return
+    state = "it has no decision" if due.decision is None else f"the decision is {due.decision}"
+    if due.failed is not None:
+        state = f"{design.inputs[due.failed].name} has failed"
     found = "is not an output, so another pin may be in its place" if level == FLOATING else f"is {_word(level)}"
     raise WrongFirmware(
         "alarm pin",
-        f"{when} the decision is {alarm if decision is None else decision}, so pin {wiring.alarm} should be "
-        f"{_word(alarm ^ wiring.active_low)}, but it {found}",
+        f"{when} {state}, so pin {wiring.alarm} should be {_word(due.alarm ^ wiring.active_low)}, but it {found}",
     )
 
 
@@ -102,7 +104,7 @@ def _cells(design: Design, line: str) -> list[int | None]:
 
 def _check_reading(design: Design, nominal: Design, rig: Rig, given: Row, read: Row, k: int) -> None:
     wanted, found, sensor = given[k], read[k], design.inputs[k]
-    if wanted == found:
+    if wanted == found or (is_absent(design, wanted) and found is None):
         return
     if wanted is not None and found is not None and k in rig.driven and not rig.exact:
         low, high = rig.wiring.ranges[k]
@@ -132,16 +134,18 @@ def check_mote(
             _check_reading(design, nominal, rig, given, read, k)
     if design.randomised and (unknown or not rig.exact):  # a code may have strayed into a dither
         return set()
-    codes, alarm, shown = [read[:-1] for read in printed], 0, set()
-    for k, (due, uncalibrated) in enumerate(zip(decisions(design, codes), decisions(nominal, codes), strict=True)):
-        if (decided := printed[k][-1]) != due:
-            hint = ", as if it had not loaded its calibration" * (decided == uncalibrated)
-            decided_text, due_text = ("nothing" if each is None else each for each in (decided, due))
+    codes, shown = [read[:-1] for read in printed], set()
+    both = zip(outputs(design, rig.wiring, codes), outputs(nominal, rig.wiring, codes), strict=True)
+    for k, (due, uncalibrated) in enumerate(both):
+        when = f"at sample {k + 1:,}"
+        if (notes := seen[k].notes) is not None:
+            check_notes(design, [] if due.failed is None else [due.failed], notes, when)
+        if (decided := printed[k][-1]) != due.decision:
+            hint = ", as if it had not loaded its calibration" * (decided == uncalibrated.decision)
+            decided_text, due_text = ("nothing" if each is None else each for each in (decided, due.decision))
             raise WrongFirmware(
-                "decision",
-                f"at sample {k + 1:,} ({seen[k].line.strip()}) it decided {decided_text}, not {due_text}{hint}",
+                "decision", f"{when} ({seen[k].line.strip()}) it decided {decided_text}, not {due_text}{hint}"
             )
-        alarm = alarm if due is None else int(design.setup.alarms(design.labels)[due])
-        check_level(rig.wiring, seen[k].level, alarm, f"at sample {k + 1:,}", due)
-        shown |= set() if seen[k].level is None else {alarm}
+        check_pins(design, rig.wiring, due, seen[k].level, seen[k].fault_level, when)
+        shown |= set() if seen[k].level is None else {int(due.alarm)}
     return shown

@@ -11,6 +11,7 @@ from phiq.core.model.program import Program
 from phiq.core.model.rules import Argmax
 from phiq.core.runtime import reference
 from phiq.hil.live import judge
+from phiq.hil.live.faults import outputs
 from phiq.hil.live.findings import WrongFirmware
 from phiq.hil.live.rig import Rig, Row
 from phiq.hil.targets.emulator import Simavr
@@ -53,22 +54,19 @@ class Changes:
     def check(self, design: Design, rig: Rig, unread: set[int]) -> None:
         """`unread` inputs give no reading."""
         rows = [[None if k in unread else code for k, code in enumerate(row)] for row in self.rows]
-        decisions, alarm = judge.decisions(design, rows), 0
-        for sample, (row, decision) in enumerate(zip(rows, decisions, strict=True)):
-            changed = sample == 0 or decision != decisions[sample - 1]
-            due = (
-                lines.numbers([*row, None]).removesuffix(lines.END) + lines.ending(design, decision)
-                if changed
-                else None
-            )
-            seen = self.seen.get(sample)
-            if (found := seen and seen.line) != due:
-                found_text, due_text = ("nothing" if each is None else repr(each) for each in (found, due))
+        before = None
+        for sample, (row, due) in enumerate(zip(rows, outputs(design, rig.wiring, rows), strict=True)):
+            state, line = (due.decision, due.failed is None), None
+            if state != before:
+                line = lines.numbers([*row, None]).removesuffix(lines.END) + lines.ending(design, due.decision)
+            seen, before = self.seen.get(sample), state
+            if (found := seen and seen.line) != line:
+                found_text, due_text = ("nothing" if each is None else repr(each) for each in (found, line))
                 raise WrongFirmware(
                     "line", f"at sample {sample + 1} on its own timer, it printed {found_text}, not {due_text}"
                 )
-            alarm = alarm if decision is None else int(design.setup.alarms(design.labels)[decision])
-            judge.check_level(rig.wiring, seen.level if seen else None, alarm, f"at sample {sample + 1}", decision)
+            if seen:
+                judge.check_pins(design, rig.wiring, due, seen.level, seen.fault_level, f"at sample {sample + 1}")
 
 
 def hold_alarm(emulator: Simavr, program: Program, rig: Rig, rows: Sequence[Row], listen_ms: int, span: int) -> bool:

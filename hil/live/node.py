@@ -9,9 +9,10 @@ from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.words import count
 from phiq.hil.live import judge
+from phiq.hil.live.faults import Expected, check_fault, check_notes
 from phiq.hil.live.findings import Part, WrongFirmware
 from phiq.hil.live.player import Player
-from phiq.hil.live.rig import Row
+from phiq.hil.live.rig import Row, Wiring
 
 TIMED_SAMPLES = 8
 MOST_PROBES = 600
@@ -69,7 +70,11 @@ def play_node(player: Player, program: Program, nominal: Design, rows: Sequence[
     """`program` is as the unit runs it. It stops early after so many `seconds`."""
     period, deadline = program.period, time.monotonic() + seconds
     sender = program if player.rig.exact else replace(program, design=nominal)  # a source sets readings, not codes
-    due = judge.packets_due(sender, rows) if program.sink == "packets" else dict.fromkeys(range(len(rows)), b"")
+    due = (
+        judge.packets_due(sender, rows, player.rig.wiring)
+        if program.sink == "packets"
+        else dict.fromkeys(range(len(rows)), b"")
+    )
     hop = program.design.window.hop if program.design.window else 1
     played, seen, last = Played(), list[judge.Seen](), -1
     for sample, (row, wait) in enumerate(zip(rows, waits_before(program, len(rows)), strict=True)):
@@ -92,7 +97,7 @@ def play_node(player: Player, program: Program, nominal: Design, rows: Sequence[
                 part, f"at sample {sample + 1:,} it printed more than was due: {''.join(found)[:200]!r}"
             )
         if found:
-            seen.append(judge.Seen(found[0], player.level()))
+            seen.append(judge.Seen(found[0], player.level(), player.fault_level(), printed))
             last = sample
         if found and program.sink == "packets":
             judge.check_packet(sample, found[0], due[sample])
@@ -100,4 +105,16 @@ def play_node(player: Player, program: Program, nominal: Design, rows: Sequence[
         played.samples += 1
     if program.sink == "alarm":
         played.alarm_states = judge.check_mote(program.design, nominal, player.rig, rows, seen)
+    else:
+        _check_sender_faults(program, player.rig.wiring, rows, dict(zip(due, seen, strict=False)))
     return played
+
+
+def _check_sender_faults(program: Program, wiring: Wiring, rows: Sequence[Row], seen: dict[int, judge.Seen]) -> None:
+    """A network's node tells of a fault with each packet. `seen` is by sample."""
+    expected = Expected(program, wiring)
+    for sample, row in enumerate(rows):
+        failed, when = expected.step(row, 0 if expected.can_decide(row) else None).failed, f"at sample {sample + 1:,}"
+        if sample in seen:
+            check_notes(program.design, [] if failed is None else [failed], seen[sample].notes or (), when)
+            check_fault(program.design, wiring, failed, seen[sample].fault_level, when)

@@ -1,6 +1,7 @@
 """Playing signals into a running device. Its loop runs as ever, but its time passes only when told to."""
 
 import struct
+from dataclasses import replace
 
 from phiq.hil.live.rig import Rig, Row
 from phiq.hil.targets.target import Target
@@ -30,7 +31,10 @@ class Player:
         self._read_back = UNKNOWN_LEVEL
         self.clock_ms = 0
         """The device's own, at the last step. It wraps at 16 bits."""
+        self._watches = False
         self._play(0, _PAUSED)
+        if target.port:  # the board may hold older firmware than the project does
+            rig.wiring = replace(rig.wiring, watches=self._watches)
         self._session.link.take_lines()
 
     def set(self, row: Row) -> None:
@@ -69,6 +73,13 @@ class Player:
             return outside
         return None if self._read_back == UNKNOWN_LEVEL else self._read_back
 
+    def fault_level(self) -> int | None:
+        """The same for the fault pin."""
+        if (outside := self.rig.fault_level()) is not None or (pin := self.rig.wiring.fault_pin) is None:
+            return outside
+        level = self._session.request(Command.PLAY, struct.pack("<IBB", 0, self._flags, pin))[1]
+        return None if level == UNKNOWN_LEVEL else level
+
     def _step(self, time: int) -> None:
         if not self._play(time, 0):
             raise self._lost()
@@ -78,6 +89,7 @@ class Player:
         pin = _NO_PIN if self.rig.wiring.pin is None else self.rig.wiring.pin
         reply = self._session.request(Command.PLAY, struct.pack("<IBB", time, self._flags | flags, pin))
         playing, self._read_back, self.clock_ms = struct.unpack("<BBH", reply.ljust(4, b"\0")[:4])
+        self._watches = len(reply) > 4
         return bool(playing)
 
     def _request(self, command: Command, payload: bytes) -> None:

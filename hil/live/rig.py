@@ -6,14 +6,16 @@ from dataclasses import dataclass
 
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.model.design import Design
+from phiq.firmware.boards.rails import Rails, watched_rails
 from phiq.firmware.boards.table import BOARDS
-from phiq.firmware.boards.wiring import adc_inputs, alarm_output
+from phiq.firmware.boards.wiring import Output, adc_inputs, alarm_output, fault_output
 from phiq.hil.bench.measuring import Source, drive, rails
 from phiq.hil.targets.target import Target
 
 Row = Sequence[int | None]
 """A code for each input, or None for no reading."""
 ReadPin = Callable[[], object]
+FAULT_FILE = "src/phiq_fault.h"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,15 @@ class Wiring:
     """The port's numbers, where phiq knows them: of the alarm pin, and of each input that is on the ADC."""
     ranges: tuple[tuple[int, int], ...]
     """The codes that each input can give."""
+    rails: tuple[Rails, ...]
+    fault: Output | None
+    """The fault pin. Its `pin` is the port's number, or None where phiq does not know that."""
+    watches: bool
+    """Whether the firmware has a fault state. That of earlier releases has none."""
+
+    @property
+    def fault_pin(self) -> int | None:
+        return int(self.fault.pin) if self.watches and self.fault and self.fault.pin else None
 
 
 def wiring_of(target: Target, board_name: str) -> Wiring:
@@ -37,15 +48,21 @@ def wiring_of(target: Target, board_name: str) -> Wiring:
         ranges.append((max(low, 0), min(high, 0xFFFF)) if each.pin else (design.code_type.low, design.code_type.high))
     stated = design.setup.alarm_pin or (board.pins.alarm if board else "default")
     name, pin, adc = stated.removeprefix("!"), None, {}
+    named = design.setup.fault_pin or "none"
+    fault = None if named.lower() == "none" else Output(named.removeprefix("!"), None, named.startswith("!"))
     if board and board.emulator:  # an Arduino core's names for these pins are those of phiq's own port
         bare, names = BOARDS[board.name], [each.name for each in design.inputs]
         usual = design.replace(setup=design.setup.replace(alarm_pin=None)) if name == "LED_BUILTIN" else design
         with suppress(InputError):
             pin = alarm_output(usual, bare).pin
         with suppress(InputError):
+            fault = fault_output(usual, bare)
+        with suppress(InputError):
             adc = {names.index(sensor): int(input) for sensor, input in adc_inputs(design, bare).items()}
     alarm = None if name.lower() == "none" else name
-    return Wiring(alarm, stated != name, None if pin is None else int(pin), adc, tuple(ranges))
+    watches = bool(target.project and FAULT_FILE in target.project.manifest.files)
+    watched = tuple(watched_rails(design, board))
+    return Wiring(alarm, stated != name, None if pin is None else int(pin), adc, tuple(ranges), watched, fault, watches)
 
 
 class Rig:
@@ -65,6 +82,10 @@ class Rig:
         """The alarm pin's, if it can be seen from outside."""
         return None
 
+    def fault_level(self) -> int | None:
+        """The fault pin's, if it can be seen from outside."""
+        return None
+
 
 class EmulatorRig(Rig):
     def __init__(self, wiring: Wiring, target: Target) -> None:
@@ -81,6 +102,10 @@ class EmulatorRig(Rig):
     def level(self) -> int | None:
         assert self._target.emulator
         return None if self.wiring.pin is None else self._target.emulator.level(self.wiring.pin)
+
+    def fault_level(self) -> int | None:
+        assert self._target.emulator
+        return None if (pin := self.wiring.fault_pin) is None else self._target.emulator.level(pin)
 
 
 class SourceRig(Rig):

@@ -1,10 +1,14 @@
 """The samples that are played into a running node."""
 
+import itertools
+
 import numpy as np
 
 from phiq.core.arrays import Ints
 from phiq.core.model.program import Program
 from phiq.core.runtime import reference
+from phiq.core.runtime.faults import fault_times
+from phiq.firmware.boards.rails import Rails
 from phiq.hil.live.rig import Row, Wiring
 from phiq.hil.verify import vectors
 from phiq.hil.verify.contexts import Contexts
@@ -12,6 +16,7 @@ from phiq.hil.verify.contexts import Contexts
 EDGE_ROWS = 32
 LONGEST_DWELL = 300
 LONGEST_SILENCE = 100
+MOST_FAILED = 8  # inputs
 
 
 def _playable(program: Program, wiring: Wiring, codes: Ints) -> Ints:
@@ -75,8 +80,11 @@ def warm_up(program: Program, contexts: Contexts, wiring: Wiring, rows: Ints) ->
     return [*_quiet(program, contexts, wiring), *rows[:enough].tolist()]
 
 
-def with_failures(program: Program, contexts: Contexts, wiring: Wiring, rows: Ints) -> list[Row]:
-    """With sensors that fail in either state of the alarm; and for a node, a silence and a last packet."""
+def with_failures(program: Program, contexts: Contexts, wiring: Wiring, rows: Ints, exact: bool = True) -> list[Row]:
+    """With sensors that fail in either state of the alarm; and for a node, a silence and a last packet.
+
+    Only inputs that can be set to `exact` codes are taken to their rails.
+    """
     design, played = program.design, list[Row](rows.tolist())
     if design.network:
         played += _quiet(program, contexts, wiring) * min(design.network.heartbeat + 1, LONGEST_SILENCE)
@@ -84,4 +92,43 @@ def with_failures(program: Program, contexts: Contexts, wiring: Wiring, rows: In
     played.insert(alarmed + 1, [None, *played[alarmed][1:]])
     first = [[None, *played[0][1:]]] * (program.sink == "alarm")  # which may leave the pin as it was at the start
     none: list[Row] = [[None] * len(played[0])] * program.summarises  # nothing less ends its packet
-    return [*first, *played, [*played[0][:-1], None], *none, played[0], played[1]]
+    faults = _faults(program, contexts, wiring, exact) if wiring.watches else []
+    return [*first, *played, [*played[0][:-1], None], *none, *faults, played[0], played[1]]
+
+
+def _faults(program: Program, contexts: Contexts, wiring: Wiring, exact: bool) -> list[Row]:
+    """Each way to fail, for long enough to be a fault: during an alarm, and then with none."""
+    design, after = program.design, fault_times(program).after
+    extremes = _playable(program, wiring, vectors.middles(design, contexts.extremes))
+    extremes = clear_of_rails(wiring, extremes)
+    calm, alarming = list[int | None](extremes[0].tolist()), list[int | None](extremes[-1].tolist())
+    rise = fall = 1
+    if program.sink == "alarm":
+        reached = reference.answer(design, np.repeat(extremes[[-1, 0]], LONGEST_DWELL, axis=0)).decision
+        rise, fall = 1 + int(reached[:LONGEST_DWELL].argmax()), 1 + int(reached[LONGEST_DWELL:].argmin())
+    failures = [
+        [[*calm[:k], code, *calm[k + 1 :]] for code in (_failed_codes(rails) if exact else [None])]
+        for k, rails in enumerate(wiring.rails)
+    ]
+    rows = [alarming] * rise
+    for row in failures[-1]:
+        rows += [row] * after + [alarming] * rise
+    rows += [calm] * (fall + 1)
+    nothing: list[int | None] = [None] * len(calm)
+    for row in [*itertools.chain(*failures[-MOST_FAILED:]), nothing]:
+        rows += [row] * after + [calm]
+    return list[Row](rows + [nothing] * (design.network.batch if design.network else 0))
+
+
+def _failed_codes(rails: Rails) -> list[int | None]:
+    """No reading; and for each rail that is watched, the first code that is at it and the last that is not."""
+    ends = ((rails.low, 1), (rails.high, -1))
+    return [None, *(code for end, inward in ends if end is not None for code in (end, end + inward))]
+
+
+def clear_of_rails(wiring: Wiring, codes: Ints) -> Ints:
+    codes = codes.copy()
+    for own, (low, high) in zip(codes.T, wiring.rails, strict=True):
+        if (low, high) != (None, None):
+            np.clip(own, None if low is None else low + 1, None if high is None else high - 1, out=own)
+    return codes

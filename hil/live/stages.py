@@ -20,6 +20,7 @@ from phiq.hil.bench.measuring import Source
 from phiq.hil.live import centre, gaps
 from phiq.hil.live.boot import LONGEST_MS, Boot
 from phiq.hil.live.clock import check_clock
+from phiq.hil.live.faults import NO_FAULT_STATE
 from phiq.hil.live.findings import Findings, Stage, WrongFirmware
 from phiq.hil.live.handover import check_handover
 from phiq.hil.live.node import NothingPrinted, Played, play_node
@@ -27,8 +28,8 @@ from phiq.hil.live.player import Player
 from phiq.hil.live.read_back import CheckedPlayer
 from phiq.hil.live.records import StoreCase, loading_cases, store_cases
 from phiq.hil.live.rig import ReadPin, Rig, Row, rig_for
-from phiq.hil.live.rows import for_source, live_rows, warm_up, with_failures
-from phiq.hil.live.windows import live_wave, node_rows, play_windows
+from phiq.hil.live.rows import clear_of_rails, for_source, live_rows, warm_up, with_failures
+from phiq.hil.live.windows import WARM_UP_SAMPLES, live_wave, node_rows, play_windows
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.link import Interruption
@@ -43,7 +44,6 @@ logger = logging.getLogger(__name__)
 PORT_SECONDS, SOURCE_SECONDS = 10.0, 60.0
 MOST_ATTEMPTS = 5
 RECORD_BOOT_MS = 100
-WARM_UP_SAMPLES = 7
 LOADED_SIGNALS, LOADED_SAMPLES = 200, 24
 
 
@@ -170,7 +170,7 @@ class LiveStages:
         if design.window and design.network:  # one sample throughout: nothing can change the inputs in step with it
             rows = node_rows(design, rig.wiring, None, self._seed)[:1]
         elif design.window:
-            rows = live_wave(design, rig.wiring, None, self._seed)[:1].tolist()
+            rows = clear_of_rails(rig.wiring, live_wave(design, rig.wiring, None, self._seed)[:1]).tolist()
         elif program.source == "sensors":
             rows = live_rows(program, self._contexts(design), rig.wiring).tolist()
         boot = Boot(self.target, rig, rows)
@@ -215,6 +215,8 @@ class LiveStages:
             found = gaps.of_adc(program, rig)
         if program.design.window:
             found += gaps.of_windows(self.target, rig, self._boot)
+        if not rig.wiring.watches:
+            found.append(NO_FAULT_STATE)
         check_clock(self.target, player, self.findings)
         if not self.target.port:
             check_handover(self.target, device, player, program)
@@ -230,7 +232,7 @@ class LiveStages:
         aimed = program if rig.exact else self.target.program
         rows = live_rows(aimed, contexts := self._contexts(aimed.design), rig.wiring)
         rows = rows if rig.exact else for_source(aimed, rig.wiring, rows)
-        return warm_up(program, contexts, rig.wiring, rows), with_failures(aimed, contexts, rig.wiring, rows)
+        return warm_up(program, contexts, rig.wiring, rows), with_failures(aimed, contexts, rig.wiring, rows, rig.exact)
 
     def _restarted(self, device: Device, rig: Rig) -> Player:
         device.restart()

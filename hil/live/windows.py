@@ -9,12 +9,14 @@ from phiq.core.formats import lines
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.runtime import reference
+from phiq.core.runtime.faults import fault_times
 from phiq.core.runtime.windowing import Stream, by_name, stream, values_of
 from phiq.hil.live import judge
+from phiq.hil.live.faults import Due, Expected, check_notes
 from phiq.hil.live.findings import WrongFirmware
 from phiq.hil.live.node import Played, check_header, waits_before
 from phiq.hil.live.player import Player
-from phiq.hil.live.rig import Row, Wiring
+from phiq.hil.live.rig import Rig, Row, Wiring
 from phiq.hil.verify import waves
 
 CANDIDATES, MOST_VALUES = 300, 1 << 18
@@ -22,6 +24,7 @@ MOST_SAMPLES = 2500
 LONGEST_DWELL = 6  # windows
 FAILED = 1  # the sample before which a sensor fails
 MISSED = 3  # by that, and by a stall of the loop
+WARM_UP_SAMPLES = 7
 MOST_SENT = 12  # windows
 
 
@@ -49,6 +52,9 @@ def node_rows(design: Design, wiring: Wiring, logged: Ints | None, seed: int) ->
     chosen = [offered[k] for k in np.argsort(rank, kind="stable")[:most]]
     rows = list[Row](waves.in_turn(design, [*chosen, *chosen[:2]]).tolist())
     rows[len(chosen) * span + 1] = [*rows[0][:-1], None]
+    for k, end in [(k, end) for k, own in enumerate(wiring.rails) for end in own if end is not None][:1]:
+        stuck = window.length + window.hop
+        rows[span : span + stuck] = [[*rows[0][:k], end, *rows[0][k + 1 :]]] * stuck
     return rows
 
 
@@ -70,10 +76,16 @@ def live_wave(design: Design, wiring: Wiring, logged: Ints | None, seed: int) ->
     return np.vstack([wave, still])[: max(MOST_SAMPLES, 2 * window.length)]
 
 
-def check_line(design: Design, line: str, due: Stream, number: int, missed: int | None, exact: bool = True) -> None:
-    """Of the window with this number, from 0. Unless `exact`, its values are taken as they are printed."""
+def check_line(
+    design: Design, line: str, due: Stream, number: int, missed: int | None, exact: bool = True, withheld: bool = False
+) -> int | None:
+    """Of the window with this number, from 0. Returns its decision, which it must not print if that is `withheld`.
+
+    Unless `exact`, its values are taken as they are printed.
+    """
     count = len(design.channels)
-    *values, lost, decision = (int(cell) for cell in line.split(",")[: count + 2])
+    *numbers, last = line.strip().split(",")[: count + 2]
+    (*values, lost), decision = map(int, numbers), int(last) if last else None
     place = f"in window {number + 1:,}"
     for channel, wanted, found in zip(design.channels, due.values[number].tolist(), values, strict=True):
         if exact and found != wanted:
@@ -85,58 +97,86 @@ def check_line(design: Design, line: str, due: Stream, number: int, missed: int 
             )
     if missed is not None and lost != missed:
         raise WrongFirmware("period", f"{place} it counted {lost:,} missed samples, and should have {missed:,}")
-    right = due.answers.decision[number] if exact else decision
-    if not (exact or design.remembers):
+    right = decision
+    if exact:
+        right = None if withheld else due.answers.decision[number]
+    elif decision is not None and not design.remembers:
         right = reference.answer(design.on_values, np.array([values])).decision[0]
     if decision != right:
-        raise WrongFirmware("decision", f"{place} ({line.strip()}) it decided {decision}, not {right}")
-    if decision >= design.fusion.classes or line != lines.window(design, values, lost, decision):
+        found_text, right_text = ("nothing" if each is None else each for each in (decision, right))
+        raise WrongFirmware("decision", f"{place} ({line.strip()}) it decided {found_text}, not {right_text}")
+    if (decision or 0) >= design.fusion.classes or line != lines.window(design, values, lost, decision):
         raise WrongFirmware("line", f"it printed {line!r}, which does not end with the decision as it should")
+    return decision
+
+
+def with_faults(program: Program, rig: Rig, wave: Ints) -> list[Row]:
+    """The wave, with one failed reading near its start. If the node has a fault state, a sensor then fails for longer.
+
+    It goes to a rail at the last sample of an alarm, and later gives no reading.
+    """
+    design, rows, (after, recovery) = program.design, list[Row](wave.tolist()), fault_times(program)
+    if rig.wiring.watches and len(rows) > WARM_UP_SAMPLES:
+        rails = [(k, end) for k, own in enumerate(rig.wiring.rails) for end in own if end is not None and rig.exact]
+        for k, end in rails[:1]:
+            alarmed = np.flatnonzero(np.array(design.setup.alarms(design.labels))[stream(design, wave).latest])
+            at = int(alarmed[0]) + 1 if len(alarmed) else len(rows)
+            rows[at:at] = [[*rows[at - 1][:k], end, *rows[at - 1][k + 1 :]]] * after
+            rows += (rows[-after:] * (recovery // after + 1))[: min(recovery, MOST_SAMPLES)]
+        rows += [[*rows[-1][:-1], None]] * after + [rows[-1]]
+    return [*rows[:FAILED], [*rows[0][:-1], None], *rows[FAILED:]]
 
 
 def play_windows(player: Player, program: Program, wave: Ints, seconds: float) -> Played:
     """It stops early after so many `seconds`."""
-    design, period, deadline, played = program.design, program.period, time.monotonic() + seconds, Played()
-    due, alarms = stream(design, wave), design.setup.alarms(design.labels)
-    ends = {int(end): number for number, end in enumerate(due.ends)}
-    for sample, (row, wait) in enumerate(zip(wave.tolist(), waits_before(program, len(wave)), strict=True)):
+    design, rig, deadline, played = program.design, player.rig, time.monotonic() + seconds, Played()
+    rows = with_faults(program, rig, wave)
+    complete = [k for k, row in enumerate(rows) if None not in row]
+    due = stream(design, np.array([rows[k] for k in complete], np.int64))
+    ends = {complete[end]: number for number, end in enumerate(due.ends.tolist())}
+    latest, expected = dict(zip(complete, due.latest.tolist(), strict=True)), Expected(program, rig.wiring)
+    outputs = [expected.step(row, latest.get(k)) for k, row in enumerate(rows)]
+    changes = {k for k in range(1, len(rows)) if outputs[k][1:] != outputs[k - 1][1:]}
+    waits = waits_before(program, len(rows) - 1)
+    waits.insert(FAILED, program.period)
+    for sample, (row, wait, output) in enumerate(zip(rows, waits, outputs, strict=True)):
         if time.monotonic() > deadline and sample > min(ends, default=0):
             played.cut_short = True
             break
-        early = []
-        if sample == FAILED:
-            player.set([*row[:-1], None])
-            early += player.advance(period)
-        player.set(row)
-        if sample in ends and wait <= period:
-            early += player.advance(wait - 1)
-            wait = 1
-        printed = player.advance(wait)
-        if sample == 0:
-            check_header(program, printed)
-        found = judge.results(program, printed)
-        if judge.results(program, early) or len(found) > (sample in ends):
-            raise WrongFirmware(
-                "period", f"the period should be {period:,} µs, but a window ended before sample {sample + 2:,}"
-            )
+        printed = _play_sample(player, program, sample, row, wait, sample in ends)
+        when = f"at sample {sample + 1:,}"
+        if rig.exact and (output.failed is None or sample in ends or outputs[sample - 1].failed is None):
+            check_notes(design, [] if output.failed is None else [output.failed], printed, when)
         if sample in ends:
-            if not found:
-                raise WrongFirmware(
-                    "sampling",
-                    f"it printed no window's line at sample {sample + 1:,}: look at whether the loop samples, "
-                    f"and does so every {period:,} µs",
-                )
-            check_line(design, found[0], due, ends[sample], MISSED * (ends[sample] == 0), player.rig.exact)
-        if player.rig.exact and (sample in ends or sample in due.changes or sample + 1 in due.changes):
-            decision = int(due.latest[sample])
-        elif sample in ends:
-            decision = int(found[0].split(",")[len(design.channels) + 1])
-        else:
-            decision = -1
-        if decision >= 0:
-            judge.check_level(
-                player.rig.wiring, level := player.level(), alarms[decision], f"at sample {sample + 1:,}", decision
-            )
-            played.alarm_states |= set() if level is None else {int(alarms[decision])}
+            [line], missed = judge.results(program, printed), MISSED * (ends[sample] == 0)
+            decision = check_line(design, line, due, ends[sample], missed, rig.exact, output.decision is None)
+            if not rig.exact and decision is not None:
+                output = Due(decision, design.setup.alarms(design.labels)[decision])
+        if (rig.exact and changes & {sample, sample + 1}) or (sample in ends and (rig.exact or decision is not None)):
+            judge.check_pins(design, rig.wiring, output, level := player.level(), player.fault_level(), when)
+            played.alarm_states |= set() if level is None else {int(output.alarm)}
         played.samples += 1
     return played
+
+
+def _play_sample(player: Player, program: Program, sample: int, row: Row, wait: int, ends: bool) -> list[str]:
+    """What it prints. That must have a window's line if the sample `ends` one, and otherwise must not."""
+    period, early = program.period, []
+    player.set(row)
+    if ends and wait <= period:
+        early, wait = player.advance(wait - 1), 1
+    printed = player.advance(wait)
+    if sample == 0:
+        check_header(program, printed)
+    found = judge.results(program, printed)
+    if judge.results(program, early) or len(found) > ends:
+        raise WrongFirmware(
+            "period", f"the period should be {period:,} µs, but a window ended before sample {sample + 2:,}"
+        )
+    if ends and not found:
+        raise WrongFirmware(
+            "sampling",
+            f"it printed no window's line at sample {sample + 1:,}: look at whether the loop samples, "
+            f"and does so every {period:,} µs",
+        )
+    return printed

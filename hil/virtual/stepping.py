@@ -2,6 +2,7 @@
 
 from phiq.core.errors import InputError
 from phiq.hil.live import judge
+from phiq.hil.live.faults import outputs
 from phiq.hil.live.player import Player
 from phiq.hil.live.rig import Row, rig_for
 from phiq.hil.targets.target import Target
@@ -44,7 +45,7 @@ class SteppedLoop:
             calm = (
                 rows[0]
                 if self._design.window
-                else min(rows, key=lambda row: judge.decisions(self._design, [row])[0] or 0)
+                else min(rows, key=lambda row: next(outputs(self._design, self.rig.wiring, [row])).alarm)
             )
             self._play(self._new_player(), calm, 0)
         return self._level

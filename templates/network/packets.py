@@ -2,7 +2,8 @@
 
 import json
 
-from phiq.core.formats.packets import HEAD, layouts
+from phiq.core.errors import InputError
+from phiq.core.formats.packets import HEAD, SUSPECT, layouts
 from phiq.core.model.network import Node
 from phiq.core.model.program import Program
 from phiq.core.model.rules import Levels
@@ -20,6 +21,9 @@ class PacketTables:
         assert design.network
         self.design, self.network, self.layouts = design, design.network, layouts(design)
         self.tag, self.head, self.remembered = program.tag, HEAD.size, gateway.REMEMBERED
+        self.suspect = SUSPECT
+        if max(len(self.layouts), (program.node or 0) + 1) > SUSPECT:
+            raise InputError(f"a network's firmware can have at most {SUSPECT} nodes; split it into several networks")
         self.longest = max(layout.size(self.network.batch) for layout in self.layouts)
         name, nodes = design.name, self.network.nodes
         quiet = [z for node in nodes for z in node.quiet or [NO_SYMBOL] * len(node.channels)]

@@ -14,6 +14,7 @@ from phiq.templates.ctext import Array, string
 from phiq.templates.library.build_files import render_build_files
 from phiq.templates.library.library import interface
 from phiq.templates.network.packets import PacketTables
+from phiq.templates.node.faults import fault_context
 from phiq.templates.node.lock import LOCK_REQUEST_BYTES, lock_for, lock_sources
 from phiq.templates.node.timing import byte_microseconds, check_keeps_up
 from phiq.templates.options import CodeOptions
@@ -25,10 +26,6 @@ STREAM_BYTES = 120
 HELLO_BYTES, WRITE_BYTES = 8, 19
 IDENTITY_BYTES = 17 + 16  # with the longest name of a unit
 DRIFT_FILE = "src/drift.c"
-SOURCE_FILES = {
-    "sensors": {"main": "node/main.c.j2", "sensors": "node/sensors.c.j2"},
-    "packets": {"main": "network/centre_main.c.j2"},
-}
 
 
 def render_node(program: Program, board: Board, options: CodeOptions) -> dict[str, str]:
@@ -57,22 +54,23 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
         "adc_inputs": adc_inputs(design, board),
         "adc_bits": adc_bits(design, board) if board.pins.adc_widths else None,
         "header": [*map(string, ["\r\n", *lines.header(program)])],
-        "endings": [string(lines.ending(design, k)) for k in range(design.fusion.classes)],
+        "endings": [string(lines.ending(design, k)) for k in (*range(design.fusion.classes), None)],
         "alarm_mask": sum(raises << k for k, raises in enumerate(design.setup.alarms(design.labels))),
         "printed": design.code_type if program.source == "sensors" else design.score_type,
         "serial": "unit" if options.calibration else f'"{options.unit}"',
         "parameters": f"{design.name}_state_t *s, " * context["stepped"] + "const phiq_code_t *c",
     }
+    context |= fault_context(program, board)
     store = render_sections("node/calibration.j2", **context)
-    saving = render_sections("node/loops/low_power.j2", **context)
+    wait = "printing" if design.window else "low_power" if program.low_power else "awake"
     context |= {
-        "low_power": saving if program.low_power else dict.fromkeys(saving, ""),
+        "wait": render_sections(f"node/waits/{wait}.j2", **context),
         "source": render_sections(f"node/sources/{program.source}.j2", **context),
         "sink": render_sections(f"node/sinks/{program.sink}.j2", **context),
         "store": store if options.calibration else dict.fromkeys(store, ""),
     }
-    own = SOURCE_FILES[program.source] | ({"radio": "node/radio.c.j2"} if program.networked else {})
-    templates = {f"src/{stem}.{suffix}": template for stem, template in own.items()}
+    stems = {"main": True, "sensors": program.source == "sensors", "radio": program.networked}
+    templates = {f"src/{stem}.{suffix}": f"node/{stem}.c.j2" for stem, wanted in stems.items() if wanted}
     templates |= {"src/phiq_node.h": "node/node.h.j2", "src/hil.c": "node/hil.c.j2"}
     templates |= {DRIFT_FILE: "node/drift.c.j2"} if options.drift else {}
     templates |= {"chip.ld": "node/chip.ld.j2"} if board.origins else {}
@@ -140,7 +138,7 @@ def _hand_written(program: Program, board: Board, options: CodeOptions) -> dict[
     copied |= {name: f"ports/{name}" for name in board.beside}
     agent = ["phiq_agent.h", "phiq_agent.c", "phiq_cycles.h", *["phiq_line.h", "phiq_line.c"] * program.networked]
     copied |= {f"lib/phiq_agent/{name}": f"agent/{name}" for name in agent}
-    copied["src/phiq_live.c"] = "agent/phiq_live.c"
+    copied |= {f"src/{name}": f"agent/{name}" for name in ("phiq_live.c", "phiq_fault.h")}
     firmware = files("phiq.firmware")
     texts = {path: firmware.joinpath(source).read_text(encoding="utf-8") for path, source in copied.items()}
     return texts | {f"lib/phiq_agent/{path}": text for path, text in render_build_files("phiq_agent", agent).items()}

@@ -7,9 +7,10 @@ from phiq.core.formats import lines
 from phiq.core.formats.packets import layouts
 from phiq.core.model.design import Design
 from phiq.core.runtime.windowing import cost_of
+from phiq.firmware.boards.arduino import family
 from phiq.firmware.boards.table import Board
 
-LOOP_CYCLES, READ_CYCLES, BYTE_CYCLES = 700, 100, 700  # of the node's own loop: a turn, an input, and a byte printed
+LOOP_CYCLES, READ_CYCLES, BYTE_CYCLES = 850, 170, 700  # of the node's own loop: a turn, an input, and a byte printed
 AVR_ADC_CYCLES, ADC_SECONDS = 25 * 128, 70e-6  # a conversion; the second is the nRF51's, the slowest of the others
 USUAL_CLOCK_HZ = 16_000_000  # where the board's is not known
 
@@ -31,7 +32,7 @@ def check_keeps_up(design: Design, board: Board) -> None:
     if not (window := design.window) or not board.is_chip:
         return
     clock, period, cost = board.clock_hz or USUAL_CLOCK_HZ, design.period_us / 1e6, cost_of(design)
-    conversion = AVR_ADC_CYCLES / clock if board.platform == "atmelavr" else ADC_SECONDS
+    conversion = AVR_ADC_CYCLES / clock if family(board) == "atmelavr" else ADC_SECONDS
     reading = sum(READ_CYCLES / clock + conversion * bool(each.pin) for each in design.inputs) + LOOP_CYCLES / clock
     rate = f"{1 / period:,.6g} Hz"
     if (worst := reading + cost.worst_cycles / clock) > period:

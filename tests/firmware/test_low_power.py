@@ -59,8 +59,8 @@ def test_it_keeps_its_period_and_powers_sensors_only_to_read_them(tmp_path, watc
 @pytest.mark.parametrize(
     ("file", "old", "new", "part"),
     [
-        ("main.c", "changed || phiq", "changed || !changed || phiq", "line"),
-        ("main.c", "changed || phiq", "(changed && decision == 0) || phiq", "line"),
+        ("main.c", "before || phiq", "before || true || phiq", "line"),
+        ("main.c", "reported != before ||", "(reported != before && shown == 0) ||", "line"),
         ("avr_sleep.c", "(slept_us / 1000)", "(slept_us / 1030)", "period"),
         ("avr_sleep.c", "SLEEP_MODE_PWR_DOWN", "SLEEP_MODE_IDLE", "sampling"),
     ],

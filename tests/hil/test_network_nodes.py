@@ -44,7 +44,7 @@ def test_a_planted_fault_is_caught(tmp_path, name, file, old, new, words):
 
 def test_a_node_that_cannot_keep_up_fails_on_its_own_clock(tmp_path):
     node = phiq.generate(STORED / "window_network.json", tmp_path, board="uno").nodes["ceiling"]
-    slow = "__builtin_avr_delay_cycles(330000);\n    length = complete"
-    (node / MAIN).write_text((node / MAIN).read_text().replace("length = complete", slow))
+    slow = "__builtin_avr_delay_cycles(330000);\n    length = readable"
+    (node / MAIN).write_text((node / MAIN).read_text().replace("length = readable", slow))
     (failure,) = phiq.verify(node, only="live").failures
     assert failure.stage == "boot"

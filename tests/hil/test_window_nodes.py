@@ -62,9 +62,9 @@ def test_the_prices_are_the_emulators(tmp_path, budget, shape):
         ("src/main.c", "UINT32_C(10000)", "UINT32_C(9999)", "a window ended before"),
         ("src/main.c", "UINT32_C(10000)", "UINT32_C(10001)", "printed no window's line"),
         ("src/main.c", "miss(1);", ";", "missed samples"),
-        ("src/main.c", "waited_us %= PERIOD_US;", "waited_us = 0;", "printed no window's line"),
-        ("src/main.c", "& 1u) != 0)", "& 1u) == 0)", "alarm pin"),
-        ("src/main.c", "ending_of(decision)", "ending_of(0)", "it decided 0"),
+        ("src/main.c", "waited %= PERIOD;", "waited = 0;", "printed no window's line"),
+        ("src/main.c", "& 1u) != 0;", "& 1u) == 0;", "alarm pin"),
+        ("src/main.c", "nth(endings, shown)", "nth(endings, 0 * shown)", "it decided 0"),
         ("src/main.c", "print_text(header);", "(void)header; (void)print_text;", "did not start"),
     ],
 )
@@ -81,7 +81,7 @@ def test_a_slow_loop_shows_as_missed_samples_on_the_chips_own_clock(tmp_path):
     phiq.generate(small(length=128, rate=1000), tmp_path, board="uno")
     main = tmp_path / "src" / "main.c"
     main.write_text(
-        main.read_text().replace("    if (state.fresh) {", "    if (state.fresh) {\n__builtin_avr_delay_cycles(40000);")
+        main.read_text().replace("    if (fresh) {", "    if (fresh) {\n__builtin_avr_delay_cycles(40000);")
     )
     (failure,) = phiq.verify(tmp_path, only="live").failures
     assert failure.stage == "boot" and "missed samples" in failure.text

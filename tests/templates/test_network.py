@@ -133,11 +133,13 @@ def test_the_centre_in_c_and_the_decoder_agree_with_the_gateway(tmp_path, case):
         subprocess.check_output(["node"], input=(tmp_path / "decoder.js").read_text() + call, text=True)
     )
     for (_, payload), result in zip(arrivals, decoded, strict=True):
-        ours = len(payload) > 5 and payload[:2] == program_of(design).tag.to_bytes(2, "little") and payload[2] < 3
-        packet = ours and (layout := packets.layouts(design)[payload[2]]).unpack(payload)
+        ours = len(payload) > 5 and payload[:2] == program_of(design).tag.to_bytes(2, "little")
+        ours = ours and payload[2] % 128 < 3
+        packet = ours and (layout := packets.layouts(design)[payload[2] % 128]).unpack(payload)
         assert ("data" in result, "errors" in result) == (bool(packet), not packet)
         if packet:
             samples = [[z if z < m else None for z, m in zip(s, layout.missing, strict=True)] for s in packet[1]]
             names = [design.channels[c].name for c in layout.node.channels]
             sequence = packets.HEAD.unpack_from(payload)[2]
+            assert result["data"].pop("fault", False) == (payload[2] >= 128)
             assert list(result["data"].values()) == [layout.node.name, sequence, packet[0], names, samples]

@@ -114,7 +114,8 @@ class Fusing:
         site = "" if fused.site is None else f'"site": {_quoted(fused.site)}, '
         return (
             f'{{{site}"time": {time}, "decision": {decision}, "score": {score}, "symbols": {symbols}, '
-            f'"missing": [{", ".join(map(_quoted, missing))}], "label": {_quoted(self._labels[decision])}}}'
+            f'"missing": [{", ".join(map(_quoted, missing))}], "label": {_quoted(self._labels[decision])}, '
+            f'"alarm": {int(fused.alarm)}, "fault": {"null" if fused.fault is None else _quoted(fused.fault)}}}'
         )
 
     def _require_packets(self) -> None:

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 
 from phiq.core.formats.csv_cells import csv_cell
 from phiq.core.model.design import Design
+from phiq.core.model.inputs import Input
 from phiq.core.model.program import Program
 
 END = "\r\n"
+FAULT = "# fault: "
+FED = f"# fed{END}"
 
 
 def header(program: Program) -> list[str]:
@@ -22,6 +25,11 @@ def header(program: Program) -> list[str]:
     return [*(csv_cell(f"code_{each.name}") + "," for each in program.design.inputs), last + END]
 
 
+def fault(input: Input) -> str:
+    """The comment that comes before each line while this input is in fault."""
+    return f"{FAULT}{' '.join(input.name.split())}{END}"
+
+
 def ending(design: Design, decision: int | None) -> str:
     """What follows the codes on a mote's line: the decision and, of many classes, its name."""
     if design.fusion.classes == 2:
@@ -31,7 +39,7 @@ def ending(design: Design, decision: int | None) -> str:
     return f"{decision},{csv_cell(' '.join(design.labels.names[decision].split()))}{END}"
 
 
-def window(design: Design, values: Sequence[int], missed: int, decision: int) -> str:
+def window(design: Design, values: Sequence[int], missed: int, decision: int | None) -> str:
     return "".join(f"{each}," for each in (*values, missed)) + ending(design, decision)
 
 

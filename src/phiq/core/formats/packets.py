@@ -4,7 +4,7 @@ import binascii
 import math
 import re
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ from phiq.core.model.network import Node
 from phiq.core.model.program import Program
 
 HEAD = struct.Struct("<HBHB")
+SUSPECT = 0x80
+"""Added to a node's number while one of its sensors is bad in a way that its symbols do not show."""
 _LINE = re.compile(rb"\$((?:[0-9A-Fa-f]{2})+)(?:\*([0-9A-Fa-f]{4}))?\s*\Z")
 
 
@@ -83,14 +85,29 @@ def layouts(design: Design) -> list[PacketLayout]:
     return [PacketLayout(design, node) for node in design.network.nodes]
 
 
-def send(node: Program, samples: Iterable[Sequence[int]], sequence: int = 0) -> Iterator[tuple[int, bytes]]:
-    """The reference for a node: each packet, and the number of the sample at which it goes."""
+def sender_of(number: int, nodes: int) -> tuple[int, bool]:
+    """The node that a packet's number stands for in a network of so many, and whether its symbols are suspect."""
+    return (number, False) if number < max(nodes, SUSPECT) else (number - SUSPECT, True)
+
+
+def send(
+    node: Program,
+    samples: Iterable[Sequence[int]],
+    sequence: int = 0,
+    suspect: Container[int] = (),
+    hurried: Container[int] = (),
+) -> Iterator[tuple[int, bytes]]:
+    """The reference for a node: each packet, and the number of the sample at which it goes.
+
+    A packet that goes at a `suspect` sample is marked so. A silent node sends its `hurried` samples even if quiet.
+    """
     network = node.design.network
     assert network and node.node is not None
     [layout], last_sent = layouts(node.design), -math.inf
     waiting: list[bytes] = []
     for step, sample in enumerate(map(bytes, samples)):
-        if layout.node.quiet and sample == bytes(layout.node.quiet) and step - last_sent < network.heartbeat:
+        quiet = layout.node.quiet and sample == bytes(layout.node.quiet)
+        if quiet and step - last_sent < network.heartbeat and step not in hurried:
             continue
         # A packet says once which sensors have failed, so a change in that ends it.
         if waiting and layout.failed(sample) != layout.failed(waiting[0]):
@@ -99,7 +116,7 @@ def send(node: Program, samples: Iterable[Sequence[int]], sequence: int = 0) -> 
             packet, waiting = Packet(sequence, 0, waiting), []
         else:
             continue
-        yield step, layout.pack(node.tag, node.node, packet)
+        yield step, layout.pack(node.tag, node.node | SUSPECT if step in suspect else node.node, packet)
         sequence, last_sent = (sequence + 1) & 0xFFFF, step
 
 

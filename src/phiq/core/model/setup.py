@@ -88,6 +88,12 @@ class Setup(Frozen):
     def settling_ms(self) -> int:
         return 0 if not self.power_pin else 10 if self.settle_ms is None else self.settle_ms
 
+    @property
+    def fault_alarms(self) -> bool:
+        """Whether a fault raises the alarm pin."""
+        has_pin = (self.fault_pin or "none").lower() != "none"
+        return self.on_fault == "alarm" or not (self.on_fault or has_pin)
+
     def alarms(self, labels: Labels) -> tuple[bool, ...]:
         """Whether each class raises the alarm pin."""
         names = [name.casefold() for name in labels.names]

@@ -1,15 +1,16 @@
 """The fusion centre: packets to periods, and periods to decisions. The generated C centre follows the same rules."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from phiq.core.formats.packets import HEAD, PacketLayout, layouts
+from phiq.core.formats.packets import HEAD, PacketLayout, layouts, sender_of
 from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
+from phiq.core.runtime.faults import FaultMonitor, fault_times
 from phiq.core.runtime.reference import Evaluator
 
 logger = logging.getLogger(__name__)
@@ -44,9 +45,15 @@ class _Fused(NamedTuple):
 
 
 class Fused(_Fused):
-    """One period's decision. `site` is no part of the tuple, which programs unpack as five values."""
+    """One period's decision. The attributes below are no part of the tuple, which programs unpack as five values."""
 
     site: str | None = None
+    fault: str | None = None
+    """A channel that is in fault, if any is."""
+    reliable: bool = True
+    """False if no channel was heard; or if the decision is calm during a fault, or while an alarm is held."""
+    alarm: bool = False
+    """Whether a centre's alarm pin would be on: for the decision, an alarm that is held, or a fault."""
 
 
 class Centre:
@@ -60,12 +67,15 @@ class Centre:
         self.layouts = layouts(share)
         self._order = np.argsort([c for node in share.network.nodes for c in node.channels])
         self._evaluator, self._rule, self._remembers = Evaluator(share), share.rule, share.remembers
+        self.fault_times, self.names = fault_times(program), [each.name for each in share.channels]
+        self._no_reading = np.array([each.levels - 1 for each in share.channels])
+        self._raises, self._fault_alarms = share.setup.alarms(share.labels), share.setup.fault_alarms
 
     def decide(self, periods: Sequence["Period"]) -> list[Fused]:
         """Of any gateways, each one's in order. A call costs far more than a period does."""
         if not periods:
             return []
-        gateways, times, rows, missing = zip(*periods, strict=True)
+        gateways, times, rows, missing, suspects = zip(*periods, strict=True)
         symbols = np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1)[:, self._order].astype(np.int64)
         scores = self._evaluator.scores(symbols)
         if self._remembers:
@@ -77,13 +87,25 @@ class Centre:
         else:
             decisions, _ = self._rule.run(scores)
         fused = list(map(Fused, times, decisions.tolist(), scores[:, 0].tolist(), symbols.tolist(), missing))
-        for each, gateway in zip(fused, gateways, strict=True):
+        absent: list[list[int]] = [[] for _ in fused]
+        for place, channel in np.argwhere(symbols == self._no_reading).tolist():
+            absent[place].append(channel)
+        for each, gateway, unheard, suspect in zip(fused, gateways, absent, suspects, strict=True):
             each.site = gateway.name
+            self._watch(each, gateway.monitor, unheard, suspect)
         return fused
 
+    def _watch(self, fused: Fused, monitor: FaultMonitor, absent: list[int], suspect: Set[int]) -> None:
+        raises = self._raises[fused.decision] if len(absent) < len(self.names) else None
+        monitor.step(absent, suspect and suspect - {*absent}, raises)
+        in_fault = monitor.failed is not None
+        fused.fault = None if monitor.failed is None else self.names[monitor.failed]
+        fused.alarm = monitor.alarm or (in_fault and self._fault_alarms)
+        fused.reliable = raises is not None and (raises or not (monitor.alarm or in_fault))
 
-Period = tuple["Gateway", float, bytes, list[str]]
-"""One that is ready to be decided: whose it is, its time, its symbols in the nodes' order, and the missing nodes."""
+
+Period = tuple["Gateway", float, bytes, list[str], Set[int]]
+"""Ready to be decided: its gateway and time, its symbols in the nodes' order, missing nodes and suspect channels."""
 
 
 @dataclass(slots=True)
@@ -105,6 +127,8 @@ class Gateway:
         self.name, self.counts = name, Counts()
         self.memory: Any = None
         """The rule's."""
+        self.monitor = FaultMonitor(len(centre.names), centre.fault_times)
+        self._suspect = frozenset[int]()
         self.tag, self.period_ms = centre.tag, centre.period_ms
         self._wait, self._heartbeat = centre.network.batch, centre.network.heartbeat
         self._nodes, start = [], 0
@@ -163,6 +187,7 @@ class Gateway:
             counts.damaged += 1
             return
         design_tag, number, sequence, count = HEAD.unpack_from(payload)
+        number, suspect = sender_of(number, len(self._nodes))
         if design_tag != self.tag:
             counts.other_design += 1
             return
@@ -186,6 +211,9 @@ class Gateway:
             if just_late or just_early:
                 end = expected
         node.heard, start = end, end - count + 1
+        if suspect or self._suspect:
+            own = set(node.layout.node.channels)
+            self._suspect = self._suspect | own if suspect else self._suspect - own
         if start < (oldest := self._now - self._wait):
             start = oldest
         if start > end:
@@ -247,4 +275,6 @@ class Gateway:
                 missing += [] if alive else [node.layout.node.name]
         symbols, row[:] = bytes(row), self._blank
         self._now += 1
-        return (self, period * self.period_ms / 1000, symbols, missing) if period >= self._first else None
+        return (
+            (self, period * self.period_ms / 1000, symbols, missing, self._suspect) if period >= self._first else None
+        )

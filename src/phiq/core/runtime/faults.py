@@ -1,0 +1,77 @@
+"""The reference for a node's fault state. firmware/agent/phiq_fault.h is the same in C."""
+
+import math
+from collections.abc import Collection
+from typing import NamedTuple
+
+from phiq.core.model.program import Program
+from phiq.core.model.rules import MAX_VOTES, Argmax, Debounce, Hysteresis, Rule
+
+FAULT_SAMPLES = 3
+USUAL_LOSS = 0.1
+FALSE_FAULTS = 1e-6  # for each packet
+
+
+class FaultTimes(NamedTuple):
+    """Both count the device's own periods."""
+
+    after: int
+    """An input that has been bad for this long is in fault."""
+    recovery: int
+    """An alarm that stood during a fault is held this long afterwards, until the design has fresh readings."""
+
+
+def fault_times(program: Program) -> FaultTimes:
+    design = program.design
+    if design.network and program.source == "packets":
+        loss, batch = max((design.made and design.made.packet_loss) or 0, USUAL_LOSS), design.network.batch
+        packets = math.ceil(round(math.log(FALSE_FAULTS) / math.log(loss), 6))
+        return FaultTimes(packets * batch, batch + 1 + _memory(design.rule))
+    if window := design.window:  # a strong signal may clip for a few samples, but not for a whole window
+        recovery = window.length + window.hop * _memory(design.rule)
+        return FaultTimes(window.length, recovery if program.sink == "alarm" else 0)
+    return FaultTimes(FAULT_SAMPLES, 0)  # its rule is not stepped during a fault, so it has nothing to catch up on
+
+
+def _memory(rule: Rule) -> int:
+    """The decisions that a rule is given to raise an alarm again. One that adds up evidence has no fixed number."""
+    if isinstance(rule, Argmax):
+        return 0
+    if isinstance(rule, Debounce):
+        return rule.window
+    return MAX_VOTES + (rule.hold if isinstance(rule, Hysteresis) else 0)
+
+
+class FaultMonitor:
+    """Inputs are known by their number. In each sample, some may be `absent` and others `at_rail`."""
+
+    def __init__(self, inputs: int, times: FaultTimes) -> None:
+        self.alarm = False
+        self.failed: int | None = None
+        """The first input that is in fault."""
+        self._times, self._bad, self._held = times, [0] * inputs, [0] * inputs
+        self._settled = True
+
+    def holds(self, absent: Collection[int], at_rail: Collection[int]) -> bool:
+        """Whether an input that helped to raise the alarm is bad."""
+        return any(self._held[k] for k in (*absent, *at_rail))
+
+    def step(self, absent: Collection[int], at_rail: Collection[int], raises: bool | None) -> None:
+        """`raises` is whether the design's decision is an alarm, or None if it made none."""
+        if self._settled and raises == self.alarm and not (absent or at_rail):  # nearly every period of a gateway
+            return
+        (after, recovery), self.failed = self._times, None
+        for k in reversed(range(len(self._bad))):
+            bad, held, is_absent, is_at_rail = self._bad[k], self._held[k], k in absent, k in at_rail
+            if held and raises is not None and not (is_absent or is_at_rail):
+                held -= 1
+            if raises and not (held or is_absent):
+                held = 1
+            if is_at_rail or (is_absent and (raises is None or held)):
+                if (bad := min(bad + 1, after)) == after:
+                    self.failed, held = k, held and 1 + recovery
+            elif raises is not None:
+                bad = 0
+            self._bad[k], self._held[k] = bad, held
+        self.alarm = any(self._held)
+        self._settled = not any(self._bad) and all(held == self.alarm for held in self._held)
