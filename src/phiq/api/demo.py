@@ -1,6 +1,5 @@
 """The whole job, on simulated sensors."""
 
-import logging
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,15 +9,20 @@ import pandas as pd
 from phiq.api.pipeline import Run, run
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, write_text
-from phiq.firmware.boards.table import find_board
+from phiq.firmware.boards.table import Board, find_board
 
-logger = logging.getLogger(__name__)
+HOST_ADC_BITS = 10
+PUMP: dict[str, Any] = {"label": "bearing", "positive": "worn", "name": "pump", "debounce": "3/5"}
+PUMP_SPANS = {"vibration (mg)": (0.0, 1023.0), "temperature (°C)": (0.0, 102.3), "supply (V)": (0.0, 5.115)}
+MOTOR: dict[str, Any] = {"label": "state", "window": 128, "max_cycles": 300, "name": "motor"}
+MOTOR_SPANS = {"x (mg)": (-2046.0, 2046.0), "y (mg)": (-2046.0, 2046.0)}
 
 
 def _pump(rng: np.random.RandomState) -> pd.DataFrame:
     """Logged through spells of healthy and of worn running. Its supply voltage says nothing."""
     worn = np.arange(rows := 1500) // 50 % 3 == 2
     columns = {
+        "time (s)": np.arange(rows),
         "vibration (mg)": np.rint(np.exp(rng.normal(4.6 + 0.7 * worn, 0.3))).astype(int),
         "temperature (°C)": rng.normal(41 + 5 * worn, 3).round(2),
         "supply (V)": rng.normal(3.3, 0.02, rows).round(3),
@@ -53,16 +57,25 @@ def demo(
 
     It is of a pump's slow sensors, or with `waveforms` of a motor's vibration.
     """
-    find_board(board)
+    target = find_board(board)
     log = Path(directory, "simulated-log.csv")
     # RandomState is the one generator whose stream numpy never changes.
     texts = [each(np.random.RandomState(0)).to_csv(index=False, lineterminator="\n") for each in (_pump, _motor)]
     if log.is_file() and log.read_bytes() not in map(str.encode, texts):
         raise InputError(f"{log}: this is not the demo's own log; move it, or choose another folder with -o")
     write_text(log, texts[waveforms])
-    options: dict[str, Any] = {"label": "bearing", "positive": "worn", "name": "pump"}
-    sensed = "vibration, temperature and supply of a made-up pump"
-    if waveforms:
-        options, sensed = {"label": "state", "window": 128, "max_cycles": 300, "name": "motor"}, "a made-up motor"
-    logger.warning(f"the sensors are simulated: {sensed}")
-    return run(log, directory, board=board, toolchain=toolchain, **options)
+    options = MOTOR if waveforms else PUMP
+    wiring = _wiring(MOTOR_SPANS if waveforms else PUMP_SPANS, target)
+    return run(log, directory, board=board, toolchain=toolchain, **options, **wiring)
+
+
+def _wiring(spans: dict[str, tuple[float, float]], board: Board) -> dict[str, Any]:
+    """Each sensor on one of the board's first ADC pins, if it has any. Its span of readings fills the ADC's range."""
+    pins = list(board.pins.inputs) if board.is_chip else [f"A{k}" for k in range(len(spans))]
+    if not pins:
+        return {}
+    top, channels = (1 << (board.pins.adc_bits or HOST_ADC_BITS)) - 1, {}
+    for pin, (name, (low, high)) in zip(pins, spans.items(), strict=False):
+        gain = top / (high - low)
+        channels[name] = {"pin": pin, "gain": gain, "offset": -low * gain, "range": (0, top)}
+    return {"channel": channels}

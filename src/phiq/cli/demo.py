@@ -5,6 +5,7 @@ from typer import Option
 
 import phiq
 from phiq.cli.options import BoardOption, JsonFlag, ProjectOutput, ToolchainOption
+from phiq.cli.output import complain
 from phiq.cli.run import conclude
 
 
@@ -16,4 +17,5 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Run the whole job on simulated sensors."""
+    complain(f"The sensors are simulated: those of a made-up {'motor' if waveforms else 'pump'}.")
     conclude(phiq.demo(output, board=board, toolchain=toolchain, waveforms=waveforms), as_json)
