@@ -21,7 +21,8 @@ from phiq.core.formats.loadable import parameters
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program, node_programs, program_of
 from phiq.core.model.shape import differences, in_shape
-from phiq.firmware.boards.arduino import choose_board
+from phiq.firmware.boards.arduino import describe_board
+from phiq.firmware.boards.rails import Rails, watched_rails
 from phiq.firmware.boards.table import Board
 from phiq.firmware.project.manifest import MANIFEST, UNFINISHED, Manifest, Update, digest, plan_update, read_manifest
 
@@ -68,6 +69,7 @@ class Project:
     def fit_to_image(self, design: Design) -> Design:
         """As its units would run it; or an error that says why they cannot."""
         capacity, found = self.capacity, differences(design, self.built_in)
+        found += _rails_reached(design, self.built_in, self.board)
         if not found and (size := len(parameters(design := in_shape(design, self.built_in)))) > capacity:
             found = [f"it takes {size:,} B, and there is room for {capacity:,}"]
         if found:
@@ -125,6 +127,16 @@ def plan_holding(project: Project, design: Design) -> Update:
     return update
 
 
+def _rails_reached(new: Design, built_in: Design, board: Board) -> list[str]:
+    """An image watches the rails that its own log never came near, whatever design it is given."""
+    watched = dict(zip((each.name.casefold() for each in built_in.inputs), watched_rails(built_in, board), strict=True))
+    return [
+        f"its log of {each.name} reaches a rail, which the image takes for a fault"
+        for each in new.inputs
+        if any(map(watched.get(each.name.casefold(), Rails()).has, each.logged or ()))
+    ]
+
+
 def open_project(directory: StrPath) -> Project:
     directory = Path(directory)
     manifest = read_manifest(directory)
@@ -133,7 +145,7 @@ def open_project(directory: StrPath) -> Project:
     if manifest is None:
         fault = f"not a phiq project, because it has no {MANIFEST}" if directory.is_dir() else "not a folder"
         raise InputError(f"{directory}: {fault}; make a project with `phiq generate design.json -o DIR`")
-    board = choose_board(manifest.board, manifest.framework, manifest.platform)
+    board = describe_board(manifest.board, manifest.framework, manifest.platform)
     settings = read_settings(directory, board)
     board = replace(
         board,
@@ -141,6 +153,7 @@ def open_project(directory: StrPath) -> Project:
         clock_hz=_number(directory, settings, "board_build.f_cpu", board.clock_hz),
         dtr=settings.get("monitor_dtr") != 0,
         rts=settings.get("monitor_rts") != 0,
+        store="flash" if "src/store_arduino.cpp" in manifest.files else board.store,  # it may since have been withdrawn
     )
     return Project(directory, load_design(directory / DESIGN_FILE), board, manifest)
 

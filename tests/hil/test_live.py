@@ -58,7 +58,7 @@ def fresh(tmp_path_factory):
         (", (on))", ", !(on))", "alarm pin"),
         ("UINT32_C(1000)", "UINT32_C(10000)", "period"),
         ("        sample();", "        (void)sample;", "sampling"),
-        ("alarm = fire_decide", "alarm = !fire_decide", "decision"),
+        ("decision = fire_decide", "decision = !fire_decide", "decision"),
         ("swap", "", "sensor"),
     ],
 )
@@ -100,7 +100,7 @@ def test_a_wrong_timer_is_measured_in_cycles_and_a_minute_takes_no_time(tmp_path
         (LIBRARY, "THRESHOLDS_AT = 25", "THRESHOLDS_AT = 26"),
         (LIBRARY, "0xEDB88320", "0xEDB88321"),
         (LIBRARY, "return ~crc ==", "return 1 | (crc > 0) ||"),
-        (MAIN, "fire_load(&state, phiq_store_read)", "0"),
+        (MAIN, "fire_load(&state, phiq_lock_read)", "0"),
     ],
 )
 def test_a_fault_in_calibration_is_found_on_a_blank_unit(fresh, board, file, old, new):
@@ -126,7 +126,7 @@ def test_a_unit_must_use_its_record_and_a_damaged_one_fails(fresh, tmp_path):
         assert blamed(folder, "--junit", tmp_path / "j.xml") == [("calibration", "record")]
         assert "damaged" in ElementTree.parse(tmp_path / "j.xml").find(".//*[@name='calibration']/failure").text
     store_with(folder, record)
-    plant(folder / MAIN, "fire_load(&state, phiq_store_read)", "0")
+    plant(folder / MAIN, "fire_load(&state, phiq_lock_read)", "0")
     done = cli("hil", folder)
     assert done.code == 1 and "as if it had not loaded its calibration" in done.out
 
@@ -135,7 +135,7 @@ def test_a_unit_must_use_its_record_and_a_damaged_one_fails(fresh, tmp_path):
     ("file", "old", "new", "device", "cause"),
     [
         ("lib/net/net_centre.c", "row[own] = symbol;", "row[own] = symbol / 2;", "centre", "network stage, centre"),
-        ("src/main.c", "SET_ALARM(decision > 0)", "SET_ALARM(decision == 0)", "centre", "network stage, alarm pin"),
+        ("src/main.c", "SET_ALARM(fault.alarm", "SET_ALARM(!fault.alarm", "centre", "network stage, alarm pin"),
         ("nodes/c/src/radio.c", "packet, length);", "packet, length - 1);", "c", "live stage, packet"),
         ("nodes/c/lib/net_c/net_c.c", "sequence >> 8", "sequence >> 9", "c", "the packing"),
     ],

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from phiq.api.regenerating import losses
-from phiq.core.errors import InputError
+from phiq.core.errors import DeviceError, InputError
 from phiq.core.files import StrPath
 from phiq.core.formats.design_file import DESIGN_FILE, as_design, design_text, load_design, save_design
 from phiq.core.formats.loadable import RECORD_SIZES, Image
@@ -24,11 +24,12 @@ from phiq.core.model.provenance import refuse_useless
 from phiq.core.model.shape import check_loadable
 from phiq.firmware.boards.arduino import INTERNAL_REFERENCE, choose_board, is_among
 from phiq.firmware.boards.table import Board
-from phiq.firmware.project.folder import BUILT_IN, NODES, keep_result, open_project, plan_project
+from phiq.firmware.project.folder import BUILT_IN, NODES, Project, keep_result, open_project, plan_project
 from phiq.firmware.project.manifest import MANIFEST, Update, apply
 from phiq.firmware.toolchain import build as building
 from phiq.firmware.toolchain.build import Build as Build
 from phiq.firmware.toolchain.pio import Toolchain
+from phiq.hil.targets.target import Target
 from phiq.templates.library.inputs import named_inputs
 from phiq.templates.library.library import choose_style
 from phiq.templates.node.project import render_project
@@ -220,4 +221,15 @@ def flash(directory: StrPath, port: str | None = None, *, toolchain: Toolchain |
     """Build the project and write it to the board. `port` is a serial device, or socket://HOST:PORT."""
     if (project := open_project(directory)).built_in.hash != project.design.hash:
         logger.warning(f"the image has design {project.built_in.hash}; `phiq load` or `calibrate` sends the project's")
-    return Flashed(**vars(building.upload(project, port, toolchain)), port=port)
+    flashed = Flashed(**vars(building.upload(project, port, toolchain)), port=port)
+    if project.built_in.setup.lock and project.board.is_chip:
+        _lock(project, port)
+    return flashed
+
+
+def _lock(project: Project, port: str | None) -> None:
+    """A project that was generated with --lock locks a unit as soon as it greets it."""
+    if port is None:
+        raise DeviceError(f"it is flashed, but not yet locked; run `phiq hil {project.directory} --port PORT`")
+    with Target(project, port).connect(any_design=True):
+        logger.info("Locking it")

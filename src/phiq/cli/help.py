@@ -48,8 +48,8 @@ OPTIONS = {
         "Reading the device": "channels baud timeout",
         "Flashing a logger first": "pins board period_ms adc_bits framework platform",
     },
-    "calibrate": {MAIN: "port unit points source", **_CALIBRATION},
-    "line": {MAIN: "port units points source flash", **_CALIBRATION},
+    "calibrate": {MAIN: "port unit points source lock", **_CALIBRATION},
+    "line": {MAIN: "port units points source flash lock", **_CALIBRATION},
 }
 
 
