@@ -139,7 +139,7 @@ def hil(name):
     design, row = designed(name, BUDGET), {}
     for board in ("uno", "microbit", "hifive1"):
         with tempfile.TemporaryDirectory() as project:
-            phiq.generate(design, project, board=board)
+            phiq.generate(design if design.window.rate_hz else design.at_rate(10), project, board=board)
             verdict = phiq.verify(project, data=folder(name, "test"), live=False)
         assert verdict.passed, (name, board, verdict.failures)
         row[f"{board}, samples with no mismatch"] = verdict.streamed_samples

@@ -48,7 +48,9 @@ class Build:
 
 def build(project: Project, toolchain: Toolchain | None = None) -> Build:
     toolchain = choose_toolchain(project, toolchain)
-    if project.manifest.design_hash != project.design.hash:
+    if (
+        project.manifest.design_hash != project.design.hash and not project.manifest.capacity
+    ):  # a loadable image takes any
         raise InputError(
             f"{project.directory / DESIGN_FILE}: it has changed since the C was generated, which still holds the old "
             f"design; run `phiq generate` on it with --board {project.board.name}, or restore it"

@@ -137,7 +137,7 @@ def _show_promises(design: Design, made: Provenance) -> None:
             say(f"  The ROC bound: no rule on these channels could miss under {percent(cap.least_miss)} of them.")
         else:
             say("  The ROC bound is 0 misses, which says little when few rows repeat.")
-        if made.held_out and (made.held_out.false_alarm or 0) > 2 * cap.max_false_alarm:
+        if made.held_out and (made.held_out.false_alarm or 0) > cap.max_false_alarm:
             say("  The cap does not hold on unseen rows.")
         elif cap.confidence:
             say(f"  With {cap.confidence * 100:g}% confidence the cap holds on new data, if rows are independent.")

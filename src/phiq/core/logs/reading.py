@@ -96,7 +96,7 @@ def read_training(
         del left[ramps[0]]  # with nothing else to go on, it is a sweep on the bench
     for sheet in sheets[1:] if not asked else ():
         left |= {name: f"not in {first.path}" for name in sheet.names if find_column(first.names, name) is None}
-    for fault in dict.fromkeys(left.values()):
+    for fault in dict.fromkeys(fault for fault in left.values() if fault != _TIME):
         names = [name for name in left if left[name] == fault]
         notes.append(f"left out column{'s' * (len(names) > 1)} {listing(names, 30)}: {fault}")
     readings = {name: each for name, each in readings.items() if name not in left}
