@@ -1,5 +1,6 @@
 """One log file as named columns, whichever reader made them."""
 
+import difflib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -121,6 +122,14 @@ def _find_column(names: tuple[str, ...], wanted: str) -> int | None:
             return places[0] if len(units) < 2 else None
     places = [place for place, name in enumerate(names) if key(name).startswith(f"{key(wanted)},")]
     return places[0] if len(places) == 1 else None
+
+
+def column_for(sheet: Sheet, name: str, use: str) -> int:
+    if (place := find_column(sheet.names, name)) is not None:
+        return place
+    near = difflib.get_close_matches(key(name), [key(each) for each in sheet.names], 1)
+    hint = f"did you mean {next(n for n in sheet.names if key(n) == near[0])}? " if near else ""
+    raise InputError(f"{sheet.path}: no column {name!r} for {use}; {hint}It has {listing(sheet.names, 30)}")
 
 
 def unique_names(names: Sequence[str]) -> tuple[str, ...]:
