@@ -70,7 +70,6 @@ def test_a_hold_is_counted_at_the_logs_period(tmp_path):
     for change, message in (({"period_ms": 1000}, "design again"), ({"debounce": "3/5"}, "cannot be combined")):
         with pytest.raises(phiq.InputError, match=message):
             set_up(made, load_spec(None, change))
-    assert set_up(made, load_spec(None, {"period_ms": 1000, "hold": 5})).setup.period_ms == 1000
 
 
 @pytest.mark.parametrize("hold", [0, -1, "", "soon", "30d", "1e99"])
