@@ -8,7 +8,6 @@ from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import listing
 from phiq.core.logs.log import NO_CLASS, Log
-from phiq.core.logs.recordings import period_ms
 from phiq.core.logs.sheet import find_column
 from phiq.core.logs.timed import TimedSheet
 from phiq.core.model.labels import Labels
@@ -24,7 +23,7 @@ def _period(timed: Sequence[TimedSheet]) -> tuple[float | None, list[str], str |
     periods = {
         each.sheet.path: period
         for each in sorted(timed, key=lambda each: -len(each.starts))
-        if each.clock and each.clock.in_seconds and (period := period_ms(each.clock.times, np.cumsum(each.starts)))
+        if (period := each.period_ms)
     }
     lead = next(iter(periods.values()), None)
     others = [
@@ -74,7 +73,8 @@ def assemble(
     for k, column in enumerate(readings.values()):
         table[:, k] = column[keep]
     clocks, (period, differing, stray) = [each.clock for each in timed if each.clock], _period(timed)
-    times = [each.clock.times if each.clock else np.full(len(each.starts), np.nan) for each in timed]
+    times = (each.clock.times if each.clock else np.full(len(each.starts), np.nan) for each in timed)
+    stamped = any(each.clock and not each.sheet.rate_hz for each in timed)
     return Log(
         names=tuple(readings),
         units=tuple(first.unit(find_column(first.names, name) or 0) for name in readings),
@@ -85,7 +85,7 @@ def assemble(
         lines=lines[keep],
         paths=paths,
         notes=(*dict.fromkeys(note for sheet in sheets for note in sheet.notes), *notes, *differing, *dropped),
-        times=np.concatenate(times)[keep] if clocks else None,
+        times=np.concatenate([*times])[keep] if stamped else None,
         dated=bool(clocks) and all(clock.dated for clock in clocks),
         period_ms=period,
         other_period=stray,

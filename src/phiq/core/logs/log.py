@@ -1,7 +1,7 @@
 """A Log: readings in memory, whatever file they came from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -46,6 +46,8 @@ class Log:
     dated: bool = False
     """Whether those count from 1970."""
     period_ms: float | None = None
+    own_periods_ms: Mapping[str, float] = field(default_factory=dict)
+    """The period of each sensor that is slower than the log, and is held between its readings."""
     other_period: str | None = None
     """Words for a file that has clearly another period, if one does."""
     adc_bits: int | None = None
@@ -61,6 +63,11 @@ class Log:
         recordings = np.zeros(len(readings), np.int64) if recordings is None else recordings
         lines = np.arange(1, len(readings) + 1)
         return cls(tuple(names), ("",) * len(names), readings, labels, np.asarray(classes, np.int64), recordings, lines)
+
+    @property
+    def periods_ms(self) -> tuple[float | None, ...]:
+        """Each channel's own period, or None where it is the log's."""
+        return tuple(self.own_periods_ms.get(name) for name in self.names)
 
     @property
     def positive(self) -> Bools:

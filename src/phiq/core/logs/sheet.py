@@ -33,6 +33,8 @@ class Sheet:
     unnamed: frozenset[str] = frozenset()
     """The columns that go by their number, among others that have names."""
     notes: tuple[str, ...] = ()
+    rate_hz: float | None = None
+    """The sampling rate, for a file such as WAV that states one and has no time column."""
     _read: dict[int, tuple[Floats, str]] = field(default_factory=dict, init=False)
 
     def rows(self, which: Ints) -> "Sheet":

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,10 +12,10 @@ from phiq.core.files import StrPath
 from phiq.core.logs.cells import key
 from phiq.core.logs.long import pivoted
 from phiq.core.logs.readers import read_sheets
-from phiq.core.logs.recordings import in_time_order, recording_starts
+from phiq.core.logs.recordings import in_time_order, period_ms, recording_starts
 from phiq.core.logs.sheet import Sheet, find_column
 from phiq.core.logs.sources import log_files
-from phiq.core.logs.times import Clock, find_clock
+from phiq.core.logs.times import Clock, SteadyClock, find_clock
 
 MOST_TOTALS = 6  # rows such as Mean and Max, at the foot of a spreadsheet
 
@@ -25,6 +26,12 @@ class TimedSheet:
     clock: Clock | None
     starts: Bools
     """The rows that begin a recording."""
+
+    @cached_property
+    def period_ms(self) -> float | None:
+        if self.sheet.rate_hz:
+            return 1000 / self.sheet.rate_hz
+        return period_ms(self.clock.times, np.cumsum(self.starts)) if self.clock and self.clock.in_seconds else None
 
 
 def read_timed(
@@ -38,12 +45,19 @@ def read_timed(
         clocks = [clock and _clock(sheet, spared) for sheet, clock in zip(sheets, clocks, strict=True)]
     timed = []
     for sheet, clock in zip(sheets, clocks, strict=True):
+        if sheet.rate_hz:
+            starts = np.zeros(len(sheet.lines), dtype=bool)
+            starts[0] = True
+            timed.append(TimedSheet(sheet, SteadyClock(len(starts), sheet.rate_hz), starts))
+            continue
         wide = pivoted(sheet, clock, channels, labels)
         timed.append(_in_order(wide, _clock(wide, spared)) if wide else _in_order(sheet, clock))
     return timed
 
 
 def _clock(sheet: Sheet, spared: Collection[str]) -> Clock | None:
+    if sheet.rate_hz:
+        return None
     clock = find_clock(sheet, [place for name in spared if (place := find_column(sheet.names, name)) is not None])
     return clock if clock and 2 * np.isfinite(clock.times).sum() > len(clock.times) else None
 

@@ -74,6 +74,20 @@ class Clock:
     notes: tuple[str, ...] = ()
 
 
+class SteadyClock(Clock):
+    """The clock of rows at a stated rate. It makes their times only on demand, since a sound file has very many."""
+
+    rows: int
+    rate_hz: float
+
+    def __init__(self, rows: int, rate_hz: float) -> None:
+        vars(self).update(rows=rows, rate_hz=rate_hz)
+
+    @property
+    def times(self) -> Floats:
+        return np.arange(self.rows) / self.rate_hz
+
+
 def names_a_time(name: str) -> bool:
     """T may be a temperature."""
     return bool(_TIME_NAME.fullmatch(words(name))) and words(name).rpartition(" ")[2] != "t"
