@@ -50,6 +50,7 @@ def _registry() -> Any:
 
     registry: Any = pint.UnitRegistry()
     registry.define("percent_humidity = [humidity]")
+    registry.define("ppb = 1e-9")
     registry.define("si_gauss = 1e-4 * tesla")  # pint's own is of the Gaussian system, and does not convert
     return registry
 
@@ -64,11 +65,13 @@ def _between(source: str, target: str) -> tuple[float, float] | None:
         # Root units keep angles and counts apart from plain ratios, which dimensions do not.
         if registry.get_root_units(source)[1] != registry.get_root_units(target)[1]:
             return None
-        zero, one, two = (float(registry.Quantity(value, source).to(target).magnitude) for value in (0.0, 1e3, 2e3))
+        one, two, three = (float(registry.Quantity(value, source).to(target).magnitude) for value in (1e2, 2e2, 3e2))
     except (pint.PintError, ArithmeticError, ValueError):
         return None
-    linear = math.isclose(two - one, one - zero)  # decibels are not
-    return (float(f"{(one - zero) / 1e3:.12g}"), float(f"{zero:.12g}")) if linear else None
+    if not math.isclose(three - two, two - one):  # decibels are not linear
+        return None
+    zero = float(registry.Quantity(0.0, source).to(target).magnitude)
+    return float(f"{(two - one) / 100:.12g}"), float(f"{zero:.12g}")
 
 
 @lru_cache(1 << 10)
