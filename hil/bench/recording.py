@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -45,8 +45,9 @@ class Heard(NamedTuple):
 class Listener:
     """A device's lines as rows of numbers, by the reader of printed lines."""
 
-    def __init__(self, link: Link, timeout: float) -> None:
-        self.link, self.timeout = link, timeout
+    def __init__(self, link: Link, timeout: float, after_read: Callable[[float], None] | None = None) -> None:
+        """`after_read` is given the time of each read of the port, even if nothing came."""
+        self.link, self.timeout, self._after_read = link, timeout, after_read
         self.skipped = 0
         self.calibrated = False
         self._lines: deque[tuple[str, Heard]] = deque()
@@ -187,6 +188,8 @@ class Listener:
             return False
         self._silences += not data
         heard = Heard(self._now(), self._silences * READ_SECONDS)
+        if self._after_read:
+            self._after_read(heard.time)
         *lines, self._unfinished = re.split(rb"[\r\n\0]", self._unfinished[-LONGEST_LINE:] + data)
         for line in lines:
             if line:

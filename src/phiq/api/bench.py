@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,6 +28,7 @@ from phiq.firmware.boards.wiring import DEFAULT_WIDTHS
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.bench import store
+from phiq.hil.bench.keys import LabelKeys
 from phiq.hil.bench.recording import Listener
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.link import open_link
@@ -43,6 +44,7 @@ class Recorded:
     channels: tuple[str, ...]
     rows: int
     skipped_lines: int
+    rows_by_label: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def _places(port: str, listener: Listener, names: Sequence[str]) -> list[int]:
 
 def record(
     port: str,
-    label: str,
+    label: str | Sequence[str],
     output: StrPath,
     *,
     channels: Sequence[str] = (),
@@ -117,10 +119,10 @@ def record(
 ) -> Recorded:
     """Append the rows of numbers that a device prints to a log, with this label, until a limit or Ctrl-C.
 
+    With several labels it starts with the first; the keys 1 to 9 on the terminal choose one, and space pauses.
     With `pins`, such as `["heat=A0"]`, it first flashes `board` with a firmware that prints their codes.
     """
-    if not label.strip() or not label.isprintable():
-        raise InputError("the label is empty or has a line break; give a word such as --label empty")
+    keys = LabelKeys([label] if isinstance(label, str) else label)
     if min(limit for limit in (rows, seconds, baud, timeout) if limit is not None) <= 0:
         raise InputError("--rows, --seconds, --baud and --timeout must be above 0")
     if pins and board is None:
@@ -137,7 +139,8 @@ def record(
     count, names = 0, list(channels)
     with (
         open_link(port, baud or (target.baud if target else 115200), board=target) as link,
-        Listener(link, timeout) as listener,
+        keys.reading() as read_keys,
+        Listener(link, timeout, read_keys) as listener,
     ):
         try:
             logger.info(f"Listening to {port}")
@@ -148,25 +151,26 @@ def record(
                 logger.warning("this unit is calibrated, and its raw codes are not those of the design's log")
             places = _places(port, listener, names or ([] if listener.names else heading.channels))
             names = names or listener.names or heading.channels or [f"ch{k + 1}" for k in places]
-            logger.info(f"Recording {label}. Ctrl-C ends it")
+            logger.info(keys.status())
             deadline = time.monotonic() + (seconds or np.inf)
             with Appender(heading, names) as log:
                 try:
                     for burst, heard in listener.bursts(deadline):
                         kept = burst[: rows - count] if rows else burst
-                        log.add([[row[k] for k in places] for row in kept], label.strip(), heard)
-                        count += len(kept)
-                        logger.info(f"Recording {label}: {count:,} rows. Ctrl-C ends it", extra={"tick": True})
+                        if held := keys.take(len(kept), heard):
+                            log.add([[row[k] for k in places] for row in kept], held, heard)
+                            count += len(kept)
+                        logger.info(keys.status(), extra={"tick": True})
                         if count == rows:
                             break
                 finally:
                     if log.timed and count and path.is_file():
-                        log.set_times(listener.sample_times())
+                        log.set_times(keys.without_pauses(listener.sample_times()))
                     if bits and count and path.is_file():
                         keep_width(path, bits)
         except DeviceError as error:
             raise DeviceError(f"{error}. The {count:,} rows received are in {path}" if count else str(error)) from error
-    return Recorded(path, tuple(names), count, listener.skipped)
+    return Recorded(path, tuple(names), count, listener.skipped, dict(keys.rows))
 
 
 def monitor(

@@ -12,7 +12,7 @@ from typing import IO, Any, TextIO, TypeVar, cast
 from pydantic_core import to_jsonable_python
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from phiq.core.errors import InputError
@@ -40,7 +40,7 @@ class _Console(Console):
 _console = _Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _bar = Progress(
     BarColumn(20),
-    TextColumn("{task.description}", markup=False),
+    TextColumn("{task.description}", markup=False, table_column=Column()),  # a long line wraps, and is not cut
     TimeElapsedColumn(),
     console=_console,
     transient=True,

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def command(
     port: Annotated[str, Option(metavar="URL", help="Serial port or pyserial URL.")],
-    label: Annotated[str, Option(metavar="WORD", help="What is going on now, such as `empty`.")],
+    label: Annotated[str, Option(metavar="A,B", help="What is going on now. With several, the keys 1 to 9 choose.")],
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The log to add to.")],
     rows: Annotated[int | None, Option(metavar="N", help="Stop after this many rows. Default: at Ctrl-C.")] = None,
     seconds: Annotated[float | None, Option(metavar="S", help="Stop after this many seconds.")] = None,
@@ -32,7 +32,7 @@ def command(
     """Add labelled rows from a device to a log."""
     result = phiq.record(
         port,
-        label,
+        names(label),
         output,
         channels=names(channels),
         rows=rows,
@@ -52,5 +52,7 @@ def command(
 
 def show(result: "Recorded") -> None:
     say(f"Added {count(result.rows, 'row')} of {', '.join(result.channels) or 'nothing'} to {result.output}.")
+    if len(result.rows_by_label) > 1:
+        say(f"Rows of each label: {', '.join(f'{label} {rows:,}' for label, rows in result.rows_by_label.items())}.")
     if result.skipped_lines:
         say(f"Left out {count(result.skipped_lines, 'line')} of other text, or with too few or too many numbers.")
