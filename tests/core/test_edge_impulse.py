@@ -85,12 +85,12 @@ def test_its_timestamps_are_milliseconds_but_not_everyones_are(tmp_path, name, h
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.cbor", b"\xa3\x00", "does not read CBOR"),
-        ("a.dat", b"\xa3iprotected\xa2", "does not read CBOR"),
-        ("a.json", recording([[1, 2]] * 9)[:-20], "invalid JSON"),
+        ("a.cbor", b"\xa3\x00", "cannot read it as Edge Impulse's CBOR"),
+        ("a.dat", b"\xa3iprotected\xa2", "cannot read it as Edge Impulse's CBOR"),
+        ("a.json", recording([[1, 2]] * 9)[:-20], "cannot read it as Edge Impulse's JSON"),
         ("a.json", recording([[1, 2], [3]]), "sample 2 does not have one number for each of 2"),
         ("a.json", recording([[1, [2]]]), "sample 1 does not"),
-        ("a.json", "// a note\n" + recording([[1, 2]] * 9, 1), "invalid JSON"),
+        ("a.json", "// a note\n" + recording([[1, 2]] * 9, 1), "cannot read it as Edge Impulse's JSON"),
         ("a.json", recording([]), "values"),
         ("a.json", recording([[1, 2]], interval_ms=0), "interval_ms"),
     ],

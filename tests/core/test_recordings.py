@@ -6,8 +6,8 @@ import pytest
 import phiq
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.core.logs import readers
 from phiq.core.logs.file_names import file_labels, file_subjects
+from phiq.core.logs.formats import text as text_format
 from phiq.core.logs.reading import read_training
 from phiq.designer.problem.problem import make_problem
 from support import DATA, cli
@@ -55,8 +55,8 @@ def test_a_name_begins_with_the_class(names, known, labels):
     ("header", "row"), [("x,y", "{},{}"), ("", "{}\t{}"), ("x;y;note", "{};{};ok"), ("x y", "[12:00:01] {} {}")]
 )
 def test_files_that_are_alike_have_their_layout_worked_out_once(tmp_path, monkeypatch, header, row):
-    calls, choose = [], readers.choose_reader
-    monkeypatch.setattr(readers, "choose_reader", lambda *args: calls.append(args[0]) or choose(*args))
+    calls, choose = [], text_format.choose_reader
+    monkeypatch.setattr(text_format, "choose_reader", lambda *args: calls.append(args[0]) or choose(*args))
     parts = [noise(k, 20 + k) for k in range(6)]
     files = {f"{'ab'[k // 3]}.{k}.csv": table(rows, header, row) for k, rows in enumerate(parts)}
     log = read_training(folder_of(tmp_path, files), label="file")

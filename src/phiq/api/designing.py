@@ -7,6 +7,7 @@ from typing import Any
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_options import made_with
+from phiq.core.formats.spans import parse_span
 from phiq.core.formats.spec import Spec
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.logs.log import Log
@@ -58,6 +59,15 @@ def design_with_wiring(log: Log, spec: Spec, **how: Any) -> Design:
     return designed.replace(setup=designed.setup.replace(alarm_guessed=guessed or None)).with_no_guessed_alarm()
 
 
+def _stated_window(spec: Spec) -> int | None:
+    """The samples in a window, if the spec settles that without the log."""
+    if not spec.window or spec.window == "auto":
+        return None
+    span = parse_span(spec.window, "window")
+    has_period = spec.rate or "period_ms" in spec.model_fields_set
+    return round(span.samples(spec.sample_ms)) if has_period or not span.is_time else None
+
+
 def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
     """The logs as the spec reads them, or draws from its densities. Tells the user what was left out."""
     paths, drawn = as_paths(logs), any(each.positive is not None for each in spec.channel.values())
@@ -85,6 +95,7 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
             idle=spec.trigger,
             missing=spec.keeps_incomplete_rows,
             missing_values=spec.missing_values_of,
+            window=_stated_window(spec),
         )
     check_sides(log.labels, spec)
     for note in log.notes:

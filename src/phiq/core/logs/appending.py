@@ -15,10 +15,11 @@ from phiq.core.errors import InputError
 from phiq.core.files import read_bytes
 from phiq.core.formats.csv_cells import as_text
 from phiq.core.logs.cells import is_empty, is_reading, key, listing
+from phiq.core.logs.formats.format import MAX_BYTES
+from phiq.core.logs.formats.text import choose_reader
 from phiq.core.logs.labels import USUAL_COLUMNS
 from phiq.core.logs.layout import Layout, split
-from phiq.core.logs.readers import choose_reader
-from phiq.core.logs.sources import MAX_BYTES, read_log_text
+from phiq.core.logs.sources import read_log_text
 from phiq.core.logs.table import pick_rows, read_tables
 from phiq.core.logs.times import HOST_TIME, names_a_time
 

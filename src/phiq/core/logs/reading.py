@@ -30,6 +30,7 @@ from phiq.core.logs.row_labels import (
 )
 from phiq.core.logs.sampling import sampled_every
 from phiq.core.logs.sheet import Sheet, column_for, find_column
+from phiq.core.logs.sources import skipped_note
 from phiq.core.logs.timed import read_timed
 from phiq.core.model.design import MAX_CHANNELS, Design
 
@@ -51,14 +52,17 @@ def read_training(
     idle: bool = False,
     missing: bool = False,
     missing_values: Callable[[str], Collection[float]] = lambda _: (),
+    window: int | None = None,
 ) -> Log:
     """Every column that can be a channel, or just `channels`, and each row's class.
 
     If `missing`, an empty cell is kept as NaN. `missing_values` gives the numbers that mean the same in a column.
     For an `anomaly` design only the normal rows get a class, and with no label that is all of them.
-    With `idle`, class 0 is rest, and need have no rows.
+    With `idle`, class 0 is rest, and need have no rows. A file with a window on each line needs the `window`'s length.
     """
-    timed = read_timed(paths, channels, ignore, [*([label] if label else USUAL_COLUMNS), *filter(None, [subject])])
+    timed = read_timed(
+        paths, channels, ignore, [*([label] if label else USUAL_COLUMNS), *filter(None, [subject])], window
+    )
     sheets = [each.sheet for each in timed]
     first = sheets[0]
     column = label_column(first, label, optional=anomaly and not (positive or negative))
@@ -115,7 +119,7 @@ def read_training(
             "--ignore that column"
         )
     unusable = tuple(name for name in dict.fromkeys([*first.names, *left]) if name not in readings)
-    notes = [*log.notes, *testing_note(log.paths), *duplicates_note(log)]
+    notes = [*skipped_note(paths), *log.notes, *testing_note(log.paths), *duplicates_note(log)]
     return replace(log, unusable=unusable, notes=tuple(notes), adc_bits=width_of([sheet.path for sheet in sheets]))
 
 
@@ -139,7 +143,7 @@ def read_for(
         raise InputError("no log was given; name at least one")
     names, labels = [each.name for each in design.inputs], design.labels
     columns = [label or labels.column] if label or labels.column else USUAL_COLUMNS
-    timed = read_timed(paths, names, (), columns)
+    timed = read_timed(paths, names, (), columns, design.window.length if design.window else None)
     sheets, declared = [each.sheet for each in timed], (design.made and design.made.missing_values) or {}
     if labelled is None:
         labelled = labels.column == "file" or all(find_column(s.names, labels.column) is not None for s in sheets)
@@ -152,6 +156,7 @@ def read_for(
     classes = None
     if values:
         notes += unlabelled_note(values, labels, classes := row_classes(values, labels))
+    notes = [*skipped_note(paths), *notes]
     log = assemble(timed, readings, labels, classes, notes, incomplete or design.no_reading is not None)
     if labelled and design.made and (period := design.made.period_ms) and period > (log.period_ms or period):
         return sampled_every(log, period, design.remembers)

@@ -1,28 +1,20 @@
-"""From the paths that a user gives to each log's text."""
+"""From the paths that a user gives to the files that are logs."""
 
-import gzip
-import io
 import re
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from zipfile import BadZipFile
-
-import pandas as pd
 
 from phiq.core.errors import InputError
-from phiq.core.files import StrPath, decode, read_bytes
-from phiq.core.logs.edge_impulse import is_exported, refuse_cbor
+from phiq.core.files import StrPath
+from phiq.core.logs.cells import listing
+from phiq.core.logs.formats.format import HEAD_BYTES, LogFile
+from phiq.core.logs.formats.known import FORMATS, SUFFIXES, open_log
+from phiq.core.words import count
 
-MAX_BYTES = 1 << 30
-MAX_WORKBOOK_BYTES = 64 << 20
-SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".dat", ".data", ".jsonl", ".ndjson", ".xlsx")
-
-_NOT_A_LOG = re.compile(r"[.~].*|(readme|licen[cs]e|notes?)(\..*)?", re.IGNORECASE)
-_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
-_PYTHON_BYTES = re.compile(r"\bb'(.*?)(?:\\r)?(?:\\n)?'$", re.MULTILINE)
-_CHECKSUM = re.compile(r"^(\$.*)\*[0-9A-Fa-f]{2}$", re.MULTILINE)
-_BROKEN_CELL = re.compile(r'(?<![^,;\t\n])"[^"\n]*(\n[^"\n]*){1,8}"(?![^,;\t\n])')
+_NOT_A_LOG = re.compile(r"[.~].*|(readme|licen[cs]e|notes?)(\..*)?|__MACOSX|thumbs\.db|desktop\.ini", re.IGNORECASE)
+# Documents, specs, labels, and the files that phiq or a logger keeps beside a log.
+_COMPANIONS = (".md", ".toml", ".labels", ".adc", ".setup", ".bmeconfig", ".bmelabelinfo")
+_PHIQ_JSON = re.compile(r'\{\s*"format"\s*:\s*\d')
 
 
 def stem(path: StrPath) -> str:
@@ -34,6 +26,35 @@ def _in_order(path: Path) -> list[tuple[str, int]]:
     return [(text, int(number or 0)) for text, number in re.findall(r"(\D*)(\d{0,18})", str(path).casefold())]
 
 
+def _start_of(path: Path) -> LogFile:
+    with path.open("rb") as file:
+        return LogFile(str(path), file.read(HEAD_BYTES))
+
+
+def _is_log(path: Path) -> bool | None:
+    """None for a file that nobody would take for a log."""
+    name = path.name.lower().removesuffix(".gz")
+    if not name.endswith(".json"):
+        return None if name.endswith(_COMPANIONS) else name.endswith(SUFFIXES)
+    try:
+        start = _start_of(path)
+    except OSError:
+        return True  # its reader says why it cannot be read
+    if _PHIQ_JSON.match(start.head):
+        return None
+    return any(each.recognises(start) for each in FORMATS if ".json" in each.suffixes)
+
+
+def _sorted_out(folder: StrPath) -> tuple[list[Path], list[Path]]:
+    """The logs in a folder and in its folders, and the other files that the user may have meant as logs."""
+    verdicts = {
+        each: _is_log(each)
+        for each in sorted(Path(folder).rglob("*"), key=_in_order)
+        if not any(map(_NOT_A_LOG.fullmatch, each.relative_to(folder).parts)) and each.is_file()
+    }
+    return [each for each in verdicts if verdicts[each]], [each for each in verdicts if verdicts[each] is False]
+
+
 def log_files(paths: Sequence[StrPath]) -> list[StrPath]:
     """A folder stands for the logs in it, and in its folders."""
     found: list[StrPath] = []
@@ -41,59 +62,33 @@ def log_files(paths: Sequence[StrPath]) -> list[StrPath]:
         if not Path(path).is_dir():
             found.append(path)
             continue
-        inside = [
-            each
-            for each in Path(path).rglob("*")
-            if not any(map(_NOT_A_LOG.fullmatch, each.relative_to(path).parts))
-            and each.is_file()
-            and (each.name.lower().removesuffix(".gz").endswith(SUFFIXES) or is_exported(each))
-        ]
-        if not inside:
-            raise InputError(f"{path}: this folder holds no log; a log's name ends in {', '.join(SUFFIXES)} or .gz")
-        found += sorted(inside, key=_in_order)
+        logs, others = _sorted_out(path)
+        if others and not logs:
+            open_log(others[0])  # if it is of a kind that is not read, this says so by name
+        if not logs:
+            raise InputError(
+                f"{path}: this folder holds no log; a log's name ends in {', '.join(SUFFIXES)}, perhaps with .gz"
+                + (f". To read {listing([each.name for each in others], 3)}, name each file itself" if others else "")
+            )
+        found += logs
     return found
 
 
-def _unzipped(path: StrPath, data: bytes) -> bytes:
-    try:
-        with gzip.open(io.BytesIO(data)) as file:
-            pieces = list[bytes]()
-            while (piece := file.read(1 << 24)) and len(pieces) << 24 < MAX_BYTES:
-                pieces.append(piece)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: a damaged gzip file ({error}); copy it again") from error
-    if piece:
-        raise InputError(f"{path}: unpacked, it is over the limit of {MAX_BYTES >> 20:,} MiB; use a smaller log")
-    return b"".join(pieces)
-
-
-def _workbook_text(path: StrPath, data: bytes) -> str:
-    """Its fullest sheet, a line to a row."""
-    if len(data) > MAX_WORKBOOK_BYTES:
-        raise InputError(f"{path}: over the limit of {MAX_WORKBOOK_BYTES >> 20} MiB for a workbook; save it as CSV")
-    try:
-        sheets = pd.read_excel(io.BytesIO(data), sheet_name=None, header=None, dtype=object, engine="openpyxl")
-    except (BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
-        raise InputError(f"{path}: an archive, or a workbook that is not .xlsx; save or unpack it as CSV") from error
-    fullest = max(sheets.values(), key=lambda sheet: sheet.count().sum())
-    return fullest.replace("\n", " ", regex=True).to_csv(header=False, index=False, lineterminator="\n")
+def skipped_note(paths: Sequence[StrPath]) -> list[str]:
+    """A note for each folder that has files which were not read, and were not named on their own either."""
+    notes, named = [], {Path(path) for path in paths}
+    for folder in (path for path in paths if Path(path).is_dir()):
+        if others := [each.relative_to(folder) for each in _sorted_out(folder)[1] if each not in named]:
+            notes.append(
+                f"{folder}: skipped {count(len(others), 'file')} with no log's suffix: {listing(others, 4)}; "
+                "to read one, name the file itself"
+            )
+    return notes
 
 
 def read_log_text(path: StrPath) -> str:
-    """With a plain line feed between lines."""
-    data = read_bytes(path, MAX_BYTES)
-    data = _unzipped(path, data) if data.startswith(b"\x1f\x8b") else data
-    refuse_cbor(str(path), data)
-    text = _workbook_text(path, data) if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else decode(data)
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").replace("\ufeff", "")
-    if not text.strip():
-        raise InputError(f"{path}: the file is empty; check that the logger wrote to it")
-    if "\x1b" in text:
-        text = _COLOUR.sub("", text)
-    if "b'" in text:  # a script printed what pyserial gave it
-        text = _PYTHON_BYTES.sub(lambda line: line[1].replace("\\t", "\t"), text)
-    if "$" in text:
-        text = _CHECKSUM.sub(r"\1", text)
-    if '"' in text:
-        text = _BROKEN_CELL.sub(lambda cell: cell[0].replace("\n", " "), text)
-    return text.rstrip("\x1a")
+    """A text file or a workbook, with a plain line feed between lines."""
+    kind, file = open_log(path)
+    if not kind.is_text:
+        raise InputError(f"{path}: this is {kind.name}, and text is needed here; give a CSV file")
+    return "\n".join(file.lines)

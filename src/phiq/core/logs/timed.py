@@ -35,10 +35,14 @@ class TimedSheet:
 
 
 def read_timed(
-    paths: Sequence[StrPath], channels: Collection[str], others: Collection[str], labels: Collection[str]
+    paths: Sequence[StrPath],
+    channels: Collection[str],
+    others: Collection[str],
+    labels: Collection[str],
+    window: int | None = None,
 ) -> list[TimedSheet]:
     """They should have the columns `channels` and `others`. No channel or label is taken for the time."""
-    sheets, spared = list(read_sheets(log_files(paths), [*channels, *others], labels)), [*channels, *labels]
+    sheets, spared = list(read_sheets(log_files(paths), [*channels, *others], labels, window)), [*channels, *labels]
     clocks = [_clock(sheet, spared) for sheet in sheets]
     if sensors := _rising_by_chance(sheets, clocks):
         spared += sensors
@@ -46,8 +50,7 @@ def read_timed(
     timed = []
     for sheet, clock in zip(sheets, clocks, strict=True):
         if sheet.rate_hz:
-            starts = np.zeros(len(sheet.lines), dtype=bool)
-            starts[0] = True
+            starts = recording_starts(sheet, None)
             timed.append(TimedSheet(sheet, SteadyClock(len(starts), sheet.rate_hz), starts))
             continue
         wide = pivoted(sheet, clock, channels, labels)

@@ -1,0 +1,113 @@
+"""Arrays to a Sheet, for the formats that hold numbers and not text."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from phiq.core.errors import InputError
+from phiq.core.logs.cells import key, listing, name_and_unit
+from phiq.core.logs.formats import window_rows
+from phiq.core.logs.formats.format import Request
+from phiq.core.logs.sheet import MAX_COLUMNS, Sheet, unique_names
+
+Array = NDArray[Any]
+
+_RATE = re.compile(r"(.*\.)?(fs|sr|(sampl(e|ing)_?)?rate|sampl(e|ing)_?freq(uency)?)(_?hz)?", re.IGNORECASE)
+_RECORD_NUMBER = re.compile(r"[A-Za-z]\d{2,}_(?=[A-Za-z])")
+
+
+def sheet_of(path: str, columns: Mapping[str, Any]) -> Sheet:
+    """Columns of one length, which are not copied. A file without lines has its rows' numbers in their place."""
+    if len(columns) > MAX_COLUMNS:
+        raise InputError(f"{path}: {len(columns):,} columns, and the limit is {MAX_COLUMNS:,}; save fewer")
+    frame = pd.DataFrame(dict(enumerate(columns.values())), copy=False)
+    if frame.empty:
+        raise InputError(f"{path}: it holds no samples; check that the logger wrote to it")
+    names = unique_names([" ".join(name.split()) for name in columns])
+    return Sheet(path, names, tuple(name_and_unit(name)[1] for name in names), frame, np.arange(1, len(frame) + 1))
+
+
+def named_columns(name: str, array: Array) -> dict[str, Array]:
+    """A vector, or each column of a matrix. Those of an array with no name go by their numbers."""
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    if array.ndim == 1:
+        return {name or "1": array.astype(str) if array.dtype.kind == "S" else array}
+    return {f"{name} {number}".strip(): column for number, column in enumerate(array.T[: MAX_COLUMNS + 1], 1)}
+
+
+def read_arrays(path: str, variables: Mapping[str, Array], request: Request) -> Sheet:
+    """The largest array of numbers, and the others that are as long. A scalar such as `fs` gives the rate."""
+    variables = {name: np.squeeze(array) for name, array in _with_fields(variables).items()}
+    arrays = {name: each for name, each in variables.items() if each.size > 1 and each.dtype.kind in "biufUSM"}
+    if not (numeric := [name for name, array in arrays.items() if array.dtype.kind in "biuf"]):
+        held = listing([f"{name} {each.dtype.name}{list(each.shape)}".strip() for name, each in variables.items()])
+        raise InputError(f"{path}: it holds no array of real numbers ({held or 'it is empty'}); save one")
+    main = max(numeric, key=lambda name: arrays[name].size)
+    if (windows := _windows(path, arrays[main], request)) is not None:
+        beside = {name: array for name, array in arrays.items() if array.shape == windows.shape[:1]}
+        sheet, used = window_rows.sheet_of_windows(path, windows, beside=beside), [main, *beside]
+    else:
+        rows = _samples(arrays[main], [array for name, array in arrays.items() if name != main])
+        used = [name for name, array in arrays.items() if array.ndim <= 2 and rows in array.shape]
+        columns: dict[str, Array] = {}
+        for name, plain in zip(used, _plain_names(path, used, request), strict=True):
+            columns |= named_columns(plain, arrays[name] if len(arrays[name]) == rows else arrays[name].T)
+        sheet = sheet_of(path, columns)
+    rate = next((name for name, value in variables.items() if _is_rate(name, value)), None)
+    if others := [name for name in variables if name not in (*used, rate)]:
+        note = f"{path}: left out {listing(others)}: not one value for each sample"
+        sheet = replace(sheet, notes=(*sheet.notes, note))
+    return sheet if rate is None else replace(sheet, rate_hz=float(variables[rate]))
+
+
+def _with_fields(variables: Mapping[str, Array]) -> dict[str, Array]:
+    """Each field of a structured array is a variable of its own."""
+    flat = {}
+    for name, array in variables.items():
+        if not array.dtype.names:
+            flat[name] = array
+        for field in array.dtype.names or ():
+            flat[field if len(variables) == 1 else f"{name}.{field}"] = array[field]
+    return flat
+
+
+def _is_rate(name: str, value: Array) -> bool:
+    return bool(_RATE.fullmatch(name)) and value.ndim == 0 and value.dtype.kind in "iuf" and 0 < float(value) < np.inf
+
+
+def _samples(main: Array, others: list[Array]) -> int:
+    """Time runs along the side that a vector such as the labels has, or else along the longer side."""
+    lengths = [len(other) for other in others if other.ndim == 1 and other.dtype.kind in "biuf"]
+    shared = [side for side in main.shape if side in lengths and side > window_rows.MOST_SENSORS]
+    return int(max(shared or main.shape))
+
+
+def _windows(path: str, array: Array, request: Request) -> Array | None:
+    """The array by window, sample and axis, if it holds windows."""
+    if array.ndim > 3:
+        raise InputError(f"{path}: an array has {array.ndim} dimensions; save it with a row for each sample")
+    if array.ndim == 3:
+        return array if array.shape[1] >= array.shape[2] else array.transpose(0, 2, 1)
+    if array.ndim == 1 or min(array.shape) <= window_rows.MOST_SENSORS:
+        return None
+    if array.shape[1] > window_rows.MOST_SAMPLES * window_rows.MOST_AXES:
+        return None
+    return window_rows.as_windows(path, array, request)
+
+
+def _plain_names(path: str, names: list[str], request: Request) -> list[str]:
+    """Without what names the file and not the sensor, since columns are matched by name between files.
+
+    That is a record's number, as in X097_DE_time, or the whole name of a lone variable that is called after its file.
+    """
+    names_without = [_RECORD_NUMBER.sub("", name, count=1) if _RECORD_NUMBER.match(name) else name for name in names]
+    if any(key(name) in request.columns for name in names) or len(set(names_without)) < len(names):
+        return names
+    letters, file = (re.sub(r"[\W\d_]", "", key(text)) for text in (names[0], Path(path).name.partition(".")[0]))
+    return [""] if len(names) == 1 and letters == file else names_without
