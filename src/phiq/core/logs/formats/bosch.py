@@ -39,7 +39,7 @@ def _read(file: LogFile, request: Request) -> Sheet:
         total, rows = len(rows), _measured(rows)
         _check_one_profile(file.path, document, rows)
         scans, gases = _scans(rows)
-    asked = {name.replace("_", " ") for name in (*request.columns, *request.labels)}
+    asked = {*request.columns, *request.labels}
     columns, units = dict[str, Array](), list[str]()
     for name, heading in headings.items():
         if name == TIME:

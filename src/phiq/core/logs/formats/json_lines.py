@@ -23,11 +23,13 @@ _TOPIC = re.compile(r"[^{]*?([\w.-]+(?:/[\w.-]+)+)[ =]*\{")
 
 
 def _recognises(file: LogFile) -> bool:
-    """A lone line that holds a list is a whole document, and not a log of one row."""
+    """A lone line with nested values is a whole document, and not a log of one row."""
     if b"{" not in file.data or binary_kind(file):
         return False
     sample = sample_of(file.lines)
-    if max(map(len, sample), default=0) > MAX_LINE or (len(sample) == 1 and "[" in sample[0]):
+    if len(sample) == 1 and ("[" in sample[0] or sample[0].count("{") > 1):
+        return False
+    if max(map(len, sample), default=0) > MAX_LINE:
         return False
     return 2 * sum(bool(_JSON_OBJECT.fullmatch(without_stamp(line))) for line in sample) > len(sample)
 

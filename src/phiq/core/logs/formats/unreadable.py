@@ -51,6 +51,7 @@ _KINDS = [(re.compile(pattern, re.DOTALL), kind) for pattern, kind in _SIGNATURE
 _MP3_FRAME = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]")
 _MARKUP = re.compile(r"<(\?xml|!doctype|!--|html)|<([a-z][\w:.-]*)(\s[^<>]*)?>\s*<[a-z]", re.IGNORECASE)
 _JSON_START = re.compile(r'\{\s*"|\[\s*([\[{"]|-?\d[\d.eE+-]*\s*,)')
+_INDENTED_JSON = re.compile(r'^(?:[ \t]*[][{}]+,?\r?$|[ \t]+"[^"\n]*" ?:)', re.MULTILINE)
 _CONTROL = bytes({*range(1, 32), 127} - {*b"\x02\x03\t\n\r\x1b"})  # STX and ETX may frame each line
 
 
@@ -60,6 +61,8 @@ def kind_of(file: LogFile) -> Kind | None:
         return kind
     if _MARKUP.match(file.head):
         return _XML
+    if "{" in file.head and 4 * len(_INDENTED_JSON.findall(file.head)) > 3 * file.head.count("\n") > 9:
+        return _NESTED_JSON
     return _NESTED_JSON if _JSON_START.match(file.head) and _is_one_document("\n".join(file.lines).strip()) else None
 
 

@@ -76,29 +76,39 @@ def _names_a_label(request: Request) -> bool:
 def as_windows(path: str, rows: NDArray[Any], request: Request) -> NDArray[Any] | None:
     """The rows by window, sample and axis, or None if they are a table with a sensor in each column."""
     width, length = rows.shape[1], request.window
-    named = max((int(name) for name in request.columns if name.isdecimal()), default=0)
-    if _names_a_label(request) or named > MOST_AXES:
+    last_named = max((int(name) for name in request.columns if name.isdecimal()), default=0)
+    if _names_a_label(request) or last_named > MOST_AXES:
         return None
     some = np.nan_to_num(rows[:: rows.size // TESTED_CELLS + 1].astype(np.float64))
-    could_be_sensors = width <= MAX_CHANNELS
-    if length and width % length == 0 and named <= (axes := width // length) <= MOST_AXES:
-        signs = _positions_alike(some, axes), _correlation(some, axes) > 0.3
-        if could_be_sensors and not (all(signs) if width <= MOST_SENSORS else any(signs)):
+    if length and length > 1 and width % length == 0 and last_named <= (axes := width // length) <= MOST_AXES:
+        if not _could_be_windows(some, length):
             return None
-        if not _one_series(some, axes):
+        if not (_has_fewer_axes(some, axes) or _has_more_axes(some, axes)):
             return rows.reshape(len(rows), length, axes)
-    elif width <= MOST_SENSORS or (named and not length):
+    elif width <= MOST_SENSORS or (last_named and not length):
         return None
-    choices = [axes for axes in range(1, MOST_AXES + 1) if width % axes == 0 and width >= FEWEST_SAMPLES * axes]
-    fewest = next((axes for axes in choices if _positions_alike(some, axes)), None)
-    if could_be_sensors and not fewest:
+    fewest = next((axes for axes in _possible_axes(width) if _positions_alike(some, axes)), None)
+    if width <= MAX_CHANNELS and not fewest:
         return None
-    likely = [axes for axes in choices if axes == (fewest or 1) or (axes == 3 and (fewest or 1) == 1)]
+    likely = [fewest] if fewest and fewest > 1 else [axes for axes in _possible_axes(width) if axes in (1, 3)]
     ways = " or ".join(f"--window {width // axes} for {_axes(axes)}" for axes in likely)
     raise InputError(
         f"{path}: each line looks like a window of {width:,} numbers; give {ways}, and --rate. "
         "If it is a table of sensors, save it with a header that names them"
     )
+
+
+def _possible_axes(width: int) -> list[int]:
+    return [axes for axes in range(1, MOST_AXES + 1) if width % axes == 0 and width >= FEWEST_SAMPLES * axes]
+
+
+def _could_be_windows(rows: Floats, length: int) -> bool:
+    """For rows of a whole number of windows. The narrower they are, the more evidence it takes."""
+    width, axes = rows.shape[1], rows.shape[1] // length
+    if width > MAX_CHANNELS or length > MOST_SENSORS:
+        return True
+    signs = _positions_alike(rows, axes), _correlation(rows, axes) > 0.4
+    return all(signs) if width <= MOST_SENSORS else any(signs)
 
 
 def _axes(number: int) -> str:
@@ -117,22 +127,31 @@ def _positions_alike(rows: Floats, axes: int) -> bool:
 
 
 def _correlation(rows: Floats, axes: int) -> float:
-    """The strongest correlation that any axis has between one sample and the next."""
+    """The size of the correlation between one sample and the next, averaged over the axes."""
     cells = rows.reshape(len(rows), -1, axes)
     cells = cells - cells.mean(axis=(0, 1))
     products = (cells[:, 1:] * cells[:, :-1]).mean(axis=(0, 1))
-    return float(np.max(np.abs(products) / np.maximum((cells**2).mean(axis=(0, 1)), 1e-300)))
+    return float(np.mean(np.abs(products) / np.maximum((cells**2).mean(axis=(0, 1)), 1e-300)))
 
 
-def _one_series(rows: Floats, axes: int) -> bool:
-    """Whether two halves of the axes are really alternate samples of one signal, as when the window is too short."""
-    if axes % 2 or rows.shape[1] < 2 * axes or _correlation(rows, axes // 2) < 0.3:
-        return False
-    steps = np.diff(rows.reshape(len(rows), -1, axes // 2), axis=1)
-    odd, even = steps[:, 0:-1:2], steps[:, 1::2]
-    sizes = [np.mean(each**2, axis=(0, 1)) for each in (odd, even)]
-    no_offset = np.all(odd.mean(axis=(0, 1)) ** 2 <= 0.01 * sizes[0])
-    return bool(no_offset and np.allclose(sizes[0], sizes[1], rtol=0.1, atol=0))
+def _has_more_axes(rows: Floats, axes: int) -> bool:
+    """Whether each supposed axis is two or three that differ in level, as when the window given is too long."""
+    more = (each for each in _possible_axes(rows.shape[1]) if each in (2 * axes, 3 * axes, 6 * axes))
+    return not _positions_alike(rows, axes) and any(_positions_alike(rows, each) for each in more)
+
+
+def _has_fewer_axes(rows: Floats, axes: int) -> bool:
+    """Whether the supposed axes are successive samples of fewer, as when the window given is too short.
+
+    The step from one such axis to the next is then like the step from the last to the first of the next sample.
+    """
+    for fewer in (each for each in range(1, axes) if axes % each == 0 and _correlation(rows, each) > 0.3):
+        steps = (rows[:, fewer:] - rows[:, :-fewer])[:, : rows.shape[1] - axes].reshape(-1, axes // fewer, fewer)
+        sizes, chance = np.mean(steps**2, axis=0), 4 / np.sqrt(len(steps))
+        level = np.all(steps.mean(axis=0) ** 2 <= chance**2 * sizes)
+        if level and np.allclose(sizes, sizes.mean(axis=0), rtol=min(chance, 0.15), atol=0):
+            return True
+    return False
 
 
 def sheet_of_windows(
