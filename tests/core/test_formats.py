@@ -215,6 +215,13 @@ def test_labels_beside_an_array(read, content):
     assert log.recordings.max() == (5 if log.period_ms else 0)
 
 
+def test_a_matlab_file_that_crashes_its_parser_gets_one_error(read, capfd):
+    whole = saved(savemat, {"x": SAMPLES})
+    with pytest.raises(InputError, match="cannot read it as a MATLAB file"):
+        read(whole[:176] + b"\xc8" + whole[177:])  # the type of the array's elements
+    assert len(read(whole).readings) == 90 and not capfd.readouterr().err
+
+
 def test_nothing_is_unpickled(read, tmp_path):
     class Trap:
         def __reduce__(self):

@@ -2,6 +2,8 @@
 
 import io
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor
+from functools import cache
 
 import numpy as np
 
@@ -28,13 +30,27 @@ def _variables(struct: Mapping[str, object], prefix: str = "") -> Iterator[tuple
             yield prefix + name, array.astype(str) if is_text else array
 
 
+@cache
+def _worker() -> Executor:
+    """One wrong byte can crash scipy's parser, so it runs in a process of its own, which ends once it is idle."""
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    worker: Executor = ProcessPoolExecutor(1, timeout=2, env={"PYTHONFAULTHANDLER": "", "PYTHONWARNINGS": "ignore"})
+    return worker
+
+
 def _read(file: LogFile, request: Request) -> Sheet:
+    from joblib.externals.loky import BrokenProcessPool
     from scipy.io import loadmat
 
     if file.data.startswith(b"MATLAB 7.3"):
         raise InputError(f"{file.path}: phiq does not read MATLAB's version 7.3, which is HDF5; save it with -v7")
     with parsing(file, "a MATLAB file"):
-        variables = loadmat(io.BytesIO(file.data), simplify_cells=True)
+        try:
+            variables = _worker().submit(loadmat, io.BytesIO(file.data), simplify_cells=True).result()
+        except BrokenProcessPool as error:
+            _worker.cache_clear()
+            raise ValueError("it is damaged") from error
         arrays = dict(_variables(variables))
     if "__function_workspace__" in variables and not any(a.size > 1 and a.dtype.kind in "iuf" for a in arrays.values()):
         raise InputError(f"{file.path}: it holds a MATLAB table or other object; save plain arrays, or use writetable")

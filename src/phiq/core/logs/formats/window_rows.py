@@ -145,11 +145,15 @@ def _has_fewer_axes(rows: Floats, axes: int) -> bool:
 
     The step from one such axis to the next is then like the step from the last to the first of the next sample.
     """
-    for fewer in (each for each in range(1, axes) if axes % each == 0 and _correlation(rows, each) > 0.3):
+    spreads = rows.reshape(-1, axes).var(axis=0)
+    for fewer in (each for each in range(1, axes) if axes % each == 0):
         steps = (rows[:, fewer:] - rows[:, :-fewer])[:, : rows.shape[1] - axes].reshape(-1, axes // fewer, fewer)
         sizes, chance = np.mean(steps**2, axis=0), 4 / np.sqrt(len(steps))
-        level = np.all(steps.mean(axis=0) ** 2 <= chance**2 * sizes)
-        if level and np.allclose(sizes, sizes.mean(axis=0), rtol=min(chance, 0.15), atol=0):
+        # In noise, or in axes that merely move together, two steps go no further than one.
+        moves_on = np.mean((rows[:, 2 * fewer :] - rows[:, : -2 * fewer]) ** 2) > 1.3 * sizes.mean()
+        same_level = np.all(steps.mean(axis=0) ** 2 <= chance**2 * sizes)
+        pairs = (sizes, spreads.reshape(-1, fewer))
+        if moves_on and same_level and all(np.allclose(x, x.mean(axis=0), min(chance, 0.15), 0) for x in pairs):
             return True
     return False
 
