@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
+from phiq.core.logs.cells import spelt_as
 from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import HeldOut, Provenance
@@ -68,9 +69,10 @@ def with_held_out(made: Provenance, held: HeldOut) -> Provenance:
 def of_the_log(design: Design, log: Log, spec: Spec) -> dict[str, Any]:
     """The part of a Provenance that every kind of design has alike."""
     used = [each.name for each in design.inputs]
+    missing = {name: spec.missing_values_of(spelt_as(spec.channel, name)) for name in used}
     return {
         "unused": tuple(name for name in log.names if name not in used),
-        "missing_values": {name: values for name in used if (values := spec.missing_values_of(name))} or None,
+        "missing_values": {name: values for name, values in missing.items() if values} or None,
         "period_ms": spec.period_ms if depends_on_period(spec, log) else None,
         "dates": log.dates,
     }

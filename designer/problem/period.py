@@ -42,11 +42,6 @@ def as_node_samples(log: Log, spec: Spec) -> tuple[Log, Spec]:
 
 def at_log_period(spec: Spec, log: Log) -> Spec:
     logged = log.period_ms
-    if logged and log.other_period and (spec.window or spec.remembers):
-        raise InputError(
-            f"the longest log has a sample every {duration(logged)}, but {log.other_period}, and a window or a rule "
-            "counts samples; design from logs of one period"
-        )
     if spec.window:
         return _at_log_rate(spec, logged)
     if logged is None:

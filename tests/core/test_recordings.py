@@ -67,7 +67,7 @@ def test_files_that_are_alike_have_their_layout_worked_out_once(tmp_path, monkey
 
 @pytest.mark.parametrize(
     ("header", "row"),
-    [("y;x", "{1};{0}"), ("x;y", "{},0;{},0"), ("x;y", "{};{};"), ("x;y\nV;V", "{};{}"), ("", "x={} y={}")],
+    [("y;x", "{1};{0}"), ("x;y", "{},0;{},0"), ("x;y", "{};{};"), ("x;y\n-;-", "{};{}"), ("", "x={} y={}")],
 )
 def test_a_file_that_is_unlike_the_last_is_read_in_its_own_way(tmp_path, header, row):
     files = {"a.1.csv": table(noise(0), "x;y", "{};{}"), "a.2.csv": table(noise(1), header, row)}

@@ -8,10 +8,13 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_options import made_with
 from phiq.core.formats.spans import parse_span
-from phiq.core.formats.spec import Spec
+from phiq.core.formats.spec import ChannelSpec, Spec
 from phiq.core.formats.spec_file import load_spec
+from phiq.core.logs.cells import spelt_as
 from phiq.core.logs.log import Log
+from phiq.core.logs.overview import overview
 from phiq.core.logs.reading import read_training
+from phiq.core.logs.resampling import at_one_rate
 from phiq.core.model.design import Design
 from phiq.designer.constraints.shape import design_in_shape, shaped_spec
 from phiq.designer.densities import draw_log
@@ -34,14 +37,15 @@ def design(
     chosen = load_spec(spec, options)
     remembered = made_with(chosen, spec)
     if shape is None:
-        log, chosen = _sampled(training_log(logs, chosen), chosen)
+        log, chosen = _sampled(read := training_log(logs, chosen), chosen)
         designed = design_with_wiring(log, chosen)
     else:
         capacity, old = (project := open_project(shape)).capacity, project.built_in
         chosen = shaped_spec(chosen, old)
-        log, chosen = _sampled(training_log(logs, chosen), chosen)
+        log, chosen = _sampled(read := training_log(logs, chosen), chosen)
         designed = design_in_shape(log, chosen, old, capacity, design_with_wiring)
-    return designed.replace(setup=designed.setup.replace(made_with=remembered))
+    made = designed.made.replace(read=overview(read)) if designed.made and read.paths else designed.made
+    return designed.replace(setup=designed.setup.replace(made_with=remembered), made=made)
 
 
 def _sampled(log: Log, spec: Spec) -> tuple[Log, Spec]:
@@ -94,9 +98,12 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
             anomaly=spec.anomaly,
             idle=spec.trigger,
             missing=spec.keeps_incomplete_rows,
-            missing_values=spec.missing_values_of,
+            missing_values=lambda name: spec.missing_values_of(spelt_as(spec.channel, name)),
+            units=lambda name: spec.channel.get(spelt_as(spec.channel, name), ChannelSpec()).unit,
             window=_stated_window(spec),
         )
+    if spec.window or spec.remembers:  # they count samples
+        log = at_one_rate(log, filtered=bool(spec.window))
     check_sides(log.labels, spec)
     for note in log.notes:
         logger.warning(note)

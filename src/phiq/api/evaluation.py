@@ -12,12 +12,12 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_file import as_design
 from phiq.core.formats.spec_file import load_spec
-from phiq.core.logs.assembly import SAME_PERIOD
 from phiq.core.logs.log import Log
 from phiq.core.logs.reading import read_for
 from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
 from phiq.core.model.rates import Evaluation
+from phiq.core.model.setup import SAME_PERIOD
 from phiq.core.runtime import reference, scoring
 from phiq.core.runtime.joining import Joined, joined
 from phiq.core.runtime.windowing import per_decision, short_recordings

@@ -5,6 +5,7 @@ from itertools import compress
 import numpy as np
 
 from phiq.cli.output import count, percent, say, table
+from phiq.core.logs.overview import overview_lines
 from phiq.core.model import sentences
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
@@ -23,6 +24,8 @@ def _thresholds(channel: Channel) -> str:
 def show(design: Design) -> None:
     made = design.made
     assert made
+    if made.read:
+        say("\n".join([*overview_lines(made.read), ""]))
     say(f"Design '{design.name}': {sentences.purpose(design)}")
     say(f"  {sentences.size_line(design)}, {_fusion(design)}")
     for line in (*sentences.window_lines(design), *sentences.summary_lines(design)):

@@ -83,6 +83,11 @@ def conversion(source: str, target: str) -> tuple[float, float] | None:
     return next((found for own in sources for other in targets if (found := _between(own, other))), None)
 
 
+def is_unit(text: str) -> bool:
+    """Whether it is a unit that is known here, and not just a word in brackets."""
+    return any(_between(meaning, meaning) for meaning in _meanings(text))
+
+
 def same_unit(first: str, second: str) -> bool:
     """Whether they are two spellings of one unit, such as m/s2 and m/s²."""
     return conversion(first, second) == (1.0, 0.0)

@@ -22,6 +22,13 @@ def duration(milliseconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
+def rate(period_ms: float) -> str:
+    """In hertz, unless that would be a fraction."""
+    if period_ms > 1000:
+        return f"one sample every {duration(period_ms)}"
+    return f"{float(f'{1000 / period_ms:.4g}'):,g} Hz"
+
+
 def current(milliamps: float) -> str:
     """To two figures."""
     value, unit = (milliamps, "mA") if milliamps >= 0.995 else (1000 * milliamps, "µA")

@@ -1,47 +1,55 @@
 """The chosen columns of some files, end to end, as one Log."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from phiq.core.arrays import Floats, Ints
+from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import listing
 from phiq.core.logs.log import NO_CLASS, Log
+from phiq.core.logs.quantities import Quantity
+from phiq.core.logs.recordings import TIMED_ROWS, TimedSheet, is_steady
 from phiq.core.logs.sheet import find_column
-from phiq.core.logs.timed import TimedSheet
 from phiq.core.model.labels import Labels
-from phiq.core.model.setup import SAME_PERIOD as SAME_PERIOD
+from phiq.core.model.setup import same_period
 from phiq.core.words import count, duration
 
 OTHER_PERIOD = 1.25  # a ratio beyond what a host's clock can put into a short recording
-TIMED_ROWS = 16
 
 
-def _period(timed: Sequence[TimedSheet]) -> tuple[float | None, list[str], str | None]:
-    """That of the longest log, a note if others differ, and a file that clearly has another."""
-    periods = {
-        each.sheet.path: period
-        for each in sorted(timed, key=lambda each: -len(each.starts))
-        if (period := each.period_ms)
-    }
-    lead = next(iter(periods.values()), None)
-    others = [
-        f"{path} ({duration(own)})" for path, own in periods.items() if lead and abs(own / lead - 1) > SAME_PERIOD
-    ]
-    long = {each.sheet.path for each in timed if len(each.starts) >= TIMED_ROWS}
-    strays = (
-        f"{path} has one every {duration(own)}"
-        for path, own in periods.items()
-        if lead and path in long and max(own / lead, lead / own) > OTHER_PERIOD
-    )
-    note = f"taking the period as {duration(lead or 0)}, which it is not in {listing(others, 3)}"
-    return lead, [note] if others else [], next(strays, None)
+def _periods(timed: Sequence[TimedSheet]) -> tuple[float | None, dict[str, float], list[str]]:
+    """The longest file's period, each file's, and a note if some differ too little to be sure."""
+    known = [(each, own) for each in sorted(timed, key=lambda each: -len(each.starts)) if (own := each.period_ms)]
+    if not known:
+        return None, {}, []
+    lead, periods, unsure = known[0][1], {}, []
+    for each, own in known:
+        periods[each.sheet.path] = lead
+        if same_period(own, lead):
+            continue
+        steady = each.sheet.rate_hz or (each.clock and is_steady(each.clock.times, own))
+        if len(each.starts) >= TIMED_ROWS and (steady or max(own / lead, lead / own) > OTHER_PERIOD):
+            periods[each.sheet.path] = own
+        else:
+            unsure.append(f"{each.sheet.path} ({duration(own)})")
+    note = f"taking the period as {duration(lead)}, which it is not in {listing(unsure, 3)}"
+    return lead, periods, [note] if unsure else []
+
+
+def _own_periods(timed: Sequence[TimedSheet], names: Iterable[str]) -> dict[str, float]:
+    """The period of each channel that is slow in most files."""
+    periods = {}
+    for name in names if any(each.own_periods_ms for each in timed) else ():
+        own = [each.own_periods_ms.get(each.sheet.names[find_column(each.sheet.names, name) or 0]) for each in timed]
+        if 2 * len(slow := sorted(filter(None, own))) >= len(own):
+            periods[name] = slow[len(slow) // 2]
+    return periods
 
 
 def assemble(
     timed: Sequence[TimedSheet],
-    readings: Mapping[str, Floats],
+    channels: Mapping[str, Quantity],
     labels: Labels,
     classes: Ints | None,
     notes: Sequence[str],
@@ -50,6 +58,7 @@ def assemble(
 ) -> Log:
     """It drops the rows that lack a reading, unless `missing` allows that."""
     sheets, first = [each.sheet for each in timed], timed[0].sheet
+    readings = {name: each.readings for name, each in channels.items()}
     starts = np.concatenate([each.starts for each in timed])
     if subjects is not None:
         starts[1:] |= subjects[1:] != subjects[:-1]
@@ -72,12 +81,12 @@ def assemble(
     table = np.empty((int(keep.sum()), len(readings)), order="F")
     for k, column in enumerate(readings.values()):
         table[:, k] = column[keep]
-    clocks, (period, differing, stray) = [each.clock for each in timed if each.clock], _period(timed)
+    clocks, (period, file_periods, differing) = [each.clock for each in timed if each.clock], _periods(timed)
     times = (each.clock.times if each.clock else np.full(len(each.starts), np.nan) for each in timed)
     stamped = any(each.clock and not each.sheet.rate_hz for each in timed)
     return Log(
         names=tuple(readings),
-        units=tuple(first.unit(find_column(first.names, name) or 0) for name in readings),
+        units=tuple(each.unit for each in channels.values()),
         readings=table,
         labels=labels,
         classes=np.full(len(table), NO_CLASS) if classes is None else classes[keep],
@@ -88,6 +97,9 @@ def assemble(
         times=np.concatenate([*times])[keep] if stamped else None,
         dated=bool(clocks) and all(clock.dated for clock in clocks),
         period_ms=period,
-        other_period=stray,
+        own_periods_ms=_own_periods(timed, channels),
+        file_periods_ms=file_periods,
+        converted_from={name: each.converted_from for name, each in channels.items() if each.converted_from},
+        streams=tuple(dict.fromkeys(name for each in timed for name, _ in each.streams)),
         subjects=None if subjects is None else subjects[keep],
     )

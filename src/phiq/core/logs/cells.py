@@ -31,6 +31,11 @@ def key(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
+def spelt_as(names: Iterable[str], name: str) -> str:
+    """The one of `names` that matches `name`, or else `name`."""
+    return next((each for each in names if key(each) == key(name)), name)
+
+
 def unescaped(text: str) -> str:
     """Without the quote that keeps a spreadsheet from running it."""
     return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
@@ -40,6 +45,11 @@ def unescaped(text: str) -> str:
 def name_and_unit(name: str) -> tuple[str, str]:
     found = _UNIT_IN_NAME.fullmatch(name)
     return (found[1], found[2].strip()) if found else (name, "")
+
+
+def is_pin(text: str) -> bool:
+    """What a name has in brackets may be a pin, as in `heat (A0)`, and then it is no unit."""
+    return bool(re.fullmatch(r"(?i)(a|d|gp|gpio|io|adc|ain?|an|ch|pin ?|pin [ad]|p[a-h]|p\d[._]|adc\d_ch)\d+", text))
 
 
 def is_empty(cell: str) -> bool:

@@ -99,6 +99,8 @@ def sample_of(lines: Sequence[str]) -> list[str]:
 def find_layout(path: str, lines: Sequence[str], wanted: Collection[str]) -> Layout:
     """`wanted` holds the keys of columns that the user named, which help to tell the header from a title."""
     sample = sample_of(lines)
+    if of_labels := _states_only(lines, sample, wanted):
+        return of_labels
     tries = {separator: _body(sample, separator) for separator in SEPARATORS}
     readings = {s: sum(is_reading(cell) for row in rows for cell in row) for s, rows in tries.items()}
     separator = max(SEPARATORS, key=readings.__getitem__)
@@ -129,10 +131,12 @@ def find_layout(path: str, lines: Sequence[str], wanted: Collection[str]) -> Lay
             else numbers > sum(not (is_reading(cells[p]) or is_empty(cells[p])) for p in numeric)
         )
 
-    start = next((at for at, line in enumerate(lines[:PREAMBLE_LINES]) if is_data(line)), None)
+    first = next((at for at, line in enumerate(lines[:PREAMBLE_LINES]) if is_data(line)), None)
+    states = _first_state(lines[: PREAMBLE_LINES if first is None else first], separator, columns)
+    start = first if states is None else states
     if start is None:
         raise InputError(f"{path}: no data in its first {PREAMBLE_LINES:,} lines; cut what precedes the header")
-    if not is_data(lines[start], whole=True):
+    if states is None and not is_data(lines[start], whole=True):
         # Settings such as `Samples 30 30` may stand above the header.
         full = next((at for at in range(start, len(lines[: start + 50])) if is_data(lines[at], whole=True)), start)
         above = trimmed(split(lines[full - 1], separator))
@@ -149,6 +153,37 @@ def find_layout(path: str, lines: Sequence[str], wanted: Collection[str]) -> Lay
     mark = _mark(path, separator, columns, names)
     start = max([start, *(at + 1 for at in headings)])
     return Layout(separator, mark, start, len(columns), tuple(names), tuple(units), headings)
+
+
+def _states_only(lines: Sequence[str], sample: Sequence[str], wanted: Collection[str]) -> Layout | None:
+    """The layout of a stream of labels, whose rows have a time and a word, and no number."""
+    for separator in SEPARATORS[:-1]:
+        names = trimmed(split(lines[0], separator))
+        kinds = ({_kind(cell) for cell in trimmed(split(line, separator))} for line in sample[1:])
+        if len(sample) > 1 and any(key(n) in wanted for n in names) and all(k == {"time", "word"} for k in kinds):
+            return Layout(separator, ".", 1, len(names), tuple(names), ("",) * len(names), (0,))
+    return None
+
+
+def _first_state(lines: Sequence[str], separator: str, columns: Sequence[Sequence[str]]) -> int | None:
+    """Where rows such as `kettle,off,09:00` begin, if they stand between the header and the first reading."""
+    kinds = [_kind(cells[len(cells) // 2]) for cells in columns]
+
+    def is_state(cells: Sequence[str]) -> bool:
+        changes = [(usual, own) for usual, cell in zip(kinds, cells, strict=True) if (own := _kind(cell)) != usual]
+        return changes == [("reading", "word")] and any(_kind(cell) != "word" for cell in cells)
+
+    rows = [(at, cells) for at, line in enumerate(lines) if (cells := trimmed(split(line, separator)))]
+    if "word" not in kinds:
+        return None
+    start = None
+    while rows and len(rows[-1][1]) == len(kinds) and is_state(rows[-1][1]):
+        start = rows.pop()[0]
+    return start if rows and len(rows[-1][1]) >= len(kinds) and all(_kind(c) == "word" for c in rows[-1][1]) else None
+
+
+def _kind(cell: str) -> str:
+    return "reading" if is_reading(cell) else "time" if re.fullmatch(TIME, cell) else "word"
 
 
 def _is_sparse_row(cells: Sequence[str], width: int) -> bool:

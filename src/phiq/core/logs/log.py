@@ -48,8 +48,14 @@ class Log:
     period_ms: float | None = None
     own_periods_ms: Mapping[str, float] = field(default_factory=dict)
     """The period of each sensor that is slower than the log, and is held between its readings."""
-    other_period: str | None = None
-    """Words for a file that has clearly another period, if one does."""
+    file_periods_ms: Mapping[str, float] = field(default_factory=dict)
+    """The period of each file that has one. It is the log's, unless the file clearly has another."""
+    resampled_from_ms: tuple[float, ...] = ()
+    """The periods that some recordings had before they were brought to the log's."""
+    converted_from: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The other units that a channel had in some files."""
+    streams: tuple[str, ...] = ()
+    """The names of the files that make up each recording, if several were joined."""
     adc_bits: int | None = None
     """The width of its ADC codes, if that was kept with it."""
     subjects: Ints | None = None

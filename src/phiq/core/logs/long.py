@@ -7,13 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from phiq.core.arrays import Floats, Ints
+from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.logs.cells import is_reading, key, listing, name_and_unit
 from phiq.core.logs.columns import named_as_bookkeeping, words
+from phiq.core.logs.recordings import is_steady
 from phiq.core.logs.sheet import Sheet, find_column, unique_names
 from phiq.core.logs.times import Clock
 
 MOST_SENSORS = 2000
+NO_STATE = ("unavailable", "unknown")  # Home Assistant's words
 RARE = 0.05  # of the rows
 _SENSOR = re.compile(
     r"(.* )?(entity|sensor|name|topic|metric|field|variable|channel|parameter|measurement|quantity|tag|key|signal"
@@ -38,6 +40,8 @@ def _sensor_and_value(sheet: Sheet, places: list[int], wanted: Collection[str]) 
         return None
     samples = {place: sheet.sample(place) for place in places}
     numeric = [p for p, cells in samples.items() if 3 * sum(map(is_reading, cells)) > len(cells)]
+    if not numeric:  # most rows may be states, such as on and off
+        numeric = [p for p in places if _VALUE.fullmatch(words(sheet.names[p])) and any(map(is_reading, samples[p]))]
     values = [p for p in numeric if p not in named and not named_as_bookkeeping(sheet.names[p])]
     if any(find_column([sheet.names[p]], name) == 0 for p in values for name in wanted):
         return None
@@ -65,10 +69,14 @@ def _sensors(sheet: Sheet, place: int, others: list[int]) -> tuple[Ints, list[st
     return index, spellings
 
 
+def _share_times(times: Floats | None) -> bool:
+    return times is not None and pd.Series(times).nunique() <= 0.75 * len(times)
+
+
 def _row_numbers(sensor: Ints, times: Floats | None) -> Ints:
     """For readings in order. They share a row if they share a time; or else, until a sensor comes again."""
     frame = pd.DataFrame({"sensor": sensor, "time": times})
-    if times is not None and frame["time"].nunique() <= 0.75 * len(sensor):
+    if _share_times(times):
         frame["turn"] = frame.groupby(["time", "sensor"], dropna=False).cumcount()
         return np.asarray(frame.groupby(["time", "turn"], dropna=False).ngroup(), np.int64)
     if times is None and np.mean(sensor[1:] == sensor[:-1]) > 0.5:  # all of one sensor's, then all of the next's
@@ -84,6 +92,27 @@ def _rounds(sensor: Ints) -> Ints:
     return np.array(rows[1:])
 
 
+def _rows_of(sensor: Ints, times: Floats | None, states: Bools) -> tuple[Ints, Ints]:
+    """Each reading's row, and each row's first reading. `states` marks the sensors that give labels or words.
+
+    One of those that is seldom written makes no rows of its own, and nor does a slow sensor beside steady ones.
+    Their readings go to the next row, which after the last is one too many.
+    """
+    counts = np.bincount(sensor)
+    seldom = 2 * counts <= counts[~states].max(initial=0)
+    apart = seldom & states
+    if times is not None and _share_times(fast := times[~seldom[sensor]]):
+        ticks = np.unique(fast)
+        apart = seldom if len(ticks) > 1 and is_steady(ticks, 1000 * float(np.median(np.diff(ticks)))) else apart
+    main = np.flatnonzero(~apart[sensor])
+    own = _row_numbers(sensor[main], None if times is None else times[main])
+    firsts = main[np.unique(own, return_index=True)[1]]
+    order = np.arange(len(sensor)) if times is None else times
+    row = np.searchsorted(order[firsts], order)
+    row[main] = own
+    return row, firsts
+
+
 def _merged(sheet: Sheet, places: list[int]) -> Sheet | None:
     """If sensors have their own columns but never share a row: a row for each round of them."""
     gappy = [p for p in places if np.isnan(sheet.numeric.get(p, np.nan)).any()]
@@ -97,14 +126,15 @@ def _merged(sheet: Sheet, places: list[int]) -> Sheet | None:
     row = _rounds(np.where(has.any(axis=0), kind, -1 - np.arange(len(kind))))
     firsts = sheet.rows(np.unique(row, return_index=True)[1])
     frame = firsts.frame.reset_index(drop=True)
-    for place in filled:
-        frame[place] = pd.Series(sheet.numbers(place)).groupby(row).first().ffill()
+    for place in gappy:
+        frame[place] = pd.Series(sheet.numbers(place)).groupby(row).first()
     note = f"{sheet.path}: its sensors report on separate rows, which were joined; a reading stands until its next"
     return replace(
         firsts,
         frame=frame,
-        units=tuple(sheet.unit(p) if p in filled else u for p, u in enumerate(sheet.units)),
+        units=tuple(sheet.unit(p) if p in gappy else u for p, u in enumerate(sheet.units)),
         notes=(*sheet.notes, note),
+        carried=frozenset(sheet.names[place] for place in filled),
     )
 
 
@@ -122,26 +152,29 @@ def pivoted(sheet: Sheet, clock: Clock | None, wanted: Collection[str], labels: 
     order = np.argsort(clock.times, kind="stable") if clock else np.arange(len(sheet.lines))
     sheet = sheet.rows(order)
     (index, spellings), (value, cells) = _sensors(sheet, found[0], others), sheet.texts(found[1])
-    sensor, names = pd.factorize(np.array([key(each) for each in spellings], dtype=object))
-    sensors = [spellings[int(np.argmax(sensor == k))] for k in range(len(names))]
-    row = _row_numbers(sensor[index], clock.times[order] if clock else None)
-    wide = np.full((row.max() + 1, len(sensors)), None, dtype=object)
+    sensor, keys = pd.factorize(np.array([key(each) for each in spellings], dtype=object))
+    sensors = [spellings[int(np.argmax(sensor == k))] for k in range(len(keys))]
+    readings = np.bincount(sensor[index], np.array([is_reading(cell) for cell in cells])[value], len(sensors))
+    states = readings == 0
+    states[[place for name in labels if (place := find_column(sensors, name)) is not None]] = True
+    row, first_rows = _rows_of(sensor[index], clock.times[order] if clock else None, states)
+    cells = ["" if key(cell) in NO_STATE else cell for cell in cells]
+    wide = np.full((len(first_rows) + 1, len(sensors)), None, dtype=object)
     wide[row, sensor[index]] = np.array(cells, dtype=object)[value]
-    firsts = sheet.rows(np.unique(row, return_index=True)[1])
-    # Such a log often has a row only when a reading changes.
-    frame = pd.concat(
-        [pd.DataFrame(wide).ffill(), firsts.frame[kept].reset_index(drop=True)], axis=1, ignore_index=True
-    )
+    wide, firsts = wide[:-1], sheet.rows(first_rows)
+    columns = [pd.DataFrame(wide, dtype=object), firsts.frame[kept].reset_index(drop=True)]
+    names = unique_names([*sensors, *(sheet.names[place] for place in kept)])
     note = f"{sheet.path}: read as a column for each {sheet.names[found[0]]}: {listing(sensors)}"
     held = "; a reading stands until its sensor's next" * bool(pd.isna(wide).any())
     return Sheet(
         sheet.path,
-        unique_names([*sensors, *(sheet.names[place] for place in kept)]),
+        names,
         (*(name_and_unit(name)[1] for name in sensors), *(sheet.units[place] for place in kept)),
-        frame,
+        pd.concat(columns, axis=1, ignore_index=True),
         firsts.lines,
         sheet.blank_lines,
         firsts.stamps,
         sheet.mark,
         notes=(*sheet.notes, note + held),
+        carried=frozenset(names[: len(sensors)]),
     )

@@ -18,6 +18,8 @@ from phiq.core.logs.edge_impulse import testing_note
 from phiq.core.logs.labels import USUAL_COLUMNS, choose_labels
 from phiq.core.logs.log import NO_CLASS, Log
 from phiq.core.logs.normal import ANOMALY, normal_labels
+from phiq.core.logs.quantities import quantity, with_names
+from phiq.core.logs.resampling import at_one_rate
 from phiq.core.logs.row_labels import (
     fault_labels,
     label_column,
@@ -33,6 +35,7 @@ from phiq.core.logs.sheet import Sheet, column_for, find_column
 from phiq.core.logs.sources import skipped_note
 from phiq.core.logs.timed import read_timed
 from phiq.core.model.design import MAX_CHANNELS, Design
+from phiq.core.model.setup import same_period
 
 _COUNTER = "a time, counter or ID; --channels can ask for it"
 _CONSTANT = "constant"
@@ -53,16 +56,19 @@ def read_training(
     missing: bool = False,
     missing_values: Callable[[str], Collection[float]] = lambda _: (),
     window: int | None = None,
+    units: Callable[[str], str | None] = lambda _: None,
 ) -> Log:
     """Every column that can be a channel, or just `channels`, and each row's class.
 
     If `missing`, an empty cell is kept as NaN. `missing_values` gives the numbers that mean the same in a column.
+    `units` gives the unit that a column is wanted in, if any.
     For an `anomaly` design only the normal rows get a class, and with no label that is all of them.
     With `idle`, class 0 is rest, and need have no rows. A file with a window on each line needs the `window`'s length.
     """
     timed = read_timed(
         paths, channels, ignore, [*([label] if label else USUAL_COLUMNS), *filter(None, [subject])], window
     )
+    timed = with_names(timed, timed[0].sheet.names)
     sheets = [each.sheet for each in timed]
     first = sheets[0]
     column = label_column(first, label, optional=anomaly and not (positive or negative))
@@ -90,8 +96,8 @@ def read_training(
         elif not asked and (name in clock or _bookkeeping(first, name)):
             left[name] = _TIME if name in clock else _COUNTER
         else:
-            readings[name] = _readings(sheets, name, missing_values(name))
-            fault = _fault(first, name, readings[name][classed], bool(asked), missing)
+            readings[name] = quantity(sheets, name, missing_values(name), units(name))
+            fault = _fault(first, name, readings[name].readings[classed], bool(asked), missing)
             if anomaly and fault == _CONSTANT:
                 fault = None if asked else f"{fault}; --channels can ask for it, to alarm at any change"
             if fault:
@@ -120,7 +126,17 @@ def read_training(
         )
     unusable = tuple(name for name in dict.fromkeys([*first.names, *left]) if name not in readings)
     notes = [*skipped_note(paths), *log.notes, *testing_note(log.paths), *duplicates_note(log)]
-    return replace(log, unusable=unusable, notes=tuple(notes), adc_bits=width_of([sheet.path for sheet in sheets]))
+    adc_bits = width_of([path for each in timed for path in each.files])
+    return _at_fastest_channel(replace(log, unusable=unusable, notes=tuple(notes), adc_bits=adc_bits))
+
+
+def _at_fastest_channel(log: Log) -> Log:
+    """If only slow sensors are used, the rows between their readings say nothing new."""
+    if len(log.own_periods_ms) < len(log.names):
+        return log
+    fastest = min(log.own_periods_ms.values())
+    slower = {name: own for name, own in log.own_periods_ms.items() if not same_period(own, fastest)}
+    return replace(sampled_every(log, fastest, remembers=True), own_periods_ms=slower)
 
 
 def read_for(
@@ -137,13 +153,15 @@ def read_for(
 
     `label`, `positive` and `negative` are for an anomaly design, which need not have been made with a label.
     `incomplete` keeps rows that lack a reading, even if the design cannot decide them.
-    Of a labelled log that is faster than the design's node, it keeps the rows that the node would sample.
+    The readings are in the design's units. A log that is faster than a window or a rule is brought to its rate.
+    For other designs, a labelled log that is faster keeps the rows that the node would sample.
     """
     if not paths:
         raise InputError("no log was given; name at least one")
     names, labels = [each.name for each in design.inputs], design.labels
     columns = [label or labels.column] if label or labels.column else USUAL_COLUMNS
     timed = read_timed(paths, names, (), columns, design.window.length if design.window else None)
+    timed = with_names(timed, names)
     sheets, declared = [each.sheet for each in timed], (design.made and design.made.missing_values) or {}
     if labelled is None:
         labelled = labels.column == "file" or all(find_column(s.names, labels.column) is not None for s in sheets)
@@ -152,14 +170,18 @@ def read_for(
         labels, values, notes = fault_labels(timed, labels, label, positive, negative)
     elif labelled:
         values = label_values(timed, labels.column, sum(labels.classes, ()))
-    readings = {name: _readings(sheets, name, declared.get(name, ())) for name in names}
+    readings = {i.name: quantity(sheets, i.name, declared.get(i.name, ()), i.unit) for i in design.inputs}
     classes = None
     if values:
         notes += unlabelled_note(values, labels, classes := row_classes(values, labels))
     notes = [*skipped_note(paths), *notes]
     log = assemble(timed, readings, labels, classes, notes, incomplete or design.no_reading is not None)
+    if design.window:
+        return at_one_rate(log, True, 1000 / design.window.rate_hz if design.window.rate_hz else None)
+    if design.remembers:
+        return at_one_rate(log, False, design.made.period_ms if design.made else None)
     if labelled and design.made and (period := design.made.period_ms) and period > (log.period_ms or period):
-        return sampled_every(log, period, design.remembers)
+        return sampled_every(log, period, remembers=False)
     return log
 
 
@@ -172,12 +194,6 @@ def _named(sheet: Sheet, pieces: Sequence[str], use: str) -> list[str]:
         names.append(spelt[tuple(map(key, rest[:size]))] if size > 1 else sheet.names[column_for(sheet, rest[0], use)])
         del rest[:size]
     return names
-
-
-def _readings(sheets: Sequence[Sheet], name: str, missing_values: Collection[float]) -> Floats:
-    readings = np.concatenate([sheet.numbers(column_for(sheet, name, "a channel")) for sheet in sheets])
-    readings[np.isin(readings, list(missing_values))] = np.nan
-    return readings
 
 
 def _bookkeeping(sheet: Sheet, name: str) -> bool:

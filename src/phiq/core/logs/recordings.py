@@ -1,14 +1,42 @@
 """What a log's time says of its rows: their order, where each recording ends, and the sampling period."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.logs.sheet import Sheet
+from phiq.core.logs.times import Clock
 
 GAP = 5  # times the usual step
 SHORTEST_BURST = 3  # rows; blank lines that come more often are only spacing
 SHUFFLED = 0.2  # of the steps go back
+TIMED_ROWS = 16  # the fewest whose period is trusted
+
+
+@dataclass(frozen=True)
+class TimedSheet:
+    sheet: Sheet
+    clock: Clock | None
+    starts: Bools
+    """The rows that begin a recording."""
+    own_periods_ms: Mapping[str, float] = field(default_factory=dict)
+    """The period of each column that is held between its readings."""
+    streams: tuple[tuple[str, str], ...] = ()
+    """The name and the file of each stream, if several were joined."""
+
+    @property
+    def files(self) -> list[str]:
+        return [path for _, path in self.streams] or [self.sheet.path]
+
+    @cached_property
+    def period_ms(self) -> float | None:
+        if self.sheet.rate_hz:
+            return 1000 / self.sheet.rate_hz
+        return period_ms(self.clock.times, np.cumsum(self.starts)) if self.clock and self.clock.in_seconds else None
 
 
 def _steps(times: Floats) -> Floats:
@@ -47,6 +75,11 @@ def recording_starts(sheet: Sheet, times: Floats | None) -> Bools:
     return starts[:-1]
 
 
+def is_steady(times: Floats, period: float) -> bool:
+    """Whether most steps are close to `period`, in ms. A host's clock, or a coarse one, is less even."""
+    return len(times) > 1 and bool(np.mean(np.abs(np.diff(times) * 1000 - period) <= 0.2 * period) >= 0.8)
+
+
 def period_ms(times: Floats, recordings: Ints) -> float | None:
     """The usual step within a recording, to three or four figures."""
     steps = np.diff(times)
@@ -60,4 +93,6 @@ def period_ms(times: Floats, recordings: Ints) -> float | None:
     else:  # leaving out the steps over a lost row
         mean = float(steps[steps < 1.6 * usual].mean())
     jitter = 1.5e-6 < abs(mean - usual) < 0.01 * usual  # any less is the rounding of the times
-    return float(f"{1000 * (usual if jitter else mean):.4g}")
+    # With jitter either may be nearer the truth, and a logger's period is usually a round number.
+    spelt = [f"{1000 * step:.4g}" for step in ((usual, mean) if jitter else (mean,))]
+    return float(min(spelt, key=lambda text: len(text.replace(".", "").strip("0"))))

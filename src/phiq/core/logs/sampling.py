@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from phiq.core.arrays import Floats
 from phiq.core.logs.log import Log
 from phiq.core.model.setup import same_period
 from phiq.core.words import count, duration
@@ -19,11 +20,20 @@ def sampled_every(log: Log, period_ms: float, remembers: bool) -> Log:
     if period_ms < logged or (staged and not remembers):
         # One sample is decided alike at any period. With no period, no figure is given in seconds or by the day.
         return replace(log, period_ms=None)
-    return _thinned(log, period_ms / logged, period_ms)
+    sampled, unseen = thinned(log, period_ms / logged)
+    rows = count(len(sampled.lines), "row")
+    note = f"the node samples every {duration(period_ms)}, so the figures are of {rows} that far apart"
+    if unseen:
+        events = count(int(np.sum(log.classes[log.stretches] > 0)), "event")
+        note += f"; {unseen:,} of the log's {events} fall between them"
+    return replace(sampled, period_ms=period_ms, file_periods_ms={}, notes=(*log.notes, note))
 
 
-def _thinned(log: Log, step: float, period_ms: float) -> Log:
-    """An event that falls between two samples gives its class to the later one, so that it counts as missed."""
+def thinned(log: Log, step: float | Floats) -> tuple[Log, int]:
+    """One row in each `step`, and how many events fall between two of those.
+
+    Such an event gives its class to the later one, so that it counts as missed.
+    """
     since_start = np.arange(len(log.recordings)) - np.searchsorted(log.recordings, log.recordings)
     kept = np.flatnonzero(np.floor(since_start / step + 1e-9) > np.floor((since_start - 1) / step + 1e-9))
     starts, classes = log.stretches, log.classes.copy()
@@ -32,11 +42,4 @@ def _thinned(log: Log, step: float, period_ms: float) -> Log:
     unseen = (classes[starts] > 0) & ((next_sample >= ends) | (next_sample < starts))
     blamed = unseen & (classes[next_sample] == 0)
     classes[next_sample[blamed]] = classes[starts[blamed]]
-    note = (
-        f"the node samples every {duration(period_ms)}, so the figures are of {count(len(kept), 'row')} that far apart"
-    )
-    if unseen.any():
-        note += (
-            f"; {unseen.sum():,} of the log's {count(int(np.sum(log.classes[starts] > 0)), 'event')} fall between them"
-        )
-    return replace(log, classes=classes, period_ms=period_ms, notes=(*log.notes, note)).rows(kept)
+    return replace(log, classes=classes).rows(kept), int(unseen.sum())

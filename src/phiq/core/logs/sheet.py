@@ -11,7 +11,7 @@ import pandas as pd
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
-from phiq.core.logs.cells import decimal_mark, key, listing, name_and_unit, number, split_unit, unescaped
+from phiq.core.logs.cells import decimal_mark, is_pin, key, listing, name_and_unit, number, split_unit, unescaped
 
 MAX_COLUMNS = 2000
 PREFIXES = {"G": 1e9, "M": 1e6, "k": 1e3, "m": 1e-3, "µ": 1e-6, "μ": 1e-6, "u": 1e-6, "n": 1e-9}
@@ -35,6 +35,8 @@ class Sheet:
     notes: tuple[str, ...] = ()
     rate_hz: float | None = None
     """The sampling rate, for a file such as WAV that states one and has no time column."""
+    carried: frozenset[str] = frozenset()
+    """The columns of a long layout, in which a cell that is absent means that the last reading still stands."""
     _read: dict[int, tuple[Floats, str]] = field(default_factory=dict, init=False)
 
     def rows(self, which: Ints) -> "Sheet":
@@ -52,7 +54,8 @@ class Sheet:
         return self._readings(place)[0]
 
     def unit(self, place: int) -> str:
-        return self.units[place] or self._readings(place)[1]
+        stated = self.units[place]
+        return stated if stated and not is_pin(stated) else self._readings(place)[1]
 
     def texts(self, place: int) -> tuple[Ints, list[str]]:
         """A column's distinct cells, and which of them each row has."""

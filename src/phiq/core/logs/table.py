@@ -82,6 +82,7 @@ def _rows(path: str, lines: list[str], layout: Layout) -> tuple[list[int], dict[
         at + 1 for at in range(layout.start) if lines[at].strip(",; \t") and at not in layout.headings
     ]
     headings, order = {key(lines[at]) for at in layout.headings}, None
+    header, units = (key(lines[at]) for at in layout.headings) if len(layout.headings) == 2 else ("", "")
     has_number = re.compile(rf"(?:^|{re.escape(separator)}) ?-?\d").search
     for at in range(layout.start, len(lines)):
         line = lines[at]
@@ -90,6 +91,8 @@ def _rows(path: str, lines: list[str], layout: Layout) -> tuple[list[int], dict[
             kept.append(at)  # nearly every line, so it is spared the rest
         elif not line.strip(f'{separator},; \t"'):
             left["blank"] += [at + 1] * (at < len(lines) - 1)
+        elif units and key(lines[at - 1]) == header and key(line) != units and not has_number(line):
+            raise InputError(f"{path}, line {at + 1}: the units change here; save each part as a file of its own")
         elif key(line) in headings or (not has_number(line) and _order(line, layout)):
             order = _order(line, layout) if key(line) not in headings else None
             left["with the columns in another order" if order else "repeating the header"].append(at + 1)

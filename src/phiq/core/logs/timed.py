@@ -1,37 +1,24 @@
-"""Each file's rows, with a column for each sensor, in the order of their time."""
+"""Each recording's rows, with a column for each sensor, in the order of their time."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
-from phiq.core.arrays import Bools
 from phiq.core.files import StrPath
 from phiq.core.logs.cells import key
+from phiq.core.logs.holding import with_slow_sensors_held
 from phiq.core.logs.long import pivoted
 from phiq.core.logs.readers import read_sheets
-from phiq.core.logs.recordings import in_time_order, period_ms, recording_starts
+from phiq.core.logs.recordings import TimedSheet as TimedSheet
+from phiq.core.logs.recordings import in_time_order, recording_starts
 from phiq.core.logs.sheet import Sheet, find_column
 from phiq.core.logs.sources import log_files
+from phiq.core.logs.streams import with_streams_joined
 from phiq.core.logs.times import Clock, SteadyClock, find_clock
 
 MOST_TOTALS = 6  # rows such as Mean and Max, at the foot of a spreadsheet
-
-
-@dataclass(frozen=True)
-class TimedSheet:
-    sheet: Sheet
-    clock: Clock | None
-    starts: Bools
-    """The rows that begin a recording."""
-
-    @cached_property
-    def period_ms(self) -> float | None:
-        if self.sheet.rate_hz:
-            return 1000 / self.sheet.rate_hz
-        return period_ms(self.clock.times, np.cumsum(self.starts)) if self.clock and self.clock.in_seconds else None
 
 
 def read_timed(
@@ -55,7 +42,7 @@ def read_timed(
             continue
         wide = pivoted(sheet, clock, channels, labels)
         timed.append(_in_order(wide, _clock(wide, spared)) if wide else _in_order(sheet, clock))
-    return timed
+    return with_streams_joined(with_slow_sensors_held(timed, labels), labels)
 
 
 def _clock(sheet: Sheet, spared: Collection[str]) -> Clock | None:

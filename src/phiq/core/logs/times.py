@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,14 @@ _DATE = (
     rf"|\d\d?[-. ]{{1,2}}{_MONTH}[- ]\d\d(?:\d\d)?|{_MONTH} +\d\d?,? \d{{4}})"
 )
 _CLOCK = r"\d{1,3}:(?:\d\d?:\d\d?(?:\.\d+|[,:]\d{3}(?![\d.]))?|\d\d(?:\.\d+)?)(?i: ?[ap]\.?m\.?\b)?"
-_ZONE_NAME = r"(?:UTC|GMT|[CEW]ES?T|A?[CEMP][SD]T|[BIJ]ST)"
+_ZONES = {
+    **{"UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "IST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2},
+    **{"EET": 2, "EEST": 3, "MSK": 3, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "NZST": 12, "NZDT": 13},
+    **{"AWST": 8, "ACST": 9.5, "ACDT": 10.5, "AEST": 10, "AEDT": 11, "AKST": -9, "AKDT": -8},
+    **{"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
+}  # hours ahead of UTC
+_SHARED_ZONES = ({"IST"}, {"CST"})  # alone, these may be India's and China's, so such times stay as written
+_ZONE_NAME = f"(?:{'|'.join(_ZONES)})"
 _ZONE = rf"(?: ?(?:Z|{_ZONE_NAME}))?(?: ?[+-]\d\d:?\d\d(?![\d.])|[+-]\d\d(?![\d.]))?(?: \([A-Z][A-Za-z ]+\))?"
 _DOTTED_CLOCK = r"\d\d?\.\d\d\.\d\d"
 _DATED = (
@@ -48,14 +55,15 @@ _RESPELT = {
 _TIME_NAME = re.compile(
     r"(.* )?(time|timestamp|datetime|date|t|ts|epoch|uptime|elapsed|millis|micros|ms|us|secs?|seconds|utc|unix"
     r"|zeit|zeitstempel|temps|tiempo|tempo|tijd|tid|czas)"
-    r"( (stamp|utc|in )?(s|secs?|seconds|ms|millis|milliseconds|us|µs|micros|ns|min|minutes|h|hours)?)?"
+    r"( (stamp|utc|in )?(s|secs?|seconds|ms|millis|milliseconds|us|µs|micros|ns|nanos|min|minutes|h|hours"
+    r"|[mun]secs?|(micro|nano)seconds)?)?"
     r"|.* at|last (changed|updated)|when"
 )
 _SECONDS = {
     r"s|secs?|seconds": 1.0,
-    r"ms|millis|milliseconds": 1e-3,
-    r"us|[µμ]s|micros": 1e-6,
-    "ns": 1e-9,
+    r"ms|msecs?|millis|milliseconds": 1e-3,
+    r"[uµμ](s|secs?)|micros|microseconds": 1e-6,
+    r"ns|nsecs?|nanos|nanoseconds": 1e-9,
     r"min|minutes": 60.0,
     r"h|hours": 3600.0,
 }
@@ -122,8 +130,19 @@ def _dates(cells: "pd.Series[str]", how: str | None, day_first: bool) -> Floats:
 
 
 def _from_dates(path: str, cells: "pd.Series[str]", places: tuple[int, ...]) -> Clock:
-    """Day first or month first: whichever reads every row, and makes them follow one another more closely."""
+    """A time that names its zone becomes UTC, as one with an offset does."""
     first = next((cell for cell in cells.iloc[:: len(cells) // 300 + 1] if re.fullmatch(TIME, cell)), "")
+    clock, named = _as_written(path, cells, first, places), rf"({_ZONE_NAME})(?! ?[+-]\d)"
+    if not re.search(named, first):
+        return clock
+    zones = cells.str.extract(named, expand=False)
+    if set(zones.dropna().unique()) in _SHARED_ZONES:
+        return clock
+    return replace(clock, times=clock.times - 3600 * zones.map(_ZONES).ffill().bfill().to_numpy(np.float64))
+
+
+def _as_written(path: str, cells: "pd.Series[str]", first: str, places: tuple[int, ...]) -> Clock:
+    """Day first or month first: whichever reads every row, and makes them follow one another more closely."""
     for spelling, plain in _RESPELT.items():
         if re.search(spelling, first):
             cells, first = cells.str.replace(spelling, plain, regex=True), re.sub(spelling, plain, first)
@@ -158,16 +177,18 @@ def _from_numbers(values: Floats, name: str, unit: str, places: tuple[int, ...])
     if not steps.any() or max(np.count_nonzero(steps >= 0), np.count_nonzero(steps <= 0)) < 0.9 * len(steps):
         return None
     level, named = float(np.nanmedian(values)), bool(_TIME_NAME.fullmatch(words(name)))
-    if 1.99e13 < level < 2.1e13:
+    stated = (unit or name_and_unit(name)[1] or words(name).rpartition(" ")[2]).casefold()
+    given = next((size for pattern, size in _SECONDS.items() if re.fullmatch(pattern, stated)), 0)
+    if not given and 1.99e13 < level < 2.1e13:
         return Clock(_dates(pd.Series(values).map("{:.0f}".format), "%Y%m%d%H%M%S", False), places, dated=True)
     for size in (1, 1e-3, 1e-6, 1e-9):
         if 9e8 < level * size < 4.2e9 and (named or min(np.mean(steps < 0), np.mean(steps > 0)) < 0.01):
-            return Clock(values * size, places, dated=True)
+            # The header's unit wins: a board that has been on for half an hour counts 1.8e9 microseconds.
+            return Clock(values * (given or size), places, dated=given in (0, size))
     if not named or (words(name) in ("t", "ms", "us") and np.mean(steps != 0) < 0.9):  # T may be a temperature
         return None
-    stated = (unit or name_and_unit(name)[1] or words(name).rpartition(" ")[2]).casefold()
-    if size := next((size for pattern, size in _SECONDS.items() if re.fullmatch(pattern, stated)), 0):
-        return Clock(values * size, places)
+    if given:
+        return Clock(values * given, places)
     if unit or name_and_unit(name)[1]:
         return None
     fractional = bool(np.any(values % 1 > 0))
@@ -181,12 +202,28 @@ def _text(sheet: Sheet, place: int) -> "pd.Series[str]":
 
 
 def find_clock(sheet: Sheet, spared: Sequence[int] = ()) -> Clock | None:
+    """The samples' own time, rather than a date that only says when their recording began."""
+    clock = _first_clock(sheet, spared)
+    if not (clock and clock.places):
+        return clock
+    steps = np.diff(clock.times[:100_000])
+    ticks = np.abs(steps[np.isfinite(steps) & (steps != 0)])
+    if len(ticks) > len(steps) / 5 or (len(ticks) and np.median(ticks) <= 1):  # it ticks, if only in seconds
+        return clock
+    finer = _first_clock(sheet, [*spared, *clock.places])
+    if not finer or (len(ticks) and not finer.in_seconds) or np.mean(np.diff(finer.times) != 0) < 0.5:
+        return clock
+    return replace(finer, places=(*clock.places, *finer.places))
+
+
+def _first_clock(sheet: Sheet, spared: Sequence[int]) -> Clock | None:
     """From a column that is not `spared`, or a date's and a time's; or else from the times printed before the lines."""
     places = [place for place in range(len(sheet.names)) if place not in spared]
     texts = {place: sheet.sample(place) for place in places if place not in sheet.numeric}
     dates = [place for place, cells in texts.items() if _mostly(_DATED, cells)]
     date = next((place for place in dates if len(set(texts[place])) > 1), dates[0] if dates else None)
-    hour = next((p for p, cells in texts.items() if p != date and _mostly(f"{_CLOCK}|{_DOTTED_CLOCK}", cells)), None)
+    of_day = f"{_CLOCK}{'' if date is None else _ZONE}|{_DOTTED_CLOCK}"
+    hour = next((p for p, cells in texts.items() if p != date and _mostly(of_day, cells)), None)
     if hour is not None and (date is None or _mostly(_DATE, texts[date])):
         clock = _text(sheet, hour)
         clock = clock.str.replace(".", ":") if _mostly(_DOTTED_CLOCK, texts[hour]) else clock

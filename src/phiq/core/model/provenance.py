@@ -153,6 +153,35 @@ class SensorWorth(Frozen):
     """None if no design can do without it."""
 
 
+class ClassRead(Frozen):
+    name: str
+    rows: int
+    recordings: int
+
+
+class ChannelRead(Frozen):
+    name: str
+    unit: str
+    converted_from: tuple[str, ...] | None = None
+    period_ms: float | None = None
+    """Its own, if it is slower than the log and is held between its readings."""
+
+
+class Read(Frozen):
+    """What the logs were read as."""
+
+    rows: int
+    recordings: int
+    rate_hz: float | None = None
+    other_rates_hz: tuple[float, ...] | None = None
+    """Those of recordings that were pooled as they are, for a design that decides each sample alone."""
+    resampled_from_hz: tuple[float, ...] | None = None
+    streams: tuple[str, ...] | None = None
+    """The files that each recording was joined from, if there were several."""
+    classes: tuple[ClassRead, ...]
+    channels: tuple[ChannelRead, ...]
+
+
 class Provenance(Frozen):
     loss: str
     fusion: Literal["table", "additive", "pairs"]
@@ -180,6 +209,7 @@ class Provenance(Frozen):
     """The numbers that stand for no reading in each input's column of a log."""
     dates: tuple[str, str] | None = None
     """Of its log's first and last rows, if the log has dates."""
+    read: Read | None = None
     sensors: tuple[SensorWorth, ...] | None = None
     spread: Spread | None = None
     verdict: Readiness | None = None

@@ -1,0 +1,95 @@
+"""One channel's readings from every file, in one unit."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from phiq.core.arrays import Floats
+from phiq.core.errors import InputError
+from phiq.core.logs.cells import is_pin, key, name_and_unit
+from phiq.core.logs.recordings import TimedSheet
+from phiq.core.logs.sheet import Sheet, column_for, find_column
+from phiq.core.units import conversion, is_unit, same_unit
+
+DIGITS = 12  # of a converted reading, so that 212 °F is exactly 100 °C
+
+
+class Quantity(NamedTuple):
+    readings: Floats
+    unit: str
+    converted_from: tuple[str, ...]
+
+
+@lru_cache(1 << 8)
+def _renamed(names: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str, ...]:
+    def bare(name: str) -> str:
+        plain, unit = name_and_unit(name)
+        return key(name if is_pin(unit) else plain)
+
+    own, theirs = Counter(map(bare, names)), Counter(map(bare, wanted))
+    lacking = {bare(name): name for name in wanted if theirs[bare(name)] == 1 and find_column(names, name) is None}
+    return tuple(lacking.get(bare(name), name) if own[bare(name)] == 1 else name for name in names)
+
+
+def with_names(timed: Sequence[TimedSheet], wanted: Sequence[str]) -> list[TimedSheet]:
+    """A column whose name differs from a `wanted` one only by its unit takes that name, and keeps its unit."""
+    found = []
+    for each in timed:
+        if (names := _renamed(each.sheet.names, tuple(wanted))) != each.sheet.names:
+            new = dict(zip(each.sheet.names, names, strict=True))
+            periods = {new[name]: period for name, period in each.own_periods_ms.items()}
+            found.append(replace(each, sheet=replace(each.sheet, names=names), own_periods_ms=periods))
+        else:
+            found.append(each)
+    return found
+
+
+def _common_unit(name: str, files: dict[str, str], stated: str | None) -> str:
+    """`files` has a file for each of the channel's units. A file that gives none is in the `stated` one."""
+    named = [unit for unit in files if unit]
+    if named and "" in files and stated is None:
+        raise InputError(
+            f"{name} is in {named[0]} in {files[named[0]]}, but has no unit in {files['']}; put the unit in that "
+            f'file\'s header, or give it in a spec, as unit = "{named[0]}" under [channel."{name}"]'
+        )
+    for unit in named[1:]:
+        if not conversion(unit, named[0]):
+            raise InputError(
+                f"{name} is in {named[0]} in {files[named[0]]}, but in {unit} in {files[unit]}, and one cannot be "
+                "converted to the other; correct the header, or --ignore that column"
+            )
+    if stated and named and not conversion(named[0], stated) and is_unit(named[0]) and is_unit(stated):
+        raise InputError(
+            f"{files[named[0]]}: {name} is in {named[0]}, which cannot be converted to the {stated} that the design "
+            "takes; correct the header, or the channel's unit"
+        )
+    return stated or next(iter(named), "")
+
+
+def _converted(readings: Floats, gain: float, offset: float) -> Floats:
+    largest = np.nanmax(np.abs(readings * gain), initial=abs(offset)) or 1
+    return np.round(readings * gain + offset, DIGITS - int(np.ceil(np.log10(largest))))
+
+
+def quantity(sheets: Sequence[Sheet], name: str, missing_values: Collection[float], unit: str | None) -> Quantity:
+    """It is in `unit`, or else in the first file's. `missing_values` are as the files have them."""
+    places = [column_for(sheet, name, "a channel") for sheet in sheets]
+    readings = np.concatenate([sheet.numbers(place) for sheet, place in zip(sheets, places, strict=True)])
+    readings[np.isin(readings, list(missing_values))] = np.nan
+    parts = np.split(readings, np.cumsum([len(sheet.lines) for sheet in sheets])[:-1])
+    units, files = [sheet.unit(place) for sheet, place in zip(sheets, places, strict=True)], dict[str, str]()
+    for sheet, own, part in zip(sheets, units, parts, strict=True):
+        if own not in files and not np.isnan(part).all():
+            files[own] = sheet.path
+    common = _common_unit(name, files, unit)
+    # The spec may give its own word for what the log has, such as a name that is no unit.
+    target = next((own for own in files if own and not conversion(own, common)), common)
+    others = {own: how for own in files if own and not same_unit(own, target) and (how := conversion(own, target))}
+    for own, part in zip(units, parts, strict=True):
+        if own in others:
+            part[:] = _converted(part, *others[own])
+    return Quantity(readings, common, tuple(others))

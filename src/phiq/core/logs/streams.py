@@ -1,0 +1,240 @@
+"""Which files are streams of one recording, such as a phone's file for each sensor."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from phiq.core.errors import InputError
+from phiq.core.logs.cells import key, listing, name_and_unit
+from phiq.core.logs.columns import words
+from phiq.core.logs.file_names import file_labels
+from phiq.core.logs.merging import Stream, merged, own_columns
+from phiq.core.logs.recordings import TimedSheet
+from phiq.core.logs.sheet import find_column
+from phiq.core.logs.sources import stem
+
+MOST_STREAMS = 64
+LONGEST_NAME = 3  # words of a file's name that may name its stream
+
+_SENSOR = re.compile(
+    r"(.* )?(\w*acceler(ometer|ation)\w*|acc|accel|gyr|gyro|gyroscope\w*|mag|magn|magnet(ic|ometer\w*)|baro|barometer"
+    r"|gravity|orientation|compass|quaternions?|thermometer|hygrometer)\d*( .*)?"
+)
+_CHIP = re.compile(r"(iis|ism|lis|lsm|i?lps|hts|stts|imp|mp)\d\w+", re.IGNORECASE)  # ST's files begin with one
+_BREAK = re.compile(r"([._ -]+)")
+
+
+class _File(NamedTuple):
+    timed: TimedSheet
+    path: Path
+    columns: frozenset[str]
+    """Its own, without their units."""
+    labelled: bool
+    span: tuple[float, float] | None
+
+
+Recordings = dict[Path, dict[str, _File]]
+"""Each recording's files, by the name of their stream."""
+Split = Callable[[Path], tuple[Path, str] | None]
+"""From a file's path to its recording's, and the name of its stream."""
+
+
+def _by_folder(path: Path) -> tuple[Path, str]:
+    return path.parent if path.parent.name not in ("", "..") else path.parent.resolve(), stem(path)
+
+
+def _by_words(count: int, path: Path) -> tuple[Path, str] | None:
+    """The stream is named by the first `count` words of the file's name, or by the last if that is negative."""
+    parts = _BREAK.split(stem(path))
+    if len(parts) < 2 * abs(count) + 1:
+        return None
+    at = 2 * count - (count > 0)
+    before, after = "".join(parts[:at]), "".join(parts[at:][1:])
+    name, rest = (before, after) if count > 0 else (after, before)
+    return None if _CHIP.fullmatch(rest) or not rest.strip(".") else (path.parent / rest, name)
+
+
+def _by_sensors_folder(path: Path) -> tuple[Path, str]:
+    return path.parent.parent / stem(path), path.parent.name
+
+
+_SPLITS: list[Split] = [
+    *(partial(_by_words, sign * count) for count in range(1, LONGEST_NAME + 1) for sign in (-1, 1)),
+    _by_sensors_folder,
+]
+
+
+def _file(each: TimedSheet, labels: Collection[str]) -> _File:
+    sheet, span = each.sheet, None
+    if each.clock and sheet.rate_hz:
+        span = 0.0, len(sheet.lines) / sheet.rate_hz
+    elif each.clock:
+        span = float(np.nanmin(each.clock.times)), float(np.nanmax(each.clock.times))
+    named = {find_column(sheet.names, name) for name in labels} - {None}
+    columns = {key(name_and_unit(sheet.names[p])[0]) for p in own_columns(each) if p not in named}
+    return _File(each, Path(sheet.path), frozenset(columns), bool(named), span)
+
+
+def _overlap(one: _File, other: _File) -> bool:
+    """Whether half of the shorter lies within the longer. A stream of labels lasts beyond its last row."""
+    if not (one.span and other.span and one.timed.clock and other.timed.clock):
+        return False
+    if len({(clock.dated, clock.in_seconds) for clock in (one.timed.clock, other.timed.clock)}) > 1:
+        return False
+    starts, ends = zip(*((f.span[0], f.span[1] if f.columns else np.inf) for f in (one, other) if f.span), strict=True)
+    return bool(min(ends) - max(starts) >= min(np.subtract(ends, starts)) / 2)
+
+
+def _is_dated(file: _File) -> bool:
+    return bool(file.timed.clock and file.timed.clock.dated)
+
+
+def _grouped(files: Sequence[_File], split: Split) -> Recordings | None:
+    """None unless at least half of the recordings have every stream."""
+    recordings: Recordings = defaultdict(dict)
+    spelt = dict[str, str]()
+    for file in files:
+        if not (found := split(file.path)):
+            return None
+        name = spelt.setdefault(key(found[1]), found[1])
+        if name in recordings[found[0]] or len(spelt) > MOST_STREAMS:
+            return None
+        recordings[found[0]][name] = file
+    whole = sum(len(streams) == len(spelt) for streams in recordings.values())
+    return recordings if len(spelt) > 1 and 2 * whole >= len(recordings) else None
+
+
+def _fullest(recordings: Recordings) -> dict[str, _File]:
+    return max(recordings.values(), key=len)
+
+
+def _are_streams(recordings: Recordings) -> bool:
+    """Whether their names or their columns show that one recording's files are of different sensors."""
+    streams = _fullest(recordings)
+    together = all(_overlap(*pair) for pair in combinations(streams.values(), 2))
+    if together and not any(one.columns & other.columns for one, other in combinations(streams.values(), 2)):
+        return True
+    sensors = [name for name in streams if _SENSOR.fullmatch(words(name.replace(".", " ")))]
+    kinds = {re.sub(r"\d", "", key(name)) for name in sensors}
+    if len(kinds) == len(streams) or (len(kinds) > 1 and _differ_in_sensor(sensors)):
+        return True
+    # Two sensors may both have x, y and z, while the rest have columns of their own.
+    others = [file.columns for name, file in streams.items() if name not in sensors]
+    return together and len(sensors) == 1 and others.count(streams[sensors[0]].columns) == 0 == _repeats(others)
+
+
+def _differ_in_sensor(names: Sequence[str]) -> bool:
+    """walk_acc and run_acc do not."""
+    found = (_SENSOR.fullmatch(words(name.replace(".", " "))) for name in names)
+    return len({each[2] for each in found if each}) > 1
+
+
+def _repeats(items: Sequence[object]) -> int:
+    return len(items) - len(set(items))
+
+
+def _recorded_together(recordings: Recordings) -> bool:
+    """Whether dates show that each recording's files ran at once, and the recordings one after another."""
+    if len(recordings) < 2 or not all(_is_dated(f) for streams in recordings.values() for f in streams.values()):
+        return False
+    firsts = sorted((next(iter(streams.values())) for streams in recordings.values()), key=lambda f: f.span or ())
+    within = all(_overlap(*pair) for streams in recordings.values() for pair in combinations(streams.values(), 2))
+    return within and not any(map(_overlap, firsts, firsts[1:]))
+
+
+def _names_are_not_classes(recordings: Recordings, labels: Collection[str]) -> bool:
+    """Files with the same columns that ran at once may be two sensors on one thing, or one each on two things."""
+    streams = _fullest(recordings)
+    if any(file.labelled for file in streams.values()):
+        return not all(file.labelled for file in streams.values())
+    if "file" not in map(key, labels):
+        return False
+    classes = file_labels([_path(recording, streams) for recording in recordings], ())
+    kinds = {re.sub(r"[\W\d_]", "", key(each)) for each in classes}
+    if len(kinds) < 2 or len({re.sub(r"\d", "", name) for name in streams}) < 2 < len(kinds) == len(recordings):
+        return False
+    if len(kinds) < len(recordings) or len({re.sub(r"\d", "", name) for name in streams}) < 2:
+        return True
+    raise InputError(
+        f"{listing([file.path for file in streams.values()], 3)} cover the same time and have the same columns, so "
+        "they may be the sensors of one recording, or recordings of different classes; give each sensor's columns "
+        "names of their own, or put each class in a folder of its own and number its files"
+    )
+
+
+def _by_name(files: Sequence[_File], labels: Collection[str]) -> Recordings | None:
+    """Of the ways to read the paths that have evidence, the one with the fewest streams."""
+    several = len({file.path.parent for file in files}) > 1
+    splits = [_by_folder, *_SPLITS] if several else [*_SPLITS, _by_folder]
+    tries = sorted(filter(None, (_grouped(files, split) for split in splits)), key=lambda each: len(_fullest(each)))
+    if found := next(filter(_are_streams, tries), None):
+        return found
+    return next((each for each in tries if _recorded_together(each) and _names_are_not_classes(each, labels)), None)
+
+
+def _path(recording: Path, streams: dict[str, _File]) -> str:
+    """A common stem keeps a suffix if it has a dot, so that no part of it is taken for one."""
+    suffix = next(iter(streams.values())).path.suffix
+    return f"{recording}{suffix}" if "." in recording.name and not recording.is_dir() else str(recording)
+
+
+def _short_names(names: Collection[str]) -> dict[str, str]:
+    """Without the words that all of them begin with, so that they do not depend on which files were given."""
+    parts = [_BREAK.split(name) for name in names]
+    shared = 0
+    while all(len(own) > shared + 2 and own[: shared + 2] == parts[0][: shared + 2] for own in parts):
+        shared += 2
+    return {name: "".join(own[shared:]) for name, own in zip(names, parts, strict=True)}
+
+
+def _joined_by_name(recordings: Recordings) -> list[TimedSheet]:
+    fullest = _fullest(recordings)
+    short, uses = _short_names(fullest), Counter(name for file in fullest.values() for name in file.columns)
+    clashing = {name for name, file in fullest.items() if any(uses[column] > 1 for column in file.columns)}
+    joined = []
+    for recording, files in recordings.items():
+        lead = max(files.values(), key=lambda file: len(file.timed.starts))
+        if stray := next((file for file in files.values() if file is not lead and not _overlap(lead, file)), None):
+            cause = "their times do not overlap" if lead.span and stray.span else "one has no time"
+            raise InputError(
+                f"{lead.path} and {stray.path} are named as sensors of one recording, but {cause}; "
+                "give both a time column from one clock, or leave one out"
+            )
+        streams = [Stream(short[name], name in clashing, files[name].timed) for name in fullest if name in files]
+        joined.append(merged(_path(recording, files), streams))
+    return joined
+
+
+def _joined_by_date(files: Sequence[_File]) -> list[TimedSheet] | None:
+    """Whatever their names: each file of the fastest sensors takes in the other sensors' files that it overlaps."""
+    kinds = defaultdict(list)
+    for file in files:
+        kinds[file.columns].append(file)
+    if len(kinds) < 2 or not all(map(_is_dated, files)) or any(a & b for a, b in combinations(kinds, 2)):
+        return None
+    leads = max(kinds.values(), key=lambda alike: sum(len(file.timed.starts) for file in alike))
+    names = {columns: stem(alike[0].path) for columns, alike in kinds.items()}
+    others = [file for file in files if file.columns != leads[0].columns]
+    groups = [[lead, *(file for file in others if _overlap(lead, file))] for lead in leads]
+    if {id(file) for group in groups for file in group} != set(map(id, files)):
+        return None
+    return [
+        merged(group[0].timed.sheet.path, [Stream(names[file.columns], False, file.timed) for file in group])
+        for group in groups
+    ]
+
+
+def with_streams_joined(timed: Sequence[TimedSheet], labels: Collection[str]) -> list[TimedSheet]:
+    """A sheet for each recording. Files that are separate recordings of the same sensors stay as they are."""
+    if len(timed) < 2:
+        return list(timed)
+    files = [_file(each, labels) for each in timed]
+    if recordings := _by_name(files, labels):
+        return _joined_by_name(recordings)
+    return _joined_by_date(files) or list(timed)
