@@ -101,9 +101,11 @@ def _rows_of(sensor: Ints, times: Floats | None, states: Bools) -> tuple[Ints, I
     counts = np.bincount(sensor)
     seldom = 2 * counts <= counts[~states].max(initial=0)
     apart = seldom & states
-    if times is not None and _share_times(fast := times[~seldom[sensor]]):
-        ticks = np.unique(fast)
-        apart = seldom if len(ticks) > 1 and is_steady(ticks, 1000 * float(np.median(np.diff(ticks)))) else apart
+    if times is not None and (seldom & ~states).any():
+        ticks = np.unique(fast := times[~seldom[sensor]])
+        aligned = _share_times(fast) or np.isin(times[(seldom & ~states)[sensor]], ticks).all()
+        if aligned and len(ticks) > 1 and is_steady(ticks, 1000 * float(np.median(np.diff(ticks)))):
+            apart = seldom
     main = np.flatnonzero(~apart[sensor])
     own = _row_numbers(sensor[main], None if times is None else times[main])
     firsts = main[np.unique(own, return_index=True)[1]]
