@@ -1,6 +1,7 @@
 """Edge Impulse's exports, written here as its documentation describes them."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ def recording(values, indent=None, **changes):
     )
 
 
-def export(folder, label=None):
+def export(folder):
     names = [
         "training/idle.1.json",
         "training/up-down.json.2abc.ingestion-5c4-xyz.json",
@@ -33,8 +34,7 @@ def export(folder, label=None):
     for k, name in enumerate(names):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(recording(readings(k).tolist(), [None, 4][k // 2]))
-    files = [{"path": name, "label": {"type": "label", "label": "idle"}} for name in names]
-    files[1]["label"] = label or files[1]["label"]
+    files = [{"path": name, "label": {"type": "label", "label": re.split("[/.]", name)[1]}} for name in names]
     (folder / "info.labels").write_text(json.dumps({"version": 1, "files": files}))
     (folder / "README.txt").write_text("# Exported dataset\n")
     (folder / ".phiq.json").write_text("{}")
@@ -100,14 +100,3 @@ def test_what_cannot_be_read_is_named(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     with pytest.raises(InputError, match=f"{name}: .*{cause}"):
         read_training([tmp_path], label="file")
-
-
-def test_a_recording_with_several_labels_is_refused(tmp_path):
-    export(tmp_path, {"type": "multi-label", "labels": []})
-    with pytest.raises(InputError, match=r"xyz\.json: info\.labels gives it several labels"):
-        read_training([tmp_path / "training"], label="file")
-    (tmp_path / "testing" / "structured_labels.labels").write_text(
-        '{"structuredLabels": {"up-down.3r7ufsr5.json": []}}'
-    )
-    with pytest.raises(InputError, match=r"structured_labels\.labels gives it several"):
-        read_training([tmp_path / "testing"], label="file")

@@ -18,6 +18,7 @@ from phiq.core.formats.spec_file import load_spec
 from phiq.core.logs.labels import label_key
 from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
+from phiq.core.model.labels import names_a_file
 from phiq.core.model.rates import Evaluation
 from phiq.core.runtime import scoring
 from phiq.core.runtime.joining import joined
@@ -53,13 +54,14 @@ def compare(
         unique = [name if name and names.count(name) == 1 else f"{name}#{k + 1}" for k, name in enumerate(names)]
         experiments = dict(zip(unique, experiments, strict=True))
     measured: dict[str, Floats | Evaluation] = {}
-    shares, alarms = [], set()
+    shares, alarms, label = [], set(), load_spec(spec, options).label
+    spans = label if label and names_a_file(label) else None  # a design remembers any other label
     for name, given in experiments.items():
         logger.info(f"Measuring {name}")
         suffix = Path(given).suffix.lower() if isinstance(given, str | os.PathLike) else None
         if finished := isinstance(given, Design) or suffix == ".json":
             design = as_design(given)
-            log, codes = read_joined(design, logs, labelled=True)
+            log, codes = read_joined(design, logs, labelled=True, label=spans)
             check_period(design, log)
             alarms |= set() if design.finds_anomalies else {frozenset(map(label_key, design.labels.positive))}
         elif suffix is not None or isinstance(given, Mapping):

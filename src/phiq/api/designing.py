@@ -97,6 +97,7 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
             subject=spec.subject,
             anomaly=spec.anomaly,
             idle=spec.trigger,
+            rate=1000 / spec.sample_ms if spec.rate or "period_ms" in spec.model_fields_set else None,
             missing=spec.keeps_incomplete_rows,
             missing_values=lambda name: spec.missing_values_of(spelt_as(spec.channel, name)),
             units=lambda name: spec.channel.get(spelt_as(spec.channel, name), ChannelSpec()).unit,

@@ -71,19 +71,20 @@ def evaluate(
     design: Design | StrPath,
     logs: StrPath | Sequence[StrPath],
     *,
-    label: str | None = None,
+    label: StrPath | None = None,
     positive: str | Sequence[str] | None = None,
     negative: str | Sequence[str] | None = None,
 ) -> Evaluation:
     """The design's errors on labelled logs, by row and by event.
 
-    For an anomaly design, `label`, `positive` and `negative` say which rows are faults. With no label, none is.
+    `label` is a column, "file" or a file of spans, if the logs are not labelled as the design's were.
+    For an anomaly design, `positive` and `negative` say which rows are faults. With no label, none is.
     """
     design, given = as_design(design), load_spec(None, {"label": label, "positive": positive, "negative": negative})
-    if given.model_fields_set and not design.finds_anomalies:
+    if given.model_fields_set - {"label"} and not design.finds_anomalies:
         raise InputError(
             f"{design.name} has its own labels, in {design.labels.column}; "
-            "leave out --label, --positive and --negative, which are for an anomaly design"
+            "leave out --positive and --negative, which are for an anomaly design"
         )
     log, codes = read_joined(design, logs, labelled=True, **given.model_dump(include=given.model_fields_set))
     check_period(design, log)

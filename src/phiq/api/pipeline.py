@@ -15,6 +15,7 @@ from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_file import DESIGN_FILE, save_design
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.design import Design
+from phiq.core.model.labels import names_a_file
 from phiq.core.model.provenance import refuse_useless
 from phiq.core.outputs import may_replace, refuse_overwrite
 from phiq.firmware.boards.arduino import choose_board
@@ -60,10 +61,11 @@ def run(
     if options.get("name"):
         check_name(str(options["name"]))
     designed, stated = design(logs, **options), load_spec(options.pop("spec", None), options | {"shape": None})
+    spans = stated.label if stated.label and names_a_file(stated.label) else None  # a design remembers any other label
     try:
         refuse_useless(designed.made, stated.force)
     except PhiqError as error:
-        raise PhiqError(f"{error}. {_leave_for_reading(designed, logs, Path(directory))}") from None
+        raise PhiqError(f"{error}. {_leave_for_reading(designed, logs, Path(directory), spans)}") from None
     write_project(
         designed, directory, target, code_options(designed, target, optimize, calibration, loadable, drift), stated
     )
@@ -74,10 +76,10 @@ def run(
     if page.is_dir() or not may_replace(page, "report"):
         logger.warning(f"{page} is not phiq's, so no report was written; `phiq report` can write one elsewhere")
         return Run(Path(directory), designed, built, verdict, None)
-    return Run(Path(directory), designed, built, verdict, report(directory, logs, page))
+    return Run(Path(directory), designed, built, verdict, report(directory, logs, page, label=spans))
 
 
-def _leave_for_reading(useless: Design, logs: StrPath | Sequence[StrPath], directory: Path) -> str:
+def _leave_for_reading(useless: Design, logs: StrPath | Sequence[StrPath], directory: Path, label: str | None) -> str:
     """Save a refused design and its report, and say where. They never take the place of a working project's."""
     free = holds_only_a_refused_design(directory) or not (directory / DESIGN_FILE).exists()
     prefix = "" if free else "useless-"
@@ -85,7 +87,7 @@ def _leave_for_reading(useless: Design, logs: StrPath | Sequence[StrPath], direc
     try:
         refuse_overwrite(file, "design")
         save_design(useless, file)
-        report(useless, logs, page)
+        report(useless, logs, page, label=label)
     except PhiqError as error:
         return f"It could not be saved with its report: {error}"
     return f"It is in {file}, and {page} shows why"

@@ -35,8 +35,17 @@ def _batteries(project: Project) -> dict[str, Estimate | None]:
     }
 
 
-def report(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), output: StrPath = "report.html") -> Path:
-    """Write one self-contained HTML page. Given a project, or the design in one, it has the last build and HIL too."""
+def report(
+    design: Design | StrPath,
+    logs: StrPath | Sequence[StrPath] = (),
+    output: StrPath = "report.html",
+    *,
+    label: StrPath | None = None,
+) -> Path:
+    """Write one self-contained HTML page. Given a project, or the design in one, it has the last build and HIL too.
+
+    `label` is as for `evaluate`.
+    """
     paths, evidence = as_paths(logs), None
     device: dict[str, Any] = dict.fromkeys(("board", "build", "hil", "batteries"))
     if not isinstance(design, Design):
@@ -50,8 +59,10 @@ def report(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), out
     design = as_design(design)
     if design.made and not design.made.verdict:
         design = judged(design)
+    if label and not paths:
+        raise InputError("--label says where a log's labels are; give the log too, or leave it out")
     if paths:
-        log, codes = read_joined(design, paths, labelled=True, step="Writing the report")
+        log, codes = read_joined(design, paths, labelled=True, step="Writing the report", label=label and str(label))
         result, name = scoring.evaluate(design, log, codes), listing([Path(path).name for path in paths], 6)
         examples = class_examples(design, log, codes)
         decided, log, codes = per_decision(design, log, codes)

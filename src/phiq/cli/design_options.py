@@ -10,7 +10,7 @@ from typer import Option
 Command = TypeVar("Command", bound=Callable[..., None])
 
 FLAGS: list[tuple[str, type, str, str]] = [
-    ("label", str, "COL", "The label column; `last` for the last one, `file` for one file a class."),
+    ("label", str, "COL|FILE", "The label column, `last`, a file of spans of time, or `file` for one file a class."),
     ("positive", str, "A,B", "Label values that should raise the alarm."),
     ("negative", str, "A,B", "Label values that should not raise it."),
     ("anomaly", bool, "", "Design from normal rows alone, and alarm at readings unlike them. No label is needed."),

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 import phiq
-from phiq.cli.options import DesignArgument, JsonFlag, LogsArgument
+from phiq.cli.options import DesignArgument, JsonFlag, LabelOption, LogsArgument
 from phiq.cli.output import count, emit, percent, say, table
 from phiq.core.formats.design_file import as_design
 from phiq.core.model.design import Design
@@ -14,9 +14,9 @@ from phiq.core.model.sentences import between, class_titles, confusion_table, ev
 def command(
     design: DesignArgument,
     logs: LogsArgument,
-    label: Annotated[str | None, Option(metavar="COL", help="For an anomaly design: the label column.")] = None,
-    positive: Annotated[str | None, Option(metavar="A,B", help="Its values that are faults.")] = None,
-    negative: Annotated[str | None, Option(metavar="A,B", help="Its values that are normal.")] = None,
+    label: LabelOption = None,
+    positive: Annotated[str | None, Option(metavar="A,B", help="An anomaly design's fault values.")] = None,
+    negative: Annotated[str | None, Option(metavar="A,B", help="An anomaly design's normal values.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Measure a design's errors on labelled logs. It decides exactly as the device does."""

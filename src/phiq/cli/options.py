@@ -8,6 +8,9 @@ from typer import Argument, Option
 JsonFlag = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 DesignArgument = Annotated[Path, Argument(metavar="DESIGN.JSON", help="A file made by `phiq design`.")]
 LogsArgument = Annotated[list[Path], Argument(metavar="LOG...", help="Sensor logs, or folders of them.")]
+LabelOption = Annotated[
+    str | None, Option(metavar="COL|FILE", help="The label column, or a file of spans. Default: as for the design.")
+]
 ProjectArgument = Annotated[Path, Argument(metavar="DIR", help="A folder made by `phiq generate` or `run`.")]
 ProjectOutput = Annotated[Path, Option("--output", "-o", metavar="DIR", help="Folder for the project.")]
 BoardOption = Annotated[str, Option(metavar="NAME", help="`phiq boards` lists them. `host` is this computer.")]

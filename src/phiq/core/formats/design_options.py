@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
@@ -13,6 +14,7 @@ from phiq.core.formats.spec_file import load_spec
 from phiq.core.frozen import Frozen
 from phiq.core.logs.cells import key as match_key
 from phiq.core.model.design import Design
+from phiq.core.model.labels import names_a_file
 from phiq.core.model.setup import Setup
 
 _NEEDED = {"window", "max_false_alarm"}  # the flags that other options can need
@@ -41,7 +43,10 @@ def stated_options(spec: Spec) -> Iterator[tuple[str, str, str]]:
             default = type(table).model_fields[key].get_default(call_default_factory=True)
             if table is spec and key == "bits":
                 default = Spec(anomaly=spec.anomaly).usual_bits
-            yield place + key, _text(getattr(table, key)), _text(default)
+            value = getattr(table, key)
+            if key == "label" and value and names_a_file(value):
+                value = Path(value).name  # its folder depends on where phiq is run
+            yield place + key, _text(value), _text(default)
 
 
 def made_with(spec: Spec, file: StrPath | None) -> dict[str, tuple[str, ...]]:

@@ -4,6 +4,7 @@ import difflib
 import re
 import tomllib
 from collections.abc import Mapping, Set
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -13,6 +14,7 @@ from phiq.core.errors import InputError, first_fault
 from phiq.core.files import StrPath, read_text
 from phiq.core.formats.spec import ChannelSpec, NodeSpec, Spec, twins
 from phiq.core.frozen import Frozen
+from phiq.core.model.labels import names_a_file
 from phiq.core.model.limits import Limits
 from phiq.core.model.setup import Battery, Budget
 
@@ -44,7 +46,10 @@ def _keys_in(path: StrPath | None) -> dict[str, Any]:
     content = {} if path is None else read_toml(path)
     if pair := twins(content, _option):
         raise InputError(f"{path}: {pair} are the same option; delete one")
-    return {_option(key): value for key, value in content.items()}
+    keys = {_option(key): value for key, value in content.items()}
+    if path and isinstance(label := keys.get("label"), str) and names_a_file(spans := str(Path(path).parent / label)):
+        keys["label"] = spans
+    return keys
 
 
 def load_spec(path: StrPath | None, options: Mapping[str, Any], in_design: Set[str] = frozenset()) -> Spec:

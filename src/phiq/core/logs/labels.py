@@ -1,8 +1,9 @@
 """From the values in a label column to classes."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import is_number, key, listing, number
 from phiq.core.logs.class_names import Sense, quiet_first, sense_of
@@ -14,14 +15,38 @@ FEWEST_ROWS = 3  # of each of many classes; fewer are more likely a slip in typi
 BLANK = "(blank)"
 """Stands for an empty label, where the user makes that a class."""
 IDLE = "idle"
-_NO_LABEL = ("", "nan", "na", "n/a", "#n/a", "null", "?")
+PLACEHOLDERS = ("nan", "na", "n/a", "#n/a", "null", "?")
+"""What programs write in a cell that has no value."""
+SMALLEST_SHARE = 0.05  # of the rows, for a placeholder to be taken as a class
+
+Values = tuple[Ints, list[str]]
+"""Which spelling each row has, and the spellings."""
 
 
 def label_key(value: str) -> str:
     """1, 1.0 and TRUE are one label. The key is empty where a row has none."""
     if is_number(value):
         return repr(number(value, ".") + 0.0)
-    return "" if key(value) in _NO_LABEL else key(value)
+    return key(value)
+
+
+def placeholders(found: Counter[str], known: Collection[str]) -> list[str]:
+    """The spellings in a column, such as NA and null, that mean no label. `known` values are classes."""
+    named = set(map(key, known))
+    suspects = [each for each in found if key(each) in PLACEHOLDERS and key(each) not in named]
+    others = [each for each in found if each and key(each) not in PLACEHOLDERS]
+    if named & {BLANK, "blank"} or not others or all(map(is_number, others)):
+        return suspects
+
+    def is_a_class(word: str) -> bool:
+        if key(word) not in ("na", "null") or found[word] < max(FEWEST_ROWS, SMALLEST_SHARE * found.total()):
+            return False
+        # R writes NA and SQL writes NULL for a missing value, but null is a usual name for "no activity".
+        alike = not word.isupper() or all(each.isupper() for each in others)
+        return alike or found[""] > 0 or len(set(map(key, others))) == 1
+
+    classes = {key(each) for each in suspects if is_a_class(each)}
+    return [each for each in suspects if key(each) not in classes]
 
 
 def choose_labels(

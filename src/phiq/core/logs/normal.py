@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import listing
-from phiq.core.logs.class_names import plain_alarms
+from phiq.core.logs.class_names import Sense, plain_alarms, sense_of
 from phiq.core.logs.labels import BLANK, choose_labels, label_key
 from phiq.core.model.labels import Labels
 
@@ -26,7 +26,8 @@ def normal_labels(
         if len(values) != 1:
             seen = listing(values) or "only empty cells"
             raise InputError(f"{place}: {column} has {seen}; say which values are normal with --negative")
-        negative, notes = values, [f"taking {column} = {values[0]} as normal; --negative and --positive choose"]
+        negative = ["blank"] if found[""] and sense_of(values[0]) == Sense.TROUBLE else values
+        notes = [f"taking {column} = {negative[0]} as normal; --negative and --positive choose"]
     if both := [each for each in positive if not _besides([each], negative)]:
         raise InputError(f"{both[0]} is both --positive and --negative; make it one of them")
     spelt = {"blank": BLANK} | {label_key(each): each for each in values}

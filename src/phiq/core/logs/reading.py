@@ -21,10 +21,10 @@ from phiq.core.logs.normal import ANOMALY, normal_labels
 from phiq.core.logs.quantities import quantity, with_names
 from phiq.core.logs.resampling import at_one_rate
 from phiq.core.logs.row_labels import (
-    fault_labels,
-    label_column,
-    label_values,
+    design_labels,
+    has_labels,
     row_classes,
+    row_labels,
     row_subjects,
     rows_by_spelling,
     subject_column,
@@ -53,6 +53,7 @@ def read_training(
     subject: str | None = None,
     anomaly: bool = False,
     idle: bool = False,
+    rate: float | None = None,
     missing: bool = False,
     missing_values: Callable[[str], Collection[float]] = lambda _: (),
     window: int | None = None,
@@ -63,6 +64,7 @@ def read_training(
     If `missing`, an empty cell is kept as NaN. `missing_values` gives the numbers that mean the same in a column.
     `units` gives the unit that a column is wanted in, if any.
     For an `anomaly` design only the normal rows get a class, and with no label that is all of them.
+    `rate` places spans of time in a log that has no time.
     With `idle`, class 0 is rest, and need have no rows. A file with a window on each line needs the `window`'s length.
     """
     timed = read_timed(
@@ -71,11 +73,11 @@ def read_training(
     timed = with_names(timed, timed[0].sheet.names)
     sheets = [each.sheet for each in timed]
     first = sheets[0]
-    column = label_column(first, label, optional=anomaly and not (positive or negative))
-    values = label_values(timed, column, [*positive, *negative])
+    optional = anomaly and not (positive or negative)
+    column, values, found = row_labels(timed, label, (negative, positive), rate, optional)
     choose = normal_labels if anomaly else partial(choose_labels, idle=idle)
     labels, notes = choose(listing(paths, 3), column, rows_by_spelling(values), positive, negative)
-    classes = row_classes(values, labels)
+    classes, notes = row_classes(values, labels), [*found, *notes]
     if anomaly:
         labels, classes = labels.replace(positive=(ANOMALY,)), np.where(classes == 0, 0, NO_CLASS)
         if classes.max() == NO_CLASS:
@@ -151,7 +153,7 @@ def read_for(
 ) -> Log:
     """The design's inputs and, if `labelled`, each row's class. None means if it has labels.
 
-    `label`, `positive` and `negative` are for an anomaly design, which need not have been made with a label.
+    `label` wins over the design's own. `positive` and `negative` are for an anomaly design.
     `incomplete` keeps rows that lack a reading, even if the design cannot decide them.
     The readings are in the design's units. A log that is faster than a window or a rule is brought to its rate.
     For other designs, a labelled log that is faster keeps the rows that the node would sample.
@@ -164,12 +166,10 @@ def read_for(
     timed = with_names(timed, names)
     sheets, declared = [each.sheet for each in timed], (design.made and design.made.missing_values) or {}
     if labelled is None:
-        labelled = labels.column == "file" or all(find_column(s.names, labels.column) is not None for s in sheets)
+        labelled = has_labels(design, timed)
     values, notes = None, list[str]()
-    if labelled and design.finds_anomalies:
-        labels, values, notes = fault_labels(timed, labels, label, positive, negative)
-    elif labelled:
-        values = label_values(timed, labels.column, sum(labels.classes, ()))
+    if labelled:
+        labels, values, notes = design_labels(design, timed, label, positive, negative)
     readings = {i.name: quantity(sheets, i.name, declared.get(i.name, ()), i.unit) for i in design.inputs}
     classes = None
     if values:

@@ -1,4 +1,4 @@
-"""Each row's label and subject, from a column or from its file's name."""
+"""Each row's label and subject, from a column or from its file."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -9,70 +9,123 @@ import numpy as np
 from phiq.core.arrays import Bools, Ints
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import key, listing
-from phiq.core.logs.edge_impulse import refuse_multi_label
-from phiq.core.logs.file_names import file_labels, file_subjects
-from phiq.core.logs.labels import BLANK, USUAL_COLUMNS, label_key
+from phiq.core.logs.file_classes import Classes, from_each_file, from_span_file, spans_beside
+from phiq.core.logs.file_names import file_subjects
+from phiq.core.logs.labels import BLANK, PLACEHOLDERS, USUAL_COLUMNS, Values, label_key, placeholders
 from phiq.core.logs.log import NO_CLASS
 from phiq.core.logs.normal import ANOMALY, NORMAL, normal_labels
 from phiq.core.logs.sheet import Sheet, column_for, find_column
+from phiq.core.logs.sources import stem
 from phiq.core.logs.timed import TimedSheet
 from phiq.core.logs.times import HOST_TIME
-from phiq.core.model.labels import Labels
+from phiq.core.model.design import Design
+from phiq.core.model.labels import Labels, names_a_file
 from phiq.core.words import count
 
-Values = tuple[Ints, list[str]]
-"""Which spelling each row has, and the spellings."""
+BLOCK = 1 << 20  # rows that are counted at once, as counting copies them to wide integers
+FILE = "file"
+SPANS = "label"
+"""What a design calls its label if that came from a file of spans. It does not remember the file."""
 
 
-def fault_labels(
-    timed: Sequence[TimedSheet], own: Labels, label: str | None, positive: Sequence[str], negative: Sequence[str]
+def row_labels(
+    timed: Sequence[TimedSheet], label: str | None, classes: Classes, rate: float | None, optional: bool = False
+) -> tuple[str, Values, list[str]]:
+    """The name of the label, each row's value, and notes. `rate` places spans in a log that has no time.
+
+    If the label is `optional` and the logs have none, its name is empty and every row is normal.
+    """
+    first, sheets = timed[0].sheet, [each.sheet for each in timed]
+    if label and names_a_file(label) and find_column(first.names, label) is None:
+        return SPANS, *from_span_file(timed, label, classes, rate)
+    if label in (None, SPANS) and not _usual_columns(first) and spans_beside(timed):
+        return SPANS, *from_each_file(timed, classes, rate)
+    column = label_column(first, label, optional)
+    if _is_the_file(first, column):
+        return FILE, *from_each_file(timed, classes, rate)
+    if column:
+        index, cells = _cells(sheets, column, "the label")
+        blank = placeholders(rows_by_spelling((index, cells)), [value for values in classes for value in values])
+        cells = ["" if cell in blank else cell for cell in cells]
+        if any(cells) or not optional:
+            advice = "to keep it as a class, rename it, or name it with --positive or --negative"
+            return column, (index, cells), [f"taking {column} = {listing(blank)} as blank; {advice}"] if blank else []
+    return "", (np.zeros(sum(len(sheet.lines) for sheet in sheets), np.int8), [NORMAL]), []
+
+
+def has_labels(design: Design, timed: Sequence[TimedSheet]) -> bool:
+    """Whether the logs have the labels that the design remembers, or else spans beside them."""
+    column = design.labels.column
+    in_column = all(find_column(each.sheet.names, column) is not None for each in timed)
+    return column == FILE or in_column or len(spans_beside(timed)) == len(timed)
+
+
+def design_labels(
+    design: Design, timed: Sequence[TimedSheet], label: str | None, positive: Sequence[str], negative: Sequence[str]
 ) -> tuple[Labels, Values, list[str]]:
-    """What an anomaly design's `own` labels, or else the user's, make of these logs."""
-    first = timed[0].sheet
-    if label is None and (own.column == "file" or (own.column and find_column(first.names, own.column) is not None)):
-        label = own.column
-    column = label_column(first, label, optional=not (positive or negative))
-    if column and key(column) == key(own.column) and not (positive or negative):
+    """A design's labels, each row's value, and notes. The user's `label` wins over the one that it remembers.
+
+    `positive` and `negative` are for an anomaly design, which need not have been made with a label.
+    """
+    own, first = design.labels, timed[0].sheet
+    period = design.made.period_ms if design.made else None
+    rate = (design.window and design.window.rate_hz) or (1000 / period if period else None)
+    from_spans = own.column == SPANS and names_a_file((design.setup.made_with or {}).get("label", ("",))[0])
+    remembered = own.column == FILE or (own.column and find_column(first.names, own.column) is not None)
+    beside = label is None and (from_spans or not remembered) and bool(spans_beside(timed))
+    if not design.finds_anomalies:
+        if label is None and from_spans and not (beside or remembered):
+            raise InputError(
+                f"{first.path}: the design was made from spans of time, and this log has none; "
+                f"give its own with --label FILE, or save them beside it as {stem(first.path)}.txt"
+            )
+        if beside:
+            return own, *from_each_file(timed, own.classes, rate)
+        return own, *row_labels(timed, label or own.column, own.classes, rate)[1:]
+    label, stated = own.column if label is None and remembered else label, bool(positive or negative)
+    if beside:
+        column, (values, notes) = SPANS, from_each_file(timed, (negative or own.negative, positive), rate)
+    else:
+        sides = (negative, positive) if stated else (own.negative, ())
+        column, values, notes = row_labels(timed, label, sides, rate, optional=not stated)
+    if column and not stated and (key(column) == key(own.column) or own.negative[0] in values[1]):
         negative = own.negative
-    values = label_values(timed, column, [*positive, *negative])
-    labels, notes = normal_labels(first.path, column, rows_by_spelling(values), positive, negative)
-    return labels, values, notes if column else ["taking every row as normal; if some are faults, give --label"]
+    labels, more = normal_labels(first.path, column, rows_by_spelling(values), positive, negative)
+    return (
+        labels,
+        values,
+        [*notes, *more] if column else ["taking every row as normal; if some are faults, give --label"],
+    )
+
+
+def _usual_columns(sheet: Sheet) -> list[str]:
+    return [name for name in sheet.names if key(name) in USUAL_COLUMNS]
 
 
 def label_column(sheet: Sheet, label: str | None, optional: bool) -> str:
     """Its name, which is empty if the log has none and that is allowed."""
     if label is None:
-        usual = [name for name in sheet.names if key(name) in USUAL_COLUMNS]
+        usual = _usual_columns(sheet)
         if optional and not usual:
             return ""
         if len(usual) != 1:
             raise InputError(
                 f"{sheet.path}: say which column is the label with --label: {listing(sheet.names, 30)}; "
-                "or give --label file, if each file's name begins with its class"
+                "or give --label file, if each file's name begins with its class, or a file of spans of time"
             )
         return usual[0]
     if find_column(sheet.names, label) is None and key(label) in ("last", "file"):
         last = sheet.names[-2:][0] if sheet.names[-1] == HOST_TIME else sheet.names[-1]
-        return last if key(label) == "last" else "file"
+        return last if key(label) == "last" else FILE
     name = sheet.names[column_for(sheet, label, "--label")]
     if any(key(other).startswith(f"{key(name)} #") for other in sheet.names):
         raise InputError(f"{sheet.path}: two columns are called {name}; rename the one that is not the label")
     return name
 
 
-def label_values(timed: Sequence[TimedSheet], column: str, known: Sequence[str]) -> Values:
-    sheets = [each.sheet for each in timed]
-    if not column:
-        return np.zeros(sum(len(sheet.lines) for sheet in sheets), np.int64), [NORMAL]
-    if _is_the_file(sheets[0], column):
-        refuse_multi_label(paths := [sheet.path for sheet in sheets])
-        return _by_file(sheets, file_labels(paths, known))
-    return _cells(sheets, column, "the label")
-
-
 def subject_column(sheet: Sheet, subject: str, label: str, channels: Collection[str]) -> str:
     if _is_the_file(sheet, key(subject)):
-        return "file"
+        return FILE
     name = sheet.names[column_for(sheet, subject, "--subject")]
     if name == label or name in channels:
         raise InputError(f"{name} is both --subject and {'the label' if name == label else 'a channel'}; make it one")
@@ -91,7 +144,7 @@ def row_subjects(sheets: Sequence[Sheet], column: str, labels: Values, classed: 
         keys = names
     else:
         index, names = _cells(sheets, column, "--subject")
-        keys = [label_key(name) for name in names]
+        keys = ["" if key(name) in PLACEHOLDERS else label_key(name) for name in names]
     if (blank := classed & np.array([not each for each in keys])[index]).any():
         places = ((sheet.path, line) for sheet in sheets for line in sheet.lines)
         path, line = next(islice(places, int(blank.argmax()), None))
@@ -106,7 +159,7 @@ def row_subjects(sheets: Sequence[Sheet], column: str, labels: Values, classed: 
 
 
 def _is_the_file(sheet: Sheet, column: str) -> bool:
-    return column == "file" and find_column(sheet.names, column) is None
+    return column == FILE and find_column(sheet.names, column) is None
 
 
 def _by_file(sheets: Sequence[Sheet], spellings: list[str]) -> Values:
@@ -125,9 +178,10 @@ def _cells(sheets: Sequence[Sheet], column: str, use: str) -> Values:
 def rows_by_spelling(values: Values) -> Counter[str]:
     """How many rows have each spelling."""
     found: Counter[str] = Counter()
-    for spelling, rows in zip(values[1], np.bincount(values[0]).tolist(), strict=True):
-        found[spelling] += rows
-    return found
+    for start in range(0, len(values[0]), BLOCK):
+        for spelling, rows in zip(values[1], np.bincount(values[0][start : start + BLOCK]).tolist(), strict=False):
+            found[spelling] += rows
+    return +found
 
 
 def row_classes(values: Values, labels: Labels) -> Ints:

@@ -15,6 +15,7 @@ from phiq.core.logs.recordings import TimedSheet as TimedSheet
 from phiq.core.logs.recordings import in_time_order, recording_starts
 from phiq.core.logs.sheet import Sheet, find_column
 from phiq.core.logs.sources import log_files
+from phiq.core.logs.spans import without_span_files
 from phiq.core.logs.streams import with_streams_joined
 from phiq.core.logs.times import Clock, SteadyClock, find_clock
 
@@ -29,7 +30,8 @@ def read_timed(
     window: int | None = None,
 ) -> list[TimedSheet]:
     """They should have the columns `channels` and `others`. No channel or label is taken for the time."""
-    sheets, spared = list(read_sheets(log_files(paths), [*channels, *others], labels, window)), [*channels, *labels]
+    files = without_span_files(log_files(paths), labels)
+    sheets, spared = list(read_sheets(files, [*channels, *others], labels, window)), [*channels, *labels]
     clocks = [_clock(sheet, spared) for sheet in sheets]
     if sensors := _rising_by_chance(sheets, clocks):
         spared += sensors

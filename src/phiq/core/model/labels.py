@@ -1,5 +1,6 @@
 """The classes, by the log's own words for them."""
 
+import os
 from collections.abc import Sequence
 from typing import Annotated, Self
 
@@ -8,7 +9,13 @@ from pydantic import Field
 from phiq.core.frozen import Frozen
 
 MAX_CLASSES = 32
+SPAN_SUFFIXES = (".txt", ".csv", ".tsv", ".lab", ".xlsx", ".labels")
 _Words = Annotated[tuple[str, ...], Field(min_length=1)]
+
+
+def names_a_file(label: str) -> bool:
+    """Whether what the user gave as the label is a file of spans, and not a column."""
+    return label.lower().endswith(SPAN_SUFFIXES) or ("." in label and os.path.isfile(label))  # noqa: PTH113
 
 
 class Labels(Frozen):
