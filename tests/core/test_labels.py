@@ -2,6 +2,7 @@
 
 import json
 import time
+import wave
 
 import numpy as np
 import pandas as pd
@@ -78,6 +79,7 @@ def _zone(monkeypatch):
         "From (min),To (min),What\n" + lines("{0},{1},{2}", lambda second: f"{second / 60:.9f}"),
         "start_sample,end_sample,label\n" + lines("{0},{1},{2}"),
         "file,start,end,label\n" + lines("LOG.csv,{0},{1},{2}") + "other.csv,0,99,saw\n",
+        "# Timed with the wall clock\n" + lines('"{0}","{1}","{2}\n"'),
         "time,label\n0,idle\n30,drill\n65,\n75,idle\n",
         "0\t0\tidle\n30\t30\tdrill\n65\t65\t\n75\t75\tidle\n",
         "start,end,label\n0,30,idle\n30,1:05,drill\n75 s,,idle\n",
@@ -108,6 +110,7 @@ ISO, LATE = at("%Y-%m-%d %H:%M:%S"), pd.Timestamp("2026-03-04 23:59:00")
         ("time", ISO, at("%d.%m.%Y %H:%M:%S")),
         ("time", ISO, at("%m/%d/%Y %H:%M:%S")),
         ("time", ISO, lambda k: UNIX + k),
+        ("time", ISO, lambda k: f"{25569 + (UNIX + k) / 86400:.10f}"),
         ("time", ISO, lambda k: 1000 * (UNIX + k)),
         ("time", at("%H:%M:%S", LATE), at("%H:%M:%S", LATE)),
         ("time", at("%Y-%m-%d %H:%M:%S", LATE), at("%H:%M:%S", LATE)),
@@ -143,6 +146,9 @@ def test_a_log_with_no_time_needs_a_rate(tmp_path):
     assert names_of(read(tmp_path, text, heading="", rate=50)) == TRUTH
     with pytest.raises(InputError, match="give --rate"):
         read(tmp_path, text, heading="")
+    log, marks = tmp_path / "log.csv", str(tmp_path / "marks.txt")
+    design = phiq.design(log, label=marks, period_ms=20, tune=False)
+    assert names_of(read_for(design, [log], label=marks)) == TRUTH
 
 
 @pytest.mark.parametrize(
@@ -154,6 +160,7 @@ def test_a_log_with_no_time_needs_a_rate(tmp_path):
         (lines("{0},{1},{2}", at("2025-07-20 %H:%M:%S")), ISO, "none lies in"),
         ("0,30,idle\n60,40,drill\n70,80,idle\n", str, "line 2: the span from 60 ends before it starts"),
         ("0,3o,idle\n30,60,drill\n60,70,idle\n", str, "line 1: its end is '3o'"),
+        ("0,30,idle\n#DIV/0!,60,drill\n60,70,idle\n", str, "line 2: its start is '#DIV/0!'"),
         ("5\t5\tknock\n9\t9\tknock\n", str, "its labels are points"),
         ("file,start,end,label\nother.csv,0,9,a\n", str, "are for other.csv, and not for"),
         ("some notes\n", str, "it has no times"),
@@ -193,7 +200,7 @@ def test_random_spans_label_the_rows_that_lie_in_them(tmp_path):
 @pytest.mark.parametrize("name", ["{}.txt", "{}_labels.csv", "{}.csv.TXT"])
 @pytest.mark.parametrize("label", ["file", None])
 def test_spans_beside_each_log_are_its_labels_and_never_a_log(tmp_path, name, label):
-    for stem, spans in (("one", SPANS), ("two", [(0, 120, "drill")])):
+    for stem, spans in (("one", SPANS[::-1]), ("two", [(0, 120, "drill")])):
         write_log(tmp_path / f"{stem}.csv", seed=len(spans))
         (tmp_path / name.format(stem)).write_text(lines(spans=spans))
     for paths in ([tmp_path], sorted(tmp_path.iterdir())):
@@ -203,6 +210,14 @@ def test_spans_beside_each_log_are_its_labels_and_never_a_log(tmp_path, name, la
     write_log(tmp_path / "three.csv")
     with pytest.raises(InputError, match=r"three\.csv: other logs have a file of spans"):
         read_training([tmp_path], label=label)
+
+
+def test_a_sound_file_takes_audacitys_labels(tmp_path):
+    with wave.open(str(tmp_path / "bench.wav"), "wb") as sound:
+        sound.setparams((1, 2, 44_100, 0, "NONE", ""))
+        sound.writeframes(np.random.default_rng(0).integers(-999, 999, 120, np.int16).tobytes())
+    (tmp_path / "bench.txt").write_text(lines(clock=lambda k: f"{k / 44_100:.6f}"))
+    assert names_of(read_training([tmp_path], label="file")) == TRUTH
 
 
 def test_two_logs_with_one_stem_are_both_logs(tmp_path):

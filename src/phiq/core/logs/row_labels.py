@@ -20,6 +20,7 @@ from phiq.core.logs.timed import TimedSheet
 from phiq.core.logs.times import HOST_TIME
 from phiq.core.model.design import Design
 from phiq.core.model.labels import Labels, names_a_file
+from phiq.core.model.setup import Setup
 from phiq.core.words import count
 
 BLOCK = 1 << 20  # rows that are counted at once, as counting copies them to wide integers
@@ -68,9 +69,8 @@ def design_labels(
     `positive` and `negative` are for an anomaly design, which need not have been made with a label.
     """
     own, first = design.labels, timed[0].sheet
-    period = design.made.period_ms if design.made else None
-    rate = (design.window and design.window.rate_hz) or (1000 / period if period else None)
     from_spans = own.column == SPANS and names_a_file((design.setup.made_with or {}).get("label", ("",))[0])
+    rate = _rate(design, from_spans)
     remembered = own.column == FILE or (own.column and find_column(first.names, own.column) is not None)
     beside = label is None and (from_spans or not remembered) and bool(spans_beside(timed))
     if not design.finds_anomalies:
@@ -96,6 +96,15 @@ def design_labels(
         values,
         [*notes, *more] if column else ["taking every row as normal; if some are faults, give --label"],
     )
+
+
+def _rate(design: Design, from_spans: bool) -> float | None:
+    """The rate to assume for a log with no time. A node's default period says nothing about a log."""
+    if design.window:
+        return design.window.rate_hz
+    if design.made and design.made.period_ms:
+        return 1000 / design.made.period_ms
+    return 1000 / design.setup.period_ms if from_spans or design.setup.period_ms != Setup().period_ms else None
 
 
 def _usual_columns(sheet: Sheet) -> list[str]:

@@ -18,6 +18,7 @@ SAMPLES = "samples"
 FROM_START, OWN_CLOCK = "from the start", "on the log's clock"
 FORM = "each line should have a start, an end and a label, such as 12.5,20,drill"
 HEAD_ROWS = 100
+FEW_ROWS = 5  # too few for a log
 
 _SECONDS = {
     "s|secs?|seconds?": 1.0,
@@ -41,6 +42,8 @@ _ROLES = {
     "file": "file filename filepath path log recording audio wav datei source",
 }
 _CLOCK = re.compile(r"(\d+):(\d\d?)(?::(\d\d?))?([.,]\d+)? ?(?:([ap])\.?m\.?)?", re.IGNORECASE)
+_ORIGIN = re.compile(r"""^[ "]*#.*(?:(from (?:the )?start)|log.?s clock)""", re.IGNORECASE | re.MULTILINE)
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #N/A or #DIV/0!
 _FILE_NAME = re.compile(r".+\.[A-Za-z][A-Za-z0-9]{1,9}")
 
 
@@ -107,7 +110,7 @@ def _rows(text: str) -> list[tuple[int, list[str]]]:
     lines = [
         (at, line)
         for at, line in enumerate(text.splitlines(), 1)
-        if line.strip(',;\t" ') and not re.match(r"\\(\s|$)|\s*#.*(start$|clock$)", line.rstrip(",; \t"), re.IGNORECASE)
+        if line.strip(',;\t" ') and not re.match(r"\\(\s|$)|```", line) and not _ORIGIN.match(line)
     ]
 
     def merit(separator: str) -> tuple[int, int]:
@@ -155,7 +158,11 @@ def _in_sequence(starts: Sequence[str], ends: Sequence[str]) -> float:
     """The share of checks that pass, of each span ending after it starts and before the next does."""
     if not _mostly([not math.isnan(seconds(cell)) for cell in starts]):
         return 1.0  # they are dates
-    times = [seconds(cell) for pair in zip(starts, ends, strict=True) for cell in pair]
+    times = [
+        seconds(cell)
+        for pair in sorted(zip(starts, ends, strict=True), key=lambda pair: seconds(pair[0]))
+        for cell in pair
+    ]
     return sum(a <= b for a, b in pairwise(times)) / (len(times) - 1)
 
 
@@ -196,7 +203,7 @@ def parse_spans(path: str, text: str) -> SpanFile:
     at, places = next(((at, found) for at, row in enumerate(rows[:HEAD_ROWS]) if (found := _header(row[1]))), (-1, {}))
     heading, rows = rows[at][1] if places else [], rows[at + 1 :]
     units = {role: _name_and_unit(heading[place])[1] for role, place in places.items()}
-    rows = [(line, cells) for line, cells in rows if cells != heading and not cells[0].startswith("#")]
+    rows = [(line, cells) for line, cells in rows if cells != heading and not _COMMENT.match(cells[0])]
     if rows and not places:
         width = Counter(len(cells) for _, cells in rows if any(map(_is_time, cells))).most_common(1)
         places = _by_content([cells for _, cells in rows[:HEAD_ROWS] if width and len(cells) >= width[0][0]])
@@ -208,12 +215,12 @@ def parse_spans(path: str, text: str) -> SpanFile:
         first = (k for k, (_, cells) in enumerate(rows) if any(_is_time(cells[p]) for p in timed if p < len(cells)))
         rows = rows[next(first, 0) :]
     places = _with_texts(path, places, [cells for _, cells in rows[:HEAD_ROWS]])
-    origin = re.search(r"^\s*#.*(start|clock)[,; \t]*$", text, re.IGNORECASE | re.MULTILINE)
+    origin = _ORIGIN.search(text)
     return SpanFile(
         path,
         [_span(path, line, cells, places) for line, cells in rows],
         units if "start" in places or not rows else {"start": SAMPLES},
-        origin and (FROM_START if origin[1].lower() == "start" else OWN_CLOCK),
+        origin and (FROM_START if origin[1] else OWN_CLOCK),
     )
 
 
@@ -248,7 +255,6 @@ def looks_like_spans(head: str) -> bool:
     places, columns = _by_content(timed), _columns(timed)
     if len(places) < 2 or len(timed) < len(rows) - 3 or sum(map(any, columns)) > 3:
         return False
-    starts = columns[places["start"]]
     if "duration" in places:
         return False  # a log of a time, a reading and a label looks the same
-    return _in_sequence(starts, columns[places["end"]]) > 0.7
+    return len(timed) <= FEW_ROWS or _in_sequence(columns[places["start"]], columns[places["end"]]) > 0.7

@@ -22,6 +22,7 @@ from phiq.core.logs.times import find_clock
 from phiq.core.words import count, date
 
 DAY = 86_400
+SPREADSHEET_EPOCH = 25_569  # days from 1899-12-30 to 1970
 ROUNDING = 1e-6  # seconds; Audacity writes six decimals
 OTHER_UNIT = 30  # a ratio of lengths that only another unit of time explains
 MOST_DAYS = 3  # that are tried for a time of day; two that fit already make it ambiguous
@@ -214,6 +215,10 @@ def _meanings(file: SpanFile, logs: Sequence[TimedSheet], rate: float | None) ->
         if starts.min() > 9e11:
             size = 1000.0 ** math.ceil(math.log(starts.min() / 4.2e9, 1000))
             yield replace(plain, words="Unix times", starts=starts / size, ends=ends / size)
+        if log.clock and log.clock.dated and 30_000 < starts.min() < 70_000:
+            days = [((each - SPREADSHEET_EPOCH) * DAY).round(2) for each in (starts, ends)]
+            for offset, words in _zones(log, axes[0].start).items():
+                yield replace(plain, starts=days[0], ends=days[1]).shifted(-offset, f"a spreadsheet's dates{words}")
         if all(map(is_clock, cells)) and log.clock and (log.clock.dated or _time_column(log) is None):
             yield from _as_times_of_day(file, log, axes) if axes[0].times is not None else ()
     places = [place for each in logs if (place := _time_column(each)) is not None]
@@ -240,7 +245,7 @@ def _choose(file: SpanFile, logs: Sequence[TimedSheet], rate: float | None) -> _
     if not (meanings := list(_meanings(file, logs, rate))):
         raise InputError(
             f"{file.path}: its spans cannot be placed, because {names} has no time in a known unit; "
-            "give --rate, or name the time's column like `time (ms)`"
+            "give --rate with a window or period_ms without one, or name the time's column like `time (ms)`"
         )
     stated = [each for each in meanings if file.origin in (None, each.origin)] or meanings
     if len(logs) > 1:

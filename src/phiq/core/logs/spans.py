@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from phiq.core.errors import InputError
-from phiq.core.files import StrPath, decode, read_bytes
+from phiq.core.files import StrPath, decode, is_stream, read_bytes
 from phiq.core.logs.cells import key, listing
 from phiq.core.logs.sources import read_log_text, stem
 from phiq.core.logs.span_files import Span, SpanFile, has_span_header, looks_like_spans, parse_spans
@@ -27,8 +27,8 @@ logger = logging.getLogger(__name__)
 
 def read_spans(path: StrPath) -> SpanFile:
     """An empty file has no spans."""
-    data = read_bytes(path, MAX_BYTES)
-    return parse_spans(str(path), read_log_text(path) if data.startswith(b"PK\x03\x04") else decode(data))
+    text = decode(read_bytes(path, MAX_BYTES))
+    return parse_spans(str(path), read_log_text(path) if text.strip() and not is_stream(path) else text)
 
 
 def _head(path: Path) -> str | None:
