@@ -95,6 +95,24 @@ def test_recordings_of_the_same_sensors_stay_apart(tmp_path, pattern, dated):
     assert (log.names, sorted(log.labels.names), sizes(log)) == (("x", "y", "z"), ["run", "walk"], [40] * 8)
 
 
+def test_classes_named_after_one_sensor_stay_apart(tmp_path):
+    for k, name in enumerate(("walk_acc", "run_acc")):
+        save(tmp_path / f"{name}.csv", {"millis": 20 * np.arange(40), "x": noise(k, 40)})
+    assert sizes(read_training([tmp_path], label="file")) == [40, 40]
+
+
+def test_a_phones_other_files_do_not_stop_the_join(tmp_path):
+    readings = phone_export(tmp_path, "{label}/{take}/{stream}.csv", ("Accelerometer", "Gyroscope"))
+    for label, take in TAKES:
+        save(tmp_path / label / str(take) / "Metadata.csv", [{"version": 3, "device name": "Pixel 7"}])
+        save(tmp_path / label / str(take) / "meta" / "device.csv", [{"property": "model", "value": "Pixel 7"}])
+        (tmp_path / label / str(take) / "Annotation.csv").touch()
+    save(tmp_path / "parked/2/Barometer.csv", {"time": EPOCH + 1800 + np.arange(4) / 5, "pressure": noise(0, 4)})
+    log = read_training([tmp_path], label="file")
+    assert np.array_equal(log.readings, readings)
+    assert "left out Annotation.csv, Metadata.csv, device.csv" in log.notes[0] and "pressure" in log.unusable
+
+
 def test_two_machines_logged_at_once_stay_apart(tmp_path):
     for day in (1, 2, 3):
         for k, label in enumerate(("healthy", "worn")):

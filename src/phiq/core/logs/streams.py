@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phiq.core.errors import InputError
+from phiq.core.files import StrPath
 from phiq.core.logs.cells import key, listing, name_and_unit
 from phiq.core.logs.columns import words
 from phiq.core.logs.file_names import file_labels
@@ -22,11 +23,13 @@ from phiq.core.logs.sources import stem
 MOST_STREAMS = 64
 LONGEST_NAME = 3  # words of a file's name that may name its stream
 
-_SENSOR = re.compile(
-    r"(.* )?(\w*acceler(ometer|ation)\w*|acc|accel|gyr|gyro|gyroscope\w*|mag|magn|magnet(ic|ometer\w*)|baro|barometer"
-    r"|gravity|orientation|compass|quaternions?|thermometer|hygrometer)\d*( .*)?"
+_SENSOR_WORD = (
+    r"acceler(?:ometer|ation)\w*|acc|accel|gyr|gyro|gyroscope\w*|mag|magn|magnet(?:ic|ometer\w*)|baro|barometer"
+    r"|gravity|orientation|compass|quaternions?|thermometer|hygrometer"
 )
+_SENSOR = re.compile(rf"(.* )?({_SENSOR_WORD})\d*( .*)?")
 _CHIP = re.compile(r"(iis|ism|lis|lsm|i?lps|hts|stts|imp|mp)\d\w+", re.IGNORECASE)  # ST's files begin with one
+_DESCRIPTION = re.compile(r"(.*?)(?:^|/)(?:meta/[^/]+|(?:metadata|annotations?|tags)\.csv)", re.IGNORECASE)
 _BREAK = re.compile(r"([._ -]+)")
 
 
@@ -96,7 +99,7 @@ def _is_dated(file: _File) -> bool:
 
 
 def _grouped(files: Sequence[_File], split: Split) -> Recordings | None:
-    """None unless at least half of the recordings have every stream."""
+    """None unless half of the recordings have every stream, or they are folders that all have one in common."""
     recordings: Recordings = defaultdict(dict)
     spelt = dict[str, str]()
     for file in files:
@@ -107,7 +110,8 @@ def _grouped(files: Sequence[_File], split: Split) -> Recordings | None:
             return None
         recordings[found[0]][name] = file
     whole = sum(len(streams) == len(spelt) for streams in recordings.values())
-    return recordings if len(spelt) > 1 and 2 * whole >= len(recordings) else None
+    shared = split is _by_folder and any(all(name in each for each in recordings.values()) for name in spelt.values())
+    return recordings if len(_fullest(recordings)) > 1 and (shared or 2 * whole >= len(recordings)) else None
 
 
 def _fullest(recordings: Recordings) -> dict[str, _File]:
@@ -117,26 +121,13 @@ def _fullest(recordings: Recordings) -> dict[str, _File]:
 def _are_streams(recordings: Recordings) -> bool:
     """Whether their names or their columns show that one recording's files are of different sensors."""
     streams = _fullest(recordings)
-    together = all(_overlap(*pair) for pair in combinations(streams.values(), 2))
-    if together and not any(one.columns & other.columns for one, other in combinations(streams.values(), 2)):
+    found = (_SENSOR.fullmatch(words(name.replace(".", " "))) for name in streams)
+    if len({each[2] for each in found if each}) > 1:  # unlike walk_acc and run_acc
         return True
-    sensors = [name for name in streams if _SENSOR.fullmatch(words(name.replace(".", " ")))]
-    kinds = {re.sub(r"\d", "", key(name)) for name in sensors}
-    if len(kinds) == len(streams) or (len(kinds) > 1 and _differ_in_sensor(sensors)):
-        return True
-    # Two sensors may both have x, y and z, while the rest have columns of their own.
-    others = [file.columns for name, file in streams.items() if name not in sensors]
-    return together and len(sensors) == 1 and others.count(streams[sensors[0]].columns) == 0 == _repeats(others)
-
-
-def _differ_in_sensor(names: Sequence[str]) -> bool:
-    """walk_acc and run_acc do not."""
-    found = (_SENSOR.fullmatch(words(name.replace(".", " "))) for name in names)
-    return len({each[2] for each in found if each}) > 1
-
-
-def _repeats(items: Sequence[object]) -> int:
-    return len(items) - len(set(items))
+    return all(
+        3 * len(one.columns & other.columns) < len(one.columns | other.columns) and _overlap(one, other)
+        for one, other in combinations(streams.values(), 2)
+    )
 
 
 def _recorded_together(recordings: Recordings) -> bool:
@@ -170,6 +161,10 @@ def _names_are_not_classes(recordings: Recordings, labels: Collection[str]) -> b
 
 def _by_name(files: Sequence[_File], labels: Collection[str]) -> Recordings | None:
     """Of the ways to read the paths that have evidence, the one with the fewest streams."""
+    if len({file.columns for file in files}) == 1 and not _is_dated(files[0]):
+        names = "/".join({part for file in files for part in file.path.parts[-2:]})
+        if not re.search(_SENSOR_WORD, names, re.IGNORECASE):  # a folder of thousands of takes is spared the rest
+            return None
     several = len({file.path.parent for file in files}) > 1
     splits = [_by_folder, *_SPLITS] if several else [*_SPLITS, _by_folder]
     tries = sorted(filter(None, (_grouped(files, split) for split in splits)), key=lambda each: len(_fullest(each)))
@@ -193,20 +188,26 @@ def _short_names(names: Collection[str]) -> dict[str, str]:
     return {name: "".join(own[shared:]) for name, own in zip(names, parts, strict=True)}
 
 
+def _apart(streams: dict[str, _File]) -> tuple[_File, _File] | None:
+    """The longest file and one that does not overlap it, if there is one."""
+    lead = max(streams.values(), key=lambda file: len(file.timed.starts))
+    return next(((lead, file) for file in streams.values() if file is not lead and not _overlap(lead, file)), None)
+
+
 def _joined_by_name(recordings: Recordings) -> list[TimedSheet]:
-    fullest = _fullest(recordings)
-    short, uses = _short_names(fullest), Counter(name for file in fullest.values() for name in file.columns)
-    clashing = {name for name, file in fullest.items() if any(uses[column] > 1 for column in file.columns)}
+    every = _fullest(recordings) | {name: file for files in recordings.values() for name, file in files.items()}
+    short, uses = _short_names(every), Counter(name for file in every.values() for name in file.columns)
+    clashing = {name for name, file in every.items() if any(uses[column] > 1 for column in file.columns)}
     joined = []
     for recording, files in recordings.items():
-        lead = max(files.values(), key=lambda file: len(file.timed.starts))
-        if stray := next((file for file in files.values() if file is not lead and not _overlap(lead, file)), None):
+        if apart := _apart(files):
+            lead, stray = apart
             cause = "their times do not overlap" if lead.span and stray.span else "one has no time"
             raise InputError(
                 f"{lead.path} and {stray.path} are named as sensors of one recording, but {cause}; "
                 "give both a time column from one clock, or leave one out"
             )
-        streams = [Stream(short[name], name in clashing, files[name].timed) for name in fullest if name in files]
+        streams = [Stream(short[name], name in clashing, files[name].timed) for name in every if name in files]
         joined.append(merged(_path(recording, files), streams))
     return joined
 
@@ -235,6 +236,17 @@ def with_streams_joined(timed: Sequence[TimedSheet], labels: Collection[str]) ->
     if len(timed) < 2:
         return list(timed)
     files = [_file(each, labels) for each in timed]
-    if recordings := _by_name(files, labels):
-        return _joined_by_name(recordings)
-    return _joined_by_date(files) or list(timed)
+    recordings = _by_name(files, labels)
+    if (not recordings or any(map(_apart, recordings.values()))) and (dated := _joined_by_date(files)):
+        return dated
+    return _joined_by_name(recordings) if recordings else list(timed)
+
+
+def without_descriptions(paths: Sequence[StrPath]) -> tuple[list[StrPath], tuple[str, ...]]:
+    """Without the files in which a phone app describes a recording, beside its sensors' files; and a note of them."""
+    found = {path: match[1] for path in paths if (match := _DESCRIPTION.fullmatch(Path(path).as_posix()))}
+    sensors = {Path(path).parent for path in paths if _SENSOR.fullmatch(words(stem(path)))} if found else set()
+    left = {path for path, folder in found.items() if Path(folder) in sensors}
+    names = listing(sorted({Path(path).name for path in left}), 4)
+    note = f"left out {names}, which describe a recording and hold no readings"
+    return [path for path in paths if path not in left], (note,) if left else ()

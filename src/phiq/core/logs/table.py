@@ -87,7 +87,8 @@ def _rows(path: str, lines: list[str], layout: Layout) -> tuple[list[int], dict[
     for at in range(layout.start, len(lines)):
         line = lines[at]
         plain = separator != " " and '"' not in line
-        if plain and not order and line.count(separator) == most - 1 and has_number(line) and line[0] != "#":
+        whole = plain and not order and line.count(separator) == most - 1
+        if whole and (line[:1].isdecimal() or (has_number(line) and line[0] != "#")):
             kept.append(at)  # nearly every line, so it is spared the rest
         elif not line.strip(f'{separator},; \t"'):
             left["blank"] += [at + 1] * (at < len(lines) - 1)

@@ -16,7 +16,7 @@ from phiq.core.logs.recordings import in_time_order, recording_starts
 from phiq.core.logs.sheet import Sheet, find_column
 from phiq.core.logs.sources import log_files
 from phiq.core.logs.spans import without_span_files
-from phiq.core.logs.streams import with_streams_joined
+from phiq.core.logs.streams import with_streams_joined, without_descriptions
 from phiq.core.logs.times import Clock, SteadyClock, find_clock
 
 MOST_TOTALS = 6  # rows such as Mean and Max, at the foot of a spreadsheet
@@ -30,8 +30,10 @@ def read_timed(
     window: int | None = None,
 ) -> list[TimedSheet]:
     """They should have the columns `channels` and `others`. No channel or label is taken for the time."""
-    files = without_span_files(log_files(paths), labels)
+    files, notes = without_descriptions(without_span_files(log_files(paths), labels))
     sheets, spared = list(read_sheets(files, [*channels, *others], labels, window)), [*channels, *labels]
+    if notes:
+        sheets[0] = replace(sheets[0], notes=(*notes, *sheets[0].notes))
     clocks = [_clock(sheet, spared) for sheet in sheets]
     if sensors := _rising_by_chance(sheets, clocks):
         spared += sensors

@@ -198,7 +198,9 @@ def _from_numbers(values: Floats, name: str, unit: str, places: tuple[int, ...])
 
 
 def _text(sheet: Sheet, place: int) -> "pd.Series[str]":
-    return sheet.frame[place].astype(object).fillna("").astype(str).str.strip().reset_index(drop=True)
+    cells = sheet.frame[place]
+    cells = cells if isinstance(cells.dtype, pd.StringDtype) else cells.astype(object)
+    return cells.fillna("").astype(str).str.strip().reset_index(drop=True)
 
 
 def find_clock(sheet: Sheet, spared: Sequence[int] = ()) -> Clock | None:
