@@ -108,7 +108,7 @@ def test_a_phones_other_files_do_not_stop_the_join(tmp_path):
         save(tmp_path / label / str(take) / "meta" / "device.csv", [{"property": "model", "value": "Pixel 7"}])
         (tmp_path / label / str(take) / "Annotation.csv").touch()
     save(tmp_path / "parked/2/Barometer.csv", {"time": EPOCH + 1800 + np.arange(4) / 5, "pressure": noise(0, 4)})
-    log = read_training([tmp_path], label="file")
+    log = read_training([tmp_path], label=None, anomaly=True)
     assert np.array_equal(log.readings, readings)
     assert "left out Annotation.csv, Metadata.csv, device.csv" in log.notes[0] and "pressure" in log.unusable
 
