@@ -21,12 +21,13 @@ logger = logging.getLogger(__name__)
 
 
 def shaped_spec(spec: Spec, old: Design) -> Spec:
-    """With the inputs and scales of `old`; and with its labels, period and rule wherever the spec is silent."""
+    """With the inputs, units and scales of `old`; and with its labels, period and rule wherever the spec is silent."""
     stated, labels = {name: getattr(spec, name) for name in spec.model_fields_set}, old.labels
     given, channel = {key(name): each for name, each in spec.channel.items()}, {}
     for each in old.inputs:
         scale = {"gain": each.scale.gain, "offset": each.scale.offset, "range": (each.scale.low, each.scale.high)}
-        channel[each.name] = given.get(key(each.name), ChannelSpec()).replace(**scale)
+        own = given.get(key(each.name), ChannelSpec())
+        channel[each.name] = own.replace(unit=own.unit or each.unit or None, **scale)
     usual: dict[str, object] = {"channels": list(channel), "missing": old.no_reading is not None}
     if old.finds_anomalies and not spec.label:
         usual["anomaly"] = True

@@ -10,6 +10,7 @@ import pytest
 import phiq
 from phiq.core.logs.reading import read_for, read_training
 from phiq.core.logs.resampling import at_one_rate
+from phiq.core.logs.timed import read_timed
 from support import cli
 
 EPOCH = 1_741_080_000
@@ -106,11 +107,12 @@ def test_a_phones_other_files_do_not_stop_the_join(tmp_path):
     for label, take in TAKES:
         save(tmp_path / label / str(take) / "Metadata.csv", [{"version": 3, "device name": "Pixel 7"}])
         save(tmp_path / label / str(take) / "meta" / "device.csv", [{"property": "model", "value": "Pixel 7"}])
-        (tmp_path / label / str(take) / "Annotation.csv").touch()
     save(tmp_path / "parked/2/Barometer.csv", {"time": EPOCH + 1800 + np.arange(4) / 5, "pressure": noise(0, 4)})
-    log = read_training([tmp_path], label=None, anomaly=True)
+    log = read_training([tmp_path], label="file")
     assert np.array_equal(log.readings, readings)
-    assert "left out Annotation.csv, Metadata.csv, device.csv" in log.notes[0] and "pressure" in log.unusable
+    assert "left out Metadata.csv, device.csv" in log.notes[0] and "pressure" in log.unusable
+    (tmp_path / "parked/2/Annotation.csv").touch()
+    assert len(read_timed([tmp_path], (), (), ["file"])) == 4
 
 
 def test_two_machines_logged_at_once_stay_apart(tmp_path):
@@ -299,6 +301,7 @@ def two_files(folder, first, second, gain=1, offset=0):
         ("time,x (°C)", "time,x (°F)", 1.8, 32, "°C"),
         ("time,x [m/s2]", "time,X (g)", 1 / 9.80665, 0, "m/s2"),
         ("time,x (m/s^2)", "time,x (m/s²)", 1, 0, "m/s^2"),
+        ("time,x (V)\ns,-", "time,x\uff08mV\uff09", 1000, 0, "V"),
         ("time,x| hPa", "time,x (kPa)", 0.1, 0, "hPa"),
     ],
 )

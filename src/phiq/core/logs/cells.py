@@ -20,7 +20,7 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 _HEX = re.compile(r"0x[0-9a-f]{1,8}", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"([-+\u2212]?[\d.,' ]{0,40}\d(?:[eE][-+]?\d+)?)\s?([^\d\s.,:;=+()\[\]-][^\s,;:=\[\]]{0,11})")
-_UNIT_IN_NAME = re.compile(r"(.*\S)\s*[(\[]([^()\[\]]{1,16})[)\]]")
+_UNIT_IN_NAME = re.compile(r"(.*\S)\s*[(\[\uff08]([^()\[\]]{1,16})[)\]\uff09]")
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 

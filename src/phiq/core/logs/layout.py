@@ -149,7 +149,7 @@ def find_layout(path: str, lines: Sequence[str], wanted: Collection[str]) -> Lay
     if len(headings) > 1:
         stated = [cell.strip(" ()[]") for cell in split(lines[headings[1]], separator)]
         if separator != " " or len(stated) == len(names):  # blanks cannot show which units are left out
-            units[: len(stated)] = ["" if is_empty(unit) else unit for unit in stated[: len(units)]]
+            units[: len(stated)] = [own if is_empty(unit) else unit for own, unit in zip(units, stated, strict=False)]
     mark = _mark(path, separator, columns, names)
     start = max([start, *(at + 1 for at in headings)])
     return Layout(separator, mark, start, len(columns), tuple(names), tuple(units), headings)

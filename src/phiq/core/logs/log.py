@@ -10,6 +10,7 @@ from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 from phiq.core.model.labels import Labels
+from phiq.core.model.setup import SAME_PERIOD
 from phiq.core.words import date
 
 NO_CLASS = -1
@@ -73,7 +74,8 @@ class Log:
     @property
     def periods_ms(self) -> tuple[float | None, ...]:
         """Each channel's own period, or None where it is the log's."""
-        return tuple(self.own_periods_ms.get(name) for name in self.names)
+        own = (self.own_periods_ms.get(name, 0) for name in self.names)
+        return tuple(each if each > (1 + SAME_PERIOD) * (self.period_ms or 0) else None for each in own)
 
     @property
     def positive(self) -> Bools:

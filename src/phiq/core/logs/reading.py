@@ -35,7 +35,6 @@ from phiq.core.logs.sheet import Sheet, column_for, find_column
 from phiq.core.logs.sources import skipped_note
 from phiq.core.logs.timed import read_timed
 from phiq.core.model.design import MAX_CHANNELS, Design
-from phiq.core.model.setup import same_period
 
 _COUNTER = "a time, counter or ID; --channels can ask for it"
 _CONSTANT = "constant"
@@ -136,9 +135,7 @@ def _at_fastest_channel(log: Log) -> Log:
     """If only slow sensors are used, the rows between their readings say nothing new."""
     if len(log.own_periods_ms) < len(log.names):
         return log
-    fastest = min(log.own_periods_ms.values())
-    slower = {name: own for name, own in log.own_periods_ms.items() if not same_period(own, fastest)}
-    return replace(sampled_every(log, fastest, remembers=True), own_periods_ms=slower)
+    return sampled_every(log, min(log.own_periods_ms.values()), remembers=True)
 
 
 def read_for(

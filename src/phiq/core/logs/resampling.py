@@ -74,7 +74,6 @@ def at_one_rate(log: Log, filtered: bool, period: float | None = None) -> Log:
         period_ms=target,
         file_periods_ms={},
         resampled_from_ms=tuple(others),
-        own_periods_ms={name: own for name, own in log.own_periods_ms.items() if own > target},
         notes=(*log.notes, note),
     )
 
