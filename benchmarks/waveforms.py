@@ -1,6 +1,6 @@
 """Windowed designs on six public sets of waveforms, beside FFT features with a forest or boosting.
 
-With no arguments it runs every part: accuracy, chip, anomalies and hil. Further words choose the sets.
+With no arguments it runs every part: accuracy, auto, optimism, chip, anomalies and hil. Further words choose the sets.
 """
 
 import json
@@ -27,7 +27,9 @@ from timing import timed
 
 import phiq
 from phiq.core.formats.spec_file import load_spec
+from phiq.core.logs.log import Log
 from phiq.core.logs.reading import read_training
+from phiq.core.model.labels import Labels
 from phiq.core.model.program import program_of
 from phiq.core.runtime.windowing import Cut, cost_of, stream
 from phiq.core.windows.window import Window
@@ -66,9 +68,10 @@ def windows(name, part, budget=None):
     return log.readings[cut.rows].transpose(1, 2, 0), np.array(log.labels.names)[log.classes[cut.ends]]
 
 
-def designed(name, budget=None, assess=False):
+def designed(name, budget=None, assess=False, auto=False):
     window, hop = shape(name, budget)
-    options = {"window": window, "hop": hop, "bits": 3, "balanced": True, "max_cycles": budget}
+    options = {"window": "auto"} if auto else {"window": window, "hop": hop}
+    options |= {"bits": 3, "balanced": True, "max_cycles": budget}
     return design_log(log_of(name, "train"), load_spec(None, options), assess=assess, jobs=None)
 
 
@@ -87,6 +90,33 @@ def accuracy(name):
         row[f"{title}, %"] = 100 * (1 - phiq.evaluate(design, folder(name, "test")).balanced_error)
         row[f"{title}, time over boosting's"] = seconds / peer
     return row | {"Boosting's five folds, s": peer}
+
+
+def auto(name):
+    """`--window auto` beside the set's stated window and hop. Each design is scored on its own windows."""
+    row, seconds = {}, {}
+    log_of(name, "train")  # so that neither time includes reading
+    for title in ("Stated", "Auto"):
+        work = partial(designed, name, assess=True, auto=title == "Auto")
+        seconds[title], design = timed(work, clock=time.process_time)
+        row[f"{title}, samples"] = design.window.length
+        row[f"{title}, %"] = 100 * (1 - phiq.evaluate(design, folder(name, "test")).balanced_error)
+        row[f"{title}, s"] = seconds[title]
+    return row | {"Auto's time over stated": seconds["Auto"] / seconds["Stated"]}
+
+
+def optimism(logs=60):
+    """Held-out errors on logs of noise. The true error is 50% at every length, so any choice is luck."""
+    errors, recordings = [], np.arange(10).repeat(640)
+    labels = Labels.of("state", [["a"], ["b"]])
+    for seed in range(logs):
+        noise = np.random.default_rng(seed).normal(0, 50, (len(recordings), 1)).round()
+        log = Log.of(["x"], noise, labels, recordings % 2, recordings)
+        made = (design_log(log, load_spec(None, {"window": each}), jobs=None).made for each in ("auto", 64))
+        errors.append([100 * each.held_out.balanced_error for each in made])
+    print(f"\n| optimism, on {logs} logs of noise | Held-out error, % | Its standard error |")
+    for title, own in zip(("--window auto", "--window 64"), np.transpose(errors), strict=True):
+        print(f"| {title} | {own.mean():.1f} | {own.std(ddof=1) / np.sqrt(logs):.1f} |", flush=True)
 
 
 def chip(name):
@@ -146,16 +176,19 @@ def hil(name):
     return row
 
 
-def quietly(part, name):
+def quietly(part, *name):
     logging.disable(logging.WARNING)
     np.seterr(all="ignore")  # importing emlearn makes numpy raise
     with threadpool_limits(1):
-        return part(name)
+        return part(*name)
 
 
 def main(words):
-    parts, names = [accuracy, chip, anomalies, hil], [each for each in SETS if each in words] or SETS
+    parts, names = [accuracy, auto, optimism, chip, anomalies, hil], [each for each in SETS if each in words] or SETS
     for part in [each for each in parts if each.__name__ in words] or parts:
+        if part is optimism:  # it makes its own logs
+            quietly(optimism)
+            continue
         with ProcessPoolExecutor() as pool:
             rows = list(pool.map(partial(quietly, part), names))
         print(f"\n| {part.__name__} | {' | '.join(names)} | Mean |")

@@ -124,6 +124,7 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
         logger.warning(f"a class has under {FEWEST_FOLDS} rows, so nothing was tuned or held out; log more")
     designer = _from_normal_rows if spec.anomaly else _from_classes
     design, made = designer(problem, log, spec, assess, jobs if spec.tune and large else None)
+    made = made.replace(lengths=problem.lengths)
     design = judged(design.replace(name=spec.name, labels=log.labels, setup=spec.setup, made=made))
     design = design.with_inputs(map(log.with_range, design.inputs))
     if assess:

@@ -51,6 +51,12 @@ def _class_edge_by_luck(held: HeldOut) -> float:
     return 2 * math.sqrt(np.sum(shares * (1 - shares) / rows)) / (len(rows) - 1)
 
 
+def does_badly(held: HeldOut) -> bool:
+    """Whether it tells the classes apart poorly, or gets most of one of them wrong."""
+    errors = held.class_errors or (held.miss, held.false_alarm)
+    return (held.balanced_error or 0) > (1 - GOOD_EDGE) / 2 or any((each or 0) > MOST for each in errors)
+
+
 def judged(design: Design) -> Design:
     """With a verdict in `made`. It needs only the figures there, so an older file can be judged too."""
     if not (made := design.made):

@@ -9,10 +9,12 @@ import numpy as np
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.formats import combinations
+from phiq.core.formats.spans import AUTO
 from phiq.core.formats.spec import ChannelSpec, Spec
 from phiq.core.logs.log import Log
 from phiq.core.model.features import as_input
 from phiq.core.model.inputs import Input
+from phiq.core.model.provenance import LengthTrial
 from phiq.designer.anomaly.problem import for_anomalies, most_glitches
 from phiq.designer.losses.builtin import LOGISTIC, Objective
 from phiq.designer.losses.objectives import find_objective
@@ -26,6 +28,7 @@ from phiq.designer.problem.trace import Timeline
 from phiq.designer.problem.wild import without_glitches
 from phiq.designer.search.refinement import untuned
 from phiq.designer.search.selection import TUNING_ROWS
+from phiq.designer.windows.auto import choose_length
 from phiq.designer.windows.problem import Windows, make_windows
 
 logger = logging.getLogger(__name__)
@@ -49,6 +52,8 @@ class Problem:
     """Only if the rule has memory."""
     windows: Windows | None = None
     """If so, each row is a window, and each input a feature."""
+    lengths: tuple[LengthTrial, ...] | None = None
+    """Those that were tried, if the window's length was chosen."""
 
 
 def _inputs(log: Log, specs: Sequence[ChannelSpec]) -> list[Input]:
@@ -159,6 +164,10 @@ def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
     codes, notes = log.scaled(inputs)
     for note in notes:
         logger.warning(note)
+    lengths = None
+    if spec.window == AUTO:
+        length, lengths = choose_length(full, inputs, full.scaled(inputs)[0], spec, nodes)
+        spec = spec.with_window(length)
     if windows := (spec.window and make_windows(full, inputs, full.scaled(inputs)[0], spec, nodes)) or None:
         full, log, inputs = windows.log, windows.log.labelled(), [*map(as_input, windows.features)]
         specs, codes, nodes = [ChannelSpec()] * len(inputs), log.readings.astype(np.int64), windows.nodes
@@ -185,4 +194,4 @@ def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
     timeline = None
     if options.remembers:  # a log of windows holds values, which are codes already
         timeline = _timeline(full, full.readings.astype(np.int64) if windows else full.scaled(inputs)[0])
-    return Problem(options, inputs, whole, sample, holdout, cost, folds, timeline, windows)
+    return Problem(options, inputs, whole, sample, holdout, cost, folds, timeline, windows, lengths)

@@ -161,7 +161,7 @@ class Sample:
         groups = sorted((np.flatnonzero(self.classes == k) for k in reversed(range(self.class_count))), key=len)
         room, left = most, len(self)
         weight, picks, rng = np.zeros(len(self)), [], np.random.default_rng(seed)
-        for rows in groups:
+        for rows in filter(len, groups):  # after a trigger, class 0 may have none
             count = min(len(rows), max(room * len(rows) // left, most // (2 * len(groups))))
             room, left = room - count, left - len(rows)
             # One row from each stretch, at random, or a signal with a short period is caught in one phase.

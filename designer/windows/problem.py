@@ -1,7 +1,7 @@
 """From a log of samples to a log of windows, whose columns are the features on offer."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -63,8 +63,6 @@ class Windows:
 
 
 def make_windows(log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec, nodes: Sequence[NodeLimits]) -> Windows:
-    if len(inputs) > MOST_INPUTS:
-        raise InputError(f"a window takes at most {MOST_INPUTS} inputs, and the log has {len(inputs)}; use --channels")
     named, (length, hop) = by_name(inputs, codes), spec.window_samples
     trigger = fit_trigger(log, inputs, named, length) if spec.trigger else None
     window = Window(length=length, hop=hop, trigger=trigger, rate_hz=spec.rate, missing=NO_VALUE if nodes else None)
@@ -77,8 +75,29 @@ def make_windows(log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec, nod
         logger.warning(note)
     classes = cut.classes(log.classes, spec.trigger)
     _check_classes(log, cut, classes, spec)
-    counted = cut[classes >= 0]
-    samples = counted[:: len(counted) * length // RANGE_SAMPLES + 1].samples(named)
+    features, prices, nodes = priced_features(log, inputs, named, cut[classes >= 0], window, spec, nodes)
+    kept = _kept(classes, MOST_VALUES // len(features))
+    windows = window_log(log, cut[kept], dense, features, cut[kept].values(features, named))
+    if len(kept) < len(cut):
+        logger.warning(f"designing from {len(kept):,} of the log's {len(cut):,} windows, spread along it")
+        windows = _in_runs(windows, kept)
+    varied = None if spec.anomaly else vary(log, named, cut[kept], features, spec.seed)
+    return Windows(windows, features, prices, varied, bool(spec.features), nodes)
+
+
+def priced_features(
+    log: Log,
+    inputs: Sequence[Input],
+    codes: Mapping[str, Ints],
+    cut: Cut,
+    window: Window,
+    spec: Spec,
+    nodes: Sequence[NodeLimits],
+) -> tuple[list[WindowFeature], Prices, tuple[NodeLimits, ...]]:
+    """The features on offer, with ranges that suit the cut's samples; their prices; and each node with its own."""
+    if len(inputs) > MOST_INPUTS:
+        raise InputError(f"a window takes at most {MOST_INPUTS} inputs, and the log has {len(inputs)}; use --channels")
+    samples = cut[:: len(cut) * window.length // RANGE_SAMPLES + 1].samples(codes)
     offered = [signals(each, samples[each.name], ANOMALY_HEADROOM if spec.anomaly else HEADROOM) for each in inputs]
     # A feature is worked out on one device, so it cannot draw on two nodes' inputs.
     devices = [node.channels for node in nodes] or [tuple(range(len(inputs)))]
@@ -86,16 +105,10 @@ def make_windows(log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec, nod
     if spec.features:
         features = listed(spec.features, features)
     elif spec.anomaly:
-        features, few = on_offer(features), counted[:: len(counted) // MOST_WINDOWS + 1]
-        features = steadiest(features, few.values(features, named), few, _prices(features, log, spec, ()))
+        features, few = on_offer(features), cut[:: len(cut) // MOST_WINDOWS + 1]
+        features = steadiest(features, few.values(features, codes), few, _prices(features, log, spec, ()))
     nodes = tuple(_with_features(node, inputs, features) for node in nodes)
-    prices, kept = _prices(features, log, spec, nodes), _kept(classes, MOST_VALUES // len(features))
-    windows = window_log(log, cut[kept], dense, features, cut[kept].values(features, named))
-    if len(kept) < len(cut):
-        logger.warning(f"designing from {len(kept):,} of the log's {len(cut):,} windows, spread along it")
-        windows = _in_runs(windows, kept)
-    varied = None if spec.anomaly else vary(log, named, cut[kept], features, spec.seed)
-    return Windows(windows, features, prices, varied, bool(spec.features), nodes)
+    return features, _prices(features, log, spec, nodes), nodes
 
 
 def _with_features(node: NodeLimits, inputs: Sequence[Input], features: Sequence[WindowFeature]) -> NodeLimits:

@@ -12,6 +12,7 @@ from phiq.designer.search.scores import Model
 from phiq.designer.windows.prices import Prices
 
 SHORTLIST, COARSE_ATOMS = 24, 8  # so many features, which gain most with even cuts, have their best cuts sought
+RIDGE = 1.0
 LEAST_GAIN = 0.01  # of the objective
 SETTLED = 0.07  # a row: a tenth of a coin toss. With so little left to gain, a further sensor is not worth having
 THRIFT, SECOND_THRIFT = 0.05, 0.2

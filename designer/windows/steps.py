@@ -9,9 +9,7 @@ from phiq.designer.draft import Draft
 from phiq.designer.problem.options import RIDGES, Candidate
 from phiq.designer.robustness.missing import with_losses_shuffled
 from phiq.designer.search.scores import Model
-from phiq.designer.windows.search import LEAST_GAIN, FeatureSearch
-
-RIDGE = 1.0
+from phiq.designer.windows.search import LEAST_GAIN, RIDGE, FeatureSearch
 
 
 def choose_features(draft: Draft) -> Draft:

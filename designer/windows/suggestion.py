@@ -5,24 +5,32 @@ import numpy as np
 from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Reason
-from phiq.designer.assessment.verdict import GOOD_EDGE
+from phiq.designer.assessment.verdict import does_badly
+from phiq.designer.windows.lengths import LEAST_SAMPLES, usual_stretches
 
 LENGTH, MOST_BLOCKS = 32, 4000
 EXPLAINED = 0.4  # of the variance among blocks, by their classes
-SUGGESTED = 128
+FAST_MS = 100  # a log with a sample this often was probably recorded for its waveform
 
 
 def with_suggestion(design: Design, log: Log) -> Design:
-    made, held = design.made, design.made and design.made.held_out
-    poor = held and (held.balanced_error or 0) > (1 - GOOD_EDGE) / 2
-    if design.window or not made or not poor or not _classes_differ_in_motion(log):
+    """Put the advice to use a window first, if the design does badly and its log is fast or looks like waveforms."""
+    made = design.made
+    if design.window or not made or made.anomaly or not made.held_out or not does_badly(made.held_out):
         return design
-    usual = int(np.median(np.diff(log.stretches, append=len(log.classes))))
-    reason = Reason(
-        why="The log looks like waveforms: its classes differ in how the readings move, which one reading cannot show",
-        advice=f"Design again with --window {min(SUGGESTED, 1 << usual.bit_length() - 1)}",
-    )
+    if _classes_differ_in_motion(log):
+        why = "The log looks like waveforms: its classes differ in how the readings move, which one reading cannot show"
+    elif log.period_ms and log.period_ms <= FAST_MS and _fills_windows(log):
+        why = f"The log has {1000 / log.period_ms:,.0f} samples a second, and one reading cannot show how they move"
+    else:
+        return design
+    reason = Reason(why=why, advice="Design again with --window auto")
     return design.replace(made=made.replace(reasons=(reason, *(made.reasons or ()))))
+
+
+def _fills_windows(log: Log) -> bool:
+    """Whether every class lasts long enough for the shortest useful window."""
+    return min(usual_stretches(log).values()) >= LEAST_SAMPLES
 
 
 def _classes_differ_in_motion(log: Log) -> bool:

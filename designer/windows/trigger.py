@@ -47,4 +47,9 @@ def fit_trigger(log: Log, inputs: Sequence[Input], codes: Mapping[str, Ints], le
     motions = [
         Motion(input=each, step=np.ceil(step)) for each, step in zip(inputs, least, strict=True) if step < np.inf
     ]
-    return Trigger(motions=motions, quiet=max(length // 4, 1))
+    return Trigger(motions=motions, quiet=quiet_after(length))
+
+
+def quiet_after(length: int) -> int:
+    """How many still samples arm the trigger again, after a window of this length."""
+    return max(length // 4, 1)

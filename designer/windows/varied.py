@@ -49,11 +49,13 @@ class Varied:
         return Sample(np.asfortranarray(np.vstack([each.codes for each in parts])), classes, weight * evidence)
 
 
-def vary(log: Log, codes: Mapping[str, Ints], own: Cut, features: Sequence[WindowFeature], seed: int) -> Varied:
+def vary(
+    log: Log, codes: Mapping[str, Ints], own: Cut, features: Sequence[WindowFeature], seed: int, most: int = ROWS
+) -> Varied:
     window, rng = features[0].window, np.random.default_rng(seed)
     classes = own.classes(log.classes, bool(window.trigger))
     known = np.unique(classes[classes != NO_CLASS])
-    each_class = min(ROWS, MOST_COPIES * len(own)) // len(known) + 1
+    each_class = min(most, MOST_COPIES * len(own)) // len(known) + 1
     parents = np.concatenate([np.resize(rng.permutation(np.flatnonzero(classes == k)), each_class) for k in known])
     cut, reach = own[parents], round(JITTER * window.length)
     if window.trigger:

@@ -17,7 +17,7 @@ def later(made, log):
 
 def test_single_readings_fail_on_two_tones_and_a_window_is_suggested():
     made = design(tones(), assess=True, tune=False).made
-    assert made.held_out.error > 0.4 and made.reasons[0].advice == "Design again with --window 128"
+    assert made.held_out.error > 0.4 and made.reasons[0].advice == "Design again with --window auto"
 
 
 def test_no_window_is_suggested_for_noise():

@@ -17,7 +17,7 @@ FLAGS: list[tuple[str, type, str, str]] = [
     ("channels", str, "A,B", "Choose among these columns only."),
     ("ignore", str, "A,B", "Leave these columns out."),
     ("subject", str, "COL", "Keep each person's or machine's rows in one fold; `file` takes it from the file's name."),
-    ("window", str, "N", "For waveforms: decide from features of this many samples, or of a time such as 500ms."),
+    ("window", str, "N", "For waveforms: decide from this many samples, or a time such as 500ms; `auto` chooses."),
     ("hop", str, "N", "Begin a window this often. Default: when the last one ends."),
     ("trigger", bool, "", "For one-shot events: begin a window when motion does, and be idle otherwise."),
     ("rate", str, "HZ", "Samples a second, for a window. Default: the log's."),

@@ -16,6 +16,7 @@ OTHER_LOSS = "a loss other than logistic"
 OWN_BITS = "bits for one channel"
 NETWORK_BITS = "total_bits in a network"
 LONE_LOSS = "packet_loss without nodes"
+AUTO_WINDOW = "window = auto"
 
 
 class Combination(NamedTuple):
@@ -77,7 +78,7 @@ COMBINATIONS = (
     Combination("anomaly", "excludes", ("noise",), "it learns the noise from the log; log under noisier conditions"),
     Combination("anomaly", "excludes", (SENSOR_COST,), "with no faults, nothing shows what a sensor buys"),
     *(
-        Combination(option, "needs", ("window",), "it is about a window's features; add one, such as --window 128")
+        Combination(option, "needs", ("window",), "it is about a window's features; add one, such as --window auto")
         for option in ("hop", "trigger", "rate", "features", "max_cycles", "max_ram")
     ),
     Combination("rate", "excludes", ("period_ms",), "each says how often the node samples"),
@@ -91,6 +92,12 @@ COMBINATIONS = (
     Combination("window", "excludes", (OWN_BITS,), "bits are for features, and all have as many"),
     Combination("window", "excludes", (SENSOR_COST,), "choose its inputs with --channels"),
     Combination("window", "excludes", ("low_power",), NO_TIME_TO_SLEEP),
+    Combination(
+        AUTO_WINDOW,
+        "excludes",
+        ("anomaly",),
+        "with no faults, nothing shows which length would reveal one; give a few periods of the slowest normal motion",
+    ),
     Combination("trigger", "excludes", ("hop",), "its windows begin when motion does"),
     Combination("trigger", "excludes", ("debounce", "hysteresis", "hold"), "each event is decided on its own"),
 )

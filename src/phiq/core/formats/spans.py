@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+AUTO = "auto"  # in place of a window's length, which phiq then chooses
 _MILLISECONDS = {
     "ms|msecs?|milliseconds?": 1,
     "s|secs?|seconds?": 1000,
@@ -28,7 +29,13 @@ def parse_span(text: str, option: str) -> Span:
         for names, size in _MILLISECONDS.items():
             if re.fullmatch(names, found[2]):
                 return Span(float(found[1]) * size, True)
-    raise ValueError(f'{option} is a number of samples, or a time such as "500ms", "90min", "12h" or "30d"')
+    kinds = f'"{AUTO}", a number of samples' if option == "window" else "a number of samples"
+    raise ValueError(f'{option} is {kinds}, or a time such as "500ms", "90min", "12h" or "30d"')
+
+
+def as_auto(span: object) -> str:
+    """AUTO in any letter case. Anything else is left as text."""
+    return AUTO if str(span).strip().lower() == AUTO else str(span)
 
 
 def as_hertz(rate: object) -> object:

@@ -18,7 +18,7 @@ from pydantic import (
 
 from phiq.core.errors import InputError, first_fault
 from phiq.core.formats import combinations
-from phiq.core.formats.spans import as_hertz, parse_span
+from phiq.core.formats.spans import AUTO, as_auto, as_hertz, parse_span
 from phiq.core.frozen import Frozen
 from phiq.core.logs.cells import key as match_key
 from phiq.core.model.design import NAME_PATTERN
@@ -177,7 +177,7 @@ class Spec(Frozen):
     ignore: Names = ()
     subject: Text | None = None
     anomaly: bool = False
-    window: Text | None = None
+    window: Annotated[str, BeforeValidator(as_auto)] | None = None
     hop: Text | None = None
     trigger: bool = False
     rate: Annotated[float, BeforeValidator(as_hertz), Field(ge=1e-3, le=FASTEST_HZ)] | None = None
@@ -263,6 +263,7 @@ class Spec(Frozen):
         cases = {
             "noise": any(each.noise for each in self.channel.values()),
             combinations.SENSOR_COST: any(each.cost for each in self.channel.values()),
+            combinations.AUTO_WINDOW: self.window == AUTO,
             "ridge": self.ridge is not None,
             combinations.OWN_BITS: any(each.bits for each in self.channel.values()),
             "batch above 1": (self.batch or 1) > 1,
@@ -331,7 +332,7 @@ class Spec(Frozen):
     def has_times(self) -> bool:
         """Whether an option is given as a time, and not in samples."""
         given = {"false_alarm_every": self.false_alarm_every or None, "hold": self.hold}
-        given |= {"window": self.window, "hop": self.hop}
+        given |= {"window": None if self.window == AUTO else self.window, "hop": self.hop}
         spans = [parse_span(text, option) for option, text in given.items() if text is not None]
         return any(span.is_time for span in spans)
 
@@ -381,6 +382,9 @@ class Spec(Frozen):
                 f"since a device keeps at most {MOST_OPEN} windows open"
             )
         return length, hop
+
+    def with_window(self, length: int) -> Self:
+        return self.model_copy(update={"window": str(length)})
 
     def channel_specs(
         self, names: Sequence[str], others: Sequence[str] = (), *, all_columns: bool = True

@@ -182,6 +182,13 @@ class Read(Frozen):
     channels: tuple[ChannelRead, ...]
 
 
+class LengthTrial(Frozen):
+    """A window length that `--window auto` tried, and the held-out balanced error of quick designs with it."""
+
+    length: int
+    error: Figure
+
+
 class Provenance(Frozen):
     loss: str
     fusion: Literal["table", "additive", "pairs"]
@@ -211,6 +218,8 @@ class Provenance(Frozen):
     """Of its log's first and last rows, if the log has dates."""
     read: Read | None = None
     sensors: tuple[SensorWorth, ...] | None = None
+    lengths: tuple[LengthTrial, ...] | None = None
+    """Shortest first, if phiq chose the window's length."""
     spread: Spread | None = None
     verdict: Readiness | None = None
     reasons: tuple[Reason, ...] | None = None

@@ -1,12 +1,12 @@
 """A design's figures in words, so that the terminal and the report say the same."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.features import Summary
 from phiq.core.model.labels import Labels
-from phiq.core.model.provenance import Anomaly, HeldOut, Provenance, Range
+from phiq.core.model.provenance import Anomaly, HeldOut, LengthTrial, Provenance, Range
 from phiq.core.model.rates import Evaluation, Events, Rates
 from phiq.core.runtime.windowing import cost_of
 from phiq.core.words import count, duration, percent
@@ -65,11 +65,20 @@ def window_lines(design: Design) -> Iterator[str]:
     else:
         begins = f"every {count(window.hop, 'sample')}"
     yield f"A window has {window.length:,} samples{lasting}, and begins {begins}."
+    if design.made and design.made.lengths:
+        yield _length_line(window.length, design.made.lengths)
     cost, where = cost_of(design), "an ATmega328P node," if design.network else "an ATmega328P"
     yield (
         f"On {where} a sample takes about {cost.cycles:,.0f} cycles on average and {cost.worst_cycles:,.0f} at "
         f"worst, and the state takes {cost.ram:,} bytes."
     )
+
+
+def _length_line(length: int, trials: Sequence[LengthTrial]) -> str:
+    """Why `--window auto` chose this length."""
+    why = "did about as well as the best" if len(trials) > 1 else "suits the log and the device"
+    errors = ", ".join(f"{percent(each.error)} at {each.length:,}" for each in trials)
+    return f"phiq chose {length:,} samples, the shortest that {why} (errors in quick trials: {errors})."
 
 
 def threshold_line(anomaly: Anomaly) -> str:

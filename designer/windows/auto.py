@@ -1,0 +1,152 @@
+"""`--window auto`: choosing a window's length by cross-validation.
+
+Every length is tested on the same samples and the same folds. A sample is decided by a window that holds it, so a
+window that blurs a short event, or is too short to see a slow one, gets that sample wrong.
+"""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from phiq.core.arrays import Bools, Floats, Ints
+from phiq.core.errors import InputError
+from phiq.core.formats.spec import Spec
+from phiq.core.logs.log import NO_CLASS, Log
+from phiq.core.model.inputs import Input
+from phiq.core.model.provenance import LengthTrial
+from phiq.core.runtime.windowing import Cut, by_name
+from phiq.core.windows.window import Window
+from phiq.designer.problem.folds import window_folds
+from phiq.designer.problem.options import NodeLimits
+from phiq.designer.problem.sample import Sample
+from phiq.designer.windows.lengths import candidates, moving_rows
+from phiq.designer.windows.problem import priced_features
+from phiq.designer.windows.search import LEAST_GAIN, RIDGE, FeatureSearch
+from phiq.designer.windows.varied import vary
+
+logger = logging.getLogger(__name__)
+
+TESTED, FEWEST_TESTED = 2000, 100  # samples in all, and of each class
+QUICK_ROWS, QUICK_FEATURES = 600, 16  # a quick design is fitted to so many windows, and as many varied copies
+PLACES = 4  # a tested sample lies in each quarter of its window in turn
+NEGLIGIBLE = 0.002  # of balanced error, which is not worth a later answer
+
+
+@dataclass(frozen=True)
+class Tested:
+    """The samples that every length is tested on."""
+
+    rows: Ints
+    classes: Ints
+    folds: Ints
+    weights: Floats
+    """They sum to 1, and each class has an equal share."""
+    groups: Ints
+    """Samples of one group may share a window, so their errors are not independent."""
+
+
+def choose_length(
+    log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec, nodes: Sequence[NodeLimits]
+) -> tuple[int, tuple[LengthTrial, ...]]:
+    """The shortest length that is as good as the best within the noise, and the figures of each that was tried."""
+    named = by_name(inputs, codes)
+    windows = candidates(log, inputs, named, spec)
+    tested, wrong, refusals = _tested(log, named, windows[-1], spec.seed), dict[int, Bools](), []
+    for window in windows:
+        logger.info(f"Trying a window of {window.length:,} samples")
+        try:
+            wrong[window.length] = _mistakes(window.replace(rate_hz=spec.rate), tested, log, inputs, named, spec, nodes)
+        except InputError as refusal:  # it is over a budget, or too short for a listed feature
+            refusals.append(refusal)
+            continue
+        if tested.weights @ wrong[window.length] <= NEGLIGIBLE:
+            break
+    if not wrong:
+        raise refusals[-1]
+    trials = tuple(LengthTrial(length=length, error=tested.weights @ own) for length, own in wrong.items())
+    return shortest_good(wrong, tested.weights, tested.groups), trials
+
+
+def shortest_good(wrong: Mapping[int, Bools], weights: Floats, groups: Ints) -> int:
+    """The shortest length whose error is within one standard error of the least. Samples are compared in pairs."""
+    best = min(wrong.values(), key=lambda own: float(weights @ own))
+
+    def is_good(own: Bools) -> bool:
+        more = own.astype(np.float64) - best
+        noise = float(np.linalg.norm(np.bincount(groups, weights * (more - weights @ more))))
+        return bool(weights @ more <= max(noise, NEGLIGIBLE))
+
+    return min(length for length, own in wrong.items() if is_good(own))
+
+
+def _tested(log: Log, codes: Mapping[str, Ints], longest: Window, seed: int) -> Tested:
+    """Samples spread along each class, where even the longest window can decide them."""
+    if longest.trigger:
+        usable = moving_rows(log, longest.trigger, codes)
+    else:
+        usable = np.flatnonzero(np.bincount(log.recordings)[log.recordings] >= longest.length)
+    usable = usable[log.counted[usable]]
+    known, rng, picks = np.unique(log.classes[usable]), np.random.default_rng(seed), []
+    for each in known:
+        own = usable[log.classes[usable] == each]
+        edges = np.linspace(0, len(own), min(len(own), max(TESTED // len(known), FEWEST_TESTED)) + 1).astype(np.int64)
+        picks.append(own[rng.integers(edges[:-1], edges[1:])])
+    rows = np.sort(np.concatenate(picks))
+    classes = log.classes[rows]
+    if not (folds := window_folds(classes, log.rows(rows))):
+        raise InputError("window = auto has too few events to compare lengths on; record more, or give a length")
+    places = np.c_[log.recordings[rows], (rows - _bounds(log, rows)[0]) // longest.length]
+    groups = np.unique(places, axis=0, return_inverse=True)[1].ravel()
+    return Tested(rows, classes, folds.of_row, 1 / (len(known) * np.bincount(classes)[classes]), groups)
+
+
+def _bounds(log: Log, rows: Ints) -> tuple[Ints, Ints]:
+    """The first and the last row of each row's recording."""
+    edges = np.r_[0, np.flatnonzero(np.diff(log.recordings)) + 1, len(log.recordings)]
+    after = np.searchsorted(edges, rows, "right")
+    return edges[after - 1], edges[after] - 1
+
+
+def _deciding(window: Window, log: Log, codes: Mapping[str, Ints], rows: Ints) -> tuple[Cut, Ints]:
+    """The windows that decide these rows, and which decides each. After a trigger, it is the latest to begin."""
+    if window.trigger:
+        begun = Cut.of(window, codes, log.recordings)
+        used, which = np.unique(np.searchsorted(begun.starts, rows, "right") - 1, return_inverse=True)
+        return begun[used], which
+    (firsts, lasts), step = _bounds(log, rows), window.length // PLACES
+    starts = firsts + ((rows - firsts) // step - np.arange(len(rows)) % PLACES) * step
+    starts, which = np.unique(starts.clip(firsts, lasts - window.length + 1), return_inverse=True)
+    return Cut(window.length, starts, *_bounds(log, starts)), which
+
+
+def _mistakes(
+    window: Window,
+    tested: Tested,
+    log: Log,
+    inputs: Sequence[Input],
+    codes: Mapping[str, Ints],
+    spec: Spec,
+    nodes: Sequence[NodeLimits],
+) -> Bools:
+    """Whether each tested sample is decided wrongly by a quick design that was made without its fold."""
+    cut, which = _deciding(window, log, codes, tested.rows)
+    features, prices, _ = priced_features(log, inputs, codes, cut, window, spec, nodes)
+    if not spec.features:
+        prices.limits[2] = min(prices.limits[2], QUICK_FEATURES)
+    classes, places = cut.classes(log.classes, spec.trigger), np.arange(len(cut))
+    windows = Sample(cut.values(features, codes), classes, np.ones(len(cut)), place=places)
+    varied, wrong = vary(log, codes, cut, features, spec.seed, QUICK_ROWS), np.ones(len(which), bool)
+    ridge = RIDGE if spec.ridge is None else spec.ridge
+    for fold in np.unique(tested.folds):
+        unseen = which[test := tested.folds == fold]
+        if not len(training := windows.rows((classes != NO_CLASS) & ~np.isin(places, unseen))):
+            continue
+        training = training.thinned(QUICK_ROWS, spec.seed)[0]
+        balanced = replace(training, weight=1 / np.bincount(training.classes)[training.classes])
+        rows = varied.beside(training, balanced, unseen, spec.seed)
+        search = FeatureSearch(rows, 1 << spec.usual_bits, prices, ridge, 0 if spec.features else LEAST_GAIN)
+        search.fill()
+        wrong[test] = search.model.score(windows.codes[unseen]).argmax(axis=1) != tested.classes[test]
+    return wrong

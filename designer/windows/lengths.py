@@ -1,0 +1,93 @@
+"""The lengths that `--window auto` tries: those that the log can teach, and a device can run."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from phiq.core.arrays import Ints
+from phiq.core.errors import InputError
+from phiq.core.formats.spans import parse_span
+from phiq.core.formats.spec import Spec
+from phiq.core.logs.cells import listing
+from phiq.core.logs.log import Log
+from phiq.core.model.inputs import Input
+from phiq.core.runtime.windowing import Cut
+from phiq.core.windows.terms import BLOCK
+from phiq.core.windows.window import LONGEST, MOST_OPEN, SHORTEST, Trigger, Window
+from phiq.designer.problem.folds import FOLDS
+from phiq.designer.problem.period import CLOCK_SLACK
+from phiq.designer.windows.trigger import fit_trigger, quiet_after
+
+POWERS = [1 << k for k in range(SHORTEST.bit_length() - 1, LONGEST.bit_length())]
+HALF_OCTAVES = sorted([*POWERS, *(3 * each // 2 for each in POWERS[:-1])])
+LEAST_SAMPLES = BLOCK  # a shorter window has no frequency bands
+LEAST_MS = 30  # about what an Uno takes to print a window's line
+LEAST_NETWORK_MS = 0.5 / CLOCK_SLACK  # so that a fusion centre can count it in whole milliseconds
+WHOLE = 0.9  # of the events must each get one triggered window, which holds it
+
+
+def candidates(log: Log, inputs: Sequence[Input], codes: Mapping[str, Ints], spec: Spec) -> list[Window]:
+    """The windows to compare, shortest first. There is at least one."""
+    windows = _triggered(log, inputs, codes) if spec.trigger else _continuous(log, codes, spec)
+    least = max(LEAST_SAMPLES, (LEAST_NETWORK_MS if spec.nodes else LEAST_MS) * (spec.rate or 0) / 1000)
+    return [each for each in windows if each.length >= least] or windows[-1:]
+
+
+def usual_stretches(log: Log) -> dict[int, int]:
+    """For each class, the length that the unbroken stretches with half of its samples reach."""
+    sizes, classes, usual = np.diff(log.stretches, append=len(log.classes)), log.classes[log.stretches], {}
+    for each in np.unique(classes[classes >= 0]):
+        own = np.sort(sizes[classes == each])
+        usual[int(each)] = int(own[np.searchsorted(own.cumsum(), own.sum() / 2, "right")])
+    return usual
+
+
+def _continuous(log: Log, codes: Mapping[str, Ints], spec: Spec) -> list[Window]:
+    """A window must fit in a usual stretch of every class, and each class must fill one for each fold."""
+    usual, windows = usual_stretches(log), list[Window]()
+    hop = round(parse_span(spec.hop, "hop").samples(spec.sample_ms)) if spec.hop else None
+    for length in POWERS:
+        if windows and hop is not None and length > MOST_OPEN * hop:
+            break
+        classes = Cut.of(Window(length=length, hop=length), codes, log.recordings).finished.classes(log.classes, False)
+        lacking = [k for k, most in usual.items() if most < length or np.count_nonzero(classes == k) < FOLDS]
+        if lacking and windows:
+            break
+        if lacking:
+            raise InputError(
+                f"window = auto needs {FOLDS} windows of each class, of at least {SHORTEST} samples in a row, and "
+                f"{listing([log.labels.titles[k] for k in lacking], 3)} cannot fill them; record longer stretches, "
+                "or leave out --window"
+            )
+        windows.append(Window(length=length, hop=spec.with_window(length).window_samples[1]))
+    return windows
+
+
+def _triggered(log: Log, inputs: Sequence[Input], codes: Mapping[str, Ints]) -> list[Window]:
+    """A window must hold a whole event, or the rest of it would set off another. It need not outlast the label."""
+    usual = usual_stretches(log)
+    longest = max(most for k, most in usual.items() if k or len(usual) == 1)
+    trigger = fit_trigger(log, inputs, codes, SHORTEST)
+    moving = moving_rows(log, trigger, codes)
+    lengths = HALF_OCTAVES[: np.searchsorted(HALF_OCTAVES, longest) + 1]
+    whole = [each for each in lengths if _holds_events(each, moving, log.recordings[moving])] or lengths[-1:]
+    # Beyond twice the events' length, a window adds only rest, or the next event.
+    return [
+        Window(length=each, hop=each, trigger=trigger.replace(quiet=quiet_after(each)))
+        for each in whole
+        if each <= 2 * whole[0]
+    ]
+
+
+def moving_rows(log: Log, trigger: Trigger, codes: Mapping[str, Ints]) -> Ints:
+    """The rows that would set off the trigger if it were armed."""
+    return np.flatnonzero(trigger.moves(codes) & (np.diff(log.recordings, prepend=-1) == 0))
+
+
+def _holds_events(length: int, moving: Ints, recordings: Ints) -> bool:
+    """Whether the motion comes in bursts that fit in this length, with at least half as long between them."""
+    begins = (np.diff(moving, prepend=-length) > length // 2) | (np.diff(recordings, prepend=-1) != 0)
+    since = moving - moving[begins][np.cumsum(begins) - 1]
+    spans = np.maximum.reduceat(since, np.flatnonzero(begins))
+    # Each burst counts by its moves, so that many stray knocks cannot outvote the events.
+    return bool(np.mean(spans[np.cumsum(begins) - 1] < length) >= WHOLE)
