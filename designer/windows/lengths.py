@@ -14,7 +14,7 @@ from phiq.core.model.inputs import Input
 from phiq.core.runtime.windowing import Cut
 from phiq.core.windows.terms import BLOCK
 from phiq.core.windows.window import LONGEST, MOST_OPEN, SHORTEST, Trigger, Window
-from phiq.designer.problem.folds import FOLDS
+from phiq.designer.problem.folds import FEWEST_FOLDS, FOLDS
 from phiq.designer.problem.period import CLOCK_SLACK
 from phiq.designer.windows.trigger import fit_trigger, quiet_after
 
@@ -23,7 +23,8 @@ HALF_OCTAVES = sorted([*POWERS, *(3 * each // 2 for each in POWERS[:-1])])
 LEAST_SAMPLES = BLOCK  # a shorter window has no frequency bands
 LEAST_MS = 30  # about what an Uno takes to print a window's line
 LEAST_NETWORK_MS = 0.5 / CLOCK_SLACK  # so that a fusion centre can count it in whole milliseconds
-WHOLE = 0.9  # of the events must each get one triggered window, which holds it
+MOSTLY = 0.9  # of the motion must fit in triggered windows
+STRAY = 0.01  # of the motion, which is not worth a longer window
 
 
 def candidates(log: Log, inputs: Sequence[Input], codes: Mapping[str, Ints], spec: Spec) -> list[Window]:
@@ -70,13 +71,19 @@ def _triggered(log: Log, inputs: Sequence[Input], codes: Mapping[str, Ints]) -> 
     trigger = fit_trigger(log, inputs, codes, SHORTEST)
     moving = moving_rows(log, trigger, codes)
     lengths = HALF_OCTAVES[: np.searchsorted(HALF_OCTAVES, longest) + 1]
-    whole = [each for each in lengths if _holds_events(each, moving, log.recordings[moving])] or lengths[-1:]
+    held = {each: _share_held(each, moving, log.recordings[moving]) for each in lengths}
+    first = next((each for each in lengths if held[each] >= MOSTLY), lengths[-1])
     # Beyond twice the events' length, a window adds only rest, or the next event.
-    return [
-        Window(length=each, hop=each, trigger=trigger.replace(quiet=quiet_after(each)))
-        for each in whole
-        if each <= 2 * whole[0]
-    ]
+    near = [each for each in lengths if first <= each <= 2 * first]
+    best = [each for each in near if held[each] >= max(map(held.__getitem__, near)) - STRAY]
+    windows = [Window(length=each, hop=each, trigger=trigger.replace(quiet=quiet_after(each))) for each in best]
+    events = np.bincount(Cut.of(windows[0], codes, log.recordings).classes(log.classes, True).clip(min=0))[1:]
+    if np.any((events > 0) & (events < FEWEST_FOLDS)):
+        raise InputError(
+            f"window = auto needs {FEWEST_FOLDS} events of each class, each followed by stillness for half its "
+            "length; record more such events, or give --window the length of the longest"
+        )
+    return windows
 
 
 def moving_rows(log: Log, trigger: Trigger, codes: Mapping[str, Ints]) -> Ints:
@@ -84,10 +91,10 @@ def moving_rows(log: Log, trigger: Trigger, codes: Mapping[str, Ints]) -> Ints:
     return np.flatnonzero(trigger.moves(codes) & (np.diff(log.recordings, prepend=-1) == 0))
 
 
-def _holds_events(length: int, moving: Ints, recordings: Ints) -> bool:
-    """Whether the motion comes in bursts that fit in this length, with at least half as long between them."""
+def _share_held(length: int, moving: Ints, recordings: Ints) -> float:
+    """The share of the motion that comes in bursts that fit in this length, with half as long between them."""
     begins = (np.diff(moving, prepend=-length) > length // 2) | (np.diff(recordings, prepend=-1) != 0)
     since = moving - moving[begins][np.cumsum(begins) - 1]
     spans = np.maximum.reduceat(since, np.flatnonzero(begins))
     # Each burst counts by its moves, so that many stray knocks cannot outvote the events.
-    return bool(np.mean(spans[np.cumsum(begins) - 1] < length) >= WHOLE)
+    return float(np.mean(spans[np.cumsum(begins) - 1] < length))

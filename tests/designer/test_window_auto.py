@@ -13,7 +13,7 @@ from phiq.core.model.labels import Labels
 from phiq.core.runtime import scoring
 from phiq.core.runtime.windowing import cost_of, stream
 from phiq.designer.windows.auto import shortest_good
-from support import cli, design, write_log
+from support import DATA, cli, design, needs_data, write_log
 
 
 def tried(made):
@@ -111,6 +111,19 @@ def test_a_triggered_window_holds_one_whole_event():
     made, kinds = design(log_of_recordings(recordings), window="auto", trigger=True), rng.integers(2, size=12)
     seen = stream(made, np.rint(gestures(rng, kinds)).astype(np.int64)[:, None])
     assert made.window.length == 96 and seen.answers.decision.tolist() == (1 + kinds).tolist()
+
+
+def test_events_with_no_rest_between_them_are_refused():
+    rng = np.random.default_rng(0)
+    busy = [(k, np.r_[np.zeros(200), 400 * np.sin(np.arange(600) / k)] + rng.normal(0, 2, 800)) for k in (1, 2)]
+    with pytest.raises(phiq.InputError, match="each followed by stillness"):
+        design(log_of_recordings(busy), window="auto", trigger=True)
+
+
+@needs_data
+def test_each_real_gesture_gets_one_answer():
+    made = phiq.design(DATA / "gestures", label="file", window="auto", trigger=True).made
+    assert made.held_out.rows == 35  # the files hold 17 and 18 takes
 
 
 @pytest.mark.parametrize(
