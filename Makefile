@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PEERS := optbinning psutil emlearn matplotlib
 DASK := distributed==2026.11.0
-BENCHMARKS ?= demos accuracy anomalies ranges design_speed hysteresis chip_cost classes waveforms mutation link record in_field fault_state networks gateway
+BENCHMARKS ?= demos accuracy anomalies ranges design_speed hysteresis chip_cost classes waveforms mutation link record reading in_field fault_state networks gateway
 
 .PHONY: demo test lowest setup toolchains lint lock benchmarks fuzz
 

@@ -72,7 +72,7 @@ def _whole_subjects(classes: Ints | Bools, subjects: Ints) -> Ints:
 
 def _whole_groups(classes: Ints | Bools, groups: Ints, share: float, fewest: int = FEWEST_FOLDS) -> Ints | None:
     """Deal groups to folds, most rows of the rarest class first, if every fold can have that share of each class."""
-    kinds = max(int(classes.max()) + 1, 2)
+    kinds, groups = max(int(classes.max()) + 1, 2), groups.astype(np.int64, copy=False)
     sizes = np.bincount(kinds * groups + classes, minlength=kinds * (groups.max() + 1)).reshape(-1, kinds)
     sizes = sizes[:, np.argsort(sizes.sum(axis=0), kind="stable")]
     for count in range(FOLDS, fewest - 1, -1):

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import pickle
+import re
 import sqlite3
 import struct
 import tarfile
@@ -19,6 +20,7 @@ import pytest
 from scipy.io import savemat
 
 import phiq
+from phiq.core import arrays
 from phiq.core.errors import InputError
 from phiq.core.logs.reading import read_training
 
@@ -93,6 +95,19 @@ def test_a_design_from_a_folder_of_sounds(tmp_path):
     design = phiq.design(tmp_path, label="file", window="16ms", tune=False)
     assert (design.window.length, design.window.rate_hz, design.labels.names) == (64, 4000, ("hum", "rattle"))
     assert phiq.evaluate(design, tmp_path).error == 0
+
+
+def test_a_long_sound_is_read_block_by_block(tmp_path, monkeypatch):
+    monkeypatch.setattr(arrays, "BLOCK", 32)
+    sound = SAMPLES[:, :1] * 1.0
+    sound[40] = np.inf
+    for name, samples in {"a.1": sound[:85], "a.2": sound[50:80], "b.1": 0 * SAMPLES[:70, :1]}.items():
+        (tmp_path / f"{name}.wav").write_bytes(wav(samples, 32, floating=True))
+    log = read_training([tmp_path], label="file", missing=True)
+    assert np.flatnonzero(np.isnan(log.readings)).tolist() == [40] and log.stretches.tolist() == [0, 85, 115]
+    assert np.array_equal(log.lines, np.r_[1:86, 1:31, 1:71]) and np.sum(log.lines == 30) == 3
+    assert any(re.search(r"a\.2\.wav from line 1 repeats .*a\.1\.wav from line 51", note) for note in log.notes)
+    assert np.array_equal(read_training([tmp_path], label="file").lines[38:42], [39, 40, 42, 43])
 
 
 def cbor(value, streamed=False):
@@ -326,10 +341,10 @@ def test_a_wide_table_is_still_a_table(read):
 
 def test_a_design_from_windows_is_evaluated_on_them(tmp_path):
     for name, hertz in (("free", 30), ("blocked", 140)):
-        (tmp_path / f"{name}.csv").write_text(lines_of(windows(32, 3, hertz, 30)))
+        (tmp_path / f"{name}.csv").write_text(lines_of(windows(32, 3, hertz, 50)))
     design = phiq.design(tmp_path, label="file", window="32ms", rate=1000, tune=False)
     assert (design.window.length, design.window.rate_hz) == (32, 1000)
-    assert phiq.evaluate(design, tmp_path).error == 0 and len(phiq.predict(design, tmp_path)) == 60
+    assert phiq.evaluate(design, tmp_path).error == 0 and len(phiq.predict(design, tmp_path)) == 100
 
 
 def archived(file, kind):

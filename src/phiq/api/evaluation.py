@@ -115,7 +115,7 @@ def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.D
     prefix, (design, log, codes) = "value" if design.has_features else "code", per_decision(design, log, codes)
     answers = reference.answer(design, codes, 0, log.recordings)
     score, each_class = answers.score, {}
-    log = log.source.rows(log.lines) if isinstance(log, Joined) else log
+    log = log.source.rows(np.asarray(log.lines)) if isinstance(log, Joined) else log
     if design.fusion.classes > 2:
         scores = np.pad(answers.scores, ((0, 0), (1, 0)))
         score = scores[np.arange(len(scores)), answers.decision]
@@ -128,7 +128,7 @@ def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.D
             "decision": answers.decision,
             "label": np.array(design.labels.names, dtype=object)[answers.decision],
             "file": np.array(log.paths, dtype=object)[log.recordings],
-            "line": log.lines,
+            "line": np.asarray(log.lines),
             "time": _times(log),
             **each_class,
         }

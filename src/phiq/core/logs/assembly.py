@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from phiq.core.arrays import Ints
+from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import listing
 from phiq.core.logs.log import NO_CLASS, Log
 from phiq.core.logs.quantities import Quantity
 from phiq.core.logs.recordings import TIMED_ROWS, TimedSheet, is_steady
+from phiq.core.logs.row_numbers import end_to_end
 from phiq.core.logs.sheet import find_column
 from phiq.core.model.labels import Labels
 from phiq.core.model.setup import same_period
@@ -47,6 +48,15 @@ def _own_periods(timed: Sequence[TimedSheet], names: Iterable[str]) -> dict[str,
     return periods
 
 
+def _table(columns: Sequence[Floats], kept: Bools | slice, rows: int) -> Floats:
+    if len(columns) == 1:
+        return columns[0][kept][:, None]
+    table = np.empty((rows, len(columns)), order="F")
+    for k, column in enumerate(columns):
+        table[:, k] = column[kept]
+    return table
+
+
 def assemble(
     timed: Sequence[TimedSheet],
     channels: Mapping[str, Quantity],
@@ -59,47 +69,50 @@ def assemble(
     """It drops the rows that lack a reading, unless `missing` allows that."""
     sheets, first = [each.sheet for each in timed], timed[0].sheet
     readings = {name: each.readings for name, each in channels.items()}
-    starts = np.concatenate([each.starts for each in timed])
+    ends = np.cumsum([0, *(len(sheet.lines) for sheet in sheets)])
+    starts = np.concatenate([np.flatnonzero(each.starts) + end for each, end in zip(timed, ends, strict=False)])
     if subjects is not None:
-        starts[1:] |= subjects[1:] != subjects[:-1]
-    recordings, ends = np.cumsum(starts) - 1, np.cumsum([len(sheet.lines) for sheet in sheets])
-    paths = tuple(sheets[k].path for k in np.searchsorted(ends, np.flatnonzero(starts), "right").tolist())
-    lines = np.concatenate([sheet.lines for sheet in sheets])
-    keep, dropped = np.ones(len(lines), dtype=bool), []
-    counted = keep.copy() if classes is None else classes != NO_CLASS
+        starts = np.union1d(starts, np.flatnonzero(np.diff(subjects)) + 1)
+    numbers = np.arange(len(starts), dtype=np.min_scalar_type(-len(starts) - 1))
+    recordings = np.repeat(numbers, np.diff(starts, append=ends[-1]))
+    paths = tuple(sheets[k - 1].path for k in np.searchsorted(ends, starts, "right").tolist())
+    lines = end_to_end([sheet.lines for sheet in sheets])
+    unlabelled, classes = classes is None, np.full(len(lines), NO_CLASS, np.int8) if classes is None else classes
+    keep, dropped = None, []
     for name, column in readings.items():
-        if len(rows := np.flatnonzero((empty := np.isnan(column)) & keep & counted)) and missing:
+        if not np.isnan(column.min()):
+            continue
+        empty, keep = np.isnan(column), np.ones(len(lines), dtype=bool) if keep is None else keep
+        if len(rows := np.flatnonzero(empty & keep & ((classes != NO_CLASS) | unlabelled))) and missing:
             dropped.append(f"{name} has no reading in {count(len(rows), 'row')}")
         elif len(rows):
             place = f"{paths[recordings[rows[0]]]}, line {lines[rows[0]]}"
             dropped.append(f"left out {count(len(rows), 'row')} with no number for {name}, from {place}")
         keep &= ~empty | missing
-    if not (keep & counted).any():
+    kept = slice(None) if keep is None else keep  # a slice copies nothing
+    if not len(classes := classes[kept]) or (not unlabelled and classes.max() == NO_CLASS):
         raise InputError(
             f"{first.path}: no row can be used ({[*notes, *dropped][-1]}); check that this is the right log"
         )
-    table = np.empty((int(keep.sum()), len(readings)), order="F")
-    for k, column in enumerate(readings.values()):
-        table[:, k] = column[keep]
     clocks, (period, file_periods, differing) = [each.clock for each in timed if each.clock], _periods(timed)
     times = (each.clock.times if each.clock else np.full(len(each.starts), np.nan) for each in timed)
     stamped = any(each.clock and not each.sheet.rate_hz for each in timed)
     return Log(
         names=tuple(readings),
         units=tuple(each.unit for each in channels.values()),
-        readings=table,
+        readings=_table(list(readings.values()), kept, len(classes)),
         labels=labels,
-        classes=np.full(len(table), NO_CLASS) if classes is None else classes[keep],
-        recordings=recordings[keep],
-        lines=lines[keep],
+        classes=classes,
+        recordings=recordings[kept],
+        lines=lines if keep is None else lines[keep],
         paths=paths,
         notes=(*dict.fromkeys(note for sheet in sheets for note in sheet.notes), *notes, *differing, *dropped),
-        times=np.concatenate([*times])[keep] if stamped else None,
+        times=np.concatenate([*times])[kept] if stamped else None,
         dated=bool(clocks) and all(clock.dated for clock in clocks),
         period_ms=period,
         own_periods_ms=_own_periods(timed, channels),
         file_periods_ms=file_periods,
         converted_from={name: each.converted_from for name, each in channels.items() if each.converted_from},
         streams=tuple(dict.fromkeys(name for each in timed for name, _ in each.streams)),
-        subjects=None if subjects is None else subjects[keep],
+        subjects=None if subjects is None else subjects[kept],
     )

@@ -1,51 +1,76 @@
 """Recordings that repeat another, or a stretch of one. A design would be tested on what it was fitted to."""
 
+from collections import defaultdict
+
 import numpy as np
 import pandas as pd
 
-from phiq.core.arrays import Ints
+from phiq.core.arrays import BLOCK, Floats, Ints, blocks
 from phiq.core.logs.cells import listing
-from phiq.core.logs.log import Log
+from phiq.core.logs.log import Log, run_starts
 
 STRETCH = 16  # rows, a power of two. Two recordings may share fewer...
 FEWEST_DISTINCT = 8  # ...or as many of a signal that hardly moves, by chance
 MOST_TRIES = 4  # places at which one recording is compared, so that the time stays linear
 
 
-def _stretches(rows: Ints) -> Ints:
+def _hashes(readings: Floats) -> Ints:
+    """A hash of each row."""
+    return pd.util.hash_pandas_object(pd.DataFrame(readings, copy=False), index=False).to_numpy().view(np.int64)
+
+
+def _stretches(readings: Floats) -> Ints:
     """A hash of the STRETCH rows from each row on."""
+    rows = _hashes(readings)
     for step in (1 << k for k in range(STRETCH.bit_length() - 1)):
         rows = rows[:-step] * (0x9E3779B97F4A7C1 + 2 * step) + rows[step:]
     return rows
 
 
+def _liveliest(readings: Floats) -> int:
+    """The first row of the stretch in which the readings change most often."""
+    bits = readings.view(np.int64)
+    changes = np.concatenate([[0], np.cumsum((bits[1:] != bits[:-1]).any(axis=1))])
+    return int((changes[STRETCH - 1 :] - changes[: len(changes) - STRETCH + 1]).argmax())
+
+
+def _places(readings: Floats, sought: Ints) -> dict[int, list[int]]:
+    """The first few rows at which each of these stretches begins."""
+    places: dict[int, list[int]] = defaultdict(list)
+    for rows in blocks(len(readings) - STRETCH + 1):
+        stretches = _stretches(readings[rows.start : rows.stop + STRETCH - 1])
+        hits = np.flatnonzero(pd.Index(stretches).isin(sought))
+        for hit in pd.Series(hits).groupby(stretches[hits]).head(MOST_TRIES).tolist():
+            if len(found := places[stretches[hit]]) < MOST_TRIES:
+                found.append(rows.start + hit)
+    return places
+
+
+def _repeats(mine: Floats, theirs: Floats) -> bool:
+    same = all(np.array_equal(mine[rows], theirs[rows], equal_nan=True) for rows in blocks(len(mine)))
+    return same and any(len(pd.unique(_hashes(mine[rows]))) >= FEWEST_DISTINCT for rows in blocks(len(mine)))
+
+
 def _copies(log: Log) -> dict[int, int]:
     """The first row of each recording that a longer or an earlier one holds, and the row at which that has it."""
-    starts = np.flatnonzero(np.diff(log.recordings, prepend=-1))
-    if len(starts) < 2:
+    readings, starts = log.readings, run_starts(log.recordings, log.recordings)
+    sizes = np.diff(starts, append=len(readings))
+    if len(starts) < 2 or sizes.max() < STRETCH:
         return {}
-    sizes = np.diff(starts, append=len(log.recordings))
-    rows = pd.util.hash_pandas_object(pd.DataFrame(log.readings, copy=False), index=False).to_numpy().view(np.int64)
-    stretches, changes = _stretches(rows), np.cumsum(np.diff(rows, prepend=0) != 0)
-    changes = changes[STRETCH - 1 :] - changes[: len(stretches)]
-    # Each is looked for by its liveliest stretch.
+    # Each is looked for by the liveliest stretch in its first block.
     anchors = {
-        own: start + int(changes[start : start + size - STRETCH + 1].argmax())
+        own: start + _liveliest(readings[start : start + min(size, BLOCK)])
         for own, (start, size) in enumerate(zip(starts.tolist(), sizes.tolist(), strict=True))
         if size >= STRETCH
     }
-    hits = np.flatnonzero(pd.Index(stretches).isin(stretches[list(anchors.values())]))
-    first = pd.Series(hits).groupby(stretches[hits]).head(MOST_TRIES).to_numpy()
-    places: dict[int, list[tuple[int, int]]] = {}
-    for hit, other in zip(first.tolist(), (np.searchsorted(starts, first, "right") - 1).tolist(), strict=True):
-        places.setdefault(stretches[hit], []).append((hit, other))
-    copies = dict[int, int]()
-    for own, anchor in anchors.items():
+    sought = _stretches(readings[np.add.outer(list(anchors.values()), range(STRETCH)).ravel()])[::STRETCH]
+    places, copies = _places(readings, sought), dict[int, int]()
+    for (own, anchor), stretch in zip(anchors.items(), sought.tolist(), strict=True):
         start, size = int(starts[own]), sizes[own]
-        for hit, other in places[stretches[anchor]]:
-            at, mine = hit - (anchor - start), rows[start : start + size]
+        for hit in places[stretch]:
+            at, other = hit - (anchor - start), int(np.searchsorted(starts, hit, "right")) - 1
             inside = (sizes[other], own) > (size, other) and 0 <= at - starts[other] <= sizes[other] - size
-            if inside and np.array_equal(mine, rows[at : at + size]) and len(pd.unique(mine)) >= FEWEST_DISTINCT:
+            if inside and _repeats(readings[start : start + size], readings[at : at + size]):
                 copies.setdefault(start, at)
     return copies
 

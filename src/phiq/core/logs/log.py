@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from phiq.core.arrays import Bools, Floats, Ints
+from phiq.core.arrays import Bools, Floats, Ints, blocks
+from phiq.core.logs.row_numbers import Lines
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 from phiq.core.model.labels import Labels
@@ -18,7 +19,11 @@ NO_CLASS = -1
 
 def run_starts(values: Ints, recordings: Ints) -> Ints:
     """The first row of each unbroken run of one value. No run goes on into the next recording."""
-    return np.flatnonzero(np.concatenate([[True], (np.diff(values) != 0) | (np.diff(recordings) != 0)]))
+    starts = [np.zeros(1, np.int64)]
+    for rows in blocks(len(values) - 1):
+        changed = (values[1:][rows] != values[rows]) | (recordings[1:][rows] != recordings[rows])
+        starts.append(np.flatnonzero(changed) + rows.start + 1)
+    return np.concatenate(starts)
 
 
 @dataclass(frozen=True)
@@ -31,10 +36,13 @@ class Log:
     """One row a sample and one column an input."""
     labels: Labels
     classes: Ints
-    """Each row's, or NO_CLASS. A device sees such a row too, so a rule steps through it, but no rate counts it."""
+    """Each row's, or NO_CLASS. A device sees such a row too, so a rule steps through it, but no rate counts it.
+
+    These and the recordings may be as narrow as int8, so widen them before multiplying.
+    """
     recordings: Ints
     """Each row's, counting from 0. Nothing is remembered from one recording to the next."""
-    lines: Ints
+    lines: Lines
     """Each row's line in its file, counting from 1."""
     paths: tuple[str, ...] = ()
     """Each recording's file, if it came from one."""

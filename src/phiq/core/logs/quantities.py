@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phiq.core.arrays import Floats
+from phiq.core.arrays import Floats, blocks
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import is_pin, key, name_and_unit
 from phiq.core.logs.recordings import TimedSheet
@@ -78,12 +78,15 @@ def _converted(readings: Floats, gain: float, offset: float) -> Floats:
 def quantity(sheets: Sequence[Sheet], name: str, missing_values: Collection[float], unit: str | None) -> Quantity:
     """It is in `unit`, or else in the first file's. `missing_values` are as the files have them."""
     places = [column_for(sheet, name, "a channel") for sheet in sheets]
-    readings = np.concatenate([sheet.numbers(place) for sheet, place in zip(sheets, places, strict=True)])
-    readings[np.isin(readings, list(missing_values))] = np.nan
+    columns = [s.numeric[p] if p in s.numeric else s.numbers(p) for s, p in zip(sheets, places, strict=True)]
+    readings = np.concatenate(columns, dtype=np.float64)
+    for rows in blocks(len(readings)):
+        block = readings[rows]
+        block[np.isinf(block) | np.isin(block, list(missing_values))] = np.nan
     parts = np.split(readings, np.cumsum([len(sheet.lines) for sheet in sheets])[:-1])
     units, files = [sheet.unit(place) for sheet, place in zip(sheets, places, strict=True)], dict[str, str]()
     for sheet, own, part in zip(sheets, units, parts, strict=True):
-        if own not in files and not np.isnan(part).all():
+        if own not in files and not np.isnan(np.fmax.reduce(part, initial=np.nan)):
             files[own] = sheet.path
     common = _common_unit(name, files, unit)
     # The spec may give its own word for what the log has, such as a name that is no unit.

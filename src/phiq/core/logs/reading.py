@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from phiq.core.arrays import Floats
+from phiq.core.arrays import BLOCK, Floats, Ints, blocks
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.logs.adc_width import width_of
@@ -78,17 +78,19 @@ def read_training(
     labels, notes = choose(listing(paths, 3), column, rows_by_spelling(values), positive, negative)
     classes, notes = row_classes(values, labels), [*found, *notes]
     if anomaly:
-        labels, classes = labels.replace(positive=(ANOMALY,)), np.where(classes == 0, 0, NO_CLASS)
+        labels, classes = labels.replace(positive=(ANOMALY,)), np.where(classes == 0, classes, NO_CLASS)
         if classes.max() == NO_CLASS:
             seen = listing(list(rows_by_spelling(values)))
             raise InputError(f"{first.path}: no row is normal; choose --negative among {seen}")
     spared = {column, *_named(first, ignore, "--ignore")}
-    asked, classed = _named(first, channels, "--channels"), classes != NO_CLASS
+    asked = _named(first, channels, "--channels")
     subjects = None
     if subject is not None:
         subject = subject_column(first, subject, column, asked)
-        subjects, note = row_subjects(sheets, subject, values, classed)
+        subjects, note = row_subjects(sheets, subject, values, classes != NO_CLASS)
         spared, notes = spared | {subject}, [*notes, note]
+    unlabelled = unlabelled_note(values, labels, classes)
+    del values  # an hour of sound has no memory to spare
     clock = {each.sheet.names[place] for each in timed if each.clock for place in each.clock.places}
     readings, left = {}, {}
     for name in (name for name in dict.fromkeys(asked or first.names) if name not in spared):
@@ -98,7 +100,7 @@ def read_training(
             left[name] = _TIME if name in clock else _COUNTER
         else:
             readings[name] = quantity(sheets, name, missing_values(name), units(name))
-            fault = _fault(first, name, readings[name].readings[classed], bool(asked), missing)
+            fault = _fault(first, name, readings[name].readings, classes, bool(asked), missing)
             if anomaly and fault == _CONSTANT:
                 fault = None if asked else f"{fault}; --channels can ask for it, to alarm at any change"
             if fault:
@@ -117,10 +119,8 @@ def read_training(
         raise InputError(f"{first.path}: no column can be a channel ({why or 'none is left'}); see --channels")
     if len(readings) > MAX_CHANNELS:
         raise InputError(f"{first.path}: {len(readings)} channels, and the limit is {MAX_CHANNELS}; use --channels")
-    log = assemble(
-        timed, readings, labels, classes, [*notes, *unlabelled_note(values, labels, classes)], missing, subjects
-    )
-    if not anomaly and not np.isin(range(idle, len(labels.classes)), log.classes).all():
+    log = assemble(timed, readings, labels, classes, [*notes, *unlabelled], missing, subjects)
+    if not anomaly and not np.isin(range(idle, len(labels.classes)), log.classes[log.stretches]).all():
         raise InputError(
             f"{first.path}: every row of one class has an empty cell ({'; '.join(log.notes[-3:])}); "
             "--ignore that column"
@@ -197,12 +197,18 @@ def _bookkeeping(sheet: Sheet, name: str) -> bool:
     return named_as_bookkeeping(name) or (name in sheet.unnamed and name == sheet.names[0])
 
 
-def _fault(sheet: Sheet, name: str, readings: Floats, asked: bool, missing: bool) -> str | None:
-    """Why this column cannot be a channel."""
-    present = readings[~np.isnan(readings)]
-    if len(present) <= (0 if asked or missing else len(readings) // 2):
+def _fault(sheet: Sheet, name: str, readings: Floats, classes: Ints, asked: bool, missing: bool) -> str | None:
+    """Why this column cannot be a channel. Only the rows that have a class count."""
+    classed, present, extremes, start = 0, 0, set[float](), readings[:0]
+    for rows in blocks(len(readings)):
+        own = readings[rows][classes[rows] != NO_CLASS]
+        classed += len(own)
+        if len(own := own[~np.isnan(own)]):
+            present, extremes = present + len(own), extremes | {own.min(), own.max()}
+            start = np.concatenate([start, own[: BLOCK - len(start)]])
+    if present <= (0 if asked or missing else classed // 2):
         cells = sheet.texts(sheet.names.index(name))[1]
-        return "empty" if all(map(is_empty, cells)) else "mostly empty or text" if len(present) else "not numbers"
-    if present.min() == present.max():
+        return "empty" if all(map(is_empty, cells)) else "mostly empty or text" if present else "not numbers"
+    if len(extremes) == 1:
         return _CONSTANT
-    return _COUNTER if not asked and runs_like_a_counter(name, present) else None
+    return _COUNTER if not asked and runs_like_a_counter(name, start) else None

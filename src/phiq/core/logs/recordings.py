@@ -69,7 +69,8 @@ def recording_starts(sheet: Sheet, times: Floats | None) -> Bools:
     starts = np.zeros(len(sheet.lines) + 1, dtype=bool)
     if times is not None:
         starts[:-1] = _jumps(times)
-    elif len(after := np.unique(np.searchsorted(sheet.lines, sheet.blank_lines))):
+    elif sheet.blank_lines:
+        after = np.unique(np.searchsorted(sheet.lines, sheet.blank_lines))
         starts[after] = len(sheet.lines) >= SHORTEST_BURST * len(after)
     starts[0] = True
     return starts[:-1]

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from phiq.core.arrays import Bools, Ints
+from phiq.core.arrays import Bools, Ints, blocks
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import key, listing
 from phiq.core.logs.file_classes import Classes, from_each_file, from_span_file, spans_beside
@@ -23,7 +23,6 @@ from phiq.core.model.labels import Labels, names_a_file
 from phiq.core.model.setup import Setup
 from phiq.core.words import count
 
-BLOCK = 1 << 20  # rows that are counted at once, as counting copies them to wide integers
 FILE = "file"
 SPANS = "label"
 """What a design calls its label if that came from a file of spans. It does not remember the file."""
@@ -187,8 +186,8 @@ def _cells(sheets: Sequence[Sheet], column: str, use: str) -> Values:
 def rows_by_spelling(values: Values) -> Counter[str]:
     """How many rows have each spelling."""
     found: Counter[str] = Counter()
-    for start in range(0, len(values[0]), BLOCK):
-        for spelling, rows in zip(values[1], np.bincount(values[0][start : start + BLOCK]).tolist(), strict=False):
+    for block in blocks(len(values[0])):
+        for spelling, rows in zip(values[1], np.bincount(values[0][block]).tolist(), strict=False):
             found[spelling] += rows
     return +found
 
@@ -196,7 +195,8 @@ def rows_by_spelling(values: Values) -> Counter[str]:
 def row_classes(values: Values, labels: Labels) -> Ints:
     """Each row's decision, or NO_CLASS if its label is none of theirs."""
     decision = {label_key(v): k for k, side in enumerate(labels.classes) for v in side}
-    return np.array([decision.get(label_key(spelling) or BLANK, NO_CLASS) for spelling in values[1]])[values[0]]
+    classes = [decision.get(label_key(spelling) or BLANK, NO_CLASS) for spelling in values[1]]
+    return np.array(classes, np.min_scalar_type(-len(labels.classes) - 1))[values[0]]
 
 
 def unlabelled_note(values: Values, labels: Labels, classes: Ints) -> list[str]:

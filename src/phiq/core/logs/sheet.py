@@ -12,6 +12,7 @@ import pandas as pd
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.logs.cells import decimal_mark, is_pin, key, listing, name_and_unit, number, split_unit, unescaped
+from phiq.core.logs.row_numbers import Lines
 
 MAX_COLUMNS = 2000
 PREFIXES = {"G": 1e9, "M": 1e6, "k": 1e3, "m": 1e-3, "µ": 1e-6, "μ": 1e-6, "u": 1e-6, "n": 1e-9}
@@ -24,7 +25,7 @@ class Sheet:
     units: tuple[str, ...]
     frame: pd.DataFrame
     """Its columns are numbered from 0."""
-    lines: Ints
+    lines: Lines
     """Each row's line in the file, counting from 1."""
     blank_lines: Sequence[int] = ()
     stamps: Sequence[str] | None = None
@@ -55,7 +56,9 @@ class Sheet:
 
     def unit(self, place: int) -> str:
         stated = self.units[place]
-        return stated if stated and not is_pin(stated) else self._readings(place)[1]
+        if stated and not is_pin(stated):
+            return stated
+        return "" if place in self.numeric else self._readings(place)[1]
 
     def texts(self, place: int) -> tuple[Ints, list[str]]:
         """A column's distinct cells, and which of them each row has."""

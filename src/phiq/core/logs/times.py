@@ -221,6 +221,9 @@ def find_clock(sheet: Sheet, spared: Sequence[int] = ()) -> Clock | None:
 def _first_clock(sheet: Sheet, spared: Sequence[int]) -> Clock | None:
     """From a column that is not `spared`, or a date's and a time's; or else from the times printed before the lines."""
     places = [place for place in range(len(sheet.names)) if place not in spared]
+    typed = (p for p in places if p not in sheet.numeric and sheet.frame[p].dtype.kind == "M")
+    if (place := next(typed, None)) is not None:
+        return Clock(_dates(sheet.frame[place], None, False), (place,), dated=True)
     texts = {place: sheet.sample(place) for place in places if place not in sheet.numeric}
     dates = [place for place, cells in texts.items() if _mostly(_DATED, cells)]
     date = next((place for place in dates if len(set(texts[place])) > 1), dates[0] if dates else None)

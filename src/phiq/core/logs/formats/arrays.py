@@ -14,6 +14,7 @@ from phiq.core.errors import InputError
 from phiq.core.logs.cells import key, listing, name_and_unit
 from phiq.core.logs.formats import window_rows
 from phiq.core.logs.formats.format import Request
+from phiq.core.logs.row_numbers import RowNumbers
 from phiq.core.logs.sheet import MAX_COLUMNS, Sheet, unique_names
 
 Array = NDArray[Any]
@@ -30,7 +31,7 @@ def sheet_of(path: str, columns: Mapping[str, Any]) -> Sheet:
     if frame.empty:
         raise InputError(f"{path}: it holds no samples; check that the logger wrote to it")
     names = unique_names([" ".join(name.split()) for name in columns])
-    return Sheet(path, names, tuple(name_and_unit(name)[1] for name in names), frame, np.arange(1, len(frame) + 1))
+    return Sheet(path, names, tuple(name_and_unit(name)[1] for name in names), frame, RowNumbers(len(frame)))
 
 
 def named_columns(name: str, array: Array) -> dict[str, Array]:
