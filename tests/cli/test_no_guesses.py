@@ -151,11 +151,11 @@ def test_a_faster_node_has_no_figures_in_time_and_no_rule():
             design("log.csv", **options)
 
 
-def test_logs_of_two_periods_give_no_rule(tmp_path):
+def test_logs_of_two_periods_give_a_rule_at_the_longer(tmp_path):
     states(["calm", "fire"], millis=100 * np.arange(240))
     (tmp_path / "log.csv").rename("slow.csv")
-    with pytest.raises(phiq.InputError, match="one period"):
-        design([states(["calm", "fire"], millis=50 * np.arange(240)), "slow.csv"], debounce="2/3")
+    made = design([states(["calm", "fire"], millis=50 * np.arange(240)), "slow.csv"], debounce="2/3")
+    assert (made.setup.period_ms, made.made.training.rows) == (100, 240 + 120)
 
 
 def test_a_window_with_no_rate_gives_no_firmware(tmp_path):
