@@ -20,6 +20,8 @@ class CodeOptions:
     image: Image | None = None
     """If it is loadable. It then has calibration too."""
     drift: bool = False
+    log_setup: str = ""
+    """If it is a logger: how its sensors are set up, as one line of JSON, which it prints before its header."""
 
     def __post_init__(self) -> None:
         if self.optimize not in ("speed", "size"):

@@ -53,13 +53,17 @@ def bench_program(tmp_path_factory):
 
 @pytest.fixture
 def bench(bench_program):
-    def start(elf, board="uno"):
+    def start(elf, board="uno", bus=None):
         (device, host), (ours, theirs) = os.openpty(), socket.socketpair()
         tty.setraw(host)
         ours.settimeout(20)
         command = [bench_program, BOARDS[board].mcu, str(BOARDS[board].clock_hz), elf, str(theirs.fileno())]
+        ends, variables = [theirs.fileno()], {}
+        if bus:
+            ends.append(stack.enter_context(bus.powered()).fileno())
+            variables["PHIQ_BUS"] = str(ends[-1])
         process = stack.enter_context(
-            subprocess.Popen(command, stdin=device, stdout=device, pass_fds=[theirs.fileno()])
+            subprocess.Popen(command, stdin=device, stdout=device, pass_fds=ends, env=os.environ | variables)
         )
         for cleanup in (process.kill, ours.close, theirs.close, lambda: os.close(device), lambda: os.close(host)):
             stack.callback(cleanup)

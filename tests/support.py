@@ -18,13 +18,16 @@ from phiq.core.logs.log import Log
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion, Table
-from phiq.core.model.inputs import Scale
+from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.integers import IntType
 from phiq.core.model.labels import Labels
 from phiq.core.model.network import Network, Node
 from phiq.core.model.program import node_programs
+from phiq.core.model.sensors import Sensor
+from phiq.core.model.setup import Setup
 from phiq.designer.pipeline import design_log
 from phiq.designer.problem.sample import Sample
+from phiq.firmware.sensors.wired import WiredChip
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("PHIQ_DATA", ROOT.parent / "shared" / "data"))
@@ -74,6 +77,20 @@ def wired_design(first="A0", second="A1", top=1023, **more):
     ]
     tables = [Table(channels=[c], scores=[0, 2]) for c in (0, 1)]
     return Design(name="fire", channels=channels, bias=-3, tables=tables, **more)
+
+
+def chip_design(quantities=("mpu6050.ax", "mpu6050.gz"), **setup):
+    """It alarms when every input is above two thirds of its chip's range."""
+    setup, channels = Setup(**{"period_ms": 100} | setup), []
+    for name, quantity in (each.split(".") for each in quantities):
+        wired = WiredChip(name, (setup.sensors or {}).get(name, Sensor()), 1000 * setup.period_ms)
+        scale, unit = wired.scale(quantity), wired.part_of(quantity).unit
+        own = Input(name=f"{name}_{quantity}", unit=unit, scale=scale, sensor=f"{name}.{quantity}")
+        channels.append(Channel.raw(own, [(scale.low + 2 * scale.high) // 3], [0, 1]))
+    tables = [Table(channels=[c], scores=[0, 2]) for c in range(len(channels))]
+    return Design(
+        name="mote", channels=channels, fusion=Fusion(bias=(1 - 2 * len(tables),), tables=tables), setup=setup
+    )
 
 
 def random_network(seed, batch=5, silent=False, **more):

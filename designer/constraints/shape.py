@@ -15,6 +15,7 @@ from phiq.core.logs.cells import key
 from phiq.core.logs.log import NO_CLASS, Log
 from phiq.core.model.design import Design
 from phiq.core.model.rules import Hysteresis
+from phiq.core.model.sensors import NO_SENSOR
 from phiq.core.model.shape import differences, in_shape
 
 logger = logging.getLogger(__name__)
@@ -27,7 +28,8 @@ def shaped_spec(spec: Spec, old: Design) -> Spec:
     for each in old.inputs:
         scale = {"gain": each.scale.gain, "offset": each.scale.offset, "range": (each.scale.low, each.scale.high)}
         own = given.get(key(each.name), ChannelSpec())
-        channel[each.name] = own.replace(unit=own.unit or each.unit or None, **scale)
+        sensor = own.sensor or each.sensor or NO_SENSOR
+        channel[each.name] = own.replace(unit=own.unit or each.unit or None, sensor=sensor, **scale)
     usual: dict[str, object] = {"channels": list(channel), "missing": old.no_reading is not None}
     if old.finds_anomalies and not spec.label:
         usual["anomaly"] = True
@@ -41,7 +43,7 @@ def shaped_spec(spec: Spec, old: Design) -> Spec:
         usual["false_alarm_every"] = str(round(old.made.cusum.false_alarm_every))
     elif not spec.remembers:
         usual["debounce"] = old.debounce
-    usual["period_ms"] = old.setup.period_ms
+    usual |= {"period_ms": old.setup.period_ms, "sensor": old.setup.sensors}
     return load_spec(None, usual | stated | {"channel": channel})
 
 

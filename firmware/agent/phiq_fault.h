@@ -43,6 +43,12 @@ static inline void phiq_fault_start(phiq_fault_t *fault)
     }
 }
 
+/* For an input that is known to have failed, so that there is no need to wait for more bad samples. */
+static inline void phiq_fault_declare(phiq_fault_t *fault, uint8_t input)
+{
+    fault->inputs[input].bad = FAULT_AFTER;
+}
+
 /* Whether an input that helped to raise the alarm is bad. Such a sample must not count toward ending the alarm. */
 static inline bool phiq_fault_holds(const phiq_fault_t *fault, const uint8_t health[FAULT_INPUTS])
 {

@@ -95,10 +95,11 @@ def describe_board(name: str, framework: str | None, platform: str | None) -> Bo
         raise InputError(f"{platform!r} is not a platform's name or address; give one such as espressif32")
     own = next((b for b in BOARDS.values() if name.lower() == b.name or name == b.board_id), None)
     common = {"framework": "arduino", "port": ("arduino.cpp",), "sleep_source": "arduino_sleep.cpp"}
+    common["i2c_source"] = "arduino_i2c.cpp"
     if own and own.arduino_variant:
         if platform and platform != own.platform:  # only PlatformIO can fetch it, so the local compiler is of no use
             own = replace(own, name=name, platform=platform, compiler="")
-        return replace(own, pins=pins.ARDUINO_AVR, **common)  # type: ignore[arg-type]
+        return replace(own, pins=replace(pins.ARDUINO_AVR, i2c=own.pins.i2c), **common)  # type: ignore[arg-type]
     platform = platform or (own.platform if own else _platform_of(name))
     board_id = own.board_id if own else name
     board = Board(name=name, title=name, platform=platform, board_id=board_id, pins=pins.ARDUINO, **common)  # type: ignore[arg-type]

@@ -23,6 +23,8 @@ class Pins:
     """The widths that a design may choose from."""
     serial: tuple[str, ...] = ()
     """Names that the framework would take, though they are the serial line's pins."""
+    i2c: tuple[str, ...] = ()
+    """Each name for the pins of the I2C bus, where phiq knows them. The first is the clock's."""
 
     def output(self, name: str, board: str) -> str:
         if name.upper() in self.serial:
@@ -88,6 +90,7 @@ UNO = Pins(
     _analog(8),
     10,
     (0x20,),
+    i2c=("PC5", "PC4", "A5", "A4", "D19", "D18"),
 )
 MEGA = Pins(
     "D13",
@@ -95,8 +98,9 @@ MEGA = Pins(
     _analog(16),
     10,
     (0x50, 0x90),
+    i2c=("PD0", "PD1", "D20", "D21"),
 )
-IRIS = Pins("!PA2", _by_port("ABCDEFG", 8, "PE0 PE1 PG6 PG7"), _analog(8), 10, (0x50,))
+IRIS = Pins("!PA2", _by_port("ABCDEFG", 8, "PE0 PE1 PG6 PG7"), _analog(8), 10, (0x50,), i2c=("PD0", "PD1"))
 MICROBIT = Pins(
     "P8",
     {"P0": 3, "P1": 2, "P2": 1, "P8": 18, "P12": 20, "P13": 23, "P14": 22, "P15": 21, "P16": 16},

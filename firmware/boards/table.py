@@ -63,6 +63,8 @@ class Board:
     slot_bytes: int = 0
     sleep_source: str = ""
     """Its file in ports/ for --low-power, if it has one."""
+    i2c_source: str = ""
+    """Its file in ports/ for sensor chips, if it has one."""
     currents: Currents | None = None
     arduino_variant: str = ""
     """Its pin map in the Arduino AVR core, if it has one."""
@@ -107,6 +109,7 @@ _UNO = Board(
     store_source="store_eeprom.c",
     slot_bytes=512,
     sleep_source="avr_sleep.c",
+    i2c_source="avr_i2c.c",
     currents=Currents(10.4, 2.4, 4.2),
     arduino_variant="standard",
 )
@@ -148,6 +151,7 @@ BOARDS = {
             store_source="store_file.c",
             slot_bytes=65535,
             sleep_source="host_sleep.c",
+            i2c_source="host_i2c.c",
         ),
         _UNO,
         replace(

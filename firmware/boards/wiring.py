@@ -1,11 +1,13 @@
 """The pins of the alarm and the sensors, checked against the board."""
 
+from itertools import combinations
 from typing import NamedTuple
 
 from phiq.core.errors import InputError
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
-from phiq.firmware.boards.table import Board
+from phiq.firmware.boards.table import BOARDS, Board
+from phiq.firmware.sensors.wired import WiredChip, wired_chips
 
 UNSTATED_RANGE = 32766
 DEFAULT_WIDTHS = "By default, analogRead gives 12 bits on an ESP32, 13 on an ESP32-S2 and 10 on most others"
@@ -59,6 +61,31 @@ def _output(design: Design, board: Board, stated: str, whose: str, on_host: str)
             raise InputError(f"{sensor.name}'s pin {sensor.pin} is also {rival}; move one of them in the spec")
     pin = None if absent else board.pins.output(name, board.name) if board.is_chip else on_host
     return Output(name, pin, stated != name)
+
+
+def chips_on(design: Design, board: Board) -> list[WiredChip]:
+    """The design's sensor chips, if this board's bus can carry them."""
+    if not (chips := wired_chips(design)):
+        return []
+    if not board.i2c_source:
+        able = ", ".join(each.name for each in BOARDS.values() if each.i2c_source)
+        raise InputError(
+            f"{chips[0].name} is on I2C, and phiq has no I2C driver for {board.name}; "
+            f"choose {able}, or --framework arduino"
+        )
+    for first, second in combinations(chips, 2):
+        if first.address == second.address:
+            raise InputError(
+                f"{first.name} and {second.name} are both at address 0x{first.address:02X}; "
+                f"wire one for another address, and give that under [sensor.{second.name}]"
+            )
+    setup = design.setup
+    pins = [(f"{each.name}'s pin", each.pin, "A") for each in design.inputs]
+    pins += [(key, getattr(setup, key), "D") for key in ("alarm_pin", "fault_pin", "power_pin")]
+    for whose, pin, letter in pins:
+        if pin and {name := pin.removeprefix("!").upper(), letter + name} & {*board.pins.i2c, "SDA", "SCL"}:
+            raise InputError(f"{whose} {pin} is part of the I2C bus, which {chips[0].name} is on; move it in the spec")
+    return chips
 
 
 def adc_bits(design: Design, board: Board) -> int | None:

@@ -50,6 +50,11 @@ uint16_t phiq_sleep(uint16_t ms);
 /* One conversion, against the supply voltage or an Arduino core's own reference. False if the ADC did not finish. */
 bool phiq_port_adc(uint8_t input, uint16_t *code);
 
+/* In a project with sensor chips: writes up to 32 bytes to the chip at this 7-bit address, and then reads up to 32
+ * after a repeated start. Either count may be 0. False if the chip did not acknowledge, or if the bus is stuck, which
+ * it then tries to clear. It never waits for more than a few milliseconds. */
+bool phiq_port_i2c(uint8_t address, const uint8_t *out, uint8_t out_count, uint8_t *in, uint8_t in_count);
+
 /* Makes the pin an output at this level. */
 void phiq_port_output(uint8_t pin, bool high);
 

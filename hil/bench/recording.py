@@ -11,11 +11,15 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
+from pydantic import ValidationError
+
 from phiq.core.arrays import Floats
 from phiq.core.errors import DeviceError
 from phiq.core.files import decode
+from phiq.core.formats.lines import CHIP_CODES, FAULT, SETUP
 from phiq.core.logs.cells import is_empty, is_reading, number, split_unit
 from phiq.core.logs.layout import split
+from phiq.core.logs.log_setup import LogSetup
 from phiq.core.logs.printed import Columns, tokenize
 from phiq.core.logs.sheet import common_unit
 from phiq.core.logs.times import without_stamp
@@ -49,7 +53,9 @@ class Listener:
         """`after_read` is given the time of each read of the port, even if nothing came."""
         self.link, self.timeout, self._after_read = link, timeout, after_read
         self.skipped = 0
-        self.calibrated = False
+        self.calibrated = self.prints_chip_codes = False
+        self.setup: LogSetup | None = None
+        """What phiq's logger says of itself, if that is what the device runs."""
         self._lines: deque[tuple[str, Heard]] = deque()
         self._header: list[str] = []
         """A phiq node's, which ends with its decision."""
@@ -78,15 +84,18 @@ class Listener:
         if self._main:
             signal.signal(signal.SIGINT, self._handler)
 
-    def settle(self, known: Sequence[str]) -> bool:
-        """Listen until the columns are as sure as they will get. False if no row came."""
+    def settle(self, known: Sequence[str], ask: bool = False) -> bool:
+        """Listen until the columns are as sure as they will get. False if no row came.
+
+        `ask` is for a device that may be phiq's logger, whose header is wanted even if the columns are known.
+        """
         while not self._ended and self._columns.commonest < (2 if self._columns.kinds == 1 else 3):
             while len(self._lines) > MOST_UNSETTLED:
                 self._lines.popleft()
                 self.skipped += 1
             if self._listen():
                 self._learn()
-        if not self._ended and not self.names and self.width != len(known):
+        if not self._ended and not self.names and (ask or self.width != len(known)):
             # A phiq node that is already running repeats its header after a greeting and a goodbye.
             with suppress(DeviceError):
                 self.link.send(encode(Frame(Command.HELLO, 0, bytes(8))) + encode(Frame(Command.GOODBYE, 0, b"")))
@@ -181,7 +190,7 @@ class Listener:
             if time.monotonic() - self._heard_at > self.timeout:
                 raise DeviceError(
                     f"{self.link.name}: no row of numbers in {self.timeout:g} s{self.heard}; "
-                    "check --baud and --timeout, or have phiq flash a capture firmware with --pins"
+                    "check --baud and --timeout, or have phiq flash a logger with --sensors or --pins"
                 )
         except DeviceError as error:
             self._ending, self._ended = error, True
@@ -200,6 +209,16 @@ class Listener:
 
     def _take(self, line: str, heard: Heard) -> None:
         self.calibrated |= line.startswith("# calibration") and line.endswith("in use")
+        self.prints_chip_codes |= line == CHIP_CODES.strip()
+        if line.startswith(SETUP):
+            with suppress(ValidationError):  # the link may have damaged it
+                self.setup = LogSetup.model_validate_json(line.removeprefix(SETUP))
+        elif self.setup and line.startswith(FAULT):  # the rows that follow would have holes
+            failed = line.removeprefix(FAULT)
+            self._ending = DeviceError(f"{self.link.name}: {failed} gives no reading; check the sensor's wires")
+            self._ended = True
+        if self._ending:
+            return
         *codes, last = split(line.removesuffix(",class"), ",") if "decision" in line else [""]
         if last == "decision" and codes and all(name.startswith("code_") for name in codes):
             self._header = [*(name.removeprefix("code_") for name in codes), last]

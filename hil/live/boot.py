@@ -57,9 +57,18 @@ class Boot:
     answering: bool = False
     """Whether read_sensor gives its readings even here, so that it cannot be waiting for a sensor."""
 
+    def __post_init__(self) -> None:
+        """A chip has its first readings before power-up. One that is not read in every sample keeps them."""
+        self.rows = [
+            [self.rows[0][k] if k in self.rig.slow else code for k, code in enumerate(row)] for row in self.rows
+        ]
+        for k in self.rig.driven - self.rig.wiring.adc.keys():
+            self.rig.set(k, self.rows[0][k] or 0)
+
     @property
     def first_codes(self) -> dict[int, int]:
-        return {self.rig.wiring.adc[k]: self.rows[0][k] or 0 for k in self.rig.driven}
+        """Of the ADC's inputs."""
+        return {input: self.rows[0][k] or 0 for k, input in self.rig.wiring.adc.items() if k in self.rig.driven}
 
     @property
     def started(self) -> bool:
@@ -178,7 +187,7 @@ class Boot:
         if program.source == "packets":
             return []
         unknown = set(range(len(nominal.inputs))) - self.rig.driven
-        waiting = "sensors" in edited and any(not each.pin for each in nominal.inputs)
+        waiting = "sensors" in edited and any(not each.source for each in nominal.inputs)
         if self.power_down == 0 and program.period >= 1000 and not waiting:
             raise WrongFirmware("sampling", "it never entered power-down: look at phiq_port_sleep")
         if self.changes:

@@ -5,10 +5,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-Stage = Literal["boot", "live", "network", "calibration", "node"]
+Stage = Literal["bus", "boot", "live", "network", "calibration", "node"]
 Part = Literal[
     "start-up",
     "sensor",
+    "address",
+    "set-up",
+    "range",
+    "byte order",
+    "axis",
+    "sign",
     "sampling",
     "period",
     "decision",

@@ -13,6 +13,7 @@ from phiq.hil.targets.target import Target
 OWN_RADIO = "the node's sampling, period and sending, because no packet came over serial; send_packet is your own"
 INEXACT_WINDOWS = "the running node, since a source cannot set the exact codes that its packets depend on; leave it out"
 UNTIMED_NODE = "whether it keeps up on its own clock; if not, `phiq fuse` finds it missing in some periods"
+CHIP_TIMING = "how long real chips take to start and to measure, and their noise; the emulated ones answer at once"
 EMULATED = "the baud rate and anything electrical, which no emulator checks"
 
 
@@ -38,8 +39,9 @@ def of_adc(program: Program, rig: Rig) -> list[str]:
     fed = [
         f"{each.name} on {each.pin}" for k, each in enumerate(program.design.inputs) if each.pin and k not in rig.driven
     ]
-    own = [each.name for each in program.design.inputs if not each.pin]
-    found = {"the ADC and its wiring": fed, "read_sensor": own}
+    on_bus = [each.name for k, each in enumerate(program.design.inputs) if each.sensor and k not in rig.driven]
+    own = [each.name for each in program.design.inputs if not each.source]
+    found = {"the ADC and its wiring": fed, "the sensor's driver": on_bus, "read_sensor": own}
     return [f"{link}, for {', '.join(names)}: codes were fed in after it" for link, names in found.items() if names]
 
 

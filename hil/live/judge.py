@@ -119,7 +119,7 @@ def _check_reading(design: Design, nominal: Design, rig: Rig, given: Row, read: 
     hint = f", which is {twins[0]}'s: look for swapped pins or channels" if twins else ""
     if found is None and sensor.pin:
         hint = f": look at whether it reads pin {sensor.pin}"
-    place = f"{sensor.name} on {sensor.pin}" if sensor.pin else sensor.name
+    place = f"{sensor.name} on {sensor.source}" if sensor.source else sensor.name
     given_text, read_text = ("no reading" if code is None else f"code {code}" for code in (wanted, found))
     raise WrongFirmware("sensor", f"{place} was given {given_text}, but the node printed {read_text}{hint}")
 

@@ -1,6 +1,7 @@
 """Playing signals into a running device. Its loop runs as ever, but its time passes only when told to."""
 
 import struct
+from collections.abc import Mapping
 from dataclasses import replace
 
 from phiq.hil.live.rig import Rig, Row
@@ -42,15 +43,25 @@ class Player:
         for k, code in enumerate(row):
             if k in self._row and self._row[k] == code:
                 continue
-            was_driven, self._row[k] = k in self.rig.driven and self._row.get(k) is not None, code
+            driven = k in self.rig.driven and k not in self.rig.slow
+            was_driven, self._row[k] = driven and self._row.get(k) is not None, code
             if code is None:
                 entries.append(feed_entry(k, FED_NOTHING, 0, self._size))
-            elif k in self.rig.driven:
+            elif driven:
                 self.rig.set(k, code)
                 entries += [feed_entry(k, NOT_FED, 0, self._size)] * (not was_driven)
             else:
+                if k in self.rig.slow:  # it is fed, since the node may not read it in this sample
+                    self.rig.set(k, code)
                 kind = _FED_AT_INPUT_ZERO + self._inputs[k] if k in self._inputs else FED_ANYWHERE
                 entries.append(feed_entry(k, kind, code, self._size))
+        self._send_feeds(entries)
+
+    def feed(self, codes: Mapping[int, int]) -> None:
+        """Feed these inputs in after their sensors, and leave the others to theirs."""
+        self._send_feeds([feed_entry(k, FED_ANYWHERE, code, self._size) for k, code in codes.items()])
+
+    def _send_feeds(self, entries: list[bytes]) -> None:
         most = self._session.identity.request_payload // (2 + self._size)
         for at in range(0, len(entries), most):
             self._request(Command.FEED, b"".join(entries[at : at + most]))

@@ -9,6 +9,7 @@ from phiq.core.model.design import Design
 from phiq.firmware.boards.rails import Rails, watched_rails
 from phiq.firmware.boards.table import BOARDS
 from phiq.firmware.boards.wiring import Output, adc_inputs, alarm_output, fault_output
+from phiq.firmware.sensors.wired import WiredChip, wired_chips
 from phiq.hil.bench.measuring import Source, drive, rails
 from phiq.hil.targets.target import Target
 
@@ -33,6 +34,7 @@ class Wiring:
     """The fault pin. Its `pin` is the port's number, or None where phiq does not know that."""
     watches: bool
     """Whether the firmware has a fault state. That of earlier releases has none."""
+    chips: tuple[WiredChip, ...] = ()
 
     @property
     def fault_pin(self) -> int | None:
@@ -45,7 +47,9 @@ def wiring_of(target: Target, board_name: str) -> Wiring:
     ranges = []
     for each in design.inputs:
         low, high = rails(each, board) if board else (each.scale.low, each.scale.high)
-        ranges.append((max(low, 0), min(high, 0xFFFF)) if each.pin else (design.code_type.low, design.code_type.high))
+        if each.pin:
+            low, high = max(low, 0), min(high, 0xFFFF)
+        ranges.append((low, high) if each.source else (design.code_type.low, design.code_type.high))
     stated = design.setup.alarm_pin or (board.pins.alarm if board else "default")
     name, pin, adc = stated.removeprefix("!"), None, {}
     named = design.setup.fault_pin or "none"
@@ -61,8 +65,9 @@ def wiring_of(target: Target, board_name: str) -> Wiring:
             adc = {names.index(sensor): int(input) for sensor, input in adc_inputs(design, bare).items()}
     alarm = None if name.lower() == "none" else name
     watches = bool(target.project and FAULT_FILE in target.project.manifest.files)
-    watched = tuple(watched_rails(design, board))
-    return Wiring(alarm, stated != name, None if pin is None else int(pin), adc, tuple(ranges), watched, fault, watches)
+    watched, chips = tuple(watched_rails(design, board)), tuple(wired_chips(design))
+    number = None if pin is None else int(pin)
+    return Wiring(alarm, stated != name, number, adc, tuple(ranges), watched, fault, watches, chips)
 
 
 class Rig:
@@ -74,6 +79,8 @@ class Rig:
     def __init__(self, wiring: Wiring) -> None:
         self.wiring = wiring
         self.driven: frozenset[int] = frozenset()
+        self.slow: frozenset[int] = frozenset()
+        """Those of the driven inputs that the node does not read in every sample."""
 
     def set(self, input: int, code: int) -> None:
         raise NotImplementedError
@@ -94,10 +101,17 @@ class EmulatorRig(Rig):
         # Debian's simavr takes no voltage on the Mega's upper inputs.
         if target.emulator is None or target.emulator.takes_adc:
             self.driven = frozenset(k for k, input in wiring.adc.items() if input < 8 or not chip)
+        self._chips = {k: wired for wired in wiring.chips for k in wired.inputs}
+        self.driven |= self._chips.keys()
+        self.slow = frozenset(k for k, wired in self._chips.items() if wired.every > 1)
 
     def set(self, input: int, code: int) -> None:
-        assert self._target.emulator
-        self._target.emulator.set_adc(self.wiring.adc[input], code)
+        if input in self._chips:
+            assert self._target.bus
+            self._target.bus.set(self._chips[input], input, code)
+        else:
+            assert self._target.emulator
+            self._target.emulator.set_adc(self.wiring.adc[input], code)
 
     def level(self) -> int | None:
         assert self._target.emulator

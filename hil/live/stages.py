@@ -19,6 +19,7 @@ from phiq.hil.bench import store
 from phiq.hil.bench.measuring import Source
 from phiq.hil.live import centre, gaps
 from phiq.hil.live.boot import LONGEST_MS, Boot
+from phiq.hil.live.bus import check_bus
 from phiq.hil.live.clock import check_clock
 from phiq.hil.live.faults import NO_FAULT_STATE
 from phiq.hil.live.findings import Findings, Stage, WrongFirmware
@@ -88,6 +89,11 @@ class LiveStages:
         """`program` is as the unit runs it. `answering` says that read_sensor gives all of its readings."""
         logger.info(f"Playing signals into {device.name}")
         rig = rig_for(self.target, device.session.identity.board, self.options.source, self.options.read_pin)
+        if self.target.bus and rig.wiring.chips:
+            with self.findings.stage("bus"):
+                self.findings.gaps += [*check_bus(self.target, device), gaps.CHIP_TIMING]
+            if self.findings.failures:
+                return
         stage: Stage = "live" if program.source == "sensors" else "network"
         try:
             with self.findings.stage(stage):

@@ -89,7 +89,7 @@ def check_line(
     place = f"in window {number + 1:,}"
     for channel, wanted, found in zip(design.channels, due.values[number].tolist(), values, strict=True):
         if exact and found != wanted:
-            pins = ", ".join(f"{each.name} on {each.pin}" for each in channel.feature.inputs if each.pin)
+            pins = ", ".join(f"{each.name} on {each.source}" for each in channel.feature.inputs if each.source)
             raise WrongFirmware(
                 "sensor",
                 f"{place}, {channel.name} should be {wanted}, but the node printed {found}: look for swapped "

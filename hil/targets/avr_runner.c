@@ -8,6 +8,7 @@
  *   watch adc        traces the start of each conversion as "TIME adc INPUT 0"
  *   watch serial     traces "TIME KIND 0 0", where a line of text "began" or "ended", or the chip "heard" the first byte
  *                    of a request, or "answered" with its first
+ *   stick PIN COUNT  jams the I2C bus until that pin, its clock, has been pulsed so many times. A count of 0 frees it
  *   line MS          runs until it has printed a line, or MS after power-up; gives when the line began, or -1
  *   time             gives the time since power-up. Times in replies are in microseconds
  *   down             gives the time spent in power-down
@@ -98,6 +99,8 @@ static void trace_pins(avr_t *chip)
     }
 }
 
+#include "avr_bus.h"
+
 static void conversion_began(avr_irq_t *irq, uint32_t value, void *chip)
 {
     avr_adc_mux_t mux = {0};
@@ -165,6 +168,7 @@ static bool step(avr_t *chip)
     const avr_cycle_count_t before = chip->cycle;
     const int state = avr_run(chip);
     trace_pins(chip);
+    count_bus_pulses();
     powered_down += state == cpu_Sleeping && chip->data[SMCR] == POWER_DOWN ? chip->cycle - before : 0;
     return state == cpu_Running || state == cpu_Sleeping;
 }
@@ -258,6 +262,7 @@ static avr_t *start_chip(const char *mcu, const char *hz, const char *elf)
     avr_irq_register_notify(usart(chip, UART_IRQ_OUT_XON), usart_has_room, NULL);
     avr_irq_register_notify(usart(chip, UART_IRQ_OUT_XOFF), usart_is_full, NULL);
     avr_irq_register_notify(avr_io_getirq(chip, AVR_IOCTL_ADC_GETIRQ, ADC_IRQ_OUT_TRIGGER), conversion_began, chip);
+    attach_bus(chip);
     return chip;
 }
 
@@ -312,6 +317,8 @@ static bool obey(avr_t *chip, int control)
         } else if (sscanf(text, "watch pin %lld", &a) == 1 && watched.count < MOST_WATCHED) {
             watched.pins[watched.count++] = find_pin(chip, (int)a);
             trace_pins(chip);
+        } else if (sscanf(text, "stick %lld %lld", &a, &bus.stuck_for) == 2) {
+            bus.clock = find_pin(chip, (int)a);
         } else if (strcmp(text, "watch adc") == 0) {
             watched.adc = true;
         } else if (strcmp(text, "watch serial") == 0) {

@@ -15,7 +15,8 @@ from typing import Literal, NamedTuple
 
 from phiq.core.errors import DeviceError
 from phiq.core.files import read_bytes, write_bytes
-from phiq.firmware.boards.table import Board
+from phiq.firmware.boards.table import BOARDS, Board
+from phiq.hil.targets.bus import Bus
 from phiq.hil.targets.process import device_command, start_device
 from phiq.hil.transport.device import FLOATING
 from phiq.hil.transport.link import Link
@@ -113,6 +114,11 @@ class Simavr(Emulator):
     def watch(self, pin: int) -> None:
         self._ask(f"watch pin {pin}")
 
+    def stick_bus(self, pulses: int) -> None:
+        """Jam the I2C bus until its clock has been pulsed so many times. 0 frees it."""
+        pins = BOARDS[self.board.name].pins
+        self._ask(f"stick {pins.outputs[pins.i2c[0]]} {pulses}")
+
     def watch_part(self, part: Literal["adc", "serial"]) -> None:
         self._ask(f"watch {part}")
 
@@ -190,7 +196,7 @@ class QemuWithFlash(Qemu):
 
 @contextmanager
 def power_up(
-    board: Board, elf: Path, name: str, store: Path | None, adc: Mapping[int, int] | None
+    board: Board, elf: Path, name: str, store: Path | None, adc: Mapping[int, int] | None, bus: Bus | None = None
 ) -> Iterator[Emulator]:
     """`store` is the file that keeps its calibration. `adc` has each input's first code, if phiq is to drive them."""
     kinds: dict[str | None, type[Emulator]] = {"host": Host, "simavr": Simavr}
@@ -206,8 +212,12 @@ def power_up(
             variables["PHIQ_ADC"] = str(scratch / "adc")
             for input, code in (adc or {}).items():
                 emulator.set_adc(input, code)
+        descriptors = [theirs.fileno()]
+        if bus:
+            descriptors.append(stack.enter_context(bus.powered()).fileno())
+            variables["PHIQ_BUS"] = str(descriptors[-1])
         command, environment = [*device_command(board, elf), *arguments], os.environ | variables
-        emulator.link = stack.enter_context(start_device(command, board.baud, name, environment, [theirs.fileno()]))
+        emulator.link = stack.enter_context(start_device(command, board.baud, name, environment, descriptors))
         theirs.close()
         stack.callback(emulator.save)
         if adc is not None and isinstance(emulator, Simavr):

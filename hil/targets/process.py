@@ -107,7 +107,8 @@ def start_device(
 
 def _avr_runner() -> Path:
     source = Path(__file__).with_name("avr_runner.c")
-    runner = cache_dir() / f"avr_runner-{hashlib.sha256(source.read_bytes()).hexdigest()[:12]}"
+    text = source.read_bytes() + source.with_name("avr_bus.h").read_bytes()
+    runner = cache_dir() / f"avr_runner-{hashlib.sha256(text).hexdigest()[:12]}"
     if runner.exists():
         return runner
     logger.info("Building the AVR emulator, once")

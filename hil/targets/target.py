@@ -20,6 +20,7 @@ from phiq.firmware.toolchain.build import Build, build
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.bench.locking import lock
 from phiq.hil.bench.store import is_blank
+from phiq.hil.targets.bus import Bus
 from phiq.hil.targets.emulator import Emulator, power_up
 from phiq.hil.targets.process import check_emulated
 from phiq.hil.transport.device import Device
@@ -51,6 +52,9 @@ class Target:
         self.transcript = Transcript()
         self.emulator: Emulator | None = None
         """The one that was last started."""
+        has_bus = not port and board and board.emulator in ("host", "simavr")
+        self.bus = Bus.of(self.program.design) if has_bus else None
+        """The emulated sensor chips, if its emulator has a bus for them."""
         self._cancelled = threading.Event()
 
     def as_flashed(self) -> "Target":
@@ -92,7 +96,7 @@ class Target:
         assert self.board
         check_emulated(self.board)
         self._on_own_store = store is None and self.store is not None
-        with power_up(self.board, self.built.elf, self.name, store or self.store, adc) as self.emulator:
+        with power_up(self.board, self.built.elf, self.name, store or self.store, adc, self.bus) as self.emulator:
             self.emulator.link.cancelled, self.emulator.link.transcript = self._cancelled, self.transcript
             yield self.emulator.link
 

@@ -51,6 +51,7 @@ class Command(IntEnum):
     CHALLENGE = 18
     UNLOCK = 19
     LOCK = 20
+    BUS = 21
 
 
 @dataclass(frozen=True)

@@ -72,11 +72,11 @@ def is_stub(project: Project) -> bool:
 
 def is_unwired(project: Project) -> bool:
     """Whether it has no way to read any sensor, so that only its library can be checked."""
-    return not any(each.pin for each in project.design.inputs) and is_stub(project)
+    return not project.design.has_sensors and is_stub(project)
 
 
 def unread_inputs(project: Project) -> list[int]:
-    own = [k for k, each in enumerate(project.design.inputs) if not each.pin]
+    own = [k for k, each in enumerate(project.design.inputs) if not each.source]
     if is_stub(project):
         return own
     code, macros = find_read_sensor(project), index_macros(project)

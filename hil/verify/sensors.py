@@ -3,6 +3,8 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
+from phiq.core.model.design import Design
+from phiq.firmware.sensors.wired import wired_chips
 from phiq.hil.live.findings import Failure
 from phiq.hil.targets.emulator import Simavr
 from phiq.hil.targets.target import Target
@@ -26,8 +28,12 @@ class Sensors:
 def check_sensors(target: Target, device: Device, others_wired: bool) -> Sensors:
     """`others_wired` says that another node of its network has sensors."""
     design, project = target.program.design, target.project
-    own = [k for k, each in enumerate(design.inputs) if not each.pin]
-    if target.program.source != "sensors" or not own:
+    own = [k for k, each in enumerate(design.inputs) if not each.source]
+    if target.program.source != "sensors":
+        return Sensors()
+    if target.port and (failure := _silent_chip(design, device)):
+        return Sensors(failure=failure)
+    if not own:
         return Sensors()
 
     def names(inputs: list[int]) -> str:
@@ -55,6 +61,16 @@ def check_sensors(target: Target, device: Device, others_wired: bool) -> Sensors
     if silent:
         return Sensors(doubt=f"{names(silent)}: read_sensor gave no reading, as it would with no sensor attached")
     return Sensors()
+
+
+def _silent_chip(design: Design, device: Device) -> Failure | None:
+    """On a real board, nothing stands in for a chip, so one that gives no reading is a fault of the unit."""
+    for wired in wired_chips(design):
+        with suppress(Unsupported):
+            if device.sample(min(wired.inputs)) == [None]:
+                remedy = "check its power and its wires, and see what `phiq doctor --port` finds on the bus"
+                return Failure("node", "sensor", f"{wired.title} gives no reading; {remedy}")
+    return None
 
 
 def _reading_ms(emulator: Simavr, device: Device, input: int) -> float:

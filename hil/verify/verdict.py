@@ -46,7 +46,7 @@ class Verdict:
     replay: str | None
     """A command that shows the first mismatch again."""
     stages: tuple[str, ...]
-    """Those of boot, live, network and calibration that reached a verdict."""
+    """Those of bus, boot, live, network and calibration that reached a verdict."""
     live_samples: int
     failures: tuple[Failure, ...]
     """What those stages found."""

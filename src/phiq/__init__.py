@@ -4,8 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from phiq.api.bench import monitor as monitor
-    from phiq.api.bench import record as record
     from phiq.api.calibrating import calibrate as calibrate
     from phiq.api.calibrating import fleet as fleet
     from phiq.api.calibrating import line as line
@@ -25,8 +23,10 @@ if TYPE_CHECKING:
     from phiq.api.loading import load as load
     from phiq.api.machine import boards as boards
     from phiq.api.machine import doctor as doctor
+    from phiq.api.monitoring import monitor as monitor
     from phiq.api.mote import connect as connect
     from phiq.api.pipeline import run as run
+    from phiq.api.recording import record as record
     from phiq.api.reporting import report as report
     from phiq.core.errors import DeviceError as DeviceError
     from phiq.core.errors import InputError as InputError
@@ -39,7 +39,8 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that a build never pays for the designer's libraries.
 _HOMES = {
-    "api.bench": ["record", "monitor"],
+    "api.recording": ["record"],
+    "api.monitoring": ["monitor"],
     "api.calibrating": ["calibrate", "line", "fleet"],
     "api.comparing": ["compare"],
     "api.designing": ["design"],

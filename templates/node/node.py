@@ -9,11 +9,12 @@ from phiq.core.formats.combinations import NO_TIME_TO_SLEEP
 from phiq.core.model.program import Program
 from phiq.core.runtime.drift import edges_of
 from phiq.firmware.boards.table import BOARDS, Board
-from phiq.firmware.boards.wiring import adc_bits, adc_inputs, alarm_output, power_output
+from phiq.firmware.boards.wiring import adc_bits, adc_inputs, alarm_output, chips_on, power_output
 from phiq.templates.ctext import Array, string
 from phiq.templates.library.build_files import render_build_files
 from phiq.templates.library.library import interface
 from phiq.templates.network.packets import PacketTables
+from phiq.templates.node.chips import ChipCode, driver_files, optional_steps
 from phiq.templates.node.faults import fault_context
 from phiq.templates.node.lock import LOCK_REQUEST_BYTES, lock_for, lock_sources
 from phiq.templates.node.timing import byte_microseconds, check_keeps_up
@@ -37,7 +38,8 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
             "design again with fewer --bits or --channels"
         )
     _check_power(program, board)
-    check_keeps_up(design, board)
+    chips = [ChipCode.of(each) for each in chips_on(design, board)]
+    check_keeps_up(program, board, chips)
     context = interface(program, options) | _payloads(program, board, options)
     if lock := lock_for(design, board, options):
         context["request_payload"] = max(context["request_payload"], LOCK_REQUEST_BYTES)
@@ -51,9 +53,11 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
         "states": [*map(string, slots.STATES)],
         "alarm": alarm_output(design, board),
         "power": power_output(design, board) if program.low_power else None,
+        "chips": chips,
+        "optional_steps": optional_steps(chips),
         "adc_inputs": adc_inputs(design, board),
         "adc_bits": adc_bits(design, board) if board.pins.adc_widths else None,
-        "header": [*map(string, ["\r\n", *lines.header(program)])],
+        "header": [*map(string, ["\r\n", *_announcement(program, options), *lines.header(program)])],
         "endings": [string(lines.ending(design, k)) for k in (*range(design.fusion.classes), None)],
         "alarm_mask": sum(raises << k for k, raises in enumerate(design.setup.alarms(design.labels))),
         "printed": design.code_type if program.source == "sensors" else design.score_type,
@@ -73,9 +77,19 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
     templates = {f"src/{stem}.{suffix}": f"node/{stem}.c.j2" for stem, wanted in stems.items() if wanted}
     templates |= {"src/phiq_node.h": "node/node.h.j2", "src/hil.c": "node/hil.c.j2"}
     templates |= {DRIFT_FILE: "node/drift.c.j2"} if options.drift else {}
+    templates |= {"src/chips.c": "node/chips.c.j2"} if chips else {}
     templates |= {"chip.ld": "node/chip.ld.j2"} if board.origins else {}
     rendered = {path: render(template, **context) for path, template in templates.items()}
-    return rendered | _hand_written(program, board, options) | (lock_sources(board) if lock else {})
+    return rendered | _hand_written(program, board, options, chips) | (lock_sources(board) if lock else {})
+
+
+def _announcement(program: Program, options: CodeOptions) -> list[str]:
+    """Tells `phiq record` what a logger's codes stand for, or that a node's are not the readings of its log."""
+    if options.log_setup:
+        return [lines.SETUP + options.log_setup + lines.END]
+    design = program.design
+    prints_codes = program.sink == "alarm" and not design.window
+    return [lines.CHIP_CODES] if prints_codes and any(each.sensor for each in design.inputs) else []
 
 
 def _edges(program: Program) -> Array:
@@ -128,8 +142,8 @@ def _payloads(program: Program, board: Board, options: CodeOptions) -> dict[str,
     }
 
 
-def _hand_written(program: Program, board: Board, options: CodeOptions) -> dict[str, str]:
-    """The port, the store and the agent, which are copied as they are."""
+def _hand_written(program: Program, board: Board, options: CodeOptions, chips: list[ChipCode]) -> dict[str, str]:
+    """The port, the store, the agent and the chips' driver, which are copied as they are."""
     copied = {
         f"src/{name}": f"ports/{name}"
         for name in (*board.port, "phiq_port.h", *[board.sleep_source] * program.low_power)
@@ -139,6 +153,7 @@ def _hand_written(program: Program, board: Board, options: CodeOptions) -> dict[
     agent = ["phiq_agent.h", "phiq_agent.c", "phiq_cycles.h", *["phiq_line.h", "phiq_line.c"] * program.networked]
     copied |= {f"lib/phiq_agent/{name}": f"agent/{name}" for name in agent}
     copied |= {f"src/{name}": f"agent/{name}" for name in ("phiq_live.c", "phiq_fault.h")}
+    copied |= driver_files(chips, board) if chips else {}
     firmware = files("phiq.firmware")
     texts = {path: firmware.joinpath(source).read_text(encoding="utf-8") for path, source in copied.items()}
     return texts | {f"lib/phiq_agent/{path}": text for path, text in render_build_files("phiq_agent", agent).items()}

@@ -1,14 +1,17 @@
-"""Whether a board can sample, step and print a design with a window in the time that it has."""
+"""Whether a board can sample, step and print a design in the time that it has."""
 
 import math
+from collections.abc import Sequence
 
 from phiq.core.errors import InputError
 from phiq.core.formats import lines
 from phiq.core.formats.packets import layouts
 from phiq.core.model.design import Design
+from phiq.core.model.program import Program
 from phiq.core.runtime.windowing import cost_of
 from phiq.firmware.boards.arduino import family
 from phiq.firmware.boards.table import Board
+from phiq.templates.node.chips import ChipCode
 
 LOOP_CYCLES, READ_CYCLES, BYTE_CYCLES = 850, 170, 700  # of the node's own loop: a turn, an input, and a byte printed
 AVR_ADC_CYCLES, ADC_SECONDS = 25 * 128, 70e-6  # a conversion; the second is the nRF51's, the slowest of the others
@@ -24,29 +27,62 @@ def _longest_line(design: Design) -> int:
     if design.network:
         return len(lines.packet(bytes(layouts(design)[0].size(design.network.batch))))
     longest = max(len(lines.ending(design, k).encode()) for k in range(design.fusion.classes))
-    return longest + len("0,") + sum(len(f"{each.scale.high},") for each in design.channels)
+    widths = [max(len(f"{end},") for end in (each.scale.low, each.scale.high)) for each in design.channels]
+    return longest + sum(widths) + (len("0,") if design.window else 0)
 
 
-def check_keeps_up(design: Design, board: Board) -> None:
-    """Cycles are those of an ATmega328P, taken as a bound for other chips. The user's read_sensor is not counted."""
-    if not (window := design.window) or not board.is_chip:
-        return
-    clock, period, cost = board.clock_hz or USUAL_CLOCK_HZ, design.period_us / 1e6, cost_of(design)
+def _reading_seconds(design: Design, board: Board, chips: Sequence[ChipCode]) -> tuple[float, float]:
+    """The time that reading the sensors takes: on average, and in a sample for which every chip is due."""
+    clock = board.clock_hz or USUAL_CLOCK_HZ
     conversion = AVR_ADC_CYCLES / clock if family(board) == "atmelavr" else ADC_SECONDS
-    reading = sum(READ_CYCLES / clock + conversion * bool(each.pin) for each in design.inputs) + LOOP_CYCLES / clock
-    rate = f"{1 / period:,.6g} Hz"
-    if (worst := reading + cost.worst_cycles / clock) > period:
+    always = (LOOP_CYCLES + READ_CYCLES * len(design.inputs)) / clock
+    always += conversion * sum(1 for each in design.inputs if each.pin)
+    on_bus = [(chip.steps.seconds(clock, bool(board.framework)), chip.wired.every) for chip in chips]
+    return always + sum(seconds / every for seconds, every in on_bus), always + sum(seconds for seconds, _ in on_bus)
+
+
+def check_keeps_up(program: Program, board: Board, chips: Sequence[ChipCode]) -> None:
+    """Cycles are those of an ATmega328P, taken as a bound for other chips. The user's read_sensor is not counted."""
+    if board.is_chip and program.design.window:
+        _check_window(program.design, board, chips)
+    elif board.is_chip and chips:
+        _check_line_a_sample(program, board, chips)
+
+
+def _check_line_a_sample(program: Program, board: Board, chips: Sequence[ChipCode]) -> None:
+    """A sample that is late shortens the next wait, so a slow chip's turn need only fit within two periods."""
+    design, period = program.design, program.period / 1000
+    mean, worst = _reading_seconds(design, board, chips)
+    if design.setup.power_pin:  # each sample then starts the chips afresh
+        waits = [(chip.wired.chip.reset_ms, chip.wired.chip.start_ms, chip.wired.chip.measure_ms) for chip in chips]
+        mean = worst = worst + (design.setup.settling_ms + sum(map(sum, waits))) / 1000
+    size = _longest_line(design) / (design.network.batch if design.network else 1)
+    printing = 0 if program.low_power else size * byte_microseconds(board) / 1e6
+    if (needed := max(mean + printing, (worst + printing) / 2)) > period:
         raise InputError(
-            f"{board.name} cannot keep up at {rate}: the sample that ends a window takes about {1e6 * worst:,.0f} µs, "
-            f"and there are {1e6 * period:,.0f}. It could manage {1 / worst:,.0f} Hz; log at a lower rate, design "
-            "with a smaller --max-cycles, or choose a faster --board"
+            f"{board.name} cannot keep up with a sample every {program.period:,} ms: reading the sensors takes "
+            f"{1e3 * mean:.2g} ms, and printing them {1e3 * printing:.2g} ms; use a period of at least "
+            f"{math.ceil(1e3 * needed)} ms, or fewer sensors"
+        )
+
+
+def _check_window(design: Design, board: Board, chips: Sequence[ChipCode]) -> None:
+    assert design.window
+    clock, period, cost = board.clock_hz or USUAL_CLOCK_HZ, design.period_us / 1e6, cost_of(design)
+    reading, slowest = _reading_seconds(design, board, chips)
+    rate = f"{1 / period:,.6g} Hz"
+    if (worst := slowest + cost.worst_cycles / clock) > period:
+        bus = ", with the I2C bus," if chips else ""
+        raise InputError(
+            f"{board.name} cannot keep up at {rate}: the sample that ends a window takes{bus} about "
+            f"{1e6 * worst:,.0f} µs, and there are {1e6 * period:,.0f}. It could manage {1 / worst:,.0f} Hz; "
+            "log at a lower rate, design with a smaller --max-cycles, or choose a faster --board"
         )
     size = _longest_line(design)
-    spare = window.hop * (period - reading - cost.cycles / clock)
+    spare = design.window.hop * (period - reading - cost.cycles / clock)
     if size * (byte_microseconds(board) / 1e6 + BYTE_CYCLES / clock) > spare:
+        batch = ", or a smaller --batch" if design.network else ""
         raise InputError(
             f"{board.name} cannot keep up at {rate}: a window's line of up to {size} bytes cannot be printed in the "
-            f"{1e3 * spare:.2g} ms that sampling leaves free; design with a longer --hop or --window"
-            + ", or a smaller --batch"
-            * bool(design.network)
+            f"{1e3 * spare:.2g} ms that sampling leaves free; design with a longer --hop or --window{batch}"
         )

@@ -22,6 +22,7 @@ from phiq.designer.pipeline import design_log
 from phiq.designer.problem.period import as_node_samples
 from phiq.designer.problem.wiring import adc_bits_of, alarms_of, check_sides
 from phiq.firmware.project.folder import open_project
+from phiq.firmware.sensors.matching import with_sensors
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +57,8 @@ def _sampled(log: Log, spec: Spec) -> tuple[Log, Spec]:
 
 
 def design_with_wiring(log: Log, spec: Spec, **how: Any) -> Design:
-    """As `design_log`, with what the log says of the wiring: which classes alarm, and the ADC's width."""
+    """As `design_log`, with what the log says of the wiring: its sensors, which classes alarm, and the ADC's width."""
+    log, spec = with_sensors(log, spec)
     alarm_classes, guessed = alarms_of(log.labels, spec)
     spec = spec.model_copy(update={"alarm_classes": alarm_classes, "adc_bits": adc_bits_of(log, spec)})
     designed = design_log(log, spec, **how)

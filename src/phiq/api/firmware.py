@@ -197,11 +197,11 @@ def _note_unread(design: Design, directory: Path) -> None:
     file = max(directory.glob("src/sensors.c*"), key=lambda path: path.suffix in (".c", ".cpp"))
     untouched = f"src/{file.name}" in open_project(directory).manifest.files
     mentioned = set() if untouched else set(re.findall(r"\w+", file.read_text(errors="replace")))
-    unpinned = [each for each in named_inputs(design) if not each.input.pin]
+    unpinned = [each for each in named_inputs(design) if not each.input.source]
     if unread := [each.input.name for each in unpinned if each.index not in mentioned]:
         logger.warning(
             f"to run on its own, the node needs {', '.join(unread)}: "
-            f"give each a `pin` in the spec, or read it in {file}"
+            f"give each a `pin` or a `sensor` in the spec, or read it in {file}"
         )
 
 

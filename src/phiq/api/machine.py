@@ -1,15 +1,25 @@
 """The boards that phiq knows, and what this machine has for them."""
 
+import logging
 import shutil
 from dataclasses import dataclass
 from importlib.metadata import version
 
 from serial.tools.list_ports import comports
 
-from phiq.core.errors import DeviceError
+from phiq.api.logger import flashed, logger_for
+from phiq.core.errors import DeviceError, InputError
+from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.boards.table import BOARDS, Board
 from phiq.firmware.toolchain.local import arduino_core
+from phiq.firmware.toolchain.pio import Toolchain
+from phiq.hil.bench.scan import described, scan
 from phiq.hil.targets.process import check_emulated
+from phiq.hil.targets.target import DEFAULT_BAUD
+from phiq.hil.transport.link import open_link
+from phiq.hil.transport.session import Locked, Unsupported, open_session
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,8 @@ class Diagnosis:
     needs: tuple[Need, ...]
     ports: dict[str, str]
     """Each serial port, and what the system says is on it."""
+    chips: tuple[str, ...] | None = None
+    """Those on the I2C bus of the board at a port, if one was given."""
 
 
 def _tested(board: Board) -> str:
@@ -63,14 +75,42 @@ def _emulator(users: list[Board]) -> Need:
     return Need(name, purpose, True, "")
 
 
-def doctor() -> Diagnosis:
-    """What is installed, which serial ports exist, and how to get what is missing."""
+def _chips_at(port: str, board: Board | None, toolchain: Toolchain | None) -> tuple[str, ...]:
+    """Any logger can search the bus, whether or not its own chip is there."""
+    if board:
+        with flashed(logger_for(board, (), ["bme280"], None, None, None), port, toolchain):
+            logger.info("Searching the bus")
+    try:
+        with open_link(port, board.baud if board else DEFAULT_BAUD, board=board) as link, open_session(link) as session:
+            return tuple(described(scan(session)))
+    except DeviceError as error:
+        if board or isinstance(error, Locked):
+            raise
+        cause = f"{port}: its firmware has no I2C driver of phiq's" if isinstance(error, Unsupported) else error
+        raise DeviceError(f"{cause}. Add --board, to replace its firmware with one that can search the bus") from error
+
+
+def doctor(
+    port: str | None = None,
+    *,
+    board: str | None = None,
+    framework: str | None = None,
+    platform: str | None = None,
+    toolchain: Toolchain | None = None,
+) -> Diagnosis:
+    """What is installed, which serial ports exist, and how to get what is missing.
+
+    With `port`, it also names the chips on that board's I2C bus. With `board` too, it first flashes a logger to ask.
+    """
+    if (board and not port) or ((framework or platform) and not board):
+        raise InputError("--board is for searching a board's I2C bus; give both --port and --board")
+    chips = _chips_at(port, choose_board(board, framework, platform) if board else None, toolchain) if port else None
     tools: dict[tuple[str, str], list[str]] = {}
     emulated: dict[tuple[str | None, str], list[Board]] = {}
-    for board in BOARDS.values():
-        tools.setdefault((board.compiler, board.packages), []).append(board.name)
-        if board.is_chip:
-            emulated.setdefault((board.emulator, board.qemu[0]), []).append(board)
+    for each in BOARDS.values():
+        tools.setdefault((each.compiler, each.packages), []).append(each.name)
+        if each.is_chip:
+            emulated.setdefault((each.emulator, each.qemu[0]), []).append(each)
     wanted = [(tool, f"builds {', '.join(names)}", shutil.which(tool), apt) for (tool, apt), names in tools.items()]
     wanted.append(("avrdude", "flashes AVR boards", shutil.which("avrdude"), "avrdude"))
     core = str(arduino_core()) * arduino_core().is_dir()
@@ -82,5 +122,6 @@ def doctor() -> Diagnosis:
     return Diagnosis(
         {name: version(name) for name in ("phiq", "platformio", "pyserial")},
         (*needs, *map(_emulator, emulated.values())),
-        {port.device: port.description for port in sorted(comports())},
+        {each.device: each.description for each in sorted(comports())},
+        chips,
     )

@@ -29,8 +29,10 @@ def losses(old: Project, design: Design, options: CodeOptions, stated: Set[str])
         yield "--calibration"
     if DRIFT_FILE in old.manifest.files and not options.drift:
         yield "--drift"
-    pinned = {each.name for each in old.design.inputs if each.pin}
-    yield from (f"a pin for {each.name}" for each in design.inputs if each.name in pinned and not each.pin)
+    wired = {each.name: "pin" if each.pin else "sensor" for each in old.design.inputs if each.source}
+    yield from (
+        f"a {wired[each.name]} for {each.name}" for each in design.inputs if each.name in wired and not each.source
+    )
     settled = set(stated)
     if design.window or old.design.window or (design.made and design.made.period_ms):
         settled.add("period_ms")

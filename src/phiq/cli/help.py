@@ -46,7 +46,7 @@ OPTIONS = {
     "record": {
         MAIN: "port label output rows seconds",
         "Reading the device": "channels baud timeout",
-        "Flashing a logger first": "pins board period_ms adc_bits framework platform",
+        "Flashing a logger first": "sensors pins board spec period_ms adc_bits framework platform",
     },
     "calibrate": {MAIN: "port unit points source lock", **_CALIBRATION},
     "line": {MAIN: "port units points source flash lock", **_CALIBRATION},

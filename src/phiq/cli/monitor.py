@@ -12,7 +12,7 @@ from phiq.core.formats.design_file import as_design
 from phiq.core.model.program import program_of
 
 if TYPE_CHECKING:
-    from phiq.api.bench import Live
+    from phiq.api.monitoring import Live
 
 KEPT = 10_000
 

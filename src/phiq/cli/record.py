@@ -8,7 +8,7 @@ from phiq.cli.options import FrameworkOption, JsonFlag, PlatformOption, Toolchai
 from phiq.cli.output import count, emit, say
 
 if TYPE_CHECKING:
-    from phiq.api.bench import Recorded
+    from phiq.api.recording import Recorded
 
 
 def command(
@@ -21,10 +21,16 @@ def command(
     baud: Annotated[int | None, Option(metavar="N", help="Baud rate. Default: the board's, or 115200.")] = None,
     timeout: Annotated[float, Option(metavar="S", help="Give up after this long with no row.")] = 15,
     pins: Annotated[str, Option(metavar="NAME=A0,...", help="First flash a firmware that prints these ADC pins.")] = "",
+    sensors: Annotated[
+        str, Option(metavar="CHIP,...", help="First flash a firmware that prints these I2C chips, such as mpu6050.")
+    ] = "",
+    spec: Annotated[Path | None, Option(metavar="FILE", help="The same, for the sensors of this spec file.")] = None,
     board: Annotated[str | None, Option(metavar="NAME", help="The board to flash.")] = None,
     framework: FrameworkOption = None,
     platform: PlatformOption = None,
-    period_ms: Annotated[int, Option(metavar="N", help="How often that firmware samples.")] = 100,
+    period_ms: Annotated[
+        int | None, Option(metavar="N", help="How often that firmware samples. Default: 100, or as suits the chips.")
+    ] = None,
     adc_bits: Annotated[int | None, Option(metavar="N", help="Its ADC's width, on an Arduino core.")] = None,
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
@@ -40,6 +46,8 @@ def command(
         baud=baud,
         timeout=timeout,
         pins=names(pins),
+        sensors=names(sensors),
+        spec=spec,
         board=board,
         framework=framework,
         platform=platform,

@@ -19,8 +19,8 @@ from phiq.core.model.setup import Setup
 
 _NEEDED = {"window", "max_false_alarm"}  # the flags that other options can need
 _READ_BY_GENERATE: dict[type[Frozen], set[str]] = {
-    Spec: {*Setup.model_fields, "debounce", "rate", "force", "channel", "nodes"},
-    ChannelSpec: {"pin", "current_ma"},
+    Spec: {*Setup.model_fields, "debounce", "rate", "force", "channel", "sensor", "nodes"},
+    ChannelSpec: {"pin", "sensor", "current_ma"},
     NodeSpec: {"board"},
 }
 

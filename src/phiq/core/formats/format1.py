@@ -16,7 +16,7 @@ from phiq.core.model.rules import Cusum, Debounce, Hysteresis
 from phiq.core.model.setup import Setup
 
 _UNHASHED: dict[str, Any] = dict.fromkeys(("name", "labels", "setup", "made"), True) | {
-    "channels": {"__all__": {"name", "unit", "pin", "logged"}},
+    "channels": {"__all__": {"name", "unit", "pin", "sensor", "logged"}},
     "network": {
         "payload_bytes": True,
         "spreading_factor": True,
@@ -52,6 +52,7 @@ class _Channel(_Stored):
     symbols: tuple[int, ...]
     dither: _Dither | None = None
     pin: str | int | None = None
+    sensor: str | None = None
     logged: tuple[int, int] | None = None
 
 
@@ -119,7 +120,7 @@ def _take(fields: dict[str, Any], *keys: str) -> dict[str, Any]:
 def channel_fields(given: dict[str, Any]) -> dict[str, Any]:
     """The model's fields of a Channel, with any keys of this format laid over those given."""
     fields = dict(given)
-    if changes := _take(fields, "name", "unit", "scale", "pin", "logged"):
+    if changes := _take(fields, "name", "unit", "scale", "pin", "sensor", "logged"):
         fields["feature"] = {"input": dict(dict(fields.get("feature", {})).get("input", {})) | changes}
     if changes := _take(fields, "thresholds", "symbols", "dither"):
         fields["quantizer"] = dict(fields.get("quantizer", {})) | changes

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _RULES = {rule.name: rule for rule in get_args(Rule)}
 _UNHASHED: dict[str, Any] = dict.fromkeys(("name", "labels", "setup", "made"), True) | {
-    "inputs": {"__all__": {"name", "unit", "pin", "logged"}},
+    "inputs": {"__all__": {"name", "unit", "pin", "sensor", "logged"}},
     "window": {"rate_hz"},
     "channels": {"__all__": {"feature": {"node"}}},
     "network": {
@@ -59,6 +59,7 @@ class _Input(_Stored):
     unit: str = ""
     scale: _Scale
     pin: str | None = None
+    sensor: str | None = None
     logged: tuple[int, int] | None = None
 
 

@@ -11,6 +11,8 @@ from phiq.core.model.program import Program
 END = "\r\n"
 FAULT = "# fault: "
 FED = f"# fed{END}"
+SETUP = "# setup: "
+CHIP_CODES = f"# chip codes{END}"
 
 
 def header(program: Program) -> list[str]:

@@ -27,6 +27,7 @@ from phiq.core.model.labels import Labels
 from phiq.core.model.limits import Limits
 from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
 from phiq.core.model.rules import MAX_HOLD, Debounce
+from phiq.core.model.sensors import NO_SENSOR, Quantity, Sensor, SensorName
 from phiq.core.model.setup import (
     AdcBits,
     AlarmPin,
@@ -104,6 +105,8 @@ class ChannelSpec(Frozen):
     noise: Noise | None = None
     range: tuple[int, int] | None = None
     pin: Pin | None = None
+    sensor: Quantity | None = None
+    """A named sensor's quantity, such as mpu6050.ax; or "none", for a column that only looks like one."""
     cost: float = Field(default=0, ge=0, le=1e9)
     """The percentage points of error that it must save, to be kept."""
     current_ma: Current | None = None
@@ -116,6 +119,8 @@ class ChannelSpec(Frozen):
     def _check(self) -> Self:
         if self.range is None and (self.gain, self.offset) != (None, None):
             raise ValueError("a gain or offset needs the codes' range too, such as range = [0, 1023]")
+        if self.pin and self.sensor not in (None, NO_SENSOR):
+            raise ValueError("it has both a pin and a sensor; keep the one that gives its readings")
         if (self.positive is None) != (self.negative is None):
             raise ValueError("give a distribution for both classes, `positive` and `negative`")
         try:
@@ -132,7 +137,9 @@ class ChannelSpec(Frozen):
         return Scale(gain=gain, offset=self.offset or 0, low=self.range[0], high=self.range[1])
 
     def wire(self, channel: Input, whole: bool = True) -> Input:
-        """The input on its pin, if its codes are the ADC's. `whole` is whether its readings are whole numbers."""
+        """The input on its sensor or its pin. `whole` is whether its readings are whole numbers."""
+        if self.sensor:
+            channel = channel.replace(pin=None, sensor=None if self.sensor == NO_SENSOR else self.sensor)
         if self.pin is None:
             return channel
         if self.scale not in (None, channel.scale.replace(missing=None)):
@@ -143,7 +150,7 @@ class ChannelSpec(Frozen):
                 f"{channel.unit or 'other units'}; design with the ADC's transfer, code = reading * gain + offset, "
                 "as `gain`, `offset` and `range`; or leave out `pin`, and read the sensor in src/sensors.c"
             )
-        return channel.replace(pin=self.pin)
+        return channel.replace(pin=self.pin, sensor=None)
 
 
 class NodeSpec(Frozen):
@@ -233,6 +240,7 @@ class Spec(Frozen):
     battery: Battery | None = None
     limits: Limits | None = None
     channel: dict[str, ChannelSpec] = Field(default_factory=dict)
+    sensor: dict[SensorName, Sensor] = Field(default_factory=dict)
 
     @field_validator("name")
     @classmethod
@@ -304,6 +312,10 @@ class Spec(Frozen):
     @property
     def currents_ma(self) -> dict[str, float] | None:
         return {name: each.current_ma for name, each in self.channel.items() if each.current_ma is not None} or None
+
+    @property
+    def sensors(self) -> dict[str, Sensor] | None:
+        return self.sensor or None
 
     @property
     def setup(self) -> Setup:

@@ -71,6 +71,9 @@ def _setup(spec: Spec, design: Design) -> Setup:
     stated = {key: getattr(spec, key) for key in Setup.model_fields if key in spec.model_fields_set}
     if spec.currents_ma:
         stated["currents_ma"] = spec.currents_ma
+    if spec.sensor:
+        kept = design.setup.sensors or {}
+        stated["sensors"] = kept | {name: each.over(kept.get(name)) for name, each in spec.sensor.items()}
     if design.alarm_withheld:
         stated.setdefault("alarm_pin", None)
     if spec.alarm_classes is not None or _names_the_sides(spec, design):

@@ -18,7 +18,7 @@ from phiq.core.model.labels import names_a_file
 from phiq.core.model.limits import Limits
 from phiq.core.model.setup import Battery, Budget
 
-MAX_BYTES = 1 << 20
+MAX_BYTES, MAX_CHIP_BYTES = 1 << 20, 1 << 14
 _HOMES: dict[type[Frozen], str] = {
     Spec: "at the top of the file, above any table",
     ChannelSpec: "in a channel's table, under [channel.NAME]",
@@ -52,13 +52,25 @@ def _keys_in(path: StrPath | None) -> dict[str, Any]:
     return keys
 
 
+def _with_chip_files(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A sensor whose chip is a file gets that file's text, so that its design needs the file no longer."""
+    if not isinstance(tables := keys.get("sensor"), Mapping):
+        return keys
+    read = dict(tables)
+    for name, table in tables.items():
+        if isinstance(table, Mapping) and str(file := table.get("chip")).lower().endswith(".toml"):
+            text = read_text(folder / str(file), MAX_CHIP_BYTES).replace("\r\n", "\n")
+            read[name] = {**table, "chip": None, "description": text}
+    return keys | {"sensor": read}
+
+
 def load_spec(path: StrPath | None, options: Mapping[str, Any], in_design: Set[str] = frozenset()) -> Spec:
     """The spec in the file, if any, with `options` laid over it. An option that is None was not given.
 
     `in_design` has the options of the finished design that it is for, with which it must combine.
     """
-    stored = _keys_in(path)
-    given = {key: value for key, value in options.items() if value is not None}
+    stored = _with_chip_files(_keys_in(path), Path(path or "").parent)
+    given = _with_chip_files({key: value for key, value in options.items() if value is not None}, Path())
     try:
         return Spec.model_validate(stored | given, context=in_design)
     except ValidationError as error:

@@ -90,9 +90,16 @@ class Appender(ExitStack):
                 self._file.write(b"\n")
         except OSError as error:
             raise InputError(f"{path}: cannot write it ({error.strerror}); choose another place") from error
+        self.last_time = self._last_time() if self.timed else 0.0
+        """That of the last row that the log had, or 0."""
         if not heading.columns:
             self._write([[*map(as_text, (*channels, heading.label)), *[HOST_TIME] * self.timed]])
         self._start = self._file.tell()
+
+    def _last_time(self) -> float:
+        self._file.seek(max(self._file.tell() - 64, 0))
+        times = _TIME_AT_END.findall(self._file.read())
+        return float(times[-1].replace(b",", b".")) if times else 0.0
 
     def add(self, rows: Sequence[Sequence[str]], label: str, time: float) -> None:
         """The channels' numbers, which all arrived at this Unix time."""

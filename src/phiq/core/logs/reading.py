@@ -9,7 +9,6 @@ import numpy as np
 from phiq.core.arrays import BLOCK, Floats, Ints, blocks
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
-from phiq.core.logs.adc_width import width_of
 from phiq.core.logs.assembly import assemble
 from phiq.core.logs.cells import is_empty, key, listing
 from phiq.core.logs.columns import named_as_bookkeeping, runs_like_a_counter
@@ -17,6 +16,7 @@ from phiq.core.logs.duplicates import duplicates_note
 from phiq.core.logs.edge_impulse import testing_note
 from phiq.core.logs.labels import USUAL_COLUMNS, choose_labels
 from phiq.core.logs.log import NO_CLASS, Log
+from phiq.core.logs.log_setup import width_of
 from phiq.core.logs.normal import ANOMALY, normal_labels
 from phiq.core.logs.quantities import quantity, with_names
 from phiq.core.logs.resampling import at_one_rate

@@ -13,7 +13,7 @@ from phiq.core.words import count
 
 _NOT_A_LOG = re.compile(r"[.~].*|(readme|licen[cs]e|notes?)(\..*)?|__MACOSX|thumbs\.db|desktop\.ini", re.IGNORECASE)
 # Documents, specs, labels, and the files that phiq or a logger keeps beside a log.
-_COMPANIONS = (".md", ".toml", ".labels", ".adc", ".setup", ".bmeconfig", ".bmelabelinfo")
+_COMPANIONS = (".md", ".toml", ".labels", ".setup", ".bmeconfig", ".bmelabelinfo")
 _PHIQ_JSON = re.compile(r'\{\s*"format"\s*:\s*\d')
 
 

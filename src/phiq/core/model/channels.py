@@ -87,6 +87,10 @@ class Channel(Frozen):
         return self.feature.inputs[0].pin
 
     @property
+    def sensor(self) -> str | None:
+        return self.feature.inputs[0].sensor
+
+    @property
     def logged(self) -> tuple[int, int] | None:
         return self.feature.inputs[0].logged
 

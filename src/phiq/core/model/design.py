@@ -213,17 +213,18 @@ class Design(Frozen):
         return self.fusion.modes or bool(self.made and self.made.anomaly)
 
     @property
-    def has_sensor_pins(self) -> bool:
-        return any(each.pin for each in self.inputs)
+    def has_sensors(self) -> bool:
+        """Whether any input is on a pin or a named sensor."""
+        return any(each.source for each in self.inputs)
 
     @property
     def alarm_withheld(self) -> bool:
         """Whether it has no alarm pin only because nothing says which classes should raise one."""
-        return bool(self.setup.alarm_guessed) and self.setup.alarm_pin == "none" and not self.has_sensor_pins
+        return bool(self.setup.alarm_guessed) and self.setup.alarm_pin == "none" and not self.has_sensors
 
     def with_no_guessed_alarm(self) -> Self:
         """A design with no pins needs no alarm, so it drives none on a guess. One with pins is refused later."""
-        if self.setup.alarm_guessed and not (self.setup.alarm_pin or self.has_sensor_pins):
+        if self.setup.alarm_guessed and not (self.setup.alarm_pin or self.has_sensors):
             return self.replace(setup=self.setup.replace(alarm_pin="none"))
         return self
 
@@ -236,7 +237,7 @@ class Design(Frozen):
         kept = {key: getattr(self.setup, key) for key in ("alarm_classes", "alarm_guessed", "made_with")}
         if self.made and self.made.period_ms:
             kept["period_ms"] = self.made.period_ms
-        bare = self.with_inputs(each.replace(pin=None) for each in self.inputs)
+        bare = self.with_inputs(each.replace(pin=None, sensor=None) for each in self.inputs)
         return bare.replace(setup=Setup(**kept)).with_no_guessed_alarm()
 
     def shape(self, table: Table) -> tuple[int, ...]:

@@ -10,6 +10,7 @@ from pydantic import model_validator
 from phiq.core.arrays import Floats, Ints
 from phiq.core.frozen import Frozen
 from phiq.core.model.integers import narrowest
+from phiq.core.model.sensors import Quantity
 from phiq.core.model.setup import Pin
 
 
@@ -76,6 +77,13 @@ class Input(Frozen):
     unit: str = ""
     scale: Scale
     pin: Pin | None = None
-    """The ADC pin that gives its codes. Without one, the user's own function does."""
+    """The ADC pin that gives its codes, if one does."""
+    sensor: Quantity | None = None
+    """The named sensor that gives them, if one does."""
     logged: tuple[int, int] | None = None
     """The least and greatest code in the design's log. Designs from before this was kept have None."""
+
+    @property
+    def source(self) -> str | None:
+        """Its pin or its sensor. With neither, the user's read_sensor gives its codes."""
+        return self.pin or self.sensor

@@ -8,6 +8,7 @@ from phiq.core.errors import InputError
 from phiq.core.frozen import Frozen
 from phiq.core.model.labels import Labels
 from phiq.core.model.limits import Limits
+from phiq.core.model.sensors import Sensor, SensorName
 
 _Text = BeforeValidator(lambda value: str(value).strip() if isinstance(value, int | str) else value)
 Pin = Annotated[str, _Text, Field(pattern=r"^[A-Za-z0-9_]{1,32}$")]
@@ -72,6 +73,8 @@ class Setup(Frozen):
     """Whether the firmware can be locked, so that it obeys only a host that has the project's key."""
     adc_bits: AdcBits | None = None
     """The width of the ADC codes in the log, and so of those that the pins must give."""
+    sensors: dict[SensorName, Sensor] | None = None
+    """How each named sensor is set up, where that is not the default."""
     budget: Budget = Budget()
     low_power: bool | None = None
     power_pin: AlarmPin | None = None

@@ -50,8 +50,8 @@ def _input_differences(channel: Channel, old: Input) -> list[str]:
         found.append(f"its code for {name} is {each[0]}, not {each[1]}")
     elif any(not old.scale.low < cut <= old.scale.high for cut in channel.cuts):
         found.append(f"it has a threshold of {name} outside the codes {old.scale.low}..{old.scale.high}")
-    if channel.pin not in (None, old.pin):
-        found.append(f"it reads {name} on {channel.pin}, not {f'on {old.pin}' if old.pin else 'by read_sensor'}")
+    if (source := channel.pin or channel.sensor) not in (None, old.source):
+        found.append(f"it reads {name} on {source}, not {f'on {old.source}' if old.source else 'by read_sensor'}")
     return found
 
 

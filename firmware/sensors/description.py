@@ -1,0 +1,203 @@
+"""What a chip's file in chips/ says: its addresses, registers, ranges and rates. docs/chips.md gives the format."""
+
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from phiq.core.errors import InputError, first_fault
+from phiq.core.frozen import Frozen
+from phiq.core.model.sensors import Sensor, SensorName
+
+Byte = Annotated[int, Field(ge=0, le=0xFF)]
+Word = Annotated[int, Field(ge=0, le=0xFFFF)]
+Write = tuple[Byte, Word]
+"""A register and its value."""
+Wait = Annotated[int, Field(ge=0, le=250)]
+Code = Annotated[int, Field(ge=-0x8000, le=0x7FFF)]
+RATE_SLACK = 0.02  # a log's clock is about this exact
+
+
+class Identity(Frozen):
+    at: Byte
+    values: tuple[Byte, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sorted(self.values) != list(range(min(self.values), max(self.values) + 1)):
+            raise ValueError("the values must follow one another, as 0x69 and 0x6A do")
+        return self
+
+
+class Bits(Frozen):
+    """True of a chip when the masked bits of this register have this value."""
+
+    at: Byte
+    mask: Word
+    value: Word
+
+
+class Range(Frozen):
+    span: float = Field(gt=0)
+    """The chip reads from minus this to plus this."""
+    bits: Word
+    counts: float = Field(gt=0)
+
+
+class Part(Frozen):
+    """Quantities that share a unit and a range, such as the three axes of an accelerometer."""
+
+    quantities: dict[SensorName, Byte] = Field(min_length=1)
+    """The first register of each one's 16 bits."""
+    unit: str
+    counts: float | None = Field(default=None, gt=0)
+    """Codes for one unit, if there are no ranges."""
+    times: str | None = None
+    """One of the chip's constants, by which `counts` is multiplied."""
+    zero: float = 0
+    """The reading at code 0."""
+    signed: bool = True
+    shift: int = Field(default=0, ge=0, le=8)
+    """The low bits that are dropped."""
+    codes: tuple[Code, Code] | None = None
+    """The least and the greatest that it gives, if that is not all that the bits can hold."""
+    range_at: Byte | None = None
+    ranges: tuple[Range, ...] = ()
+    usual_range: float | None = None
+    off: Bits | None = None
+    """When this holds, the part is powered down."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if bool(self.ranges) == bool(self.counts):
+            raise ValueError("give either counts or ranges")
+        if self.ranges and (self.range_at is None or self.usual_range not in [each.span for each in self.ranges]):
+            raise ValueError("ranges need range_at, and a usual_range that is one of them")
+        if not (self.signed or self.shift):
+            raise ValueError("codes have 16 bits with a sign, so an unsigned reading needs shift = 1 or more")
+        return self
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The least and the greatest code."""
+        low, high = (-0x8000, 0x7FFF) if self.signed else (0, 0xFFFF)
+        return self.codes or (low >> self.shift, high >> self.shift)
+
+
+class Rate(Frozen):
+    hz: float = Field(gt=0)
+    """The fastest sampling that this rate and filter suit."""
+    bits: tuple[Write, ...]
+    current_ma: float | None = Field(default=None, ge=0)
+
+
+class Chip(Frozen):
+    title: str
+    datasheet: str
+    also: tuple[SensorName, ...] = ()
+    """Other names for it."""
+    kind: Literal["registers", "bme280", "sensirion"] = "registers"
+    """The last two name the arithmetic that the driver adds: Bosch's compensation, or Sensirion's checksums."""
+    addresses: tuple[Annotated[int, Field(ge=0x08, le=0x77)], ...] = Field(min_length=1)
+    """The usual one is first."""
+    identity: Identity | None = None
+    byte_order: Literal["big", "little"] = "big"
+    register_bytes: Literal[1, 2] = 1
+    increment: Byte = 0
+    """The bit of a register's number that asks for several registers in a row, if the chip needs one."""
+    power_on: tuple[Write, ...] = ()
+    """The registers that are not 0 after a reset."""
+    reset: Write | None = None
+    reset_ms: Wait = 0
+    start: tuple[Write, ...] = ()
+    """In order. The bits of the ranges and of the rate are added to these values."""
+    start_ms: Wait = 0
+    check_at: Byte | None = None
+    """A register of `start` that a reset changes. It is read back after each reading."""
+    measure: Write | None = None
+    """If the chip measures only when told to."""
+    measure_ms: Wait = 0
+    period_ms: int = Field(ge=1)
+    """How often it is usually read."""
+    current_ma: float = Field(ge=0)
+    """While it runs, or while it measures if it does so only when told to."""
+    idle_ua: float = Field(default=0, ge=0)
+    constants: dict[SensorName, float] = Field(default_factory=dict)
+    """What depends on the board, with the usual values."""
+    part: dict[SensorName, Part] = Field(min_length=1)
+    rates: tuple[Rate, ...] = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        written, parts = dict(self.start), self.part.values()
+        wanted = [self.check_at, *(each.range_at for each in parts), *(at for r in self.rates for at, _ in r.bits)]
+        if stray := [at for at in wanted if at is not None and at not in written]:
+            raise ValueError(f"register 0x{stray[0]:02X} is used for a range, a rate or the check, so start needs it")
+        if self.start and self.check_at is None:
+            raise ValueError("give check_at, or a chip that has reset itself would go unnoticed")
+        if stray_names := [each.times for each in parts if each.times and each.times not in self.constants]:
+            raise ValueError(f"{stray_names[0]} is not one of the constants")
+        writes = [*self.start, *self.power_on, *(each for rate in self.rates for each in rate.bits)]
+        values = [value for _, value in (*writes, self.reset or (0, 0), self.measure or (0, 0))]
+        if max(values + [each.bits for part in parts for each in part.ranges]) >> 8 * self.register_bytes:
+            raise ValueError("a value is too large for a register of one byte")
+        return self
+
+    @property
+    def quantities(self) -> dict[str, str]:
+        """The name of each one's part."""
+        return {quantity: name for name, part in self.part.items() for quantity in part.quantities}
+
+    @property
+    def settings(self) -> dict[str, float]:
+        """The keys that a [sensor.NAME] table may have for this chip, with their defaults."""
+        ranges = {f"{name}_range": part.usual_range for name, part in self.part.items() if part.usual_range}
+        return ranges | self.constants
+
+    def rate_for(self, hz: float) -> Rate | None:
+        """The slowest that keeps up with sampling so often, if any does."""
+        able = [rate for rate in self.rates if rate.hz * (1 + RATE_SLACK) >= hz]
+        return min(able, key=lambda rate: rate.hz, default=None)
+
+
+def parse_chip(text: str, place: str) -> Chip:
+    try:
+        return Chip.model_validate(tomllib.loads(text))
+    except (ValidationError, tomllib.TOMLDecodeError, RecursionError) as error:
+        fault = first_fault(error) if isinstance(error, ValidationError) else f"not valid TOML: {error}"
+        raise InputError(f"{place}: {fault}; docs/chips.md describes a chip's file") from error
+
+
+@cache
+def shipped_chips() -> dict[str, Chip]:
+    """By the names of their files."""
+    found = sorted(files("phiq.firmware.sensors").joinpath("chips").iterdir(), key=lambda each: each.name)
+    return {each.name.removesuffix(".toml"): parse_chip(each.read_text("utf-8"), each.name) for each in found}
+
+
+def find_chip(name: str) -> Chip | None:
+    return next((chip for own, chip in shipped_chips().items() if name in (own, *chip.also)), None)
+
+
+def chip_of(name: str, sensor: Sensor) -> Chip:
+    """The description of the sensor with this name, once its settings are known to suit it."""
+    kind = sensor.chip or name
+    chip = parse_chip(sensor.description, f"the chip's file for {name}") if sensor.description else find_chip(kind)
+    if chip is None:
+        raise InputError(
+            f"phiq knows no chip called {kind}; choose one of {', '.join(shipped_chips())}, "
+            f'or give chip = "FILE.toml" under [sensor.{name}], as docs/sensors.md describes'
+        )
+    if strays := sorted(sensor.settings.keys() - chip.settings.keys()):
+        keys = ", ".join(["address", "period_ms", "rate_hz", *chip.settings])
+        raise InputError(f"[sensor.{name}]: the {chip.title} has no {strays[0]}; its keys are {keys}")
+    for part_name, part in chip.part.items():
+        spans = [each.span for each in part.ranges]
+        if (span := sensor.settings.get(f"{part_name}_range")) is not None and span not in spans:
+            choices = ", ".join(f"{each:g}" for each in spans)
+            raise InputError(
+                f"[sensor.{name}]: {part_name}_range cannot be {span:g}; choose from {choices} {part.unit}"
+            )
+    return chip

@@ -1,0 +1,146 @@
+"""Matching a log's columns to named sensors, so that a design is made for the codes that the driver will give."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from phiq.core.errors import InputError
+from phiq.core.formats.spec import ChannelSpec, Spec
+from phiq.core.logs.cells import key
+from phiq.core.logs.log import Log
+from phiq.core.logs.log_setup import setups_of
+from phiq.core.model.sensors import NO_SENSOR, Sensor
+from phiq.core.units import same_unit
+from phiq.firmware.sensors.description import chip_of, find_chip
+from phiq.firmware.sensors.wired import WiredChip
+
+ROUNDING = 0.01  # the share by which a reading may pass a range's end, since libraries round the chips' scales
+_COLUMN = re.compile(r"([a-z]\w*)\.([a-z]\w*) *[(\[].+[)\]]", re.ASCII)
+
+
+def column_name(sensor: str, quantity: str, unit: str) -> str:
+    return f"{sensor}.{quantity} ({unit})"
+
+
+def named_by(column: str, sensors: dict[str, Sensor]) -> tuple[str, str] | None:
+    """The sensor and the quantity that a column's name gives, if it is one that `phiq record` would write."""
+    if not (found := _COLUMN.fullmatch(column.strip().lower())) or not (found[1] in sensors or find_chip(found[1])):
+        return None
+    quantities = chip_of(found[1], sensors.get(found[1], Sensor())).quantities
+    return (found[1], found[2]) if found[2] in quantities else None
+
+
+def with_sensors(log: Log, spec: Spec) -> tuple[Log, Spec]:
+    """The log as the node would read it, and the spec with each sensor's set-up and each of its channels' scale."""
+    kept = {name: each for setup in setups_of(log.paths) for name, each in setup.sensors.items()}
+    sensors = kept | {name: each.over(kept.get(name)) for name, each in spec.sensor.items()}
+    stated = {key(name): (name, each) for name, each in spec.channel.items()}
+    channels = [stated.get(key(name), (name, ChannelSpec())) for name in log.names]
+    columns = _columns_of_sensors(log, [each for _, each in channels], sensors)
+    _check_used(spec, columns)
+    period_us, set_up, scaled = round(1000 * (log.period_ms or spec.sample_ms)), {}, dict(spec.channel)
+    chips = [WiredChip(name, sensors.get(name, Sensor()), period_us, own) for name, own in columns.items()]
+    slow = sum(len(each.inputs) for each in chips if each.chip.measure)
+    for wired in chips:
+        units = {c: _unit(log, c, channels[c][1], wired) for c in wired.inputs}
+        wired = _with_ranges(wired, log, units).beside(faster=slow < len(log.names))
+        set_up[wired.name], log = wired.sensor, _held(log, wired)
+        scaled |= {channels[c][0]: _on_chip(channels[c][1], log.names[c], wired, c, unit) for c, unit in units.items()}
+    return log, spec.model_copy(update={"channel": scaled, "sensor": set_up}) if chips else spec
+
+
+def _columns_of_sensors(log: Log, specs: list[ChannelSpec], sensors: dict[str, Sensor]) -> dict[str, dict[int, str]]:
+    """For each sensor, the quantity of each of its columns."""
+    found: dict[str, dict[int, str]] = {}
+    for column, (name, each) in enumerate(zip(log.names, specs, strict=True)):
+        if each.pin or each.sensor == NO_SENSOR:
+            continue
+        if named := each.sensor.partition(".")[::2] if each.sensor else named_by(name, sensors):
+            own = found.setdefault(named[0], {})
+            if twins := [log.names[other] for other, quantity in own.items() if quantity == named[1]]:
+                raise InputError(
+                    f"{twins[0]} and {name} are both {'.'.join(named)}; correct one's `sensor` in the spec"
+                )
+            own[column] = named[1]
+    return found
+
+
+def _check_used(spec: Spec, columns: dict[str, dict[int, str]]) -> None:
+    named = {*columns, *(each.sensor.partition(".")[0] for each in spec.channel.values() if each.sensor)}
+    if (strays := sorted(spec.sensor.keys() - named)) and not (spec.channels or spec.ignore):
+        raise InputError(
+            f"the spec has [sensor.{strays[0]}], but no channel is on it; give each of its channels a line such as "
+            f'sensor = "{strays[0]}.{next(iter(chip_of(strays[0], spec.sensor[strays[0]]).quantities))}"'
+        )
+
+
+def _unit(log: Log, column: int, stated: ChannelSpec, wired: WiredChip) -> str:
+    part = wired.part_of(quantity := wired.inputs[column])
+    if not (unit := stated.unit or log.units[column]):
+        raise InputError(
+            f"[channel.{log.names[column]}]: the log does not say its unit, and phiq must convert it for "
+            f'{wired.name}.{quantity}; add it, such as unit = "{part.unit}", or "counts" for the chip\'s raw numbers'
+        )
+    setting = f"{wired.chip.quantities[quantity]}_range"
+    if part.ranges and setting not in wired.sensor.settings and same_unit(unit, "counts"):
+        raise InputError(
+            f"{log.names[column]} is in raw counts, which depend on the range that they were logged with; "
+            f"give {setting} under [sensor.{wired.name}]"
+        )
+    return unit
+
+
+def _with_ranges(wired: WiredChip, log: Log, units: dict[int, str]) -> WiredChip:
+    """A range that nobody stated is the usual one, or the first wider one that holds the log's readings."""
+    settings = wired.settings
+    for name, part in wired.chip.part.items():
+        own, setting = {c: unit for c, unit in units.items() if wired.inputs[c] in part.quantities}, f"{name}_range"
+        free = part.ranges and setting not in wired.sensor.settings
+        wider = sorted(each.span for each in part.ranges if each.span > settings[setting]) if free else []
+        while beyond := _beyond(wired.set_up(settings=settings), log, own):
+            if not wider:
+                widen = f", or give a wider {setting}" if part.ranges and not free else ""
+                raise InputError(f"{beyond}; check the channel's unit and its missing_values{widen}")
+            settings[setting] = wider.pop(0)
+    return wired.set_up(settings=settings)
+
+
+def _beyond(wired: WiredChip, log: Log, units: dict[int, str]) -> str | None:
+    """The first reading that the chip could not give, in words."""
+    for column, unit in units.items():
+        scale, readings = wired.scale(wired.inputs[column], unit), log.readings[:, column]
+        codes, slack = scale.unclipped(readings), ROUNDING * (scale.high - scale.low) / 2
+        if len(rows := np.flatnonzero((codes < scale.low - slack) | (codes > scale.high + slack))):
+            low, high = sorted(map(scale.reading, (scale.low, scale.high)))
+            return (
+                f"{log.place(rows[0])}: {log.names[column]} is {readings[rows[0]]:g} {unit}, "
+                f"but the {wired.chip.title} gives only {low:.4g} to {high:.4g} {unit}"
+            )
+    return None
+
+
+def _held(log: Log, wired: WiredChip) -> Log:
+    """The node keeps a slow chip's reading until its next, so a log that has more of them would flatter the design."""
+    if wired.every == 1 or log.period_ms is None:
+        return log
+    columns, rows = list(wired.inputs), np.arange(len(log.readings))
+    firsts = np.searchsorted(log.recordings, log.recordings)
+    taken = rows - (rows - firsts) % wired.every
+    changes = np.count_nonzero(np.any(np.diff(np.nan_to_num(log.readings[:, columns]), axis=0) != 0, axis=1))
+    if changes <= len(np.unique(taken)) + len(np.unique(firsts)):  # it was logged at this period already
+        return log
+    readings = log.readings.copy(order="F")
+    readings[:, columns] = readings[:, columns][taken]
+    return replace(log, readings=readings)
+
+
+def _on_chip(stated: ChannelSpec, name: str, wired: WiredChip, column: int, unit: str) -> ChannelSpec:
+    quantity = wired.inputs[column]
+    scale = wired.scale(quantity, unit)
+    if stated.scale not in (None, scale):
+        raise InputError(f"[channel.{name}]: {wired.name} sets its gain, offset and range; leave those out")
+    ends = scale.low, scale.high
+    return stated.replace(
+        sensor=f"{wired.name}.{quantity}", unit=unit, gain=scale.gain, offset=scale.offset, range=ends
+    )

@@ -1,0 +1,143 @@
+"""The steps that the driver takes to start and read a chip. phiq_chip.h describes each kind of step."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from phiq.core.errors import InputError
+from phiq.firmware.sensors.wired import WiredChip
+
+SCRATCH = 2  # bytes at the start of a chip's data, for the registers that are only compared
+LONGEST_GAP, LONGEST_BURST = 4, 32  # bytes. A longer gap takes more time than a second burst does
+BME280_READINGS, BME280_CALIBRATION = (0xF7, 8), ((0x88, 26), (0xE1, 7))
+MOST_BYTES = 255
+BUS_HZ = 400_000
+# On an ATmega328P: for each byte on the bus, with phiq's port and with Arduino's Wire; and for each step.
+BYTE_CYCLES, WIRE_BYTE_CYCLES = 70, 200
+USUAL_STEP_CYCLES, STEP_CYCLES = 250, {"BME280": 20_000, "CHECKSUM": 500}
+
+
+class Step(NamedTuple):
+    kind: str
+    numbers: tuple[int, ...]
+    purpose: str
+
+    @property
+    def size(self) -> int:
+        return 1 + len(self.numbers)
+
+
+@dataclass
+class Steps:
+    starting: list[Step] = field(default_factory=list)
+    reading: list[Step] = field(default_factory=list)
+    places: dict[str, int] = field(default_factory=dict)
+    """Where each quantity's two bytes are in the chip's data."""
+    data_bytes: int = SCRATCH
+
+    @property
+    def reading_at(self) -> int:
+        return sum(step.size for step in self.starting)
+
+    def seconds(self, clock_hz: int, through_wire: bool = False) -> float:
+        """How long one reading keeps the loop from anything else."""
+        counts = [count for step in self.reading if step.kind == "TRANSFER" for count in step.numbers[:2]]
+        on_bus = sum(1 + count for count in counts if count)  # each direction begins with the address
+        cycles = sum(STEP_CYCLES.get(step.kind, USUAL_STEP_CYCLES) for step in self.reading)
+        cycles += on_bus * (WIRE_BYTE_CYCLES if through_wire else BYTE_CYCLES)
+        waits = sum(step.numbers[0] + 1 for step in self.reading if step.kind == "WAIT" and not any(step.numbers[1:]))
+        return 9 * on_bus / BUS_HZ + cycles / clock_hz + waits / 1000
+
+    def reserve(self, count: int) -> int:
+        """The place of so many more bytes of data."""
+        self.data_bytes += count
+        return self.data_bytes - count
+
+
+def steps_of(wired: WiredChip) -> Steps:
+    chip, steps = wired.chip, Steps()
+    if identity := chip.identity:
+        steps.starting += [
+            _read(wired, identity.at, 1, 0, "Its identity"),
+            Step("EXPECT", (0, min(identity.values), max(identity.values)), ""),
+        ]
+    if chip.reset:
+        steps.starting += [_write(wired, *chip.reset, "Reset it"), *_wait(wired, chip.reset_ms)]
+    steps.starting += [_write(wired, at, value, _purpose(wired, at)) for at, value in wired.writes.items()]
+    steps.starting += _wait(wired, chip.start_ms)
+    if chip.measure:
+        steps.reading += [_write(wired, *chip.measure, "Measure"), *_wait(wired, chip.measure_ms)]
+    {"registers": _add_bursts, "bme280": _add_bme280, "sensirion": _add_sensirion}[chip.kind](wired, steps)
+    if not steps.starting:  # the driver takes a reading's offset of 0 for no reading
+        steps.starting.append(Step("WAIT", (0, 0, 0), ""))
+    if chip.check_at is not None:
+        due = wired.writes[chip.check_at].to_bytes(chip.register_bytes, chip.byte_order)
+        steps.reading.append(_read(wired, chip.check_at, len(due), 0, "A chip that has reset has another value here"))
+        steps.reading += [Step("EXPECT", (place, byte, byte), "") for place, byte in enumerate(due)]
+    idle = wired.every - 1 - wired.samples_for(chip.measure_ms)
+    steps.reading.append(Step("DONE", (steps.reading_at, *idle.to_bytes(2, "little")), ""))
+    if max(steps.reading_at + sum(step.size for step in steps.reading), steps.data_bytes) > MOST_BYTES:
+        raise InputError(f"the {chip.title} needs more steps than the driver holds; give it fewer in `start`")
+    return steps
+
+
+def _purpose(wired: WiredChip, at: int) -> str:
+    found = [
+        f"{name} range {chosen.span:g} {part.unit}"
+        for name, part in wired.chip.part.items()
+        if part.range_at == at and (chosen := wired.range_of(name))
+    ]
+    if (rate := wired.rate) and at in dict(rate.bits):
+        found.append(f"rate and filter for {rate.hz:g} Hz")
+    return ", ".join(found).capitalize().replace(" hz", " Hz")
+
+
+def _write(wired: WiredChip, at: int, value: int, purpose: str) -> Step:
+    out = (at, *value.to_bytes(wired.chip.register_bytes, wired.chip.byte_order))
+    return Step("TRANSFER", (len(out), 0, 0, *out), purpose)
+
+
+def _read(wired: WiredChip, at: int, count: int, place: int, purpose: str) -> Step:
+    return Step("TRANSFER", (1, count, place, at | wired.chip.increment if count > 1 else at), purpose)
+
+
+def _wait(wired: WiredChip, ms: int) -> list[Step]:
+    return [Step("WAIT", (ms, *wired.samples_for(ms).to_bytes(2, "little")), f"{ms} ms")] if ms else []
+
+
+def _registers(wired: WiredChip) -> dict[str, int]:
+    """The first register of each quantity that is read, lowest first."""
+    found = {quantity: wired.part_of(quantity).quantities[quantity] for quantity in wired.inputs.values()}
+    return dict(sorted(found.items(), key=lambda each: each[1]))
+
+
+def _add_bursts(wired: WiredChip, steps: Steps) -> None:
+    """Neighbouring registers are read together, so that their quantities are of one moment."""
+    registers, bursts = _registers(wired), list[list[str]]()
+    for quantity, at in registers.items():
+        near = bursts and at - registers[bursts[-1][-1]] <= 2 + LONGEST_GAP
+        if near and wired.chip.register_bytes == 1 and at + 2 - registers[bursts[-1][0]] <= LONGEST_BURST:
+            bursts[-1].append(quantity)
+        else:
+            bursts.append([quantity])
+    for burst in bursts:
+        first, count = registers[burst[0]], registers[burst[-1]] + 2 - registers[burst[0]]
+        place = steps.reserve(count)
+        steps.reading.append(_read(wired, first, count, place, f"Read {', '.join(burst)}"))
+        steps.places |= {quantity: place + registers[quantity] - first for quantity in burst}
+
+
+def _add_bme280(wired: WiredChip, steps: Steps) -> None:
+    first, count = BME280_READINGS
+    readings, calibration = steps.reserve(count), steps.data_bytes
+    steps.starting += [_read(wired, at, n, steps.reserve(n), "Its calibration") for at, n in BME280_CALIBRATION]
+    steps.reading += [_read(wired, first, count, readings, "Read it"), Step("BME280", (readings, calibration, 0), "")]
+    steps.places |= {quantity: readings + at - first for quantity, at in _registers(wired).items()}
+
+
+def _add_sensirion(wired: WiredChip, steps: Steps) -> None:
+    """It has no registers. It answers a measurement with words, each of which has a checksum after it."""
+    offsets = _registers(wired)
+    place = steps.reserve(count := max(offsets.values()) + 3)
+    steps.reading.append(Step("TRANSFER", (0, count, place), f"Read {', '.join(offsets)}"))
+    steps.reading += [Step("CHECKSUM", (place + offset, 0, 0), "") for offset in offsets.values()]
+    steps.places |= {quantity: place + offset for quantity, offset in offsets.items()}

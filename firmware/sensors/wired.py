@@ -1,0 +1,139 @@
+"""A chip as one device uses it: its address, ranges and period, and the quantities that are read from it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from phiq.core.errors import InputError
+from phiq.core.model.design import Design
+from phiq.core.model.inputs import Input, Scale
+from phiq.core.model.sensors import Sensor
+from phiq.core.units import conversion, same_unit
+from phiq.core.words import duration
+from phiq.firmware.sensors.description import Chip, Part, Range, Rate, chip_of
+
+PATIENCE = 0.25  # the share of a period for which the loop may wait on one chip
+MOST_SAMPLES = 0xFFFF
+
+
+@dataclass(frozen=True)
+class WiredChip:
+    name: str
+    sensor: Sensor
+    period_us: int
+    """The node's."""
+    inputs: Mapping[int, str] = field(default_factory=dict)
+    """The quantity that each of the design's inputs on this chip is, by the input's number."""
+
+    @cached_property
+    def chip(self) -> Chip:
+        return chip_of(self.name, self.sensor)
+
+    @property
+    def address(self) -> int:
+        return self.sensor.address or self.chip.addresses[0]
+
+    @property
+    def title(self) -> str:
+        named = f"{self.name}, " if self.sensor.chip else ""
+        return f"{named}the {self.chip.title} at 0x{self.address:02X}"
+
+    @property
+    def settings(self) -> dict[str, float]:
+        return self.chip.settings | self.sensor.settings
+
+    def part_of(self, quantity: str) -> Part:
+        if quantity not in self.chip.quantities:
+            known = ", ".join(f"{self.name}.{each}" for each in self.chip.quantities)
+            asked = f"{self.name}.{quantity} is not" if quantity else f"{self.name} alone is not"
+            raise InputError(f"{asked} a quantity of the {self.chip.title}; choose from {known}")
+        return self.chip.part[self.chip.quantities[quantity]]
+
+    def range_of(self, part: str) -> Range | None:
+        span = self.settings.get(f"{part}_range")
+        return next((each for each in self.chip.part[part].ranges if each.span == span), None)
+
+    def scale(self, quantity: str, unit: str | None = None) -> Scale:
+        """From a reading in this unit, or else in the chip's own, to the code that the driver gives."""
+        part = self.part_of(quantity)
+        chosen, (low, high) = self.range_of(self.chip.quantities[quantity]), part.limits
+        counts = (chosen.counts if chosen else part.counts or 1) * (self.settings[part.times] if part.times else 1)
+        if found := (1.0, 0.0) if unit in (None, part.unit) else conversion(unit or "", part.unit):
+            return Scale(gain=found[0] * counts, offset=(found[1] - part.zero) * counts, low=low, high=high)
+        if same_unit(unit or "", "counts") and self.chip.kind == "registers" and not part.shift:
+            return Scale(low=low, high=high)
+        raise InputError(
+            f"{self.name}.{quantity} is in {part.unit}, and phiq cannot convert {unit} to that; "
+            f'give the channel its quantity and its unit in the log, such as unit = "{part.unit}"'
+        )
+
+    def beside(self, faster: bool) -> "WiredChip":
+        """A chip that takes time to measure is read at its usual period, if a faster sensor sets the node's."""
+        if self.sensor.period_ms or not (self.chip.measure and faster):
+            return self
+        return self.set_up(period_ms=self.chip.period_ms)
+
+    def set_up(self, **changes: object) -> "WiredChip":
+        return replace(self, sensor=self.sensor.replace(**changes))
+
+    def samples_for(self, ms: int) -> int:
+        """The samples that pass during a wait for the chip. With none, the loop waits for it."""
+        return 0 if 1000 * ms <= PATIENCE * self.period_us else math.ceil(1000 * (ms + 1) / self.period_us)
+
+    @property
+    def every(self) -> int:
+        """The node's samples from one reading of this chip to the next."""
+        stated = round(1000 * (self.sensor.period_ms or 0) / self.period_us)
+        if stated > MOST_SAMPLES:
+            longest = duration(MOST_SAMPLES * self.period_us / 1000)
+            raise InputError(f"[sensor.{self.name}]: period_ms is too long for this node; make it {longest} or less")
+        return max(stated, 1 + self.samples_for(self.chip.measure_ms))
+
+    @property
+    def rate(self) -> Rate | None:
+        hz = self.sensor.rate_hz or 1e6 / (self.every * self.period_us)
+        if (rate := self.chip.rate_for(hz)) is None and self.chip.rates:
+            fastest = max(each.hz for each in self.chip.rates)
+            raise InputError(
+                f"the {self.chip.title} gives at most {fastest:g} readings a second, and {self.name} would be read "
+                f"{hz:,.6g} times; log more slowly, or choose another chip"
+            )
+        return rate
+
+    @property
+    def writes(self) -> dict[int, int]:
+        """Each register that the driver sets, in order, with its value."""
+        values = dict(self.chip.start)
+        for name, part in self.chip.part.items():
+            if (chosen := self.range_of(name)) and part.range_at is not None:
+                values[part.range_at] |= chosen.bits
+        for at, bits in self.rate.bits if self.rate else ():
+            values[at] |= bits
+        return values
+
+
+def wired_chips(design: Design) -> list[WiredChip]:
+    """The chips that its inputs are on. Those that the loop must wait for come last, so that they delay no other."""
+    inputs: dict[str, dict[int, str]] = {}
+    for k, each in enumerate(design.inputs):
+        if each.sensor:
+            name, _, quantity = each.sensor.partition(".")
+            inputs.setdefault(name, {})[k] = quantity
+    stated = design.setup.sensors or {}
+    chips = [WiredChip(name, stated.get(name, Sensor()), design.period_us, own) for name, own in inputs.items()]
+    for chip in chips:
+        for k, quantity in chip.inputs.items():
+            _check_scale(design.inputs[k], chip, quantity)
+    return sorted(chips, key=lambda each: each.chip.measure_ms)
+
+
+def _check_scale(input: Input, chip: WiredChip, quantity: str) -> None:
+    """The design's thresholds count the codes of one range."""
+    due, own = chip.scale(quantity, input.unit or None), input.scale
+    close = math.isclose(own.gain, due.gain) and math.isclose(own.offset, due.offset, abs_tol=1e-6)
+    if not (close and (own.low, own.high) == (due.low, due.high)):
+        raise InputError(
+            f"{input.name}: the design was not made for the codes of {input.sensor} with this range; "
+            "design again with this spec"
+        )

@@ -1,0 +1,37 @@
+"""Finding which chips are on a board's I2C bus, through its firmware."""
+
+from phiq.firmware.sensors.description import Chip, shipped_chips
+from phiq.hil.targets.chips import Sensirion, sensirion_crc
+from phiq.hil.transport.session import Command, Session
+
+ADDRESSES = range(0x08, 0x78)
+
+
+def _transfer(session: Session, address: int, count: int, out: bytes = b"") -> bytes:
+    """What the chip gave, or nothing if it did not acknowledge."""
+    return session.request(Command.BUS, bytes([address, count]) + out)
+
+
+def is_at(session: Session, chip: Chip, address: int) -> bool:
+    """Whether what answers there could be this chip. Of one that has no identity, any answer will do."""
+    if chip.identity:
+        return any(byte in chip.identity.values for byte in _transfer(session, address, 1, bytes([chip.identity.at])))
+    if chip.kind == "sensirion":
+        status = _transfer(session, address, 3, Sensirion.STATUS)
+        return len(status) == 3 and sensirion_crc(status[:2]) == status[2]
+    return bool(_transfer(session, address, 1))
+
+
+def scan(session: Session) -> dict[int, list[str]]:
+    """By each address that answers, the chips that it could be. Those with no identity are a last resort."""
+    found = {}
+    for address in ADDRESSES:
+        possible = {n: c for n, c in shipped_chips().items() if address in c.addresses and is_at(session, c, address)}
+        certain = [name for name, chip in possible.items() if chip.identity or chip.kind == "sensirion"]
+        if possible or _transfer(session, address, 1):
+            found[address] = certain or list(possible)
+    return found
+
+
+def described(found: dict[int, list[str]]) -> list[str]:
+    return [f"{' or '.join(names) or 'an unknown chip'} at 0x{address:02X}" for address, names in found.items()]

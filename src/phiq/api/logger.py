@@ -1,0 +1,146 @@
+"""The logger that `phiq record` flashes. It is a node with no thresholds, so it reads its sensors as the node will."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import ValidationError
+
+from phiq.api.firmware import flash, write
+from phiq.core.errors import DeviceError, InputError, first_fault
+from phiq.core.files import StrPath
+from phiq.core.formats.spec_file import load_spec
+from phiq.core.logs.log_setup import LogSetup
+from phiq.core.model.channels import Channel
+from phiq.core.model.design import Design
+from phiq.core.model.fusion import Fusion
+from phiq.core.model.inputs import Input, Scale
+from phiq.core.model.sensors import Sensor
+from phiq.core.model.setup import Setup
+from phiq.firmware.boards.table import Board
+from phiq.firmware.boards.wiring import DEFAULT_WIDTHS, chips_on
+from phiq.firmware.project.folder import open_project
+from phiq.firmware.sensors.description import chip_of
+from phiq.firmware.sensors.matching import column_name
+from phiq.firmware.sensors.wired import WiredChip
+from phiq.firmware.toolchain.pio import Toolchain
+from phiq.hil.bench import scan
+from phiq.hil.targets.target import Target
+from phiq.hil.transport.device import Device
+from phiq.templates.options import CodeOptions
+
+logger = logging.getLogger(__name__)
+
+PIN_PERIOD_MS = 100
+
+
+@dataclass(frozen=True)
+class Logger:
+    board: Board
+    inputs: tuple[Input, ...]
+    setup: LogSetup
+    adc_bits: int | None
+    """The width that the user asked for."""
+
+    @property
+    def design(self) -> Design:
+        sensors = self.setup.sensors or None
+        setup = Setup(period_ms=self.setup.period_ms, alarm_pin="none", adc_bits=self.adc_bits, sensors=sensors)
+        channels, fusion = [Channel.raw(each) for each in self.inputs], Fusion(bias=(0,), tables=())
+        return Design(name="capture", channels=channels, fusion=fusion, setup=setup)
+
+    def with_addresses(self, addresses: dict[str, int]) -> "Logger":
+        moved = {name: self.setup.sensors[name].replace(address=address) for name, address in addresses.items()}
+        return replace(self, setup=self.setup.replace(sensors=self.setup.sensors | moved))
+
+
+def logger_for(
+    board: Board,
+    pins: Sequence[str],
+    sensors: Sequence[str],
+    spec: StrPath | None,
+    period_ms: int | None,
+    adc_bits: int | None,
+) -> Logger:
+    """`pins` are like heat=A0. `sensors` are chips, files that describe one, or the names of the spec's sensors."""
+    bits = (adc_bits or board.pins.adc_bits) if pins else None
+    if pins and board.pins.adc_widths and not adc_bits:
+        board = replace(board, pins=replace(board.pins, adc_widths=(), adc_bits=16))  # which leaves the width alone
+        logger.warning(f"the spec will need this log's adc_bits, which --adc-bits sets. {DEFAULT_WIDTHS}")
+    chosen = _chosen_sensors(sensors, spec)
+    usual = [chip_of(name, each).period_ms for name, each in chosen.items()] + ([PIN_PERIOD_MS] if pins else [])
+    try:
+        setup = LogSetup(period_ms=min(usual) if period_ms is None else period_ms, adc_bits=bits)
+        scale = Scale(low=0, high=(1 << (bits or 16)) - 1)
+        named = [(name.strip() or pin.strip(), pin) for name, _, pin in (each.rpartition("=") for each in pins)]
+        inputs = [Input(name=name, pin=pin, scale=scale) for name, pin in named]
+        chips = [WiredChip(name, each, 1000 * setup.period_ms) for name, each in chosen.items()]
+        faster = bool(pins) or any(not each.chip.measure for each in chips)
+        chips = [_in_full(each.beside(faster)) for each in chips]
+        inputs += [_input(wired, quantity) for wired in chips for quantity in wired.chip.quantities]
+        made = Logger(board, tuple(inputs), setup.replace(sensors={each.name: each.sensor for each in chips}), adc_bits)
+        chips_on(made.design, board)
+    except ValidationError as error:
+        raise InputError(f"option {first_fault(error)}; give pins like --pins heat=A0,smoke=A1") from error
+    return made
+
+
+def _chosen_sensors(names: Sequence[str], spec: StrPath | None) -> dict[str, Sensor]:
+    stated = load_spec(spec, {}).sensor
+    tables = {Path(name).stem: {"chip": name} if name.endswith(".toml") else {} for name in names}
+    asked = load_spec(None, {"sensor": tables}).sensor
+    if len(asked) < len(names):
+        raise InputError("--sensors names a chip twice; give each its own [sensor.NAME] table and address, in a --spec")
+    return {name: each.over(stated.get(name)) for name, each in asked.items()} or stated
+
+
+def _in_full(wired: WiredChip) -> WiredChip:
+    """With every default written out, so that a node made from the log is set up the same at any period."""
+    return wired.set_up(settings=wired.settings, rate_hz=wired.rate and wired.rate.hz)
+
+
+def _input(wired: WiredChip, quantity: str) -> Input:
+    unit = wired.part_of(quantity).unit
+    name = column_name(wired.name, quantity, unit)
+    return Input(name=name, unit=unit, scale=wired.scale(quantity), sensor=f"{wired.name}.{quantity}")
+
+
+@contextmanager
+def flashed(made: Logger, port: str, toolchain: Toolchain | None) -> Iterator[Target]:
+    with TemporaryDirectory(prefix="phiq-") as folder:
+        write(made.design, folder, made.board, CodeOptions(log_setup=made.setup.text))
+        flash(folder, port, toolchain=toolchain)
+        yield Target(open_project(folder), port, toolchain)
+
+
+def flash_logger(made: Logger, port: str, toolchain: Toolchain | None) -> None:
+    """If a chip turns out to be at its other address, the logger is flashed again for that."""
+    with flashed(made, port, toolchain) as target:
+        if not made.setup.sensors:
+            return
+        with target.connect() as device:
+            moved = _other_addresses(device, chips_on(made.design, made.board))
+    if moved:
+        flash_logger(made.with_addresses(moved), port, toolchain)
+
+
+def _other_addresses(device: Device, chips: Sequence[WiredChip]) -> dict[str, int]:
+    """Where each chip that gives no reading really is."""
+    moved, taken = {}, {each.address for each in chips}
+    for wired in chips:
+        if device.sample(min(wired.inputs)) != [None]:
+            continue
+        others = [] if wired.sensor.address else [each for each in wired.chip.addresses if each not in taken]
+        if len(found := [each for each in others if scan.is_at(device.session, wired.chip, each)]) != 1:
+            seen = ", ".join(scan.described(scan.scan(device.session))) or "nothing"
+            raise DeviceError(
+                f"{device.name}: {wired.title} gives no reading, and on the bus there is {seen}; "
+                "check its power and its SDA and SCL wires, or name the chip that is there"
+            )
+        logger.info(f"Found {wired.name} at 0x{found[0]:02X}")
+        moved[wired.name] = found[0]
+        taken.add(found[0])
+    return moved

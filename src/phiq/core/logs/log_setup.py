@@ -1,0 +1,79 @@
+"""How phiq's logger was set up when it recorded a log. It is kept beside the log, which so stays a plain table."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import combinations, islice
+from pathlib import Path
+
+from pydantic import Field
+
+from phiq.core.errors import InputError
+from phiq.core.files import StrPath, read_value, write_text
+from phiq.core.frozen import Frozen
+from phiq.core.model.sensors import Sensor, SensorName
+from phiq.core.model.setup import AdcBits, Period
+
+SUFFIX = ".setup"
+
+
+class LogSetup(Frozen):
+    period_ms: Period
+    adc_bits: AdcBits | None = None
+    """The width of the codes of its pins, if it has any."""
+    sensors: dict[SensorName, Sensor] = Field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        return self.model_dump_json(exclude_defaults=True)
+
+    def difference(self, other: "LogSetup") -> str | None:
+        """What would make their readings differ, in words. A chip's address does not."""
+        if self.adc_bits and other.adc_bits and self.adc_bits != other.adc_bits:
+            return f"ADC codes of {self.adc_bits} and of {other.adc_bits} bits"
+        for name in sorted(self.sensors.keys() & other.sensors.keys()):
+            ours, theirs = ({**dict(each.sensors[name]), **each.sensors[name].settings} for each in (self, other))
+            for key in ours:
+                if key not in ("address", "settings", "description") and ours[key] != theirs.get(key):
+                    return f"{name} with {key} = {ours[key]} and {theirs.get(key)}"
+        return None
+
+
+class _Kept(Frozen):
+    setup: LogSetup
+    first_row: str
+    """It tells this log from a later one of the same name."""
+
+
+def first_row(log: StrPath) -> str:
+    if not Path(log).is_file():
+        return ""
+    with suppress(OSError), Path(log).open(encoding="utf-8", errors="replace") as file:
+        return "".join(islice(file, 1, 2)).strip()
+    return ""
+
+
+def keep_setup(log: StrPath, setup: LogSetup) -> None:
+    kept = _Kept(setup=setup, first_row=first_row(log))
+    write_text(f"{log}{SUFFIX}", kept.model_dump_json(indent=2, exclude_defaults=True) + "\n")
+
+
+def kept_setup(log: StrPath) -> LogSetup | None:
+    if not (beside := Path(f"{log}{SUFFIX}")).is_file():
+        return None
+    kept = read_value(_Kept, beside, 1 << 20, "delete it, and give adc_bits or [sensor.NAME] in the spec")
+    return kept.setup if kept.first_row == first_row(log) else None
+
+
+def setups_of(logs: Sequence[StrPath]) -> list[LogSetup]:
+    """Those that were kept with any of these logs, if they agree."""
+    found = {str(log): setup for log in dict.fromkeys(logs) if (setup := kept_setup(log))}
+    distinct = {setup.text: (log, setup) for log, setup in found.items()}.values()
+    for (first, ours), (second, theirs) in combinations(distinct, 2):
+        if difference := ours.difference(theirs):
+            raise InputError(f"{first} and {second} were recorded with {difference}; design from logs of one set-up")
+    return [setup for _, setup in distinct]
+
+
+def width_of(logs: Sequence[StrPath]) -> int | None:
+    """The ADC's width that was kept with any of these logs."""
+    return next((setup.adc_bits for setup in setups_of(logs) if setup.adc_bits), None)
