@@ -44,7 +44,7 @@ def with_sensors(log: Log, spec: Spec) -> tuple[Log, Spec]:
     slow = sum(len(each.inputs) for each in chips if each.chip.measure)
     for wired in chips:
         units = {c: _unit(log, c, channels[c][1], wired) for c in wired.inputs}
-        wired = _with_ranges(wired, log, units).beside(faster=slow < len(log.names))
+        wired = _at_logged_period(_with_ranges(wired, log, units), log).beside(faster=slow < len(log.names))
         set_up[wired.name], log = wired.sensor, _held(log, wired)
         scaled |= {channels[c][0]: _on_chip(channels[c][1], log.names[c], wired, c, unit) for c, unit in units.items()}
     return log, spec.model_copy(update={"channel": scaled, "sensor": set_up}) if chips else spec
@@ -118,6 +118,12 @@ def _beyond(wired: WiredChip, log: Log, units: dict[int, str]) -> str | None:
                 f"but the {wired.chip.title} gives only {low:.4g} to {high:.4g} {unit}"
             )
     return None
+
+
+def _at_logged_period(wired: WiredChip, log: Log) -> WiredChip:
+    """A chip that was logged more slowly than the rest is read so too."""
+    logged = min(log.periods_ms[column] or 0 for column in wired.inputs)
+    return wired.set_up(period_ms=max(round(logged), 1)) if logged and not wired.sensor.period_ms else wired
 
 
 def _held(log: Log, wired: WiredChip) -> Log:

@@ -91,6 +91,12 @@ def test_a_slow_chip_is_designed_for_as_the_node_will_hold_it(tmp_path):
     assert log.readings[:, 0] == pytest.approx(NOISE)
 
 
+def test_a_chip_keeps_the_period_that_it_was_logged_at(tmp_path):
+    pressure = np.where(np.arange(ROWS) % 25 == 0, 1000 + NOISE, np.nan)
+    log = log_with(tmp_path, **{"mpu6050.ax (g)": NOISE + SHAKEN, "bme280.pressure (hPa)": pressure})
+    assert phiq.design(log, label="state", tune=False).setup.sensors["bme280"].period_ms == 250
+
+
 def test_a_later_spec_may_move_a_chip_but_not_change_its_range(tmp_path):
     phiq.save_design(designed(log_with(tmp_path, x=NOISE + SHAKEN), "g"), design := tmp_path / "design.json")
     (spec := tmp_path / "spec.toml").write_text('[sensor.MPU-6050]\naddress = "0x69"\n')
