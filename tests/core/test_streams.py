@@ -195,6 +195,14 @@ def test_a_dead_or_irregular_sensor_is_not_slow(tmp_path, rows):
     assert (log.names, len(log.readings)) == (("ax",), 400) and "temp: mostly empty" in " ".join(log.notes)
 
 
+def test_a_slow_sensor_on_rows_of_its_own(tmp_path):
+    fast = pd.DataFrame({"millis": 10 * np.arange(500), "ax": noise(0, 500), "label": np.arange(500) // 250})
+    slow = pd.DataFrame({"millis": 1000 * np.arange(5) - 3, "temp": [20, 24, 21, 23, 22]})
+    log = read_training([save(tmp_path / "log.csv", pd.concat([fast, slow]).sort_values("millis"))], label="label")
+    assert log.readings.tolist() == np.c_[fast.ax, slow.temp.repeat(100)].tolist()
+    assert (log.period_ms, log.periods_ms) == (10, (None, 1000))
+
+
 def test_a_slow_sensor_alone_gives_the_log_its_period(tmp_path):
     slow = slow_log(tmp_path, "column", 10 * np.arange(400), np.arange(0, 400, 20))
     log = read_training([tmp_path], label="label", channels=["temp"])

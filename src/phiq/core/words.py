@@ -22,11 +22,17 @@ def duration(milliseconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
+def hertz(period_ms: float) -> float:
+    """To four figures, or to the nearest 1 for rates such as 11,025 Hz."""
+    exact = 1000 / period_ms
+    return float(round(exact) if exact >= 10_000 else f"{exact:.4g}")
+
+
 def rate(period_ms: float) -> str:
     """In hertz, unless that would be a fraction."""
     if period_ms > 1000:
         return f"one sample every {duration(period_ms)}"
-    return f"{float(f'{1000 / period_ms:.4g}'):,g} Hz"
+    return f"{hertz(period_ms):,.7g} Hz"
 
 
 def current(milliamps: float) -> str:

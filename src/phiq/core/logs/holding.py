@@ -9,7 +9,7 @@ import pandas as pd
 
 from phiq.core.arrays import Bools, Ints
 from phiq.core.logs.cells import key
-from phiq.core.logs.recordings import TimedSheet
+from phiq.core.logs.recordings import TimedSheet, period_ms
 from phiq.core.logs.sheet import Sheet, find_column
 
 LONGEST_HOLD = 2.5  # of a sensor's own periods, so that one reading may be lost
@@ -77,6 +77,13 @@ def with_slow_sensors_held(timed: Sequence[TimedSheet], labels: Collection[str])
     return held
 
 
+def _own_period(each: TimedSheet, present: Bools) -> float | None:
+    """By the times of its readings, unless the clock is too coarse to tell them apart."""
+    assert each.clock
+    times = each.clock.times[present]
+    return period_ms(times, np.cumsum(each.starts, dtype=np.int64)[present]) if np.all(np.diff(times) != 0) else None
+
+
 def _held(
     each: TimedSheet, columns: dict[int, Bools], steps: dict[int, float | None], labels: Collection[str]
 ) -> TimedSheet:
@@ -92,7 +99,7 @@ def _held(
             if name not in sheet.carried or (cells[present] == cells[present].shift()).any():
                 last[rows - last > LONGEST_HOLD * step] = -1
             if each.period_ms:
-                periods[name] = float(f"{step * each.period_ms:.3g}")
+                periods[name] = _own_period(each, present) or float(f"{step * each.period_ms:.3g}")
         elif name not in sheet.carried:
             continue
         frame[place] = pd.Series(cells.to_numpy()[last]).where(last >= 0)

@@ -8,13 +8,13 @@ import numpy as np
 from phiq.core.logs.cells import listing, name_and_unit
 from phiq.core.logs.log import Log
 from phiq.core.model.provenance import ChannelRead, ClassRead, Read
-from phiq.core.words import count, duration, rate
+from phiq.core.words import count, duration, hertz, rate
 
 SHOWN = 8  # items of a list
 
 
 def _rates(periods_ms: Iterable[float]) -> tuple[float, ...] | None:
-    return tuple(sorted({float(f"{1000 / period:.4g}") for period in periods_ms})) or None
+    return tuple(sorted(set(map(hertz, periods_ms)))) or None
 
 
 def overview(log: Log) -> Read:
@@ -23,7 +23,7 @@ def overview(log: Log) -> Read:
     return Read(
         rows=len(log.classes),
         recordings=len(np.unique(recordings)),
-        rate_hz=float(f"{1000 / log.period_ms:.4g}") if log.period_ms else None,
+        rate_hz=hertz(log.period_ms) if log.period_ms else None,
         other_rates_hz=_rates(set(log.file_periods_ms.values()) - {log.period_ms}),
         resampled_from_hz=_rates(log.resampled_from_ms),
         streams=log.streams or None,
