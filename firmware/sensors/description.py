@@ -137,6 +137,10 @@ class Chip(Frozen):
             raise ValueError(f"register 0x{stray[0]:02X} is used for a range, a rate or the check, so start needs it")
         if self.start and self.check_at is None:
             raise ValueError("give check_at, or a chip that has reset itself would go unnoticed")
+        if self.check_at is not None and dict(self.power_on).get(self.check_at, 0) in self.values_at(self.check_at):
+            raise ValueError("check_at may be set to the value that it has after a reset; choose another register")
+        if len(written) < len(self.start):
+            raise ValueError("start may write each register only once")
         if stray_names := [each.times for each in parts if each.times and each.times not in self.constants]:
             raise ValueError(f"{stray_names[0]} is not one of the constants")
         writes = [*self.start, *self.power_on, *(each for rate in self.rates for each in rate.bits)]
@@ -155,6 +159,14 @@ class Chip(Frozen):
         """The keys that a [sensor.NAME] table may have for this chip, with their defaults."""
         ranges = {f"{name}_range": part.usual_range for name, part in self.part.items() if part.usual_range}
         return ranges | self.constants
+
+    def values_at(self, at: int) -> set[int]:
+        """Those that the driver may set a register of `start` to, in any range and at any rate."""
+        choices = [[each.bits for each in part.ranges] for part in self.part.values() if part.range_at == at]
+        values = {dict(self.start)[at]}
+        for bits in filter(None, [*choices, [dict(rate.bits).get(at, 0) for rate in self.rates]]):
+            values = {value | each for value in values for each in bits}
+        return values
 
     def rate_for(self, hz: float) -> Rate | None:
         """The slowest that keeps up with sampling so often, if any does."""

@@ -129,7 +129,10 @@ def _add_bursts(wired: WiredChip, steps: Steps) -> None:
 def _add_bme280(wired: WiredChip, steps: Steps) -> None:
     first, count = BME280_READINGS
     readings, calibration = steps.reserve(count), steps.data_bytes
-    steps.starting += [_read(wired, at, n, steps.reserve(n), "Its calibration") for at, n in BME280_CALIBRATION]
+    blocks = [_read(wired, at, n, steps.reserve(n), "Its calibration") for at, n in BME280_CALIBRATION]
+    if "humidity" not in wired.inputs.values():  # which a BMP280 has no registers for
+        blocks, count = blocks[:1], count - 2
+    steps.starting += blocks
     steps.reading += [_read(wired, first, count, readings, "Read it"), Step("BME280", (readings, calibration, 0), "")]
     steps.places |= {quantity: readings + at - first for quantity, at in _registers(wired).items()}
 

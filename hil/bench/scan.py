@@ -17,19 +17,28 @@ def is_at(session: Session, chip: Chip, address: int) -> bool:
     if chip.identity:
         return any(byte in chip.identity.values for byte in _transfer(session, address, 1, bytes([chip.identity.at])))
     if chip.kind == "sensirion":
-        status = _transfer(session, address, 3, Sensirion.STATUS)
+        _transfer(session, address, 0, Sensirion.STATUS)  # apart from the read, since it needs a millisecond
+        status = _transfer(session, address, 3)
         return len(status) == 3 and sensirion_crc(status[:2]) == status[2]
     return bool(_transfer(session, address, 1))
 
 
+def _is_known(session: Session, chip: Chip, address: int) -> bool:
+    """A chip with no identity is known by a register that is as a reset or the driver would leave it."""
+    if chip.identity or chip.check_at is None:
+        return is_at(session, chip, address)
+    held = _transfer(session, address, chip.register_bytes, bytes([chip.check_at]))
+    due = chip.values_at(chip.check_at) | {dict(chip.power_on).get(chip.check_at, 0)}
+    return bool(held) and int.from_bytes(held, chip.byte_order) in due
+
+
 def scan(session: Session) -> dict[int, list[str]]:
-    """By each address that answers, the chips that it could be. Those with no identity are a last resort."""
+    """By each address that answers, the chips that it could be."""
     found = {}
     for address in ADDRESSES:
-        possible = {n: c for n, c in shipped_chips().items() if address in c.addresses and is_at(session, c, address)}
-        certain = [name for name, chip in possible.items() if chip.identity or chip.kind == "sensirion"]
-        if possible or _transfer(session, address, 1):
-            found[address] = certain or list(possible)
+        names = [n for n, c in shipped_chips().items() if address in c.addresses and _is_known(session, c, address)]
+        if names or _transfer(session, address, 1):
+            found[address] = names
     return found
 
 

@@ -68,7 +68,7 @@ def _check_set_up(wired: WiredChip, bus: Bus, chips: Sequence[WiredChip]) -> Non
     if wired.address not in bus.asked:
         called = f"calls 0x{strays[0]:02X}, where there is no chip" if strays else "never calls it"
         raise WrongFirmware("address", f"{wired.title} is on the bus, but the firmware {called}")
-    if wired.writes and not any(at in chip.registers for at in wired.writes.keys() - dict(wired.chip.power_on)):
+    if wired.writes and all(chip.registers.get(at) == dict(wired.chip.power_on).get(at) for at in wired.writes):
         raise WrongFirmware("set-up", f"the firmware never starts {wired.title}: look at its check of the identity")
     for name, part in wired.chip.part.items():
         if (found := chip.range_of(part)) != (due := wired.range_of(name)) and due:
