@@ -8,6 +8,7 @@ from typing import Any
 from phiq.core.errors import InputError
 from phiq.firmware.boards import pins
 from phiq.firmware.boards.table import BOARDS, Board, find_board
+from phiq.firmware.routes import ROUTES, find_route
 from phiq.firmware.toolchain.core_dir import ask_registry
 
 # The platforms of well-known families, which then need no network. The first match wins.
@@ -87,8 +88,11 @@ def describe_board(name: str, framework: str | None, platform: str | None) -> Bo
         if platform:
             raise InputError("--platform is for --framework arduino; phiq's own boards have theirs")
         return find_board(name)
+    if route := find_route(framework):
+        raise InputError(f"--framework {route.name} is only for `generate` and `run`, and for a design on one device")
     if framework.lower() != "arduino":
-        raise InputError(f"there is no framework called {framework!r}; choose arduino, or leave it out")
+        known = ", ".join(["arduino", *ROUTES])
+        raise InputError(f"there is no framework called {framework!r}; choose {known}, or leave it out")
     if name == "host" or not re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII):
         raise InputError(f"{name!r} is not one of PlatformIO's boards; give --board an id, such as esp32dev or pico")
     if platform and not re.fullmatch(r"\w[\w./:@#^~+=-]*( ?@ ?[\w.^~<>=,+-]+)?", platform, re.ASCII):

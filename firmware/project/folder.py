@@ -1,4 +1,4 @@
-"""A generated folder: an ordinary PlatformIO project that holds its own design."""
+"""A generated folder: an ordinary PlatformIO project, or a route's, that holds its own design."""
 
 import json
 import re
@@ -25,6 +25,7 @@ from phiq.firmware.boards.arduino import describe_board
 from phiq.firmware.boards.rails import Rails, watched_rails
 from phiq.firmware.boards.table import Board
 from phiq.firmware.project.manifest import MANIFEST, UNFINISHED, Manifest, Update, digest, plan_update, read_manifest
+from phiq.firmware.routes import Route, find_route
 
 INI_FILE = "platformio.ini"
 UNITS = "units"
@@ -42,6 +43,10 @@ class Project:
     board: Board
     """With the clock and the serial line that platformio.ini gives it."""
     manifest: Manifest
+
+    @property
+    def route(self) -> Route | None:
+        return find_route(self.board.framework)
 
     @cached_property
     def nodes(self) -> dict[str, Path]:
@@ -137,7 +142,8 @@ def _rails_reached(new: Design, built_in: Design, board: Board) -> list[str]:
     ]
 
 
-def open_project(directory: StrPath) -> Project:
+def open_project(directory: StrPath, command: str | None = None) -> Project:
+    """`command` names the one that it is opened for, if a route may have no use for that."""
     directory = Path(directory)
     manifest = read_manifest(directory)
     if (directory / UNFINISHED).exists():
@@ -145,6 +151,12 @@ def open_project(directory: StrPath) -> Project:
     if manifest is None:
         fault = f"not a phiq project, because it has no {MANIFEST}" if directory.is_dir() else "not a folder"
         raise InputError(f"{directory}: {fault}; make a project with `phiq generate design.json -o DIR`")
+    if route := find_route(manifest.framework):
+        design = load_design(directory / DESIGN_FILE)
+        if command and command not in route.commands:
+            usage = route.usage.format(name=design.name, directory=directory)
+            raise InputError(f"{directory}: {command} does not work on a project for {route.title}. {usage}")
+        return Project(directory, design, route.board(manifest.board), manifest)
     board = describe_board(manifest.board, manifest.framework, manifest.platform)
     settings = read_settings(directory, board)
     board = replace(

@@ -33,28 +33,36 @@ CHATTER = re.compile(
 class Build:
     """The whole image: decision code, node, protocol agent and start-up."""
 
-    flash_bytes: int
+    flash_bytes: int | None
+    """Unknown for a route, whose own tools make the board's image."""
     ram_bytes: int | None
     """Static data, without the stack. Unknown for a host program that is not ELF, as on macOS."""
     decision_flash_bytes: int | None
     """NAME_decide or NAME_step, and all that it needs. Unknown if the optimiser dissolved it."""
     decision_ram_bytes: int | None
     elf: Path
-    toolchain: Toolchain
+    toolchain: str
+    """system or platformio; or else the route's name."""
     over_budget: tuple[str, ...]
     parts: dict[str, "Build"] = field(default_factory=dict, kw_only=True)
     """In a network, each node's. The sizes above are then the fusion centre's."""
 
 
 def build(project: Project, toolchain: Toolchain | None = None) -> Build:
-    toolchain = choose_toolchain(project, toolchain)
     if (
         project.manifest.design_hash != project.design.hash and not project.manifest.capacity
     ):  # a loadable image takes any
+        flag = f"--framework {project.route.name}" if project.route else f"--board {project.board.name}"
         raise InputError(
-            f"{project.directory / DESIGN_FILE}: it has changed since the C was generated, which still holds the old "
-            f"design; run `phiq generate` on it with --board {project.board.name}, or restore it"
+            f"{project.directory / DESIGN_FILE}: it has changed since the code was generated, which still holds the "
+            f"old design; run `phiq generate` on it with {flag}, or restore it"
         )
+    if route := project.route:
+        route.refuse({"--toolchain": toolchain})
+        made: Build = route.build(project)
+        keep_result(project, "build", made)
+        return made
+    toolchain = choose_toolchain(project, toolchain)
     logger.info(f"Building for {project.board.name}")
     run = run_pio(project, toolchain)
     if not run.succeeded:
@@ -84,13 +92,13 @@ def upload(project: Project, port: str | None, toolchain: Toolchain | None = Non
         raise InputError(f"{board.name} is flashed over serial; give its --port, which `phiq doctor` lists")
     # A probe has no serial port, and the board's own may be away until the upload ends.
     place = ["--upload-port", uploader_port(port, board.baud)] if port and not board.origins else []
-    built = build(project, choose_toolchain(project, toolchain, uploading=True))
+    built = build(project, toolchain := choose_toolchain(project, toolchain, uploading=True))
     if built.over_budget:
         raise PhiqError(
             f"{project.directory}: not flashed, because {built.over_budget[0]}; shrink it, or raise the budget"
         )
     logger.info(f"Flashing {board.name}")
-    run = run_pio(project, built.toolchain, "--target", "upload", *place)
+    run = run_pio(project, toolchain, "--target", "upload", *place)
     if not run.succeeded:
         raise _no_download(project, run) or DeviceError(
             f"{port or board.name}: the upload failed; check the cable, that this is the {board.name}'s port, "

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from phiq.core.errors import DeviceError, InputError
 from phiq.firmware.boards.table import Board
+from phiq.firmware.routes import find_route
 from phiq.firmware.toolchain.core_dir import cache_dir
 from phiq.hil.transport.link import Link, open_link
 
@@ -26,6 +27,8 @@ def check_emulated(board: Board) -> None:
         raise InputError(f"phiq has no emulator for {board.name} on the Arduino API; give the board's --port")
     if sys.platform == "win32":
         raise DeviceError("virtual devices need Linux, macOS or WSL; on Windows, give a board's --port")
+    if route := find_route(board.framework):
+        route.find_tool()
     if board.emulator == "qemu" and not shutil.which(qemu := f"qemu-system-{board.qemu[0]}"):
         package = "qemu-system-arm" if board.qemu[0] == "arm" else "qemu-system-misc"
         raise DeviceError(
@@ -39,6 +42,8 @@ def check_emulated(board: Board) -> None:
 def device_command(board: Board, elf: Path) -> list[str]:
     """The process that is this board, with its serial line on standard input and output."""
     check_emulated(board)
+    if route := find_route(board.framework):
+        return route.command(elf.absolute())
     image = str(elf.absolute())
     if board.emulator == "host":
         return [image]

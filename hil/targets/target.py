@@ -43,6 +43,7 @@ class Target:
         self.program = firmware.program if isinstance(firmware, Project) else firmware
         self.port, self._toolchain = port, toolchain
         self.board = board = self.project.board if self.project else None
+        self.route = self.project.route if self.project else None
         self._baud = baud or (board.baud if board else DEFAULT_BAUD)
         self.name = port or (f"the emulated {board.name}" if board and board.is_chip else "the host process")
         if self.project and self.program.node is not None and not port:
@@ -52,7 +53,7 @@ class Target:
         self.transcript = Transcript()
         self.emulator: Emulator | None = None
         """The one that was last started."""
-        has_bus = not port and board and board.emulator in ("host", "simavr")
+        has_bus = not (port or self.route) and board and board.emulator in ("host", "simavr")
         self.bus = Bus.of(self.program.design) if has_bus else None
         """The emulated sensor chips, if its emulator has a bus for them."""
         self._cancelled = threading.Event()
@@ -91,6 +92,8 @@ class Target:
         if self.port is not None:
             with open_link(self.port, self._baud, board=self.board) as link:
                 link.cancelled, link.transcript = self._cancelled, self.transcript
+                if self.route and self.route.attach:
+                    self.route.attach(self.project, link)
                 yield link
             return
         assert self.board

@@ -13,11 +13,13 @@ from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.model.setup import Budget
 from phiq.firmware.project.folder import UNITS
+from phiq.firmware.routes import Route
 from phiq.firmware.toolchain.build import Build
 from phiq.hil.bench import store
 from phiq.hil.live import gaps
 from phiq.hil.live.centre import Run
 from phiq.hil.live.findings import Failure
+from phiq.hil.live.node import Played
 from phiq.hil.live.stages import LiveOptions, LiveStages
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import UNCOUNTED, Device, Timing
@@ -79,7 +81,7 @@ class Trial:
             budgeted = self.design.setup.budget.replace(cycles=None) != Budget()
             if target.project and (budgeted or not target.port):
                 self._built = target.built
-            with self.live.connect() if self.plan.watches else target.connect() as device:
+            with self.live.connect() if self.plan.watches and not target.route else target.connect() as device:
                 self._check(device)
             if self.stored and self.plan.watches and not target.port and target.board and target.board.emulates_store:
                 if self.slot or not (self._mismatches or findings.failures):  # or they would take the blame
@@ -115,12 +117,26 @@ class Trial:
             self.checker.check(device, source, codes)
         for source, recordings in self.plan.waveforms(self.design).items():
             self.checker.check_waves(device, source, recordings)
+        if self.target.route:
+            self._check_route(self.target.route, device)
+            return
         if (self.plan.whole or self.plan.watches) and not self._mismatches:
             self._check_node(device)
         if self.plan.watches and not (self._mismatches or findings.failures):
             self.live.run(device, self.checker.program, self.stored, answering=not self._sensors.doubt)
         else:
             findings.gaps.append(gaps.whole_loop(device.program))
+
+    def _check_route(self, route: Route, device: Device) -> None:
+        """A route has its own loop, and so its own live stage, if any."""
+        findings = self.live.findings
+        if route.live and self.plan.watches and not self._mismatches:
+            self.live.played = Played(samples=route.live(self.target, device, self.plan, findings))
+        elif route.live:
+            findings.gaps.append(
+                f"the path from {route.title}'s sensors to the decision, as the live stage did not run"
+            )
+        findings.gaps += [*route.gaps, *(() if self.target.port else route.emulated_gaps)]
 
     def _check_node(self, device: Device) -> None:
         """What neither the vectors nor fed codes reach: the header's constants, and the node's own sensors."""

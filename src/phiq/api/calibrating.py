@@ -131,7 +131,7 @@ def fleet(directory: StrPath, *, junit: StrPath | None = None) -> tuple[Unit, ..
 
 
 def _open(directory: StrPath) -> Project:
-    if (project := open_project(directory)).nodes:
+    if (project := open_project(directory, "calibration")).nodes:
         raise InputError(
             f"{directory}: a network is calibrated a node at a time; give one such as {min(project.nodes.values())}"
         )

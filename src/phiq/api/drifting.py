@@ -57,7 +57,9 @@ def drift(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), *, p
         raise InputError(
             f"give a log, or the --port of a node that was generated with --drift{', not both' * bool(port)}"
         )
-    project = open_project(design) if port and not isinstance(design, Design) and Path(design).is_dir() else None
+    project = None
+    if port and not isinstance(design, Design) and Path(design).is_dir():
+        project = open_project(design, "drift --port")
     remembered((design := as_design(design)).unsummarised)
     if not port:
         return _in_logs(design, *read_joined(design, logs, labelled=False, incomplete=not design.window))

@@ -86,7 +86,7 @@ def emulate(
 
     Its sensors give `readings`; or else the rows of `data`, one a period, looping; or else a middle value.
     """
-    project = open_project(directory)
+    project = open_project(directory, "emulate")
     if nodes := project.nodes:
         raise InputError(f"{directory}: a centre has no sensors; give a node's folder, such as {min(nodes.values())}")
     if project.board.emulator is None:

@@ -1,4 +1,4 @@
-"""From a Design to a PlatformIO project, an image and a flashed board."""
+"""From a Design to a project, an image and a flashed board."""
 
 import logging
 import os
@@ -26,6 +26,7 @@ from phiq.firmware.boards.arduino import INTERNAL_REFERENCE, choose_board, is_am
 from phiq.firmware.boards.table import Board
 from phiq.firmware.project.folder import BUILT_IN, NODES, Project, keep_result, open_project, plan_project
 from phiq.firmware.project.manifest import MANIFEST, Update, apply
+from phiq.firmware.routes import find_route, options_of
 from phiq.firmware.toolchain import build as building
 from phiq.firmware.toolchain.build import Build as Build
 from phiq.firmware.toolchain.pio import Toolchain
@@ -47,6 +48,8 @@ class Generated:
     """The folder of the stand-alone C library."""
     nodes: dict[str, Path]
     """In a network, each node's project. The rest is then of the fusion centre."""
+    usage: str | None = None
+    """What to do with it, if it is for a framework that builds its own firmware."""
 
 
 @dataclass(frozen=True)
@@ -70,14 +73,15 @@ def generate(
     lock: bool | None = None,
     force: bool = False,
 ) -> Generated:
-    """Write the design's PlatformIO project. Only files that phiq wrote, and nobody edited, are replaced.
+    """Write the design's project. Only files that phiq wrote, and nobody edited, are replaced.
 
-    With `framework="arduino"`, `board` is any of PlatformIO's ids. `spec` changes how it is wired.
+    With `framework="arduino"`, `board` is any of PlatformIO's ids. Any other framework builds its own firmware,
+    and needs no board. `spec` changes how it is wired.
     `calibration` lets each unit store thresholds of its own. `low_power` is for a battery, and wins over the spec.
     `loadable` lets `load` replace the design, and includes calibration. `drift` makes the node count its codes.
     `lock` lets a unit be locked. `force` goes on with a useless design, or with settings that the project would lose.
     """
-    target, design = choose_board(board, framework, platform), as_design(design)
+    target, design = choose_target(board, framework, platform), as_design(design)
     stated = load_spec(spec, {"low_power": low_power, "lock": lock, "force": force or None}, used_by(design))
     if stated.model_fields_set:
         design = set_up(design, stated)
@@ -85,9 +89,23 @@ def generate(
     return write_project(design, directory, target, options, stated)
 
 
+def choose_target(board: str, framework: str | None, platform: str | None) -> Board:
+    if route := find_route(framework):
+        route.refuse({"--platform": platform})
+        return route.choose_board(board)
+    return choose_board(board, framework, platform)
+
+
+def refuse_flags(board: Board, **flags: object) -> None:
+    """Refuse those in use that the board's route, if it has one, cannot honour."""
+    if route := find_route(board.framework):
+        route.refuse({f"--{name.replace('_', '-')}": value for name, value in flags.items()})
+
+
 def code_options(
     design: Design, board: Board, optimize: Optimize, calibration: bool, loadable: bool, drift: bool
 ) -> CodeOptions:
+    refuse_flags(board, calibration=calibration, loadable=loadable, drift=drift, optimize=optimize != "speed")
     return CodeOptions(
         optimize, calibration or loadable, image=_image(design, board) if loadable else None, drift=drift
     )
@@ -95,6 +113,8 @@ def code_options(
 
 def write_project(design: Design, directory: StrPath, target: Board, options: CodeOptions, stated: Spec) -> Generated:
     """`stated` is the spec that the user gave, which the design has already."""
+    if route := find_route(target.framework):
+        route.refuse(options_of(design))
     refuse_useless(design.made, stated.force)
     if design.made and design.window and design.window.rate_hz is None:
         raise InputError(
@@ -111,6 +131,10 @@ def write_project(design: Design, directory: StrPath, target: Board, options: Co
     if holds_only_a_refused_design(Path(directory)):
         save_design(design, Path(directory, DESIGN_FILE))
     apply([_plan(*device) for device in devices])
+    if route:
+        library = Path(directory, route.library.format(name=design.name))
+        usage = route.usage.format(name=design.name, directory=Path(directory))
+        return Generated(Path(directory), target.name, options.optimize, library, {}, usage)
     for own_design, folder, own_board, _ in devices:
         if own_board.is_chip and program_of(own_design).source == "sensors":
             _note_unread(own_design, folder)
@@ -170,6 +194,8 @@ def write(design: Design, directory: StrPath, board: Board, options: CodeOptions
 
 def _plan(design: Design, directory: StrPath, board: Board, options: CodeOptions) -> Update:
     program = program_of(design)
+    if route := find_route(board.framework):
+        return plan_project(directory, design, board, route.render(program, board, options), optimize=options.optimize)
     sources, symbols = render_project(program, board, options), choose_style(program, options).decision_symbols
     sources |= {BUILT_IN: design_text(design)} if options.image else {}
     recorded = {"optimize": options.optimize, "calibration": options.calibration, "decision_symbols": symbols}
@@ -219,7 +245,7 @@ def build(directory: StrPath, *, toolchain: Toolchain | None = None) -> Build:
 
 def flash(directory: StrPath, port: str | None = None, *, toolchain: Toolchain | None = None) -> Flashed:
     """Build the project and write it to the board. `port` is a serial device, or socket://HOST:PORT."""
-    if (project := open_project(directory)).built_in.hash != project.design.hash:
+    if (project := open_project(directory, "flash")).built_in.hash != project.design.hash:
         logger.warning(f"the image has design {project.built_in.hash}; `phiq load` or `calibrate` sends the project's")
     flashed = Flashed(**vars(building.upload(project, port, toolchain)), port=port)
     if project.built_in.setup.lock and project.board.is_chip:

@@ -72,6 +72,10 @@ def verify(
         write_text(junit, junit_text({"phiq": [Case("run", "error", "it did not finish")]}))
     project = None if file else open_project(directory)
     design = project.design if project else load_design(directory)
+    if project and project.route:
+        project.route.refuse(
+            {"--source": source or read_pin, "--require-calibration": require_calibration, "--toolchain": toolchain}
+        )
     nodes = node_programs(design)
     if file and not ports:
         raise InputError(f"{directory}: a design has no firmware to emulate; give a --port, or a project's folder")

@@ -45,7 +45,7 @@ def load(
     With no `port`, the unit is the project's emulator. The project then holds its units to this design.
     `lock` locks the unit too. `force` sends a design that is useless, or that this unit's sensors cannot follow.
     """
-    project = open_project(directory)
+    project = open_project(directory, "load")
     fitted = project.fit_to_image(design := as_design(design))
     refuse_useless(design.made, force)
     lock = wants_lock(project, lock)

@@ -11,6 +11,7 @@ from phiq.api.logger import flashed, logger_for
 from phiq.core.errors import DeviceError, InputError
 from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.boards.table import BOARDS, Board
+from phiq.firmware.routes import ROUTES
 from phiq.firmware.toolchain.local import arduino_core
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.bench.scan import described, scan
@@ -119,6 +120,9 @@ def doctor(
     for name, purpose, place, packages in wanted:
         download = "" if name == BOARDS["host"].compiler else "PlatformIO will download its own; or, "
         needs.append(Need(name, purpose, bool(place), "" if place else f"{download}on Debian: apt install {packages}"))
+    for route in ROUTES.values():
+        found, purpose = bool(shutil.which(route.tool)), f"optional: builds and checks --framework {route.name}"
+        needs.append(Need(route.tool, purpose, found, "" if found else route.install))
     return Diagnosis(
         {name: version(name) for name in ("phiq", "platformio", "pyserial")},
         (*needs, *map(_emulator, emulated.values())),

@@ -29,7 +29,7 @@ def monitor(
     directory: StrPath, *, port: str | None = None, period_ms: int = 200, toolchain: Toolchain | None = None
 ) -> Generator[Live, None, None]:
     """A device's codes, and its own answers to them, for as long as you read. Its alarm pin is not updated."""
-    target = Target(project := open_project(directory), port, toolchain)
+    target = Target(project := open_project(directory, "monitor"), port, toolchain)
     if nodes := project.nodes:
         raise InputError(
             f"{directory}: a centre has no sensors; monitor a node, such as {min(nodes.values())}, or use `phiq fuse`"

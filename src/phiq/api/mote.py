@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import numpy as np
 
@@ -90,6 +89,6 @@ class Mote:
 @contextmanager
 def connect(directory: StrPath, *, port: str | None = None, toolchain: Toolchain | None = None) -> Iterator[Mote]:
     """The project's firmware: on the board at `port`, or else rebuilt and run on its emulator."""
-    target = Target(open_project(Path(directory)), port, toolchain)
+    target = Target(open_project(directory, "connect"), port, toolchain)
     with ExitStack() as power:
         yield Mote(target, power)

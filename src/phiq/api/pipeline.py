@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 from phiq.api.designing import design
-from phiq.api.firmware import build, code_options, flash, holds_only_a_refused_design, write_project
+from phiq.api.firmware import (
+    build,
+    choose_target,
+    code_options,
+    flash,
+    holds_only_a_refused_design,
+    refuse_flags,
+    write_project,
+)
 from phiq.api.hil import Verdict, verify
 from phiq.api.reporting import report
 from phiq.core.errors import PhiqError
@@ -18,7 +26,6 @@ from phiq.core.model.design import Design
 from phiq.core.model.labels import names_a_file
 from phiq.core.model.provenance import refuse_useless
 from phiq.core.outputs import may_replace, refuse_overwrite
-from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.toolchain.build import Build
 from phiq.hil.targets.process import check_emulated
 from phiq.templates.node.project import check_name
@@ -34,6 +41,8 @@ class Run:
     hil: Verdict
     report: Path | None
     """None if a file of the user's own had its name."""
+    usage: str | None = None
+    """What to do with the project, if it is for a framework that builds its own firmware."""
 
 
 def run(
@@ -55,7 +64,11 @@ def run(
 
     `options` are those of `design`, and the spec's other keys, such as `lock` and `force`.
     """
-    target = choose_board(board, framework, platform)  # a misspelt board should not wait for the design
+    target = choose_target(board, framework, platform)  # a misspelt board should not wait for the design
+    flags = {"low_power": options.get("low_power"), "lock": options.get("lock"), "optimize": optimize != "speed"}
+    refuse_flags(
+        target, calibration=calibration, loadable=loadable, drift=drift, port=port, toolchain=toolchain, **flags
+    )
     if port is None:
         check_emulated(target)
     if options.get("name"):
@@ -66,7 +79,7 @@ def run(
         refuse_useless(designed.made, stated.force)
     except PhiqError as error:
         raise PhiqError(f"{error}. {_leave_for_reading(designed, logs, Path(directory), spans)}") from None
-    write_project(
+    generated = write_project(
         designed, directory, target, code_options(designed, target, optimize, calibration, loadable, drift), stated
     )
     flashing = port and target.is_chip
@@ -75,8 +88,8 @@ def run(
     page = Path(directory, "report.html")
     if page.is_dir() or not may_replace(page, "report"):
         logger.warning(f"{page} is not phiq's, so no report was written; `phiq report` can write one elsewhere")
-        return Run(Path(directory), designed, built, verdict, None)
-    return Run(Path(directory), designed, built, verdict, report(directory, logs, page, label=spans))
+        return Run(Path(directory), designed, built, verdict, None, generated.usage)
+    return Run(Path(directory), designed, built, verdict, report(directory, logs, page, label=spans), generated.usage)
 
 
 def _leave_for_reading(useless: Design, logs: StrPath | Sequence[StrPath], directory: Path, label: str | None) -> str:

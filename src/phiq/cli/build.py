@@ -18,11 +18,14 @@ def command(directory: ProjectArgument, toolchain: ToolchainOption = None, as_js
         raise Exit(1)
 
 
-def _sizes(flash: int, ram: int | None) -> str:
+def _sizes(flash: int | None, ram: int | None) -> str:
     return f"{flash:,} B of flash" + ("" if ram is None else f" and {ram:,} B of static RAM")
 
 
 def show(result: "Build") -> None:
+    if result.flash_bytes is None:
+        say(f"It builds with {result.toolchain}, for this computer. That says nothing of its size on a board.")
+        return
     for name, part in result.parts.items():
         say(f"Node {name} takes {_sizes(part.flash_bytes, part.ram_bytes)}.")
     if result.parts:

@@ -61,6 +61,9 @@ def command(
 
 
 def show(result: "Generated") -> None:
+    if result.usage:
+        say(f"Wrote {result.library}. {result.usage}")
+        return
     say(f"Wrote a PlatformIO project for {result.board} in {result.directory}, optimized for {result.optimize}.")
     if result.nodes:
         say(f"It is the fusion centre. The nodes' projects are {', '.join(map(str, result.nodes.values()))}.")

@@ -15,7 +15,7 @@ ProjectArgument = Annotated[Path, Argument(metavar="DIR", help="A folder made by
 ProjectOutput = Annotated[Path, Option("--output", "-o", metavar="DIR", help="Folder for the project.")]
 BoardOption = Annotated[str, Option(metavar="NAME", help="`phiq boards` lists them. `host` is this computer.")]
 FrameworkOption = Annotated[
-    str | None, Option(metavar="NAME", help="`arduino` builds on the Arduino API, for any of PlatformIO's boards.")
+    str | None, Option(metavar="NAME", help="`arduino`, for any of PlatformIO's boards; `esphome`; `micropython`.")
 ]
 CalibrationFlag = Annotated[bool, Option("--calibration", help="Let each unit store its own calibration.")]
 LoadableFlag = Annotated[

@@ -84,6 +84,9 @@ def show(result: "Run") -> None:
     name = result.design.name
     if result.report:
         say(f"\nThe report is {result.report}.")
+    if result.usage:
+        say(f"The project is in {result.directory}. {result.usage}")
+        return
     if result.design.network:
         say(f"The fusion centre's project is {result.directory}, and the nodes' are in {result.directory / 'nodes'}.")
         return

@@ -1,0 +1,119 @@
+"""The routes: frameworks that run a design inside their own firmware, so that a project has no platformio.ini.
+
+A new route is one entry in ROUTES, which names its functions in templates/, firmware/toolchain/ and hil/.
+"""
+
+import pkgutil
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from phiq.core.errors import DeviceError, InputError
+from phiq.core.model.design import Design
+from phiq.core.model.setup import Budget
+from phiq.firmware.boards.pins import Pins
+from phiq.firmware.boards.table import Board
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Step(Generic[Result]):
+    """A function, named as MODULE:NAME under phiq. It is imported only when its route is used."""
+
+    place: str
+
+    def __call__(self, *arguments: object) -> Result:
+        result: Result = pkgutil.resolve_name(f"phiq.{self.place}")(*arguments)
+        return result
+
+
+@dataclass(frozen=True, kw_only=True)
+class Route:
+    name: str
+    """What --framework takes."""
+    title: str
+    tool: str
+    """The optional program, on PATH, that builds or emulates it."""
+    install: str
+    """How to get that program."""
+    default_board: str
+    library: str
+    """The path in the project that the user takes, with {name} for the design's."""
+    usage: str
+    """What to do with the project, with {name} and {directory}."""
+    render: Step[dict[str, str]]
+    """(Program, Board, CodeOptions) to each file's text, by its path. It refuses a design that it cannot run."""
+    build: Step[Any]
+    """(Project) to a Build, whose `elf` is what `command` runs."""
+    command: Step[list[str]]
+    """(that Path) to the process that serves the protocol on its standard input and output."""
+    check_board: Step[None] | None = None
+    """(name), which it may refuse. Without this, the route takes no --board."""
+    attach: Step[None] | None = None
+    """(Project, Link), to start the agent on a real board whose port has just been opened."""
+    live: Step[int] | None = None
+    """(Target, Device, Plan, Findings) to the number of periods played. It takes the place of the live stages."""
+    honours: frozenset[str] = frozenset()
+    """The options that it does not refuse, by their names in its refusals."""
+    commands: frozenset[str] = frozenset()
+    """Those that work on its projects, besides build, hil and report."""
+    gaps: tuple[str, ...] = ()
+    """What HIL never covers."""
+    emulated_gaps: tuple[str, ...] = ()
+    """What it leaves out too when there is no port."""
+
+    def board(self, name: str) -> Board:
+        """Every route is emulated by a local process, and knows no pins."""
+        return Board(name, name, "", Pins(alarm="none"), (), framework=self.name, emulator="host")
+
+    def choose_board(self, name: str) -> Board:
+        """The usual default, `host`, stands for the route's own, since HIL runs any of its projects on the host."""
+        if name == "host":
+            return self.board(self.default_board)
+        self.refuse({"--board": not self.check_board})
+        if self.check_board:
+            self.check_board(name)
+        return self.board(name)
+
+    def refuse(self, given: Mapping[str, object]) -> None:
+        """`given` has each option by its name, with a true value if it is in use."""
+        if refused := [name for name, value in given.items() if value and name not in self.honours]:
+            raise InputError(
+                f"--framework {self.name} cannot honour {', '.join(refused)}; "
+                f"go without {'it' if len(refused) == 1 else 'them'}, or use --framework arduino"
+            )
+
+    def find_tool(self) -> str:
+        if not (found := shutil.which(self.tool)):
+            raise DeviceError(f"this needs {self.title}, and there is no `{self.tool}` on PATH; {self.install}")
+        return found
+
+
+_ALL: list[Route] = []
+ROUTES = {route.name: route for route in _ALL}
+
+
+def find_route(framework: str | None) -> Route | None:
+    """None for phiq's own boards and for the Arduino API, which PlatformIO builds."""
+    return ROUTES.get((framework or "").strip().lower())
+
+
+def options_of(design: Design) -> dict[str, object]:
+    """The settings that a design carries and a route may be unable to honour, each by the name that the user knows."""
+    setup = design.setup
+    return {
+        "a network": design.network,
+        "--low-power": setup.low_power,
+        "--lock": setup.lock,
+        "[budget]": setup.budget != Budget(),
+        "[battery]": setup.battery,
+        "[limits]": setup.limits,
+        "alarm_pin": (setup.alarm_pin or "none").lower() != "none",
+        "fault_pin": (setup.fault_pin or "none").lower() != "none",
+        "on_fault": setup.on_fault,
+        "power_pin": setup.power_pin,
+        "a channel's pin": any(each.pin for each in design.inputs),
+        "a channel's sensor": any(each.sensor for each in design.inputs),
+    }

@@ -1,0 +1,1 @@
+"""A design inside another framework's firmware: one folder for each route."""
