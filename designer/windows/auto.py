@@ -50,7 +50,7 @@ class Tested:
 def choose_length(
     log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec, nodes: Sequence[NodeLimits]
 ) -> tuple[int, tuple[LengthTrial, ...]]:
-    """The shortest length that is as good as the best within the noise, and the figures of each that was tried."""
+    """The length to use, and the figures of each that was tried."""
     named = by_name(inputs, codes)
     windows = candidates(log, inputs, named, spec)
     tested, wrong, refusals = _tested(log, named, windows[-1], spec.seed), dict[int, Bools](), []
@@ -66,11 +66,15 @@ def choose_length(
     if not wrong:
         raise refusals[-1]
     trials = tuple(LengthTrial(length=length, error=tested.weights @ own) for length, own in wrong.items())
-    return shortest_good(wrong, tested.weights, tested.groups), trials
+    return longest_good(wrong, tested.weights, tested.groups), trials
 
 
-def shortest_good(wrong: Mapping[int, Bools], weights: Floats, groups: Ints) -> int:
-    """The shortest length whose error is within one standard error of the least. Samples are compared in pairs."""
+def longest_good(wrong: Mapping[int, Bools], weights: Floats, groups: Ints) -> int:
+    """The longest length whose error is within one standard error of the least. Samples are compared in pairs.
+
+    Where the log cannot tell lengths apart, the longer is the safer. It averages more of the signal, so it leans less
+    on what only one recording has, and it makes fewer decisions that could be false alarms.
+    """
     best = min(wrong.values(), key=lambda own: float(weights @ own))
 
     def is_good(own: Bools) -> bool:
@@ -78,7 +82,7 @@ def shortest_good(wrong: Mapping[int, Bools], weights: Floats, groups: Ints) -> 
         noise = float(np.linalg.norm(np.bincount(groups, weights * (more - weights @ more))))
         return bool(weights @ more <= max(noise, NEGLIGIBLE))
 
-    return min(length for length, own in wrong.items() if is_good(own))
+    return max(length for length, own in wrong.items() if is_good(own))
 
 
 def _tested(log: Log, codes: Mapping[str, Ints], longest: Window, seed: int) -> Tested:

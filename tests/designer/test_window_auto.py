@@ -12,7 +12,7 @@ from phiq.core.logs.log import Log
 from phiq.core.model.labels import Labels
 from phiq.core.runtime import scoring
 from phiq.core.runtime.windowing import cost_of, stream
-from phiq.designer.windows.auto import shortest_good
+from phiq.designer.windows.auto import longest_good
 from support import DATA, cli, design, needs_data, write_log
 
 
@@ -45,16 +45,16 @@ def test_short_events_get_a_short_window_although_longer_ones_fit():
     assert made.window.length == 16 and tried(made)[64] > 2 * tried(made)[16]
 
 
-def test_a_gain_within_the_noise_does_not_buy_a_longer_window():
+def test_a_gain_within_the_noise_does_not_buy_a_shorter_window():
     samples, weights = np.arange(1000), np.full(1000, 0.001)
-    wrong = {16: samples < 300, 32: samples < 110, 64: samples >= 900}
-    assert shortest_good(wrong, weights, samples) == 32
-    # The same gain of one point is real when the longer window makes no mistake of its own...
-    wrong[64] = samples < 100
-    assert shortest_good(wrong, weights, samples) == 64
+    wrong = {16: samples >= 900, 32: samples < 110, 64: samples < 300}
+    assert longest_good(wrong, weights, samples) == 32
+    # The same gain of one point is real when the shorter window makes no mistake of its own...
+    wrong[16] = samples < 100
+    assert longest_good(wrong, weights, samples) == 16
     # ...unless all of it comes from one window, which is one piece of evidence.
-    wrong = {32: (samples < 100) | (samples >= 980), 64: samples < 110}
-    assert shortest_good(wrong, weights, samples // 20) == 32
+    wrong = {32: samples < 110, 64: (samples < 100) | (samples >= 980)}
+    assert longest_good(wrong, weights, samples // 20) == 64
 
 
 def test_the_choice_is_stored_and_explained_and_the_design_is_that_of_its_length(tmp_path):

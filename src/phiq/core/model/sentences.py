@@ -76,9 +76,9 @@ def window_lines(design: Design) -> Iterator[str]:
 
 def _length_line(length: int, trials: Sequence[LengthTrial]) -> str:
     """Why `--window auto` chose this length."""
-    why = "did about as well as the best" if len(trials) > 1 else "suits the log and the device"
+    why = "did as well as any that it tried" if len(trials) > 1 else "alone suits the log and the device"
     errors = ", ".join(f"{percent(each.error)} at {each.length:,}" for each in trials)
-    return f"phiq chose {length:,} samples, the shortest that {why} (errors in quick trials: {errors})."
+    return f"phiq chose {length:,} samples, which {why} (errors in quick trials: {errors})."
 
 
 def threshold_line(anomaly: Anomaly) -> str:
