@@ -2,10 +2,31 @@
  * of the BME280's datasheet, whose names the calibration words have here. */
 #include "phiq_chip.h"
 
-/* The product, divided by 2 to the power `shift`, and rounded. */
+/* The product, divided by 2 to the power `shift`, and rounded. It needs no 64-bit arithmetic, which is large on small
+ * chips. It wraps at 30 bits, so that a sum of three cannot overflow even if the calibration is garbage. */
 static int32_t product(int32_t a, int32_t b, uint8_t shift)
 {
-    return (int32_t)((((int64_t)a * b >> (shift - 1)) + 1) >> 1);
+    int32_t low = 0;
+    for (; shift > 0; shift--, b >>= 1) {
+        low = (int32_t)((uint32_t)low + (b & 1 ? (uint32_t)a : 0) + (shift == 1)) >> 1;
+    }
+    return (int32_t)(((uint32_t)low + (uint32_t)a * (uint32_t)b) << 2) >> 2;
+}
+
+/* The quotient, in which 2 to the power 24 stands for 1. It is held between 0 and 2. */
+static int32_t quotient(int32_t rest, int32_t divisor)
+{
+    int32_t found = 0;
+    for (uint8_t bit = 0; bit <= 24; bit++) {
+        found *= 2;
+        if (divisor > 0 && rest >= divisor) {
+            found++;
+            rest -= divisor;
+        }
+        rest = rest < 0 ? 0 : rest > divisor ? divisor : rest;
+        rest = (int32_t)((uint32_t)rest << 1);
+    }
+    return found;
 }
 
 static int32_t unsigned_word(const uint8_t *bytes)
@@ -46,11 +67,7 @@ static int32_t pressure(int32_t raw, int32_t fine, const uint8_t *words)
     const int32_t offset = product(squared, P(6), 15) + product(warmth, P(5), 10) + P(4) * 256;
     const int32_t change = product(squared, P(3), 13) + product(warmth, P(2), 5);
     const int32_t sensitivity = unsigned_word(words) * 256 + product(change, unsigned_word(words), 22);
-    int32_t linear;
-    if (sensitivity <= 0) {
-        return 0;
-    }
-    linear = (int32_t)((int64_t)((INT32_C(1048576) - raw) * 16 - offset) * (INT32_C(6250) * 256) / sensitivity);
+    const int32_t linear = product(quotient((INT32_C(1048576) - raw) * 16 - offset, sensitivity), 6250, 16);
     return linear + product(product(linear, linear, 19), P(9), 20) + product(linear, P(8), 19) + P(7);
 #undef P
 }
