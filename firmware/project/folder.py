@@ -15,7 +15,7 @@ from platformio.project.config import ProjectConfig
 from pydantic_core import to_jsonable_python
 
 from phiq.core.errors import InputError
-from phiq.core.files import StrPath, write_text
+from phiq.core.files import StrPath, read_bytes, write_text
 from phiq.core.formats.design_file import DESIGN_FILE, design_text, load_design
 from phiq.core.formats.loadable import parameters
 from phiq.core.model.design import Design
@@ -24,6 +24,7 @@ from phiq.core.model.shape import differences, in_shape
 from phiq.firmware.boards.arduino import describe_board
 from phiq.firmware.boards.rails import Rails, watched_rails
 from phiq.firmware.boards.table import Board
+from phiq.firmware.project.libraries import check_provided, lib_deps
 from phiq.firmware.project.manifest import MANIFEST, UNFINISHED, Manifest, Update, digest, plan_update, read_manifest
 from phiq.firmware.routes import Route, find_route
 
@@ -115,10 +116,31 @@ def plan_project(
     if board.framework:
         recorded |= {"framework": board.framework, "platform": board.platform}
     manifest = Manifest(board=board.name, design_hash=design.hash, files=digests, **recorded)
+    manifest = manifest.replace(libraries=lib_deps(design) or None)
+    if _keeps_edited_settings(directory, design, board, manifest):
+        del texts[INI_FILE]
     update, ignore = plan_update(directory, texts, manifest, STARTERS), directory / ".gitignore"
     if not (ignore.exists() or ignore.is_symlink()):
         update.contents[ignore] = b".pio/\n"
     return update
+
+
+def _keeps_edited_settings(directory: Path, design: Design, board: Board, new: Manifest) -> bool:
+    """A change of libraries leaves an edited platformio.ini alone, once that provides them."""
+    old, ini = read_manifest(directory), directory / INI_FILE
+    if not old or old.libraries == new.libraries or not ini.is_file():
+        return False
+    if (old.board, old.framework, old.platform) != (new.board, new.framework, new.platform):
+        return False
+    if digest(read_bytes(ini, 1 << 20)) in (old.files.get(INI_FILE), new.files[INI_FILE]):
+        return False
+    check_provided(ini, listed_libraries(read_settings(directory, board)), design)
+    return True
+
+
+def listed_libraries(settings: Mapping[str, object]) -> list[str]:
+    listed = settings.get("lib_deps")
+    return listed if isinstance(listed, list) else []
 
 
 def plan_holding(project: Project, design: Design) -> Update:

@@ -28,6 +28,8 @@ class Manifest(Frozen):
     calibration: bool = False
     capacity: int | None = None
     """If it is loadable: the most bytes that a design may take."""
+    libraries: tuple[str, ...] | None = None
+    """The Arduino libraries that its sensors need."""
     decision_symbols: tuple[str, ...] = ()
     """The functions and tables that make up the decision code."""
     files: dict[str, str]

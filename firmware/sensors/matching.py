@@ -1,7 +1,9 @@
 """Matching a log's columns to named sensors, so that a design is made for the codes that the driver will give."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,49 +15,77 @@ from phiq.core.logs.log_setup import setups_of
 from phiq.core.model.sensors import NO_SENSOR, Sensor
 from phiq.core.units import same_unit
 from phiq.firmware.sensors.description import chip_of, find_chip
+from phiq.firmware.sensors.library import WiredLibrary, find_library, is_library
 from phiq.firmware.sensors.wired import WiredChip
 
 ROUNDING = 0.01  # the share by which a reading may pass a range's end, since libraries round the chips' scales
-_COLUMN = re.compile(r"([a-z]\w*)\.([a-z]\w*) *[(\[].+[)\]]", re.ASCII)
+_COLUMN = re.compile(r"([a-z]\w*)\.([a-z]\w*) *([(\[].+[)\]])?", re.ASCII)
+Wired = TypeVar("Wired", WiredChip, WiredLibrary)
 
 
 def column_name(sensor: str, quantity: str, unit: str) -> str:
-    return f"{sensor}.{quantity} ({unit})"
+    return f"{sensor}.{quantity} ({unit})" if unit else f"{sensor}.{quantity}"
+
+
+def sensor_of(column: str) -> str:
+    """The sensor's name in a column that `phiq record` wrote."""
+    return column.strip().lower().partition(".")[0]
+
+
+def quantities_of(name: str, sensor: Sensor) -> list[str]:
+    if is_library(name, sensor):
+        return list(sensor.read or (find_library(sensor.chip or name) or sensor).read or ())
+    return [*chip_of(name, sensor).quantities]
 
 
 def named_by(column: str, sensors: dict[str, Sensor]) -> tuple[str, str] | None:
     """The sensor and the quantity that a column's name gives, if it is one that `phiq record` would write."""
-    if not (found := _COLUMN.fullmatch(column.strip().lower())) or not (found[1] in sensors or find_chip(found[1])):
+    if not (found := _COLUMN.fullmatch(column.strip().lower())):
         return None
-    quantities = chip_of(found[1], sensors.get(found[1], Sensor())).quantities
-    return (found[1], found[2]) if found[2] in quantities else None
+    name, quantity, sensor = found[1], found[2], sensors.get(found[1], Sensor())
+    known = found[3] and (name in sensors or find_chip(name) or find_library(name))
+    return (name, quantity) if (known or sensor.read) and quantity in quantities_of(name, sensor) else None
 
 
 def with_sensors(log: Log, spec: Spec) -> tuple[Log, Spec]:
     """The log as the node would read it, and the spec with each sensor's set-up and each of its channels' scale."""
-    kept = {name: each for setup in setups_of(log.paths) for name, each in setup.sensors.items()}
+    setups = setups_of(log.paths)
+    kept = {name: each for setup in setups for name, each in setup.sensors.items()}
     sensors = kept | {name: each.over(kept.get(name)) for name, each in spec.sensor.items()}
     stated = {key(name): (name, each) for name, each in spec.channel.items()}
     channels = [stated.get(key(name), (name, ChannelSpec())) for name in log.names]
-    columns = _columns_of_sensors(log, [each for _, each in channels], sensors)
+    undefined = {name for setup in setups for name in setup.from_spec if not spec.sensor.get(name, Sensor()).calls}
+    columns = _columns_of_sensors(log, [each for _, each in channels], sensors, undefined)
     _check_used(spec, columns)
     period_us, set_up, scaled = round(1000 * (log.period_ms or spec.sample_ms)), {}, dict(spec.channel)
     chips = [WiredChip(name, sensors.get(name, Sensor()), period_us, own) for name, own in columns.items()]
+    chips = [each for each in chips if not is_library(each.name, each.sensor)]
     slow = sum(len(each.inputs) for each in chips if each.chip.measure)
     for wired in chips:
         units = {c: _unit(log, c, channels[c][1], wired) for c in wired.inputs}
         wired = _at_logged_period(_with_ranges(wired, log, units), log).beside(faster=slow < len(log.names))
         set_up[wired.name], log = wired.sensor, _held(log, wired)
         scaled |= {channels[c][0]: _on_chip(channels[c][1], log.names[c], wired, c, unit) for c, unit in units.items()}
-    return log, spec.model_copy(update={"channel": scaled, "sensor": set_up}) if chips else spec
+    for name in [name for name in columns if name not in set_up]:
+        library = _at_logged_period(WiredLibrary(name, sensors.get(name, Sensor()), period_us, columns[name]), log)
+        set_up[name], log = library.sensor, _held(log, library)
+        scaled |= {channels[c][0]: _on_library(channels[c][1], log, library, c) for c in library.inputs}
+    return log, spec.model_copy(update={"channel": scaled, "sensor": set_up}) if columns else spec
 
 
-def _columns_of_sensors(log: Log, specs: list[ChannelSpec], sensors: dict[str, Sensor]) -> dict[str, dict[int, str]]:
-    """For each sensor, the quantity of each of its columns."""
+def _columns_of_sensors(
+    log: Log, specs: list[ChannelSpec], sensors: dict[str, Sensor], undefined: Collection[str]
+) -> dict[str, dict[int, str]]:
+    """For each sensor, the quantity of each of its columns. The `undefined` ones were logged with a spec's calls."""
     found: dict[str, dict[int, str]] = {}
     for column, (name, each) in enumerate(zip(log.names, specs, strict=True)):
         if each.pin or each.sensor == NO_SENSOR:
             continue
+        if (sensor := sensor_of(each.sensor or name)) in undefined:
+            raise InputError(
+                f"{name} was recorded with the calls of a spec's [sensor.{sensor}], which a log does not keep; "
+                "give that --spec here too"
+            )
         if named := each.sensor.partition(".")[::2] if each.sensor else named_by(name, sensors):
             own = found.setdefault(named[0], {})
             if twins := [log.names[other] for other, quantity in own.items() if quantity == named[1]]:
@@ -69,9 +99,10 @@ def _columns_of_sensors(log: Log, specs: list[ChannelSpec], sensors: dict[str, S
 def _check_used(spec: Spec, columns: dict[str, dict[int, str]]) -> None:
     named = {*columns, *(each.sensor.partition(".")[0] for each in spec.channel.values() if each.sensor)}
     if (strays := sorted(spec.sensor.keys() - named)) and not (spec.channels or spec.ignore):
+        quantity = next(iter(quantities_of(strays[0], spec.sensor[strays[0]])), "QUANTITY")
         raise InputError(
             f"the spec has [sensor.{strays[0]}], but no channel is on it; give each of its channels a line such as "
-            f'sensor = "{strays[0]}.{next(iter(chip_of(strays[0], spec.sensor[strays[0]]).quantities))}"'
+            f'sensor = "{strays[0]}.{quantity}"'
         )
 
 
@@ -120,13 +151,14 @@ def _beyond(wired: WiredChip, log: Log, units: dict[int, str]) -> str | None:
     return None
 
 
-def _at_logged_period(wired: WiredChip, log: Log) -> WiredChip:
-    """A chip that was logged more slowly than the rest is read so too."""
+def _at_logged_period(wired: Wired, log: Log) -> Wired:
+    """A sensor that was logged more slowly than the rest is read so too."""
     logged = min(log.periods_ms[column] or 0 for column in wired.inputs)
-    return wired.set_up(period_ms=max(round(logged), 1)) if logged and not wired.sensor.period_ms else wired
+    shortest = wired.library.shortest_ms if isinstance(wired, WiredLibrary) else 0
+    return wired.set_up(period_ms=max(round(logged), shortest, 1)) if logged and not wired.sensor.period_ms else wired
 
 
-def _held(log: Log, wired: WiredChip) -> Log:
+def _held(log: Log, wired: WiredChip | WiredLibrary) -> Log:
     """The node keeps a slow chip's reading until its next, so a log that has more of them would flatter the design."""
     if wired.every == 1 or log.period_ms is None:
         return log
@@ -139,6 +171,22 @@ def _held(log: Log, wired: WiredChip) -> Log:
     readings = log.readings.copy(order="F")
     readings[:, columns] = readings[:, columns][taken]
     return replace(log, readings=readings)
+
+
+def _on_library(stated: ChannelSpec, log: Log, wired: WiredLibrary, column: int) -> ChannelSpec:
+    """A library gives floats, so the channel's scale is chosen as for any column."""
+    quantity, unit = wired.inputs[column], stated.unit or log.units[column]
+    gain, offset = wired.conversion(quantity, unit)
+    if ends := wired.reading_of(quantity).range:
+        (low, high), readings = sorted(gain * end + offset for end in ends), log.readings[:, column]
+        slack = ROUNDING * (high - low) / 2
+        if len(rows := np.flatnonzero((readings < low - slack) | (readings > high + slack))):
+            raise InputError(
+                f"{log.place(rows[0])}: {log.names[column]} is {readings[rows[0]]:g}, but {wired.name} gives only "
+                f"{low:.4g} to {high:.4g} {unit}".rstrip()
+                + "; check the channel's unit and its missing_values"
+            )
+    return stated.replace(sensor=f"{wired.name}.{quantity}".rstrip("."))
 
 
 def _on_chip(stated: ChannelSpec, name: str, wired: WiredChip, column: int, unit: str) -> ChannelSpec:

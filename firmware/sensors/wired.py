@@ -12,9 +12,9 @@ from phiq.core.model.sensors import Sensor
 from phiq.core.units import conversion, same_unit
 from phiq.core.words import duration
 from phiq.firmware.sensors.description import Chip, Part, Range, Rate, chip_of
+from phiq.firmware.sensors.library import MOST_SAMPLES, is_library, sensor_inputs
 
 PATIENCE = 0.25  # the share of a period for which the loop may wait on one chip
-MOST_SAMPLES = 0xFFFF
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,10 @@ class WiredChip:
 
     @cached_property
     def chip(self) -> Chip:
-        return chip_of(self.name, self.sensor)
+        chip = chip_of(self.name, self.sensor)
+        if self.sensor.pin:
+            raise InputError(f"[sensor.{self.name}]: the {chip.title} is on the I2C bus; leave pin out")
+        return chip
 
     @property
     def address(self) -> int:
@@ -115,13 +118,10 @@ class WiredChip:
 
 def wired_chips(design: Design) -> list[WiredChip]:
     """The chips that its inputs are on. Those that the loop must wait for come last, so that they delay no other."""
-    inputs: dict[str, dict[int, str]] = {}
-    for k, each in enumerate(design.inputs):
-        if each.sensor:
-            name, _, quantity = each.sensor.partition(".")
-            inputs.setdefault(name, {})[k] = quantity
+    inputs = sensor_inputs(design)
     stated = design.setup.sensors or {}
     chips = [WiredChip(name, stated.get(name, Sensor()), design.period_us, own) for name, own in inputs.items()]
+    chips = [each for each in chips if not is_library(each.name, each.sensor)]
     for chip in chips:
         for k, quantity in chip.inputs.items():
             _check_scale(design.inputs[k], chip, quantity)

@@ -14,7 +14,8 @@ from typing import Literal, get_args
 from platformio.package.lockfile import LockFile
 
 from phiq.core.errors import DeviceError, InputError
-from phiq.firmware.project.folder import INI_FILE, Project, read_settings
+from phiq.firmware.project.folder import INI_FILE, Project, listed_libraries, read_settings
+from phiq.firmware.project.libraries import LOCAL
 from phiq.firmware.toolchain.core_dir import PIO, official_core, pio_environment
 from phiq.firmware.toolchain.local import arduino_core, furnish
 
@@ -63,12 +64,16 @@ def _obstacle(project: Project, uploading: bool) -> str | None:
         "platform": (board.platform, f"platformio/{board.platform}"),
         "board": (board.board_id,),
         "framework": ([board.framework],),
-        "lib_deps": (),
         "platform_packages": (),
     }
     for key, values in offered.items():
         if settings.get(key) and settings[key] not in values:
             return f"{project.directory / INI_FILE}: your `{key}` line needs PlatformIO's downloads; undo it"
+    if fetched := [each for each in listed_libraries(settings) if not each.startswith(LOCAL)]:
+        return (
+            f"{project.directory / INI_FILE}: `lib_deps` has {fetched[0]}, which needs PlatformIO's downloads; "
+            "put that library in lib/ and take it out of `lib_deps`"
+        )
     tools = {board.compiler: board.packages}
     if uploading and not settings.get("upload_command"):
         if not board.upload_protocol:

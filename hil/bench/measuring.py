@@ -58,7 +58,7 @@ class Measurer:
     prompt: Prompt | None
     samples: int
     has_sensors: bool
-    """Whether the user has written read_sensor, so that a unit is to blame for giving no reading."""
+    """Whether it has named sensors or the user's own read_sensor, so that a unit is to blame for giving no reading."""
 
     def points(self, index: int, channel: Channel, rows: Sequence[Row]) -> list[Point]:
         """`rows` are the table's for this channel."""

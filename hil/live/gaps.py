@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from phiq.core.model.program import Program
+from phiq.firmware.sensors.library import library_inputs
 from phiq.hil.live.boot import Boot
 from phiq.hil.live.node import Played
 from phiq.hil.live.pins import power_pin
@@ -40,8 +41,14 @@ def of_adc(program: Program, rig: Rig) -> list[str]:
         f"{each.name} on {each.pin}" for k, each in enumerate(program.design.inputs) if each.pin and k not in rig.driven
     ]
     on_bus = [each.name for k, each in enumerate(program.design.inputs) if each.sensor and k not in rig.driven]
+    called = [program.design.inputs[k].name for k in library_inputs(program.design)]
     own = [each.name for each in program.design.inputs if not each.source]
-    found = {"the ADC and its wiring": fed, "the sensor's driver": on_bus, "read_sensor": own}
+    found = {
+        "the ADC and its wiring": fed,
+        "the sensor's driver": [name for name in on_bus if name not in called],
+        "the sensor's library, with its calls, units, period and failures": called,
+        "read_sensor": own,
+    }
     return [f"{link}, for {', '.join(names)}: codes were fed in after it" for link, names in found.items() if names]
 
 

@@ -15,6 +15,7 @@ from phiq.core.formats.calibration import calibrated
 from phiq.core.formats.loadable import Image
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program, node_programs, program_of
+from phiq.firmware.sensors.library import library_inputs
 from phiq.hil.bench import store
 from phiq.hil.bench.measuring import Source
 from phiq.hil.live import centre, gaps
@@ -108,7 +109,15 @@ class LiveStages:
         elif not self.findings.failures and (self._playable or self._boot.started):
             self.findings.power_down, self._boot.answering = self._boot.power_down, answering
             with self.findings.stage("boot"):
-                self.findings.gaps += self._boot.check(program, self._nominal, stored, self._edited)
+                self.findings.gaps += self._check_boot(self._boot, program, stored)
+
+    def _check_boot(self, boot: Boot, program: Program, stored: store.Stored | None) -> list[str]:
+        """There is no telling what a library reads at power-up, or how slowly, so it is judged as read_sensor is."""
+        nominal, edited = self._nominal, self._edited
+        if program.source == "sensors" and (called := library_inputs(nominal)):
+            inputs = [each.replace(sensor=None) if k in called else each for k, each in enumerate(nominal.inputs)]
+            nominal, edited = nominal.with_inputs(inputs), edited | {"sensors"}
+        return boot.check(program, nominal, stored, edited)
 
     def check_records(self) -> None:
         """The unit's own store is left alone."""
@@ -138,7 +147,7 @@ class LiveStages:
                 raise WrongFirmware("record", f"it gives its serial number as {serial!r}, not {due!r}")
             self._check_vectors(device, program, loaded=case.design is not None)
             if self._playable or boot.started:
-                boot.check(program, self._nominal, stored, self._edited)
+                self._check_boot(boot, program, stored)
             if "live" in self.findings.stages and case.writes:
                 rows = live_rows(program, self._contexts(design), boot.rig.wiring)
                 rows_with_failures = with_failures(program, self._contexts(design), boot.rig.wiring, rows)

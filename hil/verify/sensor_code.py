@@ -41,10 +41,19 @@ class ReadSensor:
         return "CODE" not in reached or bool(constant and chosen and not chosen & names)
 
 
+def _sources(project: Project) -> list[str]:
+    paths = [path for suffix in ("c", "cpp", "ino") for path in project.directory.glob(f"src/**/*.{suffix}")]
+    return [bare_c(path.read_bytes()) for path in paths if path.is_file()]
+
+
+def samples_together(project: Project) -> bool:
+    """Whether its sample_sensors does anything."""
+    return any(re.search(r"\bsample_sensors\s*\([^()]*\)\s*\{\s*[^\s}]", text) for text in _sources(project))
+
+
 def find_read_sensor(project: Project) -> ReadSensor | None:
     """None unless the project's sources define it just once, in a form that this can follow."""
-    sources = [path for suffix in ("c", "cpp", "ino") for path in project.directory.glob(f"src/**/*.{suffix}")]
-    found = [head for path in sources if path.is_file() for head in _DEFINITION.finditer(bare_c(path.read_bytes()))]
+    found = [head for text in _sources(project) for head in _DEFINITION.finditer(text)]
     if len(found) != 1 or re.search(r"^\s*#\s*(define|include|el)", text := _block(found[0]), re.MULTILINE):
         return None
     renamed = {found[0][1]: "CHANNEL", found[0][2]: "CODE"}

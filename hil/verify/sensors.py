@@ -1,9 +1,10 @@
 """Whether a node can read each of its inputs by itself, and within its period."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from phiq.core.model.design import Design
+from phiq.firmware.sensors.library import wired_libraries
 from phiq.firmware.sensors.wired import wired_chips
 from phiq.hil.live.findings import Failure
 from phiq.hil.targets.emulator import Simavr
@@ -27,13 +28,30 @@ class Sensors:
 
 def check_sensors(target: Target, device: Device, others_wired: bool) -> Sensors:
     """`others_wired` says that another node of its network has sensors."""
-    design, project = target.program.design, target.project
-    own = [k for k, each in enumerate(design.inputs) if not each.source]
+    design = target.program.design
     if target.program.source != "sensors":
         return Sensors()
     if target.port and (failure := _silent_chip(design, device)):
         return Sensors(failure=failure)
-    if not own:
+    if silent := _silent_libraries(design, device):
+        if target.port:
+            return Sensors(failure=Failure("node", "sensor", f"{silent} gives no reading; check its power and wires"))
+        found = _check_read_sensor(target, device, others_wired)
+        doubt = f"{silent}: its library gave no reading, as it would with no sensor attached"
+        return replace(found, doubt="; ".join(filter(None, [doubt, found.doubt])))
+    return _check_read_sensor(target, device, others_wired)
+
+
+def _silent_libraries(design: Design, device: Device) -> str:
+    """The names of the sensors that give no reading."""
+    with suppress(Unsupported):
+        return ", ".join(each.name for each in wired_libraries(design) if device.sample(min(each.inputs)) == [None])
+    return ""
+
+
+def _check_read_sensor(target: Target, device: Device, others_wired: bool) -> Sensors:
+    design, project = target.program.design, target.project
+    if not (own := [k for k, each in enumerate(design.inputs) if not each.source]):
         return Sensors()
 
     def names(inputs: list[int]) -> str:
@@ -54,7 +72,10 @@ def check_sensors(target: Target, device: Device, others_wired: bool) -> Sensors
         return Sensors(doubt=f"{names(own)}: this firmware cannot be asked for a reading")
     if isinstance(emulator := target.emulator, Simavr):
         # The time of one that gave no reading may be a wait for a chip that only the emulator lacks.
-        taken, period = sum(_reading_ms(emulator, device, k) for k in own if k not in silent), design.period_us / 1000
+        taken, period = (
+            _sample_ms(target, emulator, device, [k for k in own if k not in silent]),
+            design.period_us / 1000,
+        )
         if taken > period * (1 + SLACK):
             text = f"read_sensor takes {taken:,.1f} ms a sample, but the period is {period:,.10g} ms; make it faster"
             return Sensors(failure=Failure("node", "period", f"{text}, or design for a longer period"))
@@ -71,6 +92,21 @@ def _silent_chip(design: Design, device: Device) -> Failure | None:
                 remedy = "check its power and its wires, and see what `phiq doctor --port` finds on the bus"
                 return Failure("node", "sensor", f"{wired.title} gives no reading; {remedy}")
     return None
+
+
+def _sample_ms(target: Target, emulator: Simavr, device: Device, inputs: list[int]) -> float:
+    """The least that the user's code can take in a sample.
+
+    Each reading that a host asks for begins a sample of its own, so whatever runs once a sample is in each one's time.
+    """
+    design, times = target.program.design, [_reading_ms(emulator, device, k) for k in inputs]
+    named = [k for k, each in enumerate(design.inputs) if each.sensor]
+    if times and named:
+        shared = _reading_ms(emulator, device, named[0])
+        return sum(max(each - shared, 0) for each in times)
+    if times and (not target.project or sensor_code.samples_together(target.project)):
+        return sum(times) - (len(times) - 1) * min(times)
+    return sum(times)
 
 
 def _reading_ms(emulator: Simavr, device: Device, input: int) -> float:

@@ -16,6 +16,7 @@ from phiq.templates.library.library import interface
 from phiq.templates.network.packets import PacketTables
 from phiq.templates.node.chips import ChipCode, driver_files, optional_steps
 from phiq.templates.node.faults import fault_context
+from phiq.templates.node.libraries import library_code
 from phiq.templates.node.lock import LOCK_REQUEST_BYTES, lock_for, lock_sources
 from phiq.templates.node.timing import byte_microseconds, check_keeps_up
 from phiq.templates.options import CodeOptions
@@ -39,6 +40,7 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
         )
     _check_power(program, board)
     chips = [ChipCode.of(each) for each in chips_on(design, board)]
+    libraries = library_code(design, board) if program.source == "sensors" else []
     check_keeps_up(program, board, chips)
     context = interface(program, options) | _payloads(program, board, options)
     if lock := lock_for(design, board, options):
@@ -54,6 +56,8 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
         "alarm": alarm_output(design, board),
         "power": power_output(design, board) if program.low_power else None,
         "chips": chips,
+        "libraries": libraries,
+        "is_logger": bool(options.log_setup),
         "optional_steps": optional_steps(chips),
         "adc_inputs": adc_inputs(design, board),
         "adc_bits": adc_bits(design, board) if board.pins.adc_widths else None,
@@ -78,6 +82,7 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
     templates |= {"src/phiq_node.h": "node/node.h.j2", "src/hil.c": "node/hil.c.j2"}
     templates |= {DRIFT_FILE: "node/drift.c.j2"} if options.drift else {}
     templates |= {"src/chips.c": "node/chips.c.j2"} if chips else {}
+    templates |= {"src/libraries.cpp": "node/libraries.cpp.j2"} if libraries else {}
     templates |= {"chip.ld": "node/chip.ld.j2"} if board.origins else {}
     rendered = {path: render(template, **context) for path, template in templates.items()}
     return rendered | _hand_written(program, board, options, chips) | (lock_sources(board) if lock else {})

@@ -6,6 +6,7 @@ from phiq.core.errors import InputError
 from phiq.core.model.program import Program
 from phiq.firmware.boards.table import Board
 from phiq.firmware.project.folder import INI_FILE
+from phiq.firmware.project.libraries import lib_deps
 from phiq.templates.ctext import literal
 from phiq.templates.library.build_files import render_build_files
 from phiq.templates.library.library import interface, render_library, render_packaging
@@ -35,8 +36,9 @@ def render_project(program: Program, board: Board, options: CodeOptions) -> dict
     library = {f"lib/{design.name}/{file}": text for file, text in texts.items()}
     if program.source == "packets":
         library["decoder.js"] = render("network/decoder.js.j2", design=design, packets=PacketTables(program))
-    # The settings say nothing of the design, so a user's edits to them outlive a redesign.
-    return {INI_FILE: render("node/platformio.ini.j2", board=board), **library, **render_node(program, board, options)}
+    # The settings say nothing of the design but its libraries, so a user's edits to them outlive a redesign.
+    settings = render("node/platformio.ini.j2", board=board, lib_deps=lib_deps(design))
+    return {INI_FILE: settings, **library, **render_node(program, board, options)}
 
 
 def check_name(name: str) -> None:

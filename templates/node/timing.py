@@ -11,6 +11,7 @@ from phiq.core.model.program import Program
 from phiq.core.runtime.windowing import cost_of
 from phiq.firmware.boards.arduino import family
 from phiq.firmware.boards.table import Board
+from phiq.firmware.sensors.library import wired_libraries
 from phiq.templates.node.chips import ChipCode
 
 LOOP_CYCLES, READ_CYCLES, BYTE_CYCLES = 850, 170, 700  # of the node's own loop: a turn, an input, and a byte printed
@@ -38,6 +39,7 @@ def _reading_seconds(design: Design, board: Board, chips: Sequence[ChipCode]) ->
     always = (LOOP_CYCLES + READ_CYCLES * len(design.inputs)) / clock
     always += conversion * sum(1 for each in design.inputs if each.pin)
     on_bus = [(chip.steps.seconds(clock, bool(board.framework)), chip.wired.every) for chip in chips]
+    on_bus += [(each.library.busy_ms / 1000, each.every) for each in wired_libraries(design)]
     return always + sum(seconds / every for seconds, every in on_bus), always + sum(seconds for seconds, _ in on_bus)
 
 
@@ -45,7 +47,7 @@ def check_keeps_up(program: Program, board: Board, chips: Sequence[ChipCode]) ->
     """Cycles are those of an ATmega328P, taken as a bound for other chips. The user's read_sensor is not counted."""
     if board.is_chip and program.design.window:
         _check_window(program.design, board, chips)
-    elif board.is_chip and chips:
+    elif board.is_chip and (chips or (program.source == "sensors" and wired_libraries(program.design))):
         _check_line_a_sample(program, board, chips)
 
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,6 +24,7 @@ from phiq.firmware.boards.table import Board
 from phiq.firmware.boards.wiring import DEFAULT_WIDTHS, chips_on
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.sensors.description import chip_of
+from phiq.firmware.sensors.library import WiredLibrary, is_library, wired_libraries
 from phiq.firmware.sensors.matching import column_name
 from phiq.firmware.sensors.wired import WiredChip
 from phiq.firmware.toolchain.pio import Toolchain
@@ -34,7 +35,8 @@ from phiq.templates.options import CodeOptions
 
 logger = logging.getLogger(__name__)
 
-PIN_PERIOD_MS = 100
+USUAL_PERIOD_MS = 100
+FLOAT_BITS = Scale(low=-(1 << 31), high=(1 << 31) - 1)
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,12 @@ class Logger:
     setup: LogSetup
     adc_bits: int | None
     """The width that the user asked for."""
+    from_spec: dict[str, Sensor] = field(default_factory=dict)
+    """The sensors whose calls the user's spec gives. The set-up leaves those out."""
 
     @property
     def design(self) -> Design:
-        sensors = self.setup.sensors or None
+        sensors = self.setup.sensors | self.from_spec or None
         setup = Setup(period_ms=self.setup.period_ms, alarm_pin="none", adc_bits=self.adc_bits, sensors=sensors)
         channels, fusion = [Channel.raw(each) for each in self.inputs], Fusion(bias=(0,), tables=())
         return Design(name="capture", channels=channels, fusion=fusion, setup=setup)
@@ -71,17 +75,27 @@ def logger_for(
         board = replace(board, pins=replace(board.pins, adc_widths=(), adc_bits=16))  # which leaves the width alone
         logger.warning(f"the spec will need this log's adc_bits, which --adc-bits sets. {DEFAULT_WIDTHS}")
     chosen = _chosen_sensors(sensors, spec)
-    usual = [chip_of(name, each).period_ms for name, each in chosen.items()] + ([PIN_PERIOD_MS] if pins else [])
+    usual = [_usual_period_ms(name, each) for name, each in chosen.items()] + ([USUAL_PERIOD_MS] if pins else [])
     try:
         setup = LogSetup(period_ms=min(usual) if period_ms is None else period_ms, adc_bits=bits)
         scale = Scale(low=0, high=(1 << (bits or 16)) - 1)
         named = [(name.strip() or pin.strip(), pin) for name, _, pin in (each.rpartition("=") for each in pins)]
         inputs = [Input(name=name, pin=pin, scale=scale) for name, pin in named]
-        chips = [WiredChip(name, each, 1000 * setup.period_ms) for name, each in chosen.items()]
-        faster = bool(pins) or any(not each.chip.measure for each in chips)
+        called = {name: each for name, each in chosen.items() if is_library(name, each)}
+        chips = [WiredChip(name, each, 1000 * setup.period_ms) for name, each in chosen.items() if name not in called]
+        faster = (
+            bool(pins)
+            or any(_usual_period_ms(*each) < 1000 for each in called.items())
+            or any(not each.chip.measure for each in chips)
+        )
         chips = [_in_full(each.beside(faster)) for each in chips]
         inputs += [_input(wired, quantity) for wired in chips for quantity in wired.chip.quantities]
-        made = Logger(board, tuple(inputs), setup.replace(sensors={each.name: each.sensor for each in chips}), adc_bits)
+        inputs += [own for name, each in called.items() for own in _library_inputs(name, each)]
+        kept = {each.name: each.sensor for each in chips} | {
+            name: each.without_calls() for name, each in called.items()
+        }
+        own = {name: each for name, each in called.items() if each.calls}
+        made = Logger(board, tuple(inputs), setup.replace(sensors=kept, from_spec=[*own]), adc_bits, own)
         chips_on(made.design, board)
     except ValidationError as error:
         raise InputError(f"option {first_fault(error)}; give pins like --pins heat=A0,smoke=A1") from error
@@ -90,11 +104,33 @@ def logger_for(
 
 def _chosen_sensors(names: Sequence[str], spec: StrPath | None) -> dict[str, Sensor]:
     stated = load_spec(spec, {}).sensor
-    tables = {Path(name).stem: {"chip": name} if name.endswith(".toml") else {} for name in names}
-    asked = load_spec(None, {"sensor": tables}).sensor
+    asked = load_spec(None, {"sensor": dict(map(_table, names))}).sensor
     if len(asked) < len(names):
         raise InputError("--sensors names a chip twice; give each its own [sensor.NAME] table and address, in a --spec")
     return {name: each.over(stated.get(name)) for name, each in asked.items()} or stated
+
+
+def _table(text: str) -> tuple[str, dict[str, str]]:
+    """The name and the keys of the [sensor.NAME] table that one of --sensors stands for."""
+    if text.endswith(".toml"):
+        return Path(text).stem, {"chip": text}
+    name, has_pin, pin = text.partition("=")
+    return name, {"pin": pin.strip()} if has_pin else {}
+
+
+def _usual_period_ms(name: str, sensor: Sensor) -> int:
+    if not is_library(name, sensor):
+        return chip_of(name, sensor).period_ms
+    return sensor.period_ms or WiredLibrary(name, sensor, 1).library.shortest_ms or USUAL_PERIOD_MS
+
+
+def _library_inputs(name: str, sensor: Sensor) -> list[Input]:
+    return [
+        Input(
+            name=column_name(name, quantity, each.unit), unit=each.unit, scale=FLOAT_BITS, sensor=f"{name}.{quantity}"
+        )
+        for quantity, each in WiredLibrary(name, sensor, 1).quantities.items()
+    ]
 
 
 def _in_full(wired: WiredChip) -> WiredChip:
@@ -123,6 +159,9 @@ def flash_logger(made: Logger, port: str, toolchain: Toolchain | None) -> None:
             return
         with target.connect() as device:
             moved = _other_addresses(device, chips_on(made.design, made.board))
+            for wired in wired_libraries(made.design):
+                if device.sample(min(wired.inputs)) == [None]:
+                    raise DeviceError(f"{device.name}: {wired.title} gives no reading; check its power and its wires")
     if moved:
         flash_logger(made.with_addresses(moved), port, toolchain)
 

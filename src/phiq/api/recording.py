@@ -1,6 +1,7 @@
 """Recording a labelled log from a device."""
 
 import logging
+import struct
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +17,8 @@ from phiq.core.logs.cells import listing
 from phiq.core.logs.log_setup import LogSetup, first_row, keep_setup, kept_setup
 from phiq.core.logs.sheet import find_column
 from phiq.firmware.boards.arduino import choose_board
-from phiq.firmware.sensors.matching import named_by
+from phiq.firmware.sensors.library import is_library
+from phiq.firmware.sensors.matching import named_by, sensor_of
 from phiq.firmware.sensors.wired import WiredChip
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.bench.keys import LabelKeys
@@ -141,12 +143,24 @@ def _places(port: str, listener: Listener, names: Sequence[str]) -> list[int]:
 
 
 def _as_reading(listener: Listener, place: int) -> Callable[[str], str]:
-    """A logger prints a chip's codes, and the log has them in the chip's unit."""
+    """A logger prints a chip's codes, or the bits of a library's floats, and the log has them in the sensor's unit."""
     setup, names = listener.setup, listener.names
-    if not (setup and names and (named := named_by(names[place], setup.sensors)) and named[0] in setup.sensors):
+    if not (setup and names and "." in names[place] and (name := sensor_of(names[place])) in setup.sensors):
+        return str
+    if name in setup.from_spec or is_library(name, setup.sensors[name]):
+        return _as_float
+    if not (named := named_by(names[place], setup.sensors)):
         return str
     scale = WiredChip(named[0], setup.sensors[named[0]], 1000 * setup.period_ms).scale(named[1])
     return lambda code: code and scale.show(float(code))
+
+
+def _as_float(code: str) -> str:
+    """The shortest text that gives the float with these bits."""
+    try:
+        return str(np.frombuffer(struct.pack("<i", int(code)), "<f4")[0])
+    except (ValueError, struct.error):  # the link damaged it
+        return ""
 
 
 def _append(

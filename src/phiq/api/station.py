@@ -156,7 +156,7 @@ class Station:
     def _finish(self, device: Device, unit: str, held: str, image: Path | None, flashes: bool) -> Calibrated:
         project, procedure = self.project, self.procedure
         locks = self._locks(device, unit)
-        has_sensors = project.is_edited("src/sensors")
+        has_sensors = project.is_edited("src/sensors") or any(each.sensor for each in project.design.inputs)
         measurer = Measurer(device, project.board, self.source, self.prompt, self.samples, has_sensors)
         run = Run(date=now(), method=procedure.method, channels=procedure.measure(measurer), **self.notes)
         another = self.force and key(held) != key(unit)

@@ -22,7 +22,7 @@ def command(
     timeout: Annotated[float, Option(metavar="S", help="Give up after this long with no row.")] = 15,
     pins: Annotated[str, Option(metavar="NAME=A0,...", help="First flash a firmware that prints these ADC pins.")] = "",
     sensors: Annotated[
-        str, Option(metavar="CHIP,...", help="First flash a firmware that prints these I2C chips, such as mpu6050.")
+        str, Option(metavar="NAME,...", help="First flash a firmware that prints these, such as mpu6050,dht22=D2.")
     ] = "",
     spec: Annotated[Path | None, Option(metavar="FILE", help="The same, for the sensors of this spec file.")] = None,
     board: Annotated[str | None, Option(metavar="NAME", help="The board to flash.")] = None,

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import combinations, islice
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, read_value, write_text
@@ -21,19 +21,29 @@ class LogSetup(Frozen):
     adc_bits: AdcBits | None = None
     """The width of the codes of its pins, if it has any."""
     sensors: dict[SensorName, Sensor] = Field(default_factory=dict)
+    from_spec: tuple[SensorName, ...] = ()
+    """The sensors whose library or calls were in the user's spec, which must be given again."""
+
+    @field_validator("sensors")
+    @classmethod
+    def _without_code(cls, sensors: dict[str, Sensor]) -> dict[str, Sensor]:
+        """A set-up comes with a log, or from a port, and neither may choose what is compiled."""
+        if any(each.calls for each in sensors.values()):
+            raise ValueError("only a spec may name a library or its calls")
+        return sensors
 
     @property
     def text(self) -> str:
         return self.model_dump_json(exclude_defaults=True)
 
     def difference(self, other: "LogSetup") -> str | None:
-        """What would make their readings differ, in words. A chip's address does not."""
+        """What would make their readings differ, in words. A sensor's address or pin does not."""
         if self.adc_bits and other.adc_bits and self.adc_bits != other.adc_bits:
             return f"ADC codes of {self.adc_bits} and of {other.adc_bits} bits"
         for name in sorted(self.sensors.keys() & other.sensors.keys()):
             ours, theirs = ({**dict(each.sensors[name]), **each.sensors[name].settings} for each in (self, other))
             for key in ours:
-                if key not in ("address", "settings", "description") and ours[key] != theirs.get(key):
+                if key not in ("address", "pin", "settings", "description") and ours[key] != theirs.get(key):
                     return f"{name} with {key} = {ours[key]} and {theirs.get(key)}"
         return None
 

@@ -1,8 +1,9 @@
 """A named sensor, as a spec's [sensor.NAME] table gives it and a design keeps it."""
 
+import re
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from phiq.core.frozen import Frozen
 
@@ -24,12 +25,86 @@ Quantity = Annotated[str, Field(pattern=rf"^{_NAME}(\.{_NAME})?$"), BeforeValida
 """A sensor's name and what it measures, as in mpu6050.ax."""
 
 
-class Sensor(Frozen):
+def _as_text(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _library(text: str) -> str:
+    """It must stay one value of platformio.ini, which has comments and ${...} of its own."""
+    if not re.fullmatch(r"\w[\w .,/\\@^~<>=!+:#*()-]{0,499}", text := text.strip()) or " #" in text:
+        raise ValueError("give it as one entry of PlatformIO's lib_deps, such as adafruit/DHT sensor library@^1.4")
+    return text
+
+
+def _header(text: str) -> str:
+    if not (found := re.fullmatch(r'(?:#\s*include\s*)?[<"]?((?:[\w+-][\w.+-]*/)*[\w.+-]+)[>"]?', text.strip())):
+        raise ValueError("give the name of a header, such as DHT.h")
+    return found[1]
+
+
+def _statements(text: str) -> str:
+    """The last semicolon is left to the template."""
+    if not (text := text.strip().rstrip("; \t\r\n")):
+        raise ValueError("it has no C++; leave it out")
+    return text
+
+
+def _as_reading(value: object) -> object:
+    return {"call": value} if isinstance(value, str) else value
+
+
+def _as_readings(value: object) -> object:
+    """A sensor with one quantity need not name it."""
+    return {"value": value} if isinstance(value, str) or (isinstance(value, dict) and "call" in value) else value
+
+
+Cpp = Annotated[str, Field(max_length=1 << 13), AfterValidator(_statements)]
+
+
+class Reading(Frozen):
+    call: Cpp
+    unit: Annotated[str, Field(pattern=r'^[^\x00-\x1f,"()\[\]]{0,32}$')] = ""
+    range: tuple[float, float] | None = None
+    """The least and the greatest that it can give."""
+
+
+Readings = dict[SensorName, Annotated[Reading, BeforeValidator(_as_reading)]]
+
+
+class Calls(Frozen):
+    """An Arduino library, and the C++ that reads a sensor with it."""
+
+    library: Annotated[tuple[Annotated[str, AfterValidator(_library)], ...], BeforeValidator(_as_list)] | None = None
+    include: Annotated[tuple[Annotated[str, AfterValidator(_header)], ...], BeforeValidator(_as_list)] | None = None
+    declare: Cpp | None = None
+    start: Cpp | None = None
+    measure: Cpp | None = None
+    """It runs once a reading, before the calls of `read`."""
+    read: Annotated[Readings, BeforeValidator(_as_readings)] | None = None
+
+    @property
+    def calls(self) -> dict[str, Any]:
+        """Those of these keys that are given."""
+        return {key: value for key in Calls.model_fields if (value := getattr(self, key)) is not None}
+
+    @property
+    def uses_pin(self) -> bool:
+        texts = [self.declare, self.start, self.measure, *(each.call for each in (self.read or {}).values())]
+        return any(re.search(r"\bPIN\b", text) for text in texts if text)
+
+
+class Sensor(Calls):
     chip: SensorName | None = None
     """The kind of chip, if the sensor's own name is not that."""
     description: str | None = None
     """The text of the user's own file for that chip."""
     address: Annotated[int, Field(ge=0x08, le=0x77), BeforeValidator(_as_address)] | None = None
+    pin: Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,32}$"), BeforeValidator(_as_text)] | None = None
+    """What PIN stands for in a library's calls."""
     period_ms: int | None = Field(default=None, ge=1)
     """From one reading to the next, if that is longer than the node's period."""
     rate_hz: float | None = Field(default=None, gt=0)
@@ -45,6 +120,9 @@ class Sensor(Frozen):
         own = {key: value for key, value in given.items() if key in cls.model_fields}
         others = {key: value for key, value in given.items() if key not in cls.model_fields}
         return own | {"settings": {**own.get("settings", {}), **others}}
+
+    def without_calls(self) -> "Sensor":
+        return self.replace(**dict.fromkeys(self.calls))
 
     def over(self, other: "Sensor | None") -> "Sensor":
         """This one, with whatever it leaves unsaid taken from the other."""

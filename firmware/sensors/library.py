@@ -1,0 +1,144 @@
+"""A sensor that an Arduino library reads. Its calls come from the user's spec, or from a file in libraries/."""
+
+import math
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from importlib.resources import files
+
+from phiq.core.errors import InputError
+from phiq.core.model.design import Design
+from phiq.core.model.sensors import Calls, Reading, Sensor, SensorName
+from phiq.core.units import conversion
+from phiq.core.words import duration
+
+MOST_SAMPLES = 0xFFFF
+RATE_SLACK = 0.02  # a log's clock is about this exact
+
+
+class Library(Calls):
+    title: str = ""
+    also: tuple[SensorName, ...] = ()
+    """Other names for the sensor."""
+    shortest_ms: int = 0
+    """The sensor gives a new reading no more often than this."""
+    busy_ms: float = 0
+    """How long a reading keeps the loop waiting."""
+
+
+@cache
+def shipped_libraries() -> dict[str, Library]:
+    """By the names of their files."""
+    found = sorted(files("phiq.firmware.sensors").joinpath("libraries").iterdir(), key=lambda each: each.name)
+    return {each.name.removesuffix(".toml"): Library(**tomllib.loads(each.read_text("utf-8"))) for each in found}
+
+
+def find_library(name: str) -> Library | None:
+    return next((each for own, each in shipped_libraries().items() if name in (own, *each.also)), None)
+
+
+def is_library(name: str, sensor: Sensor) -> bool:
+    return bool(sensor.calls or (not sensor.description and find_library(sensor.chip or name)))
+
+
+@dataclass(frozen=True)
+class WiredLibrary:
+    """A library's sensor as one device uses it."""
+
+    name: str
+    sensor: Sensor
+    period_us: int
+    """The node's."""
+    inputs: Mapping[int, str] = field(default_factory=dict)
+    """The quantity that each of the design's inputs on this sensor is, by the input's number."""
+
+    @cached_property
+    def library(self) -> Library:
+        """What the spec says, over what phiq ships under that name."""
+        sensor, table = self.sensor, f"[sensor.{self.name}]"
+        shipped = find_library(sensor.chip or self.name)
+        library = (shipped or Library()).replace(**sensor.calls)
+        keys = [*Calls.model_fields, "pin", "period_ms"]
+        given = [*sensor.settings, *(key for key, value in sensor if value and key != "settings")]
+        if strays := [key for key in given if key not in keys and not (shipped and key == "chip")]:
+            raise InputError(f"{table}: a library's sensor has no {strays[0]}; its keys are {', '.join(keys)}")
+        if lacking := [key for key in ("library", "include", "read") if not getattr(library, key)]:
+            raise InputError(f"{table} has no {lacking[0]}, which a library's sensor needs; see docs/sensors.md")
+        if library.uses_pin and not sensor.pin:
+            raise InputError(
+                f'{table}: phiq cannot know which pin it is on; give that in a --spec, as in pin = "D2", '
+                f"or record with --sensors {self.name}=D2"
+            )
+        if sensor.pin and not library.uses_pin:
+            raise InputError(f"{table}: none of its calls uses PIN; leave pin out")
+        if sensor.period_ms and sensor.period_ms < library.shortest_ms:
+            shortest = duration(library.shortest_ms)
+            raise InputError(f"{table}: the {library.title} gives a reading only every {shortest}; raise period_ms")
+        return library
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, the {self.library.title}" if self.library.title else self.name
+
+    @property
+    def quantities(self) -> dict[str, Reading]:
+        return self.library.read or {}
+
+    def reading_of(self, quantity: str) -> Reading:
+        """A sensor's name alone will do, if it has one quantity."""
+        if not quantity and len(self.quantities) == 1:
+            return next(iter(self.quantities.values()))
+        if quantity not in self.quantities:
+            known = ", ".join(f"{self.name}.{each}" for each in self.quantities)
+            asked = f"{self.name}.{quantity} is not" if quantity else f"{self.name} alone is not"
+            raise InputError(f"{asked} one of the quantities that its library reads; choose from {known}")
+        return self.quantities[quantity]
+
+    def conversion(self, quantity: str, unit: str | None) -> tuple[float, float]:
+        """The gain and the offset from what its call gives to a reading in this unit."""
+        own = self.reading_of(quantity).unit
+        if own in ("", unit):
+            return 1, 0
+        if found := unit and conversion(own, unit):
+            return found
+        trouble = f"phiq cannot convert that to {unit}" if unit else "the log does not say its own unit"
+        raise InputError(
+            f"{self.name}.{quantity} is in {own}, and {trouble}; "
+            f'give the channel its quantity and its unit in the log, such as unit = "{own}"'
+        )
+
+    def set_up(self, **changes: object) -> "WiredLibrary":
+        return replace(self, sensor=self.sensor.replace(**changes))
+
+    @property
+    def every(self) -> int:
+        """The node's samples from one reading of this sensor to the next."""
+        least = math.ceil(1000 * self.library.shortest_ms / self.period_us / (1 + RATE_SLACK))
+        every = max(round(1000 * (self.sensor.period_ms or 0) / self.period_us), least, 1)
+        if every > MOST_SAMPLES:
+            longest = duration(MOST_SAMPLES * self.period_us / 1000)
+            raise InputError(f"[sensor.{self.name}]: period_ms is too long for this node; make it {longest} or less")
+        return every
+
+
+def sensor_inputs(design: Design) -> dict[str, dict[int, str]]:
+    """For each named sensor, the quantity of each input that is on it."""
+    inputs: dict[str, dict[int, str]] = {}
+    for k, each in enumerate(design.inputs):
+        if each.sensor:
+            name, _, quantity = each.sensor.partition(".")
+            inputs.setdefault(name, {})[k] = quantity
+    return inputs
+
+
+def wired_libraries(design: Design) -> list[WiredLibrary]:
+    stated = design.setup.sensors or {}
+    named = [(name, stated.get(name, Sensor()), own) for name, own in sensor_inputs(design).items()]
+    return [
+        WiredLibrary(name, sensor, design.period_us, own) for name, sensor, own in named if is_library(name, sensor)
+    ]
+
+
+def library_inputs(design: Design) -> list[int]:
+    return [k for wired in wired_libraries(design) for k in wired.inputs]
