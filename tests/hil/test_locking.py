@@ -102,6 +102,18 @@ def test_a_project_with_lock_locks_any_kind_of_node_when_it_is_checked(tmp_path,
     assert needs_its_key(tmp_path) and all(needs_its_key(node, tmp_path) for node in nodes.values())
 
 
+def test_flash_locks_the_unit_of_a_project_with_lock(tmp_path, bench):
+    phiq.generate(wired_design(), tmp_path / "old", board="uno")
+    phiq.generate(wired_design(setup=Setup(lock=True)), out := tmp_path / "out", board="uno")
+    board = bench(phiq.build(tmp_path / "old").elf)
+    board.await_upload()
+    assert cli("flash", out, "--port", board.port).code == 0
+    board("reset")
+    with pytest.raises(phiq.DeviceError, match="locked; give the folder"):
+        phiq.verify(out / "design.json", port=board.port, only="edges")
+    assert phiq.verify(out, port=board.port, only="edges").passed
+
+
 def test_what_cannot_be_locked_is_refused_by_name(tmp_path, points):
     with pytest.raises(phiq.InputError, match="--lock needs a store"):
         phiq.generate(wired_design(None, None, setup=Setup(lock=True)), tmp_path / "a", board="hifive1")

@@ -257,5 +257,5 @@ def _lock(project: Project, port: str | None) -> None:
     """A project that was generated with --lock locks a unit as soon as it greets it."""
     if port is None:
         raise DeviceError(f"it is flashed, but not yet locked; run `phiq hil {project.directory} --port PORT`")
-    with Target(project, port, None).connect(any_design=True):
+    with Target(project, port, None).connect(any_design=bool(project.manifest.capacity)):
         logger.info("Locking it")
