@@ -5,7 +5,6 @@ from typing import Any, Literal
 
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.cells import spelt_as
 from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import HeldOut, Provenance
@@ -69,7 +68,7 @@ def with_held_out(made: Provenance, held: HeldOut) -> Provenance:
 def of_the_log(design: Design, log: Log, spec: Spec) -> dict[str, Any]:
     """The part of a Provenance that every kind of design has alike."""
     used = [each.name for each in design.inputs]
-    missing = {name: spec.missing_values_of(spelt_as(spec.channel, name)) for name in used}
+    missing = {name: spec.missing_values_of(name) for name in used}
     return {
         "unused": tuple(name for name in log.names if name not in used),
         "missing_values": {name: values for name, values in missing.items() if values} or None,

@@ -220,6 +220,17 @@ def test_a_sound_file_takes_audacitys_labels(tmp_path):
     assert names_of(read_training([tmp_path], label="file")) == TRUTH
 
 
+@pytest.mark.parametrize("window", [None, 32])
+def test_a_prediction_for_a_sound_file_has_its_time(tmp_path, window):
+    for name, size in (("hum", 100), ("knock", 5000)):
+        with wave.open(str(tmp_path / f"{name}.wav"), "wb") as sound:
+            sound.setparams((1, 2, 8000, 0, "NONE", ""))
+            sound.writeframes(np.random.default_rng(size).integers(0, size, 640, np.int16).tobytes())
+    table = phiq.predict(phiq.design(tmp_path, label="file", window=window, tune=False), tmp_path)
+    last = (window or 1) - 1
+    assert table.time.tolist() == pytest.approx([k / 8000 for k in range(last, 640, window or 1)] * 2)
+
+
 def test_two_logs_with_one_stem_are_both_logs(tmp_path):
     for name, label in (("day.csv", "on"), ("day.txt", "off")):
         (tmp_path / name).write_text("".join(f"{k * 7 % 11}\t{20 + k * 5 % 13}\t{label}\n" for k in range(30)))

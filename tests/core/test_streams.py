@@ -10,7 +10,6 @@ import pytest
 import phiq
 from phiq.core.logs.reading import read_for, read_training
 from phiq.core.logs.resampling import at_one_rate
-from phiq.core.logs.timed import read_timed
 from support import cli
 
 EPOCH = 1_741_080_000
@@ -112,7 +111,15 @@ def test_a_phones_other_files_do_not_stop_the_join(tmp_path):
     assert np.array_equal(log.readings, readings)
     assert "left out Metadata.csv, device.csv" in log.notes[0] and "pressure" in log.unusable
     (tmp_path / "parked/2/Annotation.csv").touch()
-    assert len(read_timed([tmp_path], (), (), ["file"])) == 4
+    assert class_names(read_training([tmp_path], label="file")) == class_names(log)
+
+
+def test_an_empty_annotation_has_no_events_where_others_have_spans(tmp_path):
+    phone_export(tmp_path, "{label}/{take}/{stream}.csv", ("Accelerometer", "Gyroscope"), dated=False)
+    for label, take in TAKES:
+        (tmp_path / label / str(take) / "Annotation.csv").touch()
+    (tmp_path / "parked/2/Annotation.csv").write_text("start,end,label\n0.19,0.39,bump\n")
+    assert class_names(read_training([tmp_path], label="file")).count("bump") == 10
 
 
 def test_two_machines_logged_at_once_stay_apart(tmp_path):

@@ -8,9 +8,8 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_options import made_with
 from phiq.core.formats.spans import parse_span
-from phiq.core.formats.spec import ChannelSpec, Spec
+from phiq.core.formats.spec import Spec
 from phiq.core.formats.spec_file import load_spec
-from phiq.core.logs.cells import spelt_as
 from phiq.core.logs.log import Log
 from phiq.core.logs.overview import overview
 from phiq.core.logs.reading import read_training
@@ -101,8 +100,8 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
             idle=spec.trigger,
             rate=1000 / spec.sample_ms if spec.rate or "period_ms" in spec.model_fields_set else None,
             missing=spec.keeps_incomplete_rows,
-            missing_values=lambda name: spec.missing_values_of(spelt_as(spec.channel, name)),
-            units=lambda name: spec.channel.get(spelt_as(spec.channel, name), ChannelSpec()).unit,
+            missing_values=spec.missing_values_of,
+            units=lambda name: spec.channel_spec(name).unit,
             window=_stated_window(spec),
         )
     if spec.window or spec.remembers:  # they count samples

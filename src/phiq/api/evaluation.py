@@ -98,7 +98,10 @@ def evaluate(
 
 def _times(log: Log) -> Any:
     """Dates if the log has them, or else seconds."""
-    times = np.full(len(log.lines), np.nan) if log.times is None else log.times
+    times = log.times
+    if times is None:
+        rates = np.array([log.stated_rates_hz.get(path, np.nan) for path in log.paths])
+        times = (np.asarray(log.lines) - 1) / rates[log.recordings]
     return pd.to_datetime(np.rint(times * 1000), unit="ms") if log.dated else times.round(6)
 
 

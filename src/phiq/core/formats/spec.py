@@ -329,12 +329,15 @@ class Spec(Frozen):
         """The most of its samples that it may send, if not all."""
         return None if (cap := node.max_send or self.max_send) == 1 else cap
 
+    def channel_spec(self, name: str) -> ChannelSpec:
+        """What it says of a column, however either spells the name."""
+        own = (each for stated, each in self.channel.items() if match_key(stated) == match_key(name))
+        return next(own, ChannelSpec())
+
     def missing_values_of(self, name: str) -> tuple[float, ...]:
         """The numbers that stand for no reading in a column."""
-        own = next(
-            (each for stated, each in self.channel.items() if stated.strip().casefold() == name.casefold()), None
-        )
-        return self.missing_values if own is None or own.missing_values is None else own.missing_values
+        own = self.channel_spec(name).missing_values
+        return self.missing_values if own is None else own
 
     @property
     def remembers(self) -> bool:

@@ -112,6 +112,7 @@ def assemble(
         period_ms=period,
         own_periods_ms=_own_periods(timed, channels),
         file_periods_ms=file_periods,
+        stated_rates_hz={sheet.path: sheet.rate_hz for sheet in sheets if sheet.rate_hz},
         converted_from={name: each.converted_from for name, each in channels.items() if each.converted_from},
         streams=tuple(dict.fromkeys(name for each in timed for name, _ in each.streams)),
         subjects=None if subjects is None else subjects[kept],

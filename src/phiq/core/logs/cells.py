@@ -31,11 +31,6 @@ def key(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
-def spelt_as(names: Iterable[str], name: str) -> str:
-    """The one of `names` that matches `name`, or else `name`."""
-    return next((each for each in names if key(each) == key(name)), name)
-
-
 def unescaped(text: str) -> str:
     """Without the quote that keeps a spreadsheet from running it."""
     return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text

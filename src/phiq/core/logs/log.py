@@ -59,6 +59,8 @@ class Log:
     """The period of each sensor that is slower than the log, and is held between its readings."""
     file_periods_ms: Mapping[str, float] = field(default_factory=dict)
     """The period of each file that has one. It is the log's, unless the file clearly has another."""
+    stated_rates_hz: Mapping[str, float] = field(default_factory=dict)
+    """The rate of each file that states one in place of times, as a sound file does. Its lines are its samples."""
     resampled_from_ms: tuple[float, ...] = ()
     """The periods that some recordings had before they were brought to the log's."""
     converted_from: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

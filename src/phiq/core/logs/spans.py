@@ -67,9 +67,19 @@ def _candidates(logs: Iterable[StrPath]) -> dict[str, list[Path]]:
     return found
 
 
+def _is_annotation(file: Path) -> bool:
+    return key(file.stem) == "annotation"
+
+
 def files_beside(logs: Iterable[StrPath]) -> dict[str, Path]:
     """The file of spans of each log that has one."""
     found = _candidates(logs)
+    if not any(_is_annotation(file) and (_head(file) or "").strip() for files in found.values() for file in files):
+        # A phone's app writes an empty one into every export, so alone it does not mean "no events".
+        found = {
+            log: [file for file in files if not (_is_annotation(file) and file.parent == Path(log))]
+            for log, files in found.items()
+        }
     for log, files in found.items():
         if len(files) > 1:
             raise InputError(f"{log}: {listing(sorted(files))} both hold its spans; choose one with --label")
