@@ -119,6 +119,11 @@ def node_program(design, number):
     return list(node_programs(design).values())[number]
 
 
+def as_printed(fused):
+    """The fields of the line that `phiq fuse` prints for a decision of `random_network`."""
+    return {**fused._asdict(), "label": str(fused.decision), "alarm": int(fused.alarm), "fault": fused.fault}
+
+
 def fuzz_effort(runs):
     """libFuzzer's flags: so many seeded runs, unless `make fuzz` gives a time."""
     seconds = os.environ.get("PHIQ_FUZZ_SECONDS")

@@ -152,7 +152,7 @@ def test_a_time_is_counted_in_the_logs_period(tmp_path):
     assert phiq.predict(design, log).time.tolist() == when.tolist()
     with pytest.raises(phiq.InputError, match="every 1 s, but the log has a sample every 60 s"):
         phiq.design(log, tune=False, false_alarm_every="12h", period_ms=1000)
-    assert phiq.design(log, tune=False).setup.period_ms == 1000
+    assert phiq.design(log, tune=False).setup.period_ms == 60_000
 
 
 BOOT = "rst:0x1 (POWERON_RESET),boot:0x13 (SPI)\nmode:DIO, clock div:2\n" + "load:0x3fff0030,len:1184\n" * 3

@@ -13,7 +13,7 @@ import phiq
 from phiq.core.formats import packets
 from phiq.core.logs.cells import key
 from phiq.core.model.rules import Argmax, Cusum
-from support import cli, node_program, random_network
+from support import as_printed, cli, node_program, random_network
 
 DESIGN = random_network(0, batch=1)
 
@@ -92,7 +92,7 @@ def test_the_command_gives_each_sites_decisions_and_counts(command, tmp_path):
     lines, flags = by_time(hall, lab[:4], lab[5:], lines_of("d9", 2)), ["--sites", tmp_path / "sites.csv"]
     done = command(lines, *flags)
     printed = [json.loads(line) for line in done.out.splitlines()]
-    expected = [{"site": 'Hall "A"', **each._asdict(), "label": str(each.decision)} for each in fuse(hall)[0][None]]
+    expected = [{"site": 'Hall "A"', **as_printed(each)} for each in fuse(hall)[0][None]]
     assert (done.code, [line for line in printed if line["site"] != "lab"]) == (0, expected)
     assert "'d9' is in no site" in done.err and "attic: never heard" in done.err
     counts = json.loads(command(lines, *flags, "--json").out)
@@ -105,7 +105,7 @@ def test_the_command_gives_each_sites_decisions_and_counts(command, tmp_path):
 def test_a_decision_is_still_five_values_and_names_no_site_without_a_grouping(command):
     [fused] = fuse(lines_of("d1", 1))[0][None]
     assert fused._fields == ("time", "decision", "score", "symbols", "missing")
-    assert command(lines_of("d1", 1)).out == json.dumps({**fused._asdict(), "label": str(fused.decision)}) + "\n"
+    assert command(lines_of("d1", 1)).out == json.dumps(as_printed(fused)) + "\n"
 
 
 def test_two_devices_that_claim_one_node_are_an_error(command):

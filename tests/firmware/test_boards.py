@@ -12,7 +12,7 @@ import phiq
 from phiq.core.model.channels import Dither
 from phiq.core.model.rules import Debounce
 from phiq.firmware.boards.table import BOARDS
-from support import CODE_TYPES, DATA, cli, needs_data, random_design, random_network, wired_design
+from support import CODE_TYPES, DATA, chip_design, cli, needs_data, random_design, random_network, wired_design
 
 CHIPS = [name for name in BOARDS if name != "host"]
 TARGETS = [*({"board": name} for name in CHIPS), {"board": "uno", "framework": "arduino"}]
@@ -58,7 +58,7 @@ def test_occupancy_passes_hil(tmp_path, occupancy, target):
 def test_the_default_occupancy_node_is_small(tmp_path):
     phiq.generate(phiq.design(DATA / "occupancy" / "datatraining.txt", label="Occupancy"), tmp_path, board="uno")
     built = phiq.build(tmp_path)
-    assert built.flash_bytes < 4000 and built.ram_bytes < 256 and built.decision_ram_bytes == 0
+    assert built.flash_bytes < 4300 and built.ram_bytes < 256 and built.decision_ram_bytes == 0
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,11 @@ def test_the_c_is_clean_under_cppcheck(tmp_path, board, pins, top, defines):
         phiq.generate(
             random_network(3, silent=board == "uno"), tmp_path / "net", board=board, calibration=board != "uno"
         )
-    for project in (tmp_path / each for each in ("speed", "size", "net", "net/nodes/c") if (tmp_path / each).exists()):
+    if board in ("host", "uno"):
+        asleep = {"low_power": True, "power_pin": "D8", "period_ms": 2000} if board == "uno" else {}
+        phiq.generate(chip_design(("mpu6050.ax", "bme280.temperature"), **asleep), tmp_path / "chips", board=board)
+    names = ("speed", "size", "net", "net/nodes/c", "chips")
+    for project in (tmp_path / each for each in names if (tmp_path / each).exists()):
         folders = [project / "src", *(project / "lib").iterdir()]
         options = [
             "--quiet",

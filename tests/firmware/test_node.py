@@ -103,7 +103,7 @@ def test_flash_goes_through_a_bootloader(tmp_path, bench):
     [
         ("heat", 0.37, "", "uno", "transfer"),
         ("heat (°C)", 1, "range = [0, 1023]", "uno", "transfer"),
-        ("heat", 40, "", "uno", "gives codes 0..1023"),
+        ("heat", 40, "", "uno", "add adc_bits"),
         ("heat", 1, "range = [0, 4095]", "uno", "gives codes 0..1023"),
         ("heat", 1, "", "microbit", "choose from P0-P4, P10"),
         ("heat", 1, "", "hifive1", "sensors.c"),

@@ -107,12 +107,15 @@ def test_a_log_is_played_in_order_and_loops(tmp_path, board):
     log = write_log(tmp_path / "log.csv", heat=[100, 101, 102], smoke=[10, 11, 12])
     with phiq.emulate(generate(tmp_path / "out", board, 200), data=log) as node, serial.Serial(node.port) as port:
         port.timeout = 20
-        lines = [port.readline() for _ in range(6)][1:]
+        lines = [port.readline() for _ in range(12)][1:]
+        lines = lines[lines.index(b"# fed\r\n") :]
+        notes, lines = lines[:10:2], lines[1:10:2]
+        assert notes == [b"# fed\r\n"] * 5
         first = int(lines[0][2:3])
         assert lines == [b"10%d,1%d,0\r\n" % (k % 3, k % 3) for k in range(first, first + 5)]
         node.set(smoke=None)
         port.reset_input_buffer()
-        assert port.readline().endswith(b",,\r\n")
+        assert next(line for line in port if not line.startswith(b"#")).endswith(b",,\r\n")
 
 
 def test_it_outlives_a_client_that_never_reads_and_one_that_dies_in_a_session(tmp_path):
@@ -193,7 +196,8 @@ def test_a_mote_is_set_stepped_and_power_cycled(tmp_path, board, alarm_pin):
 
 def test_a_motes_alarm_is_the_pin_and_not_the_decision(tmp_path):
     main = generate(tmp_path) / "src" / "main.c"
-    main.write_text(main.read_text().replace("SET_ALARM(alarm)", "SET_ALARM(!alarm)"))
+    assert "SET_ALARM(fault.alarm" in main.read_text()
+    main.write_text(main.read_text().replace("SET_ALARM(fault.alarm", "SET_ALARM(!fault.alarm"))
     with phiq.emulate(tmp_path) as node, phiq.connect(tmp_path, port=node.port) as mote:
         mote.set(heat=900)
         assert (mote.advance(0.02), mote.alarm) == (["900,300,1"], False)

@@ -239,6 +239,20 @@ def test_each_difference_is_named(tmp_path, new, cause):
         phiq.load(tmp_path, new)
 
 
+def test_a_design_whose_log_reaches_a_rail_that_the_image_watches_is_refused(tmp_path):
+    def logged(heat, smoke):
+        design = wired_design()
+        inputs = [each.replace(logged=own) for each, own in zip(design.inputs, (heat, smoke), strict=True)]
+        channels = [type(c).raw(own, c.thresholds, c.symbols) for c, own in zip(design.channels, inputs, strict=True)]
+        return design.replace(channels=channels)
+
+    phiq.generate(logged((200, 800), (0, 800)), tmp_path, loadable=True)
+    for heat in ((3, 800), (200, 1020)):
+        with pytest.raises(phiq.InputError, match="because its log of heat reaches a rail"):
+            phiq.load(tmp_path, logged(heat, (0, 800)))
+    assert phiq.load(tmp_path, logged((4, 1019), (0, 900))).passed
+
+
 def test_a_released_slot_loads_and_its_record_gives_the_fit(tmp_path):
     phiq.generate(old := phiq.load_design(STORED / "mote.json"), tmp_path, loadable=True)
     (tmp_path / "store.bin").write_bytes(bytes.fromhex((STORED / "store.hex").read_text()))

@@ -49,7 +49,7 @@ def test_room_occupancy_as_seven_motes_with_a_tenth_of_the_packets_lost(tmp_path
             if rng.random() < 0.1:
                 received[step + 1 - batch : step + 1, node.channels] = design.no_reading
             else:
-                arrivals.append((step + phase, payload.hex()))
+                arrivals.append(((step + phase) * design.setup.period_ms / 1000, payload.hex()))
     text = "\n".join(json.dumps({"time": when, "payload": payload}) for when, payload in sorted(arrivals))
     fused, expected = list(phiq.fuse(design, stream=io.BytesIO(text.encode()))), reference.answer(design, received)
     assert [(each.decision, each.score) for each in fused] == list(zip(expected.decision, expected.score, strict=True))

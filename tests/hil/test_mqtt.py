@@ -19,7 +19,7 @@ from paho.mqtt.publish import single
 
 import phiq
 from phiq.core.formats import packets
-from support import cli, node_program, random_network
+from support import as_printed, cli, node_program, random_network
 
 MOSQUITTO = shutil.which("mosquitto") or "/usr/sbin/mosquitto"
 HOST, USER, PASSWORD = "127.0.0.1", "farm@ttn", "s3cret.KEY"
@@ -161,7 +161,7 @@ def test_all_of_a_recordings_decisions_are_published_in_order(broker, monkeypatc
     broker.start()
     broker.keep("out/#")
     decided = list(phiq.fuse(DESIGN, stream=recording(100), publish=f"{broker.url}/out/{{site}}"))
-    expected = [("out/net", {**each._asdict(), "label": str(each.decision)}) for each in decided]
+    expected = [("out/net", as_printed(each)) for each in decided]
     assert len(decided) == 100 and broker.kept(lambda found: len(found) >= 100) == expected
 
 

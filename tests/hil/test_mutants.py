@@ -37,7 +37,7 @@ def test_just_the_mutants_that_behave_differently_are_caught(tmp_path, monkeypat
         (
             "mote",
             "main.c",
-            {"start: [mote_init": "failed", "loop: [waited_ms = 0": "failed", "[1000 -> 999]);": "How long"},
+            {"start: [mote_init": "failed", "start: [waited = PERIOD": "failed", "[1000 -> 999]);": "How long"},
         ),
         (
             "centre",

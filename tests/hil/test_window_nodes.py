@@ -1,6 +1,7 @@
 """Nodes with a window, on emulated chips."""
 
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -38,9 +39,7 @@ def test_a_wired_uno_passes_with_its_pin_both_ways(tmp_path, options):
 @pytest.mark.parametrize(("budget", "shape"), [(150, {}), (300, {"tune": False}), (600, {"hop": 64, "tune": False})])
 def test_the_prices_are_the_emulators(tmp_path, budget, shape):
     log = tones((29, 35, 118, 125))
-    made = design(
-        log.__class__(**vars(log) | {"classes": log.classes % 3}), window=128, bits=3, max_cycles=budget, **shape
-    )
+    made = design(replace(log, classes=log.classes % 3), window=128, rate=100, bits=3, max_cycles=budget, **shape)
     phiq.generate(made, tmp_path, board="uno")
     cycles, cost = phiq.verify(tmp_path, only="waves").cycles, cost_of(made)
     assert cycles.mean <= 1.1 * budget and (cycles.mean, cycles.worst) == pytest.approx(

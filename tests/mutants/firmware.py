@@ -74,7 +74,7 @@ SUBJECTS = {
     "batched node": Subject(
         BATCHED,
         {
-            "main.c": "phiq_read|sample|start|setup",
+            "main.c": "phiq_read|sample|take_sample|start|setup",
             "net_c.c": "(?!net_c_quantize).*",
             "hil.c": "(?!take_codes).+",
             "radio.c": ".*",

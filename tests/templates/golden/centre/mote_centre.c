@@ -44,11 +44,12 @@ static const uint8_t mote_quiet[2] IN_FLASH = {
 #define ELAPSED(from, to) ((int32_t)((to) - (from)))
 
 enum { HEAD = 6, BATCH = 4, ROWS = BATCH + 2, HEARTBEAT = 60 };
-enum { REMEMBERED = 32, SPARE = 8, NONE = 255 };
+enum { REMEMBERED = 32, SPARE = 8, NONE = 255, SUSPECT = 0x80 };
+enum { GOOD, ABSENT, UNTRUSTED }; /* a channel's health */
 
 typedef struct {
     const uint8_t *bits;
-    uint8_t from, channels, age, count;
+    uint8_t node, from, channels, age, count;
     uint16_t sample_bits;
 } packet_t;
 
@@ -83,12 +84,13 @@ static uint8_t unpack(const packet_t *packet, uint8_t sample, uint8_t *row)
 
 static uint8_t parse(packet_t *packet, const uint8_t *bytes, uint8_t length)
 {
-    if (length <= HEAD || bytes[2] >= MOTE_NODES) {
+    if (length <= HEAD || bytes[2] % SUSPECT >= MOTE_NODES) {
         return 0;
     }
+    packet->node = bytes[2] % SUSPECT;
     packet->bits = bytes + HEAD;
-    packet->from = (uint8_t)READ8(&mote_starts[bytes[2]]);
-    packet->channels = (uint8_t)((uint8_t)READ8(&mote_starts[bytes[2] + 1]) - packet->from);
+    packet->from = (uint8_t)READ8(&mote_starts[packet->node]);
+    packet->channels = (uint8_t)((uint8_t)READ8(&mote_starts[packet->node + 1]) - packet->from);
     packet->age = bytes[HEAD] & 1u;
     packet->count = bytes[5];
     packet->sample_bits = 0;
@@ -156,7 +158,7 @@ void mote_receive(mote_centre_t *centre, const uint8_t *packet, uint8_t length, 
         centre->damaged++;
         return;
     }
-    mote_peer_t *const peer = &centre->peers[packet[2]];
+    mote_peer_t *const peer = &centre->peers[parsed.node];
     const uint16_t sequence = (uint16_t)(packet[3] | (unsigned)packet[4] << 8);
     const uint8_t hushes = (uint8_t)READ8(&mote_quiet[parsed.from]) != NONE;
     const uint8_t follows = peer->seen != 0 && sequence == (uint16_t)(peer->sequence + 1u) && !hushes;
@@ -170,6 +172,7 @@ void mote_receive(mote_centre_t *centre, const uint8_t *packet, uint8_t length, 
         end = expected;
     }
     peer->heard = end;
+    peer->suspect = packet[2] >= SUSPECT;
     centre->accepted++;
     for (uint8_t sample = 0; sample < parsed.count; sample++) {
         const uint32_t period = end - (uint8_t)(parsed.count - 1 - sample);
@@ -183,13 +186,17 @@ void mote_receive(mote_centre_t *centre, const uint8_t *packet, uint8_t length, 
 static void gather(mote_centre_t *centre, uint32_t period)
 {
     uint8_t *const row = row_of(centre, period);
+    centre->heard_any = 0;
     for (uint8_t node = 0, own = 0; node < MOTE_NODES; node++) {
         const mote_peer_t *const peer = &centre->peers[node];
         const uint8_t alive = peer->seen != 0 && ELAPSED(peer->heard, period) <= 2 * HEARTBEAT;
         for (; own < (uint8_t)READ8(&mote_starts[node + 1]); own++) {
             const uint8_t quiet = (uint8_t)READ8(&mote_quiet[own]);
-            const uint8_t otherwise = alive && quiet != NONE ? quiet : (uint8_t)READ8(&mote_missing[own]);
-            centre->symbols[(uint8_t)READ8(&mote_places[own])] = row[own] != NONE ? row[own] : otherwise;
+            const uint8_t missing = (uint8_t)READ8(&mote_missing[own]), place = (uint8_t)READ8(&mote_places[own]);
+            const uint8_t symbol = row[own] != NONE ? row[own] : alive && quiet != NONE ? quiet : missing;
+            centre->symbols[place] = symbol;
+            centre->health[place] = symbol == missing ? ABSENT : peer->suspect ? UNTRUSTED : GOOD;
+            centre->heard_any = centre->heard_any || symbol != missing;
             row[own] = NONE;
         }
     }

@@ -16,13 +16,16 @@ typedef struct {
     uint32_t seen;  /* bit k is for the sequence number k before the newest */
     uint32_t heard; /* the period of its newest sample */
     uint16_t sequence;
+    uint8_t suspect; /* its newest packet said that a sensor is bad */
 } mote_peer_t;
 
-/* Yours to keep. You may read the first three lines. */
+/* Yours to keep. You may read the first five lines. */
 typedef struct {
     uint32_t accepted, lost, late, repeated, reboots, other_design, damaged; /* packets */
     uint8_t symbols[MOTE_CHANNELS];                                    /* of the last decision */
     mote_score_t score;
+    uint8_t health[MOTE_CHANNELS]; /* 0 if its symbol is good, 1 if it has none, and 2 if its node doubts it */
+    uint8_t heard_any;                   /* 0 if no channel had a symbol, so that the decision means nothing */
     uint32_t now, first, began_ms;
     uint16_t row_now;
     mote_peer_t peers[MOTE_NODES];
