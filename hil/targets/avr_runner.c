@@ -162,14 +162,38 @@ static void reset(avr_t *chip)
     line.next = line.count;
 }
 
+/* A chip that waits for its USART or ADC turns in a loop of five cycles: lds, then sbrs or sbrc, then rjmp back.
+ * Only an event can end that, so the whole turns before the next event are counted, and not run. */
+static void skip_polling(avr_t *chip)
+{
+    enum { ADCSRA = 0x7A, UCSR0A = 0xC0, LDS = 0x9000, SBRC = 0xFC00, SBRS = 0xFE00, RJMP_BACK = 0xCFFC, TURN = 5 };
+    const uint8_t *const code = chip->flash + chip->pc;
+    if (chip->pc + 7 > chip->flashend || (code[6] | code[7] << 8) != RJMP_BACK) {
+        return;
+    }
+    const int load = code[0] | code[1] << 8, address = code[2] | code[3] << 8, test = code[4] | code[5] << 8;
+    if ((load & 0xFE0F) != LDS || (address != ADCSRA && address != UCSR0A)) {
+        return;
+    }
+    const int bit = test & 7, waits = (chip->data[address] >> bit & 1 ? SBRC : SBRS) | (load & 0x01F0) | bit;
+    const avr_cycle_timer_slot_t *const event = chip->cycle_timers.timer;
+    if (test == waits && chip->state == cpu_Running && !chip->interrupt_state && event && event->when > chip->cycle) {
+        chip->cycle += (event->when - chip->cycle - 1) / TURN * TURN;
+    }
+}
+
 static bool step(avr_t *chip)
 {
     enum { SMCR = 0x53, POWER_DOWN = 0x05 };
     const avr_cycle_count_t before = chip->cycle;
+    const avr_flashaddr_t from = chip->pc;
     const int state = avr_run(chip);
     trace_pins(chip);
     count_bus_pulses();
     powered_down += state == cpu_Sleeping && chip->data[SMCR] == POWER_DOWN ? chip->cycle - before : 0;
+    if (chip->pc + 6 == from) {
+        skip_polling(chip);
+    }
     return state == cpu_Running || state == cpu_Sleeping;
 }
 
