@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import phiq
+from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.sensors.description import shipped_chips
 from phiq.firmware.sensors.steps import steps_of
@@ -40,7 +41,8 @@ def row(name, framework):
     design = chip_design([f"{name}.{each}" for each in shipped_chips()[name].quantities], period_ms=1000)
     with tempfile.TemporaryDirectory() as wired, tempfile.TemporaryDirectory() as bare:
         flash, ram = sizes(design, wired, framework) - sizes(design.unwired(), bare, framework)
-        allowed = 1000 * steps_of(wired_chips(design)[0]).seconds(16_000_000, bool(framework))
+        board = choose_board("uno", framework)
+        allowed = 1000 * steps_of(wired_chips(design)[0]).seconds(board.clock_hz, board.i2c_byte_cycles)
         through = ", through `Wire`" if framework else ""
         return f"| {name}{through} | {flash:,} | {ram} | {reading_ms(wired):.2f} | {allowed:.2f} |"
 

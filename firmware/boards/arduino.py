@@ -7,6 +7,7 @@ from typing import Any
 
 from phiq.core.errors import InputError
 from phiq.firmware.boards import pins
+from phiq.firmware.boards.own_sensors import OwnSensors
 from phiq.firmware.boards.table import BOARDS, Board, find_board
 from phiq.firmware.routes import ROUTES, find_route
 from phiq.firmware.toolchain.core_dir import ask_registry
@@ -61,6 +62,7 @@ PINS: dict[str, dict[str, Any]] = {
     r"espressif32/.*": {"adc_widths": (9, 10, 11, 12, 13)},
     r"espressif8266/.*": {"serial": _ESP8266_SERIAL},
     r"espressif8266/esp(01|07|8285).*": {"serial": (*_ESP8266_SERIAL, "LED_BUILTIN")},
+    r".*/(nano33ble|nano_33_iot|nanorp2040connect)": {"i2c": ("A5", "A4", "D19", "D18")},
 }
 QUIRKS: dict[str, dict[str, Any]] = {
     r"atmelsam/.*": {
@@ -70,6 +72,16 @@ QUIRKS: dict[str, dict[str, Any]] = {
     r"espressif32/(m5stack-(atoms3|stamps3)|lolin_s3_mini)": {"defines": ("-DARDUINO_USB_CDC_ON_BOOT=1",)},
     r"espressif32/esp32cam": {"dtr": False, "rts": False},  # its USB base holds it in reset while they are asserted
     SAFE_STORE: {"store": "flash", "store_source": "store_arduino.cpp"},
+    # Its core powers these chips and their pull-up resistors before setup() runs.
+    r"nordicnrf52/nano33ble": {
+        "sensors": OwnSensors({"lsm9ds1": 0x6B, "lsm9ds1_mag": 0x1E}, "Wire1", "Its Rev2 has bmi270 in their place.")
+    },
+    r"atmelsam/nano_33_iot": {"sensors": OwnSensors({"lsm6ds3": 0x6A})},
+    r"raspberrypi/nanorp2040connect": {"sensors": OwnSensors({"lsm6dsox": 0x6A})},
+    r"atmelsam/seeed_wio_terminal": {"sensors": OwnSensors({"lis3dh": 0x18}, "Wire1")},
+    r"atmelsam/adafruit_circuitplayground_m0|nordicnrf52/adafruit_cplaynrf52840": {
+        "sensors": OwnSensors({"lis3dh": 0x19}, "Wire1")
+    },
 }
 
 
@@ -98,15 +110,15 @@ def describe_board(name: str, framework: str | None, platform: str | None) -> Bo
     if platform and not re.fullmatch(r"\w[\w./:@#^~+=-]*( ?@ ?[\w.^~<>=,+-]+)?", platform, re.ASCII):
         raise InputError(f"{platform!r} is not a platform's name or address; give one such as espressif32")
     own = next((b for b in BOARDS.values() if name.lower() == b.name or name == b.board_id), None)
-    common = {"framework": "arduino", "port": ("arduino.cpp",), "sleep_source": "arduino_sleep.cpp"}
-    common["i2c_source"] = "arduino_i2c.cpp"
+    common: dict[str, Any] = {"framework": "arduino", "port": ("arduino.cpp",), "sleep_source": "arduino_sleep.cpp"}
+    common |= {"i2c_source": "arduino_i2c.cpp", "i2c_byte_cycles": 200}
     if own and own.arduino_variant:
         if platform and platform != own.platform:  # only PlatformIO can fetch it, so the local compiler is of no use
             own = replace(own, name=name, platform=platform, compiler="")
-        return replace(own, pins=replace(pins.ARDUINO_AVR, i2c=own.pins.i2c), **common)  # type: ignore[arg-type]
+        return replace(own, pins=replace(pins.ARDUINO_AVR, i2c=own.pins.i2c), **common)
     platform = platform or (own.platform if own else _platform_of(name))
     board_id = own.board_id if own else name
-    board = Board(name=name, title=name, platform=platform, board_id=board_id, pins=pins.ARDUINO, **common)  # type: ignore[arg-type]
+    board = Board(name=name, title=name, platform=platform, board_id=board_id, pins=pins.ARDUINO, **common)
     return replace(board, pins=replace(board.pins, **_matching(PINS, board)), **_matching(QUIRKS, board))
 
 

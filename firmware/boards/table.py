@@ -1,10 +1,11 @@
 """The board table. A new board is one entry here, its pins, and one file in ports/."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from phiq.core.errors import InputError
 from phiq.firmware.boards import pins
+from phiq.firmware.boards.own_sensors import OwnSensors
 from phiq.firmware.boards.pins import Pins
 
 
@@ -65,6 +66,9 @@ class Board:
     """Its file in ports/ for --low-power, if it has one."""
     i2c_source: str = ""
     """Its file in ports/ for sensor chips, if it has one."""
+    i2c_byte_cycles: int = 70
+    """What that file adds to the time of each byte on the bus."""
+    sensors: OwnSensors = field(default_factory=OwnSensors)
     currents: Currents | None = None
     arduino_variant: str = ""
     """Its pin map in the Arduino AVR core, if it has one."""
@@ -207,6 +211,8 @@ BOARDS = {
             flash_bytes=254 << 10,
             store_source="store_flash.c",
             sleep_source="nrf51_sleep.c",
+            i2c_source="nrf51_i2c.c",
+            i2c_byte_cycles=450,  # mostly the pause that an anomaly of the chip needs
             currents=Currents(5, 1, 4),
             ram_bytes=16 << 10,
         ),

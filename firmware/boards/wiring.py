@@ -73,12 +73,15 @@ def chips_on(design: Design, board: Board) -> list[WiredChip]:
             f"{chips[0].name} is on I2C, and phiq has no I2C driver for {board.name}; "
             f"choose {able}, or --framework arduino"
         )
+    chips = [board.sensors.placed(each, board.name) for each in chips]
     for first, second in combinations(chips, 2):
         if first.address == second.address:
             raise InputError(
                 f"{first.name} and {second.name} are both at address 0x{first.address:02X}; "
                 f"wire one for another address, and give that under [sensor.{second.name}]"
             )
+    if board.sensors.bus and all(map(board.sensors.holds, chips)):  # the header's pins are then free
+        return chips
     setup = design.setup
     pins = [(f"{each.name}'s pin", each.pin, "A") for each in design.inputs]
     pins += [(key, getattr(setup, key), "D") for key in ("alarm_pin", "fault_pin", "power_pin")]

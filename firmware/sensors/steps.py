@@ -11,8 +11,7 @@ LONGEST_GAP, LONGEST_BURST = 4, 32  # bytes. A longer gap takes more time than a
 BME280_READINGS, BME280_CALIBRATION = (0xF7, 8), ((0x88, 26), (0xE1, 7))
 MOST_BYTES = 255
 BUS_HZ = 400_000
-# On an ATmega328P: for each byte on the bus, with phiq's port and with Arduino's Wire; and for each step.
-BYTE_CYCLES, WIRE_BYTE_CYCLES = 70, 200
+# On an ATmega328P.
 USUAL_STEP_CYCLES, STEP_CYCLES = 250, {"BME280": 20_000, "CHECKSUM": 500}
 
 
@@ -38,12 +37,12 @@ class Steps:
     def reading_at(self) -> int:
         return sum(step.size for step in self.starting)
 
-    def seconds(self, clock_hz: int, through_wire: bool = False) -> float:
+    def seconds(self, clock_hz: int, byte_cycles: int) -> float:
         """How long one reading keeps the loop from anything else."""
         counts = [count for step in self.reading if step.kind == "TRANSFER" for count in step.numbers[:2]]
         on_bus = sum(1 + count for count in counts if count)  # each direction begins with the address
         cycles = sum(STEP_CYCLES.get(step.kind, USUAL_STEP_CYCLES) for step in self.reading)
-        cycles += on_bus * (WIRE_BYTE_CYCLES if through_wire else BYTE_CYCLES)
+        cycles += on_bus * byte_cycles
         waits = sum(step.numbers[0] + 1 for step in self.reading if step.kind == "WAIT" and not any(step.numbers[1:]))
         return 9 * on_bus / BUS_HZ + cycles / clock_hz + waits / 1000
 

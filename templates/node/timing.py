@@ -38,7 +38,7 @@ def _reading_seconds(design: Design, board: Board, chips: Sequence[ChipCode]) ->
     conversion = AVR_ADC_CYCLES / clock if family(board) == "atmelavr" else ADC_SECONDS
     always = (LOOP_CYCLES + READ_CYCLES * len(design.inputs)) / clock
     always += conversion * sum(1 for each in design.inputs if each.pin)
-    on_bus = [(chip.steps.seconds(clock, bool(board.framework)), chip.wired.every) for chip in chips]
+    on_bus = [(chip.steps.seconds(clock, board.i2c_byte_cycles), chip.wired.every) for chip in chips]
     on_bus += [(each.library.busy_ms / 1000, each.every) for each in wired_libraries(design)]
     return always + sum(seconds / every for seconds, every in on_bus), always + sum(seconds for seconds, _ in on_bus)
 

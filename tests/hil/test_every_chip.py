@@ -40,3 +40,11 @@ def test_a_scan_tells_the_chips_apart_at_each_of_their_addresses(tmp_path):
         target.bus.chips = {0x40: emulated(find_chip("adxl345")), 0x6A: emulated(find_chip("lsm6ds3trc"))}
         target.bus.chips[0x6A].identity = 0x6A
         assert described(scan(device.session)) == ["an unknown chip at 0x40", "lsm6ds3 at 0x6A"]
+
+
+def test_the_microbit_passes_hil_with_its_chips_inputs_fed(tmp_path):
+    """QEMU has no chips on its bus, so the driver's transfers fail there. `make renode` reads some."""
+    phiq.generate(chip_design(["lis3dh.ax", "bme280.pressure"], period_ms=20), tmp_path, board="microbit")
+    verdict = phiq.verify(tmp_path)
+    assert (verdict.failures, verdict.checked) == ((), "node")
+    assert "bus" not in verdict.stages and any("fed in" in gap for gap in verdict.coverage.gaps)

@@ -158,7 +158,7 @@ def flash_logger(made: Logger, port: str, toolchain: Toolchain | None) -> None:
         if not made.setup.sensors:
             return
         with target.connect() as device:
-            moved = _other_addresses(device, chips_on(made.design, made.board))
+            moved = _other_addresses(device, chips_on(made.design, made.board), made.board)
             for wired in wired_libraries(made.design):
                 if device.sample(min(wired.inputs)) == [None]:
                     raise DeviceError(f"{device.name}: {wired.title} gives no reading; check its power and its wires")
@@ -166,7 +166,7 @@ def flash_logger(made: Logger, port: str, toolchain: Toolchain | None) -> None:
         flash_logger(made.with_addresses(moved), port, toolchain)
 
 
-def _other_addresses(device: Device, chips: Sequence[WiredChip]) -> dict[str, int]:
+def _other_addresses(device: Device, chips: Sequence[WiredChip], board: Board) -> dict[str, int]:
     """Where each chip that gives no reading really is."""
     moved, taken = {}, {each.address for each in chips}
     for wired in chips:
@@ -178,6 +178,7 @@ def _other_addresses(device: Device, chips: Sequence[WiredChip]) -> dict[str, in
             raise DeviceError(
                 f"{device.name}: {wired.title} gives no reading, and on the bus there is {seen}; "
                 "check its power and its SDA and SCL wires, or name the chip that is there"
+                + (f". {hint}" if (hint := board.sensors.hint(board.name)) else "")
             )
         logger.info(f"Found {wired.name} at 0x{found[0]:02X}")
         moved[wired.name] = found[0]

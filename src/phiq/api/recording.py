@@ -81,6 +81,8 @@ def record(
         heading.places(channels or [each.name for each in made.inputs])  # before the board's own firmware is lost
         _check_same_setup(heading.path, made.setup)
         flash_logger(made, port, toolchain)
+    elif target and (hint := target.sensors.hint(target.name)):
+        logger.info(f"{hint} To flash a logger for a chip, add --sensors {next(iter(target.sensors.addresses))}")
     with (
         open_link(port, baud or (target.baud if target else DEFAULT_BAUD), board=target) as link,
         keys.reading() as read_keys,

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LOW, HIGH, OUTPUT = 1, A0 = 14, A1 };
+enum { LOW, HIGH, INPUT = 0, OUTPUT, A0 = 14, A1, PIN_WIRE_SCL = 19 };
 
 struct Port {
     void begin(long) {}
@@ -22,6 +22,7 @@ inline int adc_bits = 10;
 inline unsigned long micros() { timespec t; clock_gettime(CLOCK_MONOTONIC, &t); return t.tv_sec * 1000000 + t.tv_nsec / 1000; }
 inline unsigned long millis() { return micros() / 1000; }
 inline void delay(unsigned long ms) { usleep(ms * 1000); }
+inline void delayMicroseconds(unsigned) {}
 inline void pinMode(int, int) {}
 inline void digitalWrite(int, int) {}
 inline int analogRead(int) { return 3 << (adc_bits - 2); }
