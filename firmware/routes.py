@@ -6,6 +6,7 @@ A new route is one entry in ROUTES, which names its functions in templates/, fir
 import pkgutil
 import shutil
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -51,8 +52,10 @@ class Route:
     """(that Path) to the process that serves the protocol on its standard input and output."""
     check_board: Step[None] | None = None
     """(name), which it may refuse. Without this, the route takes no --board."""
-    attach: Step[None] | None = None
-    """(Project, Link), to start the agent on a real board whose port has just been opened."""
+    upload: Step[None] | None = None
+    """(Project, port), to put the project on a real board. It needs "flash" in `commands`."""
+    attach: Step[AbstractContextManager[None]] | None = None
+    """(Project, Link) to a context in which the agent runs, on a real board whose port has just been opened."""
     live: Step[int] | None = None
     """(Target, Device, Plan, Findings) to the number of periods played. It takes the place of the live stages."""
     honours: frozenset[str] = frozenset()
@@ -91,7 +94,26 @@ class Route:
         return found
 
 
-_ALL: list[Route] = []
+_MICROPYTHON = Route(
+    name="micropython",
+    title="MicroPython",
+    tool="micropython",
+    install="install MicroPython's Unix port (conda install -c conda-forge micropython), or give a board's --port",
+    default_board="micropython",
+    library="{name}.py",
+    usage="`phiq flash {directory} --port PORT` copies {name}.py to a board, where your main.py can `import {name}`.",
+    render=Step("templates.integrations.micropython.module:render_module"),
+    build=Step("firmware.toolchain.micropython:build"),
+    command=Step("firmware.toolchain.micropython:command"),
+    upload=Step("hil.integrations.micropython:upload"),
+    attach=Step("hil.integrations.micropython:attach"),
+    honours=frozenset({"--port"}),
+    commands=frozenset({"flash"}),
+    gaps=("your main.py: its sensors, their scaling by from_float, its period and its outputs",),
+    emulated_gaps=("a board, whose MicroPython has less memory and narrower integers than this computer's",),
+)
+
+_ALL: list[Route] = [_MICROPYTHON]
 ROUTES = {route.name: route for route in _ALL}
 
 

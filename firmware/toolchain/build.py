@@ -42,21 +42,24 @@ class Build:
     decision_ram_bytes: int | None
     elf: Path
     toolchain: str
-    """system or platformio; or else the route's name."""
+    """system or platformio; or else the route's name, or nothing if its files went to a board unbuilt."""
     over_budget: tuple[str, ...]
     parts: dict[str, "Build"] = field(default_factory=dict, kw_only=True)
     """In a network, each node's. The sizes above are then the fusion centre's."""
 
 
-def build(project: Project, toolchain: Toolchain | None = None) -> Build:
-    if (
-        project.manifest.design_hash != project.design.hash and not project.manifest.capacity
-    ):  # a loadable image takes any
+def _refuse_changed_design(project: Project) -> None:
+    """A loadable image takes any."""
+    if project.manifest.design_hash != project.design.hash and not project.manifest.capacity:
         flag = f"--framework {project.route.name}" if project.route else f"--board {project.board.name}"
         raise InputError(
             f"{project.directory / DESIGN_FILE}: it has changed since the code was generated, which still holds the "
             f"old design; run `phiq generate` on it with {flag}, or restore it"
         )
+
+
+def build(project: Project, toolchain: Toolchain | None = None) -> Build:
+    _refuse_changed_design(project)
     if route := project.route:
         route.refuse({"--toolchain": toolchain})
         made: Build = route.build(project)
@@ -83,6 +86,16 @@ def build(project: Project, toolchain: Toolchain | None = None) -> Build:
 def upload(project: Project, port: str | None, toolchain: Toolchain | None = None) -> Build:
     """Build, then write the image to the board: at `port`, or through its debug probe."""
     board = project.board
+    if (route := project.route) and route.upload:
+        route.refuse({"--toolchain": toolchain})
+        _refuse_changed_design(project)
+        if port is None:
+            raise InputError(
+                f"a {route.title} board is flashed over serial; give its --port, which `phiq doctor` lists"
+            )
+        route.upload(project, port)
+        library = project.directory / route.library.format(name=project.design.name)
+        return Build(None, None, None, None, library, "", ())
     if not board.is_chip:
         raise InputError(
             f"{project.directory}: this project is for {board.name}, which has nothing to flash; "

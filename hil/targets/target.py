@@ -5,7 +5,7 @@ import os
 import shlex
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from copy import copy
 from functools import cached_property
 from pathlib import Path
@@ -92,9 +92,9 @@ class Target:
         if self.port is not None:
             with open_link(self.port, self._baud, board=self.board) as link:
                 link.cancelled, link.transcript = self._cancelled, self.transcript
-                if self.route and self.route.attach:
-                    self.route.attach(self.project, link)
-                yield link
+                attach = self.route and self.route.attach
+                with attach(self.project, link) if attach else nullcontext():
+                    yield link
             return
         assert self.board
         check_emulated(self.board)

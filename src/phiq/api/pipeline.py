@@ -26,6 +26,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.labels import names_a_file
 from phiq.core.model.provenance import refuse_useless
 from phiq.core.outputs import may_replace, refuse_overwrite
+from phiq.firmware.routes import find_route
 from phiq.firmware.toolchain.build import Build
 from phiq.hil.targets.process import check_emulated
 from phiq.templates.node.project import check_name
@@ -82,7 +83,7 @@ def run(
     generated = write_project(
         designed, directory, target, code_options(designed, target, optimize, calibration, loadable, drift), stated
     )
-    flashing = port and target.is_chip
+    flashing = port and (target.is_chip or find_route(framework))
     built = flash(directory, port, toolchain=toolchain) if flashing else build(directory, toolchain=toolchain)
     verdict = verify(directory, port=port, data=as_paths(logs), toolchain=toolchain)
     page = Path(directory, "report.html")

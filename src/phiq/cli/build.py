@@ -24,7 +24,8 @@ def _sizes(flash: int | None, ram: int | None) -> str:
 
 def show(result: "Build") -> None:
     if result.flash_bytes is None:
-        say(f"It builds with {result.toolchain}, for this computer. That says nothing of its size on a board.")
+        if result.toolchain:
+            say(f"It builds with {result.toolchain}, for this computer. That says nothing of its size on a board.")
         return
     for name, part in result.parts.items():
         say(f"Node {name} takes {_sizes(part.flash_bytes, part.ram_bytes)}.")

@@ -60,6 +60,17 @@ class Signal(Frozen):
         return stream
 
 
+class Spelling(NamedTuple):
+    """How a language writes the parts of a feature's value. Each is a format of one expression."""
+
+    log: str
+    """The log of a value."""
+    wide: str = "{}"
+    """A total, in a type that holds its sum with any other."""
+    unsigned: str = "{}"
+    """A constant."""
+
+
 class Kind(NamedTuple):
     title: str
     unit: Literal["level", "size", "a window", "samples"]
@@ -190,11 +201,13 @@ class Statistic(Frozen):
         lift, shift, _ = self._layout(totals := self.totals)
         return np.asarray(worked[totals[0]] + lift - sum(worked[each] for each in totals[1:]) >> shift)
 
-    def c_value(self, totals: Mapping[Term, str], log: str) -> str:
-        """Given each total, and the function that takes a log."""
+    def expression(self, totals: Mapping[Term, str], spelling: Spelling) -> str:
+        """Its value as code, given that of each total."""
         lift, shift, _ = self._layout(own := self.totals)
-        first = f"(uint32_t){totals[own[0]]}" if lift and shift else totals[own[0]]
-        value = " - ".join([first + f" + {lift}u" * bool(lift), *(totals[each] for each in own[1:])])
+        first = spelling.wide.format(totals[own[0]]) if lift and shift else totals[own[0]]
+        if lift:
+            first += f" + {spelling.unsigned.format(lift)}"
+        value = " - ".join([first, *(totals[each] for each in own[1:])])
         return f"({value}) >> {shift}" if shift else value
 
     def hardest(self) -> list[Floats]:
@@ -251,9 +264,9 @@ class Ratio(Frozen):
         logs = [log(each.values(worked)) for each in self.statistics]
         return LOG_ZERO + logs[0] - sum(logs[1:])
 
-    def c_value(self, totals: Mapping[Term, str], log: str) -> str:
-        logs = [f"{log}((uint16_t)({each.c_value(totals, log)}))" for each in self.statistics]
-        return f"{LOG_ZERO}u + {' - '.join(logs)}"
+    def expression(self, totals: Mapping[Term, str], spelling: Spelling) -> str:
+        logs = [spelling.log.format(each.expression(totals, spelling)) for each in self.statistics]
+        return f"{spelling.unsigned.format(LOG_ZERO)} + {' - '.join(logs)}"
 
 
 WindowFeature = Statistic | Ratio

@@ -1,8 +1,10 @@
-"""Terms: the steps of a feature's arithmetic. Each has its numpy, its range, its C and its cost side by side.
+"""Terms: the steps of a feature's arithmetic. Each has its numpy, its range, its code and its cost side by side.
 
 A term is a stream or a total. In numpy a stream has a row for each time that it runs and a column for each window, and
 a total has one number for each window. In C, `{me}` is the term's name, `{a}` and `{b}` are its sources', `w` is the
 window's state, which starts as zeros, and `count` is the sample's place in the window. Equal terms are worked out once.
+MicroPython has the same names in the list `w`. There `{now}` is a stream's newest value, and `{x}` and `{y}` are its
+sources'. No statement may need a stack of over four words, as `w[a] += w[b]` does, or each call would allocate.
 """
 
 from collections.abc import Iterable, Mapping
@@ -29,6 +31,7 @@ class Term:
     """Each time that it runs, on an ATmega328P."""
     first: ClassVar[str] = ""
     """C that comes before `each`, the first time in a window."""
+    python_first: ClassVar[str] = ""
 
     @property
     def sources(self) -> tuple["Term", ...]:
@@ -50,6 +53,12 @@ class Term:
 
     @property
     def each(self) -> str:
+        """The C for each time that it runs."""
+        raise NotImplementedError
+
+    @property
+    def python(self) -> str:
+        """The same in MicroPython."""
         raise NotImplementedError
 
     def run(self, *sources: Ints) -> Ints:
@@ -88,14 +97,26 @@ class Level(Term):
         return self.factor / (256 << self.shift)
 
     @property
+    def top(self) -> int:
+        """The level of the highest code."""
+        return int(self.run(np.array([[self.high_code]] * self.stride)).item())
+
+    @property
     def each(self) -> str:
-        low, high = literal(self.low), literal(self.high_code)
+        low, high, top = literal(self.low), literal(self.high_code), self.top
         wide = "uint32_t" if self.shift else "uint16_t"
         above = f"({wide})(({wide}){{a}} - {self.low % (1 << 32 if self.shift else 1 << 16)}u)"
         above = f"(uint16_t)({above} >> {self.shift})" if self.shift else above
         scaled = above if self.factor == 256 else f"((uint16_t)({above} * {self.factor}u) >> 8)"
-        top = self.run(np.array([[self.high_code]] * self.stride)).item()
         return f"const uint8_t {{me}} = (uint8_t)({{a}} <= {low} ? 0 : {{a}} >= {high} ? {top} : (uint8_t){scaled});"
+
+    @property
+    def python(self) -> str:
+        above = f"code - {self.low}" if self.low >= 0 else f"code + {-self.low}"
+        above = f"({above}) >> {self.shift}" if self.shift else above
+        scaled = above if self.factor == 256 else f"({above}) * {self.factor} >> 8"
+        level = f"0 if code <= {self.low} else {self.top} if code >= {self.high_code} else {scaled}"
+        return f"code = {{x}}\n{{now}} = {level}"
 
     def run(self, *sources: Ints) -> Ints:
         above = sources[0][self.stride - 1 :: self.stride].clip(self.low, self.high_code) - self.low
@@ -112,6 +133,7 @@ class Pending(Term):
     source: Term
     cycles = 11
     each = "w->{me} = (uint16_t)(w->{me} + {a});"
+    python = "w[{me}] = w[{me}] + {x}"
 
     @property
     def state(self) -> dict[str, IntType]:
@@ -128,6 +150,7 @@ class Average(Term):
     source: Pending
     cycles = 22
     each = "const uint8_t {me} = (uint8_t)(w->{a} >> 2);\nw->{a} = 0;"
+    python = "{now} = w[{a}] >> 2\nw[{a}] = 0"
 
     @property
     def every(self) -> int:
@@ -145,6 +168,8 @@ class Step(Term):
     cycles = 11
     first = "w->{me} = {a};"
     each = "const int16_t {me} = (int16_t)({a} - w->{me});\nw->{me} = {a};"
+    python_first = "w[{me}] = {x}"
+    python = "{now} = {x} - w[{me}]\nw[{me}] = {x}"
 
     @property
     def state(self) -> dict[str, IntType]:
@@ -165,6 +190,8 @@ class Deviation(Term):
         "const int16_t {me} = (int16_t)({a} - (uint8_t)(w->{me} >> 8));\n"
         f"w->{{me}} = (uint16_t)(w->{{me}} + (uint16_t)({{me}} * {FOLLOW}));"
     )
+    python_first = "w[{me}] = {x} << 8"
+    python = f"{{now}} = {{x}} - (w[{{me}}] >> 8)\nw[{{me}}] = w[{{me}}] + {{now}} * {FOLLOW}"
 
     @property
     def state(self) -> dict[str, IntType]:
@@ -182,6 +209,7 @@ class Magnitude(Term):
     source: Step | Deviation
     cycles = 13
     each = "const uint8_t {me} = (uint8_t)({a} < 0 ? -{a} : {a});"
+    python = "{now} = abs({x})"
 
     def run(self, *sources: Ints) -> Ints:
         return np.abs(sources[0])
@@ -213,6 +241,15 @@ class Fourier(Term):
             f"w->{{me}}_im = (int16_t)(w->{{me}}_im + {{a}} * (int8_t)READ8({{me}} + {BLOCK // 4}));"
         )
 
+    @property
+    def python(self) -> str:
+        place = f"count // {self.every}" if self.every > 1 else "count"
+        return (
+            f"{{now}} = {place} * {self.bin} & {BLOCK - 1}\n"
+            "w[{me}_re] = {cosine}[{now}] * {x} + w[{me}_re]\n"
+            f"w[{{me}}_im] = {{cosine}}[{{now}} + {BLOCK // 4}] * {{x}} + w[{{me}}_im]"
+        )
+
     def run(self, *sources: Ints) -> Ints:
         # Floats hold these sums exactly, and their product is far quicker.
         sums = self.coefficients.astype(np.float32) @ _in_blocks(sources[0], BLOCK).astype(np.float32)
@@ -226,6 +263,7 @@ class Amplitude(Term):
     source: Fourier
     cycles = 45
     each = "const uint16_t {me} = {amplitude}(w->{a}_re, w->{a}_im);\nw->{a}_re = 0;\nw->{a}_im = 0;"
+    python = "{now} = {amplitude}(w[{a}_re], w[{a}_im])\nw[{a}_re] = w[{a}_im] = 0"
 
     @property
     def every(self) -> int:
@@ -272,10 +310,19 @@ class Sum(Total):
         return self.addends * self.source.high
 
     @property
+    def _limits(self) -> list[str]:
+        return [f"count {sign} {end}" for sign, end in ((">=", self.start), ("<", self.stop)) if end]
+
+    @property
     def each(self) -> str:
         add = f"w->{{me}} = ({self.kind.c_name})(w->{{me}} + {{a}});"
-        limits = [f"count >= {self.start}u"] * bool(self.start) + [f"count < {self.stop}u"] * bool(self.stop)
+        limits = [f"{limit}u" for limit in self._limits]
         return f"if ({' && '.join(limits)}) {{{{\n    {add}\n}}}}" if limits else add
+
+    @property
+    def python(self) -> str:
+        add = "w[{me}] = w[{me}] + {x}"
+        return f"if {' and '.join(self._limits)}:\n    {add}" if self._limits else add
 
     def run(self, *sources: Ints) -> Ints:
         return np.asarray(sources[0][self.start // self.every :][: self.addends].sum(axis=0))
@@ -290,6 +337,7 @@ class Highest(Total):
     source: Term
     cycles = 5
     each = "if ({a} > w->{me}) {{\n    w->{me} = {a};\n}}"
+    python = "if {x} > w[{me}]:\n    w[{me}] = {x}"
 
     def run(self, *sources: Ints) -> Ints:
         return np.asarray(sources[0].max(axis=0))
@@ -301,6 +349,8 @@ class Lowest(Total):
     cycles = 5
     first = "w->{me} = {a};"
     each = "if ({a} < w->{me}) {{\n    w->{me} = {a};\n}}"
+    python_first = "w[{me}] = {x}"
+    python = "if {x} < w[{me}]:\n    w[{me}] = {x}"
 
     def run(self, *sources: Ints) -> Ints:
         return np.asarray(sources[0].min(axis=0))
@@ -314,14 +364,12 @@ class When(Total):
     peak: Highest | Lowest
     length: int
     cycles = 14
+    each = "if ({a} == w->{b}) {{\n    w->{me} = count;\n}}"
+    python = "if {x} == w[{b}]:\n    w[{me}] = count"
 
     @property
     def high(self) -> int:
         return self.length - 1
-
-    @property
-    def each(self) -> str:
-        return "if ({a} == w->{b}) {{\n    w->{me} = count;\n}}"
 
     def run(self, *sources: Ints) -> Ints:
         stream, peak = sources
@@ -335,6 +383,8 @@ class SignChanges(Total):
     source: Step | Deviation
     length: int
     cycles = 12
+    each = "if ((uint8_t)(SIGN({a}) ^ w->{me}_sign)) {{\n    w->{me}_sign = SIGN({a});\n    w->{me}++;\n}}"
+    python = "if ({x} ^ w[{me}_sign]) < 0:\n    w[{me}_sign] = {x}\n    w[{me}] += 1"
 
     @property
     def high(self) -> int:
@@ -343,10 +393,6 @@ class SignChanges(Total):
     @property
     def state(self) -> dict[str, IntType]:
         return {"{me}": self.kind, "{me}_sign": BYTE}
-
-    @property
-    def each(self) -> str:
-        return "if ((uint8_t)(SIGN({a}) ^ w->{me}_sign)) {{\n    w->{me}_sign = SIGN({a});\n    w->{me}++;\n}}"
 
     def run(self, *sources: Ints) -> Ints:
         return np.asarray(np.diff(sources[0] < 0, axis=0, prepend=False).sum(axis=0))
@@ -361,6 +407,7 @@ class Agreement(Total):
     length: int
     cycles = 31
     each = "if (({a} ^ {b}) >= 0) {{\n    w->{me}++;\n}}"
+    python = "if ({x} ^ {y}) >= 0:\n    w[{me}] += 1"
 
     @property
     def high(self) -> int:

@@ -1,0 +1,1 @@
+"""HIL for frameworks that build their own firmware."""

@@ -1,0 +1,65 @@
+"""A Program as NAME.py. It has the C library's names, without their prefix."""
+
+from importlib.metadata import version
+
+from phiq.core.model.program import Program
+from phiq.core.runtime.reference import INCREMENT, MULTIPLIER
+from phiq.firmware.boards.table import Board
+from phiq.templates.integrations.micropython.limits import check_name, check_ranges
+from phiq.templates.integrations.micropython.lookups import Lookups
+from phiq.templates.integrations.micropython.window import PythonWindow
+from phiq.templates.library.inputs import named_inputs
+from phiq.templates.library.names import class_macros
+from phiq.templates.options import CodeOptions
+from phiq.templates.render import render, render_sections
+
+_FOLDER = "integrations/micropython"
+
+
+def _remark(text: object) -> str:
+    """Text that cannot end its comment."""
+    return "".join(char if char.isprintable() else " " for char in str(text))
+
+
+def _string(text: str) -> str:
+    """MicroPython's strings are UTF-8, which has no lone surrogates."""
+    return ascii(text.encode(errors="replace").decode())
+
+
+def _identifier(macro: str) -> str:
+    """With no prefix before it, a name such as 3V3_SCALE needs another first letter."""
+    return f"_{macro}" if macro[0].isdigit() else macro
+
+
+def module_text(program: Program) -> str:
+    design = program.design
+    check_name(design.name)
+    check_ranges(design)
+    inputs, window = named_inputs(design), PythonWindow(design) if design.window else None
+    indices = [str(c) for c in range(len(design.channels))] if window else [f"CH_{each.macro}" for each in inputs]
+    many = design.fusion.classes > 2
+    context = {
+        "design": design,
+        "stepped": program.stateful,
+        "many": many,
+        "inputs": inputs,
+        "features": named_inputs(design.on_values),
+        "indices": indices,
+        "lookups": Lookups(design.on_values, indices),
+        "window": window,
+        "rule": {name: each.value for name, each in design.rule.constants.items()},
+        "class_macros": class_macros(design),
+        "multiplier": MULTIPLIER,
+        "increment": INCREMENT,
+        "version": version("phiq"),
+        "remark": _remark,
+        "string": _string,
+        "identifier": _identifier,
+    }
+    rule = render_sections(f"{_FOLDER}/rules/{design.rule.name}{'_classes' if many else ''}.j2", **context)
+    return render(f"{_FOLDER}/module.py.j2", **context, ruled={"init": ""} | rule)
+
+
+def render_module(program: Program, board: Board, options: CodeOptions) -> dict[str, str]:
+    """The module is the same on every board."""
+    return {f"{program.design.name}.py": module_text(program)}

@@ -1,0 +1,63 @@
+"""A window's terms as lines of MicroPython."""
+
+from phiq.core.model.design import Design
+from phiq.core.windows.features import Spelling
+from phiq.core.windows.terms import Level, Term
+from phiq.templates.library.inputs import named_inputs
+from phiq.templates.library.window import WindowTerms
+
+# A frame stays off the heap with 11 words: _take's two arguments, `count`, `code`, these and a stack of four.
+LOCALS = ("r", "q", "p")
+
+
+class PythonWindow(WindowTerms):
+    """A stream's newest value is in a local variable while one is free, and otherwise in the window's list."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self._indices = {each.input.name: f"CH_{each.macro}" for each in named_inputs(design)}
+        self.motions = [(self._indices[each.input.name], each.step) for each in self.window.motions]
+        self.slots = [name.format(me=f"_{self.names[term]}") for term in self.terms for name in term.state]
+        """The name of each place in a window's list, after its count."""
+        self._free, self._newest = list(LOCALS), dict[Term, str]()
+        self._unwritten = set(self.terms)
+        self.body = self.take_body
+
+    def each(self, term: Term) -> list[str]:
+        if "{now}" in term.python:
+            self._newest[term] = self._place(term)
+        lines = self._lines(term, term.python)
+        self._unwritten.remove(term)
+        needed = {source for later in self._unwritten for source in later.sources}
+        for done in [each for each in self._newest if each not in needed]:
+            if (place := self._newest.pop(done)) in LOCALS:
+                self._free.append(place)
+        return lines
+
+    def _place(self, term: Term) -> str:
+        if self._free:
+            return self._free.pop()
+        self.slots.append(f"_{self.names[term]}_now")
+        return f"w[{self.slots[-1]}]"
+
+    def at_first(self, every: int, starting: list[Term]) -> list[str]:
+        lines = [f"    {line}" for term in starting for line in self._lines(term, term.python_first)]
+        return [f"if count == {every - 1}:", *lines]
+
+    def at_last(self, every: int, lines: list[str]) -> list[str]:
+        return [f"if count & {every - 1} == {every - 1}:", *(f"    {line}" for line in lines)]
+
+    def _lines(self, term: Term, text: str) -> list[str]:
+        names = {"me": f"_{self.names[term]}", "cosine": "_COSINE", "amplitude": "_amplitude"}
+        names |= {key: f"_{self.names[each]}" for key, each in zip("ab", term.sources, strict=False)}
+        streams = zip(("now", "x", "y"), (term, *term.sources), strict=False)
+        names |= {key: self._newest[each] for key, each in streams if each in self._newest}
+        if isinstance(term, Level):
+            names["x"] = f"codes[{self._indices[term.input]}]"
+        return text.format_map(names).splitlines()
+
+    @property
+    def values(self) -> list[tuple[str, str]]:
+        """Each feature's expression, and its name."""
+        totals = {term: f"w[_{name}]" for term, name in self.names.items()}
+        return [(each.expression(totals, Spelling("_log({})")), each.name) for each in self.features]
