@@ -1,5 +1,6 @@
 """Every command and Python example in the docs, a page at a time. A block that starts `# name.ext` is that file."""
 
+import itertools
 import json
 import re
 import shlex
@@ -12,16 +13,25 @@ import pytest
 
 import phiq
 from phiq.core.formats import packets
+from phiq.firmware.sensors.description import shipped_chips
+from phiq.hil.targets.bus import Bus
+from phiq.hil.targets.chips import emulated
 from support import ROOT, cli, node_program, wired_design, write_log
 
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```sh" in page.read_text()]
 PORT, VIRTUAL_PORT = "/dev/ttyACM0", "/dev/pts/7"
+SIZES = {"punch": 1.5}  # in g, by the label that is being recorded
 
 
 def packet_lines(design_file):
     node = node_program(phiq.load_design(design_file), 0)
     sent = packets.send(node, [[0]] * 20)
     return "".join(json.dumps({"time": step, "payload": payload.hex()}) + "\n" for step, payload in sent)
+
+
+def motion(size):
+    rng = np.random.default_rng(0)
+    return ({"ax": size * np.sin(k / 3) + rng.normal(0, 0.01), "az": 1} for k in itertools.count())
 
 
 def run_block(text, board):
@@ -50,8 +60,10 @@ def run_line(line, board):
         command = [sys.executable, "-m", *words[:-2]]
         assert "decision" in subprocess.check_output(command, input=packet_lines(words[2]), text=True)
     else:
-        if PORT in line and (words[1] in ("flash", "run") or "--pins" in words):
+        if PORT in line and (words[1] in ("flash", "run") or {"--pins", "--sensors"} & {*words}):
             board.await_upload()
+        if board and "--label" in words:
+            board.imu.playing = motion(SIZES.get(words[words.index("--label") + 1], 0))
         done = cli(*words[1:])
         assert (words[0], done.code) == ("phiq", 0), done.err + done.out
 
@@ -64,7 +76,9 @@ def test_the_examples_run(page, tmp_path, monkeypatch, request):
     write_log("log.csv", heat=heat, smoke=smoke, state=np.where(fire, "fire", "calm"))
     if PORT in page.read_text():
         phiq.generate(wired_design(), "factory", board="uno")
-        board = request.getfixturevalue("bench")(phiq.build("factory").elf)
+        imu = emulated(shipped_chips()["mpu6050"])
+        board = request.getfixturevalue("bench")(phiq.build("factory").elf, bus=Bus({0x68: imu}))
+        board.imu = imu
     for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
         if named := re.match(r"# (\w+\.\w+)\n", text):
             (tmp_path / named[1]).write_text(text)

@@ -15,6 +15,7 @@ from phiq.hil.transport.device import Device
 from phiq.hil.transport.frames import Frame, encode
 from phiq.hil.transport.link import Link
 from phiq.hil.transport.session import Command, Unsupported
+from phiq.hil.virtual.chips import pace_by_chip, unplug_failed
 from phiq.hil.virtual.signals import Codes
 from phiq.hil.virtual.terminal import Terminal
 
@@ -37,7 +38,10 @@ class Relay:
         self._rig, self._terminal, self._rows, self._held = rig, terminal, rows, held
         self._size, self._period = device.design.code_type.size, device.design.period_us / 1e6
         self._per_frame = device.session.identity.request_payload // (2 + self._size)
-        self._turn = threading.Condition()
+        self._turn, self._bus = threading.Condition(), target.bus
+        self._on_chips = [k for wired in rig.wiring.chips for k in wired.inputs if k in rig.driven]
+        self._paced = bool(self._on_chips and self._program.design.window)
+        """Whether the rows follow the readings of a chip, since a window's node prints no line for each sample."""
         self._row, self._codes, self._notice, self._line = next(rows), Codes(), b"", b""
         self._queued = b""
         self._unsent = self._unsaved = self._mid_frame = False
@@ -47,6 +51,8 @@ class Relay:
             device.session.request(Command.KEEP_FEEDS)
         self._apply()
         self._feed()
+        if self._paced and self._bus:
+            pace_by_chip(self._bus, rig.wiring, self._next_on_chips)
 
     def hold(self, codes: Codes) -> None:
         """These inputs no longer follow the rows. It returns once the node would read them."""
@@ -106,16 +112,26 @@ class Relay:
             self._next_row(time.monotonic() + 1.5 * self._period)  # by the node's own clock, each row is read once
 
     def _next_row(self, following_due: float) -> None:
-        self._row, self._row_due = next(self._rows), following_due
-        self._apply()
+        if not self._paced:
+            self._row, self._row_due = next(self._rows), following_due
+            self._apply()
+
+    def _next_on_chips(self) -> None:
+        """It takes no turn, because whoever has that may be waiting for the node, and the node is waiting for this."""
+        self._row = next(self._rows)
+        for k in self._on_chips:
+            if (code := self._held.get(k, self._row[k])) is not None:
+                self._rig.set(k, code)
 
     def _apply(self) -> None:
         codes, entries = dict(enumerate(self._row)) | self._held, []
         for k, code in codes.items():
-            driven = k in self._rig.driven
-            if driven and code is not None and code != self._codes.get(k):
+            if k in self._rig.driven and code is not None and code != self._codes.get(k):
                 self._rig.set(k, code)
-            kind = FED_NOTHING if code is None else NOT_FED if driven else FED_ANYWHERE
+        off = unplug_failed(self._bus, self._rig.wiring, self._held)
+        for k, code in codes.items():
+            driven = k in self._rig.driven
+            kind = FED_NOTHING if code is None and k not in off else NOT_FED if driven else FED_ANYWHERE
             entries.append(feed_entry(k, kind, 0 if driven else code or 0, self._size))
         payloads = (b"".join(entries[at : at + self._per_frame]) for at in range(0, len(entries), self._per_frame))
         notice = b"".join(encode(Frame(Command.FEED_NOTICE, 0, payload)) for payload in payloads)

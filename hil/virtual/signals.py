@@ -30,13 +30,20 @@ def middle_codes(design: Design, wiring: Wiring) -> list[int]:
     return [_within(wiring, k, (span[0] + span[-1] + 1) // 2) for k, span in enumerate(spans)]
 
 
+def find_input(design: Design, name: str) -> int | None:
+    """By its column's name, with or without the unit, or else by its sensor's quantity, such as mpu6050.ax."""
+    if (k := find_column([each.name for each in design.inputs], name)) is not None:
+        return k
+    return next((k for k, each in enumerate(design.inputs) if each.sensor == name.strip().lower()), None)
+
+
 def codes_for(design: Design, wiring: Wiring, readings: Readings) -> Codes:
     """A channel that the design left out is ignored, so that a script outlives a redesign."""
     names, codes = [each.name for each in design.inputs], Codes()
     for name, reading in readings.items():
         if reading is not None and (not isinstance(reading, Real) or math.isinf(reading)):
             raise InputError(f"{name} cannot be set to {reading!r}; give a finite number, or None for a failed sensor")
-        if (k := find_column(names, name)) is not None:
+        if (k := find_input(design, name)) is not None:
             failed = reading is None or math.isnan(reading)
             codes[k] = None if failed else _within(wiring, k, int(design.inputs[k].scale.codes(reading or 0)))
         elif find_column(design.made.unused if design.made else (), name) is None:

@@ -7,6 +7,7 @@ from phiq.hil.live.player import Player
 from phiq.hil.live.rig import Row, rig_for
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
+from phiq.hil.virtual.chips import unplug_failed
 from phiq.hil.virtual.signals import Codes, middle_codes
 
 
@@ -15,6 +16,8 @@ class SteppedLoop:
 
     def __init__(self, target: Target, device: Device) -> None:
         self.rig = rig_for(target, device.session.identity.board)
+        self.rig.slow = frozenset()  # a slow chip is then read at its own period, and not fed in every sample
+        unplug_failed(target.bus, self.rig.wiring, {})
         self._target, self._device, self._design = target, device, target.program.design
         self._player: Player | None = None
         self._waited = 0
@@ -25,7 +28,11 @@ class SteppedLoop:
         self._player = None
 
     def advance(self, seconds: float, codes: Codes) -> list[str]:
-        row = [codes.get(k, middle) for k, middle in enumerate(middle_codes(self._design, self.rig.wiring))]
+        off, middles = (
+            unplug_failed(self._target.bus, self.rig.wiring, codes),
+            middle_codes(self._design, self.rig.wiring),
+        )
+        row = [middle if k in off else codes.get(k, middle) for k, middle in enumerate(middles)]
         period, printed = self._target.program.period, []
         time = round(seconds * 1e6 * period / self._design.period_us)
         while step := min(time, period - self._waited):

@@ -8,14 +8,12 @@ import pytest
 from platformio.project.config import ProjectConfig
 
 import phiq
-from phiq.api.firmware import write
-from phiq.api.logger import logger_for
+from phiq.api.logger import logger_for, write_logger
 from phiq.core.formats import lines
 from phiq.core.logs.log_setup import LogSetup, keep_setup
 from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.project.folder import open_project
 from phiq.hil.targets.target import Target
-from phiq.templates.options import CodeOptions
 from support import cli, wired_design, write_log
 
 # Its first start fails, and its third reading is NaN. Each reading tells how many starts and readings there have been.
@@ -89,7 +87,7 @@ def test_a_node_converts_holds_and_retries_and_hil_says_what_it_left_out(tmp_pat
 def test_a_logger_loses_no_digit_and_its_set_up_holds_no_code(tmp_path, bench):
     spec, log = probe_spec(tmp_path, 20), tmp_path / "log.csv"
     made = logger_for(choose_board("uno", "arduino"), [], [], spec, None, None)
-    write(made.design, tmp_path / "logger", made.board, CodeOptions(log_setup=made.setup.text))
+    write_logger(made, tmp_path / "logger")
     uno = bench(phiq.build(tmp_path / "logger").elf)
     phiq.record(uno.port, "ok", log, rows=60)
     phiq.record(uno.port, "fault", log, rows=60)

@@ -15,6 +15,10 @@ HOST_ADC_BITS = 10
 PUMP: dict[str, Any] = {"label": "bearing", "positive": "worn", "name": "pump", "debounce": "3/5"}
 PUMP_SPANS = {"vibration (mg)": (0.0, 1023.0), "temperature (°C)": (0.0, 102.3), "supply (V)": (0.0, 5.115)}
 MOTOR: dict[str, Any] = {"label": "state", "window": 128, "max_cycles": 300, "name": "motor"}
+MOTOR_CHIP: dict[str, Any] = {
+    "sensor": {"mpu6050": {"accel_range": 2}},
+    "channel": {"x (mg)": {"sensor": "mpu6050.ax"}, "y (mg)": {"sensor": "mpu6050.ay"}},
+}
 MOTOR_SPANS = {"x (mg)": (-2046.0, 2046.0), "y (mg)": (-2046.0, 2046.0)}
 
 
@@ -32,13 +36,13 @@ def _pump(rng: np.random.RandomState) -> pd.DataFrame:
 
 
 def _motor(rng: np.random.RandomState) -> pd.DataFrame:
-    """Short bursts at 1 kHz. Speed, load and tilt vary among them, so the size of the vibration does not tell."""
-    bursts, ms = [], np.arange(512)
+    """Short bursts at 500 Hz. Speed, load and tilt vary among them, so the size of the vibration does not tell."""
+    bursts, ms = [], 2 * np.arange(512)
     for number, state in enumerate(["normal", "misaligned", "worn bearing"] * 20):
-        turns = rng.uniform(45, 52) * ms / 1000 + rng.random_sample()
+        turns = rng.uniform(22.5, 26) * ms / 1000 + rng.random_sample()
         wave = np.exp(2j * np.pi * turns) + (0.7 if state == "misaligned" else 0.1) * np.sin(6 * np.pi * turns)
         if state == "worn bearing":  # each ball strikes the pit, and the housing rings
-            wave += 1.2 * np.exp(-5 * (3.6 * turns % 1)) * np.sin(2 * np.pi * 0.38 * ms)
+            wave += 1.2 * np.exp(-5 * (3.6 * turns % 1)) * np.sin(2 * np.pi * 0.19 * ms)
         x, y = rng.uniform(80, 200) * np.array([wave.real, wave.imag]) + rng.normal(0, 12, (2, len(ms)))
         axes = {"x (mg)": np.rint(x + rng.normal(0, 40)), "y (mg)": np.rint(y + rng.normal(1000, 40))}
         columns = {"time (ms)": 60_000 * number + ms, **{name: own.astype(int) for name, own in axes.items()}}
@@ -55,7 +59,7 @@ def demo(
 ) -> Run:
     """The whole job on a simulated log, which is left in `directory` as simulated-log.csv.
 
-    It is of a pump's slow sensors, or with `waveforms` of a motor's vibration.
+    It is of a pump's slow sensors, or with `waveforms` of a motor's vibration, from an MPU-6050 if phiq has I2C.
     """
     target = find_board(board)
     log = Path(directory, "simulated-log.csv")
@@ -65,7 +69,8 @@ def demo(
         raise InputError(f"{log}: this is not the demo's own log; move it, or choose another folder with -o")
     write_text(log, texts[waveforms])
     options = MOTOR if waveforms else PUMP
-    wiring = _wiring(MOTOR_SPANS if waveforms else PUMP_SPANS, target)
+    spans = MOTOR_SPANS if waveforms else PUMP_SPANS
+    wiring = MOTOR_CHIP if waveforms and target.i2c_source else _wiring(spans, target)
     return run(log, directory, board=board, toolchain=toolchain, **options, **wiring)
 
 

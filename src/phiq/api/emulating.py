@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from phiq.api.evaluation import read_codes
+from phiq.api.logger import logger_for, write_logger
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.model.design import Design
+from phiq.firmware.boards.table import BOARDS
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.live.rig import Rig, Row, Wiring, rig_for
@@ -20,7 +22,7 @@ from phiq.hil.targets.process import check_emulated
 from phiq.hil.targets.target import Target
 from phiq.hil.virtual import remote
 from phiq.hil.virtual.relay import Relay
-from phiq.hil.virtual.signals import Readings, alarm_at, codes_for, middle_codes
+from phiq.hil.virtual.signals import Codes, Readings, alarm_at, codes_for, middle_codes
 from phiq.hil.virtual.terminal import Terminal
 
 
@@ -70,8 +72,24 @@ class Emulated:
 def _logged_rows(design: Design, wiring: Wiring, logs: Sequence[StrPath]) -> Iterator[Row]:
     codes = read_codes(design, logs, labelled=False)[1]
     missing = np.equal(codes, design.no_reading) if design.no_reading is not None else np.zeros(codes.shape, bool)
+    if design.window and missing.any():
+        raise InputError("--data cannot play missing readings in step with a window's samples; take those rows out")
     codes = np.clip(codes, *np.transpose(wiring.ranges))
     return (np.ma.array(codes[k % len(codes)], mask=missing[k % len(codes)]).tolist() for k in count())
+
+
+def _check_idle(directory: StrPath) -> None:
+    if port := set_running(directory, {}):
+        raise InputError(f"{directory}: it is already being emulated, at {port}; stop that first, or give only --set")
+
+
+def _check_in_step(design: Design, rig: Rig, held: Codes) -> None:
+    on_chips = {k for wired in rig.wiring.chips for k in wired.inputs} & rig.driven
+    if others := [each.name for k, each in enumerate(design.inputs) if k not in {*on_chips, *held}]:
+        raise InputError(
+            f"--data can be played in step with a window's samples only through emulated chips, and {others[0]} is "
+            "on none; hold it with --set, or stream the log with `phiq hil --data`"
+        )
 
 
 @contextmanager
@@ -80,12 +98,17 @@ def emulate(
     *,
     data: StrPath | Sequence[StrPath] = (),
     readings: Readings | None = None,
+    sensors: Sequence[str] = (),
     toolchain: Toolchain | None = None,
 ) -> Iterator[Emulated]:
     """Build the project's node, and run it behind a serial port until the block ends.
 
     Its sensors give `readings`; or else the rows of `data`, one a period, looping; or else a middle value.
+    With `sensors`, such as `["mpu6050"]`, it first makes `directory` a logger of those chips, for `record` to read.
     """
+    if sensors:
+        _check_idle(directory)
+        write_logger(logger_for(BOARDS["host"], (), sensors, None, None, None), directory)
     project = open_project(directory, "emulate")
     if nodes := project.nodes:
         raise InputError(f"{directory}: a centre has no sensors; give a node's folder, such as {min(nodes.values())}")
@@ -101,15 +124,12 @@ def emulate(
         )
     check_emulated(project.board)
     target, design, logs = Target(project, None, toolchain), project.design, as_paths(data)
-    if logs and design.window:
-        raise InputError(
-            "--data cannot be fed in step with a window's samples; `phiq hil --data` streams a log instead"
-        )
     rig = rig_for(target)
     held = codes_for(design, rig.wiring, readings or {})
+    if logs and design.window:
+        _check_in_step(design, rig, held)
     rows = _logged_rows(design, rig.wiring, logs) if logs else repeat(middle_codes(design, rig.wiring))
-    if port := set_running(directory, {}):
-        raise InputError(f"{directory}: it is already being emulated, at {port}; stop that first, or give only --set")
+    _check_idle(directory)
     with ExitStack() as stack:
         server = stack.enter_context(remote.listen(project.directory.absolute()))
         link, terminal = stack.enter_context(target.open(adc={})), stack.enter_context(closing(Terminal()))

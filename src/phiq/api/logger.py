@@ -23,6 +23,7 @@ from phiq.core.model.setup import Setup
 from phiq.firmware.boards.table import Board
 from phiq.firmware.boards.wiring import DEFAULT_WIDTHS, chips_on
 from phiq.firmware.project.folder import open_project
+from phiq.firmware.project.manifest import MANIFEST
 from phiq.firmware.sensors.description import chip_of
 from phiq.firmware.sensors.library import WiredLibrary, is_library, wired_libraries
 from phiq.firmware.sensors.matching import column_name
@@ -144,10 +145,16 @@ def _input(wired: WiredChip, quantity: str) -> Input:
     return Input(name=name, unit=unit, scale=wired.scale(quantity), sensor=f"{wired.name}.{quantity}")
 
 
+def write_logger(made: Logger, directory: StrPath) -> None:
+    if Path(directory, MANIFEST).exists() and open_project(directory).design.name != made.design.name:
+        raise InputError(f"{directory}: it holds a project, which the logger would replace; give a new folder")
+    write(made.design, directory, made.board, CodeOptions(log_setup=made.setup.text))
+
+
 @contextmanager
 def flashed(made: Logger, port: str, toolchain: Toolchain | None) -> Iterator[Target]:
     with TemporaryDirectory(prefix="phiq-") as folder:
-        write(made.design, folder, made.board, CodeOptions(log_setup=made.setup.text))
+        write_logger(made, folder)
         flash(folder, port, toolchain=toolchain)
         yield Target(open_project(folder), port, toolchain)
 

@@ -2,20 +2,26 @@
 
 import logging
 import time
-from collections.abc import Generator
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
+from phiq.core.formats import lines
+from phiq.core.model.design import Design
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.bench import store
+from phiq.hil.live import judge
 from phiq.hil.targets.target import Target
 from phiq.hil.verify.comparison import Answer
 
 logger = logging.getLogger(__name__)
+
+PAUSE_MS = 200
+LONGEST_LINE = 4096
 
 
 @dataclass(frozen=True)
@@ -25,26 +31,73 @@ class Live:
     """None if a sensor gave no reading."""
 
 
+@dataclass(frozen=True)
+class LiveWindow:
+    """A line that a window's node printed. One that tells of a fault has only that."""
+
+    values: dict[str, int] = field(default_factory=dict)
+    """Each feature's."""
+    missed: int = 0
+    """The samples that it missed since the last window."""
+    decision: int | None = None
+    label: str | None = None
+    fault: str | None = None
+    """The input that has failed."""
+
+
 def monitor(
-    directory: StrPath, *, port: str | None = None, period_ms: int = 200, toolchain: Toolchain | None = None
-) -> Generator[Live, None, None]:
-    """A device's codes, and its own answers to them, for as long as you read. Its alarm pin is not updated."""
+    directory: StrPath, *, port: str | None = None, period_ms: int | None = None, toolchain: Toolchain | None = None
+) -> Generator[Live | LiveWindow, None, None]:
+    """A device's codes, and its own answers to them, for as long as you read. Its alarm pin is not updated.
+
+    With a window, these are the lines that the node prints as it runs.
+    """
     target = Target(project := open_project(directory, "monitor"), port, toolchain)
     if nodes := project.nodes:
         raise InputError(
             f"{directory}: a centre has no sensors; monitor a node, such as {min(nodes.values())}, or use `phiq fuse`"
         )
-    if project.design.window:
-        raise InputError(
-            f"{directory}: a window needs every sample on the node's own clock, so monitor cannot pace it; "
-            "the node prints each window's features and class, which any serial terminal shows"
-        )
+    if not project.design.window:
+        yield from _samples(target, PAUSE_MS if period_ms is None else period_ms)
+    elif project.program.sink != "alarm":
+        raise InputError(f"{directory}: a network's node prints its windows only as packets; `phiq fuse` reads those")
+    elif period_ms is not None:
+        raise InputError(f"{directory}: a window's node samples on its own clock; leave out --period-ms")
+    else:
+        yield from _windows(target)
+
+
+def _samples(target: Target, pause_ms: int) -> Iterator[Live]:
     with target.connect(any_unit=True) as device:
         design = device.design
-        if project.manifest.calibration:
+        if target.project and target.project.manifest.calibration:
             logger.warning(f"{target.name} is {store.status(device)}")
         while True:
             codes = {each.name: device.sample(c)[0] for c, each in enumerate(design.inputs)}
             whole = None not in codes.values()
             yield Live(codes, Answer.of(design, device.ask(np.array([[*codes.values()]])), 0) if whole else None)
-            time.sleep(max(period_ms, 0) / 1000)
+            time.sleep(max(pause_ms, 0) / 1000)
+
+
+def _windows(target: Target) -> Iterator[LiveWindow]:
+    """The greeting checks that it holds this design, and it then runs on by itself."""
+    with target.open() as link:
+        with target.greet(link, any_unit=True) as device:
+            program, unfinished = device.program, b""
+            if target.emulator:
+                target.emulator.keep_real_time()
+        while True:
+            *whole, unfinished = (unfinished[-LONGEST_LINE:] + link.read_waiting()).split(lines.END.encode())
+            for line in (each.decode(errors="replace") for each in whole):
+                if line.startswith(lines.FAULT):
+                    yield LiveWindow(fault=line.removeprefix(lines.FAULT))
+                elif judge.results(program, [line + lines.END]):
+                    yield _window(program.design, line.split(","))
+
+
+def _window(design: Design, cells: list[str]) -> LiveWindow:
+    values = {each.name: int(cell) for each, cell in zip(design.channels, cells, strict=False)}
+    missed, decided = cells[len(values) : len(values) + 2]
+    if not decided or int(decided) >= design.fusion.classes:
+        return LiveWindow(values, int(missed))
+    return LiveWindow(values, int(missed), int(decided), design.labels.names[int(decided)])

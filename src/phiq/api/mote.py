@@ -9,13 +9,14 @@ import numpy as np
 from phiq.api.hil import Verdict, with_logs
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
+from phiq.core.logs.sheet import find_column
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.targets.target import Target
 from phiq.hil.verify.comparison import Answer
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.trial import Trial
-from phiq.hil.virtual.signals import Codes, Readings, alarm_at, codes_for
+from phiq.hil.virtual.signals import Codes, Readings, alarm_at, codes_for, find_input
 from phiq.hil.virtual.stepping import SteppedLoop
 
 
@@ -56,16 +57,19 @@ class Mote:
 
     def ask(self, readings: Mapping[str, float] | None = None, /, **more: float) -> Answer:
         """The device's symbols, score and decision for one sample, given by channel name in the log's units."""
-        design, given = self.design, {name.casefold(): value for name, value in {**(readings or {}), **more}.items()}
+        design, given = self.design, {}
+        for name, value in {**(readings or {}), **more}.items():
+            given[(name if (k := find_input(design, name)) is None else design.inputs[k].name).casefold()] = value
         if design.window:
             raise InputError(f"{design.name} decides once a window, not once a sample; use `set` and `advance`")
         absent = [c.name for c in design.inputs if np.isnan(given.setdefault(c.name.casefold(), np.nan))]
         if absent and design.no_reading is None:
             raise InputError(f"the design needs a reading for {', '.join(absent)}; give each by name")
-        known = {
-            name.casefold() for name in (*(c.name for c in design.inputs), *(design.made.unused if design.made else ()))
-        }
-        if strays := given.keys() - known:
+        others, unused = (
+            given.keys() - {c.name.casefold() for c in design.inputs},
+            design.made.unused if design.made else (),
+        )
+        if strays := [name for name in others if find_column(unused, name) is None]:
             raise InputError(f"the design's log had no channel {min(strays)}; check its spelling")
         codes = np.array([[each.scale.codes(given[each.name.casefold()]) for each in design.inputs]])
         self._loop.interrupt()
@@ -79,8 +83,9 @@ class Mote:
     def verify(self, data: StrPath | Sequence[StrPath] = (), *, exhaustive: bool = False, seed: int = 0) -> Verdict:
         """The checks of `phiq.verify`, on this device."""
         trial = Trial(self._target, with_logs(Plan(exhaustive, seed, logs=as_paths(data)), self.design))
-        trial.run_on(self._device)
         codes = self._codes
+        self.reset()  # which also puts any unplugged chip back
+        trial.run_on(self._device)
         self.reset()
         self._codes = codes
         return trial.verdict()

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import phiq
-from phiq.cli.options import JsonFlag, ProjectArgument, ToolchainOption
+from phiq.cli.options import JsonFlag, ProjectArgument, ToolchainOption, names
 from phiq.cli.output import complain, say
 from phiq.core.errors import InputError
 
@@ -33,6 +33,9 @@ def command(
         list[str] | None,
         Option("--set", metavar="NAME=VALUE", help="Set a sensor of the running emulator, or else start with it set."),
     ] = None,
+    sensors: Annotated[
+        str, Option(metavar="CHIP,...", help="First make the folder a logger of these chips, for `phiq record`.")
+    ] = "",
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -43,7 +46,7 @@ def command(
     from phiq.api.emulating import set_running
 
     readings = {name: value for text in settings or () for name, value in _readings(text).items()}
-    if readings and not data and (port := set_running(directory, readings)):
+    if readings and not (data or sensors) and (port := set_running(directory, readings)):
         if as_json:
             say(json.dumps({"port": port}))
         return
@@ -51,7 +54,9 @@ def command(
         signal.signal(ending, signal.default_int_handler)
     with (
         suppress(KeyboardInterrupt),
-        phiq.emulate(directory, data=data or (), readings=readings, toolchain=toolchain) as node,
+        phiq.emulate(
+            directory, data=data or (), readings=readings, sensors=names(sensors), toolchain=toolchain
+        ) as node,
     ):
         say(json.dumps({"port": node.port}) if as_json else node.port)
         complain(f"Running {node.name}. Type NAME=VALUE to set a sensor. Ctrl-C ends it")

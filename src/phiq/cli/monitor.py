@@ -12,7 +12,7 @@ from phiq.core.formats.design_file import as_design
 from phiq.core.model.program import program_of
 
 if TYPE_CHECKING:
-    from phiq.api.monitoring import Live
+    from phiq.api.monitoring import Live, LiveWindow
 
 KEPT = 10_000
 
@@ -21,12 +21,16 @@ def command(
     directory: ProjectArgument,
     port: PortOption = None,
     rows: Annotated[int | None, Option(metavar="N", min=1, help="Stop after this many. Default: at Ctrl-C.")] = None,
-    period_ms: Annotated[int, Option(metavar="N", min=0, max=10**8, help="The pause between samples.")] = 200,
+    period_ms: Annotated[
+        int | None, Option(metavar="N", min=0, max=10**8, help="The pause between samples. Default: 200.")
+    ] = None,
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show a device's live codes, symbols, score and decision."""
-    samples: deque[Live] = deque(maxlen=KEPT)
+    """Show a device's live codes, symbols, score and decision, or each window's features and class."""
+    from phiq.api.monitoring import LiveWindow
+
+    samples: deque[Live | LiveWindow] = deque(maxlen=KEPT)
     program = program_of(as_design(directory))
     outcome = "decision" if program.sink == "alarm" else "sends" if program.summarises else None
     with (
@@ -36,8 +40,16 @@ def command(
         for sample in islice(live, rows):
             samples.append(sample)
             if not as_json:
-                say(_line(sample, outcome))
+                say(_window_line(sample) if isinstance(sample, LiveWindow) else _line(sample, outcome))
     emit({"samples": list(samples)}, as_json, lambda _: None)
+
+
+def _window_line(window: "LiveWindow") -> str:
+    if window.fault:
+        return f"fault: {window.fault}"
+    cells = [f"{name} {value:5}" for name, value in window.values.items()]
+    cells.append("no decision" if window.decision is None else f"decision {window.decision} ({window.label})")
+    return "  ".join([*cells, f"missed {window.missed}"] if window.missed else cells)
 
 
 def _line(sample: "Live", outcome: str | None) -> str:
