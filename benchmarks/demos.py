@@ -12,7 +12,7 @@ import phiq
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 BLUE, GREEN, ORANGE = "#2b6cb0", "#2f8f6b", "#d2600a"
-MOTOR_FEATURES = ("x (mg): spread / mean step", "x (mg): energy at 344 to 406 Hz / mean step")
+MOTOR_FEATURES = ("x (mg): spread / mean step", "x (mg): energy at 172 to 203 Hz / mean step")
 rcParams.update({"font.size": 9, "axes.titlesize": 10, "axes.spines.top": False, "axes.spines.right": False})
 
 
@@ -58,7 +58,8 @@ def motor(design, path):
     log, colours = pd.read_csv(path), dict(zip(design.labels.names, (BLUE, GREEN, ORANGE), strict=True))
     figure, traces, plane = layout(3)
     for axes, (name, colour) in zip(traces, colours.items(), strict=True):
-        axes.plot(log["x (mg)"][log["state"] == name].to_numpy()[: design.window.length], color=colour, linewidth=0.9)
+        window = log["x (mg)"][log["state"] == name].to_numpy()[: design.window.length]
+        axes.plot(np.arange(len(window)) * design.period_us / 1000, window, color=colour, linewidth=0.9)
         axes.set(ylim=(-400, 400), yticks=(-250, 250))
         axes.text(1, 1, name, color=colour, ha="right", va="top", transform=axes.transAxes)
     traces[0].set_title("One simulated window of each state")
