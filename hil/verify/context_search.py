@@ -43,7 +43,9 @@ def _each_interval(design: Design, rows: Ints, c: int) -> list[Ints]:
     """What channel c's tables add to each row, were it in each of its intervals."""
     tables = [table for table in design.tables if c in table.channels]
     own = Evaluator(design.model_copy(update={"fusion": design.fusion.model_copy(update={"tables": tables})}))
-    symbols, parts = _symbols(design, rows), []
+    symbols, parts = np.zeros(rows.shape, np.int64, order="F"), []
+    for k in {k for table in tables for k in table.channels}:  # the other columns are never read
+        symbols[:, k] = np.take(design.channels[k].symbols, rows[:, k])
     for symbol in design.channels[c].symbols:
         symbols[:, c] = symbol
         parts.append(own.sums(symbols))

@@ -41,7 +41,7 @@ def write_points(path):
 
 
 @pytest.mark.parametrize("board", ["uno", "microbit"])
-def test_a_unit_is_calibrated_once_and_takes_three_designs(tmp_path, board):
+def test_a_unit_is_calibrated_once_and_takes_three_designs(tmp_path, monkeypatch, board):
     (train, fire), (test, truth), out = readings(0, 1500), readings(1, 3000), tmp_path / "out"
     log = write_log(tmp_path / "log.csv", **train, fire=fire.astype(int))
     phiq.generate(phiq.design(log, label="fire", bits=1, tune=False), out, board=board, loadable=True)
@@ -60,6 +60,8 @@ def test_a_unit_is_calibrated_once_and_takes_three_designs(tmp_path, board):
             "SN1",
             phiq.load_design(out / "design.json").hash,
         )
+        # That stage tries the image on stores of its own, so it would only repeat itself.
+        monkeypatch.setattr("phiq.hil.live.stages.LiveStages.check_records", lambda _: None)
         with Target(open_project(out), None, None).connect() as device:
             own = device.ask(raw.astype(int)).decision
         nominal = reference.answer(new, np.transpose([test[each.name] for each in new.inputs])).decision

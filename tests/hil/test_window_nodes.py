@@ -24,8 +24,10 @@ def test_every_feature_is_exact_on_each_architecture(tmp_path, board):
     inputs = inputs_of()
     features = every_feature(inputs, window_for(inputs, 64, 48, rate=50), [(1, 1), (1, 4)])
     phiq.generate(design_of(features), tmp_path, board=board)
-    verdict = phiq.verify(tmp_path)
-    assert verdict.passed and verdict.streamed_samples > 1000 and "live" in verdict.stages, verdict
+    # The other vectors bypass the features, and test_classes.py sends such vectors to each chip.
+    verdicts = [phiq.verify(tmp_path, only=only) for only in ([None] if board == "host" else ["waves", "live"])]
+    assert all(each.passed for each in verdicts), verdicts
+    assert verdicts[0].streamed_samples > 1000 and "live" in verdicts[-1].stages
 
 
 @pytest.mark.parametrize("options", [{"classes": 2, "quiet": 4}, {"length": 256, "rate": 1000}])

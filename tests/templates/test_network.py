@@ -132,10 +132,11 @@ def test_the_centre_in_c_and_the_decoder_agree_with_the_gateway(tmp_path, case):
     decoded = json.loads(
         subprocess.check_output(["node"], input=(tmp_path / "decoder.js").read_text() + call, text=True)
     )
+    tag, layouts = program_of(design).tag.to_bytes(2, "little"), packets.layouts(design)
     for (_, payload), result in zip(arrivals, decoded, strict=True):
-        ours = len(payload) > 5 and payload[:2] == program_of(design).tag.to_bytes(2, "little")
+        ours = len(payload) > 5 and payload[:2] == tag
         ours = ours and payload[2] % 128 < 3
-        packet = ours and (layout := packets.layouts(design)[payload[2] % 128]).unpack(payload)
+        packet = ours and (layout := layouts[payload[2] % 128]).unpack(payload)
         assert ("data" in result, "errors" in result) == (bool(packet), not packet)
         if packet:
             samples = [[z if z < m else None for z, m in zip(s, layout.missing, strict=True)] for s in packet[1]]

@@ -38,12 +38,19 @@ def write(folder, design):
         (folder / name).write_text(text)
 
 
-def agrees(folder, design, recordings):
+def trials(design, recordings):
+    """For each recording: the driver's input, and the numbers that it should print."""
+    found = []
     for codes in recordings:
         due = stream(design, codes)
         windows = dict(zip(due.ends, np.dstack([due.values, due.answers.symbols]), strict=True))
         wanted = [each for at, latest in enumerate(due.latest) for each in (latest, *np.ravel(windows.get(at, ())))]
-        given = codes.astype(design.code_type.dtype, order="C").tobytes()
+        found.append((codes.astype(design.code_type.dtype, order="C").tobytes(), list(map(int, wanted))))
+    return found
+
+
+def agrees(folder, trials):
+    for given, wanted in trials:
         done = subprocess.run([folder / "a.out"], input=given, capture_output=True, timeout=20)
         if done.returncode or list(map(int, done.stdout.split())) != wanted:
             return False
@@ -67,13 +74,13 @@ def test_every_feature_is_exact_on_extreme_inputs(tmp_path, kind, shape, more):
     sanitized = ["-fsanitize=address,undefined", "-fno-sanitize-recover"]
     subprocess.run(["cc", *STRICT, *sanitized, "main.c", "mote.c"], cwd=tmp_path, check=True)
     subprocess.run(["avr-gcc", "-mmcu=atmega328p", "-O0", *STRICT, "-c", "mote.c"], cwd=tmp_path, check=True)
-    assert agrees(tmp_path, design, waves(design, 0))
+    assert agrees(tmp_path, trials(design, waves(design, 0)))
 
 
 def survivors(folder, design, most):
     """The changes to its window's code that give the right answers all the same. Each is built when it is yielded."""
     write(folder, design)
-    source, recordings = (folder / "mote.c").read_text(), waves(design, 0)
+    source, hils = (folder / "mote.c").read_text(), trials(design, waves(design, 0))
     own = [f"mote_{name}" for name in ("take", "finish", "log", "amplitude", "watch", "clear", "step")]
     mutants = [each for each in mutants_of(folder, "mote.c", []) if each.function in own]
     subprocess.run(["cc", "-c", "main.c"], cwd=folder, check=True)
@@ -81,7 +88,7 @@ def survivors(folder, design, most):
         (folder / "mutant.c").write_text(source[: each.start] + each.new + source[each.end :])
         built = not subprocess.run(["cc", "-w", "main.o", "mutant.c"], cwd=folder, capture_output=True).returncode
         try:
-            yield from [each] * (built and agrees(folder, design, recordings))
+            yield from [each] * (built and agrees(folder, hils))
         except subprocess.TimeoutExpired:
             continue
 
@@ -93,7 +100,7 @@ def test_a_change_that_the_waveforms_miss_changes_nothing(tmp_path, shape):
     design = design_of(every_feature(inputs, window_for(inputs, 32, **shape), [(1, 1), (1, 4)]))
     level, size = (np.repeat(2 ** rng.uniform(0, 15, (800, 2)), 50, axis=0) for _ in range(2))
     signal = (level * np.repeat(rng.uniform(-1, 1, (800, 2)), 50, axis=0) + size * rng.normal(size=size.shape)) // 1
-    missed = 0
+    missed, oracle = 0, trials(design, [signal.clip(-32768, 32767).astype(np.int64)])
     for missed, mutant in enumerate(survivors(tmp_path, design, 40), 1):
-        assert agrees(tmp_path, design, [signal.clip(-32768, 32767).astype(np.int64)]), (missed, mutant)
+        assert agrees(tmp_path, oracle), (missed, mutant)
     assert missed <= 10
