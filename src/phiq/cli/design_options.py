@@ -20,6 +20,8 @@ FLAGS: list[tuple[str, type, str, str]] = [
     ("window", str, "N", "For waveforms: decide from this many samples, or a time such as 500ms; `auto` chooses."),
     ("hop", str, "N", "Begin a window this often. Default: when the last one ends."),
     ("trigger", bool, "", "For one-shot events: begin a window when motion does, and be idle otherwise."),
+    ("every", str, "TIME", "For a battery: take one window this often, such as 1min, and sleep between."),
+    ("wake_on_motion", bool, "", "For a battery: sleep until the accelerometer moves, and take windows meanwhile."),
     ("rate", str, "HZ", "Samples a second, for a window. Default: the log's."),
     ("max_cycles", int, "N", "The most cycles a sample, on average, that a window may take on an ATmega328P."),
     ("max_ram", int, "N", "The most bytes of RAM. With --max-cycles, the default is 128 for each open window."),

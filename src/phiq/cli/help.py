@@ -20,7 +20,7 @@ _DESIGN = {
         "anomaly balanced prior miss_cost false_alarm_cost class_costs max_false_alarm confidence randomise"
     ),
     "Steady decisions": "debounce hysteresis hold false_alarm_every",
-    "Waveforms": "window hop trigger rate max_cycles max_ram features",
+    "Waveforms": "window hop trigger every wake_on_motion rate max_cycles max_ram features",
     "Size of the design, and the search": "bits total_bits fusion cells tune loss seed shape",
     "Noisy or failing sensors": "noise contamination missing",
     "Networks": "packet_loss max_send batch",

@@ -29,7 +29,11 @@ class Combination(NamedTuple):
 
 
 _NETWORK = "it is for a network; give each node a [nodes.NAME] table in the spec"
-NO_TIME_TO_SLEEP = "its samples must be evenly spaced, and a deep sleep's clock cannot keep that"
+SCHEDULES = ("every", "wake_on_motion")
+NEEDS_A_SCHEDULE = (
+    "low_power with a window must be told when to wake, since a window needs every sample; design with --every TIME "
+    "for one window that often, or with --wake-on-motion for an accelerometer"
+)
 _OTHER_RULES = ("debounce", "false_alarm_every")
 _RUNS = "the confidence is worked out for independent decisions, and these come in runs"
 _WEIGHTS = ("prior", "balanced", "miss_cost", "false_alarm_cost", "class_costs")
@@ -91,7 +95,19 @@ COMBINATIONS = (
     Combination("window", "excludes", (OTHER_LOSS, ONE_TABLE, PAIRS, FREE_CELLS), _CHOSEN),
     Combination("window", "excludes", (OWN_BITS,), "bits are for features, and all have as many"),
     Combination("window", "excludes", (SENSOR_COST,), "choose its inputs with --channels"),
-    Combination("window", "excludes", ("low_power",), NO_TIME_TO_SLEEP),
+    Combination("every", "needs", ("window",), "it is how often one is taken; for single readings, use --period-ms"),
+    Combination("wake_on_motion", "needs", ("window",), "the node wakes to take windows; add one, such as --window 1s"),
+    Combination("every", "excludes", ("wake_on_motion",), "each says when the node wakes"),
+    *(
+        combination
+        for option in SCHEDULES
+        for combination in (
+            Combination(option, "excludes", ("hop", "trigger"), "a window then begins when the node wakes"),
+            Combination(option, "excludes", ("nodes",), "a fusion centre expects each node's windows without a break"),
+        )
+    ),
+    Combination("wake_on_motion", "excludes", ("power_pin",), "the chip needs power to notice motion"),
+    Combination("wake_on_motion", "excludes", ("anomaly",), "its threshold lies between a quiet class and the others"),
     Combination(
         AUTO_WINDOW,
         "excludes",
@@ -138,6 +154,14 @@ def refusal(used: Set[str], given: Set[str] = frozenset()) -> str | None:
         if (option in used or option in given) and relation == "excludes" and present:
             return f"{option} cannot be combined with {present[0]}, because {reason}"
     return None
+
+
+def power_refusal(low_power: bool | None, used: Set[str]) -> str | None:
+    """A schedule implies low power. `used` has the options of the spec, and of any finished design."""
+    schedule = next((option for option in SCHEDULES if option in used), None)
+    if low_power is False and schedule:
+        return f"low_power cannot be turned off, because {schedule} makes the node sleep; design without {schedule}"
+    return NEEDS_A_SCHEDULE if low_power and "window" in used and not schedule else None
 
 
 def notes(used: Set[str]) -> Iterator[str]:

@@ -262,6 +262,8 @@ class StoredDesign(_Stored):
     @model_validator(mode="after")
     def _check(self) -> Self:
         watched = [each.input for each in self.window.trigger.motions] if self.window and self.window.trigger else []
+        axes = [each.name for each in self.setup.wake.axes] if self.window and self.setup.wake else []
+        watched += [number for number, each in enumerate(self.inputs) if each.name in axes]
         if {*watched, *(n for each in self.channels for n in _numbers(each.feature))} != set(range(len(self.inputs))):
             raise ValueError("the features must use every input, and none that does not exist")
         if len(self.labels.classes) < 2:

@@ -11,6 +11,8 @@ from phiq.core.model.program import Program
 END = "\r\n"
 FAULT = "# fault: "
 FED = f"# fed{END}"
+ASLEEP = f"# asleep{END}"
+NO_INTERRUPT = f"# the interrupt wire does not work{END}"
 SETUP = "# setup: "
 CHIP_CODES = f"# chip codes{END}"
 

@@ -1,7 +1,10 @@
 """An option that is given in samples, as a time, or as a rate."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
+
+from phiq.core.words import duration
 
 AUTO = "auto"  # in place of a window's length, which phiq then chooses
 _MILLISECONDS = {
@@ -31,6 +34,14 @@ def parse_span(text: str, option: str) -> Span:
                 return Span(float(found[1]) * size, True)
     kinds = f'"{AUTO}", a number of samples' if option == "window" else "a number of samples"
     raise ValueError(f'{option} is {kinds}, or a time such as "500ms", "90min", "12h" or "30d"')
+
+
+def parse_time(text: str, option: str, longest_ms: int) -> int:
+    """Whole milliseconds, for an option that makes no sense in samples."""
+    with suppress(ValueError):
+        if (span := parse_span(text, option)).is_time and 1 <= span.amount <= longest_ms:
+            return round(span.amount)
+    raise ValueError(f'{option} is a time with its unit, such as "30s" or "5min", of up to {duration(longest_ms)}')
 
 
 def as_auto(span: object) -> str:

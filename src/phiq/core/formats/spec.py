@@ -18,7 +18,7 @@ from pydantic import (
 
 from phiq.core.errors import InputError, first_fault
 from phiq.core.formats import combinations
-from phiq.core.formats.spans import AUTO, as_auto, as_hertz, parse_span
+from phiq.core.formats.spans import AUTO, as_auto, as_hertz, parse_span, parse_time
 from phiq.core.frozen import Frozen
 from phiq.core.logs.cells import key as match_key
 from phiq.core.model.design import NAME_PATTERN
@@ -29,6 +29,7 @@ from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes
 from phiq.core.model.rules import MAX_HOLD, Debounce
 from phiq.core.model.sensors import NO_SENSOR, Quantity, Sensor, SensorName
 from phiq.core.model.setup import (
+    LONGEST_PERIOD_MS,
     AdcBits,
     AlarmPin,
     Battery,
@@ -235,6 +236,8 @@ class Spec(Frozen):
     adc_bits: AdcBits | None = None
     budget: Budget = Budget()
     low_power: bool | None = None
+    every: Text | None = None
+    wake_on_motion: bool = False
     power_pin: AlarmPin | None = None
     settle_ms: Settling | None = None
     battery: Battery | None = None
@@ -260,7 +263,8 @@ class Spec(Frozen):
     def _check(self, info: ValidationInfo) -> Self:
         """The context has the options of the finished design that the spec is for, if it is for one."""
         _ = self.has_times  # it raises if a time cannot be read
-        if reason := combinations.refusal(self.in_use, info.context or frozenset()):
+        used, given = self.in_use, info.context or frozenset()
+        if reason := combinations.refusal(used, given) or combinations.power_refusal(self.low_power, {*used, *given}):
             raise ValueError(reason)
         return self
 
@@ -319,7 +323,12 @@ class Spec(Frozen):
 
     @property
     def setup(self) -> Setup:
-        return Setup(**{key: getattr(self, key) for key in Setup.model_fields if hasattr(self, key)})
+        setup = Setup(**{key: getattr(self, key) for key in Setup.model_fields if hasattr(self, key)})
+        return setup.replace(low_power=True) if self.every or self.wake_on_motion else setup
+
+    @property
+    def every_ms(self) -> int | None:
+        return None if self.every is None else parse_time(self.every, "every", LONGEST_PERIOD_MS)
 
     @property
     def censors(self) -> bool:
@@ -349,7 +358,7 @@ class Spec(Frozen):
         given = {"false_alarm_every": self.false_alarm_every or None, "hold": self.hold}
         given |= {"window": None if self.window == AUTO else self.window, "hop": self.hop}
         spans = [parse_span(text, option) for option, text in given.items() if text is not None]
-        return any(span.is_time for span in spans)
+        return bool(self.every_ms) or any(span.is_time for span in spans)
 
     @property
     def allows_missing(self) -> bool:
@@ -375,7 +384,8 @@ class Spec(Frozen):
         if self.hold is None:
             return 1
         span, hop = parse_span(self.hold, "hold"), self.window_samples[1] if self.window else 1
-        samples = math.ceil(round(span.samples(self.sample_ms) / hop, 6))
+        apart = self.every_ms / self.sample_ms if self.every_ms else hop
+        samples = math.ceil(round(span.samples(self.sample_ms) / apart, 6))
         if not 1 <= samples <= MAX_HOLD:
             raise InputError(f"hold is {samples:,.6g} samples at this period; make it from 1 to {MAX_HOLD:,}")
         return samples

@@ -23,6 +23,8 @@ def options_in(design: Design) -> dict[str, bool]:
     shown = {
         "window": design.window,
         "trigger": design.window and design.window.trigger,
+        "every": design.setup.every_ms,
+        "wake_on_motion": design.setup.wake,
         "nodes": design.network,
         "send_bits": design.summaries,
         "anomaly": design.finds_anomalies,
@@ -64,7 +66,7 @@ def set_up(design: Design, spec: Spec) -> Design:
         logger.warning("the design's figures and verdict were without this debounce, so the project has none")
     elif made and made.held_out and not same_alarms:
         made = made.replace(held_out=made.held_out.replace(events=None))
-    return design.with_inputs(inputs).replace(setup=setup, rule=rule, made=made).with_no_guessed_alarm()
+    return design.replace(setup=setup, rule=rule, made=made).with_inputs(inputs).with_no_guessed_alarm()
 
 
 def _setup(spec: Spec, design: Design) -> Setup:

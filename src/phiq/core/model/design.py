@@ -79,6 +79,8 @@ class Design(Frozen):
             raise ValueError("every feature must be of the same window, or of none")
         if self.window and (self.randomised or self.cusum or self.no_reading is not None):
             raise ValueError("a window cannot be combined with a dither, a CUSUM or missing readings")
+        if self.setup.scheduled and self.window:
+            self._check_schedule(self.window)
         if isinstance(self.rule, Levels) and not self.is_node:
             raise ValueError("the rule levels is only for a node's share of a network")
         for summary in self.summaries:
@@ -87,6 +89,10 @@ class Design(Frozen):
         if self.network:
             self._check_network(self.network)
         return self
+
+    def _check_schedule(self, window: Window) -> None:
+        if self.network or window.trigger or window.hop != window.length or (self.setup.every_ms and self.setup.wake):
+            raise ValueError("a node has one of every_ms and wake, and then no network, trigger or hop")
 
     def _check_network(self, network: Network) -> None:
         if sorted(c for node in network.nodes for c in node.channels) != list(range(len(self.channels))):
@@ -132,6 +138,7 @@ class Design(Frozen):
     def inputs(self) -> tuple[Input, ...]:
         """What the device samples, in the order of its array of codes."""
         watched = [each.input for each in self.window.motions] if self.window else []
+        watched += self.setup.wake.axes if self.window and self.setup.wake else ()
         every = (*watched, *(each for channel in self.channels for each in channel.feature.inputs))
         return tuple({each.name: each for each in every}.values())
 
@@ -150,7 +157,8 @@ class Design(Frozen):
         """Each of these takes the place of the input with its name, and `window` that of its own."""
         new = {each.name: each for each in (*self.inputs, *inputs)}
         window = self.window and (window or self.window).on(new)
-        return self.replace(channels=[c.replace(feature=c.feature.on(new, window)) for c in self.channels])
+        setup = self.setup.replace(wake=self.setup.wake.on(new)) if self.setup.wake else self.setup
+        return self.replace(channels=[c.replace(feature=c.feature.on(new, window)) for c in self.channels], setup=setup)
 
     @property
     def window(self) -> Window | None:
@@ -194,6 +202,11 @@ class Design(Frozen):
         return max(round(self.window.hop * self.period_us / 1000), 1) if self.window else self.setup.period_ms
 
     @property
+    def scheduled(self) -> bool:
+        """Whether its figures are those of a node that sleeps through some windows."""
+        return bool(self.window) and self.setup.scheduled
+
+    @property
     def no_reading(self) -> int | None:
         """The code for a missing reading, if the design allows for one."""
         return self.channels[0].feature.inputs[0].scale.missing
@@ -234,10 +247,11 @@ class Design(Frozen):
 
     def unwired(self) -> "Design":
         """The same decisions, with nothing that belongs to one board."""
-        kept = {key: getattr(self.setup, key) for key in ("alarm_classes", "alarm_guessed", "made_with")}
+        bare = self.with_inputs(each.replace(pin=None, sensor=None) for each in self.inputs)
+        keys = ("alarm_classes", "alarm_guessed", "made_with", "every_ms", "wake")
+        kept = {key: getattr(bare.setup, key) for key in keys}
         if self.made and self.made.period_ms:
             kept["period_ms"] = self.made.period_ms
-        bare = self.with_inputs(each.replace(pin=None, sensor=None) for each in self.inputs)
         return bare.replace(setup=Setup(**kept)).with_no_guessed_alarm()
 
     def shape(self, table: Table) -> tuple[int, ...]:

@@ -61,6 +61,11 @@ class Program:
         return bool(self.design.setup.low_power) and self.source == "sensors"
 
     @property
+    def scheduled(self) -> bool:
+        """Whether it takes its windows in bursts, and sleeps between them."""
+        return self.low_power and self.design.scheduled
+
+    @property
     def networked(self) -> bool:
         return "packets" in (self.source, self.sink)
 

@@ -189,6 +189,17 @@ class LengthTrial(Frozen):
     error: Figure
 
 
+class Sleep(Frozen):
+    """What a schedule does on the design's log."""
+
+    awake: Figure
+    """The share of the log's time that the node spends sampling."""
+    windows: int
+    """Those that it takes."""
+    error_awake: Figure | None = None
+    """The held-out error of a node that takes them all."""
+
+
 class Provenance(Frozen):
     loss: str
     fusion: Literal["table", "additive", "pairs"]
@@ -220,6 +231,7 @@ class Provenance(Frozen):
     sensors: tuple[SensorWorth, ...] | None = None
     lengths: tuple[LengthTrial, ...] | None = None
     """Shortest first, if phiq chose the window's length."""
+    sleep: Sleep | None = None
     spread: Spread | None = None
     verdict: Readiness | None = None
     reasons: tuple[Reason, ...] | None = None

@@ -1,4 +1,4 @@
-"""How a node runs its design: the period, the pins, the budgets and the battery. Nothing here affects a decision."""
+"""How a node runs its design: the period, the pins, the budgets and the battery. None of it changes the library."""
 
 from typing import Annotated, Literal
 
@@ -9,6 +9,7 @@ from phiq.core.frozen import Frozen
 from phiq.core.model.labels import Labels
 from phiq.core.model.limits import Limits
 from phiq.core.model.sensors import Sensor, SensorName
+from phiq.core.model.wake import Wake
 
 _Text = BeforeValidator(lambda value: str(value).strip() if isinstance(value, int | str) else value)
 Pin = Annotated[str, _Text, Field(pattern=r"^[A-Za-z0-9_]{1,32}$")]
@@ -77,6 +78,10 @@ class Setup(Frozen):
     """How each named sensor is set up, where that is not the default."""
     budget: Budget = Budget()
     low_power: bool | None = None
+    every_ms: Period | None = None
+    """With a window: the node takes one this often, and sleeps between."""
+    wake: Wake | None = None
+    """With a window: the node sleeps until this chip finds motion."""
     power_pin: AlarmPin | None = None
     """It powers the sensors while they are read. A leading ! means active low."""
     settle_ms: Settling | None = None
@@ -86,6 +91,11 @@ class Setup(Frozen):
     limits: Limits | None = None
     made_with: dict[str, tuple[str, ...]] | None = None
     """The design options that a later spec may repeat. Designs from before this was kept have None."""
+
+    @property
+    def scheduled(self) -> bool:
+        """Whether the node takes only some of its windows."""
+        return bool(self.every_ms or self.wake)
 
     @property
     def settling_ms(self) -> int:

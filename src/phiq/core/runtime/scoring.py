@@ -10,7 +10,7 @@ from phiq.core.logs.log import Log, run_starts
 from phiq.core.model.design import Design
 from phiq.core.model.labels import MAX_CLASSES
 from phiq.core.model.rates import Evaluation, Events, Rates
-from phiq.core.runtime import reference
+from phiq.core.runtime import reference, schedule
 from phiq.core.runtime.airtime import DAY_MS
 from phiq.core.runtime.windowing import per_decision, untriggered
 
@@ -73,8 +73,9 @@ def evaluate(design: Design, log: Log, codes: Ints) -> Evaluation:
     """A randomised design's rates are those to expect, and its events are of one run."""
     missed, triggered = untriggered(design, log, codes), design.window and design.window.trigger
     alarming = design.setup.alarms(design.labels)
+    scheduled = schedule.outputs(design, log, codes) if design.scheduled else None
     design, log, codes = per_decision(design, log, codes)
-    decisions = reference.answer(design, codes, 0, log.recordings).decision
+    decisions = reference.answer(design, codes, 0, log.recordings).decision if scheduled is None else scheduled
     chances = (certain := np.eye(design.fusion.classes))[decisions]
     if design.randomised and design.fusion.classes == 2:
         chances = two_classes(reference.alarms(design, codes, log.recordings))

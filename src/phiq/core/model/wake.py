@@ -1,0 +1,41 @@
+"""A sensor chip's motion interrupt, as a node that sleeps until motion sets it up."""
+
+from collections.abc import Mapping
+from typing import Literal, Self
+
+from pydantic import Field
+
+from phiq.core.frozen import Frozen
+from phiq.core.model.inputs import Input
+from phiq.core.model.sensors import SensorName
+
+Compared = Literal["reference", "previous"]
+"""A chip compares each reading with the one that it had when the node fell asleep, or with the one before."""
+
+
+class Wake(Frozen):
+    sensor: SensorName
+    axes: tuple[Input, ...] = Field(min_length=1)
+    """Those of the chip's axes that the log has. The node reads them, whether or not a feature does."""
+    steps: int = Field(ge=1, le=0xFF)
+    """The threshold, as the chip's register holds it."""
+    step_codes: float = Field(gt=0)
+    compares: Compared
+    period_ms: float = Field(gt=0)
+    """How often the chip looks for motion."""
+    start_ms: float = Field(ge=0)
+    """From the interrupt to the node's first sample."""
+
+    @property
+    def threshold(self) -> int:
+        """An axis has moved when its code has changed by more than this."""
+        return round(self.steps * self.step_codes)
+
+    def on(self, inputs: Mapping[str, Input]) -> Self:
+        """The same, for the inputs that have its axes' names."""
+        return self.replace(axes=[inputs.get(each.name, each) for each in self.axes])
+
+
+def still_samples(length: int) -> int:
+    """If so many samples are still at the start of a window of this length, the node drops it and sleeps."""
+    return max(length // 4, 2)
