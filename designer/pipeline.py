@@ -14,6 +14,8 @@ from phiq.core.formats.spec import Spec
 from phiq.core.logs.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import HeldOut, Provenance
+from phiq.core.model.setup import Setup
+from phiq.core.model.wake import Wake
 from phiq.core.runtime.drift import spread_of
 from phiq.core.runtime.joining import joined
 from phiq.designer import steps
@@ -25,6 +27,7 @@ from phiq.designer.assessment.chatter import chatters, steadier
 from phiq.designer.assessment.figures import provenance, with_held_out
 from phiq.designer.assessment.fold_designs import FoldDesigns, in_order, with_options
 from phiq.designer.assessment.held_out import held_out_figures
+from phiq.designer.assessment.scheduled import Scheduled
 from phiq.designer.assessment.verdict import judged
 from phiq.designer.constraints.sensor_costs import design_at_costs
 from phiq.designer.draft import Draft
@@ -38,6 +41,7 @@ from phiq.designer.robustness.noise import noise_augmented
 from phiq.designer.search.selection import LeftOut, Selection, tune
 from phiq.designer.windows.steps import choose_features
 from phiq.designer.windows.suggestion import with_suggestion
+from phiq.designer.windows.wake import scheduled_setup
 
 logger = logging.getLogger(__name__)
 
@@ -111,21 +115,25 @@ BASELINE_STEPS: Sequence[Step] = (
 """From a finished draft to the evenly spaced design that its held-out error is shown beside."""
 
 
-def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = -1) -> Design:
-    """`assess` asks for held-out figures. `jobs` is joblib's `n_jobs`, for the folds."""
+def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = -1, wake: Wake | None = None) -> Design:
+    """`assess` asks for held-out figures. `jobs` is joblib's `n_jobs`, for the folds.
+
+    With `wake_on_motion`, `wake` is the chip's interrupt, whose threshold is then set from the log.
+    """
     if any(each.cost for each in spec.channel.values()):
         return design_at_costs(log, spec, partial(design_log, jobs=jobs))
     log = joined(log, by_readings=not spec.window)
     spec = at_log_period(spec, log)
     spec.setup.alarms(log.labels)  # to refuse a wrong name before the work
     problem = make_problem(log, spec, folded=assess or spec.tune)
+    setup = scheduled_setup(spec, problem, log, wake)
     large = problem.sample.codes.size > PARALLEL_READINGS or len(problem.inputs) > 8
     if problem.folds is None and assess:
         logger.warning(f"a class has under {FEWEST_FOLDS} rows, so nothing was tuned or held out; log more")
     designer = _from_normal_rows if spec.anomaly else _from_classes
-    design, made = designer(problem, log, spec, assess, jobs if spec.tune and large else None)
+    design, made = designer(problem, log, spec, setup, assess, jobs if spec.tune and large else None)
     made = made.replace(lengths=problem.lengths)
-    design = judged(design.replace(name=spec.name, labels=log.labels, setup=spec.setup, made=made))
+    design = judged(design.replace(name=spec.name, labels=log.labels, setup=setup, made=made))
     design = design.with_inputs(map(log.with_range, design.inputs))
     if assess:
         design = design.replace(made=design.made and design.made.replace(spread=spread_of(design, log)))
@@ -148,33 +156,46 @@ def _select(problem: Problem, folds: Folds, nested: bool, jobs: int | None) -> M
     return tune(rows, folds, options, nested, jobs)
 
 
-def _from_classes(problem: Problem, log: Log, spec: Spec, assess: bool, jobs: int | None) -> tuple[Design, Provenance]:
+def _from_classes(
+    problem: Problem, log: Log, spec: Spec, setup: Setup, assess: bool, jobs: int | None
+) -> tuple[Design, Provenance]:
     folds = problem.folds
     selections = _select(problem, folds, assess, jobs) if folds and spec.tune and not spec.window else {}
     logger.info("Fitting the design")
     fitted = run(FIT_STEPS, Draft.start(problem, problem.sample, problem.sample, selections.get(())))
     if not (folds and assess):
         design = _assembled(draft := run(FINISH_STEPS, fitted), spec)
-        return design, provenance(draft, design, log, spec)
+        made = provenance(draft, design, log, spec)
+        return design, made.replace(
+            sleep=Scheduled.of(design, setup, problem, log).figures()
+        ) if setup.scheduled else made
     logger.info("Measuring it on held-out rows")
-    kept, decided = zip(*_on_folds(_decide_fold, problem, selections, jobs), strict=True)
+    kept, decided, baselines = zip(*_on_folds(_decide_fold, problem, selections, jobs), strict=True)
     designs, (ours, baseline) = FoldDesigns(problem, kept, partial(run, FINISH_STEPS)), in_order(decided, problem)
     tighter, ours = designs.under_cap({}, ours)
     draft = replace(run(FINISH_STEPS, with_options(fitted, tighter)), options=fitted.options)
     made = provenance(draft, design := _assembled(draft, spec), log, spec)
+    if setup.scheduled:
+        scheduled = Scheduled.of(design, setup, problem, log)
+        made, baseline = made.replace(sleep=scheduled.figures(ours)), scheduled.held_out(baselines)
+        ours = scheduled.held_out([each.design for each, _ in designs.finished(tighter)])
     if made.training.only_answer is not None:  # its rates are known outright, and the folds' would mislead
         ours[:] = made.training.only_answer
     return design, with_held_out(made, _held_out(ours, baseline, designs, log, spec, jobs))
 
 
 def _from_normal_rows(
-    problem: Problem, log: Log, spec: Spec, assess: bool, jobs: int | None
+    problem: Problem, log: Log, spec: Spec, setup: Setup, assess: bool, jobs: int | None
 ) -> tuple[Design, Provenance]:
     logger.info("Fitting the design")
     fitted = run(ANOMALY_FIT_STEPS, Draft.start(problem, problem.sample, problem.sample, None))
     logger.info("Measuring it on held-out rows")
     allowed = with_allowance(fitted, _on_folds(_fit_normal_fold, problem, {}, jobs), partial(run, ANOMALY_FINISH_STEPS))
     made = anomaly_provenance(allowed, design := _assembled(allowed.draft, spec), log, spec)
+    if setup.scheduled:
+        scheduled = Scheduled.of(design, setup, problem, log)
+        made = made.replace(sleep=scheduled.figures(allowed.alarms))
+        allowed = allowed._replace(alarms=scheduled.held_out(allowed.fold_designs))
     decided = problem.windows.log if problem.windows else log
     return design, with_held_out(made, held_out_false_alarms(allowed, decided)) if assess else made
 
@@ -193,6 +214,8 @@ def _held_out(ours: Floats, baseline: Floats, designs: FoldDesigns, log: Log, sp
     problem, alarming = designs.problem, spec.setup.alarms(log.labels)
     decided = problem.windows.log if problem.windows else log
     held = held_out_figures(ours, baseline, problem, decided, alarming)
+    if spec.every or spec.wake_on_motion:  # the other options are measured on every window
+        return held
     if held.events and chatters(held.events):
         held = held.replace(steadier=steadier(held.events, designs, decided, alarming))
     if not points.worth_showing(held, spec):
@@ -215,8 +238,8 @@ def _on_folds(
     return list(Parallel(jobs)(each))
 
 
-def _decide_fold(problem: Problem, test: Bools, selection: Selection | None) -> tuple[dict[str, Any], Floats]:
-    """A design made without the test rows, as Draft.fitted; and alarms on those rows by it and by the baseline."""
+def _decide_fold(problem: Problem, test: Bools, selection: Selection | None) -> tuple[dict[str, Any], Floats, Design]:
+    """A design made without the test rows, as Draft.fitted; their alarms by it and the baseline; and that baseline."""
     training, unseen = problem.sample.rows(~test), problem.sample.rows(test)
     thinned = training.thinned(FOLD_ROWS, problem.options.seed)[0]
     # Thinning would break up the runs of errors that a rule with memory has to withstand.
@@ -225,7 +248,8 @@ def _decide_fold(problem: Problem, test: Bools, selection: Selection | None) -> 
     )
     ours = run(FINISH_STEPS, fitted)
     baseline = run(BASELINE_STEPS, ours)
-    return fitted.fitted, np.array([each.trace(unseen).alarms(each.design) for each in (ours, baseline)])
+    alarms = np.array([each.trace(unseen).alarms(each.design) for each in (ours, baseline)])
+    return fitted.fitted, alarms, baseline.design
 
 
 def _fit_normal_fold(problem: Problem, test: Bools, _: Selection | None) -> Draft:

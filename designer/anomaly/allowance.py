@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phiq.core.arrays import Bools, Floats
+from phiq.core.model.design import Design
 from phiq.designer.anomaly import steps, tables
 from phiq.designer.assessment.fold_designs import in_order
 from phiq.designer.draft import Draft
@@ -26,6 +27,7 @@ class Allowed(NamedTuple):
     """The held-out decision on each row."""
     before: Floats
     """The same, with no allowance."""
+    fold_designs: Sequence[Design]
 
 
 def with_allowance(final: Draft, folds: Sequence[Draft], finish: Callable[[Draft], Draft]) -> Allowed:
@@ -39,7 +41,7 @@ def with_allowance(final: Draft, folds: Sequence[Draft], finish: Callable[[Draft
         return in_order([draft.trace(test).alarms(tables.lowered(draft.design, drop)) for draft, test in each], problem)
 
     finished = [finish(each) for each in folds]
-    before = alarms(finished, 0)
+    before, plain = alarms(finished, 0), [each.design for each in finished]
     if before.mean() > cap.rate:
         margins = _margins(folds, tests, GUARDS_SHARE * cap.rate)
         finished = [finish(replace(each, guard_margins=margins)) for each in folds] if any(margins) else finished
@@ -47,8 +49,9 @@ def with_allowance(final: Draft, folds: Sequence[Draft], finish: Callable[[Draft
         drop = bisect_left(drops, True, key=lambda drop: bool(alarms(finished, drop).mean() <= cap.rate))
         if drop < len(drops):
             final = finish(replace(final, guard_margins=margins))
-            return Allowed(final.with_design(tables.lowered(final.design, drop)), alarms(finished, drop), before)
-    return Allowed(finish(final), before, before)
+            lowered = [tables.lowered(each.design, drop) for each in (final, *finished)]
+            return Allowed(final.with_design(lowered[0]), alarms(finished, drop), before, lowered[1:])
+    return Allowed(finish(final), before, before, plain)
 
 
 def _margins(folds: Sequence[Draft], tests: Sequence[Sample], most: float) -> tuple[float, ...]:

@@ -1,6 +1,6 @@
 """The designs that were each made without one fold, kept so that another rule or cap can be tried without a search."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from phiq.core.arrays import Floats
 from phiq.designer.draft import Draft
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.problem import Problem
+from phiq.designer.problem.sample import Sample
 
 TIGHTENINGS = 3
 AIM = 0.95  # of the cap, so that one tightening is usually enough
@@ -42,15 +43,18 @@ class FoldDesigns:
 
     def alarms(self, changes: Changes) -> Floats:
         """The held-out decision on each row, if the designs are finished under these options."""
-        problem, found = self.problem, []
+        found = [draft.trace(unseen).alarms(draft.design) for draft, unseen in self.finished(changes)]
+        return in_order(found, self.problem)
+
+    def finished(self, changes: Changes) -> Iterator[tuple[Draft, Sample]]:
+        """Each fold's draft under these options, with the rows that it was made without."""
+        problem = self.problem
         assert problem.folds
         for k, fitted in enumerate(self.fitted):
             test = problem.folds.of_row == k
             training = problem.sample.rows(~test)
             draft = replace(Draft.start(problem, training, training, None), **fitted)
-            draft = self.finish(with_options(draft, changes))
-            found.append(draft.trace(problem.sample.rows(test)).alarms(draft.design))
-        return in_order(found, problem)
+            yield self.finish(with_options(draft, changes)), problem.sample.rows(test)
 
     def under_cap(self, changes: Changes, alarms: Floats) -> tuple[Changes, Floats]:
         """Tighten the cap on the training rows until it holds on the held-out ones, if a little will do that.

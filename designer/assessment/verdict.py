@@ -18,10 +18,13 @@ GOOD_EDGE = 0.5  # a balanced error of 25%
 MOST = 0.5
 FEWEST_EVENTS = 5
 CLEARLY_LESS = 0.8  # of the design's cost
+SLEEP_COST = 0.05  # of error, beyond that of a node that never sleeps
+FEWEST_WINDOWS = 10
 
 MORE_CONDITIONS = "Log under more conditions, such as on other days, and design from all the logs"
 WITH_FAULTS = "Run phiq evaluate on a log with labelled faults; if you have none, cause or record some"
 CONFIRM = "If these rates suit the job, confirm them with phiq evaluate on a log from another day"
+LATE_WAKING = "Events must outlast the chip's start-up; use a chip that starts sooner, or stay awake with --trigger"
 BETTER_LOG = "Check the labels, log more events, or add a sensor that responds to them"
 
 
@@ -64,8 +67,8 @@ def judged(design: Design) -> Design:
     if made.anomaly:
         return design.replace(made=_without_faults(made, made.anomaly))
     if reasons := tuple(_useless(design, made)):
-        return design.replace(made=made.replace(verdict="useless", reasons=reasons))
-    if reasons := tuple(_doubts(design, made)):
+        return design.replace(made=made.replace(verdict="useless", reasons=(*_asleep(design, made), *reasons)))
+    if reasons := (*_asleep(design, made), *_doubts(design, made)):
         return design.replace(made=made.replace(verdict="doubtful", reasons=reasons))
     why = "It does well on every part of its log, each decided by a design made without it"
     return design.replace(made=made.replace(verdict="ready", reasons=(Reason(why=why, advice=CONFIRM),)))
@@ -181,6 +184,22 @@ def _doubts(design: Design, made: Provenance) -> Iterator[Reason]:
     yield from _chatter(design, held)
     yield from _baselines(held, bool(made.silence))
     yield from _unsteadiness(design, held)
+
+
+def _asleep(design: Design, made: Provenance) -> Iterator[Reason]:
+    """What its schedule costs, if that is much."""
+    held, sleep = made.held_out, made.sleep
+    if not (held and sleep and sleep.error_awake is not None):
+        return
+    if held.error > sleep.error_awake + SLEEP_COST:
+        why = (
+            f"It sleeps through events: it errs {percent(held.error)}, and would err {percent(sleep.error_awake)} awake"
+        )
+        advice = "Shorten --every, or if the states last far longer than in this log, record each in a file of its own"
+        yield Reason(why=why, advice=advice if design.setup.every_ms else LATE_WAKING)
+    elif sleep.windows < FEWEST_WINDOWS:
+        why = f"The node would take only {count(sleep.windows, 'window')} of this log, and its figures rest on those"
+        yield Reason(why=why, advice="Record for longer, or in more sessions")
 
 
 def _chatter(design: Design, held: HeldOut) -> Iterator[Reason]:

@@ -41,6 +41,8 @@ RANGE_SAMPLES = 1 << 20
 @dataclass(frozen=True)
 class Windows:
     log: Log
+    cut: Cut
+    """Where its rows lie among the samples."""
     features: Sequence[WindowFeature]
     """Its columns."""
     prices: Prices
@@ -82,7 +84,7 @@ def make_windows(log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec, nod
         logger.warning(f"designing from {len(kept):,} of the log's {len(cut):,} windows, spread along it")
         windows = _in_runs(windows, kept)
     varied = None if spec.anomaly else vary(log, named, cut[kept], features, spec.seed)
-    return Windows(windows, features, prices, varied, bool(spec.features), nodes)
+    return Windows(windows, cut[kept], features, prices, varied, bool(spec.features), nodes)
 
 
 def priced_features(

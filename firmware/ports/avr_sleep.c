@@ -1,6 +1,6 @@
 /* Power-down between samples, woken by the watchdog. Its oscillator is 10% off or more, and moves with the supply
  * and the temperature, so it is timed against the crystal about once a minute. */
-#include "phiq_port.h"
+#include "phiq_node.h"
 
 #include <avr/interrupt.h>
 #include <avr/io.h>
@@ -18,6 +18,43 @@ ISR(WDT_vect)
     woken = true;
 }
 
+#ifdef PHIQ_WAKES_ON_MOTION
+/* In power-down, only a low level can wake every kind of AVR. The pin has no pull-up, which would feed a 3.3 V chip. */
+#ifdef INT4
+#define MOTION_VECTOR INT4_vect
+#define MOTION_INTERRUPT _BV(INT4)
+#define MOTION_PIN_IS_LOW bit_is_clear(PINE, 4)
+#else
+#define MOTION_VECTOR INT0_vect
+#define MOTION_INTERRUPT _BV(INT0)
+#define MOTION_PIN_IS_LOW bit_is_clear(PIND, 2)
+#endif
+
+static volatile bool signalled;
+
+ISR(MOTION_VECTOR)
+{
+    EIMSK &= (uint8_t)~MOTION_INTERRUPT; /* or it would come again for as long as the pin is low */
+    signalled = true;
+}
+
+void phiq_port_watch(bool on)
+{
+    EIMSK &= (uint8_t)~MOTION_INTERRUPT;
+    signalled = false;
+    if (on) {
+        EIMSK |= MOTION_INTERRUPT;
+    }
+}
+
+bool phiq_port_signalled(void)
+{
+    return signalled || MOTION_PIN_IS_LOW;
+}
+#else
+static const bool signalled = false;
+#endif
+
 static void set_watchdog(uint8_t control)
 {
     cli();
@@ -30,13 +67,13 @@ static void set_watchdog(uint8_t control)
     sei();
 }
 
-/* Any other interrupt is served, and the chip goes back to sleep. */
+/* Motion ends a power-down too. Any other interrupt is served, and the chip goes back to sleep. */
 static void await_watchdog(uint8_t mode, uint8_t doublings)
 {
     set_watchdog((uint8_t)(_BV(WDIE) | (doublings & 7u) | (doublings & 8u ? _BV(WDP3) : 0)));
     SMCR = (uint8_t)(mode | _BV(SE));
     cli();
-    while (!woken) {
+    while (!woken && !(signalled && mode == SLEEP_MODE_PWR_DOWN)) {
 #ifdef BODS
         sleep_bod_disable();
 #endif

@@ -42,6 +42,10 @@ void phiq_port_idle(uint16_t ms);
  * counts that time all the same, because the sleep adds it with phiq_port_skip. */
 void phiq_port_sleep(uint16_t ms);
 void phiq_port_skip(uint16_t ms);
+/* With --wake-on-motion. While the port watches the interrupt pin, a low level ends phiq_port_sleep, which then counts
+ * more time than it slept. The second says whether the pin is low, or has been since the watch began. */
+void phiq_port_watch(bool on);
+bool phiq_port_signalled(void);
 #ifdef ARDUINO
 /* Yours to define: sleep for at most this long, and return the milliseconds that millis() did not count. */
 uint16_t phiq_sleep(uint16_t ms);

@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 from phiq.core.errors import InputError, first_fault
 from phiq.core.frozen import Frozen
 from phiq.core.model.sensors import Sensor, SensorName
+from phiq.firmware.sensors.sleep_modes import MotionMode, SleepMode
 
 Byte = Annotated[int, Field(ge=0, le=0xFF)]
 Word = Annotated[int, Field(ge=0, le=0xFFFF)]
@@ -128,6 +129,8 @@ class Chip(Frozen):
     """What depends on the board, with the usual values."""
     part: dict[SensorName, Part] = Field(min_length=1)
     rates: tuple[Rate, ...] = ()
+    sleep: SleepMode | None = None
+    motion: MotionMode | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -141,9 +144,12 @@ class Chip(Frozen):
             raise ValueError("check_at may be set to the value that it has after a reset; choose another register")
         if len(written) < len(self.start):
             raise ValueError("start may write each register only once")
+        if self.motion and (self.motion.part not in self.part or self.check_at is None or self.register_bytes > 1):
+            raise ValueError("[motion] needs one of the parts, check_at, and registers of one byte")
         if stray_names := [each.times for each in parts if each.times and each.times not in self.constants]:
             raise ValueError(f"{stray_names[0]} is not one of the constants")
         writes = [*self.start, *self.power_on, *(each for rate in self.rates for each in rate.bits)]
+        writes += self.sleep.writes if self.sleep else ()
         values = [value for _, value in (*writes, self.reset or (0, 0), self.measure or (0, 0))]
         if max(values + [each.bits for part in parts for each in part.ranges]) >> 8 * self.register_bytes:
             raise ValueError("a value is too large for a register of one byte")

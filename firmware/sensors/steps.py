@@ -56,21 +56,23 @@ def steps_of(wired: WiredChip) -> Steps:
     chip, steps = wired.chip, Steps()
     if identity := chip.identity:
         steps.starting += [
-            _read(wired, identity.at, 1, 0, "Its identity"),
+            read_step(wired, identity.at, 1, 0, "Its identity"),
             Step("EXPECT", (0, min(identity.values), max(identity.values)), ""),
         ]
     if chip.reset:
-        steps.starting += [_write(wired, *chip.reset, "Reset it"), *_wait(wired, chip.reset_ms)]
-    steps.starting += [_write(wired, at, value, _purpose(wired, at)) for at, value in wired.writes.items()]
+        steps.starting += [write_step(wired, *chip.reset, "Reset it"), *_wait(wired, chip.reset_ms)]
+    steps.starting += [write_step(wired, at, value, _purpose(wired, at)) for at, value in wired.writes.items()]
     steps.starting += _wait(wired, chip.start_ms)
     if chip.measure:
-        steps.reading += [_write(wired, *chip.measure, "Measure"), *_wait(wired, chip.measure_ms)]
+        steps.reading += [write_step(wired, *chip.measure, "Measure"), *_wait(wired, chip.measure_ms)]
     {"registers": _add_bursts, "bme280": _add_bme280, "sensirion": _add_sensirion}[chip.kind](wired, steps)
     if not steps.starting:  # the driver takes a reading's offset of 0 for no reading
         steps.starting.append(Step("WAIT", (0, 0, 0), ""))
     if chip.check_at is not None:
         due = wired.writes[chip.check_at].to_bytes(chip.register_bytes, chip.byte_order)
-        steps.reading.append(_read(wired, chip.check_at, len(due), 0, "A chip that has reset has another value here"))
+        steps.reading.append(
+            read_step(wired, chip.check_at, len(due), 0, "A chip that has reset has another value here")
+        )
         steps.reading += [Step("EXPECT", (place, byte, byte), "") for place, byte in enumerate(due)]
     idle = wired.every - 1 - wired.samples_for(chip.measure_ms)
     steps.reading.append(Step("DONE", (steps.reading_at, *idle.to_bytes(2, "little")), ""))
@@ -90,12 +92,12 @@ def _purpose(wired: WiredChip, at: int) -> str:
     return ", ".join(found).capitalize().replace(" hz", " Hz")
 
 
-def _write(wired: WiredChip, at: int, value: int, purpose: str) -> Step:
+def write_step(wired: WiredChip, at: int, value: int, purpose: str) -> Step:
     out = (at, *value.to_bytes(wired.chip.register_bytes, wired.chip.byte_order))
     return Step("TRANSFER", (len(out), 0, 0, *out), purpose)
 
 
-def _read(wired: WiredChip, at: int, count: int, place: int, purpose: str) -> Step:
+def read_step(wired: WiredChip, at: int, count: int, place: int, purpose: str) -> Step:
     return Step("TRANSFER", (1, count, place, at | wired.chip.increment if count > 1 else at), purpose)
 
 
@@ -121,18 +123,21 @@ def _add_bursts(wired: WiredChip, steps: Steps) -> None:
     for burst in bursts:
         first, count = registers[burst[0]], registers[burst[-1]] + 2 - registers[burst[0]]
         place = steps.reserve(count)
-        steps.reading.append(_read(wired, first, count, place, f"Read {', '.join(burst)}"))
+        steps.reading.append(read_step(wired, first, count, place, f"Read {', '.join(burst)}"))
         steps.places |= {quantity: place + registers[quantity] - first for quantity in burst}
 
 
 def _add_bme280(wired: WiredChip, steps: Steps) -> None:
     first, count = BME280_READINGS
     readings, calibration = steps.reserve(count), steps.data_bytes
-    blocks = [_read(wired, at, n, steps.reserve(n), "Its calibration") for at, n in BME280_CALIBRATION]
+    blocks = [read_step(wired, at, n, steps.reserve(n), "Its calibration") for at, n in BME280_CALIBRATION]
     if "humidity" not in wired.inputs.values():  # which a BMP280 has no registers for
         blocks, count = blocks[:1], count - 2
     steps.starting += blocks
-    steps.reading += [_read(wired, first, count, readings, "Read it"), Step("BME280", (readings, calibration, 0), "")]
+    steps.reading += [
+        read_step(wired, first, count, readings, "Read it"),
+        Step("BME280", (readings, calibration, 0), ""),
+    ]
     steps.places |= {quantity: readings + at - first for quantity, at in _registers(wired).items()}
 
 

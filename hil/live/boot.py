@@ -80,7 +80,7 @@ class Boot:
         if not isinstance(emulator, Simavr):
             return
         assert board
-        deep = program.low_power and not board.framework and longest_ms == LONGEST_MS
+        deep = program.low_power and not (board.framework or program.scheduled) and longest_ms == LONGEST_MS
         pins.watch_pins(self.target, self.rig.wiring, emulator)
         self._watch(emulator, span := ASLEEP_MS if deep and program.sink == "alarm" else longest_ms)
         if deep and self.started and 2 * program.period <= ASLEEP_MS:
@@ -110,6 +110,8 @@ class Boot:
         if now is None or program.source == "packets":
             return
         network, period = program.design.network, program.design.decision_ms
+        if program.scheduled:  # the schedule stage watches it
+            return
         if program.low_power and program.sink == "alarm":
             self.changes = Changes()
             self.changes.watch(emulator, program, self.rig, self.rows, int(now) + START_UP_MS, longest_ms)
@@ -169,6 +171,8 @@ class Boot:
     def check(self, program: Program, nominal: Design, stored: Stored | None, edited: set[str]) -> list[str]:
         """`edited` has those of "sensors" and "radio" that are the user's own code. Returns what it could not check."""
         gaps = self._check_output(program, nominal, stored, edited)
+        if program.scheduled:
+            return gaps
         pins.check_alarm_is_steady(program, self.rig.wiring, self.trace)
         pins.check_power(program, self.trace)
         if self.changes and self.rig.wiring.alarm and not self.held_alarm:

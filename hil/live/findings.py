@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-Stage = Literal["bus", "boot", "live", "network", "calibration", "node"]
+Stage = Literal["bus", "boot", "live", "schedule", "network", "calibration", "node"]
 Part = Literal[
     "start-up",
     "sensor",
@@ -26,6 +26,9 @@ Part = Literal[
     "centre",
     "record",
     "fault",
+    "sleep",
+    "threshold",
+    "interrupt",
 ]
 
 

@@ -78,7 +78,8 @@ def of_output(target: Target, rig: Rig, played: Played) -> list[str]:
         )
     if pin and played.alarm_states and target.port and rig.level() is None:
         found.append(f"the voltage on the alarm pin ({pin}): its level was read back from the chip; see --source")
-    if target.program.low_power and (target.port or not target.board or target.board.emulator != "simavr"):
+    on_simavr = not target.port and target.board and target.board.emulator == "simavr"
+    if target.program.low_power and not (on_simavr or target.program.scheduled):
         found.append("its deep sleep, its period meanwhile, and that it prints only changes; it stays awake for phiq")
     if target.program.low_power and (power := target.program.design.setup.power_pin) and power_pin(target) is None:
         found.append(f"the sensors' power pin ({power}) and their settling time")

@@ -31,6 +31,7 @@ from phiq.hil.live.read_back import CheckedPlayer
 from phiq.hil.live.records import StoreCase, loading_cases, store_cases
 from phiq.hil.live.rig import ReadPin, Rig, Row, rig_for
 from phiq.hil.live.rows import clear_of_rails, for_source, live_rows, warm_up, with_failures
+from phiq.hil.live.schedule import check_schedule
 from phiq.hil.live.windows import WARM_UP_SAMPLES, live_wave, node_rows, play_windows
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
@@ -118,6 +119,10 @@ class LiveStages:
             inputs = [each.replace(sensor=None) if k in called else each for k, each in enumerate(nominal.inputs)]
             nominal, edited = nominal.with_inputs(inputs), edited | {"sensors"}
         return boot.check(program, nominal, stored, edited)
+
+    def check_schedule(self) -> None:
+        if self.target.program.scheduled and not self.findings.failures:
+            check_schedule(self.target, self._seed, self.findings)
 
     def check_records(self) -> None:
         """The unit's own store is left alone."""

@@ -2,6 +2,7 @@
  * hil/targets/bus.py describes the messages. */
 #include <sys/socket.h>
 
+#include <avr_extint.h>
 #include <avr_twi.h>
 
 enum { BUS_BYTES = 32 };
@@ -15,7 +16,24 @@ static struct {
     avr_cycle_count_t byte_ends;
     struct pin clock;
     long long stuck_for; /* pulses of that pin */
+    avr_irq_t *interrupt; /* the pin that the chips' interrupt line goes to, if any */
 } bus;
+
+static void set_interrupt_line(bool high)
+{
+    if (bus.interrupt) {
+        avr_raise_irq(bus.interrupt, high);
+    }
+}
+
+/* simavr forgets the pin's level at a reset. And it would poll a low level in every cycle, even during sleep. */
+static void reset_interrupt_line(avr_t *chip)
+{
+    for (uint8_t number = 0; bus.interrupt && number < EXTINT_COUNT; number++) {
+        avr_extint_set_strict_lvl_trig(chip, number, 0);
+    }
+    set_interrupt_line(false);
+}
 
 /* Sends the request, and says whether a chip acknowledged it. */
 static bool bus_exchange(void)
@@ -24,6 +42,9 @@ static bool bus_exchange(void)
                           recv(bus.socket, bus.reply, sizeof bus.reply, MSG_WAITALL) == sizeof bus.reply;
     bus.request[1] = bus.taken = 0;
     bus.reply[0] = answered && bus.reply[0];
+    if (answered) {
+        set_interrupt_line(bus.reply[1]);
+    }
     return bus.reply[0];
 }
 
@@ -97,6 +118,10 @@ static void attach_bus(avr_t *chip)
     }
     bus.twi = (avr_twi_t *)io;
     bus.socket = getenv("PHIQ_BUS") ? atoi(getenv("PHIQ_BUS")) : 0;
+    if (getenv("PHIQ_INTERRUPT")) {
+        const int pin = atoi(getenv("PHIQ_INTERRUPT"));
+        bus.interrupt = avr_io_getirq(chip, AVR_IOCTL_IOPORT_GETIRQ("ABCDEFGHJKL"[pin / 16]), pin % 16);
+    }
     bus.control = chip->io[AVR_DATA_TO_IO(bus.twi->twen.reg)].w.c;
     chip->io[AVR_DATA_TO_IO(bus.twi->twen.reg)].w.c = bus_control;
     avr_irq_register_notify(io->irq + TWI_IRQ_OUTPUT, bus_message, chip);

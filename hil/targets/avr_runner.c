@@ -3,6 +3,8 @@
  * The EEPROM is kept in the file that PHIQ_STORE names. If PHIQ_CONTROL gives a socket's descriptor, the chip starts
  * stopped, and each command there gets a number in reply:
  *   adc INPUT CODE   holds an analogue input at the voltage of that code
+ *   queue INPUT CODE  gives it that voltage for a later conversion, after those that are queued already
+ *   interrupt LEVEL  sets the sensor chips' interrupt line, which goes to the pin whose number is in PHIQ_INTERRUPT
  *   pin PIN          0 or 1, or 2 if it is not an output
  *   watch pin PIN    from now on, traces each of its levels as "TIME pin PIN LEVEL", in the file that PHIQ_TRACE names
  *   watch adc        traces the start of each conversion as "TIME adc INPUT 0"
@@ -101,11 +103,24 @@ static void trace_pins(avr_t *chip)
 
 #include "avr_bus.h"
 
+enum { QUEUED_INPUTS = 8, MOST_QUEUED = 1 << 16 };
+static struct {
+    uint16_t codes[MOST_QUEUED], stored, taken;
+} queues[QUEUED_INPUTS];
+
+static void set_input(avr_t *chip, long long input, long long code)
+{
+    avr_raise_irq(avr_io_getirq(chip, AVR_IOCTL_ADC_GETIRQ, ADC_IRQ_ADC0 + input), code * MILLIVOLTS_A_CODE);
+}
+
 static void conversion_began(avr_irq_t *irq, uint32_t value, void *chip)
 {
     avr_adc_mux_t mux = {0};
     memcpy(&mux, &value, sizeof value);
     trace(chip, watched.adc, "adc", (int)mux.src, 0);
+    if (mux.src < QUEUED_INPUTS && queues[mux.src].taken != queues[mux.src].stored) {
+        set_input(chip, mux.src, queues[mux.src].codes[queues[mux.src].taken++]);
+    }
 }
 
 static void chip_sent(avr_irq_t *irq, uint32_t byte, void *chip)
@@ -158,6 +173,7 @@ static void reset(avr_t *chip)
     avr_reset(chip);
     avr_ioctl(chip, AVR_IOCTL_UART_SET_FLAGS('0'), &no_flags);
     avr_cycle_timer_register(chip, 1, tick, NULL);
+    reset_interrupt_line(chip);
     line.usart_full = false;
     line.next = line.count;
 }
@@ -281,12 +297,12 @@ static avr_t *start_chip(const char *mcu, const char *hz, const char *elf)
     chip->vcc = chip->avcc = chip->aref = SUPPLY;
     chip->sleep = keep_running;
     chip->log = LOG_ERROR;
+    attach_bus(chip);
     reset(chip);
     avr_irq_register_notify(usart(chip, UART_IRQ_OUTPUT), chip_sent, chip);
     avr_irq_register_notify(usart(chip, UART_IRQ_OUT_XON), usart_has_room, NULL);
     avr_irq_register_notify(usart(chip, UART_IRQ_OUT_XOFF), usart_is_full, NULL);
     avr_irq_register_notify(avr_io_getirq(chip, AVR_IOCTL_ADC_GETIRQ, ADC_IRQ_OUT_TRIGGER), conversion_began, chip);
-    attach_bus(chip);
     return chip;
 }
 
@@ -335,7 +351,11 @@ static bool obey(avr_t *chip, int control)
             return false;
         }
         if (sscanf(text, "adc %lld %lld", &a, &b) == 2) {
-            avr_raise_irq(avr_io_getirq(chip, AVR_IOCTL_ADC_GETIRQ, ADC_IRQ_ADC0 + a), b * MILLIVOLTS_A_CODE);
+            set_input(chip, a, b);
+        } else if (sscanf(text, "queue %lld %lld", &a, &b) == 2 && a >= 0 && a < QUEUED_INPUTS) {
+            queues[a].codes[queues[a].stored++] = (uint16_t)b;
+        } else if (sscanf(text, "interrupt %lld", &a) == 1) {
+            set_interrupt_line(a != 0);
         } else if (sscanf(text, "pin %lld", &a) == 1) {
             reply = level_of(find_pin(chip, (int)a));
         } else if (sscanf(text, "watch pin %lld", &a) == 1 && watched.count < MOST_WATCHED) {

@@ -13,6 +13,7 @@ from typing import Self
 from phiq.core.model.design import Design
 from phiq.firmware.sensors.wired import WiredChip, wired_chips
 from phiq.hil.targets.chips import READ_BYTES, EmulatedChip, emulated
+from phiq.hil.targets.motion import Detector
 
 MESSAGE_BYTES = 2 + READ_BYTES
 
@@ -26,11 +27,18 @@ class Bus:
         """The addresses of chips that acknowledge nothing, and of those that acknowledge only writes."""
         self.asked: set[int] = set()
         """Every address that was called since power-up."""
+        self.detector: Detector | None = None
+        """Of the chip whose motion interrupt is wired to the board."""
 
     @classmethod
     def of(cls, design: Design) -> Self:
         """With each of the design's chips, at the address that the design gives it."""
-        return cls({each.address: emulated(each.chip, each.settings) for each in wired_chips(design)})
+        chips, wake = wired_chips(design), design.setup.wake
+        bus = cls({each.address: emulated(each.chip, each.settings) for each in chips})
+        for each in chips:
+            if wake and wake.sensor == each.name and each.chip.motion:
+                bus.detector = Detector(bus.chips[each.address], each.chip.motion)
+        return bus
 
     def set(self, wired: WiredChip, input: int, code: int) -> None:
         """Give a chip the reading for which, in the design's range, it would give this code."""
@@ -41,13 +49,19 @@ class Bus:
         address, reads = divmod(request[0], 2)
         self.asked.add(address)
         chip, data = None if address in self.unplugged else self.chips.get(address), None
+        detector = self.detector if self.detector and self.detector.chip is chip else None
         if chip and reads:
             data = None if address in self.unreadable else chip.read()
+            if detector and data:
+                detector.after_read()
         elif chip:
             data = b""
             if request[1]:
                 chip.write(request[2 : 2 + request[1]])
-        return bytes([data is not None, 0]) + (data or b"").ljust(READ_BYTES, b"\xff")
+                if detector:
+                    detector.after_write(request[2:])
+        level = self.detector is None or self.detector.level
+        return bytes([data is not None, level]) + (data or b"").ljust(READ_BYTES, b"\xff")
 
     @contextmanager
     def powered(self) -> Iterator[socket.socket]:

@@ -6,7 +6,7 @@ import random
 import select
 import socket
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import dropwhile
 from pathlib import Path
@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple
 from phiq.core.errors import DeviceError
 from phiq.core.files import read_bytes, write_bytes
 from phiq.firmware.boards.table import BOARDS, Board
+from phiq.firmware.sensors.motion import wake_pin
 from phiq.hil.targets.bus import Bus
 from phiq.hil.targets.process import device_command, start_device
 from phiq.hil.transport.device import FLOATING
@@ -107,6 +108,15 @@ class Simavr(Emulator):
 
     def set_adc(self, input: int, code: int) -> None:
         self._ask(f"adc {input} {code}")
+
+    def queue_adc(self, input: int, codes: Iterable[int]) -> None:
+        """Each of its next conversions gives one of these."""
+        for code in codes:
+            self._ask(f"queue {input} {code}")
+
+    def set_interrupt(self, high: bool) -> None:
+        """The chips' interrupt line. Every transfer on the bus sets it too."""
+        self._ask(f"interrupt {int(high)}")
 
     def level(self, pin: int) -> int:
         return self._ask(f"pin {pin}")
@@ -216,6 +226,8 @@ def power_up(
         if bus:
             descriptors.append(stack.enter_context(bus.powered()).fileno())
             variables["PHIQ_BUS"] = str(descriptors[-1])
+            if bus.detector and (pin := wake_pin(board)):
+                variables["PHIQ_INTERRUPT"] = str(pin.number)
         command, environment = [*device_command(board, elf), *arguments], os.environ | variables
         emulator.link = stack.enter_context(start_device(command, board.baud, name, environment, descriptors))
         theirs.close()

@@ -83,6 +83,8 @@ class Trial:
                 self._built = target.built
             with self.live.connect() if self.plan.watches and not target.route else target.connect() as device:
                 self._check(device)
+            if self.plan.watches and not self._mismatches:
+                self.live.check_schedule()
             if self.stored and self.plan.watches and not target.port and target.board and target.board.emulates_store:
                 if self.slot or not (self._mismatches or findings.failures):  # or they would take the blame
                     self.live.check_records()

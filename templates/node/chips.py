@@ -33,8 +33,7 @@ class ChipCode:
 
     @property
     def lines(self) -> list[tuple[str, str]]:
-        """Each step as C, with its purpose."""
-        return [(_as_c(step), step.purpose) for step in (*self.steps.starting, *self.steps.reading)]
+        return as_lines([*self.steps.starting, *self.steps.reading])
 
     @property
     def codes(self) -> dict[int, str]:
@@ -46,6 +45,11 @@ class ChipCode:
             word = f"(int16_t){word}" if part.signed else word
             found[k] = f"({word} >> {part.shift})" if part.shift else word
         return found
+
+
+def as_lines(steps: list[Step]) -> list[tuple[str, str]]:
+    """Each step as C, with its purpose."""
+    return [(_as_c(step), step.purpose) for step in steps]
 
 
 def _as_c(step: Step) -> str:

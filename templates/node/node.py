@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from phiq.core.errors import InputError
 from phiq.core.formats import lines, slots
-from phiq.core.formats.combinations import NO_TIME_TO_SLEEP
+from phiq.core.formats.combinations import NEEDS_A_SCHEDULE
 from phiq.core.model.program import Program
 from phiq.core.runtime.drift import edges_of
 from phiq.firmware.boards.table import BOARDS, Board
@@ -18,6 +18,7 @@ from phiq.templates.node.chips import ChipCode, driver_files, optional_steps
 from phiq.templates.node.faults import fault_context
 from phiq.templates.node.libraries import library_code
 from phiq.templates.node.lock import LOCK_REQUEST_BYTES, lock_for, lock_sources
+from phiq.templates.node.schedule import schedule_context
 from phiq.templates.node.timing import byte_microseconds, check_keeps_up
 from phiq.templates.options import CodeOptions
 from phiq.templates.render import render, render_sections
@@ -68,11 +69,11 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
         "serial": "unit" if options.calibration else f'"{options.unit}"',
         "parameters": f"{design.name}_state_t *s, " * context["stepped"] + "const phiq_code_t *c",
     }
-    context |= fault_context(program, board)
+    context |= fault_context(program, board) | schedule_context(program, board, chips)
     store = render_sections("node/calibration.j2", **context)
     wait = "printing" if design.window else "low_power" if program.low_power else "awake"
     context |= {
-        "wait": render_sections(f"node/waits/{wait}.j2", **context),
+        "wait": render_sections(f"node/waits/{'scheduled' if program.scheduled else wait}.j2", **context),
         "source": render_sections(f"node/sources/{program.source}.j2", **context),
         "sink": render_sections(f"node/sinks/{program.sink}.j2", **context),
         "store": store if options.calibration else dict.fromkeys(store, ""),
@@ -113,12 +114,12 @@ def _check_power(program: Program, board: Board) -> None:
         raise InputError("settle_ms needs a power_pin, because it is the wait after the sensors get power")
     if not program.low_power:
         return
-    if program.design.window:
-        raise InputError(f"--low-power cannot be combined with the design's window, because {NO_TIME_TO_SLEEP}")
+    if program.design.window and not program.scheduled:
+        raise InputError(NEEDS_A_SCHEDULE)
     if not board.sleep_source:
         able = ", ".join(each.name for each in BOARDS.values() if each.sleep_source)
         raise InputError(f"--low-power has no deep sleep for {board.name}; choose {able}, or --framework arduino")
-    if setup.power_pin and setup.settling_ms + 2 > setup.period_ms:
+    if setup.power_pin and not program.scheduled and setup.settling_ms + 2 > setup.period_ms:
         raise InputError(
             f"the sensors settle for {setup.settling_ms} ms, which leaves nothing of a period of {setup.period_ms} ms; "
             "lower settle_ms, or leave out power_pin"

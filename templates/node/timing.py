@@ -9,13 +9,16 @@ from phiq.core.formats.packets import layouts
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.runtime.windowing import cost_of
+from phiq.core.words import duration
 from phiq.firmware.boards.arduino import family
 from phiq.firmware.boards.table import Board
 from phiq.firmware.sensors.library import wired_libraries
+from phiq.firmware.sensors.motion import waking_ms
 from phiq.templates.node.chips import ChipCode
 
 LOOP_CYCLES, READ_CYCLES, BYTE_CYCLES = 850, 170, 700  # of the node's own loop: a turn, an input, and a byte printed
 AVR_ADC_CYCLES, ADC_SECONDS = 25 * 128, 70e-6  # a conversion; the second is the nRF51's, the slowest of the others
+SHORTEST_SLEEP_MS = 20
 USUAL_CLOCK_HZ = 16_000_000  # where the board's is not known
 
 
@@ -45,10 +48,22 @@ def _reading_seconds(design: Design, board: Board, chips: Sequence[ChipCode]) ->
 
 def check_keeps_up(program: Program, board: Board, chips: Sequence[ChipCode]) -> None:
     """Cycles are those of an ATmega328P, taken as a bound for other chips. The user's read_sensor is not counted."""
+    if program.scheduled and program.design.setup.every_ms:
+        _check_burst(program.design, board, program.design.setup.every_ms)
     if board.is_chip and program.design.window:
         _check_window(program.design, board, chips)
     elif board.is_chip and (chips or (program.source == "sensors" and wired_libraries(program.design))):
         _check_line_a_sample(program, board, chips)
+
+
+def _check_burst(design: Design, board: Board, every_ms: int) -> None:
+    assert design.window
+    sampling = design.window.length * design.period_us + _longest_line(design) * byte_microseconds(board)
+    if (needed := math.ceil(waking_ms(design) + sampling / 1000) + SHORTEST_SLEEP_MS) > every_ms:
+        raise InputError(
+            f"every is {duration(every_ms)}, which leaves no time to sleep once the sensors have started and the "
+            f"window is taken; make it at least {needed}ms, or leave out --every and --low-power"
+        )
 
 
 def _check_line_a_sample(program: Program, board: Board, chips: Sequence[ChipCode]) -> None:

@@ -22,6 +22,7 @@ from phiq.designer.problem.period import as_node_samples
 from phiq.designer.problem.wiring import adc_bits_of, alarms_of, check_sides
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.sensors.matching import with_sensors
+from phiq.firmware.sensors.motion import wake_for
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ def design_with_wiring(log: Log, spec: Spec, **how: Any) -> Design:
     log, spec = with_sensors(log, spec)
     alarm_classes, guessed = alarms_of(log.labels, spec)
     spec = spec.model_copy(update={"alarm_classes": alarm_classes, "adc_bits": adc_bits_of(log, spec)})
-    designed = design_log(log, spec, **how)
+    designed = design_log(log, spec, wake=wake_for(spec) if spec.wake_on_motion else None, **how)
     return designed.replace(setup=designed.setup.replace(alarm_guessed=guessed or None)).with_no_guessed_alarm()
 
 

@@ -20,7 +20,8 @@ from phiq.core.model.rates import Evaluation
 from phiq.core.model.setup import SAME_PERIOD
 from phiq.core.runtime import reference, scoring
 from phiq.core.runtime.joining import Joined, joined
-from phiq.core.runtime.windowing import per_decision, short_recordings
+from phiq.core.runtime.schedule import per_output
+from phiq.core.runtime.windowing import short_recordings
 from phiq.core.words import duration, percent
 
 logger = logging.getLogger(__name__)
@@ -109,14 +110,15 @@ def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.D
     """Each row's codes, symbols, score and decision, the decision as a label, and its file, line and time.
 
     With a window, a row is a window: its features' values, and the line and time of its last sample.
+    A node that sleeps has rows only for the windows that it takes.
     An anomaly design also names, as `strangest`, the channel that did most to make each strange sample so.
     Of many classes, `score` is the decided one's, and `score_0` onward follow.
     """
     design = as_design(design)
     log, codes = read_joined(design, logs, labelled=False)
     check_period(design, log)
-    prefix, (design, log, codes) = "value" if design.has_features else "code", per_decision(design, log, codes)
-    answers = reference.answer(design, codes, 0, log.recordings)
+    prefix, (design, log, codes, runs) = "value" if design.has_features else "code", per_output(design, log, codes)
+    answers = reference.answer(design, codes, 0, runs)
     score, each_class = answers.score, {}
     log = log.source.rows(np.asarray(log.lines)) if isinstance(log, Joined) else log
     if design.fusion.classes > 2:

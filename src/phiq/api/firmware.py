@@ -27,6 +27,7 @@ from phiq.firmware.boards.table import Board
 from phiq.firmware.project.folder import BUILT_IN, NODES, Project, keep_result, open_project, plan_project
 from phiq.firmware.project.manifest import MANIFEST, Update, apply
 from phiq.firmware.routes import find_route, options_of
+from phiq.firmware.sensors.motion import wake_pin
 from phiq.firmware.toolchain import build as building
 from phiq.firmware.toolchain.build import Build as Build
 from phiq.firmware.toolchain.pio import Toolchain
@@ -208,6 +209,8 @@ def _note_wiring(design: Design, board: Board) -> None:
         logger.warning(f"no alarm pin is driven, because {design.labels.alarm_question}")
     if board.pins.alarm == "none" and design.setup.alarm_pin is None and program_of(design).sink == "alarm":
         logger.warning(f"phiq knows no safe alarm pin on {board.name}, so none is driven; give `alarm_pin` in the spec")
+    if (wake := design.setup.wake) and (pin := wake_pin(board)):
+        logger.warning(f"wire the interrupt pin of {wake.sensor} (INT, or INT1) to {pin.name}")
     if board.framework and program_of(design).low_power:
         logger.warning(
             "on the Arduino API, the node sleeps deeply only once you define phiq_sleep; see docs/battery.md"

@@ -27,6 +27,7 @@ from phiq.core.model.labels import names_a_file
 from phiq.core.model.provenance import refuse_useless
 from phiq.core.outputs import may_replace, refuse_overwrite
 from phiq.firmware.routes import find_route
+from phiq.firmware.sensors.motion import check_wake_board
 from phiq.firmware.toolchain.build import Build
 from phiq.hil.targets.process import check_emulated
 from phiq.templates.node.project import check_name
@@ -72,6 +73,8 @@ def run(
     )
     if port is None:
         check_emulated(target)
+    if options.get("wake_on_motion"):
+        check_wake_board(target)
     if options.get("name"):
         check_name(str(options["name"]))
     designed, stated = design(logs, **options), load_spec(options.pop("spec", None), options | {"shape": None})

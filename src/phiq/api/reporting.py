@@ -12,7 +12,7 @@ from phiq.core.formats.design_file import DESIGN_FILE, as_design
 from phiq.core.logs.cells import listing
 from phiq.core.model.design import Design
 from phiq.core.outputs import refuse_overwrite
-from phiq.core.runtime import reference, scoring
+from phiq.core.runtime import reference, schedule, scoring
 from phiq.core.runtime.airtime import daily_traffic
 from phiq.core.runtime.windowing import per_decision
 from phiq.designer.assessment.error_by_bits import error_by_bits
@@ -65,8 +65,9 @@ def report(
         log, codes = read_joined(design, paths, labelled=True, step="Writing the report", label=label and str(label))
         result, name = scoring.evaluate(design, log, codes), listing([Path(path).name for path in paths], 6)
         examples = class_examples(design, log, codes)
+        scheduled = schedule.outputs(design, log, codes).astype(float) if design.scheduled else None
         decided, log, codes = per_decision(design, log, codes)
-        alarms = reference.alarms(decided, codes, log.recordings)[log.counted]
+        alarms = (reference.alarms(decided, codes, log.recordings) if scheduled is None else scheduled)[log.counted]
         codes, log = codes[log.counted], log.labelled()
         plain = not (design.finds_anomalies or result.many_classes or design.has_features)
         by_bits = error_by_bits(design.inputs, codes, log.positive) if plain else None

@@ -26,19 +26,18 @@ from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.labels import Labels
 from phiq.core.model.limits import Limits
 from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
+from phiq.core.model.pins import AlarmPin, Pin
 from phiq.core.model.rules import MAX_HOLD, Debounce
 from phiq.core.model.sensors import NO_SENSOR, Quantity, Sensor, SensorName
 from phiq.core.model.setup import (
     LONGEST_PERIOD_MS,
     AdcBits,
-    AlarmPin,
     Battery,
     Budget,
     Current,
     Lower,
     OnFault,
     Period,
-    Pin,
     Settling,
     Setup,
 )

@@ -10,8 +10,8 @@ from pydantic import model_validator
 from phiq.core.arrays import Floats, Ints
 from phiq.core.frozen import Frozen
 from phiq.core.model.integers import narrowest
+from phiq.core.model.pins import Pin
 from phiq.core.model.sensors import Quantity
-from phiq.core.model.setup import Pin
 
 
 class Scale(Frozen):

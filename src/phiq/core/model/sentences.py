@@ -64,7 +64,10 @@ def window_lines(design: Design) -> Iterator[str]:
         begins = f"when one sample differs from the last in {' or '.join(steps)}"
     else:
         begins = f"every {count(window.hop, 'sample')}"
+    if design.scheduled:
+        begins = f"every {duration(ms)}" if (ms := design.setup.every_ms) else "after motion wakes the node"
     yield f"A window has {window.length:,} samples{lasting}, and begins {begins}."
+    yield from _schedule_lines(design)
     if design.made and design.made.lengths:
         yield _length_line(window.length, design.made.lengths)
     cost, where = cost_of(design), "an ATmega328P node," if design.network else "an ATmega328P"
@@ -72,6 +75,21 @@ def window_lines(design: Design) -> Iterator[str]:
         f"On {where} a sample takes about {cost.cycles:,.0f} cycles on average and {cost.worst_cycles:,.0f} at "
         f"worst, and the state takes {cost.ram:,} bytes."
     )
+
+
+def _schedule_lines(design: Design) -> Iterator[str]:
+    if wake := design.setup.wake:
+        axis = wake.axes[0]
+        change = f"{wake.threshold / abs(axis.scale.gain):.3g} {axis.unit}"
+        yield (
+            f"It sleeps, as {design.labels.names[0]}, until an axis of {wake.sensor} changes by more than {change}. "
+            f"Its first sample comes up to {duration(wake.period_ms + wake.start_ms)} later."
+        )
+    elif design.setup.every_ms:
+        yield "Between windows it sleeps, and keeps its last decision."
+    if sleep := design.made and design.made.sleep:
+        awake = "" if sleep.error_awake is None else f"; always awake, it would err {percent(sleep.error_awake)}"
+        yield f"The figures count what it sleeps through. It is awake for {percent(sleep.awake)} of this log{awake}."
 
 
 def _length_line(length: int, trials: Sequence[LengthTrial]) -> str:

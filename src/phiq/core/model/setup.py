@@ -8,12 +8,10 @@ from phiq.core.errors import InputError
 from phiq.core.frozen import Frozen
 from phiq.core.model.labels import Labels
 from phiq.core.model.limits import Limits
+from phiq.core.model.pins import AlarmPin
 from phiq.core.model.sensors import Sensor, SensorName
 from phiq.core.model.wake import Wake
 
-_Text = BeforeValidator(lambda value: str(value).strip() if isinstance(value, int | str) else value)
-Pin = Annotated[str, _Text, Field(pattern=r"^[A-Za-z0-9_]{1,32}$")]
-AlarmPin = Annotated[str, _Text, Field(pattern=r"^!?[A-Za-z0-9_]{1,32}$")]
 LONGEST_PERIOD_MS = 7 * 24 * 3600 * 1000
 Period = Annotated[int, Field(ge=1, le=LONGEST_PERIOD_MS)]
 AdcBits = Annotated[int, Field(ge=8, le=16)]

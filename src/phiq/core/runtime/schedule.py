@@ -14,7 +14,7 @@ from phiq.core.logs.log import Log, run_starts
 from phiq.core.model.design import Design
 from phiq.core.model.wake import Wake, still_samples
 from phiq.core.runtime import reference
-from phiq.core.runtime.windowing import Cut, by_name, cut_log
+from phiq.core.runtime.windowing import Cut, by_name, cut_log, per_decision, window_log
 
 ASLEEP = -1
 _FIRST_BLOCK = 64  # of the chip's readings, searched at once for motion
@@ -46,7 +46,7 @@ class Taken:
 
     def decisions(self, design: Design, codes: Ints) -> Ints:
         """One for each window, and then class 0, so that ASLEEP is an index too."""
-        return np.r_[reference.answer(design.on_values, self.values(design, codes), 0, self.runs).decision, 0]
+        return np.append(reference.answer(design.on_values, self.values(design, codes), 0, self.runs).decision, 0)
 
 
 def taken_windows(design: Design, codes: Mapping[str, Ints], recordings: Ints) -> Taken:
@@ -109,6 +109,21 @@ def _first_motion(wake: Wake, readings: Ints) -> int | None:
             return None
         size *= 2
     return int(found[0])
+
+
+def per_output(design: Design, log: Log, codes: Ints) -> tuple[Design, Log, Ints, Ints]:
+    """As `per_decision`, for just the windows that the node takes; and the runs within which its rule remembers."""
+    if not (design.scheduled and design.window):
+        design, log, codes = per_decision(design, log, codes)
+        return design, log, codes, log.recordings
+    taken = taken_windows(design, by_name(design.inputs, codes), log.recordings)
+    values = taken.values(design, codes)
+    return (
+        design.on_values,
+        window_log(log, taken.cut, design.window, design.window_features, values),
+        values,
+        taken.runs,
+    )
 
 
 def outputs(design: Design, log: Log, codes: Ints) -> Ints:

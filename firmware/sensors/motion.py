@@ -1,0 +1,147 @@
+"""Putting chips to sleep between a node's bursts, and waking it by one's motion interrupt."""
+
+from typing import NamedTuple
+
+from phiq.core.errors import InputError
+from phiq.core.formats.spec import Spec
+from phiq.core.model.design import Design
+from phiq.core.model.inputs import Input
+from phiq.core.model.sensors import NO_SENSOR
+from phiq.core.model.wake import Wake
+from phiq.firmware.boards.table import BOARDS, Board
+from phiq.firmware.sensors.description import Chip, shipped_chips
+from phiq.firmware.sensors.sleep_modes import MotionMode
+from phiq.firmware.sensors.steps import Step, read_step, write_step
+from phiq.firmware.sensors.wired import WiredChip, wired_chips
+
+LOOK_MS = 10_000  # the most from one look at a sleeping chip to the next
+_WAKE_PINS = {"atmega328p": "PD2", "atmega2560": "PE4", "atmega1281": "PE4"}  # INT0 or INT4, as in avr_sleep.c
+_DONE = Step("DONE", (1, 0, 0), "")
+
+
+class WakePin(NamedTuple):
+    name: str
+    number: int
+
+
+def wake_pin(board: Board) -> WakePin | None:
+    """The pin that a chip's interrupt goes to, if the board's port can sleep until one."""
+    if board.framework or not (port := _WAKE_PINS.get(board.mcu)):
+        return None
+    number = board.pins.outputs[port]
+    return WakePin(next(name for name, own in board.pins.outputs.items() if own == number), number)
+
+
+def check_wake_board(board: Board) -> WakePin:
+    if pin := wake_pin(board):
+        return pin
+    able = ", ".join(each.name for each in BOARDS.values() if wake_pin(each))
+    where = "the Arduino API" if board.framework else board.name
+    raise InputError(
+        f"phiq cannot sleep until an interrupt on {where}, as --wake-on-motion needs; "
+        f"choose --board {able}, with no --framework, or design with --every TIME"
+    )
+
+
+def start_ms(chip: Chip, resumed: bool = False) -> int:
+    """From waking to the chip's first reading. It is `resumed` from its motion mode, and needs no reset then."""
+    waits = (chip.start_ms,) if resumed else (chip.reset_ms, chip.start_ms, chip.measure_ms)
+    return sum(each + 1 for each in waits if each)
+
+
+def waking_ms(design: Design) -> int:
+    """From a node's waking to its first sample."""
+    woken_by = design.setup.wake and design.setup.wake.sensor
+    return design.setup.settling_ms + sum(start_ms(each.chip, each.name == woken_by) for each in wired_chips(design))
+
+
+def wake_for(spec: Spec) -> Wake:
+    """With the highest threshold that the chip has. `spec` is as `with_sensors` returns it."""
+    channels = {name: each for name, each in spec.channel.items() if each.sensor not in (None, NO_SENSOR)}
+    chips = [WiredChip(name, sensor, 1000) for name, sensor in spec.sensor.items() if _is_on(name, spec)]
+    for wired in chips:
+        if not (mode := wired.chip.motion):
+            continue
+        own = {f"{wired.name}.{quantity}": quantity for quantity in wired.chip.part[mode.part].quantities}
+        if axes := {name: each for name, each in channels.items() if each.sensor in own}:
+            return Wake(
+                sensor=wired.name,
+                axes=[Input(name=name, unit=c.unit, scale=c.scale, sensor=c.sensor) for name, c in axes.items()],
+                steps=mode.most_steps,
+                step_codes=mode.step * wired.scale(next(iter(own.values()))).gain,
+                compares=mode.compares,
+                period_ms=1000 / mode.hz,
+                start_ms=sum(start_ms(each.chip, each is wired) for each in chips),
+            )
+        raise InputError(f"wake_on_motion takes its threshold from {', '.join(own)}; keep those among the channels")
+    able = ", ".join(name for name, chip in shipped_chips().items() if chip.motion)
+    lacking = f"phiq has no description of a motion interrupt for the {chips[0].chip.title}" if chips else ""
+    raise InputError(
+        f"wake_on_motion needs an accelerometer that can wake the node, and {lacking or 'no channel is on a chip'}; "
+        f"give the channels a `sensor` on one of {able}, or use --every TIME"
+    )
+
+
+def _is_on(name: str, spec: Spec) -> bool:
+    return any((each.sensor or "").partition(".")[0] == name for each in spec.channel.values())
+
+
+def motion_mode(wired: WiredChip) -> MotionMode:
+    if not wired.chip.motion:
+        raise InputError(f"phiq has no description of a motion interrupt for the {wired.chip.title}; design again")
+    return wired.chip.motion
+
+
+def registers_asleep(wired: WiredChip, wake: Wake | None) -> dict[int, int]:
+    """What the node writes to this chip before it sleeps."""
+    if wake and wake.sensor == wired.name:
+        mode = motion_mode(wired)
+        return dict([*mode.prepare, (mode.threshold_at, wake.steps), *mode.arm])
+    return dict(wired.chip.sleep.writes) if wired.chip.sleep else {}
+
+
+def sleep_steps(wired: WiredChip) -> list[Step]:
+    """There are none for a chip that measures only when told to."""
+    if wired.chip.sleep:
+        return [*(write_step(wired, *each, "") for each in wired.chip.sleep.writes), _DONE]
+    if not wired.chip.measure:
+        raise InputError(
+            f"phiq has no description of how to power down the {wired.chip.title}, so it would drain the battery; "
+            "add a [sleep] table to its file, or with --every, switch it with a power_pin"
+        )
+    return []
+
+
+def arm_steps(wired: WiredChip, wake: Wake) -> list[Step]:
+    mode = motion_mode(wired)
+    if wake.steps > mode.most_steps:
+        raise InputError(f"the motion threshold of the {wired.chip.title} is at most {mode.most_steps}; design again")
+    threshold = f"The threshold, {wake.steps * mode.step:.3g} {wired.chip.part[mode.part].unit}"
+    steps = [write_step(wired, *each, "") for each in mode.prepare]
+    steps += [write_step(wired, mode.threshold_at, wake.steps, threshold), *_wait(mode.settle_ms)]
+    if mode.zero_at is not None:
+        steps.append(read_step(wired, mode.zero_at, 1, 0, "Take gravity out"))
+    steps += [write_step(wired, *each, "") for each in mode.arm]
+    return [*steps, read_step(wired, mode.status_at, 1, 0, "Release the interrupt"), _DONE]
+
+
+def look_steps(wired: WiredChip, wake: Wake) -> list[Step]:
+    """They leave the chip's status in the first byte of its data."""
+    at = wired.chip.check_at
+    assert at is not None
+    due = (wired.writes | registers_asleep(wired, wake))[at]
+    return [
+        read_step(wired, at, 1, 0, "A chip that has reset has another value here"),
+        Step("EXPECT", (0, due, due), ""),
+        read_step(wired, motion_mode(wired).status_at, 1, 0, "Its status, which releases the interrupt"),
+        _DONE,
+    ]
+
+
+def resume_steps(wired: WiredChip) -> list[Step]:
+    writes = [*motion_mode(wired).wake, *wired.writes.items()]
+    return [*(write_step(wired, *each, "") for each in writes), *_wait(wired.chip.start_ms), _DONE]
+
+
+def _wait(ms: int) -> list[Step]:
+    return [Step("WAIT", (ms, 0, 0), f"{ms} ms")] if ms else []
