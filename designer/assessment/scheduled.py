@@ -26,7 +26,7 @@ class Scheduled:
 
     @classmethod
     def of(cls, design: Design, setup: Setup, problem: Problem, log: Log) -> Self:
-        design = design.replace(setup=setup)
+        design = design.replace(labels=log.labels, setup=setup)
         return cls(problem, log, taken_windows(design, by_name(design.inputs, log.codes(design)[0]), log.recordings))
 
     def held_out(self, fold_designs: Sequence[Design]) -> Floats:

@@ -24,7 +24,7 @@ FEWEST_WINDOWS = 10
 MORE_CONDITIONS = "Log under more conditions, such as on other days, and design from all the logs"
 WITH_FAULTS = "Run phiq evaluate on a log with labelled faults; if you have none, cause or record some"
 CONFIRM = "If these rates suit the job, confirm them with phiq evaluate on a log from another day"
-LATE_WAKING = "Events must outlast the chip's start-up; use a chip that starts sooner, or stay awake with --trigger"
+LONGER_WAKING = "Use a longer --window, which keeps it awake through longer pauses; for brief events, use --trigger"
 BETTER_LOG = "Check the labels, log more events, or add a sensor that responds to them"
 
 
@@ -196,7 +196,7 @@ def _asleep(design: Design, made: Provenance) -> Iterator[Reason]:
             f"It sleeps through events: it errs {percent(held.error)}, and would err {percent(sleep.error_awake)} awake"
         )
         advice = "Shorten --every, or if the states last far longer than in this log, record each in a file of its own"
-        yield Reason(why=why, advice=advice if design.setup.every_ms else LATE_WAKING)
+        yield Reason(why=why, advice=advice if design.setup.every_ms else LONGER_WAKING)
     elif sleep.windows < FEWEST_WINDOWS:
         why = f"The node would take only {count(sleep.windows, 'window')} of this log, and its figures rest on those"
         yield Reason(why=why, advice="Record for longer, or in more sessions")
@@ -206,6 +206,9 @@ def _chatter(design: Design, held: HeldOut) -> Iterator[Reason]:
     if not (held.events and chatters(held.events)):
         return
     why = f"It chatters, with {chatter(held.events)}"
+    if design.scheduled:
+        yield Reason(why=why, advice=LONGER_WAKING if design.setup.wake else "Try a rule, such as --debounce 2/3")
+        return
     if not (rule := held.steadier):
         wary = "a lower --max-false-alarm" if design.made and design.made.cap else "a higher --false-alarm-cost"
         remedy = "a sensor that tells the classes apart" if held.many_classes else f"{wary}, or another sensor"

@@ -22,7 +22,7 @@ from phiq.designer.problem.wiring import alarms_of
 AT_REST = 0.9  # of the quiet class's windows; the others may hold a stray knock
 OVER_REST = 1.5
 LEAST_STEPS = 2  # since the chip is noisier in its motion mode than when the log was taken
-OF_PEAK = 0.3  # of a usual window's largest change, so that the node wakes early in an event
+OF_PEAK = 0.1  # of a usual window's largest change, so that the node wakes early in an event
 
 
 def scheduled_setup(spec: Spec, problem: Problem, log: Log, wake: Wake | None) -> Setup:

@@ -65,6 +65,7 @@ class _Stage:
         wave = live_wave(self.design, self.wiring, None, seed)
         self.windows = np.split(wave[: len(wave) // self.length * self.length], len(wave) // self.length)
         self.raises = self.design.setup.alarms(self.design.labels)
+        self._was_alarmed = False
         pins.watch_pins(target, self.wiring, self.node.emulator)
 
     def check_pins(self, due: Due, when: str) -> None:
@@ -105,8 +106,6 @@ class _Stage:
         if not self.node.fault(within_ms):
             raise WrongFirmware("fault", f"when {what}, the node reported no fault within {duration(within_ms)}")
         self.check_pins(Due(None, self.design.setup.fault_alarms or self._was_alarmed, input), f"when {what}")
-
-    _was_alarmed = False
 
 
 class _Bursts(_Stage):

@@ -51,6 +51,8 @@ class Generated:
     """In a network, each node's project. The rest is then of the fusion centre."""
     usage: str | None = None
     """What to do with it, if it is for a framework that builds its own firmware."""
+    wake_pin: str | None = None
+    """The pin that the motion interrupt must be wired to, if the node wakes on one."""
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,10 @@ def write_project(design: Design, directory: StrPath, target: Board, options: Co
         logger.warning(
             f"{Path(directory, NODES)} still holds {', '.join(strays)}, which this design lacks; delete them"
         )
-    return Generated(Path(directory), target.name, options.optimize, Path(directory, "lib", design.name), folders)
+    library, pin = Path(directory, "lib", design.name), wake_pin(target) if design.setup.wake else None
+    return Generated(
+        Path(directory), target.name, options.optimize, library, folders, wake_pin=pin.name if pin else None
+    )
 
 
 def _image(design: Design, board: Board) -> Image:
@@ -209,8 +214,6 @@ def _note_wiring(design: Design, board: Board) -> None:
         logger.warning(f"no alarm pin is driven, because {design.labels.alarm_question}")
     if board.pins.alarm == "none" and design.setup.alarm_pin is None and program_of(design).sink == "alarm":
         logger.warning(f"phiq knows no safe alarm pin on {board.name}, so none is driven; give `alarm_pin` in the spec")
-    if (wake := design.setup.wake) and (pin := wake_pin(board)):
-        logger.warning(f"wire the interrupt pin of {wake.sensor} (INT, or INT1) to {pin.name}")
     if board.framework and program_of(design).low_power:
         logger.warning(
             "on the Arduino API, the node sleeps deeply only once you define phiq_sleep; see docs/battery.md"

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -45,6 +45,8 @@ class Run:
     """None if a file of the user's own had its name."""
     usage: str | None = None
     """What to do with the project, if it is for a framework that builds its own firmware."""
+    wake_pin: str | None = None
+    """The pin that the motion interrupt must be wired to, if the node wakes on one."""
 
 
 def run(
@@ -89,11 +91,12 @@ def run(
     flashing = port and (target.is_chip or find_route(framework))
     built = flash(directory, port, toolchain=toolchain) if flashing else build(directory, toolchain=toolchain)
     verdict = verify(directory, port=port, data=as_paths(logs), toolchain=toolchain)
-    page = Path(directory, "report.html")
+    page, result = Path(directory, "report.html"), Run(Path(directory), designed, built, verdict, None)
+    result = replace(result, usage=generated.usage, wake_pin=generated.wake_pin)
     if page.is_dir() or not may_replace(page, "report"):
         logger.warning(f"{page} is not phiq's, so no report was written; `phiq report` can write one elsewhere")
-        return Run(Path(directory), designed, built, verdict, None, generated.usage)
-    return Run(Path(directory), designed, built, verdict, report(directory, logs, page, label=spans), generated.usage)
+        return result
+    return replace(result, report=report(directory, logs, page, label=spans))
 
 
 def _leave_for_reading(useless: Design, logs: StrPath | Sequence[StrPath], directory: Path, label: str | None) -> str:

@@ -20,6 +20,7 @@ from phiq.cli.options import (
     ProjectOutput,
 )
 from phiq.cli.output import emit, say
+from phiq.core.model.sentences import wake_line
 
 if TYPE_CHECKING:
     from phiq.api.firmware import Generated
@@ -65,6 +66,8 @@ def show(result: "Generated") -> None:
         say(f"Wrote {result.library}. {result.usage}")
         return
     say(f"Wrote a PlatformIO project for {result.board} in {result.directory}, optimized for {result.optimize}.")
+    if result.wake_pin:
+        say(wake_line(result.wake_pin))
     if result.nodes:
         say(f"It is the fusion centre. The nodes' projects are {', '.join(map(str, result.nodes.values()))}.")
         say(f"{result.directory / 'decoder.js'} is for The Things Stack.")

@@ -24,6 +24,7 @@ from phiq.cli.options import (
     TrainingLogs,
 )
 from phiq.cli.output import emit, say
+from phiq.core.model.sentences import wake_line
 
 if TYPE_CHECKING:
     from phiq.api.pipeline import Run
@@ -82,6 +83,8 @@ def show(result: "Run") -> None:
     build.show(replace(result.build, over_budget=()))  # the verdict has them too
     hil.show(result.hil)
     name = result.design.name
+    if result.wake_pin:
+        say(f"\n{wake_line(result.wake_pin)}")
     if result.report:
         say(f"\nThe report is {result.report}.")
     if result.usage:
