@@ -62,6 +62,8 @@ class Route:
     """The options that it does not refuse, by their names in its refusals."""
     commands: frozenset[str] = frozenset()
     """Those that work on its projects, besides build, hil and report."""
+    ignored: tuple[str, ...] = ()
+    """Further lines for a new project's .gitignore."""
     gaps: tuple[str, ...] = ()
     """What HIL never covers."""
     emulated_gaps: tuple[str, ...] = ()
@@ -94,6 +96,25 @@ class Route:
         return found
 
 
+_ESPHOME = Route(
+    name="esphome",
+    title="ESPHome",
+    tool="esphome",
+    install="install it apart from phiq, as with `pipx install esphome`",
+    default_board="esp32dev",
+    library="components/{name}",
+    usage="Put your network and sensors in {directory}/{name}.yaml, and flash that with `esphome run`.",
+    render=Step("templates.integrations.esphome.project:render_project"),
+    check_board=Step("templates.integrations.esphome.project:check_board"),
+    build=Step("firmware.toolchain.esphome:build"),
+    command=Step("firmware.toolchain.esphome:command"),
+    live=Step("hil.integrations.esphome:check_live"),
+    honours=frozenset({"--optimize", "on_fault", "a channel's sensor"}),
+    commands=frozenset({"monitor"}),
+    ignored=("/.esphome/", "/secrets.yaml", "__pycache__/"),
+    gaps=("ESPHome's drivers and filters, and the connection to Home Assistant, since phiq gave the readings",),
+    emulated_gaps=("your own YAML and a real board's build, since ESPHome ran on this computer with phiq's YAML",),
+)
 _MICROPYTHON = Route(
     name="micropython",
     title="MicroPython",
@@ -113,8 +134,7 @@ _MICROPYTHON = Route(
     emulated_gaps=("a board, whose MicroPython has less memory and narrower integers than this computer's",),
 )
 
-_ALL: list[Route] = [_MICROPYTHON]
-ROUTES = {route.name: route for route in _ALL}
+ROUTES = {route.name: route for route in (_ESPHOME, _MICROPYTHON)}
 
 
 def find_route(framework: str | None) -> Route | None:

@@ -121,7 +121,8 @@ def plan_project(
         del texts[INI_FILE]
     update, ignore = plan_update(directory, texts, manifest, STARTERS), directory / ".gitignore"
     if not (ignore.exists() or ignore.is_symlink()):
-        update.contents[ignore] = b".pio/\n"
+        route = find_route(board.framework)
+        update.contents[ignore] = "\n".join([".pio/", *(route.ignored if route else ()), ""]).encode()
     return update
 
 

@@ -115,7 +115,7 @@ def upload(project: Project, port: str | None, toolchain: Toolchain | None = Non
     if not run.succeeded:
         raise _no_download(project, run) or DeviceError(
             f"{port or board.name}: the upload failed; check the cable, that this is the {board.name}'s port, "
-            f"and that no serial monitor has it open. The uploader said:\n{_gist(run.output)}"
+            f"and that no serial monitor has it open. The uploader said:\n{gist(run.output)}"
         )
     return built
 
@@ -134,7 +134,7 @@ def _failure(project: Project, toolchain: Toolchain, run: PioRun) -> PhiqError:
         entries = sum(len(table.scores) for table in project.design.tables)
         return _refusal(project, f"{entries:,} scores of up to {project.design.score_type.size} B in flash")
     return _no_download(project, run) or DeviceError(
-        f"{project.directory}: the build for {project.board.name} failed:\n{_gist(run.output)}"
+        f"{project.directory}: the build for {project.board.name} failed:\n{gist(run.output)}"
     )
 
 
@@ -169,7 +169,7 @@ def _no_download(project: Project, run: PioRun) -> DeviceError | None:
     )
 
 
-def _gist(output: str) -> str:
+def gist(output: str) -> str:
     """The tools' own lines, without PlatformIO's account of its progress."""
     lines = [line for line in output.splitlines() if not CHATTER.match(line)] or output.splitlines()
     if len(lines) > MOST_LINES and (errors := [k for k, line in enumerate(lines) if ERROR.search(line)]):

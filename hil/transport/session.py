@@ -52,6 +52,8 @@ class Command(IntEnum):
     UNLOCK = 19
     LOCK = 20
     BUS = 21
+    INPUT = 22
+    PUBLISH = 23
 
 
 @dataclass(frozen=True)

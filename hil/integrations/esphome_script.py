@@ -1,0 +1,142 @@
+"""What ESPHome's sensors are made to publish in the live stage, and what the component should publish in return."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from phiq.core.model.design import Design
+from phiq.core.model.program import Program
+from phiq.core.runtime import reference
+from phiq.core.runtime.faults import fault_times
+from phiq.core.runtime.windowing import stream
+from phiq.hil.live.faults import Expected, as_codes
+from phiq.hil.live.rig import Row, Wiring
+
+NEVER = 0xFFFFFFFF
+UNKNOWN = "unknown"
+MOST_STALE = 3  # inputs
+
+
+@dataclass(frozen=True)
+class Sensor:
+    """An input's sensor, as the device's YAML has it."""
+
+    unit: str
+    gain: float
+    offset: float
+    """From that unit to the log's, by phiq's own reckoning."""
+    stale_ms: int
+
+
+class Step(NamedTuple):
+    """Time passes, and then some sensors publish, by their inputs' numbers."""
+
+    ms: int
+    values: dict[int, float]
+
+
+class Published(NamedTuple):
+    decision: str
+    score: float | None
+    fault: bool | None
+
+
+@dataclass(frozen=True)
+class Script:
+    program: Program
+    wiring: Wiring
+    sensors: Sequence[Sensor]
+    patience_ms: int
+
+    def steps(self, rows: Sequence[Row], alarming: Row) -> Iterator[Step]:
+        """A start with one sensor late, the rows, samples that come early and late, and sensors that fall silent."""
+        period, first = math.ceil(self.program.design.period_us / 1000), self._values(alarming)
+        yield Step(self.patience_ms - 1, _without(first, 0))
+        yield Step(1, {})
+        yield from (Step(period, self._values(row)) for row in rows)
+        yield from (Step(ms, first) for ms in (3 * period + period // 2, period - 1, 1, period + period // 2, period))
+        for k, sensor in list(enumerate(self.sensors))[-MOST_STALE:]:
+            # Just fresh, and then just stale. A sensor that is never stale is left silent for the longest step.
+            for silence in (sensor.stale_ms, min(sensor.stale_ms + 1, NEVER)):
+                yield from (Step(period, first), Step(silence, _without(first, k)))
+            yield from [Step(period, _without(first, k))] * fault_times(self.program).after
+        yield Step(period, first)
+
+    def _values(self, row: Row) -> dict[int, float]:
+        """ESPHome's readings have 32 bits."""
+        readings = (
+            math.nan if code is None else each.scale.reading(code)
+            for each, code in zip(self.program.design.inputs, row, strict=True)
+        )
+        pairs = enumerate(zip(readings, self.sensors, strict=True))
+        return {k: float(np.float32((reading - own.offset) / own.gain)) for k, (reading, own) in pairs}
+
+    def samples(self, steps: Sequence[Step]) -> dict[int, Row]:
+        """The codes that it should sample, by the number of the step at which it should."""
+        design, found = self.program.design, dict[int, Row]()
+        values, heard, now, waited = dict[int, float](), dict[int, int](), 0, 0
+        for number, step in enumerate(steps):
+            now, waited, values = now + step.ms, waited + 1000 * step.ms, values | step.values
+            heard |= {k: now for k, value in step.values.items() if not math.isnan(value)}
+            if not found:
+                waited = design.period_us if len(values) == len(self.sensors) or now >= self.patience_ms else 0
+            if waited < design.period_us:
+                continue
+            waited = waited % design.period_us if design.window or waited < 2 * design.period_us else 0
+            found[number] = [
+                self._code(k, values.get(k, math.nan), now - heard.get(k, 0)) for k in range(len(self.sensors))
+            ]
+        return found
+
+    def _code(self, k: int, value: float, age_ms: int) -> int | None:
+        sensor = self.sensors[k]
+        if math.isnan(value) or min(age_ms, NEVER) > sensor.stale_ms:
+            return None
+        return int(self.program.design.inputs[k].scale.codes([value * sensor.gain + sensor.offset])[0])
+
+    def published(self, rows: Sequence[Row]) -> Iterator[Published]:
+        """After each of these samples."""
+        design = self.program.design
+        holding = design.replace(setup=design.setup.replace(on_fault="hold"))  # so that `alarm` is the design's alone
+        expected = Expected(replace(self.program, design=holding), self.wiring)
+        names = design.labels.names if design.fusion.classes > 2 else ("off", "on")
+        stepped = [k for k, row in enumerate(rows) if expected.can_decide(row)]
+        answers, decision, score, shown = _answers(design, rows, stepped), 0, None, UNKNOWN
+        for k, row in enumerate(rows):
+            if k in answers and not design.window and expected.holds(row):
+                stepped.remove(k)
+                answers = _answers(design, rows, stepped)
+            decision, fresh = answers.get(k, (decision, None))
+            score = score if k in answers and fresh is None else fresh
+            due = expected.step(row, decision if expected.can_decide(row) else None)
+            fault = due.failed is not None
+            if due.decision is not None:
+                shown = names[due.decision]
+            elif fault and not due.alarm:
+                shown = UNKNOWN
+            yield Published("on" if fault and design.setup.on_fault == "alarm" else shown, score, fault)
+
+
+def _without(values: dict[int, float], input: int) -> dict[int, float]:
+    return {k: value for k, value in values.items() if k != input}
+
+
+def _answers(design: Design, rows: Sequence[Row], stepped: Sequence[int]) -> dict[int, tuple[int, float | None]]:
+    """The decision at each sample that the design is given, and the score if that sample makes a new one."""
+    codes = as_codes(design, [rows[k] for k in stepped])
+    if design.window:
+        played = stream(design, codes)
+        answers, ends, latest = played.answers, played.ends, played.latest
+    else:
+        answers = reference.answer(design, codes)
+        ends, latest = np.arange(len(codes)), answers.decision
+    scores = answers.score
+    if design.fusion.classes > 2:  # the lead of the decided class over the best other
+        every = np.pad(answers.scores, ((0, 0), (1, 0)))
+        decided = np.arange(design.fusion.classes) == answers.decision[:, None]
+        scores = every[decided] - np.where(decided, np.iinfo(np.int64).min, every).max(axis=1)
+    fresh = dict(zip(ends.tolist(), scores.astype(np.float32).tolist(), strict=True))
+    return {k: (int(latest[place]), fresh.get(place)) for place, k in enumerate(stepped)}

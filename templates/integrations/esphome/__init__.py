@@ -1,0 +1,1 @@
+"""An external component for ESPHome, around the design's C library."""

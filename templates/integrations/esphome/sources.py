@@ -1,0 +1,54 @@
+"""A design's inputs as an ESPHome component names, converts and times them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from phiq.core.model.design import Design
+from phiq.core.model.inputs import Input
+from phiq.core.units import conversion, same_unit
+from phiq.templates.library.names import input_macros
+
+# Units as ESPHome's drivers and Home Assistant spell them. The component cannot convert any others.
+UNITS = """
+    °C °F K % %RH ppm ppb Pa hPa kPa mbar bar psi mmHg inHg lx V mV µV kV A mA µA W mW kW Wh kWh J kJ MJ VA kVA
+    Ω kΩ Hz kHz RPM m/s² G g mg kg lb oz °/s rad/s ° rad µT nT mT gauss m cm mm µm km in ft mi m/s km/h mph ft/s
+    mm/h L mL m³ gal L/s L/min L/h m³/h g/m³ mg/m³ µg/m³ µS/cm mS/cm W/m² s ms min h N
+"""
+
+
+@dataclass(frozen=True)
+class Source:
+    input: Input
+    key: str
+    """Its name under `inputs` in the YAML."""
+    period_ms: int
+    """From one of its readings to the next, in the log."""
+
+    @property
+    def id(self) -> str:
+        """Of its sensor in the examples."""
+        return f"input_{self.key}"
+
+    @cached_property
+    def units(self) -> dict[str, tuple[float, float]]:
+        """The gain and offset from each unit of its kind to the log's. Raw counts may come with no unit."""
+        if not (unit := self.input.unit):
+            return {}
+        found = {each: factors for each in UNITS.split() if (factors := conversion(each, unit))}
+        return found | dict.fromkeys([unit, ""] if same_unit(unit, "counts") else [unit], (1.0, 0.0))
+
+    @property
+    def other_unit(self) -> str:
+        """One that needs converting, if there is any."""
+        return next((unit for unit, factors in self.units.items() if factors != (1, 0)), self.input.unit)
+
+
+def sources_of(design: Design) -> list[Source]:
+    read, period_ms = design.made and design.made.read, design.period_us / 1000
+    slower = {each.name: each.period_ms for each in read.channels} if read else {}
+    sources = []
+    for each, macro in zip(design.inputs, input_macros(design), strict=True):
+        sensor = (design.setup.sensors or {}).get((each.sensor or "").partition(".")[0])
+        own_ms = max(period_ms, slower.get(each.name) or 0, (sensor and sensor.period_ms) or 0)
+        sources.append(Source(each, macro.lower(), round(own_ms)))
+    return sources
