@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEERS := optbinning psutil emlearn matplotlib
+ESPHOME := 2026.6.5
 DASK := distributed==2026.11.0
 BENCHMARKS ?= demos accuracy anomalies ranges design_speed hysteresis chip_cost classes waveforms mutation link record reading in_field fault_state networks gateway
 
@@ -36,8 +37,14 @@ setup: .venv/installed
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --requirement requirements.lock --editable .
 	touch $@
 
-toolchains:
+toolchains: .venv-esphome/$(ESPHOME)
 	@sh tests/toolchains.sh
+
+# ESPHome pins PlatformIO, so it has a venv of its own. tests/conftest.py adds that to PATH.
+.venv-esphome/$(ESPHOME): | setup
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-esphome
+	$(BIN)/uv pip install --quiet --python .venv-esphome esphome==$(ESPHOME)
+	touch $@
 
 fuzz: setup toolchains
 	PHIQ_FUZZ_SECONDS=600 $(BIN)/pytest -s tests/firmware/test_fuzz.py

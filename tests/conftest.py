@@ -17,6 +17,7 @@ from support import ROOT
 # The tests already fill the cores, and starting joblib's workers would cost more than they save.
 os.environ |= {"LOKY_MAX_CPU_COUNT": "1", "OPENBLAS_NUM_THREADS": "1"}
 threadpool_limits(1)
+os.environ["PATH"] += os.pathsep + str(ROOT / ".venv-esphome" / "bin")  # `make toolchains` installs it there
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

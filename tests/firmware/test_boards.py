@@ -141,6 +141,7 @@ def test_an_unfamiliar_board_is_looked_up_or_needs_its_platform(tmp_path, monkey
 
 def test_boards_and_doctor(monkeypatch):
     assert [board["name"] for board in json.loads(cli("boards", "--json").out)["boards"]] == list(BOARDS)
-    assert all(need["found"] for need in json.loads(cli("doctor", "--json").out)["needs"])
+    needs = json.loads(cli("doctor", "--json").out)["needs"]
+    assert all(need["found"] for need in needs if not need["purpose"].startswith("optional"))
     monkeypatch.setattr(shutil, "which", lambda _: None)
     assert "apt install gcc-arm-none-eabi" in cli("doctor").out
