@@ -9,7 +9,7 @@ import esphome.components.api
 import esphome.components.esp32
 import esphome.components.sensor
 import esphome.components.wifi
-import esphome.config
+import esphome.config  # noqa: F401
 from esphome.__main__ import run_esphome
 
 results = []

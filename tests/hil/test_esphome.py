@@ -10,9 +10,9 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 import pytest
+import waveforms
 
 import phiq
-import waveforms
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion, Table

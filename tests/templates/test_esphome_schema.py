@@ -60,10 +60,11 @@ def test_each_board_and_each_driver_is_valid(tmp_path):
     drivers = "mpu6050 bme280_i2c bmp280_i2c sht3xd ina219 motion template lsm6ds"
     assert re.findall(r"platform: (\w+)", example) == drivers.split()
     main = (tmp_path / "esp32dev/.esphome/build/mote/src/main.cpp").read_text()
-    found = re.findall(r"set_input\(\d, input_(\w+), (\S+), \S+, (\d+),", main)
+    found = re.findall(r"set_input\(\d, input_(\w+), (\S+), \S+, (\d+)\w*,", main)
     gains = {name: float(gain) for name, gain, _ in found}
     assert (gains["mpu6050_ax"], gains["ina219_current"]) == pytest.approx((1 / 9.80665, 1000))
-    assert {name: int(stale) for name, _, stale in found if stale != "3000"} == {}  # the placeholder is never stale
+    assert {name: int(stale) for name, _, stale in found if stale != "3000"} == {"lis3dh_ax": 2**32 - 1}
+    assert main.count("set_trigger_on_initial_state(true)") == 2
 
 
 def test_the_schema_says_what_is_wrong(tmp_path):
@@ -114,6 +115,20 @@ def test_staleness_follows_the_sensor(tmp_path):
         (1, 0, 600_000, "NO_LINK"),
     ]
     assert not list(tmp_path.glob(".esphome/build/*/src/esphome/components/room/phiq_agent.*"))
+
+
+def test_sensors_that_arduino_libraries_read_get_esphomes_drivers(tmp_path):
+    design = plain_design(units=("°F", "g"), setup=Setup(sensors={"dht22": Sensor(pin="5")}))
+    named = zip(design.inputs, ("dht22.temperature", "bmi270.ax"), strict=True)
+    phiq.generate(
+        design.with_inputs([each.replace(sensor=name) for each, name in named]), tmp_path, framework="esphome"
+    )
+    [(code, said)] = esphome(["config", tmp_path / "room.yaml"])
+    assert code == 0, said
+    assert re.search(
+        r"platform: dht\s+pin: GPIO5\s+model: DHT22\s+update_interval: 2000ms", (tmp_path / "room.yaml").read_text()
+    )
+    assert "platform: bmi270" in said
 
 
 def test_an_mpu6050_that_would_clip_is_left_to_the_user(tmp_path, caplog):

@@ -1,11 +1,14 @@
 """A design's inputs as an ESPHome component names, converts and times them."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 from phiq.core.units import conversion, same_unit
+from phiq.firmware.sensors.library import wired_libraries
+from phiq.firmware.sensors.wired import wired_chips
 from phiq.templates.library.names import input_macros
 
 # Units as ESPHome's drivers and Home Assistant spell them. The component cannot convert any others.
@@ -35,6 +38,8 @@ class Source:
         if not (unit := self.input.unit):
             return {}
         found = {each: factors for each in UNITS.split() if (factors := conversion(each, unit))}
+        if self.input.sensor and "m/s²" in found and re.fullmatch(r".*\.a[xyz]", self.input.sensor):
+            found = {each: found[each] for each in found if conversion(each, "m/s²")}  # g is then no gram or gauss
         return found | dict.fromkeys([unit, ""] if same_unit(unit, "counts") else [unit], (1.0, 0.0))
 
     @property
@@ -46,9 +51,9 @@ class Source:
 def sources_of(design: Design) -> list[Source]:
     read, period_ms = design.made and design.made.read, design.period_us / 1000
     slower = {each.name: each.period_ms for each in read.channels} if read else {}
-    sources = []
-    for each, macro in zip(design.inputs, input_macros(design), strict=True):
-        sensor = (design.setup.sensors or {}).get((each.sensor or "").partition(".")[0])
-        own_ms = max(period_ms, slower.get(each.name) or 0, (sensor and sensor.period_ms) or 0)
-        sources.append(Source(each, macro.lower(), round(own_ms)))
-    return sources
+    every = {k: chip.every for chip in wired_chips(design) for k in chip.inputs}
+    every |= {k: library.every for library in wired_libraries(design) for k in library.inputs}
+    return [
+        Source(each, macro.lower(), round(max(period_ms * every.get(k, 1), slower.get(each.name) or 0)))
+        for k, (each, macro) in enumerate(zip(design.inputs, input_macros(design), strict=True))
+    ]
