@@ -184,6 +184,9 @@ def test_errors_keep_their_base_and_their_exit_codes():
 
 def test_functions_classes_and_methods_keep_their_arguments():
     pinned = released("arguments")
+    # These defaults became None, so that a period which cannot be honoured is refused.
+    for name, default in (("record", 100), ("monitor", 200)):
+        pinned[name][pinned[name].index(f"keyword period_ms={default}")] = "keyword period_ms=None"
     assert_kept(pinned, {name: list(arguments(resolve(phiq, name.split(".")))) for name in pinned})
 
 
