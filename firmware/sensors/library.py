@@ -7,14 +7,18 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib.resources import files
 
+from pydantic import Field
+
 from phiq.core.errors import InputError
 from phiq.core.model.design import Design
+from phiq.core.model.inputs import Scale
 from phiq.core.model.sensors import Calls, Reading, Sensor, SensorName
 from phiq.core.units import conversion
 from phiq.core.words import duration
 
 MOST_SAMPLES = 0xFFFF
 RATE_SLACK = 0.02  # a log's clock is about this exact
+FLOAT_BITS = Scale(low=-(1 << 31), high=(1 << 31) - 1)
 
 
 class Library(Calls):
@@ -25,6 +29,8 @@ class Library(Calls):
     """The sensor gives a new reading no more often than this."""
     busy_ms: float = 0
     """How long a reading keeps the loop waiting."""
+    counts: dict[SensorName, float] = Field(default_factory=dict)
+    """Codes for one unit, for each quantity that the library makes from a signed 16-bit number."""
 
 
 @cache
@@ -107,6 +113,11 @@ class WiredLibrary:
             f"{self.name}.{quantity} is in {own}, and {trouble}; "
             f'give the channel its quantity and its unit in the log, such as unit = "{own}"'
         )
+
+    def logged_as(self, quantity: str) -> Scale:
+        """A logger prints a float's bits, unless phiq knows the sensor's own codes, which are quicker to print."""
+        counts = None if self.sensor.calls else self.library.counts.get(quantity)
+        return Scale(gain=counts, low=-0x8000, high=0x7FFF) if counts else FLOAT_BITS
 
     def set_up(self, **changes: object) -> "WiredLibrary":
         return replace(self, sensor=self.sensor.replace(**changes))

@@ -6,18 +6,21 @@ from phiq.core.errors import InputError
 from phiq.core.model.design import Design
 from phiq.firmware.boards.table import Board
 from phiq.firmware.boards.wiring import alarm_output, fault_output, power_output
-from phiq.firmware.sensors.library import WiredLibrary, wired_libraries
+from phiq.firmware.sensors.library import FLOAT_BITS, WiredLibrary, wired_libraries
 
 
 @dataclass(frozen=True)
 class LibraryCode:
     wired: WiredLibrary
     pin: str | None
-    readings: dict[int, tuple[str, str]]
-    """By the input's number: its call, and the C that turns that call's `value` into the log's unit."""
+    readings: dict[int, tuple[str, str | None]]
+    """By the input's number: its call, and the C that turns that call's `value` into the log's unit.
+
+    The second is None where a logger prints the float's bits.
+    """
 
 
-def library_code(design: Design, board: Board) -> list[LibraryCode]:
+def library_code(design: Design, board: Board, is_logger: bool) -> list[LibraryCode]:
     if not (libraries := wired_libraries(design)):
         return []
     if not board.framework:
@@ -30,10 +33,11 @@ def library_code(design: Design, board: Board) -> list[LibraryCode]:
         pin = wired.sensor.pin and board.pins.output(wired.sensor.pin, board.name)
         if pin and (other := taken.setdefault(pin.upper(), own := f"{wired.name}'s pin")) != own:
             raise InputError(f"{own} {wired.sensor.pin} is also {other}; move one of them in the spec")
-        readings = {
-            k: (wired.reading_of(quantity).call, _converted(*wired.conversion(quantity, design.inputs[k].unit)))
-            for k, quantity in wired.inputs.items()
-        }
+        readings = {}
+        for k, quantity in wired.inputs.items():
+            as_bits = is_logger and wired.logged_as(quantity) == FLOAT_BITS
+            converted = None if as_bits else _converted(*wired.conversion(quantity, design.inputs[k].unit))
+            readings[k] = wired.reading_of(quantity).call, converted
         found.append(LibraryCode(wired, pin, readings))
     return found
 

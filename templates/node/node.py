@@ -41,7 +41,7 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
         )
     _check_power(program, board)
     chips = [ChipCode.of(each) for each in chips_on(design, board)]
-    libraries = library_code(design, board) if program.source == "sensors" else []
+    libraries = library_code(design, board, bool(options.log_setup)) if program.source == "sensors" else []
     check_keeps_up(program, board, chips)
     context = interface(program, options) | _payloads(program, board, options)
     if lock := lock_for(design, board, options):
@@ -58,7 +58,6 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
         "power": power_output(design, board) if program.low_power else None,
         "chips": chips,
         "libraries": libraries,
-        "is_logger": bool(options.log_setup),
         "optional_steps": optional_steps(chips),
         "adc_inputs": adc_inputs(design, board),
         "adc_bits": adc_bits(design, board) if board.pins.adc_widths else None,

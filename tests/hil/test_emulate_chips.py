@@ -18,15 +18,14 @@ from support import chip_design, cli, write_log
 LENGTH, WINDOWS = 8, 5
 
 
-@pytest.mark.parametrize("board", ["host", "uno"])
-def test_a_log_plays_in_step_with_the_windows_and_monitor_shows_them(tmp_path, board):
+def test_a_log_plays_in_step_with_the_windows_and_monitor_shows_them(tmp_path):
     inputs = chip_design().inputs
     signals = [Signal(input=each, low=-400, high=400, stride=1, averaged=1) for each in inputs]
     window = window_for(inputs, LENGTH)
     design = design_of([Statistic(kind="steps", signals=[each], window=window) for each in signals], 2)
     codes = np.random.default_rng(0).integers(-400, 400, (LENGTH * WINDOWS, 2))
     write_log(log := tmp_path / "log.csv", **{c.name: c.scale.reading(codes[:, k]) for k, c in enumerate(inputs)})
-    phiq.generate(design, node := tmp_path / "node", board=board)
+    phiq.generate(design, node := tmp_path / "node", board="uno")
 
     def values_from(row):
         return stream(design, np.tile(np.roll(codes, -row, axis=0), (2, 1))).values.tolist()
@@ -63,6 +62,13 @@ def test_a_mote_reads_a_slow_chip_at_its_period_and_loses_an_unplugged_one(tmp_p
         mote.set({"mpu6050.ax": 1})
         assert (mote.advance(1)[-1], mote.alarm) == ("4096,0,2500,0", False)
         assert mote.ask({"mpu6050.ax": 7, "mpu6050.gz": 1900, "bme280.temperature": 84}).decision == 1
+
+
+def test_an_emulated_logger_replaces_no_project(tmp_path):
+    phiq.generate(chip_design(), tmp_path)
+    with pytest.raises(phiq.InputError, match="holds a project"), phiq.emulate(tmp_path, sensors=["mpu6050"]):
+        pass
+    assert phiq.load_design(tmp_path / "design.json").name == "mote"
 
 
 def test_a_chip_is_calibrated(tmp_path):

@@ -1,6 +1,7 @@
 """Sensors that Arduino libraries read. The libraries here are stand-ins, whose readings follow the clock."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from platformio.project.config import ProjectConfig
 
 import phiq
 from phiq.api.logger import logger_for, write_logger
+from phiq.api.recording import _as_reading
 from phiq.core.formats import lines
 from phiq.core.logs.log_setup import LogSetup, keep_setup
 from phiq.firmware.boards.arduino import choose_board
@@ -98,6 +100,17 @@ def test_a_logger_loses_no_digit_and_its_set_up_holds_no_code(tmp_path, bench):
     with pytest.raises(phiq.InputError, match=r"\[sensor.probe\].*--spec"):
         phiq.design(log, label="label")
     assert [each.sensor for each in phiq.design(log, label="label", spec=spec).inputs] == ["probe.warmth"]
+
+
+def test_a_bmi270_is_logged_at_its_own_rate_in_its_own_codes(tmp_path):
+    made = logger_for(choose_board("nano33ble", "arduino"), [], ["BMI270"], None, None, None)
+    write_logger(made, tmp_path)
+    device = SimpleNamespace(setup=made.setup, names=[each.name for each in made.inputs])
+    assert (made.setup.period_ms, _as_reading(device, 0)("-4096"), _as_reading(device, 5)("2048")) == (
+        10,
+        "-0.5",
+        "125",
+    )
 
 
 def test_a_set_up_file_brings_a_shipped_name_but_no_code(tmp_path):

@@ -37,7 +37,6 @@ from phiq.templates.options import CodeOptions
 logger = logging.getLogger(__name__)
 
 USUAL_PERIOD_MS = 100
-FLOAT_BITS = Scale(low=-(1 << 31), high=(1 << 31) - 1)
 
 
 @dataclass(frozen=True)
@@ -126,12 +125,11 @@ def _usual_period_ms(name: str, sensor: Sensor) -> int:
 
 
 def _library_inputs(name: str, sensor: Sensor) -> list[Input]:
-    return [
-        Input(
-            name=column_name(name, quantity, each.unit), unit=each.unit, scale=FLOAT_BITS, sensor=f"{name}.{quantity}"
-        )
-        for quantity, each in WiredLibrary(name, sensor, 1).quantities.items()
-    ]
+    wired, inputs = WiredLibrary(name, sensor, 1), []
+    for quantity, each in wired.quantities.items():
+        column, scale = column_name(name, quantity, each.unit), wired.logged_as(quantity)
+        inputs.append(Input(name=column, unit=each.unit, scale=scale, sensor=f"{name}.{quantity}"))
+    return inputs
 
 
 def _in_full(wired: WiredChip) -> WiredChip:

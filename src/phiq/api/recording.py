@@ -17,7 +17,7 @@ from phiq.core.logs.cells import listing
 from phiq.core.logs.log_setup import LogSetup, first_row, keep_setup, kept_setup
 from phiq.core.logs.sheet import find_column
 from phiq.firmware.boards.arduino import choose_board
-from phiq.firmware.sensors.library import is_library
+from phiq.firmware.sensors.library import FLOAT_BITS, WiredLibrary, is_library
 from phiq.firmware.sensors.matching import named_by, sensor_of
 from phiq.firmware.sensors.wired import WiredChip
 from phiq.firmware.toolchain.pio import Toolchain
@@ -149,12 +149,14 @@ def _as_reading(listener: Listener, place: int) -> Callable[[str], str]:
     setup, names = listener.setup, listener.names
     if not (setup and names and "." in names[place] and (name := sensor_of(names[place])) in setup.sensors):
         return str
-    if name in setup.from_spec or is_library(name, setup.sensors[name]):
+    if name in setup.from_spec:
         return _as_float
     if not (named := named_by(names[place], setup.sensors)):
         return str
-    scale = WiredChip(named[0], setup.sensors[named[0]], 1000 * setup.period_ms).scale(named[1])
-    return lambda code: code and scale.show(float(code))
+    wiring = name, setup.sensors[name], 1000 * setup.period_ms
+    called = is_library(name, setup.sensors[name])
+    scale = WiredLibrary(*wiring).logged_as(named[1]) if called else WiredChip(*wiring).scale(named[1])
+    return _as_float if scale == FLOAT_BITS else lambda code: code and scale.show(float(code))
 
 
 def _as_float(code: str) -> str:
