@@ -3,9 +3,9 @@ BIN := .venv/bin
 PEERS := optbinning psutil emlearn matplotlib
 ESPHOME := 2026.6.5
 DASK := distributed==2026.11.0
-BENCHMARKS ?= demos accuracy anomalies ranges design_speed hysteresis chip_cost classes waveforms mutation link record reading in_field fault_state networks gateway
+BENCHMARKS ?= demos accuracy anomalies ranges design_speed hysteresis chip_cost sensors classes waveforms mutation link record reading in_field fault_state networks gateway
 
-.PHONY: demo test lowest setup toolchains lint lock benchmarks fuzz
+.PHONY: demo test lowest setup toolchains lint lock benchmarks fuzz renode
 
 demo: setup
 	$(BIN)/phiq demo
@@ -49,6 +49,10 @@ toolchains: .venv-esphome/$(ESPHOME)
 fuzz: setup toolchains
 	PHIQ_FUZZ_SECONDS=600 $(BIN)/pytest -s tests/firmware/test_fuzz.py
 	PHIQ_FUZZ_SECONDS=150 $(BIN)/pytest tests/hil/test_loading.py -k no_record_does_harm
+
+# Outside CI, since Renode is a download of 1 GB.
+renode: setup toolchains
+	$(BIN)/python tests/renode.py
 
 benchmarks: setup toolchains
 	$(BIN)/uv pip install --quiet --python .venv --constraint requirements.lock $(PEERS)

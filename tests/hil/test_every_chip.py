@@ -1,5 +1,7 @@
 """Every shipped chip, through the real driver on the host."""
 
+import re
+
 import pytest
 
 import phiq
@@ -8,7 +10,7 @@ from phiq.firmware.sensors.description import find_chip, shipped_chips
 from phiq.hil.bench.scan import described, scan
 from phiq.hil.targets.chips import emulated
 from phiq.hil.targets.target import Target
-from support import chip_design
+from support import ROOT, chip_design
 
 BUSES = [
     ("lsm9ds1", "lsm9ds1_mag", "bmp280", "sht3x"),
@@ -48,3 +50,9 @@ def test_the_microbit_passes_hil_with_its_chips_inputs_fed(tmp_path):
     verdict = phiq.verify(tmp_path)
     assert (verdict.failures, verdict.checked) == ((), "node")
     assert "bus" not in verdict.stages and any("fed in" in gap for gap in verdict.coverage.gaps)
+
+
+def test_the_example_of_a_users_own_file_passes_hil(tmp_path):
+    [text] = re.findall(r"```toml\n(title.*?)```", (ROOT / "docs" / "chips.md").read_text("utf-8"), re.DOTALL)
+    phiq.generate(chip_design(["probe.temperature"], sensors={"probe": {"description": text}}), tmp_path)
+    assert phiq.verify(tmp_path).failures == ()
