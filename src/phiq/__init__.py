@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from phiq.api.firmware import generate as generate
     from phiq.api.fusing import fuse as fuse
     from phiq.api.hil import verify as verify
+    from phiq.api.listing import boards as boards
     from phiq.api.loading import load as load
-    from phiq.api.machine import boards as boards
     from phiq.api.machine import doctor as doctor
     from phiq.api.monitoring import monitor as monitor
     from phiq.api.mote import connect as connect
@@ -52,7 +52,8 @@ _HOMES = {
     "api.hil": ["verify"],
     "api.loading": ["load"],
     "api.drifting": ["drift"],
-    "api.machine": ["boards", "doctor"],
+    "api.listing": ["boards"],
+    "api.machine": ["doctor"],
     "api.mote": ["connect"],
     "api.pipeline": ["run"],
     "api.demo": ["demo"],

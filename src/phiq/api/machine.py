@@ -1,4 +1,4 @@
-"""The boards that phiq knows, and what this machine has for them."""
+"""What this machine has for building, flashing and emulating the boards."""
 
 import logging
 import shutil
@@ -24,14 +24,6 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Listed:
-    name: str
-    title: str
-    chip: str
-    tested: str
-
-
-@dataclass(frozen=True)
 class Need:
     name: str
     purpose: str
@@ -47,22 +39,6 @@ class Diagnosis:
     """Each serial port, and what the system says is on it."""
     chips: tuple[str, ...] | None = None
     """Those on the I2C bus of the board at a port, if one was given."""
-
-
-def _tested(board: Board) -> str:
-    if board.emulator == "host":
-        return "HIL, as a local process"
-    if board.emulator == "qemu":
-        pins = " pins," * board.mcu.startswith("stm32")  # QEMU has no GPIO for them
-        return f"HIL on QEMU; its clocks,{pins} ADC and flashing have never run"
-    return "HIL, ADC and alarm pin on simavr" + (
-        "; flashing too" if board.name == "uno" else "; flashing has never run"
-    )
-
-
-def boards() -> tuple[Listed, ...]:
-    """phiq's own boards, and how far each has been tested. None has been on real hardware."""
-    return tuple(Listed(board.name, board.title, board.mcu, _tested(board)) for board in BOARDS.values())
 
 
 def _emulator(users: list[Board]) -> Need:
