@@ -46,7 +46,7 @@ class LiveWindow:
 
 
 def monitor(
-    directory: StrPath, *, port: str | None = None, period_ms: int = PAUSE_MS, toolchain: Toolchain | None = None
+    directory: StrPath, *, port: str | None = None, period_ms: int | None = None, toolchain: Toolchain | None = None
 ) -> Generator[Live | LiveWindow, None, None]:
     """A device's codes, and its own answers to them, for as long as you read. Its alarm pin is not updated.
 
@@ -58,10 +58,10 @@ def monitor(
             f"{directory}: a centre has no sensors; monitor a node, such as {min(nodes.values())}, or use `phiq fuse`"
         )
     if not project.design.window:
-        yield from _samples(target, period_ms)
+        yield from _samples(target, PAUSE_MS if period_ms is None else period_ms)
     elif project.program.sink != "alarm":
         raise InputError(f"{directory}: a network's node prints its windows only as packets; `phiq fuse` reads those")
-    elif period_ms != PAUSE_MS:
+    elif period_ms is not None:
         raise InputError(f"{directory}: a window's node samples on its own clock; leave out --period-ms")
     else:
         yield from _windows(target)

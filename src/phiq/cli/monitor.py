@@ -21,7 +21,9 @@ def command(
     directory: ProjectArgument,
     port: PortOption = None,
     rows: Annotated[int | None, Option(metavar="N", min=1, help="Stop after this many. Default: at Ctrl-C.")] = None,
-    period_ms: Annotated[int, Option(metavar="N", min=0, max=10**8, help="The pause between samples.")] = 200,
+    period_ms: Annotated[
+        int | None, Option(metavar="N", min=0, max=10**8, help="The pause between samples. Default: 200.")
+    ] = None,
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
 ) -> None:
