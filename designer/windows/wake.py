@@ -59,12 +59,14 @@ def _check_quiet_class(log: Log, spec: Spec) -> None:
 def _with_threshold(wake: Wake, log: Log, cut: Cut, period_ms: float) -> Wake:
     """`wake` has the chip's highest threshold, and `cut` some windows of the log."""
     peaks, classes = _peaks(wake, log, cut, period_ms) / wake.step_codes, cut.classes(log.classes, False)
-    rest = float(np.quantile(peaks[classes == 0], AT_REST))
+    others = np.r_[0, np.cumsum(log.classes != 0)]
+    wholly_quiet = others[cut.ends + 1] == others[cut.starts]  # the other quiet windows hold the edge of an event
+    rest = float(np.quantile(peaks[wholly_quiet if wholly_quiet.any() else classes == 0], AT_REST))
     usual = {k: float(np.median(peaks[classes == k])) for k in np.unique(classes[classes > 0]).tolist()}
     gentlest = min(usual, key=usual.__getitem__)
     least, most = math.ceil(max(OVER_REST * rest, LEAST_STEPS)), usual[gentlest]
     if least >= most or least > wake.steps:
-        axis, titles = wake.axes[0], log.labels.titles
+        axis, titles = wake.axes[0], log.labels.names
         quiet, moving = (f"{each * wake.step_codes / abs(axis.scale.gain):.2g} {axis.unit}" for each in (rest, most))
         raise InputError(
             f"wake_on_motion finds no threshold at which {titles[gentlest]} wakes the node and {titles[0]} does not: "

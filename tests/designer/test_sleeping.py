@@ -45,7 +45,7 @@ def test_the_reference_takes_the_windows_that_a_state_machine_does(chip):
 
 
 def test_the_threshold_lies_between_rest_and_the_gentlest_motion(tmp_path):
-    log = write_wrist(tmp_path / "log.csv", [*PUNCHES, *[("idle", 100, 0), ("wave", 100, 0.4)] * 4], noise=0.02)
+    log = write_wrist(tmp_path / "log.csv", [*PUNCHES, *[("idle", 33, 0), ("wave", 100, 0.4)] * 12], noise=0.02)
     design = phiq.design(log, wake_on_motion=True, alarm_classes="punch", **QUICK)
     assert 0.1 < 0.032 * design.setup.wake.steps < 0.3
     assert design.made.held_out.error < 0.15

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from typer import Exit
@@ -32,8 +33,8 @@ if TYPE_CHECKING:
 
 @with_design_options
 def command(
-    output: ProjectOutput,
     logs: TrainingLogs = None,
+    output: ProjectOutput = Path("out"),
     board: BoardOption = "host",
     framework: FrameworkOption = None,
     platform: PlatformOption = None,
