@@ -67,6 +67,8 @@ def judged(design: Design) -> Design:
     if made.anomaly:
         return design.replace(made=_without_faults(made, made.anomaly))
     if reasons := tuple(_useless(design, made)):
+        if _log_is_too_brief(design, made):
+            return design.replace(made=made.replace(verdict="doubtful", reasons=tuple(_asleep(design, made))))
         return design.replace(made=made.replace(verdict="useless", reasons=(*_asleep(design, made), *reasons)))
     if reasons := (*_asleep(design, made), *_doubts(design, made)):
         return design.replace(made=made.replace(verdict="doubtful", reasons=reasons))
@@ -184,6 +186,17 @@ def _doubts(design: Design, made: Provenance) -> Iterator[Reason]:
     yield from _chatter(design, held)
     yield from _baselines(held, bool(made.silence))
     yield from _unsteadiness(design, held)
+
+
+def _log_is_too_brief(design: Design, made: Provenance) -> bool:
+    """Whether it tells the classes apart, and fails only because the log's states end between its bursts.
+
+    They may last far longer in the field than they were recorded for.
+    """
+    held, awake = made.held_out, made.sleep.error_awake if made.sleep else None
+    if not (design.setup.every_ms and held) or awake is None:
+        return False
+    return awake < (1 - GOOD_EDGE) * held.guessing and held.error > awake + SLEEP_COST
 
 
 def _asleep(design: Design, made: Provenance) -> Iterator[Reason]:

@@ -71,6 +71,12 @@ def test_events_that_it_sleeps_through_are_missed(tmp_path):
     assert phiq.evaluate(phiq.design(log, wake_on_motion=True, **QUICK), gentle).miss == 1
 
 
+def test_a_log_that_is_too_brief_for_the_schedule_makes_a_design_doubtful(tmp_path):
+    made = phiq.design(write_wrist(tmp_path / "log.csv", PUNCHES), every="1min", **QUICK).made
+    assert (made.verdict, made.held_out.miss, made.sleep.windows) == ("doubtful", 1, 1)
+    assert "Shorten --every" in made.reasons[0].advice
+
+
 def test_a_rule_steps_only_on_the_windows_that_are_taken(tmp_path):
     log = write_wrist(tmp_path / "log.csv", [("idle", 400, 0), ("punch", 400, 1.5)] * 3, noise=0.01)
     design = phiq.design(log, every="1s", debounce="2/2", **QUICK)
