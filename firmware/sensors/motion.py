@@ -10,6 +10,7 @@ from phiq.core.model.sensors import NO_SENSOR
 from phiq.core.model.wake import Wake
 from phiq.firmware.boards.table import BOARDS, Board
 from phiq.firmware.sensors.description import Chip, shipped_chips
+from phiq.firmware.sensors.library import is_library
 from phiq.firmware.sensors.sleep_modes import MotionMode
 from phiq.firmware.sensors.steps import Step, read_step, write_step
 from phiq.firmware.sensors.wired import WiredChip, wired_chips
@@ -59,6 +60,7 @@ def wake_for(spec: Spec) -> Wake:
     """With the highest threshold that the chip has. `spec` is as `with_sensors` returns it."""
     channels = {name: each for name, each in spec.channel.items() if each.sensor not in (None, NO_SENSOR)}
     chips = [WiredChip(name, sensor, 1000) for name, sensor in spec.sensor.items() if _is_on(name, spec)]
+    chips = [each for each in chips if not is_library(each.name, each.sensor)]
     for wired in chips:
         if not (mode := wired.chip.motion):
             continue

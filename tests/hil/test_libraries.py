@@ -168,6 +168,8 @@ def test_a_table_that_cannot_work_is_refused(tmp_path, text, words):
 def test_readings_pins_and_boards_that_a_library_cannot_have_are_refused(tmp_path):
     with pytest.raises(phiq.InputError, match="gives only -4 to 4 g"):
         designed(tmp_path, "", "bmi270.ax (g)", 1, 9.8)
+    with pytest.raises(phiq.InputError, match="needs an accelerometer that can wake"):
+        designed(tmp_path, "window = 10\nlow_power = true\nwake_on_motion = true", "bmi270.ax (g)", 1, 2)
     design = designed(tmp_path, 'alarm_pin = "D2"\n[sensor.dht22]\npin = 2')
     with pytest.raises(phiq.InputError, match=r"dht22 is read by an Arduino library.*--framework arduino"):
         phiq.generate(design, tmp_path / "node", board="uno")
