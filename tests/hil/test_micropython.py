@@ -4,6 +4,7 @@ import json
 import random
 import re
 
+import numpy as np
 import pytest
 from cobs import cobs
 from micropython_board import Board
@@ -159,3 +160,36 @@ def test_a_board_needs_no_micropython_on_this_computer(board, tmp_path, monkeypa
     assert (done := cli(*words)).code == 3 and "conda" in done.err
     assert (done := cli(*words, "--port", board.port)).code == 0, done.err
     assert [need.found for need in phiq.doctor().needs if need.name == "micropython"] == [False]
+
+
+# A Pico whose two sensors are low, then high. Its program is stopped at the second sleep.
+PICO = """
+import sys
+class machine:
+    level = 100 << 6
+    class ADC:
+        def __init__(self, pin): pass
+        def read_u16(self): return machine.level
+    class Pin:
+        OUT = 1
+        def __init__(self, name, mode): pass
+        def value(self, level): print(level)
+class time:
+    def sleep_ms(ms):
+        if machine.level > 100 << 6: sys.exit()
+        machine.level = 700 << 6
+sys.modules["machine"], sys.modules["time"] = machine, time
+import main
+"""
+
+
+def test_the_docs_take_a_log_to_a_pico(board, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng, fire = np.random.default_rng(0), np.arange(400) // 20 % 3 == 2
+    heat, smoke = (np.rint(rng.normal(base + 130 * fire, 60)).astype(int) for base in (400, 250))
+    write_log("log.csv", heat=heat, smoke=smoke, state=np.where(fire, "fire", "calm"))
+    blocks = dict(re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs/micropython.md").read_text(), re.S | re.M))
+    for line in (blocks["sh"] + blocks["console"]).replace("/dev/ttyACM1", board.port).splitlines():
+        assert (done := cli(*line.split()[1:])).code == 0, done.err
+    (board.files / "main.py").write_text(blocks["python"])
+    assert micropython(board.files, PICO).split() == ["0", "1"]

@@ -70,7 +70,8 @@ def driven(folder, text, codes, *flags):
 def test_it_agrees_with_the_reference_and_allocates_nothing(kind, tmp_path):
     _, text, codes, wanted = case(kind)
     assert len(set(wanted)) > 1 or kind == "widest cusum"
-    assert driven(tmp_path, text, codes) == [0, wanted]
+    for emitter in ("bytecode", "native"):
+        assert driven(tmp_path, text, codes, "-X", f"emit={emitter}") == [0, wanted]
     assert set(re.findall(r"^\s*(?:from|import) (\w+)", text, re.MULTILINE)) <= {"micropython", "array"}
     for chip in ("armv6m", "xtensawin"):
         for emitter in ("bytecode", "native"):
