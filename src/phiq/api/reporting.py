@@ -54,7 +54,8 @@ def report(
             project = open_project(design.parent)
             if design.name == DESIGN_FILE and project.manifest.design_hash == project.design.hash:
                 device = {step: last_result(project, step) for step in ("build", "hil")}
-                device |= {"board": project.board.name, "batteries": _batteries(project)}
+                board = project.route.title if project.route else project.board.name
+                device |= {"board": board, "batteries": _batteries(project)}
     refuse_overwrite(output, "report", paths)
     design = as_design(design)
     if design.made and not design.made.verdict:
