@@ -15,7 +15,7 @@ def alarms_of(labels: Labels, spec: Spec) -> tuple[tuple[str, ...] | None, bool]
     """The design's `alarm_classes`, and whether they are only a guess."""
     if spec.alarm_classes is not None or spec.positive or spec.negative or spec.anomaly:
         return spec.alarm_classes, False
-    names, plain = labels.names, plain_alarms(labels.names)
+    names, plain = labels.names, plain_alarms(labels.names, labels.column)
     if len(names) == 2:
         return None, plain != (False, True)
     raised = tuple(compress(names, plain or [sense_of(name) != Sense.QUIET for name in names]))

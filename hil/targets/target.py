@@ -1,6 +1,5 @@
 """Where a program's firmware runs, and connecting to it."""
 
-import logging
 import os
 import shlex
 import threading
@@ -27,8 +26,6 @@ from phiq.hil.transport.device import Device
 from phiq.hil.transport.link import Link, open_link
 from phiq.hil.transport.session import REFLASH, Identity, Unsupported, open_session
 from phiq.hil.transport.transcript import Transcript
-
-logger = logging.getLogger(__name__)
 
 DEFAULT_BAUD = 115200
 
@@ -123,7 +120,10 @@ class Target:
                     "so run this again, and press its reset button meanwhile"
                 ) from error
             if self.board and (said := session.identity.board) != self.board.name:
-                logger.warning(f"the project is for {self.board.name}, but {self.name} says it is {said}")
+                raise DeviceError(
+                    f"{self.name}: its firmware is for {said}, and the project for {self.board.name}; "
+                    "flash this project, or give the one that was generated for that board"
+                )
             device = Device(session, self._of_unit(session.identity) if any_unit else self.program, remedy, any_design)
             if self.project and self.project.has_lock:
                 with suppress(Unsupported):  # the board may still have older firmware

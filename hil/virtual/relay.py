@@ -66,6 +66,10 @@ class Relay:
         with self._turn:
             return self._rig.level()
 
+    def fault_level(self) -> int | None:
+        with self._turn:
+            return self._rig.fault_level()
+
     def step(self) -> None:
         """Wait a moment at most, and do whatever is due."""
         room = not self._queued

@@ -51,6 +51,17 @@ def codes_for(design: Design, wiring: Wiring, readings: Readings) -> Codes:
     return codes
 
 
+def fault_at(target: Target, wiring: Wiring, level: int | None) -> bool:
+    """Whether this level of the fault pin means a fault."""
+    if not (wiring.fault and wiring.watches):
+        raise InputError(f"{target.name}: there is no fault pin; give `fault_pin` in the spec, or look at `alarm`")
+    if level is None:
+        raise InputError(f"phiq cannot see pin {wiring.fault.name} of {target.name}; look at what it prints instead")
+    if level == FLOATING:
+        raise DeviceError(f"{target.name}: fault pin {wiring.fault.name} is not an output; check it with `phiq hil`")
+    return bool(level) != wiring.fault.low
+
+
 def alarm_at(target: Target, wiring: Wiring, level: int | None) -> bool:
     """Whether this level of the alarm pin means an alarm."""
     if wiring.alarm is None or target.program.sink != "alarm":

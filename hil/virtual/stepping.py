@@ -22,6 +22,7 @@ class SteppedLoop:
         self._player: Player | None = None
         self._waited = 0
         self._level: int | None = None
+        self._fault_level: int | None = None
 
     def interrupt(self) -> None:
         """Any other command stops the loop, which then starts afresh."""
@@ -57,6 +58,11 @@ class SteppedLoop:
             self._play(self._new_player(), calm, 0)
         return self._level
 
+    def fault_level(self) -> int | None:
+        """The fault pin's, after the same sample."""
+        self.level()
+        return self._fault_level
+
     def _new_player(self) -> Player:
         if self._target.program.source != "sensors":
             raise InputError(f"{self._target.name} is a fusion centre, which has no sensors; give a node's folder")
@@ -65,5 +71,5 @@ class SteppedLoop:
     def _play(self, player: Player, row: Row, time: int) -> list[str]:
         player.set(row)
         printed = player.advance(time)
-        self._level = player.level()
+        self._level, self._fault_level = player.level(), player.fault_level()
         return printed

@@ -76,11 +76,35 @@ def main_c(tmp_path):
         ("left,right", None),
         ("stable,unstable", None),
         ("idle,normal", None),
+        ("idle,running", "running"),
+        ("kein Alarm,Alarm", "Alarm"),
+        ("working,not working", None),
+        ("flow,no flow", None),
+        ("running,no oil", None),
+        ("pump on,stalled", None),
+        ("present,missing", None),
+        ("kein Alarm,Feuer", None),
+        ("sin gas,fuga", None),
+        ("normal,kein Alarm,Alarm", None),
+        ("before failure,seized", None),
+        ("off,running ok", None),
+        ("normal,smoke cleared", None),
     ],
 )
 def test_only_plain_names_settle_the_alarm(names, raised):
     names = names.split(",")
     assert plain_alarms(names) == (raised and tuple(name in raised.split(",") for name in names))
+
+
+@pytest.mark.parametrize("values", [["0", "1"], ["no", "yes"], ["false", "true"]])
+def test_a_column_that_names_health_does_not_alarm_on_health(values):
+    state = np.arange(200) // 10 % 2
+    for column, asks in (("healthy", True), ("is_ok", True), ("noFault", True), ("not_ok", False), ("leak", False)):
+        log = write_log("log.csv", heat=300 + 300 * state + np.arange(200) % 7, **{column: np.array(values)[state]})
+        assert design(log, label=column).alarm_withheld == asks
+        if asks:
+            with pytest.raises(phiq.InputError, match="--negative"):
+                design(log, label=column, anomaly=True)
 
 
 def test_every_quiet_class_is_spared_and_the_summary_says_so():

@@ -194,6 +194,34 @@ def test_a_mote_is_set_stepped_and_power_cycled(tmp_path, board, alarm_pin):
         assert (mote.alarm, mote.advance(60)) == (False, ["512,300,0"])
 
 
+@pytest.mark.parametrize(("board", "pin"), [("host", "D7"), ("uno", "!D8")])
+def test_the_fault_pin_can_be_read(tmp_path, board, pin):
+    phiq.generate(wired_design(setup=Setup(period_ms=20, fault_pin=pin)), tmp_path, board=board)
+    with phiq.connect(tmp_path) as mote:
+        assert not mote.fault
+        mote.set(heat=None)
+        for seconds, fault in ((0.04, False), (0.02, True)):
+            mote.advance(seconds)
+            assert (mote.fault, mote.alarm) == (fault, False)
+        mote.set(heat=100)
+        mote.advance(0.02)
+        assert not mote.fault
+    with phiq.emulate(tmp_path) as node:
+        assert not node.fault
+        node.set(smoke=None)
+        soon(lambda: node.fault)
+
+
+def test_firmware_for_another_board_gets_no_verdict(tmp_path):
+    phiq.generate(wired_design(), tmp_path / "uno", board="uno")
+    phiq.generate(wired_design(), tmp_path / "host")
+    with phiq.emulate(tmp_path / "host") as node:
+        with pytest.raises(phiq.InputError, match="no fault pin"):
+            _ = node.fault
+        done = cli("hil", tmp_path / "uno", "--port", node.port, "--no-live")
+    assert done.code == 3 and "its firmware is for host, and the project for uno" in done.out + done.err
+
+
 def test_a_motes_alarm_is_the_pin_and_not_the_decision(tmp_path):
     main = generate(tmp_path) / "src" / "main.c"
     assert "SET_ALARM(fault.alarm" in main.read_text()

@@ -22,7 +22,7 @@ from phiq.hil.targets.process import check_emulated
 from phiq.hil.targets.target import Target
 from phiq.hil.virtual import remote
 from phiq.hil.virtual.relay import Relay
-from phiq.hil.virtual.signals import Codes, Readings, alarm_at, codes_for, middle_codes
+from phiq.hil.virtual.signals import Codes, Readings, alarm_at, codes_for, fault_at, middle_codes
 from phiq.hil.virtual.terminal import Terminal
 
 
@@ -45,6 +45,12 @@ class Emulated:
         """From the alarm pin, which follows a `set` at the next sample. InputError if the emulator cannot see it."""
         self.check()
         return alarm_at(self._target, self._wiring, self._relay.level())
+
+    @property
+    def fault(self) -> bool:
+        """From the fault pin. InputError if there is none, or the emulator cannot see it."""
+        self.check()
+        return fault_at(self._target, self._wiring, self._relay.fault_level())
 
     def check(self) -> None:
         """Raise DeviceError if the firmware has stopped."""

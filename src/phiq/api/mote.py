@@ -16,7 +16,7 @@ from phiq.hil.targets.target import Target
 from phiq.hil.verify.comparison import Answer
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.trial import Trial
-from phiq.hil.virtual.signals import Codes, Readings, alarm_at, codes_for, find_input
+from phiq.hil.virtual.signals import Codes, Readings, alarm_at, codes_for, fault_at, find_input
 from phiq.hil.virtual.stepping import SteppedLoop
 
 
@@ -43,6 +43,11 @@ class Mote:
     def alarm(self) -> bool:
         """From the alarm pin, whatever its polarity. InputError if nothing can see it."""
         return alarm_at(self._target, self._loop.rig.wiring, self._loop.level())
+
+    @property
+    def fault(self) -> bool:
+        """From the fault pin, whatever its polarity. InputError if there is none, or nothing can see it."""
+        return fault_at(self._target, self._loop.rig.wiring, self._loop.fault_level())
 
     def cut_power(self) -> None:
         """Turn an emulator off and on. Its store and its sensors' readings are all that last."""

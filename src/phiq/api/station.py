@@ -22,7 +22,7 @@ from phiq.hil.bench.procedure import Procedure
 from phiq.hil.bench.units import Units, WrongUnit, firmware_of
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
-from phiq.hil.transport.session import REFLASH, Unsupported, open_session
+from phiq.hil.transport.session import Unsupported, open_session
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.trial import Trial
 from phiq.templates.node.node import DRIFT_FILE
@@ -119,8 +119,6 @@ class Station:
             return self._finish(device, unit, held, image, flashes)
 
     def _serial(self, device: Device) -> str:
-        if (said := device.session.identity.board) != (due := self.project.board.name):
-            raise DeviceError(f"{device.name}: its firmware is for {said}, and the project for {due}; {REFLASH}")
         if not self._stores:
             if self.project.board.store != "none" and not self.project.has_store:
                 logger.warning("this unit gets a build of its own; with `phiq generate --calibration` it would not")

@@ -15,7 +15,13 @@ _TROUBLE = (
     "|leak|leaking|flood|worn|broken|damaged|defect|defective|cracked|jammed|overheat|overheating|overload|imbalance"
     "|imbalanced|unbalance|unbalanced|misaligned|misalignment|danger|intrusion|intruder"
 )
-_PRESENCE = "event|occupied|present|detected|yes|on|pos|positive"
+_PRESENCE = "event|occupied|present|detected|yes|on|pos|positive|person|people|human|motion|movement"
+_HEALTH = "ok|okay|good|fine|normal|nominal|healthy|health|safe|clean|pass|passed|valid|working|alive"
+# Beside a word for trouble, these may deny it or date it, as in "kein Alarm" and "before failure".
+_DOUBT = (
+    f"{_QUIET}|not|never|zero|without|cleared|fixed|repaired|before|after|pre|post"
+    "|kein[a-z]*|ohne|nicht|geen|zonder|ingen|inget|utan|uden|sans|pas|aucune?|sin|sem|senza|nessun[ao]?|bez|brak"
+)
 
 
 class Sense(IntEnum):
@@ -31,7 +37,7 @@ class Sense(IntEnum):
 
 
 def sense_of(name: str) -> Sense:
-    text = key(re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", name))
+    text = _words(name)
     if re.fullmatch(_QUIET, text):
         return Sense.QUIET
     denied = re.fullmatch(rf"(?:no[nt]?|without) (.+)|(?:no[nt]?|un)({_QUIET}|{_TROUBLE}|{_PRESENCE})|(.+) free", text)
@@ -39,7 +45,7 @@ def sense_of(name: str) -> Sense:
         opposites = {Sense.QUIET: Sense.TROUBLE, Sense.TROUBLE: Sense.QUIET, Sense.PRESENCE: Sense.QUIET}
         return opposites.get(sense_of(next(filter(None, denied.groups()))), Sense.ABSENCE)
     if re.search(rf"\b({_TROUBLE})\b", text):
-        return Sense.UNKNOWN if re.search(rf"\b({_QUIET}|not|cleared)\b", text) else Sense.TROUBLE
+        return Sense.UNKNOWN if re.search(rf"\b({_DOUBT})\b", text) else Sense.TROUBLE
     if re.search(rf"\b({_PRESENCE})\b", text):
         return Sense.ABSENCE if re.search(r"\b(no|not)\b", text) else Sense.PRESENCE
     return Sense.UNKNOWN
@@ -52,17 +58,33 @@ def quiet_first(names: Sequence[str]) -> list[str]:
     return sorted(names, key=lambda name: (_sense_among(name, names), key(name)))
 
 
-def plain_alarms(names: Sequence[str]) -> tuple[bool, ...] | None:
+def plain_alarms(names: Sequence[str], column: str = "") -> tuple[bool, ...] | None:
     """Whether each class should raise the alarm, or None if the names do not settle that."""
-    if len(names) == 2 and all(map(is_number, names)):
+    senses = [sense_of(name) for name in names]
+    numbers = len(names) == 2 and all(map(is_number, names))
+    if (numbers or {*senses} == {Sense.QUIET, Sense.PRESENCE}) and _names_health(column):
+        return None
+    if numbers:
         low, high = quiet_first(names)
         return tuple(name == high for name in names) if number(low, ".") <= 0 < number(high, ".") else None
-    senses = [_sense_among(name, names) for name in names]
-    if len(names) == 2:
-        settled = senses[0] != senses[1] and {*senses} != {Sense.QUIET, Sense.ABSENCE}
-    else:
+    if len(names) != 2:
         settled = {*senses} == {Sense.QUIET, Sense.TROUBLE}
+    elif Sense.TROUBLE in senses:
+        settled = senses[0] != senses[1]
+    else:  # beside "working" or "pump on", the other name may be the fault, unless it is plainly quiet
+        settled = Sense.QUIET in senses and not re.search(rf"\b({_DOUBT})\b", _words(max(names, key=sense_of)))
+        settled &= max(senses) > Sense.ABSENCE
     return tuple(sense == max(senses) for sense in senses) if settled else None
+
+
+def _names_health(column: str) -> bool:
+    """In a column such as `is_ok`, 1 and "yes" mean that all is well."""
+    sense = sense_of(column)
+    return sense == Sense.QUIET or (sense != Sense.TROUBLE and bool(re.search(rf"\b({_HEALTH})$", _words(column))))
+
+
+def _words(name: str) -> str:
+    return key(re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", name))
 
 
 def _sense_among(name: str, names: Sequence[str]) -> Sense:

@@ -21,7 +21,7 @@ def normal_labels(
     if not column:
         return UNLABELLED, []
     if not (positive or negative):
-        if len(values) == 2 and plain_alarms(values):
+        if len(values) == 2 and plain_alarms(values, column):
             return choose_labels(place, column, found, (), ())
         if len(values) != 1:
             seen = listing(values) or "only empty cells"
