@@ -2,7 +2,7 @@
 # Install the programs that the tests need and this machine lacks.
 set -eu
 PACKAGES="gcc g++ clang cmake make cppcheck git pkg-config gcc-avr avr-libc avrdude arduino-core-avr libsimavr-dev libelf-dev libclang-rt-dev llvm
-gcc-arm-none-eabi gcc-riscv64-unknown-elf qemu-system-arm qemu-system-misc chromium nodejs mosquitto openssl"
+gcc-arm-none-eabi gcc-riscv64-unknown-elf gcc-xtensa-lx106 qemu-system-arm qemu-system-misc chromium nodejs mosquitto openssl"
 
 if ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian. The tests need your system's equivalents of: micropython $PACKAGES"
