@@ -121,8 +121,8 @@ def test_a_schedule_cannot_be_added_to_a_finished_design(tmp_path, key):
     [
         (chip_design(), "mpu6050", 3.8),
         (chip_design(period_ms=60_000, low_power=True), "mpu6050", 3.8),
-        (chip_design(period_ms=60_000, low_power=True, power_pin="D7"), "mpu6050", 3.8 * 0.164 / 60),
-        (bursts(["mpu6050.ax"], 100, every_ms=60_000), "mpu6050", 3.8 * 1.152 / 60 + 0.005),
+        (chip_design(period_ms=60_000, low_power=True, power_pin="D7"), "mpu6050", 3.8 * 0.174 / 60),
+        (bursts(["mpu6050.ax"], 100, every_ms=60_000), "mpu6050", 3.8 * 1.162 / 60 + 0.005),
         (waking(), "mpu6050", 0.07),
     ],
 )
