@@ -218,7 +218,7 @@ def _held_out(ours: Floats, baseline: Floats, designs: FoldDesigns, log: Log, sp
         return held
     if held.events and chatters(held.events):
         held = held.replace(steadier=steadier(held.events, designs, decided, alarming))
-    if not points.worth_showing(held, spec):
+    if log.unseen_events or not points.worth_showing(held, spec):  # no threshold catches an event between samples
         return held
     others = in_order(_on_folds(_decide_fold_at_points, problem, {}, jobs), problem)
     return held.replace(operating_points=points.operating_points(others, problem.sample.positive, spec, held))

@@ -73,6 +73,7 @@ def of_the_log(design: Design, log: Log, spec: Spec) -> dict[str, Any]:
         "unused": tuple(name for name in log.names if name not in used),
         "missing_values": {name: values for name, values in missing.items() if values} or None,
         "period_ms": spec.period_ms if depends_on_period(spec, log) else None,
+        "unseen_events": log.unseen_events or None,
         "dates": log.dates,
     }
 

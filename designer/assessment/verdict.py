@@ -20,11 +20,13 @@ FEWEST_EVENTS = 5
 CLEARLY_LESS = 0.8  # of the design's cost
 SLEEP_COST = 0.05  # of error, beyond that of a node that never sleeps
 FEWEST_WINDOWS = 10
+MOST_UNSEEN = 0.1  # of the events
 
 MORE_CONDITIONS = "Log under more conditions, such as on other days, and design from all the logs"
 WITH_FAULTS = "Run phiq evaluate on a log with labelled faults; if you have none, cause or record some"
 CONFIRM = "If these rates suit the job, confirm them with phiq evaluate on a log from another day"
 LONGER_WAKING = "Use a longer --window, which keeps it awake through longer pauses; for brief events, use --trigger"
+SHORTER_PERIOD = "Use a shorter period_ms, or leave it out to sample as often as the log does"
 BETTER_LOG = "Check the labels, log more events, or add a sensor that responds to them"
 
 
@@ -137,8 +139,15 @@ def _broken_cap(held: HeldOut, cap: float) -> Iterator[Reason]:
         yield Reason(why=why, advice=MORE_CONDITIONS)
 
 
+def _samples_too_seldom(made: Provenance) -> bool:
+    events = made.held_out and made.held_out.events
+    return bool(events and (made.unseen_events or 0) > MOST_UNSEEN * events.total)
+
+
 def _remedy(made: Provenance) -> str:
     """For a design that gets most of one class wrong."""
+    if _samples_too_seldom(made):
+        return SHORTER_PERIOD
     if made.cap:
         return "Raise --max-false-alarm, or add a sensor that responds to the events"
     if made.cusum:
@@ -173,7 +182,10 @@ def _doubts(design: Design, made: Provenance) -> Iterator[Reason]:
         why = "It was not measured on unseen rows, and its own rows flatter it"
         yield Reason(why=why, advice="Run phiq evaluate on another log")
         return
-    if held.many_classes:
+    if _samples_too_seldom(made):
+        why = f"The node samples too seldom: {made.unseen_events:,} of the log's events fall between its samples"
+        yield Reason(why=why, advice=SHORTER_PERIOD)
+    elif held.many_classes:
         yield from _weak_classes(design, held)
     elif (held.miss or 0) > MOST:
         why = f"It misses {percent(held.miss)} of the rows with {design.labels.titles[1]}"

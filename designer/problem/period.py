@@ -83,6 +83,17 @@ def check_centre_period(design: Design) -> None:
             )
 
 
+def period_is_guessed(spec: Spec, log: Log) -> bool:
+    """Whether the log's times are in an unknown unit, so that the default period is probably not the log's.
+
+    Steps of 1 are seconds or the rows' numbers, and the default suits both.
+    """
+    if spec.window or log.period_ms or log.times is None or "period_ms" in spec.model_fields_set:
+        return False
+    steps = np.diff(log.times)[np.diff(log.recordings) == 0]
+    return bool(np.any(steps > 0) and np.median(steps[steps > 0]) != 1)
+
+
 def depends_on_period(spec: Spec, log: Log) -> bool:
     """Whether its figures are known to hold at the spec's period, and at no other. A window keeps its own rate."""
     if spec.window:

@@ -157,12 +157,36 @@ def test_the_node_runs_at_the_logs_period(tmp_path):
     assert "design again with --period-ms 1000" in refused(made, "slow", spec=spec("period_ms = 1000"))
 
 
+@pytest.mark.parametrize("column", ["time", "uptime"])
+def test_a_time_with_no_unit_gives_no_node_at_a_guessed_period(tmp_path, column):
+    log = states(["calm", "fire"], **{column: 5000 + 100 * np.arange(240)})
+    made = design(log)
+    phiq.generate(made, "library")
+    assert "--period-ms" in refused(made, "out", spec=spec(PINS))
+    phiq.generate(made, "out", spec=spec("period_ms = 100\n" + PINS))
+    phiq.generate(design(log, period_ms=100), "out", spec=spec(PINS))
+    phiq.generate(design(states(["calm", "fire"], **{column: np.arange(240)})), "rows", spec=spec(PINS))
+
+
+@pytest.mark.parametrize(("zeros", "watched"), [([0], True), ([50, 51, 200], True), ([50, 51, 52], False)])
+def test_a_lone_zero_in_the_log_does_not_hide_an_unplugged_sensor(zeros, watched):
+    state = np.arange(400) // 20 % 2
+    heat = 300 + 300 * state + np.arange(400) % 7
+    heat[zeros] = 0
+    phiq.generate(design(write_log("log.csv", heat=heat, state=state), spec=spec(PINS)), "out")
+    with phiq.connect("out") as mote:
+        mote.set(heat=0)
+        mote.advance(3)
+        assert mote.alarm == watched
+
+
 def test_a_slower_node_misses_the_events_between_its_samples():
     made = design(sparks(), period_ms=1000)
     seen = sum((k * 97 + 50) % 10 in (0, 9) for k in range(40))
     for events in (made.made.held_out.events, phiq.evaluate(made, "log.csv").events):
         assert events.total == 40 and seen <= events.caught <= seen + 2  # a false alarm may chance to follow one
     assert made.setup.period_ms == 1000 and made.made.verdict != "ready"
+    assert "shorter period_ms" in made.made.reasons[0].advice and not made.made.held_out.operating_points
     with pytest.raises(phiq.InputError, match="too few are left"):
         design("log.csv", period_ms=600_000)
 

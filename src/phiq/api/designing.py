@@ -18,7 +18,7 @@ from phiq.core.model.design import Design
 from phiq.designer.constraints.shape import design_in_shape, shaped_spec
 from phiq.designer.densities import draw_log
 from phiq.designer.pipeline import design_log
-from phiq.designer.problem.period import as_node_samples
+from phiq.designer.problem.period import as_node_samples, period_is_guessed
 from phiq.designer.problem.wiring import adc_bits_of, alarms_of, check_sides
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.sensors.matching import with_sensors
@@ -62,7 +62,8 @@ def design_with_wiring(log: Log, spec: Spec, **how: Any) -> Design:
     alarm_classes, guessed = alarms_of(log.labels, spec)
     spec = spec.model_copy(update={"alarm_classes": alarm_classes, "adc_bits": adc_bits_of(log, spec)})
     designed = design_log(log, spec, wake=wake_for(spec) if spec.wake_on_motion else None, **how)
-    return designed.replace(setup=designed.setup.replace(alarm_guessed=guessed or None)).with_no_guessed_alarm()
+    setup = designed.setup.replace(alarm_guessed=guessed or None, period_guessed=period_is_guessed(spec, log) or None)
+    return designed.replace(setup=setup).with_no_guessed_alarm()
 
 
 def _stated_window(spec: Spec) -> int | None:

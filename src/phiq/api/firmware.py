@@ -124,6 +124,11 @@ def write_project(design: Design, directory: StrPath, target: Board, options: Co
             "the log did not give the rate of its samples, and the node must sample at just that; "
             "give --rate when you design, or rate in the spec"
         )
+    if design.setup.period_guessed and design.has_sensors:
+        raise InputError(
+            "the log's time does not say its unit, so phiq cannot tell how often the node must sample; design again "
+            "with --period-ms set to the time between its rows, or with the unit in the column's name, as in time (ms)"
+        )
     _check_losses(Path(directory), design, options, stated)
     logger.info(f"Generating the project for {target.name}")
     devices = [(design, Path(directory), target, replace(options, calibration=False) if design.network else options)]

@@ -78,6 +78,8 @@ def _period_line(design: Design) -> str | None:
     every = f"The node samples every {duration(design.setup.period_ms)}"
     if design.made and design.made.period_ms:
         return f"{every}."
+    if design.setup.period_guessed:
+        return "The log's time has no unit, so these figures count samples. The node needs its period: add --period-ms."
     return f"{every}. The log has no period, so these figures count samples; --period-ms sets the node's."
 
 

@@ -80,6 +80,8 @@ def _setup(spec: Spec, design: Design) -> Setup:
         stated.setdefault("alarm_pin", None)
     if spec.alarm_classes is not None or _names_the_sides(spec, design):
         stated["alarm_guessed"] = None
+    if "period_ms" in stated:
+        stated["period_guessed"] = None
     return design.setup.replace(**stated)
 
 

@@ -12,6 +12,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 from phiq.core.model.labels import Labels
 from phiq.core.model.setup import SAME_PERIOD
+from phiq.core.runtime.faults import without_dropouts
 from phiq.core.words import date
 
 NO_CLASS = -1
@@ -63,6 +64,8 @@ class Log:
     """The rate of each file that states one in place of times, as a sound file does. Its lines are its samples."""
     resampled_from_ms: tuple[float, ...] = ()
     """The periods that some recordings had before they were brought to the log's."""
+    unseen_events: int = 0
+    """Those that fell between two rows, if this is a faster log as a slower node would have sampled it."""
     converted_from: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The other units that a channel had in some files."""
     streams: tuple[str, ...] = ()
@@ -140,7 +143,8 @@ class Log:
     def with_range(self, input: Input) -> Input:
         """The input, with the least and greatest code that this log has for it."""
         readings = self.readings[:, self.names.index(input.name)]
-        return input.replace(logged=sorted(input.scale.codes([np.nanmin(readings), np.nanmax(readings)]).tolist()))
+        codes = without_dropouts(input.scale.codes(readings[~np.isnan(readings)]))
+        return input.replace(logged=(int(codes.min()), int(codes.max())))
 
     def scaled(self, inputs: Sequence[Input]) -> tuple[Ints, list[str]]:
         codes = np.empty((len(self.readings), len(inputs)), dtype=np.int64, order="F")

@@ -26,7 +26,7 @@ def sampled_every(log: Log, period_ms: float, remembers: bool) -> Log:
     if unseen:
         events = count(int(np.sum(log.classes[log.stretches] > 0)), "event")
         note += f"; {unseen:,} of the log's {events} fall between them"
-    return replace(sampled, period_ms=period_ms, file_periods_ms={}, notes=(*log.notes, note))
+    return replace(sampled, period_ms=period_ms, file_periods_ms={}, unseen_events=unseen, notes=(*log.notes, note))
 
 
 def thinned(log: Log, step: float | Floats) -> tuple[Log, int]:

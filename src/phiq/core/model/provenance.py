@@ -223,6 +223,8 @@ class Provenance(Frozen):
     cusum: CusumFigures | None = None
     period_ms: int | None = None
     """The sampling period that its rule was made for, if that is known."""
+    unseen_events: int | None = None
+    """The events of its log that fall between two of the node's samples."""
     missing_values: dict[str, tuple[float, ...]] | None = None
     """The numbers that stand for no reading in each input's column of a log."""
     dates: tuple[str, str] | None = None

@@ -58,6 +58,8 @@ class Battery(Frozen):
 
 class Setup(Frozen):
     period_ms: Period = 1000
+    period_guessed: bool | None = None
+    """Whether the log has times in an unknown unit, and the user gave no period. No node with sensors is made then."""
     alarm_pin: AlarmPin | None = None
     """The board's own if None. A leading ! means active low, and "none" that there is none."""
     alarm_classes: tuple[str, ...] | None = None

@@ -12,7 +12,7 @@ from phiq.core.model.rules import MAX_HOLD, MAX_MARGIN, MAX_VOTES, Cusum, Deboun
 from phiq.core.model.setup import Setup, same_period
 
 LARGEST_CODE = 1 << 25  # so that a unit's fit cannot overflow on the device
-_NOT_IN_THE_IMAGE = {"budget", "battery", "currents_ma", "limits", "made_with", "alarm_guessed"}
+_NOT_IN_THE_IMAGE = {"budget", "battery", "currents_ma", "limits", "made_with", "alarm_guessed", "period_guessed"}
 _RULES = {"debounce": "no rule, or debounce", "hysteresis": "hysteresis or hold", "cusum": "false_alarm_every"}
 
 
