@@ -45,12 +45,12 @@ def pump(design, path):
     traces[0].set_title("The simulated log (shaded: labelled worn)")
     traces[-1].set_xlabel("row")
 
-    cuts = [np.divide(channel.thresholds, channel.scale.gain) for channel in design.channels]
+    cuts = [[*map(channel.scale.reading, channel.thresholds)] for channel in design.channels]
     scatter(plane, *(log[name] for name in names), log["bearing"], {"healthy": BLUE, "worn": ORANGE}, cuts)
     edges = [[low, *own, high] for own, (low, high) in zip(cuts, (plane.get_xlim(), plane.get_ylim()), strict=True)]
-    decided = phiq.predict(design, path).pivot_table("decision", f"z_{names[1]}", f"z_{names[0]}")
-    plane.pcolormesh(*edges, decided.where(decided == 1), cmap="Oranges", vmin=0, vmax=7, zorder=0)
-    plane.set(title="phiq's thresholds (shaded: it raises the alarm)", xlabel=names[0], ylabel=names[1])
+    worn = phiq.predict(design, path).pivot_table("score", f"z_{names[1]}", f"z_{names[0]}") > 0
+    plane.pcolormesh(*edges, worn.where(worn).astype(float), cmap="Oranges", vmin=0, vmax=7, zorder=0)
+    plane.set(title="phiq's thresholds (shaded: it votes for worn)", xlabel=names[0], ylabel=names[1])
     return figure
 
 
