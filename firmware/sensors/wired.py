@@ -132,7 +132,8 @@ def _check_scale(input: Input, chip: WiredChip, quantity: str) -> None:
     """The design's thresholds count the codes of one range."""
     due, own = chip.scale(quantity, input.unit or None), input.scale
     close = math.isclose(own.gain, due.gain) and math.isclose(own.offset, due.offset, abs_tol=1e-6)
-    if not (close and (own.low, own.high) == (due.low, due.high)):
+    high = due.high if own.missing is None else min(due.high, own.missing - 1)
+    if not (close and (own.low, own.high) == (due.low, high)):
         raise InputError(
             f"{input.name}: the design was not made for the codes of {input.sensor} with this range; "
             "design again with this spec"

@@ -100,7 +100,8 @@ def _check_readings(device: Device, wired: WiredChip, bus: Bus) -> None:
     for codes in _probes(wired):
         chip.readings.update({quantity: wired.scale(quantity).reading(code) for quantity, code in codes.items()})
         for k, quantity in wired.inputs.items():
-            if (found := device.sample(k)[0]) != codes[quantity]:
+            due = min(codes[quantity], device.design.inputs[k].scale.high)  # the top code may stand for no reading
+            if (found := device.sample(k)[0]) != due:
                 raise _misread(device.design, wired, k, codes, found)
     chip.readings.update(before)
 

@@ -46,6 +46,10 @@ class ChipCode:
             found[k] = f"({word} >> {part.shift})" if part.shift else word
         return found
 
+    def reaches(self, input: int, code: int | None) -> bool:
+        """Whether the chip can give this code for the input with this number."""
+        return code is not None and code <= self.wired.scale(self.wired.inputs[input]).high
+
 
 def as_lines(steps: list[Step]) -> list[tuple[str, str]]:
     """Each step as C, with its purpose."""
