@@ -24,7 +24,7 @@ class Pins:
     serial: tuple[str, ...] = ()
     """Names that the framework would take, though they are the serial line's pins."""
     i2c: tuple[str, ...] = ()
-    """Each name for the pins of the I2C bus, where phiq knows them. The first is the clock's."""
+    """Names of the I2C clock and data pins, in pairs, where phiq knows them. The last pair is the header's."""
 
     def output(self, name: str, board: str) -> str:
         if name.upper() in self.serial:
@@ -90,7 +90,7 @@ UNO = Pins(
     _analog(8),
     10,
     (0x20,),
-    i2c=("PC5", "PC4", "A5", "A4", "D19", "D18"),
+    i2c=("PC5", "PC4", "D19", "D18", "A5", "A4"),
 )
 MEGA = Pins(
     "D13",
@@ -98,7 +98,7 @@ MEGA = Pins(
     _analog(16),
     10,
     (0x50, 0x90),
-    i2c=("PD0", "PD1", "D20", "D21"),
+    i2c=("PD0", "PD1", "D21", "D20"),
 )
 IRIS = Pins("!PA2", _by_port("ABCDEFG", 8, "PE0 PE1 PG6 PG7"), _analog(8), 10, (0x50,), i2c=("PD0", "PD1"))
 MICROBIT = Pins(
@@ -106,6 +106,7 @@ MICROBIT = Pins(
     {"P0": 3, "P1": 2, "P2": 1, "P8": 18, "P12": 20, "P13": 23, "P14": 22, "P15": 21, "P16": 16},
     {"P0": 4, "P1": 3, "P2": 2, "P3": 5, "P4": 6, "P10": 7},
     10,
+    i2c=("P19", "P20"),
 )
 STM32F100 = Pins("PC9", _by_port("ABC", 16, f"{_STM32_TAKEN} PA9 PA10"), _STM32_INPUTS, 12)
 STM32F405 = Pins("PA10", _by_port("ABC", 16, f"{_STM32_TAKEN} PB2 PB6 PB7"), _STM32_INPUTS, 12)

@@ -7,6 +7,7 @@ from phiq.core.errors import InputError
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 from phiq.firmware.boards.table import BOARDS, Board
+from phiq.firmware.sensors.library import wired_libraries
 from phiq.firmware.sensors.wired import WiredChip, wired_chips
 
 UNSTATED_RANGE = 32766
@@ -84,6 +85,7 @@ def chips_on(design: Design, board: Board) -> list[WiredChip]:
         return chips
     setup = design.setup
     pins = [(f"{each.name}'s pin", each.pin, "A") for each in design.inputs]
+    pins += [(f"{each.name}'s pin", each.sensor.pin, "D") for each in wired_libraries(design)]
     pins += [(key, getattr(setup, key), "D") for key in ("alarm_pin", "fault_pin", "power_pin")]
     for whose, pin, letter in pins:
         if pin and {name := pin.removeprefix("!").upper(), letter + name} & {*board.pins.i2c, "SDA", "SCL"}:

@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 from phiq.core.errors import InputError, first_fault
 from phiq.core.frozen import Frozen
 from phiq.core.model.sensors import Sensor, SensorName
+from phiq.firmware.sensors.library import shipped_libraries
 from phiq.firmware.sensors.sleep_modes import MotionMode, SleepMode
 
 Byte = Annotated[int, Field(ge=0, le=0xFF)]
@@ -199,15 +200,26 @@ def find_chip(name: str) -> Chip | None:
     return next((chip for own, chip in shipped_chips().items() if name in (own, *chip.also)), None)
 
 
+def _check_address(name: str, chip: Chip, address: int | None) -> None:
+    if address is None or address in chip.addresses:
+        return
+    if int(str(address), 16) in chip.addresses:
+        remedy = f"{address} is decimal, so write 0x{address}"
+    else:
+        remedy = "choose from " + ", ".join(f"0x{each:02X}" for each in chip.addresses)
+    raise InputError(f"[sensor.{name}]: the {chip.title} cannot be at address 0x{address:02X}; {remedy}")
+
+
 def chip_of(name: str, sensor: Sensor) -> Chip:
     """The description of the sensor with this name, once its settings are known to suit it."""
     kind = sensor.chip or name
     chip = parse_chip(sensor.description, f"the chip's file for {name}") if sensor.description else find_chip(kind)
     if chip is None:
         raise InputError(
-            f"phiq knows no chip called {kind}; choose one of {', '.join(shipped_chips())}, "
-            f'or give chip = "FILE.toml" under [sensor.{name}], as docs/sensors.md describes'
+            f"phiq knows no chip called {kind}; choose one of {', '.join([*shipped_chips(), *shipped_libraries()])}. "
+            f'Or, under [sensor.{name}], give chip = "FILE.toml" or a library\'s calls, as docs/sensors.md describes'
         )
+    _check_address(name, chip, sensor.address)
     if strays := sorted(sensor.settings.keys() - chip.settings.keys()):
         keys = ", ".join(["address", "period_ms", "rate_hz", *chip.settings])
         raise InputError(f"[sensor.{name}]: the {chip.title} has no {strays[0]}; its keys are {keys}")

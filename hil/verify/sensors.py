@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from phiq.core.model.design import Design
+from phiq.firmware.boards.wiring import chips_on
 from phiq.firmware.sensors.library import wired_libraries
 from phiq.firmware.sensors.wired import wired_chips
 from phiq.hil.live.findings import Failure
@@ -31,7 +32,7 @@ def check_sensors(target: Target, device: Device, others_wired: bool) -> Sensors
     design = target.program.design
     if target.program.source != "sensors":
         return Sensors()
-    if target.port and (failure := _silent_chip(design, device)):
+    if target.port and (failure := _silent_chip(target, device)):
         return Sensors(failure=failure)
     if silent := _silent_libraries(design, device):
         if target.port:
@@ -84,9 +85,10 @@ def _check_read_sensor(target: Target, device: Device, others_wired: bool) -> Se
     return Sensors()
 
 
-def _silent_chip(design: Design, device: Device) -> Failure | None:
+def _silent_chip(target: Target, device: Device) -> Failure | None:
     """On a real board, nothing stands in for a chip, so one that gives no reading is a fault of the unit."""
-    for wired in wired_chips(design):
+    design = target.program.design
+    for wired in chips_on(design, target.board) if target.board else wired_chips(design):
         with suppress(Unsupported):
             if device.sample(min(wired.inputs)) == [None]:
                 remedy = "check its power and its wires, and see what `phiq doctor --port` finds on the bus"

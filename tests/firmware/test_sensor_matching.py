@@ -5,7 +5,7 @@ import pytest
 
 import phiq
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.log_setup import LogSetup, keep_setup
+from phiq.core.logs.log_setup import LogSetup, keep_setup, kept_setup
 from phiq.core.logs.reading import read_training
 from phiq.firmware.sensors.matching import with_sensors
 from support import cli, write_log
@@ -105,6 +105,40 @@ def test_a_later_spec_may_move_a_chip_but_not_change_its_range(tmp_path):
     spec.write_text("[sensor.mpu6050]\naccel_range = 2\n")
     result = cli("generate", design, "--spec", spec, "-o", tmp_path / "node")
     assert (result.code, "design again" in result.err) == (2, True)
+    for key in ("period_ms", "rate_hz"):
+        spec.write_text(f"[sensor.mpu6050]\naddress = 0x69\n{key} = 500\n")
+        result = cli("generate", design, "--spec", spec, "-o", tmp_path / "node")
+        assert (result.code, f"{key} = 500, but the design's figures" in result.err) == (2, True)
+    result = cli("generate", design, "-o", tmp_path / "node")
+    assert (result.code, "would lose address 0x69 for mpu6050" in result.err) == (2, True)
+
+
+def test_a_log_keeps_its_set_up_when_it_is_trimmed(tmp_path):
+    log = log_with(tmp_path, **{"mpu6050.ay (g)": NOISE + SHAKEN})
+    keep_setup(log, setup := LogSetup(period_ms=10, sensors={"mpu6050": {"address": 0x69}}))
+    header, _, *rows = log.read_text().splitlines(keepends=True)
+    log.write_text("".join([header, *rows]))
+    assert kept_setup(log) == setup
+    assert kept_setup(log_with(tmp_path, x=SHAKEN - NOISE)) is None
+
+
+def test_a_design_for_missing_readings_reads_the_top_of_a_chips_range(tmp_path):
+    log = log_with(tmp_path, **{"mpu6050.ax (g)": NOISE + SHAKEN})
+    phiq.generate(phiq.design(log, label="state", tune=False, missing=True), tmp_path / "node")
+    with phiq.connect(tmp_path / "node") as mote:
+        mote.set({"mpu6050.ax": 9})
+        assert mote.advance(0.5)[-1].startswith("32766,")
+        assert mote.verify().failures == ()
+
+
+def test_each_node_of_a_network_has_its_own_chips(tmp_path):
+    log = log_with(tmp_path, **{"mpu6050.ax (g)": NOISE + SHAKEN, "lis3dh.ax (g)": SHAKEN - NOISE})
+    nodes = {"a": {"channels": ["mpu*"], "board": "uno"}, "b": {"channels": ["lis*"], "board": "mega"}}
+    design = phiq.design(log, label="state", tune=False, nodes=nodes)
+    assert phiq.generate(design, tmp_path / "net", board="stm32f100").wiring == (
+        "Node a. The MPU-6050 at 0x68: SDA to A4, SCL to A5. It is set to ±8 g.",
+        "Node b. The LIS3DH at 0x18: SDA to D20, SCL to D21. It is set to ±8 g.",
+    )
 
 
 THERMOMETER = """

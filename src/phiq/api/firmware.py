@@ -23,11 +23,11 @@ from phiq.core.model.program import node_programs, program_of
 from phiq.core.model.provenance import refuse_useless
 from phiq.core.model.shape import check_loadable
 from phiq.firmware.boards.arduino import INTERNAL_REFERENCE, choose_board, is_among
+from phiq.firmware.boards.connections import connections
 from phiq.firmware.boards.table import Board
 from phiq.firmware.project.folder import BUILT_IN, NODES, Project, keep_result, open_project, plan_project
 from phiq.firmware.project.manifest import MANIFEST, Update, apply
 from phiq.firmware.routes import find_route, options_of
-from phiq.firmware.sensors.motion import wake_pin
 from phiq.firmware.toolchain import build as building
 from phiq.firmware.toolchain.build import Build as Build
 from phiq.firmware.toolchain.pio import Toolchain
@@ -51,8 +51,8 @@ class Generated:
     """In a network, each node's project. The rest is then of the fusion centre."""
     usage: str | None = None
     """What to do with it, if it is for a framework that builds its own firmware."""
-    wake_pin: str | None = None
-    """The pin that the motion interrupt must be wired to, if the node wakes on one."""
+    wiring: tuple[str, ...] = ()
+    """What to connect to which pins, if it has named sensors."""
 
 
 @dataclass(frozen=True)
@@ -152,10 +152,16 @@ def write_project(design: Design, directory: StrPath, target: Board, options: Co
         logger.warning(
             f"{Path(directory, NODES)} still holds {', '.join(strays)}, which this design lacks; delete them"
         )
-    library, pin = Path(directory, "lib", design.name), wake_pin(target) if design.setup.wake else None
-    return Generated(
-        Path(directory), target.name, options.optimize, library, folders, wake_pin=pin.name if pin else None
-    )
+    library, wiring = Path(directory, "lib", design.name), wiring_of(open_project(directory))
+    return Generated(Path(directory), target.name, options.optimize, library, folders, wiring=wiring)
+
+
+def wiring_of(project: Project) -> tuple[str, ...]:
+    """In a network, each line begins with its node's name."""
+    if project.route:
+        return ()
+    devices = {f"Node {name}. ": open_project(folder) for name, folder in project.nodes.items()} or {"": project}
+    return tuple(start + line for start, each in devices.items() for line in connections(each.design, each.board))
 
 
 def _image(design: Design, board: Board) -> Image:

@@ -1,6 +1,7 @@
 """The logger that `phiq record` flashes. It is a node with no thresholds, so it reads its sensors as the node will."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -75,6 +76,8 @@ def logger_for(
         board = replace(board, pins=replace(board.pins, adc_widths=(), adc_bits=16))  # which leaves the width alone
         logger.warning(f"the spec will need this log's adc_bits, which --adc-bits sets. {DEFAULT_WIDTHS}")
     chosen = _chosen_sensors(sensors, spec)
+    if not (pins or chosen):
+        raise InputError(f"{spec}: it has no [sensor.NAME] table, so there is nothing to log; add --sensors or --pins")
     usual = [_usual_period_ms(name, each) for name, each in chosen.items()] + ([USUAL_PERIOD_MS] if pins else [])
     try:
         setup = LogSetup(period_ms=min(usual) if period_ms is None else period_ms, adc_bits=bits)
@@ -114,6 +117,11 @@ def _table(text: str) -> tuple[str, dict[str, str]]:
     """The name and the keys of the [sensor.NAME] table that one of --sensors stands for."""
     if text.endswith(".toml"):
         return Path(text).stem, {"chip": text}
+    if found := re.fullmatch(r"\s*([\w-]+)\s*[=@:]\s*(0x\w+)\s*", text, re.IGNORECASE):
+        raise InputError(
+            f"--sensors {text}: leave the address out, since `record` finds it; "
+            f"or give address = {found[2]} under [sensor.{found[1]}], in a --spec"
+        )
     name, has_pin, pin = text.partition("=")
     return name, {"pin": pin.strip()} if has_pin else {}
 
@@ -151,6 +159,11 @@ def write_logger(made: Logger, directory: StrPath) -> None:
 
 @contextmanager
 def flashed(made: Logger, port: str, toolchain: Toolchain | None) -> Iterator[Target]:
+    if not made.board.is_chip:
+        raise InputError(
+            "--board host cannot be flashed with a logger; give your board, "
+            "or leave --board out and use the port of `phiq emulate DIR --sensors CHIP`"
+        )
     with TemporaryDirectory(prefix="phiq-") as folder:
         write_logger(made, folder)
         flash(folder, port, toolchain=toolchain)

@@ -45,8 +45,8 @@ class Run:
     """None if a file of the user's own had its name."""
     usage: str | None = None
     """What to do with the project, if it is for a framework that builds its own firmware."""
-    wake_pin: str | None = None
-    """The pin that the motion interrupt must be wired to, if the node wakes on one."""
+    wiring: tuple[str, ...] = ()
+    """What to connect to which pins, if it has named sensors."""
 
 
 def run(
@@ -92,7 +92,7 @@ def run(
     built = flash(directory, port, toolchain=toolchain) if flashing else build(directory, toolchain=toolchain)
     verdict = verify(directory, port=port, data=as_paths(logs), toolchain=toolchain)
     page, result = Path(directory, "report.html"), Run(Path(directory), designed, built, verdict, None)
-    result = replace(result, usage=generated.usage, wake_pin=generated.wake_pin)
+    result = replace(result, usage=generated.usage, wiring=generated.wiring)
     if page.is_dir() or not may_replace(page, "report"):
         logger.warning(f"{page} is not phiq's, so no report was written; `phiq report` can write one elsewhere")
         return result

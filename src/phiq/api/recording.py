@@ -70,7 +70,7 @@ def record(
     if min(limit for limit in (rows, seconds, baud, timeout) if limit is not None) <= 0:
         raise InputError("--rows, --seconds, --baud and --timeout must be above 0")
     if flashes and board is None:
-        raise InputError("--pins and --sensors need the --board to build for, such as --board uno")
+        raise InputError("--pins, --sensors and --spec need the --board to build for, such as --board uno")
     if adc_bits is not None and not pins:
         raise InputError("--adc-bits is for the firmware that --pins flashes; add --pins, or leave it out")
     if period_ms is not None and not flashes:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Set
 from phiq.core.model.design import Design
 from phiq.core.model.setup import Setup
 from phiq.firmware.project.folder import UNITS, Project
+from phiq.firmware.sensors.wired import wired_chips
 from phiq.templates.node.node import DRIFT_FILE
 from phiq.templates.options import CodeOptions
 
@@ -33,6 +34,7 @@ def losses(old: Project, design: Design, options: CodeOptions, stated: Set[str])
     yield from (
         f"a {wired[each.name]} for {each.name}" for each in design.inputs if each.name in wired and not each.source
     )
+    yield from _lost_addresses(old.design, design)
     settled = set(stated)
     if design.window or old.design.window or (design.made and design.made.period_ms):
         settled.add("period_ms")
@@ -47,3 +49,11 @@ def losses(old: Project, design: Design, options: CodeOptions, stated: Set[str])
     redesigned = options.calibration and not options.image and old.design.hash != design.hash
     if redesigned and any((old.directory / UNITS).glob("*.json")):
         yield "its units' calibration (until `phiq calibrate` is given each one's record as --points)"
+
+
+def _lost_addresses(old: Design, new: Design) -> Iterator[str]:
+    stated = old.setup.sensors or {}
+    for wired in wired_chips(new):
+        had = stated[wired.name].address if wired.name in stated else None
+        if had and not wired.sensor.address and had != wired.address:
+            yield f"address 0x{had:02X} for {wired.name}"

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from phiq.api.evaluation import read_joined
+from phiq.api.firmware import wiring_of
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, write_text
 from phiq.core.formats.design_file import DESIGN_FILE, as_design
@@ -47,7 +48,7 @@ def report(
     `label` is as for `evaluate`.
     """
     paths, evidence = as_paths(logs), None
-    device: dict[str, Any] = dict.fromkeys(("board", "build", "hil", "batteries"))
+    device: dict[str, Any] = dict.fromkeys(("board", "build", "hil", "batteries", "wiring"))
     if not isinstance(design, Design):
         design = Path(design, DESIGN_FILE) if Path(design).is_dir() else Path(design)
         with suppress(InputError):  # it need not be in a project
@@ -55,7 +56,7 @@ def report(
             if design.name == DESIGN_FILE and project.manifest.design_hash == project.design.hash:
                 device = {step: last_result(project, step) for step in ("build", "hil")}
                 board = project.route.title if project.route else project.board.name
-                device |= {"board": board, "batteries": _batteries(project)}
+                device |= {"board": board, "batteries": _batteries(project), "wiring": wiring_of(project)}
     refuse_overwrite(output, "report", paths)
     design = as_design(design)
     if design.made and not design.made.verdict:

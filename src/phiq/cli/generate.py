@@ -20,7 +20,6 @@ from phiq.cli.options import (
     ProjectOutput,
 )
 from phiq.cli.output import emit, say
-from phiq.core.model.sentences import wake_line
 
 if TYPE_CHECKING:
     from phiq.api.firmware import Generated
@@ -66,9 +65,15 @@ def show(result: "Generated") -> None:
         say(f"Wrote {result.library}. {result.usage}")
         return
     say(f"Wrote a PlatformIO project for {result.board} in {result.directory}, optimized for {result.optimize}.")
-    if result.wake_pin:
-        say(wake_line(result.wake_pin))
     if result.nodes:
         say(f"It is the fusion centre. The nodes' projects are {', '.join(map(str, result.nodes.values()))}.")
         say(f"{result.directory / 'decoder.js'} is for The Things Stack.")
     say(f"The C library in {result.library} stands alone. Next: `phiq build` or `phiq hil` on the project.")
+    show_wiring(result.wiring)
+
+
+def show_wiring(lines: tuple[str, ...]) -> None:
+    if lines:
+        say("\nWiring:")
+        for line in lines:
+            say(f"  {line}")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from typer import Exit
 
 import phiq
-from phiq.cli import build, hil, summary
+from phiq.cli import build, generate, hil, summary
 from phiq.cli.design_options import with_design_options
 from phiq.cli.options import (
     BoardOption,
@@ -25,7 +25,6 @@ from phiq.cli.options import (
     TrainingLogs,
 )
 from phiq.cli.output import emit, say
-from phiq.core.model.sentences import wake_line
 
 if TYPE_CHECKING:
     from phiq.api.pipeline import Run
@@ -84,8 +83,7 @@ def show(result: "Run") -> None:
     build.show(replace(result.build, over_budget=()))  # the verdict has them too
     hil.show(result.hil)
     name = result.design.name
-    if result.wake_pin:
-        say(f"\n{wake_line(result.wake_pin)}")
+    generate.show_wiring(result.wiring)
     if result.report:
         say(f"\nThe report is {result.report}.")
     if result.usage:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from itertools import product
 
 from phiq.core.errors import InputError
 from phiq.core.formats import combinations
@@ -52,6 +53,7 @@ def set_up(design: Design, spec: Spec) -> Design:
     specs = spec.channel_specs([c.name for c in design.inputs], unused, all_columns=False)
     inputs = [each.wire(own) for each, own in zip(specs, design.inputs, strict=True)]
     _check_period(spec, design)
+    _check_sensor_timing(spec, design)
     _check_debounce(spec, design)
     _check_design_options(spec, design)
     design = _at_rate(spec, design)
@@ -152,6 +154,19 @@ def _check_period(spec: Spec, design: Design) -> None:
             f"period_ms cannot change from {period} to {spec.period_ms}, because the design's figures are for a "
             f"sample every {duration(period)}; leave out period_ms, or design again with --period-ms {spec.period_ms}"
         )
+
+
+def _check_sensor_timing(spec: Spec, design: Design) -> None:
+    """The figures count how long the node holds each reading, and are for the filter that the log had."""
+    if not (design.made and (design.window or design.made.period_ms)):
+        return
+    kept, used = design.setup.sensors or {}, {each.sensor.partition(".")[0] for each in design.inputs if each.sensor}
+    for name, key in product(sorted(spec.sensor.keys() & kept.keys() & used), ("period_ms", "rate_hz")):
+        if (value := getattr(spec.sensor[name], key)) not in (None, getattr(kept[name], key)):
+            raise InputError(
+                f"[sensor.{name}] has {key} = {value:g}, but the design's figures were not measured with that; "
+                "design again with this spec, or leave that key out"
+            )
 
 
 def _check_debounce(spec: Spec, design: Design) -> None:

@@ -55,10 +55,14 @@ class _Kept(Frozen):
 
 
 def first_row(log: StrPath) -> str:
+    return _line(log, 1)
+
+
+def _line(log: StrPath, number: int) -> str:
     if not Path(log).is_file():
         return ""
     with suppress(OSError), Path(log).open(encoding="utf-8", errors="replace") as file:
-        return "".join(islice(file, 1, 2)).strip()
+        return "".join(islice(file, number, number + 1)).strip()
     return ""
 
 
@@ -71,7 +75,10 @@ def kept_setup(log: StrPath) -> LogSetup | None:
     if not (beside := Path(f"{log}{SUFFIX}")).is_file():
         return None
     kept = read_value(_Kept, beside, 1 << 20, "delete it, and give adc_bits or [sensor.NAME] in the spec")
-    return kept.setup if kept.first_row == first_row(log) else None
+    row, header = first_row(log), _line(log, 0)
+    # Only phiq's logger names columns so, and such a log is the same one after it is trimmed or saved again.
+    has_its_columns = row and any(f"{name}." in header for name in kept.setup.sensors)
+    return kept.setup if kept.first_row == row or has_its_columns else None
 
 
 def setups_of(logs: Sequence[StrPath]) -> list[LogSetup]:

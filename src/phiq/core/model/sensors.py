@@ -17,7 +17,10 @@ def _plain(text: object) -> object:
 
 
 def _as_address(value: object) -> object:
-    return int(value, 0) if isinstance(value, str) else value
+    address = int(value, 0) if isinstance(value, str) else value
+    if isinstance(address, int) and 0x78 <= address < 0xF0:
+        raise ValueError(f"give it in 7 bits, without the read or write bit: 0x{address >> 1:X} for 0x{address:X}")
+    return address
 
 
 SensorName = Annotated[str, Field(pattern=f"^{_NAME}$"), BeforeValidator(_plain)]

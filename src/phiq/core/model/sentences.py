@@ -77,10 +77,6 @@ def window_lines(design: Design) -> Iterator[str]:
     )
 
 
-def wake_line(pin: str) -> str:
-    return f"Wire the accelerometer's interrupt pin, which is marked INT or INT1, to {pin}."
-
-
 def _schedule_lines(design: Design) -> Iterator[str]:
     if wake := design.setup.wake:
         axis = wake.axes[0]
