@@ -8,6 +8,7 @@ from contextlib import suppress
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.files import StrPath, write_text
 from phiq.hil.verify.junit import junit_text
+from phiq.hil.verify.results import cases_of, verdict_of
 from phiq.hil.verify.trial import Trial
 from phiq.hil.verify.verdict import Verdict, combined
 
@@ -32,14 +33,14 @@ def run_trials(trials: dict[str, Trial], junit: StrPath | None, transcript: StrP
         _run_together(list(trials.values()))
     except KeyboardInterrupt as error:
         interruption = error
-    parts = {name: trial.verdict() for name, trial in trials.items()}
+    parts = {name: verdict_of(trial) for name, trial in trials.items()}
     verdict = combined(parts)
     suites = {
         name: ".".join(filter(None, ["phiq", t.design.name, t.board, name * (len(trials) > 1)]))
         for name, t in trials.items()
     }
     if junit is not None:
-        write_text(junit, junit_text({suites[name]: trial.cases(parts[name]) for name, trial in trials.items()}))
+        write_text(junit, junit_text({suites[name]: cases_of(trial, parts[name]) for name, trial in trials.items()}))
     lines = [*verdict.faults, *(f"{trials[name].target.name}: passed" for name, part in parts.items() if part.passed)]
     heard = [trial.target for trial in trials.values() if trial.target.transcript and (wanted or trial.fault)]
     if heard:

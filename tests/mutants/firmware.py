@@ -21,6 +21,7 @@ from phiq.firmware.project.folder import open_project
 from phiq.hil.live.stages import LiveOptions
 from phiq.hil.targets.target import Target
 from phiq.hil.verify.plan import Plan
+from phiq.hil.verify.results import verdict_of
 from phiq.hil.verify.trial import Trial
 from support import random_network, several_sums
 
@@ -160,7 +161,7 @@ class Laboratory:
     def _verdict(self):
         trial = Trial(Target(self._project, None, None), self._plan)
         trial.run()
-        verdict = trial.verdict()
+        verdict = verdict_of(trial)
         return "failed" if verdict.failed else "no verdict" if verdict.faults else "passed"
 
     def _runs(self):

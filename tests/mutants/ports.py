@@ -21,6 +21,7 @@ from phiq.core.model.setup import Setup
 from phiq.firmware.project.folder import INI_FILE, open_project
 from phiq.hil.targets.target import Target
 from phiq.hil.verify.plan import Plan
+from phiq.hil.verify.results import verdict_of
 from phiq.hil.verify.trial import Trial
 from support import wired_design
 
@@ -114,5 +115,5 @@ class Laboratory:
             store.unlink()
         trial = Trial(Target(self._project, None, None), Plan())
         trial.run()
-        verdict = trial.verdict()
+        verdict = verdict_of(trial)
         return "failed" if verdict.failed else "no verdict" if verdict.faults else "passed"

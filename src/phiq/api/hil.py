@@ -26,6 +26,7 @@ from phiq.hil.targets.target import Target
 from phiq.hil.verify.baseline import Replayed, load_baseline
 from phiq.hil.verify.junit import Case, junit_text
 from phiq.hil.verify.plan import Plan
+from phiq.hil.verify.results import baseline_of
 from phiq.hil.verify.running import run_trials
 from phiq.hil.verify.sensor_code import is_unwired
 from phiq.hil.verify.trial import Trial
@@ -113,7 +114,7 @@ def verify(
     if project and plan.whole:
         keep_result(project, "hil", verdict)
     if baseline is not None and update_baseline and verdict.passed:
-        each = {name: trial.baseline() for name, trial in trials.items()}
+        each = {name: baseline_of(trial) for name, trial in trials.items()}
         lead = each.pop(CENTRE) if nodes else next(iter(each.values()))
         lead.replace(parts=each if nodes else None).save(baseline)
     return verdict

@@ -15,6 +15,7 @@ from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.targets.target import Target
 from phiq.hil.verify.comparison import Answer
 from phiq.hil.verify.plan import Plan
+from phiq.hil.verify.results import verdict_of
 from phiq.hil.verify.trial import Trial
 from phiq.hil.virtual.signals import Codes, Readings, alarm_at, codes_for, fault_at, find_input
 from phiq.hil.virtual.stepping import SteppedLoop
@@ -93,7 +94,7 @@ class Mote:
         trial.run_on(self._device)
         self.reset()
         self._codes = codes
-        return trial.verdict()
+        return verdict_of(trial)
 
 
 @contextmanager

@@ -24,6 +24,7 @@ from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.session import Unsupported, open_session
 from phiq.hil.verify.plan import Plan
+from phiq.hil.verify.results import verdict_of
 from phiq.hil.verify.trial import Trial
 from phiq.templates.node.node import DRIFT_FILE
 from phiq.templates.options import CodeOptions
@@ -235,7 +236,7 @@ class Station:
                 locking.lock(device, self._key)
             trial = Trial(self._target, Plan())
             trial.run_on(device)
-            return None, trial.verdict(), image
+            return None, verdict_of(trial), image
         own = _build_for(record, self.project, locks)
         if not flashes:
             return own, verify(own, toolchain=self.toolchain) if self.project.board.emulator else None, None
