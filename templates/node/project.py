@@ -4,6 +4,7 @@ import re
 
 from phiq.core.errors import InputError
 from phiq.core.model.program import Program
+from phiq.firmware.boards.core_names import is_taken
 from phiq.firmware.boards.table import Board
 from phiq.firmware.project.folder import INI_FILE
 from phiq.firmware.project.libraries import lib_deps
@@ -28,7 +29,7 @@ WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 def render_project(program: Program, board: Board, options: CodeOptions) -> dict[str, str]:
     """Each file's text, by its path in the project."""
     design = program.design
-    check_name(design.name)
+    check_name(design.name, board)
     texts = render_library(program, options) | render_packaging(program, options)
     if program.source == "sensors":
         texts[f"{design.name}_float.h"] = render("library/float.h.j2", **interface(program, options), literal=literal)
@@ -41,7 +42,7 @@ def render_project(program: Program, board: Board, options: CodeOptions) -> dict
     return {INI_FILE: settings, **library, **render_node(program, board, options)}
 
 
-def check_name(name: str) -> None:
+def check_name(name: str, board: Board | None = None) -> None:
     """Refuse a name that cannot be a library's. Case does not count, as on Windows and macOS."""
     folded = name.lower()
     if folded in HEADERS.split():
@@ -50,6 +51,8 @@ def check_name(name: str) -> None:
         clash = "phiq's own firmware uses that name"
     elif WINDOWS_DEVICES.fullmatch(folded):
         clash = "Windows allows no file of that name"
+    elif board and is_taken(name, board):
+        clash = f"the Arduino core of {board.name} uses that name"
     else:
         return
     raise InputError(

@@ -237,3 +237,12 @@ def test_a_power_cut_at_any_step_leaves_the_other_slot_whole(tmp_path, flags):
 @pytest.mark.parametrize("flag", ["-DARDUINO_ARCH_STM32", "-DARDUINO_NRF52_ADAFRUIT"])
 def test_the_store_does_not_build_on_a_core_where_it_is_unsafe(tmp_path, flag):
     assert "Generate without --calibration" in build_power_cuts(tmp_path, flag).stderr
+
+
+@pytest.mark.parametrize(("name", "board"), [("device", "nano33ble"), ("Clock", "nucleo_f401re"), ("gpio", "esp32dev")])
+def test_a_name_that_the_core_uses_is_refused_on_that_core_alone(tmp_path, name, board):
+    design = wired_design().replace(name=name)
+    with pytest.raises(phiq.InputError, match=f"the Arduino core of {board} uses that name.*--name"):
+        arduino(tmp_path / "out", board, design)
+    assert not (tmp_path / "out").exists()
+    arduino(tmp_path / "out", "uno", design)

@@ -78,7 +78,7 @@ def run(
     if options.get("wake_on_motion"):
         check_wake_board(target)
     if options.get("name"):
-        check_name(str(options["name"]))
+        check_name(str(options["name"]), target)
     designed, stated = design(logs, **options), load_spec(options.pop("spec", None), options | {"shape": None})
     spans = stated.label if stated.label and names_a_file(stated.label) else None  # a design remembers any other label
     try:
