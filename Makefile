@@ -53,6 +53,7 @@ fuzz: setup toolchains
 # Outside CI, since Renode is a download of 1 GB.
 renode: setup toolchains
 	$(BIN)/python tests/renode.py
+	$(BIN)/python tests/renode_store.py
 
 benchmarks: setup toolchains
 	$(BIN)/uv pip install --quiet --python .venv --constraint requirements.lock $(PEERS)

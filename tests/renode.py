@@ -70,22 +70,19 @@ ABSENT = "lis3dh.ax"
 TOLERANCE = 0.005
 
 
-def script(folder, elf, port):
+@contextmanager
+def started(folder, platform, commands):
+    """Renode, once the node has printed its first lines. Yields its serial port, and the process for more commands."""
+    if not shutil.which("renode"):
+        sys.exit("This needs `renode` on PATH. It is conda-forge's renode-cli, whose environment must be activated.")
+    port, printed = folder / "line", folder / "printed"
+    for path in (port, *folder.glob("printed*")):
+        path.unlink(missing_ok=True)
     lines = ["mach create", f"machine LoadPlatformDescription @{folder / 'board.repl'}", "logLevel 3"]
     lines += [f'emulation CreateUartPtyTerminal "line" "{port}"', "connector Connect sysbus.uart line"]
-    lines += [f"sysbus.uart CreateFileBackend @{folder / 'printed'} true"]
-    lines += [f"sysbus WriteDoubleWord {at:#x} {value:#x}" for at, value in CLEAR_TIMER.items()]
-    lines += [f"sysbus.twi.{name.split('.')[0]} {key} {value}" for name, (key, value) in PROPERTIES.items()]
-    lines += [f"sysbus.twi.adxl345 FeedSample {' '.join(str(int(ADXL345_FED * g)) for g in ADXL345_G.values())} -1"]
-    return "\n".join([*lines, f"sysbus LoadELF @{elf}", "cpu VectorTableOffset 0", "start", ""])
-
-
-@contextmanager
-def running(folder):
-    """The project's image on Renode, as a connected device."""
-    port, printed = folder / "line", folder / "printed"
-    (folder / "board.repl").write_text(PLATFORM)
-    (folder / "run.resc").write_text(script(folder, phiq.build(folder).elf, port))
+    lines += [f"sysbus.uart CreateFileBackend @{printed} true"]
+    (folder / "board.repl").write_text(platform)
+    (folder / "run.resc").write_text("\n".join([*lines, *commands, "start", ""]))
     command = ["renode", "--console", "--disable-gui", "--plain", "--config", folder / "config", folder / "run.resc"]
     with (
         (folder / "renode.log").open("w") as log,
@@ -98,10 +95,23 @@ def running(folder):
                 if "There was an error" in said or process.poll() is not None or time.monotonic() > deadline:
                     sys.exit(f"Renode did not start:\n{said}")
                 time.sleep(0.2)
-            with Target(open_project(folder), str(port), None).connect() as device:
-                yield device
+            yield port, process
         finally:
             process.kill()
+
+
+@contextmanager
+def running(folder):
+    """The project's image on Renode, as a connected device."""
+    lines = [f"sysbus WriteDoubleWord {at:#x} {value:#x}" for at, value in CLEAR_TIMER.items()]
+    lines += [f"sysbus.twi.{name.split('.')[0]} {key} {value}" for name, (key, value) in PROPERTIES.items()]
+    lines += [f"sysbus.twi.adxl345 FeedSample {' '.join(str(int(ADXL345_FED * g)) for g in ADXL345_G.values())} -1"]
+    lines += [f"sysbus LoadELF @{phiq.build(folder).elf}", "cpu VectorTableOffset 0"]
+    with (
+        started(folder, PLATFORM, lines) as (port, _),
+        Target(open_project(folder), str(port), None).connect() as device,
+    ):
+        yield device
 
 
 def drop_read_back(folder, name):
@@ -154,8 +164,6 @@ def wrong_readings(device):
 
 
 def main():
-    if not shutil.which("renode"):
-        sys.exit("This needs `renode` on PATH. It is conda-forge's renode-cli, whose environment must be activated.")
     wrong = 0
     for accel, gyro in RANGES:
         print(f"With the LSM9DS1 at {accel} g and {gyro} dps")
