@@ -45,7 +45,8 @@ def design(
         chosen = shaped_spec(chosen, old)
         log, chosen = _sampled(read := training_log(logs, chosen), chosen)
         designed = design_in_shape(log, chosen, old, capacity, design_with_wiring)
-    made = designed.made.replace(read=overview(read)) if designed.made and read.paths else designed.made
+    stated_ms = 1000 / chosen.rate if chosen.rate else None
+    made = designed.made.replace(read=overview(read, stated_ms)) if designed.made and read.paths else designed.made
     return designed.replace(setup=designed.setup.replace(made_with=remembered), made=made)
 
 

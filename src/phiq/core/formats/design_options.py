@@ -65,6 +65,8 @@ def shown_by(design: Design) -> dict[str, str]:
         scale = each.scale
         own = {"unit": each.unit, "gain": scale.gain, "offset": scale.offset, "range": (scale.low, scale.high)}
         shown |= {f"channel.{match_key(each.name)}.{key}": value for key, value in own.items()}
+    if design.window:
+        shown["window"] = design.window.length
     if design.network:
         shown |= {key: value for key, value in design.network if key != "nodes"}
     return {key: _text(value) for key, value in shown.items()}

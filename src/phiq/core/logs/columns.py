@@ -17,6 +17,7 @@ _NEVER = re.compile(
 _IF_RISING = re.compile(
     r"(.* )?(time|t|ts|ms|us|s|secs?|seconds|millis|elapsed|ticks?|n|i|no|sample|count(er)?|index|idx)( .*)?"
 )
+_VALUE = re.compile(r"(.* )?(value|val|state|reading|data|payload|result|wert|messwert|valeur|valore?)")
 
 
 @lru_cache(1 << 12)
@@ -27,6 +28,10 @@ def words(name: str) -> str:
 
 def named_as_bookkeeping(name: str) -> bool:
     return bool(_NEVER.fullmatch(words(name)))
+
+
+def names_a_value(name: str) -> bool:
+    return bool(_VALUE.fullmatch(words(name)))
 
 
 def runs_like_a_counter(name: str, values: Floats) -> bool:

@@ -186,6 +186,11 @@ def _kind(cell: str) -> str:
     return "reading" if is_reading(cell) else "time" if re.fullmatch(TIME, cell) else "word"
 
 
+def _is_timed_row(cells: Sequence[str], row: Sequence[str]) -> bool:
+    """Whether it has a time just where a `row` of data has, which a header does not."""
+    return any(_kind(own) == _kind(other) == "time" for own, other in zip(cells, row, strict=False))
+
+
 def _is_sparse_row(cells: Sequence[str], width: int) -> bool:
     """A time and some readings, with the other sensors' cells empty."""
     filled = [cell.strip() for cell in cells if cell.strip()]
@@ -239,7 +244,8 @@ def _headings(lines: Sequence[str], start: int, separator: str, width: int, want
         words = sum(bool(cell) and not is_number(cell) for cell in rows[at])
         fits = len(rows[at]) == width or (separator != " " and len(rows[at]) > 1) or at in named
         message = not all(map(is_name, rows[at])) and all(":" in cell or not is_name(cell) for cell in rows[at])
-        return fits and not message and 2 * words >= max(len(rows[at]), min(width, 3))
+        damaged = len(rows[at]) == width and at - 1 in rows and _is_timed_row(rows[at], rows[start])
+        return fits and not message and not damaged and 2 * words >= max(len(rows[at]), min(width, 3))
 
     if not (fits := [at for at in range(start) if is_header(at)]):
         return (start,) if start in named else ()  # a header of numbers, known only by a name in it

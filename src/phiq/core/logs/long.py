@@ -9,7 +9,7 @@ import pandas as pd
 
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.logs.cells import is_reading, key, listing, name_and_unit
-from phiq.core.logs.columns import named_as_bookkeeping, words
+from phiq.core.logs.columns import named_as_bookkeeping, names_a_value, words
 from phiq.core.logs.recordings import is_steady
 from phiq.core.logs.sheet import Sheet, find_column, unique_names
 from phiq.core.logs.times import Clock
@@ -22,7 +22,6 @@ _SENSOR = re.compile(
     r"|probe|ch)( (id|name|type))?"
 )
 _SITE = re.compile(r"(device|node|mote|host|location|site|room|station|sensor|measurement|entity)( ?(id|name))?")
-_VALUE = re.compile(r"(.* )?(value|val|state|reading|data|payload|result)")
 
 
 def _takes_turns(index: Ints) -> bool:
@@ -41,7 +40,7 @@ def _sensor_and_value(sheet: Sheet, places: list[int], wanted: Collection[str]) 
     samples = {place: sheet.sample(place) for place in places}
     numeric = [p for p, cells in samples.items() if 3 * sum(map(is_reading, cells)) > len(cells)]
     if not numeric:  # most rows may be states, such as on and off
-        numeric = [p for p in places if _VALUE.fullmatch(words(sheet.names[p])) and any(map(is_reading, samples[p]))]
+        numeric = [p for p in places if names_a_value(sheet.names[p]) and any(map(is_reading, samples[p]))]
     values = [p for p in numeric if p not in named and not named_as_bookkeeping(sheet.names[p])]
     if any(find_column([sheet.names[p]], name) == 0 for p in values for name in wanted):
         return None
@@ -51,7 +50,7 @@ def _sensor_and_value(sheet: Sheet, places: list[int], wanted: Collection[str]) 
     if len(values) != 1:
         return None
     for place in named:
-        worded = place not in numeric or _VALUE.fullmatch(words(sheet.names[values[0]]))
+        worded = place not in numeric or names_a_value(sheet.names[values[0]])
         if worded and 1 < sheet.frame[place].nunique() <= MOST_SENSORS:
             return place, values[0]
     in_turn = (p for p in places if (p not in numeric or p in named) and _takes_turns(sheet.texts(p)[0]))
@@ -171,7 +170,10 @@ def pivoted(sheet: Sheet, clock: Clock | None, wanted: Collection[str], labels: 
     return Sheet(
         sheet.path,
         names,
-        (*(name_and_unit(name)[1] for name in sensors), *(sheet.units[place] for place in kept)),
+        (
+            *(name_and_unit(name)[1] or sheet.units[found[1]] for name in sensors),
+            *(sheet.units[place] for place in kept),
+        ),
         pd.concat(columns, axis=1, ignore_index=True),
         firsts.lines,
         sheet.blank_lines,

@@ -94,6 +94,20 @@ def _lead(streams: Sequence[Stream]) -> Stream:
     return next(each for each, step in zip(streams, steps, strict=True) if step <= 1.05 * min(steps))
 
 
+def _check_zones(lead: TimedSheet, other: TimedSheet) -> None:
+    """A stream that both begins and ends the same hours after another has its clock in another time zone."""
+    if not (lead.clock and lead.clock.dated and other.period_ms) or other is lead:
+        return
+    shifts, slack = _times(other)[[0, -1]] - _times(lead)[[0, -1]], max(2 * other.period_ms / 1000, 60)
+    hours = round(shifts[0] / 1800) / 2
+    if slack <= 600 and 1 <= abs(hours) <= 14 and np.all(np.abs(shifts - 3600 * hours) <= slack):
+        raise InputError(
+            f"{other.sheet.path} begins and ends {abs(hours):g} h {'after' if hours > 0 else 'before'} "
+            f"{lead.sheet.path}, so their clocks seem to be in different time zones; write the zone after each "
+            "time, as in 10:15:00+01:00. If the clocks do agree, cut both files to the time that they share"
+        )
+
+
 def merged(path: str, streams: Sequence[Stream]) -> TimedSheet:
     """Every stream has a clock, unless it is the only one. Streams with one name fill the same columns."""
     lead = (_lead(streams) if len(streams) > 1 else streams[0]).timed
@@ -105,6 +119,7 @@ def merged(path: str, streams: Sequence[Stream]) -> TimedSheet:
         own = times if each is lead else _times(each)
         if len(streams) > 1 and np.any(np.diff(own) < -GAP * _usual_step(own)):
             raise InputError(f"{sheet.path}: its clock restarts, so it cannot be joined to {path}; split it there")
+        _check_zones(lead, each)
         states = np.searchsorted(own, times, "right") - 1  # a label stands until it changes
         readings = states if each is lead else _reading_rows(own, times, gap_starts)
         slow = each is not lead and each.period_ms and _is_slow(own, _usual_step(times))

@@ -17,13 +17,15 @@ def _rates(periods_ms: Iterable[float]) -> tuple[float, ...] | None:
     return tuple(sorted(set(map(hertz, periods_ms)))) or None
 
 
-def overview(log: Log) -> Read:
+def overview(log: Log, stated_ms: float | None = None) -> Read:
+    """`stated_ms` is the period that the user gave, which stands for that of a log with no clock."""
+    period_ms = log.period_ms or stated_ms
     starts = log.stretches
     sizes, classes, recordings = np.diff(starts, append=len(log.classes)), log.classes[starts], log.recordings[starts]
     return Read(
         rows=len(log.classes),
         recordings=len(np.unique(recordings)),
-        rate_hz=hertz(log.period_ms) if log.period_ms else None,
+        rate_hz=hertz(period_ms) if period_ms else None,
         other_rates_hz=_rates(set(log.file_periods_ms.values()) - {log.period_ms}),
         resampled_from_hz=_rates(log.resampled_from_ms),
         streams=log.streams or None,

@@ -1,5 +1,6 @@
 """One channel's readings from every file, in one unit."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ from phiq.core.logs.sheet import Sheet, column_for, find_column
 from phiq.core.units import conversion, is_unit, same_unit
 
 DIGITS = 12  # of a converted reading, so that 212 °F is exactly 100 °C
+_ENDING = re.compile(r"(.+?)(?: in | ?/ ?|[_ ])([^\s_]+)")  # a unit with no brackets, as in U/mV
 
 
 class Quantity(NamedTuple):
@@ -35,6 +37,31 @@ def _renamed(names: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str, ...]
     return tuple(lacking.get(bare(name), name) if own[bare(name)] == 1 else name for name in names)
 
 
+def _ending(name: str) -> tuple[str, str]:
+    found = _ENDING.fullmatch(name)
+    return (key(found[1]), found[2]) if found else ("", "")
+
+
+def _with_endings(each: TimedSheet, wanted: Sequence[str]) -> TimedSheet:
+    """If `temp_C` is wanted and the file has only `temp_F`, that is converted and takes the name."""
+    sheet, periods = each.sheet, dict(each.own_periods_ms)
+    for name in (name for name in wanted if find_column(sheet.names, name) is None):
+        quantity, unit = _ending(name)
+        alike = [p for p, own in enumerate(sheet.names) if own not in wanted and _ending(own)[0] == quantity]
+        if not quantity or len(alike) != 1 or sheet.unit(place := alike[0]):
+            continue
+        old = sheet.names[place]
+        if not (how := conversion(_ending(old)[1], unit)):
+            continue
+        frame = sheet.frame.reset_index(drop=True)
+        frame[place] = _converted(sheet.numbers(place), *how)
+        names = (*sheet.names[:place], name, *sheet.names[place + 1 :])
+        sheet = replace(sheet, frame=frame, names=names, notes=(*sheet.notes, f"converted {old} to {name}"))
+        if old in periods:
+            periods[name] = periods.pop(old)
+    return each if sheet is each.sheet else replace(each, sheet=sheet, own_periods_ms=periods)
+
+
 def with_names(timed: Sequence[TimedSheet], wanted: Sequence[str]) -> list[TimedSheet]:
     """A column whose name differs from a `wanted` one only by its unit takes that name, and keeps its unit."""
     found = []
@@ -45,7 +72,7 @@ def with_names(timed: Sequence[TimedSheet], wanted: Sequence[str]) -> list[Timed
             found.append(replace(each, sheet=replace(each.sheet, names=names), own_periods_ms=periods))
         else:
             found.append(each)
-    return found
+    return [_with_endings(each, wanted) for each in found]
 
 
 def _common_unit(name: str, files: dict[str, str], stated: str | None) -> str:

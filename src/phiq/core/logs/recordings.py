@@ -14,6 +14,7 @@ from phiq.core.logs.times import Clock
 GAP = 5  # times the usual step
 SHORTEST_BURST = 3  # rows; blank lines that come more often are only spacing
 SHUFFLED = 0.2  # of the steps go back
+BUNCHED = 0.25  # of the time is all that the usual steps cover, where rows arrive several at once
 TIMED_ROWS = 16  # the fewest whose period is trusted
 
 
@@ -81,6 +82,12 @@ def is_steady(times: Floats, period: float) -> bool:
     return len(times) > 1 and bool(np.mean(np.abs(np.diff(times) * 1000 - period) <= 0.2 * period) >= 0.8)
 
 
+def _step_of_bunches(steps: Floats) -> float:
+    """The mean step from the start of the second bunch to that of the last."""
+    pauses = np.flatnonzero(steps > steps.mean())
+    return float(steps[pauses[0] + 1 : pauses[-1] + 1].mean() if len(pauses) > 1 else steps.mean())
+
+
 def period_ms(times: Floats, recordings: Ints) -> float | None:
     """The usual step within a recording, to three or four figures."""
     steps = np.diff(times)
@@ -91,8 +98,10 @@ def period_ms(times: Floats, recordings: Ints) -> float | None:
     if np.mean(steps == 0) > 0.1:  # the clock is coarser than the samples
         ticks = np.flatnonzero(steps > 0)
         mean = float(steps[ticks[0] + 1 : ticks[-1] + 1].mean()) if len(ticks) > 1 else float(steps.mean())
-    else:  # leaving out the steps over a lost row
-        mean = float(steps[steps < 1.6 * usual].mean())
+    else:  # leaving out the steps over a lost row, unless the rows were stamped in bunches
+        whole = steps[steps < 1.6 * usual]
+        bunched = whole.sum() < BUNCHED * steps.sum() and len(whole) < 0.95 * len(steps)
+        mean = _step_of_bunches(steps) if bunched else float(whole.mean())
     jitter = 1.5e-6 < abs(mean - usual) < 0.01 * usual  # any less is the rounding of the times
     # With jitter either may be nearer the truth, and a logger's period is usually a round number.
     spelt = [f"{1000 * step:.4g}" for step in ((usual, mean) if jitter else (mean,))]

@@ -4,32 +4,28 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from itertools import combinations
+from itertools import combinations, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from phiq.core.errors import InputError
-from phiq.core.files import StrPath
 from phiq.core.logs.cells import key, listing, name_and_unit
-from phiq.core.logs.columns import words
 from phiq.core.logs.file_names import file_labels
 from phiq.core.logs.merging import Stream, merged, own_columns
+from phiq.core.logs.phone_exports import sensor_named
 from phiq.core.logs.recordings import TimedSheet
 from phiq.core.logs.sheet import find_column
 from phiq.core.logs.sources import stem
+from phiq.core.logs.takes import is_take
+from phiq.core.words import duration
 
 MOST_STREAMS = 64
+SAMPLES_APART = 3  # at which the files of one recording may end
 LONGEST_NAME = 3  # words of a file's name that may name its stream
 
-_SENSOR_WORD = (
-    r"acceler(?:ometer|ation)\w*|acc|accel|gyr|gyro|gyroscope\w*|mag|magn|magnet(?:ic|ometer\w*)|baro|barometer"
-    r"|gravity|orientation|compass|quaternions?|thermometer|hygrometer"
-)
-_SENSOR = re.compile(rf"(.* )?({_SENSOR_WORD})\d*( .*)?")
 _CHIP = re.compile(r"(iis|ism|lis|lsm|i?lps|hts|stts|imp|mp)\d\w+", re.IGNORECASE)  # ST's files begin with one
-_DESCRIPTION = re.compile(r"(.*?)(?:^|/)(?:meta/[^/]+|(?:metadata|annotations?|tags)\.csv)", re.IGNORECASE)
 _BREAK = re.compile(r"([._ -]+)")
 
 
@@ -118,11 +114,21 @@ def _fullest(recordings: Recordings) -> dict[str, _File]:
     return max(recordings.values(), key=len)
 
 
+def _cannot_be_pooled(recordings: Recordings) -> bool:
+    """Whether each name has the same columns in every recording, and no column is under every name."""
+    streams = _fullest(recordings)
+    if len(recordings) < 2 or any(is_take(name) or not file.span for name, file in streams.items()):
+        return False
+    alike = all(f.columns == streams.get(name, f).columns for each in recordings.values() for name, f in each.items())
+    return alike and not frozenset.intersection(*(file.columns for file in streams.values()))
+
+
 def _are_streams(recordings: Recordings) -> bool:
     """Whether their names or their columns show that one recording's files are of different sensors."""
     streams = _fullest(recordings)
-    found = (_SENSOR.fullmatch(words(name.replace(".", " "))) for name in streams)
-    if len({each[2] for each in found if each}) > 1:  # unlike walk_acc and run_acc
+    if len(set(map(sensor_named, streams)) - {None}) > 1:  # unlike walk_acc and run_acc
+        return True
+    if _cannot_be_pooled(recordings):
         return True
     return all(
         3 * len(one.columns & other.columns) < len(one.columns | other.columns) and _overlap(one, other)
@@ -139,6 +145,53 @@ def _recorded_together(recordings: Recordings) -> bool:
     return within and not any(map(_overlap, firsts, firsts[1:]))
 
 
+def _end_together(files: Collection[_File]) -> bool:
+    """Whether they end within a few samples of one another, or within half a percent."""
+    if not all(file.span for file in files):
+        return False
+    starts, ends = np.array([file.span for file in files]).T
+    step = np.max((ends - starts) / [len(file.timed.starts) for file in files])
+    return bool(np.ptp(ends) <= max(SAMPLES_APART * step, np.max(ends - starts) / 200))
+
+
+def _kinds(recordings: Recordings) -> set[str]:
+    """The classes that the recordings' own names would give, without any numbers."""
+    classes = file_labels([_path(recording, _fullest(recordings)) for recording in recordings], ())
+    return {re.sub(r"[\W\d_]", "", key(each)) for each in classes}
+
+
+def _ran_together(recordings: Recordings, labels: Collection[str]) -> bool:
+    """With no dates: whether each recording's files end together, though the takes of a class differ in length.
+
+    It asks about a folder for each recording, if its length or its name (walk1, walk2) only hints at that.
+    """
+    streams = _fullest(recordings)
+    if len(recordings) < 2 or "file" not in map(key, labels) or any(map(is_take, streams)):
+        return False
+    if any(file.labelled for file in streams.values()) or len({re.sub(r"\d", "", name) for name in streams}) < 2:
+        return False
+    if not all(_end_together(each.values()) for each in recordings.values()) or len(kinds := _kinds(recordings)) < 2:
+        return False
+    firsts = sorted((next(iter(each.values())) for each in recordings.values()), key=lambda f: (f.span or ())[1:])
+    lengths = 1 + sum(not _end_together(pair) for pair in pairwise(firsts))
+    if lengths > len(kinds):
+        return True
+    if (lengths > 1 or len(kinds) < len(recordings)) and all(name == stem(f.path) for name, f in streams.items()):
+        raise _sensors_or_classes(streams)
+    return False
+
+
+def _sensors_or_classes(streams: dict[str, _File]) -> InputError:
+    first = next(iter(streams.values())).timed
+    columns = [name_and_unit(first.sheet.names[place])[0] for place in own_columns(first)]
+    prefixed = ",".join(f"{name}.{column}" for name in _short_names(streams).values() for column in columns)
+    return InputError(
+        f"{listing([file.path for file in streams.values()], 3)} cover the same time and have the same columns, so "
+        "they may be the sensors of one recording, or recordings of different classes; "
+        f'for sensors, add --channels "{prefixed}", and for classes, --channels "{",".join(columns)}"'
+    )
+
+
 def _names_are_not_classes(recordings: Recordings, labels: Collection[str]) -> bool:
     """Files with the same columns that ran at once may be two sensors on one thing, or one each on two things."""
     streams = _fullest(recordings)
@@ -146,31 +199,33 @@ def _names_are_not_classes(recordings: Recordings, labels: Collection[str]) -> b
         return not all(file.labelled for file in streams.values())
     if "file" not in map(key, labels):
         return False
-    classes = file_labels([_path(recording, streams) for recording in recordings], ())
-    kinds = {re.sub(r"[\W\d_]", "", key(each)) for each in classes}
+    kinds = _kinds(recordings)
     if len(kinds) < 2 or len({re.sub(r"\d", "", name) for name in streams}) < 2 < len(kinds) == len(recordings):
         return False
     if len(kinds) < len(recordings) or len({re.sub(r"\d", "", name) for name in streams}) < 2:
         return True
-    raise InputError(
-        f"{listing([file.path for file in streams.values()], 3)} cover the same time and have the same columns, so "
-        "they may be the sensors of one recording, or recordings of different classes; give each sensor's columns "
-        "names of their own, or put each class in a folder of its own and number its files"
-    )
+    raise _sensors_or_classes(streams)
 
 
-def _by_name(files: Sequence[_File], labels: Collection[str]) -> Recordings | None:
+def _asked_for(recordings: Recordings, channels: Collection[str]) -> bool:
+    """Whether a channel is named as one stream's column, as `wrist.x` is."""
+    streams = _fullest(recordings)
+    names = {f"{key(short)}.{own}" for name, short in _short_names(streams).items() for own in streams[name].columns}
+    return any(key(name_and_unit(channel)[0]) in names for channel in channels)
+
+
+def _by_name(files: Sequence[_File], labels: Collection[str], channels: Collection[str]) -> Recordings | None:
     """Of the ways to read the paths that have evidence, the one with the fewest streams."""
-    if len({file.columns for file in files}) == 1 and not _is_dated(files[0]):
-        names = "/".join({part for file in files for part in file.path.parts[-2:]})
-        if not re.search(_SENSOR_WORD, names, re.IGNORECASE):  # a folder of thousands of takes is spared the rest
-            return None
     several = len({file.path.parent for file in files}) > 1
     splits = [_by_folder, *_SPLITS] if several else [*_SPLITS, _by_folder]
     tries = sorted(filter(None, (_grouped(files, split) for split in splits)), key=lambda each: len(_fullest(each)))
-    if found := next(filter(_are_streams, tries), None):
+    if found := next((each for each in tries if _asked_for(each, channels) or _are_streams(each)), None):
         return found
-    return next((each for each in tries if _recorded_together(each) and _names_are_not_classes(each, labels)), None)
+    if channels and all(find_column(f.timed.sheet.names, name) is not None for f in files for name in channels):
+        return None
+    if all(map(_is_dated, files)):
+        return next((own for own in tries if _recorded_together(own) and _names_are_not_classes(own, labels)), None)
+    return next((each for each in tries if _ran_together(each, labels)), None)
 
 
 def _path(recording: Path, streams: dict[str, _File]) -> str:
@@ -202,7 +257,11 @@ def _joined_by_name(recordings: Recordings) -> list[TimedSheet]:
     for recording, files in recordings.items():
         if apart := _apart(files):
             lead, stray = apart
-            cause = "their times do not overlap" if lead.span and stray.span else "one has no time"
+            cause = "one has no time"
+            if lead.span and stray.span:
+                cause = "their times do not overlap"
+                if _is_dated(lead) and _is_dated(stray):
+                    cause += f", as they begin {duration(1000 * abs(lead.span[0] - stray.span[0]))} apart"
             raise InputError(
                 f"{lead.path} and {stray.path} are named as sensors of one recording, but {cause}; "
                 "give both a time column from one clock, or leave one out"
@@ -231,22 +290,14 @@ def _joined_by_date(files: Sequence[_File]) -> list[TimedSheet] | None:
     ]
 
 
-def with_streams_joined(timed: Sequence[TimedSheet], labels: Collection[str]) -> list[TimedSheet]:
+def with_streams_joined(
+    timed: Sequence[TimedSheet], labels: Collection[str], channels: Collection[str]
+) -> list[TimedSheet]:
     """A sheet for each recording. Files that are separate recordings of the same sensors stay as they are."""
     if len(timed) < 2:
         return list(timed)
     files = [_file(each, labels) for each in timed]
-    recordings = _by_name(files, labels)
+    recordings = _by_name(files, labels, channels)
     if (not recordings or any(map(_apart, recordings.values()))) and (dated := _joined_by_date(files)):
         return dated
     return _joined_by_name(recordings) if recordings else list(timed)
-
-
-def without_descriptions(paths: Sequence[StrPath]) -> tuple[list[StrPath], tuple[str, ...]]:
-    """Without the files in which a phone app describes a recording, beside its sensors' files; and a note of them."""
-    found = {path: match[1] for path in paths if (match := _DESCRIPTION.fullmatch(Path(path).as_posix()))}
-    sensors = {Path(path).parent for path in paths if _SENSOR.fullmatch(words(stem(path)))} if found else set()
-    left = {path for path, folder in found.items() if Path(folder) in sensors}
-    names = listing(sorted({Path(path).name for path in left}), 4)
-    note = f"left out {names}, which describe a recording and hold no readings"
-    return [path for path in paths if path not in left], (note,) if left else ()

@@ -14,9 +14,10 @@ import pandas as pd
 
 from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
-from phiq.core.logs.cells import EMPTY, is_reading, key
+from phiq.core.logs.cells import EMPTY, is_reading, key, name_and_unit
 from phiq.core.logs.layout import Layout, heading_cells, split, trimmed
 from phiq.core.logs.sheet import Sheet, find_column, left_out_note, unique_names
+from phiq.core.units import same_unit
 
 DAMAGED = "with too few or too many fields"
 FEWEST_FOR_EVIDENCE = 10  # rows, before one can be called unlike the rest
@@ -92,7 +93,9 @@ def _rows(path: str, lines: list[str], layout: Layout) -> tuple[list[int], dict[
             kept.append(at)  # nearly every line, so it is spared the rest
         elif not line.strip(f'{separator},; \t"'):
             left["blank"] += [at + 1] * (at < len(lines) - 1)
-        elif units and key(lines[at - 1]) == header and key(line) != units and not has_number(line):
+        elif not has_number(line) and (
+            (units and key(lines[at - 1]) == header and key(line) != units) or _has_other_units(line, layout)
+        ):
             raise InputError(f"{path}, line {at + 1}: the units change here; save each part as a file of its own")
         elif key(line) in headings or (not has_number(line) and _order(line, layout)):
             order = _order(line, layout) if key(line) not in headings else None
@@ -119,6 +122,18 @@ def _rows(path: str, lines: list[str], layout: Layout) -> tuple[list[int], dict[
     if kept[0] == 0 and _cut_at_start([split(lines[at], separator)[0] for at in kept[:500]]):
         left["cut short"].append(kept.pop(0) + 1)
     return kept, left
+
+
+def _has_other_units(line: str, layout: Layout) -> bool:
+    """Whether it is another header, which gives one of the first one's columns a different unit."""
+    if not any(layout.units):
+        return False
+    known = [name_and_unit(name) for name in layout.names]
+    for name, unit in map(name_and_unit, heading_cells(line, layout.separator, len(layout.names))):
+        earlier = [own for each, own in known if key(each) == key(name)]
+        if unit and len(earlier) == 1 and earlier[0] and not same_unit(unit, earlier[0]):
+            return True
+    return False
 
 
 def _order(line: str, layout: Layout) -> list[int | None] | None:

@@ -10,14 +10,16 @@ from phiq.core.files import StrPath
 from phiq.core.logs.cells import key
 from phiq.core.logs.holding import with_slow_sensors_held
 from phiq.core.logs.long import pivoted
+from phiq.core.logs.phone_exports import without_descriptions
 from phiq.core.logs.readers import read_sheets
 from phiq.core.logs.recordings import TimedSheet as TimedSheet
 from phiq.core.logs.recordings import in_time_order, recording_starts
 from phiq.core.logs.sheet import Sheet, find_column
 from phiq.core.logs.sources import log_files
 from phiq.core.logs.spans import without_span_files
-from phiq.core.logs.streams import with_streams_joined, without_descriptions
+from phiq.core.logs.streams import with_streams_joined
 from phiq.core.logs.times import Clock, SteadyClock, find_clock
+from phiq.core.logs.unit_columns import with_units_applied
 
 MOST_TOTALS = 6  # rows such as Mean and Max, at the foot of a spreadsheet
 
@@ -31,7 +33,8 @@ def read_timed(
 ) -> list[TimedSheet]:
     """They should have the columns `channels` and `others`. No channel or label is taken for the time."""
     files, notes = without_descriptions(without_span_files(log_files(paths), labels))
-    sheets, spared = list(read_sheets(files, [*channels, *others], labels, window)), [*channels, *labels]
+    spared = [*channels, *labels]
+    sheets = [with_units_applied(sheet, spared) for sheet in read_sheets(files, [*channels, *others], labels, window)]
     if notes:
         sheets[0] = replace(sheets[0], notes=(*notes, *sheets[0].notes))
     clocks = [_clock(sheet, spared) for sheet in sheets]
@@ -46,7 +49,7 @@ def read_timed(
             continue
         wide = pivoted(sheet, clock, channels, labels)
         timed.append(_in_order(wide, _clock(wide, spared)) if wide else _in_order(sheet, clock))
-    return with_streams_joined(with_slow_sensors_held(timed, labels), labels)
+    return with_streams_joined(with_slow_sensors_held(timed, labels), labels, channels)
 
 
 def _clock(sheet: Sheet, spared: Collection[str]) -> Clock | None:

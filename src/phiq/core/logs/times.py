@@ -54,14 +54,14 @@ _RESPELT = {
 }
 _TIME_NAME = re.compile(
     r"(.* )?(time|timestamp|datetime|date|t|ts|epoch|uptime|elapsed|millis|micros|ms|us|secs?|seconds|utc|unix"
-    r"|zeit|zeitstempel|temps|tiempo|tempo|tijd|tid|czas)"
-    r"( (stamp|utc|in )?(s|secs?|seconds|ms|millis|milliseconds|us|µs|micros|ns|nanos|min|minutes|h|hours"
+    r"|zeit|zeitstempel|temps|tiempo|tempo|tijd|tid|czas|aika|čas|zaman|время|時間|时间|시간)"
+    r"([ /](stamp|utc|in )?(s|secs?|seconds|ms|millis|milliseconds|us|µs|micros|ns|nanos|min|minutes|h|hours"
     r"|[mun]secs?|(micro|nano)seconds)?)?"
     r"|.* at|last (changed|updated)|when"
 )
 _SECONDS = {
-    r"s|secs?|seconds": 1.0,
-    r"ms|msecs?|millis|milliseconds": 1e-3,
+    r"s|secs?|seconds|sek|\N{CYRILLIC SMALL LETTER ES}|秒": 1.0,
+    r"ms|msecs?|millis|milliseconds|мс": 1e-3,
     r"[uµμ](s|secs?)|micros|microseconds": 1e-6,
     r"ns|nsecs?|nanos|nanoseconds": 1e-9,
     r"min|minutes": 60.0,
@@ -177,7 +177,7 @@ def _from_numbers(values: Floats, name: str, unit: str, places: tuple[int, ...])
     if not steps.any() or max(np.count_nonzero(steps >= 0), np.count_nonzero(steps <= 0)) < 0.9 * len(steps):
         return None
     level, named = float(np.nanmedian(values)), bool(_TIME_NAME.fullmatch(words(name)))
-    stated = (unit or name_and_unit(name)[1] or words(name).rpartition(" ")[2]).casefold()
+    stated = (unit or name_and_unit(name)[1] or re.split("[ /]", words(name))[-1]).casefold()
     given = next((size for pattern, size in _SECONDS.items() if re.fullmatch(pattern, stated)), 0)
     if not given and 1.99e13 < level < 2.1e13:
         return Clock(_dates(pd.Series(values).map("{:.0f}".format), "%Y%m%d%H%M%S", False), places, dated=True)

@@ -20,6 +20,7 @@ from phiq.core.logs.sheet import MAX_COLUMNS, Sheet, unique_names
 Array = NDArray[Any]
 
 _RATE = re.compile(r"(.*\.)?(fs|sr|(sampl(e|ing)_?)?rate|sampl(e|ing)_?freq(uency)?)(_?hz)?", re.IGNORECASE)
+_PERIOD = re.compile(r"(.*\.)?(dt|t_?interval|sampl(e|ing)_?(interval|period))", re.IGNORECASE)  # in seconds
 _RECORD_NUMBER = re.compile(r"[A-Za-z]\d{2,}_(?=[A-Za-z])")
 
 
@@ -60,11 +61,11 @@ def read_arrays(path: str, variables: Mapping[str, Array], request: Request) -> 
         for name, plain in zip(used, _plain_names(path, used, request), strict=True):
             columns |= named_columns(plain, arrays[name] if len(arrays[name]) == rows else arrays[name].T)
         sheet = sheet_of(path, columns)
-    rate = next((name for name, value in variables.items() if _is_rate(name, value)), None)
+    rate, rate_hz = _stated_rate(variables)
     if others := [name for name in variables if name not in (*used, rate)]:
         note = f"{path}: left out {listing(others)}: not one value for each sample"
         sheet = replace(sheet, notes=(*sheet.notes, note))
-    return sheet if rate is None else replace(sheet, rate_hz=float(variables[rate]))
+    return sheet if rate is None else replace(sheet, rate_hz=rate_hz)
 
 
 def _with_fields(variables: Mapping[str, Array]) -> dict[str, Array]:
@@ -78,8 +79,15 @@ def _with_fields(variables: Mapping[str, Array]) -> dict[str, Array]:
     return flat
 
 
-def _is_rate(name: str, value: Array) -> bool:
-    return bool(_RATE.fullmatch(name)) and value.ndim == 0 and value.dtype.kind in "iuf" and 0 < float(value) < np.inf
+def _stated_rate(variables: Mapping[str, Array]) -> tuple[str | None, float | None]:
+    """The scalar that gives the rate, and that in Hz. Beside `sr` or `fs`, a plain `rate` may be a shaft's."""
+    scalars = {name: float(each) for name, each in variables.items() if each.ndim == 0 and each.dtype.kind in "iuf"}
+    scalars = {name: value for name, value in scalars.items() if 0 < value < np.inf}
+    if rates := sorted(filter(_RATE.fullmatch, scalars), key=lambda name: key(name).rpartition(".")[2] == "rate"):
+        return rates[0], scalars[rates[0]]
+    # A period of 1 or more may be in milliseconds.
+    period = next((name for name, value in scalars.items() if _PERIOD.fullmatch(name) and value < 1), None)
+    return period, float(f"{1 / scalars[period]:.7g}") if period else None
 
 
 def _samples(main: Array, others: list[Array]) -> int:
