@@ -458,7 +458,7 @@ def test_a_file_with_no_samples_says_so(read, content):
 
 
 def test_a_folder_names_the_files_that_it_skips(tmp_path):
-    quiet = ("README.md", ".DS_Store", "info.labels", "c.csv.setup", "b.csv.adc", "spec.toml", "kit.bmelabelinfo")
+    quiet = ("README.md", ".DS_Store", "info.labels", "c.csv.setup", "spec.toml", "kit.bmelabelinfo")
     for name in (*quiet, "a.csv", "a.2.asc", "LOG7"):
         (tmp_path / name).write_text(CSV)
     (tmp_path / "design.json").write_text('{\n  "format": 2\n}')

@@ -181,3 +181,11 @@ def test_a_stated_rate_is_shown_and_a_chosen_window_may_be_stated(tmp_path):
     spec.write_text(f"window = {2 * design.window.length}\n")
     with pytest.raises(phiq.InputError, match="the design was not made with that"):
         phiq.generate(design, tmp_path / "other", board="host", spec=spec)
+
+
+def test_a_class_that_is_named_shows_that_the_folders_are_classes(tmp_path):
+    for k, name in enumerate(f"{label}/{who}-1.csv" for label in ("run", "walk") for who in ("anna", "bob", "cy")):
+        save(tmp_path / name, {"x": noise(k) + 9 * name.startswith("run")})
+    design = phiq.design(tmp_path, label="file", subject="file", positive=["run"], tune=False)
+    assert design.labels.names == ("walk", "run")
+    assert set(read_for(design, [tmp_path / "run"]).classes) == {1}

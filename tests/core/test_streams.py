@@ -87,7 +87,7 @@ def test_columns_or_dates_show_streams_whatever_their_names(tmp_path, dated, col
 
 
 @pytest.mark.parametrize(
-    ("pattern", "dated"), [("{stream}/{label}-{take}.csv", False), ("{stream}.{label}.{take}.csv", False)]
+    ("pattern", "dated"), [("{label}/{stream}{take}.csv", False), ("{stream}.{label}.{take}.csv", False)]
 )
 def test_recordings_of_the_same_sensors_stay_apart(tmp_path, pattern, dated):
     phone_export(tmp_path, pattern, ("run", "walk"), dated)

@@ -58,9 +58,13 @@ def _classes(names: Sequence[str]) -> tuple[list[str], list[str]]:
     return shortest if _tell_apart(shortest) else cautious, cautious
 
 
-def _class_names(paths: Sequence[str]) -> tuple[list[str], bool]:
+def _class_names(paths: Sequence[str], known: Collection[str]) -> tuple[list[str], bool]:
     """The name that gives each file's class, and whether those are the folders'."""
-    stems = [stem(path) for path in paths]
+    stems, labels = [stem(path) for path in paths], tuple(filter(None, map(key, known)))
+    if labels and not any(key(each).startswith(labels) for each in stems):
+        own = [_folders(path)[0] for path in paths]  # walk/anna.csv looks like anna/walk.csv until a class is known
+        if any(key(each) in labels for each in own) and (_tell_apart(own) or len(labels) > 1):
+            return own, True
     wordings = {re.sub(r"[\W\d_]", "", key(undated(each))) for each in stems}
     by_folder = len({tuple(_folders(path)) for path in paths}) > 1 and (len(wordings) == 1 or all(map(is_take, stems)))
     folders = _class_folders(paths) if by_folder else []
@@ -69,7 +73,7 @@ def _class_names(paths: Sequence[str]) -> tuple[list[str], bool]:
 
 def file_labels(paths: Sequence[str], known: Sequence[str]) -> list[str]:
     """walk.anna.csv, walk3.csv and walk/3.csv are recordings of walk. A known label claims walk_fast.csv too."""
-    names, by_folder = _class_names(paths)
+    names, by_folder = _class_names(paths, known)
     one_name, longest_first = len(set(map(stem, paths))) == 1, sorted(known, key=len, reverse=True)
     by_key = {key(label): label for label in known}
     # Beside left.1.csv, left-right.1.csv is another class.
@@ -109,7 +113,7 @@ def file_labels(paths: Sequence[str], known: Sequence[str]) -> list[str]:
 
 def numbers_note(paths: Sequence[str], labels: Sequence[str], known: Collection[str]) -> list[str]:
     """Says how numbers in the names were taken, where they could be either takes or classes."""
-    names, by_folder = _class_names(paths)
+    names, by_folder = _class_names(paths, known)
     rows = [row for row in zip(names, labels, _classes(names)[1], strict=True) if row[1] not in known]
     ending = "/" if by_folder else os.path.splitext(paths[0])[1]  # noqa: PTH122
     if merged := [(name, label) for name, label, cautious in rows if key(label) != key(cautious)]:

@@ -42,7 +42,9 @@ class TimedSheet:
 
 def _steps(times: Floats) -> Floats:
     """From the row before. A row with no time goes with the last that has one."""
-    return np.asarray(pd.Series(times).ffill().diff().fillna(0), np.float64)
+    if np.isnan(times).any():
+        return np.asarray(pd.Series(times).ffill().diff().fillna(0), np.float64)
+    return np.diff(times, prepend=times[:1])  # pandas costs more than a short file's rows do
 
 
 def _jumps(times: Floats) -> Bools:
@@ -55,6 +57,8 @@ def in_time_order(times: Floats) -> tuple[Ints, str | None]:
     """The rows in order, and what was wrong with the file's. A clock that restarts leaves them as they are."""
     steps, order = _steps(times), np.arange(len(times))
     back = float(np.sum(steps < 0)) / max(int(np.sum(steps != 0)), 1)
+    if not back:
+        return order, None
     if back > 1 - SHUFFLED:
         return order[::-1], "newest first"
     filled = pd.Series(times).ffill().bfill().to_numpy()

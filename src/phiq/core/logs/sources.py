@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from phiq.core.errors import InputError
@@ -17,8 +18,13 @@ _COMPANIONS = (".md", ".toml", ".labels", ".setup", ".bmeconfig", ".bmelabelinfo
 _PHIQ_JSON = re.compile(r'\{\s*"format"\s*:\s*\d')
 
 
-def stem(path: StrPath) -> str:
+@lru_cache(1 << 12)
+def _stem(path: str) -> str:
     return Path(re.sub(r"(?i)\.gz$", "", Path(path).name)).stem
+
+
+def stem(path: StrPath) -> str:
+    return _stem(str(path))
 
 
 def _in_order(path: Path) -> list[tuple[str, int]]:
