@@ -277,7 +277,7 @@ def test_a_design_never_takes_its_own_spans_to_another_log(tmp_path, monkeypatch
 
 def test_an_anomaly_design_learns_from_outside_the_spans_of_faults(tmp_path):
     log, marks = write_log(tmp_path / "log.csv"), tmp_path / "log.txt"
-    marks.write_text("30\t65\tdrill\n")
+    marks.write_text("30\t65\tleak\n")
     design = phiq.design(log, label=marks, anomaly=True, tune=False)
     marks.write_text("30\t65\tgrinding\n")
     assert read_for(design, [log]).classes.tolist() == [each == "drill" for each in TRUTH]

@@ -11,7 +11,7 @@ import numpy as np
 
 from phiq.core.arrays import Floats, blocks
 from phiq.core.errors import InputError
-from phiq.core.logs.cells import is_pin, key, name_and_unit
+from phiq.core.logs.cells import UNIT, is_pin, key, name_and_unit
 from phiq.core.logs.recordings import TimedSheet
 from phiq.core.logs.sheet import Sheet, column_for, find_column
 from phiq.core.units import conversion, is_unit, same_unit
@@ -39,7 +39,7 @@ def _renamed(names: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str, ...]
 
 def _ending(name: str) -> tuple[str, str]:
     found = _ENDING.fullmatch(name)
-    return (key(found[1]), found[2]) if found else ("", "")
+    return (key(found[1]), found[2]) if found and UNIT.fullmatch(found[2]) else ("", "")
 
 
 def _with_endings(each: TimedSheet, wanted: Sequence[str]) -> TimedSheet:
