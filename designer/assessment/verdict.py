@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from phiq.core.logs.cells import listing
+from phiq.core.logs.class_names import plain_alarms
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Anomaly, HeldOut, Provenance, Reason
 from phiq.core.model.rates import Evaluation, Rates
@@ -172,9 +173,24 @@ def _useless(design: Design, made: Provenance) -> Iterator[Reason]:
         if _class_edge(held) <= max(_class_edge_by_luck(held), least):
             why = f"It is little or no better than guessing, with a balanced error of {percent(held.balanced_error)}"
             yield Reason(why=why, advice=_remedy(made))
+        elif (alarm := _alarm_rates(design, held)) and edge(alarm) <= max(_edge_by_luck(alarm), least):
+            rates = f"it misses {percent(alarm.miss)}, with {percent(alarm.false_alarm)} false alarms"
+            yield Reason(why=f"Its alarm is little or no better than guessing: {rates}", advice=_remedy(made))
     elif held and edge(held) <= max(_edge_by_luck(held), least):
         rates = f"it misses {percent(held.miss)}, with {percent(held.false_alarm)} false alarms"
         yield Reason(why=f"It is little or no better than guessing: {rates}", advice=_remedy(made))
+
+
+def _alarm_rates(design: Design, held: HeldOut) -> Rates | None:
+    """Of many classes, how often the alarm pin is wrong. None if nothing says which classes raise it."""
+    if design.setup.alarm_classes is None and not plain_alarms(design.labels.names):
+        return None
+    raised, counts = np.array(design.setup.alarms(design.labels)), np.array(held.confusion)
+    due, quiet = counts[raised], counts[~raised]
+    if not (due.sum() and quiet.sum()):
+        return None
+    miss, false_alarm = due[:, ~raised].sum() / due.sum(), quiet[:, raised].sum() / quiet.sum()
+    return held.replace(positives=int(due.sum()), miss=float(miss), false_alarm=float(false_alarm))
 
 
 def _doubts(design: Design, made: Provenance) -> Iterator[Reason]:

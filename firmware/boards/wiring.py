@@ -147,6 +147,8 @@ def _adc_input(sensor: Input, cuts: tuple[int, ...], place: int, board: Board, b
         fault = f"its range is {scale.low}..{scale.high}"
     elif strays := [t for t in cuts if not 0 < t <= top]:
         fault = f"it has a threshold at {strays[0]}"
+    elif sensor.logged and sensor.logged[0] < -top // 64:  # a filter or a simulation may stray a little below 0
+        fault = f"its log goes down to {sensor.logged[0]}"
     else:
         return number
     raise InputError(

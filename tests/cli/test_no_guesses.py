@@ -245,6 +245,26 @@ def test_record_keeps_the_width_with_the_log(bench):
     assert design(states(["calm", "fire"])).setup.adc_bits is None  # another log, with the same name
 
 
+def test_a_log_with_negative_codes_is_not_put_on_a_pin():
+    state = np.arange(240) // 10 % 2
+    log = write_log("log.csv", heat=-100 + 600 * state + np.arange(240) % 7, state=state)
+    assert "goes down to -100" in refused(design(log, spec=spec(PINS)), "out", board="uno")
+
+
+def test_a_log_of_only_faults_is_not_taken_as_normal():
+    with pytest.raises(phiq.InputError, match="--negative"):
+        design(states(["fire"]), anomaly=True)
+    assert design("log.csv", anomaly=True, negative="fire").labels.negative == ("fire",)
+
+
+def test_many_classes_whose_alarm_never_comes_are_useless():
+    state = np.array(["idle", "normal", "normal", "fault", "normal"])[np.arange(600) // 10 % 5]
+    log = write_log("log.csv", heat=np.where(state == "idle", 300, 600), state=state)
+    with pytest.raises(phiq.PhiqError, match="Its alarm is little or no better"):
+        phiq.generate(design(log), "out")
+    assert design(log, alarm_classes=["normal", "fault"]).made.verdict == "doubtful"
+
+
 def test_a_useless_design_goes_no_further_without_force(tmp_path):
     rng = np.random.default_rng(0)
     write_log("noise.csv", heat=rng.integers(0, 1000, 300), state=np.where(np.arange(300) // 5 % 4, "calm", "fire"))

@@ -23,7 +23,7 @@ def normal_labels(
     if not (positive or negative):
         if len(values) == 2 and plain_alarms(values, column):
             return choose_labels(place, column, found, (), ())
-        if len(values) != 1:
+        if len(values) != 1 or (sense_of(values[0]) == Sense.TROUBLE and not found[""]):
             seen = listing(values) or "only empty cells"
             raise InputError(f"{place}: {column} has {seen}; say which values are normal with --negative")
         negative = ["blank"] if found[""] and sense_of(values[0]) == Sense.TROUBLE else values

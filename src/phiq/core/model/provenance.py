@@ -247,5 +247,5 @@ class Provenance(Frozen):
 def refuse_useless(made: Provenance | None, force: bool) -> None:
     """Stop a design whose verdict is useless from reaching a device, unless the user insists."""
     if made and made.verdict == "useless" and not force:
-        reasons = "".join(f" {each.why}. {each.advice}." for each in (made.reasons or ())[:1])
+        reasons = "".join(f" {each.why}. {each.advice}." for each in made.reasons or ())
         raise PhiqError(f"the design is useless.{reasons} To go on with it anyway, add --force")
