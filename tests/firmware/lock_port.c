@@ -14,6 +14,7 @@ void phiq_port_send(uint8_t byte) { sent[sent_length++ % sizeof sent] = byte; }
 uint16_t phiq_port_millis(void) { return (uint16_t)(micros / 1000); }
 uint32_t phiq_port_micros(void) { return micros; }
 uint8_t phiq_port_level(uint8_t pin) { return pin & 1; }
+void phiq_begin_sample(bool afresh) { (void)afresh; }
 bool phiq_read(uint8_t channel, phiq_code_t *code) { *code = channel; return true; }
 uint8_t phiq_store_read(uint8_t slot, uint16_t offset) { return slots[slot][offset]; }
 
