@@ -13,6 +13,7 @@ int phiq_port_receive(void) { return taken < filled ? line[taken++] : -1; }
 static uint8_t sent[64];
 static size_t sent_length;
 void phiq_port_send(uint8_t byte) { sent[sent_length++ % sizeof sent] = byte; }
+void phiq_begin_sample(bool afresh) { (void)afresh; }
 bool phiq_read(uint8_t channel, phiq_code_t *code) { *code = channel; return channel != 1; }
 
 static uint16_t clock_ms;
