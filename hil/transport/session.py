@@ -20,6 +20,7 @@ VERSION = 1
 GREETING_SECONDS = 8.0  # opening the port resets many boards, and a bootloader runs first
 REPLY_SECONDS = 10.0
 RESEND_SECONDS = 0.25
+BACK_OFF = 1.5  # each further repeat of a request waits this much longer
 MOST_TRIES = 3  # after resets, with no progress between them
 SALT_SIZE = 8
 CHALLENGES = 4  # the last depends on when each arrived, which makes it harder to bring about again
@@ -88,7 +89,10 @@ class Session:
         self.link, self._key = link, key
         self.resent = 0
         """Frames sent again because they, or their replies, were lost."""
-        self._slowest = 0.0
+        self._slowest: float | None = None
+        """About the longest that a recent reply took, in seconds."""
+        self._repeated: tuple[int, float] | None = None
+        """The number of the last request that was answered after a repeat, and how long that took."""
         self._unlocked = False
         self.greet(0)
 
@@ -141,6 +145,7 @@ class Session:
         unsent = deque(range(len(requests)))
         flying: deque[_Sent] = deque()
         answered_at = tried_at = time.monotonic()
+        repeats = 0
         while unsent or flying:
             self._fill(command, requests, unsent, flying)
             for frame in self.link.receive(reply_size):
@@ -151,9 +156,14 @@ class Session:
                         unsent.appendleft(sent.request)
                         self.resent += 1
                     replies[sent.request] = frame.payload
-                    if tried_at == answered_at:  # after a repeat, there is no telling which copy was answered
-                        self._slowest = max(self._slowest * 0.99, time.monotonic() - answered_at)
+                    if repeats:  # there is no telling yet which copy was answered
+                        self._repeated = frame.sequence, time.monotonic() - answered_at
+                    else:
+                        self._note_delay(time.monotonic() - answered_at)
                     answered_at = tried_at = time.monotonic()
+                    repeats = 0
+                elif frame.type & _REPLY and self._repeated and self._repeated[0] == frame.sequence:
+                    self._note_delay(self._repeated[1])  # a second answer shows that the first was only slow
             if not flying:
                 continue
             on_the_line = (len(flying[0].wire) + reply_size) * len(flying) * self.link.byte_seconds
@@ -163,13 +173,22 @@ class Session:
                     f"(its last bytes were {repr(self.link.last_heard[-16:])[1:]}); "
                     "check its cable and power, and run again"
                 )
-            # Once the line has shown that it loses frames, silence soon means another loss.
-            patience = min(2 * self._slowest + 0.02, RESEND_SECONDS) if self.resent else RESEND_SECONDS
-            if time.monotonic() - tried_at > patience + on_the_line:
+            if time.monotonic() - tried_at > self._patience() * BACK_OFF**repeats + on_the_line:
                 self.link.send(flying[0].wire)  # under its old number, so that it cannot run twice
                 self.resent += 1
-                tried_at = time.monotonic()
+                tried_at, repeats = time.monotonic(), repeats + 1
         return replies
+
+    def _note_delay(self, seconds: float) -> None:
+        self._slowest = max((self._slowest or 0) * 0.95, seconds)
+
+    def _patience(self) -> float:
+        """The seconds of silence before a request's first repeat."""
+        if self._slowest is None:
+            return RESEND_SECONDS
+        patience = min(2 * self._slowest + 0.02, REPLY_SECONDS / 2)
+        # Once the line has shown that it loses frames, silence soon means another loss.
+        return patience if self.resent else max(patience, RESEND_SECONDS)
 
     def _fill(self, command: Command, requests: Sequence[bytes], unsent: deque[int], flying: deque[_Sent]) -> None:
         """Send what fits: the agent holds the oldest frame, and the window holds those behind it."""
