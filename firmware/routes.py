@@ -77,9 +77,9 @@ class Route:
         """The usual default, `host`, stands for the route's own, since HIL runs any of its projects on the host."""
         if name == "host":
             return self.board(self.default_board)
-        self.refuse({"--board": not self.check_board})
-        if self.check_board:
-            self.check_board(name)
+        if not self.check_board:
+            raise InputError(f"--framework {self.name} writes the same code for every board; leave out --board")
+        self.check_board(name)
         return self.board(name)
 
     def refuse(self, given: Mapping[str, object]) -> None:
@@ -100,7 +100,7 @@ _ESPHOME = Route(
     name="esphome",
     title="ESPHome",
     tool="esphome",
-    install="install it apart from phiq, as with `pipx install esphome`",
+    install="install it apart from phiq, as with `pipx install esphome`; its host build also needs a C++20 compiler",
     default_board="esp32dev",
     library="components/{name}",
     usage="Put your network and sensors in {directory}/{name}.yaml, and flash that with `esphome run`.",
@@ -119,7 +119,7 @@ _MICROPYTHON = Route(
     name="micropython",
     title="MicroPython",
     tool="micropython",
-    install="install MicroPython's Unix port (conda install -c conda-forge micropython), or give a board's --port",
+    install="install its Unix port (`conda install -c conda-forge micropython`), or use a board: `phiq hil --port`",
     default_board="micropython",
     library="{name}.py",
     usage="`phiq flash {directory} --port PORT` copies {name}.py to a board, where your main.py can `import {name}`.",

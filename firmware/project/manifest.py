@@ -78,7 +78,10 @@ def plan_update(directory: Path, texts: Mapping[str, str], new: Manifest, starte
     contents |= {directory / name: texts[name].encode() for name in to_write}
     contents[directory / MANIFEST] = f"{new.model_dump_json(indent=2, exclude_none=True)}\n".encode()
     notes = [f"kept your edits to {directory / name}; for phiq's own, delete it and generate again" for name in kept]
-    if old and (old.board, old.optimize) != (new.board, new.optimize):
+    if old and old.framework != new.framework:
+        had, has = (f"--framework {each.framework}" if each.framework else "no --framework" for each in (old, new))
+        notes.append(f"{directory} had {had}, and now has {has}")
+    elif old and (old.board, old.optimize) != (new.board, new.optimize):
         notes.append(
             f"{directory} had --board {old.board} --optimize {old.optimize}, "
             f"and now has --board {new.board} --optimize {new.optimize}"

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 
 from phiq.core.errors import DeviceError
 from phiq.core.files import write_text
+from phiq.core.model.design import Design
 from phiq.firmware.project.folder import Project
 from phiq.firmware.toolchain.build import Build, gist
 from phiq.firmware.toolchain.core_dir import cache_dir
@@ -23,6 +24,11 @@ CXX = ("c++", "-std=gnu++20", "-DUSE_HOST", "-fno-exceptions", "-w")
 CC = ("cc", "-Wall", "-Wextra", "-Werror")
 BUILD_INFO = "build_info_data.cpp"  # it has the time of the build
 PRIVATE_CONSTANT = re.compile(r"^static (?:const|constexpr) [^=(]*?\b([A-Z][A-Z\d_]+)(?:\[\w*\])? =", re.MULTILINE)
+
+
+def class_states(design: Design) -> list[str]:
+    """The text sensor's state for each class. Home Assistant keeps two words for an entity that has no state."""
+    return [f"{name} (class)" if name in ("unknown", "unavailable") else name for name in design.labels.names]
 
 
 def build(project: Project) -> Build:

@@ -12,6 +12,7 @@ from phiq.core.model.program import Program
 from phiq.core.runtime import reference
 from phiq.core.runtime.faults import fault_times
 from phiq.core.runtime.windowing import stream
+from phiq.firmware.toolchain.esphome import class_states
 from phiq.hil.live.faults import Expected, as_codes
 from phiq.hil.live.rig import Row, Wiring
 
@@ -102,9 +103,10 @@ class Script:
         design = self.program.design
         holding = design.replace(setup=design.setup.replace(on_fault="hold"))  # so that `alarm` is the design's alone
         expected = Expected(replace(self.program, design=holding), self.wiring)
-        names = design.labels.names if design.fusion.classes > 2 else ("off", "on")
+        names = class_states(design) if design.fusion.classes > 2 else ("off", "on")
         stepped = [k for k, row in enumerate(rows) if expected.can_decide(row)]
         answers, decision, score, shown = _answers(design, rows, stepped), 0, None, UNKNOWN
+        awaits_window = bool(design.window and not design.window.trigger)
         for k, row in enumerate(rows):
             if k in answers and not design.window and expected.holds(row):
                 stepped.remove(k)
@@ -113,7 +115,8 @@ class Script:
             score = score if k in answers and fresh is None else fresh
             due = expected.step(row, decision if expected.can_decide(row) else None)
             fault = due.failed is not None
-            if due.decision is not None:
+            awaits_window = awaits_window and fresh is None
+            if due.decision is not None and not awaits_window:
                 shown = names[due.decision]
             elif fault and not due.alarm:
                 shown = UNKNOWN

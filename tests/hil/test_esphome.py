@@ -69,7 +69,7 @@ def awkward_design():
     ]
     channels = [Channel.raw(each, [200, 600, 32767], range(4)) for each in inputs]
     tables = [Table(channels=[c], scores=[-3, -9, 4 + c, 1, 2, 8, 0, 0]) for c in (0, 1)]
-    labels = Labels.of("state", [["calm"], ['a,"b"??/°'], ["%s\\"]])
+    labels = Labels.of("state", [["unknown"], ['a,"b"??/°'], ["%s\\"]])
     fusion, rule = Fusion(bias=(0, 0), tables=tables), Debounce(needed=2, window=3)
     return Design(name="Alarm", labels=labels, channels=channels, fusion=fusion, rule=rule)
 
@@ -114,6 +114,7 @@ def on_a_port(project):
 
 
 def test_it_is_checked_through_a_port_and_each_planted_fault_fails(awkward, monkeypatch):
+    assert '"unknown (class)"' in (awkward / "components/Alarm/phiq_component.cpp").read_text()
     with on_a_port(awkward) as port:
         verdict = phiq.verify(awkward, port=port)
         assert (verdict.passed, verdict.device, verdict.stages) == (True, "port", ("live",)), verdict.failures

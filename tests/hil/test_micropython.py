@@ -64,6 +64,16 @@ def test_a_module_that_cannot_run_is_trouble_and_no_verdict(tmp_path):
     assert (done := cli("hil", tmp_path)).code == 3 and "NameError" in done.err
 
 
+def test_a_run_that_would_check_nothing_is_refused(tmp_path):
+    project(tmp_path, "missing")
+    assert (done := cli("hil", tmp_path, "--only", "live")).code == 2 and "no live stage" in done.err
+
+
+def test_a_board_is_refused_as_needless(tmp_path):
+    with pytest.raises(phiq.InputError, match="same code for every board; leave out --board"):
+        phiq.generate(DESIGNS["missing"](), tmp_path, framework="micropython", board="pico")
+
+
 def test_the_agent_codes_frames_as_the_host_does(tmp_path):
     rng = random.Random(0)
     bodies = [b"", b"\0", b"\1" * 253, b"\1" * 254, b"\1" * 254 + b"\0", b"\1" * 600, rng.randbytes(900)]

@@ -75,6 +75,16 @@ def test_the_schema_says_what_is_wrong(tmp_path):
         "is in hPa, which cannot be converted": ([polled("a", "hPa"), polled("b")],),
         "'a' has no unit_of_measurement": ([polled("a"), polled("b")],),
         "`update_interval: 1000ms`": ([polled("a", "°C", "60s"), polled("b")],),
+        "only every 15000 ms": ([polled("a", "°C", more="filters: [sliding_window_moving_average: {}]"), good[1]],),
+        "only every 9000 ms": (
+            [polled("a", "K", more="filters: [heartbeat: 2s, throttle_with_priority: 9s]"), good[1]],
+        ),
+        "'a' updates every 5000 ms": (
+            ["{platform: copy, id: a, source_id: c}", polled("c", "K", more="filters: [throttle: 5s]"), good[1]],
+        ),
+        "{sensor: b, as_logged: true}": ([good[0], polled("b", "°C")],),
+        "Leave as_logged out": (good, "{inputs: {heat: {sensor: a, as_logged: true}, smoke: b}}"),
+        "own score": (good, "{inputs: {heat: a, smoke: s}, score: {id: s}}"),
         "'smoke' is a required option": (good, "{inputs: {heat: a}}"),
         "Give the id of the sensor": (good, "{inputs: {heat: a, smoke: null}}"),
         "already the sensor of heat": (good, "{inputs: {heat: a, smoke: a}}"),
@@ -98,7 +108,13 @@ def test_staleness_follows_the_sensor(tmp_path):
     cases = [
         ([polled("a", "°F", "10s", "filters: [delta: 1]"), imported], "{inputs: {heat: a, smoke: b}}", "api:"),
         (["{platform: copy, id: a, source_id: c}", polled("c", "K", "1s"), "{platform: template, id: b}"],),
-        ([polled("input_heat", "°C", "never"), polled("input_smoke")], documented),
+        ([polled("input_heat", "°C", "never"), polled("input_smoke", "ppm")], documented),
+        (
+            [
+                polled("a", "°C", more="filters: [filter_out: 85, median: {send_every: 5}]"),
+                polled("b", "%", more="filters: [filter_out: 85, delta: 1]"),
+            ],
+        ),
     ]
     files = [host_yaml(tmp_path / f"case{k}.yaml", *case) for k, case in enumerate(cases)]
     for code, said in esphome(*([*GENERATE, file] for file in files)):
@@ -113,7 +129,10 @@ def test_staleness_follows_the_sensor(tmp_path):
         (1, 0, never, "NO_LINK"),
         (1, 0, never, "NO_LINK"),
         (1, 0, 600_000, "NO_LINK"),
+        (1, 0, 15_000, "NO_LINK"),
+        (1, 0, 5000, "NO_LINK"),
     ]
+    assert re.findall(r"count_age_after_filters\((\d)\)", mains) == ["0"]
     assert not list(tmp_path.glob(".esphome/build/*/src/esphome/components/room/phiq_agent.*"))
 
 
@@ -172,6 +191,13 @@ def test_commands_that_make_no_sense_say_so(tmp_path, monkeypatch):
     done = cli("hil", tmp_path)
     assert (done.code, "pipx install esphome" in done.err) == (3, True)
     assert "pipx install esphome" in cli("doctor").out
+
+
+def test_a_change_of_framework_is_named(tmp_path, caplog):
+    for framework in ("esphome", "micropython"):
+        phiq.generate(plain_design(), tmp_path, framework=framework)
+    assert "had --framework esphome, and now has --framework micropython" in caplog.text
+    assert not (tmp_path / "components").exists()
 
 
 def test_edits_to_the_example_outlive_a_redesign(tmp_path):

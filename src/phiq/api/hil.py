@@ -77,6 +77,8 @@ def verify(
         project.route.refuse(
             {"--source": source or read_pin, "--require-calibration": require_calibration, "--toolchain": toolchain}
         )
+        if only == "live" and not project.route.live:
+            raise InputError(f"{directory}: a project for {project.route.title} has no live stage; leave out --only")
     nodes = node_programs(design)
     if file and not ports:
         raise InputError(f"{directory}: a design has no firmware to emulate; give a --port, or a project's folder")

@@ -10,7 +10,8 @@ from phiq.core.model.program import Program, program_of
 from phiq.core.runtime.faults import fault_times
 from phiq.core.words import duration
 from phiq.firmware.boards.table import BOARDS, Board
-from phiq.templates.ctext import literal
+from phiq.firmware.toolchain.esphome import class_states
+from phiq.templates.ctext import literal, string
 from phiq.templates.integrations.esphome.drivers import example_blocks
 from phiq.templates.integrations.esphome.sources import sources_of
 from phiq.templates.library.library import interface, render_library
@@ -78,6 +79,8 @@ def render_project(program: Program, board: Board, options: CodeOptions) -> dict
         "period": duration(design.period_us / 1000),
         "fault_times": fault_times(program),
         "alarm_mask": sum(raises << k for k, raises in enumerate(design.setup.alarms(design.labels))),
+        "class_states": [*map(string, class_states(design))],
+        "awaits_window": bool(design.window and not design.window.trigger),
         "rx_buffer": RX_BUFFER,
         "hil_files": [*AGENT_FILES, "phiq_hil.h", "phiq_hil.cpp"],
         "c_names": sorted({*re.findall(rf"\b{name}_\w+(?=[(;])", library[f"{name}.h"]), f"{name}_from_float"}),

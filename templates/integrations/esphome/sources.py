@@ -43,6 +43,11 @@ class Source:
         return found | dict.fromkeys([unit, ""] if same_unit(unit, "counts") else [unit], (1.0, 0.0))
 
     @property
+    def logged_range(self) -> str:
+        """Its readings in the log, as text, or nothing if the design does not keep them."""
+        return " to ".join(f"{end:g}" for end in sorted(map(self.input.scale.reading, self.input.logged or ())))
+
+    @property
     def other_unit(self) -> str:
         """One that needs converting, if there is any."""
         return next((unit for unit, factors in self.units.items() if factors != (1, 0)), self.input.unit)
