@@ -2,14 +2,19 @@
  * Include it once, after defining:
  *
  *     FAULT_INPUTS    how many inputs there are
- *     FAULT_AFTER     the samples in a row for which an input may be bad before that is a fault
+ *     FAULT_AFTER     the count of bad samples at which an input is in fault
  *     FAULT_RECOVERY  the good samples for which an alarm is still held after a fault, while the design catches up
+ *     FAULT_FORGIVEN  what a good sample takes off that count. By default it is 1, so that a loose wire adds up
  */
 #ifndef PHIQ_FAULT_H
 #define PHIQ_FAULT_H
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#ifndef FAULT_FORGIVEN
+#define FAULT_FORGIVEN 1u
+#endif
 
 enum { PHIQ_GOOD, PHIQ_ABSENT, PHIQ_AT_RAIL };  /* an input's health in one sample */
 enum { PHIQ_UNDECIDED, PHIQ_CALM, PHIQ_ALARM }; /* what the design made of that sample */
@@ -24,7 +29,7 @@ typedef uint32_t phiq_samples_t;
 #endif
 
 typedef struct {
-    phiq_samples_t bad;  /* samples in a row */
+    phiq_samples_t bad;  /* samples, less those that are forgiven */
     phiq_samples_t held; /* the good samples that this input must give before the alarm can end */
 } phiq_input_t;
 
@@ -80,7 +85,7 @@ static inline void phiq_fault_step(phiq_fault_t *fault, const uint8_t health[FAU
                 fault->failed = i;
             }
         } else if (outcome != PHIQ_UNDECIDED) {
-            bad = 0;
+            bad = (phiq_samples_t)(bad > FAULT_FORGIVEN ? bad - FAULT_FORGIVEN : 0);
         }
         fault->alarm = fault->alarm || held > 0;
         fault->inputs[i].bad = bad;

@@ -51,7 +51,8 @@ def _extremes(design: Design, contexts: Contexts) -> dict[str, Run]:
 def _suspect(design: Design, contexts: Contexts, start: int) -> Iterator[tuple[int, str]]:
     """From this period on, all is calm, but for a while the first node marks its packets, until it is in fault."""
     assert design.network
-    period, batch, (after, recovery) = design.decision_ms, design.network.batch, fault_times(program_of(design))
+    period, batch = design.decision_ms, design.network.batch
+    after, recovery, _ = fault_times(program_of(design))
     calm = min(recovery, LONGEST_DWELL) + 2 * batch
     marked, periods = range(calm, calm + after + 2 * batch), range(calm + after + 4 * batch)
     for node, program in zip(design.network.nodes, node_programs(design).values(), strict=True):

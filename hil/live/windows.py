@@ -115,7 +115,7 @@ def with_faults(program: Program, rig: Rig, wave: Ints) -> list[Row]:
 
     It goes to a rail at the last sample of an alarm, and later gives no reading.
     """
-    design, rows, (after, recovery) = program.design, list[Row](wave.tolist()), fault_times(program)
+    design, rows, (after, recovery, _) = program.design, list[Row](wave.tolist()), fault_times(program)
     if rig.wiring.watches and len(rows) > WARM_UP_SAMPLES:
         rails = [(k, end) for k, own in enumerate(rig.wiring.rails) for end in own if end is not None and rig.exact]
         for k, end in rails[:1]:

@@ -99,6 +99,13 @@ def test_a_failed_sensor_never_lowers_an_alarm_even_after_it_recovers(tmp_path, 
         assert alarms(mote, *[(400, 200)] * 2) == [("1", True), ("0", False)]
 
 
+def test_a_wire_that_is_mostly_loose_cannot_outvote_a_fire(tmp_path):
+    phiq.generate(logged(wired_design(debounce=Debounce(needed=3, window=5))), tmp_path)
+    with phiq.connect(tmp_path) as mote:
+        assert not any(on for _, on in alarms(mote, *[(0, 200), (400, 200), (400, 200)] * 4))
+        assert [on for _, on in alarms(mote, *[(0, 900), (0, 900), (700, 900)] * 2)] == [False] * 4 + [True, False]
+
+
 def test_a_design_for_missing_readings_needs_any_one_sensor_and_those_behind_an_alarm(tmp_path):
     phiq.generate(tolerant(), tmp_path)
     with phiq.connect(tmp_path) as mote:
@@ -141,7 +148,7 @@ MAIN, WATCH = "src/main.c", "src/phiq_fault.h"
     [
         (logged(wired_design()), MAIN, " || IN_FAULT);", ");", "alarm pin"),
         (logged(wired_design()), MAIN, "FAULT_AFTER 3u", "FAULT_AFTER 4u", "fault"),
-        (logged(wired_design()), MAIN, "code <= 3", "code <= 2", "decision"),
+        (logged(wired_design()), MAIN, "code <= 3", "code <= 2", "fault"),
         (logged(wired_design()), MAIN, "code >= 1020", "code >= 1019", "decision"),
         (logged(wired_design()), MAIN, " && !phiq_fault_holds(&fault, health)", "", "decision"),
         (logged(wired_design()), MAIN, "nth(names, fault.failed)", "nth(names, 0)", "fault"),

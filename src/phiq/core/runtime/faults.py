@@ -38,6 +38,8 @@ class FaultTimes(NamedTuple):
     """An input that has been bad for this long is in fault."""
     recovery: int
     """An alarm that stood during a fault is held this long afterwards, until the design has fresh readings."""
+    forgiven: int = 1
+    """What a good period takes off the count of bad ones. With 1, a wire that is mostly loose adds up to a fault."""
 
 
 def fault_times(program: Program) -> FaultTimes:
@@ -45,7 +47,8 @@ def fault_times(program: Program) -> FaultTimes:
     if design.network and program.source == "packets":
         loss, batch = max((design.made and design.made.packet_loss) or 0, USUAL_LOSS), design.network.batch
         packets = math.ceil(round(math.log(FALSE_FAULTS) / math.log(loss), 6))
-        return FaultTimes(packets * batch, batch + 1 + _memory(design.rule))
+        # Lost packets are no sign of a loose wire, so only an unbroken run of them counts.
+        return FaultTimes(packets * batch, batch + 1 + _memory(design.rule), forgiven=packets * batch)
     if window := design.window:  # a strong signal may clip for a few samples, but not for a whole window
         recovery = window.length + window.hop * _memory(design.rule)
         return FaultTimes(window.length, recovery if program.sink == "alarm" else 0)
@@ -79,7 +82,7 @@ class FaultMonitor:
         """`raises` is whether the design's decision is an alarm, or None if it made none."""
         if self._settled and raises == self.alarm and not (absent or at_rail):  # nearly every period of a gateway
             return
-        (after, recovery), self.failed = self._times, None
+        (after, recovery, forgiven), self.failed = self._times, None
         for k in reversed(range(len(self._bad))):
             bad, held, is_absent, is_at_rail = self._bad[k], self._held[k], k in absent, k in at_rail
             if held and raises is not None and not (is_absent or is_at_rail):
@@ -90,7 +93,7 @@ class FaultMonitor:
                 if (bad := min(bad + 1, after)) == after:
                     self.failed, held = k, held and 1 + recovery
             elif raises is not None:
-                bad = 0
+                bad = max(bad - forgiven, 0)
             self._bad[k], self._held[k] = bad, held
         self.alarm = any(self._held)
         self._settled = not any(self._bad) and all(held == self.alarm for held in self._held)
