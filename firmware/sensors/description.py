@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from phiq.core.errors import InputError, first_fault
 from phiq.core.frozen import Frozen
-from phiq.core.model.sensors import Sensor, SensorName
+from phiq.core.model.sensors import Sensor, SensorName, Unit
 from phiq.firmware.sensors.library import shipped_libraries
 from phiq.firmware.sensors.sleep_modes import MotionMode, SleepMode
 
@@ -19,6 +19,7 @@ Write = tuple[Byte, Word]
 """A register and its value."""
 Wait = Annotated[int, Field(ge=0, le=250)]
 Code = Annotated[int, Field(ge=-0x8000, le=0x7FFF)]
+BME280_PLACES = (0xF7, 0xFA, 0xFD)  # where the driver leaves the compensated readings
 RATE_SLACK = 0.02  # a log's clock is about this exact
 
 
@@ -53,7 +54,7 @@ class Part(Frozen):
 
     quantities: dict[SensorName, Byte] = Field(min_length=1)
     """The first register of each one's 16 bits."""
-    unit: str
+    unit: Unit
     counts: float | None = Field(default=None, gt=0)
     """Codes for one unit, if there are no ranges."""
     times: str | None = None
@@ -79,6 +80,8 @@ class Part(Frozen):
             raise ValueError("ranges need range_at, and a usual_range that is one of them")
         if not (self.signed or self.shift):
             raise ValueError("codes have 16 bits with a sign, so an unsigned reading needs shift = 1 or more")
+        if self.codes and self.codes[0] >= self.codes[1]:
+            raise ValueError("codes must give the least, and then the greatest")
         return self
 
     @property
@@ -154,6 +157,18 @@ class Chip(Frozen):
         values = [value for _, value in (*writes, self.reset or (0, 0), self.measure or (0, 0))]
         if max(values + [each.bits for part in parts for each in part.ranges]) >> 8 * self.register_bytes:
             raise ValueError("a value is too large for a register of one byte")
+        return self
+
+    @model_validator(mode="after")
+    def _check_reading(self) -> Self:
+        registers = [each for part in self.part.values() for each in part.quantities.items()]
+        if len(dict(registers)) < len(registers):
+            raise ValueError("two parts have a quantity of the same name; rename one")
+        if self.kind == "bme280" and any(at not in BME280_PLACES for _, at in registers):
+            places = ", ".join(f"0x{each:02X}" for each in BME280_PLACES)
+            raise ValueError(f"a chip of kind bme280 has its quantities at {places}")
+        if self.measure_ms and not self.measure:
+            raise ValueError("measure_ms is the wait after the write that measure gives; add that, or leave it out")
         return self
 
     @property

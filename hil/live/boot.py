@@ -14,6 +14,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.runtime.windowing import stream
 from phiq.core.windows.window import Window
+from phiq.firmware.sensors.library import library_inputs
 from phiq.hil.bench.store import Stored
 from phiq.hil.live import judge, pins
 from phiq.hil.live.findings import WrongFirmware
@@ -191,7 +192,8 @@ class Boot:
         if program.source == "packets":
             return []
         unknown = set(range(len(nominal.inputs))) - self.rig.driven
-        waiting = "sensors" in edited and any(not each.source for each in nominal.inputs)
+        by_hand = "sensors" in edited and any(not each.source for each in nominal.inputs)
+        waiting = by_hand or bool(library_inputs(nominal))  # either may wait for a sensor that the emulator lacks
         if self.power_down == 0 and program.period >= 1000 and not waiting:
             raise WrongFirmware("sampling", "it never entered power-down: look at phiq_port_sleep")
         if self.changes:

@@ -15,7 +15,6 @@ from phiq.core.formats.calibration import calibrated
 from phiq.core.formats.loadable import Image
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program, node_programs, program_of
-from phiq.firmware.sensors.library import library_inputs
 from phiq.hil.bench import store
 from phiq.hil.bench.measuring import Source
 from phiq.hil.live import centre, gaps
@@ -110,15 +109,7 @@ class LiveStages:
         elif not self.findings.failures and (self._playable or self._boot.started):
             self.findings.power_down, self._boot.answering = self._boot.power_down, answering
             with self.findings.stage("boot"):
-                self.findings.gaps += self._check_boot(self._boot, program, stored)
-
-    def _check_boot(self, boot: Boot, program: Program, stored: store.Stored | None) -> list[str]:
-        """There is no telling what a library reads at power-up, or how slowly, so it is judged as read_sensor is."""
-        nominal, edited = self._nominal, self._edited
-        if program.source == "sensors" and (called := library_inputs(nominal)):
-            inputs = [each.replace(sensor=None) if k in called else each for k, each in enumerate(nominal.inputs)]
-            nominal, edited = nominal.with_inputs(inputs), edited | {"sensors"}
-        return boot.check(program, nominal, stored, edited)
+                self.findings.gaps += self._boot.check(program, self._nominal, stored, self._edited)
 
     def check_schedule(self) -> None:
         if self.target.program.scheduled and not self.findings.failures:
@@ -152,7 +143,7 @@ class LiveStages:
                 raise WrongFirmware("record", f"it gives its serial number as {serial!r}, not {due!r}")
             self._check_vectors(device, program, loaded=case.design is not None)
             if self._playable or boot.started:
-                self._check_boot(boot, program, stored)
+                boot.check(program, self._nominal, stored, self._edited)
             if "live" in self.findings.stages and case.writes:
                 rows = live_rows(program, self._contexts(design), boot.rig.wiring)
                 rows_with_failures = with_failures(program, self._contexts(design), boot.rig.wiring, rows)

@@ -6,6 +6,7 @@ import pytest
 
 import phiq
 from phiq.core.model.sensors import Sensor
+from phiq.core.model.shape import differences
 from support import chip_design, cli, wired_design
 
 BOTH = ["mpu6050.ax", "bme280.temperature"]
@@ -65,6 +66,7 @@ def test_an_address_that_the_chip_cannot_have_is_refused(tmp_path, address, word
         (["--board", "uno", "--spec", "spec.toml"], "spec.toml: it has no [sensor.NAME] table"),
         (["--board", "uno", "--sensors", "mpu6050@0x69"], "address = 0x69 under [sensor.mpu6050]"),
         (["--board", "uno", "--sensors", "dht11"], "dht22"),
+        (["--board", "uno", "--sensors", "my chip.toml"], "rename it"),
         (["--board", "host", "--sensors", "mpu6050"], "phiq emulate"),
     ],
 )
@@ -73,3 +75,15 @@ def test_a_logger_that_cannot_be_made_is_refused(tmp_path, monkeypatch, flags, w
     (tmp_path / "spec.toml").write_text("period_ms = 100\n")
     result = cli("record", "--port", tmp_path / "none", *flags, "--label", "a", "-o", "a.csv")
     assert (result.code, words in result.err) == (2, True)
+
+
+def test_an_image_takes_a_design_only_for_its_own_set_up():
+    def set_up(**keys):
+        return chip_design(sensors={"mpu6050": keys})
+
+    image = set_up(address=0x69, period_ms=500)
+    assert differences(set_up(period_ms=500), image) == []
+    assert differences(set_up(address=0x68), image) == [
+        "its mpu6050 has another address (0x68, not 0x69)",
+        "its mpu6050 has another period_ms",
+    ]

@@ -256,5 +256,20 @@ def test_a_check_register_that_a_reset_would_not_change_is_refused():
         parse_chip(text_of("ina219").replace("0x0440", "0x0198"), "mine.toml")
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("gx =", "ax =", "same name"),
+        ('unit = "g"', 'unit = "g,\\n"', "no comma"),
+        ('unit = "g"', 'unit = "g"\ncodes = [5, 1]', "the least"),
+        ("title =", 'kind = "bme280"\ntitle =', "0xF7, 0xFA, 0xFD"),
+        ("title =", "measure_ms = 5\ntitle =", "add that"),
+    ],
+)
+def test_a_description_that_cannot_be_read_as_written_is_refused(old, new, words):
+    with pytest.raises(InputError, match=words):
+        parse_chip(text_of("mpu6050").replace(old, new), "mine.toml")
+
+
 def test_the_checksum_gives_sensirions_example():
     assert sensirion_crc(b"\xbe\xef") == 0x92

@@ -84,3 +84,8 @@ def test_a_chip_is_calibrated(tmp_path):
             source("mpu6050.ax", true)
             with closing(phiq.monitor(node, port=emulated.port)) as live:
                 assert next(live).answer.decision == decision
+
+
+def test_monitor_shows_a_chips_readings_in_their_unit(tmp_path):
+    phiq.generate(chip_design(["bme280.temperature"]), tmp_path)
+    assert cli("monitor", tmp_path, "--rows", 1).out.split()[:2] == ["bme280_temperature", "22.5"]

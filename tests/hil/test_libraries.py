@@ -86,6 +86,20 @@ def test_a_node_converts_holds_and_retries_and_hil_says_what_it_left_out(tmp_pat
     assert any("the sensor's library" in gap and "for t" in gap for gap in verdict.coverage.gaps)
 
 
+def test_each_burst_has_a_new_reading_though_the_clock_has_come_round(tmp_path):
+    calls = probe_spec(tmp_path, 2000).read_text().replace("sensor.probe", "sensor.dht22")
+    design = designed(tmp_path, f'window = 4\nevery = "66s"\n{calls}', "dht22.warmth (°C)", 11, 14)
+    phiq.generate(design, node := tmp_path / "node", board="uno", framework="arduino", force=True)
+    with (node / "src" / "sensors.cpp").open("a") as file:
+        file.write("uint16_t phiq_sleep(uint16_t ms) { return ms; }\n")  # so that sleep takes the emulator no time
+    target, printed = Target(open_project(node), None, None), []
+    with target.open(adc={}) as link:
+        while target.emulator.next_line(6500) is not None:
+            printed += link.await_line()
+    windows = [line for line in printed if line[0] in "-0123456789"]
+    assert len(set(windows)) == len(windows) >= 3
+
+
 def test_a_logger_loses_no_digit_and_its_set_up_holds_no_code(tmp_path, bench):
     spec, log = probe_spec(tmp_path, 20), tmp_path / "log.csv"
     made = logger_for(choose_board("uno", "arduino"), [], [], spec, None, None)

@@ -116,6 +116,8 @@ def _chosen_sensors(names: Sequence[str], spec: StrPath | None) -> dict[str, Sen
 def _table(text: str) -> tuple[str, dict[str, str]]:
     """The name and the keys of the [sensor.NAME] table that one of --sensors stands for."""
     if text.endswith(".toml"):
+        if not re.fullmatch(r"[a-z][\w-]{0,31}", Path(text).stem, re.ASCII | re.IGNORECASE):
+            raise InputError(f"{text}: the file's name becomes the sensor's; rename it to one such as tmp102.toml")
         return Path(text).stem, {"chip": text}
     if found := re.fullmatch(r"\s*([\w-]+)\s*[=@:]\s*(0x\w+)\s*", text, re.IGNORECASE):
         raise InputError(

@@ -9,6 +9,7 @@ import phiq
 from phiq.cli.options import JsonFlag, PortOption, ProjectArgument, ToolchainOption
 from phiq.cli.output import emit, say
 from phiq.core.formats.design_file import as_design
+from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def command(
         for sample in islice(live, rows):
             samples.append(sample)
             if not as_json:
-                say(_window_line(sample) if isinstance(sample, LiveWindow) else _line(sample, outcome))
+                say(_window_line(sample) if isinstance(sample, LiveWindow) else _line(sample, program.design, outcome))
     emit({"samples": list(samples)}, as_json, lambda _: None)
 
 
@@ -52,8 +53,14 @@ def _window_line(window: "LiveWindow") -> str:
     return "  ".join([*cells, f"missed {window.missed}"] if window.missed else cells)
 
 
-def _line(sample: "Live", outcome: str | None) -> str:
+def _line(sample: "Live", design: Design, outcome: str | None) -> str:
+    """A named sensor's codes mean nothing to its user, so its readings are shown."""
+    scales = {each.name: each.scale for each in design.inputs if each.sensor}
+    shown = {
+        name: "has no reading" if code is None else scales[name].show(code) if name in scales else str(code)
+        for name, code in sample.codes.items()
+    }
     if (answer := sample.answer) is None:
-        return "  ".join(f"{name} {'has no reading' if code is None else code}" for name, code in sample.codes.items())
-    cells = [f"{name} {code:6} (symbol {answer.symbols[name]})" for name, code in sample.codes.items()]
+        return "  ".join(f"{name} {text}" for name, text in shown.items())
+    cells = [f"{name} {text:>6} (symbol {answer.symbols[name]})" for name, text in shown.items()]
     return "  ".join([*cells, *[f"score {answer.score:6}", f"{outcome} {answer.decision}"] * bool(outcome)])

@@ -65,12 +65,20 @@ def _as_readings(value: object) -> object:
     return {"value": value} if isinstance(value, str) or (isinstance(value, dict) and "call" in value) else value
 
 
+def _unit(text: str) -> str:
+    """It becomes part of a column's name."""
+    if not re.fullmatch(r'[^\x00-\x1f,"()\[\]]{0,32}', text):
+        raise ValueError("give at most 32 characters on one line, with no comma, quote or bracket")
+    return text
+
+
+Unit = Annotated[str, AfterValidator(_unit)]
 Cpp = Annotated[str, Field(max_length=1 << 13), AfterValidator(_statements)]
 
 
 class Reading(Frozen):
     call: Cpp
-    unit: Annotated[str, Field(pattern=r'^[^\x00-\x1f,"()\[\]]{0,32}$')] = ""
+    unit: Unit = ""
     range: tuple[float, float] | None = None
     """The least and the greatest that it can give."""
 

@@ -9,6 +9,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 from phiq.core.model.integers import IntType
 from phiq.core.model.rules import MAX_HOLD, MAX_MARGIN, MAX_VOTES, Cusum, Debounce, Hysteresis, Rule
+from phiq.core.model.sensors import Sensor
 from phiq.core.model.setup import Setup, same_period
 
 LARGEST_CODE = 1 << 25  # so that a unit's fit cannot overflow on the device
@@ -72,7 +73,26 @@ def differences(new: Design, old: Design) -> list[str]:
         found.append(f"it alarms at {ours[1]}, where the image alarms at {theirs[1]}")
     if len(set(rules := [_RULES[widest_rule(each.rule).name] for each in (new, old)])) > 1:
         found.append(f"it has {rules[0]}, where the image has {rules[1]}")
-    return found + _setup_differences(new, old)
+    return found + _sensor_differences(new, old) + _setup_differences(new, old)
+
+
+def _sensor_differences(new: Design, old: Design) -> list[str]:
+    """An address or a pin that the new design leaves unsaid is the image's."""
+    ours, theirs, found = new.setup.sensors or {}, old.setup.sensors or {}, []
+    for name in sorted(ours.keys() & {each.sensor.partition(".")[0] for each in new.inputs if each.sensor}):
+        own, kept = ({**dict(each), **each.settings} for each in (ours[name], theirs.get(name, Sensor())))
+        for key, value in own.items():
+            if key == "settings" or value == kept.get(key) or (key in ("address", "pin") and value is None):
+                continue
+            found.append(f"its {name} has another {key}" + _both(key, value, kept.get(key)))
+    return found
+
+
+def _both(key: str, ours: object, theirs: object) -> str:
+    """The two values, if they are numbers."""
+    if not (isinstance(ours, int | float) and isinstance(theirs, int | float)):
+        return ""
+    return f" ({ours:#x}, not {theirs:#x})" if key == "address" else f" ({ours:g}, not {theirs:g})"
 
 
 def _setup_differences(new: Design, old: Design) -> list[str]:
@@ -85,6 +105,7 @@ def _setup_differences(new: Design, old: Design) -> list[str]:
         del stated["alarm_pin"]
     if old.setup.adc_bits is None:  # its board has just one width, or it has no pins
         stated.pop("adc_bits", None)
+    stated.pop("sensors", None)
     same_classes = new.labels.names == old.labels.names
     if same_classes and (new.setup.alarm_guessed or new.setup.alarms(new.labels) == old.setup.alarms(old.labels)):
         stated.pop("alarm_classes", None)
