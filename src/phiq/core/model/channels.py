@@ -1,4 +1,4 @@
-"""A channel: one feature's value, and the Q that makes a symbol of it."""
+"""A channel: one feature, and the quantizer that turns its value into a symbol."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -16,7 +16,7 @@ MAX_THRESHOLDS = 255
 
 
 class Dither(Frozen):
-    """One interval sends this symbol in place of its own, `chance` times in CERTAIN."""
+    """A random choice in one interval, which sends `symbol` in place of its own `chance` times in CERTAIN."""
 
     interval: int = Field(ge=0)
     symbol: int = Field(ge=0, le=255)
@@ -24,7 +24,7 @@ class Dither(Frozen):
 
 
 class Quantizer(Frozen):
-    """Q. Interval k is thresholds[k-1] <= value < thresholds[k], and sends symbols[k]."""
+    """Maps a value to a symbol. Interval k is thresholds[k-1] <= value < thresholds[k], and sends symbols[k]."""
 
     thresholds: tuple[int, ...] = Field(max_length=MAX_THRESHOLDS)
     symbols: tuple[Annotated[int, Field(ge=0, le=255)], ...]
@@ -112,12 +112,12 @@ class Channel(Frozen):
 
     @property
     def edges(self) -> tuple[int, ...]:
-        """Interval k is edges[k] <= value < edges[k + 1]."""
+        """Return the intervals' bounds: interval k is edges[k] <= value < edges[k + 1]."""
         return self.scale.low, *self.thresholds, self.scale.ceiling + 1
 
     @property
     def cuts(self) -> tuple[int, ...]:
-        """The thresholds between readings: all but the one that sets off the code for none."""
+        """Return the thresholds, without the one that separates the code for a missing reading."""
         return self.thresholds if self.scale.missing is None else self.thresholds[:-1]
 
     @property
@@ -126,7 +126,7 @@ class Channel(Frozen):
 
     @property
     def parts(self) -> tuple["Channel", ...]:
-        """The channels that it is a summary of, or else itself."""
+        """Return the channels that this one summarises, or just this channel if it is not a summary."""
         return self.feature.channels if isinstance(self.feature, Summary) else (self,)
 
 

@@ -36,10 +36,10 @@ class Design(Frozen):
     rule: Rule = Argmax()
     network: Network | None = None
     part: Part | None = None
-    """How a file says that it holds one device's share of a network. Ask `program_of` what that device does."""
+    """Marks a file that holds one device's share of a network. `program_of` says what that device does."""
     setup: Setup = Setup()
     made: Provenance | None = None
-    """How it was made and how well it did. Nothing here affects a decision."""
+    """How the design was made and how well it did. Nothing here affects a decision."""
 
     @model_validator(mode="before")
     @classmethod
@@ -113,7 +113,7 @@ class Design(Frozen):
             raise ValueError("each input must be on just one node")
 
     def sent_levels(self, node: Node) -> list[int]:
-        """How many symbols each field of its packets has, counting the one for no reading."""
+        """Return the number of symbols in each field of a node's packets, counting the one for no reading."""
         if isinstance(self.rule, Levels):
             return [len(self.rule.thresholds) + 2]
         return [self.channels[c].levels for c in node.channels]
@@ -123,12 +123,12 @@ class Design(Frozen):
         return [channel.feature for channel in self.channels if isinstance(channel.feature, Summary)]
 
     def of_summary(self, summary: Summary) -> "Design":
-        """The design whose score it is."""
+        """Return a design whose score is the summary's value."""
         return Design(name=self.name, labels=self.labels, channels=summary.channels, fusion=summary.fusion)
 
     @property
     def unsummarised(self) -> "Design":
-        """With each summary's channels in its place. That has the same inputs, but no scores."""
+        """Return the design with each summary replaced by its channels. That keeps the inputs, but drops the scores."""
         if not self.summaries:
             return self
         parts, fusion = [part for channel in self.channels for part in channel.parts], Fusion(bias=(0,), tables=())
@@ -136,14 +136,14 @@ class Design(Frozen):
 
     @property
     def inputs(self) -> tuple[Input, ...]:
-        """What the device samples, in the order of its array of codes."""
+        """Return the inputs that the device samples, in the order of its array of codes."""
         watched = [each.input for each in self.window.motions] if self.window else []
         watched += self.setup.wake.axes if self.window and self.setup.wake else ()
         every = (*watched, *(each for channel in self.channels for each in channel.feature.inputs))
         return tuple({each.name: each for each in every}.values())
 
     def at_rate(self, rate_hz: float) -> Self:
-        """With a window. It changes no decision, but bands are then named in hertz."""
+        """Return the design with its window's sampling rate set. No decision changes, but bands are named in hertz."""
         assert self.window
         timed = self.with_inputs((), self.window.replace(rate_hz=rate_hz))
         if not (made := self.made) or not made.anomaly:
@@ -154,7 +154,7 @@ class Design(Frozen):
         return timed.replace(made=made.replace(anomaly=made.anomaly.replace(ranges=ranges)))
 
     def with_inputs(self, inputs: Iterable[Input], window: Window | None = None) -> Self:
-        """Each of these takes the place of the input with its name, and `window` that of its own."""
+        """Return a copy in which each of `inputs` replaces the input of that name, and `window` the window."""
         new = {each.name: each for each in (*self.inputs, *inputs)}
         window = self.window and (window or self.window).on(new)
         setup = self.setup.replace(wake=self.setup.wake.on(new)) if self.setup.wake else self.setup
@@ -174,36 +174,36 @@ class Design(Frozen):
         return [signal for each in statistics for signal in each.signals if signal.input.name == input.name]
 
     def telling_codes(self, input: Input) -> tuple[int, ...]:
-        """Some that the sensor must be able to give: its thresholds, or the middle of each signal made from it."""
+        """Return codes that the input's sensor must be able to give: its thresholds, or its signals' midpoints."""
         if self.window:
             return tuple(sorted({(each.low + each.high) // 2 for each in self.signals_of(input)}))
         return next(part.cuts for channel in self.channels for part in channel.parts if part.name == input.name)
 
     @property
     def has_features(self) -> bool:
-        """Whether anything comes between its inputs' codes and its channels' thresholds."""
+        """Whether any channel quantizes a computed feature, and not an input's raw code."""
         return not all(isinstance(channel.feature, Raw) for channel in self.channels)
 
     @property
     def on_values(self) -> "Design":
-        """Q, γ and the rule alone: a design whose inputs are this one's features, with a sample for each decision."""
+        """Return the design without its feature stage: the features become inputs, with one sample per decision."""
         if not self.has_features:
             return self
         return self.replace(channels=[c.replace(feature=Raw(input=as_input(c.feature))) for c in self.channels])
 
     @property
     def period_us(self) -> int:
-        """From one sample to the next."""
+        """Return the time from one sample to the next."""
         return round(1e6 / self.window.rate_hz) if self.window and self.window.rate_hz else 1000 * self.setup.period_ms
 
     @property
     def decision_ms(self) -> int:
-        """From one decision to the next, as a fusion centre counts it."""
+        """Return the time from one decision to the next, as a fusion centre counts it."""
         return max(round(self.window.hop * self.period_us / 1000), 1) if self.window else self.setup.period_ms
 
     @property
     def scheduled(self) -> bool:
-        """Whether its figures are those of a node that sleeps through some windows."""
+        """Whether the design's figures are those of a node that sleeps through some windows."""
         return bool(self.window) and self.setup.scheduled
 
     @property
@@ -222,7 +222,7 @@ class Design(Frozen):
 
     @property
     def finds_anomalies(self) -> bool:
-        """Whether it was made from normal rows alone."""
+        """Whether the design was made from normal rows alone."""
         return self.fusion.modes or bool(self.made and self.made.anomaly)
 
     @property
@@ -232,11 +232,14 @@ class Design(Frozen):
 
     @property
     def alarm_withheld(self) -> bool:
-        """Whether it has no alarm pin only because nothing says which classes should raise one."""
+        """Whether the design has no alarm pin only because nothing says which classes should raise the alarm."""
         return bool(self.setup.alarm_guessed) and self.setup.alarm_pin == "none" and not self.has_sensors
 
     def with_no_guessed_alarm(self) -> Self:
-        """A design with no pins needs no alarm, so it drives none on a guess. One with pins is refused later."""
+        """Turn off the alarm pin if the alarm classes are a guess and the design has no pins or sensors.
+
+        A design that has pins needs an alarm, and is refused later.
+        """
         if self.setup.alarm_guessed and not (self.setup.alarm_pin or self.has_sensors):
             return self.replace(setup=self.setup.replace(alarm_pin="none"))
         return self
@@ -246,7 +249,7 @@ class Design(Frozen):
         return self != self.unwired()
 
     def unwired(self) -> "Design":
-        """The same decisions, with nothing that belongs to one board."""
+        """Return the design without the pins, sensors and settings that belong to one board. No decision changes."""
         bare = self.with_inputs(each.replace(pin=None, sensor=None) for each in self.inputs)
         keys = ("alarm_classes", "alarm_guessed", "made_with", "every_ms", "wake")
         kept = {key: getattr(bare.setup, key) for key in keys}
@@ -259,13 +262,13 @@ class Design(Frozen):
 
     @property
     def code_type(self) -> IntType:
-        """The one type that holds every input's codes."""
+        """Return the narrowest integer type that holds every input's codes."""
         scales = [each.scale for each in self.inputs]
         return narrowest(min(scale.low for scale in scales), max(scale.ceiling for scale in scales))
 
     @property
     def format(self) -> int:
-        """The oldest format of design.json that it fits, which is the one that it is stored and hashed in."""
+        """Return the oldest format of design.json that can hold the design, which is stored and hashed in it."""
         plain = self.fusion.width == 1 and not self.has_features
         return 1 if plain and isinstance(self.rule, Argmax | Debounce | Cusum) else 2
 

@@ -38,16 +38,16 @@ class Raw(Frozen):
 
     @property
     def scale(self) -> Scale:
-        """The range of its values, and what they mean in the user's units."""
+        """Return the range of the feature's values, and what they mean in the user's units."""
         return self.input.scale
 
     def on(self, inputs: Mapping[str, Input], window: Window | None) -> "Raw":
-        """The same feature of the inputs that have its own inputs' names."""
+        """Return this feature with its input replaced by the one of that name in `inputs`."""
         return Raw(input=inputs[self.name])
 
 
 class Summary(Frozen):
-    """A node's score of its own channels. It is missing only when they all are."""
+    """A feature that is a node's score of its own channels. It is missing only when they all are."""
 
     node: str
     channels: tuple["Channel", ...] = Field(min_length=1)
@@ -82,5 +82,5 @@ Feature = Raw | Statistic | Ratio | Summary
 
 
 def as_input(feature: Feature) -> Input:
-    """Its values, as if a sensor gave them."""
+    """Return an Input whose codes are the feature's values, as if a sensor gave them."""
     return Input(name=feature.name, unit=feature.unit, scale=feature.scale)

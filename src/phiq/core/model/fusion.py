@@ -10,24 +10,24 @@ MAX_TABLE_ENTRIES = 65536
 
 
 class Table(Frozen):
-    """An entry for each combination of these channels' symbols, the last varying fastest."""
+    """A table of scores, with an entry for each combination of its channels' symbols, the last varying fastest."""
 
     channels: tuple[int, ...] = Field(min_length=1)
     scores: tuple[int, ...] = Field(max_length=MAX_TABLE_ENTRIES)
-    """Entry by entry, each with a score for every class from 1, or for every mode."""
+    """The entries in order, each with a score for every class from 1, or for every mode."""
 
 
 class Fusion(Frozen):
-    """A class's score is its bias, plus its share of one entry of each table."""
+    """The bias and tables that give the scores: a class's score is its bias plus its score in one entry per table."""
 
     bias: tuple[int, ...] = Field(min_length=1, max_length=MAX_CLASSES)
     tables: tuple[Table, ...]
     modes: bool = False
-    """Each sum says instead how strange a sample is for one normal mode, and the least is class 1's score."""
+    """If true, each sum says how unlike one normal mode a sample is, and the least sum is class 1's score."""
 
     @property
     def width(self) -> int:
-        """The sums that it makes, and so the integers in an entry."""
+        """Return the number of sums, which is also the number of integers in a table's entry."""
         return len(self.bias)
 
     @property

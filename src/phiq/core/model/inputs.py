@@ -15,7 +15,7 @@ from phiq.core.model.sensors import Quantity
 
 
 class Scale(Frozen):
-    """code = round(reading * gain + offset), held within low..high."""
+    """The map from a reading to a code: code = round(reading * gain + offset), clipped to low..high."""
 
     gain: float = 1.0
     offset: float = 0.0
@@ -53,20 +53,20 @@ class Scale(Frozen):
             return np.rint(exact, out=exact)
 
     def codes(self, readings: ArrayLike) -> Ints:
-        """A reading that is NaN gets the code for none."""
+        """Convert readings to codes. NaN gets the code for a missing reading."""
         return np.nan_to_num(np.clip(self.unclipped(readings), self.low, self.high), nan=self.ceiling).astype(np.int64)
 
     def reading(self, code: float) -> float:
         return (code - self.offset) / self.gain
 
     def show(self, code: float) -> str:
-        """Its reading, to a tenth of a code."""
+        """Format the reading that a code stands for, to a tenth of a code."""
         if self.missing is not None and code >= self.missing:
             return "none"
         return self.rounded(self.reading(code))
 
     def rounded(self, reading: float) -> str:
-        """To a tenth of a code."""
+        """Format a reading with enough decimals to show a tenth of a code."""
         return f"{round(reading, math.ceil(math.log10(abs(self.gain))) + 1) + 0.0:.12g}"
 
 
@@ -79,11 +79,11 @@ class Input(Frozen):
     pin: Pin | None = None
     """The ADC pin that gives its codes, if one does."""
     sensor: Quantity | None = None
-    """The named sensor that gives them, if one does."""
+    """The named sensor that gives its codes, if one does."""
     logged: tuple[int, int] | None = None
-    """The least and greatest code in the design's log. Designs from before this was kept have None."""
+    """The least and greatest code in the design's log. None in older designs."""
 
     @property
     def source(self) -> str | None:
-        """Its pin or its sensor. With neither, the user's read_sensor gives its codes."""
+        """Return the input's pin or sensor. With neither, the user's read_sensor gives its codes."""
         return self.pin or self.sensor

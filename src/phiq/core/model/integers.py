@@ -22,7 +22,7 @@ class IntType:
 
     @property
     def dtype(self) -> str:
-        """numpy's name for it, in the wire's byte order."""
+        """Return numpy's name for this type, in the wire's byte order."""
         return f"<{'i' if self.signed else 'u'}{self.size}"
 
     @property
@@ -40,7 +40,7 @@ def narrowest(low: int, high: int, *, signed: bool = False) -> IntType:
 
 
 def literal(value: int) -> str:
-    """As C. It keeps its value where int has 16 bits, and converts without a warning."""
+    """Format an integer as a C literal that is right where int has 16 bits, and converts without a warning."""
     if value == -(1 << 31):
         return "INT32_MIN"
     return f"{value}u" if value >= 1 << 31 else str(value)

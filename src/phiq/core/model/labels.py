@@ -25,7 +25,7 @@ class Labels(Frozen):
     negative: _Words = ("0",)
     positive: _Words = ("1",)
     others: tuple[_Words, ...] | None = Field(default=None, max_length=MAX_CLASSES - 2)
-    """Of decisions 2 and up."""
+    """The label values that mean decisions 2 and up."""
 
     @classmethod
     def of(cls, column: str, classes: Sequence[Sequence[str]]) -> Self:
@@ -52,6 +52,6 @@ class Labels(Frozen):
 
     @property
     def titles(self) -> tuple[str, ...]:
-        """Each class in a sentence, where a bare 0 or 1 would say nothing."""
+        """Return each class's name for use in a sentence, such as "label = 1", since a bare 1 would say nothing."""
         column = f"{self.column} = " if self.column else ""
         return tuple(column + " or ".join(words) for words in self.classes)

@@ -30,10 +30,12 @@ _Codes = Annotated[float, Field(ge=0)] | None
 
 
 class ChannelLimits(Frozen):
+    """The limits on one channel's calibration. All but the gain are in the unit's codes."""
+
     gain: Annotated[_Pair, BeforeValidator(_as_pair)] | None = None
-    """As shares of the design's. A reversed sensor's is negative."""
+    """The least and greatest gain, as shares of the design's gain. A reversed sensor's is negative."""
     offset: Annotated[_Pair, BeforeValidator(_either_way)] | None = None
-    """From the design's. This and the rest are in the unit's codes."""
+    """The least and greatest difference from the design's offset."""
     residual: _Codes = None
     noise: _Codes = None
     drift: _Codes = None
@@ -41,7 +43,7 @@ class ChannelLimits(Frozen):
 
 
 class Limits(ChannelLimits):
-    """Those of every channel. In a spec, [limits.NAME] has one channel's own."""
+    """The limits for every channel, and in `channel` the overrides from a spec's [limits.NAME] tables."""
 
     channel: dict[str, ChannelLimits] = Field(default_factory=dict)
 
@@ -54,6 +56,7 @@ class Limits(ChannelLimits):
         return {key: value for key, value in given.items() if key not in own} | {"channel": own}
 
     def of(self, name: str) -> ChannelLimits:
+        """Return the limits for the named channel: the general ones, overridden by its own."""
         stated = [own for each, own in self.channel.items() if each.strip().casefold() == name.casefold()]
         layers = (each.model_dump(exclude_none=True, exclude={"channel"}) for each in (self, *stated))
         return ChannelLimits(**{key: value for layer in layers for key, value in layer.items()})

@@ -20,13 +20,13 @@ class Node(Frozen):
     board: str | None = None
     channels: tuple[int, ...] = Field(min_length=1)
     quiet: tuple[int, ...] | None = None
-    """A symbol for each of its channels. While all have theirs, it sends nothing but heartbeats."""
+    """A symbol for each channel. While every channel gives its quiet symbol, the node sends only heartbeats."""
 
 
 class Network(Frozen):
     nodes: tuple[Node, ...] = Field(min_length=1)
     batch: Batch = 1
-    """Samples a packet."""
+    """The number of samples in a packet."""
     heartbeat: Heartbeat = 60
     """The most periods from one packet of a node to its next."""
     payload_bytes: PayloadBytes = 51
@@ -44,9 +44,9 @@ class Network(Frozen):
 
 
 class Part(Frozen):
-    """It marks a design that is one device's share of a network's."""
+    """Marks a design as one device's share of a network's design."""
 
     tag: int = Field(ge=0, lt=1 << 16)
     """The low half of the whole design's hash, which every packet carries."""
     node: int | None = Field(default=None, ge=0, le=255)
-    """None for the fusion centre."""
+    """The node's number, or None for the fusion centre."""

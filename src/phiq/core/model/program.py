@@ -17,18 +17,18 @@ Stage = Literal["window", "quantize", "dither", "fuse", "rule", "pack"]
 @dataclass(frozen=True)
 class Program:
     design: Design
-    """Its parameters: this device's share of the design. The device reports this hash."""
+    """This device's share of the design. The device reports the hash of this share."""
     source: Literal["sensors", "packets"] = "sensors"
-    """From packets, its codes are the symbols that the nodes sent."""
+    """Where the codes come from. With "packets", they are the symbols that the nodes sent."""
     sink: Literal["alarm", "packets"] = "alarm"
     tag: int = 0
     """In a network: the low half of the whole design's hash, which every packet carries."""
     node: int | None = None
-    """The number that it sends its packets under."""
+    """The node number in the packets that this device sends."""
 
     @property
     def stages(self) -> tuple[Stage, ...]:
-        """In order. The plain rule, which has no memory, is part of "fuse"."""
+        """Return the stages in the order that they run. The plain rule, which has no memory, is part of "fuse"."""
         first: tuple[Stage, ...] = ("quantize", "dither") if self.design.randomised else ("quantize",)
         if self.design.window:
             first = ("window", *first)
@@ -38,7 +38,7 @@ class Program:
 
     @property
     def summarises(self) -> bool:
-        """Whether it sends one symbol for its score, and not one for each channel."""
+        """Whether the device sends one symbol for its score, and not one for each channel."""
         return isinstance(self.design.rule, Levels)
 
     @property
@@ -47,22 +47,22 @@ class Program:
 
     @property
     def period(self) -> int:
-        """From one sample to the next, by its loop's clock: in microseconds with a window, and else milliseconds."""
+        """Return the sampling period: in microseconds with a window, and otherwise in milliseconds."""
         return self.design.period_us if self.design.window else self.design.setup.period_ms
 
     @property
     def on_values(self) -> "Program":
-        """What follows the window, if there is one."""
+        """Return the program without its feature stage, so that its inputs are the features' values."""
         return replace(self, design=self.design.on_values)
 
     @property
     def low_power(self) -> bool:
-        """A centre must stay awake for its nodes' packets."""
+        """Whether the device sleeps between samples. A centre never does, since it must hear its nodes' packets."""
         return bool(self.design.setup.low_power) and self.source == "sensors"
 
     @property
     def scheduled(self) -> bool:
-        """Whether it takes its windows in bursts, and sleeps between them."""
+        """Whether the device takes its windows in bursts, and sleeps between them."""
         return self.low_power and self.design.scheduled
 
     @property
@@ -75,7 +75,7 @@ def _tag(design: Design) -> int:
 
 
 def program_of(design: Design) -> Program:
-    """What the project of this design runs: for a whole network, its centre."""
+    """Return the program that a design's project runs. For a whole network, that is the centre's program."""
     if design.network is None:
         return Program(design)
     if (part := design.part) is None:
@@ -86,14 +86,14 @@ def program_of(design: Design) -> Program:
 
 
 def node_programs(design: Design) -> dict[str, Program]:
-    """Each node's, by its name. There are none unless this is a whole network's design."""
+    """Return each node's program by the node's name, or nothing unless this is a whole network's design."""
     nodes = design.network.nodes if design.network and not design.part else ()
     tag = _tag(design) if nodes else 0
     return {node.name: program_of(_node_share(design, Part(tag=tag, node=k))) for k, node in enumerate(nodes)}
 
 
 def _node_share(design: Design, part: Part) -> Design:
-    """One node's Q, and nothing of the centre's γ."""
+    """Return one node's share of a design: its quantizers and any summary, without the centre's tables."""
     assert design.network and part.node is not None
     node = design.network.nodes[part.node]
     sent = [design.channels[c] for c in node.channels]
@@ -114,7 +114,7 @@ def _node_share(design: Design, part: Part) -> Design:
 
 
 def _centre_share(design: Design) -> Design:
-    """γ and the rule, over channels whose codes are the nodes' symbols."""
+    """Return the centre's share of a design: the tables and the rule, with the nodes' symbols as input codes."""
     channels = [
         Channel.raw(Input(name=c.name, scale=Scale(low=0, high=c.levels - 1)), range(1, c.levels), range(c.levels))
         for c in design.channels

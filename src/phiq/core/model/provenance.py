@@ -14,7 +14,7 @@ Readiness = Literal["ready", "doubtful", "useless"]
 
 
 class OperatingPoint(Frozen):
-    """About what designing again with this flag would give on unseen rows."""
+    """The approximate rates on unseen rows that designing again with `flag` would give."""
 
     flag: str
     miss: Figure
@@ -22,7 +22,7 @@ class OperatingPoint(Frozen):
 
 
 class Steadier(Frozen):
-    """What designing again with this flag, in place of any other rule, gives on unseen rows."""
+    """The results on unseen rows of designing again with `flag` in place of any other rule."""
 
     flag: str
     rates: Rates
@@ -30,12 +30,12 @@ class Steadier(Frozen):
 
 
 class HeldOut(Evaluation):
-    """Each fold's rows, decided by an integer design that was tuned and fitted without them."""
+    """Cross-validation results: each fold is decided by an integer design that was tuned and fitted without it."""
 
     folds: str
     fold_errors: tuple[Figure, ...]
     interval: Range
-    """95%, for the mean error of the folds. It does not say what a later log will give."""
+    """A 95% interval for the mean error of the folds. It does not say what a later log will give."""
     uniform_error: Figure | None = None
     """The error of evenly spaced thresholds, on the same folds. An anomaly design has no baselines."""
     cost: Figure
@@ -44,14 +44,14 @@ class HeldOut(Evaluation):
     no_better_than_guessing: bool | None = None
     drifts: bool
     miss_range: Range | None = None
-    """What to expect on a later log."""
+    """The range of miss rates to expect on a later log."""
     false_alarm_range: Range | None = None
     class_ranges: tuple[Range | None, ...] | None = None
-    """The same for each of `class_errors`, if there are more than two."""
+    """The range to expect on a later log for each of `class_errors`, if there are more than two classes."""
     uniform_cost: Figure | None = None
     operating_points: tuple[OperatingPoint, ...] | None = None
     steadier: Steadier | None = None
-    """If the decision chatters, and a rule mends that."""
+    """A rule that stops the decision from chattering, if it chatters and a rule helps."""
 
     @property
     def weighted(self) -> bool:
@@ -59,14 +59,14 @@ class HeldOut(Evaluation):
         return not math.isclose(self.cost, self.error, rel_tol=1e-4)
 
     def limits(self, rates: Evaluation, labels: Labels) -> list[tuple[str, float | None, Range | None]]:
-        """Each kind of error, its rate among these, and its range."""
+        """Return each kind of error with its rate in `rates` and its expected range."""
         if self.class_ranges and rates.class_errors:
             kinds = (f"misses of {title}" for title in labels.titles)
             return list(zip(kinds, rates.class_errors, self.class_ranges, strict=True))
         return [("misses", rates.miss, self.miss_range), ("false alarms", rates.false_alarm, self.false_alarm_range)]
 
     def exceeded(self, later: Evaluation, labels: Labels) -> list[tuple[str, float, Range]]:
-        """Each of a later log's rates that lies above its range. An older file has one only for the error."""
+        """Return a later log's rates that are above their ranges. An older file has a range only for the error."""
         limits, ranged = self.limits(later, labels), self.false_alarm_range or self.miss_range
         return [
             (kind, rate, within)
@@ -76,14 +76,17 @@ class HeldOut(Evaluation):
 
 
 class Reason(Frozen):
-    """For a verdict."""
+    """One reason for a verdict, and what to do about it."""
 
     why: str
     advice: str
 
 
 class Bounds(Frozen):
-    """The error bounds hold with 95% confidence if rows are independent and the field is like the log."""
+    """Bounds on the error and the φ-risk.
+
+    The error bounds hold with 95% confidence if rows are independent and the field is like the log.
+    """
 
     hold_out: Figure | None = None
     counting: Figure
@@ -102,7 +105,7 @@ class Capped(Frozen):
 
 
 class Anomaly(Frozen):
-    """Of a design from normal rows alone, whose misses are unknown."""
+    """Facts about a design made from normal rows alone, whose misses are unknown."""
 
     max_false_alarm: float
     ranges: dict[str, tuple[int, int]]
@@ -110,34 +113,34 @@ class Anomaly(Frozen):
     drifting: tuple[str, ...]
     """The channels whose level moves along the log."""
     without_allowance: Figure | None = None
-    """If it was made less sensitive so as to keep to the cap: the held-out false alarms before that."""
+    """The held-out false alarm rate before the design was made less sensitive to keep to the cap, if it was."""
 
 
 class Silence(Frozen):
-    """One node's, on the training rows."""
+    """How often a node with quiet symbols sends, on the training rows."""
 
     node: str
     max_send: float
     send_rate: Figure
     packet_rate: Figure
-    """With its heartbeats."""
+    """Packets per sample, counting heartbeats."""
     risk_gap: Figure
     """With the other channels as they are, no mixture of quiet ranges under the cap lowers the φ-risk by more."""
 
 
 class CusumFigures(Frozen):
-    """Of a CUSUM, in samples."""
+    """A CUSUM's false alarms and delay, with times in samples."""
 
     false_alarm_every: Figure
-    """As asked."""
+    """The time between false alarms that the user asked for."""
     asked_in_samples: bool | None = None
-    """Whether it was asked for in samples, not as a time. Older files do not say."""
+    """Whether `false_alarm_every` was given in samples, not as a time. Older files do not say."""
     if_independent: Figure
     """The mean time to a false alarm, were samples independent."""
     false_alarms: int
-    """On the log's negative rows, in order."""
+    """The number of false alarms on the log's negative rows, taken in order."""
     raised: bool
-    """Whether the log had too many at first, so that the limit had to go up."""
+    """Whether the CUSUM's limit had to be raised because the log had too many false alarms."""
     delay: Figure
     """The mean time to detect, were samples independent."""
 
@@ -150,7 +153,7 @@ class SensorWorth(Frozen):
     kept: bool
     error_with: Figure
     error_without: Figure | None = None
-    """None if no design can do without it."""
+    """None if no design can do without the sensor."""
 
 
 class ClassRead(Frozen):
@@ -164,17 +167,17 @@ class ChannelRead(Frozen):
     unit: str
     converted_from: tuple[str, ...] | None = None
     period_ms: float | None = None
-    """Its own, if it is slower than the log and is held between its readings."""
+    """The channel's own period, if it is slower than the log and is held between its readings."""
 
 
 class Read(Frozen):
-    """What the logs were read as."""
+    """A description of the logs as they were read: size, rates, classes and channels."""
 
     rows: int
     recordings: int
     rate_hz: float | None = None
     other_rates_hz: tuple[float, ...] | None = None
-    """Those of recordings that were pooled as they are, for a design that decides each sample alone."""
+    """The rates of other recordings that were pooled without resampling, for a design that decides single samples."""
     resampled_from_hz: tuple[float, ...] | None = None
     streams: tuple[str, ...] | None = None
     """The files that each recording was joined from, if there were several."""
@@ -195,9 +198,9 @@ class Sleep(Frozen):
     awake: Figure
     """The share of the log's time that the node spends sampling."""
     windows: int
-    """Those that it takes."""
+    """The number of windows that the node takes."""
     error_awake: Figure | None = None
-    """The held-out error of a node that takes them all."""
+    """The held-out error of a node that never sleeps."""
 
 
 class Provenance(Frozen):
@@ -218,21 +221,21 @@ class Provenance(Frozen):
     cap: Capped | None = None
     contamination: float | None = None
     packet_loss: float | None = None
-    """The rates above are with this share of each node's samples lost at random."""
+    """The share of each node's samples that was lost at random when the rates above were measured."""
     silence: tuple[Silence, ...] = ()
     cusum: CusumFigures | None = None
     period_ms: int | None = None
     """The sampling period that its rule was made for, if that is known."""
     unseen_events: int | None = None
-    """The events of its log that fall between two of the node's samples."""
+    """The number of events in the log that fall between two of the node's samples."""
     missing_values: dict[str, tuple[float, ...]] | None = None
     """The numbers that stand for no reading in each input's column of a log."""
     dates: tuple[str, str] | None = None
-    """Of its log's first and last rows, if the log has dates."""
+    """The dates of the log's first and last rows, if it has dates."""
     read: Read | None = None
     sensors: tuple[SensorWorth, ...] | None = None
     lengths: tuple[LengthTrial, ...] | None = None
-    """Shortest first, if phiq chose the window's length."""
+    """The window lengths that were tried, shortest first, if phiq chose the length."""
     sleep: Sleep | None = None
     spread: Spread | None = None
     verdict: Readiness | None = None
@@ -240,7 +243,7 @@ class Provenance(Frozen):
 
     @property
     def needless(self) -> list[str]:
-        """Those of `unused` that were not left out for their cost."""
+        """Return the unused channels, other than those that were left out for their cost."""
         return [name for name in self.unused if name not in [each.name for each in self.sensors or ()]]
 
 

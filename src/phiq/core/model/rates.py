@@ -14,14 +14,17 @@ Confusion = tuple[tuple[int, ...], ...]
 
 
 def mistakes(alarms: Floats, classes: Ints | Bools) -> Floats:
-    """Each row's chance of a wrong decision. `alarms` is its chance of deciding 1, or of many classes its decision."""
+    """Return each row's chance of a wrong decision.
+
+    `alarms` is each row's chance of deciding 1 or, with more than two classes, its decision.
+    """
     return np.minimum(np.abs(alarms - classes), 1)
 
 
 class Rates(Frozen):
     """How decisions compare with labels, as fractions. A rate is None where its class has no rows.
 
-    Of many classes, all but class 0 are positive, and a positive row is missed unless its own class is decided.
+    With more than two classes, all but class 0 are positive, and such a row is missed unless its own class is decided.
     """
 
     rows: int
@@ -32,7 +35,7 @@ class Rates(Frozen):
 
     @classmethod
     def of(cls, alarms: Floats, classes: Ints | Bools, counts: Ints | None = None) -> Self:
-        """`counts` is how many rows each stands for, if not one."""
+        """Measure the rates of `alarms` against `classes`. `counts` is how many rows each entry stands for."""
         wrong, positive = mistakes(alarms, classes) * (1 if counts is None else counts), classes != 0
         false_alarms, misses = np.bincount(positive, wrong, 2)
         negatives, positives = np.bincount(positive, counts, 2).astype(int).tolist()
@@ -50,7 +53,7 @@ class Rates(Frozen):
 
     @property
     def only_answer(self) -> int | None:
-        """The decision that every row got, if they all got the same. It is no fault in a log of events alone."""
+        """Return the decision that every row got, or None if they differ. In a log of events alone, it is no fault."""
         if self.miss in (1, None) and not self.false_alarm:
             return 0
         return 1 if self.false_alarm == 1 and not self.miss else None
@@ -62,31 +65,32 @@ class Rates(Frozen):
 
 
 class Events(Frozen):
-    """An event is an unbroken run of rows of one class that alarms, and an alarm is such a run of decisions.
+    """Counts of events and alarms, with delays.
 
+    An event is an unbroken run of rows of one class that alarms, and an alarm is such a run of decisions.
     Figures in seconds or by the day are None if the log has no period.
     """
 
     total: int
     caught: int
-    """Those during which their class was decided at least once."""
+    """The number of events during which the right class was decided at least once."""
     false_alarms: int
     """Alarms that overlap no event of their class."""
     false_alarms_per_day: Figure | None = None
-    """In a day with no event."""
+    """The false alarms to expect in a day with no event."""
     delay_samples: Figure | None = None
-    """From the start of a caught event to its first right decision: the median."""
+    """The median delay from the start of a caught event to its first right decision."""
     delay_seconds: Figure | None = None
     worst_delay_samples: int | None = None
     worst_delay_seconds: Figure | None = None
     flips: int
     """How often the decision changes."""
     label_flips: int
-    """How often the label does."""
+    """How often the label changes."""
 
 
 class Evaluation(Rates):
-    """All that labelled rows say of a design. A design's file from an older phiq has only the rates."""
+    """A design's rates, confusion matrix and events on labelled rows. An older design file has only the rates."""
 
     balanced_error: Figure | None = None
     """The mean of `class_errors`, if at least two classes have rows."""

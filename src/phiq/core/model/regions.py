@@ -15,14 +15,14 @@ NO_DUTY_CYCLE = ("US915", "AU915")
 
 
 def find_region(name: str) -> str:
-    """The region's name as the table spells it."""
+    """Return the region's name as PAYLOAD_LIMITS spells it, or raise InputError."""
     if (region := name.strip().upper().replace("_", "-")) not in PAYLOAD_LIMITS:
         raise InputError(f"region: there is no LoRaWAN region {name!r}; choose from {', '.join(PAYLOAD_LIMITS)}")
     return region
 
 
 def payload_limit(region: str | None, spreading_factor: int) -> int:
-    """With no region, the limit holds in every region that has this spreading factor."""
+    """Return the most bytes of payload: in this region or, with None, in every region with this spreading factor."""
     if region is None:
         return min(limits[spreading_factor] for limits in PAYLOAD_LIMITS.values() if spreading_factor in limits)
     if spreading_factor not in (limits := PAYLOAD_LIMITS[region]):

@@ -20,7 +20,7 @@ MAX_SUM = (1 << 29) - 1
 
 
 class Constant(NamedTuple):
-    """One that a rule's C needs, and the range within which that C is safe."""
+    """A constant that a rule's C needs, and the range within which that C is safe."""
 
     value: int
     low: int
@@ -32,7 +32,7 @@ def _votes(needed: int, window: int) -> dict[str, Constant]:
 
 
 def winner(scores: Ints | Floats) -> Ints:
-    """The class with the highest score, given a column for each from 1. Class 0 scores 0; a tie goes to the lower."""
+    """Return each row's highest-scoring class. Columns are classes from 1, class 0 scores 0, and ties go lower."""
     best, top = np.zeros(len(scores), dtype=np.int64), np.zeros(1, scores.dtype)
     for number, column in enumerate(scores.T, 1):
         best[column > top], top = number, np.maximum(top, column)
@@ -40,12 +40,12 @@ def winner(scores: Ints | Floats) -> Ints:
 
 
 def evidence(scores: Ints) -> Ints:
-    """How strongly each sample speaks for its winner of two classes: 1 for the scores next to the boundary, 0 and 1."""
+    """Return each two-class score's distance from the decision boundary. Scores 0 and 1 are both at distance 1."""
     return np.maximum(scores[:, 0], 1 - scores[:, 0])
 
 
 class Argmax(Frozen):
-    """Each sample's winner."""
+    """Decide the highest-scoring class of each sample, with no memory."""
 
     name: ClassVar[str] = "argmax"
 
@@ -60,7 +60,7 @@ class Argmax(Frozen):
 class Debounce(Frozen):
     """Decide 1 when at least `needed` of the last `window` samples would.
 
-    Of many classes, none is the one to fall back on. So the decision stays until a sample's winner has that many.
+    With more than two classes, there is no default class, so the decision stays until another has `needed` votes.
     """
 
     name: ClassVar[str] = "debounce"
@@ -133,7 +133,7 @@ class Hysteresis(Frozen):
         return " ".join([margins] * bool(self.rise or self.fall) + [hold] * (self.hold > 1))
 
     def _held(self, rows: Ints, votes: Ints, decision: int, free: int) -> tuple[Ints, int]:
-        """Those of these rows that change the decision, and the first row after them that is free to."""
+        """Return the `rows` that change the decision despite the hold, and the next row at which it may change."""
         against, changes = [rows[votes != each].tolist() for each in (0, 1)], []
         while (at := bisect_left(against[decision], free)) < len(against[decision]):
             changes.append(against[decision][at])
@@ -164,7 +164,7 @@ class Cusum(Frozen):
 
 
 class Levels(Frozen):
-    """For a node that sends a summary: in place of a class, the number of these thresholds that its score reaches."""
+    """The rule of a node that sends a summary: it counts the thresholds that the score reaches, and gives no class."""
 
     name: ClassVar[str] = "levels"
     thresholds: tuple[int, ...] = Field(max_length=254)

@@ -12,7 +12,7 @@ _NAME = r"[a-z][a-z0-9_]{0,31}"
 
 
 def _plain(text: object) -> object:
-    """MPU-6050 and mpu6050 are one name."""
+    """Normalise a sensor's name, so that MPU-6050 and mpu6050 are the same."""
     return text.strip().lower().replace("-", "") if isinstance(text, str) else text
 
 
@@ -37,7 +37,7 @@ def _as_list(value: object) -> object:
 
 
 def _library(text: str) -> str:
-    """It must stay one value of platformio.ini, which has comments and ${...} of its own."""
+    """Check that a library stays one value in platformio.ini, which has comments and ${...} of its own."""
     if not re.fullmatch(r"\w[\w .,/\\@^~<>=!+:#*()-]{0,499}", text := text.strip()) or " #" in text:
         raise ValueError("give it as one entry of PlatformIO's lib_deps, such as adafruit/DHT sensor library@^1.4")
     return text
@@ -50,7 +50,7 @@ def _header(text: str) -> str:
 
 
 def _statements(text: str) -> str:
-    """The last semicolon is left to the template."""
+    """Strip the last semicolon from C++ statements, since the template adds it. Refuse empty text."""
     if not (text := text.strip().rstrip("; \t\r\n")):
         raise ValueError("it has no C++; leave it out")
     return text
@@ -61,7 +61,7 @@ def _as_reading(value: object) -> object:
 
 
 def _as_readings(value: object) -> object:
-    """A sensor with one quantity need not name it."""
+    """Name a lone reading "value", so that a sensor with one quantity need not name it."""
     return {"value": value} if isinstance(value, str) or (isinstance(value, dict) and "call" in value) else value
 
 
@@ -80,7 +80,7 @@ class Reading(Frozen):
     call: Cpp
     unit: Unit = ""
     range: tuple[float, float] | None = None
-    """The least and the greatest that it can give."""
+    """The least and the greatest value that the call can give."""
 
 
 Readings = dict[SensorName, Annotated[Reading, BeforeValidator(_as_reading)]]
@@ -94,12 +94,12 @@ class Calls(Frozen):
     declare: Cpp | None = None
     start: Cpp | None = None
     measure: Cpp | None = None
-    """It runs once a reading, before the calls of `read`."""
+    """C++ that runs once per reading, before the calls in `read`."""
     read: Annotated[Readings, BeforeValidator(_as_readings)] | None = None
 
     @property
     def calls(self) -> dict[str, Any]:
-        """Those of these keys that are given."""
+        """Return the fields of Calls that are set, by name."""
         return {key: value for key in Calls.model_fields if (value := getattr(self, key)) is not None}
 
     @property
@@ -117,7 +117,7 @@ class Sensor(Calls):
     pin: Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,32}$"), BeforeValidator(_as_text)] | None = None
     """What PIN stands for in a library's calls."""
     period_ms: int | None = Field(default=None, ge=1)
-    """From one reading to the next, if that is longer than the node's period."""
+    """The time from one reading to the next, if that is longer than the node's period."""
     rate_hz: float | None = Field(default=None, gt=0)
     """The sampling rate that the chip's own rate and filter are set for, if that is not the node's."""
     settings: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
@@ -136,7 +136,7 @@ class Sensor(Calls):
         return self.replace(**dict.fromkeys(self.calls))
 
     def over(self, other: "Sensor | None") -> "Sensor":
-        """This one, with whatever it leaves unsaid taken from the other."""
+        """Return this sensor, with its unset fields and settings taken from `other`."""
         if other is None:
             return self
         stated = {key: value for key, value in self if value is not None}

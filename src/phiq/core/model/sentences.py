@@ -28,13 +28,13 @@ def purpose(design: Design) -> str:
 
 
 def class_titles(design: Design) -> tuple[str, ...]:
-    """An anomaly is no value of the label."""
+    """Return the classes' titles. The anomaly class gets its bare name, since it is no value of the label column."""
     titles = design.labels.titles
     return (titles[0], design.labels.names[1]) if design.finds_anomalies else titles
 
 
 def row_name(design: Design) -> str:
-    """What each decision is of."""
+    """Return the word for what each decision is about: row, event or window."""
     return "row" if not design.window else "event" if design.window.trigger else "window"
 
 
@@ -93,7 +93,7 @@ def _schedule_lines(design: Design) -> Iterator[str]:
 
 
 def _length_line(length: int, trials: Sequence[LengthTrial]) -> str:
-    """Why `--window auto` chose this length."""
+    """Say why `--window auto` chose this length."""
     why = "did as well as any that it tried" if len(trials) > 1 else "alone suits the log and the device"
     errors = ", ".join(f"{percent(each.error)} at {each.length:,}" for each in trials)
     return f"phiq chose {length:,} samples, which {why} (errors in quick trials: {errors})."
@@ -122,7 +122,7 @@ def between(limits: Range) -> str:
 
 
 def confusion_table(result: Evaluation, labels: Labels) -> list[tuple[str, ...]]:
-    """Of many classes: a heading, and a row for each true class, with its own rates."""
+    """Return the confusion table for more than two classes: a heading, and each true class's counts and rates."""
     assert result.confusion and result.class_errors
     decided, ranges = (
         [sum(column) for column in zip(*result.confusion, strict=True)],
@@ -137,7 +137,7 @@ def confusion_table(result: Evaluation, labels: Labels) -> list[tuple[str, ...]]
 
 
 def reasons(made: Provenance) -> Iterator[str]:
-    """Each reason for the verdict, and then each thing to do."""
+    """Yield each reason for the verdict, and then each piece of advice."""
     yield from (f"{each.why}." for each in made.reasons or ())
     yield from (f"Next: {advice}." for advice in dict.fromkeys(each.advice for each in made.reasons or ()))
 
@@ -168,7 +168,7 @@ def held_out_lines(held: HeldOut, made: Provenance) -> Iterator[str]:
 
 
 def _baselines(held: HeldOut, capped: bool) -> str:
-    """By the measure that the design was made for."""
+    """Compare the design with a fixed answer and with evenly spaced thresholds, by the measure that it was made for."""
     assert held.uniform_error is not None and held.guessing_cost is not None
     if not held.weighted or held.uniform_cost is None:
         measure, costs = "By error", (held.error, held.guessing, held.uniform_error)
@@ -218,7 +218,7 @@ def event_lines(events: Events) -> Iterator[str]:
 
 
 def sensor_table(made: Provenance) -> list[tuple[str, ...]]:
-    """What each sensor with a cost buys, on unseen rows. The first row is the heading."""
+    """Return a table of the held-out error with and without each sensor that has a cost. Row 0 is the heading."""
     figure = "weighted error" if made.held_out and made.held_out.weighted else "error"
     rows: list[tuple[str, ...]] = [("sensor", f"{figure} with it", "without it", "points saved", "its cost", "outcome")]
     for each in made.sensors or ():

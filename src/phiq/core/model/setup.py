@@ -29,7 +29,7 @@ def same_period(period_ms: float, logged_ms: float) -> bool:
 
 
 class Budget(Frozen):
-    """Bytes for the whole image and for the decision code, and cycles for the slowest decision."""
+    """Limits on the bytes of the whole image and of the decision code, and on the cycles of the slowest decision."""
 
     flash: _Limit = None
     ram: _Limit = None
@@ -37,7 +37,7 @@ class Budget(Frozen):
     cycles: _Limit = None
 
     def exceeded(self, **measured: int | None) -> tuple[str, ...]:
-        """A sentence for each of these figures that is over its budget."""
+        """Return a sentence for each measured figure that is over its budget."""
         return tuple(
             f"{name} is {figure:,}, over its budget of {limit:,}"
             for name, figure in measured.items()
@@ -46,7 +46,7 @@ class Budget(Frozen):
 
 
 class Battery(Frozen):
-    """For the report's estimate of its life. The chip's currents are phiq's own figures unless given."""
+    """Inputs to the report's estimate of battery life. The chip's currents are phiq's own figures unless given."""
 
     capacity_mah: _Positive = 2000
     board_ua: Current = 0
@@ -61,15 +61,15 @@ class Setup(Frozen):
     period_guessed: bool | None = None
     """Whether the log has times in an unknown unit, and the user gave no period. No node with sensors is made then."""
     alarm_pin: AlarmPin | None = None
-    """The board's own if None. A leading ! means active low, and "none" that there is none."""
+    """None means the board's default pin, "none" means no pin, and a leading ! means active low."""
     alarm_classes: tuple[str, ...] | None = None
-    """Those of many classes that raise the pin. If None, all but class 0."""
+    """With more than two classes, those that raise the alarm pin. None means all but class 0."""
     alarm_guessed: bool | None = None
-    """Whether neither the user nor the classes' names said which should raise it. No pin is driven then."""
+    """Whether neither the user nor the classes' names said which class is the alarm. No pin is driven then."""
     fault_pin: AlarmPin | None = None
-    """It is on while a sensor has failed. A leading ! means active low."""
+    """A pin that is on while a sensor has failed. A leading ! means active low."""
     on_fault: OnFault | None = None
-    """What a failed sensor does to the alarm pin. If None, it raises it unless there is a fault pin."""
+    """What a failed sensor does to the alarm pin. If None, it raises the alarm unless there is a fault pin."""
     lock: bool | None = None
     """Whether the firmware can be locked, so that it obeys only a host that has the project's key."""
     adc_bits: AdcBits | None = None
@@ -83,14 +83,14 @@ class Setup(Frozen):
     wake: Wake | None = None
     """With a window: the node sleeps until this chip finds motion."""
     power_pin: AlarmPin | None = None
-    """It powers the sensors while they are read. A leading ! means active low."""
+    """A pin that powers the sensors while they are read. A leading ! means active low."""
     settle_ms: Settling | None = None
     battery: Battery | None = None
     currents_ma: dict[str, Current] | None = None
-    """Each sensor's, while it has power."""
+    """The current that each sensor draws while it has power."""
     limits: Limits | None = None
     made_with: dict[str, tuple[str, ...]] | None = None
-    """The design options that a later spec may repeat. Designs from before this was kept have None."""
+    """The design options that a later spec may repeat. None in older designs."""
 
     @property
     def scheduled(self) -> bool:

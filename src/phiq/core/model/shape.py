@@ -28,7 +28,7 @@ def check_loadable(design: Design) -> None:
 
 
 def widest_rule(rule: Rule) -> Rule:
-    """The one that an image has room for. Having no rule is debouncing by 1 of 1."""
+    """Return the largest rule of this kind, for which an image reserves room. No rule counts as a 1-of-1 debounce."""
     if isinstance(rule, Hysteresis):
         return Hysteresis(rise=MAX_MARGIN, fall=MAX_MARGIN, hold=MAX_HOLD)
     return rule if isinstance(rule, Cusum) else Debounce(needed=1, window=MAX_VOTES)
@@ -57,7 +57,7 @@ def _input_differences(channel: Channel, old: Input) -> list[str]:
 
 
 def differences(new: Design, old: Design) -> list[str]:
-    """Why an image of `old` cannot run `new`, other than for want of room."""
+    """List the reasons why a loadable image of `old` cannot run `new`, other than lack of room."""
     if new.window or new.network or new.randomised:
         return ["it has a window, a network or a dither"]
     known, found = {each.name.casefold(): each for each in old.inputs}, []
@@ -120,7 +120,7 @@ def _setup_differences(new: Design, old: Design) -> list[str]:
 
 
 def in_shape(new: Design, old: Design) -> Design:
-    """The decisions of `new`, on the inputs and wiring of `old`. An input that it does not use gets no threshold."""
+    """Return `new` rearranged onto the inputs and wiring of `old`. An input that `new` lacks gets no threshold."""
     names = [each.name.casefold() for each in old.inputs]
     places = [names.index(channel.name.casefold()) for channel in new.channels]
     own, missing = dict(zip(places, new.channels, strict=True)), [old.no_reading] if old.no_reading else []

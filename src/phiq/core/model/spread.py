@@ -1,4 +1,4 @@
-"""How a design's log was spread, for telling later whether a sensor has changed."""
+"""The distribution of a design's log, kept to tell later whether a sensor has changed."""
 
 from pydantic import Field
 
@@ -7,16 +7,16 @@ from phiq.core.model.rates import Figure
 
 
 class ChannelSpread(Frozen):
-    """In codes, or with a window in values."""
+    """The distribution of one channel in the log: in codes or, with a window, in feature values."""
 
     quantiles: tuple[tuple[int, ...], ...] = Field(min_length=1)
-    """For each class, from its least to its greatest at even shares."""
+    """For each class, evenly spaced quantiles from its least value to its greatest."""
     least_step: Figure
     """The mean change between samples, in the calmest stretch that changed at all."""
     rests: tuple[int, int] | None = None
     """The range of the codes at which a whole stretch stood still."""
     longest_rest: int = 0
-    """In rows."""
+    """The longest run of rows with no change."""
     wander: Figure
     """How far a stretch's distribution strayed from the whole log's, beyond chance."""
 
@@ -27,7 +27,7 @@ class ChannelSpread(Frozen):
 
 class Spread(Frozen):
     rows: tuple[int, ...]
-    """Of each class that the log had."""
+    """The number of rows of each class that the log had."""
     channels: tuple[ChannelSpread | None, ...]
     decisions: tuple[int, ...] | None = None
     """How many of those rows the design gave each decision. Older files do not say."""

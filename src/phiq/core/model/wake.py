@@ -16,7 +16,7 @@ Compared = Literal["reference", "previous"]
 class Wake(Frozen):
     sensor: SensorName
     axes: tuple[Input, ...] = Field(min_length=1)
-    """Those of the chip's axes that the log has. The node reads them, whether or not a feature does."""
+    """The chip's axes that the log has. The node reads them, whether or not a feature does."""
     steps: int = Field(ge=1, le=0xFF)
     """The threshold, as the chip's register holds it."""
     step_codes: float = Field(gt=0)
@@ -24,18 +24,18 @@ class Wake(Frozen):
     period_ms: float = Field(gt=0)
     """How often the chip looks for motion."""
     start_ms: float = Field(ge=0)
-    """From the interrupt to the node's first sample."""
+    """The time from the interrupt to the node's first sample."""
 
     @property
     def threshold(self) -> int:
-        """An axis has moved when its code has changed by more than this."""
+        """Return the threshold in codes. An axis has moved when its code changes by more than this."""
         return round(self.steps * self.step_codes)
 
     def on(self, inputs: Mapping[str, Input]) -> Self:
-        """The same, for the inputs that have its axes' names."""
+        """Return a copy with each axis replaced by the input of that name in `inputs`, if there is one."""
         return self.replace(axes=[inputs.get(each.name, each) for each in self.axes])
 
 
 def still_samples(length: int) -> int:
-    """If so many samples are still at the start of a window of this length, the node drops it and sleeps."""
+    """Return how many still samples at the start of a window make the node drop the window and sleep."""
     return max(length // 4, 2)
