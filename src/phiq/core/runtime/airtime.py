@@ -25,14 +25,14 @@ class Traffic:
 
 
 def lora_seconds(payload: int, spreading_factor: int) -> float:
-    """A LoRaWAN uplink at 125 kHz, with coding rate 4/5 and a preamble of 8 symbols."""
+    """Return the airtime of a LoRaWAN uplink at 125 kHz, with coding rate 4/5 and a preamble of 8 symbols."""
     bits_a_symbol = spreading_factor - 2 * (spreading_factor >= 11)
     blocks = math.ceil((8 * (payload + LORAWAN_BYTES) - 4 * spreading_factor + 44) / (4 * bits_a_symbol))
     return (12.25 + 8 + 5 * blocks) * (1 << spreading_factor) / 125_000
 
 
 def daily_traffic(design: Design) -> dict[str, tuple[Traffic, Traffic]]:
-    """Each node's; and that of its codes, in packets with the same header, delay and limit on size."""
+    """Return each node's daily traffic, and that of its raw codes with the same header, delay and size limit."""
     network, found = design.network, {}
     assert network
 
@@ -52,7 +52,7 @@ def daily_traffic(design: Design) -> dict[str, tuple[Traffic, Traffic]]:
 
 
 def airtime_warnings(design: Design) -> Iterator[str]:
-    """Where its busiest node would break a limit of LoRa networks."""
+    """Yield a warning for each limit of LoRa networks that the busiest node would break."""
     assert design.network
     needs = {name: ours.airtime_seconds for name, (ours, _) in daily_traffic(design).items()}
     name, seconds = max(needs.items(), key=itemgetter(1))

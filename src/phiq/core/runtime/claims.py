@@ -1,4 +1,4 @@
-"""Whether one device sends a node's packets, or two do: by their ids, and failing that by their sequence numbers."""
+"""Detecting when two devices send as one node: by their ids, and failing that by their sequence numbers."""
 
 from array import array
 from enum import Enum, auto
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from phiq.core.runtime.gateway import REMEMBERED
 
-TURNS = 16  # from one sequence to the other, each time with a new highest number, before they are called two devices
+TURNS = 16  # switches between two rising sequences before they count as two devices
 PATIENCE = 8  # packets that a device may lose in a row, and still count as live
-MOST_FORMER = 4  # devices
+MOST_FORMER = 4  # replaced devices that are remembered
 MOST_STRAYS = 1024  # packets in a row that continue neither sequence, before both are given up
 _MARKS = 256
 _SKIPPED, _BEFORE = 0, -1
@@ -40,7 +40,7 @@ class _Run:
         self.marks[sequence % _MARKS] = mark
 
     def explains(self, sequence: int, mark: int) -> bool:
-        """Whether this is one of its packets again, or one that was overtaken."""
+        """Whether a packet repeats one of this run's, or is one of them that arrived late. `mark` is its hash."""
         back, own = (self.head - sequence) & 0xFFFF, self.marks[sequence % _MARKS]
         return back < _MARKS and (own in (mark, _SKIPPED) or (own == _BEFORE and back < REMEMBERED))
 
@@ -51,7 +51,7 @@ class _Run:
 
 
 class Claim:
-    """One node's. Its size is bounded, however many devices claim the node."""
+    """Tracks which device sends as one node. Its size is bounded, however many devices claim the node."""
 
     def __init__(self, batch: int, heartbeat: int) -> None:
         """`heartbeat` is 1 for a node that is never silent."""
@@ -66,6 +66,7 @@ class Claim:
         self._turns = self._alone = self._strays = 0
 
     def hear(self, sequence: int, payload: bytes, period: int, device: str | None) -> Finding | None:
+        """Record a packet. Return what it shows about the node's device, or None if there is nothing to report."""
         if device is not None:
             if device != self._device and (finding := self._change(device, sequence, period)):
                 return finding
@@ -93,7 +94,7 @@ class Claim:
             del self._former[(gone or [*self._former])[-1]]
         self._former[before] = spell
         self._run, self._other, self._turns, self._alone = None, None, 0, 0
-        # One that is back from repair has been away for long, and has booted since.
+        # A device that is back from repair has been away for long, and has rebooted since.
         stayed_on = earlier and (recent or sequence > earlier.sequence)
         overlaps = spell.first <= period < spell.last - 1  # as when two rooms' files are joined end to end
         if stayed_on or overlaps or self.rivals:
@@ -102,7 +103,10 @@ class Claim:
         return Finding.REPLACED
 
     def _follow(self, sequence: int, mark: int) -> None:
-        """One device's repeats and overtaken packets raise no sequence, and after its reboot only one goes on."""
+        """Assign a packet to one of two rising sequences, and declare a clash if both keep rising.
+
+        One device cannot cause that: repeats and late packets raise no sequence, and after a reboot only one rises.
+        """
         runs = [run for run in (self._run, self._other) if run]
         ahead = {run: steps for run in runs if 0 < (steps := (sequence - run.head) & 0xFFFF) <= REMEMBERED}
         if any(run.explains(sequence, mark) for run in runs):

@@ -1,4 +1,4 @@
-"""What a design remembers of its log's spread, and the counts that later readings are compared by."""
+"""Measuring the distribution of a design's log, and the histograms that later readings are compared by."""
 
 from dataclasses import dataclass
 
@@ -21,10 +21,10 @@ MARGIN = 0.1  # of the logged range; a reading further out than this has left it
 
 @dataclass(frozen=True)
 class Tally:
-    """One channel's readings, as a node counts them."""
+    """A histogram of one channel's readings and how much they change, as a node counts them."""
 
     bounds: Floats
-    """Between the bins."""
+    """The boundaries between the bins."""
     counts: Ints
     mean_step: float
     still: int
@@ -43,7 +43,7 @@ class Tally:
 
     @property
     def below(self) -> Floats:
-        """The share of them below each bound."""
+        """Return the share of the readings below each bound."""
         return np.cumsum(self.counts)[:-1] / max(self.rows, 1)
 
 
@@ -52,12 +52,12 @@ def _bounds(edges: Ints) -> Floats:
 
 
 def shares_below(spread: ChannelSpread, bounds: Floats) -> Floats:
-    """A row for each bound, and a column for each class."""
+    """Return the share of the logged readings below each bound, with a row per bound and a column per class."""
     return np.transpose([np.interp(bounds, own, np.linspace(0, 1, len(own))) for own in spread.quantiles])
 
 
 def _edges(spread: ChannelSpread | None, scale: Scale) -> Ints:
-    """Every class gets as many, however rare. The outer two mark the end of the logged range."""
+    """Return the bin edges. Every class gets as many, however rare, and the outer two enclose the logged range."""
     if spread is None:
         return np.full(BINS - 1, scale.low)
     (low, high), inner = spread.range, np.quantile(np.concatenate(spread.quantiles), np.linspace(0, 1, BINS - 1)[1:-1])
@@ -66,6 +66,7 @@ def _edges(spread: ChannelSpread | None, scale: Scale) -> Ints:
 
 
 def remembered(design: Design) -> Spread:
+    """Return the spread that the design stored of its log, or raise InputError if it has none."""
     spread = design.made and design.made.spread
     if not spread or len(spread.channels) != len(design.channels):
         raise InputError(f"design {design.hash} does not say how its log was spread; run `phiq design` on that again")
@@ -77,7 +78,7 @@ def edges_of(design: Design) -> list[Ints]:
 
 
 def _stretches(values: Ints, length: int) -> Ints:
-    """A row for each of some that are spread along the log."""
+    """Return evenly spaced stretches of `length` values, one per row."""
     length = min(length, len(values))
     starts = np.linspace(0, len(values) - length, min(2 * len(values) // length, MOST_STRETCHES)).astype(np.int64)
     return values[starts[:, None] + np.arange(length)]  # type: ignore[no-any-return]

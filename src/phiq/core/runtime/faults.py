@@ -19,7 +19,7 @@ DROPOUT_GAP = 1 / 16  # of the greatest code
 
 
 def without_dropouts(codes: Ints) -> Ints:
-    """Without a few lone codes of about 0, far below the rest, as from a loose wire or the first reading after a reset.
+    """Remove a few lone codes near 0, far below the rest, as from a loose wire or the first reading after a reset.
 
     They are too brief to be a fault, and do not show that the sensor can give 0, so that rail is still watched.
     """
@@ -32,7 +32,7 @@ def without_dropouts(codes: Ints) -> Ints:
 
 
 class FaultTimes(NamedTuple):
-    """Both count the device's own periods."""
+    """How long a fault takes to begin and to clear, in the device's own periods."""
 
     after: int
     """An input that has been bad for this long is in fault."""
@@ -56,7 +56,7 @@ def fault_times(program: Program) -> FaultTimes:
 
 
 def _memory(rule: Rule) -> int:
-    """The decisions that a rule is given to raise an alarm again. One that adds up evidence has no fixed number."""
+    """Return how many decisions a rule gets to raise an alarm again. A rule that sums evidence has no exact number."""
     if isinstance(rule, Argmax):
         return 0
     if isinstance(rule, Debounce):
@@ -65,7 +65,7 @@ def _memory(rule: Rule) -> int:
 
 
 class FaultMonitor:
-    """Inputs are known by their number. In each sample, some may be `absent` and others `at_rail`."""
+    """Tracks faults and the alarm. Inputs go by number, and in each sample some may be `absent` or `at_rail`."""
 
     def __init__(self, inputs: int, times: FaultTimes) -> None:
         self.alarm = False
@@ -79,7 +79,7 @@ class FaultMonitor:
         return any(self._held[k] for k in (*absent, *at_rail))
 
     def step(self, absent: Collection[int], at_rail: Collection[int], raises: bool | None) -> None:
-        """`raises` is whether the design's decision is an alarm, or None if it made none."""
+        """Advance by one period. `raises` is whether the design's decision is an alarm, or None if it made none."""
         if self._settled and raises == self.alarm and not (absent or at_rail):  # nearly every period of a gateway
             return
         (after, recovery, forgiven), self.failed = self._times, None

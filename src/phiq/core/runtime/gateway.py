@@ -51,13 +51,13 @@ class Fused(_Fused):
     fault: str | None = None
     """A channel that is in fault, if any is."""
     reliable: bool = True
-    """False if no channel was heard; or if the decision is calm during a fault, or while an alarm is held."""
+    """False if no channel was heard, or if the decision is no alarm during a fault or while an alarm is held."""
     alarm: bool = False
     """Whether a centre's alarm pin would be on: for the decision, an alarm that is held, or a fault."""
 
 
 class Centre:
-    """What every gateway of one design has in common."""
+    """The tables, rule and packet layouts that all gateways of one design share."""
 
     def __init__(self, design: Design) -> None:
         program = program_of(design)
@@ -72,7 +72,7 @@ class Centre:
         self._raises, self._fault_alarms = share.setup.alarms(share.labels), share.setup.fault_alarms
 
     def decide(self, periods: Sequence["Period"]) -> list[Fused]:
-        """Of any gateways, each one's in order. A call costs far more than a period does."""
+        """Decide a batch of periods, since a call costs far more than a period. Each gateway's must be in order."""
         if not periods:
             return []
         gateways, times, rows, missing, suspects = zip(*periods, strict=True)
@@ -105,7 +105,7 @@ class Centre:
 
 
 Period = tuple["Gateway", float, bytes, list[str], Set[int]]
-"""Ready to be decided: its gateway and time, its symbols in the nodes' order, missing nodes and suspect channels."""
+"""A period to be decided: its gateway and time, its symbols in the nodes' order, missing nodes and suspect channels."""
 
 
 @dataclass(slots=True)
@@ -114,19 +114,22 @@ class _Sender:
     place: slice
     sequence: int = 0
     seen: int = 0
-    """Bit k is for the sequence number k before the newest. 0 until it has been heard."""
+    """A mask whose bit k says that the sequence number k before the newest has arrived. 0 until the node is heard."""
     heard: int = 0
     """The period of its newest sample."""
 
 
 class Gateway:
-    """Times are in milliseconds, on any clock. A period is decided once `batch` more have ended."""
+    """Sorts one site's packets into periods, and decides each period once `batch` more have ended.
+
+    Times are in milliseconds, on any clock.
+    """
 
     def __init__(self, design: Design | Centre, name: str | None = None) -> None:
         self.centre = centre = design if isinstance(design, Centre) else Centre(design)
         self.name, self.counts = name, Counts()
         self.memory: Any = None
-        """The rule's."""
+        """The state that the rule keeps between periods."""
         self.monitor = FaultMonitor(len(centre.names), centre.fault_times)
         self._suspect = frozenset[int]()
         self.tag, self.period_ms = centre.tag, centre.period_ms
@@ -141,22 +144,22 @@ class Gateway:
 
     @property
     def place(self) -> str:
-        """To begin a message with."""
+        """Return the prefix that names this site in a message."""
         return "" if self.name is None else f"site {self.name!r}: "
 
     def advance(self, now_ms: int) -> Iterator[Fused]:
-        """The decisions that have come due. Call it before each `receive`, and whenever time passes."""
+        """Yield the decisions that have come due. Call this before each `receive`, and whenever time passes."""
         for period in self.due(now_ms):
             yield from self.centre.decide([period])
 
     def is_due(self, now_ms: int) -> bool:
-        """False if `due` has nothing to do, as for most packets."""
+        """Whether `due` has anything to do at this time. For most packets it has not."""
         return now_ms // self.period_ms != self._now or self._stale >= MOST_STALE
 
     def due(self, now_ms: int) -> Iterator[Period]:
-        """As `advance`, for a caller that decides many periods at once."""
+        """Advance the clock and yield the periods that are ready, undecided, so that many can be decided at once."""
         period = now_ms // self.period_ms
-        if clock_ahead := self._stale >= MOST_STALE:  # a wrong time has taken it ahead of the packets'
+        if clock_ahead := self._stale >= MOST_STALE:  # a wrong time has put the clock ahead of the packets
             logger.warning(
                 f"{self.place}packets keep coming with times in the past, "
                 "so the gateway has set its clock back to theirs"
@@ -172,13 +175,13 @@ class Gateway:
                 yield closed
 
     def waiting(self) -> Iterator[Period]:
-        """At the end: the periods that have samples, and still wait for more."""
+        """Close and yield the periods that have samples and still wait for more, as when the input ends."""
         while self._now is not None and self._now - self._wait <= self._last:
             if closed := self._close():
                 yield closed
 
     def _admits(self, number: int, sequence: int, payload: bytes, period: int, device: str | None) -> bool:
-        """Whether to take a valid packet as that node's. The C centre takes them all."""
+        """Whether to accept a valid packet as coming from node `number`. The C centre accepts them all."""
         return True
 
     def receive(self, payload: bytes, now_ms: int, device: str | None = None) -> None:
@@ -198,7 +201,7 @@ class Gateway:
             return
         assert self._now is not None
         follows = node.seen and sequence == (node.sequence + 1) & 0xFFFF
-        if follows:  # nearly every packet, so it is spared the call
+        if follows:  # nearly every packet, so skip the call to _is_new
             node.sequence, node.seen = sequence, (node.seen << 1 | 1) & _WINDOW
         elif not self._is_new(node, sequence, period):
             return
@@ -230,7 +233,7 @@ class Gateway:
             self._last = end
 
     def _is_new(self, node: _Sender, sequence: int, period: int) -> bool:
-        """For a packet that is not simply the next."""
+        """Whether to use a packet that is out of sequence. Count the loss, reboot, repeat or late arrival it shows."""
         ahead, back, idle = (
             (sequence - node.sequence) & 0xFFFF,
             (node.sequence - sequence) & 0xFFFF,
@@ -257,13 +260,14 @@ class Gateway:
         return True
 
     def _restarted(self, sequence: int, ahead: int, idle: int) -> bool:
-        """Whether a sequence that has passed 0 began again, because the node had no time to send all those between.
+        """Whether a sequence number that wrapped means a reboot, as the node had no time to send the packets between.
 
         Its clock may run an eighth fast, and failing sensors may halve its batches.
         """
         return sequence == 0 or (ahead > SPARE and (ahead - ahead // 8 - SPARE) * (self._wait + 1) // 2 > idle)
 
     def _close(self) -> Period | None:
+        """Move on by one period. Return the oldest open one with absent nodes filled in, or None before any data."""
         assert self._now is not None
         period, missing = self._now - self._wait, []
         row = self._rows[period % len(self._rows)]

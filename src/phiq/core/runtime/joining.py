@@ -15,8 +15,8 @@ from phiq.core.logs.log import Log, run_starts
 from phiq.core.logs.recordings import GAP
 
 LONGEST_PAUSE = 3600  # seconds; a file that starts later than this is another session
-FEWEST_SEAMS = 8  # between files, for the readings alone to show that they run on
-NEARER = 0.5  # a seam's step, at most, as a share of the step to an unrelated file
+FEWEST_SEAMS = 8  # joins between files that are needed for the readings alone to show continuity
+NEARER = 0.5  # the largest step across a join, as a share of the step to an unrelated file
 
 Chain = list[int]
 """Files by their numbers, in the order that they were written."""
@@ -33,9 +33,9 @@ class Joined(Log):
 
 
 def joined(log: Log, by_readings: bool = True) -> Log:
-    """The log as if the files that follow each other had been saved as one.
+    """Return the log as if the files that follow each other had been saved as one.
 
-    Their times show which do. Failing that, their readings may, if `by_readings` allows it.
+    The times show which files follow each other. Failing that, the readings may, if `by_readings` allows it.
     """
     if len(set(log.paths)) < 2 or isinstance(log, Joined):
         return log
@@ -70,7 +70,7 @@ def _same_subject(log: Log, files: list[Ints]) -> Callable[[int, int], bool]:
 
 
 def _by_time(log: Log, files: list[Ints], by_name: list[int]) -> tuple[list[Chain], float]:
-    """The chains, and the longest step in time that is not a gap."""
+    """Chain the files by their times. Return the chains, and the longest step in time that is not a gap."""
     chains = [[k] for k in by_name]
     if log.times is None:
         return chains, 0
@@ -89,13 +89,13 @@ def _by_time(log: Log, files: list[Ints], by_name: list[int]) -> tuple[list[Chai
 
 
 def _span(times: Floats) -> tuple[float, float]:
-    """A file's first and last time. One that has none follows nothing, and nothing follows it."""
+    """Return a file's first and last time. With no times, return a span that can join no other."""
     known = times[np.isfinite(times)]
     return (float(known[0]), float(known[-1])) if len(known) else (np.inf, -np.inf)
 
 
 def _readings_run_on(log: Log, files: list[Ints]) -> bool:
-    """Whether each file starts where the last one of its class ended, far more nearly than any other does."""
+    """Whether each file starts far nearer to where the previous one ended than unrelated files of its class do."""
     seams = np.array([(one[-1], other[0]) for one, other in pairwise(files)], np.int64).reshape(-1, 2)
     seams = seams[log.classes[seams[:, 0]] == log.classes[seams[:, 1]]]
     if len(seams) < FEWEST_SEAMS:
@@ -108,7 +108,7 @@ def _readings_run_on(log: Log, files: list[Ints]) -> bool:
 
 
 def _as_files(log: Log, chains: list[Ints], longest_step: float) -> Joined:
-    """Each chain of rows becomes a file, with a new recording only where one file would have had one."""
+    """Make one file of each chain of rows, with a new recording only where a single file would have had one."""
     order, sizes = np.concatenate(chains), [len(rows) for rows in chains]
     moved, chain = log.rows(order), np.repeat(np.arange(len(chains)), sizes)
     runs_on = np.diff(moved.files) != 0

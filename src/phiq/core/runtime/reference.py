@@ -1,6 +1,6 @@
 """The one evaluation of a Design in Python. Devices are held to it, and every reported rate comes from it.
 
-Codes have a column for each channel. For a design with features, `per_decision` makes them, for `on_values`.
+Codes have a column for each channel. For a design with features, get the codes and the design from `per_decision`.
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _BLOCK = 1 << 16  # lookups at a time; this many stay in the processor's cache
 
 @dataclass(frozen=True)
 class Answers:
-    """What a mote makes of each row of codes."""
+    """The symbols, scores and decision that a mote gives for each row of codes."""
 
     symbols: Ints
     scores: Ints
@@ -29,7 +29,7 @@ class Answers:
 
     @property
     def score(self) -> Ints:
-        """Of class 1, which with two classes is all there is."""
+        """Return the scores of class 1, which with two classes are the only scores."""
         return self.scores[:, 0]
 
     def __getitem__(self, rows: slice | Ints) -> "Answers":
@@ -37,7 +37,7 @@ class Answers:
 
 
 class Evaluator:
-    """γ and the rule, for symbols that come in any number of pieces."""
+    """Applies a design's tables and rule to symbols, which may come in any number of batches."""
 
     def __init__(self, design: Design) -> None:
         tables, self._rule, self._modes = design.tables, design.rule, design.fusion.modes
@@ -50,7 +50,7 @@ class Evaluator:
         self._memory: Any = None
 
     def sums(self, symbols: Ints) -> Ints:
-        """A column for each class from 1, or for each mode."""
+        """Return the bias plus the tables' entries, with a column for each class from 1, or for each mode."""
         total, step = np.empty((len(symbols), len(self._bias)), np.int64), _BLOCK // max(len(self._starts), 1) + 1
         for at in range(0, len(symbols), step):
             places = (symbols[at : at + step] @ self._strides).T.astype(np.int64) + self._starts[:, None]
@@ -62,7 +62,7 @@ class Evaluator:
         return sums.min(axis=1, keepdims=True) if self._modes else sums
 
     def run(self, symbols: Ints) -> Answers:
-        """These rows follow those of the last call."""
+        """Score and decide rows of symbols, carrying on the rule's state from the last call."""
         total = self.scores(symbols)
         decision, self._memory = self._rule.run(total, self._memory)
         return Answers(symbols, total, decision)
@@ -73,7 +73,7 @@ def intervals(channel: Channel, own: Ints) -> Ints:
 
 
 def quantize(design: Design, codes: Ints) -> Ints:
-    """Each interval's own symbol, before any dither."""
+    """Return the symbol of each code's interval, before any dither."""
     symbols = np.empty((len(codes), len(design.channels)), dtype=np.int64, order="F")
     for column, channel, own in zip(symbols.T, design.channels, codes.T, strict=True):
         column[:] = np.array(channel.symbols)[intervals(channel, own)]
@@ -85,12 +85,12 @@ def scores(design: Design, symbols: Ints) -> Ints:
 
 
 def decide(design: Design, symbols: Ints) -> Ints:
-    """Each sample's own winner, before any rule with memory."""
+    """Return each sample's highest-scoring class, before any rule with memory."""
     return winner(scores(design, symbols))
 
 
 def strangest(design: Design, symbols: Ints) -> Ints:
-    """Of an anomaly design: the channel that adds most to each row's score, in the mode that is nearest to it."""
+    """Return the channel that adds most to each row's anomaly score, in the normal mode nearest to that row."""
     mode = Evaluator(design).sums(symbols).argmin(axis=1)
     added = np.zeros(symbols.shape, np.int64)
     for table in design.tables:
@@ -100,14 +100,14 @@ def strangest(design: Design, symbols: Ints) -> Ints:
 
 
 def draws(seed: int, count: int) -> Ints:
-    """The top halves of the generator's next 32-bit states."""
+    """Return the top 16 bits of the random generator's next `count` states."""
     powers = np.cumprod(np.r_[1, np.full(count, MULTIPLIER)], dtype=np.uint32)
     states = powers[1:] * np.uint32(seed) + np.cumsum(powers[:-1], dtype=np.uint32) * np.uint32(INCREMENT)
     return (states >> 16).astype(np.int64)
 
 
 def _dithers(design: Design, codes: Ints) -> list[tuple[int, Bools, int, int]]:
-    """Each dither's channel, the rows that lie in its interval, its symbol and its chance."""
+    """List each dither's channel, the rows that lie in its interval, its symbol and its chance."""
     return [
         (c, intervals(channel, own) == dither.interval, dither.symbol, dither.chance)
         for c, (channel, own) in enumerate(zip(design.channels, codes.T, strict=True))
@@ -116,7 +116,7 @@ def _dithers(design: Design, codes: Ints) -> list[tuple[int, Bools, int, int]]:
 
 
 def answer(design: Design, codes: Ints, seed: int = 0, recordings: Ints | None = None) -> Answers:
-    """A row for each step of a mote that starts from `seed`. The rule starts afresh wherever `recordings` changes."""
+    """Run the design on each row of codes, as a mote seeded with `seed` does. The rule restarts at each recording."""
     symbols, dithers = quantize(design, codes), _dithers(design, codes)
     # Every step draws once for each dither, whether or not its value is in the interval.
     luck = draws(seed, len(codes) * len(dithers)).reshape(len(codes), len(dithers))
@@ -127,12 +127,12 @@ def answer(design: Design, codes: Ints, seed: int = 0, recordings: Ints | None =
 
 
 def summary(scorer: Design, codes: Ints) -> Ints:
-    """The values of a node's summary, given the design whose score it is."""
+    """Return the values of a node's summary, given the design whose score the summary is."""
     return np.where((codes == scorer.no_reading).all(axis=1), codes[:, 0], answer(scorer, codes).score)
 
 
 def sent(node: Design, codes: Ints, seed: int = 0) -> Ints:
-    """The symbols that a node's share of a design puts in its packets, for each row."""
+    """Return the symbols that a node puts in its packets for each row, given its share of a design."""
     answers = answer(node, codes, seed)
     if not isinstance(node.rule, Levels):
         return answers.symbols
@@ -140,13 +140,13 @@ def sent(node: Design, codes: Ints, seed: int = 0) -> Ints:
 
 
 def decisions(rule: Rule, total: Ints, recordings: Ints | None = None) -> Ints:
-    """The rule's answer to each row of scores. It starts afresh wherever `recordings` changes."""
+    """Apply the rule to each row of scores, starting afresh wherever `recordings` changes."""
     starts = np.flatnonzero(np.diff([0] if recordings is None else recordings)) + 1
     return np.concatenate([rule.run(own)[0] for own in np.split(total, starts)])
 
 
 def alarms(design: Design, codes: Ints, recordings: Ints | None = None) -> Floats:
-    """Each row's chance of deciding 1, over its dithers. For a design that remembers, it is the outcome of one run."""
+    """Return each row's chance of deciding 1, over the dithers. For a rule with memory, return one run's decisions."""
     if design.remembers:
         return answer(design, codes, 0, recordings).decision.astype(np.float64)
     evaluator, dithers = Evaluator(design), _dithers(design, codes)

@@ -26,14 +26,14 @@ class Taken:
 
     cut: Cut
     runs: Ints
-    """Its rule starts afresh wherever this changes."""
+    """A run number for each window. The rule starts afresh wherever it changes."""
     awake: float
-    """The share of the log's time that it spends sampling."""
+    """The share of the log's time that the node spends sampling."""
     lag: int | None
-    """The usual samples from motion to a window's start. None if a decision lasts until the next burst."""
+    """The usual delay in samples from motion to a window's start. None if a decision lasts until the next burst."""
 
     def standing(self, windows: Cut) -> Ints:
-        """For each of these windows, which of its own gives the output then; or ASLEEP."""
+        """For each of `windows`, return the index of the taken window that gives the output then, or ASLEEP."""
         middles, began = windows.starts + windows.length // 2, self.cut.starts - (self.lag or 0)
         latest = np.searchsorted(np.maximum(began, self.cut.firsts), middles, "right") - 1
         if self.lag is None or not len(began):
@@ -45,7 +45,7 @@ class Taken:
         return self.cut.values(design.window_features, by_name(design.inputs, codes))
 
     def decisions(self, design: Design, codes: Ints) -> Ints:
-        """One for each window, and then class 0, so that ASLEEP is an index too."""
+        """Return each taken window's decision, followed by class 0, so that the index ASLEEP gives class 0."""
         return np.append(reference.answer(design.on_values, self.values(design, codes), 0, self.runs).decision, 0)
 
 
@@ -73,12 +73,12 @@ def taken_windows(design: Design, codes: Mapping[str, Ints], recordings: Ints) -
 
 
 def chip_stride(wake: Wake, period_ms: float) -> int:
-    """The log's samples from one of the sleeping chip's readings to the next."""
+    """Return the number of the log's samples from one of the sleeping chip's readings to the next."""
     return max(round(wake.period_ms / period_ms), 1)
 
 
 def _wakings(wake: Wake, axes: Ints, length: int, period_ms: float) -> Iterator[tuple[int, list[int], int]]:
-    """In one recording: the sample at which the node wakes, its windows' starts, and that at which it sleeps again."""
+    """Yield each waking in one recording, in samples: when the node wakes, its windows' starts, and when it sleeps."""
     stride, still, slept = chip_stride(wake, period_ms), still_samples(length), 0
     while (found := _first_motion(wake, axes[slept::stride])) is not None:
         woke = slept + found * stride
@@ -90,19 +90,22 @@ def _wakings(wake: Wake, axes: Ints, length: int, period_ms: float) -> Iterator[
 
 
 def moves(wake: Wake, axes: Ints) -> bool:
-    """The node's own test of some samples, while it is awake."""
+    """Whether any sample differs from the first by more than the threshold. The node tests this while it is awake."""
     return bool(np.abs(axes - axes[0]).max() > wake.threshold)
 
 
 def changes(wake: Wake, readings: Ints) -> Ints:
-    """What the chip compares with its threshold, for each of its readings. The last dimension has the axes."""
+    """Return the change that the chip compares with its threshold at each reading. The last dimension has the axes."""
     if wake.compares == "reference":
         return np.asarray(np.abs(readings - readings[:1]).max(axis=-1))
     return np.asarray(np.abs(np.diff(readings, axis=0, prepend=readings[:1])).max(axis=-1))
 
 
 def _first_motion(wake: Wake, readings: Ints) -> int | None:
-    """The search widens by doubling, so that its time follows the length of the sleep and not that of the log."""
+    """Return the index of the first reading that wakes the node, or None.
+
+    The search widens by doubling, so that its time follows the length of the sleep and not that of the log.
+    """
     size = _FIRST_BLOCK
     while not len(found := np.flatnonzero(changes(wake, readings[:size]) > wake.threshold)):
         if size >= len(readings):
@@ -112,7 +115,7 @@ def _first_motion(wake: Wake, readings: Ints) -> int | None:
 
 
 def per_output(design: Design, log: Log, codes: Ints) -> tuple[Design, Log, Ints, Ints]:
-    """As `per_decision`, for just the windows that the node takes; and the runs within which its rule remembers."""
+    """Return what `per_decision` does, for just the windows that the node takes, and the rule's run numbers."""
     if not (design.scheduled and design.window):
         design, log, codes = per_decision(design, log, codes)
         return design, log, codes, log.recordings
@@ -127,7 +130,7 @@ def per_output(design: Design, log: Log, codes: Ints) -> tuple[Design, Log, Ints
 
 
 def outputs(design: Design, log: Log, codes: Ints) -> Ints:
-    """What the node outputs during each of the windows that it would take if it never slept."""
+    """Return the node's output during each of the windows that it would take if it never slept."""
     assert design.window
     named = by_name(design.inputs, codes)
     taken = taken_windows(design, named, log.recordings)

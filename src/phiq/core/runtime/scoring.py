@@ -1,4 +1,4 @@
-"""Setting a design's final decisions beside a log's labels."""
+"""Scoring a design's final decisions against a log's labels."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,10 @@ from phiq.core.runtime.windowing import per_decision, untriggered
 
 
 def count_events(decisions: Ints, log: Log, alarming: Sequence[bool] = ()) -> Events:
-    """Every row of `log` has a class, and a decision. `alarming` says which classes alarm, or else all but 0 do."""
+    """Count the events, false alarms and delays of decisions against a log in which every row has a class.
+
+    `alarming` says which classes raise the alarm. By default, all but class 0 do.
+    """
     is_alarm = np.array(alarming) if any(alarming) else np.arange(MAX_CLASSES) > 0
     classes, rows, period = log.classes, len(decisions), log.period_ms
     stretches, alarms = (run_starts(each, log.recordings) for each in (classes, decisions))
@@ -46,17 +49,17 @@ def count_events(decisions: Ints, log: Log, alarming: Sequence[bool] = ()) -> Ev
 
 
 def confusion(chances: Floats, classes: Ints) -> Floats:
-    """`chances` has a column for each class: how likely each row is to be decided so."""
+    """Return the expected confusion matrix, given each row's chance of each decision, with a column per class."""
     return np.stack([np.bincount(classes, column, chances.shape[1]) for column in chances.T], axis=1)
 
 
 def two_classes(alarms: Floats) -> Floats:
-    """The chances of both decisions, given that of 1."""
+    """Return a column of chances for each of the two decisions, given the chance of deciding 1."""
     return np.stack([1 - alarms, alarms], axis=1)
 
 
 def evaluation(chances: Floats, classes: Ints, events: Events | None) -> Evaluation:
-    """Among many classes, any but 0 counts as positive, and any wrong class as an error."""
+    """Build an Evaluation from each row's chances. Any class but 0 is positive, and any wrong class is an error."""
     counts = confusion(chances, classes)
     errors = [1 - row[k] / row.sum() if row.any() else None for k, row in enumerate(counts)]
     known = [each for each in errors if each is not None]
@@ -70,7 +73,7 @@ def evaluation(chances: Floats, classes: Ints, events: Events | None) -> Evaluat
 
 
 def evaluate(design: Design, log: Log, codes: Ints) -> Evaluation:
-    """A randomised design's rates are those to expect, and its events are of one run."""
+    """Evaluate a design on a log. A randomised design gets its expected rates, and the events of one run."""
     missed, triggered = untriggered(design, log, codes), design.window and design.window.trigger
     alarming = design.setup.alarms(design.labels)
     scheduled = schedule.outputs(design, log, codes) if design.scheduled else None

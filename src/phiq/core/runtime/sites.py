@@ -15,20 +15,20 @@ MOST_SITES = 10_000
 MOST_NAMED = 100  # devices that are in no site
 LONGEST_NAME = 256
 BURST = 2048  # periods that are decided at once
-CROWD = 8  # packets from each node in one period, which none sends
+CROWD = 8  # packets per node in one period; no node sends so many
 GRACE_SECONDS = 2.0  # before a pause in dated lines counts as time passing
 
 Origin = tuple[str | None, ...]
-"""A line's device, and then the other names that it goes by: an EUI, a topic or a port."""
+"""A line's device id, and then the device's other names: an EUI, a topic or a port."""
 Uplink = tuple[float | None, bytes | None, Origin]
-"""A line's own time in seconds, and its payload. That is empty for a damaged line, and None for an uplink with none."""
+"""A line's time in seconds, payload and origin. The payload is empty if damaged, and None if the uplink has none."""
 Locate = Callable[[Sequence[str]], str | None]
-"""From a device's names to its site's."""
+"""A function that gives a site's name, given a device's names."""
 
 
 @dataclass
 class Tally(Counts):
-    """Beside the counts that the C centre also keeps."""
+    """The counts that the C centre also keeps, and three more that only this centre has."""
 
     no_payload: int = 0
     no_site: int = 0
@@ -36,13 +36,15 @@ class Tally(Counts):
 
 
 class Site(Gateway):
+    """One site's gateway, which also detects two devices that send as one node."""
+
     counts: Tally
 
     def __init__(self, centre: Centre, name: str | None) -> None:
         super().__init__(centre, name)
         self.counts, network = Tally(), centre.network
         self.lead: float | None = None
-        """How far its lines' clock is ahead of ours, in seconds. None until it has been heard."""
+        """How far the times on the site's lines are ahead of our clock, in seconds. None until the site is heard."""
         self._claims = [Claim(network.batch, network.heartbeat if node.quiet else 1) for node in network.nodes]
         self._reported: set[int] = set()
         self._began: tuple[int | None, int] = None, 0
@@ -83,20 +85,20 @@ class Site(Gateway):
 
 
 class Sites:
-    """With no `locate`, there is one site, which has no name."""
+    """Routes each uplink to its site's gateway. With no `locate`, there is one site, which has no name."""
 
     def __init__(self, centre: Centre, locate: Locate | None, listed: Iterable[str], live: bool) -> None:
-        """If it is `live`, the `listed` sites, or the only one, are missed from the start."""
+        """If `live`, the `listed` sites, or the only site, are reported missing even before they are first heard."""
         self._centre, self._locate, self._live = centre, locate, live
         self._tag = centre.tag.to_bytes(2, "little")
         self._rest = Site(centre, None)
-        """The only site; or else it just counts the lines that are in none."""
+        """The only site or, with `locate`, a counter of the lines that belong to no site."""
         self.named = {key(name): Site(centre, name) for name in listed}
         self._routes: dict[Origin, Site] = {}
         self._strangers: set[str] = set()
         self._ready: list[Period] = []
         self.overwritten: str | None = None
-        """The message, once packets with no time have overwritten one another."""
+        """The error message, once packets with no time have overwritten one another."""
 
     @property
     def counts(self) -> Tally:
@@ -106,9 +108,9 @@ class Sites:
         return Tally(*(sum(getattr(each, field.name) for each in every) for field in fields(Tally)))
 
     def receive(self, uplinks: Iterable[Uplink], arrived: float, recorded: bool) -> Iterator[list[Fused]]:
-        """`arrived` is in seconds, by our clock, and `recorded` says that they are a file's.
+        """Route uplinks to their sites, and yield decisions in batches of BURST. The rest are left for `decide`.
 
-        Fewer than a burst of decisions are left for `decide`.
+        `arrived` is in seconds by our clock, and `recorded` says that the uplinks come from a file.
         """
         routes, tag, nowhere = self._routes, self._tag, self._rest if self._locate else None
         for when, payload, origin in uplinks:
@@ -131,7 +133,7 @@ class Sites:
             site.receive(payload, now, origin[0])
 
     def tick(self, now: float) -> Iterator[list[Fused]]:
-        """Time has passed, and every line that arrived before `now` has been received."""
+        """Advance the sites' clocks and yield full batches of decisions. Lines before `now` must be received first."""
         for site in self._deciding():
             if site.lead is not None or self._live:
                 now_ms = int(1000 * (now + site.lead - GRACE_SECONDS if site.lead else now))
@@ -165,7 +167,7 @@ class Sites:
         self.overwritten = message
 
     def _count_unread(self, payload: bytes | None, origin: Origin) -> None:
-        """It founds no site, since other kinds of device may share the stream."""
+        """Count an empty or foreign payload. This creates no site, as other kinds of device may share the stream."""
         site = self._routes.get(origin) or self.named.get(key(self._site_name(origin) or ""), self._rest)
         if payload is None:
             site.counts.no_payload += 1

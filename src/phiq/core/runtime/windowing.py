@@ -32,17 +32,17 @@ def by_name(inputs: Sequence[Input], codes: Ints) -> dict[str, Ints]:
 
 @dataclass(frozen=True)
 class Cut:
-    """Some windows of a run of samples. Past either end of its recording, a window repeats the sample there."""
+    """The positions of some windows in a log. Past either end of its recording, a window repeats the sample there."""
 
     length: int
     starts: Ints
     firsts: Ints
     lasts: Ints
-    """The first and the last row of each one's recording."""
+    """The first and the last row of each window's recording."""
 
     @classmethod
     def of(cls, window: Window, codes: Mapping[str, Ints], recordings: Ints | None = None) -> "Cut":
-        """Every window that a device would begin."""
+        """Return every window that a device would begin on these codes."""
         rows = len(next(iter(codes.values())))
         edges = np.r_[0, np.flatnonzero(np.diff([0] if recordings is None else recordings)) + 1, rows]
         starts = [
@@ -60,7 +60,7 @@ class Cut:
 
     @property
     def ends(self) -> Ints:
-        """Each one's last row."""
+        """Return each window's last row."""
         return np.minimum(self.starts + self.length - 1, self.lasts)
 
     @property
@@ -69,7 +69,7 @@ class Cut:
 
     @property
     def rows(self) -> Ints:
-        """A column for each window."""
+        """Return the row numbers of the samples, with a column for each window."""
         return np.asarray((self.starts + np.arange(self.length)[:, None]).clip(self.firsts, self.lasts))
 
     @property
@@ -78,7 +78,7 @@ class Cut:
         return int(np.minimum(np.diff(np.sort(self.starts)), self.length).sum()) + self.length
 
     def apart_from(self, others: "Cut") -> Bools:
-        """Which share no sample with any of those."""
+        """Whether each window shares no sample with any window in `others`."""
         starts, ends = np.sort(np.maximum(others.starts, others.firsts)), np.sort(others.ends)
         begun = np.searchsorted(starts, self.ends, "right")
         return np.asarray(begun == np.searchsorted(ends, np.maximum(self.starts, self.firsts)))
@@ -96,7 +96,7 @@ class Cut:
         return np.asfortranarray(np.vstack([np.empty((0, len(features)), np.int64), *parts]))
 
     def classes(self, classes: Ints, triggered: bool) -> Ints:
-        """The class of most of each one's samples. After a trigger, any other class outranks class 0."""
+        """Return the class of most of each window's samples. If `triggered`, any other class outranks class 0."""
         if not len(self):
             return np.empty(0, np.int64)
         known = np.unique(classes)
@@ -107,13 +107,13 @@ class Cut:
 
 
 def values_of(features: Sequence[WindowFeature], samples: Mapping[str, Ints]) -> Ints:
-    """A row for each window. `samples` has each input's codes, with a column for each window."""
+    """Return the features' values, a row per window. `samples` has each input's codes, with a column per window."""
     worked = Worked(samples)
     return np.array([feature.values(worked) for feature in features], np.int64).T
 
 
 def window_log(log: Log, cut: Cut, window: Window, features: Sequence[WindowFeature], values: Ints) -> Log:
-    """A row for each window, with the line and the time of its last sample."""
+    """Return a log with a row for each window, which has the line and the time of the window's last sample."""
     period = 1000 / window.rate_hz if window.rate_hz else log.period_ms
     return replace(
         log.rows(cut.ends),
@@ -126,7 +126,7 @@ def window_log(log: Log, cut: Cut, window: Window, features: Sequence[WindowFeat
 
 
 def cut_log(window: Window, log: Log, codes: Mapping[str, Ints]) -> Cut:
-    """The windows that end within their recording. An event's may run on, as if the sensors then stayed still."""
+    """Return the log's windows that end within their recording. A triggered one may run on, as if the sensors froze."""
     cut = Cut.of(window, codes, log.recordings)
     if not window.trigger and not len(cut := cut.finished):
         longest = int(np.bincount(log.recordings).max())
@@ -138,7 +138,7 @@ def cut_log(window: Window, log: Log, codes: Mapping[str, Ints]) -> Cut:
 
 
 def short_recordings(window: Window | None, log: Log) -> list[str]:
-    """A note on those that give no window."""
+    """Return a note on the recordings that are too short for a window, if there are any."""
     sizes = np.bincount(log.recordings)
     if not window or window.trigger or not len(short := np.flatnonzero((sizes > 0) & (sizes < window.length))):
         return []
@@ -147,7 +147,7 @@ def short_recordings(window: Window | None, log: Log) -> list[str]:
 
 
 def _summarised(design: Design, parts: Ints) -> Ints:
-    """Each channel's values, from those of the channels that it is a summary of."""
+    """Return each channel's values, given those of its parts: a summary's score, or a plain channel's own values."""
     shares = np.split(parts, np.cumsum([len(channel.parts) for channel in design.channels])[:-1], axis=1)
     return np.column_stack(
         [
@@ -158,7 +158,7 @@ def _summarised(design: Design, parts: Ints) -> Ints:
 
 
 def per_decision(design: Design, log: Log, codes: Ints) -> tuple[Design, Log, Ints]:
-    """The design, the log and the codes, as they are once features are taken: a row for each decision."""
+    """Compute the features, and return the design, log and codes that follow them, with a row for each decision."""
     if design.summaries:
         _, log, parts = per_decision(design.unsummarised, log, codes)
         values, decided = _summarised(design, parts), design.on_values
@@ -172,14 +172,14 @@ def per_decision(design: Design, log: Log, codes: Ints) -> tuple[Design, Log, In
 
 
 def untriggered(design: Design, log: Log, codes: Ints) -> Ints:
-    """The classes of the stretches that set off no window. Each was taken for class 0."""
+    """Return the class of each labelled stretch that triggered no window, and so was taken for class 0."""
     if not (design.window and design.window.trigger):
         return np.empty(0, np.int64)
     return missed_stretches(log, cut_log(design.window, log, by_name(design.inputs, codes)))
 
 
 def missed_stretches(log: Log, cut: Cut) -> Ints:
-    """The class of each stretch of one class that no window of that class touches."""
+    """Return the class of each labelled stretch that no window of that class touches."""
     firsts = log.stretches
     lasts, classes, own = np.r_[firsts[1:], len(log.classes)] - 1, log.classes[firsts], cut.classes(log.classes, True)
     seen = classes == NO_CLASS
@@ -191,18 +191,18 @@ def missed_stretches(log: Log, cut: Cut) -> Ints:
 
 @dataclass(frozen=True)
 class Stream:
-    """What a device makes of one recording, sample by sample."""
+    """A device's windows, feature values and decisions over one recording, sample by sample."""
 
     ends: Ints
     """The sample at which each window ends."""
     values: Ints
     answers: reference.Answers
     latest: Ints
-    """What each step returns."""
+    """The decision that the device returns at each sample."""
 
     @cached_property
     def changes(self) -> set[int]:
-        """The samples at which that differs from the one before."""
+        """Return the samples at which the returned decision changes."""
         return set(np.flatnonzero(np.diff(self.latest, prepend=0)).tolist())
 
 
@@ -224,7 +224,7 @@ def stream(design: Design, codes: Ints) -> Stream:
 
 
 def cost_of(design: Design) -> Cost:
-    """Of a whole network, the most that any node takes."""
+    """Estimate the cycles and RAM of a design with a window. For a whole network, give the most that any node takes."""
     assert design.window
     if costs := [astuple(cost_of(node.design)) for node in node_programs(design).values()]:
         return Cost(*map(max, zip(*costs, strict=True)))
