@@ -28,7 +28,7 @@ def now() -> str:
 
 
 def distinct(thresholds: Floats, low: int, high: int) -> list[int]:
-    """The nearest strictly rising thresholds within low..high."""
+    """Move thresholds as needed so that they rise strictly and lie within low..high."""
     rank = np.arange(len(thresholds))
     return (np.maximum.accumulate(thresholds - rank).clip(low, high + 1 - len(rank)) + rank).astype(int).tolist()  # type: ignore[no-any-return]
 
@@ -40,6 +40,7 @@ class Placed(Frozen):
     falling: bool = False
 
     def on(self, channel: Channel) -> Channel:
+        """Return the channel with these thresholds, and with its intervals reversed if `falling`."""
         count = len(channel.cuts)
         order = [count - k if self.falling and k <= count else k for k in range(len(channel.symbols))]
         dither = channel.dither and channel.dither.replace(interval=order.index(channel.dither.interval))
@@ -56,7 +57,7 @@ def check_calibrates(design: Design) -> None:
 
 
 def calibrated(design: Design, placed: Sequence[Placed]) -> Design:
-    """The design as one unit runs it. It keeps `made`, whose unused columns have a say in the C names."""
+    """Return the design as one unit runs it. This keeps `made`, whose unused columns affect the C names."""
     channels = [each.on(channel) for each, channel in zip(placed, design.channels, strict=True)]
     return design.replace(channels=channels)
 
@@ -67,7 +68,7 @@ class Point(Frozen):
     reference: float
     codes: tuple[float, ...] = Field(min_length=1)
     time: Time | None = None
-    """When they were read. A table does not say."""
+    """When the codes were read. None for points from a table."""
 
     @property
     def mean(self) -> float:
@@ -75,31 +76,31 @@ class Point(Frozen):
 
 
 class Fitted(Placed):
-    """How a channel's codes follow its readings. A figure is in the unit's codes, unless it says otherwise."""
+    """The fit of one channel's codes to its readings. A figure is in the unit's codes, unless it says otherwise."""
 
     name: str
     reading_unit: str
     points: tuple[Point, ...]
-    """In the order taken. None were, for a channel that was skipped."""
+    """The points in the order taken. Empty for a channel that was skipped."""
     gain: Figure | None
     offset: Figure | None
-    """Of the best straight line, code = reading * gain + offset, whichever the method. None if nothing fits."""
+    """The gain and offset of the best line, code = reading * gain + offset, for either method. None if nothing fits."""
     residuals: tuple[Figure, ...] = ()
     noise: Figure | None = None
     hysteresis: Figure | None = None
     uncertainty: Figure | None = None
     before: Figure | None = None
     after: Figure | None = None
-    """The worst error at the points, in readings: by the design's scale, and by the fit."""
+    """The worst error at the points, in readings: `before` by the design's scale, and `after` by the fit."""
     checks: tuple[Point, ...] = ()
     """Points that the fit never saw."""
     check_residuals: tuple[Figure, ...] = ()
     checked: Figure | None = None
-    """The worst error at those, in readings."""
+    """The worst error at the check points, in readings."""
     residual: Figure | None = None
-    """The worst at any point. None if there are no checks, and the fit could not but pass through every point."""
+    """The worst residual at any point. None if there are no checks and too few points to test the fit."""
     reference_uncertainty: Figure | None = None
-    """One standard deviation, in readings."""
+    """The standard deviation of the reference, in readings."""
     drift: Figure | None = None
     """In a run under other conditions: the furthest that a threshold would have to move."""
     limits: ChannelLimits = ChannelLimits()
@@ -121,11 +122,11 @@ class Run(Frozen):
 
 class Firmware(Frozen):
     phiq: str
-    """The version that calibrated it."""
+    """The version of phiq that calibrated the unit."""
     sources: str
     """A digest of the project's lib and src folders."""
     image: str | None = None
-    """The SHA-256 of the ELF file that it ran. A board that phiq did not just flash cannot say."""
+    """The SHA-256 of the ELF file that the unit ran. None for a board that phiq did not just flash."""
 
 
 class Calibration(Run):
@@ -135,14 +136,14 @@ class Calibration(Run):
     design_hash: str
     board: str
     other_runs: tuple[Run, ...] = ()
-    """Under other conditions. They are judged, but not stored."""
+    """Runs under other conditions. They count towards the verdict, but are not stored on the unit."""
     due: Time | None = None
     firmware: Firmware | None = None
     verdict: Literal["passed", "failed"] | None = None
     """None if the job was cut short, or in format 1."""
     failures: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    """All of them: each run's channels', HIL's and the fleet's."""
+    """Every warning: from each run's channels, from HIL and from the fleet."""
     stored: Literal["eeprom", "flash", "file", "build"] | None = None
     """Where the thresholds went, if anywhere."""
     checked_on: Literal["host", "emulator", "port"] | None = None

@@ -20,7 +20,7 @@ AUTO_WINDOW = "window = auto"
 
 
 class Combination(NamedTuple):
-    """The first two relations are refused when broken. The last gives a note."""
+    """A rule on how an option combines with others. Breaking "needs" or "excludes" is refused; "yields to" is noted."""
 
     option: str
     relation: Literal["needs", "excludes", "yields to"]
@@ -146,7 +146,7 @@ def refusal_for_many_classes(used: Set[str]) -> str | None:
 
 
 def refusal(used: Set[str], given: Set[str] = frozenset()) -> str | None:
-    """Why these options cannot be used together, or with those `given` in a finished design, if they cannot."""
+    """Return why the `used` options conflict with each other or with those `given` in a finished design, or None."""
     for option, relation, others, reason in COMBINATIONS:
         present = [other for other in others if other in used or (other in given and option in used)]
         if option in used and relation == "needs" and not present:
@@ -157,7 +157,10 @@ def refusal(used: Set[str], given: Set[str] = frozenset()) -> str | None:
 
 
 def power_refusal(low_power: bool | None, used: Set[str]) -> str | None:
-    """A schedule implies low power. `used` has the options of the spec, and of any finished design."""
+    """Return why `low_power` conflicts with the options `used` by the spec and any finished design, or None.
+
+    A schedule implies low power, and low power with a window needs a schedule.
+    """
     schedule = next((option for option in SCHEDULES if option in used), None)
     if low_power is False and schedule:
         return f"low_power cannot be turned off, because {schedule} makes the node sleep; design without {schedule}"

@@ -5,7 +5,7 @@ import io
 
 
 def as_text(cell: str) -> str:
-    """A user's words for a cell. A leading quote keeps what looks like a formula from being one."""
+    """Put a quote before a cell that looks like a formula, so that a spreadsheet shows it as text."""
     try:
         float(cell)
     except ValueError:

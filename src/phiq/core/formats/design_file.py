@@ -57,7 +57,7 @@ def load_design(path: StrPath) -> Design:
 
 
 def as_design(design: Design | StrPath) -> Design:
-    """A design, its file, or a project's folder."""
+    """Return a Design as it is, or load one from its file or its project's folder."""
     if isinstance(design, Design):
         return design
     return load_design(Path(design, DESIGN_FILE) if Path(design, DESIGN_FILE).is_file() else design)

@@ -26,7 +26,7 @@ _READ_BY_GENERATE: dict[type[Frozen], set[str]] = {
 
 
 def _text(value: object) -> str:
-    """A function or a distribution from Python goes by its type."""
+    """Return an option's value as text. A Python function or distribution is shown as its type's name."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     plain = to_jsonable_python(value, fallback=lambda each: type(each).__name__)
@@ -34,7 +34,7 @@ def _text(value: object) -> str:
 
 
 def stated_options(spec: Spec) -> Iterator[tuple[str, str, str]]:
-    """Each one's key, such as `channel.heat.bits`, its value as text, and its default as text."""
+    """Yield each stated design option's key, such as `channel.heat.bits`, with its value and its default as text."""
     tables: dict[str, Frozen] = {"": spec}
     tables |= {f"channel.{match_key(name)}.": each for name, each in spec.channel.items()}
     tables |= {f"nodes.{name}.": each for name, each in spec.nodes.items()}
@@ -50,16 +50,16 @@ def stated_options(spec: Spec) -> Iterator[tuple[str, str, str]]:
 
 
 def made_with(spec: Spec, file: StrPath | None) -> dict[str, tuple[str, ...]]:
-    """Each option that is not at its default: its value, and then any in the spec's `file` that a flag overrode."""
+    """Return the value of each option that is not at its default, and any value in `file` that a flag overrode."""
     in_file = {}
-    with suppress(InputError):  # a file that is whole only with the flags cannot be given again without them
+    with suppress(InputError):  # a file that is valid only with the flags cannot be given again without them
         in_file = {key: value for key, value, _ in stated_options(load_spec(file, {}, spec.in_use & _NEEDED))}
     values = {key: (value, in_file.get(key, value), default) for key, value, default in stated_options(spec)}
     return {key: tuple(dict.fromkeys(each[:2])) for key, each in values.items() if len(set(each)) > 1}
 
 
 def shown_by(design: Design) -> dict[str, str]:
-    """The options whose values can be read from a design, with keys and values as in `stated_options`."""
+    """Return the options whose values can be read from a design, with keys and values as in `stated_options`."""
     shown: dict[str, object] = {"name": design.name, "label": design.labels.column}
     for each in design.inputs:
         scale = each.scale

@@ -13,21 +13,23 @@ from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 
-FINE = 16  # a knot's steps in one code
+FINE = 16  # knots are in sixteenths of a code
 LARGEST_KNOT = 1 << 29
 
 
 class Fit(NamedTuple):
+    """A piecewise linear map from the design's codes to one unit's, for the input with this `key_of`."""
+
     key: int
     knots: tuple[tuple[int, int], ...]
-    """The design's code, rising, and the unit's. With none, the input was left as designed."""
+    """Pairs of the design's code, rising, and the unit's code. With none, the input was left as designed."""
 
     @property
     def falling(self) -> bool:
         return bool(self.knots) and self.knots[-1][1] < self.knots[0][1]
 
     def threshold(self, nominal: int) -> int:
-        """The unit's lowest code above the reading at which the design goes up to `nominal`."""
+        """Return the unit's lowest code above the reading at which the design's code steps up to `nominal`."""
         x, pieces = FINE * nominal - FINE // 2, list(pairwise(self.knots))
         (x0, y0), (x1, y1) = next((piece for piece in pieces if x < piece[1][0]), pieces[-1])
         rise = (x - x0) * (y1 - y0)
@@ -35,7 +37,7 @@ class Fit(NamedTuple):
 
 
 def key_of(sensor: Input) -> int:
-    """A fit holds for as long as its input keeps its name, gain and offset."""
+    """Return a hash of an input's name, gain and offset. A fit holds for as long as these stay the same."""
     return zlib.crc32(sensor.name.casefold().encode() + struct.pack("<dd", sensor.scale.gain, sensor.scale.offset))
 
 

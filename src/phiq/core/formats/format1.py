@@ -93,7 +93,10 @@ class _Part(_Stored):
 
 
 class StoredDesign(_Stored):
-    """Validate a file's content, or a Design. What lies outside the hash is the model's, and may gain optional keys."""
+    """A design in format 1, made from a file's content or from a Design.
+
+    The fields outside the hash use the model's classes, and may gain optional keys.
+    """
 
     name: str
     labels: Labels = Labels()
@@ -118,7 +121,7 @@ def _take(fields: dict[str, Any], *keys: str) -> dict[str, Any]:
 
 
 def channel_fields(given: dict[str, Any]) -> dict[str, Any]:
-    """The model's fields of a Channel, with any keys of this format laid over those given."""
+    """Return the fields of a Channel, with any format 1 keys in `given` merged into them."""
     fields = dict(given)
     if changes := _take(fields, "name", "unit", "scale", "pin", "sensor", "logged"):
         fields["feature"] = {"input": dict(dict(fields.get("feature", {})).get("input", {})) | changes}
@@ -128,7 +131,7 @@ def channel_fields(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def design_fields(given: dict[str, Any]) -> dict[str, Any]:
-    """The same for a Design."""
+    """Return the fields of a Design, with any format 1 keys in `given` merged into them."""
     fields = dict(given)
     if changes := _take(fields, "bias", "tables"):
         bias = {"bias": [changes["bias"]]} if "bias" in changes else {}

@@ -152,7 +152,7 @@ class _Channel(_Stored):
 
 
 def _stored_sums(owner: "Design | Summary", place: Mapping[str, int]) -> dict[str, Any]:
-    """Its channels and its fusion."""
+    """Return the stored form of a design's or summary's channels and fusion. `place` numbers the inputs by name."""
     return {
         "channels": [{"feature": _stored(c.feature, place), "quantizer": c.quantizer} for c in owner.channels],
         "fusion": {**dict(owner.fusion), "modes": owner.fusion.modes or None},
@@ -176,7 +176,7 @@ def _stored(feature: Feature, place: Mapping[str, int]) -> dict[str, Any]:
 
 
 def _numbers(feature: _Feature) -> list[int]:
-    """Of its inputs."""
+    """Return the numbers of the inputs that a stored feature uses."""
     if isinstance(feature, _Summary):
         return [number for each in feature.channels for number in _numbers(each.feature)]
     if isinstance(feature, _Ratio):
@@ -185,6 +185,7 @@ def _numbers(feature: _Feature) -> list[int]:
 
 
 def _fields(feature: _Feature, inputs: Sequence[object], window: object) -> dict[str, Any]:
+    """Return the model's fields for a stored feature, with its input numbers replaced by the inputs."""
     if isinstance(feature, _Summary):
         return {"node": feature.node, **_sums_fields(feature, inputs, window)}
     if isinstance(feature, _Raw):
@@ -245,7 +246,7 @@ class _Part(_Stored):
 
 
 class StoredDesign(_Stored):
-    """A file's content. Ranges and consistency are the model's to check."""
+    """A design in format 2. The model, not this class, checks ranges and consistency."""
 
     name: str
     labels: _Labels
@@ -291,7 +292,7 @@ class StoredDesign(_Stored):
         )
 
     def design_fields(self) -> dict[str, Any]:
-        """The model's fields of a Design."""
+        """Return the fields that make a Design of this content."""
         fields = self.model_dump()
         inputs, window, rule = fields.pop("inputs"), fields.pop("window"), fields["rule"]
         for motion in window["trigger"]["motions"] if window and window["trigger"] else ():
@@ -304,6 +305,6 @@ class StoredDesign(_Stored):
 
     @property
     def hash(self) -> str:
-        """Of the canonical form: the JSON less its nulls and what is unhashed, with sorted keys and no spaces."""
+        """Hash the canonical JSON: no nulls, no unhashed keys, sorted keys and no spaces."""
         hashed = {"format": 2, **self.model_dump(exclude=_UNHASHED, exclude_none=True)}
         return hashlib.sha256(json.dumps(hashed, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:8]

@@ -18,7 +18,7 @@ CHIP_CODES = f"# chip codes{END}"
 
 
 def header(program: Program) -> list[str]:
-    """The line that it starts with, cell by cell."""
+    """Return the first line that the device prints, cell by cell."""
     if program.sink == "packets":
         return [f"# {program.design.name}{END}"]
     if program.source == "packets":
@@ -30,12 +30,12 @@ def header(program: Program) -> list[str]:
 
 
 def fault(input: Input) -> str:
-    """The comment that comes before each line while this input is in fault."""
+    """Return the comment that the device prints before each line while this input is in fault."""
     return f"{FAULT}{' '.join(input.name.split())}{END}"
 
 
 def ending(design: Design, decision: int | None) -> str:
-    """What follows the codes on a mote's line: the decision and, of many classes, its name."""
+    """Return what follows the codes on a mote's line: the decision and, with more than two classes, its name."""
     if design.fusion.classes == 2:
         return numbers([decision])
     if decision is None:
@@ -48,7 +48,7 @@ def window(design: Design, values: Sequence[int], missed: int, decision: int | N
 
 
 def numbers(cells: Sequence[int | None]) -> str:
-    """A mote's codes and decision, or a centre's score and decision."""
+    """Format a line of numbers: a mote's codes and decision, or a centre's score and decision."""
     return ",".join("" if cell is None else str(cell) for cell in cells) + END
 
 

@@ -37,7 +37,7 @@ def parameters(design: Design) -> bytes:
 
 @dataclass(frozen=True)
 class Image:
-    """What a loadable firmware says of itself."""
+    """The shape, built-in design and capacity that a loadable firmware reports."""
 
     shape: int
     built_in: int
@@ -48,7 +48,7 @@ class Image:
 
     @classmethod
     def around(cls, design: Design, slot_bytes: int) -> "Image":
-        """With room for a straight line for each input and, if a slot allows, for twice this design."""
+        """Size an image for a design: room for a linear fit per input and, if a slot allows, for twice the design."""
         needed, fixed = len(parameters(design)), FRAMING + len(design.inputs) * (FIT_HEAD.size + 2 * KNOT.size)
         room = slot_bytes if design.setup.lock is False else slot_bytes - slots.LOCK_BYTES
         wanted, sizes = max(2 * needed, LEAST_CAPACITY), [min(s, room) for s in RECORD_SIZES if s <= slot_bytes]
@@ -62,7 +62,10 @@ class Image:
 
     @property
     def hash(self) -> int:
-        """A record's parameters count only on the image that they were sent to, so that flashing takes effect."""
+        """Hash the built-in design and the sizes.
+
+        A record's parameters count only on an image with this hash, so that flashing a new one takes effect.
+        """
         return zlib.crc32(struct.pack("<IHH", self.built_in, self.capacity, self.record_size))
 
     def pack(self, design: Design, generation: int, unit: str, fits: Sequence[Fit]) -> bytes:
@@ -79,7 +82,7 @@ class Image:
         return slots.sealed((slots.sealed(head) + own).ljust(self.record_size - 4, b"\0"))
 
     def read(self, design: Design, data: bytes) -> tuple[str, slots.Slot | None]:
-        """One of slots.STATES, as a device must find it; and a good record, as it applies to `design`."""
+        """Return a record's state in slots.STATES, as a device must find it, and a good record's Slot for `design`."""
         version, generation, made_for, unit = slots.HEAD.unpack_from(data)
         name = unit.rstrip(b"\0").decode(errors="replace")
         if version == slots.VERSION and made_for == self.built_in != int(design.hash, 16):  # so its size is unknown

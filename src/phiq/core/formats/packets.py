@@ -27,7 +27,7 @@ class Packet(NamedTuple):
 
 
 class PacketLayout:
-    """One node's packets."""
+    """The bit layout of one node's packets, with their packing and unpacking."""
 
     def __init__(self, design: Design, node: Node) -> None:
         assert design.network
@@ -59,12 +59,12 @@ class PacketLayout:
         )
 
     def unpack(self, payload: bytes) -> tuple[int, list[bytes]] | None:
-        """A packet's age and samples, or None if it is damaged. It has at least a header."""
+        """Return a packet's age and samples, or None if it is damaged. `payload` must have at least a header."""
         body = payload[HEAD.size - 1 :]
         return self._recall(body) if len(body) <= 3 else self._unpack(body)
 
     def _unpack(self, body: bytes) -> tuple[int, list[bytes]] | None:
-        """From the count on."""
+        """Unpack a packet's body, which starts at the header's last byte, the count of samples."""
         count, bits = body[0], int.from_bytes(body[1:], "little")
         if not 0 < count <= self.batch - (bits & 1) or len(body) + HEAD.size - 1 != self.size(count):
             return None
@@ -86,7 +86,7 @@ def layouts(design: Design) -> list[PacketLayout]:
 
 
 def sender_of(number: int, nodes: int) -> tuple[int, bool]:
-    """The node that a packet's number stands for in a network of so many, and whether its symbols are suspect."""
+    """Return the node that a packet's node number stands for among `nodes`, and whether its symbols are suspect."""
     return (number, False) if number < max(nodes, SUSPECT) else (number - SUSPECT, True)
 
 
@@ -97,7 +97,7 @@ def send(
     suspect: Container[int] = (),
     hurried: Container[int] = (),
 ) -> Iterator[tuple[int, bytes]]:
-    """The reference for a node: each packet, and the number of the sample at which it goes.
+    """Yield each packet that a node must send for these samples, after the number of the sample at which it goes.
 
     A packet that goes at a `suspect` sample is marked so. A silent node sends its `hurried` samples even if quiet.
     """
@@ -121,7 +121,7 @@ def send(
 
 
 def from_line(line: bytes) -> bytes | None:
-    """The packet in a serial line like $A1B2*1D0F. It is empty if the line is damaged, and None for other text."""
+    """Return the packet in a serial line like $A1B2*1D0F: empty if the line is damaged, and None for other text."""
     if not (found := _LINE.search(line)):
         return b"" if line.startswith(b"$") else None
     payload = bytes.fromhex(found[1].decode())

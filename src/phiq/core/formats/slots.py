@@ -22,11 +22,11 @@ STATES = ("good", "blank", "damaged", "for another design", "of another version"
 @dataclass(frozen=True)
 class Slot:
     generation: int
-    """Of two good slots, the one with the higher is active."""
+    """A counter. Of two good slots, the one with the higher generation is active."""
     unit: str
     placed: tuple[Placed, ...]
     fits: tuple[Fit, ...] | None = None
-    """Only a loadable image's record has them."""
+    """The unit's fits, which only a loadable image's record has."""
 
 
 def slot_size(design: Design) -> int:
@@ -41,6 +41,7 @@ def pack(design: Design, generation: int, unit: str, placed: Sequence[Placed]) -
 
 
 def sealed(body: bytes) -> bytes:
+    """Return the bytes with their CRC-32 appended."""
     return body + zlib.crc32(body).to_bytes(4, "little")
 
 
@@ -49,7 +50,7 @@ def is_sealed(data: bytes) -> bool:
 
 
 def unpack(design: Design, data: bytes) -> Slot | None:
-    """None unless it is a whole record of this design."""
+    """Unpack a slot, or return None unless it is an intact record of this design."""
     _, generation, _, unit = HEAD.unpack_from(data)
     counts = [len(channel.thresholds) for channel in design.channels]
     thresholds = np.frombuffer(data, design.code_type.dtype, sum(counts), HEAD.size)
@@ -61,7 +62,7 @@ def unpack(design: Design, data: bytes) -> Slot | None:
 
 
 def state_of(design: Design, data: bytes) -> str:
-    """One of STATES, as a device must find it."""
+    """Return a slot's state, one of STATES, as a device must find it."""
     version, _, design_hash, _ = HEAD.unpack_from(data)
     if version != VERSION:
         return "blank" if version in (0, 0xFF) else "of another version"
@@ -76,7 +77,7 @@ def read(design: Design, data: bytes) -> tuple[str, Slot | None]:
 
 
 def is_damaged(design: Design, data: bytes) -> bool:
-    """It also counts if the damage lies in the version or the hash, where a device takes the record for another's."""
+    """Whether a record is damaged, even in its version or hash, where a device takes it for another design's."""
     _, generation, _, unit = HEAD.unpack_from(data)
     restored = HEAD.pack(VERSION, generation, int(design.hash, 16), unit) + data[HEAD.size :]
     return state_of(design, data) == "damaged" or (restored != data and state_of(design, restored) == "good")

@@ -19,7 +19,7 @@ _MILLISECONDS = {
 class Span(NamedTuple):
     amount: float
     is_time: bool
-    """If so, the amount is in milliseconds."""
+    """Whether `amount` is in milliseconds, and not in samples."""
 
     def samples(self, period_ms: float) -> float:
         return self.amount / period_ms if self.is_time else self.amount
@@ -37,7 +37,7 @@ def parse_span(text: str, option: str) -> Span:
 
 
 def parse_time(text: str, option: str, longest_ms: int) -> int:
-    """Whole milliseconds, for an option that makes no sense in samples."""
+    """Parse a time into whole milliseconds, for an option that makes no sense in samples."""
     with suppress(ValueError):
         if (span := parse_span(text, option)).is_time and 1 <= span.amount <= longest_ms:
             return round(span.amount)
@@ -45,11 +45,11 @@ def parse_time(text: str, option: str, longest_ms: int) -> int:
 
 
 def as_auto(span: object) -> str:
-    """AUTO in any letter case. Anything else is left as text."""
+    """Return AUTO for "auto" in any letter case, and anything else as text."""
     return AUTO if str(span).strip().lower() == AUTO else str(span)
 
 
 def as_hertz(rate: object) -> object:
-    """A rate such as 200 Hz or 12kHz, as a number. Anything else is left as it is."""
+    """Convert a rate such as 200 Hz or 12kHz to a number of hertz. Return anything else as it is."""
     found = re.fullmatch(r"(\d{1,12}\.?\d*) *(k?)hz", str(rate).strip().lower())
     return float(found[1]) * (1000 if found[2] else 1) if found else rate

@@ -50,7 +50,7 @@ ANOMALY_BITS = 4  # with no fault to aim a threshold at, it takes more to outlin
 
 
 def _as_names(value: object) -> object:
-    """One name, several separated by commas, or a list. Numbers are names too: a label may be 1."""
+    """Return a list of names from one name, a comma-separated string or a list. Numbers count: a label may be 1."""
     items = value.split(",") if isinstance(value, str) else value
     return [text for item in (items if isinstance(items, list | tuple) else [items]) if (text := str(item).strip())]
 
@@ -75,7 +75,7 @@ def _as_costs(value: object) -> object:
 
 
 def twins(names: Iterable[str], meaning: Callable[[str], str]) -> str | None:
-    """Two of these names that mean the same, if any do."""
+    """Return the first two names with the same `meaning`, quoted for a message, or None."""
     seen: dict[str, str] = {}
     for name in names:
         if (first := seen.setdefault(meaning(name), name)) != name:
@@ -108,7 +108,7 @@ class ChannelSpec(Frozen):
     sensor: Quantity | None = None
     """A named sensor's quantity, such as mpu6050.ax; or "none", for a column that only looks like one."""
     cost: float = Field(default=0, ge=0, le=1e9)
-    """The percentage points of error that it must save, to be kept."""
+    """The percentage points of error that the channel must save in order to be kept."""
     current_ma: Current | None = None
     missing_values: Numbers | None = None
     positive: Any = None
@@ -137,7 +137,7 @@ class ChannelSpec(Frozen):
         return Scale(gain=gain, offset=self.offset or 0, low=self.range[0], high=self.range[1])
 
     def wire(self, channel: Input, whole: bool = True) -> Input:
-        """The input on its sensor or its pin. `whole` is whether its readings are whole numbers."""
+        """Return the input with this spec's sensor or pin. `whole` is whether its readings are whole numbers."""
         if self.sensor:
             channel = channel.replace(pin=None, sensor=None if self.sensor == NO_SENSOR else self.sensor)
         if self.pin is None:
@@ -159,7 +159,7 @@ class NodeSpec(Frozen):
     board: str | None = None
     total_bits: int | None = Field(default=None, ge=1, validation_alias=AliasChoices("total_bits", "bits"))
     send_bits: Bits | None = None
-    """If given, it sends one symbol of so many bits, for its score of its own channels."""
+    """If given, the node sends one symbol of this many bits, for its score of its own channels."""
     max_send: Rate | None = None
 
     @field_validator("send_bits", mode="before")
@@ -260,7 +260,7 @@ class Spec(Frozen):
 
     @model_validator(mode="after")
     def _check(self, info: ValidationInfo) -> Self:
-        """The context has the options of the finished design that the spec is for, if it is for one."""
+        """Refuse options that conflict with each other or with a finished design's, which `info.context` holds."""
         _ = self.has_times  # it raises if a time cannot be read
         used, given = self.in_use, info.context or frozenset()
         if reason := combinations.refusal(used, given) or combinations.power_refusal(self.low_power, {*used, *given}):
@@ -269,7 +269,7 @@ class Spec(Frozen):
 
     @property
     def in_use(self) -> set[str]:
-        """The options that are switched on, by their names in the table of combinations."""
+        """Return the options that are switched on, by their names in the table of combinations."""
         stated = self.model_fields_set & {"max_send", "heartbeat", "payload_bytes", "batch", "spreading_factor"}
         cases = {
             "noise": any(each.noise for each in self.channel.values()),
@@ -294,7 +294,7 @@ class Spec(Frozen):
 
     @property
     def usual_bits(self) -> int:
-        """The most for a channel that has no limit of its own."""
+        """Return the most bits for a channel that has no limit of its own."""
         return ANOMALY_BITS if self.anomaly and "bits" not in self.model_fields_set else self.bits
 
     @property
@@ -303,7 +303,7 @@ class Spec(Frozen):
         return 0.5 if self.balanced else self.prior
 
     def costs_of(self, labels: Labels) -> list[float]:
-        """What `class_costs` says that it costs to decide a row of each class wrongly."""
+        """Return the cost of deciding a row of each class wrongly, from `class_costs`. The default is 1."""
         known = {match_key(name): number for number, name in enumerate(labels.names)}
         costs = [1.0] * len(labels.names)
         for name, cost in self.class_costs.items():
@@ -334,11 +334,11 @@ class Spec(Frozen):
         return any(map(self.cap_on, self.nodes.values()))
 
     def cap_on(self, node: NodeSpec) -> float | None:
-        """The most of its samples that it may send, if not all."""
+        """Return the largest share of its samples that a node may send, or None if it may send all."""
         return None if (cap := node.max_send or self.max_send) == 1 else cap
 
     def channel_spec(self, name: str) -> ChannelSpec:
-        """What it says of a column, however either spells the name."""
+        """Return the spec's table for a column, however either spells the name, or an empty table."""
         own = (each for stated, each in self.channel.items() if match_key(stated) == match_key(name))
         return next(own, ChannelSpec())
 
@@ -413,9 +413,9 @@ class Spec(Frozen):
     def channel_specs(
         self, names: Sequence[str], others: Sequence[str] = (), *, all_columns: bool = True
     ) -> list[ChannelSpec]:
-        """What it says of each of these channels. It may also speak of the `others`, and of those that it ignores.
+        """Return the spec's table for each of `names`. A table may also be for one of `others`, or an ignored column.
 
-        Unless these are `all_columns` of the log, an unknown name may be a column that `channels` did not choose.
+        Any other table is refused, unless `all_columns` is false and it may be for a column that `channels` left out.
         """
         known = {match_key(name) for name in (*names, *others, *self.ignore)}
         if strays := sorted(name for name in self.channel if match_key(name) not in known):

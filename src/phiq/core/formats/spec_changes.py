@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 def options_in(design: Design) -> dict[str, bool]:
-    """Whether it has each option that shows in a design, by its name in the table of combinations."""
+    """Return whether the design has each option that shows in a design, by its name in the table of combinations."""
     made, steady = design.made, isinstance(design.rule, Hysteresis)
     shown = {
         "window": design.window,
@@ -41,14 +41,14 @@ def options_in(design: Design) -> dict[str, bool]:
 
 
 def used_by(design: Design) -> set[str]:
-    """The options that a later spec must combine with."""
+    """Return the design's options that a later spec must combine with."""
     # These are implied by others, so they would clash where the user's own options did not.
     implied = {"missing", "hysteresis"} if design.finds_anomalies or design.network else set()
     return {option for option, has in options_in(design).items() if has} - implied
 
 
 def set_up(design: Design, spec: Spec) -> Design:
-    """The design with the pins, period, budgets and debouncing that the spec states."""
+    """Return the design with the pins, period, budgets and debouncing that the spec states."""
     unused = design.made.unused if design.made else ()
     specs = spec.channel_specs([c.name for c in design.inputs], unused, all_columns=False)
     inputs = [each.wire(own) for each, own in zip(specs, design.inputs, strict=True)]
@@ -88,14 +88,17 @@ def _setup(spec: Spec, design: Design) -> Setup:
 
 
 def _names_the_sides(spec: Spec, design: Design) -> bool:
-    """Whether it gives `positive` or `negative`, just as the design has them."""
+    """Whether the spec gives `positive` or `negative`, just as the design has them."""
     sides = [(spec.positive, design.labels.positive), (spec.negative, design.labels.negative)]
     agree = [{*map(match_key, stated)} == {*map(match_key, own)} for stated, own in sides if stated]
     return bool(agree) and all(agree) and not design.labels.others
 
 
 def _unmeasured(made: Provenance) -> Provenance:
-    """A useless design stays so, because nothing shows that the rule mends it."""
+    """Drop the held-out figures after a change of debounce, and make the verdict doubtful.
+
+    A useless design stays useless, because nothing shows that the new rule mends it.
+    """
     reason = Reason(
         why="Its debounce was set after it was designed, and no figure counts it",
         advice="Design again with that debounce, or run `phiq evaluate` on a log",
@@ -106,7 +109,7 @@ def _unmeasured(made: Provenance) -> Provenance:
 
 
 def _check_design_options(spec: Spec, design: Design) -> None:
-    """Only the designer can honour these, so they must be as the design was made."""
+    """Refuse a spec whose design options differ from the design's, since only the designer can honour them."""
     remembered, unknown = design.setup.made_with, []
     own = shown_by(design)
     lacking = {option for option, has in options_in(design).items() if not has}
@@ -128,7 +131,7 @@ def _check_design_options(spec: Spec, design: Design) -> None:
 
 
 def _at_rate(spec: Spec, design: Design) -> Design:
-    """A window's features hold only at its log's rate, so that can be supplied, but not changed."""
+    """Give a window the spec's rate if it has none. Refuse a change, since features hold only at their log's rate."""
     if not (window := design.window) or not (spec.rate or "period_ms" in spec.model_fields_set):
         return design
     if window.rate_hz is None:
@@ -142,7 +145,7 @@ def _at_rate(spec: Spec, design: Design) -> Design:
 
 
 def _check_period(spec: Spec, design: Design) -> None:
-    """There is no log here to measure another period on."""
+    """Refuse a new period in one device of a network, or if the figures depend on it: no log is here to remeasure."""
     made, period = design.made, design.setup.period_ms
     if design.window or "period_ms" not in spec.model_fields_set or spec.period_ms == period:
         return
@@ -157,7 +160,7 @@ def _check_period(spec: Spec, design: Design) -> None:
 
 
 def _check_sensor_timing(spec: Spec, design: Design) -> None:
-    """The figures count how long the node holds each reading, and are for the filter that the log had."""
+    """Refuse a change to a sensor's period or rate, since the figures depend on how it is held and filtered."""
     if not (design.made and (design.window or design.made.period_ms)):
         return
     kept, used = design.setup.sensors or {}, {each.sensor.partition(".")[0] for each in design.inputs if each.sensor}

@@ -53,7 +53,7 @@ def _keys_in(path: StrPath | None) -> dict[str, Any]:
 
 
 def _with_chip_files(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """A sensor whose chip is a file gets that file's text, so that its design needs the file no longer."""
+    """Replace each sensor's chip file name with the file's text, so that the design no longer needs the file."""
     if not isinstance(tables := keys.get("sensor"), Mapping):
         return keys
     read = dict(tables)
@@ -65,9 +65,9 @@ def _with_chip_files(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def load_spec(path: StrPath | None, options: Mapping[str, Any], in_design: Set[str] = frozenset()) -> Spec:
-    """The spec in the file, if any, with `options` laid over it. An option that is None was not given.
+    """Load the spec in the file, if any, and override it with `options`. An option that is None was not given.
 
-    `in_design` has the options of the finished design that it is for, with which it must combine.
+    `in_design` has the options of the finished design that the spec is for, with which it must combine.
     """
     stored = _with_chip_files(_keys_in(path), Path(path or "").parent)
     given = _with_chip_files({key: value for key, value in options.items() if value is not None}, Path())
