@@ -1,4 +1,4 @@
-"""What a design with a window takes on an ATmega328P, beyond an empty function.
+"""The cycles and RAM that a design with a window takes on an ATmega328P, beyond an empty function.
 
 The counts are a least-squares fit to avr-gcc's code at -Os on the emulator, and tests hold them to it.
 """
@@ -26,7 +26,7 @@ SCORE_BYTES, CHANNEL_BYTES, CODE_BYTES = 2, 3, 4  # at most
 @dataclass(frozen=True)
 class Cost:
     cycles: float
-    """The mean, a sample. With a trigger, that is while a window is open."""
+    """The mean cycles per sample. With a trigger, this is the mean while a window is open."""
     worst_cycles: float
     ram: int
     """Bytes of NAME_state_t, at most."""
@@ -34,11 +34,11 @@ class Cost:
 
 @dataclass(frozen=True)
 class Packing:
-    """What a network's node sends."""
+    """The sizes that set what it costs a network's node to pack a window's symbols."""
 
     packet_bytes: int
     levels: int
-    """Of its summary, or 0 if it has none."""
+    """The number of levels of the node's summary, or 0 if it has none."""
     each_channel: bool
 
     def field(self, bits: int) -> int:
@@ -52,12 +52,12 @@ class Packing:
 
 @dataclass(frozen=True)
 class Tariff:
-    """The parts of a cost, so that a search can price each term once, however many features share it."""
+    """Prices a design part by part, so that a search can price each term once, however many features share it."""
 
     window: Window
     classes: int
     sums: int
-    """One for each class but the first, or for each normal mode."""
+    """The number of sums: one for each class but the first, or for each normal mode."""
     bits: int
     rule: Rule | None = None
     packing: Packing | None = None
@@ -74,6 +74,7 @@ class Tariff:
 
     @property
     def base(self) -> Cost:
+        """Return the cost that does not depend on the features: counting samples, the trigger, the rule and packing."""
         window, turns, count = self.window, self.window.hop != self.window.length, narrowest(0, self.window.length - 1)
         each = SAMPLE + TURN * turns * window.open + TRIGGER * bool(window.trigger)
         taken, ending = WIDE_COUNT * (count.size - 1), ENDING + SUM * self.sums + VOTE * self._rule_bytes
@@ -94,7 +95,7 @@ class Tariff:
         return Cost(mean, each * term.every * window.open + ending, size * window.open)
 
     def of_channel(self, feature: WindowFeature) -> Cost:
-        """Its value, its symbol and its table, without its terms."""
+        """Return the cost of a feature's value, symbol and table lookup, without its terms."""
         logs = len(feature.statistics) * isinstance(feature, Ratio)
         ending = VALUE + LOG * logs + BIT * self.bits + ENTRY * self.sums
         ending += self.packing.field(self.bits) if self.packing else 0

@@ -15,7 +15,7 @@ from phiq.core.windows.terms import BLOCK, Term, Total, Worked
 from phiq.core.windows.window import Window
 
 QUARTERS = 4
-LOG_STEPS, LOG_FLOOR, LOG_ZERO = 128, 16, 2048  # in an octave; the least that is taken the log of; a ratio of 1
+LOG_STEPS, LOG_FLOOR, LOG_ZERO = 128, 16, 2048  # steps per octave; the least input to log; the value of a ratio of 1
 _DB = LOG_STEPS / (20 * math.log10(2))
 
 
@@ -26,11 +26,11 @@ class Signal(Frozen):
     low: int
     high: int
     stride: Literal[1, 4] = 1
-    """It takes only the last of each so many samples."""
+    """The signal keeps only the last of every `stride` samples."""
     averaged: Literal[1, 4, 16] = 1
-    """It then takes the mean of each so many."""
+    """After the stride, the signal takes the mean of each `averaged` samples."""
     fine: bool = False
-    """Whether its range is that of the quieter windows alone."""
+    """Whether low..high covers only the quieter windows."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -61,14 +61,14 @@ class Signal(Frozen):
 
 
 class Spelling(NamedTuple):
-    """How a language writes the parts of a feature's value. Each is a format of one expression."""
+    """How a language writes the parts of a feature's value. Each field is a format string for one expression."""
 
     log: str
-    """The log of a value."""
+    """Takes the log of a value."""
     wide: str = "{}"
-    """A total, in a type that holds its sum with any other."""
+    """Casts a total to a type that holds its sum with any other total."""
     unsigned: str = "{}"
-    """A constant."""
+    """Writes an unsigned constant."""
 
 
 class Kind(NamedTuple):
@@ -76,7 +76,7 @@ class Kind(NamedTuple):
     unit: Literal["level", "size", "a window", "samples"]
     """A level is in the input's own units. So is a size, which is a distance between levels."""
     totals: Callable[..., tuple[Total, ...]]
-    """Given the window's length, the statistic's number and each signal's stream. Of two, it is their difference."""
+    """Builds the totals from the window's length, the statistic's number and the streams. Two totals are subtracted."""
     signals: int = 1
     numbers: range = range(1)
 
@@ -123,7 +123,7 @@ class Statistic(Frozen):
     kind: str
     signals: tuple[Signal, ...] = Field(min_length=1)
     number: int = 0
-    """Of its quarter, or its band."""
+    """Which quarter or frequency band the statistic is of."""
     window: Window
 
     @model_validator(mode="after")
@@ -151,7 +151,7 @@ class Statistic(Frozen):
 
     @property
     def band(self) -> tuple[float, float]:
-        """Where a band is within 4 dB of its peak, in cycles a sample."""
+        """Return the frequencies between which the band is within 4 dB of its peak, in cycles per sample."""
         width = 1 / (BLOCK * self.signals[0].every)
         return (self.number - 0.5) * width, min(self.number + 0.5, BLOCK / 2) * width
 
@@ -177,7 +177,7 @@ class Statistic(Frozen):
         return KINDS[self.kind].totals(self.window.length, self.number, *(each.stream for each in self.signals))
 
     def _layout(self, totals: tuple[Total, ...]) -> tuple[int, int, int]:
-        """What is added to keep a difference from going below 0; the shift that makes it fit; and its top."""
+        """Return the offset that keeps a difference non-negative, the shift that fits 16 bits, and the top value."""
         lift = totals[1].high if isinstance(totals[-1], terms.Sum) and len(totals) > 1 else 0
         shift = max((totals[0].high + lift).bit_length() - 16, 0)
         shift += totals[0].high + lift >> shift == self.window.missing
@@ -202,7 +202,7 @@ class Statistic(Frozen):
         return np.asarray(worked[totals[0]] + lift - sum(worked[each] for each in totals[1:]) >> shift)
 
     def expression(self, totals: Mapping[Term, str], spelling: Spelling) -> str:
-        """Its value as code, given that of each total."""
+        """Return source code for the statistic's value, given the code for each total."""
         lift, shift, _ = self._layout(own := self.totals)
         first = spelling.wide.format(totals[own[0]]) if lift and shift else totals[own[0]]
         if lift:
@@ -211,7 +211,7 @@ class Statistic(Frozen):
         return f"({value}) >> {shift}" if shift else value
 
     def hardest(self) -> list[Floats]:
-        """Shares of full scale that take it to its extremes: steady, and square waves at its own frequency."""
+        """Return waveforms that drive the statistic to its extremes, from 0 to 1: steady, steps and square waves."""
         times = np.arange(self.window.length) // self.signals[0].every
         turns = times * (self.number / BLOCK if self.kind == "band" else 0.5)
         ramp = np.linspace(0, 1, len(times))
@@ -220,7 +220,7 @@ class Statistic(Frozen):
 
 
 class Ratio(Frozen):
-    """The log of one size over another, or of one size alone. Gain cancels in a ratio."""
+    """The log of one statistic over another, or of one alone. A sensor's gain cancels in a ratio."""
 
     over: Statistic
     under: Statistic | None = None
@@ -273,7 +273,7 @@ WindowFeature = Statistic | Ratio
 
 
 def log(values: Ints) -> Ints:
-    """128 times the log to base 2, taken as a straight line within each octave."""
+    """Return 128 times the log to base 2, interpolated linearly within each octave."""
     mantissa, exponent = np.frexp(np.maximum(values, LOG_FLOOR))
     return np.asarray(LOG_STEPS * (exponent - 2) + np.floor(2 * LOG_STEPS * mantissa), np.int64)
 

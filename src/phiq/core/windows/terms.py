@@ -17,7 +17,7 @@ import numpy as np
 from phiq.core.arrays import Ints
 from phiq.core.model.integers import IntType, literal, narrowest
 
-TOP = 255  # of a level
+TOP = 255  # the highest level
 AVERAGED = 4
 FOLLOW = 33  # in 256ths. It is no power of two, since an AVR multiplies faster than it shifts
 BLOCK = 16
@@ -28,7 +28,7 @@ BYTE, WORD, SIGNED_WORD = IntType(8, False), IntType(16, False), IntType(16, Tru
 @dataclass(frozen=True)
 class Term:
     cycles: ClassVar[float]
-    """Each time that it runs, on an ATmega328P."""
+    """The cycles that one run of the term takes on an ATmega328P."""
     first: ClassVar[str] = ""
     """C that comes before `each`, the first time in a window."""
     python_first: ClassVar[str] = ""
@@ -39,12 +39,12 @@ class Term:
 
     @property
     def every(self) -> int:
-        """It runs at the last of each so many samples."""
+        """Return the number of samples from one run of the term to the next. It runs at the last of them."""
         return self.sources[0].every
 
     @property
     def high(self) -> int:
-        """Its greatest magnitude."""
+        """Return the greatest magnitude that the term can have."""
         return TOP
 
     @property
@@ -53,19 +53,19 @@ class Term:
 
     @property
     def each(self) -> str:
-        """The C for each time that it runs."""
+        """Return the C for one run of the term."""
         raise NotImplementedError
 
     @property
     def python(self) -> str:
-        """The same in MicroPython."""
+        """Return the MicroPython for one run of the term."""
         raise NotImplementedError
 
     def run(self, *sources: Ints) -> Ints:
         raise NotImplementedError
 
     def price(self, length: int) -> float:
-        """Mean cycles a sample."""
+        """Return the term's mean cycles per sample, in a window of this length."""
         return self.cycles / self.every
 
 
@@ -89,7 +89,7 @@ class Level(Term):
 
     @property
     def factor(self) -> int:
-        """In 256ths."""
+        """Return the multiplier that scales a shifted code to a byte, in 256ths."""
         return min(0xFFFF // (self.high_code - self.low >> self.shift), 256)
 
     @property
@@ -145,7 +145,7 @@ class Pending(Term):
 
 @dataclass(frozen=True)
 class Average(Term):
-    """Of each four levels, rounded down."""
+    """The mean of each four levels, rounded down."""
 
     source: Pending
     cycles = 22
@@ -162,7 +162,7 @@ class Average(Term):
 
 @dataclass(frozen=True)
 class Step(Term):
-    """A level less the one before. The first is 0."""
+    """The difference between a level and the one before. The first is 0."""
 
     source: Term
     cycles = 11
@@ -181,7 +181,7 @@ class Step(Term):
 
 @dataclass(frozen=True)
 class Deviation(Term):
-    """A level less its running mean, which starts at the first level and follows over about eight."""
+    """A level minus its running mean, which starts at the first level and has a time constant of about eight levels."""
 
     source: Term
     cycles = 22
@@ -258,7 +258,7 @@ class Fourier(Term):
 
 @dataclass(frozen=True)
 class Amplitude(Term):
-    """The greater part of a bin plus half the lesser, over 16. A sine of amplitude 1 gives about 8."""
+    """A bin's magnitude, as its larger part plus half its smaller, over 16. A sine of amplitude 1 gives about 8."""
 
     source: Fourier
     cycles = 45
@@ -293,7 +293,7 @@ class Total(Term):
 
 @dataclass(frozen=True)
 class Sum(Total):
-    """Of what its source gives at the samples start <= count < stop. It has no stop if that is the window's end."""
+    """The sum of the source over the samples start <= count < stop. `stop` is None for the window's end."""
 
     source: Term
     length: int
@@ -378,7 +378,7 @@ class When(Total):
 
 @dataclass(frozen=True)
 class SignChanges(Total):
-    """0 counts as positive, and so does what came before the window."""
+    """How often a stream changes sign. 0 counts as positive, and so does what came before the window."""
 
     source: Step | Deviation
     length: int
@@ -418,20 +418,20 @@ class Agreement(Total):
 
 
 def _in_blocks(stream: Ints, size: int) -> Ints:
-    """What is left over at the window's end is not used."""
+    """Split a stream into blocks of `size` rows, dropping what is left over at the window's end."""
     return stream[: len(stream) // size * size].reshape(-1, size, stream.shape[1])
 
 
 def with_sources(terms: Iterable[Term]) -> list[Term]:
-    """These and all that they need, once each, and each after its sources."""
+    """Return the terms and all that they depend on, once each, with every term after its sources."""
     return list(dict.fromkeys(each for term in terms for each in (*with_sources(term.sources), term)))
 
 
 class Worked(dict[Term, Ints]):
-    """Each term's numbers for some windows, worked out when first asked for."""
+    """A cache of each term's values for some windows, computed when first asked for."""
 
     def __init__(self, codes: Mapping[str, Ints]) -> None:
-        """`codes` has each input's by name, with a row for each sample and a column for each window."""
+        """`codes` has each input's codes by name, with a row for each sample and a column for each window."""
         self._codes = codes
 
     def __missing__(self, term: Term) -> Ints:

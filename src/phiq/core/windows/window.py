@@ -68,7 +68,7 @@ class Window(Frozen):
 
     @property
     def open(self) -> int:
-        """The most that are open at once."""
+        """Return the most windows that are open at once."""
         return -(-self.length // self.hop)
 
     @property
@@ -76,12 +76,12 @@ class Window(Frozen):
         return self.trigger.motions if self.trigger else ()
 
     def on(self, inputs: Mapping[str, Input]) -> Self:
-        """The same window, for the inputs that have its trigger's inputs' names."""
+        """Return the window with its trigger's inputs replaced by those of the same names in `inputs`."""
         motions = [each.replace(input=inputs[each.input.name]) for each in self.motions]
         return self.replace(trigger=self.trigger and self.trigger.replace(motions=motions))
 
     def starts(self, codes: Mapping[str, Ints]) -> Ints:
-        """In one recording, those that begin, whether or not they end."""
+        """Return the sample at which each window begins in one recording, whether or not the window ends in it."""
         if self.trigger:
             return self.trigger.starts(self.trigger.moves(codes), self.length)
         return np.arange(0, len(next(iter(codes.values()))), self.hop)
