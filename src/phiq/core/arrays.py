@@ -13,5 +13,5 @@ BLOCK = 1 << 18
 
 
 def blocks(rows: int) -> Iterator[slice]:
-    """Slices that cover so many rows, for work that would otherwise copy the whole of a long log."""
+    """Yield slices that cover `rows` rows, for work that would otherwise copy the whole of a long log."""
     return (slice(start, min(start + BLOCK, rows)) for start in range(0, rows, BLOCK))

@@ -22,7 +22,7 @@ class DeviceError(PhiqError):
 
 
 def first_fault(error: ValidationError) -> str:
-    """One line for a failed validation: which key, and what is wrong with it."""
+    """Describe a failed validation in one line: the first bad key, and what is wrong with it."""
     fault = error.errors()[0]
     message = fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "extra_forbidden":

@@ -25,7 +25,7 @@ DESCRIPTORS = {"/dev/stdout": 1, "/dev/stderr": 2, "/dev/fd/1": 1, "/dev/fd/2": 
 
 
 def read_bytes(path: StrPath, limit: int) -> bytes:
-    """The whole file, which may be a pipe. One of over `limit` bytes is refused."""
+    """Read a whole file, which may be a pipe. Refuse one of over `limit` bytes."""
     try:
         with Path(path).open("rb") as file:
             if os.fstat(file.fileno()).st_size <= limit:
@@ -48,7 +48,7 @@ codecs.register_error("windows-1252", _as_windows_1252)
 
 
 def decode(data: bytes) -> str:
-    """UTF-8, or what a byte order mark says. Any byte that is not UTF-8 is Windows's, and spoils no other."""
+    """Decode as UTF-8, or as a byte order mark says. Each invalid byte alone is read as Windows-1252."""
     return str(webencodings.decode(data, "utf-8", errors="windows-1252")[0])
 
 
@@ -65,7 +65,7 @@ def write_bytes(path: StrPath, data: bytes) -> None:
     if not is_stream(path):
         replace_files({Path(path): data})
         return
-    descriptor = DESCRIPTORS.get(os.fspath(path))  # opened by name, a file behind it would be emptied
+    descriptor = DESCRIPTORS.get(os.fspath(path))  # opening it by name would empty a file that it is redirected to
     try:
         with open(descriptor or path, "wb", closefd=not descriptor) as stream:
             stream.write(data)
@@ -74,7 +74,7 @@ def write_bytes(path: StrPath, data: bytes) -> None:
 
 
 def is_stream(path: StrPath) -> bool:
-    """Whether it is something that cannot be replaced, such as /dev/stdout or a pipe."""
+    """Whether the path is something that cannot be replaced, such as /dev/stdout or a pipe."""
     return os.fspath(path) in DESCRIPTORS or (os.path.exists(path) and not os.path.isfile(path))  # noqa: PTH110, PTH113
 
 
@@ -114,7 +114,7 @@ def as_paths(paths: StrPath | Sequence[StrPath]) -> list[StrPath]:
 
 
 def read_value(kind: type[Value], path: StrPath, limit: int, remedy: str) -> Value:
-    """A file of JSON that phiq wrote, perhaps saved again by an editor."""
+    """Read a `kind` from a JSON file that phiq wrote and an editor may have saved again. `remedy` ends any error."""
     data = read_bytes(path, limit)
     try:
         return kind.model_validate(json.loads(data))

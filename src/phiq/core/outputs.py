@@ -1,4 +1,4 @@
-"""How each kind of phiq's output begins. A command replaces a file only if it is of the kind that it writes."""
+"""Guarding against overwrites: a command replaces a file only if it begins like the kind that the command writes."""
 
 import re
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ BEGINNINGS: dict[Kind, str] = {
 
 
 def has_content(path: StrPath) -> bool:
-    """Whether writing there would lose anything."""
+    """Whether the path is a file with content, which writing there would lose."""
     with suppress(OSError):
         return not is_stream(path) and Path(path).stat().st_size > 0
     return False
@@ -42,7 +42,7 @@ def may_replace(path: StrPath, kind: Kind) -> bool:
 
 
 def refuse_overwrite(output: StrPath, kind: Kind, inputs: Sequence[StrPath] = ()) -> None:
-    """A slip of the hand must not cost someone a file."""
+    """Raise InputError if `output` is one of the inputs, a folder, or a file with content that is not of this kind."""
     for path in inputs:
         with suppress(OSError):
             if not is_stream(output) and Path(output).samefile(path):

@@ -56,6 +56,7 @@ def _registry() -> Any:
 
 
 def _between(source: str, target: str) -> tuple[float, float] | None:
+    """Return the gain and offset from one pint unit to another, or None if there is no linear conversion."""
     import pint
 
     if not (_PARSED.fullmatch(source.removeprefix("1/")) and _PARSED.fullmatch(target.removeprefix("1/"))):
@@ -84,7 +85,7 @@ def conversion(source: str, target: str) -> tuple[float, float] | None:
 
 
 def is_unit(text: str) -> bool:
-    """Whether it is a unit that is known here, and not just a word in brackets."""
+    """Whether the text is a known unit, and not just a word in brackets."""
     return any(_between(meaning, meaning) for meaning in _meanings(text))
 
 

@@ -1,4 +1,4 @@
-"""Figures as people read them."""
+"""Formatting counts, shares, times and currents for people to read."""
 
 from datetime import datetime, timedelta
 
@@ -8,7 +8,7 @@ def count(number: int, noun: str) -> str:
 
 
 def percent(share: float | None) -> str:
-    """One decimal, or more where that would round a rare event down to never."""
+    """Format a share as a percentage with one decimal, or with two figures under 1%, so that it never rounds to 0."""
     if share is None:
         return "n/a"
     return f"{100 * share:.2g}%" if 0 < share < 0.01 else f"{share:.1%}"
@@ -23,24 +23,24 @@ def duration(milliseconds: float) -> str:
 
 
 def hertz(period_ms: float) -> float:
-    """To four figures, or to the nearest 1 for rates such as 11,025 Hz."""
+    """Convert a period to hertz, rounded to four figures, or to a whole number for rates such as 11,025 Hz."""
     exact = 1000 / period_ms
     return float(round(exact) if exact >= 10_000 else f"{exact:.4g}")
 
 
 def rate(period_ms: float) -> str:
-    """In hertz, unless that would be a fraction."""
+    """Format a sampling rate in hertz or, under 1 Hz, as the time between samples."""
     if period_ms > 1000:
         return f"one sample every {duration(period_ms)}"
     return f"{hertz(period_ms):,.7g} Hz"
 
 
 def current(milliamps: float) -> str:
-    """To two figures."""
+    """Format a current in mA or µA, to two figures."""
     value, unit = (milliamps, "mA") if milliamps >= 0.995 else (1000 * milliamps, "µA")
     return f"{float(f'{value:.2g}'):g} {unit}"
 
 
 def date(seconds: float) -> str:
-    """To the minute, given seconds since 1970."""
+    """Format seconds since 1970 as a date and time, to the minute."""
     return (datetime(1970, 1, 1) + timedelta(seconds=seconds)).isoformat(" ", "minutes")
