@@ -1,1 +1,1 @@
-"""A log and a spec, made ready for the search."""
+"""Prepares a log and a spec for the search."""

@@ -1,4 +1,4 @@
-"""The rows that are kept from a design, so that they can test its cap at a confidence level."""
+"""Sets aside rows on which to test a false-alarm cap at a confidence level."""
 
 import math
 
@@ -14,14 +14,14 @@ HOLDOUT_SHARE = 0.4  # of the negative rows
 
 
 def single_sample_rate(rate: float, debounce: Debounce | None) -> float:
-    """How often independent samples may score as alarms, for the final decision to alarm at `rate`."""
+    """Return the alarm rate of independent samples at which the debounced decision alarms at `rate`."""
     if debounce is None:
         return rate
     return float(special.betaincinv(debounce.needed, debounce.window - debounce.needed + 1, rate))
 
 
 def holdout_rows(positive: Bools, cap: Cap, debounce: Debounce | None) -> Bools:
-    """The last of the negative rows, if the cap has a confidence level."""
+    """Return a mask of the rows to hold out: the last negative rows, or none if the cap has no confidence level."""
     negatives, chosen = np.flatnonzero(~positive), np.zeros(len(positive), dtype=bool)
     if cap.confidence:
         rate = min(cap.rate, single_sample_rate(cap.rate, debounce))

@@ -10,7 +10,7 @@ from phiq.core.logs.log import Log
 
 FOLDS = 5
 FEWEST_FOLDS = 3  # one to report on, one to tune on, one to fit on
-FAIR_SHARE = 0.25  # of the mean fold. Folds count alike, so a scrap of a file must not be one
+FAIR_SHARE = 0.25  # the least size of a fold, as a share of the mean, since all folds count alike
 
 
 class Folds(NamedTuple):
@@ -23,7 +23,10 @@ class Folds(NamedTuple):
 
 
 def assign_folds(classes: Ints | Bools, groups: Ints, by_subject: bool = False) -> Folds | None:
-    """None if a class has too few rows. `groups` are files, kept whole if that is fair, or subjects, always whole."""
+    """Assign each row to a fold, or return None if a class has too few rows.
+
+    `groups` are files, which are kept whole if that gives fair folds, or subjects, which are always kept whole.
+    """
     if by_subject:
         return Folds(_whole_subjects(classes, groups), "subjects")
     if (by_file := _whole_groups(classes, groups, FAIR_SHARE)) is not None:
@@ -39,7 +42,10 @@ def assign_folds(classes: Ints | Bools, groups: Ints, by_subject: bool = False) 
 
 
 def window_folds(classes: Ints, log: Log) -> Folds | None:
-    """Windows of one recording are alike, so it is kept whole if at all possible. Nothing is tuned, so two will do."""
+    """Assign windows to folds, keeping each recording whole if possible, since its windows are alike.
+
+    Nothing is tuned on these folds, so two are enough.
+    """
     if log.subjects is not None:
         return Folds(_whole_subjects(classes, log.subjects), "subjects")
     for groups, how in ((log.files, "whole files"), (log.recordings, "whole recordings")):
@@ -49,7 +55,7 @@ def window_folds(classes: Ints, log: Log) -> Folds | None:
 
 
 def is_sorted(codes: Ints, classes: Ints | Bools) -> bool:
-    """Whether the rows are a table of counts or a sweep, in which a stretch says nothing of the rest."""
+    """Whether the rows are sorted, as in a table of counts or a sweep, so that no stretch is typical."""
     for own in (codes[np.flatnonzero(classes == each)[:100_000]] for each in range(int(classes.max()) + 1)):
         steps = np.diff(own, axis=0)
         runs = 1 + np.count_nonzero(steps.any(axis=1))
@@ -71,7 +77,10 @@ def _whole_subjects(classes: Ints | Bools, subjects: Ints) -> Ints:
 
 
 def _whole_groups(classes: Ints | Bools, groups: Ints, share: float, fewest: int = FEWEST_FOLDS) -> Ints | None:
-    """Deal groups to folds, most rows of the rarest class first, if every fold can have that share of each class."""
+    """Assign whole groups to folds, starting with those that have most rows of the rarest class.
+
+    Returns each row's fold, or None unless every fold gets `share` of the mean fold's rows of each class.
+    """
     kinds, groups = max(int(classes.max()) + 1, 2), groups.astype(np.int64, copy=False)
     sizes = np.bincount(kinds * groups + classes, minlength=kinds * (groups.max() + 1)).reshape(-1, kinds)
     sizes = sizes[:, np.argsort(sizes.sum(axis=0), kind="stable")]

@@ -1,4 +1,4 @@
-"""A spec's nodes, as groups of a log's channels and then as a design's network."""
+"""Groups a log's channels by the spec's nodes, and builds the design's network from them."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -29,14 +29,14 @@ logger = logging.getLogger(__name__)
 
 
 def _matches(names: Sequence[str], wanted: str) -> list[int]:
-    """The places of the name, or else of those that fit it as a pattern."""
+    """Return the index of the name `wanted`, or else the indices of the names that match it as a pattern."""
     if (exact := find_column(names, wanted)) is not None:
         return [exact]
     return [k for k, each in enumerate(names) if fnmatchcase(key(each), key(wanted))]
 
 
 def on_nodes(log: Log, spec: Spec) -> tuple[Log, tuple[NodeLimits, ...]]:
-    """The log without the channels that no node has, and each node's among the rest."""
+    """Return the log without the channels that are on no node, and each node's channels and limits."""
     if not spec.nodes:
         return log, ()
     owner: dict[int, str] = {}
@@ -66,7 +66,7 @@ def on_nodes(log: Log, spec: Spec) -> tuple[Log, tuple[NodeLimits, ...]]:
         )
         for name, node in spec.nodes.items()
     )
-    _network(spec, [Node(name=name, channels=(0,)) for name in spec.nodes])  # before the search, not after it
+    _network(spec, [Node(name=name, channels=(0,)) for name in spec.nodes])  # refuses a bad network before the search
     return replace(log, names=names, units=units, readings=log.readings[:, kept]), nodes
 
 
@@ -114,7 +114,7 @@ def with_network(
 
 
 def _batch(design: Design, wanted: int | None) -> int:
-    """The samples in a packet: as many as are wanted, or else as many as fit."""
+    """Return the number of samples in a packet: `wanted`, or else as many as fit. Refuse too large a packet."""
     network = design.network
     assert network
     widest = min(packets.layouts(design), key=lambda layout: layout.most_samples(network.payload_bytes))
@@ -130,6 +130,7 @@ def _batch(design: Design, wanted: int | None) -> int:
 
 
 def censoring_figures(design: Design, rounded: Rounded, limits: Sequence[NodeLimits], log: Log) -> list[Silence]:
+    """Measure each censoring node's send rate and packet rate on the log."""
     assert design.network
     figures, programs = [], node_programs(design)
     for node, limit in zip(design.network.nodes, limits, strict=True):

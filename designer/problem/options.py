@@ -1,4 +1,4 @@
-"""What the search is asked for, and the candidates that it may answer with."""
+"""The options of the search, and the candidates that it chooses among."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping
@@ -10,7 +10,7 @@ from phiq.core.model.rules import Debounce
 from phiq.designer.losses.builtin import LOGISTIC, Objective
 
 RIDGES = (0.25, 2.0, 16.0)
-"""In rows: about how much evidence it takes to move a score from 0."""
+"""The ridge penalties to try, in rows: about how much evidence it takes to move a score from 0."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class SearchOptions:
     ridges: tuple[float, ...] = RIDGES
     seed: int = 0
     bayes: Literal["ignore", "keep", "exact"] = "ignore"
-    """Whether the cut that errs least outranks the loss, where γ is unrestricted: up to chance, or exactly."""
+    """Whether the threshold with fewest errors outranks the loss, where γ is unrestricted: up to chance, or exactly."""
     anomaly: bool = False
     """Whether every row is normal."""
     windowed: bool = False
@@ -56,7 +56,7 @@ class SearchOptions:
     cap: Cap | None = None
     contamination: float = 0
     noise: tuple[float, ...] = ()
-    """Each channel's, in codes."""
+    """The standard deviation of each channel's noise, in codes."""
     nodes: tuple[NodeLimits, ...] = ()
     missing: bool = False
     packet_loss: float = 0
@@ -67,13 +67,13 @@ class SearchOptions:
     hold: int = 1
     """The fewest samples that a decision lasts."""
     false_alarm_every: float | None = None
-    """In samples, for a CUSUM."""
+    """The mean number of samples wanted between a CUSUM's false alarms."""
     asked_in_samples: bool = False
-    """Whether the user gave it so, not as a time."""
+    """Whether the user gave `false_alarm_every` in samples, not as a time."""
 
     @property
     def usual_ridge(self) -> float:
-        """The one that thresholds are sought with."""
+        """The ridge penalty used while searching for thresholds."""
         return self.ridges[len(self.ridges) // 2]
 
     @property
@@ -93,7 +93,7 @@ class SearchOptions:
         return any(node.send_bits for node in self.nodes)
 
     def may_join(self, channels: Collection[int]) -> bool:
-        """Whether one device sees all of these, and so can have a table over them."""
+        """Whether `channels` may share a joint table, which needs one device to see them all."""
         return all(
             set(node.channels).issuperset(channels) or set(node.channels).isdisjoint(channels)
             for node in self.nodes
@@ -115,26 +115,30 @@ class SearchOptions:
         return bool(self.total_bits) or any(node.total_bits for node in self.nodes)
 
     def affords(self, levels: Mapping[int, int]) -> bool:
-        """Whether these fit the budgets, with a bit kept for each node that has no channel yet."""
+        """Whether channels with these `levels` fit the bit budgets, with a bit kept for each node that has none."""
         own = [bits_of(levels.get(c, 1) for c in node.channels) for node in self.nodes]
         return bits_of(levels.values()) + own.count(0) <= (self.total_bits or math.inf) and all(
             bits <= (node.total_bits or math.inf) for bits, node in zip(own, self.nodes, strict=True)
         )
 
     def intervals(self, levels: int) -> int:
-        """The most intervals for so many symbols. By default only a single bit may be a window."""
+        """Return the most intervals allowed for `levels` symbols. By default only a 1-bit channel has a spare one."""
         return {"interval": levels, "auto": max(levels, 3), "free": max(2 * levels, 8)}[self.cells]
 
 
 @dataclass(frozen=True, order=True)
 class Candidate:
-    """One candidate, named so that it means the same on every fold. Smaller ones sort first."""
+    """A candidate's size and kind, which mean the same on every fold. Smaller candidates sort first."""
 
     thresholds: int
     pairs: int = 0
     table: bool = False
     origin: Literal["alone", "joint", "drift_augmented", "best_pair", "from_quantiles", "every_channel"] = "joint"
-    """Each Q alone; all together; on rows shifted by drift; the best two; moved from quantiles; or left there."""
+    """How the thresholds are found.
+
+    In order: for each channel alone; for all together; on rows shifted by drift; for the best pair of channels;
+    starting from quantiles; or left at quantiles.
+    """
     ridge: float = RIDGES[0]
 
     @property

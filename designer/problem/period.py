@@ -1,4 +1,4 @@
-"""The period that a design runs at. It is the log's, unless the user states one that can be measured on the log."""
+"""Chooses a design's sampling period: the log's, unless the user states one that can be measured on the log."""
 
 import logging
 
@@ -17,16 +17,16 @@ logger = logging.getLogger(__name__)
 
 NOMINAL_PERIOD_MS = 10  # for the airtime of a window with no rate, which gives no firmware
 CLOCK_SLACK = 0.005  # about what a ceramic resonator is off by
-FEWEST_SAMPLES = 5  # of each class, at the node's period
+FEWEST_SAMPLES = 5  # the fewest samples of each class that must be left at the node's period
 
 
 def node_period(spec: Spec, logged: float) -> int:
-    """The stated one, or else the nearest to the log's that a node can keep."""
+    """Return the spec's period in ms if it states one, or else the nearest to `logged` that a node can keep."""
     return spec.period_ms if "period_ms" in spec.model_fields_set else min(max(round(logged), 1), LONGEST_PERIOD_MS)
 
 
 def as_node_samples(log: Log, spec: Spec) -> tuple[Log, Spec]:
-    """The rows to design from, so that every figure is measured at the node's period; and the spec with that period."""
+    """Return the log resampled at the node's period, so that figures hold there, and the spec with that period."""
     if spec.window or log.period_ms is None:
         return log, spec
     period = node_period(spec, log.period_ms)
@@ -41,6 +41,7 @@ def as_node_samples(log: Log, spec: Spec) -> tuple[Log, Spec]:
 
 
 def at_log_period(spec: Spec, log: Log) -> Spec:
+    """Return the spec with its period or rate taken from the log. Refuse a stated one that disagrees with the log."""
     logged = log.period_ms
     if spec.window:
         return _at_log_rate(spec, logged)
@@ -73,7 +74,7 @@ def _at_log_rate(spec: Spec, logged: float | None) -> Spec:
 
 
 def check_centre_period(design: Design) -> None:
-    """A fusion centre counts whole milliseconds."""
+    """Refuse a network whose time between windows is far from whole milliseconds, which a fusion centre counts."""
     if design.network and design.window:
         exact = design.window.hop * design.period_us / 1000
         if abs(design.decision_ms - exact) > CLOCK_SLACK * exact:
@@ -95,7 +96,7 @@ def period_is_guessed(spec: Spec, log: Log) -> bool:
 
 
 def depends_on_period(spec: Spec, log: Log) -> bool:
-    """Whether its figures are known to hold at the spec's period, and at no other. A window keeps its own rate."""
+    """Whether the design's figures are known to hold only at the spec's period. A window keeps its own rate."""
     if spec.window:
         return False
     stated = "period_ms" in spec.model_fields_set

@@ -1,4 +1,4 @@
-"""A log and a spec, made ready for the search."""
+"""Builds the Problem that the search solves from a log and a spec."""
 
 import logging
 from collections.abc import Sequence
@@ -39,21 +39,21 @@ class Problem:
     options: SearchOptions
     inputs: list[Input]
     whole: Sample
-    """Every row, at the user's prior and costs."""
+    """Every row, weighted by the user's prior and costs."""
     sample: Sample
     """The rows to design from, weighted for the search."""
     holdout: Sample | None
-    """The rest, if some are kept to test a cap."""
+    """The rows kept out of `sample` to test a false-alarm cap, if any."""
     cost: Floats
-    """Of a wrong decision on each of the sample's rows."""
+    """The cost of a wrong decision on each of the sample's rows."""
     folds: Folds | None
-    """None if they are not wanted, or a class is too small for them."""
+    """The folds, or None if they are not wanted or a class is too small for them."""
     timeline: Timeline | None
-    """Only if the rule has memory."""
+    """Every row in the order logged. Set only if the rule has memory."""
     windows: Windows | None = None
-    """If so, each row is a window, and each input a feature."""
+    """Set for a design with a window. Each row is then a window, and each input a feature."""
     lengths: tuple[LengthTrial, ...] | None = None
-    """Those that were tried, if the window's length was chosen."""
+    """The window lengths that were tried, if phiq chose the length."""
 
 
 def _inputs(log: Log, specs: Sequence[ChannelSpec]) -> list[Input]:
@@ -65,7 +65,7 @@ def _inputs(log: Log, specs: Sequence[ChannelSpec]) -> list[Input]:
 
 
 def _costs(classes: Ints | Bools, spec: Spec) -> Floats:
-    """What a wrong decision on each row costs, scaled so that the classes count as the prior says."""
+    """Return the cost of a wrong decision on each row, scaled so that the classes count as the prior says."""
     if spec.anomaly:
         return np.ones(len(classes))
     if len(sizes := np.bincount(classes)) > 2:
@@ -78,7 +78,7 @@ def _costs(classes: Ints | Bools, spec: Spec) -> Floats:
 
 
 def _filled_in(log: Log, seed: int) -> tuple[Log, Bools | None]:
-    """The log with each empty cell filled from elsewhere in its column, and where those were."""
+    """Fill each empty cell with a random reading of its column. Return the log, and a mask of those cells."""
     if not (missing := np.isnan(log.readings)).any():
         return log, None
     readings, rng = log.readings.copy(order="F"), np.random.default_rng(seed)
@@ -121,7 +121,7 @@ def _search_options(
 
 
 def _weighted_for_cap(sample: Sample, options: SearchOptions, cap: Cap) -> Sample:
-    """Price a false alarm so that the cheapest rule is about at the cap, and thresholds gather where they matter."""
+    """Reweight the negative rows so that the cheapest rule is near the cap, and thresholds gather there."""
     rows = sample.thinned(TUNING_ROWS // 4, options.seed)[0]
     pilot = untuned(
         rows, SearchOptions(tuple(max(n, 4) for n in options.levels), fusion="additive", ridges=RIDGES[1:])
@@ -141,7 +141,7 @@ def _timeline(log: Log, codes: Ints) -> Timeline:
 
 
 def _check_combinations(spec: Spec, loss: Objective) -> None:
-    """The spec has checked itself already, but only now is it known what the loss gives."""
+    """Refuse or warn of options that conflict. The spec's own check cannot tell whether the loss gives log odds."""
     used = spec.in_use | (set() if loss.phi is LOGISTIC.phi else {combinations.NOT_LOG_ODDS})
     if reason := combinations.refusal(used):
         raise InputError(reason)

@@ -1,4 +1,4 @@
-"""What the search works on: weighted rows of codes, and a channel's codes grouped into atoms."""
+"""The search's data: weighted rows of codes, and each channel's codes grouped into atoms (the finest bins)."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,19 +9,19 @@ import numpy as np
 
 from phiq.core.arrays import Bools, Floats, Ints
 
-FEW_THRESHOLDS = 15  # comparing with each of so many is quicker than bisecting
+FEW_THRESHOLDS = 15  # up to this many, comparing with each threshold is quicker than bisecting
 
 
 @dataclass(frozen=True)
 class ArrayQuantizer:
-    """One channel's Q, as a Design's Quantizer but in arrays, which the search can change quickly."""
+    """One channel's quantizer (Q), held in arrays so that the search can change it quickly."""
 
     thresholds: Ints
     symbols: Ints
 
     @classmethod
     def of(cls, thresholds: Ints, symbols: Ints | None = None) -> Self:
-        """Drop thresholds between equal symbols, and number the symbols from 0 in the same order."""
+        """Make a quantizer, dropping thresholds between equal symbols and renumbering the symbols from 0 in order."""
         if symbols is None:
             return cls(thresholds, np.arange(len(thresholds) + 1))
         changes = symbols[1:] != symbols[:-1]
@@ -63,7 +63,7 @@ class Histogram:
 
 @dataclass(frozen=True)
 class Atoms:
-    """A channel cut at some candidate thresholds, and the atom that each row falls in."""
+    """A channel's bins between candidate thresholds, called atoms, and the atom that each row falls in."""
 
     cuts: Ints
     index: Ints
@@ -72,7 +72,7 @@ class Atoms:
         return len(self.cuts) + 1
 
     def quantizer(self, symbols: Ints) -> ArrayQuantizer:
-        """The Q that sends `symbols[k]` for atom k."""
+        """Return the quantizer that sends `symbols[k]` for atom k."""
         return ArrayQuantizer.of(self.cuts, symbols)
 
 
@@ -84,7 +84,7 @@ class Sample:
     classes: Ints | Bools
     weight: Floats
     missing: Bools | None = None
-    """Where the log had no reading, if anywhere. The codes there are stand-ins."""
+    """A mask of the cells with no reading in the log, if any. The codes in those cells are placeholders."""
     place: Ints | None = None
     """Each row's number in the log's Timeline."""
 
@@ -121,7 +121,7 @@ class Sample:
         return self._histograms[channel]
 
     def snapped(self, channel: int, quantizer: ArrayQuantizer) -> ArrayQuantizer:
-        """The Q that splits these rows alike, with each threshold in the middle of its gap."""
+        """Return a quantizer that splits the rows as `quantizer` does, with each threshold in the middle of its gap."""
         histogram = self.histogram(channel)
         return ArrayQuantizer.of(histogram.midpoints, quantizer(histogram.codes))
 
@@ -131,12 +131,15 @@ class Sample:
         return Sample(np.asfortranarray(self.codes[which]), self.classes[which], self.weight[which], missing, place)
 
     def repeated(self, copies: int) -> "Sample":
-        """Each row so many times, for the caller to vary."""
+        """Return each row repeated `copies` times, with its weight divided among the copies."""
         more = self.rows(np.repeat(np.arange(len(self)), copies))
         return replace(more, weight=more.weight / copies)
 
     def merged(self) -> tuple["Sample", Ints | None]:
-        """Rows of the same codes and class as one, and how many each stands for; None if too few could repeat."""
+        """Merge rows with equal codes and class. Return the merged sample, and how many rows each stands for.
+
+        If too few rows could repeat, the sample is returned as it is, with None.
+        """
         low, high = self.codes.min(axis=0), self.codes.max(axis=0)
         shape = (*(high - low + 1).tolist(), self.class_count)
         if math.prod(shape) > len(self) // 4:
@@ -152,7 +155,7 @@ class Sample:
         return Sample(np.array(codes).T + low, classes, weight), counts[seen]
 
     def thinned(self, most: int, seed: int) -> tuple["Sample", Ints]:
-        """At most so many rows, evenly spaced within each class, and which they are.
+        """Return at most `most` rows, evenly spaced within each class, and their indices.
 
         A rare class keeps all that it can, and weights restore the balance.
         """
@@ -164,7 +167,7 @@ class Sample:
         for rows in filter(len, groups):  # after a trigger, class 0 may have none
             count = min(len(rows), max(room * len(rows) // left, most // (2 * len(groups))))
             room, left = room - count, left - len(rows)
-            # One row from each stretch, at random, or a signal with a short period is caught in one phase.
+            # Pick one row at random from each stretch. A fixed stride would catch a periodic signal in one phase.
             edges = np.arange(count + 1) * len(rows) // count
             picks.append(rows[rng.integers(edges[:-1], edges[1:])])
             weight[picks[-1]] = self.weight[picks[-1]] * len(rows) / count * most / len(self)
@@ -172,29 +175,29 @@ class Sample:
         return replace(self.rows(kept), weight=weight[kept]), kept
 
     def masses(self, cell: Ints, cells: int) -> tuple[Floats, Floats]:
-        """The positive and the negative weight in each cell, given each row's cell."""
+        """Return the positive and the negative weight in each cell, given each row's cell."""
         both = np.bincount(2 * cell + self.positive, self.weight, 2 * cells).astype(np.float64)
         return both[1::2], both[::2]
 
     def _share(self, channel: int) -> Floats:
-        """Of the weight, up to each code, with all classes counting alike."""
+        """Return the cumulative share of the weight up to each of a channel's codes, with classes counting alike."""
         if channel not in self._shares:
             masses = self.class_masses(self.histogram(channel).index, len(self.histogram(channel).codes)).T
             self._shares[channel] = np.cumsum(sum(own / own.sum() for own in masses)) / len(masses)
         return self._shares[channel]
 
     def class_masses(self, cell: Ints, cells: int) -> Floats:
-        """The weight in each cell, with a column for each class."""
+        """Return the weight in each cell, with a column for each class."""
         count = self.class_count
         return (
             np.bincount(count * cell + self.classes, self.weight, count * cells).astype(np.float64).reshape(-1, count)
         )
 
     def atoms(self, channel: int, most: int, around: ArrayQuantizer | None = None, zoom: int = 0) -> Atoms:
-        """Every code if there are at most `most`, or else about that many candidate cuts.
+        """Bin a channel into atoms: one for each code if there are at most `most`, or else about `most` of them.
 
-        They are quantiles that count all classes alike, so a rare class is not blurred, and the thresholds
-        of `around`. Each step of `zoom` gathers them closer about those thresholds.
+        The cuts are the thresholds of `around`, and quantiles that count all classes alike, so that a rare class is not
+        blurred. Each step of `zoom` gathers the cuts closer about the thresholds of `around`.
         """
         histogram = self.histogram(channel)
         midpoints = histogram.midpoints

@@ -17,7 +17,10 @@ FEWEST_CODES = 32
 
 
 def _fixed_point(readings: Floats, kind: IntType) -> Scale:
-    """The largest power of ten that leaves headroom. The very highest saturate rather than blur the rest."""
+    """Return the scale whose gain is the largest power of ten that leaves headroom in `kind`.
+
+    The very highest readings saturate, so that the rest keep their resolution.
+    """
     size = np.abs(readings)
     typical = float(np.quantile(size, 0.999)) or float(size.max())
     power = math.floor(math.log10(kind.high / HEADROOM) - math.log10(typical))
@@ -25,7 +28,10 @@ def _fixed_point(readings: Floats, kind: IntType) -> Scale:
 
 
 def _fractional(readings: Floats) -> Scale:
-    """16 bits, unless the usual readings would then shrink to a few codes. Failing 32, events far out saturate."""
+    """Choose a scale for fractional readings: 16 bits, or 32 if the usual readings would span too few codes.
+
+    If even 32 bits are too few, the scale fits the usual readings, and outliers saturate.
+    """
     usual = readings[~far_out(readings)]
     enough = min(FEWEST_CODES, len(np.unique(usual[:100_000])) - 1)
     scales = (_fixed_point(readings, kind) for kind in (INT16, INT32))
@@ -33,7 +39,7 @@ def _fractional(readings: Floats) -> Scale:
 
 
 def choose_scales(log: Log, stated: Mapping[str, Scale]) -> list[Scale]:
-    """A scale for each channel. Whole numbers are raw codes; `stated` scales are kept as they are."""
+    """Choose a scale for each channel. Whole numbers are raw codes, and `stated` scales are kept as they are."""
     scales, raw = dict(stated), {}
     for name, readings in zip(log.names, log.readings.T, strict=True):
         if name in scales:

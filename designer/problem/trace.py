@@ -10,7 +10,7 @@ from phiq.designer.problem.sample import Sample
 
 @dataclass(frozen=True)
 class Timeline:
-    """Every row in the order logged, with those of neither class."""
+    """Every row in the order logged, including those with no class."""
 
     rows: Sample
     recordings: Ints
@@ -23,9 +23,9 @@ class Trace:
     codes: Ints
     recordings: Ints | None = None
     counted: Ints | None = None
-    """The rows whose decisions are wanted, if not all."""
+    """The indices of the rows whose decisions are wanted, or None for all rows."""
 
     def alarms(self, design: Design) -> Floats:
-        """Each counted row's chance that the final decision is 1."""
+        """Return each counted row's probability that the final decision is 1."""
         alarms = reference.alarms(design, self.codes, self.recordings)
         return alarms if self.counted is None else alarms[self.counted]

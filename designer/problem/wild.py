@@ -1,4 +1,4 @@
-"""Readings that lie far from all the rest: glitches and sentinels, or rare real events."""
+"""Finds outliers (wild readings), and tells glitches and sentinels from rare real events."""
 
 import logging
 from dataclasses import replace
@@ -13,15 +13,15 @@ from phiq.core.words import count
 
 logger = logging.getLogger(__name__)
 
-FEW = 0.05  # of the rows, at each end
-FAR = 10  # times the range of the rest
-OVERFLOW = 1000  # times the range of the rest; one value so far out is wild however often it comes
+FEW = 0.05  # the share of the rows, at each end, that may be outliers
+FAR = 10  # the gap before an outlier, as a multiple of the range of the other readings
+OVERFLOW = 1000  # a value this many ranges from the others is an outlier however often it occurs
 CHANCE = 0.02
 USUAL_SENTINELS = (-99, -127, -200, -999, -9999, -32768, 9999, 32767, 65535)
 
 
 def far_out(readings: Floats) -> Bools:
-    """The few that a wide, empty stretch separates from the rest. A long tail has no such stretch."""
+    """Return a mask of the few readings that a wide gap separates from the rest. A long tail has no such gap."""
     present, far = readings[~np.isnan(readings)], np.zeros(len(readings), dtype=bool)
     few = max(int(FEW * len(present)), 1)
     if len(present) < 10:
@@ -37,7 +37,7 @@ def far_out(readings: Floats) -> Bools:
 
 
 def _wild_groups(readings: Floats) -> list[Bools]:
-    """Each is judged alone, so that a sentinel is not kept for lying beyond a real event."""
+    """Return a mask for each group of outliers, so that a sentinel beyond a real event is judged apart from it."""
     groups, rest = [], readings.copy()
     for end in (np.nanmin(readings), np.nanmax(readings)):
         others = rest[(rest != end) & ~np.isnan(rest)]
@@ -53,16 +53,16 @@ def _wild_groups(readings: Floats) -> list[Bools]:
 
 
 def _tell_a_class(classes: Ints, rows: Bools) -> bool:
-    """Whether some class has more of these rows than chance would give it, or would lose most of its own."""
+    """Whether some class has more of `rows` than chance would give it, or has at least half its rows among them."""
     everywhere, here = np.bincount(classes), np.bincount(classes[rows], minlength=classes.max() + 1)
     luck = bdtrc(here - 1, rows.sum(), everywhere / len(classes))
     return bool(np.any((here > 0) & ((luck < CHANCE) | (2 * here >= everywhere))))
 
 
 def without_glitches(log: Log, most: float = 1) -> Log:
-    """Rows with a wild reading lose their class, so nothing is fitted to them.
+    """Return the log with no class on the rows that have an outlier, so that nothing is fitted to them.
 
-    They keep it if they tell of a class, or are more than the share `most` of all rows.
+    A group of outliers keeps its labels if it goes with one class, or is more than the share `most` of all rows.
     """
     counted, classes = np.flatnonzero(log.counted), log.classes.copy()
     for name, column in zip(log.names, log.readings.T, strict=True):
@@ -86,7 +86,7 @@ def without_glitches(log: Log, most: float = 1) -> Log:
 
 
 def _note_sentinel(name: str, readings: Floats) -> None:
-    """One that is too common, or too near, to be called wild."""
+    """Warn of an extreme reading that is a usual sentinel, but is too common or too near to be an outlier."""
     for end in {np.nanmin(readings), np.nanmax(readings)}.intersection(USUAL_SENTINELS):
         rest = readings[(readings != end) & ~np.isnan(readings)]
         if len(rest) > 1 and np.abs(rest - end).min() > 0.1 * np.ptp(rest) > 0:

@@ -1,4 +1,4 @@
-"""What a log says of a node's wiring, where the spec is silent."""
+"""Infers a node's alarm classes and ADC width from the log, where the spec does not give them."""
 
 from itertools import compress
 
@@ -12,7 +12,7 @@ _ONE_SIDED = ("max_false_alarm", "false_alarm_every", "prior", "miss_cost", "fal
 
 
 def alarms_of(labels: Labels, spec: Spec) -> tuple[tuple[str, ...] | None, bool]:
-    """The design's `alarm_classes`, and whether they are only a guess."""
+    """Return the design's `alarm_classes`, and whether they are only a guess."""
     if spec.alarm_classes is not None or spec.positive or spec.negative or spec.anomaly:
         return spec.alarm_classes, False
     names, plain = labels.names, plain_alarms(labels.names, labels.column)
@@ -23,7 +23,7 @@ def alarms_of(labels: Labels, spec: Spec) -> tuple[tuple[str, ...] | None, bool]
 
 
 def check_sides(labels: Labels, spec: Spec) -> None:
-    """An option that treats misses and false alarms differently would do so for the wrong class half of the time."""
+    """Refuse an option that treats misses and false alarms differently, if the alarm class is only a guess."""
     used = [option for option in _ONE_SIDED if option in spec.in_use]
     if used and not labels.others and alarms_of(labels, spec)[1]:
         raise InputError(
@@ -33,7 +33,7 @@ def check_sides(labels: Labels, spec: Spec) -> None:
 
 
 def adc_bits_of(log: Log, spec: Spec) -> int | None:
-    """A gain in the spec turns the log's codes into another ADC's, and the log's width then says nothing."""
+    """Return the log's ADC width, or the spec's if the log has none or a gain converts it to another ADC's codes."""
     if log.adc_bits is None or any(each.gain not in (None, 1) for each in spec.channel.values()):
         return spec.adc_bits
     if spec.adc_bits not in (None, log.adc_bits):
