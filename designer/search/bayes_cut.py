@@ -1,4 +1,4 @@
-"""Keeping the cut at which the decision changes, which a smooth loss may trade away for better odds elsewhere."""
+"""Keeps the threshold at which the decision changes, which a smooth loss may trade for better odds elsewhere."""
 
 from collections.abc import Callable, Mapping
 
@@ -12,11 +12,11 @@ EMPHASES = (2, 8, 64)
 OUTRIGHT = 1e6
 Quantizers = Mapping[int, ArrayQuantizer]
 Improver = Callable[[CellRisk, Quantizers], Quantizers]
-"""A search for the least of this risk, from this start."""
+"""A search that takes a cell risk and starting quantizers, and returns quantizers that minimise the risk."""
 
 
 def keep_bayes_cut(sample: Sample, search: Improver, smooth: CellRisk, found: Quantizers, exact: bool) -> Quantizers:
-    """Weigh errors beside the smooth risk just enough to get the fewest.
+    """Search again, adding just enough of the 0-1 risk to the `smooth` risk to get the fewest errors.
 
     Unless `exact`, thresholds are not spent on saving the few errors that chance alone would let them save.
     """

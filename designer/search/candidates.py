@@ -1,4 +1,4 @@
-"""Candidate designs of growing size, all from one sample."""
+"""Fits candidate designs of growing size to one sample."""
 
 import math
 from collections.abc import Callable
@@ -18,14 +18,14 @@ from phiq.designer.search.scores import Model, ScoreFitter
 
 BEST_PAIR_CHANNELS = 32
 EVERY_CHANNEL_LEVELS = 3  # on simulated short logs with many weak channels, thirds err less than halves or quarters
-SHORT_LOG = 100  # rows for each channel
+SHORT_LOG = 100  # a log is short if it has fewer rows than this for each channel
 CONSTANT = Candidate(0)
 
 Found = dict[Candidate, Model]
 
 
 def _with_ridges(candidate: Candidate, search: JointSearch, options: SearchOptions) -> Found:
-    """`search` has just been refitted, so one Newton step takes it near enough to each other ridge."""
+    """Return a model for each ridge penalty. `search` must be freshly refitted, so one Newton step is enough."""
     model = search.model
     return {
         replace(candidate, ridge=ridge): model if ridge == search.ridge else search.fitter.newton(ridge, model, np.inf)
@@ -40,7 +40,7 @@ def _fitted(growth: Growth, quantizers: Quantizers, table: bool = False) -> Join
 
 
 def _shapes(growth: Growth) -> Found:
-    """One size's designs, for each kind of fusion that the options allow."""
+    """Return the candidates of the growth's present size, for each kind of fusion that the options allow."""
     sample, options, search = growth.sample, growth.options, growth.search
     levels, table_only = growth.levels, options.fusion == "table"
     alone = {c: growth.alone(c, n) for c, n in growth.intervals.items() if n > 1}
@@ -68,14 +68,14 @@ def _drift_augmented_shapes(growth: Growth) -> Found:
 
 
 def _at_each_size(growth: Growth, shapes: Callable[[Growth], Found]) -> Found:
-    """Where a larger candidate adds nothing on this sample, it shares the smaller one's model."""
+    """Grow through each size, and collect its `shapes`. A size that adds nothing shares the previous models."""
     found: Found = {}
     latest: Found = {}
     ended = False
     for size in sizes(growth.options):
         faded = growth.faded
         if not ended and (growth.grow(size) or not latest):
-            latest, ended = shapes(growth), faded  # one size is tried past chance
+            latest, ended = shapes(growth), faded  # try one more size after gains fall to the noise level
         found |= {replace(candidate, thresholds=size): model for candidate, model in latest.items()}
     return found
 
@@ -86,7 +86,7 @@ def _quantiles(sample: Sample, channel: int, levels: int) -> ArrayQuantizer:
 
 
 def _best_pair(growth: Growth) -> Found:
-    """One table over the two channels that say most together. Growth misses them if neither says much alone."""
+    """Fit one table over the best pair of channels. Growth misses a pair if neither channel helps alone."""
     sample, options, risk = growth.sample, growth.options, growth.options.loss.cell_risk
     channels = growth.promising(sample.channels, BEST_PAIR_CHANNELS)
     quarter = np.vstack([np.arange(4)[:, None] == sample.atoms(c, 4).index for c in channels])
@@ -107,14 +107,14 @@ def _best_pair(growth: Growth) -> Found:
 
 
 def _every_channel(growth: Growth) -> Found:
-    """Thresholds that ignore the labels. A short log with many weak channels cannot place better ones."""
+    """Fit a candidate with every channel cut at quantiles. A short log with many weak channels can do no better."""
     sample, options = growth.sample, growth.options
     thirds = {c: _quantiles(sample, c, min(n, EVERY_CHANNEL_LEVELS)) for c, n in enumerate(options.levels)}
     return _with_ridges(Candidate(sizes(options)[-1], origin="every_channel"), _fitted(growth, thirds), options)
 
 
 def _from_quantiles(growth: Growth) -> Found:
-    """The largest design, with its pairs chosen before its thresholds, which growth would fit to added scores."""
+    """Fit the largest candidate, choosing its pairs before its thresholds, which growth fits to additive scores."""
     options, levels = growth.options, dict(enumerate(growth.options.levels))
     search = _fitted(growth, {c: _quantiles(growth.sample, c, n) for c, n in levels.items()})
     if search.add_pairs(PAIRS, options.may_join):
@@ -123,6 +123,7 @@ def _from_quantiles(growth: Growth) -> Found:
 
 
 def candidates(sample: Sample, options: SearchOptions) -> Found:
+    """Fit every candidate for two classes that the options allow, and return the model of each."""
     growth, count = Growth(sample, options), len(sample.channels)
     found = {CONSTANT: ScoreFitter(sample, {}, [], options.loss).newton(0)}
     if options.fusion != "additive" and count > 1:
@@ -136,5 +137,5 @@ def candidates(sample: Sample, options: SearchOptions) -> Found:
     if drifts(sample):
         found |= _at_each_size(Growth(drift_augmented(sample, options.seed), options), _drift_augmented_shapes)
     elif unlimited and options.fusion != "additive" and count <= PAIRED_CHANNELS:
-        found |= _from_quantiles(growth)  # where levels wander, so large a design wins the folds only by luck
+        found |= _from_quantiles(growth)  # on a log that drifts, so large a design wins the folds only by luck
     return found

@@ -1,4 +1,4 @@
-"""An additive model that gains thresholds one channel at a time, wherever they lower the risk most."""
+"""Grows an additive model, adding thresholds to one channel at a time, wherever they lower the risk most."""
 
 import heapq
 import math
@@ -13,14 +13,14 @@ from phiq.designer.search.quantizers import best_alone, design_alone
 from phiq.designer.search.scores import Model
 
 TABLE_ENTRIES = {"auto": 256, "table": 4096}
-CHANCE_GAIN = 4  # in rows at score 0: about what a threshold on pure noise gains
-NEW_CHANNEL = 1  # in thresholds: what a further sensor costs
-SCREENED = 3  # unused channels that each size looks at closely, beyond those that it has room for
+CHANCE_GAIN = 4  # about what a threshold on pure noise gains, in units of one row's loss at score 0
+NEW_CHANNEL = 1  # the price of using another sensor, in thresholds
+SCREENED = 3  # how many unused channels each size examines, beyond those that it has room for
 SCREEN_ATOMS = 8
 
 
 def sizes(options: SearchOptions) -> list[int]:
-    """The numbers of thresholds to try. Each is three fifths of the next, and the last is all that fit."""
+    """Return the numbers of thresholds to try. Each is three fifths of the next, and the last is all that fit."""
     counts = [sum(options.intervals(levels) - 1 for levels in options.levels)]
     while counts[-1] > 1:
         counts.append(round(counts[-1] * 0.6))
@@ -28,6 +28,8 @@ def sizes(options: SearchOptions) -> list[int]:
 
 
 class Growth:
+    """An additive model being grown on one sample, with each channel's count of intervals."""
+
     def __init__(self, sample: Sample, options: SearchOptions) -> None:
         self.sample, self.options = sample, options
         self._alone: dict[tuple[int, int], ArrayQuantizer] = {}
@@ -43,6 +45,7 @@ class Growth:
         return {c: min(count, self.options.levels[c]) for c, count in self.intervals.items()}
 
     def alone(self, channel: int, intervals: int) -> ArrayQuantizer:
+        """Return a channel's best quantizer with at most `intervals` intervals, ignoring the other channels."""
         if (channel, intervals) not in self._alone:
             levels = min(intervals, self.options.levels[channel])
             found = best_alone(self.sample, self.atoms(channel), self.options.loss.cell_risk, levels, intervals)
@@ -50,7 +53,7 @@ class Growth:
         return self._alone[channel, intervals]
 
     def atoms(self, channel: int, coarse: bool = False) -> Atoms:
-        """The thresholds to try: quantiles and, unless `coarse`, the channel's best when it is alone."""
+        """Return a channel's candidate thresholds: quantiles and, unless `coarse`, its best ones when used alone."""
         if (channel, coarse) not in self._atoms:
             most = SCREEN_ATOMS if coarse else 16 + 4 * max(4, *self.options.levels)
             levels, risk = min(self.options.levels[channel], 4), self.options.loss.cell_risk
@@ -59,7 +62,7 @@ class Growth:
         return self._atoms[channel, coarse]
 
     def promising(self, channels: Sequence[int], most: int) -> Sequence[int]:
-        """At most so many of these: those on which a coarse table would gain most, by one Newton step."""
+        """Return the `most` of `channels` on which one Newton step on a coarse table would gain most."""
         if len(channels) <= most:
             return channels
         pull, bend = self.search.pull_and_bend()
@@ -74,9 +77,10 @@ class Growth:
         """Grow to `size` thresholds, as far as the budget allows. False if nothing could be added."""
         before, chance = dict(self.intervals), CHANCE_GAIN * float(self.options.loss.phi(np.zeros(1))[0])
         unused: Sequence[int] = [c for c in self.sample.channels if c not in self.search.quantizers]
-        if not any(node.total_bits for node in self.options.nodes):  # or the best might all be on a full node
+        # Under a node's budget nothing is screened out, since the best channels might all be on a full node.
+        if not any(node.total_bits for node in self.options.nodes):
             unused = self.promising(unused, SCREENED + self._room(size) // 2)
-        # A gain seldom rises as the model grows, so a stale one is worked out again only when it leads.
+        # A gain seldom rises as the model grows, so a stale gain is recomputed only when it leads the queue.
         queue = [(-math.inf, c) for c in sorted([*self.search.quantizers, *unused])]
         fresh: dict[int, ChannelChoices] = {}
         while queue and (room := self._room(size)) > 0:
@@ -93,11 +97,11 @@ class Growth:
                 continue
             if not queue or gain >= -queue[0][0]:
                 if gain < chance and not self.faded and self.intervals != before:
-                    self.faded = True  # one size ends where gains fade into chance, and later ones go on
+                    self.faded = True  # this size ends where gains fall to the noise level; later sizes go on
                     break
                 self.intervals[channel] = count
                 self.search.put(channel, *choices.best(count)[:2])
-                fresh = {channel: choices}  # the others' offsets have changed
+                fresh = {channel: choices}  # the other channels' offsets have changed
             heapq.heappush(queue, (-gain, channel))
         return self.intervals != before
 
@@ -105,7 +109,7 @@ class Growth:
         return max(size - sum(self.intervals.values()) + len(self.intervals), 0)
 
     def _best_move(self, channel: int, costs: list[float]) -> tuple[float, int]:
-        """The interval count with most gain for its price, among those within the budget."""
+        """Return the best gain per price within the budget, and the channel's interval count that gives it."""
         now, levels, best = self.intervals[channel], self.levels, (0.0, 0)
         for count in range(now + 1, len(costs) + 1):
             after = {**levels, channel: min(count, self.options.levels[channel])}

@@ -1,4 +1,4 @@
-"""Person-by-person design under additive and pair tables: one channel's Q at a time, the others held."""
+"""Coordinate descent for additive and pair tables: improves one channel's quantizer at a time, the rest fixed."""
 
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -17,19 +17,19 @@ OFFSET_BINS = 65
 SCORE_CHOICES = 49
 PAIRED_CHANNELS = 16
 PAIRS = 10
-PAIR_FEE = 2  # beyond what noise gives one pair, since the best of many is taken
+PAIR_FEE = 2  # the gain a pair needs beyond that of noise, since the best of many pairs is taken
 
 
 @cache
 def _grid(loss: Objective) -> tuple[Floats, Floats]:
-    """The scores that a cell may take, and the loss of each for every class and binned offset."""
-    scores = np.sinh(np.linspace(-2, 2, SCORE_CHOICES)) / np.sinh(2) * loss.reach * 5 / 8  # finest where most fall
+    """Return the grid of scores that a cell may take, and each score's loss for every class and binned offset."""
+    scores = np.sinh(np.linspace(-2, 2, SCORE_CHOICES)) / np.sinh(2) * loss.reach * 5 / 8  # finest near 0
     total = np.linspace(-loss.reach, loss.reach, OFFSET_BINS)[:, None] + scores
     return scores, np.vstack([loss.phi(-total), loss.phi(total)])
 
 
 def atom_costs(sample: Sample, atoms: Atoms, offset: Floats, loss: Objective) -> tuple[Floats, Floats]:
-    """The scores that a cell may take, and each atom's loss with each, given each row's score without this channel."""
+    """Return the grid of scores, and each atom's loss at each. `offset` is each row's score without this channel."""
     scores, losses = _grid(loss)
     place = (offset * ((OFFSET_BINS - 1) / (2 * loss.reach)) + OFFSET_BINS / 2).clip(0, OFFSET_BINS - 1)
     cell = (2 * atoms.index + sample.positive) * OFFSET_BINS + place.astype(np.int64)
@@ -57,12 +57,15 @@ class ChannelChoices:
         self._runs = ScoredRuns(costs, self._fee, intervals)
 
     def costs(self, intervals: int) -> list[float]:
-        """The least objective with 0, 1, 2... thresholds."""
+        """Return the least objective with 0, 1, 2... thresholds."""
         costs = self._runs.costs[:intervals]
         return costs[: self._levels] + [self.best(k + 1)[2] for k in range(self._levels, len(costs))]
 
     def best(self, intervals: int) -> tuple[ArrayQuantizer, Floats, float]:
-        """Q, its scores and its objective. Past the number of symbols, intervals of like score share one."""
+        """Return the best quantizer with at most `intervals` intervals, its scores and its objective.
+
+        If there are more intervals than symbols, intervals with similar scores share a symbol.
+        """
         symbol, cost = self._runs.cut(intervals)
         if len(cost) > self._levels:
             order = np.argsort(cost.argmin(axis=1), kind="stable")
@@ -81,7 +84,7 @@ class JointSearch:
 
     score: Floats
     fitter: ScoreFitter
-    """That of the last refit."""
+    """The fitter of the last refit."""
 
     def __init__(self, sample: Sample, model: Model, loss: Objective, ridge: float) -> None:
         self.sample, self.loss, self.ridge = sample, loss, ridge
@@ -92,7 +95,7 @@ class JointSearch:
         return Model(dict(self.quantizers), dict(self.tables), self.bias)
 
     def refit(self) -> None:
-        """Take the γ-step, without the channels that have lost all their thresholds."""
+        """Refit the scores with the thresholds fixed, dropping the channels that have no thresholds left."""
         used = {c: q for c, q in self.quantizers.items() if q.levels > 1}
         scopes = dict.fromkeys(tuple(c for c in scope if c in used) for scope in self.tables)
         self.fitter = ScoreFitter(self.sample, used, [s for s in scopes if len(s) > 1], self.loss, self.symbols)
@@ -102,7 +105,7 @@ class JointSearch:
         return ChannelChoices(self.sample, atoms, self.without(channel), self.loss, self.ridge, levels, intervals)
 
     def put(self, channel: int, quantizer: ArrayQuantizer, scores: Floats) -> None:
-        """Replace a channel that is in no joint table."""
+        """Set the quantizer and scores of a channel that is in no joint table."""
         offset = self.without(channel)
         self.quantizers[channel], self.tables[channel,] = quantizer, scores
         self.symbols[channel] = quantizer(self.sample.codes[:, channel])
@@ -140,7 +143,7 @@ class JointSearch:
         self.symbols[channel] = self.quantizers[channel](self.sample.codes[:, channel])
 
     def add_pairs(self, most: int, allowed: Callable[[Scope], bool] = bool) -> bool:
-        """Add two-channel tables, best first, until there are `most` or none beats chance. True if any was."""
+        """Add two-channel tables, best first, until there are `most` or none beats chance. True if any was added."""
         added = False
         strongest = sorted(self.quantizers, key=lambda c: -np.ptp(self.tables[c,]))[:PAIRED_CHANNELS]
         pairs: list[Scope] = [p for p in combinations(sorted(strongest), 2) if p not in self.tables and allowed(p)]
@@ -159,7 +162,7 @@ class JointSearch:
     def polish(
         self, atoms: Callable[[int], Atoms], levels: Mapping[int, int], intervals: Mapping[int, int], sweeps: int
     ) -> None:
-        """Alternate Q-steps and the γ-step while the objective falls."""
+        """Alternately improve the thresholds and refit the scores, up to `sweeps` times, while the objective falls."""
         best, value = self.model, np.inf
         for _ in range(sweeps):
             joined = {c for scope in self.model.interactions for c in scope}
@@ -180,12 +183,12 @@ class JointSearch:
             best, value = self.model, lower
 
     def pull_and_bend(self) -> tuple[Floats, Floats]:
-        """How fast each row's loss falls as its score rises, and the second derivative."""
+        """Return the negative gradient and the second derivative of each row's weighted loss in its score."""
         slope, curvature = self.loss.slopes(self.sample.sign * self.score)
         return -self.sample.weight * self.sample.sign * slope, self.sample.weight * curvature
 
     def _pair_table(self, pair: Scope, pull: Floats, bend: Floats) -> tuple[float, Floats]:
-        """What one Newton step on a new table gains over what noise would give it, and that step."""
+        """Return what one Newton step on a new table for `pair` gains beyond noise, and the table after that step."""
         rows, columns = (self.quantizers[c].levels for c in pair)
         cell = self.symbols[pair[0]] * columns + self.symbols[pair[1]]
         force, stiffness = (np.bincount(cell, each, rows * columns) for each in (pull, bend))
@@ -193,6 +196,7 @@ class JointSearch:
         return float(np.sum((force**2 - stiffness) / damped)) - PAIR_FEE, (force / damped).reshape(rows, columns)
 
     def without(self, channel: int) -> Floats:
+        """Return each row's score less the part from the channel's own table."""
         return self.score - self.tables[channel,][self.symbols[channel]] if channel in self.symbols else self.score
 
     def _adopt(self, model: Model, symbols: dict[int, Ints] | None = None) -> None:

@@ -7,11 +7,11 @@ import numpy as np
 from phiq.core.arrays import Floats, Ints
 from phiq.designer.losses.builtin import CellRisk
 
-BLOCK = 1 << 15  # cell risks worked out at once; this many stay in the processor's cache
+BLOCK = 1 << 15  # cell risks computed at once; this many stay in the processor's cache
 
 
 def _runs(starts: Sequence[Ints], atoms: int) -> Ints:
-    """Each atom's run, where starts[k][j] is the start of run k + 1 if that run ends before atom j."""
+    """Backtrack to find each atom's run. starts[k][j] is the start of run k + 1 if that run ends before atom j."""
     run, end = np.zeros(atoms, dtype=np.int64), atoms
     for start in reversed(starts):
         end = start[end]
@@ -20,12 +20,12 @@ def _runs(starts: Sequence[Ints], atoms: int) -> Ints:
 
 
 def _fewest(costs: Sequence[float]) -> int:
-    """How many cuts to make. A cut must gain more than rounding error."""
+    """Return the best number of cuts, given the cost of each number. A cut must gain more than rounding error."""
     return int(np.argmin(np.array(costs) + 1e-12 * abs(costs[0]) * np.arange(len(costs))))
 
 
 def cut_by_cell_risk(plus: Floats, minus: Floats, risk: CellRisk, runs: int) -> Ints:
-    """Each atom's run, among at most `runs`, when a run costs the sum over contexts of H(plus, minus).
+    """Split the atoms into at most `runs` runs of least total `risk`, and return each atom's run.
 
     The masses have a row for each atom and a column for each context (what the other channels send).
     """
@@ -64,7 +64,7 @@ class ScoredRuns:
         """The least cost with 0, 1, 2... cuts."""
 
     def cut(self, most: int) -> tuple[Ints, Floats]:
-        """Each atom's run, among at most `most`, and each run's cost for each choice."""
+        """Return each atom's run in the best split into at most `most` runs, and each run's cost for each choice."""
         ends = [len(self._cost)]
         for best in reversed(self._best[: _fewest(self.costs[:most])]):
             last = (self._before[ends[-1]] + self._fee - self._before[: ends[-1] + 1]).min(axis=1)
@@ -74,7 +74,7 @@ class ScoredRuns:
 
 
 def cut_in_order(cost: Floats) -> Ints:
-    """Each atom's choice, when choices may only rise along the atoms."""
+    """Return each atom's choice at the least total `cost[atom, choice]`, when choices may only rise."""
     atoms, choices = cost.shape
     before = np.vstack([np.zeros(choices), np.cumsum(cost, axis=0)])
     places, starts = np.arange(atoms + 1), []

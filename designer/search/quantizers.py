@@ -1,4 +1,4 @@
-"""The best quantizer (Q) for one channel when γ is unrestricted: alone, or under one table over all channels."""
+"""Finds the best quantizer (Q) for a channel when γ is unrestricted: alone, or in one table over all channels."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -23,7 +23,7 @@ def coarse_to_fine(
     step: Callable[[Atoms], ArrayQuantizer],
     start: ArrayQuantizer | None = None,
 ) -> ArrayQuantizer:
-    """Take `step` over at most `most` atoms, then over ever finer ones about the thresholds that it finds."""
+    """Run `step` on at most `most` atoms, then on ever finer atoms around the thresholds that it finds."""
     best = step(sample.atoms(channel, most, start))
     zoom, stride = 0, len(sample.histogram(channel).codes) / most
     while stride > 1 and len(best.thresholds):
@@ -33,7 +33,7 @@ def coarse_to_fine(
 
 
 def by_likelihood_ratio(plus: Floats, minus: Floats, risk: CellRisk, levels: int) -> Ints:
-    """Each atom's symbol in the best free partition, which is one of intervals in the likelihood ratio."""
+    """Return each atom's symbol in the best unrestricted partition, which cuts the likelihood ratio into intervals."""
     order = np.argsort(plus / (plus + minus + TINY), kind="stable")
     symbols = np.empty(len(order), dtype=np.int64)
     symbols[order] = cut_by_cell_risk(plus[order, None], minus[order, None], risk, levels)
@@ -41,7 +41,7 @@ def by_likelihood_ratio(plus: Floats, minus: Floats, risk: CellRisk, levels: int
 
 
 def best_alone(sample: Sample, atoms: Atoms, risk: CellRisk, levels: int, intervals: int) -> ArrayQuantizer:
-    """As `design_alone`, with thresholds only between these atoms."""
+    """Return a channel's best quantizer as `design_alone` does, with thresholds only between `atoms`."""
     plus, minus = sample.masses(atoms.index, len(atoms))
     if intervals > levels:
         free = atoms.quantizer(by_likelihood_ratio(plus, minus, risk, levels))
@@ -62,7 +62,7 @@ def design_alone(
     intervals: int,
     most: int = EXACT_CODES,
 ) -> ArrayQuantizer:
-    """The best Q with at most `levels` symbols. With more intervals than that, a symbol may own several.
+    """Return a channel's best quantizer with at most `levels` symbols, each of which may own several intervals.
 
     It is exact if the channel has at most `most` codes and, for free cells, the optimum fits the intervals.
     """
@@ -71,7 +71,7 @@ def design_alone(
 
 
 def table_risk(sample: Sample, quantizers: Mapping[int, ArrayQuantizer], risk: CellRisk) -> float:
-    """R(Q): the risk under the best table over all these channels."""
+    """Return R(Q), the risk of the best single table over all the quantizers' channels."""
     cell, cells = number_cells(Model(quantizers).symbols(sample.codes).values(), len(sample))
     return float(risk(*sample.masses(cell, cells)).sum())
 
@@ -84,7 +84,7 @@ def design_table(
     work: float,
     rough: bool = False,
 ) -> dict[int, ArrayQuantizer]:
-    """Person by person: one channel's thresholds and the whole table at a time, until none improves.
+    """Improve the quantizers under one table over all channels, a channel at a time, until none improves.
 
     `work` is about how many cell risks one step may evaluate. A `rough` search makes one pass, and does not zoom in.
     """
@@ -120,7 +120,7 @@ def design_table_afresh(
     work: float,
     seed: int,
 ) -> dict[int, ArrayQuantizer]:
-    """The best of `start` and some random, unequal starts, since each search ends at a local optimum."""
+    """Run `design_table` from `start` and from random starts, and keep the best, since each finds a local optimum."""
     rng, starts = np.random.default_rng(seed), [start]
     for _ in range(7 if len(sample) < 2000 else 2):
         midpoints = {c: sample.atoms(c, ZOOM_ATOMS).cuts for c in start}

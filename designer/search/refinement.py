@@ -1,4 +1,4 @@
-"""Taking a chosen candidate to its final thresholds and γ, on all the rows."""
+"""Refines a chosen candidate into its final thresholds and scores, on all the rows."""
 
 import math
 from dataclasses import dataclass
@@ -45,17 +45,21 @@ def _fit(sample: Sample, options: SearchOptions, candidate: Candidate, shape: Mo
 
 
 def _final(sample: Sample, options: SearchOptions, search: Improver, found: Quantizers) -> Quantizers:
+    """Return `found`, searched again to keep the threshold with fewest errors if the options ask for that."""
     if options.bayes == "ignore":
         return found
     return keep_bayes_cut(sample, search, options.loss.cell_risk, found, exact=options.bayes == "exact")
 
 
 def final_table(sample: Sample, options: SearchOptions, found: Quantizers) -> Quantizers:
+    """Return one table's quantizers, moved to keep the thresholds with fewest errors if the options ask for that."""
     levels = {c: q.levels for c, q in found.items()}
     return _final(sample, options, lambda risk, start: design_table(sample, start, levels, risk, TABLE_WORK), found)
 
 
 def _each_alone(sample: Sample, options: SearchOptions, candidate: Candidate, intervals: dict[int, int]) -> FittedModel:
+    """Find each channel's thresholds without regard to the other channels, and then fit the scores."""
+
     def each(risk: CellRisk, _: Quantizers) -> Quantizers:
         return {c: _alone(sample, options, c, n, risk) for c, n in intervals.items()}
 
@@ -75,7 +79,10 @@ def _each_alone(sample: Sample, options: SearchOptions, candidate: Candidate, in
 
 
 def refine(sample: Sample, options: SearchOptions, candidate: Candidate, model: Model) -> FittedModel:
-    """`model` is the candidate as tuning fitted it. It may have come from fewer rows, and from coarser thresholds."""
+    """Fit a candidate's final thresholds and scores on the whole sample.
+
+    `model` is the candidate as tuning fitted it, perhaps on fewer rows and with coarser thresholds.
+    """
     intervals = {c: len(q.symbols) for c, q in model.quantizers.items()}
     if candidate.allows_drift:
         shape = Model.unscored({c: sample.snapped(c, q) for c, q in model.quantizers.items()})
@@ -107,7 +114,7 @@ def refine(sample: Sample, options: SearchOptions, candidate: Candidate, model: 
 
 
 def untuned(sample: Sample, options: SearchOptions) -> FittedModel:
-    """Every channel at its full budget, with the weakest of the options' ridges."""
+    """Fit a model without tuning: every channel at its full budget, with the weakest ridge penalty."""
     size, table = sizes(options)[-1], options.fusion == "table"
     candidate = Candidate(
         size,

@@ -1,4 +1,4 @@
-"""From a float Model to an integer Design, in the narrowest scores that keep its accuracy."""
+"""Rounds a float Model to an integer Design, with the narrowest scores that keep its accuracy."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,13 +16,16 @@ from phiq.designer.losses.builtin import Objective
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.scores import Model, Scope
 
-RISK_SLACK = 0.005  # of the float model's risk
-ERROR_SLACK = 0.0005  # of all rows
-TIE = 1e-3  # in units of γ: above the error of the solver, and below any evidence
+RISK_SLACK = 0.005  # the share by which rounding may raise the float model's risk
+ERROR_SLACK = 0.0005  # the share of all rows that rounding may add to the errors
+TIE = 1e-3  # a smaller γ is a tie: this is above the solver's error, and below any evidence
 
 
 def merged(model: Model) -> tuple[dict[Scope, Floats], float]:
-    """The same scores in fewer tables, each centred on 0: a joint table takes in its channels' own."""
+    """Return the model's scores as fewer tables, and a bias. A joint table absorbs its channels' own tables.
+
+    Several tables are each centred on 0. A lone table absorbs the bias too.
+    """
     tables = {scope: model.tables[scope].copy() for scope in model.interactions}
     for channel in model.quantizers:
         home = next((scope for scope in model.interactions if channel in scope), None)
@@ -44,10 +47,10 @@ class Rounded:
     score_scale: float
     """Score points for one unit of γ."""
     censoring: Mapping[int, CensoredInterval] = field(default_factory=dict)
-    """By column, for the channels of nodes that censor."""
+    """The censored interval of each column that is on a censoring node."""
 
     def scores(self, codes: Ints) -> Ints:
-        """Each row's, given a column for each of the sample's channels."""
+        """Return each row's integer score. `codes` has a column for each of the sample's channels."""
         return reference.answer(self.design, codes[:, self.columns]).score
 
     def censored(self, censoring: Mapping[int, CensoredInterval]) -> "Rounded":
@@ -75,7 +78,7 @@ def round_model(model: Model, sample: Sample, loss: Objective, inputs: Sequence[
         if len(tables) == 1:  # one table is the decision itself, so no entry may lose its sign
             whole = {s: np.where(t > TIE, whole[s].clip(min=1), whole[s].clip(max=0)) for s, t in tables.items()}
             lift = 0
-        else:  # scores decide 1 from 1 up, so the boundary belongs at one half
+        else:  # an integer score of 1 or more decides class 1, so the boundary belongs at one half
             drift = sum(float(np.mean(tables[s] * score_scale - whole[s])) for s in tables)
             lift = round(bias * score_scale + drift + 0.499)
         rounded = [
@@ -95,7 +98,7 @@ def round_model(model: Model, sample: Sample, loss: Objective, inputs: Sequence[
     widest = (32767 - spare) / reach
     risk, error = faults(model.score(sample.codes))
     symbols = reference.quantize(at(widest), sample.codes[:, used])
-    # First the whole sum in 8 bits, then each entry in 8 bits, and only then 16.
+    # Try to fit the whole sum in 8 bits, then each entry in 8 bits, and only then use 16.
     for score_scale in [*np.linspace(1, 0.9, 4) * (127 - spare) / reach, min(127 / max(peaks), widest)]:
         if score_scale > 0:
             new_risk, new_error = faults(reference.scores(at(score_scale), symbols)[:, 0] / score_scale)

@@ -1,4 +1,4 @@
-"""The score tables (γ) in floats, for fixed quantizers: a ridge-regularised convex programme."""
+"""Fits the float score tables (γ) for fixed quantizers: a convex programme with a ridge penalty."""
 
 import math
 import warnings
@@ -22,8 +22,9 @@ FALLBACK: Solver = "newton, after cvxpy failed"
 
 CONIC_CELLS = 2000  # beyond this cvxpy takes seconds, and Newton steps give the same answer
 DENSE_WORK = 1e8  # multiplications up to which a Newton step is solved directly
-INTERACTION_RIDGE = 4.0  # an entry of a joint table has to earn its departure from the additive model
-PAIR_RIDGE, PAIR_ROUGHNESS = 0.5, 2.0  # among further tables, it does better to lean on its neighbours
+INTERACTION_RIDGE = 4.0  # a joint table's entries get a larger ridge penalty, to favour the additive model
+# Beside other tables, a pair's table does better with smoothing than with a large ridge penalty.
+PAIR_RIDGE, PAIR_ROUGHNESS = 0.5, 2.0
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Model:
 
     @classmethod
     def unscored(cls, quantizers: Mapping[int, ArrayQuantizer], table: bool = False) -> "Model":
-        """No scores yet, for the channels that have a threshold: additive, or with one table over them all."""
+        """Make an unscored model of the channels that have a threshold: additive, or with one table over them all."""
         used = {c: q for c, q in sorted(quantizers.items()) if q.levels > 1}
         joint = table and len(used) > 1
         return cls(used, {tuple(used): np.zeros([q.levels for q in used.values()])} if joint else {})
@@ -63,7 +64,7 @@ def _entry(shape: tuple[int, ...], scope: Scope, symbols: Mapping[int, Ints]) ->
 
 
 def looked_up(table: Floats, scope: Scope, symbols: Mapping[int, Ints]) -> Floats:
-    """Each row's score in a table over these channels."""
+    """Return each row's score in a table over the channels in `scope`."""
     return table.take(_entry(table.shape, scope, symbols))
 
 
@@ -84,7 +85,10 @@ def number_cells(columns: Iterable[Ints], rows: int) -> tuple[Ints, int]:
 
 @lru_cache(256)
 def _ridge_terms(shapes: tuple[tuple[int, ...], ...]) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """F and F'F. The ridge is on the squares of Fx: each score, and each step between neighbours in a pair's table."""
+    """Return F and F'F, where the ridge penalty is the squared norm of Fx.
+
+    F has a row for each score and, for smoothing, one for each difference between neighbours in a pair's table.
+    """
     own, low, high = [np.array([1e-6])], [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     end = 1
     for shape in shapes:
@@ -102,7 +106,7 @@ def _ridge_terms(shapes: tuple[tuple[int, ...], ...]) -> tuple[sparse.csr_array,
 
 
 class ScoreFitter:
-    """The γ-step for some quantizers and interactions, on rows merged into distinct cells.
+    """Fits the scores for fixed quantizers and joint tables, on rows merged into distinct cells.
 
     Every channel has a table of its own as well, so a joint table shrinks toward the additive model.
     """
@@ -115,7 +119,7 @@ class ScoreFitter:
         loss: Objective,
         symbols: Mapping[int, Ints] | None = None,
     ) -> None:
-        """`symbols` are the rows', if they are known already."""
+        """`symbols` has each row's symbols by channel, if they are known already."""
         self.quantizers, self.loss = dict(sorted(quantizers.items())), loss
         scopes = [*((c,) for c in self.quantizers), *interactions]
         self.shapes = {scope: tuple(quantizers[c].levels for c in scope) for scope in scopes}
@@ -135,7 +139,7 @@ class ScoreFitter:
 
     @cached_property
     def margins(self) -> sparse.csr_array:
-        """From the scores to each cell's margin. A small fit does without it, since it takes longer to make."""
+        """The sparse matrix that maps the scores to each cell's margin. Small fits skip it, as it is slow to build."""
         scopes, cells = self._entries.shape
         parts = np.repeat(self._sign, scopes), self._entries.T.ravel(), np.arange(cells + 1) * scopes
         return sparse.csr_array(parts, shape=(cells, self.ends[-1]))
@@ -144,7 +148,7 @@ class ScoreFitter:
         return self._objective(self._flatten(model), ridge)[0]
 
     def newton(self, ridge: float, start: Model | None = None, tolerance: float = 1e-4) -> Model:
-        """Stops when a step would gain less than `tolerance` of the objective."""
+        """Fit the scores by Newton steps, until a step would gain less than `tolerance` of the objective."""
         x, floor = self._flatten(start or Model()), 1e-12 * self.weight.sum()
         value, margin = self._objective(x, ridge)
         for _ in range(200):
@@ -163,14 +167,14 @@ class ScoreFitter:
         return self._model(x)
 
     def solve(self, ridge: float, start: Model | None = None) -> tuple[Model, Solver]:
-        """The final γ, and what found it."""
+        """Fit the final scores, by cvxpy where it is suited, and return the model and the solver that found it."""
         conic = self.loss.conic and len(self.weight) <= CONIC_CELLS
         if conic and (model := self.conic(ridge)):
             return model, "cvxpy"
         return self.newton(ridge, start, 1e-9), FALLBACK if conic else "newton"
 
     def conic(self, ridge: float) -> Model | None:
-        """cvxpy's answer, or None where its solver cannot reach one."""
+        """Fit the scores with cvxpy, or return None if its solver fails."""
         import cvxpy as cp  # slow to load, and the workers that run folds have no use for it
 
         assert self.loss.conic
@@ -187,7 +191,10 @@ class ScoreFitter:
 
     @cached_property
     def _dense(self) -> tuple[Bools, Floats, Floats]:
-        """The entries to solve for, and their matrices. Most of a large table have no row and no neighbour."""
+        """A mask of the entries to solve for, and the dense `margins` transposed and ridge matrix over them.
+
+        Most entries of a large table have no row and no neighbour, and are left out.
+        """
         tied = np.diff(self.ridge_matrix.indptr) > 1
         tied[self._entries] = tied[: self.ends[len(self.quantizers)]] = True
         transposed = np.zeros((tied.sum(), len(self.weight)))
@@ -195,7 +202,7 @@ class ScoreFitter:
         return tied, transposed, self.ridge_matrix.toarray()[tied][:, tied]
 
     def _back(self, by_cell: Floats) -> Floats:
-        """The transpose of `margins`, applied."""
+        """Multiply a vector over the cells by the transpose of `margins`."""
         if not self._small:
             return np.asarray(self.margins.T @ by_cell)
         (tied, transposed, _), by_entry = self._dense, np.zeros(self.ends[-1])
@@ -203,6 +210,7 @@ class ScoreFitter:
         return by_entry
 
     def _direct(self, bend: Floats, ridge: float, floor: float, gradient: Floats) -> Floats:
+        """Return the exact Newton step, found by a dense solve."""
         tied, transposed, penalty = self._dense
         rooted, step = transposed * np.sqrt(bend), gradient / (ridge * INTERACTION_RIDGE + floor)
         hessian = rooted @ rooted.T + ridge * penalty
@@ -211,7 +219,7 @@ class ScoreFitter:
         return step
 
     def _iterative(self, bend: Floats, ridge: float, floor: float, gradient: Floats) -> Floats:
-        """By conjugate gradients."""
+        """Return an approximate Newton step, found by conjugate gradients."""
         forward, back, penalty = self.margins, self.margins.T, ridge * self.ridge_matrix
         diagonal = back @ (bend * self._sign) + penalty.diagonal() + floor
         hessian = LinearOperator(
@@ -221,12 +229,12 @@ class ScoreFitter:
         return np.asarray(cg(hessian, gradient, rtol=0.05, maxiter=60, M=inverse)[0])
 
     def _objective(self, x: Floats, ridge: float) -> tuple[float, Floats]:
-        """And each cell's margin."""
+        """Return the penalised risk of the scores `x`, and each cell's margin."""
         margin = self._sign * x.take(self._entries).sum(axis=0) if self._small else self.margins @ x
         return float(self.weight @ self.loss.phi(margin) + ridge / 2 * x @ (self.ridge_matrix @ x)), margin
 
     def _flatten(self, model: Model) -> Floats:
-        """A model's scores as one vector, with zeros for the tables that it lacks."""
+        """Return a model's scores as one vector, with zeros for the tables that it lacks."""
         x = np.zeros(self.ends[-1])
         x[0] = model.bias
         for k, (scope, shape) in enumerate(self.shapes.items()):

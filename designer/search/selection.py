@@ -1,4 +1,4 @@
-"""Choosing among the candidates by validation, nested so that the reported error stays honest."""
+"""Chooses among the candidates by cross-validation, nested so that tuning does not bias the reported error."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -24,8 +24,9 @@ logger = logging.getLogger(__name__)
 
 TUNING_ROWS = 20_000
 WORTHWHILE = 0.005  # a smaller share of the loss is not worth a larger design
-SENSOR_WORTH = 0.015  # nor this, further sensors...
-SENSOR_DOUBT = 0.5  # ...nor a gain within so many standard errors: sensors that help on some folds hurt on others
+SENSOR_WORTH = 0.015  # a smaller share of the loss is not worth more sensors
+# More sensors must also gain this many standard errors, since they may help on some folds and hurt on others.
+SENSOR_DOUBT = 0.5
 MOST_OPTIMISM = 2  # more than this is drift, which no margin can cover
 LeftOut = tuple[int, ...]
 
@@ -35,9 +36,9 @@ class Selection:
     candidate: Candidate
     model: Model
     candidates: int
-    """How many were tried."""
+    """How many candidates were tried."""
     optimism: float = 1
-    """Under a cap: how many times more false alarms it has on new rows than on its own, beyond chance."""
+    """Under a cap, the ratio of false alarms on new rows to those on the training rows, beyond chance."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,10 @@ class FoldResult:
 
 
 def _held_out_losses(models: Mapping[Candidate, Model], test: Sample, loss: Objective) -> dict[Candidate, float]:
-    """Log odds are judged by the Brier score. It is bounded, so a few wild rows cannot settle the choice."""
+    """Return each candidate's mean loss on `test`.
+
+    Log odds are judged by the Brier score, which is bounded, so that a few outliers cannot settle the choice.
+    """
     if test.class_count > 2:
         return {candidate: brier(model, test) for candidate, model in models.items()}
     distinct, scored = {id(model): model for model in models.values()}, {}
@@ -72,7 +76,7 @@ def _try_without(sample: Sample, fold: Ints, left_out: LeftOut, options: SearchO
 def choose(
     losses: Sequence[Mapping[Candidate, float]], models: Mapping[Candidate, Model], capped: bool = False
 ) -> Candidate:
-    """The smallest candidate whose mean loss is next to the least, given each fold's loss for each."""
+    """Return the smallest candidate whose mean loss is close to the least. `losses` has one mapping for each fold."""
     eligible = sorted(
         candidate for candidate in models if candidate != CONSTANT and all(candidate in fold for fold in losses)
     )
@@ -89,12 +93,15 @@ def choose(
         return max(SENSOR_WORTH * abs(mean[best]), SENSOR_DOUBT * error)
 
     near = [each for each in eligible if mean[each] - mean[best] <= slack(each)]
-    # A smaller design must not cost the allowance for drift.
+    # If the best candidate allows for drift, a smaller one must too.
     return min((each for each in near if each.allows_drift or not best.allows_drift), key=lambda c: (c.size, mean[c]))
 
 
 def _optimism(sample: Sample, fold: Ints, models: Mapping[LeftOut, Model], left: LeftOut, rate: float) -> float:
-    """`models` lack the folds in `left` and one more each. Every one is set to the cap on its own rows."""
+    """Estimate the ratio of false alarms on new rows to the capped `rate`, beyond chance.
+
+    Each of `models` was fitted without the folds in `left` and one more, and is set to the cap on its own rows.
+    """
     seen = promised = 0.0
     for out, model in models.items():
         score, own = model.score(sample.codes[~sample.positive]), fold[~sample.positive]
@@ -107,7 +114,7 @@ def _optimism(sample: Sample, fold: Ints, models: Mapping[LeftOut, Model], left:
 def tune(
     sample: Sample, folds: Folds, options: SearchOptions, nested: bool, jobs: int | None
 ) -> dict[LeftOut, Selection]:
-    """The selection for all the rows, under (), and if `nested` for the rows outside each fold k, under (k,).
+    """Select a candidate for all the rows, under key (), and if `nested` for the rows outside fold k, under (k,).
 
     One fit without folds i and j serves both as i's test on j and as j's on i, which halves the work.
     """
@@ -132,6 +139,6 @@ def tune(
             tried = {out: results[out].models[candidate] for out in inner.values()}
             optimism = _optimism(small, folds.of_row[kept], tried, left, options.cap.rate)
         selections[left] = Selection(candidate, models[candidate], len(models), optimism)
-    if selections[()].candidate == CONSTANT:  # its rates are known outright, and those of other designs would mislead
+    if selections[()].candidate == CONSTANT:  # its rates are known, and other designs' would mislead
         return dict.fromkeys(selections, selections[()])
     return selections

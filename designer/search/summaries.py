@@ -1,4 +1,4 @@
-"""Vector Q: a node scores its own channels, and that score is quantized to the one symbol that it sends."""
+"""Vector quantization: a node scores its own channels, and that score is quantized to the symbol that it sends."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -28,7 +28,7 @@ HIGHEST = 32_000  # a score then fits 16 bits, and lies below any code for no re
 class NodeScore:
     node: str
     design: Design
-    """The one whose score it is."""
+    """The design that computes the node's score."""
     columns: list[int]
     """The sample's column for each of that design's channels. The score takes the place of the first."""
 
@@ -38,9 +38,9 @@ class NodeScore:
 
 
 def node_score(model: Model, node: NodeLimits, inputs: Sequence[Input]) -> NodeScore:
-    """The node's share of a model of all the channels, so that it speaks of what the other nodes cannot.
+    """Round a node's part of a model of all channels to a score, which thus adds what other nodes cannot see.
 
-    Its entries are bytes, and its scores count up from 0.
+    The score's table entries are bytes, and its values count up from 0.
     """
     quantizers = {c: q for c, q in model.quantizers.items() if c in node.channels}
     own = Model(quantizers, {scope: table for scope, table in model.tables.items() if scope[0] in quantizers})
@@ -56,7 +56,7 @@ def node_score(model: Model, node: NodeLimits, inputs: Sequence[Input]) -> NodeS
 
 
 def summarised(sample: Sample, scores: Mapping[int, NodeScore]) -> Sample:
-    """The rows with each node's score in its column. It is missing where all of the node's readings are."""
+    """Return the rows with each node's score in its column. A score is missing where all the node's readings are."""
     if not scores:
         return sample
     rows = sample.rows(np.arange(len(sample)))
@@ -65,13 +65,13 @@ def summarised(sample: Sample, scores: Mapping[int, NodeScore]) -> Sample:
         codes = np.minimum(sample.codes[:, each.columns], code - 1)
         if sample.missing is not None and rows.missing is not None:
             rows.missing[:, column] = (empty := sample.missing[:, each.columns]).all(axis=1)
-            codes[empty & ~rows.missing[:, [column]]] = code  # a row with none keeps its stand-ins
+            codes[empty & ~rows.missing[:, [column]]] = code  # a row with no readings keeps its placeholders
         rows.codes[:, column] = reference.summary(each.design, codes)
     return rows
 
 
 def at_the_centre(options: SearchOptions, scores: Mapping[int, NodeScore]) -> SearchOptions:
-    """For summarised rows, in which such a node has one channel."""
+    """Return the options as the fusion centre sees them, with one channel for each node that sends a score."""
     levels, noise, nodes = list(options.levels), list(options.noise), list(options.nodes)
     for k, node in enumerate(nodes):
         if node.send_bits:
@@ -96,7 +96,7 @@ def _person_by_person(
 def quantize_scores(
     rows: Sample, columns: Sequence[int], others: Mapping[int, ArrayQuantizer], options: SearchOptions, ridge: float
 ) -> Model:
-    """The thresholds on each node's score and the centre's γ, each in turn with the rest held. `others` stay put."""
+    """Fit the thresholds on each node's score and the fusion centre's scores in turn. `others` stay fixed."""
     levels, loss = options.levels, options.loss
     starts = [{c: design_alone(rows, c, loss.cell_risk, levels[c], levels[c], ATOMS) for c in columns}]
     if loss.fits_scores:  # a score that says little alone may say much beside another
