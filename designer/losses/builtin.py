@@ -11,7 +11,7 @@ from phiq.core.arrays import Floats
 
 CellRisk = Callable[[Floats, Floats], Floats]
 TINY = 1e-300
-KINK_SHARE = 1 / 160  # of the reach
+KINK_SHARE = 1 / 160  # the finite-difference step, as a share of a loss's reach
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,17 @@ class Objective:
     """φ in cvxpy's atoms, given the cvxpy module and a vector of margins."""
     exact_slopes: Callable[[Floats], tuple[Floats, Floats]] | None = None
     fits_scores: bool = True
-    """False where `cell_risk` is not φ's own: it then places thresholds, and φ only stands in to fit γ."""
+    """False if `cell_risk` is not φ's own. It then places the thresholds, and φ is used only to fit the scores."""
 
     def placing_by(self, name: str, cell_risk: CellRisk) -> "Objective":
         return replace(self, name=name, cell_risk=cell_risk, fits_scores=False)
 
     def by_newton(self) -> "Objective":
-        """Without cvxpy, where Newton steps reach its answer. It is slow to load and to set up."""
+        """Return the loss without its cvxpy form, which is slow to start, if Newton steps reach the same answer."""
         return replace(self, conic=None) if self.exact_slopes else self
 
     def slopes(self, margin: Floats) -> tuple[Floats, Floats]:
-        """The first two derivatives of φ. Wide differences round off a kink, so Newton steps can cross it."""
+        """Return the first two derivatives of φ. Wide differences round off a kink, so Newton steps can cross it."""
         if self.exact_slopes:
             return self.exact_slopes(margin)
         step = KINK_SHARE * self.reach

@@ -1,4 +1,4 @@
-"""Whatever the user gave as `loss`, in the forms that the search needs."""
+"""Converts whatever the user gave as `loss` to an Objective for the search."""
 
 from dataclasses import dataclass, replace
 
@@ -12,13 +12,13 @@ from phiq.designer.losses.theory import DIVERGENCES, MARGINS, TWINS, Divergence,
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.quantizers import ZOOM_ATOMS, design_alone, table_risk
 
-# Beyond these odds a cell's worth grows only in proportion, or a cell of one class would be worth infinitely much.
+# Beyond these odds a cell's risk is extended linearly, or a cell of one class would gain infinitely much.
 _SHARES = expit(np.linspace(-LOGISTIC.reach, LOGISTIC.reach, 1601))
 
 
 @dataclass(frozen=True, eq=False)
 class _Curve:
-    """A function from its values, straight between and beyond them. It is quick, and any worker can be sent it."""
+    """A piecewise linear function, extended beyond its ends. It is quick, and can be pickled for a worker."""
 
     x: Floats
     y: Floats
@@ -29,7 +29,7 @@ class _Curve:
         return np.asarray(np.interp(at, self.x, self.y) + beyond)
 
     def cell_risk(self, m: Floats, n: Floats) -> Floats:
-        """For the curve of a unit cell's risk against its positive share."""
+        """Return the risk of cells with masses m and n, if the curve is a unit cell's risk by its positive share."""
         return (m + n) * self(m / (m + n + TINY))
 
 
@@ -67,13 +67,13 @@ def _from_loss(loss: Loss) -> Objective:
     near, shares = slice(1600, -1600, 2), np.r_[0, _SHARES, 1]
     risks = (np.outer(shares, values[near]) + np.outer(1 - shares, values[near][::-1])).min(axis=1)
     cell_risk = _Curve(shares, risks).cell_risk
-    if not loss.convex:  # its γ-step would have local optima
+    if not loss.convex:  # fitting its scores would have local optima
         return LOGISTIC.placing_by(loss.name, cell_risk)
     return Objective(loss.name, _Curve(margins, values), cell_risk, reach)
 
 
 def _chernoff(sample: Sample, levels: tuple[int, ...]) -> CellRisk:
-    """The exponent at which the channels, each designed alone, have most Chernoff information between them."""
+    """Return the cell risk at the exponent that gives most Chernoff information over the channels, each alone."""
     plus, minus = sample.masses(np.zeros(len(sample), dtype=np.int64), 1)
 
     def risk(power: float) -> CellRisk:

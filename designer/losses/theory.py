@@ -1,4 +1,4 @@
-"""Margin losses and f-divergences, and the ways from each to the other."""
+"""Margin losses and f-divergences, and the conversions between them."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -19,7 +19,7 @@ MARGINS: dict[str, Function] = {name: loss.phi for name, loss in LOSSES.items() 
     "sigmoid": lambda a: 1 - np.tanh(a),
 }
 TWINS = {"variational": "hinge", "hellinger": "exponential", "triangular": "least_squares", "capacitory": "logistic"}
-"""The divergence that each of these losses induces."""
+"""Maps each divergence to the loss that induces it."""
 DIVERGENCES: dict[str, Function] = {
     **{name: lambda u, twin=twin: -LOSSES[twin].cell_risk(u, np.ones_like(u)) for name, twin in TWINS.items()},
     "symmetric_kl": lambda u: xlogy(u - 1, u),
@@ -37,7 +37,7 @@ def plain_name(name: str) -> str:
 
 
 def _function(given: str | Callable[..., Any], known: dict[str, Function], kind: str, probe: Floats) -> Function:
-    """A known function by name, or the user's own, which may take arrays or only single numbers."""
+    """Return a known function by name, or wrap the user's own, which may take arrays or only single numbers."""
     if isinstance(given, str):
         if plain_name(given) not in known:
             raise InputError(f"no {kind} is called {given!r}; choose from {', '.join(known)}")
@@ -62,7 +62,7 @@ def _function(given: str | Callable[..., Any], known: dict[str, Function], kind:
 
 
 def _least(cost: Function, grid: Floats, count: int) -> tuple[Floats, Floats]:
-    """Where each of `count` functions is least, and its value. `cost` takes a row of points for each."""
+    """Minimise `count` functions, and return their minimisers and minima. `cost` takes a row of points for each."""
     points, rows = np.broadcast_to(grid, (count, len(grid))), np.arange(count)
     for _ in range(14):
         with np.errstate(all="ignore"):
@@ -79,7 +79,7 @@ def _bends_up(x: Floats, y: Floats) -> bool:
 
 
 def _fitted(target: Floats, *terms: Floats) -> Floats | None:
-    """The weights by which these terms add up to the target at every one of _RATIOS, if there are any."""
+    """Return the weights with which `terms` sum to `target` at all of _RATIOS, or None if there are none."""
     basis, scaled = np.column_stack(terms) / (1 + _RATIOS[:, None]), target / (1 + _RATIOS)
     weights = np.linalg.lstsq(basis, scaled)[0]
     exact = np.abs(basis @ weights - scaled).max() <= _CLOSE * (1 + np.abs(scaled).max())
@@ -100,11 +100,11 @@ class Loss:
         return f"Loss({self.name!r})"
 
     def best_score(self, positive: ArrayLike, negative: ArrayLike) -> Floats:
-        """The γ of least risk for a cell with these masses of the two classes."""
+        """Return the score γ of least risk for a cell with the given masses of the two classes."""
         return self._cell(positive, negative)[0]
 
     def f(self, u: ArrayLike) -> Floats:
-        """The convex f for which any quantizer's least risk is minus its f-divergence."""
+        """Evaluate the convex f for which any quantizer's least risk is minus its f-divergence."""
         return -self._cell(u, 1)[1]
 
     @cached_property
@@ -120,14 +120,14 @@ class Loss:
         return bool(np.all(self._cell(share, 1 - share)[1] < wrong - 1e-9))
 
     def equivalence(self, other: "Loss") -> tuple[float, float, float] | None:
-        """(c, a, b) such that f = c·other.f + a·u + b. They exist just if both rank all quantizers alike."""
+        """Return (c, a, b) such that f = c·other.f + a·u + b, or None unless both losses rank quantizers alike."""
         weights = _fitted(self.f(_RATIOS), other.f(_RATIOS), _RATIOS, np.ones_like(_RATIOS))
         if weights is None or weights[0] <= 0:
             return None
         return float(weights[0]), float(weights[1]), float(weights[2])
 
     def excess_error(self, excess_risk: float) -> float:
-        """The most error above the best, given this much risk above the best.
+        """Return the most that the error can exceed the best, if the risk exceeds the best by `excess_risk`.
 
         For a loss equivalent to 0-1, the best is over any family of quantizers. Otherwise it is with no quantizer.
         """
@@ -138,6 +138,7 @@ class Loss:
         return float(np.interp(excess_risk, needed, excess))
 
     def _cell(self, positive: ArrayLike, negative: ArrayLike, grid: Floats = _SCORES) -> tuple[Floats, Floats]:
+        """Return the best score and the least risk of cells with the given masses of the two classes."""
         m, n = np.broadcast_arrays(np.asarray(positive, dtype=np.float64), negative)
         score, risk = _least(lambda a: m.reshape(-1, 1) * self(a) + n.reshape(-1, 1) * self(-a), grid, m.size)
         return score.reshape(m.shape), risk.reshape(m.shape)
@@ -174,7 +175,7 @@ class Divergence:
         return -float(self(np.ones(1))[0]) / 2 + 0.0
 
     def psi(self, beta: ArrayLike) -> Floats:
-        """Ψ(β) = sup of −βu − f(u). It takes a loss's value at a margin to its value at the opposite margin."""
+        """Return Ψ(β) = sup of −βu − f(u), which maps a loss's value at a margin to its value at minus that margin."""
         if self._tilt is None:
             raise InputError(self.obstacle)
         slopes, tilt = np.asarray(beta, dtype=np.float64), self._tilt
@@ -187,7 +188,7 @@ class Divergence:
         return np.where(least < -1e9, np.inf, -least).reshape(slopes.shape)
 
     def loss(self, g: Callable[..., Any] | None = None) -> Loss:
-        """The loss for an increasing convex `g` with g(u*) = u*. The default, g(v) = v, gives a convex one."""
+        """Return the loss for an increasing convex `g` with g(u*) = u*. The default, g(v) = v, gives a convex loss."""
         above = self.u_star + np.linspace(0, 4, 81)
         rise = _function(g or (lambda v: v), {}, "g", above)
         if (
@@ -196,7 +197,7 @@ class Divergence:
             or not _bends_up(above, rise(above))
         ):
             raise InputError(f"g must be increasing and convex from u* = {self.u_star:g} up, with g(u*) = u*")
-        self.psi(self.u_star)  # a refusal belongs here, and not at the loss's first use
+        self.psi(self.u_star)  # refuses now, not at the loss's first use
 
         def phi(margin: Floats) -> Floats:
             values = np.array(rise(self.u_star + np.abs(margin)))
@@ -207,6 +208,9 @@ class Divergence:
 
     @cached_property
     def _tilt(self) -> float | None:
-        """The k of f(u) − u f(1/u) = k (u − 1). Taking half of it from f changes no ranking, and evens the classes."""
+        """The k in f(u) − u f(1/u) = k (u − 1), or None if there is none.
+
+        Subtracting k (u − 1) / 2 from f makes it symmetric in the classes, and changes no ranking.
+        """
         weights = _fitted(self(_RATIOS) - _RATIOS * self(1 / _RATIOS), _RATIOS - 1)
         return None if weights is None else float(weights[0])
