@@ -1,4 +1,4 @@
-"""Candidate designs for many classes, and taking the chosen one to its final thresholds and γ."""
+"""Fits candidate designs for many classes, and refines the chosen one into its final thresholds and scores."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,8 +14,8 @@ from phiq.designer.search.quantizers import EXACT_CODES, ZOOM_ATOMS, coarse_to_f
 from phiq.designer.search.refinement import WIDE_ATOMS, FittedModel
 from phiq.designer.search.scores import Model
 
-MOST_TUNED = 256  # thresholds
-CHANCE_GAIN = 2  # for each class but one: no more than a threshold on pure noise gains
+MOST_TUNED = 256  # the most thresholds in a tuned candidate
+CHANCE_GAIN = 2  # no more than a threshold on pure noise gains, for each class but one
 
 
 def _most_thresholds(options: SearchOptions) -> int:
@@ -30,7 +30,7 @@ def _sizes(largest: int) -> list[int]:
 
 
 def _grown(sample: Sample, options: SearchOptions, largest: int, least_gain: float) -> Iterator[tuple[int, Model]]:
-    """A model of each size. Where a size adds nothing, it has the same model as the last."""
+    """Yield each size with its model. A size that adds nothing yields the previous model."""
     if len(sample.channels) == 1:
         for size in _sizes(largest):
             yield size, Model.unscored({0: best_alone(sample, 0, size + 1, max(ZOOM_ATOMS, 4 * size))})
@@ -57,14 +57,14 @@ def _at_each_size(sample: Sample, options: SearchOptions) -> dict[Candidate, Mod
 def class_candidates(sample: Sample, options: SearchOptions) -> dict[Candidate, Model]:
     found = _at_each_size(sample, options) | {CONSTANT: ClassFitter(sample, {}).newton(0)}
     if len(sample.channels) > 1 and drifts(sample):
-        # The shifts do a ridge's work.
+        # The random shifts regularise the fit, so only the weakest ridge penalty is tried.
         shifted = _at_each_size(drift_augmented(sample, options.seed), replace(options, ridges=options.ridges[:1]))
         found |= {replace(candidate, origin="drift_augmented"): model for candidate, model in shifted.items()}
     return found
 
 
 def _polished(sample: Sample, options: SearchOptions, ridge: float, model: Model) -> Model:
-    """Each threshold moved to the best code, not merely to the best of some quantiles."""
+    """Return the model with each threshold moved to the best code, not merely to the best of some quantiles."""
     search = ClassSearch(sample, options, ridge, model)
     for _ in range(2):
         for channel, q in list(search.quantizers.items()):
@@ -74,7 +74,10 @@ def _polished(sample: Sample, options: SearchOptions, ridge: float, model: Model
 
 
 def refine_classes(sample: Sample, options: SearchOptions, candidate: Candidate, model: Model) -> FittedModel:
-    """`model` is the candidate as tuning fitted it. It may have come from fewer rows, and from coarser thresholds."""
+    """Fit a candidate's final thresholds and scores on the whole sample, for many classes.
+
+    `model` is the candidate as tuning fitted it, perhaps on fewer rows and with coarser thresholds.
+    """
     if candidate.allows_drift:
         logged, sample = sample, drift_augmented(sample, options.seed)
         model = _polished(sample, options, candidate.ridge, model)
@@ -94,6 +97,6 @@ def refine_classes(sample: Sample, options: SearchOptions, candidate: Candidate,
 
 
 def untuned_classes(sample: Sample, options: SearchOptions) -> FittedModel:
-    """Every channel at its full budget, with the weakest of the options' ridges."""
+    """Fit many classes without tuning: every channel at its full budget, with the weakest ridge penalty."""
     *_, (size, model) = _grown(sample, options, _most_thresholds(options), 0)
     return refine_classes(sample, options, Candidate(size, ridge=options.ridges[0]), model)

@@ -1,4 +1,4 @@
-"""From float scores for many classes to an integer Design, in the narrowest scores that keep its accuracy."""
+"""Rounds float scores for many classes to an integer Design, with the narrowest scores that keep its accuracy."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ from phiq.designer.search.scores import Model
 
 
 def _centred(model: Model) -> tuple[list[Floats], Floats]:
-    """The tables and the bias as scores over class 0's, with each class's entries of a table centred on 0."""
+    """Return the tables and the bias relative to class 0, with each class's entries of a table centred on 0."""
     bias, *tables = (model.tables[scope] for scope in [BIAS, *((c,) for c in sorted(model.quantizers))])
     tables = [table[:, 1:] - table[:, :1] for table in tables]
     middles = [(table.max(axis=0) + table.min(axis=0)) / 2 for table in tables]
@@ -26,7 +26,7 @@ def _centred(model: Model) -> tuple[list[Floats], Floats]:
 
 
 def _faults(scores: Floats, sample: Sample) -> tuple[float, float]:
-    """The mean risk and the error, given a column for each class."""
+    """Return the mean risk and the error rate of `scores`, which has a column for each class."""
     total = sample.weight.sum()
     return multinomial_risk(scores, sample) / total, sample.weight @ (scores.argmax(axis=1) != sample.classes) / total
 
@@ -52,7 +52,7 @@ def round_classes(model: Model, sample: Sample, inputs: Sequence[Input]) -> Roun
     widest = (32767 - spare) / reach
     float_risk, float_error = _faults(model.score(sample.codes), sample)
     symbols = reference.quantize(at(widest), sample.codes[:, used])
-    # First the whole sum in 8 bits, then each entry in 8 bits, and only then 16.
+    # Try to fit the whole sum in 8 bits, then each entry in 8 bits, and only then use 16.
     for score_scale in [(127 - spare) / reach, *np.linspace(1, 0.9, 6) * min(127 / max(peaks), widest)]:
         if score_scale > 0:
             scores = np.pad(reference.scores(at(score_scale), symbols), ((0, 0), (1, 0)))

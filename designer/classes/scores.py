@@ -1,4 +1,4 @@
-"""γ for many classes and fixed quantizers: the multinomial logistic risk under a ridge, by Newton steps."""
+"""Fits the scores (γ) of many classes for fixed quantizers: ridge-penalised multinomial logistic regression."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,14 +11,14 @@ from phiq.designer.losses.builtin import Objective
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search.scores import Model, Scope, ScoreFitter, Solver, number_cells
 
-OWN_RIDGE = 0.05  # on each score, beside 1 on each step between a channel's neighbouring symbols
-LEAST_RIDGE = 1e-6  # on the bias too, or classes that separate would have no optimum
+OWN_RIDGE = 0.05  # the penalty on each score, against 1 on each difference between neighbouring symbols
+LEAST_RIDGE = 1e-6  # applies to the bias too, or separable classes would have no optimum
 BIAS = ()
 
 
 @dataclass(frozen=True)
 class ClassModel(Model):
-    """Each table has a last axis for the classes, class 0 among them. The bias is the table of no channels."""
+    """A Model whose tables have a last axis for the classes, class 0 included. The bias is the table of no channels."""
 
     def score(self, codes: Ints) -> Floats:
         total = np.tile(self.tables[BIAS], (len(codes), 1))
@@ -28,7 +28,7 @@ class ClassModel(Model):
 
 
 def log_chances(scores: Floats) -> Floats:
-    """Each row's log softmax."""
+    """Return each row's log softmax."""
     own = scores.T.copy()  # numpy reduces far faster along the first axis
     own -= own.max(axis=0)
     own -= np.log(np.exp(own).sum(axis=0))
@@ -40,20 +40,20 @@ def multinomial_risk(scores: Floats, sample: Sample) -> float:
 
 
 def brier(model: Model, sample: Sample) -> float:
-    """The mean squared error of its chances. It is bounded, so a few wild rows cannot settle a choice."""
+    """Return the Brier score: the mean squared error of the model's probabilities, which outliers cannot dominate."""
     gaps = np.exp(log_chances(model.score(sample.codes)))
     gaps[np.arange(len(sample)), sample.classes] -= 1
     return float(sample.weight @ np.einsum("ij,ij->i", gaps, gaps)) / len(sample)
 
 
 def one_hot(columns: Ints, width: int) -> sparse.csr_array:
-    """A 1 in each row at each of its `columns`."""
+    """Return a sparse matrix whose row i has a 1 at each of `columns[i]`."""
     starts = np.arange(len(columns) + 1) * columns.shape[1]
     return sparse.csr_array((np.ones(columns.size), columns.ravel(), starts), (len(columns), width))
 
 
 class ClassFitter:
-    """The γ-step, on rows merged into distinct cells. The ridge treats all classes alike, so their order is free."""
+    """Fits many classes' scores on rows merged into cells. The penalty treats classes alike, whatever their order."""
 
     def __init__(self, sample: Sample, quantizers: Mapping[int, ArrayQuantizer]) -> None:
         self.quantizers = dict(sorted(quantizers.items()))
@@ -71,7 +71,7 @@ class ClassFitter:
         self._own = np.r_[0, np.full(len(self._joined), OWN_RIDGE)][:, None]
 
     def newton(self, ridge: float, start: Model | None = None, tolerance: float = 1e-4) -> ClassModel:
-        """Stops when a step would gain less than `tolerance` of the objective."""
+        """Fit the scores by Newton steps, until a step would gain less than `tolerance` of the objective."""
         x = self._flatten(start or Model())
         value, logs = self._objective(x, ridge)
         for _ in range(200):
@@ -95,7 +95,7 @@ class ClassFitter:
         return self.newton(ridge, start, 1e-10), "newton"
 
     def _pull(self, x: Floats, ridge: float) -> Floats:
-        """The ridge's gradient."""
+        """Return the gradient of the ridge and smoothing penalties at `x`."""
         pull, steps = (ridge * self._own + LEAST_RIDGE) * x, ridge * self._joined * (x[1:] - x[:-1])
         pull[1:] += steps
         pull[:-1] -= steps
@@ -106,7 +106,7 @@ class ClassFitter:
         return float(np.vdot(x, self._pull(x, ridge)) / 2 - np.vdot(self._masses, logs)), logs
 
     def _conjugate_gradients(self, chances: Floats, gradient: Floats, ridge: float) -> Floats:
-        """The Newton step, roughly. The Hessian is never formed, since it grows with the square of the classes."""
+        """Return an approximate Newton step. The Hessian is never formed, as it grows with the classes squared."""
         weighted, ones = self._totals * chances, np.ones((chances.shape[1], 1))
         diagonal = self._back @ (weighted * (1 - chances)) + ridge * (self._own + 1) + LEAST_RIDGE
         step, left, direction = np.zeros_like(gradient), gradient.copy(), gradient / diagonal
@@ -124,7 +124,7 @@ class ClassFitter:
         return step
 
     def _flatten(self, model: Model) -> Floats:
-        """A model's scores as one array, with zeros for the tables that it lacks."""
+        """Return a model's scores as one array, with zeros for the tables that it lacks."""
         x = np.zeros((self._ends[-1], self._masses.shape[1]))
         x[0] = model.tables.get(BIAS, 0)
         for channel, start, end in zip(self.quantizers, self._ends, self._ends[1:], strict=False):
@@ -136,7 +136,7 @@ class ClassFitter:
 def fitter_for(
     sample: Sample, quantizers: Mapping[int, ArrayQuantizer], interactions: Iterable[Scope], loss: Objective
 ) -> ScoreFitter | ClassFitter:
-    """The γ-step for however many classes the sample has."""
+    """Return the fitter of scores that suits the sample's number of classes."""
     if sample.class_count > 2:
         return ClassFitter(sample, quantizers)
     return ScoreFitter(sample, quantizers, interactions, loss)

@@ -1,4 +1,4 @@
-"""Thresholds that many classes share: exactly for one channel, and by growth and exchange for several."""
+"""Finds thresholds that many classes share: exactly for one channel, and by adding and moving them for several."""
 
 import numpy as np
 from scipy.special import xlogy
@@ -12,19 +12,19 @@ from phiq.designer.search.partition import cut_by_cell_risk, cut_in_order
 from phiq.designer.search.quantizers import ZOOM_ATOMS, coarse_to_fine
 from phiq.designer.search.scores import Model
 
-NEW_CHANNEL = 0.5  # in thresholds: what a further sensor costs
-DAMPING = 5.0  # in rows of curvature. Without it, a few confident errors promise more gain than there is
+NEW_CHANNEL = 0.5  # the price of using another sensor, in thresholds
+DAMPING = 5.0  # added to the Hessian, in rows. Without it, a few confident errors promise more gain than there is
 SHORT_LOG = 1000  # rows
 ROUGH = 3e-3  # the tolerance of fits that are only compared
 
 
 def class_share(own: Floats, others: Floats) -> Floats:
-    """One class's share of a cell's least risk."""
+    """Return one class's term of a cell's least multinomial risk."""
     return np.asarray(-xlogy(own, own / (own + others + TINY)))
 
 
 def best_alone(sample: Sample, channel: int, levels: int, most: int) -> ArrayQuantizer:
-    """The Q of least risk with at most `levels` intervals. It is exact if the channel has at most `most` codes."""
+    """Return a channel's best quantizer with at most `levels` intervals. It is exact for up to `most` codes."""
 
     def step(atoms: Atoms) -> ArrayQuantizer:
         masses = sample.class_masses(atoms.index, len(atoms))
@@ -46,7 +46,7 @@ class ClassSearch:
         self._width = max(map(len, self.atoms))
         places = np.stack([atoms.index + c * self._width for c, atoms in enumerate(self.atoms)], axis=1)
         self._by_atom = one_hot(places, len(self.atoms) * self._width).T
-        self._row = min(sample.weight.sum() / SHORT_LOG, 1)  # evidence that is asked of a short log shrinks with it
+        self._row = min(sample.weight.sum() / SHORT_LOG, 1)  # a short log needs proportionally less evidence
         self.refit()
 
     @property
@@ -62,7 +62,7 @@ class ClassSearch:
         self._scores = self.model.score(self.sample.codes)
 
     def grow(self, size: int, least_gain: float) -> bool:
-        """Up to `size` thresholds, as far as the budget allows and each gains enough. False if none was added."""
+        """Grow to `size` thresholds, while the budget allows and each gains enough. False if none was added."""
         before = self.size
         for _ in range(size - before):
             if not self._add_threshold(least_gain):
@@ -75,7 +75,7 @@ class ClassSearch:
         return grown
 
     def shift(self, channel: int, atoms: Atoms) -> ArrayQuantizer:
-        """Move its thresholds to the best cuts for the scores as they are."""
+        """Move a channel's thresholds to the best cuts among `atoms`, with all scores fixed."""
         table, others = self.tables[channel,], self._scores - self._own(channel)
         sums = np.exp(log_chances(others)) @ np.exp(table - table.max()).T
         totals = np.log(sums + TINY) * self.sample.weight[:, None]
@@ -87,10 +87,11 @@ class ClassSearch:
         return self.quantizers[channel]
 
     def _own(self, channel: int) -> Floats:
+        """Return each row's scores from the channel's table alone."""
         return self.tables[channel,].take(self.quantizers[channel](self.sample.codes[:, channel]), axis=0)
 
     def _prices(self) -> Floats:
-        """Of one more threshold on each channel: more if it takes a new bit, and infinite if there is no room."""
+        """Return each channel's price for one more threshold: higher for a new bit, and infinite if it is full."""
         levels, options = {c: q.levels for c, q in self.quantizers.items()}, self.options
         prices, budgeted = np.full(len(self.atoms), np.inf), options.budgeted
         for c in self.sample.channels:
@@ -100,7 +101,7 @@ class ClassSearch:
         return prices
 
     def _add_threshold(self, least_gain: float) -> bool:
-        """Split the interval that a Newton step says gains most for its price."""
+        """Split the interval where a Newton step gains most for its price. False if no split gains enough."""
         chances = np.exp(log_chances(self._scores))
         weighted, width = self.sample.weight[:, None] * chances, self._width
         sums = self._by_atom @ np.hstack([self._masses - weighted, weighted * (1 - chances)])
