@@ -1,1 +1,1 @@
-"""Caps on false alarms and on sending."""
+"""Meeting a design's constraints: false alarms, sending, sensors' costs and the room in an image."""

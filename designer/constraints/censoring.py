@@ -11,11 +11,11 @@ from phiq.core.arrays import Floats
 @dataclass(frozen=True)
 class CensoredPartition:
     edges: list[int]
-    """Interval k is atoms edges[k] to edges[k + 1]."""
+    """Interval k runs from atom edges[k] up to atom edges[k + 1]."""
     censored: int
     risk: float
     randomised: tuple[int, float] | None = None
-    """Another interval, and how often it too is censored."""
+    """A second interval that is censored at random, and the probability that it is."""
 
 
 class Censor:
@@ -39,7 +39,7 @@ class Censor:
 
     @staticmethod
     def _partitions(runs: Floats, levels: int) -> tuple[list[Floats], list[list[int]]]:
-        """For each count of runs: the least risk of the first i atoms in at most so many, and where the last starts."""
+        """For each count of runs, return the least risk of the first i atoms, and where their last run starts."""
         costs, starts = [np.r_[0, np.full(len(runs) - 1, np.inf)]], [[0] * len(runs)]
         for _ in range(levels - 1):
             total = costs[-1][:, None] + runs
@@ -59,16 +59,20 @@ class Censor:
         )
 
     def best(self, cap: float) -> CensoredPartition:
+        """Return the partition of least risk whose send rate is at most `cap`."""
         return self._design(int(np.where(self._rate <= max(cap, 0) + 1e-12, self._total, np.inf).argmin()))
 
     def bound(self, cap: float) -> tuple[float, float, CensoredPartition]:
-        """The linear programme over mixtures: its value, the price of sending, and the design that sends most."""
+        """Solve the linear programme over mixtures of partitions, whose value is a lower bound on the risk.
+
+        Returns that value, the dual price of sending, and the partition in the mixture that sends most.
+        """
         import cvxpy as cp
 
         order = np.lexsort((self._total.ravel(), self._rate.ravel()))
         order = order[np.isfinite(self._total.ravel()[order])]
         risks = self._total.ravel()[order]
-        order = order[np.r_[True, risks[1:] < np.minimum.accumulate(risks)[:-1]]]  # the rest can be in no best mixture
+        order = order[np.r_[True, risks[1:] < np.minimum.accumulate(risks)[:-1]]]  # only the Pareto front can be mixed
         share = cp.Variable(len(order), nonneg=True)
         budget = self._rate.ravel()[order] @ share <= max(cap, 0) + 1e-12
         problem = cp.Problem(cp.Minimize(self._total.ravel()[order] @ share), [cp.sum(share) == 1, budget])
@@ -76,7 +80,7 @@ class Censor:
         return float(problem.value), float(budget.dual_value), self._design(int(order[share.value > 1e-9][-1]))
 
     def thinned(self, over_cap: CensoredPartition, cap: float) -> CensoredPartition:
-        """The best of `best`, and of `over_cap` with one interval censored just often enough to meet the cap."""
+        """Return `over_cap` with one more interval censored often enough to meet the cap, or `best(cap)` if better."""
         sums, sent = np.diff(self._sums[over_cap.edges], axis=0), np.diff(self._sent[over_cap.edges])
         excess, found = sent.sum() - sent[over_cap.censored] - cap, [self.best(cap)]
         for k in range(len(sums)):

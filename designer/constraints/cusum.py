@@ -1,4 +1,4 @@
-"""A CUSUM's limit, from the mean time between false alarms that is wanted."""
+"""Sets a CUSUM's limit from the wanted mean time between false alarms."""
 
 import math
 from bisect import bisect_left
@@ -18,9 +18,9 @@ CHECKED_ROWS = 200_000
 
 
 def run_length(steps: Ints, chances: Floats, limit: int) -> float:
-    """The mean number of independent samples that the sum takes from 0 to the limit.
+    """Return the mean number of independent samples that a CUSUM takes from 0 to `limit`.
 
-    It is exact up to STATES; beyond, steps are rounded up to a coarser grid, which can only shorten it.
+    It is exact for a limit up to STATES. Beyond, steps are rounded up to a coarser grid, which can only shorten it.
     """
     grain = math.ceil(limit / STATES)
     steps, limit = -(-steps // grain), -(-limit // grain)
@@ -43,7 +43,7 @@ def accumulates(rounded: Rounded, sample: Sample, cusum: Cusum) -> bool:
 
 
 def fit_cusum(rounded: Rounded, sample: Sample, every: float) -> tuple[Cusum, CusumFigures]:
-    """The rule with at most one false alarm in `every` samples. The sample's rows are in the order logged."""
+    """Fit a CUSUM with at most one false alarm in `every` samples. The sample's rows must be in the order logged."""
     score, positive = rounded.scores(sample.codes), sample.positive
     prior_odds = np.log(sample.weight[positive].sum() / sample.weight[~positive].sum())
     offset = math.ceil(rounded.score_scale * prior_odds)  # so that the log-likelihood ratio is rounded down
@@ -61,7 +61,7 @@ def fit_cusum(rounded: Rounded, sample: Sample, every: float) -> tuple[Cusum, Cu
             low, high = high + 1, min(2 * high, HIGHEST)
         return low + bisect_left(range(low, high), True, key=enough)
 
-    # A log may never show a negative row that argues for an alarm, but the field will.
+    # A log may have no negative row that raises the sum, but the field will.
     planned = least(
         max(int(np.median(score[positive] - offset)) * (normal[0].max() <= 0), 1),
         lambda limit: run_length(*normal, limit) >= every,

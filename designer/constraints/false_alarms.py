@@ -1,4 +1,4 @@
-"""The fewest misses under a cap on false alarms. It works on the integer design, so no rounding can break the cap."""
+"""Minimises misses under a cap on false alarms. It works on the integer design, so rounding cannot break the cap."""
 
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ SLACK = 1e-12  # for the rounding of sums of weights
 
 
 def most_detection(plus: Floats, minus: Floats, cap: float) -> float:
-    """The ROC bound: no rule on these cells, random or not, detects more at this rate of false alarms."""
+    """Return the ROC bound: the most that any rule on the cells, random or not, detects with `cap` false alarms."""
     false, hits = roc(np.array([plus / plus.sum(), minus / minus.sum()]))
     free = np.count_nonzero(false == 0) - 1
     return float(np.interp(cap, false[free:], hits[free:]))
@@ -38,10 +38,10 @@ def cap_figures(columns: Iterable[int], sample: Sample, cap: Cap) -> Capped:
 
 
 def capped(design: Design, rows: CapRows, rate: float, randomise: bool) -> Design:
-    """The design whose final decision misses least, with false alarms on at most `rate` of the negative rows."""
+    """Adjust the design to miss least, with final false alarms on at most `rate` of the negative rows."""
     if not design.remembers:
         return _lowered(best_under(design, rows, rate, randomise), rows.trace, rows.false, rate)
-    # Thresholds are moved for single samples. The bias on either side of the cap brackets the rate to ask of those.
+    # Thresholds are moved for single samples, so bisect on their rate. The biases either side of the cap bracket it.
     found, single = [capped_by_bias(design, rows, rate)], design.replace(rule=Argmax())
     scores = reference.answer(single, rows.sample.codes).score + found[0].bias - design.bias
     low, high = (float(rows.false @ (scores >= least)) for least in (1, scores[scores < 1].max(initial=scores.min())))
@@ -58,13 +58,13 @@ def capped(design: Design, rows: CapRows, rate: float, randomise: bool) -> Desig
 
 
 def capped_with_confidence(design: Design, rows: CapRows, cap: Cap, codes: Ints, holdout: Trace) -> Design:
-    """The cap holds on new data at its confidence. `codes` and `holdout` are of unseen negative rows.
+    """Adjust the design so that the cap holds at its confidence. `codes` and `holdout` are unseen negative rows.
 
     Debounced decisions overlap, so the test is of single samples, at the rate that the rule turns into the cap.
     """
     assert cap.confidence
     allowed = _allowed(len(codes), single_sample_rate(cap.rate, design.debounce), cap.confidence)
-    # Tried in a fixed order and stopped at the first failure, they all share the one confidence level.
+    # The trials run in a fixed order and stop at the first failure, so they share one confidence level.
     passed = None
     for share in TRIAL_CAPS:
         trial = best_under(design.replace(rule=Argmax()), rows, share * max(allowed, 0.5) / len(codes), False)
@@ -79,18 +79,18 @@ def capped_with_confidence(design: Design, rows: CapRows, cap: Cap, codes: Ints,
 
 
 def capped_by_bias(design: Design, rows: CapRows, rate: float) -> Design:
-    """The most alarms that a change of bias alone can give under the cap."""
+    """Return the design with the bias that gives most alarms while false alarms stay within `rate`."""
     lowest = int(reference.answer(design, rows.trace.codes).score.min())
     return _lowered(design.replace(bias=design.bias - lowest), rows.trace, rows.false, rate)
 
 
 def _allowed(rows: int, rate: float, confidence: float) -> int:
-    """The most alarms on so many independent rows that still show the true rate to be under `rate`."""
+    """Return the most alarms in `rows` independent rows that still show the true rate to be under `rate`."""
     return int(np.count_nonzero(special.bdtr(np.arange(rows), rows, rate) <= 1 - confidence)) - 1
 
 
 def _lowered(design: Design, trace: Trace, weight: Floats, most: float) -> Design:
-    """With its bias lowered just enough for the weight of its final alarms to be at most `most`."""
+    """Lower the design's bias just enough for the weight of its final alarms to be at most `most`."""
 
     def holds(drop: int) -> bool:
         return bool(weight @ trace.alarms(design.replace(bias=design.bias - drop)) <= most + SLACK)

@@ -1,4 +1,4 @@
-"""The margins of hysteresis, from a replay of the training rows."""
+"""Chooses the margins of hysteresis by replaying the training rows."""
 
 from itertools import product
 
@@ -11,16 +11,16 @@ from phiq.core.runtime import reference
 from phiq.designer.problem.sample import Sample
 from phiq.designer.problem.trace import Trace
 
-LENGTHS = (1, 2, 3, 4, 6, 8, 16, 32)  # the margins to try, in typical samples
-FRACTIONS = (0, 0.25, 0.5)  # and for a rise: these stop weak scores, and do not delay a typical one
+LENGTHS = (1, 2, 3, 4, 6, 8, 16, 32)  # the margins to try, as multiples of a typical sample's evidence
+FRACTIONS = (0, 0.25, 0.5)  # smaller rises to try too, which stop weak scores and do not delay a typical one
 
 
 def fit_hysteresis(design: Design, trace: Trace, rows: Sample, hold: int) -> Hysteresis:
-    """Among margins that lose no event and cost within a standard error of the best: the least rise, the most fall.
+    """Choose the least rise and most fall that lose no event and cost within a standard error of the best.
 
-    A rise delays every alarm, and would lose an event briefer than any in the log, so it has to earn its place. A fall
-    can lose none. It is at least one typical sample, so that alternating readings cannot pass.
-    `rows` are those that the trace counts.
+    A rise delays every alarm, and would lose an event briefer than any in the log, so it is kept small. A fall can lose
+    no event. It is at least one typical sample, so that alternating readings cannot pass. `rows` are the rows that the
+    trace counts.
     """
     assert trace.counted is not None and trace.recordings is not None
     scores = reference.answer(design, trace.codes).scores
@@ -46,7 +46,7 @@ def _margins(scores: Ints, vote: int, lengths: tuple[float, ...]) -> list[int]:
 
 
 def _event_numbers(places: Ints, recordings: Ints) -> Ints:
-    """For each of these rows of the log, the unbroken stretch of them that it is in."""
+    """Number the unbroken stretches among the log's rows at `places`, and return each row's number."""
     ordered = np.sort(places)
     starts = ordered[1:][(np.diff(ordered) > 1) | (np.diff(recordings[ordered]) != 0)]
     return np.searchsorted(starts, places, side="right")

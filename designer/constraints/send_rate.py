@@ -14,7 +14,7 @@ from phiq.designer.search.joint import JointSearch, atom_costs
 
 ATOMS = 128
 SWEEPS = 3
-INTERVAL_COST = 1.0  # in rows, for an interval
+INTERVAL_COST = 1.0  # the penalty for each interval, in rows
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class CensoredInterval:
 
 
 def _censor(search: JointSearch, channel: int, cuts: Ints, sending: Floats, levels: int) -> Censor:
-    """The last of `cuts` sets off the rows with no reading, which take no part."""
+    """Build a channel's Censor. The last of `cuts` separates the rows with no reading, which are left out."""
     sample, loss = search.sample, search.loss
     atoms = Atoms(cuts, np.searchsorted(cuts, sample.codes[:, channel], side="right"))
     if len(search.quantizers) == 1:
@@ -67,7 +67,7 @@ def censor_channels(
                 sent = _sent(
                     rows, {other: censoring[other] for other in mine if other in censoring and other != c}, mine
                 )
-                # At first each channel gets its share, or the first would take all.
+                # In the first sweep each channel gets an even share of the cap, or the first would take it all.
                 cap = node.max_send * (1 if sweep else (place + 1) / len(mine)) - weight @ sent / weight.sum()
                 atoms = _apart(rows, c, options.noise[c])
                 cuts = np.r_[atoms.cuts, missing_code]
@@ -89,7 +89,7 @@ def censor_channels(
 
 
 def _apart(rows: Sample, channel: int, noise: float) -> Atoms:
-    """Candidate cuts, no two closer than the noise."""
+    """Return a channel's atoms, with no two cuts closer than `noise`."""
     cuts: list[int] = []
     for cut in rows.atoms(channel, ATOMS).cuts.tolist():
         if not cuts or cut - cuts[-1] >= noise:
@@ -98,7 +98,7 @@ def _apart(rows: Sample, channel: int, noise: float) -> Atoms:
 
 
 def _sent(rows: Sample, censoring: dict[int, CensoredInterval], channels: list[int]) -> Bools:
-    """The rows that a node sends because of these channels, or to say that a sensor has failed."""
+    """Return a mask of the rows that a node sends: those outside a censored interval, or with a failed sensor."""
     sent = np.zeros(len(rows), dtype=bool) if rows.missing is None else rows.missing[:, channels].any(axis=1)
     for c, own in censoring.items():
         sent |= (rows.codes[:, c] < own.codes.start) | (rows.codes[:, c] >= own.codes.stop)

@@ -1,4 +1,4 @@
-"""Leaving out the sensors that do not save the error that they cost."""
+"""Leaves out the sensors that cost more than the error that they save."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -33,7 +33,7 @@ def _without(log: Log, barred: Barred) -> Log:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """The first design has given the notes on this log."""
+    """Suppress warnings, since the first design has already given those for this log."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
@@ -43,7 +43,7 @@ def _quietly() -> Iterator[None]:
 
 
 def design_at_costs(log: Log, spec: Spec, design: Callable[[Log, Spec], Design]) -> Design:
-    """A local search over the sensors to bar, for the least held-out error plus cost. Each step is a whole design."""
+    """Choose the sensors with least held-out error plus cost, by a local search that designs afresh at each step."""
     specs = spec.channel_specs(log.names, log.unusable)
     costs = {name: each.cost for name, each in zip(log.names, specs, strict=True) if each.cost}
     free = spec.model_copy(update={"channel": {name: each.replace(cost=0) for name, each in spec.channel.items()}})
@@ -70,7 +70,7 @@ def design_at_costs(log: Log, spec: Spec, design: Callable[[Log, Spec], Design])
     while True:
         used = [name for name in costs if name in _uses(chosen)]
         moves = [barred ^ {name} for name in costs if name in used or name in barred]
-        # Or one dear sensor would only give way to the next.
+        # Also bar every sensor that costs as much, or one costly sensor would only give way to the next.
         moves += [barred | {other for other in costs if costs[other] >= costs[name]} for name in used]
         if (best := min([barred, *moves], key=price)) == barred:
             break

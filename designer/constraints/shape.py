@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 
 def shaped_spec(spec: Spec, old: Design) -> Spec:
-    """With the inputs, units and scales of `old`; and with its labels, period and rule wherever the spec is silent."""
+    """Return the spec with `old`'s inputs, units and scales, and by default its labels, period and rule too."""
     stated, labels = {name: getattr(spec, name) for name in spec.model_fields_set}, old.labels
     given, channel = {key(name): each for name, each in spec.channel.items()}, {}
     for each in old.inputs:
@@ -48,7 +48,7 @@ def shaped_spec(spec: Spec, old: Design) -> Spec:
 
 
 def _in_order(log: Log, old: Design) -> Log:
-    """The node prints each class's name by its number, so those must stay."""
+    """Renumber the log's classes as in `old`, since the node prints each class's name by its number."""
     names, wanted = log.labels.names, old.labels.names
     if len(names) == 2 or sorted(names) != sorted(wanted):
         return log
@@ -57,7 +57,7 @@ def _in_order(log: Log, old: Design) -> Log:
 
 
 def design_in_shape(log: Log, spec: Spec, old: Design, capacity: int, design: Callable[[Log, Spec], Design]) -> Design:
-    """A design that is too large gives up its joint tables, and then a bit at a time."""
+    """Design for `old`'s image. Until it fits `capacity` bytes, drop the joint tables, and then a bit at a time."""
     log = _in_order(log, old)
     if log.labels.others and log.labels.names == old.labels.names and spec.alarm_classes is None:
         raised = compress(old.labels.names, old.setup.alarms(old.labels))

@@ -1,4 +1,4 @@
-"""The most detection under a cap on single samples' false alarms, by moving an integer design's thresholds."""
+"""Moves an integer design's thresholds to detect most under a cap on single samples' false alarms."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ TIE = 1e-9
 
 @dataclass(frozen=True)
 class CapRows:
-    """A sample as one design sees it, with each row's share of its class."""
+    """A sample cut to one design's channels, with each row's share of its class's weight in `hit` or `false`."""
 
     sample: Sample
     hit: Floats
@@ -33,7 +33,7 @@ class CapRows:
     movable: list[int]
     """The channels whose thresholds are not set by a cap on sending."""
     trace: Trace
-    """For the final decision on the same rows."""
+    """The trace that gives the final decision on the sample's rows."""
 
     @classmethod
     def of(cls, sample: Sample, trace: Trace, rounded: Rounded, noise: Sequence[float]) -> "CapRows":
@@ -46,13 +46,13 @@ class CapRows:
         )
 
     def merit(self, design: Design, cap: float) -> float:
-        """Detection, less a trifle for false alarms; or -1 if they break the cap."""
+        """Return the detection rate less a tie-break for false alarms, or -1 if false alarms exceed `cap`."""
         alarms = reference.alarms(design, self.sample.codes)
         false = self.false @ alarms
         return float(self.hit @ alarms - TIE * false) if false <= cap + 1e-12 else -1
 
     def improves(self, old: Design, new: Design, cap: float) -> bool:
-        """With many thresholds, trading some false alarms for others soon fits the noise, so it must beat chance."""
+        """Whether `new` beats `old` by more than chance. Trading some false alarms for others soon fits noise."""
         change = reference.alarms(new, self.sample.codes) - reference.alarms(old, self.sample.codes)
         traded = np.count_nonzero((change < 0) & (self.false > 0)) * (len(old.channels) > 1)
         by_chance = 2 * (self.hit @ change.clip(min=0)) / math.sqrt(traded) if traded else 0
@@ -60,7 +60,7 @@ class CapRows:
 
 
 def _most_alarms(design: Design, rows: CapRows, cap: float) -> Design:
-    """The design with the most alarms that a change of bias alone can give under the cap."""
+    """Return the design with the bias that gives most alarms on single samples within `cap`."""
     scores = reference.answer(design, rows.sample.codes).score
     order = np.argsort(-scores, kind="stable")
     first_unalarmed = min(
@@ -70,7 +70,7 @@ def _most_alarms(design: Design, rows: CapRows, cap: float) -> Design:
 
 
 def best_under(design: Design, rows: CapRows, cap: float, randomise: bool) -> Design:
-    """Start from the bias on either side of the cap, and move one channel's thresholds at a time."""
+    """Maximise detection under `cap`, moving one channel's thresholds at a time from the biases either side of it."""
     under = _most_alarms(design, rows, cap)
     # Thresholds that also allow for lost readings stay put, unless the bias alone would never alarm.
     if design.channels[0].scale.missing is not None and not randomise and rows.merit(under, cap) > 0:
@@ -88,7 +88,7 @@ def best_under(design: Design, rows: CapRows, cap: float, randomise: bool) -> De
     for end, index in product(ends, rows.movable):
         mixed += [move for parity in (0, 1) for move in _moves(end, rows, index, parity, cap)[1:]]
         mixed += _whole_intervals(end, rows, index, cap)
-    # For under one row's worth, a generator does not earn its code.
+    # A gain of less than one row does not justify a random generator on the device.
     worth = rows.merit(best, cap) + rows.hit[rows.hit > 0].min()
     sound = [each for each in mixed if rows.merit(each, cap) > worth and rows.improves(best, each, cap)]
     return max(sound, key=lambda each: rows.merit(each, cap), default=best)
@@ -99,7 +99,10 @@ def _with(design: Design, index: int, channel: Channel) -> Design:
 
 
 def _whole_intervals(design: Design, rows: CapRows, index: int, cap: float) -> Iterator[Design]:
-    """Each interval sending a neighbour's symbol as often as the cap allows, which no moving threshold can do."""
+    """Yield designs in which an interval sends its neighbour's symbol as often as the cap allows.
+
+    No move of a threshold can give these.
+    """
     channel, false = design.channels[index], rows.false @ reference.alarms(design, rows.sample.codes)
 
     def mixed(interval: int, neighbour: int, chance: int) -> Design:
@@ -114,7 +117,7 @@ def _whole_intervals(design: Design, rows: CapRows, index: int, cap: float) -> I
 
 
 def _moves(design: Design, rows: CapRows, index: int, parity: int, cap: float) -> list[Design]:
-    """The Q-step for every other threshold of one channel, each free between its two neighbours.
+    """Optimise every other threshold of one channel under the cap, each free between its two neighbours.
 
     It is a linear programme whose answer mixes two places for at most one threshold. Returns the design with
     that one in its best place under the cap, and then the design with the mixture, if there is one.
@@ -165,7 +168,7 @@ def _moves(design: Design, rows: CapRows, index: int, parity: int, cap: float) -
 
 
 def _place_chances(gains: list[Floats], room: float) -> list[Floats] | None:
-    """Each threshold's chance of each place, given the detection and the false alarms that the place adds."""
+    """Solve for each threshold's probability of each place, given the detection and false alarms that a place adds."""
     hit, false = np.hstack(gains)
     scale, sizes = 1 / max(np.abs(false).max(), np.abs(hit).max(), TIE), [gain.shape[1] for gain in gains]
     owners = np.repeat(np.eye(len(gains)), sizes, axis=1)
@@ -182,7 +185,7 @@ def _place_chances(gains: list[Floats], room: float) -> list[Floats] | None:
 
 
 def _mixture(channel: Channel, k: int, ends: Ints, false: Floats, room: float) -> list[Channel]:
-    """Between two places of threshold k, a new interval takes the side with more alarms as often as the room allows."""
+    """Dither threshold k between the two `ends`, taking the side with more alarms as often as `room` allows."""
     fewer = int(false.argmin())
     chance = math.floor(CERTAIN * (room - false[fewer]) / np.ptp(false))
     if not 0 < chance < CERTAIN:
