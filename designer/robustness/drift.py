@@ -9,25 +9,25 @@ from phiq.designer.problem.sample import Sample
 
 STRETCHES = 8
 FEWEST_ROWS = 1500  # a short log is repeated, so that the shifts average out
-SLIGHT = 0.1  # of a channel's spread
+SLIGHT = 0.1  # a channel drifts if its level varies by more than this share of its standard deviation
 
 
 def _levels(codes: Ints, average: Callable[..., Floats] = np.median) -> Floats:
-    """Each channel's level in each stretch of the rows, about its mean."""
+    """Return each channel's average in each stretch of the rows, less the mean of those averages."""
     levels = np.array([average(part, axis=0) for part in np.array_split(codes, min(STRETCHES, len(codes)))])
     return np.asarray(levels - levels.mean(axis=0))
 
 
 def drifts(sample: Sample) -> bool:
-    """By means, because the median of a channel with two modes jumps about even when nothing drifts."""
+    """Whether any channel drifts within a class. It uses means, as a bimodal channel's median jumps without drift."""
     classes = (sample.codes[sample.classes == each] for each in range(sample.class_count))
     return any(np.any(_levels(own, np.mean).std(axis=0) > SLIGHT * own.std(axis=0)) for own in classes)
 
 
 def drift_augmented(sample: Sample, seed: int) -> Sample:
-    """The rows, each shifted at random as far as its class wanders along the log.
+    """Return the rows, each shifted at random by about as much as its class drifts along the log.
 
-    Channels that wander together are shifted together, so a steady difference between them survives.
+    Channels that drift together are shifted together, so a steady difference between them survives.
     """
     rng, copies = np.random.default_rng(seed), -(-FEWEST_ROWS // len(sample))
     more = sample.repeated(copies)

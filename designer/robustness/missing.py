@@ -20,7 +20,7 @@ from phiq.designer.search.rounding import Rounded
 from phiq.designer.search.scores import Model, Scope
 
 LEARNING_ROWS, MOST_COPIES = 50_000, 20
-FAILURES = 0.01  # of a sensor's, or a node's, samples: enough to learn a score for what the log may never show
+FAILURES = 0.01  # a simulated failure rate of sensors and nodes, enough to fit a score for what the log may never show
 ATOMS = 128
 
 
@@ -29,7 +29,7 @@ def _nodes(sample: Sample, options: SearchOptions) -> Sequence[NodeLimits]:
 
 
 def with_losses_shuffled(sample: Sample, options: SearchOptions) -> Sample:
-    """Lost readings swapped for others at random. Tuning has no missing symbol, but this rewards redundancy."""
+    """Replace lost packets' readings with random rows'. Tuning has no missing symbol, but this rewards redundancy."""
     rng, own = np.random.default_rng(options.seed), sample.repeated(1)
     for node in _nodes(sample, options):
         lost = np.flatnonzero(rng.random(len(own)) < options.packet_loss)
@@ -46,7 +46,7 @@ def with_missing_codes(
     censoring: Mapping[int, CensoredInterval],
     learning: bool = False,
 ) -> Sample:
-    """The rows as the centre gets them. A censoring node's lost packet passes for its censored interval.
+    """Return the rows as the fusion centre gets them. A censoring node's lost packet reads as its censored interval.
 
     For `learning`, rows are repeated with other losses, and every sensor and node fails now and then.
     """
@@ -62,13 +62,14 @@ def with_missing_codes(
                 own.codes[draws > 1 - FAILURES, c] = missing_code
             if learning and len(node.channels) > 1:
                 own.codes[rng.random(len(own)) < FAILURES, c] = missing_code
-    if learning and len(_nodes(sample, options)) > 1:  # or the scores for no reading could add up to anything
+    # Fail all nodes at once too, or the scores for no reading could add up to anything.
+    if learning and len(_nodes(sample, options)) > 1:
         own.codes[spread_draws(rng, len(sample), copies) < 2 * FAILURES] = missing_code
     return own
 
 
 def on_every_node(sample: Sample, model: Model, options: SearchOptions) -> dict[int, ArrayQuantizer]:
-    """A node that the design has no use for keeps one bit of its best channel."""
+    """Return the model's quantizers, adding one bit of its best channel for each node that the model does not use."""
     found, risk = dict(model.quantizers), options.loss.cell_risk
     for node in options.nodes or [NodeLimits(tuple(sample.channels))]:
         if found.keys().isdisjoint(node.channels):
@@ -79,17 +80,20 @@ def on_every_node(sample: Sample, model: Model, options: SearchOptions) -> dict[
 
 
 def choose_missing_code(scales: Sequence[Scale]) -> int:
-    """The top of the type that holds these, so that allowing for a missing reading does not widen the codes."""
-    if settled := [scale.missing for scale in scales if scale.missing]:  # by a window, or a node's score
+    """Return the code for no reading: the top of the type that holds `scales`, so that the codes get no wider."""
+    # A window or a node's score may have set the code already.
+    if settled := [scale.missing for scale in scales if scale.missing]:
         return settled[0]
     return narrowest(min(scale.low for scale in scales), max(255 + 1, *(scale.high for scale in scales))).high
 
 
 def reserving(each: Input, missing_code: int) -> Input:
+    """Return the input with `missing_code` reserved for no reading, and its range ending below that code."""
     return each.replace(scale=each.scale.replace(high=min(each.scale.high, missing_code - 1), missing=missing_code))
 
 
 def held_below(sample: Sample, missing_code: int) -> Sample:
+    """Return the sample with every code clipped to below `missing_code`."""
     return replace(sample, codes=np.minimum(sample.codes, missing_code - 1))
 
 
@@ -100,12 +104,12 @@ def with_missing_symbol(quantizer: ArrayQuantizer, missing_code: int) -> ArrayQu
 
 
 def ending_at(quantizer: ArrayQuantizer, missing_code: int) -> ArrayQuantizer:
-    """The search leaves the last threshold in the middle of its gap, but it must be the missing code itself."""
+    """Move the quantizer's last threshold, which the search leaves in the middle of its gap, to the missing code."""
     return ArrayQuantizer(np.r_[quantizer.thresholds[:-1], missing_code], quantizer.symbols)
 
 
 def with_tables(quantizers: Mapping[int, ArrayQuantizer], scopes: Sequence[Scope], options: SearchOptions) -> Model:
-    """An unscored model with these joint tables, or with one over all its channels if the options ask for that."""
+    """Return an unscored model with joint tables over `scopes`, or over all channels if the options ask for that."""
     if options.fusion == "table" and len(quantizers) > 1:
         scopes = [tuple(sorted(quantizers))]
     shapes = {scope: [quantizers[c].levels for c in scope] for scope in scopes}
@@ -121,7 +125,7 @@ def censored_rows(
     quantizers: Mapping[int, ArrayQuantizer],
     censoring: Mapping[int, CensoredInterval],
 ) -> Sample:
-    """Rows to learn from. Those of a dithered interval move into the censored one as often as on the node."""
+    """Return the rows to fit under censoring. A dithered interval's rows are censored as often as on the node."""
     sample = with_missing_codes(sample, options, missing_code, censoring, learning=True)
     for c, own in censoring.items():
         if own.dither:
@@ -132,7 +136,7 @@ def censored_rows(
 
 
 def as_received(sample: Sample, rounded: Rounded, options: SearchOptions) -> Sample:
-    """The rows with their missing readings, and one draw of the lost packets, if the design allows for any."""
+    """Return the rows with their missing readings and one draw of lost packets, if the design allows for any."""
     if (missing_code := rounded.design.channels[0].scale.missing) is None:
         return sample
     return with_missing_codes(held_below(sample, missing_code), options, missing_code, rounded.censoring)

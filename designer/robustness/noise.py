@@ -1,4 +1,4 @@
-"""Rows for a worse world than the log's: with more noise, or with a share of them from anywhere."""
+"""Alters the training rows to allow for more noise, or for contamination by a share of arbitrary readings."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,13 +18,13 @@ ATOMS = 128
 
 
 def spread_draws(rng: np.random.Generator, rows: int, copies: int) -> Floats:
-    """A draw from 0..1 for each copy of each row. A row's copies share out the range, which evens the result."""
+    """Return a uniform draw from 0..1 for each copy of each row, stratified over a row's copies to lower variance."""
     slots = rng.permuted(np.tile(np.arange(copies), (rows, 1)), axis=1).ravel()
     return np.asarray((slots + rng.random(len(slots))) / copies)
 
 
 def noise_augmented(sample: Sample, noise: Sequence[float], inputs: Sequence[Input], seed: int, rows: int) -> Sample:
-    """Copies of each row, as many as make about `rows`, with Gaussian noise of so many codes on each channel."""
+    """Repeat the sample up to about `rows` rows, and add Gaussian noise of `noise[c]` codes to each channel c."""
     rng, copies = np.random.default_rng(seed), min(max(rows // len(sample), 1), MOST_COPIES)
     codes = (more := sample.repeated(copies)).codes
     for channel in np.flatnonzero(noise).tolist():
@@ -34,7 +34,7 @@ def noise_augmented(sample: Sample, noise: Sequence[float], inputs: Sequence[Inp
 
 
 def spaced(quantizer: ArrayQuantizer, least: float) -> ArrayQuantizer:
-    """Close up every interval that is narrower than `least`, about its middle."""
+    """Replace each interval that is narrower than `least` with one threshold at its middle."""
     while len(widths := np.diff(quantizer.thresholds)) and widths.min() < least:
         k = int(widths.argmin())
         thresholds = np.delete(quantizer.thresholds, k + 1)
@@ -44,7 +44,7 @@ def spaced(quantizer: ArrayQuantizer, least: float) -> ArrayQuantizer:
 
 
 def least_favourable(plus: Floats, minus: Floats, share: float) -> tuple[Floats, Floats]:
-    """The two laws that are hardest to tell apart once `share` of each may be moved anywhere.
+    """Return the two distributions that are hardest to tell apart once `share` of each may be moved anywhere.
 
     One pair is the worst for every loss and prior, so the programme uses the simplest: the exponential.
     """
@@ -70,9 +70,9 @@ def least_favourable(plus: Floats, minus: Floats, share: float) -> tuple[Floats,
 
 
 def contaminated(sample: Sample, pilot: Model, share: float) -> Sample:
-    """The rows under the least favourable laws. The added mass of each class sits on rows that were logged.
+    """Reweight the rows to the least favourable distributions, placing each class's added mass on logged rows.
 
-    The laws are over one channel's codes, or with several channels over the scores of the `pilot` design.
+    The distributions are over one channel's codes or, with several channels, over the scores of `pilot`.
     """
     if len(pilot.quantizers) == 1:
         [(channel, quantizer)] = pilot.quantizers.items()
