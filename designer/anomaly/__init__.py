@@ -1,1 +1,1 @@
-"""Filling the tables from normal rows alone."""
+"""Anomaly designs, whose tables are filled from normal rows alone."""

@@ -1,6 +1,6 @@
-"""Allowing for a log whose stretches differ, so that the cap holds on each design's held-out stretch.
+"""Makes an anomaly design less sensitive until its false-alarm cap holds on the held-out folds.
 
-The guards of the channels that wander move outward, and then the threshold rises. The final design gets the same.
+The guards of drifting channels move outward, and then the threshold rises, in the final design as in the folds'.
 """
 
 from bisect import bisect_left
@@ -17,8 +17,9 @@ from phiq.designer.assessment.fold_designs import in_order
 from phiq.designer.draft import Draft
 from phiq.designer.problem.sample import Sample
 
-MARGINS = (0, 0.15, 0.25, 0.35, 0.5, 0.7, 1, 1.4, 2)  # of a channel's range; any more would leave it blind
-GUARDS_SHARE = 0.5  # of the cap, which the guards may use up
+# Guard margins to try, as shares of a channel's range; a wider guard would catch nothing.
+MARGINS = (0, 0.15, 0.25, 0.35, 0.5, 0.7, 1, 1.4, 2)
+GUARDS_SHARE = 0.5  # the share of the cap that the guards may use up
 
 
 class Allowed(NamedTuple):
@@ -26,12 +27,15 @@ class Allowed(NamedTuple):
     alarms: Floats
     """The held-out decision on each row."""
     before: Floats
-    """The same, with no allowance."""
+    """The held-out decision on each row, before the allowance for drift."""
     fold_designs: Sequence[Design]
 
 
 def with_allowance(final: Draft, folds: Sequence[Draft], finish: Callable[[Draft], Draft]) -> Allowed:
-    """Each draft has its modes, and `finish` makes a design of them. A cap that cannot be held is left broken."""
+    """Finish the drafts, widening guards and raising the threshold if held-out false alarms exceed the cap.
+
+    Each draft has its modes, and `finish` makes a design of them. A cap that cannot be held is left broken.
+    """
     problem, cap = final.problem, final.options.cap
     assert problem.folds and cap
     tests = [problem.sample.rows(problem.folds.of_row == k) for k in range(len(folds))]
@@ -45,7 +49,7 @@ def with_allowance(final: Draft, folds: Sequence[Draft], finish: Callable[[Draft
     if before.mean() > cap.rate:
         margins = _margins(folds, tests, GUARDS_SHARE * cap.rate)
         finished = [finish(replace(each, guard_margins=margins)) for each in folds] if any(margins) else finished
-        drops = range(tables.STRANGEST * (len(margins) + 1))  # at the last, only the guards alarm
+        drops = range(tables.STRANGEST * (len(margins) + 1))  # at the largest drop, only the guards alarm
         drop = bisect_left(drops, True, key=lambda drop: bool(alarms(finished, drop).mean() <= cap.rate))
         if drop < len(drops):
             final = finish(replace(final, guard_margins=margins))
@@ -55,7 +59,7 @@ def with_allowance(final: Draft, folds: Sequence[Draft], finish: Callable[[Draft
 
 
 def _margins(folds: Sequence[Draft], tests: Sequence[Sample], most: float) -> tuple[float, ...]:
-    """Widen the channel whose guards catch most held-out rows, until they all catch at most that share."""
+    """Return each channel's guard margin, widening the worst until guards catch at most `most` of held-out rows."""
 
     def caught(channel: int, margin: float) -> Bools:
         return np.concatenate([steps.guarded(*each, channel, margin) for each in zip(folds, tests, strict=True)])

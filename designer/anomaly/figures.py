@@ -1,4 +1,4 @@
-"""What normal rows alone can say of a design: its false alarms, and nothing of its misses."""
+"""An anomaly design's figures. Normal rows show its false alarms, but nothing of its misses."""
 
 import numpy as np
 from scipy import special
@@ -18,14 +18,14 @@ from phiq.designer.assessment.held_out import events_and_runs
 from phiq.designer.assessment.ranges import later_range
 from phiq.designer.problem.sample import Sample
 
-TOO_MANY = 3  # times the cap, in one fold...
+TOO_MANY = 3  # a log drifts if one fold's false alarms are this many times the cap...
 DRIFT_CHANCE = 0.01  # ...if independent rows at the cap would give as many this rarely
-SHIFT = 0.4  # of a channel's spread; twice that much more takes false alarms from 1% to about 3%
+SHIFT = 0.4  # a drift, in standard deviations; twice as much takes false alarms from 1% to about 3%
 STANDARD_ERRORS = 4
 
 
 def held_out_false_alarms(allowed: Allowed, log: Log) -> HeldOut:
-    """Drift is judged before the allowance for it, which would hide it."""
+    """Return the held-out figures. Drift is judged on the alarms before the allowance, which would hide it."""
     problem, alarms = allowed.draft.problem, allowed.alarms
     folds, cap = problem.folds, problem.options.cap
     assert folds and cap
@@ -48,7 +48,7 @@ def held_out_false_alarms(allowed: Allowed, log: Log) -> HeldOut:
 
 
 def _drifting(rows: Sample, group: Ints) -> list[int]:
-    """The channels whose level moves from the first half of a group's rows to the second.
+    """Return the channels whose mean moves from the first half of a group's rows to the second.
 
     A steady trend can pass in every fold, since each has a neighbour like it, and still leave a later log far out.
     """

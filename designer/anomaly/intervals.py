@@ -1,4 +1,4 @@
-"""One channel's intervals, and how strange a reading in each is to each mode."""
+"""Chooses a channel's intervals for an anomaly design, and computes how unlikely each is under each mode."""
 
 from itertools import pairwise
 
@@ -14,9 +14,9 @@ ATOMS = 96
 
 
 def guarded_range(codes: Floats, fold: Ints, scale: Scale, least_margin: float) -> tuple[int, int]:
-    """The codes low <= code < high that may be normal. The guard intervals lie beyond.
+    """Return the range low <= code < high that may be normal. The guard intervals lie beyond it.
 
-    It is what was seen, and as much more as any one fold went beyond all the others.
+    It is the range seen, widened by as much as any one fold went beyond all the others.
     """
     seen = [own for k in range(fold.max() + 1) if len(own := codes[(fold == k) & ~np.isnan(codes)])]
     if not seen:
@@ -29,7 +29,7 @@ def guarded_range(codes: Floats, fold: Ints, scale: Scale, least_margin: float) 
 
 
 def best_edges(mixture: Mixture, channel: int, low: int, high: int, intervals: int) -> Ints:
-    """The edges of at most so many intervals that best tell each mode from readings spread evenly over low..high.
+    """Return the edges of at most `intervals` intervals that best tell each mode from readings uniform on low..high.
 
     They minimise the Hellinger affinity, which is a sum over intervals, so dynamic programming is exact on the atoms.
     """
@@ -44,7 +44,7 @@ def best_edges(mixture: Mixture, channel: int, low: int, high: int, intervals: i
 
 
 def interval_costs(mixture: Mixture, channel: int, edges: Ints) -> Floats:
-    """Minus the log of the mean density: a row for each interval, and a column for each mode."""
+    """Return minus the log of the mean density, with a row for each interval and a column for each mode."""
     z = (edges[:, None] - 0.5 - mixture.means[:, channel]) / mixture.spreads[:, channel]
     costs = []
     for (low, high), width in zip(pairwise(z), np.diff(edges), strict=True):
@@ -54,7 +54,7 @@ def interval_costs(mixture: Mixture, channel: int, edges: Ints) -> Floats:
 
 
 def tail_costs(mixture: Mixture, channel: int, edges: Ints) -> Floats:
-    """Minus the log of the chance of a reading further out than each interval's middle, in each mode's group."""
+    """Return minus the log of the probability of a reading beyond each interval's middle, in each mode's group."""
     z = ((edges[1:, None] + edges[:-1, None] - 1) / 2 - mixture.means[:, channel]) / mixture.spreads[:, channel]
     shares = (mixture.groups[:, None] == mixture.groups) * mixture.shares
     tails = logsumexp(log_ndtr([z, -z])[:, :, None], axis=3, b=shares / shares.sum(axis=1, keepdims=True))

@@ -10,14 +10,14 @@ from scipy.sparse.csgraph import connected_components
 from phiq.core.arrays import Floats, Ints
 
 ROUNDS = 40
-SETTLED = 2e-3  # nats a row
-FEWEST_ROWS, LEAST_SHARE = 8, 0.003  # of a mode, so that a few stray rows do not become normal
-APART = 3  # times the sum of two modes' spreads
+SETTLED = 2e-3  # a fit stops when the mean cost changes by fewer nats than this
+FEWEST_ROWS, LEAST_SHARE = 8, 0.003  # the least size of a mode, so that a few stray rows do not become normal
+APART = 3  # two modes are apart if their means differ by this many times the sum of their spreads
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """A row for each mode, and a column for each channel. The rows that it is given have NaN for no reading."""
+    """A Gaussian mixture, with a row for each mode and a column for each channel. In data, NaN is no reading."""
 
     shares: Floats
     means: Floats
@@ -25,12 +25,12 @@ class Mixture:
 
     @cached_property
     def groups(self) -> Ints:
-        """Each mode's. An empty stretch of some channel lies between any two groups."""
+        """The group of each mode. Any two groups are separated by an empty stretch of some channel."""
         gaps = np.abs(self.means[:, None] - self.means) / (self.spreads[:, None] + self.spreads)
         return np.asarray(connected_components(np.all(gaps < APART, axis=2))[1], np.int64)
 
     def costs(self, rows: Floats) -> Floats:
-        """Minus the log of each row's density in each mode, with the mode's share."""
+        """Return minus the log of each row's density in each mode, weighted by the mode's share."""
         centre, precision = self.shares @ self.means, 0.5 / self.spreads**2
         means, (present, x) = self.means - centre, _present(rows - centre)
         constant = means**2 * precision + np.log(np.sqrt(2 * np.pi) * self.spreads)
@@ -38,13 +38,13 @@ class Mixture:
         return np.asarray(squares + present @ constant.T - np.log(self.shares))
 
     def memberships(self, rows: Floats) -> tuple[Floats, Floats]:
-        """Each row's chance of being in each mode, and its cost under the whole mixture."""
+        """Return each row's probability of each mode, and its negative log density under the whole mixture."""
         least = (costs := self.costs(rows)).min(axis=1, keepdims=True)
         total = (odds := np.exp(least - costs)).sum(axis=1, keepdims=True)
         return odds / total, (least - np.log(total))[:, 0]
 
     def deviations(self, rows: Floats) -> Floats:
-        """How far each reading is from its row's likeliest mode, in that mode's spreads."""
+        """Return each reading's distance from its row's likeliest mode, in that mode's standard deviations."""
         mode = self.costs(rows).argmin(axis=1)
         return np.asarray((rows - self.means[mode]) / self.spreads[mode])
 
@@ -53,20 +53,20 @@ class Mixture:
 
 
 def _present(rows: Floats) -> tuple[Floats, Floats]:
-    """1 where there is a reading, and the readings with 0 where there is none."""
+    """Return a 0/1 mask of the readings that are present, and the readings with 0 in place of NaN."""
     missing = np.isnan(rows)
     return 1.0 - missing, np.where(missing, 0, rows)
 
 
 def least_spreads(rows: Floats, narrowest: float) -> Floats:
-    """No mode is narrower than the rounding of its sensor's readings, or than that share of their whole spread."""
+    """Return the floor on a mode's spread in each channel: its rounding error, or `narrowest` of its spread."""
     steps = [np.diff(np.unique(column[~np.isnan(column)])) for column in rows.T]
     rounding = np.array([each.min() if len(each) else 1 for each in steps]) / np.sqrt(12)
     return np.asarray(np.fmax(rounding, narrowest * np.ma.masked_invalid(rows).std(axis=0).filled(0)))
 
 
 def fit_mixture(rows: Floats, modes: int, least: Floats, seed: int) -> Mixture:
-    """At most so many modes, by expectation-maximisation. `least` is each channel's least spread."""
+    """Fit at most `modes` modes by expectation-maximisation. `least` is each channel's least spread."""
     present, x = _present(rows)
     counts = present.sum(axis=0).clip(min=1)
     centre = x.sum(axis=0) / counts
@@ -88,7 +88,7 @@ def fit_mixture(rows: Floats, modes: int, least: Floats, seed: int) -> Mixture:
 
 
 def _seeded(x: Floats, modes: int, rng: np.random.Generator) -> Floats:
-    """Each row given to the nearest of some rows that lie far apart, as in greedy k-means++."""
+    """Return one-hot starting memberships: each row joins the nearest of some seeds chosen by greedy k-means++."""
     squares = (x**2).sum(axis=1)
     distances = [((x - x[rng.integers(len(x))]) ** 2).sum(axis=1)]
     while len(distances) < modes and (nearest := np.min(distances, axis=0)).sum() > 1e-6:

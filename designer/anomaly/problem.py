@@ -1,4 +1,4 @@
-"""What an anomaly design asks of its log and its spec."""
+"""Checks and adapts the log and the options for an anomaly design."""
 
 from dataclasses import replace
 
@@ -12,12 +12,12 @@ FEWEST_ROWS = 30
 
 
 def most_glitches(spec: Spec) -> float:
-    """The share of rows that may be left out as wild. They will alarm, so more would be a rare mode, and must stay."""
+    """Return the share of rows that may be dropped as outliers. They will alarm, so more must stay as a rare mode."""
     return (spec.max_false_alarm or FALSE_ALARMS) / 2 if spec.anomaly else 1
 
 
 def for_anomalies(options: SearchOptions, rows: int) -> SearchOptions:
-    """With a cap, and with the bits shared evenly: no fault has been seen, so none says which channel matters."""
+    """Return the options with a cap, and the bits shared evenly, since no fault shows which channel matters."""
     cap, levels = options.cap or Cap(FALSE_ALARMS), list(options.levels)
     step = "window" if options.windowed else "row"
     if rows < FEWEST_ROWS:

@@ -24,7 +24,7 @@ class Caution(NamedTuple):
     narrowest: float
     """A mode's least spread, as a share of its channel's."""
     margin: float
-    """The least between what was seen and a guard interval, as a share of that range."""
+    """The least gap between the logged range and a guard interval, as a share of that range."""
     tail_weight: float
 
 
@@ -62,13 +62,13 @@ def _between_guards(draft: Draft, channel: int, margin: float) -> tuple[int, int
 
 
 def guarded(draft: Draft, rows: Sample, channel: int, margin: float) -> Bools:
-    """Which of these rows would lie in one of the channel's guard intervals, at that margin."""
+    """Return a mask of the rows that would lie in one of the channel's guard intervals at `margin`."""
     (low, high), codes = _between_guards(draft, channel, margin), _column(rows, channel)
     return (codes < low) | (codes >= high)
 
 
 def fill_tables(draft: Draft) -> Draft:
-    """The design, and each fold's. The threshold is only roughly right as yet."""
+    """Build the integer design and each fold's design from the modes. The alarm threshold is still rough."""
     modes, options, rows = draft.modes, draft.options, _readings(draft.training)
     assert modes and options.cap
     tail_weight, margins = _caution(draft).tail_weight, draft.guard_margins or [0] * len(draft.inputs)
@@ -86,7 +86,7 @@ def fill_tables(draft: Draft) -> Draft:
 
 
 def set_threshold(draft: Draft) -> Draft:
-    """The lowest at which the final decision keeps to the cap, on rows scored by a design that was made without them.
+    """Set the lowest threshold at which the final decision keeps to the cap, on rows scored by their fold's design.
 
     A design's own rows look more usual to it than later ones will, so they can only raise the threshold.
     """
@@ -98,7 +98,8 @@ def set_threshold(draft: Draft) -> Draft:
     for k, without in enumerate(draft.fold_designs):
         rows = counted[draft.modes.fold == k]
         unseen[rows] = reference.scores(without, symbols[rows])
-    allowed = max(int(draft.options.cap.rate * (len(counted) + 1)) - 1, 0)  # one more row is as likely to rank anywhere
+    # A new row is equally likely to take any rank.
+    allowed = max(int(draft.options.cap.rate * (len(counted) + 1)) - 1, 0)
 
     def holds(drop: int) -> bool:
         decided = (reference.decisions(design.rule, each - drop, trace.recordings) for each in (unseen, own))
@@ -110,7 +111,7 @@ def set_threshold(draft: Draft) -> Draft:
 
 
 def _needed_modes(design: Design, symbols: Ints) -> Ints:
-    """Those that are the nearest to some row that they call normal."""
+    """Return the modes that are nearest to some row which they score as normal."""
     sums = reference.Evaluator(design).sums(symbols)
     return np.unique(sums[sums.min(axis=1) <= max(sums.min(), 0)].argmin(axis=1))
 

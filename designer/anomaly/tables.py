@@ -1,4 +1,4 @@
-"""From a mixture to an integer design: a sum for each mode, of how strange each channel's symbol is to it."""
+"""Turns a mixture into an integer design: for each mode, a sum of how unlikely each channel's symbol is."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,26 +13,26 @@ from phiq.core.model.inputs import Input
 from phiq.designer.anomaly.intervals import interval_costs, tail_costs
 from phiq.designer.anomaly.mixture import Mixture
 
-STRANGEST = 127  # an entry, so that it takes one byte
-HEADROOM = 3  # times what it takes to alarm, up to which an entry still tells strange from stranger
+STRANGEST = 127  # the largest table entry, so that an entry takes one byte
+HEADROOM = 3  # entries saturate at this many times the score that it takes to alarm
 USUAL = 0.5  # nats by which a Gaussian's reading costs more than its mean does, on average
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What the final design shares with each fold's, so that their scores can be compared."""
+    """The intervals and scale that the final design shares with each fold's, so that their scores compare."""
 
     inputs: Sequence[Input]
     edges: Sequence[Ints]
-    """Of each channel's intervals between its guards."""
+    """The edges of each channel's intervals between its guards."""
     threshold: float
     """The cost in nats that scores 0."""
     score_scale: float
     tail_weight: float
-    """How much the depth in a tail counts, beside the density."""
+    """The weight of the tail cost, beside the density's cost."""
 
     def design(self, mixture: Mixture) -> Design:
-        """Each mode's entries count from 0, at the symbol that is most usual for it."""
+        """Build the integer design for a mixture. Each mode's entries count from 0 at its most usual symbol."""
         base, channels, tables = -np.log(mixture.shares) - self.threshold, [], []
         for c, (each, edges) in enumerate(zip(self.inputs, self.edges, strict=True)):
             costs = interval_costs(mixture, c, edges) + self.tail_weight * tail_costs(mixture, c, edges)
@@ -49,12 +49,12 @@ class Layout:
 
 
 def scale_for(mixture: Mixture, threshold: float) -> float:
-    """Score points for one nat."""
+    """Return the number of score points for one nat."""
     return STRANGEST / HEADROOM / max(threshold - float(mixture.costs(mixture.means).min()), 1)
 
 
 def _guarded(each: Input, edges: Ints) -> Channel:
-    """Both guard intervals send one symbol, which follows the others. Only that for a missing reading is later."""
+    """Build a channel whose two guard intervals share a symbol. It is the last, but for a missing reading's."""
     inner = len(edges) - 1
     below, above = int(edges[0] > each.scale.low), int(edges[-1] <= each.scale.high)
     thresholds = edges[1 - below : inner + above].tolist()
@@ -65,7 +65,7 @@ def _guarded(each: Input, edges: Ints) -> Channel:
 
 
 def lowered(design: Design, drop: int) -> Design:
-    """With every score less by `drop`; but a guard interval still alarms alone, whatever the other channels read."""
+    """Lower every score by `drop`, but keep a guard interval able to alarm whatever the other channels read."""
     bias = [each - drop for each in design.fusion.bias]
     guard = max(STRANGEST, 1 - min(bias))
     tables = [t.replace(scores=[guard if s >= STRANGEST else s for s in t.scores]) for t in design.tables]
@@ -73,7 +73,7 @@ def lowered(design: Design, drop: int) -> Design:
 
 
 def guarded_ranges(design: Design) -> dict[str, tuple[int, int]]:
-    """Each channel's least and greatest code between its guard intervals."""
+    """Return each channel's least and greatest code between its guard intervals."""
     ranges = {}
     for channel, table in zip(design.channels, design.tables, strict=True):
         entries = table.scores[:: design.fusion.width]
@@ -83,6 +83,8 @@ def guarded_ranges(design: Design) -> dict[str, tuple[int, int]]:
 
 
 def with_modes(design: Design, kept: Ints) -> Design:
+    """Return the design with only the modes in `kept`."""
+
     def columns(scores: Sequence[int]) -> list[int]:
         return list(np.reshape(scores, (-1, design.fusion.width))[:, kept].ravel().tolist())
 

@@ -1,4 +1,4 @@
-"""Choosing how many modes, and how wide, by stretches of the log that each fit has not seen."""
+"""Chooses the number and width of a mixture's modes by cross-validation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,8 +11,8 @@ from phiq.designer.problem.folds import FOLDS
 
 MODES = (1, 2, 3, 4, 6, 8, 12, 16)
 FIT_ROWS = 3000
-WORTH = 0.05  # nats a row, which more modes must save on unseen rows
-PATIENCE = 3  # sizes in a row that do not
+WORTH = 0.05  # the nats a row that more modes must save on unseen rows
+PATIENCE = 3  # stop after this many sizes in a row that save less
 MOST_GROUPS = 8
 MOST_IN_A_FOLD = 0.6
 
@@ -21,18 +21,21 @@ MOST_IN_A_FOLD = 0.6
 class Validated:
     mixture: Mixture
     without: Sequence[Mixture]
-    """For each fold, the same fit to the other folds."""
+    """For each fold, the mixture fitted to the other folds."""
     fold: Ints
-    """Each row's."""
+    """Each row's fold."""
     group: Ints
     """Each row's group of modes."""
     cost: float
-    """Of an unseen row, on average."""
+    """The mean negative log density of a held-out row."""
     candidates: int = 1
 
 
 def validated_mixture(rows: Floats, fold: Ints, tune: bool, seed: int, narrowest: float, whole: bool) -> Validated:
-    """`fold` is how the log would be split if it had one mode. If `whole`, it is split so anyway."""
+    """Fit mixtures of growing size, and return the best by cross-validation.
+
+    `fold` is how the log would be split if it had one mode. If `whole`, it is split so however many it has.
+    """
     some = np.random.default_rng(seed).permutation(len(rows))[:FIT_ROWS]
     least = least_spreads(few := rows[some], narrowest)
     rough = fit_mixture(few, MOST_GROUPS, least, seed)
@@ -42,7 +45,7 @@ def validated_mixture(rows: Floats, fold: Ints, tune: bool, seed: int, narrowest
 
     def fitted(modes: int) -> Validated:
         without = [fit_mixture(few[~test], modes, least, seed) for test in tests]
-        # A channel that wanders gets wider modes. Otherwise it would raise the threshold for all the others.
+        # A channel that drifts gets wider modes. Otherwise it would raise the threshold for all the others.
         strays = np.concatenate([each.deviations(few[test]) for each, test in zip(without, tests, strict=True)])
         factors = np.sqrt((np.ma.masked_invalid(strays) ** 2).mean(axis=0).filled(1)).clip(min=1)
         without = [each.widened(factors) for each in without]
@@ -59,9 +62,10 @@ def validated_mixture(rows: Floats, fold: Ints, tune: bool, seed: int, narrowest
 
 
 def _within_groups(fold: Ints, group: Ints) -> Ints:
-    """A group that lies mostly in one fold is split into stretches of its own.
+    """Return new folds, in which a group of modes that lay mostly in one fold is spread over all of them.
 
-    Held out whole it would count as an anomaly, and the threshold would rise until nothing between the modes did.
+    Held out whole, the group would count as an anomaly, and the threshold would rise until nothing between the modes
+    did.
     """
     fold = np.unique(fold, return_inverse=True)[1]
     folds = int(fold.max()) + 1 if fold.any() else FOLDS
