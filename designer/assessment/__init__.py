@@ -1,1 +1,1 @@
-"""How well a design does."""
+"""Measures how well a design does."""

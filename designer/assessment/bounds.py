@@ -18,21 +18,21 @@ from phiq.designer.search.rounding import Rounded
 from phiq.designer.search.scores import number_cells
 
 DELTA = 0.05
-SCALES = 4 * 620  # code types, by the powers of ten that a float has
+SCALES = 4 * 620  # the number of possible scales: code types times a float's powers of ten
 
 
 def clopper_pearson(errors: int, rows: int, delta: float = DELTA) -> float:
-    """With probability 1 - delta the true rate is at most this, given so many errors on fresh rows."""
+    """Return the upper bound, at confidence 1 - delta, on a rate that gave `errors` in `rows` fresh rows."""
     return 1.0 if errors >= rows else float(special.betaincinv(errors + 1, rows - errors, 1 - delta))
 
 
 def interval_labellings(points: int, intervals: int) -> int:
-    """How many ways so many intervals, each with a decision, can label points on a line."""
+    """Count the ways to give two labels to `points` points on a line, with at most `intervals` intervals."""
     return 2 * sum(math.comb(points - 1, cuts) for cuts in range(intervals))
 
 
 def _description_length(design: Design, offered: int) -> float:
-    """Nats that single this design out among all, under a prior fixed before any data is seen."""
+    """Return the design's description length in nats, under a prior fixed before any data is seen."""
 
     def count(number: int) -> float:
         return math.log((number + 1) * (number + 2))  # these probabilities sum to 1
@@ -51,7 +51,7 @@ def _description_length(design: Design, offered: int) -> float:
 
 
 def _least_risk(rounded: Rounded, sample: Sample, options: SearchOptions) -> float:
-    """For one channel, the exact optimum. Otherwise, the risk with no quantizer at all."""
+    """Return a lower bound on training risk: the optimum for one channel, or else the risk with no quantizer."""
     risk, (first, *others) = options.loss.cell_risk, rounded.columns
     if not others and len(sample.histogram(first).codes) <= EXACT_CODES:
         intervals = len(rounded.design.channels[0].symbols)
@@ -61,7 +61,7 @@ def _least_risk(rounded: Rounded, sample: Sample, options: SearchOptions) -> flo
 
 
 def _least_class_risk(rounded: Rounded, sample: Sample) -> float:
-    """The same, for many classes."""
+    """Return a lower bound on training risk as `_least_risk` does, for many classes."""
     (first, *others), symbols = rounded.columns, [sample.histogram(c).index for c in rounded.columns]
     if not others and len(sample.histogram(first).codes) <= EXACT_CODES:
         intervals = len(rounded.design.channels[0].symbols)
@@ -71,7 +71,7 @@ def _least_class_risk(rounded: Rounded, sample: Sample) -> float:
 
 
 def bounds(rounded: Rounded, sample: Sample, training: Rates, options: SearchOptions) -> Bounds:
-    """`training` is of the final decision, on the rows of `sample`."""
+    """Compute a design's bounds on error and risk. `training` has its final decision's rates on `sample`."""
     answers, total = reference.answer(rounded.design, sample.codes[:, rounded.columns]), sample.weight.sum()
     nats = _description_length(rounded.design, len(sample.channels)) - math.log(DELTA)
     least_risk = _least_class_risk(rounded, sample) if options.many_classes else _least_risk(rounded, sample, options)

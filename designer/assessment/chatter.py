@@ -1,4 +1,4 @@
-"""Whether a decision chatters, and the rule that would steady it."""
+"""Detects a decision that chatters, and finds a rule that would steady it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,10 +17,10 @@ from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
 from phiq.designer.problem.trace import Timeline
 
-FALSE_SHARE, FLIPS = 0.5, 2  # the most false alarms for each event, and flips for each of the label's
+FALSE_SHARE, FLIPS = 0.5, 2  # the most false alarms for each event, and flips for each flip of the label
 STRAY = 2  # false alarms that any log may have
-CALM = 0.25  # of what those allow; a rule that leaves no more is steady enough to be chosen for its speed
-KEPT = 0.9  # of the events that were caught, which a rule must still catch
+CALM = 0.25  # a rule within this share of those limits is steady enough to be chosen for its speed
+KEPT = 0.9  # the share of the caught events that a rule must still catch
 VOTES = ((2, 3), (3, 4), (3, 5), (4, 6), (4, 7), (5, 9), (6, 9), (8, 15), (10, 15), (12, 23), (16, 31), (21, 31))
 DEBOUNCES_MEASURED = 2
 HYSTERESIS_ROWS = 50_000  # beyond which choosing its margins on each fold would slow the design too much
@@ -29,7 +29,7 @@ NO_RULE: Changes = {"debounce": None, "hysteresis": False, "hold": 1, "false_ala
 
 
 def _excess(events: Events) -> float:
-    """False alarms or needless flips, whichever are worse, as a share of the most that a steady design has."""
+    """Return false alarms or needless flips, whichever are worse, as a share of the limit for a steady design."""
     due = max(events.label_flips, events.total)  # an event that fills its recording has no flip
     false_alarms = events.false_alarms / max(FALSE_SHARE * events.total, STRAY)
     return max(false_alarms, (events.flips - due) / max((FLIPS - 1) * due, 2 * STRAY))
@@ -40,7 +40,7 @@ def chatters(events: Events | None) -> bool:
 
 
 def steadier(held: Events, designs: FoldDesigns, log: Log, alarming: tuple[bool, ...]) -> Steadier | None:
-    """A rule that stops the chatter and keeps the events, if there is one. `log` has a row for each decision."""
+    """Find a rule that stops the chatter and keeps the events, or return None. `log` has a row for each decision."""
     problem = designs.problem
     assert problem.sample.place is not None
     codes = log.readings.astype(np.int64) if problem.windows else log.scaled(problem.inputs)[0]
@@ -62,7 +62,7 @@ def _mends(events: Events, caught: int) -> bool:
 def _worth_measuring(
     votes: Ints, log: Log, alarming: tuple[bool, ...], options: SearchOptions, caught: int
 ) -> Iterator[tuple[str, Changes]]:
-    """The debounces that do best on these single decisions, which is quick to see, and then hysteresis."""
+    """Yield the rules worth measuring: the debounces that do best in a quick test on `votes`, then hysteresis."""
     scores, ranked = np.eye(options.classes, dtype=np.int64)[votes, 1:], []
     for needed, window in VOTES:
         rule = Debounce(needed=needed, window=window)

@@ -1,4 +1,4 @@
-"""Comparing experiments: the laws of what each would tell us under the two classes."""
+"""Compares experiments, each of which is the distribution (law) of its messages under the two classes."""
 
 import math
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ TOLERANCE = 1e-7
 class Experiment:
     name: str
     error: float
-    """At the comparison's prior: that of its final decisions, or else the least that any rule can get from it."""
+    """The error at the comparison's prior: of the final decisions, or else the least that any rule can get."""
     area: float
     roc: tuple[tuple[float, float], ...]
     """The corners of its ROC curve: false alarms, and detection."""
@@ -35,7 +35,7 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Lead:
-    """Between these shares of positives, the named experiments err least."""
+    """A range of the share of positives over which the named experiments err least."""
 
     low: float
     high: float
@@ -46,14 +46,14 @@ class Lead:
 class Comparison:
     prior: float
     experiments: tuple[Experiment, ...]
-    """The best first."""
+    """The experiments, best first."""
     dominates: tuple[tuple[str, str], ...]
     """Pairs whose first is at least as good as the second under every loss and prior."""
     leads: tuple[Lead, ...]
 
 
 def observed(design: Design, codes: Ints, positive: Bools) -> Floats:
-    """The laws of the design's messages given a positive and a negative class, as two rows.
+    """Return the distributions of the design's messages given the positive and the negative class, as two rows.
 
     Sorting many rare messages by their own counts would make any design look perfect. So with many, the
     experiment is the score, pooled until the odds rise with it.
@@ -69,13 +69,13 @@ def observed(design: Design, codes: Ints, positive: Bools) -> Floats:
 
 
 def decided_laws(rates: Rates) -> Floats:
-    """The laws of a final decision, which has two outcomes: no alarm, and an alarm."""
+    """Return the distributions of a final decision (no alarm, alarm), given the positive and the negative class."""
     miss, false_alarm = rates.miss or 0, rates.false_alarm or 0
     return np.array([[miss, 1 - miss], [1 - false_alarm, false_alarm]])
 
 
 def roc(laws: Floats) -> Floats:
-    """False alarms and detection, as two rows, as messages join the alarm from the most telling down."""
+    """Return the ROC curve as two rows, false alarms and detection, adding messages by falling likelihood ratio."""
     order = np.argsort(-np.arctan2(laws[0], laws[1]), kind="stable")
     return np.hstack([np.zeros((2, 1)), np.cumsum(laws[::-1, order], axis=1)])
 
@@ -117,7 +117,8 @@ def compare_laws(given: Mapping[str, Floats | Evaluation], prior: float) -> Comp
     experiments = []
     for name, each in laws.items():
         (false, hits), error = roc(each), float(_errors(each, np.array([prior]))[0])
-        if rates := decided.get(name):  # it is taken as it is, even where one fixed answer would do better
+        # Final decisions keep their own error, even where one fixed answer would do better.
+        if rates := decided.get(name):
             error = prior * (rates.miss or 0) + (1 - prior) * (rates.false_alarm or 0)
         corners, area = tuple(zip(false.tolist(), hits.tolist(), strict=True)), float(np.trapezoid(hits, false))
         experiments.append(Experiment(name, error, area, corners, _divergences(*each), decided.get(name)))
@@ -126,7 +127,7 @@ def compare_laws(given: Mapping[str, Floats | Evaluation], prior: float) -> Comp
     leads, start = [], 0
     for names, run in groupby(selections):
         stop = start + len(list(run))
-        if stop - start > 1 or len(names) == 1:  # not the one prior at which two cross
+        if stop - start > 1 or len(names) == 1:  # skip a tie at the one prior where two curves cross
             leads.append(Lead(float(PRIORS[start]), float(PRIORS[stop - 1]), names))
         start = stop
     return Comparison(

@@ -19,13 +19,14 @@ from phiq.core.model.spread import ChannelSpread
 from phiq.core.runtime.drift import MARGIN, STRETCH, Tally, remembered, shares_below
 from phiq.core.words import percent
 
-SLIGHT = 0.1  # of the readings; a shift of a quarter of a standard deviation moves about this many past the median
-MOST_WANDER = 0.35  # which is forgiven; two standard deviations move 0.68
-CHANCE = 0.02  # of a false finding, over all channels
+# The share of readings that may always shift; a quarter of a standard deviation moves about this many past the median.
+SLIGHT = 0.1
+MOST_WANDER = 0.35  # the most shift excused by drift in the design's own log; two standard deviations move 0.68
+CHANCE = 0.02  # the probability of a false finding, over all channels
 STUCK_STEP, LONGER_REST, OUTSIDE = 0.2, 2, 0.1
-FEWEST_DECIDED = 50  # rows of one decision, for their readings to be judged
-CLASS_MARGIN, LEAST_MARGIN = 0.25, 0.01  # of a class's logged range, and of its channel's
-LEAST_QUIET = 0.05  # of the share of quiet decisions that the design's log had
+FEWEST_DECIDED = 50  # the fewest rows of one decision whose readings are judged
+CLASS_MARGIN, LEAST_MARGIN = 0.25, 0.01  # margins, as shares of a class's logged range and of its channel's
+LEAST_QUIET = 0.05  # an alarm is endless if quiet decisions fall below this fraction of their logged share
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def _shown(channel: Channel, code: float) -> str:
 
 
 def _plain_finding(channel: Channel, spread: ChannelSpread, tally: Tally) -> Finding | None:
-    """What no share of events can explain."""
+    """Report a channel that is stuck or out of range, which no share of events can explain."""
     name, (low, high) = channel.name, spread.range
     frozen = tally.still >= STRETCH or (tally.rows >= STRETCH and tally.mean_step < STUCK_STEP * spread.least_step)
     frozen = frozen or (tally.still >= tally.rows - 1 and tally.still > LONGER_REST * spread.longest_rest)
@@ -58,20 +59,21 @@ def _plain_finding(channel: Channel, spread: ChannelSpread, tally: Tally) -> Fin
 
 
 def _independent_rows(spread: ChannelSpread, tally: Tally, prior: Floats) -> float:
-    """A slow sensor repeats itself, so its rows count for fewer. Its steps are then small beside its spread."""
+    """Estimate the effective number of independent rows. A slow sensor, with steps small beside its spread, has few."""
     apart = prior @ [np.abs(np.subtract.outer(own[1:-1], own[1:-1])).mean() for own in spread.quantiles]
     ratio = min(tally.mean_step / apart, 1) ** 2 if apart else 1
     return float(max(tally.rows * ratio / (2 - ratio), 1))
 
 
 def _mixture(expected: Sequence[Floats], seen: Sequence[Floats], prior: Floats) -> Floats:
-    """The classes' shares that explain these channels best. A slight pull to the log's settles what they leave open."""
+    """Return the class shares that best explain `seen`. A slight penalty toward `prior` breaks ties."""
     matrix = np.vstack([*expected, np.full((1, len(prior)), 100), 0.01 * np.eye(len(prior))])
     shares: Floats = nnls(matrix, np.concatenate([*seen, [100], 0.01 * prior]))[0]
     return shares / float(shares.sum())
 
 
 def findings(design: Design, tallies: Sequence[Tally], most_wander: float = MOST_WANDER) -> list[Finding]:
+    """Report each channel whose tallied readings are stuck, out of range or shifted from the design's log."""
     spread, found, rest = remembered(design), [], []
     rows = np.array(spread.rows)
     prior = rows / rows.sum()
@@ -87,7 +89,7 @@ def findings(design: Design, tallies: Sequence[Tally], most_wander: float = MOST
     independent = np.array([_independent_rows(own, tally, prior) for _, own, tally in rest])
 
     def blamed(shares: Floats) -> list[int]:
-        """By Kolmogorov's distance, and the bound of Dvoretzky, Kiefer and Wolfowitz."""
+        """Return the channels that have shifted, by Kolmogorov distance and the Dvoretzky-Kiefer-Wolfowitz bound."""
         chance = np.sqrt(np.log(2 * len(rest) / CHANCE) / 2 * (1 / independent + (shares**2 / rows).sum()))
         distances = np.array([np.abs(each @ shares - own).max() for each, own in zip(expected, seen, strict=True)])
         return np.flatnonzero(distances > np.hypot(forgiven, chance)).tolist()
@@ -108,7 +110,7 @@ def findings(design: Design, tallies: Sequence[Tally], most_wander: float = MOST
 
 
 def strayed(design: Design, codes: Ints, decisions: Ints) -> list[Finding]:
-    """The channels on which most rows of some decision lie outside all that the log had of that class.
+    """Report the channels on which most rows of some decision lie outside the logged range of that class.
 
     The range of all classes together can be wide enough to hide a shift that is large for the quiet one.
     """
@@ -129,7 +131,7 @@ def strayed(design: Design, codes: Ints, decisions: Ints) -> list[Finding]:
 
 
 def endless_alarm(design: Design, shares: Floats, expected: Floats) -> list[Finding]:
-    """Sensors that have all shifted as an event moves them look like one event that never ends."""
+    """Report an alarm that is almost never off, since shifted sensors can look like one endless event."""
     quiet = ~np.array(design.setup.alarms(design.labels))
     now, before = shares @ quiet, expected @ quiet
     if now >= LEAST_QUIET * before:

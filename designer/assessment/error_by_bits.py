@@ -1,4 +1,4 @@
-"""What more or fewer bits would buy."""
+"""Estimates the error that more or fewer bits would give."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ READINGS = 30_000
 
 
 def error_by_bits(inputs: Sequence[Input], codes: Ints, positive: Bools) -> Floats | None:
-    """Held-out error at each of BITS, as two rows: of untuned integer designs, and of evenly spaced thresholds."""
+    """Return the held-out error at each of BITS, as two rows: untuned designs, and evenly spaced thresholds."""
     sample = Sample(codes, positive, np.ones(len(codes)))
     if positive.all() or not positive.any():
         return None
@@ -37,7 +37,7 @@ def error_by_bits(inputs: Sequence[Input], codes: Ints, positive: Bools) -> Floa
         for k, bits in enumerate(BITS):
             levels = (1 << bits,) * codes.shape[1]
             growth = Growth(train, SearchOptions(levels, fusion="additive", cells="interval"))
-            growth.grow(sum(levels) - len(levels))  # it stops where the gains fade into chance
+            growth.grow(sum(levels) - len(levels))  # stops where the gains fall to the noise level
             growth.search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=2)
             for row, model in enumerate((growth.search.model, evenly_spaced(train, dict(enumerate(levels)), LOGISTIC))):
                 rounded = round_model(model, train, LOGISTIC, inputs)

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance:
-    """`design` is the draft's, with its network."""
+    """Record how a draft was made, and its training figures. `design` is the draft's design with its network."""
     problem, options, rounded = draft.problem, draft.options, draft.rounded
     if draft.solver == FALLBACK:
         logger.warning("cvxpy's solver failed on the scores, so they come from Newton steps on the same objective")
@@ -41,7 +41,7 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
         candidates=draft.selection.candidates if draft.selection else 1,
         score_unit=rounded.score_scale,
         training=training,
-        # They would count only the centre's thresholds and scores, and not those behind a node's summary.
+        # The bounds would count only the centre's thresholds and scores, and not those behind a node's summary.
         bounds=None if draft.node_scores else bounds(rounded, draft.as_received(rows), fitted, options),
         cap=cap_figures(draft.sensed, sensed, options.cap) if options.cap else None,
         contamination=options.contamination or None,
@@ -53,7 +53,7 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
 
 
 def with_held_out(made: Provenance, held: HeldOut) -> Provenance:
-    """The final design is none of the folds', and may strike another balance, so each range takes in its own rate."""
+    """Add held-out figures to `made`. Each range is widened to the final design's rate, which no fold measured."""
     training, ranges = made.training, {}
     if made.anomaly:
         return made.replace(held_out=held.replace(drifts=held.drifts or bool(made.anomaly.drifting)))
@@ -66,7 +66,7 @@ def with_held_out(made: Provenance, held: HeldOut) -> Provenance:
 
 
 def of_the_log(design: Design, log: Log, spec: Spec) -> dict[str, Any]:
-    """The part of a Provenance that every kind of design has alike."""
+    """Return the Provenance fields that describe the log, which every kind of design has."""
     used = [each.name for each in design.inputs]
     missing = {name: spec.missing_values_of(name) for name in used}
     return {

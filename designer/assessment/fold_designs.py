@@ -13,15 +13,15 @@ from phiq.designer.problem.problem import Problem
 from phiq.designer.problem.sample import Sample
 
 TIGHTENINGS = 3
-AIM = 0.95  # of the cap, so that one tightening is usually enough
-TIGHTEST = 0.4  # of the cap; a log that needs less than this drifts, and no margin can cover that
+AIM = 0.95  # aim at this share of the cap, so that one tightening is usually enough
+TIGHTEST = 0.4  # the least share of the cap; a log that needs less drifts, and no margin can cover that
 
 Changes = Mapping[str, Any]
 """New values for some of the SearchOptions."""
 
 
 def in_order(by_fold: Sequence[Floats], problem: Problem) -> Floats:
-    """Each fold's decisions, put back in the order of the problem's sample."""
+    """Join the folds' decisions, in the order of the problem's sample."""
     assert problem.folds
     joined = np.concatenate(by_fold, axis=-1)
     ordered = np.empty_like(joined)
@@ -39,15 +39,15 @@ class FoldDesigns:
     fitted: Sequence[Mapping[str, Any]]
     """Each fold's Draft.fitted, from before its rule and its cap."""
     finish: Callable[[Draft], Draft]
-    """The steps that add those."""
+    """Runs the steps that add the rule and the cap."""
 
     def alarms(self, changes: Changes) -> Floats:
-        """The held-out decision on each row, if the designs are finished under these options."""
+        """Return the held-out decision on each row, with the designs finished under the changed options."""
         found = [draft.trace(unseen).alarms(draft.design) for draft, unseen in self.finished(changes)]
         return in_order(found, self.problem)
 
     def finished(self, changes: Changes) -> Iterator[tuple[Draft, Sample]]:
-        """Each fold's draft under these options, with the rows that it was made without."""
+        """Yield each fold's draft, finished under the changed options, with the rows that it was made without."""
         problem = self.problem
         assert problem.folds
         for k, fitted in enumerate(self.fitted):
@@ -57,12 +57,13 @@ class FoldDesigns:
             yield self.finish(with_options(draft, changes)), problem.sample.rows(test)
 
     def under_cap(self, changes: Changes, alarms: Floats) -> tuple[Changes, Floats]:
-        """Tighten the cap on the training rows until it holds on the held-out ones, if a little will do that.
+        """Tighten the cap on the training rows until it holds on the held-out rows, if a little will do that.
 
-        `alarms` are those of `changes`. Both come back as they are if there is no need, or no way.
+        `alarms` are the held-out decisions under `changes`. Returns the new changes and alarms, or the given ones if
+        tightening is needless or fails.
         """
         options: SearchOptions = replace(self.problem.options, **changes)
-        if not (cap := options.cap) or cap.confidence:  # that has a margin of its own
+        if not (cap := options.cap) or cap.confidence:  # a cap with a confidence level has a margin of its own
             return changes, alarms
         negative, share = ~self.problem.sample.positive, 1.0
         tighter, tried = changes, alarms

@@ -1,4 +1,4 @@
-"""Figures from held-out decisions, and the baseline that they stand beside."""
+"""Computes figures from held-out decisions, and the baseline that they are compared with."""
 
 from collections.abc import Mapping, Sequence
 
@@ -19,12 +19,12 @@ from phiq.designer.problem.problem import Problem
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search.scores import Model
 
-DRIFT_CHANCE = 0.001  # folds differ more than independent rows would this rarely...
-DRIFT_SPREAD = 0.05  # ...and by enough to matter
+DRIFT_CHANCE = 0.001  # a log drifts if independent rows would give such unequal folds this rarely...
+DRIFT_SPREAD = 0.05  # ...and the folds' errors differ by more than this
 
 
 def evenly_spaced(sample: Sample, levels: Mapping[int, int], loss: Objective) -> Model:
-    """Thresholds that divide each channel's range equally, with the best additive γ."""
+    """Fit the baseline: thresholds that divide each channel's range equally, with the best additive scores."""
     quantizers = {}
     for channel, count in levels.items():
         low, high = sample.codes[:, channel].min(), sample.codes[:, channel].max()
@@ -34,17 +34,18 @@ def evenly_spaced(sample: Sample, levels: Mapping[int, int], loss: Objective) ->
 
 
 def events_and_runs(alarms: Floats, sample: Sample, log: Log, alarming: Sequence[bool]) -> tuple[Events | None, Ints]:
-    """The events, if the rows have an order in time, and how many unbroken runs each class comes in."""
+    """Count the events (None if the rows have no order in time), and each class's unbroken runs."""
     assert sample.place is not None
     shuffled, log = np.any(np.diff(sample.place) < 0), log.rows(sample.place)
     if shuffled or is_table(log):
         return None, np.bincount(log.classes)
-    decisions = np.ceil(alarms - np.random.default_rng(0).random(len(alarms))).astype(np.int64)  # one run, if dithered
+    # A dithered design gives probabilities, so draw one outcome for each row.
+    decisions = np.ceil(alarms - np.random.default_rng(0).random(len(alarms))).astype(np.int64)
     return count_events(decisions, log, alarming), np.bincount(log.classes[log.stretches])
 
 
 def held_out_figures(alarms: Floats, uniform: Floats, problem: Problem, log: Log, alarming: Sequence[bool]) -> HeldOut:
-    """`alarms` and `uniform` are each of the sample's rows' chance of an alarm, by the design and by the baseline."""
+    """Compute held-out figures. `alarms` and `uniform` are the design's and the baseline's output on each row."""
     classes, cost, folds = problem.sample.classes.astype(np.int64), problem.cost, problem.folds
     assert folds
     events, runs = events_and_runs(alarms, problem.sample, log, alarming)

@@ -1,4 +1,4 @@
-"""Other trades between misses and false alarms, each with the flag that gives it."""
+"""Measures other trade-offs between misses and false alarms, each with the flag that gives it."""
 
 from dataclasses import replace
 
@@ -20,7 +20,7 @@ RARE = 0.1
 CAPS = (0.05, 0.01)
 FLAGS = ("--balanced", *(f"--max-false-alarm {cap}" for cap in CAPS))
 CAP_PRIOR = 0.125  # a share of positives that draws thresholds to about where those caps fall
-FEWER_MISSES = 0.02  # than the design has, for a point to be worth its false alarms
+FEWER_MISSES = 0.02  # a point is worth its false alarms only if it lowers the miss rate by this much
 QUICK_ROWS = 4_000
 QUICK_BITS = 8
 
@@ -30,14 +30,14 @@ def _weighs(spec: Spec) -> bool:
 
 
 def worth_showing(rates: Evaluation, spec: Spec) -> bool:
-    """If most positives are missed; or if they are rare, and the user has not said how much they matter."""
+    """Whether to show other operating points: if most positives are missed, or they are rare and not weighted."""
     if spec.max_false_alarm or spec.false_alarm_every or rates.many_classes:
         return False
     return (rates.miss or 0) > MOST or (rates.positives < RARE * rates.rows and not _weighs(spec))
 
 
 def quick_start(problem: Problem, training: Sample, prior: float) -> Draft:
-    """Of a small untuned design, for this share of positives. Tuning for each flag would take far longer."""
+    """Start the draft of a small untuned design for `prior`, since tuning for each flag would take far longer."""
     options, rows = problem.options, training.thinned(QUICK_ROWS, problem.options.seed)[0]
     weights = len(rows) * np.array([1 - prior, prior]) / np.bincount(rows.positive)
     rows = replace(rows, weight=weights[rows.positive.astype(np.int64)])
@@ -47,7 +47,10 @@ def quick_start(problem: Problem, training: Sample, prior: float) -> Draft:
 
 
 def alarms_under_caps(quick: Draft, unseen: Sample) -> list[Floats]:
-    """A real cap moves thresholds, which is slow; a mix of the biases either side of it is close."""
+    """Estimate the alarms on `unseen` under each of CAPS, by mixing the biases on either side of the cap.
+
+    A real cap moves thresholds, which is slow, and the mixture comes close.
+    """
     negatives, test = quick.trace(quick.training.rows(~quick.training.positive)), quick.trace(unseen)
     found = []
     for cap in CAPS:
@@ -60,7 +63,7 @@ def alarms_under_caps(quick: Draft, unseen: Sample) -> list[Floats]:
 
 
 def operating_points(alarms: Floats, positive: Bools, spec: Spec, own: Rates) -> tuple[OperatingPoint, ...]:
-    """`alarms` has a row of held-out alarms for each of FLAGS.
+    """Return the operating points worth showing. `alarms` has a row of held-out alarms for each of FLAGS.
 
     A point is left out if it is next to chance, or misses about as much as the design's `own` rates say. So is
     --balanced, where it would add to the user's own weights.

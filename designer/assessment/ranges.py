@@ -12,9 +12,10 @@ SERIAL = 4  # standard errors by which neighbouring readings must be alike, to s
 
 
 def later_range(wrong: Floats, fold: Ints, runs: int) -> tuple[float, float]:
-    """`wrong` is each of a class's held-out rows' chance of error, and `runs` how many unbroken runs they came in.
+    """Return the range in which to expect a class's error rate on a later log.
 
-    It is a prediction interval for one more fold, on the arcsine scale, where chance has one spread at every rate.
+    `wrong` is each of the class's held-out rows' chance of error, and `runs` how many unbroken runs they came in.
+    The range is a prediction interval for one more fold, on the arcsine scale, which stabilises the variance.
     Folds can agree by luck, or by sharing an event, so it is never narrower than chance among the runs would make it.
     """
     rates = np.bincount(fold, wrong) / np.bincount(fold)
@@ -32,7 +33,7 @@ def _angle(rates: Floats) -> Floats:
 
 
 def is_table(log: Log) -> bool:
-    """Whether it is only a list of examples, sorted by class: one file with no time, and no row like the last."""
+    """Whether the log is only a list of examples, sorted by class: one file, no time and no serial correlation."""
     classes = np.unique(log.classes)
     if log.times is not None or log.files.any() or len(log.stretches) > len(classes):
         return False

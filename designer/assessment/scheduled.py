@@ -21,7 +21,7 @@ from phiq.designer.problem.problem import Problem
 class Scheduled:
     problem: Problem
     log: Log
-    """Of samples."""
+    """The log of samples, not of windows."""
     taken: Taken
 
     @classmethod
@@ -30,7 +30,7 @@ class Scheduled:
         return cls(problem, log, taken_windows(design, by_name(design.inputs, log.codes(design)[0]), log.recordings))
 
     def held_out(self, fold_designs: Sequence[Design]) -> Floats:
-        """The output during each of the problem's rows. Each window is decided by the design made without its fold."""
+        """Return the output during each row. Each window is decided by the design made without its fold."""
         problem, taken = self.problem, self.taken
         assert problem.windows and problem.folds and problem.sample.place is not None
         rows = problem.windows.cut[problem.sample.place]
@@ -44,6 +44,6 @@ class Scheduled:
         return decisions[taken.standing(rows)]
 
     def figures(self, awake: Floats | None = None) -> Sleep:
-        """`awake` has the held-out decisions of a node that takes every window."""
+        """Return the figures on sleep. `awake` has the held-out decisions of a node that takes every window."""
         error = None if awake is None else mistakes(awake, self.problem.sample.classes).mean()
         return Sleep(awake=self.taken.awake, windows=len(self.taken.cut), error_awake=error)

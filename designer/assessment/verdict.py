@@ -1,4 +1,4 @@
-"""Whether a design is ready, doubtful or useless: why, and what to do next."""
+"""Judges a design ready, doubtful or useless, and says why and what to do next."""
 
 import math
 from collections.abc import Iterator
@@ -14,14 +14,14 @@ from phiq.core.model.sentences import MISSES_UNKNOWN, between, catches, chatter,
 from phiq.core.words import count, percent
 from phiq.designer.assessment.chatter import chatters
 
-LEAST_EDGE = 0.1  # detection beyond false alarms. Less is next to chance
+LEAST_EDGE = 0.1  # the least detection beyond false alarms; less is next to chance
 GOOD_EDGE = 0.5  # a balanced error of 25%
 MOST = 0.5
 FEWEST_EVENTS = 5
-CLEARLY_LESS = 0.8  # of the design's cost
-SLEEP_COST = 0.05  # of error, beyond that of a node that never sleeps
+CLEARLY_LESS = 0.8  # a baseline clearly wins if its cost is under this share of the design's
+SLEEP_COST = 0.05  # the error that sleeping may add to that of a node that never sleeps
 FEWEST_WINDOWS = 10
-MOST_UNSEEN = 0.1  # of the events
+MOST_UNSEEN = 0.1  # the share of the events that may fall between samples
 
 MORE_CONDITIONS = "Log under more conditions, such as on other days, and design from all the logs"
 WITH_FAULTS = "Run phiq evaluate on a log with labelled faults; if you have none, cause or record some"
@@ -32,25 +32,25 @@ BETTER_LOG = "Check the labels, log more events, or add a sensor that responds t
 
 
 def edge(rates: Rates) -> float:
-    """The share of positives that it detects, less its share of false alarms. Any guess has 0."""
+    """Return the detection rate less the false-alarm rate (Youden's J). It is 0 for any guess."""
     return 1 - (rates.miss or 0) - (rates.false_alarm or 0)
 
 
 def _edge_by_luck(rates: Rates) -> float:
-    """Two standard errors, for a guess that alarms as often."""
+    """Return two standard errors of `edge`, for a random guess that alarms as often as `rates` show."""
     negatives = rates.rows - rates.positives
     alarms = ((1 - (rates.miss or 0)) * rates.positives + (rates.false_alarm or 0) * negatives) / rates.rows
     return 2 * math.sqrt(alarms * (1 - alarms) * (1 / rates.positives + 1 / negatives))
 
 
 def _class_edge(held: HeldOut) -> float:
-    """`edge` for many classes: 1 with no errors, and 0 for any guess."""
+    """Return the counterpart of `edge` for many classes: 1 with no errors, and 0 for any guess."""
     assert held.class_errors and held.balanced_error is not None
     return 1 - held.balanced_error / (1 - 1 / sum(each is not None for each in held.class_errors))
 
 
 def _class_edge_by_luck(held: HeldOut) -> float:
-    """Two standard errors, for a guess that gives each answer as often."""
+    """Return two standard errors of `_class_edge`, for a random guess that gives each answer as often."""
     counts = np.array(held.confusion)
     rows = counts.sum(axis=1)
     shares, rows = counts.sum(axis=0)[rows > 0] / counts.sum(), rows[rows > 0]
@@ -58,13 +58,13 @@ def _class_edge_by_luck(held: HeldOut) -> float:
 
 
 def does_badly(held: HeldOut) -> bool:
-    """Whether it tells the classes apart poorly, or gets most of one of them wrong."""
+    """Whether a design tells the classes apart poorly, or gets most of one class wrong."""
     errors = held.class_errors or (held.miss, held.false_alarm)
     return (held.balanced_error or 0) > (1 - GOOD_EDGE) / 2 or any((each or 0) > MOST for each in errors)
 
 
 def judged(design: Design) -> Design:
-    """With a verdict in `made`. It needs only the figures there, so an older file can be judged too."""
+    """Return the design with a verdict in `made`. Only the figures there are used, so older files can be judged."""
     if not (made := design.made):
         return design
     if made.anomaly:
@@ -80,7 +80,7 @@ def judged(design: Design) -> Design:
 
 
 def with_later_log(design: Design, rates: Evaluation, name: str) -> Design:
-    """A design is not ready if this log has more errors than it led its user to expect."""
+    """Update the verdict from a later log. The design is doubtful if `rates` exceed the ranges it predicted."""
     if not (made := design.made) or not (held := made.held_out) or made.verdict == "useless":
         return design
     if made.anomaly and rates.positives:
@@ -96,7 +96,7 @@ def with_later_log(design: Design, rates: Evaluation, name: str) -> Design:
 
 
 def _without_faults(made: Provenance, anomaly: Anomaly) -> Provenance:
-    """Only its false alarms can be judged."""
+    """Judge an anomaly design that has seen no faults, by its false alarms alone."""
     doubts = tuple(_false_alarm_doubts(made.held_out, anomaly))
     steady = Reason(why="Its false alarms are steady on the held-out parts of its log", advice=WITH_FAULTS)
     reasons = (*(doubts or [steady]), Reason(why=MISSES_UNKNOWN, advice=WITH_FAULTS))
@@ -104,7 +104,7 @@ def _without_faults(made: Provenance, anomaly: Anomaly) -> Provenance:
 
 
 def _with_faults(made: Provenance, anomaly: Anomaly, miss: float, name: str) -> Provenance:
-    """Its misses are no longer unknown."""
+    """Update an anomaly design's verdict with its miss rate on the log `name`, which has faults."""
     why, poor = f"On {name} it misses {percent(miss)} of the faulty rows", miss > MOST
     advice = "Raise --max-false-alarm, or design from both classes, without --anomaly" if poor else CONFIRM
     doubts = _false_alarm_doubts(made.held_out, anomaly)
@@ -146,7 +146,7 @@ def _samples_too_seldom(made: Provenance) -> bool:
 
 
 def _remedy(made: Provenance) -> str:
-    """For a design that gets most of one class wrong."""
+    """Return the advice for a design that gets most of one class wrong."""
     if _samples_too_seldom(made):
         return SHORTER_PERIOD
     if made.cap:
@@ -162,7 +162,7 @@ def _remedy(made: Provenance) -> str:
 
 def _useless(design: Design, made: Provenance) -> Iterator[Reason]:
     held, answer = made.held_out, made.training.only_answer
-    least = 0 if made.cap or made.cusum else LEAST_EDGE  # those give up detection on purpose
+    least = 0 if made.cap or made.cusum else LEAST_EDGE  # a cap or a CUSUM gives up detection on purpose
     if answer is not None:
         why = f"It always gives one answer: {design.labels.titles[answer]}, on every row of its log"
         yield Reason(why=why, advice=_remedy(made))
@@ -182,7 +182,7 @@ def _useless(design: Design, made: Provenance) -> Iterator[Reason]:
 
 
 def _alarm_rates(design: Design, held: HeldOut) -> Rates | None:
-    """Of many classes, how often the alarm pin is wrong. None if nothing says which classes raise it."""
+    """Return the alarm pin's error rates for many classes, or None if nothing says which classes raise it."""
     if design.setup.alarm_classes is None and not plain_alarms(design.labels.names):
         return None
     raised, counts = np.array(design.setup.alarms(design.labels)), np.array(held.confusion)
@@ -217,7 +217,7 @@ def _doubts(design: Design, made: Provenance) -> Iterator[Reason]:
 
 
 def _log_is_too_brief(design: Design, made: Provenance) -> bool:
-    """Whether it tells the classes apart, and fails only because the log's states end between its bursts.
+    """Whether a design tells the classes apart, and fails only because the log's states end between its bursts.
 
     They may last far longer in the field than they were recorded for.
     """
@@ -228,7 +228,7 @@ def _log_is_too_brief(design: Design, made: Provenance) -> bool:
 
 
 def _asleep(design: Design, made: Provenance) -> Iterator[Reason]:
-    """What its schedule costs, if that is much."""
+    """Yield a reason for doubt if sleeping adds much error, or leaves too few windows to judge by."""
     held, sleep = made.held_out, made.sleep
     if not (held and sleep and sleep.error_awake is not None):
         return
@@ -278,7 +278,7 @@ def _baselines(held: HeldOut, censors: bool) -> Iterator[Reason]:
         if held.many_classes:
             advice = "If the rarer classes matter more, say so with --balanced or --class-costs"
         yield Reason(why=why, advice=BETTER_LOG if held.weighted else advice)
-    even = None if censors else held.uniform_cost  # that design always sends, so it is no rival
+    even = None if censors else held.uniform_cost  # the baseline always sends, so it is no fair rival
     if even is not None and even < min(CLEARLY_LESS * held.cost, held.cost - 2 * math.sqrt(held.cost / held.rows)):
         why = "A simple baseline wins: evenly spaced thresholds do clearly better on unseen rows"
         yield Reason(why=why, advice="Log more; or, if it was tuned, keep every channel with --no-tune")
