@@ -28,10 +28,10 @@ from phiq.designer.windows.varied import vary
 
 logger = logging.getLogger(__name__)
 
-TESTED, FEWEST_TESTED = 2000, 100  # samples in all, and of each class
+TESTED, FEWEST_TESTED = 2000, 100  # the samples to test in all, and the fewest of each class
 QUICK_ROWS, QUICK_FEATURES = 600, 16  # a quick design is fitted to so many windows, and as many varied copies
 PLACES = 4  # a tested sample lies in each quarter of its window in turn
-NEGLIGIBLE = 0.002  # of balanced error, which is not worth a later answer
+NEGLIGIBLE = 0.002  # a gain in balanced error that is not worth a slower answer
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,15 @@ class Tested:
     classes: Ints
     folds: Ints
     weights: Floats
-    """They sum to 1, and each class has an equal share."""
+    """Each sample's weight. The weights sum to 1, and each class has an equal share."""
     groups: Ints
-    """Samples of one group may share a window, so their errors are not independent."""
+    """Each sample's group. Samples of one group may share a window, so their errors are not independent."""
 
 
 def choose_length(
     log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec, nodes: Sequence[NodeLimits]
 ) -> tuple[int, tuple[LengthTrial, ...]]:
-    """The length to use, and the figures of each that was tried."""
+    """Return the window length to use, and the error of each length that was tried."""
     named = by_name(inputs, codes)
     windows = candidates(log, inputs, named, spec)
     tested, wrong, refusals = _tested(log, named, windows[-1], spec.seed), dict[int, Bools](), []
@@ -58,7 +58,7 @@ def choose_length(
         logger.info(f"Trying a window of {window.length:,} samples")
         try:
             wrong[window.length] = _mistakes(window.replace(rate_hz=spec.rate), tested, log, inputs, named, spec, nodes)
-        except InputError as refusal:  # it is over a budget, or too short for a listed feature
+        except InputError as refusal:  # the window is over a budget, or too short for a listed feature
             refusals.append(refusal)
             continue
         if tested.weights @ wrong[window.length] <= NEGLIGIBLE:
@@ -70,7 +70,7 @@ def choose_length(
 
 
 def longest_good(wrong: Mapping[int, Bools], weights: Floats, groups: Ints) -> int:
-    """The longest length whose error is within one standard error of the least. Samples are compared in pairs.
+    """Return the longest length whose error is within one standard error of the least, by paired comparison.
 
     Where the log cannot tell lengths apart, the longer is the safer. It averages more of the signal, so it leans less
     on what only one recording has, and it makes fewer decisions that could be false alarms.
@@ -86,7 +86,7 @@ def longest_good(wrong: Mapping[int, Bools], weights: Floats, groups: Ints) -> i
 
 
 def _tested(log: Log, codes: Mapping[str, Ints], longest: Window, seed: int) -> Tested:
-    """Samples spread along each class, where even the longest window can decide them."""
+    """Pick test samples spread along each class, where even the longest window can decide them."""
     if longest.trigger:
         usable = moving_rows(log, longest.trigger, codes)
     else:
@@ -107,14 +107,14 @@ def _tested(log: Log, codes: Mapping[str, Ints], longest: Window, seed: int) -> 
 
 
 def _bounds(log: Log, rows: Ints) -> tuple[Ints, Ints]:
-    """The first and the last row of each row's recording."""
+    """Return the first and the last row of each row's recording."""
     edges = np.r_[0, np.flatnonzero(np.diff(log.recordings)) + 1, len(log.recordings)]
     after = np.searchsorted(edges, rows, "right")
     return edges[after - 1], edges[after] - 1
 
 
 def _deciding(window: Window, log: Log, codes: Mapping[str, Ints], rows: Ints) -> tuple[Cut, Ints]:
-    """The windows that decide these rows, and which decides each. After a trigger, it is the latest to begin."""
+    """Return the windows that decide `rows`, and each row's window. With a trigger, that is the latest to begin."""
     if window.trigger:
         begun = Cut.of(window, codes, log.recordings)
         used, which = np.unique(np.searchsorted(begun.starts, rows, "right") - 1, return_inverse=True)
@@ -134,7 +134,7 @@ def _mistakes(
     spec: Spec,
     nodes: Sequence[NodeLimits],
 ) -> Bools:
-    """Whether each tested sample is decided wrongly by a quick design that was made without its fold."""
+    """Return a mask of the tested samples that a quick design, made without their fold, decides wrongly."""
     cut, which = _deciding(window, log, codes, tested.rows)
     features, prices, _ = priced_features(log, inputs, codes, cut, window, spec, nodes)
     if not spec.features:

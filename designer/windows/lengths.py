@@ -1,4 +1,4 @@
-"""The lengths that `--window auto` tries: those that the log can teach, and a device can run."""
+"""Lists the lengths that `--window auto` tries: those that the log has enough data for, and a device can run."""
 
 from collections.abc import Mapping, Sequence
 
@@ -23,19 +23,19 @@ HALF_OCTAVES = sorted([*POWERS, *(3 * each // 2 for each in POWERS[:-1])])
 LEAST_SAMPLES = BLOCK  # a shorter window has no frequency bands
 LEAST_MS = 30  # about what an Uno takes to print a window's line
 LEAST_NETWORK_MS = 0.5 / CLOCK_SLACK  # so that a fusion centre can count it in whole milliseconds
-MOSTLY = 0.9  # of the motion must fit in triggered windows
-STRAY = 0.01  # of the motion, which is not worth a longer window
+MOSTLY = 0.9  # the share of the motion that must fit in triggered windows
+STRAY = 0.01  # a share of the motion that is not worth a longer window
 
 
 def candidates(log: Log, inputs: Sequence[Input], codes: Mapping[str, Ints], spec: Spec) -> list[Window]:
-    """The windows to compare, shortest first. There is at least one."""
+    """Return the windows to compare, shortest first. There is at least one."""
     windows = _triggered(log, inputs, codes) if spec.trigger else _continuous(log, codes, spec)
     least = max(LEAST_SAMPLES, (LEAST_NETWORK_MS if spec.nodes else LEAST_MS) * (spec.rate or 0) / 1000)
     return [each for each in windows if each.length >= least] or windows[-1:]
 
 
 def usual_stretches(log: Log) -> dict[int, int]:
-    """For each class, the length that the unbroken stretches with half of its samples reach."""
+    """Return the median length of each class's unbroken stretches, weighted by their samples."""
     sizes, classes, usual = np.diff(log.stretches, append=len(log.classes)), log.classes[log.stretches], {}
     for each in np.unique(classes[classes >= 0]):
         own = np.sort(sizes[classes == each])
@@ -44,7 +44,7 @@ def usual_stretches(log: Log) -> dict[int, int]:
 
 
 def _continuous(log: Log, codes: Mapping[str, Ints], spec: Spec) -> list[Window]:
-    """A window must fit in a usual stretch of every class, and each class must fill one for each fold."""
+    """Return the windows that fit in a usual stretch of every class, and that each class fills once for each fold."""
     usual, windows = usual_stretches(log), list[Window]()
     hop = round(parse_span(spec.hop, "hop").samples(spec.sample_ms)) if spec.hop else None
     for length in POWERS:
@@ -65,7 +65,10 @@ def _continuous(log: Log, codes: Mapping[str, Ints], spec: Spec) -> list[Window]
 
 
 def _triggered(log: Log, inputs: Sequence[Input], codes: Mapping[str, Ints]) -> list[Window]:
-    """A window must hold a whole event, or the rest of it would set off another. It need not outlast the label."""
+    """Return the triggered windows to compare.
+
+    A window must hold a whole event, or the remainder would set off another. It need not outlast the label.
+    """
     usual = usual_stretches(log)
     longest = max(most for k, most in usual.items() if k or len(usual) == 1)
     trigger = fit_trigger(log, inputs, codes, SHORTEST)
@@ -87,12 +90,12 @@ def _triggered(log: Log, inputs: Sequence[Input], codes: Mapping[str, Ints]) -> 
 
 
 def moving_rows(log: Log, trigger: Trigger, codes: Mapping[str, Ints]) -> Ints:
-    """The rows that would set off the trigger if it were armed."""
+    """Return the rows that would set off the trigger if it were armed."""
     return np.flatnonzero(trigger.moves(codes) & (np.diff(log.recordings, prepend=-1) == 0))
 
 
 def _share_held(length: int, moving: Ints, recordings: Ints) -> float:
-    """The share of the motion that comes in bursts that fit in this length, with half as long between them."""
+    """Return the share of the motion in bursts that fit in `length`. A pause of over half that ends a burst."""
     begins = (np.diff(moving, prepend=-length) > length // 2) | (np.diff(recordings, prepend=-1) != 0)
     since = moving - moving[begins][np.cumsum(begins) - 1]
     spans = np.maximum.reduceat(since, np.flatnonzero(begins))

@@ -1,4 +1,4 @@
-"""The features on offer."""
+"""Builds the pool of window features that the search chooses from."""
 
 import difflib
 import re
@@ -15,14 +15,14 @@ from phiq.core.windows.features import KINDS, QUARTERS, Ratio, Signal, Statistic
 from phiq.core.windows.terms import BLOCK, TOP
 from phiq.core.windows.window import Window
 
-TAIL = 0.02  # of the windows, at each end, may saturate
+TAIL = 0.02  # the share of the windows, at each end, that may saturate
 HEADROOM = 0.1
-QUIET, FINER = 0.4, 4  # so many of the windows get a range of their own, if it is so many times narrower
+QUIET, FINER = 0.4, 4  # the quietest share of the windows get a range of their own, if it is FINER times narrower
 RATES = ((1, 1), (4, 1), (1, 4), (1, 16))
-"""Each signal's stride, and how many it averages."""
-NEIGHBOURS = 3  # an input is paired with so many of those that follow it
+"""The reduced rates on offer, each as a stride and a number of samples averaged."""
+NEIGHBOURS = 3  # an input is paired with this many of the inputs that follow it
 RELATIVE = ("band", "spread", "range", "largest_step")
-"""Each is offered over its signal's mean step too, which gives the waveform's shape whatever its size."""
+"""The kinds also offered as a ratio to their signal's mean step, which gives shape regardless of size."""
 
 
 def _range(input: Input, lows: Ints, highs: Ints, headroom: float) -> tuple[int, int]:
@@ -33,7 +33,7 @@ def _range(input: Input, lows: Ints, highs: Ints, headroom: float) -> tuple[int,
 
 
 def signals(input: Input, codes: Ints, headroom: float = HEADROOM) -> list[Signal]:
-    """At the full rate. `codes` has a column for each window."""
+    """Return an input's full-rate signals, wide and perhaps fine. `codes` has a column for each window."""
     lows, highs = codes.min(axis=0), codes.max(axis=0)
     quiet = highs - lows <= np.quantile(highs - lows, QUIET)
     (low, high), (fine_low, fine_high) = (_range(input, lows[own], highs[own], headroom) for own in (..., quiet))
@@ -61,7 +61,7 @@ def _of_two(first: Signal, second: Signal, window: Window) -> Iterator[WindowFea
 
 
 def pool(offered: Sequence[Sequence[Signal]], window: Window) -> list[WindowFeature]:
-    """`offered` has each input's signals at the full rate."""
+    """Return every feature on offer for the window. `offered` has each input's signals at the full rate."""
     fitting = ((s, a) for s, a in RATES if window.length >= min(s * a, 2) * QUARTERS * s * a)
     rates, features = [{"stride": s, "averaged": a} for s, a in fitting], list[WindowFeature]()
     for signal in (each.replace(**rate) for own in offered for each in own for rate in rates):
@@ -73,13 +73,13 @@ def pool(offered: Sequence[Sequence[Signal]], window: Window) -> list[WindowFeat
 
 
 def in_decibels(features: Sequence[WindowFeature]) -> list[Ratio]:
-    """The log of each size."""
+    """Return a logarithmic version of each feature that measures a size."""
     sizes = (f for f in features if isinstance(f, Statistic) and KINDS[f.kind].unit == "size" and f.kind != "trend")
     return [Ratio(over=each) for each in sizes]
 
 
 def listed(names: Sequence[str], features: Sequence[WindowFeature]) -> list[WindowFeature]:
-    """Those that the user names, as phiq prints them. One frequency stands for the narrowest band that has it."""
+    """Return the features that the user names, as phiq prints them. One frequency means its narrowest band."""
     known = {_spelling(each.name): each for each in (*features, *in_decibels(features))}
     found = [known.get(_spelling(name)) or _band(name, features) or _unknown(name, known) for name in names]
     return list({each.name: each for each in found}.values())

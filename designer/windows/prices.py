@@ -11,11 +11,11 @@ from phiq.core.windows.cost import Tariff
 from phiq.core.windows.features import WindowFeature
 from phiq.core.windows.terms import with_sources
 
-USUAL_CYCLES = 1000  # a sample; a feature that takes so many has to gain twice as much, even with no budget
+USUAL_CYCLES = 1000  # a feature that takes this many cycles a sample must gain twice as much, even with no budget
 
 
 class Prices:
-    """Each cost is cycles, bytes and a count of features. Features are given by their places in the pool."""
+    """The costs of a pool's features, by index. Each cost is cycles, bytes and a count of features."""
 
     def __init__(
         self,
@@ -26,7 +26,7 @@ class Prices:
         most: int,
         devices: Sequence[Sequence[int]],
     ) -> None:
-        """`devices` has the features that each would work out. The limits are for each device."""
+        """`devices` lists the features that each device would compute. The limits apply to each device."""
         self.devices = devices
         needs = [with_sources(each.totals) for each in features]
         terms = {term: k for k, term in enumerate(dict.fromkeys(term for own in needs for term in own))}
@@ -46,7 +46,7 @@ class Prices:
         return used
 
     def total(self, chosen: Collection[int]) -> Floats:
-        """A row for each feature: what those of these that are on its device cost."""
+        """Return a row for each feature: the total cost of the `chosen` features on that feature's device."""
         totals = np.empty_like(self._own)
         for device in self.devices:
             own = [each for each in chosen if each in device]
@@ -54,16 +54,16 @@ class Prices:
         return totals
 
     def added(self, chosen: Collection[int]) -> Floats:
-        """A row for each feature: what it costs beyond these."""
+        """Return a row for each feature: the cost of adding it to the `chosen` features."""
         return np.asarray(self._needs @ (self._terms * ~self._used(chosen)[:, None]) + self._own)
 
     def need_another_input(self, chosen: Collection[int]) -> Bools:
         return np.asarray(np.any(self._inputs > self._inputs[list(chosen)].any(axis=0), axis=1))
 
     def of_adding(self, chosen: Collection[int], thrift: float) -> Floats:
-        """1 for a feature that costs next to nothing; infinite if it does not fit, or is there already.
+        """Return each feature's price: 1 if it costs next to nothing, and infinite if chosen already or over budget.
 
-        `thrift` is what it counts against a feature that it takes more than an even share of what is left.
+        `thrift` weighs the penalty on a feature that takes more than an even share of the remaining budget.
         """
         more, left = self.added(chosen), self.limits - self.total(chosen)
         shares = more / np.maximum(left, 1e-9) * left[:, 2:]

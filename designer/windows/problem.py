@@ -1,4 +1,4 @@
-"""From a log of samples to a log of windows, whose columns are the features on offer."""
+"""Turns a log of samples into a log of windows, whose columns are the features on offer."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 MOST_FEATURES, FEATURES_A_CLASS, MOST_INPUTS = 32, 8, 32
 ANOMALY_HEADROOM = 0.25
-USUAL_RAM = 128  # for each open window, where only cycles have a budget
+USUAL_RAM = 128  # bytes for each open window, where only cycles have a budget
 MOST_VALUES, FEWEST_KEPT, RUN = 8_000_000, 200, 16  # beyond so many values, only some runs of windows are used
 RANGE_SAMPLES = 1 << 20
 
@@ -42,18 +42,18 @@ RANGE_SAMPLES = 1 << 20
 class Windows:
     log: Log
     cut: Cut
-    """Where its rows lie among the samples."""
+    """Where each window of `log` lies among the samples."""
     features: Sequence[WindowFeature]
-    """Its columns."""
+    """The feature in each column of `log`."""
     prices: Prices
     varied: Varied | None
     listed: bool
     """Whether the user named the features."""
     nodes: tuple[NodeLimits, ...]
-    """With the columns of their features."""
+    """The nodes, each with its features' columns as its channels."""
 
     def fitted(self, design: Design) -> Design:
-        """A design that was made for these columns, as one that works them out from samples."""
+        """Convert a design made on the feature columns into one that computes those features from samples."""
         features = {each.name: each for each in self.features}
 
         def sampling(channel: Channel) -> Channel:
@@ -96,7 +96,7 @@ def priced_features(
     spec: Spec,
     nodes: Sequence[NodeLimits],
 ) -> tuple[list[WindowFeature], Prices, tuple[NodeLimits, ...]]:
-    """The features on offer, with ranges that suit the cut's samples; their prices; and each node with its own."""
+    """Return the features on offer, ranged to the cut's samples; their prices; and the nodes with their features."""
     if len(inputs) > MOST_INPUTS:
         raise InputError(f"a window takes at most {MOST_INPUTS} inputs, and the log has {len(inputs)}; use --channels")
     samples = cut[:: len(cut) * window.length // RANGE_SAMPLES + 1].samples(codes)
@@ -124,7 +124,7 @@ def _prices(features: Sequence[WindowFeature], log: Log, spec: Spec, nodes: Sequ
     window, classes = features[0].window, len(log.labels.names)
     rule = spec.debounce or (Hysteresis(rise=1 << 16, hold=1 << 15) if spec.remembers else None)
     levels = [1 << node.send_bits if node.send_bits else 0 for node in nodes]
-    packing = Packing(spec.payload_bytes, max(levels), not all(levels)) if nodes else None  # the most of any node
+    packing = Packing(spec.payload_bytes, max(levels), not all(levels)) if nodes else None  # the largest of any node
     tariff = Tariff(window, classes, MODES[-1] if spec.anomaly else classes - 1, spec.usual_bits, rule, packing)
     most = len(features) if spec.features else min(MOST_FEATURES, FEATURES_A_CLASS * (3 if spec.anomaly else classes))
     if spec.total_bits and not (spec.anomaly or spec.features):
@@ -175,13 +175,13 @@ def _check_classes(log: Log, cut: Cut, classes: Ints, spec: Spec) -> None:
 
 
 def _kept(classes: Ints, most: int) -> Ints:
-    """All the windows; or runs of them at even steps, and all those of a rare class."""
+    """Return the indices of the windows to keep: about `most`, in evenly spaced runs, and all of a rare class."""
     rare = np.bincount(classes + 1)[classes + 1] < FEWEST_KEPT
     return np.flatnonzero((np.arange(len(classes)) // RUN % -(-len(classes) // most) == 0) | rare)
 
 
 def _in_runs(windows: Log, kept: Ints) -> Log:
-    """Each unbroken run is a recording, so that no rule remembers across a gap."""
+    """Make each unbroken run of kept windows a recording, so that no rule remembers across a gap."""
     starts = np.r_[True, (np.diff(kept) > 1) | (np.diff(windows.recordings) != 0)]
     paths = tuple(windows.paths[k] for k in windows.recordings[starts]) if windows.paths else ()
     return replace(windows, recordings=np.cumsum(starts) - 1, paths=paths)

@@ -11,12 +11,12 @@ from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search.scores import Model
 from phiq.designer.windows.prices import Prices
 
-SHORTLIST, COARSE_ATOMS = 24, 8  # so many features, which gain most with even cuts, have their best cuts sought
+SHORTLIST, COARSE_ATOMS = 24, 8  # the SHORTLIST features that gain most on coarse quantiles have their best cuts sought
 RIDGE = 1.0
-LEAST_GAIN = 0.01  # of the objective
-SETTLED = 0.07  # a row: a tenth of a coin toss. With so little left to gain, a further sensor is not worth having
+LEAST_GAIN = 0.01  # the share of the objective that a new feature must gain
+SETTLED = 0.07  # a loss per row of a tenth of a coin toss's; below it, another sensor is not worth having
 THRIFT, SECOND_THRIFT = 0.05, 0.2
-TIGHT = 0.85  # of a budget; a design that spends less had the features that it wanted
+TIGHT = 0.85  # a design that spends less than this share of its budget was not limited by it
 
 
 class FeatureSearch:
@@ -32,6 +32,7 @@ class FeatureSearch:
         self._take(Model())
 
     def _take(self, model: Model) -> None:
+        """Refit the model's scores, and make it the search's present model."""
         self.model = ClassFitter(self.sample, model.quantizers).newton(self.ridge, model, ROUGH)
         self._scores = self.model.score(self.sample.codes)
         steps = sum(float(np.sum(np.diff(t, axis=0) ** 2)) for scope, t in self.model.tables.items() if scope)
@@ -48,7 +49,7 @@ class FeatureSearch:
                 return
 
     def exchange(self, sources: Sequence[Hashable]) -> None:
-        """Under a tight budget the first choices crowd out the rest, so try doing without each.
+        """Try doing without each chosen feature, since under a tight budget the first choices crowd out the rest.
 
         `sources` says of each feature what it is made from. That cost is shared, and is only saved if they all go.
         """
@@ -60,7 +61,7 @@ class FeatureSearch:
             self._try_without([channel], THRIFT)
 
     def fill_every_device(self) -> None:
-        """A node that the design has no use for keeps its best feature."""
+        """Add its best feature to each device that has none."""
         for device in self.prices.devices:
             if self.model.quantizers.keys().isdisjoint(device):
                 self.least_gain = 0
@@ -74,7 +75,7 @@ class FeatureSearch:
             self.model, self._scores, self.objective = before
 
     def _add(self, thrift: float, barred: Collection[int]) -> bool:
-        """False if none fits, or none gains anything."""
+        """Add the feature that gains most for its price. False if none fits the budget or has a useful cut."""
         prices, atoms = self.prices.of_adding(self.model.quantizers, thrift), self._atoms
         prices[list(barred)] = np.inf
         if self.least_gain and self.objective < SETTLED * self.sample.weight.sum():
@@ -100,7 +101,7 @@ class FeatureSearch:
 
 
 def _atoms(sample: Sample, atoms: int) -> tuple[Ints, Ints]:
-    """Each feature's cuts into equal shares of the weight, each in the middle of its gap; and each row's share."""
+    """Return each feature's cuts at class-balanced quantiles, each in the middle of its gap, and each row's atom."""
     balanced = sample.weight / np.bincount(sample.classes, sample.weight)[sample.classes.astype(np.int64)]
     cuts, atom = np.empty((len(sample.channels), atoms - 1), np.int64), np.empty(sample.codes.shape[::-1], np.int64)
     for c, values in enumerate(sample.codes.T):
@@ -114,13 +115,13 @@ def _atoms(sample: Sample, atoms: int) -> tuple[Ints, Ints]:
 
 
 def _gain(sums: Floats) -> Floats:
-    """Twice what a Newton step would gain in a cell, given each class's slope and then each one's curvature."""
+    """Return twice a Newton step's gain in a cell. `sums` has each class's gradient, then the Hessian's diagonal."""
     slope, bend = sums[..., : sums.shape[-1] // 2], sums[..., sums.shape[-1] // 2 :]
     return np.asarray(np.einsum("...k,...k", slope, slope / (bend + DAMPING)))
 
 
 def _best_edges(sums: Floats, most: int) -> tuple[Bools, Floats]:
-    """Which cuts of each feature to keep, taken greedily, and what they gain."""
+    """Choose up to `most` cuts of each feature greedily. Return a mask of those cuts, and each feature's gain."""
     below, atoms = np.pad(sums.cumsum(axis=1), ((0, 0), (1, 0), (0, 0))), sums.shape[1]
     places, rows = np.arange(atoms + 1), np.arange(len(sums))
     edge, gains = np.tile((places == 0) | (places == atoms), (len(sums), 1)), np.zeros(len(sums))

@@ -13,7 +13,7 @@ from phiq.designer.windows.search import LEAST_GAIN, RIDGE, FeatureSearch
 
 
 def choose_features(draft: Draft) -> Draft:
-    """With their thresholds and scores."""
+    """Choose a window's features, and fit their thresholds and scores."""
     problem, options, windows = draft.problem, draft.options, draft.problem.windows
     assert windows and windows.varied and problem.sample.place is not None and draft.training.place is not None
     fold = problem.folds.of_row if problem.folds else np.zeros(len(problem.sample), np.int64)

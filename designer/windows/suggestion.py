@@ -1,4 +1,4 @@
-"""Noticing that a log which single readings cannot decide is one of waveforms."""
+"""Suggests a window when single readings decide a log badly and the log looks like waveforms."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from phiq.designer.assessment.verdict import does_badly
 from phiq.designer.windows.lengths import LEAST_SAMPLES, usual_stretches
 
 LENGTH, MOST_BLOCKS = 32, 4000
-EXPLAINED = 0.4  # of the variance among blocks, by their classes
+EXPLAINED = 0.4  # the share of the variance among blocks that their classes must explain
 FAST_MS = 100  # a log with a sample this often was probably recorded for its waveform
 
 
@@ -34,7 +34,7 @@ def _fills_windows(log: Log) -> bool:
 
 
 def _classes_differ_in_motion(log: Log) -> bool:
-    """Whether the class tells how much some input spreads, or steps, over a few dozen samples."""
+    """Whether the classes differ in some input's spread or mean step over a few dozen samples."""
     firsts = log.stretches
     ends = np.r_[firsts[1:], len(log.classes)]
     long = (ends - firsts >= LENGTH) & log.counted[firsts]

@@ -1,4 +1,4 @@
-"""A trigger that every class's events set off, and rest does not."""
+"""Fits a trigger that every class's events set off, and rest does not."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -13,10 +13,10 @@ from phiq.core.windows.window import Motion, Trigger
 
 logger = logging.getLogger(__name__)
 
-OF_PEAK = 0.3  # of a usual event's largest step
-OVER_REST = 2  # times the largest step at rest
-WATCHED = 2  # inputs for each class
-BLOCK, CALMEST = 8, 0.1  # rest is taken to be like this share of the log's blocks of so many samples
+OF_PEAK = 0.3  # the trigger's step is at least this share of a usual event's largest step...
+OVER_REST = 2  # ...and this many times the largest step at rest
+WATCHED = 2  # the most inputs watched for each class
+BLOCK, CALMEST = 8, 0.1  # rest is taken to be the calmest share of the log's blocks of BLOCK samples
 
 
 def steps_of(log: Log, codes: Ints) -> Ints:
@@ -26,7 +26,7 @@ def steps_of(log: Log, codes: Ints) -> Ints:
 
 
 def resting_steps(steps: Ints) -> Floats:
-    """For each input, about the largest that noise alone makes."""
+    """Estimate the largest step that noise alone makes on each input."""
     blocks = np.maximum.reduceat(steps, np.arange(0, max(len(steps) - BLOCK + 1, 1), BLOCK))
     return np.asarray(np.maximum(2 * np.quantile(blocks, CALMEST, axis=0), 1))
 
@@ -51,5 +51,5 @@ def fit_trigger(log: Log, inputs: Sequence[Input], codes: Mapping[str, Ints], le
 
 
 def quiet_after(length: int) -> int:
-    """How many still samples arm the trigger again, after a window of this length."""
+    """Return how many still samples arm the trigger again, after a window of `length` samples."""
     return max(length // 4, 1)

@@ -1,7 +1,7 @@
-"""Features for an anomaly design, which has no fault to choose them by.
+"""Chooses features for an anomaly design, which has no faults to choose them by.
 
-It takes those that repeat: whose value in a window is foretold by the most alike windows of other recordings,
-and lasts into the next window.
+It takes repeatable features: those whose value in a window is predicted by the most similar windows of other
+recordings, and lasts into the next window.
 """
 
 from collections.abc import Sequence
@@ -17,15 +17,16 @@ from phiq.designer.windows.prices import Prices
 from phiq.designer.windows.search import SECOND_THRIFT
 
 MOST_WINDOWS, NEIGHBOURS = 800, 5
-MOST_MEANS = 3  # a tilt or an offset is a fault too, but more would drown out the waveform's shape
-MOST_STEPS = 3  # inputs whose mean step a budget must buy first, or it would buy only what is deaf to high frequencies
+MOST_MEANS = 3  # a tilt or an offset is a fault too, but more means would drown out the waveform's shape
+# Under a cycle budget, this many mean steps come first, or nothing chosen would respond to high frequencies.
+MOST_STEPS = 3
 LASTING = 0.5  # the correlation with the next window at which a feature has its full worth
 FLEETING = 0.1  # the worth of a feature that is all noise; at full worth, an idle input would crowd out the others
 RIDGE = 0.1  # so that what little is left of a feature, once others are chosen, does not count as new
 
 
 def on_offer(features: Sequence[WindowFeature]) -> list[WindowFeature]:
-    """Each input's mean, and sizes and their ratios in decibels, in which a mode's spread is about Gaussian."""
+    """Return each input's mean, and sizes and their ratios in decibels, in which a mode is about Gaussian."""
     signals = [each.statistics[0].signals[0] for each in features]
     plain = [each for each, signal in zip(features, signals, strict=True) if signal.stride == 1 and not signal.fine]
     means = [f for f in plain if isinstance(f, Statistic) and f.kind == "mean" and f.signals[0].every == 1]
@@ -33,7 +34,7 @@ def on_offer(features: Sequence[WindowFeature]) -> list[WindowFeature]:
 
 
 def steadiest(features: Sequence[WindowFeature], values: Ints, cut: Cut, prices: Prices) -> list[WindowFeature]:
-    """`values` has a row for each window of the cut."""
+    """Greedily choose the features that repeat best for their price. `values` has a row for each window of `cut`."""
     is_mean, ranks = (
         np.array([isinstance(each, Statistic) for each in features]),
         pd.DataFrame(values).rank().to_numpy(),
@@ -66,7 +67,7 @@ def _is_full_rate_step(feature: WindowFeature) -> bool:
 
 
 def _lasting(ranks: Floats, cut: Cut) -> Floats:
-    """Each feature's correlation with itself in the recording's next window that shares no sample."""
+    """Return each feature's correlation with itself in the recording's next window that shares no sample."""
     later = np.searchsorted(cut.starts, cut.starts + cut.length).clip(max=len(cut) - 1)
     apart = (cut.firsts[later] == cut.firsts) & (cut.starts[later] >= cut.starts + cut.length)
     products: Floats = np.sum(ranks[apart] * ranks[later[apart]], axis=0)
@@ -74,7 +75,7 @@ def _lasting(ranks: Floats, cut: Cut) -> Floats:
 
 
 def _neighbours(rows: Floats, cut: Cut) -> Ints:
-    """From other recordings if there are any, and else from windows that do not overlap."""
+    """Return each window's nearest neighbours, preferring other recordings, then windows that do not overlap it."""
     distances = np.sum(rows**2, axis=1) - 2 * rows @ rows.T
     together, overlapping = cut.firsts[:, None] == cut.firsts, np.abs(cut.starts[:, None] - cut.starts) < cut.length
     distances += (np.ptp(distances) + 1) * together * (1 + overlapping)

@@ -1,4 +1,4 @@
-"""More windows to fit than a device would see: begun elsewhere, and as if from another unit, mounted another way."""
+"""Augments the training windows with shifted starts, and with the gains and offsets of other units and mountings."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,10 +13,10 @@ from phiq.designer.problem.sample import Sample
 from phiq.designer.windows.trigger import resting_steps, steps_of
 
 ROWS, MOST_COPIES = 3000, 24
-GAIN, OWN_GAIN = 0.15, 0.075  # usual changes: to all the inputs together, and to each
-OFFSET = 0.2  # of an input's spread
-EVIDENCE = 2  # a window's length of samples counts as so many rows, against the ridge
-JITTER = 1 / 12  # of a triggered window, either way
+GAIN, OWN_GAIN = 0.15, 0.075  # usual changes of gain: to all the inputs together, and to each
+OFFSET = 0.2  # the usual change of offset, as a share of an input's spread
+EVIDENCE = 2  # a window's length of samples counts as this many rows, against the ridge penalty
+JITTER = 1 / 12  # the most that a triggered window is shifted either way, as a share of its length
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,12 @@ class Varied:
     """The device's windows, which are the rows of the problem's log."""
     cut: Cut
     rows: Sample
-    """Of that cut. Each one's place is that of the window it was made from."""
+    """The augmented windows of `cut`. Each row's place is that of the window it was made from."""
     still: Sample | None
-    """Class 0 has these too, after a trigger."""
+    """With a trigger, made-up windows of noise that are added to class 0."""
 
     def beside(self, training: Sample, weighted: Sample, unseen: Ints, seed: int) -> Sample:
-        """The training rows, and those made from them, but none that shares a sample with an `unseen` window.
+        """Return the training rows and their augmented copies, less any that shares a sample with an `unseen` window.
 
         Each class has the share of the weight that it has in `weighted`.
         """
@@ -52,6 +52,7 @@ class Varied:
 def vary(
     log: Log, codes: Mapping[str, Ints], own: Cut, features: Sequence[WindowFeature], seed: int, most: int = ROWS
 ) -> Varied:
+    """Make about `most` augmented windows from the device's `own`, about equally many of each class."""
     window, rng = features[0].window, np.random.default_rng(seed)
     classes = own.classes(log.classes, bool(window.trigger))
     known = np.unique(classes[classes != NO_CLASS])
@@ -74,7 +75,7 @@ def vary(
 def _jittered(
     cut: Cut, codes: Mapping[str, Ints], spreads: Mapping[str, float], rng: np.random.Generator
 ) -> dict[str, Ints]:
-    """Some windows vary little and some much, so that a fine difference between classes still shows."""
+    """Return the cut's samples with random gains and offsets. Some vary little, so fine class differences survive."""
     size = rng.uniform(0, 2, len(cut))
     shared, varied = GAIN * rng.normal(size=len(cut)), {}
     for name, own in cut.samples(codes).items():
@@ -87,7 +88,7 @@ def _jittered(
 def _still(
     log: Log, codes: Mapping[str, Ints], features: Sequence[WindowFeature], count: int, rng: np.random.Generator
 ) -> Sample:
-    """What follows a knock: noise, about any of the log's levels."""
+    """Make class 0 windows like those that follow a knock: noise about any of the log's levels."""
     every, length = np.column_stack(list(codes.values())), features[0].window.length
     count = min(count, max((1 << 20) // length, 50))
     levels = every[

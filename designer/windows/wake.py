@@ -1,4 +1,4 @@
-"""A threshold for a chip's motion interrupt: above the quiet class's noise, and below the other classes' motion."""
+"""Sets a chip's motion interrupt threshold: above the quiet class's noise, and below the other classes' motion."""
 
 import math
 
@@ -19,14 +19,14 @@ from phiq.core.words import duration
 from phiq.designer.problem.problem import Problem
 from phiq.designer.problem.wiring import alarms_of
 
-AT_REST = 0.9  # of the quiet class's windows; the others may hold a stray knock
+AT_REST = 0.9  # the share of the quiet class's windows taken as rest; the others may hold a stray knock
 OVER_REST = 1.5
-LEAST_STEPS = 2  # since the chip is noisier in its motion mode than when the log was taken
-OF_PEAK = 0.1  # of a usual window's largest change, so that the node wakes early in an event
+LEAST_STEPS = 2  # the lowest threshold, since the chip is noisier in its motion mode than when the log was taken
+OF_PEAK = 0.1  # a share of a usual window's largest change, so that the node wakes early in an event
 
 
 def scheduled_setup(spec: Spec, problem: Problem, log: Log, wake: Wake | None) -> Setup:
-    """The spec's set-up, with the threshold of any motion interrupt."""
+    """Return the spec's set-up, with the threshold of any motion interrupt fitted to the log."""
     if not problem.windows or not (spec.every or spec.wake_on_motion):
         return spec.setup
     cut = problem.windows.cut
@@ -41,7 +41,7 @@ def scheduled_setup(spec: Spec, problem: Problem, log: Log, wake: Wake | None) -
 
 
 def _check_quiet_class(log: Log, spec: Spec) -> None:
-    """A sleeping node outputs class 0, so that must be the one in which nothing moves."""
+    """Refuse a log whose labels do not show that class 0 is rest, since a sleeping node outputs class 0."""
     labels = log.labels
     if labels.others:
         if sense_of(labels.names[0]) > Sense.ABSENCE and label_key(labels.names[0]) != label_key("0"):
@@ -57,7 +57,7 @@ def _check_quiet_class(log: Log, spec: Spec) -> None:
 
 
 def _with_threshold(wake: Wake, log: Log, cut: Cut, period_ms: float) -> Wake:
-    """`wake` has the chip's highest threshold, and `cut` some windows of the log."""
+    """Return `wake` with a threshold fitted to the windows in `cut`. It comes in with the chip's highest threshold."""
     peaks, classes = _peaks(wake, log, cut, period_ms) / wake.step_codes, cut.classes(log.classes, False)
     others = np.r_[0, np.cumsum(log.classes != 0)]
     wholly_quiet = others[cut.ends + 1] == others[cut.starts]  # the other quiet windows hold the edge of an event
@@ -77,6 +77,6 @@ def _with_threshold(wake: Wake, log: Log, cut: Cut, period_ms: float) -> Wake:
 
 
 def _peaks(wake: Wake, log: Log, cut: Cut, period_ms: float) -> Ints:
-    """The largest change that the chip would find in each window."""
+    """Return the largest change that the chip would find in each window."""
     axes, stride = log.scaled(wake.axes)[0], min(chip_stride(wake, period_ms), cut.length - 1)
     return np.concatenate([changes(wake, axes[chunk.rows[::stride]]).max(axis=0) for chunk in cut.chunks()])
