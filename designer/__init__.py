@@ -1,1 +1,1 @@
-"""Data or densities to a Design."""
+"""Makes a Design from a log, or from each class's distributions."""

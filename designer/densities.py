@@ -1,4 +1,4 @@
-"""Distributions in place of a log, for designing before any data exists."""
+"""Draws a log from distributions, for designing before any data exists."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -35,7 +35,7 @@ def _quantiles(law: Any, shares: Floats, place: str) -> Floats:
 
 
 def draw_log(spec: Spec) -> Log:
-    """Equally many rows of each class, with channels independent given the class.
+    """Draw a log with equally many rows of each class, and channels that are independent given the class.
 
     Sobol points cover each distribution far more evenly than random draws.
     """

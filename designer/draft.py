@@ -1,4 +1,4 @@
-"""A Draft: a design on its way through the steps."""
+"""The Draft: the state of a design as it passes through the pipeline's steps."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -30,29 +30,29 @@ class Draft:
     selection: Selection | None
     """What tuning chose, if there was any."""
     training: Sample
-    """The rows as logged. The rule and the cap are set on these."""
+    """The training rows as logged. The rule and the false-alarm cap are set on them."""
     rows: Sample
     """The rows to fit, which steps may merge, repeat or alter."""
     received: Sample | None = None
-    """Those with readings lost, once the model has symbols for that."""
+    """The rows to fit with some readings marked missing. Set once the model has symbols for missing readings."""
     model: Model = field(default_factory=Model)
     candidate: Candidate = CONSTANT
     search: str = ""
     """How the thresholds were found, in words."""
     solver: Solver = "newton"
     joint_tables: int = 0
-    """How many the model had before censoring, which works on added scores."""
+    """How many joint tables the model had before censoring, which works on an additive model."""
     node_scores: Mapping[int, NodeScore] = field(default_factory=dict)
-    """By column. Once there are any, `options`, `inputs`, `rows` and `model` are as the centre sees them."""
+    """Node scores by column. If any, `options`, `inputs`, `rows` and `model` are as the fusion centre sees them."""
     censoring: Mapping[int, CensoredInterval] = field(default_factory=dict)
     integers: Rounded | None = None
     cusum: CusumFigures | None = None
     modes: Validated | None = None
-    """Of normal running, which an anomaly design has in place of a model."""
+    """The modes of normal running, which an anomaly design has in place of a model."""
     fold_designs: Sequence[Design] = ()
-    """One made without each fold of `modes`."""
+    """For each fold of `modes`, the anomaly design made without that fold."""
     guard_margins: Sequence[float] = ()
-    """If an anomaly design's guards must lie further out: each channel's least margin, as a share of its range."""
+    """Each channel's least guard margin, as a share of its range, if an anomaly design needs wider margins."""
 
     @classmethod
     def start(cls, problem: Problem, training: Sample, rows: Sample, selection: Selection | None) -> Self:
@@ -80,7 +80,7 @@ class Draft:
 
     @property
     def sensed(self) -> dict[int, Channel]:
-        """By column: the design's channels, with those of each node's score in its place."""
+        """The design's channels by column, with each node's score replaced by the channels it is computed from."""
         found = dict(zip(self.rounded.columns, self.design.channels, strict=True))
         for each in self.node_scores.values():
             found.update(zip(each.columns, each.design.channels, strict=True))
@@ -93,7 +93,7 @@ class Draft:
         return as_received(summarised(rows, self.node_scores), self.rounded, self.options)
 
     def trace(self, rows: Sample) -> Trace:
-        """What a device must be fed to decide these rows: the whole log in order, if the rule has memory."""
+        """Return the codes a device must be fed to decide `rows`: the whole log in order, if the rule has memory."""
         columns, timeline = self.rounded.columns, self.problem.timeline
         if timeline is None:
             return Trace(self.as_received(rows).codes[:, columns])

@@ -1,4 +1,4 @@
-"""A log and a spec to a Design. The same steps make the final design, and each fold's too."""
+"""Makes a Design from a log and a spec. The same steps make the final design and each fold's design."""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -45,12 +45,12 @@ from phiq.designer.windows.wake import scheduled_setup
 
 logger = logging.getLogger(__name__)
 
-FOLD_ROWS = 50_000  # the most that a fold's design is fitted on
-PARALLEL_READINGS = 5_000  # below which starting workers costs more than it saves
+FOLD_ROWS = 50_000  # the most rows that a fold's design is fitted on
+PARALLEL_READINGS = 5_000  # with fewer readings, starting workers costs more than it saves
 
 Result = TypeVar("Result")
 Step = tuple[Callable[[Draft], Draft], Callable[[SearchOptions], object]]
-"""What to do, and which options call for it."""
+"""A step's function, and a test of whether the options call for that step."""
 
 
 def always(_: SearchOptions) -> bool:
@@ -58,10 +58,10 @@ def always(_: SearchOptions) -> bool:
 
 
 FIT_STEPS: Sequence[Step] = (
-    # The rows to fit.
+    # Prepare the rows to fit.
     (steps.merge_equal_rows, lambda options: options.mergeable),
     (steps.add_noise, lambda options: options.noisy),
-    # Thresholds, and scores in floats.
+    # Fit the thresholds and the float scores.
     (steps.fit, lambda options: not (options.many_classes or options.windowed)),
     (steps.fit_classes, lambda options: options.many_classes and not options.windowed),
     (choose_features, lambda options: options.windowed),
@@ -72,7 +72,7 @@ FIT_STEPS: Sequence[Step] = (
     (steps.censor, lambda options: options.censors),
     (steps.adapt_to_packet_loss, lambda options: options.packet_loss and not (options.censors or options.noisy)),
     (steps.solve_scores, lambda options: options.missing),
-    # The integer design.
+    # Round to an integer design.
     (steps.round_scores, lambda options: not options.many_classes),
     (steps.round_class_scores, lambda options: options.many_classes),
 )
@@ -91,7 +91,7 @@ ANOMALY_FIT_STEPS: Sequence[Step] = (
     (anomaly.reserve_missing_code, lambda options: options.missing),
     (anomaly.fit_modes, always),
 )
-"""These and the next take the place of STEPS, when every row is normal."""
+"""When every row is normal, ANOMALY_FIT_STEPS and ANOMALY_FINISH_STEPS take the place of STEPS."""
 
 ANOMALY_FINISH_STEPS: Sequence[Step] = (
     (anomaly.fill_tables, always),
@@ -112,19 +112,20 @@ BASELINE_STEPS: Sequence[Step] = (
     (steps.add_cusum, lambda options: options.false_alarm_every),
     (steps.cap_by_bias, lambda options: options.cap),
 )
-"""From a finished draft to the evenly spaced design that its held-out error is shown beside."""
+"""The steps that turn a finished draft into its baseline: a design with evenly spaced thresholds."""
 
 
 def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = -1, wake: Wake | None = None) -> Design:
-    """`assess` asks for held-out figures. `jobs` is joblib's `n_jobs`, for the folds.
+    """Make a design from a log and a spec, with its figures and its verdict.
 
-    With `wake_on_motion`, `wake` is the chip's interrupt, whose threshold is then set from the log.
+    `assess` asks for held-out figures. `jobs` is joblib's `n_jobs`, for the folds. With `wake_on_motion`, `wake` is the
+    chip's interrupt, whose threshold is then set from the log.
     """
     if any(each.cost for each in spec.channel.values()):
         return design_at_costs(log, spec, partial(design_log, jobs=jobs))
     log = joined(log, by_readings=not spec.window)
     spec = at_log_period(spec, log)
-    spec.setup.alarms(log.labels)  # to refuse a wrong name before the work
+    spec.setup.alarms(log.labels)  # refuses a wrong class name before the slow work
     problem = make_problem(log, spec, folded=assess or spec.tune)
     setup = scheduled_setup(spec, problem, log, wake)
     large = problem.sample.codes.size > PARALLEL_READINGS or len(problem.inputs) > 8
@@ -179,7 +180,7 @@ def _from_classes(
         scheduled = Scheduled.of(design, setup, problem, log)
         made, baseline = made.replace(sleep=scheduled.figures(ours)), scheduled.held_out(baselines)
         ours = scheduled.held_out([each.design for each, _ in designs.finished(tighter)])
-    if made.training.only_answer is not None:  # its rates are known outright, and the folds' would mislead
+    if made.training.only_answer is not None:  # a constant answer's rates are known, and the folds' would mislead
         ours[:] = made.training.only_answer
     return design, with_held_out(made, _held_out(ours, baseline, designs, log, spec, jobs))
 
@@ -201,7 +202,7 @@ def _from_normal_rows(
 
 
 def _assembled(draft: Draft, spec: Spec) -> Design:
-    """The draft's design, with its network and its window."""
+    """Return the draft's design with its network and its window added."""
     problem = draft.problem
     design = with_network(draft.rounded, draft.node_scores, problem.options.nodes, spec)
     design = problem.windows.fitted(design) if problem.windows else design
@@ -210,11 +211,11 @@ def _assembled(draft: Draft, spec: Spec) -> Design:
 
 
 def _held_out(ours: Floats, baseline: Floats, designs: FoldDesigns, log: Log, spec: Spec, jobs: int | None) -> HeldOut:
-    """The figures, with the options that would mend what they show."""
+    """Compute the held-out figures, and try the options that could cure chatter or too many misses."""
     problem, alarming = designs.problem, spec.setup.alarms(log.labels)
     decided = problem.windows.log if problem.windows else log
     held = held_out_figures(ours, baseline, problem, decided, alarming)
-    if spec.every or spec.wake_on_motion:  # the other options are measured on every window
+    if spec.every or spec.wake_on_motion:  # the other options would be measured on a node that never sleeps
         return held
     if held.events and chatters(held.events):
         held = held.replace(steadier=steadier(held.events, designs, decided, alarming))
@@ -230,7 +231,7 @@ def _on_folds(
     selections: Mapping[LeftOut, Selection],
     jobs: int | None,
 ) -> list[Result]:
-    """What `work` gives for each fold, when told which rows to leave out."""
+    """Call `work` once for each fold, with a mask of the rows to leave out, and return the results."""
     folds = problem.folds
     assert folds
     problem = replace(problem, options=replace(problem.options, loss=problem.options.loss.by_newton()))
@@ -239,7 +240,10 @@ def _on_folds(
 
 
 def _decide_fold(problem: Problem, test: Bools, selection: Selection | None) -> tuple[dict[str, Any], Floats, Design]:
-    """A design made without the test rows, as Draft.fitted; their alarms by it and the baseline; and that baseline."""
+    """Make a design and its baseline without the `test` rows, and decide those rows with both.
+
+    Returns the design's `Draft.fitted`, a row of alarms for each of the two, and the baseline design.
+    """
     training, unseen = problem.sample.rows(~test), problem.sample.rows(test)
     thinned = training.thinned(FOLD_ROWS, problem.options.seed)[0]
     # Thinning would break up the runs of errors that a rule with memory has to withstand.
@@ -258,7 +262,7 @@ def _fit_normal_fold(problem: Problem, test: Bools, _: Selection | None) -> Draf
 
 
 def _decide_fold_at_points(problem: Problem, test: Bools, _: Selection | None) -> Floats:
-    """Alarms on the test rows by quick designs made without them: balanced, and under each cap."""
+    """Return the test rows' alarms from quick designs made without them: one balanced, and one under each cap."""
     training, unseen = problem.sample.rows(~test), problem.sample.rows(test)
     balanced, wary = (run(STEPS, points.quick_start(problem, training, prior)) for prior in (0.5, points.CAP_PRIOR))
     return np.array([balanced.trace(unseen).alarms(balanced.design), *points.alarms_under_caps(wary, unseen)])

@@ -28,7 +28,7 @@ from phiq.designer.search.scores import Model
 
 
 def merge_equal_rows(draft: Draft) -> Draft:
-    """For speed. Drift is measured along the log, so a candidate that allows for it needs every row."""
+    """Merge equal rows for speed, unless the candidate allows for drift, which needs every row in order."""
     if draft.selection and draft.selection.candidate.allows_drift:
         return draft
     return replace(draft, rows=draft.rows.merged()[0])
@@ -40,28 +40,28 @@ def add_noise(draft: Draft) -> Draft:
 
 
 def fit(draft: Draft) -> Draft:
-    """The thresholds and scores of the candidate that tuning chose, or else of the largest."""
+    """Fit the thresholds and scores of the candidate that tuning chose, or else of the largest candidate."""
     rows, options, chosen = draft.rows, draft.options, draft.selection
     found = refine(rows, options, chosen.candidate, chosen.model) if chosen else untuned(rows, options)
     return replace(draft, model=found.model, candidate=found.candidate, search=found.search, solver=found.solver)
 
 
 def fit_classes(draft: Draft) -> Draft:
-    """The same, with a score for each class."""
+    """Fit the thresholds and scores as `fit` does, for more than two classes."""
     rows, options, chosen = draft.rows, draft.options, draft.selection
     found = refine_classes(rows, options, chosen.candidate, chosen.model) if chosen else untuned_classes(rows, options)
     return replace(draft, model=found.model, candidate=found.candidate, search=found.search, solver=found.solver)
 
 
 def refit_contaminated(draft: Draft) -> Draft:
-    """Fit again, to the worst case for the first fit."""
+    """Fit again, on the rows with the contamination that is worst for the first fit."""
     if not draft.model.quantizers:
         return draft
     return fit(replace(draft, rows=contaminated(draft.rows, draft.model, draft.options.contamination)))
 
 
 def space_thresholds(draft: Draft) -> Draft:
-    """No two closer than the noise."""
+    """Merge thresholds that are closer together than the channel's noise, and refit the scores."""
     apart = Model.unscored({c: spaced(q, draft.options.noise[c]) for c, q in draft.model.quantizers.items()}).quantizers
     scopes = dict.fromkeys(tuple(c for c in scope if c in apart) for scope in draft.model.interactions)
     fitter = fitter_for(draft.rows, apart, [scope for scope in scopes if len(scope) > 1], draft.options.loss)
@@ -70,7 +70,7 @@ def space_thresholds(draft: Draft) -> Draft:
 
 
 def summarise(draft: Draft) -> Draft:
-    """Give each node with send_bits its score, which to the later steps is one more channel."""
+    """Give each node with send_bits a score of its own, which later steps treat as one channel."""
     options = draft.options
     quantizers = missing.on_every_node(draft.rows, draft.model, options)
     # No packet lies between a node's sensors and its score, but a sensor may still fail.
@@ -88,7 +88,7 @@ def summarise(draft: Draft) -> Draft:
 
 
 def add_missing_symbols(draft: Draft) -> Draft:
-    """One more symbol on each channel, for a missing reading."""
+    """Add a symbol for a missing reading to each channel, and make rows with missing readings to fit it on."""
     rows, options = draft.rows, draft.options
     if draft.candidate.allows_drift and not options.censors:
         rows = drift_augmented(rows, options.seed)
@@ -97,7 +97,7 @@ def add_missing_symbols(draft: Draft) -> Draft:
     quantizers = {c: missing.with_missing_symbol(q, code) for c, q in quantizers.items()}
     inputs = [missing.reserving(each, code) if c in quantizers else each for c, each in enumerate(draft.inputs)]
     rows = missing.held_below(rows, code)
-    if options.censors:  # its intervals are sought under added scores, and with no packet lost
+    if options.censors:  # censored intervals are sought under an additive model, with no packet lost
         shape, options = Model(quantizers), replace(options, packet_loss=0)
     else:
         shape = missing.with_tables(quantizers, draft.model.interactions, options)
@@ -141,7 +141,7 @@ def adapt_to_packet_loss(draft: Draft) -> Draft:
 
 
 def solve_scores(draft: Draft) -> Draft:
-    """The final scores, on the rows as they are received."""
+    """Solve for the final scores on the rows as received, with their missing readings."""
     assert draft.received
     quantizers = {c: missing.ending_at(q, draft.missing_code) for c, q in draft.model.quantizers.items()}
     fitter = fitter_for(draft.received, quantizers, draft.model.interactions, draft.options.loss)
@@ -188,7 +188,7 @@ def cap_false_alarms(draft: Draft) -> Draft:
 
 
 def space_evenly(draft: Draft) -> Draft:
-    """Start afresh from evenly spaced thresholds, with added scores and no censoring."""
+    """Start the baseline's draft: evenly spaced thresholds, additive scores and no censoring."""
     options, rows = draft.problem.options, draft.training
     levels = {c: channel.levels - options.missing for c, channel in draft.sensed.items()}
     model = evenly_spaced(
