@@ -96,16 +96,27 @@ class Listener:
             if self._listen():
                 self._learn()
         if not self._ended and not self.names and (ask or self.width != len(known)):
-            # A phiq node that is already running repeats its header after a greeting and a goodbye.
-            with suppress(DeviceError):
-                self.link.send(encode(Frame(Command.HELLO, 0, bytes(8))) + encode(Frame(Command.GOODBYE, 0, b"")))
-            deadline = time.monotonic() + HEADER_SECONDS
-            while not self._ended and not self._header and time.monotonic() < deadline:
-                self._listen()
-            self._learn()
+            self._ask_for_header()
+        # The port may have been opened just after a logger's set-up, or the link may have damaged that line.
+        if not self._ended and self.lacks_setup and (ask or any("." in name for name in self._header)):
+            self._ask_for_header()
         if self._ending and not self.width:
             raise self._ending
         return bool(self.width)
+
+    @property
+    def lacks_setup(self) -> bool:
+        """Whether it printed phiq's header, with no line before that to say what its codes are."""
+        return bool(self._header) and not (self.setup or self.prints_chip_codes)
+
+    def _ask_for_header(self) -> None:
+        """A phiq node that is already running repeats its header after a greeting and a goodbye."""
+        with suppress(DeviceError):
+            self.link.send(encode(Frame(Command.HELLO, 0, bytes(8))) + encode(Frame(Command.GOODBYE, 0, b"")))
+        deadline, last = time.monotonic() + HEADER_SECONDS, self._header
+        while not self._ended and self._header is last and time.monotonic() < deadline:
+            self._listen()
+        self._learn()
 
     def _learn(self) -> None:
         lines = [self._without_class(line) for line, _ in islice(self._lines, 2 * MOST_UNSETTLED)]

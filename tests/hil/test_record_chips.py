@@ -9,7 +9,9 @@ import pytest
 
 import phiq
 from phiq.api import logger
+from phiq.core.formats.lines import SETUP
 from phiq.firmware.sensors.description import shipped_chips
+from phiq.hil.bench.recording import Listener
 from phiq.hil.targets.bus import Bus
 from phiq.hil.targets.chips import emulated
 from support import DATA, chip_design, cli, needs_data
@@ -92,3 +94,23 @@ def test_a_nodes_codes_are_not_recorded_as_readings(tmp_path, board):
     port, _ = board(mpu6050=0x68)
     result = cli("record", "--port", port, "--label", "a", "--rows", 3, "-o", tmp_path / "a.csv")
     assert (result.code, "--sensors" in result.err) == (2, True)
+
+
+def test_a_logger_whose_set_up_is_lost_is_asked_again_and_never_logged_as_codes(tmp_path, monkeypatch):
+    take, losses = Listener._take, 1
+
+    def lossy(listener, line, heard):
+        nonlocal losses
+        if line.startswith(SETUP) and losses:
+            losses -= 1
+        else:
+            take(listener, line, heard)
+
+    monkeypatch.setattr(Listener, "_take", lossy)
+    with phiq.emulate(tmp_path / "logger", sensors=["mpu6050"], readings={"mpu6050.ax": 0.5}) as node:
+        phiq.record(node.port, "idle", tmp_path / "log.csv", rows=50)
+        assert pd.read_csv(tmp_path / "log.csv")["mpu6050.ax (g)"].iloc[-1] == 0.5
+        losses = 99
+        with pytest.raises(phiq.DeviceError, match="how they become readings"):
+            phiq.record(node.port, "idle", tmp_path / "other.csv", rows=5)
+    assert not (tmp_path / "other.csv").exists()

@@ -127,6 +127,11 @@ def _check_device(listener: Listener, heading: Heading) -> None:
         _check_same_setup(heading.path, listener.setup)
     elif listener.prints_chip_codes or (kept and kept.sensors):
         raise InputError(f"{port} does not run phiq's logger for these sensors; flash that, with --board and --sensors")
+    elif listener.lacks_setup and any(named_by(name, {}) for name in listener.names or ()):
+        raise DeviceError(
+            f"{port} prints codes, and the line that says how they become readings did not arrive; "
+            "check the cable and try again, or flash the logger with --board and --sensors"
+        )
     if listener.calibrated:
         logger.warning("this unit is calibrated, and its raw codes are not those of the design's log")
 
