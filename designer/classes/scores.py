@@ -76,7 +76,7 @@ class ClassFitter:
         value, logs = self._objective(x, ridge)
         for _ in range(200):
             chances = np.exp(logs)
-            gradient = self._back @ (self._totals * chances - self._masses) + self._pull(x, ridge)
+            gradient = self._back @ (self._totals * chances - self._masses) + self._penalty_gradient(x, ridge)
             step = self._conjugate_gradients(chances, gradient, ridge)
             for size in 0.5 ** np.arange(30):
                 lower, logs = self._objective(x - size * step, ridge)
@@ -94,16 +94,16 @@ class ClassFitter:
     def solve(self, ridge: float, start: Model | None = None) -> tuple[ClassModel, Solver]:
         return self.newton(ridge, start, 1e-10), "newton"
 
-    def _pull(self, x: Floats, ridge: float) -> Floats:
+    def _penalty_gradient(self, x: Floats, ridge: float) -> Floats:
         """Return the gradient of the ridge and smoothing penalties at `x`."""
-        pull, steps = (ridge * self._own + LEAST_RIDGE) * x, ridge * self._joined * (x[1:] - x[:-1])
-        pull[1:] += steps
-        pull[:-1] -= steps
-        return np.asarray(pull)
+        gradient, steps = (ridge * self._own + LEAST_RIDGE) * x, ridge * self._joined * (x[1:] - x[:-1])
+        gradient[1:] += steps
+        gradient[:-1] -= steps
+        return np.asarray(gradient)
 
     def _objective(self, x: Floats, ridge: float) -> tuple[float, Floats]:
         logs = log_chances(self._cells @ x)
-        return float(np.vdot(x, self._pull(x, ridge)) / 2 - np.vdot(self._masses, logs)), logs
+        return float(np.vdot(x, self._penalty_gradient(x, ridge)) / 2 - np.vdot(self._masses, logs)), logs
 
     def _conjugate_gradients(self, chances: Floats, gradient: Floats, ridge: float) -> Floats:
         """Return an approximate Newton step. The Hessian is never formed, as it grows with the classes squared."""
@@ -115,10 +115,11 @@ class ClassFitter:
             if size <= 0.05 * first:
                 break
             change = self._cells @ direction
-            bent = self._back @ (weighted * (change - (chances * change) @ ones)) + self._pull(direction, ridge)
-            length = size / np.vdot(direction, bent)
+            product = self._back @ (weighted * (change - (chances * change) @ ones))
+            product += self._penalty_gradient(direction, ridge)
+            length = size / np.vdot(direction, product)
             step += length * direction
-            left -= length * bent
+            left -= length * product
             before, size = size, np.vdot(left, scaled := left / diagonal)
             direction = scaled + size / before * direction
         return step

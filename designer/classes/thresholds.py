@@ -114,9 +114,9 @@ class ClassSearch:
         rows = np.arange(len(self.atoms))[:, None]
         low = below[rows, np.maximum.accumulate(np.where(edge, places, 0), axis=1)]
         high = below[rows, np.minimum.accumulate(np.where(edge, places, width)[:, ::-1], axis=1)[:, ::-1]]
-        slope, bend = np.split(np.stack([below - low, high - below, high - low]), 2, axis=-1)
-        steps = slope / (bend + DAMPING * self._row)
-        left, right, whole = np.einsum("...k,...k", slope, steps)
+        residual, hessian = np.split(np.stack([below - low, high - below, high - low]), 2, axis=-1)
+        steps = residual / (hessian + DAMPING * self._row)
+        left, right, whole = np.einsum("...k,...k", residual, steps)
         gains = np.where(edge, 0, left + right - whole) / self._prices()[:, None]
         channel, place = divmod(int(gains.argmax()), width + 1)
         if gains[channel, place] <= least_gain * self._row + 1e-6:

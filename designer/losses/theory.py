@@ -73,7 +73,7 @@ def _least(cost: Function, grid: Floats, count: int) -> tuple[Floats, Floats]:
     return best, values[rows, at]
 
 
-def _bends_up(x: Floats, y: Floats) -> bool:
+def _is_convex(x: Floats, y: Floats) -> bool:
     slopes = np.diff(y) / np.diff(x)
     return bool(np.all(np.diff(slopes) >= -1e-5 * (1 + np.abs(slopes[1:]))))
 
@@ -110,7 +110,7 @@ class Loss:
     @cached_property
     def convex(self) -> bool:
         margins = np.linspace(-6, 6, 601)
-        return _bends_up(margins, self(margins))
+        return _is_convex(margins, self(margins))
 
     @cached_property
     def calibrated(self) -> bool:
@@ -150,7 +150,7 @@ class Divergence:
     def __init__(self, f: str | Callable[..., Any], name: str | None = None) -> None:
         self._f = _function(f, DIVERGENCES, "divergence", _RATIOS)
         self.name = name or (plain_name(f) if isinstance(f, str) else "custom")
-        if not _bends_up(_RATIOS, self._f(_RATIOS)):
+        if not _is_convex(_RATIOS, self._f(_RATIOS)):
             raise InputError(f"the f of the {self.name} divergence is not convex; check its sign")
 
     def __call__(self, u: ArrayLike) -> Floats:
@@ -162,7 +162,7 @@ class Divergence:
     @property
     def obstacle(self) -> str | None:
         """Why no margin loss has this divergence, or None if some do."""
-        if self._tilt is not None:
+        if self._asymmetry is not None:
             return None
         return (
             f"no margin loss has the {self.name} divergence: a margin loss treats the classes alike, so "
@@ -176,13 +176,13 @@ class Divergence:
 
     def psi(self, beta: ArrayLike) -> Floats:
         """Return Ψ(β) = sup of −βu − f(u), which maps a loss's value at a margin to its value at minus that margin."""
-        if self._tilt is None:
+        if self._asymmetry is None:
             raise InputError(self.obstacle)
-        slopes, tilt = np.asarray(beta, dtype=np.float64), self._tilt
+        slopes, asymmetry = np.asarray(beta, dtype=np.float64), self._asymmetry
 
         def cost(log_u: Floats) -> Floats:
             u = np.exp(log_u)
-            return np.asarray(slopes.reshape(-1, 1) * u + self(u) - tilt * (u - 1) / 2)
+            return np.asarray(slopes.reshape(-1, 1) * u + self(u) - asymmetry * (u - 1) / 2)
 
         least = _least(cost, _LOG_RATIOS, slopes.size)[1]
         return np.where(least < -1e9, np.inf, -least).reshape(slopes.shape)
@@ -194,7 +194,7 @@ class Divergence:
         if (
             abs(rise(above)[0] - above[0]) > _CLOSE
             or np.any(np.diff(rise(above)) <= 0)
-            or not _bends_up(above, rise(above))
+            or not _is_convex(above, rise(above))
         ):
             raise InputError(f"g must be increasing and convex from u* = {self.u_star:g} up, with g(u*) = u*")
         self.psi(self.u_star)  # refuses now, not at the loss's first use
@@ -207,7 +207,7 @@ class Divergence:
         return Loss(phi, f"{self.name} loss")
 
     @cached_property
-    def _tilt(self) -> float | None:
+    def _asymmetry(self) -> float | None:
         """The k in f(u) − u f(1/u) = k (u − 1), or None if there is none.
 
         Subtracting k (u − 1) / 2 from f makes it symmetric in the classes, and changes no ranking.

@@ -65,11 +65,13 @@ class Growth:
         """Return the `most` of `channels` on which one Newton step on a coarse table would gain most."""
         if len(channels) <= most:
             return channels
-        pull, bend = self.search.pull_and_bend()
+        residual, hessian = self.search.residual_and_hessian()
 
         def gain(channel: int) -> float:
             index = self.atoms(channel, coarse=True).index
-            return float(np.sum(np.bincount(index, pull) ** 2 / (np.bincount(index, bend) + self.search.ridge + 1e-9)))
+            return float(
+                np.sum(np.bincount(index, residual) ** 2 / (np.bincount(index, hessian) + self.search.ridge + 1e-9))
+            )
 
         return sorted(sorted(channels, key=gain)[-most:])
 

@@ -148,8 +148,8 @@ class JointSearch:
         strongest = sorted(self.quantizers, key=lambda c: -np.ptp(self.tables[c,]))[:PAIRED_CHANNELS]
         pairs: list[Scope] = [p for p in combinations(sorted(strongest), 2) if p not in self.tables and allowed(p)]
         while pairs and len(self.model.interactions) < most:
-            pull, bend = self.pull_and_bend()
-            offers = {pair: self._pair_table(pair, pull, bend) for pair in pairs}
+            residual, hessian = self.residual_and_hessian()
+            offers = {pair: self._pair_table(pair, residual, hessian) for pair in pairs}
             best, *pairs = sorted(pairs, key=lambda pair: -offers[pair][0])[: 2 * most + 4]
             if offers[best][0] <= 0:
                 break
@@ -182,18 +182,19 @@ class JointSearch:
                 break
             best, value = self.model, lower
 
-    def pull_and_bend(self) -> tuple[Floats, Floats]:
-        """Return the negative gradient and the second derivative of each row's weighted loss in its score."""
+    def residual_and_hessian(self) -> tuple[Floats, Floats]:
+        """Return the residual (negative gradient) and the Hessian of each row's weighted loss in its score."""
         slope, curvature = self.loss.slopes(self.sample.sign * self.score)
         return -self.sample.weight * self.sample.sign * slope, self.sample.weight * curvature
 
-    def _pair_table(self, pair: Scope, pull: Floats, bend: Floats) -> tuple[float, Floats]:
+    def _pair_table(self, pair: Scope, residual: Floats, hessian: Floats) -> tuple[float, Floats]:
         """Return what one Newton step on a new table for `pair` gains beyond noise, and the table after that step."""
         rows, columns = (self.quantizers[c].levels for c in pair)
         cell = self.symbols[pair[0]] * columns + self.symbols[pair[1]]
-        force, stiffness = (np.bincount(cell, each, rows * columns) for each in (pull, bend))
-        damped = stiffness + self.ridge * INTERACTION_RIDGE + 1e-9
-        return float(np.sum((force**2 - stiffness) / damped)) - PAIR_FEE, (force / damped).reshape(rows, columns)
+        cell_residual, cell_hessian = (np.bincount(cell, each, rows * columns) for each in (residual, hessian))
+        damped = cell_hessian + self.ridge * INTERACTION_RIDGE + 1e-9
+        gain = float(np.sum((cell_residual**2 - cell_hessian) / damped)) - PAIR_FEE
+        return gain, (cell_residual / damped).reshape(rows, columns)
 
     def without(self, channel: int) -> Floats:
         """Return each row's score less the part from the channel's own table."""

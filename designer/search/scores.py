@@ -24,7 +24,7 @@ CONIC_CELLS = 2000  # beyond this cvxpy takes seconds, and Newton steps give the
 DENSE_WORK = 1e8  # multiplications up to which a Newton step is solved directly
 INTERACTION_RIDGE = 4.0  # a joint table's entries get a larger ridge penalty, to favour the additive model
 # Beside other tables, a pair's table does better with smoothing than with a large ridge penalty.
-PAIR_RIDGE, PAIR_ROUGHNESS = 0.5, 2.0
+PAIR_RIDGE, PAIR_SMOOTHING = 0.5, 2.0
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _ridge_terms(shapes: tuple[tuple[int, ...], ...]) -> tuple[sparse.csr_array,
             high += [place[1:].ravel(), place[:, 1:].ravel()]
         end += math.prod(shape)
     scores, steps = np.arange(end), end + np.arange(sum(map(len, low)))
-    values = np.r_[np.sqrt(np.concatenate(own)), np.repeat([1, -1], len(steps)) * math.sqrt(PAIR_ROUGHNESS)]
+    values = np.r_[np.sqrt(np.concatenate(own)), np.repeat([1, -1], len(steps)) * math.sqrt(PAIR_SMOOTHING)]
     factor = sparse.csr_array((values, (np.r_[scores, steps, steps], np.concatenate([scores, *low, *high]))))
     return factor, (factor.T @ factor).tocsr()
 
@@ -209,21 +209,21 @@ class ScoreFitter:
         by_entry[tied] = transposed @ by_cell
         return by_entry
 
-    def _direct(self, bend: Floats, ridge: float, floor: float, gradient: Floats) -> Floats:
+    def _direct(self, curvature: Floats, ridge: float, floor: float, gradient: Floats) -> Floats:
         """Return the exact Newton step, found by a dense solve."""
         tied, transposed, penalty = self._dense
-        rooted, step = transposed * np.sqrt(bend), gradient / (ridge * INTERACTION_RIDGE + floor)
+        rooted, step = transposed * np.sqrt(curvature), gradient / (ridge * INTERACTION_RIDGE + floor)
         hessian = rooted @ rooted.T + ridge * penalty
         hessian.flat[:: len(hessian) + 1] += floor
         step[tied] = np.linalg.solve(hessian, gradient[tied])
         return step
 
-    def _iterative(self, bend: Floats, ridge: float, floor: float, gradient: Floats) -> Floats:
+    def _iterative(self, curvature: Floats, ridge: float, floor: float, gradient: Floats) -> Floats:
         """Return an approximate Newton step, found by conjugate gradients."""
         forward, back, penalty = self.margins, self.margins.T, ridge * self.ridge_matrix
-        diagonal = back @ (bend * self._sign) + penalty.diagonal() + floor
+        diagonal = back @ (curvature * self._sign) + penalty.diagonal() + floor
         hessian = LinearOperator(
-            penalty.shape, lambda v: back @ (bend * (forward @ v)) + penalty @ v + floor * v, dtype=float
+            penalty.shape, lambda v: back @ (curvature * (forward @ v)) + penalty @ v + floor * v, dtype=float
         )
         inverse = LinearOperator(penalty.shape, lambda v: v / diagonal, dtype=float)
         return np.asarray(cg(hessian, gradient, rtol=0.05, maxiter=60, M=inverse)[0])

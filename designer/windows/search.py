@@ -115,9 +115,9 @@ def _atoms(sample: Sample, atoms: int) -> tuple[Ints, Ints]:
 
 
 def _gain(sums: Floats) -> Floats:
-    """Return twice a Newton step's gain in a cell. `sums` has each class's gradient, then the Hessian's diagonal."""
-    slope, bend = sums[..., : sums.shape[-1] // 2], sums[..., sums.shape[-1] // 2 :]
-    return np.asarray(np.einsum("...k,...k", slope, slope / (bend + DAMPING)))
+    """Return twice a Newton step's gain in a cell. `sums` has each class's residual, then the Hessian's diagonal."""
+    residual, hessian = sums[..., : sums.shape[-1] // 2], sums[..., sums.shape[-1] // 2 :]
+    return np.asarray(np.einsum("...k,...k", residual, residual / (hessian + DAMPING)))
 
 
 def _best_edges(sums: Floats, most: int) -> tuple[Bools, Floats]:
