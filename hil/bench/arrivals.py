@@ -1,4 +1,4 @@
-"""When each row was sampled, from when it reached the host: in bursts, and late by any amount, but never early."""
+"""Estimates when each row was sampled from when it reached the host. Rows arrive in bursts, late but never early."""
 
 from array import array
 from itertools import pairwise
@@ -15,11 +15,11 @@ class Arrivals:
         self.start, self.rows = start, 0
         self._last_rows, self._times = array("d"), array("d")
         self._silences: list[int] = []
-        """The bursts that follow one."""
+        """The indexes of the bursts that came after a silence."""
         self._silent = 0.0
 
     def add(self, rows: int, time: float, silent: float) -> None:
-        """A burst. `silent` is how long the port has been seen idle in all, which a stalled host does not add to."""
+        """Record a burst of rows. `silent` is the port's total idle time, which a stalled host does not add to."""
         if self.rows and silent - self._silent >= PAUSE_SECONDS:
             self._silences.append(len(self._times))
         self.rows, self._silent = self.rows + rows, silent
@@ -31,7 +31,7 @@ class Arrivals:
         return self._times[0]
 
     def sample_times(self) -> Floats:
-        """Evenly spaced from one pause to the next."""
+        """Estimate each row's sample time. The times are evenly spaced from one pause to the next."""
         rows, times = np.array(self._last_rows), np.array(self._times)
 
         def between(breaks: list[int]) -> list[Floats]:
@@ -48,7 +48,7 @@ class Arrivals:
 
 
 def _below(rows: Floats, times: Floats, wanted: Floats) -> Floats:
-    """The line through the least delayed burst of the first third, and that of the last."""
+    """Return the `wanted` rows' times, on a line through the least delayed bursts of the first and last thirds."""
     if len(rows) == 1:
         return np.full(len(wanted), times[0])
     third, a, b = max(len(rows) // 3, 1), 0, len(rows) - 1

@@ -11,7 +11,7 @@ from phiq.hil.transport.session import REFLASH, Command, Unsupported
 
 
 def read_tally(device: Device, channel: int, fit: Fit | None) -> Tally:
-    """In the design's codes, which `fit` relates to the unit's own."""
+    """Read a channel's histogram from the device, in the design's codes. `fit` relates those to the unit's own."""
     kind = np.dtype([("count", "<u2"), ("steps", "<u4"), ("still", "<u2"), ("code", device.design.code_type.dtype)])
     try:
         replies = device.session.exchange(Command.COUNTS, [bytes([channel, k]) for k in range(BINS)], kind.itemsize)

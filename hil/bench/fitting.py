@@ -1,4 +1,4 @@
-"""From reference points to a unit's thresholds."""
+"""Fits a unit's thresholds to its reference points."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 
 MOST_ERROR = 0.05  # as a share of the span of the points
-MOST_NOISE = 0.05  # of the span of the points' codes
+MOST_NOISE = 0.05  # as a share of the span of the points' codes
 SLIGHT_DRIFT = 1.5  # codes
 ROUNDING = 12**-0.5
 SMALLEST, LARGEST = 1e-30, 1e30
@@ -24,12 +24,12 @@ FEWEST_BETWEEN, FEWEST_SPANNED = 4, 32  # codes between two thresholds, and acro
 
 
 class Unfit(InputError):
-    """The unit's own codes allow no fit, so it fails."""
+    """The unit's codes cannot be fitted, so the unit fails."""
 
 
 @dataclass(frozen=True)
 class Curve:
-    """A unit's code at each reading: straight between the knots, and straight on beyond them."""
+    """A unit's code as a piecewise linear function of the reading, extrapolated beyond the knots."""
 
     knots: Floats
     codes: Floats
@@ -51,12 +51,12 @@ class Curve:
 
 
 def threshold_readings(channel: Channel) -> Floats:
-    """The design goes up at code t, which is to say from the reading that rounds to it."""
+    """Return the reading at each threshold: for a threshold t, the reading at which the code starts to round to t."""
     return np.array([channel.scale.reading(t - 0.5) for t in channel.cuts])
 
 
 def checked_point(name: str, reference: float, codes: Sequence[float], time: str | None = None) -> Point:
-    """Refuse numbers that no instrument gives, and that a fit would overflow on."""
+    """Make a Point, refusing numbers that no instrument gives and that would overflow a fit."""
     for what, value in (("reference", reference), *(("code", code) for code in codes)):
         if value and not SMALLEST <= abs(value) <= LARGEST:
             raise InputError(
@@ -87,19 +87,20 @@ def check_point(channel: Channel, point: Point, rails: tuple[int, int]) -> None:
         )
     if len(codes) >= 8:
         first, second = np.array_split(codes, 2)
-        jitter = np.sqrt(np.mean(np.diff(codes) ** 2) / 2)  # unlike the spread, a trend hardly adds to it
+        # unlike the standard deviation, this ignores most of a trend
+        jitter = np.sqrt(np.mean(np.diff(codes) ** 2) / 2)
         if (drift := abs(first.mean() - second.mean())) > SLIGHT_DRIFT + 5 * jitter * np.sqrt(4 / len(codes)):
             raise Unfit(f"{place} is unsteady: it moved {drift:.1f} codes while it was read; let it settle")
 
 
 def _along(x: Floats, knots: Floats, values: Floats) -> Floats:
-    """Straight between the knots, and straight on beyond them."""
+    """Interpolate linearly between the knots, and extrapolate beyond them."""
     k = np.searchsorted(knots, x).clip(1, len(knots) - 1)
     return np.asarray(values[k - 1] + (x - knots[k - 1]) * (values[k] - values[k - 1]) / (knots[k] - knots[k - 1]))
 
 
 def _hysteresis(references: Floats, means: Floats) -> float | None:
-    """The widest gap at one reference between coming to it from below and from above."""
+    """Return the largest difference in codes between approaching one reference from below and from above."""
     way = np.sign(np.diff(references))
     way = np.r_[way[0], way]
     gaps = [
@@ -128,7 +129,10 @@ def skipped(channel: Channel) -> Fitted:
 
 
 def _too_close(channel: Channel, exact: Floats, noise: float) -> list[str]:
-    """A unit is blamed only for what it makes at least twice as narrow as the design has it."""
+    """Return a failure if two thresholds are too close to resolve on this unit.
+
+    The unit is blamed only for a gap that is under half as wide as in the design.
+    """
     name, gaps, designed = channel.name, np.abs(np.diff(exact)), np.diff(channel.cuts)
     if len(narrow := np.flatnonzero(gaps < np.minimum(max(FEWEST_BETWEEN, 2 * noise), designed / 2))):
         k = narrow[gaps[narrow].argmin()]
@@ -148,7 +152,7 @@ def _too_coarse(channel: Channel, exact: Floats, knots: Floats, span: float, noi
 def fit_channel(
     channel: Channel, given: Sequence[Point], method: Method, rails: tuple[int, int], checks: Sequence[Point] = ()
 ) -> Fitted:
-    """`rails` are the lowest and highest codes that the unit can give."""
+    """Fit one channel's thresholds to its points. `rails` are the lowest and highest codes that the unit can give."""
     name, scale, points = channel.name, channel.scale, _merged(given)
     for point in (*points, *checks):
         check_point(channel, point, rails)
@@ -237,7 +241,7 @@ def fit_channel(
 
 
 def unit_fits(design: Design, run: Run) -> list[Fit]:
-    """As a unit keeps them."""
+    """Convert a run's fits to the integer form that a unit stores."""
     known = {each.name: each for each in run.channels if each.gain is not None}
     return [_unit_fit(each, known[each.name], run.method) for each in design.inputs if each.name in known]
 
@@ -254,7 +258,7 @@ def _unit_fit(sensor: Input, fitted: Fitted, method: Method) -> Fit:
 
 
 def blurred(design: Design, fits: Sequence[Fit]) -> list[str]:
-    """What a unit's fit, which was judged for another design, makes of this one."""
+    """Return a failure for each channel whose thresholds are too close under fits that were made for another design."""
     found = []
     for sensor, channel in zip(design.inputs, design.channels, strict=True):
         if (fit := fit_for(sensor, fits)) and fit.knots and channel.cuts:

@@ -1,4 +1,4 @@
-"""The units of one design, side by side."""
+"""Compares the calibrations of one design's units, and flags outliers."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Unit:
 
 @dataclass(frozen=True)
 class Spread:
-    """Of one figure, over the units that passed."""
+    """The statistics of one figure, over the units that passed."""
 
     least: float
     median: float
@@ -49,7 +49,7 @@ class Totals:
 
 
 def _floor(figure: str, median: float) -> float:
-    """The least spread to assume, so that near twins do not make an outlier of a third."""
+    """Return the least spread to assume, so that a few nearly identical units do not make the others outliers."""
     return {"gain": 0.005 * abs(median), "offset": 1, "noise": max(0.25 * median, 0.25)}[figure]
 
 

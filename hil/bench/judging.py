@@ -1,4 +1,4 @@
-"""Holding a unit's fit to the limits."""
+"""Checks a unit's fit against the limits."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ UNMEASURED = {
 
 
 def judged(channel: Channel, fit: Fitted, limits: ChannelLimits) -> Fitted:
-    """With a failure for each limit that it is outside."""
+    """Return the fit with a failure added for each limit that it exceeds."""
     if fit.gain is None or fit.offset is None or not fit.points:
         return fit.replace(limits=limits)
     name, scale, failures = channel.name, channel.scale, []
@@ -37,7 +37,7 @@ def _span(pair: tuple[float, float]) -> str:
 
 
 def drift(channel: Channel, fits: tuple[Fitted, Fitted], methods: tuple[Method, Method]) -> float | None:
-    """The furthest that a threshold lies apart under two fits."""
+    """Return the largest distance, in codes, that a threshold moves between two fits."""
     if not all(fit.residuals for fit in fits):
         return None
     one, other = (Curve.through(fit.points, method) for fit, method in zip(fits, methods, strict=True))

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 
 class LabelKeys:
-    """Knows which label held at each moment, and counts the rows of each. With one label, it reads no keys."""
+    """Tracks which label applied at each moment, and counts each label's rows. With one label, it reads no keys."""
 
     def __init__(self, labels: Sequence[str]) -> None:
         self.labels = [label.strip() for label in labels]
@@ -51,7 +51,7 @@ class LabelKeys:
 
     @contextmanager
     def reading(self) -> Iterator[Callable[[float], None] | None]:
-        """Gives a function to call often, with the present time. It acts on the keys typed since its last call."""
+        """Yield a function that acts on newly typed keys, or None for one label. Call it often, with the time."""
         if len(self.labels) == 1:
             yield None
             return
@@ -67,7 +67,7 @@ class LabelKeys:
         return label
 
     def without_pauses(self, times: Floats) -> Floats:
-        """From the times of all the rows that arrived, picks those of the rows in the log."""
+        """Return the times of the rows in the log, given the times of all the rows that arrived."""
         return times[np.flatnonzero(self._kept)]
 
     def status(self) -> str:
@@ -96,7 +96,7 @@ def _single_keys() -> Iterator[Callable[[], str]]:
     """Has the terminal pass each key at once, with no echo. Gives a function that returns the keys that are waiting."""
     from serial.tools.miniterm import Console
 
-    with redirect_stdout(sys.stdout), redirect_stderr(sys.stderr):  # on Windows, it replaces them
+    with redirect_stdout(sys.stdout), redirect_stderr(sys.stderr):  # on Windows, Console replaces these streams
         console = Console()
     atexit.unregister(console.cleanup)
 
@@ -118,7 +118,7 @@ def _single_keys() -> Iterator[Callable[[], str]]:
 
 
 def _waiting(console: Any) -> str:
-    """The console's own call waits for a key, and a thread that waited in it could not be ended."""
+    """Return the keys typed so far, without blocking. A thread that blocked in `getkey` could not be ended."""
     if sys.platform == "win32":
         import msvcrt
 

@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 
 def is_locked(device: Device) -> bool:
-    """Raises Unsupported if its firmware has no lock."""
+    """Return whether the device is locked. Raises Unsupported if its firmware has no lock."""
     try:
         return bool(device.session.request(Command.CHALLENGE))
     except Unsupported as error:

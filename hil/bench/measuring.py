@@ -33,7 +33,7 @@ def rails(sensor: Input, board: Board) -> tuple[int, int]:
 
 
 def drive(source: Source, name: str, reference: float) -> float:
-    """Returns the value that it reached."""
+    """Set a channel's source to a reference, and return the value that the source reached."""
     try:
         reached = source(name, reference)
         reached = None if isinstance(reached, bool) else reached
@@ -45,7 +45,7 @@ def drive(source: Source, name: str, reference: float) -> float:
 
 
 def tabled(name: str, rows: Sequence[Row]) -> list[Point]:
-    """Of rows that have their codes."""
+    """Group table rows that already have codes into points."""
     runs = groupby(rows, lambda row: (row.reference, row.time))
     return [checked_point(name, reference, [row.code or 0 for row in run], at) for (reference, at), run in runs]
 
@@ -61,7 +61,7 @@ class Measurer:
     """Whether it has named sensors or the user's own read_sensor, so that a unit is to blame for giving no reading."""
 
     def points(self, index: int, channel: Channel, rows: Sequence[Row]) -> list[Point]:
-        """`rows` are the table's for this channel."""
+        """Take a channel's points at the references in `rows`, measuring any that have no codes."""
         points = []
         for reference, run in groupby(rows, lambda row: row.reference):
             if coded := [row for row in run if row.code is not None]:
@@ -73,7 +73,7 @@ class Measurer:
         return points
 
     def midway(self, index: int, channel: Channel, rows: Sequence[Row]) -> list[Point]:
-        """Checks between the references, if a source can set them."""
+        """Measure check points midway between the references, if a source can set them."""
         points = []
         for low, high in pairwise(sorted({row.reference for row in rows})):
             try:
@@ -101,7 +101,7 @@ class Measurer:
         return checked_point(channel.name, reference, codes, now())
 
     def _ask(self, question: str, trouble: InputError | None) -> str:
-        """After `trouble` with a point, the person may try again, or fail the unit."""
+        """Prompt the operator, and return the answer. After `trouble` with a point, they may retry or fail the unit."""
         if self.prompt is None:
             raise InputError("nothing can set the references; give a source, a prompt, or a table with codes")
         offer = f" (or type {GIVE_UP}, to fail the unit)" * isinstance(trouble, Unfit)
@@ -124,7 +124,7 @@ class Measurer:
                 logger.warning(str(trouble := error))
 
     def asked(self, index: int, channel: Channel) -> list[Point]:
-        """At references that a person chooses as they go."""
+        """Measure points at references that the operator types, one at a time."""
         points, trouble = list[Point](), None
         span = ", ".join(channel.scale.show(t) for t in channel.cuts)
         question = f"{channel.name} has thresholds at {span} {channel.unit}".rstrip() + "; take points on both sides.\n"

@@ -1,4 +1,4 @@
-"""What is measured on each unit, and the run that comes of it."""
+"""The calibration procedure: which points are measured on each unit, and how they are fitted and judged."""
 
 import logging
 import math
@@ -33,9 +33,9 @@ class Procedure:
     method: Method
     limits: Limits
     points: dict[int, list[Row]]
-    """For each channel that is to be calibrated. With no rows, a person chooses the references."""
+    """The reference rows of each channel to calibrate. With no rows, the operator chooses the references."""
     checks: dict[int, list[Row]] | None
-    """If None, a source goes midway between the references."""
+    """The rows of each channel's check points. If None, a source sets them midway between the references."""
     uncertainties: dict[int, float]
     reused: Calibration | None
     """The record that the points come from."""
@@ -57,7 +57,7 @@ class Procedure:
         return fits
 
     def judge(self, run: Run, against: Run | None = None) -> Run:
-        """Fit its points to this design, and hold them to these limits. Drift is from the run `against`."""
+        """Refit a run's points to this design, and check the limits. Drift is measured from the run `against`."""
         fits, known = [], {each.name: each for each in run.channels}
         for c, channel in enumerate(self.design.channels):
             if (old := known.get(channel.name)) is None or not channel.cuts:
@@ -93,7 +93,10 @@ def plan_procedure(
     uncertainty: Uncertainty | None,
     afresh: bool,
 ) -> Procedure:
-    """`given` is the points and the checks. `afresh` leaves out any codes that they have."""
+    """Check the calibration options, and return the Procedure that they describe.
+
+    `given` is the points and the checks. `afresh` leaves out any codes that they have.
+    """
     names, (points, checks) = [channel.name for channel in design.channels], given
     spared = {_place("--skip", names, name) for name in skip}
     if not (chosen := [c for c, each in enumerate(design.channels) if each.cuts and c not in spared]):

@@ -1,4 +1,4 @@
-"""Rows of numbers from whatever a device prints."""
+"""Parses rows of numbers from whatever a device prints."""
 
 import gc
 import re
@@ -32,8 +32,8 @@ from phiq.hil.transport.session import Command
 LONGEST_LINE = 1 << 16
 MOST_UNSETTLED = 200  # lines
 HEADER_SECONDS = 1.0
-TIMING_SECONDS = 0.5  # the least that gives a period
-UNREAD_SECONDS = 0.02  # of working off old lines, while the port's buffer fills
+TIMING_SECONDS = 0.5  # the shortest time from which a period can be estimated
+UNREAD_SECONDS = 0.02  # the longest to parse old lines without reading, while the port's buffer fills
 MOST_FORMS = 1000
 
 _NUMBER = re.compile(r"(?<![\w.])(-?[0-9]+(?:\.[0-9]+)?)")
@@ -43,11 +43,11 @@ class Heard(NamedTuple):
     time: float
     """A Unix time, which setting the host's clock does not move."""
     silent: float
-    """For how long nothing has come, in all."""
+    """The total seconds for which the port has been idle."""
 
 
 class Listener:
-    """A device's lines as rows of numbers, by the reader of printed lines."""
+    """Reads a device's lines as rows of numbers, with the parser that reads printed logs."""
 
     def __init__(self, link: Link, timeout: float, after_read: Callable[[float], None] | None = None) -> None:
         """`after_read` is given the time of each read of the port, even if nothing came."""
@@ -58,12 +58,12 @@ class Listener:
         """What phiq's logger says of itself, if that is what the device runs."""
         self._lines: deque[tuple[str, Heard]] = deque()
         self._header: list[str] = []
-        """A phiq node's, which ends with its decision."""
+        """The header that a phiq node printed. Its last column is the decision."""
         self._columns = Columns([])
         self._units: dict[int, str] = {}
-        """Of the columns that hold numbers."""
+        """The unit of each column that holds numbers."""
         self._forms: dict[tuple[str, ...], tuple[dict[int, str], list[int]]] = {}
-        """By the text between a line's numbers: its cells, and the column of each number."""
+        """A cache of each line's cells and the column of each number, keyed by the text between the numbers."""
         self._unfinished, self._cut = b"", True
         self._epoch, self._silences = time.time() - time.perf_counter(), 0
         self._arrivals = Arrivals(self._now())
@@ -72,7 +72,7 @@ class Listener:
         self._ended = False
 
     def __enter__(self) -> "Listener":
-        """Ctrl-C then only ends the listening, so it cannot come between a row's arrival and its writing."""
+        """Make Ctrl-C only end the listening, so that it cannot come between a row's arrival and its writing."""
         gc.freeze()  # a full collection can outlast the port's buffer
         self._main = threading.current_thread() is threading.main_thread()
         if self._main:
@@ -85,7 +85,7 @@ class Listener:
             signal.signal(signal.SIGINT, self._handler)
 
     def settle(self, known: Sequence[str], ask: bool = False) -> bool:
-        """Listen until the columns are as sure as they will get. False if no row came.
+        """Listen until the columns are known. Returns False if no row came.
 
         `ask` is for a device that may be phiq's logger, whose header is wanted even if the columns are known.
         """
@@ -134,7 +134,7 @@ class Listener:
 
     @property
     def names(self) -> list[str] | None:
-        """As the device gives them, if it does."""
+        """The column names that the device printed, or None if any is missing."""
         names = [self._columns.names[place] for place in sorted(self._units)]
         return names if names and all(names) else None
 
@@ -143,7 +143,7 @@ class Listener:
         return f", only {repr(self.link.last_heard)[1:]}" * bool(self.link.last_heard)
 
     def bursts(self, deadline: float) -> Iterator[tuple[list[list[str]], float]]:
-        """The rows that came together, and when. Trouble with the link is raised only after the last row."""
+        """Yield each burst of rows with its arrival time. A link error is raised only after the last row."""
         places, read_at = sorted(self._units), time.monotonic()
         while (listening := not self._ended and time.monotonic() <= deadline) or self._lines:
             if listening and (not self._lines or time.monotonic() - read_at > UNREAD_SECONDS):
@@ -161,7 +161,7 @@ class Listener:
             raise self._ending
 
     def sample_times(self) -> Floats:
-        """Of the rows so far. After a very short recording it listens on, to learn the period."""
+        """Estimate when each row so far was sampled. After a very short recording, listen on to learn the period."""
         skipped, wait = self.skipped, self._arrivals.first + TIMING_SECONDS - self._now()
         with suppress(DeviceError):
             deque(self.bursts(time.monotonic() + wait), maxlen=0)
@@ -172,7 +172,7 @@ class Listener:
         return self._epoch + time.perf_counter()
 
     def _cells(self, line: str) -> dict[int, str]:
-        """Bare numbers, by column. The tokenizer is too slow for a stream, so it sees each form of line once."""
+        """Return a line's bare numbers, by column. The tokenizer is slow, so it sees each form of line only once."""
         parts = _NUMBER.split(line)
         form, numbers = tuple(parts[::2]), parts[1::2]
         if known := self._forms.get(form):
@@ -191,11 +191,11 @@ class Listener:
         return bare
 
     def _without_class(self, line: str) -> str:
-        """A class's name may follow a phiq node's decision."""
+        """Drop the class name that may follow a phiq node's decision."""
         return ",".join(line.split(",")[: len(self._header)]) if self._header else line
 
     def _listen(self) -> bool:
-        """Whether a line has ended."""
+        """Read the port once, and return whether a line was completed."""
         try:
             data = self.link.read_waiting()
             if time.monotonic() - self._heard_at > self.timeout:
@@ -234,11 +234,12 @@ class Listener:
         if last == "decision" and codes and all(name.startswith("code_") for name in codes):
             self._header = [*(name.removeprefix("code_") for name in codes), last]
         elif line and not line.startswith("#") and not (self._cut and re.search(r"\d", line)):
-            self._lines.append((line, heard))  # but the port may have been opened inside a row
+            # A first line with digits is skipped, since the port may have been opened inside a row.
+            self._lines.append((line, heard))
 
 
 def _in_unit(cell: str, unit: str) -> str:
-    """The bare number, in the unit that its column began with; or nothing."""
+    """Return a cell's number converted to `unit`, or "" if it has none or cannot be converted."""
     digits, own = split_unit(cell)
     factors = common_unit(Counter([unit, own]))[1]
     if own == unit or not is_reading(cell):

@@ -18,7 +18,7 @@ VALUE = "{value}"
 
 
 class Output(Frozen):
-    """The instrument's value = reading * gain + offset."""
+    """The SCPI commands that drive one channel. The instrument's value = reading * gain + offset."""
 
     resource: str
     start: tuple[str, ...] = ()
@@ -38,7 +38,10 @@ class Rig(Frozen):
 
 @contextmanager
 def scpi_source(path: StrPath) -> Iterator[Source]:
-    """An instrument is opened when it is first needed, and is sent `stop` at the end, however that comes."""
+    """Yield a Source that drives the instruments in a TOML file.
+
+    Each instrument is opened when it is first needed, and is sent `stop` at the end, even after an error.
+    """
     try:
         rig = Rig.model_validate(read_toml(path))
     except ValidationError as error:
@@ -51,7 +54,7 @@ def scpi_source(path: StrPath) -> Iterator[Source]:
         manager = pyvisa.ResourceManager(rig.library)
     except ImportError as error:
         raise DeviceError(f"{path}: a SCPI source needs PyVISA; install phiq[scpi]") from error
-    except Exception as error:  # each backend has its own
+    except Exception as error:  # each backend raises its own exception types
         raise DeviceError(f"{path}: PyVISA found no VISA library ({error}); install one, or pyvisa-py") from error
     outputs, started = {key(name): output for name, output in rig.channel.items()}, dict[Output, Any]()
     instruments: dict[str, Any] = {}

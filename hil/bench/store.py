@@ -16,7 +16,7 @@ PIECE = 16
 
 @dataclass(frozen=True)
 class Stored:
-    """What the device says of its store."""
+    """The state of a device's two slots, and which one is in use."""
 
     active: int | None
     states: tuple[str, str]
@@ -29,7 +29,7 @@ class Stored:
 
     @property
     def announced(self) -> str:
-        """The lines that the device starts with."""
+        """The lines about its slots that the device prints at boot."""
         return "".join(
             f"# calibration slot {slot} {state}{', in use' * (slot == self.active)}\r\n"
             for slot, state in enumerate(self.states)
@@ -51,7 +51,7 @@ def read_slot(device: Device, slot: int) -> bytes:
 
 
 def contents(device: Device, data: bytes) -> tuple[str, slots.Slot | None]:
-    """What the device should find a slot to be, and its record if that is good."""
+    """Parse a slot's bytes as the device should. Returns the slot's state, and its record if that is good."""
     return (device.image or slots).read(device.design, data)
 
 
@@ -64,21 +64,21 @@ def active_slot(device: Device, stored: Stored) -> slots.Slot | None:
 
 
 def serial_of(device: Device) -> str:
-    """The unit's name, even if its record is for another design. It is empty for a blank board."""
+    """Return the unit's name, even if its record is for another design. It is empty for a blank board."""
     if device.session.identity.unit:
         return device.session.identity.unit
     return _newest_name(device)[1]
 
 
 def _newest_name(device: Device) -> tuple[int, str]:
-    """The slot of the newest record that names the unit, and that name."""
+    """Return the slot of the newest record that names the unit, and that name."""
     heads = [slots.HEAD.unpack_from(read_slot(device, slot)) for slot in (0, 1)]
     named = [(head[1], slot, head[3].rstrip(b"\0").decode(errors="replace")) for slot, head in enumerate(heads)]
     return max((each for each in named if UNIT_PATTERN.fullmatch(each[2])), default=(0, 0, ""))[1:]
 
 
 def slot_to_keep(device: Device) -> int:
-    """The slot in use, or else one that names the unit."""
+    """Return the slot in use or, if none is, one that names the unit."""
     try:
         active = status(device).active
     except Unsupported:
@@ -94,7 +94,7 @@ def is_blank(device: Device) -> bool:
 
 
 def write_slot(device: Device, slot: int, data: bytes) -> bool:
-    """Whether it reads back as written."""
+    """Write a slot, and return whether it reads back as written."""
     for at in range(0, len(data), PIECE):
         device.session.request(Command.WRITE, struct.pack("<BH", slot, at) + data[at : at + PIECE])
     return read_slot(device, slot).startswith(data)
@@ -105,7 +105,7 @@ def write(device: Device, unit: str, placed: Sequence[Placed]) -> None:
 
 
 def write_with_design(device: Device, unit: str, fits: Sequence[Fit]) -> None:
-    """For a loadable image, which then runs the design that `device` is held to."""
+    """Store `device.design` and the unit's fits on a loadable image, which then runs that design."""
     image = device.image
     assert image
     _replace(device, lambda generation: image.pack(device.design, generation, unit, fits))
@@ -114,11 +114,11 @@ def write_with_design(device: Device, unit: str, fits: Sequence[Fit]) -> None:
 
 
 def _replace(device: Device, record: Callable[[int], bytes]) -> None:
-    """Into the slot that is not in use, so that the old record stands until the new one is whole."""
+    """Write a new record into the slot that is not in use, so that the old one stands until the new is whole."""
     before = status(device)
     old = active_slot(device, before)
     slot = 1 - before.active if before.active is not None else int(before.states[0] != before.states[1] == "blank")
     whole = write_slot(device, slot, record(old.generation + 1 if old else 1))
-    device.restart()  # which makes it load its calibration, as it does at boot
+    device.restart()  # this makes it load its calibration, as it does at boot
     if not whole or status(device).active != slot:
         raise DeviceError(f"{device.name}: the record did not read back as written; its store may be worn out")

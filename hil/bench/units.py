@@ -1,4 +1,4 @@
-"""A project's folder of records, and whose record a board may take."""
+"""A project's folder of calibration records, and the rules for giving a board a serial number."""
 
 import hashlib
 from datetime import datetime
@@ -21,7 +21,7 @@ HISTORY = "history"
 
 
 class WrongUnit(InputError):
-    """This board cannot have that serial number. Another may."""
+    """This board cannot have that serial number, though another board may."""
 
 
 class Units:
@@ -45,7 +45,7 @@ class Units:
 
     @property
     def _design_hash(self) -> str | None:
-        """The one that a record must be for. On a loadable image, a calibration holds for any."""
+        """The design hash that a record must have. None for a loadable image, where a calibration suits any design."""
         return None if self.project.manifest.capacity else self.project.design.hash
 
     def path(self, unit: str, suffix: str = "json") -> Path:
@@ -54,7 +54,7 @@ class Units:
     def name(self, given: str) -> str:
         if not UNIT_PATTERN.fullmatch(name := given.strip()) or key(name) == HISTORY:
             raise WrongUnit(f"{name!r} cannot name a unit; give --unit up to 16 letters, digits, dots, dashes or _")
-        # Where case does not count, SN1 and sn1 would share their files.
+        # On a file system that ignores case, SN1 and sn1 would share their files.
         name = next((unit for unit in (*self.records, *self.unfinished) if key(unit) == key(name)), name)
         refuse_overwrite(self.path(name, "html"), "certificate")
         refuse_overwrite(self.folder / FLEET_FILE, "fleet table")
@@ -73,7 +73,7 @@ class Units:
         return {path: record for path, record in found.items() if record.unit == unit}
 
     def refuse_mix_up(self, unit: str, held: str) -> None:
-        """`held` is the serial number that the board has, if any."""
+        """Refuse a serial number that belongs to another board. `held` is the one that this board has, if any."""
         if key(held) != key(unit) and self.is_taken(unit):
             record = "an unfinished record" if unit in self.unfinished else "a record"
             raise WrongUnit(
@@ -89,12 +89,12 @@ class Units:
         return path
 
     def flags(self, record: Calibration) -> tuple[str, ...]:
-        """What would stand out about it in the fleet."""
+        """Return the flags, such as outliers, that this record would get in the fleet table."""
         others = [each for unit, each in self.records.items() if unit != record.unit]
         return summarise([record, *others], self._design_hash)[0].flags
 
     def file(self, record: Calibration, certificate: str, draft: Path | None = None) -> None:
-        """`draft` is the unfinished record that this one completes."""
+        """Save a record and its certificate, and update the fleet table. `draft` is the record's unfinished file."""
         if old := self.records.get(record.unit):
             self.set_apart(old, "replaced")
         write_text(self.path(record.unit), record.model_dump_json(indent=1) + "\n")
@@ -107,7 +107,7 @@ class Units:
         self.table()
 
     def table(self) -> tuple[Unit, ...]:
-        """It rewrites the fleet's file."""
+        """Rewrite the fleet table's file, and return its rows."""
         refuse_overwrite(self.folder / FLEET_FILE, "fleet table")
         drafts = {
             unit: draft.replace(due=None, failures=[f"it was cut off; calibrate it again with --points {path}"])

@@ -11,7 +11,7 @@ from phiq.core.runtime.sites import LONGEST_NAME, MOST_SITES
 SITE = "{site}"
 _DEVICE_COLUMN = re.compile(r"(end)?devices?(id|eui|name)?|(dev)?(id|eui)|port|topic")
 _SITE_COLUMN = re.compile(r"sites?(id|name)?")
-# Neither crosses a slash, so that a pattern for a device's id cannot match a part of its topic.
+# Neither wildcard matches a slash, so that a pattern for a device's id cannot match a part of its topic.
 _WILDCARDS = {"*": "[^/]*", SITE: "(?P<site>[^/]+)"}
 _SPACED_EUI = re.compile(r"[0-9a-f]{2}(?:[ :-][0-9a-f]{2}){7}")
 
@@ -30,7 +30,7 @@ def _columns(cells: Sequence[str], kind: re.Pattern[str]) -> list[int]:
 
 
 def _read_table(path: StrPath) -> Iterator[tuple[str, str, str]]:
-    """Each row's place, device and site. A log's layout is found by its numbers, and this one's by its header."""
+    """Yield each row's location in the file, device and site. The table has no numbers, so its header is sought."""
     from phiq.core.logs.layout import SEPARATORS, split  # these load pandas, which is slow to start
     from phiq.core.logs.sources import read_log_text
 
@@ -44,7 +44,7 @@ def _read_table(path: StrPath) -> Iterator[tuple[str, str, str]]:
     ]
     if not headers:
         raise InputError(f"{path}: no header names the columns device and site; put the line device,site at the top")
-    # Blanks also separate the words of a title.
+    # Spaces also separate the words of a title, so other separators are preferred.
     start, separator, devices, site, width = min(headers, key=lambda each: (each[1] == " ", each[4] * (each[1] == " ")))
     for number, line in enumerate(lines[start + 1 :], start + 2):
         cells = [unescaped(cell.strip()) for cell in split(line, separator)] + [""] * width
@@ -56,7 +56,7 @@ def _read_table(path: StrPath) -> Iterator[tuple[str, str, str]]:
 
 
 class Grouping:
-    """A device's row in the table comes before the pattern."""
+    """Maps devices to sites. A device's row in the table takes precedence over the pattern."""
 
     def __init__(self, table: StrPath | Mapping[str, str] | None, pattern: str | None) -> None:
         if pattern is not None and pattern.count(SITE) != 1:
@@ -66,7 +66,7 @@ class Grouping:
         self._pattern = None if pattern is None else _compiled(pattern)
         self._rows: dict[str, str] = {}
         self.sites: dict[str, str] = {}
-        """The table's, as first spelt, by their keys."""
+        """The table's site names, as first spelt, by their normalised keys."""
         if isinstance(table, Mapping):
             self._add(("sites", str(device), str(site).strip()) for device, site in table.items())
         elif table is not None:

@@ -22,7 +22,7 @@ CALM_SECONDS = 1.0  # since the last full read, before a stream is taken to have
 class Delivery(NamedTuple):
     time: float
     lines: list[bytes]
-    """None of them, if only time has passed."""
+    """Empty if only time has passed."""
     source: str | None = None
     """The port or the topic."""
     backlog: bool = False
@@ -30,7 +30,7 @@ class Delivery(NamedTuple):
 
 
 def _from_port(link: Link) -> bytes:
-    """It waits for as long as it must, since a gateway outlives a pulled cable."""
+    """Return a port's next bytes. If the port breaks, wait for it to come back: a gateway outlives a pulled cable."""
     while not link.cancelled.is_set():
         try:
             if data := link.read(1):
@@ -44,7 +44,7 @@ def _from_port(link: Link) -> bytes:
 
 
 class Inbox:
-    """Iterate over it until the stream ends, or for ever if anything else feeds it."""
+    """Merges the lines from all sources. Iteration ends with the stream, or never if a port or a broker feeds it."""
 
     def __init__(self) -> None:
         self.recorded = False
@@ -57,12 +57,12 @@ class Inbox:
         self._ports.append((link, self._start(partial(_from_port, link), link.name)))
 
     def read_stream(self, stream: BinaryIO) -> None:
-        """After the other sources."""
+        """Start reading a stream. Call this after adding the other sources."""
         self.recorded = not self._open and getattr(stream, "seekable", bool)()
         self._start(partial(getattr(stream, "read1", stream.read), LONGEST_LINE), None)
 
     def listen(self) -> Callable[[str, bytes], None]:
-        """What a broker's thread calls with each topic and message."""
+        """Return the callback that a broker's thread calls with each topic and message."""
         self._open += 1
         return lambda topic, message: self._put(Delivery(time.time(), [message[:LONGEST_LINE]], topic))
 
@@ -81,7 +81,7 @@ class Inbox:
         self._closed = True
         for link, _ in self._ports:
             link.cancelled.set()
-        for _, thread in self._ports:  # or its port would be closed under it
+        for _, thread in self._ports:  # otherwise a port could be closed while its thread reads it
             thread.join(4 * TICK_SECONDS)
 
     def _start(self, read: Callable[[], bytes], source: str | None) -> threading.Thread:
@@ -104,7 +104,7 @@ class Inbox:
         self._put(None)
 
     def _put(self, delivery: Delivery | None) -> None:
-        """It waits for room, so that a fast source is held back and fills no memory."""
+        """Queue a delivery, waiting for room so that a fast source cannot fill the memory."""
         while not self._closed:
             with suppress(queue.Full):
                 return self._queue.put(delivery, timeout=TICK_SECONDS)

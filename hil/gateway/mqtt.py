@@ -47,7 +47,7 @@ class Address:
 
 
 def _is_loopback(host: str) -> bool:
-    """No name is looked up, because it could resolve elsewhere at the next connection."""
+    """Return whether the host is this machine. No name is looked up, since it could resolve elsewhere later."""
     try:
         return ip_address(host).is_loopback
     except ValueError:
@@ -82,7 +82,7 @@ def subscription_address(url: str) -> Address:
 
 
 def publishing_address(target: str, source: Address | None) -> Address:
-    """A bare topic is on the broker that the uplinks come from."""
+    """Parse the value of --publish. A bare topic is on the broker that the uplinks come from."""
     if source and "://" not in target:
         address = replace(source, topic=target)
     elif "://" not in target:
@@ -97,7 +97,7 @@ def publishing_address(target: str, source: Address | None) -> Address:
 
 
 class _Connection:
-    """Trouble in making it is an error. After that it is a note, since a gateway outlives a broker's restart."""
+    """A connection to a broker. Failing to make it is an error; losing it is a warning, since brokers restart."""
 
     _use: str
 
@@ -198,7 +198,7 @@ class Subscription(_Connection):
     def _on_message(self, _client: Any, _data: Any, message: Any) -> None:
         if not message.retain:
             self._deliver(message.topic, message.payload)
-        elif not self._warned:  # it may be days old, and would come again with each reconnection
+        elif not self._warned:  # a retained message may be days old, and comes again with each reconnection
             logger.warning(f"{self._address}: its retained messages are left out, since they are from the past")
             self._warned = True
 
@@ -207,7 +207,7 @@ class Publisher(_Connection):
     _use = "decisions"
 
     def __init__(self, address: Address, patient: bool) -> None:
-        """If it is `patient`, it waits for a slow broker. Live packets cannot wait, so their decisions are dropped."""
+        """A `patient` publisher waits for a slow broker. Live packets cannot wait, so their decisions are dropped."""
         super().__init__(address)
         self._patient, self._client.on_publish = patient, self._on_publish
         self._sent = self._confirmed = self._dropped = 0
@@ -230,7 +230,7 @@ class Publisher(_Connection):
             raise DeviceError(f"{self._address}: {lost:,} of the decisions did not reach it; check that it stays up")
 
     def _wait(self, most: int) -> None:
-        """Until no more than so many are unconfirmed, or the broker stops confirming them."""
+        """Wait until at most `most` messages are unconfirmed, or the broker stops confirming them."""
         confirmed, since = self._confirmed, time.monotonic()
         while self._sent - self._confirmed > most and time.monotonic() - since < ANSWER_SECONDS:
             time.sleep(0.005)

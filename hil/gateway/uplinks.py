@@ -1,4 +1,4 @@
-"""From a line, or an MQTT message, to a packet with its time and its origin."""
+"""Parses a line or an MQTT message into a packet, with its time and its origin."""
 
 import logging
 from binascii import a2b_base64
@@ -16,11 +16,11 @@ from phiq.core.runtime.sites import LONGEST_NAME, Origin, Uplink
 logger = logging.getLogger(__name__)
 
 LATEST = 1e11  # seconds, which is the year 5138; as milliseconds it is 1973
-MOST_FALLS = 4  # in the times of the first stored messages
+MOST_FALLS = 4  # the most stored messages that may come newest first
 
 
 def _name(value: object) -> str | None:
-    """Devices may be numbered."""
+    """Return a JSON string or integer as a name, or None if it is empty or of another type."""
     name = value.strip() if isinstance(value, str) else str(value) if isinstance(value, int) else ""
     if len(name) > LONGEST_NAME:
         raise ValueError
@@ -33,20 +33,20 @@ def _seconds(text: str) -> float:
 
 
 def _things_origin(ids: Any, source: str | None) -> Origin:
-    """A device's id is unique only within its application."""
+    """Return a device's names from The Things Stack. A device's id is unique only within its application."""
     device, eui = _name(ids.get("device_id")), _name(ids.get("dev_eui"))
     application = _name(ids.get("application_ids", {}).get("application_id"))
     return f"{application}/{device}" if application and device else device or eui, device, eui, source
 
 
 def _chirpstack_origin(info: Any, source: str | None) -> Origin:
-    """The EUI comes first, because two devices may have one name."""
+    """Return a device's names from ChirpStack. The EUI comes first, because two devices may have one name."""
     device, application = _name(info.get("deviceName")), _name(info.get("applicationName"))
     return _name(info.get("devEui")), f"{application}/{device}" if application and device else None, device, source
 
 
 def as_line(message: bytes, centre: Centre) -> bytes:
-    """A broker's message may be the packet's own bytes. It then starts with the design's tag and a node's number."""
+    """Convert a broker's message to a `$` line of hex if it is a raw packet, known by its tag and node number."""
     bare = len(message) >= HEAD.size and (head := HEAD.unpack_from(message))[0] == centre.tag
     return b"$" + message.hex().encode() if bare and head[1] % SUSPECT < len(centre.layouts) else message
 
@@ -55,10 +55,10 @@ class Parser:
     def __init__(self, by_source: bool) -> None:
         """`by_source` is whether a port or a topic may say which site a line is of."""
         self.text_lines = 0
-        """How many were neither packets nor blank."""
+        """The number of lines that were neither packets nor blank."""
         self._by_source, self._warned = by_source, False
         self._stored: list[float] | None = []
-        """The times of the stored messages, for as long as they fall."""
+        """The times of the stored messages while they come newest first, and None once they do not."""
 
     def uplinks(self, lines: Iterable[bytes], source: str | None) -> Iterator[Uplink]:
         source = source[:LONGEST_NAME] if source and self._by_source else None
@@ -96,7 +96,7 @@ class Parser:
             else:
                 stored, message = "result" in message, message.get("result", message)
                 if (uplink := message.get("uplink_message")) is None:
-                    # A join or some other news; or a decision that has come back from the broker.
+                    # A join or some other event; or a decision that has come back from the broker.
                     return None if "end_device_ids" in message or "decision" in message else (None, b"", origin)
                 origin = _things_origin(message.get("end_device_ids", {}), source)
                 if not (encoded := uplink.get("frm_payload")):  # it had only MAC commands

@@ -29,7 +29,7 @@ CLOCK_SECONDS, CLOCK_SLACK = 0.3, 0.05
 
 
 def check_live(target: Target, device: Device, plan: Plan, findings: Findings) -> int:
-    """Returns the number of samples that it checked."""
+    """Play readings into the component's sensors, and check what it publishes. Returns the number of samples."""
     logger.info(f"Playing readings into the sensors of {device.name}")
     design, checked = device.design, 0
     ranges = tuple((each.scale.low, each.scale.high) for each in design.inputs)
@@ -40,7 +40,7 @@ def check_live(target: Target, device: Device, plan: Plan, findings: Findings) -
         _check_clock(device)
         script = Script(device.program, wiring, sensors, _describe(device, 0)[1])
         checked = _play(device, script, list(script.steps(*_rows(device, plan, wiring))))
-        _describe(device, 0)  # which gives it back to its real sensors
+        _describe(device, 0)  # this hands the component back to its real sensors
         if not target.port and all((each.gain, each.offset) == (1, 0) for each in sensors):
             findings.gaps.append("the conversion of units, since the log names none that has another")
         if target.port and (
@@ -51,7 +51,7 @@ def check_live(target: Target, device: Device, plan: Plan, findings: Findings) -
 
 
 def _describe(device: Device, input: int) -> tuple[int, int, int, str]:
-    """The component's clock, its wait for first readings, and the input's time to go stale, in ms; and its unit."""
+    """Return the component's clock, its wait for first readings and the input's stale time, in ms, and the unit."""
     reply = device.session.request(Command.INPUT, bytes([input]))
     clock_ms, patience_ms, stale_ms = _INPUT.unpack_from(reply)
     return clock_ms, patience_ms, stale_ms, reply[_INPUT.size :].decode(errors="replace")
@@ -68,11 +68,11 @@ def _sensor(device: Device, input: int) -> Sensor:
 
 
 def _check_clock(device: Device) -> None:
-    """While it is played to, its time is phiq's. This shows that it otherwise keeps the real time."""
+    """Check that the component's clock keeps real time. The live stage cannot, as phiq then supplies the time."""
 
     def clock() -> tuple[float, int, float]:
         before = time.monotonic()
-        _describe(device, 0)  # its loop comes round between the two
+        _describe(device, 0)  # the component's loop runs between the two requests
         return before, _describe(device, 0)[0], time.monotonic()
 
     first = clock()
@@ -84,7 +84,7 @@ def _check_clock(device: Device) -> None:
 
 
 def _rows(device: Device, plan: Plan, wiring: Wiring) -> tuple[list[Row], Row]:
-    """Those that phiq's own node is played, with their failures; and one to repeat while sensors go stale."""
+    """Return the rows to play, with failed readings as for phiq's own node, and one to repeat as sensors go stale."""
     program, design = device.program, device.design
     if design.window:
         wave = list[Row](live_wave(design, wiring, plan.log_codes, plan.seed).tolist())
@@ -113,7 +113,7 @@ def _play(device: Device, script: Script, steps: list[Step]) -> int:
 
 
 def _publish(device: Device, step: Step, begin: bool) -> tuple[int, Published]:
-    """The count of its samples, and its entities' states."""
+    """Send one step to the component, and return its count of samples and its entities' states."""
     entries = [_ENTRY.pack(*each) for each in step.values.items()]
     most = (device.session.identity.request_payload - _HEAD.size) // _ENTRY.size
     for at in range(0, max(len(entries), 1), most):

@@ -18,7 +18,7 @@ from phiq.hil.live.rig import Row, Wiring
 
 NEVER = 0xFFFFFFFF
 UNKNOWN = "unknown"
-MOST_STALE = 3  # inputs
+MOST_STALE = 3  # the most inputs that are made to go stale
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,12 @@ class Sensor:
     unit: str
     gain: float
     offset: float
-    """From that unit to the log's, by phiq's own reckoning."""
+    """With `gain`, converts from `unit` to the log's unit. phiq works both out independently of the device."""
     stale_ms: int
 
 
 class Step(NamedTuple):
-    """Time passes, and then some sensors publish, by their inputs' numbers."""
+    """One step of the script: `ms` pass, and then sensors publish `values`, which are keyed by input number."""
 
     ms: int
     values: dict[int, float]
@@ -53,7 +53,7 @@ class Script:
     patience_ms: int
 
     def steps(self, rows: Sequence[Row], alarming: Row) -> Iterator[Step]:
-        """A start with one sensor late, the rows, samples that come early and late, and sensors that fall silent."""
+        """Yield the script: a start with one sensor late, the rows, early and late samples, then silent sensors."""
         period, first = math.ceil(self.program.design.period_us / 1000), self._values(alarming)
         yield Step(self.patience_ms - 1, _without(first, 0))
         yield Step(1, {})
@@ -67,7 +67,7 @@ class Script:
         yield Step(period, first)
 
     def _values(self, row: Row) -> dict[int, float]:
-        """ESPHome's readings have 32 bits."""
+        """Convert a row of codes to readings in each sensor's unit, rounded to ESPHome's 32-bit floats."""
         readings = (
             math.nan if code is None else each.scale.reading(code)
             for each, code in zip(self.program.design.inputs, row, strict=True)
@@ -76,7 +76,7 @@ class Script:
         return {k: float(np.float32((reading - own.offset) / own.gain)) for k, (reading, own) in pairs}
 
     def samples(self, steps: Sequence[Step]) -> dict[int, Row]:
-        """The codes that it should sample, by the number of the step at which it should."""
+        """Return the codes that the component should sample, keyed by the number of the step at which it should."""
         design, found = self.program.design, dict[int, Row]()
         values, heard, now, waited = dict[int, float](), dict[int, int](), 0, 0
         for number, step in enumerate(steps):
@@ -99,9 +99,10 @@ class Script:
         return int(self.program.design.inputs[k].scale.codes([value * sensor.gain + sensor.offset])[0])
 
     def published(self, rows: Sequence[Row]) -> Iterator[Published]:
-        """After each of these samples."""
+        """Yield what the component should publish after each of these samples."""
         design = self.program.design
-        holding = design.replace(setup=design.setup.replace(on_fault="hold"))  # so that `alarm` is the design's alone
+        # With "hold", only the design itself can set `alarm`.
+        holding = design.replace(setup=design.setup.replace(on_fault="hold"))
         expected = Expected(replace(self.program, design=holding), self.wiring)
         names = class_states(design) if design.fusion.classes > 2 else ("off", "on")
         stepped = [k for k, row in enumerate(rows) if expected.can_decide(row)]
@@ -128,7 +129,7 @@ def _without(values: dict[int, float], input: int) -> dict[int, float]:
 
 
 def _answers(design: Design, rows: Sequence[Row], stepped: Sequence[int]) -> dict[int, tuple[int, float | None]]:
-    """The decision at each sample that the design is given, and the score if that sample makes a new one."""
+    """Return the decision at each sample that the design is given, and the score if that sample makes a new one."""
     codes = as_codes(design, [rows[k] for k in stepped])
     if design.window:
         played = stream(design, codes)

@@ -22,7 +22,7 @@ if {file!r} in os.listdir():
 
 
 def upload(project: Project, port: str) -> None:
-    """The board keeps its old module until the new one is whole."""
+    """Copy the project's module to the board, which keeps its old module until the new one is whole."""
     path = module_path(project)
     text = read_bytes(path, LARGEST)
     with open_link(port, project.board.baud, board=project.board) as link, raw_repl(link) as repl:
@@ -40,7 +40,7 @@ def upload(project: Project, port: str) -> None:
 
 @contextmanager
 def attach(project: Project, link: Link) -> Iterator[None]:
-    """The agent runs from RAM, and imports the module that the board itself holds."""
+    """Start HIL's agent on the board. The agent runs from RAM, and imports the module that the board holds."""
     name = project.design.name
     with raw_repl(link) as repl:
         try:

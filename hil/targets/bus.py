@@ -21,18 +21,18 @@ MESSAGE_BYTES = 2 + READ_BYTES
 class Bus:
     def __init__(self, chips: Mapping[int, EmulatedChip]) -> None:
         self.chips = dict(chips)
-        """By address."""
+        """The emulated chips, by address."""
         self.unplugged: set[int] = set()
         self.unreadable: set[int] = set()
         """The addresses of chips that acknowledge nothing, and of those that acknowledge only writes."""
         self.asked: set[int] = set()
         """Every address that was called since power-up."""
         self.detector: Detector | None = None
-        """Of the chip whose motion interrupt is wired to the board."""
+        """The motion detector of the chip whose interrupt is wired to the board."""
 
     @classmethod
     def of(cls, design: Design) -> Self:
-        """With each of the design's chips, at the address that the design gives it."""
+        """Make a bus with each of the design's chips, at the address that the design gives it."""
         chips, wake = wired_chips(design), design.setup.wake
         bus = cls({each.address: emulated(each.chip, each.settings) for each in chips})
         for each in chips:
@@ -65,7 +65,7 @@ class Bus:
 
     @contextmanager
     def powered(self) -> Iterator[socket.socket]:
-        """Serve it from power-up until the block ends. The socket is the board's end."""
+        """Reset the chips, and serve the bus until the block ends. Yields the board's end of the socket."""
         self.asked.clear()
         for chip in self.chips.values():
             chip.reset()

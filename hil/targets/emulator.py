@@ -36,21 +36,21 @@ class Event(NamedTuple):
 
 
 class Emulator:
-    """This one shows nothing but its serial line."""
+    """The base class of emulators. By itself it exposes only the serial line."""
 
     link: Link
     takes_adc = True
-    """False if the user's own file holds its inputs."""
+    """False if the user's own file supplies the ADC inputs."""
 
     def __init__(self, board: Board, scratch: Path, store: Path | None, control: socket.socket) -> None:
         self.board, self._scratch, self._store, self._control = board, scratch, store, control
 
     def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
-        """What to add to its command and its environment. `descriptor` is its end of the control socket."""
+        """Return the emulator's extra arguments and environment. `descriptor` is its end of the control socket."""
         return [], {}
 
     def go(self) -> None:
-        """Let it run, if it starts stopped."""
+        """Let the emulator run, if it starts stopped."""
 
     def keep_real_time(self) -> None:
         """From now on, do not run ahead of the wall clock."""
@@ -62,21 +62,21 @@ class Emulator:
         raise NotImplementedError
 
     def watch(self, pin: int) -> None:
-        """Trace this pin from now on. It is the number that phiq_port_output takes. The host traces every pin."""
+        """Trace a pin from now on. `pin` is the number that phiq_port_output takes. The host traces every pin."""
 
     def events(self) -> list[Event]:
-        """All that it has traced, in order."""
+        """Return all the events traced so far, in order."""
         path = self._scratch / "trace"
         whole_lines = path.read_text().split("\n")[:-1] if path.exists() else []
         return [Event(int(us) / 1000, kind, int(n), int(level)) for us, kind, n, level in map(str.split, whole_lines)]
 
     def changes(self, pin: int) -> list[Event]:
-        """Each level that a watched pin has taken since it first became an output: 0, 1 or FLOATING."""
+        """Return each level that a watched pin has taken since it first became an output: 0, 1 or FLOATING."""
         own = (each for each in self.events() if (each.kind, each.number) == ("pin", pin))
         return list(dropwhile(lambda each: each.level == FLOATING, own))
 
     def save(self) -> None:
-        """Bring the store's file up to date, if it does not do so itself."""
+        """Bring the store's file up to date, if the emulator does not do so itself."""
 
 
 class Host(Emulator):
@@ -95,7 +95,7 @@ class Host(Emulator):
 
 
 class Simavr(Emulator):
-    """avr_runner.c lists its commands."""
+    """An AVR chip on simavr, controlled by the commands that avr_runner.c lists."""
 
     def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
         return [], {"PHIQ_CONTROL": str(descriptor), "PHIQ_STORE": str(self._store or self._scratch / "store")}
@@ -110,12 +110,12 @@ class Simavr(Emulator):
         self._ask(f"adc {input} {code}")
 
     def queue_adc(self, input: int, codes: Iterable[int]) -> None:
-        """Each of its next conversions gives one of these."""
+        """Queue codes for an ADC input. Each of its next conversions takes one."""
         for code in codes:
             self._ask(f"queue {input} {code}")
 
     def set_interrupt(self, high: bool) -> None:
-        """The chips' interrupt line. Every transfer on the bus sets it too."""
+        """Set the level of the chips' interrupt line. Every transfer on the bus sets it too."""
         self._ask(f"interrupt {int(high)}")
 
     def level(self, pin: int) -> int:
@@ -137,18 +137,18 @@ class Simavr(Emulator):
         return super().events()
 
     def seconds(self) -> float:
-        """Since power-up, by the chip's cycles."""
+        """Return the seconds since power-up, counted in the chip's cycles."""
         return self._ask("time") / 1e6
 
     def seconds_down(self) -> float:
-        """Those of them that it spent in power-down."""
+        """Return the seconds that the chip has spent in power-down."""
         return self._ask("down") / 1e6
 
     def reset(self) -> None:
         self._ask("reset")
 
     def next_line(self, until_ms: float) -> float | None:
-        """Before `go`: run until it has printed a line. Returns when that began, in ms since power-up."""
+        """Run until a line is printed, and return when it began, in ms since power-up. Call this before `go`."""
         began = self._ask(f"line {int(until_ms)}")
         return None if began < 0 else began / 1000
 
@@ -168,7 +168,7 @@ def _loader(file: Path, address: int) -> list[str]:
 
 
 class Qemu(Emulator):
-    """Its RAM starts full of noise, as a real chip's does. QEMU's own zeros would hide start-up code that is wrong."""
+    """A chip on QEMU. Its RAM starts full of noise, like a real chip's, as zeros would hide faulty start-up code."""
 
     def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
         assert self.board.origins
@@ -177,7 +177,7 @@ class Qemu(Emulator):
 
 
 class QemuWithFlash(Qemu):
-    """The store is the flash that follows the program's."""
+    """A chip on QEMU whose store, in the flash after the program's, is kept in a file."""
 
     def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
         assert self.board.origins and self._store
@@ -208,7 +208,10 @@ class QemuWithFlash(Qemu):
 def power_up(
     board: Board, elf: Path, name: str, store: Path | None, adc: Mapping[int, int] | None, bus: Bus | None = None
 ) -> Iterator[Emulator]:
-    """`store` is the file that keeps its calibration. `adc` has each input's first code, if phiq is to drive them."""
+    """Start an emulator of the board, and yield it.
+
+    `store` is the file that keeps its calibration. `adc` has each input's first code, if phiq is to drive them.
+    """
     kinds: dict[str | None, type[Emulator]] = {"host": Host, "simavr": Simavr}
     kind = kinds.get(board.emulator, QemuWithFlash if store and board.store == "flash" else Qemu)
     with ExitStack() as stack:

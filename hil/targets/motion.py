@@ -23,7 +23,7 @@ class Detector:
 
     @property
     def level(self) -> bool:
-        """Of the board's pin."""
+        """The level at the board's interrupt pin."""
         return not self.latched if self.wire is None else self.wire
 
     def _axes(self) -> list[float]:
@@ -38,7 +38,7 @@ class Detector:
             self.chip.registers.pop(self.mode.status_at, None)
 
     def sense(self) -> None:
-        """Take one of the readings that it takes by itself while the node sleeps."""
+        """Take one reading, as the chip does while the node sleeps, and latch the interrupt if it shows motion."""
         if not (self.armed and self._reference):
             return
         threshold = self.chip.registers.get(self.mode.threshold_at, 0) * self.mode.step

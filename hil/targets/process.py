@@ -40,7 +40,7 @@ def check_emulated(board: Board) -> None:
 
 
 def device_command(board: Board, elf: Path) -> list[str]:
-    """The process that is this board, with its serial line on standard input and output."""
+    """Return the command that emulates this board, with its serial line on standard input and output."""
     check_emulated(board)
     if route := find_route(board.framework):
         return route.command(elf.absolute())
@@ -71,7 +71,7 @@ def start_device(
     environment: Mapping[str, str] | None = None,
     descriptors: Sequence[int] = (),
 ) -> Iterator[Link]:
-    """Run `command` behind a pseudo-terminal. It ends when we do, however we end."""
+    """Run `command` behind a pseudo-terminal, and yield the link. The process ends with phiq, however phiq ends."""
     with ExitStack() as stack:
         complaints = stack.enter_context(tempfile.TemporaryFile())
         device_end, host_end = os.openpty()

@@ -49,26 +49,26 @@ class Target:
         self._on_own_store = False
         self.transcript = Transcript()
         self.emulator: Emulator | None = None
-        """The one that was last started."""
+        """The emulator that was last started."""
         has_bus = not (port or self.route) and board and board.emulator in ("host", "simavr")
         self.bus = Bus.of(self.program.design) if has_bus else None
         """The emulated sensor chips, if its emulator has a bus for them."""
         self._cancelled = threading.Event()
 
     def as_flashed(self) -> "Target":
-        """The same firmware, held to the design that it runs with a blank store."""
+        """Return a copy of this target that expects the built-in design, which the firmware runs with a blank store."""
         other = copy(self)
         other.program = program_of(self.project.built_in) if self.project else self.program
         return other
 
     def cancel(self) -> None:
-        """From another thread, end whatever is using it."""
+        """Interrupt whatever is using this target. Call it from another thread."""
         self._cancelled.set()
 
     @cached_property
     def built(self) -> Build:
         assert self.project
-        if self.port is None:  # before a build that may have much to download
+        if self.port is None:  # check first, since the build may have much to download
             check_emulated(self.project.board)
         return build(self.project, self._toolchain)
 
@@ -102,7 +102,10 @@ class Target:
 
     @contextmanager
     def greet(self, link: Link, *, any_unit: bool = False, any_design: bool = False) -> Iterator[Device]:
-        """`any_unit` also accepts a board that holds its own per-unit build, and `any_design` a loadable one."""
+        """Open a session on the link, check the firmware, and yield the Device.
+
+        `any_unit` also accepts a board that holds its own per-unit build, and `any_design` a loadable one.
+        """
         remedy = f"run `phiq generate` again on {self.project.directory}" if self.project and not self.port else REFLASH
         if self.project and self.project.manifest.capacity:
             place = [str(self.project.directory)] * 2 + (["--port", self.port] if self.port else [])
@@ -133,7 +136,7 @@ class Target:
             yield device
 
     def _is_to_be_locked(self, device: Device) -> bool:
-        """A project that was generated with --lock locks each of its units when it first meets it."""
+        """Return whether to lock this unit now. A project generated with --lock locks each unit at first contact."""
         if not (self.project and self.key and self.project.has_lock and self.project.built_in.setup.lock):
             return False
         if self.port:

@@ -1,4 +1,4 @@
-"""A device that holds a design: runs of vectors in, and its answers out."""
+"""Sends vectors to a device that holds a design, and reads its answers."""
 
 import struct
 from collections.abc import Iterator
@@ -40,20 +40,20 @@ def _answers(table: NDArray[np.void]) -> Answers:
 
 class Device:
     def __init__(self, session: Session, program: Program, remedy: str = REFLASH, any_design: bool = False) -> None:
-        """`remedy` is what to do if it holds another design. `any_design` allows one of the same shape, for now."""
+        """`remedy` is the advice if the device holds another design. `any_design` allows one of the same shape."""
         self.any_design = any_design
         self.session, self.program, self.design, self._remedy = session, program, program.design, remedy
         self._values = program.design.on_values
         self.name = session.link.name
         self.resets = 0
         self.timing = Timing()
-        """Of the last run. It has no calls if the device cannot count cycles."""
+        """The cycle counts of the last run. There are no calls if the device cannot count cycles."""
         self._counts_cycles = True
         self._confirm()
 
     @cached_property
     def image(self) -> Image | None:
-        """If its firmware is loadable."""
+        """The description of the device's loadable image, or None if its firmware is not loadable."""
         try:
             return Image(*struct.unpack("<IIHH", self.session.request(Command.IMAGE)))
         except (Unsupported, struct.error):
@@ -64,7 +64,7 @@ class Device:
         self._confirm()
 
     def run(self, codes: Ints, seed: int) -> Iterator[tuple[int, Answers]]:
-        """The answers of a device that starts from `seed`, a stretch at a time, each with its first row's number.
+        """Restart the device from `seed`, and yield its answers in chunks, each with its first row's number.
 
         A reset loses the device's state, so a design that has any begins again. Rows are never yielded twice.
         """
@@ -74,7 +74,7 @@ class Device:
             try:
                 if fresh:
                     self.restart(seed)
-                    self._take_timing()  # of whatever came before
+                    self._take_timing()  # discard the counts of earlier calls
                     at, fresh = 0 if self.program.stateful else done, False
                 answers = self.ask(codes[at : at + CHUNK])
                 timing = self._take_timing()
@@ -89,7 +89,7 @@ class Device:
             at += CHUNK
 
     def ask(self, codes: Ints) -> Answers:
-        """Its answers to these vectors, going on from whatever state it has. With a window, they are of values."""
+        """Return the device's answers to these vectors, from its present state. With a window, send feature values."""
         identity, answer, misfit = self.session.identity, self._answer_type, self._misfit
         vectors = codes.astype(self._values.code_type.dtype, order="C")
         batch = min(identity.request_payload // vectors[0].nbytes, identity.reply_payload // answer.itemsize)
@@ -103,7 +103,7 @@ class Device:
         return _answers(np.frombuffer(b"".join(replies), answer))
 
     def stream(self, codes: Ints, due: Stream, seed: int) -> Stream:
-        """What it makes of a recording, up to any sample at which a window or a class ends sooner than is `due`."""
+        """Stream samples to the device, and return its windows. Stops if a window or a class ends sooner than `due`."""
         for _ in range(MOST_TRIES):
             try:
                 return self._stream(codes, due, seed)
@@ -150,7 +150,7 @@ class Device:
         )
 
     def packets(self, codes: Ints, seed: int, sequence: int = 0) -> list[tuple[int, bytes]]:
-        """What a node that starts from `seed` would send, and the number of the row at which it would.
+        """Return the packets that a node started from `seed` would send, each with the number of its row.
 
         Raises Unsupported if it cannot start from a `sequence` number other than 0.
         """
@@ -175,7 +175,7 @@ class Device:
         return found
 
     def sample(self, channel: int, count: int = 1) -> list[int | None]:
-        """Fresh codes from one of its sensors. None stands for no reading."""
+        """Read fresh codes from one of the device's sensors. None stands for no reading."""
         kind = self.design.code_type
         replies = self.session.exchange(Command.SAMPLE, [bytes([channel])] * count, kind.size)
         return [int.from_bytes(reply, "little", signed=kind.signed) if reply else None for reply in replies]

@@ -1,4 +1,4 @@
-"""Frames to bytes and back. docs/protocol.md describes them."""
+"""Encodes and decodes the frames that docs/protocol.md describes."""
 
 import struct
 import zlib
@@ -22,7 +22,7 @@ def _crc(body: bytes) -> bytes:
 
 
 def encode(frame: Frame) -> bytes:
-    """The leading zero cuts off any noise that came before."""
+    """Return a frame's bytes on the wire. The leading zero cuts off any noise that came before."""
     body = _HEAD.pack(frame.type, frame.sequence) + frame.payload
     return b"".join((b"\0", cobs.encode(body + _crc(body)), b"\0"))
 
@@ -51,12 +51,12 @@ class Decoder:
         return frames
 
     def take_text(self, *, idle: bool = False) -> bytes:
-        """What came between frames. If the line is `idle`, no frame can be under way, so the rest counts too."""
+        """Return and clear the text that came between frames. On an `idle` line, unfinished bytes are text too."""
         text, self._text = self._text, b""
         if idle:
             text, self._unfinished = text + self._unfinished, b""
         return text
 
     def lacks(self, payload_size: int) -> int:
-        """The fewest bytes that could complete a frame with this much payload."""
+        """Return the fewest further bytes that could complete a frame with this much payload."""
         return max(1, _HEAD.size + payload_size + _CRC_SIZE + 2 - len(self._unfinished))

@@ -27,7 +27,7 @@ class Link:
         self.name = name
         self.byte_seconds = 10 / port.baudrate
         self.last_heard = b""
-        """The end of what the device sent, as evidence when it makes no sense."""
+        """The last bytes that the device sent, to show in error messages."""
         self.transcript = Transcript()
         self.cancelled = threading.Event()
         """Another thread may set this, to end the use of the link."""
@@ -40,7 +40,7 @@ class Link:
             self._port.write(data)
 
     def read(self, wanted: int) -> bytes:
-        """Whatever arrives within a moment. It returns early once it has so many bytes."""
+        """Return the bytes that arrive within the port's short timeout, or sooner once `wanted` bytes have come."""
         if self.cancelled.is_set():
             raise DeviceError(f"{self.name}: interrupted, so there is no verdict")
         with self._guarded():
@@ -51,26 +51,26 @@ class Link:
         return data
 
     def read_waiting(self) -> bytes:
-        """All that has arrived, as soon as there is any. A `read` of more would lose what it had if the link broke."""
+        """Return all the waiting bytes, as soon as there are any. A longer `read` would lose them if the link broke."""
         data = self.read(1)
         if data and isinstance(self._port, protocol_socket.Serial):
             usual, self._port.timeout = self._port.timeout, 0
-            with suppress(OSError):  # the next read meets it again
+            with suppress(OSError):  # the next read raises the error again
                 self.transcript.add("<", more := self._port.read(1 << 16))
                 data, self.last_heard = data + more, (self.last_heard + more)[-40:]
             self._port.timeout = usual
         return data
 
     def receive(self, payload_size: int) -> list[Frame]:
-        """Whatever frames arrive within a moment. It returns early once one of this size could be whole."""
+        """Return the frames that arrive within the port's timeout, or sooner once one of this size could be whole."""
         return self._decoder.feed(self.read(self._decoder.lacks(payload_size)))
 
     def take_lines(self) -> list[str]:
-        """The text that the device printed before its last frame, and since the last call."""
+        """Return the lines that the device printed since the last call, up to its last frame."""
         return re.findall(r".*\n|.+", self._decoder.take_text().decode(errors="replace"))
 
     def await_line(self) -> list[str]:
-        """From a stopped emulator that has printed a line, and has sent no frame."""
+        """Wait for and return the line that a stopped emulator has printed, before it has sent any frame."""
         text, deadline = self._decoder.take_text(idle=True), time.monotonic() + LINE_SECONDS
         while not text.endswith(b"\n") and time.monotonic() < deadline:
             text += self.read(1)
@@ -84,7 +84,7 @@ class Link:
         return self._port.is_open
 
     def fileno(self) -> int:
-        """For `select`, on a local port."""
+        """Return a local port's file descriptor, for `select`."""
         return self._port.fileno()
 
     def close(self) -> None:
@@ -106,7 +106,7 @@ class Link:
 
 @contextmanager
 def open_link(url: str, baud: int, virtual: str | None = None, *, board: Board | None = None) -> Iterator[Link]:
-    """`virtual` is the name of a local process behind the port. Such a port never comes back once it breaks."""
+    """Open a port, and yield its Link. `virtual` names a local process behind the port, which is never reopened."""
     port = open_port(url, baud, board.dtr, board.rts) if board else open_port(url, baud)
     link = Link(port, virtual or url, None if virtual else url)
     try:

@@ -20,7 +20,7 @@ class RawRepl:
         self._link, self._heard = link, b""
 
     def _until(self, *marks: bytes, seconds: float = REPLY_SECONDS) -> bytes | None:
-        """All that comes up to the end of the first of these marks, or None if none does in time."""
+        """Read up to the end of the first of these marks to arrive. Returns None if none arrives in time."""
         deadline = time.monotonic() + seconds
         while not (ends := [self._heard.index(mark) + len(mark) for mark in marks if mark in self._heard]):
             if time.monotonic() > deadline:
@@ -30,7 +30,7 @@ class RawRepl:
         return taken
 
     def enter(self) -> None:
-        """Stop whatever runs. Opening the port resets some boards, so it asks until it is answered."""
+        """Interrupt the board, and enter the raw REPL. Opening the port resets some boards, so this keeps trying."""
         deadline = time.monotonic() + GREETING_SECONDS
         while time.monotonic() < deadline:
             self._link.send(b"\r" + _INTERRUPT * 2 + b"\r" + _RAW)
@@ -38,7 +38,7 @@ class RawRepl:
                 while self._until(_BANNER, seconds=_QUIET_SECONDS):  # a slow board answers every try
                     pass
                 return
-            self._link.send(encode(Frame(Command.GOODBYE, 0, b"")))  # a killed run's agent is deaf to Ctrl-C
+            self._link.send(encode(Frame(Command.GOODBYE, 0, b"")))  # an agent left by a killed run ignores Ctrl-C
         heard = f", only {repr(self._link.last_heard)[1:]}" if self._link.last_heard else ""
         raise DeviceError(
             f"{self._link.name}: no MicroPython prompt in {GREETING_SECONDS:g} s{heard}; check that this is the "
@@ -46,13 +46,13 @@ class RawRepl:
         )
 
     def soft_reset(self) -> None:
-        """It frees the heap, stops timers and forgets imports. In the raw REPL, main.py is not run afterwards."""
+        """Soft-reset the board, to free the heap, stop timers and forget imports. The raw REPL does not run main.py."""
         self._link.send(_END)
         self._until(_BANNER, b">>> ")  # boot.py runs first, and must not be interrupted
         self.enter()
 
     def run(self, statements: str, until: bytes = _END + b">") -> str:
-        """What they print. With `until`, it returns once they have printed that, and leaves them running."""
+        """Run statements, and return their output. With `until`, return once that is printed, and let them run on."""
         self._heard = b""
         self._link.send(statements.encode() + _END)
         if (said := self._until(b"OK") and self._until(until, _END + b">")) is None:
@@ -81,7 +81,7 @@ class BoardError(DeviceError):
 
 @contextmanager
 def raw_repl(link: Link) -> Iterator[RawRepl]:
-    """Take a board from its own program, and start that again at the end."""
+    """Interrupt the board's own program, yield its raw REPL, and start the program again at the end."""
     repl = RawRepl(link)
     repl.enter()
     try:

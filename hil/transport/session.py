@@ -23,7 +23,7 @@ RESEND_SECONDS = 0.25
 BACK_OFF = 1.5  # each further repeat of a request waits this much longer
 MOST_TRIES = 3  # after resets, with no progress between them
 SALT_SIZE = 8
-CHALLENGES = 4  # the last depends on when each arrived, which makes it harder to bring about again
+CHALLENGES = 4  # the last challenge depends on when each request arrived, which makes it harder to replay
 
 REFLASH = "flash it again with `phiq flash`"
 _REPLY, _REFUSAL, _NO_SESSION, _UNKNOWN_TYPE, _STATEFUL = 0x80, 0xFF, b"\x01", b"\x02", 1
@@ -97,7 +97,7 @@ class Session:
         self.greet(0)
 
     def greet(self, seed: int) -> None:
-        """Start afresh: the device restarts its state from `seed`."""
+        """Start a new session, in which the device restarts its state from `seed`."""
         self.identity, self._sequence = _greet(self.link, seed), 0
         if self._unlocked and self.is_refused():  # a greeting alone does not stop a locked unit's loop
             self.unlock()
@@ -106,7 +106,7 @@ class Session:
         return self.exchange(command, [payload], 0)[0]
 
     def exchange(self, command: Command, requests: Sequence[bytes], reply_size: int) -> list[bytes]:
-        """Each request's reply. `reply_size` is that of a typical one, and only affects the waiting."""
+        """Send requests, and return their replies. `reply_size` is a typical reply's, and only affects the waiting."""
         try:
             return self._exchange(command, requests, reply_size)
         except Locked:  # a unit locks itself again after a silence, and a refused request has not run
@@ -183,7 +183,7 @@ class Session:
         self._slowest = max((self._slowest or 0) * 0.95, seconds)
 
     def _patience(self) -> float:
-        """The seconds of silence before a request's first repeat."""
+        """Return the seconds to wait for a reply before a request's first repeat."""
         if self._slowest is None:
             return RESEND_SECONDS
         patience = min(2 * self._slowest + 0.02, REPLY_SECONDS / 2)
@@ -191,7 +191,7 @@ class Session:
         return patience if self.resent else max(patience, RESEND_SECONDS)
 
     def _fill(self, command: Command, requests: Sequence[bytes], unsent: deque[int], flying: deque[_Sent]) -> None:
-        """Send what fits: the agent holds the oldest frame, and the window holds those behind it."""
+        """Send as many requests as fit: the agent holds the oldest frame, and its window holds those behind it."""
         # A device with state can repeat only its last reply, so it gets one request at a time.
         room = 0 if self.identity.stateful else self.identity.window
         room -= sum(len(sent.wire) for sent in list(flying)[1:])
@@ -230,7 +230,7 @@ def open_session(link: Link, key: Key | None = None) -> Iterator[Session]:
     try:
         yield session
     finally:
-        with suppress(DeviceError):  # a device that misses this lets go by itself, later
+        with suppress(DeviceError):  # a device that misses the goodbye times out later
             link.send(encode(Frame(Command.GOODBYE, 0, b"")))
 
 

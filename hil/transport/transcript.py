@@ -17,7 +17,7 @@ class Transcript:
 
     @contextmanager
     def withheld(self) -> Iterator[None]:
-        """Keep nothing meanwhile, because a key is on the line."""
+        """Record nothing during the block, because a key is on the line."""
         self._withheld = True
         try:
             yield
@@ -35,7 +35,7 @@ class Transcript:
         return bool(self._events)
 
     def __str__(self) -> str:
-        """Seconds, > for sent or < for received, and the bytes in hex and as text."""
+        """Format each transfer as its seconds, > for sent or < for received, and its bytes in hex and as text."""
         lines = []
         for seconds, direction, data in list(self._events):
             for part in (data[at : at + 24] for at in range(0, len(data), 24)):

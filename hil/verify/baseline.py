@@ -1,4 +1,4 @@
-"""A baseline: what a good run decided and cost, to hold later runs to."""
+"""Baselines: a good run's decisions and costs, with which later runs are compared."""
 
 import hashlib
 from pathlib import Path
@@ -22,12 +22,12 @@ class Replayed(Frozen):
 
     rows: int | None = Field(default=None, ge=0)
     labels: str | None = None
-    """A digest, which tells other logs from these."""
+    """A digest of the rows' labels, which tells other logs from these."""
     error: float | None = None
     runs: tuple[Annotated[int, Field(ge=0)], ...] | None = None
-    """How many rows in turn decide 0, then 1, then 0..."""
+    """The decisions, run-length encoded: how many rows in turn decide 0, then 1, then 0, and so on."""
     classes: tuple[Annotated[int, Field(ge=0)], ...] | None = None
-    """What each run decides instead, if any decides above 1."""
+    """The class of each run, in place of alternating 0 and 1, if any decision is above 1."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -67,7 +67,7 @@ class Baseline(Frozen):
     worst_cycles: int | None = None
     logs: Replayed | None = None
     parts: dict[str, "Baseline"] | None = None
-    """In a network, each node's. The rest is then the fusion centre's."""
+    """In a network, each node's baseline. The other fields are then the fusion centre's."""
 
     def save(self, path: StrPath) -> None:
         write_text(path, self.model_dump_json(indent=1, exclude_none=True) + "\n")

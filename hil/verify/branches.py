@@ -1,4 +1,4 @@
-"""The part of a C function's body that can run when its parameter CHANNEL has a given value."""
+"""Finds the part of a C function's body that can run when its parameter CHANNEL has a given value."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ class Reach(NamedTuple):
 
 
 def _group_end(tokens: Tokens, at: int) -> int:
-    """Just after the bracket that closes the one at `at`."""
+    """Return the index just after the bracket that closes the one at `at`."""
     opener, depth = tokens[at], 0
     for end in range(at, len(tokens)):
         depth += (tokens[end] == opener) - (tokens[end] == _CLOSERS[opener])
@@ -47,12 +47,12 @@ def _statements(tokens: Tokens) -> Iterator[Tokens]:
 
 
 def _is_index(word: str) -> bool:
-    """A name of the user's own could stand for any input."""
+    """Return whether a token is a number or one of phiq's channel macros. Any other name could mean any input."""
     return word.isdigit() or "_CH_" in word
 
 
 def _truth(condition: Tokens, names: set[str]) -> bool | None:
-    """None if it depends on more than the channel."""
+    """Evaluate a condition for the channel that `names` spell. Returns None if it depends on anything else."""
 
     def of_term(term: str) -> bool | None:
         found = re.fullmatch(r"CHANNEL ([=!]=) (\w+)", term)
@@ -95,7 +95,10 @@ def _switch(statement: Tokens, names: set[str]) -> Reach:
 
 
 def reach(statement: Tokens, names: set[str]) -> Reach:
-    """`names` are the ways to write the value. Raises LookupError or ValueError for C that it cannot follow."""
+    """Return the tokens of a statement that can run when CHANNEL has the value that `names` spell.
+
+    Raises LookupError or ValueError for C that it cannot follow.
+    """
     word = statement[0]
     if word == "{":
         return _in_turn(list(_statements(statement[1:-1])), names)

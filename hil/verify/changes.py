@@ -1,4 +1,4 @@
-"""Vectors for hysteresis and hold: each way, the most that must not change the decision, and the least that must."""
+"""Vectors for hysteresis and hold: the most evidence that keeps each decision, and the least that changes it."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ LONGEST_RUN = 1 << 12  # samples; a score too weak to pass the margin in so many
 
 
 def _choices(design: Design, contexts: Contexts) -> Ints:
-    """Codes with many different scores. None is in a dithered interval, where its score would be left to chance."""
+    """Return rows of codes with many different scores. None is in a dithered interval, where the score is random."""
     counts = [len(channel.symbols) for channel in design.channels]
     drawn = np.random.RandomState(0).randint(0, counts, (DRAWS, len(counts)))
     rows = np.vstack([contexts.extremes, contexts.boundary, drawn])
@@ -24,7 +24,7 @@ def _choices(design: Design, contexts: Contexts) -> Ints:
 
 
 def _either_side(weights: Ints, margin: int) -> list[Ints]:
-    """Two runs of these ascending weights, by index: the greatest sum within the margin, and the least beyond it."""
+    """Return two index lists into ascending `weights`: the greatest sum within the margin, and the least beyond."""
     reached = np.arange(margin + 1) == 0
     for weight in weights.tolist():
         while weight <= margin:
@@ -46,7 +46,7 @@ def _either_side(weights: Ints, margin: int) -> list[Ints]:
 
 
 def changes(design: Design, contexts: Contexts) -> Ints:
-    """There are none unless the design has hysteresis or a hold, and can change its decision both ways in good time."""
+    """Return vectors that test hysteresis and hold, or none if the decision cannot change both ways soon enough."""
     rule, none = design.rule, contexts.extremes[:0]
     if not isinstance(rule, Hysteresis):
         return none

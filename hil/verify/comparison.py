@@ -1,4 +1,4 @@
-"""Send vectors to a device, and hold its answers to the reference."""
+"""Sends vectors to a device, and compares its answers with the reference."""
 
 import logging
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class Answer:
     score: int
     decision: int
     scores: tuple[int, ...] = ()
-    """Of many classes, each one's. `score` is then the decided one's."""
+    """Each class's score, if there are more than two classes. `score` is then the decided class's."""
 
     @classmethod
     def of(cls, design: Design, answers: reference.Answers, row: int) -> "Answer":
@@ -44,12 +44,12 @@ class Answer:
 @dataclass(frozen=True)
 class Mismatch:
     source: str
-    """Which vectors it is among, such as "edges" or "logs"."""
+    """The kind of vectors that the mismatch is in, such as "edges" or "logs"."""
     vector: int
-    """Its place among them, counting from 1."""
+    """The vector's number within its source, counting from 1."""
     codes: dict[str, int]
     readings: dict[str, str]
-    """The same input in the log's units."""
+    """The codes, converted to the log's units."""
     expected: Answer
     actual: Answer
 
@@ -70,33 +70,33 @@ def _compared(what: str, expected: object, actual: object) -> str:
 
 @dataclass
 class Outcome:
-    """How one source of vectors has fared so far."""
+    """The results so far for one source of vectors."""
 
     source: str
     vectors: int = 0
     mismatches: int = 0
     samples: int = 0
-    """Those streamed, if it is of waveforms."""
+    """The number of samples streamed, for a source of waveforms."""
     examples: list[Mismatch] = field(default_factory=list)
     timing: Timing = field(default_factory=Timing)
     finished: bool = False
 
 
 class Checker:
-    """What it has found stays readable if the link fails."""
+    """Compares a device's answers with the reference. Its results stay readable if the link fails."""
 
     def __init__(self, program: Program, seed: int) -> None:
         self.program, self.design, self.seed = program, program.design.on_values, seed
         self.outcomes: list[Outcome] = []
         self.runs: list[dict[int, bytes]] = []
-        """A node's packets from each start, by sample."""
+        """The packets that a node sent after each restart, by sample number."""
         self.values: dict[str, Ints] = {}
-        """Of the windows that each source of waveforms had."""
+        """The feature values of the windows in each source of waveforms."""
         self._outright: Suspect | None = None
         self._evidence: list[tuple[Ints, reference.Answers, reference.Answers]] = []
 
     def check(self, device: Device, source: str, codes: Ints) -> None:
-        """Each source is a run of its own, from the seed."""
+        """Restart the device from the seed, send one source's vectors, and record the mismatches."""
         design, outcome = self.design, Outcome(source)
         self.outcomes.append(outcome)
         whole = reference.answer(design, codes, self.seed) if self.program.stateful else None
@@ -134,7 +134,7 @@ class Checker:
             )
 
     def check_waves(self, device: Device, source: str, recordings: Sequence[Ints]) -> None:
-        """Each window counts as a vector. It stops at the first recording whose windows or features are wrong."""
+        """Stream recordings, and check each window as one vector. Stops at the first with wrong windows or features."""
         self.outcomes.append(outcome := Outcome(source))
         total, values = sum(map(len, recordings)), [np.empty((0, len(self.design.channels)), np.int64)]
         for number, codes in enumerate(recordings, 1):
@@ -153,7 +153,8 @@ class Checker:
         self._compare_packets(device, outcome, codes, 0)
         try:
             self._compare_packets(device, outcome, vectors.packet_a_sample(self.design, 24), 0x10000 - 12)
-        except Unsupported:  # then it has to count up to its second byte
+        # The node cannot start from a given sequence number, so it must count up into the second byte.
+        except Unsupported:
             with suppress(Unsupported):
                 self._compare_packets(device, outcome, vectors.packet_a_sample(self.design, 260), 0)
 

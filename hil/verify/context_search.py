@@ -1,4 +1,4 @@
-"""Contexts for a γ with several sums, where no dynamic programme is small enough.
+"""Finds contexts for a design with several sums of scores, for which dynamic programming would be too large.
 
 They are picked from every combination of intervals or, if there are too many, from rows that have been improved one
 channel at a time. The device reports each sum that can show, so the contexts matter for the choice among the sums.
@@ -17,7 +17,7 @@ from phiq.hil.verify.contexts import MOST_OPTIONS, PER_THRESHOLD, WORK, Contexts
 RESTARTS, SWEEPS, MOST_ROWS = 8, 3, 8192
 FREE = -1
 Cost = Callable[[Ints], Ints]
-"""From each row's sums to what is to be made small."""
+"""Maps each row's sums to the cost to minimise."""
 
 
 def _symbols(design: Design, rows: Ints) -> Ints:
@@ -29,18 +29,18 @@ def _sums(design: Design, rows: Ints) -> Ints:
 
 
 def _class_scores(design: Design, sums: Ints) -> Ints:
-    """With class 0's."""
+    """Convert sums to a score for every class, including class 0's score of zero."""
     return np.column_stack([np.zeros(len(sums), np.int64), sums.min(axis=1) if design.fusion.modes else sums])
 
 
 def _lead(scores: Ints, column: Ints) -> Ints:
-    """Of each row's `column` over the best of its others."""
+    """Return, for each row, how far the score in `column` exceeds the best of the others."""
     own = np.arange(scores.shape[1]) == column[:, None]
     return np.asarray(scores[own] - np.where(own, scores.min(), scores).max(axis=1))
 
 
 def _each_interval(design: Design, rows: Ints, c: int) -> list[Ints]:
-    """What channel c's tables add to each row, were it in each of its intervals."""
+    """Return, for each interval of channel c, what that channel's tables would add to each row's sums."""
     tables = [table for table in design.tables if c in table.channels]
     own = Evaluator(design.model_copy(update={"fusion": design.fusion.model_copy(update={"tables": tables})}))
     symbols, parts = np.zeros(rows.shape, np.int64, order="F"), []
@@ -53,7 +53,7 @@ def _each_interval(design: Design, rows: Ints, c: int) -> list[Ints]:
 
 
 def _improved(design: Design, rows: Ints, fixed: Ints, cost: Cost) -> Ints:
-    """`fixed` has the channel that each row must leave as it is, or FREE."""
+    """Lower each row's cost by coordinate descent. `fixed` has the channel that each row must keep, or FREE."""
     sums, each = _sums(design, rows), np.arange(len(rows))
     for c in [*range(len(design.channels))] * SWEEPS:
         parts = np.array(_each_interval(design, rows, c))
@@ -64,13 +64,13 @@ def _improved(design: Design, rows: Ints, fixed: Ints, cost: Cost) -> Ints:
 
 
 def _searched(design: Design, counts: list[int]) -> Ints:
-    """Rows where each class leads; where the best two are level or 1 apart; and where each mode is the least."""
+    """Search for rows where each class leads, where the best two are level or 1 apart, and where each mode is least."""
     rng, fusion = np.random.RandomState(0), design.fusion
     intervals = np.array([(c, k) for c, count in enumerate(counts) for k in range(count)])
     most = min(MOST_ROWS, 4 * WORK // (len(intervals) * fusion.width) + fusion.classes)
 
     def in_each_interval(times: int) -> tuple[Ints, Ints, Ints]:
-        """Random rows, the channel that is fixed in each, and its turn."""
+        """Return random rows that put each channel in each interval, with each row's fixed channel and repeat."""
         turn, which = np.divmod(rng.permutation(times * len(intervals))[:most], len(intervals))
         rows, (channel, interval) = rng.randint(0, counts, (len(turn), len(counts))), intervals[which].T
         rows[np.arange(len(rows)), channel] = interval
@@ -93,13 +93,13 @@ def _searched(design: Design, counts: list[int]) -> Ints:
 
 
 def _least_of_each(kind: Ints, cost: Ints) -> Ints:
-    """The row with the least cost among those of each kind."""
+    """Return the index of the cheapest row of each kind."""
     order = np.argsort(cost, kind="stable")
     return order[np.unique(kind[order], return_index=True)[1]]
 
 
 def _flips(design: Design, rows: Ints, sums: Ints, c: int) -> dict[tuple[int, int], Ints]:
-    """Any of the rows may be moved to just below the threshold."""
+    """Return, for each threshold of channel c, rows moved to just below it where crossing it changes the class."""
     parts, found = np.array(_each_interval(design, rows, c)), {}
     rest = sums - parts[rows[:, c], np.arange(len(rows))]
     winners = [winner(_class_scores(design, rest + part)[:, 1:]) for part in parts]

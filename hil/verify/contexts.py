@@ -1,4 +1,4 @@
-"""Contexts: choices of an interval for every channel, such that the score does something wanted.
+"""Finds contexts: choices of an interval for every channel that put the score where a test needs it.
 
 Channels that share a table form a group, and the groups' scores add. So each group's options are listed, and the sums
 that all the other groups can make are found by dynamic programming.
@@ -24,14 +24,14 @@ PER_THRESHOLD = 3
 
 @dataclass(frozen=True)
 class Contexts:
-    """Each row is an interval for every channel."""
+    """The contexts found for a design. Each row of each array has an interval for every channel."""
 
     flips: dict[tuple[int, int], Ints]
     """By channel and threshold: contexts in which crossing it changes the decision, if any were found."""
     boundary: Ints
-    """With each interval, the scores nearest to the boundary on either side."""
+    """For each interval, the contexts whose scores are nearest to the decision boundary, on either side."""
     extremes: Ints
-    """For each class, where it leads by most: of two, the lowest score and the highest."""
+    """For each class, the context where it leads by most. With two classes: the lowest score and the highest."""
     exact: bool
     """Whether every context was considered, so that what was not found does not exist."""
     by_mode: Ints | None = None
@@ -41,7 +41,7 @@ class Contexts:
 @dataclass(frozen=True)
 class _Group:
     design: Design
-    """With this group's tables alone, and no bias."""
+    """The design with only this group's tables, and no bias."""
     channels: list[int]
     options: Ints
     whole: bool
@@ -70,7 +70,7 @@ class _Sums:
     step: "tuple[_Sums, Ints, _Group, Ints] | None" = None
 
     def plus(self, group: _Group, aim: float, most: int) -> "_Sums":
-        """If there are too many, those nearest `aim` stay, and the two ends."""
+        """Add a group's scores to these sums. If there are too many, keep the `most` nearest `aim`, and both ends."""
         own, option = np.unique(group.own, return_index=True)
         some = np.unique(np.linspace(0, len(own) - 1, min(len(own), max(WORK // len(self.values), 2)), dtype=int))
         values, origin = np.unique(self.values[:, None] + own[some], return_index=True)
@@ -106,7 +106,7 @@ def _groups(design: Design) -> list[_Group]:
 
 
 def _each_with_the_rest(sums: _Sums, groups: list[_Group], most: int) -> Iterator[tuple[_Group, _Sums]]:
-    """Halving, so that the work is not quadratic in the groups."""
+    """Yield each group with the sums that all the others can make. Halving keeps the work below quadratic."""
     if len(groups) == 1:
         yield groups[0], sums
         return
@@ -127,7 +127,7 @@ def _rows(group: _Group, rest: _Sums, options: Ints, which: Ints) -> Ints:
 
 
 def _flips(group: _Group, rest: _Sums, under: Ints, column: int) -> Ints:
-    """`under` are the options just below a threshold."""
+    """Return contexts in which crossing a threshold changes the decision. `under` are the options just below it."""
     over = group.options[under]
     over[:, column] += 1
     low, high = np.sort([group.own[under], group.scores(over)], axis=0)
@@ -138,7 +138,7 @@ def _flips(group: _Group, rest: _Sums, under: Ints, column: int) -> Ints:
 
 
 def _nearest(group: _Group, rest: _Sums, inside: Ints, boundary: int = 0) -> Iterator[Ints]:
-    """Among these options, the highest score that is not above the boundary, and the lowest that is."""
+    """Yield the contexts, among the `inside` options, that score nearest to the boundary on each side."""
     own = group.own[inside] - boundary
     above = np.searchsorted(rest.values, -own, side="right")
     for which in (above - 1, above):

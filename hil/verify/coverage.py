@@ -18,7 +18,7 @@ UNSEARCHED = "no context was found in which these thresholds change a decision"
 
 @dataclass(frozen=True)
 class Unreached:
-    """What no vector should have produced, and so was not checked."""
+    """The symbols and decisions that no vector should have produced, and that were therefore not checked."""
 
     symbols: dict[str, tuple[int, ...]]
     decisions: tuple[int, ...]
@@ -27,10 +27,10 @@ class Unreached:
 @dataclass(frozen=True)
 class Coverage:
     sources: dict[str, int]
-    """The vectors of each kind."""
+    """The number of vectors of each kind."""
     thresholds: int
     thresholds_crossed: int
-    """Those with a vector on the code either side."""
+    """The number of thresholds that had a vector on the code on each side."""
     entries: int
     entries_reached: int
     gaps: tuple[str, ...]
@@ -38,10 +38,10 @@ class Coverage:
 
 
 class Tally:
-    """What some runs of vectors reach."""
+    """Records which symbols, thresholds, table entries and decisions some vectors reach."""
 
     def __init__(self, program: Program, *sources: Ints, logs: bool = False) -> None:
-        """`logs` are not expected to show a failed sensor."""
+        """Set `logs` if the sources are logs, which are not expected to show a failed sensor."""
         design = self.design = program.design
         self.program = program
         self.symbols = [np.zeros(channel.levels, dtype=bool) for channel in design.channels]
@@ -49,8 +49,8 @@ class Tally:
             own[-1] = logs and (design.no_reading is not None or program.networked)
         self.sides = [np.zeros((2, len(channel.cuts)), dtype=bool) for channel in design.channels]
         self.entries = [np.zeros(design.shape(table), dtype=bool) for table in design.tables]
-        self.decisions = np.full(design.fusion.classes, program.sink == "packets")  # a node makes none
-        if isinstance(design.rule, Levels):  # unless it sends a summary: then each of those symbols is one
+        self.decisions = np.full(design.fusion.classes, program.sink == "packets")  # a node makes no decisions
+        if isinstance(design.rule, Levels):  # a node that sends a summary: each of its symbols counts as a decision
             self.decisions = np.zeros(len(design.rule.thresholds) + 1, dtype=bool)
         for codes in (source[at : at + _CHUNK] for source in sources for at in range(0, len(source), _CHUNK)):
             answers = reference.answer(design, codes)

@@ -1,4 +1,4 @@
-"""From a pattern of mismatches to the one thing in the firmware that best explains it."""
+"""Finds the one fault in the firmware that best explains a pattern of mismatches."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -22,14 +22,14 @@ class Suspect:
     text: str
     channel: str | None = None
     threshold: int | None = None
-    """As a code."""
+    """The suspect threshold, as a code."""
     table: int | None = None
     entry: int | None = None
-    """Places in the design's `tables`, and in that table's `scores`."""
+    """The index in that table's `scores`. `table` is the index in the design's `tables`."""
 
 
 Theories = Iterator[tuple[Suspect, Bools]]
-"""Each suspect, and the vectors that would be wrong if it were guilty."""
+"""Each suspect, with a mask of the vectors that would be wrong if it were the fault."""
 
 
 def _fit(struck: Bools, wrong: Bools) -> float:
@@ -37,7 +37,10 @@ def _fit(struck: Bools, wrong: Bools) -> float:
 
 
 def _thresholds(design: Design, c: int, codes: Ints, wrong: Bools, decisive: bool) -> Theories:
-    """A threshold moved as far as the wrong codes beside it go. If `decisive`, only decisions would show it."""
+    """Yield each threshold of channel c as a suspect, moved as far as the wrong codes beside it reach.
+
+    With `decisive`, the fault would show only in decisions.
+    """
     channel, own = design.channels[c], codes[:, c]
     interval, symbols = reference.intervals(channel, own), reference.quantize(design, codes)
     before = reference.decide(design, symbols)
@@ -47,7 +50,7 @@ def _thresholds(design: Design, c: int, codes: Ints, wrong: Bools, decisive: boo
             if not len(reach := distance[wrong & (interval == side)]):
                 continue
             if (struck := distance <= reach.max())[interval == side].all() and reach.min() < reach.max():
-                continue  # a whole interval is wrong, which is no threshold's doing
+                continue  # a whole interval is wrong, which a moved threshold does not explain
             if decisive:
                 symbols[:, c] = channel.symbols[other]
                 struck &= reference.decide(design, symbols) != before
@@ -57,7 +60,7 @@ def _thresholds(design: Design, c: int, codes: Ints, wrong: Bools, decisive: boo
 
 
 def _whose(design: Design, column: int) -> str:
-    """Which of several sums it is."""
+    """Return the words that name one of several sums in a message, such as "mode 2's"."""
     if design.fusion.width == 1:
         return "the"
     return f"mode {column}'s" if design.fusion.modes else f"class {design.labels.names[column + 1]}'s"
@@ -77,7 +80,7 @@ def _entries(design: Design, symbols: Ints, wrong: Bools, exposed: Bools, column
 def _theories(
     design: Design, codes: Ints, right: Answers, actual: Answers
 ) -> tuple[Bools, list[tuple[Suspect, Bools]]]:
-    """The earliest stage that goes wrong: its wrong vectors, and what could explain them."""
+    """Return the wrong vectors of the earliest stage that goes wrong, and the suspects that could explain them."""
     strays, everywhere = right.symbols != actual.symbols, np.ones(len(codes), dtype=bool)
     if strays.any():
         c = int(strays.sum(axis=0).argmax())
@@ -98,7 +101,7 @@ def _theories(
         return wrong, [(Suspect("state", f"the scores are right, so what {design.name}_step remembers"), wrong)]
     if isinstance(design.rule, Levels):
         return wrong, [(Suspect("decision", "the scores are right, so the thresholds on the node's score"), wrong)]
-    if design.fusion.width > 1:  # its decide has no copy of any threshold or score
+    if design.fusion.width > 1:  # NAME_decide then has no copy of any threshold or score
         return wrong, [(Suspect("decision", "the scores are right, so how the decision is taken from them"), wrong)]
     # An error in a score shows only where the sum is about as near the boundary as it is for the wrong vectors.
     exposed = (right.score >= min(right.score[wrong].min(), 1)) & (right.score <= max(right.score[wrong].max(), 0))
@@ -109,7 +112,7 @@ def _theories(
 
 
 def diagnose(design: Design, codes: Ints, right: Answers, actual: Answers) -> Suspect:
-    """The vectors include right ones, which clear the innocent."""
+    """Return the suspect that best explains the mismatches. Include matching vectors, which rule suspects out."""
     wrong, theories = _theories(design, codes, right, actual)
     fits = [_fit(struck, wrong) for _, struck in theories]
     first, *equals = (suspect for (suspect, _), fit in zip(theories, fits, strict=True) if fit == max(fits))
@@ -117,7 +120,7 @@ def diagnose(design: Design, codes: Ints, right: Answers, actual: Answers) -> Su
 
 
 def diagnose_stream(design: Design, right: Stream, actual: Stream, place: str) -> Suspect | None:
-    """Whatever is wrong before Q: when windows end, their values, or the class that is returned between them."""
+    """Return any fault outside the quantizer and tables: in windows' ends, their values, or the class between them."""
     taken = len(actual.latest)
     if len(odd := np.setxor1d(right.ends[right.ends < taken], actual.ends)):
         fault = "ended no window, and should have" if odd[0] in right.ends else "ended a window, and should not have"

@@ -1,4 +1,4 @@
-"""The constants in the library's header. A user's own loop relies on some that the node never reads."""
+"""Checks the constants in the library's header. A user's own loop relies on some that the node never reads."""
 
 import re
 from collections.abc import Iterator
@@ -13,12 +13,12 @@ _COMMENT_OR_TEXT = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|'(?:\\.
 
 
 def bare_c(source: bytes) -> str:
-    """C without its comments, strings and characters."""
+    """Return C source without its comments and its string and character literals."""
     return _COMMENT_OR_TEXT.sub(" ", source.decode(errors="replace"))
 
 
 def definitions(project: Project) -> list[tuple[str, str]]:
-    """Each of the library's macros in order, as its name after the prefix, and its text."""
+    """Return the library's macros in order, each as its name without the prefix, and its text."""
     name = project.built_in.name
     headers = [project.directory / "lib" / name / f"{name}{ending}.h" for ending in ("", "_centre")]
     text = "\n".join(bare_c(each.read_bytes()) for each in headers if each.is_file())
@@ -26,12 +26,12 @@ def definitions(project: Project) -> list[tuple[str, str]]:
 
 
 def input_macros(project: Project) -> list[str]:
-    """The name of each input's index, after the prefix."""
+    """Return the name of each input's index macro, without the prefix."""
     return [name for name, _ in definitions(project) if name.startswith("CH_") and not _is_factor(name, project)]
 
 
 def _is_factor(name: str, project: Project) -> bool:
-    """An input that is called `ch` has the macro CH_SCALE, which is no index."""
+    """Return whether a CH_ macro is really a scale or an offset, as CH_SCALE is for an input called `ch`."""
     stem, _, ending = name.rpartition("_")
     return ending in ("SCALE", "OFFSET") and f"CH_{stem}" in dict(definitions(project))
 
@@ -60,7 +60,7 @@ def _of_design(design: Design) -> dict[str, float | None]:
 
 
 def wrong_constants(project: Project) -> Iterator[str]:
-    """A sentence for each. Only those that the header has are judged, because earlier releases had fewer."""
+    """Yield a sentence for each wrong constant in the header. Missing ones pass, as earlier releases had fewer."""
     design, found = program_of(project.built_in).design, definitions(project)
     due = _of_design(design)
     for k, (macro, sensor) in enumerate(zip(input_macros(project), design.inputs, strict=False)):

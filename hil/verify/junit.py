@@ -27,5 +27,5 @@ def junit_text(suites: Mapping[str, Sequence[Case]]) -> str:
                 ElementTree.SubElement(element, case.trouble, message=case.message).text = case.details
     ElementTree.indent(root)
     text = ElementTree.tostring(root, encoding="unicode")
-    # XML has no way to write these, and a column's name may hold them.
+    # XML cannot hold these characters, and a column's name may.
     return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "?", text) + "\n"

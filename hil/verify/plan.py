@@ -28,7 +28,7 @@ class Plan:
     logs: Sequence[StrPath] = ()
     log_codes: Ints | None = None
     log_values: Ints | None = None
-    """What the channels' thresholds see of those, with a row for each decision."""
+    """The values that the thresholds see in the logs, with a row for each decision."""
     log_recordings: Ints | None = None
     replayed: Replayed | None = None
     baseline: Baseline | None = None
@@ -63,7 +63,7 @@ class Plan:
         return self._contexts[design.hash]
 
     def sources(self, program: Program) -> dict[str, Ints]:
-        """The vectors of each kind. They depend on the unit, if it is calibrated."""
+        """Return the vectors of each kind. They depend on the unit, if it is calibrated."""
         design = program.design
         if design.hash not in self._made:
             found = {"given": self._given(design.on_values)} if len(self.vectors) else self._generated(program)
@@ -71,7 +71,7 @@ class Plan:
         return self._made[design.hash]
 
     def waveforms(self, design: Design) -> dict[str, list[Ints]]:
-        """The recordings of each kind, for a design with a window."""
+        """Return the recordings of each kind to stream, for a design with a window."""
         if not design.window or len(self.vectors):
             return {}
         found = {"waves": waves(design, self.seed)}

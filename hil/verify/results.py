@@ -19,7 +19,7 @@ UNFITTED = "not calibrated"
 
 
 def _ran_node(trial: Trial) -> bool:
-    """Whether it was seen to run with sensors of its own, or as the centre of nodes that have them."""
+    """Return whether the device was seen to run with its own sensors, or as the centre of nodes that have them."""
     unwired = trial.sensors.unwired or trial.plan.network_wired is False
     return not unwired and bool({"live", "network", "boot"} & set(trial.live.findings.stages))
 
@@ -55,7 +55,7 @@ def _worst_cycles(trial: Trial) -> int | None:
 
 
 def _unmeasured(trial: Trial) -> dict[str, list[str]]:
-    """The parts of the budget and of the baseline that this device cannot be held to."""
+    """Return the parts of the budget and of the baseline that cannot be measured on this device."""
     target, budget, recorded = trial.target, trial.design.setup.budget, trial.plan.baseline
     found: dict[str, list[str]] = {"budget": [], "baseline": []}
     if budget.cycles is not None and _worst_cycles(trial) is None:
@@ -123,7 +123,7 @@ def verdict_of(trial: Trial) -> Verdict:
 
 
 def _replay(trial: Trial, mismatch: Mismatch | None) -> str:
-    """With no mismatch of a vector, it is a packet or a window that was wrong."""
+    """Return a command that repeats the failure. `mismatch` is None if a packet or a window was wrong."""
     source = mismatch.source if mismatch else next(each.source for each in trial.checker.outcomes if each.mismatches)
     if mismatch and not trial.checker.program.stateful:
         return _command(trial, f"--vector={','.join(map(str, mismatch.codes.values()))}")
@@ -176,7 +176,7 @@ def cases_of(trial: Trial, verdict: Verdict) -> list[Case]:
 
 
 def _doubts(trial: Trial, verdict: Verdict) -> list[str]:
-    """Why this run does not show that the node works."""
+    """Return the reasons why this run does not show that the node works."""
     if verdict.warnings:
         return list(verdict.warnings)
     if verdict.mismatches or verdict.failures or verdict.faults:

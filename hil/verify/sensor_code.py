@@ -19,14 +19,14 @@ _INERT = rf"{_TYPE}|const|return|break|true|false|NAN|CHANNEL|CODE|\w+_from_floa
 @dataclass(frozen=True)
 class ReadSensor:
     body: list[str]
-    """Its tokens, with its parameters renamed CHANNEL and CODE."""
+    """The function's tokens, with its parameters renamed CHANNEL and CODE."""
 
     @property
     def is_stub(self) -> bool:
         return "CODE" not in self.body
 
     def never_reads(self, names: set[str]) -> bool:
-        """`names` are the ways to write one input's index."""
+        """Return whether the function plainly never reads an input. `names` are the ways to write its index."""
         text = " ".join(self.body)
         if re.search(r"goto|CHANNEL (= |[-+] [-+=])", text):
             return False
@@ -34,7 +34,7 @@ class ReadSensor:
             reached = reach(self.body, names).tokens
         except (LookupError, ValueError, RecursionError):
             return False
-        # It may also pass on a variable that only the other inputs' branches set.
+        # The function may also pass on a variable that only the other inputs' branches set.
         chosen = set(re.findall(r"(?:case|CHANNEL ==) (\w+)", text))
         local = set(re.findall(rf"\b(?:{_TYPE}) (\w+)", text))
         constant = all(token in local or re.fullmatch(_INERT, token) for token in reached)
@@ -47,12 +47,12 @@ def _sources(project: Project) -> list[str]:
 
 
 def samples_together(project: Project) -> bool:
-    """Whether its sample_sensors does anything."""
+    """Return whether the project's sample_sensors function does anything."""
     return any(re.search(r"\bsample_sensors\s*\([^()]*\)\s*\{\s*[^\s}]", text) for text in _sources(project))
 
 
 def find_read_sensor(project: Project) -> ReadSensor | None:
-    """None unless the project's sources define it just once, in a form that this can follow."""
+    """Parse the project's read_sensor. Returns None unless it is defined just once, in a form that can be followed."""
     found = [head for text in _sources(project) for head in _DEFINITION.finditer(text)]
     if len(found) != 1 or re.search(r"^\s*#\s*(define|include|el)", text := _block(found[0]), re.MULTILINE):
         return None
@@ -80,7 +80,7 @@ def is_stub(project: Project) -> bool:
 
 
 def is_unwired(project: Project) -> bool:
-    """Whether it has no way to read any sensor, so that only its library can be checked."""
+    """Return whether the project has no way to read any sensor, so that only its library can be checked."""
     return not project.design.has_sensors and is_stub(project)
 
 

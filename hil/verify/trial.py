@@ -1,4 +1,4 @@
-"""One device put through some sources of vectors."""
+"""A trial: every check of one device, from the vectors to the live stages."""
 
 import logging
 from dataclasses import replace
@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 class Trial:
     def __init__(self, target: Target, plan: Plan, place: str = "") -> None:
-        """`place` is the folder or file to name in a command that repeats it. By default it is the project's."""
+        """`place` is the folder or file to name in the replay command. By default it is the project's folder."""
         self.target, self.plan = target, plan
         self.place = place or str(target.project and target.project.directory)
         self.live = LiveStages(target, plan.live or LiveOptions(), plan.contexts, plan.seed, plan.log_codes)
@@ -56,7 +56,7 @@ class Trial:
         return [run for run in (self.live.played.packets, *self.checker.runs) if run]
 
     def run(self) -> None:
-        """Trouble with the link ends it, and is left in `fault`."""
+        """Connect to the device, and run every check. A link error ends the trial, and is left in `fault`."""
         target, findings = self.target, self.live.findings
         try:
             budgeted = self.design.setup.budget.replace(cycles=None) != Budget()
@@ -67,7 +67,8 @@ class Trial:
             if self.plan.watches and not self.mismatches:
                 self.live.check_schedule()
             if self.stored and self.plan.watches and not target.port and target.board and target.board.emulates_store:
-                if self.slot or not (self.mismatches or findings.failures):  # or they would take the blame
+                # Without a record in use, an earlier failure would be blamed on the records.
+                if self.slot or not (self.mismatches or findings.failures):
                     self.live.check_records()
             elif self.stored and self.plan.watches and target.port:
                 findings.gaps.append("power-up with other calibration records, which is tried only on an emulator")
@@ -80,7 +81,7 @@ class Trial:
             self.fault = str(error)
 
     def run_on(self, device: Device) -> None:
-        """As far as it can go on a device that is already connected."""
+        """Run the checks that are possible on a device that is already connected."""
         self._check(device)
         self.fault = None
 
@@ -111,7 +112,7 @@ class Trial:
             findings.gaps.append(gaps.whole_loop(device.program))
 
     def _check_route(self, route: Route, device: Device) -> None:
-        """A route has its own loop, and so its own live stage, if any."""
+        """Run the framework's own live stage, if it has one, and note what is not covered."""
         findings = self.live.findings
         if route.live and self.plan.watches and not self.mismatches:
             self.live.played = Played(samples=route.live(self.target, device, self.plan, findings))
@@ -122,7 +123,7 @@ class Trial:
         findings.gaps += [*route.gaps, *(() if self.target.port else route.emulated_gaps)]
 
     def _check_node(self, device: Device) -> None:
-        """What neither the vectors nor fed codes reach: the header's constants, and the node's own sensors."""
+        """Check what neither the vectors nor fed codes reach: the header's constants, and the node's own sensors."""
         findings, project = self.live.findings, self.target.project
         if project:
             findings.failures += [Failure("node", "header", text) for text in wrong_constants(project)]
@@ -145,7 +146,7 @@ class Trial:
 
     @property
     def board(self) -> str:
-        """The project's, or else the device's own word."""
+        """The name of the project's board, or else the one that the device reports."""
         return (
             self.target.board.name if self.target.board else self.device.session.identity.board if self.device else ""
         )

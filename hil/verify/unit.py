@@ -1,4 +1,4 @@
-"""A unit's own store, held to what phiq finds in it."""
+"""Checks what a unit reports of its store against the bytes that are in it."""
 
 from phiq.core.formats import slots
 from phiq.core.formats.calibration import Calibration
@@ -31,7 +31,7 @@ def is_filed(slot: slots.Slot, record: Calibration, design: Design) -> bool:
 def audit_store(
     target: Target, device: Device, findings: Findings, required: bool
 ) -> tuple[store.Stored | None, slots.Slot | None]:
-    """What the device says of its store, if it has one; and the record that it should be using."""
+    """Check the device's store. Returns what the device says of it, and the record that should be in use."""
     design, stored, newest = device.design, _status(target, device), None
     required &= device.program.source == "sensors"
     if not (stored or required):

@@ -22,26 +22,26 @@ MOST_REPEATS = 2048
 
 
 def middles(design: Design, contexts: Ints) -> Ints:
-    """Codes that rest mid-interval, so that a mismatch points at one threshold."""
+    """Convert contexts to codes in the middle of each interval, so that a mismatch points at one threshold."""
     edges = [np.array(channel.edges) for channel in design.channels]
     return np.column_stack([(e[:-1] + e[1:] - 1)[contexts[:, c]] // 2 for c, e in enumerate(edges)])
 
 
 def _flipping(design: Design, contexts: Contexts, channel: int, threshold: int) -> Ints:
-    """At least one vector, which makes the threshold decisive if any can."""
+    """Return vectors in which a threshold changes the decision, or one other vector if there are none."""
     found = contexts.flips.get((channel, threshold), contexts.extremes[:0])
     return middles(design, found if len(found) else contexts.extremes[:1])
 
 
 def _with(vectors: Ints, channel: int, codes: Ints | list[int]) -> Ints:
-    """Each vector with each of these codes on one channel."""
+    """Repeat each vector once for each of `codes`, with that code on one channel."""
     rows = np.repeat(vectors, len(codes), axis=0)
     rows[:, channel] = np.tile(codes, len(vectors))
     return rows
 
 
 def edges(design: Design, contexts: Contexts) -> Ints:
-    """t-1, t and t+1 for each threshold t; and the ends of each channel's range and of its C type."""
+    """Return vectors at t-1, t and t+1 for each threshold t, and at the ends of each channel's range and C type."""
     rows, kind = [], design.code_type
     for c, channel in enumerate(design.channels):
         for k, t in enumerate(channel.thresholds):
@@ -57,7 +57,7 @@ def edges(design: Design, contexts: Contexts) -> Ints:
 
 
 def entries(design: Design, contexts: Contexts) -> Ints:
-    """A vector for each entry of each table."""
+    """Return a vector for each entry of each table."""
     rows = [contexts.boundary[:0] if contexts.by_mode is None else contexts.by_mode]
     for table in design.tables:
         own = contexts.boundary[np.arange(math.prod(design.shape(table))) % len(contexts.boundary)]
@@ -73,14 +73,14 @@ def scores(design: Design, contexts: Contexts) -> Ints:
 
 
 def _across(channel: Channel, share: Floats) -> Ints:
-    """Codes for shares from 0 to 1, spent equally on each interval."""
+    """Map shares from 0 to 1 to a channel's codes, giving each interval an equal part."""
     edges = np.array(channel.edges)
     codes = np.interp(share, np.linspace(0, 1, len(edges)), edges)
     return np.asarray(np.minimum(np.floor(codes), channel.scale.ceiling), dtype=np.int64)
 
 
 def signals(design: Design, contexts: Contexts, seed: int) -> Ints:
-    """Ramps, sines and noise across the intervals, and steps between the extremes of score."""
+    """Return vectors of ramps, sines and noise across the intervals, and of steps between the extreme scores."""
     rng, count = np.random.RandomState(seed), len(design.channels)
     rows = SIGNAL_ROWS * (8 if design.remembers or design.randomised else 1)
     turns = np.arange(rows)[:, None] / rng.uniform(20, SIGNAL_ROWS, count) + rng.random_sample(count)
@@ -94,14 +94,14 @@ def signals(design: Design, contexts: Contexts, seed: int) -> Ints:
         long = min(long + cusum.limit // int(slowest), MOST_REPEATS * 8)
     classes = len(contexts.extremes)
     dwells = np.r_[[long] * classes, rng.geometric(1 / 4, rows // 4)]
-    # Of many classes, each is often gone back to, so that it gathers votes in broken runs.
+    # With many classes, the steps often return to a class, so that it gathers votes in broken runs.
     turn = np.cumsum(np.r_[[1] * classes, rng.choice([-1, 1], rows // 4) if classes > 2 else [1] * (rows // 4)])
     steps = np.repeat(middles(design, contexts.extremes)[turn % classes], dwells, axis=0)
     return np.vstack([steps, waves])
 
 
 def quiet_row(design: Design, contexts: Contexts) -> Ints:
-    """For a node: the intervals in which it falls silent, as one row; or no row, if none is found."""
+    """Return one row of the intervals in which a node falls silent, or no row if none is found."""
     assert design.network
     if not (quiet := design.network.nodes[0].quiet):
         return contexts.extremes[:0]
@@ -112,7 +112,7 @@ def quiet_row(design: Design, contexts: Contexts) -> Ints:
 
 
 def packets(design: Design, contexts: Contexts, seed: int) -> Ints:
-    """For a node: full packets, a silence that needs heartbeats, and sensors that fail and recover."""
+    """Return a node's vectors for full packets, a silence that needs heartbeats, and sensors that fail and recover."""
     assert design.network
     rng, network = np.random.RandomState(seed), design.network
     real = [len(channel.cuts) + 1 for channel in design.channels]
@@ -126,7 +126,7 @@ def packets(design: Design, contexts: Contexts, seed: int) -> Ints:
 
 
 def packet_a_sample(design: Design, samples: int) -> Ints:
-    """For a node: sensors that fail at every other sample, so that each ends a packet."""
+    """Return a node's vectors in which sensors fail at every other sample, so that each sample ends a packet."""
     assert design.network
     quiet = design.network.nodes[0].quiet
     rows = np.zeros((samples, len(design.channels)), dtype=np.int64)
@@ -139,7 +139,7 @@ def sweepable(channel: Channel) -> bool:
 
 
 def exhaustive(design: Design, contexts: Contexts) -> Ints:
-    """Every code of each channel of up to 16 bits, where the nearest threshold is decisive."""
+    """Return vectors for every code of each channel of up to 16 bits, where the nearest threshold is decisive."""
     rows = [contexts.boundary[:0].astype(design.code_type.dtype)]  # 8 bytes a code would be gigabytes
     for c, channel in enumerate(design.channels):
         if sweepable(channel):

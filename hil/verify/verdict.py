@@ -12,7 +12,7 @@ from phiq.hil.verify.diagnosis import Suspect
 
 @dataclass(frozen=True)
 class Cycles:
-    """What a step takes beyond an empty function. The mean is over the logs' rows, if any were sent."""
+    """The cycles that a step takes, less an empty function's. The mean is over the logs' rows, if any were sent."""
 
     mean: float
     worst: int
@@ -22,7 +22,7 @@ class Cycles:
 class Verdict:
     passed: bool = field(init=False)
     checked: Literal["node", "library"]
-    """What a pass speaks for. It is the library alone if no sensor is wired, or if the running node was left out."""
+    """What a pass covers: only the library if no sensor is wired, or if the running node was left out."""
     vectors: int
     mismatches: int
     device: Literal["host", "emulator", "port"]
@@ -33,12 +33,12 @@ class Verdict:
     log_rows: int
     """How many of the vectors came from logs."""
     streamed_samples: int = 0
-    """Of waveforms, to a design with a window. Each window that they made counts as a vector."""
+    """The waveform samples sent to a design with a window. Each window that they made counts as a vector."""
     resent_frames: int
     resets: int
     cycles: Cycles | None
     power_down: float | None = None
-    """The share of its time that a low-power node spent so, on an emulated AVR."""
+    """The share of its time that a low-power node spent in power-down, on an emulated AVR."""
     calibration: str | None
     """Which record the device uses, or why none. None if the project has no calibration."""
     first_mismatches: tuple[Mismatch, ...]
@@ -46,12 +46,12 @@ class Verdict:
     replay: str | None
     """A command that shows the first mismatch again."""
     stages: tuple[str, ...]
-    """Those of bus, boot, live, network and calibration that reached a verdict."""
+    """The stages that reached a verdict, among bus, boot, live, network and calibration."""
     live_samples: int
     failures: tuple[Failure, ...]
-    """What those stages found."""
+    """The failures that the stages found."""
     warnings: tuple[str, ...]
-    """Those of the coverage's gaps that leave it unknown whether the node works at all."""
+    """The gaps in coverage that leave it unknown whether the node works at all."""
     over_budget: tuple[str, ...]
     regressions: tuple[str, ...]
     faults: tuple[str, ...]
@@ -72,7 +72,7 @@ class Verdict:
 
 
 def combined(parts: Mapping[str, Verdict]) -> Verdict:
-    """Details are those of the first device that failed, or else of the first."""
+    """Merge several devices' verdicts. The details are those of the first device that failed, or else of the first."""
     each = list(parts.values())
     lead = next((part for part in each if part.failed), each[0])
     if len(each) == 1:

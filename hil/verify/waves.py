@@ -11,7 +11,7 @@ MOST_SAMPLES, FEWEST_WINDOWS = 24_000, 8
 
 
 def signal_ranges(design: Design) -> Ints:
-    """A row of lows and a row of highs: the codes that some feature tells apart. The rest saturate."""
+    """Return each input's lowest and highest code that some feature tells apart, as two rows. Other codes saturate."""
     own = [
         [(s.low, s.high) for s in design.signals_of(each)] or [(each.scale.low, each.scale.high)]
         for each in design.inputs
@@ -20,7 +20,7 @@ def signal_ranges(design: Design) -> Ints:
 
 
 def noisy_shares(design: Design, count: int, rng: np.random.RandomState) -> list[Floats]:
-    """Shares of each range: a sine and noise of any size, about any level."""
+    """Return `count` random windows of a sine plus noise, of any size and level, as shares of each input's range."""
     assert design.window
     times, shape, found = np.arange(design.window.length)[:, None], len(design.inputs), []
     for _ in range(count):
@@ -36,7 +36,7 @@ def as_codes(design: Design, shares: Floats) -> Ints:
 
 
 def _hardest(design: Design, rng: np.random.RandomState) -> list[Ints]:
-    """From end to end of the C type, so that every level saturates. Every other input is the other way up."""
+    """Return the features' worst-case windows, between the ends of the C type. Some invert alternate inputs."""
     statistics = (statistic for each in design.window_features for statistic in each.statistics)
     shapes = np.unique([shape for each in statistics for shape in each.hardest()], axis=0)
     flipped, kind = np.arange(len(design.inputs)) % 2, design.code_type
@@ -45,7 +45,7 @@ def _hardest(design: Design, rng: np.random.RandomState) -> list[Ints]:
 
 
 def _range_ends(design: Design, rng: np.random.RandomState) -> Ints:
-    """On, and next to, each code at which a signal saturates."""
+    """Return a window of codes on, and next to, each code at which a signal saturates."""
     assert design.window
     ends = [[end for s in design.signals_of(each) for end in (s.low, s.high)] for each in design.inputs]
     rows = [rng.choice(own or [0], design.window.length) + rng.randint(-1, 2, design.window.length) for own in ends]
@@ -53,12 +53,12 @@ def _range_ends(design: Design, rng: np.random.RandomState) -> Ints:
 
 
 def in_turn(design: Design, windows: list[Ints]) -> Ints:
-    """One recording, in which each of these is a window."""
+    """Join windows into one recording, in which the device takes each as a window."""
     window = design.window
     assert window
     if not (trigger := window.trigger):
         return np.vstack([np.resize(each, (window.open * window.hop, each.shape[1])) for each in windows])
-    # Each comes after a rest, from which its first sample is a step away.
+    # Each window comes after a rest, from which its first sample is a step away.
     rests = (_moved(design, each[0], 0, trigger.motions[0].step) for each in windows)
     return np.vstack(
         [part for rest, each in zip(rests, windows, strict=True) for part in ([rest] * (trigger.quiet + 1), each)]
@@ -66,7 +66,7 @@ def in_turn(design: Design, windows: list[Ints]) -> Ints:
 
 
 def _moved(design: Design, row: Ints, motion: int, step: int) -> Ints:
-    """With one watched input so far away, in a direction that has room. Those inputs come first."""
+    """Return the row with one trigger input moved by `step`, in a direction that has room. Those inputs come first."""
     moved, kind = row.copy(), design.code_type
     middle = np.mean(signal_ranges(design)[:, motion])
     moved[motion] = np.clip(row[motion] + (step if row[motion] < middle else -step), kind.low, kind.high)
@@ -74,7 +74,11 @@ def _moved(design: Design, row: Ints, motion: int, step: int) -> Ints:
 
 
 def _trigger_limits(design: Design, trigger: Trigger, length: int) -> Ints:
-    """Steps just too small and just enough, each way; and motion just too soon after a window, and just late enough."""
+    """Return a recording at the trigger's limits.
+
+    It has steps just too small and just enough, each way; and motion just too soon after a window, and just late
+    enough.
+    """
     rest, runs = np.rint(signal_ranges(design).mean(axis=0)).astype(np.int64), list[tuple[Ints, int]]()
     for k, motion in enumerate(trigger.motions):
         nearly, moved = (_moved(design, rest, k, step) for step in (motion.step - 1, motion.step))
@@ -85,7 +89,7 @@ def _trigger_limits(design: Design, trigger: Trigger, length: int) -> Ints:
 
 
 def waves(design: Design, seed: int) -> list[Ints]:
-    """Recordings, each from a fresh start."""
+    """Return the test recordings for a design with a window. The device is restarted for each."""
     window = design.window
     assert window
     rng, most = np.random.RandomState(seed), max(MOST_SAMPLES // (window.open * window.hop), FEWEST_WINDOWS)

@@ -9,7 +9,7 @@ from phiq.hil.virtual.signals import Codes
 
 
 def unplug_failed(bus: Bus | None, wiring: Wiring, codes: Codes) -> set[int]:
-    """Take each chip that has an input of None off the bus, and put the others on. Returns the inputs that are off."""
+    """Unplug each chip that has an input of None, and plug in the others. Returns the inputs that are unplugged."""
     off = set[int]()
     if bus is None:
         return off

@@ -28,7 +28,7 @@ _GOODBYE = encode(Frame(Command.GOODBYE, 0, b""))
 
 
 class Relay:
-    """Made within a session, so that the node's first sample after it has the first of the `rows`."""
+    """Connects a node to a terminal. Make it within a session, so that the node's next sample is the first row."""
 
     def __init__(
         self, target: Target, device: Device, rig: Rig, terminal: Terminal, rows: Iterator[Row], held: Codes
@@ -55,7 +55,7 @@ class Relay:
             pace_by_chip(self._bus, rig.wiring, self._next_on_chips)
 
     def hold(self, codes: Codes) -> None:
-        """These inputs no longer follow the rows. It returns once the node would read them."""
+        """Fix these inputs' codes, so that they no longer follow the rows. Returns once the node would read them."""
         with self._turn:
             self._held |= codes
             self._apply()
@@ -71,7 +71,7 @@ class Relay:
             return self._rig.fault_level()
 
     def step(self) -> None:
-        """Wait a moment at most, and do whatever is due."""
+        """Wait briefly for bytes, relay them, and send any row or feed that is due."""
         room = not self._queued
         ends: list[Link | Terminal] = [self._link, *[self._terminal] * (room and self._terminal.in_use)]
         ready = select.select(ends, [self._link] * (not room), [], TICK_SECONDS)[0]
@@ -82,7 +82,8 @@ class Relay:
                 self._send(b"")
             if self._link in ready:
                 self._from_node()
-            if (now := time.monotonic()) >= self._row_due:  # it is held in a session, or prints only now and then
+            # The node is held in a session, or prints only now and then.
+            if (now := time.monotonic()) >= self._row_due:
                 self._next_row(self._row_due + self._period)
             quiet = now - self._heard_at > QUIET_SECONDS
             # A live stage ends by clearing the feeds. They are repeated only when no frame can be crowded out.
@@ -94,7 +95,7 @@ class Relay:
                 self._unsaved = False
 
     def _send(self, data: bytes) -> None:
-        """It never waits, because the node may itself be waiting for us to read."""
+        """Queue bytes, and write what fits. This never blocks, because the node may be waiting for us to read."""
         self._queued += data
         with suppress(OSError):  # a broken link is reported when it is read
             self._queued = self._queued[os.write(self._link.fileno(), self._queued) :]
@@ -121,7 +122,10 @@ class Relay:
             self._apply()
 
     def _next_on_chips(self) -> None:
-        """It takes no turn, because whoever has that may be waiting for the node, and the node is waiting for this."""
+        """Put the next row on the chips.
+
+        This takes no lock, because the holder may be waiting for the node, and the node is waiting for this.
+        """
         self._row = next(self._rows)
         for k in self._on_chips:
             if (code := self._held.get(k, self._row[k])) is not None:

@@ -30,7 +30,7 @@ def listen(directory: Path) -> Iterator[socket.socket]:
 
 
 def answer(server: socket.socket, port: str, apply: Callable[[Readings], None]) -> None:
-    """Serve one request, if it comes within a moment."""
+    """Serve one request, if it comes within REQUEST_SECONDS."""
     with suppress(OSError, ValueError), server.accept()[0] as peer, peer.makefile("rb") as lines:
         peer.settimeout(10 * REQUEST_SECONDS)
         try:
@@ -41,7 +41,7 @@ def answer(server: socket.socket, port: str, apply: Callable[[Readings], None]) 
 
 
 def request(directory: Path, readings: Readings) -> str | None:
-    """The port of the project's running emulator, which now has these readings. None if none is running."""
+    """Set readings on the project's running emulator, and return its port. Returns None if none is running."""
     try:
         address = (directory / ADDRESS_FILE).read_bytes()
     except OSError:
@@ -50,7 +50,7 @@ def request(directory: Path, readings: Readings) -> str | None:
         peer.settimeout(REPLY_SECONDS)
         try:
             peer.connect(address)
-        except OSError:  # it was killed
+        except OSError:  # the emulator was killed
             return None
         try:
             peer.sendall(json.dumps(readings).encode() + b"\n")

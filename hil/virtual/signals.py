@@ -1,4 +1,4 @@
-"""Between a user's terms and a node's: readings to codes, and the pin's level to an alarm."""
+"""Converts between a user's terms and a node's: readings to codes, and a pin's level to an alarm."""
 
 import math
 from collections.abc import Mapping
@@ -13,9 +13,9 @@ from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import FLOATING
 
 Readings = Mapping[str, float | None]
-"""By channel name, in the log's units. None is a sensor that has failed."""
+"""Readings by channel name, in the log's units. None is a sensor that has failed."""
 Codes = dict[int, int | None]
-"""By the input's number."""
+"""Codes by input number."""
 
 
 def _within(wiring: Wiring, input: int, code: int) -> int:
@@ -24,21 +24,24 @@ def _within(wiring: Wiring, input: int, code: int) -> int:
 
 
 def middle_codes(design: Design, wiring: Wiring) -> list[int]:
-    """What each sensor gives until it is set. Off the ADC, a range is only a C type's, so thresholds say more."""
+    """Return each sensor's starting code: the middle of its ADC range, or else of its thresholds.
+
+    Off the ADC, the range is only a C type's, so the thresholds say more.
+    """
     cuts = {each.name: design.telling_codes(each) for each in design.inputs if not each.pin}
     spans = (cuts.get(each.name) or (each.scale.low, each.scale.high) for each in design.inputs)
     return [_within(wiring, k, (span[0] + span[-1] + 1) // 2) for k, span in enumerate(spans)]
 
 
 def find_input(design: Design, name: str) -> int | None:
-    """By its column's name, with or without the unit, or else by its sensor's quantity, such as mpu6050.ax."""
+    """Find an input by its column's name, with or without the unit, or by its sensor's quantity, such as mpu6050.ax."""
     if (k := find_column([each.name for each in design.inputs], name)) is not None:
         return k
     return next((k for k, each in enumerate(design.inputs) if each.sensor == name.strip().lower()), None)
 
 
 def codes_for(design: Design, wiring: Wiring, readings: Readings) -> Codes:
-    """A channel that the design left out is ignored, so that a script outlives a redesign."""
+    """Convert readings to codes. A channel that the design left out is ignored, so that scripts survive a redesign."""
     names, codes = [each.name for each in design.inputs], Codes()
     for name, reading in readings.items():
         if reading is not None and (not isinstance(reading, Real) or math.isinf(reading)):

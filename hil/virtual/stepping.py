@@ -1,4 +1,4 @@
-"""A node's loop on a test's own time, which is stepped a period at most at once."""
+"""Runs a node's loop in simulated time, which a test advances by at most a period at once."""
 
 from phiq.core.errors import InputError
 from phiq.hil.live import judge
@@ -12,7 +12,7 @@ from phiq.hil.virtual.signals import Codes, middle_codes
 
 
 class SteppedLoop:
-    """A loop samples as soon as it starts, so it is started at the end of the first period."""
+    """A node's loop in simulated time. It samples as soon as it starts, so it is started after the first period."""
 
     def __init__(self, target: Target, device: Device) -> None:
         self.rig = rig_for(target, device.session.identity.board)
@@ -25,7 +25,7 @@ class SteppedLoop:
         self._fault_level: int | None = None
 
     def interrupt(self) -> None:
-        """Any other command stops the loop, which then starts afresh."""
+        """Note that another command has stopped the loop, which will then start afresh."""
         self._player = None
 
     def advance(self, seconds: float, codes: Codes) -> list[str]:
@@ -46,7 +46,7 @@ class SteppedLoop:
         return [line.strip() for line in judge.results(self._target.program, printed)]
 
     def level(self) -> int | None:
-        """The alarm pin's. Before any sample it is stale, so the loop is started on a row that raises no alarm."""
+        """Return the alarm pin's level. It is stale before any sample, so a row with no alarm is played first."""
         if self._level is None and self._player is None:
             scales = [each.scale for each in self._design.inputs]
             rows: list[Row] = [[None] * len(scales), [s.low for s in scales], [s.high for s in scales]]
@@ -59,7 +59,7 @@ class SteppedLoop:
         return self._level
 
     def fault_level(self) -> int | None:
-        """The fault pin's, after the same sample."""
+        """Return the fault pin's level, after the same sample as `level`."""
         self.level()
         return self._fault_level
 

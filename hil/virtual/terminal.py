@@ -5,7 +5,7 @@ from contextlib import suppress
 
 
 class Terminal:
-    """Like a wire, it never waits, and loses what nobody reads."""
+    """A pseudo-terminal that, like a wire, never blocks and loses what nobody reads."""
 
     def __init__(self) -> None:
         import tty  # which Windows lacks
@@ -16,7 +16,7 @@ class Terminal:
         os.close(theirs)
         os.set_blocking(self._ours, False)
         self.in_use = False
-        """Whether a program had it open at the last `read`."""
+        """Whether a program had the port open at the last `read`."""
 
     def fileno(self) -> int:
         return self._ours
