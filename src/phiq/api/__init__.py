@@ -1,1 +1,1 @@
-"""The steps as typed functions, composing the rooms. Import them from `phiq` itself."""
+"""The steps as typed functions, which compose the other packages. Import them from `phiq` itself."""

@@ -36,12 +36,12 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Produced:
-    """One unit of a line."""
+    """The outcome for one unit of a production line."""
 
     unit: str
     result: Calibrated | None
     trouble: str | None = None
-    """Why it has no verdict."""
+    """Why the unit has no verdict."""
     exit_code: int = 0
 
 
@@ -114,7 +114,7 @@ def line(
 
 
 def fleet(directory: StrPath, *, junit: StrPath | None = None) -> tuple[Unit, ...]:
-    """Every unit that has a record, with its verdict, and the outliers flagged. It rewrites units/fleet.csv."""
+    """Return every unit that has a record, with its verdict and outliers flagged, and rewrite units/fleet.csv."""
     if junit is not None:
         refuse_overwrite(junit, "JUnit file")
         if not is_stream(junit):  # if this run is refused, CI must not read the last one's pass

@@ -81,7 +81,7 @@ def compare(
 
 
 def _measured(name: str, design: Design, log: Log, codes: Ints, final: bool) -> tuple[Floats | Evaluation, float]:
-    """The figures of its `final` decisions, or else the laws of its messages; and the share of positives."""
+    """Return a design's error rates if `final`, or else its symbols' distributions; and the share of positives."""
     if (classes := design.fusion.classes) > 2:
         raise InputError(f"{name} has {classes} classes, and compare is for two only; use phiq evaluate, or --positive")
     rates = scoring.evaluate(design, log, codes)

@@ -23,7 +23,7 @@ MOTOR_SPANS = {"x (mg)": (-2046.0, 2046.0), "y (mg)": (-2046.0, 2046.0)}
 
 
 def _pump(rng: np.random.RandomState) -> pd.DataFrame:
-    """Logged through spells of healthy and of worn running. Its supply voltage says nothing."""
+    """Simulate a pump's log, with spells of healthy and of worn running. Its supply voltage carries no information."""
     worn = np.arange(rows := 1500) // 50 % 3 == 2
     columns = {
         "time (s)": np.arange(rows),
@@ -36,7 +36,7 @@ def _pump(rng: np.random.RandomState) -> pd.DataFrame:
 
 
 def _motor(rng: np.random.RandomState) -> pd.DataFrame:
-    """Short bursts at 500 Hz. Speed, load and tilt vary among them, so the size of the vibration does not tell."""
+    """Simulate a motor's vibration in bursts at 500 Hz. Speed, load and tilt vary, so size alone gives no class."""
     bursts, ms = [], 2 * np.arange(512)
     for number, state in enumerate(["normal", "misaligned", "worn bearing"] * 20):
         turns = rng.uniform(22.5, 26) * ms / 1000 + rng.random_sample()
@@ -57,9 +57,9 @@ def demo(
     toolchain: Literal["system", "platformio"] | None = None,
     waveforms: bool = False,
 ) -> Run:
-    """The whole job on a simulated log, which is left in `directory` as simulated-log.csv.
+    """Run the whole job on a simulated log, which is left in `directory` as simulated-log.csv.
 
-    It is of a pump's slow sensors, or with `waveforms` of a motor's vibration, from an MPU-6050 if phiq has I2C.
+    The log is of a pump's slow sensors, or with `waveforms` of a motor's vibration, from an MPU-6050 if phiq has I2C.
     """
     target = find_board(board)
     log = Path(directory, "simulated-log.csv")
@@ -75,7 +75,7 @@ def demo(
 
 
 def _wiring(spans: dict[str, tuple[float, float]], board: Board) -> dict[str, Any]:
-    """Each sensor on one of the board's first ADC pins, if it has any. Its span of readings fills the ADC's range."""
+    """Return spec options that put each sensor on one of the board's ADC pins, scaled to fill the ADC's range."""
     pins = list(board.pins.inputs) if board.is_chip else [f"A{k}" for k in range(len(spans))]
     if not pins:
         return {}

@@ -1,4 +1,4 @@
-"""Logs to a Design."""
+"""Makes a Design from logs."""
 
 import logging
 from collections.abc import Sequence
@@ -58,7 +58,7 @@ def _sampled(log: Log, spec: Spec) -> tuple[Log, Spec]:
 
 
 def design_with_wiring(log: Log, spec: Spec, **how: Any) -> Design:
-    """As `design_log`, with what the log says of the wiring: its sensors, which classes alarm, and the ADC's width."""
+    """Call `design_log` with the wiring that the log implies: its sensors, which classes alarm, and the ADC's width."""
     log, spec = with_sensors(log, spec)
     alarm_classes, guessed = alarms_of(log.labels, spec)
     spec = spec.model_copy(update={"alarm_classes": alarm_classes, "adc_bits": adc_bits_of(log, spec)})
@@ -68,7 +68,7 @@ def design_with_wiring(log: Log, spec: Spec, **how: Any) -> Design:
 
 
 def _stated_window(spec: Spec) -> int | None:
-    """The samples in a window, if the spec settles that without the log."""
+    """Return the samples in a window, or None if the spec does not settle that without the log."""
     if not spec.window or spec.window == "auto":
         return None
     span = parse_span(spec.window, "window")
@@ -77,7 +77,7 @@ def _stated_window(spec: Spec) -> int | None:
 
 
 def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
-    """The logs as the spec reads them, or draws from its densities. Tells the user what was left out."""
+    """Read the logs as the spec says, or draw rows from its densities. Tells the user what was left out."""
     paths, drawn = as_paths(logs), any(each.positive is not None for each in spec.channel.values())
     if bool(paths) == drawn:
         raise InputError(f"give a log, or a spec with each channel's distributions{', not both' * drawn}")
@@ -107,7 +107,7 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
             units=lambda name: spec.channel_spec(name).unit,
             window=_stated_window(spec),
         )
-    if spec.window or spec.remembers:  # they count samples
+    if spec.window or spec.remembers:  # windows and rules count samples
         log = at_one_rate(log, filtered=bool(spec.window))
     check_sides(log.labels, spec)
     for note in log.notes:

@@ -1,4 +1,4 @@
-"""Whether a design's sensors still read as they did, with no labels."""
+"""Checks, without labels, whether a design's sensors still read as they did."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Share:
     decision: str
     now: float
     designed: float
-    """On the design's own log."""
+    """The decision's share of the design's own log."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,10 @@ def _in_logs(design: Design, sampled: Log, samples: Ints) -> Drift:
 
 
 def _by_channel(design: Design, views: Sequence[Sequence[Tally]], latest: int) -> dict[str, Finding]:
-    """Each view has a tally for each channel. The last should have about `latest` rows."""
+    """Return the drift findings by channel name.
+
+    Each view has a tally for each channel. The last view should have about `latest` rows.
+    """
     # The end of a long log may stray as far as any stretch of the design's log did, or that log would itself fail.
     late = [each for tallies in views[1:] for each in findings(design, tallies, most_wander=1)]
     found = {each.channel: each for each in (*late, *findings(design, views[0]))}
@@ -117,14 +120,14 @@ def _shares(design: Design, decisions: Ints) -> tuple[Share, ...]:
 
 
 def _dead_inputs(design: Design, samples: Ints) -> dict[str, Finding]:
-    """By a feature's name, the sensor to blame for it: one that has stopped changing."""
+    """Map a feature's name to a finding that blames one of its sensors, if that sensor has stopped changing."""
     still = [each for each, own in zip(design.inputs, samples[-RECENT:].T, strict=True) if own.min() == own.max()]
     blamed = ((feature, each) for feature in design.window_features for each in still if each in feature.inputs)
     return {feature.name: Finding(each.name, "stuck", "it has stopped changing") for feature, each in blamed}
 
 
 def _fits(device: Device, project: Project | None) -> Sequence[Fit]:
-    """The node counts its own raw codes, so a calibrated one's fit must be undone."""
+    """Return a calibrated unit's fits, which are needed because the node counts its own raw codes."""
     if not (unit := device.session.identity.unit):
         return ()
     if device.image and (slot := store.active_slot(device, store.status(device))) and slot.fits is not None:

@@ -73,7 +73,7 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """`groups` names each row's recording; with enough of them, folds keep each one whole."""
+        """Design from X and y. `groups` names each row's recording; with enough of them, folds keep each one whole."""
         options = self.get_params(deep=False)
         assess, jobs, options["seed"] = (options.pop(key) for key in ("held_out", "n_jobs", "random_state"))
         spec = load_spec(None, options)
@@ -92,11 +92,11 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         return self
 
     def transform(self, X: ArrayLike) -> Ints:
-        """The symbols that the mote would send: one column for each channel that the design uses."""
+        """Return the symbols that the mote would send: one column for each channel that the design uses."""
         return self._answer(X).symbols
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """The mote's integer score, in units of γ: the log odds, under the default loss.
+        """Return the mote's integer score, in units of γ: the log odds, under the default loss.
 
         With more than two classes there is a column for each, of its log odds against the first.
         """

@@ -35,7 +35,7 @@ def read_codes(
     step: str = "Reading the log",
     **labelling: Any,
 ) -> tuple[Log, Ints]:
-    """The logs, and the codes that the design sees in them. Tells the user of the `step`, and what was left out."""
+    """Read logs, and return them with the design's codes. Tells the user of the `step`, and of what was left out."""
     if labelled and program_of(design).sink == "packets":
         raise InputError(f"{design.name} is one node, which decides nothing; give the whole network's design")
     logger.info(step)
@@ -49,7 +49,7 @@ def read_codes(
 def read_joined(
     design: Design, logs: StrPath | Sequence[StrPath], *, labelled: bool | None, **reading: Any
 ) -> tuple[Log, Ints]:
-    """The same, as the device would have met them: files that follow each other are one."""
+    """Read logs and codes as `read_codes` does, joining files that follow each other into one recording."""
     source, codes = read_codes(design, logs, labelled=labelled, **reading)
     log = joined(source, by_readings=not design.window)
     for note in short_recordings(design.window, log):
@@ -58,7 +58,7 @@ def read_joined(
 
 
 def check_period(design: Design, log: Log) -> None:
-    """A window or a rule counts samples, so on a log at another period it does not decide as the device would."""
+    """Refuse a log at another period than the design's, if a window or a rule counts samples."""
     period: float | None = design.made.period_ms if design.made and design.remembers else None
     period = 1000 / design.window.rate_hz if design.window and design.window.rate_hz else period
     if period and log.period_ms and abs(log.period_ms / period - 1) > SAME_PERIOD:
@@ -76,7 +76,7 @@ def evaluate(
     positive: str | Sequence[str] | None = None,
     negative: str | Sequence[str] | None = None,
 ) -> Evaluation:
-    """The design's errors on labelled logs, by row and by event.
+    """Measure the design's errors on labelled logs, by row and by event.
 
     `label` is a column, "file" or a file of spans, if the logs are not labelled as the design's were.
     For an anomaly design, `positive` and `negative` say which rows are faults. With no label, none is.
@@ -98,7 +98,7 @@ def evaluate(
 
 
 def _times(log: Log) -> Any:
-    """Dates if the log has them, or else seconds."""
+    """Return each row's time: a date if the log has dates, or else seconds."""
     times = log.times
     if times is None:
         rates = np.array([log.stated_rates_hz.get(path, np.nan) for path in log.paths])
@@ -107,7 +107,7 @@ def _times(log: Log) -> Any:
 
 
 def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.DataFrame:
-    """Each row's codes, symbols, score and decision, the decision as a label, and its file, line and time.
+    """Return each row's codes, symbols, score and decision, the decision as a label, and its file, line and time.
 
     With a window, a row is a window: its features' values, and the line and time of its last sample.
     A node that sleeps has rows only for the windows that it takes.

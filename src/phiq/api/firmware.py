@@ -48,9 +48,9 @@ class Generated:
     library: Path
     """The folder of the stand-alone C library."""
     nodes: dict[str, Path]
-    """In a network, each node's project. The rest is then of the fusion centre."""
+    """In a network, each node's project. The other fields are then the fusion centre's."""
     usage: str | None = None
-    """What to do with it, if it is for a framework that builds its own firmware."""
+    """What to do with the project, if it is for a framework that builds its own firmware."""
     wiring: tuple[str, ...] = ()
     """What to connect to which pins, if it has named sensors."""
 
@@ -100,7 +100,7 @@ def choose_target(board: str, framework: str | None, platform: str | None) -> Bo
 
 
 def refuse_flags(board: Board, **flags: object) -> None:
-    """Refuse those in use that the board's route, if it has one, cannot honour."""
+    """Refuse any given flag that the board's framework cannot honour, if that builds its own firmware."""
     if route := find_route(board.framework):
         route.refuse({f"--{name.replace('_', '-')}": value for name, value in flags.items()})
 
@@ -115,7 +115,7 @@ def code_options(
 
 
 def write_project(design: Design, directory: StrPath, target: Board, options: CodeOptions, stated: Spec) -> Generated:
-    """`stated` is the spec that the user gave, which the design has already."""
+    """Check the design, and write its project and any nodes'. `stated` is the user's spec, already applied to it."""
     if route := find_route(target.framework):
         route.refuse(options_of(design))
     refuse_useless(design.made, stated.force)
@@ -157,7 +157,7 @@ def write_project(design: Design, directory: StrPath, target: Board, options: Co
 
 
 def wiring_of(project: Project) -> tuple[str, ...]:
-    """In a network, each line begins with its node's name."""
+    """Return the lines that say what to connect to which pins. In a network, each begins with its node's name."""
     if project.route:
         return ()
     devices = {f"Node {name}. ": open_project(folder) for name, folder in project.nodes.items()} or {"": project}
@@ -187,7 +187,7 @@ def _check_losses(directory: Path, design: Design, options: CodeOptions, stated:
 
 
 def holds_only_a_refused_design(directory: Path) -> bool:
-    """`run` leaves a useless design where the project would have been, and the next design takes its place."""
+    """Return whether the folder has only a useless design that `run` left, which the next design may replace."""
     with suppress(InputError):
         made = load_design(directory / DESIGN_FILE).made
         return bool(made and made.verdict == "useless") and not (directory / MANIFEST).exists()
@@ -195,7 +195,7 @@ def holds_only_a_refused_design(directory: Path) -> bool:
 
 
 def _node_board(node: Node, framework: str | None) -> Board | None:
-    """A board is one of phiq's own, or arduino:ID."""
+    """Return the board that a node names, if any: one of phiq's own, or arduino:ID."""
     if node.board is None:
         return None
     own, _, name = node.board.rpartition(":")
@@ -271,7 +271,7 @@ def flash(directory: StrPath, port: str | None = None, *, toolchain: Toolchain |
 
 
 def _lock(project: Project, port: str | None) -> None:
-    """A project that was generated with --lock locks a unit as soon as it greets it."""
+    """Lock a newly flashed unit by connecting to it, which is enough for a project generated with --lock."""
     if port is None:
         raise DeviceError(f"it is flashed, but not yet locked; run `phiq hil {project.directory} --port PORT`")
     with Target(project, port, None).connect(any_design=bool(project.manifest.capacity)):

@@ -34,7 +34,7 @@ _quoted = lru_cache(2 * MOST_SITES)(json.dumps)
 
 
 class Fusing:
-    """Iterate over it for each period's decision."""
+    """A running fusion centre. Iterate over it for each period's decision."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class Fusing:
 
     @property
     def counts(self) -> Tally:
-        """Of the packets so far, in all the sites."""
+        """The counts of the packets so far, over all the sites."""
         return self._sites.counts
 
     @property
@@ -70,7 +70,7 @@ class Fusing:
             self._require_packets()
 
     def _bursts(self) -> Generator[list[Fused], None, None]:
-        """The decisions that came due together, which the command prints in one write."""
+        """Yield lists of the decisions that came due together. The command prints each list in one write."""
         with ExitStack() as stack:
             inbox = Inbox()
             links = [stack.enter_context(open_link(port, self._baud)) for port in self._ports]
@@ -109,7 +109,7 @@ class Fusing:
         yield from sites.flush()
 
     def _line(self, fused: Fused) -> str:
-        """What json.dumps would give, in a fraction of its time."""
+        """Format a decision as a line of JSON, as json.dumps would but much faster."""
         time, decision, score, symbols, missing = fused
         site = "" if fused.site is None else f'"site": {_quoted(fused.site)}, '
         return (
@@ -119,7 +119,10 @@ class Fusing:
         )
 
     def _require_packets(self) -> None:
-        """The error names the commonest cause. A packet of this design outweighs any number of others."""
+        """Raise an error that names the commonest cause, if no packet was usable.
+
+        A packet of this design outweighs any number of others.
+        """
         counts = self.counts
         if counts.accepted or counts.late or counts.clashed:
             return

@@ -96,7 +96,7 @@ def verify(
         plan = replace(plan, network_wired=not all(is_unwired(open_project(each)) for each in project.nodes.values()))
     recorded = None
     if baseline is not None and (not update_baseline or has_content(baseline)):
-        recorded = load_baseline(baseline)  # even if only to refuse to overwrite some other file
+        recorded = load_baseline(baseline)  # even when updating, so that some other file is not overwritten
     for name, (node, url) in _places(list(nodes), ports, plan).items():
         if project:
             target = Target(open_project(project.nodes[node]) if node else project, url, toolchain, baud)
@@ -123,7 +123,7 @@ def verify(
 
 
 def _places(names: list[str], ports: list[str], plan: Plan) -> dict[str, tuple[str | None, str | None]]:
-    """Each trial's node, which is None for the project's own firmware, and its port."""
+    """Map each trial's name to its node and its port. The node is None for the project's own firmware."""
     if not names:
         return {port: (None, port) for port in ports} or {"": (None, None)}
     if not ports:
@@ -140,7 +140,7 @@ def _places(names: list[str], ports: list[str], plan: Plan) -> dict[str, tuple[s
 
 
 def _share(plan: Plan, design: Design, name: str | None) -> Plan:
-    """A node gets its own columns of the logs, and the centre the symbols."""
+    """Return one network device's plan: a node gets its own columns of the logs, and the centre the symbols."""
     if plan.log_codes is None:
         return replace(plan)
     if name is None:
@@ -151,7 +151,7 @@ def _share(plan: Plan, design: Design, name: str | None) -> Plan:
 
 
 def with_logs(plan: Plan, design: Design, *, labelled: bool = False) -> Plan:
-    """`labelled` asks for the logs' labels, if they have any."""
+    """Read the plan's logs, and return it with their codes and decisions. `labelled` also reads any labels."""
     if not plan.logs:
         return plan
     log, codes = read_codes(design, plan.logs, labelled=None if labelled else False, step="Making vectors of the rows")

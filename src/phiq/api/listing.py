@@ -33,14 +33,14 @@ class Family:
 
     framework: str
     platform: str | None
-    """PlatformIO's, on the Arduino API."""
+    """PlatformIO's platform, for boards on the Arduino API."""
     title: str
     status: Status
     on: str
     never_run: tuple[str, ...] = ("all",)
 
 
-# What each own board has run on, and the parts of its port that this leaves out.
+# What each of phiq's own boards has run on, and the parts of its port that this leaves out.
 _OWN = {
     "host": ("a process", ()),
     "uno": ("simavr", ()),
@@ -80,5 +80,5 @@ def _listed(board: Board) -> Listed:
 
 
 def boards() -> tuple[Listed, ...]:
-    """phiq's own boards, and how far each has been tested. None has been on real hardware."""
+    """List phiq's own boards, and how far each has been tested. None has been on real hardware."""
     return tuple(_listed(board) for board in BOARDS.values())

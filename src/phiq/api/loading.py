@@ -1,4 +1,4 @@
-"""A new design for a unit, without a new image."""
+"""Sends a new design to a unit without reflashing it."""
 
 import logging
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Loaded:
     passed: bool
     design_hash: str
     previous_hash: str
-    """Of the design that the unit ran before."""
+    """The hash of the design that the unit ran before."""
     unit: str
     hil: Verdict
 

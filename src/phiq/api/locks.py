@@ -5,7 +5,7 @@ from phiq.firmware.project.folder import Project
 
 
 def wants_lock(project: Project, asked: bool | None, default: bool | None = None) -> bool | None:
-    """What was asked, or else what the project was generated with, or else `default`. It refuses what cannot be."""
+    """Return whether to lock: `asked`, else the project's setting, else `default`. Refuses what cannot be done."""
     generated, board = project.built_in.setup.lock, project.board
     if asked is False and generated:
         raise InputError(f"{project.directory}: it was generated with --lock; generate it again without, or lock it")

@@ -38,7 +38,7 @@ class Diagnosis:
     ports: dict[str, str]
     """Each serial port, and what the system says is on it."""
     chips: tuple[str, ...] | None = None
-    """Those on the I2C bus of the board at a port, if one was given."""
+    """The chips on the I2C bus of the board at a port, if one was given."""
 
 
 def _emulator(users: list[Board]) -> Need:
@@ -53,7 +53,7 @@ def _emulator(users: list[Board]) -> Need:
 
 
 def _chips_at(port: str, board: Board | None, toolchain: Toolchain | None) -> tuple[str, ...]:
-    """Any logger can search the bus, whether or not its own chip is there."""
+    """Name the chips on a board's I2C bus. With `board`, first flash a logger: any logger can search the bus."""
     if board:
         with flashed(logger_for(board, (), ["bme280"], None, None, None), port, toolchain):
             logger.info("Searching the bus")
@@ -75,7 +75,7 @@ def doctor(
     platform: str | None = None,
     toolchain: Toolchain | None = None,
 ) -> Diagnosis:
-    """What is installed, which serial ports exist, and how to get what is missing.
+    """Report what is installed, which serial ports exist, and how to get what is missing.
 
     With `port`, it also names the chips on that board's I2C bus. With `board` too, it first flashes a logger to ask.
     """

@@ -42,7 +42,7 @@ class Run:
     build: Build
     hil: Verdict
     report: Path | None
-    """None if a file of the user's own had its name."""
+    """The report's path, or None if a file of the user's own had its name."""
     usage: str | None = None
     """What to do with the project, if it is for a framework that builds its own firmware."""
     wiring: tuple[str, ...] = ()

@@ -23,7 +23,7 @@ _SETTINGS = {
 
 
 def losses(old: Project, design: Design, options: CodeOptions, stated: Set[str]) -> Iterator[str]:
-    """Each by the name of its setting. `stated` has the keys that the user has just given, which are no loss."""
+    """Yield each setting that regenerating would lose. Keys in `stated`, which the user just gave, are no loss."""
     if old.manifest.capacity and not options.image:
         yield "--loadable"
     elif old.manifest.calibration and not options.calibration:

@@ -25,7 +25,7 @@ from phiq.templates.report.waveforms import class_examples
 
 
 def _batteries(project: Project) -> dict[str, Estimate | None]:
-    """Each node's, or the one mote's, by a name for it. A centre needs a supply, and the host has no battery."""
+    """Estimate each node's battery life, by name. A centre needs a supply, and the host has no battery."""
     traffic = daily_traffic(project.design) if project.design.network else {}
     devices = {name: open_project(folder) for name, folder in project.nodes.items()}
     devices = devices or {next(iter(traffic), project.board.name): project}
@@ -51,7 +51,7 @@ def report(
     device: dict[str, Any] = dict.fromkeys(("board", "build", "hil", "batteries", "wiring"))
     if not isinstance(design, Design):
         design = Path(design, DESIGN_FILE) if Path(design).is_dir() else Path(design)
-        with suppress(InputError):  # it need not be in a project
+        with suppress(InputError):  # the design need not be in a project
             project = open_project(design.parent)
             if design.name == DESIGN_FILE and project.manifest.design_hash == project.design.hash:
                 device = {step: last_result(project, step) for step in ("build", "hil")}

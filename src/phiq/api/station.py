@@ -44,9 +44,9 @@ class Calibrated:
     build: Path | None
     """The unit's own project, on a board with no store. `calibrate` leaves it to be flashed."""
     flags: tuple[str, ...]
-    """What stands out about it in the fleet."""
+    """The unit's flags in the fleet table, such as outliers."""
     hil: Verdict | None
-    """None if nothing was stored, and for a per-unit build that nothing could run."""
+    """HIL's verdict. None if nothing was stored, and for a per-unit build that nothing could run."""
 
 
 @dataclass
@@ -64,7 +64,7 @@ class Station:
     force: bool
     replace: bool
     lock: bool | None
-    """If None, only a unit whose record says that it was locked is locked again."""
+    """Whether to lock units. If None, only a unit whose record says that it was locked is locked again."""
     units: Units = field(init=False)
     _target: Target = field(init=False)
 
@@ -84,7 +84,7 @@ class Station:
         return bool(self.project.manifest.capacity)
 
     def calibrate(self, unit: str | None) -> Calibrated:
-        """The board as it stands."""
+        """Calibrate the connected board, without flashing it."""
         with self._target.connect(any_unit=True, any_design=self._loadable) as device:
             held, reused = self._serial(device), self.procedure.reused
             asks = self.prompt or (lambda _: "")
@@ -92,14 +92,14 @@ class Station:
             if reused and key(reused.unit) != key(unit) and not self.force:
                 raise WrongUnit(f"those points are of unit {reused.unit}, and this is {unit}; measure it afresh")
             resumed = reused and not held and unit in (drafts := self.units.unfinished) and reused == drafts[unit][1]
-            if not (self.force or resumed) and (self._stores or self.port):  # or there is no board to mistake
+            if not (self.force or resumed) and (self._stores or self.port):  # otherwise there is no board to mix up
                 self.units.refuse_mix_up(unit, held)
             if held and key(held) != key(unit):
                 logger.warning(f"this board was unit {held}, and is to be {unit}")
             return self._finish(device, unit, held, None if self.port else self._target.built.elf, flashes=False)
 
     def produce(self, unit: str, flashes: bool) -> Calibrated:
-        """The next board of a line, which may be blank."""
+        """Flash if need be, and calibrate, the next board of a line, which may be blank."""
         unit, held, image, current = self.units.name(unit), "", None, False
         if flashes and self.units.is_taken(unit) and not self.force:  # ask first, since flashing may erase its name
             held, current = self._before_flashing()
@@ -124,11 +124,11 @@ class Station:
             if self.project.board.store != "none" and not self.project.has_store:
                 logger.warning("this unit gets a build of its own; with `phiq generate --calibration` it would not")
             return device.session.identity.unit
-        store.status(device)  # before anyone spends time at the bench
+        store.status(device)  # fail early, before anyone spends time at the bench
         return store.serial_of(device)
 
     def _before_flashing(self) -> tuple[str, bool]:
-        """The board's serial number, and whether it already has this design."""
+        """Return the board's serial number, and whether it already has this design."""
         with self._target.open() as link, suppress(DeviceError), open_session(link, self._key) as session:
             said, program = session.identity, self.project.program
             if self._stores and said.design_hash == program.design.hash:
@@ -143,7 +143,7 @@ class Station:
         self.units.refuse_mix_up(unit, held)
 
     def _locks(self, device: Device, unit: str) -> bool:
-        """Whether this unit is to be locked. What would prevent that is found before anyone measures it."""
+        """Return whether to lock this unit. Anything that would prevent it is raised now, before the measuring."""
         old = self.units.records.get(unit)
         locks = bool(old and old.locked and self.project.has_lock) if self.lock is None else self.lock
         if locks and self._stores:
@@ -189,7 +189,7 @@ class Station:
         return Calibrated(record.passed, record, *files, own, flags, verdict)
 
     def _record(self, unit: str, run: Run, old: Calibration | None) -> tuple[Calibration, bool]:
-        """Judged; and whether this run is only a further one, under other conditions than the stored one's."""
+        """Judge a run. Returns the unit's record, and whether the run is only an extra one, under other conditions."""
         design, procedure = self.procedure.design, self.procedure
         earlier, conditions = None if self.replace else old or procedure.reused, key(run.conditions)
         others = [each for each in earlier.other_runs if key(each.conditions) != conditions] if earlier else []
@@ -225,7 +225,7 @@ class Station:
     def _store(
         self, device: Device, record: Calibration, image: Path | None, flashes: bool, locks: bool
     ) -> tuple[Path | None, Verdict | None, Path | None]:
-        """The unit's own project, if it needs one; HIL's verdict; and the image that it runs."""
+        """Store and verify a calibration. Returns the unit's own project if it needs one, the verdict and the image."""
         if self._stores:
             logger.info("Storing the thresholds")
             if self._loadable:
@@ -260,7 +260,7 @@ def _checked(verdict: Verdict | None, record: Calibration) -> dict[str, object]:
 
 
 def _build_for(record: Calibration, project: Project, locks: bool) -> Path:
-    """A copy of the project, with the user's own files, and with this unit's thresholds compiled in."""
+    """Copy the project, with the user's own files, and generate it with this unit's thresholds. Returns the folder."""
     own, top = project.directory / UNITS / record.unit, {UNITS, KEY_FOLDER, ".pio", ".git", "report.html"}
     try:
         shutil.copytree(

@@ -1,4 +1,4 @@
-"""Flags in, text out. Each command is one module, with a function called `command`."""
+"""The command line. Each command is one module, with a function called `command`."""
 
 import io
 import json

@@ -45,7 +45,7 @@ Replace = Annotated[bool, Option("--replace", help="Store this run whatever its 
 
 
 def keywords(flags: dict[str, Any]) -> dict[str, Any]:
-    """For the API, from a command's own."""
+    """Convert a calibration command's flags to the API's keywords."""
     source = flags["source"]
     source = load_source(source)[0] if source and not source.lower().endswith(".toml") else source or None
     own = {"source": source, "skip": names(flags["skip"]), "prompt": ask}
@@ -93,7 +93,7 @@ def _show_channel(channel: "Fitted", missing: bool) -> None:
     if channel.gain is None or not channel.points:
         say(f"{channel.name}: {'nothing fits its codes' if channel.gain is None else 'left as designed'}")
         return
-    offset = round(channel.offset or 0, 9)  # or a fit through zero shows its rounding error
+    offset = round(channel.offset or 0, 9)  # otherwise a fit through zero shows its rounding error
     say(f"{channel.name}: the best straight line is code = reading * {channel.gain:.6g} {offset:+z.6g}")
     rows = [("reference", "mean code", "residual", "")]
     for points, residuals, note in (

@@ -65,7 +65,7 @@ FLAGS: list[tuple[str, type, str, str]] = [
 
 
 def with_design_options(command: Command) -> Command:
-    """Give a command that takes `**options` one flag for each."""
+    """Add every flag in FLAGS to a command that takes `**options`."""
     signature = inspect.signature(command)
     own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
     for name, kind, metavar, text in FLAGS:

@@ -79,8 +79,8 @@ def _reading(name: str, value: str) -> float | None:
 
 
 def _typed() -> Iterator[str]:
-    """Each line of standard input; and an empty one whenever a moment passes without, even after its end."""
-    signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # or, in the background, reading the terminal would suspend it
+    """Yield each line of standard input, and "" after each WATCH_SECONDS without one, even once the input ends."""
+    signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # Otherwise, reading the terminal would suspend a background job.
     sources, unfinished = [sys.stdin] if sys.stdin else [], b""
     while True:
         data = b""

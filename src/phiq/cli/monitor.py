@@ -54,7 +54,7 @@ def _window_line(window: "LiveWindow") -> str:
 
 
 def _line(sample: "Live", design: Design, outcome: str | None) -> str:
-    """A named sensor's codes mean nothing to its user, so its readings are shown."""
+    """Format a live sample. A named sensor's codes mean nothing to its user, so its readings are shown."""
     scales = {each.name: each.scale for each in design.inputs if each.sensor}
     shown = {
         name: "has no reading" if code is None else scales[name].show(code) if name in scales else str(code)

@@ -26,13 +26,13 @@ BROKEN_PIPE = 141  # what a shell reports of a tool that SIGPIPE has ended
 
 
 def _discard(stream: IO[str]) -> None:
-    """Python would otherwise try the failed write again as it exits."""
+    """Point a broken stream at the null device, or Python would try the failed write again as it exits."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """Rich would exit with 1, which means that a check failed."""
+        """Exit with BROKEN_PIPE. Rich would exit with 1, which means that a check failed."""
         _discard(self.file)
         sys.exit(BROKEN_PIPE)
 
@@ -49,7 +49,7 @@ _bar = Progress(
 
 
 def _plain(text: str) -> str:
-    """Control characters in a user's names must not drive the terminal."""
+    """Replace control characters, so that a user's names cannot drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
@@ -78,7 +78,7 @@ def ask(question: str) -> str:
 
 
 def table(rows: Iterable[Sequence[str]], indent: int = 2) -> str:
-    """Aligned columns. No cell is wrapped or cut, so that each row can be searched for."""
+    """Format rows as aligned columns. No cell is wrapped or cut, so that each row can be searched for."""
     grid = Table.grid(padding=(0, 2))
     for row in rows:
         grid.add_row(*(Text(_plain(cell)) for cell in row))
@@ -102,7 +102,7 @@ def leave_stdout_to(*outputs: StrPath | None) -> None:
 
 
 class _Checked:
-    """Standard output, whose failure is one of phiq's errors, whoever was printing."""
+    """Wraps standard output, so that a failed write raises one of phiq's errors, whoever was printing."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -118,7 +118,7 @@ class _Checked:
             self._stream.flush()
         except OSError as error:
             _discard(self._stream)
-            if isinstance(error, BrokenPipeError):  # its reader has had enough, as `head` does
+            if isinstance(error, BrokenPipeError):  # the reader has closed the pipe, as `head` does
                 sys.exit(BROKEN_PIPE)
             raise InputError(f"standard output: cannot write it ({error.strerror}); redirect it elsewhere") from error
         return written

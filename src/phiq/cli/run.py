@@ -80,7 +80,7 @@ def show(result: "Run") -> None:
     say()
     summary.show(result.design)
     say()
-    build.show(replace(result.build, over_budget=()))  # the verdict has them too
+    build.show(replace(result.build, over_budget=()))  # the verdict lists the exceeded budgets too
     hil.show(result.hil)
     name = result.design.name
     generate.show_wiring(result.wiring)

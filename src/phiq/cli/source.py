@@ -1,4 +1,4 @@
-"""The user's own Python, which drives a rig."""
+"""Loads the user's own Python, which drives a rig."""
 
 import runpy
 import sys
@@ -9,7 +9,7 @@ from phiq.core.errors import InputError
 
 
 def load_source(source: str) -> tuple[Any, Any]:
-    """The function that FILE.py:FUNCTION names; and that file's `read_pin`, or None."""
+    """Return the function that FILE.py:FUNCTION names, and that file's `read_pin` or None."""
     file, _, name = source.rpartition(":")
     if not (Path(file).is_file() and name.isidentifier()):
         raise InputError(f"--source {source}: give a Python file and a function in it, such as rig.py:set_input")

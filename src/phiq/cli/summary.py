@@ -1,4 +1,4 @@
-"""A design, in words."""
+"""Prints the summary of a design."""
 
 from itertools import compress
 
@@ -177,7 +177,7 @@ def _show_held_out(held: HeldOut, design: Design, made: Provenance) -> None:
 def show_bounds(design: Design) -> None:
     assert design.made
     made, bounds = design.made, design.made.bounds
-    if not bounds or made.verdict != "ready" or design.window:  # they assume independent rows, from a steady log
+    if not bounds or made.verdict != "ready" or design.window:  # The bounds assume independent rows, from a steady log.
         return
     by_hold_out = f"{percent(bounds.hold_out)} by hold-out, " if bounds.hold_out else ""
     say("\nIf rows are independent and the field is like the log, then with 95% confidence")
