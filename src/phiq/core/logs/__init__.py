@@ -1,1 +1,1 @@
-"""Log files to a Log."""
+"""Reads log files into a Log."""

@@ -1,4 +1,4 @@
-"""Adding rows to a log as they come."""
+"""Appends rows to a log file as they are recorded."""
 
 import csv
 import errno
@@ -27,7 +27,7 @@ _TIME_AT_END = re.compile(rb"\d{10}[.,]\d{6}(?=\n)")
 
 
 class Heading:
-    """The columns of a log that is to be added to, as its reader finds them. It has none if it is new."""
+    """The columns, separator and decimal mark of a log that rows will be appended to. A new log has no columns."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.columns, self.separator, self.mark = path, list[str](), ",", "."
@@ -41,7 +41,7 @@ class Heading:
         self.channels = [name for name in self.columns if name != self.label]
 
     def _read(self) -> list[str]:
-        """Returns the columns that hold text."""
+        """Read the log's columns, separator and decimal mark, and return the names of the columns that hold text."""
         lines, remedy = read_log_text(self.path).split("\n"), "record to another file, and give phiq both"
         if any(line.strip() and line.encode() not in read_bytes(self.path, MAX_BYTES) for line in lines[:1]):
             raise InputError(f"{self.path}: phiq adds only to a log in UTF-8; save it as that, or {remedy}")
@@ -62,7 +62,7 @@ class Heading:
         ]
 
     def places(self, channels: Sequence[str]) -> list[int]:
-        """For each of the log's columns, its place among these channels and then the label."""
+        """Return the index of each of the log's columns in the list of `channels` followed by the label."""
         given = [key(name) for name in (*channels, self.label)]
         if len(set(given)) < len(given):
             raise InputError(f"{listing([*channels, self.label])}: give each column its own name, with --channels")
@@ -75,14 +75,14 @@ class Heading:
 
 
 class Appender(ExitStack):
-    """Rows go to the file as they come, so that whatever ends the recording loses none."""
+    """Writes each row to the log as soon as it arrives, so that none is lost however the recording ends."""
 
     def __init__(self, heading: Heading, channels: Sequence[str]) -> None:
         super().__init__()
         self.path = path = heading.path
         self._heading, self._places = heading, heading.places(channels)
         self.timed = heading.timed or not (heading.columns or any(map(names_a_time, channels)))
-        """A device's own clock is better, and a log that has no time gains none."""
+        """Whether rows get the host's time. They do not if the device sends its own, or an existing log has none."""
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file: BinaryIO = self.enter_context(path.open("a+b", buffering=0))
@@ -91,7 +91,7 @@ class Appender(ExitStack):
         except OSError as error:
             raise InputError(f"{path}: cannot write it ({error.strerror}); choose another place") from error
         self.last_time = self._last_time() if self.timed else 0.0
-        """That of the last row that the log had, or 0."""
+        """The host's time in the last row that the log already had, or 0."""
         if not heading.columns:
             self._write([[*map(as_text, (*channels, heading.label)), *[HOST_TIME] * self.timed]])
         self._start = self._file.tell()
@@ -102,14 +102,14 @@ class Appender(ExitStack):
         return float(times[-1].replace(b",", b".")) if times else 0.0
 
     def add(self, rows: Sequence[Sequence[str]], label: str, time: float) -> None:
-        """The channels' numbers, which all arrived at this Unix time."""
+        """Append rows of channel readings with one label. `time` is the Unix time at which they all arrived."""
         if (mark := self._heading.mark) != ".":
             rows = [[cell.replace(".", mark) for cell in row] for row in rows]
         label, times = as_text(label), [self._spelt(time)] * self.timed
         self._write([[*(row[k] if k < len(row) else label for k in self._places), *times] for row in rows])
 
     def set_times(self, times: Floats) -> None:
-        """Of the rows added. No byte moves, so the log is whole even if this is cut short."""
+        """Overwrite the times of the appended rows. No byte moves, so the log is whole even if this is cut short."""
         spelt = (self._spelt(time).encode() for time in times)
         try:
             with self.path.open("r+b") as file:

@@ -1,4 +1,4 @@
-"""The chosen columns of some files, end to end, as one Log."""
+"""Joins the chosen columns of several files, end to end, into one Log."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -20,7 +20,7 @@ OTHER_PERIOD = 1.25  # a ratio beyond what a host's clock can put into a short r
 
 
 def _periods(timed: Sequence[TimedSheet]) -> tuple[float | None, dict[str, float], list[str]]:
-    """The longest file's period, each file's, and a note if some differ too little to be sure."""
+    """Return the longest file's period, each file's period, and a note on files that may have another period."""
     known = [(each, own) for each in sorted(timed, key=lambda each: -len(each.starts)) if (own := each.period_ms)]
     if not known:
         return None, {}, []
@@ -39,7 +39,7 @@ def _periods(timed: Sequence[TimedSheet]) -> tuple[float | None, dict[str, float
 
 
 def _own_periods(timed: Sequence[TimedSheet], names: Iterable[str]) -> dict[str, float]:
-    """The period of each channel that is slow in most files."""
+    """Return the median period of each channel that is slower than the log in at least half of the files."""
     periods = {}
     for name in names if any(each.own_periods_ms for each in timed) else ():
         own = [each.own_periods_ms.get(each.sheet.names[find_column(each.sheet.names, name) or 0]) for each in timed]
@@ -66,7 +66,7 @@ def assemble(
     missing: bool,
     subjects: Ints | None = None,
 ) -> Log:
-    """It drops the rows that lack a reading, unless `missing` allows that."""
+    """Join the files' channels and classes into one Log, leaving out rows that lack a reading unless `missing`."""
     sheets, first = [each.sheet for each in timed], timed[0].sheet
     readings = {name: each.readings for name, each in channels.items()}
     ends = np.cumsum([0, *(len(sheet.lines) for sheet in sheets)])

@@ -1,4 +1,4 @@
-"""What a cell of a log means: a number in some spelling and perhaps a unit, a name, or nothing."""
+"""Parses the cells of a log: numbers in any spelling, units, names and empty cells."""
 
 import math
 import re
@@ -27,12 +27,12 @@ _BOOLEANS = {"true": 1.0, "false": 0.0}
 
 @lru_cache(1 << 12)
 def key(text: str) -> str:
-    """Names and labels match whatever their case and padding."""
+    """Normalise a name or label, so that it matches whatever its case and padding."""
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def unescaped(text: str) -> str:
-    """Without the quote that keeps a spreadsheet from running it."""
+    """Remove the leading quote that keeps a spreadsheet from running a cell as a formula."""
     return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
 
 
@@ -43,7 +43,7 @@ def name_and_unit(name: str) -> tuple[str, str]:
 
 
 def is_pin(text: str) -> bool:
-    """What a name has in brackets may be a pin, as in `heat (A0)`, and then it is no unit."""
+    """Whether the text in a name's brackets is a pin, as in `heat (A0)`, and so is no unit."""
     return bool(re.fullmatch(r"(?i)(a|d|gp|gpio|io|adc|ain?|an|ch|pin ?|pin [ad]|p[a-h]|p\d[._]|adc\d_ch)\d+", text))
 
 
@@ -56,17 +56,21 @@ def is_number(cell: str) -> bool:
 
 
 def split_unit(cell: str) -> tuple[str, str]:
-    """24.5 °C as its number and its unit. Any other cell is left whole."""
+    """Split a cell such as `24.5 °C` into its number and its unit. Any other cell is returned whole, with no unit."""
     found = _WITH_UNIT.fullmatch(cell.strip())
     return (found[1], found[2]) if found and not is_number(cell) and is_number(found[1]) else (cell, "")
 
 
 def is_reading(cell: str) -> bool:
+    """Whether a cell is a number, with or without a unit."""
     return is_number(split_unit(cell)[0])
 
 
 def is_name(cell: str) -> bool:
-    """Not a reading, a rule of dashes, or a piece of a start-up message: `len:3036`, `MicroPython v1.22.0 on ...`."""
+    """Whether a cell could be a column's name.
+
+    A reading cannot, nor a rule of dashes, nor part of a start-up message: `len:3036`, `MicroPython v1.22.0 on ...`.
+    """
     return not is_reading(cell) and not re.fullmatch(
         r"[\w ]+: ?(0x\w+|\d+)( .*)?|:?-{3,}:?|.*\bv\d+\.\d+\.\d+.*", cell.strip()
     )
@@ -77,7 +81,7 @@ def _plain(cell: str) -> str:
 
 
 def number(cell: str, mark: str) -> float:
-    """NaN if it is none. `mark` is the decimal mark, where the cell alone does not settle that."""
+    """Parse a cell as a number, or return NaN. `mark` is the decimal mark to assume if the cell is ambiguous."""
     text = _plain(cell)
     grouped = _GROUPED.fullmatch(text)
     if grouped and not (grouped[1] == mark and _EITHER.fullmatch(text)):
@@ -88,7 +92,7 @@ def number(cell: str, mark: str) -> float:
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that these cells prove, if they do: 1,5 and 1.234,5 do, and 1,234 does not."""
+    """Return the decimal mark that the cells prove, or None: 1,5 and 1.234,5 prove a comma, but 1,234 does not."""
     votes = {".": 0, ",": 0}
     for text in map(_plain, cells):
         if _EITHER.fullmatch(text):
@@ -102,7 +106,10 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def doubtful(cells: Sequence[str], digits: int) -> str | None:
-    """A cell such as 1,234 that may as well be thousands as a fraction, beside whole numbers of so many digits."""
+    """Return a cell such as 1,234 that could be either thousands or a fraction, or None.
+
+    It is in doubt only if no cell proves the decimal mark, and some cell is a whole number of `digits` digits or more.
+    """
     either = [cell.strip() for cell in cells if _EITHER.fullmatch(cell.strip())]
     # Thousands come beside shorter whole numbers. A fixed three decimals never do.
     whole = any(len(text := cell.strip().lstrip("-")) >= digits and text.isdigit() for cell in cells)

@@ -1,4 +1,4 @@
-"""What the names of classes say about which of them should raise an alarm."""
+"""Decides from the names of the classes which of them should raise an alarm."""
 
 import re
 from collections.abc import Sequence
@@ -25,14 +25,14 @@ _DOUBT = (
 
 
 class Sense(IntEnum):
-    """Of two names, the one with the greater sense is the alarm."""
+    """How alarming a class's name sounds. Of two names, the one with the greater sense is the alarm."""
 
     QUIET = 0
     ABSENCE = 1
-    """Such as "no flow", which may be the fault."""
+    """A denial such as "no flow", which may be the fault."""
     UNKNOWN = 2
     PRESENCE = 3
-    """Such as "pump on", which may be no fault."""
+    """A presence such as "pump on", which may be no fault."""
     TROUBLE = 4
 
 
@@ -52,7 +52,7 @@ def sense_of(name: str) -> Sense:
 
 
 def quiet_first(names: Sequence[str]) -> list[str]:
-    """Two names, with the likelier alarm last. Only the names count, so more rows never change the order."""
+    """Sort two class names with the likelier alarm last. Only the names count, so more rows never change the order."""
     if all(map(is_number, names)):
         return sorted(names, key=lambda name: number(name, "."))
     return sorted(names, key=lambda name: (_sense_among(name, names), key(name)))
@@ -78,7 +78,7 @@ def plain_alarms(names: Sequence[str], column: str = "") -> tuple[bool, ...] | N
 
 
 def _names_health(column: str) -> bool:
-    """In a column such as `is_ok`, 1 and "yes" mean that all is well."""
+    """Whether a label column has a name such as `is_ok`, under which 1 and "yes" mean that all is well."""
     sense = sense_of(column)
     return sense == Sense.QUIET or (sense != Sense.TROUBLE and bool(re.search(rf"\b({_HEALTH})$", _words(column))))
 
@@ -88,7 +88,7 @@ def _words(name: str) -> str:
 
 
 def _sense_among(name: str, names: Sequence[str]) -> Sense:
-    """Beside "person", "noperson" is a denial too."""
+    """Return the sense of `name` among the classes' `names`: beside "person", "noperson" is an absence."""
     denials = {f"{prefix}{key(other)}" for other in names for prefix in ("no", "not", "non")}
     sense = sense_of(name)
     return Sense.ABSENCE if sense == Sense.UNKNOWN and key(name) in denials else sense

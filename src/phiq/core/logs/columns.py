@@ -1,4 +1,4 @@
-"""Telling sensor channels from the other columns of a log."""
+"""Tells sensor channels from the other columns of a log."""
 
 import re
 from functools import lru_cache
@@ -22,7 +22,7 @@ _VALUE = re.compile(r"(.* )?(value|val|state|reading|data|payload|result|wert|me
 
 @lru_cache(1 << 12)
 def words(name: str) -> str:
-    """A name without its unit, as lower-case words."""
+    """Return a column's name as lower-case words, without its unit."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[-_:\s]+", " ", name_and_unit(name)[0]).casefold().strip()
 
 
@@ -35,7 +35,7 @@ def names_a_value(name: str) -> bool:
 
 
 def runs_like_a_counter(name: str, values: Floats) -> bool:
-    """Nearly always going one way, by a steady step or under a counter's name. It may restart now and then."""
+    """Whether a column nearly always runs one way, by a steady step or under a counter's name. It may restart."""
     steps = np.diff(values[:100_000][np.isfinite(values[:100_000])])
     if len(steps) < 4 or np.mean(steps >= 0) < 0.9:
         return len(steps) >= 20 and np.mean(steps == -1) >= 0.9

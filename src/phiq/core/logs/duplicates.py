@@ -1,4 +1,4 @@
-"""Recordings that repeat another, or a stretch of one. A design would be tested on what it was fitted to."""
+"""Finds recordings that repeat all or part of another, which would test a design on what it was fitted to."""
 
 from collections import defaultdict
 
@@ -9,8 +9,8 @@ from phiq.core.arrays import BLOCK, Floats, Ints, blocks
 from phiq.core.logs.cells import listing
 from phiq.core.logs.log import Log, run_starts
 
-STRETCH = 16  # rows, a power of two. Two recordings may share fewer...
-FEWEST_DISTINCT = 8  # ...or as many of a signal that hardly moves, by chance
+STRETCH = 16  # rows, a power of two. Two recordings may share fewer by chance.
+FEWEST_DISTINCT = 8  # different rows in a copy, since a signal that hardly moves repeats by chance
 MOST_TRIES = 4  # places at which one recording is compared, so that the time stays linear
 
 
@@ -20,7 +20,7 @@ def _hashes(readings: Floats) -> Ints:
 
 
 def _stretches(readings: Floats) -> Ints:
-    """A hash of the STRETCH rows from each row on."""
+    """Return a hash of each run of STRETCH consecutive rows."""
     rows = _hashes(readings)
     for step in (1 << k for k in range(STRETCH.bit_length() - 1)):
         rows = rows[:-step] * (0x9E3779B97F4A7C1 + 2 * step) + rows[step:]
@@ -28,14 +28,14 @@ def _stretches(readings: Floats) -> Ints:
 
 
 def _liveliest(readings: Floats) -> int:
-    """The first row of the stretch in which the readings change most often."""
+    """Return the first row of the run of STRETCH rows in which the readings change most often."""
     bits = readings.view(np.int64)
     changes = np.concatenate([[0], np.cumsum((bits[1:] != bits[:-1]).any(axis=1))])
     return int((changes[STRETCH - 1 :] - changes[: len(changes) - STRETCH + 1]).argmax())
 
 
 def _places(readings: Floats, sought: Ints) -> dict[int, list[int]]:
-    """The first few rows at which each of these stretches begins."""
+    """Return the first few rows at which a stretch begins, for each stretch whose hash is in `sought`."""
     places: dict[int, list[int]] = defaultdict(list)
     for rows in blocks(len(readings) - STRETCH + 1):
         stretches = _stretches(readings[rows.start : rows.stop + STRETCH - 1])
@@ -52,12 +52,12 @@ def _repeats(mine: Floats, theirs: Floats) -> bool:
 
 
 def _copies(log: Log) -> dict[int, int]:
-    """The first row of each recording that a longer or an earlier one holds, and the row at which that has it."""
+    """Map the first row of each recording that a longer or earlier one contains to the matching row of that one."""
     readings, starts = log.readings, run_starts(log.recordings, log.recordings)
     sizes = np.diff(starts, append=len(readings))
     if len(starts) < 2 or sizes.max() < STRETCH:
         return {}
-    # Each is looked for by the liveliest stretch in its first block.
+    # Each recording is searched for by the stretch of its first block that changes most.
     anchors = {
         own: start + _liveliest(readings[start : start + min(size, BLOCK)])
         for own, (start, size) in enumerate(zip(starts.tolist(), sizes.tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""Edge Impulse's exports: the time in its CSV, and its folders. `formats/impulse.py` reads its recordings."""
+"""Recognises the time column and the folders of Edge Impulse's exports. `formats/impulse.py` reads its recordings."""
 
 import os
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ IN_MILLISECONDS = f"taking {TIME} as milliseconds, as Edge Impulse does; if it i
 
 
 def counts_milliseconds(path: str, times: Floats) -> bool:
-    """Whether a first column called `timestamp` does. Other loggers put seconds there."""
+    """Whether a first column called `timestamp` is in milliseconds, as Edge Impulse's is. Other loggers use seconds."""
     if not len(steps := np.diff(times)) or not np.any(times < 9e8):  # a Unix time
         return False
     if ".ingestion-" in path or Path(path).with_name("info.labels").exists():

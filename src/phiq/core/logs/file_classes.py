@@ -1,4 +1,4 @@
-"""Labels that are not in a column: from spans of time, from Edge Impulse's files, or from each file's name."""
+"""Labels the rows of logs that have no label column, from spans of time, Edge Impulse's files or the files' names."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,15 +21,15 @@ EVENT = "event"
 """The label of spans that have no text."""
 
 Classes = Sequence[Sequence[str]]
-"""The values of each class, as far as they are known. The first is the negative one."""
+"""The label values of each class, as far as they are known. The first class is the negative one."""
 Runs = dict[int, list[Run]]
-"""The labelled rows of each log, by its place among the logs."""
+"""The runs of labelled rows in each log, keyed by the log's index."""
 
 
 def from_span_file(
     timed: Sequence[TimedSheet], path: str, classes: Classes, rate: float | None
 ) -> tuple[Values, list[str]]:
-    """The labels that one file gives to all the logs."""
+    """Label the rows of all the logs from the one file of spans at `path`. Return the labels and notes."""
     paths = [each.sheet.path for each in timed]
     if path.lower().endswith(".labels"):
         if not (listed := impulse_labels(paths, Path(path))):
@@ -48,14 +48,14 @@ def from_span_file(
 
 
 def spans_beside(timed: Sequence[TimedSheet]) -> dict[int, Path]:
-    """The file of spans of each log that has one, by the log's place."""
+    """Return the file of spans beside each log that has one, keyed by the log's index."""
     own = [[each.sheet.path, *each.files] for each in timed]
     found = files_beside(dict.fromkeys(path for paths in own for path in paths))
     return {k: found[path] for k, paths in enumerate(own) for path in reversed(paths) if path in found}
 
 
 def from_each_file(timed: Sequence[TimedSheet], classes: Classes, rate: float | None) -> tuple[Values, list[str]]:
-    """Each log's labels come from the spans beside it, or else from info.labels, or else from its name."""
+    """Label each log's rows from the spans beside it, or else info.labels, or else its name. Also return notes."""
     paths, known = [each.sheet.path for each in timed], [value for values in classes for value in values]
     beside, listed = spans_beside(timed), impulse_labels(paths)
     runs, notes = _placed(timed, listed | {place: read_spans(file) for place, file in beside.items()}, rate)
@@ -84,7 +84,7 @@ def from_each_file(timed: Sequence[TimedSheet], classes: Classes, rate: float | 
 def _placed(
     timed: Sequence[TimedSheet], given: Mapping[int, str | SpanFile], rate: float | None
 ) -> tuple[Runs, list[str]]:
-    """`given` has a log's one label, or its spans."""
+    """Turn the one label or the spans that are `given` for each log into runs of rows. Also return notes."""
     runs, notes = Runs(), list[str]()
     for place, own in given.items():
         if isinstance(own, str):
@@ -96,7 +96,7 @@ def _placed(
 
 
 def _opposite(label: str, classes: Classes) -> str:
-    """The class of whatever is not `label`. A design of two classes already has a name for it."""
+    """Name the class of the rows that are not `label`: the other class of a two-class design, or "not LABEL"."""
     negative, positive = classes if len(classes) == 2 else ((), ())
     others = positive if label_key(label) in map(label_key, negative) else negative
     return others[0] if others else f"not {label}"
@@ -105,7 +105,10 @@ def _opposite(label: str, classes: Classes) -> str:
 def _values(
     timed: Sequence[TimedSheet], runs: Runs, classes: Classes, notes: list[str], opposite: bool
 ) -> tuple[Values, list[str]]:
-    """Rows in no span have no label. With `opposite`, they are the other class if the spans name only one."""
+    """Expand the runs into a label for each row of the logs, and return the labels and notes.
+
+    Rows in no span have no label. With `opposite`, they are the other class if the spans name only one.
+    """
     numbers, codes, lengths = {"": 0}, list[int](), list[int]()
     unnamed = EVENT if opposite and not any(run.label for own in runs.values() for run in own) else ""
     for place, log in enumerate(timed):

@@ -1,4 +1,4 @@
-"""What the names of a folder's files say of each recording."""
+"""Works out the class and the subject of each recording from the names of its file and folders."""
 
 import os
 import re
@@ -23,7 +23,7 @@ _SPLIT = re.compile("train(ing)?|test(ing)?|val(id|idation)?|dev", re.IGNORECASE
 
 
 def _folders(path: str) -> list[str]:
-    """From the file's own outwards."""
+    """Return the names of the folders that hold a file, innermost first."""
     return os.path.abspath(path).split(os.sep)[-2::-1]  # noqa: PTH100, PTH206
 
 
@@ -32,12 +32,12 @@ def _tell_apart(names: Sequence[str]) -> bool:
 
 
 def _past_takes(folders: Sequence[str]) -> int:
-    """How many of a file's folders, from its own outwards, only number or date a take."""
+    """Count a file's innermost folders whose names are only the number or date of a take."""
     return next((depth for depth, name in enumerate(folders) if not is_take(name)), 0)
 
 
 def _class_folders(paths: Sequence[str]) -> list[str]:
-    """Each file's own folder, or the one above it if that holds the class's numbered or dated folders."""
+    """Return the folder that names each file's class: its own, or the one above any numbered or dated folders."""
     chains = [_folders(path) for path in paths]
     shared = len(os.path.commonprefix([chain[::-1] for chain in chains]))  # noqa: RUF071
     depths = [depth if (depth := _past_takes(chain)) < len(chain) - shared else 0 for chain in chains]
@@ -46,7 +46,7 @@ def _class_folders(paths: Sequence[str]) -> list[str]:
 
 
 def _classes(names: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The class that each name gives; and the same if no number that might be a class's is taken for a take's."""
+    """Return the class that each name gives, twice: without likely take numbers, and without only certain ones."""
     dateless = [undated(name) for name in names]
     bare, dots = without_plain_takes(dateless), [_DOT.search(name) for name in dateless]
     heads = [undated(own[: dot.start()]) if dot else rest for own, dot, rest in zip(dateless, dots, bare, strict=True)]
@@ -59,7 +59,7 @@ def _classes(names: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def _class_names(paths: Sequence[str], known: Collection[str]) -> tuple[list[str], bool]:
-    """The name that gives each file's class, and whether those are the folders'."""
+    """Return the file or folder name that gives each file's class, and whether the names are folders'."""
     stems, labels = [stem(path) for path in paths], tuple(filter(None, map(key, known)))
     if labels and not any(key(each).startswith(labels) for each in stems):
         own = [_folders(path)[0] for path in paths]  # walk/anna.csv looks like anna/walk.csv until a class is known
@@ -72,7 +72,10 @@ def _class_names(paths: Sequence[str], known: Collection[str]) -> tuple[list[str
 
 
 def file_labels(paths: Sequence[str], known: Sequence[str]) -> list[str]:
-    """walk.anna.csv, walk3.csv and walk/3.csv are recordings of walk. A known label claims walk_fast.csv too."""
+    """Return each file's label, from its name or its folder's.
+
+    walk.anna.csv, walk3.csv and walk/3.csv are recordings of walk. If walk is `known`, so is walk_fast.csv.
+    """
     names, by_folder = _class_names(paths, known)
     one_name, longest_first = len(set(map(stem, paths))) == 1, sorted(known, key=len, reverse=True)
     by_key = {key(label): label for label in known}
@@ -112,7 +115,7 @@ def file_labels(paths: Sequence[str], known: Sequence[str]) -> list[str]:
 
 
 def numbers_note(paths: Sequence[str], labels: Sequence[str], known: Collection[str]) -> list[str]:
-    """Says how numbers in the names were taken, where they could be either takes or classes."""
+    """Return a note on how numbers in the names were read, if they could number either takes or classes."""
     names, by_folder = _class_names(paths, known)
     rows = [row for row in zip(names, labels, _classes(names)[1], strict=True) if row[1] not in known]
     ending = "/" if by_folder else os.path.splitext(paths[0])[1]  # noqa: PTH122
@@ -132,7 +135,10 @@ def numbers_note(paths: Sequence[str], labels: Sequence[str], known: Collection[
 
 
 def file_subjects(paths: Sequence[str], classes: Collection[str]) -> list[str]:
-    """close.anna.csv, close/anna-2.csv and anna/close.2.csv are anna's. All are empty unless every name says."""
+    """Return each file's subject: close.anna.csv, close/anna-2.csv and anna/close.2.csv are anna's.
+
+    All the subjects are empty unless every path names one.
+    """
     classes = {*map(key, classes)}
     leading = re.compile(rf"^(?:{'|'.join(map(re.escape, sorted(classes, key=len, reverse=True)))})(?![^\W\d_])[._ -]*")
     names = [leading.sub("", key(stem(path))).partition(".")[0] for path in paths]

@@ -1,4 +1,4 @@
-"""One sensor's signals at a lower rate, filtered so that nothing aliases and nothing shows which were faster."""
+"""Downsamples one sensor's signals, so that nothing aliases and nothing shows which were recorded faster."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -31,7 +31,7 @@ def _decimated(signal: Floats, ratio: Fraction) -> Floats:
 
 
 def _noise_floor(signals: Sequence[Floats], above: float) -> float:
-    """The variance of the white noise that matches their spectrum `above` a share of the band, leaving out tones."""
+    """Estimate the variance of the signals' white noise from their spectrum `above` a share of the band, less tones."""
     powers = [np.empty(0)]
     for signal in (each[:LONGEST] for each in signals if len(each) >= SHORTEST):
         taper = np.hanning(len(signal))
@@ -42,10 +42,10 @@ def _noise_floor(signals: Sequence[Floats], above: float) -> float:
 
 
 def at_lower_rates(signals: Sequence[Floats], ratios: Sequence[Fraction]) -> list[Floats]:
-    """Each signal with one sample for every `ratio` that it had.
+    """Downsample each signal to one sample for every `ratio` that it had.
 
-    Filtering also takes away part of a sensor's own noise, which a slow recording keeps, and a design would learn
-    the rate from that. So white noise is put back, until it matches the slow recordings' or is all that was taken.
+    Filtering also takes away part of a sensor's own noise, which a slow recording keeps, and a design would learn the
+    rate from that. So white noise is put back, until it matches the slow recordings' or is all that was taken.
     """
     lowered = [_decimated(signal, ratio) for signal, ratio in zip(signals, ratios, strict=True)]
     floor = _noise_floor([signal for signal, ratio in zip(signals, ratios, strict=True) if ratio == 1], 0.5)

@@ -1,4 +1,4 @@
-"""A slow sensor beside a fast one is held between its readings, as a node would hold it."""
+"""Fills the gaps in a slow sensor's column with its last reading, as a node would hold it."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -12,14 +12,14 @@ from phiq.core.logs.cells import key
 from phiq.core.logs.recordings import TimedSheet, period_ms
 from phiq.core.logs.sheet import Sheet, find_column
 
-LONGEST_HOLD = 2.5  # of a sensor's own periods, so that one reading may be lost
-FEWEST_STEPS = 4  # between readings, to show that they are regular
-REGULAR = 0.85  # of those steps are the usual one
+LONGEST_HOLD = 2.5  # the longest hold, in the sensor's own periods, so that one reading may be lost
+FEWEST_STEPS = 4  # the fewest steps between readings that show them to be regular
+REGULAR = 0.85  # the share of steps that must be near the usual one
 JITTER = 0.2
 
 
 def regular_step(steps: Ints) -> float | None:
-    """The usual number of rows from one reading to the next, if nearly all steps are that."""
+    """Return the usual number of rows from one reading to the next, or None if the steps are irregular or few."""
     if len(steps) < FEWEST_STEPS:
         return None
     usual = float(steps[steps <= 1.5 * np.median(steps)].mean())
@@ -32,7 +32,7 @@ def _last_rows(present: Bools) -> Ints:
 
 
 def _gappy(each: TimedSheet, labels: Collection[str]) -> dict[int, Bools]:
-    """The columns that may need holding, and the rows in which each has a cell."""
+    """Return the columns that may need holding, each with a mask of the rows in which it has a cell."""
     sheet = each.sheet
     if sheet.rate_hz:
         return {}
@@ -54,12 +54,13 @@ def _often_empty(sheet: Sheet, place: int) -> bool:
 
 
 def _steps(present: Bools, starts: Bools) -> Ints:
+    """Return the number of rows from each reading to the next, within recordings."""
     rows = np.flatnonzero(present)
     return np.compress(np.diff(np.cumsum(starts)[rows]) == 0, np.diff(rows))
 
 
 def with_slow_sensors_held(timed: Sequence[TimedSheet], labels: Collection[str]) -> list[TimedSheet]:
-    """A file that is too short to show a sensor's period goes by all the files."""
+    """Hold each slow sensor between its readings. A file too short to show a sensor's period uses all the files'."""
     gappy = [_gappy(each, labels) for each in timed]
     steps = [{p: _steps(rows, each.starts) for p, rows in own.items()} for each, own in zip(timed, gappy, strict=True)]
     by_name = defaultdict(list)
@@ -78,7 +79,7 @@ def with_slow_sensors_held(timed: Sequence[TimedSheet], labels: Collection[str])
 
 
 def _own_period(each: TimedSheet, present: Bools) -> float | None:
-    """By the times of its readings, unless the clock is too coarse to tell them apart."""
+    """Return a sensor's period in ms from the times of its readings, or None if the clock is too coarse for that."""
     assert each.clock
     times = each.clock.times[present]
     return period_ms(times, np.cumsum(each.starts, dtype=np.int64)[present]) if np.all(np.diff(times) != 0) else None

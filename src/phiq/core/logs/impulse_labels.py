@@ -1,4 +1,4 @@
-"""Edge Impulse's files of labels, as its uploader defines them: info.labels and structured_labels.labels."""
+"""Reads Edge Impulse's files of labels, as its uploader defines them: info.labels and structured_labels.labels."""
 
 import json
 import os
@@ -49,7 +49,7 @@ class _Labels(BaseModel):
 
 
 def _spans(file: Path, name: str, spans: Sequence[_Span]) -> SpanFile:
-    """Its `endIndex` is the last sample of a span. The spans' numbers stand for lines."""
+    """Convert Edge Impulse's spans, whose `endIndex` is inclusive, to a SpanFile. Span numbers stand in for lines."""
     rows = [Span(k, str(each.first), str(each.last + 1), "", each.label, "") for k, each in enumerate(spans, 1)]
     return SpanFile(f"{file}, {name}", rows, {"start": SAMPLES})
 
@@ -73,7 +73,7 @@ def _read(file: Path) -> dict[str, str | SpanFile]:
 
 
 def impulse_labels(paths: Sequence[str], named: Path | None = None) -> dict[int, str | SpanFile]:
-    """By its place in `paths`, the class or the spans of each recording that such a file lists.
+    """Return the class or the spans of each recording that a labels file lists, keyed by its index in `paths`.
 
     The file is `named`, or else in the recording's folder or one of the two above it. The nearest wins.
     """

@@ -1,4 +1,4 @@
-"""From the values in a label column to classes."""
+"""Turns the values in a label column into classes."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -11,27 +11,27 @@ from phiq.core.model.labels import MAX_CLASSES, Labels
 
 USUAL_COLUMNS = ("label", "labels", "class", "classes", "target")
 MOST_VALUES = 200
-FEWEST_ROWS = 3  # of each of many classes; fewer are more likely a slip in typing
+FEWEST_ROWS = 3  # rows in each of many classes; fewer are more likely a slip in typing
 BLANK = "(blank)"
 """Stands for an empty label, where the user makes that a class."""
 IDLE = "idle"
 PLACEHOLDERS = ("nan", "na", "n/a", "#n/a", "null", "?")
 """What programs write in a cell that has no value."""
-SMALLEST_SHARE = 0.05  # of the rows, for a placeholder to be taken as a class
+SMALLEST_SHARE = 0.05  # the least share of the rows at which a placeholder is taken as a class
 
 Values = tuple[Ints, list[str]]
-"""Which spelling each row has, and the spellings."""
+"""The labels of a log: each row's index into a list of spellings, and that list."""
 
 
 def label_key(value: str) -> str:
-    """1, 1.0 and TRUE are one label. The key is empty where a row has none."""
+    """Normalise a label, so that 1, 1.0 and TRUE match. An empty label gives an empty key."""
     if is_number(value):
         return repr(number(value, ".") + 0.0)
     return key(value)
 
 
 def placeholders(found: Counter[str], known: Collection[str]) -> list[str]:
-    """The spellings in a column, such as NA and null, that mean no label. `known` values are classes."""
+    """Return the spellings in a label column, such as NA and null, that mean no label. `known` values are classes."""
     named = set(map(key, known))
     suspects = [each for each in found if key(each) in PLACEHOLDERS and key(each) not in named]
     others = [each for each in found if each and key(each) not in PLACEHOLDERS]
@@ -52,9 +52,10 @@ def placeholders(found: Counter[str], known: Collection[str]) -> list[str]:
 def choose_labels(
     place: str, column: str, found: Counter[str], positive: Sequence[str], negative: Sequence[str], idle: bool = False
 ) -> tuple[Labels, list[str]]:
-    """`found` counts the rows of each spelling. Returns the labels as the log spells them, and any notes.
+    """Group a label column's values into classes, and return the Labels as the log spells them, and notes.
 
-    With `idle`, class 0 must mean that nothing is happening, so it is a new one unless the log has such a value.
+    `found` counts the rows of each spelling. With `idle`, class 0 must mean that nothing is happening, so it is a new
+    one unless the log has such a value.
     """
     spelling: dict[str, str] = {}
     if "blank" not in map(label_key, found):
@@ -107,7 +108,7 @@ def choose_labels(
 
 
 def _many(place: str, column: str, rows: Counter[str], spelling: dict[str, str]) -> list[list[str]]:
-    """In order of number or name; but one that sounds quiet is class 0."""
+    """Return a class for each value, in order of number or name, except that one that sounds quiet is class 0."""
     if rare := [spelling[each] for each in rows if rows[each] < FEWEST_ROWS]:
         raise InputError(
             f"{place}: {column} is {listing(rare)} in under {FEWEST_ROWS} rows, too few for a class; correct those "

@@ -1,4 +1,4 @@
-"""Working out how a table is laid out, from a sample of its lines."""
+"""Works out how a table is laid out, from a sample of its lines."""
 
 import csv
 import re
@@ -34,14 +34,14 @@ _NUMBER = r"-?+\d++(?:\.\d++)?+(?:[eE][-+]?\d++)?+"
 @dataclass(frozen=True)
 class Layout:
     separator: str
-    """A space stands for any run of blanks."""
+    """The character between cells. A space stands for any run of blanks."""
     mark: str
     start: int
     """The index of the first line of data."""
     width: int
     """How many fields a whole row has, at least."""
     names: tuple[str, ...]
-    """A column with no name has an empty one."""
+    """The name of each column, which is empty if it has none."""
     units: tuple[str, ...]
     headings: tuple[int, ...]
     """The indices of the lines that gave the names and units."""
@@ -56,7 +56,7 @@ class Precedent:
 
     layout: Layout
     top: list[str]
-    """The lines down to the first of the data."""
+    """The lines of the file that the layout came from, down to its first row of data."""
 
     @cached_property
     def _rows(self) -> re.Pattern[str]:
@@ -85,19 +85,22 @@ def split(line: str, separator: str) -> list[str]:
 
 
 def trimmed(cells: list[str]) -> list[str]:
-    """Without the empty cells at the end. A second program may have added its own separators there."""
+    """Strip the cells, and drop the empty ones at the end, where a second program may have added its separators."""
     filled = [place for place, cell in enumerate(cells) if cell.strip(",; \t")]
     return [cell.strip() for cell in cells[: filled[-1] + 1]] if filled else []
 
 
 def sample_of(lines: Sequence[str]) -> list[str]:
-    """Some of the lines that are not blank, from all through."""
+    """Return a sample of the lines that are not blank, spread over the whole file."""
     filled = [line for line in lines[:: max(len(lines) // 400, 1) | 1] if line.strip()]
     return filled[:: max(sum(map(len, filled)) // (8 * SAMPLE_CELLS), 1)]
 
 
 def find_layout(path: str, lines: Sequence[str], wanted: Collection[str]) -> Layout:
-    """`wanted` holds the keys of columns that the user named, which help to tell the header from a title."""
+    """Work out a table's separator, decimal mark, header and first row of data.
+
+    `wanted` holds the keys of columns that the user named, which help to tell the header from a title.
+    """
     sample = sample_of(lines)
     if of_labels := _states_only(lines, sample, wanted):
         return of_labels
@@ -156,7 +159,7 @@ def find_layout(path: str, lines: Sequence[str], wanted: Collection[str]) -> Lay
 
 
 def _states_only(lines: Sequence[str], sample: Sequence[str], wanted: Collection[str]) -> Layout | None:
-    """The layout of a stream of labels, whose rows have a time and a word, and no number."""
+    """Return the layout of a stream of labels, whose rows have a time, a word and no number; or else None."""
     for separator in SEPARATORS[:-1]:
         names = trimmed(split(lines[0], separator))
         kinds = ({_kind(cell) for cell in trimmed(split(line, separator))} for line in sample[1:])
@@ -166,7 +169,7 @@ def _states_only(lines: Sequence[str], sample: Sequence[str], wanted: Collection
 
 
 def _first_state(lines: Sequence[str], separator: str, columns: Sequence[Sequence[str]]) -> int | None:
-    """Where rows such as `kettle,off,09:00` begin, if they stand between the header and the first reading."""
+    """Return the first line of any rows such as `kettle,off,09:00` between the header and the first reading."""
     kinds = [_kind(cells[len(cells) // 2]) for cells in columns]
 
     def is_state(cells: Sequence[str]) -> bool:
@@ -187,18 +190,18 @@ def _kind(cell: str) -> str:
 
 
 def _is_timed_row(cells: Sequence[str], row: Sequence[str]) -> bool:
-    """Whether it has a time just where a `row` of data has, which a header does not."""
+    """Whether `cells` has a time in a column where the data `row` has one, which a header does not."""
     return any(_kind(own) == _kind(other) == "time" for own, other in zip(cells, row, strict=False))
 
 
 def _is_sparse_row(cells: Sequence[str], width: int) -> bool:
-    """A time and some readings, with the other sensors' cells empty."""
+    """Whether a row has only times and readings, with the other sensors' cells empty."""
     filled = [cell.strip() for cell in cells if cell.strip()]
     return 1 < len(filled) < width <= len(cells) and all(is_reading(c) or re.fullmatch(TIME, c) for c in filled)
 
 
 def _body(sample: Sequence[str], separator: str) -> list[list[str]]:
-    """The rows that have numbers and the commonest width."""
+    """Split the lines, and return the rows that have numbers and are of the commonest width."""
     rows = [trimmed(split(line, separator)) for line in sample if not line.lstrip().startswith("#")]
     rows = [row for row in rows if any(map(is_reading, row))]
     widths = Counter(map(len, rows))
@@ -207,7 +210,7 @@ def _body(sample: Sequence[str], separator: str) -> list[list[str]]:
 
 
 def _splits_cleanly(rows: Sequence[Sequence[str]], others: int) -> bool:
-    """Whether there are about as many rows as `others`, each of several readings, times and names."""
+    """Whether about as many rows as `others` have several cells, each of them one reading, time or name."""
 
     def is_whole(cell: str) -> bool:
         numbers = [is_reading(word) for word in cell.split()]
@@ -217,13 +220,14 @@ def _splits_cleanly(rows: Sequence[Sequence[str]], others: int) -> bool:
 
 
 def _one_decimal_column(lines: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the file is one column with decimal commas, which looks like two columns of whole numbers."""
     first = next(line for line in lines if line.strip())
     lone = len(first.split()) == 1 and "," not in first and not is_number(first)
     return lone and all(len(row) == 2 and row[1].isdigit() and "." not in row[0] for row in rows)
 
 
 def heading_cells(line: str, separator: str, width: int) -> list[str]:
-    """A header may be commented out, or be separated by blanks above rows that are not."""
+    """Split a header into its names. It may be commented out, or be separated by blanks above rows that are not."""
     line = re.sub(r"^\s*(#+ ?|// ?|% )(?=[\w\"])", "", line)
     spaced = [re.split(r"\s{2,}|\t", line.strip()), re.split(r"\s+(?![(\[\s])", line.strip())]
     own = trimmed(split(line, separator))
@@ -232,7 +236,7 @@ def heading_cells(line: str, separator: str, width: int) -> list[str]:
 
 
 def _headings(lines: Sequence[str], start: int, separator: str, width: int, wanted: Collection[str]) -> tuple[int, ...]:
-    """Where the header is, and the row of units under it."""
+    """Return the line indices of the header and of the row of units under it, as far as the table has them."""
     rows = {at: heading_cells(lines[at], separator, width) for at in range(start + 1)}
     named = {at for at, cells in rows.items() if any(key(c) in wanted and not is_number(c) for c in cells)}
 

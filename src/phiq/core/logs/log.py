@@ -1,4 +1,4 @@
-"""A Log: readings in memory, whatever file they came from."""
+"""Defines Log, which holds readings in memory, whatever file they came from."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ NO_CLASS = -1
 
 
 def run_starts(values: Ints, recordings: Ints) -> Ints:
-    """The first row of each unbroken run of one value. No run goes on into the next recording."""
+    """Return the first row of each unbroken run of one value. No run goes on into the next recording."""
     starts = [np.zeros(1, np.int64)]
     for rows in blocks(len(values) - 1):
         changed = (values[1:][rows] != values[rows]) | (recordings[1:][rows] != recordings[rows])
@@ -29,20 +29,20 @@ def run_starts(values: Ints, recordings: Ints) -> Ints:
 
 @dataclass(frozen=True)
 class Log:
-    """Rows are in the order logged. Every reading is finite, or NaN where a design allows for none."""
+    """Labelled readings, in the order logged. Every reading is finite, or NaN where a design allows missing ones."""
 
     names: tuple[str, ...]
     units: tuple[str, ...]
     readings: Floats
-    """One row a sample and one column an input."""
+    """The readings, with a row for each sample and a column for each input."""
     labels: Labels
     classes: Ints
-    """Each row's, or NO_CLASS. A device sees such a row too, so a rule steps through it, but no rate counts it.
+    """Each row's class, or NO_CLASS. A rule steps through an unlabelled row, as a device would, but no rate counts it.
 
-    These and the recordings may be as narrow as int8, so widen them before multiplying.
+    `classes` and `recordings` may be as narrow as int8, so widen them before multiplying.
     """
     recordings: Ints
-    """Each row's, counting from 0. Nothing is remembered from one recording to the next."""
+    """Each row's recording, counting from 0. Nothing is remembered from one recording to the next."""
     lines: Lines
     """Each row's line in its file, counting from 1."""
     paths: tuple[str, ...] = ()
@@ -52,9 +52,9 @@ class Log:
     unusable: tuple[str, ...] = ()
     """The columns that were left out."""
     times: Floats | None = None
-    """Each row's, or NaN, if the log has a time. They are seconds, unless the log does not say its unit."""
+    """Each row's time or NaN, if the log has times. They are seconds, unless the log does not say its unit."""
     dated: bool = False
-    """Whether those count from 1970."""
+    """Whether `times` count from 1970."""
     period_ms: float | None = None
     own_periods_ms: Mapping[str, float] = field(default_factory=dict)
     """The period of each sensor that is slower than the log, and is held between its readings."""
@@ -65,21 +65,21 @@ class Log:
     resampled_from_ms: tuple[float, ...] = ()
     """The periods that some recordings had before they were brought to the log's."""
     unseen_events: int = 0
-    """Those that fell between two rows, if this is a faster log as a slower node would have sampled it."""
+    """How many events fell between two rows, if this is a faster log as a slower node would have sampled it."""
     converted_from: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The other units that a channel had in some files."""
     streams: tuple[str, ...] = ()
     """The names of the files that make up each recording, if several were joined."""
     adc_bits: int | None = None
-    """The width of its ADC codes, if that was kept with it."""
+    """The width of the log's ADC codes, if a set-up file beside the log gives it."""
     subjects: Ints | None = None
-    """Who or what each row was recorded from, counting from 0, if the user said. A recording has one."""
+    """Who or what each row was recorded from, counting from 0, if the user said. A recording has one subject."""
 
     @classmethod
     def of(
         cls, names: Sequence[str], readings: Floats, labels: Labels, classes: Ints, recordings: Ints | None = None
     ) -> Self:
-        """Of readings that came from no file."""
+        """Make a Log from readings that came from no file."""
         recordings = np.zeros(len(readings), np.int64) if recordings is None else recordings
         lines = np.arange(1, len(readings) + 1)
         return cls(tuple(names), ("",) * len(names), readings, labels, np.asarray(classes, np.int64), recordings, lines)
@@ -96,7 +96,7 @@ class Log:
 
     @property
     def counted(self) -> Bools:
-        """The rows that have a class."""
+        """A mask of the rows that have a class."""
         return np.asarray(self.classes != NO_CLASS)
 
     @property
@@ -109,7 +109,7 @@ class Log:
 
     @property
     def groups(self) -> Ints:
-        """What keeps rows together in a fold: their subject, or else their file."""
+        """Each row's group for cross-validation, which no fold splits: its subject, or else its file."""
         return self.files if self.subjects is None else self.subjects
 
     @property
@@ -119,7 +119,7 @@ class Log:
 
     @property
     def dates(self) -> tuple[str, str] | None:
-        """The first and the last, if the log has dates."""
+        """The log's first and last dates, if it has dates."""
         if not self.dated or self.times is None or np.isnan(self.times).all():
             return None
         return date(np.nanmin(self.times)), date(np.nanmax(self.times))
@@ -128,7 +128,7 @@ class Log:
         return f"{self.paths[self.recordings[row]]}, line {self.lines[row]}" if self.paths else f"row {self.lines[row]}"
 
     def labelled(self) -> Self:
-        """Without the rows that have no class."""
+        """Return the log without the rows that have no class."""
         return self if self.counted.all() else self.rows(self.counted)
 
     def rows(self, rows: Bools | Ints) -> Self:
@@ -137,11 +137,11 @@ class Log:
         return replace(self, readings=np.asfortranarray(self.readings[rows]), **kept)
 
     def codes(self, design: Design) -> tuple[Ints, list[str]]:
-        """The codes that the design's inputs would give, and a note for each that saturates."""
+        """Return the codes that the design's inputs would give, and a note for each input that saturates."""
         return self.scaled(design.inputs)
 
     def with_range(self, input: Input) -> Input:
-        """The input, with the least and greatest code that this log has for it."""
+        """Return `input` with the least and greatest code that this log has for it."""
         readings = self.readings[:, self.names.index(input.name)]
         codes = without_dropouts(input.scale.codes(readings[~np.isnan(readings)]))
         return input.replace(logged=(int(codes.min()), int(codes.max())))

@@ -1,4 +1,4 @@
-"""How phiq's logger was set up when it recorded a log. It is kept beside the log, which so stays a plain table."""
+"""Stores how phiq's logger was set up for a log, in a file beside it, so that the log stays a plain table."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,7 +19,7 @@ SUFFIX = ".setup"
 class LogSetup(Frozen):
     period_ms: Period
     adc_bits: AdcBits | None = None
-    """The width of the codes of its pins, if it has any."""
+    """The width of the ADC codes of the logger's pins, if it reads any."""
     sensors: dict[SensorName, Sensor] = Field(default_factory=dict)
     from_spec: tuple[SensorName, ...] = ()
     """The sensors whose library or calls were in the user's spec, which must be given again."""
@@ -27,7 +27,7 @@ class LogSetup(Frozen):
     @field_validator("sensors")
     @classmethod
     def _without_code(cls, sensors: dict[str, Sensor]) -> dict[str, Sensor]:
-        """A set-up comes with a log, or from a port, and neither may choose what is compiled."""
+        """Refuse library calls: a set-up comes with a log or from a port, and neither may choose what is compiled."""
         if any(each.calls for each in sensors.values()):
             raise ValueError("only a spec may name a library or its calls")
         return sensors
@@ -37,7 +37,7 @@ class LogSetup(Frozen):
         return self.model_dump_json(exclude_defaults=True)
 
     def difference(self, other: "LogSetup") -> str | None:
-        """What would make their readings differ, in words. A sensor's address or pin does not."""
+        """Describe a setting that makes the two set-ups' readings differ, if any. Addresses and pins do not count."""
         if self.adc_bits and other.adc_bits and self.adc_bits != other.adc_bits:
             return f"ADC codes of {self.adc_bits} and of {other.adc_bits} bits"
         for name in sorted(self.sensors.keys() & other.sensors.keys()):
@@ -51,7 +51,7 @@ class LogSetup(Frozen):
 class _Kept(Frozen):
     setup: LogSetup
     first_row: str
-    """It tells this log from a later one of the same name."""
+    """The log's first row, which tells it from a later log of the same name."""
 
 
 def first_row(log: StrPath) -> str:
@@ -82,7 +82,7 @@ def kept_setup(log: StrPath) -> LogSetup | None:
 
 
 def setups_of(logs: Sequence[StrPath]) -> list[LogSetup]:
-    """Those that were kept with any of these logs, if they agree."""
+    """Return the distinct set-ups that are stored beside the logs, or raise InputError if they disagree."""
     found = {str(log): setup for log in dict.fromkeys(logs) if (setup := kept_setup(log))}
     distinct = {setup.text: (log, setup) for log, setup in found.items()}.values()
     for (first, ours), (second, theirs) in combinations(distinct, 2):
@@ -92,5 +92,5 @@ def setups_of(logs: Sequence[StrPath]) -> list[LogSetup]:
 
 
 def width_of(logs: Sequence[StrPath]) -> int | None:
-    """The ADC's width that was kept with any of these logs."""
+    """Return the ADC width in bits that is stored beside any of the logs, or None."""
     return next((setup.adc_bits for setup in setups_of(logs) if setup.adc_bits), None)

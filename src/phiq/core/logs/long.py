@@ -1,4 +1,4 @@
-"""Long layouts, with a row for each sensor's reading, made into a column for each sensor."""
+"""Pivots long layouts, which have a row for each sensor's reading, into a column for each sensor."""
 
 import re
 from collections.abc import Collection
@@ -16,7 +16,7 @@ from phiq.core.logs.times import Clock
 
 MOST_SENSORS = 2000
 NO_STATE = ("unavailable", "unknown")  # Home Assistant's words
-RARE = 0.05  # of the rows
+RARE = 0.05  # a share of the rows
 _SENSOR = re.compile(
     r"(.* )?(entity|sensor|name|topic|metric|field|variable|channel|parameter|measurement|quantity|tag|key|signal"
     r"|probe|ch)( (id|name|type))?"
@@ -25,7 +25,7 @@ _SITE = re.compile(r"(device|node|mote|host|location|site|room|station|sensor|me
 
 
 def _takes_turns(index: Ints) -> bool:
-    """Whether the same few come round in the same order."""
+    """Whether a few values keep repeating in the same order, as the names of sensors that are read in turn do."""
     count = int(index.max()) + 1
     return 1 < count <= len(index) // 3 and np.mean(index[count:] == index[:-count]) > 0.8 > np.mean(
         index[1:] == index[:-1]
@@ -33,7 +33,10 @@ def _takes_turns(index: Ints) -> bool:
 
 
 def _sensor_and_value(sheet: Sheet, places: list[int], wanted: Collection[str]) -> tuple[int, int] | None:
-    """The columns, if there is just one of readings, and the user does not ask for that one as a channel."""
+    """Return the sensor column and the value column of a long layout, or None.
+
+    There must be just one column of readings, and the user must not ask for that one as a channel.
+    """
     named = [place for place in places if _SENSOR.fullmatch(words(sheet.names[place]))]
     if not named and all(place in sheet.numeric for place in places):
         return None
@@ -58,7 +61,7 @@ def _sensor_and_value(sheet: Sheet, places: list[int], wanted: Collection[str]) 
 
 
 def _sensors(sheet: Sheet, place: int, others: list[int]) -> tuple[Ints, list[str]]:
-    """Which sensor each row is of. Where several sites have one of that name, the site's goes before it."""
+    """Return each row's sensor, and the sensors' names. A name that several sites share gets the site's before it."""
     index, spellings = sheet.texts(place)
     for other in (p for p in others if p != place and _SITE.fullmatch(words(sheet.names[p]))):
         site, sites = sheet.texts(other)
@@ -73,7 +76,7 @@ def _share_times(times: Floats | None) -> bool:
 
 
 def _row_numbers(sensor: Ints, times: Floats | None) -> Ints:
-    """For readings in order. They share a row if they share a time; or else, until a sensor comes again."""
+    """Assign ordered readings to wide rows: by their time if they share times, or else until a sensor comes again."""
     frame = pd.DataFrame({"sensor": sensor, "time": times})
     if _share_times(times):
         frame["turn"] = frame.groupby(["time", "sensor"], dropna=False).cumcount()
@@ -84,6 +87,7 @@ def _row_numbers(sensor: Ints, times: Floats | None) -> Ints:
 
 
 def _rounds(sensor: Ints) -> Ints:
+    """Number the round of each reading. A new round begins when a sensor comes again."""
     rows, seen = [0], set[int]()
     for each in sensor.tolist():
         rows.append(rows[-1] + (each in seen))
@@ -92,10 +96,11 @@ def _rounds(sensor: Ints) -> Ints:
 
 
 def _rows_of(sensor: Ints, times: Floats | None, states: Bools) -> tuple[Ints, Ints]:
-    """Each reading's row, and each row's first reading. `states` marks the sensors that give labels or words.
+    """Return each reading's row in the wide table, and each row's first reading.
 
-    One of those that is seldom written makes no rows of its own, and nor does a slow sensor beside steady ones.
-    Their readings go to the next row, which after the last is one too many.
+    `states` marks the sensors that give labels or words. Such a sensor makes no rows of its own if it is seldom
+    written, and nor does a slow sensor beside steady ones. Their readings go to the next row, which may be one past the
+    end.
     """
     counts = np.bincount(sensor)
     seldom = 2 * counts <= counts[~states].max(initial=0)
@@ -115,7 +120,7 @@ def _rows_of(sensor: Ints, times: Floats | None, states: Bools) -> tuple[Ints, I
 
 
 def _merged(sheet: Sheet, places: list[int]) -> Sheet | None:
-    """If sensors have their own columns but never share a row: a row for each round of them."""
+    """Join each round of rows into one, if sensors have their own columns but never share a row; else return None."""
     gappy = [p for p in places if np.isnan(sheet.numeric.get(p, np.nan)).any()]
     gappy = [p for p in gappy if any(map(is_reading, sheet.sample(p)[:5])) and np.isnan(sheet.numbers(p)).any()]
     filled = {p: here for p in gappy if (here := ~np.isnan(sheet.numbers(p))).mean() > RARE}
@@ -140,7 +145,7 @@ def _merged(sheet: Sheet, places: list[int]) -> Sheet | None:
 
 
 def pivoted(sheet: Sheet, clock: Clock | None, wanted: Collection[str], labels: Collection[str]) -> Sheet | None:
-    """None unless it is a long layout. The time's columns and the label's are kept."""
+    """Return the sheet with a column for each sensor, or None if its layout is not long. Times and labels are kept."""
     last = {len(sheet.names) - 1} if "last" in map(key, labels) else set()
     kept = sorted(
         {p for name in labels if (p := find_column(sheet.names, name)) is not None}

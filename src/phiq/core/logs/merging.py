@@ -1,4 +1,4 @@
-"""The streams of one recording as one sheet, with a row for each sample of the fastest."""
+"""Merges the streams of one recording into one sheet, with a row for each sample of the fastest."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,13 +16,13 @@ from phiq.core.logs.recordings import GAP, TimedSheet
 from phiq.core.logs.sheet import Sheet
 from phiq.core.logs.times import Clock, names_a_time
 
-SLOWER = 1.25  # times the fastest stream's period
+SLOWER = 1.25  # a stream is slow if its period is over this many times the fastest stream's
 
 
 class Stream(NamedTuple):
     name: str
     prefixed: bool
-    """Whether its name goes before its columns', because another stream has the same."""
+    """Whether the stream's name goes before its columns' names, because another stream has the same columns."""
     timed: TimedSheet
 
 
@@ -37,7 +37,7 @@ def own_columns(each: TimedSheet) -> list[int]:
 
 
 def _times(each: TimedSheet) -> Floats:
-    """Rows that share one tick of a coarse clock are spread over it."""
+    """Return each row's time, with gaps filled, and with rows that share one tick of a coarse clock spread over it."""
     assert each.clock
     times = pd.Series(each.clock.times).ffill().bfill()
     if each.period_ms and (times.diff() == 0).mean() > 0.1:
@@ -57,9 +57,9 @@ def _is_slow(times: Floats, fastest: float) -> bool:
 
 
 def _reading_rows(own: Floats, times: Floats, gap_starts: Floats) -> Ints:
-    """The row of a sensor's stream that each of `times` takes its reading from, or -1.
+    """Return the row of a sensor's stream that gives the reading at each of `times`, or -1.
 
-    `gap_starts` has, for each of them, the time at which the recording before it ended.
+    `own` has the stream's times. `gap_starts` has, for each of `times`, when the recording before it ended.
     """
     step, fastest = _usual_step(own), _usual_step(times)
     if step <= SLOWER * fastest:
@@ -73,7 +73,7 @@ def _reading_rows(own: Floats, times: Floats, gap_starts: Floats) -> Ints:
 
 
 def _is_text(sheet: Sheet, place: int) -> bool:
-    """A label is read as text, even if it is a number."""
+    """Whether a column holds text. A label column does, even if its labels are numbers."""
     if place in sheet.numeric:
         return False
     cells = sheet.sample(place)
@@ -81,7 +81,7 @@ def _is_text(sheet: Sheet, place: int) -> bool:
 
 
 def _at(sheet: Sheet, place: int, rows: Ints) -> tuple["pd.Series[float] | pd.Series[str]", str]:
-    """A column's cells in these rows, and its unit."""
+    """Return a column's cells in `rows`, where -1 gives an empty cell, and the column's unit."""
     if _is_text(sheet, place):
         index, cells = sheet.texts(place)
         return pd.Series(np.array([*cells, None], object)[np.append(index, -1)[rows]], dtype=object), ""
@@ -89,13 +89,13 @@ def _at(sheet: Sheet, place: int, rows: Ints) -> tuple["pd.Series[float] | pd.Se
 
 
 def _lead(streams: Sequence[Stream]) -> Stream:
-    """The first of the fastest."""
+    """Return the fastest stream, or the first of several that are about as fast."""
     steps = [_usual_step(_times(each.timed)) for each in streams]
     return next(each for each, step in zip(streams, steps, strict=True) if step <= 1.05 * min(steps))
 
 
 def _check_zones(lead: TimedSheet, other: TimedSheet) -> None:
-    """A stream that both begins and ends the same hours after another has its clock in another time zone."""
+    """Refuse a stream that both begins and ends the same hours from `lead`: its clock is in another time zone."""
     if not (lead.clock and lead.clock.dated and other.period_ms) or other is lead:
         return
     shifts, slack = _times(other)[[0, -1]] - _times(lead)[[0, -1]], max(2 * other.period_ms / 1000, 60)
@@ -109,7 +109,10 @@ def _check_zones(lead: TimedSheet, other: TimedSheet) -> None:
 
 
 def merged(path: str, streams: Sequence[Stream]) -> TimedSheet:
-    """Every stream has a clock, unless it is the only one. Streams with one name fill the same columns."""
+    """Merge the streams by time into one sheet, with the rows of the fastest.
+
+    Every stream must have a clock, unless it is the only one. Streams with one name fill the same columns.
+    """
     lead = (_lead(streams) if len(streams) > 1 else streams[0]).timed
     times = _times(lead) if len(streams) > 1 else np.zeros(len(lead.starts))
     gap_starts = np.r_[-np.inf, times[np.flatnonzero(lead.starts)[1:] - 1]][np.cumsum(lead.starts) - 1]

@@ -1,4 +1,4 @@
-"""The labels of an anomaly design: some values are normal, and any other is a fault."""
+"""Chooses the labels of an anomaly design: some values are normal, and any other is a fault."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,10 @@ UNLABELLED = Labels(column="", negative=(NORMAL,), positive=(ANOMALY,))
 def normal_labels(
     place: str, column: str, found: Counter[str], positive: Sequence[str], negative: Sequence[str]
 ) -> tuple[Labels, list[str]]:
-    """As `choose_labels`, but the log may have only normal rows, or only faults."""
+    """Split a label column's values into normal and faulty, and return the Labels and notes.
+
+    Unlike for `choose_labels`, the log may have only normal rows, or only faults.
+    """
     values, notes = _besides(found, ()), []
     if not column:
         return UNLABELLED, []
@@ -39,7 +42,7 @@ def normal_labels(
 
 
 def _besides(values: Iterable[str], named: Sequence[str]) -> list[str]:
-    """One spelling of each value that is not named, nor empty."""
+    """Return one spelling of each of the `values` that is neither empty nor in `named`."""
     taken = {"", *map(label_key, named)}
     rest = {label_key(each): " ".join(each.split()) for each in values if label_key(each) not in taken}
     return [rest[each] for each in sorted(rest)]

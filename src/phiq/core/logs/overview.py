@@ -1,4 +1,4 @@
-"""What the logs were read as, so that a user sees a misreading at once."""
+"""Summarises what was read from the logs, so that a user sees a misreading at once."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ def _rates(periods_ms: Iterable[float]) -> tuple[float, ...] | None:
 
 
 def overview(log: Log, stated_ms: float | None = None) -> Read:
-    """`stated_ms` is the period that the user gave, which stands for that of a log with no clock."""
+    """Summarise a log's rows, rate, classes and channels. A log with no clock takes the user's period, `stated_ms`."""
     period_ms = log.period_ms or stated_ms
     starts = log.stretches
     sizes, classes, recordings = np.diff(starts, append=len(log.classes)), log.classes[starts], log.recordings[starts]
@@ -42,7 +42,7 @@ def overview(log: Log, stated_ms: float | None = None) -> Read:
 
 
 def _channels(read: Read) -> str:
-    """Those that are alike are listed together."""
+    """Describe the channels in one line, grouping those with the same unit and period."""
     alike = defaultdict(list)
     for each in read.channels:
         words = f" in {each.unit}" if each.unit else ""

@@ -1,4 +1,4 @@
-"""The files that a phone's app saves for one recording: which are its sensors', and which hold no readings."""
+"""Tells which of the files that a phone's app saves for a recording are sensors', and which hold no readings."""
 
 import re
 from collections.abc import Sequence
@@ -27,20 +27,20 @@ _DESCRIPTION = re.compile(
 
 @lru_cache(1 << 12)
 def sensor_named(name: str) -> str | None:
-    """The word for a sensor in a file's name, if it has one."""
+    """Return the word for a sensor in a file's name, such as `accel`, or None."""
     found = _SENSOR.fullmatch(key(words(name.replace(".", " "))))
     return found[1] if found else None
 
 
 def _is_stub(path: Path) -> bool:
-    """Whether it has a header and one row at most, as for a sensor that was on but hardly reported."""
+    """Whether a CSV file has at most a header and one row, as for a sensor that was on but hardly reported."""
     if path.suffix.lower() != ".csv" or not path.is_file() or path.stat().st_size > STUB_BYTES:
         return False
     return len(read_bytes(path, STUB_BYTES).strip().splitlines()) <= 2
 
 
 def without_descriptions(paths: Sequence[StrPath]) -> tuple[list[StrPath], tuple[str, ...]]:
-    """Without the files beside the sensors' that describe a recording, or are all but empty in each; and notes."""
+    """Drop the files that only describe a recording, or are nearly empty in every one. Return the rest, and notes."""
     found = {path: match for path in paths if (match := _DESCRIPTION.fullmatch(Path(path).as_posix()))}
     others = {path: Path(path) for path in paths if path not in found}
     folders = {own.parent for own in others.values()}

@@ -1,4 +1,4 @@
-"""A table of reference points: a channel and a reference on each row, and its code if that was read beforehand."""
+"""Reads tables of calibration points. A row has a channel, a reference, and its code if that was read beforehand."""
 
 import logging
 from pathlib import Path
@@ -30,7 +30,7 @@ def is_record(path: StrPath) -> bool:
 
 
 def rows_of(run: Run, checks: bool = False) -> list[Row]:
-    """Format 1 has only the run's date."""
+    """Return a row for each code of a run's points, or of its `checks`. In format 1, rows take the run's date."""
     date = run.date if getattr(run, "format", None) == 1 else None
     return [
         Row(each.name, point.reference, code, point.time or date)

@@ -1,4 +1,4 @@
-"""The reader of printed lines, such as `[09:00:01] Air: 20.1 C, Damp: 50 %`, with one or several readings a line."""
+"""Reads printed lines, such as `[09:00:01] Air: 20.1 C, Damp: 50 %`, with one or several readings a line."""
 
 import re
 from collections import Counter, defaultdict
@@ -28,13 +28,13 @@ _SEPARATORS, _MARKERS = ",;|\t", ":="
 
 class Cell(NamedTuple):
     name: str
-    """Empty if the line gives it none."""
+    """The cell's name, which is empty if the line gives it none."""
     text: str
     """A number, with any unit; a word; or nothing."""
 
 
 def _fields(line: str) -> Iterator[tuple[list[str], str]]:
-    """The words up to each separator or colon, and which of those it was."""
+    """Yield the words up to each separator, colon or =, with the character that ended them."""
     words: list[str] = []
     for token in _TOKEN.findall(line):
         if token[0] in _SEPARATORS or token[0] in _MARKERS:
@@ -46,7 +46,7 @@ def _fields(line: str) -> Iterator[tuple[list[str], str]]:
 
 
 def tokenize(line: str) -> tuple[str, list[Cell]]:
-    """A line's time, if it has one, and its cells. A name stands before a colon or =, or just before its number."""
+    """Split a line into its time, if any, and its cells. A name stands before a colon or =, or just before a number."""
     stamp = ""
     # A date and a time of day may be printed apart.
     while found := _NAMED_TIME.search(line):
@@ -93,7 +93,7 @@ Shape = tuple[str, ...]
 
 
 def _shape(cells: Sequence[Cell]) -> Shape:
-    """A cell with no name takes after the one before it, as in `accel: 1 2 3`; or else it goes by its place."""
+    """Name a line's cells. An unnamed cell is numbered after the last name, as in `accel: 1 2 3`, or by its place."""
     names, seen, last = [], Counter[str](), ""
     for cell in cells:
         last = cell.name or last
@@ -109,7 +109,7 @@ def _trimmed(cells: list[Cell]) -> list[Cell]:
 
 
 class Columns:
-    """The columns of some printed lines. It then puts any number of such lines together into rows."""
+    """Learns the columns from a sample of printed lines, and then puts any number of such lines together into rows."""
 
     def __init__(self, lines: Sequence[str], header: Sequence[str] = ()) -> None:
         parsed = [_trimmed(tokenize(line)[1]) if not line.startswith("#") else [] for line in lines]
@@ -152,7 +152,7 @@ class Columns:
         return key(shape[0]) if key(name) in self._shared else "", key(name)
 
     def cells(self, cells: list[Cell]) -> dict[int, str]:
-        """A line's cells by column. There are none if it is other text, or is damaged."""
+        """Map a line's cells to column indices. The result is empty if the line is other text, or is damaged."""
         if self.named:
             shape = _shape(cells := _trimmed(cells))
             places = [self._places.get(self._key(shape, name)) for name in shape]
@@ -163,7 +163,7 @@ class Columns:
         return dict(enumerate([*(cell.text for cell in cells), ""][: len(self.names)]))
 
     def add(self, cells: dict[int, str]) -> Iterator[list[str]]:
-        """The rows that this line ends. A row ends once it is full, or when one of its names comes again."""
+        """Add a line's cells, and yield the rows that end: a row ends once it is full, or when a name comes again."""
         if not cells.keys().isdisjoint(self._row):
             yield from self.flush()
         self._row |= cells
@@ -190,7 +190,7 @@ def _header(lines: Iterable[str], width: int) -> list[str] | None:
 
 
 def read_printed(path: str, lines: Sequence[str], stamps: Sequence[str] | None, columns: Columns) -> Sheet:
-    """`stamps` has each line's time prefix, if those were taken off."""
+    """Read printed lines into a Sheet. `stamps` has each line's time prefix, if those were taken off."""
     rows, starts, times = list[list[str]](), list[int](), list[str]()
     left: dict[str, list[int]] = defaultdict(list)
     for at, line in enumerate(lines):

@@ -1,4 +1,4 @@
-"""One channel's readings from every file, in one unit."""
+"""Gathers one channel's readings from every file, in one unit."""
 
 import re
 from collections import Counter
@@ -16,7 +16,7 @@ from phiq.core.logs.recordings import TimedSheet
 from phiq.core.logs.sheet import Sheet, column_for, find_column
 from phiq.core.units import conversion, is_unit, same_unit
 
-DIGITS = 12  # of a converted reading, so that 212 °F is exactly 100 °C
+DIGITS = 12  # significant digits of a converted reading, so that 212 °F is exactly 100 °C
 _ENDING = re.compile(r"(.+?)(?: in | ?/ ?|[_ ])([^\s_]+)")  # a unit with no brackets, as in U/mV
 
 
@@ -43,7 +43,7 @@ def _ending(name: str) -> tuple[str, str]:
 
 
 def _with_endings(each: TimedSheet, wanted: Sequence[str]) -> TimedSheet:
-    """If `temp_C` is wanted and the file has only `temp_F`, that is converted and takes the name."""
+    """Convert and rename columns whose unit ends their name: a file's `temp_F` becomes a `wanted` `temp_C`."""
     sheet, periods = each.sheet, dict(each.own_periods_ms)
     for name in (name for name in wanted if find_column(sheet.names, name) is None):
         quantity, unit = _ending(name)
@@ -63,7 +63,7 @@ def _with_endings(each: TimedSheet, wanted: Sequence[str]) -> TimedSheet:
 
 
 def with_names(timed: Sequence[TimedSheet], wanted: Sequence[str]) -> list[TimedSheet]:
-    """A column whose name differs from a `wanted` one only by its unit takes that name, and keeps its unit."""
+    """Give a `wanted` name to each column whose name differs from it only by the unit. The column keeps its unit."""
     found = []
     for each in timed:
         if (names := _renamed(each.sheet.names, tuple(wanted))) != each.sheet.names:
@@ -76,7 +76,10 @@ def with_names(timed: Sequence[TimedSheet], wanted: Sequence[str]) -> list[Timed
 
 
 def _common_unit(name: str, files: dict[str, str], stated: str | None) -> str:
-    """`files` has a file for each of the channel's units. A file that gives none is in the `stated` one."""
+    """Return a channel's unit, `stated` or else the first file's, or raise InputError if the units conflict.
+
+    `files` names a file for each of the channel's units. A file that gives none is in the `stated` one.
+    """
     named = [unit for unit in files if unit]
     if named and "" in files and stated is None:
         raise InputError(
@@ -103,7 +106,10 @@ def _converted(readings: Floats, gain: float, offset: float) -> Floats:
 
 
 def quantity(sheets: Sequence[Sheet], name: str, missing_values: Collection[float], unit: str | None) -> Quantity:
-    """It is in `unit`, or else in the first file's. `missing_values` are as the files have them."""
+    """Join a channel's readings from all the sheets, converted to `unit` or else to the first file's unit.
+
+    Readings in `missing_values` become NaN, and are matched before any conversion.
+    """
     places = [column_for(sheet, name, "a channel") for sheet in sheets]
     columns = [s.numeric[p] if p in s.numeric else s.numbers(p) for s, p in zip(sheets, places, strict=True)]
     readings = np.concatenate(columns, dtype=np.float64)

@@ -1,4 +1,4 @@
-"""Each file to a Sheet, by the reader of its format."""
+"""Reads each file into a Sheet, with the reader of its format."""
 
 from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
@@ -14,9 +14,10 @@ from phiq.core.logs.table import Rows, read_tables
 def read_sheets(
     paths: Iterable[StrPath], wanted: Collection[str], labels: Collection[str], window: int | None = None
 ) -> Iterator[Sheet]:
-    """`wanted` names columns that they should have, and `labels` those that may be their label.
+    """Yield a Sheet for each file.
 
-    `window` is the number of samples in a window, which a file with one on each line needs.
+    `wanted` names columns that the files should have, and `labels` those that may be the label. `window` is the number
+    of samples in a window, which a file with one on each line needs.
     """
     request = Request({*map(key, wanted)}, {*map(key, labels)}, window)
     files = (_read(path, request) for path in paths)

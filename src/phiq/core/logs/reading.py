@@ -1,4 +1,4 @@
-"""Log files to a Log. Whatever is left out is counted and named in its notes."""
+"""Reads log files into a Log, whose notes count and name whatever was left out."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -58,13 +58,12 @@ def read_training(
     window: int | None = None,
     units: Callable[[str], str | None] = lambda _: None,
 ) -> Log:
-    """Every column that can be a channel, or just `channels`, and each row's class.
+    """Read logs to design from: every column that can be a channel, or just `channels`, and each row's class.
 
-    If `missing`, an empty cell is kept as NaN. `missing_values` gives the numbers that mean the same in a column.
-    `units` gives the unit that a column is wanted in, if any.
-    For an `anomaly` design only the normal rows get a class, and with no label that is all of them.
-    `rate` places spans of time in a log that has no time.
-    With `idle`, class 0 is rest, and need have no rows. A file with a window on each line needs the `window`'s length.
+    If `missing`, an empty cell is kept as NaN. `missing_values` gives the numbers that mean "no reading" in a column.
+    `units` gives the unit that a column is wanted in, if any. For an `anomaly` design only the normal rows get a class,
+    and with no label every row is normal. `rate` places spans of time in a log that has no time. With `idle`, class 0
+    is rest, and need have no rows. A file with a window on each line needs the `window`'s length.
     """
     timed = read_timed(
         paths, channels, ignore, [*([label] if label else USUAL_COLUMNS), *filter(None, [subject])], window
@@ -107,7 +106,7 @@ def read_training(
                 left[name] = fault
     ramps = [name for name in readings if left.get(name) == _COUNTER]
     if readings.keys() <= left.keys() and len(ramps) == 1:
-        del left[ramps[0]]  # with nothing else to go on, it is a sweep on the bench
+        del left[ramps[0]]  # with no other channel, a steady ramp is taken to be a sweep on the bench
     for sheet in sheets[1:] if not asked else ():
         left |= {name: f"not in {first.path}" for name in sheet.names if find_column(first.names, name) is None}
     for fault in dict.fromkeys(fault for fault in left.values() if fault != _TIME):
@@ -132,7 +131,7 @@ def read_training(
 
 
 def _at_fastest_channel(log: Log) -> Log:
-    """If only slow sensors are used, the rows between their readings say nothing new."""
+    """Thin the log to its fastest channel if every channel is slow, since the rows between hold nothing new."""
     if len(log.own_periods_ms) < len(log.names):
         return log
     return sampled_every(log, min(log.own_periods_ms.values()), remembers=True)
@@ -148,12 +147,14 @@ def read_for(
     negative: Sequence[str] = (),
     incomplete: bool = False,
 ) -> Log:
-    """The design's inputs and, if `labelled`, each row's class. None means if it has labels.
+    """Read logs to run a design on: its inputs and, if `labelled`, each row's class.
 
-    `label` wins over the design's own. `positive` and `negative` are for an anomaly design.
-    `incomplete` keeps rows that lack a reading, even if the design cannot decide them.
-    The readings are in the design's units. A log that is faster than a window or a rule is brought to its rate.
-    For other designs, a labelled log that is faster keeps the rows that the node would sample.
+    If `labelled` is None, classes are read if the logs have labels. `label` overrides the design's label column.
+    `positive` and `negative` are for an anomaly design. `incomplete` keeps rows that lack a reading, even if the design
+    cannot decide them.
+
+    The readings are in the design's units. A log that is faster than a window or a rule is brought to its rate. For
+    other designs, a labelled log that is faster keeps the rows that the node would sample.
     """
     if not paths:
         raise InputError("no log was given; name at least one")
@@ -183,7 +184,7 @@ def read_for(
 
 
 def _named(sheet: Sheet, pieces: Sequence[str], use: str) -> list[str]:
-    """The columns in a list that was split at commas, which their own names may hold."""
+    """Return the columns named in a list that was split at commas, rejoining names that hold commas themselves."""
     spelt = {tuple(key(piece) for piece in name.split(",") if piece.strip()): name for name in sheet.names}
     names, rest = [], list(pieces)
     while rest:
@@ -198,7 +199,7 @@ def _bookkeeping(sheet: Sheet, name: str) -> bool:
 
 
 def _fault(sheet: Sheet, name: str, readings: Floats, classes: Ints, asked: bool, missing: bool) -> str | None:
-    """Why this column cannot be a channel. Only the rows that have a class count."""
+    """Return why a column cannot be a channel, or None if it can. Only the rows that have a class count."""
     classed, present, extremes, start = 0, 0, set[float](), readings[:0]
     for rows in blocks(len(readings)):
         own = readings[rows][classes[rows] != NO_CLASS]

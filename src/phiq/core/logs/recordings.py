@@ -1,4 +1,4 @@
-"""What a log's time says of its rows: their order, where each recording ends, and the sampling period."""
+"""Works out from a log's times the order of its rows, where each recording ends, and the sampling period."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,13 +13,15 @@ from phiq.core.logs.times import Clock
 
 GAP = 5  # times the usual step
 SHORTEST_BURST = 3  # rows; blank lines that come more often are only spacing
-SHUFFLED = 0.2  # of the steps go back
-BUNCHED = 0.25  # of the time is all that the usual steps cover, where rows arrive several at once
-TIMED_ROWS = 16  # the fewest whose period is trusted
+SHUFFLED = 0.2  # rows are shuffled if more than this share of the steps go back in time
+BUNCHED = 0.25  # rows arrive in bunches if the usual steps cover less than this share of the time
+TIMED_ROWS = 16  # the fewest rows whose period is trusted
 
 
 @dataclass(frozen=True)
 class TimedSheet:
+    """A Sheet with its clock, and the rows at which its recordings begin."""
+
     sheet: Sheet
     clock: Clock | None
     starts: Bools
@@ -41,7 +43,7 @@ class TimedSheet:
 
 
 def _steps(times: Floats) -> Floats:
-    """From the row before. A row with no time goes with the last that has one."""
+    """Return each row's step in time from the row before. A row with no time takes the last time above it."""
     if np.isnan(times).any():
         return np.asarray(pd.Series(times).ffill().diff().fillna(0), np.float64)
     return np.diff(times, prepend=times[:1])  # pandas costs more than a short file's rows do
@@ -54,7 +56,10 @@ def _jumps(times: Floats) -> Bools:
 
 
 def in_time_order(times: Floats) -> tuple[Ints, str | None]:
-    """The rows in order, and what was wrong with the file's. A clock that restarts leaves them as they are."""
+    """Return the row indices in time order, and what was wrong with the order in the file, if anything.
+
+    If the clock only restarts, the rows stay as they are.
+    """
     steps, order = _steps(times), np.arange(len(times))
     back = float(np.sum(steps < 0)) / max(int(np.sum(steps != 0)), 1)
     if not back:
@@ -70,7 +75,7 @@ def in_time_order(times: Floats) -> tuple[Ints, str | None]:
 
 
 def recording_starts(sheet: Sheet, times: Floats | None) -> Bools:
-    """The rows that follow a gap in time; or, in a log with no time, a blank line between bursts."""
+    """Mark the rows that begin a recording: after a gap in time or, with no times, a blank line between bursts."""
     starts = np.zeros(len(sheet.lines) + 1, dtype=bool)
     if times is not None:
         starts[:-1] = _jumps(times)
@@ -87,13 +92,13 @@ def is_steady(times: Floats, period: float) -> bool:
 
 
 def _step_of_bunches(steps: Floats) -> float:
-    """The mean step from the start of the second bunch to that of the last."""
+    """Return the mean step of rows that arrive in bunches, from the start of the second bunch to that of the last."""
     pauses = np.flatnonzero(steps > steps.mean())
     return float(steps[pauses[0] + 1 : pauses[-1] + 1].mean() if len(pauses) > 1 else steps.mean())
 
 
 def period_ms(times: Floats, recordings: Ints) -> float | None:
-    """The usual step within a recording, to three or four figures."""
+    """Return the sampling period in ms: the usual step within a recording, to three or four figures."""
     steps = np.diff(times)
     steps = steps[(np.diff(recordings) == 0) & ~np.isnan(steps)]
     if not np.any(steps > 0):

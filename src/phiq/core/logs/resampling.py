@@ -1,4 +1,4 @@
-"""Recordings at different rates, brought to one. Only ever to a lower one, since no filter restores what was lost."""
+"""Brings recordings at different rates to one. It is always a lower one, since no filter restores what was lost."""
 
 from dataclasses import replace
 from fractions import Fraction
@@ -27,7 +27,7 @@ def _recordings(log: Log) -> list[slice]:
 
 
 def _period(log: Log, rows: slice) -> float:
-    """A recording's. It is its file's, unless its own times clearly show another."""
+    """Return a recording's period, which is its file's unless its own times clearly show another."""
     assert log.period_ms
     if not (usual := log.file_periods_ms.get(log.paths[log.recordings[rows.start]])):
         return log.period_ms
@@ -40,7 +40,7 @@ def _period(log: Log, rows: slice) -> float:
 
 
 def at_one_rate(log: Log, filtered: bool, period: float | None = None) -> Log:
-    """Every recording at `period`, or at that of the slowest if there is none or it is longer.
+    """Resample every recording to `period`, or to the slowest one's period if that is longer or none is given.
 
     A window's signal is `filtered`, so that nothing aliases. A rule sees single readings, so those are only picked.
     """
@@ -79,7 +79,7 @@ def at_one_rate(log: Log, filtered: bool, period: float | None = None) -> Log:
 
 
 def _slots(log: Log, rows: slice, period: float) -> Ints:
-    """Each row's place in an unbroken run of samples, which shows where rows were lost or left out."""
+    """Return each row's index in an unbroken run of samples, skipping indices where rows were lost or left out."""
     if log.times is None or not is_steady(log.times[rows], period):
         return np.arange(rows.stop - rows.start)
     steps = np.nan_to_num(np.diff(log.times[rows]) * 1000 / period, nan=1)
@@ -91,12 +91,12 @@ class _Plan(NamedTuple):
 
     rows: slice
     ratio: Fraction
-    """Old samples to a new one."""
+    """The number of old samples for each new one."""
     slots: Ints
     kept: Ints
     """The new samples that do not fall where rows were lost."""
     nearest: Ints
-    """The old row for each of those, counting from the recording's first."""
+    """The old row nearest to each kept sample, counting from the recording's first."""
 
 
 def _plan(log: Log, rows: slice, period: float, step: float) -> _Plan:
@@ -108,13 +108,13 @@ def _plan(log: Log, rows: slice, period: float, step: float) -> _Plan:
 
 
 def _unbroken(readings: Floats, plan: _Plan) -> Floats:
-    """A recording's readings, with straight lines where there are none."""
+    """Return a recording's readings, with the missing ones interpolated linearly."""
     known = ~np.isnan(own := readings[plan.rows])
     return np.interp(np.arange(plan.slots[-1] + 1), plan.slots[known], own[known]) if known.any() else own[:0]
 
 
 def _channel(readings: Floats, picked: Floats, plans: list[_Plan]) -> Floats:
-    """One channel, filtered. `picked` has its nearest readings, which stand where there is nothing to filter."""
+    """Filter and resample one channel. `picked` has its nearest old readings, which a two-valued channel keeps."""
     known = readings[~np.isnan(readings)]
     if len(np.unique(known)) <= 2:  # a switch has no states between its two
         return picked
@@ -123,14 +123,14 @@ def _channel(readings: Floats, picked: Floats, plans: list[_Plan]) -> Floats:
         signal[plan.kept] if len(signal) else readings[plan.rows][plan.nearest]
         for signal, plan in zip(signals, plans, strict=True)
     ]
-    # As the sensor would give them: ADC codes stay whole, and within its range.
+    # Keep the readings as the sensor would give them: ADC codes stay whole, and within its range.
     new = np.concatenate(parts).clip(known.min(), known.max())
     decimals = next((k for k in range(MOST_DECIMALS) if np.array_equal(known.round(k), known)), None)
     return np.where(np.isnan(picked), np.nan, new if decimals is None else new.round(decimals))
 
 
 def _filtered(log: Log, spans: list[slice], periods: list[float], steps: list[float]) -> Log:
-    """Each new row has the label and the line of the nearest old one."""
+    """Filter and resample a log. Each new row has the label and the line of the nearest old one."""
     plans = [_plan(log, *each) for each in zip(spans, periods, steps, strict=True)]
     picked = log.rows(np.concatenate([plan.rows.start + plan.nearest for plan in plans]))
     table = picked.readings.copy(order="F")

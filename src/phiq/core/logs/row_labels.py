@@ -1,4 +1,4 @@
-"""Each row's label and subject, from a column or from its file."""
+"""Finds each row's label and subject, from a column or from its file."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -31,7 +31,7 @@ SPANS = "label"
 def row_labels(
     timed: Sequence[TimedSheet], label: str | None, classes: Classes, rate: float | None, optional: bool = False
 ) -> tuple[str, Values, list[str]]:
-    """The name of the label, each row's value, and notes. `rate` places spans in a log that has no time.
+    """Return the label's name, each row's label, and notes. `rate` places spans in a log that has no time.
 
     If the label is `optional` and the logs have none, its name is empty and every row is normal.
     """
@@ -63,9 +63,10 @@ def has_labels(design: Design, timed: Sequence[TimedSheet]) -> bool:
 def design_labels(
     design: Design, timed: Sequence[TimedSheet], label: str | None, positive: Sequence[str], negative: Sequence[str]
 ) -> tuple[Labels, Values, list[str]]:
-    """A design's labels, each row's value, and notes. The user's `label` wins over the one that it remembers.
+    """Label the rows for a design, and return its Labels, each row's label, and notes.
 
-    `positive` and `negative` are for an anomaly design, which need not have been made with a label.
+    The user's `label` overrides the design's. `positive` and `negative` are for an anomaly design, which need not have
+    been made with a label.
     """
     own, first = design.labels, timed[0].sheet
     from_spans = own.column == SPANS and names_a_file((design.setup.made_with or {}).get("label", ("",))[0])
@@ -98,7 +99,7 @@ def design_labels(
 
 
 def _rate(design: Design, from_spans: bool) -> float | None:
-    """The rate to assume for a log with no time. A node's default period says nothing about a log."""
+    """Return the rate to assume for a log with no time, or None. A node's default period says nothing about a log."""
     if design.window:
         return design.window.rate_hz
     if design.made and design.made.period_ms:
@@ -111,7 +112,7 @@ def _usual_columns(sheet: Sheet) -> list[str]:
 
 
 def label_column(sheet: Sheet, label: str | None, optional: bool) -> str:
-    """Its name, which is empty if the log has none and that is allowed."""
+    """Return the name of the label column, or "" if the log has none and it is `optional`."""
     if label is None:
         usual = _usual_columns(sheet)
         if optional and not usual:
@@ -141,7 +142,7 @@ def subject_column(sheet: Sheet, subject: str, label: str, channels: Collection[
 
 
 def row_subjects(sheets: Sequence[Sheet], column: str, labels: Values, classed: Bools) -> tuple[Ints, str]:
-    """Each row's, and a note that names them."""
+    """Return the number of each row's subject, and a note that names the subjects."""
     if _is_the_file(sheets[0], column):
         index, names = _by_file(sheets, file_subjects([sheet.path for sheet in sheets], set(labels[1])))
         if not all(names):
@@ -184,7 +185,7 @@ def _cells(sheets: Sequence[Sheet], column: str, use: str) -> Values:
 
 
 def rows_by_spelling(values: Values) -> Counter[str]:
-    """How many rows have each spelling."""
+    """Count the rows that have each spelling of a label."""
     found: Counter[str] = Counter()
     for block in blocks(len(values[0])):
         for spelling, rows in zip(values[1], np.bincount(values[0][block]).tolist(), strict=False):
@@ -193,7 +194,7 @@ def rows_by_spelling(values: Values) -> Counter[str]:
 
 
 def row_classes(values: Values, labels: Labels) -> Ints:
-    """Each row's decision, or NO_CLASS if its label is none of theirs."""
+    """Return each row's class, or NO_CLASS if its label belongs to no class."""
     decision = {label_key(v): k for k, side in enumerate(labels.classes) for v in side}
     classes = [decision.get(label_key(spelling) or BLANK, NO_CLASS) for spelling in values[1]]
     return np.array(classes, np.min_scalar_type(-len(labels.classes) - 1))[values[0]]

@@ -1,4 +1,4 @@
-"""What stands for line numbers in a file that has no lines."""
+"""Provides row numbers to stand in for line numbers in a file that has no lines."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

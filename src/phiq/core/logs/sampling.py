@@ -1,4 +1,4 @@
-"""A log, as a node with another period would have sampled it."""
+"""Thins a log to the rows that a node with another period would have sampled."""
 
 from dataclasses import replace
 
@@ -11,7 +11,11 @@ from phiq.core.words import count, duration
 
 
 def sampled_every(log: Log, period_ms: float, remembers: bool) -> Log:
-    """`remembers` is whether the node's rule has memory. Its period is the log's own, if no other can be measured."""
+    """Return the log as a node would sample it every `period_ms`.
+
+    `remembers` is whether the node's rule has memory. If the log cannot show what happens at that period, it keeps all
+    its rows.
+    """
     logged = log.period_ms
     if logged is None or same_period(period_ms, logged) or (remembers and period_ms < logged):
         return log
@@ -30,9 +34,9 @@ def sampled_every(log: Log, period_ms: float, remembers: bool) -> Log:
 
 
 def thinned(log: Log, step: float | Floats) -> tuple[Log, int]:
-    """One row in each `step`, and how many events fall between two of those.
+    """Keep one row in every `step`, and return that log and the number of events that fall between kept rows.
 
-    Such an event gives its class to the later one, so that it counts as missed.
+    Such an event gives its class to the next kept row, so that it counts as missed.
     """
     since_start = np.arange(len(log.recordings)) - np.searchsorted(log.recordings, log.recordings)
     kept = np.flatnonzero(np.floor(since_start / step + 1e-9) > np.floor((since_start - 1) / step + 1e-9))

@@ -1,4 +1,4 @@
-"""One log file as named columns, whichever reader made them."""
+"""Defines Sheet, which holds one log file as named columns, whichever reader made them."""
 
 import difflib
 from collections import Counter
@@ -24,7 +24,7 @@ class Sheet:
     names: tuple[str, ...]
     units: tuple[str, ...]
     frame: pd.DataFrame
-    """Its columns are numbered from 0."""
+    """The cells, in columns that are numbered from 0."""
     lines: Lines
     """Each row's line in the file, counting from 1."""
     blank_lines: Sequence[int] = ()
@@ -51,7 +51,7 @@ class Sheet:
         return {place: column.to_numpy() for place, column in columns if column.dtype.kind in "biuf"}
 
     def numbers(self, place: int) -> Floats:
-        """A column's readings, with NaN where there is none."""
+        """Return a column's readings, with NaN where there is none."""
         return self._readings(place)[0]
 
     def unit(self, place: int) -> str:
@@ -61,7 +61,7 @@ class Sheet:
         return "" if place in self.numeric else self._readings(place)[1]
 
     def texts(self, place: int) -> tuple[Ints, list[str]]:
-        """A column's distinct cells, and which of them each row has."""
+        """Return each row's index into a column's distinct cells, and those cells as text."""
         index, cells = pd.factorize(self.frame[place], use_na_sentinel=False)
         return index.astype(np.int64), [self._spelt(cell) for cell in cells.tolist()]
 
@@ -71,7 +71,7 @@ class Sheet:
         return "" if cell is None else unescaped(str(cell).strip())
 
     def sample(self, place: int) -> list[str]:
-        """Some of a column's cells that are not empty, from all along it."""
+        """Return a sample of a column's non-empty cells, spread over all its rows."""
         cells = self.frame[place].iloc[:: len(self.lines) // 200 + 1].dropna().tolist()
         return [text for cell in cells if (text := str(cell).strip())]
 
@@ -106,7 +106,7 @@ class Sheet:
 
 
 def common_unit(rows: Counter[str]) -> tuple[str, dict[str, float]]:
-    """A column's unit, and the factor for each spelling that converts to it: 1.3k beside 904, or 5 mV beside 1 V."""
+    """Return a column's unit, and the factor that converts each spelling to it: 1.3k beside 904, 5 mV beside 1 V."""
     commonest = max(rows, key=lambda unit: rows[unit], default="")
     for base in sorted(rows, key=len):
         # Beside bare numbers, a lone m would be metres.
@@ -118,7 +118,7 @@ def common_unit(rows: Counter[str]) -> tuple[str, dict[str, float]]:
 
 
 def find_column(names: Sequence[str], wanted: str) -> int | None:
-    """By name, in any case; or failing that, by the name without its unit, or up to its first comma."""
+    """Return a column's index, or None. Match its name in any case, then without its unit, then up to a comma."""
     return _find_column(tuple(names), wanted)
 
 
@@ -141,7 +141,7 @@ def column_for(sheet: Sheet, name: str, use: str) -> int:
 
 
 def unique_names(names: Sequence[str]) -> tuple[str, ...]:
-    """A column with no name goes by its number."""
+    """Make the columns' names distinct. An unnamed column gets its number, and a repeated name gets ` #N`."""
     taken: dict[str, str] = {}
     for place, given in enumerate(names):
         name = unescaped(given) or str(place + 1)
@@ -152,6 +152,6 @@ def unique_names(names: Sequence[str]) -> tuple[str, ...]:
 
 
 def left_out_note(path: str, left: Mapping[str, Sequence[int]]) -> tuple[str, ...]:
-    """`left` has the numbers of the lines that are not rows, by the reason."""
+    """Return a note on the lines that were left out, if any. `left` has their numbers, keyed by the reason."""
     kinds = [f"{len(lines):,} {why} (line {listing(lines, 4)})" for why, lines in left.items() if lines]
     return (f"{path}: left out lines: {'; '.join(kinds)}",) * bool(kinds)

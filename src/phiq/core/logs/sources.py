@@ -1,4 +1,4 @@
-"""From the paths that a user gives to the files that are logs."""
+"""Finds the log files among the files and folders that a user gives."""
 
 import re
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ def stem(path: StrPath) -> str:
 
 
 def _in_order(path: Path) -> list[tuple[str, int]]:
-    """So that day2 comes before day10."""
+    """Return a sort key that puts day2 before day10."""
     return [(text, int(number or 0)) for text, number in re.findall(r"(\D*)(\d{0,18})", str(path).casefold())]
 
 
@@ -38,7 +38,7 @@ def _start_of(path: Path) -> LogFile:
 
 
 def _is_log(path: Path) -> bool | None:
-    """None for a file that nobody would take for a log."""
+    """Whether a file in a folder is a log, or None if it is one that nobody would take for a log."""
     name = path.name.lower().removesuffix(".gz")
     if not name.endswith(".json"):
         return None if name.endswith(_COMPANIONS) else name.endswith(SUFFIXES)
@@ -52,7 +52,7 @@ def _is_log(path: Path) -> bool | None:
 
 
 def _sorted_out(folder: StrPath) -> tuple[list[Path], list[Path]]:
-    """The logs in a folder and in its folders, and the other files that the user may have meant as logs."""
+    """Return the logs under a folder, and the other files there that the user may have meant as logs."""
     verdicts = {
         each: _is_log(each)
         for each in sorted(Path(folder).rglob("*"), key=_in_order)
@@ -62,7 +62,7 @@ def _sorted_out(folder: StrPath) -> tuple[list[Path], list[Path]]:
 
 
 def log_files(paths: Sequence[StrPath]) -> list[StrPath]:
-    """A folder stands for the logs in it, and in its folders."""
+    """Replace each folder among the paths with the logs in it and in its subfolders."""
     found: list[StrPath] = []
     for path in paths:
         if not Path(path).is_dir():
@@ -81,7 +81,7 @@ def log_files(paths: Sequence[StrPath]) -> list[StrPath]:
 
 
 def skipped_note(paths: Sequence[StrPath]) -> list[str]:
-    """A note for each folder that has files which were not read, and were not named on their own either."""
+    """Return a note for each folder that has files which were not read, and were not named on their own either."""
     notes, named = [], {Path(path) for path in paths}
     for folder in (path for path in paths if Path(path).is_dir()):
         if others := [each.relative_to(folder) for each in _sorted_out(folder)[1] if each not in named]:
@@ -93,7 +93,7 @@ def skipped_note(paths: Sequence[StrPath]) -> list[str]:
 
 
 def read_log_text(path: StrPath) -> str:
-    """A text file or a workbook, with a plain line feed between lines."""
+    """Return the text of a text file or workbook, with a plain line feed between lines."""
     kind, file = open_log(path)
     if not kind.is_text:
         raise InputError(f"{path}: this is {kind.name}, and text is needed here; give a CSV file")

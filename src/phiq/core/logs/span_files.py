@@ -1,4 +1,4 @@
-"""Files that label spans of time: Audacity's label tracks, and tables of start, end and label."""
+"""Parses files that label spans of time: Audacity's label tracks, and tables of start, end and label."""
 
 import math
 import re
@@ -63,7 +63,7 @@ class SpanFile:
     path: str
     spans: Sequence[Span]
     units: dict[str, str]
-    """What the header gives for `start`, `end` and `duration`."""
+    """The units that the header gives for `start`, `end` and `duration`."""
     origin: str | None = None
     """FROM_START or OWN_CLOCK, if a comment in the file says which."""
 
@@ -76,7 +76,7 @@ def is_clock(cell: str) -> bool:
 
 
 def seconds(cell: str, unit: str = "", hours_first: bool = False) -> float:
-    """A number, 1:30 or 0:01:30 in seconds, or NaN. With `hours_first`, 1:30 is an hour and a half."""
+    """Parse a number, 1:30 or 0:01:30 into seconds, or NaN. With `hours_first`, 1:30 is an hour and a half."""
     if found := _CLOCK.fullmatch(cell):
         first, second, third, fraction, half = found.groups()
         if third is None and not (half or (hours_first and not fraction)):
@@ -106,7 +106,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _rows(text: str) -> list[tuple[int, list[str]]]:
-    """Each line's number and cells. Audacity's lines of frequencies begin with a backslash."""
+    """Return each line's number and cells, skipping Audacity's lines of frequencies, which begin with a backslash."""
     lines = [
         (at, line)
         for at, line in enumerate(text.splitlines(), 1)
@@ -133,7 +133,7 @@ def _name_and_unit(heading: str) -> tuple[str, str]:
 
 
 def _header(cells: Sequence[str]) -> dict[str, int]:
-    """The place of each role's column, or nothing if these cells are no header."""
+    """Map each role, such as start or label, to its column in a header. Return {} if the cells are no header."""
     if any(map(_is_time, cells)):
         return {}
     names, places = [_name_and_unit(cell)[0] for cell in cells], dict[str, int]()
@@ -155,7 +155,7 @@ def _mostly(cells: Sequence[bool]) -> bool:
 
 
 def _in_sequence(starts: Sequence[str], ends: Sequence[str]) -> float:
-    """The share of checks that pass, of each span ending after it starts and before the next does."""
+    """Return the share of successive times that are in order, if each span should end before the next starts."""
     if not _mostly([not math.isnan(seconds(cell)) for cell in starts]):
         return 1.0  # they are dates
     times = [
@@ -171,7 +171,7 @@ def _columns(rows: Sequence[Sequence[str]]) -> list[list[str]]:
 
 
 def _by_content(rows: Sequence[Sequence[str]]) -> dict[str, int]:
-    """The place of each role's column, in a file with no header."""
+    """Guess the columns of the start and of the end or duration, in a file with no header."""
     columns = _columns([row for row in rows if any(map(_is_time, row))])
     times = [place for place, cells in enumerate(columns) if _mostly([*map(_is_time, cells)])]
     if len(times) < 2:
@@ -184,7 +184,7 @@ def _by_content(rows: Sequence[Sequence[str]]) -> dict[str, int]:
 
 
 def _with_texts(path: str, places: dict[str, int], rows: Sequence[Sequence[str]]) -> dict[str, int]:
-    """Adds the columns of the file and the label, where no header names them."""
+    """Add to `places` the columns of the file and the label, where no header names them."""
     columns = _columns([row for row in rows if any(map(_is_time, row))] or rows)
     free = [place for place, cells in enumerate(columns) if place not in places.values() and any(cells)]
     if files := [place for place in free if all(map(_FILE_NAME.fullmatch, columns[place]))]:
@@ -225,7 +225,7 @@ def parse_spans(path: str, text: str) -> SpanFile:
 
 
 def _span(path: str, line: int, cells: Sequence[str], places: dict[str, int]) -> Span:
-    """A table of files and labels alone gives each file one span, from its first sample on."""
+    """Make a Span from a line's cells. In a table of only files and labels, it starts at the file's first sample."""
     own = {"start": "0"} | {role: cells[place] if place < len(cells) else "" for role, place in places.items()}
     for role in ("start", "end", "duration"):
         if (own.get(role) or role == "start") and not _is_time(own[role]):

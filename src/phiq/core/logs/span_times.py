@@ -1,4 +1,4 @@
-"""Which rows of a log lie in each span. The spans' times may be meant in several ways, and the log shows which."""
+"""Finds the rows of a log that lie in each span. The spans' times can be read in several ways; the log shows which."""
 
 import math
 import re
@@ -25,14 +25,14 @@ DAY = 86_400
 SPREADSHEET_EPOCH = 25_569  # days from 1899-12-30 to 1970
 ROUNDING = 1e-6  # seconds; Audacity writes six decimals
 OTHER_UNIT = 30  # a ratio of lengths that only another unit of time explains
-MOST_DAYS = 3  # that are tried for a time of day; two that fit already make it ambiguous
+MOST_DAYS = 3  # days tried for a time of day; two that fit already make it ambiguous
 
 _ZONE = re.compile(r"(?<=[\dmM]) ?(Z|[A-Z]{2,3}T|UTC|(UTC|GMT)?[+-]\d\d(:?\d\d)?)$")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?( ?[ap]m)?", re.IGNORECASE)
 
 
 class Run(NamedTuple):
-    """The rows from `first` up to, but without, `stop`."""
+    """The rows from `first` up to but not including `stop`, and their label."""
 
     first: int
     stop: int
@@ -56,7 +56,7 @@ class _Axis:
         return self.rows * self.step if self.times is None else float(self.times[-1]) + self.step
 
     def first_rows(self, times: Floats) -> Ints:
-        """The first row at or after each time."""
+        """Return the first row at or after each time."""
         times = times - min(ROUNDING, self.step / 4)
         rows = np.ceil(times / self.step) if self.times is None else np.searchsorted(self.times, times)
         return np.asarray(np.clip(rows, 0, self.rows), np.int64)
@@ -64,7 +64,7 @@ class _Axis:
 
 @dataclass(frozen=True)
 class _Meaning:
-    """One way to take the spans' times, with where that puts them on each log's axis. An open end is NaN."""
+    """One way to read the spans' times, and where it puts them on each log's time axis. An open end is NaN."""
 
     words: str
     origin: str
@@ -103,7 +103,7 @@ class _Meaning:
 
     @property
     def shared_edges(self) -> int:
-        """How many of the log's two ends are also the spans'."""
+        """How many of the log's two ends coincide with the spans' first start or last end."""
         return sum(abs(own - other) <= self.slack for own, other in zip(self.extent, self.log, strict=True))
 
     def agrees_with(self, other: "_Meaning") -> bool:
@@ -133,7 +133,7 @@ def _seconds_axis(log: TimedSheet, rate: float | None) -> _Axis | None:
 
 
 def _time_column(log: TimedSheet) -> int | None:
-    """The column of the log's time, if that is a plain number."""
+    """Return the index of the log's time column, if that is one column of plain numbers."""
     places = log.clock.places if log.clock else ()
     return places[0] if len(places) == 1 and places[0] in log.sheet.numeric else None
 
@@ -150,7 +150,7 @@ def _ends(file: SpanFile, starts: Floats, ends: Floats) -> Floats:
 
 
 def _dates(file: SpanFile, cells: Sequence[str]) -> tuple[Floats, Floats]:
-    """`cells` has each span's start and then its end. They are read as a log's time would be."""
+    """Parse the spans' dates as a log's would be, into starts and ends. `cells` has each start and then its end."""
     filled = [place for place, cell in enumerate(cells) if cell]
     frame = pd.DataFrame({0: [cells[place] for place in filled]})
     clock = find_clock(Sheet(file.path, ("time",), ("",), frame, np.arange(len(filled))))
@@ -165,7 +165,7 @@ def _dates(file: SpanFile, cells: Sequence[str]) -> tuple[Floats, Floats]:
 
 
 def _zones(log: TimedSheet, start: float) -> dict[float, str]:
-    """The offsets from UTC that a time with no zone may have: the log's own, or else UTC and this computer's."""
+    """Return the offsets from UTC that a time with no zone may have: the log's, or else UTC and this computer's."""
     places = log.clock.places if log.clock and log.clock.dated else ()
     cell = str(log.sheet.frame[places[-1]].iloc[0]).strip() if places else ""
     if (written := _TIME_OF_DAY.search(cell)) and _ZONE.search(cell):
@@ -199,6 +199,7 @@ def _as_times_of_day(file: SpanFile, log: TimedSheet, axes: Sequence[_Axis]) -> 
 
 
 def _meanings(file: SpanFile, logs: Sequence[TimedSheet], rate: float | None) -> Iterator[_Meaning]:
+    """Yield every way in which the spans' times could be meant for these logs."""
     log, (starts, ends) = logs[0], _times(file)
     if SAMPLES in (file.units.get("start"), file.units.get("end")):
         yield _Meaning("numbers of samples", FROM_START, starts, ends, [_Axis(len(each.starts), 1) for each in logs])
@@ -230,7 +231,7 @@ def _meanings(file: SpanFile, logs: Sequence[TimedSheet], rate: float | None) ->
 
 
 def _likeliest(meanings: Sequence[_Meaning]) -> list[_Meaning]:
-    """Those that the evidence leaves. They keep best within the log, are of its scale, and share its ends."""
+    """Return the distinct meanings that keep best within the log, are of its scale, and share its ends."""
     least = min(each.overhang for each in meanings)
     meanings = [each for each in meanings if each.overhang <= 4 * least]
     lengths = [each.share(each.extent[1] - each.extent[0]) for each in meanings]
@@ -279,7 +280,7 @@ def _tells_logs_apart(meaning: _Meaning, logs: Sequence[TimedSheet]) -> bool:
 
 
 def _closed(file: SpanFile, meaning: _Meaning) -> tuple[Floats, list[str]]:
-    """Each span's end. One that has none lasts until the next begins, and so do points if the file has only those."""
+    """Return each span's end, and notes. An open span lasts until the next begins, as do points if all are points."""
     starts, ends, notes = meaning.starts, meaning.ends, []
     if len(back := np.flatnonzero(ends < starts)):
         span = file.spans[back[0]]
@@ -321,7 +322,10 @@ def _runs(file: SpanFile, firsts: Ints, stops: Ints) -> list[Run]:
 
 
 def place_spans(file: SpanFile, logs: Sequence[TimedSheet], rate: float | None) -> tuple[list[list[Run]], list[str]]:
-    """For each log, the runs of rows that the spans label, in order; and notes. `rate` is for a log with no time."""
+    """Return the runs of rows that the spans label in each log, in order, and notes.
+
+    `rate` is for a log with no time.
+    """
     if not file.spans:
         return [[] for _ in logs], []
     meaning = _choose(file, logs, rate)

@@ -1,4 +1,4 @@
-"""Which file of spans goes with which log."""
+"""Finds which file of spans goes with which log."""
 
 import logging
 import os
@@ -26,13 +26,13 @@ logger = logging.getLogger(__name__)
 
 
 def read_spans(path: StrPath) -> SpanFile:
-    """An empty file has no spans."""
+    """Read a file of spans. An empty file has none."""
     text = decode(read_bytes(path, MAX_BYTES))
     return parse_spans(str(path), read_log_text(path) if text.strip() and not is_stream(path) else text)
 
 
 def _head(path: Path) -> str | None:
-    """The first whole lines of a file that could hold spans."""
+    """Return the first whole lines of a file, or None if it could not be a file of spans."""
     with suppress(OSError):
         if path.suffix.lower() in SPAN_SUFFIXES and path.is_file() and path.stat().st_size <= MAX_BYTES:
             with path.open("rb") as file:
@@ -42,7 +42,7 @@ def _head(path: Path) -> str | None:
 
 
 def _candidates(logs: Iterable[StrPath]) -> dict[str, list[Path]]:
-    """The files of spans beside each log, such as bench.txt or bench_labels.csv for bench.wav.
+    """Return the files of spans beside each log, such as bench.txt or bench_labels.csv for bench.wav.
 
     A folder of streams may also hold its own, as labels.txt.
     """
@@ -72,10 +72,10 @@ def _is_annotation(file: Path) -> bool:
 
 
 def files_beside(logs: Iterable[StrPath]) -> dict[str, Path]:
-    """The file of spans of each log that has one."""
+    """Return the file of spans of each log that has one, or raise InputError if a log has several."""
     found = _candidates(logs)
     if not any(_is_annotation(file) and (_head(file) or "").strip() for files in found.values() for file in files):
-        # A phone's app writes an empty one into every export, so alone it does not mean "no events".
+        # A phone's app writes an empty annotation file into every export, so alone it does not mean "no events".
         found = {
             log: [file for file in files if not (_is_annotation(file) and file.parent == Path(log))]
             for log, files in found.items()
@@ -87,7 +87,7 @@ def files_beside(logs: Iterable[StrPath]) -> dict[str, Path]:
 
 
 def without_span_files(files: Sequence[StrPath], labels: Collection[str]) -> list[StrPath]:
-    """The files that are logs. `labels` has what the user gave as the label, which may be a file."""
+    """Return `files` without those that hold spans. `labels` has what the user gave as the label, perhaps a file."""
     named = [Path(label) for label in labels if names_a_file(label)]
     folders = {Path(each).parent for each in files}
     beside = _candidates([*files, *(folders if len(folders) > 1 else ())]) if len(files) > 1 else {}
@@ -115,7 +115,7 @@ def _parts(path: str) -> tuple[str, ...]:
 
 
 def by_log(file: SpanFile, logs: Sequence[str]) -> Mapping[int, SpanFile]:
-    """Shares out the spans of a file that has a column of file names, by the place of each log in `logs`."""
+    """Split the spans of a file that has a column of file names by log, keyed by each log's index in `logs`."""
     endings = defaultdict(list)
     for place, log in enumerate(logs):
         *folders, name = _parts(os.path.abspath(log))  # noqa: PTH100

@@ -1,4 +1,4 @@
-"""Which files are streams of one recording, such as a phone's file for each sensor."""
+"""Finds and joins the files that are streams of one recording, such as a phone's file for each sensor."""
 
 import re
 from collections import Counter, defaultdict
@@ -22,7 +22,7 @@ from phiq.core.logs.takes import is_take
 from phiq.core.words import duration
 
 MOST_STREAMS = 64
-SAMPLES_APART = 3  # at which the files of one recording may end
+SAMPLES_APART = 3  # how far apart the files of one recording may end
 LONGEST_NAME = 3  # words of a file's name that may name its stream
 
 _CHIP = re.compile(r"(iis|ism|lis|lsm|i?lps|hts|stts|imp|mp)\d\w+", re.IGNORECASE)  # ST's files begin with one
@@ -33,7 +33,7 @@ class _File(NamedTuple):
     timed: TimedSheet
     path: Path
     columns: frozenset[str]
-    """Its own, without their units."""
+    """The keys of the file's sensor columns, without their units."""
     labelled: bool
     span: tuple[float, float] | None
 
@@ -41,7 +41,7 @@ class _File(NamedTuple):
 Recordings = dict[Path, dict[str, _File]]
 """Each recording's files, by the name of their stream."""
 Split = Callable[[Path], tuple[Path, str] | None]
-"""From a file's path to its recording's, and the name of its stream."""
+"""Maps a file's path to its recording's path and the name of its stream."""
 
 
 def _by_folder(path: Path) -> tuple[Path, str]:
@@ -49,7 +49,7 @@ def _by_folder(path: Path) -> tuple[Path, str]:
 
 
 def _by_words(count: int, path: Path) -> tuple[Path, str] | None:
-    """The stream is named by the first `count` words of the file's name, or by the last if that is negative."""
+    """Split a path into recording and stream, which is named by the first `count` words, or the last if negative."""
     parts = _BREAK.split(stem(path))
     if len(parts) < 2 * abs(count) + 1:
         return None
@@ -81,7 +81,7 @@ def _file(each: TimedSheet, labels: Collection[str]) -> _File:
 
 
 def _overlap(one: _File, other: _File) -> bool:
-    """Whether half of the shorter lies within the longer. A stream of labels lasts beyond its last row."""
+    """Whether half of the shorter file's time lies within the longer's. A stream of labels lasts past its last row."""
     if not (one.span and other.span and one.timed.clock and other.timed.clock):
         return False
     if len({(clock.dated, clock.in_seconds) for clock in (one.timed.clock, other.timed.clock)}) > 1:
@@ -95,7 +95,10 @@ def _is_dated(file: _File) -> bool:
 
 
 def _grouped(files: Sequence[_File], split: Split) -> Recordings | None:
-    """None unless half of the recordings have every stream, or they are folders that all have one in common."""
+    """Group the files into recordings by `split`, or return None if the groups do not look like recordings.
+
+    Half of the recordings must have every stream, or they must be folders that all have one stream in common.
+    """
     recordings: Recordings = defaultdict(dict)
     spelt = dict[str, str]()
     for file in files:
@@ -115,7 +118,7 @@ def _fullest(recordings: Recordings) -> dict[str, _File]:
 
 
 def _cannot_be_pooled(recordings: Recordings) -> bool:
-    """Whether each name has the same columns in every recording, and no column is under every name."""
+    """Whether each stream has the same columns in every recording, and no column is in every stream."""
     streams = _fullest(recordings)
     if len(recordings) < 2 or any(is_take(name) or not file.span for name, file in streams.items()):
         return False
@@ -124,7 +127,7 @@ def _cannot_be_pooled(recordings: Recordings) -> bool:
 
 
 def _are_streams(recordings: Recordings) -> bool:
-    """Whether their names or their columns show that one recording's files are of different sensors."""
+    """Whether the files' names or columns show that one recording's files are of different sensors."""
     streams = _fullest(recordings)
     if len(set(map(sensor_named, streams)) - {None}) > 1:  # unlike walk_acc and run_acc
         return True
@@ -146,7 +149,7 @@ def _recorded_together(recordings: Recordings) -> bool:
 
 
 def _end_together(files: Collection[_File]) -> bool:
-    """Whether they end within a few samples of one another, or within half a percent."""
+    """Whether the files end within a few samples of one another, or within half a percent."""
     if not all(file.span for file in files):
         return False
     starts, ends = np.array([file.span for file in files]).T
@@ -155,15 +158,16 @@ def _end_together(files: Collection[_File]) -> bool:
 
 
 def _kinds(recordings: Recordings) -> set[str]:
-    """The classes that the recordings' own names would give, without any numbers."""
+    """Return the classes that the recordings' own names would give, without any numbers."""
     classes = file_labels([_path(recording, _fullest(recordings)) for recording in recordings], ())
     return {re.sub(r"[\W\d_]", "", key(each)) for each in classes}
 
 
 def _ran_together(recordings: Recordings, labels: Collection[str]) -> bool:
-    """With no dates: whether each recording's files end together, though the takes of a class differ in length.
+    """Whether each recording's undated files end together, though the takes of a class differ in length.
 
-    It asks about a folder for each recording, if its length or its name (walk1, walk2) only hints at that.
+    If each recording is a folder, and the lengths or the names (walk1, walk2) only hint at this, it raises an
+    InputError that asks the user.
     """
     streams = _fullest(recordings)
     if len(recordings) < 2 or "file" not in map(key, labels) or any(map(is_take, streams)):
@@ -193,7 +197,10 @@ def _sensors_or_classes(streams: dict[str, _File]) -> InputError:
 
 
 def _names_are_not_classes(recordings: Recordings, labels: Collection[str]) -> bool:
-    """Files with the same columns that ran at once may be two sensors on one thing, or one each on two things."""
+    """Whether the names of files that ran at once with the same columns are of sensors, and not of classes.
+
+    They may be two sensors on one thing, or one each on two things. If nothing shows which, it raises InputError.
+    """
     streams = _fullest(recordings)
     if any(file.labelled for file in streams.values()):
         return not all(file.labelled for file in streams.values())
@@ -215,7 +222,7 @@ def _asked_for(recordings: Recordings, channels: Collection[str]) -> bool:
 
 
 def _by_name(files: Sequence[_File], labels: Collection[str], channels: Collection[str]) -> Recordings | None:
-    """Of the ways to read the paths that have evidence, the one with the fewest streams."""
+    """Group the files into recordings by their paths, in the way with evidence and the fewest streams; or None."""
     several = len({file.path.parent for file in files}) > 1
     splits = [_by_folder, *_SPLITS] if several else [*_SPLITS, _by_folder]
     tries = sorted(filter(None, (_grouped(files, split) for split in splits)), key=lambda each: len(_fullest(each)))
@@ -229,13 +236,13 @@ def _by_name(files: Sequence[_File], labels: Collection[str], channels: Collecti
 
 
 def _path(recording: Path, streams: dict[str, _File]) -> str:
-    """A common stem keeps a suffix if it has a dot, so that no part of it is taken for one."""
+    """Return a recording's path. A stem with a dot keeps a suffix, so that no part of the stem is taken for one."""
     suffix = next(iter(streams.values())).path.suffix
     return f"{recording}{suffix}" if "." in recording.name and not recording.is_dir() else str(recording)
 
 
 def _short_names(names: Collection[str]) -> dict[str, str]:
-    """Without the words that all of them begin with, so that they do not depend on which files were given."""
+    """Strip the words that all the streams' names begin with, so that they do not depend on which files were given."""
     parts = [_BREAK.split(name) for name in names]
     shared = 0
     while all(len(own) > shared + 2 and own[: shared + 2] == parts[0][: shared + 2] for own in parts):
@@ -244,7 +251,7 @@ def _short_names(names: Collection[str]) -> dict[str, str]:
 
 
 def _apart(streams: dict[str, _File]) -> tuple[_File, _File] | None:
-    """The longest file and one that does not overlap it, if there is one."""
+    """Return the longest file and one that does not overlap it in time, or None if all do."""
     lead = max(streams.values(), key=lambda file: len(file.timed.starts))
     return next(((lead, file) for file in streams.values() if file is not lead and not _overlap(lead, file)), None)
 
@@ -272,7 +279,7 @@ def _joined_by_name(recordings: Recordings) -> list[TimedSheet]:
 
 
 def _joined_by_date(files: Sequence[_File]) -> list[TimedSheet] | None:
-    """Whatever their names: each file of the fastest sensors takes in the other sensors' files that it overlaps."""
+    """Join each file of the fastest sensors with the other sensors' files that it overlaps in time; or return None."""
     kinds = defaultdict(list)
     for file in files:
         kinds[file.columns].append(file)
@@ -293,7 +300,7 @@ def _joined_by_date(files: Sequence[_File]) -> list[TimedSheet] | None:
 def with_streams_joined(
     timed: Sequence[TimedSheet], labels: Collection[str], channels: Collection[str]
 ) -> list[TimedSheet]:
-    """A sheet for each recording. Files that are separate recordings of the same sensors stay as they are."""
+    """Join the streams of each recording into one sheet. Separate recordings of the same sensors stay as they are."""
     if len(timed) < 2:
         return list(timed)
     files = [_file(each, labels) for each in timed]

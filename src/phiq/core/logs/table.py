@@ -1,4 +1,4 @@
-"""The reader of tables: it picks out the lines that are whole rows, and pandas parses them."""
+"""Reads tables: it picks out the lines that are whole rows, and pandas parses them."""
 
 import csv
 import io
@@ -24,7 +24,7 @@ FEWEST_FOR_EVIDENCE = 10  # rows, before one can be called unlike the rest
 
 
 class Rows(NamedTuple):
-    """One file's whole rows, not yet parsed. The rest is as in a Sheet."""
+    """One file's whole rows, as text that is not yet parsed. The other fields are as in a Sheet."""
 
     path: str
     layout: Layout
@@ -43,7 +43,7 @@ def pick_rows(path: str, lines: list[str], layout: Layout, stamps: list[str] | N
 
 
 def read_tables(files: Sequence[Rows], labels: Collection[str]) -> Iterator[Sheet]:
-    """They have one layout, and are parsed in one call, which costs more than a short file's rows do.
+    """Parse files of one layout into Sheets, in one call to pandas, since a call costs more than a short file's rows.
 
     Any column called one of `labels`, which may be `last`, stays as typed.
     """
@@ -73,9 +73,9 @@ def read_tables(files: Sequence[Rows], labels: Collection[str]) -> Iterator[Shee
 
 
 def _rows(path: str, lines: list[str], layout: Layout) -> tuple[list[int], dict[str, list[int]]]:
-    """The indices of the lines that are whole rows, and the numbers of the rest by reason.
+    """Return the indices of the lines that are whole rows, and the numbers of the other lines, keyed by reason.
 
-    Rows below a header with another order are rewritten, in `lines`, in the first one's.
+    Rows below a header with another order of columns are rewritten, in `lines`, in the first header's order.
     """
     separator, most, kept = layout.separator, len(layout.names), list[int]()
     left: dict[str, list[int]] = defaultdict(list)
@@ -90,7 +90,7 @@ def _rows(path: str, lines: list[str], layout: Layout) -> tuple[list[int], dict[
         plain = separator != " " and '"' not in line
         whole = plain and not order and line.count(separator) == most - 1
         if whole and (line[:1].isdecimal() or (has_number(line) and line[0] != "#")):
-            kept.append(at)  # nearly every line, so it is spared the rest
+            kept.append(at)  # nearly every line is such a row, so it skips the slower checks
         elif not line.strip(f'{separator},; \t"'):
             left["blank"] += [at + 1] * (at < len(lines) - 1)
         elif not has_number(line) and (
@@ -125,7 +125,7 @@ def _rows(path: str, lines: list[str], layout: Layout) -> tuple[list[int], dict[
 
 
 def _has_other_units(line: str, layout: Layout) -> bool:
-    """Whether it is another header, which gives one of the first one's columns a different unit."""
+    """Whether the line is another header, which gives one of the first header's columns a different unit."""
     if not any(layout.units):
         return False
     known = [name_and_unit(name) for name in layout.names]
@@ -137,7 +137,7 @@ def _has_other_units(line: str, layout: Layout) -> bool:
 
 
 def _order(line: str, layout: Layout) -> list[int | None] | None:
-    """If the line is another header: where it has each of the first one's columns."""
+    """If the line is another header, return where it has each of the first header's columns; else None."""
     cells = heading_cells(line, layout.separator, len(layout.names))
     order = [find_column(cells, name) if name else None for name in layout.names] if layout.headings else []
     shared = sum(place is not None for place in order)
@@ -157,7 +157,7 @@ def _joined(cells: Sequence[str], separator: str) -> str:
 
 
 def _closed(line: str, separator: str) -> bool:
-    """Whether its quotes end with the line, rather than swallow the next."""
+    """Whether every quote in a line closes within it, so that none swallows the next line."""
     return split(f"{line}{separator}end", separator)[-1] == "end"
 
 
@@ -166,7 +166,10 @@ def _decimals(cell: str) -> int | None:
 
 
 def _cut_at_end(cells: Sequence[str]) -> bool:
-    """With no line end: whether the last is the start of a label, or lacks decimals that all the others have."""
+    """Whether a file with no final line end was cut short in the last of `cells`, its last column.
+
+    It was if that cell is the start of a label, or lacks decimals that all the others have.
+    """
     *others, last = map(key, cells)
     if len(others) < FEWEST_FOR_EVIDENCE or last in others:
         return False
@@ -176,7 +179,7 @@ def _cut_at_end(cells: Sequence[str]) -> bool:
 
 
 def _cut_at_start(cells: Sequence[str]) -> bool:
-    """Whether a capture began inside a number: the first alone has a leading zero or point, or no decimals."""
+    """Whether a capture began inside a number: only the first cell has a leading zero or point, or no decimals."""
     first, *others = (cell.strip() for cell in cells)
     odd = [bool(re.match(r"0\d|\.", cell)) or _decimals(cell) is None for cell in (first, *others)]
     fixed = len({_decimals(cell) for cell in others}) == 1

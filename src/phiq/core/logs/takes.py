@@ -1,4 +1,4 @@
-"""The numbers and dates that tell the takes of one class apart, in the names of files and folders."""
+"""Strips from the names of files and folders the numbers and dates that tell the takes of one class apart."""
 
 import re
 from collections import Counter, defaultdict
@@ -43,7 +43,7 @@ def without_number(name: str) -> str:
 
 
 def undated(name: str) -> str:
-    """Without its dates and times, and what a file manager adds to a copy's name."""
+    """Strip from a name its dates and times, and what a file manager adds to a copy's name."""
     name = _COPY.sub("", name)
     pieces = _DATED.split(name)
     if len(pieces) == 1:
@@ -61,13 +61,13 @@ def is_take(name: str) -> bool:
 
 
 def bare_forms(name: str) -> list[str]:
-    """What an undated name may be without a take's number at its start."""
+    """Return an undated name, and what it would be without each kind of take number, as in walk_take2 and 01_walk."""
     leading = _LEADING.fullmatch(name)
     return [name, _TAKE_WORD.sub("", name), _MAYBE_TAKE_WORD.sub("", name), leading["name"] if leading else name]
 
 
 def without_plain_takes(names: Sequence[str]) -> list[str]:
-    """Undated names without the numbers that are plainly takes: walk_01, walk_take2 and walk_run3."""
+    """Strip from undated names the numbers that are plainly takes: walk_01, walk_take2 and walk_run3."""
 
     def plain(name: str) -> str:
         return own if (own := _TAKE_WORD.sub("", name)) != name else without_number(name)
@@ -82,7 +82,7 @@ def without_plain_takes(names: Sequence[str]) -> list[str]:
 
 
 def without_likely_takes(names: Sequence[str], originals: Sequence[str]) -> list[str]:
-    """Names without the numbers of open1 and 01_open, where those run like takes.
+    """Strip the numbers from names such as open1 and 01_open, where those numbers run like takes.
 
     `originals` are the names before plain takes were removed. A name that had several of those is a class as it is.
     """

@@ -1,4 +1,4 @@
-"""Each recording's rows, with a column for each sensor, in the order of their time."""
+"""Reads each recording's rows in time order, with a column for each sensor."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -31,7 +31,10 @@ def read_timed(
     labels: Collection[str],
     window: int | None = None,
 ) -> list[TimedSheet]:
-    """They should have the columns `channels` and `others`. No channel or label is taken for the time."""
+    """Read the logs into sheets in time order, with long layouts pivoted, slow sensors held and streams joined.
+
+    The logs should have the columns `channels` and `others`. No channel or label is taken for the time.
+    """
     files, notes = without_descriptions(without_span_files(log_files(paths), labels))
     spared = [*channels, *labels]
     sheets = [with_units_applied(sheet, spared) for sheet in read_sheets(files, [*channels, *others], labels, window)]
@@ -60,7 +63,7 @@ def _clock(sheet: Sheet, spared: Collection[str]) -> Clock | None:
 
 
 def _rising_by_chance(sheets: Sequence[Sheet], clocks: Sequence[Clock | None]) -> list[str]:
-    """The columns that pass for a time in under half of their rows, as a temperature T may in one short file."""
+    """Return the columns that pass for a time in under half their rows, as a temperature T may in one short file."""
     rows, timed = Counter[str](), Counter[str]()
     for sheet, clock in zip(sheets, clocks, strict=True):
         rows.update(dict.fromkeys(map(key, sheet.names), len(sheet.lines)))

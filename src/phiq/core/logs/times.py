@@ -1,4 +1,4 @@
-"""A log's time: which column holds it, and what it says."""
+"""Finds the column that holds a log's time, and parses it."""
 
 import re
 import warnings
@@ -74,9 +74,9 @@ _DAY, _SPREADSHEET_EPOCH = 86_400, 25_569  # days from 1899-12-30 to 1970
 @dataclass(frozen=True)
 class Clock:
     times: Floats
-    """Each row's, or NaN. They are seconds if `in_seconds`, and from 1970 if `dated`."""
+    """Each row's time, or NaN. They are seconds if `in_seconds`, and count from 1970 if `dated`."""
     places: tuple[int, ...] = ()
-    """The columns that hold it."""
+    """The indices of the columns that hold the time."""
     in_seconds: bool = True
     dated: bool = False
     notes: tuple[str, ...] = ()
@@ -97,7 +97,7 @@ class SteadyClock(Clock):
 
 
 def names_a_time(name: str) -> bool:
-    """T may be a temperature."""
+    """Whether a column's name is plainly that of a time. T is not, since it may be a temperature."""
     return bool(_TIME_NAME.fullmatch(words(name))) and words(name).rpartition(" ")[2] != "t"
 
 
@@ -106,7 +106,7 @@ def without_stamp(line: str) -> str:
 
 
 def split_stamps(lines: list[str], sample: Sequence[str]) -> list[str] | None:
-    """Take off what a terminal or a logging library puts before each line, and return those times."""
+    """Strip from `lines` the times that a terminal or logging library puts before them, and return those, or None."""
     if 2 * sum(bool(_PREFIX.match(line)) for line in sample) < len(sample):
         return None
     stamps = [""] * len(lines)
@@ -115,7 +115,7 @@ def split_stamps(lines: list[str], sample: Sequence[str]) -> list[str] | None:
             stamps[at] = found[1] or found[2] or f"{int(found[3] or found[4]) / 1000}"
             lines[at] = lines[at][found.end() :]
     if not stamps[0] and re.match(r"[\d.:]", lines[0]):
-        lines[0] = "#0"  # the capture began inside it, so it is neither data nor a header
+        lines[0] = "#0"  # the capture began inside this line, so it is neither data nor a header
     return stamps
 
 
@@ -130,7 +130,7 @@ def _dates(cells: "pd.Series[str]", how: str | None, day_first: bool) -> Floats:
 
 
 def _from_dates(path: str, cells: "pd.Series[str]", places: tuple[int, ...]) -> Clock:
-    """A time that names its zone becomes UTC, as one with an offset does."""
+    """Parse dates into a Clock. A time that names its zone is converted to UTC, as one with an offset is."""
     first = next((cell for cell in cells.iloc[:: len(cells) // 300 + 1] if re.fullmatch(TIME, cell)), "")
     clock, named = _as_written(path, cells, first, places), rf"({_ZONE_NAME})(?! ?[+-]\d)"
     if not re.search(named, first):
@@ -142,7 +142,7 @@ def _from_dates(path: str, cells: "pd.Series[str]", places: tuple[int, ...]) -> 
 
 
 def _as_written(path: str, cells: "pd.Series[str]", first: str, places: tuple[int, ...]) -> Clock:
-    """Day first or month first: whichever reads every row, and makes them follow one another more closely."""
+    """Parse dates, ignoring zone names, day first or month first: whichever reads more rows, in smaller steps."""
     for spelling, plain in _RESPELT.items():
         if re.search(spelling, first):
             cells, first = cells.str.replace(spelling, plain, regex=True), re.sub(spelling, plain, first)
@@ -163,7 +163,7 @@ def _as_written(path: str, cells: "pd.Series[str]", first: str, places: tuple[in
 
 
 def _from_clock(cells: "pd.Series[str]", places: tuple[int, ...]) -> Clock:
-    """A time of day, which goes on past midnight; or one since start-up."""
+    """Parse times of day, which go on past midnight, or times since start-up, into a Clock."""
     parts = cells.str.lower().str.extract(r"(?:(\d+):(?!\d\d\.))?(\d+)(?::(\d\d?(?:[.,:]\d+)?))? ?([ap])?")
     hours, minutes, seconds = (pd.to_numeric(parts[k].str.replace("[,:]", ".", regex=True)) for k in range(3))
     hours = hours.fillna(0).where(parts[3].isna(), hours % 12 + 12 * (parts[3] == "p"))
@@ -204,7 +204,7 @@ def _text(sheet: Sheet, place: int) -> "pd.Series[str]":
 
 
 def find_clock(sheet: Sheet, spared: Sequence[int] = ()) -> Clock | None:
-    """The samples' own time, rather than a date that only says when their recording began."""
+    """Find a sheet's clock outside the `spared` columns, preferring the samples' time to a recording's start date."""
     clock = _first_clock(sheet, spared)
     if not (clock and clock.places):
         return clock
@@ -219,7 +219,7 @@ def find_clock(sheet: Sheet, spared: Sequence[int] = ()) -> Clock | None:
 
 
 def _first_clock(sheet: Sheet, spared: Sequence[int]) -> Clock | None:
-    """From a column that is not `spared`, or a date's and a time's; or else from the times printed before the lines."""
+    """Return the first clock in a column, or a date and a time column, that is not `spared`; or else in the stamps."""
     places = [place for place in range(len(sheet.names)) if place not in spared]
     typed = (p for p in places if p not in sheet.numeric and sheet.frame[p].dtype.kind == "M")
     if (place := next(typed, None)) is not None:

@@ -1,4 +1,4 @@
-"""A column that gives each row's unit, as a meter or a long layout writes beside its value."""
+"""Applies a column that gives each row's unit, as a meter or a long layout writes beside its value."""
 
 import re
 from collections.abc import Collection
@@ -16,13 +16,13 @@ _NAME = re.compile(r"(.* )?(units?|uom|einheit|unité|unidade?|unità|eenheid)( 
 
 
 def _holds_units(spellings: Collection[str]) -> bool:
-    """A column called unit may name devices instead, as A, B and C."""
+    """Whether a column's cells are units. A column called unit may name devices instead, as A, B and C."""
     others = [each for each in spellings if not UNIT.fullmatch(each)]
     return 2 * len(others) < len(spellings) and all(len(each) > 1 for each in others)
 
 
 def _value_column(sheet: Sheet, place: int) -> int | None:
-    """The only column that is named as a value, or else the one before the units."""
+    """Return the column that the units at `place` belong to: the only one named as a value, or the one before."""
     named = [p for p, name in enumerate(sheet.names) if names_a_value(name)]
     value = named[0] if len(named) == 1 else place - 1
     if value < 0 or named_as_bookkeeping(sheet.names[value]) or names_a_time(sheet.names[value]):
@@ -36,7 +36,10 @@ def _with_unit(cell: str, unit: str) -> str:
 
 
 def with_units_applied(sheet: Sheet, spared: Collection[str]) -> Sheet:
-    """Where the unit changes from row to row, it goes after each number, as in a log that writes `5 mV`."""
+    """Give each column of values the unit from its column of units.
+
+    Where the unit changes from row to row, it goes after each number, as in a log that writes `5 mV`.
+    """
     for place, name in enumerate(sheet.names):
         if not _NAME.fullmatch(words(name)) or place in {find_column(sheet.names, each) for each in spared}:
             continue

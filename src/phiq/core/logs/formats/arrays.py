@@ -1,4 +1,4 @@
-"""Arrays to a Sheet, for the formats that hold numbers and not text."""
+"""Makes a Sheet from arrays, for the formats that hold numbers and not text."""
 
 import re
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ _RECORD_NUMBER = re.compile(r"[A-Za-z]\d{2,}_(?=[A-Za-z])")
 
 
 def sheet_of(path: str, columns: Mapping[str, Any]) -> Sheet:
-    """Columns of one length, which are not copied. A file without lines has its rows' numbers in their place."""
+    """Make a Sheet from columns of one length, without copying them. Row numbers stand in for line numbers."""
     if len(columns) > MAX_COLUMNS:
         raise InputError(f"{path}: {len(columns):,} columns, and the limit is {MAX_COLUMNS:,}; save fewer")
     frame = pd.DataFrame(dict(enumerate(columns.values())), copy=False)
@@ -36,7 +36,7 @@ def sheet_of(path: str, columns: Mapping[str, Any]) -> Sheet:
 
 
 def named_columns(name: str, array: Array) -> dict[str, Array]:
-    """A vector, or each column of a matrix. Those of an array with no name go by their numbers."""
+    """Split a vector or matrix into named columns. If the array has no name, its columns are named by number."""
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
     if array.ndim == 1:
         return {name or "1": array.astype(str) if array.dtype.kind == "S" else array}
@@ -44,7 +44,7 @@ def named_columns(name: str, array: Array) -> dict[str, Array]:
 
 
 def read_arrays(path: str, variables: Mapping[str, Array], request: Request) -> Sheet:
-    """The largest array of numbers, and the others that are as long. A scalar such as `fs` gives the rate."""
+    """Make a Sheet from the largest array of numbers and the others as long. A scalar such as `fs` gives the rate."""
     variables = {name: np.squeeze(array) for name, array in _with_fields(variables).items()}
     arrays = {name: each for name, each in variables.items() if each.size > 1 and each.dtype.kind in "biufUSM"}
     if not (numeric := [name for name, array in arrays.items() if array.dtype.kind in "biuf"]):
@@ -69,7 +69,7 @@ def read_arrays(path: str, variables: Mapping[str, Array], request: Request) -> 
 
 
 def _with_fields(variables: Mapping[str, Array]) -> dict[str, Array]:
-    """Each field of a structured array is a variable of its own."""
+    """Return the variables, with each structured array replaced by a variable for each of its fields."""
     flat = {}
     for name, array in variables.items():
         if not array.dtype.names:
@@ -80,7 +80,10 @@ def _with_fields(variables: Mapping[str, Array]) -> dict[str, Array]:
 
 
 def _stated_rate(variables: Mapping[str, Array]) -> tuple[str | None, float | None]:
-    """The scalar that gives the rate, and that in Hz. Beside `sr` or `fs`, a plain `rate` may be a shaft's."""
+    """Return the name of the scalar that states the sample rate or period, and the rate in Hz.
+
+    `sr` or `fs` wins over a plain `rate`, which may be a shaft's.
+    """
     scalars = {name: float(each) for name, each in variables.items() if each.ndim == 0 and each.dtype.kind in "iuf"}
     scalars = {name: value for name, value in scalars.items() if 0 < value < np.inf}
     if rates := sorted(filter(_RATE.fullmatch, scalars), key=lambda name: key(name).rpartition(".")[2] == "rate"):
@@ -91,14 +94,14 @@ def _stated_rate(variables: Mapping[str, Array]) -> tuple[str | None, float | No
 
 
 def _samples(main: Array, others: list[Array]) -> int:
-    """Time runs along the side that a vector such as the labels has, or else along the longer side."""
+    """Return the number of samples in `main`: the side as long as a vector such as the labels, or the longer side."""
     lengths = [len(other) for other in others if other.ndim == 1 and other.dtype.kind in "biuf"]
     shared = [side for side in main.shape if side in lengths and side > window_rows.MOST_SENSORS]
     return int(max(shared or main.shape))
 
 
 def _windows(path: str, array: Array, request: Request) -> Array | None:
-    """The array by window, sample and axis, if it holds windows."""
+    """Return the array indexed by window, sample and axis, or None if it does not hold windows."""
     if array.ndim > 3:
         raise InputError(f"{path}: an array has {array.ndim} dimensions; save it with a row for each sample")
     if array.ndim == 3:
@@ -111,7 +114,7 @@ def _windows(path: str, array: Array, request: Request) -> Array | None:
 
 
 def _plain_names(path: str, names: list[str], request: Request) -> list[str]:
-    """Without what names the file and not the sensor, since columns are matched by name between files.
+    """Strip from the variables' names what identifies the file, since columns are matched by name between files.
 
     That is a record's number, as in X097_DE_time, or the whole name of a lone variable that is called after its file.
     """

@@ -62,7 +62,7 @@ def _read(file: LogFile, request: Request) -> Sheet:
 
 
 def _measured(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows that have a reading. A negative code is an error, and a positive one is only a warning."""
+    """Return the rows that have a reading and no error. A negative code is an error; a positive one is a warning."""
     if GAS not in rows:
         raise ValueError("it has no column called Resistance Gassensor")
     rows = rows.assign(**{name: 0.0 for name in (SENSOR, STEP, ERROR) if name not in rows})
@@ -84,7 +84,7 @@ def _check_one_profile(path: str, document: dict[str, Any], rows: pd.DataFrame) 
 
 
 def _scans(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The first row of each scan, sensor by sensor, and the scan's gas resistance at each step."""
+    """Return the first row of each scan, sensor by sensor, and each scan's gas resistance at each step."""
     rows = rows.sort_values(SENSOR, kind="stable")
     rows["scan"] = (~((rows[STEP].diff() > 0) & (rows[SENSOR].diff() == 0))).cumsum()
     return rows.groupby("scan").first(), rows.pivot(index="scan", columns=STEP, values=GAS)

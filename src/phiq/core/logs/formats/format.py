@@ -1,4 +1,4 @@
-"""What a format's module provides, and what it is given."""
+"""Defines what the module of a log format provides, and what it is given."""
 
 import re
 import warnings
@@ -56,7 +56,7 @@ class LogFile:
 
 @dataclass
 class Request:
-    """What the user has said of the logs. One request serves all the files that are read together."""
+    """The user's options that affect how a log is read. One request serves all the files that are read together."""
 
     columns: Collection[str] = ()
     """The keys of the columns that were named, other than labels."""

@@ -62,7 +62,7 @@ def _read_cbor(file: LogFile, _: Request) -> Sheet:
 
 
 def _sheet(path: str, document: object) -> Sheet:
-    """The file has no line for each row, so the samples' numbers stand for those."""
+    """Make a Sheet from a decoded recording. Sample numbers stand in for line numbers."""
     try:
         payload = _Recording.model_validate(document).payload
     except ValidationError as error:

@@ -23,7 +23,7 @@ _TOPIC = re.compile(r"[^{]*?([\w.-]+(?:/[\w.-]+)+)[ =]*\{")
 
 
 def _recognises(file: LogFile) -> bool:
-    """A lone line with nested values is a whole document, and not a log of one row."""
+    """Whether most lines are JSON objects. A lone line with nested values is a document, not a log of one row."""
     if b"{" not in file.data or binary_kind(file):
         return False
     sample = sample_of(file.lines)
@@ -35,7 +35,7 @@ def _recognises(file: LogFile) -> bool:
 
 
 def _leaves(value: object, name: str) -> Iterator[tuple[str, object]]:
-    """Each value inside an object, by its path: `bme.temp`, or `accel.1` for the first of a list."""
+    """Yield each value inside a JSON object with its path: `bme.temp`, or `accel.1` for the first of a list."""
     if isinstance(value, dict | list) and name.count(".") < DEEPEST:
         for part, inner in value.items() if isinstance(value, dict) else enumerate(value[:MAX_COLUMNS], 1):
             yield from _leaves(inner, f"{name}.{part}" if name else f"{part}" or "_")

@@ -1,4 +1,4 @@
-"""The one list of formats. A file is of the first that recognises it."""
+"""Lists the log formats. A file is read by the first format that recognises it."""
 
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, read_bytes
@@ -34,7 +34,7 @@ SUFFIXES = tuple(sorted({suffix for each in FORMATS for suffix in each.suffixes}
 
 
 def open_log(path: StrPath) -> tuple[Format, LogFile]:
-    """A file's format, and its content once it is unpacked."""
+    """Return a file's format and its unpacked content."""
     file = LogFile(str(path), read_bytes(path, MAX_BYTES))
     for each in FORMATS:
         if each.recognises(file):

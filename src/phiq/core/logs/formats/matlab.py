@@ -14,7 +14,7 @@ from phiq.core.logs.sheet import Sheet
 
 
 def _recognises(file: LogFile) -> bool:
-    """Version 4 has no header, and begins with a small 32-bit number."""
+    """Whether the file is a .mat file. Version 4 has no header, and begins with a small 32-bit number."""
     if file.suffix == ".mat" and file.data[:4].count(0) > 2:
         return True
     return file.data.startswith((b"MATLAB 5.0 MAT-file", b"MATLAB 7.3 MAT-file"))
@@ -32,7 +32,7 @@ def _variables(struct: Mapping[str, object], prefix: str = "") -> Iterator[tuple
 
 @cache
 def _worker() -> Executor:
-    """One wrong byte can crash scipy's parser, so it runs in a process of its own, which ends once it is idle."""
+    """Return a process for scipy's parser, which one wrong byte can crash. The process ends once it is idle."""
     from joblib.externals.loky import ProcessPoolExecutor
 
     worker: Executor = ProcessPoolExecutor(1, timeout=2, env={"PYTHONFAULTHANDLER": "", "PYTHONWARNINGS": "ignore"})

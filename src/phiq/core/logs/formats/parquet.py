@@ -43,7 +43,7 @@ def _read(file: LogFile, _: Request) -> Sheet:
 
 
 def _recognises(file: LogFile) -> bool:
-    """The magic word alone may begin a header such as PAR1,PAR2. A field of Thrift follows it in a Parquet file."""
+    """Whether the file is Parquet. A CSV header may begin PAR1 too, so a Thrift field or the footer must follow."""
     return file.data.startswith(b"PAR1\x15") or (file.data.startswith(b"PAR1") and file.data.endswith(b"\0PAR1"))
 
 

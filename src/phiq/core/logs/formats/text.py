@@ -35,7 +35,7 @@ def _read(file: LogFile, request: Request) -> Sheet | Rows:
 
 
 def choose_reader(path: str, lines: Sequence[str], wanted: Collection[str]) -> Layout | Columns:
-    """A table's layout, or the columns of printed lines."""
+    """Return the Layout of the lines if they are a table, or their Columns if they are printed readings."""
     sample = sample_of(lines)
     some = sample[:: len(sample) // 50 + 1]
     marked = 2 * sum(map(_names_its_readings, some)) > len(some)
@@ -52,7 +52,7 @@ def choose_reader(path: str, lines: Sequence[str], wanted: Collection[str]) -> L
 
 
 def _names_its_readings(line: str) -> bool:
-    """With no colon or = to mark them, it takes a name for each of several readings."""
+    """Whether a line names its readings. With no colon or =, it must have several readings, each with a name."""
     cells = tokenize(line)[1]
     named = sum(bool(cell.name) and is_reading(cell.text) for cell in cells)
     if re.search("[:=]", re.sub(TIME, "", line)):
@@ -66,7 +66,7 @@ def _has_cells(sample: Sequence[str]) -> bool:
 
 
 def _hides_numbers(sample: Sequence[str], separator: str) -> bool:
-    """Whether, taken as a table, most lines would have a number stuck in a cell that is none: `(20.1` or `5 6`."""
+    """Whether splitting at `separator` would leave most lines with a number in a non-numeric cell: `(20.1`, `5 6`."""
 
     def hides(cell: str) -> bool:
         if is_reading(cell) or is_empty(cell) or re.fullmatch(TIME, cell.strip()):

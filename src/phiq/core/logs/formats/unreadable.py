@@ -1,4 +1,4 @@
-"""Files that are in no format that phiq reads, and must not be taken for text."""
+"""Recognises files that are in no format that phiq reads, so that they are not taken for text."""
 
 import codecs
 import json
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from phiq.core.logs.formats.format import HEAD_BYTES, LogFile
 
-STRAY = 0.35  # of the bytes are no text in a binary file. Noise on a serial line spoils far fewer.
+STRAY = 0.35  # A file is binary if more than this share of its bytes are not text. Serial noise spoils far fewer.
 PIECES = 8
 
 
@@ -56,7 +56,7 @@ _CONTROL = bytes({*range(1, 32), 127} - {*b"\x02\x03\t\n\r\x1b"})  # STX and ETX
 
 
 def kind_of(file: LogFile) -> Kind | None:
-    """None if the file is plain text."""
+    """Return the kind of unreadable file that this is, or None if it is plain text."""
     if kind := binary_kind(file):
         return kind
     if _MARKUP.match(file.head):
@@ -75,7 +75,7 @@ def binary_kind(file: LogFile) -> Kind | None:
 
 
 def _is_binary(file: LogFile) -> bool:
-    """Zero bytes do not count, since they pad the files of loggers that reserve their space."""
+    """Whether too many of the file's bytes are not text. Zeros do not count: loggers pad reserved space with them."""
     data = file.data
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and 4 * data.count(0, 0, 400) > len(data[:400]):
         return False
@@ -89,7 +89,7 @@ def _is_binary(file: LogFile) -> bool:
 
 
 def _is_one_document(text: str) -> bool:
-    """Whether it is one JSON value, even a damaged one. A device that prints one value after another writes a log."""
+    """Whether the text is one JSON value, even a damaged one, and not a log of one value after another."""
     try:
         end = json.JSONDecoder().raw_decode(text)[1]
     except json.JSONDecodeError as error:

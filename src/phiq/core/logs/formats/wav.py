@@ -38,7 +38,10 @@ def _read(file: LogFile, _: Request) -> Sheet:
 
 
 def _as_16_bit(samples: Array) -> Array:
-    """Deeper samples keep their extra bits as a fraction. scipy aligns them to the top of their integer type."""
+    """Scale samples of any depth to the 16-bit range, keeping extra bits as a fraction.
+
+    scipy aligns deeper samples to the top of their integer type.
+    """
     if samples.itemsize == 1:  # 8-bit samples are unsigned
         return (samples.astype(np.int16) - 128) * 256
     if samples.itemsize == 2:

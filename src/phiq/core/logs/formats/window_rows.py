@@ -31,14 +31,14 @@ _NUMBERS = re.compile(rf"\s*+{_NUMBER}(?:[,;\s]++{_NUMBER})*+[,;\s]*+")
 
 
 def _cells(line: str) -> list[str]:
-    """A line's numbers, if it has nothing else. Between semicolons or blanks, a comma is a decimal mark."""
+    """Split a line of numbers, or return [] if it has more. Between semicolons or blanks, a comma is a decimal mark."""
     if "." not in line and re.search(r"\d(?:;|\s)\s*[-+]?\d", line):
         line = line.replace(",", ".")
     return line.replace(",", " ").replace(";", " ").split() if _NUMBERS.fullmatch(line) else []
 
 
 def read_window_rows(path: str, lines: Sequence[str], sample: Sequence[str], request: Request) -> Sheet | None:
-    """None unless the lines are windows. `sample` has some of them, from all through."""
+    """Read each line as a window, or return None if the lines are not windows. `sample` is a spread of the lines."""
     some = [_cells(line) for line in sample[:: len(sample) // 8 + 1]]
     width = Counter(map(len, some)).most_common(1)[0][0] if some else 0
     if width < FEWEST_SAMPLES or (width <= MOST_SENSORS and not request.window) or _names_a_label(request):
@@ -65,7 +65,7 @@ def read_window_rows(path: str, lines: Sequence[str], sample: Sequence[str], req
 
 
 def _is_cut(line: str) -> bool:
-    """Whether it is a line of numbers that stray bytes precede."""
+    """Whether the second half of a line is all numbers, as when stray bytes precede a row."""
     return bool(_cells(line[len(line) // 2 :].lstrip(",; \t")))
 
 
@@ -74,7 +74,7 @@ def _names_a_label(request: Request) -> bool:
 
 
 def as_windows(path: str, rows: NDArray[Any], request: Request) -> NDArray[Any] | None:
-    """The rows by window, sample and axis, or None if they are a table with a sensor in each column."""
+    """Reshape the rows by window, sample and axis, or return None if they are a table with a sensor in each column."""
     width, length = rows.shape[1], request.window
     last_named = max((int(name) for name in request.columns if name.isdecimal()), default=0)
     if _names_a_label(request) or last_named > MOST_AXES:
@@ -103,7 +103,7 @@ def _possible_axes(width: int) -> list[int]:
 
 
 def _could_be_windows(rows: Floats, length: int) -> bool:
-    """For rows of a whole number of windows. The narrower they are, the more evidence it takes."""
+    """Whether the rows could be windows of `length` samples. The narrower the rows, the more evidence it takes."""
     width, axes = rows.shape[1], rows.shape[1] // length
     if width > MAX_CHANNELS or length > MOST_SENSORS:
         return True
@@ -161,7 +161,7 @@ def _has_fewer_axes(rows: Floats, axes: int) -> bool:
 def sheet_of_windows(
     path: str, windows: NDArray[Any], lines: Ints | None = None, beside: Mapping[str, NDArray[Any]] | None = None
 ) -> Sheet:
-    """Each window is a recording. `beside` has columns with one value for each window, such as its label."""
+    """Make a Sheet with a recording for each window. `beside` has columns of one value a window, such as its label."""
     (_, length, axes), beside = windows.shape, beside or {}
     lines = np.arange(1, len(windows) + 1) if lines is None else lines
     frame = pd.DataFrame(windows.reshape(-1, axes).astype(np.float64))
