@@ -1,1 +1,1 @@
-"""A Design to text. Python decides, Jinja arranges."""
+"""Renders a Design as text. Python makes the decisions, and Jinja only arranges the text."""

@@ -1,4 +1,4 @@
-"""Numbers, arrays and users' words, as C."""
+"""Writes numbers, arrays and users' words as C."""
 
 import re
 import textwrap
@@ -10,13 +10,13 @@ from phiq.core.model.integers import literal as literal
 
 
 def comment(text: object) -> str:
-    """Text that cannot end its comment, open another, form a trigraph or turn the line around."""
+    """Make text safe in a C comment: it cannot end the comment, open another, form a trigraph or reverse the line."""
     visible = "".join(char if char.isprintable() else " " for char in str(text))
     return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", visible.replace("\\", "/"))
 
 
 def string(text: str) -> str:
-    """A string literal of the text's UTF-8 bytes."""
+    """Return a C string literal of the text's UTF-8 bytes."""
     plain = {"\r": "\\r", "\n": "\\n", '"': '\\"'} | {chr(k): chr(k) for k in range(32, 127) if chr(k) not in '"\\?'}
     return '"' + "".join(plain.get(chr(byte), f"\\{byte:03o}") for byte in text.encode(errors="replace")) + '"'
 
@@ -31,7 +31,7 @@ def unsigned_type(bits: int) -> str:
 
 
 def winner(score: str) -> str:
-    """The class that a score decides, as an expression. It is the C of `reference.winner`."""
+    """Return the C expression for the class that a score decides, to match `reference.winner`."""
     return f"{score} > 0"
 
 
@@ -47,7 +47,7 @@ class Array:
     @classmethod
     def of(cls, name: str, values: Sequence[int], purpose: str, kind: IntType | None = None) -> "Array":
         values = values or [0]  # C has no empty arrays
-        signed = max(values) > 255  # or it would make a sum unsigned, where int has 16 bits
+        signed = max(values) > 255  # unsigned entries would make a sum unsigned where int has 16 bits
         return cls(name, values, kind or narrowest(min(values), max(values), signed=signed), purpose)
 
     @property

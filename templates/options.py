@@ -1,4 +1,4 @@
-"""How a design is to be written in C."""
+"""The options for writing a design in C."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -18,15 +18,15 @@ class CodeOptions:
     unit: str = ""
     """The name of the one unit that the build is for."""
     image: Image | None = None
-    """If it is loadable. It then has calibration too."""
+    """The loadable image, if the build is one. It then has calibration too."""
     drift: bool = False
     log_setup: str = ""
-    """If it is a logger: how its sensors are set up, as one line of JSON, which it prints before its header."""
+    """A logger's sensor set-up, as one line of JSON that it prints before its header. Empty for other builds."""
 
     def __post_init__(self) -> None:
         if self.optimize not in ("speed", "size"):
             raise InputError(f"cannot optimize for {self.optimize!r}; choose speed or size")
 
     def widest(self, rule: Rule) -> Rule:
-        """The rule that the code must have room for."""
+        """Return the rule that the code must have room for: `rule`, or the widest of its kind if it is loadable."""
         return widest_rule(rule) if self.image else rule

@@ -1,4 +1,4 @@
-"""Jinja, set up to arrange text that Python has already decided."""
+"""Sets up Jinja to arrange text that Python has already decided."""
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
@@ -28,6 +28,6 @@ def render(template: str, **context: object) -> str:
 
 
 def render_sections(template: str, **context: object) -> dict[str, str]:
-    """What a template defines with `set`, for other templates to place. A name that starts with _ is its own."""
+    """Return the texts that a template defines with `set`, by name. Names that start with _ are private to it."""
     module = _environment.get_template(template).make_module(context)
     return {name: str(text) for name, text in vars(module).items() if not name.startswith("_")}

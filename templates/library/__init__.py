@@ -1,1 +1,1 @@
-"""The stand-alone C library."""
+"""Renders the stand-alone C library."""

@@ -1,4 +1,4 @@
-"""What makes a folder of C a CMake target, an ESP-IDF component and a Zephyr module."""
+"""Renders the files that make a folder of C a CMake target, an ESP-IDF component and a Zephyr module."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ from phiq.templates.render import render
 
 
 def render_build_files(name: str, files: Iterable[str]) -> dict[str, str]:
-    """For the folder `name`, which holds these files."""
+    """Return the text of each build file, by its path, for a folder called `name` that holds `files`."""
     sources = sorted(file for file in files if file.endswith(".c"))
     return {
         "CMakeLists.txt": render("library/CMakeLists.txt.j2", name=name, sources=sources),

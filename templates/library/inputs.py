@@ -1,4 +1,4 @@
-"""What the user supplies, as the header names and explains it."""
+"""Names and describes a design's inputs for the library's header."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -14,7 +14,7 @@ from phiq.templates.library.names import input_macros
 class NamedInput:
     input: Input
     channel: Channel | None
-    """The channel that quantizes it, unless a window comes between."""
+    """The channel that quantizes the input, or None if the design has a window."""
     prefix: str
     macro: str
 

@@ -1,4 +1,4 @@
-"""A Program as a stand-alone C library: NAME.h and NAME.c."""
+"""Renders a Program as a stand-alone C library: NAME.h and NAME.c."""
 
 import json
 from importlib.metadata import version
@@ -37,7 +37,7 @@ def choose_style(program: Program, options: CodeOptions) -> Style:
 
 
 def interface(program: Program, options: CodeOptions) -> dict[str, Any]:
-    """What the library and the code that calls it both need to know."""
+    """Return the template variables that the library and the code that calls it both need."""
     design, stepped = program.design, program.stateful or options.calibration
     function, arguments = (f"{design.name}_step", "&state, codes") if stepped else (f"{design.name}_decide", "codes")
     return {
@@ -60,7 +60,7 @@ def interface(program: Program, options: CodeOptions) -> dict[str, Any]:
 
 
 def _constants(rule: Rule, loaded: bool) -> dict[str, str]:
-    """Each of the rule's, as an expression."""
+    """Return a C expression for each of the rule's constants: a literal or, if `loaded`, a field of the state."""
     unsigned = isinstance(rule, Hysteresis)
     if not loaded:
         return {name: f"{each.value}{'u' * unsigned}" for name, each in rule.constants.items()}
@@ -74,7 +74,7 @@ def _context(program: Program, options: CodeOptions) -> dict[str, Any]:
     value_type, given = (f"{design.name}_value_t", "values") if design.window else (f"{design.name}_code_t", "codes")
     values, symbols = (f"{each}[{context['CHANNELS']}]" for each in (f"const {value_type} {given}", "uint8_t symbols"))
     state = f"{design.name}_state_t *state"
-    public_quantize = "dither" not in program.stages  # or its symbols would not be the design's
+    public_quantize = "dither" not in program.stages  # without the dither, its symbols would not be the design's
     highest = design.no_reading - 1 if design.no_reading else design.code_type.high
     context |= {
         "version": version("phiq"),
@@ -106,14 +106,14 @@ def _context(program: Program, options: CodeOptions) -> dict[str, Any]:
 
 
 def render_library(program: Program, options: CodeOptions) -> dict[str, str]:
-    """Each file's text, by its name."""
+    """Return the text of each of the library's C files, by the file's name."""
     name, context = program.design.name, _context(program, options)
     stems = {name: "library/library"} | ({f"{name}_centre": "network/centre"} if program.source == "packets" else {})
     return {f"{stem}.{kind}": render(f"{stems[stem]}.{kind}.j2", **context) for stem in stems for kind in "hc"}
 
 
 def render_packaging(program: Program, options: CodeOptions) -> dict[str, str]:
-    """What makes the folder a library for PlatformIO and for the Arduino IDE."""
+    """Return the manifests and example that make the folder a library for PlatformIO and for the Arduino IDE."""
     name, summary = program.design.name, f"The decision code of phiq design {program.design.hash}."
     common = {"name": name, "version": "1.0.0"}
     manifest = common | {"description": summary, "keywords": ["sensor"], "frameworks": "*", "platforms": "*"}

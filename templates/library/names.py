@@ -1,4 +1,4 @@
-"""Legal, distinct C names for a design's inputs and classes."""
+"""Makes legal, distinct C names for a design's inputs and classes."""
 
 import hashlib
 import re
@@ -22,13 +22,13 @@ def input_macros(design: Design) -> list[str]:
 
 
 def class_macros(design: Design) -> list[str]:
-    """Each follows CLASS_, as the macros of an input called `class x` would."""
+    """Return each class's macro name, which follows CLASS_ and must not clash with an input called `class x`."""
     taken = [f"{macro[6:]}_{end}" for macro in input_macros(design) if macro[:5] == "CLASS" for end in _ENDINGS]
     return _macros(design.labels.names, taken)
 
 
 def _macros(names: Sequence[str], others: Sequence[str]) -> list[str]:
-    """Names that would clash get a tag from their own text, so that no redesign can swap two of them."""
+    """Make a macro name of each name. Clashing ones get a hash of their text, so that no redesign can swap them."""
     uses = Counter(map(_stem, {*names, *others}))
     macros = []
     for name in names:

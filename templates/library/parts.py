@@ -1,4 +1,4 @@
-"""A library is assembled from parts: its program's source, stages and sink. Each part is one template."""
+"""Assembles a library from parts: its program's source, stages and sink. Each part is one template."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -7,7 +7,7 @@ from phiq.core.model.program import Program
 from phiq.templates.options import CodeOptions
 from phiq.templates.render import render_sections
 
-# Every stage, in the order of their fields in NAME_state_t. Its template for many classes ends in _classes.
+# Every stage, in the order of its fields in NAME_state_t. A stage's template for many classes ends in _classes.
 STAGES = [
     "quantize",
     "calibration",
@@ -27,7 +27,7 @@ STAGES = [
 
 @dataclass(frozen=True)
 class Sections:
-    """The text that a part may give. It sets those that it needs."""
+    """The sections of text that a part's template may set. Each part sets only those that it needs."""
 
     # NAME.h
     title: str = ""
@@ -56,7 +56,7 @@ class Sections:
 
 
 def stage_names(program: Program, options: CodeOptions) -> list[str]:
-    """The stages' templates, in the order in which they run. Whatever fuses has a rule, if only argmax."""
+    """Return the stages' template names, in running order. Fusion is always followed by a rule, if only argmax."""
     quantize = "loaded" if options.image else "calibration" if options.calibration else "quantize"
     written = {"quantize": [quantize], "fuse": ["fuse", options.widest(program.design.rule).name], "rule": []}
     names = [name for stage in program.stages for name in written.get(stage, [stage])]
@@ -64,7 +64,7 @@ def stage_names(program: Program, options: CodeOptions) -> list[str]:
 
 
 def assemble(program: Program, options: CodeOptions, context: Mapping[str, object]) -> Sections:
-    """Each section, with the text of all the parts end to end."""
+    """Render every part of the library, and join the parts' texts section by section."""
 
     def part(path: str) -> dict[str, str]:
         return asdict(Sections(**render_sections(f"library/{path}.j2", **context)))

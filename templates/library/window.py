@@ -1,4 +1,4 @@
-"""A window's terms in the order in which they run, and as the lines of C that keep them and work them out."""
+"""Puts a window's terms in running order, and writes the C that stores and updates them."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -12,7 +12,7 @@ from phiq.templates.library.inputs import named_inputs
 
 
 class WindowTerms:
-    """What a window's code is in any language. A subclass writes each statement."""
+    """The structure of a window's code, in any language. A subclass writes each statement."""
 
     def __init__(self, design: Design) -> None:
         assert design.window
@@ -28,16 +28,16 @@ class WindowTerms:
         raise NotImplementedError
 
     def at_first(self, every: int, starting: list[Term]) -> list[str]:
-        """Lines that start these terms, the first time in a window that they run."""
+        """Return lines that initialise the `starting` terms, the first time in a window that they run."""
         raise NotImplementedError
 
     def at_last(self, every: int, lines: list[str]) -> list[str]:
-        """Lines that run these at the last of each so many samples."""
+        """Wrap `lines` so that they run on the last of every `every` samples."""
         raise NotImplementedError
 
     @property
     def take_body(self) -> list[str]:
-        """Slower terms nest within quicker ones, which are their sources."""
+        """The lines that take in one sample. Slower terms nest within quicker ones, which are their sources."""
         rates = groupby(sorted(self.terms, key=lambda term: term.every), lambda term: term.every)
         blocks = [(every, list(self._at_one_rate(list(group), every))) for every, group in rates]
         lines: list[str] = []
@@ -46,7 +46,7 @@ class WindowTerms:
         return lines
 
     def _at_one_rate(self, group: list[Term], every: int) -> Iterator[str]:
-        """Each stream is finished with as soon as it can be, which leaves fewer to hold in registers."""
+        """Yield the lines for terms of one rate, finishing with each stream early to hold fewer values in registers."""
         streams = [term for term in group if isinstance(term, terms.Level | terms.Average)]
         rest = [term for term in group if term not in streams]
         for number, stream in enumerate(streams, 1):
@@ -77,7 +77,7 @@ class WindowCode(WindowTerms):
 
     @property
     def fields(self) -> list[str]:
-        """The widest come first, so that no chip needs padding between them."""
+        """The C fields of the terms' state, widest first, so that no chip needs padding between them."""
         own = [(kind, name.format(me=self.names[term])) for term in self.terms for name, kind in term.state.items()]
         return [f"{kind.c_name} {name};" for kind, name in sorted(own, key=lambda each: -each[0].size)]
 

@@ -1,1 +1,1 @@
-"""Packets and the fusion centre, in C and JavaScript."""
+"""Renders packets and the fusion centre, in C and JavaScript."""

@@ -1,4 +1,4 @@
-"""What the templates need to know of a network's packets."""
+"""Describes a network's packets for the templates."""
 
 import json
 
@@ -14,7 +14,7 @@ NO_SYMBOL = 255
 
 
 class PacketTables:
-    """The arrays go node by node."""
+    """The constants and C arrays that describe a network's packets. Each array lists one node after another."""
 
     def __init__(self, program: Program) -> None:
         design = program.design
@@ -42,7 +42,7 @@ class PacketTables:
 
     @property
     def sender(self) -> Node:
-        """In a node's program, that node."""
+        """The node that a node's program is for."""
         [node] = self.network.nodes
         return node
 
@@ -56,7 +56,7 @@ class PacketTables:
 
     @property
     def javascript(self) -> list[str]:
-        """Each node as a literal. JSON in ASCII is valid in any version of the language."""
+        """Each node's packet layout as a JavaScript literal. JSON in ASCII is valid in any version of the language."""
         return [
             json.dumps(
                 {

@@ -1,1 +1,1 @@
-"""The HTML report and certificate."""
+"""Renders the HTML report and certificate."""

@@ -19,24 +19,24 @@ def round_ticks(low: float, high: float, most: int) -> list[float]:
 @dataclass
 class Chart:
     title: str
-    """What it shows, for a screen reader."""
+    """What the chart shows, for a screen reader."""
     width: int
     height: int
     x_range: tuple[float, float]
     y_range: tuple[float, float]
     x_label: str
     y_label: str = ""
-    """Without one, there is no vertical axis."""
+    """The label of the vertical axis. Without one, the chart has no vertical axis."""
     x_marks: list[float] | None = None
     x_names: dict[float, str] = field(default_factory=dict)
-    """Marks with their own text, in place of numbers."""
+    """Ticks on the x axis with their own text, in place of numbers."""
     paths: list[tuple[str, str]] = field(default_factory=list)
     dots: list[tuple[str, float, float]] = field(default_factory=list)
-    """Each has its CSS class first."""
+    """The CSS class, x and y of each dot. Each of the `paths` has its CSS class first too."""
 
     @property
     def box(self) -> tuple[int, int, int, int]:
-        """Left, right, top and bottom."""
+        """The left, right, top and bottom edges of the plot area."""
         return LEFT if self.y_label else RIGHT, self.width - RIGHT, TOP, self.height - BOTTOM
 
     def _x(self, values: ArrayLike) -> list[float]:

@@ -1,4 +1,4 @@
-"""The report: one HTML page that needs no other file."""
+"""Renders the report, which is one HTML page that needs no other file."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -31,14 +31,14 @@ class Evidence:
 
     name: str
     log: Log
-    """Only the rows that have a class."""
+    """The logs, with only the rows that have a class."""
     codes: Ints
     alarms: Floats
-    """Each row's chance of deciding 1, or of many classes its decision."""
+    """Each row's chance of deciding 1 or, with many classes, the class decided."""
     result: Evaluation
     by_bits: Floats | None
     examples: dict[int, Ints]
-    """A window of each class, if the design has one. The rows above are then windows, and the codes are values."""
+    """An example window of each class. With windows, the other fields' rows are windows, and `codes` are features."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Scores:
-    """One device's."""
+    """The report's view of one device's scores: a card for each channel, and grids for the joint tables."""
 
     cards: list[Card]
     grids: list[Grid]
@@ -67,12 +67,12 @@ class Scores:
 
 
 def _kinds(classes: int) -> list[str]:
-    """Each class's style."""
+    """Return each class's CSS class."""
     return ["negative", "positive"] if classes == 2 else [f"hue{k % HUES}" for k in range(classes)]
 
 
 def _histogram(channel: Channel, codes: Ints, classes: Ints, kinds: Sequence[str]) -> Chart:
-    """The axis spans the bulk of each class and every threshold. The end bins take in what lies beyond."""
+    """Chart a channel's readings by class, over the bulk of each and every threshold. End bins take the outliers."""
     sides = [classes == k for k in range(len(kinds))]
     bulk = [np.quantile(codes[side], (0.005, 0.995)) for side in sides if side.any()]
     low, high = (float(f(np.concatenate([*bulk, channel.cuts]))) for f in (np.min, np.max))
@@ -175,7 +175,7 @@ def _scores(design: Design, evidence: Evidence | None) -> Scores:
 
 
 def render_report(design: Design, evidence: Evidence | None, device: Mapping[str, Any]) -> str:
-    """`device` has a project's `board`, and its last `build` and `hil` as JSON. Each may be None."""
+    """Render the report's HTML. `device` has a project's `board`, and its last `build` and `hil` as JSON, or Nones."""
     shown: dict[str, Any] = dict.fromkeys(("rates", "dates", "roc", "by_bits", "timeline"))
     if evidence:
         positive, rates = evidence.log.positive, evidence.result

@@ -1,4 +1,4 @@
-"""A typical window of each class, drawn for the report."""
+"""Draws a typical window of each class for the report."""
 
 import numpy as np
 
@@ -13,7 +13,10 @@ MOST_COMPARED = 200
 
 
 def class_examples(design: Design, log: Log, codes: Ints) -> dict[int, Ints]:
-    """The codes of the window whose features are nearest to its class's middle. It has a column for each input."""
+    """Return the codes of each class's typical window, with a column for each input.
+
+    The typical window is the one whose features are nearest to the class's medians.
+    """
     if not (window := design.window):
         return {}
     cut = cut_log(window, log, named := by_name(design.inputs, codes))
@@ -27,7 +30,7 @@ def class_examples(design: Design, log: Log, codes: Ints) -> dict[int, Ints]:
 
 
 def waveform_charts(design: Design, examples: dict[int, Ints]) -> list[tuple[str, list[Chart]]]:
-    """For each class, a chart for the inputs of each unit. Those of one unit share their axis in every class."""
+    """Chart each class's example window, with a chart for each unit. A unit has the same axis in every class."""
     if not (window := design.window) or not examples:
         return []
     shown = min(window.length, MOST_POINTS)

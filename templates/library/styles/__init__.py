@@ -1,1 +1,1 @@
-"""The ways of writing Q and γ in C. All are exact."""
+"""The styles in which the quantizers and the score tables are written in C. All are exact."""

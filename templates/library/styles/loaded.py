@@ -9,7 +9,7 @@ from phiq.templates.library.styles.style import STEPPING, Style
 
 
 class LoadedStyle(Style):
-    """It interprets the parameters in the caller's state."""
+    """Writes C that interprets the parameters in the caller's state."""
 
     quantize_template = "library/styles/loaded_quantize.c.j2"
 

@@ -1,4 +1,4 @@
-"""`--optimize size`."""
+"""The style for `--optimize size`."""
 
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
@@ -20,7 +20,7 @@ def scopes_of(design: Design) -> Array:
 
 
 class SizeStyle(Style):
-    """Loops over tables in flash. Q is one row for each interval, and additive scores lie in those rows."""
+    """Writes loops over tables in flash. The quantizer has a row for each interval, holding any additive score."""
 
     quantize_template = "library/styles/size_quantize.c.j2"
 

@@ -1,4 +1,4 @@
-"""`--optimize speed`."""
+"""The style for `--optimize speed`."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from phiq.templates.library.styles.trees import compare_tree
 
 
 class SpeedStyle(Style):
-    """Compare trees, with thresholds and single channels' scores as immediates."""
+    """Writes trees of comparisons, with thresholds and single channels' scores as immediates."""
 
     quantize_template = "library/styles/speed_quantize.c.j2"
     decide_template = "library/styles/speed_decide.c.j2"
@@ -56,7 +56,7 @@ class SpeedStyle(Style):
         return sorted({c for table in self.design.tables if len(table.channels) > 1 for c in table.channels})
 
     def _joint_lookups(self, channel: int) -> list[str]:
-        """Those that this channel completes. Made at once, they leave fewer symbols to hold in registers."""
+        """Return the joint-table lookups that `channel` completes. Doing them at once frees registers."""
         symbols, scopes = [f"z{c}" for c in range(len(self.indices))], [t.channels for t in self.design.tables]
         return [self.lookup(k, symbols) for k, scope in enumerate(scopes) if len(scope) > 1 and max(scope) == channel]
 
@@ -70,12 +70,12 @@ class SpeedStyle(Style):
         return compare_tree(each.thresholds, leaves)
 
     def _decision_tree(self) -> list[str]:
-        """With one channel, only the thresholds that change the decision need comparing."""
+        """Return the tree for a one-channel design, which compares only the thresholds that change the decision."""
         [each] = self.design.channels
         decisions = reference.decide(self.design, np.array(each.symbols)[:, None])
         return compare_tree(each.thresholds, [f"return {int(decision)};" for decision in decisions])
 
 
 def _compares(tree: list[str]) -> bool:
-    """A tree whose intervals all do the same is at most one statement."""
+    """Whether a tree makes any comparison. One whose intervals all do the same is at most one statement."""
     return len(tree) > 1

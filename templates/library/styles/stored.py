@@ -7,7 +7,7 @@ from phiq.templates.library.styles.style import STEPPING, Style
 
 
 class StoredStyle(Style):
-    """The thresholds are in the caller's state. If `small`, it saves flash wherever that costs only cycles."""
+    """Writes C that keeps the thresholds in the caller's state. If `small`, it saves flash at the cost of cycles."""
 
     quantize_template = "library/styles/stored_quantize.c.j2"
 

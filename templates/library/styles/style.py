@@ -1,4 +1,4 @@
-"""What every style shares."""
+"""The base class of the styles."""
 
 import math
 from collections.abc import Sequence
@@ -13,15 +13,15 @@ STEPPING = ["step", "init", "quantize", "score", "put", "append", "close", "widt
 
 
 class Style:
-    """γ as one array for each table. A style names the template of each function that it writes."""
+    """Writes each score table as an array. A style names the template of each C function that it writes."""
 
     quantize_template: str
     score_template = "library/styles/score_lookups.c.j2"
     decide_template: str
     unrolls = False
-    """Whether it spends flash to save cycles."""
+    """Whether the style unrolls loops, which spends flash to save cycles."""
     loops = False
-    """Whether it goes through the tables in a loop even so."""
+    """Whether the style loops over the tables even if it `unrolls`."""
 
     def __init__(self, program: Program) -> None:
         design = self.design = program.design.on_values
@@ -45,13 +45,13 @@ class Style:
         return ", then ".join(self.design.channels[c].name for c in table.channels)
 
     def in_interval(self, channel: int, interval: int) -> list[str]:
-        """The conditions, inside NAME_step, that all hold when the channel's code is in that interval."""
+        """Return the C conditions, inside NAME_step, that all hold when a channel's code is in an interval."""
         thresholds, code = self.design.channels[channel].thresholds, f"codes[{self.indices[channel]}]"
         lower, upper = thresholds[:interval][-1:], thresholds[interval:][:1]
         return [f"{code} >= {literal(t)}" for t in lower] + [f"{code} < {literal(t)}" for t in upper]
 
     def lookup(self, number: int, symbols: Sequence[str]) -> str:
-        """A table's entry, given an expression for each channel's symbol."""
+        """Return the C expression that reads table `number`, given an expression for each channel's symbol."""
         table, array = self.design.tables[number], self.tables[number]
         shape = self.design.shape(table)
         strides = [math.prod(shape[k + 1 :]) for k in range(len(shape))]
@@ -66,7 +66,7 @@ class Style:
 
     @property
     def decision_symbols(self) -> list[str]:
-        """The function that decides, and then all that it needs."""
+        """The linker symbols of the function that decides, and then of the functions and arrays that it needs."""
         calls = STEPPING if self.stateful else ["decide", "quantize", "score"]
         return self.with_arrays(calls)
 

@@ -1,4 +1,4 @@
-"""γ with several integers an entry: a score for each of many classes, or for each normal mode.
+"""Lays out score tables with several integers an entry: a score for each of many classes, or each normal mode.
 
 The code that decides goes through NAME_sums and keeps no copy of a score, so HIL sees each one.
 """
@@ -14,7 +14,7 @@ MOST_UNROLLED = 8  # sums; more would not stay in an 8-bit chip's registers
 
 class Sums:
     def __init__(self, design: Design, indices: Sequence[str], unrolls: bool, loops: bool) -> None:
-        """`indices` has each channel's place in `symbols`, as C."""
+        """Lay out the design's tables in one array. `indices` has each channel's index in `symbols`, as C."""
         self.width = width = design.fusion.width
         additive = [table.channels for table in design.tables] == [(c,) for c in range(len(design.channels))]
         levels = Array.of(f"{design.name}_highest", [c.levels - 1 for c in design.channels], "Each table's last symbol")
@@ -27,7 +27,7 @@ class Sums:
         )
         self.arrays = [self.entries] * bool(scores) + [levels] * bool(self.highest)
         self.addresses, start = list[str](), 0
-        """Of each table's entry."""
+        """The C address of the entry that the symbols select in each table."""
         for table in design.tables:
             shape = design.shape(table)
             terms = [

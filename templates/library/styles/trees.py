@@ -1,4 +1,4 @@
-"""Compare trees: the statements that take a code to its interval's outcome."""
+"""Writes trees of C comparisons, which take a code to the statement for its interval."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from phiq.templates.ctext import literal
 
 
 def compare_tree(thresholds: Sequence[int], leaves: Sequence[str]) -> list[str]:
-    """Lines that run leaves[k] when `code` lies in interval k. An empty leaf does nothing."""
+    """Return lines of C that run leaves[k] when `code` lies in interval k. An empty leaf does nothing."""
     changes = [k for k in range(len(thresholds)) if leaves[k] != leaves[k + 1]]
     return _branch([thresholds[k] for k in changes], [leaves[0], *(leaves[k + 1] for k in changes)])
 

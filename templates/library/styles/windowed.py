@@ -7,7 +7,7 @@ from phiq.templates.library.window import WindowCode
 
 
 class WindowedStyle(Style):
-    """Q and γ run only once a window, so loops over tables cost few cycles a sample, and save kilobytes."""
+    """Writes loops over tables. They run once a window, so they cost few cycles a sample, and save kilobytes."""
 
     quantize_template = "library/styles/windowed_quantize.c.j2"
     unrolls = loops = True
