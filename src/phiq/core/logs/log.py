@@ -109,7 +109,7 @@ class Log:
 
     @property
     def groups(self) -> Ints:
-        """Each row's group for cross-validation, which no fold splits: its subject, or else its file."""
+        """Each row's group, which keeps rows together in a cross-validation fold: its subject, or else its file."""
         return self.files if self.subjects is None else self.subjects
 
     @property
