@@ -8,23 +8,23 @@ ADDRESSES = range(0x08, 0x78)
 
 
 def _transfer(session: Session, address: int, count: int, out: bytes = b"") -> bytes:
-    """What the chip gave, or nothing if it did not acknowledge."""
+    """Make one I2C transfer, and return the bytes read, or none if the chip did not acknowledge."""
     return session.request(Command.BUS, bytes([address, count]) + out)
 
 
 def is_at(session: Session, chip: Chip, address: int) -> bool:
-    """Whether what answers there could be this chip. Of one that has no identity, any answer will do."""
+    """Return whether the device at an address could be this chip. With no identity register, any answer will do."""
     if chip.identity:
         return any(byte in chip.identity.values for byte in _transfer(session, address, 1, bytes([chip.identity.at])))
     if chip.kind == "sensirion":
-        _transfer(session, address, 0, Sensirion.STATUS)  # apart from the read, since it needs a millisecond
+        _transfer(session, address, 0, Sensirion.STATUS)  # sent apart from the read, since it needs a millisecond
         status = _transfer(session, address, 3)
         return len(status) == 3 and sensirion_crc(status[:2]) == status[2]
     return bool(_transfer(session, address, 1))
 
 
 def _is_known(session: Session, chip: Chip, address: int) -> bool:
-    """A chip with no identity is known by a register that is as a reset or the driver would leave it."""
+    """Like `is_at`, but a chip with no identity must have its check register as a reset or the driver leaves it."""
     if chip.identity or chip.check_at is None:
         return is_at(session, chip, address)
     held = _transfer(session, address, chip.register_bytes, bytes([chip.check_at]))
@@ -33,7 +33,7 @@ def _is_known(session: Session, chip: Chip, address: int) -> bool:
 
 
 def scan(session: Session) -> dict[int, list[str]]:
-    """By each address that answers, the chips that it could be."""
+    """Return each address that answers, with the chips that it could be."""
     found = {}
     for address in ADDRESSES:
         names = [n for n, c in shipped_chips().items() if address in c.addresses and _is_known(session, c, address)]

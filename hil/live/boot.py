@@ -26,9 +26,9 @@ from phiq.hil.targets.emulator import Host, Simavr
 from phiq.hil.targets.target import Target
 
 START_UP_MS = 5000
-USUAL_MS, LONGEST_MS = 24_000, 130_000  # of the chip's time
+USUAL_MS, LONGEST_MS = 24_000, 130_000  # in the chip's own time
 SAMPLING_MS = 10_000
-ASLEEP_MS = 3_600_000  # which in power-down costs the emulator little
+ASLEEP_MS = 3_600_000  # time in power-down costs the emulator little
 MOST_LINES, WINDOWS = 40, 4
 UNSEEN_CHANGES = "the period while it sleeps, and that it prints each change, because no decision was seen to change"
 UNTIMED_PACKETS = "its packets and their period on its own timer, with your sensors or your radio in the loop"
@@ -39,7 +39,7 @@ PERIOD_SLACK, JITTER_MS = 0.02, 8
 
 @dataclass
 class Boot:
-    """It is judged only after the greeting, which says which design and calibration the device holds."""
+    """Records a device's start-up. It is judged after the greeting, which names the design and the calibration."""
 
     target: Target
     rig: Rig
@@ -47,11 +47,11 @@ class Boot:
     printed: list[str] = field(default_factory=list)
     seen: list[judge.Seen] = field(default_factory=list)
     times: list[float] = field(default_factory=list)
-    """When each of those lines began, in ms, where that can be known."""
+    """When each line in `seen` began, in ms, where that can be known."""
     overdue: bool = False
     changes: Changes | None = None
     power_down: float | None = None
-    """The share of a low-power node's time, once it has stopped listening."""
+    """The share of its time that a low-power node spends in power-down, once it has stopped listening."""
     trace: pins.PinTrace = field(default_factory=pins.PinTrace)
     held_alarm: bool = False
     """Whether a low-power mote was seen to sleep with its alarm on."""
@@ -59,7 +59,7 @@ class Boot:
     """Whether read_sensor gives its readings even here, so that it cannot be waiting for a sensor."""
 
     def __post_init__(self) -> None:
-        """A chip has its first readings before power-up. One that is not read in every sample keeps them."""
+        """Give the chips their first readings before power-up. One that is not read in every sample keeps them."""
         self.rows = [
             [self.rows[0][k] if k in self.rig.slow else code for k, code in enumerate(row)] for row in self.rows
         ]
@@ -68,7 +68,7 @@ class Boot:
 
     @property
     def first_codes(self) -> dict[int, int]:
-        """Of the ADC's inputs."""
+        """The first code of each driven ADC input, by the input's number."""
         return {input: self.rows[0][k] or 0 for k, input in self.rig.wiring.adc.items() if k in self.rig.driven}
 
     @property
@@ -76,7 +76,7 @@ class Boot:
         return "".join(lines.header(self.target.program)) in self.printed
 
     def watch(self, longest_ms: int) -> None:
-        """Before the greeting. A mote gets a new row after each line, and a network's node keeps the first."""
+        """Run simavr before the greeting. A mote gets a new row after each line; a network's node keeps the first."""
         emulator, program, board = self.target.emulator, self.target.program, self.target.board
         if not isinstance(emulator, Simavr):
             return
@@ -91,11 +91,14 @@ class Boot:
         if self.changes and self.seen and longest_ms == LONGEST_MS:
             self.held_alarm = hold_alarm(emulator, program, self.rig, self.rows, board.listen_ms, span)
         self.trace = pins.trace_of(self.target, self.rig.wiring, emulator)
-        if program.low_power:  # as opening a real board's port does, so that it hears the greeting
+        if program.low_power:  # Opening a real board's port resets it too, so that it hears the greeting.
             emulator.reset()
 
     def _time_sleep(self, emulator: Simavr, start: float) -> None:
-        """Over whole periods, and long enough for the sleep's clock to be trimmed, unless it seldom sleeps."""
+        """Measure the share of time in power-down, over whole periods.
+
+        The span is long enough for the sleep clock to be trimmed, unless the node seldom sleeps.
+        """
         period, marks = self.target.program.period, []
         for until in (start, start + period * min(math.ceil(LONGEST_MS / period), 200)):
             while emulator.next_line(until) is not None:
@@ -154,7 +157,7 @@ class Boot:
             due += window.hop * period
 
     def collect(self) -> None:
-        """Just after the greeting, for an emulator that cannot be stopped. All its samples had the first row."""
+        """Collect the start-up of an emulator that cannot be stopped, after the greeting. Each sample had row 0."""
         emulator, program = self.target.emulator, self.target.program
         assert emulator
         printed = emulator.link.take_lines()
@@ -170,7 +173,10 @@ class Boot:
             self.overdue = self.started and not found  # it samples before it first listens
 
     def check(self, program: Program, nominal: Design, stored: Stored | None, edited: set[str]) -> list[str]:
-        """`edited` has those of "sensors" and "radio" that are the user's own code. Returns what it could not check."""
+        """Check the recorded start-up, and return what could not be checked.
+
+        `edited` has those of "sensors" and "radio" that are the user's own code.
+        """
         gaps = self._check_output(program, nominal, stored, edited)
         if program.scheduled:
             return gaps

@@ -23,7 +23,7 @@ from phiq.hil.transport.device import Device
 
 logger = logging.getLogger(__name__)
 
-MOST_SAMPLES = 400  # for which a slow chip's period is played
+MOST_SAMPLES = 400  # the longest period of a slow chip that is played
 CLEARING_PULSES, FOR_EVER = 9, 1 << 60
 
 
@@ -33,13 +33,13 @@ class Trouble(NamedTuple):
     title: str
     during: Callable[[], AbstractContextManager[None]]
     lasts: bool = True
-    """False if the node itself can end it."""
+    """False if the node itself can end the failure."""
     may_pass: bool = False
-    """Whether the node may end it within one sample, and so report no fault."""
+    """Whether the node may end the failure within one sample, and so report no fault."""
 
 
 def check_bus(target: Target, device: Device) -> list[str]:
-    """Returns what it could not check."""
+    """Check each chip's set-up, readings, period and failures. Returns what could not be checked."""
     rig, bus = rig_for(target), target.bus
     assert bus
     logger.info(f"Checking the I2C bus of {device.name}")
@@ -85,7 +85,7 @@ def _check_set_up(wired: WiredChip, bus: Bus, chips: Sequence[WiredChip]) -> Non
 
 
 def _probes(wired: WiredChip) -> Iterator[dict[str, int]]:
-    """Codes for all of a chip's quantities. They differ in both bytes, and they cover both ends of each range."""
+    """Yield test codes for a chip's quantities. They differ in both bytes, and cover both ends of each range."""
     limits = {quantity: wired.part_of(quantity).limits for quantity in wired.chip.quantities}
     for first in (0.57, 0.09):
         shares = {quantity: first + 0.331 * (k + 1) / len(limits) for k, quantity in enumerate(limits)}
@@ -165,7 +165,7 @@ def _another_kind(chip: EmulatedChip) -> Iterator[None]:
 
 @contextmanager
 def _stuck(emulator: Simavr, pulses: int) -> Iterator[None]:
-    """A data line is freed by the node's own clock pulses, and a clock line only from outside."""
+    """Jam the bus during the block. The node's clock pulses free a data line; a clock line is freed at the end."""
     emulator.stick_bus(pulses)
     try:
         yield
@@ -186,13 +186,13 @@ class _Loop:
         self._player.advance(0)
         waits = (wired.chip.reset_ms, wired.chip.start_ms, wired.chip.measure_ms)
         self._starting = 2 + sum(map(wired.samples_for, waits))
-        """The most samples that a start can take."""
+        """The most samples that starting the chip can take."""
 
     def _step(self) -> list[str]:
         return self._player.advance(self._program.period)
 
     def check_period(self) -> None:
-        """It is timed from one reading to the next."""
+        """Check the number of samples from one reading of the chip to the next."""
         if self._program.design.setup.power_pin:  # every chip is then started and read in each sample
             return
         every, read = self._wired.every, list[int]()
@@ -244,5 +244,8 @@ class _Loop:
 
 
 def _shows_faults(program: Program) -> bool:
-    """A design that allows for missing readings does not need the chip, and a network's node tells only in packets."""
+    """Return whether a failed chip prints a fault.
+
+    It does not if the design allows for missing readings, or on a network's node, which reports it only in packets.
+    """
     return program.sink == "alarm" and program.design.no_reading is None

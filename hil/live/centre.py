@@ -31,13 +31,13 @@ FAR_SEQUENCE = 20_000
 
 
 def reference_runs(node: Program, seed: int) -> list[Run]:
-    """In place of a node that is not in this run."""
+    """Return the reference's packets, to stand in for a node that is not in this run."""
     design = node.design.on_values
     return [judge.packets_due(node.on_values, vectors.packets(design, find_contexts(design), seed).tolist())]
 
 
 def _extremes(design: Design, contexts: Contexts) -> dict[str, Run]:
-    """The highest score for a while, and then the lowest, so that the alarm both rises and falls."""
+    """Return each node's packets for the highest score and then the lowest, so that the alarm rises and falls."""
     assert design.network
     hold = min(design.rule.hold - 1, LONGEST_DWELL) if isinstance(design.rule, Hysteresis) else 0
     dwell = -(-(40 + hold if design.remembers else 2) // design.network.batch) * design.network.batch
@@ -49,7 +49,7 @@ def _extremes(design: Design, contexts: Contexts) -> dict[str, Run]:
 
 
 def _suspect(design: Design, contexts: Contexts, start: int) -> Iterator[tuple[int, str]]:
-    """From this period on, all is calm, but for a while the first node marks its packets, until it is in fault."""
+    """Yield calm packets from period `start` on. The first node marks its own as suspect until it is in fault."""
     assert design.network
     period, batch = design.decision_ms, design.network.batch
     after, recovery, _ = fault_times(program_of(design))
@@ -62,7 +62,7 @@ def _suspect(design: Design, contexts: Contexts, start: int) -> Iterator[tuple[i
 
 
 def _damaged(rng: np.random.RandomState, payload: bytes) -> list[str]:
-    """Lines that the centre must drop, or take as the gateway does."""
+    """Return damaged copies of a packet's line, which the centre must drop or take just as the gateway does."""
     flipped, line = bytearray(payload), lines.packet(payload)
     flipped[rng.choice([0, 1, 2, 5, 6, len(payload) - 1])] ^= 1 << rng.randint(8)
     miscopied = f"{line[:13]}{'10'[line[13] == '1']}{line[14:]}"
@@ -70,7 +70,7 @@ def _damaged(rng: np.random.RandomState, payload: bytes) -> list[str]:
 
 
 def traffic(design: Design, contexts: Contexts, runs: Mapping[str, Sequence[Run]], seed: int) -> list[tuple[int, str]]:
-    """Each line, with its time in ms: the runs, with loss, repeats, reordering and damage; then the probes."""
+    """Return the lines to send, with times in ms: the runs, with loss, repeats, reordering and damage; then probes."""
     assert design.network
     rng, period, batch = np.random.RandomState(seed), design.decision_ms, design.network.batch
     found, extremes = [], _extremes(design, contexts)
@@ -91,9 +91,9 @@ def traffic(design: Design, contexts: Contexts, runs: Mapping[str, Sequence[Run]
                     sample,
                 )
                 line = lines.packet(sent)
-                if luck < 0.1:  # lost, and then in its place come some that are damaged
+                if luck < 0.1:  # lost, and replaced by damaged copies
                     found += [(int(at * period), each) for each in _damaged(rng, sent)[rng.randint(2) :: 2]]
-                elif luck < 0.2:  # overtaken
+                elif luck < 0.2:  # delayed until after a later packet
                     found.append((int((at + 1.5 * batch) * period), line))
                 else:
                     found.append((int(at * period), line.partition("*")[0].lower() + "\n" if luck < 0.3 else line))
@@ -105,7 +105,7 @@ def traffic(design: Design, contexts: Contexts, runs: Mapping[str, Sequence[Run]
 
 
 def warm_up(player: Player, design: Design, centre: Program, arrivals: Sequence[tuple[int, str]]) -> None:
-    """Leave the centre with something to forget when it restarts: packets, and if they raise it, the alarm."""
+    """Give the centre state that a restart must clear: packets and, if they raise it, the alarm."""
     assert design.network
     start = (design.network.batch + 1) * design.decision_ms
     later = [(start + ms, line) for ms, line in arrivals[:WARM_UP_PACKETS]]
@@ -120,7 +120,7 @@ def play_centre(
     seconds: float,
     until_alarm: bool = False,
 ) -> Played:
-    """`design` is the whole network's. It stops early after so many `seconds`."""
+    """Send packets to the centre for up to `seconds`, and compare it with the gateway. `design` is the network's."""
     assert design.network
     period, deadline = design.decision_ms, time.monotonic() + seconds
     gateway, played, now = Gateway(design), Played(), 0

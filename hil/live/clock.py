@@ -1,4 +1,4 @@
-"""The rate of a device's own clock, which the live stage steps past."""
+"""Checks the rate of a device's own clock, which the live stage bypasses."""
 
 import time
 from collections.abc import Callable
@@ -14,7 +14,7 @@ STOPPED_SECONDS = 3.0
 
 
 def _rate(player: Player, seconds: Callable[[], float], span: float) -> tuple[float, float]:
-    """The least and the most that it can be, as a multiple of `seconds`. A slow reply only widens this."""
+    """Return bounds on the device clock's rate, relative to `seconds`. A slow reply only widens them."""
     before, _, after, first = seconds(), player.advance(0), seconds(), player.clock_ms
     while (begin := seconds()) < after + span:
         time.sleep(0.005)

@@ -22,7 +22,7 @@ class Due(NamedTuple):
     """A node's outputs after one sample."""
 
     decision: int | None
-    """As printed."""
+    """The decision that the node prints, if any."""
     alarm: bool
     """Whether the alarm pin is on."""
     failed: int | None = None
@@ -30,7 +30,7 @@ class Due(NamedTuple):
 
 
 class Expected:
-    """Follows a node sample by sample. Firmware with no fault state just keeps its pin until it next decides."""
+    """Predicts a node's outputs, sample by sample. Firmware with no fault state keeps its pin until it next decides."""
 
     def __init__(self, program: Program, wiring: Wiring) -> None:
         self._design, self._wiring = program.design, wiring
@@ -38,7 +38,7 @@ class Expected:
         self._raises, self._alarm = program.design.setup.alarms(program.design.labels), False
 
     def bad(self, row: Row) -> tuple[list[int], list[int]]:
-        """The inputs that are absent, and those that are at a rail."""
+        """Return the inputs that are absent, and those that are at a rail."""
         absent = [k for k, code in enumerate(row) if is_absent(self._design, code)]
         return absent, [k for k, code in enumerate(row) if code is not None and self._wiring.rails[k].has(code)]
 
@@ -72,7 +72,10 @@ def as_codes(design: Design, rows: Sequence[Row]) -> Ints:
 
 
 def outputs(design: Design, wiring: Wiring, rows: Sequence[Row]) -> Iterator[Due]:
-    """Of a mote with no window. Its rule skips the samples that it cannot decide, and those that hold an alarm."""
+    """Yield the outputs due for each row, from a mote with no window.
+
+    Its rule skips the samples that it cannot decide, and those that hold an alarm.
+    """
     expected = Expected(program_of(design), wiring)
     stepped = [k for k, row in enumerate(rows) if expected.can_decide(row)]
     decisions, decision = _decisions(design, rows, stepped), 0
@@ -90,7 +93,7 @@ def _decisions(design: Design, rows: Sequence[Row], stepped: Sequence[int]) -> d
 
 
 def check_fault(design: Design, wiring: Wiring, failed: int | None, level: int | None, when: str) -> None:
-    """`level` is the fault pin's, if it can be seen."""
+    """Check that the fault pin shows whether an input has `failed`. `level` is None if the pin cannot be seen."""
     if not wiring.fault or level is None or level == (failed is not None) ^ wiring.fault.low:
         return
     state = "no sensor has failed" if failed is None else f"{design.inputs[failed].name} has failed"
@@ -99,7 +102,7 @@ def check_fault(design: Design, wiring: Wiring, failed: int | None, level: int |
 
 
 def check_notes(design: Design, failed: Sequence[int], printed: Sequence[str], when: str) -> None:
-    """The lines that it printed must name each of these failures in turn, and no other."""
+    """Check that the printed lines name each `failed` input in turn, and no other."""
     due, found = [lines.fault(design.inputs[k]) for k in failed], [x for x in printed if x.startswith(lines.FAULT)]
     if found != due:
         found_text, due_text = (repr("".join(each)) if each else "no fault" for each in (found, due))

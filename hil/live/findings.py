@@ -43,7 +43,7 @@ class Failure:
 
 
 class WrongFirmware(Exception):
-    """It ends its stage. Whatever followed would only repeat it."""
+    """A fault in the firmware. It ends its stage, because later checks would only repeat it."""
 
     def __init__(self, part: Part, text: str) -> None:
         self.part, self.text = part, text
@@ -52,7 +52,7 @@ class WrongFirmware(Exception):
 @dataclass
 class Findings:
     stages: list[Stage] = field(default_factory=list)
-    """Those that reached a verdict."""
+    """The stages that reached a verdict."""
     failures: list[Failure] = field(default_factory=list)
     power_down: float | None = None
     gaps: list[str] = field(default_factory=list)

@@ -26,7 +26,7 @@ def whole_loop(program: Program) -> str:
 
 
 def edited_starters(target: Target) -> set[str]:
-    """Which of the sensors and the radio are the user's own code."""
+    """Return which of "sensors" and "radio" are the user's own code."""
     return {name for name in ("sensors", "radio") if not target.project or target.project.is_edited(f"src/{name}")}
 
 

@@ -21,7 +21,8 @@ IDLE_TURNS = 8
 def check_handover(target: Target, device: Device, player: Player, program: Program) -> None:
     link, period = device.session.link, program.period
     inputs = range(len(program.design.inputs) if program.source == "sensors" else 0)
-    codes = [max(high - k, low) for k, (low, high) in enumerate(player.rig.wiring.ranges)]  # so that a swap shows
+    # distinct, so that a swap shows
+    codes = [max(high - k, low) for k, (low, high) in enumerate(player.rig.wiring.ranges)]
     player.set([codes[k] for k in inputs])
     player.set([None for _ in inputs])
     link.take_lines()

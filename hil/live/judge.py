@@ -17,7 +17,7 @@ from phiq.hil.live.findings import WrongFirmware
 from phiq.hil.live.rig import Rig, Row, Wiring
 from phiq.hil.transport.device import FLOATING
 
-SOURCE_SLACK = 0.15  # of the ADC's range: more than units differ, and less than crossed wires would
+SOURCE_SLACK = 0.15  # as a share of the ADC's range: more than units differ, and less than crossed wires would
 
 
 @dataclass(frozen=True)
@@ -28,15 +28,15 @@ class Seen:
     level: int | None = None
     fault_level: int | None = None
     notes: Sequence[str] | None = None
-    """All that it printed for that sample, where that is known."""
+    """All the lines that the node printed for that sample, where they are known."""
 
 
 def results(program: Program, printed: Sequence[str]) -> list[str]:
-    """Without headers, or whatever else a user has the firmware print."""
+    """Return the printed lines that are results, without headers or whatever else a user's firmware prints."""
     pattern = r"(?=.*[\d,])[-\d,]+\s*"
     if program.sink == "packets":
         pattern = r"\$.*"
-    elif program.design.window:  # a line that was cut short is none
+    elif program.design.window:  # a line that was cut short does not count
         pattern = rf"(\d+,){{{len(program.design.channels) + 1}}}\d*(,.*)?(?<!\.\.\.)\r\n"
     elif (classes := program.design.fusion.classes) > 2:  # the class's name follows, and is wrong if alone
         endings = (re.escape(lines.ending(program.design, k)) for k in range(classes))
@@ -45,7 +45,7 @@ def results(program: Program, printed: Sequence[str]) -> list[str]:
 
 
 def packets_due(program: Program, rows: Sequence[Row], wiring: Wiring | None = None) -> dict[int, bytes]:
-    """By the sample at which each is sent. With no `wiring`, they are the library's own, which marks none."""
+    """Return the packets due for these rows, by sample. With no `wiring`, as in the library, none is marked suspect."""
     design, suspect = program.design, set[int]()
     if wiring and wiring.watches:
         bad = map(Expected(program, wiring).bad, rows)
@@ -72,7 +72,7 @@ def check_packet(sample: int, line: str, due: bytes) -> None:
 
 
 def check_pins(design: Design, wiring: Wiring, due: Due, level: int | None, fault_level: int | None, when: str) -> None:
-    """The levels are the alarm pin's and the fault pin's, where they can be seen."""
+    """Check the alarm pin's `level` and the fault pin's against what is due. A pin that cannot be seen is None."""
     check_fault(design, wiring, due.failed, fault_level, when)
     if wiring.alarm is None or level is None or level == due.alarm ^ wiring.active_low:
         return
@@ -127,7 +127,10 @@ def _check_reading(design: Design, nominal: Design, rig: Rig, given: Row, read: 
 def check_mote(
     design: Design, nominal: Design, rig: Rig, rows: Sequence[Row], seen: Sequence[Seen], unknown: Collection[int] = ()
 ) -> set[int]:
-    """`design` is `nominal` as the unit runs it. `unknown` inputs were not set. Returns the alarm states seen."""
+    """Check a mote's lines and pins for each row, and return the alarm states seen.
+
+    `design` is `nominal` as the unit runs it. `unknown` inputs were not set.
+    """
     printed = [_cells(design, each.line) for each in seen]
     for given, read in zip(rows, printed, strict=False):
         for k in (k for k in range(len(given)) if k not in unknown):

@@ -16,15 +16,15 @@ from phiq.hil.live.findings import WrongFirmware
 from phiq.hil.live.rig import Rig, Row
 from phiq.hil.targets.emulator import Simavr
 
-MOST_SAMPLES = 12  # so that a period within its slack never strays by half of one
+MOST_SAMPLES = 12  # few enough that a period within its slack never drifts by half a period
 MOST_TO_ALARM = 200  # samples
-ASLEEP_WITH_ALARM_MS = 65_000  # which is over two of the longest sleeps
-SHORTEST_PERIOD_MS = 20  # below which there is no time to set the inputs between one line and the next sample
+ASLEEP_WITH_ALARM_MS = 65_000  # over two of the longest sleeps
+SHORTEST_PERIOD_MS = 20  # below this, there is no time to set the inputs between one line and the next sample
 
 
 @dataclass
 class Changes:
-    """What it printed for each of `rows`, which were played one a period."""
+    """What a low-power mote printed for each of `rows`, which were played one a period."""
 
     rows: list[Row] = field(default_factory=list)
     seen: dict[int, judge.Seen] = field(default_factory=dict)
@@ -33,7 +33,7 @@ class Changes:
     def watch(
         self, emulator: Simavr, program: Program, rig: Rig, rows: Sequence[Row], first_by: int, span: int
     ) -> None:
-        """From just after its header, for up to `span` ms."""
+        """Play the rows from just after the mote's header, for up to `span` ms, and record its lines."""
         period, first = program.period, None
         count = min(span // period + 1, len(rows), MOST_SAMPLES) if period >= SHORTEST_PERIOD_MS else 1
         for sample, row in enumerate(rows[:count]):
@@ -52,7 +52,7 @@ class Changes:
                 return
 
     def check(self, design: Design, rig: Rig, unread: set[int]) -> None:
-        """`unread` inputs give no reading."""
+        """Check that the mote printed each change of state, and nothing else. `unread` inputs give no reading."""
         rows = [[None if k in unread else code for k, code in enumerate(row)] for row in self.rows]
         before = None
         for sample, (row, due) in enumerate(zip(rows, outputs(design, rig.wiring, rows), strict=True)):

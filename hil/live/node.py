@@ -26,17 +26,17 @@ class Played:
     cut_short: bool = False
     alarm_states: set[int] = field(default_factory=set)
     packets: dict[int, bytes] = field(default_factory=dict)
-    """As the node sent them, by the centre's period."""
+    """The packets that the node sent, by the centre's period."""
 
 
 class NothingPrinted(WrongFirmware):
-    """For a node with a radio of its own, this is as it should be."""
+    """The node printed no result at all, which is correct for a node with a radio of its own."""
 
 
 def waits_before(program: Program, samples: int) -> list[int]:
-    """The time before each sample. A late one shortens the next wait; after a long stall, none is made up."""
+    """Return the wait before each sample. A late one shortens the next; after a long stall, none is made up."""
     period = program.period
-    if program.design.window:  # after the stall, it must be back on the beat
+    if program.design.window:  # After the stall, the node must return to its original schedule.
         return ([0, period, 3 * period + period // 2, period - period // 2] + [period] * samples)[:samples]
     waits = [0, period, period, period + period // 2, period - period // 2, period, 3 * period + period // 2]
     return (waits + [period, 2 * period] + [period] * samples)[:samples]
@@ -47,7 +47,7 @@ def _should_be(program: Program) -> str:
 
 
 def _missing_line(player: Player, program: Program, sample: int, periods: int, first: bool) -> WrongFirmware:
-    """Go on for a while, to tell a slow loop from one that never samples."""
+    """Return the fault for a missing line, after playing on to tell a slow loop from one that never samples."""
     period, due = program.period, f"at sample {sample + 1:,}"
     for late in range(1, min(20 * periods, MOST_PROBES) + 1):
         if judge.results(program, player.advance(period)):
@@ -67,7 +67,7 @@ def check_header(program: Program, printed: Sequence[str]) -> None:
 
 
 def play_node(player: Player, program: Program, nominal: Design, rows: Sequence[Row], seconds: float) -> Played:
-    """`program` is as the unit runs it. It stops early after so many `seconds`."""
+    """Play rows into a node for up to `seconds`, and check its lines and pins. `program` is as the unit runs it."""
     period, deadline = program.period, time.monotonic() + seconds
     sender = program if player.rig.exact else replace(program, design=nominal)  # a source sets readings, not codes
     due = (
@@ -111,7 +111,7 @@ def play_node(player: Player, program: Program, nominal: Design, rows: Sequence[
 
 
 def _check_sender_faults(program: Program, wiring: Wiring, rows: Sequence[Row], seen: dict[int, judge.Seen]) -> None:
-    """A network's node tells of a fault with each packet. `seen` is by sample."""
+    """Check that a network's node reports any fault with each packet. `seen` is keyed by sample."""
     expected = Expected(program, wiring)
     for sample, row in enumerate(rows):
         failed, when = expected.step(row, 0 if expected.can_decide(row) else None).failed, f"at sample {sample + 1:,}"

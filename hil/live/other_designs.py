@@ -27,7 +27,7 @@ def _channel(sensor: Input, span: tuple[int, int], symbols: Sequence[int]) -> Ch
 
 
 def _rule(built_in: Rule, number: int, score: int) -> Rule:
-    """Of the kind that the image has room for, with other constants each time."""
+    """Return a rule of the kind that the image has room for, with different constants for each `number`."""
     if isinstance(built_in, Hysteresis):
         return Hysteresis(rise=score + number, fall=score // 2, hold=2 + number)
     if isinstance(built_in, Cusum):
@@ -36,7 +36,7 @@ def _rule(built_in: Rule, number: int, score: int) -> Rule:
 
 
 def _design(built_in: Design, wiring: Wiring, number: int, most_inputs: int, symbols: Sequence[int]) -> Design:
-    """Number 0 has a pair table and a longer one, 1 has normal modes if it can, and 2 has scores of one byte."""
+    """Make test design `number`: 0 has a pair table and a longer one, 1 normal modes if it can, 2 one-byte scores."""
     rng, count = np.random.default_rng(number), len(built_in.inputs)
     used = list(dict.fromkeys([count - 1, 0, (count // 2 + number) % count]))[:most_inputs]
     channels = [
@@ -64,7 +64,7 @@ def _design(built_in: Design, wiring: Wiring, number: int, most_inputs: int, sym
 
 
 def _filled(design: Design, capacity: int) -> Design:
-    """With tables of zeros in front, so that its own lie at the end of the image's room."""
+    """Put tables of zeros before a design's own, so that those lie at the end of the image's capacity."""
     levels = design.channels[0].levels
     filler = Table(channels=[0], scores=[0] * levels * design.fusion.width)
     count = (capacity - len(parameters(design))) // (3 + len(filler.scores))
@@ -72,7 +72,7 @@ def _filled(design: Design, capacity: int) -> Design:
 
 
 def other_designs(built_in: Design, wiring: Wiring, capacity: int) -> Iterator[tuple[str, Design | None]]:
-    """What each is for, and the largest of its kind that fits, if any does."""
+    """Yield each test's title, and the largest design of its kind that fits the image, or None."""
     second = "normal modes" if built_in.fusion.classes == 2 else "scores of two bytes"
     for number, title in enumerate(("pair tables", second, "parameters that fill the image")):
         sizes = product((3, 2, 1), ((2, 0, 1, 0), (0, 1)))

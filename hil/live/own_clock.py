@@ -12,7 +12,7 @@ from phiq.hil.targets.target import Target
 
 
 class OwnClock:
-    """Its emulator must not have been told to `go`. Times are in ms since power-up."""
+    """Runs a node on its own clock. Its emulator must not have been told to `go`. Times are in ms since power-up."""
 
     def __init__(self, target: Target, rig: Rig) -> None:
         assert isinstance(target.emulator, Simavr) and target.bus
@@ -27,11 +27,11 @@ class OwnClock:
 
     @property
     def down(self) -> float:
-        """The time that it has spent in power-down."""
+        """The ms that the node has spent in power-down."""
         return 1000 * self.emulator.seconds_down()
 
     def wait_for(self, wanted: Callable[[str], object], ms: float) -> tuple[float, str] | None:
-        """Run until it has printed such a line, for at most this long."""
+        """Run for at most `ms`, until the node prints a `wanted` line. Returns that line's time and text."""
         until = self.now + ms
         while (began := self.emulator.next_line(until)) is not None:
             fresh = [(began, line) for line in self.emulator.link.await_line()]
@@ -41,7 +41,7 @@ class OwnClock:
         return None
 
     def run(self, ms: float) -> list[str]:
-        """What it prints in this time."""
+        """Run for `ms`, and return the lines printed."""
         before = len(self.printed)
         self.wait_for(lambda _: False, ms)
         return [line for _, line in self.printed[before:]]
@@ -53,7 +53,7 @@ class OwnClock:
         return bool(self.wait_for(lambda line: line.startswith(lines.FAULT), ms))
 
     def play(self, wave: Ints) -> Ints:
-        """Give it these samples after it next wakes. Returns them as it should see them."""
+        """Queue samples for the node to read after it next wakes. Returns them as it should see them."""
         wave = wave.copy()
         for k in self.rig.slow:
             wave[:, k] = wave[0, k]
@@ -67,7 +67,7 @@ class OwnClock:
         return wave
 
     def sense(self) -> None:
-        """The sleeping chip looks for motion once."""
+        """Make the sleeping chip check for motion once, and update its interrupt line."""
         assert self.bus.detector
         self.bus.detector.sense()
         self.emulator.set_interrupt(self.bus.detector.level)

@@ -27,7 +27,7 @@ class PinTrace:
 
     alarm: Sequence[Event] = ()
     power: Sequence[Event] | None = None
-    """None if there is no such pin, or if nothing can see it."""
+    """The power pin's changes. None if there is no such pin, or if nothing can see it."""
     others: Sequence[Event] = ()
     end_ms: float = 0
 
@@ -36,7 +36,7 @@ class PinTrace:
 
 
 def power_pin(target: Target) -> int | None:
-    """The port's number for it, if this emulator shows its pins."""
+    """Return the port's number for the sensors' power pin, if there is one and this emulator shows it."""
     if target.board and isinstance(target.emulator, Host | Simavr) and target.program.low_power:
         with suppress(InputError):
             power = power_output(target.program.design, BOARDS[target.board.name])
@@ -45,7 +45,7 @@ def power_pin(target: Target) -> int | None:
 
 
 def watch_pins(target: Target, wiring: Wiring, emulator: Simavr) -> None:
-    """Call it before the chip first runs."""
+    """Start tracing the serial line, the alarm pin and any power pin. Call it before the chip first runs."""
     emulator.watch_part("serial")
     if wiring.pin is not None:
         emulator.watch(wiring.pin)
@@ -64,7 +64,7 @@ def trace_of(target: Target, wiring: Wiring, emulator: Emulator) -> PinTrace:
 
 
 def check_alarm_is_steady(program: Program, wiring: Wiring, trace: PinTrace) -> None:
-    """A mote prints a line just after each change of its alarm pin, so a change with no line of its own is a fault."""
+    """Check that each change of the alarm pin is followed at once by a printed line of its own."""
     began, ended = trace.times("began"), trace.times("ended")
     if program.sink != "alarm" or program.design.window or not ended:
         return
@@ -83,7 +83,7 @@ def check_alarm_is_steady(program: Program, wiring: Wiring, trace: PinTrace) -> 
 
 
 def check_power(program: Program, trace: PinTrace) -> None:
-    """The sensors must be off at first, on for the settling time before any reading, and off again in each period."""
+    """Check that the sensors start off, are on for the settling time before any reading, and go off in each period."""
     setup = program.design.setup
     if trace.power is None or not setup.power_pin:
         return

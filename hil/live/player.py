@@ -1,4 +1,4 @@
-"""Playing signals into a running device. Its loop runs as ever, but its time passes only when told to."""
+"""Plays signals into a running device. Its loop runs as usual, but its time passes only when told to."""
 
 import struct
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ def feed_entry(input: int, kind: int, code: int, size: int) -> bytes:
 
 
 class Player:
-    """It starts paused. The first `advance` restarts the device's loop, which then samples at once."""
+    """Controls a device's inputs and time. It starts paused; the first `advance` restarts the loop, which samples."""
 
     def __init__(self, target: Target, device: Device, rig: Rig) -> None:
         """Raises Unsupported if the firmware cannot be played to."""
@@ -31,7 +31,7 @@ class Player:
         self._row: dict[int, int | None] = {}
         self._read_back = UNKNOWN_LEVEL
         self.clock_ms = 0
-        """The device's own, at the last step. It wraps at 16 bits."""
+        """The device's own clock at the last step. It wraps at 16 bits."""
         self._watches = False
         self._play(0, _PAUSED)
         if target.port:  # the board may hold older firmware than the project does
@@ -58,7 +58,7 @@ class Player:
         self._send_feeds(entries)
 
     def feed(self, codes: Mapping[int, int]) -> None:
-        """Feed these inputs in after their sensors, and leave the others to theirs."""
+        """Feed these inputs' codes in place of their sensors' readings. Other inputs still read their sensors."""
         self._send_feeds([feed_entry(k, FED_ANYWHERE, code, self._size) for k, code in codes.items()])
 
     def _send_feeds(self, entries: list[bytes]) -> None:
@@ -67,7 +67,7 @@ class Player:
             self._request(Command.FEED, b"".join(entries[at : at + most]))
 
     def advance(self, time: int) -> list[str]:
-        """The lines that it prints. `time` is in the unit of `Program.period`.
+        """Let `time` pass, in the unit of `Program.period`, and return the lines printed.
 
         It passes in one step, so a sampling loop takes at most one sample.
         """
@@ -79,13 +79,13 @@ class Player:
         self._session.link.send(text.encode())
 
     def level(self) -> int | None:
-        """The alarm pin's, after the last step: 0, 1 or FLOATING. None if nothing can see it."""
+        """Return the alarm pin's level after the last step: 0, 1 or FLOATING. None if nothing can see it."""
         if (outside := self.rig.level()) is not None:
             return outside
         return None if self._read_back == UNKNOWN_LEVEL else self._read_back
 
     def fault_level(self) -> int | None:
-        """The same for the fault pin."""
+        """Return the fault pin's level: 0, 1 or FLOATING. None if nothing can see it."""
         if (outside := self.rig.fault_level()) is not None or (pin := self.rig.wiring.fault_pin) is None:
             return outside
         level = self._session.request(Command.PLAY, struct.pack("<IBB", 0, self._flags, pin))[1]
@@ -96,7 +96,7 @@ class Player:
             raise self._lost()
 
     def _play(self, time: int, flags: int) -> bool:
-        """Whether it was already playing."""
+        """Send one PLAY command, and return whether the device was already playing."""
         pin = _NO_PIN if self.rig.wiring.pin is None else self.rig.wiring.pin
         reply = self._session.request(Command.PLAY, struct.pack("<IBB", time, self._flags | flags, pin))
         playing, self._read_back, self.clock_ms = struct.unpack("<BBH", reply.ljust(4, b"\0")[:4])
@@ -106,7 +106,7 @@ class Player:
     def _request(self, command: Command, payload: bytes) -> None:
         try:
             self._session.request(command, payload)
-        except Unsupported as error:  # which is how it refuses a feed when it is not playing
+        except Unsupported as error:  # a device that is not playing refuses a feed in this way
             raise self._lost() from error
 
     def _lost(self) -> Interruption:

@@ -19,7 +19,7 @@ class _Sender:
         self.number, self.sequence, self._tag, self._rng = number, 0, program_of(design).tag, rng
 
     def packet(self, ahead: int = 1, count: int = 1, age: int = 0) -> bytes:
-        """Its symbols are random, so that the score shows whether it was taken, and for which period."""
+        """Return the next packet. Its symbols are random, so the score shows whether it was taken, and when."""
         self.sequence = (self.sequence + ahead) & 0xFFFF
         samples = [bytes(self._rng.randint(0, self.layout.missing).tolist()) for _ in range(count)]
         return self.layout.pack(self._tag, self.number, packets.Packet(self.sequence, age, samples))
@@ -29,7 +29,7 @@ class _Sender:
 
 
 def _sequences(node: _Sender) -> Iterator[Step]:
-    """An old number is a repeat, unless it is very old or comes after a silence. Then it is a reboot."""
+    """Yield tests of sequence numbers. An old one is a repeat, or a reboot if very old or after a silence."""
     batch = node.layout.batch
     pairs = [(99, 99 - REMEMBERED, 1), (99, 100 - REMEMBERED, 1), (99, 99, 1), (0xFFFF, 0, 1), (0xFFFF, 1, 1)]
     pairs += [(3, 0, batch - 1), (3, 0, batch), (3, 1, 2 * batch), (3, 1, 2 * batch + 1), (0, 0, batch)]
@@ -40,7 +40,7 @@ def _sequences(node: _Sender) -> Iterator[Step]:
 
 
 def _timing(node: _Sender) -> Iterator[Step]:
-    """The next packet, a little early or late, belongs to the period in which it was due."""
+    """Yield packets that come a little early or late, and belong to the period in which they were due."""
     late, early = -(-node.period // 4), -(-3 * node.period // 4)
     cases = [(2, 1, late - 1), (2, 1, late), (3, 1, 0), (2, 2, 0), (0, 1, early - 1), (0, 1, early), (0, 2, early)]
     for periods, ahead, phase in cases:
@@ -63,7 +63,7 @@ def _damaged_packets(node: _Sender, nodes: int) -> Iterator[bytes]:
             at += 8 * head + sample * sum(layout.widths)
             bits = int.from_bytes(sound, "little") & ~((1 << width) - 1 << at) | missing << at
             yield bits.to_bytes(len(sound), "little")
-    yield node.packet(count=layout.batch)  # which would pass for a repeat, if one of those had been taken
+    yield node.packet(count=layout.batch)  # this would pass for a repeat, if a damaged packet had been taken
 
 
 def _damaged_lines(node: _Sender) -> Iterator[str]:
@@ -75,16 +75,17 @@ def _damaged_lines(node: _Sender) -> Iterator[str]:
 
 
 def lone_packet(design: Design) -> tuple[int, str]:
-    """In the very first period, when the centre has heard nothing else."""
+    """Return the time and line of one packet in the very first period, when the centre has heard nothing else."""
     return _Sender(design, 0, np.random.RandomState(0)).step(0, 1000, 0)[1:]
 
 
 def probes(design: Design, start: int, rng: np.random.RandomState) -> Iterator[tuple[int, str]]:
-    """Each line and its time in ms, from the period `start` on. They come from the node with the most bits."""
+    """Yield each probe's time in ms and its line, from period `start` on. Most come from the node with most bits."""
     senders = [_Sender(design, number, rng) for number in range(len(packets.layouts(design)))]
     senders.sort(key=lambda each: -sum(each.layout.widths))
     node, steps = senders[0], list[Step]()
-    for each in {bool(each.layout.node.quiet): each for each in reversed(senders)}.values():  # silent or not
+    # One node that falls silent, and one that does not.
+    for each in {bool(each.layout.node.quiet): each for each in reversed(senders)}.values():
         steps += _timing(each)
     steps += _sequences(node)
     for line in (*map(lines.packet, _damaged_packets(node, len(senders))), *_damaged_lines(node)):

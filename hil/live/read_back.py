@@ -1,4 +1,4 @@
-"""At a port, the alarm pin's level is known only by the chip's own word. An emulator can hold that word to the pin."""
+"""Checks, on an emulator, the alarm pin's level as the chip reports it. At a port, that report is all there is."""
 
 from phiq.hil.live.findings import WrongFirmware
 from phiq.hil.live.player import Player

@@ -26,7 +26,7 @@ class StoreCase:
     stored: Stored
     slot: slots.Slot | None = None
     design: Design | None = None
-    """The one that it must then run, if that is not the built-in one."""
+    """The design that the unit must then run, if that is not the built-in one."""
 
 
 def _moved(design: Design, wiring: Wiring, by: int, falling: Sequence[bool]) -> tuple[Placed, ...]:
@@ -39,7 +39,7 @@ def _moved(design: Design, wiring: Wiring, by: int, falling: Sequence[bool]) -> 
 
 
 def _fitted(design: Design, wiring: Wiring, generation: int, way: int) -> slots.Slot:
-    """Each sensor's fit spans nine tenths of its codes, and they rise and fall by turns."""
+    """Make a record whose fits each span nine tenths of a sensor's codes, and rise and fall by turns."""
     fits = []
     for k, sensor in enumerate(design.inputs):
         low, high = max(wiring.ranges[k][0], sensor.scale.low), min(wiring.ranges[k][1], sensor.scale.high)
@@ -53,7 +53,7 @@ def _flipped(data: bytes, at: int) -> bytes:
 
 
 def store_cases(design: Design, wiring: Wiring, image: Image | None) -> Iterator[StoreCase]:
-    """The slot in use is never written over, so the order matters."""
+    """Yield the calibration records to test. The slot in use is never written over, so the order matters."""
     good = slots.Slot(0xFF, "hil-good", _moved(design, wiring, 3, [False]))
     falling = slots.Slot(0x100, "hil-falling-0016", _moved(design, wiring, -2, [True, True, False]))
     newest = slots.Slot(1 << 24, "hil-newest", _moved(design, wiring, 5, [False, True]))
@@ -85,7 +85,10 @@ def store_cases(design: Design, wiring: Wiring, image: Image | None) -> Iterator
 
 
 def loading_cases(built_in: Design, wiring: Wiring, image: Image, gaps: list[str]) -> Iterator[StoreCase]:
-    """They follow `store_cases`, which leave slot 0 in use. What the image has no room for is added to `gaps`."""
+    """Yield the loaded designs to test, and add to `gaps` those that the image has no room for.
+
+    They must follow `store_cases`, which leave slot 0 in use.
+    """
     place = 0
     for number, (title, design) in enumerate(other_designs(built_in, wiring, image.capacity)):
         if design is None:

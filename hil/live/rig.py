@@ -22,7 +22,7 @@ FAULT_FILE = "src/phiq_fault.h"
 @dataclass(frozen=True)
 class Wiring:
     alarm: str | None
-    """The pin's name, if there is one."""
+    """The alarm pin's name, if there is one."""
     active_low: bool
     pin: int | None
     adc: dict[int, int]
@@ -42,7 +42,7 @@ class Wiring:
 
 
 def wiring_of(target: Target, board_name: str) -> Wiring:
-    """From the design and the board's table, and never from the firmware."""
+    """Work out a device's wiring from the design and the board's table, and never from the firmware."""
     design, board = target.program.design, target.board or BOARDS.get(board_name)
     ranges = []
     for each in design.inputs:
@@ -71,7 +71,7 @@ def wiring_of(target: Target, board_name: str) -> Wiring:
 
 
 class Rig:
-    """This one reaches nothing, so every code is fed in and the pin is read back from the chip."""
+    """The base class of rigs. It drives nothing, so every code is fed in and the pin is read back from the chip."""
 
     exact = True
     """Whether a driven input gives just the code that was asked for."""
@@ -80,17 +80,17 @@ class Rig:
         self.wiring = wiring
         self.driven: frozenset[int] = frozenset()
         self.slow: frozenset[int] = frozenset()
-        """Those of the driven inputs that the node does not read in every sample."""
+        """The driven inputs that the node does not read in every sample."""
 
     def set(self, input: int, code: int) -> None:
         raise NotImplementedError
 
     def level(self) -> int | None:
-        """The alarm pin's, if it can be seen from outside."""
+        """Return the alarm pin's level, if it can be seen from outside."""
         return None
 
     def fault_level(self) -> int | None:
-        """The fault pin's, if it can be seen from outside."""
+        """Return the fault pin's level, if it can be seen from outside."""
         return None
 
 
@@ -123,7 +123,7 @@ class EmulatorRig(Rig):
 
 
 class SourceRig(Rig):
-    """The user's own functions, which take readings in the log's units."""
+    """A rig made of the user's own functions, which take readings in the log's units."""
 
     exact = False
 
@@ -144,7 +144,7 @@ class SourceRig(Rig):
 
 
 def rig_for(target: Target, board_name: str = "", source: Source | None = None, read_pin: ReadPin | None = None) -> Rig:
-    """`board_name` is the device's own word, which counts only if there is no project."""
+    """Choose the rig for a target. `board_name` is what the device reports, and counts only with no project."""
     wiring = wiring_of(target, board_name)
     if source or read_pin:
         return SourceRig(wiring, target.program.design, source, read_pin)

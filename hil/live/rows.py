@@ -16,11 +16,11 @@ from phiq.hil.verify.contexts import Contexts
 EDGE_ROWS = 32
 LONGEST_DWELL = 300
 LONGEST_SILENCE = 100
-MOST_FAILED = 8  # inputs
+MOST_FAILED = 8  # the most inputs that are made to fail
 
 
 def _playable(program: Program, wiring: Wiring, codes: Ints) -> Ints:
-    """Within each ADC's range, and clear of dithers, since each unit may have a seed of its own."""
+    """Clip codes to each ADC's range, and move them out of dithered intervals, since units' seeds may differ."""
     low, high = np.transpose(wiring.ranges)
     codes = np.array(np.clip(codes, low, high))
     for own, channel in zip(codes.T, program.design.channels, strict=True):
@@ -31,7 +31,7 @@ def _playable(program: Program, wiring: Wiring, codes: Ints) -> Ints:
 
 
 def _dwells(program: Program, extremes: Ints, before: Ints) -> Ints:
-    """Each class's strongest sample until the rule decides it, ending with class 0's."""
+    """Extend `before` with each class's strongest sample, repeated until the rule decides it. Class 0 comes last."""
     rows = before
     for wanted in reversed(range(len(extremes))):
         longest = np.vstack([rows, np.tile(extremes[wanted], (LONGEST_DWELL, 1))])
@@ -41,7 +41,7 @@ def _dwells(program: Program, extremes: Ints, before: Ints) -> Ints:
 
 
 def live_rows(program: Program, contexts: Contexts, wiring: Wiring) -> Ints:
-    """Codes that differ on every input, then each decision, then some of the edges."""
+    """Return the rows to play: codes that differ on every input, then each decision, then some of the edges."""
     design, (low, high) = program.design, np.transpose(wiring.ranges)
     shares = (np.arange(len(low)) + 1) / (len(low) + 1)
     spread = np.rint(low + np.array([shares, shares[::-1] / 2]) * (high - low)).astype(np.int64)
@@ -55,7 +55,7 @@ def live_rows(program: Program, contexts: Contexts, wiring: Wiring) -> Ints:
 
 
 def for_source(program: Program, wiring: Wiring, rows: Ints) -> Ints:
-    """An analogue source is inexact, so it gets the middles of intervals; and each input high on its own."""
+    """Adapt rows to an inexact analogue source: use the middles of intervals, and add each input high on its own."""
     rows, (low, high) = rows.copy(), np.transpose(wiring.ranges)
     for k, channel in enumerate(program.design.channels):
         edges = np.clip(channel.edges, low[k], high[k] + 1)
@@ -67,7 +67,7 @@ def for_source(program: Program, wiring: Wiring, rows: Ints) -> Ints:
 
 
 def _quiet(program: Program, contexts: Contexts, wiring: Wiring) -> list[Row]:
-    """The row at which a node falls silent, if it does."""
+    """Return the row at which a node falls silent, if it does."""
     if not program.design.network:
         return []
     codes = vectors.middles(program.design, vectors.quiet_row(program.design, contexts))
@@ -75,13 +75,13 @@ def _quiet(program: Program, contexts: Contexts, wiring: Wiring) -> list[Row]:
 
 
 def warm_up(program: Program, contexts: Contexts, wiring: Wiring, rows: Ints) -> list[Row]:
-    """Enough to leave the node with something to forget when it restarts. A first sample is sent even if quiet."""
+    """Return rows that give the node state that a restart must clear. A first sample is sent even if quiet."""
     enough = 1 if program.sink == "packets" else int(reference.answer(program.design, rows).decision.argmax()) + 1
     return [*_quiet(program, contexts, wiring), *rows[:enough].tolist()]
 
 
 def with_failures(program: Program, contexts: Contexts, wiring: Wiring, rows: Ints, exact: bool = True) -> list[Row]:
-    """With sensors that fail in either state of the alarm; and for a node, a silence and a last packet.
+    """Add to the rows sensors that fail in either state of the alarm; and for a node, a silence and a last packet.
 
     Only inputs that can be set to `exact` codes are taken to their rails.
     """
@@ -90,14 +90,15 @@ def with_failures(program: Program, contexts: Contexts, wiring: Wiring, rows: In
         played += _quiet(program, contexts, wiring) * min(design.network.heartbeat + 1, LONGEST_SILENCE)
     alarmed = int(reference.answer(design, rows).decision.argmax())
     played.insert(alarmed + 1, [None, *played[alarmed][1:]])
-    first = [[None, *played[0][1:]]] * (program.sink == "alarm")  # which may leave the pin as it was at the start
-    none: list[Row] = [[None] * len(played[0])] * program.summarises  # nothing less ends its packet
+    first = [[None, *played[0][1:]]] * (program.sink == "alarm")  # This row may leave the pin as it was at the start.
+    # Only the failure of every sensor ends a summary's packet.
+    none: list[Row] = [[None] * len(played[0])] * program.summarises
     faults = _faults(program, contexts, wiring, exact) if wiring.watches else []
     return [*first, *played, [*played[0][:-1], None], *none, *faults, played[0], played[1]]
 
 
 def _faults(program: Program, contexts: Contexts, wiring: Wiring, exact: bool) -> list[Row]:
-    """Each way to fail, for long enough to be a fault: during an alarm, and then with none."""
+    """Return rows in which sensors fail in each way, long enough to be a fault: during an alarm, then with none."""
     design, after = program.design, fault_times(program).after
     extremes = _playable(program, wiring, vectors.middles(design, contexts.extremes))
     extremes = clear_of_rails(wiring, extremes)
@@ -121,7 +122,7 @@ def _faults(program: Program, contexts: Contexts, wiring: Wiring, exact: bool) -
 
 
 def _failed_codes(rails: Rails) -> list[int | None]:
-    """No reading; and for each rail that is watched, the first code that is at it and the last that is not."""
+    """Return None, for no reading; and for each watched rail, the first code at it and the last that is not."""
     ends = ((rails.low, 1), (rails.high, -1))
     return [None, *(code for end, inward in ends if end is not None for code in (end, end + inward))]
 

@@ -26,14 +26,14 @@ logger = logging.getLogger(__name__)
 
 LONGEST_WINDOW_MS = 12_000
 FALLING_ASLEEP_MS = 10  # from its last line to its chips' sleep, besides the time that one takes to settle
-TRIM_MS = 25  # for which a node that is timing its watchdog does not wake
-LEAST_DOWN, SLEEP_OVERHEAD_MS = 0.95, 60  # of the time for which it has nothing to do
+TRIM_MS = 25  # a node that is timing its watchdog does not wake for this long
+LEAST_DOWN, SLEEP_OVERHEAD_MS = 0.95, 60  # the power-down due is this share of idle time, less this overhead
 UNSEEN = "its schedule: when it wakes, that it and its chips sleep between, and its pins meanwhile"
 REAL_MOTION = "whether a real chip wakes it at that threshold; the emulated one is made from the same description"
 
 
 def check_schedule(target: Target, seed: int, findings: Findings) -> None:
-    """Call it while nothing else has the target open."""
+    """Run the schedule stage, or note why it cannot run. Call it while nothing else has the target open."""
     rig, design, board = rig_for(target), target.program.design, target.board
     assert design.window
     if target.port or not board or board.emulator != "simavr":
@@ -88,7 +88,7 @@ class _Stage:
                 raise WrongFirmware("sleep", f"while the node sleeps, {wired.title} is not {due}: {wrong}")
 
     def check_sleeps(self, ms: float, when: str) -> float:
-        """It must print nothing, read no sample and keep its pins. Returns its share of that time in power-down."""
+        """Check that for `ms` the node prints and reads nothing, and keeps its pins. Returns its power-down share."""
         node, chips = self.node, self.node.bus.chips.values()
         began, down, counts = node.now, node.down, [chip.count for chip in chips]
         if (printed := node.run(ms)) or counts != [chip.count for chip in chips]:
@@ -170,7 +170,7 @@ class _Motion(_Stage):
         return share
 
     def _still(self, wake: Wake) -> Ints:
-        """A window, and then the most motion at which it must still fall asleep."""
+        """Return one still window, and then the most motion at which the node must still fall asleep."""
         rows = np.tile([sum(ends) // 2 for ends in self.wiring.ranges], (self.length + still_samples(self.length), 1))
         rows[self.length + 1, 0] = min(rows[0, 0] + wake.threshold, self.wiring.ranges[0][1])
         return rows
@@ -189,7 +189,7 @@ class _Motion(_Stage):
         self.check_decided(0, f"{when}, asleep")
 
     def _moving_wave(self) -> Ints:
-        """Windows that each keep the node awake, up to the first that raises the alarm."""
+        """Return windows that each keep the node awake, up to the first that raises the alarm."""
         for window in self.windows:
             if not moves(self.wake, window[: still_samples(self.length), : len(self.wake.axes)]):
                 window[1, 0] = window[0, 0] + (self.wake.threshold + 1) * (1 if window[0, 0] < 0 else -1)

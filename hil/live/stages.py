@@ -54,7 +54,7 @@ class LiveOptions:
     source: Source | None = None
     read_pin: ReadPin | None = None
     network: Design | None = None
-    """For a fusion centre: the whole network's design, and the packets of the nodes that were checked."""
+    """For a fusion centre, the whole network's design. `runs` gives the packets of the nodes that were checked."""
     runs: Callable[[], Mapping[str, Sequence[centre.Run]]] = dict
 
 
@@ -77,7 +77,7 @@ class LiveStages:
 
     @contextmanager
     def connect(self) -> Iterator[Device]:
-        """On an emulator, its start-up is watched first."""
+        """Connect to the device. On an emulator, its start-up is recorded first."""
         if self.target.port:
             with self.target.connect() as device:
                 yield device
@@ -87,7 +87,10 @@ class LiveStages:
                 yield device
 
     def run(self, device: Device, program: Program, stored: store.Stored | None, answering: bool) -> None:
-        """`program` is as the unit runs it. `answering` says that read_sensor gives all of its readings."""
+        """Run the bus stage, the live or network stage, and the boot stage.
+
+        `program` is as the unit runs it. `answering` says that read_sensor gives all of its readings.
+        """
         logger.info(f"Playing signals into {device.name}")
         rig = rig_for(self.target, device.session.identity.board, self.options.source, self.options.read_pin)
         if self.target.bus and rig.wiring.chips:
@@ -116,7 +119,7 @@ class LiveStages:
             check_schedule(self.target, self._seed, self.findings)
 
     def check_records(self) -> None:
-        """The unit's own store is left alone."""
+        """Power up the emulator with each kind of record in a scratch store. The unit's own store is left alone."""
         logger.info(f"Powering up {self.target.name} with each kind of record")
         flashed = copy(self)
         flashed.target = target = self.target.as_flashed()
@@ -154,7 +157,7 @@ class LiveStages:
                     raise WrongFirmware("record", f"what was written to slot {slot} did not read back")
 
     def _check_vectors(self, device: Device, program: Program, loaded: bool) -> None:
-        """A calibration moves only thresholds, but a loaded design replaces everything."""
+        """Check the device with vectors: edges for a calibration, which moves only thresholds, and more if `loaded`."""
         if (held := device.session.identity.design_hash) != self._nominal.hash:
             raise WrongFirmware("record", f"it runs design {held}, and not {self._nominal.hash}, which is in its store")
         design, checker = program.design, Checker(program, self._seed)
@@ -175,7 +178,7 @@ class LiveStages:
     def _power_up(
         self, program: Program, file: Path | None = None, loaded: Design | None = None
     ) -> Iterator[tuple[Boot, Device]]:
-        """`loaded` is the design in its store, if that is not the project's."""
+        """Start the emulator, record its boot and greet it. `loaded` is its stored design, if not the project's."""
         rig = rig_for(self.target)
         design, rows = program.design, list[Row]()
         if design.window and design.network:  # one sample throughout: nothing can change the inputs in step with it
@@ -207,7 +210,7 @@ class LiveStages:
             found = gaps.of_centre([name for name in runs if not real.get(name)])
         elif program.design.window and program.sink == "alarm":
             wave = live_wave(program.design, rig.wiring, self._logged, self._seed)
-            if not self.target.port:  # to leave it with something to forget when it restarts
+            if not self.target.port:  # to give it state that a restart must clear
                 play_windows(player, program, wave[:WARM_UP_SAMPLES], seconds)
                 player = self._restarted(device, rig)
             self.played = play_windows(player, program, wave, seconds)
@@ -234,7 +237,7 @@ class LiveStages:
         self.findings.gaps += [*found, *gaps.of_output(self.target, rig, self.played)]
 
     def _rows(self, program: Program, rig: Rig) -> tuple[list[Row], list[Row]]:
-        """Those to warm up with, and those to judge it by."""
+        """Return the rows to warm the node up with, and the rows to judge it by."""
         if program.design.window:
             if not rig.exact:
                 raise _NoVerdict(gaps.INEXACT_WINDOWS)
@@ -250,7 +253,7 @@ class LiveStages:
         return CheckedPlayer(self.target, device, rig)
 
     def _repeat(self, device: Device, attempt: Callable[[], None]) -> None:
-        """Text has no checksum. So at a port, a fault counts only if it comes again just the same."""
+        """Run `attempt`. Text has no checksum, so at a port a fault counts only if it comes again just the same."""
         faults, resets = list[WrongFirmware](), 0
         while len(faults) < MOST_ATTEMPTS:
             try:
@@ -272,4 +275,4 @@ class LiveStages:
 
 
 class _NoVerdict(Exception):
-    """Says what was not covered."""
+    """A stage could not be judged. The message says what was not covered."""

@@ -23,13 +23,13 @@ CANDIDATES, MOST_VALUES = 300, 1 << 18
 MOST_SAMPLES = 2500
 LONGEST_DWELL = 6  # windows
 FAILED = 1  # the sample before which a sensor fails
-MISSED = 3  # by that, and by a stall of the loop
+MISSED = 3  # the samples missed through that failure and a stall of the loop
 WARM_UP_SAMPLES = 7
 MOST_SENT = 12  # windows
 
 
 def _offered(design: Design, wiring: Wiring, logged: Ints | None, seed: int) -> tuple[list[Ints], Ints]:
-    """Windows to choose among, and their features' values."""
+    """Return candidate windows, both random and from the logs, and their features' values."""
     window = design.window
     assert window
     rng, count = np.random.RandomState(seed), max(min(CANDIDATES, MOST_VALUES // window.length), 2)
@@ -41,7 +41,7 @@ def _offered(design: Design, wiring: Wiring, logged: Ints | None, seed: int) -> 
 
 
 def node_rows(design: Design, wiring: Wiring, logged: Ints | None, seed: int) -> list[Row]:
-    """For a network's node: windows that send different symbols, and then a failed reading, which ends the packet."""
+    """Return a network node's rows: windows that send different symbols, then a failed reading to end the packet."""
     window = design.window
     assert window
     offered, values = _offered(design, wiring, logged, seed)
@@ -59,7 +59,7 @@ def node_rows(design: Design, wiring: Wiring, logged: Ints | None, seed: int) ->
 
 
 def live_wave(design: Design, wiring: Wiring, logged: Ints | None, seed: int) -> Ints:
-    """A window in which every input differs, and then the surest that can be found with the pin high, and low."""
+    """Return a waveform: a window in which every input differs, then the surest found for the alarm on, and off."""
     window = design.window
     assert window
     offered, values = _offered(design, wiring, logged, seed)
@@ -79,9 +79,9 @@ def live_wave(design: Design, wiring: Wiring, logged: Ints | None, seed: int) ->
 def check_line(
     design: Design, line: str, due: Stream, number: int, missed: int | None, exact: bool = True, withheld: bool = False
 ) -> int | None:
-    """Of the window with this number, from 0. Returns its decision, which it must not print if that is `withheld`.
+    """Check the line of window `number`, from 0, and return its decision, which must be empty if `withheld`.
 
-    Unless `exact`, its values are taken as they are printed.
+    Unless `exact`, the feature values are taken as they are printed.
     """
     count = len(design.channels)
     *numbers, last = line.strip().split(",")[: count + 2]
@@ -111,9 +111,9 @@ def check_line(
 
 
 def with_faults(program: Program, rig: Rig, wave: Ints) -> list[Row]:
-    """The wave, with one failed reading near its start. If the node has a fault state, a sensor then fails for longer.
+    """Return the wave with one failed reading near its start, and longer failures if the node has a fault state.
 
-    It goes to a rail at the last sample of an alarm, and later gives no reading.
+    A sensor then goes to a rail at the last sample of an alarm, and later gives no reading.
     """
     design, rows, (after, recovery, _) = program.design, list[Row](wave.tolist()), fault_times(program)
     if rig.wiring.watches and len(rows) > WARM_UP_SAMPLES:
@@ -128,7 +128,7 @@ def with_faults(program: Program, rig: Rig, wave: Ints) -> list[Row]:
 
 
 def play_windows(player: Player, program: Program, wave: Ints, seconds: float) -> Played:
-    """It stops early after so many `seconds`."""
+    """Play a waveform into a node for up to `seconds`, and check each window's line and the pins."""
     design, rig, deadline, played = program.design, player.rig, time.monotonic() + seconds, Played()
     rows = with_faults(program, rig, wave)
     complete = [k for k, row in enumerate(rows) if None not in row]
@@ -160,7 +160,7 @@ def play_windows(player: Player, program: Program, wave: Ints, seconds: float) -
 
 
 def _play_sample(player: Player, program: Program, sample: int, row: Row, wait: int, ends: bool) -> list[str]:
-    """What it prints. That must have a window's line if the sample `ends` one, and otherwise must not."""
+    """Play one sample, and return the lines printed. They must have a window's line just if the sample `ends` one."""
     period, early = program.period, []
     player.set(row)
     if ends and wait <= period:

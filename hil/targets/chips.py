@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from phiq.firmware.sensors.description import Chip, Part, Range
 
 Readings = Mapping[str, float]
-"""By quantity, in the description's units."""
+"""Readings by quantity, in the description's units."""
 READ_BYTES = 32
 
 
@@ -18,9 +18,9 @@ class EmulatedChip:
         self.chip, self._constants = chip, chip.constants | dict(constants or {})
         self.readings = {name: self._middle(part) for part in chip.part.values() for name in part.quantities}
         self.playing: Iterator[Readings] | None = None
-        """If it is set, each new reading takes its next row."""
+        """If set, each new reading takes the next row from this."""
         self.count = 0
-        """How many readings have been taken from it."""
+        """How many readings have been taken from the chip."""
         self.identity = chip.identity.values[0] if chip.identity else 0
         self._read_since: set[int] = set()
         self.reset()
@@ -48,7 +48,7 @@ class EmulatedChip:
             self.registers[at] = value
 
     def read(self) -> bytes | None:
-        """The bytes from the pointer on; or None if it would not acknowledge."""
+        """Return the bytes from the register pointer on, or None if the chip would not acknowledge."""
         chip, pointer = self.chip, self._pointer
         if any(pointer in part.quantities.values() for part in chip.part.values()):
             if not self._read_since or pointer in self._read_since:
@@ -66,7 +66,7 @@ class EmulatedChip:
             self.readings.update(next(self.playing, {}))
 
     def range_of(self, part: Part) -> Range | None:
-        """The one that its registers choose."""
+        """Return the measuring range that the chip's registers select for a part."""
         mask = 0
         for each in part.ranges:
             mask |= each.bits
@@ -95,7 +95,7 @@ class EmulatedChip:
 
 
 class Sensirion(EmulatedChip):
-    """It takes commands of two bytes, and answers a read only if one of them has given it something to say."""
+    """A Sensirion chip. It takes two-byte commands, and answers a read only if one of them has produced data."""
 
     STATUS = b"\xf3\x2d"
 
@@ -120,7 +120,7 @@ class Sensirion(EmulatedChip):
 
 
 def sensirion_crc(word: bytes) -> int:
-    """The remainder of the word, with its first byte inverted, by x^8 + x^5 + x^4 + 1."""
+    """Return Sensirion's CRC-8: the remainder of the word, with its first byte inverted, by x^8 + x^5 + x^4 + 1."""
     rest = (int.from_bytes(word, "big") ^ 0xFF00) << 8
     while rest > 0xFF:
         rest ^= 0x131 << rest.bit_length() - 9
@@ -128,7 +128,7 @@ def sensirion_crc(word: bytes) -> int:
 
 
 class Bme280(EmulatedChip):
-    """It gives the raw values that the datasheet's floating-point formulas would turn into its readings.
+    """A BME280, which gives the raw values that the datasheet's floating-point formulas turn into its readings.
 
     Its calibration for temperature and pressure is that of the worked example in the BMP280's datasheet.
     """
@@ -143,7 +143,7 @@ class Bme280(EmulatedChip):
         h1, h2, h3, h4, h5, h6 = self.H
         self.registers |= enumerate(struct.pack("<HhhHhhhhhhhhxB", *self.T, *self.P, h1), 0x88)
         self.registers |= enumerate(struct.pack("<hBbBbb", h2, h3, h4 >> 4, h5 % 16 << 4 | h4 % 16, h5 >> 4, h6), 0xE1)
-        self.hold_raw(0x80000, 0x80000, 0x8000)  # which stand for no measurement
+        self.hold_raw(0x80000, 0x80000, 0x8000)  # these values stand for no measurement
 
     def hold_raw(self, pressure: int, temperature: int, humidity: int) -> None:
         self.registers |= enumerate((pressure << 44 | temperature << 20 | humidity).to_bytes(8, "big"), self.FIRST)
@@ -175,7 +175,7 @@ class Bme280(EmulatedChip):
         )
 
     def fine(self, raw: int) -> float:
-        """The temperature, in 5120ths of a degree."""
+        """Convert a raw temperature to 5120ths of a degree."""
         above = raw / 16384 - self.T[0] / 1024
         return above * self.T[1] + (above / 8) ** 2 * self.T[2]
 
@@ -195,7 +195,7 @@ class Bme280(EmulatedChip):
 
 
 def _raw_for(wanted: float, rising: Callable[[int], float], bits: int) -> int:
-    """The raw value for which the function comes nearest."""
+    """Return the raw value of `bits` bits for which the function `rising` comes nearest to `wanted`."""
     above = bisect_left(range((1 << bits) - 1), wanted, lo=1, key=rising)
     return min(above - 1, above, key=lambda raw: abs(rising(raw) - wanted))
 

@@ -21,14 +21,14 @@ SLACK = 0.02
 @dataclass(frozen=True)
 class Sensors:
     unwired: bool = False
-    """Whether none is wired, which makes the run a check of the library."""
+    """Whether no sensor is wired, which makes the run a check of the library."""
     failure: Failure | None = None
     doubt: str | None = None
     """Why phiq cannot tell that the node works."""
 
 
 def check_sensors(target: Target, device: Device, others_wired: bool) -> Sensors:
-    """`others_wired` says that another node of its network has sensors."""
+    """Check that the node can read each input. `others_wired` says that another node of its network has sensors."""
     design = target.program.design
     if target.program.source != "sensors":
         return Sensors()
@@ -44,7 +44,7 @@ def check_sensors(target: Target, device: Device, others_wired: bool) -> Sensors
 
 
 def _silent_libraries(design: Design, device: Device) -> str:
-    """The names of the sensors that give no reading."""
+    """Return the names of the library-driven sensors that give no reading."""
     with suppress(Unsupported):
         return ", ".join(each.name for each in wired_libraries(design) if device.sample(min(each.inputs)) == [None])
     return ""
@@ -72,7 +72,7 @@ def _check_read_sensor(target: Target, device: Device, others_wired: bool) -> Se
     except Unsupported:
         return Sensors(doubt=f"{names(own)}: this firmware cannot be asked for a reading")
     if isinstance(emulator := target.emulator, Simavr):
-        # The time of one that gave no reading may be a wait for a chip that only the emulator lacks.
+        # An input that gave no reading is not timed: it may have waited for a chip that only the emulator lacks.
         taken, period = (
             _sample_ms(target, emulator, device, [k for k in own if k not in silent]),
             design.period_us / 1000,
@@ -86,7 +86,7 @@ def _check_read_sensor(target: Target, device: Device, others_wired: bool) -> Se
 
 
 def _silent_chip(target: Target, device: Device) -> Failure | None:
-    """On a real board, nothing stands in for a chip, so one that gives no reading is a fault of the unit."""
+    """Return a failure for the first chip that gives no reading. On a real board, that is a fault of the unit."""
     design = target.program.design
     for wired in chips_on(design, target.board) if target.board else wired_chips(design):
         with suppress(Unsupported):
@@ -97,7 +97,7 @@ def _silent_chip(target: Target, device: Device) -> Failure | None:
 
 
 def _sample_ms(target: Target, emulator: Simavr, device: Device, inputs: list[int]) -> float:
-    """The least that the user's code can take in a sample.
+    """Return a lower bound on the ms that the user's code takes in a sample.
 
     Each reading that a host asks for begins a sample of its own, so whatever runs once a sample is in each one's time.
     """
@@ -112,7 +112,7 @@ def _sample_ms(target: Target, emulator: Simavr, device: Device, inputs: list[in
 
 
 def _reading_ms(emulator: Simavr, device: Device, input: int) -> float:
-    """By the chip's cycles: how much longer it takes to answer with a reading than to answer anything else."""
+    """Return how many ms longer the device takes to answer with a reading than otherwise, by the chip's cycles."""
 
     def answer_ms(command: Command) -> float:
         before = len(emulator.events())
@@ -124,7 +124,7 @@ def _reading_ms(emulator: Simavr, device: Device, input: int) -> float:
     emulator.watch_part("serial")
     found = []
     for _ in range(TIMINGS):
-        answer_ms(Command.CYCLES)  # which also waits out any request that was repeated
+        answer_ms(Command.CYCLES)  # this also waits out any request that was repeated
         usual = answer_ms(Command.CYCLES)
         found.append(answer_ms(Command.SAMPLE) - usual)
     return max(min(found), 0)

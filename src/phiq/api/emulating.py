@@ -27,7 +27,7 @@ from phiq.hil.virtual.terminal import Terminal
 
 
 class Emulated:
-    """Made by `phiq.emulate`. Give its `port` to anything that takes a board's."""
+    """A running emulated node, made by `phiq.emulate`. Give its `port` to anything that takes a board's."""
 
     def __init__(self, target: Target, rig: Rig, relay: Relay, port: str) -> None:
         self.port, self.name = port, target.name
@@ -42,13 +42,13 @@ class Emulated:
 
     @property
     def alarm(self) -> bool:
-        """From the alarm pin, which follows a `set` at the next sample. InputError if the emulator cannot see it."""
+        """Whether the alarm pin is on. It follows `set` at the next sample. Raises InputError if it cannot be seen."""
         self.check()
         return alarm_at(self._target, self._wiring, self._relay.level())
 
     @property
     def fault(self) -> bool:
-        """From the fault pin. InputError if there is none, or the emulator cannot see it."""
+        """Whether the fault pin is on. Raises InputError if there is none, or the emulator cannot see it."""
         self.check()
         return fault_at(self._target, self._wiring, self._relay.fault_level())
 
@@ -145,7 +145,7 @@ def emulate(
             relay = Relay(target, device, rig, terminal, rows, held)
         node = Emulated(target, rig, relay, terminal.port)
         with node._running(relay.step, lambda: remote.answer(server, node.port, node.set)):
-            node.set()  # by then, it has taken its first sample
+            node.set()  # once this returns, the node has taken its first sample
             yield node
 
 

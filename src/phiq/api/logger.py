@@ -46,7 +46,7 @@ class Logger:
     inputs: tuple[Input, ...]
     setup: LogSetup
     adc_bits: int | None
-    """The width that the user asked for."""
+    """The ADC width that the user asked for."""
     from_spec: dict[str, Sensor] = field(default_factory=dict)
     """The sensors whose calls the user's spec gives. The set-up leaves those out."""
 
@@ -70,10 +70,14 @@ def logger_for(
     period_ms: int | None,
     adc_bits: int | None,
 ) -> Logger:
-    """`pins` are like heat=A0. `sensors` are chips, files that describe one, or the names of the spec's sensors."""
+    """Describe a logger for these pins and sensors.
+
+    `pins` are like heat=A0. `sensors` are chips, files that describe one, or the names of the spec's sensors.
+    """
     bits = (adc_bits or board.pins.adc_bits) if pins else None
     if pins and board.pins.adc_widths and not adc_bits:
-        board = replace(board, pins=replace(board.pins, adc_widths=(), adc_bits=16))  # which leaves the width alone
+        # This leaves the ADC's width as the core sets it.
+        board = replace(board, pins=replace(board.pins, adc_widths=(), adc_bits=16))
         logger.warning(f"the spec will need this log's adc_bits, which --adc-bits sets. {DEFAULT_WIDTHS}")
     chosen = _chosen_sensors(sensors, spec)
     if not (pins or chosen):
@@ -114,7 +118,7 @@ def _chosen_sensors(names: Sequence[str], spec: StrPath | None) -> dict[str, Sen
 
 
 def _table(text: str) -> tuple[str, dict[str, str]]:
-    """The name and the keys of the [sensor.NAME] table that one of --sensors stands for."""
+    """Return the name and the keys of the [sensor.NAME] table that one of --sensors stands for."""
     if text.endswith(".toml"):
         if not re.fullmatch(r"[a-z][\w-]{0,31}", Path(text).stem, re.ASCII | re.IGNORECASE):
             raise InputError(f"{text}: the file's name becomes the sensor's; rename it to one such as tmp102.toml")
@@ -143,7 +147,7 @@ def _library_inputs(name: str, sensor: Sensor) -> list[Input]:
 
 
 def _in_full(wired: WiredChip) -> WiredChip:
-    """With every default written out, so that a node made from the log is set up the same at any period."""
+    """Write out a chip's default settings, so that a node made from the log is set up the same at any period."""
     return wired.set_up(settings=wired.settings, rate_hz=wired.rate and wired.rate.hz)
 
 
@@ -173,7 +177,7 @@ def flashed(made: Logger, port: str, toolchain: Toolchain | None) -> Iterator[Ta
 
 
 def flash_logger(made: Logger, port: str, toolchain: Toolchain | None) -> None:
-    """If a chip turns out to be at its other address, the logger is flashed again for that."""
+    """Flash a logger and check its sensors. If a chip is at its other address, flash again for that address."""
     with flashed(made, port, toolchain) as target:
         if not made.setup.sensors:
             return
@@ -187,7 +191,7 @@ def flash_logger(made: Logger, port: str, toolchain: Toolchain | None) -> None:
 
 
 def _other_addresses(device: Device, chips: Sequence[WiredChip], board: Board) -> dict[str, int]:
-    """Where each chip that gives no reading really is."""
+    """Find the real address of each chip that gives no reading, and return them by name."""
     moved, taken = {}, {each.address for each in chips}
     for wired in chips:
         if device.sample(min(wired.inputs)) != [None]:

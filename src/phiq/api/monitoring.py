@@ -36,9 +36,9 @@ class LiveWindow:
     """A line that a window's node printed. One that tells of a fault has only that."""
 
     values: dict[str, int] = field(default_factory=dict)
-    """Each feature's."""
+    """Each feature's value, by name."""
     missed: int = 0
-    """The samples that it missed since the last window."""
+    """The samples that the node missed since the last window."""
     decision: int | None = None
     label: str | None = None
     fault: str | None = None
@@ -48,7 +48,7 @@ class LiveWindow:
 def monitor(
     directory: StrPath, *, port: str | None = None, period_ms: int | None = None, toolchain: Toolchain | None = None
 ) -> Generator[Live | LiveWindow, None, None]:
-    """A device's codes, and its own answers to them, for as long as you read. Its alarm pin is not updated.
+    """Yield a device's codes, and its own answers to them, for as long as you read. Its alarm pin is not updated.
 
     With a window, these are the lines that the node prints as it runs.
     """
@@ -80,7 +80,7 @@ def _samples(target: Target, pause_ms: int) -> Iterator[Live]:
 
 
 def _windows(target: Target) -> Iterator[LiveWindow]:
-    """The greeting checks that it holds this design, and it then runs on by itself."""
+    """Check by a greeting that the node holds this design, then yield the windows that it prints as it runs."""
     with target.open() as link:
         with target.greet(link, any_unit=True) as device:
             program, unfinished = device.program, b""

@@ -22,7 +22,7 @@ from phiq.hil.virtual.stepping import SteppedLoop
 
 
 class Mote:
-    """Made by `phiq.connect`."""
+    """A device that a test controls, made by `phiq.connect`."""
 
     def __init__(self, target: Target, power: ExitStack) -> None:
         self.design = target.program.design
@@ -42,12 +42,12 @@ class Mote:
 
     @property
     def alarm(self) -> bool:
-        """From the alarm pin, whatever its polarity. InputError if nothing can see it."""
+        """Whether the alarm pin is on, whatever its polarity. Raises InputError if nothing can see it."""
         return alarm_at(self._target, self._loop.rig.wiring, self._loop.level())
 
     @property
     def fault(self) -> bool:
-        """From the fault pin, whatever its polarity. InputError if there is none, or nothing can see it."""
+        """Whether the fault pin is on, whatever its polarity. Raises InputError if it is absent or cannot be seen."""
         return fault_at(self._target, self._loop.rig.wiring, self._loop.fault_level())
 
     def cut_power(self) -> None:
@@ -62,7 +62,7 @@ class Mote:
         self._loop = SteppedLoop(self._target, self._device)
 
     def ask(self, readings: Mapping[str, float] | None = None, /, **more: float) -> Answer:
-        """The device's symbols, score and decision for one sample, given by channel name in the log's units."""
+        """Return the device's symbols, score and decision for one sample, given by channel in the log's units."""
         design, given = self.design, {}
         for name, value in {**(readings or {}), **more}.items():
             given[(name if (k := find_input(design, name)) is None else design.inputs[k].name).casefold()] = value
@@ -87,10 +87,10 @@ class Mote:
         self._device.restart(seed)
 
     def verify(self, data: StrPath | Sequence[StrPath] = (), *, exhaustive: bool = False, seed: int = 0) -> Verdict:
-        """The checks of `phiq.verify`, on this device."""
+        """Run the checks of `phiq.verify` on this device."""
         trial = Trial(self._target, with_logs(Plan(exhaustive, seed, logs=as_paths(data)), self.design))
         codes = self._codes
-        self.reset()  # which also puts any unplugged chip back
+        self.reset()  # this also puts any unplugged chip back
         trial.run_on(self._device)
         self.reset()
         self._codes = codes
@@ -99,7 +99,7 @@ class Mote:
 
 @contextmanager
 def connect(directory: StrPath, *, port: str | None = None, toolchain: Toolchain | None = None) -> Iterator[Mote]:
-    """The project's firmware: on the board at `port`, or else rebuilt and run on its emulator."""
+    """Yield a Mote for the project's firmware: on the board at `port`, or else rebuilt and run on its emulator."""
     target = Target(open_project(directory, "connect"), port, toolchain)
     with ExitStack() as power:
         yield Mote(target, power)

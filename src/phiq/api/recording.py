@@ -28,7 +28,7 @@ from phiq.hil.transport.link import open_link
 
 logger = logging.getLogger(__name__)
 
-GAP_PERIODS = 10  # the least between two recordings, so that the log's reader keeps them apart
+GAP_PERIODS = 10  # the shortest gap between two recordings, so that the log's reader keeps them apart
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,8 @@ def record(
     heading, target = Heading(Path(output)), choose_board(board, framework, platform) if board else None
     if target and flashes:
         made = logger_for(target, pins, sensors, spec, period_ms, adc_bits)
-        heading.places(channels or [each.name for each in made.inputs])  # before the board's own firmware is lost
+        # check now, before the board's own firmware is lost
+        heading.places(channels or [each.name for each in made.inputs])
         _check_same_setup(heading.path, made.setup)
         flash_logger(made, port, toolchain)
     elif target and (hint := target.sensors.hint(target.name)):
@@ -121,7 +122,7 @@ def _check_same_setup(log: Path, setup: LogSetup) -> None:
 
 
 def _check_device(listener: Listener, heading: Heading) -> None:
-    """Its numbers must mean what those of the log do."""
+    """Refuse a device whose numbers would not mean what those of the log do."""
     port, kept = listener.link.name, kept_setup(heading.path)
     if listener.setup:
         _check_same_setup(heading.path, listener.setup)
@@ -137,7 +138,7 @@ def _check_device(listener: Listener, heading: Heading) -> None:
 
 
 def _places(port: str, listener: Listener, names: Sequence[str]) -> list[int]:
-    """Which of the device's numbers each name is for: by name where the device gives those names, or else in order."""
+    """Return the index of each name among the device's numbers: by name if it prints those names, else in order."""
     places = [find_column(listener.names or [], name) for name in names]
     if names and None not in places:
         return [place for place in places if place is not None]
@@ -150,7 +151,7 @@ def _places(port: str, listener: Listener, names: Sequence[str]) -> list[int]:
 
 
 def _as_reading(listener: Listener, place: int) -> Callable[[str], str]:
-    """A logger prints a chip's codes, or the bits of a library's floats, and the log has them in the sensor's unit."""
+    """Return a function that converts a column's text, a chip's code or a float's bits, to the sensor's unit."""
     setup, names = listener.setup, listener.names
     if not (setup and names and "." in names[place] and (name := sensor_of(names[place])) in setup.sensors):
         return str
@@ -165,7 +166,7 @@ def _as_reading(listener: Listener, place: int) -> Callable[[str], str]:
 
 
 def _as_float(code: str) -> str:
-    """The shortest text that gives the float with these bits."""
+    """Return the shortest text that gives the float with these bits."""
     try:
         return str(np.frombuffer(struct.pack("<i", int(code)), "<f4")[0])
     except (ValueError, struct.error):  # the link damaged it
@@ -192,7 +193,7 @@ def _append(
 
 
 def _finish(listener: Listener, keys: LabelKeys, log: Appender, is_new: bool) -> None:
-    """A logger keeps its period by its own clock, which is what the node will count too."""
+    """Write the rows' times, and a new log's set-up. A logger's rows are timed by its period, as the node's will be."""
     if log.timed:
         times = listener.sample_times()
         if listener.setup:
