@@ -11,9 +11,9 @@ from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.reading import read_training
 from phiq.core.runtime import reference
 from phiq.designer.pipeline import design_log
+from phiq.logs.reading import read_training
 
 NORMAL = {"telosb": "0", "ai4i": "0", "gas_mq": "NoGas"}
 FALSE_ALARMS = 0.01

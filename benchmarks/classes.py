@@ -14,8 +14,8 @@ from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.tree import DecisionTreeClassifier
 
 from phiq import PhiqClassifier
-from phiq.core.logs.reading import read_training
 from phiq.core.model.program import program_of
+from phiq.logs.reading import read_training
 from phiq.templates.library.library import render_library
 from phiq.templates.options import CodeOptions
 

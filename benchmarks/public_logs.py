@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from phiq.core.logs.reading import read_training
+from phiq.logs.reading import read_training
 
 DATA = Path(os.environ.get("PHIQ_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 TELOSB = [

@@ -7,7 +7,7 @@ import numpy as np
 from public_logs import TASKS, earlier_and_later
 
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.labels import Labels
 from phiq.core.runtime import scoring
 from phiq.designer.pipeline import design_log

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 RATE, SECONDS, ROWS = 16_000, 3600, 2_000_000
-PHIQ = "from phiq.core.logs.reading import read_training"
+PHIQ = "from phiq.logs.reading import read_training"
 MEASURE = """
 import re, sys, time
 {imports}

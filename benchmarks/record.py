@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import phiq
-from phiq.core.logs.reading import read_training
+from phiq.logs.reading import read_training
 
 SECONDS = 5
 BURST_SECONDS = 0.016  # an FTDI adapter's latency timer

@@ -27,13 +27,13 @@ from timing import timed
 
 import phiq
 from phiq.core.formats.spec_file import load_spec
-from phiq.core.logs.log import Log
-from phiq.core.logs.reading import read_training
+from phiq.core.log import Log
 from phiq.core.model.labels import Labels
 from phiq.core.model.program import program_of
 from phiq.core.runtime.windowing import Cut, cost_of, stream
 from phiq.core.windows.window import Window
 from phiq.designer.pipeline import design_log
+from phiq.logs.reading import read_training
 from phiq.templates.library.library import render_library
 from phiq.templates.options import CodeOptions
 

@@ -9,7 +9,7 @@ import numpy as np
 from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.labels import Labels
 
 DRAWS_LOG2 = 15

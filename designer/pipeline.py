@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 
 from phiq.core.arrays import Bools, Floats
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import HeldOut, Provenance
 from phiq.core.model.setup import Setup

@@ -14,7 +14,7 @@ import pytest
 
 from phiq.cli import main
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion, Table

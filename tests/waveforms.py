@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.channels import Channel, Quantizer
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion, Table

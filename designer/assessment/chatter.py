@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from phiq.core.arrays import Ints
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.provenance import Steadier
 from phiq.core.model.rates import Events, Rates
 from phiq.core.model.rules import Debounce

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import HeldOut, Provenance
 from phiq.core.model.rates import Rates

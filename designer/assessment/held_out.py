@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from phiq.core.arrays import Floats, Ints
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.provenance import HeldOut
 from phiq.core.model.rates import Events, mistakes
 from phiq.core.runtime.scoring import count_events, evaluation, two_classes

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from phiq.core.arrays import Floats, Ints
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 
 LEVEL = 0.95
 ALIKE = 0.1  # the correlation assumed among one run's errors, so that a run counts as ten rows at most

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from phiq.core.arrays import Floats
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Sleep
 from phiq.core.model.rates import mistakes

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import SensorWorth
 

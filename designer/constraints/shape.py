@@ -11,12 +11,12 @@ from phiq.core.errors import InputError
 from phiq.core.formats.loadable import parameters
 from phiq.core.formats.spec import ChannelSpec, Spec
 from phiq.core.formats.spec_file import load_spec
-from phiq.core.logs.cells import key
-from phiq.core.logs.log import NO_CLASS, Log
+from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.design import Design
 from phiq.core.model.rules import Hysteresis
 from phiq.core.model.sensors import NO_SENSOR
 from phiq.core.model.shape import differences, in_shape
+from phiq.core.words import key
 
 logger = logging.getLogger(__name__)
 

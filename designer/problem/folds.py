@@ -6,7 +6,7 @@ import numpy as np
 
 from phiq.core.arrays import Bools, Ints
 from phiq.core.errors import InputError
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 
 FOLDS = 5
 FEWEST_FOLDS = 3  # one to report on, one to tune on, one to fit on

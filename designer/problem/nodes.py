@@ -11,9 +11,7 @@ from pydantic import ValidationError
 from phiq.core.errors import InputError, first_fault
 from phiq.core.formats import packets
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.cells import key, listing
-from phiq.core.logs.log import Log
-from phiq.core.logs.sheet import find_column
+from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.network import Network, Node
 from phiq.core.model.program import node_programs
@@ -21,9 +19,11 @@ from phiq.core.model.provenance import Silence
 from phiq.core.model.regions import find_region, payload_limit
 from phiq.core.runtime import reference
 from phiq.core.runtime.windowing import per_decision
+from phiq.core.words import key, listing
 from phiq.designer.problem.options import NodeLimits
 from phiq.designer.search.rounding import Rounded
 from phiq.designer.search.summaries import NodeScore
+from phiq.logs.sheet import find_column
 
 logger = logging.getLogger(__name__)
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.log import Log
-from phiq.core.logs.sampling import sampled_every
+from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.setup import LONGEST_PERIOD_MS, same_period
 from phiq.core.windows.window import FASTEST_HZ
 from phiq.core.words import duration
+from phiq.logs.sampling import sampled_every
 
 logger = logging.getLogger(__name__)
 

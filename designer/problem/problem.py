@@ -11,7 +11,7 @@ from phiq.core.errors import InputError
 from phiq.core.formats import combinations
 from phiq.core.formats.spans import AUTO
 from phiq.core.formats.spec import ChannelSpec, Spec
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.features import as_input
 from phiq.core.model.inputs import Input
 from phiq.core.model.provenance import LengthTrial

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from phiq.core.arrays import Floats
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.inputs import Scale
 from phiq.core.model.integers import IntType, narrowest
 from phiq.designer.problem.wild import far_out

@@ -7,9 +7,8 @@ import numpy as np
 from scipy.special import bdtrc
 
 from phiq.core.arrays import Bools, Floats, Ints
-from phiq.core.logs.cells import listing
-from phiq.core.logs.log import NO_CLASS, Log
-from phiq.core.words import count
+from phiq.core.log import NO_CLASS, Log
+from phiq.core.words import count, listing
 
 logger = logging.getLogger(__name__)
 

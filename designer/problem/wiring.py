@@ -4,9 +4,9 @@ from itertools import compress
 
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.class_names import Sense, plain_alarms, sense_of
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.labels import Labels
+from phiq.logs.class_names import Sense, plain_alarms, sense_of
 
 _ONE_SIDED = ("max_false_alarm", "false_alarm_every", "prior", "miss_cost", "false_alarm_cost")
 

@@ -13,7 +13,7 @@ import numpy as np
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.log import NO_CLASS, Log
+from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.inputs import Input
 from phiq.core.model.provenance import LengthTrial
 from phiq.core.runtime.windowing import Cut, by_name

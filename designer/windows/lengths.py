@@ -8,12 +8,12 @@ from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.formats.spans import parse_span
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.cells import listing
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.inputs import Input
 from phiq.core.runtime.windowing import Cut
 from phiq.core.windows.terms import BLOCK
 from phiq.core.windows.window import LONGEST, MOST_OPEN, SHORTEST, Trigger, Window
+from phiq.core.words import listing
 from phiq.designer.problem.folds import FEWEST_FOLDS, FOLDS
 from phiq.designer.problem.period import CLOCK_SLACK
 from phiq.designer.windows.trigger import fit_trigger, quiet_after

@@ -9,11 +9,11 @@ import numpy as np
 
 from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
-from phiq.core.logs.cells import key, listing
 from phiq.core.model.inputs import Input
 from phiq.core.windows.features import KINDS, QUARTERS, Ratio, Signal, Statistic, WindowFeature
 from phiq.core.windows.terms import BLOCK, TOP
 from phiq.core.windows.window import Window
+from phiq.core.words import key, listing
 
 TAIL = 0.02  # the share of the windows, at each end, that may saturate
 HEADROOM = 0.1

@@ -9,8 +9,7 @@ import numpy as np
 from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.cells import listing
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.features import Summary
@@ -20,7 +19,7 @@ from phiq.core.runtime.windowing import Cut, by_name, cut_log, missed_stretches,
 from phiq.core.windows.cost import Packing, Tariff
 from phiq.core.windows.features import WindowFeature
 from phiq.core.windows.window import NO_VALUE, Window
-from phiq.core.words import count
+from phiq.core.words import count, listing
 from phiq.designer.anomaly.validation import MODES
 from phiq.designer.problem.options import NodeLimits
 from phiq.designer.windows.pool import HEADROOM, listed, pool, signals

@@ -7,7 +7,7 @@ import numpy as np
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.inputs import Input
 from phiq.core.windows.window import Motion, Trigger
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from phiq.core.arrays import Floats, Ints
-from phiq.core.logs.log import NO_CLASS, Log
+from phiq.core.log import NO_CLASS, Log
 from phiq.core.runtime.windowing import Cut, values_of
 from phiq.core.windows.features import WindowFeature
 from phiq.designer.problem.sample import Sample

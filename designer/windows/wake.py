@@ -7,17 +7,16 @@ import numpy as np
 from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.cells import listing
-from phiq.core.logs.class_names import Sense, sense_of
-from phiq.core.logs.labels import label_key
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.setup import Setup
 from phiq.core.model.wake import Wake
 from phiq.core.runtime.schedule import changes, chip_stride
 from phiq.core.runtime.windowing import Cut
-from phiq.core.words import duration
+from phiq.core.words import duration, listing
 from phiq.designer.problem.problem import Problem
 from phiq.designer.problem.wiring import alarms_of
+from phiq.logs.class_names import Sense, sense_of
+from phiq.logs.labels import label_key
 
 AT_REST = 0.9  # the share of the quiet class's windows taken as rest; the others may hold a stray knock
 OVER_REST = 1.5

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from phiq.core.logs.cells import key
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.model.setup import Battery
 from phiq.core.runtime.airtime import DAY_MS
+from phiq.core.words import key
 from phiq.firmware.boards.table import Board
 from phiq.firmware.sensors.motion import waking_ms
 from phiq.firmware.sensors.wired import WiredChip, wired_chips

@@ -9,14 +9,14 @@ import numpy as np
 
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import ChannelSpec, Spec
-from phiq.core.logs.cells import key
-from phiq.core.logs.log import Log
-from phiq.core.logs.log_setup import setups_of
+from phiq.core.log import Log
 from phiq.core.model.sensors import NO_SENSOR, Sensor
 from phiq.core.units import same_unit
+from phiq.core.words import key
 from phiq.firmware.sensors.description import chip_of, find_chip
 from phiq.firmware.sensors.library import WiredLibrary, find_library, is_library
 from phiq.firmware.sensors.wired import WiredChip
+from phiq.logs.log_setup import setups_of
 
 ROUNDING = 0.01  # the share by which a reading may pass a range's end, since libraries round the chips' scales
 _COLUMN = re.compile(r"([a-z]\w*)\.([a-z]\w*) *([(\[].+[)\]])?", re.ASCII)

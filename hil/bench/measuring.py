@@ -10,13 +10,13 @@ from typing import Any
 
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.formats.calibration import Point, now
-from phiq.core.logs.cells import is_number, number
-from phiq.core.logs.points import Row
 from phiq.core.model.channels import Channel
 from phiq.core.model.inputs import Input
 from phiq.firmware.boards.table import Board
 from phiq.hil.bench.fitting import Unfit, check_point, checked_point
 from phiq.hil.transport.device import Device
+from phiq.logs.cells import is_number, number
+from phiq.logs.points import Row
 
 logger = logging.getLogger(__name__)
 

@@ -9,16 +9,17 @@ from dataclasses import dataclass
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.formats.calibration import Calibration, Fitted, Method, Point, Run, load_calibration
-from phiq.core.logs.cells import is_number, listing, number
-from phiq.core.logs.points import Row, is_record, read_points, rows_of
-from phiq.core.logs.sheet import find_column
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.limits import Limits
+from phiq.core.words import listing
 from phiq.firmware.boards.table import Board
 from phiq.hil.bench.fitting import Unfit, fit_channel, skipped
 from phiq.hil.bench.judging import drift, judged
 from phiq.hil.bench.measuring import Measurer, rails
+from phiq.logs.cells import is_number, number
+from phiq.logs.points import Row, is_record, read_points, rows_of
+from phiq.logs.sheet import find_column
 
 logger = logging.getLogger(__name__)
 

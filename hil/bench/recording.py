@@ -17,17 +17,17 @@ from phiq.core.arrays import Floats
 from phiq.core.errors import DeviceError
 from phiq.core.files import decode
 from phiq.core.formats.lines import CHIP_CODES, FAULT, SETUP
-from phiq.core.logs.cells import is_empty, is_reading, number, split_unit
-from phiq.core.logs.layout import split
-from phiq.core.logs.log_setup import LogSetup
-from phiq.core.logs.printed import Columns, tokenize
-from phiq.core.logs.sheet import common_unit
-from phiq.core.logs.times import without_stamp
 from phiq.firmware.boards.serial_port import READ_SECONDS
 from phiq.hil.bench.arrivals import Arrivals
 from phiq.hil.transport.frames import Frame, encode
 from phiq.hil.transport.link import Link
 from phiq.hil.transport.session import Command
+from phiq.logs.cells import is_empty, is_reading, number, split_unit
+from phiq.logs.layout import split
+from phiq.logs.log_setup import LogSetup
+from phiq.logs.printed import Columns, tokenize
+from phiq.logs.sheet import common_unit
+from phiq.logs.times import without_stamp
 
 LONGEST_LINE = 1 << 16
 MOST_UNSETTLED = 200  # lines

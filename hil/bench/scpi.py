@@ -11,7 +11,7 @@ from phiq.core.errors import DeviceError, InputError, first_fault
 from phiq.core.files import StrPath
 from phiq.core.formats.spec_file import read_toml
 from phiq.core.frozen import Frozen
-from phiq.core.logs.cells import key, listing
+from phiq.core.words import key, listing
 from phiq.hil.bench.measuring import Source
 
 VALUE = "{value}"

@@ -10,8 +10,8 @@ from pathlib import Path
 from phiq.core.errors import InputError
 from phiq.core.files import read_bytes, write_text
 from phiq.core.formats.calibration import MAX_BYTES, UNIT_PATTERN, Calibration, Firmware, load_calibration
-from phiq.core.logs.cells import key
 from phiq.core.outputs import refuse_overwrite
+from phiq.core.words import key
 from phiq.firmware.project.folder import UNITS, Project
 from phiq.firmware.project.manifest import digest
 from phiq.hil.bench.fleet import Unit, fleet_csv, summarise

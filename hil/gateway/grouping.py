@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
-from phiq.core.logs.cells import key, unescaped
 from phiq.core.runtime.sites import LONGEST_NAME, MOST_SITES
+from phiq.core.words import key
+from phiq.logs.cells import unescaped
 
 SITE = "{site}"
 _DEVICE_COLUMN = re.compile(r"(end)?devices?(id|eui|name)?|(dev)?(id|eui)|port|topic")
@@ -31,8 +32,8 @@ def _columns(cells: Sequence[str], kind: re.Pattern[str]) -> list[int]:
 
 def _read_table(path: StrPath) -> Iterator[tuple[str, str, str]]:
     """Yield each row's location in the file, device and site. The table has no numbers, so its header is sought."""
-    from phiq.core.logs.layout import SEPARATORS, split  # these load pandas, which is slow to start
-    from phiq.core.logs.sources import read_log_text
+    from phiq.logs.layout import SEPARATORS, split  # these load pandas, which is slow to start
+    from phiq.logs.sources import read_log_text
 
     lines = read_log_text(path).split("\n")
     headers = [

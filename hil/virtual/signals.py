@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from numbers import Real
 
 from phiq.core.errors import DeviceError, InputError
-from phiq.core.logs.cells import listing
-from phiq.core.logs.sheet import find_column
 from phiq.core.model.design import Design
+from phiq.core.words import listing
 from phiq.hil.live.rig import Wiring
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import FLOATING
+from phiq.logs.sheet import find_column
 
 Readings = Mapping[str, float | None]
 """Readings by channel name, in the log's units. None is a sensor that has failed."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from phiq.core.arrays import Bools, Floats, Ints
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model import sentences
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design

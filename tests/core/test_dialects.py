@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import phiq
-from phiq.core.logs.reading import read_training
+from phiq.logs.reading import read_training
 from support import write_log
 
 START, ROWS = datetime(2024, 3, 13, 23, 59, 30, tzinfo=UTC), 40

@@ -8,7 +8,7 @@ import pytest
 
 import phiq
 from phiq.core.errors import InputError
-from phiq.core.logs.reading import read_training
+from phiq.logs.reading import read_training
 
 SENSORS = [{"name": "accX", "units": "m/s2"}, {"name": "light", "units": "N/A"}]
 

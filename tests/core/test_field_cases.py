@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import phiq
-from phiq.core.logs.log import Log
-from phiq.core.logs.reading import read_training
+from phiq.core.log import Log
 from phiq.designer.problem.wild import without_glitches
+from phiq.logs.reading import read_training
 from support import DATA, cli, needs_data
 
 CAPTURES, TABLES = (Path(__file__).parent / "cases" / kind for kind in ("captures", "tables"))

@@ -22,7 +22,7 @@ from scipy.io import savemat
 import phiq
 from phiq.core import arrays
 from phiq.core.errors import InputError
-from phiq.core.logs.reading import read_training
+from phiq.logs.reading import read_training
 
 RNG = np.random.default_rng(0)
 SAMPLES = RNG.integers(-128, 128, (90, 3)) * 256

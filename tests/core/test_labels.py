@@ -10,8 +10,8 @@ import pytest
 
 import phiq
 from phiq.core.errors import InputError
-from phiq.core.logs.file_names import file_labels, numbers_note
-from phiq.core.logs.reading import read_for, read_training
+from phiq.logs.file_names import file_labels, numbers_note
+from phiq.logs.reading import read_for, read_training
 from support import cli
 
 TRUTH = ["idle"] * 30 + ["drill"] * 35 + [None] * 10 + ["idle"] * 45

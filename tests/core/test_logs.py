@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from phiq.core.errors import InputError
-from phiq.core.logs.reading import read_for, read_training
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Scale
 from phiq.core.model.labels import Labels
+from phiq.logs.reading import read_for, read_training
 from support import DATA, needs_data
 
 RNG = np.random.default_rng(0)

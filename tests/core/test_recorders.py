@@ -6,7 +6,7 @@ import pytest
 from scipy.io import savemat
 
 import phiq
-from phiq.core.logs.reading import read_for, read_training
+from phiq.logs.reading import read_for, read_training
 
 EPOCH = 1_741_080_000
 TAKES = [(label, take) for label in ("run", "walk") for take in (1, 2)]

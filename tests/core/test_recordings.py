@@ -6,10 +6,10 @@ import pytest
 import phiq
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.file_names import file_labels, file_subjects
-from phiq.core.logs.formats import text as text_format
-from phiq.core.logs.reading import read_training
 from phiq.designer.problem.problem import make_problem
+from phiq.logs.file_names import file_labels, file_subjects
+from phiq.logs.formats import text as text_format
+from phiq.logs.reading import read_training
 from support import DATA, cli
 
 

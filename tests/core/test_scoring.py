@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.labels import Labels
 from phiq.core.runtime import scoring
 from support import wired_design

@@ -11,8 +11,8 @@ import pytest
 
 import phiq
 from phiq.core.formats import packets
-from phiq.core.logs.cells import key
 from phiq.core.model.rules import Argmax, Cusum
+from phiq.core.words import key
 from support import as_printed, cli, node_program, random_network
 
 DESIGN = random_network(0, batch=1)

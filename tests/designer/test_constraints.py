@@ -8,12 +8,12 @@ from scipy import stats
 
 import phiq
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.reading import read_training
 from phiq.core.runtime import reference
 from phiq.designer.constraints.false_alarms import most_detection
 from phiq.designer.losses.builtin import LOSSES
 from phiq.designer.pipeline import design_log
 from phiq.designer.robustness.noise import least_favourable
+from phiq.logs.reading import read_training
 from support import DATA, KNOWN, counted_log, design, log_of, needs_data, write_log
 
 THREE_CODES = counted_log([300, 300, 400], [700, 250, 50])

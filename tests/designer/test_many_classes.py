@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import entropy
 
 from phiq.core.errors import InputError
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.labels import Labels
 from phiq.core.runtime import reference
 from phiq.designer.classes.scores import BIAS, LEAST_RIDGE, OWN_RIDGE, ClassFitter

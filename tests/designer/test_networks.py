@@ -7,7 +7,6 @@ import pytest
 
 import phiq
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.reading import read_training
 from phiq.core.runtime import reference
 from phiq.designer.constraints.censoring import Censor
 from phiq.designer.constraints.cusum import run_length
@@ -17,6 +16,7 @@ from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer
 from phiq.designer.robustness.missing import with_missing_codes
 from phiq.designer.search.quantizers import table_risk
+from phiq.logs.reading import read_training
 from support import DATA, KNOWN, cli, counted_log, design, log_of, needs_data, sample_of, write_log
 
 NOISY, BUDGET, CUSUM = KNOWN["noisy_channel"], KNOWN["rate_budget"], KNOWN["cusum"]

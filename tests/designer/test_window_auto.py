@@ -8,7 +8,7 @@ from waveforms import log_of_recordings, tones
 
 import phiq
 from phiq.core.formats.spec_file import load_spec
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.labels import Labels
 from phiq.core.runtime import scoring
 from phiq.core.runtime.windowing import cost_of, stream

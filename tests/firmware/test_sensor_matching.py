@@ -5,9 +5,9 @@ import pytest
 
 import phiq
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.log_setup import LogSetup, keep_setup, kept_setup
-from phiq.core.logs.reading import read_training
 from phiq.firmware.sensors.matching import with_sensors
+from phiq.logs.log_setup import LogSetup, keep_setup, kept_setup
+from phiq.logs.reading import read_training
 from support import cli, write_log
 
 ROWS = 400

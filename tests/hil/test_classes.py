@@ -9,13 +9,13 @@ import pytest
 
 import phiq
 from mutants.library import Laboratory
-from phiq.core.logs.reading import read_training
 from phiq.core.model.rules import Cusum, Debounce, Hysteresis
 from phiq.core.model.setup import Setup
 from phiq.core.runtime import reference
 from phiq.firmware.boards.table import BOARDS
 from phiq.hil.verify.context_search import search_contexts
 from phiq.hil.verify.vectors import middles
+from phiq.logs.reading import read_training
 from support import CODE_TYPES, several_sums, write_log
 
 VOTE = Debounce(needed=3, window=5)

@@ -12,10 +12,10 @@ import phiq
 from phiq.api.logger import logger_for, write_logger
 from phiq.api.recording import _as_reading
 from phiq.core.formats import lines
-from phiq.core.logs.log_setup import LogSetup, keep_setup
 from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.project.folder import open_project
 from phiq.hil.targets.target import Target
+from phiq.logs.log_setup import LogSetup, keep_setup
 from support import cli, wired_design, write_log
 
 # Its first start fails, and its third reading is NaN. Each reading tells how many starts and readings there have been.

@@ -12,12 +12,12 @@ import serial
 
 import phiq
 from phiq.core.formats import packets
-from phiq.core.logs.reading import read_for
 from phiq.core.model.rules import Cusum
 from phiq.core.model.setup import Setup
 from phiq.core.runtime import reference
 from phiq.firmware.project.folder import open_project
 from phiq.hil.targets.target import Target
+from phiq.logs.reading import read_for
 from support import DATA, cli, needs_data, node_program, random_network, write_log
 
 BOARDS = ["uno", "microbit", "hifive1", "mega", "stm32f100", "iris", "stm32f405"]

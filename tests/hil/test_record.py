@@ -7,8 +7,8 @@ import tty
 
 import pytest
 
-from phiq.core.logs.reading import read_training
 from phiq.hil.transport.link import Link
+from phiq.logs.reading import read_training
 from support import cli
 
 

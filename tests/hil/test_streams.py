@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import phiq
-from phiq.core.logs.reading import read_training
 from phiq.hil.bench import recording
 from phiq.hil.transport.link import Interruption, Link, open_link
+from phiq.logs.reading import read_training
 
 
 @pytest.fixture

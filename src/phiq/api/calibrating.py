@@ -16,10 +16,10 @@ from phiq.core.errors import DeviceError, InputError
 from phiq.core.files import StrPath, is_stream, write_text
 from phiq.core.formats.calibration import Method, check_calibrates
 from phiq.core.formats.spec_file import load_spec
-from phiq.core.logs.cells import key
 from phiq.core.model.limits import Limits
 from phiq.core.model.provenance import refuse_useless
 from phiq.core.outputs import refuse_overwrite
+from phiq.core.words import key
 from phiq.firmware.project.folder import Project, open_project
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.bench.fleet import Totals as Totals

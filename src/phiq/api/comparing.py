@@ -15,8 +15,7 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_file import as_design
 from phiq.core.formats.spec_file import load_spec
-from phiq.core.logs.labels import label_key
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.labels import names_a_file
 from phiq.core.model.rates import Evaluation
@@ -27,6 +26,7 @@ from phiq.designer.assessment.comparison import Comparison as Comparison
 from phiq.designer.assessment.comparison import Experiment as Experiment
 from phiq.designer.assessment.comparison import compare_laws, observed
 from phiq.designer.pipeline import design_log
+from phiq.logs.labels import label_key
 
 logger = logging.getLogger(__name__)
 

@@ -10,10 +10,7 @@ from phiq.core.formats.design_options import made_with
 from phiq.core.formats.spans import parse_span
 from phiq.core.formats.spec import Spec
 from phiq.core.formats.spec_file import load_spec
-from phiq.core.logs.log import Log
-from phiq.core.logs.overview import overview
-from phiq.core.logs.reading import read_training
-from phiq.core.logs.resampling import at_one_rate
+from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.designer.constraints.shape import design_in_shape, shaped_spec
 from phiq.designer.densities import draw_log
@@ -23,6 +20,9 @@ from phiq.designer.problem.wiring import adc_bits_of, alarms_of, check_sides
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.sensors.matching import with_sensors
 from phiq.firmware.sensors.motion import wake_for
+from phiq.logs.overview import overview
+from phiq.logs.reading import read_training
+from phiq.logs.resampling import at_one_rate
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.calibration import UNIT_PATTERN, load_calibration
 from phiq.core.formats.design_file import as_design
 from phiq.core.formats.fits import Fit, fit_for
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
 from phiq.core.runtime.drift import RECENT, STRETCH, Tally, edges_of, final_decisions, remembered

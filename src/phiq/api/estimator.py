@@ -14,7 +14,7 @@ from phiq.api.designing import design_with_wiring
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.formats.spec_file import load_spec
-from phiq.core.logs.log import NO_CLASS, Log
+from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.labels import MAX_CLASSES, Labels
 from phiq.core.runtime import reference
 

@@ -12,8 +12,7 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_file import as_design
 from phiq.core.formats.spec_file import load_spec
-from phiq.core.logs.log import Log
-from phiq.core.logs.reading import read_for
+from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
 from phiq.core.model.rates import Evaluation
@@ -23,6 +22,7 @@ from phiq.core.runtime.joining import Joined, joined
 from phiq.core.runtime.schedule import per_output
 from phiq.core.runtime.windowing import short_recordings
 from phiq.core.words import duration, percent
+from phiq.logs.reading import read_for
 
 logger = logging.getLogger(__name__)
 

@@ -14,7 +14,6 @@ from phiq.api.firmware import flash, write
 from phiq.core.errors import DeviceError, InputError, first_fault
 from phiq.core.files import StrPath
 from phiq.core.formats.spec_file import load_spec
-from phiq.core.logs.log_setup import LogSetup
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion
@@ -33,6 +32,7 @@ from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.bench import scan
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
+from phiq.logs.log_setup import LogSetup
 from phiq.templates.options import CodeOptions
 
 logger = logging.getLogger(__name__)

@@ -9,7 +9,6 @@ import numpy as np
 from phiq.api.hil import Verdict, with_logs
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
-from phiq.core.logs.sheet import find_column
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.targets.target import Target
@@ -19,6 +18,7 @@ from phiq.hil.verify.results import verdict_of
 from phiq.hil.verify.trial import Trial
 from phiq.hil.virtual.signals import Codes, Readings, alarm_at, codes_for, fault_at, find_input
 from phiq.hil.virtual.stepping import SteppedLoop
+from phiq.logs.sheet import find_column
 
 
 class Mote:

@@ -12,10 +12,7 @@ import numpy as np
 from phiq.api.logger import flash_logger, logger_for
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.files import StrPath
-from phiq.core.logs.appending import Appender, Heading
-from phiq.core.logs.cells import listing
-from phiq.core.logs.log_setup import LogSetup, first_row, keep_setup, kept_setup
-from phiq.core.logs.sheet import find_column
+from phiq.core.words import listing
 from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.sensors.library import FLOAT_BITS, WiredLibrary, is_library
 from phiq.firmware.sensors.matching import named_by, sensor_of
@@ -25,6 +22,9 @@ from phiq.hil.bench.keys import LabelKeys
 from phiq.hil.bench.recording import Listener
 from phiq.hil.targets.target import DEFAULT_BAUD
 from phiq.hil.transport.link import open_link
+from phiq.logs.appending import Appender, Heading
+from phiq.logs.log_setup import LogSetup, first_row, keep_setup, kept_setup
+from phiq.logs.sheet import find_column
 
 logger = logging.getLogger(__name__)
 

@@ -10,12 +10,12 @@ from phiq.api.firmware import wiring_of
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, write_text
 from phiq.core.formats.design_file import DESIGN_FILE, as_design
-from phiq.core.logs.cells import listing
 from phiq.core.model.design import Design
 from phiq.core.outputs import refuse_overwrite
 from phiq.core.runtime import reference, schedule, scoring
 from phiq.core.runtime.airtime import daily_traffic
 from phiq.core.runtime.windowing import per_decision
+from phiq.core.words import listing
 from phiq.designer.assessment.error_by_bits import error_by_bits
 from phiq.designer.assessment.verdict import judged, with_later_log
 from phiq.firmware.boards.battery import Estimate, estimate

@@ -11,7 +11,7 @@ from phiq.api.firmware import flash, write
 from phiq.api.hil import Verdict, verify
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.formats.calibration import Calibration, Run, calibrated, now
-from phiq.core.logs.cells import key
+from phiq.core.words import key
 from phiq.firmware.project.folder import UNITS, Project
 from phiq.firmware.project.key import KEY_FOLDER, Key
 from phiq.firmware.toolchain.pio import Toolchain

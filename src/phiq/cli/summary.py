@@ -5,7 +5,6 @@ from itertools import compress
 import numpy as np
 
 from phiq.cli.output import count, percent, say, table
-from phiq.core.logs.overview import overview_lines
 from phiq.core.model import sentences
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
@@ -14,6 +13,7 @@ from phiq.core.model.rules import Hysteresis
 from phiq.core.runtime import reference
 from phiq.core.runtime.airtime import airtime_warnings, daily_traffic
 from phiq.core.words import duration
+from phiq.logs.overview import overview_lines
 
 
 def _thresholds(channel: Channel) -> str:

@@ -1,5 +1,7 @@
-"""Formatting counts, shares, times and currents for people to read."""
+"""Matching the names that people type, and formatting counts, shares, times and currents for them to read."""
 
+import unicodedata
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 
@@ -44,3 +46,13 @@ def current(milliamps: float) -> str:
 def date(seconds: float) -> str:
     """Format seconds since 1970 as a date and time, to the minute."""
     return (datetime(1970, 1, 1) + timedelta(seconds=seconds)).isoformat(" ", "minutes")
+
+
+def key(text: str) -> str:
+    """Normalise a name or label, so that it matches whatever its case and padding."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+
+
+def listing(items: Sequence[object], most: int = 12) -> str:
+    shown = ", ".join(text if len(text := str(item)) <= 4096 else f"{text[:60]}..." for item in items[:most])
+    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")

@@ -12,10 +12,10 @@ from phiq.core.files import StrPath
 from phiq.core.formats.spec import ChannelSpec, NodeSpec, Spec
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.frozen import Frozen
-from phiq.core.logs.cells import key as match_key
 from phiq.core.model.design import Design
 from phiq.core.model.labels import names_a_file
 from phiq.core.model.setup import Setup
+from phiq.core.words import key as match_key
 
 _NEEDED = {"window", "max_false_alarm"}  # the flags that other options can need
 _READ_BY_GENERATE: dict[type[Frozen], set[str]] = {

@@ -20,7 +20,6 @@ from phiq.core.errors import InputError, first_fault
 from phiq.core.formats import combinations
 from phiq.core.formats.spans import AUTO, as_auto, as_hertz, parse_span, parse_time
 from phiq.core.frozen import Frozen
-from phiq.core.logs.cells import key as match_key
 from phiq.core.model.design import NAME_PATTERN
 from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.labels import Labels
@@ -42,6 +41,7 @@ from phiq.core.model.setup import (
     Setup,
 )
 from phiq.core.windows.window import FASTEST_HZ, LONGEST, LONGEST_HOP, MOST_OPEN, SHORTEST
+from phiq.core.words import key as match_key
 
 logger = logging.getLogger(__name__)
 

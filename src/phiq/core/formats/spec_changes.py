@@ -8,12 +8,12 @@ from phiq.core.errors import InputError
 from phiq.core.formats import combinations
 from phiq.core.formats.design_options import shown_by, stated_options
 from phiq.core.formats.spec import Spec
-from phiq.core.logs.cells import key as match_key
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Provenance, Reason
 from phiq.core.model.rules import Debounce, Hysteresis
 from phiq.core.model.setup import Setup, same_period
 from phiq.core.words import duration
+from phiq.core.words import key as match_key
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from operator import itemgetter
 
 from phiq.core.formats.packets import HEAD, layouts
-from phiq.core.logs.cells import listing
 from phiq.core.model.design import Design
 from phiq.core.model.regions import NO_DUTY_CYCLE
-from phiq.core.words import duration, percent
+from phiq.core.words import duration, listing, percent
 
 LORAWAN_BYTES = 13
 DAY_MS = 86_400_000

@@ -6,7 +6,7 @@ import numpy as np
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
-from phiq.core.logs.log import Log
+from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Scale
 from phiq.core.model.spread import ChannelSpread, Spread

@@ -11,8 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from phiq.core.arrays import Floats, Ints
-from phiq.core.logs.log import Log, run_starts
-from phiq.core.logs.recordings import GAP
+from phiq.core.log import GAP, Log, run_starts
 
 LONGEST_PAUSE = 3600  # seconds; a file that starts later than this is another session
 FEWEST_SEAMS = 8  # joins between files that are needed for the readings alone to show continuity

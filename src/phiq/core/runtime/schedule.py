@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from phiq.core.arrays import Ints
-from phiq.core.logs.log import Log, run_starts
+from phiq.core.log import Log, run_starts
 from phiq.core.model.design import Design
 from phiq.core.model.wake import Wake, still_samples
 from phiq.core.runtime import reference

@@ -6,7 +6,7 @@ import numpy as np
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
-from phiq.core.logs.log import Log, run_starts
+from phiq.core.log import Log, run_starts
 from phiq.core.model.design import Design
 from phiq.core.model.labels import MAX_CLASSES
 from phiq.core.model.rates import Evaluation, Events, Rates

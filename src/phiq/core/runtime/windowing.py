@@ -10,7 +10,7 @@ import numpy as np
 from phiq.core.arrays import Bools, Ints
 from phiq.core.errors import InputError
 from phiq.core.formats.packets import layouts
-from phiq.core.logs.log import NO_CLASS, Log
+from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.design import Design
 from phiq.core.model.features import Summary
 from phiq.core.model.inputs import Input

@@ -1,0 +1,132 @@
+"""Gathers one channel's readings from every file, in one unit."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from phiq.core.arrays import Floats, blocks
+from phiq.core.errors import InputError
+from phiq.core.units import conversion, is_unit, same_unit
+from phiq.core.words import key
+from phiq.logs.cells import UNIT, is_pin, name_and_unit
+from phiq.logs.recordings import TimedSheet
+from phiq.logs.sheet import Sheet, column_for, find_column
+
+DIGITS = 12  # significant digits of a converted reading, so that 212 °F is exactly 100 °C
+_ENDING = re.compile(r"(.+?)(?: in | ?/ ?|[_ ])([^\s_]+)")  # a unit with no brackets, as in U/mV
+
+
+class Quantity(NamedTuple):
+    readings: Floats
+    unit: str
+    converted_from: tuple[str, ...]
+
+
+@lru_cache(1 << 8)
+def _renamed(names: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str, ...]:
+    def bare(name: str) -> str:
+        plain, unit = name_and_unit(name)
+        return key(name if is_pin(unit) else plain)
+
+    own, theirs = Counter(map(bare, names)), Counter(map(bare, wanted))
+    lacking = {bare(name): name for name in wanted if theirs[bare(name)] == 1 and find_column(names, name) is None}
+    return tuple(lacking.get(bare(name), name) if own[bare(name)] == 1 else name for name in names)
+
+
+def _ending(name: str) -> tuple[str, str]:
+    found = _ENDING.fullmatch(name)
+    return (key(found[1]), found[2]) if found and UNIT.fullmatch(found[2]) else ("", "")
+
+
+def _with_endings(each: TimedSheet, wanted: Sequence[str]) -> TimedSheet:
+    """Convert and rename columns whose unit ends their name: a file's `temp_F` becomes a `wanted` `temp_C`."""
+    sheet, periods = each.sheet, dict(each.own_periods_ms)
+    for name in (name for name in wanted if find_column(sheet.names, name) is None):
+        quantity, unit = _ending(name)
+        alike = [p for p, own in enumerate(sheet.names) if own not in wanted and _ending(own)[0] == quantity]
+        if not quantity or len(alike) != 1 or sheet.unit(place := alike[0]):
+            continue
+        old = sheet.names[place]
+        if not (how := conversion(_ending(old)[1], unit)):
+            continue
+        frame = sheet.frame.reset_index(drop=True)
+        frame[place] = _converted(sheet.numbers(place), *how)
+        names = (*sheet.names[:place], name, *sheet.names[place + 1 :])
+        sheet = replace(sheet, frame=frame, names=names, notes=(*sheet.notes, f"converted {old} to {name}"))
+        if old in periods:
+            periods[name] = periods.pop(old)
+    return each if sheet is each.sheet else replace(each, sheet=sheet, own_periods_ms=periods)
+
+
+def with_names(timed: Sequence[TimedSheet], wanted: Sequence[str]) -> list[TimedSheet]:
+    """Give a `wanted` name to each column whose name differs from it only by the unit. The column keeps its unit."""
+    found = []
+    for each in timed:
+        if (names := _renamed(each.sheet.names, tuple(wanted))) != each.sheet.names:
+            new = dict(zip(each.sheet.names, names, strict=True))
+            periods = {new[name]: period for name, period in each.own_periods_ms.items()}
+            found.append(replace(each, sheet=replace(each.sheet, names=names), own_periods_ms=periods))
+        else:
+            found.append(each)
+    return [_with_endings(each, wanted) for each in found]
+
+
+def _common_unit(name: str, files: dict[str, str], stated: str | None) -> str:
+    """Return a channel's unit, `stated` or else the first file's, or raise InputError if the units conflict.
+
+    `files` names a file for each of the channel's units. A file that gives none is in the `stated` one.
+    """
+    named = [unit for unit in files if unit]
+    if named and "" in files and stated is None:
+        raise InputError(
+            f"{name} is in {named[0]} in {files[named[0]]}, but has no unit in {files['']}; put the unit in that "
+            f'file\'s header, or give it in a spec, as unit = "{named[0]}" under [channel."{name}"]'
+        )
+    for unit in named[1:]:
+        if not conversion(unit, named[0]):
+            raise InputError(
+                f"{name} is in {named[0]} in {files[named[0]]}, but in {unit} in {files[unit]}, and one cannot be "
+                "converted to the other; correct the header, or --ignore that column"
+            )
+    if stated and named and not conversion(named[0], stated) and is_unit(named[0]) and is_unit(stated):
+        raise InputError(
+            f"{files[named[0]]}: {name} is in {named[0]}, which cannot be converted to the {stated} that the design "
+            "takes; correct the header, or the channel's unit"
+        )
+    return stated or next(iter(named), "")
+
+
+def _converted(readings: Floats, gain: float, offset: float) -> Floats:
+    largest = np.nanmax(np.abs(readings * gain), initial=abs(offset)) or 1
+    return np.round(readings * gain + offset, DIGITS - int(np.ceil(np.log10(largest))))
+
+
+def quantity(sheets: Sequence[Sheet], name: str, missing_values: Collection[float], unit: str | None) -> Quantity:
+    """Join a channel's readings from all the sheets, converted to `unit` or else to the first file's unit.
+
+    Readings in `missing_values` become NaN, and are matched before any conversion.
+    """
+    places = [column_for(sheet, name, "a channel") for sheet in sheets]
+    columns = [s.numeric[p] if p in s.numeric else s.numbers(p) for s, p in zip(sheets, places, strict=True)]
+    readings = np.concatenate(columns, dtype=np.float64)
+    for rows in blocks(len(readings)):
+        block = readings[rows]
+        block[np.isinf(block) | np.isin(block, list(missing_values))] = np.nan
+    parts = np.split(readings, np.cumsum([len(sheet.lines) for sheet in sheets])[:-1])
+    units, files = [sheet.unit(place) for sheet, place in zip(sheets, places, strict=True)], dict[str, str]()
+    for sheet, own, part in zip(sheets, units, parts, strict=True):
+        if own not in files and not np.isnan(np.fmax.reduce(part, initial=np.nan)):
+            files[own] = sheet.path
+    common = _common_unit(name, files, unit)
+    # The spec may give its own word for what the log has, such as a name that is no unit.
+    target = next((own for own in files if own and not conversion(own, common)), common)
+    others = {own: how for own in files if own and not same_unit(own, target) and (how := conversion(own, target))}
+    for own, part in zip(units, parts, strict=True):
+        if own in others:
+            part[:] = _converted(part, *others[own])
+    return Quantity(readings, common, tuple(others))

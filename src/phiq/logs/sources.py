@@ -1,0 +1,99 @@
+"""Finds the log files among the files and folders that a user gives."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from phiq.core.errors import InputError
+from phiq.core.files import StrPath
+from phiq.core.words import count, listing
+from phiq.logs.formats.format import HEAD_BYTES, LogFile
+from phiq.logs.formats.known import FORMATS, SUFFIXES, open_log
+
+_NOT_A_LOG = re.compile(r"[.~].*|(readme|licen[cs]e|notes?)(\..*)?|__MACOSX|thumbs\.db|desktop\.ini", re.IGNORECASE)
+# Documents, specs, labels, and the files that phiq or a logger keeps beside a log.
+_COMPANIONS = (".md", ".toml", ".labels", ".setup", ".bmeconfig", ".bmelabelinfo")
+_PHIQ_JSON = re.compile(r'\{\s*"format"\s*:\s*\d')
+
+
+@lru_cache(1 << 12)
+def _stem(path: str) -> str:
+    return Path(re.sub(r"(?i)\.gz$", "", Path(path).name)).stem
+
+
+def stem(path: StrPath) -> str:
+    return _stem(str(path))
+
+
+def _in_order(path: Path) -> list[tuple[str, int]]:
+    """Return a sort key that puts day2 before day10."""
+    return [(text, int(number or 0)) for text, number in re.findall(r"(\D*)(\d{0,18})", str(path).casefold())]
+
+
+def _start_of(path: Path) -> LogFile:
+    with path.open("rb") as file:
+        return LogFile(str(path), file.read(HEAD_BYTES))
+
+
+def _is_log(path: Path) -> bool | None:
+    """Whether a file in a folder is a log, or None if it is one that nobody would take for a log."""
+    name = path.name.lower().removesuffix(".gz")
+    if not name.endswith(".json"):
+        return None if name.endswith(_COMPANIONS) else name.endswith(SUFFIXES)
+    try:
+        start = _start_of(path)
+    except OSError:
+        return True  # its reader says why it cannot be read
+    if _PHIQ_JSON.match(start.head):
+        return None
+    return any(each.recognises(start) for each in FORMATS if ".json" in each.suffixes)
+
+
+def _sorted_out(folder: StrPath) -> tuple[list[Path], list[Path]]:
+    """Return the logs under a folder, and the other files there that the user may have meant as logs."""
+    verdicts = {
+        each: _is_log(each)
+        for each in sorted(Path(folder).rglob("*"), key=_in_order)
+        if not any(map(_NOT_A_LOG.fullmatch, each.relative_to(folder).parts)) and each.is_file()
+    }
+    return [each for each in verdicts if verdicts[each]], [each for each in verdicts if verdicts[each] is False]
+
+
+def log_files(paths: Sequence[StrPath]) -> list[StrPath]:
+    """Replace each folder among the paths with the logs in it and in its subfolders."""
+    found: list[StrPath] = []
+    for path in paths:
+        if not Path(path).is_dir():
+            found.append(path)
+            continue
+        logs, others = _sorted_out(path)
+        if others and not logs:
+            open_log(others[0])  # if it is of a kind that is not read, this says so by name
+        if not logs:
+            raise InputError(
+                f"{path}: this folder holds no log; a log's name ends in {', '.join(SUFFIXES)}, perhaps with .gz"
+                + (f". To read {listing([each.name for each in others], 3)}, name each file itself" if others else "")
+            )
+        found += logs
+    return found
+
+
+def skipped_note(paths: Sequence[StrPath]) -> list[str]:
+    """Return a note for each folder that has files which were not read, and were not named on their own either."""
+    notes, named = [], {Path(path) for path in paths}
+    for folder in (path for path in paths if Path(path).is_dir()):
+        if others := [each.relative_to(folder) for each in _sorted_out(folder)[1] if each not in named]:
+            notes.append(
+                f"{folder}: skipped {count(len(others), 'file')} with no log's suffix: {listing(others, 4)}; "
+                "to read one, name the file itself"
+            )
+    return notes
+
+
+def read_log_text(path: StrPath) -> str:
+    """Return the text of a text file or workbook, with a plain line feed between lines."""
+    kind, file = open_log(path)
+    if not kind.is_text:
+        raise InputError(f"{path}: this is {kind.name}, and text is needed here; give a CSV file")
+    return "\n".join(file.lines)

@@ -1,0 +1,59 @@
+"""Applies a column that gives each row's unit, as a meter or a long layout writes beside its value."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from phiq.logs.cells import UNIT, is_empty, is_number, is_reading, split_unit
+from phiq.logs.columns import named_as_bookkeeping, names_a_value, words
+from phiq.logs.sheet import Sheet, find_column
+from phiq.logs.times import names_a_time
+
+_NAME = re.compile(r"(.* )?(units?|uom|einheit|unité|unidade?|unità|eenheid)( of measure(ment)?| ?#?\d+)?")
+
+
+def _holds_units(spellings: Collection[str]) -> bool:
+    """Whether a column's cells are units. A column called unit may name devices instead, as A, B and C."""
+    others = [each for each in spellings if not UNIT.fullmatch(each)]
+    return 2 * len(others) < len(spellings) and all(len(each) > 1 for each in others)
+
+
+def _value_column(sheet: Sheet, place: int) -> int | None:
+    """Return the column that the units at `place` belong to: the only one named as a value, or the one before."""
+    named = [p for p, name in enumerate(sheet.names) if names_a_value(name)]
+    value = named[0] if len(named) == 1 else place - 1
+    if value < 0 or named_as_bookkeeping(sheet.names[value]) or names_a_time(sheet.names[value]):
+        return None
+    return value if not sheet.units[value] and any(map(is_reading, sheet.sample(value))) else None
+
+
+def _with_unit(cell: str, unit: str) -> str:
+    both = f"{cell} {unit}"
+    return both if is_number(cell) and split_unit(both) == (cell, unit) else cell
+
+
+def with_units_applied(sheet: Sheet, spared: Collection[str]) -> Sheet:
+    """Give each column of values the unit from its column of units.
+
+    Where the unit changes from row to row, it goes after each number, as in a log that writes `5 mV`.
+    """
+    for place, name in enumerate(sheet.names):
+        if not _NAME.fullmatch(words(name)) or place in {find_column(sheet.names, each) for each in spared}:
+            continue
+        unit, spellings = sheet.texts(place)
+        units = {each for each in spellings if not is_empty(each)}
+        if not _holds_units(units) or (value := _value_column(sheet, place)) is None:
+            continue
+        if len(spellings) == 1:
+            sheet = replace(sheet, units=(*sheet.units[:value], spellings[0], *sheet.units[value + 1 :]))
+            continue
+        index, cells = sheet.texts(value)
+        rows, pairs = pd.factorize(index * len(spellings) + unit)
+        spelt = [_with_unit(cells[k // len(spellings)], spellings[k % len(spellings)]) for k in pairs.tolist()]
+        frame = sheet.frame.reset_index(drop=True)
+        frame[value] = pd.Series(np.array([each or None for each in spelt], object)[rows], dtype=object)
+        sheet = replace(sheet, frame=frame)
+    return sheet
