@@ -22,6 +22,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait on an emulator that keeps real time."""
+    return (os.cpu_count() or 1) + 1
+
+
 class Bench:
     """An emulated AVR board that stays powered behind `port`. avr_bench.c lists the commands."""
 

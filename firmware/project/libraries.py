@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from platformio.package.meta import PackageSpec
-
 from phiq.core.errors import InputError
 from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
@@ -22,6 +20,8 @@ def lib_deps(design: Design) -> tuple[str, ...]:
 
 
 def _name(library: str) -> str:
+    from platformio.package.meta import PackageSpec  # It loads an HTTP library, which would slow every command.
+
     try:
         return str(PackageSpec(library).name).lower()
     except ValueError as error:
