@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 import subprocess
@@ -25,6 +26,12 @@ settings.load_profile("seeded")
 def pytest_xdist_auto_num_workers():
     """One more than there are cores, since many tests wait on an emulator that keeps real time."""
     return (os.cpu_count() or 1) + 1
+
+
+def pytest_collection_finish():
+    """The libraries and the tests stay in memory, so the collector need not go through them again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
 
 
 class Bench:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 
 def count(number: int, noun: str) -> str:
@@ -48,6 +49,7 @@ def date(seconds: float) -> str:
     return (datetime(1970, 1, 1) + timedelta(seconds=seconds)).isoformat(" ", "minutes")
 
 
+@lru_cache(1 << 12)
 def key(text: str) -> str:
     """Normalise a name or label, so that it matches whatever its case and padding."""
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()

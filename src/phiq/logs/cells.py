@@ -27,7 +27,6 @@ _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
-@lru_cache(1 << 12)
 def unescaped(text: str) -> str:
     """Remove the leading quote that keeps a spreadsheet from running a cell as a formula."""
     return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text

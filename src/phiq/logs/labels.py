@@ -88,7 +88,7 @@ def choose_labels(
         )
     if len(rows) + idle > 2 and not (positive or negative):
         classes = [[IDLE]] * idle + _many(place, column, rows, spelling)
-        return Labels.of(column, classes), [f"{column} has {len(rows)} classes: {seen}"]
+        return Labels.of(column, classes), []
     for value in (*positive, *negative):
         if label_key(value) not in rows:
             raise InputError(f"{place}: no row has {column} = {value}; choose among {seen}")
