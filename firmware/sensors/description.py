@@ -11,6 +11,7 @@ from phiq.core.errors import InputError, first_fault
 from phiq.core.frozen import Frozen
 from phiq.core.model.sensors import Sensor, SensorName, Unit
 from phiq.firmware.sensors.library import shipped_libraries
+from phiq.firmware.sensors.named import RATE_SLACK
 from phiq.firmware.sensors.sleep_modes import MotionMode, SleepMode
 
 Byte = Annotated[int, Field(ge=0, le=0xFF)]
@@ -20,7 +21,6 @@ Write = tuple[Byte, Word]
 Wait = Annotated[int, Field(ge=0, le=250)]
 Code = Annotated[int, Field(ge=-0x8000, le=0x7FFF)]
 BME280_PLACES = (0xF7, 0xFA, 0xFD)  # where the driver leaves the compensated readings
-RATE_SLACK = 0.02  # a log's clock is about this exact
 
 
 class Identity(Frozen):

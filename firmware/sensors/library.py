@@ -2,8 +2,7 @@
 
 import math
 import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
 
@@ -15,9 +14,8 @@ from phiq.core.model.inputs import Scale
 from phiq.core.model.sensors import Calls, Reading, Sensor, SensorName
 from phiq.core.units import conversion
 from phiq.core.words import duration
+from phiq.firmware.sensors.named import RATE_SLACK, NamedSensor, named_sensors
 
-MOST_SAMPLES = 0xFFFF
-RATE_SLACK = 0.02  # a log's clock is about this exact
 FLOAT_BITS = Scale(low=-(1 << 31), high=(1 << 31) - 1)
 
 
@@ -49,15 +47,8 @@ def is_library(name: str, sensor: Sensor) -> bool:
 
 
 @dataclass(frozen=True)
-class WiredLibrary:
+class WiredLibrary(NamedSensor):
     """A library's sensor as one device uses it."""
-
-    name: str
-    sensor: Sensor
-    period_us: int
-    """The node's."""
-    inputs: Mapping[int, str] = field(default_factory=dict)
-    """The quantity that each of the design's inputs on this sensor is, by the input's number."""
 
     @cached_property
     def library(self) -> Library:
@@ -119,36 +110,16 @@ class WiredLibrary:
         counts = None if self.sensor.calls else self.library.counts.get(quantity)
         return Scale(gain=counts, low=-0x8000, high=0x7FFF) if counts else FLOAT_BITS
 
-    def set_up(self, **changes: object) -> "WiredLibrary":
-        return replace(self, sensor=self.sensor.replace(**changes))
-
     @property
     def every(self) -> int:
         """The node's samples from one reading of this sensor to the next."""
         least = math.ceil(1000 * self.library.shortest_ms / self.period_us / (1 + RATE_SLACK))
-        every = max(round(1000 * (self.sensor.period_ms or 0) / self.period_us), least, 1)
-        if every > MOST_SAMPLES:
-            longest = duration(MOST_SAMPLES * self.period_us / 1000)
-            raise InputError(f"[sensor.{self.name}]: period_ms is too long for this node; make it {longest} or less")
-        return every
-
-
-def sensor_inputs(design: Design) -> dict[str, dict[int, str]]:
-    """For each named sensor, the quantity of each input that is on it."""
-    inputs: dict[str, dict[int, str]] = {}
-    for k, each in enumerate(design.inputs):
-        if each.sensor:
-            name, _, quantity = each.sensor.partition(".")
-            inputs.setdefault(name, {})[k] = quantity
-    return inputs
+        return self.samples_between(least)
 
 
 def wired_libraries(design: Design) -> list[WiredLibrary]:
-    stated = design.setup.sensors or {}
-    named = [(name, stated.get(name, Sensor()), own) for name, own in sensor_inputs(design).items()]
-    return [
-        WiredLibrary(name, sensor, design.period_us, own) for name, sensor, own in named if is_library(name, sensor)
-    ]
+    found = named_sensors(design)
+    return [WiredLibrary(name, each, design.period_us, own) for name, each, own in found if is_library(name, each)]
 
 
 def library_inputs(design: Design) -> list[int]:

@@ -1,31 +1,22 @@
 """A chip as one device uses it: its address, ranges and period, and the quantities that are read from it."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from phiq.core.errors import InputError
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input, Scale
-from phiq.core.model.sensors import Sensor
 from phiq.core.units import conversion, same_unit
-from phiq.core.words import duration
 from phiq.firmware.sensors.description import Chip, Part, Range, Rate, chip_of
-from phiq.firmware.sensors.library import MOST_SAMPLES, is_library, sensor_inputs
+from phiq.firmware.sensors.library import is_library
+from phiq.firmware.sensors.named import NamedSensor, named_sensors
 
 PATIENCE = 0.25  # the share of a period for which the loop may wait on one chip
 
 
 @dataclass(frozen=True)
-class WiredChip:
-    name: str
-    sensor: Sensor
-    period_us: int
-    """The node's."""
-    inputs: Mapping[int, str] = field(default_factory=dict)
-    """The quantity that each of the design's inputs on this chip is, by the input's number."""
-
+class WiredChip(NamedSensor):
     @cached_property
     def chip(self) -> Chip:
         chip = chip_of(self.name, self.sensor)
@@ -77,9 +68,6 @@ class WiredChip:
             return self
         return self.set_up(period_ms=self.chip.period_ms)
 
-    def set_up(self, **changes: object) -> "WiredChip":
-        return replace(self, sensor=self.sensor.replace(**changes))
-
     def samples_for(self, ms: int) -> int:
         """The samples that pass during a wait for the chip. With none, the loop waits for it."""
         return 0 if 1000 * ms <= PATIENCE * self.period_us else math.ceil(1000 * (ms + 1) / self.period_us)
@@ -87,11 +75,7 @@ class WiredChip:
     @property
     def every(self) -> int:
         """The node's samples from one reading of this chip to the next."""
-        stated = round(1000 * (self.sensor.period_ms or 0) / self.period_us)
-        if stated > MOST_SAMPLES:
-            longest = duration(MOST_SAMPLES * self.period_us / 1000)
-            raise InputError(f"[sensor.{self.name}]: period_ms is too long for this node; make it {longest} or less")
-        return max(stated, 1 + self.samples_for(self.chip.measure_ms))
+        return self.samples_between(1 + self.samples_for(self.chip.measure_ms))
 
     @property
     def rate(self) -> Rate | None:
@@ -118,10 +102,8 @@ class WiredChip:
 
 def wired_chips(design: Design) -> list[WiredChip]:
     """The chips that its inputs are on. Those that the loop must wait for come last, so that they delay no other."""
-    inputs = sensor_inputs(design)
-    stated = design.setup.sensors or {}
-    chips = [WiredChip(name, stated.get(name, Sensor()), design.period_us, own) for name, own in inputs.items()]
-    chips = [each for each in chips if not is_library(each.name, each.sensor)]
+    found = named_sensors(design)
+    chips = [WiredChip(name, each, design.period_us, own) for name, each, own in found if not is_library(name, each)]
     for chip in chips:
         for k, quantity in chip.inputs.items():
             _check_scale(design.inputs[k], chip, quantity)
