@@ -122,6 +122,7 @@ class _Quantizer(_Stored):
 
 class _Table(_Stored):
     channels: tuple[int, ...]
+    cuts: tuple[tuple[int, ...], ...] | None = None
     scores: tuple[int, ...]
 
 

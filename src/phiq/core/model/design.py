@@ -61,6 +61,8 @@ class Design(Frozen):
         for number, table in enumerate(self.tables):
             if len(set(table.channels) & set(range(len(self.channels)))) < len(table.channels):
                 raise ValueError(f"table {number} names a channel twice, or one that does not exist")
+            if table.cuts is not None and not self._cuts_fit(table):
+                raise ValueError(f"table {number} needs rising symbols of each of its channels, from 1, as its cuts")
             if len(table.scores) != (needed := math.prod(self.shape(table)) * self.fusion.width):
                 raise ValueError(f"table {number} needs {needed} scores")
         _ = self.code_type, self.score_type  # each raises if no C type is wide enough
@@ -89,6 +91,12 @@ class Design(Frozen):
         if self.network:
             self._check_network(self.network)
         return self
+
+    def _cuts_fit(self, table: Table) -> bool:
+        return len(table.cuts or ()) == len(table.channels) and all(
+            own and list(own) == sorted(set(own) & set(range(1, self.channels[c].levels)))
+            for c, own in zip(table.channels, table.cuts or (), strict=True)
+        )
 
     def _check_schedule(self, window: Window) -> None:
         if self.network or window.trigger or window.hop != window.length or (self.setup.every_ms and self.setup.wake):
@@ -258,7 +266,16 @@ class Design(Frozen):
         return bare.replace(setup=Setup(**kept)).with_no_guessed_alarm()
 
     def shape(self, table: Table) -> tuple[int, ...]:
-        return tuple(self.channels[index].levels for index in table.channels)
+        return tuple(len(own) + 1 for own in self.cuts(table))
+
+    def cuts(self, table: Table) -> tuple[tuple[int, ...], ...]:
+        """Return, for each of a table's channels, the symbols that begin a new entry."""
+        return table.cuts or tuple(tuple(range(1, self.channels[c].levels)) for c in table.channels)
+
+    def comparisons(self, table: Table) -> list[tuple[int, int, int]]:
+        """List (channel, symbol, stride). An entry's number is the sum of the strides whose symbol is reached."""
+        shape, axes = self.shape(table), zip(table.channels, self.cuts(table), strict=True)
+        return [(c, symbol, math.prod(shape[k + 1 :])) for k, (c, own) in enumerate(axes) for symbol in own]
 
     @property
     def code_type(self) -> IntType:
@@ -269,7 +286,7 @@ class Design(Frozen):
     @property
     def format(self) -> int:
         """Return the oldest format of design.json that can hold the design, which is stored and hashed in it."""
-        plain = self.fusion.width == 1 and not self.has_features
+        plain = self.fusion.width == 1 and not self.has_features and not any(t.cuts for t in self.fusion.tables)
         return 1 if plain and isinstance(self.rule, Argmax | Debounce | Cusum) else 2
 
     @property

@@ -15,6 +15,8 @@ class Table(Frozen):
     channels: tuple[int, ...] = Field(min_length=1)
     scores: tuple[int, ...] = Field(max_length=MAX_TABLE_ENTRIES)
     """The entries in order, each with a score for every class from 1, or for every mode."""
+    cuts: tuple[tuple[int, ...], ...] | None = None
+    """If given, the table is over a few comparisons: for each channel, those of its symbols that begin a new entry."""
 
 
 class Fusion(Frozen):

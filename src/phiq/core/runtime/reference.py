@@ -44,16 +44,25 @@ class Evaluator:
         self._bias = np.array(design.fusion.bias, dtype=np.int64)
         self._entries = np.array([s for table in tables for s in table.scores], np.int64).reshape(-1, len(self._bias))
         self._starts = np.cumsum([0, *(len(table.scores) // len(self._bias) for table in tables)])[:-1]
-        self._strides = np.zeros((len(design.channels), len(tables)))  # floats, since their product is far quicker
+        compared = sorted({(c, at) for table in tables if table.cuts for c, at, _ in design.comparisons(table)})
+        self._channels, self._least = np.array(compared, np.int64).reshape(-1, 2).T
+        # There is a row for each channel's symbol, then for each comparison. Floats multiply far quicker.
+        self._strides = np.zeros((len(design.channels) + len(compared), len(tables)))
         for column, table in zip(self._strides.T, tables, strict=True):
-            column[list(table.channels)] = np.cumprod([1, *design.shape(table)[:0:-1]])[::-1]
+            for c, at, stride in design.comparisons(table):
+                column[len(design.channels) + compared.index((c, at)) if table.cuts else c] = stride
         self._memory: Any = None
+
+    def entries(self, symbols: Ints) -> Ints:
+        """Return the number of the entry that each row selects, with a column for each table."""
+        digits = np.concatenate([symbols, symbols[:, self._channels] >= self._least], axis=1)
+        return np.asarray(digits @ self._strides, np.int64)
 
     def sums(self, symbols: Ints) -> Ints:
         """Return the bias plus the tables' entries, with a column for each class from 1, or for each mode."""
         total, step = np.empty((len(symbols), len(self._bias)), np.int64), _BLOCK // max(len(self._starts), 1) + 1
         for at in range(0, len(symbols), step):
-            places = (symbols[at : at + step] @ self._strides).T.astype(np.int64) + self._starts[:, None]
+            places = self.entries(symbols[at : at + step]).T + self._starts[:, None]
             total[at : at + step] = self._bias + self._entries.take(places, axis=0).sum(axis=0)
         return total
 
