@@ -11,7 +11,7 @@ from phiq.core.model.rates import Evaluation, Rates
 from phiq.core.model.sentences import MISSES_UNKNOWN, between, catches, chatter, rates_line
 from phiq.core.words import count, listing, percent
 from phiq.designer.assessment.chatter import chatters
-from phiq.logs.class_names import plain_alarms
+from phiq.logs.labels.class_names import plain_alarms
 
 LEAST_EDGE = 0.1  # the least detection beyond false alarms; less is next to chance
 GOOD_EDGE = 0.5  # a balanced error of 25%

@@ -11,7 +11,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.setup import LONGEST_PERIOD_MS, same_period
 from phiq.core.windows.window import FASTEST_HZ
 from phiq.core.words import duration
-from phiq.logs.sampling import sampled_every
+from phiq.logs.rates.sampling import sampled_every
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.core.model.labels import Labels
-from phiq.logs.class_names import Sense, plain_alarms, sense_of
+from phiq.logs.labels.class_names import Sense, plain_alarms, sense_of
 
 _ONE_SIDED = ("max_false_alarm", "false_alarm_every", "prior", "miss_cost", "false_alarm_cost")
 

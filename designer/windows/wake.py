@@ -15,8 +15,8 @@ from phiq.core.runtime.windowing import Cut
 from phiq.core.words import duration, listing
 from phiq.designer.problem.problem import Problem
 from phiq.designer.problem.wiring import alarms_of
-from phiq.logs.class_names import Sense, sense_of
-from phiq.logs.labels import label_key
+from phiq.logs.cells import label_key
+from phiq.logs.labels.class_names import Sense, sense_of
 
 AT_REST = 0.9  # the share of the quiet class's windows taken as rest; the others may hold a stray knock
 OVER_REST = 1.5

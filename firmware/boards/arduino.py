@@ -8,9 +8,9 @@ from typing import Any
 from phiq.core.errors import InputError
 from phiq.firmware.boards import pins
 from phiq.firmware.boards.own_sensors import OwnSensors
+from phiq.firmware.boards.routes import ROUTES, find_route
 from phiq.firmware.boards.table import BOARDS, Board, find_board
-from phiq.firmware.routes import ROUTES, find_route
-from phiq.firmware.toolchain.core_dir import ask_registry
+from phiq.firmware.core_dir import ask_registry
 
 # The platforms of well-known families, which then need no network. The first match wins.
 FAMILIES = {

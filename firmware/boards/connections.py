@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
 from phiq.firmware.boards.table import Board
-from phiq.firmware.boards.wiring import alarm_output, chips_on, fault_output, power_output
+from phiq.firmware.boards.wiring import alarm_output, chips_on, fault_output, power_output, wake_pin
 from phiq.firmware.sensors.library import wired_libraries
-from phiq.firmware.sensors.motion import wake_pin
 from phiq.firmware.sensors.wired import WiredChip
 
 

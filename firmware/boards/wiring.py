@@ -12,6 +12,7 @@ from phiq.firmware.sensors.wired import WiredChip, wired_chips
 
 UNSTATED_RANGE = 32766
 DEFAULT_WIDTHS = "By default, analogRead gives 12 bits on an ESP32, 13 on an ESP32-S2 and 10 on most others"
+_WAKE_PINS = {"atmega328p": "PD2", "atmega2560": "PE4", "atmega1281": "PE4"}  # INT0 or INT4, as in avr_sleep.c
 
 
 class Output(NamedTuple):
@@ -48,6 +49,30 @@ def fault_output(design: Design, board: Board) -> Output | None:
         if other and other.pin == fault.pin:
             raise InputError(f"fault_pin {fault.name} is also the {whose} pin {other.name}; move one in the spec")
     return fault
+
+
+class WakePin(NamedTuple):
+    name: str
+    number: int
+
+
+def wake_pin(board: Board) -> WakePin | None:
+    """The pin that a chip's interrupt goes to, if the board's port can sleep until one."""
+    if board.framework or not (port := _WAKE_PINS.get(board.mcu)):
+        return None
+    number = board.pins.outputs[port]
+    return WakePin(next(name for name, own in board.pins.outputs.items() if own == number), number)
+
+
+def check_wake_board(board: Board) -> WakePin:
+    if pin := wake_pin(board):
+        return pin
+    able = ", ".join(each.name for each in BOARDS.values() if wake_pin(each))
+    where = "the Arduino API" if board.framework else board.name
+    raise InputError(
+        f"phiq cannot sleep until an interrupt on {where}, as --wake-on-motion needs; "
+        f"choose --board {able}, with no --framework, or design with --every TIME"
+    )
 
 
 def _output(design: Design, board: Board, stated: str, whose: str, on_host: str) -> Output:

@@ -23,10 +23,10 @@ from phiq.core.model.program import Program, node_programs, program_of
 from phiq.core.model.shape import differences, in_shape
 from phiq.firmware.boards.arduino import describe_board
 from phiq.firmware.boards.rails import Rails, watched_rails
+from phiq.firmware.boards.routes import Route, find_route
 from phiq.firmware.boards.table import Board
 from phiq.firmware.project.libraries import check_provided, lib_deps
 from phiq.firmware.project.manifest import MANIFEST, UNFINISHED, Manifest, Update, digest, plan_update, read_manifest
-from phiq.firmware.routes import Route, find_route
 
 INI_FILE = "platformio.ini"
 UNITS = "units"

@@ -1,14 +1,11 @@
 """Putting chips to sleep between a node's bursts, and waking it by one's motion interrupt."""
 
-from typing import NamedTuple
-
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 from phiq.core.model.sensors import NO_SENSOR
 from phiq.core.model.wake import Wake
-from phiq.firmware.boards.table import BOARDS, Board
 from phiq.firmware.sensors.description import Chip, shipped_chips
 from phiq.firmware.sensors.library import is_library
 from phiq.firmware.sensors.sleep_modes import MotionMode
@@ -16,32 +13,7 @@ from phiq.firmware.sensors.steps import Step, read_step, write_step
 from phiq.firmware.sensors.wired import WiredChip, wired_chips
 
 LOOK_MS = 10_000  # the most from one look at a sleeping chip to the next
-_WAKE_PINS = {"atmega328p": "PD2", "atmega2560": "PE4", "atmega1281": "PE4"}  # INT0 or INT4, as in avr_sleep.c
 _DONE = Step("DONE", (1, 0, 0), "")
-
-
-class WakePin(NamedTuple):
-    name: str
-    number: int
-
-
-def wake_pin(board: Board) -> WakePin | None:
-    """The pin that a chip's interrupt goes to, if the board's port can sleep until one."""
-    if board.framework or not (port := _WAKE_PINS.get(board.mcu)):
-        return None
-    number = board.pins.outputs[port]
-    return WakePin(next(name for name, own in board.pins.outputs.items() if own == number), number)
-
-
-def check_wake_board(board: Board) -> WakePin:
-    if pin := wake_pin(board):
-        return pin
-    able = ", ".join(each.name for each in BOARDS.values() if wake_pin(each))
-    where = "the Arduino API" if board.framework else board.name
-    raise InputError(
-        f"phiq cannot sleep until an interrupt on {where}, as --wake-on-motion needs; "
-        f"choose --board {able}, with no --framework, or design with --every TIME"
-    )
 
 
 def start_ms(chip: Chip, resumed: bool = False) -> int:

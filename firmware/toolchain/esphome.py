@@ -14,9 +14,9 @@ from tempfile import TemporaryDirectory
 from phiq.core.errors import DeviceError
 from phiq.core.files import write_text
 from phiq.core.model.design import Design
+from phiq.firmware.core_dir import cache_dir
 from phiq.firmware.project.folder import Project
 from phiq.firmware.toolchain.build import Build, gist
-from phiq.firmware.toolchain.core_dir import cache_dir
 
 logger = logging.getLogger(__name__)
 

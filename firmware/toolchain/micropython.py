@@ -6,8 +6,8 @@ from pathlib import Path
 from phiq.core.errors import DeviceError
 from phiq.core.files import write_text
 from phiq.core.model.integers import IntType
+from phiq.firmware.boards.routes import ROUTES
 from phiq.firmware.project.folder import Project
-from phiq.firmware.routes import ROUTES
 from phiq.firmware.toolchain.build import Build
 
 _AGENT = Path(__file__).parent.parent / "micropython" / "agent.py"

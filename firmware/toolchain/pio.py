@@ -14,9 +14,9 @@ from typing import Literal, get_args
 from platformio.package.lockfile import LockFile
 
 from phiq.core.errors import DeviceError, InputError
+from phiq.firmware.core_dir import PIO, official_core, pio_environment
 from phiq.firmware.project.folder import INI_FILE, Project, listed_libraries, read_settings
 from phiq.firmware.project.libraries import LOCAL
-from phiq.firmware.toolchain.core_dir import PIO, official_core, pio_environment
 from phiq.firmware.toolchain.local import arduino_core, furnish
 
 logger = logging.getLogger(__name__)

@@ -18,7 +18,7 @@ import numpy as np
 from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
 from phiq.core.words import listing
-from phiq.logs.labels import label_key
+from phiq.logs.cells import label_key
 
 DIGITS = "123456789"
 PAUSE, CTRL_C, ESCAPE = " ", "\x03", "\x1b"

@@ -23,11 +23,11 @@ from phiq.hil.transport.frames import Frame, encode
 from phiq.hil.transport.link import Link
 from phiq.hil.transport.session import Command
 from phiq.logs.cells import is_empty, is_reading, number, split_unit
-from phiq.logs.layout import split
 from phiq.logs.log_setup import LogSetup
-from phiq.logs.printed import Columns, tokenize
 from phiq.logs.sheet import common_unit
-from phiq.logs.times import without_stamp
+from phiq.logs.text.layout import split
+from phiq.logs.text.printed import Columns, tokenize
+from phiq.logs.timing.clock import without_stamp
 
 LONGEST_LINE = 1 << 16
 MOST_UNSETTLED = 200  # lines

@@ -32,8 +32,8 @@ def _columns(cells: Sequence[str], kind: re.Pattern[str]) -> list[int]:
 
 def _read_table(path: StrPath) -> Iterator[tuple[str, str, str]]:
     """Yield each row's location in the file, device and site. The table has no numbers, so its header is sought."""
-    from phiq.logs.layout import SEPARATORS, split  # these load pandas, which is slow to start
-    from phiq.logs.sources import read_log_text
+    from phiq.logs.files.sources import read_log_text
+    from phiq.logs.text.layout import SEPARATORS, split  # these load pandas, which is slow to start
 
     lines = read_log_text(path).split("\n")
     headers = [

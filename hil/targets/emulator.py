@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 from phiq.core.errors import DeviceError
 from phiq.core.files import read_bytes, write_bytes
 from phiq.firmware.boards.table import BOARDS, Board
-from phiq.firmware.sensors.motion import wake_pin
+from phiq.firmware.boards.wiring import wake_pin
 from phiq.hil.targets.bus import Bus
 from phiq.hil.targets.process import device_command, start_device
 from phiq.hil.transport.device import FLOATING

@@ -13,9 +13,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from phiq.core.errors import DeviceError, InputError
+from phiq.firmware.boards.routes import find_route
 from phiq.firmware.boards.table import Board
-from phiq.firmware.routes import find_route
-from phiq.firmware.toolchain.core_dir import cache_dir
+from phiq.firmware.core_dir import cache_dir
 from phiq.hil.transport.link import Link, open_link
 
 logger = logging.getLogger(__name__)

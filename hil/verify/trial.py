@@ -9,8 +9,8 @@ from phiq.core.formats.slots import Slot
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.model.setup import Budget
+from phiq.firmware.boards.routes import Route
 from phiq.firmware.project.folder import UNITS
-from phiq.firmware.routes import Route
 from phiq.firmware.toolchain.build import Build
 from phiq.hil.bench import store
 from phiq.hil.live import gaps

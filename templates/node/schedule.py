@@ -8,7 +8,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.model.wake import Wake, still_samples
 from phiq.firmware.boards.table import Board
-from phiq.firmware.boards.wiring import alarm_output, fault_output
+from phiq.firmware.boards.wiring import alarm_output, check_wake_board, fault_output
 from phiq.firmware.sensors import motion
 from phiq.firmware.sensors.wired import WiredChip
 from phiq.templates.ctext import string
@@ -40,7 +40,7 @@ def _steps(wired: WiredChip, wake: Wake | None) -> dict[str, list[tuple[str, str
 
 
 def _check_wiring(design: Design, board: Board, wake: Wake) -> None:
-    pin = motion.check_wake_board(board)
+    pin = check_wake_board(board)
     for key, output in (("alarm_pin", alarm_output(design, board)), ("fault_pin", fault_output(design, board))):
         if output and output.pin == str(pin.number):
             raise InputError(f"{key} {output.name} is the pin for the interrupt of {wake.sensor}; move it in the spec")

@@ -3,7 +3,7 @@
 import json
 
 from phiq.firmware.boards.arduino import FAMILIES
-from phiq.firmware.routes import ROUTES
+from phiq.firmware.boards.routes import ROUTES
 from support import ROOT, cli
 
 

@@ -10,7 +10,7 @@ import phiq
 from phiq.core.model.channels import Channel
 from phiq.core.model.fusion import Table
 from phiq.core.model.inputs import Scale
-from phiq.logs.class_names import plain_alarms
+from phiq.logs.labels.class_names import plain_alarms
 from support import cli, wired_design, write_log
 
 PINS = '[channel.heat]\npin = "A0"\n'

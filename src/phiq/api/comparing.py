@@ -26,7 +26,7 @@ from phiq.designer.assessment.comparison import Comparison as Comparison
 from phiq.designer.assessment.comparison import Experiment as Experiment
 from phiq.designer.assessment.comparison import compare_laws, observed
 from phiq.designer.pipeline import design_log
-from phiq.logs.labels import label_key
+from phiq.logs.cells import label_key
 
 logger = logging.getLogger(__name__)
 

@@ -21,8 +21,8 @@ from phiq.firmware.project.folder import open_project
 from phiq.firmware.sensors.matching import with_sensors
 from phiq.firmware.sensors.motion import wake_for
 from phiq.logs.overview import overview
+from phiq.logs.rates.resampling import at_one_rate
 from phiq.logs.reading import read_training
-from phiq.logs.resampling import at_one_rate
 
 logger = logging.getLogger(__name__)
 

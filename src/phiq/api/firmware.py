@@ -24,10 +24,10 @@ from phiq.core.model.provenance import refuse_useless
 from phiq.core.model.shape import check_loadable
 from phiq.firmware.boards.arduino import INTERNAL_REFERENCE, choose_board, is_among
 from phiq.firmware.boards.connections import connections
+from phiq.firmware.boards.routes import find_route, options_of
 from phiq.firmware.boards.table import Board
 from phiq.firmware.project.folder import BUILT_IN, NODES, Project, keep_result, open_project, plan_project
 from phiq.firmware.project.manifest import MANIFEST, Update, apply
-from phiq.firmware.routes import find_route, options_of
 from phiq.firmware.toolchain import build as building
 from phiq.firmware.toolchain.build import Build as Build
 from phiq.firmware.toolchain.pio import Toolchain

@@ -16,8 +16,8 @@ from phiq.core.model.program import node_programs, program_of
 from phiq.core.outputs import has_content, refuse_overwrite
 from phiq.core.runtime import reference
 from phiq.core.runtime.windowing import per_decision
+from phiq.firmware.core_dir import cache_dir
 from phiq.firmware.project.folder import keep_result, open_project
-from phiq.firmware.toolchain.core_dir import cache_dir
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.bench.measuring import Source
 from phiq.hil.live.rig import ReadPin

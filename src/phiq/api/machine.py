@@ -10,8 +10,8 @@ from serial.tools.list_ports import comports
 from phiq.api.logger import flashed, logger_for
 from phiq.core.errors import DeviceError, InputError
 from phiq.firmware.boards.arduino import choose_board
+from phiq.firmware.boards.routes import ROUTES
 from phiq.firmware.boards.table import BOARDS, Board
-from phiq.firmware.routes import ROUTES
 from phiq.firmware.toolchain.local import arduino_core
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.bench.scan import described, scan

@@ -26,8 +26,8 @@ from phiq.core.model.design import Design
 from phiq.core.model.labels import names_a_file
 from phiq.core.model.provenance import refuse_useless
 from phiq.core.outputs import may_replace, refuse_overwrite
-from phiq.firmware.routes import find_route
-from phiq.firmware.sensors.motion import check_wake_board
+from phiq.firmware.boards.routes import find_route
+from phiq.firmware.boards.wiring import check_wake_board
 from phiq.firmware.toolchain.build import Build
 from phiq.hil.targets.process import check_emulated
 from phiq.templates.node.project import check_name

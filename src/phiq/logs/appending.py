@@ -16,13 +16,13 @@ from phiq.core.files import read_bytes
 from phiq.core.formats.csv_cells import as_text
 from phiq.core.words import key, listing
 from phiq.logs.cells import is_empty, is_reading
+from phiq.logs.files.sources import read_log_text
 from phiq.logs.formats.format import MAX_BYTES
 from phiq.logs.formats.text import choose_reader
-from phiq.logs.labels import USUAL_COLUMNS
-from phiq.logs.layout import Layout, split
-from phiq.logs.sources import read_log_text
-from phiq.logs.table import pick_rows, read_tables
-from phiq.logs.times import HOST_TIME, names_a_time
+from phiq.logs.labels.classes import USUAL_COLUMNS
+from phiq.logs.text.layout import Layout, split
+from phiq.logs.text.table import pick_rows, read_tables
+from phiq.logs.timing.clock import HOST_TIME, names_a_time
 
 _TIME_AT_END = re.compile(rb"\d{10}[.,]\d{6}(?=\n)")
 

@@ -12,8 +12,8 @@ from phiq.core.model.setup import same_period
 from phiq.core.row_numbers import end_to_end
 from phiq.core.words import count, duration, listing
 from phiq.logs.quantities import Quantity
-from phiq.logs.recordings import TIMED_ROWS, TimedSheet, is_steady
 from phiq.logs.sheet import find_column
+from phiq.logs.timing.recordings import TIMED_ROWS, TimedSheet, is_steady
 
 OTHER_PERIOD = 1.25  # a ratio beyond what a host's clock can put into a short recording
 

@@ -87,6 +87,13 @@ def number(cell: str, mark: str) -> float:
     return int(text, 16) if _HEX.fullmatch(text) else _BOOLEANS.get(text.lower(), math.nan)
 
 
+def label_key(value: str) -> str:
+    """Normalise a label, so that 1, 1.0 and TRUE match. An empty label gives an empty key."""
+    if is_number(value):
+        return repr(number(value, ".") + 0.0)
+    return key(value)
+
+
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """Return the decimal mark that the cells prove, or None: 1,5 and 1.234,5 prove a comma, but 1,234 does not."""
     votes = {".": 0, ",": 0}

@@ -14,8 +14,8 @@ from phiq.core.errors import InputError
 from phiq.core.units import conversion, is_unit, same_unit
 from phiq.core.words import key
 from phiq.logs.cells import UNIT, is_pin, name_and_unit
-from phiq.logs.recordings import TimedSheet
 from phiq.logs.sheet import Sheet, column_for, find_column
+from phiq.logs.timing.recordings import TimedSheet
 
 DIGITS = 12  # significant digits of a converted reading, so that 212 °F is exactly 100 °C
 _ENDING = re.compile(r"(.+?)(?: in | ?/ ?|[_ ])([^\s_]+)")  # a unit with no brackets, as in U/mV

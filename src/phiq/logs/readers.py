@@ -8,7 +8,7 @@ from phiq.core.words import key
 from phiq.logs.formats.format import Request
 from phiq.logs.formats.known import open_log
 from phiq.logs.sheet import Sheet
-from phiq.logs.table import Rows, read_tables
+from phiq.logs.text.table import Rows, read_tables
 
 
 def read_sheets(

@@ -17,12 +17,10 @@ from phiq.logs.cells import is_empty
 from phiq.logs.columns import named_as_bookkeeping, runs_like_a_counter
 from phiq.logs.duplicates import duplicates_note
 from phiq.logs.edge_impulse import testing_note
-from phiq.logs.labels import USUAL_COLUMNS, choose_labels
-from phiq.logs.log_setup import width_of
-from phiq.logs.normal import ANOMALY, normal_labels
-from phiq.logs.quantities import quantity, with_names
-from phiq.logs.resampling import at_one_rate
-from phiq.logs.row_labels import (
+from phiq.logs.files.sources import skipped_note
+from phiq.logs.labels.classes import USUAL_COLUMNS, choose_labels
+from phiq.logs.labels.normal import ANOMALY, normal_labels
+from phiq.logs.labels.rows import (
     design_labels,
     has_labels,
     row_classes,
@@ -32,9 +30,11 @@ from phiq.logs.row_labels import (
     subject_column,
     unlabelled_note,
 )
-from phiq.logs.sampling import sampled_every
+from phiq.logs.log_setup import width_of
+from phiq.logs.quantities import quantity, with_names
+from phiq.logs.rates.resampling import at_one_rate
+from phiq.logs.rates.sampling import sampled_every
 from phiq.logs.sheet import Sheet, column_for, find_column
-from phiq.logs.sources import skipped_note
 from phiq.logs.timed import read_timed
 
 _COUNTER = "a time, counter or ID; --channels can ask for it"

@@ -8,18 +8,18 @@ import numpy as np
 
 from phiq.core.files import StrPath
 from phiq.core.words import key
-from phiq.logs.holding import with_slow_sensors_held
-from phiq.logs.long import pivoted
-from phiq.logs.phone_exports import without_descriptions
+from phiq.logs.files.phone_exports import without_descriptions
+from phiq.logs.files.sources import log_files
 from phiq.logs.readers import read_sheets
-from phiq.logs.recordings import TimedSheet as TimedSheet
-from phiq.logs.recordings import in_time_order, recording_starts
+from phiq.logs.reshaping.holding import with_slow_sensors_held
+from phiq.logs.reshaping.long import pivoted
+from phiq.logs.reshaping.streams import with_streams_joined
+from phiq.logs.reshaping.unit_columns import with_units_applied
 from phiq.logs.sheet import Sheet, find_column
-from phiq.logs.sources import log_files
-from phiq.logs.spans import without_span_files
-from phiq.logs.streams import with_streams_joined
-from phiq.logs.times import Clock, SteadyClock, find_clock
-from phiq.logs.unit_columns import with_units_applied
+from phiq.logs.spans.finding import without_span_files
+from phiq.logs.timing.clock import Clock, SteadyClock, find_clock
+from phiq.logs.timing.recordings import TimedSheet as TimedSheet
+from phiq.logs.timing.recordings import in_time_order, recording_starts
 
 MOST_TOTALS = 6  # rows such as Mean and Max, at the foot of a spreadsheet
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from phiq.core.errors import InputError
 from phiq.core.files import decode
-from phiq.logs.layout import Precedent
 from phiq.logs.sheet import Sheet
-from phiq.logs.table import Rows
+from phiq.logs.text.layout import Precedent
+from phiq.logs.text.table import Rows
 
 MAX_BYTES = 1 << 30
 HEAD_BYTES = 4096

@@ -12,9 +12,9 @@ from phiq.core.errors import InputError
 from phiq.logs.cells import name_and_unit
 from phiq.logs.formats.format import Format, LogFile, Request
 from phiq.logs.formats.unreadable import binary_kind
-from phiq.logs.layout import MAX_LINE, sample_of
 from phiq.logs.sheet import MAX_COLUMNS, Sheet, left_out_note, unique_names
-from phiq.logs.times import split_stamps, without_stamp
+from phiq.logs.text.layout import MAX_LINE, sample_of
+from phiq.logs.timing.clock import split_stamps, without_stamp
 
 DEEPEST = 20  # levels of JSON
 

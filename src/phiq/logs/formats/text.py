@@ -8,11 +8,11 @@ from phiq.logs.cells import is_empty, is_reading
 from phiq.logs.formats.format import Format, LogFile, Request
 from phiq.logs.formats.unreadable import kind_of
 from phiq.logs.formats.window_rows import read_window_rows
-from phiq.logs.layout import MAX_LINE, PREAMBLE_LINES, Layout, Precedent, find_layout, sample_of, split
-from phiq.logs.printed import Columns, read_printed, tokenize
 from phiq.logs.sheet import Sheet
-from phiq.logs.table import Rows, pick_rows
-from phiq.logs.times import TIME, split_stamps
+from phiq.logs.text.layout import MAX_LINE, PREAMBLE_LINES, Layout, Precedent, find_layout, sample_of, split
+from phiq.logs.text.printed import Columns, read_printed, tokenize
+from phiq.logs.text.table import Rows, pick_rows
+from phiq.logs.timing.clock import TIME, split_stamps
 
 
 def _read(file: LogFile, request: Request) -> Sheet | Rows:

@@ -9,8 +9,8 @@ import pandas as pd
 
 from phiq.core.arrays import Bools, Ints
 from phiq.core.words import key
-from phiq.logs.recordings import TimedSheet, period_ms
 from phiq.logs.sheet import Sheet, find_column
+from phiq.logs.timing.recordings import TimedSheet, period_ms
 
 LONGEST_HOLD = 2.5  # the longest hold, in the sensor's own periods, so that one reading may be lost
 FEWEST_STEPS = 4  # the fewest steps between readings that show them to be regular

@@ -11,9 +11,9 @@ import pandas as pd
 from phiq.core.errors import InputError
 from phiq.core.words import key
 from phiq.logs.cells import UNIT, is_name, is_reading, name_and_unit
-from phiq.logs.layout import split
 from phiq.logs.sheet import Sheet, left_out_note, unique_names
-from phiq.logs.times import TIME
+from phiq.logs.text.layout import split
+from phiq.logs.timing.clock import TIME
 
 RARE = 0.05  # a name that is on fewer lines than this share of the commonest one's belongs to other text
 

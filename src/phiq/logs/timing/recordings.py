@@ -10,7 +10,7 @@ import pandas as pd
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.log import GAP
 from phiq.logs.sheet import Sheet
-from phiq.logs.times import Clock
+from phiq.logs.timing.clock import Clock
 
 SHORTEST_BURST = 3  # rows; blank lines that come more often are only spacing
 SHUFFLED = 0.2  # rows are shuffled if more than this share of the steps go back in time

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import phiq
+from phiq.logs.rates.resampling import at_one_rate
 from phiq.logs.reading import read_for, read_training
-from phiq.logs.resampling import at_one_rate
 from support import cli
 
 EPOCH = 1_741_080_000

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from phiq.core.errors import InputError
 from phiq.core.model.labels import Labels
 from phiq.core.words import listing
-from phiq.logs.class_names import Sense, plain_alarms, sense_of
-from phiq.logs.labels import BLANK, choose_labels, label_key
+from phiq.logs.cells import label_key
+from phiq.logs.labels.class_names import Sense, plain_alarms, sense_of
+from phiq.logs.labels.classes import BLANK, choose_labels
 
 NORMAL, ANOMALY = "normal", "anomaly"
 UNLABELLED = Labels(column="", negative=(NORMAL,), positive=(ANOMALY,))

@@ -13,14 +13,15 @@ from phiq.core.model.design import Design
 from phiq.core.model.labels import Labels, names_a_file
 from phiq.core.model.setup import Setup
 from phiq.core.words import count, key, listing
-from phiq.logs.file_classes import Classes, from_each_file, from_span_file, spans_beside
-from phiq.logs.file_names import file_subjects
-from phiq.logs.labels import BLANK, PLACEHOLDERS, USUAL_COLUMNS, Values, label_key, placeholders
-from phiq.logs.normal import ANOMALY, NORMAL, normal_labels
+from phiq.logs.cells import label_key
+from phiq.logs.files.names import file_subjects
+from phiq.logs.files.sources import stem
+from phiq.logs.labels.by_file import Classes, from_each_file, from_span_file, spans_beside
+from phiq.logs.labels.classes import BLANK, PLACEHOLDERS, USUAL_COLUMNS, Values, placeholders
+from phiq.logs.labels.normal import ANOMALY, NORMAL, normal_labels
 from phiq.logs.sheet import Sheet, column_for, find_column
-from phiq.logs.sources import stem
 from phiq.logs.timed import TimedSheet
-from phiq.logs.times import HOST_TIME
+from phiq.logs.timing.clock import HOST_TIME
 
 FILE = "file"
 SPANS = "label"

@@ -11,8 +11,8 @@ from typing import NamedTuple, Self
 from phiq.core.errors import InputError
 from phiq.logs.cells import is_number, name_and_unit, number, split_unit, unescaped
 from phiq.logs.columns import words
-from phiq.logs.layout import split
-from phiq.logs.times import TIME
+from phiq.logs.text.layout import split
+from phiq.logs.timing.clock import TIME
 
 SAMPLES = "samples"
 FROM_START, OWN_CLOCK = "from the start", "on the log's clock"

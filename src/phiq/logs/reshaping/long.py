@@ -11,9 +11,9 @@ from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.words import key, listing
 from phiq.logs.cells import is_reading, name_and_unit
 from phiq.logs.columns import named_as_bookkeeping, names_a_value, words
-from phiq.logs.recordings import is_steady
 from phiq.logs.sheet import Sheet, find_column, unique_names
-from phiq.logs.times import Clock
+from phiq.logs.timing.clock import Clock
+from phiq.logs.timing.recordings import is_steady
 
 MOST_SENSORS = 2000
 NO_STATE = ("unavailable", "unknown")  # Home Assistant's words

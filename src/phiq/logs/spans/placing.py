@@ -14,12 +14,11 @@ import pandas as pd
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.words import count, date, listing
-from phiq.logs.cells import is_number
-from phiq.logs.labels import label_key
+from phiq.logs.cells import is_number, label_key
 from phiq.logs.sheet import Sheet
-from phiq.logs.span_files import FORM, FROM_START, OWN_CLOCK, SAMPLES, SpanFile, is_clock, seconds
+from phiq.logs.spans.parsing import FORM, FROM_START, OWN_CLOCK, SAMPLES, SpanFile, is_clock, seconds
 from phiq.logs.timed import TimedSheet
-from phiq.logs.times import find_clock
+from phiq.logs.timing.clock import find_clock
 
 DAY = 86_400
 SPREADSHEET_EPOCH = 25_569  # days from 1899-12-30 to 1970

@@ -13,13 +13,13 @@ import numpy as np
 from phiq.core.errors import InputError
 from phiq.core.words import duration, key, listing
 from phiq.logs.cells import name_and_unit
-from phiq.logs.file_names import file_labels
-from phiq.logs.merging import Stream, merged, own_columns
-from phiq.logs.phone_exports import sensor_named
-from phiq.logs.recordings import TimedSheet
+from phiq.logs.files.names import file_labels
+from phiq.logs.files.phone_exports import sensor_named
+from phiq.logs.files.sources import stem
+from phiq.logs.files.takes import is_take
+from phiq.logs.reshaping.merging import Stream, merged, own_columns
 from phiq.logs.sheet import find_column
-from phiq.logs.sources import stem
-from phiq.logs.takes import is_take
+from phiq.logs.timing.recordings import TimedSheet
 
 MOST_STREAMS = 64
 SAMPLES_APART = 3  # how far apart the files of one recording may end

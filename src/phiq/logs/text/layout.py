@@ -21,7 +21,7 @@ from phiq.logs.cells import (
     split_unit,
 )
 from phiq.logs.sheet import MAX_COLUMNS
-from phiq.logs.times import TIME
+from phiq.logs.timing.clock import TIME
 
 SEPARATORS = "\t;|, "  # a tie goes to the earlier, since a comma may be a decimal mark
 MAX_LINE = 100_000

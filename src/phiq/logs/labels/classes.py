@@ -7,8 +7,8 @@ from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.model.labels import MAX_CLASSES, Labels
 from phiq.core.words import key, listing
-from phiq.logs.cells import is_number, number
-from phiq.logs.class_names import Sense, quiet_first, sense_of
+from phiq.logs.cells import is_number, label_key
+from phiq.logs.labels.class_names import Sense, quiet_first, sense_of
 
 USUAL_COLUMNS = ("label", "labels", "class", "classes", "target")
 MOST_VALUES = 200
@@ -22,13 +22,6 @@ SMALLEST_SHARE = 0.05  # the least share of the rows at which a placeholder is t
 
 Values = tuple[Ints, list[str]]
 """The labels of a log: each row's index into a list of spellings, and that list."""
-
-
-def label_key(value: str) -> str:
-    """Normalise a label, so that 1, 1.0 and TRUE match. An empty label gives an empty key."""
-    if is_number(value):
-        return repr(number(value, ".") + 0.0)
-    return key(value)
 
 
 def placeholders(found: Counter[str], known: Collection[str]) -> list[str]:

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from string import digits
 
 from phiq.core.words import key, listing
-from phiq.logs.sources import stem
-from phiq.logs.takes import (
+from phiq.logs.files.sources import stem
+from phiq.logs.files.takes import (
     bare_forms,
     is_take,
     undated,

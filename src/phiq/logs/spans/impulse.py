@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from phiq.core.errors import InputError, first_fault
 from phiq.core.files import read_text
-from phiq.logs.span_files import SAMPLES, Span, SpanFile
+from phiq.logs.spans.parsing import SAMPLES, Span, SpanFile
 
 MAX_BYTES = 1 << 28
 INFO, STRUCTURED = "info.labels", "structured_labels.labels"

@@ -8,7 +8,7 @@ from pathlib import Path
 from phiq.core.files import StrPath, read_bytes
 from phiq.core.words import key, listing
 from phiq.logs.columns import words
-from phiq.logs.sources import stem
+from phiq.logs.files.sources import stem
 
 STUB_BYTES = 1024  # the most that a header and one row take
 

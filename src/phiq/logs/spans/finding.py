@@ -12,8 +12,8 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath, decode, is_stream, read_bytes
 from phiq.core.model.labels import SPAN_SUFFIXES, names_a_file
 from phiq.core.words import key, listing
-from phiq.logs.sources import read_log_text, stem
-from phiq.logs.span_files import Span, SpanFile, has_span_header, looks_like_spans, parse_spans
+from phiq.logs.files.sources import read_log_text, stem
+from phiq.logs.spans.parsing import Span, SpanFile, has_span_header, looks_like_spans, parse_spans
 
 MAX_BYTES = 16 << 20
 HEAD_BYTES = 4096

@@ -7,7 +7,7 @@ import phiq
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
 from phiq.designer.problem.problem import make_problem
-from phiq.logs.file_names import file_labels, file_subjects
+from phiq.logs.files.names import file_labels, file_subjects
 from phiq.logs.formats import text as text_format
 from phiq.logs.reading import read_training
 from support import DATA, cli

@@ -11,9 +11,9 @@ from phiq.core.errors import InputError
 from phiq.core.log import Log, run_starts
 from phiq.core.model.setup import same_period
 from phiq.core.words import count, rate
-from phiq.logs.filtering import at_lower_rates
-from phiq.logs.recordings import TIMED_ROWS, is_steady, period_ms
-from phiq.logs.sampling import thinned
+from phiq.logs.rates.filtering import at_lower_rates
+from phiq.logs.rates.sampling import thinned
+from phiq.logs.timing.recordings import TIMED_ROWS, is_steady, period_ms
 
 MOST_SLOWER = 20  # times; beyond that, a clock was more likely misread
 LOST_ROW = 1.6  # periods from one row to the next

@@ -13,10 +13,10 @@ from phiq.core.log import GAP
 from phiq.core.words import key
 from phiq.logs.cells import is_reading
 from phiq.logs.columns import named_as_bookkeeping
-from phiq.logs.holding import JITTER, LONGEST_HOLD, REGULAR
-from phiq.logs.recordings import TimedSheet
+from phiq.logs.reshaping.holding import JITTER, LONGEST_HOLD, REGULAR
 from phiq.logs.sheet import Sheet
-from phiq.logs.times import Clock, names_a_time
+from phiq.logs.timing.clock import Clock, names_a_time
+from phiq.logs.timing.recordings import TimedSheet
 
 SLOWER = 1.25  # a stream is slow if its period is over this many times the fastest stream's
 

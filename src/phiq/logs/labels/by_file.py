@@ -7,13 +7,14 @@ import numpy as np
 
 from phiq.core.errors import InputError
 from phiq.core.words import count, listing
-from phiq.logs.file_names import file_labels, numbers_note
-from phiq.logs.impulse_labels import impulse_labels
-from phiq.logs.labels import Values, label_key
-from phiq.logs.sources import stem
-from phiq.logs.span_files import SpanFile
-from phiq.logs.span_times import Run, place_spans
-from phiq.logs.spans import by_log, files_beside, read_spans
+from phiq.logs.cells import label_key
+from phiq.logs.files.names import file_labels, numbers_note
+from phiq.logs.files.sources import stem
+from phiq.logs.labels.classes import Values
+from phiq.logs.spans.finding import by_log, files_beside, read_spans
+from phiq.logs.spans.impulse import impulse_labels
+from phiq.logs.spans.parsing import SpanFile
+from phiq.logs.spans.placing import Run, place_spans
 from phiq.logs.timed import TimedSheet
 
 EVENT = "event"

@@ -10,7 +10,7 @@ import pandas as pd
 from phiq.logs.cells import UNIT, is_empty, is_number, is_reading, split_unit
 from phiq.logs.columns import named_as_bookkeeping, names_a_value, words
 from phiq.logs.sheet import Sheet, find_column
-from phiq.logs.times import names_a_time
+from phiq.logs.timing.clock import names_a_time
 
 _NAME = re.compile(r"(.* )?(units?|uom|einheit|unité|unidade?|unità|eenheid)( of measure(ment)?| ?#?\d+)?")
 

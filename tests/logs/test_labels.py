@@ -10,7 +10,7 @@ import pytest
 
 import phiq
 from phiq.core.errors import InputError
-from phiq.logs.file_names import file_labels, numbers_note
+from phiq.logs.files.names import file_labels, numbers_note
 from phiq.logs.reading import read_for, read_training
 from support import cli
 

@@ -1,0 +1,1 @@
+"""Finds the log files that a user means, and reads classes and subjects from their names."""

@@ -1,0 +1,1 @@
+"""Finds each row's label, and groups the labels into classes."""

@@ -1,0 +1,1 @@
+"""Brings a log to a lower sampling rate."""

@@ -1,0 +1,1 @@
+"""Reads text logs: tables, and the lines that a device prints."""
