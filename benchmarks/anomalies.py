@@ -57,7 +57,7 @@ def main():
         areas.append((roc_auc_score(test.positive, answers.score), theirs[0]))
         false_alarms, caught = (answers.decision[rows].mean() for rows in (~test.positive, test.positive))
         print(
-            f"| {name} | {design.fusion.width} | {sum(len(table.scores) for table in design.tables):,} "
+            f"| {name} | {design.fusion.width} | {sum(len(table.scores) for table in design.fusion.tables):,} "
             f"| {areas[-1][0]:.3f} | {theirs[0]:.3f} | {false_alarms:.1%} | {theirs[1]:.1%} | {1 - caught:.1%} "
             f"| {theirs[2]:.1%} | {design.made.held_out.false_alarm:.2%} "
             f"| {'yes' if design.made.verdict == 'doubtful' else 'no'} |"

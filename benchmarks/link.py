@@ -122,7 +122,7 @@ def damaged(design, folder):
 
 def slow(design, folder):
     codes, channels = random_vectors(design, 12_000), len(design.channels)
-    busier = len(codes) * max(channels * design.code_type.size, channels + design.score_type.size + 1)
+    busier = len(codes) * max(channels * design.code_type.size, channels + design.fusion.score_type.size + 1)
     for buffer, board in ((512, "host"), (64, "uno")):
         project = folder / board
         phiq.generate(design, project, board=board)  # for that board's frame sizes

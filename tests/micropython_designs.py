@@ -23,10 +23,10 @@ def micropython(folder, script, *flags):
 
 def scaled(design, reach):
     """With scores whose sum may come close to `reach`, and no further."""
-    entries = [design.fusion.bias, *(table.scores for table in design.tables)]
+    entries = [design.fusion.bias, *(table.scores for table in design.fusion.tables)]
     most = sum(max(map(abs, each)) for each in entries)
-    tables = [table.replace(scores=[int(s * reach / most) for s in table.scores]) for table in design.tables]
-    return design.replace(fusion=Fusion(bias=[int(design.bias * reach / most)], tables=tables))
+    tables = [table.replace(scores=[int(s * reach / most) for s in table.scores]) for table in design.fusion.tables]
+    return design.replace(fusion=Fusion(bias=[int(design.fusion.bias[0] * reach / most)], tables=tables))
 
 
 def dithered(design):

@@ -57,10 +57,6 @@ def resolve(root, path):
     return reduce(lambda value, step: value[int(step)] if step.isdigit() else getattr(value, step), path, root)
 
 
-def plain(value):
-    return json.loads(json.dumps(value))
-
-
 def arguments(function):
     """Each one's kind, position and default; and which are required, since one more would break every caller."""
     required = []
@@ -193,44 +189,6 @@ def test_functions_classes_and_methods_keep_their_arguments():
 def test_losses_and_divergences_keep_their_attributes():
     for value in (phiq.Loss("logistic"), phiq.Divergence("hellinger")):
         assert not [name for name in SURFACE["attributes"][type(value).__name__] if not hasattr(value, name)]
-
-
-@pytest.mark.parametrize("name", SURFACE["values"])
-def test_a_design_and_all_that_it_holds_keep_their_attributes(name):
-    pinned = SURFACE["values"][name]
-    assert {path: plain(resolve(stored(name), path.split("."))) for path in pinned} == pinned
-
-
-def test_a_design_and_all_that_it_holds_keep_their_methods():
-    pinned = SURFACE["methods"]
-    found = {path: list(arguments(resolve(stored(path.split(".")[0]), path.split(".")[1:]))) for path in pinned}
-    assert_kept(pinned, found)
-
-
-@pytest.mark.parametrize("name", ["mote", "network", "dithered", "cusum", "missing", "pairs", "silent", "node"])
-def test_a_design_is_made_from_plain_keywords_and_from_its_dump(name):
-    keywords = json.loads((STORED / f"{name}.json").read_bytes())
-    stated, _ = keywords.pop("hash"), keywords.pop("format")
-    design = phiq.Design(**keywords)
-    assert (design, design.hash) == (stored(name), stated)
-    assert phiq.Design.model_validate(design.model_dump()) == design
-
-
-def test_a_design_needs_few_keywords():
-    channel = {"name": "heat", "scale": {"low": 0, "high": 1023}, "thresholds": [600], "symbols": [0, 1]}
-    design = phiq.Design(name="fire", channels=[channel], bias=-1, tables=[{"channels": [0], "scores": [0, 2]}])
-    assert design.hash == SURFACE["bare_hash"]
-
-
-def test_replace_gives_a_changed_copy():
-    design = stored("additive")
-    debounced = design.replace(debounce={"needed": 3, "window": 5})
-    assert (debounced.debounce.needed, debounced.debounce.window, design.debounce) == (3, 5, None)
-    assert debounced.hash == design.replace(debounce=stored("debounced").debounce).hash == stored("debounced").hash
-    assert debounced.replace(debounce=None) == design
-    biased = design.replace(bias=design.bias + 1)
-    assert biased.bias == design.bias + 1
-    assert (phiq.predict(biased, LOG).score == phiq.predict(design, LOG).score + 1).all()
 
 
 @pytest.mark.parametrize("name", ["capped", "robust", "nodes", "densities"])

@@ -68,14 +68,14 @@ def lowered(design: Design, drop: int) -> Design:
     """Lower every score by `drop`, but keep a guard interval able to alarm whatever the other channels read."""
     bias = [each - drop for each in design.fusion.bias]
     guard = max(STRANGEST, 1 - min(bias))
-    tables = [t.replace(scores=[guard if s >= STRANGEST else s for s in t.scores]) for t in design.tables]
+    tables = [t.replace(scores=[guard if s >= STRANGEST else s for s in t.scores]) for t in design.fusion.tables]
     return design.replace(fusion=design.fusion.replace(bias=bias, tables=tables))
 
 
 def guarded_ranges(design: Design) -> dict[str, tuple[int, int]]:
     """Return each channel's least and greatest code between its guard intervals."""
     ranges = {}
-    for channel, table in zip(design.channels, design.tables, strict=True):
+    for channel, table in zip(design.channels, design.fusion.tables, strict=True):
         entries = table.scores[:: design.fusion.width]
         inner = [k for k in range(len(channel.cuts) + 1) if entries[channel.symbols[k]] < STRANGEST]
         ranges[channel.name] = channel.edges[inner[0]], channel.edges[inner[-1] + 1] - 1
@@ -88,5 +88,5 @@ def with_modes(design: Design, kept: Ints) -> Design:
     def columns(scores: Sequence[int]) -> list[int]:
         return list(np.reshape(scores, (-1, design.fusion.width))[:, kept].ravel().tolist())
 
-    tables = [table.replace(scores=columns(table.scores)) for table in design.tables]
+    tables = [table.replace(scores=columns(table.scores)) for table in design.fusion.tables]
     return design.replace(fusion=Fusion(bias=columns(design.fusion.bias), tables=tables, modes=len(kept) > 1))

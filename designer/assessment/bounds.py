@@ -37,16 +37,16 @@ def _description_length(design: Design, offered: int) -> float:
     def count(number: int) -> float:
         return math.log((number + 1) * (number + 2))  # these probabilities sum to 1
 
-    nats = count(len(design.channels)) + count(len(design.tables)) + math.log(3)
+    nats = count(len(design.channels)) + count(len(design.fusion.tables)) + math.log(3)
     for channel in design.channels:
         codes, intervals = channel.scale.high - channel.scale.low + 1, len(channel.symbols)
         nats += math.log(offered * SCALES * interval_labellings(codes, intervals)) + count(intervals)
         nats += count(intervals - channel.levels) + (intervals > channel.levels) * intervals * math.log(intervals)
-    for table in design.tables:
+    for table in design.fusion.tables:
         nats += count(len(table.channels)) + len(table.channels) * math.log(len(design.channels))
-    scores = len(design.fusion.bias) + sum(len(table.scores) for table in design.tables)
+    scores = len(design.fusion.bias) + sum(len(table.scores) for table in design.fusion.tables)
     return nats + scores * math.log(2) * (
-        design.score_type.bits if len(design.tables) > 1 or design.fusion.classes > 2 else 1
+        design.fusion.score_type.bits if len(design.fusion.tables) > 1 or design.fusion.classes > 2 else 1
     )
 
 

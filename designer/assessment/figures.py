@@ -9,6 +9,7 @@ from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import HeldOut, Provenance
 from phiq.core.model.rates import Rates
+from phiq.core.model.rules import Cusum
 from phiq.designer.assessment.bounds import bounds, clopper_pearson
 from phiq.designer.constraints.cusum import accumulates
 from phiq.designer.constraints.false_alarms import cap_figures
@@ -25,7 +26,7 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
     problem, options, rounded = draft.problem, draft.options, draft.rounded
     if draft.solver == FALLBACK:
         logger.warning("cvxpy's solver failed on the scores, so they come from Newton steps on the same objective")
-    if design.cusum and not accumulates(rounded, draft.as_received(problem.whole), design.cusum):
+    if isinstance(design.rule, Cusum) and not accumulates(rounded, draft.as_received(problem.whole), design.rule):
         raise InputError("a CUSUM cannot work, because the scores do not separate the classes; drop false_alarm_every")
     rows, counts = problem.sample.merged() if options.mergeable and not options.remembers else (problem.sample, None)
     whole = problem.whole if counts is None else rows
@@ -79,6 +80,6 @@ def of_the_log(design: Design, log: Log, spec: Spec) -> dict[str, Any]:
 
 
 def _fusion(draft: Draft) -> Literal["table", "additive", "pairs"]:
-    if draft.candidate.table and len(draft.design.tables) <= 1:
+    if draft.candidate.table and len(draft.design.fusion.tables) <= 1:
         return "table"
     return "pairs" if draft.model.interactions else "additive"

@@ -56,7 +56,7 @@ def alarms_under_caps(quick: Draft, unseen: Sample) -> list[Floats]:
     for cap in CAPS:
         under = cap_by_bias(replace(quick, options=replace(quick.options, cap=Cap(cap)))).design
         scores = reference.answer(under, negatives.codes).score
-        over = under.replace(bias=under.bias + 1 - int(scores[scores < 1].max(initial=scores.min())))
+        over = under.with_scores_raised(1 - int(scores[scores < 1].max(initial=scores.min())))
         share = np.interp(cap, [negatives.alarms(each).mean() for each in (under, over)], [0, 1])
         found.append((1 - share) * test.alarms(under) + share * test.alarms(over))
     return found

@@ -9,7 +9,7 @@ from scipy import special
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Capped
-from phiq.core.model.rules import Argmax, winner
+from phiq.core.model.rules import Argmax, Debounce, winner
 from phiq.core.runtime import reference
 from phiq.designer.assessment.comparison import roc
 from phiq.designer.constraints.threshold_moves import TIE, CapRows, best_under
@@ -43,7 +43,7 @@ def capped(design: Design, rows: CapRows, rate: float, randomise: bool) -> Desig
         return _lowered(best_under(design, rows, rate, randomise), rows.trace, rows.false, rate)
     # Thresholds are moved for single samples, so bisect on their rate. The biases either side of the cap bracket it.
     found, single = [capped_by_bias(design, rows, rate)], design.replace(rule=Argmax())
-    scores = reference.answer(single, rows.sample.codes).score + found[0].bias - design.bias
+    scores = reference.answer(single, rows.sample.codes).score + found[0].fusion.bias[0] - design.fusion.bias[0]
     low, high = (float(rows.false @ (scores >= least)) for least in (1, scores[scores < 1].max(initial=scores.min())))
     high, trial = min(high, 1), low
     for _ in range(1 + BISECTIONS):
@@ -63,13 +63,17 @@ def capped_with_confidence(design: Design, rows: CapRows, cap: Cap, codes: Ints,
     Debounced decisions overlap, so the test is of single samples, at the rate that the rule turns into the cap.
     """
     assert cap.confidence
-    allowed = _allowed(len(codes), single_sample_rate(cap.rate, design.debounce), cap.confidence)
+    allowed = _allowed(
+        len(codes),
+        single_sample_rate(cap.rate, design.rule if isinstance(design.rule, Debounce) else None),
+        cap.confidence,
+    )
     # The trials run in a fixed order and stop at the first failure, so they share one confidence level.
     passed = None
     for share in TRIAL_CAPS:
         trial = best_under(design.replace(rule=Argmax()), rows, share * max(allowed, 0.5) / len(codes), False)
         if (excess := int(np.sort(reference.answer(trial, codes).score)[-allowed - 1])) > 0:
-            passed = passed or trial.replace(bias=trial.bias - excess)
+            passed = passed or trial.with_scores_raised(-excess)
             break
         passed = trial
     assert passed
@@ -81,7 +85,7 @@ def capped_with_confidence(design: Design, rows: CapRows, cap: Cap, codes: Ints,
 def capped_by_bias(design: Design, rows: CapRows, rate: float) -> Design:
     """Return the design with the bias that gives most alarms while false alarms stay within `rate`."""
     lowest = int(reference.answer(design, rows.trace.codes).score.min())
-    return _lowered(design.replace(bias=design.bias - lowest), rows.trace, rows.false, rate)
+    return _lowered(design.with_scores_raised(-lowest), rows.trace, rows.false, rate)
 
 
 def _allowed(rows: int, rate: float, confidence: float) -> int:
@@ -93,11 +97,11 @@ def _lowered(design: Design, trace: Trace, weight: Floats, most: float) -> Desig
     """Lower the design's bias just enough for the weight of its final alarms to be at most `most`."""
 
     def holds(drop: int) -> bool:
-        return bool(weight @ trace.alarms(design.replace(bias=design.bias - drop)) <= most + SLACK)
+        return bool(weight @ trace.alarms(design.with_scores_raised(-drop)) <= most + SLACK)
 
     if holds(0):
         return design
-    highest = design.bias + sum(max(table.scores) for table in design.tables)
+    highest = design.fusion.bias[0] + sum(max(table.scores) for table in design.fusion.tables)
     scores = np.unique(np.r_[reference.answer(design, trace.codes).score, highest])
     drops = scores[winner(scores[:, None]) == 1].tolist()
-    return design.replace(bias=design.bias - drops[bisect_left(drops, True, key=holds)])
+    return design.with_scores_raised(-drops[bisect_left(drops, True, key=holds)])

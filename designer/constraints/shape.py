@@ -13,7 +13,7 @@ from phiq.core.formats.spec import ChannelSpec, Spec
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.design import Design
-from phiq.core.model.rules import Hysteresis
+from phiq.core.model.rules import Cusum, Debounce, Hysteresis
 from phiq.core.model.sensors import NO_SENSOR
 from phiq.core.model.shape import differences, in_shape
 from phiq.core.words import key
@@ -39,10 +39,10 @@ def shaped_spec(spec: Spec, old: Design) -> Spec:
             usual |= {"positive": labels.positive}
     if not spec.remembers and isinstance(rule := old.rule, Hysteresis):
         usual |= {"hysteresis": bool(rule.rise or rule.fall), "hold": str(rule.hold) if rule.hold > 1 else None}
-    elif not spec.remembers and old.cusum and old.made and old.made.cusum:
+    elif not spec.remembers and isinstance(old.rule, Cusum) and old.made and old.made.cusum:
         usual["false_alarm_every"] = str(round(old.made.cusum.false_alarm_every))
     elif not spec.remembers:
-        usual["debounce"] = old.debounce
+        usual["debounce"] = old.rule if isinstance(old.rule, Debounce) else None
     usual |= {"period_ms": old.setup.period_ms, "sensor": old.setup.sensors}
     return load_spec(None, usual | stated | {"channel": channel})
 
@@ -68,7 +68,7 @@ def design_in_shape(log: Log, spec: Spec, old: Design, capacity: int, design: Ca
             raise InputError(f"--shape: the image cannot run this design, because {'; '.join(found)}; leave that out")
         if (size := len(parameters(new := in_shape(new, old)))) <= capacity:
             return new
-        joint = any(len(table.channels) > 1 for table in new.tables)
+        joint = any(len(table.channels) > 1 for table in new.fusion.tables)
         bits = min(spec.usual_bits, max(each.bits for each in new.channels)) - (not joint)
         fault = f"the design takes {size:,} B, and the image has room for {capacity:,}"
         if not bits:

@@ -66,7 +66,7 @@ def _most_alarms(design: Design, rows: CapRows, cap: float) -> Design:
     first_unalarmed = min(
         int(np.searchsorted(np.cumsum(rows.false[order]), cap + 1e-12, side="right")), len(scores) - 1
     )
-    return design.replace(bias=design.bias - int(scores[order[first_unalarmed]]))
+    return design.with_scores_raised(-int(scores[order[first_unalarmed]]))
 
 
 def best_under(design: Design, rows: CapRows, cap: float, randomise: bool) -> Design:
@@ -76,7 +76,7 @@ def best_under(design: Design, rows: CapRows, cap: float, randomise: bool) -> De
     if design.channels[0].scale.missing is not None and not randomise and rows.merit(under, cap) > 0:
         return under
     ends = []
-    for now in (under, under.replace(bias=under.bias + 1)):
+    for now in (under, under.with_scores_raised(1)):
         for _, index, parity in product(range(2), rows.movable, (0, 1)):
             if (moves := _moves(now, rows, index, parity, cap)) and rows.improves(now, moves[0], cap):
                 now = moves[0]

@@ -131,8 +131,8 @@ def _failure(project: Project, toolchain: Toolchain, run: PioRun) -> PhiqError:
             if refusal := _too_big(project, *sizes):
                 return refusal
     if HUGE_ARRAY.search(run.output) and f"{project.design.name}.c" in run.output:
-        entries = sum(len(table.scores) for table in project.design.tables)
-        return _refusal(project, f"{entries:,} scores of up to {project.design.score_type.size} B in flash")
+        entries = sum(len(table.scores) for table in project.design.fusion.tables)
+        return _refusal(project, f"{entries:,} scores of up to {project.design.fusion.score_type.size} B in flash")
     return _no_download(project, run) or DeviceError(
         f"{project.directory}: the build for {project.board.name} failed:\n{gist(run.output)}"
     )

@@ -34,7 +34,7 @@ def _letter(kind: IntType) -> str:
 def agent_source(project: Project, patience_ms: int) -> str:
     """A program that imports the project's module and serves it, until the line has been silent for so long."""
     design = project.design
-    letters = "".join(map(_letter, (design.code_type, design.on_values.code_type, design.score_type)))
+    letters = "".join(map(_letter, (design.code_type, design.on_values.code_type, design.fusion.score_type)))
     agent = f"Agent(__import__({design.name!r}), {project.board.name!r}, *{letters!r})"
     return f"{_AGENT.read_text()}\n\nserve({agent}, {patience_ms})\n"
 

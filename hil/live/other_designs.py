@@ -44,7 +44,7 @@ def _design(built_in: Design, wiring: Wiring, number: int, most_inputs: int, sym
         for k, sensor in enumerate(built_in.inputs)
     ]
     modes = number == 1 and built_in.fusion.classes == 2
-    width, widest = 3 if modes else built_in.fusion.classes - 1, WORD if built_in.cusum else LONG
+    width, widest = 3 if modes else built_in.fusion.classes - 1, WORD if isinstance(built_in.rule, Cusum) else LONG
     scopes = (
         [(used[:2], widest), (used[::-1], BYTE), (used[-1:], WORD)],
         [(used[:2][::-1], WORD), (used[-1:], BYTE)],
@@ -68,7 +68,7 @@ def _filled(design: Design, capacity: int) -> Design:
     levels = design.channels[0].levels
     filler = Table(channels=[0], scores=[0] * levels * design.fusion.width)
     count = (capacity - len(parameters(design))) // (3 + len(filler.scores))
-    return design.replace(fusion=design.fusion.replace(tables=[*[filler] * count, *design.tables]))
+    return design.replace(fusion=design.fusion.replace(tables=[*[filler] * count, *design.fusion.tables]))
 
 
 def other_designs(built_in: Design, wiring: Wiring, capacity: int) -> Iterator[tuple[str, Design | None]]:

@@ -140,7 +140,7 @@ class Device:
     @property
     def _answer_type(self) -> np.dtype[np.void]:
         design = self.design
-        scores = ("scores", design.score_type.dtype, (design.fusion.classes - 1,))
+        scores = ("scores", design.fusion.score_type.dtype, (design.fusion.classes - 1,))
         return np.dtype([("symbols", "u1", (len(design.channels),)), scores, ("decision", "u1")])
 
     @property

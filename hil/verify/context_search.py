@@ -41,7 +41,7 @@ def _lead(scores: Ints, column: Ints) -> Ints:
 
 def _each_interval(design: Design, rows: Ints, c: int) -> list[Ints]:
     """Return, for each interval of channel c, what that channel's tables would add to each row's sums."""
-    tables = [table for table in design.tables if c in table.channels]
+    tables = [table for table in design.fusion.tables if c in table.channels]
     own = Evaluator(design.model_copy(update={"fusion": design.fusion.model_copy(update={"tables": tables})}))
     symbols, parts = np.zeros(rows.shape, np.int64, order="F"), []
     for k in {k for table in tables for k in table.channels}:  # the other columns are never read
@@ -115,7 +115,7 @@ def _by_mode(design: Design, rows: Ints, sums: Ints) -> Ints:
     for mode in range(design.fusion.width):
         lead = _lead(-sums, np.full(len(rows), mode))
         near = np.flatnonzero(lead >= 0)
-        for table in design.tables:
+        for table in design.fusion.tables:
             entry = np.ravel_multi_index(tuple(symbols[near][:, table.channels].T), design.shape(table))
             picked.append(near[_least_of_each(entry, -lead[near])])
     return rows[np.unique(np.concatenate(picked))]

@@ -89,7 +89,7 @@ class _Sums:
 
 def _groups(design: Design) -> list[_Group]:
     members = [{c} for c in range(len(design.channels))]
-    for table in design.tables:
+    for table in design.fusion.tables:
         touched = [each for each in members if not each.isdisjoint(table.channels)]
         members = [each for each in members if each not in touched] + [set[int]().union(*touched)]
     groups, rng = [], np.random.RandomState(0)  # the one generator whose stream numpy never changes
@@ -99,7 +99,7 @@ def _groups(design: Design) -> list[_Group]:
             options = np.arange(math.prod(counts))[:, None] // np.cumprod([1, *counts[:-1]]) % counts
         else:
             options = rng.randint(0, counts, (min(MOST_OPTIONS, WORK // len(counts)), len(counts)), dtype=np.int64)
-        fusion = Fusion(bias=(0,), tables=[t for t in design.tables if t.channels[0] in channels])
+        fusion = Fusion(bias=(0,), tables=[t for t in design.fusion.tables if t.channels[0] in channels])
         own = design.model_copy(update={"fusion": fusion})
         groups.append(_Group(own, channels, options, whole))
     return groups
@@ -154,7 +154,7 @@ def find_contexts(design: Design) -> Contexts:
     # A node that sends a summary has a boundary below each of its thresholds. Contexts are for the middle one.
     cuts = [t - 1 for t in design.rule.thresholds] if isinstance(design.rule, Levels) else []
     middle = cuts[len(cuts) // 2] if cuts else 0
-    for group, rest in _each_with_the_rest(_Sums(np.array([design.bias - middle])), groups, most):
+    for group, rest in _each_with_the_rest(_Sums(np.array([design.fusion.bias[0] - middle])), groups, most):
         exact &= group.whole and rest.whole
         for column, c in enumerate(group.channels):
             for k in range(len(design.channels[c].symbols)):

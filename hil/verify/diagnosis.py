@@ -67,7 +67,7 @@ def _whose(design: Design, column: int) -> str:
 
 
 def _entries(design: Design, symbols: Ints, wrong: Bools, exposed: Bools, column: int = 0) -> Theories:
-    for number, table in enumerate(design.tables):
+    for number, table in enumerate(design.fusion.tables):
         entry = np.ravel_multi_index([symbols[:, c] for c in table.channels], design.shape(table))
         likeliest = int(np.bincount(entry[wrong]).argmax())
         own = zip(table.channels, np.unravel_index(likeliest, design.shape(table)), strict=True)

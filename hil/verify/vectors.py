@@ -11,7 +11,7 @@ import numpy as np
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
-from phiq.core.model.rules import Levels
+from phiq.core.model.rules import Cusum, Levels
 from phiq.core.runtime import reference
 from phiq.hil.verify.contexts import Contexts
 
@@ -59,7 +59,7 @@ def edges(design: Design, contexts: Contexts) -> Ints:
 def entries(design: Design, contexts: Contexts) -> Ints:
     """Return a vector for each entry of each table."""
     rows = [contexts.boundary[:0] if contexts.by_mode is None else contexts.by_mode]
-    for table in design.tables:
+    for table in design.fusion.tables:
         own = contexts.boundary[np.arange(math.prod(design.shape(table))) % len(contexts.boundary)]
         symbols = np.unravel_index(np.arange(len(own)), design.shape(table))
         for c, column in zip(table.channels, symbols, strict=True):
@@ -87,7 +87,7 @@ def signals(design: Design, contexts: Contexts, seed: int) -> Ints:
     share = np.vstack([np.abs(turns % 1 * 2 - 1), np.sin(2 * np.pi * turns) / 2 + 0.5, rng.random_sample(turns.shape)])
     waves = np.column_stack([_across(channel, share[:, c]) for c, channel in enumerate(design.channels)])
     long = 40
-    if cusum := design.cusum:  # long enough to run the sum from end to end
+    if isinstance(cusum := design.rule, Cusum):  # long enough to run the sum from end to end
         slowest = max(
             np.abs(reference.answer(design, middles(design, contexts.extremes)).score - cusum.offset).min(), 1
         )

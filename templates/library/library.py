@@ -52,7 +52,7 @@ def interface(program: Program, options: CodeOptions) -> dict[str, Any]:
         "packets": PacketTables(program) if program.networked else None,
         "stepped": stepped,
         "image": options.image,
-        "score_type": widest_score(design) if options.image else design.score_type,
+        "score_type": widest_score(design) if options.image else design.fusion.score_type,
         "function": function,
         "arguments": arguments,
         "call": f"{function}({arguments})",

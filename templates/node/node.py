@@ -64,7 +64,7 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
         "header": [*map(string, ["\r\n", *_announcement(program, options), *lines.header(program)])],
         "endings": [string(lines.ending(design, k)) for k in (*range(design.fusion.classes), None)],
         "alarm_mask": sum(raises << k for k, raises in enumerate(design.setup.alarms(design.labels))),
-        "printed": design.code_type if program.source == "sensors" else design.score_type,
+        "printed": design.code_type if program.source == "sensors" else design.fusion.score_type,
         "serial": "unit" if options.calibration else f'"{options.unit}"',
         "parameters": f"{design.name}_state_t *s, " * context["stepped"] + "const phiq_code_t *c",
     }
@@ -129,7 +129,9 @@ def _payloads(program: Program, board: Board, options: CodeOptions) -> dict[str,
     """The bytes of the agent's longest request and reply."""
     design = program.design
     vector = len(design.inputs) * design.code_type.size
-    answer = len(design.channels) + (design.fusion.classes - 1) * (4 if options.image else design.score_type.size) + 1
+    answer = (
+        len(design.channels) + (design.fusion.classes - 1) * (4 if options.image else design.fusion.score_type.size) + 1
+    )
     roomy = not board.framework and not 0 < board.ram_bytes <= 2048
     packet = 1 + PacketTables(program).longest if program.sink == "packets" else 0
     if design.window:  # one vector of values a frame, or many samples

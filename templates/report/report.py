@@ -93,7 +93,7 @@ def _histogram(channel: Channel, codes: Ints, classes: Ints, kinds: Sequence[str
 
 def _card(design: Design, c: int, evidence: Evidence | None) -> Card:
     channel, rows = design.channels[c], []
-    own = [np.reshape(table.scores, (channel.levels, -1)) for table in design.tables if table.channels == (c,)]
+    own = [np.reshape(table.scores, (channel.levels, -1)) for table in design.fusion.tables if table.channels == (c,)]
     cuts = [None, *map(channel.scale.show, channel.cuts), None]
     under, over = ("below", "from") if channel.scale.gain > 0 else ("above", "up to")
     spans = []
@@ -166,12 +166,16 @@ def _timeline(design: Design, alarms: Floats, log: Log) -> list[tuple[str, Chart
 
 def _scores(design: Design, evidence: Evidence | None) -> Scores:
     def sway(c: int) -> float:
-        mine = (table for table in design.tables if c in table.channels)
+        mine = (table for table in design.fusion.tables if c in table.channels)
         return sum(np.ptp(np.reshape(t.scores, (*design.shape(t), -1)), axis=t.channels.index(c)).mean() for t in mine)
 
     cards = [_card(design, c, evidence) for c in sorted(range(len(design.channels)), key=lambda c: -sway(c))]
-    grids = [_grid(design, t, k) for t in design.tables if len(t.channels) > 1 for k in range(design.fusion.width)]
-    return Scores(cards, grids, max((abs(score) for table in design.tables for score in table.scores), default=0) or 1)
+    grids = [
+        _grid(design, t, k) for t in design.fusion.tables if len(t.channels) > 1 for k in range(design.fusion.width)
+    ]
+    return Scores(
+        cards, grids, max((abs(score) for table in design.fusion.tables for score in table.scores), default=0) or 1
+    )
 
 
 def render_report(design: Design, evidence: Evidence | None, device: Mapping[str, Any]) -> str:

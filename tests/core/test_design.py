@@ -26,7 +26,7 @@ def test_a_code_on_a_threshold_goes_up_and_a_score_of_0_decides_0():
 
 def test_the_score_type_holds_every_partial_sum():
     tables = [Table(channels=(0,), scores=scores) for scores in [(100, 100), (100, 100), (-100, -100)]]
-    assert SMALL.replace(tables=tables).score_type.bits == 16
+    assert SMALL.fusion.replace(tables=tables).score_type.bits == 16
     with pytest.raises(ValueError, match="32-bit"):
         SMALL.replace(bias=2**31 - 1)
 

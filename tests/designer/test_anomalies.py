@@ -72,7 +72,7 @@ def test_a_mix_of_two_modes_is_strange_though_each_reading_is_usual(spell):
     made = from_normal(machine(spell=spell), assess=True)
     assert (made.fusion.modes, made.fusion.width, made.made.verdict) == (True, 2, "ready")
     assert alarms(made, [*CENTRES, [300, 700], [700, 300], [500, 500]]).tolist() == [0, 0, 1, 1, 1]
-    assert max(score for table in made.tables for score in table.scores) <= 127
+    assert max(score for table in made.fusion.tables for score in table.scores) <= 127
 
 
 @pytest.mark.parametrize("cap", [None, 0.1])
@@ -149,7 +149,7 @@ HONOURED = {
     "bits": ({"bits": 2}, lambda d: [c.bits for c in d.channels] == [2, 2]),
     "total_bits": ({"total_bits": 5}, lambda d: sorted(c.bits for c in d.channels) == [2, 3]),
     "one channel's bits": ({"channel": {"ch1": {"bits": 3}}}, lambda d: [c.bits for c in d.channels] == [4, 3]),
-    "debounce": ({"debounce": "2/3"}, lambda d: (d.debounce.needed, d.debounce.window) == (2, 3)),
+    "debounce": ({"debounce": "2/3"}, lambda d: (d.rule.needed, d.rule.window) == (2, 3)),
     "hold": ({"hold": 4}, lambda d: d.rule == Hysteresis(hold=4)),
     "missing": ({"missing": True}, lambda d: alarms(d, [[d.no_reading, z] for z in (700, 500)]).tolist() == [0, 1]),
 }

@@ -8,6 +8,7 @@ from scipy import stats
 
 import phiq
 from phiq.core.formats.spec import Spec
+from phiq.core.model.program import program_of
 from phiq.core.runtime import reference
 from phiq.designer.constraints.false_alarms import most_detection
 from phiq.designer.losses.builtin import LOSSES
@@ -59,7 +60,7 @@ def test_the_roc_bound():
 def test_neyman_pearson(bits, tune):
     options = {"bits": bits, "tune": tune, "max_false_alarm": NEYMAN["false_alarm_cap"]}
     plain, mixed = design(THREE_CODES, **options), design(THREE_CODES, randomise=True, **options)
-    assert not plain.stateful
+    assert not program_of(plain).stateful
     assert 1 - plain.made.training.miss == pytest.approx(NEYMAN["best_deterministic_detection"])
     assert 1 - plain.made.cap.least_miss == pytest.approx(NEYMAN["detection"])
     assert reference.alarms(mixed, np.arange(3)[:, None]) == pytest.approx(NEYMAN["alarm_probability"], abs=2e-5)

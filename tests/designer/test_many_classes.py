@@ -79,7 +79,7 @@ def test_it_finds_the_square_and_drops_the_noise():
     made = design(corners(), assess=True)
     assert [c.name for c in made.channels] == ["ch0", "ch1"]
     assert all(min(abs(cut - 350) for cut in c.cuts) <= 8 for c in made.channels)
-    assert max(abs(score) for table in made.tables for score in table.scores) <= 127
+    assert max(abs(score) for table in made.fusion.tables for score in table.scores) <= 127
     held = made.made.held_out
     assert made.made.verdict == "ready" and held.balanced_error < 0.03  # the Bayes error is 1.2%
     assert np.sum(held.confusion, axis=1).tolist() == [200] * 4

@@ -64,7 +64,7 @@ def test_listed_features_are_the_ones_used():
     ("options", "honoured"),
     [
         ({"max_false_alarm": 0.05}, lambda d: 0 < d.made.training.false_alarm <= 0.05),
-        ({"debounce": "2/3"}, lambda d: d.debounce.window == 3),
+        ({"debounce": "2/3"}, lambda d: d.rule.window == 3),
         ({"hysteresis": True, "hold": "96ms"}, lambda d: d.rule.hold == 3 and d.rule.fall),
         ({"total_bits": 5}, lambda d: sum(c.bits for c in d.channels) <= 5),
         ({"ridge": 3, "bits": 1}, lambda d: d.made.ridge == 3 and {c.bits for c in d.channels} == {1}),

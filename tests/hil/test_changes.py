@@ -25,7 +25,7 @@ def test_the_vectors_show_every_other_margin_that_could_decide_differently(fusio
         design = random_design(seed, fusion=fusion).replace(rule=Hysteresis(rise=5 * seed, fall=40 + 7 * seed))
         every = np.array(list(itertools.product(*(range(len(c.symbols)) for c in design.channels))))
         scores = set(reference.answer(design, vectors.middles(design, every)).score.tolist())
-        if design.score_type.bits > 8 or not min(scores) <= 0 < max(scores):
+        if design.fusion.score_type.bits > 8 or not min(scores) <= 0 < max(scores):
             continue
         sent = reference.answer(design, changes(design, find_contexts(design)))
         for key, weights in (("rise", {s for s in scores if s > 0}), ("fall", {1 - s for s in scores if s <= 0})):
@@ -76,7 +76,7 @@ def test_the_widest_scores_do_not_overflow(bits, rule, optimize, tmp_path):
     strict = ["-std=c99", "-Wall", "-Wextra", "-Wconversion", "-Werror", "-fsyntax-only", source]
     for compiler in (["gcc"], ["avr-gcc", "-mmcu=atmega328p"]):
         subprocess.run([*compiler, *strict], check=True)
-    assert design.score_type.bits == bits and phiq.verify(tmp_path).passed
+    assert design.fusion.score_type.bits == bits and phiq.verify(tmp_path).passed
 
 
 def test_an_uno_passes_with_its_live_stage(tmp_path):

@@ -25,7 +25,7 @@ def by_hand(design, intervals):
     """Each class's score, in plain Python."""
     symbols = [channel.symbols[k] for channel, k in zip(design.channels, intervals, strict=True)]
     sums, width = list(design.fusion.bias), design.fusion.width
-    for table in design.tables:
+    for table in design.fusion.tables:
         entry = 0
         for c in table.channels:
             entry = entry * design.channels[c].levels + symbols[c]

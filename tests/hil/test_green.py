@@ -61,7 +61,7 @@ def test_an_input_that_nothing_reads_fails_by_name(tmp_path):
 
 def test_a_redesign_that_adds_an_input_fails_until_it_is_read(tmp_path):
     design = wired_design(None, None)
-    phiq.generate(design.replace(channels=design.channels[:1], tables=design.tables[:1], bias=-1), tmp_path)
+    phiq.generate(design.replace(channels=design.channels[:1], tables=design.fusion.tables[:1], bias=-1), tmp_path)
     plant(tmp_path / "src" / "sensors.c", r"/\* return .*", "return fire_from_float(channel, 700, code);")
     assert hil(tmp_path)[2]["node"] == "pass"
     phiq.generate(design, tmp_path)

@@ -82,7 +82,7 @@ def with_missing(design):
         type(c).raw(own.replace(scale=scale), [*c.thresholds, 65535], [*c.symbols, c.levels])
         for c, own in zip(design.channels, design.inputs, strict=True)
     ]
-    tables = [table.replace(scores=[*table.scores, 2]) for table in design.tables]
+    tables = [table.replace(scores=[*table.scores, 2]) for table in design.fusion.tables]
     return design.replace(channels=channels, fusion=design.fusion.replace(tables=tables))
 
 

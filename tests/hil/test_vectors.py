@@ -58,7 +58,7 @@ def test_each_interval_meets_its_scores_nearest_the_boundary_and_each_entry_is_r
     for design, contexts, everywhere in cases(fusion):
         assert landmarks(design, vectors.scores(design, contexts)) == landmarks(design, everywhere)
         symbols = reference.quantize(design, vectors.entries(design, contexts))
-        for table in design.tables:
+        for table in design.fusion.tables:
             assert len(np.unique(symbols[:, table.channels], axis=0)) == len(table.scores)
 
 

@@ -76,7 +76,9 @@ def trial(design):
         due = reference.answer(design, codes)
         wanted = np.column_stack([due.decision, due.symbols]).ravel()
         before, each = (
-            (STATE, STEP + SYMBOLS % "state.symbols") if design.stateful else ("", DECIDE + SYMBOLS % "symbols")
+            (STATE, STEP + SYMBOLS % "state.symbols")
+            if program_of(design).stateful
+            else ("", DECIDE + SYMBOLS % "symbols")
         )
         assert len(set(due.decision)) > 1
     names = {"name": design.name, "upper": design.name.upper()}

@@ -72,7 +72,9 @@ def assert_compiled_equals_reference(folder, designs, style):
     for design in designs:
         main += f'#include "{design.name}.h"'
         main += (
-            (STEPPER if design.stateful else DRIVER).replace("NAME", design.name).replace("UPPER", design.name.upper())
+            (STEPPER if program_of(design).stateful else DRIVER)
+            .replace("NAME", design.name)
+            .replace("UPPER", design.name.upper())
         )
     (folder / "main.c").write_text(main + f"int main(void) {{ {' '.join(f'run_{d.name}();' for d in designs)} }}\n")
     sources = write(folder, designs, style)

@@ -9,7 +9,7 @@ from phiq.core.model import sentences
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import CusumFigures, HeldOut, Provenance
-from phiq.core.model.rules import Hysteresis
+from phiq.core.model.rules import Debounce, Hysteresis
 from phiq.core.runtime import reference
 from phiq.core.runtime.airtime import airtime_warnings, daily_traffic
 from phiq.core.words import duration
@@ -155,7 +155,7 @@ def _show_promises(design: Design, made: Provenance) -> None:
     if share := made.contamination:
         worst = (1 - share) * (made.held_out or made.training).error + share
         say(f"If {percent(share)} of samples were the worst possible, it would err at most {percent(worst)}.")
-    if debounce := design.debounce:
+    if isinstance(debounce := design.rule, Debounce):
         acts = "changes to a class that wins" if design.fusion.classes > 2 else "alarms on"
         say(f"It {acts} {debounce.needed} of the last {debounce.window} {step}s. The figures above include that.")
     if isinstance(design.rule, Hysteresis):
@@ -191,7 +191,9 @@ def show_bounds(design: Design) -> None:
 
 
 def _fusion(design: Design) -> str:
-    joint = [table for table in design.tables if len(table.channels) > 1]
-    if len(design.tables) <= 1:
+    joint = [table for table in design.fusion.tables if len(table.channels) > 1]
+    if len(design.fusion.tables) <= 1:
         return "one table of scores"
-    return f"scores added from {count(len(design.tables), 'table')}" + (f" ({len(joint)} for pairs)" if joint else "")
+    return f"scores added from {count(len(design.fusion.tables), 'table')}" + (
+        f" ({len(joint)} for pairs)" if joint else ""
+    )

@@ -33,7 +33,7 @@ def check_ranges(design: Design) -> None:
     All else is bounded in every design: a window's totals are below 2**23, and the rules and the dither are written
     so that their limits keep them small.
     """
-    entries = [design.fusion.bias, *(table.scores for table in design.tables)]
+    entries = [design.fusion.bias, *(table.scores for table in design.fusion.tables)]
     low, high = (sum(end(0, *each) for each in entries) for end in (min, max))
     if (reach := max(high, 1 - low)) > SMALL:  # hysteresis takes a score from 1
         raise _too_wide(f"its scores reach {reach:,}", "design it again, which gives smaller ones")

@@ -38,7 +38,7 @@ class Lookups:
     def __init__(self, design: Design, indices: Sequence[str]) -> None:
         """`design` has no window, and `indices` names each channel's place."""
         self._design, self._indices = design, indices
-        self.packs = any(len(table.scores) > LONGEST_TUPLE for table in design.tables)
+        self.packs = any(len(table.scores) > LONGEST_TUPLE for table in design.fusion.tables)
 
     def _tree(self, channel: int, leaves: Sequence[Sequence[str]], given: str = "codes") -> list[str]:
         tree = compare_tree(self._design.channels[channel].thresholds, leaves)
@@ -56,19 +56,22 @@ class Lookups:
     def tables(self) -> list[tuple[str, list[str]]]:
         """What each table is indexed by, and the lines of its value."""
         names = [each.name for each in self._design.channels]
-        return [(", then ".join(names[c] for c in table.channels), self._value(table)) for table in self._design.tables]
+        return [
+            (", then ".join(names[c] for c in table.channels), self._value(table))
+            for table in self._design.fusion.tables
+        ]
 
     def _value(self, table: Table) -> list[str]:
         if len(table.scores) <= LONGEST_TUPLE:
             return ["(", *_indented(textwrap.wrap(" ".join(f"{score}," for score in table.scores), 112)), ")"]
-        kind = self._design.score_type
+        kind = self._design.fusion.score_type
         packed = np.array(table.scores, kind.dtype).tobytes()
         lines = [repr(packed[at : at + _PACKED_LINE]) for at in range(0, len(packed), _PACKED_LINE)]
         return [f'array("{ {8: "b", 16: "h", 32: "i"}[kind.bits] }",', *_indented(lines), ")"]
 
     def _entry(self, number: int, symbols: str) -> str:
         """Where there are several sums, it is the entry for sum `k`."""
-        table, width = self._design.tables[number], self._design.fusion.width
+        table, width = self._design.fusion.tables[number], self._design.fusion.width
         shape = self._design.shape(table)
         strides = [width * math.prod(shape[k + 1 :]) for k in range(len(shape))]
         own = [f"{symbols}[{self._indices[c]}]" for c in table.channels]
@@ -77,7 +80,7 @@ class Lookups:
 
     @property
     def entries(self) -> list[str]:
-        return [self._entry(number, "symbols") for number in range(len(self._design.tables))]
+        return [self._entry(number, "symbols") for number in range(len(self._design.fusion.tables))]
 
     @property
     def decide(self) -> list[str]:
@@ -86,9 +89,9 @@ class Lookups:
         if len(design.channels) == 1:
             decisions = reference.decide(design, np.array(design.channels[0].symbols)[:, None])
             return self._tree(0, [[f"return {decision}"] for decision in decisions])
-        joint = [number for number, table in enumerate(design.tables) if len(table.channels) > 1]
-        joined = {c for number in joint for c in design.tables[number].channels}
-        lines = [f"total = {design.bias}"]
+        joint = [number for number, table in enumerate(design.fusion.tables) if len(table.channels) > 1]
+        joined = {c for number in joint for c in design.fusion.tables[number].channels}
+        lines = [f"total = {design.fusion.bias[0]}"]
         for c, channel in enumerate(design.channels):
             lines += self._tree(c, [self._leaf(c, symbol, c in joined) for symbol in channel.symbols])
         lines += [f"total += {self._entry(number, '_symbols')}" for number in joint]
@@ -96,5 +99,5 @@ class Lookups:
 
     def _leaf(self, channel: int, symbol: int, joined: bool) -> list[str]:
         lines = [f"_symbols[{self._indices[channel]}] = {symbol}"] if joined else []
-        points = sum(table.scores[symbol] for table in self._design.tables if table.channels == (channel,))
+        points = sum(table.scores[symbol] for table in self._design.fusion.tables if table.channels == (channel,))
         return [*lines, f"total {'-' if points < 0 else '+'}= {abs(points)}"] if points else lines

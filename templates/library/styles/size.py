@@ -9,12 +9,16 @@ MOST_UNROLLED = 4  # tables; beyond this, a loop over them is shorter
 
 
 def scores_of(design: Design) -> Array:
-    return Array.of(f"{design.name}_scores", [s for t in design.tables for s in t.scores], "The tables, end to end")
+    return Array.of(
+        f"{design.name}_scores", [s for t in design.fusion.tables for s in t.scores], "The tables, end to end"
+    )
 
 
 def scopes_of(design: Design) -> Array:
     levels = [channel.levels for channel in design.channels]
-    scopes = [n for t in design.tables for n in (len(t.channels), *(x for c in t.channels for x in (levels[c], c)))]
+    scopes = [
+        n for t in design.fusion.tables for n in (len(t.channels), *(x for c in t.channels for x in (levels[c], c)))
+    ]
     purpose = "Each table's count of channels, then each one's count of symbols and its index"
     return Array.of(f"{design.name}_scopes", scopes, purpose)
 
@@ -27,7 +31,7 @@ class SizeStyle(Style):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         design = program.design
-        name, channels, tables = design.name, design.channels, design.tables
+        name, channels, tables = design.name, design.channels, design.fusion.tables
         self.first = f"({literal(design.code_type.low)})" if design.code_type.low else "0"
         self.shared = any(c.symbols != tuple(range(len(c.symbols))) for c in channels)
         additive = not self.sums and [table.channels for table in tables] == [(c,) for c in range(len(channels))]
@@ -46,7 +50,7 @@ class SizeStyle(Style):
     def rows(self, channel: int) -> list[str]:
         each, rows = self.design.channels[channel], []
         for start, symbol in zip(("FIRST", *map(literal, each.thresholds)), each.symbols, strict=True):
-            points = [literal(self.design.tables[channel].scores[symbol])] if self.points else []
+            points = [literal(self.design.fusion.tables[channel].scores[symbol])] if self.points else []
             rows.append(f"{{{', '.join([start, *[str(symbol)] * self.shared, *points])}}},")
         return [" ".join(rows[k : k + 6]) for k in range(0, len(rows), 6)]
 

@@ -27,7 +27,7 @@ class Style:
         design = self.design = program.design.on_values
         self.stateful = program.stateful
         self.indices = [str(c) if program.design.window else each.index for c, each in enumerate(named_inputs(design))]
-        self.bias = literal(design.bias)
+        self.bias = literal(design.fusion.bias[0])
         self.sums = Sums(design, self.indices, self.unrolls, self.loops) if design.fusion.width > 1 else None
         if self.sums:
             self.score_template = "library/styles/score_modes.c.j2"
@@ -37,7 +37,7 @@ class Style:
             if self.sums
             else [
                 Array.of(f"{design.name}_table{k}", table.scores, f"Scores by the symbol of {self._scope(table)}")
-                for k, table in enumerate(design.tables)
+                for k, table in enumerate(design.fusion.tables)
             ]
         )
 
@@ -52,7 +52,7 @@ class Style:
 
     def lookup(self, number: int, symbols: Sequence[str]) -> str:
         """Return the C expression that reads table `number`, given an expression for each channel's symbol."""
-        table, array = self.design.tables[number], self.tables[number]
+        table, array = self.design.fusion.tables[number], self.tables[number]
         shape = self.design.shape(table)
         strides = [math.prod(shape[k + 1 :]) for k in range(len(shape))]
         terms = [symbols[c] + f" * {n}u" * (n > 1) for c, n in zip(table.channels, strides, strict=True)]

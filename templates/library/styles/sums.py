@@ -16,19 +16,19 @@ class Sums:
     def __init__(self, design: Design, indices: Sequence[str], unrolls: bool, loops: bool) -> None:
         """Lay out the design's tables in one array. `indices` has each channel's index in `symbols`, as C."""
         self.width = width = design.fusion.width
-        additive = [table.channels for table in design.tables] == [(c,) for c in range(len(design.channels))]
+        additive = [table.channels for table in design.fusion.tables] == [(c,) for c in range(len(design.channels))]
         levels = Array.of(f"{design.name}_highest", [c.levels - 1 for c in design.channels], "Each table's last symbol")
         self.highest = levels if loops and additive else None
         self.unrolled = unrolls and (width <= MOST_UNROLLED or bool(self.highest))
         self.bias = [*map(literal, design.fusion.bias)]
-        scores = [score for table in design.tables for score in table.scores]
+        scores = [score for table in design.fusion.tables for score in table.scores]
         self.entries = Array.of(
             f"{design.name}_entries", scores, f"The tables end to end, with {width} scores an entry"
         )
         self.arrays = [self.entries] * bool(scores) + [levels] * bool(self.highest)
         self.addresses, start = list[str](), 0
         """The C address of the entry that the symbols select in each table."""
-        for table in design.tables:
+        for table in design.fusion.tables:
             shape = design.shape(table)
             terms = [
                 f"symbols[{indices[c]}] * {math.prod(shape[k + 1 :]) * width}u" for k, c in enumerate(table.channels)

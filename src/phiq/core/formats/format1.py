@@ -110,6 +110,14 @@ class StoredDesign(_Stored):
     setup: Setup = Setup()
     made: Provenance | None = None
 
+    @classmethod
+    def of(cls, design: Any) -> "StoredDesign":
+        fields = dict(design)
+        fusion, rule = fields.pop("fusion"), fields.pop("rule")
+        if isinstance(rule, Debounce | Cusum):
+            fields[rule.name] = rule
+        return cls(**fields, bias=fusion.bias[0], tables=fusion.tables)
+
     @property
     def hash(self) -> str:
         hashed = self.model_dump(exclude=_UNHASHED, exclude_defaults=True)

@@ -24,7 +24,7 @@ LEAST_CAPACITY = 256
 
 def parameters(design: Design) -> bytes:
     constants, fusion = [each.value for each in design.rule.constants.values()], design.fusion
-    data = PARAMETERS_HEAD.pack(int(design.hash, 16), design.score_type.size, fusion.width)
+    data = PARAMETERS_HEAD.pack(int(design.hash, 16), design.fusion.score_type.size, fusion.width)
     data += np.array(constants, "<i4").tobytes() + bytes(each.levels - 1 for each in design.channels)
     for channel in design.channels:
         thresholds = np.array(channel.thresholds, design.code_type.dtype)

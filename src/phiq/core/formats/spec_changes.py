@@ -9,8 +9,9 @@ from phiq.core.formats import combinations
 from phiq.core.formats.design_options import shown_by, stated_options
 from phiq.core.formats.spec import Spec
 from phiq.core.model.design import Design
+from phiq.core.model.program import program_of
 from phiq.core.model.provenance import Provenance, Reason
-from phiq.core.model.rules import Debounce, Hysteresis
+from phiq.core.model.rules import Cusum, Debounce, Hysteresis
 from phiq.core.model.setup import Setup, same_period
 from phiq.core.words import duration
 from phiq.core.words import key as match_key
@@ -31,7 +32,7 @@ def options_in(design: Design) -> dict[str, bool]:
         "anomaly": design.finds_anomalies,
         "hysteresis": steady,
         "hold": steady,
-        "false_alarm_every": design.cusum,
+        "false_alarm_every": isinstance(design.rule, Cusum),
         "max_false_alarm": made and (made.cap or made.anomaly),
         "confidence": made and made.cap and made.cap.confidence,
         "contamination": made and made.contamination,
@@ -175,12 +176,16 @@ def _check_sensor_timing(spec: Spec, design: Design) -> None:
 def _check_debounce(spec: Spec, design: Design) -> None:
     if spec.debounce is None or spec.debounce == design.rule:
         return
-    if design.is_node:
+    if program_of(design).sink == "packets":
         raise InputError("debounce is for a network's centre, and this is one node; give the whole network's design")
     if reason := combinations.refusal({"debounce"}, used_by(design)):
         raise InputError(f"{reason}; leave out debounce")
     made = design.made
-    if made and (made.cap or made.anomaly) and not _is_stricter(spec.debounce, design.debounce):
+    if (
+        made
+        and (made.cap or made.anomaly)
+        and not _is_stricter(spec.debounce, design.rule if isinstance(design.rule, Debounce) else None)
+    ):
         raise InputError(
             f"debounce cannot change to {spec.debounce.needed}/{spec.debounce.window}, because the cap on false "
             "alarms might not hold; design again with it"

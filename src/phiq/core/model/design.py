@@ -50,7 +50,7 @@ class Design(Frozen):
 
     @model_serializer
     def _as_stored(self) -> format1.StoredDesign | format2.StoredDesign:
-        return format1.StoredDesign.model_validate(self) if self.format == 1 else format2.StoredDesign.of(self)
+        return format1.StoredDesign.of(self) if self.format == 1 else format2.StoredDesign.of(self)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -58,15 +58,15 @@ class Design(Frozen):
             raise ValueError("two channels have the same name")
         if self.fusion.classes != len(self.labels.names):
             raise ValueError("the bias needs a score for each class but the first")
-        for number, table in enumerate(self.tables):
+        for number, table in enumerate(self.fusion.tables):
             if len(set(table.channels) & set(range(len(self.channels)))) < len(table.channels):
                 raise ValueError(f"table {number} names a channel twice, or one that does not exist")
             if table.cuts is not None and not self._cuts_fit(table):
                 raise ValueError(f"table {number} needs rising symbols of each of its channels, from 1, as its cuts")
             if len(table.scores) != (needed := math.prod(self.shape(table)) * self.fusion.width):
                 raise ValueError(f"table {number} needs {needed} scores")
-        _ = self.code_type, self.score_type  # each raises if no C type is wide enough
-        if self.cusum and self.score_type.bits > 16:
+        _ = self.code_type, self.fusion.score_type  # each raises if no C type is wide enough
+        if isinstance(self.rule, Cusum) and self.fusion.score_type.bits > 16:
             raise ValueError("a CUSUM needs scores of at most 16 bits")
         if len({each.scale.missing for each in self.inputs}) > 1:
             raise ValueError("the channels must all have the same code for no reading, or all have none")
@@ -79,11 +79,11 @@ class Design(Frozen):
         self.setup.alarms(self.labels)
         if any(channel.feature.window != self.window for channel in self.channels):
             raise ValueError("every feature must be of the same window, or of none")
-        if self.window and (self.randomised or self.cusum or self.no_reading is not None):
+        if self.window and (self.randomised or isinstance(self.rule, Cusum) or self.no_reading is not None):
             raise ValueError("a window cannot be combined with a dither, a CUSUM or missing readings")
         if self.setup.scheduled and self.window:
             self._check_schedule(self.window)
-        if isinstance(self.rule, Levels) and not self.is_node:
+        if isinstance(self.rule, Levels) and (self.part is None or self.part.node is None):
             raise ValueError("the rule levels is only for a node's share of a network")
         for summary in self.summaries:
             if not self.network or self.part or self.of_summary(summary).summaries or summary.fusion.width > 1:
@@ -105,7 +105,8 @@ class Design(Frozen):
     def _check_network(self, network: Network) -> None:
         if sorted(c for node in network.nodes for c in node.channels) != list(range(len(self.channels))):
             raise ValueError("each channel must be on just one node")
-        if not self.is_centre and any(channel.scale.missing is None for channel in self.channels):
+        is_centre = self.part is not None and self.part.node is None
+        if not is_centre and any(channel.scale.missing is None for channel in self.channels):
             raise ValueError("in a network, each channel needs a code for no reading")
         if self.window and self.window.trigger:
             raise ValueError("a network cannot be combined with a trigger")
@@ -265,6 +266,10 @@ class Design(Frozen):
             kept["period_ms"] = self.made.period_ms
         return bare.replace(setup=Setup(**kept)).with_no_guessed_alarm()
 
+    def with_scores_raised(self, points: int) -> Self:
+        """Return a copy with `points` added to the bias of every score, so that class 0 wins less often."""
+        return self.replace(fusion=self.fusion.replace(bias=[bias + points for bias in self.fusion.bias]))
+
     def shape(self, table: Table) -> tuple[int, ...]:
         return tuple(len(own) + 1 for own in self.cuts(table))
 
@@ -293,37 +298,3 @@ class Design(Frozen):
     def hash(self) -> str:
         """Eight hex digits that change whenever a decision could; names and notes do not count."""
         return self._as_stored().hash
-
-    # Views of `fusion`, `rule` and `part`, which are public and which format 1 stores.
-
-    @property
-    def score_type(self) -> IntType:
-        return self.fusion.score_type
-
-    @property
-    def bias(self) -> int:
-        return self.fusion.bias[0]
-
-    @property
-    def tables(self) -> tuple[Table, ...]:
-        return self.fusion.tables
-
-    @property
-    def debounce(self) -> Debounce | None:
-        return self.rule if isinstance(self.rule, Debounce) else None
-
-    @property
-    def cusum(self) -> Cusum | None:
-        return self.rule if isinstance(self.rule, Cusum) else None
-
-    @property
-    def is_node(self) -> bool:
-        return self.part is not None and self.part.node is not None
-
-    @property
-    def is_centre(self) -> bool:
-        return self.part is not None and self.part.node is None
-
-    @property
-    def stateful(self) -> bool:
-        return self.randomised or self.remembers or self.is_node or bool(self.window)

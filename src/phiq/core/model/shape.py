@@ -35,7 +35,7 @@ def widest_rule(rule: Rule) -> Rule:
 
 
 def widest_score(design: Design) -> IntType:
-    return IntType(16 if design.cusum else 32, signed=True)
+    return IntType(16 if isinstance(design.rule, Cusum) else 32, signed=True)
 
 
 def shape_hash(design: Design) -> int:
@@ -130,7 +130,7 @@ def in_shape(new: Design, old: Design) -> Design:
         else Channel.raw(each, missing, range(1 + len(missing)))
         for k, each in enumerate(old.inputs)
     ]
-    tables = [table.replace(channels=[places[c] for c in table.channels]) for table in new.tables]
+    tables = [table.replace(channels=[places[c] for c in table.channels]) for table in new.fusion.tables]
     if made := new.made:
         made = made.replace(unused=[name for name in made.unused if name.casefold() not in names])
         if anomaly := made.anomaly:

@@ -40,7 +40,7 @@ class Evaluator:
     """Applies a design's tables and rule to symbols, which may come in any number of batches."""
 
     def __init__(self, design: Design) -> None:
-        tables, self._rule, self._modes = design.tables, design.rule, design.fusion.modes
+        tables, self._rule, self._modes = design.fusion.tables, design.rule, design.fusion.modes
         self._bias = np.array(design.fusion.bias, dtype=np.int64)
         self._entries = np.array([s for table in tables for s in table.scores], np.int64).reshape(-1, len(self._bias))
         self._starts = np.cumsum([0, *(len(table.scores) // len(self._bias) for table in tables)])[:-1]
@@ -102,7 +102,7 @@ def strangest(design: Design, symbols: Ints) -> Ints:
     """Return the channel that adds most to each row's anomaly score, in the normal mode nearest to that row."""
     mode = Evaluator(design).sums(symbols).argmin(axis=1)
     added = np.zeros(symbols.shape, np.int64)
-    for table in design.tables:
+    for table in design.fusion.tables:
         entries, own = np.reshape(table.scores, (*design.shape(table), -1)), list(table.channels)
         added[:, own] += entries[(*symbols[:, own].T, mode)][:, None]
     return np.asarray(added.argmax(axis=1))
