@@ -10,8 +10,8 @@ from public_logs import DATA, SETS, rows_of
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 
+from phiq.core import reference
 from phiq.core.formats.spec import Spec
-from phiq.core.runtime import reference
 from phiq.designer.pipeline import design_log
 from phiq.logs.reading import read_training
 

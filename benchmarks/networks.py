@@ -14,7 +14,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_predict
 
 import phiq
-from phiq.core.runtime.airtime import daily_traffic
+from phiq.wording.airtime import daily_traffic
 
 HALVES = {"a": [f"ch{c}" for c in range(5)], "b": [f"ch{c}" for c in range(5, 10)]}
 ELECTRODES = {"a": [f"e{c}" for c in range(4)], "b": [f"e{c}" for c in range(4, 8)]}

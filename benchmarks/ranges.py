@@ -9,7 +9,7 @@ from public_logs import TASKS, earlier_and_later
 from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.core.model.labels import Labels
-from phiq.core.runtime import scoring
+from phiq.core.reference import scoring
 from phiq.designer.pipeline import design_log
 
 ROWS, LOGS = 3000, 30

@@ -30,8 +30,8 @@ from phiq.core.formats.spec_file import load_spec
 from phiq.core.log import Log
 from phiq.core.model.labels import Labels
 from phiq.core.model.program import program_of
-from phiq.core.runtime.windowing import Cut, cost_of, stream
-from phiq.core.windows.window import Window
+from phiq.core.model.windows.window import Window
+from phiq.core.reference.windowing import Cut, cost_of, stream
 from phiq.designer.pipeline import design_log
 from phiq.logs.reading import read_training
 from phiq.templates.library.library import render_library

@@ -16,8 +16,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.provenance import HeldOut, Provenance
 from phiq.core.model.setup import Setup
 from phiq.core.model.wake import Wake
-from phiq.core.runtime.drift import spread_of
-from phiq.core.runtime.joining import joined
+from phiq.core.reference.drift import spread_of
 from phiq.designer import steps
 from phiq.designer.anomaly import steps as anomaly
 from phiq.designer.anomaly.allowance import with_allowance
@@ -42,6 +41,7 @@ from phiq.designer.search.selection import LeftOut, Selection, tune
 from phiq.designer.windows.steps import choose_features
 from phiq.designer.windows.suggestion import with_suggestion
 from phiq.designer.windows.wake import scheduled_setup
+from phiq.logs.joining import joined
 
 logger = logging.getLogger(__name__)
 

@@ -31,7 +31,7 @@ def unsigned_type(bits: int) -> str:
 
 
 def winner(score: str) -> str:
-    """Return the C expression for the class that a score decides, to match `reference.winner`."""
+    """Return the C expression for the class that a score decides, to match `rules.winner`."""
     return f"{score} > 0"
 
 

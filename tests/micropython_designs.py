@@ -9,7 +9,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.rules import MAX_MARGIN, MAX_SUM, Cusum, Debounce, Hysteresis
-from phiq.core.windows.features import Signal, Statistic
+from phiq.core.model.windows.features import Signal, Statistic
 from support import CODE_TYPES, random_design, several_sums
 
 SMALL = 2**30 - 1

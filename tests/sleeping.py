@@ -7,7 +7,7 @@ from waveforms import design_of, inputs_of, window_for
 from phiq.core.formats.spec import ChannelSpec, Spec
 from phiq.core.model.sensors import Sensor
 from phiq.core.model.setup import Setup
-from phiq.core.windows.features import Signal, Statistic
+from phiq.core.model.windows.features import Signal, Statistic
 from phiq.firmware.sensors.motion import wake_for
 from support import chip_design
 

@@ -9,9 +9,9 @@ from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.integers import IntType
 from phiq.core.model.labels import Labels
-from phiq.core.runtime.windowing import values_of
-from phiq.core.windows.features import KINDS, Ratio, Signal, Statistic
-from phiq.core.windows.window import Motion, Trigger, Window
+from phiq.core.model.windows.features import KINDS, Ratio, Signal, Statistic
+from phiq.core.model.windows.window import Motion, Trigger, Window
+from phiq.core.reference.windowing import values_of
 
 INT16 = IntType(16, True)
 

@@ -9,7 +9,7 @@ from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Anomaly, HeldOut, Provenance
 from phiq.core.model.rates import Rates
-from phiq.core.runtime.scoring import evaluation, two_classes
+from phiq.core.reference.scoring import evaluation, two_classes
 from phiq.core.words import count
 from phiq.designer.anomaly.allowance import Allowed
 from phiq.designer.anomaly.tables import guarded_ranges

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.design import Design
-from phiq.core.runtime import reference
 from phiq.designer.anomaly import tables
 from phiq.designer.anomaly.intervals import best_edges, guarded_range
 from phiq.designer.anomaly.validation import validated_mixture

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy import special
 
+from phiq.core import reference
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Bounds
 from phiq.core.model.rates import Rates
-from phiq.core.runtime import reference
 from phiq.designer.classes.scores import multinomial_risk
 from phiq.designer.classes.thresholds import best_alone, class_share
 from phiq.designer.problem.options import SearchOptions

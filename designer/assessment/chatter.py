@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.log import Log
 from phiq.core.model.provenance import Steadier
 from phiq.core.model.rates import Events, Rates
 from phiq.core.model.rules import Debounce
-from phiq.core.runtime import reference
-from phiq.core.runtime.scoring import count_events
+from phiq.core.reference.scoring import count_events
 from phiq.designer.assessment.fold_designs import Changes, FoldDesigns
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample

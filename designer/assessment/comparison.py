@@ -8,10 +8,10 @@ from itertools import groupby, permutations
 import numpy as np
 from scipy import optimize, special
 
+from phiq.core import reference
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.design import Design
 from phiq.core.model.rates import Evaluation, Rates
-from phiq.core.runtime import reference
 from phiq.designer.search.scores import number_cells
 
 MOST_MESSAGES = 64

@@ -16,7 +16,7 @@ from phiq.core.arrays import Floats, Ints
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.spread import ChannelSpread
-from phiq.core.runtime.drift import MARGIN, STRETCH, Tally, remembered, shares_below
+from phiq.core.reference.drift import MARGIN, STRETCH, Tally, remembered, shares_below
 from phiq.core.words import percent
 
 # The share of readings that may always shift; a quarter of a standard deviation moves about this many past the median.

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.inputs import Input
-from phiq.core.runtime import reference
 from phiq.designer.assessment.held_out import evenly_spaced
 from phiq.designer.losses.builtin import LOGISTIC
 from phiq.designer.problem.folds import assign_folds, is_sorted

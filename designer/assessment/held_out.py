@@ -9,7 +9,7 @@ from phiq.core.arrays import Floats, Ints
 from phiq.core.log import Log
 from phiq.core.model.provenance import HeldOut
 from phiq.core.model.rates import Events, mistakes
-from phiq.core.runtime.scoring import count_events, evaluation, two_classes
+from phiq.core.reference.scoring import count_events, evaluation, two_classes
 from phiq.designer.assessment.bounds import clopper_pearson
 from phiq.designer.assessment.ranges import is_table, later_range
 from phiq.designer.classes.scores import fitter_for

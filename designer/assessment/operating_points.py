@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Bools, Floats
 from phiq.core.formats.spec import Spec
 from phiq.core.model.provenance import OperatingPoint
 from phiq.core.model.rates import Evaluation, Rates
-from phiq.core.runtime import reference
 from phiq.designer.assessment.verdict import LEAST_EDGE, MOST, edge
 from phiq.designer.draft import Draft
 from phiq.designer.problem.options import RIDGES, Cap

@@ -12,8 +12,8 @@ from phiq.core.model.design import Design
 from phiq.core.model.provenance import Sleep
 from phiq.core.model.rates import mistakes
 from phiq.core.model.setup import Setup
-from phiq.core.runtime.schedule import Taken, taken_windows
-from phiq.core.runtime.windowing import by_name
+from phiq.core.reference.schedule import Taken, taken_windows
+from phiq.core.reference.windowing import by_name
 from phiq.designer.problem.problem import Problem
 
 

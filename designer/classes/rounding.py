@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Floats
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Input
 from phiq.core.model.labels import Labels
-from phiq.core.runtime import reference
 from phiq.designer.classes.scores import BIAS, multinomial_risk
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.rounding import ERROR_SLACK, RISK_SLACK, TIE, Rounded

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import special
 
+from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Capped
 from phiq.core.model.rules import Argmax, Debounce, winner
-from phiq.core.runtime import reference
 from phiq.designer.assessment.comparison import roc
 from phiq.designer.constraints.threshold_moves import TIE, CapRows, best_under
 from phiq.designer.problem.confidence import single_sample_rate

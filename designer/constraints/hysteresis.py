@@ -4,10 +4,10 @@ from itertools import product
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.model.design import Design
 from phiq.core.model.rules import MAX_MARGIN, Hysteresis, evidence, winner
-from phiq.core.runtime import reference
 from phiq.designer.problem.sample import Sample
 from phiq.designer.problem.trace import Trace
 

@@ -8,10 +8,10 @@ from itertools import product
 import numpy as np
 from scipy import optimize
 
+from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.channels import CERTAIN, Channel, Dither
 from phiq.core.model.design import Design
-from phiq.core.runtime import reference
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.problem.trace import Trace
 from phiq.designer.search.rounding import Rounded

@@ -8,17 +8,17 @@ from fnmatch import fnmatchcase
 import numpy as np
 from pydantic import ValidationError
 
+from phiq.core import reference
 from phiq.core.errors import InputError, first_fault
 from phiq.core.formats import packets
+from phiq.core.formats.regions import find_region, payload_limit
 from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.network import Network, Node
 from phiq.core.model.program import node_programs
 from phiq.core.model.provenance import Silence
-from phiq.core.model.regions import find_region, payload_limit
-from phiq.core.runtime import reference
-from phiq.core.runtime.windowing import per_decision
+from phiq.core.reference.windowing import per_decision
 from phiq.core.words import key, listing
 from phiq.designer.problem.options import NodeLimits
 from phiq.designer.search.rounding import Rounded

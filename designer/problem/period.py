@@ -9,7 +9,7 @@ from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.setup import LONGEST_PERIOD_MS, same_period
-from phiq.core.windows.window import FASTEST_HZ
+from phiq.core.model.windows.window import FASTEST_HZ
 from phiq.core.words import duration
 from phiq.logs.rates.sampling import sampled_every
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.design import Design
-from phiq.core.runtime import reference
 from phiq.designer.problem.sample import Sample
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Input
-from phiq.core.runtime import reference
+from phiq.core.model.rules import winner
 from phiq.designer.constraints.send_rate import CensoredInterval
 from phiq.designer.losses.builtin import Objective
 from phiq.designer.problem.sample import Sample
@@ -89,9 +90,7 @@ def round_model(model: Model, sample: Sample, loss: Objective, inputs: Sequence[
 
     def faults(score: Floats) -> tuple[float, float]:
         risk = np.average(loss.phi(sample.sign * score), weights=sample.weight)
-        return float(risk), float(
-            np.average(reference.winner(score[:, None]) != sample.positive, weights=sample.weight)
-        )
+        return float(risk), float(np.average(winner(score[:, None]) != sample.positive, weights=sample.weight))
 
     peaks = [float(np.abs(table).max()) + TIE for table in tables.values()]
     reach, spare = sum(peaks) + abs(bias), len(tables) + 1

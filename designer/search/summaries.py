@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.model.design import Design
 from phiq.core.model.features import Summary
 from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Input
-from phiq.core.runtime import reference
 from phiq.designer.problem.options import NodeLimits, SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search.growth import TABLE_ENTRIES

@@ -16,8 +16,8 @@ from phiq.core.formats.spec import Spec
 from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.inputs import Input
 from phiq.core.model.provenance import LengthTrial
-from phiq.core.runtime.windowing import Cut, by_name
-from phiq.core.windows.window import Window
+from phiq.core.model.windows.window import Window
+from phiq.core.reference.windowing import Cut, by_name
 from phiq.designer.problem.folds import window_folds
 from phiq.designer.problem.options import NodeLimits
 from phiq.designer.problem.sample import Sample

@@ -10,9 +10,9 @@ from phiq.core.formats.spans import parse_span
 from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.core.model.inputs import Input
-from phiq.core.runtime.windowing import Cut
-from phiq.core.windows.terms import BLOCK
-from phiq.core.windows.window import LONGEST, MOST_OPEN, SHORTEST, Trigger, Window
+from phiq.core.model.windows.terms import BLOCK
+from phiq.core.model.windows.window import LONGEST, MOST_OPEN, SHORTEST, Trigger, Window
+from phiq.core.reference.windowing import Cut
 from phiq.core.words import listing
 from phiq.designer.problem.folds import FEWEST_FOLDS, FOLDS
 from phiq.designer.problem.period import CLOCK_SLACK

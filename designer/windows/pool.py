@@ -10,9 +10,9 @@ import numpy as np
 from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.model.inputs import Input
-from phiq.core.windows.features import KINDS, QUARTERS, Ratio, Signal, Statistic, WindowFeature
-from phiq.core.windows.terms import BLOCK, TOP
-from phiq.core.windows.window import Window
+from phiq.core.model.windows.features import KINDS, QUARTERS, Ratio, Signal, Statistic, WindowFeature
+from phiq.core.model.windows.terms import BLOCK, TOP
+from phiq.core.model.windows.window import Window
 from phiq.core.words import key, listing
 
 TAIL = 0.02  # the share of the windows, at each end, that may saturate

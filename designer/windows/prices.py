@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from phiq.core.arrays import Bools, Floats
-from phiq.core.windows.cost import Tariff
-from phiq.core.windows.features import WindowFeature
-from phiq.core.windows.terms import with_sources
+from phiq.core.model.windows.cost import Tariff
+from phiq.core.model.windows.features import WindowFeature
+from phiq.core.model.windows.terms import with_sources
 
 USUAL_CYCLES = 1000  # a feature that takes this many cycles a sample must gain twice as much, even with no budget
 

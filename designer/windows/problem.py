@@ -15,10 +15,10 @@ from phiq.core.model.design import Design
 from phiq.core.model.features import Summary
 from phiq.core.model.inputs import Input
 from phiq.core.model.rules import Hysteresis
-from phiq.core.runtime.windowing import Cut, by_name, cut_log, missed_stretches, short_recordings, window_log
-from phiq.core.windows.cost import Packing, Tariff
-from phiq.core.windows.features import WindowFeature
-from phiq.core.windows.window import NO_VALUE, Window
+from phiq.core.model.windows.cost import Packing, Tariff
+from phiq.core.model.windows.features import WindowFeature
+from phiq.core.model.windows.window import NO_VALUE, Window
+from phiq.core.reference.windowing import Cut, by_name, cut_log, missed_stretches, short_recordings, window_log
 from phiq.core.words import count, listing
 from phiq.designer.anomaly.validation import MODES
 from phiq.designer.problem.options import NodeLimits

@@ -9,7 +9,7 @@ from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.log import Log
 from phiq.core.model.inputs import Input
-from phiq.core.windows.window import Motion, Trigger
+from phiq.core.model.windows.window import Motion, Trigger
 
 logger = logging.getLogger(__name__)
 

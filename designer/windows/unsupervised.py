@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from phiq.core.arrays import Floats, Ints
-from phiq.core.runtime.windowing import Cut
-from phiq.core.windows.features import Ratio, Statistic, WindowFeature
+from phiq.core.model.windows.features import Ratio, Statistic, WindowFeature
+from phiq.core.reference.windowing import Cut
 from phiq.designer.windows.pool import in_decibels
 from phiq.designer.windows.prices import Prices
 from phiq.designer.windows.search import SECOND_THRIFT

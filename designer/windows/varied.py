@@ -7,8 +7,8 @@ import numpy as np
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.log import NO_CLASS, Log
-from phiq.core.runtime.windowing import Cut, values_of
-from phiq.core.windows.features import WindowFeature
+from phiq.core.model.windows.features import WindowFeature
+from phiq.core.reference.windowing import Cut, values_of
 from phiq.designer.problem.sample import Sample
 from phiq.designer.windows.trigger import resting_steps, steps_of
 

@@ -10,8 +10,8 @@ from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.core.model.setup import Setup
 from phiq.core.model.wake import Wake
-from phiq.core.runtime.schedule import changes, chip_stride
-from phiq.core.runtime.windowing import Cut
+from phiq.core.reference.schedule import changes, chip_stride
+from phiq.core.reference.windowing import Cut
 from phiq.core.words import duration, listing
 from phiq.designer.problem.problem import Problem
 from phiq.designer.problem.wiring import alarms_of

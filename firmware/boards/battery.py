@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
-from phiq.core.model.setup import Battery
-from phiq.core.runtime.airtime import DAY_MS
+from phiq.core.model.setup import DAY_MS, Battery
 from phiq.core.words import key
 from phiq.firmware.boards.table import Board
 from phiq.firmware.sensors.motion import waking_ms

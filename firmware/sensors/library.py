@@ -12,9 +12,9 @@ from phiq.core.errors import InputError
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Scale
 from phiq.core.model.sensors import Calls, Reading, Sensor, SensorName
-from phiq.core.units import conversion
 from phiq.core.words import duration
 from phiq.firmware.sensors.named import RATE_SLACK, NamedSensor, named_sensors
+from phiq.logs.units import conversion
 
 FLOAT_BITS = Scale(low=-(1 << 31), high=(1 << 31) - 1)
 

@@ -11,12 +11,12 @@ from phiq.core.errors import InputError
 from phiq.core.formats.spec import ChannelSpec, Spec
 from phiq.core.log import Log
 from phiq.core.model.sensors import NO_SENSOR, Sensor
-from phiq.core.units import same_unit
 from phiq.core.words import key
 from phiq.firmware.sensors.description import chip_of, find_chip
 from phiq.firmware.sensors.library import WiredLibrary, find_library, is_library
 from phiq.firmware.sensors.wired import WiredChip
 from phiq.logs.log_setup import setups_of
+from phiq.logs.units import same_unit
 
 ROUNDING = 0.01  # the share by which a reading may pass a range's end, since libraries round the chips' scales
 _COLUMN = re.compile(r"([a-z]\w*)\.([a-z]\w*) *([(\[].+[)\]])?", re.ASCII)

@@ -7,10 +7,10 @@ from functools import cached_property
 from phiq.core.errors import InputError
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input, Scale
-from phiq.core.units import conversion, same_unit
 from phiq.firmware.sensors.description import Chip, Part, Range, Rate, chip_of
 from phiq.firmware.sensors.library import is_library
 from phiq.firmware.sensors.named import NamedSensor, named_sensors
+from phiq.logs.units import conversion, same_unit
 
 PATIENCE = 0.25  # the share of a period for which the loop may wait on one chip
 

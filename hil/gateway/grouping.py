@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
-from phiq.core.runtime.sites import LONGEST_NAME, MOST_SITES
 from phiq.core.words import key
+from phiq.hil.gateway.sites import LONGEST_NAME, MOST_SITES
 from phiq.logs.cells import unescaped
 
 SITE = "{site}"

@@ -10,8 +10,8 @@ from pydantic_core import from_json
 
 from phiq.core.errors import InputError
 from phiq.core.formats.packets import HEAD, SUSPECT, from_line
-from phiq.core.runtime.gateway import Centre
-from phiq.core.runtime.sites import LONGEST_NAME, Origin, Uplink
+from phiq.hil.gateway.centre import Centre
+from phiq.hil.gateway.sites import LONGEST_NAME, Origin, Uplink
 
 logger = logging.getLogger(__name__)
 

@@ -6,8 +6,7 @@ import struct
 import time
 
 from phiq.core.model.design import Design
-from phiq.core.runtime.faults import fault_times
-from phiq.core.units import conversion, same_unit
+from phiq.core.reference.faults import fault_times
 from phiq.firmware.boards.rails import Rails
 from phiq.hil.integrations.esphome_script import Published, Script, Sensor, Step
 from phiq.hil.live.findings import Findings, Part, WrongFirmware
@@ -19,6 +18,7 @@ from phiq.hil.transport.device import Device
 from phiq.hil.transport.link import Interruption
 from phiq.hil.transport.session import Command
 from phiq.hil.verify.plan import Plan
+from phiq.logs.units import conversion, same_unit
 
 logger = logging.getLogger(__name__)
 

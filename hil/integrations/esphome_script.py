@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
-from phiq.core.runtime import reference
-from phiq.core.runtime.faults import fault_times
-from phiq.core.runtime.windowing import stream
+from phiq.core.reference.faults import fault_times
+from phiq.core.reference.windowing import stream
 from phiq.firmware.toolchain.esphome import class_states
 from phiq.hil.live.faults import Expected, as_codes
 from phiq.hil.live.rig import Row, Wiring

@@ -12,8 +12,8 @@ import numpy as np
 from phiq.core.formats import lines
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
-from phiq.core.runtime.windowing import stream
-from phiq.core.windows.window import Window
+from phiq.core.model.windows.window import Window
+from phiq.core.reference.windowing import stream
 from phiq.firmware.sensors.library import library_inputs
 from phiq.hil.bench.store import Stored
 from phiq.hil.live import judge, pins

@@ -10,8 +10,8 @@ from phiq.core.formats import lines, packets
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program, node_programs, program_of
 from phiq.core.model.rules import Hysteresis
-from phiq.core.runtime.faults import fault_times
-from phiq.core.runtime.gateway import Fused, Gateway
+from phiq.core.reference.faults import fault_times
+from phiq.hil.gateway.centre import Fused, Gateway
 from phiq.hil.live import judge
 from phiq.hil.live.faults import Due, check_notes
 from phiq.hil.live.findings import WrongFirmware

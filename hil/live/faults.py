@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.formats import lines
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program, program_of
-from phiq.core.runtime import reference
-from phiq.core.runtime.faults import FaultMonitor, fault_times
+from phiq.core.reference.faults import FaultMonitor, fault_times
 from phiq.hil.live.findings import WrongFirmware
 from phiq.hil.live.rig import Row, Wiring
 from phiq.hil.transport.device import FLOATING

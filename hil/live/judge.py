@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.formats import lines, packets
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
-from phiq.core.runtime import reference
-from phiq.core.runtime.windowing import stream
-from phiq.core.windows.window import NO_VALUE
+from phiq.core.model.windows.window import NO_VALUE
+from phiq.core.reference.windowing import stream
 from phiq.hil.live.faults import Due, Expected, as_codes, check_fault, check_notes, is_absent, outputs
 from phiq.hil.live.findings import WrongFirmware
 from phiq.hil.live.rig import Rig, Row, Wiring

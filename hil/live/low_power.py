@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.formats import lines
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.model.rules import Argmax
-from phiq.core.runtime import reference
 from phiq.hil.live import judge
 from phiq.hil.live.faults import outputs
 from phiq.hil.live.findings import WrongFirmware

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from phiq.core.formats import lines, packets
+from phiq.core.formats.packets import REMEMBERED
 from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
-from phiq.core.runtime.gateway import REMEMBERED
 
 Step = tuple[int, int, str]
 """The periods since the last step, the ms into the period, and the line."""

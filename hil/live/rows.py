@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.model.program import Program
-from phiq.core.runtime import reference
-from phiq.core.runtime.faults import fault_times
+from phiq.core.reference.faults import fault_times
 from phiq.firmware.boards.rails import Rails
 from phiq.hil.live.rig import Row, Wiring
 from phiq.hil.verify import vectors

@@ -9,8 +9,8 @@ import numpy as np
 from phiq.core.arrays import Ints
 from phiq.core.formats import lines
 from phiq.core.model.wake import Wake, still_samples
-from phiq.core.runtime.schedule import moves
-from phiq.core.runtime.windowing import stream
+from phiq.core.reference.schedule import moves
+from phiq.core.reference.windowing import stream
 from phiq.core.words import duration
 from phiq.firmware.sensors.motion import LOOK_MS, registers_asleep, waking_ms
 from phiq.hil.live import judge, pins

@@ -4,13 +4,13 @@ import time
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.formats import lines
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
-from phiq.core.runtime import reference
-from phiq.core.runtime.faults import fault_times
-from phiq.core.runtime.windowing import Stream, by_name, stream, values_of
+from phiq.core.reference.faults import fault_times
+from phiq.core.reference.windowing import Stream, by_name, stream, values_of
 from phiq.hil.live import judge
 from phiq.hil.live.faults import Due, Expected, check_notes
 from phiq.hil.live.findings import WrongFirmware

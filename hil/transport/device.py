@@ -14,8 +14,8 @@ from phiq.core.errors import DeviceError
 from phiq.core.formats.loadable import Image
 from phiq.core.model.program import Program
 from phiq.core.model.shape import shape_hash
-from phiq.core.runtime.reference import Answers
-from phiq.core.runtime.windowing import Stream
+from phiq.core.reference.evaluator import Answers
+from phiq.core.reference.windowing import Stream
 from phiq.hil.transport.link import Interruption
 from phiq.hil.transport.session import MOST_TRIES, REFLASH, Command, Session, Unsupported
 

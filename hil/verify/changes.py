@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.model.design import Design
 from phiq.core.model.rules import Hysteresis, evidence, winner
-from phiq.core.runtime import reference
 from phiq.hil.verify.contexts import Contexts
 from phiq.hil.verify.vectors import middles
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.formats import packets
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
-from phiq.core.runtime import reference
-from phiq.core.runtime.windowing import stream
+from phiq.core.reference.windowing import stream
 from phiq.hil.transport.device import Device, Timing
 from phiq.hil.transport.session import Unsupported
 from phiq.hil.verify import vectors

@@ -11,7 +11,7 @@ import numpy as np
 
 from phiq.core.arrays import Ints
 from phiq.core.model.design import Design
-from phiq.core.runtime.reference import Evaluator, winner
+from phiq.core.reference.evaluator import Evaluator, winner
 from phiq.hil.verify.contexts import MOST_OPTIONS, PER_THRESHOLD, WORK, Contexts
 
 RESTARTS, SWEEPS, MOST_ROWS = 8, 3, 8192

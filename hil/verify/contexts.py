@@ -11,11 +11,11 @@ from functools import cached_property
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion
 from phiq.core.model.rules import Levels
-from phiq.core.runtime import reference
 
 MOST_OPTIONS = 1 << 17  # of one group; beyond this they are sampled
 WORK = 1 << 22

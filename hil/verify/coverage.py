@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.model.program import Program
 from phiq.core.model.rules import Hysteresis, Levels
-from phiq.core.runtime import reference
 from phiq.hil.verify.contexts import Contexts
 from phiq.hil.verify.vectors import sweepable
 

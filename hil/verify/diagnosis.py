@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Bools, Ints
 from phiq.core.model.design import Design
 from phiq.core.model.rules import Levels
-from phiq.core.runtime import reference
-from phiq.core.runtime.reference import Answers
-from phiq.core.runtime.windowing import Stream
+from phiq.core.reference.evaluator import Answers
+from phiq.core.reference.windowing import Stream
 
 CONVINCING = 0.75
 

@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
 from phiq.core.model.rules import Cusum, Levels
-from phiq.core.runtime import reference
 from phiq.hil.verify.contexts import Contexts
 
 SOURCES = ("edges", "entries", "scores", "signals", "changes", "packets", "waves", "exhaustive", "logs", "live")

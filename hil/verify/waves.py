@@ -4,7 +4,7 @@ import numpy as np
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.design import Design
-from phiq.core.windows.window import Trigger
+from phiq.core.model.windows.window import Trigger
 
 NOISY_WINDOWS = 12
 MOST_SAMPLES, FEWEST_WINDOWS = 24_000, 8

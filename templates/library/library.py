@@ -9,7 +9,7 @@ from phiq.core.formats.calibration import check_calibrates
 from phiq.core.model.program import Program
 from phiq.core.model.rules import Hysteresis, Rule
 from phiq.core.model.shape import widest_score
-from phiq.core.runtime.reference import INCREMENT, MULTIPLIER
+from phiq.core.reference.evaluator import INCREMENT, MULTIPLIER
 from phiq.templates.ctext import literal, string, unsigned_type, winner
 from phiq.templates.library.inputs import named_inputs
 from phiq.templates.library.names import class_macros

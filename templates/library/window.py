@@ -5,8 +5,8 @@ from itertools import groupby
 
 from phiq.core.model.design import Design
 from phiq.core.model.integers import IntType, narrowest
-from phiq.core.windows import features, terms
-from phiq.core.windows.terms import Term, with_sources
+from phiq.core.model.windows import features, terms
+from phiq.core.model.windows.terms import Term, with_sources
 from phiq.templates.ctext import Array, comment
 from phiq.templates.library.inputs import named_inputs
 

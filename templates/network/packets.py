@@ -3,11 +3,10 @@
 import json
 
 from phiq.core.errors import InputError
-from phiq.core.formats.packets import HEAD, SUSPECT, layouts
+from phiq.core.formats.packets import HEAD, REMEMBERED, SUSPECT, layouts
 from phiq.core.model.network import Node
 from phiq.core.model.program import Program
 from phiq.core.model.rules import Levels
-from phiq.core.runtime import gateway
 from phiq.templates.ctext import Array
 
 NO_SYMBOL = 255
@@ -20,7 +19,7 @@ class PacketTables:
         design = program.design
         assert design.network
         self.design, self.network, self.layouts = design, design.network, layouts(design)
-        self.tag, self.head, self.remembered = program.tag, HEAD.size, gateway.REMEMBERED
+        self.tag, self.head, self.remembered = program.tag, HEAD.size, REMEMBERED
         self.suspect = SUSPECT
         if max(len(self.layouts), (program.node or 0) + 1) > SUSPECT:
             raise InputError(f"a network's firmware can have at most {SUSPECT} nodes; split it into several networks")

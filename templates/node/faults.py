@@ -4,7 +4,7 @@ from typing import Any
 
 from phiq.core.formats import lines
 from phiq.core.model.program import Program
-from phiq.core.runtime.faults import fault_times
+from phiq.core.reference.faults import fault_times
 from phiq.firmware.boards.rails import Rails, watched_rails
 from phiq.firmware.boards.table import Board
 from phiq.firmware.boards.wiring import fault_output

@@ -7,7 +7,7 @@ from phiq.core.errors import InputError
 from phiq.core.formats import lines, slots
 from phiq.core.formats.combinations import NEEDS_A_SCHEDULE
 from phiq.core.model.program import Program
-from phiq.core.runtime.drift import edges_of
+from phiq.core.reference.drift import edges_of
 from phiq.firmware.boards.table import BOARDS, Board
 from phiq.firmware.boards.wiring import adc_bits, adc_inputs, alarm_output, chips_on, power_output
 from phiq.templates.ctext import Array, string

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.log import Log
-from phiq.core.model import sentences
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
 from phiq.core.model.rates import Evaluation, Rates, mistakes
-from phiq.core.runtime import reference
-from phiq.core.runtime.airtime import airtime_warnings, daily_traffic
 from phiq.core.words import date
 from phiq.templates.render import render
 from phiq.templates.report.charts import HUES, Chart
 from phiq.templates.report.waveforms import waveform_charts
+from phiq.wording import sentences
+from phiq.wording.airtime import airtime_warnings, daily_traffic
 
 BINS, STRETCHES = 40, 300
 

@@ -5,7 +5,7 @@ import numpy as np
 from phiq.core.arrays import Ints
 from phiq.core.log import Log
 from phiq.core.model.design import Design
-from phiq.core.runtime.windowing import by_name, cut_log
+from phiq.core.reference.windowing import by_name, cut_log
 from phiq.templates.report.charts import HUES, Chart
 
 MOST_POINTS = 600

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from phiq.core import reference
 from phiq.core.errors import InputError
 from phiq.core.formats.design_file import design_text, load_design, save_design
 from phiq.core.formats.spec_file import load_spec
@@ -10,7 +11,6 @@ from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
 from phiq.core.model.inputs import Scale
-from phiq.core.runtime import reference
 from support import FUSIONS, random_design
 
 WINDOW = Channel(name="t", scale=Scale(low=-128, high=127), thresholds=(-10, 11), symbols=(1, 0, 1))

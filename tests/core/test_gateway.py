@@ -14,10 +14,10 @@ import numpy as np
 import pytest
 
 import phiq
+from phiq.core import reference
 from phiq.core.formats import packets
 from phiq.core.model.program import program_of
-from phiq.core.runtime import reference
-from phiq.core.runtime.airtime import lora_seconds
+from phiq.wording.airtime import lora_seconds
 from support import node_program, random_network
 
 

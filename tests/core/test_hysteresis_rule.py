@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from phiq.core import reference
 from phiq.core.model.rules import Hysteresis
-from phiq.core.runtime import reference
 
 
 def one_at_a_time(scores, margins, hold):

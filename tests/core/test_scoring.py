@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from phiq.core.log import Log
 from phiq.core.model.labels import Labels
-from phiq.core.runtime import scoring
+from phiq.core.reference import scoring
 from support import wired_design
 
 

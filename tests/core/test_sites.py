@@ -166,9 +166,9 @@ def test_memory_grows_with_neither_time_nor_the_number_of_ids(monkeypatch):
             tracemalloc.stop()
 
     # The buffers are bounded, and these fill them sooner.
-    for user in ("core.runtime.sites", "hil.gateway.grouping"):
+    for user in ("hil.gateway.sites", "hil.gateway.grouping"):
         monkeypatch.setattr(f"phiq.{user}.key", key.__wrapped__)
-    monkeypatch.setattr("phiq.core.runtime.sites.BURST", 16)
+    monkeypatch.setattr("phiq.hil.gateway.sites.BURST", 16)
     monkeypatch.setattr("phiq.hil.gateway.inbox.LONGEST_LINE", 1024)
     peak(10)  # so that importing is not counted
     assert peak(3200) < peak(800) + 100_000
@@ -177,7 +177,7 @@ def test_memory_grows_with_neither_time_nor_the_number_of_ids(monkeypatch):
 def test_sites_past_the_limit_are_refused_in_a_table_and_counted_in_a_stream(monkeypatch, caplog):
     with pytest.raises(phiq.InputError, match="limit of 10,000 sites"):
         fuse([], sites={f"d{k}": f"s{k}" for k in range(10_001)})
-    monkeypatch.setattr("phiq.core.runtime.sites.MOST_SITES", 2)
+    monkeypatch.setattr("phiq.hil.gateway.sites.MOST_SITES", 2)
     decided, fusing = fuse([line for site in "abc" for line in lines_of(f"{site}-1", 3)], site_pattern="{site}-*")
     assert (list(decided), fusing.counts.no_site) == (["a", "b"], 3) and "'c-1' would pass the limit" in caplog.text
 

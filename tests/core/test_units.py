@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from phiq.core.units import conversion, same_unit
+from phiq.logs.units import conversion, same_unit
 
 G = 9.80665
 
@@ -60,5 +60,5 @@ def test_spellings_of_one_unit():
 
 
 def test_pint_is_not_loaded_for_two_spellings():
-    code = "import sys; from phiq.core.units import *; assert same_unit('m/s2', 'm/s^2') and 'pint' not in sys.modules"
+    code = "import sys; from phiq.logs.units import *; assert same_unit('m/s2', 'm/s^2') and 'pint' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)

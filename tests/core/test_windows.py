@@ -8,8 +8,8 @@ import pytest
 from waveforms import design_of, every_feature, inputs_of, window_for
 
 import phiq
-from phiq.core.runtime.windowing import Cut, stream, values_of
-from phiq.core.windows.features import Ratio, Signal, Statistic
+from phiq.core.model.windows.features import Ratio, Signal, Statistic
+from phiq.core.reference.windowing import Cut, stream, values_of
 from support import CODE_TYPES, ROOT
 
 

@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 
 import phiq
-from phiq.core.formats.spec_changes import set_up
+from phiq.api.spec_changes import set_up
+from phiq.core import reference
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.rules import Hysteresis
-from phiq.core.runtime import reference
 from phiq.designer.anomaly.intervals import best_edges, interval_costs, tail_costs
 from phiq.designer.anomaly.mixture import Mixture, fit_mixture, least_spreads
 from support import DATA, design, log_of, needs_data

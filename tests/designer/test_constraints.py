@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 
 import phiq
+from phiq.core import reference
 from phiq.core.formats.spec import Spec
 from phiq.core.model.program import program_of
-from phiq.core.runtime import reference
 from phiq.designer.constraints.false_alarms import most_detection
 from phiq.designer.losses.builtin import LOSSES
 from phiq.designer.pipeline import design_log

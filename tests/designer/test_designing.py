@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from phiq.core import reference
 from phiq.core.errors import InputError
 from phiq.core.formats.design_file import design_text
 from phiq.core.formats.spec import Spec
-from phiq.core.runtime import reference
 from phiq.designer.pipeline import design_log
 from phiq.designer.problem.folds import assign_folds
 from phiq.designer.problem.scales import choose_scales

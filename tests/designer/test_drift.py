@@ -9,7 +9,7 @@ import pytest
 from scipy.signal import lfilter
 
 import phiq
-from phiq.core.runtime.drift import Tally, edges_of
+from phiq.core.reference.drift import Tally, edges_of
 from phiq.designer.assessment.drift import findings
 from phiq.firmware.project.folder import open_project
 from phiq.hil.bench.counts import read_tally

@@ -5,10 +5,10 @@ import pytest
 from occupancy_flips import TEST_DAYS, steadiness, with_hysteresis
 
 import phiq
-from phiq.core.formats.spec_changes import set_up
+from phiq.api.spec_changes import set_up
+from phiq.core import reference
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.rules import Argmax
-from phiq.core.runtime import reference
 from support import cli, design, log_of, needs_data, write_log
 
 

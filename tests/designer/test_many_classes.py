@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
+from phiq.core import reference
 from phiq.core.errors import InputError
 from phiq.core.log import Log
 from phiq.core.model.labels import Labels
-from phiq.core.runtime import reference
 from phiq.designer.classes.scores import BIAS, LEAST_RIDGE, OWN_RIDGE, ClassFitter
 from phiq.designer.problem.folds import assign_folds
 from phiq.designer.problem.sample import ArrayQuantizer, Sample

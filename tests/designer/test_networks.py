@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import phiq
+from phiq.core import reference
 from phiq.core.formats.spec import Spec
-from phiq.core.runtime import reference
 from phiq.designer.constraints.censoring import Censor
 from phiq.designer.constraints.cusum import run_length
 from phiq.designer.losses.builtin import LOGISTIC

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import phiq
-from phiq.core.formats.spec_changes import set_up
+from phiq.api.spec_changes import set_up
+from phiq.core import reference
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.rates import Rates
-from phiq.core.runtime import reference
-from phiq.core.runtime.windowing import per_decision
+from phiq.core.reference.windowing import per_decision
 from support import counted_log, design, log_of
 
 NODES = {"a": {"channels": "ch0"}, "b": {"channels": "ch1"}}

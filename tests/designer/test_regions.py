@@ -6,8 +6,8 @@ import pytest
 
 import phiq
 from phiq.core.formats import packets
-from phiq.core.model.regions import PAYLOAD_LIMITS
-from phiq.core.runtime.airtime import lora_seconds
+from phiq.core.formats.regions import PAYLOAD_LIMITS
+from phiq.wording.airtime import lora_seconds
 from support import ROOT
 
 STORED = ROOT / "tests" / "stored"

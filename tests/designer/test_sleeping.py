@@ -6,8 +6,8 @@ from sleeping import bursts, waking, write_wrist
 
 import phiq
 from phiq.core.model.program import program_of
-from phiq.core.runtime.schedule import taken_windows
-from phiq.core.runtime.windowing import by_name
+from phiq.core.reference.schedule import taken_windows
+from phiq.core.reference.windowing import by_name
 from phiq.firmware.boards.battery import estimate
 from phiq.firmware.boards.table import BOARDS
 from support import chip_design

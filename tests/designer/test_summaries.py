@@ -9,14 +9,14 @@ from scipy import optimize, stats
 from waveforms import log_of_recordings, tones
 
 import phiq
+from phiq.core import reference
 from phiq.core.formats.design_file import design_text
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.program import node_programs
-from phiq.core.runtime import reference
-from phiq.core.runtime.airtime import airtime_warnings, daily_traffic, lora_seconds
-from phiq.core.runtime.windowing import cost_of, per_decision
+from phiq.core.reference.windowing import cost_of, per_decision
 from phiq.designer.losses.builtin import LOGISTIC
 from phiq.designer.pipeline import design_log
+from phiq.wording.airtime import airtime_warnings, daily_traffic, lora_seconds
 from support import ROOT, cli, design, log_of, write_log
 
 STORED = ROOT / "tests" / "stored" / "2"

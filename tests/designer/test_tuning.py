@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import phiq
+from phiq.core import reference
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.core.runtime import reference
 from phiq.designer.assessment.bounds import clopper_pearson
 from phiq.designer.pipeline import design_log
 from phiq.designer.problem.options import Candidate

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import phiq
-from phiq.core.runtime import scoring
+from phiq.core.reference import scoring
 from phiq.designer.assessment import error_by_bits as by_bits
 from phiq.designer.assessment.ranges import later_range
 from phiq.designer.assessment.verdict import judged

@@ -10,8 +10,8 @@ import phiq
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.log import Log
 from phiq.core.model.labels import Labels
-from phiq.core.runtime import scoring
-from phiq.core.runtime.windowing import cost_of, stream
+from phiq.core.reference import scoring
+from phiq.core.reference.windowing import cost_of, stream
 from phiq.designer.windows.auto import longest_good
 from support import DATA, cli, design, needs_data, write_log
 

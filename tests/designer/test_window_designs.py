@@ -6,8 +6,8 @@ from waveforms import log_of_recordings, tones
 
 import phiq
 from phiq.core.formats.spec_file import load_spec
-from phiq.core.runtime import scoring
-from phiq.core.runtime.windowing import cost_of, stream
+from phiq.core.reference import scoring
+from phiq.core.reference.windowing import cost_of, stream
 from support import DATA, cli, design, needs_data, write_log
 
 

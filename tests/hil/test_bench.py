@@ -13,12 +13,12 @@ import pytest
 import serial
 
 import phiq
+from phiq.core import reference
 from phiq.core.formats import slots
 from phiq.core.formats.calibration import Placed, Point, calibrated, load_calibration
 from phiq.core.formats.spec import Spec
 from phiq.core.model.channels import Dither
 from phiq.core.model.rules import Debounce
-from phiq.core.runtime import reference
 from phiq.designer.pipeline import design_log
 from phiq.firmware.project.folder import open_project
 from phiq.hil.bench import store

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import phiq
+from phiq.core import reference
 from phiq.core.model.fusion import Table
 from phiq.core.model.rules import MAX_MARGIN, Hysteresis
-from phiq.core.runtime import reference
 from phiq.hil.verify import vectors
 from phiq.hil.verify.changes import changes
 from phiq.hil.verify.contexts import find_contexts

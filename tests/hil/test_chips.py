@@ -5,7 +5,7 @@ from waveforms import design_of, window_for
 
 import phiq
 from phiq.core.formats import lines
-from phiq.core.windows.features import Signal, Statistic
+from phiq.core.model.windows.features import Signal, Statistic
 from phiq.firmware.project.folder import open_project
 from phiq.hil.targets.target import Target
 from support import chip_design, cli

@@ -9,9 +9,9 @@ import pytest
 
 import phiq
 from mutants.library import Laboratory
+from phiq.core import reference
 from phiq.core.model.rules import Cusum, Debounce, Hysteresis
 from phiq.core.model.setup import Setup
-from phiq.core.runtime import reference
 from phiq.firmware.boards.table import BOARDS
 from phiq.hil.verify.context_search import search_contexts
 from phiq.hil.verify.vectors import middles

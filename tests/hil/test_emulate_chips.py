@@ -11,8 +11,8 @@ from waveforms import design_of, window_for
 
 import phiq
 from phiq.core.formats import lines
-from phiq.core.runtime.windowing import stream
-from phiq.core.windows.features import Signal, Statistic
+from phiq.core.model.windows.features import Signal, Statistic
+from phiq.core.reference.windowing import stream
 from support import chip_design, cli, write_log
 
 LENGTH, WINDOWS = 8, 5

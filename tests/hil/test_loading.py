@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 import phiq
+from phiq.core import reference
 from phiq.core.formats import slots
 from phiq.core.formats.calibration import calibrated
 from phiq.core.formats.fits import FINE, Fit, key_of
 from phiq.core.formats.loadable import Image, parameters
 from phiq.core.model.rules import Cusum, Debounce, Hysteresis
 from phiq.core.model.setup import Setup
-from phiq.core.runtime import reference
 from phiq.firmware.project.folder import open_project
 from phiq.hil.bench import store
 from phiq.hil.targets.target import Target

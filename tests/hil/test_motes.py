@@ -11,10 +11,10 @@ import pytest
 import serial
 
 import phiq
+from phiq.core import reference
 from phiq.core.formats import packets
 from phiq.core.model.rules import Cusum
 from phiq.core.model.setup import Setup
-from phiq.core.runtime import reference
 from phiq.firmware.project.folder import open_project
 from phiq.hil.targets.target import Target
 from phiq.logs.reading import read_for

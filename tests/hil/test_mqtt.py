@@ -166,7 +166,7 @@ def test_all_of_a_recordings_decisions_are_published_in_order(broker, monkeypatc
 
 
 def test_decisions_that_never_reach_the_broker_are_an_error(broker, monkeypatch):
-    monkeypatch.setattr("phiq.core.runtime.sites.BURST", 10)
+    monkeypatch.setattr("phiq.hil.gateway.sites.BURST", 10)
     monkeypatch.setattr("phiq.hil.gateway.mqtt.MOST_QUEUED", 30)
     broker.start()
     decisions = iter(phiq.fuse(DESIGN, stream=recording(100), publish=f"{broker.url}/out"))

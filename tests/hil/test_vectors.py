@@ -5,12 +5,12 @@ import itertools
 import numpy as np
 import pytest
 
+from phiq.core import reference
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
 from phiq.core.model.inputs import Scale
 from phiq.core.model.program import program_of
-from phiq.core.runtime import reference
 from phiq.hil.verify import vectors
 from phiq.hil.verify.contexts import find_contexts
 from phiq.hil.verify.coverage import Tally

@@ -8,7 +8,7 @@ import pytest
 from waveforms import design_of, every_feature, inputs_of, tones, window_for
 
 import phiq
-from phiq.core.runtime.windowing import cost_of
+from phiq.core.reference.windowing import cost_of
 from phiq.firmware.boards.table import BOARDS
 from support import cli, design, write_log
 

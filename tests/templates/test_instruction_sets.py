@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from micropython_designs import DESIGNS
 
+from phiq.core import reference
 from phiq.core.model.program import program_of
-from phiq.core.runtime import reference
-from phiq.core.runtime.windowing import stream
+from phiq.core.reference.windowing import stream
 from phiq.hil.verify.waves import waves
 from phiq.templates.library.library import render_library
 from phiq.templates.options import CodeOptions

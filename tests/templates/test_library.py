@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from phiq.core import reference
 from phiq.core.model.channels import Channel, Dither
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
@@ -13,7 +14,6 @@ from phiq.core.model.inputs import Scale
 from phiq.core.model.labels import Labels
 from phiq.core.model.program import program_of
 from phiq.core.model.rules import Debounce
-from phiq.core.runtime import reference
 from phiq.templates.library.library import render_library
 from phiq.templates.library.names import input_macros
 from phiq.templates.options import CodeOptions

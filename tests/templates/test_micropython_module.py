@@ -14,10 +14,10 @@ import pytest
 from micropython_designs import DESIGNS, SMALL, micropython, two_classes, windowed, with_missing
 
 import phiq
+from phiq.core import reference
 from phiq.core.model.labels import Labels
 from phiq.core.model.program import program_of
-from phiq.core.runtime import reference
-from phiq.core.runtime.windowing import stream
+from phiq.core.reference.windowing import stream
 from phiq.hil.verify.waves import waves
 from phiq.templates.integrations.micropython.module import module_text
 from support import cli, random_network, several_sums

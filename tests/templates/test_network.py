@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import phiq
+from phiq.core import reference
 from phiq.core.formats import packets
 from phiq.core.model.program import program_of
 from phiq.core.model.rules import Cusum, Debounce
-from phiq.core.runtime import reference
-from phiq.core.runtime.gateway import Gateway
+from phiq.hil.gateway.centre import Gateway
 from support import node_program, random_network
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]

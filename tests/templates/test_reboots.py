@@ -6,7 +6,7 @@ import pytest
 
 import phiq
 from phiq.core.formats import packets
-from phiq.core.runtime.gateway import Gateway
+from phiq.hil.gateway.centre import Gateway
 from support import node_program, random_network
 
 MAIN = r"""

@@ -10,7 +10,7 @@ from waveforms import design_of, every_feature, inputs_of, window_for
 from mutants.operators import mutants_of
 from phiq.core.model.program import program_of
 from phiq.core.model.rules import Debounce
-from phiq.core.runtime.windowing import stream
+from phiq.core.reference.windowing import stream
 from phiq.hil.verify.waves import waves
 from phiq.templates.library.library import render_library
 from phiq.templates.options import CodeOptions

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
+from phiq.api.design_options import made_with
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
-from phiq.core.formats.design_options import made_with
 from phiq.core.formats.spans import parse_span
 from phiq.core.formats.spec import Spec
 from phiq.core.formats.spec_file import load_spec

@@ -16,8 +16,8 @@ from phiq.core.formats.fits import Fit, fit_for
 from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
-from phiq.core.runtime.drift import RECENT, STRETCH, Tally, edges_of, final_decisions, remembered
-from phiq.core.runtime.windowing import per_decision
+from phiq.core.reference.drift import RECENT, STRETCH, Tally, edges_of, final_decisions, remembered
+from phiq.core.reference.windowing import per_decision
 from phiq.designer.assessment.drift import Finding, endless_alarm, findings, strayed
 from phiq.firmware.project.folder import UNITS, Project, open_project
 from phiq.hil.bench import store

@@ -11,12 +11,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from phiq.api.designing import design_with_wiring
+from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.labels import MAX_CLASSES, Labels
-from phiq.core.runtime import reference
 
 
 class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
@@ -17,11 +18,11 @@ from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
 from phiq.core.model.rates import Evaluation
 from phiq.core.model.setup import SAME_PERIOD
-from phiq.core.runtime import reference, scoring
-from phiq.core.runtime.joining import Joined, joined
-from phiq.core.runtime.schedule import per_output
-from phiq.core.runtime.windowing import short_recordings
+from phiq.core.reference import scoring
+from phiq.core.reference.schedule import per_output
+from phiq.core.reference.windowing import short_recordings
 from phiq.core.words import duration, percent
+from phiq.logs.joining import Joined, joined
 from phiq.logs.reading import read_for
 
 logger = logging.getLogger(__name__)

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Literal
 
 from phiq.api.regenerating import losses
+from phiq.api.spec_changes import set_up, used_by
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.files import StrPath
 from phiq.core.formats.design_file import DESIGN_FILE, as_design, design_text, load_design, save_design
 from phiq.core.formats.loadable import RECORD_SIZES, Image
 from phiq.core.formats.spec import Spec
-from phiq.core.formats.spec_changes import set_up, used_by
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.design import Design
 from phiq.core.model.network import Node

@@ -12,11 +12,10 @@ from phiq.core.files import StrPath
 from phiq.core.formats.design_file import as_design
 from phiq.core.model.design import Design
 from phiq.core.model.program import node_programs
-from phiq.core.runtime.gateway import Centre
-from phiq.core.runtime.gateway import Counts as Counts
-from phiq.core.runtime.gateway import Fused as Fused
-from phiq.core.runtime.sites import MOST_SITES, Sites, Tally
 from phiq.core.words import count
+from phiq.hil.gateway.centre import Centre
+from phiq.hil.gateway.centre import Counts as Counts
+from phiq.hil.gateway.centre import Fused as Fused
 from phiq.hil.gateway.grouping import Grouping
 from phiq.hil.gateway.inbox import TICK_SECONDS, Inbox
 from phiq.hil.gateway.mqtt import (
@@ -27,6 +26,7 @@ from phiq.hil.gateway.mqtt import (
     refuse_clear_password,
     subscription_address,
 )
+from phiq.hil.gateway.sites import MOST_SITES, Sites, Tally
 from phiq.hil.gateway.uplinks import Parser, as_line
 from phiq.hil.transport.link import open_link
 

@@ -7,14 +7,14 @@ from typing import Any
 
 from phiq.api.evaluation import read_joined
 from phiq.api.firmware import wiring_of
+from phiq.core import reference
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, write_text
 from phiq.core.formats.design_file import DESIGN_FILE, as_design
 from phiq.core.model.design import Design
 from phiq.core.outputs import refuse_overwrite
-from phiq.core.runtime import reference, schedule, scoring
-from phiq.core.runtime.airtime import daily_traffic
-from phiq.core.runtime.windowing import per_decision
+from phiq.core.reference import schedule, scoring
+from phiq.core.reference.windowing import per_decision
 from phiq.core.words import listing
 from phiq.designer.assessment.error_by_bits import error_by_bits
 from phiq.designer.assessment.verdict import judged, with_later_log
@@ -22,6 +22,7 @@ from phiq.firmware.boards.battery import Estimate, estimate
 from phiq.firmware.project.folder import Project, last_result, open_project
 from phiq.templates.report.report import Evidence, render_report
 from phiq.templates.report.waveforms import class_examples
+from phiq.wording.airtime import daily_traffic
 
 
 def _batteries(project: Project) -> dict[str, Estimate | None]:

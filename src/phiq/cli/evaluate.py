@@ -8,7 +8,7 @@ from phiq.cli.output import count, emit, percent, say, table
 from phiq.core.formats.design_file import as_design
 from phiq.core.model.design import Design
 from phiq.core.model.rates import Evaluation
-from phiq.core.model.sentences import between, class_titles, confusion_table, event_lines, rates_line, row_name
+from phiq.wording.sentences import between, class_titles, confusion_table, event_lines, rates_line, row_name
 
 
 def command(

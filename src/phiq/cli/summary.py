@@ -5,15 +5,15 @@ from itertools import compress
 import numpy as np
 
 from phiq.cli.output import count, percent, say, table
-from phiq.core.model import sentences
+from phiq.core import reference
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import CusumFigures, HeldOut, Provenance
 from phiq.core.model.rules import Debounce, Hysteresis
-from phiq.core.runtime import reference
-from phiq.core.runtime.airtime import airtime_warnings, daily_traffic
 from phiq.core.words import duration
 from phiq.logs.overview import overview_lines
+from phiq.wording import sentences
+from phiq.wording.airtime import airtime_warnings, daily_traffic
 
 
 def _thresholds(channel: Channel) -> str:

@@ -8,15 +8,30 @@ import numpy as np
 
 from phiq.core.arrays import Bools, Floats, Ints, blocks
 from phiq.core.model.design import Design
-from phiq.core.model.inputs import Input
+from phiq.core.model.inputs import FAULT_SAMPLES, Input
 from phiq.core.model.labels import Labels
 from phiq.core.model.setup import SAME_PERIOD
 from phiq.core.row_numbers import Lines
-from phiq.core.runtime.faults import without_dropouts
 from phiq.core.words import date
 
 NO_CLASS = -1
 GAP = 5  # A step of so many times the usual one ends a recording.
+DROPOUT_CODE = 3
+MOST_DROPOUTS = 0.01  # of the rows
+DROPOUT_GAP = 1 / 16  # of the greatest code
+
+
+def without_dropouts(codes: Ints) -> Ints:
+    """Remove a few lone codes near 0, far below the rest, as from a loose wire or the first reading after a reset.
+
+    They are too brief to be a fault, and do not show that the sensor can give 0, so that rail is still watched.
+    """
+    rows = np.flatnonzero(codes <= DROPOUT_CODE)
+    if not 0 < len(rows) <= max(MOST_DROPOUTS * len(codes), 1) < len(codes) or codes.min() < 0:
+        return codes
+    lasts = np.any(rows[FAULT_SAMPLES - 1 :] - rows[: 1 - FAULT_SAMPLES] == FAULT_SAMPLES - 1)
+    rest = np.delete(codes, rows)
+    return codes if lasts or rest.min() < DROPOUT_GAP * rest.max() else rest
 
 
 def run_starts(values: Ints, recordings: Ints) -> Ints:

@@ -8,8 +8,8 @@ from typing import Any
 
 from phiq.core.model.design import Design
 from phiq.core.model.sensors import Sensor
-from phiq.core.units import conversion
 from phiq.firmware.sensors.wired import WiredChip, wired_chips
+from phiq.logs.units import conversion
 from phiq.templates.integrations.esphome.sources import Source
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from phiq.core.errors import InputError
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program, program_of
-from phiq.core.runtime.faults import fault_times
+from phiq.core.reference.faults import fault_times
 from phiq.core.words import duration
 from phiq.firmware.boards.table import BOARDS, Board
 from phiq.firmware.toolchain.esphome import class_states

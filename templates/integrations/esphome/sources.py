@@ -6,9 +6,9 @@ from functools import cached_property
 
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
-from phiq.core.units import conversion, same_unit
 from phiq.firmware.sensors.library import wired_libraries
 from phiq.firmware.sensors.wired import wired_chips
+from phiq.logs.units import conversion, same_unit
 from phiq.templates.library.names import input_macros
 
 # Units as ESPHome's drivers and Home Assistant spell them. The component cannot convert any others.

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
-from phiq.core.runtime import reference
 
 LONGEST_TUPLE = 256  # compiling a tuple takes many times its size in RAM, so a longer table is packed
 _PACKED_LINE = 28

@@ -3,7 +3,7 @@
 from importlib.metadata import version
 
 from phiq.core.model.program import Program
-from phiq.core.runtime.reference import INCREMENT, MULTIPLIER
+from phiq.core.reference.evaluator import INCREMENT, MULTIPLIER
 from phiq.firmware.boards.table import Board
 from phiq.templates.integrations.micropython.limits import check_name, check_ranges
 from phiq.templates.integrations.micropython.lookups import Lookups

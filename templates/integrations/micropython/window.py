@@ -1,8 +1,8 @@
 """A window's terms as lines of MicroPython."""
 
 from phiq.core.model.design import Design
-from phiq.core.windows.features import Spelling
-from phiq.core.windows.terms import Level, Term
+from phiq.core.model.windows.features import Spelling
+from phiq.core.model.windows.terms import Level, Term
 from phiq.templates.library.inputs import named_inputs
 from phiq.templates.library.window import WindowTerms
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from phiq.core.runtime import reference
+from phiq.core import reference
 from phiq.templates.ctext import literal, winner
 from phiq.templates.library.styles.style import Style
 from phiq.templates.library.styles.trees import compare_tree

@@ -17,7 +17,7 @@ from phiq.core.model.labels import Labels
 from phiq.core.model.provenance import Provenance
 from phiq.core.model.rules import Rule
 from phiq.core.model.setup import Setup
-from phiq.core.windows.features import Ratio
+from phiq.core.model.windows.features import Ratio
 
 if TYPE_CHECKING:
     from phiq.core.model.design import Design

@@ -13,6 +13,7 @@ from phiq.core.model.network import Node
 from phiq.core.model.program import Program
 
 HEAD = struct.Struct("<HBHB")
+REMEMBERED = 32  # A centre remembers this many of a node's sequence numbers, to tell a repeat from a late packet.
 SUSPECT = 0x80
 """Added to a node's number while one of its sensors is bad in a way that its symbols do not show."""
 _LINE = re.compile(rb"\$((?:[0-9A-Fa-f]{2})+)(?:\*([0-9A-Fa-f]{4}))?\s*\Z")

@@ -40,7 +40,7 @@ from phiq.core.model.setup import (
     Settling,
     Setup,
 )
-from phiq.core.windows.window import FASTEST_HZ, LONGEST, LONGEST_HOP, MOST_OPEN, SHORTEST
+from phiq.core.model.windows.window import FASTEST_HZ, LONGEST, LONGEST_HOP, MOST_OPEN, SHORTEST
 from phiq.core.words import key as match_key
 
 logger = logging.getLogger(__name__)

@@ -19,8 +19,8 @@ from phiq.core.model.network import Network, Node, Part
 from phiq.core.model.provenance import Provenance
 from phiq.core.model.rules import Argmax, Cusum, Debounce, Levels, Rule
 from phiq.core.model.setup import Setup
-from phiq.core.windows.features import Signal, WindowFeature
-from phiq.core.windows.window import Window
+from phiq.core.model.windows.features import Signal, WindowFeature
+from phiq.core.model.windows.window import Window
 
 MAX_CHANNELS = 255
 NAME_PATTERN = re.compile(r"\A[A-Za-z][A-Za-z0-9_]{0,39}\Z")

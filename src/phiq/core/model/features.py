@@ -8,8 +8,8 @@ from pydantic import Field
 from phiq.core.frozen import Frozen
 from phiq.core.model.fusion import Fusion
 from phiq.core.model.inputs import Input, Scale
-from phiq.core.windows.features import Ratio, Statistic
-from phiq.core.windows.window import Window
+from phiq.core.model.windows.features import Ratio, Statistic
+from phiq.core.model.windows.window import Window
 
 if TYPE_CHECKING:
     from phiq.core.model.channels import Channel

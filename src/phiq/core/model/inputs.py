@@ -13,6 +13,8 @@ from phiq.core.model.integers import narrowest
 from phiq.core.model.pins import Pin
 from phiq.core.model.sensors import Quantity
 
+FAULT_SAMPLES = 3  # An input that is bad for this many samples is in fault.
+
 
 class Scale(Frozen):
     """The map from a reading to a code: code = round(reading * gain + offset), clipped to low..high."""

@@ -21,6 +21,7 @@ Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value,
 OnFault = Annotated[Literal["alarm", "hold"], Lower]
 _Positive = Annotated[float, Field(gt=0, le=1e9)]
 _Limit = Annotated[int, Field(ge=0)] | None
+DAY_MS = 86_400_000
 SAME_PERIOD = 0.05
 
 

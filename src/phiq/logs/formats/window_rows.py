@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.model.design import MAX_CHANNELS
-from phiq.core.windows.window import LONGEST
+from phiq.core.model.windows.window import LONGEST
 from phiq.core.words import count
 from phiq.logs.formats.format import Request
 from phiq.logs.sheet import Sheet, left_out_note, unique_names

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Scale
 from phiq.core.model.spread import ChannelSpread, Spread
-from phiq.core.runtime import reference
-from phiq.core.runtime.windowing import per_decision
+from phiq.core.reference.windowing import per_decision
 
 BINS, QUANTILES = 16, 17
 RECENT, STRETCH = 500, 250  # rows

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Bools, Ints
 from phiq.core.errors import InputError
 from phiq.core.formats.packets import layouts
@@ -16,11 +17,10 @@ from phiq.core.model.features import Summary
 from phiq.core.model.inputs import Input
 from phiq.core.model.program import node_programs
 from phiq.core.model.rules import Levels
-from phiq.core.runtime import reference
-from phiq.core.windows.cost import Cost, Packing, Tariff
-from phiq.core.windows.features import WindowFeature
-from phiq.core.windows.terms import Worked
-from phiq.core.windows.window import Window
+from phiq.core.model.windows.cost import Cost, Packing, Tariff
+from phiq.core.model.windows.features import WindowFeature
+from phiq.core.model.windows.terms import Worked
+from phiq.core.model.windows.window import Window
 from phiq.core.words import count
 
 _CHUNK = 1 << 18  # samples at a time

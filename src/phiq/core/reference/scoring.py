@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.log import Log, run_starts
 from phiq.core.model.design import Design
 from phiq.core.model.labels import MAX_CLASSES
 from phiq.core.model.rates import Evaluation, Events, Rates
-from phiq.core.runtime import reference, schedule
-from phiq.core.runtime.airtime import DAY_MS
-from phiq.core.runtime.windowing import per_decision, untriggered
+from phiq.core.model.setup import DAY_MS
+from phiq.core.reference import schedule
+from phiq.core.reference.windowing import per_decision, untriggered
 
 
 def count_events(decisions: Ints, log: Log, alarming: Sequence[bool] = ()) -> Events:

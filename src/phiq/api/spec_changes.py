@@ -4,9 +4,9 @@ import logging
 import math
 from itertools import product
 
+from phiq.api.design_options import shown_by, stated_options
 from phiq.core.errors import InputError
 from phiq.core.formats import combinations
-from phiq.core.formats.design_options import shown_by, stated_options
 from phiq.core.formats.spec import Spec
 from phiq.core.model.design import Design
 from phiq.core.model.program import program_of

@@ -10,9 +10,9 @@ from pydantic import Field, model_validator
 from phiq.core.arrays import Floats, Ints
 from phiq.core.frozen import Frozen
 from phiq.core.model.inputs import Input, Scale
-from phiq.core.windows import terms
-from phiq.core.windows.terms import BLOCK, Term, Total, Worked
-from phiq.core.windows.window import Window
+from phiq.core.model.windows import terms
+from phiq.core.model.windows.terms import BLOCK, Term, Total, Worked
+from phiq.core.model.windows.window import Window
 
 QUARTERS = 4
 LOG_STEPS, LOG_FLOOR, LOG_ZERO = 128, 16, 2048  # steps per octave; the least input to log; the value of a ratio of 1

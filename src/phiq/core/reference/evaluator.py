@@ -55,7 +55,7 @@ class Evaluator:
 
     def entries(self, symbols: Ints) -> Ints:
         """Return the number of the entry that each row selects, with a column for each table."""
-        digits = np.concatenate([symbols, symbols[:, self._channels] >= self._least], axis=1)
+        digits: Ints = np.concatenate([symbols, symbols[:, self._channels] >= self._least], axis=1)
         return np.asarray(digits @ self._strides, np.int64)
 
     def sums(self, symbols: Ints) -> Ints:

@@ -9,12 +9,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.log import Log, run_starts
 from phiq.core.model.design import Design
 from phiq.core.model.wake import Wake, still_samples
-from phiq.core.runtime import reference
-from phiq.core.runtime.windowing import Cut, by_name, cut_log, per_decision, window_log
+from phiq.core.reference.windowing import Cut, by_name, cut_log, per_decision, window_log
 
 ASLEEP = -1
 _FIRST_BLOCK = 64  # of the chip's readings, searched at once for motion

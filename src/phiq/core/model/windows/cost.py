@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from phiq.core.model.integers import narrowest
 from phiq.core.model.rules import Debounce, Hysteresis, Rule
-from phiq.core.windows.features import Ratio, WindowFeature
-from phiq.core.windows.terms import Term, with_sources
-from phiq.core.windows.window import Window
+from phiq.core.model.windows.features import Ratio, WindowFeature
+from phiq.core.model.windows.terms import Term, with_sources
+from phiq.core.model.windows.window import Window
 
 # Cycles at every sample: in all; for a 16-bit count; for each window that takes turns; and for a trigger's inputs.
 SAMPLE, WIDE_COUNT, TURN, TRIGGER, MOTION = 44, 7, 40, 12, 30

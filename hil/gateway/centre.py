@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phiq.core.formats.packets import HEAD, PacketLayout, layouts, sender_of
+from phiq.core.formats.packets import HEAD, REMEMBERED, PacketLayout, layouts, sender_of
 from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
-from phiq.core.runtime.faults import FaultMonitor, fault_times
-from phiq.core.runtime.reference import Evaluator
+from phiq.core.reference.evaluator import Evaluator
+from phiq.core.reference.faults import FaultMonitor, fault_times
 
 logger = logging.getLogger(__name__)
 
-REMEMBERED = 32  # sequence numbers
 LONGEST_GAP = 100_000  # periods; a clock that jumps further has been set, and is not caught up with
 SPARE = 8  # packets that a gap may hold beyond what its time allows, since arrivals jitter
 MOST_STALE = 3  # packets in a row

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 
 from phiq.core.errors import InputError
-from phiq.core.runtime.claims import Claim, Finding
-from phiq.core.runtime.gateway import Centre, Counts, Fused, Gateway, Period
 from phiq.core.words import key
+from phiq.hil.gateway.centre import Centre, Counts, Fused, Gateway, Period
+from phiq.hil.gateway.claims import Claim, Finding
 
 logger = logging.getLogger(__name__)
 

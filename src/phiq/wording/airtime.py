@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from operator import itemgetter
 
 from phiq.core.formats.packets import HEAD, layouts
+from phiq.core.formats.regions import NO_DUTY_CYCLE
 from phiq.core.model.design import Design
-from phiq.core.model.regions import NO_DUTY_CYCLE
+from phiq.core.model.setup import DAY_MS
 from phiq.core.words import duration, listing, percent
 
 LORAWAN_BYTES = 13
-DAY_MS = 86_400_000
 DUTY_CYCLE = 0.01
 FAIR_USE_SECONDS = 30  # of uplinks a day, for each device on The Things Network
 

@@ -4,31 +4,12 @@ import math
 from collections.abc import Collection
 from typing import NamedTuple
 
-import numpy as np
-
-from phiq.core.arrays import Ints
+from phiq.core.model.inputs import FAULT_SAMPLES
 from phiq.core.model.program import Program
 from phiq.core.model.rules import MAX_VOTES, Argmax, Debounce, Hysteresis, Rule
 
-FAULT_SAMPLES = 3
 USUAL_LOSS = 0.1
 FALSE_FAULTS = 1e-6  # for each packet
-DROPOUT_CODE = 3
-MOST_DROPOUTS = 0.01  # of the rows
-DROPOUT_GAP = 1 / 16  # of the greatest code
-
-
-def without_dropouts(codes: Ints) -> Ints:
-    """Remove a few lone codes near 0, far below the rest, as from a loose wire or the first reading after a reset.
-
-    They are too brief to be a fault, and do not show that the sensor can give 0, so that rail is still watched.
-    """
-    rows = np.flatnonzero(codes <= DROPOUT_CODE)
-    if not 0 < len(rows) <= max(MOST_DROPOUTS * len(codes), 1) < len(codes) or codes.min() < 0:
-        return codes
-    lasts = np.any(rows[FAULT_SAMPLES - 1 :] - rows[: 1 - FAULT_SAMPLES] == FAULT_SAMPLES - 1)
-    rest = np.delete(codes, rows)
-    return codes if lasts or rest.min() < DROPOUT_GAP * rest.max() else rest
 
 
 class FaultTimes(NamedTuple):

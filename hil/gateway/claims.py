@@ -4,7 +4,7 @@ from array import array
 from enum import Enum, auto
 from typing import NamedTuple
 
-from phiq.core.runtime.gateway import REMEMBERED
+from phiq.core.formats.packets import REMEMBERED
 
 TURNS = 16  # switches between two rising sequences before they count as two devices
 PATIENCE = 8  # packets that a device may lose in a row, and still count as live

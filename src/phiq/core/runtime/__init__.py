@@ -1,1 +1,0 @@
-"""What a device does, in Python: the reference, and the fusion centre."""
