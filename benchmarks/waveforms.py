@@ -31,7 +31,7 @@ from phiq.core.log import Log
 from phiq.core.model.labels import Labels
 from phiq.core.model.program import program_of
 from phiq.core.model.windows.window import Window
-from phiq.core.reference.windowing import Cut, cost_of, stream
+from phiq.core.reference.windowing import Segments, cost_of, stream
 from phiq.designer.pipeline import design_log
 from phiq.logs.reading import read_training
 from phiq.templates.library.library import render_library
@@ -64,7 +64,7 @@ def log_of(name, part):
 def windows(name, part, budget=None):
     """Windows × inputs × samples, and their classes."""
     log, (length, hop) = log_of(name, part), shape(name, budget)
-    cut = Cut.of(Window(length=length, hop=hop), {"": log.classes}, log.recordings).finished
+    cut = Segments.of(Window(length=length, hop=hop), {"": log.classes}, log.recordings).finished
     return log.readings[cut.rows].transpose(1, 2, 0), np.array(log.labels.names)[log.classes[cut.ends]]
 
 

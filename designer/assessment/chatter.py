@@ -8,7 +8,7 @@ import numpy as np
 from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.log import Log
-from phiq.core.model.provenance import Steadier
+from phiq.core.model.provenance import SuggestedRule
 from phiq.core.model.rates import Events, Rates
 from phiq.core.model.rules import Debounce
 from phiq.core.reference.scoring import count_events
@@ -39,7 +39,7 @@ def chatters(events: Events | None) -> bool:
     return events is not None and _excess(events) > 1
 
 
-def steadier(held: Events, designs: FoldDesigns, log: Log, alarming: tuple[bool, ...]) -> Steadier | None:
+def steadier(held: Events, designs: FoldDesigns, log: Log, alarming: tuple[bool, ...]) -> SuggestedRule | None:
     """Find a rule that stops the chatter and keeps the events, or return None. `log` has a row for each decision."""
     problem = designs.problem
     assert problem.sample.place is not None
@@ -51,7 +51,7 @@ def steadier(held: Events, designs: FoldDesigns, log: Log, alarming: tuple[bool,
         changes = {**NO_RULE, **rule}
         decisions = designs.under_cap(changes, designs.alarms(changes))[1]
         if _mends(events := count_events(decisions.astype(np.int64), log, alarming), held.caught):
-            return Steadier(flag=flag, rates=Rates.of(decisions, log.classes), events=events)
+            return SuggestedRule(flag=flag, rates=Rates.of(decisions, log.classes), events=events)
     return None
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Anomaly, HeldOut, Provenance, Reason
 from phiq.core.model.rates import Evaluation, Rates
-from phiq.core.model.sentences import MISSES_UNKNOWN, between, catches, chatter, rates_line
 from phiq.core.words import count, listing, percent
 from phiq.designer.assessment.chatter import chatters
 from phiq.logs.labels.class_names import plain_alarms
+from phiq.wording.sentences import MISSES_UNKNOWN, between, catches, chatter, rates_line
 
 LEAST_EDGE = 0.1  # the least detection beyond false alarms; less is next to chance
 GOOD_EDGE = 0.5  # a balanced error of 25%

@@ -17,7 +17,7 @@ from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.inputs import Input
 from phiq.core.model.provenance import LengthTrial
 from phiq.core.model.windows.window import Window
-from phiq.core.reference.windowing import Cut, by_name
+from phiq.core.reference.windowing import Segments, by_name
 from phiq.designer.problem.folds import window_folds
 from phiq.designer.problem.options import NodeLimits
 from phiq.designer.problem.sample import Sample
@@ -113,16 +113,16 @@ def _bounds(log: Log, rows: Ints) -> tuple[Ints, Ints]:
     return edges[after - 1], edges[after] - 1
 
 
-def _deciding(window: Window, log: Log, codes: Mapping[str, Ints], rows: Ints) -> tuple[Cut, Ints]:
+def _deciding(window: Window, log: Log, codes: Mapping[str, Ints], rows: Ints) -> tuple[Segments, Ints]:
     """Return the windows that decide `rows`, and each row's window. With a trigger, that is the latest to begin."""
     if window.trigger:
-        begun = Cut.of(window, codes, log.recordings)
+        begun = Segments.of(window, codes, log.recordings)
         used, which = np.unique(np.searchsorted(begun.starts, rows, "right") - 1, return_inverse=True)
         return begun[used], which
     (firsts, lasts), step = _bounds(log, rows), window.length // PLACES
     starts = firsts + ((rows - firsts) // step - np.arange(len(rows)) % PLACES) * step
     starts, which = np.unique(starts.clip(firsts, lasts - window.length + 1), return_inverse=True)
-    return Cut(window.length, starts, *_bounds(log, starts)), which
+    return Segments(window.length, starts, *_bounds(log, starts)), which
 
 
 def _mistakes(

@@ -12,7 +12,7 @@ from phiq.core.log import Log
 from phiq.core.model.inputs import Input
 from phiq.core.model.windows.terms import BLOCK
 from phiq.core.model.windows.window import LONGEST, MOST_OPEN, SHORTEST, Trigger, Window
-from phiq.core.reference.windowing import Cut
+from phiq.core.reference.windowing import Segments
 from phiq.core.words import listing
 from phiq.designer.problem.folds import FEWEST_FOLDS, FOLDS
 from phiq.designer.problem.period import CLOCK_SLACK
@@ -50,7 +50,9 @@ def _continuous(log: Log, codes: Mapping[str, Ints], spec: Spec) -> list[Window]
     for length in POWERS:
         if windows and hop is not None and length > MOST_OPEN * hop:
             break
-        classes = Cut.of(Window(length=length, hop=length), codes, log.recordings).finished.classes(log.classes, False)
+        classes = Segments.of(Window(length=length, hop=length), codes, log.recordings).finished.classes(
+            log.classes, False
+        )
         lacking = [k for k, most in usual.items() if most < length or np.count_nonzero(classes == k) < FOLDS]
         if lacking and windows:
             break
@@ -80,7 +82,7 @@ def _triggered(log: Log, inputs: Sequence[Input], codes: Mapping[str, Ints]) -> 
     near = [each for each in lengths if first <= each <= 2 * first]
     best = [each for each in near if held[each] >= max(map(held.__getitem__, near)) - STRAY]
     windows = [Window(length=each, hop=each, trigger=trigger.replace(quiet=quiet_after(each))) for each in best]
-    events = np.bincount(Cut.of(windows[0], codes, log.recordings).classes(log.classes, True).clip(min=0))[1:]
+    events = np.bincount(Segments.of(windows[0], codes, log.recordings).classes(log.classes, True).clip(min=0))[1:]
     if np.any((events > 0) & (events < FEWEST_FOLDS)):
         raise InputError(
             f"window = auto needs {FEWEST_FOLDS} events of each class, each followed by stillness for half its "

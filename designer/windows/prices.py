@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from phiq.core.arrays import Bools, Floats
-from phiq.core.model.windows.cost import Tariff
+from phiq.core.model.windows.cost import CostModel
 from phiq.core.model.windows.features import WindowFeature
 from phiq.core.model.windows.terms import with_sources
 
@@ -20,7 +20,7 @@ class Prices:
     def __init__(
         self,
         features: Sequence[WindowFeature],
-        tariff: Tariff,
+        cost_model: CostModel,
         cycles: int | None,
         ram: int | None,
         most: int,
@@ -32,11 +32,11 @@ class Prices:
         terms = {term: k for k, term in enumerate(dict.fromkeys(term for own in needs for term in own))}
         places = [terms[term] for own in needs for term in own]
         self._needs = sparse.csr_array((np.ones(len(places)), places, np.cumsum([0, *map(len, needs)])))
-        self._terms = np.array([(cost.cycles, cost.ram, 0) for cost in map(tariff.of_term, terms)])
-        self._own = np.array([(cost.cycles, cost.ram, 1) for cost in map(tariff.of_channel, features)])
+        self._terms = np.array([(cost.cycles, cost.ram, 0) for cost in map(cost_model.of_term, terms)])
+        self._own = np.array([(cost.cycles, cost.ram, 1) for cost in map(cost_model.of_channel, features)])
         names = list(dict.fromkeys(own.name for each in features for own in each.inputs))
         self._inputs = np.array([np.isin(names, [own.name for own in each.inputs]) for each in features])
-        self._base = np.array([tariff.base.cycles, tariff.base.ram, 0])
+        self._base = np.array([cost_model.base.cycles, cost_model.base.ram, 0])
         self.limits = np.array([cycles or math.inf, ram or math.inf, most])
 
     def _used(self, chosen: Collection[int]) -> Bools:

@@ -15,10 +15,10 @@ from phiq.core.model.design import Design
 from phiq.core.model.features import Summary
 from phiq.core.model.inputs import Input
 from phiq.core.model.rules import Hysteresis
-from phiq.core.model.windows.cost import Packing, Tariff
+from phiq.core.model.windows.cost import CostModel, Packing
 from phiq.core.model.windows.features import WindowFeature
 from phiq.core.model.windows.window import NO_VALUE, Window
-from phiq.core.reference.windowing import Cut, by_name, cut_log, missed_stretches, short_recordings, window_log
+from phiq.core.reference.windowing import Segments, by_name, cut_log, missed_stretches, short_recordings, window_log
 from phiq.core.words import count, listing
 from phiq.designer.anomaly.validation import MODES
 from phiq.designer.problem.options import NodeLimits
@@ -40,7 +40,7 @@ RANGE_SAMPLES = 1 << 20
 @dataclass(frozen=True)
 class Windows:
     log: Log
-    cut: Cut
+    cut: Segments
     """Where each window of `log` lies among the samples."""
     features: Sequence[WindowFeature]
     """The feature in each column of `log`."""
@@ -90,7 +90,7 @@ def priced_features(
     log: Log,
     inputs: Sequence[Input],
     codes: Mapping[str, Ints],
-    cut: Cut,
+    cut: Segments,
     window: Window,
     spec: Spec,
     nodes: Sequence[NodeLimits],
@@ -124,7 +124,7 @@ def _prices(features: Sequence[WindowFeature], log: Log, spec: Spec, nodes: Sequ
     rule = spec.debounce or (Hysteresis(rise=1 << 16, hold=1 << 15) if spec.remembers else None)
     levels = [1 << node.send_bits if node.send_bits else 0 for node in nodes]
     packing = Packing(spec.payload_bytes, max(levels), not all(levels)) if nodes else None  # the largest of any node
-    tariff = Tariff(window, classes, MODES[-1] if spec.anomaly else classes - 1, spec.usual_bits, rule, packing)
+    cost_model = CostModel(window, classes, MODES[-1] if spec.anomaly else classes - 1, spec.usual_bits, rule, packing)
     most = len(features) if spec.features else min(MOST_FEATURES, FEATURES_A_CLASS * (3 if spec.anomaly else classes))
     if spec.total_bits and not (spec.anomaly or spec.features):
         most = min(most, max(spec.total_bits // spec.usual_bits, 1))
@@ -132,7 +132,7 @@ def _prices(features: Sequence[WindowFeature], log: Log, spec: Spec, nodes: Sequ
         most = min(most, spec.total_bits)
     ram = spec.max_ram or (USUAL_RAM * window.open if spec.max_cycles and not spec.features else None)
     devices = [node.channels for node in nodes] or [tuple(range(len(features)))]
-    prices = Prices(features, tariff, spec.max_cycles, ram, most, devices)
+    prices = Prices(features, cost_model, spec.max_cycles, ram, most, devices)
     for own in devices:
         costs = prices.total(own)[[own[0]]] if spec.features else (prices.total(()) + prices.added(()))[list(own)]
         if not np.all(costs <= prices.limits, axis=1).any():
@@ -146,7 +146,7 @@ def _prices(features: Sequence[WindowFeature], log: Log, spec: Spec, nodes: Sequ
     return prices
 
 
-def _check_classes(log: Log, cut: Cut, classes: Ints, spec: Spec) -> None:
+def _check_classes(log: Log, cut: Segments, classes: Ints, spec: Spec) -> None:
     logged = np.unique(log.classes[log.counted])
     wanted = logged[logged > 0] if spec.trigger and not spec.anomaly else logged
     if len(lacking := np.setdiff1d(wanted, classes)):

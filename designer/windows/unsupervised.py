@@ -11,7 +11,7 @@ import pandas as pd
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.windows.features import Ratio, Statistic, WindowFeature
-from phiq.core.reference.windowing import Cut
+from phiq.core.reference.windowing import Segments
 from phiq.designer.windows.pool import in_decibels
 from phiq.designer.windows.prices import Prices
 from phiq.designer.windows.search import SECOND_THRIFT
@@ -33,7 +33,7 @@ def on_offer(features: Sequence[WindowFeature]) -> list[WindowFeature]:
     return [*means, *in_decibels(plain), *(each for each in plain if isinstance(each, Ratio))]
 
 
-def steadiest(features: Sequence[WindowFeature], values: Ints, cut: Cut, prices: Prices) -> list[WindowFeature]:
+def steadiest(features: Sequence[WindowFeature], values: Ints, cut: Segments, prices: Prices) -> list[WindowFeature]:
     """Greedily choose the features that repeat best for their price. `values` has a row for each window of `cut`."""
     is_mean, ranks = (
         np.array([isinstance(each, Statistic) for each in features]),
@@ -66,7 +66,7 @@ def _is_full_rate_step(feature: WindowFeature) -> bool:
     return alone and (own := feature.statistics[0]).kind == "steps" and own.signals[0].every == 1
 
 
-def _lasting(ranks: Floats, cut: Cut) -> Floats:
+def _lasting(ranks: Floats, cut: Segments) -> Floats:
     """Return each feature's correlation with itself in the recording's next window that shares no sample."""
     later = np.searchsorted(cut.starts, cut.starts + cut.length).clip(max=len(cut) - 1)
     apart = (cut.firsts[later] == cut.firsts) & (cut.starts[later] >= cut.starts + cut.length)
@@ -74,7 +74,7 @@ def _lasting(ranks: Floats, cut: Cut) -> Floats:
     return products / max(int(apart.sum()), 1)
 
 
-def _neighbours(rows: Floats, cut: Cut) -> Ints:
+def _neighbours(rows: Floats, cut: Segments) -> Ints:
     """Return each window's nearest neighbours, preferring other recordings, then windows that do not overlap it."""
     distances = np.sum(rows**2, axis=1) - 2 * rows @ rows.T
     together, overlapping = cut.firsts[:, None] == cut.firsts, np.abs(cut.starts[:, None] - cut.starts) < cut.length

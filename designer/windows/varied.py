@@ -8,7 +8,7 @@ import numpy as np
 from phiq.core.arrays import Floats, Ints
 from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.windows.features import WindowFeature
-from phiq.core.reference.windowing import Cut, values_of
+from phiq.core.reference.windowing import Segments, values_of
 from phiq.designer.problem.sample import Sample
 from phiq.designer.windows.trigger import resting_steps, steps_of
 
@@ -21,9 +21,9 @@ JITTER = 1 / 12  # the most that a triggered window is shifted either way, as a 
 
 @dataclass(frozen=True)
 class Varied:
-    own: Cut
+    own: Segments
     """The device's windows, which are the rows of the problem's log."""
-    cut: Cut
+    cut: Segments
     rows: Sample
     """The augmented windows of `cut`. Each row's place is that of the window it was made from."""
     still: Sample | None
@@ -50,7 +50,7 @@ class Varied:
 
 
 def vary(
-    log: Log, codes: Mapping[str, Ints], own: Cut, features: Sequence[WindowFeature], seed: int, most: int = ROWS
+    log: Log, codes: Mapping[str, Ints], own: Segments, features: Sequence[WindowFeature], seed: int, most: int = ROWS
 ) -> Varied:
     """Make about `most` augmented windows from the device's `own`, about equally many of each class."""
     window, rng = features[0].window, np.random.default_rng(seed)
@@ -73,7 +73,7 @@ def vary(
 
 
 def _jittered(
-    cut: Cut, codes: Mapping[str, Ints], spreads: Mapping[str, float], rng: np.random.Generator
+    cut: Segments, codes: Mapping[str, Ints], spreads: Mapping[str, float], rng: np.random.Generator
 ) -> dict[str, Ints]:
     """Return the cut's samples with random gains and offsets. Some vary little, so fine class differences survive."""
     size = rng.uniform(0, 2, len(cut))

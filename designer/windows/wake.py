@@ -11,7 +11,7 @@ from phiq.core.log import Log
 from phiq.core.model.setup import Setup
 from phiq.core.model.wake import Wake
 from phiq.core.reference.schedule import changes, chip_stride
-from phiq.core.reference.windowing import Cut
+from phiq.core.reference.windowing import Segments
 from phiq.core.words import duration, listing
 from phiq.designer.problem.problem import Problem
 from phiq.designer.problem.wiring import alarms_of
@@ -55,7 +55,7 @@ def _check_quiet_class(log: Log, spec: Spec) -> None:
         )
 
 
-def _with_threshold(wake: Wake, log: Log, cut: Cut, period_ms: float) -> Wake:
+def _with_threshold(wake: Wake, log: Log, cut: Segments, period_ms: float) -> Wake:
     """Return `wake` with a threshold fitted to the windows in `cut`. It comes in with the chip's highest threshold."""
     peaks, classes = _peaks(wake, log, cut, period_ms) / wake.step_codes, cut.classes(log.classes, False)
     others = np.r_[0, np.cumsum(log.classes != 0)]
@@ -75,7 +75,7 @@ def _with_threshold(wake: Wake, log: Log, cut: Cut, period_ms: float) -> Wake:
     return wake.replace(steps=min(max(round(min(math.sqrt(least * most), OF_PEAK * most)), least), wake.steps))
 
 
-def _peaks(wake: Wake, log: Log, cut: Cut, period_ms: float) -> Ints:
+def _peaks(wake: Wake, log: Log, cut: Segments, period_ms: float) -> Ints:
     """Return the largest change that the chip would find in each window."""
     axes, stride = log.scaled(wake.axes)[0], min(chip_stride(wake, period_ms), cut.length - 1)
     return np.concatenate([changes(wake, axes[chunk.rows[::stride]]).max(axis=0) for chunk in cut.chunks()])

@@ -186,5 +186,5 @@ def adc_inputs(design: Design, board: Board) -> dict[str, str]:
     """By the name of each sensor that has a pin."""
     wired, bits = [sensor for sensor in design.inputs if sensor.pin], adc_bits(design, board)
     return {
-        each.name: _adc_input(each, design.telling_codes(each), place, board, bits) for place, each in enumerate(wired)
+        each.name: _adc_input(each, design.required_codes(each), place, board, bits) for place, each in enumerate(wired)
     }

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from phiq.core.errors import InputError
 from phiq.core.words import key
 from phiq.hil.gateway.centre import Centre, Counts, Fused, Gateway, Period
-from phiq.hil.gateway.claims import Claim, Finding
+from phiq.hil.gateway.collisions import CollisionDetector, Finding
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,9 @@ class Site(Gateway):
         self.counts, network = Tally(), centre.network
         self.lead: float | None = None
         """How far the times on the site's lines are ahead of our clock, in seconds. None until the site is heard."""
-        self._claims = [Claim(network.batch, network.heartbeat if node.quiet else 1) for node in network.nodes]
+        self._detectors = [
+            CollisionDetector(network.batch, network.heartbeat if node.quiet else 1) for node in network.nodes
+        ]
         self._reported: set[int] = set()
         self._began: tuple[int | None, int] = None, 0
 
@@ -56,7 +58,7 @@ class Site(Gateway):
         return self.counts.accepted - self._began[1] >= CROWD * len(self._nodes)
 
     def _admits(self, number: int, sequence: int, payload: bytes, period: int, device: str | None) -> bool:
-        if (finding := self._claims[number].hear(sequence, payload, period, device)) is None:
+        if (finding := self._detectors[number].hear(sequence, payload, period, device)) is None:
             return True
         if finding is Finding.STRAGGLER:
             self.counts.late += 1
@@ -71,7 +73,7 @@ class Site(Gateway):
         return False
 
     def _report(self, number: int) -> None:
-        rivals, node = self._claims[number].rivals, self.centre.network.nodes[number].name
+        rivals, node = self._detectors[number].rivals, self.centre.network.nodes[number].name
         assert rivals
         if isinstance(rivals[0], str):
             clash, ids = f"devices {rivals[0]!r} and {rivals[1]!r} both send as node {node}", ""

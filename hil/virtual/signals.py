@@ -28,7 +28,7 @@ def middle_codes(design: Design, wiring: Wiring) -> list[int]:
 
     Off the ADC, the range is only a C type's, so the thresholds say more.
     """
-    cuts = {each.name: design.telling_codes(each) for each in design.inputs if not each.pin}
+    cuts = {each.name: design.required_codes(each) for each in design.inputs if not each.pin}
     spans = (cuts.get(each.name) or (each.scale.low, each.scale.high) for each in design.inputs)
     return [_within(wiring, k, (span[0] + span[-1] + 1) // 2) for k, span in enumerate(spans)]
 

@@ -9,7 +9,7 @@ from waveforms import design_of, every_feature, inputs_of, window_for
 
 import phiq
 from phiq.core.model.windows.features import Ratio, Signal, Statistic
-from phiq.core.reference.windowing import Cut, stream, values_of
+from phiq.core.reference.windowing import Segments, stream, values_of
 from support import CODE_TYPES, ROOT
 
 
@@ -131,7 +131,7 @@ def test_a_trigger_opens_at_motion_and_waits_for_quiet():
 
 def test_no_window_crosses_into_the_next_recording_and_overlaps_are_found():
     inputs, recordings = inputs_of(), np.repeat([0, 1, 2], [20, 7, 13])
-    cut = Cut.of(window_for(inputs, 8, 4), {"x": recordings}, recordings).finished
+    cut = Segments.of(window_for(inputs, 8, 4), {"x": recordings}, recordings).finished
     assert cut.starts.tolist() == [0, 4, 8, 12, 27, 31] and cut.covered == 32
     assert cut.apart_from(cut[1:2]).tolist() == [False, False, False, True, True, True]
 

@@ -19,14 +19,14 @@ from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.labels import names_a_file
 from phiq.core.model.rates import Evaluation
-from phiq.core.runtime import scoring
-from phiq.core.runtime.joining import joined
-from phiq.core.runtime.windowing import per_decision
+from phiq.core.reference import scoring
+from phiq.core.reference.windowing import per_decision
 from phiq.designer.assessment.comparison import Comparison as Comparison
 from phiq.designer.assessment.comparison import Experiment as Experiment
 from phiq.designer.assessment.comparison import compare_laws, observed
 from phiq.designer.pipeline import design_log
 from phiq.logs.cells import label_key
+from phiq.logs.joining import joined
 
 logger = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from phiq.api.evaluation import read_codes
+from phiq.core import reference
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, is_stream, write_text
 from phiq.core.formats.design_file import load_design
@@ -14,8 +15,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.network import CENTRE
 from phiq.core.model.program import node_programs, program_of
 from phiq.core.outputs import has_content, refuse_overwrite
-from phiq.core.runtime import reference
-from phiq.core.runtime.windowing import per_decision
+from phiq.core.reference.windowing import per_decision
 from phiq.firmware.core_dir import cache_dir
 from phiq.firmware.project.folder import keep_result, open_project
 from phiq.firmware.toolchain.pio import Toolchain

@@ -11,11 +11,11 @@ import numpy as np
 
 from phiq.core.arrays import Floats, blocks
 from phiq.core.errors import InputError
-from phiq.core.units import conversion, is_unit, same_unit
 from phiq.core.words import key
 from phiq.logs.cells import UNIT, is_pin, name_and_unit
 from phiq.logs.sheet import Sheet, column_for, find_column
 from phiq.logs.timing.recordings import TimedSheet
+from phiq.logs.units import conversion, is_unit, same_unit
 
 DIGITS = 12  # significant digits of a converted reading, so that 212 °F is exactly 100 °C
 _ENDING = re.compile(r"(.+?)(?: in | ?/ ?|[_ ])([^\s_]+)")  # a unit with no brackets, as in U/mV

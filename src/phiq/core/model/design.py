@@ -182,7 +182,7 @@ class Design(Frozen):
         statistics = (statistic for each in self.window_features for statistic in each.statistics)
         return [signal for each in statistics for signal in each.signals if signal.input.name == input.name]
 
-    def telling_codes(self, input: Input) -> tuple[int, ...]:
+    def required_codes(self, input: Input) -> tuple[int, ...]:
         """Return codes that the input's sensor must be able to give: its thresholds, or its signals' midpoints."""
         if self.window:
             return tuple(sorted({(each.low + each.high) // 2 for each in self.signals_of(input)}))

@@ -21,7 +21,7 @@ class OperatingPoint(Frozen):
     false_alarm: Figure
 
 
-class Steadier(Frozen):
+class SuggestedRule(Frozen):
     """The results on unseen rows of designing again with `flag` in place of any other rule."""
 
     flag: str
@@ -50,7 +50,7 @@ class HeldOut(Evaluation):
     """The range to expect on a later log for each of `class_errors`, if there are more than two classes."""
     uniform_cost: Figure | None = None
     operating_points: tuple[OperatingPoint, ...] | None = None
-    steadier: Steadier | None = None
+    steadier: SuggestedRule | None = None
     """A rule that stops the decision from chattering, if it chatters and a rule helps."""
 
     @property

@@ -14,7 +14,7 @@ from phiq.core.arrays import Ints
 from phiq.core.log import Log, run_starts
 from phiq.core.model.design import Design
 from phiq.core.model.wake import Wake, still_samples
-from phiq.core.reference.windowing import Cut, by_name, cut_log, per_decision, window_log
+from phiq.core.reference.windowing import Segments, by_name, cut_log, per_decision, window_log
 
 ASLEEP = -1
 _FIRST_BLOCK = 64  # of the chip's readings, searched at once for motion
@@ -24,7 +24,7 @@ _FIRST_BLOCK = 64  # of the chip's readings, searched at once for motion
 class Taken:
     """The windows that the node takes."""
 
-    cut: Cut
+    cut: Segments
     runs: Ints
     """A run number for each window. The rule starts afresh wherever it changes."""
     awake: float
@@ -32,7 +32,7 @@ class Taken:
     lag: int | None
     """The usual delay in samples from motion to a window's start. None if a decision lasts until the next burst."""
 
-    def standing(self, windows: Cut) -> Ints:
+    def standing(self, windows: Segments) -> Ints:
         """For each of `windows`, return the index of the taken window that gives the output then, or ASLEEP."""
         middles, began = windows.starts + windows.length // 2, self.cut.starts - (self.lag or 0)
         latest = np.searchsorted(np.maximum(began, self.cut.firsts), middles, "right") - 1
@@ -66,7 +66,7 @@ def taken_windows(design: Design, codes: Mapping[str, Ints], recordings: Ints) -
             awake += int(np.minimum(end - bursts, length).sum())
     counts = [len(own) for own, _, _ in runs]
     firsts, lasts = (np.repeat(np.array([run[k] for run in runs], np.int64), counts) for k in (1, 2))
-    cut = Cut(length, np.concatenate([np.empty(0, np.int64), *(own for own, _, _ in runs)]), firsts, lasts)
+    cut = Segments(length, np.concatenate([np.empty(0, np.int64), *(own for own, _, _ in runs)]), firsts, lasts)
     # A window may run past its recording's end, as if the sensors then stayed still, if most of it is inside.
     kept = cut.starts - (lag or 0) + length // 2 <= cut.lasts
     return Taken(cut[kept], np.repeat(np.arange(len(runs)), counts)[kept], awake / len(recordings), lag)

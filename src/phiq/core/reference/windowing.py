@@ -17,9 +17,9 @@ from phiq.core.model.features import Summary
 from phiq.core.model.inputs import Input
 from phiq.core.model.program import node_programs
 from phiq.core.model.rules import Levels
-from phiq.core.model.windows.cost import Cost, Packing, Tariff
+from phiq.core.model.windows.cost import Cost, CostModel, Packing
 from phiq.core.model.windows.features import WindowFeature
-from phiq.core.model.windows.terms import Worked
+from phiq.core.model.windows.terms import TermCache
 from phiq.core.model.windows.window import Window
 from phiq.core.words import count
 
@@ -31,7 +31,7 @@ def by_name(inputs: Sequence[Input], codes: Ints) -> dict[str, Ints]:
 
 
 @dataclass(frozen=True)
-class Cut:
+class Segments:
     """The positions of some windows in a log. Past either end of its recording, a window repeats the sample there."""
 
     length: int
@@ -41,7 +41,7 @@ class Cut:
     """The first and the last row of each window's recording."""
 
     @classmethod
-    def of(cls, window: Window, codes: Mapping[str, Ints], recordings: Ints | None = None) -> "Cut":
+    def of(cls, window: Window, codes: Mapping[str, Ints], recordings: Ints | None = None) -> "Segments":
         """Return every window that a device would begin on these codes."""
         rows = len(next(iter(codes.values())))
         edges = np.r_[0, np.flatnonzero(np.diff([0] if recordings is None else recordings)) + 1, rows]
@@ -55,8 +55,8 @@ class Cut:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, which: slice | Ints | Bools) -> "Cut":
-        return Cut(self.length, self.starts[which], self.firsts[which], self.lasts[which])
+    def __getitem__(self, which: slice | Ints | Bools) -> "Segments":
+        return Segments(self.length, self.starts[which], self.firsts[which], self.lasts[which])
 
     @property
     def ends(self) -> Ints:
@@ -64,7 +64,7 @@ class Cut:
         return np.minimum(self.starts + self.length - 1, self.lasts)
 
     @property
-    def finished(self) -> "Cut":
+    def finished(self) -> "Segments":
         return self[self.starts + self.length - 1 <= self.lasts]
 
     @property
@@ -77,13 +77,13 @@ class Cut:
         """How many samples are in some window."""
         return int(np.minimum(np.diff(np.sort(self.starts)), self.length).sum()) + self.length
 
-    def apart_from(self, others: "Cut") -> Bools:
+    def apart_from(self, others: "Segments") -> Bools:
         """Whether each window shares no sample with any window in `others`."""
         starts, ends = np.sort(np.maximum(others.starts, others.firsts)), np.sort(others.ends)
         begun = np.searchsorted(starts, self.ends, "right")
         return np.asarray(begun == np.searchsorted(ends, np.maximum(self.starts, self.firsts)))
 
-    def chunks(self) -> list["Cut"]:
+    def chunks(self) -> list["Segments"]:
         size = _CHUNK // self.length
         return [self[at : at + size] for at in range(0, len(self), size)]
 
@@ -108,11 +108,11 @@ class Cut:
 
 def values_of(features: Sequence[WindowFeature], samples: Mapping[str, Ints]) -> Ints:
     """Return the features' values, a row per window. `samples` has each input's codes, with a column per window."""
-    worked = Worked(samples)
-    return np.array([feature.values(worked) for feature in features], np.int64).T
+    cache = TermCache(samples)
+    return np.array([feature.values(cache) for feature in features], np.int64).T
 
 
-def window_log(log: Log, cut: Cut, window: Window, features: Sequence[WindowFeature], values: Ints) -> Log:
+def window_log(log: Log, cut: Segments, window: Window, features: Sequence[WindowFeature], values: Ints) -> Log:
     """Return a log with a row for each window, which has the line and the time of the window's last sample."""
     period = 1000 / window.rate_hz if window.rate_hz else log.period_ms
     return replace(
@@ -125,9 +125,9 @@ def window_log(log: Log, cut: Cut, window: Window, features: Sequence[WindowFeat
     )
 
 
-def cut_log(window: Window, log: Log, codes: Mapping[str, Ints]) -> Cut:
+def cut_log(window: Window, log: Log, codes: Mapping[str, Ints]) -> Segments:
     """Return the log's windows that end within their recording. A triggered one may run on, as if the sensors froze."""
-    cut = Cut.of(window, codes, log.recordings)
+    cut = Segments.of(window, codes, log.recordings)
     if not window.trigger and not len(cut := cut.finished):
         longest = int(np.bincount(log.recordings).max())
         raise InputError(
@@ -178,7 +178,7 @@ def untriggered(design: Design, log: Log, codes: Ints) -> Ints:
     return missed_stretches(log, cut_log(design.window, log, by_name(design.inputs, codes)))
 
 
-def missed_stretches(log: Log, cut: Cut) -> Ints:
+def missed_stretches(log: Log, cut: Segments) -> Ints:
     """Return the class of each labelled stretch that no window of that class touches."""
     firsts = log.stretches
     lasts, classes, own = np.r_[firsts[1:], len(log.classes)] - 1, log.classes[firsts], cut.classes(log.classes, True)
@@ -210,7 +210,7 @@ def stream(design: Design, codes: Ints) -> Stream:
     window = design.window
     assert window
     named = by_name(design.inputs, codes)
-    values = (cut := Cut.of(window, named).finished).values(design.window_features, named)
+    values = (cut := Segments.of(window, named).finished).values(design.window_features, named)
     answers = reference.answer(design.on_values, values)
     ended = np.searchsorted(cut.ends, np.arange(len(codes)), "right")
     latest = np.r_[0, answers.decision][ended]
@@ -232,5 +232,5 @@ def cost_of(design: Design) -> Cost:
     if design.network:
         levels = len(design.rule.thresholds) + 1 if isinstance(design.rule, Levels) else 0
         packing = Packing(layouts(design)[0].size(design.network.batch), levels, each_channel=not levels)
-    tariff = Tariff(design.window, design.fusion.classes, design.fusion.width, bits, design.rule, packing)
-    return tariff.of(design.window_features)
+    cost_model = CostModel(design.window, design.fusion.classes, design.fusion.width, bits, design.rule, packing)
+    return cost_model.of(design.window_features)

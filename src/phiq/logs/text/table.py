@@ -14,11 +14,11 @@ import pandas as pd
 
 from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
-from phiq.core.units import same_unit
 from phiq.core.words import key
 from phiq.logs.cells import EMPTY, is_reading, name_and_unit
 from phiq.logs.sheet import Sheet, find_column, left_out_note, unique_names
 from phiq.logs.text.layout import Layout, heading_cells, split, trimmed
+from phiq.logs.units import same_unit
 
 DAMAGED = "with too few or too many fields"
 FEWEST_FOR_EVIDENCE = 10  # rows, before one can be called unlike the rest

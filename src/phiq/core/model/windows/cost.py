@@ -51,7 +51,7 @@ class Packing:
 
 
 @dataclass(frozen=True)
-class Tariff:
+class CostModel:
     """Prices a design part by part, so that a search can price each term once, however many features share it."""
 
     window: Window

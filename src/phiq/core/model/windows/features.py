@@ -11,7 +11,7 @@ from phiq.core.arrays import Floats, Ints
 from phiq.core.frozen import Frozen
 from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.windows import terms
-from phiq.core.model.windows.terms import BLOCK, Term, Total, Worked
+from phiq.core.model.windows.terms import BLOCK, Term, TermCache, Total
 from phiq.core.model.windows.window import Window
 
 QUARTERS = 4
@@ -197,9 +197,9 @@ class Statistic(Frozen):
             return Scale(gain=gain, offset=per_code * (signal.input.scale.offset - signal.low), **span)
         return Scale(gain=gain if lift else abs(gain), offset=lift / (1 << shift), **span)
 
-    def values(self, worked: Worked) -> Ints:
+    def values(self, cache: TermCache) -> Ints:
         lift, shift, _ = self._layout(totals := self.totals)
-        return np.asarray(worked[totals[0]] + lift - sum(worked[each] for each in totals[1:]) >> shift)
+        return np.asarray(cache[totals[0]] + lift - sum(cache[each] for each in totals[1:]) >> shift)
 
     def expression(self, totals: Mapping[Term, str], spelling: Spelling) -> str:
         """Return source code for the statistic's value, given the code for each total."""
@@ -260,8 +260,8 @@ class Ratio(Frozen):
         offset = LOG_ZERO + LOG_STEPS * math.log2(gains[0] / math.prod(gains[1:]))
         return Scale(gain=_DB, offset=offset, low=0, high=2 * LOG_ZERO - 1, missing=self.window.missing)
 
-    def values(self, worked: Worked) -> Ints:
-        logs = [log(each.values(worked)) for each in self.statistics]
+    def values(self, cache: TermCache) -> Ints:
+        logs = [log(each.values(cache)) for each in self.statistics]
         return LOG_ZERO + logs[0] - sum(logs[1:])
 
     def expression(self, totals: Mapping[Term, str], spelling: Spelling) -> str:

@@ -427,7 +427,7 @@ def with_sources(terms: Iterable[Term]) -> list[Term]:
     return list(dict.fromkeys(each for term in terms for each in (*with_sources(term.sources), term)))
 
 
-class Worked(dict[Term, Ints]):
+class TermCache(dict[Term, Ints]):
     """A cache of each term's values for some windows, computed when first asked for."""
 
     def __init__(self, codes: Mapping[str, Ints]) -> None:

@@ -22,7 +22,7 @@ class Finding(Enum):
     CLASH = auto()
 
 
-class _Spell(NamedTuple):
+class _SenderHistory(NamedTuple):
     """The periods in which a device was first and last heard, and its last sequence number."""
 
     first: int
@@ -50,7 +50,7 @@ class _Run:
         self.head, self.marks[sequence % _MARKS] = sequence, mark
 
 
-class Claim:
+class CollisionDetector:
     """Tracks which device sends as one node. Its size is bounded, however many devices claim the node."""
 
     def __init__(self, batch: int, heartbeat: int) -> None:
@@ -59,7 +59,7 @@ class Claim:
         """While there is a clash: the two devices, or the numbers that the two sequences have reached."""
         self._patience, self._absence = PATIENCE * heartbeat, REMEMBERED * batch * heartbeat
         self._device: str | None = None
-        self._former: dict[str, _Spell] = {}
+        self._former: dict[str, _SenderHistory] = {}
         self._first = self._last = self._sequence = 0
         self._run: _Run | None = None
         self._other: _Run | None = None
@@ -83,7 +83,7 @@ class Claim:
         recent = earlier and period - earlier.last <= self._absence
         if earlier and recent and sequence and 0 <= earlier.sequence - sequence < REMEMBERED and not self.rivals:
             return Finding.STRAGGLER
-        before, spell = self._device, _Spell(self._first, self._last, self._sequence)
+        before, spell = self._device, _SenderHistory(self._first, self._last, self._sequence)
         self._device, self._first, self._last, self._sequence = device, period, period, sequence
         if before is None:
             return None
