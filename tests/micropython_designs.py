@@ -2,6 +2,7 @@
 
 import subprocess
 
+from comparisons import compared_design
 from waveforms import design_of, every_feature, inputs_of, window_for
 
 from phiq.core.model.channels import Channel, Dither
@@ -85,6 +86,10 @@ DESIGNS = {
     "widest cusum": lambda: two_classes(7, reach=30000, rule=Cusum(offset=-MAX_SUM, limit=MAX_SUM)),
     "classes": lambda: several_sums(0, 5),
     "debounced classes": lambda: several_sums(1, rule=Debounce(needed=2, window=4)),
+    "steady classes": lambda: several_sums(1, rule=Hysteresis(rise=30, fall=12, hold=2)),
+    "comparisons": lambda: compared_design(0),
+    "compared classes": lambda: compared_design(1, width=3),
+    "summed windows": lambda: windowed(0, [(1, 1)], 2, Cusum(offset=0, limit=9), length=8),
     "modes": lambda: several_sums(2, modes=True),
     "hops": lambda: windowed(0, [(1, 1), (1, 4)], 2, length=19, hop=7),
     "gaps": lambda: windowed(3, [(1, 1), (4, 1), (1, 4)], rule=Debounce(needed=2, window=3), length=64, hop=90),

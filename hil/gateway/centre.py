@@ -38,6 +38,7 @@ class _Fused(NamedTuple):
     """When the period began, in seconds."""
     decision: int
     score: int
+    """With more than two classes, this is the score of the class decided."""
     symbols: list[int]
     missing: list[str]
     """The nodes that had nothing for this period, and are not just silent."""
@@ -85,7 +86,10 @@ class Centre:
                 decisions[own], gateway.memory = self._rule.run(scores[own], gateway.memory)
         else:
             decisions, _ = self._rule.run(scores)
-        fused = list(map(Fused, times, decisions.tolist(), scores[:, 0].tolist(), symbols.tolist(), missing))
+        shown = scores[:, 0]
+        if scores.shape[1] > 1:
+            shown = np.where(decisions, scores[np.arange(len(rows)), decisions - 1], 0)
+        fused = list(map(Fused, times, decisions.tolist(), shown.tolist(), symbols.tolist(), missing))
         absent: list[list[int]] = [[] for _ in fused]
         for place, channel in np.argwhere(symbols == self._no_reading).tolist():
             absent[place].append(channel)

@@ -141,7 +141,7 @@ def play_centre(
             now += step
         fused = list(gateway.advance(now))
         due = [_outputs(gateway, each, wiring) for each in fused]
-        due_lines = [lines.numbers([each.score, own.decision]) for each, own in zip(fused, due, strict=True)]
+        due_lines = [f"{f.score},{lines.ending(design, own.decision)}" for f, own in zip(fused, due, strict=True)]
         if (found := judge.results(centre, printed)) != due_lines:
             raise _disagreement(due_lines, found, now, period)
         check_notes(centre.design, [each.failed for each in due if each.failed is not None], printed, f"by {now:,} ms")

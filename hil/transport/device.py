@@ -55,7 +55,7 @@ class Device:
     def image(self) -> Image | None:
         """The description of the device's loadable image, or None if its firmware is not loadable."""
         try:
-            return Image(*struct.unpack("<IIHH", self.session.request(Command.IMAGE)))
+            return Image.unpack(self.session.request(Command.IMAGE))
         except (Unsupported, struct.error):
             return None
 

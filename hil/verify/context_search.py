@@ -115,8 +115,7 @@ def _by_mode(design: Design, rows: Ints, sums: Ints) -> Ints:
     for mode in range(design.fusion.width):
         lead = _lead(-sums, np.full(len(rows), mode))
         near = np.flatnonzero(lead >= 0)
-        for table in design.fusion.tables:
-            entry = np.ravel_multi_index(tuple(symbols[near][:, table.channels].T), design.shape(table))
+        for entry in Evaluator(design).entries(symbols[near]).T:
             picked.append(near[_least_of_each(entry, -lead[near])])
     return rows[np.unique(np.concatenate(picked))]
 

@@ -48,7 +48,7 @@ class Tally:
         for own in self.symbols:
             own[-1] = logs and (design.no_reading is not None or program.networked)
         self.sides = [np.zeros((2, len(channel.cuts)), dtype=bool) for channel in design.channels]
-        self.entries = [np.zeros(design.shape(table), dtype=bool) for table in design.fusion.tables]
+        self.entries = [np.zeros(len(t.scores) // design.fusion.width, dtype=bool) for t in design.fusion.tables]
         self.decisions = np.full(design.fusion.classes, program.sink == "packets")  # a node makes no decisions
         if isinstance(design.rule, Levels):  # a node that sends a summary: each of its symbols counts as a decision
             self.decisions = np.zeros(len(design.rule.thresholds) + 1, dtype=bool)
@@ -58,8 +58,8 @@ class Tally:
             for c, channel in enumerate(design.channels):
                 self.symbols[c][answers.symbols[:, c]] = True
                 self.sides[c] |= np.isin(np.array(channel.cuts, np.int64) - [[1], [0]], codes[:, c])
-            for seen, table in zip(self.entries, design.fusion.tables, strict=True):
-                seen[tuple(answers.symbols[:, c] for c in table.channels)] = True
+            for seen, entry in zip(self.entries, reference.Evaluator(design).entries(answers.symbols).T, strict=True):
+                seen[entry] = True
 
     @property
     def unreached(self) -> Unreached:

@@ -67,11 +67,11 @@ def _whose(design: Design, column: int) -> str:
 
 
 def _entries(design: Design, symbols: Ints, wrong: Bools, exposed: Bools, column: int = 0) -> Theories:
-    for number, table in enumerate(design.fusion.tables):
-        entry = np.ravel_multi_index([symbols[:, c] for c in table.channels], design.shape(table))
+    entries = reference.Evaluator(design).entries(symbols).T
+    for number, (table, entry) in enumerate(zip(design.fusion.tables, entries, strict=True)):
         likeliest = int(np.bincount(entry[wrong]).argmax())
-        own = zip(table.channels, np.unravel_index(likeliest, design.shape(table)), strict=True)
-        scope = " and ".join(f"{design.channels[c].name} symbol {z}" for c, z in own)
+        example = symbols[np.argmax(wrong & (entry == likeliest))]
+        scope = " and ".join(f"{design.channels[c].name} symbol {example[c]}" for c in table.channels)
         place = likeliest * design.fusion.width + column
         text = f"{_whose(design, column)} score for {scope}, which should be {table.scores[place]}"
         yield Suspect("entry", text, table=number, entry=place), exposed & (entry == likeliest)

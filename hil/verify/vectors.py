@@ -57,14 +57,17 @@ def edges(design: Design, contexts: Contexts) -> Ints:
 
 
 def entries(design: Design, contexts: Contexts) -> Ints:
-    """Return a vector for each entry of each table."""
+    """Return a vector for each entry of each table. An entry that spans symbols gets its lowest and its highest."""
     rows = [contexts.boundary[:0] if contexts.by_mode is None else contexts.by_mode]
     for table in design.fusion.tables:
-        own = contexts.boundary[np.arange(math.prod(design.shape(table))) % len(contexts.boundary)]
-        symbols = np.unravel_index(np.arange(len(own)), design.shape(table))
-        for c, column in zip(table.channels, symbols, strict=True):
-            own[:, c] = np.unique(design.channels[c].symbols, return_index=True)[1][column]
-        rows.append(own)
+        count = math.prod(design.shape(table))
+        digits = np.unravel_index(np.arange(count), design.shape(table))
+        for end in (0, 1) if table.cuts else (0,):
+            own = contexts.boundary[(np.arange(count) + end) % len(contexts.boundary)]
+            for c, cuts, digit in zip(table.channels, design.cuts(table), digits, strict=True):
+                symbol = np.array([0, *cuts, design.channels[c].levels])[digit + end] - end
+                own[:, c] = np.unique(design.channels[c].symbols, return_index=True)[1][symbol]
+            rows.append(own)
     return middles(design, np.unique(np.vstack(rows), axis=0))
 
 

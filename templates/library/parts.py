@@ -69,7 +69,7 @@ def assemble(program: Program, options: CodeOptions, context: Mapping[str, objec
     def part(path: str) -> dict[str, str]:
         return asdict(Sections(**render_sections(f"library/{path}.j2", **context)))
 
-    many = ("fuse", options.widest(program.design.rule).name) if program.design.fusion.classes > 2 else ()
+    many = ("fuse", "argmax", "debounce") if program.design.fusion.classes > 2 else ()
     stages = {name: part(f"stages/{name}{'_classes' * (name in many)}") for name in stage_names(program, options)}
     running = [part(f"sources/{program.source}"), *stages.values(), part(f"sinks/{program.sink}")]
     laid_out = [stages[name] for name in sorted(stages, key=STAGES.index)]

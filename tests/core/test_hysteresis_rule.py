@@ -38,3 +38,23 @@ def test_without_a_rise_no_alarm_is_late_or_lost():
 def test_no_memory_crosses_recordings():
     scores, recordings = np.array([[9], [-9], [-9], [3], [3], [3]]), np.array([0, 0, 1, 1, 2, 2])
     assert reference.decisions(Hysteresis(rise=5, hold=9), scores, recordings).tolist() == [1, 1, 0, 0, 0, 1]
+
+
+@pytest.mark.parametrize("hold", [1, 4])
+def test_with_many_classes_a_run_counts_the_points_that_its_winner_could_lose(hold):
+    rng, rule = np.random.default_rng(0), Hysteresis(rise=4, fall=2, hold=hold)
+    scores = rng.integers(-4, 4, (700, 3)).repeat(rng.integers(1, 4, 700), axis=0)
+    decision, last, run, age, expected = 0, 0, 0, hold, []
+    for row in np.pad(scores, ((0, 0), (1, 0))):
+        vote = row.argmax()
+        lead = next(lost for lost in range(99) if (row - lost * (np.arange(4) == vote)).argmax() != vote)
+        run, last = lead + (run if vote == last else 0), vote
+        if vote != decision and run > (rule.rise if vote else rule.fall) and age >= hold:
+            decision, age = vote, 0
+        age += 1
+        expected.append(decision)
+    memory, found = None, []
+    for piece in np.split(scores, np.sort(rng.integers(0, len(scores), 200))):
+        decisions, memory = rule.run(piece, memory)
+        found += decisions.tolist()
+    assert rule.run(scores)[0].tolist() == found == expected and len(set(expected)) == 4

@@ -10,7 +10,7 @@ import pytest
 import phiq
 from mutants.library import Laboratory
 from phiq.core import reference
-from phiq.core.model.rules import Cusum, Debounce, Hysteresis
+from phiq.core.model.rules import Cusum, Debounce
 from phiq.core.model.setup import Setup
 from phiq.firmware.boards.table import BOARDS
 from phiq.hil.verify.context_search import search_contexts
@@ -60,10 +60,9 @@ def test_debouncing_stays_until_a_winner_has_enough_votes():
     assert [*first, *VOTE.run(scores[111:], memory)[0]] == due[1:]
 
 
-@pytest.mark.parametrize("rule", [Cusum(offset=0, limit=9), Hysteresis(hold=3)])
-def test_a_rule_for_two_classes_is_refused(rule):
+def test_a_rule_for_two_classes_is_refused():
     with pytest.raises(ValueError, match="needs two classes"):
-        several_sums(0, rule=rule)
+        several_sums(0, rule=Cusum(offset=0, limit=9))
 
 
 @pytest.mark.parametrize(

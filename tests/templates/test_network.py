@@ -5,12 +5,13 @@ import subprocess
 
 import numpy as np
 import pytest
+from comparisons import with_comparisons
 
 import phiq
 from phiq.core import reference
 from phiq.core.formats import packets
 from phiq.core.model.program import program_of
-from phiq.core.model.rules import Cusum, Debounce
+from phiq.core.model.rules import Cusum, Debounce, Hysteresis
 from phiq.hil.gateway.centre import Gateway
 from support import node_program, random_network
 
@@ -57,6 +58,7 @@ CASES = {
     "batched": lambda: random_network(1, batch=7, cusum=Cusum(offset=-3, limit=90)),
     "single": lambda: random_network(2, batch=1, debounce=Debounce(needed=2, window=3)),
     "silent": lambda: random_network(3, silent=True),
+    "classes": lambda: with_comparisons(random_network(4), width=3).replace(rule=Hysteresis(rise=60, fall=9)),
 }
 
 

@@ -1,6 +1,5 @@
 """Q and γ as lines of MicroPython: compare trees and tables."""
 
-import math
 import textwrap
 from collections.abc import Sequence
 
@@ -9,6 +8,7 @@ import numpy as np
 from phiq.core import reference
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
+from phiq.templates.entries import index_terms, is_own, scope_of
 
 LONGEST_TUPLE = 256  # compiling a tuple takes many times its size in RAM, so a longer table is packed
 _PACKED_LINE = 28
@@ -55,11 +55,7 @@ class Lookups:
     @property
     def tables(self) -> list[tuple[str, list[str]]]:
         """What each table is indexed by, and the lines of its value."""
-        names = [each.name for each in self._design.channels]
-        return [
-            (", then ".join(names[c] for c in table.channels), self._value(table))
-            for table in self._design.fusion.tables
-        ]
+        return [(scope_of(self._design, table), self._value(table)) for table in self._design.fusion.tables]
 
     def _value(self, table: Table) -> list[str]:
         if len(table.scores) <= LONGEST_TUPLE:
@@ -72,11 +68,14 @@ class Lookups:
     def _entry(self, number: int, symbols: str) -> str:
         """Where there are several sums, it is the entry for sum `k`."""
         table, width = self._design.fusion.tables[number], self._design.fusion.width
-        shape = self._design.shape(table)
-        strides = [width * math.prod(shape[k + 1 :]) for k in range(len(shape))]
-        own = [f"{symbols}[{self._indices[c]}]" for c in table.channels]
-        places = [f"{symbol} * {stride}" if stride > 1 else symbol for symbol, stride in zip(own, strides, strict=True)]
-        return f"_TABLE{number}[{' + '.join([*places, 'k'] if width > 1 else places)}]"
+        places = []
+        for c, least, stride in index_terms(self._design, table, width):
+            symbol = f"{symbols}[{self._indices[c]}]"
+            if least:
+                places.append(f"({stride} if {symbol} >= {least} else 0)")
+            else:
+                places.append(f"{symbol} * {stride}" if stride > 1 else symbol)
+        return f"_TABLE{number}[{' + '.join([*places, 'k'] if width > 1 else places) or 0}]"
 
     @property
     def entries(self) -> list[str]:
@@ -89,7 +88,7 @@ class Lookups:
         if len(design.channels) == 1:
             decisions = reference.decide(design, np.array(design.channels[0].symbols)[:, None])
             return self._tree(0, [[f"return {decision}"] for decision in decisions])
-        joint = [number for number, table in enumerate(design.fusion.tables) if len(table.channels) > 1]
+        joint = [number for number, table in enumerate(design.fusion.tables) if not is_own(table)]
         joined = {c for number in joint for c in design.fusion.tables[number].channels}
         lines = [f"total = {design.fusion.bias[0]}"]
         for c, channel in enumerate(design.channels):
@@ -99,5 +98,9 @@ class Lookups:
 
     def _leaf(self, channel: int, symbol: int, joined: bool) -> list[str]:
         lines = [f"_symbols[{self._indices[channel]}] = {symbol}"] if joined else []
-        points = sum(table.scores[symbol] for table in self._design.fusion.tables if table.channels == (channel,))
+        points = sum(
+            table.scores[symbol]
+            for table in self._design.fusion.tables
+            if is_own(table) and table.channels == (channel,)
+        )
         return [*lines, f"total {'-' if points < 0 else '+'}= {abs(points)}"] if points else lines

@@ -56,7 +56,11 @@ def module_text(program: Program) -> str:
         "string": _string,
         "identifier": _identifier,
     }
-    rule = render_sections(f"{_FOLDER}/rules/{design.rule.name}{'_classes' if many else ''}.j2", **context)
+    twin = "_classes" if many and design.rule.name != "hysteresis" else ""
+    rule = render_sections(
+        f"{_FOLDER}/rules/{design.rule.name}{twin}.j2",
+        **context,
+    )
     return render(f"{_FOLDER}/module.py.j2", **context, ruled={"init": ""} | rule)
 
 

@@ -34,10 +34,11 @@ class SizeStyle(Style):
         name, channels, tables = design.name, design.channels, design.fusion.tables
         self.first = f"({literal(design.code_type.low)})" if design.code_type.low else "0"
         self.shared = any(c.symbols != tuple(range(len(c.symbols))) for c in channels)
-        additive = not self.sums and [table.channels for table in tables] == [(c,) for c in range(len(channels))]
+        whole = not self.sums and not any(table.cuts for table in tables)
+        additive = whole and [table.channels for table in tables] == [(c,) for c in range(len(channels))]
         scores = scores_of(design)
         self.points = scores if additive else None
-        self.scores = scores if not (additive or self.sums) and len(tables) > MOST_UNROLLED else None
+        self.scores = scores if whole and not additive and len(tables) > MOST_UNROLLED else None
         self.scopes = scopes_of(design)
         self.read_from = Array.of("from", [], "", design.code_type).read("&at->from")
         rows, self.count = f"{name}_intervals", sum(len(c.symbols) for c in channels)

@@ -6,6 +6,7 @@ import numpy as np
 
 from phiq.core import reference
 from phiq.templates.ctext import literal, winner
+from phiq.templates.entries import is_own
 from phiq.templates.library.styles.style import Style
 from phiq.templates.library.styles.trees import compare_tree
 
@@ -21,9 +22,7 @@ class SpeedStyle(Style):
     def decision_symbols(self) -> list[str]:
         if self.stateful or self.sums:
             return super().decision_symbols
-        joint = [
-            array.name for array, t in zip(self.tables, self.design.fusion.tables, strict=True) if len(t.channels) > 1
-        ]
+        joint = [array.name for array, t in zip(self.tables, self.design.fusion.tables, strict=True) if not is_own(t)]
         return [f"{self.design.name}_decide", *joint]
 
     @property
@@ -55,16 +54,16 @@ class SpeedStyle(Style):
     @property
     def joined(self) -> list[int]:
         """The channels whose symbols index a joint table."""
-        return sorted({c for table in self.design.fusion.tables if len(table.channels) > 1 for c in table.channels})
+        return sorted({c for table in self.design.fusion.tables if not is_own(table) for c in table.channels})
 
     def _joint_lookups(self, channel: int) -> list[str]:
         """Return the joint-table lookups that `channel` completes. Doing them at once frees registers."""
-        symbols, scopes = [f"z{c}" for c in range(len(self.indices))], [t.channels for t in self.design.fusion.tables]
-        return [self.lookup(k, symbols) for k, scope in enumerate(scopes) if len(scope) > 1 and max(scope) == channel]
+        symbols, tables = [f"z{c}" for c in range(len(self.indices))], self.design.fusion.tables
+        return [self.lookup(k, symbols) for k, t in enumerate(tables) if not is_own(t) and max(t.channels) == channel]
 
     def _score_tree(self, channel: int) -> list[str]:
         each, leaves = self.design.channels[channel], []
-        own = [table.scores for table in self.design.fusion.tables if table.channels == (channel,)]
+        own = [table.scores for table in self.design.fusion.tables if is_own(table) and table.channels == (channel,)]
         for symbol in each.symbols:
             points = sum(scores[symbol] for scores in own)
             steps = [f"z{channel} = {symbol};"] if channel in self.joined else []

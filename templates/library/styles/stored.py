@@ -21,7 +21,12 @@ class StoredStyle(Style):
         self.counts = Array.of(f"{name}_counts", [len(c.thresholds) for c in channels], "How many each channel has")
         self.symbols = Array.of(f"{name}_symbols", [z for c in channels for z in c.symbols], "Each interval's symbol")
         self.maps_symbols = not small or any(c.symbols != tuple(range(len(c.symbols))) for c in channels)
-        if small and not self.sums and len(design.fusion.tables) > MOST_UNROLLED:
+        if (
+            small
+            and not self.sums
+            and not any(t.cuts for t in design.fusion.tables)
+            and len(design.fusion.tables) > MOST_UNROLLED
+        ):
             self.score_template = "library/styles/size_score_tables.c.j2"
             self.scopes, self.scores = scopes_of(design), scores_of(design)
             self.tables = [self.scopes, self.scores]

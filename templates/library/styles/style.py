@@ -1,11 +1,11 @@
 """The base class of the styles."""
 
-import math
 from collections.abc import Sequence
 
 from phiq.core.model.fusion import Table
 from phiq.core.model.program import Program
 from phiq.templates.ctext import Array, literal
+from phiq.templates.entries import c_index, scope_of
 from phiq.templates.library.inputs import named_inputs
 from phiq.templates.library.styles.sums import Sums
 
@@ -42,7 +42,7 @@ class Style:
         )
 
     def _scope(self, table: Table) -> str:
-        return ", then ".join(self.design.channels[c].name for c in table.channels)
+        return scope_of(self.design, table)
 
     def in_interval(self, channel: int, interval: int) -> list[str]:
         """Return the C conditions, inside NAME_step, that all hold when a channel's code is in an interval."""
@@ -53,11 +53,8 @@ class Style:
     def lookup(self, number: int, symbols: Sequence[str]) -> str:
         """Return the C expression that reads table `number`, given an expression for each channel's symbol."""
         table, array = self.design.fusion.tables[number], self.tables[number]
-        shape = self.design.shape(table)
-        strides = [math.prod(shape[k + 1 :]) for k in range(len(shape))]
-        terms = [symbols[c] + f" * {n}u" * (n > 1) for c, n in zip(table.channels, strides, strict=True)]
-        index = " + ".join(terms)
-        narrow = len(terms) > 1 and len(table.scores) <= 256  # so that an 8-bit chip works it out in one byte
+        index = c_index(self.design, table, symbols)
+        narrow = len(table.channels) > 1 and len(table.scores) <= 256  # so that an 8-bit chip works it out in one byte
         return array.at(f"(uint8_t)({index})" if narrow else index)
 
     @property

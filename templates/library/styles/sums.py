@@ -3,11 +3,11 @@
 The code that decides goes through NAME_sums and keeps no copy of a score, so HIL sees each one.
 """
 
-import math
 from collections.abc import Sequence
 
 from phiq.core.model.design import Design
 from phiq.templates.ctext import Array, literal
+from phiq.templates.entries import c_index
 
 MOST_UNROLLED = 8  # sums; more would not stay in an 8-bit chip's registers
 
@@ -18,7 +18,7 @@ class Sums:
         self.width = width = design.fusion.width
         additive = [table.channels for table in design.fusion.tables] == [(c,) for c in range(len(design.channels))]
         levels = Array.of(f"{design.name}_highest", [c.levels - 1 for c in design.channels], "Each table's last symbol")
-        self.highest = levels if loops and additive else None
+        self.highest = levels if loops and additive and not any(t.cuts for t in design.fusion.tables) else None
         self.unrolled = unrolls and (width <= MOST_UNROLLED or bool(self.highest))
         self.bias = [*map(literal, design.fusion.bias)]
         scores = [score for table in design.fusion.tables for score in table.scores]
@@ -29,9 +29,6 @@ class Sums:
         self.addresses, start = list[str](), 0
         """The C address of the entry that the symbols select in each table."""
         for table in design.fusion.tables:
-            shape = design.shape(table)
-            terms = [
-                f"symbols[{indices[c]}] * {math.prod(shape[k + 1 :]) * width}u" for k, c in enumerate(table.channels)
-            ]
-            self.addresses.append(f"&{self.entries.name}[{' + '.join([f'{start}u'] * bool(start) + terms)}]")
+            index = c_index(design, table, [f"symbols[{each}]" for each in indices], width)
+            self.addresses.append(f"&{self.entries.name}[{f'{start}u + ' if start else ''}{index}]")
             start += len(table.scores)

@@ -21,9 +21,9 @@ def header(program: Program) -> list[str]:
     """Return the first line that the device prints, cell by cell."""
     if program.sink == "packets":
         return [f"# {program.design.name}{END}"]
-    if program.source == "packets":
-        return ["score,", f"decision{END}"]
     last = "decision,class" if program.design.fusion.classes > 2 else "decision"
+    if program.source == "packets":
+        return ["score,", last + END]
     if program.design.window:
         return [*(csv_cell(f"value_{each.name}") + "," for each in program.design.channels), f"missed,{last}{END}"]
     return [*(csv_cell(f"code_{each.name}") + "," for each in program.design.inputs), last + END]

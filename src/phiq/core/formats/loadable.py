@@ -20,6 +20,8 @@ FIT_HEAD, KNOT = struct.Struct("<IB"), struct.Struct("<ii")
 FRAMING = slots.HEAD.size + 1 + 2 * 4  # with the count of fits, and two CRCs
 RECORD_SIZES = (512, 1024, 2048, 4096)
 LEAST_CAPACITY = 256
+HAS_CUTS = 0x80  # added to a table's size of score
+IMAGE_REPLY = struct.Struct("<IIHH")
 
 
 def parameters(design: Design) -> bytes:
@@ -29,10 +31,17 @@ def parameters(design: Design) -> bytes:
     for channel in design.channels:
         thresholds = np.array(channel.thresholds, design.code_type.dtype)
         data += bytes([len(thresholds)]) + thresholds.tobytes() + bytes(channel.symbols)
-    for channels, scores in [((), fusion.bias), *((table.channels, table.scores) for table in fusion.tables)]:
-        kind = narrowest(min(scores), max(scores), signed=True)
-        data += bytes([kind.size, len(channels), *channels]) + np.array(scores, kind.dtype).tobytes()
-    return data + b"\0"
+    data += _table(fusion.bias, (), None)
+    return data + b"".join(_table(table.scores, table.channels, table.cuts) for table in fusion.tables) + b"\0"
+
+
+def _table(scores: Sequence[int], channels: Sequence[int], cuts: Sequence[Sequence[int]] | None) -> bytes:
+    kind = narrowest(min(scores), max(scores), signed=True)
+    head = [kind.size, len(channels), *channels]
+    if cuts:
+        axes = [byte for c, own in zip(channels, cuts, strict=True) for byte in (c, len(own), *own)]
+        head = [kind.size | HAS_CUTS, len(channels), *axes]
+    return bytes(head) + np.array(scores, kind.dtype).tobytes()
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,14 @@ class Image:
     capacity: int
     """The most bytes of parameters."""
     record_size: int
+    takes_cuts: bool = True
+    """Whether it can run a table over comparisons. The first loadable images could not."""
+
+    @classmethod
+    def unpack(cls, reply: bytes) -> "Image":
+        """Read a device's reply to IMAGE."""
+        shape, built_in, capacity, record_size = IMAGE_REPLY.unpack_from(reply)
+        return cls(shape, built_in, capacity, record_size, takes_cuts=any(reply[IMAGE_REPLY.size :]))
 
     @classmethod
     def around(cls, design: Design, slot_bytes: int) -> "Image":
@@ -69,6 +86,11 @@ class Image:
         return zlib.crc32(struct.pack("<IHH", self.built_in, self.capacity, self.record_size))
 
     def pack(self, design: Design, generation: int, unit: str, fits: Sequence[Fit]) -> bytes:
+        if not self.takes_cuts and any(table.cuts for table in design.fusion.tables):
+            raise InputError(
+                "this design has tables over comparisons, which an image from an earlier phiq cannot run; "
+                "generate the project again with --loadable and flash it, or design with --fusion additive"
+            )
         head = slots.HEAD.pack(VERSION, generation, self.hash, unit.encode()) + bytes([len(fits)])
         head += b"".join(
             FIT_HEAD.pack(fit.key, len(fit.knots)) + b"".join(KNOT.pack(*knot) for knot in fit.knots) for fit in fits

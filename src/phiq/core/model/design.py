@@ -72,15 +72,15 @@ class Design(Frozen):
             raise ValueError("the channels must all have the same code for no reading, or all have none")
         if self.fusion.modes and self.fusion.width == 1:
             raise ValueError("there must be at least two modes, or none")
-        if self.fusion.width > 1 and (self.network or self.randomised):
-            raise ValueError("a network or a dither needs two classes and one mode")
-        if self.fusion.classes > 2 and not isinstance(self.rule, Argmax | Debounce):
+        if self.fusion.width > 1 and self.randomised:
+            raise ValueError("a dither needs two classes and one mode")
+        if self.fusion.classes > 2 and isinstance(self.rule, Cusum | Levels):
             raise ValueError(f"the rule {self.rule.name} needs two classes")
         self.setup.alarms(self.labels)
         if any(channel.feature.window != self.window for channel in self.channels):
             raise ValueError("every feature must be of the same window, or of none")
-        if self.window and (self.randomised or isinstance(self.rule, Cusum) or self.no_reading is not None):
-            raise ValueError("a window cannot be combined with a dither, a CUSUM or missing readings")
+        if self.window and (self.randomised or self.no_reading is not None):
+            raise ValueError("a window cannot be combined with a dither or missing readings")
         if self.setup.scheduled and self.window:
             self._check_schedule(self.window)
         if isinstance(self.rule, Levels) and (self.part is None or self.part.node is None):
@@ -133,15 +133,15 @@ class Design(Frozen):
 
     def of_summary(self, summary: Summary) -> "Design":
         """Return a design whose score is the summary's value."""
-        return Design(name=self.name, labels=self.labels, channels=summary.channels, fusion=summary.fusion)
+        return Design(name=self.name, channels=summary.channels, fusion=summary.fusion)
 
     @property
     def unsummarised(self) -> "Design":
         """Return the design with each summary replaced by its channels. That keeps the inputs, but drops the scores."""
         if not self.summaries:
             return self
-        parts, fusion = [part for channel in self.channels for part in channel.parts], Fusion(bias=(0,), tables=())
-        return self.replace(channels=parts, fusion=fusion, network=None)
+        parts = [part for channel in self.channels for part in channel.parts]
+        return self.replace(channels=parts, fusion=self.fusion.replace(tables=()), network=None)
 
     @property
     def inputs(self) -> tuple[Input, ...]:

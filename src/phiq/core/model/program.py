@@ -8,6 +8,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.features import Summary
 from phiq.core.model.fusion import Fusion
 from phiq.core.model.inputs import Input, Scale
+from phiq.core.model.labels import Labels
 from phiq.core.model.network import Part
 from phiq.core.model.rules import Argmax, Levels, Rule
 
@@ -101,15 +102,18 @@ def _node_share(design: Design, part: Part) -> Design:
     rule: Rule = Argmax()
     if isinstance(summary := sent[0].feature, Summary):
         fusion, rule = summary.fusion, Levels(thresholds=sent[0].cuts)
+    labels, setup = design.labels, design.setup.replace(alarm_pin="none")
+    if design.fusion.classes > 2:  # a node has at most one score, and knows nothing of the classes
+        labels, setup = Labels(), setup.replace(alarm_classes=None, alarm_guessed=None)
     return Design(
         name=f"{design.name[:19]}_{node.name.replace('-', '_')}",
-        labels=design.labels,
+        labels=labels,
         channels=channels,
         fusion=fusion,
         rule=rule,
         network=design.network.replace(nodes=[node.replace(channels=range(len(channels)))]),
         part=part,
-        setup=design.setup.replace(alarm_pin="none"),
+        setup=setup,
     )
 
 

@@ -40,8 +40,16 @@ def winner(scores: Ints | Floats) -> Ints:
 
 
 def evidence(scores: Ints) -> Ints:
-    """Return each two-class score's distance from the decision boundary. Scores 0 and 1 are both at distance 1."""
-    return np.maximum(scores[:, 0], 1 - scores[:, 0])
+    """Return each row's lead: the fewest points that its winner could lose and no longer win.
+
+    A tie goes to the lower class, so with two classes the scores 0 and 1 both have a lead of 1.
+    """
+    if scores.shape[1] == 1:
+        return np.maximum(scores[:, 0], 1 - scores[:, 0])
+    every, best = np.pad(scores, ((0, 0), (1, 0))), winner(scores)[:, None]
+    classes = np.arange(every.shape[1])
+    leads = every.max(axis=1, keepdims=True) - every + (classes > best)
+    return np.asarray(leads.min(axis=1, where=classes != best, initial=np.iinfo(np.int64).max))
 
 
 class Argmax(Frozen):
@@ -93,7 +101,7 @@ class Debounce(Frozen):
 
 
 class Hysteresis(Frozen):
-    """The decision changes once an unbroken run of samples against it has more evidence than a margin.
+    """The decision moves to a class once an unbroken run of samples won by it has more evidence than a margin.
 
     It starts at 0, and after each change it lasts at least `hold` samples. The margins are on a run's sum because a
     design with few thresholds has no scores near 0, which margins on single scores would need.
@@ -101,8 +109,9 @@ class Hysteresis(Frozen):
 
     name: ClassVar[str] = "hysteresis"
     rise: int = Field(default=0, ge=0, le=MAX_MARGIN)
-    """The margin for a change to 1."""
+    """The margin for a move to any class but 0."""
     fall: int = Field(default=0, ge=0, le=MAX_MARGIN)
+    """The margin for a move to class 0."""
     hold: int = Field(default=1, ge=1, le=MAX_HOLD)
 
     @property
@@ -123,21 +132,22 @@ class Hysteresis(Frozen):
             changes = enough[np.diff(votes[enough], prepend=decision) != 0]
         else:
             changes, free = self._held(enough, votes[enough], decision, free)
-        decisions = (np.cumsum(np.bincount(changes, minlength=count)) + decision) & 1
+        decisions = np.repeat(np.r_[decision, votes[changes]], np.diff(changes, prepend=0, append=count))
         return decisions, (int(decisions[-1]), int(votes[-1]), int(sums[-1]), max(free - count, 0))
 
     def describe(self, step: str = "sample") -> str:
         rise = f"once a run of scores for it passes {self.rise:,} points" if self.rise else "at any score above 0"
         margins = f"An alarm starts {rise}, and ends once a run of scores against it passes {self.fall:,} points."
         hold = f"A decision lasts at least {self.hold:,} {step}s."
-        return " ".join([margins] * bool(self.rise or self.fall) + [hold] * (self.hold > 1))
+        return " ".join(text for text, used in ((margins, self.rise or self.fall), (hold, self.hold > 1)) if used)
 
     def _held(self, rows: Ints, votes: Ints, decision: int, free: int) -> tuple[Ints, int]:
         """Return the `rows` that change the decision despite the hold, and the next row at which it may change."""
-        against, changes = [rows[votes != each].tolist() for each in (0, 1)], []
-        while (at := bisect_left(against[decision], free)) < len(against[decision]):
-            changes.append(against[decision][at])
-            decision, free = 1 - decision, changes[-1] + self.hold
+        against = {each: np.flatnonzero(votes != each) for each in {decision, *np.unique(votes).tolist()}}
+        due, changes = {each: rows[places].tolist() for each, places in against.items()}, []
+        while (at := bisect_left(due[decision], free)) < len(due[decision]):
+            changes.append(due[decision][at])
+            decision, free = int(votes[against[decision][at]]), changes[-1] + self.hold
         return np.array(changes, np.int64), free
 
 

@@ -100,11 +100,10 @@ def decide(design: Design, symbols: Ints) -> Ints:
 
 def strangest(design: Design, symbols: Ints) -> Ints:
     """Return the channel that adds most to each row's anomaly score, in the normal mode nearest to that row."""
-    mode = Evaluator(design).sums(symbols).argmin(axis=1)
-    added = np.zeros(symbols.shape, np.int64)
-    for table in design.fusion.tables:
-        entries, own = np.reshape(table.scores, (*design.shape(table), -1)), list(table.channels)
-        added[:, own] += entries[(*symbols[:, own].T, mode)][:, None]
+    evaluator = Evaluator(design)
+    mode, added = evaluator.sums(symbols).argmin(axis=1), np.zeros(symbols.shape, np.int64)
+    for table, entry in zip(design.fusion.tables, evaluator.entries(symbols).T, strict=True):
+        added[:, list(table.channels)] += np.reshape(table.scores, (-1, design.fusion.width))[entry, mode][:, None]
     return np.asarray(added.argmax(axis=1))
 
 

@@ -212,8 +212,9 @@ int8_t mote_poll(mote_centre_t *centre, uint32_t now_ms)
         centre->row_now = (uint16_t)((centre->row_now + 1u) % ROWS);
         if (ELAPSED(centre->first, period) >= 0) {
             centre->first = period;
+            const uint8_t decision = mote_decide(centre->symbols);
             centre->score = mote_score(centre->symbols);
-            return (int8_t)mote_decide(centre->symbols);
+            return (int8_t)decision;
         }
     }
     return -1;
