@@ -5,7 +5,7 @@ import numpy as np
 from phiq.core.errors import DeviceError
 from phiq.core.formats.fits import FINE, Fit
 from phiq.core.reference.drift import BINS, Tally
-from phiq.hil.bench.fitting import Curve
+from phiq.hil.curves import Curve
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.session import REFLASH, Command, Unsupported
 

@@ -6,7 +6,8 @@ from phiq.core.errors import InputError
 from phiq.core.formats.calibration import Fitted, Method
 from phiq.core.model.channels import Channel
 from phiq.core.model.limits import ChannelLimits
-from phiq.hil.bench.fitting import Curve, threshold_readings
+from phiq.hil.bench.fitting import threshold_readings
+from phiq.hil.curves import Curve
 
 UNMEASURED = {
     "residual": "the fit passes through every point; add --checks, or a third point for a straight line",

@@ -11,37 +11,18 @@ from typing import Any
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.formats.calibration import Point, now
 from phiq.core.model.channels import Channel
-from phiq.core.model.inputs import Input
 from phiq.firmware.boards.table import Board
 from phiq.hil.bench.fitting import Unfit, check_point, checked_point
+from phiq.hil.targets.rig import Source, drive, rails
 from phiq.hil.transport.device import Device
 from phiq.logs.cells import is_number, number
 from phiq.logs.points import Row
 
 logger = logging.getLogger(__name__)
 
-Source = Callable[[str, float], float | None]
-"""Sets a channel's input to a reference. It may return the value that it really reached."""
 Prompt = Callable[[str], str]
 SAMPLE_SECONDS = 0.01
 GIVE_UP = "fail"
-
-
-def rails(sensor: Input, board: Board) -> tuple[int, int]:
-    bits = board.pins.adc_bits if sensor.pin else None
-    return (0, (1 << bits) - 1) if bits else (sensor.scale.low, sensor.scale.high)
-
-
-def drive(source: Source, name: str, reference: float) -> float:
-    """Set a channel's source to a reference, and return the value that the source reached."""
-    try:
-        reached = source(name, reference)
-        reached = None if isinstance(reached, bool) else reached
-        if reached is not None and not math.isfinite(reached):
-            raise ValueError(f"it returned {reached}")
-    except Exception as error:
-        raise DeviceError(f"the source failed to set {name} to {reference:g} ({error!r}); fix it") from error
-    return reference if reached is None else float(reached)
 
 
 def tabled(name: str, rows: Sequence[Row]) -> list[Point]:

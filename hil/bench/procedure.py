@@ -16,7 +16,8 @@ from phiq.core.words import listing
 from phiq.firmware.boards.table import Board
 from phiq.hil.bench.fitting import Unfit, fit_channel, skipped
 from phiq.hil.bench.judging import drift, judged
-from phiq.hil.bench.measuring import Measurer, rails
+from phiq.hil.bench.measuring import Measurer
+from phiq.hil.targets.rig import rails
 from phiq.logs.cells import is_number, number
 from phiq.logs.points import Row, is_record, read_points, rows_of
 from phiq.logs.sheet import find_column

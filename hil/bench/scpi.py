@@ -12,7 +12,7 @@ from phiq.core.files import StrPath
 from phiq.core.formats.spec_file import read_toml
 from phiq.core.frozen import Frozen
 from phiq.core.words import key, listing
-from phiq.hil.bench.measuring import Source
+from phiq.hil.targets.rig import Source
 
 VALUE = "{value}"
 

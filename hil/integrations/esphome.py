@@ -9,14 +9,14 @@ from phiq.core.model.design import Design
 from phiq.core.reference.faults import fault_times
 from phiq.firmware.boards.rails import Rails
 from phiq.hil.integrations.esphome_script import Published, Script, Sensor, Step
-from phiq.hil.live.findings import Findings, Part, WrongFirmware
-from phiq.hil.live.rig import Row, Wiring
-from phiq.hil.live.rows import live_rows, with_failures
-from phiq.hil.live.windows import live_wave
+from phiq.hil.targets.rig import Row, Wiring
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.link import Interruption
 from phiq.hil.transport.session import Command
+from phiq.hil.verify.live.findings import Findings, Part, WrongFirmware
+from phiq.hil.verify.live.rows import live_rows, with_failures
+from phiq.hil.verify.live.windows import live_wave
 from phiq.hil.verify.plan import Plan
 from phiq.logs.units import conversion, same_unit
 

@@ -13,8 +13,8 @@ from phiq.core.model.program import Program
 from phiq.core.reference.faults import fault_times
 from phiq.core.reference.windowing import stream
 from phiq.firmware.toolchain.esphome import class_states
-from phiq.hil.live.faults import Expected, as_codes
-from phiq.hil.live.rig import Row, Wiring
+from phiq.hil.targets.rig import Row, Wiring
+from phiq.hil.verify.live.faults import Expected, as_codes
 
 NEVER = 0xFFFFFFFF
 UNKNOWN = "unknown"

@@ -17,14 +17,14 @@ from phiq.firmware.project.folder import UNITS, Project
 from phiq.firmware.project.key import Key
 from phiq.firmware.toolchain.build import Build, build
 from phiq.firmware.toolchain.pio import Toolchain
-from phiq.hil.bench.locking import lock
-from phiq.hil.bench.store import is_blank
 from phiq.hil.targets.bus import Bus
 from phiq.hil.targets.emulator import Emulator, power_up
 from phiq.hil.targets.process import check_emulated
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.link import Link, open_link
+from phiq.hil.transport.locking import lock
 from phiq.hil.transport.session import REFLASH, Identity, Unsupported, open_session
+from phiq.hil.transport.store import is_blank
 from phiq.hil.transport.transcript import Transcript
 
 DEFAULT_BAUD = 115200

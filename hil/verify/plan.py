@@ -10,13 +10,13 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
-from phiq.hil.live.stages import LiveOptions
-from phiq.hil.verify import vectors as making
 from phiq.hil.verify.baseline import Baseline, Replayed
-from phiq.hil.verify.changes import changes
-from phiq.hil.verify.context_search import search_contexts
-from phiq.hil.verify.contexts import Contexts, find_contexts
-from phiq.hil.verify.waves import waves
+from phiq.hil.verify.live.stages import LiveOptions
+from phiq.hil.verify.vectors import making
+from phiq.hil.verify.vectors.changes import changes
+from phiq.hil.verify.vectors.context_search import search_contexts
+from phiq.hil.verify.vectors.contexts import Contexts, find_contexts
+from phiq.hil.verify.vectors.waves import waves
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from phiq.core.model.setup import Budget
-from phiq.hil.live import gaps
 from phiq.hil.transport.device import UNCOUNTED, Timing
 from phiq.hil.verify.baseline import Baseline
-from phiq.hil.verify.comparison import EXAMPLES, Mismatch
-from phiq.hil.verify.coverage import UNSEARCHED, Tally
 from phiq.hil.verify.junit import Case
+from phiq.hil.verify.live import gaps
 from phiq.hil.verify.trial import Trial
+from phiq.hil.verify.vectors.comparison import EXAMPLES, Mismatch
+from phiq.hil.verify.vectors.coverage import UNSEARCHED, Tally
 from phiq.hil.verify.verdict import Cycles, Verdict
 
 UNFITTED = "not calibrated"

@@ -7,12 +7,12 @@ from phiq.core.model.design import Design
 from phiq.firmware.boards.wiring import chips_on
 from phiq.firmware.sensors.library import wired_libraries
 from phiq.firmware.sensors.wired import wired_chips
-from phiq.hil.live.findings import Failure
 from phiq.hil.targets.emulator import Simavr
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.session import Command, Unsupported
 from phiq.hil.verify import sensor_code
+from phiq.hil.verify.live.findings import Failure
 
 TIMINGS = 2
 SLACK = 0.02

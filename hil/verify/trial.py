@@ -12,19 +12,19 @@ from phiq.core.model.setup import Budget
 from phiq.firmware.boards.routes import Route
 from phiq.firmware.project.folder import UNITS
 from phiq.firmware.toolchain.build import Build
-from phiq.hil.bench import store
-from phiq.hil.live import gaps
-from phiq.hil.live.centre import Run
-from phiq.hil.live.findings import Failure
-from phiq.hil.live.node import Played
-from phiq.hil.live.stages import LiveOptions, LiveStages
 from phiq.hil.targets.target import Target
+from phiq.hil.transport import store
 from phiq.hil.transport.device import Device
-from phiq.hil.verify.comparison import Checker
 from phiq.hil.verify.header import wrong_constants
+from phiq.hil.verify.live import gaps
+from phiq.hil.verify.live.centre import Run
+from phiq.hil.verify.live.findings import Failure
+from phiq.hil.verify.live.node import Played
+from phiq.hil.verify.live.stages import LiveOptions, LiveStages
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.sensors import Sensors, check_sensors
 from phiq.hil.verify.unit import audit_store, is_filed
+from phiq.hil.verify.vectors.comparison import Checker
 
 logger = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ from phiq.core.formats import slots
 from phiq.core.formats.calibration import Calibration
 from phiq.core.formats.fits import fit_for
 from phiq.core.model.design import Design
-from phiq.hil.bench import store
-from phiq.hil.bench.fitting import unit_fits
-from phiq.hil.live.findings import Findings, WrongFirmware
+from phiq.hil.curves import unit_fits
 from phiq.hil.targets.target import Target
+from phiq.hil.transport import store
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.session import Unsupported
+from phiq.hil.verify.live.findings import Findings, WrongFirmware
 
 
 def _status(target: Target, device: Device) -> store.Stored | None:

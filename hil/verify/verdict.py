@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from phiq.hil.live.findings import Failure
-from phiq.hil.verify.comparison import EXAMPLES, Mismatch
-from phiq.hil.verify.coverage import Coverage, Unreached
-from phiq.hil.verify.diagnosis import Suspect
+from phiq.hil.verify.live.findings import Failure
+from phiq.hil.verify.vectors.comparison import EXAMPLES, Mismatch
+from phiq.hil.verify.vectors.coverage import Coverage, Unreached
+from phiq.hil.verify.vectors.diagnosis import Suspect
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from phiq.hil.live.rig import Wiring
 from phiq.hil.targets.bus import Bus
 from phiq.hil.targets.chips import Readings
+from phiq.hil.targets.rig import Wiring
 from phiq.hil.virtual.signals import Codes
 
 

@@ -7,14 +7,14 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from phiq.hil.live import judge
-from phiq.hil.live.player import FED_ANYWHERE, FED_NOTHING, NOT_FED, feed_entry
-from phiq.hil.live.rig import Rig, Row
+from phiq.hil.targets.rig import Rig, Row
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.frames import Frame, encode
 from phiq.hil.transport.link import Link
 from phiq.hil.transport.session import Command, Unsupported
+from phiq.hil.verify.live import judge
+from phiq.hil.verify.live.player import FED_ANYWHERE, FED_NOTHING, NOT_FED, feed_entry
 from phiq.hil.virtual.chips import pace_by_chip, unplug_failed
 from phiq.hil.virtual.signals import Codes
 from phiq.hil.virtual.terminal import Terminal

@@ -7,7 +7,7 @@ from numbers import Real
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.model.design import Design
 from phiq.core.words import listing
-from phiq.hil.live.rig import Wiring
+from phiq.hil.targets.rig import Wiring
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import FLOATING
 from phiq.logs.sheet import find_column

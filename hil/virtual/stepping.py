@@ -1,12 +1,12 @@
 """Runs a node's loop in simulated time, which a test advances by at most a period at once."""
 
 from phiq.core.errors import InputError
-from phiq.hil.live import judge
-from phiq.hil.live.faults import outputs
-from phiq.hil.live.player import Player
-from phiq.hil.live.rig import Row, rig_for
+from phiq.hil.targets.rig import Row, rig_for
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
+from phiq.hil.verify.live import judge
+from phiq.hil.verify.live.faults import outputs
+from phiq.hil.verify.live.player import Player
 from phiq.hil.virtual.chips import unplug_failed
 from phiq.hil.virtual.signals import Codes, middle_codes
 

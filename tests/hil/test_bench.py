@@ -21,9 +21,9 @@ from phiq.core.model.channels import Dither
 from phiq.core.model.rules import Debounce
 from phiq.designer.pipeline import design_log
 from phiq.firmware.project.folder import open_project
-from phiq.hil.bench import store
 from phiq.hil.bench.fitting import fit_channel
 from phiq.hil.targets.target import Target
+from phiq.hil.transport import store
 from support import CODE_TYPES, cli, log_of, random_design, wired_design, write_log
 
 RAILS = (0, 1023)

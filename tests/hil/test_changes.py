@@ -10,9 +10,9 @@ import phiq
 from phiq.core import reference
 from phiq.core.model.fusion import Table
 from phiq.core.model.rules import MAX_MARGIN, Hysteresis
-from phiq.hil.verify import vectors
-from phiq.hil.verify.changes import changes
-from phiq.hil.verify.contexts import find_contexts
+from phiq.hil.verify.vectors import making
+from phiq.hil.verify.vectors.changes import changes
+from phiq.hil.verify.vectors.contexts import find_contexts
 from support import FUSIONS, random_design, random_network, wired_design
 
 RULE = Hysteresis(rise=4, fall=7, hold=12)
@@ -24,7 +24,7 @@ def test_the_vectors_show_every_other_margin_that_could_decide_differently(fusio
     for seed in range(30):
         design = random_design(seed, fusion=fusion).replace(rule=Hysteresis(rise=5 * seed, fall=40 + 7 * seed))
         every = np.array(list(itertools.product(*(range(len(c.symbols)) for c in design.channels))))
-        scores = set(reference.answer(design, vectors.middles(design, every)).score.tolist())
+        scores = set(reference.answer(design, making.middles(design, every)).score.tolist())
         if design.fusion.score_type.bits > 8 or not min(scores) <= 0 < max(scores):
             continue
         sent = reference.answer(design, changes(design, find_contexts(design)))

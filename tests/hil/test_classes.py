@@ -13,8 +13,8 @@ from phiq.core import reference
 from phiq.core.model.rules import Cusum, Debounce
 from phiq.core.model.setup import Setup
 from phiq.firmware.boards.table import BOARDS
-from phiq.hil.verify.context_search import search_contexts
-from phiq.hil.verify.vectors import middles
+from phiq.hil.verify.vectors.context_search import search_contexts
+from phiq.hil.verify.vectors.making import middles
 from phiq.logs.reading import read_training
 from support import CODE_TYPES, several_sums, write_log
 

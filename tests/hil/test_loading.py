@@ -17,8 +17,8 @@ from phiq.core.formats.loadable import Image, parameters
 from phiq.core.model.rules import Cusum, Debounce, Hysteresis
 from phiq.core.model.setup import Setup
 from phiq.firmware.project.folder import open_project
-from phiq.hil.bench import store
 from phiq.hil.targets.target import Target
+from phiq.hil.transport import store
 from support import CODE_TYPES, ROOT, cli, fuzz_effort, random_network, several_sums, wired_design, write_log
 
 STORED = ROOT / "tests" / "stored" / "1"
@@ -61,7 +61,7 @@ def test_a_unit_is_calibrated_once_and_takes_three_designs(tmp_path, monkeypatch
             phiq.load_design(out / "design.json").hash,
         )
         # That stage tries the image on stores of its own, so it would only repeat itself.
-        monkeypatch.setattr("phiq.hil.live.stages.LiveStages.check_records", lambda _: None)
+        monkeypatch.setattr("phiq.hil.verify.live.stages.LiveStages.check_records", lambda _: None)
         with Target(open_project(out), None, None).connect() as device:
             own = device.ask(raw.astype(int)).decision
         nominal = reference.answer(new, np.transpose([test[each.name] for each in new.inputs])).decision

@@ -11,12 +11,12 @@ from phiq.core.formats import lines
 from phiq.core.model.rules import Debounce
 from phiq.firmware.boards.battery import estimate
 from phiq.firmware.project.folder import open_project
-from phiq.hil.live import judge
-from phiq.hil.live.findings import Findings
-from phiq.hil.live.own_clock import OwnClock
-from phiq.hil.live.rig import rig_for
-from phiq.hil.live.schedule import check_schedule
+from phiq.hil.targets.rig import rig_for
 from phiq.hil.targets.target import Target
+from phiq.hil.verify.live import judge
+from phiq.hil.verify.live.findings import Findings
+from phiq.hil.verify.live.own_clock import OwnClock
+from phiq.hil.verify.live.schedule import check_schedule
 from support import cli
 
 TWO_AXES = ["mpu6050.ax", "mpu6050.gz"]

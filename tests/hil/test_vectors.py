@@ -11,9 +11,9 @@ from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
 from phiq.core.model.inputs import Scale
 from phiq.core.model.program import program_of
-from phiq.hil.verify import vectors
-from phiq.hil.verify.contexts import find_contexts
-from phiq.hil.verify.coverage import Tally
+from phiq.hil.verify.vectors import making
+from phiq.hil.verify.vectors.contexts import find_contexts
+from phiq.hil.verify.vectors.coverage import Tally
 from support import CODE_TYPES, FUSIONS, random_design, wired_design
 
 
@@ -34,7 +34,7 @@ def cases(fusion):
 @pytest.mark.parametrize("fusion", FUSIONS)
 def test_every_edge_that_can_flip_the_decision_does(fusion):
     for design, contexts, everywhere in cases(fusion):
-        codes = vectors.edges(design, contexts)
+        codes = making.edges(design, contexts)
         sent = set(map(tuple, codes))
         assert (codes.min(), codes.max(), contexts.exact) == (design.code_type.low, design.code_type.high, True)
         for index, channel in enumerate(design.channels):
@@ -56,8 +56,8 @@ def test_each_interval_meets_its_scores_nearest_the_boundary_and_each_entry_is_r
         return found
 
     for design, contexts, everywhere in cases(fusion):
-        assert landmarks(design, vectors.scores(design, contexts)) == landmarks(design, everywhere)
-        symbols = reference.quantize(design, vectors.entries(design, contexts))
+        assert landmarks(design, making.scores(design, contexts)) == landmarks(design, everywhere)
+        symbols = reference.quantize(design, making.entries(design, contexts))
         for table in design.fusion.tables:
             assert len(np.unique(symbols[:, table.channels], axis=0)) == len(table.scores)
 
@@ -71,7 +71,7 @@ def test_the_one_context_in_millions_is_found():
         bias=-59,
         tables=[Table(channels=[i], scores=[0, 1]) for i in range(60)],
     )
-    codes = vectors.edges(design, find_contexts(design))
+    codes = making.edges(design, find_contexts(design))
     assert all(len(crossings(design, codes, index, 500)) for index in range(60))
 
 
@@ -79,7 +79,7 @@ def test_exhaustive_sends_every_code_and_says_which_channels_are_too_wide():
     narrow = wired_design()
     design = narrow.replace(channels=[narrow.channels[0], narrow.channels[1].replace(scale=Scale(low=0, high=70000))])
     contexts = find_contexts(design)
-    codes = vectors.exhaustive(design, contexts)
+    codes = making.exhaustive(design, contexts)
     assert codes[:, 0].tolist() == list(range(1024)) and len(crossings(design, codes.astype(int), 0, 600))
     coverage = Tally(program_of(design), codes).coverage({"exhaustive": codes}, contexts)
     assert (coverage.thresholds_crossed, coverage.entries_reached) == (1, 3)
@@ -88,5 +88,5 @@ def test_exhaustive_sends_every_code_and_says_which_channels_are_too_wide():
 
 def test_signals_follow_their_seed():
     design = random_design(3)
-    runs = [vectors.signals(design, find_contexts(design), seed) for seed in (1, 1, 2)]
+    runs = [making.signals(design, find_contexts(design), seed) for seed in (1, 1, 2)]
     assert np.array_equal(runs[0], runs[1]) and not np.array_equal(runs[0][-99:], runs[2][-99:])

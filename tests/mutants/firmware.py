@@ -18,14 +18,18 @@ from phiq.core.model.inputs import Scale
 from phiq.core.model.rules import Debounce
 from phiq.core.model.setup import Setup
 from phiq.firmware.project.folder import open_project
-from phiq.hil.live.stages import LiveOptions
 from phiq.hil.targets.target import Target
+from phiq.hil.verify.live.stages import LiveOptions
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.results import verdict_of
 from phiq.hil.verify.trial import Trial
 from support import random_network, several_sums
 
-TIMEOUTS = ("transport.session.GREETING_SECONDS", "transport.session.REPLY_SECONDS", "live.clock.STOPPED_SECONDS")
+TIMEOUTS = (
+    "transport.session.GREETING_SECONDS",
+    "transport.session.REPLY_SECONDS",
+    "verify.live.clock.STOPPED_SECONDS",
+)
 HUNG_SECONDS, ORACLE_SECONDS = 0.5, 5
 LINK = ["-s", "-Wl,--gc-sections,--build-id=none"]
 WRAP = "-Wl,--wrap=start_radio,--wrap=receive_packet,--wrap=net_poll"

@@ -13,7 +13,7 @@ from micropython_designs import DESIGNS
 from phiq.core import reference
 from phiq.core.model.program import program_of
 from phiq.core.reference.windowing import stream
-from phiq.hil.verify.waves import waves
+from phiq.hil.verify.vectors.waves import waves
 from phiq.templates.library.library import render_library
 from phiq.templates.options import CodeOptions
 from support import ROOT, wired_design

@@ -18,7 +18,7 @@ from phiq.core import reference
 from phiq.core.model.labels import Labels
 from phiq.core.model.program import program_of
 from phiq.core.reference.windowing import stream
-from phiq.hil.verify.waves import waves
+from phiq.hil.verify.vectors.waves import waves
 from phiq.templates.integrations.micropython.module import module_text
 from support import cli, random_network, several_sums
 

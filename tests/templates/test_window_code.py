@@ -11,7 +11,7 @@ from mutants.operators import mutants_of
 from phiq.core.model.program import program_of
 from phiq.core.model.rules import Debounce
 from phiq.core.reference.windowing import stream
-from phiq.hil.verify.waves import waves
+from phiq.hil.verify.vectors.waves import waves
 from phiq.templates.library.library import render_library
 from phiq.templates.options import CodeOptions
 from support import CODE_TYPES

@@ -25,10 +25,11 @@ from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.bench.fleet import Totals as Totals
 from phiq.hil.bench.fleet import Unit as Unit
 from phiq.hil.bench.fleet import totals as totals
-from phiq.hil.bench.measuring import Prompt, Source
+from phiq.hil.bench.measuring import Prompt
 from phiq.hil.bench.procedure import Points, Uncertainty, plan_procedure
 from phiq.hil.bench.scpi import scpi_source
 from phiq.hil.bench.units import Units, WrongUnit
+from phiq.hil.targets.rig import Source
 from phiq.hil.verify.junit import Case, junit_text
 
 logger = logging.getLogger(__name__)

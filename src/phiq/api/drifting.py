@@ -20,10 +20,10 @@ from phiq.core.reference.drift import RECENT, STRETCH, Tally, edges_of, final_de
 from phiq.core.reference.windowing import per_decision
 from phiq.designer.assessment.drift import Finding, endless_alarm, findings, strayed
 from phiq.firmware.project.folder import UNITS, Project, open_project
-from phiq.hil.bench import store
 from phiq.hil.bench.counts import read_tally
-from phiq.hil.bench.fitting import unit_fits
+from phiq.hil.curves import unit_fits
 from phiq.hil.targets.target import Target
+from phiq.hil.transport import store
 from phiq.hil.transport.device import Device
 
 FEWEST_ROWS = 20

@@ -17,8 +17,8 @@ from phiq.core.model.design import Design
 from phiq.firmware.boards.table import BOARDS
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.toolchain.pio import Toolchain
-from phiq.hil.live.rig import Rig, Row, Wiring, rig_for
 from phiq.hil.targets.process import check_emulated
+from phiq.hil.targets.rig import Rig, Row, Wiring, rig_for
 from phiq.hil.targets.target import Target
 from phiq.hil.virtual import remote
 from phiq.hil.virtual.relay import Relay

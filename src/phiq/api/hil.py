@@ -19,12 +19,11 @@ from phiq.core.reference.windowing import per_decision
 from phiq.firmware.core_dir import cache_dir
 from phiq.firmware.project.folder import keep_result, open_project
 from phiq.firmware.toolchain.pio import Toolchain
-from phiq.hil.bench.measuring import Source
-from phiq.hil.live.rig import ReadPin
-from phiq.hil.live.stages import LiveOptions
+from phiq.hil.targets.rig import ReadPin, Source
 from phiq.hil.targets.target import Target
 from phiq.hil.verify.baseline import Replayed, load_baseline
 from phiq.hil.verify.junit import Case, junit_text
+from phiq.hil.verify.live.stages import LiveOptions
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.results import baseline_of
 from phiq.hil.verify.running import run_trials

@@ -14,9 +14,9 @@ from phiq.firmware.project.folder import open_project, plan_holding
 from phiq.firmware.project.key import Key
 from phiq.firmware.project.manifest import apply
 from phiq.firmware.toolchain.pio import Toolchain
-from phiq.hil.bench import locking, store
 from phiq.hil.bench.fitting import blurred
 from phiq.hil.targets.target import Target
+from phiq.hil.transport import locking, store
 
 logger = logging.getLogger(__name__)
 

@@ -13,10 +13,10 @@ from phiq.core.formats import lines
 from phiq.core.model.design import Design
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.toolchain.pio import Toolchain
-from phiq.hil.bench import store
-from phiq.hil.live import judge
 from phiq.hil.targets.target import Target
-from phiq.hil.verify.comparison import Answer
+from phiq.hil.transport import store
+from phiq.hil.verify.live import judge
+from phiq.hil.verify.vectors.comparison import Answer
 
 logger = logging.getLogger(__name__)
 

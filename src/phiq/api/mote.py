@@ -12,10 +12,10 @@ from phiq.core.files import StrPath, as_paths
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.targets.target import Target
-from phiq.hil.verify.comparison import Answer
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.results import verdict_of
 from phiq.hil.verify.trial import Trial
+from phiq.hil.verify.vectors.comparison import Answer
 from phiq.hil.virtual.signals import Codes, Readings, alarm_at, codes_for, fault_at, find_input
 from phiq.hil.virtual.stepping import SteppedLoop
 from phiq.logs.sheet import find_column

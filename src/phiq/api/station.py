@@ -15,12 +15,13 @@ from phiq.core.words import key
 from phiq.firmware.project.folder import UNITS, Project
 from phiq.firmware.project.key import KEY_FOLDER, Key
 from phiq.firmware.toolchain.pio import Toolchain
-from phiq.hil.bench import locking, store
-from phiq.hil.bench.fitting import unit_fits
-from phiq.hil.bench.measuring import Measurer, Prompt, Source
+from phiq.hil.bench.measuring import Measurer, Prompt
 from phiq.hil.bench.procedure import Procedure
 from phiq.hil.bench.units import Units, WrongUnit, firmware_of
+from phiq.hil.curves import unit_fits
+from phiq.hil.targets.rig import Source
 from phiq.hil.targets.target import Target
+from phiq.hil.transport import locking, store
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.session import Unsupported, open_session
 from phiq.hil.verify.plan import Plan

@@ -1,22 +1,42 @@
 """How a device is wired, and what can drive its inputs and read its pin from outside."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.model.design import Design
+from phiq.core.model.inputs import Input
 from phiq.firmware.boards.rails import Rails, watched_rails
-from phiq.firmware.boards.table import BOARDS
+from phiq.firmware.boards.table import BOARDS, Board
 from phiq.firmware.boards.wiring import Output, adc_inputs, alarm_output, fault_output
 from phiq.firmware.sensors.wired import WiredChip, wired_chips
-from phiq.hil.bench.measuring import Source, drive, rails
 from phiq.hil.targets.target import Target
 
 Row = Sequence[int | None]
 """A code for each input, or None for no reading."""
+Source = Callable[[str, float], float | None]
+"""Sets a channel's input to a reference. It may return the value that it really reached."""
 ReadPin = Callable[[], object]
 FAULT_FILE = "src/phiq_fault.h"
+
+
+def rails(sensor: Input, board: Board) -> tuple[int, int]:
+    bits = board.pins.adc_bits if sensor.pin else None
+    return (0, (1 << bits) - 1) if bits else (sensor.scale.low, sensor.scale.high)
+
+
+def drive(source: Source, name: str, reference: float) -> float:
+    """Set a channel's source to a reference, and return the value that the source reached."""
+    try:
+        reached = source(name, reference)
+        reached = None if isinstance(reached, bool) else reached
+        if reached is not None and not math.isfinite(reached):
+            raise ValueError(f"it returned {reached}")
+    except Exception as error:
+        raise DeviceError(f"the source failed to set {name} to {reference:g} ({error!r}); fix it") from error
+    return reference if reached is None else float(reached)
 
 
 @dataclass(frozen=True)

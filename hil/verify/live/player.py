@@ -4,7 +4,7 @@ import struct
 from collections.abc import Mapping
 from dataclasses import replace
 
-from phiq.hil.live.rig import Rig, Row
+from phiq.hil.targets.rig import Rig, Row
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import UNKNOWN_LEVEL, Device
 from phiq.hil.transport.link import Interruption

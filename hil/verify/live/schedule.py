@@ -13,14 +13,14 @@ from phiq.core.reference.schedule import moves
 from phiq.core.reference.windowing import stream
 from phiq.core.words import duration
 from phiq.firmware.sensors.motion import LOOK_MS, registers_asleep, waking_ms
-from phiq.hil.live import judge, pins
-from phiq.hil.live.boot import ASLEEP_MS, JITTER_MS, LONGEST_MS, PERIOD_SLACK, START_UP_MS
-from phiq.hil.live.faults import Due
-from phiq.hil.live.findings import Findings, WrongFirmware
-from phiq.hil.live.own_clock import OwnClock
-from phiq.hil.live.rig import rig_for
-from phiq.hil.live.windows import check_line, live_wave
+from phiq.hil.targets.rig import rig_for
 from phiq.hil.targets.target import Target
+from phiq.hil.verify.live import judge, pins
+from phiq.hil.verify.live.boot import ASLEEP_MS, JITTER_MS, LONGEST_MS, PERIOD_SLACK, START_UP_MS
+from phiq.hil.verify.live.faults import Due
+from phiq.hil.verify.live.findings import Findings, WrongFirmware
+from phiq.hil.verify.live.own_clock import OwnClock
+from phiq.hil.verify.live.windows import check_line, live_wave
 
 logger = logging.getLogger(__name__)
 

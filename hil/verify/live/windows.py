@@ -11,13 +11,13 @@ from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.reference.faults import fault_times
 from phiq.core.reference.windowing import Stream, by_name, stream, values_of
-from phiq.hil.live import judge
-from phiq.hil.live.faults import Due, Expected, check_notes
-from phiq.hil.live.findings import WrongFirmware
-from phiq.hil.live.node import Played, check_header, waits_before
-from phiq.hil.live.player import Player
-from phiq.hil.live.rig import Rig, Row, Wiring
-from phiq.hil.verify import waves
+from phiq.hil.targets.rig import Rig, Row, Wiring
+from phiq.hil.verify.live import judge
+from phiq.hil.verify.live.faults import Due, Expected, check_notes
+from phiq.hil.verify.live.findings import WrongFirmware
+from phiq.hil.verify.live.node import Played, check_header, waits_before
+from phiq.hil.verify.live.player import Player
+from phiq.hil.verify.vectors import waves
 
 CANDIDATES, MOST_VALUES = 300, 1 << 18
 MOST_SAMPLES = 2500

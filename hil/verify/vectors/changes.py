@@ -6,8 +6,8 @@ from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.model.design import Design
 from phiq.core.model.rules import Hysteresis, evidence, winner
-from phiq.hil.verify.contexts import Contexts
-from phiq.hil.verify.vectors import middles
+from phiq.hil.verify.vectors.contexts import Contexts
+from phiq.hil.verify.vectors.making import middles
 
 DRAWS = 4096
 MOST_WEIGHTS = 128

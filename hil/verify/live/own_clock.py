@@ -5,10 +5,10 @@ from collections.abc import Callable
 from phiq.core.arrays import Ints
 from phiq.core.formats import lines
 from phiq.core.model.program import Program
-from phiq.hil.live import judge
-from phiq.hil.live.rig import Rig
 from phiq.hil.targets.emulator import Simavr
+from phiq.hil.targets.rig import Rig
 from phiq.hil.targets.target import Target
+from phiq.hil.verify.live import judge
 
 
 class OwnClock:

@@ -13,7 +13,7 @@ from phiq.core.arrays import Floats, Ints
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
 from phiq.core.model.rules import Cusum, Levels
-from phiq.hil.verify.contexts import Contexts
+from phiq.hil.verify.vectors.contexts import Contexts
 
 SOURCES = ("edges", "entries", "scores", "signals", "changes", "packets", "waves", "exhaustive", "logs", "live")
 EXHAUSTIVE_CODES = 1 << 16

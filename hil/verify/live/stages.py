@@ -15,31 +15,30 @@ from phiq.core.formats.calibration import calibrated
 from phiq.core.formats.loadable import Image
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program, node_programs, program_of
-from phiq.hil.bench import store
-from phiq.hil.bench.measuring import Source
-from phiq.hil.live import centre, gaps
-from phiq.hil.live.boot import LONGEST_MS, Boot
-from phiq.hil.live.bus import check_bus
-from phiq.hil.live.clock import check_clock
-from phiq.hil.live.faults import NO_FAULT_STATE
-from phiq.hil.live.findings import Findings, Stage, WrongFirmware
-from phiq.hil.live.handover import check_handover
-from phiq.hil.live.node import NothingPrinted, Played, play_node
-from phiq.hil.live.player import Player
-from phiq.hil.live.read_back import CheckedPlayer
-from phiq.hil.live.records import StoreCase, loading_cases, store_cases
-from phiq.hil.live.rig import ReadPin, Rig, Row, rig_for
-from phiq.hil.live.rows import clear_of_rails, for_source, live_rows, warm_up, with_failures
-from phiq.hil.live.schedule import check_schedule
-from phiq.hil.live.windows import WARM_UP_SAMPLES, live_wave, node_rows, play_windows
+from phiq.hil.targets.rig import ReadPin, Rig, Row, Source, rig_for
 from phiq.hil.targets.target import Target
+from phiq.hil.transport import store
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.link import Interruption
 from phiq.hil.transport.session import MOST_TRIES, Unsupported
-from phiq.hil.verify import vectors
-from phiq.hil.verify.changes import changes
-from phiq.hil.verify.comparison import Checker
-from phiq.hil.verify.contexts import Contexts
+from phiq.hil.verify.live import centre, gaps
+from phiq.hil.verify.live.boot import LONGEST_MS, Boot
+from phiq.hil.verify.live.bus import check_bus
+from phiq.hil.verify.live.clock import check_clock
+from phiq.hil.verify.live.faults import NO_FAULT_STATE
+from phiq.hil.verify.live.findings import Findings, Stage, WrongFirmware
+from phiq.hil.verify.live.handover import check_handover
+from phiq.hil.verify.live.node import NothingPrinted, Played, play_node
+from phiq.hil.verify.live.player import Player
+from phiq.hil.verify.live.read_back import CheckedPlayer
+from phiq.hil.verify.live.records import StoreCase, loading_cases, store_cases
+from phiq.hil.verify.live.rows import clear_of_rails, for_source, live_rows, warm_up, with_failures
+from phiq.hil.verify.live.schedule import check_schedule
+from phiq.hil.verify.live.windows import WARM_UP_SAMPLES, live_wave, node_rows, play_windows
+from phiq.hil.verify.vectors import making
+from phiq.hil.verify.vectors.changes import changes
+from phiq.hil.verify.vectors.comparison import Checker
+from phiq.hil.verify.vectors.contexts import Contexts
 
 logger = logging.getLogger(__name__)
 
@@ -162,12 +161,12 @@ class LiveStages:
             raise WrongFirmware("record", f"it runs design {held}, and not {self._nominal.hash}, which is in its store")
         design, checker = program.design, Checker(program, self._seed)
         contexts = self._contexts(design)
-        sources = {"edges": vectors.edges(design, contexts)}
+        sources = {"edges": making.edges(design, contexts)}
         if loaded:
-            sources["entries"], sources["scores"] = vectors.entries(design, contexts), vectors.scores(design, contexts)
+            sources["entries"], sources["scores"] = making.entries(design, contexts), making.scores(design, contexts)
             sources["changes"] = changes(design, contexts)
         if loaded and design.remembers:
-            sources["signals"] = vectors.signals(design, contexts, self._seed)[:LOADED_SIGNALS]
+            sources["signals"] = making.signals(design, contexts, self._seed)[:LOADED_SIGNALS]
         for source, codes in sources.items():
             checker.check(device, source, codes)
         if suspect := checker.suspect:

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable
 
-from phiq.hil.live.findings import Findings, WrongFirmware
-from phiq.hil.live.player import Player
 from phiq.hil.targets.emulator import Host, Simavr
 from phiq.hil.targets.target import Target
+from phiq.hil.verify.live.findings import Findings, WrongFirmware
+from phiq.hil.verify.live.player import Player
 
 SLACK = 0.03
 SPANS = {True: 0.3, False: 0.03}  # seconds, at a port and on an emulator

@@ -10,11 +10,11 @@ from phiq.core.errors import InputError
 from phiq.core.model.program import Program
 from phiq.firmware.boards.table import BOARDS
 from phiq.firmware.boards.wiring import power_output
-from phiq.hil.live.findings import WrongFirmware
-from phiq.hil.live.rig import Wiring
 from phiq.hil.targets.emulator import Emulator, Event, Host, Simavr
+from phiq.hil.targets.rig import Wiring
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import FLOATING
+from phiq.hil.verify.live.findings import WrongFirmware
 
 PRINTING_MS = 5  # the most from a change of the alarm pin to the start of its line, at the shortest periods
 TICK_MS = 1  # the host's clock and its trace are read at different moments

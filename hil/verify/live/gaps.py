@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from phiq.core.model.program import Program
 from phiq.firmware.sensors.library import library_inputs
-from phiq.hil.live.boot import Boot
-from phiq.hil.live.node import Played
-from phiq.hil.live.pins import power_pin
-from phiq.hil.live.rig import Rig
 from phiq.hil.targets.emulator import Simavr
+from phiq.hil.targets.rig import Rig
 from phiq.hil.targets.target import Target
+from phiq.hil.verify.live.boot import Boot
+from phiq.hil.verify.live.node import Played
+from phiq.hil.verify.live.pins import power_pin
 
 OWN_RADIO = "the node's sampling, period and sending, because no packet came over serial; send_packet is your own"
 INEXACT_WINDOWS = "the running node, since a source cannot set the exact codes that its packets depend on; leave it out"

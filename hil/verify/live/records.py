@@ -10,9 +10,9 @@ from phiq.core.formats.calibration import Placed, distinct
 from phiq.core.formats.fits import FINE, Fit, key_of, placed
 from phiq.core.formats.loadable import Image
 from phiq.core.model.design import Design
-from phiq.hil.bench.store import Stored
-from phiq.hil.live.other_designs import other_designs
-from phiq.hil.live.rig import Wiring
+from phiq.hil.targets.rig import Wiring
+from phiq.hil.transport.store import Stored
+from phiq.hil.verify.live.other_designs import other_designs
 
 LATER_VERSION = 0x7F
 

@@ -12,7 +12,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Input
 from phiq.core.model.rules import Argmax, Cusum, Debounce, Hysteresis, Rule
-from phiq.hil.live.rig import Wiring
+from phiq.hil.targets.rig import Wiring
 
 BYTE, WORD, LONG = 100, 5000, 1 << 20  # the largest scores, for entries of 1, 2 and 4 bytes
 

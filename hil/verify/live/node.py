@@ -8,11 +8,11 @@ from phiq.core.formats import lines, packets
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.words import count
-from phiq.hil.live import judge
-from phiq.hil.live.faults import Expected, check_fault, check_notes
-from phiq.hil.live.findings import Part, WrongFirmware
-from phiq.hil.live.player import Player
-from phiq.hil.live.rig import Row, Wiring
+from phiq.hil.targets.rig import Row, Wiring
+from phiq.hil.verify.live import judge
+from phiq.hil.verify.live.faults import Expected, check_fault, check_notes
+from phiq.hil.verify.live.findings import Part, WrongFirmware
+from phiq.hil.verify.live.player import Player
 
 TIMED_SAMPLES = 8
 MOST_PROBES = 600

@@ -5,7 +5,7 @@ import secrets
 
 from phiq.core.errors import DeviceError
 from phiq.firmware.project.key import Key
-from phiq.hil.bench import store
+from phiq.hil.transport import store
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.session import REFLASH, SALT_SIZE, Command, Unsupported
 

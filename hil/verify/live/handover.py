@@ -4,15 +4,15 @@ import struct
 import time
 
 from phiq.core.model.program import Program
-from phiq.hil.live import judge
-from phiq.hil.live.findings import WrongFirmware
-from phiq.hil.live.node import check_header
-from phiq.hil.live.player import Player
 from phiq.hil.targets.emulator import Host
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.frames import Frame, encode
 from phiq.hil.transport.session import Command
+from phiq.hil.verify.live import judge
+from phiq.hil.verify.live.findings import WrongFirmware
+from phiq.hil.verify.live.node import check_header
+from phiq.hil.verify.live.player import Player
 
 PAUSED_WITH_NO_TIMEOUT, NO_PIN = 3, 0xFF
 IDLE_TURNS = 8

@@ -15,8 +15,8 @@ from phiq.core.model.program import Program
 from phiq.core.reference.windowing import stream
 from phiq.hil.transport.device import Device, Timing
 from phiq.hil.transport.session import Unsupported
-from phiq.hil.verify import vectors
-from phiq.hil.verify.diagnosis import Suspect, diagnose, diagnose_stream
+from phiq.hil.verify.vectors import making
+from phiq.hil.verify.vectors.diagnosis import Suspect, diagnose, diagnose_stream
 
 logger = logging.getLogger(__name__)
 
@@ -152,11 +152,11 @@ class Checker:
     def _check_packets(self, device: Device, outcome: Outcome, codes: Ints) -> None:
         self._compare_packets(device, outcome, codes, 0)
         try:
-            self._compare_packets(device, outcome, vectors.packet_a_sample(self.design, 24), 0x10000 - 12)
+            self._compare_packets(device, outcome, making.packet_a_sample(self.design, 24), 0x10000 - 12)
         # The node cannot start from a given sequence number, so it must count up into the second byte.
         except Unsupported:
             with suppress(Unsupported):
-                self._compare_packets(device, outcome, vectors.packet_a_sample(self.design, 260), 0)
+                self._compare_packets(device, outcome, making.packet_a_sample(self.design, 260), 0)
 
     def _compare_packets(self, device: Device, outcome: Outcome, codes: Ints, sequence: int) -> None:
         symbols = reference.sent(self.design, codes, self.seed).tolist()

@@ -11,15 +11,15 @@ from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.words import duration
 from phiq.firmware.sensors.wired import WiredChip
-from phiq.hil.live.faults import check_fault
-from phiq.hil.live.findings import WrongFirmware
-from phiq.hil.live.player import Player
-from phiq.hil.live.rig import Rig, rig_for
 from phiq.hil.targets.bus import Bus
 from phiq.hil.targets.chips import EmulatedChip
 from phiq.hil.targets.emulator import Simavr
+from phiq.hil.targets.rig import Rig, rig_for
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
+from phiq.hil.verify.live.faults import check_fault
+from phiq.hil.verify.live.findings import WrongFirmware
+from phiq.hil.verify.live.player import Player
 
 logger = logging.getLogger(__name__)
 

@@ -10,11 +10,11 @@ from phiq.core.formats import lines
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.model.rules import Argmax
-from phiq.hil.live import judge
-from phiq.hil.live.faults import outputs
-from phiq.hil.live.findings import WrongFirmware
-from phiq.hil.live.rig import Rig, Row
 from phiq.hil.targets.emulator import Simavr
+from phiq.hil.targets.rig import Rig, Row
+from phiq.hil.verify.live import judge
+from phiq.hil.verify.live.faults import outputs
+from phiq.hil.verify.live.findings import WrongFirmware
 
 MOST_SAMPLES = 12  # few enough that a period within its slack never drifts by half a period
 MOST_TO_ALARM = 200  # samples

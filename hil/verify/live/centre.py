@@ -12,16 +12,16 @@ from phiq.core.model.program import Program, node_programs, program_of
 from phiq.core.model.rules import Hysteresis
 from phiq.core.reference.faults import fault_times
 from phiq.hil.gateway.centre import Fused, Gateway
-from phiq.hil.live import judge
-from phiq.hil.live.faults import Due, check_notes
-from phiq.hil.live.findings import WrongFirmware
-from phiq.hil.live.node import Played, check_header
-from phiq.hil.live.player import Player
-from phiq.hil.live.probes import lone_packet, probes
-from phiq.hil.live.rig import Wiring
-from phiq.hil.live.rows import LONGEST_DWELL
-from phiq.hil.verify import vectors
-from phiq.hil.verify.contexts import Contexts, find_contexts
+from phiq.hil.targets.rig import Wiring
+from phiq.hil.verify.live import judge
+from phiq.hil.verify.live.faults import Due, check_notes
+from phiq.hil.verify.live.findings import WrongFirmware
+from phiq.hil.verify.live.node import Played, check_header
+from phiq.hil.verify.live.player import Player
+from phiq.hil.verify.live.probes import lone_packet, probes
+from phiq.hil.verify.live.rows import LONGEST_DWELL
+from phiq.hil.verify.vectors import making
+from phiq.hil.verify.vectors.contexts import Contexts, find_contexts
 
 Run = Mapping[int, bytes]
 """A node's packets from one boot, by the sample at which each was sent."""
@@ -33,7 +33,7 @@ FAR_SEQUENCE = 20_000
 def reference_runs(node: Program, seed: int) -> list[Run]:
     """Return the reference's packets, to stand in for a node that is not in this run."""
     design = node.design.on_values
-    return [judge.packets_due(node.on_values, vectors.packets(design, find_contexts(design), seed).tolist())]
+    return [judge.packets_due(node.on_values, making.packets(design, find_contexts(design), seed).tolist())]
 
 
 def _extremes(design: Design, contexts: Contexts) -> dict[str, Run]:

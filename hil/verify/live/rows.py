@@ -9,9 +9,9 @@ from phiq.core.arrays import Ints
 from phiq.core.model.program import Program
 from phiq.core.reference.faults import fault_times
 from phiq.firmware.boards.rails import Rails
-from phiq.hil.live.rig import Row, Wiring
-from phiq.hil.verify import vectors
-from phiq.hil.verify.contexts import Contexts
+from phiq.hil.targets.rig import Row, Wiring
+from phiq.hil.verify.vectors import making
+from phiq.hil.verify.vectors.contexts import Contexts
 
 EDGE_ROWS = 32
 LONGEST_DWELL = 300
@@ -45,11 +45,11 @@ def live_rows(program: Program, contexts: Contexts, wiring: Wiring) -> Ints:
     design, (low, high) = program.design, np.transpose(wiring.ranges)
     shares = (np.arange(len(low)) + 1) / (len(low) + 1)
     spread = np.rint(low + np.array([shares, shares[::-1] / 2]) * (high - low)).astype(np.int64)
-    edges = vectors.edges(design, contexts)
+    edges = making.edges(design, contexts)
     edges = edges[np.sort(np.unique(edges, axis=0, return_index=True)[1])]
     edges = edges[np.unique(np.linspace(0, len(edges) - 1, EDGE_ROWS, dtype=int))]
     spread, extremes, edges = (
-        _playable(program, wiring, each) for each in (spread, vectors.middles(design, contexts.extremes), edges)
+        _playable(program, wiring, each) for each in (spread, making.middles(design, contexts.extremes), edges)
     )
     return np.vstack([_dwells(program, extremes, spread), edges])
 
@@ -70,7 +70,7 @@ def _quiet(program: Program, contexts: Contexts, wiring: Wiring) -> list[Row]:
     """Return the row at which a node falls silent, if it does."""
     if not program.design.network:
         return []
-    codes = vectors.middles(program.design, vectors.quiet_row(program.design, contexts))
+    codes = making.middles(program.design, making.quiet_row(program.design, contexts))
     return list[Row](_playable(program, wiring, codes).tolist())
 
 
@@ -100,7 +100,7 @@ def with_failures(program: Program, contexts: Contexts, wiring: Wiring, rows: In
 def _faults(program: Program, contexts: Contexts, wiring: Wiring, exact: bool) -> list[Row]:
     """Return rows in which sensors fail in each way, long enough to be a fault: during an alarm, then with none."""
     design, after = program.design, fault_times(program).after
-    extremes = _playable(program, wiring, vectors.middles(design, contexts.extremes))
+    extremes = _playable(program, wiring, making.middles(design, contexts.extremes))
     extremes = clear_of_rails(wiring, extremes)
     calm, alarming = list[int | None](extremes[0].tolist()), list[int | None](extremes[-1].tolist())
     rise = fall = 1

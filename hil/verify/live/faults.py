@@ -11,9 +11,9 @@ from phiq.core.formats import lines
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program, program_of
 from phiq.core.reference.faults import FaultMonitor, fault_times
-from phiq.hil.live.findings import WrongFirmware
-from phiq.hil.live.rig import Row, Wiring
+from phiq.hil.targets.rig import Row, Wiring
 from phiq.hil.transport.device import FLOATING
+from phiq.hil.verify.live.findings import WrongFirmware
 
 NO_FAULT_STATE = "the fault state, which this firmware lacks, so a dead sensor silences it; generate and flash it again"
 

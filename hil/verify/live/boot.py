@@ -15,15 +15,15 @@ from phiq.core.model.program import Program
 from phiq.core.model.windows.window import Window
 from phiq.core.reference.windowing import stream
 from phiq.firmware.sensors.library import library_inputs
-from phiq.hil.bench.store import Stored
-from phiq.hil.live import judge, pins
-from phiq.hil.live.findings import WrongFirmware
-from phiq.hil.live.low_power import Changes, hold_alarm
-from phiq.hil.live.node import check_header
-from phiq.hil.live.rig import Rig, Row
-from phiq.hil.live.windows import check_line
 from phiq.hil.targets.emulator import Host, Simavr
+from phiq.hil.targets.rig import Rig, Row
 from phiq.hil.targets.target import Target
+from phiq.hil.transport.store import Stored
+from phiq.hil.verify.live import judge, pins
+from phiq.hil.verify.live.findings import WrongFirmware
+from phiq.hil.verify.live.low_power import Changes, hold_alarm
+from phiq.hil.verify.live.node import check_header
+from phiq.hil.verify.live.windows import check_line
 
 START_UP_MS = 5000
 USUAL_MS, LONGEST_MS = 24_000, 130_000  # in the chip's own time

@@ -9,8 +9,8 @@ from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.model.program import Program
 from phiq.core.model.rules import Hysteresis, Levels
-from phiq.hil.verify.contexts import Contexts
-from phiq.hil.verify.vectors import sweepable
+from phiq.hil.verify.vectors.contexts import Contexts
+from phiq.hil.verify.vectors.making import sweepable
 
 _CHUNK = 1 << 16
 UNSEARCHED = "no context was found in which these thresholds change a decision"

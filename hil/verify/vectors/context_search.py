@@ -12,7 +12,7 @@ import numpy as np
 from phiq.core.arrays import Ints
 from phiq.core.model.design import Design
 from phiq.core.reference.evaluator import Evaluator, winner
-from phiq.hil.verify.contexts import MOST_OPTIONS, PER_THRESHOLD, WORK, Contexts
+from phiq.hil.verify.vectors.contexts import MOST_OPTIONS, PER_THRESHOLD, WORK, Contexts
 
 RESTARTS, SWEEPS, MOST_ROWS = 8, 3, 8192
 FREE = -1

@@ -12,10 +12,10 @@ from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.model.windows.window import NO_VALUE
 from phiq.core.reference.windowing import stream
-from phiq.hil.live.faults import Due, Expected, as_codes, check_fault, check_notes, is_absent, outputs
-from phiq.hil.live.findings import WrongFirmware
-from phiq.hil.live.rig import Rig, Row, Wiring
+from phiq.hil.targets.rig import Rig, Row, Wiring
 from phiq.hil.transport.device import FLOATING
+from phiq.hil.verify.live.faults import Due, Expected, as_codes, check_fault, check_notes, is_absent, outputs
+from phiq.hil.verify.live.findings import WrongFirmware
 
 SOURCE_SLACK = 0.15  # as a share of the ADC's range: more than units differ, and less than crossed wires would
 

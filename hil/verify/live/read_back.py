@@ -1,8 +1,8 @@
 """Checks, on an emulator, the alarm pin's level as the chip reports it. At a port, that report is all there is."""
 
-from phiq.hil.live.findings import WrongFirmware
-from phiq.hil.live.player import Player
 from phiq.hil.transport.device import UNKNOWN_LEVEL
+from phiq.hil.verify.live.findings import WrongFirmware
+from phiq.hil.verify.live.player import Player
 
 
 class CheckedPlayer(Player):
