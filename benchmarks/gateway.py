@@ -16,8 +16,8 @@ import phiq
 from phiq.core.formats import packets
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
-from phiq.core.model.fusion import Table
-from phiq.core.model.inputs import Scale
+from phiq.core.model.fusion import Fusion, Table
+from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.network import Network, Node
 from phiq.core.model.program import node_programs
 from phiq.core.model.rules import Argmax, Cusum
@@ -63,11 +63,11 @@ def network(nodes, batch, rule):
     return Design(
         name="field",
         channels=[
-            Channel(name=f"s{k}", scale=scale, thresholds=[200, 500, 800, 65535], symbols=range(5))
-            for k in range(nodes)
+            Channel.raw(Input(name=f"s{k}", scale=scale), [200, 500, 800, 65535], range(5)) for k in range(nodes)
         ],
-        bias=0,
-        tables=[Table(channels=[k], scores=rng.integers(-50, 50, 5).tolist()) for k in range(nodes)],
+        fusion=Fusion(
+            bias=[0], tables=[Table(channels=[k], scores=rng.integers(-50, 50, 5).tolist()) for k in range(nodes)]
+        ),
         network=Network(nodes=[Node(name=f"n{k}", channels=[k]) for k in range(nodes)], batch=batch),
     ).replace(rule=rule)
 

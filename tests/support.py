@@ -38,6 +38,14 @@ FUSIONS = ["additive", "table", "pairs"]
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public logs are absent; set PHIQ_DATA")
 
 
+def with_fusion(design, **changes):
+    return design.replace(fusion=design.fusion.replace(**changes))
+
+
+def with_input(channel, **changes):
+    return channel.replace(feature={"input": channel.feature.input.replace(**changes)})
+
+
 def random_channel(rng, name, kind, most_levels):
     """Thresholds favour the ends of the type and byte edges. A symbol may own several intervals."""
     awkward = [kind.low + 1, kind.high, -1, 0, 1, 127, 128, 255, 256, 32767, 32768, 65536]
@@ -48,7 +56,7 @@ def random_channel(rng, name, kind, most_levels):
     if rng.random() < 0.4:
         symbols = rng.permutation(symbols + rng.integers(0, levels, 2).tolist()).tolist()
     thresholds = sorted(rng.choice(sorted(set(pool)), len(symbols) - 1, replace=False).tolist())
-    return Channel(name=name, scale=Scale(low=kind.low, high=kind.high), thresholds=thresholds, symbols=symbols)
+    return Channel.raw(Input(name=name, scale=Scale(low=kind.low, high=kind.high)), thresholds, symbols)
 
 
 def random_design(seed, kind=CODE_TYPES[2], fusion="additive", name="mote"):
@@ -66,17 +74,17 @@ def random_design(seed, kind=CODE_TYPES[2], fusion="additive", name="mote"):
         scores[:2] = -reach, reach
         tables.append(Table(channels=scope, scores=rng.permutation(scores).tolist()))
     bias = int(rng.integers(-reach // 4, reach // 4))
-    return Design(name=name, channels=channels, bias=bias, tables=tables)
+    return Design(name=name, channels=channels, fusion=Fusion(bias=[bias], tables=tables))
 
 
 def wired_design(first="A0", second="A1", top=1023, **more):
     """It alarms when `heat` is at least 600 and `smoke` at least 300."""
     channels = [
-        Channel(name=name, pin=pin, scale=Scale(low=0, high=top), thresholds=[threshold], symbols=[0, 1])
+        Channel.raw(Input(name=name, pin=pin, scale=Scale(low=0, high=top)), [threshold], [0, 1])
         for name, pin, threshold in (("heat", first, 600), ("smoke", second, 300))
     ]
     tables = [Table(channels=[c], scores=[0, 2]) for c in (0, 1)]
-    return Design(name="fire", channels=channels, bias=-3, tables=tables, **more)
+    return Design(name="fire", channels=channels, fusion=Fusion(bias=[-3], tables=tables), **more)
 
 
 def chip_design(quantities=("mpu6050.ax", "mpu6050.gz"), **setup):
@@ -99,9 +107,7 @@ def random_network(seed, batch=5, silent=False, **more):
     channels = []
     for k, levels in enumerate([*rng.integers(2, 10, 5).tolist(), 1]):
         cuts = sorted(rng.choice(np.arange(1, 1024), levels - 1, replace=False).tolist())
-        channels.append(
-            Channel(name=f'c{k}"\u2028</', scale=scale, thresholds=[*cuts, 65535], symbols=range(levels + 1))
-        )
+        channels.append(Channel.raw(Input(name=f'c{k}"\u2028</', scale=scale), [*cuts, 65535], range(levels + 1)))
     scopes = [(0, 1), (2,), (4, 3), (5,)]
     tables = [
         Table(channels=s, scores=rng.integers(-50, 50, math.prod(channels[c].levels for c in s)).tolist())
@@ -112,7 +118,7 @@ def random_network(seed, batch=5, silent=False, **more):
         Node(name=name, channels=c, quiet=(0,) * len(c) if silent and name != "a" else None) for name, c in own.items()
     ]
     network = Network(nodes=nodes, batch=1 if silent else batch, heartbeat=4)
-    return Design(name="net", channels=channels, bias=0, tables=tables, network=network, **more)
+    return Design(name="net", channels=channels, fusion=Fusion(bias=[0], tables=tables), network=network, **more)
 
 
 def node_program(design, number):

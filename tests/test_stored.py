@@ -28,7 +28,7 @@ FUSED = json.loads((STORED / "fused.json").read_bytes())
 @pytest.mark.parametrize("name", DECISIONS)
 def test_a_design_opens_whole_and_decides_as_it_did(name):
     design = phiq.load_design(STORED / name)
-    assert json.loads(design_text(design)) == json.loads((STORED / name).read_bytes())
+    assert design_text(design) == (STORED / name).read_text("utf-8")
     assert "".join(map(str, phiq.predict(design, STORED / "log.csv").decision)) == DECISIONS[name]
 
 

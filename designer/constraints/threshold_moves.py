@@ -107,7 +107,7 @@ def _whole_intervals(design: Design, rows: CapRows, index: int, cap: float) -> I
 
     def mixed(interval: int, neighbour: int, chance: int) -> Design:
         dither = Dither(interval=interval, symbol=channel.symbols[neighbour], chance=chance)
-        return _with(design, index, channel.replace(dither=dither))
+        return _with(design, index, channel.with_quantizer(dither=dither))
 
     for k in range(len(channel.cuts)):
         for pair in ((k, k + 1), (k + 1, k)):
@@ -160,7 +160,7 @@ def _moves(design: Design, rows: CapRows, index: int, parity: int, cap: float) -
     picks[split] = int(np.where(false <= room + 1e-12, hit - TIE * false, -np.inf).argmax())
     for k, inside, pick in zip(moving, places, picks, strict=True):
         thresholds[k] = int(inside[pick])
-    found = [channel.replace(thresholds=thresholds)]
+    found = [channel.with_quantizer(thresholds=thresholds)]
     pair = np.flatnonzero(shares[split] > 1e-7)
     if len(pair) == 2 and false[pair[0]] != false[pair[1]] and np.ptp(places[split][pair]) >= apart:
         found += _mixture(found[0], moving[split], places[split][pair], false[pair], room)
@@ -192,7 +192,7 @@ def _mixture(channel: Channel, k: int, ends: Ints, false: Floats, room: float) -
         return []
     usual, dithered = channel.symbols[k + 1 - fewer], channel.symbols[k + fewer]
     return [
-        channel.replace(
+        channel.with_quantizer(
             thresholds=(*channel.thresholds[:k], *ends.tolist(), *channel.thresholds[k + 1 :]),
             symbols=(*channel.symbols[: k + 1], usual, *channel.symbols[k + 1 :]),
             dither=Dither(interval=k + 1, symbol=dithered, chance=chance),

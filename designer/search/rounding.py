@@ -56,7 +56,7 @@ class Rounded:
 
     def censored(self, censoring: Mapping[int, CensoredInterval]) -> "Rounded":
         channels = [
-            channel.replace(dither=censoring[c].dither) if c in censoring else channel
+            channel.with_quantizer(dither=censoring[c].dither) if c in censoring else channel
             for c, channel in zip(self.columns, self.design.channels, strict=True)
         ]
         return replace(self, design=self.design.replace(channels=channels), censoring=censoring)

@@ -114,7 +114,7 @@ def test_occupancy_as_published(tmp_path):
 
 
 def test_a_rule_restarts_with_each_file_and_steps_through_rows_of_another_label(tmp_path):
-    design = wired_design(debounce={"needed": 1, "window": 4}, labels={"negative": ["calm"], "positive": ["fire"]})
+    design = wired_design(rule={"needed": 1, "window": 4}, labels={"negative": ["calm"], "positive": ["fire"]})
     hot, cold = [900] * 3, [100] * 3
     first = write_log(tmp_path / "a.csv", heat=hot + cold + cold + hot, smoke=500, label=[*"ffftttcccfff"])
     first.write_text(first.read_text().replace(",f", ",fire").replace(",c", ",calm"))

@@ -8,8 +8,8 @@ import pytest
 
 import phiq
 from phiq.core.model.channels import Channel
-from phiq.core.model.fusion import Table
-from phiq.core.model.inputs import Scale
+from phiq.core.model.fusion import Fusion, Table
+from phiq.core.model.inputs import Input, Scale
 from phiq.logs.labels.class_names import plain_alarms
 from support import cli, wired_design, write_log
 
@@ -314,10 +314,10 @@ def test_generating_again_does_not_drop_what_the_project_had(tmp_path):
 
 def test_size_is_honoured_with_calibration():
     scale = Scale(low=0, high=1023)
-    channels = [Channel(name=f"c{k}", scale=scale, thresholds=[200, 400, 600], symbols=range(4)) for k in range(12)]
+    channels = [Channel.raw(Input(name=f"c{k}", scale=scale), [200, 400, 600], range(4)) for k in range(12)]
     tables = [Table(channels=[k], scores=[-900, -k, 40, 1000]) for k in range(12)]
     for style in ("speed", "size"):
-        wide = phiq.Design(name="wide", channels=channels, bias=0, tables=tables)
+        wide = phiq.Design(name="wide", channels=channels, fusion=Fusion(bias=[0], tables=tables))
         phiq.generate(wide, style, board="uno", optimize=style, calibration=True)
     assert phiq.build("size").decision_flash_bytes < phiq.build("speed").decision_flash_bytes
     assert phiq.verify("size").passed

@@ -9,12 +9,12 @@ from phiq.core.formats.design_file import design_text, load_design, save_design
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
-from phiq.core.model.fusion import Table
-from phiq.core.model.inputs import Scale
-from support import FUSIONS, random_design
+from phiq.core.model.fusion import Fusion, Table
+from phiq.core.model.inputs import Input, Scale
+from support import FUSIONS, random_design, with_fusion, with_input
 
-WINDOW = Channel(name="t", scale=Scale(low=-128, high=127), thresholds=(-10, 11), symbols=(1, 0, 1))
-SMALL = Design(name="m", channels=(WINDOW,), bias=-2, tables=(Table(channels=(0,), scores=(2, 3)),))
+WINDOW = Channel.raw(Input(name="t", scale=Scale(low=-128, high=127)), (-10, 11), (1, 0, 1))
+SMALL = Design(name="m", channels=(WINDOW,), fusion=Fusion(bias=[-2], tables=(Table(channels=(0,), scores=(2, 3)),)))
 
 
 def test_a_code_on_a_threshold_goes_up_and_a_score_of_0_decides_0():
@@ -28,7 +28,7 @@ def test_the_score_type_holds_every_partial_sum():
     tables = [Table(channels=(0,), scores=scores) for scores in [(100, 100), (100, 100), (-100, -100)]]
     assert SMALL.fusion.replace(tables=tables).score_type.bits == 16
     with pytest.raises(ValueError, match="32-bit"):
-        SMALL.replace(bias=2**31 - 1)
+        with_fusion(SMALL, bias=[2**31 - 1])
 
 
 @pytest.mark.parametrize("fusion", FUSIONS)
@@ -39,9 +39,9 @@ def test_a_design_file_round_trips(fusion, tmp_path):
 
 
 def test_the_hash_follows_decisions_and_ignores_names():
-    assert SMALL.replace(name="other", channels=[WINDOW.replace(name="u", unit="V")]).hash == SMALL.hash
-    assert SMALL.replace(bias=-1).hash != SMALL.hash
-    assert SMALL.replace(channels=[WINDOW.replace(thresholds=(-10, 12))]).hash != SMALL.hash
+    assert SMALL.replace(name="other", channels=[with_input(WINDOW, name="u", unit="V")]).hash == SMALL.hash
+    assert with_fusion(SMALL, bias=[-1]).hash != SMALL.hash
+    assert SMALL.replace(channels=[WINDOW.with_quantizer(thresholds=(-10, 12))]).hash != SMALL.hash
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import json
 import pytest
 
 import phiq
-from phiq.core.formats import format2
 from phiq.core.formats.design_file import design_text
 from phiq.core.model.program import node_programs, program_of
 from phiq.core.model.rules import Argmax, Hysteresis
@@ -40,9 +39,8 @@ def test_a_stored_file_keeps_its_hash_and_its_bytes():
 @pytest.mark.parametrize("name", ["mote", "pairs", "dithered", "missing", "debounced", "cusum", "silent", "node"])
 def test_it_holds_whatever_format_1_does_but_is_used_only_when_needed(name, tmp_path):
     old, path = phiq.load_design(STORED / "1" / f"{name}.json"), tmp_path / "design.json"
-    assert phiq.Design.model_validate(format2.StoredDesign.of(old).model_dump()) == old
     phiq.save_design(new := old.replace(rule=RULE), path)
-    assert phiq.load_design(path) == new == phiq.Design.model_validate(new.model_dump())
+    assert phiq.load_design(path) == new
     assert json.loads(path.read_bytes())["format"] == 2 and new.hash == documented_hash(path)
     assert json.loads(design_text(new.replace(rule=old.rule)))["format"] == 1
 
@@ -59,18 +57,15 @@ def test_only_the_centre_of_a_network_needs_it():
     assert {program.design.format for program in node_programs(design).values()} == {1}
 
 
-def test_the_keys_of_format_1_never_drop_the_rule():
-    assert wired_design(rule=RULE).replace(debounce=None, bias=-2).rule == RULE
-    with pytest.raises(ValueError, match="cannot be combined"):
-        wired_design(rule=RULE).replace(debounce={"needed": 1, "window": 2})
-
-
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ('"fall": 5', '"fall": 6', "do not match its hash"),
         ('"hold": 3', '"hold": 0', "damaged"),
-        ('"inputs": [1]', '"inputs": [2]', "every input"),
+        ('"inputs": [1]', '"inputs": [2]', "no input 2"),
+        ('"inputs": [\n', '"inputs": [{"name": "x", "scale": {"low": 0, "high": 1}},\n', "damaged"),
+        ('"hold": 3', '"hold": 3, "later": 1', "rule.later: no such key"),
+        ('"quantizer"', '"later": 1, "quantizer"', "channels.0.later: no such key"),
         ('"kind": "raw"', '"kind": "wavelet"', "upgrade phiq"),
         ('"kind": "hysteresis"', '"kind": "other"', "upgrade phiq"),
         ('"fusion"', '"later": 1, "fusion"', "upgrade phiq"),

@@ -18,7 +18,7 @@ from phiq.core import reference
 from phiq.core.formats import packets
 from phiq.core.model.program import program_of
 from phiq.wording.airtime import lora_seconds
-from support import node_program, random_network
+from support import node_program, random_network, with_fusion
 
 
 def fuse(design, *arrivals):
@@ -55,7 +55,7 @@ def test_airtime(payload, factor, seconds):
 def test_samples_are_dated_by_arrival_and_odd_packets_are_counted():
     design = random_network(0, batch=2)
     p, none = sent(design, [0, 1, 2, 3, 4, 5, 0, 1]), design.channels[1].levels - 1
-    other = sent(design.replace(bias=1), [0, 0])[0]
+    other = sent(with_fusion(design, bias=[1]), [0, 0])[0]
     fused, counts = fuse(
         design,
         (101.5, p[0]),
@@ -86,7 +86,7 @@ def test_jitter_at_the_edge_of_a_period_costs_no_sample_and_a_slow_clock_is_foll
 def test_one_wrong_time_does_not_deafen_it(foreign):
     design = random_network(0, batch=1)
     arrivals = list(zip(np.arange(30) + 0.5, sent(design, [1] * 30), strict=True))
-    arrivals[10] = 3600, sent(design.replace(bias=1), [0])[0] if foreign else arrivals[10][1]
+    arrivals[10] = 3600, sent(with_fusion(design, bias=[1]), [0])[0] if foreign else arrivals[10][1]
     fused, counts = fuse(design, *arrivals)
     assert counts["accepted"] == (29 if foreign else 27) and fused[29].symbols[1] == 1
     assert not foreign or len(fused) == 30

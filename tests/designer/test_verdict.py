@@ -14,7 +14,7 @@ from phiq.core.reference import scoring
 from phiq.designer.assessment import error_by_bits as by_bits
 from phiq.designer.assessment.ranges import later_range
 from phiq.designer.assessment.verdict import judged
-from support import DATA, ROOT, cli, design, log_of, needs_data, write_log
+from support import DATA, ROOT, cli, design, log_of, needs_data, with_fusion, write_log
 
 
 def events(shift, length=30, rows=2000, cycle=100, seed=0, drift=0):
@@ -266,7 +266,7 @@ def test_compare_ranks_final_decisions(tmp_path):
 def test_error_by_bits_is_that_of_the_integer_designs(monkeypatch):
     def always_alarming(*arguments, real=by_bits.round_model):
         rounded = real(*arguments)
-        return replace(rounded, design=rounded.design.replace(bias=10_000))
+        return replace(rounded, design=with_fusion(rounded.design, bias=[10_000]))
 
     found = design(log := events(3), tune=False)
     arguments = found.inputs, log.codes(found)[0], log.positive

@@ -15,7 +15,7 @@ from phiq.core.model.setup import Setup
 from phiq.firmware.boards.arduino import PIOARDUINO, choose_board
 from phiq.firmware.project.folder import open_project, read_settings
 from phiq.hil.targets.target import Target
-from support import ROOT, cli, wired_design
+from support import ROOT, cli, wired_design, with_input
 
 QUICK = Setup(period_ms=20)
 
@@ -62,7 +62,7 @@ def test_the_adc_gets_the_designs_width_and_the_line_is_the_usb_port(tmp_path, b
 def test_an_unknown_adc_width_is_asked_for(tmp_path):
     design = wired_design()
     phiq.save_design(
-        design.replace(channels=[each.replace(scale=Scale(low=-32768, high=32767)) for each in design.channels]),
+        design.replace(channels=[with_input(each, scale=Scale(low=-32768, high=32767)) for each in design.channels]),
         tmp_path / "d.json",
     )
 

@@ -20,8 +20,8 @@ each_target = pytest.mark.parametrize("target", TARGETS, ids=lambda target: "-".
 
 
 def stateful(design):
-    first = design.channels[0].replace(dither=Dither(interval=1, symbol=0, chance=20000))
-    return design.replace(channels=[first, *design.channels[1:]], debounce=Debounce(needed=2, window=3))
+    first = design.channels[0].with_quantizer(dither=Dither(interval=1, symbol=0, chance=20000))
+    return design.replace(channels=[first, *design.channels[1:]], rule=Debounce(needed=2, window=3))
 
 
 @pytest.mark.platformio

@@ -14,7 +14,7 @@ from support import CODE_TYPES, ROOT, fuzz_effort, random_design
 
 @pytest.mark.parametrize("lock", [False, True])
 def test_the_agent_survives_fuzzing(tmp_path, lock):
-    design = random_design(5, CODE_TYPES[3], "pairs").replace(debounce=Debounce(needed=2, window=3))
+    design = random_design(5, CODE_TYPES[3], "pairs").replace(rule=Debounce(needed=2, window=3))
     phiq.generate(design.replace(setup=Setup(lock=lock)), tmp_path, calibration=True)
     sources = [
         ROOT / "tests" / "firmware" / "fuzz_agent.c",

@@ -75,7 +75,7 @@ def test_hil_finds_faults_that_show_only_while_it_sleeps(tmp_path, file, old, ne
 @pytest.mark.parametrize(
     ("design", "target"),
     [
-        (wired_design(setup=POWERED, debounce=Debounce(needed=2, window=3)), {"board": "iris", "power_pin": "!PC0"}),
+        (wired_design(setup=POWERED, rule=Debounce(needed=2, window=3)), {"board": "iris", "power_pin": "!PC0"}),
         (wired_design(setup=POWERED.replace(period_ms=500)), {"board": "uno", "framework": "arduino"}),
         (wired_design("P0", "P1", setup=POWERED), {"board": "microbit", "power_pin": "P16"}),
         (several_sums(1, setup=POWERED), {"board": "host", "calibration": True}),

@@ -9,7 +9,7 @@ import serial
 import phiq
 from phiq.core.model.rules import Debounce
 from phiq.core.model.setup import Setup
-from support import CODE_TYPES, cli, random_design, wired_design, write_log
+from support import CODE_TYPES, cli, random_design, wired_design, with_input, write_log
 
 QUICK = Setup(period_ms=20)
 
@@ -49,7 +49,7 @@ def test_voltages_become_codes_decisions_and_the_alarm_pin(tmp_path, bench, targ
 
 
 def test_it_keeps_its_period_sleeps_debounces_and_gives_way_to_hil(tmp_path, bench):
-    board = bench(built(wired_design(setup=Setup(period_ms=50), debounce=Debounce(needed=3, window=5)), tmp_path))
+    board = bench(built(wired_design(setup=Setup(period_ms=50), rule=Debounce(needed=3, window=5)), tmp_path))
     for pin in (0, 1):
         board("volts", pin, 5000)
     with serial.Serial(board.port, timeout=10) as port:
@@ -70,7 +70,7 @@ def test_it_keeps_its_period_sleeps_debounces_and_gives_way_to_hil(tmp_path, ben
 
 def test_the_users_sensor_file_is_read_and_outlives_any_redesign(tmp_path, bench, caplog):
     design = random_design(2, CODE_TYPES[5], "pairs").replace(setup=QUICK)
-    design = design.replace(channels=[design.channels[0].replace(name='=a,"b"??/°'), *design.channels[1:]])
+    design = design.replace(channels=[with_input(design.channels[0], name='=a,"b"??/°'), *design.channels[1:]])
     phiq.generate(design, tmp_path, board="uno")
     assert "to run on its own" in caplog.text
     sensors = tmp_path / "src" / "sensors.c"

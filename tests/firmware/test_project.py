@@ -8,8 +8,8 @@ import pytest
 import phiq
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
-from phiq.core.model.fusion import Table
-from phiq.core.model.inputs import Scale
+from phiq.core.model.fusion import Fusion, Table
+from phiq.core.model.inputs import Input, Scale
 from support import cli, random_design
 
 pytestmark = pytest.mark.platformio
@@ -71,9 +71,9 @@ def test_a_compile_error_is_shown(tmp_path):
 
 
 def test_a_design_too_big_for_the_board_is_refused_with_its_sizes(tmp_path):
-    cuts = {"scale": Scale(low=0, high=255), "thresholds": range(1, 126), "symbols": range(126)}
+    channels = [Channel.raw(Input(name=n, scale=Scale(low=0, high=255)), range(1, 126), range(126)) for n in "ab"]
     table = Table(channels=[0, 1], scores=range(126 * 126))
-    design = Design(name="big", channels=[Channel(name=n, **cuts) for n in "ab"], bias=0, tables=[table])
+    design = Design(name="big", channels=channels, fusion=Fusion(bias=[0], tables=[table]))
     phiq.generate(design, tmp_path, board="uno")
     done = cli("build", tmp_path)
     assert done.code == 2 and "32,256 B of flash" in done.err

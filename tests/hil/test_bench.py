@@ -24,10 +24,10 @@ from phiq.firmware.project.folder import open_project
 from phiq.hil.bench.fitting import fit_channel
 from phiq.hil.targets.target import Target
 from phiq.hil.transport import store
-from support import CODE_TYPES, cli, log_of, random_design, wired_design, write_log
+from support import CODE_TYPES, cli, log_of, random_design, wired_design, with_fusion, with_input, write_log
 
 RAILS = (0, 1023)
-HEAT = wired_design().channels[0].replace(thresholds=[300, 600], symbols=[0, 1, 2])
+HEAT = wired_design().channels[0].with_quantizer(thresholds=[300, 600], symbols=[0, 1, 2])
 
 
 def hold(board, pin, code):
@@ -147,7 +147,7 @@ def test_the_library_takes_only_a_whole_record_of_its_own_design(tmp_path):
     cases = [(old + each, "1 -3000" if each == new else "0 -2000") for each in [*torn, new]]
     cases += [
         (blank * 2, f"-1 {nominal} 1"),
-        (old + record(9, design.replace(bias=1)), "0 -2000 3"),
+        (old + record(9, with_fusion(design, bias=[1])), "0 -2000 3"),
         (new + old, "0 -3000 0"),
     ]
     cases += [(blank + old[:-1] + bytes([old[-1] ^ 1]), f"-1 {nominal} 2"), (old + b"\x02" + new[1:], "0 -2000 4")]
@@ -216,15 +216,15 @@ def test_a_curve_hysteresis_and_crowded_thresholds():
     sweep = fit_channel(HEAT, points((100, 100), (400, 398), (700, 700), (400, 403), (100, 101)), "linear", RAILS)
     assert sweep.hysteresis == 5
     crowded = fit_channel(
-        HEAT.replace(thresholds=[300, 301]), points((100, [49, 51]), (900, [129, 131])), "linear", RAILS
+        HEAT.with_quantizer(thresholds=[300, 301]), points((100, [49, 51]), (900, [129, 131])), "linear", RAILS
     )
     assert crowded.thresholds == (70, 71) and "closer than the noise" in crowded.warnings[0]
 
 
 @pytest.mark.parametrize("board", ["host", "microbit", "stm32f100"])
 def test_each_kind_of_store_holds_a_falling_and_randomised_unit(tmp_path, board):
-    plain = wired_design(None, None, debounce=Debounce(needed=1, window=2))
-    heat = plain.channels[0].replace(dither=Dither(interval=0, symbol=1, chance=9000))
+    plain = wired_design(None, None, rule=Debounce(needed=1, window=2))
+    heat = plain.channels[0].with_quantizer(dither=Dither(interval=0, symbol=1, chance=9000))
     phiq.generate(plain.replace(channels=[heat, plain.channels[1]]), tmp_path, board=board, calibration=True)
     given = table(tmp_path / "points.csv", heat=lambda x: 1000 - x, smoke=lambda x: x + 7)
     result = phiq.calibrate(tmp_path, unit="u1", points=given)
@@ -259,7 +259,7 @@ def test_the_prompt_asks_again_after_a_bad_point(tmp_path, monkeypatch):
 
 def test_a_fleet_flags_its_outlier_and_names_stay_text(tmp_path):
     plain, names = wired_design(), ["<script>", "=1+1"]
-    design = plain.replace(channels=[c.replace(name=n, unit=n) for c, n in zip(plain.channels, names, strict=True)])
+    design = plain.replace(channels=[with_input(c, name=n, unit=n) for c, n in zip(plain.channels, names, strict=True)])
     phiq.generate(design, tmp_path, calibration=True)
     for unit, gain in enumerate([1, 1.01, 0.99, 0.7, 1.02]):
         given = table(tmp_path / "p.csv", **{names[0]: lambda x: x, names[1]: lambda x, gain=gain: gain * x})

@@ -13,7 +13,7 @@ from phiq.core.model.rules import MAX_MARGIN, Hysteresis
 from phiq.hil.verify.vectors import making
 from phiq.hil.verify.vectors.changes import changes
 from phiq.hil.verify.vectors.contexts import find_contexts
-from support import FUSIONS, random_design, random_network, wired_design
+from support import FUSIONS, random_design, random_network, wired_design, with_fusion
 
 RULE = Hysteresis(rise=4, fall=7, hold=12)
 
@@ -52,7 +52,9 @@ def test_the_vectors_show_every_other_margin_that_could_decide_differently(fusio
 )
 def test_a_planted_fault_is_caught(rule, old, new, tmp_path):
     tables = [Table(channels=[0], scores=[0, 3]), Table(channels=[1], scores=[0, 1])]  # so that every point matters
-    source = phiq.generate(wired_design(rule=rule).replace(tables=tables), tmp_path, board="host").library / "fire.c"
+    source = (
+        phiq.generate(with_fusion(wired_design(rule=rule), tables=tables), tmp_path, board="host").library / "fire.c"
+    )
     assert old in source.read_text()
     source.write_text(source.read_text().replace(old, new))
     verdict = phiq.verify(tmp_path, only="changes")
@@ -71,7 +73,7 @@ def test_a_planted_fault_is_caught(rule, old, new, tmp_path):
 )
 def test_the_widest_scores_do_not_overflow(bits, rule, optimize, tmp_path):
     tables = [Table(channels=[0, 1], scores=[-(2 ** (bits - 1)), 0, 1, 2 ** (bits - 1) - 1])]
-    design = wired_design(rule=rule).replace(bias=0, tables=tables)
+    design = with_fusion(wired_design(rule=rule), bias=[0], tables=tables)
     source = phiq.generate(design, tmp_path, board="host", optimize=optimize).library / "fire.c"
     strict = ["-std=c99", "-Wall", "-Wextra", "-Wconversion", "-Werror", "-fsyntax-only", source]
     for compiler in (["gcc"], ["avr-gcc", "-mmcu=atmega328p"]):

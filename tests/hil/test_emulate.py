@@ -178,7 +178,7 @@ def test_a_network_is_emulated_a_node_at_a_time(tmp_path):
 
 @pytest.mark.parametrize(("board", "alarm_pin"), [("host", None), ("uno", "!D7"), ("microbit", "!P8")])
 def test_a_mote_is_set_stepped_and_power_cycled(tmp_path, board, alarm_pin):
-    generate(tmp_path, board, 60_000, alarm_pin, debounce=Debounce(needed=2, window=3))
+    generate(tmp_path, board, 60_000, alarm_pin, rule=Debounce(needed=2, window=3))
     with phiq.connect(tmp_path) as mote:
         mote.set(heat=900, smoke=400)
         assert (mote.alarm, mote.advance(60), mote.advance(59.999), mote.alarm) == (False, ["900,400,0"], [], False)

@@ -91,7 +91,7 @@ def alarms(mote, *samples):
 
 @pytest.mark.parametrize("failure", [None, 0])
 def test_a_failed_sensor_never_lowers_an_alarm_even_after_it_recovers(tmp_path, failure):
-    phiq.generate(logged(wired_design(debounce=Debounce(needed=3, window=4)), on_fault="hold"), tmp_path)
+    phiq.generate(logged(wired_design(rule=Debounce(needed=3, window=4)), on_fault="hold"), tmp_path)
     with phiq.connect(tmp_path) as mote:
         assert [on for _, on in alarms(mote, *[(400, failure)] * 5)] == [False] * 5
         assert [on for _, on in alarms(mote, *[(700, 700)] * 4)] == [False, False, True, True]
@@ -100,7 +100,7 @@ def test_a_failed_sensor_never_lowers_an_alarm_even_after_it_recovers(tmp_path, 
 
 
 def test_a_wire_that_is_mostly_loose_cannot_outvote_a_fire(tmp_path):
-    phiq.generate(logged(wired_design(debounce=Debounce(needed=3, window=5))), tmp_path)
+    phiq.generate(logged(wired_design(rule=Debounce(needed=3, window=5))), tmp_path)
     with phiq.connect(tmp_path) as mote:
         assert not any(on for _, on in alarms(mote, *[(0, 200), (400, 200), (400, 200)] * 4))
         assert [on for _, on in alarms(mote, *[(0, 900), (0, 900), (700, 900)] * 2)] == [False] * 4 + [True, False]

@@ -13,7 +13,7 @@ from phiq.core.model.setup import Budget, Setup
 from phiq.firmware.project.folder import open_project
 from phiq.hil.verify.header import definitions, wrong_constants
 from phiq.hil.verify.sensor_code import unread_inputs
-from support import ROOT, cli, random_network, several_sums, wired_design
+from support import ROOT, cli, random_network, several_sums, wired_design, with_fusion
 
 STORED = ROOT / "tests" / "stored"
 POWERED = Setup(period_ms=1000, low_power=True, power_pin="D7", settle_ms=200)
@@ -61,7 +61,9 @@ def test_an_input_that_nothing_reads_fails_by_name(tmp_path):
 
 def test_a_redesign_that_adds_an_input_fails_until_it_is_read(tmp_path):
     design = wired_design(None, None)
-    phiq.generate(design.replace(channels=design.channels[:1], tables=design.fusion.tables[:1], bias=-1), tmp_path)
+    phiq.generate(
+        with_fusion(design, tables=design.fusion.tables[:1], bias=[-1]).replace(channels=design.channels[:1]), tmp_path
+    )
     plant(tmp_path / "src" / "sensors.c", r"/\* return .*", "return fire_from_float(channel, 700, code);")
     assert hil(tmp_path)[2]["node"] == "pass"
     phiq.generate(design, tmp_path)
@@ -152,7 +154,7 @@ def test_a_loadable_image_must_run_designs_unlike_its_own(tmp_path, old, new, ti
 @pytest.mark.parametrize(
     ("design", "board"),
     [
-        (wired_design(debounce=Debounce(needed=2, window=3)), "uno"),
+        (wired_design(rule=Debounce(needed=2, window=3)), "uno"),
         (wired_design(rule=Hysteresis(rise=3, fall=2)), "host"),
         (wired_design(rule=Cusum(offset=0, limit=5)), "host"),
         (several_sums(1), "host"),
@@ -189,7 +191,7 @@ def test_the_pins_of_a_low_power_node_are_watched_throughout(tmp_path, board, pe
 
 
 def test_a_right_low_power_node_leaves_nothing_unchecked_on_simavr(tmp_path):
-    design = wired_design(setup=POWERED.replace(power_pin="!D7"), debounce=Debounce(needed=20, window=20))
+    design = wired_design(setup=POWERED.replace(power_pin="!D7"), rule=Debounce(needed=20, window=20))
     phiq.generate(design, tmp_path, board="uno")
     code, result, _ = hil(tmp_path)
     assert code == 0 and not [gap for gap in result["coverage"]["gaps"] if "pin" in gap]

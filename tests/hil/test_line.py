@@ -12,7 +12,7 @@ import phiq
 from phiq.core.formats.calibration import load_calibration
 from phiq.hil.bench.scpi import scpi_source
 from production import POINTS, Line, Sensor
-from support import ROOT, cli, wired_design
+from support import ROOT, cli, wired_design, with_fusion
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +40,7 @@ def test_a_line_rejects_just_the_faulty_units(tmp_path):
 
 def test_with_no_limits_a_unit_must_still_resolve_the_design(tmp_path):
     plain = wired_design(None, None)
-    heat = plain.channels[0].replace(thresholds=[350, 400, 500], symbols=[0, 1, 0, 1])
+    heat = plain.channels[0].with_quantizer(thresholds=[350, 400, 500], symbols=[0, 1, 0, 1])
     line = Line(tmp_path, None, plain.replace(channels=[heat, plain.channels[1]]))
     for channel in POINTS:
         line.unit = {channel: Sensor(0.02, 500, noise=0)}
@@ -90,7 +90,7 @@ def test_no_board_takes_anothers_place_and_old_points_keep_their_time(tmp_path):
         line.calibrate("a")
     record = line.calibrate("B", reference="DMM 4", **notes).record_file
     record.write_text(re.sub(r'"time": "\d+-\d+-\d+', '"time": "2020-01-01', record.read_text()))
-    phiq.generate(phiq.load_design(line.out / "design.json").replace(bias=-1), line.out, calibration=True)
+    phiq.generate(with_fusion(phiq.load_design(line.out / "design.json"), bias=[-1]), line.out, calibration=True)
     for unit in (None, "A"):
         with pytest.raises(phiq.InputError, match=r"this (board )?is B"):
             phiq.calibrate(line.out, unit=unit, points=first.record_file)

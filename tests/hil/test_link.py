@@ -19,7 +19,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import phiq
-from phiq.core.model.rules import Debounce
+from phiq.core.model.rules import Argmax, Debounce
 from phiq.hil.transport import link, session
 from phiq.hil.transport.frames import Decoder, Frame, encode
 from support import cli, random_design, wired_design, write_log
@@ -150,7 +150,7 @@ RESET = encode(Frame(2, 0, b""))  # a goodbye leaves the agent as a reset does
 
 @pytest.mark.parametrize("stateful", [False, True])
 def test_a_reset_in_mid_run_is_survived_and_counted(rig, tmp_path, stateful):
-    phiq.generate(wired_design(debounce=Debounce(needed=2, window=9) if stateful else None), tmp_path)
+    phiq.generate(wired_design(rule=Debounce(needed=2, window=9) if stateful else Argmax()), tmp_path)
     rng, pending = np.random.default_rng(0), [RESET]
     log = write_log(tmp_path / "log.csv", heat=rng.integers(0, 1024, 12000), smoke=rng.integers(0, 1024, 12000))
     once = after(45_000, bytes, lambda data: (pending.pop() if pending else b"") + data)

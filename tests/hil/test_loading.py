@@ -19,7 +19,17 @@ from phiq.core.model.setup import Setup
 from phiq.firmware.project.folder import open_project
 from phiq.hil.targets.target import Target
 from phiq.hil.transport import store
-from support import CODE_TYPES, ROOT, cli, fuzz_effort, random_network, several_sums, wired_design, write_log
+from support import (
+    CODE_TYPES,
+    ROOT,
+    cli,
+    fuzz_effort,
+    random_network,
+    several_sums,
+    wired_design,
+    with_fusion,
+    write_log,
+)
 
 STORED = ROOT / "tests" / "stored" / "1"
 TRANSFER = {"heat": (0.92, 25), "smoke": (-1.05, 1010), "damp": (1.08, -30)}
@@ -260,9 +270,9 @@ def test_a_released_slot_loads_and_its_record_gives_the_fit(tmp_path):
     (tmp_path / "store.bin").write_bytes(bytes.fromhex((STORED / "store.hex").read_text()))
     assert (verdict := phiq.verify(tmp_path, require_calibration=True)).passed and verdict.unit == "SN1"
     with pytest.raises(phiq.InputError, match="first run `phiq calibrate` with --points"):
-        phiq.load(tmp_path, old.replace(bias=0))
+        phiq.load(tmp_path, with_fusion(old, bias=[0]))
     assert phiq.calibrate(tmp_path, points=STORED / "calibration.json").passed
-    assert phiq.load(tmp_path, old.replace(bias=0)).unit == "SN1"
+    assert phiq.load(tmp_path, with_fusion(old, bias=[0])).unit == "SN1"
 
 
 @pytest.mark.parametrize(
@@ -279,4 +289,4 @@ def test_hil_finds_a_fault_in_the_loader(tmp_path, old, new):
     assert old in source.read_text()
     source.write_text(source.read_text().replace(old, new))
     with suppress(phiq.DeviceError):
-        assert not phiq.load(tmp_path, wired_design().replace(bias=-1)).passed
+        assert not phiq.load(tmp_path, with_fusion(wired_design(), bias=[-1])).passed

@@ -18,7 +18,7 @@ from phiq.core.model.setup import Setup
 from phiq.firmware.project.folder import open_project
 from phiq.hil.targets.target import Target
 from phiq.logs.reading import read_for
-from support import DATA, cli, needs_data, node_program, random_network, write_log
+from support import DATA, cli, needs_data, node_program, random_network, with_input, write_log
 
 BOARDS = ["uno", "microbit", "hifive1", "mega", "stm32f100", "iris", "stm32f405"]
 
@@ -57,7 +57,7 @@ def test_room_occupancy_as_seven_motes_with_a_tenth_of_the_packets_lost(tmp_path
 
 
 def test_a_network_is_built_checked_and_held_to_a_baseline_as_one(tmp_path):
-    design = on_boards(random_network(1, cusum=Cusum(offset=2, limit=700)), "arduino:uno", "microbit", None)
+    design = on_boards(random_network(1, rule=Cusum(offset=2, limit=700)), "arduino:uno", "microbit", None)
     out, rng = tmp_path / "out", np.random.default_rng(0)
     log = write_log(
         tmp_path / "log.csv", **{c.name: [None, *rng.integers(0, 1024, 30)] for c in design.channels}, label=1
@@ -88,7 +88,9 @@ def test_one_edited_node_stops_the_whole_regeneration(tmp_path):
 
 def test_a_running_node_reaches_the_gateway_and_the_centres_firmware(tmp_path, bench):
     design = random_network(1, batch=2, setup=Setup(period_ms=100))
-    design = design.replace(channels=[c.replace(pin="A3" if k == 1 else None) for k, c in enumerate(design.channels)])
+    design = design.replace(
+        channels=[with_input(c, pin="A3" if k == 1 else None) for k, c in enumerate(design.channels)]
+    )
     phiq.generate(design, tmp_path, board="uno")
     built = phiq.build(tmp_path)
     node, centre = bench(built.parts["b-2"].elf), bench(built.elf)

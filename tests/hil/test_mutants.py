@@ -9,7 +9,7 @@ import phiq
 from mutants import firmware, ports
 from mutants.library import Laboratory
 from mutants.limits import LIMITS, outcome
-from phiq.core.model.rules import Debounce
+from phiq.core.model.rules import Argmax, Debounce
 from support import CODE_TYPES, FUSIONS, ROOT, cli, random_design, wired_design
 
 
@@ -90,7 +90,7 @@ def test_each_limit_is_stated():
     ],
 )
 def test_a_mismatch_is_traced_and_can_be_replayed(tmp_path, function, old, new, expected):
-    design = wired_design(debounce=Debounce(needed=2, window=3) if "step" in function else None)
+    design = wired_design(rule=Debounce(needed=2, window=3) if "step" in function else Argmax())
     source = phiq.generate(design, tmp_path / "a b").library / "fire.c"
     head, tail = source.read_text().split(function, 1)
     source.write_text(head + function + tail.replace(old, new, 1))

@@ -27,7 +27,7 @@ def test_a_baseline_fails_a_later_run_that_is_worse_and_shows_how(tmp_path):
     phiq.generate(design := wired_design(), out, board="uno")
     assert "--update-baseline" in hil().err
     assert (hil("--update-baseline").code, hil().code) == (0, 0)
-    moved = design.channels[0].replace(thresholds=[603, 900], symbols=[0, 1, 0])
+    moved = design.channels[0].with_quantizer(thresholds=[603, 900], symbols=[0, 1, 0])
     phiq.generate(design.replace(channels=[moved, design.channels[1]]), out, board="uno")
     done = hil()
     assert done.code == 1 and " 0 mismatches" in done.out
@@ -87,7 +87,7 @@ def test_a_rig_is_reached_by_rfc2217(project, rig):
 
 @pytest.mark.parametrize("where", ["found", "boards", "port"])
 def test_one_pytest_test_runs_anywhere(pytester, rig, where):
-    phiq.generate(wired_design(debounce=Debounce(needed=2, window=3)), pytester.path / "out")
+    phiq.generate(wired_design(rule=Debounce(needed=2, window=3)), pytester.path / "out")
     pytester.makepyfile(
         """
         import pytest
@@ -125,7 +125,9 @@ def test_a_figure_that_is_deleted_from_a_baseline_is_no_longer_checked(tmp_path)
     log = write_log(tmp_path / "log.csv", heat=heat, smoke=500, label=(heat >= 600) * 1)
     phiq.generate(design := wired_design(), out)
     phiq.verify(out, data=log, baseline=baseline, update_baseline=True, live=False)
-    phiq.generate(design.replace(channels=[design.channels[0].replace(thresholds=[603]), design.channels[1]]), out)
+    phiq.generate(
+        design.replace(channels=[design.channels[0].with_quantizer(thresholds=[603]), design.channels[1]]), out
+    )
     kept = {key: value for key, value in json.loads(baseline.read_text()).items() if key in ("board", "logs")}
     for key, left in (("rows", ["error", "3"]), ("labels", ["error", "3"]), ("runs", ["error"]), ("error", [])):
         del kept["logs"][key]

@@ -8,13 +8,13 @@ import pytest
 from phiq.core import reference
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
-from phiq.core.model.fusion import Table
-from phiq.core.model.inputs import Scale
+from phiq.core.model.fusion import Fusion, Table
+from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.program import program_of
 from phiq.hil.verify.vectors import making
 from phiq.hil.verify.vectors.contexts import find_contexts
 from phiq.hil.verify.vectors.coverage import Tally
-from support import CODE_TYPES, FUSIONS, random_design, wired_design
+from support import CODE_TYPES, FUSIONS, random_design, wired_design, with_input
 
 
 def crossings(design, codes, channel, threshold):
@@ -67,9 +67,8 @@ def test_the_one_context_in_millions_is_found():
     scale = Scale(low=0, high=1023)
     design = Design(
         name="all",
-        channels=[Channel(name=f"s{i}", scale=scale, thresholds=[500], symbols=[0, 1]) for i in range(60)],
-        bias=-59,
-        tables=[Table(channels=[i], scores=[0, 1]) for i in range(60)],
+        channels=[Channel.raw(Input(name=f"s{i}", scale=scale), [500], [0, 1]) for i in range(60)],
+        fusion=Fusion(bias=[-59], tables=[Table(channels=[i], scores=[0, 1]) for i in range(60)]),
     )
     codes = making.edges(design, find_contexts(design))
     assert all(len(crossings(design, codes, index, 500)) for index in range(60))
@@ -77,7 +76,9 @@ def test_the_one_context_in_millions_is_found():
 
 def test_exhaustive_sends_every_code_and_says_which_channels_are_too_wide():
     narrow = wired_design()
-    design = narrow.replace(channels=[narrow.channels[0], narrow.channels[1].replace(scale=Scale(low=0, high=70000))])
+    design = narrow.replace(
+        channels=[narrow.channels[0], with_input(narrow.channels[1], scale=Scale(low=0, high=70000))]
+    )
     contexts = find_contexts(design)
     codes = making.exhaustive(design, contexts)
     assert codes[:, 0].tolist() == list(range(1024)) and len(crossings(design, codes.astype(int), 0, 600))

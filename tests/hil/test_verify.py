@@ -13,8 +13,8 @@ import pytest
 import phiq
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
-from phiq.core.model.fusion import Table
-from phiq.core.model.inputs import Scale
+from phiq.core.model.fusion import Fusion, Table
+from phiq.core.model.inputs import Input, Scale
 from phiq.firmware.boards.table import find_board
 from phiq.hil.targets.process import device_command, start_device
 from phiq.hil.transport.session import open_session
@@ -26,17 +26,12 @@ STYLES = ["speed", "size"]
 ROOM = Design(
     name="room",
     channels=[
-        Channel(
-            name="T <\x01&",
-            unit="°C",
-            scale=Scale(gain=100, low=-32768, high=32767),
-            thresholds=[-2318, 2711],
-            symbols=[0, 1, 2],
+        Channel.raw(
+            Input(name="T <\x01&", unit="°C", scale=Scale(gain=100, low=-32768, high=32767)), [-2318, 2711], [0, 1, 2]
         ),
-        Channel(name="light", scale=Scale(low=0, high=1023), thresholds=[437], symbols=[0, 1]),
+        Channel.raw(Input(name="light", scale=Scale(low=0, high=1023)), [437], [0, 1]),
     ],
-    bias=0,
-    tables=[Table(channels=[0, 1], scores=[-3, 5, -2, -1, 7, -4])],
+    fusion=Fusion(bias=[0], tables=[Table(channels=[0, 1], scores=[-3, 5, -2, -1, 7, -4])]),
 )
 
 
@@ -65,7 +60,7 @@ def test_wide_designs_need_frames_longer_than_the_window(tmp_path, board, count)
     rng = np.random.default_rng(0)
     channels = [random_channel(rng, f"c{i}", CODE_TYPES[5], 2) for i in range(count)]
     tables = [Table(channels=[i], scores=rng.integers(-99, 99, 2).tolist()) for i in range(count)]
-    phiq.generate(Design(name="wide", channels=channels, bias=0, tables=tables), tmp_path, board=board)
+    phiq.generate(Design(name="wide", channels=channels, fusion=Fusion(bias=[0], tables=tables)), tmp_path, board=board)
     verdict = phiq.verify(tmp_path, vectors=rng.integers(-(2**31), 2**31, (20, count)))
     assert (verdict.vectors, verdict.mismatches) == (20, 0)
 

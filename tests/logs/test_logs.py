@@ -6,7 +6,8 @@ import pytest
 from phiq.core.errors import InputError
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
-from phiq.core.model.inputs import Scale
+from phiq.core.model.fusion import Fusion
+from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.labels import Labels
 from phiq.logs.reading import read_for, read_training
 from support import DATA, needs_data
@@ -120,8 +121,8 @@ def test_one_file_a_class(tmp_path):
         (tmp_path / f"{name}.csv").write_text("x\n1,5\n2,25\n")
     log = read_training(sorted(tmp_path.iterdir()), label="file", positive=["punch"])
     assert (log.labels.names, log.positive.sum(), log.readings[1, 0]) == (("rest", "punch"), 4, 2.25)
-    x = Channel(name="X", scale=Scale(low=0, high=9), thresholds=[], symbols=[0])
-    design = Design(name="d", labels=log.labels, channels=[x], bias=0, tables=[])
+    x = Channel.raw(Input(name="X", scale=Scale(low=0, high=9)), [], [0])
+    design = Design(name="d", labels=log.labels, channels=[x], fusion=Fusion(bias=[0], tables=[]))
     assert read_for(design, [tmp_path / "punch-2.csv"]).positive.all()
     with pytest.raises(InputError, match="no row can be used"):
         read_for(design.replace(labels=Labels(column="file")), [tmp_path / "rest.csv"])

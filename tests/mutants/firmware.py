@@ -13,8 +13,8 @@ from mutants import scenarios
 from mutants.operators import mutants_of
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
-from phiq.core.model.fusion import Table
-from phiq.core.model.inputs import Scale
+from phiq.core.model.fusion import Fusion, Table
+from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.rules import Debounce
 from phiq.core.model.setup import Setup
 from phiq.firmware.project.folder import open_project
@@ -38,11 +38,11 @@ WRAP = "-Wl,--wrap=start_radio,--wrap=receive_packet,--wrap=net_poll"
 def _mote(**more):
     own = (("heat", "A1", [200, 600]), ("smoke", "A0", [300]), ("gas", None, [100, 500, 900]))
     channels = [
-        Channel(name=name, pin=pin, scale=Scale(low=0, high=1023), thresholds=cuts, symbols=range(len(cuts) + 1))
+        Channel.raw(Input(name=name, pin=pin, scale=Scale(low=0, high=1023)), cuts, range(len(cuts) + 1))
         for name, pin, cuts in own
     ]
     tables = [Table(channels=[k], scores=s) for k, s in enumerate(([0, 3, 7], [0, 5], [0, 1, 2, 6]))]
-    return Design(name="mote", channels=channels, bias=-8, tables=tables, **more)
+    return Design(name="mote", channels=channels, fusion=Fusion(bias=[-8], tables=tables), **more)
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ FAST = Setup(period_ms=100)
 BATCHED, SILENT = random_network(1, setup=FAST), random_network(1, silent=True, setup=FAST)
 SUBJECTS = {
     "mote": Subject(
-        _mote(debounce=Debounce(needed=2, window=3), setup=Setup(period_ms=1500)),
+        _mote(rule=Debounce(needed=2, window=3), setup=Setup(period_ms=1500)),
         dict.fromkeys(["main.c", "mote.c", "hil.c", "phiq_live.c", "phiq_agent.c"], ".*"),
     ),
     "calibrated mote": Subject(

@@ -10,8 +10,8 @@ import pytest
 import phiq
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
-from phiq.core.model.fusion import Table
-from phiq.core.model.inputs import Scale
+from phiq.core.model.fusion import Fusion, Table
+from phiq.core.model.inputs import Input, Scale
 from phiq.firmware.boards.table import BOARDS
 from phiq.hil.targets.process import device_command, start_device
 from support import ROOT, wired_design
@@ -73,11 +73,12 @@ def in_c(number):
 def test_float_readings_give_pythons_codes(tmp_path, scales, name, flags):
     board, ports, scales = BOARDS[name], ROOT / "firmware" / "ports", SCALES[scales]
     channels = [
-        Channel(name=f"c{k}", scale=scale, thresholds=[scale.missing or 5], symbols=[0, 1])
-        for k, scale in enumerate(scales)
+        Channel.raw(Input(name=f"c{k}", scale=scale), [scale.missing or 5], [0, 1]) for k, scale in enumerate(scales)
     ]
     design = Design(
-        name="mote", channels=channels, bias=0, tables=[Table(channels=[k], scores=[0, 1]) for k in range(len(scales))]
+        name="mote",
+        channels=channels,
+        fusion=Fusion(bias=[0], tables=[Table(channels=[k], scores=[0, 1]) for k in range(len(scales))]),
     )
     library = phiq.generate(design, tmp_path).library
     readings = np.array([sweep(scale, np.float32 if board.is_chip else np.float64) for scale in scales], float)

@@ -9,15 +9,15 @@ import pytest
 from phiq.core import reference
 from phiq.core.model.channels import Channel, Dither
 from phiq.core.model.design import Design
-from phiq.core.model.fusion import Table
-from phiq.core.model.inputs import Scale
+from phiq.core.model.fusion import Fusion, Table
+from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.labels import Labels
 from phiq.core.model.program import program_of
-from phiq.core.model.rules import Debounce
+from phiq.core.model.rules import Argmax, Debounce
 from phiq.templates.library.library import render_library
 from phiq.templates.library.names import input_macros
 from phiq.templates.options import CodeOptions
-from support import CODE_TYPES, FUSIONS, random_design, wired_design
+from support import CODE_TYPES, FUSIONS, random_design, wired_design, with_input
 
 STYLES = ["speed", "size"]
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
@@ -94,28 +94,39 @@ def stateful_designs():
     for seed, (needed, window) in enumerate([(1, 2), (3, 5), (8, 8), (5, 9), (16, 16), (9, 17), (20, 32), (0, 0)]):
         design = random_design(seed, CODE_TYPES[seed % 6], FUSIONS[seed % 3], f"s{seed}")
         dithers = [Dither(interval=seed % len(c.symbols), symbol=0, chance=9000 * seed + 1) for c in design.channels]
-        channels = [c.replace(dither=d if seed % 2 else None) for c, d in zip(design.channels, dithers, strict=True)]
-        debounce = Debounce(needed=needed, window=window) if window else None
-        designs.append(design.replace(channels=channels, debounce=debounce))
+        channels = [
+            c.with_quantizer(dither=d if seed % 2 else None) for c, d in zip(design.channels, dithers, strict=True)
+        ]
+        debounce = Debounce(needed=needed, window=window) if window else Argmax()
+        designs.append(design.replace(channels=channels, rule=debounce))
     return designs
 
 
 def odd_designs():
-    blank = Channel(name="x", scale=Scale(low=0, high=255), thresholds=[], symbols=[0])
-    cut = Channel(name="y", scale=Scale(low=0, high=255), thresholds=[255], symbols=[0, 1])
-    most = Channel(name="z", scale=Scale(low=0, high=255), thresholds=range(1, 256), symbols=range(256))
-    named = [cut.replace(name=name, unit=name, thresholds=[10 + k]) for k, name in enumerate(NAMES)]
+    blank = Channel.raw(Input(name="x", scale=Scale(low=0, high=255)), [], [0])
+    cut = Channel.raw(Input(name="y", scale=Scale(low=0, high=255)), [255], [0, 1])
+    most = Channel.raw(Input(name="z", scale=Scale(low=0, high=255)), range(1, 256), range(256))
+    named = [with_input(cut, name=name, unit=name).with_quantizer(thresholds=[10 + k]) for k, name in enumerate(NAMES)]
     return [
-        Design(name="constant", channels=[blank], bias=1, tables=[]),
-        Design(name="idle", channels=[blank, cut], bias=0, tables=[Table(channels=[1], scores=[0, 0])]),
-        Design(name="most", channels=[most], bias=0, tables=[Table(channels=[0], scores=[-128, 127] * 128)]),
-        Design(name="ends", channels=[cut], bias=0, tables=[Table(channels=[0], scores=[-(2**31), 2**31 - 1])]),
+        Design(name="constant", channels=[blank], fusion=Fusion(bias=[1], tables=[])),
+        Design(
+            name="idle", channels=[blank, cut], fusion=Fusion(bias=[0], tables=[Table(channels=[1], scores=[0, 0])])
+        ),
+        Design(
+            name="most",
+            channels=[most],
+            fusion=Fusion(bias=[0], tables=[Table(channels=[0], scores=[-128, 127] * 128)]),
+        ),
+        Design(
+            name="ends",
+            channels=[cut],
+            fusion=Fusion(bias=[0], tables=[Table(channels=[0], scores=[-(2**31), 2**31 - 1])]),
+        ),
         Design(
             name="int",
             labels=Labels(column="*/", negative=["/*"], positive=["??/"]),
             channels=named,
-            bias=-5,
-            tables=[Table(channels=[k], scores=[0, 1]) for k in range(len(named))],
+            fusion=Fusion(bias=[-5], tables=[Table(channels=[k], scores=[0, 1]) for k in range(len(named))]),
         ),
     ]
 
@@ -152,8 +163,8 @@ def test_input_macros_are_legal_distinct_and_independent_of_order():
 
 def test_the_header_gives_index_scale_and_meaning():
     scale = Scale(gain=100, offset=-2.5, low=-32768, high=32767)
-    heat = Channel(name="Heat", unit="°C", scale=scale, thresholds=[2318], symbols=[0, 1])
-    program = program_of(Design(name="room", channels=[heat], bias=0, tables=[]))
+    heat = Channel.raw(Input(name="Heat", unit="°C", scale=scale), [2318], [0, 1])
+    program = program_of(Design(name="room", channels=[heat], fusion=Fusion(bias=[0], tables=[])))
     header = render_library(program, CodeOptions("speed"))["room.h"]
     for line in ("#define ROOM_CH_HEAT 0", "#define ROOM_HEAT_SCALE 100", "#define ROOM_HEAT_OFFSET (-2.5)"):
         assert f"{line}\n" in header
@@ -161,6 +172,6 @@ def test_the_header_gives_index_scale_and_meaning():
 
 
 def test_debouncing_is_m_of_the_last_n():
-    design = wired_design(debounce=Debounce(needed=2, window=3))
+    design = wired_design(rule=Debounce(needed=2, window=3))
     hot = np.array([1, 0, 1, 0, 0, 1, 1, 0, 0])
     assert reference.answer(design, np.outer(hot, [700, 700])).decision.tolist() == [0, 0, 1, 0, 0, 0, 1, 1, 0]

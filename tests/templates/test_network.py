@@ -55,8 +55,8 @@ int main(void) {
 }
 """
 CASES = {
-    "batched": lambda: random_network(1, batch=7, cusum=Cusum(offset=-3, limit=90)),
-    "single": lambda: random_network(2, batch=1, debounce=Debounce(needed=2, window=3)),
+    "batched": lambda: random_network(1, batch=7, rule=Cusum(offset=-3, limit=90)),
+    "single": lambda: random_network(2, batch=1, rule=Debounce(needed=2, window=3)),
     "silent": lambda: random_network(3, silent=True),
     "classes": lambda: with_comparisons(random_network(4), width=3).replace(rule=Hysteresis(rise=60, fall=9)),
 }

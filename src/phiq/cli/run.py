@@ -25,6 +25,7 @@ from phiq.cli.options import (
     TrainingLogs,
 )
 from phiq.cli.output import emit, say
+from phiq.core.model.canonical import form_of
 
 if TYPE_CHECKING:
     from phiq.api.pipeline import Run
@@ -71,7 +72,7 @@ def command(
 
 
 def conclude(result: "Run", as_json: bool) -> None:
-    emit(result, as_json, show)
+    emit(vars(result) | {"design": form_of(result.design)}, as_json, lambda _: show(result))
     if not result.hil.passed:
         raise Exit(1)
 

@@ -9,16 +9,20 @@ from pydantic import ValidationError
 from phiq.core.errors import InputError, first_fault
 from phiq.core.files import StrPath, read_bytes, write_text
 from phiq.core.formats import format1, format2
-from phiq.core.frozen import Frozen
+from phiq.core.model.canonical import form_of, without_nulls
 from phiq.core.model.design import Design
 
-FORMATS: dict[int, type[Frozen]] = {1: format1.StoredDesign, 2: format2.StoredDesign}
+FORMATS: dict[int, type[format1.StoredDesign | format2.StoredDesign]] = {
+    1: format1.StoredDesign,
+    2: format2.StoredDesign,
+}
 DESIGN_FILE = "design.json"
 MAX_BYTES = 64 << 20
 
 
 def design_text(design: Design) -> str:
-    content = {"format": design.format, "hash": design.hash, **design.model_dump(mode="json", exclude_none=True)}
+    """Return the text of the design's design.json."""
+    content = {"format": design.format, "hash": design.hash, **without_nulls(form_of(design))}
     text = json.dumps(content, indent=2, ensure_ascii=False)
     # A list of numbers reads best on one line. Strings hold no raw newline, so none can match.
     return re.sub(r"\[\n[-+.e\d,\s]+\]", lambda found: json.dumps(json.loads(found[0])), text) + "\n"
@@ -43,11 +47,12 @@ def load_design(path: StrPath) -> Design:
         raise InputError(f"{path}: its format is {version} and this phiq reads up to {max(FORMATS)}; upgrade phiq")
     stated = content.pop("hash", None)
     try:
-        design = Design.model_validate(FORMATS[version].model_validate(content).model_dump())
-    except ValidationError as error:
+        design = FORMATS[version].model_validate(content).design()
+    except ValueError as error:
+        fault = first_fault(error) if isinstance(error, ValidationError) else error
         if version > 1:  # it gains keys and kinds without a new number
             remedy = f"upgrade phiq if a later one made it; otherwise {remedy}"
-        raise InputError(f"{path}: damaged design ({first_fault(error)}); {remedy}") from error
+        raise InputError(f"{path}: damaged design ({fault}); {remedy}") from error
     if stated != design.hash:
         raise InputError(
             f"{path}: its contents do not match its hash; {remedy}. "

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from phiq.core.formats import format1
 from phiq.core.frozen import Frozen
 from phiq.core.model.features import Feature, Raw, Summary
 from phiq.core.model.inputs import Input, Scale
@@ -53,10 +52,9 @@ class Channel(Frozen):
     def raw(cls, input: Input, thresholds: Sequence[int] = (), symbols: Sequence[int] = (0,)) -> Self:
         return cls(feature=Raw(input=input), quantizer=Quantizer(thresholds=thresholds, symbols=symbols))
 
-    @model_validator(mode="before")
-    @classmethod
-    def _take_format1_keys(cls, given: Any) -> Any:
-        return format1.channel_fields(given) if isinstance(given, dict) else given
+    def with_quantizer(self, **changes: object) -> Self:
+        """Return a copy with some of the quantizer's fields changed."""
+        return self.replace(quantizer=self.quantizer.replace(**changes))
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Self
 
-from pydantic import Field, model_serializer, model_validator
+from pydantic import Field, model_validator
 
-from phiq.core.formats import format1, format2
 from phiq.core.frozen import Frozen
+from phiq.core.model.canonical import hash_of
 from phiq.core.model.channels import Channel
 from phiq.core.model.features import Raw, Summary, as_input
 from phiq.core.model.fusion import Fusion, Table
@@ -27,7 +27,7 @@ NAME_PATTERN = re.compile(r"\A[A-Za-z][A-Za-z0-9_]{0,39}\Z")
 
 
 class Design(Frozen):
-    """Everything that a mote needs in order to decide. It also takes, and dumps as, the keys of design.json."""
+    """Everything that a mote needs in order to decide."""
 
     name: str = Field(pattern=NAME_PATTERN)
     labels: Labels = Labels()
@@ -41,56 +41,38 @@ class Design(Frozen):
     made: Provenance | None = None
     """How the design was made and how well it did. Nothing here affects a decision."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _take_stored_keys(cls, given: Any) -> Any:
-        if isinstance(given, dict) and "inputs" in given:
-            return format2.StoredDesign.model_validate(given).design_fields()
-        return format1.design_fields(given) if isinstance(given, dict) else given
-
-    @model_serializer
-    def _as_stored(self) -> format1.StoredDesign | format2.StoredDesign:
-        return format1.StoredDesign.of(self) if self.format == 1 else format2.StoredDesign.of(self)
-
     @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _check_channels(self) -> Self:
         if len({channel.name for channel in self.channels}) < len(self.channels):
             raise ValueError("two channels have the same name")
-        if self.fusion.classes != len(self.labels.names):
-            raise ValueError("the bias needs a score for each class but the first")
-        for number, table in enumerate(self.fusion.tables):
-            if len(set(table.channels) & set(range(len(self.channels)))) < len(table.channels):
-                raise ValueError(f"table {number} names a channel twice, or one that does not exist")
-            if table.cuts is not None and not self._cuts_fit(table):
-                raise ValueError(f"table {number} needs rising symbols of each of its channels, from 1, as its cuts")
-            if len(table.scores) != (needed := math.prod(self.shape(table)) * self.fusion.width):
-                raise ValueError(f"table {number} needs {needed} scores")
-        _ = self.code_type, self.fusion.score_type  # each raises if no C type is wide enough
-        if isinstance(self.rule, Cusum) and self.fusion.score_type.bits > 16:
-            raise ValueError("a CUSUM needs scores of at most 16 bits")
         if len({each.scale.missing for each in self.inputs}) > 1:
             raise ValueError("the channels must all have the same code for no reading, or all have none")
-        if self.fusion.modes and self.fusion.width == 1:
-            raise ValueError("there must be at least two modes, or none")
-        if self.fusion.width > 1 and self.randomised:
-            raise ValueError("a dither needs two classes and one mode")
-        if self.fusion.classes > 2 and isinstance(self.rule, Cusum | Levels):
-            raise ValueError(f"the rule {self.rule.name} needs two classes")
-        self.setup.alarms(self.labels)
         if any(channel.feature.window != self.window for channel in self.channels):
             raise ValueError("every feature must be of the same window, or of none")
-        if self.window and (self.randomised or self.no_reading is not None):
-            raise ValueError("a window cannot be combined with a dither or missing readings")
-        if self.setup.scheduled and self.window:
-            self._check_schedule(self.window)
-        if isinstance(self.rule, Levels) and (self.part is None or self.part.node is None):
-            raise ValueError("the rule levels is only for a node's share of a network")
-        for summary in self.summaries:
-            if not self.network or self.part or self.of_summary(summary).summaries or summary.fusion.width > 1:
-                raise ValueError("a summary is one score of a node's own channels, in a whole network's design")
-        if self.network:
-            self._check_network(self.network)
+        _ = self.code_type  # It raises if no integer type is wide enough.
         return self
+
+    @model_validator(mode="after")
+    def _check_fusion(self) -> Self:
+        if self.fusion.modes and self.fusion.width == 1:
+            raise ValueError("there must be at least two modes, or none")
+        if self.fusion.classes != len(self.labels.names):
+            raise ValueError("the bias needs a score for each class but the first")
+        if self.fusion.width > 1 and self.randomised:
+            raise ValueError("a dither needs two classes and one mode")
+        for number, table in enumerate(self.fusion.tables):
+            self._check_table(number, table)
+        _ = self.fusion.score_type  # It raises if no integer type is wide enough.
+        self.setup.alarms(self.labels)
+        return self
+
+    def _check_table(self, number: int, table: Table) -> None:
+        if len(set(table.channels) & set(range(len(self.channels)))) < len(table.channels):
+            raise ValueError(f"table {number} names a channel twice, or one that does not exist")
+        if table.cuts is not None and not self._cuts_fit(table):
+            raise ValueError(f"table {number} needs rising symbols of each of its channels, from 1, as its cuts")
+        if len(table.scores) != (needed := math.prod(self.shape(table)) * self.fusion.width):
+            raise ValueError(f"table {number} needs {needed} scores")
 
     def _cuts_fit(self, table: Table) -> bool:
         return len(table.cuts or ()) == len(table.channels) and all(
@@ -98,28 +80,61 @@ class Design(Frozen):
             for c, own in zip(table.channels, table.cuts or (), strict=True)
         )
 
-    def _check_schedule(self, window: Window) -> None:
-        if self.network or window.trigger or window.hop != window.length or (self.setup.every_ms and self.setup.wake):
-            raise ValueError("a node has one of every_ms and wake, and then no network, trigger or hop")
+    @model_validator(mode="after")
+    def _check_rule(self) -> Self:
+        if isinstance(self.rule, Cusum) and self.fusion.score_type.bits > 16:
+            raise ValueError("a CUSUM needs scores of at most 16 bits")
+        if self.fusion.classes > 2 and isinstance(self.rule, Cusum | Levels):
+            raise ValueError(f"the rule {self.rule.name} needs two classes")
+        if isinstance(self.rule, Levels) and (self.part is None or self.part.node is None):
+            raise ValueError("the rule levels is only for a node's share of a network")
+        return self
 
-    def _check_network(self, network: Network) -> None:
+    @model_validator(mode="after")
+    def _check_window(self) -> Self:
+        if not (window := self.window):
+            return self
+        if self.randomised or self.no_reading is not None:
+            raise ValueError("a window cannot be combined with a dither or missing readings")
+        if window.trigger and self.network:
+            raise ValueError("a network cannot be combined with a trigger")
+        both = self.setup.every_ms and self.setup.wake
+        if self.setup.scheduled and (both or self.network or window.trigger or window.hop != window.length):
+            raise ValueError("a node has one of every_ms and wake, and then no network, trigger or hop")
+        return self
+
+    @model_validator(mode="after")
+    def _check_summaries(self) -> Self:
+        for summary in self.summaries:
+            if not self.network or self.part or self.of_summary(summary).summaries or summary.fusion.width > 1:
+                raise ValueError("a summary is one score of a node's own channels, in a whole network's design")
+        return self
+
+    @model_validator(mode="after")
+    def _check_network(self) -> Self:
+        if not (network := self.network):
+            return self
         if sorted(c for node in network.nodes for c in node.channels) != list(range(len(self.channels))):
             raise ValueError("each channel must be on just one node")
         is_centre = self.part is not None and self.part.node is None
         if not is_centre and any(channel.scale.missing is None for channel in self.channels):
             raise ValueError("in a network, each channel needs a code for no reading")
-        if self.window and self.window.trigger:
-            raise ValueError("a network cannot be combined with a trigger")
-        sampled = 0
         for node in network.nodes:
-            own, real = [self.channels[c].feature for c in node.channels], [n - 1 for n in self.sent_levels(node)]
-            if node.quiet and (len(node.quiet) != len(real) or not all(map(lambda z, n: 0 <= z < n, node.quiet, real))):
-                raise ValueError(f"node {node.name} needs one quiet symbol for each of its channels")
-            if len(own) > 1 and any(isinstance(each, Summary) for each in own):
-                raise ValueError(f"node {node.name} sends a summary, so it can have no other channel")
-            sampled += len({each.name for feature in own for each in feature.inputs})
-        if sampled > len(self.inputs):
+            self._check_node(node)
+        if sum(len(self.inputs_of(node)) for node in network.nodes) > len(self.inputs):
             raise ValueError("each input must be on just one node")
+        return self
+
+    def _check_node(self, node: Node) -> None:
+        real = [levels - 1 for levels in self.sent_levels(node)]
+        if node.quiet and (len(node.quiet) != len(real) or not all(map(lambda z, n: 0 <= z < n, node.quiet, real))):
+            raise ValueError(f"node {node.name} needs one quiet symbol for each of its channels")
+        if len(node.channels) > 1 and any(isinstance(self.channels[c].feature, Summary) for c in node.channels):
+            raise ValueError(f"node {node.name} sends a summary, so it can have no other channel")
+
+    def inputs_of(self, node: Node) -> set[str]:
+        """Return the names of the inputs that a node samples."""
+        return {each.name for c in node.channels for each in self.channels[c].feature.inputs}
 
     def sent_levels(self, node: Node) -> list[int]:
         """Return the number of symbols in each field of a node's packets, counting the one for no reading."""
@@ -297,4 +312,4 @@ class Design(Frozen):
     @property
     def hash(self) -> str:
         """Eight hex digits that change whenever a decision could; names and notes do not count."""
-        return self._as_stored().hash
+        return hash_of(self)
