@@ -6,7 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from phiq.core.model.integers import IntType, narrowest
-from phiq.core.model.integers import literal as literal
+
+
+def literal(value: int) -> str:
+    """Format an integer as a C literal that is right where int has 16 bits, and converts without a warning."""
+    if value == -(1 << 31):
+        return "INT32_MIN"
+    return f"{value}u" if value >= 1 << 31 else str(value)
 
 
 def comment(text: object) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 from phiq.core.model.design import Design
 from phiq.core.model.integers import IntType, narrowest
@@ -9,6 +10,20 @@ from phiq.core.model.windows import features, terms
 from phiq.core.model.windows.terms import Term, with_sources
 from phiq.templates.ctext import Array, comment
 from phiq.templates.library.inputs import named_inputs
+from phiq.templates.library.window_terms import code_of
+
+
+class Spelling(NamedTuple):
+    """How a language writes the parts of a feature's value. Each field is a format string for one expression."""
+
+    total: str
+    """Reads a total, given its name."""
+    log: str
+    """Takes the log of a value."""
+    wide: str = "{}"
+    """Casts a total to a type that holds its sum with any other total."""
+    unsigned: str = "{}"
+    """Writes an unsigned constant."""
 
 
 class WindowTerms:
@@ -45,13 +60,27 @@ class WindowTerms:
             lines = self.at_last(every, own + lines) if every > 1 else own + lines
         return lines
 
+    def expression(self, feature: features.WindowFeature, spelling: Spelling) -> str:
+        """Return the code that computes a feature's value from the totals, when a window ends."""
+        if isinstance(feature, features.Ratio):
+            logs = [spelling.log.format(self.expression(each, spelling)) for each in feature.statistics]
+            return f"{spelling.unsigned.format(features.LOG_ZERO)} + {' - '.join(logs)}"
+        lift, shift, _ = feature.layout(feature.totals)
+        first, *subtracted = (spelling.total.format(self.names[each]) for each in feature.totals)
+        if lift and shift:
+            first = spelling.wide.format(first)
+        if lift:
+            first += f" + {spelling.unsigned.format(lift)}"
+        value = " - ".join([first, *subtracted])
+        return f"({value}) >> {shift}" if shift else value
+
     def _at_one_rate(self, group: list[Term], every: int) -> Iterator[str]:
         """Yield the lines for terms of one rate, finishing with each stream early to hold fewer values in registers."""
         streams = [term for term in group if isinstance(term, terms.Level | terms.Average)]
         rest = [term for term in group if term not in streams]
         for number, stream in enumerate(streams, 1):
             yield from self.each(stream)
-            if starting := [term for term in rest if term.first and term.sources[0] == stream]:
+            if starting := [term for term in rest if code_of(term).first_c and term.sources[0] == stream]:
                 yield from self.at_first(every, starting)
             for term in [term for term in rest if set(streams[number:]).isdisjoint(with_sources([term]))]:
                 yield from self.each(term)
@@ -78,14 +107,14 @@ class WindowCode(WindowTerms):
     @property
     def fields(self) -> list[str]:
         """The C fields of the terms' state, widest first, so that no chip needs padding between them."""
-        own = [(kind, name.format(me=self.names[term])) for term in self.terms for name, kind in term.state.items()]
+        own = [(kind, self.names[term] + suffix) for term in self.terms for suffix, kind in term.state.items()]
         return [f"{kind.c_name} {name};" for kind, name in sorted(own, key=lambda each: -each[0].size)]
 
     def each(self, term: Term) -> list[str]:
-        return self._lines(term, term.each)
+        return self._lines(term, code_of(term).c)
 
     def at_first(self, every: int, starting: list[Term]) -> list[str]:
-        lines = [f"    {line}" for term in starting for line in self._lines(term, term.first)]
+        lines = [f"    {line}" for term in starting for line in self._lines(term, code_of(term).first_c)]
         return [f"if (count == {every - 1}u) {{", *lines, "}"]
 
     def at_last(self, every: int, lines: list[str]) -> list[str]:
@@ -102,6 +131,5 @@ class WindowCode(WindowTerms):
     @property
     def values(self) -> list[tuple[str, str]]:
         """Each feature's expression, and its name as a comment."""
-        totals = {term: f"w->{name}" for term, name in self.names.items()}
-        spelling = features.Spelling(f"{self._name}_log((uint16_t)({{}}))", "(uint32_t){}", "{}u")
-        return [(each.expression(totals, spelling), comment(each.name)) for each in self.features]
+        spelling = Spelling("w->{}", f"{self._name}_log((uint16_t)({{}}))", "(uint32_t){}", "{}u")
+        return [(self.expression(each, spelling), comment(each.name)) for each in self.features]

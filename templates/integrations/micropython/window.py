@@ -1,10 +1,10 @@
 """A window's terms as lines of MicroPython."""
 
 from phiq.core.model.design import Design
-from phiq.core.model.windows.features import Spelling
 from phiq.core.model.windows.terms import Level, Term
 from phiq.templates.library.inputs import named_inputs
-from phiq.templates.library.window import WindowTerms
+from phiq.templates.library.window import Spelling, WindowTerms
+from phiq.templates.library.window_terms import code_of
 
 # A frame stays off the heap with 11 words: _take's two arguments, `count`, `code`, these and a stack of four.
 LOCALS = ("r", "q", "p")
@@ -17,16 +17,16 @@ class PythonWindow(WindowTerms):
         super().__init__(design)
         self._indices = {each.input.name: f"CH_{each.macro}" for each in named_inputs(design)}
         self.motions = [(self._indices[each.input.name], each.step) for each in self.window.motions]
-        self.slots = [name.format(me=f"_{self.names[term]}") for term in self.terms for name in term.state]
+        self.slots = [f"_{self.names[term]}{suffix}" for term in self.terms for suffix in term.state]
         """The name of each place in a window's list, after its count."""
         self._free, self._newest = list(LOCALS), dict[Term, str]()
         self._unwritten = set(self.terms)
         self.body = self.take_body
 
     def each(self, term: Term) -> list[str]:
-        if "{now}" in term.python:
+        if "{now}" in code_of(term).python:
             self._newest[term] = self._place(term)
-        lines = self._lines(term, term.python)
+        lines = self._lines(term, code_of(term).python)
         self._unwritten.remove(term)
         needed = {source for later in self._unwritten for source in later.sources}
         for done in [each for each in self._newest if each not in needed]:
@@ -41,7 +41,7 @@ class PythonWindow(WindowTerms):
         return f"w[{self.slots[-1]}]"
 
     def at_first(self, every: int, starting: list[Term]) -> list[str]:
-        lines = [f"    {line}" for term in starting for line in self._lines(term, term.python_first)]
+        lines = [f"    {line}" for term in starting for line in self._lines(term, code_of(term).first_python)]
         return [f"if count == {every - 1}:", *lines]
 
     def at_last(self, every: int, lines: list[str]) -> list[str]:
@@ -59,5 +59,4 @@ class PythonWindow(WindowTerms):
     @property
     def values(self) -> list[tuple[str, str]]:
         """Each feature's expression, and its name."""
-        totals = {term: f"w[_{name}]" for term, name in self.names.items()}
-        return [(each.expression(totals, Spelling("_log({})")), each.name) for each in self.features]
+        return [(self.expression(each, Spelling("w[_{}]", "_log({})")), each.name) for each in self.features]

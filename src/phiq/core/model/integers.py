@@ -31,16 +31,9 @@ class IntType:
 
 
 def narrowest(low: int, high: int, *, signed: bool = False) -> IntType:
-    """The smallest type that holds low..high. It is unsigned where it can be, unless `signed`."""
+    """Return the smallest type that holds low..high. It is unsigned where it can be, unless `signed`."""
     for bits in (8, 16, 32):
         kind = IntType(bits, signed or low < 0)
         if kind.low <= low and high <= kind.high:
             return kind
     raise ValueError(f"no 32-bit integer holds both {low} and {high}")
-
-
-def literal(value: int) -> str:
-    """Format an integer as a C literal that is right where int has 16 bits, and converts without a warning."""
-    if value == -(1 << 31):
-        return "INT32_MIN"
-    return f"{value}u" if value >= 1 << 31 else str(value)

@@ -1,1 +1,1 @@
-"""Features of a window of samples: their arithmetic in numpy and in C, and what it costs."""
+"""Features of a window of samples: their arithmetic, and what it costs on a device."""

@@ -40,9 +40,12 @@ class Signal(Frozen):
 
     @property
     def name(self) -> str:
-        notes = ["fine"] * self.fine + [f"every {self.stride}th"] * (self.stride > 1)
-        notes += [f"mean of {self.averaged}"] * (self.averaged > 1)
-        return self.input.name + f" ({'; '.join(notes)})" * bool(notes)
+        notes = ["fine"] if self.fine else []
+        if self.stride > 1:
+            notes.append(f"every {self.stride}th")
+        if self.averaged > 1:
+            notes.append(f"mean of {self.averaged}")
+        return f"{self.input.name} ({'; '.join(notes)})" if notes else self.input.name
 
     @property
     def every(self) -> int:
@@ -58,17 +61,6 @@ class Signal(Frozen):
         while stream.every < self.every:
             stream = terms.Average(terms.Pending(stream))
         return stream
-
-
-class Spelling(NamedTuple):
-    """How a language writes the parts of a feature's value. Each field is a format string for one expression."""
-
-    log: str
-    """Takes the log of a value."""
-    wide: str = "{}"
-    """Casts a total to a type that holds its sum with any other total."""
-    unsigned: str = "{}"
-    """Writes an unsigned constant."""
 
 
 class Kind(NamedTuple):
@@ -176,7 +168,7 @@ class Statistic(Frozen):
     def totals(self) -> tuple[Total, ...]:
         return KINDS[self.kind].totals(self.window.length, self.number, *(each.stream for each in self.signals))
 
-    def _layout(self, totals: tuple[Total, ...]) -> tuple[int, int, int]:
+    def layout(self, totals: tuple[Total, ...]) -> tuple[int, int, int]:
         """Return the offset that keeps a difference non-negative, the shift that fits 16 bits, and the top value."""
         lift = totals[1].high if isinstance(totals[-1], terms.Sum) and len(totals) > 1 else 0
         shift = max((totals[0].high + lift).bit_length() - 16, 0)
@@ -185,7 +177,7 @@ class Statistic(Frozen):
 
     @property
     def scale(self) -> Scale:
-        (lift, shift, high), total = self._layout(totals := self.totals), totals[0]
+        (lift, shift, high), total = self.layout(totals := self.totals), totals[0]
         signal, unit = self.signals[0], KINDS[self.kind].unit
         span = {"low": 0, "high": high, "missing": self.window.missing}
         if unit not in ("level", "size"):
@@ -198,17 +190,8 @@ class Statistic(Frozen):
         return Scale(gain=gain if lift else abs(gain), offset=lift / (1 << shift), **span)
 
     def values(self, cache: TermCache) -> Ints:
-        lift, shift, _ = self._layout(totals := self.totals)
+        lift, shift, _ = self.layout(totals := self.totals)
         return np.asarray(cache[totals[0]] + lift - sum(cache[each] for each in totals[1:]) >> shift)
-
-    def expression(self, totals: Mapping[Term, str], spelling: Spelling) -> str:
-        """Return source code for the statistic's value, given the code for each total."""
-        lift, shift, _ = self._layout(own := self.totals)
-        first = spelling.wide.format(totals[own[0]]) if lift and shift else totals[own[0]]
-        if lift:
-            first += f" + {spelling.unsigned.format(lift)}"
-        value = " - ".join([first, *(totals[each] for each in own[1:])])
-        return f"({value}) >> {shift}" if shift else value
 
     def hardest(self) -> list[Floats]:
         """Return waveforms that drive the statistic to its extremes, from 0 to 1: steady, steps and square waves."""
@@ -263,10 +246,6 @@ class Ratio(Frozen):
     def values(self, cache: TermCache) -> Ints:
         logs = [log(each.values(cache)) for each in self.statistics]
         return LOG_ZERO + logs[0] - sum(logs[1:])
-
-    def expression(self, totals: Mapping[Term, str], spelling: Spelling) -> str:
-        logs = [spelling.log.format(each.expression(totals, spelling)) for each in self.statistics]
-        return f"{spelling.unsigned.format(LOG_ZERO)} + {' - '.join(logs)}"
 
 
 WindowFeature = Statistic | Ratio

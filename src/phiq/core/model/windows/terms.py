@@ -1,10 +1,7 @@
-"""Terms: the steps of a feature's arithmetic. Each has its numpy, its range, its code and its cost side by side.
+"""Terms are the steps of a window feature's arithmetic. Each has its numpy, its range and its cost.
 
-A term is a stream or a total. In numpy a stream has a row for each time that it runs and a column for each window, and
-a total has one number for each window. In C, `{me}` is the term's name, `{a}` and `{b}` are its sources', `w` is the
-window's state, which starts as zeros, and `count` is the sample's place in the window. Equal terms are worked out once.
-MicroPython has the same names in the list `w`. There `{now}` is a stream's newest value, and `{x}` and `{y}` are its
-sources'. No statement may need a stack of over four words, as `w[a] += w[b]` does, or each call would allocate.
+A term is a stream or a total. In numpy, a stream has a row for each time that it runs and a column for each window, and
+a total has one number for each window. Equal terms are computed once, however many features use them.
 """
 
 from collections.abc import Iterable, Mapping
@@ -15,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from phiq.core.arrays import Ints
-from phiq.core.model.integers import IntType, literal, narrowest
+from phiq.core.model.integers import IntType, narrowest
 
 TOP = 255  # the highest level
 AVERAGED = 4
@@ -29,9 +26,6 @@ BYTE, WORD, SIGNED_WORD = IntType(8, False), IntType(16, False), IntType(16, Tru
 class Term:
     cycles: ClassVar[float]
     """The cycles that one run of the term takes on an ATmega328P."""
-    first: ClassVar[str] = ""
-    """C that comes before `each`, the first time in a window."""
-    python_first: ClassVar[str] = ""
 
     @property
     def sources(self) -> tuple["Term", ...]:
@@ -49,19 +43,11 @@ class Term:
 
     @property
     def state(self) -> dict[str, IntType]:
+        """Return the variables that the term keeps between samples, by the suffixes of their names."""
         return {}
 
-    @property
-    def each(self) -> str:
-        """Return the C for one run of the term."""
-        raise NotImplementedError
-
-    @property
-    def python(self) -> str:
-        """Return the MicroPython for one run of the term."""
-        raise NotImplementedError
-
     def run(self, *sources: Ints) -> Ints:
+        """Return the term's values, given those of its sources."""
         raise NotImplementedError
 
     def price(self, length: int) -> float:
@@ -98,32 +84,16 @@ class Level(Term):
 
     @property
     def top(self) -> int:
-        """The level of the highest code."""
+        """Return the level that the highest code gives."""
         return int(self.run(np.array([[self.high_code]] * self.stride)).item())
-
-    @property
-    def each(self) -> str:
-        low, high, top = literal(self.low), literal(self.high_code), self.top
-        wide = "uint32_t" if self.shift else "uint16_t"
-        above = f"({wide})(({wide}){{a}} - {self.low % (1 << 32 if self.shift else 1 << 16)}u)"
-        above = f"(uint16_t)({above} >> {self.shift})" if self.shift else above
-        scaled = above if self.factor == 256 else f"((uint16_t)({above} * {self.factor}u) >> 8)"
-        return f"const uint8_t {{me}} = (uint8_t)({{a}} <= {low} ? 0 : {{a}} >= {high} ? {top} : (uint8_t){scaled});"
-
-    @property
-    def python(self) -> str:
-        above = f"code - {self.low}" if self.low >= 0 else f"code + {-self.low}"
-        above = f"({above}) >> {self.shift}" if self.shift else above
-        scaled = above if self.factor == 256 else f"({above}) * {self.factor} >> 8"
-        level = f"0 if code <= {self.low} else {self.top} if code >= {self.high_code} else {scaled}"
-        return f"code = {{x}}\n{{now}} = {level}"
 
     def run(self, *sources: Ints) -> Ints:
         above = sources[0][self.stride - 1 :: self.stride].clip(self.low, self.high_code) - self.low
         return np.asarray((above >> self.shift) * self.factor >> 8, np.int32)
 
     def price(self, length: int) -> float:
-        return (self.cycles - 11 * (self.factor == 256)) / self.every
+        multiply = 11  # cycles, which a factor of 256 saves
+        return (self.cycles - multiply if self.factor == 256 else self.cycles) / self.every
 
 
 @dataclass(frozen=True)
@@ -132,12 +102,10 @@ class Pending(Term):
 
     source: Term
     cycles = 11
-    each = "w->{me} = (uint16_t)(w->{me} + {a});"
-    python = "w[{me}] = w[{me}] + {x}"
 
     @property
     def state(self) -> dict[str, IntType]:
-        return {"{me}": WORD}
+        return {"": WORD}
 
     def run(self, *sources: Ints) -> Ints:
         return np.asarray(_in_blocks(sources[0], AVERAGED).sum(axis=1, dtype=np.int32))
@@ -149,8 +117,6 @@ class Average(Term):
 
     source: Pending
     cycles = 22
-    each = "const uint8_t {me} = (uint8_t)(w->{a} >> 2);\nw->{a} = 0;"
-    python = "{now} = w[{a}] >> 2\nw[{a}] = 0"
 
     @property
     def every(self) -> int:
@@ -166,14 +132,10 @@ class Step(Term):
 
     source: Term
     cycles = 11
-    first = "w->{me} = {a};"
-    each = "const int16_t {me} = (int16_t)({a} - w->{me});\nw->{me} = {a};"
-    python_first = "w[{me}] = {x}"
-    python = "{now} = {x} - w[{me}]\nw[{me}] = {x}"
 
     @property
     def state(self) -> dict[str, IntType]:
-        return {"{me}": BYTE}
+        return {"": BYTE}
 
     def run(self, *sources: Ints) -> Ints:
         return np.diff(sources[0], axis=0, prepend=sources[0][:1])
@@ -185,17 +147,10 @@ class Deviation(Term):
 
     source: Term
     cycles = 22
-    first = "w->{me} = (uint16_t)((uint16_t){a} << 8);"
-    each = (
-        "const int16_t {me} = (int16_t)({a} - (uint8_t)(w->{me} >> 8));\n"
-        f"w->{{me}} = (uint16_t)(w->{{me}} + (uint16_t)({{me}} * {FOLLOW}));"
-    )
-    python_first = "w[{me}] = {x} << 8"
-    python = f"{{now}} = {{x}} - (w[{{me}}] >> 8)\nw[{{me}}] = w[{{me}}] + {{now}} * {FOLLOW}"
 
     @property
     def state(self) -> dict[str, IntType]:
-        return {"{me}": WORD}
+        return {"": WORD}
 
     def run(self, *sources: Ints) -> Ints:
         mean, deviations = sources[0][0] << 8, np.empty_like(sources[0])
@@ -208,8 +163,6 @@ class Deviation(Term):
 class Magnitude(Term):
     source: Step | Deviation
     cycles = 13
-    each = "const uint8_t {me} = (uint8_t)({a} < 0 ? -{a} : {a});"
-    python = "{now} = abs({x})"
 
     def run(self, *sources: Ints) -> Ints:
         return np.abs(sources[0])
@@ -225,30 +178,12 @@ class Fourier(Term):
 
     @property
     def coefficients(self) -> Ints:
-        """A row for the real part, and one for the imaginary."""
+        """Return the DFT's coefficients, with a row for the real part and one for the imaginary."""
         return np.array([COSINE[(self.bin * np.arange(BLOCK) + lead) % BLOCK] for lead in (0, BLOCK // 4)])
 
     @property
     def state(self) -> dict[str, IntType]:
-        return {"{me}_re": SIGNED_WORD, "{me}_im": SIGNED_WORD}
-
-    @property
-    def each(self) -> str:
-        place = f"count / {self.every}u" if self.every > 1 else "count"
-        return (
-            f"const int8_t *const {{me}} = &{{cosine}}[(uint8_t)({place} * {self.bin}u) % {BLOCK}u];\n"
-            "w->{me}_re = (int16_t)(w->{me}_re + {a} * (int8_t)READ8({me}));\n"
-            f"w->{{me}}_im = (int16_t)(w->{{me}}_im + {{a}} * (int8_t)READ8({{me}} + {BLOCK // 4}));"
-        )
-
-    @property
-    def python(self) -> str:
-        place = f"count // {self.every}" if self.every > 1 else "count"
-        return (
-            f"{{now}} = {place} * {self.bin} & {BLOCK - 1}\n"
-            "w[{me}_re] = {cosine}[{now}] * {x} + w[{me}_re]\n"
-            f"w[{{me}}_im] = {{cosine}}[{{now}} + {BLOCK // 4}] * {{x}} + w[{{me}}_im]"
-        )
+        return {"_re": SIGNED_WORD, "_im": SIGNED_WORD}
 
     def run(self, *sources: Ints) -> Ints:
         # Floats hold these sums exactly, and their product is far quicker.
@@ -262,8 +197,6 @@ class Amplitude(Term):
 
     source: Fourier
     cycles = 45
-    each = "const uint16_t {me} = {amplitude}(w->{a}_re, w->{a}_im);\nw->{a}_re = 0;\nw->{a}_im = 0;"
-    python = "{now} = {amplitude}(w[{a}_re], w[{a}_im])\nw[{a}_re] = w[{a}_im] = 0"
 
     @property
     def every(self) -> int:
@@ -284,7 +217,7 @@ class Total(Term):
 
     @property
     def state(self) -> dict[str, IntType]:
-        return {"{me}": self.kind}
+        return {"": self.kind}
 
     @cached_property
     def kind(self) -> IntType:
@@ -309,35 +242,20 @@ class Sum(Total):
     def high(self) -> int:
         return self.addends * self.source.high
 
-    @property
-    def _limits(self) -> list[str]:
-        return [f"count {sign} {end}" for sign, end in ((">=", self.start), ("<", self.stop)) if end]
-
-    @property
-    def each(self) -> str:
-        add = f"w->{{me}} = ({self.kind.c_name})(w->{{me}} + {{a}});"
-        limits = [f"{limit}u" for limit in self._limits]
-        return f"if ({' && '.join(limits)}) {{{{\n    {add}\n}}}}" if limits else add
-
-    @property
-    def python(self) -> str:
-        add = "w[{me}] = w[{me}] + {x}"
-        return f"if {' and '.join(self._limits)}:\n    {add}" if self._limits else add
-
     def run(self, *sources: Ints) -> Ints:
         return np.asarray(sources[0][self.start // self.every :][: self.addends].sum(axis=0))
 
     def price(self, length: int) -> float:
         part = self.addends * self.every / length
-        return (part * (self.cycles + 16 * (self.kind.size > 2)) + 6 * bool(self.start or self.stop)) / self.every
+        adding = self.cycles + 16 if self.kind.size > 2 else self.cycles
+        testing = 6 if self.start or self.stop else 0
+        return (part * adding + testing) / self.every
 
 
 @dataclass(frozen=True)
 class Highest(Total):
     source: Term
     cycles = 5
-    each = "if ({a} > w->{me}) {{\n    w->{me} = {a};\n}}"
-    python = "if {x} > w[{me}]:\n    w[{me}] = {x}"
 
     def run(self, *sources: Ints) -> Ints:
         return np.asarray(sources[0].max(axis=0))
@@ -347,10 +265,6 @@ class Highest(Total):
 class Lowest(Total):
     source: Term
     cycles = 5
-    first = "w->{me} = {a};"
-    each = "if ({a} < w->{me}) {{\n    w->{me} = {a};\n}}"
-    python_first = "w[{me}] = {x}"
-    python = "if {x} < w[{me}]:\n    w[{me}] = {x}"
 
     def run(self, *sources: Ints) -> Ints:
         return np.asarray(sources[0].min(axis=0))
@@ -364,8 +278,6 @@ class When(Total):
     peak: Highest | Lowest
     length: int
     cycles = 14
-    each = "if ({a} == w->{b}) {{\n    w->{me} = count;\n}}"
-    python = "if {x} == w[{b}]:\n    w[{me}] = count"
 
     @property
     def high(self) -> int:
@@ -383,8 +295,6 @@ class SignChanges(Total):
     source: Step | Deviation
     length: int
     cycles = 12
-    each = "if ((uint8_t)(SIGN({a}) ^ w->{me}_sign)) {{\n    w->{me}_sign = SIGN({a});\n    w->{me}++;\n}}"
-    python = "if ({x} ^ w[{me}_sign]) < 0:\n    w[{me}_sign] = {x}\n    w[{me}] += 1"
 
     @property
     def high(self) -> int:
@@ -392,7 +302,7 @@ class SignChanges(Total):
 
     @property
     def state(self) -> dict[str, IntType]:
-        return {"{me}": self.kind, "{me}_sign": BYTE}
+        return {"": self.kind, "_sign": BYTE}
 
     def run(self, *sources: Ints) -> Ints:
         return np.asarray(np.diff(sources[0] < 0, axis=0, prepend=False).sum(axis=0))
@@ -406,8 +316,6 @@ class Agreement(Total):
     other: Deviation | Step
     length: int
     cycles = 31
-    each = "if (({a} ^ {b}) >= 0) {{\n    w->{me}++;\n}}"
-    python = "if ({x} ^ {y}) >= 0:\n    w[{me}] += 1"
 
     @property
     def high(self) -> int:
