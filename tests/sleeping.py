@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from waveforms import design_of, inputs_of, window_for
 
-from phiq.core.formats.spec import ChannelSpec, Spec
+from phiq.core.formats.spec import Spec
+from phiq.core.formats.spec_tables import ChannelSpec
 from phiq.core.model.sensors import Sensor
 from phiq.core.model.setup import Setup
 from phiq.core.model.windows.features import Signal, Statistic

@@ -35,7 +35,7 @@ def test_a_design_opens_whole_and_decides_as_it_did(name):
 def test_a_spec_means_what_it_did():
     new, old = phiq.design(STORED / "log.csv", spec=STORED / "network.toml"), phiq.load_design(STORED / "network.json")
     setup = new.setup.replace(made_with=None)
-    assert (setup, new.channels[0].scale, new.channels[0].pin) == (old.setup, old.channels[0].scale, "A0")
+    assert (setup, new.channels[0].scale, new.inputs[0].pin) == (old.setup, old.channels[0].scale, "A0")
     assert [(node.name, node.board, bool(node.quiet)) for node in new.network.nodes] == [
         ("ceiling", "uno", False),
         ("door", None, True),

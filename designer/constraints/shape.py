@@ -9,8 +9,9 @@ import numpy as np
 
 from phiq.core.errors import InputError
 from phiq.core.formats.loadable import parameters
-from phiq.core.formats.spec import ChannelSpec, Spec
+from phiq.core.formats.spec import Spec
 from phiq.core.formats.spec_file import load_spec
+from phiq.core.formats.spec_tables import ChannelSpec
 from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.design import Design
 from phiq.core.model.rules import Cusum, Debounce, Hysteresis

@@ -10,7 +10,8 @@ from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.formats import combinations
 from phiq.core.formats.spans import AUTO
-from phiq.core.formats.spec import ChannelSpec, Spec
+from phiq.core.formats.spec import Spec
+from phiq.core.formats.spec_tables import ChannelSpec
 from phiq.core.log import Log
 from phiq.core.model.features import as_input
 from phiq.core.model.inputs import Input

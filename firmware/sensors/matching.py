@@ -8,7 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from phiq.core.errors import InputError
-from phiq.core.formats.spec import ChannelSpec, Spec
+from phiq.core.formats.spec import Spec
+from phiq.core.formats.spec_tables import ChannelSpec
 from phiq.core.log import Log
 from phiq.core.model.sensors import NO_SENSOR, Sensor
 from phiq.core.words import key

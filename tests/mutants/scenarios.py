@@ -32,7 +32,7 @@ def _signals(rng, design, periods, near=0):
             if calm or rng.random() < 0.4:
                 edge = rng.choice(channel.cuts or [1]) + rng.randint(-1 - near, near)
                 code = 0 if calm else rng.choices([-1, edge, rng.randrange(1024)], [1, 6, 6])[0]
-                codes[int(channel.pin[1:]) if channel.pin else 8 + k] = code
+                codes[int(pin[1:]) if (pin := channel.feature.input.pin) else 8 + k] = code
         yield sample * period, "A", struct.pack("<16i", *codes)
 
 

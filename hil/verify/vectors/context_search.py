@@ -11,7 +11,8 @@ import numpy as np
 
 from phiq.core.arrays import Ints
 from phiq.core.model.design import Design
-from phiq.core.reference.evaluator import Evaluator, winner
+from phiq.core.model.rules import winner
+from phiq.core.reference.evaluator import Evaluator
 from phiq.hil.verify.vectors.contexts import MOST_OPTIONS, PER_THRESHOLD, WORK, Contexts
 
 RESTARTS, SWEEPS, MOST_ROWS = 8, 3, 8192

@@ -9,8 +9,9 @@ from pydantic_core import to_jsonable_python
 
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
-from phiq.core.formats.spec import ChannelSpec, NodeSpec, Spec
+from phiq.core.formats.spec import Spec
 from phiq.core.formats.spec_file import load_spec
+from phiq.core.formats.spec_tables import ChannelSpec, NodeSpec
 from phiq.core.frozen import Frozen
 from phiq.core.model.design import Design
 from phiq.core.model.labels import names_a_file

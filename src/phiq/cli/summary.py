@@ -159,7 +159,7 @@ def _show_promises(design: Design, made: Provenance) -> None:
         acts = "changes to a class that wins" if design.fusion.classes > 2 else "alarms on"
         say(f"It {acts} {debounce.needed} of the last {debounce.window} {step}s. The figures above include that.")
     if isinstance(design.rule, Hysteresis):
-        say(f"{design.rule.describe(step)} The figures above include that.")
+        say(f"{sentences.hysteresis_line(design.rule, step)} The figures above include that.")
 
 
 def _show_held_out(held: HeldOut, design: Design, made: Provenance) -> None:

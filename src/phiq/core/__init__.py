@@ -1,1 +1,1 @@
-"""The Design, its file, the reference evaluation, errors, logs and specs."""
+"""What every other room needs: the model, its formats and the reference."""

@@ -9,5 +9,5 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     def replace(self, **changes: object) -> Self:
-        """A copy with some fields changed, validated again."""
+        """Return a copy with some fields changed, validated again."""
         return type(self).model_validate({**dict(self), **changes})

@@ -34,6 +34,7 @@ def has_content(path: StrPath) -> bool:
 
 
 def may_replace(path: StrPath, kind: Kind) -> bool:
+    """Whether the file is absent, is empty, or begins as one of this kind does."""
     if not has_content(path):
         return True
     with suppress(OSError), Path(path).open(encoding="utf-8-sig", errors="replace") as file:

@@ -37,6 +37,7 @@ Lines = Ints | RowNumbers
 
 
 def end_to_end(parts: Sequence[Lines]) -> Lines:
+    """Concatenate several files' line numbers, without expanding them if they are all RowNumbers."""
     counted = [part for part in parts if isinstance(part, RowNumbers)]
     if len(counted) < len(parts):
         return np.concatenate(parts)

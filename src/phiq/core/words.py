@@ -1,7 +1,7 @@
 """Matching the names that people type, and formatting counts, shares, times and currents for them to read."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import lru_cache
 
@@ -55,6 +55,16 @@ def key(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
+def twins(names: Iterable[str], meaning: Callable[[str], str]) -> str | None:
+    """Return the first two names with the same `meaning`, quoted for a message, or None."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if (first := seen.setdefault(meaning(name), name)) != name:
+            return f"{first!r} and {name!r}"
+    return None
+
+
 def listing(items: Sequence[object], most: int = 12) -> str:
+    """Join the first `most` items with commas, and say how many more there are."""
     shown = ", ".join(text if len(text := str(item)) <= 4096 else f"{text[:60]}..." for item in items[:most])
     return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")

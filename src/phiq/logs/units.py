@@ -77,7 +77,7 @@ def _between(source: str, target: str) -> tuple[float, float] | None:
 
 @lru_cache(1 << 10)
 def conversion(source: str, target: str) -> tuple[float, float] | None:
-    """The gain and offset for which target = source * gain + offset, or None if the units are not of one kind."""
+    """Return the gain and offset for target = source * gain + offset, or None if the units are not of one kind."""
     sources, targets = _meanings(source), _meanings(target)
     if {*sources} & {*targets}:
         return 1.0, 0.0

@@ -8,6 +8,7 @@ from phiq.core.model.features import Summary
 from phiq.core.model.labels import Labels
 from phiq.core.model.provenance import Anomaly, HeldOut, LengthTrial, Provenance, Range
 from phiq.core.model.rates import Evaluation, Events, Rates
+from phiq.core.model.rules import Hysteresis
 from phiq.core.reference.windowing import cost_of
 from phiq.core.words import count, duration, percent
 
@@ -17,6 +18,7 @@ MISSES_UNKNOWN = "Its misses are unknown, because it has seen no fault"
 
 
 def purpose(design: Design) -> str:
+    """Say what the design decides, as a phrase that follows its name."""
     negative, positive, *others = design.labels.titles
     if others:
         numbered = (f"{name} (decision {k})" for k, name in enumerate(design.labels.names))
@@ -39,6 +41,7 @@ def row_name(design: Design) -> str:
 
 
 def size_line(design: Design) -> str:
+    """Say how many channels or features the design has, and how many bits."""
     bits = count(sum(channel.bits for channel in design.channels), "bit")
     channels = len(design.unsummarised.channels)
     if design.window:
@@ -47,6 +50,7 @@ def size_line(design: Design) -> str:
 
 
 def summary_lines(design: Design) -> Iterator[str]:
+    """Yield a sentence for each node that sends a score in place of its channels."""
     for channel in design.channels:
         if isinstance(summary := channel.feature, Summary):
             parts = count(len(summary.channels), "feature" if design.window else "channel")
@@ -54,6 +58,7 @@ def summary_lines(design: Design) -> Iterator[str]:
 
 
 def window_lines(design: Design) -> Iterator[str]:
+    """Yield sentences on the design's window: its length, when it begins, and what it costs."""
     if not (window := design.window):
         return
     lasting = f" ({duration(1000 * window.length / window.rate_hz)} at {window.rate_hz:g} Hz)" if window.rate_hz else ""
@@ -99,11 +104,23 @@ def _length_line(length: int, trials: Sequence[LengthTrial]) -> str:
     return f"phiq chose {length:,} samples, which {why} (errors in quick trials: {errors})."
 
 
+def hysteresis_line(rule: Hysteresis, step: str) -> str:
+    """Describe the rule's margins and its hold. `step` is the word for what one decision is about."""
+    said = []
+    if rule.rise or rule.fall:
+        rise = f"once a run of scores for it passes {rule.rise:,} points" if rule.rise else "at any score above 0"
+        said.append(f"An alarm starts {rise}, and ends once a run of scores against it passes {rule.fall:,} points.")
+    if rule.hold > 1:
+        said.append(f"A decision lasts at least {rule.hold:,} {step}s.")
+    return " ".join(said)
+
+
 def threshold_line(anomaly: Anomaly) -> str:
     return f"Its threshold allows {percent(anomaly.max_false_alarm)} false alarms on readings like those in its log."
 
 
 def guarded_range(anomaly: Anomaly, channel: Channel) -> str:
+    """Format the range of readings between a channel's guard intervals, in the log's unit."""
     ends = sorted(anomaly.ranges[channel.name], key=channel.scale.reading)
     return f"{' to '.join(map(channel.scale.show, ends))} {channel.unit}".strip()
 
@@ -117,6 +134,7 @@ def rates_line(rates: Rates) -> str:
 
 
 def between(limits: Range) -> str:
+    """Format a range of rates, such as "2.0% to 5.0%"."""
     low, high = limits
     return " to ".join(dict.fromkeys(map(percent, (0 if low < NEGLIGIBLE else low, high))))
 
@@ -128,7 +146,7 @@ def confusion_table(result: Evaluation, labels: Labels) -> list[tuple[str, ...]]
         [sum(column) for column in zip(*result.confusion, strict=True)],
         getattr(result, "class_ranges", None),
     )
-    rows = [("truly \\ decided", *labels.names, "missed", "precision", *["missed later"] * bool(ranges))]
+    rows = [("truly \\ decided", *labels.names, "missed", "precision", *(["missed later"] if ranges else []))]
     for k, (name, counts, error) in enumerate(zip(labels.names, result.confusion, result.class_errors, strict=True)):
         rates = percent(error), percent(counts[k] / decided[k] if decided[k] else None)
         later = [between(ranges[k]) if ranges[k] else "n/a"] if ranges else []
@@ -143,6 +161,7 @@ def reasons(made: Provenance) -> Iterator[str]:
 
 
 def held_out_lines(held: HeldOut, made: Provenance) -> Iterator[str]:
+    """Yield the sentences that explain the cross-validation results."""
     capped = made.cap is not None
     if held.many_classes:
         yield "Precision is how often a decision is right. The last column is the range to expect on a later log."
@@ -194,11 +213,13 @@ def _separate_false_alarms(events: Events) -> str:
 
 
 def chatter(events: Events) -> str:
+    """Say how many false alarms and changes of decision there were, beside the label's changes."""
     flips = f"{count(events.flips, 'flip')} where the label has {events.label_flips:,}"
     return f"{count(events.false_alarms, 'separate false alarm')} and {flips}"
 
 
 def catches(events: Events) -> str:
+    """Say how many events were caught, and with what delay."""
     caught = f"Catches {events.caught:,} of {count(events.total, 'event')}" if events.total else "There is no event"
     if events.worst_delay_samples == 0:
         caught += ", with no delay"
@@ -214,7 +235,7 @@ def catches(events: Events) -> str:
 def event_lines(events: Events) -> Iterator[str]:
     yield f"{catches(events)}."
     flips = f" The decision flips {count(events.flips, 'time')}, and the label {count(events.label_flips, 'time')}."
-    yield f"Raises {_separate_false_alarms(events)}.{flips * bool(events.flips or events.label_flips)}"
+    yield f"Raises {_separate_false_alarms(events)}.{flips if events.flips or events.label_flips else ''}"
 
 
 def sensor_table(made: Provenance) -> list[tuple[str, ...]]:

@@ -49,6 +49,7 @@ class Placed(Frozen):
 
 
 def check_calibrates(design: Design) -> None:
+    """Raise InputError if the design cannot be calibrated by moving its thresholds."""
     if design.window:
         raise InputError(
             "a design with a window cannot be calibrated, because moving a threshold does not correct a spread, a band "

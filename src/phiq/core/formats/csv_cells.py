@@ -14,6 +14,7 @@ def as_text(cell: str) -> str:
 
 
 def csv_cell(text: str) -> str:
+    """Return the text as one cell of a CSV line, quoted if need be, and never as a formula."""
     line = io.StringIO()
     csv.writer(line).writerow([as_text(text)])
     return line.getvalue().removesuffix("\r\n")

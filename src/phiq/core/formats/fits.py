@@ -54,4 +54,5 @@ def _placed(channel: Channel, fit: Fit | None) -> Placed:
 
 
 def placed(design: Design, fits: Sequence[Fit]) -> tuple[Placed, ...]:
+    """Return each channel's thresholds in one unit's codes, given that unit's fits."""
     return tuple(_placed(channel, fit_for(channel.feature.inputs[0], fits)) for channel in design.channels)

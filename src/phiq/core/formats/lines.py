@@ -44,6 +44,7 @@ def ending(design: Design, decision: int | None) -> str:
 
 
 def window(design: Design, values: Sequence[int], missed: int, decision: int | None) -> str:
+    """Format the line for one window: its features' values, the count of missed samples, and the decision."""
     return "".join(f"{each}," for each in (*values, missed)) + ending(design, decision)
 
 
@@ -53,4 +54,5 @@ def numbers(cells: Sequence[int | None]) -> str:
 
 
 def packet(payload: bytes) -> str:
+    """Format a packet as a serial line: its bytes in hex, and their CRC."""
     return f"${payload.hex().upper()}*{binascii.crc_hqx(payload, 0xFFFF):04X}{END}"

@@ -25,6 +25,7 @@ IMAGE_REPLY = struct.Struct("<IIHH")
 
 
 def parameters(design: Design) -> bytes:
+    """Return the design's rule, thresholds and tables as the bytes that a loadable image reads."""
     constants, fusion = [each.value for each in design.rule.constants.values()], design.fusion
     data = PARAMETERS_HEAD.pack(int(design.hash, 16), design.fusion.score_type.size, fusion.width)
     data += np.array(constants, "<i4").tobytes() + bytes(each.levels - 1 for each in design.channels)

@@ -30,11 +30,13 @@ class Slot:
 
 
 def slot_size(design: Design) -> int:
+    """Return the bytes in one of the design's slots, counting the padding and the CRC."""
     body = sum(len(channel.thresholds) * design.code_type.size + 1 for channel in design.channels)
     return -(-(HEAD.size + body) // WORD) * WORD + 4
 
 
 def pack(design: Design, generation: int, unit: str, placed: Sequence[Placed]) -> bytes:
+    """Return the bytes of a slot that holds one unit's thresholds."""
     thresholds = np.array([t for each in placed for t in each.thresholds], design.code_type.dtype)
     body = HEAD.pack(VERSION, generation, int(design.hash, 16), unit.encode()) + thresholds.tobytes()
     return sealed((body + bytes(each.falling for each in placed)).ljust(slot_size(design) - 4, b"\0"))
@@ -72,6 +74,7 @@ def state_of(design: Design, data: bytes) -> str:
 
 
 def read(design: Design, data: bytes) -> tuple[str, Slot | None]:
+    """Return a slot's state, one of STATES, and its content if it is good."""
     own = data[: slot_size(design)]
     return state_of(design, own), unpack(design, own)
 

@@ -26,6 +26,7 @@ class Span(NamedTuple):
 
 
 def parse_span(text: str, option: str) -> Span:
+    """Parse a number of samples, or a time with its unit. `option` names it in the error."""
     if found := re.fullmatch(r"(\d{1,12}\.?\d*(?:e\d\d?)?) *([a-z]*)", text.strip().lower()):
         if found[2] in ("", "samples"):
             return Span(float(found[1]), False)

@@ -2,38 +2,35 @@
 
 import logging
 import math
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AliasChoices,
     BeforeValidator,
     Field,
-    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from phiq.core.errors import InputError, first_fault
+from phiq.core.errors import InputError
 from phiq.core.formats import combinations
 from phiq.core.formats.spans import AUTO, as_auto, as_hertz, parse_span, parse_time
+from phiq.core.formats.spec_tables import ChannelSpec, NodeSpec
+from phiq.core.formats.spec_values import Bits, ClassCosts, Cost, Names, Noise, Numbers, Rate, Share, Text, Votes
 from phiq.core.frozen import Frozen
 from phiq.core.model.design import NAME_PATTERN
-from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.labels import Labels
 from phiq.core.model.limits import Limits
 from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
-from phiq.core.model.pins import AlarmPin, Pin
-from phiq.core.model.rules import MAX_HOLD, Debounce
-from phiq.core.model.sensors import NO_SENSOR, Quantity, Sensor, SensorName
+from phiq.core.model.pins import AlarmPin
+from phiq.core.model.rules import MAX_HOLD
+from phiq.core.model.sensors import Sensor, SensorName
 from phiq.core.model.setup import (
     LONGEST_PERIOD_MS,
     AdcBits,
     Battery,
     Budget,
-    Current,
     Lower,
     OnFault,
     Period,
@@ -42,6 +39,7 @@ from phiq.core.model.setup import (
 )
 from phiq.core.model.windows.window import FASTEST_HZ, LONGEST, LONGEST_HOP, MOST_OPEN, SHORTEST
 from phiq.core.words import key as match_key
+from phiq.core.words import twins
 
 logger = logging.getLogger(__name__)
 
@@ -49,134 +47,13 @@ MOST_LISTED = 64
 ANOMALY_BITS = 4  # with no fault to aim a threshold at, it takes more to outline what is normal
 
 
-def _as_names(value: object) -> object:
-    """Return a list of names from one name, a comma-separated string or a list. Numbers count: a label may be 1."""
-    items = value.split(",") if isinstance(value, str) else value
-    return [text for item in (items if isinstance(items, list | tuple) else [items]) if (text := str(item).strip())]
-
-
-def _as_debounce(value: object) -> object:
-    if not isinstance(value, str | int | float):
-        return value
-    if not (found := re.fullmatch(r"\s*(\d{1,9})\s*(?:/|of)\s*(\d{1,9})\s*", str(value), re.IGNORECASE)):
-        raise ValueError('write it like "3/5", for 3 of the last 5 samples')
-    return {"needed": found[1], "window": found[2]}
-
-
-def _as_costs(value: object) -> object:
-    if isinstance(value, Mapping):
-        return {str(name): cost for name, cost in value.items()}
-    pairs = [item.rpartition("=") for item in str(value).split(",")]
-    if not all(name.strip() for name, _, _ in pairs):
-        raise ValueError('write it like "Smoke=5,Perfume=2"')
-    if len(costs := {name.strip(): cost for name, _, cost in pairs}) < len(pairs):
-        raise ValueError("it names a class twice")
-    return costs
-
-
-def twins(names: Iterable[str], meaning: Callable[[str], str]) -> str | None:
-    """Return the first two names with the same `meaning`, quoted for a message, or None."""
-    seen: dict[str, str] = {}
-    for name in names:
-        if (first := seen.setdefault(meaning(name), name)) != name:
-            return f"{first!r} and {name!r}"
-    return None
-
-
-Text = Annotated[str, BeforeValidator(str)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
-Numbers = Annotated[tuple[float, ...], BeforeValidator(_as_names)]
-Bits = Annotated[int, Field(ge=1, le=6)]
-Share = Annotated[float, Field(gt=0, lt=1)]
-Rate = Annotated[float, Field(gt=0, le=1)]
-Cost = Annotated[float, Field(ge=1e-6, le=1e6)]
-Noise = Annotated[float, Field(ge=0, le=1e9)]
 FusionKind = Literal["auto", "table", "additive", "pairs"]
 CellKind = Literal["auto", "interval", "free"]
 
 
-class ChannelSpec(Frozen):
-    """What a log cannot say about one channel. Its ADC's transfer is code = reading * gain + offset."""
-
-    unit: str | None = None
-    bits: Bits | None = None
-    gain: float | None = None
-    offset: float | None = None
-    noise: Noise | None = None
-    range: tuple[int, int] | None = None
-    pin: Pin | None = None
-    sensor: Quantity | None = None
-    """A named sensor's quantity, such as mpu6050.ax; or "none", for a column that only looks like one."""
-    cost: float = Field(default=0, ge=0, le=1e9)
-    """The percentage points of error that the channel must save in order to be kept."""
-    current_ma: Current | None = None
-    missing_values: Numbers | None = None
-    positive: Any = None
-    """In place of a log: a scipy distribution, or its name and parameters as a table."""
-    negative: Any = None
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.range is None and (self.gain, self.offset) != (None, None):
-            raise ValueError("a gain or offset needs the codes' range too, such as range = [0, 1023]")
-        if self.pin and self.sensor not in (None, NO_SENSOR):
-            raise ValueError("it has both a pin and a sensor; keep the one that gives its readings")
-        if (self.positive is None) != (self.negative is None):
-            raise ValueError("give a distribution for both classes, `positive` and `negative`")
-        try:
-            _ = self.scale
-        except ValidationError as error:
-            raise ValueError(first_fault(error)) from None
-        return self
-
-    @property
-    def scale(self) -> Scale | None:
-        if self.range is None:
-            return None
-        gain = 1 if self.gain is None else self.gain
-        return Scale(gain=gain, offset=self.offset or 0, low=self.range[0], high=self.range[1])
-
-    def wire(self, channel: Input, whole: bool = True) -> Input:
-        """Return the input with this spec's sensor or pin. `whole` is whether its readings are whole numbers."""
-        if self.sensor:
-            channel = channel.replace(pin=None, sensor=None if self.sensor == NO_SENSOR else self.sensor)
-        if self.pin is None:
-            return channel
-        if self.scale not in (None, channel.scale.replace(missing=None)):
-            raise InputError(f"[channel.{channel.name}]: the design has another gain, offset or range; design again")
-        if self.gain is None and (channel.unit or not whole or channel.scale.gain != 1):
-            raise InputError(
-                f"[channel.{channel.name}]: pin {self.pin} gives raw ADC codes, but the log is in "
-                f"{channel.unit or 'other units'}; design with the ADC's transfer, code = reading * gain + offset, "
-                "as `gain`, `offset` and `range`; or leave out `pin`, and read the sensor in src/sensors.c"
-            )
-        return channel.replace(pin=self.pin, sensor=None)
-
-
-class NodeSpec(Frozen):
-    channels: Names = Field(min_length=1)
-    """Names, or patterns such as "S1_*"."""
-    board: str | None = None
-    total_bits: int | None = Field(default=None, ge=1, validation_alias=AliasChoices("total_bits", "bits"))
-    send_bits: Bits | None = None
-    """If given, the node sends one symbol of this many bits, for its score of its own channels."""
-    max_send: Rate | None = None
-
-    @field_validator("send_bits", mode="before")
-    @classmethod
-    def _is_a_count(cls, bits: object) -> object:
-        if isinstance(bits, bool) or (isinstance(bits, int) and not 1 <= bits <= 6):
-            raise ValueError("give from 1 to 6 bits, or leave it out to send a symbol for each channel")
-        return bits
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.send_bits and self.total_bits:
-            raise ValueError("send_bits cannot be combined with total_bits, because each says what the node sends")
-        return self
-
-
 class Spec(Frozen):
+    """Every design option. Each field is a key of the spec file, a flag and a Python keyword."""
+
     label: Text | None = None
     positive: Names = ()
     negative: Names = ()
@@ -205,13 +82,13 @@ class Spec(Frozen):
     balanced: bool = False
     miss_cost: Cost = 1
     false_alarm_cost: Cost = 1
-    class_costs: Annotated[dict[str, Cost], BeforeValidator(_as_costs)] = Field(default_factory=dict)
+    class_costs: ClassCosts = Field(default_factory=dict)
     max_false_alarm: Share | None = None
     confidence: Annotated[float, Field(ge=0.5, lt=1)] | None = None
     randomise: bool = False
     contamination: float = Field(default=0, ge=0, lt=0.5)
     noise: Noise = 0
-    debounce: Annotated[Debounce | None, BeforeValidator(_as_debounce)] = None
+    debounce: Votes = None
     hysteresis: bool = False
     hold: Text | None = None
     false_alarm_every: Annotated[str | None, BeforeValidator(str)] = None
@@ -299,7 +176,7 @@ class Spec(Frozen):
 
     @property
     def assumed_prior(self) -> float | None:
-        """The share of positives to design for, if not the log's."""
+        """Return the share of positives to design for, or None to use the log's."""
         return 0.5 if self.balanced else self.prior
 
     def costs_of(self, labels: Labels) -> list[float]:
@@ -343,7 +220,7 @@ class Spec(Frozen):
         return next(own, ChannelSpec())
 
     def missing_values_of(self, name: str) -> tuple[float, ...]:
-        """The numbers that stand for no reading in a column."""
+        """Return the numbers that stand for no reading in a column."""
         own = self.channel_spec(name).missing_values
         return self.missing_values if own is None else own
 
@@ -379,7 +256,7 @@ class Spec(Frozen):
 
     @property
     def samples_held(self) -> int:
-        """The fewest decisions that last as long as `hold`."""
+        """Return the fewest decisions that last as long as `hold`."""
         if self.hold is None:
             return 1
         span, hop = parse_span(self.hold, "hold"), self.window_samples[1] if self.window else 1
@@ -395,7 +272,7 @@ class Spec(Frozen):
 
     @property
     def window_samples(self) -> tuple[int, int]:
-        """The window's length, and its hop."""
+        """Return the window's length and its hop, both in samples."""
         spans = {"window": self.window or "", "hop": self.hop or self.window or ""}
         length, hop = (round(parse_span(text, option).samples(self.sample_ms)) for option, text in spans.items())
         if not SHORTEST <= length <= LONGEST:

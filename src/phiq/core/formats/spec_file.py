@@ -12,11 +12,13 @@ from pydantic_core import ErrorDetails
 
 from phiq.core.errors import InputError, first_fault
 from phiq.core.files import StrPath, read_text
-from phiq.core.formats.spec import ChannelSpec, NodeSpec, Spec, twins
+from phiq.core.formats.spec import Spec
+from phiq.core.formats.spec_tables import ChannelSpec, NodeSpec
 from phiq.core.frozen import Frozen
 from phiq.core.model.labels import names_a_file
 from phiq.core.model.limits import Limits
 from phiq.core.model.setup import Battery, Budget
+from phiq.core.words import twins
 
 MAX_BYTES, MAX_CHIP_BYTES = 1 << 20, 1 << 14
 _HOMES: dict[type[Frozen], str] = {

@@ -81,18 +81,6 @@ class Channel(Frozen):
         return self.feature.scale
 
     @property
-    def pin(self) -> str | None:
-        return self.feature.inputs[0].pin
-
-    @property
-    def sensor(self) -> str | None:
-        return self.feature.inputs[0].sensor
-
-    @property
-    def logged(self) -> tuple[int, int] | None:
-        return self.feature.inputs[0].logged
-
-    @property
     def thresholds(self) -> tuple[int, ...]:
         return self.quantizer.thresholds
 

@@ -37,12 +37,12 @@ class Labels(Frozen):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """What to call each decision."""
+        """Return each class's name: its label values, joined by |."""
         return tuple("|".join(words) for words in self.classes)
 
     @property
     def alarm_question(self) -> str:
-        """What to tell a user whose classes' names do not say which should raise the alarm."""
+        """Return the request to say which classes raise the alarm, for when their names do not show it."""
         setting = (
             "list them with --alarm-classes, or as alarm_classes"
             if self.others

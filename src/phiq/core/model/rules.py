@@ -20,7 +20,7 @@ MAX_SUM = (1 << 29) - 1
 
 
 class Constant(NamedTuple):
-    """A constant that a rule's C needs, and the range within which that C is safe."""
+    """A rule's constant as a device takes it, from generated code or a loaded record, and the range that it allows."""
 
     value: int
     low: int
@@ -134,12 +134,6 @@ class Hysteresis(Frozen):
             changes, free = self._held(enough, votes[enough], decision, free)
         decisions = np.repeat(np.r_[decision, votes[changes]], np.diff(changes, prepend=0, append=count))
         return decisions, (int(decisions[-1]), int(votes[-1]), int(sums[-1]), max(free - count, 0))
-
-    def describe(self, step: str = "sample") -> str:
-        rise = f"once a run of scores for it passes {self.rise:,} points" if self.rise else "at any score above 0"
-        margins = f"An alarm starts {rise}, and ends once a run of scores against it passes {self.fall:,} points."
-        hold = f"A decision lasts at least {self.hold:,} {step}s."
-        return " ".join(text for text, used in ((margins, self.rise or self.fall), (hold, self.hold > 1)) if used)
 
     def _held(self, rows: Ints, votes: Ints, decision: int, free: int) -> tuple[Ints, int]:
         """Return the `rows` that change the decision despite the hold, and the next row at which it may change."""

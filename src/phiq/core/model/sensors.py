@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from phiq.core.frozen import Frozen
+from phiq.core.model.pins import Pin
 
 NO_SENSOR = "none"
 _NAME = r"[a-z][a-z0-9_]{0,31}"
@@ -26,10 +27,6 @@ def _as_address(value: object) -> object:
 SensorName = Annotated[str, Field(pattern=f"^{_NAME}$"), BeforeValidator(_plain)]
 Quantity = Annotated[str, Field(pattern=rf"^{_NAME}(\.{_NAME})?$"), BeforeValidator(_plain)]
 """A sensor's name and what it measures, as in mpu6050.ax."""
-
-
-def _as_text(value: object) -> object:
-    return str(value) if type(value) is int else value
 
 
 def _as_list(value: object) -> object:
@@ -66,7 +63,7 @@ def _as_readings(value: object) -> object:
 
 
 def _unit(text: str) -> str:
-    """It becomes part of a column's name."""
+    """Check that a unit can be part of a column's name in a CSV file."""
     if not re.fullmatch(r'[^\x00-\x1f,"()\[\]]{0,32}', text):
         raise ValueError("give at most 32 characters on one line, with no comma, quote or bracket")
     return text
@@ -114,7 +111,7 @@ class Sensor(Calls):
     description: str | None = None
     """The text of the user's own file for that chip."""
     address: Annotated[int, Field(ge=0x08, le=0x77), BeforeValidator(_as_address)] | None = None
-    pin: Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,32}$"), BeforeValidator(_as_text)] | None = None
+    pin: Pin | None = None
     """What PIN stands for in a library's calls."""
     period_ms: int | None = Field(default=None, ge=1)
     """The time from one reading to the next, if that is longer than the node's period."""

@@ -26,6 +26,7 @@ SAME_PERIOD = 0.05
 
 
 def same_period(period_ms: float, logged_ms: float) -> bool:
+    """Whether a period is close enough to a log's to count as the same."""
     return abs(period_ms - logged_ms) <= SAME_PERIOD * logged_ms
 
 

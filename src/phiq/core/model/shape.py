@@ -18,6 +18,7 @@ _RULES = {"debounce": "no rule, or debounce", "hysteresis": "hysteresis or hold"
 
 
 def check_loadable(design: Design) -> None:
+    """Raise InputError if no loadable image can run the design."""
     for option, used in (("window", design.window), ("network", design.network), ("randomise", design.randomised)):
         if used:
             raise InputError(f"--loadable cannot be combined with the design's {option}; flash a new image instead")
@@ -35,10 +36,12 @@ def widest_rule(rule: Rule) -> Rule:
 
 
 def widest_score(design: Design) -> IntType:
+    """Return the type in which an image keeps its scores, which holds those of any design that it may load."""
     return IntType(16 if isinstance(design.rule, Cusum) else 32, signed=True)
 
 
 def shape_hash(design: Design) -> int:
+    """Return a CRC of the inputs, classes and kind of rule. An image reports it, and runs only designs that match."""
     inputs = [[each.name, each.scale.model_dump()] for each in design.inputs]
     classes = design.labels.names if design.fusion.classes > 2 else None  # which the node prints
     return zlib.crc32(json.dumps([inputs, classes, widest_rule(design.rule).name], sort_keys=True).encode())
@@ -51,7 +54,7 @@ def _input_differences(channel: Channel, old: Input) -> list[str]:
         found.append(f"its code for {name} is {each[0]}, not {each[1]}")
     elif any(not old.scale.low < cut <= old.scale.high for cut in channel.cuts):
         found.append(f"it has a threshold of {name} outside the codes {old.scale.low}..{old.scale.high}")
-    if (source := channel.pin or channel.sensor) not in (None, old.source):
+    if (source := channel.feature.inputs[0].source) not in (None, old.source):
         found.append(f"it reads {name} on {source}, not {f'on {old.source}' if old.source else 'by read_sensor'}")
     return found
 
@@ -65,7 +68,7 @@ def differences(new: Design, old: Design) -> list[str]:
         own = known.get(channel.name.casefold())
         found += _input_differences(channel, own) if own else [f"it needs {channel.name}, which is not sampled"]
     if (new.no_reading is None) != (old.no_reading is None):
-        found.append(f"it was designed with{'out' * (new.no_reading is None)} --missing")
+        found.append(f"it was designed {'without' if new.no_reading is None else 'with'} --missing")
     ours, theirs = new.labels.names, old.labels.names
     if ours != theirs and max(len(ours), len(theirs)) > 2:
         found.append(f"its classes are [{', '.join(ours)}], where the image has [{', '.join(theirs)}]")
@@ -77,7 +80,7 @@ def differences(new: Design, old: Design) -> list[str]:
 
 
 def _sensor_differences(new: Design, old: Design) -> list[str]:
-    """An address or a pin that the new design leaves unsaid is the image's."""
+    """List how the named sensors' settings differ. An address or a pin that `new` leaves out is no difference."""
     ours, theirs, found = new.setup.sensors or {}, old.setup.sensors or {}, []
     for name in sorted(ours.keys() & {each.sensor.partition(".")[0] for each in new.inputs if each.sensor}):
         own, kept = ({**dict(each), **each.settings} for each in (ours[name], theirs.get(name, Sensor())))
@@ -89,13 +92,14 @@ def _sensor_differences(new: Design, old: Design) -> list[str]:
 
 
 def _both(key: str, ours: object, theirs: object) -> str:
-    """The two values, if they are numbers."""
+    """Format two differing values for a message, or return nothing if they are not numbers."""
     if not (isinstance(ours, int | float) and isinstance(theirs, int | float)):
         return ""
     return f" ({ours:#x}, not {theirs:#x})" if key == "address" else f" ({ours:g}, not {theirs:g})"
 
 
 def _setup_differences(new: Design, old: Design) -> list[str]:
+    """List the settings that `new` states and that the image was built without."""
     stated = {key: value for key, value in new.setup if value != getattr(Setup(), key) and key not in _NOT_IN_THE_IMAGE}
     if new.made and new.made.period_ms:
         stated["period_ms"] = new.made.period_ms

@@ -74,6 +74,7 @@ def remembered(design: Design) -> Spread:
 
 
 def edges_of(design: Design) -> list[Ints]:
+    """Return the edges of each channel's histogram bins."""
     return [_edges(own, each.scale) for own, each in zip(remembered(design).channels, design.channels, strict=True)]
 
 
@@ -109,11 +110,13 @@ def _channel_spread(codes: Ints, classes: Ints, count: int, scale: Scale) -> Cha
 
 
 def final_decisions(design: Design, log: Log, samples: Ints) -> Ints:
+    """Return the decisions, after the rule, for each sample or window of the log."""
     decided, log, values = per_decision(design, log, samples)
     return reference.answer(decided, values, 0, log.recordings).decision
 
 
 def spread_of(design: Design, sampled: Log) -> Spread | None:
+    """Measure each channel's distribution in the log. Return None if no row has a class."""
     sensed, log, codes = per_decision(design.unsummarised, sampled, samples := sampled.codes(design)[0])
     _, classes, rows = np.unique(log.classes[log.counted], return_inverse=True, return_counts=True)
     if not len(rows):

@@ -11,8 +11,7 @@ import numpy as np
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
-from phiq.core.model.rules import Levels, Rule
-from phiq.core.model.rules import winner as winner
+from phiq.core.model.rules import Levels, Rule, winner
 
 MULTIPLIER, INCREMENT = 1664525, 1013904223  # the full-period generator of Numerical Recipes
 _BLOCK = 1 << 16  # lookups at a time; this many stay in the processor's cache
@@ -78,6 +77,7 @@ class Evaluator:
 
 
 def intervals(channel: Channel, own: Ints) -> Ints:
+    """Return the number of the channel's interval in which each value lies."""
     return np.searchsorted(np.array(channel.thresholds, np.int64), own, side="right")
 
 
@@ -90,6 +90,7 @@ def quantize(design: Design, codes: Ints) -> Ints:
 
 
 def scores(design: Design, symbols: Ints) -> Ints:
+    """Return the scores for each row of symbols, with a column for each class from 1."""
     return Evaluator(design).scores(symbols)
 
 

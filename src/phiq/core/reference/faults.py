@@ -24,6 +24,7 @@ class FaultTimes(NamedTuple):
 
 
 def fault_times(program: Program) -> FaultTimes:
+    """Return how quickly this program's faults begin and clear."""
     design = program.design
     if design.network and program.source == "packets":
         loss, batch = max((design.made and design.made.packet_loss) or 0, USUAL_LOSS), design.network.batch
@@ -63,18 +64,22 @@ class FaultMonitor:
         """Advance by one period. `raises` is whether the design's decision is an alarm, or None if it made none."""
         if self._settled and raises == self.alarm and not (absent or at_rail):  # nearly every period of a gateway
             return
-        (after, recovery, forgiven), self.failed = self._times, None
+        self.failed = None
         for k in reversed(range(len(self._bad))):
-            bad, held, is_absent, is_at_rail = self._bad[k], self._held[k], k in absent, k in at_rail
-            if held and raises is not None and not (is_absent or is_at_rail):
-                held -= 1
-            if raises and not (held or is_absent):
-                held = 1
-            if is_at_rail or (is_absent and (raises is None or held)):
-                if (bad := min(bad + 1, after)) == after:
-                    self.failed, held = k, held and 1 + recovery
-            elif raises is not None:
-                bad = max(bad - forgiven, 0)
-            self._bad[k], self._held[k] = bad, held
+            self._step_input(k, k in absent, k in at_rail, raises)
         self.alarm = any(self._held)
         self._settled = not any(self._bad) and all(held == self.alarm for held in self._held)
+
+    def _step_input(self, k: int, absent: bool, at_rail: bool, raises: bool | None) -> None:
+        """Update input k's count of bad periods, and the number of periods for which it holds the alarm up."""
+        (after, recovery, forgiven), bad, held = self._times, self._bad[k], self._held[k]
+        if held and raises is not None and not (absent or at_rail):
+            held -= 1
+        if raises and not (held or absent):
+            held = 1
+        if at_rail or (absent and (raises is None or held)):
+            if (bad := min(bad + 1, after)) == after:
+                self.failed, held = k, held and 1 + recovery
+        elif raises is not None:
+            bad = max(bad - forgiven, 0)
+        self._bad[k], self._held[k] = bad, held

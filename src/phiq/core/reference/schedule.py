@@ -50,6 +50,7 @@ class Taken:
 
 
 def taken_windows(design: Design, codes: Mapping[str, Ints], recordings: Ints) -> Taken:
+    """Simulate a node that sleeps on these codes, and return the windows that it takes."""
     assert design.window
     length, wake, period_ms = design.window.length, design.setup.wake, design.period_us / 1000
     axes = np.column_stack([codes[each.name] for each in wake.axes]) if wake else np.empty((len(recordings), 0), int)

@@ -74,7 +74,7 @@ class Segments:
 
     @property
     def covered(self) -> int:
-        """How many samples are in some window."""
+        """Return the number of samples that are in at least one window."""
         return int(np.minimum(np.diff(np.sort(self.starts)), self.length).sum()) + self.length
 
     def apart_from(self, others: "Segments") -> Bools:
@@ -207,6 +207,7 @@ class Stream:
 
 
 def stream(design: Design, codes: Ints) -> Stream:
+    """Run a design with a window over one recording's codes, sample by sample, as a device does."""
     window = design.window
     assert window
     named = by_name(design.inputs, codes)

@@ -42,7 +42,7 @@ class Packing:
     each_channel: bool
 
     def field(self, bits: int) -> int:
-        return (FIELD + FIELD_BIT * bits) * self.each_channel
+        return FIELD + FIELD_BIT * bits if self.each_channel else 0
 
     @property
     def cycles(self) -> int:
@@ -75,11 +75,15 @@ class CostModel:
     @property
     def base(self) -> Cost:
         """Return the cost that does not depend on the features: counting samples, the trigger, the rule and packing."""
-        window, turns, count = self.window, self.window.hop != self.window.length, narrowest(0, self.window.length - 1)
-        each = SAMPLE + TURN * turns * window.open + TRIGGER * bool(window.trigger)
+        window, count = self.window, narrowest(0, self.window.length - 1)
+        each, ram = SAMPLE, window.open * count.size
         taken, ending = WIDE_COUNT * (count.size - 1), ENDING + SUM * self.sums + VOTE * self._rule_bytes
-        ram = window.open * (count.size + turns * narrowest(0, max(window.length, window.hop)).size)
-        ram += 3 * bool(window.trigger) + CODE_BYTES * len(window.motions)
+        if window.hop != window.length:
+            each += TURN * window.open
+            ram += window.open * narrowest(0, max(window.length, window.hop)).size
+        if window.trigger:
+            each += TRIGGER
+            ram += 3 + CODE_BYTES * len(window.motions)
         if self.packing:
             ending, ram = ending + self.packing.cycles, ram + PACKING_BYTES + self.packing.packet_bytes
         return Cost(
@@ -96,7 +100,7 @@ class CostModel:
 
     def of_channel(self, feature: WindowFeature) -> Cost:
         """Return the cost of a feature's value, symbol and table lookup, without its terms."""
-        logs = len(feature.statistics) * isinstance(feature, Ratio)
+        logs = len(feature.statistics) if isinstance(feature, Ratio) else 0
         ending = VALUE + LOG * logs + BIT * self.bits + ENTRY * self.sums
         ending += self.packing.field(self.bits) if self.packing else 0
         return Cost(ending / self.window.hop, ending + LOG * logs, CHANNEL_BYTES)
