@@ -79,3 +79,28 @@ def test_a_changed_file_is_refused(old, new, message, tmp_path):
     (tmp_path / "design.json").write_text(text.replace(old, new))
     refused = cli("generate", tmp_path / "design.json", "-o", tmp_path / "out")
     assert refused.code == 2 and message in " ".join(refused.err.split())
+
+
+def places(value):
+    """Yield each container in a JSON value with each of its keys, or with its first index."""
+    for key in value if isinstance(value, dict) else range(len(value))[:1]:
+        yield value, key
+        if isinstance(value[key], dict | list) and key not in ("made", "setup"):
+            yield from places(value[key])
+
+
+@pytest.mark.parametrize("name", ["1/dithered", "1/node", "2/triggered", "2/summary"])
+def test_a_wrong_type_anywhere_is_refused_or_changes_no_decision(name, tmp_path):
+    content, path = json.loads((STORED / f"{name}.json").read_bytes()), tmp_path / "design.json"
+    content.pop("made", None)
+    stated, refused = content["hash"], 0
+    for owner, key in list(places(content)):
+        right = owner[key]
+        for owner[key] in (None, [], {}, "x", 99):
+            path.write_text(json.dumps(content))
+            try:
+                assert phiq.load_design(path).hash == stated
+            except phiq.InputError:
+                refused += 1
+        owner[key] = right
+    assert refused > 100
