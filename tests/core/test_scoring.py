@@ -8,6 +8,7 @@ from sklearn import metrics
 
 from phiq.core.log import Log
 from phiq.core.model.labels import Labels
+from phiq.core.model.rules import Argmax, Debounce
 from phiq.core.reference import scoring
 from support import wired_design
 
@@ -54,7 +55,8 @@ def test_events_come_after_the_rule_and_their_delay_is_by_the_clock():
     log = labelled("0011-110000", times=10.0 * np.arange(11), period_ms=10_000)
     codes = 900 * np.tile(digits("00111110010")[:, None], 2)
     plain, debounced = (
-        scoring.evaluate(wired_design(debounce=rule), log, codes).events for rule in (None, {"needed": 4, "window": 4})
+        scoring.evaluate(wired_design(rule=rule), log, codes).events
+        for rule in (Argmax(), Debounce(needed=4, window=4))
     )
     assert (plain.total, plain.delay_seconds, plain.false_alarms) == (1, 0, 1)
     assert (debounced.total, debounced.delay_seconds, debounced.false_alarms) == (1, 30, 0)
