@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +11,9 @@ from phiq.core import reference
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.reference.faults import fault_times
-from phiq.core.reference.windowing import stream
 from phiq.firmware.toolchain.esphome import class_states
 from phiq.hil.targets.rig import Row, Wiring
-from phiq.hil.verify.live.faults import Expected, as_codes
+from phiq.hil.verify.live.expected import forecast
 
 NEVER = 0xFFFFFFFF
 UNKNOWN = "unknown"
@@ -103,20 +102,14 @@ class Script:
         design = self.program.design
         # With "hold", only the design itself can set `alarm`.
         holding = design.replace(setup=design.setup.replace(on_fault="hold"))
-        expected = Expected(replace(self.program, design=holding), self.wiring)
         names = class_states(design) if design.fusion.classes > 2 else ("off", "on")
-        stepped = [k for k, row in enumerate(rows) if expected.can_decide(row)]
-        answers, decision, score, shown = _answers(design, rows, stepped), 0, None, UNKNOWN
-        awaits_window = bool(design.window and not design.window.trigger)
-        for k, row in enumerate(rows):
-            if k in answers and not design.window and expected.holds(row):
-                stepped.remove(k)
-                answers = _answers(design, rows, stepped)
-            decision, fresh = answers.get(k, (decision, None))
-            score = score if k in answers and fresh is None else fresh
-            due = expected.step(row, decision if expected.can_decide(row) else None)
+        score, shown, awaits_window = None, UNKNOWN, bool(design.window and not design.window.trigger)
+        for due, stepped, _, answer in forecast(holding, self.wiring, rows):
+            if answer:
+                score, awaits_window = _score(design, answer), False
+            elif not stepped:
+                score = None
             fault = due.failed is not None
-            awaits_window = awaits_window and fresh is None
             if due.decision is not None and not awaits_window:
                 shown = names[due.decision]
             elif fault and not due.alarm:
@@ -128,19 +121,8 @@ def _without(values: dict[int, float], input: int) -> dict[int, float]:
     return {k: value for k, value in values.items() if k != input}
 
 
-def _answers(design: Design, rows: Sequence[Row], stepped: Sequence[int]) -> dict[int, tuple[int, float | None]]:
-    """Return the decision at each sample that the design is given, and the score if that sample makes a new one."""
-    codes = as_codes(design, [rows[k] for k in stepped])
-    if design.window:
-        played = stream(design, codes)
-        answers, ends, latest = played.answers, played.ends, played.latest
-    else:
-        answers = reference.answer(design, codes)
-        ends, latest = np.arange(len(codes)), answers.decision
-    scores = answers.score
-    if design.fusion.classes > 2:  # the lead of the decided class over the best other
-        every = np.pad(answers.scores, ((0, 0), (1, 0)))
-        decided = np.arange(design.fusion.classes) == answers.decision[:, None]
-        scores = every[decided] - np.where(decided, np.iinfo(np.int64).min, every).max(axis=1)
-    fresh = dict(zip(ends.tolist(), scores.astype(np.float32).tolist(), strict=True))
-    return {k: (int(latest[place]), fresh.get(place)) for place, k in enumerate(stepped)}
+def _score(design: Design, answer: reference.Answers) -> float:
+    """Return the published score: class 1's or, of many classes, the decided one's lead over the best other."""
+    scores = [0, *answer.scores[0].tolist()]
+    own = scores.pop(answer.decision[0] if design.fusion.classes > 2 else 1)
+    return float(np.float32(own - max(scores)))

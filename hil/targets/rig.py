@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.model.design import Design
@@ -23,6 +24,7 @@ FAULT_FILE = "src/phiq_fault.h"
 
 
 def rails(sensor: Input, board: Board) -> tuple[int, int]:
+    """Return the lowest and highest codes that an input can give on this board."""
     bits = board.pins.adc_bits if sensor.pin else None
     return (0, (1 << bits) - 1) if bits else (sensor.scale.low, sensor.scale.high)
 
@@ -37,6 +39,13 @@ def drive(source: Source, name: str, reference: float) -> float:
     except Exception as error:
         raise DeviceError(f"the source failed to set {name} to {reference:g} ({error!r}); fix it") from error
     return reference if reached is None else float(reached)
+
+
+class Pins(NamedTuple):
+    """The levels of the alarm pin and the fault pin: 0, 1 or FLOATING, or None if nothing can see that pin."""
+
+    alarm: int | None = None
+    fault: int | None = None
 
 
 @dataclass(frozen=True)
@@ -105,13 +114,9 @@ class Rig:
     def set(self, input: int, code: int) -> None:
         raise NotImplementedError
 
-    def level(self) -> int | None:
-        """Return the alarm pin's level, if it can be seen from outside."""
-        return None
-
-    def fault_level(self) -> int | None:
-        """Return the fault pin's level, if it can be seen from outside."""
-        return None
+    def pins(self) -> Pins:
+        """Return the levels that can be seen from outside the chip."""
+        return Pins()
 
 
 class EmulatorRig(Rig):
@@ -133,13 +138,10 @@ class EmulatorRig(Rig):
             assert self._target.emulator
             self._target.emulator.set_adc(self.wiring.adc[input], code)
 
-    def level(self) -> int | None:
-        assert self._target.emulator
-        return None if self.wiring.pin is None else self._target.emulator.level(self.wiring.pin)
-
-    def fault_level(self) -> int | None:
-        assert self._target.emulator
-        return None if (pin := self.wiring.fault_pin) is None else self._target.emulator.level(pin)
+    def pins(self) -> Pins:
+        emulator = self._target.emulator
+        assert emulator
+        return Pins(*(None if pin is None else emulator.level(pin) for pin in (self.wiring.pin, self.wiring.fault_pin)))
 
 
 class SourceRig(Rig):
@@ -156,9 +158,9 @@ class SourceRig(Rig):
         assert self._source
         drive(self._source, self._inputs[input].name, self._inputs[input].scale.reading(code))
 
-    def level(self) -> int | None:
+    def pins(self) -> Pins:
         try:
-            return int(bool(self._read_pin())) if self._read_pin else None
+            return Pins(int(bool(self._read_pin()))) if self._read_pin else Pins()
         except Exception as error:
             raise DeviceError(f"read_pin failed ({error!r}); fix the function") from error
 

@@ -1,10 +1,11 @@
 """Sends vectors to a device that holds a design, and reads its answers."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ from phiq.core.reference.windowing import Stream
 from phiq.hil.transport.link import Interruption
 from phiq.hil.transport.session import MOST_TRIES, REFLASH, Command, Session, Unsupported
 
+Result = TypeVar("Result")
 CHUNK = 4096
 UNCOUNTED = 0xFFFF
 FLOATING, UNKNOWN_LEVEL = 2, 3  # a pin's level, when it is neither 0 nor 1
@@ -63,6 +65,20 @@ class Device:
         self.session.greet(seed)
         self._confirm()
 
+    def retrying(self, attempt: Callable[[], Result]) -> Result:
+        """Call `attempt`, and call it again after each reset or lost link, a few times. It must restart the device."""
+        tries = 0
+        while True:
+            try:
+                return attempt()
+            except Interruption as interruption:
+                self._recover(interruption, tries := tries + 1)
+
+    def _recover(self, interruption: Interruption, tries: int) -> None:
+        if tries > MOST_TRIES or not self.session.link.reopen():
+            raise interruption
+        self.resets += 1
+
     def run(self, codes: Ints, seed: int) -> Iterator[tuple[int, Answers]]:
         """Restart the device from `seed`, and yield its answers in chunks, each with its first row's number.
 
@@ -78,10 +94,9 @@ class Device:
                     at, fresh = 0 if self.program.stateful else done, False
                 answers = self.ask(codes[at : at + CHUNK])
                 timing = self._take_timing()
-            except Interruption:
-                if (tries := tries + 1) > MOST_TRIES or not self.session.link.reopen():
-                    raise
-                self.resets, fresh = self.resets + 1, True
+            except Interruption as interruption:
+                self._recover(interruption, tries := tries + 1)
+                fresh = True
                 continue
             if at == done:
                 self.timing, tries, done = self.timing + timing, 0, done + len(answers.decision)
@@ -104,14 +119,7 @@ class Device:
 
     def stream(self, codes: Ints, due: Stream, seed: int) -> Stream:
         """Stream samples to the device, and return its windows. Stops if a window or a class ends sooner than `due`."""
-        for _ in range(MOST_TRIES):
-            try:
-                return self._stream(codes, due, seed)
-            except Interruption:
-                if not self.session.link.reopen():
-                    raise
-                self.resets += 1
-        return self._stream(codes, due, seed)
+        return self.retrying(lambda: self._stream(codes, due, seed))
 
     def _stream(self, codes: Ints, due: Stream, seed: int) -> Stream:
         self.restart(seed)
@@ -130,7 +138,8 @@ class Device:
             if len(reply) not in (2, 2 + ended.itemsize) or not reply[0]:
                 raise self._misfit
             latest += [before[start]] * (reply[0] - 1) + [reply[1]]
-            ends += [len(latest) - 1] * (len(reply) > 2)
+            if len(reply) > 2:
+                ends.append(len(latest) - 1)
             windows.append(reply[2:])
             if len(latest) < end:
                 break
@@ -154,24 +163,21 @@ class Device:
 
         Raises Unsupported if it cannot start from a `sequence` number other than 0.
         """
+        return self.retrying(lambda: self._packets(codes, seed, sequence))
+
+    def _packets(self, codes: Ints, seed: int, sequence: int) -> list[tuple[int, bytes]]:
         vectors, found, at = codes.astype(self._values.code_type.dtype, order="C"), list[tuple[int, bytes]](), 0
         self.restart(seed)
-        most, tries = min(self.session.identity.request_payload // vectors[0].nbytes, 255), 0
+        most = min(self.session.identity.request_payload // vectors[0].nbytes, 255)
+        if sequence:
+            self.session.request(Command.SEQUENCE, struct.pack("<H", sequence))
         while at < len(vectors):
-            try:
-                if sequence and not at:
-                    self.session.request(Command.SEQUENCE, struct.pack("<H", sequence))
-                reply = self.session.request(Command.PACK, vectors[at : at + most].tobytes())
-            except Interruption:
-                if (tries := tries + 1) > MOST_TRIES or not self.session.link.reopen():
-                    raise
-                self.resets, found, at = self.resets + 1, [], 0
-                self.restart(seed)
-                continue
+            reply = self.session.request(Command.PACK, vectors[at : at + most].tobytes())
             if not reply or not reply[0]:
-                raise DeviceError(f"{self.name}: the firmware's channels or types are not this design's; {REFLASH}")
+                raise self._misfit
             at += reply[0]
-            found += [(at - 1, reply[1:])] * (len(reply) > 1)
+            if len(reply) > 1:
+                found.append((at - 1, reply[1:]))
         return found
 
     def sample(self, channel: int, count: int = 1) -> list[int | None]:

@@ -20,6 +20,7 @@ from phiq.hil.verify.live import gaps
 from phiq.hil.verify.live.centre import Run
 from phiq.hil.verify.live.findings import Failure
 from phiq.hil.verify.live.node import Played
+from phiq.hil.verify.live.rows import Stimulus
 from phiq.hil.verify.live.stages import LiveOptions, LiveStages
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.sensors import Sensors, check_sensors
@@ -34,7 +35,7 @@ class Trial:
         """`place` is the folder or file to name in the replay command. By default it is the project's folder."""
         self.target, self.plan = target, plan
         self.place = place or str(target.project and target.project.directory)
-        self.live = LiveStages(target, plan.live or LiveOptions(), plan.contexts, plan.seed, plan.log_codes)
+        self.live = LiveStages(target, plan.live or LiveOptions(), Stimulus(plan.contexts, plan.seed, plan.log_codes))
         self.device: Device | None = None
         self.stored: store.Stored | None = None
         self.slot: Slot | None = None

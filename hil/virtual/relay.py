@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from phiq.hil.targets.rig import Rig, Row
+from phiq.hil.targets.rig import Pins, Rig, Row
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.frames import Frame, encode
@@ -62,19 +62,15 @@ class Relay:
             self._turn.wait_for(lambda: not self._unsent, 10 * QUIET_SECONDS)
         time.sleep(SETTLE_SECONDS)
 
-    def level(self) -> int | None:
+    def pins(self) -> Pins:
         with self._turn:
-            return self._rig.level()
-
-    def fault_level(self) -> int | None:
-        with self._turn:
-            return self._rig.fault_level()
+            return self._rig.pins()
 
     def step(self) -> None:
         """Wait briefly for bytes, relay them, and send any row or feed that is due."""
         room = not self._queued
-        ends: list[Link | Terminal] = [self._link, *[self._terminal] * (room and self._terminal.in_use)]
-        ready = select.select(ends, [self._link] * (not room), [], TICK_SECONDS)[0]
+        ends: list[Link | Terminal] = [self._link, self._terminal] if room and self._terminal.in_use else [self._link]
+        ready = select.select(ends, [] if room else [self._link], [], TICK_SECONDS)[0]
         with self._turn:
             if room:
                 self._to_node()

@@ -55,7 +55,7 @@ def codes_for(design: Design, wiring: Wiring, readings: Readings) -> Codes:
 
 
 def fault_at(target: Target, wiring: Wiring, level: int | None) -> bool:
-    """Whether this level of the fault pin means a fault."""
+    """Return whether this level of the fault pin means a fault."""
     if not (wiring.fault and wiring.watches):
         raise InputError(f"{target.name}: there is no fault pin; give `fault_pin` in the spec, or look at `alarm`")
     if level is None:
@@ -66,7 +66,7 @@ def fault_at(target: Target, wiring: Wiring, level: int | None) -> bool:
 
 
 def alarm_at(target: Target, wiring: Wiring, level: int | None) -> bool:
-    """Whether this level of the alarm pin means an alarm."""
+    """Return whether this level of the alarm pin means an alarm."""
     if wiring.alarm is None or target.program.sink != "alarm":
         raise InputError(f"{target.name}: there is no alarm pin; look at the lines that it prints instead")
     if level is None:

@@ -1,11 +1,11 @@
 """Runs a node's loop in simulated time, which a test advances by at most a period at once."""
 
 from phiq.core.errors import InputError
-from phiq.hil.targets.rig import Row, rig_for
+from phiq.hil.targets.rig import Pins, Row, rig_for
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 from phiq.hil.verify.live import judge
-from phiq.hil.verify.live.faults import outputs
+from phiq.hil.verify.live.expected import forecast
 from phiq.hil.verify.live.player import Player
 from phiq.hil.virtual.chips import unplug_failed
 from phiq.hil.virtual.signals import Codes, middle_codes
@@ -21,18 +21,15 @@ class SteppedLoop:
         self._target, self._device, self._design = target, device, target.program.design
         self._player: Player | None = None
         self._waited = 0
-        self._level: int | None = None
-        self._fault_level: int | None = None
+        self._pins = Pins()
 
     def interrupt(self) -> None:
         """Note that another command has stopped the loop, which will then start afresh."""
         self._player = None
 
     def advance(self, seconds: float, codes: Codes) -> list[str]:
-        off, middles = (
-            unplug_failed(self._target.bus, self.rig.wiring, codes),
-            middle_codes(self._design, self.rig.wiring),
-        )
+        off = unplug_failed(self._target.bus, self.rig.wiring, codes)
+        middles = middle_codes(self._design, self.rig.wiring)
         row = [middle if k in off else codes.get(k, middle) for k, middle in enumerate(middles)]
         period, printed = self._target.program.period, []
         time = round(seconds * 1e6 * period / self._design.period_us)
@@ -45,23 +42,14 @@ class SteppedLoop:
                 printed += self._play(self._player, row, 0)
         return [line.strip() for line in judge.results(self._target.program, printed)]
 
-    def level(self) -> int | None:
-        """Return the alarm pin's level. It is stale before any sample, so a row with no alarm is played first."""
-        if self._level is None and self._player is None:
+    def pins(self) -> Pins:
+        """Return the pins' levels. They are stale before any sample, so a row with no alarm is played first."""
+        if self._pins.alarm is None and self._player is None:
             scales = [each.scale for each in self._design.inputs]
             rows: list[Row] = [[None] * len(scales), [s.low for s in scales], [s.high for s in scales]]
-            calm = (
-                rows[0]
-                if self._design.window
-                else min(rows, key=lambda row: next(outputs(self._design, self.rig.wiring, [row])).alarm)
-            )
+            calm = min(rows, key=lambda row: forecast(self._design, self.rig.wiring, [row])[0].due.alarm)
             self._play(self._new_player(), calm, 0)
-        return self._level
-
-    def fault_level(self) -> int | None:
-        """Return the fault pin's level, after the same sample as `level`."""
-        self.level()
-        return self._fault_level
+        return self._pins
 
     def _new_player(self) -> Player:
         if self._target.program.source != "sensors":
@@ -71,5 +59,5 @@ class SteppedLoop:
     def _play(self, player: Player, row: Row, time: int) -> list[str]:
         player.set(row)
         printed = player.advance(time)
-        self._level, self._fault_level = player.level(), player.fault_level()
+        self._pins = player.pins()
         return printed

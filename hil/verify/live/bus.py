@@ -17,8 +17,8 @@ from phiq.hil.targets.emulator import Simavr
 from phiq.hil.targets.rig import Rig, rig_for
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
-from phiq.hil.verify.live.faults import check_fault
 from phiq.hil.verify.live.findings import WrongFirmware
+from phiq.hil.verify.live.judge import check_fault
 from phiq.hil.verify.live.player import Player
 
 logger = logging.getLogger(__name__)
@@ -126,8 +126,8 @@ def _misread(design: Design, wired: WiredChip, input: int, codes: dict[str, int]
 
 def _troubles(target: Target, wired: WiredChip, bus: Bus) -> Iterator[Trouble]:
     chip, restarts = bus.chips[wired.address], bool(target.program.design.setup.power_pin)
-    yield Trouble("was unplugged", partial(_among, bus.unplugged, wired.address, chip.reset))
-    yield Trouble("refused to be read", partial(_among, bus.unreadable, wired.address, lambda: None))
+    yield Trouble("was unplugged", partial(_while_in, bus.unplugged, wired.address, chip.reset))
+    yield Trouble("refused to be read", partial(_while_in, bus.unreadable, wired.address, lambda: None))
     if wired.chip.check_at is not None:
         yield Trouble("reset itself", partial(_once, chip.reset), lasts=False, may_pass=restarts)
     if wired.chip.check_at is not None and wired.chip.identity:
@@ -138,7 +138,8 @@ def _troubles(target: Target, wired: WiredChip, bus: Bus) -> Iterator[Trouble]:
 
 
 @contextmanager
-def _among(addresses: set[int], address: int, afterwards: Callable[[], None]) -> Iterator[None]:
+def _while_in(addresses: set[int], address: int, afterwards: Callable[[], None]) -> Iterator[None]:
+    """Keep the address in the set during the block, and call `afterwards` just before taking it out."""
     addresses.add(address)
     try:
         yield
@@ -223,7 +224,7 @@ class _Loop:
         when = f"after {what} and then worked again,"
         if self._tells_of_fault(self._step()):
             raise WrongFirmware("fault", f"{when} the node still reported a fault")
-        check_fault(self._program.design, self._wiring, None, self._player.fault_level(), when)
+        check_fault(self._program.design, self._wiring, None, self._player.pins().fault, when)
 
     def _is_started(self) -> bool:
         return all(self._chip.registers.get(at) == value for at, value in self._wired.writes.items())
@@ -238,8 +239,8 @@ class _Loop:
         design, wiring = self._program.design, self._wiring
         if not told:
             raise WrongFirmware("fault", f"{when} the node reported no fault")
-        check_fault(design, wiring, min(self._wired.inputs), self._player.fault_level(), when)
-        if design.setup.fault_alarms and wiring.alarm and self._player.level() == wiring.active_low:
+        check_fault(design, wiring, min(self._wired.inputs), self._player.pins().fault, when)
+        if design.setup.fault_alarms and wiring.alarm and self._player.pins().alarm == wiring.active_low:
             raise WrongFirmware("fault", f"{when} the node should be in fault, but alarm pin {wiring.alarm} was off")
 
 

@@ -14,9 +14,9 @@ from phiq.core.reference.faults import fault_times
 from phiq.hil.gateway.centre import Fused, Gateway
 from phiq.hil.targets.rig import Wiring
 from phiq.hil.verify.live import judge
-from phiq.hil.verify.live.faults import Due, check_notes
+from phiq.hil.verify.live.expected import Due, packets_due
 from phiq.hil.verify.live.findings import WrongFirmware
-from phiq.hil.verify.live.node import Played, check_header
+from phiq.hil.verify.live.node import Played
 from phiq.hil.verify.live.player import Player
 from phiq.hil.verify.live.probes import lone_packet, probes
 from phiq.hil.verify.live.rows import LONGEST_DWELL
@@ -33,7 +33,7 @@ FAR_SEQUENCE = 20_000
 def reference_runs(node: Program, seed: int) -> list[Run]:
     """Return the reference's packets, to stand in for a node that is not in this run."""
     design = node.design.on_values
-    return [judge.packets_due(node.on_values, making.packets(design, find_contexts(design), seed).tolist())]
+    return [packets_due(node.on_values, making.packets(design, find_contexts(design), seed).tolist())]
 
 
 def _extremes(design: Design, contexts: Contexts) -> dict[str, Run]:
@@ -85,11 +85,8 @@ def traffic(design: Design, contexts: Contexts, runs: Mapping[str, Sequence[Run]
             skipped, last = 0, -1
             for sample, sent in kept:
                 skipped += max(sample - last - 2 * batch - min(design.network.heartbeat, LONGEST_SILENCE), 0)
-                at, luck, last = (
-                    start + sample - skipped + phase + rng.uniform(-0.05, 0.05),
-                    rng.random_sample(),
-                    sample,
-                )
+                at = start + sample - skipped + phase + rng.uniform(-0.05, 0.05)
+                luck, last = rng.random_sample(), sample
                 line = lines.packet(sent)
                 if luck < 0.1:  # lost, and replaced by damaged copies
                     found += [(int(at * period), each) for each in _damaged(rng, sent)[rng.randint(2) :: 2]]
@@ -97,7 +94,9 @@ def traffic(design: Design, contexts: Contexts, runs: Mapping[str, Sequence[Run]
                     found.append((int((at + 1.5 * batch) * period), line))
                 else:
                     found.append((int(at * period), line.partition("*")[0].lower() + "\n" if luck < 0.3 else line))
-                    found += [(int((at + rng.uniform(0, 2)) * period), line)] * (luck > 0.88)
+                    repeated = int((at + rng.uniform(0, 2)) * period)
+                    if luck > 0.88:
+                        found.append((repeated, line))
             start += last - skipped + 1 + rng.choice([1, batch, 2 * batch + 2])
     found += _suspect(design, contexts, max(ms for ms, _ in found) // period + 2)
     found += probes(design, max(ms for ms, _ in found) // period + 1, rng)
@@ -125,9 +124,9 @@ def play_centre(
     period, deadline = design.decision_ms, time.monotonic() + seconds
     gateway, played, now = Gateway(design), Played(), 0
     list(gateway.advance(0))
-    check_header(centre, player.advance(0))
+    judge.check_header(centre, player.advance(0))
     wiring = player.rig.wiring
-    judge.check_pins(centre.design, wiring, Due(None, False), player.level(), player.fault_level(), "at start-up")
+    judge.check_pins(centre.design, wiring, Due(None, False), player.pins(), "at start-up")
     silence = design.network.batch + 2 + min(2 * design.network.heartbeat + fault_times(centre).after, LONGEST_SILENCE)
     end = (arrivals[-1][0] // period + silence) * period
     for when, line in (*arrivals, (end - 1, ""), (end, "")):
@@ -144,11 +143,11 @@ def play_centre(
         due_lines = [f"{f.score},{lines.ending(design, own.decision)}" for f, own in zip(fused, due, strict=True)]
         if (found := judge.results(centre, printed)) != due_lines:
             raise _disagreement(due_lines, found, now, period)
-        check_notes(centre.design, [each.failed for each in due if each.failed is not None], printed, f"by {now:,} ms")
+        judge.check_notes(centre.design, [each.failed for each in due], printed, f"by {now:,} ms")
         if due:
-            level = player.level()
-            judge.check_pins(centre.design, wiring, due[-1], level, player.fault_level(), f"at {now:,} ms")
-            played.alarm_states |= set() if level is None else {int(due[-1].alarm)}
+            judge.check_pins(centre.design, wiring, due[-1], pins := player.pins(), f"at {now:,} ms")
+            if pins.alarm is not None:
+                played.alarm_states.add(int(due[-1].alarm))
         if until_alarm and fused and fused[-1].decision:
             break
         payload = packets.from_line(line.encode())

@@ -49,6 +49,10 @@ class WrongFirmware(Exception):
         self.part, self.text = part, text
 
 
+class NoVerdict(Exception):
+    """A stage could not be judged. The message says what was not covered."""
+
+
 @dataclass
 class Findings:
     stages: list[Stage] = field(default_factory=list)
@@ -65,4 +69,5 @@ class Findings:
             yield
         except WrongFirmware as wrong:
             self.failures.append(Failure(name, wrong.part, wrong.text))
-        self.stages += [name] * (name not in self.stages)
+        if name not in self.stages:
+            self.stages.append(name)

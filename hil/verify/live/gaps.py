@@ -1,4 +1,4 @@
-"""Each link from the sensor's pin to the alarm's that a run could not check, in words."""
+"""The sentences that say which parts of a running node a run could not check."""
 
 from collections.abc import Sequence
 
@@ -12,9 +12,9 @@ from phiq.hil.verify.live.node import Played
 from phiq.hil.verify.live.pins import power_pin
 
 OWN_RADIO = "the node's sampling, period and sending, because no packet came over serial; send_packet is your own"
-INEXACT_WINDOWS = "the running node, since a source cannot set the exact codes that its packets depend on; leave it out"
 UNTIMED_NODE = "whether it keeps up on its own clock; if not, `phiq fuse` finds it missing in some periods"
 CHIP_TIMING = "how long real chips take to start and to measure, and their noise; the emulated ones answer at once"
+NO_FAULT_STATE = "the fault state, which this firmware lacks, so a dead sensor silences it; generate and flash it again"
 EMULATED = "the baud rate and anything electrical, which no emulator checks"
 
 
@@ -31,7 +31,7 @@ def edited_starters(target: Target) -> set[str]:
 
 
 def not_playable(target: Target, boot: Boot | None) -> str:
-    watched = ", beyond what it did after power-up" * bool(boot and boot.seen)
+    watched = ", beyond what it did after power-up" if boot and boot.seen else ""
     remedy = "generate and build it again" if target.project else "its loop would have to call phiq_live_poll"
     return f"{whole_loop(target.program)}{watched}. This firmware cannot be fed signals; {remedy}"
 
@@ -53,18 +53,19 @@ def of_adc(program: Program, rig: Rig) -> list[str]:
 
 
 def of_windows(target: Target, rig: Rig, boot: Boot | None) -> list[str]:
-    found = ["the features of the played waveform, since a source cannot set exact codes"] * (not rig.exact)
-    design = target.program.design
+    found = [] if rig.exact else ["the features of the played waveform, since a source cannot set exact codes"]
+    if not (design := target.program.design).window:
+        return []
     driven = len(rig.driven) == len(design.inputs)
     if design.network:
         return [] if driven and boot and len(boot.times) > 1 else [UNTIMED_NODE]
-    if not (driven and isinstance(target.emulator, Simavr) and design.window and not design.window.trigger):
+    if not (driven and isinstance(target.emulator, Simavr) and not design.window.trigger):
         found.append("whether it keeps up on its own clock; the `missed` column of its lines says, on the real board")
     return found
 
 
 def of_centre(absent: Sequence[str]) -> list[str]:
-    stand_ins = [f"the real packets of {', '.join(absent)}: the centre got the reference's"] * bool(absent)
+    stand_ins = [f"the real packets of {', '.join(absent)}: the centre got the reference's"] if absent else []
     return [*stand_ins, "the centre's counts of packets, which it does not print"]
 
 
@@ -76,7 +77,7 @@ def of_output(target: Target, rig: Rig, played: Played) -> list[str]:
         found.append(
             f"the alarm pin ({pin}) when {'off' if 1 in played.alarm_states else 'on'}, which no sample reached"
         )
-    if pin and played.alarm_states and target.port and rig.level() is None:
+    if pin and played.alarm_states and target.port and rig.pins().alarm is None:
         found.append(f"the voltage on the alarm pin ({pin}): its level was read back from the chip; see --source")
     on_simavr = not target.port and target.board and target.board.emulator == "simavr"
     if target.program.low_power and not (on_simavr or target.program.scheduled):

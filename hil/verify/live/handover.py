@@ -1,4 +1,4 @@
-"""The end of a live stage on an emulator: the loop must stop for a host, and go back to its own work after."""
+"""Checks, on an emulator, that a node's loop stops while a host holds it, and reads its own sensors afterwards."""
 
 import struct
 import time
@@ -11,7 +11,6 @@ from phiq.hil.transport.frames import Frame, encode
 from phiq.hil.transport.session import Command
 from phiq.hil.verify.live import judge
 from phiq.hil.verify.live.findings import WrongFirmware
-from phiq.hil.verify.live.node import check_header
 from phiq.hil.verify.live.player import Player
 
 PAUSED_WITH_NO_TIMEOUT, NO_PIN = 3, 0xFF
@@ -21,7 +20,7 @@ IDLE_TURNS = 8
 def check_handover(target: Target, device: Device, player: Player, program: Program) -> None:
     link, period = device.session.link, program.period
     inputs = range(len(program.design.inputs) if program.source == "sensors" else 0)
-    # distinct, so that a swap shows
+    # The codes differ, so that swapped inputs show.
     codes = [max(high - k, low) for k, (low, high) in enumerate(player.rig.wiring.ranges)]
     player.set([codes[k] for k in inputs])
     player.set([None for _ in inputs])
@@ -34,7 +33,7 @@ def check_handover(target: Target, device: Device, player: Player, program: Prog
     link.send(encode(Frame(Command.GOODBYE, 0, b"")) + bytes(IDLE_TURNS))  # each zero takes a turn of the loop
     device.restart()
     printed, most = link.take_lines(), 2 + 1000 * (time.monotonic() - began) / period
-    check_header(program, printed)
+    judge.check_header(program, printed)
     each_sample = not program.design.window
     if each_sample and isinstance(target.emulator, Host) and len(judge.results(program, printed)) > most:
         raise WrongFirmware("period", f"the period should be {period:,} ms, but on its own clock it sampled sooner")

@@ -1,8 +1,8 @@
-"""What a node should print and set for its samples, and which part of it is at fault if it does not."""
+"""Compares what a node printed and set with what was due, and names the part of it that is at fault."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,25 +10,31 @@ from phiq.core import reference
 from phiq.core.formats import lines, packets
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
-from phiq.core.model.windows.window import NO_VALUE
-from phiq.core.reference.windowing import stream
-from phiq.hil.targets.rig import Rig, Row, Wiring
+from phiq.hil.targets.rig import Pins, Rig, Row, Wiring
 from phiq.hil.transport.device import FLOATING
-from phiq.hil.verify.live.faults import Due, Expected, as_codes, check_fault, check_notes, is_absent, outputs
+from phiq.hil.verify.live.expected import Due, FaultState, forecast, is_absent
 from phiq.hil.verify.live.findings import WrongFirmware
 
 SOURCE_SLACK = 0.15  # as a share of the ADC's range: more than units differ, and less than crossed wires would
 
 
-@dataclass(frozen=True)
-class Seen:
-    """One sample's line, and the levels of the alarm pin and the fault pin after it."""
+class Seen(NamedTuple):
+    """What a node did at one sample."""
 
-    line: str
-    level: int | None = None
-    fault_level: int | None = None
+    line: str | None
+    """The result that it printed, if any."""
+    pins: Pins = Pins()
     notes: Sequence[str] | None = None
     """All the lines that the node printed for that sample, where they are known."""
+
+
+class Line(NamedTuple):
+    """The numbers on the line of a node that drives an alarm."""
+
+    values: Row
+    missed: int | None
+    """The samples missed since the last window, or None if the design has no window."""
+    decision: int | None
 
 
 def results(program: Program, printed: Sequence[str]) -> list[str]:
@@ -44,23 +50,11 @@ def results(program: Program, printed: Sequence[str]) -> list[str]:
     return [line for line in printed if re.fullmatch(pattern, line, re.DOTALL)]
 
 
-def packets_due(program: Program, rows: Sequence[Row], wiring: Wiring | None = None) -> dict[int, bytes]:
-    """Return the packets due for these rows, by sample. With no `wiring`, as in the library, none is marked suspect."""
-    design, suspect = program.design, set[int]()
-    if wiring and wiring.watches:
-        bad = map(Expected(program, wiring).bad, rows)
-        suspect = {k for k, (absent, at_rail) in enumerate(bad) if at_rail or (absent and program.summarises)}
-    changes = suspect ^ {k + 1 for k in suspect}
-    if not (window := design.window):
-        symbols = reference.sent(design, as_codes(design, rows))
-        return dict(packets.send(program, symbols.tolist(), 0, suspect, changes))
-    due = stream(design, np.array([[code or 0 for code in row] for row in rows], np.int64))
-    failures = np.cumsum([0, *(None in row for row in rows)])
-    incomplete = failures[due.ends + 1] > failures[due.ends + 1 - window.length]
-    symbols = reference.sent(design.on_values, np.where(incomplete[:, None], NO_VALUE, due.values))
-    marked = {number for number, end in enumerate(due.ends.tolist()) if end in suspect}
-    sent = packets.send(program, symbols.tolist(), 0, marked, set(np.searchsorted(due.ends, [*changes]).tolist()))
-    return {int(due.ends[number]): packet for number, packet in sent}
+def check_header(program: Program, printed: Sequence[str]) -> None:
+    if (header := "".join(lines.header(program))) not in printed:
+        raise WrongFirmware(
+            "start-up", f"it did not start with the line {header!r}, but with {''.join(printed)[:200]!r}"
+        )
 
 
 def check_packet(sample: int, line: str, due: bytes) -> None:
@@ -71,10 +65,28 @@ def check_packet(sample: int, line: str, due: bytes) -> None:
     raise WrongFirmware("packet", f"at sample {sample + 1:,} it sent {what}, not {due.hex()} ({len(due)} B)")
 
 
-def check_pins(design: Design, wiring: Wiring, due: Due, level: int | None, fault_level: int | None, when: str) -> None:
-    """Check the alarm pin's `level` and the fault pin's against what is due. A pin that cannot be seen is None."""
-    check_fault(design, wiring, due.failed, fault_level, when)
-    if wiring.alarm is None or level is None or level == due.alarm ^ wiring.active_low:
+def check_fault(design: Design, wiring: Wiring, failed: int | None, level: int | None, when: str) -> None:
+    """Check that the fault pin shows whether an input has `failed`. `level` is None if the pin cannot be seen."""
+    if not wiring.fault or level is None or level == (failed is not None) ^ wiring.fault.low:
+        return
+    state = "no sensor has failed" if failed is None else f"{design.inputs[failed].name} has failed"
+    found = "is not an output" if level == FLOATING else f"is {'high' if level else 'low'}"
+    raise WrongFirmware("fault", f"{when} {state}, but fault pin {wiring.fault.name} {found}")
+
+
+def check_notes(design: Design, failed: Sequence[int | None], printed: Sequence[str], when: str) -> None:
+    """Check that the printed lines name each `failed` input in turn, and no other."""
+    due = [lines.fault(design.inputs[k]) for k in failed if k is not None]
+    found = [line for line in printed if line.startswith(lines.FAULT)]
+    if found != due:
+        found_text, due_text = (repr("".join(each)) if each else "no fault" for each in (found, due))
+        raise WrongFirmware("fault", f"{when} it reported {found_text}, and should have reported {due_text}")
+
+
+def check_pins(design: Design, wiring: Wiring, due: Due, pins: Pins, when: str) -> None:
+    """Check the levels of the alarm pin and the fault pin, where they can be seen."""
+    check_fault(design, wiring, due.failed, pins.fault, when)
+    if wiring.alarm is None or (level := pins.alarm) is None or level == due.alarm ^ wiring.active_low:
         return
     state = "it has no decision" if due.decision is None else f"the decision is {due.decision}"
     if due.failed is not None:
@@ -90,65 +102,165 @@ def _word(level: int) -> str:
     return "high" if level else "low"
 
 
-def _cells(design: Design, line: str) -> list[int | None]:
-    count, classes = len(design.inputs), design.fusion.classes
-    cells = line.strip().split(",")[: count + 1]
-    if len(cells) > count and all(re.fullmatch(r"(-?\d+)?", cell) for cell in cells):
-        *codes, decision = numbers = [int(cell) if cell else None for cell in cells]
-        start = lines.numbers([*codes, None]).removesuffix(lines.END)
-        if (classes == 2 or decision in (None, *range(classes))) and line == start + lines.ending(design, decision):
-            return numbers
+def format_line(design: Design, cells: Row, decision: int | None) -> str:
+    """Return the line that a node should print for these numbers and this decision."""
+    return lines.numbers([*cells, None]).removesuffix(lines.END) + lines.ending(design, decision)
+
+
+def parse_line(design: Design, line: str) -> Line:
+    """Return the numbers on a line, which must be just as the node should have written them."""
+    count, classes = len(design.channels), design.fusion.classes
+    width = count + 1 if design.window else count
+    cells = line.strip().split(",")[: width + 1]
+    if len(cells) > width and all(re.fullmatch(r"(-?\d+)?", cell) for cell in cells):
+        *numbers, decision = [int(cell) if cell else None for cell in cells]
+        if (classes == 2 or decision in (None, *range(classes))) and line == format_line(design, numbers, decision):
+            return Line(numbers[:count], numbers[count] if width > count else None, decision)
     rest = ", a decision and its class's name" if classes > 2 else " and a decision"
-    raise WrongFirmware("line", f"it printed {line!r}, which is not {count} codes{rest}")
+    raise WrongFirmware("line", f"it printed {line!r}, which is not {width} numbers{rest}")
 
 
-def _check_reading(design: Design, nominal: Design, rig: Rig, given: Row, read: Row, k: int) -> None:
-    wanted, found, sensor = given[k], read[k], design.inputs[k]
-    if wanted == found or (is_absent(design, wanted) and found is None):
-        return
-    if wanted is not None and found is not None and k in rig.driven and not rig.exact:
-        low, high = rig.wiring.ranges[k]
-        # A calibrated unit's codes may lie anywhere, but they must give the design's symbol.
-        symbols = {
-            each.channels[k].symbols[reference.intervals(each.channels[k], np.array([code]))[0]]
-            for each, code in ((nominal, wanted), (design, found))
-        }
-        if abs(found - wanted) <= SOURCE_SLACK * (high - low) or (design is not nominal and len(symbols) == 1):
-            return
-    twins = [each.name for each, code in zip(design.inputs, given, strict=True) if code == found and found is not None]
-    hint = f", which is {twins[0]}'s: look for swapped pins or channels" if twins else ""
+def _is_near(design: Design, nominal: Design, wiring: Wiring, k: int, wanted: int, found: int) -> bool:
+    """Return whether the code that input k read is close enough to the one that an inexact source was asked for."""
+    low, high = wiring.ranges[k]
+    # A calibrated unit's codes may lie anywhere, but they must give the design's symbol.
+    symbols = {
+        each.channels[k].symbols[reference.intervals(each.channels[k], np.array([code]))[0]]
+        for each, code in ((nominal, wanted), (design, found))
+    }
+    return abs(found - wanted) <= SOURCE_SLACK * (high - low) or (design is not nominal and len(symbols) == 1)
+
+
+def _misread(design: Design, given: Row, k: int, found: int | None) -> WrongFirmware:
+    sensor, hint = design.inputs[k], ""
     if found is None and sensor.pin:
         hint = f": look at whether it reads pin {sensor.pin}"
+    elif found is not None and found in given:
+        hint = f", which is {design.inputs[given.index(found)].name}'s: look for swapped pins or channels"
     place = f"{sensor.name} on {sensor.source}" if sensor.source else sensor.name
-    given_text, read_text = ("no reading" if code is None else f"code {code}" for code in (wanted, found))
-    raise WrongFirmware("sensor", f"{place} was given {given_text}, but the node printed {read_text}{hint}")
+    given_text, read_text = ("no reading" if code is None else f"code {code}" for code in (given[k], found))
+    return WrongFirmware("sensor", f"{place} was given {given_text}, but the node printed {read_text}{hint}")
+
+
+def _check_codes(design: Design, nominal: Design, rig: Rig, given: Row, read: Row, unknown: Collection[int]) -> None:
+    for k, (wanted, found) in enumerate(zip(given, read, strict=True)):
+        if k in unknown or wanted == found or (is_absent(design, wanted) and found is None):
+            continue
+        inexact = k in rig.driven and not rig.exact
+        if (
+            not inexact
+            or wanted is None
+            or found is None
+            or not _is_near(design, nominal, rig.wiring, k, wanted, found)
+        ):
+            raise _misread(design, given, k, found)
+
+
+def check_features(design: Design, line: Line, values: Sequence[int], place: str) -> None:
+    for channel, wanted, found in zip(design.channels, values, line.values, strict=True):
+        if found != wanted:
+            pins = ", ".join(f"{each.name} on {each.source}" for each in channel.feature.inputs if each.source)
+            raise WrongFirmware(
+                "sensor",
+                f"{place}, {channel.name} should be {wanted}, but the node printed {found}: look for swapped "
+                f"pins or channels{f' ({pins})' if pins else ''}, and at whether every sample is stepped once",
+            )
+
+
+def check_missed(line: Line, missed: int, place: str) -> None:
+    if line.missed not in (None, missed):
+        raise WrongFirmware("period", f"{place} it counted {line.missed:,} missed samples, and should have {missed:,}")
+
+
+def check_decision(line: Line, due: int | None, place: str, hint: str = "") -> None:
+    if line.decision != due:
+        found_text, due_text = ("nothing" if each is None else each for each in (line.decision, due))
+        values = ",".join("" if each is None else str(each) for each in line.values)
+        raise WrongFirmware("decision", f"{place} ({values}) it decided {found_text}, not {due_text}{hint}")
 
 
 def check_mote(
-    design: Design, nominal: Design, rig: Rig, rows: Sequence[Row], seen: Sequence[Seen], unknown: Collection[int] = ()
+    design: Design,
+    nominal: Design,
+    rig: Rig,
+    rows: Sequence[Row],
+    seen: Mapping[int, Seen],
+    *,
+    unknown: Collection[int] = (),
+    missed: int | None = 0,
 ) -> set[int]:
-    """Check a mote's lines and pins for each row, and return the alarm states seen.
+    """Check the lines and pins of a node that drives an alarm, and return the alarm states that were seen.
 
-    `design` is `nominal` as the unit runs it. `unknown` inputs were not set.
+    `seen` is keyed by sample. `design` is `nominal` as the unit runs it. `unknown` inputs were not set.
+    `missed` is the number of samples missed before the first window, or None if that cannot be known.
     """
-    printed = [_cells(design, each.line) for each in seen]
-    for given, read in zip(rows, printed, strict=False):
-        for k in (k for k in range(len(given)) if k not in unknown):
-            _check_reading(design, nominal, rig, given, read, k)
-    if design.randomised and (unknown or not rig.exact):  # a code may have strayed into a dither
+    printed = {k: parse_line(design, each.line) for k, each in seen.items() if each.line}
+    for k, line in printed.items():
+        if missed is not None:
+            check_missed(line, missed, f"at sample {k + 1:,}")
+            missed = 0
+    read, exact = list(rows[: max(seen, default=-1) + 1]), rig.exact and not unknown
+    if not design.window:  # each line has the codes that the node read, so its decisions are judged by those
+        for k, line in printed.items():
+            _check_codes(design, nominal, rig, rows[k], line.values, unknown)
+            read[k] = line.values
+    elif not exact:
+        return set() if unknown else _check_by_printed_values(design, rig.wiring, printed, seen)
+    if design.randomised and not exact:  # a code may have strayed into a dither
         return set()
-    codes, shown = [read[:-1] for read in printed], set()
-    both = zip(outputs(design, rig.wiring, codes), outputs(nominal, rig.wiring, codes), strict=True)
-    for k, (due, uncalibrated) in enumerate(both):
-        when = f"at sample {k + 1:,}"
-        if (notes := seen[k].notes) is not None:
-            check_notes(design, [] if due.failed is None else [due.failed], notes, when)
-        if (decided := printed[k][-1]) != due.decision:
-            hint = ", as if it had not loaded its calibration" * (decided == uncalibrated.decision)
-            decided_text, due_text = ("nothing" if each is None else each for each in (decided, due.decision))
-            raise WrongFirmware(
-                "decision", f"{when} ({seen[k].line.strip()}) it decided {decided_text}, not {due_text}{hint}"
-            )
-        check_pins(design, rig.wiring, due, seen[k].level, seen[k].fault_level, when)
-        shown |= set() if seen[k].level is None else {int(due.alarm)}
-    return shown
+    return _check_by_forecast(design, nominal, rig.wiring, read, printed, seen)
+
+
+def _check_by_forecast(
+    design: Design,
+    nominal: Design,
+    wiring: Wiring,
+    rows: Sequence[Row],
+    printed: Mapping[int, Line],
+    seen: Mapping[int, Seen],
+) -> set[int]:
+    forecasts, states = forecast(design, wiring, rows), set()
+    uncalibrated = forecasts if nominal == design else forecast(nominal, wiring, rows)
+    for k, each in seen.items():
+        due, line, when = forecasts[k].due, printed.get(k), f"at sample {k + 1:,}"
+        # A node reports a fault when that begins, and again with each line.
+        if each.notes is not None and (line or due.failed is None or forecasts[k - 1].due.failed is None):
+            check_notes(design, [due.failed], each.notes, when)
+        if line and design.window:
+            check_features(design, line, forecasts[k].values or (), when)
+        if line:
+            is_raw = line.decision == uncalibrated[k].due.decision
+            check_decision(line, due.decision, when, ", as if it had not loaded its calibration" if is_raw else "")
+        check_pins(design, wiring, due, each.pins, when)
+        if each.pins.alarm is not None:
+            states.add(int(due.alarm))
+    return states
+
+
+def _check_by_printed_values(
+    design: Design, wiring: Wiring, printed: Mapping[int, Line], seen: Mapping[int, Seen]
+) -> set[int]:
+    """Check each window's decision and pins by the values on its line, since an inexact source set the codes."""
+    states = set()
+    for k, line in printed.items():
+        if line.decision is None:
+            continue
+        when, decision = f"at sample {k + 1:,}", min(line.decision, design.fusion.classes - 1)
+        if not design.remembers:
+            decision = reference.answer(design.on_values, np.array([line.values])).decision[0]
+        check_decision(line, decision, when)
+        due = Due(decision, design.setup.alarms(design.labels)[decision])
+        check_pins(design, wiring, due, seen[k].pins, when)
+        if seen[k].pins.alarm is not None:
+            states.add(int(due.alarm))
+    return states
+
+
+def check_sender(program: Program, wiring: Wiring, rows: Sequence[Row], seen: Mapping[int, Seen]) -> None:
+    """Check that a network's node reports any fault with each packet. `seen` is keyed by sample."""
+    state = FaultState(program, wiring)
+    for k, row in enumerate(rows):
+        failed, when = state.step(row, 0 if state.can_decide(row) else None).failed, f"at sample {k + 1:,}"
+        if k in seen and seen[k].line:
+            check_notes(program.design, [failed], seen[k].notes or (), when)
+            check_fault(program.design, wiring, failed, seen[k].pins.fault, when)

@@ -1,21 +1,22 @@
 """The live stage of a device with sensors: samples in, and its lines, pin and timing out."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 
-from phiq.core.formats import lines, packets
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.words import count
-from phiq.hil.targets.rig import Row, Wiring
+from phiq.hil.targets.rig import Pins, Row, Wiring
 from phiq.hil.verify.live import judge
-from phiq.hil.verify.live.faults import Expected, check_fault, check_notes
+from phiq.hil.verify.live.expected import forecast, packets_due, window_size
 from phiq.hil.verify.live.findings import Part, WrongFirmware
 from phiq.hil.verify.live.player import Player
 
 TIMED_SAMPLES = 8
 MOST_PROBES = 600
+MISSED = 3  # the samples that a window's node misses, through a failed reading and the stall in `_waits`
 
 
 @dataclass
@@ -33,13 +34,14 @@ class NothingPrinted(WrongFirmware):
     """The node printed no result at all, which is correct for a node with a radio of its own."""
 
 
-def waits_before(program: Program, samples: int) -> list[int]:
-    """Return the wait before each sample. A late one shortens the next; after a long stall, none is made up."""
-    period = program.period
-    if program.design.window:  # After the stall, the node must return to its original schedule.
-        return ([0, period, 3 * period + period // 2, period - period // 2] + [period] * samples)[:samples]
-    waits = [0, period, period, period + period // 2, period - period // 2, period, 3 * period + period // 2]
-    return (waits + [period, 2 * period] + [period] * samples)[:samples]
+def _waits(program: Program) -> Iterator[int]:
+    """Yield the wait before each sample: on time, late, and after a stall of several periods."""
+    period, half = program.period, program.period // 2
+    if program.design.window:  # after the stall, the node must return to its original schedule
+        yield from (0, period, period, 3 * period + half, period - half)
+    else:  # a late sample shortens the next wait, but a stall starts a new schedule
+        yield from (0, period, period, period + half, period - half, period, 3 * period + half, period, 2 * period)
+    yield from repeat(period)
 
 
 def _should_be(program: Program) -> str:
@@ -59,62 +61,71 @@ def _missing_line(player: Player, program: Program, sample: int, periods: int, f
     return kind("sampling", f"it printed nothing {due}, nor in the periods after: look at whether the loop samples")
 
 
-def check_header(program: Program, printed: Sequence[str]) -> None:
-    if (header := "".join(lines.header(program))) not in printed:
-        raise WrongFirmware(
-            "start-up", f"it did not start with the line {header!r}, but with {''.join(printed)[:200]!r}"
-        )
+def _schedule(program: Program, wiring: Wiring, rows: Sequence[Row]) -> tuple[set[int], set[int]]:
+    """Return the samples at which an alarm's node prints a line, and those just before and after its pins change."""
+    if not program.design.window:
+        return set(range(len(rows))), set()
+    forecasts = forecast(program.design, wiring, rows)
+    pins = [(each.due.alarm, each.due.failed) for each in forecasts]
+    changes = {k for change in range(1, len(rows)) if pins[change] != pins[change - 1] for k in (change - 1, change)}
+    return {k for k, each in enumerate(forecasts) if each.values}, changes
 
 
-def play_node(player: Player, program: Program, nominal: Design, rows: Sequence[Row], seconds: float) -> Played:
-    """Play rows into a node for up to `seconds`, and check its lines and pins. `program` is as the unit runs it."""
-    period, deadline = program.period, time.monotonic() + seconds
-    sender = program if player.rig.exact else replace(program, design=nominal)  # a source sets readings, not codes
-    due = (
-        judge.packets_due(sender, rows, player.rig.wiring)
-        if program.sink == "packets"
-        else dict.fromkeys(range(len(rows)), b"")
-    )
-    hop = program.design.window.hop if program.design.window else 1
-    played, seen, last = Played(), list[judge.Seen](), -1
-    for sample, (row, wait) in enumerate(zip(rows, waits_before(program, len(rows)), strict=True)):
-        if time.monotonic() > deadline and sample > 1:
-            played.cut_short = True
-            break
+def _advance(player: Player, program: Program, wait: int, timed: bool) -> list[str]:
+    """Let the wait pass, and return the lines printed. If `timed`, check that no result comes a moment too soon."""
+    if timed and 0 < wait <= program.period:
+        if judge.results(program, player.advance(wait - 1)):
+            raise WrongFirmware("period", f"{_should_be(program)}, but it sampled sooner")
+        wait = 1
+    return player.advance(wait)
+
+
+def _play_rows(
+    player: Player, program: Program, rows: Sequence[Row], due: Collection[int], watched: Collection[int]
+) -> Iterator[judge.Seen]:
+    """Play each row, and yield what the node did. It must print a result at just the samples in `due`.
+
+    The pins are read with each result, and at the `watched` samples.
+    """
+    last, every_sample = -1, len(due) == len(rows)
+    for sample, (row, wait) in enumerate(zip(rows, _waits(program), strict=False)):
         player.set(row)
-        if 0 < wait <= period and sample in due and len(seen) < TIMED_SAMPLES:
-            if judge.results(program, player.advance(wait - 1)):
-                raise WrongFirmware("period", f"{_should_be(program)}, but it sampled sooner")
-            wait = 1
-        printed = player.advance(wait)
+        printed = _advance(player, program, wait, sample in due and (sample < TIMED_SAMPLES or not every_sample))
         if sample == 0:
-            check_header(program, printed)
+            judge.check_header(program, printed)
         if not (found := judge.results(program, printed)) and sample in due:
-            raise _missing_line(player, program, sample, sample - last, not seen)
+            raise _missing_line(player, program, sample, sample - last, last < 0)
         if len(found) > (sample in due):
             part: Part = "packet" if program.sink == "packets" else "sampling"
             raise WrongFirmware(
                 part, f"at sample {sample + 1:,} it printed more than was due: {''.join(found)[:200]!r}"
             )
         if found:
-            seen.append(judge.Seen(found[0], player.level(), player.fault_level(), printed))
             last = sample
-        if found and program.sink == "packets":
-            judge.check_packet(sample, found[0], due[sample])
-            played.packets[sample // hop] = packets.from_line(found[0].encode()) or b""
-        played.samples += 1
-    if program.sink == "alarm":
-        played.alarm_states = judge.check_mote(program.design, nominal, player.rig, rows, seen)
+        yield judge.Seen(found[0] if found else None, player.pins() if found or sample in watched else Pins(), printed)
+
+
+def play_node(player: Player, program: Program, nominal: Design, rows: Sequence[Row], seconds: float) -> Played:
+    """Play rows into a node for up to `seconds`, and check its lines and pins. `program` is as the unit runs it."""
+    rig, deadline, sent = player.rig, time.monotonic() + seconds, dict[int, bytes]()
+    if program.sink == "packets":
+        sender = program if rig.exact else replace(program, design=nominal)  # a source sets readings, not codes
+        sent = packets_due(sender, rows, rig.wiring)
+        due, watched = set(sent), set[int]()
     else:
-        _check_sender_faults(program, player.rig.wiring, rows, dict(zip(due, seen, strict=False)))
+        due, watched = _schedule(program, rig.wiring, rows)
+    played, seen = Played(), dict[int, judge.Seen]()
+    _, hop = window_size(program.design)
+    for sample, each in enumerate(_play_rows(player, program, rows, due, watched if rig.exact else ())):
+        seen[sample], played.samples = each, sample + 1
+        if sample in sent:
+            judge.check_packet(sample, each.line or "", sent[sample])
+            played.packets[sample // hop] = sent[sample]
+        if time.monotonic() > deadline and max(min(due, default=0), 1) <= sample < len(rows) - 1:
+            played.cut_short = True
+            break
+    if program.sink == "packets":
+        judge.check_sender(program, rig.wiring, rows, seen)
+    else:
+        played.alarm_states = judge.check_mote(program.design, nominal, rig, rows, seen, missed=MISSED)
     return played
-
-
-def _check_sender_faults(program: Program, wiring: Wiring, rows: Sequence[Row], seen: dict[int, judge.Seen]) -> None:
-    """Check that a network's node reports any fault with each packet. `seen` is keyed by sample."""
-    expected = Expected(program, wiring)
-    for sample, row in enumerate(rows):
-        failed, when = expected.step(row, 0 if expected.can_decide(row) else None).failed, f"at sample {sample + 1:,}"
-        if sample in seen:
-            check_notes(program.design, [] if failed is None else [failed], seen[sample].notes or (), when)
-            check_fault(program.design, wiring, failed, seen[sample].fault_level, when)

@@ -1,12 +1,11 @@
 """A node on simavr that runs on its own clock, with signals played through its ADC and its chips."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 from phiq.core.arrays import Ints
-from phiq.core.formats import lines
 from phiq.core.model.program import Program
 from phiq.hil.targets.emulator import Simavr
-from phiq.hil.targets.rig import Rig
+from phiq.hil.targets.rig import Rig, Row
 from phiq.hil.targets.target import Target
 from phiq.hil.verify.live import judge
 
@@ -30,27 +29,33 @@ class OwnClock:
         """The ms that the node has spent in power-down."""
         return 1000 * self.emulator.seconds_down()
 
-    def wait_for(self, wanted: Callable[[str], object], ms: float) -> tuple[float, str] | None:
-        """Run for at most `ms`, until the node prints a `wanted` line. Returns that line's time and text."""
-        until = self.now + ms
-        while (began := self.emulator.next_line(until)) is not None:
+    def lines_until(self, until_ms: float) -> Iterator[tuple[float, str]]:
+        """Run until this time, or for as long as the caller reads, and yield each line with when it began."""
+        while (began := self.emulator.next_line(until_ms)) is not None:
             fresh = [(began, line) for line in self.emulator.link.await_line()]
             self.printed += fresh
-            if found := next((each for each in fresh if wanted(each[1])), None):
-                return found
-        return None
+            yield from fresh
+
+    def results_until(self, until_ms: float) -> Iterator[tuple[float, str]]:
+        """Like `lines_until`, but yield only the lines that are results."""
+        return (each for each in self.lines_until(until_ms) if judge.results(self.program, [each[1]]))
+
+    def wait_for(self, start: str, ms: float) -> bool:
+        """Run for at most `ms`, until the node prints a line with this start. Returns whether it did."""
+        return any(line.startswith(start) for _, line in self.lines_until(self.now + ms))
 
     def run(self, ms: float) -> list[str]:
         """Run for `ms`, and return the lines printed."""
-        before = len(self.printed)
-        self.wait_for(lambda _: False, ms)
-        return [line for _, line in self.printed[before:]]
+        return [line for _, line in self.lines_until(self.now + ms)]
 
     def window(self, ms: float) -> tuple[float, str] | None:
-        return self.wait_for(lambda line: judge.results(self.program, [line]), ms)
+        """Run for at most `ms`, until the node prints a result. Returns when that began, and its text."""
+        return next(self.results_until(self.now + ms), None)
 
-    def fault(self, ms: float) -> bool:
-        return bool(self.wait_for(lambda line: line.startswith(lines.FAULT), ms))
+    def hold(self, row: Row) -> None:
+        """Set every input that the rig drives to its code in this row."""
+        for k in self.rig.driven:
+            self.rig.set(k, row[k] or 0)
 
     def play(self, wave: Ints) -> Ints:
         """Queue samples for the node to read after it next wakes. Returns them as it should see them."""

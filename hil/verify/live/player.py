@@ -4,11 +4,12 @@ import struct
 from collections.abc import Mapping
 from dataclasses import replace
 
-from phiq.hil.targets.rig import Rig, Row
+from phiq.hil.targets.rig import Pins, Rig, Row
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import UNKNOWN_LEVEL, Device
 from phiq.hil.transport.link import Interruption
 from phiq.hil.transport.session import Command, Unsupported
+from phiq.hil.verify.live.findings import WrongFirmware
 
 _PAUSED, _NO_TIMEOUT, _NO_PIN = 1, 2, 0xFF
 NOT_FED, FED_NOTHING, FED_ANYWHERE, _FED_AT_INPUT_ZERO = range(4)
@@ -21,8 +22,9 @@ def feed_entry(input: int, kind: int, code: int, size: int) -> bytes:
 class Player:
     """Controls a device's inputs and time. It starts paused; the first `advance` restarts the loop, which samples."""
 
-    def __init__(self, target: Target, device: Device, rig: Rig) -> None:
-        """Raises Unsupported if the firmware cannot be played to."""
+    def __init__(self, target: Target, device: Device, rig: Rig, checks_report: bool = False) -> None:
+        """Raises Unsupported if the firmware cannot be played to. `checks_report` holds phiq_port_level to the rig."""
+        self._checks_report = checks_report
         self.rig, self._session, self._size = rig, device.session, device.design.code_type.size
         # QEMU runs some clocks hundreds of times too fast, and nothing is lost if an emulator is left waiting.
         self._flags = 0 if target.port else _NO_TIMEOUT
@@ -49,7 +51,8 @@ class Player:
                 entries.append(feed_entry(k, FED_NOTHING, 0, self._size))
             elif driven:
                 self.rig.set(k, code)
-                entries += [feed_entry(k, NOT_FED, 0, self._size)] * (not was_driven)
+                if not was_driven:
+                    entries.append(feed_entry(k, NOT_FED, 0, self._size))
             else:
                 if k in self.rig.slow:  # it is fed, since the node may not read it in this sample
                     self.rig.set(k, code)
@@ -78,18 +81,18 @@ class Player:
     def send(self, text: str) -> None:
         self._session.link.send(text.encode())
 
-    def level(self) -> int | None:
-        """Return the alarm pin's level after the last step: 0, 1 or FLOATING. None if nothing can see it."""
-        if (outside := self.rig.level()) is not None:
-            return outside
-        return None if self._read_back == UNKNOWN_LEVEL else self._read_back
-
-    def fault_level(self) -> int | None:
-        """Return the fault pin's level: 0, 1 or FLOATING. None if nothing can see it."""
-        if (outside := self.rig.fault_level()) is not None or (pin := self.rig.wiring.fault_pin) is None:
-            return outside
-        level = self._session.request(Command.PLAY, struct.pack("<IBB", 0, self._flags, pin))[1]
-        return None if level == UNKNOWN_LEVEL else level
+    def pins(self) -> Pins:
+        """Return the pins' levels after the last step: as the rig sees them, or else as the chip reports them."""
+        (alarm, fault), wiring = self.rig.pins(), self.rig.wiring
+        reported = None if self._read_back == UNKNOWN_LEVEL else self._read_back
+        # At a port, the chip's report is all that there is, so it is checked wherever the pin itself can be seen.
+        if self._checks_report and self.rig.exact and alarm is not None and reported not in (alarm, None):
+            raise WrongFirmware(
+                "alarm pin", f"pin {wiring.alarm} is at level {alarm}, but phiq_port_level gives {reported}"
+            )
+        if fault is None and wiring.fault_pin is not None:
+            fault = self._session.request(Command.PLAY, struct.pack("<IBB", 0, self._flags, wiring.fault_pin))[1]
+        return Pins(reported if alarm is None else alarm, None if fault == UNKNOWN_LEVEL else fault)
 
     def _step(self, time: int) -> None:
         if not self._play(time, 0):

@@ -1,18 +1,24 @@
-"""The samples that are played into a running node."""
+"""The samples that are played into a running node. Those for a design with a window come from windows.py."""
 
 import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from phiq.core import reference
 from phiq.core.arrays import Ints
+from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.reference.faults import fault_times
 from phiq.firmware.boards.rails import Rails
-from phiq.hil.targets.rig import Row, Wiring
+from phiq.hil.targets.rig import Rig, Row, Wiring
+from phiq.hil.verify.live import windows
+from phiq.hil.verify.live.findings import NoVerdict
 from phiq.hil.verify.vectors import making
 from phiq.hil.verify.vectors.contexts import Contexts
 
+INEXACT_WINDOWS = "the running node, since a source cannot set the exact codes that its packets depend on; leave it out"
 EDGE_ROWS = 32
 LONGEST_DWELL = 300
 LONGEST_SILENCE = 100
@@ -54,7 +60,7 @@ def live_rows(program: Program, contexts: Contexts, wiring: Wiring) -> Ints:
     return np.vstack([_dwells(program, extremes, spread), edges])
 
 
-def for_source(program: Program, wiring: Wiring, rows: Ints) -> Ints:
+def _for_source(program: Program, wiring: Wiring, rows: Ints) -> Ints:
     """Adapt rows to an inexact analogue source: use the middles of intervals, and add each input high on its own."""
     rows, (low, high) = rows.copy(), np.transpose(wiring.ranges)
     for k, channel in enumerate(program.design.channels):
@@ -74,7 +80,7 @@ def _quiet(program: Program, contexts: Contexts, wiring: Wiring) -> list[Row]:
     return list[Row](_playable(program, wiring, codes).tolist())
 
 
-def warm_up(program: Program, contexts: Contexts, wiring: Wiring, rows: Ints) -> list[Row]:
+def _warm_up(program: Program, contexts: Contexts, wiring: Wiring, rows: Ints) -> list[Row]:
     """Return rows that give the node state that a restart must clear. A first sample is sent even if quiet."""
     enough = 1 if program.sink == "packets" else int(reference.answer(program.design, rows).decision.argmax()) + 1
     return [*_quiet(program, contexts, wiring), *rows[:enough].tolist()]
@@ -90,9 +96,10 @@ def with_failures(program: Program, contexts: Contexts, wiring: Wiring, rows: In
         played += _quiet(program, contexts, wiring) * min(design.network.heartbeat + 1, LONGEST_SILENCE)
     alarmed = int(reference.answer(design, rows).decision.argmax())
     played.insert(alarmed + 1, [None, *played[alarmed][1:]])
-    first = [[None, *played[0][1:]]] * (program.sink == "alarm")  # This row may leave the pin as it was at the start.
+    # A first row with no reading may leave the pin as it was at the start.
+    first: list[Row] = [[None, *played[0][1:]]] if program.sink == "alarm" else []
     # Only the failure of every sensor ends a summary's packet.
-    none: list[Row] = [[None] * len(played[0])] * program.summarises
+    none: list[Row] = [[None] * len(played[0])] if program.summarises else []
     faults = _faults(program, contexts, wiring, exact) if wiring.watches else []
     return [*first, *played, [*played[0][:-1], None], *none, *faults, played[0], played[1]]
 
@@ -101,7 +108,7 @@ def _faults(program: Program, contexts: Contexts, wiring: Wiring, exact: bool) -
     """Return rows in which sensors fail in each way, long enough to be a fault: during an alarm, then with none."""
     design, after = program.design, fault_times(program).after
     extremes = _playable(program, wiring, making.middles(design, contexts.extremes))
-    extremes = clear_of_rails(wiring, extremes)
+    extremes = _clear_of_rails(wiring, extremes)
     calm, alarming = list[int | None](extremes[0].tolist()), list[int | None](extremes[-1].tolist())
     rise = fall = 1
     if program.sink == "alarm":
@@ -127,9 +134,48 @@ def _failed_codes(rails: Rails) -> list[int | None]:
     return [None, *(code for end, inward in ends if end is not None for code in (end, end + inward))]
 
 
-def clear_of_rails(wiring: Wiring, codes: Ints) -> Ints:
+def _clear_of_rails(wiring: Wiring, codes: Ints) -> Ints:
     codes = codes.copy()
     for own, (low, high) in zip(codes.T, wiring.rails, strict=True):
         if (low, high) != (None, None):
             np.clip(own, None if low is None else low + 1, None if high is None else high - 1, out=own)
     return codes
+
+
+@dataclass(frozen=True)
+class Stimulus:
+    """Chooses the rows to play into a node. `logged` has codes from the user's logs, if any were given."""
+
+    contexts: Callable[[Design], Contexts]
+    seed: int
+    logged: Ints | None
+
+    def at_boot(self, program: Program, wiring: Wiring) -> list[Row]:
+        """Return the rows for the boot stage. There is only one if the node does not print a line for each sample."""
+        design = program.design
+        if program.source == "packets":
+            return []
+        if not design.window:
+            return list[Row](
+                live_rows(program, self.contexts(design), wiring)[: 1 if design.network else None].tolist()
+            )
+        if design.network:
+            return windows.node_rows(design, wiring, None, self.seed)[:1]
+        return list[Row](_clear_of_rails(wiring, windows.live_wave(design, wiring, None, self.seed)[:1]).tolist())
+
+    def live(self, program: Program, nominal: Design, rig: Rig) -> tuple[list[Row], list[Row]]:
+        """Return rows that give the node state which a restart must clear, and the rows to judge it by after that."""
+        design, wiring = program.design, rig.wiring
+        if design.window and design.network:
+            if not rig.exact:
+                raise NoVerdict(INEXACT_WINDOWS)
+            played = windows.node_rows(design, wiring, self.logged, self.seed)
+            return [played[0], [None] * len(played[0])], played
+        if design.window:
+            wave = windows.live_wave(design, wiring, self.logged, self.seed)
+            first = wave[: windows.WARM_UP_SAMPLES]
+            return windows.with_faults(program, rig, first), windows.with_faults(program, rig, wave)
+        aimed = program if rig.exact else replace(program, design=nominal)  # a source sets readings, not codes
+        rows = live_rows(aimed, contexts := self.contexts(aimed.design), wiring)
+        rows = rows if rig.exact else _for_source(aimed, wiring, rows)
+        return _warm_up(program, contexts, wiring, rows), with_failures(aimed, contexts, wiring, rows, rig.exact)

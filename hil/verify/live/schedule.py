@@ -10,17 +10,17 @@ from phiq.core.arrays import Ints
 from phiq.core.formats import lines
 from phiq.core.model.wake import Wake, still_samples
 from phiq.core.reference.schedule import moves
-from phiq.core.reference.windowing import stream
+from phiq.core.reference.windowing import Stream, stream
 from phiq.core.words import duration
 from phiq.firmware.sensors.motion import LOOK_MS, registers_asleep, waking_ms
 from phiq.hil.targets.rig import rig_for
 from phiq.hil.targets.target import Target
 from phiq.hil.verify.live import judge, pins
 from phiq.hil.verify.live.boot import ASLEEP_MS, JITTER_MS, LONGEST_MS, PERIOD_SLACK, START_UP_MS
-from phiq.hil.verify.live.faults import Due
+from phiq.hil.verify.live.expected import Due
 from phiq.hil.verify.live.findings import Findings, WrongFirmware
 from phiq.hil.verify.live.own_clock import OwnClock
-from phiq.hil.verify.live.windows import check_line, live_wave
+from phiq.hil.verify.live.windows import live_wave
 
 logger = logging.getLogger(__name__)
 
@@ -68,8 +68,16 @@ class _Stage:
         self._was_alarmed = False
         pins.watch_pins(target, self.wiring, self.node.emulator)
 
+    def check_line(self, text: str, due: Stream, number: int) -> int:
+        """Check the line of window `number`, counting from 0, and return its decision."""
+        line, place = judge.parse_line(self.design, text), f"in window {number + 1:,}"
+        judge.check_features(self.design, line, due.values[number].tolist(), place)
+        judge.check_missed(line, 0, place)
+        judge.check_decision(line, decision := int(due.answers.decision[number]), place)
+        return decision
+
     def check_pins(self, due: Due, when: str) -> None:
-        judge.check_pins(self.design, self.wiring, due, self.node.rig.level(), self.node.rig.fault_level(), when)
+        judge.check_pins(self.design, self.wiring, due, self.node.rig.pins(), when)
 
     def check_decided(self, decision: int, when: str) -> None:
         self.check_pins(Due(decision, self.raises[decision]), when)
@@ -103,7 +111,7 @@ class _Stage:
         return (node.down - down) / max(node.now - began, 1)
 
     def check_faults(self, within_ms: float, input: int, what: str) -> None:
-        if not self.node.fault(within_ms):
+        if not self.node.wait_for(lines.FAULT, within_ms):
             raise WrongFirmware("fault", f"when {what}, the node reported no fault within {duration(within_ms)}")
         self.check_pins(Due(None, self.design.setup.fault_alarms or self._was_alarmed, input), f"when {what}")
 
@@ -120,7 +128,7 @@ class _Bursts(_Stage):
                 raise WrongFirmware("period", f"it should take a window every {duration(every)}, but took no more")
             marks.append((found[0], node.down))
             self._check_time([began for began, _ in marks], every)
-            decision = check_line(self.design, found[1], stream(self.design, np.vstack(played)), number, 0) or 0
+            decision = self.check_line(found[1], stream(self.design, np.vstack(played)), number)
             node.run(FALLING_ASLEEP_MS)
             self.check_decided(decision, when := f"after burst {number + 1}")
             self.check_chips_sleep()
@@ -180,7 +188,7 @@ class _Motion(_Stage):
         self.node.sense()
 
     def _check_falls_asleep(self, within_ms: float, when: str) -> None:
-        if not self.node.wait_for(lambda line: line == lines.ASLEEP, within_ms):
+        if not self.node.wait_for(lines.ASLEEP, within_ms):
             raise WrongFirmware("sleep", f"{when} nothing moved, but the node did not go to sleep")
         self.node.run(FALLING_ASLEEP_MS + self.detector.mode.settle_ms)
         self.check_chips_sleep()
@@ -204,18 +212,18 @@ class _Motion(_Stage):
         moved, expected = node.now, self.waking_ms + self.window_ms - self.design.period_us / 1000
         for number, decision in enumerate(due.answers.decision.tolist()):
             if not (found := node.window(self.burst_ms)):
-                raise self._sleeps_on(number)
+                raise self._missing_window(number)
             slack = PERIOD_SLACK * expected + JITTER_MS
             if not number and not -slack <= found[0] - moved - expected <= slack + TRIM_MS:
                 late = f"should end {expected:,.0f} ms after the interrupt, but ended after {found[0] - moved:,.0f}"
                 raise WrongFirmware("period", f"its first window {late}")
-            check_line(self.design, found[1], due, number, 0)
+            self.check_line(found[1], due, number)
             if still_samples(self.length) * self.design.period_us > 1000 * (node.now - found[0] + 1):
                 self.check_decided(decision, f"after window {number + 1} of motion")
         self._check_falls_asleep(0.5 * self.window_ms + 100, "after the motion,")
         self.check_sleeps(LOOK_MS, "after the motion,")
 
-    def _sleeps_on(self, windows: int) -> WrongFirmware:
+    def _missing_window(self, windows: int) -> WrongFirmware:
         if windows:
             return WrongFirmware("sleep", f"the motion went on, but the node stopped after window {windows}")
         if not self.detector.latched and any(line == lines.NO_INTERRUPT for _, line in self.node.printed):
@@ -240,7 +248,7 @@ class _Motion(_Stage):
 
         for level, what in ((True, "the interrupt wire was missing"), (False, "the interrupt wire was shorted")):
             self.detector.wire = level
-            self._move(2 * self.wake.steps * level)
+            self._move(2 * self.wake.steps if level else 0)
             self.check_faults(within, 0, what)
             self.check_sleeps(LOOK_MS / 4, f"once {what},")
             self.detector.wire = None

@@ -9,36 +9,31 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from phiq.core.arrays import Ints
 from phiq.core.formats.calibration import calibrated
 from phiq.core.formats.loadable import Image
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program, node_programs, program_of
-from phiq.hil.targets.rig import ReadPin, Rig, Row, Source, rig_for
+from phiq.hil.targets.rig import ReadPin, Rig, Source, rig_for
 from phiq.hil.targets.target import Target
 from phiq.hil.transport import store
 from phiq.hil.transport.device import Device
-from phiq.hil.transport.link import Interruption
-from phiq.hil.transport.session import MOST_TRIES, Unsupported
+from phiq.hil.transport.session import Unsupported
 from phiq.hil.verify.live import centre, gaps
 from phiq.hil.verify.live.boot import LONGEST_MS, Boot
 from phiq.hil.verify.live.bus import check_bus
 from phiq.hil.verify.live.clock import check_clock
-from phiq.hil.verify.live.faults import NO_FAULT_STATE
-from phiq.hil.verify.live.findings import Findings, Stage, WrongFirmware
+from phiq.hil.verify.live.findings import Findings, NoVerdict, Stage, WrongFirmware
 from phiq.hil.verify.live.handover import check_handover
 from phiq.hil.verify.live.node import NothingPrinted, Played, play_node
 from phiq.hil.verify.live.player import Player
-from phiq.hil.verify.live.read_back import CheckedPlayer
 from phiq.hil.verify.live.records import StoreCase, loading_cases, store_cases
-from phiq.hil.verify.live.rows import clear_of_rails, for_source, live_rows, warm_up, with_failures
+from phiq.hil.verify.live.rows import Stimulus
 from phiq.hil.verify.live.schedule import check_schedule
-from phiq.hil.verify.live.windows import WARM_UP_SAMPLES, live_wave, node_rows, play_windows
 from phiq.hil.verify.vectors import making
 from phiq.hil.verify.vectors.changes import changes
 from phiq.hil.verify.vectors.comparison import Checker
-from phiq.hil.verify.vectors.contexts import Contexts
 
 logger = logging.getLogger(__name__)
 
@@ -57,17 +52,18 @@ class LiveOptions:
     runs: Callable[[], Mapping[str, Sequence[centre.Run]]] = dict
 
 
+class Play(NamedTuple):
+    """How to play into one kind of device: a warm-up, the run that is judged, and what that leaves unchecked."""
+
+    warm_up: Callable[[Player], object]
+    run: Callable[[Player, float], Played]
+    gaps: list[str]
+
+
 class LiveStages:
-    def __init__(
-        self,
-        target: Target,
-        options: LiveOptions,
-        contexts: Callable[[Design], Contexts],
-        seed: int,
-        logged: Ints | None,
-    ) -> None:
-        """`logged` has codes from the user's logs, if any were given."""
-        self.target, self.options, self._contexts, self._seed, self._logged = target, options, contexts, seed, logged
+    def __init__(self, target: Target, options: LiveOptions, stimulus: Stimulus) -> None:
+        self.target, self.options, self._stimulus = target, options, stimulus
+        self._contexts, self._seed = stimulus.contexts, stimulus.seed
         self.findings, self.played = Findings(), Played()
         self._nominal, self._edited = target.program.design, gaps.edited_starters(target)
         self._boot: Boot | None = None
@@ -104,7 +100,7 @@ class LiveStages:
         except Unsupported:
             self._playable = False
             self.findings.gaps.append(gaps.not_playable(self.target, self._boot))
-        except _NoVerdict as reason:
+        except NoVerdict as reason:
             self.findings.gaps.append(str(reason))
         if self._boot is None:
             self.findings.gaps.append("start-up from power-on, which is watched only on phiq's own emulators")
@@ -147,9 +143,8 @@ class LiveStages:
             if self._playable or boot.started:
                 boot.check(program, self._nominal, stored, self._edited)
             if "live" in self.findings.stages and case.writes:
-                rows = live_rows(program, self._contexts(design), boot.rig.wiring)
-                rows_with_failures = with_failures(program, self._contexts(design), boot.rig.wiring, rows)
-                played = rows_with_failures[:LOADED_SAMPLES] if case.design else rows_with_failures
+                rows = self._stimulus.live(program, self._nominal, boot.rig)[1]
+                played = rows[:LOADED_SAMPLES] if case.design else rows
                 play_node(Player(self.target, device, boot.rig), program, self._nominal, played, math.inf)
             for slot, data in following.writes.items() if following else ():
                 if not store.write_slot(device, slot, data):
@@ -179,14 +174,7 @@ class LiveStages:
     ) -> Iterator[tuple[Boot, Device]]:
         """Start the emulator, record its boot and greet it. `loaded` is its stored design, if not the project's."""
         rig = rig_for(self.target)
-        design, rows = program.design, list[Row]()
-        if design.window and design.network:  # one sample throughout: nothing can change the inputs in step with it
-            rows = node_rows(design, rig.wiring, None, self._seed)[:1]
-        elif design.window:
-            rows = clear_of_rails(rig.wiring, live_wave(design, rig.wiring, None, self._seed)[:1]).tolist()
-        elif program.source == "sensors":
-            rows = live_rows(program, self._contexts(design), rig.wiring).tolist()
-        boot = Boot(self.target, rig, rows)
+        boot = Boot(self.target, rig, self._stimulus.at_boot(program, rig.wiring))
         with self.target.open(boot.first_codes, file) as link:
             boot.watch(RECORD_BOOT_MS if file else LONGEST_MS)
             with self.target.greet(link, any_design=loaded is not None) as device:
@@ -194,84 +182,64 @@ class LiveStages:
                 yield boot, Device(device.session, program_of(loaded), any_design=True) if loaded else device
 
     def _play(self, device: Device, program: Program, rig: Rig) -> None:
-        player, network = Player(self.target, device, rig), self.options.network
         seconds = math.inf if not self.target.port else PORT_SECONDS if rig.exact else SOURCE_SECONDS
-        if program.source == "packets":
-            if network is None:
-                raise _NoVerdict("how the centre receives packets; `phiq hil` on the network's project checks that")
-            real = self.options.runs()
-            runs = {n: real.get(n) or centre.reference_runs(p, self._seed) for n, p in node_programs(network).items()}
-            arrivals = centre.traffic(network, self._contexts(program.design), runs, self._seed)
-            if not self.target.port:
-                centre.warm_up(player, network, program, arrivals)
-                player = self._restarted(device, rig)
-            self.played = centre.play_centre(player, network, program, arrivals, seconds)
-            found = gaps.of_centre([name for name in runs if not real.get(name)])
-        elif program.design.window and program.sink == "alarm":
-            wave = live_wave(program.design, rig.wiring, self._logged, self._seed)
-            if not self.target.port:  # to give it state that a restart must clear
-                play_windows(player, program, wave[:WARM_UP_SAMPLES], seconds)
-                player = self._restarted(device, rig)
-            self.played = play_windows(player, program, wave, seconds)
-            found = gaps.of_adc(program, rig)
-        else:
-            first, rows = self._rows(program, rig)
-            try:
-                if not self.target.port:
-                    play_node(player, program, self._nominal, first, seconds)
-                    player = self._restarted(device, rig)
-                self.played = play_node(player, program, self._nominal, rows, seconds)
-            except NothingPrinted:
-                if program.sink == "packets" and "radio" in self._edited:
-                    raise _NoVerdict(gaps.OWN_RADIO) from None
-                raise
-            found = gaps.of_adc(program, rig)
-        if program.design.window:
-            found += gaps.of_windows(self.target, rig, self._boot)
+        player = Player(self.target, device, rig)
+        warm_up, play, found = (
+            self._centre_play(program) if program.source == "packets" else self._node_play(program, rig)
+        )
+        try:
+            if not self.target.port:  # first give it state that a restart must clear
+                warm_up(player)
+                device.restart()
+                player = Player(self.target, device, rig, checks_report=True)
+            self.played = play(player, seconds)
+        except NothingPrinted:
+            if program.sink == "packets" and "radio" in self._edited:
+                raise NoVerdict(gaps.OWN_RADIO) from None
+            raise
         if not rig.wiring.watches:
-            found.append(NO_FAULT_STATE)
+            found.append(gaps.NO_FAULT_STATE)
         check_clock(self.target, player, self.findings)
         if not self.target.port:
             check_handover(self.target, device, player, program)
         self.findings.gaps += [*found, *gaps.of_output(self.target, rig, self.played)]
 
-    def _rows(self, program: Program, rig: Rig) -> tuple[list[Row], list[Row]]:
-        """Return the rows to warm the node up with, and the rows to judge it by."""
-        if program.design.window:
-            if not rig.exact:
-                raise _NoVerdict(gaps.INEXACT_WINDOWS)
-            played = node_rows(program.design, rig.wiring, self._logged, self._seed)
-            return [played[0], [None] * len(played[0])], played
-        aimed = program if rig.exact else self.target.program
-        rows = live_rows(aimed, contexts := self._contexts(aimed.design), rig.wiring)
-        rows = rows if rig.exact else for_source(aimed, rig.wiring, rows)
-        return warm_up(program, contexts, rig.wiring, rows), with_failures(aimed, contexts, rig.wiring, rows, rig.exact)
+    def _centre_play(self, program: Program) -> Play:
+        if (network := self.options.network) is None:
+            raise NoVerdict("how the centre receives packets; `phiq hil` on the network's project checks that")
+        real = self.options.runs()
+        runs = {n: real.get(n) or centre.reference_runs(p, self._seed) for n, p in node_programs(network).items()}
+        arrivals = centre.traffic(network, self._contexts(program.design), runs, self._seed)
+        return Play(
+            lambda player: centre.warm_up(player, network, program, arrivals),
+            lambda player, seconds: centre.play_centre(player, network, program, arrivals, seconds),
+            gaps.of_centre([name for name in runs if not real.get(name)]),
+        )
 
-    def _restarted(self, device: Device, rig: Rig) -> Player:
-        device.restart()
-        return CheckedPlayer(self.target, device, rig)
+    def _node_play(self, program: Program, rig: Rig) -> Play:
+        first, rows = self._stimulus.live(program, self._nominal, rig)
+        return Play(
+            lambda player: play_node(player, program, self._nominal, first, math.inf),
+            lambda player, seconds: play_node(player, program, self._nominal, rows, seconds),
+            gaps.of_adc(program, rig) + gaps.of_windows(self.target, rig, self._boot),
+        )
 
     def _repeat(self, device: Device, attempt: Callable[[], None]) -> None:
         """Run `attempt`. Text has no checksum, so at a port a fault counts only if it comes again just the same."""
-        faults, resets = list[WrongFirmware](), 0
+
+        def afresh() -> None:
+            device.restart()
+            attempt()
+
+        faults = list[WrongFirmware]()
         while len(faults) < MOST_ATTEMPTS:
             try:
-                device.restart()
-                return attempt()
+                return device.retrying(afresh)
             except WrongFirmware as wrong:
                 faults.append(wrong)
-                if not self.target.port or [each.text for each in faults].count(wrong.text) > 1 + bool(
-                    device.session.resent
-                ):
+                convincing = 3 if device.session.resent else 2
+                if not self.target.port or [each.text for each in faults].count(wrong.text) >= convincing:
                     raise
-            except Interruption:
-                if (resets := resets + 1) > MOST_TRIES or not device.session.link.reopen():
-                    raise
-                device.resets += 1
         if not device.session.resent:  # the link has lost no frame, so noise in the readings is what differed
             raise faults[0]
-        raise _NoVerdict("the running firmware, because the link kept damaging the text that it prints")
-
-
-class _NoVerdict(Exception):
-    """A stage could not be judged. The message says what was not covered."""
+        raise NoVerdict("the running firmware, because the link kept damaging the text that it prints")

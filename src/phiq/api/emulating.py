@@ -44,13 +44,13 @@ class Emulated:
     def alarm(self) -> bool:
         """Whether the alarm pin is on. It follows `set` at the next sample. Raises InputError if it cannot be seen."""
         self.check()
-        return alarm_at(self._target, self._wiring, self._relay.level())
+        return alarm_at(self._target, self._wiring, self._relay.pins().alarm)
 
     @property
     def fault(self) -> bool:
         """Whether the fault pin is on. Raises InputError if there is none, or the emulator cannot see it."""
         self.check()
-        return fault_at(self._target, self._wiring, self._relay.fault_level())
+        return fault_at(self._target, self._wiring, self._relay.pins().fault)
 
     def check(self) -> None:
         """Raise DeviceError if the firmware has stopped."""

@@ -43,12 +43,12 @@ class Mote:
     @property
     def alarm(self) -> bool:
         """Whether the alarm pin is on, whatever its polarity. Raises InputError if nothing can see it."""
-        return alarm_at(self._target, self._loop.rig.wiring, self._loop.level())
+        return alarm_at(self._target, self._loop.rig.wiring, self._loop.pins().alarm)
 
     @property
     def fault(self) -> bool:
         """Whether the fault pin is on, whatever its polarity. Raises InputError if it is absent or cannot be seen."""
-        return fault_at(self._target, self._loop.rig.wiring, self._loop.fault_level())
+        return fault_at(self._target, self._loop.rig.wiring, self._loop.pins().fault)
 
     def cut_power(self) -> None:
         """Turn an emulator off and on. Its store and its sensors' readings are all that last."""

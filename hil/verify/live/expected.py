@@ -1,0 +1,139 @@
+"""What a node should print, send and set for each sample, also as its sensors fail.
+
+A design with no window is treated as one whose windows are one sample long.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from phiq.core import reference
+from phiq.core.arrays import Ints
+from phiq.core.formats import packets
+from phiq.core.model.design import Design
+from phiq.core.model.program import Program, program_of
+from phiq.core.model.windows.window import NO_VALUE
+from phiq.core.reference.faults import FaultMonitor, fault_times
+from phiq.core.reference.windowing import Stream, stream
+from phiq.hil.targets.rig import Row, Wiring
+
+
+class Due(NamedTuple):
+    """A node's outputs after one sample."""
+
+    decision: int | None
+    """The decision that the node prints, if any."""
+    alarm: bool
+    """Whether the alarm pin is on."""
+    failed: int | None = None
+    """The input that is in fault."""
+
+
+class Forecast(NamedTuple):
+    """What one sample should do to a node that drives an alarm."""
+
+    due: Due
+    stepped: bool
+    """Whether the node gives the sample to its library."""
+    values: list[int] | None = None
+    """If the sample ends a window, the values that the thresholds see. `answer` then has the library's one row."""
+    answer: reference.Answers | None = None
+
+
+class FaultState:
+    """Follows a node's fault state and alarm pin. Firmware with no fault state keeps its pin until it next decides."""
+
+    def __init__(self, program: Program, wiring: Wiring) -> None:
+        self._design, self._wiring = program.design, wiring
+        self._monitor = FaultMonitor(len(program.design.inputs), fault_times(program))
+        self._raises, self._alarm = program.design.setup.alarms(program.design.labels), False
+
+    def bad(self, row: Row) -> tuple[list[int], list[int]]:
+        """Return the inputs that are absent, and those that are at a rail."""
+        absent = [k for k, code in enumerate(row) if is_absent(self._design, code)]
+        return absent, [k for k, code in enumerate(row) if code is not None and self._wiring.rails[k].has(code)]
+
+    def can_decide(self, row: Row) -> bool:
+        absent = self.bad(row)[0]
+        if self._design.no_reading is None:
+            return not absent
+        return len(absent) < len(row) or not self._wiring.watches
+
+    def holds(self, row: Row) -> bool:
+        """Return whether an input that helped to raise the alarm is bad in this row."""
+        return self._monitor.holds(*self.bad(row))
+
+    def step(self, row: Row, decision: int | None) -> Due:
+        raises, monitor = None if decision is None else self._raises[decision], self._monitor
+        if not self._wiring.watches:
+            self._alarm = self._alarm if raises is None else raises
+            return Due(decision, self._alarm)
+        monitor.step(*self.bad(row), raises)
+        in_fault = monitor.failed is not None
+        shown = decision if raises or not (monitor.alarm or in_fault) else None
+        return Due(shown, monitor.alarm or (in_fault and self._design.setup.fault_alarms), monitor.failed)
+
+
+def is_absent(design: Design, code: int | None) -> bool:
+    return code is None or (design.no_reading is not None and code >= design.no_reading)
+
+
+def as_codes(design: Design, rows: Sequence[Row]) -> Ints:
+    filled = [[design.no_reading if code is None else code for code in row] for row in rows]
+    return np.array(filled, dtype=np.int64).reshape(len(rows), len(design.inputs))
+
+
+def window_size(design: Design) -> tuple[int, int]:
+    """Return the number of samples in a window, and the number from the start of one to the start of the next."""
+    return (design.window.length, design.window.hop) if design.window else (1, 1)
+
+
+def _stream(design: Design, codes: Ints) -> Stream:
+    if design.window:
+        return stream(design, codes)
+    answers = reference.answer(design, codes)
+    return Stream(np.arange(len(codes)), codes, answers, answers.decision)
+
+
+def forecast(design: Design, wiring: Wiring, rows: Sequence[Row]) -> list[Forecast]:
+    """Return what each row should do to a node that drives an alarm.
+
+    The node does not step its library with a row that it cannot decide. With no window, nor does it with a row in
+    which an input that raised the alarm is bad: it keeps its decision.
+    """
+    state, found, decision = FaultState(program_of(design), wiring), list[Forecast](), 0
+    stepped, place, due = [row for row in rows if state.can_decide(row)], 0, None
+    for row in rows:
+        if not state.can_decide(row):
+            found.append(Forecast(state.step(row, None), stepped=False))
+        elif not design.window and state.holds(row):
+            del stepped[place]
+            found.append(Forecast(state.step(row, decision), stepped=False))
+            due = None
+        else:
+            due = due or _stream(design, as_codes(design, stepped))
+            decision, ended = int(due.latest[place]), np.flatnonzero(due.ends == place)
+            window = (due.values[ended[0]].tolist(), due.answers[ended]) if len(ended) else (None, None)
+            found.append(Forecast(state.step(row, decision), True, *window))
+            place += 1
+    return found
+
+
+def packets_due(program: Program, rows: Sequence[Row], wiring: Wiring | None = None) -> dict[int, bytes]:
+    """Return the packets due for these rows, by sample. With no `wiring`, as in the library, none is marked suspect."""
+    design, suspect = program.design, set[int]()
+    if wiring and wiring.watches:
+        bad = map(FaultState(program, wiring).bad, rows)
+        suspect = {k for k, (absent, at_rail) in enumerate(bad) if at_rail or (absent and program.summarises)}
+    due = _stream(design, np.array([[code or 0 for code in row] for row in rows], np.int64))
+    if design.window:  # a window with a missing reading has no values at all
+        failures = np.cumsum([0, *(None in row for row in rows)])
+        incomplete = failures[due.ends + 1] > failures[due.ends + 1 - design.window.length]
+        values = np.where(incomplete[:, None], NO_VALUE, due.values)
+    else:
+        values = as_codes(design, rows)
+    marked = {number for number, end in enumerate(due.ends.tolist()) if end in suspect}
+    changes = np.searchsorted(due.ends, [*suspect ^ {k + 1 for k in suspect}])
+    sent = packets.send(program, reference.sent(design.on_values, values).tolist(), 0, marked, set(changes.tolist()))
+    return {int(due.ends[number]): packet for number, packet in sent}
