@@ -1,6 +1,7 @@
 """Fits a unit's thresholds to its reference points."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
@@ -110,13 +111,103 @@ def _too_close(channel: Channel, exact: Floats, noise: float) -> list[str]:
     return []
 
 
-def _too_coarse(channel: Channel, exact: Floats, knots: Floats, span: float, noise: float) -> list[str]:
-    if found := _too_close(channel, exact, noise):
-        return found
-    name = channel.name
-    if span < min(FEWEST_SPANNED, (nominal := np.ptp(knots) * abs(channel.scale.gain)) / 2):
-        return [f"{name} cannot resolve the design: points {nominal:.0f} codes apart lie {span:.0f} apart on it"]
-    return []
+@dataclass(frozen=True)
+class _Levels:
+    """A channel's mean code at each distinct reference, in ascending order of reference."""
+
+    references: Floats
+    codes: Floats
+    noise: float | None
+    """The standard deviation of the codes at one point, if any point has several."""
+
+    @classmethod
+    def of(cls, points: Sequence[Point]) -> "_Levels":
+        curve = Curve.through(points, "piecewise")
+        variances = [np.var(point.codes, ddof=1) for point in points if len(point.codes) > 1]
+        return cls(curve.knots, curve.codes, float(np.sqrt(np.mean(variances))) if variances else None)
+
+    @property
+    def resolution(self) -> float:
+        """Return the least difference in codes that means anything: the noise, or else the rounding error."""
+        return max(self.noise or 0, ROUNDING)
+
+    @property
+    def span(self) -> float:
+        return float(np.ptp(self.codes))
+
+
+def _check_levels(name: str, levels: _Levels) -> None:
+    """Refuse references that are too few or too close, and codes that do not follow them."""
+    knots, codes, noise = levels.references, levels.codes, levels.noise
+    if len(knots) < 2:
+        raise InputError(f"{name} needs two or more different reference points, and has {len(knots)}; add some")
+    if np.diff(knots).min() < FINEST_STEP * np.abs(knots).max():
+        k = int(np.diff(knots).argmin())
+        raise InputError(
+            f"{name}: the references {knots[k]} and {knots[k + 1]} are too close to tell apart, "
+            f"beside one of size {np.abs(knots).max():g}; correct them"
+        )
+    if (steps := np.abs(np.diff(codes))).min() < levels.resolution or levels.span < 4 * levels.resolution:
+        k = int(steps.argmin())
+        raise Unfit(
+            f"{name} gives equal codes, within its noise, at {knots[k]:g} and {knots[k + 1]:g}; "
+            "check that the source changed and is wired to this channel, or spread the points further"
+        )
+    if noise and noise > MOST_NOISE * levels.span:
+        raise Unfit(
+            f"{name} is unsteady: its noise is {noise:.1f} codes, and its points span only {levels.span:.0f}; "
+            "steady the source, or spread the points further"
+        )
+    if len(set(np.sign(np.diff(codes)))) > 1:
+        shown = ", ".join(f"{code:.0f} at {knot:g}" for knot, code in zip(knots, codes, strict=True))
+        raise Unfit(f"{name}'s codes both rise and fall ({shown}); check those points, and take them again")
+
+
+def _failures(channel: Channel, levels: _Levels, curve: Curve, misses: Floats, rails: tuple[int, int]) -> list[str]:
+    """Return the reasons why a fit fails. `misses` are its errors at the check points, in codes."""
+    name, exact, tolerance = channel.name, curve.code(threshold_readings(channel)), MOST_ERROR * levels.span
+    if ((exact < rails[0]) | (exact > rails[1])).all():
+        shown = ", ".join(map(channel.scale.show, channel.cuts))
+        raise Unfit(
+            f"{name}: this unit could reach none of the thresholds, {shown}; "
+            "check that the references are in the units of the design's log"
+        )
+    found, nominal = _too_close(channel, exact, levels.noise or 0), np.ptp(levels.references) * abs(channel.scale.gain)
+    if not found and levels.span < min(FEWEST_SPANNED, nominal / 2):
+        found = [
+            f"{name} cannot resolve the design: points {nominal:.0f} codes apart lie {levels.span:.0f} apart on it"
+        ]
+    if (moved := np.abs(exact - exact.clip(*rails)).max()) > tolerance:
+        found.append(f"{name} saturates {moved:.0f} codes short of one of the design's thresholds")
+    error = np.abs(np.r_[levels.codes - curve.code(levels.references), misses]).max()
+    if error > max(tolerance, 3 * levels.resolution):
+        found.append(f"{name}'s fit misses a point by {error:.0f} codes; try more points, and --method piecewise")
+    return found
+
+
+def _warnings(readings: Floats, levels: _Levels, curve: Curve, misses: Floats, rails: tuple[int, int]) -> Iterator[str]:
+    """Yield the doubts about a fit. `readings` are those at the thresholds."""
+    exact, knots, slight = np.sort(curve.code(readings)), levels.references, max(2, 3 * levels.resolution)
+    if exact[0] < rails[0] or exact[-1] > rails[1]:
+        yield "a threshold lies beyond what this unit can read, and was moved to the end of its range"
+    if len(exact) > 1 and (gap := np.diff(exact).min()) < max(2 * (levels.noise or 0), 1):
+        yield f"two thresholds lie {gap:.1f} codes apart, closer than the noise can resolve"
+    if np.any((readings < knots[0]) | (readings > knots[-1])):
+        yield f"a threshold lies outside the points, {knots[0]:g} to {knots[-1]:g}, and is extrapolated"
+    if (error := np.abs(levels.codes - curve.code(knots)).max()) > slight:  # a piecewise fit has no such error
+        yield f"a straight line misses by {error:.1f} codes; try --method piecewise"
+    if len(misses) and (miss := np.abs(misses).max()) > slight:
+        yield f"the fit misses a point that it was not fitted to by {miss:.1f} codes"
+    if not len(misses) and len(knots) == len(curve.knots):
+        yield "the fit passes exactly through its points, so its error is unknown; add --checks"
+
+
+def _uncertainty(points: Sequence[Point], levels: _Levels, residuals: Floats, spare: int) -> float | None:
+    """Return a threshold's standard uncertainty in codes. `spare` is the fit's residual degrees of freedom."""
+    if not spare and levels.noise is None:
+        return None
+    scatter = np.sum(residuals**2) / spare if spare else 0
+    return float(np.sqrt(scatter + levels.resolution**2 / min(len(point.codes) for point in points) + ROUNDING**2))
 
 
 def fit_channel(
@@ -126,91 +217,39 @@ def fit_channel(
     name, scale, points = channel.name, channel.scale, _merged(given)
     for point in (*points, *checks):
         check_point(channel, point, rails)
+    _check_levels(name, levels := _Levels.of(points))
     references, means = np.array([p.reference for p in points]), np.array([p.mean for p in points])
-    if len(knots := np.unique(references)) < 2:
-        raise InputError(f"{name} needs two or more different reference points, and has {len(knots)}; add some")
-    if np.diff(knots).min() < FINEST_STEP * np.abs(knots).max():
-        k = int(np.diff(knots).argmin())
-        raise InputError(
-            f"{name}: the references {knots[k]} and {knots[k + 1]} are too close to tell apart, "
-            f"beside one of size {np.abs(knots).max():g}; correct them"
-        )
-    levels = np.array([means[references == knot].mean() for knot in knots])
-    spreads = [np.var(point.codes, ddof=1) for point in points if len(point.codes) > 1]
-    noise = float(np.sqrt(np.mean(spreads))) if spreads else None
-    blur = max(noise or 0, ROUNDING)
-    if (steps := np.abs(np.diff(levels))).min() < blur or np.ptp(levels) < 4 * blur:
-        k = int(steps.argmin())
-        raise Unfit(
-            f"{name} gives equal codes, within its noise, at {knots[k]:g} and {knots[k + 1]:g}; "
-            "check that the source changed and is wired to this channel, or spread the points further"
-        )
-    if noise and noise > MOST_NOISE * np.ptp(levels):
-        raise Unfit(
-            f"{name} is unsteady: its noise is {noise:.1f} codes, and its points span only {np.ptp(levels):.0f}; "
-            "steady the source, or spread the points further"
-        )
-    if len(set(np.sign(np.diff(levels)))) > 1:
-        shown = ", ".join(f"{level:.0f} at {knot:g}" for knot, level in zip(knots, levels, strict=True))
-        raise Unfit(f"{name}'s codes both rise and fall ({shown}); check those points, and take them again")
+    true, given_codes = np.array([p.reference for p in checks]), np.array([p.mean for p in checks])
     gain, offset = np.polyfit(references, means, 1)
     curve, readings = Curve.through(points, method), threshold_readings(channel)
-    residuals, exact = means - curve.code(references), np.sort(curve.code(readings))
-    true, given_codes = np.array([p.reference for p in checks]), np.array([p.mean for p in checks])
-    misses = given_codes - curve.code(true)
-    thresholds = distinct(np.floor(exact) + 1, max(rails[0], scale.low) + 1, min(rails[1], scale.high))
-    warnings = []
-    if (beyond := (exact < rails[0]) | (exact > rails[1])).all():
-        raise Unfit(
-            f"{name}: this unit could reach none of the thresholds, {', '.join(map(scale.show, channel.cuts))}; "
-            "check that the references are in the units of the design's log"
-        )
-    failures = _too_coarse(channel, curve.code(readings), knots, float(np.ptp(levels)), noise or 0)
-    tolerance = MOST_ERROR * np.ptp(levels)
-    if (moved := np.abs(exact - exact.clip(*rails)).max()) > tolerance:
-        failures.append(f"{name} saturates {moved:.0f} codes short of one of the design's thresholds")
-    if (error := np.abs(np.r_[levels - curve.code(knots), misses]).max()) > max(tolerance, 3 * blur):
-        failures.append(f"{name}'s fit misses a point by {error:.0f} codes; try more points, and --method piecewise")
-    if beyond.any():
-        warnings.append("a threshold lies beyond what this unit can read, and was moved to the end of its range")
-    if len(exact) > 1 and (gap := np.diff(exact).min()) < max(2 * (noise or 0), 1):
-        warnings.append(f"two thresholds lie {gap:.1f} codes apart, closer than the noise can resolve")
-    if np.any((readings < knots[0]) | (readings > knots[-1])):
-        warnings.append(f"a threshold lies outside the points, {knots[0]:g} to {knots[-1]:g}, and is extrapolated")
-    if method == "linear" and (bend := np.abs(levels - curve.code(knots)).max()) > max(2, 3 * blur):
-        warnings.append(f"a straight line misses by {bend:.1f} codes; try --method piecewise")
-    if checks and (miss := np.abs(misses).max()) > max(2, 3 * blur):
-        warnings.append(f"the fit misses a point that it was not fitted to by {miss:.1f} codes")
-    if not (tested := bool(checks) or len(knots) > len(curve.knots)):
-        warnings.append("the fit passes exactly through its points, so its error is unknown; add --checks")
-    falling, spare = bool(gain < 0), len(points) - len(curve.knots)
-    scatter = np.sum(residuals**2) / spare if spare else 0
+    residuals, misses = means - curve.code(references), given_codes - curve.code(true)
+    codes = np.floor(np.sort(curve.code(readings))) + 1
+    thresholds = distinct(codes, max(rails[0], scale.low) + 1, min(rails[1], scale.high))
+    tested = bool(checks) or len(levels.references) > len(curve.knots)
     return Fitted(
         name=name,
         reading_unit=channel.unit,
         points=points,
         thresholds=(*thresholds, *channel.thresholds[len(thresholds) :]),
-        falling=falling != (scale.gain < 0),
+        falling=bool(gain < 0) != (scale.gain < 0),
         gain=gain,
         offset=offset,
         residuals=(residuals.round(2) + 0.0).tolist(),
-        noise=noise,
+        noise=levels.noise,
         hysteresis=_hysteresis(references, means),
-        uncertainty=np.sqrt(scatter + blur**2 / min(len(point.codes) for point in points) + ROUNDING**2)
-        if spare or spreads
-        else None,
+        uncertainty=_uncertainty(points, levels, residuals, len(points) - len(curve.knots)),
         before=max(abs(scale.reading(mean) - reference) for reference, mean in zip(references, means, strict=True)),
         after=np.abs(curve.reading(means) - references).max().round(9),
         checks=checks,
         check_residuals=(misses.round(2) + 0.0).tolist(),
         checked=np.abs(curve.reading(given_codes) - true).max().round(9) if checks else None,
         residual=np.abs(np.r_[residuals, misses]).max().round(2) if tested else None,
-        failures=failures,
-        warnings=warnings,
+        failures=_failures(channel, levels, curve, misses, rails),
+        warnings=list(_warnings(readings, levels, curve, misses, rails)),
     )
 
 
-def blurred(design: Design, fits: Sequence[Fit]) -> list[str]:
+def unresolved(design: Design, fits: Sequence[Fit]) -> list[str]:
     """Return a failure for each channel whose thresholds are too close under fits that were made for another design."""
     found = []
     for sensor, channel in zip(design.inputs, design.channels, strict=True):

@@ -1,8 +1,9 @@
 """Compares the calibrations of one design's units, and flags outliers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -53,28 +54,40 @@ def _floor(figure: str, median: float) -> float:
     return {"gain": 0.005 * abs(median), "offset": 1, "noise": max(0.25 * median, 0.25)}[figure]
 
 
+def _outliers(name: str, figure: str, values: dict[str, float], failed: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Yield each unit whose value is far from those of the units that did not fail, with its flag."""
+    if len(usual := [value for unit, value in values.items() if unit not in failed]) < FEWEST_UNITS:
+        return
+    median = float(np.median(usual))
+    spread = max(1.4826 * float(np.median([abs(value - median) for value in usual])), _floor(figure, median))
+    for unit, value in values.items():
+        if abs(value - median) > FAR * spread:
+            yield unit, f"outlier: {name} {figure} is {value:.4g}, and the median {median:.4g}"
+
+
+def _own_flags(record: Calibration, design_hash: str | None) -> Iterator[str]:
+    if design_hash not in (None, record.design_hash):
+        yield "calibrated for another design"
+    if record.mismatches:
+        yield "failed HIL"
+    if record.due and record.due < date.today().isoformat():
+        yield "overdue"
+
+
 def summarise(
     records: Sequence[Calibration], design_hash: str | None, unfinished: Collection[str] = ()
 ) -> tuple[Unit, ...]:
-    flags: dict[str, list[str]] = {record.unit: [] for record in records}
+    """Return the fleet table's row for each record."""
+    flags = {record.unit: list(_own_flags(record, design_hash)) for record in records}
     table: dict[tuple[str, str], dict[str, float]] = {}
     for record in records:
-        flags[record.unit] += ["calibrated for another design"] * (design_hash not in (None, record.design_hash))
-        flags[record.unit] += ["failed HIL"] * bool(record.mismatches)
-        flags[record.unit] += ["overdue"] * bool(record.due and record.due < date.today().isoformat())
-        for channel in (channel for channel in record.channels if channel.points):
-            for figure in FIGURES:
-                if (value := getattr(channel, figure)) is not None:
-                    table.setdefault((channel.name, figure), {})[record.unit] = value
+        for channel, figure in product(record.channels, FIGURES):
+            if channel.points and (value := getattr(channel, figure)) is not None:
+                table.setdefault((channel.name, figure), {})[record.unit] = value
     failed = {record.unit for record in records if record.failures}
     for (name, figure), values in table.items():
-        if len(usual := [value for unit, value in values.items() if unit not in failed]) < FEWEST_UNITS:
-            continue
-        median = float(np.median(usual))
-        spread = max(1.4826 * float(np.median([abs(value - median) for value in usual])), _floor(figure, median))
-        for unit, value in values.items():
-            if abs(value - median) > FAR * spread:
-                flags[unit].append(f"outlier: {name} {figure} is {value:.4g}, and the median {median:.4g}")
+        for unit, flag in _outliers(name, figure, values, failed):
+            flags[unit].append(flag)
     return tuple(
         Unit(
             r.unit,
@@ -82,7 +95,7 @@ def summarise(
             {" ".join(column): values.get(r.unit) for column, values in table.items()},
             tuple(flags[r.unit]),
             r.passed,
-            r.failures or ("failed HIL",) * (not r.passed),
+            r.failures if r.failures or r.passed else ("failed HIL",),
             r.due,
             "unfinished" if r.unit in unfinished else "passed" if r.passed else "failed",
             r.locked,

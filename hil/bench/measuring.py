@@ -85,7 +85,7 @@ class Measurer:
         """Prompt the operator, and return the answer. After `trouble` with a point, they may retry or fail the unit."""
         if self.prompt is None:
             raise InputError("nothing can set the references; give a source, a prompt, or a table with codes")
-        offer = f" (or type {GIVE_UP}, to fail the unit)" * isinstance(trouble, Unfit)
+        offer = f" (or type {GIVE_UP}, to fail the unit)" if isinstance(trouble, Unfit) else ""
         if (answer := self.prompt(f"{question}{offer}: ").strip()).lower() == GIVE_UP and trouble and offer:
             raise trouble
         return answer
@@ -111,7 +111,7 @@ class Measurer:
         question = f"{channel.name} has thresholds at {span} {channel.unit}".rstrip() + "; take points on both sides.\n"
         while True:
             enough = len({point.reference for point in points}) > 1
-            question += f"Hold {channel.name} steady and type its true value{', or Enter if done' * enough}"
+            question += f"Hold {channel.name} steady and type its true value{', or Enter if done' if enough else ''}"
             answer, question, trouble = self._ask(question, trouble), "", None
             if enough and not answer:
                 return points

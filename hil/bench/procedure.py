@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from phiq.core.errors import InputError
-from phiq.core.files import StrPath
 from phiq.core.formats.calibration import Calibration, Fitted, Method, Point, Run, load_calibration
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
@@ -17,15 +16,13 @@ from phiq.firmware.boards.table import Board
 from phiq.hil.bench.fitting import Unfit, fit_channel, skipped
 from phiq.hil.bench.judging import drift, judged
 from phiq.hil.bench.measuring import Measurer
+from phiq.hil.bench.options import Options, Points, Uncertainty
 from phiq.hil.targets.rig import rails
 from phiq.logs.cells import is_number, number
 from phiq.logs.points import Row, is_record, read_points, rows_of
 from phiq.logs.sheet import find_column
 
 logger = logging.getLogger(__name__)
-
-Points = StrPath | Mapping[str, Sequence[float]]
-Uncertainty = float | str | Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -85,51 +82,60 @@ def _unfit(channel: Channel, error: Unfit) -> Fitted:
     return skipped(channel).replace(gain=None, offset=None, failures=[str(error)])
 
 
-def plan_procedure(
-    design: Design,
-    board: Board,
-    method: Method,
-    limits: Limits,
-    given: tuple[Points | None, Points | None],
-    skip: Sequence[str],
-    uncertainty: Uncertainty | None,
-    afresh: bool,
-) -> Procedure:
-    """Check the calibration options, and return the Procedure that they describe.
-
-    `given` is the points and the checks. `afresh` leaves out any codes that they have.
-    """
-    names, (points, checks) = [channel.name for channel in design.channels], given
-    spared = {_place("--skip", names, name) for name in skip}
-    if not (chosen := [c for c, each in enumerate(design.channels) if each.cuts and c not in spared]):
-        raise InputError("no channel with a threshold is left to calibrate")
+def plan_procedure(design: Design, board: Board, limits: Limits, options: Options) -> Procedure:
+    """Check the options' points, checks and uncertainties, and return the Procedure that they describe."""
+    names, points, afresh = [channel.name for channel in design.channels], options.points, bool(options.source)
+    chosen = _chosen_channels(design, options.skip)
     record = load_calibration(points) if isinstance(points, str | os.PathLike) and is_record(points) else None
-
-    def tables(rows: list[Row]) -> dict[int, list[Row]]:
-        places = {name: find_column(names, name) for name in {row.channel for row in rows}}
-        if others := sorted(name for name, place in places.items() if place is None):
-            logger.warning(f"left out the points of {listing(others)}, which the design does not use")
-        rows = [Row(*row[:2]) for row in rows] if afresh else rows
-        return {c: [row for row in rows if places[row.channel] == c] for c in chosen}
-
-    fitted = tables(rows_of(record) if record else [] if points is None else _rows(points))
-    if points is not None and (few := [names[c] for c in chosen if len({row.reference for row in fitted[c]}) < 2]):
-        raise InputError(f"{listing(few)}: two or more different reference points are needed; add them, or use --skip")
-    kept = rows_of(record, checks=True) if record and not afresh else None
-    checked = tables(_rows(checks)) if checks is not None else None if kept is None else tables(kept)
-    for c, rows in checked.items() if checked and checks is not None else ():
-        if both := {row.reference for row in rows} & {row.reference for row in fitted[c]}:
-            raise InputError(f"--checks: {names[c]} is fitted at {min(both):g}, so that is no check; choose another")
     reused = None if afresh else record
-    known = {each.name: each.reference_uncertainty for each in reused.channels} if reused else {}
-    stated = {c: u for c in chosen if (u := known.get(names[c])) is not None} | _uncertainties(names, uncertainty)
-    return Procedure(design, board, method, limits, fitted, checked, stated, reused)
+    fitted = _by_channel(rows_of(record) if record else _rows(points), names, chosen, afresh)
+    if points is not None and (few := [names[c] for c in chosen if len(_references(fitted[c])) < 2]):
+        raise InputError(f"{listing(few)}: two or more different reference points are needed; add them, or use --skip")
+    checks = None
+    if options.checks is not None:
+        checks = _by_channel(_rows(options.checks), names, chosen, afresh)
+        _refuse_fitted_checks(names, fitted, checks)
+    elif reused:
+        checks = _by_channel(rows_of(reused, checks=True), names, chosen, afresh)
+    uncertainties = _recorded_uncertainties(names, reused) | _uncertainties(names, options.uncertainty)
+    return Procedure(design, board, options.method, limits, fitted, checks, uncertainties, reused)
 
 
-def _rows(points: Points) -> list[Row]:
+def _chosen_channels(design: Design, skip: Sequence[str]) -> list[int]:
+    skipped = {_place("--skip", [each.name for each in design.channels], name) for name in skip}
+    if not (chosen := [c for c, each in enumerate(design.channels) if each.cuts and c not in skipped]):
+        raise InputError("no channel with a threshold is left to calibrate")
+    return chosen
+
+
+def _by_channel(rows: list[Row], names: Sequence[str], chosen: Sequence[int], afresh: bool) -> dict[int, list[Row]]:
+    """Return the rows of each chosen channel. `afresh` leaves out their codes, so that those are measured again."""
+    places = {name: find_column(names, name) for name in {row.channel for row in rows}}
+    if others := sorted(name for name, place in places.items() if place is None):
+        logger.warning(f"left out the points of {listing(others)}, which the design does not use")
+    rows = [Row(*row[:2]) for row in rows] if afresh else rows
+    return {c: [row for row in rows if places[row.channel] == c] for c in chosen}
+
+
+def _references(rows: Sequence[Row]) -> set[float]:
+    return {row.reference for row in rows}
+
+
+def _refuse_fitted_checks(names: Sequence[str], fitted: dict[int, list[Row]], checks: dict[int, list[Row]]) -> None:
+    for c, rows in checks.items():
+        if both := _references(rows) & _references(fitted[c]):
+            raise InputError(f"--checks: {names[c]} is fitted at {min(both):g}, so that is no check; choose another")
+
+
+def _recorded_uncertainties(names: Sequence[str], record: Calibration | None) -> dict[int, float]:
+    known = {each.name: each.reference_uncertainty for each in record.channels} if record else {}
+    return {c: own for c, name in enumerate(names) if (own := known.get(name)) is not None}
+
+
+def _rows(points: Points | None) -> list[Row]:
     if isinstance(points, Mapping):
         return [Row(name, reference) for name, own in points.items() for reference in own]
-    return read_points(points)
+    return [] if points is None else read_points(points)
 
 
 def _place(option: str, names: Sequence[str], name: str) -> int:

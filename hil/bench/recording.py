@@ -1,247 +1,174 @@
-"""Parses rows of numbers from whatever a device prints."""
+"""Appends the rows that a device prints to a log, as readings with a label and a time."""
 
-import gc
-import re
-import signal
-import threading
+import logging
+import struct
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from pydantic import ValidationError
+import numpy as np
 
-from phiq.core.arrays import Floats
-from phiq.core.errors import DeviceError
-from phiq.core.files import decode
-from phiq.core.formats.lines import CHIP_CODES, FAULT, SETUP
-from phiq.firmware.boards.serial_port import READ_SECONDS
-from phiq.hil.bench.arrivals import Arrivals
-from phiq.hil.transport.frames import Frame, encode
-from phiq.hil.transport.link import Link
-from phiq.hil.transport.session import Command
-from phiq.logs.cells import is_empty, is_reading, number, split_unit
-from phiq.logs.log_setup import LogSetup
-from phiq.logs.sheet import common_unit
-from phiq.logs.text.layout import split
-from phiq.logs.text.printed import Columns, tokenize
-from phiq.logs.timing.clock import without_stamp
+from phiq.core.errors import DeviceError, InputError
+from phiq.core.words import listing
+from phiq.firmware.boards.table import Board
+from phiq.firmware.sensors.library import FLOAT_BITS, WiredLibrary, is_library
+from phiq.firmware.sensors.matching import named_by, sensor_of
+from phiq.firmware.sensors.wired import WiredChip
+from phiq.hil.bench.keys import LabelKeys
+from phiq.hil.bench.listener import Listener
+from phiq.hil.bench.logger import Logger
+from phiq.hil.targets.target import DEFAULT_BAUD
+from phiq.hil.transport.link import open_link
+from phiq.logs.appending import Appender, Heading
+from phiq.logs.log_setup import LogSetup, first_row, keep_setup, kept_setup
+from phiq.logs.sheet import find_column
 
-LONGEST_LINE = 1 << 16
-MOST_UNSETTLED = 200  # lines
-HEADER_SECONDS = 1.0
-TIMING_SECONDS = 0.5  # the shortest time from which a period can be estimated
-UNREAD_SECONDS = 0.02  # the longest to parse old lines without reading, while the port's buffer fills
-MOST_FORMS = 1000
+logger = logging.getLogger(__name__)
 
-_NUMBER = re.compile(r"(?<![\w.])(-?[0-9]+(?:\.[0-9]+)?)")
+GAP_PERIODS = 10  # the shortest gap between two recordings, so that the log's reader keeps them apart
 
 
-class Heard(NamedTuple):
-    time: float
-    """A Unix time, which setting the host's clock does not move."""
-    silent: float
-    """The total seconds for which the port has been idle."""
+@dataclass(frozen=True)
+class Recorded:
+    output: Path
+    channels: tuple[str, ...]
+    rows: int
+    skipped_lines: int
+    rows_by_label: dict[str, int] = field(default_factory=dict)
 
 
-class Listener:
-    """Reads a device's lines as rows of numbers, with the parser that reads printed logs."""
+@dataclass(frozen=True)
+class Recording:
+    """One session of recording to a log. It ends after `rows` or `seconds`, if either is given."""
 
-    def __init__(self, link: Link, timeout: float, after_read: Callable[[float], None] | None = None) -> None:
-        """`after_read` is given the time of each read of the port, even if nothing came."""
-        self.link, self.timeout, self._after_read = link, timeout, after_read
-        self.skipped = 0
-        self.calibrated = self.prints_chip_codes = False
-        self.setup: LogSetup | None = None
-        """What phiq's logger says of itself, if that is what the device runs."""
-        self._lines: deque[tuple[str, Heard]] = deque()
-        self._header: list[str] = []
-        """The header that a phiq node printed. Its last column is the decision."""
-        self._columns = Columns([])
-        self._units: dict[int, str] = {}
-        """The unit of each column that holds numbers."""
-        self._forms: dict[tuple[str, ...], tuple[dict[int, str], list[int]]] = {}
-        """A cache of each line's cells and the column of each number, keyed by the text between the numbers."""
-        self._unfinished, self._cut = b"", True
-        self._epoch, self._silences = time.time() - time.perf_counter(), 0
-        self._arrivals = Arrivals(self._now())
-        self._heard_at = time.monotonic()
-        self._ending: DeviceError | None = None
-        self._ended = False
+    heading: Heading
+    keys: LabelKeys
+    channels: Sequence[str]
+    rows: int | None
+    seconds: float | None
 
-    def __enter__(self) -> "Listener":
-        """Make Ctrl-C only end the listening, so that it cannot come between a row's arrival and its writing."""
-        gc.freeze()  # a full collection can outlast the port's buffer
-        self._main = threading.current_thread() is threading.main_thread()
-        if self._main:
-            self._handler = signal.signal(signal.SIGINT, lambda *_: setattr(self, "_ended", True))
-        return self
+    def check_logger(self, made: Logger) -> None:
+        """Refuse a logger whose columns or set-up are not those of the log."""
+        self.heading.places(self.channels or [each.name for each in made.inputs])
+        _check_same_setup(self.heading.path, made.setup)
 
-    def __exit__(self, *_: object) -> None:
-        gc.unfreeze()
-        if self._main:
-            signal.signal(signal.SIGINT, self._handler)
+    def take(self, port: str, board: Board | None, baud: int | None, timeout: float, flashed: bool) -> Recorded:
+        """Listen at the port, and append its rows. `flashed` says that it has just been given phiq's logger."""
+        heading, keys, channels = self.heading, self.keys, self.channels
+        from_logger = flashed or kept_setup(heading.path) or any(named_by(name, {}) for name in heading.channels)
+        with (
+            open_link(port, baud or (board.baud if board else DEFAULT_BAUD), board=board) as link,
+            keys.reading() as read_keys,
+            Listener(link, timeout, read_keys) as listener,
+        ):
+            logger.info(f"Listening to {port}")
+            if not listener.settle(channels or heading.channels, ask=bool(from_logger)):
+                logger.warning(f"no row of numbers arrived{listener.heard}")
+                return Recorded(heading.path, tuple(channels), 0, listener.skipped)
+            _check_device(listener, heading)
+            places = _places(port, listener, channels or ([] if listener.names else heading.channels))
+            names = channels or listener.names or heading.channels or [f"ch{k + 1}" for k in places]
+            try:
+                self._append(listener, Appender(heading, names), places)
+            except DeviceError as error:
+                kept = f". The {keys.rows.total():,} rows received are in {heading.path}" if keys.rows.total() else ""
+                raise DeviceError(f"{error}{kept}") from error
+        return Recorded(heading.path, tuple(names), keys.rows.total(), listener.skipped, dict(keys.rows))
 
-    def settle(self, known: Sequence[str], ask: bool = False) -> bool:
-        """Listen until the columns are known. Returns False if no row came.
+    def _append(self, listener: Listener, log: Appender, places: Sequence[int]) -> None:
+        keys, rows, seconds = self.keys, self.rows, self.seconds
+        columns, is_new = [(place, _as_reading(listener, place)) for place in places], not first_row(log.path)
+        logger.info(keys.status())
+        with log:
+            try:
+                for burst, heard in listener.bursts(time.monotonic() + (seconds or np.inf)):
+                    kept = burst[: rows - keys.rows.total()] if rows else burst
+                    if held := keys.take(len(kept), heard):
+                        log.add([[reading(row[place]) for place, reading in columns] for row in kept], held, heard)
+                    logger.info(keys.status(), extra={"tick": True})
+                    if keys.rows.total() == rows:
+                        break
+            finally:
+                if keys.rows.total() and log.path.is_file():
+                    _finish(listener, keys, log, is_new)
 
-        `ask` is for a device that may be phiq's logger, whose header is wanted even if the columns are known.
-        """
-        while not self._ended and self._columns.commonest < (2 if self._columns.kinds == 1 else 3):
-            while len(self._lines) > MOST_UNSETTLED:
-                self._lines.popleft()
-                self.skipped += 1
-            if self._listen():
-                self._learn()
-        if not self._ended and not self.names and (ask or self.width != len(known)):
-            self._ask_for_header()
-        # The port may have been opened just after a logger's set-up, or the link may have damaged that line.
-        if not self._ended and self.lacks_setup and (ask or any("." in name for name in self._header)):
-            self._ask_for_header()
-        if self._ending and not self.width:
-            raise self._ending
-        return bool(self.width)
 
-    @property
-    def lacks_setup(self) -> bool:
-        """Whether it printed phiq's header, with no line before that to say what its codes are."""
-        return bool(self._header) and not (self.setup or self.prints_chip_codes)
-
-    def _ask_for_header(self) -> None:
-        """A phiq node that is already running repeats its header after a greeting and a goodbye."""
-        with suppress(DeviceError):
-            self.link.send(encode(Frame(Command.HELLO, 0, bytes(8))) + encode(Frame(Command.GOODBYE, 0, b"")))
-        deadline, last = time.monotonic() + HEADER_SECONDS, self._header
-        while not self._ended and self._header is last and time.monotonic() < deadline:
-            self._listen()
-        self._learn()
-
-    def _learn(self) -> None:
-        lines = [self._without_class(line) for line, _ in islice(self._lines, 2 * MOST_UNSETTLED)]
-        self._columns, self._units = Columns(lines, self._header), {}
-        for line in lines:
-            for place, cell in self._columns.cells(tokenize(line)[1]).items():
-                if is_reading(cell) or is_empty(cell):
-                    self._units.setdefault(place, (unit := split_unit(cell)[1]) * (unit not in ("k", "M")))
-        if self._header and self._units:
-            self._units = dict.fromkeys(range(len(self._header) - 1), "")
-
-    @property
-    def width(self) -> int:
-        return len(self._units)
-
-    @property
-    def names(self) -> list[str] | None:
-        """The column names that the device printed, or None if any is missing."""
-        names = [self._columns.names[place] for place in sorted(self._units)]
-        return names if names and all(names) else None
-
-    @property
-    def heard(self) -> str:
-        return f", only {repr(self.link.last_heard)[1:]}" * bool(self.link.last_heard)
-
-    def bursts(self, deadline: float) -> Iterator[tuple[list[list[str]], float]]:
-        """Yield each burst of rows with its arrival time. A link error is raised only after the last row."""
-        places, read_at = sorted(self._units), time.monotonic()
-        while (listening := not self._ended and time.monotonic() <= deadline) or self._lines:
-            if listening and (not self._lines or time.monotonic() - read_at > UNREAD_SECONDS):
-                self._listen()
-                read_at = time.monotonic()
-            rows, heard = list[list[str]](), self._lines[0][1] if self._lines else None
-            while self._lines and self._lines[0][1] is heard:
-                cells = self._cells(self._without_class(self._lines.popleft()[0]))
-                rows += ([row[place] for place in places] for row in self._columns.add(cells))
-            if rows and heard:
-                self._heard_at = time.monotonic()
-                self._arrivals.add(len(rows), *heard)
-                yield rows, heard.time
-        if self._ending:
-            raise self._ending
-
-    def sample_times(self) -> Floats:
-        """Estimate when each row so far was sampled. After a very short recording, listen on to learn the period."""
-        skipped, wait = self.skipped, self._arrivals.first + TIMING_SECONDS - self._now()
-        with suppress(DeviceError):
-            deque(self.bursts(time.monotonic() + wait), maxlen=0)
-        self.skipped = skipped
-        return self._arrivals.sample_times()
-
-    def _now(self) -> float:
-        return self._epoch + time.perf_counter()
-
-    def _cells(self, line: str) -> dict[int, str]:
-        """Return a line's bare numbers, by column. The tokenizer is slow, so it sees each form of line only once."""
-        parts = _NUMBER.split(line)
-        form, numbers = tuple(parts[::2]), parts[1::2]
-        if known := self._forms.get(form):
-            return known[0] | dict(zip(known[1], numbers, strict=True))
-        cells = self._columns.cells(tokenize(line)[1])
-        self.skipped += not cells and line.isprintable()
-        bare = {place: _in_unit(cell, self._units.get(place, "")) for place, cell in cells.items()}
-        places = [place for place, cell in cells.items() if is_reading(cell)]
-        printed = [split_unit(cells[place]) for place in places]
-        plain = len(places) == len(numbers) and all(
-            digits == own and unit == self._units.get(place, "")
-            for place, own, (digits, unit) in zip(places, numbers, printed, strict=True)
+def _check_same_setup(log: Path, setup: LogSetup) -> None:
+    if not (kept := kept_setup(log)):
+        return
+    if kept.adc_bits and kept.adc_bits != setup.adc_bits:
+        raise InputError(
+            f"{log}: its codes have {kept.adc_bits} bits; give --adc-bits {kept.adc_bits}, or record to another file"
         )
-        if places and plain and len(self._forms) < MOST_FORMS:
-            self._forms[form] = bare, places
-        return bare
-
-    def _without_class(self, line: str) -> str:
-        """Drop the class name that may follow a phiq node's decision."""
-        return ",".join(line.split(",")[: len(self._header)]) if self._header else line
-
-    def _listen(self) -> bool:
-        """Read the port once, and return whether a line was completed."""
-        try:
-            data = self.link.read_waiting()
-            if time.monotonic() - self._heard_at > self.timeout:
-                raise DeviceError(
-                    f"{self.link.name}: no row of numbers in {self.timeout:g} s{self.heard}; "
-                    "check --baud and --timeout, or have phiq flash a logger with --sensors or --pins"
-                )
-        except DeviceError as error:
-            self._ending, self._ended = error, True
-            return False
-        self._silences += not data
-        heard = Heard(self._now(), self._silences * READ_SECONDS)
-        if self._after_read:
-            self._after_read(heard.time)
-        *lines, self._unfinished = re.split(rb"[\r\n\0]", self._unfinished[-LONGEST_LINE:] + data)
-        for line in lines:
-            if line:
-                self._take(without_stamp(line.decode() if line.isascii() else decode(line)).strip(), heard)
-            self._cut = False
-        self._cut &= bool(self._unfinished)  # after a silence, a line starts afresh
-        return bool(lines)
-
-    def _take(self, line: str, heard: Heard) -> None:
-        self.calibrated |= line.startswith("# calibration") and line.endswith("in use")
-        self.prints_chip_codes |= line == CHIP_CODES.strip()
-        if line.startswith(SETUP):
-            with suppress(ValidationError):  # the link may have damaged it
-                self.setup = LogSetup.model_validate_json(line.removeprefix(SETUP))
-        elif self.setup and line.startswith(FAULT):  # the rows that follow would have holes
-            failed = line.removeprefix(FAULT)
-            self._ending = DeviceError(f"{self.link.name}: {failed} gives no reading; check the sensor's wires")
-            self._ended = True
-        if self._ending:
-            return
-        *codes, last = split(line.removesuffix(",class"), ",") if "decision" in line else [""]
-        if last == "decision" and codes and all(name.startswith("code_") for name in codes):
-            self._header = [*(name.removeprefix("code_") for name in codes), last]
-        elif line and not line.startswith("#") and not (self._cut and re.search(r"\d", line)):
-            # A first line with digits is skipped, since the port may have been opened inside a row.
-            self._lines.append((line, heard))
+    if kept.period_ms != setup.period_ms:
+        raise InputError(
+            f"{log}: it has a row every {kept.period_ms} ms, not {setup.period_ms}; "
+            f"flash the logger with --period-ms {kept.period_ms}, or record to another file"
+        )
+    if difference := kept.difference(setup):
+        raise InputError(f"{log} and this logger have {difference}; set it up as before, or record to another file")
 
 
-def _in_unit(cell: str, unit: str) -> str:
-    """Return a cell's number converted to `unit`, or "" if it has none or cannot be converted."""
-    digits, own = split_unit(cell)
-    factors = common_unit(Counter([unit, own]))[1]
-    if own == unit or not is_reading(cell):
-        return digits * is_reading(cell)
-    return f"{number(digits, '.') * factors[own] / factors[unit]:.12g}" if {own, unit} <= factors.keys() else ""
+def _check_device(listener: Listener, heading: Heading) -> None:
+    """Refuse a device whose numbers would not mean what those of the log do."""
+    port, kept = listener.link.name, kept_setup(heading.path)
+    if listener.setup:
+        _check_same_setup(heading.path, listener.setup)
+    elif listener.prints_chip_codes or (kept and kept.sensors):
+        raise InputError(f"{port} does not run phiq's logger for these sensors; flash that, with --board and --sensors")
+    elif listener.lacks_setup and any(named_by(name, {}) for name in listener.names or ()):
+        raise DeviceError(
+            f"{port} prints codes, and the line that says how they become readings did not arrive; "
+            "check the cable and try again, or flash the logger with --board and --sensors"
+        )
+    if listener.calibrated:
+        logger.warning("this unit is calibrated, and its raw codes are not those of the design's log")
+
+
+def _places(port: str, listener: Listener, names: Sequence[str]) -> list[int]:
+    """Return the index of each name among the device's numbers: by name if it prints those names, else in order."""
+    places = [find_column(listener.names or [], name) for name in names]
+    if names and None not in places:
+        return [place for place in places if place is not None]
+    if names and (len(names) != listener.width or any(place not in (None, k) for k, place in enumerate(places))):
+        printed = listing(listener.names) if listener.names else f"{listener.width} numbers a line"
+        raise InputError(
+            f"{port} prints {printed}, and the columns are {listing(names)}; give each its own name with --channels"
+        )
+    return list(range(listener.width))
+
+
+def _as_reading(listener: Listener, place: int) -> Callable[[str], str]:
+    """Return a function that converts a column's text, a chip's code or a float's bits, to the sensor's unit."""
+    setup, names = listener.setup, listener.names
+    if not (setup and names and "." in names[place] and (name := sensor_of(names[place])) in setup.sensors):
+        return str
+    if name in setup.from_spec:
+        return _as_float
+    if not (named := named_by(names[place], setup.sensors)):
+        return str
+    wiring = name, setup.sensors[name], 1000 * setup.period_ms
+    called = is_library(name, setup.sensors[name])
+    scale = WiredLibrary(*wiring).logged_as(named[1]) if called else WiredChip(*wiring).scale(named[1])
+    return _as_float if scale == FLOAT_BITS else lambda code: code and scale.show(float(code))
+
+
+def _as_float(code: str) -> str:
+    """Return the shortest text that gives the float with these bits."""
+    try:
+        return str(np.frombuffer(struct.pack("<i", int(code)), "<f4")[0])
+    except (ValueError, struct.error):  # the link damaged it
+        return ""
+
+
+def _finish(listener: Listener, keys: LabelKeys, log: Appender, is_new: bool) -> None:
+    """Write the rows' times, and a new log's set-up. A logger's rows are timed by its period, as the node's will be."""
+    if log.timed:
+        times = listener.sample_times()
+        if listener.setup:
+            period = listener.setup.period_ms / 1000
+            times = max(times[0], log.last_time + GAP_PERIODS * period) + period * np.arange(len(times))
+        log.set_times(keys.without_pauses(times))
+    if listener.setup and is_new:
+        keep_setup(log.path, listener.setup)

@@ -64,11 +64,11 @@ class Units:
         """Whether some board has, or may have, this serial number. One that only ever failed does not."""
         if unit not in self.records:
             return unit in self.unfinished
-        earlier = [*self._set_apart(unit, "replaced").values(), self.records[unit]]
-        cut_off = self._set_apart(unit, "unfinished") | self._set_apart(unit, "interrupted")
+        earlier = [*self._in_history(unit, "replaced").values(), self.records[unit]]
+        cut_off = self._in_history(unit, "unfinished") | self._in_history(unit, "interrupted")
         return bool(cut_off) or any(each.stored for each in earlier)
 
-    def _set_apart(self, unit: str, why: str) -> dict[Path, Calibration]:
+    def _in_history(self, unit: str, why: str) -> dict[Path, Calibration]:
         found = {path: load_calibration(path) for path in (self.folder / HISTORY).glob(f"{unit}-*-{why}.json")}
         return {path: record for path, record in found.items() if record.unit == unit}
 
@@ -81,9 +81,10 @@ class Units:
                 f"give it a serial number of its own or, if it is to be {unit}, give --force"
             )
 
-    def set_apart(self, record: Calibration, why: str) -> Path:
+    def archive(self, record: Calibration, why: str) -> Path:
+        """Save a record in the history folder, under a new name that ends with `why`. Returns its path."""
         stem = f"{record.unit}-{''.join(filter(str.isdigit, record.date[:19]))}"
-        names = (self.folder / HISTORY / f"{stem}{f'.{k}' * (k > 1)}-{why}.json" for k in count(1))
+        names = (self.folder / HISTORY / f"{stem}{f'.{k}' if k > 1 else ''}-{why}.json" for k in count(1))
         path = next(name for name in names if not name.exists())
         write_text(path, record.model_dump_json(indent=1, exclude_unset=record.format == 1) + "\n")
         return path
@@ -96,13 +97,13 @@ class Units:
     def file(self, record: Calibration, certificate: str, draft: Path | None = None) -> None:
         """Save a record and its certificate, and update the fleet table. `draft` is the record's unfinished file."""
         if old := self.records.get(record.unit):
-            self.set_apart(old, "replaced")
+            self.archive(old, "replaced")
         write_text(self.path(record.unit), record.model_dump_json(indent=1) + "\n")
         write_text(self.path(record.unit, "html"), certificate)
         self.records[record.unit] = record
-        for path, unfinished in self._set_apart(record.unit, "unfinished").items():
+        for path, unfinished in self._in_history(record.unit, "unfinished").items():
             if path != draft:
-                self.set_apart(unfinished, "interrupted")
+                self.archive(unfinished, "interrupted")
             path.unlink()
         self.table()
 

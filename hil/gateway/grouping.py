@@ -46,7 +46,9 @@ def _read_table(path: StrPath) -> Iterator[tuple[str, str, str]]:
     if not headers:
         raise InputError(f"{path}: no header names the columns device and site; put the line device,site at the top")
     # Spaces also separate the words of a title, so other separators are preferred.
-    start, separator, devices, site, width = min(headers, key=lambda each: (each[1] == " ", each[4] * (each[1] == " ")))
+    start, separator, devices, site, width = min(
+        headers, key=lambda each: (each[1] == " ", each[4] if each[1] == " " else 0)
+    )
     for number, line in enumerate(lines[start + 1 :], start + 2):
         cells = [unescaped(cell.strip()) for cell in split(line, separator)] + [""] * width
         if line.lstrip().startswith("#") or key(line) == key(lines[start]):

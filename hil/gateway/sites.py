@@ -197,5 +197,5 @@ class Sites:
         who = next((repr(name) for name in origin if name), "a line with no device id")
         if who not in self._strangers and len(self._strangers) < MOST_NAMED:
             self._strangers.add(who)
-            last = ". Any more such devices are not named" * (len(self._strangers) == MOST_NAMED)
+            last = ". Any more such devices are not named" if len(self._strangers) == MOST_NAMED else ""
             logger.warning(f"{who} {why}, so its packets are only counted{last}")

@@ -45,6 +45,15 @@ def _chirpstack_origin(info: Any, source: str | None) -> Origin:
     return _name(info.get("devEui")), f"{application}/{device}" if application and device else None, device, source
 
 
+def _dated(when: Any, payload: bytes, origin: Origin) -> Uplink:
+    """Return a packet with its time in seconds, given as a date, seconds or ms. An absurd time marks it damaged."""
+    if isinstance(when, str):
+        when = _seconds(when)
+    elif when is not None and when >= LATEST:
+        when /= 1000
+    return (when, payload, origin) if when is None or -LATEST < when < LATEST else (None, b"", origin)
+
+
 def as_line(message: bytes, centre: Centre) -> bytes:
     """Convert a broker's message to a `$` line of hex if it is a raw packet, known by its tag and node number."""
     bare = len(message) >= HEAD.size and (head := HEAD.unpack_from(message))[0] == centre.tag
@@ -79,6 +88,10 @@ class Parser:
                 self.text_lines += payload is None and bool(line.strip())
                 return None if payload is None else (None, payload, (None, source))
             line = line[start:]
+        return self._parse_json(line, source)
+
+    def _parse_json(self, line: bytes, source: str | None) -> Uplink | None:
+        """Parse a message in phiq's own form, or from ChirpStack or The Things Stack. A damaged one has no bytes."""
         origin: Origin = None, source
         try:
             message = from_json(line, cache_strings="keys")  # several times as fast as the json module
@@ -104,11 +117,7 @@ class Parser:
                 when, payload = message.get("received_at"), a2b_base64(encoded, strict_mode=True)
                 if stored and self._stored is not None and when:
                     self._check_order(self._stored, _seconds(when))
-            if isinstance(when, str):
-                when = _seconds(when)
-            elif when is not None and when >= LATEST:
-                when /= 1000
-            return (when, payload, origin) if when is None or -LATEST < when < LATEST else (None, b"", origin)
+            return _dated(when, payload, origin)
         except InputError:
             raise
         except (ValueError, TypeError, AttributeError, OverflowError):

@@ -31,7 +31,7 @@ class Stored:
     def announced(self) -> str:
         """The lines about its slots that the device prints at boot."""
         return "".join(
-            f"# calibration slot {slot} {state}{', in use' * (slot == self.active)}\r\n"
+            f"# calibration slot {slot} {state}{', in use' if slot == self.active else ''}\r\n"
             for slot, state in enumerate(self.states)
         )
 

@@ -96,7 +96,7 @@ class Baseline(Frozen):
         if len(changed := np.flatnonzero(self.logs.decision != (decision := now.logs.decision))):
             rows = ", ".join(f"{row + 1} (now {decision[row]})" for row in changed[:ROWS_SHOWN])
             errors = f"; error was {before:.3%} and is {after:.3%}" if before is not None and after is not None else ""
-            more = ", ..." * (len(changed) > ROWS_SHOWN)
+            more = ", ..." if len(changed) > ROWS_SHOWN else ""
             found.append(f"{len(changed):,} of {len(decision):,} decisions changed, at rows {rows}{more}{errors}")
         return tuple(found)
 

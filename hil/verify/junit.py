@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
+from phiq.core.files import StrPath, is_stream, write_text
+from phiq.core.outputs import refuse_overwrite
+
 _COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
 
@@ -29,3 +32,12 @@ def junit_text(suites: Mapping[str, Sequence[Case]]) -> str:
     text = ElementTree.tostring(root, encoding="unicode")
     # XML cannot hold these characters, and a column's name may.
     return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "?", text) + "\n"
+
+
+def begin_junit(path: StrPath | None, case: str, inputs: Sequence[StrPath] = ()) -> None:
+    """Write that the run did not finish, so that CI cannot read an earlier pass if this one is refused or killed."""
+    if path is None:
+        return
+    refuse_overwrite(path, "JUnit file", inputs)
+    if not is_stream(path):
+        write_text(path, junit_text({"phiq": [Case(case, "error", "it did not finish")]}))

@@ -1,10 +1,11 @@
-"""What a trial found, as a verdict, a baseline and JUnit cases."""
+"""Converts what a trial found to a verdict, a baseline and JUnit cases."""
 
 import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
+from phiq.core.arrays import Ints
 from phiq.core.model.setup import Budget
 from phiq.hil.transport.device import UNCOUNTED, Timing
 from phiq.hil.verify.baseline import Baseline
@@ -78,18 +79,26 @@ def _gaps(trial: Trial) -> list[str]:
     return found
 
 
+def _sent(trial: Trial) -> dict[str, Ints]:
+    """Return the vectors of each kind that the device answered. Those of a waveform are its windows' values."""
+    done = (each for each in trial.checker.outcomes if each.source in trial.sources)
+    return {each.source: trial.sources[each.source][: each.vectors] for each in done} | trial.checker.values
+
+
+def _calibration(trial: Trial) -> str | None:
+    if trial.slot and trial.slot.fits == ():
+        return UNFITTED
+    return str(trial.stored) if trial.stored else None
+
+
 def verdict_of(trial: Trial) -> Verdict:
     target, outcomes, device, budget = trial.target, trial.checker.outcomes, trial.device, trial.design.setup.budget
     examples = tuple(example for outcome in outcomes for example in outcome.examples)[:EXAMPLES]
-    sent = {
-        each.source: trial.sources[each.source][: each.vectors] for each in outcomes if each.source in trial.sources
-    }
-    sent, program = sent | trial.checker.values, trial.checker.program.on_values
+    sent, program = _sent(trial), trial.checker.program.on_values
     tally, worst = Tally(program, *sent.values()), _worst_cycles(trial)
     compared = trial.plan.baseline if not trial.fault else None
     findings, suspect = trial.live.findings, trial.checker.suspect
     coverage = tally.coverage(sent, trial.plan.contexts(trial.design))
-    replay = _replay(trial, examples[0] if examples else None) if suspect else None
     return Verdict(
         checked="node" if _ran_node(trial) else "library",
         vectors=sum(outcome.vectors for outcome in outcomes),
@@ -104,11 +113,10 @@ def verdict_of(trial: Trial) -> Verdict:
         resets=device.resets if device else 0,
         cycles=_cycles(trial),
         power_down=findings.power_down,
-        calibration=UNFITTED if trial.slot and trial.slot.fits == () else str(trial.stored) if trial.stored else None,
+        calibration=_calibration(trial),
         first_mismatches=examples,
         suspect=suspect,
-        replay=replay
-        or (_command(trial, "--only", "live", "--seed", str(trial.plan.seed)) if findings.failures else None),
+        replay=_replay(trial, examples),
         stages=tuple(findings.stages),
         live_samples=trial.live.played.samples,
         failures=tuple(findings.failures),
@@ -122,8 +130,12 @@ def verdict_of(trial: Trial) -> Verdict:
     )
 
 
-def _replay(trial: Trial, mismatch: Mismatch | None) -> str:
-    """Return a command that repeats the failure. `mismatch` is None if a packet or a window was wrong."""
+def _replay(trial: Trial, examples: Sequence[Mismatch]) -> str | None:
+    """Return a command that repeats the failure, if any. A wrong packet or window has no example."""
+    if not trial.mismatches:
+        failed = trial.live.findings.failures
+        return _command(trial, "--only", "live", "--seed", str(trial.plan.seed)) if failed else None
+    mismatch = examples[0] if examples else None
     source = mismatch.source if mismatch else next(each.source for each in trial.checker.outcomes if each.mismatches)
     if mismatch and not trial.checker.program.stateful:
         return _command(trial, f"--vector={','.join(map(str, mismatch.codes.values()))}")
@@ -162,7 +174,7 @@ def cases_of(trial: Trial, verdict: Verdict) -> list[Case]:
             cases.append(Case(outcome.source))
     for stage in verdict.stages:
         cases.append(_case(stage, _failures(verdict, stage)))
-    cases.append(_case("node", _failures(verdict, "node"), _doubts(trial, verdict)))
+    cases.append(_case("node", _failures(verdict, "node"), _why_node_is_unproven(trial, verdict)))
     budgeted = trial.design.setup.budget != Budget() and (not trial.fault or verdict.over_budget)
     unmeasured = _unmeasured(trial)
     if budgeted:
@@ -175,7 +187,7 @@ def cases_of(trial: Trial, verdict: Verdict) -> list[Case]:
     return cases + [Case("device", "error", fault) for fault in verdict.faults]
 
 
-def _doubts(trial: Trial, verdict: Verdict) -> list[str]:
+def _why_node_is_unproven(trial: Trial, verdict: Verdict) -> list[str]:
     """Return the reasons why this run does not show that the node works."""
     if verdict.warnings:
         return list(verdict.warnings)

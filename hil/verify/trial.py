@@ -58,7 +58,7 @@ class Trial:
 
     def run(self) -> None:
         """Connect to the device, and run every check. A link error ends the trial, and is left in `fault`."""
-        target, findings = self.target, self.live.findings
+        target = self.target
         try:
             budgeted = self.design.setup.budget.replace(cycles=None) != Budget()
             if target.project and (budgeted or not target.port):
@@ -67,19 +67,25 @@ class Trial:
                 self._check(device)
             if self.plan.watches and not self.mismatches:
                 self.live.check_schedule()
-            if self.stored and self.plan.watches and not target.port and target.board and target.board.emulates_store:
-                # Without a record in use, an earlier failure would be blamed on the records.
-                if self.slot or not (self.mismatches or findings.failures):
-                    self.live.check_records()
-            elif self.stored and self.plan.watches and target.port:
-                findings.gaps.append("power-up with other calibration records, which is tried only on an emulator")
-            elif self.stored and self.plan.watches and target.project and target.project.has_store:
-                findings.gaps.append("the calibration store, because QEMU cannot write this chip's flash")
+            if self.stored and self.plan.watches:
+                self._check_records()
             if self.slot:
                 self._compare_with_record(self.slot)
             self.fault = None
         except DeviceError as error:
             self.fault = str(error)
+
+    def _check_records(self) -> None:
+        """Power up an emulator with each kind of calibration record, or note why that cannot be done."""
+        target, findings = self.target, self.live.findings
+        if target.port:
+            findings.gaps.append("power-up with other calibration records, which is tried only on an emulator")
+        elif target.board and target.board.emulates_store:
+            # Without a record in use, an earlier failure would be blamed on the records.
+            if self.slot or not (self.mismatches or findings.failures):
+                self.live.check_records()
+        elif target.project and target.project.has_store:
+            findings.gaps.append("the calibration store, because QEMU cannot write this chip's flash")
 
     def run_on(self, device: Device) -> None:
         """Run the checks that are possible on a device that is already connected."""
@@ -135,6 +141,7 @@ class Trial:
             findings.warnings.append(self.sensors.doubt)
 
     def _compare_with_record(self, slot: Slot) -> None:
+        """Warn if the project's record of this unit says that it failed, or has another calibration."""
         if self.target.project and UNIT_PATTERN.fullmatch(slot.unit):
             path = self.target.project.directory / UNITS / f"{slot.unit}.json"
             record, doubts = load_calibration(path) if path.is_file() else None, self.live.findings.warnings

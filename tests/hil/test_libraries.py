@@ -9,11 +9,12 @@ import pytest
 from platformio.project.config import ProjectConfig
 
 import phiq
-from phiq.api.logger import logger_for, write_logger
-from phiq.api.recording import _as_reading
+from phiq.api.logger import write_logger
 from phiq.core.formats import lines
 from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.project.folder import open_project
+from phiq.hil.bench.logger import logger_for
+from phiq.hil.bench.recording import _as_reading
 from phiq.hil.targets.target import Target
 from phiq.logs.log_setup import LogSetup, keep_setup
 from support import cli, wired_design, write_log

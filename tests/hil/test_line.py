@@ -131,7 +131,7 @@ def test_a_run_under_other_conditions_is_kept_and_held_to_the_drift(tmp_path):
 @pytest.mark.parametrize("stores", [True, False])
 def test_a_line_flashes_an_uno_and_notices_that_it_was_not_changed(tmp_path, bench, monkeypatch, stores):
     """With no store, the unit's own build is flashed too."""
-    monkeypatch.setattr("phiq.api.station.Station._stores", stores)
+    monkeypatch.setattr("phiq.hil.bench.station.Station._stores", stores)
     phiq.generate(wired_design(), tmp_path, board="uno", calibration=True)
     board, flashed = bench(phiq.build(tmp_path).elf), []
 
@@ -143,7 +143,7 @@ def test_a_line_flashes_an_uno_and_notices_that_it_was_not_changed(tmp_path, ben
     def source(_, heat):
         board("volts", 0, -(-round(heat + 20) * 5000 // 1023))
 
-    monkeypatch.setattr("phiq.api.station.flash", flash)
+    monkeypatch.setattr("phiq.hil.bench.station.flash_project", flash)
     options = {"port": board.port, "points": POINTS, "source": source, "skip": ["smoke"], "samples": 4}
     first, *second = phiq.line(tmp_path, ["A", "B"][: 1 + stores], **options)
     assert (first.result.passed, first.result.hil.unit, first.result.hil.device) == (True, "A", "port")

@@ -140,7 +140,7 @@ def test_a_calibration_that_is_cut_off_is_unfinished_and_keeps_its_serial(tmp_pa
 
     line = Line(tmp_path)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("phiq.api.station.Trial.run_on", interrupt)
+        patch.setattr("phiq.hil.bench.station.Trial.run_on", interrupt)
         run("SN1")
     done = cli("fleet", line.out, "--json")
     assert (done.code, [(u["unit"], u["verdict"]) for u in json.loads(done.out)["units"]]) == (

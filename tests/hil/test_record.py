@@ -26,7 +26,7 @@ def sketch(monkeypatch):
     It keeps step with the reader and not with the clock, so a busy machine changes nothing.
     """
     read = Link.read
-    monkeypatch.setattr("phiq.hil.bench.recording.HEADER_SECONDS", 0)
+    monkeypatch.setattr("phiq.hil.bench.listener.HEADER_SECONDS", 0)
 
     def start(text, then=lambda device: None):
         device, host = os.openpty()

@@ -11,7 +11,7 @@ import phiq
 from phiq.api import logger
 from phiq.core.formats.lines import SETUP
 from phiq.firmware.sensors.description import shipped_chips
-from phiq.hil.bench.recording import Listener
+from phiq.hil.bench.listener import Listener
 from phiq.hil.targets.bus import Bus
 from phiq.hil.targets.chips import emulated
 from support import DATA, chip_design, cli, needs_data

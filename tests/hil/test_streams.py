@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import phiq
-from phiq.hil.bench import recording
+from phiq.hil.bench import listener
 from phiq.hil.transport.link import Interruption, Link, open_link
 from phiq.logs.reading import read_training
 
@@ -22,7 +22,7 @@ def stream(monkeypatch):
         return now
 
     monkeypatch.setattr(
-        recording, "time", SimpleNamespace(monotonic=clock, perf_counter=clock, time=lambda: 1.8e9 + now)
+        listener, "time", SimpleNamespace(monotonic=clock, perf_counter=clock, time=lambda: 1.8e9 + now)
     )
 
     def start(lines, times, stalls=()):
@@ -56,7 +56,7 @@ def samples(count):
 )
 def test_each_call_is_one_recording_at_the_devices_period(tmp_path, stream, form, period_ms, rows, stalls):
     sent, path = samples(rows + int(1000 / period_ms)), tmp_path / "log.csv"
-    with mock.patch.object(recording, "tokenize", wraps=recording.tokenize) as tokenize:
+    with mock.patch.object(listener, "tokenize", wraps=listener.tokenize) as tokenize:
         for label in ("idle", "on"):
             stream([form.format(*row) for row in sent.tolist()], np.arange(len(sent)) * period_ms / 1000, stalls)
             assert phiq.record("loop://", label, path, rows=rows).skipped_lines == 0

@@ -55,7 +55,7 @@ def drift(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), *, p
     """
     if bool(as_paths(logs)) == bool(port):
         raise InputError(
-            f"give a log, or the --port of a node that was generated with --drift{', not both' * bool(port)}"
+            f"give a log, or the --port of a node that was generated with --drift{', not both' if port else ''}"
         )
     project = None
     if port and not isinstance(design, Design) and Path(design).is_dir():

@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from phiq.api.evaluation import read_codes
-from phiq.api.logger import logger_for, write_logger
+from phiq.api.logger import write_logger
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.model.design import Design
 from phiq.firmware.boards.table import BOARDS
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.toolchain.pio import Toolchain
+from phiq.hil.bench.logger import logger_for
 from phiq.hil.targets.process import check_emulated
 from phiq.hil.targets.rig import Rig, Row, Wiring, rig_for
 from phiq.hil.targets.target import Target

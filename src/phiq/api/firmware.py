@@ -11,7 +11,7 @@ from typing import Literal
 
 from phiq.api.regenerating import losses
 from phiq.api.spec_changes import set_up, used_by
-from phiq.core.errors import DeviceError, InputError
+from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.formats.design_file import DESIGN_FILE, as_design, design_text, load_design, save_design
 from phiq.core.formats.loadable import RECORD_SIZES, Image
@@ -31,7 +31,7 @@ from phiq.firmware.project.manifest import MANIFEST, Update, apply
 from phiq.firmware.toolchain import build as building
 from phiq.firmware.toolchain.build import Build as Build
 from phiq.firmware.toolchain.pio import Toolchain
-from phiq.hil.targets.target import Target
+from phiq.hil.bench.flashing import flash_project
 from phiq.templates.library.inputs import named_inputs
 from phiq.templates.library.library import choose_style
 from phiq.templates.node.project import render_project
@@ -119,16 +119,7 @@ def write_project(design: Design, directory: StrPath, target: Board, options: Co
     if route := find_route(target.framework):
         route.refuse(options_of(design))
     refuse_useless(design.made, stated.force)
-    if design.made and design.window and design.window.rate_hz is None:
-        raise InputError(
-            "the log did not give the rate of its samples, and the node must sample at just that; "
-            "give --rate when you design, or rate in the spec"
-        )
-    if design.setup.period_guessed and design.has_sensors:
-        raise InputError(
-            "the log's time does not say its unit, so phiq cannot tell how often the node must sample; design again "
-            "with --period-ms set to the time between its rows, or with the unit in the column's name, as in time (ms)"
-        )
+    _check_period_is_known(design)
     _check_losses(Path(directory), design, options, stated)
     logger.info(f"Generating the project for {target.name}")
     devices = [(design, Path(directory), target, replace(options, calibration=False) if design.network else options)]
@@ -144,8 +135,7 @@ def write_project(design: Design, directory: StrPath, target: Board, options: Co
         usage = route.usage.format(name=design.name, directory=Path(directory))
         return Generated(Path(directory), target.name, options.optimize, library, {}, usage)
     for own_design, folder, own_board, _ in devices:
-        if own_board.is_chip and program_of(own_design).source == "sensors":
-            _note_unread(own_design, folder)
+        _note_unread(own_design, own_board, folder)
         _note_wiring(own_design, own_board)
     folders = {folder.name: folder for _, folder, _, _ in devices[1:]}
     if strays := sorted({path.parent.name for path in Path(directory).glob(f"{NODES}/*/{MANIFEST}")} - folders.keys()):
@@ -154,6 +144,19 @@ def write_project(design: Design, directory: StrPath, target: Board, options: Co
         )
     library, wiring = Path(directory, "lib", design.name), wiring_of(open_project(directory))
     return Generated(Path(directory), target.name, options.optimize, library, folders, wiring=wiring)
+
+
+def _check_period_is_known(design: Design) -> None:
+    if design.made and design.window and design.window.rate_hz is None:
+        raise InputError(
+            "the log did not give the rate of its samples, and the node must sample at just that; "
+            "give --rate when you design, or rate in the spec"
+        )
+    if design.setup.period_guessed and design.has_sensors:
+        raise InputError(
+            "the log's time does not say its unit, so phiq cannot tell how often the node must sample; design again "
+            "with --period-ms set to the time between its rows, or with the unit in the column's name, as in time (ms)"
+        )
 
 
 def wiring_of(project: Project) -> tuple[str, ...]:
@@ -236,7 +239,10 @@ def _note_wiring(design: Design, board: Board) -> None:
         )
 
 
-def _note_unread(design: Design, directory: Path) -> None:
+def _note_unread(design: Design, board: Board, directory: Path) -> None:
+    """Warn of inputs that have no pin or sensor, and that the user's read_sensor does not mention."""
+    if not board.is_chip or program_of(design).source != "sensors":
+        return
     file = max(directory.glob("src/sensors.c*"), key=lambda path: path.suffix in (".c", ".cpp"))
     untouched = f"src/{file.name}" in open_project(directory).manifest.files
     mentioned = set() if untouched else set(re.findall(r"\w+", file.read_text(errors="replace")))
@@ -262,17 +268,4 @@ def build(directory: StrPath, *, toolchain: Toolchain | None = None) -> Build:
 
 def flash(directory: StrPath, port: str | None = None, *, toolchain: Toolchain | None = None) -> Flashed:
     """Build the project and write it to the board. `port` is a serial device, or socket://HOST:PORT."""
-    if (project := open_project(directory, "flash")).built_in.hash != project.design.hash:
-        logger.warning(f"the image has design {project.built_in.hash}; `phiq load` or `calibrate` sends the project's")
-    flashed = Flashed(**vars(building.upload(project, port, toolchain)), port=port)
-    if project.built_in.setup.lock and project.board.is_chip:
-        _lock(project, port)
-    return flashed
-
-
-def _lock(project: Project, port: str | None) -> None:
-    """Lock a newly flashed unit by connecting to it, which is enough for a project generated with --lock."""
-    if port is None:
-        raise DeviceError(f"it is flashed, but not yet locked; run `phiq hil {project.directory} --port PORT`")
-    with Target(project, port, None).connect(any_design=bool(project.manifest.capacity)):
-        logger.info("Locking it")
+    return Flashed(**vars(flash_project(directory, port, toolchain)), port=port)

@@ -4,19 +4,17 @@ import logging
 from dataclasses import dataclass
 
 from phiq.api.hil import Verdict, verify
-from phiq.api.locks import wants_lock
-from phiq.core.errors import InputError, PhiqError
+from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.formats.design_file import as_design
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import refuse_useless
 from phiq.firmware.project.folder import open_project, plan_holding
-from phiq.firmware.project.key import Key
 from phiq.firmware.project.manifest import apply
 from phiq.firmware.toolchain.pio import Toolchain
-from phiq.hil.bench.fitting import blurred
+from phiq.hil.bench.flashing import send_design, wants_lock
 from phiq.hil.targets.target import Target
-from phiq.hil.transport import locking, store
+from phiq.hil.transport import store
 
 logger = logging.getLogger(__name__)
 
@@ -54,24 +52,7 @@ def load(
     update = plan_holding(project, fitted)
     with Target(project.holding(fitted), port, toolchain).connect(any_design=True) as device:
         previous, unit = device.session.identity.design_hash, store.serial_of(device)
-        old, again = store.active_slot(device, store.status(device)), f"--points {directory}/units/{unit}.json"
-        if old and old.fits is None:
-            raise InputError(
-                f"unit {unit} has only thresholds, from an image that was not loadable, and a new design needs its "
-                f"fit; first run `phiq calibrate` with {again}"
-            )
-        if unit and not old and not force:
-            raise InputError(
-                f"unit {unit} has no fit that this image can read; first run `phiq calibrate` with {again} or, "
-                "to run it uncalibrated, add --force"
-            )
-        fits = old.fits if old and old.fits else ()
-        if (faults := [*blurred(fitted, fits)]) and not force:
-            raise PhiqError(f"unit {unit}: {faults[0]}. Design with fewer --bits or, to load it anyway, add --force")
-        if lock:
-            locking.lock(device, Key.of(project.directory))
-        logger.info(f"Sending design {fitted.hash} to {device.name}")
-        store.write_with_design(device, unit, fits)
+        send_design(project, device, unit, bool(lock), force)
     apply([update])
     verdict = verify(directory, port=port, toolchain=toolchain)
     return Loaded(verdict.passed, fitted.hash, previous, unit, verdict)

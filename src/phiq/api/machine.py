@@ -7,13 +7,14 @@ from importlib.metadata import version
 
 from serial.tools.list_ports import comports
 
-from phiq.api.logger import flashed, logger_for
+from phiq.api.logger import flashed
 from phiq.core.errors import DeviceError, InputError
 from phiq.firmware.boards.arduino import choose_board
 from phiq.firmware.boards.routes import ROUTES
 from phiq.firmware.boards.table import BOARDS, Board
 from phiq.firmware.toolchain.local import arduino_core
 from phiq.firmware.toolchain.pio import Toolchain
+from phiq.hil.bench.logger import logger_for
 from phiq.hil.bench.scan import described, scan
 from phiq.hil.targets.process import check_emulated
 from phiq.hil.targets.target import DEFAULT_BAUD

@@ -1,22 +1,26 @@
-"""One unit's way through a calibration station: flash, measure, judge, store, verify and certify."""
+"""A calibration station. It flashes, measures, judges, stores, verifies and certifies one unit at a time."""
 
 import logging
+import os
 import shutil
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
-from datetime import date, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
-from phiq.api.firmware import flash, write
-from phiq.api.hil import Verdict, verify
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.formats.calibration import Calibration, Run, calibrated, now
+from phiq.core.model.design import Design
 from phiq.core.words import key
 from phiq.firmware.project.folder import UNITS, Project
 from phiq.firmware.project.key import KEY_FOLDER, Key
-from phiq.firmware.toolchain.pio import Toolchain
-from phiq.hil.bench.measuring import Measurer, Prompt
-from phiq.hil.bench.procedure import Procedure
+from phiq.hil.bench.flashing import flash_project
+from phiq.hil.bench.measuring import Measurer
+from phiq.hil.bench.options import Options
+from phiq.hil.bench.procedure import Procedure, plan_procedure
+from phiq.hil.bench.scpi import scpi_source
+from phiq.hil.bench.unit_record import is_extra_run, new_record, with_extra_run, with_verdict
 from phiq.hil.bench.units import Units, WrongUnit, firmware_of
 from phiq.hil.curves import unit_fits
 from phiq.hil.targets.rig import Source
@@ -24,16 +28,14 @@ from phiq.hil.targets.target import Target
 from phiq.hil.transport import locking, store
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.session import Unsupported, open_session
+from phiq.hil.verify.devices import Devices
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.results import verdict_of
+from phiq.hil.verify.running import ResultFiles, run_checks
 from phiq.hil.verify.trial import Trial
-from phiq.templates.node.node import DRIFT_FILE
-from phiq.templates.options import CodeOptions
-from phiq.templates.render import render
+from phiq.hil.verify.verdict import Verdict
 
 logger = logging.getLogger(__name__)
-
-HIL = "HIL: "
 
 
 @dataclass(frozen=True)
@@ -50,31 +52,32 @@ class Calibrated:
     """HIL's verdict. None if nothing was stored, and for a per-unit build that nothing could run."""
 
 
+class Writers(NamedTuple):
+    """The two things that a station needs rendered. Its caller supplies them, since hil does not import templates."""
+
+    certificate: Callable[[Calibration, Design], str]
+    project: Callable[[Project, str, Design, Path], None]
+    """Generates the project again in a folder, for the unit with this name and design."""
+
+
 @dataclass
 class Station:
     project: Project
-    port: str | None
-    toolchain: Toolchain | None
+    options: Options
+    writers: Writers
     procedure: Procedure
     source: Source | None
-    prompt: Prompt | None
-    samples: int
-    notes: dict[str, str]
-    """The reference, conditions, operator and station, for the record."""
-    valid_days: int
-    force: bool
-    replace: bool
     lock: bool | None
     """Whether to lock units. If None, only a unit whose record says that it was locked is locked again."""
     units: Units = field(init=False)
     _target: Target = field(init=False)
 
     def __post_init__(self) -> None:
-        self.units, self._target = Units(self.project), Target(self.project, self.port, self.toolchain)
+        self.units, self._target = Units(self.project), Target(self.project, self.options.port, self.options.toolchain)
 
     @property
     def _stores(self) -> bool:
-        return self.project.has_store and (self.port is not None or self.project.board.emulates_store)
+        return self.project.has_store and (self.options.port is not None or self.project.board.emulates_store)
 
     @property
     def _key(self) -> Key:
@@ -88,35 +91,41 @@ class Station:
         """Calibrate the connected board, without flashing it."""
         with self._target.connect(any_unit=True, any_design=self._loadable) as device:
             held, reused = self._serial(device), self.procedure.reused
-            asks = self.prompt or (lambda _: "")
+            asks = self.options.prompt or (lambda _: "")
             unit = self.units.name(unit or held or (reused and reused.unit) or asks("This unit's serial number: "))
-            if reused and key(reused.unit) != key(unit) and not self.force:
+            if reused and key(reused.unit) != key(unit) and not self.options.force:
                 raise WrongUnit(f"those points are of unit {reused.unit}, and this is {unit}; measure it afresh")
             resumed = reused and not held and unit in (drafts := self.units.unfinished) and reused == drafts[unit][1]
-            if not (self.force or resumed) and (self._stores or self.port):  # otherwise there is no board to mix up
+            if not (self.options.force or resumed) and (
+                self._stores or self.options.port
+            ):  # otherwise there is no board to mix up
                 self.units.refuse_mix_up(unit, held)
             if held and key(held) != key(unit):
                 logger.warning(f"this board was unit {held}, and is to be {unit}")
-            return self._finish(device, unit, held, None if self.port else self._target.built.elf, flashes=False)
+            return self._finish(
+                device, unit, held, None if self.options.port else self._target.built.elf, flashes=False
+            )
 
     def produce(self, unit: str, flashes: bool) -> Calibrated:
         """Flash if need be, and calibrate, the next board of a line, which may be blank."""
         unit, held, image, current = self.units.name(unit), "", None, False
-        if flashes and self.units.is_taken(unit) and not self.force:  # ask first, since flashing may erase its name
+        if (
+            flashes and self.units.is_taken(unit) and not self.options.force
+        ):  # ask first, since flashing may erase its name
             held, current = self._before_flashing()
             self._check_serial(unit, held)
-        if not self.port:
+        if not self.options.port:
             image = self._target.built.elf
         elif flashes and not current:
-            image = flash(self.project.directory, self.port, toolchain=self.toolchain).elf
-        own_store = self.units.path(unit, "store.bin").absolute() if self._stores and not self.port else None
+            image = flash_project(self.project.directory, self.options.port, self.options.toolchain).elf
+        own_store = self.units.path(unit, "store.bin").absolute() if self._stores and not self.options.port else None
         self.units.folder.mkdir(exist_ok=True)
         with (
             self._target.open(store=own_store) as link,
             self._target.greet(link, any_unit=True, any_design=self._loadable) as device,
         ):
             held = self._serial(device) or held
-            if not self.force and (self._stores or self.port):
+            if not self.options.force and (self._stores or self.options.port):
                 self._check_serial(unit, held)
             return self._finish(device, unit, held, image, flashes)
 
@@ -154,27 +163,21 @@ class Station:
         return locks
 
     def _finish(self, device: Device, unit: str, held: str, image: Path | None, flashes: bool) -> Calibrated:
-        project, procedure = self.project, self.procedure
-        locks = self._locks(device, unit)
-        has_sensors = project.is_edited("src/sensors") or any(each.sensor for each in project.design.inputs)
-        measurer = Measurer(device, project.board, self.source, self.prompt, self.samples, has_sensors)
-        run = Run(date=now(), method=procedure.method, channels=procedure.measure(measurer), **self.notes)
-        another = self.force and key(held) != key(unit)
-        record, further = self._record(unit, run, None if self.replace or another else self.units.records.get(unit))
+        """Measure the unit, store and verify its calibration if that passes, and file its record."""
+        project, locks = self.project, self._locks(device, unit)
+        record, extra = self._judge(unit, held, self._measure(device))
         own, verdict, draft, flags = None, None, None, self.units.flags(record)
-        if not further:
+        if not extra:
             record = record.replace(firmware=firmware_of(project.directory, image))
-        if not record.failures and not further:
-            draft = self.units.set_apart(record, "unfinished")
+        if not record.failures and not extra:
+            draft = self.units.archive(record, "unfinished")
             try:
                 own, verdict, image = self._store(device, record, image, flashes, locks)
             except DeviceError as error:
                 raise DeviceError(f"{error}\nThe points are safe: to go on, give --points {draft}") from error
-            record = record.replace(
-                stored="build" if own else project.board.store,
-                firmware=firmware_of(own or project.directory, image),
-                **_checked(verdict, record),
-            )
+            firmware = firmware_of(own or project.directory, image)
+            record = record.replace(stored="build" if own else project.board.store, firmware=firmware)
+            record = with_verdict(record, verdict) if verdict else record
         elif locks and self._stores and not record.failures:
             locking.lock(device, self._key)
         if self._stores and project.has_lock:
@@ -182,46 +185,41 @@ class Station:
                 record = record.replace(locked=locking.is_locked(device))
         elif own:
             record = record.replace(locked=locks and flashes)
-        record = record.replace(verdict="passed" if record.passed else "failed", warnings=(*record.warnings, *flags))
-        if not record.passed:
-            record = record.replace(due=None)
-        self.units.file(record, render("report/certificate.html.j2", record=record, design=procedure.design), draft)
-        files = self.units.path(unit), self.units.path(unit, "html")
-        return Calibrated(record.passed, record, *files, own, flags, verdict)
+        record = self._file(record, flags, draft)
+        return Calibrated(
+            record.passed, record, self.units.path(unit), self.units.path(unit, "html"), own, flags, verdict
+        )
 
-    def _record(self, unit: str, run: Run, old: Calibration | None) -> tuple[Calibration, bool]:
-        """Judge a run. Returns the unit's record, and whether the run is only an extra one, under other conditions."""
-        design, procedure = self.procedure.design, self.procedure
-        earlier, conditions = None if self.replace else old or procedure.reused, key(run.conditions)
-        others = [each for each in earlier.other_runs if key(each.conditions) != conditions] if earlier else []
-        further = bool(old and conditions and conditions != key(old.conditions) and not procedure.reused)
-        if further and old and old.design_hash != design.hash and not self._loadable:
+    def _measure(self, device: Device) -> Run:
+        project, procedure, options = self.project, self.procedure, self.options
+        has_sensors = project.is_edited("src/sensors") or any(each.sensor for each in project.design.inputs)
+        measurer = Measurer(device, project.board, self.source, options.prompt, options.samples, has_sensors)
+        notes = options.notes(procedure.reused)
+        return Run(date=now(), method=procedure.method, channels=procedure.measure(measurer), **notes)
+
+    def _judge(self, unit: str, held: str, run: Run) -> tuple[Calibration, bool]:
+        """Return the unit's record with this run, and whether the run is only an extra one, under other conditions."""
+        procedure, options = self.procedure, self.options
+        renamed = options.force and key(held) != key(unit)
+        old = None if options.replace or renamed else self.units.records.get(unit)
+        if not (old and is_extra_run(procedure, run, old)):
+            earlier = None if options.replace else old or procedure.reused
+            return new_record(procedure, unit, run, earlier, options.valid_days), False
+        if old.design_hash != procedure.design.hash and not self._loadable:
             raise WrongUnit(
                 f"unit {unit} was calibrated for another design, under other conditions; "
                 f"first give it --points {self.units.path(unit)}, or give --replace to store this run instead"
             )
-        if further and old:
-            logger.warning(f"unit {unit} keeps its first run, and this one is compared with it; --replace stores it")
-            kept = old.model_dump(include={"stored", "checked_on", "vectors", "mismatches", "firmware", "locked"})
-            run, others = Run(**{name: getattr(old, name) for name in Run.model_fields}), [*others, run]
-            kept["failures"] = [each for each in old.failures if each.startswith(HIL)]
-            kept["warnings"] = [each for each in old.warnings if each.startswith(HIL)]
-        else:
-            kept = {}
-        run = procedure.judge(run)
-        others = [procedure.judge(each, run) for each in others]
-        found = {"failures": [*kept.get("failures", ())], "warnings": [*kept.get("warnings", ())]}
-        for each in (run, *others):
-            under = f"under {each.conditions}: " * (each is not run)
-            found["failures"] += [under + text for fit in each.channels for text in fit.failures]
-            found["warnings"] += [f"{under}{fit.name}: {text}" for fit in each.channels for text in fit.warnings]
-        if further and not (kept["stored"] or found["failures"]):
-            found["failures"] = ["its first run failed, and was never stored; repeat that"]
-        measured = min([run.date, *(point.time for fit in run.channels for point in fit.points if point.time)])
-        due = date.fromisoformat(measured[:10]) + timedelta(self.valid_days)
-        identity = {"unit": unit, "design": design.name, "design_hash": design.hash, "board": self.project.board.name}
-        fields = dict(run) | kept | found | identity | {"other_runs": others, "due": due.isoformat()}
-        return Calibration(**fields), further
+        logger.warning(f"unit {unit} keeps its first run, and this one is compared with it; --replace stores it")
+        return with_extra_run(procedure, unit, old, run, options.valid_days), True
+
+    def _file(self, record: Calibration, flags: tuple[str, ...], draft: Path | None) -> Calibration:
+        """Give the record its verdict, and save it with its certificate."""
+        record = record.replace(verdict="passed" if record.passed else "failed", warnings=(*record.warnings, *flags))
+        if not record.passed:
+            record = record.replace(due=None)
+        self.units.file(record, self.writers.certificate(record, self.procedure.design), draft)
+        return record
 
     def _store(
         self, device: Device, record: Calibration, image: Path | None, flashes: bool, locks: bool
@@ -238,31 +236,23 @@ class Station:
             trial = Trial(self._target, Plan())
             trial.run_on(device)
             return None, verdict_of(trial), image
-        own = _build_for(record, self.project, locks)
+        own, design = _copy_for(record.unit, self.project), calibrated(self.project.design, record.channels)
+        self.writers.project(
+            self.project, record.unit, design.replace(setup=design.setup.replace(lock=locks or None)), own
+        )
         if not flashes:
-            return own, verify(own, toolchain=self.toolchain) if self.project.board.emulator else None, None
+            return own, self._verify(own, None) if self.project.board.emulator else None, None
         device.session.link.close()  # the uploader needs the port
-        image = flash(own, self.port, toolchain=self.toolchain).elf
-        return own, verify(own, port=self.port, toolchain=self.toolchain), image
+        image = flash_project(own, self.options.port, self.options.toolchain).elf
+        return own, self._verify(own, self.options.port), image
+
+    def _verify(self, folder: Path, port: str | None) -> Verdict:
+        return run_checks(Devices(folder, [port] if port else [], self.options.toolchain), Plan(), ResultFiles())
 
 
-def _checked(verdict: Verdict | None, record: Calibration) -> dict[str, object]:
-    if verdict is None:
-        return {}
-    wrong = [f"{verdict.mismatches:,} of {verdict.vectors:,} vectors mismatched"] * bool(verdict.mismatches)
-    wrong += [*(each.text for each in verdict.failures), *verdict.over_budget, *verdict.faults]
-    return {
-        "checked_on": verdict.device,
-        "vectors": verdict.vectors,
-        "mismatches": verdict.mismatches,
-        "failures": [HIL + text for text in wrong],
-        "warnings": [*record.warnings, *(HIL + text for text in verdict.warnings)],
-    }
-
-
-def _build_for(record: Calibration, project: Project, locks: bool) -> Path:
-    """Copy the project, with the user's own files, and generate it with this unit's thresholds. Returns the folder."""
-    own, top = project.directory / UNITS / record.unit, {UNITS, KEY_FOLDER, ".pio", ".git", "report.html"}
+def _copy_for(unit: str, project: Project) -> Path:
+    """Copy the project, with the user's own files, to a folder for this unit. Returns the folder."""
+    own, top = project.directory / UNITS / unit, {UNITS, KEY_FOLDER, ".pio", ".git", "report.html"}
     try:
         shutil.copytree(
             project.directory,
@@ -272,7 +262,15 @@ def _build_for(record: Calibration, project: Project, locks: bool) -> Path:
         )
     except OSError as error:
         raise InputError(f"{own}: cannot copy the project there ({error}); check the folder") from error
-    options = CodeOptions(project.manifest.optimize, unit=record.unit, drift=DRIFT_FILE in project.manifest.files)
-    design = calibrated(project.design, record.channels)
-    write(design.replace(setup=design.setup.replace(lock=locks or None)), own, project.board, options)
     return own
+
+
+@contextmanager
+def open_station(project: Project, options: Options, writers: Writers, ships: bool = False) -> Iterator[Station]:
+    """Check the options, and yield a station with its instruments open. `ships` is set on a production line."""
+    options.check(project)
+    limits, lock = options.limits_and_lock(project, ships)
+    procedure = plan_procedure(project.built_in, project.board, limits, options)  # a loaded design may use fewer inputs
+    source = options.source
+    with scpi_source(source) if isinstance(source, str | os.PathLike) else nullcontext(source) as driver:
+        yield Station(project, options, writers, procedure, driver, lock)

@@ -1,0 +1,90 @@
+"""The options of a calibration station, checked against the project and completed from its spec."""
+
+import getpass
+import platform
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from phiq.core.errors import InputError
+from phiq.core.files import StrPath
+from phiq.core.formats.calibration import Calibration, Method, check_calibrates
+from phiq.core.formats.spec_file import load_spec
+from phiq.core.model.limits import Limits
+from phiq.core.model.provenance import refuse_useless
+from phiq.firmware.project.folder import Project
+from phiq.firmware.toolchain.pio import Toolchain
+from phiq.hil.bench.flashing import wants_lock
+from phiq.hil.bench.measuring import Prompt
+from phiq.hil.targets.rig import Source
+
+Points = StrPath | Mapping[str, Sequence[float]]
+Uncertainty = float | str | Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords of `phiq.calibrate`, which describes them."""
+
+    port: str | None = None
+    points: Points | None = None
+    source: Source | StrPath | None = None
+    prompt: Prompt | None = None
+    method: Method = "linear"
+    skip: Sequence[str] = ()
+    samples: int = 32
+    reference: str = ""
+    conditions: str = ""
+    toolchain: Toolchain | None = None
+    checks: Points | None = None
+    spec: StrPath | None = None
+    uncertainty: Uncertainty | None = None
+    operator: str | None = None
+    station: str | None = None
+    valid_days: int = 365
+    force: bool = False
+    replace: bool = False
+    lock: bool | None = None
+
+    def check(self, project: Project) -> None:
+        """Refuse a project that cannot be calibrated in this way, and values that are out of range."""
+        directory, board = project.directory, project.board
+        if project.manifest.capacity and not (self.port or board.emulates_store):
+            raise InputError(f"{directory}: no emulator can write the store of {board.name}; give a --port")
+        check_calibrates(project.built_in)
+        if board.emulates_store and not project.manifest.calibration:
+            raise InputError(
+                f"{directory}: it has no room for a calibration; `phiq generate` it with --calibration, and flash it"
+            )
+        if self.method not in ("linear", "piecewise") or not 1 <= self.samples <= 10_000:
+            raise InputError("--method is linear or piecewise, and --samples from 1 to 10,000")
+        if not 1 <= self.valid_days <= 36_500:
+            raise InputError("--valid-days is from 1 to 36,500")
+        if self.source and self.points is None:
+            raise InputError("a source needs the references to go to; give them with --points")
+
+    def limits_and_lock(self, project: Project, ships: bool) -> tuple[Limits, bool | None]:
+        """Return the limits that units must meet, and whether to lock them. `ships` is set on a production line."""
+        design, stated = project.built_in, load_spec(self.spec, {})
+        if ships:  # a spec's force, unlike the flag, leaves the serial numbers guarded
+            refuse_useless(project.design.made, self.force or stated.force)
+        if self.spec is not None and stated.limits is None and stated.lock is None and not (ships and stated.force):
+            raise InputError(f"{self.spec}: it has no [limits] and no lock; add them, or leave out --spec")
+        if stated.limits is not None:
+            stated.limits.check_names(
+                [*(each.name for each in design.inputs), *(design.made.unused if design.made else ())]
+            )
+        lock = wants_lock(project, stated.lock if self.lock is None else self.lock, ships or None)
+        return stated.limits or design.setup.limits or Limits(), lock
+
+    def notes(self, reused: Calibration | None) -> dict[str, str]:
+        """Return a record's reference, conditions, operator and station. `reused` points keep the first two."""
+        operator = self.operator
+        with suppress(OSError, KeyError):  # a container's user may have no name
+            operator = getpass.getuser() if operator is None else operator
+        return {
+            "reference": self.reference or (reused.reference if reused else ""),
+            "conditions": self.conditions or (reused.conditions if reused else ""),
+            "operator": operator or "",
+            "station": platform.node() if self.station is None else self.station,
+        }
