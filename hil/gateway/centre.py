@@ -202,7 +202,6 @@ class Gateway:
             return
         if not self._admits(number, sequence, payload, period, device):
             return
-        assert self._now is not None
         follows = node.seen and sequence == (node.sequence + 1) & 0xFFFF
         if follows:  # nearly every packet, so skip the call to _is_new
             node.sequence, node.seen = sequence, (node.seen << 1 | 1) & _WINDOW
@@ -210,16 +209,24 @@ class Gateway:
             return
         age, samples = body
         end = period - age
-        # A node whose packets come near the edge of a period must not hop between two on a little jitter.
-        if follows and end != (expected := node.heard + count) and not node.layout.node.quiet:
-            just_late = end == expected + 1 and 4 * phase < self.period_ms
-            just_early = end == expected - 1 and 4 * phase >= 3 * self.period_ms
-            if just_late or just_early:
-                end = expected
-        node.heard, start = end, end - count + 1
+        if follows and end != node.heard + count and not node.layout.node.quiet:
+            end = self._without_jitter(end, node.heard + count, phase)
+        node.heard = end
         if suspect or self._suspect:
             own = set(node.layout.node.channels)
             self._suspect = self._suspect | own if suspect else self._suspect - own
+        self._keep(node, samples, end - count + 1, end)
+
+    def _without_jitter(self, end: int, expected: int, phase: int) -> int:
+        """Return a packet's last period. A little jitter near a period's edge must not move it to another."""
+        just_late = end == expected + 1 and 4 * phase < self.period_ms
+        just_early = end == expected - 1 and 4 * phase >= 3 * self.period_ms
+        return expected if just_late or just_early else end
+
+    def _keep(self, node: _Sender, samples: Sequence[bytes], start: int, end: int) -> None:
+        """Store a packet's samples for the periods from `start` to `end`, unless those are already decided."""
+        assert self._now is not None
+        counts = self.counts
         if start < (oldest := self._now - self._wait):
             start = oldest
         if start > end:

@@ -6,17 +6,15 @@ import struct
 import time
 
 from phiq.core.model.design import Design
-from phiq.core.reference.faults import fault_times
 from phiq.firmware.boards.rails import Rails
 from phiq.hil.integrations.esphome_script import Published, Script, Sensor, Step
-from phiq.hil.targets.rig import Row, Wiring
+from phiq.hil.targets.rig import Wiring
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.link import Interruption
 from phiq.hil.transport.session import Command
+from phiq.hil.verify.live.clock import wrong_rate
 from phiq.hil.verify.live.findings import Findings, Part, WrongFirmware
-from phiq.hil.verify.live.rows import live_rows, with_failures
-from phiq.hil.verify.live.windows import live_wave
 from phiq.hil.verify.plan import Plan
 from phiq.logs.units import conversion, same_unit
 
@@ -39,7 +37,7 @@ def check_live(target: Target, device: Device, plan: Plan, findings: Findings) -
         sensors = [_sensor(device, k) for k in range(len(ranges))]
         _check_clock(device)
         script = Script(device.program, wiring, sensors, _describe(device, 0)[1])
-        checked = _play(device, script, list(script.steps(*_rows(device, plan, wiring))))
+        checked = _play(device, script, list(script.steps(*plan.stimulus.for_framework(device.program, wiring))))
         _describe(device, 0)  # this hands the component back to its real sensors
         if not target.port and all((each.gain, each.offset) == (1, 0) for each in sensors):
             findings.gaps.append("the conversion of units, since the log names none that has another")
@@ -70,30 +68,12 @@ def _sensor(device: Device, input: int) -> Sensor:
 def _check_clock(device: Device) -> None:
     """Check that the component's clock keeps real time. The live stage cannot, as phiq then supplies the time."""
 
-    def clock() -> tuple[float, int, float]:
-        before = time.monotonic()
+    def clock_ms() -> int:
         _describe(device, 0)  # the component's loop runs between the two requests
-        return before, _describe(device, 0)[0], time.monotonic()
+        return _describe(device, 0)[0]
 
-    first = clock()
-    time.sleep(CLOCK_SECONDS)
-    last = clock()
-    counted, least, most = (last[1] - first[1]) % (1 << 32) / 1000, last[0] - first[2], last[2] - first[0]
-    if not least * (1 - CLOCK_SLACK) <= counted <= most * (1 + CLOCK_SLACK):
-        raise WrongFirmware("period", f"its clock counted {counted:.2f} s while {least:.2f} to {most:.2f} s went by")
-
-
-def _rows(device: Device, plan: Plan, wiring: Wiring) -> tuple[list[Row], Row]:
-    """Return the rows to play, with failed readings as for phiq's own node, and one to repeat as sensors go stale."""
-    program, design = device.program, device.design
-    if design.window:
-        wave = list[Row](live_wave(design, wiring, plan.log_codes, plan.seed).tolist())
-        failed: Row = [*wave[0][:-1], None]
-        middle, failure = len(wave) * 2 // 3, [failed] * fault_times(program).after
-        return [*wave[:middle], *failure, *wave[middle:], *wave, *failure], wave[-1]
-    contexts = plan.contexts(design)
-    rows = live_rows(program, contexts, wiring)
-    return with_failures(program, contexts, wiring, rows), rows[2].tolist()
+    if rate := wrong_rate(clock_ms, time.monotonic, CLOCK_SECONDS, CLOCK_SLACK):
+        raise WrongFirmware("period", f"its clock {rate}")
 
 
 def _play(device: Device, script: Script, steps: list[Step]) -> int:

@@ -88,7 +88,9 @@ class Host(Emulator):
     def set_adc(self, input: int, code: int) -> None:
         self._codes[input] = code
         codes = (self._codes.get(k, 0) for k in range(max(self._codes) + 1))
-        write_bytes(self._scratch / "adc", " ".join(map(str, codes)).encode())
+        # The node may read the file at any moment, so it is replaced whole. It need not reach the disk.
+        (draft := self._scratch / "adc.new").write_text(" ".join(map(str, codes)))
+        draft.replace(self._scratch / "adc")
 
     def level(self, pin: int) -> int:
         return {b"0": 0, b"1": 1}.get((self._scratch / "pins").read_bytes()[pin : pin + 1], FLOATING)

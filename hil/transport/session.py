@@ -115,7 +115,7 @@ class Session:
 
     def unlock(self) -> None:
         """Answer the device's challenge, if it is locked. Raises Unsupported if its firmware has no lock."""
-        if not (posed := self._exchange(Command.CHALLENGE, [b""], 0)[0]):
+        if not (challenge := self._exchange(Command.CHALLENGE, [b""], 0)[0]):
             return
         name = f"{self.link.name}: {f'unit {self.identity.unit}' if self.identity.unit else 'the unit'}"
         if self._key is None:
@@ -123,9 +123,11 @@ class Session:
         if not self._key.path.exists():
             raise Locked(f"{name} is locked, and there is no {self._key.path}; copy it from the project that locked it")
         for _ in range(CHALLENGES - 1):
-            posed = self._exchange(Command.CHALLENGE, [b""], 0)[0]
+            challenge = self._exchange(Command.CHALLENGE, [b""], 0)[0]
         try:
-            self._exchange(Command.UNLOCK, [siphash(self._key.for_unit(posed[:SALT_SIZE]), posed[SALT_SIZE:])], 0)
+            self._exchange(
+                Command.UNLOCK, [siphash(self._key.for_unit(challenge[:SALT_SIZE]), challenge[SALT_SIZE:])], 0
+            )
         except Locked:
             raise Locked(
                 f"{name} is locked with another key than {self._key.path}; use the project that locked it"
@@ -143,16 +145,16 @@ class Session:
     def _exchange(self, command: Command, requests: Sequence[bytes], reply_size: int) -> list[bytes]:
         replies = [b""] * len(requests)
         unsent = deque(range(len(requests)))
-        flying: deque[_Sent] = deque()
+        unanswered: deque[_Sent] = deque()
         answered_at = tried_at = time.monotonic()
         repeats = 0
-        while unsent or flying:
-            self._fill(command, requests, unsent, flying)
+        while unsent or unanswered:
+            self._send_more(command, requests, unsent, unanswered)
             for frame in self.link.receive(reply_size):
-                if frame.type & _REPLY and any(sent.sequence == frame.sequence for sent in flying):
+                if frame.type & _REPLY and any(sent.sequence == frame.sequence for sent in unanswered):
                     self._accept(command, frame)
                     # A line keeps its order, so whatever went out before this request is lost.
-                    while (sent := flying.popleft()).sequence != frame.sequence:
+                    while (sent := unanswered.popleft()).sequence != frame.sequence:
                         unsent.appendleft(sent.request)
                         self.resent += 1
                     replies[sent.request] = frame.payload
@@ -164,17 +166,17 @@ class Session:
                     repeats = 0
                 elif frame.type & _REPLY and self._repeated and self._repeated[0] == frame.sequence:
                     self._note_delay(self._repeated[1])  # a second answer shows that the first was only slow
-            if not flying:
+            if not unanswered:
                 continue
-            on_the_line = (len(flying[0].wire) + reply_size) * len(flying) * self.link.byte_seconds
+            on_the_line = (len(unanswered[0].wire) + reply_size) * len(unanswered) * self.link.byte_seconds
             if time.monotonic() - answered_at > REPLY_SECONDS + on_the_line:
                 raise DeviceError(
                     f"{self.link.name}: the device stopped answering in mid-run, so there is no verdict "
                     f"(its last bytes were {repr(self.link.last_heard[-16:])[1:]}); "
                     "check its cable and power, and run again"
                 )
-            if time.monotonic() - tried_at > self._patience() * BACK_OFF**repeats + on_the_line:
-                self.link.send(flying[0].wire)  # under its old number, so that it cannot run twice
+            if time.monotonic() - tried_at > self._resend_delay() * BACK_OFF**repeats + on_the_line:
+                self.link.send(unanswered[0].wire)  # under its old number, so that it cannot run twice
                 self.resent += 1
                 tried_at, repeats = time.monotonic(), repeats + 1
         return replies
@@ -182,27 +184,29 @@ class Session:
     def _note_delay(self, seconds: float) -> None:
         self._slowest = max((self._slowest or 0) * 0.95, seconds)
 
-    def _patience(self) -> float:
+    def _resend_delay(self) -> float:
         """Return the seconds to wait for a reply before a request's first repeat."""
         if self._slowest is None:
             return RESEND_SECONDS
-        patience = min(2 * self._slowest + 0.02, REPLY_SECONDS / 2)
+        delay = min(2 * self._slowest + 0.02, REPLY_SECONDS / 2)
         # Once the line has shown that it loses frames, silence soon means another loss.
-        return patience if self.resent else max(patience, RESEND_SECONDS)
+        return delay if self.resent else max(delay, RESEND_SECONDS)
 
-    def _fill(self, command: Command, requests: Sequence[bytes], unsent: deque[int], flying: deque[_Sent]) -> None:
+    def _send_more(
+        self, command: Command, requests: Sequence[bytes], unsent: deque[int], unanswered: deque[_Sent]
+    ) -> None:
         """Send as many requests as fit: the agent holds the oldest frame, and its window holds those behind it."""
         # A device with state can repeat only its last reply, so it gets one request at a time.
         room = 0 if self.identity.stateful else self.identity.window
-        room -= sum(len(sent.wire) for sent in list(flying)[1:])
+        room -= sum(len(sent.wire) for sent in list(unanswered)[1:])
         burst = []
         while unsent:
             sequence = (self._sequence + 1) & 0xFFFF
             wire = encode(Frame(command, sequence, requests[unsent[0]]))
-            if flying and (room := room - len(wire)) < 0:
+            if unanswered and (room := room - len(wire)) < 0:
                 break
             self._sequence = sequence
-            flying.append(_Sent(unsent.popleft(), sequence, wire))
+            unanswered.append(_Sent(unsent.popleft(), sequence, wire))
             burst.append(wire)
         if burst:
             self.link.send(b"".join(burst))

@@ -11,6 +11,7 @@ from phiq.core.files import StrPath
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.hil.verify.baseline import Baseline, Replayed
+from phiq.hil.verify.live.rows import Stimulus
 from phiq.hil.verify.live.stages import LiveOptions
 from phiq.hil.verify.vectors import making
 from phiq.hil.verify.vectors.changes import changes
@@ -50,11 +51,17 @@ class Plan:
 
     @property
     def whole(self) -> bool:
+        """Whether the run has every kind of vector."""
         return not (self.only or len(self.vectors))
 
     @property
     def watches(self) -> bool:
+        """Whether the run has the stages that watch the device run."""
         return self.live is not None and self.only in (None, "live") and not len(self.vectors)
+
+    @property
+    def stimulus(self) -> Stimulus:
+        return Stimulus(self.contexts, self.seed, self.log_codes)
 
     def contexts(self, design: Design) -> Contexts:
         design = design.on_values

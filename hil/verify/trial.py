@@ -20,7 +20,6 @@ from phiq.hil.verify.live import gaps
 from phiq.hil.verify.live.centre import Run
 from phiq.hil.verify.live.findings import Failure
 from phiq.hil.verify.live.node import Played
-from phiq.hil.verify.live.rows import Stimulus
 from phiq.hil.verify.live.stages import LiveOptions, LiveStages
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.sensors import Sensors, check_sensors
@@ -35,7 +34,7 @@ class Trial:
         """`place` is the folder or file to name in the replay command. By default it is the project's folder."""
         self.target, self.plan = target, plan
         self.place = place or str(target.project and target.project.directory)
-        self.live = LiveStages(target, plan.live or LiveOptions(), Stimulus(plan.contexts, plan.seed, plan.log_codes))
+        self.live = LiveStages(target, plan.live or LiveOptions(), plan.stimulus)
         self.device: Device | None = None
         self.stored: store.Stored | None = None
         self.slot: Slot | None = None
@@ -101,12 +100,13 @@ class Trial:
         self.stored, self.slot = audit_store(self.target, device, findings, self.plan.require_calibration)
         if self.slot:
             self._prepare(replace(device.program, design=calibrated(device.design, self.slot.placed)))
+        waveforms = self.plan.waveforms(self.design)
         if self.sources:
-            waves = ", and then waveforms," if self.design.window else ""
+            waves = ", and then waveforms," if waveforms else ""
             logger.info(f"Checking {sum(map(len, self.sources.values())):,} vectors{waves} on {device.name}")
         for source, codes in self.sources.items():
             self.checker.check(device, source, codes)
-        for source, recordings in self.plan.waveforms(self.design).items():
+        for source, recordings in waveforms.items():
             self.checker.check_waves(device, source, recordings)
         if self.target.route:
             self._check_route(self.target.route, device)

@@ -16,7 +16,7 @@ from phiq.hil.targets.rig import Rig, Row
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.store import Stored
 from phiq.hil.verify.live import judge, pins
-from phiq.hil.verify.live.expected import packets_due, window_size
+from phiq.hil.verify.live.expected import packets_due, prints_each_sample, window_size
 from phiq.hil.verify.live.findings import WrongFirmware
 from phiq.hil.verify.live.low_power import Changes, hold_alarm
 from phiq.hil.verify.live.own_clock import OwnClock
@@ -155,7 +155,7 @@ class Boot:
         starts = [k for k, line in enumerate(printed) if line == "".join(lines.header(program))]
         found = judge.results(program, printed[: starts[1]] if starts[1:] else printed)
         self.seen = [judge.Seen(line) for line in found[: 1 if program.low_power else MOST_LINES]]
-        if isinstance(emulator, Host) and not (program.networked or program.design.window):
+        if isinstance(emulator, Host) and prints_each_sample(program):
             self.overdue = self.started and not found  # it samples before it first listens
 
     def check(self, program: Program, nominal: Design, stored: Stored | None, edited: set[str]) -> list[str]:

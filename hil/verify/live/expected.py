@@ -89,6 +89,11 @@ def window_size(design: Design) -> tuple[int, int]:
     return (design.window.length, design.window.hop) if design.window else (1, 1)
 
 
+def prints_each_sample(program: Program) -> bool:
+    """Return whether the device prints a line with each sample's codes, as opposed to windows, packets or scores."""
+    return not (program.networked or program.design.window)
+
+
 def _stream(design: Design, codes: Ints) -> Stream:
     if design.window:
         return stream(design, codes)

@@ -10,6 +10,7 @@ from phiq.hil.transport.device import Device
 from phiq.hil.transport.frames import Frame, encode
 from phiq.hil.transport.session import Command
 from phiq.hil.verify.live import judge
+from phiq.hil.verify.live.expected import prints_each_sample, window_size
 from phiq.hil.verify.live.findings import WrongFirmware
 from phiq.hil.verify.live.player import Player
 
@@ -32,12 +33,13 @@ def check_handover(target: Target, device: Device, player: Player, program: Prog
     began = time.monotonic()
     link.send(encode(Frame(Command.GOODBYE, 0, b"")) + bytes(IDLE_TURNS))  # each zero takes a turn of the loop
     device.restart()
-    printed, most = link.take_lines(), 2 + 1000 * (time.monotonic() - began) / period
+    printed, elapsed_us = link.take_lines(), 1e6 * (time.monotonic() - began)
     judge.check_header(program, printed)
-    each_sample = not program.design.window
-    if each_sample and isinstance(target.emulator, Host) and len(judge.results(program, printed)) > most:
-        raise WrongFirmware("period", f"the period should be {period:,} ms, but on its own clock it sampled sooner")
-    first = judge.results(program, printed)[:1] if program.sink == "alarm" and each_sample else []
+    found_lines, (_, hop) = judge.results(program, printed), window_size(program.design)
+    if isinstance(target.emulator, Host) and len(found_lines) > 2 + elapsed_us / (hop * program.design.period_us):
+        wanted = f"{program.design.period_us / 1000:,.10g} ms"
+        raise WrongFirmware("period", f"the period should be {wanted}, but on its own clock it sampled sooner")
+    first = found_lines[:1] if prints_each_sample(program) else []
     for k in player.rig.driven:
         given = f"after phiq let go, {program.design.inputs[k].name} was given code {codes[k]}"
         if first and first[0].split(",")[k : k + 1] != [str(codes[k])]:

@@ -14,6 +14,7 @@ from phiq.hil.targets.emulator import Emulator, Event, Host, Simavr
 from phiq.hil.targets.rig import Wiring
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import FLOATING
+from phiq.hil.verify.live.expected import prints_each_sample
 from phiq.hil.verify.live.findings import WrongFirmware
 
 PRINTING_MS = 5  # the most from a change of the alarm pin to the start of its line, at the shortest periods
@@ -66,7 +67,7 @@ def trace_of(target: Target, wiring: Wiring, emulator: Emulator) -> PinTrace:
 def check_alarm_is_steady(program: Program, wiring: Wiring, trace: PinTrace) -> None:
     """Check that each change of the alarm pin is followed at once by a printed line of its own."""
     began, ended = trace.times("began"), trace.times("ended")
-    if program.sink != "alarm" or program.design.window or not ended:
+    if not prints_each_sample(program) or not ended:
         return
     slack, explained = max(program.period / 2, PRINTING_MS), -1
     for change in trace.alarm[1:]:

@@ -179,3 +179,13 @@ class Stimulus:
         rows = live_rows(aimed, contexts := self.contexts(aimed.design), wiring)
         rows = rows if rig.exact else _for_source(aimed, wiring, rows)
         return _warm_up(program, contexts, wiring, rows), with_failures(aimed, contexts, wiring, rows, rig.exact)
+
+    def for_framework(self, program: Program, wiring: Wiring) -> tuple[list[Row], Row]:
+        """Return the rows for a framework's own loop, with failed readings, and one to repeat as sensors go stale."""
+        if not program.design.window:
+            rows = live_rows(program, contexts := self.contexts(program.design), wiring)
+            return with_failures(program, contexts, wiring, rows), rows[2].tolist()
+        wave = list[Row](windows.live_wave(program.design, wiring, self.logged, self.seed).tolist())
+        failed: Row = [*wave[0][:-1], None]
+        middle, failure = len(wave) * 2 // 3, [failed] * fault_times(program).after
+        return [*wave[:middle], *failure, *wave[middle:], *wave, *failure], wave[-1]

@@ -28,15 +28,16 @@ class Suspect:
     """The index in that table's `scores`. `table` is the index in the design's `tables`."""
 
 
-Theories = Iterator[tuple[Suspect, Bools]]
+Candidates = Iterator[tuple[Suspect, Bools]]
 """Each suspect, with a mask of the vectors that would be wrong if it were the fault."""
 
 
-def _fit(struck: Bools, wrong: Bools) -> float:
-    return float((struck & wrong).sum() / (struck | wrong).sum())
+def _overlap(affected: Bools, wrong: Bools) -> float:
+    """Return the overlap, from 0 to 1, of the vectors that a suspect would affect and those that are wrong."""
+    return float((affected & wrong).sum() / (affected | wrong).sum())
 
 
-def _thresholds(design: Design, c: int, codes: Ints, wrong: Bools, decisive: bool) -> Theories:
+def _thresholds(design: Design, c: int, codes: Ints, wrong: Bools, decisive: bool) -> Candidates:
     """Yield each threshold of channel c as a suspect, moved as far as the wrong codes beside it reach.
 
     With `decisive`, the fault would show only in decisions.
@@ -49,14 +50,14 @@ def _thresholds(design: Design, c: int, codes: Ints, wrong: Bools, decisive: boo
             distance = np.where(interval == side, np.abs(own - threshold + 0.5), np.inf)
             if not len(reach := distance[wrong & (interval == side)]):
                 continue
-            if (struck := distance <= reach.max())[interval == side].all() and reach.min() < reach.max():
+            if (affected := distance <= reach.max())[interval == side].all() and reach.min() < reach.max():
                 continue  # a whole interval is wrong, which a moved threshold does not explain
             if decisive:
                 symbols[:, c] = channel.symbols[other]
-                struck &= reference.decide(design, symbols) != before
+                affected &= reference.decide(design, symbols) != before
             reading = f"{channel.scale.show(threshold)} {channel.unit}".rstrip()
             text = f"{channel.name}'s threshold at {reading} (code {threshold}) is too {'low' if side == k else 'high'}"
-            yield Suspect("threshold", text, channel.name, threshold), struck
+            yield Suspect("threshold", text, channel.name, threshold), affected
 
 
 def _whose(design: Design, column: int) -> str:
@@ -66,7 +67,7 @@ def _whose(design: Design, column: int) -> str:
     return f"mode {column}'s" if design.fusion.modes else f"class {design.labels.names[column + 1]}'s"
 
 
-def _entries(design: Design, symbols: Ints, wrong: Bools, exposed: Bools, column: int = 0) -> Theories:
+def _entries(design: Design, symbols: Ints, wrong: Bools, exposed: Bools, column: int = 0) -> Candidates:
     entries = reference.Evaluator(design).entries(symbols).T
     for number, (table, entry) in enumerate(zip(design.fusion.tables, entries, strict=True)):
         likeliest = int(np.bincount(entry[wrong]).argmax())
@@ -77,16 +78,16 @@ def _entries(design: Design, symbols: Ints, wrong: Bools, exposed: Bools, column
         yield Suspect("entry", text, table=number, entry=place), exposed & (entry == likeliest)
 
 
-def _theories(
+def _candidates(
     design: Design, codes: Ints, right: Answers, actual: Answers
 ) -> tuple[Bools, list[tuple[Suspect, Bools]]]:
     """Return the wrong vectors of the earliest stage that goes wrong, and the suspects that could explain them."""
-    strays, everywhere = right.symbols != actual.symbols, np.ones(len(codes), dtype=bool)
-    if strays.any():
-        c = int(strays.sum(axis=0).argmax())
-        name, wrong = design.channels[c].name, strays[:, c]
+    wrong_symbols, everywhere = right.symbols != actual.symbols, np.ones(len(codes), dtype=bool)
+    if wrong_symbols.any():
+        c = int(wrong_symbols.sum(axis=0).argmax())
+        name, wrong = design.channels[c].name, wrong_symbols[:, c]
         text = f"{name} is wrong far from any one threshold: look at the order of channels, and at their C type"
-        sharp = [each for each in _thresholds(design, c, codes, wrong, False) if _fit(each[1], wrong) > CONVINCING]
+        sharp = [each for each in _thresholds(design, c, codes, wrong, False) if _overlap(each[1], wrong) > CONVINCING]
         return wrong, sharp or [(Suspect("channel", text, name), wrong)]
     if (differs := right.scores != actual.scores).any():
         column, shown = int(differs.sum(axis=0).argmax()), everywhere
@@ -108,14 +109,14 @@ def _theories(
     found = [each for c in range(len(design.channels)) for each in _thresholds(design, c, codes, wrong, True)]
     found += _entries(design, right.symbols, wrong, exposed)
     found.append((Suspect("decision", "the bias, or the comparison of the score with 0"), exposed))
-    return wrong, [(replace(s, text=f"{s.text}, in {design.name}_decide alone"), struck) for s, struck in found]
+    return wrong, [(replace(s, text=f"{s.text}, in {design.name}_decide alone"), affected) for s, affected in found]
 
 
 def diagnose(design: Design, codes: Ints, right: Answers, actual: Answers) -> Suspect:
     """Return the suspect that best explains the mismatches. Include matching vectors, which rule suspects out."""
-    wrong, theories = _theories(design, codes, right, actual)
-    fits = [_fit(struck, wrong) for _, struck in theories]
-    first, *equals = (suspect for (suspect, _), fit in zip(theories, fits, strict=True) if fit == max(fits))
+    wrong, candidates = _candidates(design, codes, right, actual)
+    fits = [_overlap(affected, wrong) for _, affected in candidates]
+    first, *equals = (suspect for (suspect, _), fit in zip(candidates, fits, strict=True) if fit == max(fits))
     return replace(first, text="; or else ".join(each.text for each in (first, *equals[:2])))
 
 

@@ -91,7 +91,7 @@ def doctor(
             emulated.setdefault((each.emulator, each.qemu[0]), []).append(each)
     wanted = [(tool, f"builds {', '.join(names)}", shutil.which(tool), apt) for (tool, apt), names in tools.items()]
     wanted.append(("avrdude", "flashes AVR boards", shutil.which("avrdude"), "avrdude"))
-    core = str(arduino_core()) * arduino_core().is_dir()
+    core = str(arduino_core()) if arduino_core().is_dir() else None
     wanted.append(("Arduino AVR core", "builds --framework arduino for uno, mega", core, "arduino-core-avr"))
     needs = []
     for name, purpose, place, packages in wanted:
