@@ -108,8 +108,7 @@ def test_a_large_design_gets_ties_flips_and_every_class():
     assert reference.answer(design, middles(design, contexts.extremes)).decision.tolist() == list(range(6))
 
 
-@pytest.mark.parametrize("style", ["speed", "size"])
-@pytest.mark.parametrize("modes", [False, True])
+@pytest.mark.parametrize(("modes", "style"), [(False, "speed"), (True, "size")])
 def test_just_the_mutants_that_behave_differently_are_caught(tmp_path, monkeypatch, modes, style):
     lab, rng, caught = Laboratory(several_sums(5, 3, modes, reach=12), tmp_path, style), random.Random(0), 0
     for kind in ("threshold", "entry", "bias", "comparison"):

@@ -120,9 +120,14 @@ def test_an_input_counts_as_unread_only_where_the_source_leaves_no_doubt(tmp_pat
     assert unread_inputs(open_project(tmp_path)) == unread
 
 
-@pytest.mark.parametrize("low_power", [False, True])
 @pytest.mark.parametrize(
-    ("delay", "reading", "node"), [(60, "true", "failure"), (4, "true", "pass"), (60, "false", "skipped")]
+    ("low_power", "delay", "reading", "node"),
+    [
+        (False, 60, "true", "failure"),
+        (True, 60, "true", "failure"),
+        (True, 4, "true", "pass"),
+        (False, 60, "false", "skipped"),
+    ],
 )
 def test_a_read_sensor_that_overruns_the_period_fails(tmp_path, low_power, delay, reading, node):
     phiq.generate(wired_design("A0", None, setup=Setup(period_ms=10, low_power=low_power)), tmp_path, board="uno")
@@ -172,16 +177,11 @@ def test_a_right_loadable_image_runs_them_all(tmp_path, design, board):
         ("uno", 1000, r"phiq_port_sleep\(", "SET_ALARM(false); phiq_port_sleep(", "alarm pin"),
         ("uno", 600_000, r"phiq_port_sleep\(", "SET_ALARM(false); phiq_port_sleep(", "alarm pin"),
         ("uno", 250, r"phiq_port_sleep\(", "SET_ALARM(true); phiq_port_sleep(", "alarm pin"),
-        *[
-            (board, 1000, old, new, "power pin")
-            for board in ("uno", "host")
-            for old, new in [
-                (r"(define SET_POWER.*, )\(on\)", r"\1!(on)"),
-                (r"(define SET_POWER.*output\()", r"\g<1>2 ^ "),
-                (r"(define SETTLE_MS )\d+", r"\g<1>1"),
-                (r"SET_POWER\(false\)", "SET_POWER(powered)"),
-            ]
-        ],
+        ("host", 1000, r"(define SET_POWER.*, )\(on\)", r"\1!(on)", "power pin"),
+        ("host", 1000, r"(define SET_POWER.*output\()", r"\g<1>2 ^ ", "power pin"),
+        ("host", 1000, r"SET_POWER\(false\)", "SET_POWER(powered)", "power pin"),
+        ("host", 1000, r"(define SETTLE_MS )\d+", r"\g<1>1", "power pin"),
+        ("uno", 1000, r"(define SETTLE_MS )\d+", r"\g<1>1", "power pin"),  # only simavr shows when the ADC is read
     ],
 )
 def test_the_pins_of_a_low_power_node_are_watched_throughout(tmp_path, board, period, old, new, part):

@@ -50,17 +50,22 @@ def fresh(tmp_path_factory):
     return fresh
 
 
-@pytest.mark.parametrize("board", PINS)
+OF_A_PORT = [
+    ("phiq_port_output(", "phiq_port_output(1 ^ ", "alarm pin"),
+    (", (on))", ", !(on))", "alarm pin"),
+    ("swap", "", "sensor"),
+]
+OF_THE_LOOP = [
+    ("UINT32_C(1000)", "UINT32_C(10000)", "period"),
+    ("        sample();", "        (void)sample;", "sampling"),
+    ("decision = fire_decide", "decision = !fire_decide", "decision"),
+]
+
+
+# Each emulator shows its pins in its own way. The loop is stepped in the same way on all.
 @pytest.mark.parametrize(
-    ("old", "new", "part"),
-    [
-        ("phiq_port_output(", "phiq_port_output(1 ^ ", "alarm pin"),
-        (", (on))", ", !(on))", "alarm pin"),
-        ("UINT32_C(1000)", "UINT32_C(10000)", "period"),
-        ("        sample();", "        (void)sample;", "sampling"),
-        ("decision = fire_decide", "decision = !fire_decide", "decision"),
-        ("swap", "", "sensor"),
-    ],
+    ("board", "old", "new", "part"),
+    [*((board, *each) for board in PINS for each in OF_A_PORT), *(("host", *each) for each in OF_THE_LOOP)],
 )
 def test_a_fault_in_the_loop_is_named(fresh, board, old, new, part):
     main, (first, second) = fresh(board) / MAIN, INPUTS[board]
@@ -93,14 +98,14 @@ def test_a_wrong_timer_is_measured_in_cycles_and_a_minute_takes_no_time(tmp_path
     assert [part for _, part in blamed(tmp_path)] == ["period"]
 
 
-@pytest.mark.parametrize("board", ["host", "uno"])
 @pytest.mark.parametrize(
-    ("file", "old", "new"),
+    ("board", "file", "old", "new"),
     [
-        (LIBRARY, "THRESHOLDS_AT = 25", "THRESHOLDS_AT = 26"),
-        (LIBRARY, "0xEDB88320", "0xEDB88321"),
-        (LIBRARY, "return ~crc ==", "return 1 | (crc > 0) ||"),
-        (MAIN, "fire_load(&state, phiq_lock_read)", "0"),
+        ("host", LIBRARY, "THRESHOLDS_AT = 25", "THRESHOLDS_AT = 26"),
+        ("host", LIBRARY, "0xEDB88320", "0xEDB88321"),
+        ("host", LIBRARY, "return ~crc ==", "return 1 | (crc > 0) ||"),
+        ("host", MAIN, "fire_load(&state, phiq_lock_read)", "0"),
+        ("uno", MAIN, "fire_load(&state, phiq_lock_read)", "0"),
     ],
 )
 def test_a_fault_in_calibration_is_found_on_a_blank_unit(fresh, board, file, old, new):

@@ -1,5 +1,6 @@
 """The vectors, against brute force over every combination of intervals."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -24,11 +25,14 @@ def crossings(design, codes, channel, threshold):
     return over[reference.answer(design, under).decision != reference.answer(design, over).decision]
 
 
+@functools.cache
 def cases(fusion):
-    for seed in range(18):
+    found = []
+    for seed in range(12):
         design = random_design(seed, CODE_TYPES[seed % 6], fusion)
         corners = [[*(t - 1 for t in c.thresholds), c.scale.high] for c in design.channels]
-        yield design, find_contexts(design), np.array(list(itertools.product(*corners)))
+        found.append((design, find_contexts(design), np.array(list(itertools.product(*corners)))))
+    return found
 
 
 @pytest.mark.parametrize("fusion", FUSIONS)

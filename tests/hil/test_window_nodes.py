@@ -8,8 +8,12 @@ import pytest
 from waveforms import design_of, every_feature, inputs_of, tones, window_for
 
 import phiq
+from phiq.core import reference
 from phiq.core.reference.windowing import cost_of
 from phiq.firmware.boards.table import BOARDS
+from phiq.hil.targets.rig import Pins, SourceRig, Wiring
+from phiq.hil.verify.live import judge
+from phiq.hil.verify.live.findings import Findings
 from support import cli, design, write_log
 
 
@@ -116,3 +120,18 @@ def test_a_test_can_step_it_and_predict_agrees(tmp_path):
     ).values.tolist()
     for _ in range(2):
         assert cli("predict", tmp_path / "out" / "design.json", log, "-o", tmp_path / "p.csv").code == 0
+
+
+@pytest.mark.parametrize(("wrong", "part"), [("none", None), ("decision", "decision"), ("pin", "alarm pin")])
+def test_with_an_inexact_source_a_window_is_judged_by_the_values_that_it_printed(wrong, part):
+    made = small(classes=2)
+    wiring = Wiring("D13", False, None, {}, (), (), None, watches=True)
+    rig = SourceRig(wiring, made, lambda *_: None, None)
+    values = [each.thresholds[0] for each in made.channels]
+    decision = int(reference.answer(made.on_values, np.array([values])).decision[0])
+    line = judge.format_line(made, [*values, 0], decision ^ (wrong == "decision"))
+    seen = {15: judge.Seen(line, Pins(decision ^ (wrong == "pin")))}
+    findings = Findings()
+    with findings.stage("live"):
+        assert judge.check_mote(made, made, rig, [[0, 0]] * 16, seen) == {decision}
+    assert [each.part for each in findings.failures] == ([part] if part else [])
