@@ -36,7 +36,8 @@ class Heading:
             raise InputError(f"{path}: phiq records a plain table; give a name that ends in .csv")
         texts = self._read() if path.is_file() and path.stat().st_size else []
         self.timed = self.columns[-1:] == [HOST_TIME]
-        del self.columns[len(self.columns) - self.timed :]
+        if self.timed:
+            self.columns.pop()
         named = [name for name in self.columns if key(name) in USUAL_COLUMNS]
         self.label = (named or texts or self.columns or ["label"])[-1]
         self.channels = [name for name in self.columns if name != self.label]
@@ -94,7 +95,8 @@ class Appender(ExitStack):
         self.last_time = self._last_time() if self.timed else 0.0
         """The host's time in the last row that the log already had, or 0."""
         if not heading.columns:
-            self._write([[*map(as_text, (*channels, heading.label)), *[HOST_TIME] * self.timed]])
+            names = [*channels, heading.label, HOST_TIME] if self.timed else [*channels, heading.label]
+            self._write([list(map(as_text, names))])
         self._start = self._file.tell()
 
     def _last_time(self) -> float:
@@ -106,7 +108,7 @@ class Appender(ExitStack):
         """Append rows of channel readings with one label. `time` is the Unix time at which they all arrived."""
         if (mark := self._heading.mark) != ".":
             rows = [[cell.replace(".", mark) for cell in row] for row in rows]
-        label, times = as_text(label), [self._spelt(time)] * self.timed
+        label, times = as_text(label), [self._spelt(time)] if self.timed else []
         self._write([[*(row[k] if k < len(row) else label for k in self._places), *times] for row in rows])
 
     def set_times(self, times: Floats) -> None:

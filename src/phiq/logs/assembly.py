@@ -1,6 +1,6 @@
 """Joins the chosen columns of several files, end to end, into one Log."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -56,6 +56,43 @@ def _table(columns: Sequence[Floats], kept: Bools | slice, rows: int) -> Floats:
     return table
 
 
+def _recordings(timed: Sequence[TimedSheet], subjects: Ints | None) -> tuple[Ints, tuple[str, ...]]:
+    """Return each row's recording, and each recording's file. A change of subject begins a recording too."""
+    ends = np.cumsum([0, *(len(each.starts) for each in timed)])
+    starts = np.concatenate([np.flatnonzero(each.starts) + end for each, end in zip(timed, ends, strict=False)])
+    if subjects is not None:
+        starts = np.union1d(starts, np.flatnonzero(np.diff(subjects)) + 1)
+    numbers = np.arange(len(starts), dtype=np.min_scalar_type(-len(starts) - 1))
+    paths = tuple(timed[k - 1].sheet.path for k in np.searchsorted(ends, starts, "right").tolist())
+    return np.repeat(numbers, np.diff(starts, append=ends[-1])), paths
+
+
+def _complete_rows(
+    readings: Mapping[str, Floats], classes: Ints | None, missing: bool, place: Callable[[int], str]
+) -> tuple[Bools | None, list[str]]:
+    """Return a mask of the rows to keep, or None for all, and a note on each channel that lacks readings."""
+    keep, notes = None, []
+    for name, column in readings.items():
+        if not np.isnan(column.min()):
+            continue
+        empty, keep = np.isnan(column), np.ones(len(column), dtype=bool) if keep is None else keep
+        rows = np.flatnonzero(empty & keep & (classes is None or classes != NO_CLASS))
+        if len(rows) and missing:
+            notes.append(f"{name} has no reading in {count(len(rows), 'row')}")
+        elif len(rows):
+            notes.append(f"left out {count(len(rows), 'row')} with no number for {name}, from {place(rows[0])}")
+        keep &= ~empty | missing
+    return keep, notes
+
+
+def _times(timed: Sequence[TimedSheet], kept: Bools | slice) -> tuple[Floats | None, bool]:
+    """Return the kept rows' times, or None if no file has a time column, and whether the times are dates."""
+    if not any(each.clock and not each.sheet.rate_hz for each in timed):
+        return None, False
+    times = [each.clock.times if each.clock else np.full(len(each.starts), np.nan) for each in timed]
+    return np.concatenate(times)[kept], all(each.dated for each in timed if each.clock)
+
+
 def assemble(
     timed: Sequence[TimedSheet],
     channels: Mapping[str, Quantity],
@@ -66,48 +103,31 @@ def assemble(
     subjects: Ints | None = None,
 ) -> Log:
     """Join the files' channels and classes into one Log, leaving out rows that lack a reading unless `missing`."""
-    sheets, first = [each.sheet for each in timed], timed[0].sheet
-    readings = {name: each.readings for name, each in channels.items()}
-    ends = np.cumsum([0, *(len(sheet.lines) for sheet in sheets)])
-    starts = np.concatenate([np.flatnonzero(each.starts) + end for each, end in zip(timed, ends, strict=False)])
-    if subjects is not None:
-        starts = np.union1d(starts, np.flatnonzero(np.diff(subjects)) + 1)
-    numbers = np.arange(len(starts), dtype=np.min_scalar_type(-len(starts) - 1))
-    recordings = np.repeat(numbers, np.diff(starts, append=ends[-1]))
-    paths = tuple(sheets[k - 1].path for k in np.searchsorted(ends, starts, "right").tolist())
+    sheets, readings = [each.sheet for each in timed], {name: each.readings for name, each in channels.items()}
+    recordings, paths = _recordings(timed, subjects)
     lines = end_to_end([sheet.lines for sheet in sheets])
-    unlabelled, classes = classes is None, np.full(len(lines), NO_CLASS, np.int8) if classes is None else classes
-    keep, dropped = None, []
-    for name, column in readings.items():
-        if not np.isnan(column.min()):
-            continue
-        empty, keep = np.isnan(column), np.ones(len(lines), dtype=bool) if keep is None else keep
-        if len(rows := np.flatnonzero(empty & keep & ((classes != NO_CLASS) | unlabelled))) and missing:
-            dropped.append(f"{name} has no reading in {count(len(rows), 'row')}")
-        elif len(rows):
-            place = f"{paths[recordings[rows[0]]]}, line {lines[rows[0]]}"
-            dropped.append(f"left out {count(len(rows), 'row')} with no number for {name}, from {place}")
-        keep &= ~empty | missing
+    keep, dropped = _complete_rows(
+        readings, classes, missing, lambda row: f"{paths[recordings[row]]}, line {lines[row]}"
+    )
     kept = slice(None) if keep is None else keep  # a slice copies nothing
-    if not len(classes := classes[kept]) or (not unlabelled and classes.max() == NO_CLASS):
-        raise InputError(
-            f"{first.path}: no row can be used ({[*notes, *dropped][-1]}); check that this is the right log"
-        )
-    clocks, (period, file_periods, differing) = [each.clock for each in timed if each.clock], _periods(timed)
-    times = (each.clock.times if each.clock else np.full(len(each.starts), np.nan) for each in timed)
-    stamped = any(each.clock and not each.sheet.rate_hz for each in timed)
+    known = (np.full(len(lines), NO_CLASS, np.int8) if classes is None else classes)[kept]
+    if not len(known) or (classes is not None and known.max() == NO_CLASS):
+        why = [*notes, *dropped][-1]
+        raise InputError(f"{sheets[0].path}: no row can be used ({why}); check that this is the right log")
+    period, file_periods, differing = _periods(timed)
+    times, dated = _times(timed, kept)
     return Log(
         names=tuple(readings),
         units=tuple(each.unit for each in channels.values()),
-        readings=_table(list(readings.values()), kept, len(classes)),
+        readings=_table(list(readings.values()), kept, len(known)),
         labels=labels,
-        classes=classes,
+        classes=known,
         recordings=recordings[kept],
         lines=lines if keep is None else lines[keep],
         paths=paths,
         notes=(*dict.fromkeys(note for sheet in sheets for note in sheet.notes), *notes, *differing, *dropped),
-        times=np.concatenate([*times])[kept] if stamped else None,
-        dated=bool(clocks) and all(clock.dated for clock in clocks),
+        times=times,
+        dated=dated,
         period_ms=period,
         own_periods_ms=_own_periods(timed, channels),
         file_periods_ms=file_periods,

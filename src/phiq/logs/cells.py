@@ -38,6 +38,11 @@ def name_and_unit(name: str) -> tuple[str, str]:
     return (found[1], found[2].strip()) if found else (name, "")
 
 
+def letters(text: str) -> str:
+    """Return only the letters of a name, in lower case, so that walk1 and Walk_2 compare equal."""
+    return re.sub(r"[\W\d_]", "", key(text))
+
+
 def is_pin(text: str) -> bool:
     """Whether the text in a name's brackets is a pin, as in `heat (A0)`, and so is no unit."""
     return bool(re.fullmatch(r"(?i)(a|d|gp|gpio|io|adc|ain?|an|ch|pin ?|pin [ad]|p[a-h]|p\d[._]|adc\d_ch)\d+", text))

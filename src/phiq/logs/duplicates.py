@@ -15,7 +15,7 @@ MOST_TRIES = 4  # places at which one recording is compared, so that the time st
 
 
 def _hashes(readings: Floats) -> Ints:
-    """A hash of each row."""
+    """Return a hash of each row."""
     return pd.util.hash_pandas_object(pd.DataFrame(readings, copy=False), index=False).to_numpy().view(np.int64)
 
 
@@ -27,7 +27,7 @@ def _stretches(readings: Floats) -> Ints:
     return rows
 
 
-def _liveliest(readings: Floats) -> int:
+def _most_varied(readings: Floats) -> int:
     """Return the first row of the run of STRETCH rows in which the readings change most often."""
     bits = readings.view(np.int64)
     changes = np.concatenate([[0], np.cumsum((bits[1:] != bits[:-1]).any(axis=1))])
@@ -59,7 +59,7 @@ def _copies(log: Log) -> dict[int, int]:
         return {}
     # Each recording is searched for by the stretch of its first block that changes most.
     anchors = {
-        own: start + _liveliest(readings[start : start + min(size, BLOCK)])
+        own: start + _most_varied(readings[start : start + min(size, BLOCK)])
         for own, (start, size) in enumerate(zip(starts.tolist(), sizes.tolist(), strict=True))
         if size >= STRETCH
     }
@@ -81,4 +81,4 @@ def duplicates_note(log: Log) -> list[str]:
 
     pairs = [f"{named(copy)} repeats {named(original)}" for copy, original in _copies(log).items()]
     remedy = "Keep one of each pair, or the held-out figures may be too good"
-    return [f"WARNING: the same readings come twice: {listing(pairs, 4)}. {remedy}"] * bool(pairs)
+    return [f"WARNING: the same readings come twice: {listing(pairs, 4)}. {remedy}"] if pairs else []

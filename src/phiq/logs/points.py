@@ -10,7 +10,7 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.formats.calibration import Run
 from phiq.core.words import listing
-from phiq.logs.readers import read_sheets
+from phiq.logs.formats.known import read_sheets
 from phiq.logs.sheet import find_column
 
 logger = logging.getLogger(__name__)

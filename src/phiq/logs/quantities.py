@@ -45,35 +45,23 @@ def _ending(name: str) -> tuple[str, str]:
 
 def _with_endings(each: TimedSheet, wanted: Sequence[str]) -> TimedSheet:
     """Convert and rename columns whose unit ends their name: a file's `temp_F` becomes a `wanted` `temp_C`."""
-    sheet, periods = each.sheet, dict(each.own_periods_ms)
-    for name in (name for name in wanted if find_column(sheet.names, name) is None):
-        quantity, unit = _ending(name)
+    for name in (name for name in wanted if not each.sheet.has(name)):
+        sheet, (quantity, unit) = each.sheet, _ending(name)
         alike = [p for p, own in enumerate(sheet.names) if own not in wanted and _ending(own)[0] == quantity]
         if not quantity or len(alike) != 1 or sheet.unit(place := alike[0]):
             continue
-        old = sheet.names[place]
-        if not (how := conversion(_ending(old)[1], unit)):
-            continue
-        frame = sheet.frame.reset_index(drop=True)
-        frame[place] = _converted(sheet.numbers(place), *how)
-        names = (*sheet.names[:place], name, *sheet.names[place + 1 :])
-        sheet = replace(sheet, frame=frame, names=names, notes=(*sheet.notes, f"converted {old} to {name}"))
-        if old in periods:
-            periods[name] = periods.pop(old)
-    return each if sheet is each.sheet else replace(each, sheet=sheet, own_periods_ms=periods)
+        if how := conversion(_ending(old := sheet.names[place])[1], unit):
+            sheet = sheet.with_columns({place: _converted(sheet.numbers(place), *how)})
+            each = replace(each, sheet=sheet.noted(f"converted {old} to {name}"))
+            each = each.renamed([name if own == old else own for own in sheet.names])
+    return each
 
 
 def with_names(timed: Sequence[TimedSheet], wanted: Sequence[str]) -> list[TimedSheet]:
     """Give a `wanted` name to each column whose name differs from it only by the unit. The column keeps its unit."""
-    found = []
-    for each in timed:
-        if (names := _renamed(each.sheet.names, tuple(wanted))) != each.sheet.names:
-            new = dict(zip(each.sheet.names, names, strict=True))
-            periods = {new[name]: period for name, period in each.own_periods_ms.items()}
-            found.append(replace(each, sheet=replace(each.sheet, names=names), own_periods_ms=periods))
-        else:
-            found.append(each)
-    return [_with_endings(each, wanted) for each in found]
+    names = [_renamed(each.sheet.names, tuple(wanted)) for each in timed]
+    renamed = [each if own == each.sheet.names else each.renamed(own) for each, own in zip(timed, names, strict=True)]
+    return [_with_endings(each, wanted) for each in renamed]
 
 
 def _common_unit(name: str, files: dict[str, str], stated: str | None) -> str:

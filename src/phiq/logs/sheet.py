@@ -2,9 +2,10 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,30 @@ class Sheet:
     carried: frozenset[str] = frozenset()
     """The columns of a long layout, in which a cell that is absent means that the last reading still stands."""
     _read: dict[int, tuple[Floats, str]] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, path: str, names: Sequence[str], frame: pd.DataFrame, lines: Lines, **fields: Any) -> "Sheet":
+        """Make a Sheet whose names are made distinct, and whose units are those in the names' brackets."""
+        names = unique_names(names)
+        units = tuple(name_and_unit(name)[1] for name in names)
+        return cls(path, names, units, frame, lines, **fields)
+
+    def noted(self, *notes: str) -> "Sheet":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def with_columns(self, columns: Mapping[int, Any]) -> "Sheet":
+        """Return the sheet with new cells in some columns, which are given by their index."""
+        frame = self.frame.reset_index(drop=True)
+        for place, cells in columns.items():
+            frame[place] = cells
+        return replace(self, frame=frame)
+
+    def places(self, names: Iterable[str]) -> set[int]:
+        """Return the indices of those of the named columns that the sheet has."""
+        return {place for name in names if (place := find_column(self.names, name)) is not None}
+
+    def has(self, name: str) -> bool:
+        return find_column(self.names, name) is not None
 
     def rows(self, which: Ints) -> "Sheet":
         stamps = self.stamps and [self.stamps[row] for row in which.tolist()]
@@ -90,11 +115,12 @@ class Sheet:
         mark = decimal_mark(digits[:2000]) or self.mark
         values, rows = np.array([number(text, mark) for text in digits]), Counter[str]()
         for unit, value, count in zip(units, values.tolist(), np.bincount(index).tolist(), strict=True):
-            rows[unit] += count * (value == value)
+            if not np.isnan(value):
+                rows[unit] += count
         base, factors = common_unit(+rows)
-        strays = np.isin(index, [k for k, unit in enumerate(units) if unit and unit not in factors])
-        if strays.sum() > max(len(index) // 50, 1) and 2 * rows.total() > len(index):
-            row = strays.argmax()
+        other_unit = np.isin(index, [k for k, unit in enumerate(units) if unit and unit not in factors])
+        if other_unit.sum() > max(len(index) // 50, 1) and 2 * rows.total() > len(index):
+            row = other_unit.argmax()
             raise InputError(
                 f"{self.path}, line {self.lines[row]}: {self.names[place]} is {cells[index[row]]}, "
                 f"but other rows have {base or 'no unit'}; give each column one unit, or --ignore it"
@@ -155,4 +181,9 @@ def unique_names(names: Sequence[str]) -> tuple[str, ...]:
 def left_out_note(path: str, left: Mapping[str, Sequence[int]]) -> tuple[str, ...]:
     """Return a note on the lines that were left out, if any. `left` has their numbers, keyed by the reason."""
     kinds = [f"{len(lines):,} {why} (line {listing(lines, 4)})" for why, lines in left.items() if lines]
-    return (f"{path}: left out lines: {'; '.join(kinds)}",) * bool(kinds)
+    return (f"{path}: left out lines: {'; '.join(kinds)}",) if kinds else ()
+
+
+def check_width(path: str, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{path}: {columns:,} columns, and the limit is {MAX_COLUMNS:,}; save fewer")

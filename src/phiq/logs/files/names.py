@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from string import digits
 
 from phiq.core.words import key, listing
+from phiq.logs.cells import letters
 from phiq.logs.files.sources import stem
 from phiq.logs.files.takes import (
     bare_forms,
@@ -49,12 +50,14 @@ def _classes(names: Sequence[str]) -> tuple[list[str], list[str]]:
     """Return the class that each name gives, twice: without likely take numbers, and without only certain ones."""
     dateless = [undated(name) for name in names]
     bare, dots = without_plain_takes(dateless), [_DOT.search(name) for name in dateless]
-    heads = [undated(own[: dot.start()]) if dot else rest for own, dot, rest in zip(dateless, dots, bare, strict=True)]
+    prefixes = [
+        undated(own[: dot.start()]) if dot else rest for own, dot, rest in zip(dateless, dots, bare, strict=True)
+    ]
     undotted = [place for place, dot in enumerate(dots) if not dot]
-    likely = without_likely_takes([heads[k] for k in undotted], [names[k] for k in undotted])
-    shortest = list((dict(enumerate(heads)) | dict(zip(undotted, likely, strict=True))).values())
+    likely = without_likely_takes([prefixes[k] for k in undotted], [names[k] for k in undotted])
+    shortest = list((dict(enumerate(prefixes)) | dict(zip(undotted, likely, strict=True))).values())
     numbered = [without_number(name) for name in names]
-    cautious = next(filter(_tell_apart, (heads, bare, dateless, numbered)), list(names))
+    cautious = next(filter(_tell_apart, (prefixes, bare, dateless, numbered)), list(names))
     return shortest if _tell_apart(shortest) else cautious, cautious
 
 
@@ -65,7 +68,7 @@ def _class_names(paths: Sequence[str], known: Collection[str]) -> tuple[list[str
         own = [_folders(path)[0] for path in paths]  # walk/anna.csv looks like anna/walk.csv until a class is known
         if any(key(each) in labels for each in own) and (_tell_apart(own) or len(labels) > 1):
             return own, True
-    wordings = {re.sub(r"[\W\d_]", "", key(undated(each))) for each in stems}
+    wordings = {letters(undated(each)) for each in stems}
     by_folder = len({tuple(_folders(path)) for path in paths}) > 1 and (len(wordings) == 1 or all(map(is_take, stems)))
     folders = _class_folders(paths) if by_folder else []
     return (folders, True) if len(set(folders)) > 1 else (stems, False)
@@ -82,7 +85,7 @@ def file_labels(paths: Sequence[str], known: Sequence[str]) -> list[str]:
     # Beside left.1.csv, left-right.1.csv is another class.
     dotted = {key(name[: dot.start()]) for name in names if (dot := _DOT.search(undated(name)))}
 
-    def claims(label: str, own: str) -> bool:
+    def is_of_class(label: str, own: str) -> bool:
         if not own.startswith(label):
             return False
         rest = own[len(label) :]
@@ -92,26 +95,21 @@ def file_labels(paths: Sequence[str], known: Sequence[str]) -> list[str]:
             return rest[0] == "."
         return not (rest[:1].isdigit() if label[-1:].isdigit() else rest[:1].isalpha())
 
-    def claimed(path: str, name: str, otherwise: str) -> str:
+    def known_class(path: str, name: str, otherwise: str) -> str:
         whole, folders = (key(path), key(os.path.basename(path))), _folders(path)  # noqa: PTH119
         in_folder = by_folder or one_name or is_take(stem(path))
         if by_folder and key(folders[0]) in by_key:
             return by_key[key(folders[0])]
         for own in dict.fromkeys(map(key, [name, *bare_forms(undated(name))])):
             for label in longest_first:
-                if claims(key(label), own) or key(label) in whole:
+                if is_of_class(key(label), own) or key(label) in whole:
                     return label
         above = bare_forms(undated(folders[_past_takes(folders)])) if in_folder else []
-        tries = [
-            folders[0],
-            *above,
-            *map(without_number, above),
-            *(each.rstrip(digits) for each in (*above, folders[0])),
-        ]
+        tries = [folders[0], *above, *map(without_number, above), *(own.rstrip(digits) for own in (*above, folders[0]))]
         return next((by_key[key(each)] for each in tries if in_folder and key(each) in by_key), otherwise)
 
     classes = _classes(names)[0]
-    return [claimed(*each) for each in zip(paths, names, classes, strict=True)] if known else classes
+    return [known_class(*each) for each in zip(paths, names, classes, strict=True)] if known else classes
 
 
 def numbers_note(paths: Sequence[str], labels: Sequence[str], known: Collection[str]) -> list[str]:

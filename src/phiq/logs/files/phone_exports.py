@@ -1,7 +1,7 @@
 """Tells which of the files that a phone's app saves for a recording are sensors', and which hold no readings."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -39,12 +39,16 @@ def _is_stub(path: Path) -> bool:
     return len(read_bytes(path, STUB_BYTES).strip().splitlines()) <= 2
 
 
+def _sensor_folders(paths: Iterable[Path]) -> set[Path]:
+    """Return the folders that have a file which is named after a sensor and holds readings."""
+    return {path.parent for path in paths if sensor_named(stem(path)) and not _is_stub(path)}
+
+
 def without_descriptions(paths: Sequence[StrPath]) -> tuple[list[StrPath], tuple[str, ...]]:
     """Drop the files that only describe a recording, or are nearly empty in every one. Return the rest, and notes."""
     found = {path: match for path in paths if (match := _DESCRIPTION.fullmatch(Path(path).as_posix()))}
     others = {path: Path(path) for path in paths if path not in found}
-    folders = {own.parent for own in others.values()}
-    sensors = {own.parent for own in others.values() if sensor_named(stem(own)) and not _is_stub(own)}
+    folders, sensors = {own.parent for own in others.values()}, _sensor_folders(others.values())
     described = {path for path, match in found.items() if Path(match[1]) in (folders if match[2] else sensors)}
     filled = {own.name for own in others.values() if own.parent not in sensors or not _is_stub(own)}
     stubs = {path for path, own in others.items() if own.name not in filled}
@@ -54,4 +58,5 @@ def without_descriptions(paths: Sequence[StrPath]) -> tuple[list[StrPath], tuple
         for why, left in reasons.items()
         if left
     ]
-    return [path for path in paths if path not in described and path not in stubs], tuple(notes)
+    dropped = described | stubs
+    return [path for path in paths if path not in dropped], tuple(notes)

@@ -1,5 +1,6 @@
 """Finds the log files among the files and folders that a user gives."""
 
+import os
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -18,22 +19,13 @@ _PHIQ_JSON = re.compile(r'\{\s*"format"\s*:\s*\d')
 
 
 @lru_cache(1 << 12)
-def _stem(path: str) -> str:
-    return Path(re.sub(r"(?i)\.gz$", "", Path(path).name)).stem
-
-
 def stem(path: StrPath) -> str:
-    return _stem(str(path))
+    return Path(re.sub(r"(?i)\.gz$", "", Path(path).name)).stem
 
 
 def _in_order(path: Path) -> list[tuple[str, int]]:
     """Return a sort key that puts day2 before day10."""
     return [(text, int(number or 0)) for text, number in re.findall(r"(\D*)(\d{0,18})", str(path).casefold())]
-
-
-def _start_of(path: Path) -> LogFile:
-    with path.open("rb") as file:
-        return LogFile(str(path), file.read(HEAD_BYTES))
 
 
 def _is_log(path: Path) -> bool | None:
@@ -42,7 +34,8 @@ def _is_log(path: Path) -> bool | None:
     if not name.endswith(".json"):
         return None if name.endswith(_COMPANIONS) else name.endswith(SUFFIXES)
     try:
-        start = _start_of(path)
+        with path.open("rb") as file:
+            start = LogFile(str(path), file.read(HEAD_BYTES))
     except OSError:
         return True  # its reader says why it cannot be read
     if _PHIQ_JSON.match(start.head):
@@ -50,7 +43,7 @@ def _is_log(path: Path) -> bool | None:
     return any(each.recognises(start) for each in FORMATS if ".json" in each.suffixes)
 
 
-def _sorted_out(folder: StrPath) -> tuple[list[Path], list[Path]]:
+def _logs_and_others(folder: StrPath) -> tuple[list[Path], list[Path]]:
     """Return the logs under a folder, and the other files there that the user may have meant as logs."""
     verdicts = {
         each: _is_log(each)
@@ -67,7 +60,7 @@ def log_files(paths: Sequence[StrPath]) -> list[StrPath]:
         if not Path(path).is_dir():
             found.append(path)
             continue
-        logs, others = _sorted_out(path)
+        logs, others = _logs_and_others(path)
         if others and not logs:
             open_log(others[0])  # if it is of a kind that is not read, this says so by name
         if not logs:
@@ -83,12 +76,19 @@ def skipped_note(paths: Sequence[StrPath]) -> list[str]:
     """Return a note for each folder that has files which were not read, and were not named on their own either."""
     notes, named = [], {Path(path) for path in paths}
     for folder in (path for path in paths if Path(path).is_dir()):
-        if others := [each.relative_to(folder) for each in _sorted_out(folder)[1] if each not in named]:
+        if others := [each.relative_to(folder) for each in _logs_and_others(folder)[1] if each not in named]:
             notes.append(
                 f"{folder}: skipped {count(len(others), 'file')} with no log's suffix: {listing(others, 4)}; "
                 "to read one, name the file itself"
             )
     return notes
+
+
+def testing_note(paths: Sequence[str]) -> list[str]:
+    """Return a note for each of Edge Impulse's testing folders that was read along with its training folder."""
+    folders = {Path(folder) for folder in set(map(os.path.dirname, paths))}
+    held = sorted(each for each in folders if each.name == "testing" and each.with_name("training") in folders)
+    return [f"designing from {each} too; to keep it for phiq evaluate, give the training folder alone" for each in held]
 
 
 def read_log_text(path: StrPath) -> str:

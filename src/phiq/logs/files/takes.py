@@ -89,21 +89,28 @@ def without_likely_takes(names: Sequence[str], originals: Sequence[str]) -> list
     """
     takes = Counter(key(name) for name, _ in set(zip(names, (_COPY.sub("", each) for each in originals), strict=True)))
     for pattern in (_LEADING, _JOINED):
-        matches = [pattern.fullmatch(name) for name in names]
-        found = [each if each and not _is_unit(each["name"], pattern) else None for each in matches]
-        numbers, bare = defaultdict(set), {key(name) for name, each in zip(names, found, strict=True) if not each}
+        found = [_numbered(name, pattern) for name in names]
+        numbers = defaultdict(set)
         for each in filter(None, found):
             numbers[key(each["name"])].add(int(each["number"][:18]))
+        bare = {key(name) for name, each in zip(names, found, strict=True) if not each}
         classes = {key(each["name"]) for each in found if each and takes[key(each[0])] > 1}
-        merged = {name for name, own in numbers.items() if len(own) + (name in bare) > 1} - classes
-        used = {number for name in merged for number in numbers[name]}
-        if used and max(used) - min(used) >= SPARSEST * len(used) and min(used) < 10**5:
-            continue
-        merged |= {name for name, own in numbers.items() if own <= {0, 1} or (used and pattern is _LEADING)} - classes
-        if used or len(merged) == len(numbers) > 1:
-            names = [e["name"] if e and key(e["name"]) in merged else n for n, e in zip(names, found, strict=True)]
+        merged = _with_takes(numbers, bare, classes, leading=pattern is _LEADING)
+        names = [e["name"] if e and key(e["name"]) in merged else n for n, e in zip(names, found, strict=True)]
     return list(names)
 
 
-def _is_unit(name: str, pattern: re.Pattern[str]) -> bool:
-    return pattern is _LEADING and bool(UNIT.fullmatch(name))
+def _numbered(name: str, pattern: re.Pattern[str]) -> re.Match[str] | None:
+    """Split a name into its number and the rest. A leading number with a unit, as in 50 Hz, is no take."""
+    found = pattern.fullmatch(name)
+    return None if found and pattern is _LEADING and UNIT.fullmatch(found["name"]) else found
+
+
+def _with_takes(numbers: dict[str, set[int]], bare: set[str], classes: set[str], leading: bool) -> set[str]:
+    """Return the names whose `numbers` count takes. `bare` names also come with no number; `classes` keep theirs."""
+    merged = {name for name, own in numbers.items() if len(own) + (name in bare) > 1} - classes
+    used = {number for name in merged for number in numbers[name]}
+    if used and max(used) - min(used) >= SPARSEST * len(used) and min(used) < 10**5:
+        return set()
+    merged |= {name for name, own in numbers.items() if own <= {0, 1} or (used and leading)} - classes
+    return merged if used or len(merged) == len(numbers) > 1 else set()

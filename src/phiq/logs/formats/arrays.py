@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from phiq.core.errors import InputError
 from phiq.core.row_numbers import RowNumbers
 from phiq.core.words import key, listing
-from phiq.logs.cells import name_and_unit
+from phiq.logs.cells import letters
 from phiq.logs.formats import window_rows
 from phiq.logs.formats.format import Request
-from phiq.logs.sheet import MAX_COLUMNS, Sheet, unique_names
+from phiq.logs.sheet import MAX_COLUMNS, Sheet, check_width
 
 Array = NDArray[Any]
 
@@ -27,13 +27,11 @@ _RECORD_NUMBER = re.compile(r"[A-Za-z]\d{2,}_(?=[A-Za-z])")
 
 def sheet_of(path: str, columns: Mapping[str, Any]) -> Sheet:
     """Make a Sheet from columns of one length, without copying them. Row numbers stand in for line numbers."""
-    if len(columns) > MAX_COLUMNS:
-        raise InputError(f"{path}: {len(columns):,} columns, and the limit is {MAX_COLUMNS:,}; save fewer")
+    check_width(path, len(columns))
     frame = pd.DataFrame(dict(enumerate(columns.values())), copy=False)
     if frame.empty:
         raise InputError(f"{path}: it holds no samples; check that the logger wrote to it")
-    names = unique_names([" ".join(name.split()) for name in columns])
-    return Sheet(path, names, tuple(name_and_unit(name)[1] for name in names), frame, RowNumbers(len(frame)))
+    return Sheet.of(path, [" ".join(name.split()) for name in columns], frame, RowNumbers(len(frame)))
 
 
 def named_columns(name: str, array: Array) -> dict[str, Array]:
@@ -51,22 +49,24 @@ def read_arrays(path: str, variables: Mapping[str, Array], request: Request) -> 
     if not (numeric := [name for name, array in arrays.items() if array.dtype.kind in "biuf"]):
         held = listing([f"{name} {each.dtype.name}{list(each.shape)}".strip() for name, each in variables.items()])
         raise InputError(f"{path}: it holds no array of real numbers ({held or 'it is empty'}); save one")
-    main = max(numeric, key=lambda name: arrays[name].size)
-    if (windows := _windows(path, arrays[main], request)) is not None:
-        beside = {name: array for name, array in arrays.items() if array.shape == windows.shape[:1]}
-        sheet, used = window_rows.sheet_of_windows(path, windows, beside=beside), [main, *beside]
-    else:
-        rows = _samples(arrays[main], [array for name, array in arrays.items() if name != main])
-        used = [name for name, array in arrays.items() if array.ndim <= 2 and rows in array.shape]
-        columns: dict[str, Array] = {}
-        for name, plain in zip(used, _plain_names(path, used, request), strict=True):
-            columns |= named_columns(plain, arrays[name] if len(arrays[name]) == rows else arrays[name].T)
-        sheet = sheet_of(path, columns)
+    sheet, used = _from_main(path, arrays, max(numeric, key=lambda name: arrays[name].size), request)
     rate, rate_hz = _stated_rate(variables)
     if others := [name for name in variables if name not in (*used, rate)]:
-        note = f"{path}: left out {listing(others)}: not one value for each sample"
-        sheet = replace(sheet, notes=(*sheet.notes, note))
-    return sheet if rate is None else replace(sheet, rate_hz=rate_hz)
+        sheet = sheet.noted(f"{path}: left out {listing(others)}: not one value for each sample")
+    return replace(sheet, rate_hz=rate_hz)
+
+
+def _from_main(path: str, arrays: Mapping[str, Array], main: str, request: Request) -> tuple[Sheet, list[str]]:
+    """Make a Sheet from the `main` array and those that match its length. Also return the names of those used."""
+    if (windows := _windows(path, arrays[main], request)) is not None:
+        beside = {name: array for name, array in arrays.items() if array.shape == windows.shape[:1]}
+        return window_rows.sheet_of_windows(path, windows, beside=beside), [main, *beside]
+    rows = _samples(arrays[main], [array for name, array in arrays.items() if name != main])
+    used = [name for name, array in arrays.items() if array.ndim <= 2 and rows in array.shape]
+    columns: dict[str, Array] = {}
+    for name, plain in zip(used, _plain_names(path, used, request), strict=True):
+        columns |= named_columns(plain, arrays[name] if len(arrays[name]) == rows else arrays[name].T)
+    return sheet_of(path, columns), used
 
 
 def _with_fields(variables: Mapping[str, Array]) -> dict[str, Array]:
@@ -122,5 +122,6 @@ def _plain_names(path: str, names: list[str], request: Request) -> list[str]:
     names_without = [_RECORD_NUMBER.sub("", name, count=1) if _RECORD_NUMBER.match(name) else name for name in names]
     if any(key(name) in request.columns for name in names) or len(set(names_without)) < len(names):
         return names
-    letters, file = (re.sub(r"[\W\d_]", "", key(text)) for text in (names[0], Path(path).name.partition(".")[0]))
-    return [""] if len(names) == 1 and letters == file else names_without
+    return (
+        [""] if len(names) == 1 and letters(names[0]) == letters(Path(path).name.partition(".")[0]) else names_without
+    )

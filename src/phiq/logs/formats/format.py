@@ -11,7 +11,7 @@ from pathlib import Path
 from phiq.core.errors import InputError
 from phiq.core.files import decode
 from phiq.logs.sheet import Sheet
-from phiq.logs.text.layout import Precedent
+from phiq.logs.text.layout import CachedLayout
 from phiq.logs.text.table import Rows
 
 MAX_BYTES = 1 << 30
@@ -64,7 +64,7 @@ class Request:
     """The keys of the columns that may be the label."""
     window: int | None = None
     """The samples in a window, if that is known before the logs are read."""
-    precedent: Precedent | None = None
+    last_layout: CachedLayout | None = None
     """The layout of the last text table, which the next file is likely to share."""
 
 

@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from phiq.core.errors import InputError, first_fault
 from phiq.logs.cells import is_empty
-from phiq.logs.edge_impulse import TIME
 from phiq.logs.formats.format import Format, LogFile, Request, parsing
 from phiq.logs.sheet import MAX_COLUMNS, Sheet, unique_names
+from phiq.logs.timing.clock import IMPULSE_TIME
 
 REMEDY = "export it from Edge Impulse again"
 
@@ -73,7 +73,7 @@ def _sheet(path: str, document: object) -> Sheet:
             raise InputError(f"{path}: sample {number} does not have one number for each of {width} sensors; {REMEDY}")
     frame, numbers = pd.DataFrame(rows), np.arange(len(rows))
     frame.insert(0, -1, numbers * payload.interval_ms)
-    names = unique_names([TIME, *(" ".join(sensor.name.split()) for sensor in payload.sensors)])
+    names = unique_names([IMPULSE_TIME, *(" ".join(sensor.name.split()) for sensor in payload.sensors)])
     units = ("ms", *("" if is_empty(sensor.units) else sensor.units.strip() for sensor in payload.sensors))
     return Sheet(path, names, units, frame.set_axis(range(width + 1), axis=1), numbers + 1)
 

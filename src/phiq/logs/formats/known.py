@@ -1,7 +1,11 @@
-"""Lists the log formats. A file is read by the first format that recognises it."""
+"""Lists the log formats, and reads each file with the first of them that recognises it."""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import groupby
 
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, read_bytes
+from phiq.core.words import key
 from phiq.logs.formats import (
     bosch,
     gzipped,
@@ -15,7 +19,9 @@ from phiq.logs.formats import (
     wav,
     workbook,
 )
-from phiq.logs.formats.format import MAX_BYTES, Container, Format, LogFile
+from phiq.logs.formats.format import MAX_BYTES, Container, Format, LogFile, Request
+from phiq.logs.sheet import Sheet
+from phiq.logs.text.table import Rows, read_tables
 
 FORMATS: tuple[Format | Container, ...] = (
     gzipped.GZIP,
@@ -44,3 +50,20 @@ def open_log(path: StrPath) -> tuple[Format, LogFile]:
     kind, remedy = unreadable.kind_of(file) or unreadable.BINARY
     names = ", ".join(each.name for each in reversed(FORMATS))
     raise InputError(f"{path}: this is {kind}, which phiq does not read; {remedy}. It reads {names}")
+
+
+def read_sheets(
+    paths: Iterable[StrPath], wanted: Collection[str], labels: Collection[str], window: int | None = None
+) -> Iterator[Sheet]:
+    """Yield a Sheet for each file.
+
+    `wanted` names columns that the files should have, and `labels` those that may be the label. `window` is the number
+    of samples in a window, which a file with one on each line needs.
+    """
+    request = Request({*map(key, wanted)}, {*map(key, labels)}, window)
+    files = (kind.read(file, request) for kind, file in map(open_log, paths))
+    for _, run in groupby(files, lambda each: isinstance(each, Rows) and id(each.layout)):
+        alike = list(run)
+        yield from (each for each in alike if isinstance(each, Sheet))
+        if tables := [each for each in alike if isinstance(each, Rows)]:
+            yield from read_tables(tables, labels)

@@ -9,14 +9,14 @@ from phiq.logs.formats.format import Format, LogFile, Request
 from phiq.logs.formats.unreadable import kind_of
 from phiq.logs.formats.window_rows import read_window_rows
 from phiq.logs.sheet import Sheet
-from phiq.logs.text.layout import MAX_LINE, PREAMBLE_LINES, Layout, Precedent, find_layout, sample_of, split
+from phiq.logs.text.layout import MAX_LINE, PREAMBLE_LINES, CachedLayout, Layout, find_layout, sample_of, split
 from phiq.logs.text.printed import Columns, read_printed, tokenize
 from phiq.logs.text.table import Rows, pick_rows
 from phiq.logs.timing.clock import TIME, split_stamps
 
 
 def _read(file: LogFile, request: Request) -> Sheet | Rows:
-    path, lines, last = file.path, file.lines, request.precedent
+    path, lines, last = file.path, file.lines, request.last_layout
     sample = sample_of(lines)
     if windows := read_window_rows(path, lines, sample, request):
         return windows
@@ -30,7 +30,7 @@ def _read(file: LogFile, request: Request) -> Sheet | Rows:
     if isinstance(found, Columns):
         return read_printed(path, lines, stamps, found)
     rows = pick_rows(path, lines, found, stamps)
-    request.precedent = Precedent(found, lines[: found.start + 1])
+    request.last_layout = CachedLayout(found, lines[: found.start + 1])
     return rows
 
 

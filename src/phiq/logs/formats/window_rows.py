@@ -6,7 +6,6 @@ Nothing marks such a file, so it is told from a wide table by its numbers and by
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -61,7 +60,7 @@ def read_window_rows(path: str, lines: Sequence[str], sample: Sequence[str], req
             "of the rest; give every window the same length"
         )
     sheet = sheet_of_windows(path, windows, np.array(list(rows)))
-    return replace(sheet, notes=(*sheet.notes, *left_out_note(path, left)))
+    return sheet.noted(*left_out_note(path, left))
 
 
 def _is_cut(line: str) -> bool:
@@ -87,9 +86,16 @@ def as_windows(path: str, rows: NDArray[Any], request: Request) -> NDArray[Any] 
             return rows.reshape(len(rows), length, axes)
     elif width <= MOST_SENSORS or (last_named and not length):
         return None
+    _refuse_windows(path, some)
+    return None
+
+
+def _refuse_windows(path: str, some: Floats) -> None:
+    """Raise an InputError that suggests a --window, unless these rows could be a table of sensors."""
+    width = some.shape[1]
     fewest = next((axes for axes in _possible_axes(width) if _positions_alike(some, axes)), None)
     if width <= MAX_CHANNELS and not fewest:
-        return None
+        return
     likely = [fewest] if fewest and fewest > 1 else [axes for axes in _possible_axes(width) if axes in (1, 3)]
     ways = " or ".join(f"--window {width // axes} for {_axes(axes)}" for axes in likely)
     raise InputError(

@@ -15,7 +15,7 @@ from phiq.logs.spans.finding import by_log, files_beside, read_spans
 from phiq.logs.spans.impulse import impulse_labels
 from phiq.logs.spans.parsing import SpanFile
 from phiq.logs.spans.placing import Run, place_spans
-from phiq.logs.timed import TimedSheet
+from phiq.logs.timing.recordings import TimedSheet
 
 EVENT = "event"
 """The label of spans that have no text."""

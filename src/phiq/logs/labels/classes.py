@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
@@ -43,6 +44,41 @@ def placeholders(found: Counter[str], known: Collection[str]) -> list[str]:
     return [each for each in suspects if key(each) not in classes]
 
 
+@dataclass(frozen=True)
+class _Tally:
+    """The distinct values of a label column. Both mappings are keyed by `label_key`."""
+
+    place: str
+    column: str
+    spelling: dict[str, str]
+    rows: Counter[str]
+
+    def listed(self, values: Sequence[str] | None = None) -> str:
+        """List some values, or else the commonest, each with its number of rows."""
+        values = values or [each for each, _ in self.rows.most_common(MOST_VALUES)]
+        return listing([f"{self.spelling[each]} ({self.rows[each]:,})" for each in values])
+
+
+def _tally(place: str, column: str, found: Counter[str], blank_is_a_class: bool) -> _Tally:
+    """Count the rows of each value, whatever its spelling, or raise InputError if there are under two values."""
+    tally = _Tally(place, column, {}, Counter())
+    for value, count in found.most_common():
+        if label_key(value) or blank_is_a_class:
+            tally.spelling.setdefault(each := label_key(value) or BLANK, " ".join(value.split()) or BLANK)
+            tally.rows[each] += count
+    if len(tally.rows) == 1 and (blanks := found.total() - tally.rows.total()):
+        raise InputError(
+            f"{place}: {column} has only {tally.listed()}, and {blanks:,} blank labels; "
+            "if blank means that nothing happened, add --negative blank"
+        )
+    if len(tally.rows) < 2:
+        raise InputError(
+            f"{place}: {column} has only {tally.listed() or 'empty cells'}; a design needs rows of two classes, "
+            "or --anomaly to design from normal rows alone"
+        )
+    return tally
+
+
 def choose_labels(
     place: str, column: str, found: Counter[str], positive: Sequence[str], negative: Sequence[str], idle: bool = False
 ) -> tuple[Labels, list[str]]:
@@ -51,54 +87,41 @@ def choose_labels(
     `found` counts the rows of each spelling. With `idle`, class 0 must mean that nothing is happening, so it is a new
     one unless the log has such a value.
     """
-    spelling: dict[str, str] = {}
     if "blank" not in map(label_key, found):
-        positive, negative = (
-            [BLANK if key(value) == "blank" else value for value in side] for side in (positive, negative)
-        )
-    blank_is_a_class = BLANK in map(key, (*positive, *negative))
-    rows: Counter[str] = Counter()
-    for value, count in found.most_common():
-        if each := label_key(value) or BLANK * blank_is_a_class:
-            spelling.setdefault(each, " ".join(value.split()) if label_key(value) else BLANK)
-            rows[each] += count
-    seen = listing([f"{spelling[each]} ({count:,})" for each, count in rows.most_common(MOST_VALUES)])
-    if len(rows) == 1 and (blanks := found.total() - rows.total()):
+        positive, negative = ([BLANK if key(v) == "blank" else v for v in side] for side in (positive, negative))
+    tally = _tally(place, column, found, BLANK in map(key, (*positive, *negative)))
+    stated, values = bool(positive or negative), len(tally.rows)
+    added = [[IDLE]] if idle and not (stated or _quiet(tally.spelling) or label_key("0") in tally.rows) else []
+    if values > (MOST_VALUES if stated else MAX_CLASSES - len(added)):
         raise InputError(
-            f"{place}: {column} has only {seen}, and {blanks:,} blank labels; "
-            "if blank means that nothing happened, add --negative blank"
-        )
-    if len(rows) < 2:
-        raise InputError(
-            f"{place}: {column} has only {seen or 'empty cells'}; a design needs rows of two classes, "
-            "or --anomaly to design from normal rows alone"
-        )
-    idle = idle and not (positive or negative or _quiet(spelling) or label_key("0") in rows)
-    if len(rows) > (MOST_VALUES if positive or negative else MAX_CLASSES - idle):
-        raise InputError(
-            f"{place}: {column} has {len(rows):,} values, so it looks like a measurement or an ID, and is no label. "
+            f"{place}: {column} has {values:,} values, so it looks like a measurement or an ID, and is no label. "
             f"A design has at most {MAX_CLASSES} classes; choose another --label, or add a column that names the class"
         )
-    if len(rows) + idle > 2 and not (positive or negative):
-        classes = [[IDLE]] * idle + _many(place, column, rows, spelling)
-        return Labels.of(column, classes), []
+    if stated:
+        return _two_sides(tally, positive, negative)
+    if values + len(added) > 2:
+        return Labels.of(column, added + _many(place, column, tally.rows, tally.spelling)), []
+    return Labels.of(column, [[name] for name in quiet_first([*tally.spelling.values()])]), []
+
+
+def _two_sides(tally: _Tally, positive: Sequence[str], negative: Sequence[str]) -> tuple[Labels, list[str]]:
+    """Make two classes from the values that the user named. If one side is not given, it takes all other values."""
+    place, column, spelling, rows = tally.place, tally.column, tally.spelling, tally.rows
     for value in (*positive, *negative):
         if label_key(value) not in rows:
-            raise InputError(f"{place}: no row has {column} = {value}; choose among {seen}")
-    ones, zeros = ({label_key(value) for value in values} for values in (positive, negative))
+            raise InputError(f"{place}: no row has {column} = {value}; choose among {tally.listed()}")
+    ones, zeros = set(map(label_key, positive)), set(map(label_key, negative))
     if ones & zeros:
         raise InputError(f"{spelling[min(ones & zeros)]} is both --positive and --negative; make it one of them")
     notes = []
-    if not (ones or zeros):
-        ones = {label_key(quiet_first([*spelling.values()])[1])}
     if not (ones and zeros) and len(rest := [each for each in rows if each not in ones | zeros]) > 1:
-        others = listing([f"{spelling[each]} ({rows[each]:,})" for each in rest])
-        notes.append(f"taking {column} = {others} all as {'negative' if ones else 'positive'}")
+        notes.append(f"taking {column} = {tally.listed(rest)} all as {'negative' if ones else 'positive'}")
     ones, zeros = ones or rows.keys() - zeros, zeros or rows.keys() - ones
     if not (ones and zeros):
-        raise InputError(f"{place}: every value of {column} is on one side; leave some of {seen} to the other")
-    names = [tuple(spelling[each] for each in sorted(side)) for side in (zeros, ones)]
-    return Labels(column=column, negative=names[0], positive=names[1]), notes
+        raise InputError(
+            f"{place}: every value of {column} is on one side; leave some of {tally.listed()} to the other"
+        )
+    return Labels.of(column, [[spelling[each] for each in sorted(side)] for side in (zeros, ones)]), notes
 
 
 def _many(place: str, column: str, rows: Counter[str], spelling: dict[str, str]) -> list[list[str]]:
@@ -113,6 +136,6 @@ def _many(place: str, column: str, rows: Counter[str], spelling: dict[str, str])
 
 
 def _quiet(spelling: dict[str, str]) -> list[str]:
-    """The values that could be class 0, with the plainly quiet ones first."""
+    """Return the values that could be class 0, with the plainly quiet ones first."""
     senses = {each: sense_of(text) for each, text in spelling.items()}
     return sorted((each for each in senses if senses[each] <= Sense.ABSENCE), key=lambda each: (senses[each], each))

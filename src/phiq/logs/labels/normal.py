@@ -27,19 +27,27 @@ def normal_labels(
     if not (positive or negative):
         if len(values) == 2 and plain_alarms(values, column):
             return choose_labels(place, column, found, (), ())
-        if len(values) != 1 or (sense_of(values[0]) == Sense.TROUBLE and not found[""]):
-            seen = listing(values) or "only empty cells"
-            raise InputError(f"{place}: {column} has {seen}; say which values are normal with --negative")
-        negative = ["blank"] if found[""] and sense_of(values[0]) == Sense.TROUBLE else values
+        negative = [_normal_value(place, column, values, has_blanks=bool(found[""]))]
         notes = [f"taking {column} = {negative[0]} as normal; --negative and --positive choose"]
-    if both := [each for each in positive if not _besides([each], negative)]:
-        raise InputError(f"{both[0]} is both --positive and --negative; make it one of them")
+    for each in positive:
+        if not _besides([each], negative):
+            raise InputError(f"{each} is both --positive and --negative; make it one of them")
     spelt = {"blank": BLANK} | {label_key(each): each for each in values}
     zeros, ones = ([spelt.get(label_key(each), each) for each in side] for side in (negative, positive))
     if absent := [each for each in (*zeros, *ones) if each not in spelt.values()]:
         notes.append(f"no row has {column} = {listing(absent)}; it has {listing(values)}")
     zeros, ones = zeros or _besides(values, ones) or [NORMAL], ones or _besides(values, zeros) or [ANOMALY]
     return Labels(column=column, negative=zeros, positive=ones), notes
+
+
+def _normal_value(place: str, column: str, values: Sequence[str], has_blanks: bool) -> str:
+    """Return the column's only value or, if that names a fault, "blank". Raise InputError if neither is normal."""
+    if len(values) == 1 and sense_of(values[0]) != Sense.TROUBLE:
+        return values[0]
+    if len(values) == 1 and has_blanks:
+        return "blank"
+    seen = listing(values) or "only empty cells"
+    raise InputError(f"{place}: {column} has {seen}; say which values are normal with --negative")
 
 
 def _besides(values: Iterable[str], named: Sequence[str]) -> list[str]:

@@ -18,10 +18,10 @@ from phiq.logs.files.names import file_subjects
 from phiq.logs.files.sources import stem
 from phiq.logs.labels.by_file import Classes, from_each_file, from_span_file, spans_beside
 from phiq.logs.labels.classes import BLANK, PLACEHOLDERS, USUAL_COLUMNS, Values, placeholders
-from phiq.logs.labels.normal import ANOMALY, NORMAL, normal_labels
-from phiq.logs.sheet import Sheet, column_for, find_column
-from phiq.logs.timed import TimedSheet
+from phiq.logs.labels.normal import ANOMALY, NORMAL, UNLABELLED, normal_labels
+from phiq.logs.sheet import Sheet, column_for
 from phiq.logs.timing.clock import HOST_TIME
+from phiq.logs.timing.recordings import TimedSheet
 
 FILE = "file"
 SPANS = "label"
@@ -36,11 +36,11 @@ def row_labels(
     If the label is `optional` and the logs have none, its name is empty and every row is normal.
     """
     first, sheets = timed[0].sheet, [each.sheet for each in timed]
-    if label and names_a_file(label) and find_column(first.names, label) is None:
+    if label and names_a_file(label) and not first.has(label):
         return SPANS, *from_span_file(timed, label, classes, rate)
     if label in (None, SPANS) and not _usual_columns(first) and spans_beside(timed):
         return SPANS, *from_each_file(timed, classes, rate)
-    column = label_column(first, label, optional)
+    column = _label_column(first, label, optional)
     if _is_the_file(first, column):
         return FILE, *from_each_file(timed, classes, rate)
     if column:
@@ -56,7 +56,7 @@ def row_labels(
 def has_labels(design: Design, timed: Sequence[TimedSheet]) -> bool:
     """Whether the logs have the labels that the design remembers, or else spans beside them."""
     column = design.labels.column
-    in_column = all(find_column(each.sheet.names, column) is not None for each in timed)
+    in_column = all(each.sheet.has(column) for each in timed)
     return column == FILE or in_column or len(spans_beside(timed)) == len(timed)
 
 
@@ -71,31 +71,43 @@ def design_labels(
     own, first = design.labels, timed[0].sheet
     from_spans = own.column == SPANS and names_a_file((design.setup.made_with or {}).get("label", ("",))[0])
     rate = _rate(design, from_spans)
-    remembered = own.column == FILE or (own.column and find_column(first.names, own.column) is not None)
+    remembered = own.column == FILE or (own.column and first.has(own.column))
     beside = label is None and (from_spans or not remembered) and bool(spans_beside(timed))
-    if not design.finds_anomalies:
-        if label is None and from_spans and not (beside or remembered):
-            raise InputError(
-                f"{first.path}: the design was made from spans of time, and this log has none; "
-                f"give its own with --label FILE, or save them beside it as {stem(first.path)}.txt"
-            )
-        if beside:
-            return own, *from_each_file(timed, own.classes, rate)
-        return own, *row_labels(timed, label or own.column, own.classes, rate)[1:]
-    label, stated = own.column if label is None and remembered else label, bool(positive or negative)
+    if design.finds_anomalies:
+        label = own.column if label is None and remembered else label
+        return _anomaly_labels(own, timed, label, positive, negative, rate, beside)
+    if beside:
+        return own, *from_each_file(timed, own.classes, rate)
+    if label is None and from_spans and not remembered:
+        raise InputError(
+            f"{first.path}: the design was made from spans of time, and this log has none; "
+            f"give its own with --label FILE, or save them beside it as {stem(first.path)}.txt"
+        )
+    return own, *row_labels(timed, label or own.column, own.classes, rate)[1:]
+
+
+def _anomaly_labels(
+    own: Labels,
+    timed: Sequence[TimedSheet],
+    label: str | None,
+    positive: Sequence[str],
+    negative: Sequence[str],
+    rate: float | None,
+    beside: bool,
+) -> tuple[Labels, Values, list[str]]:
+    """Label the rows as normal or faulty for a design whose Labels are `own`. With `beside`, spans give the labels."""
+    stated = bool(positive or negative)
     if beside:
         column, (values, notes) = SPANS, from_each_file(timed, (negative or own.negative, positive), rate)
     else:
         sides = (negative, positive) if stated else (own.negative, ())
         column, values, notes = row_labels(timed, label, sides, rate, optional=not stated)
-    if column and not stated and (key(column) == key(own.column) or own.negative[0] in values[1]):
+    if not column:
+        return UNLABELLED, values, ["taking every row as normal; if some are faults, give --label"]
+    if not stated and (key(column) == key(own.column) or own.negative[0] in values[1]):
         negative = own.negative
-    labels, more = normal_labels(first.path, column, rows_by_spelling(values), positive, negative)
-    return (
-        labels,
-        values,
-        [*notes, *more] if column else ["taking every row as normal; if some are faults, give --label"],
-    )
+    labels, more = normal_labels(timed[0].sheet.path, column, rows_by_spelling(values), positive, negative)
+    return labels, values, [*notes, *more]
 
 
 def _rate(design: Design, from_spans: bool) -> float | None:
@@ -111,7 +123,7 @@ def _usual_columns(sheet: Sheet) -> list[str]:
     return [name for name in sheet.names if key(name) in USUAL_COLUMNS]
 
 
-def label_column(sheet: Sheet, label: str | None, optional: bool) -> str:
+def _label_column(sheet: Sheet, label: str | None, optional: bool) -> str:
     """Return the name of the label column, or "" if the log has none and it is `optional`."""
     if label is None:
         usual = _usual_columns(sheet)
@@ -123,7 +135,7 @@ def label_column(sheet: Sheet, label: str | None, optional: bool) -> str:
                 "or give --label file, if each file's name begins with its class, or a file of spans of time"
             )
         return usual[0]
-    if find_column(sheet.names, label) is None and key(label) in ("last", "file"):
+    if not sheet.has(label) and key(label) in ("last", "file"):
         last = sheet.names[-2:][0] if sheet.names[-1] == HOST_TIME else sheet.names[-1]
         return last if key(label) == "last" else FILE
     name = sheet.names[column_for(sheet, label, "--label")]
@@ -144,7 +156,8 @@ def subject_column(sheet: Sheet, subject: str, label: str, channels: Collection[
 def row_subjects(sheets: Sequence[Sheet], column: str, labels: Values, classed: Bools) -> tuple[Ints, str]:
     """Return the number of each row's subject, and a note that names the subjects."""
     if _is_the_file(sheets[0], column):
-        index, names = _by_file(sheets, file_subjects([sheet.path for sheet in sheets], set(labels[1])))
+        index = np.repeat(np.arange(len(sheets)), [len(sheet.lines) for sheet in sheets])
+        names = file_subjects([sheet.path for sheet in sheets], set(labels[1]))
         if not all(names):
             raise InputError(
                 f"{sheets[0].path}: --subject file needs a subject in every file's name; "
@@ -161,18 +174,14 @@ def row_subjects(sheets: Sequence[Sheet], column: str, labels: Values, classed: 
     numbers: dict[str, int] = {}
     subjects = np.array([numbers.setdefault(each, len(numbers)) for each in keys])[index]
     seen = list({keys[k]: names[k] for k in np.unique(index[classed]).tolist()}.values())
-    turns = "; they take turns, and each turn is a recording" * (
-        2 * int(np.count_nonzero(np.diff(subjects))) > len(index)
-    )
-    return subjects, f"{column} has {count(len(seen), 'subject')}: {listing(seen)}{turns}"
+    note = f"{column} has {count(len(seen), 'subject')}: {listing(seen)}"
+    if 2 * np.count_nonzero(np.diff(subjects)) > len(index):
+        note += "; they take turns, and each turn is a recording"
+    return subjects, note
 
 
 def _is_the_file(sheet: Sheet, column: str) -> bool:
-    return column == FILE and find_column(sheet.names, column) is None
-
-
-def _by_file(sheets: Sequence[Sheet], spellings: list[str]) -> Values:
-    return np.repeat(np.arange(len(sheets)), [len(sheet.lines) for sheet in sheets]), spellings
+    return column == FILE and not sheet.has(column)
 
 
 def _cells(sheets: Sequence[Sheet], column: str, use: str) -> Values:
@@ -205,4 +214,4 @@ def unlabelled_note(values: Values, labels: Labels, classes: Ints) -> list[str]:
     kept = labels.names[:1] if labels.positive == (ANOMALY,) and classes.max() < 1 else labels.names
     others = sorted({values[1][k] or "blank" for k in np.unique(values[0][rows])})
     left_out = f"left out {count(int(rows.sum()), 'row')} whose {labels.column} is {listing(others)}"
-    return [f"{left_out}, and not {' or '.join(kept)}"] * bool(others)
+    return [f"{left_out}, and not {' or '.join(kept)}"] if others else []

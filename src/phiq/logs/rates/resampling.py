@@ -66,15 +66,11 @@ def at_one_rate(log: Log, filtered: bool, period: float | None = None) -> Log:
         f"the {'slowest recording' if target != period else 'design'}'s rate"
     )
     if filtered:
-        brought = _filtered(log, spans, periods, steps)
+        resampled = _filtered(log, spans, periods, steps)
     else:
-        brought = thinned(log, np.repeat(steps, [rows.stop - rows.start for rows in spans]))[0]
+        resampled = thinned(log, np.repeat(steps, [rows.stop - rows.start for rows in spans]))[0]
     return replace(
-        brought,
-        period_ms=target,
-        file_periods_ms={},
-        resampled_from_ms=tuple(others),
-        notes=(*log.notes, note),
+        resampled, period_ms=target, file_periods_ms={}, resampled_from_ms=tuple(others), notes=(*log.notes, note)
     )
 
 

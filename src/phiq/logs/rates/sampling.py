@@ -20,8 +20,8 @@ def sampled_every(log: Log, period_ms: float, remembers: bool) -> Log:
     if logged is None or same_period(period_ms, logged) or (remembers and period_ms < logged):
         return log
     # Where no recording changes its class, the log does not show how long an event lasts.
-    staged = len(log.stretches) == len(np.unique(log.recordings))
-    if period_ms < logged or (staged and not remembers):
+    one_class_each = len(log.stretches) == len(np.unique(log.recordings))
+    if period_ms < logged or (one_class_each and not remembers):
         # One sample is decided alike at any period. With no period, no figure is given in seconds or by the day.
         return replace(log, period_ms=None)
     sampled, unseen = thinned(log, period_ms / logged)
@@ -44,6 +44,6 @@ def thinned(log: Log, step: float | Floats) -> tuple[Log, int]:
     next_sample = kept[np.searchsorted(kept, starts).clip(max=len(kept) - 1)]
     ends = np.r_[starts[1:], len(classes)]
     unseen = (classes[starts] > 0) & ((next_sample >= ends) | (next_sample < starts))
-    blamed = unseen & (classes[next_sample] == 0)
-    classes[next_sample[blamed]] = classes[starts[blamed]]
+    missed = unseen & (classes[next_sample] == 0)
+    classes[next_sample[missed]] = classes[starts[missed]]
     return replace(log, classes=classes).rows(kept), int(unseen.sum())

@@ -33,32 +33,39 @@ def _takes_turns(index: Ints) -> bool:
     )
 
 
-def _sensor_and_value(sheet: Sheet, places: list[int], wanted: Collection[str]) -> tuple[int, int] | None:
-    """Return the sensor column and the value column of a long layout, or None.
+def _value_column(sheet: Sheet, places: list[int], numeric: list[int], wanted: Collection[str]) -> int | None:
+    """Return the only column of readings, or None if there are several or the user wants one as a channel."""
+    names = {p: sheet.names[p] for p in numeric}
+    values = [p for p, name in names.items() if not (_SENSOR.fullmatch(words(name)) or named_as_bookkeeping(name))]
+    if any(find_column([names[p]], name) == 0 for p in values for name in wanted):
+        return None
+    if len(numeric) < len(places) and len(values) > 1:
+        # A constant or a count never falls, and InfluxDB numbers its series in `table`.
+        values = [p for p in values if names[p] != "table" and np.any(np.diff(sheet.numbers(p)) < 0)]
+    return values[0] if len(values) == 1 else None
 
-    There must be just one column of readings, and the user must not ask for that one as a channel.
-    """
+
+def _numeric_columns(sheet: Sheet, places: list[int]) -> list[int]:
+    """Return the columns that are often numbers or, if most rows are states such as on and off, sometimes are."""
+    samples = {place: sheet.sample(place) for place in places}
+    numeric = [p for p, cells in samples.items() if 3 * sum(map(is_reading, cells)) > len(cells)]
+    return numeric or [p for p in places if names_a_value(sheet.names[p]) and any(map(is_reading, samples[p]))]
+
+
+def _sensor_and_value(sheet: Sheet, places: list[int], wanted: Collection[str]) -> tuple[int, int] | None:
+    """Return the sensor column and the value column of a long layout, or None if the layout is not long."""
     named = [place for place in places if _SENSOR.fullmatch(words(sheet.names[place]))]
     if not named and all(place in sheet.numeric for place in places):
         return None
-    samples = {place: sheet.sample(place) for place in places}
-    numeric = [p for p, cells in samples.items() if 3 * sum(map(is_reading, cells)) > len(cells)]
-    if not numeric:  # most rows may be states, such as on and off
-        numeric = [p for p in places if names_a_value(sheet.names[p]) and any(map(is_reading, samples[p]))]
-    values = [p for p in numeric if p not in named and not named_as_bookkeeping(sheet.names[p])]
-    if any(find_column([sheet.names[p]], name) == 0 for p in values for name in wanted):
-        return None
-    if any(p not in numeric for p in places) and len(values) > 1:
-        # A constant or a count never falls, and InfluxDB numbers its series in `table`.
-        values = [p for p in values if sheet.names[p] != "table" and np.any(np.diff(sheet.numbers(p)) < 0)]
-    if len(values) != 1:
+    numeric = _numeric_columns(sheet, places)
+    if (value := _value_column(sheet, places, numeric, wanted)) is None:
         return None
     for place in named:
-        worded = place not in numeric or names_a_value(sheet.names[values[0]])
+        worded = place not in numeric or names_a_value(sheet.names[value])
         if worded and 1 < sheet.frame[place].nunique() <= MOST_SENSORS:
-            return place, values[0]
+            return place, value
     in_turn = (p for p in places if (p not in numeric or p in named) and _takes_turns(sheet.texts(p)[0]))
-    return next(((place, values[0]) for place in in_turn), None)
+    return next(((place, value) for place in in_turn), None)
 
 
 def _sensors(sheet: Sheet, place: int, others: list[int]) -> tuple[Ints, list[str]]:
@@ -120,11 +127,11 @@ def _rows_of(sensor: Ints, times: Floats | None, states: Bools) -> tuple[Ints, I
     return row, firsts
 
 
-def _merged(sheet: Sheet, places: list[int]) -> Sheet | None:
+def _rows_joined(sheet: Sheet, places: list[int]) -> Sheet | None:
     """Join each round of rows into one, if sensors have their own columns but never share a row; else return None."""
-    gappy = [p for p in places if np.isnan(sheet.numeric.get(p, np.nan)).any()]
-    gappy = [p for p in gappy if any(map(is_reading, sheet.sample(p)[:5])) and np.isnan(sheet.numbers(p)).any()]
-    filled = {p: here for p in gappy if (here := ~np.isnan(sheet.numbers(p))).mean() > RARE}
+    with_gaps = [p for p in places if np.isnan(sheet.numeric.get(p, np.nan)).any()]
+    with_gaps = [p for p in with_gaps if any(map(is_reading, sheet.sample(p)[:5])) and np.isnan(sheet.numbers(p)).any()]
+    filled = {p: here for p in with_gaps if (here := ~np.isnan(sheet.numbers(p))).mean() > RARE}
     if len(filled) < 2 or np.all(has := np.array([*filled.values()]), axis=0).any():
         return None
     kind = has.argmax(axis=0)
@@ -132,59 +139,46 @@ def _merged(sheet: Sheet, places: list[int]) -> Sheet | None:
         return None
     row = _rounds(np.where(has.any(axis=0), kind, -1 - np.arange(len(kind))))
     firsts = sheet.rows(np.unique(row, return_index=True)[1])
-    frame = firsts.frame.reset_index(drop=True)
-    for place in gappy:
-        frame[place] = pd.Series(sheet.numbers(place)).groupby(row).first()
+    joined = firsts.with_columns({place: pd.Series(sheet.numbers(place)).groupby(row).first() for place in with_gaps})
+    units = tuple(sheet.unit(p) if p in with_gaps else u for p, u in enumerate(sheet.units))
     note = f"{sheet.path}: its sensors report on separate rows, which were joined; a reading stands until its next"
-    return replace(
-        firsts,
-        frame=frame,
-        units=tuple(sheet.unit(p) if p in gappy else u for p, u in enumerate(sheet.units)),
-        notes=(*sheet.notes, note),
-        carried=frozenset(sheet.names[place] for place in filled),
-    )
+    return replace(joined.noted(note), units=units, carried=frozenset(sheet.names[place] for place in filled))
 
 
 def pivoted(sheet: Sheet, clock: Clock | None, wanted: Collection[str], labels: Collection[str]) -> Sheet | None:
     """Return the sheet with a column for each sensor, or None if its layout is not long. Times and labels are kept."""
     last = {len(sheet.names) - 1} if "last" in map(key, labels) else set()
-    kept = sorted(
-        {p for name in labels if (p := find_column(sheet.names, name)) is not None}
-        | last
-        | {*(clock.places if clock else ())}
-    )
+    kept = sorted({*sheet.places(labels), *last, *(clock.places if clock else ())})
     others = [place for place in range(len(sheet.names)) if place not in kept]
     if not (found := _sensor_and_value(sheet, others, wanted)):
-        return _merged(sheet, others)
+        return _rows_joined(sheet, others)
     order = np.argsort(clock.times, kind="stable") if clock else np.arange(len(sheet.lines))
-    sheet = sheet.rows(order)
-    (index, spellings), (value, cells) = _sensors(sheet, found[0], others), sheet.texts(found[1])
+    return _pivot(sheet.rows(order), clock.times[order] if clock else None, *found, kept, labels)
+
+
+def _pivot(
+    sheet: Sheet, times: Floats | None, name_at: int, value_at: int, kept: list[int], labels: Collection[str]
+) -> Sheet:
+    """Make a column for each sensor that column `name_at` names, followed by the `kept` columns."""
+    others = [place for place in range(len(sheet.names)) if place not in kept]
+    (index, spellings), (value, cells) = _sensors(sheet, name_at, others), sheet.texts(value_at)
     sensor, keys = pd.factorize(np.array([key(each) for each in spellings], dtype=object))
     sensors = [spellings[int(np.argmax(sensor == k))] for k in range(len(keys))]
     readings = np.bincount(sensor[index], np.array([is_reading(cell) for cell in cells])[value], len(sensors))
     states = readings == 0
     states[[place for name in labels if (place := find_column(sensors, name)) is not None]] = True
-    row, first_rows = _rows_of(sensor[index], clock.times[order] if clock else None, states)
+    row, first_rows = _rows_of(sensor[index], times, states)
     cells = ["" if key(cell) in NO_STATE else cell for cell in cells]
     wide = np.full((len(first_rows) + 1, len(sensors)), None, dtype=object)
     wide[row, sensor[index]] = np.array(cells, dtype=object)[value]
     wide, firsts = wide[:-1], sheet.rows(first_rows)
     columns = [pd.DataFrame(wide, dtype=object), firsts.frame[kept].reset_index(drop=True)]
     names = unique_names([*sensors, *(sheet.names[place] for place in kept)])
-    note = f"{sheet.path}: read as a column for each {sheet.names[found[0]]}: {listing(sensors)}"
-    held = "; a reading stands until its sensor's next" * bool(pd.isna(wide).any())
-    return Sheet(
-        sheet.path,
-        names,
-        (
-            *(name_and_unit(name)[1] or sheet.units[found[1]] for name in sensors),
-            *(sheet.units[place] for place in kept),
-        ),
-        pd.concat(columns, axis=1, ignore_index=True),
-        firsts.lines,
-        sheet.blank_lines,
-        firsts.stamps,
-        sheet.mark,
-        notes=(*sheet.notes, note + held),
-        carried=frozenset(names[: len(sensors)]),
+    units = [name_and_unit(name)[1] or sheet.units[value_at] for name in sensors] + [sheet.units[p] for p in kept]
+    note = f"{sheet.path}: read as a column for each {sheet.names[name_at]}: {listing(sensors)}"
+    if pd.isna(wide).any():
+        note += "; a reading stands until its sensor's next"
+    frame, carried = pd.concat(columns, axis=1, ignore_index=True), frozenset(names[: len(sensors)])
+    return replace(
+        firsts.noted(note), names=names, units=tuple(units), frame=frame, unnamed=frozenset(), carried=carried
     )

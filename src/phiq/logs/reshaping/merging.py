@@ -1,8 +1,8 @@
 """Merges the streams of one recording into one sheet, with a row for each sample of the fastest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from phiq.logs.cells import is_reading
 from phiq.logs.columns import named_as_bookkeeping
 from phiq.logs.reshaping.holding import JITTER, LONGEST_HOLD, REGULAR
 from phiq.logs.sheet import Sheet
-from phiq.logs.timing.clock import Clock, names_a_time
+from phiq.logs.timing.clock import Clock, filled, names_a_time
 from phiq.logs.timing.recordings import TimedSheet
 
 SLOWER = 1.25  # a stream is slow if its period is over this many times the fastest stream's
@@ -30,18 +30,17 @@ class Stream(NamedTuple):
 
 def own_columns(each: TimedSheet) -> list[int]:
     """The columns that are not a time, a counter or an ID."""
-    clock = each.clock.places if each.clock else ()
     return [
         place
         for place, name in enumerate(each.sheet.names)
-        if place not in clock and not named_as_bookkeeping(name) and not names_a_time(name)
+        if place not in each.time_columns and not named_as_bookkeeping(name) and not names_a_time(name)
     ]
 
 
 def _times(each: TimedSheet) -> Floats:
     """Return each row's time, with gaps filled, and with rows that share one tick of a coarse clock spread over it."""
     assert each.clock
-    times = pd.Series(each.clock.times).ffill().bfill()
+    times = pd.Series(filled(each.clock.times))
     if each.period_ms and (times.diff() == 0).mean() > 0.1:
         times += times.groupby(times).cumcount() * each.period_ms / 1000
     return np.asarray(times, np.float64)
@@ -82,14 +81,6 @@ def _is_text(sheet: Sheet, place: int) -> bool:
     return isinstance(sheet.frame[place].dtype, pd.CategoricalDtype) or 2 * sum(map(is_reading, cells)) < len(cells)
 
 
-def _at(sheet: Sheet, place: int, rows: Ints) -> tuple["pd.Series[float] | pd.Series[str]", str]:
-    """Return a column's cells in `rows`, where -1 gives an empty cell, and the column's unit."""
-    if _is_text(sheet, place):
-        index, cells = sheet.texts(place)
-        return pd.Series(np.array([*cells, None], object)[np.append(index, -1)[rows]], dtype=object), ""
-    return pd.Series(np.append(sheet.numbers(place), np.nan)[rows]), sheet.unit(place)
-
-
 def _lead(streams: Sequence[Stream]) -> Stream:
     """Return the fastest stream, or the first of several that are about as fast."""
     steps = [_usual_step(_times(each.timed)) for each in streams]
@@ -98,7 +89,7 @@ def _lead(streams: Sequence[Stream]) -> Stream:
 
 def _check_zones(lead: TimedSheet, other: TimedSheet) -> None:
     """Refuse a stream that both begins and ends the same hours from `lead`: its clock is in another time zone."""
-    if not (lead.clock and lead.clock.dated and other.period_ms) or other is lead:
+    if not (lead.dated and other.period_ms):
         return
     shifts, slack = _times(other)[[0, -1]] - _times(lead)[[0, -1]], max(2 * other.period_ms / 1000, 60)
     hours = round(shifts[0] / 1800) / 2
@@ -110,49 +101,71 @@ def _check_zones(lead: TimedSheet, other: TimedSheet) -> None:
         )
 
 
+class _Column(NamedTuple):
+    name: str
+    cells: "pd.Series[Any]"
+    unit: str
+    period_ms: float | None
+    is_own: bool = True
+    """False for a time, a counter or an ID."""
+
+
+def _columns(stream: Stream, lead: TimedSheet) -> Iterator[_Column]:
+    """Yield a stream's columns at the rows of the `lead` stream, which alone keeps its times and counters."""
+    each, sheet, places = stream.timed, stream.timed.sheet, own_columns(stream.timed)
+    if each is not lead:
+        _check_zones(lead, each)
+        own, times = _times(each), _times(lead)
+        gap_starts = np.r_[-np.inf, times[np.flatnonzero(lead.starts)[1:] - 1]][np.cumsum(lead.starts) - 1]
+        states = np.searchsorted(own, times, "right") - 1  # a label stands until it changes
+        readings = _reading_rows(own, times, gap_starts)
+        slow_ms = each.period_ms if _is_slow(own, _usual_step(times)) else None
+    for place in range(len(sheet.names)) if each is lead else places:
+        given, text = sheet.names[place], _is_text(sheet, place)
+        name = f"{stream.name}.{given}" if stream.prefixed and place in places and not text else given
+        period = each.own_periods_ms.get(given)
+        if each is lead:
+            yield _Column(name, sheet.frame[place].reset_index(drop=True), sheet.units[place], period, place in places)
+        elif text:  # row -1 picks the empty cell that is appended here and below
+            index, cells = sheet.texts(place)
+            picked = np.array([*cells, None], object)[np.append(index, -1)[states]]
+            yield _Column(name, pd.Series(picked, dtype=object), "", period)
+        else:
+            picked = np.append(sheet.numbers(place), np.nan)[readings]
+            yield _Column(name, pd.Series(picked), sheet.unit(place), period or slow_ms)
+
+
+def _check_rising(path: str, streams: Sequence[Stream]) -> None:
+    for _, _, each in streams:
+        if np.any(np.diff(times := _times(each)) < -GAP * _usual_step(times)):
+            raise InputError(f"{each.sheet.path}: its clock restarts, so it cannot be joined to {path}; split it there")
+
+
 def merged(path: str, streams: Sequence[Stream]) -> TimedSheet:
     """Merge the streams by time into one sheet, with the rows of the fastest.
 
     Every stream must have a clock, unless it is the only one. Streams with one name fill the same columns.
     """
-    lead = (_lead(streams) if len(streams) > 1 else streams[0]).timed
-    times = _times(lead) if len(streams) > 1 else np.zeros(len(lead.starts))
-    gap_starts = np.r_[-np.inf, times[np.flatnonzero(lead.starts)[1:] - 1]][np.cumsum(lead.starts) - 1]
+    lead = streams[0].timed
+    if len(streams) > 1:
+        lead = _lead(streams).timed
+        _check_rising(path, streams)
     columns, units, spelt, periods = {}, dict[str, str](), dict[str, str](), dict[str, float]()
-    for stream, prefixed, each in streams:
-        sheet, places = each.sheet, own_columns(each)
-        own = times if each is lead else _times(each)
-        if len(streams) > 1 and np.any(np.diff(own) < -GAP * _usual_step(own)):
-            raise InputError(f"{sheet.path}: its clock restarts, so it cannot be joined to {path}; split it there")
-        _check_zones(lead, each)
-        states = np.searchsorted(own, times, "right") - 1  # a label stands until it changes
-        readings = states if each is lead else _reading_rows(own, times, gap_starts)
-        slow = each is not lead and each.period_ms and _is_slow(own, _usual_step(times))
-        for place in range(len(sheet.names)) if each is lead else places:
-            given, text = sheet.names[place], _is_text(sheet, place)
-            name = f"{stream}.{given}" if prefixed and place in places and not text else given
-            name = spelt.setdefault(key(name), name)
-            if each is lead:
-                cells, unit = sheet.frame[place].reset_index(drop=True), sheet.units[place]
-            else:
-                cells, unit = _at(sheet, place, states if text else readings)
-            if each is lead or name not in columns:
+    for stream in streams:
+        for given, cells, unit, period, is_own in _columns(stream, lead):
+            name = spelt.setdefault(key(given), given)
+            if stream.timed is lead or name not in columns:
                 columns[name] = cells
             elif not isinstance(columns[name].dtype, pd.CategoricalDtype):  # the lead's label wins
                 columns[name] = cells.combine_first(columns[name])
-            if units.setdefault(name, unit) != unit and place in places:
-                raise InputError(f"{sheet.path}: {name} is in {unit or 'no unit'}, unlike in the files beside it")
-            if period := each.own_periods_ms.get(given) or (slow and not text and each.period_ms):
+            if units.setdefault(name, unit) != unit and is_own:
+                file = stream.timed.sheet.path
+                raise InputError(f"{file}: {name} is in {unit or 'no unit'}, unlike in the files beside it")
+            if period:
                 periods[name] = period
-    names = tuple(columns)
-    sheet = replace(
-        lead.sheet,
-        path=path,
-        names=names,
-        units=tuple(units.values()),
-        frame=pd.DataFrame(dict(enumerate(columns.values()))),
-        notes=tuple(note for each in streams for note in each.timed.sheet.notes),
-    )
+    names, frame = tuple(columns), pd.DataFrame(dict(enumerate(columns.values())))
+    notes = tuple(note for each in streams for note in each.timed.sheet.notes)
+    sheet = replace(lead.sheet, path=path, names=names, units=tuple(units.values()), frame=frame, notes=notes)
     clock = lead.clock
     if type(clock) is Clock:
         clock = replace(clock, places=tuple(names.index(spelt[key(lead.sheet.names[p])]) for p in clock.places))

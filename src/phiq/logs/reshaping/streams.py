@@ -12,13 +12,12 @@ import numpy as np
 
 from phiq.core.errors import InputError
 from phiq.core.words import duration, key, listing
-from phiq.logs.cells import name_and_unit
+from phiq.logs.cells import letters, name_and_unit
 from phiq.logs.files.names import file_labels
 from phiq.logs.files.phone_exports import sensor_named
 from phiq.logs.files.sources import stem
 from phiq.logs.files.takes import is_take
 from phiq.logs.reshaping.merging import Stream, merged, own_columns
-from phiq.logs.sheet import find_column
 from phiq.logs.timing.recordings import TimedSheet
 
 MOST_STREAMS = 64
@@ -75,7 +74,7 @@ def _file(each: TimedSheet, labels: Collection[str]) -> _File:
         span = 0.0, len(sheet.lines) / sheet.rate_hz
     elif each.clock:
         span = float(np.nanmin(each.clock.times)), float(np.nanmax(each.clock.times))
-    named = {find_column(sheet.names, name) for name in labels} - {None}
+    named = sheet.places(labels)
     columns = {key(name_and_unit(sheet.names[p])[0]) for p in own_columns(each) if p not in named}
     return _File(each, Path(sheet.path), frozenset(columns), bool(named), span)
 
@@ -88,10 +87,6 @@ def _overlap(one: _File, other: _File) -> bool:
         return False
     starts, ends = zip(*((f.span[0], f.span[1] if f.columns else np.inf) for f in (one, other) if f.span), strict=True)
     return bool(min(ends) - max(starts) >= min(np.subtract(ends, starts)) / 2)
-
-
-def _is_dated(file: _File) -> bool:
-    return bool(file.timed.clock and file.timed.clock.dated)
 
 
 def _grouped(files: Sequence[_File], split: Split) -> Recordings | None:
@@ -110,16 +105,16 @@ def _grouped(files: Sequence[_File], split: Split) -> Recordings | None:
         recordings[found[0]][name] = file
     whole = sum(len(streams) == len(spelt) for streams in recordings.values())
     shared = split is _by_folder and any(all(name in each for each in recordings.values()) for name in spelt.values())
-    return recordings if len(_fullest(recordings)) > 1 and (shared or 2 * whole >= len(recordings)) else None
+    return recordings if len(_most_streams(recordings)) > 1 and (shared or 2 * whole >= len(recordings)) else None
 
 
-def _fullest(recordings: Recordings) -> dict[str, _File]:
+def _most_streams(recordings: Recordings) -> dict[str, _File]:
     return max(recordings.values(), key=len)
 
 
 def _cannot_be_pooled(recordings: Recordings) -> bool:
     """Whether each stream has the same columns in every recording, and no column is in every stream."""
-    streams = _fullest(recordings)
+    streams = _most_streams(recordings)
     if len(recordings) < 2 or any(is_take(name) or not file.span for name, file in streams.items()):
         return False
     alike = all(f.columns == streams.get(name, f).columns for each in recordings.values() for name, f in each.items())
@@ -128,7 +123,7 @@ def _cannot_be_pooled(recordings: Recordings) -> bool:
 
 def _are_streams(recordings: Recordings) -> bool:
     """Whether the files' names or columns show that one recording's files are of different sensors."""
-    streams = _fullest(recordings)
+    streams = _most_streams(recordings)
     if len(set(map(sensor_named, streams)) - {None}) > 1:  # unlike walk_acc and run_acc
         return True
     if _cannot_be_pooled(recordings):
@@ -141,7 +136,7 @@ def _are_streams(recordings: Recordings) -> bool:
 
 def _recorded_together(recordings: Recordings) -> bool:
     """Whether dates show that each recording's files ran at once, and the recordings one after another."""
-    if len(recordings) < 2 or not all(_is_dated(f) for streams in recordings.values() for f in streams.values()):
+    if len(recordings) < 2 or not all(f.timed.dated for streams in recordings.values() for f in streams.values()):
         return False
     firsts = sorted((next(iter(streams.values())) for streams in recordings.values()), key=lambda f: f.span or ())
     within = all(_overlap(*pair) for streams in recordings.values() for pair in combinations(streams.values(), 2))
@@ -159,8 +154,13 @@ def _end_together(files: Collection[_File]) -> bool:
 
 def _kinds(recordings: Recordings) -> set[str]:
     """Return the classes that the recordings' own names would give, without any numbers."""
-    classes = file_labels([_path(recording, _fullest(recordings)) for recording in recordings], ())
-    return {re.sub(r"[\W\d_]", "", key(each)) for each in classes}
+    classes = file_labels([_path(recording, _most_streams(recordings)) for recording in recordings], ())
+    return {letters(each) for each in classes}
+
+
+def _differ_by_number(names: Collection[str]) -> bool:
+    """Whether the names are the same but for their digits, as imu1 and imu2 are."""
+    return len({re.sub(r"\d", "", name) for name in names}) < 2
 
 
 def _ran_together(recordings: Recordings, labels: Collection[str]) -> bool:
@@ -169,10 +169,10 @@ def _ran_together(recordings: Recordings, labels: Collection[str]) -> bool:
     If each recording is a folder, and the lengths or the names (walk1, walk2) only hint at this, it raises an
     InputError that asks the user.
     """
-    streams = _fullest(recordings)
+    streams = _most_streams(recordings)
     if len(recordings) < 2 or "file" not in map(key, labels) or any(map(is_take, streams)):
         return False
-    if any(file.labelled for file in streams.values()) or len({re.sub(r"\d", "", name) for name in streams}) < 2:
+    if any(file.labelled for file in streams.values()) or _differ_by_number(streams):
         return False
     if not all(_end_together(each.values()) for each in recordings.values()) or len(kinds := _kinds(recordings)) < 2:
         return False
@@ -201,22 +201,22 @@ def _names_are_not_classes(recordings: Recordings, labels: Collection[str]) -> b
 
     They may be two sensors on one thing, or one each on two things. If nothing shows which, it raises InputError.
     """
-    streams = _fullest(recordings)
+    streams = _most_streams(recordings)
     if any(file.labelled for file in streams.values()):
         return not all(file.labelled for file in streams.values())
     if "file" not in map(key, labels):
         return False
     kinds = _kinds(recordings)
-    if len(kinds) < 2 or len({re.sub(r"\d", "", name) for name in streams}) < 2 < len(kinds) == len(recordings):
+    if len(kinds) < 2 or (_differ_by_number(streams) and 2 < len(kinds) == len(recordings)):
         return False
-    if len(kinds) < len(recordings) or len({re.sub(r"\d", "", name) for name in streams}) < 2:
+    if len(kinds) < len(recordings) or _differ_by_number(streams):
         return True
     raise _sensors_or_classes(streams)
 
 
 def _asked_for(recordings: Recordings, channels: Collection[str]) -> bool:
     """Whether a channel is named as one stream's column, as `wrist.x` is."""
-    streams = _fullest(recordings)
+    streams = _most_streams(recordings)
     names = {f"{key(short)}.{own}" for name, short in _short_names(streams).items() for own in streams[name].columns}
     return any(key(name_and_unit(channel)[0]) in names for channel in channels)
 
@@ -225,12 +225,14 @@ def _by_name(files: Sequence[_File], labels: Collection[str], channels: Collecti
     """Group the files into recordings by their paths, in the way with evidence and the fewest streams; or None."""
     several = len({file.path.parent for file in files}) > 1
     splits = [_by_folder, *_SPLITS] if several else [*_SPLITS, _by_folder]
-    tries = sorted(filter(None, (_grouped(files, split) for split in splits)), key=lambda each: len(_fullest(each)))
+    tries = sorted(
+        filter(None, (_grouped(files, split) for split in splits)), key=lambda each: len(_most_streams(each))
+    )
     if found := next((each for each in tries if _asked_for(each, channels) or _are_streams(each)), None):
         return found
-    if channels and all(find_column(f.timed.sheet.names, name) is not None for f in files for name in channels):
+    if channels and all(f.timed.sheet.has(name) for f in files for name in channels):
         return None
-    if all(map(_is_dated, files)):
+    if all(file.timed.dated for file in files):
         return next((own for own in tries if _recorded_together(own) and _names_are_not_classes(own, labels)), None)
     return next((each for each in tries if _ran_together(each, labels)), None)
 
@@ -257,7 +259,7 @@ def _apart(streams: dict[str, _File]) -> tuple[_File, _File] | None:
 
 
 def _joined_by_name(recordings: Recordings) -> list[TimedSheet]:
-    every = _fullest(recordings) | {name: file for files in recordings.values() for name, file in files.items()}
+    every = _most_streams(recordings) | {name: file for files in recordings.values() for name, file in files.items()}
     short, uses = _short_names(every), Counter(name for file in every.values() for name in file.columns)
     clashing = {name for name, file in every.items() if any(uses[column] > 1 for column in file.columns)}
     joined = []
@@ -267,7 +269,7 @@ def _joined_by_name(recordings: Recordings) -> list[TimedSheet]:
             cause = "one has no time"
             if lead.span and stray.span:
                 cause = "their times do not overlap"
-                if _is_dated(lead) and _is_dated(stray):
+                if lead.timed.dated and stray.timed.dated:
                     cause += f", as they begin {duration(1000 * abs(lead.span[0] - stray.span[0]))} apart"
             raise InputError(
                 f"{lead.path} and {stray.path} are named as sensors of one recording, but {cause}; "
@@ -283,7 +285,7 @@ def _joined_by_date(files: Sequence[_File]) -> list[TimedSheet] | None:
     kinds = defaultdict(list)
     for file in files:
         kinds[file.columns].append(file)
-    if len(kinds) < 2 or not all(map(_is_dated, files)) or any(a & b for a, b in combinations(kinds, 2)):
+    if len(kinds) < 2 or not all(file.timed.dated for file in files) or any(a & b for a, b in combinations(kinds, 2)):
         return None
     leads = max(kinds.values(), key=lambda alike: sum(len(file.timed.starts) for file in alike))
     names = {columns: stem(alike[0].path) for columns, alike in kinds.items()}

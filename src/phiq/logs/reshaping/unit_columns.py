@@ -9,7 +9,7 @@ import pandas as pd
 
 from phiq.logs.cells import UNIT, is_empty, is_number, is_reading, split_unit
 from phiq.logs.columns import named_as_bookkeeping, names_a_value, words
-from phiq.logs.sheet import Sheet, find_column
+from phiq.logs.sheet import Sheet
 from phiq.logs.timing.clock import names_a_time
 
 _NAME = re.compile(r"(.* )?(units?|uom|einheit|unité|unidade?|unità|eenheid)( of measure(ment)?| ?#?\d+)?")
@@ -35,13 +35,13 @@ def _with_unit(cell: str, unit: str) -> str:
     return both if is_number(cell) and split_unit(both) == (cell, unit) else cell
 
 
-def with_units_applied(sheet: Sheet, spared: Collection[str]) -> Sheet:
+def with_units_applied(sheet: Sheet, excluded: Collection[str]) -> Sheet:
     """Give each column of values the unit from its column of units.
 
     Where the unit changes from row to row, it goes after each number, as in a log that writes `5 mV`.
     """
     for place, name in enumerate(sheet.names):
-        if not _NAME.fullmatch(words(name)) or place in {find_column(sheet.names, each) for each in spared}:
+        if not _NAME.fullmatch(words(name)) or place in sheet.places(excluded):
             continue
         unit, spellings = sheet.texts(place)
         units = {each for each in spellings if not is_empty(each)}
@@ -53,7 +53,6 @@ def with_units_applied(sheet: Sheet, spared: Collection[str]) -> Sheet:
         index, cells = sheet.texts(value)
         rows, pairs = pd.factorize(index * len(spellings) + unit)
         spelt = [_with_unit(cells[k // len(spellings)], spellings[k % len(spellings)]) for k in pairs.tolist()]
-        frame = sheet.frame.reset_index(drop=True)
-        frame[value] = pd.Series(np.array([each or None for each in spelt], object)[rows], dtype=object)
-        sheet = replace(sheet, frame=frame)
+        column = pd.Series(np.array([each or None for each in spelt], object)[rows], dtype=object)
+        sheet = sheet.with_columns({value: column})
     return sheet

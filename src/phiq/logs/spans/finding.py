@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from phiq.core.errors import InputError
@@ -96,18 +97,23 @@ def without_span_files(files: Sequence[StrPath], labels: Collection[str]) -> lis
         files = [each for each in files if os.path.realpath(each) not in known]
     if not files:
         raise InputError(f"{listing(spans, 3)}: this holds only labels; give the log as well")
-    heads = {each: _head(Path(each)) or "" for each in files} if len(files) > 1 else {}
-    others = [each for each, head in heads.items() if _is_plainly_spans(each, head)]
+    return _without_stray_spans(files) if len(files) > 1 else list(files)
+
+
+def _without_stray_spans(files: Sequence[StrPath]) -> list[StrPath]:
+    """Leave out, with a warning, the files that hold spans but belong to no log; unless all of them do."""
+    others = [each for each in files if _is_plainly_spans(each)]
     if others and len(others) < len(files):
         logger.warning(f"left out {listing(others, 3)}, as spans of time and no log; --label can name such a file")
         return [each for each in files if each not in others]
     return list(files)
 
 
-def _is_plainly_spans(path: StrPath, head: str) -> bool:
-    return (
-        looks_like_spans(head) if _LABELS.fullmatch(stem(path)) else bool(_START.search(head)) and has_span_header(head)
-    )
+def _is_plainly_spans(path: StrPath) -> bool:
+    head = _head(Path(path)) or ""
+    if _LABELS.fullmatch(stem(path)):
+        return looks_like_spans(head)
+    return bool(_START.search(head)) and has_span_header(head)
 
 
 def _parts(path: str) -> tuple[str, ...]:
@@ -142,4 +148,4 @@ def by_log(file: SpanFile, logs: Sequence[str]) -> Mapping[int, SpanFile]:
     if not shares:
         named = listing(list(dict.fromkeys(span.file for span in file.spans)), 3)
         raise InputError(f"{file.path}: its spans are for {named}, and not for {listing(logs, 3)}; give those logs")
-    return {place: file.only(spans) for place, spans in shares.items()}
+    return {place: replace(file, spans=spans) for place, spans in shares.items()}

@@ -4,15 +4,15 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from phiq.core.errors import InputError
 from phiq.logs.cells import is_number, name_and_unit, number, split_unit, unescaped
 from phiq.logs.columns import words
 from phiq.logs.text.layout import split
-from phiq.logs.timing.clock import TIME
+from phiq.logs.timing.clock import TIME, seconds_in
 
 SAMPLES = "samples"
 FROM_START, OWN_CLOCK = "from the start", "on the log's clock"
@@ -20,14 +20,6 @@ FORM = "each line should have a start, an end and a label, such as 12.5,20,drill
 HEAD_ROWS = 100
 FEW_ROWS = 5  # too few for a log
 
-_SECONDS = {
-    "s|secs?|seconds?": 1.0,
-    "ms|msecs?|millis|milliseconds?": 1e-3,
-    "us|[µμ]s|micros|microseconds?": 1e-6,
-    "ns": 1e-9,
-    "mins?|minutes?": 60.0,
-    "h|hrs?|hours?": 3600.0,
-}
 _SAMPLES = "samples?|index|idx|rows?"
 _FILLER = re.compile(r"time|timestamp|datetime|date|stamp|at|in|t|ts|utc|unix|epoch|name|id|type")
 # A column's role, by what is left of its name without the filler and the unit. The first name listed wins.
@@ -67,9 +59,6 @@ class SpanFile:
     origin: str | None = None
     """FROM_START or OWN_CLOCK, if a comment in the file says which."""
 
-    def only(self, spans: Sequence[Span]) -> Self:
-        return replace(self, spans=spans)
-
 
 def is_clock(cell: str) -> bool:
     return bool(_CLOCK.fullmatch(cell))
@@ -84,13 +73,9 @@ def seconds(cell: str, unit: str = "", hours_first: bool = False) -> float:
         hours = int(first) % 12 + 12 * (half.lower() == "p") if half else int(first)
         return 3600 * hours + 60 * int(second) + float(f"{third or 0}{fraction or ''}".replace(",", "."))
     digits, own = split_unit(cell)
-    if not any(map(str.isdigit, digits)) or (own and not _size(own)):
+    if not any(map(str.isdigit, digits)) or (own and not seconds_in(own)):
         return math.nan
-    return number(digits, "," if "," in digits and "." not in digits else ".") * (_size(own or unit) or 1)
-
-
-def _size(unit: str) -> float | None:
-    return next((size for pattern, size in _SECONDS.items() if re.fullmatch(pattern, unit.lower())), None)
+    return number(digits, "," if "," in digits and "." not in digits else ".") * (seconds_in(own or unit) or 1)
 
 
 def _is_time(cell: str) -> bool:
@@ -113,20 +98,20 @@ def _rows(text: str) -> list[tuple[int, list[str]]]:
         if line.strip(',;\t" ') and not re.match(r"\\(\s|$)|```", line) and not _ORIGIN.match(line)
     ]
 
-    def merit(separator: str) -> tuple[int, int]:
+    def score(separator: str) -> tuple[int, int]:
         rows = [_cells(line, separator) for _, line in lines[:HEAD_ROWS]]
         times = sum(min(sum(map(_is_time, row)), 2) for row in rows if len(row) > 1)
         return times, sum(len(row) > 1 for row in rows)
 
-    separator = max("\t;,|", key=merit)
-    if 2 * merit(separator)[1] <= len(lines[:HEAD_ROWS]) and merit(" ") > merit(separator):
+    separator = max("\t;,|", key=score)
+    if 2 * score(separator)[1] <= len(lines[:HEAD_ROWS]) and score(" ") > score(separator):
         separator = " "
     return [(at, _cells(line, separator)) for at, line in lines]
 
 
 def _name_and_unit(heading: str) -> tuple[str, str]:
     parts = words(heading.lstrip("# ")).split()
-    units = [part for part in (name_and_unit(heading)[1], *parts) if _size(part) or re.fullmatch(_SAMPLES, part)]
+    units = [part for part in (name_and_unit(heading)[1], *parts) if seconds_in(part) or re.fullmatch(_SAMPLES, part)]
     unit = next(iter(units), "")
     name = " ".join(part for part in parts if part not in units and not _FILLER.fullmatch(part))
     return name, SAMPLES if re.fullmatch(_SAMPLES, unit) else unit
@@ -198,22 +183,31 @@ def _with_texts(path: str, places: dict[str, int], rows: Sequence[Sequence[str]]
     return places | {"label": texts[0]}
 
 
+def _without_header(path: str, rows: Sequence[Sequence[str]]) -> dict[str, int]:
+    """Find the time columns of a file with no header, from its rows of the usual width."""
+    width = Counter(len(cells) for cells in rows if any(map(_is_time, cells))).most_common(1)
+    if places := _by_content([cells for cells in rows[:HEAD_ROWS] if width and len(cells) >= width[0][0]]):
+        return places
+    raise InputError(f"{path}: it has no times; {FORM}")
+
+
+def _first_span(rows: Sequence[Sequence[str]], places: dict[str, int]) -> int:
+    """Return the index of the first row with a time. Titles and a row of units may stand above it."""
+    timed = [places[role] for role in ("start", "end", "duration") if role in places]
+    return next((k for k, cells in enumerate(rows) if any(_is_time(cells[p]) for p in timed if p < len(cells))), 0)
+
+
 def parse_spans(path: str, text: str) -> SpanFile:
+    """Parse the text of a file of spans. The times stay as written, since only a log can show what they mean."""
     rows = _rows(text)
     at, places = next(((at, found) for at, row in enumerate(rows[:HEAD_ROWS]) if (found := _header(row[1]))), (-1, {}))
     heading, rows = rows[at][1] if places else [], rows[at + 1 :]
     units = {role: _name_and_unit(heading[place])[1] for role, place in places.items()}
     rows = [(line, cells) for line, cells in rows if cells != heading and not _COMMENT.match(cells[0])]
     if rows and not places:
-        width = Counter(len(cells) for _, cells in rows if any(map(_is_time, cells))).most_common(1)
-        places = _by_content([cells for _, cells in rows[:HEAD_ROWS] if width and len(cells) >= width[0][0]])
-        if not places:
-            raise InputError(f"{path}: it has no times; {FORM}")
+        places = _without_header(path, [cells for _, cells in rows])
     if "start" in places:
-        timed = [places[role] for role in ("start", "end", "duration") if role in places]
-        # Titles and a row of units may stand above the first span.
-        first = (k for k, (_, cells) in enumerate(rows) if any(_is_time(cells[p]) for p in timed if p < len(cells)))
-        rows = rows[next(first, 0) :]
+        rows = rows[_first_span([cells for _, cells in rows], places) :]
     places = _with_texts(path, places, [cells for _, cells in rows[:HEAD_ROWS]])
     origin = _ORIGIN.search(text)
     return SpanFile(

@@ -17,11 +17,9 @@ from phiq.core.words import count, date, listing
 from phiq.logs.cells import is_number, label_key
 from phiq.logs.sheet import Sheet
 from phiq.logs.spans.parsing import FORM, FROM_START, OWN_CLOCK, SAMPLES, SpanFile, is_clock, seconds
-from phiq.logs.timed import TimedSheet
-from phiq.logs.timing.clock import find_clock
+from phiq.logs.timing.clock import DAY, filled, find_clock, from_spreadsheet
+from phiq.logs.timing.recordings import TimedSheet
 
-DAY = 86_400
-SPREADSHEET_EPOCH = 25_569  # days from 1899-12-30 to 1970
 ROUNDING = 1e-6  # seconds; Audacity writes six decimals
 OTHER_UNIT = 30  # a ratio of lengths that only another unit of time explains
 MOST_DAYS = 3  # days tried for a time of day; two that fit already make it ambiguous
@@ -90,6 +88,11 @@ class _Meaning:
         return length / (self.log[1] - self.log[0])
 
     @property
+    def coverage(self) -> float:
+        """The time from the spans' first start to their last end, as a share of the log's length."""
+        return self.share(self.extent[1] - self.extent[0])
+
+    @property
     def meets_the_log(self) -> bool:
         ends = np.where(self.ends > self.starts, self.ends, self.starts + self.slack)
         return any(((self.starts < axis.end) & (ends > axis.start)).any() for axis in self.axes)
@@ -114,7 +117,7 @@ class _Meaning:
 
 
 def _axis(log: TimedSheet, times: Floats) -> _Axis:
-    times = np.asarray(pd.Series(times).ffill().bfill(), np.float64)
+    times = filled(times)
     steps = np.diff(times)
     if len(back := np.flatnonzero(steps < 0)):
         raise InputError(
@@ -133,7 +136,7 @@ def _seconds_axis(log: TimedSheet, rate: float | None) -> _Axis | None:
 
 def _time_column(log: TimedSheet) -> int | None:
     """Return the index of the log's time column, if that is one column of plain numbers."""
-    places = log.clock.places if log.clock else ()
+    places = log.time_columns
     return places[0] if len(places) == 1 and places[0] in log.sheet.numeric else None
 
 
@@ -150,12 +153,12 @@ def _ends(file: SpanFile, starts: Floats, ends: Floats) -> Floats:
 
 def _dates(file: SpanFile, cells: Sequence[str]) -> tuple[Floats, Floats]:
     """Parse the spans' dates as a log's would be, into starts and ends. `cells` has each start and then its end."""
-    filled = [place for place, cell in enumerate(cells) if cell]
-    frame = pd.DataFrame({0: [cells[place] for place in filled]})
-    clock = find_clock(Sheet(file.path, ("time",), ("",), frame, np.arange(len(filled))))
+    given = [place for place, cell in enumerate(cells) if cell]
+    frame = pd.DataFrame({0: [cells[place] for place in given]})
+    clock = find_clock(Sheet(file.path, ("time",), ("",), frame, np.arange(len(given))))
     times = np.full(len(cells), np.nan)
-    times[filled] = clock.times if clock and clock.dated else np.nan
-    if unread := [place for place in filled if math.isnan(times[place])]:
+    times[given] = clock.times if clock and clock.dated else np.nan
+    if unread := [place for place in given if math.isnan(times[place])]:
         raise InputError(
             f"{file.path}, line {file.spans[unread[0] // 2].line}: cannot read {cells[unread[0]]} as a date and time; "
             "write every time like 2026-03-04 10:15:00, or every time in seconds"
@@ -165,7 +168,7 @@ def _dates(file: SpanFile, cells: Sequence[str]) -> tuple[Floats, Floats]:
 
 def _zones(log: TimedSheet, start: float) -> dict[float, str]:
     """Return the offsets from UTC that a time with no zone may have: the log's, or else UTC and this computer's."""
-    places = log.clock.places if log.clock and log.clock.dated else ()
+    places = log.time_columns if log.dated else ()
     cell = str(log.sheet.frame[places[-1]].iloc[0]).strip() if places else ""
     if (written := _TIME_OF_DAY.search(cell)) and _ZONE.search(cell):
         offset = round((seconds(written[0], hours_first=True) - start + DAY / 2) % DAY / 900) * 900 - DAY / 2
@@ -193,54 +196,81 @@ def _as_times_of_day(file: SpanFile, log: TimedSheet, axes: Sequence[_Axis]) -> 
     for offset, words in _zones(log, meaning.log[0]).items():
         first = int(meaning.log[0] + offset) // DAY
         for day in range(first - 1, first + MOST_DAYS):
-            dated = f" on {date(day * DAY)[:10]}" if log.clock and log.clock.dated else ""
+            dated = f" on {date(day * DAY)[:10]}" if log.dated else ""
             yield meaning.shifted(day * DAY - offset, f"times of day{dated}{words}")
+
+
+def _as_seconds(file: SpanFile, log: TimedSheet, axes: Sequence[_Axis]) -> Iterator[_Meaning]:
+    """Yield the meanings of numbers of seconds: on the log's clock, from its start, or as dates in other forms."""
+    starts, ends = _times(file)
+    plain = _Meaning(f"times {OWN_CLOCK}", OWN_CLOCK, starts, ends, axes)
+    if axes[0].times is not None:
+        yield plain
+    yield plain.shifted(axes[0].start, f"times {FROM_START} of the log", FROM_START)
+    if starts.min() > 9e11:
+        size = 1000.0 ** math.ceil(math.log(starts.min() / 4.2e9, 1000))
+        yield replace(plain, words="Unix times", starts=starts / size, ends=ends / size)
+    if log.dated and 30_000 < starts.min() < 70_000:
+        dates = replace(plain, starts=from_spreadsheet(starts), ends=from_spreadsheet(ends))
+        for offset, words in _zones(log, axes[0].start).items():
+            yield dates.shifted(-offset, f"a spreadsheet's dates{words}")
+
+
+def _as_column_values(file: SpanFile, logs: Sequence[TimedSheet]) -> Iterator[_Meaning]:
+    """Yield the meaning in which the spans have the numbers of the logs' time column, whatever its unit."""
+    places = [place for each in logs if (place := _time_column(each)) is not None]
+    if len(places) == len(logs):
+        axes = [_axis(each, each.sheet.numbers(place)) for each, place in zip(logs, places, strict=True)]
+        meaning = _Meaning(f"values of the log's {logs[0].sheet.names[places[0]]}", OWN_CLOCK, *_times(file), axes)
+        if meaning.coverage * OTHER_UNIT > 1 or meaning.log[0] > meaning.slack:
+            yield meaning
 
 
 def _meanings(file: SpanFile, logs: Sequence[TimedSheet], rate: float | None) -> Iterator[_Meaning]:
     """Yield every way in which the spans' times could be meant for these logs."""
-    log, (starts, ends) = logs[0], _times(file)
     if SAMPLES in (file.units.get("start"), file.units.get("end")):
-        yield _Meaning("numbers of samples", FROM_START, starts, ends, [_Axis(len(each.starts), 1) for each in logs])
+        yield _Meaning("numbers of samples", FROM_START, *_times(file), [_Axis(len(each.starts), 1) for each in logs])
         return
     cells = [cell for span in file.spans for cell in (span.start, span.end) if cell]
-    axes = [axis for each in logs if (axis := _seconds_axis(each, rate))]
+    log, axes = logs[0], [axis for each in logs if (axis := _seconds_axis(each, rate))]
     if len(axes) == len(logs) and not all(map(math.isfinite, map(seconds, cells))):
         yield from _as_dates(file, log, axes)
     elif len(axes) == len(logs):
-        plain = _Meaning(f"times {OWN_CLOCK}", OWN_CLOCK, starts, ends, axes)
-        if axes[0].times is not None:
-            yield plain
-        yield plain.shifted(axes[0].start, f"times {FROM_START} of the log", FROM_START)
-        if starts.min() > 9e11:
-            size = 1000.0 ** math.ceil(math.log(starts.min() / 4.2e9, 1000))
-            yield replace(plain, words="Unix times", starts=starts / size, ends=ends / size)
-        if log.clock and log.clock.dated and 30_000 < starts.min() < 70_000:
-            days = [((each - SPREADSHEET_EPOCH) * DAY).round(2) for each in (starts, ends)]
-            for offset, words in _zones(log, axes[0].start).items():
-                yield replace(plain, starts=days[0], ends=days[1]).shifted(-offset, f"a spreadsheet's dates{words}")
-        if all(map(is_clock, cells)) and log.clock and (log.clock.dated or _time_column(log) is None):
-            yield from _as_times_of_day(file, log, axes) if axes[0].times is not None else ()
-    places = [place for each in logs if (place := _time_column(each)) is not None]
-    if len(places) == len(logs) and all(map(is_number, cells)) and not file.units.get("start"):
-        own = [_axis(each, each.sheet.numbers(place)) for each, place in zip(logs, places, strict=True)]
-        meaning = _Meaning(f"values of the log's {log.sheet.names[places[0]]}", OWN_CLOCK, starts, ends, own)
-        if meaning.share(meaning.extent[1] - meaning.extent[0]) * OTHER_UNIT > 1 or meaning.log[0] > meaning.slack:
-            yield meaning
+        yield from _as_seconds(file, log, axes)
+        if all(map(is_clock, cells)) and axes[0].times is not None and (log.dated or _time_column(log) is None):
+            yield from _as_times_of_day(file, log, axes)
+    if all(map(is_number, cells)) and not file.units.get("start"):
+        yield from _as_column_values(file, logs)
 
 
 def _likeliest(meanings: Sequence[_Meaning]) -> list[_Meaning]:
     """Return the distinct meanings that keep best within the log, are of its scale, and share its ends."""
     least = min(each.overhang for each in meanings)
     meanings = [each for each in meanings if each.overhang <= 4 * least]
-    lengths = [each.share(each.extent[1] - each.extent[0]) for each in meanings]
+    lengths = [each.coverage for each in meanings]
     meanings = [each for each, length in zip(meanings, lengths, strict=True) if length * OTHER_UNIT >= max(lengths)]
     if not least:
         meanings = [each for each in meanings if each.shared_edges == max(other.shared_edges for other in meanings)]
     return [each for k, each in enumerate(meanings) if not any(map(each.agrees_with, meanings[:k]))]
 
 
+def _no_fit(file: SpanFile, logs: Sequence[TimedSheet], meanings: Sequence[_Meaning]) -> InputError:
+    names = listing([log.sheet.path for log in logs], 3)
+    if len(logs) > 1 and any(each.meets_the_log for each in meanings):
+        return InputError(
+            f"{file.path}: it does not say which of {names} each span is in; add a column called file, "
+            "or put a file of spans beside each log, with the log's name, and give --label file"
+        )
+    first, last, (start, end) = file.spans[0], file.spans[-1], meanings[0].log
+    own = f"{date(start)} to {date(end)}" if logs[0].dated else f"{start:g} to {end:g}"
+    return InputError(
+        f"{file.path}: its spans run from {first.start} to {last.end or last.start}, and none lies in {names}, "
+        f"which runs from {own}; check that they are this log's, and in its unit and time zone"
+    )
+
+
 def _choose(file: SpanFile, logs: Sequence[TimedSheet], rate: float | None) -> _Meaning:
+    """Return the one meaning of the spans' times that fits the logs, or raise InputError if none or several do."""
     names = listing([log.sheet.path for log in logs], 3)
     if not (meanings := list(_meanings(file, logs, rate))):
         raise InputError(
@@ -251,17 +281,7 @@ def _choose(file: SpanFile, logs: Sequence[TimedSheet], rate: float | None) -> _
     if len(logs) > 1:
         stated = [each for each in stated if each.origin == OWN_CLOCK and _tells_logs_apart(each, logs)]
     if not (fitting := [each for each in stated if each.meets_the_log]):
-        if len(logs) > 1 and any(each.meets_the_log for each in meanings):
-            raise InputError(
-                f"{file.path}: it does not say which of {names} each span is in; add a column called file, "
-                "or put a file of spans beside each log, with the log's name, and give --label file"
-            )
-        first, last, (start, end) = file.spans[0], file.spans[-1], meanings[0].log
-        own = f"{date(start)} to {date(end)}" if logs[0].clock and logs[0].clock.dated else f"{start:g} to {end:g}"
-        raise InputError(
-            f"{file.path}: its spans run from {first.start} to {last.end or last.start}, and none lies in {names}, "
-            f"which runs from {own}; check that they are this log's, and in its unit and time zone"
-        )
+        raise _no_fit(file, logs, meanings)
     best, *others = _likeliest(fitting)
     if others:
         remedy = f"add the line `# {FROM_START}` or `# {OWN_CLOCK}` to it"
@@ -274,7 +294,7 @@ def _choose(file: SpanFile, logs: Sequence[TimedSheet], rate: float | None) -> _
 def _tells_logs_apart(meaning: _Meaning, logs: Sequence[TimedSheet]) -> bool:
     """Whether a time means one moment in all the logs. It does not if each log's clock starts afresh."""
     axes = sorted(meaning.axes, key=lambda axis: axis.start)
-    dated = all(log.clock and log.clock.dated for log in logs)
+    dated = all(log.dated for log in logs)
     return dated or all(a.end - meaning.slack <= b.start for a, b in pairwise(axes))
 
 

@@ -20,7 +20,7 @@ from phiq.logs.cells import (
     name_and_unit,
     split_unit,
 )
-from phiq.logs.sheet import MAX_COLUMNS
+from phiq.logs.sheet import check_width
 from phiq.logs.timing.clock import TIME
 
 SEPARATORS = "\t;|, "  # a tie goes to the earlier, since a comma may be a decimal mark
@@ -48,8 +48,8 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Precedent:
-    """A table's layout, which holds for any file that begins alike and whose rows are spelt alike.
+class CachedLayout:
+    """A table's layout, kept for later files that have the same header and rows of the same form.
 
     Working one out takes far longer than reading a short recording, and a folder may hold thousands.
     """
@@ -104,46 +104,9 @@ def find_layout(path: str, lines: Sequence[str], wanted: Collection[str]) -> Lay
     sample = sample_of(lines)
     if of_labels := _states_only(lines, sample, wanted):
         return of_labels
-    tries = {separator: _body(sample, separator) for separator in SEPARATORS}
-    readings = {s: sum(is_reading(cell) for row in rows for cell in row) for s, rows in tries.items()}
-    separator = max(SEPARATORS, key=readings.__getitem__)
-    if separator == " ":  # blanks also come inside dates, names and readings with units
-        whole = [s for s in SEPARATORS[:-1] if readings[s] and _splits_cleanly(tries[s], len(tries[" "]))]
-        separator = max(whole, key=readings.__getitem__, default=" ")
-    if separator == "," and _one_decimal_column(lines, tries[","]):
-        separator = ";"
-    rows = tries[separator]
-    columns = list(zip(*rows, strict=True))
-    numeric = [place for place, cells in enumerate(columns) if 3 * sum(map(is_reading, cells)) >= len(cells)]
-    if not numeric:
-        raise InputError(
-            f"{path}: it has no rows of numbers; a log has one sample a line, "
-            "separated by commas, semicolons, tabs or spaces"
-        )
-    if len(columns) > MAX_COLUMNS:
-        raise InputError(f"{path}: {len(columns):,} columns, and the limit is {MAX_COLUMNS:,}; save fewer")
-
-    def is_data(line: str, whole: bool = False) -> bool:
-        cells = split(line, separator)
-        if len(cells) < len(columns) or line.lstrip().startswith("#"):
-            return False
-        numbers = sum(is_reading(cells[place]) for place in numeric)
-        return (
-            numbers == len(numeric)
-            if whole
-            else numbers > sum(not (is_reading(cells[p]) or is_empty(cells[p])) for p in numeric)
-        )
-
-    first = next((at for at, line in enumerate(lines[:PREAMBLE_LINES]) if is_data(line)), None)
-    states = _first_state(lines[: PREAMBLE_LINES if first is None else first], separator, columns)
-    start = first if states is None else states
-    if start is None:
-        raise InputError(f"{path}: no data in its first {PREAMBLE_LINES:,} lines; cut what precedes the header")
-    if states is None and not is_data(lines[start], whole=True):
-        # Settings such as `Samples 30 30` may stand above the header.
-        full = next((at for at in range(start, len(lines[: start + 50])) if is_data(lines[at], whole=True)), start)
-        above = trimmed(split(lines[full - 1], separator))
-        start = full if len(above) >= len(columns) and all(map(is_name, above)) else start
+    separator = _separator(lines, sample)
+    columns = list(zip(*_body(sample, separator), strict=True))
+    start = _first_row(path, lines, separator, columns)
     while start and _is_sparse_row(split(lines[start - 1], separator), len(columns)):
         start -= 1
     headings = _headings(lines, start, separator, len(columns), wanted)
@@ -156,6 +119,45 @@ def find_layout(path: str, lines: Sequence[str], wanted: Collection[str]) -> Lay
     mark = _mark(path, separator, columns, names)
     start = max([start, *(at + 1 for at in headings)])
     return Layout(separator, mark, start, len(columns), tuple(names), tuple(units), headings)
+
+
+def _separator(lines: Sequence[str], sample: Sequence[str]) -> str:
+    """Return the separator that splits the sample into the most readings."""
+    tries = {separator: _body(sample, separator) for separator in SEPARATORS}
+    readings = {s: sum(is_reading(cell) for row in rows for cell in row) for s, rows in tries.items()}
+    separator = max(SEPARATORS, key=readings.__getitem__)
+    if separator == " ":  # blanks also come inside dates, names and readings with units
+        whole = [s for s in SEPARATORS[:-1] if readings[s] and _splits_cleanly(tries[s], len(tries[" "]))]
+        separator = max(whole, key=readings.__getitem__, default=" ")
+    return ";" if separator == "," and _one_decimal_column(lines, tries[","]) else separator
+
+
+def _first_row(path: str, lines: Sequence[str], separator: str, columns: Sequence[Sequence[str]]) -> int:
+    """Return the index of the first line of data. `columns` has a sample of each column's cells."""
+    numeric = [place for place, cells in enumerate(columns) if 3 * sum(map(is_reading, cells)) >= len(cells)]
+    if not numeric:
+        raise InputError(
+            f"{path}: it has no rows of numbers; a log has one sample a line, "
+            "separated by commas, semicolons, tabs or spaces"
+        )
+    check_width(path, len(columns))
+
+    def is_data(line: str, whole: bool = False) -> bool:
+        cells = split(line, separator)
+        if len(cells) < len(columns) or line.lstrip().startswith("#"):
+            return False
+        others = [cells[place] for place in numeric if not is_reading(cells[place])]
+        return not others if whole else len(numeric) - len(others) > sum(not is_empty(cell) for cell in others)
+
+    start = next((at for at, line in enumerate(lines[:PREAMBLE_LINES]) if is_data(line)), None)
+    if (state := _first_state(lines[: PREAMBLE_LINES if start is None else start], separator, columns)) is not None:
+        return state
+    if start is None:
+        raise InputError(f"{path}: no data in its first {PREAMBLE_LINES:,} lines; cut what precedes the header")
+    # Settings such as `Samples 30 30` may stand above the header.
+    full = next((at for at in range(start, len(lines[: start + 50])) if is_data(lines[at], whole=True)), start)
+    above = trimmed(split(lines[full - 1], separator))
+    return full if len(above) >= len(columns) and all(map(is_name, above)) else start
 
 
 def _states_only(lines: Sequence[str], sample: Sequence[str], wanted: Collection[str]) -> Layout | None:
@@ -261,10 +263,8 @@ def _headings(lines: Sequence[str], start: int, separator: str, width: int, want
 
 
 def _names(path: str, lines: Sequence[str], at: int, separator: str, columns: Sequence[Sequence[str]]) -> list[str]:
-    names, first = (
-        [" ".join(c.split()) for c in heading_cells(lines[at], separator, len(columns))],
-        columns[0],
-    )
+    """Return a name for each column from the header at line `at`, or raise InputError if the two do not fit."""
+    names, first = [" ".join(c.split()) for c in heading_cells(lines[at], separator, len(columns))], columns[0]
     if len(names) == len(columns) or (len(names) > len(columns) and separator != " "):
         return names
     if len(split(lines[at], separator)) == len(columns):
@@ -280,6 +280,7 @@ def _names(path: str, lines: Sequence[str], at: int, separator: str, columns: Se
 
 
 def _mark(path: str, separator: str, columns: Sequence[Sequence[str]], names: Sequence[str]) -> str:
+    """Return the table's decimal mark, or raise InputError if a cell such as 1,234 is ambiguous."""
     columns = [[split_unit(cell)[0] for cell in cells] for cells in columns]
     proven = decimal_mark(cell for cells in columns for cell in cells)
     for place, cells in enumerate(columns):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,8 @@ import pandas as pd
 
 from phiq.core.errors import InputError
 from phiq.core.words import key
-from phiq.logs.cells import UNIT, is_name, is_reading, name_and_unit
-from phiq.logs.sheet import Sheet, left_out_note, unique_names
+from phiq.logs.cells import UNIT, is_name, is_reading
+from phiq.logs.sheet import Sheet, left_out_note
 from phiq.logs.text.layout import split
 from phiq.logs.timing.clock import TIME
 
@@ -46,16 +47,45 @@ def _fields(line: str) -> Iterator[tuple[list[str], str]]:
     yield words, "\n"
 
 
-def tokenize(line: str) -> tuple[str, list[Cell]]:
-    """Split a line into its time, if any, and its cells. A name stands before a colon or =, or just before a number."""
+def _without_time(line: str) -> tuple[str, str]:
+    """Return the time in a line, if any, and the line without it. A date and a time of day may be printed apart."""
     stamp = ""
-    # A date and a time of day may be printed apart.
     while found := _NAMED_TIME.search(line):
         joined = " ".join(sorted([stamp, found[1]], key=lambda part: ":" in part)).strip()
         if stamp and not re.fullmatch(TIME, joined):
             break
         stamp = joined
         line = f"{line[: found.start()]} {line[found.end() :].lstrip(_SEPARATORS + ' ')}"
+    return stamp, line
+
+
+def _read_field(name: str, words: list[str], before_marker: bool, cells: list[Cell]) -> str:
+    """Append one field's cells to `cells`, calling the first `name`. Return the name of the cell after them."""
+    if name and len(words) > before_marker and not _VALUE.fullmatch(words[0]):  # a word, such as a label
+        count = 1 if before_marker else len(words)
+        cells.append(Cell(name, " ".join(words[:count])))
+        name, words = "", words[count:]
+    at, last = 0, len(words) - before_marker  # the word before a colon is a name, whatever it looks like
+    while at < last and (not before_marker or _VALUE.fullmatch(words[at])):
+        word, at = words[at], at + 1
+        if not (value := _VALUE.fullmatch(word)):
+            name = f"{name} {word}".strip()
+            continue
+        if not value[2] and at < last and _is_unit(words[at], at + 1 == len(words)):
+            word, at = f"{word} {words[at]}", at + 1
+        cells.append(Cell(name, word))
+        name = ""
+    if before_marker:
+        return " ".join([name, *words[at:]]).strip(" ->")
+    if name and words:  # no number followed, so these words are a cell of their own
+        cells.append(Cell("", name))
+        return ""
+    return name
+
+
+def tokenize(line: str) -> tuple[str, list[Cell]]:
+    """Split a line into its time, if any, and its cells. A name stands before a colon or =, or just before a number."""
+    stamp, line = _without_time(line)
     line = _INDEX.sub(r"\1", _RUN_TOGETHER.sub(r"\1\2 ", line))
     line = re.sub(r"(?<=\d),(?=\d)", ".", line) if ";" in line and "." not in line else _DECIMAL_COMMA.sub(r"\1.", line)
     cells, name = list[Cell](), ""
@@ -63,25 +93,7 @@ def tokenize(line: str) -> tuple[str, list[Cell]]:
         if not words and end in _SEPARATORS and not (name and end == "\t") and (name or not any(c.name for c in cells)):
             cells.append(Cell(name, ""))
             name = ""
-        if name and len(words) > (end in _MARKERS) and not _VALUE.fullmatch(words[0]):  # a word, such as a label
-            count = 1 if end in _MARKERS else len(words)
-            cells.append(Cell(name, " ".join(words[:count])))
-            name, words = "", words[count:]
-        at, last = 0, len(words) - (end in _MARKERS)  # the word before a colon is a name, whatever it looks like
-        while at < last and (end not in _MARKERS or _VALUE.fullmatch(words[at])):
-            word, at = words[at], at + 1
-            if not (value := _VALUE.fullmatch(word)):
-                name = f"{name} {word}".strip()
-                continue
-            if not value[2] and at < last and _is_unit(words[at], at + 1 == len(words)):
-                word, at = f"{word} {words[at]}", at + 1
-            cells.append(Cell(name, word))
-            name = ""
-        if end in _MARKERS:
-            name = " ".join([name, *words[at:]]).strip(" ->")
-        elif name and words:  # no number followed, so these words are a cell of their own
-            cells.append(Cell("", name))
-            name = ""
+        name = _read_field(name, words, end in _MARKERS, cells)
     return stamp, cells
 
 
@@ -197,8 +209,11 @@ def read_printed(path: str, lines: Sequence[str], stamps: Sequence[str] | None, 
     for at, line in enumerate(lines):
         stamp, tokens = tokenize(line) if not line.startswith("#") else ("", [])
         if not (cells := columns.cells(tokens)):
-            rows += columns.flush() if not line.strip() else ()
-            left["not data" if line.strip() else "blank"] += [at + 1] * (bool(line.strip()) or at < len(lines) - 1)
+            if line.strip():
+                left["not data"].append(at + 1)
+            else:
+                rows += columns.flush()
+                left["blank"] += [at + 1] if at < len(lines) - 1 else []
             continue
         rows += columns.add(cells)
         if len(rows) + columns.waiting > len(starts):
@@ -207,14 +222,5 @@ def read_printed(path: str, lines: Sequence[str], stamps: Sequence[str] | None, 
     rows += columns.flush()
     if not rows:
         raise InputError(f"{path}: it has no rows of numbers; a log has one sample a line")
-    names = unique_names(columns.names)
-    return Sheet(
-        path,
-        names,
-        tuple(name_and_unit(name)[1] for name in names),
-        pd.DataFrame(rows, dtype=object),
-        np.array(starts),
-        left["blank"],
-        times if any(times) else None,
-        notes=left_out_note(path, left),
-    )
+    sheet = Sheet.of(path, columns.names, pd.DataFrame(rows, dtype=object), np.array(starts), blank_lines=left["blank"])
+    return replace(sheet, stamps=times if any(times) else None, notes=left_out_note(path, left))

@@ -37,7 +37,17 @@ class Rows(NamedTuple):
 
 
 def pick_rows(path: str, lines: list[str], layout: Layout, stamps: list[str] | None = None) -> Rows:
+    """Pick out a table's whole rows, and note the other lines. Raise InputError if too many rows are damaged."""
     kept, left = _rows(path, lines, layout)
+    if len(damaged := left[DAMAGED]) > max(5, len(kept) // 4) or not kept:
+        raise InputError(
+            f"{path}, line {(damaged or [layout.start + 1])[0]}: this and {max(len(damaged) - 1, 0):,} more lines "
+            f"lack the {layout.width} fields of the rest; quote any cell that holds the separator"
+        )
+    if kept[-1] == len(lines) - 1 and _cut_at_end([split(lines[at], layout.separator)[-1] for at in kept[-500:]]):
+        left["cut short"].append(kept.pop() + 1)
+    if kept[0] == 0 and _cut_at_start([split(lines[at], layout.separator)[0] for at in kept[:500]]):
+        left["cut short"].append(kept.pop(0) + 1)
     text = "\n".join([lines[at] for at in kept]).encode(errors="replace")
     blank, stamps = [at for at in left["blank"] if not lines[at - 1].strip()], stamps and [stamps[at] for at in kept]
     return Rows(path, layout, text, np.array(kept) + 1, blank, stamps, left_out_note(path, left))
@@ -66,9 +76,8 @@ def read_tables(files: Sequence[Rows], labels: Collection[str]) -> Iterator[Shee
             na_values=empty,
         )
     unnamed = frozenset(name for name, given in zip(names, layout.names, strict=True) if layout.headings and not given)
-    for (path, _, _, lines, blank, stamps, notes), end in zip(
-        files, accumulate(len(each.lines) for each in files), strict=True
-    ):
+    ends = accumulate(len(each.lines) for each in files)
+    for (path, _, _, lines, blank, stamps, notes), end in zip(files, ends, strict=True):
         own = frame.iloc[end - len(lines) : end]
         yield Sheet(path, names, layout.units, own, lines, blank, stamps, layout.mark, unnamed, notes)
 
@@ -78,55 +87,58 @@ def _rows(path: str, lines: list[str], layout: Layout) -> tuple[list[int], dict[
 
     Rows below a header with another order of columns are rewritten, in `lines`, in the first header's order.
     """
-    separator, most, kept = layout.separator, len(layout.names), list[int]()
+    separator, separators, kept = layout.separator, len(layout.names) - 1, list[int]()
     left: dict[str, list[int]] = defaultdict(list)
-    left["above the data"] = [
-        at + 1 for at in range(layout.start) if lines[at].strip(",; \t") and at not in layout.headings
-    ]
-    headings, order = {key(lines[at]) for at in layout.headings}, None
-    header, units = (key(lines[at]) for at in layout.headings) if len(layout.headings) == 2 else ("", "")
+    left["above the data"] = _titles(lines, layout)
+    headings, order = [key(lines[at]) for at in layout.headings], None
     has_number = re.compile(rf"(?:^|{re.escape(separator)}) ?-?\d").search
     for at in range(layout.start, len(lines)):
         line = lines[at]
-        plain = separator != " " and '"' not in line
-        whole = plain and not order and line.count(separator) == most - 1
+        whole = separator != " " and not order and '"' not in line and line.count(separator) == separators
         if whole and (line[:1].isdecimal() or (has_number(line) and line[0] != "#")):
             kept.append(at)  # nearly every line is such a row, so it skips the slower checks
         elif not line.strip(f'{separator},; \t"'):
-            left["blank"] += [at + 1] * (at < len(lines) - 1)
-        elif not has_number(line) and (
-            (units and key(lines[at - 1]) == header and key(line) != units) or _has_other_units(line, layout)
-        ):
+            left["blank"] += [at + 1] if at < len(lines) - 1 else []
+        elif not has_number(line) and _changes_units(lines[at - 1], line, headings, layout):
             raise InputError(f"{path}, line {at + 1}: the units change here; save each part as a file of its own")
-        elif key(line) in headings or (not has_number(line) and _order(line, layout)):
-            order = _order(line, layout) if key(line) not in headings else None
-            left["with the columns in another order" if order else "repeating the header"].append(at + 1)
+        elif key(line) in headings:
+            order = None
+            left["repeating the header"].append(at + 1)
+        elif not has_number(line) and (new := _order(line, layout)):
+            order = new
+            left["with the columns in another order"].append(at + 1)
+        elif fault := _repair(lines, at, layout, order):
+            left[fault].append(at + 1)
         else:
-            lines[at] = line = _reordered(line, order, separator) if order else line
-            cells = split(line, separator)
-            width = most if len(cells) > most >= len(trimmed(cells)) else len(cells)
-            if line[0] == "#" or 2 * width <= layout.width:
-                left["not data"].append(at + 1)
-            elif layout.width <= width <= most and (plain or _closed(line, separator)):
-                kept.append(at)
-                if len(cells) > most:  # pandas allows for spare separators only if the first row has them
-                    lines[at] = separator.join(cells[:most]) if plain else _joined(cells[:most], separator)
-            else:
-                left[DAMAGED].append(at + 1)
-    if len(damaged := left[DAMAGED]) > max(5, len(kept) // 4) or not kept:
-        raise InputError(
-            f"{path}, line {(damaged or [layout.start + 1])[0]}: this and {max(len(damaged) - 1, 0):,} more lines "
-            f"lack the {layout.width} fields of the rest; quote any cell that holds the separator"
-        )
-    if kept[-1] == len(lines) - 1 and _cut_at_end([split(lines[at], separator)[-1] for at in kept[-500:]]):
-        left["cut short"].append(kept.pop() + 1)
-    if kept[0] == 0 and _cut_at_start([split(lines[at], separator)[0] for at in kept[:500]]):
-        left["cut short"].append(kept.pop(0) + 1)
+            kept.append(at)
     return kept, left
 
 
-def _has_other_units(line: str, layout: Layout) -> bool:
-    """Whether the line is another header, which gives one of the first header's columns a different unit."""
+def _titles(lines: Sequence[str], layout: Layout) -> list[int]:
+    """Return the numbers of the lines above the data that are neither blank nor the header."""
+    return [at + 1 for at in range(layout.start) if lines[at].strip(",; \t") and at not in layout.headings]
+
+
+def _repair(lines: list[str], at: int, layout: Layout, order: Sequence[int | None] | None) -> str | None:
+    """Rewrite `lines[at]` as a row that pandas can parse; or return why it is no row."""
+    separator, most = layout.separator, len(layout.names)
+    plain = separator != " " and '"' not in lines[at]
+    lines[at] = line = _reordered(lines[at], order, separator) if order else lines[at]
+    cells = split(line, separator)
+    width = most if len(cells) > most >= len(trimmed(cells)) else len(cells)
+    if line[0] == "#" or 2 * width <= layout.width:
+        return "not data"
+    if not (layout.width <= width <= most and (plain or _closed(line, separator))):
+        return DAMAGED
+    if len(cells) > most:  # pandas allows for spare separators only if the first row has them
+        lines[at] = separator.join(cells[:most]) if plain else _joined(cells[:most], separator)
+    return None
+
+
+def _changes_units(above: str, line: str, headings: Sequence[str], layout: Layout) -> bool:
+    """Whether the line is a later header, or row of units, that gives a column another unit than the first did."""
+    if len(headings) == 2 and key(above) == headings[0] and key(line) != headings[1]:
+        return True
     if not any(layout.units):
         return False
     known = [name_and_unit(name) for name in layout.names]

@@ -2,20 +2,22 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from phiq.core.arrays import Floats
-from phiq.logs import edge_impulse
 from phiq.logs.cells import name_and_unit
 from phiq.logs.columns import words
 from phiq.logs.sheet import Sheet
 
 MIXED_ROWS = 200_000  # the most that are parsed one by one, when no one format fits
+DAY = 86_400
+IMPULSE_TIME = "timestamp"  # the first column of Edge Impulse's exports
 HOST_TIME = "host_time"  # the column that `phiq record` adds
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -60,15 +62,14 @@ _TIME_NAME = re.compile(
     r"|.* at|last (changed|updated)|when"
 )
 _SECONDS = {
-    r"s|secs?|seconds|sek|\N{CYRILLIC SMALL LETTER ES}|秒": 1.0,
-    r"ms|msecs?|millis|milliseconds|мс": 1e-3,
-    r"[uµμ](s|secs?)|micros|microseconds": 1e-6,
-    r"ns|nsecs?|nanos|nanoseconds": 1e-9,
-    r"min|minutes": 60.0,
-    r"h|hours": 3600.0,
+    r"s|secs?|seconds?|sek|\N{CYRILLIC SMALL LETTER ES}|秒": 1.0,
+    r"ms|msecs?|millis|milliseconds?|мс": 1e-3,
+    r"[uµμ](s|secs?)|micros|microseconds?": 1e-6,
+    r"ns|nsecs?|nanos|nanoseconds?": 1e-9,
+    r"mins?|minutes?": 60.0,
+    r"h|hrs?|hours?": 3600.0,
 }
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
-_DAY, _SPREADSHEET_EPOCH = 86_400, 25_569  # days from 1899-12-30 to 1970
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,21 @@ class SteadyClock(Clock):
 def names_a_time(name: str) -> bool:
     """Whether a column's name is plainly that of a time. T is not, since it may be a temperature."""
     return bool(_TIME_NAME.fullmatch(words(name))) and words(name).rpartition(" ")[2] != "t"
+
+
+def seconds_in(unit: str) -> float | None:
+    """Return the seconds in a unit of time, or None if the text is no such unit."""
+    return next((size for pattern, size in _SECONDS.items() if re.fullmatch(pattern, unit.casefold())), None)
+
+
+def from_spreadsheet(days: Floats) -> Floats:
+    """Convert a spreadsheet's dates, which count days from 1899-12-30, to seconds from 1970."""
+    return ((days - 25_569) * DAY).round(2)
+
+
+def filled(times: Floats) -> Floats:
+    """Give each row with no time that of the row above it, or that of the first timed row."""
+    return np.asarray(pd.Series(times).ffill().bfill(), np.float64)
 
 
 def without_stamp(line: str) -> str:
@@ -153,13 +169,13 @@ def _as_written(path: str, cells: "pd.Series[str]", first: str, places: tuple[in
     for day_first in (True, False) if re.search(r"(?:^| )\d\d?[-/.]\d", first) else (False,):
         with warnings.catch_warnings(action="ignore"):
             guessed = guess_datetime_format(first, dayfirst=day_first)
-        for how in dict.fromkeys([guessed, *[None] * (len(cells) <= MIXED_ROWS)]):
+        for how in dict.fromkeys([guessed, None] if len(cells) <= MIXED_ROWS else [guessed]):
             times = _dates(some, how, day_first)
             tries.append(((np.isnan(times).sum(), np.nansum(np.abs(np.diff(times)))), times, how, day_first))
-    merit, times, how, day_first = min(tries, key=lambda each: each[0])
-    tied = any(other == merit and not np.array_equal(own, times, equal_nan=True) for other, own, _, _ in tries)
+    badness, times, how, day_first = min(tries, key=lambda each: each[0])
+    tied = any(other == badness and not np.array_equal(own, times, equal_nan=True) for other, own, _, _ in tries)
     note = f"{path}: taking {first} as day first; only the dates shown depend on that"
-    return Clock(_dates(cells, how, day_first), places, dated=True, notes=(note,) * tied)
+    return Clock(_dates(cells, how, day_first), places, dated=True, notes=(note,) if tied else ())
 
 
 def _from_clock(cells: "pd.Series[str]", places: tuple[int, ...]) -> Clock:
@@ -169,32 +185,51 @@ def _from_clock(cells: "pd.Series[str]", places: tuple[int, ...]) -> Clock:
     hours = hours.fillna(0).where(parts[3].isna(), hours % 12 + 12 * (parts[3] == "p"))
     times = np.asarray(3600 * hours + 60 * minutes + seconds.fillna(0), dtype=np.float64)
     steps = np.nan_to_num(np.diff(times, prepend=times[:1]))
-    return Clock(times + _DAY * np.cumsum((steps < -_DAY / 2) * 1 - (steps > _DAY * 0.95) * (steps < _DAY)), places)
+    return Clock(times + DAY * np.cumsum((steps < -DAY / 2) * 1 - (steps > DAY * 0.95) * (steps < DAY)), places)
 
 
 def _from_numbers(values: Floats, name: str, unit: str, places: tuple[int, ...]) -> Clock | None:
+    """Read a column of numbers as a Clock, or return None if its values, name and unit are not those of a time."""
     steps = np.diff(values[np.isfinite(values)][:100_000])
     if not steps.any() or max(np.count_nonzero(steps >= 0), np.count_nonzero(steps <= 0)) < 0.9 * len(steps):
         return None
     level, named = float(np.nanmedian(values)), bool(_TIME_NAME.fullmatch(words(name)))
-    stated = (unit or name_and_unit(name)[1] or re.split("[ /]", words(name))[-1]).casefold()
-    given = next((size for pattern, size in _SECONDS.items() if re.fullmatch(pattern, stated)), 0)
+    unit = unit or name_and_unit(name)[1]
+    given = seconds_in(unit or re.split("[ /]", words(name))[-1])
     if not given and 1.99e13 < level < 2.1e13:
         return Clock(_dates(pd.Series(values).map("{:.0f}".format), "%Y%m%d%H%M%S", False), places, dated=True)
-    for size in (1, 1e-3, 1e-6, 1e-9):
-        if 9e8 < level * size < 4.2e9 and (named or min(np.mean(steps < 0), np.mean(steps > 0)) < 0.01):
-            # The header's unit wins: a board that has been on for half an hour counts 1.8e9 microseconds.
-            return Clock(values * (given or size), places, dated=given in (0, size))
+    if (size := _unix_unit(level)) and (named or min(np.mean(steps < 0), np.mean(steps > 0)) < 0.01):
+        # The header's unit wins: a board that has been on for half an hour counts 1.8e9 microseconds.
+        return Clock(values * (given or size), places, dated=given in (None, size))
     if not named or (words(name) in ("t", "ms", "us") and np.mean(steps != 0) < 0.9):  # T may be a temperature
         return None
     if given:
         return Clock(values * given, places)
-    if unit or name_and_unit(name)[1]:
-        return None
-    fractional = bool(np.any(values % 1 > 0))
+    return None if unit else _without_unit(values, steps, name, places)
+
+
+def _unix_unit(level: float) -> float | None:
+    """Return the unit, in seconds, in which `level` is a Unix time between 1998 and 2103; or None."""
+    return next((size for size in (1, 1e-3, 1e-6, 1e-9) if 9e8 < level * size < 4.2e9), None)
+
+
+def _without_unit(values: Floats, steps: Floats, name: str, places: tuple[int, ...]) -> Clock:
+    """Read times that state no unit: as a spreadsheet's dates, as seconds if they have fractions, or else as ticks."""
+    fractional, level = bool(np.any(values % 1 > 0)), np.nanmedian(values)
     if 30_000 < level < 70_000 and ("date" in words(name) or (fractional and np.median(np.abs(steps)) < 0.5)):
-        return Clock(((values - _SPREADSHEET_EPOCH) * _DAY).round(2), places, dated=True)
+        return Clock(from_spreadsheet(values), places, dated=True)
     return Clock(values, places, in_seconds=fractional)
+
+
+def _is_impulse_time(path: str, times: Floats) -> bool:
+    """Whether a first column called `timestamp` is in milliseconds, as Edge Impulse's is. Other loggers use seconds."""
+    if not len(steps := np.diff(times)) or not np.any(times < 9e8):  # a Unix time
+        return False
+    if ".ingestion-" in path or Path(path).with_name("info.labels").exists():
+        return True
+    usual = float(np.median(steps))
+    even = np.mean(np.abs(steps - usual) <= (2e-4 * usual if np.any(times % 1) else 1)) >= 0.9
+    return bool(even and 0 <= times[0] <= usual and usual > 1 and usual % 30)  # 30, 60 and 300 are seconds
 
 
 def _text(sheet: Sheet, place: int) -> "pd.Series[str]":
@@ -203,28 +238,35 @@ def _text(sheet: Sheet, place: int) -> "pd.Series[str]":
     return cells.fillna("").astype(str).str.strip().reset_index(drop=True)
 
 
-def find_clock(sheet: Sheet, spared: Sequence[int] = ()) -> Clock | None:
-    """Find a sheet's clock outside the `spared` columns, preferring the samples' time to a recording's start date."""
-    clock = _first_clock(sheet, spared)
+def find_clock(sheet: Sheet, excluded: Collection[int] = ()) -> Clock | None:
+    """Find a sheet's clock outside the `excluded` columns, preferring the samples' time to a recording's start date."""
+    clock = _first_clock(sheet, excluded)
     if not (clock and clock.places):
         return clock
     steps = np.diff(clock.times[:100_000])
     ticks = np.abs(steps[np.isfinite(steps) & (steps != 0)])
     if len(ticks) > len(steps) / 5 or (len(ticks) and np.median(ticks) <= 1):  # it ticks, if only in seconds
         return clock
-    finer = _first_clock(sheet, [*spared, *clock.places])
+    finer = _first_clock(sheet, [*excluded, *clock.places])
     if not finer or (len(ticks) and not finer.in_seconds) or np.mean(np.diff(finer.times) != 0) < 0.5:
         return clock
     return replace(finer, places=(*clock.places, *finer.places))
 
 
-def _first_clock(sheet: Sheet, spared: Sequence[int]) -> Clock | None:
-    """Return the first clock in a column, or a date and a time column, that is not `spared`; or else in the stamps."""
-    places = [place for place in range(len(sheet.names)) if place not in spared]
-    typed = (p for p in places if p not in sheet.numeric and sheet.frame[p].dtype.kind == "M")
-    if (place := next(typed, None)) is not None:
-        return Clock(_dates(sheet.frame[place], None, False), (place,), dated=True)
-    texts = {place: sheet.sample(place) for place in places if place not in sheet.numeric}
+def _first_clock(sheet: Sheet, excluded: Collection[int]) -> Clock | None:
+    """Return the first clock that the columns outside `excluded` give, or else that of the lines' time prefixes."""
+    places = [place for place in range(len(sheet.names)) if place not in excluded]
+    others = [place for place in places if place not in sheet.numeric]
+    if typed := [place for place in others if sheet.frame[place].dtype.kind == "M"]:
+        return Clock(_dates(sheet.frame[typed[0]], None, False), (typed[0],), dated=True)
+    texts = {place: sheet.sample(place) for place in others}
+    return (
+        _in_texts(sheet, texts) or _in_calendar(sheet, places) or _in_numbers(sheet, places, texts) or _in_stamps(sheet)
+    )
+
+
+def _in_texts(sheet: Sheet, texts: Mapping[int, list[str]]) -> Clock | None:
+    """Find a column of dates, one of times of day, or one of each. `texts` has a sample of each text column."""
     dates = [place for place, cells in texts.items() if _mostly(_DATED, cells)]
     date = next((place for place in dates if len(set(texts[place])) > 1), dates[0] if dates else None)
     of_day = f"{_CLOCK}{'' if date is None else _ZONE}|{_DOTTED_CLOCK}"
@@ -235,24 +277,35 @@ def _first_clock(sheet: Sheet, spared: Sequence[int]) -> Clock | None:
         if date is None:
             return _from_clock(clock, (hour,))
         return _from_dates(sheet.path, _text(sheet, date) + " " + clock, (date, hour))
-    if date is not None:
-        return _from_dates(sheet.path, _text(sheet, date), (date,))
+    return None if date is None else _from_dates(sheet.path, _text(sheet, date), (date,))
+
+
+def _in_calendar(sheet: Sheet, places: Sequence[int]) -> Clock | None:
+    """Find columns for the year, month, day and hour, and perhaps the minute and second."""
     calendar = {words(sheet.names[place]): place for place in places if words(sheet.names[place]) in _CALENDAR}
-    if calendar.keys() >= set(_CALENDAR[:4]):
-        moments = pd.to_datetime(pd.DataFrame({k: sheet.numbers(p) for k, p in calendar.items()}), errors="coerce")
-        return Clock(_dates(moments.astype(str), "ISO8601", False), tuple(calendar.values()), dated=True)
+    if not calendar.keys() >= set(_CALENDAR[:4]):
+        return None
+    moments = pd.to_datetime(pd.DataFrame({k: sheet.numbers(p) for k, p in calendar.items()}), errors="coerce")
+    return Clock(_dates(moments.astype(str), "ISO8601", False), tuple(calendar.values()), dated=True)
+
+
+def _in_numbers(sheet: Sheet, places: Sequence[int], texts: Mapping[int, list[str]]) -> Clock | None:
+    """Find a column of numbers that counts time, trying first the one that `phiq record` adds."""
     for place in sorted(places, key=lambda place: sheet.names[place] != HOST_TIME):
-        if (
-            place in texts
-            and not _TIME_NAME.fullmatch(words(sheet.names[place]))
-            and not _mostly(r"\d{10}.*", texts[place])
-        ):
+        name = sheet.names[place]
+        if place in texts and not (_TIME_NAME.fullmatch(words(name)) or _mostly(r"\d{10}.*", texts[place])):
             continue
-        bare = place == 0 and words(sheet.names[0]) == edge_impulse.TIME and not sheet.unit(0)
-        if bare and edge_impulse.counts_milliseconds(sheet.path, sheet.numbers(0)):
-            return Clock(sheet.numbers(0) / 1000, (0,), notes=(edge_impulse.IN_MILLISECONDS,))
-        if found := _from_numbers(sheet.numbers(place), sheet.names[place], sheet.unit(place), (place,)):
+        values, unit = sheet.numbers(place), sheet.unit(place)
+        if (place, words(name), unit) == (0, IMPULSE_TIME, "") and _is_impulse_time(sheet.path, values):
+            note = "taking timestamp as milliseconds, as Edge Impulse does; if it is seconds, call it timestamp (s)"
+            return Clock(values / 1000, (0,), notes=(note,))
+        if found := _from_numbers(values, name, unit, (place,)):
             return found
+    return None
+
+
+def _in_stamps(sheet: Sheet) -> Clock | None:
+    """Read the times that a terminal or a logging library printed before each line."""
     if not sheet.stamps:
         return None
     stamps, some = pd.Series(sheet.stamps), [stamp for stamp in sheet.stamps[:50] if stamp]

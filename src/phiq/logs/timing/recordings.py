@@ -1,7 +1,7 @@
 """Works out from a log's times the order of its rows, where each recording ends, and the sampling period."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.log import GAP
 from phiq.logs.sheet import Sheet
-from phiq.logs.timing.clock import Clock
+from phiq.logs.timing.clock import Clock, filled
 
 SHORTEST_BURST = 3  # rows; blank lines that come more often are only spacing
 SHUFFLED = 0.2  # rows are shuffled if more than this share of the steps go back in time
@@ -34,6 +34,19 @@ class TimedSheet:
     @property
     def files(self) -> list[str]:
         return [path for _, path in self.streams] or [self.sheet.path]
+
+    @property
+    def time_columns(self) -> tuple[int, ...]:
+        return self.clock.places if self.clock else ()
+
+    @property
+    def dated(self) -> bool:
+        return bool(self.clock and self.clock.dated)
+
+    def renamed(self, names: Sequence[str]) -> "TimedSheet":
+        new = dict(zip(self.sheet.names, names, strict=True))
+        periods = {new[name]: period for name, period in self.own_periods_ms.items()}
+        return replace(self, sheet=replace(self.sheet, names=tuple(names)), own_periods_ms=periods)
 
     @cached_property
     def period_ms(self) -> float | None:
@@ -66,11 +79,10 @@ def in_time_order(times: Floats) -> tuple[Ints, str | None]:
         return order, None
     if back > 1 - SHUFFLED:
         return order[::-1], "newest first"
-    filled = pd.Series(times).ffill().bfill().to_numpy()
     if back > SHUFFLED:
-        return np.argsort(filled, kind="stable"), "out of order"
+        return np.argsort(filled(times), kind="stable"), "out of order"
     if np.any((steps < 0) & ~(jumps := _jumps(times))):
-        return np.lexsort((filled, np.cumsum(jumps))), "slightly out of order"
+        return np.lexsort((filled(times), np.cumsum(jumps))), "slightly out of order"
     return order, None
 
 
