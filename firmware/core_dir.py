@@ -12,17 +12,17 @@ from platformdirs import user_cache_path
 logger = logging.getLogger(__name__)
 
 PIO = (sys.executable, "-P", "-m", "platformio")  # -P: a Python file in the project must not be taken for a module
-# These say how to download, not what to build.
+# The user's PlatformIO variables that are passed on, because they affect only downloads.
 HONOURED = ("PLATFORMIO_SETTING_ENABLE_PROXY_STRICT_SSL", "PLATFORMIO_SYSTEM_TYPE")
 
 
 def cache_dir() -> Path:
-    """phiq's own folder for downloads and tools. It can be deleted at any time."""
+    """Return phiq's own folder for downloads and tools, which can be deleted at any time."""
     return Path(os.environ.get("PHIQ_CACHE_DIR") or user_cache_path("phiq", appauthor=False)).absolute()
 
 
 def ask_registry(*arguments: str) -> str:
-    """What a `pio` command that needs the network prints, or nothing if it fails."""
+    """Run a `pio` command that needs the network, and return its output, which is empty if it fails."""
     logger.info("Asking PlatformIO's registry")
     try:
         core = official_core()
@@ -33,13 +33,14 @@ def ask_registry(*arguments: str) -> str:
 
 
 def official_core() -> Path:
+    """Return the core directory in which PlatformIO keeps the platforms that it downloads for phiq."""
     core = cache_dir() / f"platformio-{version('platformio')}"  # a newer Core would update it unasked
     core.mkdir(parents=True, exist_ok=True)
     return core
 
 
 def pio_environment(core: Path, output: Path, flags: str) -> dict[str, str]:
-    """These outrank platformio.ini, so it cannot send us into the user's own core directory either."""
+    """Return the environment for `pio`. It overrides platformio.ini, so the user's core directory is never used."""
     ours = {
         "CORE_DIR": core,
         "PLATFORMS_DIR": core / "platforms",

@@ -23,7 +23,7 @@ void phiq_put(uint8_t *bytes, uint8_t size, uint32_t value)
     }
 }
 
-/* Bit by bit: a table would cost flash, and this outruns the line. */
+/* The CRC is computed bit by bit: a table would cost flash, and this is still faster than the serial line. */
 static uint32_t crc32(const uint8_t *bytes, uint16_t length)
 {
     uint32_t crc = UINT32_C(0xFFFFFFFF);
@@ -105,7 +105,7 @@ static uint8_t *vectors(const phiq_node_t *node, uint16_t length)
     const uint8_t *vector = node->request + HEAD;
     uint8_t *at = node->reply + HEAD;
     uint16_t count = 0, room = (uint16_t)(node->reply_size - HEAD - CRC);
-    /* Counted first, so that a refused request has stepped nothing. */
+    /* The vectors are counted first, so that a refused request changes no state. */
     for (; length >= node->vector_size && room >= node->answer_size; count++) {
         length = (uint16_t)(length - node->vector_size);
         room = (uint16_t)(room - node->answer_size);
@@ -124,10 +124,10 @@ static uint8_t *vectors(const phiq_node_t *node, uint16_t length)
 static uint8_t *execute(phiq_agent_t *agent, const phiq_node_t *node, uint8_t type, uint16_t length)
 {
     int served;
-    if (type == HELLO) { /* a later version's may be longer, and must still learn ours */
+    if (type == HELLO) { /* a later version's greeting may be longer, and still gets a reply */
         return length < HELLO_SIZE ? refuse(node, BAD_LENGTH) : hello(agent, node);
     }
-    if (!agent->in_session) { /* which is how the host learns of a reset */
+    if (!agent->in_session) { /* this refusal tells the host that the node has reset */
         return refuse(node, NO_SESSION);
     }
     if (type == VECTORS && node->answer) {
@@ -142,7 +142,7 @@ static void serve(phiq_agent_t *agent, const phiq_node_t *node, uint16_t length)
 {
     const uint8_t type = node->request[0];
     const uint16_t sequence = (uint16_t)phiq_get(node->request + 1, 2);
-    if (type & REPLY) { /* our own, on a line that echoes */
+    if (type & REPLY) { /* the node's own reply, on a line that echoes */
         return;
     }
     if (type == GOODBYE) {

@@ -24,7 +24,7 @@ enum { PHIQ_UNKNOWN_TYPE = -2, PHIQ_BAD_LENGTH = -3, PHIQ_LOCKED = -4 };
 
 typedef struct {
     uint32_t hash;     /* NAME_HASH of the design */
-    const char *board; /* the host shows these two */
+    const char *board; /* the board's name, which the host shows */
     const char *unit;  /* a serial number, or "" */
 
     int (*receive)(void); /* the next byte, or -1 at once if there is none */
@@ -51,7 +51,7 @@ typedef struct {
     uint8_t block_left;    /* bytes until the next COBS code */
     bool zero_follows;     /* the COBS block under way stands for a zero too */
     bool in_session;       /* from a greeting until a goodbye */
-    bool held;             /* and the host has spoken lately */
+    bool held;             /* in a session, and the host has spoken lately */
     uint16_t sequence;     /* of the request that `reply` answers */
     uint16_t reply_length;
     uint16_t heard_ms;

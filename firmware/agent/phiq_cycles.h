@@ -12,7 +12,7 @@
 #if defined(TCNT1H) && defined(TIFR1)
 #define PHIQ_COUNTS_CYCLES
 
-/* The cycles that `work` takes, plus a constant; or UINT16_MAX if too many to count. It borrows Timer1. */
+/* Returns the cycles that `work` takes plus a constant, or UINT16_MAX if too many to count. It uses Timer1. */
 __attribute__((noinline)) static uint16_t phiq_cycles(void (*work)(void))
 {
     const uint8_t status = SREG, mode = TCCR1A, clock = TCCR1B;

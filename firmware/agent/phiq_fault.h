@@ -29,7 +29,7 @@ typedef uint32_t phiq_samples_t;
 #endif
 
 typedef struct {
-    phiq_samples_t bad;  /* samples, less those that are forgiven */
+    phiq_samples_t bad;  /* bad samples, less FAULT_FORGIVEN for each good one */
     phiq_samples_t held; /* the good samples that this input must give before the alarm can end */
 } phiq_input_t;
 
@@ -48,7 +48,7 @@ static inline void phiq_fault_start(phiq_fault_t *fault)
     }
 }
 
-/* For an input that is known to have failed, so that there is no need to wait for more bad samples. */
+/* Puts an input that is known to have failed in fault at once, without waiting for more bad samples. */
 static inline void phiq_fault_declare(phiq_fault_t *fault, uint8_t input)
 {
     fault->inputs[input].bad = FAULT_AFTER;

@@ -16,7 +16,7 @@ typedef struct {
     uint16_t digits, check;
 } phiq_line_t;
 
-/* Takes the next byte of the text. When a sound line ends, it returns the length of what is now in `packet`. */
+/* Takes the next byte of the text. When a valid line ends, it returns the length of what is now in `packet`. */
 uint8_t phiq_line_take(phiq_line_t *line, uint8_t byte, uint8_t *packet, uint8_t size);
 
 #ifdef __cplusplus

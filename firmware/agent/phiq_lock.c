@@ -13,7 +13,7 @@ static uint8_t block[BLOCK_SIZE];
 static uint8_t keyed; /* a bit for each slot that ends in a whole block; the unit is locked if either does */
 static bool loaded;
 
-static uint8_t challenge[2 * MAC_SIZE]; /* the latest, and then what is stirred into the next */
+static uint8_t challenge[2 * MAC_SIZE]; /* the latest challenge, then the input to the next */
 static bool challenged, admitted;
 
 /* Until a host is admitted, this agent serves it. The loop watches only phiq_hil_agent, and so goes on with its work. */
@@ -29,7 +29,7 @@ static void copy(uint8_t *to, const uint8_t *from, uint8_t size)
     }
 }
 
-/* It takes the same time wherever they differ. */
+/* Compares two MACs in constant time, so that timing does not show where they differ. */
 static bool same(const uint8_t *a, const uint8_t *b, uint8_t size)
 {
     uint8_t difference = 0;

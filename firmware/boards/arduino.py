@@ -28,7 +28,7 @@ FAMILIES = {
 }
 PIOARDUINO = "https://github.com/pioarduino/platform-espressif32/releases/download/stable/platform-espressif32.zip"
 # The boards that PlatformIO's own platforms have no Arduino core for, as of espressif32 6.13, ststm32 19.6 and
-# nordicnrf52 10.11. Each has the way out.
+# nordicnrf52 10.11. Each pattern maps to the advice that the error gives.
 NO_ARDUINO = {
     r"espressif32/(.*esp32[-_]?(c[256]|h2|p4).*|um_tinyc6|m5stack-tab5-p4|arduino_nesso_n1)": (
         f"pioarduino has one, so give --platform {PIOARDUINO}"
@@ -40,15 +40,15 @@ NO_ARDUINO = {
         "choose another board, or give --platform the address of a platform that has one"
     ),
 }
-# Where a power cut while one slot is written cannot harm the other. Other STM32s emulate their EEPROM in one page of
-# flash, and Adafruit's nRF52 core rewrites whole pages that its files share, so they have no store.
+# The boards on which a power cut while one slot is written cannot harm the other. Other STM32s emulate EEPROM in one
+# page, and Adafruit's nRF52 core rewrites whole pages that its files share, so they have no store.
 SAFE_STORE = (
     r"(espressif32|nordicnrf51)/.*|raspberrypi/(pico|nanorp2040connect)|atmelsam/(?!.*due|digix).*"
     r"|nordicnrf52/(nano33ble|nicla_sense_me|bbcmicrobit_v2|calliopemini_v3|nrf52(840)?_dk|redbear_.*|dwm1001_dev)"
     r"|nordicnrf52/(bluey|hackaBLE|delta_dfbm_nq620|stct_nrf52_minidev|ublox_evk_nina_b1)"
     r"|ststm32/((nucleo|disco)_l[01].*|rak811_tracker.*|rhf76_052|acsip_s76s|piconomix_px_her0|thunder_pack)"
 )
-# Where LED_BUILTIN is an LED of its own that lights when high. Elsewhere it may be inverted, or the serial line's pin.
+# The boards whose LED_BUILTIN lights when high. On others it may be inverted, or share a pin with the serial line.
 PLAIN_LED = (
     r"(atmelavr|atmelmegaavr|raspberrypi|teensy|renesas-ra)/.*"
     r"|ststm32/nucleo_.*|atmelsam/(due|m?zero|mkr|nano|adafruit).*"
@@ -72,7 +72,7 @@ QUIRKS: dict[str, dict[str, Any]] = {
     r"espressif32/(m5stack-(atoms3|stamps3)|lolin_s3_mini)": {"defines": ("-DARDUINO_USB_CDC_ON_BOOT=1",)},
     r"espressif32/esp32cam": {"dtr": False, "rts": False},  # its USB base holds it in reset while they are asserted
     SAFE_STORE: {"store": "flash", "store_source": "store_arduino.cpp"},
-    # Its core powers these chips and their pull-up resistors before setup() runs.
+    # This board's core powers its chips and their pull-up resistors before setup() runs.
     r"nordicnrf52/nano33ble": {
         "sensors": OwnSensors({"lsm9ds1": 0x6B, "lsm9ds1_mag": 0x1E}, "Wire1", "Its Rev2 has bmi270 in their place.")
     },
@@ -86,7 +86,10 @@ QUIRKS: dict[str, dict[str, Any]] = {
 
 
 def choose_board(name: str, framework: str | None = None, platform: str | None = None) -> Board:
-    """The board for a new project. `platform` is PlatformIO's for an Arduino board, and is looked up if not given."""
+    """Return the board for a new project, or refuse one that has no Arduino core.
+
+    `platform` is PlatformIO's platform for an Arduino board. It is looked up if it is not given.
+    """
     board = describe_board(name, framework, platform)
     for pattern, remedy in NO_ARDUINO.items():
         if is_among(pattern, board) and _is_official(board.platform):
@@ -95,7 +98,7 @@ def choose_board(name: str, framework: str | None = None, platform: str | None =
 
 
 def describe_board(name: str, framework: str | None, platform: str | None) -> Board:
-    """As `choose_board`, for a project that exists. Its platformio.ini may have been given another platform."""
+    """Return a board without checking for an Arduino core, since an existing project may name another platform."""
     if not framework:
         if platform:
             raise InputError("--platform is for --framework arduino; phiq's own boards have theirs")
@@ -123,18 +126,19 @@ def describe_board(name: str, framework: str | None, platform: str | None) -> Bo
 
 
 def family(board: Board) -> str:
-    """The official platform for the board's kind of chip, whichever fork, version or address builds it."""
+    """Return the official platform for the board's kind of chip, whichever fork, version or address builds it."""
     named = [word for word in re.split(r"[\W_]+", board.platform.lower()) if word in FAMILIES]
     own = (each.platform for each in BOARDS.values() if each.board_id == board.board_id)
     return named[-1] if named else next(own, None) or _family_of(board.board_id) or board.platform
 
 
 def is_among(pattern: str, board: Board) -> bool:
+    """Whether the board is on the Arduino API, and its FAMILY/ID matches the pattern."""
     return bool(board.framework and re.fullmatch(pattern, f"{family(board)}/{board.board_id}", re.IGNORECASE))
 
 
 def _is_official(platform: str) -> bool:
-    """It may have its owner and a version, as in platformio/espressif32@6.13.0, or be its repository's address."""
+    """Whether a platform is PlatformIO's own: a name such as platformio/espressif32@6.13.0, or its repository."""
     name = r"(platformio/)?[\w-]+( ?@[^/]*)?"
     return bool(re.fullmatch(rf"{name}|.*github\.com[/:]platformio/.*", platform, re.IGNORECASE))
 
@@ -144,10 +148,12 @@ def _family_of(board_id: str) -> str | None:
 
 
 def _matching(table: dict[str, dict[str, Any]], board: Board) -> dict[str, Any]:
+    """Merge the entries of a table whose patterns match the board. Later entries win."""
     return {key: value for pattern, own in table.items() if is_among(pattern, board) for key, value in own.items()}
 
 
 def _platform_of(board_id: str) -> str:
+    """Return the platform of an Arduino board, asking PlatformIO's registry if its family is not known."""
     if known := _family_of(board_id):
         return known
     try:

@@ -14,7 +14,7 @@ from phiq.firmware.sensors.wired import WiredChip, wired_chips
 
 CONVERSION_MS, READ_SENSOR_MS, LOOP_MS = 0.25, 1.0, 0.2
 BYTES_A_CODE = 5
-# Of a deep sleep: its longest step, its shortest, and the crystal's start after each.
+# A deep sleep is made of timer steps. These are the longest, the shortest, and the crystal's start-up after each.
 STEP_MS, LEAST_STEP_MS, WAKING_MS = 8000, 16, 1
 TRIM_EVERY_MS = 60_000  # the sleep's clock is timed against the crystal, for one shortest step
 
@@ -22,15 +22,16 @@ TRIM_EVERY_MS = 60_000  # the sleep's clock is timed against the crystal, for on
 @dataclass(frozen=True)
 class Estimate:
     parts_ma: dict[str, float]
-    """Each one's share of the mean current."""
+    """The mean current of each part of the device, by its name."""
     awake: float
     """The share of the time that the chip is not in its deepest sleep."""
     capacity_mah: float
     left_out: tuple[str, ...]
+    """The parts whose current is not known, and so is not counted."""
     moving: float | None = None
-    """For a node that wakes on motion: the share of the time that it is taken to be woken, which is its log's."""
+    """The share of the time that motion keeps the node awake, as in its log, if it wakes on motion."""
     still_life_ms: float | None = None
-    """Its life if nothing ever moves it."""
+    """The battery life of such a node if nothing ever moves it."""
 
     @property
     def mean_ma(self) -> float:
@@ -41,18 +42,21 @@ class Estimate:
         return self.capacity_mah / self.mean_ma * 3_600_000
 
 
-class _Shares(NamedTuple):
-    """Of the time."""
+class _DutyCycle(NamedTuple):
+    """The shares of the time that a node spends in each state."""
 
     busy: float
     waiting: float
-    """Idle, where a deep sleep is due."""
+    """The share in which the chip only idles, because the wait is too short for a deep sleep."""
     sensing: float
-    """With the sensors on, if it switches them."""
+    """The share in which the sensors are on, if the node switches them."""
 
 
 def estimate(program: Program, board: Board, airtime_seconds: float = 0) -> Estimate | None:
-    """`airtime_seconds` is a day's. None if neither phiq nor the spec has the chip's currents."""
+    """Estimate a device's current, or return None if neither phiq nor the spec has the chip's currents.
+
+    `airtime_seconds` is the time for which its radio sends each day.
+    """
     design = program.design
     still = _estimate(program, board, airtime_seconds, 0)
     if not (still and program.scheduled and design.setup.wake):
@@ -64,6 +68,7 @@ def estimate(program: Program, board: Board, airtime_seconds: float = 0) -> Esti
 
 
 def _estimate(program: Program, board: Board, airtime_seconds: float, moving: float) -> Estimate | None:
+    """Estimate the current of a device that motion keeps awake for the share `moving` of the time."""
     design, setup = program.design, program.design.setup
     battery, known = setup.battery or Battery(), board.currents
     deep = program.low_power and (battery.asleep_ua is not None or not board.framework)
@@ -71,7 +76,7 @@ def _estimate(program: Program, board: Board, airtime_seconds: float, moving: fl
     asleep_ua = battery.asleep_ua or (known and (known.asleep_ua if deep else 1000 * known.idle_ma))
     if not (awake_ma and asleep_ua):
         return None
-    shares = _of_bursts(design, moving) if program.scheduled else _of_samples(program, board, airtime_seconds)
+    shares = _burst_duty(design, moving) if program.scheduled else _continuous_duty(program, board, airtime_seconds)
     busy, waiting = shares.busy, min(shares.waiting, 1 - shares.busy) if deep else 0
     sensors, left_out = _sensors_ma(program, min(shares.sensing, 1))
     parts = {
@@ -86,7 +91,8 @@ def _estimate(program: Program, board: Board, airtime_seconds: float, moving: fl
     return Estimate({k: v for k, v in parts.items() if v}, busy + waiting, battery.capacity_mah, tuple(left_out))
 
 
-def _of_samples(program: Program, board: Board, airtime_seconds: float) -> _Shares:
+def _continuous_duty(program: Program, board: Board, airtime_seconds: float) -> _DutyCycle:
+    """Return the duty cycle of a node that samples once in every period."""
     design, setup, period = program.design, program.design.setup, program.design.setup.period_ms
     reading = sum(CONVERSION_MS if each.pin else READ_SENSOR_MS for each in design.inputs)
     printing = 0 if program.low_power else 10_000 * BYTES_A_CODE * (len(design.inputs) + 1) / board.baud
@@ -94,20 +100,23 @@ def _of_samples(program: Program, board: Board, airtime_seconds: float) -> _Shar
     busy = 1.0 if design.window else min((LOOP_MS + reading + printing + sending) / period, 1)
     measuring = sum(each.chip.measure_ms / each.every for each in wired_chips(design))
     starting = waking_ms(design) if setup.power_pin else measuring
-    return _Shares(busy, _waiting(period, setup.settling_ms, starting), (starting + reading) / period)
+    return _DutyCycle(busy, _idle_share(period, setup.settling_ms, starting), (starting + reading) / period)
 
 
-def _of_bursts(design: Design, moving: float) -> _Shares:
+def _burst_duty(design: Design, moving: float) -> _DutyCycle:
+    """Return the duty cycle of a node that sleeps between windows, until a timer or motion wakes it."""
     assert design.window
     if not (every := design.setup.every_ms):
-        looking = (WAKING_MS + READ_SENSOR_MS) / STEP_MS + LEAST_STEP_MS / TRIM_EVERY_MS
-        return _Shares(moving, (1 - moving) * looking, moving)
+        polling = (WAKING_MS + READ_SENSOR_MS) / STEP_MS + LEAST_STEP_MS / TRIM_EVERY_MS
+        return _DutyCycle(moving, (1 - moving) * polling, moving)
     sampling, starting = design.window.length * design.period_us / 1000, waking_ms(design)
-    return _Shares(sampling / every, _waiting(every, design.setup.settling_ms, starting), (starting + sampling) / every)
+    return _DutyCycle(
+        sampling / every, _idle_share(every, design.setup.settling_ms, starting), (starting + sampling) / every
+    )
 
 
-def _waiting(period: float, settling: float, starting: float) -> float:
-    """It idles while its chips start, and for what is left of each wait below the shortest step of a deep sleep."""
+def _idle_share(period: float, settling: float, starting: float) -> float:
+    """Return the share of a period spent idle: while chips start, and in waits too short for a deep sleep."""
     waits = [each for each in (period - settling, settling) if each > 0]
     steps = sum(each / STEP_MS + math.log2(max(min(each, STEP_MS) / LEAST_STEP_MS, 1)) / 2 for each in waits)
     idle = sum(each if each < LEAST_STEP_MS else LEAST_STEP_MS / 2 for each in waits) + starting - settling
@@ -115,7 +124,7 @@ def _waiting(period: float, settling: float, starting: float) -> float:
 
 
 def _sensors_ma(program: Program, sensing: float) -> tuple[dict[str, float], list[str]]:
-    """Each chip's mean current and that of the other sensors; and what has no figure. The spec's figures win."""
+    """Return the sensors' mean currents by name, and the names of those with no figure. The spec's figures win."""
     design, setup = program.design, program.design.setup
     currents = {key(name): each for name, each in (setup.currents_ma or {}).items()}
     stated = {k: currents[key(each.name)] for k, each in enumerate(design.inputs) if key(each.name) in currents}
@@ -132,7 +141,7 @@ def _sensors_ma(program: Program, sensing: float) -> tuple[dict[str, float], lis
 
 
 def _running_ma(wired: WiredChip, switched: bool) -> float:
-    """One that measures only when told to draws its current only then. A `switched` one does little else."""
+    """Return a chip's mean current while it is sampled. A `switched` chip has power only while it measures."""
     chip = wired.chip
     if chip.measure and not switched:
         measuring = min(1000 * chip.measure_ms / (wired.every * wired.period_us), 1)
@@ -141,7 +150,7 @@ def _running_ma(wired: WiredChip, switched: bool) -> float:
 
 
 def _resting_ma(program: Program, wired: WiredChip, running: float) -> float | None:
-    """While the node is not sampling."""
+    """Return a chip's current while the node is not sampling, or None if that is not known."""
     chip, setup = wired.chip, program.design.setup
     if setup.power_pin:
         return 0

@@ -11,7 +11,7 @@ from phiq.firmware.sensors.wired import WiredChip
 
 
 def connections(design: Design, board: Board) -> list[str]:
-    """A line for each part. A network's centre has none, since its nodes read the sensors."""
+    """Return a sentence for each part to wire. A network's centre has none, since its nodes read the sensors."""
     if program_of(design).source != "sensors" or not any(each.sensor for each in design.inputs):
         return []
     lines = [_chip_line(each, board) for each in chips_on(design, board)]

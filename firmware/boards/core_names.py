@@ -6,7 +6,7 @@ NAME.h would hide one of the core's headers, or the core has a function or a typ
 from phiq.firmware.boards.arduino import is_among
 from phiq.firmware.boards.table import Board
 
-# By FAMILY/ID, from what each core's Arduino.h, Wire.h and store include and declare.
+# The names that each core's Arduino.h, Wire.h and store include or declare, keyed by a pattern of FAMILY/ID.
 TAKEN = {
     r".*": "wire",
     r"espressif32/.*": "gpio pgmspace preferences printable reent sdkconfig touch",

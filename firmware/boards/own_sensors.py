@@ -11,27 +11,28 @@ from phiq.firmware.sensors.wired import WiredChip
 @dataclass(frozen=True)
 class OwnSensors:
     addresses: Mapping[str, int] = field(default_factory=dict)
-    """By the chip's name."""
+    """The I2C address of each chip, by the chip's name."""
     bus: str = ""
-    """The core's name for their bus, if they are not on the one that the board's header has."""
+    """The Arduino core's name for the chips' I2C bus, if that is not the bus on the board's header."""
     revisions: str = ""
-    """A sentence on boards with the same id and other chips."""
+    """A sentence for users about revisions of the board that have the same id but other chips."""
 
     def hint(self, board: str) -> str:
-        """A sentence that names them, or nothing."""
+        """Return a sentence that names the board's own chips, or "" if it has none."""
         if not self.addresses:
             return ""
         return f"{board} has {' and '.join(self.addresses)} on it. {self.revisions}".rstrip()
 
     def _address_of(self, wired: WiredChip) -> int | None:
-        """That of the board's own chip of this kind, whichever of its names is used."""
+        """Return the address of the board's own chip of the same kind as `wired`, or None."""
         return next((at for name, at in self.addresses.items() if find_chip(name) is wired.chip), None)
 
     def holds(self, wired: WiredChip) -> bool:
+        """Whether `wired` is one of the chips that the board has on it."""
         return self._address_of(wired) == wired.address
 
     def placed(self, wired: WiredChip, board: str) -> WiredChip:
-        """With no address stated, a chip is the board's own if it has one of that kind, and else is clear of those."""
+        """Give a chip with no stated address that of the board's own of its kind, or else one that is free."""
         is_described = wired.sensor.description is not None  # which may be a variant of the board's own
         taken = {} if self.bus or is_described else {at: name for name, at in self.addresses.items()}
         free = next((each for each in wired.chip.addresses if each not in taken), wired.address)
@@ -44,6 +45,6 @@ class OwnSensors:
         return wired if address == wired.address else wired.set_up(address=address)
 
     def on_their_bus(self, chips: Iterable[WiredChip]) -> list[int]:
-        """The addresses that are called there: all of theirs, but for any that a chip on the header has."""
+        """Return the addresses to reach through the board's internal bus, leaving out any used on the header."""
         on_header = {each.address for each in chips if not (self.holds(each) or each.sensor.description)}
         return [each for each in self.addresses.values() if self.bus and each not in on_header]

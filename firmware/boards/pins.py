@@ -14,15 +14,15 @@ class Pins:
     outputs: Mapping[str, int] = field(default_factory=dict)
     inputs: Mapping[str, int] = field(default_factory=dict)
     adc_bits: int | None = None
-    """None if there is no ADC, or if its width is for the design to choose."""
+    """The ADC's width. It is None if there is no ADC, or if the design chooses the width."""
     first_shared: tuple[int, ...] = ()
     """The output number of ADC input 0, and of input 8, where the two kinds of pin have different names."""
     named_in_c: bool = False
     """Whether names go to the compiler as they are, for a framework to resolve."""
     adc_widths: tuple[int, ...] = ()
-    """The widths that a design may choose from."""
+    """The ADC widths that a design may choose from."""
     serial: tuple[str, ...] = ()
-    """Names that the framework would take, though they are the serial line's pins."""
+    """The names of the serial line's pins, which the framework would accept as outputs but phiq refuses."""
     i2c: tuple[str, ...] = ()
     """Names of the I2C clock and data pins, in pairs, where phiq knows them. The last pair is the header's."""
 
@@ -35,7 +35,7 @@ class Pins:
         return self._number(name, self.inputs, f"{board} has no ADC pin {name!r}")
 
     def clash(self, output: str, input: str, board: str) -> bool:
-        """Whether these are one pin."""
+        """Whether an output pin and an ADC input are the same physical pin."""
         if self.named_in_c or not self.first_shared:
             return output.upper() == input.upper()
         bank, bit = divmod(int(self.input(input, board)), 8)
@@ -52,7 +52,7 @@ class Pins:
 
 
 def _ranges(names: Mapping[str, int]) -> str:
-    """A0, A1 and A2 as A0-A2."""
+    """List pin names, shortening runs: A0, A1 and A2 become A0-A2."""
     runs: list[list[str]] = []
     for name in names:
         before = re.sub(r"\d+$", lambda number: str(int(number[0]) - 1), name)
@@ -64,12 +64,16 @@ def _ranges(names: Mapping[str, int]) -> str:
 
 
 def _by_port(letters: str, bits: int, taken: str) -> dict[str, int]:
-    """A space stands for a port that the chip lacks. `taken` pins serve the UART, a crystal, the probe or a supply."""
+    """Number the pins of the ports in `letters`, in which a space stands for a port that the chip lacks.
+
+    The `taken` pins are left out, because they serve the UART, a crystal, the debug probe or a supply.
+    """
     pins = {f"P{letter}{bit}": 16 * k + bit for k, letter in enumerate(letters) for bit in range(bits)}
     return {name: pin for name, pin in pins.items() if name[1] != " " and name not in taken.split()}
 
 
 def _with_header(chip: Mapping[str, int], first: int, header: str) -> dict[str, int]:
+    """Add the header's names, from D`first` on, for the chip's pins that `header` lists."""
     return {f"D{first + k}": chip[f"P{name}"] for k, name in enumerate(header.split())} | dict(chip)
 
 

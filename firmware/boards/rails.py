@@ -8,7 +8,7 @@ from phiq.firmware.boards.table import Board
 from phiq.firmware.boards.wiring import UNSTATED_RANGE, adc_bits
 
 USUAL_CODES = 1024
-AT_RAIL, NEAR_RAIL = 256, 64  # each is one part in so many of the ADC's range
+AT_RAIL, NEAR_RAIL = 256, 64  # a code is at, or near, a rail within 1/N of the ADC's range
 
 
 class Rails(NamedTuple):
@@ -22,7 +22,7 @@ class Rails(NamedTuple):
 
 
 def watched_rails(design: Design, board: Board | None) -> list[Rails]:
-    """For each of the design's inputs."""
+    """Return, for each of the design's inputs, the ADC codes that the node takes for a sensor fault."""
     bits = (board and adc_bits(design, board)) or design.setup.adc_bits
     return [_rails(each, bits) for each in design.inputs]
 

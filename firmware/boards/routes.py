@@ -36,7 +36,7 @@ class Route:
     """What --framework takes."""
     title: str
     tool: str
-    """The optional program, on PATH, that builds or emulates it."""
+    """The optional program, on PATH, that builds or emulates the route's projects."""
     install: str
     """How to get that program."""
     default_board: str
@@ -45,36 +45,36 @@ class Route:
     usage: str
     """What to do with the project, with {name} and {directory}."""
     render: Step[dict[str, str]]
-    """(Program, Board, CodeOptions) to each file's text, by its path. It refuses a design that it cannot run."""
+    """Takes a Program, a Board and CodeOptions, and returns each file's text by its path, or refuses the design."""
     build: Step[Any]
-    """(Project) to a Build, whose `elf` is what `command` runs."""
+    """Takes a Project and returns a Build, whose `elf` is what `command` runs."""
     command: Step[list[str]]
-    """(that Path) to the process that serves the protocol on its standard input and output."""
+    """Takes a Build's `elf`, and returns the command that serves the protocol on its standard input and output."""
     check_board: Step[None] | None = None
-    """(name), which it may refuse. Without this, the route takes no --board."""
+    """Takes a board's name, and raises InputError if it is unusable. Without this, the route takes no --board."""
     upload: Step[None] | None = None
-    """(Project, port), to put the project on a real board. It needs "flash" in `commands`."""
+    """Takes a Project and a port, and puts the project on a real board. It needs "flash" in `commands`."""
     attach: Step[AbstractContextManager[None]] | None = None
-    """(Project, Link) to a context in which the agent runs, on a real board whose port has just been opened."""
+    """Takes a Project and a newly opened Link to a real board, and returns a context in which the agent runs."""
     live: Step[int] | None = None
-    """(Target, Device, Plan, Findings) to the number of periods played. It takes the place of the live stages."""
+    """Replaces HIL's live stages. It takes a Target, a Device, a Plan and Findings, and returns the periods played."""
     honours: frozenset[str] = frozenset()
-    """The options that it does not refuse, by their names in its refusals."""
+    """The options that the route supports, named as `refuse` is given them."""
     commands: frozenset[str] = frozenset()
-    """Those that work on its projects, besides build, hil and report."""
+    """The commands that work on the route's projects, besides build, hil and report."""
     ignored: tuple[str, ...] = ()
     """Further lines for a new project's .gitignore."""
     gaps: tuple[str, ...] = ()
     """What HIL never covers."""
     emulated_gaps: tuple[str, ...] = ()
-    """What it leaves out too when there is no port."""
+    """What HIL also leaves out when it runs with no real board."""
 
     def board(self, name: str) -> Board:
-        """Every route is emulated by a local process, and knows no pins."""
+        """Return a Board with no pins, which a local process emulates, as for every route."""
         return Board(name, name, "", Pins(alarm="none"), (), framework=self.name, emulator="host")
 
     def choose_board(self, name: str) -> Board:
-        """The usual default, `host`, stands for the route's own, since HIL runs any of its projects on the host."""
+        """Return the board that --board names. Its default, `host`, stands for the route's default board."""
         if name == "host":
             return self.board(self.default_board)
         if not self.check_board:
@@ -83,7 +83,7 @@ class Route:
         return self.board(name)
 
     def refuse(self, given: Mapping[str, object]) -> None:
-        """`given` has each option by its name, with a true value if it is in use."""
+        """Raise InputError if an option is in use that the route does not support. `given` maps names to values."""
         if refused := [name for name, value in given.items() if value and name not in self.honours]:
             raise InputError(
                 f"--framework {self.name} cannot honour {', '.join(refused)}; "
@@ -138,12 +138,12 @@ ROUTES = {route.name: route for route in (_ESPHOME, _MICROPYTHON)}
 
 
 def find_route(framework: str | None) -> Route | None:
-    """None for phiq's own boards and for the Arduino API, which PlatformIO builds."""
+    """Return a framework's route, or None for phiq's own boards and the Arduino API, which PlatformIO builds."""
     return ROUTES.get((framework or "").strip().lower())
 
 
 def options_of(design: Design) -> dict[str, object]:
-    """The settings that a design carries and a route may be unable to honour, each by the name that the user knows."""
+    """Return the design's settings that a route may not support, keyed by the names that users know."""
     setup = design.setup
     return {
         "a network": design.network,

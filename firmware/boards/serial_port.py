@@ -15,7 +15,7 @@ _EXAMPLES = "ports look like /dev/ttyACM0, COM3 or socket://HOST:PORT"
 
 
 def open_port(url: str, baud: int, dtr: bool = True, rts: bool = True) -> serial.Serial:
-    """A device or any pyserial URL. No read or write on it waits without a limit."""
+    """Open a serial device or any pyserial URL, with a time-out on every read and write."""
     try:
         port = serial.serial_for_url(url, baud, timeout=READ_SECONDS, exclusive=True, do_not_open=True)
     except (ValueError, OSError) as error:
@@ -35,7 +35,7 @@ def open_port(url: str, baud: int, dtr: bool = True, rts: bool = True) -> serial
 
 
 def uploader_port(port: str, baud: int) -> str:
-    """The port as the uploader names it. A dead or busy one fails here, before the uploader spends a minute."""
+    """Return the port as the uploader names it. A dead or busy port fails here, sooner than in the uploader."""
     if remote := re.fullmatch(r"socket://([\w.-]+:\d+)/?", port):
         return f"net:{remote[1]}"  # not opened first, because a bridge may take only one connection
     if "://" in port or not re.fullmatch(r"[\w/\\.][\w/\\.:@+=#,-]*", port):  # it will pass through a shell

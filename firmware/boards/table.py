@@ -10,7 +10,7 @@ from phiq.firmware.boards.pins import Pins
 
 
 class Currents(NamedTuple):
-    """The chip's own, typical, at the board's clock."""
+    """The microcontroller's typical currents at the board's clock."""
 
     awake_ma: float
     idle_ma: float
@@ -22,20 +22,20 @@ class Board:
     name: str
     title: str
     platform: str
-    """PlatformIO's official platform for it."""
+    """PlatformIO's official platform for the board."""
     pins: Pins
     port: tuple[str, ...]
-    """Its files in ports/."""
+    """The board's source files in ports/."""
     beside: tuple[str, ...] = ()
-    """Those that go beside platformio.ini."""
+    """The files in ports/ that are copied beside platformio.ini."""
     board_id: str = ""
-    """Its name on the official platform. Only the host has none."""
+    """The board's id on the official platform. Only the host has none."""
     framework: str = ""
     mcu: str = ""
     clock_hz: int = 0
     emulator: Literal["host", "simavr", "qemu"] | None = None
     qemu: tuple[str, str] = ("", "")
-    """The architecture and the machine."""
+    """QEMU's names for the architecture and the machine."""
     compiler: str = ""
     """The C compiler's name on PATH. The other tools have the same prefix."""
     packages: str = ""
@@ -50,28 +50,28 @@ class Board:
     baud: int = 115200
     dtr: bool = True
     rts: bool = True
-    """Whether these are asserted while the serial port is open."""
+    """Whether DTR and RTS are asserted while the serial port is open."""
     flash_bytes: int = 0
     """Room for the program, less any bootloader. 0 if phiq does not know."""
     ram_bytes: int = 0
     upload_protocol: str = ""
-    """avrdude's name for it. The other chips are flashed by the official platform's tools."""
+    """avrdude's name for the upload protocol. Boards with none are flashed by the official platform's tools."""
     upload_baud: int = 0
     store: Literal["eeprom", "flash", "file", "none"] = "none"
-    """Where it keeps a calibration."""
+    """The kind of memory in which a unit keeps its calibration."""
     store_source: str = "store_none.c"
-    """Its file in stores/."""
+    """The store's source file in stores/."""
     slot_bytes: int = 0
     sleep_source: str = ""
-    """Its file in ports/ for --low-power, if it has one."""
+    """The source file in ports/ for --low-power, if the board has one."""
     i2c_source: str = ""
-    """Its file in ports/ for sensor chips, if it has one."""
+    """The I2C driver in ports/, if the board has one."""
     i2c_byte_cycles: int = 70
-    """What that file adds to the time of each byte on the bus."""
+    """The CPU cycles that the I2C driver adds to each byte on the bus."""
     sensors: OwnSensors = field(default_factory=OwnSensors)
     currents: Currents | None = None
     arduino_variant: str = ""
-    """Its pin map in the Arduino AVR core, if it has one."""
+    """The name of the board's pin map in the Arduino AVR core, if it has one."""
 
     @property
     def is_chip(self) -> bool:
@@ -79,7 +79,7 @@ class Board:
 
     @property
     def emulates_store(self) -> bool:
-        """QEMU has no flash controller for the STM32s."""
+        """Whether the emulator can keep a calibration. QEMU has no flash controller for the STM32s."""
         return self.emulator is not None and self.store != "none" and not self.mcu.startswith("stm32")
 
     @property
@@ -228,7 +228,7 @@ BOARDS = {
             qemu=("arm", "netduinoplus2"),
             machine_flags=("-mcpu=cortex-m4", "-mthumb"),
             defines=("-DPHIQ_STM32F4",),
-            flash_bytes=768 << 10,  # and here, the last two sectors
+            flash_bytes=768 << 10,  # the last two sectors hold calibration
             ram_bytes=128 << 10,
         ),
         Board(

@@ -22,6 +22,7 @@ class Output(NamedTuple):
 
 
 def alarm_output(design: Design, board: Board) -> Output:
+    """Return the alarm's pin, or raise InputError if nobody has said which classes raise the alarm."""
     stated = design.setup.alarm_pin or board.pins.alarm
     if design.setup.alarm_guessed and stated.lower() != "none":
         raise InputError(design.labels.alarm_question)
@@ -29,7 +30,7 @@ def alarm_output(design: Design, board: Board) -> Output:
 
 
 def power_output(design: Design, board: Board) -> Output | None:
-    """The pin that powers the sensors, if one does."""
+    """Return the pin that powers the sensors, if there is one."""
     if not design.setup.power_pin:
         return None
     power, alarm = _output(design, board, design.setup.power_pin, "sensors' power", "1"), alarm_output(design, board)
@@ -41,7 +42,7 @@ def power_output(design: Design, board: Board) -> Output | None:
 
 
 def fault_output(design: Design, board: Board) -> Output | None:
-    """The pin that shows a fault, if one does."""
+    """Return the pin that shows a sensor fault, if there is one."""
     fault = _output(design, board, design.setup.fault_pin or "none", "fault", "2")
     if fault.pin is None:
         return None
@@ -57,7 +58,7 @@ class WakePin(NamedTuple):
 
 
 def wake_pin(board: Board) -> WakePin | None:
-    """The pin that a chip's interrupt goes to, if the board's port can sleep until one."""
+    """Return the pin for a chip's motion interrupt, or None if the board's port cannot sleep until one."""
     if board.framework or not (port := _WAKE_PINS.get(board.mcu)):
         return None
     number = board.pins.outputs[port]
@@ -76,6 +77,7 @@ def check_wake_board(board: Board) -> WakePin:
 
 
 def _output(design: Design, board: Board, stated: str, whose: str, on_host: str) -> Output:
+    """Resolve an output pin's name, checking that no sensor has that pin. `on_host` is its number on the host."""
     name = stated.removeprefix("!")
     absent = name.lower() == "none"
     taken: dict[str, str] = {}
@@ -83,14 +85,14 @@ def _output(design: Design, board: Board, stated: str, whose: str, on_host: str)
         assert sensor.pin
         other = taken.setdefault(board.pins.input(sensor.pin, board.name), sensor.name)
         if other != sensor.name or (not absent and board.pins.clash(name, sensor.pin, board.name)):
-            rival = f"the {whose} pin {name}" if other == sensor.name else f"{other}'s"
-            raise InputError(f"{sensor.name}'s pin {sensor.pin} is also {rival}; move one of them in the spec")
+            user = f"the {whose} pin {name}" if other == sensor.name else f"{other}'s"
+            raise InputError(f"{sensor.name}'s pin {sensor.pin} is also {user}; move one of them in the spec")
     pin = None if absent else board.pins.output(name, board.name) if board.is_chip else on_host
     return Output(name, pin, stated != name)
 
 
 def chips_on(design: Design, board: Board) -> list[WiredChip]:
-    """The design's sensor chips, if this board's bus can carry them."""
+    """Return the design's sensor chips with their addresses, or raise InputError if the board cannot carry them."""
     if not (chips := wired_chips(design)):
         return []
     if not board.i2c_source:
@@ -119,7 +121,7 @@ def chips_on(design: Design, board: Board) -> list[WiredChip]:
 
 
 def adc_bits(design: Design, board: Board) -> int | None:
-    """The width of the codes on the design's pins. Where the board has no one width, the design must say."""
+    """Return the width of the codes on the design's pins. If the board has a choice of widths, the design must say."""
     stated, wired, pins = design.setup.adc_bits, [sensor for sensor in design.inputs if sensor.pin], board.pins
     if not (wired and board.is_chip):
         return pins.adc_bits
@@ -143,7 +145,7 @@ def adc_bits(design: Design, board: Board) -> int | None:
 
 
 def _check_fixed_width(stated: int | None, wired: list[Input], bits: int, board: Board) -> None:
-    """The log must have come from an ADC as wide as the board's."""
+    """Raise InputError unless the log came from an ADC as wide as the board's."""
     if stated and stated != bits:
         raise InputError(
             f"the log's codes have {stated} bits (adc_bits), but the ADC of {board.name} has {bits}; record on this "
@@ -161,7 +163,7 @@ def _check_fixed_width(stated: int | None, wired: list[Input], bits: int, board:
 
 
 def _adc_input(sensor: Input, cuts: tuple[int, ...], place: int, board: Board, bits: int | None) -> str:
-    """The ADC input of a sensor, if that ADC's codes are the ones that the design expects."""
+    """Return a sensor's ADC input, or raise InputError if the design expects other codes than that ADC gives."""
     assert sensor.pin
     if not board.is_chip:
         return str(place)
@@ -170,8 +172,8 @@ def _adc_input(sensor: Input, cuts: tuple[int, ...], place: int, board: Board, b
     top = (1 << bits) - 1
     if scale.high < UNSTATED_RANGE and (scale.low, scale.high) != (0, top):
         fault = f"its range is {scale.low}..{scale.high}"
-    elif strays := [t for t in cuts if not 0 < t <= top]:
-        fault = f"it has a threshold at {strays[0]}"
+    elif outside := [t for t in cuts if not 0 < t <= top]:
+        fault = f"it has a threshold at {outside[0]}"
     elif sensor.logged and sensor.logged[0] < -top // 64:  # a filter or a simulation may stray a little below 0
         fault = f"its log goes down to {sensor.logged[0]}"
     else:
@@ -183,7 +185,7 @@ def _adc_input(sensor: Input, cuts: tuple[int, ...], place: int, board: Board, b
 
 
 def adc_inputs(design: Design, board: Board) -> dict[str, str]:
-    """By the name of each sensor that has a pin."""
+    """Return the ADC input of each sensor that has a pin, keyed by the sensor's name."""
     wired, bits = [sensor for sensor in design.inputs if sensor.pin], adc_bits(design, board)
     return {
         each.name: _adc_input(each, design.required_codes(each), place, board, bits) for place, each in enumerate(wired)

@@ -36,7 +36,7 @@ def decode(wire):
     return data
 
 
-def sealed(body):
+def with_crc(body):
     return body + struct.pack("<I", crc32(body))
 
 
@@ -77,7 +77,7 @@ class Agent:
             return self.state.step_values()
         if self.state:
             return module.step(vector)
-        decision = module.decide(vector)  # first, so that it cannot lean on what the calls below leave
+        decision = module.decide(vector)  # first, so that it cannot use state left by the calls below
         module.quantize(vector, self.symbols)
         if self.many:
             module.scores(self.symbols, self.scores)
@@ -116,7 +116,7 @@ class Agent:
             return REFUSAL, UNKNOWN_TYPE
         return (REFUSAL, BAD_LENGTH) if reply is None else (kind | REPLY, reply)
 
-    # The bytes to send for an intact request.
+    # Returns the bytes to send in answer to a request that has passed its CRC.
     def respond(self, kind, sequence, payload):
         if kind != HELLO and self.sequence is not None:
             if sequence == self.sequence:  # the reply was lost, and nothing may run twice
@@ -124,31 +124,31 @@ class Agent:
             if self.state and sequence != (self.sequence + 1) & 0xFFFF:
                 return b""
         kind, payload = self.execute(kind, payload)
-        self.reply = encode(sealed(struct.pack("<BH", kind, sequence) + payload))
+        self.reply = encode(with_crc(struct.pack("<BH", kind, sequence) + payload))
         if kind == HELLO | REPLY or self.sequence is not None:
             self.sequence = sequence
         return self.reply
 
 
-# Each intact frame without its CRC, until the line closes or is silent for so long.
-def frames(longest, patience_ms):
+# Yields each intact frame without its CRC, until the line closes or is silent for `timeout_ms`.
+def frames(longest, timeout_ms):
     line, waiting, byte, wire = sys.stdin.buffer, select.poll(), bytearray(1), bytearray()
     waiting.register(sys.stdin, select.POLLIN)
-    while waiting.poll(patience_ms) and line.readinto(byte):
+    while waiting.poll(timeout_ms) and line.readinto(byte):
         if not byte[0]:
             frame, wire = decode(bytes(wire)), bytearray()
-            if len(frame) >= 7 and sealed(frame[:-4]) == frame:
+            if len(frame) >= 7 and with_crc(frame[:-4]) == frame:
                 yield frame[:-4]
         elif len(wire) < longest:
             wire.append(byte[0])
 
 
 # Only the `buffer` streams leave line ends alone, and a 3 in a frame must not be taken for Ctrl-C.
-def serve(agent, patience_ms):
+def serve(agent, timeout_ms):
     micropython.kbd_intr(-1)
     try:
         sys.stdout.buffer.write(b"\0")  # the host may now send frames
-        for frame in frames(2 * agent.most_in, patience_ms):
+        for frame in frames(2 * agent.most_in, timeout_ms):
             kind, sequence = struct.unpack_from("<BH", frame)
             if kind == GOODBYE:
                 break

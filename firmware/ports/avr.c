@@ -113,7 +113,7 @@ void phiq_port_skip(uint16_t ms)
 
 uint32_t phiq_port_micros(void)
 {
-    /* Timer0's round in microseconds, and its step in 64ths of one. */
+    /* Timer0's period in microseconds, and its tick in 64ths of a microsecond. */
     const uint16_t lap = (F_CPU / PRESCALE / 1000 * PRESCALE * 1000000ULL + F_CPU / 2) / F_CPU;
     const uint16_t step = PRESCALE * 64000000ULL / F_CPU;
     static uint32_t micros;
@@ -122,7 +122,7 @@ uint32_t phiq_port_micros(void)
     ATOMIC_BLOCK(ATOMIC_RESTORESTATE) {
         laps = milliseconds;
         steps = TCNT0;
-        if (bit_is_set(TIFR0, OCF0A)) { /* a round has ended, and its interrupt has yet to count it */
+        if (bit_is_set(TIFR0, OCF0A)) { /* a period has ended, and its interrupt has yet to count it */
             laps++;
             steps = TCNT0;
         }

@@ -1,4 +1,4 @@
-/* A process has no deeper sleep, so it goes on hearing its line. */
+/* A process has no deeper sleep, so it idles and still receives from its serial line. */
 #include "phiq_port.h"
 
 void phiq_port_sleep(uint16_t ms)

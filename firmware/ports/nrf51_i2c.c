@@ -13,7 +13,7 @@ enum { OUTCLR = 0x50C, DIRSET = 0x518, DIRCLR = 0x51C, PIN_CNF = 0x700, SCL = 0,
 enum { OPEN_DRAIN_INPUT = 6 << 8 };
 enum { POLLS = 2500 }; /* about 2 ms, for a chip that stretches the clock */
 
-/* At least this long, since a turn takes four cycles or more at 16 MHz. */
+/* Waits for at least this many microseconds, since each turn of the loop takes four cycles or more at 16 MHz. */
 static void pause_us(uint32_t us)
 {
     for (uint32_t turns = 4 * us; turns > 0; turns--) {

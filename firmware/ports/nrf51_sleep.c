@@ -14,7 +14,7 @@ enum { LFCLKSTART = 0x008, CAL = 0x010, HFCLKSTARTED = 0x100, LFCLKSTARTED = 0x1
 enum { COMPARE0 = 0x140, INTENSET = 0x304, COUNTER = 0x504, CC0 = 0x540, RTC_IRQ = 11 };
 enum { SHORTEST_MS = 8, WAKING_MS = 2, TRIM_EVERY_MS = 60000, COUNTER_MASK = 0xFFFFFF };
 
-/* False if it does not count, as on QEMU, which has none. Nothing would then end a sleep. */
+/* Returns false if the RTC does not count, as on QEMU, which has none. Nothing would then end a sleep. */
 static bool start_rtc(void)
 {
     CLOCK(LFCLKSTART) = 1;
@@ -31,7 +31,7 @@ static void await_rtc(void)
     while (!RTC(COMPARE0)) {
         __asm__ volatile("wfi");
         NVIC_ICER = BIT(RTC_IRQ);
-        __asm__ volatile("cpsie i\n\tisb\n\tcpsid i" ::: "memory"); /* but any other is */
+        __asm__ volatile("cpsie i\n\tisb\n\tcpsid i" ::: "memory"); /* but any other interrupt is served */
         NVIC_ISER(0) = BIT(RTC_IRQ);
     }
     NVIC_ICER = BIT(RTC_IRQ);
@@ -81,7 +81,7 @@ void phiq_port_sleep(uint16_t ms)
     UART(ENABLE) = 4;
     UART(STARTTX) = 1;
     UART(START) = 1;
-    /* In 4096ths of a millisecond, with half of one for the count that the timer lost. */
+    /* This counts 4096ths of a millisecond, and adds half a millisecond for the count that the timer lost. */
     uncounted += ((RTC(COUNTER) - began) & COUNTER_MASK) * 125u + 2048u;
     phiq_port_skip((uint16_t)(uncounted >> 12));
     since_trim_ms += uncounted >> 12;

@@ -23,7 +23,7 @@ bool phiq_bare_await(const volatile uint32_t *status, uint32_t mask, uint32_t va
 #define NVIC_ISER(number) REGISTER(0xE000E100u + (number) / 32u * 4u)
 enum { RESET_VECTOR, NMI_VECTOR, FAULT_VECTOR, SYSTICK_VECTOR = 14 };
 
-/* A node in the field is better restarted than hung. */
+/* Handles a fault by resetting the chip, since a node in the field is better restarted than hung. */
 void phiq_bare_restart(void);
 #endif
 

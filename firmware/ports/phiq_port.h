@@ -23,7 +23,7 @@ extern "C" {
 /* Starts the clock, and the serial line at PHIQ_BAUD with 8 data bits, no parity and 1 stop bit. */
 void phiq_port_init(void);
 
-/* The next byte, or -1 at once if there is none. */
+/* Returns the next byte, or -1 at once if there is none. */
 int phiq_port_receive(void);
 
 void phiq_port_send(uint8_t byte);
@@ -38,12 +38,12 @@ uint32_t phiq_port_micros(void);
 /* Sleeps until a byte is waiting, for at most this long. It may wake sooner. */
 void phiq_port_idle(uint16_t ms);
 
-/* With --low-power: the same, as deeply as the chip can, and deaf to the line. At most 30,000 ms. phiq_port_millis
+/* With --low-power: sleeps as deeply as the chip can, for at most 30,000 ms, and receives nothing. phiq_port_millis
  * counts that time all the same, because the sleep adds it with phiq_port_skip. */
 void phiq_port_sleep(uint16_t ms);
 void phiq_port_skip(uint16_t ms);
 /* With --wake-on-motion. While the port watches the interrupt pin, a low level ends phiq_port_sleep, which then counts
- * more time than it slept. The second says whether the pin is low, or has been since the watch began. */
+ * more time than it slept. The second function says whether the pin has been low since the watch began. */
 void phiq_port_watch(bool on);
 bool phiq_port_signalled(void);
 #ifdef ARDUINO
@@ -51,7 +51,7 @@ bool phiq_port_signalled(void);
 uint16_t phiq_sleep(uint16_t ms);
 #endif
 
-/* One conversion, against the supply voltage or an Arduino core's own reference. False if the ADC did not finish. */
+/* Takes one ADC reading, against the supply or an Arduino core's own reference. False if the ADC did not finish. */
 bool phiq_port_adc(uint8_t input, uint16_t *code);
 
 /* In a project with sensor chips: writes up to 32 bytes to the chip at this 7-bit address, and then reads up to 32

@@ -160,7 +160,7 @@ bool phiq_port_adc(uint8_t input, uint16_t *code)
     for (volatile int settling = 0; settling < 20; settling++) { /* it needs up to 3 us */
     }
 #ifndef PHIQ_STM32F4
-    ADC(CR2) |= BIT(2); /* this one must calibrate itself after each power-up */
+    ADC(CR2) |= BIT(2); /* the F100's ADC must calibrate itself after each power-up */
     phiq_bare_await(&ADC(CR2), BIT(2), 0);
     ADC(CR2) |= ADC_START & ~BIT(22);
 #endif

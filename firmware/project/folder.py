@@ -42,7 +42,7 @@ class Project:
     directory: Path
     design: Design
     board: Board
-    """With the clock and the serial line that platformio.ini gives it."""
+    """The board, with the clock rate and the serial settings that platformio.ini gives."""
     manifest: Manifest
 
     @property
@@ -51,7 +51,7 @@ class Project:
 
     @cached_property
     def nodes(self) -> dict[str, Path]:
-        """Each node's own project, if this is a network's. This one is then the fusion centre's."""
+        """The folder of each node's project, if this is a network's. This project is then the fusion centre's."""
         return {name: self.directory / NODES / name for name in node_programs(self.design)}
 
     @cached_property
@@ -60,20 +60,22 @@ class Project:
 
     @cached_property
     def built_in(self) -> Design:
-        """The design in its image. `phiq load` may since have given its units another."""
+        """The design that was compiled into the image. `phiq load` may since have given the units another."""
         return load_design(self.directory / BUILT_IN) if self.manifest.capacity else self.design
 
     @property
     def capacity(self) -> int:
+        """The most bytes that a loaded design may take. It raises InputError if the image is not loadable."""
         if not self.manifest.capacity:
             raise InputError(f"{self.directory}: its image is not loadable; generate it with --loadable, and flash it")
         return self.manifest.capacity
 
     def holding(self, design: Design) -> "Project":
+        """Return this project as it is once its units have loaded `design`."""
         return replace(self, design=design, manifest=self.manifest.replace(design_hash=design.hash))
 
     def fit_to_image(self, design: Design) -> Design:
-        """As its units would run it; or an error that says why they cannot."""
+        """Return the design as this loadable image would run it, or raise an InputError that says why it cannot."""
         capacity, found = self.capacity, differences(design, self.built_in)
         found += _rails_reached(design, self.built_in, self.board)
         if not found and (size := len(parameters(design := in_shape(design, self.built_in)))) > capacity:
@@ -96,7 +98,7 @@ class Project:
         return LOCK_FILE in self.manifest.files
 
     def is_edited(self, starter: str) -> bool:
-        """Whether one of STARTERS is no longer as phiq wrote it."""
+        """Whether the user has changed or removed one of STARTERS, the files that phiq writes for them to fill in."""
         ours = {name: made for name, made in self.manifest.files.items() if name.startswith(f"{starter}.")}
         with suppress(OSError):
             return not any(digest((self.directory / name).read_bytes()) == made for name, made in ours.items())
@@ -106,7 +108,10 @@ class Project:
 def plan_project(
     directory: StrPath, design: Design, board: Board, sources: Mapping[str, str], **recorded: Any
 ) -> Update:
-    """What brings the folder up to date. `sources` has each file's text by its path; the rest goes in the manifest."""
+    """Plan the changes that bring a project's folder up to date.
+
+    `sources` has each file's text by its path, and `recorded` has further fields of the manifest.
+    """
     directory = Path(directory)
     texts = {DESIGN_FILE: design_text(design), **sources}
     digests = {name: digest(texts[name].encode()) for name in sorted(texts)}
@@ -127,7 +132,7 @@ def plan_project(
 
 
 def _keeps_edited_settings(directory: Path, design: Design, board: Board, new: Manifest) -> bool:
-    """A change of libraries leaves an edited platformio.ini alone, once that provides them."""
+    """Whether to leave an edited platformio.ini alone when the libraries change. It must then provide them."""
     old, ini = read_manifest(directory), directory / INI_FILE
     if not old or old.libraries == new.libraries or not ini.is_file():
         return False
@@ -145,7 +150,7 @@ def listed_libraries(settings: Mapping[str, object]) -> list[str]:
 
 
 def plan_holding(project: Project, design: Design) -> Update:
-    """What holds a loadable project's units to another design. The sources stay, and so does a copy of the last."""
+    """Plan to make `design` the one that a loadable project's units should run, keeping a copy of the last one."""
     text, old = design_text(design), project.design
     files = project.manifest.files | {DESIGN_FILE: digest(text.encode())}
     update = plan_update(project.directory, {}, project.holding(design).manifest.replace(files=files), ())
@@ -156,7 +161,7 @@ def plan_holding(project: Project, design: Design) -> Update:
 
 
 def _rails_reached(new: Design, built_in: Design, board: Board) -> list[str]:
-    """An image watches the rails that its own log never came near, whatever design it is given."""
+    """Name the inputs whose new log reaches ADC codes that the existing image takes for a sensor fault."""
     watched = dict(zip((each.name.casefold() for each in built_in.inputs), watched_rails(built_in, board), strict=True))
     return [
         f"its log of {each.name} reaches a rail, which the image takes for a fault"
@@ -166,7 +171,7 @@ def _rails_reached(new: Design, built_in: Design, board: Board) -> list[str]:
 
 
 def open_project(directory: StrPath, command: str | None = None) -> Project:
-    """`command` names the one that it is opened for, if a route may have no use for that."""
+    """Open a generated folder. If the project is a route's and `command` does not work on it, raise InputError."""
     directory = Path(directory)
     manifest = read_manifest(directory)
     if (directory / UNFINISHED).exists():
@@ -188,20 +193,20 @@ def open_project(directory: StrPath, command: str | None = None) -> Project:
         clock_hz=_number(directory, settings, "board_build.f_cpu", board.clock_hz),
         dtr=settings.get("monitor_dtr") != 0,
         rts=settings.get("monitor_rts") != 0,
-        store="flash" if "src/store_arduino.cpp" in manifest.files else board.store,  # it may since have been withdrawn
+        store="flash" if "src/store_arduino.cpp" in manifest.files else board.store,  # it may be older than the table
     )
     return Project(directory, load_design(directory / DESIGN_FILE), board, manifest)
 
 
 def keep_result(project: Project, step: str, result: object) -> None:
-    """For the report. A project that cannot be written to goes without."""
+    """Save a step's result for the report, unless the project cannot be written to."""
     with suppress(InputError):
         text = json.dumps({"manifest": digest(repr(project.manifest).encode()), "result": to_jsonable_python(result)})
         write_text(project.directory / ".pio" / f"last-{step}.json", text)
 
 
 def last_result(project: Project, step: str) -> Any:
-    """As JSON; or None if the step has not run since the project was generated."""
+    """Return a step's saved result as JSON, or None if the step has not run since the project was generated."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         kept = json.loads((project.directory / ".pio" / f"last-{step}.json").read_bytes())
         return kept["result"] if kept["manifest"] == digest(repr(project.manifest).encode()) else None
@@ -209,7 +214,7 @@ def last_result(project: Project, step: str) -> Any:
 
 
 def read_settings(directory: Path, board: Board) -> dict[str, object]:
-    """The board's environment in platformio.ini, as PlatformIO reads it."""
+    """Return the settings of the board's environment in platformio.ini, as PlatformIO reads them."""
     path = directory / INI_FILE
     remedy = "correct it, or delete it and run `phiq generate` again"
     if not path.is_file():

@@ -27,7 +27,7 @@ class Key:
 
     @classmethod
     def of(cls, directory: Path) -> "Key":
-        """A network's nodes and a unit's own build share the key of the project that holds them."""
+        """Return a project's key. A network's nodes and a unit's own build use that of the enclosing project."""
         while (whole := directory.resolve()).parent.name in (NODES, UNITS) and (whole.parents[1] / MANIFEST).exists():
             directory = whole.parents[1]
         return cls(directory / KEY_FOLDER / "phiq.key")
@@ -51,7 +51,7 @@ class Key:
         self._secret()
 
     def for_unit(self, salt: bytes) -> bytes:
-        """The key that a unit stores. Whoever reads it out of one chip learns nothing of the others."""
+        """Derive the key that one unit stores. Reading it out of one chip reveals nothing about the others."""
         return hmac.digest(self._secret(), salt, "sha256")[:16]
 
     def _make(self) -> None:

@@ -16,6 +16,7 @@ def _sensors(design: Design) -> list[WiredLibrary]:
 
 
 def lib_deps(design: Design) -> tuple[str, ...]:
+    """Return the Arduino libraries that the design's sensors need, as platformio.ini lists them."""
     return tuple(dict.fromkeys(each for wired in _sensors(design) for each in wired.library.library or ()))
 
 
@@ -29,7 +30,7 @@ def _name(library: str) -> str:
 
 
 def check_provided(ini: Path, listed: Sequence[str], design: Design) -> None:
-    """A sensor's library must be among the `listed` ones, in any version, or else its headers must be in lib/."""
+    """Raise InputError unless each sensor's library is `listed`, in any version, or has its headers in lib/."""
     names = {_name(each) for each in listed}
     for wired in _sensors(design):
         lacking = [each for each in wired.library.library or () if _name(each) not in names]

@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 MANIFEST = ".phiq.json"
 UNFINISHED = ".phiq-unfinished.json"
-"""The coming manifest. It is there only while files are being replaced, or if phiq was killed just then."""
+"""The file with the next manifest. It exists only while files are being replaced, or if phiq was killed then."""
 
 
 class Manifest(Frozen):
@@ -27,9 +27,9 @@ class Manifest(Frozen):
     platform: str | None = None
     calibration: bool = False
     capacity: int | None = None
-    """If it is loadable: the most bytes that a design may take."""
+    """The most bytes that a design may take, if the image is loadable."""
     libraries: tuple[str, ...] | None = None
-    """The Arduino libraries that its sensors need."""
+    """The Arduino libraries that the sensors need."""
     decision_symbols: tuple[str, ...] = ()
     """The functions and tables that make up the decision code."""
     files: dict[str, str]
@@ -44,7 +44,7 @@ class Update(NamedTuple):
 
 
 def digest(content: bytes) -> str:
-    """Git may change line ends, and that is no edit."""
+    """Hash a file's content, ignoring the changes of line ends that Git may make."""
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 
@@ -61,12 +61,9 @@ def plan_update(directory: Path, texts: Mapping[str, str], new: Manifest, starte
 
     `starters` are paths, less their suffix, of files that become the user's own once changed.
     """
-    old, unfinished = read_manifest(directory), read_manifest(directory, UNFINISHED)
-    ours = dict(old.files if old else {})
+    old = read_manifest(directory)
     try:
-        for name, made in unfinished.files.items() if unfinished else ():
-            if _inside(directory, name) and (directory / name).is_file() and _digest_of(directory / name) == made:
-                ours[name] = made
+        ours = (old.files if old else {}) | _written_before_interruption(directory)
         for names in ([f"{stem}.c", f"{stem}.cpp"] for stem in starters):
             if any((directory / n).is_file() and _digest_of(directory / n) != ours.get(n) for n in names):
                 texts, ours, files = ({n: v for n, v in d.items() if n not in names} for d in (texts, ours, new.files))
@@ -78,15 +75,26 @@ def plan_update(directory: Path, texts: Mapping[str, str], new: Manifest, starte
     contents |= {directory / name: texts[name].encode() for name in to_write}
     contents[directory / MANIFEST] = f"{new.model_dump_json(indent=2, exclude_none=True)}\n".encode()
     notes = [f"kept your edits to {directory / name}; for phiq's own, delete it and generate again" for name in kept]
-    if old and old.framework != new.framework:
+    return Update(directory, contents, notes + (_change_notes(directory, old, new) if old else []))
+
+
+def _written_before_interruption(directory: Path) -> dict[str, str]:
+    """Return the digest of each file that an interrupted update had already replaced."""
+    unfinished = read_manifest(directory, UNFINISHED)
+    return {
+        name: made
+        for name, made in (unfinished.files if unfinished else {}).items()
+        if _inside(directory, name) and (directory / name).is_file() and _digest_of(directory / name) == made
+    }
+
+
+def _change_notes(directory: Path, old: Manifest, new: Manifest) -> list[str]:
+    """Return a note if the project is now for another framework, board or optimisation."""
+    if old.framework != new.framework:
         had, has = (f"--framework {each.framework}" if each.framework else "no --framework" for each in (old, new))
-        notes.append(f"{directory} had {had}, and now has {has}")
-    elif old and (old.board, old.optimize) != (new.board, new.optimize):
-        notes.append(
-            f"{directory} had --board {old.board} --optimize {old.optimize}, "
-            f"and now has --board {new.board} --optimize {new.optimize}"
-        )
-    return Update(directory, contents, notes)
+    else:
+        had, has = (f"--board {each.board} --optimize {each.optimize}" for each in (old, new))
+    return [f"{directory} had {had}, and now has {has}"] if had != has else []
 
 
 def apply(updates: Sequence[Update]) -> None:
@@ -106,7 +114,7 @@ def apply(updates: Sequence[Update]) -> None:
 def _plan(
     directory: Path, texts: Mapping[str, str], old: Mapping[str, str], new: Mapping[str, str]
 ) -> tuple[list[str], list[str], list[str]]:
-    """The files to remove, those to write, and those whose edits can stay."""
+    """Return the files to remove, those to write and those whose edits can stay; or refuse to lose an edit."""
     for name in (*texts, MANIFEST, UNFINISHED):
         _check_place(directory, name)
     stale = [name for name in old if name not in new and _inside(directory, name)]

@@ -35,7 +35,7 @@ class Identity(Frozen):
 
 
 class Bits(Frozen):
-    """True of a chip when the masked bits of this register have this value."""
+    """A condition on a chip: the bits of register `at` that `mask` selects equal `value`."""
 
     at: Byte
     mask: Word
@@ -44,7 +44,7 @@ class Bits(Frozen):
 
 class Range(Frozen):
     span: float = Field(gt=0)
-    """The chip reads from minus this to plus this."""
+    """The full scale: the chip reads from -span to +span."""
     bits: Word
     counts: float = Field(gt=0)
 
@@ -53,24 +53,24 @@ class Part(Frozen):
     """Quantities that share a unit and a range, such as the three axes of an accelerometer."""
 
     quantities: dict[SensorName, Byte] = Field(min_length=1)
-    """The first register of each one's 16 bits."""
+    """The first register of each quantity's 16 bits."""
     unit: Unit
     counts: float | None = Field(default=None, gt=0)
-    """Codes for one unit, if there are no ranges."""
+    """The number of codes for one unit, if the part has no ranges."""
     times: str | None = None
     """One of the chip's constants, by which `counts` is multiplied."""
     zero: float = 0
     """The reading at code 0."""
     signed: bool = True
     shift: int = Field(default=0, ge=0, le=8)
-    """The low bits that are dropped."""
+    """The number of low bits that are dropped."""
     codes: tuple[Code, Code] | None = None
-    """The least and the greatest that it gives, if that is not all that the bits can hold."""
+    """The least and the greatest code, if the part does not use all that the bits can hold."""
     range_at: Byte | None = None
     ranges: tuple[Range, ...] = ()
     usual_range: float | None = None
     off: Bits | None = None
-    """When this holds, the part is powered down."""
+    """The condition under which the part is powered down."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -102,11 +102,11 @@ class Chip(Frozen):
     title: str
     datasheet: str
     also: tuple[SensorName, ...] = ()
-    """Other names for it."""
+    """Other names for the chip."""
     kind: Literal["registers", "bme280", "sensirion"] = "registers"
-    """The last two name the arithmetic that the driver adds: Bosch's compensation, or Sensirion's checksums."""
+    """The arithmetic that the driver adds: none, Bosch's compensation, or Sensirion's checksums."""
     addresses: tuple[Annotated[int, Field(ge=0x08, le=0x77)], ...] = Field(min_length=1)
-    """The usual one is first."""
+    """The chip's possible I2C addresses, with the usual one first."""
     identity: Identity | None = None
     byte_order: Literal["big", "little"] = "big"
     register_bytes: Literal[1, 2] = 1
@@ -117,45 +117,54 @@ class Chip(Frozen):
     reset: Write | None = None
     reset_ms: Wait = 0
     start: tuple[Write, ...] = ()
-    """In order. The bits of the ranges and of the rate are added to these values."""
+    """The writes that start the chip, in order. The bits of the ranges and of the rate are added to their values."""
     start_ms: Wait = 0
     check_at: Byte | None = None
     """A register of `start` that a reset changes. It is read back after each reading."""
     measure: Write | None = None
-    """If the chip measures only when told to."""
+    """The write that starts a measurement, if the chip measures only when told to."""
     measure_ms: Wait = 0
     period_ms: int = Field(ge=1)
-    """How often it is usually read."""
+    """The usual time between readings."""
     current_ma: float = Field(ge=0)
-    """While it runs, or while it measures if it does so only when told to."""
+    """The current while the chip runs or, if it measures only when told to, while it measures."""
     idle_ua: float = Field(default=0, ge=0)
     constants: dict[SensorName, float] = Field(default_factory=dict)
-    """What depends on the board, with the usual values."""
+    """The usual values of constants that depend on the board, such as a shunt's resistance."""
     part: dict[SensorName, Part] = Field(min_length=1)
     rates: tuple[Rate, ...] = ()
     sleep: SleepMode | None = None
     motion: MotionMode | None = None
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _check_start(self) -> Self:
         written, parts = dict(self.start), self.part.values()
         wanted = [self.check_at, *(each.range_at for each in parts), *(at for r in self.rates for at, _ in r.bits)]
-        if stray := [at for at in wanted if at is not None and at not in written]:
-            raise ValueError(f"register 0x{stray[0]:02X} is used for a range, a rate or the check, so start needs it")
+        if unset := [at for at in wanted if at is not None and at not in written]:
+            raise ValueError(f"register 0x{unset[0]:02X} is used for a range, a rate or the check, so start needs it")
         if self.start and self.check_at is None:
             raise ValueError("give check_at, or a chip that has reset itself would go unnoticed")
         if self.check_at is not None and dict(self.power_on).get(self.check_at, 0) in self.values_at(self.check_at):
             raise ValueError("check_at may be set to the value that it has after a reset; choose another register")
         if len(written) < len(self.start):
             raise ValueError("start may write each register only once")
+        return self
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        parts = self.part.values()
         if self.motion and (self.motion.part not in self.part or self.check_at is None or self.register_bytes > 1):
             raise ValueError("[motion] needs one of the parts, check_at, and registers of one byte")
-        if stray_names := [each.times for each in parts if each.times and each.times not in self.constants]:
-            raise ValueError(f"{stray_names[0]} is not one of the constants")
+        if unknown := [each.times for each in parts if each.times and each.times not in self.constants]:
+            raise ValueError(f"{unknown[0]} is not one of the constants")
+        return self
+
+    @model_validator(mode="after")
+    def _check_widths(self) -> Self:
         writes = [*self.start, *self.power_on, *(each for rate in self.rates for each in rate.bits)]
         writes += self.sleep.writes if self.sleep else ()
         values = [value for _, value in (*writes, self.reset or (0, 0), self.measure or (0, 0))]
-        if max(values + [each.bits for part in parts for each in part.ranges]) >> 8 * self.register_bytes:
+        if max(values + [each.bits for part in self.part.values() for each in part.ranges]) >> 8 * self.register_bytes:
             raise ValueError("a value is too large for a register of one byte")
         return self
 
@@ -173,7 +182,7 @@ class Chip(Frozen):
 
     @property
     def quantities(self) -> dict[str, str]:
-        """The name of each one's part."""
+        """The name of the part that each quantity belongs to."""
         return {quantity: name for name, part in self.part.items() for quantity in part.quantities}
 
     @property
@@ -183,7 +192,7 @@ class Chip(Frozen):
         return ranges | self.constants
 
     def values_at(self, at: int) -> set[int]:
-        """Those that the driver may set a register of `start` to, in any range and at any rate."""
+        """Return every value that the driver may write to register `at` of `start`, in any range and at any rate."""
         choices = [[each.bits for each in part.ranges] for part in self.part.values() if part.range_at == at]
         values = {dict(self.start)[at]}
         for bits in filter(None, [*choices, [dict(rate.bits).get(at, 0) for rate in self.rates]]):
@@ -191,7 +200,7 @@ class Chip(Frozen):
         return values
 
     def rate_for(self, hz: float) -> Rate | None:
-        """The slowest that keeps up with sampling so often, if any does."""
+        """Return the chip's slowest rate that keeps up with sampling at `hz`, or None."""
         able = [rate for rate in self.rates if rate.hz * (1 + RATE_SLACK) >= hz]
         return min(able, key=lambda rate: rate.hz, default=None)
 
@@ -206,7 +215,7 @@ def parse_chip(text: str, place: str) -> Chip:
 
 @cache
 def shipped_chips() -> dict[str, Chip]:
-    """By the names of their files."""
+    """Return the chips that phiq describes, keyed by the names of their files."""
     found = sorted(files("phiq.firmware.sensors").joinpath("chips").iterdir(), key=lambda each: each.name)
     return {each.name.removesuffix(".toml"): parse_chip(each.read_text("utf-8"), each.name) for each in found}
 
@@ -226,7 +235,7 @@ def _check_address(name: str, chip: Chip, address: int | None) -> None:
 
 
 def chip_of(name: str, sensor: Sensor) -> Chip:
-    """The description of the sensor with this name, once its settings are known to suit it."""
+    """Return a sensor's chip, or raise InputError if it is unknown or the sensor's settings do not suit it."""
     kind = sensor.chip or name
     chip = parse_chip(sensor.description, f"the chip's file for {name}") if sensor.description else find_chip(kind)
     if chip is None:
@@ -235,9 +244,9 @@ def chip_of(name: str, sensor: Sensor) -> Chip:
             f'Or, under [sensor.{name}], give chip = "FILE.toml" or a library\'s calls, as docs/sensors.md describes'
         )
     _check_address(name, chip, sensor.address)
-    if strays := sorted(sensor.settings.keys() - chip.settings.keys()):
+    if unknown := sorted(sensor.settings.keys() - chip.settings.keys()):
         keys = ", ".join(["address", "period_ms", "rate_hz", *chip.settings])
-        raise InputError(f"[sensor.{name}]: the {chip.title} has no {strays[0]}; its keys are {keys}")
+        raise InputError(f"[sensor.{name}]: the {chip.title} has no {unknown[0]}; its keys are {keys}")
     for part_name, part in chip.part.items():
         spans = [each.span for each in part.ranges]
         if (span := sensor.settings.get(f"{part_name}_range")) is not None and span not in spans:

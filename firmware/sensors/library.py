@@ -28,12 +28,12 @@ class Library(Calls):
     busy_ms: float = 0
     """How long a reading keeps the loop waiting."""
     counts: dict[SensorName, float] = Field(default_factory=dict)
-    """Codes for one unit, for each quantity that the library makes from a signed 16-bit number."""
+    """The number of codes for one unit, for each quantity that the library makes from a signed 16-bit number."""
 
 
 @cache
 def shipped_libraries() -> dict[str, Library]:
-    """By the names of their files."""
+    """Return the libraries that phiq describes, keyed by the names of their files."""
     found = sorted(files("phiq.firmware.sensors").joinpath("libraries").iterdir(), key=lambda each: each.name)
     return {each.name.removesuffix(".toml"): Library(**tomllib.loads(each.read_text("utf-8"))) for each in found}
 
@@ -52,14 +52,14 @@ class WiredLibrary(NamedSensor):
 
     @cached_property
     def library(self) -> Library:
-        """What the spec says, over what phiq ships under that name."""
+        """The library's calls, in which the spec's keys override those that phiq ships. Bad keys raise InputError."""
         sensor, table = self.sensor, f"[sensor.{self.name}]"
         shipped = find_library(sensor.chip or self.name)
         library = (shipped or Library()).replace(**sensor.calls)
         keys = [*Calls.model_fields, "pin", "period_ms"]
         given = [*sensor.settings, *(key for key, value in sensor if value and key != "settings")]
-        if strays := [key for key in given if key not in keys and not (shipped and key == "chip")]:
-            raise InputError(f"{table}: a library's sensor has no {strays[0]}; its keys are {', '.join(keys)}")
+        if unknown := [key for key in given if key not in keys and not (shipped and key == "chip")]:
+            raise InputError(f"{table}: a library's sensor has no {unknown[0]}; its keys are {', '.join(keys)}")
         if lacking := [key for key in ("library", "include", "read") if not getattr(library, key)]:
             raise InputError(f"{table} has no {lacking[0]}, which a library's sensor needs; see docs/sensors.md")
         if library.uses_pin and not sensor.pin:
@@ -79,11 +79,15 @@ class WiredLibrary(NamedSensor):
         return f"{self.name}, the {self.library.title}" if self.library.title else self.name
 
     @property
+    def shortest_ms(self) -> int:
+        return self.library.shortest_ms
+
+    @property
     def quantities(self) -> dict[str, Reading]:
         return self.library.read or {}
 
     def reading_of(self, quantity: str) -> Reading:
-        """A sensor's name alone will do, if it has one quantity."""
+        """Return how a quantity is read. Its name may be empty if the sensor has only one."""
         if not quantity and len(self.quantities) == 1:
             return next(iter(self.quantities.values()))
         if quantity not in self.quantities:
@@ -93,7 +97,7 @@ class WiredLibrary(NamedSensor):
         return self.quantities[quantity]
 
     def conversion(self, quantity: str, unit: str | None) -> tuple[float, float]:
-        """The gain and the offset from what its call gives to a reading in this unit."""
+        """Return the gain and the offset that convert what a quantity's call gives to `unit`."""
         own = self.reading_of(quantity).unit
         if own in ("", unit):
             return 1, 0
@@ -106,14 +110,14 @@ class WiredLibrary(NamedSensor):
         )
 
     def logged_as(self, quantity: str) -> Scale:
-        """A logger prints a float's bits, unless phiq knows the sensor's own codes, which are quicker to print."""
+        """Return the scale in which a logger prints a quantity: the sensor's codes if known, or a float's bits."""
         counts = None if self.sensor.calls else self.library.counts.get(quantity)
         return Scale(gain=counts, low=-0x8000, high=0x7FFF) if counts else FLOAT_BITS
 
     @property
     def every(self) -> int:
         """The node's samples from one reading of this sensor to the next."""
-        least = math.ceil(1000 * self.library.shortest_ms / self.period_us / (1 + RATE_SLACK))
+        least = math.ceil(1000 * self.shortest_ms / self.period_us / (1 + RATE_SLACK))
         return self.samples_between(least)
 
 
@@ -123,4 +127,5 @@ def wired_libraries(design: Design) -> list[WiredLibrary]:
 
 
 def library_inputs(design: Design) -> list[int]:
+    """Return the indices of the design's inputs that a library reads."""
     return [k for wired in wired_libraries(design) for k in wired.inputs]

@@ -1,7 +1,7 @@
 """Matching a log's columns to named sensors, so that a design is made for the codes that the driver will give."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -15,8 +15,8 @@ from phiq.core.model.sensors import NO_SENSOR, Sensor
 from phiq.core.words import key
 from phiq.firmware.sensors.description import chip_of, find_chip
 from phiq.firmware.sensors.library import WiredLibrary, find_library, is_library
-from phiq.firmware.sensors.wired import WiredChip
-from phiq.logs.log_setup import setups_of
+from phiq.firmware.sensors.wired import WiredChip, wire
+from phiq.logs.log_setup import LogSetup, setups_of
 from phiq.logs.units import same_unit
 
 ROUNDING = 0.01  # the share by which a reading may pass a range's end, since libraries round the chips' scales
@@ -29,7 +29,7 @@ def column_name(sensor: str, quantity: str, unit: str) -> str:
 
 
 def sensor_of(column: str) -> str:
-    """The sensor's name in a column that `phiq record` wrote."""
+    """Return the sensor's name from a column that `phiq record` wrote."""
     return column.strip().lower().partition(".")[0]
 
 
@@ -40,7 +40,7 @@ def quantities_of(name: str, sensor: Sensor) -> list[str]:
 
 
 def named_by(column: str, sensors: dict[str, Sensor]) -> tuple[str, str] | None:
-    """The sensor and the quantity that a column's name gives, if it is one that `phiq record` would write."""
+    """Return the sensor and the quantity in a column's name, if `phiq record` would write such a name."""
     if not (found := _COLUMN.fullmatch(column.strip().lower())):
         return None
     name, quantity, sensor = found[1], found[2], sensors.get(found[1], Sensor())
@@ -49,35 +49,48 @@ def named_by(column: str, sensors: dict[str, Sensor]) -> tuple[str, str] | None:
 
 
 def with_sensors(log: Log, spec: Spec) -> tuple[Log, Spec]:
-    """The log as the node would read it, and the spec with each sensor's set-up and each of its channels' scale."""
+    """Return the log as the node would read it, and the spec with each named sensor's set-up and channel scales."""
     setups = setups_of(log.paths)
-    kept = {name: each for setup in setups for name, each in setup.sensors.items()}
-    sensors = kept | {name: each.over(kept.get(name)) for name, each in spec.sensor.items()}
+    sensors = _sensor_settings(setups, spec)
     stated = {key(name): (name, each) for name, each in spec.channel.items()}
-    channels = [stated.get(key(name), (name, ChannelSpec())) for name in log.names]
+    names, specs = zip(*(stated.get(key(name), (name, ChannelSpec())) for name in log.names), strict=True)
     undefined = {name for setup in setups for name in setup.from_spec if not spec.sensor.get(name, Sensor()).calls}
-    columns = _columns_of_sensors(log, [each for _, each in channels], sensors, undefined)
+    columns = _columns_of_sensors(log, specs, sensors, undefined)
     _check_used(spec, columns)
     period_us, set_up, scaled = round(1000 * (log.period_ms or spec.sample_ms)), {}, dict(spec.channel)
-    chips = [WiredChip(name, sensors.get(name, Sensor()), period_us, own) for name, own in columns.items()]
-    chips = [each for each in chips if not is_library(each.name, each.sensor)]
-    slow = sum(len(each.inputs) for each in chips if each.chip.measure)
-    for wired in chips:
-        units = {c: _unit(log, c, channels[c][1], wired) for c in wired.inputs}
-        wired = _at_logged_period(_with_ranges(wired, log, units), log).beside(faster=slow < len(log.names))
-        set_up[wired.name], log = wired.sensor, _held(log, wired)
-        scaled |= {channels[c][0]: _on_chip(channels[c][1], log.names[c], wired, c, unit) for c, unit in units.items()}
-    for name in [name for name in columns if name not in set_up]:
-        library = _at_logged_period(WiredLibrary(name, sensors.get(name, Sensor()), period_us, columns[name]), log)
-        set_up[name], log = library.sensor, _held(log, library)
-        scaled |= {channels[c][0]: _on_library(channels[c][1], log, library, c) for c in library.inputs}
+    wired = [wire(name, sensors.get(name, Sensor()), period_us, own) for name, own in columns.items()]
+    faster = sum(len(each.inputs) for each in wired if each.measures_on_demand) < len(log.names)
+    for each in wired:
+        each, channels = _matched(each, log, specs, faster)
+        set_up[each.name], log = each.sensor, _with_readings_held(log, each)
+        scaled |= {names[column]: channel for column, channel in channels.items()}
     return log, spec.model_copy(update={"channel": scaled, "sensor": set_up}) if columns else spec
 
 
+def _sensor_settings(setups: Sequence[LogSetup], spec: Spec) -> dict[str, Sensor]:
+    """Return the settings with which each sensor was logged, overridden by the spec's."""
+    kept = {name: each for setup in setups for name, each in setup.sensors.items()}
+    return kept | {name: each.over(kept.get(name)) for name, each in spec.sensor.items()}
+
+
+def _matched(
+    wired: WiredChip | WiredLibrary, log: Log, specs: Sequence[ChannelSpec], faster: bool
+) -> tuple[WiredChip | WiredLibrary, dict[int, ChannelSpec]]:
+    """Set a sensor up to give the log's readings. Also return the channel of each of its columns."""
+    if isinstance(wired, WiredLibrary):
+        return _at_logged_period(wired, log), {c: _on_library(specs[c], log, wired, c) for c in wired.inputs}
+    units = {c: _unit(log, c, specs[c], wired) for c in wired.inputs}
+    chip = _at_logged_period(_with_ranges(wired, log, units), log).beside(faster)
+    return chip, {c: _on_chip(specs[c], log.names[c], chip, c, unit) for c, unit in units.items()}
+
+
 def _columns_of_sensors(
-    log: Log, specs: list[ChannelSpec], sensors: dict[str, Sensor], undefined: Collection[str]
+    log: Log, specs: Sequence[ChannelSpec], sensors: dict[str, Sensor], undefined: Collection[str]
 ) -> dict[str, dict[int, str]]:
-    """For each sensor, the quantity of each of its columns. The `undefined` ones were logged with a spec's calls."""
+    """Return, for each sensor, the quantity in each of its columns.
+
+    The `undefined` sensors were logged with calls from a spec that was not given again, and are refused.
+    """
     found: dict[str, dict[int, str]] = {}
     for column, (name, each) in enumerate(zip(log.names, specs, strict=True)):
         if each.pin or each.sensor == NO_SENSOR:
@@ -98,16 +111,18 @@ def _columns_of_sensors(
 
 
 def _check_used(spec: Spec, columns: dict[str, dict[int, str]]) -> None:
+    """Raise InputError if the spec describes a sensor that no channel is on."""
     named = {*columns, *(each.sensor.partition(".")[0] for each in spec.channel.values() if each.sensor)}
-    if (strays := sorted(spec.sensor.keys() - named)) and not (spec.channels or spec.ignore):
-        quantity = next(iter(quantities_of(strays[0], spec.sensor[strays[0]])), "QUANTITY")
+    if (unused := sorted(spec.sensor.keys() - named)) and not (spec.channels or spec.ignore):
+        quantity = next(iter(quantities_of(unused[0], spec.sensor[unused[0]])), "QUANTITY")
         raise InputError(
-            f"the spec has [sensor.{strays[0]}], but no channel is on it; give each of its channels a line such as "
-            f'sensor = "{strays[0]}.{quantity}"'
+            f"the spec has [sensor.{unused[0]}], but no channel is on it; give each of its channels a line such as "
+            f'sensor = "{unused[0]}.{quantity}"'
         )
 
 
 def _unit(log: Log, column: int, stated: ChannelSpec, wired: WiredChip) -> str:
+    """Return the unit of a chip's column, or raise InputError if its readings cannot be converted without more."""
     part = wired.part_of(quantity := wired.inputs[column])
     if not (unit := stated.unit or log.units[column]):
         raise InputError(
@@ -124,7 +139,7 @@ def _unit(log: Log, column: int, stated: ChannelSpec, wired: WiredChip) -> str:
 
 
 def _with_ranges(wired: WiredChip, log: Log, units: dict[int, str]) -> WiredChip:
-    """A range that nobody stated is the usual one, or the first wider one that holds the log's readings."""
+    """Choose each range that is not stated: the usual one, or the first wider one that holds the log's readings."""
     settings = wired.settings
     for name, part in wired.chip.part.items():
         own, setting = {c: unit for c, unit in units.items() if wired.inputs[c] in part.quantities}, f"{name}_range"
@@ -139,7 +154,7 @@ def _with_ranges(wired: WiredChip, log: Log, units: dict[int, str]) -> WiredChip
 
 
 def _beyond(wired: WiredChip, log: Log, units: dict[int, str]) -> str | None:
-    """The first reading that the chip could not give, in words."""
+    """Describe the first reading that lies outside the chip's range, or return None."""
     for column, unit in units.items():
         scale, readings = wired.scale(wired.inputs[column], unit), log.readings[:, column]
         codes, slack = scale.unclipped(readings), ROUNDING * (scale.high - scale.low) / 2
@@ -153,14 +168,15 @@ def _beyond(wired: WiredChip, log: Log, units: dict[int, str]) -> str | None:
 
 
 def _at_logged_period(wired: Wired, log: Log) -> Wired:
-    """A sensor that was logged more slowly than the rest is read so too."""
+    """Give a sensor the period at which it was logged, if that is slower than the log's and none is stated."""
     logged = min(log.periods_ms[column] or 0 for column in wired.inputs)
-    shortest = wired.library.shortest_ms if isinstance(wired, WiredLibrary) else 0
-    return wired.set_up(period_ms=max(round(logged), shortest, 1)) if logged and not wired.sensor.period_ms else wired
+    if not logged or wired.sensor.period_ms:
+        return wired
+    return wired.set_up(period_ms=max(round(logged), wired.shortest_ms, 1))
 
 
-def _held(log: Log, wired: WiredChip | WiredLibrary) -> Log:
-    """The node keeps a slow chip's reading until its next, so a log that has more of them would flatter the design."""
+def _with_readings_held(log: Log, wired: WiredChip | WiredLibrary) -> Log:
+    """Hold a slow sensor's readings as the node will, since fresher ones would make the design look too good."""
     if wired.every == 1 or log.period_ms is None:
         return log
     columns, rows = list(wired.inputs), np.arange(len(log.readings))
@@ -175,7 +191,7 @@ def _held(log: Log, wired: WiredChip | WiredLibrary) -> Log:
 
 
 def _on_library(stated: ChannelSpec, log: Log, wired: WiredLibrary, column: int) -> ChannelSpec:
-    """A library gives floats, so the channel's scale is chosen as for any column."""
+    """Put a channel on a library's sensor, checking the log's range. Its scale is chosen later, as for any column."""
     quantity, unit = wired.inputs[column], stated.unit or log.units[column]
     gain, offset = wired.conversion(quantity, unit)
     if ends := wired.reading_of(quantity).range:
@@ -191,6 +207,7 @@ def _on_library(stated: ChannelSpec, log: Log, wired: WiredLibrary, column: int)
 
 
 def _on_chip(stated: ChannelSpec, name: str, wired: WiredChip, column: int, unit: str) -> ChannelSpec:
+    """Put a channel on a chip, with the scale of the codes that the driver gives."""
     quantity = wired.inputs[column]
     scale = wired.scale(quantity, unit)
     if stated.scale not in (None, scale):

@@ -12,24 +12,24 @@ from phiq.firmware.sensors.sleep_modes import MotionMode
 from phiq.firmware.sensors.steps import Step, read_step, write_step
 from phiq.firmware.sensors.wired import WiredChip, wired_chips
 
-LOOK_MS = 10_000  # the most from one look at a sleeping chip to the next
+LOOK_MS = 10_000  # the longest time between checks of a chip that is watching for motion
 _DONE = Step("DONE", (1, 0, 0), "")
 
 
 def start_ms(chip: Chip, resumed: bool = False) -> int:
-    """From waking to the chip's first reading. It is `resumed` from its motion mode, and needs no reset then."""
+    """Return the time from waking to a chip's first reading. A chip `resumed` from its motion mode needs no reset."""
     waits = (chip.start_ms,) if resumed else (chip.reset_ms, chip.start_ms, chip.measure_ms)
     return sum(each + 1 for each in waits if each)
 
 
 def waking_ms(design: Design) -> int:
-    """From a node's waking to its first sample."""
+    """Return the time from a node's waking to its first sample."""
     woken_by = design.setup.wake and design.setup.wake.sensor
     return design.setup.settling_ms + sum(start_ms(each.chip, each.name == woken_by) for each in wired_chips(design))
 
 
 def wake_for(spec: Spec) -> Wake:
-    """With the highest threshold that the chip has. `spec` is as `with_sensors` returns it."""
+    """Return the Wake of the spec's accelerometer, at its highest threshold. `spec` comes from `with_sensors`."""
     channels = {name: each for name, each in spec.channel.items() if each.sensor not in (None, NO_SENSOR)}
     chips = [WiredChip(name, sensor, 1000) for name, sensor in spec.sensor.items() if _is_on(name, spec)]
     chips = [each for each in chips if not is_library(each.name, each.sensor)]
@@ -67,7 +67,7 @@ def motion_mode(wired: WiredChip) -> MotionMode:
 
 
 def registers_asleep(wired: WiredChip, wake: Wake | None) -> dict[int, int]:
-    """What the node writes to this chip before it sleeps."""
+    """Return the registers that the node writes to a chip before it sleeps, with their values."""
     if wake and wake.sensor == wired.name:
         mode = motion_mode(wired)
         return dict([*mode.prepare, (mode.threshold_at, wake.steps), *mode.arm])
@@ -75,7 +75,7 @@ def registers_asleep(wired: WiredChip, wake: Wake | None) -> dict[int, int]:
 
 
 def sleep_steps(wired: WiredChip) -> list[Step]:
-    """There are none for a chip that measures only when told to."""
+    """Return the steps that power a chip down. A chip that measures only when told to needs none."""
     if wired.chip.sleep:
         return [*(write_step(wired, *each, "") for each in wired.chip.sleep.writes), _DONE]
     if not wired.chip.measure:
@@ -87,6 +87,7 @@ def sleep_steps(wired: WiredChip) -> list[Step]:
 
 
 def arm_steps(wired: WiredChip, wake: Wake) -> list[Step]:
+    """Return the steps that put a chip in its motion mode, with the design's threshold."""
     mode = motion_mode(wired)
     if wake.steps > mode.most_steps:
         raise InputError(f"the motion threshold of the {wired.chip.title} is at most {mode.most_steps}; design again")
@@ -100,7 +101,7 @@ def arm_steps(wired: WiredChip, wake: Wake) -> list[Step]:
 
 
 def look_steps(wired: WiredChip, wake: Wake) -> list[Step]:
-    """They leave the chip's status in the first byte of its data."""
+    """Return the steps that check a chip in its motion mode, and leave its status in the first byte of its data."""
     at = wired.chip.check_at
     assert at is not None
     due = (wired.writes | registers_asleep(wired, wake))[at]
@@ -113,6 +114,7 @@ def look_steps(wired: WiredChip, wake: Wake) -> list[Step]:
 
 
 def resume_steps(wired: WiredChip) -> list[Step]:
+    """Return the steps that take a chip from its motion mode back to sampling."""
     writes = [*motion_mode(wired).wake, *wired.writes.items()]
     return [*(write_step(wired, *each, "") for each in writes), *_wait(wired.chip.start_ms), _DONE]
 

@@ -20,9 +20,20 @@ class NamedSensor:
     period_us: int
     """The node's sampling period."""
     inputs: Mapping[int, str] = field(default_factory=dict)
-    """The quantity that each of the design's inputs on this sensor is, by the input's number."""
+    """The quantity that each input on this sensor reads, keyed by the input's index in the design."""
+
+    @property
+    def shortest_ms(self) -> int:
+        """The shortest time between readings that the sensor allows, or 0 if none is stated."""
+        return 0
+
+    @property
+    def measures_on_demand(self) -> bool:
+        """Whether each reading must be started by a write, and then waited for."""
+        return False
 
     def set_up(self, **changes: object) -> Self:
+        """Return the sensor with some of its settings changed."""
         return replace(self, sensor=self.sensor.replace(**changes))
 
     def samples_between(self, least: int) -> int:

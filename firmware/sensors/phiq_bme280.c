@@ -13,7 +13,7 @@ static int32_t product(int32_t a, int32_t b, uint8_t shift)
     return (int32_t)(((uint32_t)low + (uint32_t)a * (uint32_t)b) << 2) >> 2;
 }
 
-/* The quotient, in which 2 to the power 24 stands for 1. It is held between 0 and 2. */
+/* Returns the quotient, in which 2 to the power 24 stands for 1. It is held between 0 and 2. */
 static int32_t quotient(int32_t rest, int32_t divisor)
 {
     int32_t found = 0;
@@ -51,14 +51,14 @@ static void put_code(uint8_t *bytes, int32_t code, int32_t low, int32_t high)
     bytes[1] = (uint8_t)held;
 }
 
-/* In 5120ths of a degree. */
+/* Returns the temperature in 5120ths of a degree. */
 static int32_t temperature(int32_t raw, const uint8_t *words)
 {
     const int32_t above = raw - 16 * unsigned_word(words);
     return product(above, signed_word(words + 2), 14) + product(product(above, above, 14), signed_word(words + 4), 20);
 }
 
-/* In 16ths of a pascal. */
+/* Returns the pressure in 16ths of a pascal. */
 static int32_t pressure(int32_t raw, int32_t fine, const uint8_t *words)
 {
 #define P(number) signed_word(words + 2 * ((number)-1))
@@ -72,7 +72,7 @@ static int32_t pressure(int32_t raw, int32_t fine, const uint8_t *words)
 #undef P
 }
 
-/* In 65536ths of a percent. `words` are the registers from 0xE1. */
+/* Returns the humidity in 65536ths of a percent. `words` are the registers from 0xE1. */
 static int32_t humidity(int32_t raw, int32_t fine, int32_t h1, const uint8_t *words)
 {
     const int32_t h4 = (int32_t)(int8_t)words[3] * 16 + (words[4] & 15);

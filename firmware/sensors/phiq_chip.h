@@ -24,17 +24,17 @@ enum {
     PHIQ_DO_DONE      /* the offset of a reading's first step; and as 16 bits the samples to skip before it */
 };
 
-/* It starts as all zeros. */
+/* The driver's state for one chip. It starts as all zeros. */
 typedef struct {
-    uint16_t skip;   /* samples */
-    uint8_t next;    /* the offset of a step */
+    uint16_t skip;   /* the samples to skip before the next step */
+    uint8_t next;    /* the offset of the next step */
     uint8_t reading; /* the offset of a reading's first step; or 0 while the data hold no good reading */
 } phiq_chip_t;
 
 /* Call it once a sample. With `afresh` it takes a new reading whatever the chip's period, however long that takes. */
 void phiq_chip_sample(phiq_chip_t *chip, uint8_t address, const uint8_t *steps, uint8_t *data, bool afresh);
 
-/* In phiq_bme280.c. */
+/* Turns a BME280's raw readings into codes, in place. It is defined in phiq_bme280.c. */
 void phiq_bme280_compensate(uint8_t readings[8], const uint8_t calibration[33]);
 
 #endif

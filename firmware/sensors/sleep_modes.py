@@ -14,7 +14,7 @@ _Writes = tuple[tuple[_Byte, _Byte], ...]
 
 class SleepMode(Frozen):
     writes: tuple[tuple[_Byte, Annotated[int, Field(ge=0, le=0xFFFF)]], ...] = Field(min_length=1)
-    """They power the chip down. Starting it again undoes them."""
+    """The writes that power the chip down. Starting the chip again undoes them."""
     current_ua: float | None = Field(default=None, ge=0)
 
 
@@ -23,7 +23,7 @@ class MotionMode(Frozen):
 
     part: SensorName
     prepare: _Writes
-    """The threshold is written after these. The chip then settles, `zero_at` is read, and `arm` is written."""
+    """The first writes. Then the threshold is written, the chip settles, `zero_at` is read, and `arm` is written."""
     threshold_at: _Byte
     step: float = Field(gt=0)
     """The change, in the part's unit, that each count of the threshold stands for."""
@@ -35,7 +35,7 @@ class MotionMode(Frozen):
     status_at: _Byte
     status_mask: int = Field(ge=1, le=0xFF)
     wake: _Writes = ()
-    """They undo whatever the chip's `start` does not."""
+    """The writes that leave this mode, as far as the chip's `start` does not."""
     compares: Compared
     hz: float = Field(gt=0)
     current_ua: float = Field(ge=0)

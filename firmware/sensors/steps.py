@@ -11,7 +11,7 @@ LONGEST_GAP, LONGEST_BURST = 4, 32  # bytes. A longer gap takes more time than a
 BME280_READINGS, BME280_CALIBRATION = (0xF7, 8), ((0x88, 26), (0xE1, 7))
 MOST_BYTES = 255
 BUS_HZ = 400_000
-# On an ATmega328P.
+# The CPU cycles that a step takes on an ATmega328P.
 USUAL_STEP_CYCLES, STEP_CYCLES = 250, {"BME280": 20_000, "CHECKSUM": 500}
 
 
@@ -38,7 +38,7 @@ class Steps:
         return sum(step.size for step in self.starting)
 
     def seconds(self, clock_hz: int, byte_cycles: int) -> float:
-        """How long one reading keeps the loop from anything else."""
+        """Return how long one reading keeps the node's loop busy."""
         counts = [count for step in self.reading if step.kind == "TRANSFER" for count in step.numbers[:2]]
         on_bus = sum(1 + count for count in counts if count)  # each direction begins with the address
         cycles = sum(STEP_CYCLES.get(step.kind, USUAL_STEP_CYCLES) for step in self.reading)
@@ -47,12 +47,13 @@ class Steps:
         return 9 * on_bus / BUS_HZ + cycles / clock_hz + waits / 1000
 
     def reserve(self, count: int) -> int:
-        """The place of so many more bytes of data."""
+        """Add `count` bytes to the chip's data, and return their offset."""
         self.data_bytes += count
         return self.data_bytes - count
 
 
 def steps_of(wired: WiredChip) -> Steps:
+    """Return the driver's steps to start a chip and to take a reading."""
     chip, steps = wired.chip, Steps()
     if identity := chip.identity:
         steps.starting += [
@@ -82,6 +83,7 @@ def steps_of(wired: WiredChip) -> Steps:
 
 
 def _purpose(wired: WiredChip, at: int) -> str:
+    """Describe what a write to register `at` sets, for a comment in the generated C."""
     found = [
         f"{name} range {chosen.span:g} {part.unit}"
         for name, part in wired.chip.part.items()
@@ -106,13 +108,13 @@ def _wait(wired: WiredChip, ms: int) -> list[Step]:
 
 
 def _registers(wired: WiredChip) -> dict[str, int]:
-    """The first register of each quantity that is read, lowest first."""
+    """Return the first register of each quantity that is read, lowest first."""
     found = {quantity: wired.part_of(quantity).quantities[quantity] for quantity in wired.inputs.values()}
     return dict(sorted(found.items(), key=lambda each: each[1]))
 
 
 def _add_bursts(wired: WiredChip, steps: Steps) -> None:
-    """Neighbouring registers are read together, so that their quantities are of one moment."""
+    """Add reads of the chip's registers. Neighbours are read in one burst, so that they are of one moment."""
     registers, bursts = _registers(wired), list[list[str]]()
     for quantity, at in registers.items():
         near = bursts and at - registers[bursts[-1][-1]] <= 2 + LONGEST_GAP
@@ -128,6 +130,7 @@ def _add_bursts(wired: WiredChip, steps: Steps) -> None:
 
 
 def _add_bme280(wired: WiredChip, steps: Steps) -> None:
+    """Add reads of a BME280's calibration and readings, and the step that compensates them."""
     first, count = BME280_READINGS
     readings, calibration = steps.reserve(count), steps.data_bytes
     blocks = [read_step(wired, at, n, steps.reserve(n), "Its calibration") for at, n in BME280_CALIBRATION]
@@ -142,7 +145,7 @@ def _add_bme280(wired: WiredChip, steps: Steps) -> None:
 
 
 def _add_sensirion(wired: WiredChip, steps: Steps) -> None:
-    """It has no registers. It answers a measurement with words, each of which has a checksum after it."""
+    """Add the read of a Sensirion chip, which has no registers and answers with words that each have a checksum."""
     offsets = _registers(wired)
     place = steps.reserve(count := max(offsets.values()) + 3)
     steps.reading.append(Step("TRANSFER", (0, count, place), f"Read {', '.join(offsets)}"))

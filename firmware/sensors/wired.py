@@ -1,18 +1,20 @@
 """A chip as one device uses it: its address, ranges and period, and the quantities that are read from it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from phiq.core.errors import InputError
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input, Scale
+from phiq.core.model.sensors import Sensor
 from phiq.firmware.sensors.description import Chip, Part, Range, Rate, chip_of
-from phiq.firmware.sensors.library import is_library
+from phiq.firmware.sensors.library import WiredLibrary, is_library
 from phiq.firmware.sensors.named import NamedSensor, named_sensors
 from phiq.logs.units import conversion, same_unit
 
-PATIENCE = 0.25  # the share of a period for which the loop may wait on one chip
+LONGEST_WAIT = 0.25  # the share of a period for which the loop may wait on one chip
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class WiredChip(NamedSensor):
         return f"{named}the {self.chip.title} at 0x{self.address:02X}"
 
     @property
+    def measures_on_demand(self) -> bool:
+        return bool(self.chip.measure)
+
+    @property
     def settings(self) -> dict[str, float]:
         return self.chip.settings | self.sensor.settings
 
@@ -49,7 +55,7 @@ class WiredChip(NamedSensor):
         return next((each for each in self.chip.part[part].ranges if each.span == span), None)
 
     def scale(self, quantity: str, unit: str | None = None) -> Scale:
-        """From a reading in this unit, or else in the chip's own, to the code that the driver gives."""
+        """Return the Scale from a reading in `unit`, or else in the chip's own unit, to the driver's code."""
         part = self.part_of(quantity)
         chosen, (low, high) = self.range_of(self.chip.quantities[quantity]), part.limits
         counts = (chosen.counts if chosen else part.counts or 1) * (self.settings[part.times] if part.times else 1)
@@ -63,14 +69,14 @@ class WiredChip(NamedSensor):
         )
 
     def beside(self, faster: bool) -> "WiredChip":
-        """A chip that takes time to measure is read at its usual period, if a faster sensor sets the node's."""
+        """Return the chip at its usual period, if it is slow to measure and a `faster` sensor sets the node's."""
         if self.sensor.period_ms or not (self.chip.measure and faster):
             return self
         return self.set_up(period_ms=self.chip.period_ms)
 
     def samples_for(self, ms: int) -> int:
-        """The samples that pass during a wait for the chip. With none, the loop waits for it."""
-        return 0 if 1000 * ms <= PATIENCE * self.period_us else math.ceil(1000 * (ms + 1) / self.period_us)
+        """Return the samples that pass while the chip needs `ms`, or 0 if the loop can afford to wait for it."""
+        return 0 if 1000 * ms <= LONGEST_WAIT * self.period_us else math.ceil(1000 * (ms + 1) / self.period_us)
 
     @property
     def every(self) -> int:
@@ -100,8 +106,13 @@ class WiredChip(NamedSensor):
         return values
 
 
+def wire(name: str, sensor: Sensor, period_us: int, inputs: Mapping[int, str]) -> WiredChip | WiredLibrary:
+    """Return a named sensor as the kind that it is: a described chip, or one that a library reads."""
+    return (WiredLibrary if is_library(name, sensor) else WiredChip)(name, sensor, period_us, inputs)
+
+
 def wired_chips(design: Design) -> list[WiredChip]:
-    """The chips that its inputs are on. Those that the loop must wait for come last, so that they delay no other."""
+    """Return the chips that the design reads. Those that the loop must wait for come last, so as to delay no other."""
     found = named_sensors(design)
     chips = [WiredChip(name, each, design.period_us, own) for name, each, own in found if not is_library(name, each)]
     for chip in chips:
@@ -111,7 +122,7 @@ def wired_chips(design: Design) -> list[WiredChip]:
 
 
 def _check_scale(input: Input, chip: WiredChip, quantity: str) -> None:
-    """The design's thresholds count the codes of one range."""
+    """Raise InputError if the input's thresholds were made for other codes than the chip gives in its range."""
     due, own = chip.scale(quantity, input.unit or None), input.scale
     close = math.isclose(own.gain, due.gain) and math.isclose(own.offset, due.offset, abs_tol=1e-6)
     high = due.high if own.missing is None else min(due.high, own.missing - 1)

@@ -27,7 +27,7 @@ uint8_t phiq_store_read(uint8_t slot, uint16_t offset)
 
 void phiq_store_write(uint8_t slot, uint16_t offset, const uint8_t word[4])
 {
-    FILE *file = open_at(slot, offset, "ab"); /* which makes it, and loses nothing */
+    FILE *file = open_at(slot, offset, "ab"); /* this creates the file, and truncates nothing */
     if (file) {
         fclose(file);
         file = open_at(slot, offset, "r+b");

@@ -55,7 +55,7 @@ void phiq_store_write(uint8_t slot, uint16_t offset, const uint8_t word[4])
     finish();
 #else
     FLASH(CR) = PROGRAM;
-    for (uint8_t i = 0; i < 4; i += 2) { /* this one takes 16 bits at a time */
+    for (uint8_t i = 0; i < 4; i += 2) { /* the F100's flash takes 16 bits at a time */
         *(volatile uint16_t *)(SLOT(slot) + offset + i) = (uint16_t)(word[i] | word[i + 1] << 8);
         finish();
     }

@@ -21,7 +21,7 @@ OVERFLOW = re.compile(r"region .\w+. overflowed|not within region|greater than m
 HUGE_ARRAY = re.compile(r"size of (array|variable) .* (is too large|exceeds maximum)")
 NO_DOWNLOAD = re.compile(r"^(HTTPClient|InternetConnection|UnknownPackage)Error|^PackageException|^requests\.", re.M)
 ERROR = re.compile(r"\b[Ee]rror:|undefined reference|multiple definition|cannot find -l")
-CHATTER = re.compile(
+PROGRESS = re.compile(
     r"If you like|- (star|follow|try) |Processing |Verbose mode|CONFIGURATION:|PLATFORM:|HARDWARE:|DEBUG:|PACKAGES:"
     r"| - |LDF|Found \d|Scanning "
     r"|Dependency Graph|No dependencies|\|-- |Building |Compiling |Archiving |Indexing |Linking |Checking size"
@@ -31,25 +31,25 @@ CHATTER = re.compile(
 
 @dataclass(frozen=True)
 class Build:
-    """The whole image: decision code, node, protocol agent and start-up."""
+    """A built image and its size, which includes the decision code, the node, the agent and start-up."""
 
     flash_bytes: int | None
-    """Unknown for a route, whose own tools make the board's image."""
+    """The image's size in flash. It is None for a route, whose own tools make the board's image."""
     ram_bytes: int | None
-    """Static data, without the stack. Unknown for a host program that is not ELF, as on macOS."""
+    """The static data, without the stack. It is None for a host program that is not ELF, as on macOS."""
     decision_flash_bytes: int | None
-    """NAME_decide or NAME_step, and all that it needs. Unknown if the optimiser dissolved it."""
+    """The size of NAME_decide or NAME_step and all that it needs. It is None if the optimiser inlined it."""
     decision_ram_bytes: int | None
     elf: Path
     toolchain: str
-    """system or platformio; or else the route's name, or nothing if its files went to a board unbuilt."""
+    """What built it: system, platformio or a route's name. It is empty if the files went to a board unbuilt."""
     over_budget: tuple[str, ...]
     parts: dict[str, "Build"] = field(default_factory=dict, kw_only=True)
-    """In a network, each node's. The sizes above are then the fusion centre's."""
+    """Each node's build, in a network. The sizes above are then the fusion centre's."""
 
 
 def _refuse_changed_design(project: Project) -> None:
-    """A loadable image takes any."""
+    """Raise InputError if design.json has changed since the code was generated, unless the image is loadable."""
     if project.manifest.design_hash != project.design.hash and not project.manifest.capacity:
         flag = f"--framework {project.route.name}" if project.route else f"--board {project.board.name}"
         raise InputError(
@@ -78,7 +78,7 @@ def build(project: Project, toolchain: Toolchain | None = None) -> Build:
     decision = measure_symbols(run.program, project.manifest.decision_symbols)
     over = project.design.setup.budget.exceeded(flash=flash, ram=ram, decision_flash=decision[0])
     built = Build(flash, ram, *decision, run.program, toolchain, over)
-    if not project.nodes:  # a network's is kept with its nodes'
+    if not project.nodes:  # the caller saves a network's result, with those of its nodes
         keep_result(project, "build", built)
     return built
 
@@ -115,12 +115,13 @@ def upload(project: Project, port: str | None, toolchain: Toolchain | None = Non
     if not run.succeeded:
         raise _no_download(project, run) or DeviceError(
             f"{port or board.name}: the upload failed; check the cable, that this is the {board.name}'s port, "
-            f"and that no serial monitor has it open. The uploader said:\n{gist(run.output)}"
+            f"and that no serial monitor has it open. The uploader said:\n{tool_messages(run.output)}"
         )
     return built
 
 
 def _failure(project: Project, toolchain: Toolchain, run: PioRun) -> PhiqError:
+    """Return the error for a failed build: too big for the board, a failed download, or the compiler's messages."""
     if OVERFLOW.search(run.output):
         # The linker leaves nothing to measure unless it is told to.
         forced = run_pio(project, toolchain, flags="-Wl,--noinhibit-exec").program
@@ -134,7 +135,7 @@ def _failure(project: Project, toolchain: Toolchain, run: PioRun) -> PhiqError:
         entries = sum(len(table.scores) for table in project.design.fusion.tables)
         return _refusal(project, f"{entries:,} scores of up to {project.design.fusion.score_type.size} B in flash")
     return _no_download(project, run) or DeviceError(
-        f"{project.directory}: the build for {project.board.name} failed:\n{gist(run.output)}"
+        f"{project.directory}: the build for {project.board.name} failed:\n{tool_messages(run.output)}"
     )
 
 
@@ -149,7 +150,7 @@ def _refusal(project: Project, need: str) -> InputError:
     board = project.board
     room = f", and the board has {board.flash_bytes:,} B of flash and {board.ram_bytes:,} B of RAM"
     return InputError(
-        f"{project.directory}: too big for {board.name}. It needs {need}{room * bool(board.flash_bytes)}; "
+        f"{project.directory}: too big for {board.name}. It needs {need}{room if board.flash_bytes else ''}; "
         "try --optimize size, "
         "or design again with fewer --bits, fewer --channels or --fusion additive"
     )
@@ -165,13 +166,13 @@ def _no_download(project: Project, run: PioRun) -> DeviceError | None:
     )
     return DeviceError(
         f"PlatformIO could not download what {board.name} needs ({said}); "
-        f"check the network{offline * bool(board.compiler)}"
+        f"check the network{offline if board.compiler else ''}"
     )
 
 
-def gist(output: str) -> str:
-    """The tools' own lines, without PlatformIO's account of its progress."""
-    lines = [line for line in output.splitlines() if not CHATTER.match(line)] or output.splitlines()
+def tool_messages(output: str) -> str:
+    """Return the compiler's or uploader's own lines, shortened, without PlatformIO's progress messages."""
+    lines = [line for line in output.splitlines() if not PROGRESS.match(line)] or output.splitlines()
     if len(lines) > MOST_LINES and (errors := [k for k, line in enumerate(lines) if ERROR.search(line)]):
         shown = sorted({k + after for k in errors for after in range(3)})  # with the source line and its caret
         lines = [lines[k] for k in shown if k < len(lines) and (k in errors or ": warning:" not in lines[k])]

@@ -16,7 +16,7 @@ from phiq.core.files import write_text
 from phiq.core.model.design import Design
 from phiq.firmware.core_dir import cache_dir
 from phiq.firmware.project.folder import Project
-from phiq.firmware.toolchain.build import Build, gist
+from phiq.firmware.toolchain.build import Build, tool_messages
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ PRIVATE_CONSTANT = re.compile(r"^static (?:const|constexpr) [^=(]*?\b([A-Z][A-Z\
 
 
 def class_states(design: Design) -> list[str]:
-    """The text sensor's state for each class. Home Assistant keeps two words for an entity that has no state."""
+    """Return the text sensor's state for each class, avoiding the two that Home Assistant uses for no state."""
     return [f"{name} (class)" if name in ("unknown", "unavailable") else name for name in design.labels.names]
 
 
@@ -56,7 +56,7 @@ def command(program: Path) -> list[str]:
 
 
 def _compile(source: Path, name: str, compiler: str, program: Path) -> None:
-    """Most of a compiler's time goes on ESPHome's headers, so many files are compiled as one."""
+    """Compile and link the component. Its C++ files are compiled as one, since ESPHome's headers take most time."""
     component = source / "esphome" / "components" / name
     core = _core_object(source, component, compiler)
     with TemporaryDirectory(dir=program.parent) as text:
@@ -69,7 +69,7 @@ def _compile(source: Path, name: str, compiler: str, program: Path) -> None:
 
 
 def _core_object(source: Path, component: Path, compiler: str) -> Path:
-    """ESPHome's own code, which is compiled once for each set of its files and settings."""
+    """Return an object file of ESPHome's own code, which is cached for each set of its files and settings."""
     every = (path for path in sorted((source / "esphome").rglob("*")) if path.is_file())
     files = [path for path in every if component not in path.parents and path.name != BUILD_INFO]
     kept = cache_dir() / "esphome" / f"{_digest(files, source, compiler)}.o"
@@ -98,7 +98,7 @@ def _include(path: Path, source: Path) -> str:
 
 
 def _digest(files: Iterable[Path], root: Path, *tools: str) -> str:
-    """Of the files, and of when each tool was installed."""
+    """Hash the files, and the time at which each tool was installed."""
     total = hashlib.sha256(repr([CXX, *((tool, Path(tool).stat().st_mtime_ns) for tool in tools)]).encode())
     for path in sorted(files):
         total.update(bytes(path.relative_to(root)) + hashlib.sha256(path.read_bytes()).digest())
@@ -115,4 +115,6 @@ def _run(words: list[str | Path], folder: Path, variables: dict[str, str] | None
     except OSError as error:
         raise DeviceError(f"cannot start {words[0]} ({error.strerror}); install it again") from error
     if done.returncode:
-        raise DeviceError(f"the build for ESPHome's host platform failed in {tool}:\n{gist(done.stderr + done.stdout)}")
+        raise DeviceError(
+            f"the build for ESPHome's host platform failed in {tool}:\n{tool_messages(done.stderr + done.stdout)}"
+        )

@@ -18,7 +18,8 @@ def arduino_core() -> Path:
     return Path(os.environ.get("PHIQ_ARDUINO_CORE", "/usr/share/arduino/hardware/arduino/avr"))
 
 
-def furnish(core: Path, board: Board) -> None:
+def install_local_platform(core: Path, board: Board) -> None:
+    """Write phiq's local platform, a stand-in for SCons and the board's manifest into a core directory."""
     scons = core / "packages" / "tool-scons"
     _register(scons, "tool", "package.json", get_core_dependencies()["tool-scons"].lstrip("~^"))
     write_text(scons / "scons.py", "import SCons.Script\n\nSCons.Script.main()\n")

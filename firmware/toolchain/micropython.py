@@ -31,12 +31,12 @@ def _letter(kind: IntType) -> str:
     return letter if kind.signed else letter.upper()
 
 
-def agent_source(project: Project, patience_ms: int) -> str:
-    """A program that imports the project's module and serves it, until the line has been silent for so long."""
+def agent_source(project: Project, timeout_ms: int) -> str:
+    """Return a program that serves the project's module to HIL, until the line is silent for `timeout_ms`."""
     design = project.design
     letters = "".join(map(_letter, (design.code_type, design.on_values.code_type, design.fusion.score_type)))
     agent = f"Agent(__import__({design.name!r}), {project.board.name!r}, *{letters!r})"
-    return f"{_AGENT.read_text()}\n\nserve({agent}, {patience_ms})\n"
+    return f"{_AGENT.read_text()}\n\nserve({agent}, {timeout_ms})\n"
 
 
 def build(project: Project) -> Build:
@@ -52,5 +52,5 @@ def build(project: Project) -> Build:
 
 
 def command(agent: Path) -> list[str]:
-    """The project's folder is where it looks for modules first."""
+    """Return the command that runs the agent on MicroPython, with the project's folder first on the module path."""
     return [ROUTES["micropython"].find_tool(), "-c", _START, str(agent.parent.parent), str(agent)]

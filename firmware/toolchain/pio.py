@@ -17,7 +17,7 @@ from phiq.core.errors import DeviceError, InputError
 from phiq.firmware.core_dir import PIO, official_core, pio_environment
 from phiq.firmware.project.folder import INI_FILE, Project, listed_libraries, read_settings
 from phiq.firmware.project.libraries import LOCAL
-from phiq.firmware.toolchain.local import arduino_core, furnish
+from phiq.firmware.toolchain.local import arduino_core, install_local_platform
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class PioRun:
 
 
 def choose_toolchain(project: Project, wanted: Toolchain | None, *, uploading: bool = False) -> Toolchain:
-    """The compilers on PATH if they can do the job, else the official platform."""
+    """Return the `wanted` toolchain, or else `system` if the compilers on PATH can do the job, or `platformio`."""
     if wanted not in (None, *get_args(Toolchain)):
         raise InputError(f"there is no toolchain called {wanted!r}; choose system or platformio")
     board = project.board
@@ -54,7 +54,7 @@ def choose_toolchain(project: Project, wanted: Toolchain | None, *, uploading: b
 
 
 def _obstacle(project: Project, uploading: bool) -> str | None:
-    """Why the local platform cannot do this job, and how to change that."""
+    """Return why the local platform cannot do this job and how to change that, or None if it can."""
     board, settings = project.board, read_settings(project.directory, project.board)
     if not board.compiler:
         return f"only PlatformIO has the Arduino core for {board.name}; leave --toolchain out"
@@ -86,7 +86,7 @@ def _obstacle(project: Project, uploading: bool) -> str | None:
 
 
 def run_pio(project: Project, toolchain: Toolchain, *arguments: str, flags: str = "") -> PioRun:
-    """`pio run` in the project's folder, with any extra build `flags`."""
+    """Run `pio run` in the project's folder, with any extra build `flags`."""
     board, directory = project.board, project.directory.resolve()
     # Each toolchain has its own output, so that neither links the other's objects.
     output = directory / ".pio" / ("build" if toolchain == "platformio" else "system")
@@ -119,7 +119,7 @@ def run_pio(project: Project, toolchain: Toolchain, *arguments: str, flags: str 
 
 @contextmanager
 def _without_dollar(directory: Path) -> Iterator[Path]:
-    """SCons takes a $ in a path for a variable, so such a project is built in a folder of links to its contents."""
+    """Yield the folder, or a folder of links to its contents if its path has a $, which SCons takes for a variable."""
     if "$" not in str(directory):
         yield directory
         return
@@ -134,9 +134,10 @@ def _without_dollar(directory: Path) -> Iterator[Path]:
 
 @contextmanager
 def _core(project: Project, toolchain: Toolchain) -> Iterator[Path]:
+    """Yield the PlatformIO core directory for a toolchain."""
     if toolchain == "system":
         with TemporaryDirectory(prefix="phiq-") as scratch:  # a few small files, so builds need share nothing
-            furnish(Path(scratch), project.board)
+            install_local_platform(Path(scratch), project.board)
             yield Path(scratch)
         return
     core = official_core()

@@ -14,7 +14,7 @@ FREE_RAM = (".heap", ".stack", ".stack_dummy", "._user_heap_stack")  # some Ardu
 
 
 def _totals(parts: list[tuple[Any, int]]) -> tuple[int, int]:
-    """Each part is a section and some bytes of it. Initialised data takes both flash and RAM."""
+    """Add up flash and RAM over pairs of a section and a size in it. Initialised data takes both."""
     left_out = OTHER_MEMORIES + FREE_RAM
     loaded = [(s, size) for s, size in parts if s["sh_flags"] & SH_FLAGS.SHF_ALLOC and s.name not in left_out]
     return (
@@ -24,6 +24,7 @@ def _totals(parts: list[tuple[Any, int]]) -> tuple[int, int]:
 
 
 def measure(program: Path) -> tuple[int, int | None]:
+    """Return the bytes of flash and of static RAM that a program takes. The RAM is None if it is not an ELF file."""
     with program.open("rb") as file:
         try:
             return _totals([(section, section["sh_size"]) for section in ELFFile(file).iter_sections()])
@@ -32,7 +33,7 @@ def measure(program: Path) -> tuple[int, int | None]:
 
 
 def measure_symbols(program: Path, names: Sequence[str]) -> tuple[int | None, int | None]:
-    """Unknown unless the first of `names` is there. The compiler may have folded the others into it."""
+    """Return the flash and RAM of these symbols, or two Nones if the first is absent. The others may be inlined."""
     with program.open("rb") as file:
         try:
             elf = ELFFile(file)
