@@ -96,6 +96,12 @@ def show(verdict: "Verdict") -> None:
         return
     if verdict.mismatches or verdict.failures or not verdict.faults:
         _show_agreement(verdict)
+        _show_coverage(verdict)
+        _show_measurements(verdict)
+    _show_problems(verdict)
+
+
+def _show_problems(verdict: "Verdict") -> None:
     for title, lines in (("OVER BUDGET", verdict.over_budget), ("REGRESSION", verdict.regressions)):
         for line in lines:
             say(f"{title}: {line}.")
@@ -119,23 +125,26 @@ def _show_agreement(verdict: "Verdict") -> None:
         "emulator": f"The emulated {verdict.board}",
         "port": f"The {verdict.board} {verdict.unit}".rstrip() + " on the port",
     }[verdict.device]
-    coverage = verdict.coverage
-    kinds = ", ".join(f"{kind} {number:,}" for kind, number in coverage.sources.items())
+    kinds = ", ".join(f"{kind} {number:,}" for kind, number in verdict.coverage.sources.items())
     say(
         f"{device} {'DISAGREES' if verdict.mismatches or verdict.failures else 'agrees'} with the design: "
         f"{verdict.mismatches:,} {'mismatch' if verdict.mismatches == 1 else 'mismatches'} "
         f"in {count(verdict.vectors, 'vector')}{f' ({kinds})' if kinds else ''}"
-        f"{', but a later stage failed' * bool(verdict.failures and not verdict.mismatches)}."
+        f"{', but a later stage failed' if verdict.failures and not verdict.mismatches else ''}."
     )
     if verdict.checked == "library" and verdict.passed:
         say("  This was a check of the library. It does not show that the node works.")
-    entries = f", and {coverage.entries_reached:,} of {coverage.entries:,} table entries" * bool(coverage.entries)
+
+
+def _show_coverage(verdict: "Verdict") -> None:
+    coverage = verdict.coverage
+    entries = f", and {coverage.entries_reached:,} of {coverage.entries:,} table entries" if coverage.entries else ""
     crossed = f"{coverage.thresholds_crossed:,} of {count(coverage.thresholds, 'threshold')}"
     say(f"  Covered: both sides of {crossed}{entries}.")
     if verdict.streamed_samples:
         say(f"  The waves and logs were {verdict.streamed_samples:,} samples; each window's features were compared.")
     if passed := [stage for stage in verdict.stages if all(each.stage != stage for each in verdict.failures)]:
-        samples = f", with {count(verdict.live_samples, 'period')} played" * bool(verdict.live_samples)
+        samples = f", with {count(verdict.live_samples, 'period')} played" if verdict.live_samples else ""
         say(f"  Stages passed: {', '.join(passed)}{samples}.")
     for gap in coverage.gaps:
         say(f"  {'SKIPPED. ' if gap in verdict.warnings else ''}Not covered: {gap}.")
@@ -144,6 +153,9 @@ def _show_agreement(verdict: "Verdict") -> None:
             missed = [f"decision {decision}" for decision in gaps.decisions]
             missed += [f"{name} symbol {', '.join(map(str, z))}" for name, z in gaps.symbols.items()]
             say(f"  {who} reached {'; '.join(missed)}.")
+
+
+def _show_measurements(verdict: "Verdict") -> None:
     if verdict.calibration:
         say(f"  It is {verdict.calibration}.")
     if verdict.cycles:

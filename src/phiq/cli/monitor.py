@@ -63,4 +63,6 @@ def _line(sample: "Live", design: Design, outcome: str | None) -> str:
     if (answer := sample.answer) is None:
         return "  ".join(f"{name} {text}" for name, text in shown.items())
     cells = [f"{name} {text:>6} (symbol {answer.symbols[name]})" for name, text in shown.items()]
-    return "  ".join([*cells, *[f"score {answer.score:6}", f"{outcome} {answer.decision}"] * bool(outcome)])
+    if outcome:
+        cells += [f"score {answer.score:6}", f"{outcome} {answer.decision}"]
+    return "  ".join(cells)

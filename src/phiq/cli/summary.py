@@ -90,7 +90,7 @@ def _show_cusum(cusum: CusumFigures, period_ms: int, negatives: int) -> None:
     say(f"It adds up evidence (CUSUM) for at most one false alarm in {asked}. The rates above include it.")
     say(f"  That is at one sample every {duration(period_ms)}, which is what the node takes.")
     say(f"  Were samples independent, it would have one in {planned}, and detect an event in {delay}.")
-    short = ", but they are too few to confirm the rate" * (negatives < 3 * cusum.false_alarm_every)
+    short = ", but they are too few to confirm the rate" if negatives < 3 * cusum.false_alarm_every else ""
     say(f"  Replayed on the log's negative rows, it has {count(cusum.false_alarms, 'false alarm')}{short}.")
     if cusum.raised:
         say("  The log's errors come in runs, so the limit had to be raised beyond what independence would need.")
@@ -109,7 +109,7 @@ def _show_network(design: Design, made: Provenance) -> None:
     say(f"\nA day's sending at LoRa SF{network.spreading_factor}, with raw readings in brackets:")
     say(table([("node", "channels", "packets", "bytes", "airtime, s"), *rows]))
     wait = duration((network.batch + 1) * design.decision_ms)
-    shorter = "; a smaller --batch shortens that" * (network.batch > 1)
+    shorter = "; a smaller --batch shortens that" if network.batch > 1 else ""
     step = "window" if design.window else "sample"
     say(f"  A packet holds {count(network.batch, step)}, so a decision takes up to {wait}{shorter}.")
     for line in airtime_warnings(design):
