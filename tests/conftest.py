@@ -1,10 +1,11 @@
 import gc
 import os
+import signal
 import socket
 import subprocess
 import time
 import tty
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from hypothesis import settings
@@ -37,8 +38,8 @@ def pytest_collection_finish():
 class Bench:
     """An emulated AVR board that stays powered behind `port`. avr_bench.c lists the commands."""
 
-    def __init__(self, port, control):
-        self.port, self._control = port, control
+    def __init__(self, port, control, process):
+        self.port, self._control, self._process = port, control, process
 
     def __call__(self, *words):
         self._control.sendall(" ".join(map(str, words)).encode())
@@ -49,6 +50,15 @@ class Bench:
         until = self("millis") + ms
         while self("millis") < until:
             time.sleep(0.005)
+
+    @contextmanager
+    def paused(self):
+        """Stop the chip's clock, since emulating a board that nothing talks to only costs CPU time."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def await_upload(self):
         self("boot", arduino_core() / "bootloaders" / "atmega" / "ATmegaBOOT_168_atmega328.hex")
@@ -80,7 +90,7 @@ def bench(bench_program):
         )
         for cleanup in (process.kill, ours.close, theirs.close, lambda: os.close(device), lambda: os.close(host)):
             stack.callback(cleanup)
-        return Bench(os.ttyname(host), ours)
+        return Bench(os.ttyname(host), ours, process)
 
     with ExitStack() as stack:
         yield start

@@ -6,7 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 import numpy as np
 import pytest
@@ -47,7 +47,8 @@ def run_block(text, board):
                 port = job.stdout.readline().strip()
                 assert port
             else:
-                run_line(line.replace(VIRTUAL_PORT, port), board)
+                with board.paused() if board and PORT not in line else nullcontext():
+                    run_line(line.replace(VIRTUAL_PORT, port), board)
 
 
 def run_line(line, board):
@@ -55,7 +56,7 @@ def run_line(line, board):
     if words[0] == "make":  # these tests run under one target, and test_install runs what the other does
         subprocess.run(["make", "--dry-run", "-C", ROOT, *words[1:]], check=True, capture_output=True)
     elif words[0] == "pytest":
-        subprocess.run([sys.executable, "-m", *words], check=True)
+        assert pytest.main(words[1:]) == 0
     elif "<" in words:
         command = [sys.executable, "-m", *words[:-2]]
         assert "decision" in subprocess.check_output(command, input=packet_lines(words[2]), text=True)
