@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import phiq
+from phiq.api import designing
 from phiq.core.formats import packets
 from phiq.firmware.sensors.description import shipped_chips
 from phiq.hil.targets.bus import Bus
@@ -21,6 +22,23 @@ from support import ROOT, cli, node_program, wired_design, write_log
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```sh" in page.read_text()]
 PORT, VIRTUAL_PORT = "/dev/ttyACM0", "/dev/pts/7"
 SIZES = {"punch": 1.5}  # in g, by the label that is being recorded
+
+
+_designs = {}
+
+
+@pytest.fixture
+def designs_made_once(monkeypatch):
+    """Many pages begin with the same command. Its search is repeatable, so later pages reuse the result."""
+    design_log = designing.design_log
+
+    def remembered(log, spec, **how):
+        key = log.readings.tobytes(), log.classes.tobytes(), repr((log, spec, how))
+        if key not in _designs:
+            _designs[key] = design_log(log, spec, **how), spec  # the spec is kept, since its repr may hold an address
+        return _designs[key][0]
+
+    monkeypatch.setattr(designing, "design_log", remembered)
 
 
 def packet_lines(design_file):
@@ -69,6 +87,7 @@ def run_line(line, board):
         assert (words[0], done.code) == ("phiq", 0), done.err + done.out
 
 
+@pytest.mark.usefixtures("designs_made_once")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)

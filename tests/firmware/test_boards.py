@@ -16,7 +16,6 @@ from support import CODE_TYPES, DATA, chip_design, cli, needs_data, random_desig
 
 CHIPS = [name for name in BOARDS if name != "host"]
 TARGETS = [*({"board": name} for name in CHIPS), {"board": "uno", "framework": "arduino"}]
-each_target = pytest.mark.parametrize("target", TARGETS, ids=lambda target: "-".join(target.values()))
 
 
 def stateful(design):
@@ -25,7 +24,7 @@ def stateful(design):
 
 
 @pytest.mark.platformio
-@each_target
+@pytest.mark.parametrize("target", TARGETS, ids=lambda target: "-".join(target.values()))
 def test_random_designs_pass_hil(tmp_path, target):
     turn = TARGETS.index(target)
     design = random_design(turn, CODE_TYPES[turn % 6], "pairs")
@@ -43,20 +42,20 @@ def test_random_designs_pass_hil(tmp_path, target):
 
 @pytest.fixture(scope="module")
 def occupancy():
-    return phiq.design(DATA / "occupancy" / "datatraining.txt", label="Occupancy", tune=False)
+    return phiq.design(DATA / "occupancy" / "datatraining.txt", label="Occupancy")
 
 
 @needs_data
-@each_target
-def test_occupancy_passes_hil(tmp_path, occupancy, target):
-    phiq.generate(occupancy, tmp_path, **target)
+@pytest.mark.parametrize("board", ["uno", "microbit", "hifive1"])
+def test_occupancy_passes_hil_on_each_architecture(tmp_path, occupancy, board):
+    phiq.generate(occupancy, tmp_path, board=board)
     verdict = phiq.verify(tmp_path, data=DATA / "occupancy" / "datatest.txt", live=False)
     assert (verdict.mismatches, verdict.log_rows) == (0, 2665)
 
 
 @needs_data
-def test_the_default_occupancy_node_is_small(tmp_path):
-    phiq.generate(phiq.design(DATA / "occupancy" / "datatraining.txt", label="Occupancy"), tmp_path, board="uno")
+def test_the_default_occupancy_node_is_small(tmp_path, occupancy):
+    phiq.generate(occupancy, tmp_path, board="uno")
     built = phiq.build(tmp_path)
     assert built.flash_bytes < 4300 and built.ram_bytes < 256 and built.decision_ram_bytes == 0
 

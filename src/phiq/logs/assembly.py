@@ -110,7 +110,8 @@ def assemble(
         readings, classes, missing, lambda row: f"{paths[recordings[row]]}, line {lines[row]}"
     )
     kept = slice(None) if keep is None else keep  # a slice copies nothing
-    known = (np.full(len(lines), NO_CLASS, np.int8) if classes is None else classes)[kept]
+    known: Ints = np.full(len(lines), NO_CLASS, np.int8) if classes is None else classes
+    known = known[kept]
     if not len(known) or (classes is not None and known.max() == NO_CLASS):
         why = [*notes, *dropped][-1]
         raise InputError(f"{sheets[0].path}: no row can be used ({why}); check that this is the right log")

@@ -111,7 +111,7 @@ def _without_stray_spans(files: Sequence[StrPath]) -> list[StrPath]:
 
 def _is_plainly_spans(path: StrPath) -> bool:
     head = _head(Path(path)) or ""
-    if _LABELS.fullmatch(stem(path)):
+    if _LABELS.fullmatch(stem(str(path))):
         return looks_like_spans(head)
     return bool(_START.search(head)) and has_span_header(head)
 
