@@ -3,7 +3,6 @@
 Taken apart, each file would be an event of its own, and its neighbours in time would sit in the other folds.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from itertools import pairwise
@@ -12,6 +11,7 @@ import numpy as np
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.log import GAP, Log, run_starts
+from phiq.logs.files.sources import natural_order
 
 LONGEST_PAUSE = 3600  # seconds; a file that starts later than this is another session
 FEWEST_SEAMS = 8  # joins between files that are needed for the readings alone to show continuity
@@ -39,18 +39,13 @@ def joined(log: Log, by_readings: bool = True) -> Log:
     if len(set(log.paths)) < 2 or isinstance(log, Joined):
         return log
     files = np.split(np.arange(len(log.lines)), run_starts(log.files, log.files)[1:])
-    by_name = sorted(range(len(files)), key=lambda k: _natural(log.paths[log.recordings[files[k][0]]]))
+    by_name = sorted(range(len(files)), key=lambda k: natural_order(log.paths[log.recordings[files[k][0]]]))
     chains, longest_step = _by_time(log, files, by_name)
     if len(chains) == len(files) and by_readings and _readings_run_on(log, [files[k] for k in by_name]):
         chains, longest_step = _linked([[k] for k in by_name], _same_subject(log, files)), np.inf
     if len(chains) == len(files):
         return log
     return _as_files(log, [np.concatenate([files[k] for k in chain]) for chain in sorted(chains)], longest_step)
-
-
-def _natural(path: str) -> list[str | int]:
-    """A key that sorts take2 before take10."""
-    return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", path))]
 
 
 def _linked(chains: list[Chain], follows: Callable[[int, int], bool]) -> list[Chain]:

@@ -23,7 +23,7 @@ def stem(path: StrPath) -> str:
     return Path(re.sub(r"(?i)\.gz$", "", Path(path).name)).stem
 
 
-def _in_order(path: Path) -> list[tuple[str, int]]:
+def natural_order(path: StrPath) -> list[tuple[str, int]]:
     """Return a sort key that puts day2 before day10."""
     return [(text, int(number or 0)) for text, number in re.findall(r"(\D*)(\d{0,18})", str(path).casefold())]
 
@@ -47,7 +47,7 @@ def _logs_and_others(folder: StrPath) -> tuple[list[Path], list[Path]]:
     """Return the logs under a folder, and the other files there that the user may have meant as logs."""
     verdicts = {
         each: _is_log(each)
-        for each in sorted(Path(folder).rglob("*"), key=_in_order)
+        for each in sorted(Path(folder).rglob("*"), key=natural_order)
         if not any(map(_NOT_A_LOG.fullmatch, each.relative_to(folder).parts)) and each.is_file()
     }
     return [each for each in verdicts if verdicts[each]], [each for each in verdicts if verdicts[each] is False]
