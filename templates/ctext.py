@@ -36,11 +36,6 @@ def unsigned_type(bits: int) -> str:
     return narrowest(0, (1 << bits) - 1).c_name
 
 
-def winner(score: str) -> str:
-    """Return the C expression for the class that a score decides, to match `rules.winner`."""
-    return f"{score} > 0"
-
-
 @dataclass(frozen=True)
 class Array:
     """A constant table, which stays in flash."""

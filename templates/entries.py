@@ -1,7 +1,6 @@
-"""Writes the index of a table's entry, for C and for MicroPython."""
+"""Describes how a table is indexed, for C and for MicroPython."""
 
-from collections.abc import Sequence
-from itertools import groupby
+import math
 
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
@@ -12,20 +11,10 @@ def index_terms(design: Design, table: Table, width: int = 1) -> list[tuple[int,
 
     A term is the stride if the channel has reached the symbol. With no symbol, it is the channel's times the stride.
     """
-    terms: list[tuple[int, int | None, int]] = []
-    for c, group in groupby(design.comparisons(table), lambda each: each[0]):
-        own = [(c, symbol, stride * width) for _, symbol, stride in group]
-        terms += [(c, None, own[0][2])] if len(own) == design.channels[c].levels - 1 else own
-    return terms
-
-
-def c_index(design: Design, table: Table, symbols: Sequence[str], width: int = 1) -> str:
-    def term(c: int, least: int | None, stride: int) -> str:
-        if least:
-            return f"({symbols[c]} >= {least} ? {stride}u : 0u)"
-        return f"{symbols[c]} * {stride}u" if stride > 1 else symbols[c]
-
-    return " + ".join(term(*each) for each in index_terms(design, table, width)) or "0"
+    if table.cuts:
+        return [(c, symbol, stride * width) for c, symbol, stride in design.comparisons(table)]
+    shape = design.shape(table)
+    return [(c, None, math.prod(shape[k + 1 :]) * width) for k, c in enumerate(table.channels)]
 
 
 def scope_of(design: Design, table: Table) -> str:
@@ -34,8 +23,3 @@ def scope_of(design: Design, table: Table) -> str:
     if table.cuts:
         names = [f"{name} (from {', '.join(map(str, own))})" for name, own in zip(names, table.cuts, strict=True)]
     return ", then ".join(names)
-
-
-def is_own(table: Table) -> bool:
-    """Whether a table has an entry for each symbol of a single channel."""
-    return len(table.channels) == 1 and not table.cuts

@@ -1,39 +1,35 @@
-"""Renders a Program as a stand-alone C library: NAME.h and NAME.c."""
+"""Renders a Program as a stand-alone C library: NAME.h and NAME.c.
+
+Two things vary. Thresholds and tables are either unrolled into statements or walked by a loop. The parameters are in
+flash, or a stored record replaces the thresholds (calibration), or it replaces them all (a loadable image).
+"""
 
 import json
+import re
 from importlib.metadata import version
 from typing import Any
 
-from phiq.core.formats import fits, slots
 from phiq.core.formats.calibration import check_calibrates
+from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.model.rules import Hysteresis, Rule
 from phiq.core.model.shape import widest_score
 from phiq.core.reference.evaluator import INCREMENT, MULTIPLIER
-from phiq.templates.ctext import literal, string, unsigned_type, winner
+from phiq.templates.ctext import literal, string, unsigned_type
+from phiq.templates.library.decide import Decide
 from phiq.templates.library.inputs import named_inputs
+from phiq.templates.library.loader import Loader
 from phiq.templates.library.names import class_macros
 from phiq.templates.library.parts import assemble
-from phiq.templates.library.styles.loaded import LoadedStyle
-from phiq.templates.library.styles.size import SizeStyle
-from phiq.templates.library.styles.speed import SpeedStyle
-from phiq.templates.library.styles.stored import StoredStyle
-from phiq.templates.library.styles.style import Style
-from phiq.templates.library.styles.windowed import WindowedStyle
+from phiq.templates.library.tables import Lookups, TableLoop, is_additive
+from phiq.templates.library.thresholds import Thresholds
+from phiq.templates.library.window import WindowCode
 from phiq.templates.network.packets import PacketTables
 from phiq.templates.options import CodeOptions
 from phiq.templates.render import render
 
-
-def choose_style(program: Program, options: CodeOptions) -> Style:
-    if options.image:
-        return LoadedStyle(program)
-    if options.calibration:
-        check_calibrates(program.design)
-        return StoredStyle(program, small=options.optimize == "size")
-    if program.design.window:
-        return WindowedStyle(program)
-    return SpeedStyle(program) if options.optimize == "speed" else SizeStyle(program)
+MOST_UNROLLED = 4  # tables; beyond this, a loop over them is shorter
+_DEFINITION = re.compile(r"^\w[\w ]* (\w+)[(\[][^;{]*\{(.*?)^}", re.MULTILINE | re.DOTALL)
 
 
 def interface(program: Program, options: CodeOptions) -> dict[str, Any]:
@@ -61,38 +57,56 @@ def interface(program: Program, options: CodeOptions) -> dict[str, Any]:
 
 def _constants(rule: Rule, loaded: bool) -> dict[str, str]:
     """Return a C expression for each of the rule's constants: a literal or, if `loaded`, a field of the state."""
-    unsigned = isinstance(rule, Hysteresis)
-    if not loaded:
-        return {name: f"{each.value}{'u' * unsigned}" for name, each in rule.constants.items()}
-    kinds = {name: unsigned_type(each.high.bit_length()) for name, each in rule.constants.items()}
-    return {name: f"({kinds[name]})" * unsigned + f"state->rule[{k}]" for k, name in enumerate(kinds)}
+    found = {}
+    for k, (name, each) in enumerate(rule.constants.items()):
+        cast, suffix = (f"({unsigned_type(each.high.bit_length())})", "u") if isinstance(rule, Hysteresis) else ("", "")
+        found[name] = f"{cast}state->rule[{k}]" if loaded else f"{each.value}{suffix}"
+    return found
+
+
+def _loops_over_tables(design: Design, options: CodeOptions, stepped: bool) -> bool:
+    if design.fusion.width > 1 or options.optimize == "speed":
+        return design.fusion.width > 1 and bool(design.fusion.tables)
+    # NAME_decide can add an additive design's entries within the loop over its thresholds.
+    return len(design.fusion.tables) > MOST_UNROLLED or (is_additive(design) and not stepped)
+
+
+def _arithmetic(program: Program, options: CodeOptions, stepped: bool) -> dict[str, Any]:
+    """Choose the forms of Q and γ, and return them as template variables with the arrays that they need."""
+    design, window = program.design.on_values, WindowCode(program.design) if program.design.window else None
+    indices = [str(c) if window else each.index for c, each in enumerate(named_inputs(design))]
+    loader = Loader(design, options) if options.calibration else None
+    searches = bool(window or loader or options.optimize == "size" or design.fusion.width > 1)
+    thresholds = Thresholds(design, indices, loops=searches)
+    tables = TableLoop(design) if _loops_over_tables(design, options, stepped) else Lookups(design, indices)
+    decide = Decide(design, indices, tables) if isinstance(tables, Lookups) and not (searches or stepped) else None
+    owners = [loader] if options.image else [window, thresholds, tables]
+    arrays = [array for owner in owners if owner for array in owner.arrays]
+    if "pack" in program.stages:
+        arrays += PacketTables(program).sender_arrays
+    forms = {"window": window, "loader": loader, "thresholds": thresholds, "tables": tables, "decide": decide}
+    return forms | {"indices": indices, "arrays": arrays}
 
 
 def _context(program: Program, options: CodeOptions) -> dict[str, Any]:
-    design, style, context = program.design, choose_style(program, options), interface(program, options)
-    codes = f"const {design.name}_code_t codes[{design.name.upper()}_CHANNELS]"
-    value_type, given = (f"{design.name}_value_t", "values") if design.window else (f"{design.name}_code_t", "codes")
-    values, symbols = (f"{each}[{context['CHANNELS']}]" for each in (f"const {value_type} {given}", "uint8_t symbols"))
-    state = f"{design.name}_state_t *state"
-    public_quantize = "dither" not in program.stages  # without the dither, its symbols would not be the design's
+    design, context = program.design, interface(program, options)
+    if options.calibration:
+        check_calibrates(design)
+    name, many = design.name, context["many"]
+    state, codes = f"{name}_state_t *state", f"const {name}_code_t codes[{name.upper()}_CHANNELS]"
     highest = design.no_reading - 1 if design.no_reading else design.code_type.high
-    context |= {
+    context |= _arithmetic(program, options, context["stepped"]) | {
         "version": version("phiq"),
         "optimize": options.optimize,
-        "style": style,
-        "arrays": style.arrays + (context["packets"].sender_arrays if "pack" in program.stages else []),
-        "window": style.window if isinstance(style, WindowedStyle) else None,
         "features": named_inputs(design.on_values),
-        "value_t": value_type,
-        "step": f"uint8_t {design.name}_step" + (f"_values({state})" if design.window else f"({state}, {codes})"),
+        "value_t": f"{name}_value_t" if design.window else f"{name}_code_t",
+        "step": f"uint8_t {name}_step_values({state})" if design.window else f"uint8_t {name}_step({state}, {codes})",
         "codes": codes,
-        "symbols": symbols,
-        "public_quantize": public_quantize,
-        "quantize": f"{'' if public_quantize else 'static '}void {design.name}_quantize({values}, {symbols})",
+        "symbols": f"uint8_t symbols[{context['CHANNELS']}]",
+        "vote": f"{name}_winner(state->scores)" if many else "state->score > 0",
+        "verdict": verdict(design),
         "scaled_type": "int64_t" if design.code_type.bits == 32 else "int32_t",
         "clamp": (literal(design.code_type.low), literal(highest)),
-        "slots": slots,
-        "fits": fits,
         "widest": options.widest(design.rule),
         "rule": _constants(design.rule, bool(options.image)),
         "class_macros": class_macros(design),
@@ -100,9 +114,24 @@ def _context(program: Program, options: CodeOptions) -> dict[str, Any]:
         "multiplier": MULTIPLIER,
         "increment": INCREMENT,
         "unsigned_type": unsigned_type,
-        "winner": winner,
     }
     return context | {"parts": assemble(program, options, context)}
+
+
+def verdict(design: Design) -> str:
+    """Say what one sample decides before any rule, to end a sentence in a comment."""
+    if design.fusion.classes > 2:
+        return "the class with the highest score. A tie goes to the lower number."
+    return "1 if its score is above 0, else 0."
+
+
+def decision_symbols(name: str, source: str) -> list[str]:
+    """List the function in a library's C that decides, and then every function and array that deciding needs."""
+    bodies = dict(_DEFINITION.findall(source))
+    found = [f"{name}_{call}" for call in ("decide", "step", "init", "load", "skip") if f"{name}_{call}" in bodies]
+    for each in found:
+        found += [word for word in dict.fromkeys(re.findall(r"\w+", bodies[each])) if word in bodies.keys() - found]
+    return found
 
 
 def render_library(program: Program, options: CodeOptions) -> dict[str, str]:

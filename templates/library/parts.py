@@ -7,18 +7,18 @@ from phiq.core.model.program import Program
 from phiq.templates.options import CodeOptions
 from phiq.templates.render import render_sections
 
-# Every stage, in the order of its fields in NAME_state_t. A stage's template for many classes ends in _classes.
+# Every stage, in the order of its fields in NAME_state_t.
 STAGES = [
     "quantize",
     "calibration",
     "loaded",
     "pack",
     "fuse",
+    "scores",
     "argmax",
     "levels",
     "cusum",
     "dither",
-    "no_dither",
     "debounce",
     "hysteresis",
     "window",
@@ -38,15 +38,15 @@ class Sections:
     fields: str = ""
     parameters: str = ""
     """Fields that hold stored parameters. They end the state."""
-    seed_manual: str = ""
     step_manual: str = ""
     declarations: str = ""
     # NAME.c
     macros: str = ""
-    loader: str = ""
     functions: str = ""
     channel_init: str = ""
     init: str = ""
+    after_load: str = ""
+    """Statements for when a loadable library has taken a new design."""
     before_step: str = ""
     step: str = ""
     after_step: str = ""
@@ -57,10 +57,15 @@ class Sections:
 
 def stage_names(program: Program, options: CodeOptions) -> list[str]:
     """Return the stages' template names, in running order. Fusion is always followed by a rule, if only argmax."""
-    quantize = "loaded" if options.image else "calibration" if options.calibration else "quantize"
-    written = {"quantize": [quantize], "fuse": ["fuse", options.widest(program.design.rule).name], "rule": []}
-    names = [name for stage in program.stages for name in written.get(stage, [stage])]
-    return names if "dither" in names else [*names, "no_dither"]
+    scoring = ["scores", options.widest(program.design.rule).name]
+    if options.image:
+        return ["loaded", *scoring]
+    written = {
+        "quantize": ["calibration" if options.calibration else "quantize"],
+        "fuse": ["fuse", *scoring],
+        "rule": [],
+    }
+    return [name for stage in program.stages for name in written.get(stage, [stage])]
 
 
 def assemble(program: Program, options: CodeOptions, context: Mapping[str, object]) -> Sections:
@@ -69,8 +74,7 @@ def assemble(program: Program, options: CodeOptions, context: Mapping[str, objec
     def part(path: str) -> dict[str, str]:
         return asdict(Sections(**render_sections(f"library/{path}.j2", **context)))
 
-    many = ("fuse", "argmax", "debounce") if program.design.fusion.classes > 2 else ()
-    stages = {name: part(f"stages/{name}{'_classes' * (name in many)}") for name in stage_names(program, options)}
+    stages = {name: part(f"stages/{name}") for name in stage_names(program, options)}
     running = [part(f"sources/{program.source}"), *stages.values(), part(f"sinks/{program.sink}")]
     laid_out = [stages[name] for name in sorted(stages, key=STAGES.index)]
     joined = {section: "".join(each[section] for each in running) for section in asdict(Sections())}

@@ -1,7 +1,9 @@
 """The firmware around a design's library: the sampling loop, the board's port and the protocol agent."""
 
 import math
+from collections.abc import Mapping
 from importlib.resources import files
+from typing import Any
 
 from phiq.core.errors import InputError
 from phiq.core.formats import lines, slots
@@ -32,13 +34,9 @@ DRIFT_FILE = "src/drift.c"
 
 
 def render_node(program: Program, board: Board, options: CodeOptions) -> dict[str, str]:
-    """Each file's text, by its path in the project."""
-    design, suffix = program.design, "cpp" if board.framework else "c"
-    if options.calibration and not options.image and 0 < board.slot_bytes < (size := slots.slot_size(design)):
-        raise InputError(
-            f"a calibration of this design takes {size:,} B, and {board.name} has {board.slot_bytes:,} B for one; "
-            "design again with fewer --bits or --channels"
-        )
+    """Return each file's text, by its path in the project."""
+    design = program.design
+    _check_slot(program, board, options)
     _check_power(program, board)
     chips = [ChipCode.of(each) for each in chips_on(design, board)]
     libraries = library_code(design, board, bool(options.log_setup)) if program.source == "sensors" else []
@@ -51,7 +49,7 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
         "lock": lock,
         "drift": options.drift,
         "arrays": [_edges(program)] if options.drift else [],
-        "suffix": suffix,
+        "suffix": "cpp" if board.framework else "c",
         "byte_us": byte_microseconds(board),
         "states": [*map(string, slots.STATES)],
         "alarm": alarm_output(design, board),
@@ -66,30 +64,53 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
         "alarm_mask": sum(raises << k for k, raises in enumerate(design.setup.alarms(design.labels))),
         "printed": design.code_type if program.source == "sensors" else design.fusion.score_type,
         "serial": "unit" if options.calibration else f'"{options.unit}"',
-        "parameters": f"{design.name}_state_t *s, " * context["stepped"] + "const phiq_code_t *c",
+        "parameters": (f"{design.name}_state_t *s, " if context["stepped"] else "") + "const phiq_code_t *c",
     }
     context |= fault_context(program, board) | schedule_context(program, board, chips)
+    context |= _parts(program, options, context)
+    rendered = {path: render(template, **context) for path, template in _templates(program, board, context).items()}
+    return rendered | _hand_written(program, board, options, chips) | (lock_sources(board) if lock else {})
+
+
+def _parts(program: Program, options: CodeOptions, context: Mapping[str, Any]) -> dict[str, dict[str, str]]:
+    """Render the sections of the loop's parts: how it waits, reads and reports, and how it stores a calibration."""
+    wait = "printing" if program.design.window else "low_power" if program.low_power else "awake"
     store = render_sections("node/calibration.j2", **context)
-    wait = "printing" if design.window else "low_power" if program.low_power else "awake"
-    context |= {
+    return {
         "wait": render_sections(f"node/waits/{'scheduled' if program.scheduled else wait}.j2", **context),
         "source": render_sections(f"node/sources/{program.source}.j2", **context),
         "sink": render_sections(f"node/sinks/{program.sink}.j2", **context),
         "store": store if options.calibration else dict.fromkeys(store, ""),
     }
-    stems = {"main": True, "sensors": program.source == "sensors", "radio": program.networked}
-    templates = {f"src/{stem}.{suffix}": f"node/{stem}.c.j2" for stem, wanted in stems.items() if wanted}
-    templates |= {"src/phiq_node.h": "node/node.h.j2", "src/hil.c": "node/hil.c.j2"}
-    templates |= {DRIFT_FILE: "node/drift.c.j2"} if options.drift else {}
-    templates |= {"src/chips.c": "node/chips.c.j2"} if chips else {}
-    templates |= {"src/libraries.cpp": "node/libraries.cpp.j2"} if libraries else {}
-    templates |= {"chip.ld": "node/chip.ld.j2"} if board.origins else {}
-    rendered = {path: render(template, **context) for path, template in templates.items()}
-    return rendered | _hand_written(program, board, options, chips) | (lock_sources(board) if lock else {})
+
+
+def _templates(program: Program, board: Board, context: Mapping[str, Any]) -> dict[str, str]:
+    """Return the template of each generated file that the node needs, by the file's path."""
+    suffix = context["suffix"]
+    every = [
+        (f"src/main.{suffix}", "main.c", True),
+        (f"src/sensors.{suffix}", "sensors.c", program.source == "sensors"),
+        (f"src/radio.{suffix}", "radio.c", program.networked),
+        ("src/phiq_node.h", "node.h", True),
+        ("src/hil.c", "hil.c", True),
+        (DRIFT_FILE, "drift.c", context["drift"]),
+        ("src/chips.c", "chips.c", context["chips"]),
+        ("src/libraries.cpp", "libraries.cpp", context["libraries"]),
+        ("chip.ld", "chip.ld", board.origins),
+    ]
+    return {path: f"node/{template}.j2" for path, template, needed in every if needed}
+
+
+def _check_slot(program: Program, board: Board, options: CodeOptions) -> None:
+    if options.calibration and not options.image and 0 < board.slot_bytes < (size := slots.slot_size(program.design)):
+        raise InputError(
+            f"a calibration of this design takes {size:,} B, and {board.name} has {board.slot_bytes:,} B for one; "
+            "design again with fewer --bits or --channels"
+        )
 
 
 def _announcement(program: Program, options: CodeOptions) -> list[str]:
-    """Tells `phiq record` what a logger's codes stand for, or that a node's are not the readings of its log."""
+    """Return a line that tells `phiq record` what a logger's codes stand for, or that a node's are a chip's own."""
     if options.log_setup:
         return [lines.SETUP + options.log_setup + lines.END]
     design = program.design
@@ -126,7 +147,7 @@ def _check_power(program: Program, board: Board) -> None:
 
 
 def _payloads(program: Program, board: Board, options: CodeOptions) -> dict[str, int]:
-    """The bytes of the agent's longest request and reply."""
+    """Return the sizes of the agent's longest request and reply."""
     design = program.design
     vector = len(design.inputs) * design.code_type.size
     answer = (
@@ -150,14 +171,15 @@ def _payloads(program: Program, board: Board, options: CodeOptions) -> dict[str,
 
 
 def _hand_written(program: Program, board: Board, options: CodeOptions, chips: list[ChipCode]) -> dict[str, str]:
-    """The port, the store, the agent and the chips' driver, which are copied as they are."""
-    copied = {
-        f"src/{name}": f"ports/{name}"
-        for name in (*board.port, "phiq_port.h", *[board.sleep_source] * program.low_power)
-    }
-    copied |= {f"src/{name}": f"stores/{name}" for name in [board.store_source] * options.calibration}
-    copied |= {name: f"ports/{name}" for name in board.beside}
-    agent = ["phiq_agent.h", "phiq_agent.c", "phiq_cycles.h", *["phiq_line.h", "phiq_line.c"] * program.networked]
+    """Return the port, the store, the agent and the chips' driver, which are copied as they are."""
+    ports, agent = [*board.port, "phiq_port.h"], ["phiq_agent.h", "phiq_agent.c", "phiq_cycles.h"]
+    if program.low_power:
+        ports.append(board.sleep_source)
+    if program.networked:
+        agent += ["phiq_line.h", "phiq_line.c"]
+    copied = {f"src/{name}": f"ports/{name}" for name in ports} | {name: f"ports/{name}" for name in board.beside}
+    if options.calibration:
+        copied[f"src/{board.store_source}"] = f"stores/{board.store_source}"
     copied |= {f"lib/phiq_agent/{name}": f"agent/{name}" for name in agent}
     copied |= {f"src/{name}": f"agent/{name}" for name in ("phiq_live.c", "phiq_fault.h")}
     copied |= driver_files(chips, board) if chips else {}

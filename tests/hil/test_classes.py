@@ -126,7 +126,7 @@ def test_just_the_mutants_that_behave_differently_are_caught(tmp_path, monkeypat
         ("src/main.c", "UINT32_C(0x8)", "UINT32_C(0xC)", "alarm pin"),
         ("src/main.c", "gas 3", "gas 4", "its class's name"),
         ("src/main.c", "READ_CHAR(in_flash) != 0", "READ_CHAR(in_flash) != 1", "more than was due"),
-        ("lib/mote/mote.c", "sum2 = ", "sum2 = 1 + ", "class gas 3's bias"),
+        ("lib/mote/mote.c", "sums[2] = ", "sums[2] = 1 + ", "class gas 3's bias"),
         ("lib/mote/mote.c", "votes >= 3", "votes >= 2", "what mote_step remembers"),
         ("lib/mote/mote.c", "k < 4; k++) {\n        const", "k < 3; k++) {\n        const", "what mote_step remembers"),
     ],

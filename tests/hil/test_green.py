@@ -140,13 +140,18 @@ def test_a_read_sensor_that_overruns_the_period_fails(tmp_path, low_power, delay
 @pytest.mark.parametrize(
     ("old", "new", "title"),
     [
-        (r"fire_take\(state, read, slot, .*", "fire_take(state, fire_built_in, 0, 0);", "pair tables"),
+        (
+            r"copy\(state, read, slot, .*",
+            "copy(state, phiq_record_built_in, 0, 0);",
+            "pair tables",
+        ),
         (r"index \* levels \+", "index +", "pair tables"),
         (r"count \*= levels", "count = levels", "pair tables"),
-        (r"(fire_number\(at \+ .* size, )size", r"\1size > 2 ? 2 : size", "pair tables"),
+        (r"(phiq_record_number\(at \+ .* size, )size", r"\1size > 2 ? 2 : size", "pair tables"),
         (r"(state->rule\[k\] = ).*", r"\1k == 0;", "pair tables"),
-        ("sum < least", "sum > least", "normal modes"),
+        ("sum < state->score", "sum > state->score", "normal modes"),
         (r"index \* width \+ column", "index + column", "normal modes"),
+        (r"symbol >= \*\+\+at", "symbol > *++at", "pair tables and comparisons"),
         ("k < CAPACITY; k", "k < CAPACITY - 16; k", "parameters that fill"),
     ],
 )

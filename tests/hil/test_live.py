@@ -101,7 +101,7 @@ def test_a_wrong_timer_is_measured_in_cycles_and_a_minute_takes_no_time(tmp_path
 @pytest.mark.parametrize(
     ("board", "file", "old", "new"),
     [
-        ("host", LIBRARY, "THRESHOLDS_AT = 25", "THRESHOLDS_AT = 26"),
+        ("host", LIBRARY, "BODY_AT = 25", "BODY_AT = 26"),
         ("host", LIBRARY, "0xEDB88320", "0xEDB88321"),
         ("host", LIBRARY, "return ~crc ==", "return 1 | (crc > 0) ||"),
         ("host", MAIN, "fire_load(&state, phiq_lock_read)", "0"),

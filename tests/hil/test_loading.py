@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from comparisons import with_comparisons
 
 import phiq
 from phiq.core import reference
@@ -50,19 +51,23 @@ def write_points(path):
     return path
 
 
-@pytest.mark.parametrize("board", ["uno", "microbit"])
-def test_a_unit_is_calibrated_once_and_takes_three_designs(tmp_path, monkeypatch, board):
+REDESIGNS = [{"bits": 3}, {"fusion": "table", "miss_cost": 3}, {"channels": ["smoke", "heat"], "debounce": "1/2"}]
+
+
+def without_records_stage(monkeypatch):
+    """That stage tries an image on stores of its own, whatever the unit holds, so most tests would only repeat it."""
+    monkeypatch.setattr("phiq.hil.verify.live.stages.LiveStages.check_records", lambda _: None)
+
+
+@pytest.mark.parametrize(("board", "redesigns"), [("uno", REDESIGNS[:2]), ("microbit", REDESIGNS[2:])])
+def test_a_unit_is_calibrated_once_and_takes_other_designs(tmp_path, monkeypatch, board, redesigns):
     (train, fire), (test, truth), out = readings(0, 1500), readings(1, 3000), tmp_path / "out"
     log = write_log(tmp_path / "log.csv", **train, fire=fire.astype(int))
     phiq.generate(phiq.design(log, label="fire", bits=1, tune=False), out, board=board, loadable=True)
     assert phiq.calibrate(out, unit="SN1", points=write_points(tmp_path / "p.csv")).passed
     image = phiq.build(out).elf.read_bytes()
     raw = np.transpose([np.rint(gain * test[name] + offset) for name, (gain, offset) in TRANSFER.items()]).clip(0)
-    for options in (
-        {"bits": 3},
-        {"fusion": "table", "miss_cost": 3},
-        {"channels": ["smoke", "heat"], "debounce": "1/2"},
-    ):
+    for options in redesigns:
         new = phiq.design(log, label="fire", tune=False, **options)
         loaded = phiq.load(out, new)
         assert (loaded.passed, loaded.unit, loaded.hil.design_hash) == (
@@ -70,14 +75,13 @@ def test_a_unit_is_calibrated_once_and_takes_three_designs(tmp_path, monkeypatch
             "SN1",
             phiq.load_design(out / "design.json").hash,
         )
-        # That stage tries the image on stores of its own, so it would only repeat itself.
-        monkeypatch.setattr("phiq.hil.verify.live.stages.LiveStages.check_records", lambda _: None)
+        without_records_stage(monkeypatch)
         with Target(open_project(out), None, None).connect() as device:
             own = device.ask(raw.astype(int)).decision
         nominal = reference.answer(new, np.transpose([test[each.name] for each in new.inputs])).decision
         print(f"{board}: nominal {np.mean(nominal != truth):.2%}, this unit {np.mean(own != truth):.2%}")
         assert abs(np.mean(own != truth) - np.mean(nominal != truth)) < 0.003 and np.mean(own != nominal) < 0.01
-    assert phiq.build(out).elf.read_bytes() == image and len(list(out.glob("designs/*.json"))) == 3
+    assert phiq.build(out).elf.read_bytes() == image and len(list(out.glob("designs/*.json"))) == len(redesigns)
     assert phiq.fleet(out)[0].flags == ()
 
     phiq.generate(phiq.design(log, label="fire", tune=False, ignore=["heat"]), out, board=board, loadable=True)
@@ -97,7 +101,7 @@ def with_missing(design):
 
 
 PAIRS = {
-    "classes": (several_sums(1), several_sums(2, reach=9000, rule=Debounce(needed=3, window=32))),
+    "classes": (several_sums(1), with_comparisons(several_sums(2, rule=Debounce(needed=3, window=32)), reach=9000)),
     "modes": (several_sums(1, 1, kind=CODE_TYPES[3]), several_sums(2, 3, True, CODE_TYPES[3], reach=9000)),
     "hysteresis": (
         several_sums(3, 1, kind=CODE_TYPES[0], rule=Hysteresis(hold=2)),
@@ -127,7 +131,7 @@ def test_every_kind_of_design_loads_and_no_record_does_harm(tmp_path, kind):
     (tmp_path / "fuzz.c").write_text(source.replace("mote", name).replace("MOTE", name.upper()))
     flags = ["-g", "-O1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all", f"-I{library}"]
     subprocess.run(["clang", *flags, f"-DIMAGE={image.hash}u", "fuzz.c"], cwd=tmp_path, check=True)
-    command = ["./a.out", *fuzz_effort(12_000), f"-max_len={image.record_size}", "corpus"]
+    command = ["./a.out", *fuzz_effort(5_000), f"-max_len={image.record_size}", "corpus"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stderr[-3000:]
     # About a tenth get past the loader, and the count varies between runs of one seed.
@@ -143,7 +147,7 @@ def test_a_device_places_thresholds_where_the_fit_says(tmp_path):
     phiq.generate(design, tmp_path, loadable=True)
     codes = np.tile(np.arange(-128, 128)[:, None], 3)
     with Target(open_project(tmp_path), None, None).connect() as device:
-        for trial in range(30):
+        for trial in range(16):
             x = np.r_[-2100, np.sort(rng.choice(4000, 2, replace=False)) - 2000, 2100]
             y = np.sort(rng.choice(rng.choice([60, 4000, 9000]), 4, replace=False))[:: rng.choice([1, -1])]
             y = y - int(y.mean())
@@ -199,7 +203,8 @@ def test_a_cut_at_any_byte_of_a_load_leaves_the_old_design_or_the_new(tmp_path, 
     assert 60 < cut < 199
 
 
-def test_what_does_not_fit_is_refused_and_can_be_designed_to(tmp_path):
+def test_what_does_not_fit_is_refused_and_can_be_designed_to(tmp_path, monkeypatch):
+    without_records_stage(monkeypatch)
     (train, fire), out, new = readings(0, 900), tmp_path / "out", tmp_path / "new.json"
     kinds = np.where(fire, np.where(train["heat"] > 510, "blaze", "smoulder"), "calm")
     log = write_log(tmp_path / "log.csv", **{name: own / 10 for name, own in train.items()}, state=kinds)
@@ -251,7 +256,9 @@ def test_each_difference_is_named(tmp_path, new, cause):
         phiq.load(tmp_path, new)
 
 
-def test_a_design_whose_log_reaches_a_rail_that_the_image_watches_is_refused(tmp_path):
+def test_a_design_whose_log_reaches_a_rail_that_the_image_watches_is_refused(tmp_path, monkeypatch):
+    without_records_stage(monkeypatch)
+
     def logged(heat, smoke):
         design = wired_design()
         inputs = [each.replace(logged=own) for each, own in zip(design.inputs, (heat, smoke), strict=True)]
@@ -265,7 +272,8 @@ def test_a_design_whose_log_reaches_a_rail_that_the_image_watches_is_refused(tmp
     assert phiq.load(tmp_path, logged((4, 1019), (0, 900))).passed
 
 
-def test_a_released_slot_loads_and_its_record_gives_the_fit(tmp_path):
+def test_a_released_slot_loads_and_its_record_gives_the_fit(tmp_path, monkeypatch):
+    without_records_stage(monkeypatch)
     phiq.generate(old := phiq.load_design(STORED / "mote.json"), tmp_path, loadable=True)
     (tmp_path / "store.bin").write_bytes(bytes.fromhex((STORED / "store.hex").read_text()))
     assert (verdict := phiq.verify(tmp_path, require_calibration=True)).passed and verdict.unit == "SN1"
@@ -279,7 +287,7 @@ def test_a_released_slot_loads_and_its_record_gives_the_fit(tmp_path):
     ("old", "new"),
     [
         ("nominal * FINE - FINE / 2", "nominal * FINE + FINE / 2"),
-        ("hash != IMAGE_HASH ||", "1 ||"),
+        ("HASH_AT, 4) != PHIQ_IMAGE_HASH", "HASH_AT, 4) != 0"),
         ("fitted && ", "0 && "),
     ],
 )

@@ -14,6 +14,12 @@ from phiq.hil.targets.target import Target
 
 NUMBER = re.compile(r"(?<![\w.])(?:(?<=[\s({,])-)?\d+(?![\w.])")
 COMPARISONS = {" < ": [" <= ", " >= "], " >= ": [" > ", " < "], " > 0": [" >= 0", " > 1"]}
+CONSTANTS = {
+    "threshold": r"(?<=code < )-?\d+|(?<=code >= )-?\d+",
+    "bias": r"(?:(?<=score = )|(?<=\d] = ))-?\d+(?=;)",
+    "entry": r"(?<=ADD\(score, )-?\d+|(?<=points = )\d+|(?<=return )[01]",
+    "index": r"(?<=ADD_IF\(index, )\d+|(?<=\d, )[1-6](?=\);)|(?<=] >= )\d+",
+}
 MOST_TRIES = 3_000_000
 ORACLE = r"""
 #include <stdio.h>
@@ -81,12 +87,13 @@ class Mutant:
 
 def _constants(text):
     """Thresholds, scores and the bias, in instructions and in tables."""
-    line_start = 0
+    line_start, array = 0, ""
     for line in re.sub(r"/\*.*?\*/", lambda c: re.sub(r"[^\n]", " ", c[0]), text, flags=re.DOTALL).splitlines(True):
-        spans = [("threshold", m) for m in re.finditer(r"(?<=code < )-?\d+|(?<=code >= )-?\d+|(?<={)-?\d+(?=,)", line)]
-        spans += [("bias", m) for m in re.finditer(r"(?:(?<=score = )|(?<=\d = )|(?<=\d] = ))-?\d+(?=;)", line)]
-        spans += [("entry", m) for m in re.finditer(r"(?<=ADD\(score, )-?\d+|(?<=, )-?\d+(?=})|(?<=return )[01]", line)]
-        spans += [("entry", m) for m in NUMBER.finditer(line) if re.fullmatch(r"[-\d, ]+\n", line)]
+        spans = [(kind, m) for kind, pattern in CONSTANTS.items() for m in re.finditer(pattern, line)]
+        array = line if line.startswith("static const") else array
+        listed = "threshold" if "_thresholds[" in array else "entry"
+        sizes = re.search(r"_(counts|own|layout)\[", array)  # a change to one makes the loops read out of bounds
+        spans += [(listed, m) for m in NUMBER.finditer(line) if re.fullmatch(r"[-\d, ]+\n", line) and not sizes]
         for kind, found in spans:
             for step in (-1, 1):
                 yield Mutant(
@@ -99,12 +106,14 @@ def all_mutants(library):
     source, header = ((library / name).read_text() for name in ("mote.c", "mote.h"))
     found = list(_constants(source))
     for old, news in COMPARISONS.items():
-        places = re.finditer(rf"(?:(?<=code)|(?<=score)|(?<=symbols\))){re.escape(old)}", source)
+        places = re.finditer(rf"(?:(?<=code)|(?<=value)|(?<=symbol)|(?<=score)|(?<=symbols\))){re.escape(old)}", source)
         found += [Mutant("comparison", "mote.c", *place.span(), new) for place in places for new in news]
     for old, new in ((" > top", " >= top"), (" < least", " > least"), ("k = 1;", "k = 2;"), ("best = 0", "best = 1")):
         found += [Mutant("comparison", "mote.c", *place.span(), new) for place in re.finditer(old, source)]
+    for place in re.finditer(r"(?<= = )0x[0-9A-F]{2}(?=;)", source):
+        found.append(Mutant("index", "mote.c", *place.span(), str(int(place[0], 16) ^ 1)))
     names = re.findall(r"#define (MOTE_CH_\w+)", header)
-    for place in re.finditer(r"(?<=codes\[)MOTE_CH_\w+|(?<=code = )\*codes\+\+", source):
+    for place in re.finditer(r"(?<=codes\[)MOTE_CH_\w+|(?<=value = )\*codes\+\+", source):
         wrong = names[names.index(place[0]) - 1] if place[0] in names else "codes[0]"
         found.append(Mutant("order", "mote.c", *place.span(), wrong))
     for file, text in (("mote.h", header), ("mote.c", source)):

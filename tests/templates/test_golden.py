@@ -6,14 +6,16 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from comparisons import compared_design
 
 import phiq
+from phiq.core.model.rules import Hysteresis
 
 GOLDEN = Path(__file__).parent / "golden"
 STORED = Path(__file__).parent.parent / "stored" / "1"
 STRICT = ["-std=c99", "-Os", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
 COMPILERS = {"gcc": [], "avr-gcc": ["-mmcu=atmega328p"]}
-# The stored design, the options, and the node if the library is a node's.
+# The design or its stored file's name, the options, and the node if the library is a node's.
 KINDS = {
     "speed": ("additive", {}, None),
     "speed_pairs": ("pairs", {}, None),
@@ -27,6 +29,11 @@ KINDS = {
     "window": ("../2/window", {}, None),
     "missing": ("missing", {}, None),
     "calibrated": ("mote", {"calibration": True}, None),
+    "classes": ("../2/classes", {}, None),
+    "anomalies": ("../2/anomaly", {}, None),
+    "loadable": ("mote", {"loadable": True}, None),
+    "comparisons": (compared_design(0, 3, tables=2, depth=(3, 3)), {}, None),
+    "compared_classes": (compared_design(0, 3, tables=2, width=2, rule=Hysteresis(rise=9, fall=5)), {}, None),
     "node": ("batched", {}, "door"),
     "silent_node": ("silent", {}, "door"),
     "summary_node": ("../2/summary", {}, "ceiling"),
@@ -42,7 +49,8 @@ def texts(folder):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_library_is_its_golden_copy(kind, tmp_path):
     design, options, node = KINDS[kind]
-    generated = phiq.generate(STORED / f"{design}.json", tmp_path, force=True, **options)
+    design = STORED / f"{design}.json" if isinstance(design, str) else design
+    generated = phiq.generate(design, tmp_path, force=True, **options)
     made = texts(generated.nodes[node] / "lib" / f"mote_{node}" if node else generated.library)
     assert made
     if os.environ.get("PHIQ_REWRITE_GOLDEN") == "1":

@@ -38,7 +38,7 @@ MACHINES = {
 STRICT = ["-std=c99", "-Os", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
 KINDS = [
     *("additive", "pairs", "table", "missing in 32 bits"),
-    *("classes", "modes"),
+    *("classes", "modes", "comparisons", "compared classes"),
     *("dither", "debounce", "hysteresis", "cusum", "debounced classes"),
     *("hops", "gaps", "trigger"),
 ]

@@ -5,8 +5,10 @@ import subprocess
 
 import numpy as np
 import pytest
+from comparisons import compared_design, with_comparisons
 
 from phiq.core import reference
+from phiq.core.formats.loadable import Image
 from phiq.core.model.channels import Channel, Dither
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion, Table
@@ -138,6 +140,34 @@ def test_random_designs_equal_the_reference_under_sanitizers(tmp_path, fusion, s
     assert_compiled_equals_reference(tmp_path, designs, style)
 
 
+def compared_designs():
+    """Some have shared symbols, wide scores, modes or a rule. The last two have over eight cuts on one channel."""
+    designs = [
+        with_comparisons(
+            random_design(seed, CODE_TYPES[seed % 6], FUSIONS[seed % 3], f"c{seed}"),
+            seed,
+            tables=1 + seed % 7,
+            reach=(127, 9, 3000)[seed % 3],
+            **({"width": 3, "modes": True} if seed % 4 == 3 else {}),
+        )
+        for seed in range(12)
+    ]
+    pairs = random_design(1, fusion="pairs", name="mixed")
+    mixed = [*pairs.fusion.tables, *with_comparisons(pairs).fusion.tables]
+    return [
+        *designs,
+        pairs.replace(fusion=pairs.fusion.replace(tables=mixed)),
+        compared_design(1, name="ruled", rule=Debounce(needed=2, window=3)),
+        compared_design(2, 2, (20, 30), name="fine", tables=9, depth=(3, 7)),
+        compared_design(3, 6, (20, 30), name="deep", tables=1, depth=(14, 14)),
+    ]
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_tables_over_comparisons_equal_the_reference(tmp_path, style):
+    assert_compiled_equals_reference(tmp_path, compared_designs(), style)
+
+
 @pytest.mark.parametrize("style", STYLES)
 def test_odd_and_stateful_designs_equal_the_reference(tmp_path, style):
     assert_compiled_equals_reference(tmp_path, odd_designs() + stateful_designs(), style)
@@ -147,10 +177,26 @@ def test_odd_and_stateful_designs_equal_the_reference(tmp_path, style):
 @pytest.mark.parametrize("compiler", ["avr-gcc -std=c99", "avr-g++ -std=c++11"])
 def test_it_builds_for_avr_as_generated_and_takes_no_ram(tmp_path, compiler, style):
     designs = [random_design(seed, CODE_TYPES[seed % 6], FUSIONS[seed // 6], f"d{seed}") for seed in range(18)]
-    sources = write(tmp_path, designs + odd_designs() + stateful_designs(), style)
+    sources = write(tmp_path, designs + odd_designs() + stateful_designs() + compared_designs()[-6:], style)
     subprocess.run([*compiler.split(), "-mmcu=atmega328p", "-Os", *STRICT, "-c", *sources], cwd=tmp_path, check=True)
     sections = subprocess.check_output(["avr-size", "-A", *tmp_path.glob("*.o")], text=True)
     assert set(re.findall(r"^\.(?:data|bss|rodata)\S*\s+(\d+)", sections, re.MULTILINE)) == {"0"}
+
+
+def test_a_calibrated_and_a_loadable_library_link_into_one_program(tmp_path):
+    first, second = (compared_design(0, name=name) for name in ("image", "slot"))
+    images = {first: Image.around(first, 1024), second: None}
+    for design, image in images.items():
+        for name, text in render_library(program_of(design), CodeOptions(calibration=True, image=image)).items():
+            (tmp_path / name).write_text(text)
+    (tmp_path / "main.c").write_text(
+        '#include "image.h"\n#include "slot.h"\n'
+        "static uint8_t blank(uint8_t slot, uint16_t at) { return (uint8_t)(0 * (slot + at)); }\n"
+        "int main(void) { static image_state_t a; static slot_state_t b;\n"
+        "    return image_load(&a, blank) + slot_load(&b, blank) != -2; }\n"
+    )
+    subprocess.run(["cc", "-std=c99", *STRICT, "main.c", "image.c", "slot.c"], cwd=tmp_path, check=True)
+    subprocess.run([tmp_path / "a.out"], check=True)
 
 
 def test_input_macros_are_legal_distinct_and_independent_of_order():

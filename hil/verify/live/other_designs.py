@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from phiq.core.formats.loadable import parameters
+from phiq.core.formats.loadable import Image, parameters
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion, Table
@@ -63,6 +63,16 @@ def _design(built_in: Design, wiring: Wiring, number: int, most_inputs: int, sym
     )
 
 
+def _with_comparisons(design: Design) -> Design:
+    """Add a table over comparisons, which has up to two on each channel."""
+    cuts = {c: range(1, each.levels)[-2:] for c, each in enumerate(design.channels) if len(each.cuts) > 0}
+    if not cuts:
+        return design
+    count = math.prod(len(own) + 1 for own in cuts.values()) * design.fusion.width
+    table = Table(channels=[*cuts], cuts=[*cuts.values()], scores=[37 * k % BYTE for k in range(count)])
+    return design.replace(fusion=design.fusion.replace(tables=[*design.fusion.tables, table]))
+
+
 def _filled(design: Design, capacity: int) -> Design:
     """Put tables of zeros before a design's own, so that those lie at the end of the image's capacity."""
     levels = design.channels[0].levels
@@ -71,11 +81,14 @@ def _filled(design: Design, capacity: int) -> Design:
     return design.replace(fusion=design.fusion.replace(tables=[*[filler] * count, *design.fusion.tables]))
 
 
-def other_designs(built_in: Design, wiring: Wiring, capacity: int) -> Iterator[tuple[str, Design | None]]:
+def other_designs(built_in: Design, wiring: Wiring, image: Image) -> Iterator[tuple[str, Design | None]]:
     """Yield each test's title, and the largest design of its kind that fits the image, or None."""
     second = "normal modes" if built_in.fusion.classes == 2 else "scores of two bytes"
-    for number, title in enumerate(("pair tables", second, "parameters that fill the image")):
+    first, capacity = "pair tables and comparisons" if image.takes_cuts else "pair tables", image.capacity
+    for number, title in enumerate((first, second, "parameters that fill the image")):
         sizes = product((3, 2, 1), ((2, 0, 1, 0), (0, 1)))
         made = (_design(built_in, wiring, number, inputs, symbols) for inputs, symbols in sizes)
+        if number == 0 and image.takes_cuts:
+            made = (_with_comparisons(each) for each in made)
         design = next((each for each in made if len(parameters(each)) <= capacity), None)
         yield title, _filled(design, capacity) if design and number == 2 else design

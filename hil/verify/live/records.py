@@ -90,7 +90,7 @@ def loading_cases(built_in: Design, wiring: Wiring, image: Image, gaps: list[str
     They must follow `store_cases`, which leave slot 0 in use.
     """
     place = 0
-    for number, (title, design) in enumerate(other_designs(built_in, wiring, image.capacity)):
+    for number, (title, design) in enumerate(other_designs(built_in, wiring, image)):
         if design is None:
             gaps.append(f"a loaded design with {title}, for which the image has no room")
             continue

@@ -33,7 +33,7 @@ from phiq.firmware.toolchain.build import Build as Build
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.bench.flashing import flash_project
 from phiq.templates.library.inputs import named_inputs
-from phiq.templates.library.library import choose_style
+from phiq.templates.library.library import decision_symbols
 from phiq.templates.node.project import render_project
 from phiq.templates.options import CodeOptions, Optimize
 
@@ -216,7 +216,8 @@ def _plan(design: Design, directory: StrPath, board: Board, options: CodeOptions
     program = program_of(design)
     if route := find_route(board.framework):
         return plan_project(directory, design, board, route.render(program, board, options), optimize=options.optimize)
-    sources, symbols = render_project(program, board, options), choose_style(program, options).decision_symbols
+    sources, name = render_project(program, board, options), program.design.name
+    symbols = decision_symbols(name, sources[f"lib/{name}/{name}.c"])
     sources |= {BUILT_IN: design_text(design)} if options.image else {}
     recorded = {"optimize": options.optimize, "calibration": options.calibration, "decision_symbols": symbols}
     capacity = options.image and options.image.capacity

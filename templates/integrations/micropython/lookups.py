@@ -8,7 +8,7 @@ import numpy as np
 from phiq.core import reference
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
-from phiq.templates.entries import index_terms, is_own, scope_of
+from phiq.templates.entries import index_terms, scope_of
 
 LONGEST_TUPLE = 256  # compiling a tuple takes many times its size in RAM, so a longer table is packed
 _PACKED_LINE = 28
@@ -75,7 +75,7 @@ class Lookups:
                 places.append(f"({stride} if {symbol} >= {least} else 0)")
             else:
                 places.append(f"{symbol} * {stride}" if stride > 1 else symbol)
-        return f"_TABLE{number}[{' + '.join([*places, 'k'] if width > 1 else places) or 0}]"
+        return f"_TABLE{number}[{' + '.join([*places, 'k'] if width > 1 else places)}]"
 
     @property
     def entries(self) -> list[str]:
@@ -88,7 +88,7 @@ class Lookups:
         if len(design.channels) == 1:
             decisions = reference.decide(design, np.array(design.channels[0].symbols)[:, None])
             return self._tree(0, [[f"return {decision}"] for decision in decisions])
-        joint = [number for number, table in enumerate(design.fusion.tables) if not is_own(table)]
+        joint = [number for number, table in enumerate(design.fusion.tables) if not table.is_own]
         joined = {c for number in joint for c in design.fusion.tables[number].channels}
         lines = [f"total = {design.fusion.bias[0]}"]
         for c, channel in enumerate(design.channels):
@@ -101,6 +101,6 @@ class Lookups:
         points = sum(
             table.scores[symbol]
             for table in self._design.fusion.tables
-            if is_own(table) and table.channels == (channel,)
+            if table.is_own and table.channels == (channel,)
         )
         return [*lines, f"total {'-' if points < 0 else '+'}= {abs(points)}"] if points else lines

@@ -9,6 +9,7 @@ from phiq.templates.integrations.micropython.limits import check_name, check_ran
 from phiq.templates.integrations.micropython.lookups import Lookups
 from phiq.templates.integrations.micropython.window import PythonWindow
 from phiq.templates.library.inputs import named_inputs
+from phiq.templates.library.library import verdict
 from phiq.templates.library.names import class_macros
 from phiq.templates.options import CodeOptions
 from phiq.templates.render import render, render_sections
@@ -37,11 +38,11 @@ def module_text(program: Program) -> str:
     check_ranges(design)
     inputs, window = named_inputs(design), PythonWindow(design) if design.window else None
     indices = [str(c) for c in range(len(design.channels))] if window else [f"CH_{each.macro}" for each in inputs]
-    many = design.fusion.classes > 2
     context = {
         "design": design,
         "stepped": program.stateful,
-        "many": many,
+        "many": design.fusion.classes > 2,
+        "verdict": verdict(design),
         "inputs": inputs,
         "features": named_inputs(design.on_values),
         "indices": indices,
@@ -56,9 +57,8 @@ def module_text(program: Program) -> str:
         "string": _string,
         "identifier": _identifier,
     }
-    twin = "_classes" if many and design.rule.name != "hysteresis" else ""
     rule = render_sections(
-        f"{_FOLDER}/rules/{design.rule.name}{twin}.j2",
+        f"{_FOLDER}/rules/{design.rule.name}.j2",
         **context,
     )
     return render(f"{_FOLDER}/module.py.j2", **context, ruled={"init": ""} | rule)

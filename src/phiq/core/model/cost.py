@@ -1,11 +1,13 @@
 """What a design's default C costs on the ATmega328P, predicted without a compiler."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from phiq.core.arrays import Floats
 from phiq.core.model.design import Design
+from phiq.core.model.fusion import Table
 
 
 class DecisionCost(NamedTuple):
@@ -34,6 +36,18 @@ class UnitPrices(NamedTuple):
     comparison: Floats
     entry: Floats
     """One entry of one-byte scores in a joint table."""
+
+
+def has_byte_index(table: Table) -> bool:
+    """Whether a table is over comparisons, and so small that they can add up its index in one byte."""
+    return bool(table.cuts) and len(table.scores) <= 256
+
+
+def split_own(design: Design, tables: Sequence[Table]) -> tuple[dict[int, Table], list[Table]]:
+    """Return the tables that a loop over the channels adds, by channel and in their order, and then the others."""
+    places = {t.channels[0]: k for k, t in enumerate(tables) if t.is_own and design.channels[t.channels[0]].levels > 1}
+    others = [table for k, table in enumerate(tables) if places.get(table.channels[0]) != k]
+    return {c: tables[k] for c, k in sorted(places.items())}, others
 
 
 def unit_prices(width: int, code_size: int) -> UnitPrices:

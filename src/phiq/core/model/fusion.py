@@ -18,6 +18,11 @@ class Table(Frozen):
     cuts: tuple[tuple[int, ...], ...] | None = None
     """If given, the table is over a few comparisons: for each channel, those of its symbols that begin a new entry."""
 
+    @property
+    def is_own(self) -> bool:
+        """Whether the table is a single channel's own, with an entry for each of its symbols."""
+        return len(self.channels) == 1 and not self.cuts
+
 
 class Fusion(Frozen):
     """The bias and tables that give the scores: a class's score is its bias plus its score in one entry per table."""

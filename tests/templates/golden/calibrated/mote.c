@@ -14,36 +14,43 @@
 #define READ32(address) (*(address))
 #endif
 
-/* The design's own thresholds. */
-static const int16_t mote_nominal[4] IN_FLASH = {
+/* Each channel's thresholds in turn. */
+static const int16_t mote_thresholds[4] IN_FLASH = {
     1593, 283, 299, 344
 };
 
-/* How many each channel has. */
+/* The number of thresholds that each channel has. */
 static const uint8_t mote_counts[2] IN_FLASH = {
     1, 3
 };
 
-/* Each interval's symbol. */
-static const uint8_t mote_symbols[6] IN_FLASH = {
-    0, 1, 0, 1, 2, 3
-};
-
 /* Scores by the symbol of heat. */
-static const int8_t mote_table0[2] IN_FLASH = {
-    -45, 45
+static const uint8_t mote_table0[2] IN_FLASH = {
+    0, 90
 };
 
 /* Scores by the symbol of smoke. */
-static const int8_t mote_table1[4] IN_FLASH = {
-    -66, 27, -21, 66
+static const uint8_t mote_table1[4] IN_FLASH = {
+    0, 93, 45, 132
 };
 
 #define ADD(score, points) score = (mote_score_t)(score + (points))
 
-enum { VERSION = 1, GENERATION_AT = 1, HASH_AT = 5, THRESHOLDS_AT = 25, CRC_AT = MOTE_RECORD_SIZE - 4 };
+typedef mote_code_t phiq_code_t;
+typedef mote_state_t phiq_state_t;
+typedef mote_reader_t phiq_reader_t;
+#define CHANNELS 2
+#define THRESHOLDS 4
+#define HAS_NO_READING 0
+#define SLOT_SIZE 40
+#define VERSION_1_SIZE 40
+#define PHIQ_DESIGN_HASH MOTE_HASH
 
-static uint32_t mote_get(mote_reader_t read, uint8_t slot, uint16_t at, uint8_t size)
+/* Reads a unit's two slots, and finds the newer good record. phiq's docs/protocol.md has the layouts. */
+enum { GENERATION_AT = 1, HASH_AT = 5, BODY_AT = 25, CRC_AT = SLOT_SIZE - 4, CODE_SIZE = sizeof(phiq_code_t) };
+enum { GOOD, BLANK, DAMAGED, OTHER_DESIGN, OTHER_VERSION };
+
+static uint32_t phiq_slot_get(phiq_reader_t read, uint8_t slot, uint16_t at, uint8_t size)
 {
     uint32_t value = 0;
     while (size > 0) {
@@ -52,8 +59,8 @@ static uint32_t mote_get(mote_reader_t read, uint8_t slot, uint16_t at, uint8_t 
     return value;
 }
 
-/* Whether the bytes before `end` are followed by their CRC-32. */
-static uint8_t mote_sealed(mote_reader_t read, uint8_t slot, uint16_t end)
+/* Returns whether the bytes before `end` are followed by their CRC-32. */
+static uint8_t phiq_slot_sealed(phiq_reader_t read, uint8_t slot, uint16_t end)
 {
     uint32_t crc = UINT32_C(0xFFFFFFFF);
     for (uint16_t at = 0; at < end; at++) {
@@ -62,62 +69,90 @@ static uint8_t mote_sealed(mote_reader_t read, uint8_t slot, uint16_t end)
             crc = (crc >> 1) ^ ((crc & 1u) ? UINT32_C(0xEDB88320) : 0u);
         }
     }
-    return ~crc == mote_get(read, slot, end, 4);
+    return ~crc == phiq_slot_get(read, slot, end, 4);
+}
+
+/* Checks a slot for a record of version 1, which holds one unit's thresholds for the built-in design. */
+static uint8_t phiq_slot_check(phiq_reader_t read, uint8_t slot)
+{
+    const uint8_t version = read(slot, 0);
+    if (version != 1) {
+        return version == 0 || version == 0xFF ? BLANK : OTHER_VERSION;
+    }
+    if (phiq_slot_get(read, slot, HASH_AT, 4) != PHIQ_DESIGN_HASH) {
+        return OTHER_DESIGN;
+    }
+    return phiq_slot_sealed(read, slot, VERSION_1_SIZE - 4) ? GOOD : DAMAGED;
+}
+
+/* Returns the slot of the newer good record, given what each slot holds, or -1 if neither is good. */
+static int8_t phiq_slot_newest(phiq_reader_t read, uint8_t first, uint8_t second)
+{
+    if (second != GOOD) {
+        return first == GOOD ? 0 : -1;
+    }
+    return first != GOOD || phiq_slot_get(read, 1, GENERATION_AT, 4) > phiq_slot_get(read, 0, GENERATION_AT, 4);
+}
+
+/* Returns the interval of a code that has passed so many of its channel's `count` thresholds. A falling sensor's
+ * intervals run backwards, except the one for no reading. */
+static uint8_t phiq_slot_interval(uint8_t falling, uint8_t passed, uint8_t count)
+{
+    return falling && !(HAS_NO_READING && passed == count) ? (uint8_t)(count - HAS_NO_READING - passed) : passed;
+}
+
+/* Copies a good record's thresholds, and the direction of each sensor, into the state. */
+static void phiq_slot_take(phiq_state_t *state, phiq_reader_t read, uint8_t slot)
+{
+    uint16_t at = BODY_AT;
+    for (phiq_code_t *threshold = state->thresholds; at != BODY_AT + THRESHOLDS * CODE_SIZE; at = (uint16_t)(at + CODE_SIZE)) {
+        *threshold++ = (phiq_code_t)phiq_slot_get(read, slot, at, CODE_SIZE);
+    }
+    for (uint8_t channel = 0; channel < CHANNELS; channel++) {
+        state->falling[channel] = read(slot, at++);
+    }
 }
 
 uint8_t mote_check(mote_reader_t read, uint8_t slot)
 {
-    const uint8_t version = read(slot, 0);
-    if (version != VERSION) {
-        return version == 0 || version == 0xFF ? MOTE_RECORD_BLANK : MOTE_RECORD_OTHER_VERSION;
-    }
-    if (mote_get(read, slot, HASH_AT, 4) != MOTE_HASH) {
-        return MOTE_RECORD_OTHER_DESIGN;
-    }
-    return mote_sealed(read, slot, CRC_AT) ? MOTE_RECORD_GOOD : MOTE_RECORD_DAMAGED;
+    return phiq_slot_check(read, slot);
 }
 
 int8_t mote_load(mote_state_t *state, mote_reader_t read)
 {
-    const uint8_t first = mote_check(read, 0) == MOTE_RECORD_GOOD;
-    const uint8_t second = mote_check(read, 1) == MOTE_RECORD_GOOD;
-    const uint8_t slot = second && (!first || mote_get(read, 1, GENERATION_AT, 4) > mote_get(read, 0, GENERATION_AT, 4));
-    uint16_t at = THRESHOLDS_AT;
-    if (!first && !second) {
-        return -1;
+    const int8_t slot = phiq_slot_newest(read, mote_check(read, 0), mote_check(read, 1));
+    if (slot >= 0) {
+        phiq_slot_take(state, read, (uint8_t)slot);
     }
-    for (uint16_t k = 0; k < 4; k++, at = (uint16_t)(at + sizeof(mote_code_t))) {
-        state->thresholds[k] = (mote_code_t)mote_get(read, slot, at, sizeof(mote_code_t));
-    }
-    for (uint8_t channel = 0; channel < MOTE_CHANNELS; channel++) {
-        state->falling[channel] = read(slot, at++);
-    }
-    return (int8_t)slot;
+    return slot;
 }
 
-static void mote_quantize(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS], uint8_t intervals[MOTE_CHANNELS])
+static void mote_quantize(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS])
 {
     const mote_code_t *threshold = state->thresholds;
-    const uint8_t *own = mote_symbols;
     for (uint8_t channel = 0; channel < MOTE_CHANNELS; channel++) {
         const uint8_t count = (uint8_t)READ8(&mote_counts[channel]);
+        const mote_code_t value = *codes++;
         uint8_t passed = 0;
-        for (uint8_t left = count; left > 0; left--) {
-            if (codes[channel] >= *threshold++) {
-                passed++;
+        for (uint8_t left = count; left > 0; left = (uint8_t)(left >> 1)) { /* a binary search */
+            const uint8_t middle = (uint8_t)(passed + (left >> 1));
+            if (value >= threshold[middle]) {
+                passed = (uint8_t)(middle + 1);
+                left--;
             }
         }
-        intervals[channel] = state->falling[channel] ? (uint8_t)(count - passed) : passed;
-        state->symbols[channel] = (uint8_t)READ8(own + intervals[channel]);
-        own += count + 1;
+        threshold += count;
+        passed = phiq_slot_interval(state->falling[channel], passed, count);
+        const uint8_t symbol = passed;
+        state->symbols[channel] = symbol;
     }
 }
 
 mote_score_t mote_score(const uint8_t symbols[MOTE_CHANNELS])
 {
-    mote_score_t score = 66;
-    ADD(score, (int8_t)READ8(&mote_table0[symbols[MOTE_CH_HEAT]]));
-    ADD(score, (int8_t)READ8(&mote_table1[symbols[MOTE_CH_SMOKE]]));
+    mote_score_t score = -45;
+    ADD(score, (uint8_t)READ8(&mote_table0[symbols[MOTE_CH_HEAT]]));
+    ADD(score, (uint8_t)READ8(&mote_table1[symbols[MOTE_CH_SMOKE]]));
     return score;
 }
 
@@ -128,18 +163,17 @@ void mote_init(mote_state_t *state, uint32_t seed)
         state->falling[channel] = 0;
     }
     for (uint16_t k = 0; k < 4; k++) {
-        state->thresholds[k] = (int16_t)READ16(&mote_nominal[k]);
+        state->thresholds[k] = (int16_t)READ16(&mote_thresholds[k]);
     }
     state->score = 0;
-    (void)seed;
     state->recent = 0;
     state->votes = 0;
+    (void)seed;
 }
 
 uint8_t mote_step(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS])
 {
-    uint8_t intervals[MOTE_CHANNELS];
-    mote_quantize(state, codes, intervals);
+    mote_quantize(state, codes);
     state->score = mote_score(state->symbols);
     state->votes = (uint8_t)(state->votes + (state->score > 0) - ((state->recent >> 2 & 1u) != 0));
     state->recent = (uint8_t)(state->recent * 2u + (state->score > 0 ? 1u : 0u));

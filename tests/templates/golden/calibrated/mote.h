@@ -40,9 +40,9 @@ static inline mote_code_t mote_clamp(int32_t scaled)
     return (mote_code_t)(scaled < -32768 ? -32768 : scaled > 32767 ? 32767 : scaled);
 }
 
-/* Yours to keep, one for each stream of samples. */
+/* Keep one of these for each stream of samples. */
 typedef struct {
-    uint8_t symbols[MOTE_CHANNELS]; /* of the last step; you may read these two */
+    uint8_t symbols[MOTE_CHANNELS]; /* you may read the last step's symbols and scores */
     mote_score_t score;
     uint8_t recent;
     uint8_t votes;
@@ -53,7 +53,7 @@ typedef struct {
 /* Call it before the first step. This design has no use for the seed. */
 void mote_init(mote_state_t *state, uint32_t seed);
 
-/* Takes the next sample. 1 if at least 2 of the last 3 scores are above 0, else 0. */
+/* Takes the next sample, and returns 1 if at least 2 of the last 3 scores are above 0, else 0. */
 uint8_t mote_step(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS]);
 
 /* `phiq calibrate` writes a unit's record into one of two slots. A reader gives any byte of either. */
@@ -72,10 +72,10 @@ enum {
  * this unit's raw codes. With no good record it returns -1, and the thresholds listed above stand. */
 int8_t mote_load(mote_state_t *state, mote_reader_t read);
 
-/* What a slot holds: one of the values above. */
+/* Returns what a slot holds, as one of the values above. */
 uint8_t mote_check(mote_reader_t read, uint8_t slot);
 
-/* The evidence in one sample. It cannot overflow. Each symbol must be one that is listed above for its channel. */
+/* Returns the evidence in one sample. It cannot overflow. Each symbol must be one that is listed above for its channel. */
 mote_score_t mote_score(const uint8_t symbols[MOTE_CHANNELS]);
 
 #ifdef __cplusplus

@@ -15,13 +15,13 @@
 #endif
 
 /* Scores by the symbol of heat. */
-static const int8_t mote_table0[5] IN_FLASH = {
-    -53, 16, -10, 53, -3
+static const uint8_t mote_table0[5] IN_FLASH = {
+    0, 69, 43, 106, 50
 };
 
 /* Scores by the symbol of smoke. */
-static const int8_t mote_table1[5] IN_FLASH = {
-    -62, 16, -23, 62, -4
+static const uint8_t mote_table1[5] IN_FLASH = {
+    0, 78, 39, 124, 58
 };
 
 #define ADD(score, points) score = (mote_score_t)(score + (points))
@@ -65,9 +65,9 @@ void mote_quantize(const mote_code_t codes[MOTE_CHANNELS], uint8_t symbols[MOTE_
 
 mote_score_t mote_score(const uint8_t symbols[MOTE_CHANNELS])
 {
-    mote_score_t score = 10;
-    ADD(score, (int8_t)READ8(&mote_table0[symbols[MOTE_CH_HEAT]]));
-    ADD(score, (int8_t)READ8(&mote_table1[symbols[MOTE_CH_SMOKE]]));
+    mote_score_t score = -105;
+    ADD(score, (uint8_t)READ8(&mote_table0[symbols[MOTE_CH_HEAT]]));
+    ADD(score, (uint8_t)READ8(&mote_table1[symbols[MOTE_CH_SMOKE]]));
     return score;
 }
 

@@ -42,9 +42,9 @@ static inline mote_code_t mote_clamp(int32_t scaled)
     return (mote_code_t)(scaled < -32768 ? -32768 : scaled > 32767 ? 32767 : scaled);
 }
 
-/* Yours to keep, one for each stream of samples. */
+/* Keep one of these for each stream of samples. */
 typedef struct {
-    uint8_t symbols[MOTE_CHANNELS]; /* of the last step; you may read these two */
+    uint8_t symbols[MOTE_CHANNELS]; /* you may read the last step's symbols and scores */
     mote_score_t score;
     int32_t sum;
     uint8_t alarm;
@@ -53,13 +53,13 @@ typedef struct {
 /* Call it before the first step. This design has no use for the seed. */
 void mote_init(mote_state_t *state, uint32_t seed);
 
-/* Takes the next sample, and adds up the evidence. 1 from when the sum reaches its limit until it is back at 0. */
+/* Takes the next sample, and adds up the evidence. Returns 1 from when the sum reaches its limit until it is back at 0. */
 uint8_t mote_step(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS]);
 
-/* Each channel's symbol, as listed above. */
+/* Stores each channel's symbol, as listed above. */
 void mote_quantize(const mote_code_t codes[MOTE_CHANNELS], uint8_t symbols[MOTE_CHANNELS]);
 
-/* The evidence in one sample. It cannot overflow. Each symbol must be one that is listed above for its channel. */
+/* Returns the evidence in one sample. It cannot overflow. Each symbol must be one that is listed above for its channel. */
 mote_score_t mote_score(const uint8_t symbols[MOTE_CHANNELS]);
 
 #ifdef __cplusplus

@@ -15,13 +15,13 @@
 #endif
 
 /* Scores by the symbol of heat. */
-static const int8_t mote_table0[4] IN_FLASH = {
-    -51, 11, -9, 51
+static const uint8_t mote_table0[4] IN_FLASH = {
+    0, 62, 42, 102
 };
 
 /* Scores by the symbol of smoke. */
-static const int8_t mote_table1[4] IN_FLASH = {
-    -62, 13, -23, 62
+static const uint8_t mote_table1[4] IN_FLASH = {
+    0, 75, 39, 124
 };
 
 #define ADD(score, points) score = (mote_score_t)(score + (points))
@@ -57,9 +57,9 @@ void mote_quantize(const mote_code_t codes[MOTE_CHANNELS], uint8_t symbols[MOTE_
 
 mote_score_t mote_score(const uint8_t symbols[MOTE_CHANNELS])
 {
-    mote_score_t score = 11;
-    ADD(score, (int8_t)READ8(&mote_table0[symbols[MOTE_CH_HEAT]]));
-    ADD(score, (int8_t)READ8(&mote_table1[symbols[MOTE_CH_SMOKE]]));
+    mote_score_t score = -102;
+    ADD(score, (uint8_t)READ8(&mote_table0[symbols[MOTE_CH_HEAT]]));
+    ADD(score, (uint8_t)READ8(&mote_table1[symbols[MOTE_CH_SMOKE]]));
     return score;
 }
 
@@ -69,9 +69,9 @@ void mote_init(mote_state_t *state, uint32_t seed)
         state->symbols[channel] = 0;
     }
     state->score = 0;
-    (void)seed;
     state->recent = 0;
     state->votes = 0;
+    (void)seed;
 }
 
 uint8_t mote_step(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS])

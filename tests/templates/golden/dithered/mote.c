@@ -15,8 +15,8 @@
 #endif
 
 /* Scores by the symbol of smoke. */
-static const int8_t mote_table0[2] IN_FLASH = {
-    -125, 84
+static const uint8_t mote_table0[2] IN_FLASH = {
+    0, 209
 };
 
 #define ADD(score, points) score = (mote_score_t)(score + (points))
@@ -34,8 +34,8 @@ static void mote_quantize(const mote_code_t codes[MOTE_CHANNELS], uint8_t symbol
 
 mote_score_t mote_score(const uint8_t symbols[MOTE_CHANNELS])
 {
-    mote_score_t score = -83;
-    ADD(score, (int8_t)READ8(&mote_table0[symbols[MOTE_CH_SMOKE]]));
+    mote_score_t score = -208;
+    ADD(score, (uint8_t)READ8(&mote_table0[symbols[MOTE_CH_SMOKE]]));
     return score;
 }
 

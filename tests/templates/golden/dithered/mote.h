@@ -32,9 +32,9 @@ static inline mote_code_t mote_clamp(int32_t scaled)
     return (mote_code_t)(scaled < 0 ? 0 : scaled > 65535 ? 65535 : scaled);
 }
 
-/* Yours to keep, one for each stream of samples. */
+/* Keep one of these for each stream of samples. */
 typedef struct {
-    uint8_t symbols[MOTE_CHANNELS]; /* of the last step; you may read these two */
+    uint8_t symbols[MOTE_CHANNELS]; /* you may read the last step's symbols and scores */
     mote_score_t score;
     uint32_t random;
 } mote_state_t;
@@ -42,10 +42,10 @@ typedef struct {
 /* Call it before the first step. The same seed gives the same draws, so give each unit its own. */
 void mote_init(mote_state_t *state, uint32_t seed);
 
-/* Takes the next sample. 1 if its score is above 0, else 0. */
+/* Takes the next sample, and returns 1 if its score is above 0, else 0. */
 uint8_t mote_step(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS]);
 
-/* The evidence in one sample. It cannot overflow. Each symbol must be one that is listed above for its channel. */
+/* Returns the evidence in one sample. It cannot overflow. Each symbol must be one that is listed above for its channel. */
 mote_score_t mote_score(const uint8_t symbols[MOTE_CHANNELS]);
 
 #ifdef __cplusplus

@@ -15,8 +15,8 @@
 #endif
 
 /* Scores by the symbol of heat. */
-static const int8_t mote_table0[4] IN_FLASH = {
-    -96, 72, -12, 125
+static const uint8_t mote_table0[4] IN_FLASH = {
+    0, 168, 84, 221
 };
 
 #define ADD(score, points) score = (mote_score_t)(score + (points))
@@ -40,8 +40,8 @@ void mote_quantize(const mote_code_t codes[MOTE_CHANNELS], uint8_t symbols[MOTE_
 
 mote_score_t mote_score(const uint8_t symbols[MOTE_CHANNELS])
 {
-    mote_score_t score = 0;
-    ADD(score, (int8_t)READ8(&mote_table0[symbols[MOTE_CH_HEAT]]));
+    mote_score_t score = -96;
+    ADD(score, (uint8_t)READ8(&mote_table0[symbols[MOTE_CH_HEAT]]));
     return score;
 }
 

@@ -33,9 +33,9 @@ static inline mote_door_code_t mote_door_clamp(int32_t scaled)
     return (mote_door_code_t)(scaled < -32768 ? -32768 : scaled > 32766 ? 32766 : scaled);
 }
 
-/* Yours to keep, one for each stream of samples. */
+/* Keep one of these for each stream of samples. */
 typedef struct {
-    uint8_t symbols[MOTE_DOOR_CHANNELS]; /* of the last step; you may read these two */
+    uint8_t symbols[MOTE_DOOR_CHANNELS]; /* you may read the last step's symbols and scores */
     uint8_t packet[MOTE_DOOR_PACKET_SIZE];
     uint8_t count, held_over;
     uint16_t bits, sequence, silent;
@@ -47,7 +47,7 @@ void mote_door_init(mote_door_state_t *state, uint32_t seed);
 /* Takes the next sample, once a period. If it returns a length, send that much of state->packet before the next step. */
 uint8_t mote_door_step(mote_door_state_t *state, const mote_door_code_t codes[MOTE_DOOR_CHANNELS]);
 
-/* Each channel's symbol, as listed above. */
+/* Stores each channel's symbol, as listed above. */
 void mote_door_quantize(const mote_door_code_t codes[MOTE_DOOR_CHANNELS], uint8_t symbols[MOTE_DOOR_CHANNELS]);
 
 #ifdef __cplusplus

@@ -14,66 +14,78 @@
 #define READ32(address) (*(address))
 #endif
 
-#define ADD(score, points) score = (mote_score_t)(score + (points))
-
-#define FIRST (-32768) /* no threshold is this low, so it marks the start of a channel */
-
-typedef struct {
-    mote_code_t from;
-    int8_t points;
-} interval_t;
-
-static const interval_t mote_intervals[8] IN_FLASH = {
-    /* heat */
-    {FIRST, -51}, {1484, 11}, {1539, -9}, {1593, 51},
-    /* smoke */
-    {FIRST, -62}, {283, 13}, {299, -23}, {340, 62},
+/* Each channel's thresholds in turn. */
+static const int16_t mote_thresholds[6] IN_FLASH = {
+    1484, 1539, 1593, 283, 299, 340
 };
+
+/* The number of thresholds that each channel has. */
+static const uint8_t mote_counts[2] IN_FLASH = {
+    3, 3
+};
+
+/* The highest symbol in each channel's own table, or 0 if it has none. */
+static const uint8_t mote_own[2] IN_FLASH = {
+    3, 3
+};
+
+/* The tables' entries, end to end. */
+static const uint8_t mote_entries[8] IN_FLASH = {
+    0, 62, 42, 102, 0, 75, 39, 124
+};
+
+#define ADD(score, points) score = (mote_score_t)(score + (points))
 
 void mote_quantize(const mote_code_t codes[MOTE_CHANNELS], uint8_t symbols[MOTE_CHANNELS])
 {
-    mote_code_t code = 0;
-    uint8_t *symbol = symbols;
-    for (const interval_t *at = mote_intervals; at != mote_intervals + 8; at++) {
-        const mote_code_t from = (int16_t)READ16(&at->from);
-        if (from == FIRST) {
-            code = *codes++;
-            symbol = symbols++;
-            *symbol = 0;
-        } else if (code >= from) {
-            ++*symbol;
+    const mote_code_t *threshold = mote_thresholds;
+    for (uint8_t channel = 0; channel < MOTE_CHANNELS; channel++) {
+        const uint8_t count = (uint8_t)READ8(&mote_counts[channel]);
+        const mote_code_t value = *codes++;
+        uint8_t passed = 0;
+        for (uint8_t left = count; left > 0; left--, threshold++) {
+            if (value >= (int16_t)READ16(threshold)) {
+                passed++;
+            }
         }
+        const uint8_t symbol = passed;
+        *symbols++ = symbol;
     }
 }
 
 mote_score_t mote_score(const uint8_t symbols[MOTE_CHANNELS])
 {
-    mote_score_t score = 11;
-    int wanted = -1; /* until the first channel, and once its interval is found */
-    for (const interval_t *at = mote_intervals; at != mote_intervals + 8; at++) {
-        if ((int16_t)READ16(&at->from) == FIRST) {
-            wanted = *symbols++;
+    mote_score_t score = -102;
+    const uint8_t *table = mote_entries;
+    for (uint8_t channel = 0; channel < MOTE_CHANNELS; channel++) {
+        const uint8_t highest = (uint8_t)READ8(&mote_own[channel]);
+        if (highest == 0) {
+            continue;
         }
-        if (wanted-- == 0) {
-            ADD(score, (int8_t)READ8(&at->points));
-        }
+        const uint8_t *entry = table + symbols[channel];
+        table += highest + 1;
+        ADD(score, (uint8_t)READ8(entry));
     }
     return score;
 }
 
 uint8_t mote_decide(const mote_code_t codes[MOTE_CHANNELS])
 {
-    mote_code_t code = 0;
-    mote_score_t before = 0, score = 11;
-    for (const interval_t *at = mote_intervals; at != mote_intervals + 8; at++) {
-        const mote_code_t from = (int16_t)READ16(&at->from);
-        if (from == FIRST) {
-            code = *codes++;
-            before = score;
+    const uint8_t *table = mote_entries;
+    mote_score_t score = -102;
+    const mote_code_t *threshold = mote_thresholds;
+    for (uint8_t channel = 0; channel < MOTE_CHANNELS; channel++) {
+        const uint8_t count = (uint8_t)READ8(&mote_counts[channel]);
+        const mote_code_t value = *codes++;
+        uint8_t passed = 0;
+        for (uint8_t left = count; left > 0; left--, threshold++) {
+            if (value >= (int16_t)READ16(threshold)) {
+                passed++;
+            }
         }
-        if (code >= from) { /* so a channel's last such interval stands */
-            score = (mote_score_t)(before + (int8_t)READ8(&at->points));
-        }
+        const uint8_t symbol = passed;
+        ADD(score, (uint8_t)READ8(table + symbol));
+        table += count + 1;
     }
     return score > 0;
 }

@@ -42,13 +42,13 @@ static inline mote_code_t mote_clamp(int32_t scaled)
     return (mote_code_t)(scaled < -32768 ? -32768 : scaled > 32767 ? 32767 : scaled);
 }
 
-/* 1 if the score of these codes is above 0, else 0. */
+/* Takes one sample, and returns 1 if its score is above 0, else 0. */
 uint8_t mote_decide(const mote_code_t codes[MOTE_CHANNELS]);
 
-/* Each channel's symbol, as listed above. */
+/* Stores each channel's symbol, as listed above. */
 void mote_quantize(const mote_code_t codes[MOTE_CHANNELS], uint8_t symbols[MOTE_CHANNELS]);
 
-/* The evidence in one sample. It cannot overflow. Each symbol must be one that is listed above for its channel. */
+/* Returns the evidence in one sample. It cannot overflow. Each symbol must be one that is listed above for its channel. */
 mote_score_t mote_score(const uint8_t symbols[MOTE_CHANNELS]);
 
 #ifdef __cplusplus

@@ -14,54 +14,50 @@
 #define READ32(address) (*(address))
 #endif
 
+/* Each channel's thresholds in turn. */
+static const int16_t mote_thresholds[8] IN_FLASH = {
+    1281, 1364, 292, 308, 313, -22, -19, 6
+};
+
+/* The number of thresholds that each channel has. */
+static const uint8_t mote_counts[3] IN_FLASH = {
+    2, 3, 3
+};
+
 /* Scores by the symbol of heat, then smoke. */
-static const int8_t mote_table0[12] IN_FLASH = {
-    -50, 66, 1, 84, -18, 34, -55, -27, 65, 56, -62, -84
+static const uint8_t mote_table0[12] IN_FLASH = {
+    34, 150, 85, 168, 66, 118, 29, 57, 149, 140, 22, 0
 };
 
 /* Scores by the symbol of gas. */
-static const int8_t mote_table1[4] IN_FLASH = {
-    -39, 39, -21, 28
+static const uint8_t mote_table1[4] IN_FLASH = {
+    0, 78, 18, 67
 };
 
 #define ADD(score, points) score = (mote_score_t)(score + (points))
 
-#define FIRST (-32768) /* no threshold is this low, so it marks the start of a channel */
-
-typedef struct {
-    mote_code_t from;
-} interval_t;
-
-static const interval_t mote_intervals[11] IN_FLASH = {
-    /* heat */
-    {FIRST}, {1281}, {1364},
-    /* smoke */
-    {FIRST}, {292}, {308}, {313},
-    /* gas */
-    {FIRST}, {-22}, {-19}, {6},
-};
-
 void mote_quantize(const mote_code_t codes[MOTE_CHANNELS], uint8_t symbols[MOTE_CHANNELS])
 {
-    mote_code_t code = 0;
-    uint8_t *symbol = symbols;
-    for (const interval_t *at = mote_intervals; at != mote_intervals + 11; at++) {
-        const mote_code_t from = (int16_t)READ16(&at->from);
-        if (from == FIRST) {
-            code = *codes++;
-            symbol = symbols++;
-            *symbol = 0;
-        } else if (code >= from) {
-            ++*symbol;
+    const mote_code_t *threshold = mote_thresholds;
+    for (uint8_t channel = 0; channel < MOTE_CHANNELS; channel++) {
+        const uint8_t count = (uint8_t)READ8(&mote_counts[channel]);
+        const mote_code_t value = *codes++;
+        uint8_t passed = 0;
+        for (uint8_t left = count; left > 0; left--, threshold++) {
+            if (value >= (int16_t)READ16(threshold)) {
+                passed++;
+            }
         }
+        const uint8_t symbol = passed;
+        *symbols++ = symbol;
     }
 }
 
 mote_score_t mote_score(const uint8_t symbols[MOTE_CHANNELS])
 {
-    mote_score_t score = 1;
-    ADD(score, (int8_t)READ8(&mote_table0[(uint8_t)(symbols[MOTE_CH_HEAT] * 4u + symbols[MOTE_CH_SMOKE])]));
-    ADD(score, (int8_t)READ8(&mote_table1[symbols[MOTE_CH_GAS]]));
+    mote_score_t score = -122;
+    ADD(score, (uint8_t)READ8(&mote_table0[(uint8_t)(symbols[MOTE_CH_HEAT] * 4u + symbols[MOTE_CH_SMOKE])]));
+    ADD(score, (uint8_t)READ8(&mote_table1[symbols[MOTE_CH_GAS]]));
     return score;
 }
 

@@ -15,13 +15,13 @@
 #endif
 
 /* Scores by the symbol of heat, then smoke. */
-static const int8_t mote_table0[12] IN_FLASH = {
-    -50, 66, 1, 84, -18, 34, -55, -27, 65, 56, -62, -84
+static const uint8_t mote_table0[12] IN_FLASH = {
+    34, 150, 85, 168, 66, 118, 29, 57, 149, 140, 22, 0
 };
 
 /* Scores by the symbol of gas. */
-static const int8_t mote_table1[4] IN_FLASH = {
-    -39, 39, -21, 28
+static const uint8_t mote_table1[4] IN_FLASH = {
+    0, 78, 18, 67
 };
 
 #define ADD(score, points) score = (mote_score_t)(score + (points))
@@ -67,16 +67,16 @@ void mote_quantize(const mote_code_t codes[MOTE_CHANNELS], uint8_t symbols[MOTE_
 
 mote_score_t mote_score(const uint8_t symbols[MOTE_CHANNELS])
 {
-    mote_score_t score = 1;
-    ADD(score, (int8_t)READ8(&mote_table0[(uint8_t)(symbols[MOTE_CH_HEAT] * 4u + symbols[MOTE_CH_SMOKE])]));
-    ADD(score, (int8_t)READ8(&mote_table1[symbols[MOTE_CH_GAS]]));
+    mote_score_t score = -122;
+    ADD(score, (uint8_t)READ8(&mote_table0[(uint8_t)(symbols[MOTE_CH_HEAT] * 4u + symbols[MOTE_CH_SMOKE])]));
+    ADD(score, (uint8_t)READ8(&mote_table1[symbols[MOTE_CH_GAS]]));
     return score;
 }
 
 uint8_t mote_decide(const mote_code_t codes[MOTE_CHANNELS])
 {
     mote_code_t code;
-    mote_score_t score = 1;
+    mote_score_t score = -83;
     uint8_t z0;
     uint8_t z1;
     code = codes[MOTE_CH_HEAT];
@@ -101,7 +101,7 @@ uint8_t mote_decide(const mote_code_t codes[MOTE_CHANNELS])
     } else {
         z1 = 3;
     }
-    ADD(score, (int8_t)READ8(&mote_table0[(uint8_t)(z0 * 4u + z1)]));
+    ADD(score, (uint8_t)READ8(&mote_table0[(uint8_t)(z0 * 4u + z1)]));
     code = codes[MOTE_CH_GAS];
     if (code < -19) {
         if (code < -22) {

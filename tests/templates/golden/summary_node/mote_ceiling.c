@@ -15,13 +15,13 @@
 #endif
 
 /* Scores by the symbol of heat. */
-static const int8_t mote_ceiling_table0[5] IN_FLASH = {
-    -120, -50, 11, 120, -9
+static const uint8_t mote_ceiling_table0[5] IN_FLASH = {
+    0, 70, 131, 240, 111
 };
 
 /* Scores by the symbol of smoke. */
-static const int8_t mote_ceiling_table1[5] IN_FLASH = {
-    -127, -56, 26, 127, -10
+static const uint8_t mote_ceiling_table1[5] IN_FLASH = {
+    0, 71, 153, 254, 117
 };
 
 /* Bits in a packet. */
@@ -80,9 +80,9 @@ void mote_ceiling_quantize(const mote_ceiling_code_t codes[MOTE_CEILING_CHANNELS
 
 mote_ceiling_score_t mote_ceiling_score(const uint8_t symbols[MOTE_CEILING_CHANNELS])
 {
-    mote_ceiling_score_t score = 247;
-    ADD(score, (int8_t)READ8(&mote_ceiling_table0[symbols[MOTE_CEILING_CH_HEAT]]));
-    ADD(score, (int8_t)READ8(&mote_ceiling_table1[symbols[MOTE_CEILING_CH_SMOKE]]));
+    mote_ceiling_score_t score = 0;
+    ADD(score, (uint8_t)READ8(&mote_ceiling_table0[symbols[MOTE_CEILING_CH_HEAT]]));
+    ADD(score, (uint8_t)READ8(&mote_ceiling_table1[symbols[MOTE_CEILING_CH_SMOKE]]));
     return score;
 }
 

@@ -53,9 +53,9 @@ static inline mote_ceiling_code_t mote_ceiling_clamp(int32_t scaled)
     return (mote_ceiling_code_t)(scaled < 0 ? 0 : scaled > 65534 ? 65534 : scaled);
 }
 
-/* Yours to keep, one for each stream of samples. */
+/* Keep one of these for each stream of samples. */
 typedef struct {
-    uint8_t symbols[MOTE_CEILING_CHANNELS]; /* of the last step; you may read these two */
+    uint8_t symbols[MOTE_CEILING_CHANNELS]; /* you may read the last step's symbols and scores */
     uint8_t packet[MOTE_CEILING_PACKET_SIZE];
     uint8_t count, held_over;
     uint16_t bits, sequence;
@@ -70,10 +70,10 @@ void mote_ceiling_init(mote_ceiling_state_t *state, uint32_t seed);
 /* Takes the next sample, once a period. If it returns a length, send that much of state->packet before the next step. */
 uint8_t mote_ceiling_step(mote_ceiling_state_t *state, const mote_ceiling_code_t codes[MOTE_CEILING_CHANNELS]);
 
-/* Each channel's symbol, as listed above. */
+/* Stores each channel's symbol, as listed above. */
 void mote_ceiling_quantize(const mote_ceiling_code_t codes[MOTE_CEILING_CHANNELS], uint8_t symbols[MOTE_CEILING_CHANNELS]);
 
-/* The evidence in one sample. It cannot overflow. Each symbol must be one that is listed above for its channel. */
+/* Returns the evidence in one sample. It cannot overflow. Each symbol must be one that is listed above for its channel. */
 mote_ceiling_score_t mote_ceiling_score(const uint8_t symbols[MOTE_CEILING_CHANNELS]);
 
 #ifdef __cplusplus

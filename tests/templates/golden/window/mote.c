@@ -19,24 +19,24 @@ static const int8_t mote_cosine[20] IN_FLASH = {
     16, 15, 11, 6, 0, -6, -11, -15, -16, -15, -11, -6, 0, 6, 11, 15, 16, 15, 11, 6
 };
 
-/* Each feature's in turn. */
+/* Each channel's thresholds in turn. */
 static const uint16_t mote_thresholds[6] IN_FLASH = {
     1635, 1648, 1656, 154, 223, 228
 };
 
-/* How many each feature has. */
+/* The number of thresholds that each channel has. */
 static const uint8_t mote_counts[2] IN_FLASH = {
     3, 3
 };
 
 /* Scores by the symbol of x: energy at 22 to 28 Hz / mean step. */
-static const int8_t mote_table0[4] IN_FLASH = {
-    94, 0, -10, -94
+static const uint8_t mote_table0[4] IN_FLASH = {
+    188, 94, 84, 0
 };
 
 /* Scores by the symbol of y: spread. */
-static const int8_t mote_table1[4] IN_FLASH = {
-    13, -13, 1, 13
+static const uint8_t mote_table1[4] IN_FLASH = {
+    26, 0, 14, 26
 };
 
 #define SIGN(x) ((uint8_t)((uint16_t)(x) >> 8)) /* of a difference of bytes: 255 if it is negative, else 0 */
@@ -119,29 +119,29 @@ static void mote_clear(mote_window_t *w)
 
 void mote_quantize(const mote_value_t values[MOTE_FEATURES], uint8_t symbols[MOTE_FEATURES])
 {
-    const mote_value_t *thresholds = mote_thresholds;
-    for (uint8_t feature = 0; feature < MOTE_FEATURES; feature++) {
-        const uint8_t count = (uint8_t)READ8(&mote_counts[feature]);
+    const mote_value_t *threshold = mote_thresholds;
+    for (uint8_t channel = 0; channel < MOTE_FEATURES; channel++) {
+        const uint8_t count = (uint8_t)READ8(&mote_counts[channel]);
         const mote_value_t value = *values++;
         uint8_t passed = 0;
-        for (uint8_t left = count; left > 0;) {
-            const uint8_t half = left >> 1;
-            if (value >= (uint16_t)READ16(thresholds + (uint8_t)(passed + half))) {
-                passed = (uint8_t)(passed + half + 1);
+        for (uint8_t left = count; left > 0; left = (uint8_t)(left >> 1)) { /* a binary search */
+            const uint8_t middle = (uint8_t)(passed + (left >> 1));
+            if (value >= (uint16_t)READ16(threshold + middle)) {
+                passed = (uint8_t)(middle + 1);
                 left--;
             }
-            left >>= 1;
         }
-        *symbols++ = passed;
-        thresholds += count;
+        threshold += count;
+        const uint8_t symbol = passed;
+        *symbols++ = symbol;
     }
 }
 
 mote_score_t mote_score(const uint8_t symbols[MOTE_FEATURES])
 {
-    mote_score_t score = -16;
-    ADD(score, (int8_t)READ8(&mote_table0[symbols[0]]));
-    ADD(score, (int8_t)READ8(&mote_table1[symbols[1]]));
+    mote_score_t score = -123;
+    ADD(score, (uint8_t)READ8(&mote_table0[symbols[0]]));
+    ADD(score, (uint8_t)READ8(&mote_table1[symbols[1]]));
     return score;
 }
 
@@ -152,7 +152,6 @@ void mote_init(mote_state_t *state, uint32_t seed)
         state->values[channel] = 0;
     }
     state->score = 0;
-    (void)seed;
     state->recent = 0;
     state->votes = 0;
     state->fresh = 0;
@@ -161,6 +160,7 @@ void mote_init(mote_state_t *state, uint32_t seed)
         mote_clear(&state->windows[k]);
         state->windows[k].wait = (uint8_t)(k * 8u);
     }
+    (void)seed;
 }
 
 uint8_t mote_step_values(mote_state_t *state)

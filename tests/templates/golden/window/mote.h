@@ -63,9 +63,9 @@ static inline mote_code_t mote_clamp(int32_t scaled)
     return (mote_code_t)(scaled < 0 ? 0 : scaled > 65535 ? 65535 : scaled);
 }
 
-/* Yours to keep, one for each stream of samples. */
+/* Keep one of these for each stream of samples. */
 typedef struct {
-    uint8_t symbols[MOTE_FEATURES]; /* of the last step; you may read these two */
+    uint8_t symbols[MOTE_FEATURES]; /* you may read the last step's symbols and scores */
     mote_score_t score;
     uint8_t recent;
     uint8_t votes;
@@ -79,16 +79,16 @@ typedef struct {
 void mote_init(mote_state_t *state, uint32_t seed);
 
 /* mote_step calls this when a window ends, so you need not. Here a sample is the whole of state->values. */
-/* Takes the next sample. 1 if at least 2 of the last 3 scores are above 0, else 0. */
+/* Takes the next sample, and returns 1 if at least 2 of the last 3 scores are above 0, else 0. */
 uint8_t mote_step_values(mote_state_t *state);
 
 /* Takes every sample, at the log's rate. It returns the latest window's class, and 0 before the first. */
 uint8_t mote_step(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS]);
 
-/* Each channel's symbol, as listed above. */
+/* Stores each channel's symbol, as listed above. */
 void mote_quantize(const mote_value_t values[MOTE_FEATURES], uint8_t symbols[MOTE_FEATURES]);
 
-/* The evidence in one sample. It cannot overflow. Each symbol must be one that is listed above for its channel. */
+/* Returns the evidence in one sample. It cannot overflow. Each symbol must be one that is listed above for its channel. */
 mote_score_t mote_score(const uint8_t symbols[MOTE_FEATURES]);
 
 #ifdef __cplusplus

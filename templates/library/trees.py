@@ -2,7 +2,19 @@
 
 from collections.abc import Sequence
 
+from phiq.core.model.design import Design
 from phiq.templates.ctext import literal
+
+
+def channel_trees(
+    design: Design, indices: Sequence[str], leaves: Sequence[Sequence[str]]
+) -> tuple[str, list[list[str]]]:
+    """Return the line that declares `code`, and for each channel the lines that read its code and run its leaf."""
+    trees = [compare_tree(each.thresholds, own) for each, own in zip(design.channels, leaves, strict=True)]
+    # A tree whose intervals all do the same is at most one statement, and reads no code.
+    declaration = f"{design.name}_code_t code;" if any(len(tree) > 1 for tree in trees) else "(void)codes;"
+    rows = zip(indices, trees, strict=True)
+    return declaration, [[f"code = codes[{index}];", *tree] if len(tree) > 1 else tree for index, tree in rows]
 
 
 def compare_tree(thresholds: Sequence[int], leaves: Sequence[str]) -> list[str]:
