@@ -32,8 +32,12 @@ def factor(value: float) -> str:
     return f"({text})" if value < 0 else text
 
 
+def c_type(kind: IntType) -> str:
+    return f"{'' if kind.signed else 'u'}int{kind.bits}_t"
+
+
 def unsigned_type(bits: int) -> str:
-    return narrowest(0, (1 << bits) - 1).c_name
+    return c_type(narrowest(0, (1 << bits) - 1))
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class Array:
         return textwrap.wrap(", ".join(map(literal, self.values)), 100, break_on_hyphens=False)
 
     def read(self, address: str) -> str:
-        return f"({self.kind.c_name})READ{self.kind.bits}({address})"
+        return f"({c_type(self.kind)})READ{self.kind.bits}({address})"
 
     def at(self, index: str) -> str:
         return self.read(f"&{self.name}[{index}]")

@@ -3,7 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from phiq.core.words import count, current, duration, percent
-from phiq.templates.ctext import comment
+from phiq.templates.ctext import c_type, comment
 
 _environment = Environment(
     loader=PackageLoader("phiq.templates", "."),
@@ -14,6 +14,7 @@ _environment = Environment(
     keep_trailing_newline=True,
 )
 _environment.filters |= {
+    "c_type": c_type,
     "comment": comment,
     "percent": percent,
     "duration": duration,

@@ -8,7 +8,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.integers import IntType, narrowest
 from phiq.core.model.windows import features, terms
 from phiq.core.model.windows.terms import Term, with_sources
-from phiq.templates.ctext import Array, comment
+from phiq.templates.ctext import Array, c_type, comment
 from phiq.templates.library.inputs import named_inputs
 from phiq.templates.library.window_terms import code_of
 
@@ -93,9 +93,9 @@ class WindowCode(WindowTerms):
         super().__init__(design)
         self._name = design.name
         self._indices = {each.input.name: each.index for each in named_inputs(design)}
-        self.count_type = narrowest(0, self.window.length - 1).c_name
-        self.wait_type = narrowest(0, max(self.window.length, self.window.hop)).c_name
-        self.step_type = IntType(design.code_type.bits, False).c_name
+        self.count_type = c_type(narrowest(0, self.window.length - 1))
+        self.wait_type = c_type(narrowest(0, max(self.window.length, self.window.hop)))
+        self.step_type = c_type(IntType(design.code_type.bits, False))
         self.motions = [(self._indices[each.input.name], each.step) for each in self.window.motions]
 
     @property
@@ -108,7 +108,7 @@ class WindowCode(WindowTerms):
     def fields(self) -> list[str]:
         """The C fields of the terms' state, widest first, so that no chip needs padding between them."""
         own = [(kind, self.names[term] + suffix) for term in self.terms for suffix, kind in term.state.items()]
-        return [f"{kind.c_name} {name};" for kind, name in sorted(own, key=lambda each: -each[0].size)]
+        return [f"{c_type(kind)} {name};" for kind, name in sorted(own, key=lambda each: -each[0].size)]
 
     def each(self, term: Term) -> list[str]:
         return self._lines(term, code_of(term).c)

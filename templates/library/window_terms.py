@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from phiq.core.model.windows import terms
 from phiq.core.model.windows.terms import BLOCK, FOLLOW, Term
-from phiq.templates.ctext import literal
+from phiq.templates.ctext import c_type, literal
 
 
 class TermCode(NamedTuple):
@@ -52,7 +52,7 @@ def _fourier(term: terms.Fourier) -> TermCode:
 
 
 def _sum(term: terms.Sum) -> TermCode:
-    add = TermCode(f"w->{{me}} = ({term.kind.c_name})(w->{{me}} + {{a}});", "w[{me}] = w[{me}] + {x}")
+    add = TermCode(f"w->{{me}} = ({c_type(term.kind)})(w->{{me}} + {{a}});", "w[{me}] = w[{me}] + {x}")
     if not (limits := [f"count {sign} {end}" for sign, end in ((">=", term.start), ("<", term.stop)) if end]):
         return add
     return TermCode(

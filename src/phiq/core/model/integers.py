@@ -25,10 +25,6 @@ class IntType:
         """Return numpy's name for this type, in the wire's byte order."""
         return f"<{'i' if self.signed else 'u'}{self.size}"
 
-    @property
-    def c_name(self) -> str:
-        return f"{'' if self.signed else 'u'}int{self.bits}_t"
-
 
 def narrowest(low: int, high: int, *, signed: bool = False) -> IntType:
     """Return the smallest type that holds low..high. It is unsigned where it can be, unless `signed`."""
