@@ -11,9 +11,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
 
 from phiq import PhiqClassifier
-from phiq.designer.losses.builtin import LOGISTIC
+from phiq.designer.objectives.losses import LOGISTIC
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.quantizers import design_alone
+from phiq.designer.search.exact import design_alone
 
 LEVELS = 4
 
@@ -31,7 +31,7 @@ def lloyd_max(x, y):
 def alone(x, y):
     values, ranks = np.unique(x, return_inverse=True)
     sample = Sample(ranks[:, None], y, 0.5 / np.where(y, y.mean(), 1 - y.mean()))
-    cuts = design_alone(sample, 0, LOGISTIC.cell_risk, LEVELS, LEVELS, 1024).thresholds
+    cuts = design_alone(sample, 0, LOGISTIC.least_risk, LEVELS, LEVELS, 1024).thresholds
     return (values[cuts - 1] + values[cuts]) / 2
 
 

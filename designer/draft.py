@@ -9,15 +9,15 @@ from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 from phiq.core.model.provenance import CusumFigures
 from phiq.designer.anomaly.validation import Validated
-from phiq.designer.constraints.send_rate import CensoredInterval
-from phiq.designer.problem.options import Candidate, SearchOptions
+from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.problem import Problem
 from phiq.designer.problem.sample import Sample
 from phiq.designer.problem.trace import Trace
 from phiq.designer.robustness.missing import as_received
-from phiq.designer.search.candidates import CONSTANT
-from phiq.designer.search.rounding import Rounded
-from phiq.designer.search.scores import Model, Solver
+from phiq.designer.search.candidates import CONSTANT, Candidate
+from phiq.designer.search.fit import Solver
+from phiq.designer.search.model import Model
+from phiq.designer.search.rounding import CensoredInterval, Rounded
 from phiq.designer.search.selection import Selection
 from phiq.designer.search.summaries import NodeScore, summarised
 
@@ -40,8 +40,6 @@ class Draft:
     search: str = ""
     """How the thresholds were found, in words."""
     solver: Solver = "newton"
-    joint_tables: int = 0
-    """How many joint tables the model had before censoring, which works on an additive model."""
     node_scores: Mapping[int, NodeScore] = field(default_factory=dict)
     """Node scores by column. If any, `options`, `inputs`, `rows` and `model` are as the fusion centre sees them."""
     censoring: Mapping[int, CensoredInterval] = field(default_factory=dict)
@@ -62,12 +60,6 @@ class Draft:
     def fitted(self) -> dict[str, Any]:
         """The fields that the rule and the cap are set from, other than the rows. They are small enough to keep."""
         return {name: getattr(self, name) for name in ("options", "inputs", "selection", "node_scores", "integers")}
-
-    @property
-    def missing_code(self) -> int:
-        code = self.inputs[min(self.model.quantizers)].scale.missing
-        assert code is not None, "this step belongs after add_missing_symbols"
-        return code
 
     @property
     def rounded(self) -> Rounded:

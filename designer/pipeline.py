@@ -34,11 +34,9 @@ from phiq.designer.problem.folds import FEWEST_FOLDS, Folds
 from phiq.designer.problem.nodes import with_network
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.period import at_log_period, check_centre_period
-from phiq.designer.problem.problem import Problem, make_problem
-from phiq.designer.robustness.missing import with_losses_shuffled
-from phiq.designer.robustness.noise import noise_augmented
-from phiq.designer.search.selection import LeftOut, Selection, tune
-from phiq.designer.windows.steps import choose_features
+from phiq.designer.problem.problem import SEARCH_ROWS, Problem, make_problem
+from phiq.designer.search.candidates import Search, families
+from phiq.designer.search.selection import Selection, Split, tune
 from phiq.designer.windows.suggestion import with_suggestion
 from phiq.designer.windows.wake import scheduled_setup
 from phiq.logs.joining import joined
@@ -58,23 +56,18 @@ def always(_: SearchOptions) -> bool:
 
 
 FIT_STEPS: Sequence[Step] = (
-    # Prepare the rows to fit.
     (steps.merge_equal_rows, lambda options: options.mergeable),
-    (steps.add_noise, lambda options: options.noisy),
-    # Fit the thresholds and the float scores.
-    (steps.fit, lambda options: not (options.many_classes or options.windowed)),
-    (steps.fit_classes, lambda options: options.many_classes and not options.windowed),
-    (choose_features, lambda options: options.windowed),
-    (steps.refit_contaminated, lambda options: options.contamination),
+    (steps.vary_rows, always),
+    (steps.grow, always),
+    (steps.place_thresholds, always),
+    (steps.allow_for_contamination, lambda options: options.contamination),
     (steps.space_thresholds, lambda options: options.noisy),
     (steps.summarise, lambda options: options.summarises),
     (steps.add_missing_symbols, lambda options: options.missing),
     (steps.censor, lambda options: options.censors),
     (steps.adapt_to_packet_loss, lambda options: options.packet_loss and not (options.censors or options.noisy)),
-    (steps.solve_scores, lambda options: options.missing),
-    # Round to an integer design.
-    (steps.round_scores, lambda options: not options.many_classes),
-    (steps.round_class_scores, lambda options: options.many_classes),
+    (steps.fit_scores, always),
+    (steps.round_scores, always),
 )
 
 FINISH_STEPS: Sequence[Step] = (
@@ -104,9 +97,8 @@ BASELINE_STEPS: Sequence[Step] = (
     (steps.space_evenly, always),
     (steps.summarise, lambda options: options.summarises),
     (steps.add_missing_symbols, lambda options: options.missing),
-    (steps.solve_scores, lambda options: options.missing),
-    (steps.round_scores, lambda options: not options.many_classes),
-    (steps.round_class_scores, lambda options: options.many_classes),
+    (steps.fit_scores, always),
+    (steps.round_scores, always),
     (steps.add_debounce, lambda options: options.debounce),
     (steps.add_hysteresis, lambda options: options.hysteresis or options.hold > 1),
     (steps.add_cusum, lambda options: options.false_alarm_every),
@@ -148,22 +140,24 @@ def run(sequence: Sequence[Step], draft: Draft) -> Draft:
     return draft
 
 
-def _select(problem: Problem, folds: Folds, nested: bool, jobs: int | None) -> Mapping[LeftOut, Selection]:
-    rows, options = problem.sample, problem.options
-    if options.noisy:
-        rows = noise_augmented(rows, options.noise, problem.inputs, options.seed, 0)
-    if options.packet_loss:
-        rows = with_losses_shuffled(rows, options)
-    return tune(rows, folds, options, nested, jobs)
+def _select(problem: Problem, folds: Folds, jobs: int | None) -> Mapping[int | None, Selection]:
+    """Return what tuning chooses for the rows outside each fold, and under None for all the rows."""
+    splits, tuned = [], problem.sample.thinned(SEARCH_ROWS, problem.options.seed)
+    for k in range(folds.total):
+        inside, outside = (tuned[0].rows(rows) for rows in (folds.of_row[tuned[1]] == k, folds.of_row[tuned[1]] != k))
+        test, training = (problem.for_search(problem.varied(rows, rows)) for rows in (inside, outside))
+        splits.append(Split(Search(training, problem.options, problem.prices), test, inside))
+    tuning = tune(splits, families(tuned[0], problem.options), jobs)
+    return {k: tuning.selection(k) for k in (None, *range(folds.total))}
 
 
 def _from_classes(
     problem: Problem, log: Log, spec: Spec, setup: Setup, assess: bool, jobs: int | None
 ) -> tuple[Design, Provenance]:
     folds = problem.folds
-    selections = _select(problem, folds, assess, jobs) if folds and spec.tune and not spec.window else {}
+    selections = _select(problem, folds, jobs) if folds and spec.tune else {}
     logger.info("Fitting the design")
-    fitted = run(FIT_STEPS, Draft.start(problem, problem.sample, problem.sample, selections.get(())))
+    fitted = run(FIT_STEPS, Draft.start(problem, problem.sample, problem.sample, selections.get(None)))
     if not (folds and assess):
         design = _assembled(draft := run(FINISH_STEPS, fitted), spec)
         made = provenance(draft, design, log, spec)
@@ -228,14 +222,14 @@ def _held_out(ours: Floats, baseline: Floats, designs: FoldDesigns, log: Log, sp
 def _on_folds(
     work: Callable[[Problem, Bools, Selection | None], Result],
     problem: Problem,
-    selections: Mapping[LeftOut, Selection],
+    selections: Mapping[int | None, Selection],
     jobs: int | None,
 ) -> list[Result]:
     """Call `work` once for each fold, with a mask of the rows to leave out, and return the results."""
     folds = problem.folds
     assert folds
     problem = replace(problem, options=replace(problem.options, loss=problem.options.loss.by_newton()))
-    each = (delayed(work)(problem, folds.of_row == k, selections.get((k,))) for k in range(folds.total))
+    each = (delayed(work)(problem, folds.of_row == k, selections.get(k)) for k in range(folds.total))
     return list(Parallel(jobs)(each))
 
 

@@ -6,156 +6,137 @@ import numpy as np
 
 from phiq.core.model.features import as_input
 from phiq.core.model.rules import Hysteresis
-from phiq.designer.assessment.held_out import evenly_spaced
-from phiq.designer.classes.candidates import refine_classes, untuned_classes
-from phiq.designer.classes.rounding import round_classes
-from phiq.designer.classes.scores import fitter_for
 from phiq.designer.constraints import false_alarms
 from phiq.designer.constraints.cusum import fit_cusum
 from phiq.designer.constraints.hysteresis import fit_hysteresis
 from phiq.designer.constraints.send_rate import censor_channels
 from phiq.designer.constraints.threshold_moves import CapRows
 from phiq.designer.draft import Draft
-from phiq.designer.problem.options import Candidate
+from phiq.designer.problem.options import RIDGES
+from phiq.designer.problem.sample import Sample
 from phiq.designer.robustness import missing
 from phiq.designer.robustness.drift import drift_augmented
-from phiq.designer.robustness.noise import NOISE_ROWS, contaminated, noise_augmented, spaced
+from phiq.designer.robustness.noise import NOISE_ROWS, contaminated, spaced
 from phiq.designer.search import summaries
-from phiq.designer.search.joint import JointSearch
-from phiq.designer.search.refinement import refine, untuned
+from phiq.designer.search.candidates import CONSTANT, Search, evenly_spaced, untuned
+from phiq.designer.search.fit import Fit, final_scores
+from phiq.designer.search.growth import MOVED
+from phiq.designer.search.model import Model, whole
+from phiq.designer.search.refinement import full_table, moved, refine
 from phiq.designer.search.rounding import round_model
-from phiq.designer.search.scores import Model
+
+FIT_ROWS = 200_000  # more rows than this do not change the scores of several channels
 
 
 def merge_equal_rows(draft: Draft) -> Draft:
     """Merge equal rows for speed, unless the candidate allows for drift, which needs every row in order."""
-    if draft.selection and draft.selection.candidate.allows_drift:
+    if draft.selection and draft.selection.candidate.family.allows_drift:
         return draft
     return replace(draft, rows=draft.rows.merged()[0])
 
 
-def add_noise(draft: Draft) -> Draft:
-    options = draft.options
-    return replace(draft, rows=noise_augmented(draft.rows, options.noise, draft.inputs, options.seed, NOISE_ROWS))
+def vary_rows(draft: Draft) -> Draft:
+    return replace(draft, rows=draft.problem.varied(draft.training, draft.rows, NOISE_ROWS))
 
 
-def fit(draft: Draft) -> Draft:
-    """Fit the thresholds and scores of the candidate that tuning chose, or else of the largest candidate."""
-    rows, options, chosen = draft.rows, draft.options, draft.selection
-    found = refine(rows, options, chosen.candidate, chosen.model) if chosen else untuned(rows, options)
-    return replace(draft, model=found.model, candidate=found.candidate, search=found.search, solver=found.solver)
+def grow(draft: Draft) -> Draft:
+    """Make the model of the candidate that tuning chose, or else of the largest candidate."""
+    problem, options, chosen = draft.problem, draft.options, draft.selection
+    candidate = chosen.candidate if chosen else untuned(options)
+    if chosen and chosen.model:
+        model = chosen.model
+    elif not chosen and options.fusion == "table" and not (options.budgeted or options.windowed):
+        model = full_table(draft.rows, options)
+    else:
+        model = Search(problem.for_search(draft.rows), options, problem.prices).model(candidate)
+    return replace(draft, model=model, candidate=candidate)
 
 
-def fit_classes(draft: Draft) -> Draft:
-    """Fit the thresholds and scores as `fit` does, for more than two classes."""
-    rows, options, chosen = draft.rows, draft.options, draft.selection
-    found = refine_classes(rows, options, chosen.candidate, chosen.model) if chosen else untuned_classes(rows, options)
-    return replace(draft, model=found.model, candidate=found.candidate, search=found.search, solver=found.solver)
+def place_thresholds(draft: Draft) -> Draft:
+    rows = draft.rows.thinned(FIT_ROWS, draft.options.seed)[0] if len(draft.model.quantizers) > 1 else draft.rows
+    model, search = refine(rows, draft.options, draft.candidate, draft.model)
+    if windows := draft.problem.windows:
+        search = f"{len(model.quantizers)} of {len(windows.features):,} features; {search}"
+    return replace(draft, model=model, search=search)
 
 
-def refit_contaminated(draft: Draft) -> Draft:
-    """Fit again, on the rows with the contamination that is worst for the first fit."""
+def allow_for_contamination(draft: Draft) -> Draft:
+    """Place the thresholds again, on the rows with the contamination that is worst for the model so far."""
     if not draft.model.quantizers:
         return draft
-    return fit(replace(draft, rows=contaminated(draft.rows, draft.model, draft.options.contamination)))
+    pilot = Fit(draft.rows, draft.model).newton(draft.candidate.ridge)
+    return place_thresholds(replace(draft, rows=contaminated(draft.rows, pilot, draft.options.contamination)))
 
 
 def space_thresholds(draft: Draft) -> Draft:
-    """Merge thresholds that are closer together than the channel's noise, and refit the scores."""
-    apart = Model.unscored({c: spaced(q, draft.options.noise[c]) for c, q in draft.model.quantizers.items()}).quantizers
-    scopes = dict.fromkeys(tuple(c for c in scope if c in apart) for scope in draft.model.interactions)
-    fitter = fitter_for(draft.rows, apart, [scope for scope in scopes if len(scope) > 1], draft.options.loss)
-    model, solver = fitter.solve(draft.candidate.ridge, draft.model)
-    return replace(draft, model=model, solver=solver)
+    """Merge thresholds that are closer together than the channel's noise."""
+    apart = {c: spaced(q, draft.options.noise[c]) for c, q in draft.model.quantizers.items()}
+    return replace(draft, model=draft.model.with_quantizers(apart))
 
 
 def summarise(draft: Draft) -> Draft:
     """Give each node with send_bits a score of its own, which later steps treat as one channel."""
     options = draft.options
-    quantizers = missing.on_every_node(draft.rows, draft.model, options)
+    draft = replace(draft, model=missing.on_every_node(draft.rows, draft.model, options))
     # No packet lies between a node's sensors and its score, but a sensor may still fail.
     on_the_node = replace(options, packet_loss=0, nodes=tuple(replace(each, max_send=None) for each in options.nodes))
-    whole = replace(draft, options=on_the_node, model=replace(draft.model, quantizers=quantizers))
-    whole = solve_scores(add_missing_symbols(whole))
-    found = [summaries.node_score(whole.model, node, whole.inputs) for node in options.nodes if node.send_bits]
+    fitted = fit_scores(add_missing_symbols(replace(draft, options=on_the_node)))
+    found = [summaries.node_score(fitted.model, node, fitted.inputs) for node in options.nodes if node.send_bits]
     scores = {each.columns[0]: each for each in found}
     inputs = [as_input(scores[c].feature) if c in scores else each for c, each in enumerate(draft.inputs)]
-    others = {c: q for c, q in quantizers.items() if not any(c in each.columns for each in found)}
+    others = {c: q for c, q in draft.model.quantizers.items() if not any(c in each.columns for each in found)}
     rows, options = summaries.summarised(draft.rows, scores), summaries.at_the_centre(options, scores)
-    model = summaries.quantize_scores(rows, list(scores), others, options, draft.candidate.ridge)
+    model = summaries.quantize_scores(rows, list(scores), draft.model.with_quantizers(others), options)
     search = f"{draft.search}; then the thresholds on each node's score, together with the centre's scores"
     return replace(draft, options=options, inputs=inputs, rows=rows, model=model, node_scores=scores, search=search)
 
 
 def add_missing_symbols(draft: Draft) -> Draft:
     """Add a symbol for a missing reading to each channel, and make rows with missing readings to fit it on."""
-    rows, options = draft.rows, draft.options
-    if draft.candidate.allows_drift and not options.censors:
-        rows = drift_augmented(rows, options.seed)
-    quantizers = missing.on_every_node(rows, draft.model, options)
-    code = missing.choose_missing_code([draft.inputs[c].scale for c in quantizers])
-    quantizers = {c: missing.with_missing_symbol(q, code) for c, q in quantizers.items()}
-    inputs = [missing.reserving(each, code) if c in quantizers else each for c, each in enumerate(draft.inputs)]
-    rows = missing.held_below(rows, code)
-    if options.censors:  # censored intervals are sought under an additive model, with no packet lost
-        shape, options = Model(quantizers), replace(options, packet_loss=0)
-    else:
-        shape = missing.with_tables(quantizers, draft.model.interactions, options)
+    options = draft.options
+    rows = draft.rows if options.censors else _drifted(draft, draft.rows)
+    model = missing.on_every_node(rows, draft.model, options)
+    code = missing.choose_missing_code([draft.inputs[c].scale for c in model.quantizers])
+    inputs = [missing.reserving(each, code) if c in model.quantizers else each for c, each in enumerate(draft.inputs)]
+    rows, model = missing.held_below(rows, code), missing.with_missing_symbols(model, code, options)
+    if options.censors:  # censored intervals are sought with no packet lost
+        options = replace(options, packet_loss=0)
     received = missing.with_missing_codes(rows, options, code, {}, learning=True)
-    if not options.many_classes:  # the steps for networks start from these scores
-        search = JointSearch(received, shape, options.loss, draft.candidate.ridge)
-        search.refit()
-        shape = search.model
-    joint = len(draft.model.interactions)
-    return replace(draft, rows=rows, received=received, inputs=inputs, model=shape, joint_tables=joint)
+    return replace(draft, rows=rows, received=received, inputs=inputs, model=model)
 
 
 def censor(draft: Draft) -> Draft:
-    """Give each channel of a node under max_send an interval that is not sent, then bring back the joint tables."""
-    options, search, code = draft.options, _search(draft), draft.missing_code
-    negative_weight = float(np.sum(~draft.problem.whole.positive) / np.sum(~draft.problem.sample.positive))
-    lowest = [each.scale.low for each in draft.inputs]
+    """Give each channel of a node under max_send an interval that is not sent."""
+    problem, options = draft.problem, draft.options
+    assert draft.received
+    negative_weight = np.count_nonzero(~problem.whole.positive) / max(int(np.sum(~problem.sample.positive)), 1)
     # A window's rows include made-up ones, which no node would send.
     rows = summaries.summarised(draft.training, draft.node_scores) if options.windowed else draft.rows
-    censoring = censor_channels(search, rows, options, code, lowest, negative_weight)
-    received = missing.censored_rows(draft.rows, options, code, search.quantizers, censoring)
-    joint = missing.with_tables(search.quantizers, [], options).tables
-    shape = replace(search.model, tables={**search.tables, **joint})
-    search = JointSearch(received, shape, options.loss, draft.candidate.ridge)
-    search.refit()
-    if not joint:
-        search.add_pairs(draft.joint_tables)
-    return replace(draft, received=received, model=search.model, censoring=censoring)
+    lowest, additive = [each.scale.low for each in draft.inputs], draft.model.with_joint(())
+    model, censoring = censor_channels(additive, draft.received, rows, options, lowest, negative_weight)
+    model = model.with_joint(whole(*(axis.channel for axis in scope)) for scope in draft.model.joint)
+    received = missing.censored_rows(draft.rows, options, model, censoring)
+    return replace(draft, received=received, model=model, censoring=censoring)
 
 
 def adapt_to_packet_loss(draft: Draft) -> Draft:
     """Move the thresholds, since each channel now has to do without the others at times."""
-    if draft.candidate.allows_drift or not draft.options.loss.fits_scores:
-        return draft
-    search = _search(draft)
-    for _ in range(2):
-        for channel in draft.model.quantizers:
-            search.shift(channel, missing.ATOMS, pinned=True)
-        search.refit()
-    return replace(draft, model=search.model)
-
-
-def solve_scores(draft: Draft) -> Draft:
-    """Solve for the final scores on the rows as received, with their missing readings."""
     assert draft.received
-    quantizers = {c: missing.ending_at(q, draft.missing_code) for c, q in draft.model.quantizers.items()}
-    fitter = fitter_for(draft.received, quantizers, draft.model.interactions, draft.options.loss)
-    model, solver = fitter.solve(draft.candidate.ridge, draft.model)
+    if draft.candidate.family.allows_drift or not draft.options.loss.fits_scores or draft.model.thresholds > MOVED:
+        return draft
+    return replace(draft, model=moved(draft.received, draft.model, draft.options, draft.candidate.ridge))
+
+
+def fit_scores(draft: Draft) -> Draft:
+    """Solve for the final scores, on the rows as received if some readings go missing."""
+    rows = draft.received or _drifted(draft, draft.rows.thinned(FIT_ROWS, draft.options.seed)[0])
+    model, solver = final_scores(rows, draft.model, draft.options.loss, draft.candidate.ridge)
     return replace(draft, model=model, solver=solver)
 
 
 def round_scores(draft: Draft) -> Draft:
     rounded = round_model(draft.model, draft.received or draft.rows, draft.options.loss, draft.inputs)
     return replace(draft, integers=rounded.censored(draft.censoring))
-
-
-def round_class_scores(draft: Draft) -> Draft:
-    return replace(draft, integers=round_classes(draft.model, draft.received or draft.rows, draft.inputs))
 
 
 def add_debounce(draft: Draft) -> Draft:
@@ -188,14 +169,16 @@ def cap_false_alarms(draft: Draft) -> Draft:
 
 
 def space_evenly(draft: Draft) -> Draft:
-    """Start the baseline's draft: evenly spaced thresholds, additive scores and no censoring."""
+    """Start the baseline's draft: evenly spaced thresholds with the design's bits, additive scores and no censoring."""
     options, rows = draft.problem.options, draft.training
     levels = {c: channel.levels - options.missing for c, channel in draft.sensed.items()}
-    model = evenly_spaced(
-        rows, levels if options.budgeted or options.windowed else dict(enumerate(options.levels)), options.loss
-    )
+    if not (options.budgeted or options.windowed):
+        most = max(1 << max(channel.bits for channel in draft.sensed.values()), 4)
+        levels = {c: min(own, most) for c, own in enumerate(options.levels)}
+    model = Model().with_quantizers({c: evenly_spaced(rows, c, count) for c, count in levels.items()})
     options = replace(options, fusion="additive", nodes=tuple(replace(node, max_send=None) for node in options.nodes))
-    return replace(Draft.start(draft.problem, rows, rows, None), options=options, model=model, candidate=Candidate(0))
+    start = Draft.start(draft.problem, rows, rows, None)
+    return replace(start, options=options, model=model, candidate=CONSTANT._replace(ridge=RIDGES[0]))
 
 
 def cap_by_bias(draft: Draft) -> Draft:
@@ -203,9 +186,8 @@ def cap_by_bias(draft: Draft) -> Draft:
     return draft.with_design(false_alarms.capped_by_bias(draft.design, _cap_rows(draft), draft.options.cap.rate))
 
 
-def _search(draft: Draft) -> JointSearch:
-    assert draft.received
-    return JointSearch(draft.received, draft.model, draft.options.loss, draft.candidate.ridge)
+def _drifted(draft: Draft, rows: Sample) -> Sample:
+    return drift_augmented(rows, draft.options.seed) if draft.candidate.family.allows_drift else rows
 
 
 def _cap_rows(draft: Draft) -> CapRows:

@@ -8,7 +8,7 @@ from scipy.special import log_ndtr, logsumexp, ndtr
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.inputs import Scale
 from phiq.designer.anomaly.mixture import Mixture
-from phiq.designer.search.partition import cut_by_cell_risk
+from phiq.designer.search.exact import best_runs
 
 ATOMS = 96
 
@@ -39,7 +39,7 @@ def best_edges(mixture: Mixture, channel: int, low: int, high: int, intervals: i
     edges = edges[np.unique(np.linspace(0, len(edges) - 1, ATOMS).round().astype(int))]
     normal = np.diff(ndtr((edges - 0.5 - means) / spreads)).T * mixture.shares
     even = np.outer(np.diff(edges) / (high - low), mixture.shares)
-    runs = cut_by_cell_risk(even, normal, lambda plus, minus: np.sqrt(plus * minus), intervals)
+    runs = best_runs(np.array([normal, even]), lambda masses: np.sqrt(masses[0] * masses[1]), intervals)
     return np.asarray(edges[np.r_[0, np.flatnonzero(np.diff(runs)) + 1, -1]])
 
 

@@ -2,20 +2,16 @@
 
 import math
 
-import numpy as np
 from scipy import special
 
 from phiq.core import reference
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Bounds
 from phiq.core.model.rates import Rates
-from phiq.designer.classes.scores import multinomial_risk
-from phiq.designer.classes.thresholds import best_alone, class_share
 from phiq.designer.problem.options import SearchOptions
-from phiq.designer.problem.sample import Sample
-from phiq.designer.search.quantizers import EXACT_CODES, design_alone, table_risk
-from phiq.designer.search.rounding import Rounded
-from phiq.designer.search.scores import number_cells
+from phiq.designer.problem.sample import Sample, number_cells
+from phiq.designer.search.exact import EXACT_CODES, design_alone, table_risk
+from phiq.designer.search.rounding import Rounded, in_model_form
 
 DELTA = 0.05
 SCALES = 4 * 620  # the number of possible scales: code types times a float's powers of ten
@@ -44,6 +40,8 @@ def _description_length(design: Design, offered: int) -> float:
         nats += count(intervals - channel.levels) + (intervals > channel.levels) * intervals * math.log(intervals)
     for table in design.fusion.tables:
         nats += count(len(table.channels)) + len(table.channels) * math.log(len(design.channels))
+        if table.cuts:  # each of a channel's thresholds is compared with, or is not
+            nats += math.log(2) * sum(design.channels[c].levels for c in table.channels)
     scores = len(design.fusion.bias) + sum(len(table.scores) for table in design.fusion.tables)
     return nats + scores * math.log(2) * (
         design.fusion.score_type.bits if len(design.fusion.tables) > 1 or design.fusion.classes > 2 else 1
@@ -52,37 +50,25 @@ def _description_length(design: Design, offered: int) -> float:
 
 def _least_risk(rounded: Rounded, sample: Sample, options: SearchOptions) -> float:
     """Return a lower bound on training risk: the optimum for one channel, or else the risk with no quantizer."""
-    risk, (first, *others) = options.loss.cell_risk, rounded.columns
+    risk, (first, *others) = options.loss.least_risk, rounded.columns
     if not others and len(sample.histogram(first).codes) <= EXACT_CODES:
         intervals = len(rounded.design.channels[0].symbols)
         return table_risk(sample, {first: design_alone(sample, first, risk, intervals, intervals)}, risk)
-    cell, cells = number_cells((sample.histogram(c).index for c in rounded.columns), len(sample))
-    return float(risk(*sample.masses(cell, cells)).sum())
-
-
-def _least_class_risk(rounded: Rounded, sample: Sample) -> float:
-    """Return a lower bound on training risk as `_least_risk` does, for many classes."""
-    (first, *others), symbols = rounded.columns, [sample.histogram(c).index for c in rounded.columns]
-    if not others and len(sample.histogram(first).codes) <= EXACT_CODES:
-        intervals = len(rounded.design.channels[0].symbols)
-        symbols = [best_alone(sample, first, intervals, EXACT_CODES)(sample.codes[:, first])]
-    masses = sample.class_masses(*number_cells(symbols, len(sample)))
-    return float(class_share(masses, masses.sum(axis=1, keepdims=True) - masses).sum())
+    cells = number_cells((sample.histogram(c).index for c in rounded.columns), len(sample))
+    return float(risk(sample.masses(*cells)).sum())
 
 
 def bounds(rounded: Rounded, sample: Sample, training: Rates, options: SearchOptions) -> Bounds:
     """Compute a design's bounds on error and risk. `training` has its final decision's rates on `sample`."""
-    answers, total = reference.answer(rounded.design, sample.codes[:, rounded.columns]), sample.weight.sum()
+    answers, loss = reference.answer(rounded.design, sample.codes[:, rounded.columns]), options.loss
     nats = _description_length(rounded.design, len(sample.channels)) - math.log(DELTA)
-    least_risk = _least_class_risk(rounded, sample) if options.many_classes else _least_risk(rounded, sample, options)
-    if options.many_classes:
-        risk = multinomial_risk(np.pad(answers.scores, ((0, 0), (1, 0))) / rounded.score_scale, sample)
-    elif options.loss.fits_scores:
-        risk = float(sample.weight @ options.loss.phi(sample.sign * answers.score / rounded.score_scale))
+    if loss.fits_scores:
+        scores = in_model_form(answers.scores / rounded.score_scale)
+        risk = sample.weight @ loss.losses(scores, sample.targets)
     else:
-        risk = options.loss.cell_risk(*sample.masses(*number_cells(answers.symbols.T, len(sample)))).sum()
+        risk = loss.least_risk(sample.masses(*number_cells(answers.symbols.T, len(sample)))).sum()
     return Bounds(
         counting=min(training.error + math.sqrt(nats / (2 * training.rows)), 1),
-        risk=risk / total,
-        least_risk=round(least_risk / total, 9) + 0.0,
+        risk=risk / sample.weight.sum(),
+        least_risk=round(_least_risk(rounded, sample, options) / sample.weight.sum(), 9) + 0.0,
     )

@@ -12,7 +12,7 @@ from phiq.core import reference
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.design import Design
 from phiq.core.model.rates import Evaluation, Rates
-from phiq.designer.search.scores import number_cells
+from phiq.designer.problem.sample import number_cells
 
 MOST_MESSAGES = 64
 ROWS_A_MESSAGE = 50

@@ -7,12 +7,14 @@ import numpy as np
 from phiq.core import reference
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.inputs import Input
-from phiq.designer.assessment.held_out import evenly_spaced
-from phiq.designer.losses.builtin import LOGISTIC
+from phiq.designer.objectives.losses import LOGISTIC
 from phiq.designer.problem.folds import assign_folds, is_sorted
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.growth import Growth
+from phiq.designer.search.candidates import Search, evenly_spaced, untuned
+from phiq.designer.search.fit import Fit
+from phiq.designer.search.model import Model
+from phiq.designer.search.prices import Prices
 from phiq.designer.search.rounding import round_model
 
 BITS = (1, 2, 3, 4)
@@ -36,10 +38,10 @@ def error_by_bits(inputs: Sequence[Input], codes: Ints, positive: Bools) -> Floa
         train, test = sample.rows(folds.of_row != fold), sample.rows(folds.of_row == fold)
         for k, bits in enumerate(BITS):
             levels = (1 << bits,) * codes.shape[1]
-            growth = Growth(train, SearchOptions(levels, fusion="additive", cells="interval"))
-            growth.grow(sum(levels) - len(levels))  # stops where the gains fall to the noise level
-            growth.search.polish(growth.atoms, growth.levels, growth.intervals, sweeps=2)
-            for row, model in enumerate((growth.search.model, evenly_spaced(train, dict(enumerate(levels)), LOGISTIC))):
+            options = SearchOptions(levels, fusion="additive", cells="interval")
+            grown = Search(train, options, Prices.of_readings(2, len(levels))).model(untuned(options))
+            even = Model().with_quantizers({c: evenly_spaced(train, c, n) for c, n in enumerate(levels)})
+            for row, model in enumerate((grown, Fit(train, even).newton(options.ridges[0]))):
                 rounded = round_model(model, train, LOGISTIC, inputs)
                 decisions = reference.answer(rounded.design, test.codes[:, rounded.columns]).decision
                 errors[row, k] += test.weight @ (decisions != test.positive)

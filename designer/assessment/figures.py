@@ -16,7 +16,7 @@ from phiq.designer.constraints.false_alarms import cap_figures
 from phiq.designer.draft import Draft
 from phiq.designer.problem.nodes import censoring_figures
 from phiq.designer.problem.period import depends_on_period
-from phiq.designer.search.scores import FALLBACK
+from phiq.designer.search.fit import FALLBACK
 
 logger = logging.getLogger(__name__)
 
@@ -79,7 +79,8 @@ def of_the_log(design: Design, log: Log, spec: Spec) -> dict[str, Any]:
     }
 
 
-def _fusion(draft: Draft) -> Literal["table", "additive", "pairs"]:
-    if draft.candidate.table and len(draft.design.fusion.tables) <= 1:
+def _fusion(draft: Draft) -> Literal["table", "additive", "pairs", "joint"]:
+    widest = max(map(len, draft.model.joint), default=1)
+    if len(draft.design.fusion.tables) == 1 and (widest > 1 or draft.options.fusion == "table"):
         return "table"
-    return "pairs" if draft.model.interactions else "additive"
+    return "additive" if widest == 1 else "pairs" if widest == 2 else "joint"

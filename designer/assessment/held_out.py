@@ -1,6 +1,6 @@
 """Computes figures from held-out decisions, and the baseline that they are compared with."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import special
@@ -12,25 +12,11 @@ from phiq.core.model.rates import Events, mistakes
 from phiq.core.reference.scoring import count_events, evaluation, two_classes
 from phiq.designer.assessment.bounds import clopper_pearson
 from phiq.designer.assessment.ranges import is_table, later_range
-from phiq.designer.classes.scores import fitter_for
-from phiq.designer.losses.builtin import Objective
-from phiq.designer.problem.options import RIDGES
 from phiq.designer.problem.problem import Problem
-from phiq.designer.problem.sample import ArrayQuantizer, Sample
-from phiq.designer.search.scores import Model
+from phiq.designer.problem.sample import Sample
 
 DRIFT_CHANCE = 0.001  # a log drifts if independent rows would give such unequal folds this rarely...
 DRIFT_SPREAD = 0.05  # ...and the folds' errors differ by more than this
-
-
-def evenly_spaced(sample: Sample, levels: Mapping[int, int], loss: Objective) -> Model:
-    """Fit the baseline: thresholds that divide each channel's range equally, with the best additive scores."""
-    quantizers = {}
-    for channel, count in levels.items():
-        low, high = sample.codes[:, channel].min(), sample.codes[:, channel].max()
-        cuts = np.unique(np.ceil(np.linspace(low, high, count + 1)[1:-1])).astype(np.int64)
-        quantizers[channel] = ArrayQuantizer.of(cuts[cuts > low])
-    return fitter_for(sample, Model.unscored(quantizers).quantizers, [], loss).newton(RIDGES[0])
 
 
 def events_and_runs(alarms: Floats, sample: Sample, log: Log, alarming: Sequence[bool]) -> tuple[Events | None, Ints]:

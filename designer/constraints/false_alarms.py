@@ -15,9 +15,8 @@ from phiq.designer.assessment.comparison import roc
 from phiq.designer.constraints.threshold_moves import TIE, CapRows, best_under
 from phiq.designer.problem.confidence import single_sample_rate
 from phiq.designer.problem.options import Cap
-from phiq.designer.problem.sample import Sample
+from phiq.designer.problem.sample import Sample, number_cells
 from phiq.designer.problem.trace import Trace
-from phiq.designer.search.scores import number_cells
 
 TRIAL_CAPS = (0.4, 0.6, 0.8, 1.0)
 BISECTIONS = 4
@@ -33,7 +32,8 @@ def most_detection(plus: Floats, minus: Floats, cap: float) -> float:
 
 def cap_figures(columns: Iterable[int], sample: Sample, cap: Cap) -> Capped:
     cell, cells = number_cells((sample.histogram(c).index for c in columns), len(sample))
-    least_miss = round(1 - most_detection(*sample.masses(cell, cells), cap.rate), 9) + 0.0
+    masses = sample.masses(cell, cells)
+    least_miss = round(1 - most_detection(masses[1:].sum(axis=0), masses[0], cap.rate), 9) + 0.0
     return Capped(max_false_alarm=cap.rate, confidence=cap.confidence, least_miss=least_miss)
 
 

@@ -1,91 +1,78 @@
 """Keeping each node's sending under its cap, one channel at a time."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.channels import CERTAIN, Dither
 from phiq.designer.constraints.censoring import Censor, CensoredPartition
-from phiq.designer.problem.options import SearchOptions
+from phiq.designer.objectives.losses import Objective
+from phiq.designer.problem.options import RIDGES, SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Atoms, Sample
-from phiq.designer.search.joint import JointSearch, atom_costs
+from phiq.designer.search.fit import Fit
+from phiq.designer.search.model import Model, whole
+from phiq.designer.search.rounding import CensoredInterval
 
-ATOMS = 128
+ATOMS, CHOICES = 128, 16
 SWEEPS = 3
 INTERVAL_COST = 1.0  # the penalty for each interval, in rows
 
 
-@dataclass(frozen=True)
-class CensoredInterval:
-    """The codes that a node does not send."""
-
-    symbol: int
-    codes: range
-    risk_gap: float = 0
-    dither: Dither | None = None
-
-
-def _censor(search: JointSearch, channel: int, cuts: Ints, sending: Floats, levels: int) -> Censor:
+def _censor(
+    model: Model, received: Sample, loss: Objective, channel: int, cuts: Ints, sending: Floats, levels: int
+) -> Censor:
     """Build a channel's Censor. The last of `cuts` separates the rows with no reading, which are left out."""
-    sample, loss = search.sample, search.loss
-    atoms = Atoms(cuts, np.searchsorted(cuts, sample.codes[:, channel], side="right"))
-    if len(search.quantizers) == 1:
-        masses = np.column_stack(sample.masses(atoms.index, len(atoms)))[:-1]
-        return Censor(masses, lambda own: loss.cell_risk(own[..., 0], own[..., 1]), sending, levels, 1e-9)
-    scores, costs = atom_costs(sample, atoms, search.without(channel), loss)
-    return Censor(
-        costs[:-1], lambda own: (own + search.ridge / 2 * scores**2).min(axis=-1), sending, levels, INTERVAL_COST
-    )
+    by_atom = ArrayQuantizer.of(cuts)
+    rows = received.distinct(q(received.codes[:, c]) for c, q in {**model.quantizers, channel: by_atom}.items())
+    atom = by_atom(rows.codes[:, channel])
+    if len(model.quantizers) == 1:
+        masses = rows.masses(atom, by_atom.levels).T[:-1]
+        return Censor(masses, lambda own: loss.least_risk(np.moveaxis(own, -1, 0)), sending, levels, 1e-9)
+    # An interval may take any of the scores that the channel would have with many intervals, or one between two.
+    fine = ArrayQuantizer.of(np.unique(cuts[np.linspace(0, len(cuts) - 1, CHOICES).astype(int)]))
+    model = Fit(rows, replace(model, quantizers={**model.quantizers, channel: fine}), loss).newton(RIDGES[1])
+    own = model.tables[whole(channel)]
+    rest = model.score(rows.codes) - own[fine(rows.codes[:, channel])]
+    losses = (rows.weight * loss.losses(rest + each, rows.targets) for each in np.r_[own, (own[1:] + own[:-1]) / 2])
+    risks = np.array([np.bincount(atom, each, by_atom.levels) for each in losses], np.float64).T
+    return Censor(risks[:-1], lambda each: each.min(axis=-1), sending, levels, INTERVAL_COST)
 
 
 def censor_channels(
-    search: JointSearch,
-    rows: Sample,
-    options: SearchOptions,
-    missing_code: int,
-    lowest: list[int],
-    negative_weight: float,
-) -> dict[int, CensoredInterval]:
-    """Give each capped node's channels a censored interval. The cap holds on `rows`; `search` has them as received.
+    model: Model, received: Sample, rows: Sample, options: SearchOptions, lowest: list[int], negative_weight: float
+) -> tuple[Model, dict[int, CensoredInterval]]:
+    """Give each capped node's channels a censored interval. The cap holds on `rows`, and `received` are fitted.
 
     Each negative row counts `negative_weight` times, to stand for those that were kept as a holdout.
     """
     weight = np.where(rows.positive, 1, negative_weight)
-    capped = [node for node in options.nodes if node.max_send]
-    censoring: dict[int, CensoredInterval] = {}
+    weight, censoring = weight / weight.sum(), dict[int, CensoredInterval]()
     most = {
         c: 1 << (q.levels - 2).bit_length() if options.budgeted else options.levels[c]
-        for c, q in search.quantizers.items()
+        for c, q in model.quantizers.items()
     }
-    for sweep in range(SWEEPS):
-        for node in capped:
-            mine = [c for c in node.channels if c in search.quantizers]
-            for place, c in enumerate(mine):
-                assert node.max_send
-                sent = _sent(
-                    rows, {other: censoring[other] for other in mine if other in censoring and other != c}, mine
-                )
-                # In the first sweep each channel gets an even share of the cap, or the first would take it all.
-                cap = node.max_send * (1 if sweep else (place + 1) / len(mine)) - weight @ sent / weight.sum()
-                atoms = _apart(rows, c, options.noise[c])
-                cuts = np.r_[atoms.cuts, missing_code]
-                censor = _censor(
-                    search, c, cuts, np.bincount(atoms.index, weight * ~sent, len(atoms)) / weight.sum(), most[c]
-                )
-                found, gap = censor.best(cap), 0.0
-                if sweep == SWEEPS - 1:
-                    least, _, over_cap = censor.bound(cap)
-                    found = censor.thinned(over_cap, cap) if options.randomise and c == mine[-1] else found
-                    gap = max(found.risk - least, 0) / search.sample.weight.sum()
-                edges = np.r_[lowest[c], cuts][found.edges]
-                search.put(c, ArrayQuantizer.of(edges[1:]), np.zeros(len(edges)))
-                search.refit()
-                censoring[c] = CensoredInterval(
-                    found.censored, range(*edges[found.censored :][:2]), gap, _dither(found)
-                )
-    return censoring
+    for sweep, node in product(range(SWEEPS), options.nodes):
+        mine = [c for c in node.channels if c in model.quantizers]
+        for place, c in enumerate(mine if node.max_send else ()):
+            assert node.max_send and model.missing is not None
+            sent = _sent(rows, {other: censoring[other] for other in (censoring.keys() & mine) - {c}}, mine)
+            # In the first sweep each channel gets an even share of the cap, or the first would take it all.
+            cap = node.max_send * (1 if sweep else (place + 1) / len(mine)) - weight @ sent
+            atoms = _apart(rows, c, options.noise[c])
+            cuts, sending = np.r_[atoms.cuts, model.missing], np.bincount(atoms.index, weight * ~sent, len(atoms))
+            censor = _censor(model, received, options.loss, c, cuts, sending.astype(np.float64), most[c])
+            found, gap = censor.best(cap), 0.0
+            if sweep == SWEEPS - 1:
+                least, _, over_cap = censor.bound(cap)
+                found = censor.thinned(over_cap, cap) if options.randomise and c == mine[-1] else found
+                gap = max(found.risk - least, 0) / received.weight.sum()
+            edges = np.r_[lowest[c], cuts][found.edges]
+            model = replace(model, quantizers={**model.quantizers, c: ArrayQuantizer.of(edges[1:])})
+            censoring[c] = CensoredInterval(found.censored, range(*edges[found.censored :][:2]), gap, _dither(found))
+    return model, censoring
 
 
 def _apart(rows: Sample, channel: int, noise: float) -> Atoms:

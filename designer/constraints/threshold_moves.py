@@ -19,6 +19,7 @@ from phiq.designer.search.rounding import Rounded
 ATOMS = 64
 LONE_ATOMS = 2048
 TIE = 1e-9
+MOST_MOVED = 16  # with more thresholds the scores are fine enough for the bias alone, and moves would fit noise
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,8 @@ def best_under(design: Design, rows: CapRows, cap: float, randomise: bool) -> De
     under = _most_alarms(design, rows, cap)
     # Thresholds that also allow for lost readings stay put, unless the bias alone would never alarm.
     if design.channels[0].scale.missing is not None and not randomise and rows.merit(under, cap) > 0:
+        return under
+    if sum(len(channel.cuts) for channel in design.channels) > MOST_MOVED and rows.merit(under, cap) > 0:
         return under
     ends = []
     for now in (under, under.with_scores_raised(1)):

@@ -1,16 +1,21 @@
-"""The options of the search, and the candidates that it chooses among."""
+"""The options of the search."""
 
-import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
+import numpy as np
+
+from phiq.core.arrays import Bools, Ints
 from phiq.core.formats.spec import CellKind, FusionKind
 from phiq.core.model.rules import Debounce
-from phiq.designer.losses.builtin import LOGISTIC, Objective
+from phiq.designer.objectives.losses import LOGISTIC, Objective
 
-RIDGES = (0.25, 2.0, 16.0)
+RIDGES = (0.5, 3.0, 18.0)
 """The ridge penalties to try, in rows: about how much evidence it takes to move a score from 0."""
+TABLE_ENTRIES = 4096  # the most in one table over all channels
+PAIRS, MOST_TABLES = 10, 200  # the most joint tables, if pairs are asked for and otherwise
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,8 @@ class SearchOptions:
     """Whether every row is normal."""
     windowed: bool = False
     """Whether the channels are a pool of features to choose among."""
+    listed: bool = False
+    """Whether the user named the features, so that all are used."""
     tune: bool = True
     cap: Cap | None = None
     contamination: float = 0
@@ -92,13 +99,32 @@ class SearchOptions:
     def summarises(self) -> bool:
         return any(node.send_bits for node in self.nodes)
 
-    def may_join(self, channels: Collection[int]) -> bool:
-        """Whether `channels` may share a joint table, which needs one device to see them all."""
-        return all(
-            set(node.channels).issuperset(channels) or set(node.channels).isdisjoint(channels)
-            for node in self.nodes
-            if node.send_bits
-        )
+    @property
+    def order(self) -> int:
+        """The most channels that one joint table may be over."""
+        if self.fusion == "additive":
+            return 1
+        # A table takes the whole symbol of a channel that is censored or has free cells, and so grows quickly.
+        if self.fusion == "pairs" or (self.fusion == "auto" and (self.censors or self.cells == "free")):
+            return 2
+        return 3 if self.missing else len(self.levels)  # no reading is one more entry along each axis
+
+    @property
+    def most_tables(self) -> int:
+        return PAIRS if self.fusion == "pairs" else MOST_TABLES
+
+    def may_join(self, channels: Sequence[int], others: Ints) -> Bools:
+        """Whether each of `others` may share a table with `channels`, which needs one device to see them all."""
+        allowed = np.ones(len(others), bool)
+        for node in self.nodes:
+            if node.send_bits and channels:
+                allowed &= np.isin(others, node.channels) == (channels[0] in node.channels)
+        return allowed
+
+    @property
+    def required(self) -> list[tuple[int, ...]]:
+        """Groups of columns, of each of which the design must use one."""
+        return [(c,) for c in range(len(self.levels))] if self.listed else [node.channels for node in self.nodes]
 
     @property
     def remembers(self) -> bool:
@@ -114,37 +140,15 @@ class SearchOptions:
     def budgeted(self) -> bool:
         return bool(self.total_bits) or any(node.total_bits for node in self.nodes)
 
-    def affords(self, levels: Mapping[int, int]) -> bool:
-        """Whether channels with these `levels` fit the bit budgets, with a bit kept for each node that has none."""
-        own = [bits_of(levels.get(c, 1) for c in node.channels) for node in self.nodes]
-        return bits_of(levels.values()) + own.count(0) <= (self.total_bits or math.inf) and all(
-            bits <= (node.total_bits or math.inf) for bits, node in zip(own, self.nodes, strict=True)
-        )
+    @cached_property
+    def bit_limits(self) -> list[tuple[list[int], int]]:
+        """Groups of columns, each with the most bits that they may have together."""
+        every, table = list(range(len(self.levels))), TABLE_ENTRIES.bit_length() - 1 if self.fusion == "table" else None
+        limits = [(every, self.total_bits), (every, table), *((list(n.channels), n.total_bits) for n in self.nodes)]
+        return [(columns, most) for columns, most in limits if most]
 
-    def intervals(self, levels: int) -> int:
+    def intervals(self, levels: Ints) -> Ints:
         """Return the most intervals allowed for `levels` symbols. By default only a 1-bit channel has a spare one."""
-        return {"interval": levels, "auto": max(levels, 3), "free": max(2 * levels, 8)}[self.cells]
-
-
-@dataclass(frozen=True, order=True)
-class Candidate:
-    """A candidate's size and kind, which mean the same on every fold. Smaller candidates sort first."""
-
-    thresholds: int
-    pairs: int = 0
-    table: bool = False
-    origin: Literal["alone", "joint", "drift_augmented", "best_pair", "from_quantiles", "every_channel"] = "joint"
-    """How the thresholds are found.
-
-    In order: for each channel alone; for all together; on rows shifted by drift; for the best pair of channels;
-    starting from quantiles; or left at quantiles.
-    """
-    ridge: float = RIDGES[0]
-
-    @property
-    def allows_drift(self) -> bool:
-        return self.origin == "drift_augmented"
-
-    @property
-    def size(self) -> tuple[int, int, bool]:
-        return self.thresholds, self.pairs, self.table
+        if self.cells == "interval" or self.fusion == "table":
+            return levels
+        return np.maximum(levels, 3) if self.cells == "auto" else np.maximum(2 * levels, 8)

@@ -17,8 +17,8 @@ from phiq.core.model.features import as_input
 from phiq.core.model.inputs import Input
 from phiq.core.model.provenance import LengthTrial
 from phiq.designer.anomaly.problem import for_anomalies, most_glitches
-from phiq.designer.losses.builtin import LOGISTIC, Objective
-from phiq.designer.losses.objectives import find_objective
+from phiq.designer.objectives.custom import find_objective
+from phiq.designer.objectives.losses import LOGISTIC, Objective
 from phiq.designer.problem.confidence import holdout_rows
 from phiq.designer.problem.folds import Folds, assign_folds, is_sorted, window_folds
 from phiq.designer.problem.nodes import on_nodes
@@ -27,12 +27,17 @@ from phiq.designer.problem.sample import Sample
 from phiq.designer.problem.scales import choose_scales
 from phiq.designer.problem.trace import Timeline
 from phiq.designer.problem.wild import without_glitches
-from phiq.designer.search.refinement import untuned
-from phiq.designer.search.selection import TUNING_ROWS
+from phiq.designer.robustness.missing import with_losses_shuffled
+from phiq.designer.robustness.noise import noise_augmented
+from phiq.designer.search.candidates import Candidate, Family, Search
+from phiq.designer.search.prices import Prices, limits_of
+from phiq.designer.search.selection import alarm_scores
 from phiq.designer.windows.auto import choose_length
 from phiq.designer.windows.problem import Windows, make_windows
 
 logger = logging.getLogger(__name__)
+
+SEARCH_ROWS, PILOT_ROWS = 20_000, 5_000
 
 
 @dataclass(frozen=True)
@@ -51,10 +56,29 @@ class Problem:
     """The folds, or None if they are not wanted or a class is too small for them."""
     timeline: Timeline | None
     """Every row in the order logged. Set only if the rule has memory."""
+    prices: Prices
     windows: Windows | None = None
     """Set for a design with a window. Each row is then a window, and each input a feature."""
     lengths: tuple[LengthTrial, ...] | None = None
     """The window lengths that were tried, if phiq chose the length."""
+
+    def varied(self, training: Sample, weighted: Sample, copies_up_to: int = 0) -> Sample:
+        """Return `weighted`, which is some of `training`, with the variety that the field will have and the log lacks.
+
+        Added noise repeats the rows, as long as there are then at most `copies_up_to`.
+        """
+        options, rows = self.options, weighted
+        if self.windows and self.windows.varied:
+            assert self.sample.place is not None and training.place is not None
+            fold = self.folds.of_row if self.folds else np.zeros(len(self.sample), np.int64)
+            seen = np.isin(fold, fold[np.isin(self.sample.place, training.place)])
+            rows = self.windows.varied.beside(training, weighted, self.sample.place[~seen], options.seed)
+        return noise_augmented(rows, options.noise, self.inputs, options.seed, copies_up_to) if options.noisy else rows
+
+    def for_search(self, rows: Sample) -> Sample:
+        """Return varied rows as the search sees them: not too many, and with lost packets."""
+        rows = rows.thinned(SEARCH_ROWS, self.options.seed)[0]
+        return with_losses_shuffled(rows, self.options) if self.options.packet_loss else rows
 
 
 def _inputs(log: Log, specs: Sequence[ChannelSpec]) -> list[Input]:
@@ -92,7 +116,9 @@ def _search_options(
     spec: Spec, specs: Sequence[ChannelSpec], sample: Sample, nodes: tuple[NodeLimits, ...]
 ) -> SearchOptions:
     most = {c: node.total_bits for node in nodes for c in node.channels if node.total_bits}
-    levels = tuple(1 << min(each.bits or spec.usual_bits, most.get(c, 8)) for c, each in enumerate(specs))
+    levels = tuple(
+        1 << min(each.bits or spec.usual_bits, most.get(c, 8), spec.total_bits or 8) for c, each in enumerate(specs)
+    )
     return SearchOptions(
         levels=levels,
         loss=LOGISTIC if spec.loss is None else find_objective(spec.loss, sample, levels),
@@ -105,6 +131,7 @@ def _search_options(
         bayes="ignore" if spec.loss is not None else "keep" if spec.tune else "exact",
         anomaly=spec.anomaly,
         windowed=bool(spec.window),
+        listed=bool(spec.features),
         tune=spec.tune,
         cap=Cap(spec.max_false_alarm, spec.confidence, spec.randomise) if spec.max_false_alarm else None,
         contamination=spec.contamination,
@@ -123,11 +150,10 @@ def _search_options(
 
 def _weighted_for_cap(sample: Sample, options: SearchOptions, cap: Cap) -> Sample:
     """Reweight the negative rows so that the cheapest rule is near the cap, and thresholds gather there."""
-    rows = sample.thinned(TUNING_ROWS // 4, options.seed)[0]
-    pilot = untuned(
-        rows, SearchOptions(tuple(max(n, 4) for n in options.levels), fusion="additive", ridges=RIDGES[1:])
-    ).model
-    price = np.exp(np.clip(np.quantile(pilot.score(rows.codes[~rows.positive]), 1 - cap.rate), -4, 4))
+    rows, count = sample.thinned(PILOT_ROWS, options.seed)[0], len(options.levels)
+    search = Search(rows, SearchOptions((4,) * count), Prices.of_readings(options.classes, count).within(channels=16))
+    pilot = search.model(Candidate(Family("additive"), None, RIDGES[1]))
+    price = np.exp(np.clip(np.quantile(alarm_scores(pilot, rows), 1 - cap.rate), -4, 4))
     weight = np.where(sample.positive, 1, price) * sample.weight
     return replace(sample, weight=weight / weight.mean())
 
@@ -195,4 +221,5 @@ def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
     timeline = None
     if options.remembers:  # a log of windows holds values, which are codes already
         timeline = _timeline(full, full.readings.astype(np.int64) if windows else full.scaled(inputs)[0])
-    return Problem(options, inputs, whole, sample, holdout, cost, folds, timeline, windows, lengths)
+    prices = windows.prices if windows else Prices.of_readings(options.classes, len(inputs), limits_of(spec))
+    return Problem(options, inputs, whole, sample, holdout, cost, folds, timeline, prices, windows, lengths)

@@ -1,15 +1,32 @@
 """The search's data: weighted rows of codes, and each channel's codes grouped into atoms (the finest bins)."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from phiq.core.arrays import Bools, Floats, Ints
 
 FEW_THRESHOLDS = 15  # up to this many, comparing with each threshold is quicker than bisecting
+
+
+def number_cells(columns: Iterable[Ints], rows: int) -> tuple[Ints, int]:
+    """Number the distinct rows of some columns of symbols. Returns each row's number, and how many."""
+    key, span = np.zeros(rows, dtype=np.int64), 1
+    for column in columns:
+        if span > 1 << 40:
+            key, span = pd.factorize(key)[0].astype(np.int64), rows
+        levels = int(column.max()) + 1
+        key, span = key * levels + column, span * levels
+    if span <= 4 * rows:  # counting beats hashing
+        numbers = (np.bincount(key) > 0).cumsum()
+        return (numbers - 1).take(key), int(numbers[-1])
+    number, distinct = pd.factorize(key)
+    return number.astype(np.int64), len(distinct)
 
 
 @dataclass(frozen=True)
@@ -31,6 +48,11 @@ class ArrayQuantizer:
     @cached_property
     def levels(self) -> int:
         return int(self.symbols.max()) + 1
+
+    @property
+    def shares_symbols(self) -> bool:
+        """Whether the symbols do other than count up with the intervals."""
+        return bool(np.any(np.diff(self.symbols) != 1))
 
     def __call__(self, codes: Ints) -> Ints:
         if len(self.thresholds) > FEW_THRESHOLDS:
@@ -104,8 +126,9 @@ class Sample:
         return max(int(self.classes.max()) + 1, 2)
 
     @cached_property
-    def sign(self) -> Floats:
-        return np.where(self.positive, 1.0, -1.0)
+    def targets(self) -> Floats:
+        """+1 for each row's class and -1 for the others. With two classes, only class 1 has a column."""
+        return np.where(self.classes[:, None] == np.arange(self.class_count == 2, self.class_count), 1.0, -1.0)
 
     @cached_property
     def _histograms(self) -> dict[int, Histogram]:
@@ -154,6 +177,15 @@ class Sample:
         weight = np.bincount(cell, self.weight)[seen].astype(np.float64)
         return Sample(np.array(codes).T + low, classes, weight), counts[seen]
 
+    def distinct(self, symbols: Iterable[Ints]) -> "Sample":
+        """Return one row for each combination of class and `symbols`, with the weight of all the rows like it."""
+        cell, cells = number_cells([self.classes.astype(np.int64), *symbols], len(self))
+        if cells > 0.8 * len(self):
+            return self
+        example = np.empty(cells, dtype=np.int64)
+        example[cell] = np.arange(len(self))
+        return Sample(self.codes[example], self.classes[example], np.bincount(cell, self.weight).astype(np.float64))
+
     def thinned(self, most: int, seed: int) -> tuple["Sample", Ints]:
         """Return at most `most` rows, evenly spaced within each class, and their indices.
 
@@ -174,24 +206,18 @@ class Sample:
         kept = np.sort(np.concatenate(picks))
         return replace(self.rows(kept), weight=weight[kept]), kept
 
-    def masses(self, cell: Ints, cells: int) -> tuple[Floats, Floats]:
-        """Return the positive and the negative weight in each cell, given each row's cell."""
-        both = np.bincount(2 * cell + self.positive, self.weight, 2 * cells).astype(np.float64)
-        return both[1::2], both[::2]
+    def masses(self, cell: Ints, cells: int) -> Floats:
+        """Return the weight in each cell, with a row for each class, given each row's cell."""
+        total = np.bincount(cell + np.int64(cells) * self.classes, self.weight, self.class_count * cells)
+        return total.astype(np.float64).reshape(-1, cells)
 
     def _share(self, channel: int) -> Floats:
         """Return the cumulative share of the weight up to each of a channel's codes, with classes counting alike."""
         if channel not in self._shares:
-            masses = self.class_masses(self.histogram(channel).index, len(self.histogram(channel).codes)).T
-            self._shares[channel] = np.cumsum(sum(own / own.sum() for own in masses)) / len(masses)
+            masses = self.masses(self.histogram(channel).index, len(self.histogram(channel).codes))
+            totals = masses.sum(axis=1)
+            self._shares[channel] = np.cumsum(1 / totals[totals > 0] @ masses[totals > 0]) / np.count_nonzero(totals)
         return self._shares[channel]
-
-    def class_masses(self, cell: Ints, cells: int) -> Floats:
-        """Return the weight in each cell, with a column for each class."""
-        count = self.class_count
-        return (
-            np.bincount(count * cell + self.classes, self.weight, count * cells).astype(np.float64).reshape(-1, count)
-        )
 
     def atoms(self, channel: int, most: int, around: ArrayQuantizer | None = None, zoom: int = 0) -> Atoms:
         """Bin a channel into atoms: one for each code if there are at most `most`, or else about `most` of them.

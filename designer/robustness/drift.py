@@ -10,6 +10,7 @@ from phiq.designer.problem.sample import Sample
 STRETCHES = 8
 FEWEST_ROWS = 1500  # a short log is repeated, so that the shifts average out
 SLIGHT = 0.1  # a channel drifts if its level varies by more than this share of its standard deviation
+BY_CHANCE = 2  # and by more than so many times what independent rows would give
 
 
 def _levels(codes: Ints, average: Callable[..., Floats] = np.median) -> Floats:
@@ -21,7 +22,12 @@ def _levels(codes: Ints, average: Callable[..., Floats] = np.median) -> Floats:
 def drifts(sample: Sample) -> bool:
     """Whether any channel drifts within a class. It uses means, as a bimodal channel's median jumps without drift."""
     classes = (sample.codes[sample.classes == each] for each in range(sample.class_count))
-    return any(np.any(_levels(own, np.mean).std(axis=0) > SLIGHT * own.std(axis=0)) for own in classes)
+    return any(
+        np.any(
+            _levels(own, np.mean).std(axis=0) > max(SLIGHT, BY_CHANCE * np.sqrt(STRETCHES / len(own))) * own.std(axis=0)
+        )
+        for own in filter(len, classes)
+    )
 
 
 def drift_augmented(sample: Sample, seed: int) -> Sample:

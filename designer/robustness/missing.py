@@ -1,6 +1,5 @@
 """Designing for readings that never come: failed sensors, lost packets and censoring nodes."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -11,13 +10,12 @@ from phiq.core.model.channels import CERTAIN
 from phiq.core.model.fusion import MAX_TABLE_ENTRIES
 from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.integers import narrowest
-from phiq.designer.constraints.send_rate import CensoredInterval
 from phiq.designer.problem.options import NodeLimits, SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.robustness.noise import spread_draws
-from phiq.designer.search.quantizers import design_alone, table_risk
-from phiq.designer.search.rounding import Rounded
-from phiq.designer.search.scores import Model, Scope
+from phiq.designer.search.exact import design_alone, table_risk
+from phiq.designer.search.model import Axis, Model, whole
+from phiq.designer.search.rounding import CensoredInterval, Rounded
 
 LEARNING_ROWS, MOST_COPIES = 50_000, 20
 FAILURES = 0.01  # a simulated failure rate of sensors and nodes, enough to fit a score for what the log may never show
@@ -68,15 +66,16 @@ def with_missing_codes(
     return own
 
 
-def on_every_node(sample: Sample, model: Model, options: SearchOptions) -> dict[int, ArrayQuantizer]:
-    """Return the model's quantizers, adding one bit of its best channel for each node that the model does not use."""
-    found, risk = dict(model.quantizers), options.loss.cell_risk
+def on_every_node(sample: Sample, model: Model, options: SearchOptions) -> Model:
+    """Return the model with one bit of its best channel for each node that the model does not use."""
+    found, risk = dict(model.quantizers), options.loss.least_risk
     for node in options.nodes or [NodeLimits(tuple(sample.channels))]:
         if found.keys().isdisjoint(node.channels):
             each = {c: design_alone(sample, c, risk, 2, 2, ATOMS) for c in node.channels}
-            best = min(each, key=lambda c, each=each: table_risk(sample, {c: each[c]}, risk))  # type: ignore[misc]
+            risks = {c: table_risk(sample, {c: q}, risk) for c, q in each.items()}
+            best = min(risks, key=risks.__getitem__)
             found[best] = each[best]
-    return found
+    return replace(model, quantizers=found)
 
 
 def choose_missing_code(scales: Sequence[Scale]) -> int:
@@ -97,39 +96,33 @@ def held_below(sample: Sample, missing_code: int) -> Sample:
     return replace(sample, codes=np.minimum(sample.codes, missing_code - 1))
 
 
-def with_missing_symbol(quantizer: ArrayQuantizer, missing_code: int) -> ArrayQuantizer:
-    below = quantizer.thresholds[quantizer.thresholds < missing_code]
-    real = ArrayQuantizer.of(below, quantizer.symbols[: len(below) + 1])
-    return ArrayQuantizer(np.r_[real.thresholds, missing_code], np.r_[real.symbols, real.levels])
+def with_missing_symbols(model: Model, code: int, options: SearchOptions) -> Model:
+    """Return the model, to be fitted again, with a symbol for no reading on each channel and in each table."""
 
+    def with_symbol(quantizer: ArrayQuantizer) -> ArrayQuantizer:
+        below = quantizer.thresholds[quantizer.thresholds < code]
+        real = ArrayQuantizer.of(below, quantizer.symbols[: len(below) + 1])
+        return ArrayQuantizer(np.r_[real.thresholds, code], np.r_[real.symbols, real.levels])
 
-def ending_at(quantizer: ArrayQuantizer, missing_code: int) -> ArrayQuantizer:
-    """Move the quantizer's last threshold, which the search leaves in the middle of its gap, to the missing code."""
-    return ArrayQuantizer(np.r_[quantizer.thresholds[:-1], missing_code], quantizer.symbols)
-
-
-def with_tables(quantizers: Mapping[int, ArrayQuantizer], scopes: Sequence[Scope], options: SearchOptions) -> Model:
-    """Return an unscored model with joint tables over `scopes`, or over all channels if the options ask for that."""
-    if options.fusion == "table" and len(quantizers) > 1:
-        scopes = [tuple(sorted(quantizers))]
-    shapes = {scope: [quantizers[c].levels for c in scope] for scope in scopes}
-    if (entries := max(map(math.prod, shapes.values()), default=0)) > MAX_TABLE_ENTRIES:
+    scopes = [tuple(Axis(c, own and (*own, code)) for c, own in scope) for scope in model.joint]
+    model = replace(model, missing=code).with_joint(
+        [whole(*sorted(model.quantizers))] if options.fusion == "table" else scopes
+    )
+    model = model.with_quantizers({c: with_symbol(q) for c, q in model.quantizers.items()})
+    if (entries := max(map(model.size, model.scopes))) > MAX_TABLE_ENTRIES:
         raise InputError(f"with a symbol for a missing reading, one table has {entries:,} entries; use --fusion pairs")
-    return Model(quantizers, {scope: np.zeros(shape) for scope, shape in shapes.items()})
+    return model
 
 
 def censored_rows(
-    sample: Sample,
-    options: SearchOptions,
-    missing_code: int,
-    quantizers: Mapping[int, ArrayQuantizer],
-    censoring: Mapping[int, CensoredInterval],
+    sample: Sample, options: SearchOptions, model: Model, censoring: Mapping[int, CensoredInterval]
 ) -> Sample:
     """Return the rows to fit under censoring. A dithered interval's rows are censored as often as on the node."""
-    sample = with_missing_codes(sample, options, missing_code, censoring, learning=True)
+    assert model.missing is not None
+    sample = with_missing_codes(sample, options, model.missing, censoring, learning=True)
     for c, own in censoring.items():
         if own.dither:
-            rows = np.flatnonzero(quantizers[c](sample.codes[:, c]) == own.dither.interval)
+            rows = np.flatnonzero(model.quantizers[c](sample.codes[:, c]) == own.dither.interval)
             steps = np.arange(len(rows) + 1) * own.dither.chance // CERTAIN
             sample.codes[rows[np.diff(steps) > 0], c] = own.codes[0]
     return sample

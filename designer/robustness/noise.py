@@ -10,7 +10,7 @@ from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
 from phiq.core.model.inputs import Input
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
-from phiq.designer.search.scores import Model
+from phiq.designer.search.model import Model
 
 NOISE_ROWS = 50_000
 MOST_COPIES = 64
@@ -79,8 +79,8 @@ def contaminated(sample: Sample, pilot: Model, share: float) -> Sample:
         atoms = sample.atoms(channel, ATOMS, quantizer)
     else:
         scores = np.rint(pilot.score(sample.codes) * 1000).astype(np.int64)
-        atoms = Sample(scores[:, None], sample.positive, sample.weight).atoms(0, ATOMS)
-    plus, minus = sample.masses(atoms.index, len(atoms))
+        atoms = Sample(scores, sample.positive, sample.weight).atoms(0, ATOMS)
+    minus, plus = sample.masses(atoms.index, len(atoms))
     worst = least_favourable(plus / plus.sum(), minus / minus.sum(), share)
     parts = [(sample.codes, sample.positive, (1 - share) * sample.weight)]
     for side, law, own, other in ((True, worst[0], plus, minus), (False, worst[1], minus, plus)):

@@ -1,141 +1,175 @@
-"""Fits candidate designs of growing size to one sample."""
+"""The candidate designs: a few families of models, each at growing sizes."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
-from itertools import combinations
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from phiq.designer.problem.options import Candidate, SearchOptions
+from phiq.core.arrays import Floats
+from phiq.designer.objectives.losses import LOGISTIC
+from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.robustness.drift import drift_augmented, drifts
-from phiq.designer.search.bayes_cut import Quantizers
-from phiq.designer.search.growth import TABLE_ENTRIES, Growth, sizes
-from phiq.designer.search.joint import PAIRED_CHANNELS, PAIRS, JointSearch
-from phiq.designer.search.quantizers import TABLE_WORK, design_table
-from phiq.designer.search.scores import Model, ScoreFitter
+from phiq.designer.search.bins import Bins
+from phiq.designer.search.fit import Fit
+from phiq.designer.search.growth import NOISE_GAIN, Growth
+from phiq.designer.search.model import Model, whole
+from phiq.designer.search.moves import share_symbols
+from phiq.designer.search.prices import CHANNELS, FLASH, Prices, Spending
 
-BEST_PAIR_CHANNELS = 32
-EVERY_CHANNEL_LEVELS = 3  # on simulated short logs with many weak channels, thirds err less than halves or quarters
-SHORT_LOG = 100  # a log is short if it has fewer rows than this for each channel
-CONSTANT = Candidate(0)
-
-Found = dict[Candidate, Model]
-
-
-def _with_ridges(candidate: Candidate, search: JointSearch, options: SearchOptions) -> Found:
-    """Return a model for each ridge penalty. `search` must be freshly refitted, so one Newton step is enough."""
-    model = search.model
-    return {
-        replace(candidate, ridge=ridge): model if ridge == search.ridge else search.fitter.newton(ridge, model, np.inf)
-        for ridge in options.ridges
-    }
+GROWTH = 1.7  # the ratio of each size to the one before
+SMALLEST_JOINT = 3
+QUANTILE_LEVELS = (3, 5, 8, 16, 32)
+SHORT_LOG = 100  # rows for each channel
 
 
-def _fitted(growth: Growth, quantizers: Quantizers, table: bool = False) -> JointSearch:
-    search = JointSearch(growth.sample, Model.unscored(quantizers, table), growth.options.loss, growth.search.ridge)
-    search.refit()
-    return search
+class Family(NamedTuple):
+    """A way to make models of growing size."""
+
+    kind: Literal["additive", "joint", "quantiles"]
+    """Thresholds are grown for each channel's own table, or with joint tables too, or lie at every one's quantiles."""
+    allows_drift: bool = False
+    """Whether the rows are first shifted at random, by as much as the log drifts."""
 
 
-def _shapes(growth: Growth) -> Found:
-    """Return the candidates of the growth's present size, for each kind of fusion that the options allow."""
-    sample, options, search = growth.sample, growth.options, growth.search
-    levels, table_only = growth.levels, options.fusion == "table"
-    alone = {c: growth.alone(c, n) for c, n in growth.intervals.items() if n > 1}
-    found = _with_ridges(Candidate(0, table=table_only, origin="alone"), _fitted(growth, alone, table_only), options)
-    search.polish(growth.atoms, levels, growth.intervals, sweeps=1)
-    if not table_only and options.loss.fits_scores:
-        found |= (additive := _with_ridges(Candidate(0), search, options))
-        if options.fusion != "additive":
-            paired = JointSearch(sample, search.model, options.loss, search.ridge)
-            if paired.add_pairs(PAIRS, options.may_join):
-                paired.polish(growth.atoms, levels, growth.intervals, sweeps=1)
-                additive = _with_ridges(Candidate(0), paired, options)
-            found |= {replace(candidate, pairs=PAIRS): model for candidate, model in additive.items()}
-    entries = math.prod(q.levels for q in search.quantizers.values())
-    fits = entries <= TABLE_ENTRIES.get(options.fusion, 0) and options.may_join(search.quantizers)
-    if fits and (table_only or len(search.quantizers) > 1):
-        moved = design_table(sample, search.quantizers, levels, options.loss.cell_risk, TABLE_WORK, rough=True)
-        found |= _with_ridges(Candidate(0, table=True), _fitted(growth, moved, table=True), options)
-    return found
+class Candidate(NamedTuple):
+    """A design's recipe, which means the same on every fold."""
+
+    family: Family
+    step: int | None
+    """How many times the model has grown. None means for as long as it can."""
+    ridge: float
 
 
-def _drift_augmented_shapes(growth: Growth) -> Found:
-    growth.search.refit()
-    return _with_ridges(Candidate(0, origin="drift_augmented"), growth.search, growth.options)
+CONSTANT = Candidate(Family("additive"), 0, 0)
 
 
-def _at_each_size(growth: Growth, shapes: Callable[[Growth], Found]) -> Found:
-    """Grow through each size, and collect its `shapes`. A size that adds nothing shares the previous models."""
-    found: Found = {}
-    latest: Found = {}
-    ended = False
-    for size in sizes(growth.options):
-        faded = growth.faded
-        if not ended and (growth.grow(size) or not latest):
-            latest, ended = shapes(growth), faded  # try one more size after gains fall to the noise level
-        found |= {replace(candidate, thresholds=size): model for candidate, model in latest.items()}
-    return found
+class Grown(NamedTuple):
+    model: Model
+    cost: Floats
+    size: float
 
 
-def _quantiles(sample: Sample, channel: int, levels: int) -> ArrayQuantizer:
-    codes = np.sort(sample.codes[:, channel])[(len(sample) - 1) * np.arange(1, levels) // levels]
-    return sample.snapped(channel, ArrayQuantizer.of(np.unique(codes) + 1))
-
-
-def _best_pair(growth: Growth) -> Found:
-    """Fit one table over the best pair of channels. Growth misses a pair if neither channel helps alone."""
-    sample, options, risk = growth.sample, growth.options, growth.options.loss.cell_risk
-    channels = growth.promising(sample.channels, BEST_PAIR_CHANNELS)
-    quarter = np.vstack([np.arange(4)[:, None] == sample.atoms(c, 4).index for c in channels])
-    rooted = (quarter[:, rows] * np.sqrt(sample.weight[rows]) for rows in (sample.positive, ~sample.positive))
-    risks = risk(*(each @ each.T for each in rooted)).reshape(len(channels), 4, -1, 4).sum(axis=(1, 3))
-    pairs = [(a, b) for a, b in combinations(range(len(channels)), 2) if options.may_join((channels[a], channels[b]))]
-    if not pairs:
-        return {}
-    pair = [channels[k] for k in min(pairs, key=risks.__getitem__)]
-    found: Found = {}
-    for most in {2, min(options.levels)}:
-        if options.affords(dict.fromkeys(pair, most)):
-            start = {c: ArrayQuantizer.of(sample.atoms(c, most).cuts[: most - 1]) for c in pair}
-            moved = design_table(sample, start, dict.fromkeys(pair, most), risk, TABLE_WORK, rough=True)
-            candidate = Candidate(2 * most - 2, table=True, origin="best_pair")
-            found |= _with_ridges(candidate, _fitted(growth, moved, table=True), options)
-    return found
-
-
-def _every_channel(growth: Growth) -> Found:
-    """Fit a candidate with every channel cut at quantiles. A short log with many weak channels can do no better."""
-    sample, options = growth.sample, growth.options
-    thirds = {c: _quantiles(sample, c, min(n, EVERY_CHANNEL_LEVELS)) for c, n in enumerate(options.levels)}
-    return _with_ridges(Candidate(sizes(options)[-1], origin="every_channel"), _fitted(growth, thirds), options)
-
-
-def _from_quantiles(growth: Growth) -> Found:
-    """Fit the largest candidate, choosing its pairs before its thresholds, which growth fits to additive scores."""
-    options, levels = growth.options, dict(enumerate(growth.options.levels))
-    search = _fitted(growth, {c: _quantiles(growth.sample, c, n) for c, n in levels.items()})
-    if search.add_pairs(PAIRS, options.may_join):
-        search.polish(growth.atoms, levels, levels, sweeps=2)
-    return _with_ridges(Candidate(sizes(options)[-1], PAIRS, origin="from_quantiles"), search, options)
-
-
-def candidates(sample: Sample, options: SearchOptions) -> Found:
-    """Fit every candidate for two classes that the options allow, and return the model of each."""
-    growth, count = Growth(sample, options), len(sample.channels)
-    found = {CONSTANT: ScoreFitter(sample, {}, [], options.loss).newton(0)}
-    if options.fusion != "additive" and count > 1:
-        found |= _best_pair(growth)
-    found |= _at_each_size(growth, _shapes)
-    if options.fusion == "table" or not options.loss.fits_scores:
+def families(sample: Sample, options: SearchOptions) -> list[Family]:
+    """Return the families worth trying on a log, simplest first."""
+    if len(sample.channels) == 1:
+        return [Family("additive")]
+    found = [Family("additive"), Family("joint")] if options.order > 1 else [Family("additive")]
+    if options.fusion == "table":
         return found
-    unlimited = count > 2 and not options.budgeted
-    if unlimited and len(sample) < SHORT_LOG * count:
-        found |= _every_channel(growth)
-    if drifts(sample):
-        found |= _at_each_size(Growth(drift_augmented(sample, options.seed), options), _drift_augmented_shapes)
-    elif unlimited and options.fusion != "additive" and count <= PAIRED_CHANNELS:
-        found |= _from_quantiles(growth)  # on a log that drifts, so large a design wins the folds only by luck
+    if not options.budgeted:
+        found.append(Family("quantiles"))
+    if not options.windowed and drifts(sample):  # a window's rows are varied already
+        found.append(Family("additive", allows_drift=True))
     return found
+
+
+def untuned(options: SearchOptions) -> Candidate:
+    """Return the candidate of a design that is not tuned: every channel with all its bits, and the weakest ridge."""
+    return Candidate(Family("joint" if options.fusion in ("pairs", "table") else "additive"), None, options.ridges[0])
+
+
+@dataclass
+class Search:
+    """Makes the candidates' models on one sample."""
+
+    sample: Sample
+    options: SearchOptions
+    prices: Prices
+
+    @cached_property
+    def _bins(self) -> Bins:
+        return Bins.of(self.sample, max(self.options.levels))
+
+    def rows(self, family: Family) -> Sample:
+        return drift_augmented(self.sample, self.options.seed) if family.allows_drift else self.sample
+
+    @cached_property
+    def sizes(self) -> list[float]:
+        """The prices at which a growing model is taken: from that of one threshold to the whole budget."""
+        units, flash = self.prices.units, self.prices.limits[FLASH]
+        sizes = [float((units.threshold + self.prices.added(()).min(axis=0)) @ self.prices.weights) - 1]
+        while sizes[-1] * GROWTH**1.5 < min(flash, 1 << 16):
+            sizes.append(sizes[-1] * GROWTH)
+        return [*sizes, math.inf]
+
+    def models(self, family: Family, sizes: list[float] | None = None) -> Iterator[Grown]:
+        """Yield the family's model at each size. A size that adds nothing yields the same one again."""
+        rows = self.rows(family)
+        if family.kind == "quantiles":
+            yield from self._at_quantiles(rows)
+            return
+        bins = Bins.of(rows, max(self.options.levels)) if family.allows_drift else self._bins
+        growth = Growth(rows, bins, self.options, self.prices, self.options.order if family.kind == "joint" else 1)
+        grown = None
+        # The smallest sizes have no room for a joint table.
+        for size in sizes or self.sizes[SMALLEST_JOINT if family.kind == "joint" else 0 :]:
+            if growth.grow(size) or not grown:
+                grown = Grown(self._as_asked(rows, growth.model), growth.spending.total, growth.spending.size)
+            yield grown
+
+    def model(self, candidate: Candidate) -> Model:
+        if candidate == CONSTANT:
+            return Fit(self.sample, Model()).newton(0)
+        if candidate.step is None:
+            return [*self.models(candidate.family, [*self.sizes[:-1:2], math.inf])][-1].model
+        steps = zip(range(candidate.step), self.models(candidate.family), strict=False)
+        return next((grown.model for _, grown in reversed([*steps])), None) or self.model(CONSTANT)
+
+    def _as_asked(self, rows: Sample, model: Model) -> Model:
+        """Return a grown model with no more symbols than the options allow, and as one table if they ask for that."""
+        asked = within_levels(rows, model, self.options)
+        if self.options.fusion == "table":
+            asked = asked.with_joint([whole(*sorted(asked.quantizers))])
+        return model if asked is model else Fit(rows, asked).newton(self.options.usual_ridge)
+
+    def _at_quantiles(self, rows: Sample) -> Iterator[Grown]:
+        """Yield additive models with thresholds at quantiles. Where scores change smoothly, no others are better."""
+        channels, before = list(rows.channels), 0.0
+        for levels in QUANTILE_LEVELS if len(channels) <= self.prices.limits[CHANNELS] else ():
+            shape = Model().with_quantizers(
+                {c: quantiles(rows, c, min(levels, self.options.levels[c])) for c in channels}
+            )
+            spending = Spending(self.prices, self.options)
+            for channel, quantizer in shape.quantizers.items():
+                spending.add_thresholds(channel, quantizer.levels - 1)
+            if spending.size == before or np.any(spending.total > self.prices.limits):
+                return
+            model, before = Fit(rows, shape).newton(self.options.usual_ridge), spending.size
+            yield Grown(model, spending.total, spending.size)
+            # In a short log, a weak channel that helps cannot be told from one that does not.
+            if levels == QUANTILE_LEVELS[0] and len(rows) > SHORT_LOG * len(channels) and not self.options.listed:
+                channels = _beyond_noise(rows, model)
+
+
+def _beyond_noise(rows: Sample, model: Model) -> list[int]:
+    """Return the channels whose own tables lower the risk by more than tables on noise would."""
+    scores = model.score(rows.codes)
+
+    def gain(channel: int) -> float:
+        own = model.score_from(channel, rows.codes, rows.codes[:, channel])
+        without, with_it = (LOGISTIC.losses(each, rows.targets) for each in (scores - own + own.mean(axis=0), scores))
+        return float(2 * rows.weight @ (without - with_it))
+
+    return [c for c in model.quantizers if gain(c) > NOISE_GAIN * rows.class_count]
+
+
+def quantiles(sample: Sample, channel: int, levels: int) -> ArrayQuantizer:
+    return ArrayQuantizer.of(sample.atoms(channel, levels).cuts)
+
+
+def evenly_spaced(sample: Sample, channel: int, levels: int) -> ArrayQuantizer:
+    """Return the baseline's quantizer, whose thresholds divide the channel's range equally."""
+    low, high = sample.codes[:, channel].min(), sample.codes[:, channel].max()
+    cuts = np.unique(np.ceil(np.linspace(low, high, levels + 1)[1:-1])).astype(np.int64)
+    return ArrayQuantizer.of(cuts[cuts > low])
+
+
+def within_levels(rows: Sample, model: Model, options: SearchOptions) -> Model:
+    """Return a fitted model's shape, with intervals sharing symbols where a channel has more than it may send."""
+    over = [c for c, q in model.quantizers.items() if q.levels > options.levels[c]]
+    shared = {c: share_symbols(rows, model, c, options.levels[c], LOGISTIC) for c in over}
+    return model.with_quantizers({**model.quantizers, **shared}) if over else model

@@ -1,126 +1,251 @@
-"""Grows an additive model, adding thresholds to one channel at a time, wherever they lower the risk most."""
+"""Grows a model greedily, by what gains most for its price: thresholds on one channel, or a table over a few.
 
-import heapq
-import math
+Gains are those of one Newton step on the logistic risk, read from histograms over each channel's binned codes.
+"""
+
+import copy
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phiq.designer.problem.options import SearchOptions, bits_of
-from phiq.designer.problem.sample import ArrayQuantizer, Atoms, Sample
-from phiq.designer.search.joint import ChannelChoices, JointSearch
-from phiq.designer.search.quantizers import best_alone, design_alone
-from phiq.designer.search.scores import Model
+from phiq.core.arrays import Floats, Ints
+from phiq.designer.objectives.losses import LOGISTIC
+from phiq.designer.problem.options import SearchOptions
+from phiq.designer.problem.sample import ArrayQuantizer, Sample
+from phiq.designer.search.bins import Bins
+from phiq.designer.search.fit import Fit
+from phiq.designer.search.model import Axis, Model, whole
+from phiq.designer.search.moves import move_thresholds
+from phiq.designer.search.prices import Prices, Spending
 
-TABLE_ENTRIES = {"auto": 256, "table": 4096}
-CHANCE_GAIN = 4  # about what a threshold on pure noise gains, in units of one row's loss at score 0
-NEW_CHANNEL = 1  # the price of using another sensor, in thresholds
-SCREENED = 3  # how many unused channels each size examines, beyond those that it has room for
-SCREEN_ATOMS = 8
+DAMPING = 5.0  # added to the Hessian, in rows. Without it, a few confident errors promise more gain than there is
+SHORT_LOG = 1000  # rows; a shorter log needs proportionally less evidence
+RATE = 0.6  # the share of each Newton step that is taken, which leaves something for later tables to correct
+LOOKAHEAD = 3  # the most thresholds that one step adds to a channel
+MOST_COMPARISONS = 8  # in one table
+CHANCE = 0.5  # the share of the gain that noise would give a table, which is taken off its own
+NOISE_GAIN = 5.0  # for each class: about the most that two thresholds on pure noise gain
+SHORTLIST = 32  # of more unused channels than this, only so many of the most promising are examined
+RESCREEN = 2  # they are chosen again when so many have come into use
+SEEDED_SIZE = 300  # in bytes; in a larger model, a table is not started from a pair of medians
+BATCH = 0.2  # the share by which one step may enlarge the model
+MOVED = 40  # with more thresholds than this, moving each to its best code only fits noise
+
+Comparison = tuple[int, int]
+"""A channel, and the number of one of its bins' cuts."""
 
 
-def sizes(options: SearchOptions) -> list[int]:
-    """Return the numbers of thresholds to try. Each is three fifths of the next, and the last is all that fit."""
-    counts = [sum(options.intervals(levels) - 1 for levels in options.levels)]
-    while counts[-1] > 1:
-        counts.append(round(counts[-1] * 0.6))
-    return counts[::-1]
+@dataclass(frozen=True)
+class Offer:
+    """A step that the model could take."""
+
+    worth: float = 0
+    """Its gain for each byte of its price."""
+    comparisons: Sequence[Comparison] = ()
 
 
 class Growth:
-    """An additive model being grown on one sample, with each channel's count of intervals."""
+    """A model being grown on one sample. `order` is the most channels that one table may be over."""
 
-    def __init__(self, sample: Sample, options: SearchOptions) -> None:
-        self.sample, self.options = sample, options
-        self._alone: dict[tuple[int, int], ArrayQuantizer] = {}
-        self._atoms: dict[tuple[int, bool], Atoms] = {}
-        self.intervals = dict.fromkeys(sample.channels, 1)
-        self.search = JointSearch(sample, Model(), options.loss, options.usual_ridge)
-        self.search.refit()
-        self.faded = False
-        """Whether the gains have fallen to what noise would give."""
+    model: Model
+    _fitted: bool
 
-    @property
-    def levels(self) -> dict[int, int]:
-        return {c: min(count, self.options.levels[c]) for c, count in self.intervals.items()}
+    def __init__(self, sample: Sample, bins: Bins, options: SearchOptions, prices: Prices, order: int) -> None:
+        self.sample, self.bins, self.options, self.order = sample, bins.copy(), options, order
+        self.spending = Spending(prices, options)
+        self._used = np.zeros(self.bins.cuts.shape, bool)
+        self._damping = np.float32(DAMPING * min(sample.weight.sum() / SHORT_LOG, 1))
+        self._table_worth, self._screened_at = np.inf, -RESCREEN
+        self._refit(Model())
+        self._set_scores(self.model.score(sample.codes))
+        for columns in options.required:
+            for offer in self._thresholds_offered(np.array(columns), 1, required=True)[:1]:
+                self._take(offer)
 
-    def alone(self, channel: int, intervals: int) -> ArrayQuantizer:
-        """Return a channel's best quantizer with at most `intervals` intervals, ignoring the other channels."""
-        if (channel, intervals) not in self._alone:
-            levels = min(intervals, self.options.levels[channel])
-            found = best_alone(self.sample, self.atoms(channel), self.options.loss.cell_risk, levels, intervals)
-            self._alone[channel, intervals] = found
-        return self._alone[channel, intervals]
+    def grow(self, size: float) -> bool:
+        """Grow until the model's price is at least `size`, and fit it. False if nothing could be added."""
+        while self.spending.size < size and self._step(size):
+            pass
+        if self._fitted:
+            return False
+        self._refit(self.model)
+        if self.model.thresholds <= MOVED:
+            before, self.model = self.model, move_thresholds(self.sample, self.model, LOGISTIC)
+            for channel, new in self.model.quantizers.items():
+                if np.any(new.thresholds != before.quantizers[channel].thresholds):
+                    self._used[channel] = self.bins.move(self.sample, channel, self._used[channel], new.thresholds)
+        self._set_scores(self.model.score(self.sample.codes))
+        self._table_worth = np.inf
+        return True
 
-    def atoms(self, channel: int, coarse: bool = False) -> Atoms:
-        """Return a channel's candidate thresholds: quantiles and, unless `coarse`, its best ones when used alone."""
-        if (channel, coarse) not in self._atoms:
-            most = SCREEN_ATOMS if coarse else 16 + 4 * max(4, *self.options.levels)
-            levels, risk = min(self.options.levels[channel], 4), self.options.loss.cell_risk
-            around = None if coarse else design_alone(self.sample, channel, risk, levels, levels, most)
-            self._atoms[channel, coarse] = self.sample.atoms(channel, most, around)
-        return self._atoms[channel, coarse]
+    def _refit(self, model: Model) -> None:
+        self.model, self._fitted = Fit(self.sample, model).newton(self.options.usual_ridge), True
 
-    def promising(self, channels: Sequence[int], most: int) -> Sequence[int]:
-        """Return the `most` of `channels` on which one Newton step on a coarse table would gain most."""
-        if len(channels) <= most:
-            return channels
-        residual, hessian = self.search.residual_and_hessian()
+    def _set_scores(self, scores: Floats) -> None:
+        """Keep each row's scores, and its residuals and Hessian's diagonal side by side."""
+        slopes, self._scores = LOGISTIC.derivatives(scores, self.sample.targets), scores
+        sums = np.concatenate([-slopes.gradient, slopes.diagonal], axis=1) * self.sample.weight[:, None]
+        self._sums: Floats = sums.astype(np.float32)
 
-        def gain(channel: int) -> float:
-            index = self.atoms(channel, coarse=True).index
-            return float(
-                np.sum(np.bincount(index, residual) ** 2 / (np.bincount(index, hessian) + self.search.ridge + 1e-9))
-            )
+    def _gain(self, sums: Floats) -> Floats:
+        """Return twice the gain of a Newton step in each cell, given its totals of `_sums` along the first axis."""
+        residual, hessian = sums[: len(sums) // 2], sums[len(sums) // 2 :]
+        return np.asarray((residual * residual / (hessian + self._damping)).sum(axis=0))
 
-        return sorted(sorted(channels, key=gain)[-most:])
-
-    def grow(self, size: int) -> bool:
-        """Grow to `size` thresholds, as far as the budget allows. False if nothing could be added."""
-        before, chance = dict(self.intervals), CHANCE_GAIN * float(self.options.loss.phi(np.zeros(1))[0])
-        unused: Sequence[int] = [c for c in self.sample.channels if c not in self.search.quantizers]
-        # Under a node's budget nothing is screened out, since the best channels might all be on a full node.
-        if not any(node.total_bits for node in self.options.nodes):
-            unused = self.promising(unused, SCREENED + self._room(size) // 2)
-        # A gain seldom rises as the model grows, so a stale gain is recomputed only when it leads the queue.
-        queue = [(-math.inf, c) for c in sorted([*self.search.quantizers, *unused])]
-        fresh: dict[int, ChannelChoices] = {}
-        while queue and (room := self._room(size)) > 0:
-            channel = heapq.heappop(queue)[1]
-            limit = min(self.options.intervals(self.options.levels[channel]), self.intervals[channel] + room)
-            most = min(limit, self.intervals[channel] + 4)
-            if most == self.intervals[channel]:
-                continue
-            if channel not in fresh:
-                fresh[channel] = self.search.choices(channel, self.atoms(channel), self.options.levels[channel], limit)
-            choices = fresh[channel]
-            gain, count = self._best_move(channel, choices.costs(most))
-            if gain <= 1e-9:
-                continue
-            if not queue or gain >= -queue[0][0]:
-                if gain < chance and not self.faded and self.intervals != before:
-                    self.faded = True  # this size ends where gains fall to the noise level; later sizes go on
-                    break
-                self.intervals[channel] = count
-                self.search.put(channel, *choices.best(count)[:2])
-                fresh = {channel: choices}  # the other channels' offsets have changed
-            heapq.heappush(queue, (-gain, channel))
-        return self.intervals != before
-
-    def _room(self, size: int) -> int:
-        return max(size - sum(self.intervals.values()) + len(self.intervals), 0)
-
-    def _best_move(self, channel: int, costs: list[float]) -> tuple[float, int]:
-        """Return the best gain per price within the budget, and the channel's interval count that gives it."""
-        now, levels, best = self.intervals[channel], self.levels, (0.0, 0)
-        for count in range(now + 1, len(costs) + 1):
-            after = {**levels, channel: min(count, self.options.levels[channel])}
-            price = count - now + NEW_CHANNEL * (now == 1)
-            if self.options.budgeted:
-                if not self.options.affords(after):
-                    break
-                price += 2 * (bits_of(after.values()) - bits_of(levels.values()))
-            if self.options.fusion == "table" and math.prod(after.values()) > TABLE_ENTRIES["table"]:
+    def _step(self, size: float) -> bool:
+        """Add the best table, or thresholds on the best few channels. False if the budget has room for neither."""
+        columns = self._shortlist()
+        offers = self._thresholds_offered(columns, LOOKAHEAD)
+        best = offers[0].worth if offers else 0
+        # A table's worth seldom rises as the model grows, so one is built only if the last would beat the others.
+        if self.order > 1 and len(self.model.joint) < self.options.most_tables and self._table_worth >= best:
+            table = self._best_table(columns, self._seed(columns))
+            self._table_worth = table.worth
+            if table.worth > best:
+                self._take(table)
+                return True
+        # Each offer was weighed as if it came alone, so few are taken at once, and only one brings in a channel.
+        rival, before = self._table_worth if self.order > 1 else 0, self.spending.size
+        new_channel = False
+        for offer in offers:
+            channel, more = offer.comparisons[0][0], len(offer.comparisons)
+            is_new = not self._used[channel].any()
+            if not (is_new and new_channel) and np.isfinite(self.spending.price(np.array([channel]), more)[0]):
+                new_channel |= is_new
+                self._take(offer)
+            if self.spending.size >= min(size, before * (1 + BATCH)) or offer.worth < max(best / 2, rival):
                 break
-            best = max(best, ((costs[now - 1] - costs[count - 1]) / price, count))
+        return bool(offers)
+
+    def _fees(self, columns: Ints) -> Floats:
+        """Return the gain that each channel must show before it counts: for another sensor, what noise would gain."""
+        unused = self.spending.intervals[columns] == 1
+        doubtful = self.options.tune and not self.options.windowed and self.model.quantizers
+        return np.where(unused, NOISE_GAIN * self.sample.class_count if doubtful else 0.0, 0.0)
+
+    def _shortlist(self) -> Ints:
+        """Return the channels in use, and the unused ones on which a coarse table would gain most for its price."""
+        every, used = np.arange(len(self._used)), self.spending.intervals > 1
+        if np.count_nonzero(~used) <= SHORTLIST:
+            return every
+        if used.sum() >= self._screened_at + RESCREEN:
+            worth = self._gain(self.bins.coarse_histogram(self._sums)).sum(axis=1) / self.spending.price(every, 1)
+            self._screened_at, self._promising = used.sum(), np.argsort(-worth * ~used, kind="stable")[:SHORTLIST]
+        return np.union1d(every[used], self._promising)
+
+    def _thresholds_offered(self, columns: Ints, most: int, required: bool = False) -> list[Offer]:
+        """Return each channel's best offer of up to `most` more thresholds in its own table, the best first."""
+        prices = self.spending.price(columns, np.arange(1, most + 1)[:, None])
+        columns, prices = columns[affordable := np.isfinite(prices[0])], prices[:, affordable]
+        if not len(columns):
+            return []
+        below = self.bins.below(columns, self._sums)[:, 0]
+        edge, barred = np.ones((2, *below.shape[1:]), bool)
+        edge[:, 1:-1], barred[:, 1:-1] = self._used[columns], ~self.bins.real[columns]
+        places, rows = np.arange(edge.size).reshape(edge.shape), np.arange(len(columns))
+        flat, gains, picks = below.reshape(len(below), -1), np.zeros(prices.shape), np.zeros(prices.shape, np.int64)
+        for more in range(most):
+            low = flat.take(np.maximum.accumulate(edge * places, axis=1), axis=1)
+            high = flat.take(np.minimum.accumulate(np.where(edge, places, edge.size)[:, ::-1], axis=1)[:, ::-1], axis=1)
+            split = self._gain(below - low) + self._gain(high - below) - self._gain(high - low)
+            split = np.where(edge | barred, -np.inf, _soft_floor(split))
+            picks[more] = split.argmax(axis=1)
+            edge[rows, picks[more]], gains[more] = True, split[rows, picks[more]]
+        fees = 0 if required else np.arange(2, most + 2)[:, None] / 3 * self._fees(columns)
+        worth = (gains.cumsum(axis=0) - fees).clip(min=0) / prices
+        counts, worth = worth.argmax(axis=0) + 1, worth.max(axis=0)
+        return [
+            Offer(worth[k], [(int(columns[k]), pick - 1) for pick in picks[: counts[k], k].tolist()])
+            for k in np.argsort(-worth, kind="stable")[: np.count_nonzero(worth)]
+        ]
+
+    def _seed(self, columns: Ints) -> Comparison | None:
+        """Return a first comparison for the first table: a median, if the best pair of medians gains more than any one.
+
+        Otherwise two channels that say nothing alone would be found only by luck.
+        """
+        if self.model.joint or self.spending.size > SEEDED_SIZE:
+            return None
+        medians = self.bins.real[columns].sum(axis=1) // 2
+        signs = np.where(self.bins.index[:, columns] > medians, np.float32(1), np.float32(-1))
+        width = self._sums.shape[1] // 2
+        pairs = sum(((signs.T * each) @ signs) ** 2 for each in self._sums.T[:width])
+        k = int(np.argmax(pairs)) // len(columns)
+        seed = int(columns[k]), int(medians[k])
+        return max(None, seed, key=lambda start: self._best_table(columns, start, 2).worth)
+
+    def _best_table(self, columns: Ints, first: Comparison | None, most: int = MOST_COMPARISONS) -> Offer:
+        """Build a table a comparison at a time, each splitting every entry, and offer it at its best size."""
+        spending, cell = copy.copy(self.spending), np.zeros(len(self.sample), np.int32)
+        used, allowed = self._used[columns], self.bins.real[columns]
+        chosen, shape, best = list[Comparison](), dict[int, int](), Offer()
+        for _ in range(most):
+            below = self.bins.below(columns, self._sums, cell)  # type: ignore[arg-type]
+            sides = below[..., 1:-1], below[..., -1:] - below[..., 1:-1]
+            gains = (self._gain(sides[0]) + self._gain(sides[1])).sum(axis=0)
+            gains -= np.where(np.isin(np.arange(len(columns)), list(shape)), 0, self._fees(columns))[:, None]
+            old, new = self._table_prices(columns, spending, shape) + (spending.size - self.spending.size)
+            prices = np.where(allowed, np.where(used, old[:, None], new[:, None]), np.inf)
+            k, cut = divmod(int(np.argmax(gains.clip(min=1e-9) / prices)), gains.shape[1])
+            if first and not chosen:
+                k, cut = int(np.searchsorted(columns, first[0])), first[1]
+            if np.isinf(prices[k, cut]):
+                break
+            chosen.append((channel := int(columns[k]), cut))
+            shape[k] = shape.get(k, 1 + self.options.missing) + 1
+            hessians = np.array([side[len(side) // 2 :, :, k, cut] for side in sides])
+            worth = float(gains[k, cut] - CHANCE * np.sum(hessians / (hessians + self._damping))) / prices[k, cut]
+            if worth > best.worth and len(shape) > 1:
+                best = Offer(worth, list(chosen))
+            elif best.comparisons or len(chosen) > LOOKAHEAD:
+                break
+            spending.add_thresholds(channel, int(not used[k, cut]))
+            allowed[k, cut], cell = False, 2 * cell + (self.bins.index[:, channel] > cut)
         return best
+
+    def _table_prices(self, columns: Ints, spending: Spending, shape: dict[int, int]) -> Floats:
+        """Return a table's price with one more comparison on each of `columns`: at a threshold in use, and a new one.
+
+        `shape` has the table's entries along each of its axes, by that channel's place in `columns`.
+        """
+        of_table, inside = spending.prices.of_table, list(shape)
+        cost = np.tile(of_table([*shape.values(), 2 + self.options.missing]), (len(columns), 1))
+        for k in inside:
+            cost[k] = of_table(list({**shape, k: shape[k] + 1}.values()))
+        allowed = self.options.may_join(columns[inside].tolist(), columns) & (len(shape) < self.order)
+        allowed[inside] = True
+        return np.where(allowed, spending.price(columns, np.array([[0], [1]]), cost), np.inf)
+
+    def _take(self, offer: Offer) -> None:
+        """Add the offer's thresholds and any table, with scores from part of a Newton step."""
+        quantizers, tables, compared = dict(self.model.quantizers), dict(self.model.tables), dict[int, list[int]]()
+        for channel, cut in sorted(offer.comparisons):
+            compared.setdefault(channel, []).append(cut)
+        for channel, cuts in compared.items():
+            was = self._used[channel].copy()
+            self._used[channel, cuts] = True
+            kept = was[self._used[channel]]
+            self.spending.add_thresholds(channel, int(np.sum(~kept)))
+            quantizers[channel] = ArrayQuantizer.of(self.bins.cuts[channel, self._used[channel]])
+            own = tables.get(whole(channel), 0 * tables[()])
+            tables[whole(channel)] = own[np.concatenate([[0], kept.cumsum()])]  # each part of an interval has its score
+        scope = tuple(Axis(c, tuple(self.bins.cuts[c, cuts].tolist())) for c, cuts in compared.items())
+        model = replace(self.model, quantizers=quantizers)
+        if len(scope) == 1:
+            scope = whole(*compared)
+        elif scope in model.joint:
+            self._table_worth = -1  # the best table is one that the model has, so try no more before the next fit
+        else:
+            model = replace(model, joint=(*model.joint, scope))
+            self.spending.add(self.spending.prices.of_table([n + self.options.missing for n in model.shape(scope)]))
+        entry = model.entries(scope, {c: self.sample.codes[:, c] for c in compared}, len(self.sample))
+        sums = np.array([np.bincount(entry, own, model.size(scope)) for own in self._sums.T])
+        step = RATE * (sums[: len(sums) // 2] / (sums[len(sums) // 2 :] + self._damping)).T.clip(-3, 3)
+        self.model, self._fitted = replace(model, tables=tables | {scope: tables.get(scope, 0) + step}), False
+        self._set_scores(self._scores + step.take(entry, axis=0))
+
+
+def _soft_floor(gains: Floats) -> Floats:
+    """Make the gains positive, in the same order, since an untuned design uses all its bits even where none gains."""
+    return np.where(gains > 1e-6, gains, 1e-6 / (2 - gains.clip(max=1)))

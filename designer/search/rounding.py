@@ -7,37 +7,30 @@ import numpy as np
 
 from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
-from phiq.core.model.channels import Channel
+from phiq.core.model.channels import Channel, Dither
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Input
-from phiq.core.model.rules import winner
-from phiq.designer.constraints.send_rate import CensoredInterval
-from phiq.designer.losses.builtin import Objective
+from phiq.core.model.labels import Labels
+from phiq.designer.objectives.losses import Objective
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.scores import Model, Scope
+from phiq.designer.search.fit import decisions
+from phiq.designer.search.model import Axis, Model, Scope, whole
 
 RISK_SLACK = 0.005  # the share by which rounding may raise the float model's risk
-ERROR_SLACK = 0.0005  # the share of all rows that rounding may add to the errors
+ERROR_SLACK = 0.0005  # the share of all rows that rounding may add to the errors, beyond chance
 TIE = 1e-3  # a smaller γ is a tie: this is above the solver's error, and below any evidence
+CHECKED_ROWS = 20_000
 
 
-def merged(model: Model) -> tuple[dict[Scope, Floats], float]:
-    """Return the model's scores as fewer tables, and a bias. A joint table absorbs its channels' own tables.
+@dataclass(frozen=True)
+class CensoredInterval:
+    """The codes that a node does not send."""
 
-    Several tables are each centred on 0. A lone table absorbs the bias too.
-    """
-    tables = {scope: model.tables[scope].copy() for scope in model.interactions}
-    for channel in model.quantizers:
-        home = next((scope for scope in model.interactions if channel in scope), None)
-        if home:
-            tables[home] += model.tables[channel,].reshape([-1 if c == channel else 1 for c in home])
-        else:
-            tables[channel,] = model.tables[channel,]
-    if len(tables) == 1:
-        return {scope: table + model.bias for scope, table in tables.items()}, 0.0
-    middles = {scope: (table.max() + table.min()) / 2 for scope, table in tables.items()}
-    return {s: tables[s] - middles[s] for s in sorted(tables)}, model.bias + sum(middles.values())
+    symbol: int
+    codes: range
+    risk_gap: float = 0
+    dither: Dither | None = None
 
 
 @dataclass(frozen=True)
@@ -56,10 +49,34 @@ class Rounded:
 
     def censored(self, censoring: Mapping[int, CensoredInterval]) -> "Rounded":
         channels = [
-            channel.with_quantizer(dither=censoring[c].dither) if c in censoring else channel
+            channel.replace(quantizer=channel.quantizer.replace(dither=censoring[c].dither))
+            if c in censoring
+            else channel
             for c, channel in zip(self.columns, self.design.channels, strict=True)
         ]
         return replace(self, design=self.design.replace(channels=channels), censoring=censoring)
+
+
+def merged(model: Model) -> tuple[dict[Scope, Floats], Floats]:
+    """Return the model's scores against class 0, as fewer tables and a bias.
+
+    A joint table absorbs the own table of a channel whose whole symbol it takes. Several tables are each centred on 0,
+    and a lone table absorbs the bias too.
+    """
+    scores = {scope: t[:, 1:] - t[:, :1] if t.shape[1] > 1 else t for scope, t in model.tables.items()}
+    bias, tables = scores[()][0], {scope: scores[scope].reshape(*model.shape(scope), -1) for scope in model.joint}
+    for channel, quantizer in sorted(model.quantizers.items()):
+        in_full = {Axis(channel), Axis(channel, tuple(quantizer.thresholds.tolist()))}
+        if home := next((scope for scope in model.joint if in_full & set(scope)), None):
+            shape = [quantizer.levels if axis.channel == channel else 1 for axis in home]
+            tables[home] = tables[home] + scores[whole(channel)].reshape(*shape, -1)
+        else:
+            tables[whole(channel)] = scores[whole(channel)]
+    tables = {scope: tables[scope].reshape(-1, len(bias)) for scope in sorted(tables, key=len)}
+    if len(tables) == 1:
+        return {scope: table + bias for scope, table in tables.items()}, 0 * bias
+    middles = {scope: (table.max(axis=0) + table.min(axis=0)) / 2 for scope, table in tables.items()}
+    return {scope: table - middles[scope] for scope, table in tables.items()}, bias + sum(middles.values())
 
 
 def channels_of(model: Model, inputs: Sequence[Input]) -> list[Channel]:
@@ -67,40 +84,61 @@ def channels_of(model: Model, inputs: Sequence[Input]) -> list[Channel]:
     return [Channel.raw(inputs[c], q.thresholds.tolist(), q.symbols.tolist()) for c, q in ordered]
 
 
+def table_of(model: Model, scope: Scope, scores: Floats) -> Table:
+    """Return a table of whole `scores`, on the channels as `channels_of` numbers them."""
+    used, cuts = sorted(model.quantizers), []
+    for channel, thresholds in scope:
+        own = model.quantizers[channel]
+        cuts.append(
+            range(1, own.levels) if thresholds is None else (own.thresholds.searchsorted(thresholds) + 1).tolist()
+        )
+    in_full = all(len(own) + 1 == model.quantizers[axis.channel].levels for own, axis in zip(cuts, scope, strict=True))
+    channels = [used.index(axis.channel) for axis in scope]
+    return Table(channels=channels, cuts=None if in_full else cuts, scores=scores.astype(int).ravel().tolist())
+
+
 def round_model(model: Model, sample: Sample, loss: Objective, inputs: Sequence[Input]) -> Rounded:
-    used = sorted(model.quantizers)
-    if not (channels := channels_of(model, inputs)):
-        constant = Fusion(bias=(round(model.bias * 8),), tables=())
-        return Rounded(Design(name="draft", channels=(Channel.raw(inputs[0]),), fusion=constant), [0], 8)
-    tables, bias = merged(model)
+    used, (tables, bias) = sorted(model.quantizers) or [0], merged(model)
+    channels = channels_of(model, inputs) or [Channel.raw(inputs[0])]
+    labels = Labels.of("label", [(str(k),) for k in range(len(bias) + 1)])
 
     def at(score_scale: float) -> Design:
-        whole = {scope: np.rint(table * score_scale) for scope, table in tables.items()}
+        rounded = {scope: np.rint(table * score_scale) for scope, table in tables.items()}
         if len(tables) == 1:  # one table is the decision itself, so no entry may lose its sign
-            whole = {s: np.where(t > TIE, whole[s].clip(min=1), whole[s].clip(max=0)) for s, t in tables.items()}
-            lift = 0
-        else:  # an integer score of 1 or more decides class 1, so the boundary belongs at one half
-            drift = sum(float(np.mean(tables[s] * score_scale - whole[s])) for s in tables)
-            lift = round(bias * score_scale + drift + 0.499)
-        rounded = [
-            Table(channels=tuple(map(used.index, scope)), scores=table.astype(int).ravel().tolist())
-            for scope, table in whole.items()
-        ]
-        return Design(name="draft", channels=tuple(channels), fusion=Fusion(bias=(lift,), tables=tuple(rounded)))
+            rounded = {s: np.where(t > TIE, rounded[s].clip(min=1), rounded[s].clip(max=0)) for s, t in tables.items()}
+            lift = bias
+        else:  # a score must reach 1 to beat class 0, so the boundary belongs at one half
+            lost = sum((table * score_scale - rounded[scope]).mean(axis=0) for scope, table in tables.items())
+            lift = np.rint(bias * score_scale + lost + 0.499)
+        fusion = Fusion(bias=lift.astype(int).tolist(), tables=[table_of(model, *each) for each in rounded.items()])
+        return Design(name="draft", labels=labels, channels=channels, fusion=fusion)
 
-    def faults(score: Floats) -> tuple[float, float]:
-        risk = np.average(loss.phi(sample.sign * score), weights=sample.weight)
-        return float(risk), float(np.average(winner(score[:, None]) != sample.positive, weights=sample.weight))
-
-    peaks = [float(np.abs(table).max()) + TIE for table in tables.values()]
-    reach, spare = sum(peaks) + abs(bias), len(tables) + 1
+    peaks = [float(np.abs(table).max()) + TIE for table in tables.values()] or [TIE]
+    reach, spare = sum(peaks) + np.abs(bias).max(), len(tables) + 1
     widest = (32767 - spare) / reach
-    risk, error = faults(model.score(sample.codes))
-    symbols = reference.quantize(at(widest), sample.codes[:, used])
+    sample = sample.thinned(CHECKED_ROWS, 0)[0]
+    exact, symbols = model.score(sample.codes), reference.quantize(at(widest), sample.codes[:, used])
     # Try to fit the whole sum in 8 bits, then each entry in 8 bits, and only then use 16.
     for score_scale in [*np.linspace(1, 0.9, 4) * (127 - spare) / reach, min(127 / max(peaks), widest)]:
-        if score_scale > 0:
-            new_risk, new_error = faults(reference.scores(at(score_scale), symbols)[:, 0] / score_scale)
-            if new_risk <= risk + RISK_SLACK * max(abs(risk), 0.1) and new_error <= error + ERROR_SLACK:
-                return Rounded(at(score_scale), used, float(score_scale))
-    return Rounded(at(widest), used, widest)
+        if score_scale > 1:
+            scores = reference.scores(design := at(score_scale), symbols) / score_scale
+            if _is_as_good(in_model_form(scores, exact), exact, sample, loss):
+                return Rounded(design, used, float(score_scale))
+    return Rounded(at(widest), used, float(widest))
+
+
+def in_model_form(scores: Floats, exact: Floats | None = None) -> Floats:
+    """Return a design's scores with a column for class 0 if it has many classes, at its level in `exact` or at 0."""
+    if scores.shape[1] == 1:
+        return scores
+    return np.pad(scores, ((0, 0), (1, 0))) + (0 if exact is None else exact[:, :1])
+
+
+def _is_as_good(scores: Floats, exact: Floats, sample: Sample, loss: Objective) -> bool:
+    risk, exact_risk = (
+        np.average(loss.losses(each, sample.targets), weights=sample.weight) for each in (scores, exact)
+    )
+    more = sample.weight * (1.0 * (decisions(scores) != sample.classes) - (decisions(exact) != sample.classes))
+    by_chance = np.sqrt(np.abs(more).sum()) if np.any(more < 0) else 0
+    errs_no_more = more.sum() <= ERROR_SLACK * sample.weight.sum() + by_chance
+    return bool(errs_no_more and risk <= exact_risk + RISK_SLACK * max(abs(exact_risk), 0.1))

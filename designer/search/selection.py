@@ -1,144 +1,173 @@
-"""Chooses among the candidates by cross-validation, nested so that tuning does not bias the reported error."""
+"""Chooses among the candidates by cross-validation.
+
+A fold's own design is chosen by the other folds' losses, so that the choice does not flatter its held-out figures.
+"""
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
-from scipy.special import expit
-from threadpoolctl import threadpool_limits
 
-from phiq.core.arrays import Ints
-from phiq.designer.classes.candidates import class_candidates
-from phiq.designer.classes.scores import brier
-from phiq.designer.losses.builtin import LOGISTIC, Objective
-from phiq.designer.problem.folds import Folds
-from phiq.designer.problem.options import Candidate, SearchOptions
+from phiq.core.arrays import Floats
+from phiq.designer.objectives.losses import LOGISTIC, row_sums
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.candidates import CONSTANT, candidates
-from phiq.designer.search.scores import Model, looked_up
+from phiq.designer.search.candidates import CONSTANT, Candidate, Family, Grown, Search
+from phiq.designer.search.fit import Fit, decisions
+from phiq.designer.search.model import Model
+from phiq.designer.search.prices import CHANNELS
 
 logger = logging.getLogger(__name__)
 
-TUNING_ROWS = 20_000
-WORTHWHILE = 0.005  # a smaller share of the loss is not worth a larger design
+WORTHWHILE = 0.01  # a smaller share of the loss is not worth a larger design
 SENSOR_WORTH = 0.015  # a smaller share of the loss is not worth more sensors
-# More sensors must also gain this many standard errors, since they may help on some folds and hurt on others.
-SENSOR_DOUBT = 0.5
-MOST_OPTIMISM = 2  # more than this is drift, which no margin can cover
-LeftOut = tuple[int, ...]
+FINER_ODDS = 0.08  # on one sensor, a smaller share only refines the odds, and changes no decision
+DOUBT = 0.5  # a larger design must also gain so many standard errors, since it may help on some folds and hurt others
+PATIENCE = 2  # a family is grown until so many sizes in a row have gained nothing
+MOST_OPTIMISM = 4  # more than this is drift, which no margin can cover
+
+
+class Split(NamedTuple):
+    """One fold, and the search on the rows outside it."""
+
+    search: Search
+    test: Sample
+    """The fold's rows, altered as the search's are."""
+    logged: Sample
+    """The fold's rows as they were logged."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A candidate's model without each fold, and its loss on that fold."""
+
+    models: Sequence[Model]
+    losses: Floats
+    cost: Floats
+    size: float
 
 
 @dataclass(frozen=True)
 class Selection:
     candidate: Candidate
-    model: Model
     candidates: int
     """How many candidates were tried."""
+    model: Model | None = None
+    """The candidate's model, if tuning has made it."""
     optimism: float = 1
     """Under a cap, the ratio of false alarms on new rows to those on the training rows, beyond chance."""
 
 
-@dataclass(frozen=True)
-class FoldResult:
-    """The candidates fitted without some folds, and their mean loss on each of those folds."""
-
-    models: dict[Candidate, Model]
-    losses: dict[int, dict[Candidate, float]]
+def _brier(model: Model, test: Sample) -> float:
+    """Return the mean squared error of a model's probabilities. It is bounded, so no few outliers can settle it."""
+    gaps = LOGISTIC.chances(model.score(test.codes)) - (test.targets > 0)
+    return float(np.average(row_sums(gaps**2), weights=test.weight))
 
 
-def _held_out_losses(models: Mapping[Candidate, Model], test: Sample, loss: Objective) -> dict[Candidate, float]:
-    """Return each candidate's mean loss on `test`.
+def _trial(splits: Sequence[Split], grown: Sequence[Grown]) -> Trial:
+    losses = np.array([_brier(each.model, split.test) for each, split in zip(grown, splits, strict=True)])
+    models, costs, sizes = zip(*grown, strict=True)
+    return Trial(models, losses, np.mean(costs, axis=0), float(np.mean(sizes)))
 
-    Log odds are judged by the Brier score, which is bounded, so that a few outliers cannot settle the choice.
+
+def _try_family(family: Family, splits: Sequence[Split], parallel: Parallel, done: Floats) -> dict[Candidate, Trial]:
+    """Grow the family on every fold in step, and then try its best size with the other ridges.
+
+    `done` has the share of the whole search that is done before and after.
     """
-    if test.class_count > 2:
-        return {candidate: brier(model, test) for candidate, model in models.items()}
-    distinct, scored = {id(model): model for model in models.values()}, {}
-    quantizers = {(c, id(q)): q for model in distinct.values() for c, q in model.quantizers.items()}
-    symbols = {key: q(test.codes[:, key[0]]) for key, q in quantizers.items()}  # many models share a Q
-    for key, model in distinct.items():
-        own = {c: symbols[c, id(q)] for c, q in model.quantizers.items()}
-        margin = test.sign * sum((looked_up(t, scope, own) for scope, t in model.tables.items()), model.bias)
-        scored[key] = float(test.weight @ (expit(-margin) ** 2 if loss.phi is LOGISTIC.phi else loss.phi(margin)))
-    return {candidate: scored[id(model)] / len(test) for candidate, model in models.items()}
+    search = splits[0].search
+    runs, ridge = [split.search.models(family) for split in splits], search.options.usual_ridge
+    trials, best, stale, last = dict[Candidate, Trial](), np.inf, 0, list[Grown | None]()
+    for step in range(1, len(search.sizes) + 1):
+        grown = parallel(delayed(next)(run, None) for run in runs)
+        logger.info("Trying designs", extra={"tick": True, "done": np.interp(step, [0, len(search.sizes)], done)})
+        if not all(grown):
+            break
+        if last and all(new is old for new, old in zip(grown, last, strict=True)):
+            continue
+        last, trials[Candidate(family, step, ridge)] = grown, (trial := _trial(splits, grown))
+        stale = 0 if trial.losses.mean() < best * (1 - WORTHWHILE / 2) else stale + 1
+        best = min(best, trial.losses.mean())
+        if stale >= PATIENCE + (trial.cost[CHANNELS] < 4):  # the first few sizes differ by only a threshold or two
+            break
+    if not trials:
+        return {}
+    leader = min(trials, key=lambda each: trials[each].losses.mean())
+    fits = [Fit(split.search.rows(family), model) for split, model in zip(splits, trials[leader].models, strict=True)]
+    for other in set(search.options.ridges) - {ridge}:
+        grown = [Grown(fit.newton(other), trials[leader].cost, trials[leader].size) for fit in fits]
+        trials[leader._replace(ridge=other)] = _trial(splits, grown)
+    return trials
 
 
-def _try_without(sample: Sample, fold: Ints, left_out: LeftOut, options: SearchOptions) -> FoldResult:
-    with threadpool_limits(1):  # the products are small, and the folds already fill the cores
-        search = class_candidates if options.many_classes else candidates
-        models = search(sample.rows(~np.isin(fold, left_out)), options)
-    return FoldResult(models, {k: _held_out_losses(models, sample.rows(fold == k), options.loss) for k in left_out})
-
-
-def choose(
-    losses: Sequence[Mapping[Candidate, float]], models: Mapping[Candidate, Model], capped: bool = False
-) -> Candidate:
-    """Return the smallest candidate whose mean loss is close to the least. `losses` has one mapping for each fold."""
-    eligible = sorted(
-        candidate for candidate in models if candidate != CONSTANT and all(candidate in fold for fold in losses)
-    )
-    mean = {candidate: sum(fold[candidate] for fold in losses) / len(losses) for candidate in [CONSTANT, *eligible]}
-    best = min(eligible, key=mean.__getitem__)
+def choose(trials: Mapping[Candidate, Trial], folds: Sequence[int], capped: bool = False) -> Candidate:
+    """Return the smallest candidate whose loss on `folds` is close to the least."""
+    losses = {candidate: trial.losses[list(folds)] for candidate, trial in trials.items()}
+    mean = {candidate: float(own.mean()) for candidate, own in losses.items() if candidate != CONSTANT}
     # A constant answer is of no use to anyone, so it gets no credit for being small.
-    if not capped and mean[CONSTANT] <= mean[best]:
+    if not mean or (not capped and losses[CONSTANT].mean() <= min(mean.values())):
         return CONSTANT
+    best = min(mean, key=mean.__getitem__)
 
-    def slack(each: Candidate) -> float:
-        if len(models[each].quantizers) >= len(models[best].quantizers):
-            return WORTHWHILE * abs(mean[best])
-        error = float(np.std([fold[each] - fold[best] for fold in losses], ddof=1) / np.sqrt(len(losses)))
-        return max(SENSOR_WORTH * abs(mean[best]), SENSOR_DOUBT * error)
+    def is_near(each: Candidate) -> bool:
+        if best.family.allows_drift and not each.family.allows_drift:
+            return False
+        sensors, most = trials[each].cost[CHANNELS], trials[best].cost[CHANNELS]
+        share = FINER_ODDS if most <= 1 else SENSOR_WORTH if sensors < most - 0.5 else WORTHWHILE
+        error = float(np.std(losses[each] - losses[best]) / np.sqrt(max(len(folds) - 1, 1)))
+        return mean[each] - mean[best] <= max(share * mean[best], DOUBT * error)
 
-    near = [each for each in eligible if mean[each] - mean[best] <= slack(each)]
-    # If the best candidate allows for drift, a smaller one must too.
-    return min((each for each in near if each.allows_drift or not best.allows_drift), key=lambda c: (c.size, mean[c]))
+    return min(filter(is_near, mean), key=lambda each: (trials[each].size, mean[each]))
 
 
-def _optimism(sample: Sample, fold: Ints, models: Mapping[LeftOut, Model], left: LeftOut, rate: float) -> float:
-    """Estimate the ratio of false alarms on new rows to the capped `rate`, beyond chance.
-
-    Each of `models` was fitted without the folds in `left` and one more, and is set to the cap on its own rows.
-    """
+def _optimism(splits: Sequence[Split], models: Sequence[Model], rate: float) -> float:
+    """Estimate the ratio of false alarms on new rows to the capped `rate`, when the cap is set on the training rows."""
     seen = promised = 0.0
-    for out, model in models.items():
-        score, own = model.score(sample.codes[~sample.positive]), fold[~sample.positive]
-        trained, new = score[~np.isin(own, out)], score[np.isin(own, out) & ~np.isin(own, left)]
-        cut = np.quantile(trained, 1 - rate)
-        seen, promised = seen + np.sum(new > cut), promised + len(new) * rate
+    for split, model in zip(splits, models, strict=True):
+        trained, new = (alarm_scores(model, own) for own in (split.search.sample, split.test))
+        seen, promised = seen + np.sum(new > np.quantile(trained, 1 - rate)), promised + len(new) * rate
     return float(np.clip((seen - 2 * np.sqrt(seen)) / promised, 1, MOST_OPTIMISM))
 
 
-def tune(
-    sample: Sample, folds: Folds, options: SearchOptions, nested: bool, jobs: int | None
-) -> dict[LeftOut, Selection]:
-    """Select a candidate for all the rows, under key (), and if `nested` for the rows outside fold k, under (k,).
+def alarm_scores(model: Model, sample: Sample) -> Floats:
+    """Return, for each row of class 0, how far the best other class's score is above its own."""
+    scores = model.score(sample.codes[~sample.positive])
+    return scores[:, 0] if scores.shape[1] == 1 else scores[:, 1:].max(axis=1) - scores[:, 0]
 
-    One fit without folds i and j serves both as i's test on j and as j's on i, which halves the work.
-    """
-    logger.info("Trying designs on the folds")
-    small, kept = sample.thinned(TUNING_ROWS, options.seed)
-    every = range(folds.total)
-    sets = [left for size in range(3 if nested else 2) for left in combinations(every, size)]
-    work = (delayed(_try_without)(small, folds.of_row[kept], left, options) for left in sets)
-    results: dict[LeftOut, FoldResult] = {}
-    for left, result in zip(sets, Parallel(jobs, return_as="generator")(work), strict=True):
-        results[left] = result
-        logger.info("Trying designs on the folds", extra={"tick": True, "done": len(results) / len(sets)})
-    selections = {}
-    for left in (left for left in sets if len(left) < len(sets[-1])):
-        models = results[left].models
-        inner = {f: tuple(sorted((*left, f))) for f in every if f not in left}
-        candidate, optimism = (
-            choose([results[out].losses[f] for f, out in inner.items()], models, bool(options.cap)),
-            1.0,
-        )
-        if options.cap and len(models[candidate].quantizers) > 1:
-            tried = {out: results[out].models[candidate] for out in inner.values()}
-            optimism = _optimism(small, folds.of_row[kept], tried, left, options.cap.rate)
-        selections[left] = Selection(candidate, models[candidate], len(models), optimism)
-    if selections[()].candidate == CONSTANT:  # its rates are known, and other designs' would mislead
-        return dict.fromkeys(selections, selections[()])
-    return selections
+
+@dataclass(frozen=True)
+class Tuning:
+    """Every candidate's trial on the folds."""
+
+    splits: Sequence[Split]
+    trials: Mapping[Candidate, Trial]
+
+    def selection(self, without: int | None = None) -> Selection:
+        """Select the candidate for the whole log, or for the rows outside the fold `without`."""
+        cap, folds = self.splits[0].search.options.cap, [k for k in range(len(self.splits)) if k != without]
+        candidate = choose(self.trials, folds, bool(cap))
+        if choose(self.trials, range(len(self.splits)), bool(cap)) == CONSTANT:
+            candidate = CONSTANT  # its rates are known, and other designs' would mislead
+        models = self.trials[candidate].models
+        selection = Selection(candidate, len(self.trials), None if without is None else models[without])
+        if cap and self.trials[candidate].cost[CHANNELS] > 1:
+            optimism = _optimism([self.splits[k] for k in folds], [models[k] for k in folds], cap.rate)
+            return replace(selection, optimism=optimism)
+        return selection
+
+    def errors(self, candidate: Candidate) -> float:
+        """Return a candidate's weighted error on the folds' logged rows, before any rule."""
+        pairs = zip(self.trials[candidate].models, (split.logged for split in self.splits), strict=True)
+        wrong = sum(rows.weight @ (decisions(model.score(rows.codes)) != rows.classes) for model, rows in pairs)
+        return float(wrong / sum(split.logged.weight.sum() for split in self.splits))
+
+
+def tune(splits: Sequence[Split], families: Sequence[Family], jobs: int | None) -> Tuning:
+    constants = [Grown(split.search.model(CONSTANT), split.search.prices.base, 0) for split in splits]
+    trials = {CONSTANT: _trial(splits, constants)}
+    with Parallel(jobs, require="sharedmem") as parallel:
+        for k, family in enumerate(families):
+            trials |= _try_family(family, splits, parallel, np.array([k, k + 1]) / len(families))
+    return Tuning(splits, trials)

@@ -1,26 +1,28 @@
 """Vector quantization: a node scores its own channels, and that score is quantized to the symbol that it sends."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
 
 import numpy as np
 
 from phiq.core import reference
 from phiq.core.model.design import Design
 from phiq.core.model.features import Summary
-from phiq.core.model.fusion import Fusion, Table
+from phiq.core.model.fusion import Fusion
 from phiq.core.model.inputs import Input
-from phiq.designer.problem.options import NodeLimits, SearchOptions
-from phiq.designer.problem.sample import ArrayQuantizer, Sample
-from phiq.designer.search.growth import TABLE_ENTRIES
-from phiq.designer.search.joint import PAIRS, JointSearch
-from phiq.designer.search.quantizers import design_alone
-from phiq.designer.search.refinement import final_table
-from phiq.designer.search.rounding import TIE, channels_of, merged
-from phiq.designer.search.scores import Model
+from phiq.designer.problem.options import PAIRS, NodeLimits, SearchOptions
+from phiq.designer.problem.sample import Sample
+from phiq.designer.search.candidates import quantiles
+from phiq.designer.search.exact import design_alone, design_table
+from phiq.designer.search.fit import Fit
+from phiq.designer.search.model import Model, whole
+from phiq.designer.search.refinement import moved, with_fewest_errors
+from phiq.designer.search.rounding import TIE, channels_of, merged, table_of
 
-ATOMS, SWEEPS = 256, 4
+ATOMS = 256
+SMALL_TABLE = 256  # entries
 HIGHEST = 32_000  # a score then fits 16 bits, and lies below any code for no reading
 
 
@@ -42,16 +44,12 @@ def node_score(model: Model, node: NodeLimits, inputs: Sequence[Input]) -> NodeS
 
     The score's table entries are bytes, and its values count up from 0.
     """
-    quantizers = {c: q for c, q in model.quantizers.items() if c in node.channels}
-    own = Model(quantizers, {scope: table for scope, table in model.tables.items() if scope[0] in quantizers})
-    tables, columns = merged(own)[0], sorted(quantizers)
+    own = model.with_quantizers({c: q for c, q in model.quantizers.items() if c in node.channels})
+    tables, columns = merged(own)[0], sorted(own.quantizers)
     peaks = [np.abs(table).max() + TIE for table in tables.values()]
     scale = min(127 / max(peaks), (HIGHEST / 2 - len(peaks)) / sum(peaks))
-    whole = [
-        Table(channels=map(columns.index, scope), scores=np.rint(table * scale).astype(int).ravel().tolist())
-        for scope, table in tables.items()
-    ]
-    fusion = Fusion(bias=[-sum(min(table.scores) for table in whole)], tables=whole)
+    rounded = [table_of(own, scope, np.rint(table * scale)) for scope, table in tables.items()]
+    fusion = Fusion(bias=[-sum(min(table.scores) for table in rounded)], tables=rounded)
     return NodeScore(node.name, Design(name="draft", channels=channels_of(own, inputs), fusion=fusion), columns)
 
 
@@ -81,37 +79,27 @@ def at_the_centre(options: SearchOptions, scores: Mapping[int, NodeScore]) -> Se
     return replace(options, levels=tuple(levels), noise=tuple(noise), nodes=tuple(nodes))
 
 
-def _person_by_person(
-    rows: Sample, columns: Sequence[int], start: Mapping[int, ArrayQuantizer], options: SearchOptions, ridge: float
-) -> JointSearch:
-    levels, search = options.levels, JointSearch(rows, Model.unscored(start), options.loss, ridge)
-    search.refit()
-    for _ in range(SWEEPS if options.loss.fits_scores and len(search.quantizers) > 1 else 0):
-        for c in columns:
-            search.put(c, *search.choices(c, rows.atoms(c, ATOMS), levels[c], levels[c]).best(levels[c])[:2])
-        search.refit()
-    return search
-
-
-def quantize_scores(
-    rows: Sample, columns: Sequence[int], others: Mapping[int, ArrayQuantizer], options: SearchOptions, ridge: float
-) -> Model:
-    """Fit the thresholds on each node's score and the fusion centre's scores in turn. `others` stay fixed."""
-    levels, loss = options.levels, options.loss
-    starts = [{c: design_alone(rows, c, loss.cell_risk, levels[c], levels[c], ATOMS) for c in columns}]
+def quantize_scores(rows: Sample, columns: Sequence[int], others: Model, options: SearchOptions) -> Model:
+    """Fit the thresholds on each node's score and the fusion centre's scores in turn, beside the model `others`."""
+    levels, loss, ridge = options.levels, options.loss, options.usual_ridge
+    starts = [{c: design_alone(rows, c, loss.least_risk, levels[c], levels[c], ATOMS) for c in columns}]
     if loss.fits_scores:  # a score that says little alone may say much beside another
-        starts.append({c: ArrayQuantizer.of(rows.atoms(c, levels[c]).cuts[: levels[c] - 1]) for c in columns})
-    ends = [_person_by_person(rows, columns, {**others, **start}, options, ridge) for start in starts]
-    search = min(ends, key=lambda end: end.fitter.objective(end.model, ridge)) if ends[1:] else ends[0]
-    if options.fusion != "additive" and search.add_pairs(PAIRS) and loss.fits_scores:
-        for _ in range(SWEEPS):
-            for c in search.quantizers.keys() & columns:
-                search.shift(c, ATOMS)
-            search.refit()
-    found = search.quantizers
-    joined = tuple(sorted(found)) in search.tables
-    small = options.fusion == "auto" and math.prod(q.levels for q in found.values()) <= TABLE_ENTRIES["auto"]
+        starts.append({c: quantiles(rows, c, levels[c]) for c in columns})
+    ends = [_joined(others.with_quantizers({**others.quantizers, **start}), columns, options) for start in starts]
+    if loss.fits_scores:
+        ends = [moved(rows, moved(rows, each, options, ridge), options, ridge) for each in ends]
+    model = min(ends, key=lambda end: (fit := Fit(rows, end, loss)).objective(fit.newton(ridge), ridge))
+    if others.quantizers or (len(columns) > 1 and whole(*model.quantizers) not in model.joint):
+        return model
     # With few symbols, a smooth loss leaves cells that are near a tie, and one table can do without them.
-    if not others and (joined or small) and (cut := final_table(rows, options, found)) is not found:
-        return Model.unscored(cut, table=True)
-    return search.model
+    search = partial(design_table, rows, model.quantizers, {c: levels[c] for c in columns})
+    return model.with_quantizers(with_fewest_errors(rows, options, search, search(loss.least_risk)))
+
+
+def _joined(model: Model, columns: Sequence[int], options: SearchOptions) -> Model:
+    """Add joint tables for the nodes' scores: one over every channel if that is small, or else one for each pair."""
+    every = whole(*model.quantizers)
+    if options.fusion == "table" or (options.fusion == "auto" and model.size(every) <= SMALL_TABLE):
+        return model.with_joint([every])
+    pairs = [whole(*pair) for pair in combinations(model.quantizers, 2) if not set(pair).isdisjoint(columns)]
+    return model.with_joint([*model.joint, *pairs]) if options.order > 1 and len(pairs) <= PAIRS else model

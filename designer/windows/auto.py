@@ -19,17 +19,19 @@ from phiq.core.model.provenance import LengthTrial
 from phiq.core.model.windows.window import Window
 from phiq.core.reference.windowing import Segments, by_name
 from phiq.designer.problem.folds import window_folds
-from phiq.designer.problem.options import NodeLimits
+from phiq.designer.problem.options import NodeLimits, SearchOptions
 from phiq.designer.problem.sample import Sample
+from phiq.designer.search.candidates import Search, untuned
+from phiq.designer.search.fit import decisions
 from phiq.designer.windows.lengths import candidates, moving_rows
 from phiq.designer.windows.problem import priced_features
-from phiq.designer.windows.search import LEAST_GAIN, RIDGE, FeatureSearch
 from phiq.designer.windows.varied import vary
 
 logger = logging.getLogger(__name__)
 
 TESTED, FEWEST_TESTED = 2000, 100  # the samples to test in all, and the fewest of each class
 QUICK_ROWS, QUICK_FEATURES = 600, 16  # a quick design is fitted to so many windows, and as many varied copies
+QUICK_BITS, QUICK_RIDGE = 2, 1.0
 PLACES = 4  # a tested sample lies in each quarter of its window in turn
 NEGLIGIBLE = 0.002  # a gain in balanced error that is not worth a slower answer
 
@@ -137,12 +139,13 @@ def _mistakes(
     """Return a mask of the tested samples that a quick design, made without their fold, decides wrongly."""
     cut, which = _deciding(window, log, codes, tested.rows)
     features, prices, _ = priced_features(log, inputs, codes, cut, window, spec, nodes)
-    if not spec.features:
-        prices.limits[2] = min(prices.limits[2], QUICK_FEATURES)
+    prices = prices if spec.features else prices.within(channels=QUICK_FEATURES)
+    options = SearchOptions(
+        (1 << min(spec.usual_bits, QUICK_BITS),) * len(features), fusion="additive", ridges=(QUICK_RIDGE,)
+    )
     classes, places = cut.classes(log.classes, spec.trigger), np.arange(len(cut))
     windows = Sample(cut.values(features, codes), classes, np.ones(len(cut)), place=places)
     varied, wrong = vary(log, codes, cut, features, spec.seed, QUICK_ROWS), np.ones(len(which), bool)
-    ridge = RIDGE if spec.ridge is None else spec.ridge
     for fold in np.unique(tested.folds):
         unseen = which[test := tested.folds == fold]
         if not len(training := windows.rows((classes != NO_CLASS) & ~np.isin(places, unseen))):
@@ -150,7 +153,6 @@ def _mistakes(
         training = training.thinned(QUICK_ROWS, spec.seed)[0]
         balanced = replace(training, weight=1 / np.bincount(training.classes)[training.classes])
         rows = varied.beside(training, balanced, unseen, spec.seed)
-        search = FeatureSearch(rows, 1 << spec.usual_bits, prices, ridge, 0 if spec.features else LEAST_GAIN)
-        search.fill()
-        wrong[test] = search.model.score(windows.codes[unseen]).argmax(axis=1) != tested.classes[test]
+        model = Search(rows, options, prices).model(untuned(options))
+        wrong[test] = decisions(model.score(windows.codes[unseen])) != tested.classes[test]
     return wrong

@@ -1,29 +1,33 @@
 """Turns a log of samples into a log of windows, whose columns are the features on offer."""
 
 import logging
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
-from phiq.core.arrays import Ints
+from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.core.model.channels import Channel
+from phiq.core.model.cost import unit_prices
 from phiq.core.model.design import Design
 from phiq.core.model.features import Summary
 from phiq.core.model.inputs import Input
 from phiq.core.model.rules import Hysteresis
-from phiq.core.model.windows.cost import CostModel, Packing
+from phiq.core.model.windows.cost import Cost, CostModel, Packing
 from phiq.core.model.windows.features import WindowFeature
+from phiq.core.model.windows.terms import with_sources
 from phiq.core.model.windows.window import NO_VALUE, Window
 from phiq.core.reference.windowing import Segments, by_name, cut_log, missed_stretches, short_recordings, window_log
 from phiq.core.words import count, listing
 from phiq.designer.anomaly.validation import MODES
 from phiq.designer.problem.options import NodeLimits
+from phiq.designer.search.prices import CHANNELS, CODE_BYTES, Prices, as_costs, limits_of
 from phiq.designer.windows.pool import HEADROOM, listed, pool, signals
-from phiq.designer.windows.prices import Prices
 from phiq.designer.windows.trigger import fit_trigger
 from phiq.designer.windows.unsupervised import MOST_WINDOWS, on_offer, steadiest
 from phiq.designer.windows.varied import Varied, vary
@@ -35,6 +39,7 @@ ANOMALY_HEADROOM = 0.25
 USUAL_RAM = 128  # bytes for each open window, where only cycles have a budget
 MOST_VALUES, FEWEST_KEPT, RUN = 8_000_000, 200, 16  # beyond so many values, only some runs of windows are used
 RANGE_SAMPLES = 1 << 20
+WINDOW_BYTES, TERM_BYTES, FEATURE_BYTES = 300, 70, 40
 
 
 @dataclass(frozen=True)
@@ -46,8 +51,6 @@ class Windows:
     """The feature in each column of `log`."""
     prices: Prices
     varied: Varied | None
-    listed: bool
-    """Whether the user named the features."""
     nodes: tuple[NodeLimits, ...]
     """The nodes, each with its features' columns as its channels."""
 
@@ -83,7 +86,7 @@ def make_windows(log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec, nod
         logger.warning(f"designing from {len(kept):,} of the log's {len(cut):,} windows, spread along it")
         windows = _in_runs(windows, kept)
     varied = None if spec.anomaly else vary(log, named, cut[kept], features, spec.seed)
-    return Windows(windows, cut[kept], features, prices, varied, bool(spec.features), nodes)
+    return Windows(windows, cut[kept], features, prices, varied, nodes)
 
 
 def priced_features(
@@ -126,17 +129,14 @@ def _prices(features: Sequence[WindowFeature], log: Log, spec: Spec, nodes: Sequ
     packing = Packing(spec.payload_bytes, max(levels), not all(levels)) if nodes else None  # the largest of any node
     cost_model = CostModel(window, classes, MODES[-1] if spec.anomaly else classes - 1, spec.usual_bits, rule, packing)
     most = len(features) if spec.features else min(MOST_FEATURES, FEATURES_A_CLASS * (3 if spec.anomaly else classes))
-    if spec.total_bits and not (spec.anomaly or spec.features):
-        most = min(most, max(spec.total_bits // spec.usual_bits, 1))
-    elif spec.total_bits:
-        most = min(most, spec.total_bits)
-    ram = spec.max_ram or (USUAL_RAM * window.open if spec.max_cycles and not spec.features else None)
+    ram = spec.max_ram or (USUAL_RAM * window.open if spec.max_cycles and not spec.features else math.inf)
+    limits = np.minimum(limits_of(spec), [math.inf, math.inf, ram, min(most, spec.total_bits or most)])
     devices = [node.channels for node in nodes] or [tuple(range(len(features)))]
-    prices = Prices(features, cost_model, spec.max_cycles, ram, most, devices)
+    prices = _feature_prices(features, cost_model, limits, devices)
     for own in devices:
         costs = prices.total(own)[[own[0]]] if spec.features else (prices.total(()) + prices.added(()))[list(own)]
         if not np.all(costs <= prices.limits, axis=1).any():
-            cycles, size, _ = costs[np.argmin(np.max(costs / prices.limits, axis=1))]
+            _, cycles, size, _ = costs[np.argmin(np.max(costs / prices.limits, axis=1))]
             what = f"the {count(len(own), 'listed feature')} need" if spec.features else "the cheapest design needs"
             remedy = "list fewer" if spec.features else "use a longer --hop"
             raise InputError(
@@ -144,6 +144,24 @@ def _prices(features: Sequence[WindowFeature], log: Log, spec: Spec, nodes: Sequ
                 f"raise --max-cycles, --max-ram or --total-bits, or {remedy}"
             )
     return prices
+
+
+def _feature_prices(
+    features: Sequence[WindowFeature], model: CostModel, limits: Floats, devices: Sequence[Sequence[int]]
+) -> Prices:
+    def costs(parts: Iterable[Cost], flash: float) -> Floats:
+        return np.array([(flash, each.cycles, each.ram, 0) for each in parts])
+
+    needs = [with_sources(each.totals) for each in features]
+    terms = {term: k for k, term in enumerate(dict.fromkeys(term for own in needs for term in own))}
+    places = [terms[term] for own in needs for term in own]
+    matrix = sparse.csr_array((np.ones(len(places)), places, np.cumsum([0, *map(len, needs)])))
+    units = as_costs(unit_prices(model.sums, CODE_BYTES), 1 / model.window.hop)
+    units = units._replace(depth=0 * units.depth)  # each feature's own cycles include them
+    own = costs(map(model.of_channel, features), FEATURE_BYTES + (units.channel + units.own_table + units.own_entry)[0])
+    own[:, CHANNELS] = 1
+    base = costs([model.base], WINDOW_BYTES + units.base[0])[0]
+    return Prices(units, base, own, matrix, costs(map(model.of_term, terms), TERM_BYTES), limits, devices)
 
 
 def _check_classes(log: Log, cut: Segments, classes: Ints, spec: Spec) -> None:

@@ -12,9 +12,8 @@ import pandas as pd
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.windows.features import Ratio, Statistic, WindowFeature
 from phiq.core.reference.windowing import Segments
+from phiq.designer.search.prices import CHANNELS, CYCLES, RAM, Prices
 from phiq.designer.windows.pool import in_decibels
-from phiq.designer.windows.prices import Prices
-from phiq.designer.windows.search import SECOND_THRIFT
 
 MOST_WINDOWS, NEIGHBOURS = 800, 5
 MOST_MEANS = 3  # a tilt or an offset is a fault too, but more means would drown out the waveform's shape
@@ -22,6 +21,8 @@ MOST_MEANS = 3  # a tilt or an offset is a fault too, but more means would drown
 MOST_STEPS = 3
 LASTING = 0.5  # the correlation with the next window at which a feature has its full worth
 FLEETING = 0.1  # the worth of a feature that is all noise; at full worth, an idle input would crowd out the others
+USUAL_CYCLES = 1000  # a feature that takes this many cycles a sample must be twice as good, even with no budget
+THRIFT = 0.2  # weighs how far a feature takes more than an even share of what is left of the budget
 RIDGE = 0.1  # so that what little is left of a feature, once others are chosen, does not count as new
 
 
@@ -42,9 +43,9 @@ def steadiest(features: Sequence[WindowFeature], values: Ints, cut: Segments, pr
     left = (ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + 1e-9)
     foretold, chosen = left[_neighbours(left[:, ~is_mean], cut)].mean(axis=1), list[int]()
     worth = (_lasting(left, cut) / LASTING).clip(FLEETING, 1)
-    means = min(MOST_MEANS, int(is_mean.sum()), int(prices.limits[2]) // 8)
-    steps = [k for k, each in enumerate(features) if _is_full_rate_step(each)] if prices.limits[0] < np.inf else []
-    while np.isfinite(price := prices.of_adding(chosen, SECOND_THRIFT)).any():
+    means = min(MOST_MEANS, int(is_mean.sum()), int(prices.limits[CHANNELS]) // 8)
+    steps = [k for k, each in enumerate(features) if _is_full_rate_step(each)] if prices.limits[CYCLES] < np.inf else []
+    while np.isfinite(price := _price(prices, chosen)).any():
         repeats = np.sum(left * foretold, axis=0).clip(min=1e-9) / (np.sum(left**2, axis=0) + RIDGE * len(left))
         gains = repeats * worth / price
         # After the first few shapes come the means, so that a tight budget has some of each.
@@ -58,7 +59,15 @@ def steadiest(features: Sequence[WindowFeature], values: Ints, cut: Segments, pr
             along = left[:, chosen[-1]] / (np.linalg.norm(left[:, chosen[-1]]) + 1e-9)
             left[:, ~is_mean] -= np.outer(along, along @ left[:, ~is_mean])
             foretold[:, ~is_mean] -= np.outer(along, along @ foretold[:, ~is_mean])
-    return [features[k] for k in sorted(chosen or [int(prices.of_adding((), 0).argmin())])]
+    return [features[k] for k in sorted(chosen or [int(_price(prices, []).argmin())])]
+
+
+def _price(prices: Prices, chosen: Sequence[int]) -> Floats:
+    """Return each feature's price: 1 if it costs next to nothing, and infinite if it is chosen or over the budget."""
+    more, left = prices.added(chosen), prices.limits - prices.total(chosen)
+    shares = (more / np.maximum(left, 1e-9) * left[:, [CHANNELS]])[:, [CYCLES, RAM]]
+    price = 1 + more[:, CYCLES] / USUAL_CYCLES + THRIFT * np.maximum(shares - 1, 0).sum(axis=1)
+    return np.where(np.any(more > left, axis=1) | (more[:, CHANNELS] == 0), np.inf, price)
 
 
 def _is_full_rate_step(feature: WindowFeature) -> bool:

@@ -34,8 +34,8 @@ if TYPE_CHECKING:
     from phiq.core.formats.design_file import load_design as load_design
     from phiq.core.formats.design_file import save_design as save_design
     from phiq.core.model.design import Design as Design
-    from phiq.designer.losses.theory import Divergence as Divergence
-    from phiq.designer.losses.theory import Loss as Loss
+    from phiq.designer.objectives.theory import Divergence as Divergence
+    from phiq.designer.objectives.theory import Loss as Loss
 
 # Loaded on first use, so that a build never pays for the designer's libraries.
 _HOMES = {
@@ -61,7 +61,7 @@ _HOMES = {
     "core.model.design": ["Design"],
     "core.formats.design_file": ["load_design", "save_design"],
     "core.errors": ["PhiqError", "InputError", "DeviceError"],
-    "designer.losses.theory": ["Loss", "Divergence"],
+    "designer.objectives.theory": ["Loss", "Divergence"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]
 

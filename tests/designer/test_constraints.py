@@ -11,7 +11,7 @@ from phiq.core import reference
 from phiq.core.formats.spec import Spec
 from phiq.core.model.program import program_of
 from phiq.designer.constraints.false_alarms import most_detection
-from phiq.designer.losses.builtin import LOSSES
+from phiq.designer.objectives.losses import LOSSES
 from phiq.designer.pipeline import design_log
 from phiq.designer.robustness.noise import least_favourable
 from phiq.logs.reading import read_training

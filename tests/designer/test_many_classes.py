@@ -1,19 +1,21 @@
-"""Designs for more than two classes, against cvxpy, brute force and logs whose truth is known."""
+"""Designs for more than two classes, against scikit-learn, brute force and logs whose truth is known."""
 
 from itertools import combinations
 
-import cvxpy as cp
 import numpy as np
 import pytest
+from scipy.special import softmax
 from scipy.stats import entropy
+from sklearn.linear_model import LogisticRegression
 
 from phiq.core import reference
 from phiq.core.errors import InputError
 from phiq.core.log import Log
 from phiq.core.model.labels import Labels
-from phiq.designer.classes.scores import BIAS, LEAST_RIDGE, OWN_RIDGE, ClassFitter
 from phiq.designer.problem.folds import assign_folds
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
+from phiq.designer.search.fit import Fit
+from phiq.designer.search.model import Model
 from support import design, log_of
 
 CORNERS = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0]])
@@ -39,26 +41,16 @@ def class_errors(made, log):
     return np.bincount(log.classes, decisions(made, log) != log.classes) / np.bincount(log.classes)
 
 
-@pytest.mark.parametrize(("count", "ridge"), [(3, 0.25), (6, 16)])
-def test_newton_steps_reach_cvxpys_scores(count, ridge):
+@pytest.mark.parametrize("count", [3, 6])
+def test_the_scores_are_those_of_multinomial_logistic_regression(count):
     rng = np.random.default_rng(count)
-    classes, weight = np.arange(90) % count, rng.uniform(0.2, 3, 90)
-    codes = (rng.integers(0, 3, (90, 2)) + classes[:, None] * [1, 2]) % 4
+    classes, weight = rng.integers(count, size=600), rng.uniform(0.2, 3, 600)
+    codes = (rng.integers(0, 4, (600, 2)) + (rng.random((600, 1)) < 0.5) * classes[:, None]).clip(max=3)
     quantizers = dict.fromkeys((0, 1), ArrayQuantizer.of(np.arange(1, 4)))
-    found = ClassFitter(Sample(codes, classes, weight), quantizers).solve(ridge)[0]
-
-    bias, tables = cp.Variable((1, count)), [cp.Variable((4, count)) for _ in quantizers]
-    scores = np.ones((90, 1)) @ bias + sum(np.eye(4)[codes[:, c]] @ table for c, table in enumerate(tables))
-    risk = weight @ (cp.log_sum_exp(scores, axis=1) - cp.sum(cp.multiply(np.eye(count)[classes], scores), axis=1))
-    penalty = sum(ridge * (OWN_RIDGE * cp.sum_squares(t) + cp.sum_squares(cp.diff(t, axis=0))) for t in tables)
-    objective = risk + (penalty + LEAST_RIDGE * sum(map(cp.sum_squares, [bias, *tables]))) / 2
-    least, theirs = cp.Problem(cp.Minimize(objective)).solve(solver=cp.CLARABEL), scores.value
-
-    ours = found.score(codes)
-    assert ours - ours[:, :1] == pytest.approx(theirs - theirs[:, :1], abs=2e-3)
-    for variable, scope in zip([bias, *tables], [BIAS, (0,), (1,)], strict=True):
-        variable.value = found.tables[scope].reshape(variable.shape)
-    assert objective.value == pytest.approx(least, rel=1e-6)
+    ours = Fit(Sample(codes, classes, weight), Model(quantizers)).newton(0, 1e-10).score(codes)
+    one_hot = np.eye(4)[codes].reshape(600, -1)
+    theirs = LogisticRegression(C=1e9, tol=1e-9, max_iter=1000).fit(one_hot, classes, weight).predict_proba(one_hot)
+    assert softmax(ours, axis=1) == pytest.approx(theirs, abs=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -71,7 +63,7 @@ def test_one_channel_is_as_good_as_brute_force(seed):
         cells = np.add.reduceat(counts, [0, *cuts])
         return cells.sum(axis=1) @ entropy(cells, axis=1)
 
-    made = design(class_log(codes, classes), tune=False)
+    made = design(class_log(codes, classes), tune=False, loss="logistic")
     assert risk(made.channels[0].cuts) == pytest.approx(min(map(risk, combinations(range(1, 11), 3))))
 
 

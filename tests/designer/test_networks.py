@@ -10,12 +10,12 @@ from phiq.core import reference
 from phiq.core.formats.spec import Spec
 from phiq.designer.constraints.censoring import Censor
 from phiq.designer.constraints.cusum import run_length
-from phiq.designer.losses.builtin import LOGISTIC
+from phiq.designer.objectives.losses import LOGISTIC
 from phiq.designer.pipeline import design_log
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer
 from phiq.designer.robustness.missing import with_missing_codes
-from phiq.designer.search.quantizers import table_risk
+from phiq.designer.search.exact import table_risk
 from phiq.logs.reading import read_training
 from support import DATA, KNOWN, cli, counted_log, design, log_of, needs_data, sample_of, write_log
 
@@ -44,7 +44,7 @@ def test_erasure():
     erased = with_missing_codes(
         sample_of(NOISY["a"], NOISY["b"]), SearchOptions((4,), packet_loss=rate), made.no_reading, {}, True
     )
-    found = table_risk(erased, {0: ArrayQuantizer.of(np.array(channel.thresholds))}, LOGISTIC.cell_risk)
+    found = table_risk(erased, {0: ArrayQuantizer.of(np.array(channel.thresholds))}, LOGISTIC.least_risk)
     assert found == pytest.approx(risk, abs=NOISY["tol"])
 
 

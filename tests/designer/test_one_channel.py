@@ -1,16 +1,15 @@
 """The exact searches, against known answers and brute force."""
 
-from itertools import combinations, product
+from itertools import product
 
 import numpy as np
 import pytest
 from scipy.optimize import minimize_scalar
 from scipy.stats import norm
 
-from phiq.designer.losses.builtin import LOSSES
+from phiq.designer.objectives.losses import LOSSES
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.partition import ScoredRuns, cut_in_order
-from phiq.designer.search.quantizers import design_alone, table_risk
+from phiq.designer.search.exact import design_alone, table_risk
 from support import KNOWN, sample_of
 
 STEP = 0.01
@@ -18,7 +17,7 @@ EDGES = np.r_[-np.inf, np.arange(-800, 801) * STEP, np.inf]
 
 
 def optimum(sample, loss, levels, free=False, **limits):
-    risk = LOSSES[loss].cell_risk
+    risk = LOSSES[loss].least_risk
     quantizer = design_alone(sample, 0, risk, levels, 16 if free else levels, **limits)
     return quantizer, table_risk(sample, {0: quantizer}, risk)
 
@@ -93,21 +92,6 @@ def test_equals_brute_force(seed):
     sample = sample_of(plus, minus)
     assert optimum(sample, name, levels, free=True)[1] == pytest.approx(min(map(risk, maps)))
     assert optimum(sample, name, levels)[1] == pytest.approx(min(risk(m) for m in maps if list(m) == sorted(m)))
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_scored_runs_and_ordered_runs_equal_brute_force(seed):
-    rng = np.random.default_rng(seed)
-    cost, fee = rng.random((7, 4)), rng.random(4) / 5
-    every = [np.split(cost, cuts) for k in range(3) for cuts in combinations(range(1, 7), k)]
-    best = min(sum((part.sum(axis=0) + fee).min() for part in parts) for parts in every)
-    assert (ScoredRuns(cost, fee, 3).cut(3)[1] + fee).min(axis=1).sum() == pytest.approx(best)
-
-    def paid(choices):
-        return cost[np.arange(7), choices].sum()
-
-    rising = (list(m) for m in product(range(4), repeat=7) if list(m) == sorted(m))
-    assert paid(cut_in_order(cost)) == pytest.approx(min(map(paid, rising)))
 
 
 def test_wide_codes_are_refined_to_the_very_gap():

@@ -121,7 +121,9 @@ REFUSED = [
 
 
 def settings(names):
-    return {"tune": False} | {key: value for name in sorted(names) for key, value in OPTIONS[name][0].items()}
+    return {"tune": False, "bits": 2} | {
+        key: value for name in sorted(names) for key, value in OPTIONS[name][0].items()
+    }
 
 
 def covering_array():

@@ -14,7 +14,7 @@ from phiq.core.formats.design_file import design_text
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.program import node_programs
 from phiq.core.reference.windowing import cost_of, per_decision
-from phiq.designer.losses.builtin import LOGISTIC
+from phiq.designer.objectives.losses import LOGISTIC
 from phiq.designer.pipeline import design_log
 from phiq.wording.airtime import airtime_warnings, daily_traffic, lora_seconds
 from support import ROOT, cli, design, log_of, write_log

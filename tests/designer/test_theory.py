@@ -12,8 +12,8 @@ import phiq
 from phiq import Divergence, InputError, Loss
 from phiq.core.formats.spec import Spec
 from phiq.designer.assessment.bounds import interval_labellings
-from phiq.designer.losses.builtin import LOSSES
-from phiq.designer.losses.theory import MARGINS, TWINS
+from phiq.designer.objectives.losses import LOSSES
+from phiq.designer.objectives.theory import MARGINS, TWINS
 from phiq.designer.pipeline import design_log
 from support import KNOWN, cli, counted_log, log_of, write_log
 

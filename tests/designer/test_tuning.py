@@ -10,11 +10,9 @@ from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
 from phiq.designer.assessment.bounds import clopper_pearson
 from phiq.designer.pipeline import design_log
-from phiq.designer.problem.options import Candidate
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.candidates import CONSTANT
-from phiq.designer.search.scores import Model
-from phiq.designer.search.selection import choose
+from phiq.designer.search.candidates import CONSTANT, Candidate, Family
+from phiq.designer.search.selection import Trial, choose
 from support import KNOWN, cli, log_of, write_log
 
 
@@ -54,13 +52,16 @@ def test_a_short_log_keeps_its_many_weak_channels():
 
 @pytest.mark.parametrize(
     ("worse", "spread", "sensors", "wins"),
-    [(0.004, 0, 2, True), (0.01, 0.2, 2, False), (0.01, 0, 1, True), (0.03, 0, 1, False), (0.03, 0.2, 1, True)],
+    [(0.004, 0, 2, True), (0.012, 0, 2, False), (0.012, 0, 1, True), (0.03, 0, 1, False), (0.03, 0.2, 1, True)],
 )
 def test_a_smaller_design_wins_only_where_it_costs_next_to_nothing(worse, spread, sensors, wins):
-    small, large = Candidate(2), Candidate(6)
-    models = {small: Model(dict.fromkeys(range(sensors))), large: Model(dict.fromkeys(range(2)))}
-    losses = [{CONSTANT: 9, small: 1 + worse + luck, large: 1} for luck in (-spread, 0, spread)]
-    assert choose(losses, models) == (small if wins else large)
+    small, large = (Candidate(Family("additive"), step, 1) for step in (2, 6))
+    trials = {
+        CONSTANT: Trial([], np.full(3, 9), np.zeros(4), 0),
+        small: Trial([], 1 + worse + np.array([-spread, 0, spread]), np.array([0, 0, 0, sensors]), 20),
+        large: Trial([], np.ones(3), np.array([0, 0, 0, 2]), 60),
+    }
+    assert choose(trials, range(3)) == (small if wins else large)
 
 
 def test_a_channel_that_only_tells_the_time_is_left_out():

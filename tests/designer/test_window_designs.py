@@ -44,7 +44,9 @@ def test_overlapping_windows_do_not_leak_across_folds(recordings):
     """The labels mean nothing, but each window is much like its neighbours, and like its own recording."""
     rng, rows = np.random.default_rng(1), 6400 // recordings
     waves = [rng.normal(rng.normal(0, 99, 3) * (recordings > 2), 50, (rows, 3)) for _ in range(recordings)]
-    made = design(log_of_recordings([(k % 2, own) for k, own in enumerate(waves)]), assess=True, window=128, hop=8).made
+    made = design(
+        log_of_recordings([(k % 2, own) for k, own in enumerate(waves)]), True, window=128, hop=8, tune=False
+    ).made
     assert made.training.error < 0.1 and made.held_out.error > 0.3
 
 

@@ -42,8 +42,6 @@ def stated_options(spec: Spec) -> Iterator[tuple[str, str, str]]:
     for place, table in tables.items():
         for key in sorted(table.model_fields_set - _READ_BY_GENERATE[type(table)]):
             default = type(table).model_fields[key].get_default(call_default_factory=True)
-            if table is spec and key == "bits":
-                default = Spec(anomaly=spec.anomaly).usual_bits
             value = getattr(table, key)
             if key == "label" and value and names_a_file(value):
                 value = Path(value).name  # its folder depends on where phiq is run

@@ -29,7 +29,7 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
 
     def __init__(
         self,
-        bits: int = 2,
+        bits: int | None = None,
         *,
         total_bits: int | None = None,
         fusion: str = "auto",

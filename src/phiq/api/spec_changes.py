@@ -117,6 +117,12 @@ def _check_design_options(spec: Spec, design: Design) -> None:
     for key, value, default in stated_options(spec):
         if own.get(key) == value or (key in ("positive", "negative") and _names_the_sides(spec, design)):
             continue
+        if (
+            key == "bits"
+            and key not in (remembered or {})
+            and max(each.bits for each in design.unsummarised.channels) <= int(value)
+        ):
+            continue  # it is a limit, and the design keeps to it
         if remembered is not None:
             differs = value not in remembered.get(key, (default,))
         else:

@@ -44,6 +44,8 @@ from phiq.core.words import twins
 logger = logging.getLogger(__name__)
 
 MOST_LISTED = 64
+TUNED_BITS = 5  # the tuner takes only as many as help
+FEW_BITS = 2  # where all are used, each is sent by radio, or each doubles one table
 ANOMALY_BITS = 4  # with no fault to aim a threshold at, it takes more to outline what is normal
 
 
@@ -70,7 +72,7 @@ class Spec(Frozen):
     max_ram: int | None = Field(default=None, ge=1)
     name: str = "mote"
     seed: int = Field(default=0, ge=0)
-    bits: Bits = 2
+    bits: Bits | None = None
     total_bits: int | None = Field(default=None, ge=1)
     loss: Annotated[Any, Lower] = None
     """A name or, from Python, a Loss, a Divergence or a function of the margin."""
@@ -172,7 +174,10 @@ class Spec(Frozen):
     @property
     def usual_bits(self) -> int:
         """Return the most bits for a channel that has no limit of its own."""
-        return ANOMALY_BITS if self.anomaly and "bits" not in self.model_fields_set else self.bits
+        if self.bits or self.anomaly:
+            return self.bits or ANOMALY_BITS
+        sends_symbols = any(not node.send_bits for node in self.nodes.values())
+        return FEW_BITS if sends_symbols or not self.tune or self.fusion == "table" else TUNED_BITS
 
     @property
     def assumed_prior(self) -> float | None:

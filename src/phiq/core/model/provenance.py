@@ -205,7 +205,7 @@ class Sleep(Frozen):
 
 class Provenance(Frozen):
     loss: str
-    fusion: Literal["table", "additive", "pairs"]
+    fusion: Literal["table", "additive", "pairs", "joint"]
     search: str
     solver: str
     ridge: Figure

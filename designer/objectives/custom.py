@@ -7,10 +7,10 @@ from scipy.special import expit
 
 from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
-from phiq.designer.losses.builtin import LOGISTIC, LOSSES, TINY, CellRisk, Objective
-from phiq.designer.losses.theory import DIVERGENCES, MARGINS, TWINS, Divergence, Loss, plain_name
+from phiq.designer.objectives.losses import LOGISTIC, LOSSES, TINY, CellRisk, Objective
+from phiq.designer.objectives.theory import DIVERGENCES, MARGINS, TWINS, Divergence, Loss, plain_name
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.quantizers import ZOOM_ATOMS, design_alone, table_risk
+from phiq.designer.search.exact import ZOOM_ATOMS, design_alone, table_risk
 
 # Beyond these odds a cell's risk is extended linearly, or a cell of one class would gain infinitely much.
 _SHARES = expit(np.linspace(-LOGISTIC.reach, LOGISTIC.reach, 1601))
@@ -74,14 +74,15 @@ def _from_loss(loss: Loss) -> Objective:
 
 def _chernoff(sample: Sample, levels: tuple[int, ...]) -> CellRisk:
     """Return the cell risk at the exponent that gives most Chernoff information over the channels, each alone."""
-    plus, minus = sample.masses(np.zeros(len(sample), dtype=np.int64), 1)
+    totals = sample.masses(np.zeros(len(sample), dtype=np.int64), 1)
 
-    def risk(power: float) -> CellRisk:
+    def affinity(power: float) -> CellRisk:
         return lambda m, n: m**power * n ** (1 - power)
 
     def overlap(power: float) -> float:
-        best = {c: design_alone(sample, c, risk(power), n, n, ZOOM_ATOMS) for c, n in enumerate(levels)}
-        risks = np.array([table_risk(sample, {c: q}, risk(power)) for c, q in best.items()])
-        return float(np.log(risks / risk(power)(plus, minus) + TINY).sum())
+        risk = LOGISTIC.placing_by("", affinity(power)).least_risk
+        best = {c: design_alone(sample, c, risk, min(n, 4), min(n, 4), ZOOM_ATOMS) for c, n in enumerate(levels)}
+        risks = np.array([table_risk(sample, {c: q}, risk) for c, q in best.items()])
+        return float(np.log(risks / risk(totals) + TINY).sum())
 
-    return risk(min(np.linspace(0.05, 0.95, 19).tolist(), key=overlap))
+    return affinity(min(np.linspace(0.05, 0.95, 19).tolist(), key=overlap))

@@ -10,7 +10,7 @@ from scipy.special import xlogy
 
 from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
-from phiq.designer.losses.builtin import LOSSES
+from phiq.designer.objectives.losses import LOSSES
 
 Function = Callable[[Floats], Floats]
 

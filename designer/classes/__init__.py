@@ -1,1 +1,0 @@
-"""The search for more than two classes: shared thresholds, and a score for each class."""

@@ -1,0 +1,172 @@
+"""Fits the scores (γ) for fixed quantizers and tables: one convex problem, for any loss and number of classes."""
+
+import warnings
+from dataclasses import replace
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg
+
+from phiq.core.arrays import Floats, Ints
+from phiq.designer.objectives.losses import LOGISTIC, Derivatives, Objective
+from phiq.designer.problem.sample import Sample
+from phiq.designer.search.model import Model, Scope
+
+Solver = Literal["cvxpy", "newton", "newton, after cvxpy failed"]
+FALLBACK: Solver = "newton, after cvxpy failed"
+
+CONIC_LOOKUPS = 6000  # beyond so many scores looked up, cvxpy takes seconds and Newton steps give the same answer
+ROUGH = 3e-3  # the tolerance of fits that are only compared
+# The penalty, as multiples of the ridge: on each score of a channel's own table, on each step between its
+# neighbouring scores, and on each score of a joint table.
+OWN, STEP, JOINT = 0.05, 1.0, 1.0
+# The more steps or tables share the work, the less each should do. These many have the penalty above.
+USUAL_LEVELS, USUAL_TABLES = 8, 10
+LEAST_RIDGE = 1e-9  # as a share of the rows' weight; without it, classes that never overlap would have no optimum
+TIE_BREAK = 0.1  # the share of the logistic scores that is added to those of a loss with ties
+
+
+def members(groups: Ints, count: int, kind: type = np.float32) -> sparse.csc_array:
+    """Return a sparse matrix with `count` rows, whose column i has a 1 in each of the rows `groups[i]`."""
+    starts = np.arange(len(groups) + 1, dtype=np.int32) * groups.shape[1]
+    return sparse.csc_array((np.ones(groups.size, kind), groups.ravel(), starts), (count, len(groups)))
+
+
+class Fit:
+    """The penalised risk of a model's scores, which are held as one array with a row for each table entry."""
+
+    def __init__(self, sample: Sample, model: Model, loss: Objective = LOGISTIC) -> None:
+        self.model, self.loss, self._scopes = model, loss, model.scopes
+        rows = sample.distinct(q(sample.codes[:, c]) for c, q in model.quantizers.items())
+        self._targets, self._weight = rows.targets, rows.weight
+        self._starts = np.cumsum([0, *map(model.size, self._scopes)])
+        columns, entries = model.columns(rows.codes), np.empty((len(rows), len(self._scopes)), np.int32)
+        for k, scope in enumerate(self._scopes):
+            entries[:, k] = model.entries(scope, columns, len(rows)) + self._starts[k]
+        self._back = members(entries, self._starts[-1], np.float64)  # type: ignore[arg-type]
+        self._lookup = self._back.T
+        self._ridges, self._steps = self._penalty_weights()
+        self._curvature = self._ridges + np.r_[self._steps, [[0]]] + np.r_[[[0]], self._steps]
+        self._least = LEAST_RIDGE * self._weight.sum()
+
+    def _penalty_weights(self) -> tuple[Floats, Floats]:
+        """Return the penalty's weight on each score, and on each step from one score to the next."""
+        ridges, steps = (
+            np.full(self._starts[-1], JOINT * (1 + len(self.model.joint) / USUAL_TABLES)),
+            np.zeros(self._starts[-1] - 1),
+        )
+        ridges[0] = 0
+        for start, channel in zip(self._starts[1:], sorted(self.model.quantizers), strict=False):
+            quantizer = self.model.quantizers[channel]
+            ridges[start : start + quantizer.levels] = STEP
+            if not quantizer.shares_symbols:  # only then are neighbouring symbols neighbouring readings
+                readings = quantizer.levels - (self.model.missing is not None)
+                ridges[start : start + readings] = OWN
+                steps[start : start + readings - 1] = STEP * readings / USUAL_LEVELS
+        return ridges[:, None], steps[:, None]
+
+    def objective(self, model: Model, ridge: float) -> float:
+        return self._objective(self._flatten(model), ridge)[0]
+
+    def newton(self, ridge: float, tolerance: float = ROUGH) -> Model:
+        """Fit the scores by Newton steps, until a step gains less than `tolerance` of the objective."""
+        x = self._flatten(self.model)
+        value, scores = self._objective(x, ridge)
+        for _ in range(200):
+            slopes = self.loss.derivatives(scores, self._targets)
+            gradient = self._back @ (self._weight[:, None] * slopes.gradient) + self._penalty_gradient(x, ridge)
+            step = self._newton_step(slopes, gradient, ridge)
+            for size in 0.5 ** np.arange(30):
+                lower, scores = self._objective(x - size * step, ridge)
+                if lower < value:
+                    x, value = x - size * step, lower
+                    break
+            else:
+                break
+            if np.vdot(gradient, step) < tolerance * abs(value):
+                break
+        return self._fitted(x)
+
+    def solve(self, ridge: float) -> tuple[Model, Solver]:
+        """Fit the scores exactly, by cvxpy where it is suited. Returns the model and the solver that found it."""
+        conic = self.loss.conic and self._lookup.nnz * self._targets.shape[1] <= CONIC_LOOKUPS
+        if conic and (model := self.conic(ridge)):
+            return model, "cvxpy"
+        return self.newton(ridge, 1e-5), FALLBACK if conic else "newton"
+
+    def conic(self, ridge: float) -> Model | None:
+        """Fit the scores with cvxpy, or return None if its solver fails."""
+        import cvxpy as cp  # slow to load, and the workers that run folds have no use for it
+
+        x, total = cp.Variable((self._starts[-1], self._targets.shape[1])), self._weight.sum()
+        risk = (self._weight / total) @ self.loss.conic_losses(cp, self._lookup @ x, self._targets)
+        penalty = cp.sum_squares(cp.multiply(np.sqrt((ridge * self._ridges + self._least) / total), x))
+        if len(self._steps):
+            penalty += cp.sum_squares(cp.multiply(np.sqrt(ridge * self._steps / total), x[1:] - x[:-1]))
+        problem = cp.Problem(cp.Minimize(risk + penalty / 2))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                problem.solve(solver=cp.CLARABEL)
+        except cp.SolverError:
+            return None
+        return self._fitted(np.asarray(x.value)) if problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE) else None
+
+    def _penalty_gradient(self, x: Floats, ridge: float) -> Floats:
+        gradient, steps = (ridge * self._ridges + self._least) * x, ridge * self._steps * (x[1:] - x[:-1])
+        gradient[1:] += steps
+        gradient[:-1] -= steps
+        return np.asarray(gradient)
+
+    def _objective(self, x: Floats, ridge: float) -> tuple[float, Floats]:
+        """Return the penalised risk of the tables `x`, and each row's scores."""
+        scores = self._lookup @ x
+        risk = self._weight @ self.loss.losses(scores, self._targets)
+        return float(risk + np.vdot(x, self._penalty_gradient(x, ridge)) / 2), scores
+
+    def _newton_step(self, slopes: Derivatives, gradient: Floats, ridge: float) -> Floats:
+        """Return an approximate Newton step, by conjugate gradients. The Hessian is too large to form."""
+        weight, shape = self._weight[:, None], (gradient.size, gradient.size)
+        diagonal = (self._back @ (weight * slopes.diagonal) + ridge * self._curvature + self._least).ravel()
+
+        def times(flat: Floats) -> Floats:
+            change = flat.reshape(gradient.shape)
+            product = self._back @ (weight * slopes.hessian_times(self._lookup @ change))
+            return np.ravel(product + self._penalty_gradient(change, ridge))
+
+        hessian, inverse = (LinearOperator(shape, each, dtype=float) for each in (times, lambda flat: flat / diagonal))
+        return np.reshape(cg(hessian, gradient.ravel(), rtol=0.15, maxiter=25, M=inverse)[0], gradient.shape)
+
+    def _flatten(self, model: Model) -> Floats:
+        """Return a model's scores as one array, with zeros for the tables that it lacks."""
+        x = np.zeros((self._starts[-1], self._targets.shape[1]))
+        for scope, part in self._tables(x).items():
+            if scope in model.tables and model.tables[scope].shape == part.shape:
+                part[:] = model.tables[scope]
+        return x
+
+    def _fitted(self, x: Floats) -> Model:
+        return replace(self.model, tables=self._tables(x))
+
+    def _tables(self, x: Floats) -> dict[Scope, Floats]:
+        return {scope: x[start:end] for scope, (start, end) in zip(self._scopes, pairwise(self._starts), strict=True)}
+
+
+def final_scores(sample: Sample, model: Model, loss: Objective, ridge: float) -> tuple[Model, Solver]:
+    """Solve for a model's final scores.
+
+    A loss with ties, such as the hinge, gives many rows one score, so that no cap or rule could tell them apart, and it
+    may give all of them one class. Some of the logistic scores break its ties, and all of them replace one answer.
+    """
+    model, solver = Fit(sample, model, loss).solve(ridge)
+    if not loss.ties:
+        return model, solver
+    smooth = Fit(sample, replace(model, tables={})).newton(ridge)
+    mixed = replace(model, tables={scope: t + TIE_BREAK * smooth.tables[scope] for scope, t in model.tables.items()})
+    return mixed if np.ptp(decisions(mixed.score(sample.codes))) else smooth, solver
+
+
+def decisions(scores: Floats) -> Ints:
+    """Return each row's highest-scoring class."""
+    return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.int64)

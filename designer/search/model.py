@@ -1,0 +1,112 @@
+"""A design under construction: each channel's quantizer (Q), and tables of float scores (γ)."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from phiq.core.arrays import Floats, Ints
+from phiq.designer.problem.sample import ArrayQuantizer
+
+
+class Axis(NamedTuple):
+    """One channel of a table."""
+
+    channel: int
+    thresholds: tuple[int, ...] | None = None
+    """The thresholds of the channel that the table compares with. None means that it takes the whole symbol."""
+
+
+Scope = tuple[Axis, ...]
+"""What a table is over. The bias is the table over nothing."""
+
+
+def whole(*channels: int) -> Scope:
+    """Return the scope of a table over the whole symbols of `channels`."""
+    return tuple(map(Axis, channels))
+
+
+@dataclass(frozen=True)
+class Model:
+    """A bias, a table for each channel, and joint tables. Channels keep the numbers that they have in the Sample."""
+
+    quantizers: Mapping[int, ArrayQuantizer] = field(default_factory=dict)
+    joint: tuple[Scope, ...] = ()
+    tables: Mapping[Scope, Floats] = field(default_factory=dict)
+    """Each table's scores, with a row for each entry. Before a fit they are only a start, and may be absent."""
+    missing: int | None = None
+    """The code for no reading, if each channel's last threshold sets that apart."""
+
+    @property
+    def scopes(self) -> list[Scope]:
+        return [(), *map(whole, sorted(self.quantizers)), *self.joint]
+
+    @property
+    def thresholds(self) -> int:
+        return sum(len(each.thresholds) for each in self.quantizers.values())
+
+    def shape(self, scope: Scope) -> list[int]:
+        return [self.quantizers[c].levels if own is None else len(own) + 1 for c, own in scope]
+
+    def size(self, scope: Scope) -> int:
+        return math.prod(self.shape(scope))
+
+    def columns(self, codes: Ints) -> dict[int, Ints]:
+        return {channel: codes[:, channel] for channel in self.quantizers}
+
+    def entries(self, scope: Scope, columns: Mapping[int, Ints], rows: int) -> Ints:
+        """Return the entry of a table that each row selects, given each channel's codes."""
+        entry = np.zeros(rows, np.int32)
+        for (channel, thresholds), levels in zip(scope, self.shape(scope), strict=True):
+            entry *= levels
+            if thresholds is None:
+                entry += self.quantizers[channel](columns[channel])
+            for threshold in thresholds or ():
+                entry += columns[channel] >= threshold
+        return entry  # type: ignore[return-value]
+
+    def score(self, codes: Ints) -> Floats:
+        return self._sum(self.scopes, self.columns(codes), len(codes))
+
+    def score_from(self, channel: int, codes: Ints, own: Ints) -> Floats:
+        """Return the sum of the tables that are over `channel`, if its codes were `own`."""
+        scopes = [scope for scope in self.scopes if any(axis.channel == channel for axis in scope)]
+        return self._sum(scopes, self.columns(codes) | {channel: own}, len(codes))
+
+    def _sum(self, scopes: Iterable[Scope], columns: Mapping[int, Ints], rows: int) -> Floats:
+        total = np.zeros((rows, self.tables[()].shape[1]))
+        for scope in scopes:
+            total += self.tables[scope].take(self.entries(scope, columns, rows), axis=0)
+        return total
+
+    def with_joint(self, scopes: Iterable[Scope]) -> Self:
+        """Return the model with `scopes` as its joint tables, less any over a single channel or given twice."""
+        return replace(self, joint=tuple(dict.fromkeys(scope for scope in scopes if len(scope) > 1)))
+
+    def with_quantizers(self, quantizers: Mapping[int, ArrayQuantizer]) -> Self:
+        """Return the model on other quantizers, to be fitted again. Each comparison goes to the nearest threshold."""
+        used = {c: q for c, q in sorted(quantizers.items()) if q.levels > 1}
+
+        def nearest(axis: Axis) -> Axis:
+            own = used[axis.channel]
+            if axis.thresholds is None or own.shares_symbols:  # then no comparison of symbols is one of codes
+                return Axis(axis.channel)
+            places = np.abs(np.subtract.outer(axis.thresholds, own.thresholds)).argmin(axis=1)
+            return Axis(axis.channel, tuple(own.thresholds[np.unique(places)].tolist()))
+
+        scopes = (tuple(nearest(axis) for axis in scope if axis.channel in used) for scope in self.joint)
+        return replace(self, quantizers=used).with_joint(scopes)
+
+    def with_thresholds_at(self, channel: int, thresholds: Ints) -> Self:
+        """Return the model with a channel's thresholds moved, each within its neighbours, and the same scores."""
+        old = self.quantizers[channel]
+        moved = dict(zip(old.thresholds.tolist(), thresholds.tolist(), strict=True))
+
+        def renamed(scope: Scope) -> Scope:
+            return tuple(Axis(c, own and tuple(moved[t] for t in own) if c == channel else own) for c, own in scope)
+
+        quantizers = {**self.quantizers, channel: ArrayQuantizer(thresholds, old.symbols)}
+        tables = {renamed(scope): self.tables[scope] for scope in self.scopes}
+        return replace(self, quantizers=quantizers, joint=tuple(map(renamed, self.joint)), tables=tables)
