@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from phiq.core import reference
-from phiq.core.model.cost import has_byte_index
+from phiq.core.model.cost_counts import has_byte_index
 from phiq.core.model.design import Design
 from phiq.templates.ctext import literal
 from phiq.templates.library.tables import Lookups

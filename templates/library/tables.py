@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from phiq.core.model.cost import has_byte_index, split_own
+from phiq.core.model.cost_counts import has_byte_index, split_own
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion
 from phiq.core.model.integers import narrowest

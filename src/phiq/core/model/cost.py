@@ -1,13 +1,106 @@
-"""What a design's default C costs on the ATmega328P, predicted without a compiler."""
+"""What a design's default C costs on the ATmega328P, predicted without a compiler.
 
-from collections.abc import Sequence
+The prices are the least, by linear programming, that put none of 800 random designs under what avr-gcc 5.4 builds at
+-Os and simavr runs, with a little to spare. Each is in part a margin for the compiler's choices, so one price alone
+says little.
+"""
+
+import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from phiq.core.arrays import Floats
+from phiq.core.model.cost_counts import count_parts, rule_bytes
 from phiq.core.model.design import Design
-from phiq.core.model.fusion import Table
+from phiq.core.model.program import program_of
+
+# The bytes and cycles of each thing that `cost_counts.py` counts.
+PRICES = {
+    "byte": (1, 0),
+    # A tree of comparisons, and what its leaves do in NAME_decide or NAME_quantize.
+    "tree": (-4.4, 1),
+    "tree byte": (2, 2.4),
+    "far tree": (1.1, 0),
+    "interrupted tree": (1, 0.5),
+    "threshold": (3.5, 0),
+    "threshold byte": (2.2, 0),
+    "crowded threshold": (3.9, 0.1),
+    "load of 2": (2.8, 0),
+    "load of 4": (8.3, 0),
+    "cycle passed": (0, 1),
+    "decide": (18.6, 9.6),
+    "variable": (1.9, 1.4),
+    "variable leaf": (2.2, 0),
+    "points": (9, 5.4),
+    "points leaf": (1.2, 0),
+    "addition byte": (1.9, 0.7),
+    "addition byte leaf": (2.4, 0),
+    "saved register": (9.2, 4.6),
+    "spilled": (5.9, 2.2),
+    "spilled use": (9.1, 2.4),
+    "symbol tree": (10.9, 10.1),
+    "symbol leaf": (2.6, 0),
+    # Unrolled lookups.
+    "table": (7, 0.2),
+    "comparison": (5, 2.5),
+    "whole table": (0, 0),
+    "axis": (14.5, 3.2),
+    "stored table": (12.6, 4.6),
+    "stored comparison": (7.9, 3.7),
+    "stored whole table": (14.5, 5.6),
+    "stored axis": (7.2, 4),
+    "wide entry": (7.6, 6.8),
+    "added byte": (3, 3.4),
+    # The binary search.
+    "search": (64.1, 20.4),
+    "search byte": (35.5, 13.5),
+    "searched channel": (0, 28.2),
+    "step passed": (0, 8.8),
+    "step byte passed": (0, 8),
+    # The loops over tables.
+    "sums": (43, 0),
+    "sums alone": (59.7, 35.3),
+    "sum": (0, 26),
+    "sum byte": (6.1, 0),
+    "score byte": (33.2, 0),
+    "modes": (31.2, -26.2),
+    "own loop": (84.2, 25),
+    "cuts loop": (72, 30.7),
+    "axes loop": (78.6, 0),
+    "wide loop": (13, 0),
+    "shared addition": (67.4, 0),
+    "unrolled addition": (-37.1, 3.9),
+    "looped channel": (0, 10.1),
+    "looped own table": (0, 30.8),
+    "looped table": (0, 38),
+    "looped mixture": (0, 7),
+    "looped comparison": (0, 31.9),
+    "looped axis": (0, 52),
+    "score passed": (0, 5.2),
+    "score byte passed": (0, 8.7),
+    "wide score passed": (0, 6.3),
+    "unrolled addition passed": (0, -17.6),
+    # NAME_init, NAME_step and the rule.
+    "step": (41.3, 34.8),
+    "step byte": (12.3, 0),
+    "debounce": (13.1, 1),
+    "debounce byte": (12, 0),
+    "shift passed": (0, 1.9),
+    "many debounce": (43.1, 0),
+    "vote passed": (0, 12),
+    "hold byte": (22.6, 8.9),
+    "margin byte": (44.1, 18.4),
+    "many margin byte": (31.8, 0),
+    "rival passed": (0, 10.9),
+    "cusum": (77.2, 36.8),
+    # These three are estimates, and were not fitted.
+    "map": (24, 8),
+    "mapped channel": (0, 14),
+    "dither": (70, 105),
+}
+ERRATIC = 1.15  # for the cycles of a NAME_decide of a rare kind, whose registers the compiler assigns less predictably
 
 
 class DecisionCost(NamedTuple):
@@ -15,6 +108,7 @@ class DecisionCost(NamedTuple):
     cycles: int
     """The cycles of the slowest decision."""
     ram: int
+    """The bytes of NAME_state_t, if the design needs one."""
 
 
 class UnitPrices(NamedTuple):
@@ -38,49 +132,80 @@ class UnitPrices(NamedTuple):
     """One entry of one-byte scores in a joint table."""
 
 
-def has_byte_index(table: Table) -> bool:
-    """Whether a table is over comparisons, and so small that they can add up its index in one byte."""
-    return bool(table.cuts) and len(table.scores) <= 256
-
-
-def split_own(design: Design, tables: Sequence[Table]) -> tuple[dict[int, Table], list[Table]]:
-    """Return the tables that a loop over the channels adds, by channel and in their order, and then the others."""
-    places = {t.channels[0]: k for k, t in enumerate(tables) if t.is_own and design.channels[t.channels[0]].levels > 1}
-    others = [table for k, table in enumerate(tables) if places.get(table.channels[0]) != k]
-    return {c: tables[k] for c, k in sorted(places.items())}, others
-
-
-def unit_prices(width: int, code_size: int) -> UnitPrices:
-    """Return the prices for `width` scores an entry, and codes of `code_size` bytes."""
-    prices = {
-        "base": (40, 40) if width == 1 else (120 + 8 * width, 80 + 30 * width),
-        "channel": (2 * code_size + 4, 2 * code_size + 4),
-        "threshold": (2 * code_size + 8, 0),
-        "depth": (0, code_size + 4),
-        "own_table": (0, 2) if width == 1 else (20, 25 + 18 * width),
-        "own_entry": (2 if width == 1 else width, 0),
-        "table": (18, 11) if width == 1 else (14, 20 + 18 * width),
-        "axis": (8, 5),
-        "comparison": (6, 3),
-        "entry": (width, 0),
-    }
-    return UnitPrices(**{name: np.array(price, float) for name, price in prices.items()})
+def _price(counts: Mapping[str, float]) -> Floats:
+    return sum((count * np.array(PRICES[name], float) for name, count in counts.items()), np.zeros(2))
 
 
 def decision_cost(design: Design) -> DecisionCost:
-    """Return the cost of a design's tables and rule, without any window."""
-    design, width = design.on_values, design.fusion.width
-    prices = unit_prices(width, design.code_type.size)
-    total = prices.base.copy()
-    for channel in design.channels:
-        count = len(channel.thresholds)
-        total += prices.channel + count * prices.threshold + count.bit_length() * prices.depth
-    for table in design.fusion.tables:
-        entries = len(table.scores) // width
-        if table.cuts:
-            total += prices.table + len(design.comparisons(table)) * prices.comparison + entries * prices.entry
-        elif len(table.channels) > 1:
-            total += prices.table + len(table.channels) * prices.axis + entries * prices.entry
-        else:
-            total += prices.own_table + entries * prices.own_entry
-    return DecisionCost(int(total[0]), int(total[1]), 0)
+    """Return the cost of a design's thresholds, tables and rule. A window's features are not counted.
+
+    Give a design with its window, which changes the form of the rest. For a whole network, this is the centre's cost.
+    """
+    design = program_of(design).design
+    counts = count_parts(design)
+    flash, cycles = _price(counts)
+    if counts["decide"] and (counts["whole table"] or design.code_type.size == 4 or design.fusion.score_type.size == 1):
+        cycles *= ERRATIC
+    classes = design.fusion.classes
+    state = len(design.channels) + (classes if classes > 2 else 1) * design.fusion.score_type.size + rule_bytes(design)
+    return DecisionCost(math.ceil(flash), math.ceil(cycles), state if counts["step"] else 0)
+
+
+def unit_prices(width: int, code_size: int, *, windowed: bool = False, remembers: bool = False) -> UnitPrices:
+    """Return the prices for `width` scores an entry and codes of `code_size` bytes, with sums of two bytes.
+
+    A window, or a rule that `remembers`, changes the form of the C. The rule's own cost is not counted.
+    """
+    stepped = windowed or remembers
+    parts = _table_loop_units(width, stepped) if width > 1 else _lookup_units(stepped)
+    quantizer = _search_units(code_size) if windowed or width > 1 else _tree_units(code_size, stepped)
+    prices = UnitPrices(*(_price(parts.get(key, {})) + _price(quantizer.get(key, {})) for key in UnitPrices._fields))
+    base = prices.base + _price({"step": 1, "step byte": 2}) if stepped else prices.base
+    return prices._replace(base=base, threshold=prices.threshold * [1, 0])
+
+
+def _tree_units(size: int, stepped: bool) -> dict[str, dict[str, float]]:
+    leaf, loads = "symbol leaf" if stepped else "variable leaf", {f"load of {size}": 0.4} if size > 1 else {}
+    own = {"symbol tree": 1} if stepped else {"variable": 1, "saved register": 0.5}
+    return {
+        "channel": {"tree": 1, "tree byte": size, leaf: 1, **own},
+        "threshold": {"threshold": 1, "threshold byte": size, leaf: 1, **loads},
+        "depth": {"cycle passed": 1.6 * size + 1.4},
+    }
+
+
+def _search_units(size: int) -> dict[str, dict[str, float]]:
+    return {
+        "base": {"search": 1, "search byte": size},
+        "channel": {"searched channel": 1, "byte": 1},
+        "threshold": {"byte": size},
+        "depth": {"step passed": 1, "step byte passed": size},
+    }
+
+
+def _lookup_units(stepped: bool) -> dict[str, dict[str, float]]:
+    kind = "stored " if stepped else ""
+    return {
+        "base": {} if stepped else {"decide": 1},
+        "own_table": {"stored whole table": 1, "added byte": 2} if stepped else {"points": 1},
+        "own_entry": {"byte": 1} if stepped else {"points leaf": 1},
+        "table": {f"{kind}table": 1, "added byte": 2},
+        "axis": {f"{kind}axis": 1},
+        "comparison": {f"{kind}comparison": 1},
+        "entry": {"byte": 1},
+    }
+
+
+def _table_loop_units(width: int, stepped: bool) -> dict[str, dict[str, float]]:
+    added = {"score passed": width, "score byte passed": 2 * width}
+    loops = {"sums": 1, "own loop": 1, "cuts loop": 1, "shared addition": 1, "sums alone": not stepped}
+    return {
+        "base": {**loops, "sum": width, "sum byte": 2 * width, "score byte": 2},
+        "channel": {"looped channel": 1, "byte": 1},
+        "own_table": {"looped own table": 1, **added},
+        "own_entry": {"byte": width},
+        "table": {"looped table": 1, "byte": 1, **added},
+        "axis": {"looped axis": 1, "byte": 2},
+        "comparison": {"looped comparison": 1, "byte": 2},
+        "entry": {"byte": width},
+    }

@@ -111,12 +111,15 @@ mote_score_t mote_score(const uint8_t symbols[MOTE_CHANNELS])
 /* Adds `stride` to the byte `index` if a bit is set. On AVR, the compiler's own code is longer and slower. */
 #if defined(__GNUC__) && defined(__AVR__)
 #define ADD_IF(index, stride, bits, bit) __asm__("sbrc %1, %2\n\tsubi %0, %3" : "+d"(index) : "r"(bits), "I"(bit), "M"(256 - stride))
+#define KEEP_IN_Y_OR_Z(pointer) __asm__("" : "+b"(pointer)) /* the third pointer, X, cannot add an offset */
 #else
 #define ADD_IF(index, stride, bits, bit) index = (uint8_t)(bits >> bit & 1 ? index + stride : index)
+#define KEEP_IN_Y_OR_Z(pointer) (void)(pointer)
 #endif
 
 uint8_t mote_decide(const mote_code_t codes[MOTE_CHANNELS])
 {
+    KEEP_IN_Y_OR_Z(codes);
     mote_code_t code;
     mote_score_t score = -261;
     uint8_t bits0;
