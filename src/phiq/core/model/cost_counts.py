@@ -171,7 +171,7 @@ def _table_loop(design: Design) -> Counts:
     counts["sums alone"] = not (design.remembers or design.randomised)
     if own and others:  # two loops then call one function, which the compiler would otherwise inline
         counts["shared addition"] = 1
-    elif fusion.width == 2:
+    elif own and fusion.width == 2 and size == 1:
         counts.update({"unrolled addition": 1, "unrolled addition passed": added})
     counts["modes"] = fusion.modes
     return counts
