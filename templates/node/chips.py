@@ -1,4 +1,4 @@
-"""What the templates need to know of a node's sensor chips, and the hand-written files that drive them."""
+"""Describes a node's sensor chips for the templates, and lists the hand-written files that drive them."""
 
 from dataclasses import dataclass
 
@@ -52,24 +52,24 @@ class ChipCode:
 
 
 def as_lines(steps: list[Step]) -> list[tuple[str, str]]:
-    """Each step as C, with its purpose."""
+    """Return each of a driver's steps as C, with its purpose."""
     return [(_as_c(step), step.purpose) for step in steps]
 
 
 def _as_c(step: Step) -> str:
-    """Counts and places are in decimal, and what a datasheet would give is in hex."""
+    """Write a step as C, with counts and places in decimal, and registers and their values in hex."""
     decimal = {"TRANSFER": 3, "EXPECT": 1}.get(step.kind, len(step.numbers))
     numbers = [*map(str, step.numbers[:decimal]), *(f"0x{each:02X}" for each in step.numbers[decimal:])]
     return ", ".join([f"PHIQ_DO_{step.kind}", *numbers])
 
 
 def optional_steps(chips: list[ChipCode]) -> list[str]:
-    """The kinds of step that the driver leaves out unless a chip needs them."""
+    """List the kinds of step that these chips need, of those that the driver otherwise leaves out."""
     return sorted({step.kind for chip in chips for step in chip.steps.reading} & {"BME280", "CHECKSUM"})
 
 
 def driver_files(chips: list[ChipCode], board: Board) -> dict[str, str]:
-    """Each one's path under firmware/, by its path in the project."""
+    """Return each driver file's path under firmware/, by its path in the project."""
     names = ["phiq_chip.h", "phiq_chip.c"]
     if "BME280" in optional_steps(chips):
         names.append("phiq_bme280.c")

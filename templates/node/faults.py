@@ -1,4 +1,4 @@
-"""What the templates need to know of a node's fault state."""
+"""Describes a node's fault state for the templates."""
 
 from typing import Any
 
@@ -26,6 +26,6 @@ def fault_context(program: Program, board: Board) -> dict[str, Any]:
 
 
 def _test(rails: Rails) -> str:
-    """A C expression that is true if `code` is at one of these rails."""
+    """Return a C expression that is true if `code` is at one of these rails."""
     ends = {"<=": rails.low, ">=": rails.high}
     return " || ".join(f"code {sign} {end}" for sign, end in ends.items() if end is not None)

@@ -1,4 +1,4 @@
-"""What the templates need to know of the sensors that Arduino libraries read."""
+"""Describes the sensors that Arduino libraries read, for the templates."""
 
 from dataclasses import dataclass
 
@@ -43,7 +43,7 @@ def library_code(design: Design, board: Board, is_logger: bool) -> list[LibraryC
 
 
 def _taken_pins(design: Design, board: Board) -> dict[str, str]:
-    """What each is used for, by its name in C."""
+    """Return what each of the node's pins is used for, by the pin's name in C."""
     outputs = {"alarm": alarm_output, "fault": fault_output, "power": power_output}
     taken = {each.pin.upper(): f"{each.name}'s pin" for each in design.inputs if each.pin}
     for purpose, find in outputs.items():

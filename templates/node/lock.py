@@ -24,7 +24,7 @@ class Lock:
 
 
 def lock_for(design: Design, board: Board, options: CodeOptions) -> Lock | None:
-    """Firmware that takes a calibration has the lock unless the spec says otherwise, because `phiq line` needs it."""
+    """Return the lock's layout, or None. Calibrated firmware has one by default, because `phiq line` needs it."""
     wanted = design.setup.lock
     if wanted and board.store == "none":
         raise InputError(f"--lock needs a store for the key, and phiq has none for {board.name}; choose another board")
@@ -44,7 +44,7 @@ def lock_for(design: Design, board: Board, options: CodeOptions) -> Lock | None:
 
 
 def lock_sources(board: Board) -> dict[str, str]:
-    """Each file's text, by its path in the project."""
+    """Return each file's text, by its path in the project."""
     copied = {
         LOCK_FILE: "agent/phiq_lock.c",
         "src/phiq_siphash.h": "agent/phiq_siphash.h",

@@ -27,7 +27,7 @@ WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
 
 def render_project(program: Program, board: Board, options: CodeOptions) -> dict[str, str]:
-    """Each file's text, by its path in the project."""
+    """Return each file's text, by its path in the project."""
     design = program.design
     check_name(design.name, board)
     texts = render_library(program, options) | render_packaging(program, options)

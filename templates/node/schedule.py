@@ -1,4 +1,4 @@
-"""What the templates need to know of a node that sleeps between bursts."""
+"""Describes a node that sleeps between bursts, for the templates."""
 
 from typing import Any
 
@@ -32,7 +32,7 @@ def schedule_context(program: Program, board: Board, chips: list[ChipCode]) -> d
 
 
 def _steps(wired: WiredChip, wake: Wake | None) -> dict[str, list[tuple[str, str]]]:
-    """Each list of steps as C, by its purpose."""
+    """Return a chip's lists of steps as C, by their purposes."""
     if wake and wake.sensor == wired.name:
         arm, look = motion.arm_steps(wired, wake), motion.look_steps(wired, wake)
         return {"arm": as_lines(arm), "look": as_lines(look), "resume": as_lines(motion.resume_steps(wired))}

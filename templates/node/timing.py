@@ -23,7 +23,7 @@ USUAL_CLOCK_HZ = 16_000_000  # where the board's is not known
 
 
 def byte_microseconds(board: Board) -> int:
-    """A little more than a byte takes on the line, so that sending one never waits."""
+    """Return a little more than the time that a byte takes on the serial line, so that sending never waits."""
     return math.ceil(10.5e6 / board.baud)
 
 
@@ -36,7 +36,7 @@ def _longest_line(design: Design) -> int:
 
 
 def _reading_seconds(design: Design, board: Board, chips: Sequence[ChipCode]) -> tuple[float, float]:
-    """The time that reading the sensors takes: on average, and in a sample for which every chip is due."""
+    """Return the time to read the sensors: on average, and in a sample for which every chip is due."""
     clock = board.clock_hz or USUAL_CLOCK_HZ
     conversion = AVR_ADC_CYCLES / clock if family(board) == "atmelavr" else ADC_SECONDS
     always = (LOOP_CYCLES + READ_CYCLES * len(design.inputs)) / clock
@@ -47,7 +47,7 @@ def _reading_seconds(design: Design, board: Board, chips: Sequence[ChipCode]) ->
 
 
 def check_keeps_up(program: Program, board: Board, chips: Sequence[ChipCode]) -> None:
-    """Cycles are those of an ATmega328P, taken as a bound for other chips. The user's read_sensor is not counted."""
+    """Refuse a node too slow for its period. An ATmega328P's cycles are used, and read_sensor is not counted."""
     if program.scheduled and program.design.setup.every_ms:
         _check_burst(program.design, board, program.design.setup.every_ms)
     if board.is_chip and program.design.window:
@@ -67,7 +67,7 @@ def _check_burst(design: Design, board: Board, every_ms: int) -> None:
 
 
 def _check_line_a_sample(program: Program, board: Board, chips: Sequence[ChipCode]) -> None:
-    """A sample that is late shortens the next wait, so a slow chip's turn need only fit within two periods."""
+    """Check that each sample's line can be printed in time. A slow chip's turn may take up to two periods."""
     design, period = program.design, program.period / 1000
     mean, worst = _reading_seconds(design, board, chips)
     if design.setup.power_pin:  # each sample then starts the chips afresh

@@ -52,7 +52,7 @@ DRIVERS = {
 
 
 def example_blocks(design: Design, sources: list[Source]) -> dict[str, list[Block]]:
-    """By the section of the YAML that they go in."""
+    """Return the example's entries, by the section of the YAML that they go in."""
     blocks: dict[str, list[Block]] = {"sensor": []}
     on_chips: dict[str, list[Source]] = {}
     for each in sources:
@@ -82,7 +82,7 @@ def _by_itself(source: Source) -> Block:
 
 
 def _on_chip(name: str, sensor: Sensor, chip: WiredChip | None, sources: list[Source]) -> list[tuple[str, Block]]:
-    """Each block with its section, or none if ESPHome has no driver that gives the log's readings."""
+    """Return a chip's entries with their sections, or none if no driver in ESPHome gives the log's readings."""
     driver = next((own for pattern, own in DRIVERS.items() if re.fullmatch(pattern, sensor.chip or name)), None)
     if driver is None or sensor.description or sensor.calls or not _fits(driver, sources):
         return []
@@ -101,7 +101,7 @@ def _quantity(source: Source) -> str:
 
 
 def _fits(driver: Driver, sources: list[Source]) -> bool:
-    """ESPHome's drivers give no raw counts, and one would clip what the log holds."""
+    """Whether a driver can give these inputs. It cannot if they are raw counts, or if it would clip the log."""
     for each in sources:
         if "" in each.units:
             return False

@@ -63,7 +63,7 @@ def check_board(name: str) -> None:
 
 
 def render_project(program: Program, board: Board, options: CodeOptions) -> dict[str, str]:
-    """Each file's text, by its path in the project."""
+    """Return each file's text, by its path in the project."""
     design, name = program.design, program.design.name
     _check(design)
     shared, sources = interface(program, options), sources_of(design)
@@ -121,7 +121,7 @@ def _check(design: Design) -> None:
 
 
 def _node_files(design: Design, board: Board) -> dict[str, str]:
-    """The agent and the fault state of phiq's own node, by their file names."""
+    """Return the C of the agent and of the fault state, which phiq's own node also uses, by file name."""
     node = render_node(program_of(design.unwired()), replace(BOARDS["host"], name=board.name), CodeOptions())
     by_name = {path.rpartition("/")[2]: text for path, text in node.items()}
     return {file: by_name[file] for file in AGENT_FILES} | {
@@ -132,7 +132,7 @@ def _node_files(design: Design, board: Board) -> dict[str, str]:
 
 
 def yaml_text(text: str) -> str:
-    """A scalar that YAML reads as just this text, and in which ESPHome substitutes nothing."""
+    """Return a scalar that YAML reads as just this text, and in which ESPHome substitutes nothing."""
     if re.fullmatch(r"[A-Za-z_][\w.]*|0x[\dA-F]+|\d+ms", text, re.ASCII) and text.lower() not in YAML_WORDS.split():
         return text
     escaped = "".join(char if char.isprintable() and char not in '"\\' else f"\\U{ord(char):08X}" for char in text)

@@ -23,18 +23,18 @@ UNITS = """
 class Source:
     input: Input
     key: str
-    """Its name under `inputs` in the YAML."""
+    """The input's name under `inputs` in the YAML."""
     period_ms: int
-    """From one of its readings to the next, in the log."""
+    """The time from one of the input's readings to the next, in the log."""
 
     @property
     def id(self) -> str:
-        """Of its sensor in the examples."""
+        """Return the id of the input's sensor in the example YAML."""
         return f"input_{self.key}"
 
     @cached_property
     def units(self) -> dict[str, tuple[float, float]]:
-        """The gain and offset from each unit of its kind to the log's. Raw counts may come with no unit."""
+        """Return the gain and offset from each convertible unit to the log's. Raw counts may have no unit."""
         if not (unit := self.input.unit):
             return {}
         found = {each: factors for each in UNITS.split() if (factors := conversion(each, unit))}
@@ -44,12 +44,12 @@ class Source:
 
     @property
     def logged_range(self) -> str:
-        """Its readings in the log, as text, or nothing if the design does not keep them."""
+        """Return the range of the input's readings in the log as text, or nothing if the design lacks it."""
         return " to ".join(f"{end:g}" for end in sorted(map(self.input.scale.reading, self.input.logged or ())))
 
     @property
     def other_unit(self) -> str:
-        """One that needs converting, if there is any."""
+        """Return a unit that would need converting to the log's, if there is one."""
         return next((unit for unit, factors in self.units.items() if factors != (1, 0)), self.input.unit)
 
 

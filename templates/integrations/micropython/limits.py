@@ -1,4 +1,4 @@
-"""What a MicroPython module cannot be: a name that is taken, or arithmetic that would allocate."""
+"""Refuses a design as a MicroPython module if its name is taken, or if its arithmetic would allocate memory."""
 
 import keyword
 
@@ -20,7 +20,7 @@ _TAKEN = {*_OTHERS.split(), *(prefix + name for name in _STANDARD.split() for pr
 
 
 def check_name(name: str) -> None:
-    """Letter case does not count, because it does not on a board with a FAT file system."""
+    """Refuse a name that cannot be imported. Letter case is ignored, as on a board's FAT file system."""
     if keyword.iskeyword(name):
         raise InputError(f"`import {name}` is not Python, because {name} is a keyword; design with another --name")
     if name.lower() in _TAKEN:

@@ -1,4 +1,4 @@
-"""Q and γ as lines of MicroPython: compare trees and tables."""
+"""Writes Q and γ as lines of MicroPython: trees of comparisons, and tables."""
 
 import textwrap
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _PACKED_LINE = 28
 
 
 def compare_tree(thresholds: Sequence[int], leaves: Sequence[Sequence[str]]) -> list[str]:
-    """Lines that run leaves[k] when `code` lies in interval k."""
+    """Return lines that run leaves[k] when `code` lies in interval k."""
     changes = [k for k in range(len(thresholds)) if leaves[k] != leaves[k + 1]]
     if not changes:
         return list(leaves[0])
@@ -45,7 +45,7 @@ class Lookups:
         return [f"code = {given}[{self._indices[channel]}]", *tree] if tree != leaves[0] else tree
 
     def quantize(self, given: str) -> list[str]:
-        """From the sequence called `given` to `symbols`."""
+        """Return lines that store in `symbols` the symbol of each value in the sequence called `given`."""
         return [
             line
             for c, channel in enumerate(self._design.channels)
@@ -54,7 +54,7 @@ class Lookups:
 
     @property
     def tables(self) -> list[tuple[str, list[str]]]:
-        """What each table is indexed by, and the lines of its value."""
+        """Return what each table is indexed by, and the lines of its literal."""
         return [(scope_of(self._design, table), self._value(table)) for table in self._design.fusion.tables]
 
     def _value(self, table: Table) -> list[str]:
@@ -66,7 +66,7 @@ class Lookups:
         return [f'array("{ {8: "b", 16: "h", 32: "i"}[kind.bits] }",', *_indented(lines), ")"]
 
     def _entry(self, number: int, symbols: str) -> str:
-        """Where there are several sums, it is the entry for sum `k`."""
+        """Return the expression that reads a table. With several sums, it reads the score for sum `k`."""
         table, width = self._design.fusion.tables[number], self._design.fusion.width
         places = []
         for c, least, stride in index_terms(self._design, table, width):
@@ -83,7 +83,7 @@ class Lookups:
 
     @property
     def decide(self) -> list[str]:
-        """For one sum. As in the C, a single channel's points are constants in its tree."""
+        """Return the body of `decide` for one sum. A channel's own points are constants in its tree."""
         design = self._design
         if len(design.channels) == 1:
             decisions = reference.decide(design, np.array(design.channels[0].symbols)[:, None])

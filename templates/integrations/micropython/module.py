@@ -1,4 +1,4 @@
-"""A Program as NAME.py. It has the C library's names, without their prefix."""
+"""Renders a Program as NAME.py. It has the C library's names, without their prefix."""
 
 from importlib.metadata import version
 
@@ -18,17 +18,17 @@ _FOLDER = "integrations/micropython"
 
 
 def _remark(text: object) -> str:
-    """Text that cannot end its comment."""
+    """Make text safe in a comment, by replacing line breaks and other unprintable characters."""
     return "".join(char if char.isprintable() else " " for char in str(text))
 
 
 def _string(text: str) -> str:
-    """MicroPython's strings are UTF-8, which has no lone surrogates."""
+    """Return a string literal. Lone surrogates are replaced, because MicroPython's strings are UTF-8."""
     return ascii(text.encode(errors="replace").decode())
 
 
 def _identifier(macro: str) -> str:
-    """With no prefix before it, a name such as 3V3_SCALE needs another first letter."""
+    """Return a legal identifier for a macro's name, which may start with a digit, as 3V3_SCALE does."""
     return f"_{macro}" if macro[0].isdigit() else macro
 
 
@@ -65,5 +65,5 @@ def module_text(program: Program) -> str:
 
 
 def render_module(program: Program, board: Board, options: CodeOptions) -> dict[str, str]:
-    """The module is the same on every board."""
+    """Return the module's text by its file name. It is the same on every board."""
     return {f"{program.design.name}.py": module_text(program)}

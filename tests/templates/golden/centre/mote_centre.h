@@ -19,7 +19,7 @@ typedef struct {
     uint8_t suspect; /* its newest packet said that a sensor is bad */
 } mote_peer_t;
 
-/* Yours to keep. You may read the first five lines. */
+/* Keep one of these. You may read the fields in its first five lines. */
 typedef struct {
     uint32_t accepted, lost, late, repeated, reboots, other_design, damaged; /* packets */
     uint8_t symbols[MOTE_CHANNELS];                                    /* of the last decision */
