@@ -17,27 +17,27 @@ from phiq.core.model.provenance import HeldOut, Provenance
 from phiq.core.model.setup import Setup
 from phiq.core.model.wake import Wake
 from phiq.core.reference.drift import spread_of
-from phiq.designer import steps
-from phiq.designer.anomaly import steps as anomaly
-from phiq.designer.anomaly.allowance import with_allowance
-from phiq.designer.anomaly.figures import anomaly_provenance, held_out_false_alarms
 from phiq.designer.assessment import operating_points as points
+from phiq.designer.assessment.allowance import with_allowance
+from phiq.designer.assessment.anomaly import anomaly_provenance, held_out_false_alarms
 from phiq.designer.assessment.chatter import chatters, steadier
 from phiq.designer.assessment.figures import provenance, with_held_out
 from phiq.designer.assessment.fold_designs import FoldDesigns, in_order, with_options
 from phiq.designer.assessment.held_out import held_out_figures
 from phiq.designer.assessment.scheduled import Scheduled
+from phiq.designer.assessment.suggestion import with_suggestion
 from phiq.designer.assessment.verdict import judged
 from phiq.designer.constraints.sensor_costs import design_at_costs
-from phiq.designer.draft import Draft
+from phiq.designer.network.nodes import with_network
 from phiq.designer.problem.folds import FEWEST_FOLDS, Folds
-from phiq.designer.problem.nodes import with_network
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.period import at_log_period, check_centre_period
-from phiq.designer.problem.problem import SEARCH_ROWS, Problem, make_problem
 from phiq.designer.search.candidates import Search, families
 from phiq.designer.search.selection import Selection, Split, tune
-from phiq.designer.windows.suggestion import with_suggestion
+from phiq.designer.steps import fitting as steps
+from phiq.designer.steps import modes as anomaly
+from phiq.designer.steps.draft import Draft
+from phiq.designer.steps.preparation import SEARCH_ROWS, Problem, make_problem
 from phiq.designer.windows.wake import scheduled_setup
 from phiq.logs.joining import joined
 
@@ -119,7 +119,7 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
     spec = at_log_period(spec, log)
     spec.setup.alarms(log.labels)  # refuses a wrong class name before the slow work
     problem = make_problem(log, spec, folded=assess or spec.tune)
-    setup = scheduled_setup(spec, problem, log, wake)
+    setup = scheduled_setup(spec, problem.windows, log, wake)
     large = problem.sample.codes.size > PARALLEL_READINGS or len(problem.inputs) > 8
     if problem.folds is None and assess:
         logger.warning(f"a class has under {FEWEST_FOLDS} rows, so nothing was tuned or held out; log more")

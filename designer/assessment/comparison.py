@@ -13,6 +13,7 @@ from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.design import Design
 from phiq.core.model.rates import Evaluation, Rates
 from phiq.designer.problem.sample import number_cells
+from phiq.designer.rules.false_alarms import roc
 
 MOST_MESSAGES = 64
 ROWS_A_MESSAGE = 50
@@ -72,12 +73,6 @@ def decided_laws(rates: Rates) -> Floats:
     """Return the distributions of a final decision (no alarm, alarm), given the positive and the negative class."""
     miss, false_alarm = rates.miss or 0, rates.false_alarm or 0
     return np.array([[miss, 1 - miss], [1 - false_alarm, false_alarm]])
-
-
-def roc(laws: Floats) -> Floats:
-    """Return the ROC curve as two rows, false alarms and detection, adding messages by falling likelihood ratio."""
-    order = np.argsort(-np.arctan2(laws[0], laws[1]), kind="stable")
-    return np.hstack([np.zeros((2, 1)), np.cumsum(laws[::-1, order], axis=1)])
 
 
 def dominates(first: Floats, second: Floats) -> bool:

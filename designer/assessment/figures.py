@@ -11,12 +11,12 @@ from phiq.core.model.provenance import HeldOut, Provenance
 from phiq.core.model.rates import Rates
 from phiq.core.model.rules import Cusum
 from phiq.designer.assessment.bounds import bounds, clopper_pearson
-from phiq.designer.constraints.cusum import accumulates
-from phiq.designer.constraints.false_alarms import cap_figures
-from phiq.designer.draft import Draft
-from phiq.designer.problem.nodes import censoring_figures
+from phiq.designer.network.nodes import censoring_figures
 from phiq.designer.problem.period import depends_on_period
+from phiq.designer.rules.cusum import accumulates
+from phiq.designer.rules.false_alarms import cap_figures
 from phiq.designer.search.fit import FALLBACK
+from phiq.designer.steps.draft import Draft
 
 logger = logging.getLogger(__name__)
 

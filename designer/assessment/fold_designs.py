@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from phiq.core.arrays import Floats
-from phiq.designer.draft import Draft
 from phiq.designer.problem.options import SearchOptions
-from phiq.designer.problem.problem import Problem
 from phiq.designer.problem.sample import Sample
+from phiq.designer.steps.draft import Draft
+from phiq.designer.steps.preparation import Problem
 
 TIGHTENINGS = 3
 AIM = 0.95  # aim at this share of the cap, so that one tightening is usually enough

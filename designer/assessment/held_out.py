@@ -12,8 +12,8 @@ from phiq.core.model.rates import Events, mistakes
 from phiq.core.reference.scoring import count_events, evaluation, two_classes
 from phiq.designer.assessment.bounds import clopper_pearson
 from phiq.designer.assessment.ranges import is_table, later_range
-from phiq.designer.problem.problem import Problem
 from phiq.designer.problem.sample import Sample
+from phiq.designer.steps.preparation import Problem
 
 DRIFT_CHANCE = 0.001  # a log drifts if independent rows would give such unequal folds this rarely...
 DRIFT_SPREAD = 0.05  # ...and the folds' errors differ by more than this

@@ -10,11 +10,11 @@ from phiq.core.formats.spec import Spec
 from phiq.core.model.provenance import OperatingPoint
 from phiq.core.model.rates import Evaluation, Rates
 from phiq.designer.assessment.verdict import LEAST_EDGE, MOST, edge
-from phiq.designer.draft import Draft
 from phiq.designer.problem.options import RIDGES, Cap
-from phiq.designer.problem.problem import Problem
 from phiq.designer.problem.sample import Sample
-from phiq.designer.steps import cap_by_bias
+from phiq.designer.steps.draft import Draft
+from phiq.designer.steps.fitting import cap_by_bias
+from phiq.designer.steps.preparation import Problem
 
 RARE = 0.1
 CAPS = (0.05, 0.01)

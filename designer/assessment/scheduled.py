@@ -14,7 +14,7 @@ from phiq.core.model.rates import mistakes
 from phiq.core.model.setup import Setup
 from phiq.core.reference.schedule import Taken, taken_windows
 from phiq.core.reference.windowing import by_name
-from phiq.designer.problem.problem import Problem
+from phiq.designer.steps.preparation import Problem
 
 
 @dataclass(frozen=True)

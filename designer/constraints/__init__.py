@@ -1,1 +1,1 @@
-"""Meeting a design's constraints: false alarms, sending, sensors' costs and the room in an image."""
+"""Designs again and again, until the sensors are worth their cost or the design fits an image."""

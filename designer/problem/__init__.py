@@ -1,1 +1,1 @@
-"""Prepares a log and a spec for the search."""
+"""What the search works from: rows, options, folds, scales and the sampling period."""

@@ -1,1 +1,1 @@
-"""Designing for drift, noise and missing readings."""
+"""Designing for noise, contamination and missing readings."""

@@ -10,9 +10,9 @@ import numpy as np
 
 from phiq.core.arrays import Floats
 from phiq.designer.objectives.losses import LOGISTIC
+from phiq.designer.problem.drift import drift_augmented, drifts
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
-from phiq.designer.robustness.drift import drift_augmented, drifts
 from phiq.designer.search.bins import Bins
 from phiq.designer.search.fit import Fit
 from phiq.designer.search.growth import NOISE_GAIN, Growth

@@ -13,8 +13,8 @@ from phiq.core.model.wake import Wake
 from phiq.core.reference.schedule import changes, chip_stride
 from phiq.core.reference.windowing import Segments
 from phiq.core.words import duration, listing
-from phiq.designer.problem.problem import Problem
 from phiq.designer.problem.wiring import alarms_of
+from phiq.designer.windows.problem import Windows
 from phiq.logs.cells import label_key
 from phiq.logs.labels.class_names import Sense, sense_of
 
@@ -24,11 +24,11 @@ LEAST_STEPS = 2  # the lowest threshold, since the chip is noisier in its motion
 OF_PEAK = 0.1  # a share of a usual window's largest change, so that the node wakes early in an event
 
 
-def scheduled_setup(spec: Spec, problem: Problem, log: Log, wake: Wake | None) -> Setup:
+def scheduled_setup(spec: Spec, windows: Windows | None, log: Log, wake: Wake | None) -> Setup:
     """Return the spec's set-up, with the threshold of any motion interrupt fitted to the log."""
-    if not problem.windows or not (spec.every or spec.wake_on_motion):
+    if not windows or not (spec.every or spec.wake_on_motion):
         return spec.setup
-    cut = problem.windows.cut
+    cut = windows.cut
     if spec.every_ms and spec.every_ms <= (lasting := cut.length * spec.sample_ms):
         raise InputError(f"every is {spec.every}, but a window lasts {duration(lasting)}; make every longer than that")
     if spec.every:

@@ -10,10 +10,10 @@ import phiq
 from phiq.core import reference
 from phiq.core.formats.spec import Spec
 from phiq.core.model.program import program_of
-from phiq.designer.constraints.false_alarms import most_detection
 from phiq.designer.objectives.losses import LOSSES
 from phiq.designer.pipeline import design_log
 from phiq.designer.robustness.noise import least_favourable
+from phiq.designer.rules.false_alarms import most_detection
 from phiq.logs.reading import read_training
 from support import DATA, KNOWN, counted_log, design, log_of, needs_data, write_log
 

@@ -8,13 +8,13 @@ import pytest
 import phiq
 from phiq.core import reference
 from phiq.core.formats.spec import Spec
-from phiq.designer.constraints.censoring import Censor
-from phiq.designer.constraints.cusum import run_length
+from phiq.designer.network.censoring import Censor
 from phiq.designer.objectives.losses import LOGISTIC
 from phiq.designer.pipeline import design_log
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer
 from phiq.designer.robustness.missing import with_missing_codes
+from phiq.designer.rules.cusum import run_length
 from phiq.designer.search.exact import table_risk
 from phiq.logs.reading import read_training
 from support import DATA, KNOWN, cli, counted_log, design, log_of, needs_data, sample_of, write_log

@@ -6,7 +6,7 @@ import pytest
 import phiq
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.designer.problem.problem import make_problem
+from phiq.designer.steps.preparation import make_problem
 from phiq.logs.files.names import file_labels, file_subjects
 from phiq.logs.formats import text as text_format
 from phiq.logs.reading import read_training

@@ -13,8 +13,8 @@ from phiq.core.formats.spec_file import load_spec
 from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.designer.constraints.shape import design_in_shape, shaped_spec
-from phiq.designer.densities import draw_log
 from phiq.designer.pipeline import design_log
+from phiq.designer.problem.densities import draw_log
 from phiq.designer.problem.period import as_node_samples, period_is_guessed
 from phiq.designer.problem.wiring import adc_bits_of, alarms_of, check_sides
 from phiq.firmware.project.folder import open_project

@@ -11,16 +11,21 @@ from phiq.core.arrays import Floats, Ints
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Capped
 from phiq.core.model.rules import Argmax, Debounce, winner
-from phiq.designer.assessment.comparison import roc
-from phiq.designer.constraints.threshold_moves import TIE, CapRows, best_under
 from phiq.designer.problem.confidence import single_sample_rate
 from phiq.designer.problem.options import Cap
 from phiq.designer.problem.sample import Sample, number_cells
 from phiq.designer.problem.trace import Trace
+from phiq.designer.rules.threshold_moves import TIE, CapRows, best_under
 
 TRIAL_CAPS = (0.4, 0.6, 0.8, 1.0)
 BISECTIONS = 4
 SLACK = 1e-12  # for the rounding of sums of weights
+
+
+def roc(laws: Floats) -> Floats:
+    """Return the ROC curve as two rows, false alarms and detection, adding messages by falling likelihood ratio."""
+    order = np.argsort(-np.arctan2(laws[0], laws[1]), kind="stable")
+    return np.hstack([np.zeros((2, 1)), np.cumsum(laws[::-1, order], axis=1)])
 
 
 def most_detection(plus: Floats, minus: Floats, cap: float) -> float:

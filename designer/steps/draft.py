@@ -10,7 +10,6 @@ from phiq.core.model.inputs import Input
 from phiq.core.model.provenance import CusumFigures
 from phiq.designer.anomaly.validation import Validated
 from phiq.designer.problem.options import SearchOptions
-from phiq.designer.problem.problem import Problem
 from phiq.designer.problem.sample import Sample
 from phiq.designer.problem.trace import Trace
 from phiq.designer.robustness.missing import as_received
@@ -20,6 +19,7 @@ from phiq.designer.search.model import Model
 from phiq.designer.search.rounding import CensoredInterval, Rounded
 from phiq.designer.search.selection import Selection
 from phiq.designer.search.summaries import NodeScore, summarised
+from phiq.designer.steps.preparation import Problem
 
 
 @dataclass(frozen=True)

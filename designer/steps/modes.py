@@ -12,10 +12,10 @@ from phiq.core.model.design import Design
 from phiq.designer.anomaly import tables
 from phiq.designer.anomaly.intervals import best_edges, guarded_range
 from phiq.designer.anomaly.validation import validated_mixture
-from phiq.designer.draft import Draft
 from phiq.designer.problem.sample import Sample
 from phiq.designer.robustness import missing
 from phiq.designer.search.rounding import Rounded
+from phiq.designer.steps.draft import Draft
 
 ROUGH_ROWS = 20_000  # enough to choose the scale of the scores
 

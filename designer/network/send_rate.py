@@ -8,7 +8,7 @@ import numpy as np
 
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.channels import CERTAIN, Dither
-from phiq.designer.constraints.censoring import Censor, CensoredPartition
+from phiq.designer.network.censoring import Censor, CensoredPartition
 from phiq.designer.objectives.losses import Objective
 from phiq.designer.problem.options import RIDGES, SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Atoms, Sample

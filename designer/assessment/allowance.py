@@ -12,10 +12,11 @@ import numpy as np
 
 from phiq.core.arrays import Bools, Floats
 from phiq.core.model.design import Design
-from phiq.designer.anomaly import steps, tables
+from phiq.designer.anomaly import tables
 from phiq.designer.assessment.fold_designs import in_order
-from phiq.designer.draft import Draft
 from phiq.designer.problem.sample import Sample
+from phiq.designer.steps import modes as steps
+from phiq.designer.steps.draft import Draft
 
 # Guard margins to try, as shares of a channel's range; a wider guard would catch nothing.
 MARGINS = (0, 0.15, 0.25, 0.35, 0.5, 0.7, 1, 1.4, 2)

@@ -17,11 +17,10 @@ from phiq.core.model.features import as_input
 from phiq.core.model.inputs import Input
 from phiq.core.model.provenance import LengthTrial
 from phiq.designer.anomaly.problem import for_anomalies, most_glitches
-from phiq.designer.objectives.custom import find_objective
+from phiq.designer.network.nodes import on_nodes
 from phiq.designer.objectives.losses import LOGISTIC, Objective
 from phiq.designer.problem.confidence import holdout_rows
 from phiq.designer.problem.folds import Folds, assign_folds, is_sorted, window_folds
-from phiq.designer.problem.nodes import on_nodes
 from phiq.designer.problem.options import RIDGES, Cap, NodeLimits, SearchOptions
 from phiq.designer.problem.sample import Sample
 from phiq.designer.problem.scales import choose_scales
@@ -32,6 +31,7 @@ from phiq.designer.robustness.noise import noise_augmented
 from phiq.designer.search.candidates import Candidate, Family, Search
 from phiq.designer.search.prices import Prices, limits_of
 from phiq.designer.search.selection import alarm_scores
+from phiq.designer.steps.loss import find_objective
 from phiq.designer.windows.auto import choose_length
 from phiq.designer.windows.problem import Windows, make_windows
 

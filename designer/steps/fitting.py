@@ -6,17 +6,16 @@ import numpy as np
 
 from phiq.core.model.features import as_input
 from phiq.core.model.rules import Hysteresis
-from phiq.designer.constraints import false_alarms
-from phiq.designer.constraints.cusum import fit_cusum
-from phiq.designer.constraints.hysteresis import fit_hysteresis
-from phiq.designer.constraints.send_rate import censor_channels
-from phiq.designer.constraints.threshold_moves import CapRows
-from phiq.designer.draft import Draft
+from phiq.designer.network.send_rate import censor_channels
+from phiq.designer.problem.drift import drift_augmented
 from phiq.designer.problem.options import RIDGES
 from phiq.designer.problem.sample import Sample
 from phiq.designer.robustness import missing
-from phiq.designer.robustness.drift import drift_augmented
 from phiq.designer.robustness.noise import NOISE_ROWS, contaminated, spaced
+from phiq.designer.rules import false_alarms
+from phiq.designer.rules.cusum import fit_cusum
+from phiq.designer.rules.hysteresis import fit_hysteresis
+from phiq.designer.rules.threshold_moves import CapRows
 from phiq.designer.search import summaries
 from phiq.designer.search.candidates import CONSTANT, Search, evenly_spaced, untuned
 from phiq.designer.search.fit import Fit, final_scores
@@ -24,6 +23,7 @@ from phiq.designer.search.growth import MOVED
 from phiq.designer.search.model import Model, whole
 from phiq.designer.search.refinement import full_table, moved, refine
 from phiq.designer.search.rounding import round_model
+from phiq.designer.steps.draft import Draft
 
 FIT_ROWS = 200_000  # more rows than this do not change the scores of several channels
 

@@ -11,8 +11,8 @@ from phiq.core.model.provenance import Anomaly, HeldOut, Provenance
 from phiq.core.model.rates import Rates
 from phiq.core.reference.scoring import evaluation, two_classes
 from phiq.core.words import count
-from phiq.designer.anomaly.allowance import Allowed
 from phiq.designer.anomaly.tables import guarded_ranges
+from phiq.designer.assessment.allowance import Allowed
 from phiq.designer.assessment.figures import of_the_log
 from phiq.designer.assessment.held_out import events_and_runs
 from phiq.designer.assessment.ranges import later_range

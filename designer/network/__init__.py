@@ -1,0 +1,1 @@
+"""Shares a design among nodes, and keeps each within what it may send."""

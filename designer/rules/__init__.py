@@ -1,0 +1,1 @@
+"""Sets a design's rule, and its cap on false alarms."""
