@@ -31,7 +31,8 @@ from phiq.core.log import Log
 from phiq.core.model.labels import Labels
 from phiq.core.model.program import program_of
 from phiq.core.model.windows.window import Window
-from phiq.core.reference.windowing import Segments, cost_of, stream
+from phiq.core.reference.costs import cost_of
+from phiq.core.reference.windowing import Segments, stream
 from phiq.designer.pipeline import design_log
 from phiq.logs.reading import read_training
 from phiq.templates.library.library import render_library

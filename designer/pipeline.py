@@ -27,6 +27,8 @@ from phiq.designer.assessment.held_out import held_out_figures
 from phiq.designer.assessment.scheduled import Scheduled
 from phiq.designer.assessment.suggestion import with_suggestion
 from phiq.designer.assessment.verdict import judged
+from phiq.designer.constraints.budget import Selections, within_budget
+from phiq.designer.constraints.frontier import Tuned
 from phiq.designer.constraints.sensor_costs import design_at_costs
 from phiq.designer.network.nodes import with_network
 from phiq.designer.problem.folds import FEWEST_FOLDS, Folds
@@ -123,8 +125,10 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
     large = problem.sample.codes.size > PARALLEL_READINGS or len(problem.inputs) > 8
     if problem.folds is None and assess:
         logger.warning(f"a class has under {FEWEST_FOLDS} rows, so nothing was tuned or held out; log more")
-    designer = _from_normal_rows if spec.anomaly else _from_classes
-    design, made = designer(problem, log, spec, setup, assess, jobs if spec.tune and large else None)
+    jobs = jobs if spec.tune and large else None
+    tuned = _select(problem, problem.folds, jobs) if problem.folds and spec.tune and not spec.anomaly else Tuned()
+    make = partial(_from_normal_rows if spec.anomaly else _from_classes, log=log, spec=spec, setup=setup, jobs=jobs)
+    design, made = within_budget(make, problem, tuned, spec, assess)
     made = made.replace(lengths=problem.lengths)
     design = judged(design.replace(name=spec.name, labels=log.labels, setup=setup, made=made))
     design = design.with_inputs(map(log.with_range, design.inputs))
@@ -140,22 +144,20 @@ def run(sequence: Sequence[Step], draft: Draft) -> Draft:
     return draft
 
 
-def _select(problem: Problem, folds: Folds, jobs: int | None) -> Mapping[int | None, Selection]:
+def _select(problem: Problem, folds: Folds, jobs: int | None) -> Tuned:
     """Return what tuning chooses for the rows outside each fold, and under None for all the rows."""
     splits, tuned = [], problem.sample.thinned(SEARCH_ROWS, problem.options.seed)
     for k in range(folds.total):
         inside, outside = (tuned[0].rows(rows) for rows in (folds.of_row[tuned[1]] == k, folds.of_row[tuned[1]] != k))
         test, training = (problem.for_search(problem.varied(rows, rows)) for rows in (inside, outside))
         splits.append(Split(Search(training, problem.options, problem.prices), test, inside))
-    tuning = tune(splits, families(tuned[0], problem.options), jobs)
-    return {k: tuning.selection(k) for k in (None, *range(folds.total))}
+    return Tuned.of(tune(splits, families(tuned[0], problem.options), jobs))
 
 
 def _from_classes(
-    problem: Problem, log: Log, spec: Spec, setup: Setup, assess: bool, jobs: int | None
+    problem: Problem, selections: Selections, assess: bool, log: Log, spec: Spec, setup: Setup, jobs: int | None
 ) -> tuple[Design, Provenance]:
     folds = problem.folds
-    selections = _select(problem, folds, jobs) if folds and spec.tune else {}
     logger.info("Fitting the design")
     fitted = run(FIT_STEPS, Draft.start(problem, problem.sample, problem.sample, selections.get(None)))
     if not (folds and assess):
@@ -180,7 +182,7 @@ def _from_classes(
 
 
 def _from_normal_rows(
-    problem: Problem, log: Log, spec: Spec, setup: Setup, assess: bool, jobs: int | None
+    problem: Problem, _: Selections, assess: bool, log: Log, spec: Spec, setup: Setup, jobs: int | None
 ) -> tuple[Design, Provenance]:
     logger.info("Fitting the design")
     fitted = run(ANOMALY_FIT_STEPS, Draft.start(problem, problem.sample, problem.sample, None))

@@ -183,6 +183,8 @@ def test_functions_classes_and_methods_keep_their_arguments():
     # These defaults became None, so that a period which cannot be honoured is refused.
     for name, default in (("record", 100), ("monitor", 200)):
         pinned[name][pinned[name].index(f"keyword period_ms={default}")] = "keyword period_ms=None"
+    # The tuner now chooses the bits.
+    pinned["PhiqClassifier"] = [each.replace(" bits=2", " bits=None") for each in pinned["PhiqClassifier"]]
     assert_kept(pinned, {name: list(arguments(resolve(phiq, name.split(".")))) for name in pinned})
 
 

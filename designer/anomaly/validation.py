@@ -31,7 +31,9 @@ class Validated:
     candidates: int = 1
 
 
-def validated_mixture(rows: Floats, fold: Ints, tune: bool, seed: int, narrowest: float, whole: bool) -> Validated:
+def validated_mixture(
+    rows: Floats, fold: Ints, tune: bool, seed: int, narrowest: float, whole: bool, most: int | None
+) -> Validated:
     """Fit mixtures of growing size, and return the best by cross-validation.
 
     `fold` is how the log would be split if it had one mode. If `whole`, it is split so however many it has.
@@ -52,7 +54,8 @@ def validated_mixture(rows: Floats, fold: Ints, tune: bool, seed: int, narrowest
         cost = sum(each.memberships(few[test])[1].sum() for each, test in zip(without, tests, strict=True))
         return Validated(fit_mixture(few, modes, least, seed).widened(factors), without, fold, group, cost / len(few))
 
-    sizes = MODES if tune else MODES[-1:]
+    allowed = [each for each in MODES if each <= (most or each)]
+    sizes = allowed if tune else allowed[-1:]
     found, best = [fitted(sizes[0])], 0
     while len(found) < min(len(sizes), best + 1 + PATIENCE):
         found.append(fitted(sizes[len(found)]))

@@ -55,6 +55,8 @@ class SearchOptions:
     """Whether the threshold with fewest errors outranks the loss, where γ is unrestricted: up to chance, or exactly."""
     anomaly: bool = False
     """Whether every row is normal."""
+    most_modes: int | None = None
+    """The most modes of normal running that the budget has room for."""
     windowed: bool = False
     """Whether the channels are a pool of features to choose among."""
     listed: bool = False

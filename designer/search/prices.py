@@ -1,11 +1,11 @@
 """What each part of a design costs, and what a budget leaves room for.
 
-A cost is an array of flash bytes, cycles a sample, RAM bytes and a count of channels.
+A cost is an array with an amount of each of RESOURCES. Cycles are for a sample.
 """
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,23 +18,49 @@ from phiq.core.model.cost import UnitPrices, unit_prices
 from phiq.core.model.design import MAX_CHANNELS
 from phiq.designer.problem.options import SearchOptions
 
+RESOURCES = ("flash", "cycles", "ram", "channels", "slot", "record")
 FLASH, CYCLES, RAM, CHANNELS = range(4)
 BYTES_A_CYCLE = 0.2  # what a cycle is worth if cycles have no limit
 BIT = 3  # the price of a bit, in thresholds, if bits have a limit
 CODE_BYTES = 2
-UNLIMITED = np.array([math.inf, math.inf, math.inf, MAX_CHANNELS])
 USUAL_FLASH = 8192  # a quarter of an Uno's; a design with a window may take as much again for its features
+AMPLE = {"flash": 2 * USUAL_FLASH, "ram": 1024}  # a board that leaves this much has no say in the search
+
+
+def cost(rest: float = 0, /, **amounts: float) -> Floats:
+    """Return a cost with the given amounts, and `rest` of the other resources."""
+    return np.array([amounts.get(name, rest) for name in RESOURCES], float)
+
+
+UNLIMITED = cost(math.inf, channels=MAX_CHANNELS)
+RULE = cost(flash=40, cycles=15, ram=6, record=12)  # about what a rule with memory adds
 
 
 def limits_of(spec: Spec) -> Floats:
-    """Return the limits on a design's cost. Only the tuner has a limit on flash that the user did not give."""
-    flash = USUAL_FLASH * (2 if spec.window else 1) if spec.tune and not spec.features else math.inf
-    return np.array([flash, spec.max_cycles or math.inf, spec.max_ram or math.inf, MAX_CHANNELS])
+    """Return the limits that the search steers by. Only the tuner has a limit on flash that nobody gave."""
+    most: dict[str, float] = {"channels": MAX_CHANNELS}
+    if spec.tune and not spec.features and not any(each.resource == "flash" for each in spec.stated_limits):
+        most["flash"] = USUAL_FLASH * (2 if spec.window else 1)
+    of_device = [each for each in spec.room.limits if each.left < AMPLE.get(each.resource, math.inf)]
+    for each in (*spec.stated_limits, *of_device):
+        most[each.resource] = min(max(each.left, 1), most.get(each.resource, math.inf))
+    return cost(math.inf, **most)
 
 
-def as_costs(units: UnitPrices, decisions: float) -> UnitPrices:
-    """Return unit prices as costs, if there are so many `decisions` a sample."""
-    return UnitPrices(*(np.array([flash, cycles * decisions, 0, 0]) for flash, cycles in units))
+def unit_costs(width: int, decisions: float = 1, *, windowed: bool = False, remembers: bool = False) -> UnitPrices:
+    """Return the costs of thresholds and tables with `width` scores an entry, at so many `decisions` a sample."""
+    others = {
+        "base": cost(slot=32, record=10 + 2 * width),
+        "channel": cost(channels=1, slot=1, record=3, ram=remembers),
+        "threshold": cost(slot=CODE_BYTES, record=CODE_BYTES + 1),
+        "own_table": cost(record=3),
+        "own_entry": cost(record=width),
+        "table": cost(record=2),
+        "comparison": cost(record=3),
+        "entry": cost(record=width),
+    }
+    units = unit_prices(width, CODE_BYTES, windowed=windowed, remembers=remembers)._asdict().items()
+    return UnitPrices(*(cost(flash=own[0], cycles=own[1] * decisions) + others.get(name, 0) for name, own in units))
 
 
 @dataclass(frozen=True)
@@ -53,25 +79,44 @@ class Prices:
     devices: Sequence[Sequence[int]]
     """The columns of each device that must have one. The limits apply to each device."""
 
+    least: Floats = field(default_factory=cost)
+    """The cost of the smallest design. No limit is set below it, so that there is always a design to price exactly."""
+
     @classmethod
-    def of_readings(cls, classes: int, columns: int, limits: Floats = UNLIMITED) -> "Prices":
-        """Return the prices of columns that need no working out."""
-        units = as_costs(unit_prices(classes - 1, CODE_BYTES), 1)
-        own = np.tile(units.channel + units.own_table + units.own_entry + np.eye(4)[CHANNELS], (columns, 1))
-        return cls(units, units.base, own, sparse.csr_array((columns, 0)), np.zeros((0, 4)), limits, [range(columns)])
+    def of_readings(cls, classes: int, columns: int, spec: Spec | None = None) -> "Prices":
+        """Return the prices of columns that need no working out, within the spec's limits."""
+        remembers = bool(spec and spec.remembers)
+        units = unit_costs(classes - 1, remembers=remembers)
+        own = units.channel + units.own_table + units.own_entry
+        if spec and spec.allows_missing:
+            own = own + units.threshold + units.own_entry
+        base, no_terms = units.base + RULE if remembers else units.base, np.zeros((0, len(RESOURCES)))
+        limits = limits_of(spec) if spec else UNLIMITED
+        prices = cls(
+            units, base, np.tile(own, (columns, 1)), sparse.csr_array((columns, 0)), no_terms, limits, [range(columns)]
+        )
+        needed = max(len(spec.nodes), 1) if spec else 1
+        return prices.at_least(base + needed * (own + prices.of_first_threshold))
+
+    @property
+    def of_first_threshold(self) -> Floats:
+        return self.units.threshold + self.units.own_entry + self.units.depth
+
+    def at_least(self, least: Floats) -> "Prices":
+        """Return the prices with limits that leave room for a design that costs `least`."""
+        return replace(self, least=least + 1e-6, limits=np.maximum(self.limits, least + 1e-6))
 
     def within(self, **limits: float) -> "Prices":
-        """Return the prices with some limits lowered: `flash`, `cycles` or `channels`."""
-        lower = [limits.get(name, math.inf) for name in ("flash", "cycles", "ram", "channels")]
-        return replace(self, limits=np.minimum(self.limits, lower))
+        """Return the prices with the limits on some of RESOURCES lowered."""
+        return replace(self, limits=np.minimum(self.limits, cost(math.inf, **limits)).clip(min=self.least))
 
     @cached_property
     def weights(self) -> Floats:
         """What one of each resource is worth in bytes. Equal shares of two limits are worth the same."""
         room = np.maximum(self.limits - self.base, 1)
-        weights = np.zeros(4)
+        weights = cost()
         weights[:CHANNELS] = np.nan_to_num(min(room[FLASH], USUAL_FLASH) / room[:CHANNELS])
-        return np.maximum(weights, [1, BYTES_A_CYCLE, 0, 0])
+        return np.maximum(weights, cost(flash=1, cycles=BYTES_A_CYCLE))
 
     def _used(self, chosen: Collection[int]) -> Floats:
         """Return 1 for each term that the `chosen` columns need, and 0 for the others."""
@@ -108,7 +153,7 @@ class Spending:
 
     def __init__(self, prices: Prices, options: SearchOptions) -> None:
         self.prices, self.options, units = prices, options, prices.units
-        self.intervals, self._tables = np.ones(len(options.levels), np.int64), np.zeros(4)
+        self.intervals, self._tables = np.ones(len(options.levels), np.int64), cost()
         # The cost of a channel's thresholds and its own entries, by its number of intervals.
         self._of_intervals = np.outer(_BITS, units.depth)
         self._of_intervals += np.outer(np.arange(len(_BITS)), units.threshold + units.own_entry)
@@ -125,8 +170,8 @@ class Spending:
             self._count_columns()
         self._count_bits()
 
-    def add(self, cost: Floats) -> None:
-        self._tables = self._tables + cost
+    def add(self, more: Floats) -> None:
+        self._tables = self._tables + more
 
     @property
     def total(self) -> Floats:
@@ -144,12 +189,12 @@ class Spending:
         Given a column of counts as `more`, the result has a row for each.
         """
         now = self.intervals[columns]
-        cost = self._of_intervals[now + more] + (self._added[columns] - self._of_intervals[now] + extra)
-        price = cost @ self.prices.weights
+        costs = self._of_intervals[now + more] + (self._added[columns] - self._of_intervals[now] + extra)
+        price = costs @ self.prices.weights
         if self.options.budgeted:
             bits = [_BITS[np.minimum(each, self._levels[columns])] for each in (now, now + more)]
             price += BIT * self.prices.units.threshold[FLASH] * (bits[1] - bits[0])
-        fits = (cost <= self._left[columns] - self._tables).all(axis=-1) & (now + more <= self._room[columns])
+        fits = (costs <= self._left[columns] - self._tables).all(axis=-1) & (now + more <= self._room[columns])
         return np.where(fits, price, np.inf)
 
     def _count_columns(self) -> None:

@@ -51,7 +51,9 @@ def fit_modes(draft: Draft) -> Draft:
     fold[problem.sample.place] = problem.folds.of_row
     options, narrowest = draft.options, _caution(draft).narrowest
     whole = options.windowed and not problem.folds.how.startswith("contiguous")
-    modes = validated_mixture(_readings(rows), fold[rows.place], options.tune, options.seed, narrowest, whole)
+    modes = validated_mixture(
+        _readings(rows), fold[rows.place], options.tune, options.seed, narrowest, whole, options.most_modes
+    )
     return replace(draft, modes=modes)
 
 

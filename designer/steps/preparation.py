@@ -29,7 +29,7 @@ from phiq.designer.problem.wild import without_glitches
 from phiq.designer.robustness.missing import with_losses_shuffled
 from phiq.designer.robustness.noise import noise_augmented
 from phiq.designer.search.candidates import Candidate, Family, Search
-from phiq.designer.search.prices import Prices, limits_of
+from phiq.designer.search.prices import Prices
 from phiq.designer.search.selection import alarm_scores
 from phiq.designer.steps.loss import find_objective
 from phiq.designer.windows.auto import choose_length
@@ -221,5 +221,5 @@ def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
     timeline = None
     if options.remembers:  # a log of windows holds values, which are codes already
         timeline = _timeline(full, full.readings.astype(np.int64) if windows else full.scaled(inputs)[0])
-    prices = windows.prices if windows else Prices.of_readings(options.classes, len(inputs), limits_of(spec))
+    prices = windows.prices if windows else Prices.of_readings(options.classes, len(inputs), spec)
     return Problem(options, inputs, whole, sample, holdout, cost, folds, timeline, prices, windows, lengths)

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,20 +13,20 @@ from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.core.model.channels import Channel
-from phiq.core.model.cost import unit_prices
 from phiq.core.model.design import Design
 from phiq.core.model.features import Summary
 from phiq.core.model.inputs import Input
 from phiq.core.model.rules import Hysteresis
 from phiq.core.model.windows.cost import Cost, CostModel, Packing
 from phiq.core.model.windows.features import WindowFeature
+from phiq.core.model.windows.flash import BANDS, RATIOS, base_flash, feature_flash, term_flash
 from phiq.core.model.windows.terms import with_sources
 from phiq.core.model.windows.window import NO_VALUE, Window
 from phiq.core.reference.windowing import Segments, by_name, cut_log, missed_stretches, short_recordings, window_log
 from phiq.core.words import count, listing
 from phiq.designer.anomaly.validation import MODES
 from phiq.designer.problem.options import NodeLimits
-from phiq.designer.search.prices import CHANNELS, CODE_BYTES, Prices, as_costs, limits_of
+from phiq.designer.search.prices import CHANNELS, CYCLES, FLASH, RAM, USUAL_FLASH, Prices, cost, limits_of, unit_costs
 from phiq.designer.windows.pool import HEADROOM, listed, pool, signals
 from phiq.designer.windows.trigger import fit_trigger
 from phiq.designer.windows.unsupervised import MOST_WINDOWS, on_offer, steadiest
@@ -39,7 +39,7 @@ ANOMALY_HEADROOM = 0.25
 USUAL_RAM = 128  # bytes for each open window, where only cycles have a budget
 MOST_VALUES, FEWEST_KEPT, RUN = 8_000_000, 200, 16  # beyond so many values, only some runs of windows are used
 RANGE_SAMPLES = 1 << 20
-WINDOW_BYTES, TERM_BYTES, FEATURE_BYTES = 300, 70, 40
+FEW_MODES = 3
 
 
 @dataclass(frozen=True)
@@ -127,41 +127,59 @@ def _prices(features: Sequence[WindowFeature], log: Log, spec: Spec, nodes: Sequ
     rule = spec.debounce or (Hysteresis(rise=1 << 16, hold=1 << 15) if spec.remembers else None)
     levels = [1 << node.send_bits if node.send_bits else 0 for node in nodes]
     packing = Packing(spec.payload_bytes, max(levels), not all(levels)) if nodes else None  # the largest of any node
-    cost_model = CostModel(window, classes, MODES[-1] if spec.anomaly else classes - 1, spec.usual_bits, rule, packing)
+    cost_model = CostModel(window, classes, _modes_priced(spec) if spec.anomaly else classes - 1, rule, packing)
     most = len(features) if spec.features else min(MOST_FEATURES, FEATURES_A_CLASS * (3 if spec.anomaly else classes))
-    ram = spec.max_ram or (USUAL_RAM * window.open if spec.max_cycles and not spec.features else math.inf)
-    limits = np.minimum(limits_of(spec), [math.inf, math.inf, ram, min(most, spec.total_bits or most)])
+    ram = USUAL_RAM * window.open if spec.max_cycles and not (spec.max_ram or spec.features) else math.inf
+    limits = np.minimum(limits_of(spec), cost(math.inf, ram=ram, channels=min(most, spec.total_bits or most)))
     devices = [node.channels for node in nodes] or [tuple(range(len(features)))]
-    prices = _feature_prices(features, cost_model, limits, devices)
-    for own in devices:
-        costs = prices.total(own)[[own[0]]] if spec.features else (prices.total(()) + prices.added(()))[list(own)]
-        if not np.all(costs <= prices.limits, axis=1).any():
-            _, cycles, size, _ = costs[np.argmin(np.max(costs / prices.limits, axis=1))]
-            what = f"the {count(len(own), 'listed feature')} need" if spec.features else "the cheapest design needs"
-            remedy = "list fewer" if spec.features else "use a longer --hop"
-            raise InputError(
-                f"{what} {np.ceil(cycles):,.0f} cycles a sample, {size:,.0f} bytes and a bit for each feature; "
-                f"raise --max-cycles, --max-ram or --total-bits, or {remedy}"
-            )
-    return prices
+    prices = _feature_prices(features, cost_model, spec.usual_bits if spec.anomaly else 0, limits, devices)
+    least = np.max([_least(prices, own, spec) for own in devices], axis=0)
+    # Thresholds are counted once for all the devices.
+    return prices.at_least(least + (len(features) if spec.features else len(devices)) * prices.of_first_threshold)
+
+
+def _modes_priced(spec: Spec) -> int:
+    """Return the number of modes to leave room for. Where flash is short, features are worth more than many modes."""
+    return FEW_MODES if limits_of(spec)[FLASH] < USUAL_FLASH else MODES[-1]
+
+
+def _least(prices: Prices, own: Sequence[int], spec: Spec) -> Floats:
+    """Return the cost of a device's cheapest feature, or its listed ones. Refuse too few cycles, RAM bytes or bits."""
+    costs = prices.total(own)[[own[0]]] if spec.features else (prices.total(()) + prices.added(()))[list(own)]
+    needed = costs + costs[:, [CHANNELS]] * prices.of_first_threshold
+    shares = (needed / prices.limits)[:, [CYCLES, RAM, CHANNELS]].max(axis=1)
+    if shares.min() > 1:
+        cycles, size = needed[shares.argmin(), [CYCLES, RAM]]
+        what = f"the {count(len(own), 'listed feature')} need" if spec.features else "the cheapest design needs"
+        remedy = "list fewer" if spec.features else "use a longer --hop"
+        raise InputError(
+            f"{what} {np.ceil(cycles):,.0f} cycles a sample, {size:,.0f} bytes and a bit for each feature; "
+            f"raise --max-cycles, --max-ram or --total-bits, or {remedy}"
+        )
+    return np.asarray(costs[np.where(shares > 1, np.inf, np.max(needed / prices.limits, axis=1)).argmin()])
 
 
 def _feature_prices(
-    features: Sequence[WindowFeature], model: CostModel, limits: Floats, devices: Sequence[Sequence[int]]
+    features: Sequence[WindowFeature], model: CostModel, bits: int, limits: Floats, devices: Sequence[Sequence[int]]
 ) -> Prices:
-    def costs(parts: Iterable[Cost], flash: float) -> Floats:
-        return np.array([(flash, each.cycles, each.ram, 0) for each in parts])
+    """Price the features with `bits` each. A search that adds thresholds pays for their bits as it goes."""
+
+    def priced(part: Cost, flash: float) -> Floats:
+        return cost(flash=flash, cycles=part.cycles, ram=part.ram)
 
     needs = [with_sources(each.totals) for each in features]
     terms = {term: k for k, term in enumerate(dict.fromkeys(term for own in needs for term in own))}
     places = [terms[term] for own in needs for term in own]
     matrix = sparse.csr_array((np.ones(len(places)), places, np.cumsum([0, *map(len, needs)])))
-    units = as_costs(unit_prices(model.sums, CODE_BYTES), 1 / model.window.hop)
-    units = units._replace(depth=0 * units.depth)  # each feature's own cycles include them
-    own = costs(map(model.of_channel, features), FEATURE_BYTES + (units.channel + units.own_table + units.own_entry)[0])
+    units = unit_costs(model.sums, 1 / model.window.hop, windowed=True)
+    a_bit = model.of_channel(features[0], 1).cycles - model.of_channel(features[0], 0).cycles
+    units = units._replace(depth=cost(cycles=a_bit))
+    table = units.channel + units.own_table + units.own_entry + (2**bits - 1) * (units.threshold + units.own_entry)
+    own = np.array([priced(model.of_channel(each, bits), feature_flash(each) + table[FLASH]) for each in features])
     own[:, CHANNELS] = 1
-    base = costs([model.base], WINDOW_BYTES + units.base[0])[0]
-    return Prices(units, base, own, matrix, costs(map(model.of_term, terms), TERM_BYTES), limits, devices)
+    base = priced(model.base, base_flash(model.window) + BANDS + RATIOS + units.base[FLASH])
+    of_terms = np.array([priced(model.of_term(term), term_flash(term)) for term in terms])
+    return Prices(units, base, own, matrix, of_terms, limits, devices)
 
 
 def _check_classes(log: Log, cut: Segments, classes: Ints, spec: Spec) -> None:

@@ -8,7 +8,7 @@ from phiq.core.formats import lines
 from phiq.core.formats.packets import layouts
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
-from phiq.core.reference.windowing import cost_of
+from phiq.core.reference.costs import cost_of
 from phiq.core.words import duration
 from phiq.firmware.boards.arduino import family
 from phiq.firmware.boards.table import Board

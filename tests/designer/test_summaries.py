@@ -13,7 +13,8 @@ from phiq.core import reference
 from phiq.core.formats.design_file import design_text
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.program import node_programs
-from phiq.core.reference.windowing import cost_of, per_decision
+from phiq.core.reference.costs import cost_of
+from phiq.core.reference.windowing import per_decision
 from phiq.designer.objectives.losses import LOGISTIC
 from phiq.designer.pipeline import design_log
 from phiq.wording.airtime import airtime_warnings, daily_traffic, lora_seconds

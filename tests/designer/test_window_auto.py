@@ -11,7 +11,8 @@ from phiq.core.formats.spec_file import load_spec
 from phiq.core.log import Log
 from phiq.core.model.labels import Labels
 from phiq.core.reference import scoring
-from phiq.core.reference.windowing import cost_of, stream
+from phiq.core.reference.costs import cost_of
+from phiq.core.reference.windowing import stream
 from phiq.designer.windows.auto import longest_good
 from support import DATA, cli, design, needs_data, write_log
 

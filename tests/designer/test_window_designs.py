@@ -7,7 +7,8 @@ from waveforms import log_of_recordings, tones
 import phiq
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.reference import scoring
-from phiq.core.reference.windowing import cost_of, stream
+from phiq.core.reference.costs import cost_of
+from phiq.core.reference.windowing import stream
 from support import DATA, cli, design, needs_data, write_log
 
 

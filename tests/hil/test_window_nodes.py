@@ -9,7 +9,7 @@ from waveforms import design_of, every_feature, inputs_of, tones, window_for
 
 import phiq
 from phiq.core import reference
-from phiq.core.reference.windowing import cost_of
+from phiq.core.reference.costs import cost_of
 from phiq.firmware.boards.table import BOARDS
 from phiq.hil.targets.rig import Pins, SourceRig, Wiring
 from phiq.hil.verify.live import judge

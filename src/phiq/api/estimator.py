@@ -31,6 +31,9 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         self,
         bits: int | None = None,
         *,
+        max_flash: int | None = None,
+        max_cycles: int | None = None,
+        max_ram: int | None = None,
         total_bits: int | None = None,
         fusion: str = "auto",
         cells: str = "auto",
@@ -52,6 +55,9 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         n_jobs: int | None = None,
     ) -> None:
         self.bits = bits
+        self.max_flash = max_flash
+        self.max_cycles = max_cycles
+        self.max_ram = max_ram
         self.total_bits = total_bits
         self.fusion = fusion
         self.cells = cells

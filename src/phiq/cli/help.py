@@ -20,8 +20,10 @@ _DESIGN = {
         "anomaly balanced prior miss_cost false_alarm_cost class_costs max_false_alarm confidence randomise"
     ),
     "Steady decisions": "debounce hysteresis hold false_alarm_every",
-    "Waveforms": "window hop trigger every wake_on_motion rate max_cycles max_ram features",
-    "Size of the design, and the search": "bits total_bits fusion cells tune loss seed shape",
+    "Waveforms": "window hop trigger every wake_on_motion rate features",
+    "Size of the design, and the search": (
+        "max_flash max_cycles max_ram bits total_bits fusion cells tune loss seed shape"
+    ),
     "Noisy or failing sensors": "noise contamination missing",
     "Networks": "packet_loss max_send batch",
 }
@@ -35,7 +37,7 @@ _CALIBRATION = {
 }
 OPTIONS = {
     "run": {MAIN: "label output board window spec", **_DESIGN, **_FIRMWARE},
-    "design": {MAIN: "label output bits window spec", **_DESIGN, **_FIRMWARE},
+    "design": {MAIN: "label output max_flash window spec", **_DESIGN, **_FIRMWARE},
     "compare": {MAIN: "label positive bits window spec", **_DESIGN, **_FIRMWARE},
     "generate": {MAIN: "output board spec", **_FIRMWARE},
     "hil": {

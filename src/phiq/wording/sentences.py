@@ -9,7 +9,7 @@ from phiq.core.model.labels import Labels
 from phiq.core.model.provenance import Anomaly, HeldOut, LengthTrial, Provenance, Range
 from phiq.core.model.rates import Evaluation, Events, Rates
 from phiq.core.model.rules import Hysteresis
-from phiq.core.reference.windowing import cost_of
+from phiq.core.reference.costs import cost_of
 from phiq.core.words import count, duration, percent
 
 NEGLIGIBLE = 0.001  # as the low end of a range

@@ -83,7 +83,7 @@ COMBINATIONS = (
     Combination("anomaly", "excludes", (SENSOR_COST,), "with no faults, nothing shows what a sensor buys"),
     *(
         Combination(option, "needs", ("window",), "it is about a window's features; add one, such as --window auto")
-        for option in ("hop", "trigger", "rate", "features", "max_cycles", "max_ram")
+        for option in ("hop", "trigger", "rate", "features")
     ),
     Combination("rate", "excludes", ("period_ms",), "each says how often the node samples"),
     Combination("window", "excludes", ("missing", LONE_LOSS), "its features need every sample"),

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     BeforeValidator,
     Field,
+    PrivateAttr,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -16,6 +17,7 @@ from pydantic import (
 from phiq.core.errors import InputError
 from phiq.core.formats import combinations
 from phiq.core.formats.spans import AUTO, as_auto, as_hertz, parse_span, parse_time
+from phiq.core.formats.spec_limits import Limit, NodeSize, Room, node_size
 from phiq.core.formats.spec_tables import ChannelSpec, NodeSpec
 from phiq.core.formats.spec_values import Bits, ClassCosts, Cost, Names, Noise, Numbers, Rate, Share, Text, Votes
 from phiq.core.frozen import Frozen
@@ -68,6 +70,7 @@ class Spec(Frozen):
     trigger: bool = False
     rate: Annotated[float, BeforeValidator(as_hertz), Field(ge=1e-3, le=FASTEST_HZ)] | None = None
     features: Names = Field(default=(), max_length=MOST_LISTED)
+    max_flash: int | None = Field(default=None, ge=1)
     max_cycles: int | None = Field(default=None, ge=1)
     max_ram: int | None = Field(default=None, ge=1)
     name: str = "mote"
@@ -122,6 +125,7 @@ class Spec(Frozen):
     limits: Limits | None = None
     channel: dict[str, ChannelSpec] = Field(default_factory=dict)
     sensor: dict[SensorName, Sensor] = Field(default_factory=dict)
+    _room: Room = PrivateAttr(Room())
 
     @field_validator("name")
     @classmethod
@@ -178,6 +182,40 @@ class Spec(Frozen):
             return self.bits or ANOMALY_BITS
         sends_symbols = any(not node.send_bits for node in self.nodes.values())
         return FEW_BITS if sends_symbols or not self.tune or self.fusion == "table" else TUNED_BITS
+
+    @property
+    def room(self) -> Room:
+        return self._room
+
+    def with_room(self, room: Room) -> Self:
+        spec = self.model_copy()
+        spec._room = room
+        return spec
+
+    @property
+    def node_size(self) -> NodeSize:
+        sensors = bool(self.sensor) or any(each.sensor for each in self.channel.values())
+        kinds = {"windowed": bool(self.window), "networked": bool(self.nodes), "sensors": sensors}
+        return node_size(**kinds, stores=self.room.stores or bool(self.lock), loads=self.room.loads)
+
+    @property
+    def stated_limits(self) -> list[Limit]:
+        """Return the user's limits on the design's cost."""
+        budget, node = self.budget, self.node_size
+        stated = [
+            (self.max_flash, Limit("flash", 0, "--max-flash")),
+            (self.max_cycles, Limit("cycles", 0, "--max-cycles")),
+            (self.max_ram, Limit("ram", 0, "--max-ram")),
+            (budget.decision_flash, Limit("flash", 0, "[budget] decision_flash")),
+            (budget.cycles, Limit("cycles", 0, "[budget] cycles", slowest=True)),
+            (budget.flash, Limit("flash", 0, "[budget] flash", node.flash)),
+            (budget.ram, Limit("ram", 0, "[budget] ram", node.ram)),
+        ]
+        return [limit._replace(most=most) for most, limit in stated if most is not None]
+
+    @property
+    def cost_limits(self) -> list[Limit]:
+        return [*self.stated_limits, *self.room.limits]
 
     @property
     def assumed_prior(self) -> float | None:

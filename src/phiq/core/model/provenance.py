@@ -192,6 +192,20 @@ class LengthTrial(Frozen):
     error: Figure
 
 
+class SizeTrial(Frozen):
+    """A size of design that tuning tried: about what it costs on an ATmega328P, and its error on held-out rows.
+
+    The error is weighted as the search's is, and comes before any rule, so it is for comparing the sizes.
+    """
+
+    flash: int
+    cycles: int
+    error: Figure
+    chosen: bool | None = None
+    stopped_by: Literal["flash", "cycles", "ram"] | None = None
+    """On the chosen size: the limit that stopped the search while larger designs were still doing better."""
+
+
 class Sleep(Frozen):
     """What a schedule does on the design's log."""
 
@@ -236,6 +250,8 @@ class Provenance(Frozen):
     sensors: tuple[SensorWorth, ...] | None = None
     lengths: tuple[LengthTrial, ...] | None = None
     """The window lengths that were tried, shortest first, if phiq chose the length."""
+    frontier: tuple[SizeTrial, ...] | None = None
+    """The chosen size and those that no smaller one beats, smallest first, if the design was tuned."""
     sleep: Sleep | None = None
     spread: Spread | None = None
     verdict: Readiness | None = None

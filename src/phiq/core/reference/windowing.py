@@ -1,7 +1,7 @@
 """From samples to windows: where each begins, its features' values, and its row in a log of windows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -10,14 +10,10 @@ import numpy as np
 from phiq.core import reference
 from phiq.core.arrays import Bools, Ints
 from phiq.core.errors import InputError
-from phiq.core.formats.packets import layouts
 from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.design import Design
 from phiq.core.model.features import Summary
 from phiq.core.model.inputs import Input
-from phiq.core.model.program import node_programs
-from phiq.core.model.rules import Levels
-from phiq.core.model.windows.cost import Cost, CostModel, Packing
 from phiq.core.model.windows.features import WindowFeature
 from phiq.core.model.windows.terms import TermCache
 from phiq.core.model.windows.window import Window
@@ -222,16 +218,3 @@ def stream(design: Design, codes: Ints) -> Stream:
         armed = np.cumsum(still >= trigger.quiet)
         latest[armed > np.r_[0, armed[cut.ends]][ended]] = 0
     return Stream(cut.ends, values, answers, latest)
-
-
-def cost_of(design: Design) -> Cost:
-    """Estimate the cycles and RAM of a design with a window. For a whole network, give the most that any node takes."""
-    assert design.window
-    if costs := [astuple(cost_of(node.design)) for node in node_programs(design).values()]:
-        return Cost(*map(max, zip(*costs, strict=True)))
-    bits, packing = max(channel.bits for channel in design.channels), None
-    if design.network:
-        levels = len(design.rule.thresholds) + 1 if isinstance(design.rule, Levels) else 0
-        packing = Packing(layouts(design)[0].size(design.network.batch), levels, each_channel=not levels)
-    cost_model = CostModel(design.window, design.fusion.classes, design.fusion.width, bits, design.rule, packing)
-    return cost_model.of(design.window_features)

@@ -3,13 +3,12 @@
 The counts are a least-squares fit to avr-gcc's code at -Os on the emulator, and tests hold them to it.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from phiq.core.model.integers import narrowest
 from phiq.core.model.rules import Debounce, Hysteresis, Rule
 from phiq.core.model.windows.features import Ratio, WindowFeature
-from phiq.core.model.windows.terms import Term, with_sources
+from phiq.core.model.windows.terms import Term
 from phiq.core.model.windows.window import Window
 
 # Cycles at every sample: in all; for a 16-bit count; for each window that takes turns; and for a trigger's inputs.
@@ -58,7 +57,6 @@ class CostModel:
     classes: int
     sums: int
     """The number of sums: one for each class but the first, or for each normal mode."""
-    bits: int
     rule: Rule | None = None
     packing: Packing | None = None
 
@@ -98,14 +96,9 @@ class CostModel:
         mean = each * self._share + ending / window.hop
         return Cost(mean, each * term.every * window.open + ending, size * window.open)
 
-    def of_channel(self, feature: WindowFeature) -> Cost:
-        """Return the cost of a feature's value, symbol and table lookup, without its terms."""
+    def of_channel(self, feature: WindowFeature, bits: int) -> Cost:
+        """Return the cost of a feature's value, symbol and own table, without its terms."""
         logs = len(feature.statistics) if isinstance(feature, Ratio) else 0
-        ending = VALUE + LOG * logs + BIT * self.bits + ENTRY * self.sums
-        ending += self.packing.field(self.bits) if self.packing else 0
+        ending = VALUE + LOG * logs + BIT * bits + ENTRY * self.sums
+        ending += self.packing.field(bits) if self.packing else 0
         return Cost(ending / self.window.hop, ending + LOG * logs, CHANNEL_BYTES)
-
-    def of(self, features: Sequence[WindowFeature]) -> Cost:
-        terms = with_sources(total for each in features for total in each.totals)
-        parts = [self.base, *map(self.of_term, terms), *map(self.of_channel, features)]
-        return Cost(*(sum(getattr(part, key) for part in parts) for key in ("cycles", "worst_cycles", "ram")))

@@ -1,0 +1,116 @@
+"""Keeps a design within its limits.
+
+The search steers by linear prices. Rounding, a rule or a missing symbol can add to them, so the finished design is
+priced again. If it is over a limit, the chosen candidate is grown again with less room, and is not tuned again.
+"""
+
+import logging
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from phiq.core.errors import InputError
+from phiq.core.formats.spec import Spec
+from phiq.core.formats.spec_limits import Limit
+from phiq.core.model.design import Design
+from phiq.core.model.provenance import Provenance
+from phiq.core.reference.costs import cost_of, design_cost
+from phiq.designer.anomaly.tables import with_modes
+from phiq.designer.constraints.frontier import Tuned
+from phiq.designer.search.candidates import Family
+from phiq.designer.search.prices import RESOURCES
+from phiq.designer.search.selection import Selection
+from phiq.designer.steps.preparation import Problem
+
+logger = logging.getLogger(__name__)
+
+STEP = 0.985  # each try aims lower by this factor, so that a design which is just over does not take many
+SLOWEST_MARGIN = 1.15  # the slowest sample of a window is predicted less well than the mean
+PLENTY_OF_LEVELS = 8  # an anomaly design gives up bits beyond these before it gives up modes
+
+Selections = Mapping[int | None, Selection]
+Make = Callable[[Problem, Selections, bool], tuple[Design, Provenance]]
+"""Makes a design from what tuning chose, with held-out figures if the last argument is true."""
+
+
+def within_budget(make: Make, problem: Problem, tuned: Tuned, spec: Spec, assess: bool) -> tuple[Design, Provenance]:
+    """Return a design that keeps to the spec's limits. Its folds' designs are made with the same room."""
+    selections, assessed, tries = tuned.selections, assess, 0
+    while True:
+        design, made = make(problem, selections, assessed)
+        if not (over := exceeded(design, spec)):
+            if assessed == assess:
+                return design, made.replace(frontier=tuned.frontier(design, problem.prices.limits))
+            assessed = assess
+            continue
+        logger.info("Fitting a smaller design")
+        tries += 1
+        if not (smaller := _smaller(problem, design, spec, over, STEP**tries)):
+            raise _too_small(over)
+        problem, assessed = smaller, False
+        selections = {k: _afresh(each, problem) for k, each in selections.items()}
+
+
+def exceeded(design: Design, spec: Spec) -> dict[Limit, int]:
+    """Return each limit that a design is over, with how much the design takes."""
+    taken = {limit: _taken(design, limit) for limit in spec.cost_limits}
+    return {limit: amount for limit, amount in taken.items() if amount > limit.left}
+
+
+def _taken(design: Design, limit: Limit) -> int:
+    if limit.measure:
+        return limit.measure(design)
+    if limit.slowest and design.window:
+        return math.ceil(SLOWEST_MARGIN * cost_of(design).worst_cycles)
+    return int(getattr(design_cost(design), limit.resource))
+
+
+def _too_small(over: Mapping[Limit, int]) -> InputError:
+    faults = []
+    for limit, taken in over.items():
+        unit = "cycles" if limit.resource == "cycles" else "bytes"
+        node = f", of which the node takes about {limit.beside:,}" if limit.beside else ""
+        faults.append(f"{limit.name} allows {limit.most:,} {unit}{node}, and the least is {taken + limit.beside:,}")
+    return InputError(f"no design is small enough: {'; '.join(faults)}; allow that much, or use fewer --channels")
+
+
+def _smaller(problem: Problem, design: Design, spec: Spec, over: Mapping[Limit, int], step: float) -> Problem | None:
+    """Return the problem with less room than `design` takes, or None if no smaller design can be made."""
+    options, prices = problem.options, problem.prices
+    if options.anomaly:
+        return _smaller_anomaly(problem, design, spec, over)
+    bits = sum(channel.bits for channel in design.channels)
+    if options.fusion == "table" and len(design.channels) > 1:  # the search does not price the one table
+        fewer = min(bits, options.total_bits or bits) - 1
+        return replace(problem, options=replace(options, total_bits=fewer)) if fewer >= len(options.required) else None
+    if len(options.levels) == 1 and not options.tune and options.levels[0] > 2:  # such a design takes all its levels
+        share = min(limit.left / taken for limit, taken in over.items())
+        return replace(problem, options=replace(options, levels=(max(int(options.levels[0] * share), 2),)))
+    cost, lower = design_cost(design), dict[str, float]()
+    for limit, taken in over.items():
+        now = min(prices.limits[RESOURCES.index(limit.resource)], getattr(cost, limit.resource, taken))
+        lower[limit.resource] = min(now * step * limit.left / taken, lower.get(limit.resource, math.inf))
+    lowered = prices.within(**lower)
+    return replace(problem, prices=lowered) if np.any(lowered.limits < prices.limits) else None
+
+
+def _smaller_anomaly(problem: Problem, design: Design, spec: Spec, over: Mapping[Limit, int]) -> Problem | None:
+    """Drop a bit if there are plenty and bytes are short; or else modes; or, with one mode left, a bit."""
+    options, modes, most = problem.options, design.fusion.width, max(problem.options.levels)
+    short_of_bytes = any(limit.resource not in ("cycles", "ram") for limit in over)
+    if modes > 1 and not (most > PLENTY_OF_LEVELS and short_of_bytes):
+        fitting = (n for n in range(modes - 1, 1, -1) if not exceeded(with_modes(design, np.arange(n)), spec))
+        return replace(problem, options=replace(options, most_modes=next(fitting, 1)))
+    levels = tuple(min(each, most // 2) for each in options.levels)
+    return replace(problem, options=replace(options, levels=levels)) if most > 2 else None
+
+
+def _afresh(selection: Selection, problem: Problem) -> Selection:
+    """Return the selection without its model. Thresholds on every channel give way to grown ones if they do not fit."""
+    candidate, prices = selection.candidate, problem.prices
+    least = prices.total(range(len(prices.own))).max(axis=0) + 2 * len(prices.own) * prices.of_first_threshold
+    if candidate.family.kind == "quantiles" and np.any(least > prices.limits):
+        candidate = candidate._replace(family=Family("additive"), step=None)
+    return replace(selection, candidate=candidate, model=None)
