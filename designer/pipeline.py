@@ -151,7 +151,7 @@ def _select(problem: Problem, folds: Folds, jobs: int | None) -> Tuned:
         inside, outside = (tuned[0].rows(rows) for rows in (folds.of_row[tuned[1]] == k, folds.of_row[tuned[1]] != k))
         test, training = (problem.for_search(problem.varied(rows, rows)) for rows in (inside, outside))
         splits.append(Split(Search(training, problem.options, problem.prices), test, inside))
-    return Tuned.of(tune(splits, families(tuned[0], problem.options), jobs))
+    return Tuned.of(tune(splits, families(problem.options), jobs))
 
 
 def _from_classes(

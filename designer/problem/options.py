@@ -12,7 +12,7 @@ from phiq.core.formats.spec import CellKind, FusionKind
 from phiq.core.model.rules import Debounce
 from phiq.designer.objectives.losses import LOGISTIC, Objective
 
-RIDGES = (0.5, 3.0, 18.0)
+RIDGES = (0.5, 3.0, 15.0, 75.0)
 """The ridge penalties to try, in rows: about how much evidence it takes to move a score from 0."""
 TABLE_ENTRIES = 4096  # the most in one table over all channels
 PAIRS, MOST_TABLES = 10, 200  # the most joint tables, if pairs are asked for and otherwise
@@ -83,7 +83,7 @@ class SearchOptions:
     @property
     def usual_ridge(self) -> float:
         """The ridge penalty used while searching for thresholds."""
-        return self.ridges[len(self.ridges) // 2]
+        return self.ridges[(len(self.ridges) - 1) // 2]
 
     @property
     def many_classes(self) -> bool:

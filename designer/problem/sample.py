@@ -14,6 +14,11 @@ from phiq.core.arrays import Bools, Floats, Ints
 FEW_THRESHOLDS = 15  # up to this many, comparing with each threshold is quicker than bisecting
 
 
+def in_rows(weight: Floats) -> Floats:
+    """Scale weights to add up to the effective number of rows, so that a few heavy rows do not count as many."""
+    return np.asarray(weight * weight.sum() / (weight @ weight))
+
+
 def number_cells(columns: Iterable[Ints], rows: int) -> tuple[Ints, int]:
     """Number the distinct rows of some columns of symbols. Returns each row's number, and how many."""
     key, span = np.zeros(rows, dtype=np.int64), 1
@@ -48,6 +53,11 @@ class ArrayQuantizer:
     @cached_property
     def levels(self) -> int:
         return int(self.symbols.max()) + 1
+
+    @property
+    def examples(self) -> Ints:
+        """A code from each interval."""
+        return np.concatenate([self.thresholds[:1] - 1, self.thresholds])
 
     @property
     def shares_symbols(self) -> bool:
@@ -142,11 +152,6 @@ class Sample:
         if channel not in self._histograms:
             self._histograms[channel] = Histogram.of(self.codes[:, channel])
         return self._histograms[channel]
-
-    def snapped(self, channel: int, quantizer: ArrayQuantizer) -> ArrayQuantizer:
-        """Return a quantizer that splits the rows as `quantizer` does, with each threshold in the middle of its gap."""
-        histogram = self.histogram(channel)
-        return ArrayQuantizer.of(histogram.midpoints, quantizer(histogram.codes))
 
     def rows(self, which: Bools | Ints) -> "Sample":
         missing = None if self.missing is None else self.missing[which]

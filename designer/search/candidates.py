@@ -10,12 +10,11 @@ import numpy as np
 
 from phiq.core.arrays import Floats
 from phiq.designer.objectives.losses import LOGISTIC
-from phiq.designer.problem.drift import drift_augmented, drifts
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search.bins import Bins
 from phiq.designer.search.fit import Fit
-from phiq.designer.search.growth import NOISE_GAIN, Growth
+from phiq.designer.search.growth import Growth, noise_gain
 from phiq.designer.search.model import Model, whole
 from phiq.designer.search.moves import share_symbols
 from phiq.designer.search.prices import CHANNELS, FLASH, Prices, Spending
@@ -26,13 +25,8 @@ QUANTILE_LEVELS = (3, 5, 8, 16, 32)
 SHORT_LOG = 100  # rows for each channel
 
 
-class Family(NamedTuple):
-    """A way to make models of growing size."""
-
-    kind: Literal["additive", "joint", "quantiles"]
-    """Thresholds are grown for each channel's own table, or with joint tables too, or lie at every one's quantiles."""
-    allows_drift: bool = False
-    """Whether the rows are first shifted at random, by as much as the log drifts."""
+Family = Literal["joint", "additive", "quantiles"]
+"""A way to make models of growing size: grown with joint tables, or without; or cut at each channel's quantiles."""
 
 
 class Candidate(NamedTuple):
@@ -44,7 +38,7 @@ class Candidate(NamedTuple):
     ridge: float
 
 
-CONSTANT = Candidate(Family("additive"), 0, 0)
+CONSTANT = Candidate("additive", 0, 0)
 
 
 class Grown(NamedTuple):
@@ -53,23 +47,17 @@ class Grown(NamedTuple):
     size: float
 
 
-def families(sample: Sample, options: SearchOptions) -> list[Family]:
-    """Return the families worth trying on a log, simplest first."""
-    if len(sample.channels) == 1:
-        return [Family("additive")]
-    found = [Family("additive"), Family("joint")] if options.order > 1 else [Family("additive")]
-    if options.fusion == "table":
-        return found
-    if not options.budgeted:
-        found.append(Family("quantiles"))
-    if not options.windowed and drifts(sample):  # a window's rows are varied already
-        found.append(Family("additive", allows_drift=True))
-    return found
+def families(options: SearchOptions) -> list[Family]:
+    """Return the families that the options allow, the most flexible first."""
+    if len(options.levels) == 1:
+        return ["additive"]
+    grown: list[Family] = ["joint", "additive"] if options.order > 1 else ["additive"]
+    return grown if options.budgeted or options.fusion == "table" else [*grown, "quantiles"]
 
 
 def untuned(options: SearchOptions) -> Candidate:
     """Return the candidate of a design that is not tuned: every channel with all its bits, and the weakest ridge."""
-    return Candidate(Family("joint" if options.fusion in ("pairs", "table") else "additive"), None, options.ridges[0])
+    return Candidate("joint" if options.fusion in ("pairs", "table") else "additive", None, options.ridges[0])
 
 
 @dataclass
@@ -84,9 +72,6 @@ class Search:
     def _bins(self) -> Bins:
         return Bins.of(self.sample, max(self.options.levels))
 
-    def rows(self, family: Family) -> Sample:
-        return drift_augmented(self.sample, self.options.seed) if family.allows_drift else self.sample
-
     @cached_property
     def sizes(self) -> list[float]:
         """The prices at which a growing model is taken: from that of one threshold to the whole budget."""
@@ -98,17 +83,17 @@ class Search:
 
     def models(self, family: Family, sizes: list[float] | None = None) -> Iterator[Grown]:
         """Yield the family's model at each size. A size that adds nothing yields the same one again."""
-        rows = self.rows(family)
-        if family.kind == "quantiles":
-            yield from self._at_quantiles(rows)
+        if family == "quantiles":
+            yield from self._at_quantiles()
             return
-        bins = Bins.of(rows, max(self.options.levels)) if family.allows_drift else self._bins
-        growth = Growth(rows, bins, self.options, self.prices, self.options.order if family.kind == "joint" else 1)
+        growth = Growth(
+            self.sample, self._bins, self.options, self.prices, self.options.order if family == "joint" else 1
+        )
         grown = None
         # The smallest sizes have no room for a joint table.
-        for size in sizes or self.sizes[SMALLEST_JOINT if family.kind == "joint" else 0 :]:
+        for size in sizes or self.sizes[min(SMALLEST_JOINT, len(self.sizes) - 1) if family == "joint" else 0 :]:
             if growth.grow(size) or not grown:
-                grown = Grown(self._as_asked(rows, growth.model), growth.spending.total, growth.spending.size)
+                grown = Grown(self._as_asked(growth.model), growth.spending.total, growth.spending.size)
             yield grown
 
     def model(self, candidate: Candidate) -> Model:
@@ -119,18 +104,18 @@ class Search:
         steps = zip(range(candidate.step), self.models(candidate.family), strict=False)
         return next((grown.model for _, grown in reversed([*steps])), None) or self.model(CONSTANT)
 
-    def _as_asked(self, rows: Sample, model: Model) -> Model:
+    def _as_asked(self, model: Model) -> Model:
         """Return a grown model with no more symbols than the options allow, and as one table if they ask for that."""
-        asked = within_levels(rows, model, self.options)
+        asked = within_levels(self.sample, model, self.options)
         if self.options.fusion == "table":
             asked = asked.with_joint([whole(*sorted(asked.quantizers))])
-        return model if asked is model else Fit(rows, asked).newton(self.options.usual_ridge)
+        return model if asked is model else Fit(self.sample, asked).newton(self.options.usual_ridge)
 
-    def _at_quantiles(self, rows: Sample) -> Iterator[Grown]:
+    def _at_quantiles(self) -> Iterator[Grown]:
         """Yield additive models with thresholds at quantiles. Where scores change smoothly, no others are better."""
-        channels, before = list(rows.channels), 0.0
+        rows, channels, model, before = self.sample, list(self.sample.channels), Model(), 0.0
         for levels in QUANTILE_LEVELS if len(channels) <= self.prices.limits[CHANNELS] else ():
-            shape = Model().with_quantizers(
+            shape = model.with_quantizers(
                 {c: quantiles(rows, c, min(levels, self.options.levels[c])) for c in channels}
             )
             spending = Spending(self.prices, self.options)
@@ -154,7 +139,7 @@ def _beyond_noise(rows: Sample, model: Model) -> list[int]:
         without, with_it = (LOGISTIC.losses(each, rows.targets) for each in (scores - own + own.mean(axis=0), scores))
         return float(2 * rows.weight @ (without - with_it))
 
-    return [c for c in model.quantizers if gain(c) > NOISE_GAIN * rows.class_count]
+    return [c for c in model.quantizers if gain(c) > noise_gain(rows)]
 
 
 def quantiles(sample: Sample, channel: int, levels: int) -> ArrayQuantizer:

@@ -18,7 +18,7 @@ Solver = Literal["cvxpy", "newton", "newton, after cvxpy failed"]
 FALLBACK: Solver = "newton, after cvxpy failed"
 
 CONIC_LOOKUPS = 6000  # beyond so many scores looked up, cvxpy takes seconds and Newton steps give the same answer
-ROUGH = 3e-3  # the tolerance of fits that are only compared
+ROUGH, CLOSE = 3e-3, 3e-4  # the tolerances of fits that are only compared, and of final ones
 # The penalty, as multiples of the ridge: on each score of a channel's own table, on each step between its
 # neighbouring scores, and on each score of a joint table.
 OWN, STEP, JOINT = 0.05, 1.0, 1.0
@@ -94,7 +94,7 @@ class Fit:
         conic = self.loss.conic and self._lookup.nnz * self._targets.shape[1] <= CONIC_LOOKUPS
         if conic and (model := self.conic(ridge)):
             return model, "cvxpy"
-        return self.newton(ridge, 1e-5), FALLBACK if conic else "newton"
+        return self.newton(ridge, CLOSE), FALLBACK if conic else "newton"
 
     def conic(self, ridge: float) -> Model | None:
         """Fit the scores with cvxpy, or return None if its solver fails."""

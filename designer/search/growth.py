@@ -25,7 +25,6 @@ RATE = 0.6  # the share of each Newton step that is taken, which leaves somethin
 LOOKAHEAD = 3  # the most thresholds that one step adds to a channel
 MOST_COMPARISONS = 8  # in one table
 CHANCE = 0.5  # the share of the gain that noise would give a table, which is taken off its own
-NOISE_GAIN = 5.0  # for each class: about the most that two thresholds on pure noise gain
 SHORTLIST = 32  # of more unused channels than this, only so many of the most promising are examined
 RESCREEN = 2  # they are chosen again when so many have come into use
 SEEDED_SIZE = 300  # in bytes; in a larger model, a table is not started from a pair of medians
@@ -34,6 +33,11 @@ MOVED = 40  # with more thresholds than this, moving each to its best code only 
 
 Comparison = tuple[int, int]
 """A channel, and the number of one of its bins' cuts."""
+
+
+def noise_gain(sample: Sample) -> float:
+    """Return about the most that two thresholds on a channel of pure noise gain."""
+    return 7 + 1.5 * sample.class_count
 
 
 @dataclass(frozen=True)
@@ -119,10 +123,10 @@ class Growth:
         return bool(offers)
 
     def _fees(self, columns: Ints) -> Floats:
-        """Return the gain that each channel must show before it counts: for another sensor, what noise would gain."""
+        """Return what is taken off each channel's gain. A small model takes no sensor that may be only noise."""
         unused = self.spending.intervals[columns] == 1
-        doubtful = self.options.tune and not self.options.windowed and self.model.quantizers
-        return np.where(unused, NOISE_GAIN * self.sample.class_count if doubtful else 0.0, 0.0)
+        doubtful = self.options.tune and not self.options.windowed and 0 < self.model.thresholds <= MOVED
+        return np.where(unused, noise_gain(self.sample) if doubtful else 0.0, 0.0)
 
     def _shortlist(self) -> Ints:
         """Return the channels in use, and the unused ones on which a coarse table would gain most for its price."""

@@ -97,7 +97,11 @@ class Model:
             return Axis(axis.channel, tuple(own.thresholds[np.unique(places)].tolist()))
 
         scopes = (tuple(nearest(axis) for axis in scope if axis.channel in used) for scope in self.joint)
-        return replace(self, quantizers=used).with_joint(scopes)
+        tables = dict(self.tables)
+        for c, new in used.items():  # each symbol starts from the score that its codes had
+            if (old := self.quantizers.get(c)) and len(own := tables.get(whole(c), ())) == old.levels:
+                tables[whole(c)] = np.asarray(own)[old(new.examples)[np.unique(new.symbols, return_index=True)[1]]]
+        return replace(self, quantizers=used, tables=tables).with_joint(scopes)
 
     def with_thresholds_at(self, channel: int, thresholds: Ints) -> Self:
         """Return the model with a channel's thresholds moved, each within its neighbours, and the same scores."""

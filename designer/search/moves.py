@@ -2,15 +2,10 @@
 
 import numpy as np
 
-from phiq.core.arrays import Floats, Ints
+from phiq.core.arrays import Floats
 from phiq.designer.objectives.losses import Objective
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search.model import Model
-
-
-def _a_code_of_each(quantizer: ArrayQuantizer) -> Ints:
-    """Return a code from each of the quantizer's intervals."""
-    return np.concatenate([quantizer.thresholds[:1] - 1, quantizer.thresholds])
 
 
 def move_thresholds(sample: Sample, model: Model, loss: Objective) -> Model:
@@ -23,7 +18,7 @@ def move_thresholds(sample: Sample, model: Model, loss: Objective) -> Model:
         for first in range(min(2, movable := len(model.quantizers[channel].thresholds) - (model.missing is not None))):
             quantizer = model.quantizers[channel]
             interval = np.searchsorted(quantizer.thresholds, histogram.codes, side="right")
-            across = _a_code_of_each(quantizer).take(first + ((interval - first) ^ 1), mode="clip")
+            across = quantizer.examples.take(first + ((interval - first) ^ 1), mode="clip")
             crossed = rest + model.score_from(channel, sample.codes, across[histogram.index])
             change = sample.weight * (loss.losses(crossed, sample.targets) - loss.losses(scores, sample.targets))
             total = np.r_[0, np.bincount(histogram.index, change).cumsum()]
@@ -50,7 +45,7 @@ def share_symbols(sample: Sample, model: Model, channel: int, levels: int, loss:
         risks = sample.weight * loss.losses(scores, sample.targets)
         return np.bincount(quantizer(codes), risks, quantizer.levels).astype(np.float64)
 
-    risks = np.array([risks_as(code) for code in _a_code_of_each(quantizer)])
+    risks = np.array([risks_as(code) for code in quantizer.examples])
     while len(risks) > levels:
         risks = min((np.delete(risks, k, axis=0) for k in range(len(risks))), key=lambda left: left.min(axis=0).sum())
     return ArrayQuantizer.of(quantizer.thresholds, risks.argmin(axis=0))

@@ -33,10 +33,7 @@ def refine(sample: Sample, options: SearchOptions, candidate: Candidate, model: 
     """Return the model with its final thresholds, and how they were found. Its scores are then only a start."""
     if not model.quantizers:
         return model, "no threshold helps"
-    if candidate.family.allows_drift:
-        snapped = {c: sample.snapped(c, q) for c, q in model.quantizers.items()}
-        return model.with_quantizers(snapped), "channels together, with an allowance for the log's drift"
-    if candidate.family.kind == "quantiles" and options.loss.fits_scores:
+    if candidate.family == "quantiles" and options.loss.fits_scores:
         return model, "every channel, cut into equal shares of the rows"
     sparse = sample.weight.sum() < ROWS_AN_ENTRY * model.size(whole(*model.quantizers))
     if options.fusion == "table" and len(sample.channels) > 1 and not (sparse and options.loss.fits_scores):

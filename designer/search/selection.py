@@ -24,8 +24,11 @@ logger = logging.getLogger(__name__)
 WORTHWHILE = 0.01  # a smaller share of the loss is not worth a larger design
 SENSOR_WORTH = 0.015  # a smaller share of the loss is not worth more sensors
 FINER_ODDS = 0.08  # on one sensor, a smaller share only refines the odds, and changes no decision
-DOUBT = 0.5  # a larger design must also gain so many standard errors, since it may help on some folds and hurt others
+DOUBT = 0.25  # a larger design must also gain so many standard errors, since it may help on some folds and hurt others
 PATIENCE = 2  # a family is grown until so many sizes in a row have gained nothing
+FEW_THRESHOLDS = 24
+CATCH_UP, CLOSE = 3, 0.05  # or until so many more gains like its last would not bring it this close to the best so far
+RIDGE_GAIN = 0.3  # the most that another ridge is expected to gain, as a share of the loss
 MOST_OPTIMISM = 4  # more than this is drift, which no margin can cover
 
 
@@ -47,6 +50,10 @@ class Trial:
     losses: Floats
     cost: Floats
     size: float
+
+    @property
+    def loss(self) -> float:
+        return float(self.losses.mean())
 
 
 @dataclass(frozen=True)
@@ -72,33 +79,43 @@ def _trial(splits: Sequence[Split], grown: Sequence[Grown]) -> Trial:
     return Trial(models, losses, np.mean(costs, axis=0), float(np.mean(sizes)))
 
 
-def _try_family(family: Family, splits: Sequence[Split], parallel: Parallel, done: Floats) -> dict[Candidate, Trial]:
-    """Grow the family on every fold in step, and then try its best size with the other ridges.
+def _try_sizes(
+    family: Family, splits: Sequence[Split], rival: float, parallel: Parallel, done: Floats
+) -> dict[Candidate, Trial]:
+    """Grow the family on every fold in step, while it gains and might reach the loss `rival`.
 
     `done` has the share of the whole search that is done before and after.
     """
-    search = splits[0].search
-    runs, ridge = [split.search.models(family) for split in splits], search.options.usual_ridge
-    trials, best, stale, last = dict[Candidate, Trial](), np.inf, 0, list[Grown | None]()
+    search, runs = splits[0].search, [split.search.models(family) for split in splits]
+    trials, best, stale, last = dict[Candidate, Trial](), np.inf, 0, [None] * len(splits)
     for step in range(1, len(search.sizes) + 1):
         grown = parallel(delayed(next)(run, None) for run in runs)
         logger.info("Trying designs", extra={"tick": True, "done": np.interp(step, [0, len(search.sizes)], done)})
         if not all(grown):
             break
-        if last and all(new is old for new, old in zip(grown, last, strict=True)):
+        if all(new is old for new, old in zip(grown, last, strict=True)):
             continue
-        last, trials[Candidate(family, step, ridge)] = grown, (trial := _trial(splits, grown))
-        stale = 0 if trial.losses.mean() < best * (1 - WORTHWHILE / 2) else stale + 1
-        best = min(best, trial.losses.mean())
-        if stale >= PATIENCE + (trial.cost[CHANNELS] < 4):  # the first few sizes differ by only a threshold or two
+        trial = trials[Candidate(family, step, search.options.usual_ridge)] = _trial(splits, last := grown)
+        gain, best = best - trial.loss, min(best, trial.loss)
+        stale = 0 if gain > WORTHWHILE / 2 * best else stale + 1
+        small = trial.models[0].thresholds < FEW_THRESHOLDS  # such sizes differ too little to judge the family by
+        if stale >= PATIENCE + small or (not small and best - CATCH_UP * max(gain, 0) > rival * (1 + CLOSE)):
             break
-    if not trials:
-        return {}
-    leader = min(trials, key=lambda each: trials[each].losses.mean())
-    fits = [Fit(split.search.rows(family), model) for split, model in zip(splits, trials[leader].models, strict=True)]
-    for other in set(search.options.ridges) - {ridge}:
-        grown = [Grown(fit.newton(other), trials[leader].cost, trials[leader].size) for fit in fits]
-        trials[leader._replace(ridge=other)] = _trial(splits, grown)
+    return trials
+
+
+def _try_ridges(leader: Candidate, trial: Trial, splits: Sequence[Split]) -> dict[Candidate, Trial]:
+    """Fit a candidate's models with stronger ridges for as long as that helps, and otherwise with weaker ones."""
+    fits = [Fit(split.search.sample, model) for split, model in zip(splits, trial.models, strict=True)]
+    ridges, trials, best = splits[0].search.options.ridges, dict[Candidate, Trial](), trial.loss
+    place = ridges.index(leader.ridge)
+    for others in (ridges[place + 1 :], ridges[:place][::-1]):
+        for ridge in others if best == trial.loss else ():
+            grown = [Grown(fit.newton(ridge), trial.cost, trial.size) for fit in fits]
+            other = trials[leader._replace(ridge=ridge)] = _trial(splits, grown)
+            if other.loss >= best:
+                break
+            best = other.loss
     return trials
 
 
@@ -112,8 +129,6 @@ def choose(trials: Mapping[Candidate, Trial], folds: Sequence[int], capped: bool
     best = min(mean, key=mean.__getitem__)
 
     def is_near(each: Candidate) -> bool:
-        if best.family.allows_drift and not each.family.allows_drift:
-            return False
         sensors, most = trials[each].cost[CHANNELS], trials[best].cost[CHANNELS]
         share = FINER_ODDS if most <= 1 else SENSOR_WORTH if sensors < most - 0.5 else WORTHWHILE
         error = float(np.std(losses[each] - losses[best]) / np.sqrt(max(len(folds) - 1, 1)))
@@ -169,5 +184,10 @@ def tune(splits: Sequence[Split], families: Sequence[Family], jobs: int | None) 
     trials = {CONSTANT: _trial(splits, constants)}
     with Parallel(jobs, require="sharedmem") as parallel:
         for k, family in enumerate(families):
-            trials |= _try_family(family, splits, parallel, np.array([k, k + 1]) / len(families))
+            rival, done = min(each.loss for each in trials.values()), np.array([k, k + 1]) / len(families)
+            own = _try_sizes(family, splits, rival, parallel, done)
+            trials |= own
+            for leader in sorted(own, key=lambda each: trials[each].loss)[:1]:
+                if trials[leader].loss < rival * (1 + RIDGE_GAIN):
+                    trials |= _try_ridges(leader, trials[leader], splits)
     return Tuning(splits, trials)

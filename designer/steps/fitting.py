@@ -7,9 +7,7 @@ import numpy as np
 from phiq.core.model.features import as_input
 from phiq.core.model.rules import Hysteresis
 from phiq.designer.network.send_rate import censor_channels
-from phiq.designer.problem.drift import drift_augmented
 from phiq.designer.problem.options import RIDGES
-from phiq.designer.problem.sample import Sample
 from phiq.designer.robustness import missing
 from phiq.designer.robustness.noise import NOISE_ROWS, contaminated, spaced
 from phiq.designer.rules import false_alarms
@@ -29,9 +27,6 @@ FIT_ROWS = 200_000  # more rows than this do not change the scores of several ch
 
 
 def merge_equal_rows(draft: Draft) -> Draft:
-    """Merge equal rows for speed, unless the candidate allows for drift, which needs every row in order."""
-    if draft.selection and draft.selection.candidate.family.allows_drift:
-        return draft
     return replace(draft, rows=draft.rows.merged()[0])
 
 
@@ -94,7 +89,7 @@ def summarise(draft: Draft) -> Draft:
 def add_missing_symbols(draft: Draft) -> Draft:
     """Add a symbol for a missing reading to each channel, and make rows with missing readings to fit it on."""
     options = draft.options
-    rows = draft.rows if options.censors else _drifted(draft, draft.rows)
+    rows = draft.rows
     model = missing.on_every_node(rows, draft.model, options)
     code = missing.choose_missing_code([draft.inputs[c].scale for c in model.quantizers])
     inputs = [missing.reserving(each, code) if c in model.quantizers else each for c, each in enumerate(draft.inputs)]
@@ -122,14 +117,14 @@ def censor(draft: Draft) -> Draft:
 def adapt_to_packet_loss(draft: Draft) -> Draft:
     """Move the thresholds, since each channel now has to do without the others at times."""
     assert draft.received
-    if draft.candidate.family.allows_drift or not draft.options.loss.fits_scores or draft.model.thresholds > MOVED:
+    if not draft.options.loss.fits_scores or draft.model.thresholds > MOVED:
         return draft
     return replace(draft, model=moved(draft.received, draft.model, draft.options, draft.candidate.ridge))
 
 
 def fit_scores(draft: Draft) -> Draft:
     """Solve for the final scores, on the rows as received if some readings go missing."""
-    rows = draft.received or _drifted(draft, draft.rows.thinned(FIT_ROWS, draft.options.seed)[0])
+    rows = draft.received or draft.rows.thinned(FIT_ROWS, draft.options.seed)[0]
     model, solver = final_scores(rows, draft.model, draft.options.loss, draft.candidate.ridge)
     return replace(draft, model=model, solver=solver)
 
@@ -184,10 +179,6 @@ def space_evenly(draft: Draft) -> Draft:
 def cap_by_bias(draft: Draft) -> Draft:
     assert draft.options.cap
     return draft.with_design(false_alarms.capped_by_bias(draft.design, _cap_rows(draft), draft.options.cap.rate))
-
-
-def _drifted(draft: Draft, rows: Sample) -> Sample:
-    return drift_augmented(rows, draft.options.seed) if draft.candidate.family.allows_drift else rows
 
 
 def _cap_rows(draft: Draft) -> CapRows:

@@ -22,13 +22,13 @@ from phiq.designer.objectives.losses import LOGISTIC, Objective
 from phiq.designer.problem.confidence import holdout_rows
 from phiq.designer.problem.folds import Folds, assign_folds, is_sorted, window_folds
 from phiq.designer.problem.options import RIDGES, Cap, NodeLimits, SearchOptions
-from phiq.designer.problem.sample import Sample
+from phiq.designer.problem.sample import Sample, in_rows
 from phiq.designer.problem.scales import choose_scales
 from phiq.designer.problem.trace import Timeline
 from phiq.designer.problem.wild import without_glitches
 from phiq.designer.robustness.missing import with_losses_shuffled
 from phiq.designer.robustness.noise import noise_augmented
-from phiq.designer.search.candidates import Candidate, Family, Search
+from phiq.designer.search.candidates import Candidate, Search
 from phiq.designer.search.prices import Prices
 from phiq.designer.search.selection import alarm_scores
 from phiq.designer.steps.loss import find_objective
@@ -152,10 +152,10 @@ def _weighted_for_cap(sample: Sample, options: SearchOptions, cap: Cap) -> Sampl
     """Reweight the negative rows so that the cheapest rule is near the cap, and thresholds gather there."""
     rows, count = sample.thinned(PILOT_ROWS, options.seed)[0], len(options.levels)
     search = Search(rows, SearchOptions((4,) * count), Prices.of_readings(options.classes, count).within(channels=16))
-    pilot = search.model(Candidate(Family("additive"), None, RIDGES[1]))
+    pilot = search.model(Candidate("additive", None, RIDGES[1]))
     price = np.exp(np.clip(np.quantile(alarm_scores(pilot, rows), 1 - cap.rate), -4, 4))
     weight = np.where(sample.positive, 1, price) * sample.weight
-    return replace(sample, weight=weight / weight.mean())
+    return replace(sample, weight=in_rows(weight))
 
 
 def _balanced(sample: Sample) -> Sample:
@@ -200,7 +200,7 @@ def make_problem(full: Log, spec: Spec, folded: bool) -> Problem:
         specs, codes, nodes = [ChannelSpec()] * len(inputs), log.readings.astype(np.int64), windows.nodes
     cost, groups = _costs(log.classes, spec) * np.take(spec.costs_of(log.labels), log.classes), log.groups
     by_subject = log.subjects is not None
-    whole = Sample(codes, log.classes, cost / cost.mean(), missing, np.flatnonzero(full.counted))
+    whole = Sample(codes, log.classes, in_rows(cost), missing, np.flatnonzero(full.counted))
     if shuffled := not windows and is_sorted(codes, log.classes):
         order = np.random.RandomState(spec.seed % 2**32).permutation(len(whole))
         whole, cost, groups = whole.rows(order), cost[order], groups[order] if by_subject else np.zeros_like(groups)

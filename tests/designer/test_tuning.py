@@ -11,7 +11,7 @@ from phiq.core.formats.spec import Spec
 from phiq.designer.assessment.bounds import clopper_pearson
 from phiq.designer.pipeline import design_log
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.candidates import CONSTANT, Candidate, Family
+from phiq.designer.search.candidates import CONSTANT, Candidate
 from phiq.designer.search.selection import Trial, choose
 from support import KNOWN, cli, log_of, write_log
 
@@ -55,7 +55,7 @@ def test_a_short_log_keeps_its_many_weak_channels():
     [(0.004, 0, 2, True), (0.012, 0, 2, False), (0.012, 0, 1, True), (0.03, 0, 1, False), (0.03, 0.2, 1, True)],
 )
 def test_a_smaller_design_wins_only_where_it_costs_next_to_nothing(worse, spread, sensors, wins):
-    small, large = (Candidate(Family("additive"), step, 1) for step in (2, 6))
+    small, large = (Candidate("additive", step, 1) for step in (2, 6))
     trials = {
         CONSTANT: Trial([], np.full(3, 9), np.zeros(4), 0),
         small: Trial([], 1 + worse + np.array([-spread, 0, spread]), np.array([0, 0, 0, sensors]), 20),
