@@ -19,7 +19,6 @@ from phiq.core.model.provenance import Provenance
 from phiq.core.reference.costs import cost_of, design_cost
 from phiq.designer.anomaly.tables import with_modes
 from phiq.designer.constraints.frontier import Tuned
-from phiq.designer.search.candidates import Family
 from phiq.designer.search.prices import RESOURCES
 from phiq.designer.search.selection import Selection
 from phiq.designer.steps.preparation import Problem
@@ -111,6 +110,6 @@ def _afresh(selection: Selection, problem: Problem) -> Selection:
     """Return the selection without its model. Thresholds on every channel give way to grown ones if they do not fit."""
     candidate, prices = selection.candidate, problem.prices
     least = prices.total(range(len(prices.own))).max(axis=0) + 2 * len(prices.own) * prices.of_first_threshold
-    if candidate.family.kind == "quantiles" and np.any(least > prices.limits):
-        candidate = candidate._replace(family=Family("additive"), step=None)
+    if candidate.family == "quantiles" and np.any(least > prices.limits):
+        candidate = candidate._replace(family="additive", step=None)
     return replace(selection, candidate=candidate, model=None)

@@ -38,9 +38,7 @@ class Tuned:
         selections = {k: tuning.selection(k) for k in (None, *range(len(tuning.splits)))}
         if (chosen := selections[None].candidate) == CONSTANT:
             return cls(selections)
-        # Where the log drifts, a design that does not allow for that is no alternative, whatever its error.
-        rivals = [each for each in tuning.trials if each.family.allows_drift or not chosen.family.allows_drift]
-        points = {each: Point(tuning.trials[each].cost, tuning.errors(each)) for each in rivals}
+        points = {each: Point(tuning.trials[each].cost, tuning.errors(each)) for each in tuning.trials}
         return cls(selections, points[chosen], [each for each in points.values() if each.cost[CHANNELS] >= 1])
 
     def frontier(self, design: Design, limits: Floats) -> tuple[SizeTrial, ...] | None:
