@@ -28,28 +28,32 @@ PEERS = {
     "MLP, 8 units": make_pipeline(StandardScaler(), MLPClassifier((8,), max_iter=1000, random_state=0)),
     "MLP, 24 units": make_pipeline(StandardScaler(), MLPClassifier((24,), max_iter=1000, random_state=0)),
 }
-OURS = {
-    "1 bit, additive": PhiqClassifier(1, fusion="additive"),
-    "2 bits, additive": PhiqClassifier(2, fusion="additive"),
-    "3 bits, additive": PhiqClassifier(3, fusion="additive"),
-    "2 bits, auto": PhiqClassifier(2),
-    "3 bits, auto": PhiqClassifier(3),
-}
+BUDGETS = {"default": {}, "2,048 B and 600 cycles": {"max_flash": 2048, "max_cycles": 600}}
+RIVALS = [name for name in PEERS if name.startswith(("tree", "forest"))]
+
+
+def ours(split, **budget):
+    model = PhiqClassifier(**budget).fit(split.x, split.y)
+    own = split.test_x.astype(int)[:, [int(channel.name[1:]) for channel in model.design_.channels]]
+    kind = model.design_.code_type.dtype
+    found = cost(render_library(program_of(model.design_), CodeOptions()), "mote_decide", own, kind=kind)
+    assert np.array_equal(found.decisions, model.predict(split.test_x)) and found.ram == 0
+    assert found.flash <= budget.get("max_flash", np.inf) and found.cycles.max() <= budget.get("max_cycles", np.inf)
+    return found
 
 
 def measured(split):
     """Each export's maker, name and cost."""
-    codes = split.test_x.astype(int)
+    flash = {}
     for name, model in PEERS.items():
         model.fit(split.x, split.y)
-        yield "emlearn", name, emlearn_cost(getattr(model, "best_estimator_", model), codes)
-    for name, model in OURS.items():
-        model.fit(split.x, split.y)
-        own = codes[:, [int(channel.name[1:]) for channel in model.design_.channels]]
-        for style in ("speed", "size"):
-            found = cost(render_library(program_of(model.design_), CodeOptions(style)), "mote_decide", own)
-            assert np.array_equal(found.decisions, model.predict(split.test_x)) and found.ram == 0
-            yield f"phiq, {style}", name, found
+        found = emlearn_cost(getattr(model, "best_estimator_", model), split.test_x.astype(int))
+        flash[name] = found.flash
+        yield "emlearn", name, found
+    for name, budget in BUDGETS.items():
+        yield "phiq", name, ours(split, **budget)
+    for name in RIVALS:
+        yield "phiq, in its flash", name, ours(split, max_flash=flash[name])
 
 
 def draw(points):
@@ -57,10 +61,10 @@ def draw(points):
     for axes, column, title in zip(
         figure.subplots(1, 2, sharey=True), (3, 4), ("Worst cycles", "Flash, bytes"), strict=True
     ):
-        for maker, marker in (("phiq, speed", "o"), ("phiq, size", "s"), ("emlearn", "x")):
+        for maker, marker in (("phiq", "o"), ("phiq, in its flash", "s"), ("emlearn", "x")):
             own = [point for point in points if point[0] == maker]
             axes.scatter([point[column] for point in own], [point[2] for point in own], marker=marker, label=maker)
-            for point in own * (maker != "phiq, size"):
+            for point in own if maker != "phiq, in its flash" else ():
                 place = (0, -13) if point[1].endswith(("validation", "24 units")) else (0, 6)
                 axes.annotate(
                     point[1], (point[column], point[2]), place, textcoords="offset points", ha="center", size=7
@@ -84,9 +88,10 @@ def main():
             f"| {found.cycles.mean():,.0f} | {found.cycles.max():,} | {found.flash:,} | {found.ram:,} |",
             flush=True,
         )
-    for _, name, *theirs in points[: len(PEERS)]:
-        better = [f"{p[1]} ({p[0]})" for p in points[len(PEERS) :] if np.all(np.less(p[2:], theirs))]
-        print(f"More accurate, faster and smaller than emlearn's {name}: {'; '.join(better) or 'none'}")
+    errors = {point[:2]: point[2] for point in points}
+    for name in RIVALS:
+        gain = errors["emlearn", name] - errors["phiq, in its flash", name]
+        print(f"In the flash of emlearn's {name}, phiq errs {abs(gain):.2f} points {'less' if gain >= 0 else 'MORE'}")
     draw(points)
 
 

@@ -13,20 +13,20 @@ import numpy as np
 
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.core.formats.spec_limits import Limit
+from phiq.core.formats.spec_limits import INPUT, Limit
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Provenance
 from phiq.core.reference.costs import cost_of, design_cost
 from phiq.designer.anomaly.tables import with_modes
 from phiq.designer.constraints.frontier import Tuned
-from phiq.designer.search.prices import RESOURCES
+from phiq.designer.search.prices import RESOURCES, copies_in_image
 from phiq.designer.search.selection import Selection
 from phiq.designer.steps.preparation import Problem
 
 logger = logging.getLogger(__name__)
 
 STEP = 0.985  # each try aims lower by this factor, so that a design which is just over does not take many
-SLOWEST_MARGIN = 1.15  # the slowest sample of a window is predicted less well than the mean
+SLOWEST_MARGIN = 1.2  # the slowest sample of a window is predicted less well than the mean
 PLENTY_OF_LEVELS = 8  # an anomaly design gives up bits beyond these before it gives up modes
 
 Selections = Mapping[int | None, Selection]
@@ -47,32 +47,43 @@ def within_budget(make: Make, problem: Problem, tuned: Tuned, spec: Spec, assess
         logger.info("Fitting a smaller design")
         tries += 1
         if not (smaller := _smaller(problem, design, spec, over, STEP**tries)):
-            raise _too_small(over)
+            raise _too_small(over, spec)
         problem, assessed = smaller, False
         selections = {k: _afresh(each, problem) for k, each in selections.items()}
 
 
 def exceeded(design: Design, spec: Spec) -> dict[Limit, int]:
     """Return each limit that a design is over, with how much the design takes."""
-    taken = {limit: _taken(design, limit) for limit in spec.cost_limits}
+    taken = {limit: _taken(design, limit, spec) for limit in spec.cost_limits}
     return {limit: amount for limit, amount in taken.items() if amount > limit.left}
 
 
-def _taken(design: Design, limit: Limit) -> int:
+def _taken(design: Design, limit: Limit, spec: Spec) -> int:
     if limit.measure:
         return limit.measure(design)
     if limit.slowest and design.window:
         return math.ceil(SLOWEST_MARGIN * cost_of(design).worst_cycles)
-    return int(getattr(design_cost(design), limit.resource))
+    own: int = getattr(design_cost(design), limit.resource)
+    if not limit.whole:
+        return own
+    copies = copies_in_image(spec, design.fusion.width) if limit.resource == "flash" else 1
+    return math.ceil(copies * own + len(design.inputs) * int(getattr(INPUT, limit.resource)))
 
 
-def _too_small(over: Mapping[Limit, int]) -> InputError:
+def _too_small(over: Mapping[Limit, int], spec: Spec) -> InputError:
     faults = []
     for limit, taken in over.items():
         unit = "cycles" if limit.resource == "cycles" else "bytes"
-        node = f", of which the node takes about {limit.beside:,}" if limit.beside else ""
+        node = f", of which other code takes about {limit.beside:,}" if limit.beside else ""
         faults.append(f"{limit.name} allows {limit.most:,} {unit}{node}, and the least is {taken + limit.beside:,}")
-    return InputError(f"no design is small enough: {'; '.join(faults)}; allow that much, or use fewer --channels")
+    ways = (
+        ["allow that much"]
+        if any(limit in spec.stated_limits for limit in over)
+        else ["choose a device with more room"]
+    )
+    if spec.anomaly or spec.features:  # other designs leave out channels by themselves
+        ways.append(f"list fewer --{'features' if spec.features else 'channels'}")
+    return InputError(f"no design is small enough: {'; '.join(faults)}; {', or '.join(ways)}")
 
 
 def _smaller(problem: Problem, design: Design, spec: Spec, over: Mapping[Limit, int], step: float) -> Problem | None:
@@ -89,7 +100,9 @@ def _smaller(problem: Problem, design: Design, spec: Spec, over: Mapping[Limit, 
         return replace(problem, options=replace(options, levels=(max(int(options.levels[0] * share), 2),)))
     cost, lower = design_cost(design), dict[str, float]()
     for limit, taken in over.items():
-        now = min(prices.limits[RESOURCES.index(limit.resource)], getattr(cost, limit.resource, taken))
+        now = prices.limits[RESOURCES.index(limit.resource)]
+        if (limit.slowest and design.window) or now == math.inf:  # the search's own limit then had no say
+            now = min(now, getattr(cost, limit.resource, taken))
         lower[limit.resource] = min(now * step * limit.left / taken, lower.get(limit.resource, math.inf))
     lowered = prices.within(**lower)
     return replace(problem, prices=lowered) if np.any(lowered.limits < prices.limits) else None

@@ -1,8 +1,8 @@
 """Designing for an image that is already in the field."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -11,6 +11,7 @@ from phiq.core.errors import InputError
 from phiq.core.formats.loadable import parameters
 from phiq.core.formats.spec import Spec
 from phiq.core.formats.spec_file import load_spec
+from phiq.core.formats.spec_limits import Limit, Room
 from phiq.core.formats.spec_tables import ChannelSpec
 from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.design import Design
@@ -19,11 +20,12 @@ from phiq.core.model.sensors import NO_SENSOR
 from phiq.core.model.shape import differences, in_shape
 from phiq.core.words import key
 
-logger = logging.getLogger(__name__)
 
+def shaped_spec(spec: Spec, old: Design, capacity: int, takes_cuts: bool) -> Spec:
+    """Return the spec with `old`'s inputs, units and scales, and by default its labels, period and rule too.
 
-def shaped_spec(spec: Spec, old: Design) -> Spec:
-    """Return the spec with `old`'s inputs, units and scales, and by default its labels, period and rule too."""
+    Its image has room for `capacity` bytes of parameters, and may be too old for tables over comparisons.
+    """
     stated, labels = {name: getattr(spec, name) for name in spec.model_fields_set}, old.labels
     given, channel = {key(name): each for name, each in spec.channel.items()}, {}
     for each in old.inputs:
@@ -45,7 +47,17 @@ def shaped_spec(spec: Spec, old: Design) -> Spec:
     elif not spec.remembers:
         usual["debounce"] = old.rule if isinstance(old.rule, Debounce) else None
     usual |= {"period_ms": old.setup.period_ms, "sensor": old.setup.sensors}
-    return load_spec(None, usual | stated | {"channel": channel})
+    if not (takes_cuts or (usual | stated).get("anomaly") or spec.fusion == "table"):
+        if spec.fusion == "pairs":
+            raise InputError("--shape: an image from an earlier phiq cannot run --fusion pairs; leave that out")
+        stated["fusion"] = "additive"
+    limit = Limit("record", capacity, "the image of --shape", measure=partial(_bytes_in_shape, old=old))
+    return load_spec(None, usual | stated | {"channel": channel}).with_room(Room((limit,)))
+
+
+def _bytes_in_shape(new: Design, old: Design) -> int:
+    """Return the bytes that a design takes in `old`'s image, or 0 if its kind is one that no image can run."""
+    return 0 if new.window or new.network else len(parameters(in_shape(new, old)))
 
 
 def _in_order(log: Log, old: Design) -> Log:
@@ -57,23 +69,13 @@ def _in_order(log: Log, old: Design) -> Log:
     return replace(log, labels=old.labels.replace(column=log.labels.column), classes=numbers[log.classes])
 
 
-def design_in_shape(log: Log, spec: Spec, old: Design, capacity: int, design: Callable[[Log, Spec], Design]) -> Design:
-    """Design for `old`'s image. Until it fits `capacity` bytes, drop the joint tables, and then a bit at a time."""
+def design_in_shape(log: Log, spec: Spec, old: Design, design: Callable[[Log, Spec], Design]) -> Design:
+    """Design for `old`'s image. The spec is one from `shaped_spec`."""
     log = _in_order(log, old)
     if log.labels.others and log.labels.names == old.labels.names and spec.alarm_classes is None:
         raised = compress(old.labels.names, old.setup.alarms(old.labels))
         spec = spec.model_copy(update={"alarm_classes": tuple(raised)})
-    while True:
-        new = design(log, spec)
-        if found := differences(new, old):
-            raise InputError(f"--shape: the image cannot run this design, because {'; '.join(found)}; leave that out")
-        if (size := len(parameters(new := in_shape(new, old)))) <= capacity:
-            return new
-        joint = any(len(table.channels) > 1 for table in new.fusion.tables)
-        bits = min(spec.usual_bits, max(each.bits for each in new.channels)) - (not joint)
-        fault = f"the design takes {size:,} B, and the image has room for {capacity:,}"
-        if not bits:
-            raise InputError(f"--shape: {fault}; choose fewer --channels")
-        logger.warning(f"{fault}, so phiq tries {'--fusion additive' if joint else f'--bits {bits}'}")
-        limited = {name: each.replace(bits=each.bits and min(each.bits, bits)) for name, each in spec.channel.items()}
-        spec = spec.model_copy(update={"channel": limited, "bits": bits} | ({"fusion": "additive"} if joint else {}))
+    new = design(log, spec)
+    if found := differences(new, old):
+        raise InputError(f"--shape: the image cannot run this design, because {'; '.join(found)}; leave that out")
+    return in_shape(new, old)

@@ -13,9 +13,11 @@ from scipy import sparse
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.formats.spec import Spec
+from phiq.core.formats.spec_limits import BOTH_FORMS
 from phiq.core.model.channels import MAX_THRESHOLDS
 from phiq.core.model.cost import UnitPrices, unit_prices
 from phiq.core.model.design import MAX_CHANNELS
+from phiq.core.model.windows.cost import PACKING_BYTES, PACKING_FLASH, Packing
 from phiq.designer.problem.options import SearchOptions
 
 RESOURCES = ("flash", "cycles", "ram", "channels", "slot", "record")
@@ -36,14 +38,20 @@ UNLIMITED = cost(math.inf, channels=MAX_CHANNELS)
 RULE = cost(flash=40, cycles=15, ram=6, record=12)  # about what a rule with memory adds
 
 
-def limits_of(spec: Spec) -> Floats:
+def copies_in_image(spec: Spec, width: int) -> float:
+    """Return the bytes of an image that each byte of the decision takes, with `width` scores an entry."""
+    return 1 if width > 1 or spec.remembers or spec.window or spec.nodes or spec.room.store else BOTH_FORMS
+
+
+def limits_of(spec: Spec, copies: float = 1) -> Floats:
     """Return the limits that the search steers by. Only the tuner has a limit on flash that nobody gave."""
     most: dict[str, float] = {"channels": MAX_CHANNELS}
     if spec.tune and not spec.features and not any(each.resource == "flash" for each in spec.stated_limits):
         most["flash"] = USUAL_FLASH * (2 if spec.window else 1)
     of_device = [each for each in spec.room.limits if each.left < AMPLE.get(each.resource, math.inf)]
     for each in (*spec.stated_limits, *of_device):
-        most[each.resource] = min(max(each.left, 1), most.get(each.resource, math.inf))
+        left = each.left / copies if each.whole and each.resource == "flash" else each.left
+        most[each.resource] = min(max(left, 1), most.get(each.resource, math.inf))
     return cost(math.inf, **most)
 
 
@@ -85,13 +93,18 @@ class Prices:
     @classmethod
     def of_readings(cls, classes: int, columns: int, spec: Spec | None = None) -> "Prices":
         """Return the prices of columns that need no working out, within the spec's limits."""
-        remembers = bool(spec and spec.remembers)
+        remembers = bool(spec and (spec.remembers or spec.nodes))
         units = unit_costs(classes - 1, remembers=remembers)
         own = units.channel + units.own_table + units.own_entry
         if spec and spec.allows_missing:
             own = own + units.threshold + units.own_entry
         base, no_terms = units.base + RULE if remembers else units.base, np.zeros((0, len(RESOURCES)))
-        limits = limits_of(spec) if spec else UNLIMITED
+        if spec and spec.nodes:
+            packing = Packing(spec.payload_bytes, 0, each_channel=True)
+            base = base + cost(flash=PACKING_FLASH, cycles=packing.cycles, ram=PACKING_BYTES + spec.payload_bytes)
+        limits = limits_of(spec, copies_in_image(spec, classes - 1)) if spec else UNLIMITED
+        if spec and spec.nodes:  # the nodes share the work, and the finished design is checked on each
+            limits[:CHANNELS] = (base + len(spec.nodes) * (limits - base))[:CHANNELS]
         prices = cls(
             units, base, np.tile(own, (columns, 1)), sparse.csr_array((columns, 0)), no_terms, limits, [range(columns)]
         )

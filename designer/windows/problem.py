@@ -17,7 +17,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.features import Summary
 from phiq.core.model.inputs import Input
 from phiq.core.model.rules import Hysteresis
-from phiq.core.model.windows.cost import Cost, CostModel, Packing
+from phiq.core.model.windows.cost import PACKING_FLASH, Cost, CostModel, Packing
 from phiq.core.model.windows.features import WindowFeature
 from phiq.core.model.windows.flash import BANDS, RATIOS, base_flash, feature_flash, term_flash
 from phiq.core.model.windows.terms import with_sources
@@ -178,6 +178,7 @@ def _feature_prices(
     own = np.array([priced(model.of_channel(each, bits), feature_flash(each) + table[FLASH]) for each in features])
     own[:, CHANNELS] = 1
     base = priced(model.base, base_flash(model.window) + BANDS + RATIOS + units.base[FLASH])
+    base[FLASH] += PACKING_FLASH if model.packing else 0
     of_terms = np.array([priced(model.of_term(term), term_flash(term)) for term in terms])
     return Prices(units, base, own, matrix, of_terms, limits, devices)
 

@@ -28,6 +28,8 @@ class Manifest(Frozen):
     calibration: bool = False
     capacity: int | None = None
     """The most bytes that a design may take, if the image is loadable."""
+    takes_cuts: bool | None = None
+    """Whether a loadable image can run a table over comparisons. Those of the first releases could not."""
     libraries: tuple[str, ...] | None = None
     """The Arduino libraries that the sensors need."""
     decision_symbols: tuple[str, ...] = ()

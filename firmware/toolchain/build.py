@@ -151,8 +151,7 @@ def _refusal(project: Project, need: str) -> InputError:
     room = f", and the board has {board.flash_bytes:,} B of flash and {board.ram_bytes:,} B of RAM"
     return InputError(
         f"{project.directory}: too big for {board.name}. It needs {need}{room if board.flash_bytes else ''}; "
-        "try --optimize size, "
-        "or design again with fewer --bits, fewer --channels or --fusion additive"
+        "try --optimize size, or design again with a smaller --max-flash or --max-ram"
     )
 
 

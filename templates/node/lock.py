@@ -6,6 +6,7 @@ from importlib.resources import files
 from phiq.core.errors import InputError
 from phiq.core.formats import slots
 from phiq.core.formats.loadable import RECORD_SIZES
+from phiq.core.formats.spec_limits import smaller_design
 from phiq.core.model.design import Design
 from phiq.firmware.boards.table import Board
 from phiq.firmware.project.folder import LOCK_FILE
@@ -37,7 +38,8 @@ def lock_for(design: Design, board: Board, options: CodeOptions) -> Lock | None:
     if 0 < board.slot_bytes < needed:
         raise InputError(
             f"a calibration of this design and the lock's key take {needed:,} B, and {board.name} has "
-            f"{board.slot_bytes:,} B for them; design again with fewer --bits or --channels, or set lock = false"
+            f"{board.slot_bytes:,} B for them; set lock = false, or "
+            + smaller_design(design, board.slot_bytes / needed, "--calibration")
         )
     usual = min(board.slot_bytes or BUFFERED_SLOT_BYTES, RECORD_SIZES[-1] + slots.LOCK_BYTES)
     return Lock(content, max(usual, needed))

@@ -8,6 +8,7 @@ from typing import Any
 from phiq.core.errors import InputError
 from phiq.core.formats import lines, slots
 from phiq.core.formats.combinations import NEEDS_A_SCHEDULE
+from phiq.core.formats.spec_limits import smaller_design
 from phiq.core.model.program import Program
 from phiq.core.reference.drift import edges_of
 from phiq.firmware.boards.table import BOARDS, Board
@@ -105,7 +106,7 @@ def _check_slot(program: Program, board: Board, options: CodeOptions) -> None:
     if options.calibration and not options.image and 0 < board.slot_bytes < (size := slots.slot_size(program.design)):
         raise InputError(
             f"a calibration of this design takes {size:,} B, and {board.name} has {board.slot_bytes:,} B for one; "
-            "design again with fewer --bits or --channels"
+            + smaller_design(program.design, board.slot_bytes / size, "--calibration")
         )
 
 

@@ -14,6 +14,7 @@ from phiq.core.log import Log
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
+from phiq.core.model.provenance import SizeTrial
 from phiq.core.model.rates import Evaluation, Rates, mistakes
 from phiq.core.words import date
 from phiq.templates.render import render
@@ -36,7 +37,6 @@ class Evidence:
     alarms: Floats
     """Each row's chance of deciding 1 or, with many classes, the class decided."""
     result: Evaluation
-    by_bits: Floats | None
     examples: dict[int, Ints]
     """An example window of each class. With windows, the other fields' rows are windows, and `codes` are features."""
 
@@ -93,7 +93,11 @@ def _histogram(channel: Channel, codes: Ints, classes: Ints, kinds: Sequence[str
 
 def _card(design: Design, c: int, evidence: Evidence | None) -> Card:
     channel, rows = design.channels[c], []
-    own = [np.reshape(table.scores, (channel.levels, -1)) for table in design.fusion.tables if table.channels == (c,)]
+    own = [
+        np.reshape(table.scores, (channel.levels, -1))
+        for table in design.fusion.tables
+        if table.is_own and table.channels == (c,)
+    ]
     cuts = [None, *map(channel.scale.show, channel.cuts), None]
     under, over = ("below", "from") if channel.scale.gain > 0 else ("above", "up to")
     spans = []
@@ -108,12 +112,16 @@ def _card(design: Design, c: int, evidence: Evidence | None) -> Card:
     return Card(channel, _histogram(channel, evidence.codes[present, c], evidence.log.classes[present], kinds), rows)
 
 
+def _entries(design: Design, table: Table, axis: int) -> list[str]:
+    """Name a table's entries along one axis, by their symbols: 3, or 0-2 for several."""
+    edges = [0, *design.cuts(table)[axis], design.channels[table.channels[axis]].levels]
+    return [str(low) if high == low + 1 else f"{low}-{high - 1}" for low, high in pairwise(edges)]
+
+
 def _grid(design: Design, table: Table, column: int) -> Grid:
-    half, shape = (len(table.channels) + 1) // 2, design.shape(table)
-    names = [design.channels[c].name for c in table.channels]
-    down, across = (
-        [" ".join(map(str, z)) for z in product(*map(range, part))] for part in (shape[:half], shape[half:])
-    )
+    half, axes = (len(table.channels) + 1) // 2, [_entries(design, table, k) for k in range(len(table.channels))]
+    names, between = [design.channels[c].name for c in table.channels], ", " if table.cuts else " "
+    down, across = ([between.join(z) for z in product(*part)] for part in (axes[:half], axes[half:]))
     scores = np.reshape(table.scores[column :: len(design.fusion.bias)], (len(down), -1)).tolist()
     whose = f"For {design.labels.names[column + 1]}: " if design.fusion.classes > 2 else ""
     return Grid(whose + ", ".join(names[:half]), ", ".join(names[half:]), across, list(zip(down, scores, strict=True)))
@@ -130,17 +138,21 @@ def _roc(score: Ints, positive: Bools, rates: Rates) -> Chart:
     return chart
 
 
-def _by_bits(design: Design, errors: Floats) -> Chart:
-    held = design.made and design.made.held_out
-    # The curves are of plain error, sample by sample, so a design with another aim has no place beside them.
-    own = [100 * held.error] if held and not held.weighted and not design.remembers else []
-    bits = list(range(1, errors.shape[1] + 1))
-    most, top = max(channel.bits for channel in design.channels), 1.15 * max(100 * errors.max(), *own, 0.1)
-    marks = [float(b) for b in range(1, max(len(bits), most) + 1)]
-    chart = Chart("Error against bits", 290, 230, (0.7, marks[-1] + 0.3), (0, top), "bits a channel", "error, %", marks)
-    for kind, row in (("baseline", errors[1]), ("curve", errors[0])):
-        chart.line(kind, bits, 100 * row)
-    chart.dot("point", [most] * len(own), own)
+def _frontier(design: Design) -> list[Chart]:
+    sizes = (design.made and design.made.frontier) or ()
+    cycles = "cycles a sample" if design.window else "cycles a decision"
+    return [_trade(sizes, "flash", "bytes of flash"), _trade(sizes, "cycles", cycles)] if len(sizes) > 1 else []
+
+
+def _trade(sizes: Sequence[SizeTrial], resource: str, label: str) -> Chart:
+    """Chart each size's error against what it takes of one resource."""
+    x, y = np.array(sorted((getattr(each, resource), 100 * each.error) for each in sizes)).T
+    chart = Chart(
+        f"Error against {label}", 290, 230, (0, 1.1 * max(x[-1], 1)), (0, 1.15 * max(y.max(), 0.1)), label, "error, %"
+    )
+    chart.line("curve", x, y)
+    for each in sizes:
+        chart.dot("point" if each.chosen else "other", [getattr(each, resource)], [100 * each.error])
     return chart
 
 
@@ -170,9 +182,8 @@ def _scores(design: Design, evidence: Evidence | None) -> Scores:
         return sum(np.ptp(np.reshape(t.scores, (*design.shape(t), -1)), axis=t.channels.index(c)).mean() for t in mine)
 
     cards = [_card(design, c, evidence) for c in sorted(range(len(design.channels)), key=lambda c: -sway(c))]
-    grids = [
-        _grid(design, t, k) for t in design.fusion.tables if len(t.channels) > 1 for k in range(design.fusion.width)
-    ]
+    joint = sorted((t for t in design.fusion.tables if not t.is_own), key=lambda t: -float(np.std(t.scores)))
+    grids = [_grid(design, t, k) for t in joint for k in range(design.fusion.width)]
     return Scores(
         cards, grids, max((abs(score) for table in design.fusion.tables for score in table.scores), default=0) or 1
     )
@@ -180,7 +191,7 @@ def _scores(design: Design, evidence: Evidence | None) -> Scores:
 
 def render_report(design: Design, evidence: Evidence | None, device: Mapping[str, Any]) -> str:
     """Render the report's HTML. `device` has a project's `board`, and its last `build` and `hil` as JSON, or Nones."""
-    shown: dict[str, Any] = dict.fromkeys(("rates", "dates", "roc", "by_bits", "timeline"))
+    shown: dict[str, Any] = dict.fromkeys(("rates", "dates", "roc", "timeline"))
     if evidence:
         positive, rates = evidence.log.positive, evidence.result
         shown |= {
@@ -190,7 +201,6 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
         }
         if 0 < rates.positives < rates.rows and not rates.many_classes:
             shown["roc"] = _roc(reference.answer(design.on_values, evidence.codes).score, positive, rates)
-        shown["by_bits"] = None if evidence.by_bits is None else _by_bits(design, evidence.by_bits)
     return render(
         "report/report.html.j2",
         design=design,
@@ -199,6 +209,7 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
         kinds=_kinds(design.fusion.classes),
         waveforms=waveform_charts(design, evidence.examples if evidence else {}),
         hues=HUES,
+        frontier=_frontier(design),
         scores=_scores(design, evidence),
         summaries=[(each, _scores(design.of_summary(each), None)) for each in design.summaries],
         airtime_warnings=[*airtime_warnings(design)] if design.network else [],

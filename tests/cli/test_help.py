@@ -20,7 +20,7 @@ def listed(*command):
 
 def test_the_main_options_and_commands_come_first():
     assert list(listed("run").items())[1] == ("Main options", ["--label", "--output", "--board", "--window", "--spec"])
-    assert listed("design")["Main options"] == ["--label", "--output", "--bits", "--window", "--spec"]
+    assert listed("design")["Main options"] == ["--label", "--output", "--max-flash", "--window", "--spec"]
     assert listed()["Start here"][:2] == ["demo", "run"]
     assert "..." not in cli("--help").out.partition("\n")[2]
 

@@ -3,7 +3,6 @@
 import html
 import json
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,9 @@ import pytest
 
 import phiq
 from phiq.core.reference import scoring
-from phiq.designer.assessment import error_by_bits as by_bits
 from phiq.designer.assessment.ranges import later_range
 from phiq.designer.assessment.verdict import judged
-from support import DATA, ROOT, cli, design, log_of, needs_data, with_fusion, write_log
+from support import DATA, ROOT, cli, design, log_of, needs_data, write_log
 
 
 def events(shift, length=30, rows=2000, cycle=100, seed=0, drift=0):
@@ -261,18 +259,6 @@ def test_compare_ranks_final_decisions(tmp_path):
     assert re.search(r"events caught +20 of 20 +1?\d of 20", cli("compare", *files, path).out)
     with pytest.raises(phiq.InputError, match="same labels"):
         phiq.compare([files[0], phiq.design(path, label="door", positive="0", tune=False)], path)
-
-
-def test_error_by_bits_is_that_of_the_integer_designs(monkeypatch):
-    def always_alarming(*arguments, real=by_bits.round_model):
-        rounded = real(*arguments)
-        return replace(rounded, design=with_fusion(rounded.design, bias=[10_000]))
-
-    found = design(log := events(3), tune=False)
-    arguments = found.inputs, log.codes(found)[0], log.positive
-    assert by_bits.error_by_bits(*arguments)[0] == pytest.approx([0.06] * 4, abs=0.015)
-    monkeypatch.setattr(by_bits, "round_model", always_alarming)
-    assert by_bits.error_by_bits(*arguments) == pytest.approx(np.full((2, 4), 0.7))
 
 
 def test_a_rule_is_not_evaluated_at_another_period(tmp_path):

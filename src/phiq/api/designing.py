@@ -35,16 +35,20 @@ def design(
     `options` are the keys of a spec file, such as `label="Occupancy"` or `bits=3`, and win over `spec`.
     `shape` is a loadable project, whose units must be able to run the design.
     """
-    chosen = load_spec(spec, options)
+    return design_from(logs, load_spec(spec, options), spec, shape)
+
+
+def design_from(logs: StrPath | Sequence[StrPath], chosen: Spec, spec: StrPath | None, shape: StrPath | None) -> Design:
+    """Design as `chosen` says, which was loaded from the file `spec`, if any, and from flags."""
     remembered = made_with(chosen, spec)
     if shape is None:
         log, chosen = _sampled(read := training_log(logs, chosen), chosen)
         designed = design_with_wiring(log, chosen)
     else:
         capacity, old = (project := open_project(shape)).capacity, project.built_in
-        chosen = shaped_spec(chosen, old)
+        chosen = shaped_spec(chosen, old, capacity, bool(project.manifest.takes_cuts))
         log, chosen = _sampled(read := training_log(logs, chosen), chosen)
-        designed = design_in_shape(log, chosen, old, capacity, design_with_wiring)
+        designed = design_in_shape(log, chosen, old, design_with_wiring)
     stated_ms = 1000 / chosen.rate if chosen.rate else None
     made = designed.made.replace(read=overview(read, stated_ms)) if designed.made and read.paths else designed.made
     return designed.replace(setup=designed.setup.replace(made_with=remembered), made=made)

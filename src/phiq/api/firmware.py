@@ -221,7 +221,9 @@ def _plan(design: Design, directory: StrPath, board: Board, options: CodeOptions
     sources |= {BUILT_IN: design_text(design)} if options.image else {}
     recorded = {"optimize": options.optimize, "calibration": options.calibration, "decision_symbols": symbols}
     capacity = options.image and options.image.capacity
-    return plan_project(directory, design, board, sources, capacity=capacity, **recorded)
+    return plan_project(
+        directory, design, board, sources, capacity=capacity, takes_cuts=bool(capacity) or None, **recorded
+    )
 
 
 def _note_wiring(design: Design, board: Board) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from phiq.api.designing import design
+from phiq.api.designing import design_from
 from phiq.api.firmware import (
     build,
     choose_target,
@@ -18,6 +18,7 @@ from phiq.api.firmware import (
 )
 from phiq.api.hil import Verdict, verify
 from phiq.api.reporting import report
+from phiq.api.room import on_board
 from phiq.core.errors import PhiqError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_file import DESIGN_FILE, save_design
@@ -79,7 +80,9 @@ def run(
         check_wake_board(target)
     if options.get("name"):
         check_name(str(options["name"]), target)
-    designed, stated = design(logs, **options), load_spec(options.pop("spec", None), options | {"shape": None})
+    file, shape = options.pop("spec", None), options.pop("shape", None)
+    stated = load_spec(file, options)
+    designed = design_from(logs, on_board(stated, target, calibration=calibration, loadable=loadable), file, shape)
     spans = stated.label if stated.label and names_a_file(stated.label) else None  # a design remembers any other label
     try:
         refuse_useless(designed.made, stated.force)

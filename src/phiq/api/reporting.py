@@ -16,7 +16,6 @@ from phiq.core.outputs import refuse_overwrite
 from phiq.core.reference import schedule, scoring
 from phiq.core.reference.windowing import per_decision
 from phiq.core.words import listing
-from phiq.designer.assessment.error_by_bits import error_by_bits
 from phiq.designer.assessment.verdict import judged, with_later_log
 from phiq.firmware.boards.battery import Estimate, estimate
 from phiq.firmware.project.folder import Project, last_result, open_project
@@ -72,9 +71,7 @@ def report(
         decided, log, codes = per_decision(design, log, codes)
         alarms = (reference.alarms(decided, codes, log.recordings) if scheduled is None else scheduled)[log.counted]
         codes, log = codes[log.counted], log.labelled()
-        plain = not (design.finds_anomalies or result.many_classes or design.has_features)
-        by_bits = error_by_bits(design.inputs, codes, log.positive) if plain else None
-        evidence = Evidence(name, log, codes, alarms, result, by_bits, examples)
+        evidence = Evidence(name, log, codes, alarms, result, examples)
         design = with_later_log(design, result, name)
     write_text(output, render_report(design, evidence, device))
     return Path(output)

@@ -1,5 +1,6 @@
 """Prints the summary of a design."""
 
+from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
@@ -10,15 +11,36 @@ from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import CusumFigures, HeldOut, Provenance
 from phiq.core.model.rules import Debounce, Hysteresis
-from phiq.core.words import duration
+from phiq.core.words import duration, listing
 from phiq.logs.overview import overview_lines
 from phiq.wording import sentences
 from phiq.wording.airtime import airtime_warnings, daily_traffic
 
+MOST_THRESHOLDS, MOST_CHANNELS = 7, 12  # beyond these, the summary would not fit a screen; the report has them all
+
+
+def _listed(cuts: Sequence[str]) -> str:
+    return ", ".join(cuts) if len(cuts) <= MOST_THRESHOLDS else f"{len(cuts)} from {cuts[0]} to {cuts[-1]}"
+
 
 def _thresholds(channel: Channel) -> str:
-    readings = ", ".join(channel.scale.show(t) for t in channel.cuts)
-    return f"{readings} {channel.unit}".strip() or "none"
+    return f"{_listed([*map(channel.scale.show, channel.cuts)])} {channel.unit}".strip() or "none"
+
+
+def _show_channels(design: Design, made: Provenance) -> None:
+    every = design.unsummarised.channels
+    finest = {c.name for c in sorted(every, key=lambda c: -c.levels)[:MOST_CHANNELS]}
+    channels, kind = [c for c in every if c.name in finest], "feature" if design.window else "channel"
+    if made.anomaly:
+        ranges = ((c.name, str(c.bits), sentences.guarded_range(made.anomaly, c)) for c in channels)
+        say(table([(kind, "bits", "always strange outside"), *ranges]))
+    elif design.window:
+        say(table([(kind, "bits", "thresholds"), *((c.name, str(c.bits), _thresholds(c)) for c in channels)]))
+    else:
+        rows = [(c.name, str(c.bits), _thresholds(c), _listed([*map(str, c.cuts)])) for c in channels]
+        say(table([(kind, "bits", "thresholds", "as codes"), *rows]))
+    if len(channels) < len(every):
+        say(f"  And {count(len(every) - len(channels), f'more {kind}')}, which `phiq report` shows.")
 
 
 def show(design: Design) -> None:
@@ -28,22 +50,14 @@ def show(design: Design) -> None:
         say("\n".join([*overview_lines(made.read), ""]))
     say(f"Design '{design.name}': {sentences.purpose(design)}")
     say(f"  {sentences.size_line(design)}, {_fusion(design)}")
-    for line in (*sentences.window_lines(design), *sentences.summary_lines(design)):
+    for line in (*sentences.window_lines(design), *sentences.summary_lines(design), *sentences.cost_lines(design)):
         say(f"  {line}")
     say(f"  {_alarm_line(design)}")
     if period := _period_line(design):
         say(f"  {period}")
-    channels = design.unsummarised.channels
-    if made.anomaly:
-        ranges = ((c.name, str(c.bits), sentences.guarded_range(made.anomaly, c)) for c in design.channels)
-        say(table([("feature" if design.window else "channel", "bits", "always strange outside"), *ranges]))
-    elif design.window:
-        say(table([("feature", "bits", "thresholds"), *((c.name, str(c.bits), _thresholds(c)) for c in channels)]))
-    else:
-        rows = [(c.name, str(c.bits), _thresholds(c), ", ".join(map(str, c.cuts))) for c in channels]
-        say(table([("channel", "bits", "thresholds", "as codes"), *rows]))
+    _show_channels(design, made)
     if made.needless and made.verdict != "useless":
-        say(f"  Not needed: {', '.join(made.needless)}")
+        say(f"  Not needed: {listing(made.needless, MOST_CHANNELS)}")
     say(f"  Search: {made.search}")
     say(f"\nVerdict: {made.verdict}")
     for line in sentences.reasons(made):
@@ -195,5 +209,5 @@ def _fusion(design: Design) -> str:
     if len(design.fusion.tables) <= 1:
         return "one table of scores"
     return f"scores added from {count(len(design.fusion.tables), 'table')}" + (
-        f" ({len(joint)} for pairs)" if joint else ""
+        f" ({len(joint)} over several channels)" if joint else ""
     )

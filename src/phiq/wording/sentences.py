@@ -6,12 +6,13 @@ from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.features import Summary
 from phiq.core.model.labels import Labels
-from phiq.core.model.provenance import Anomaly, HeldOut, LengthTrial, Provenance, Range
+from phiq.core.model.provenance import Anomaly, HeldOut, LengthTrial, Provenance, Range, SizeTrial
 from phiq.core.model.rates import Evaluation, Events, Rates
 from phiq.core.model.rules import Hysteresis
-from phiq.core.reference.costs import cost_of
+from phiq.core.reference.costs import cost_of, design_cost
 from phiq.core.words import count, duration, percent
 
+SMALL_GAIN = 0.001  # a smaller difference between two sizes' errors is not worth a word
 NEGLIGIBLE = 0.001  # as the low end of a range
 POINTS_HEADING = "To miss less, by quick designs on the same unseen rows (on which a cap may not hold)"
 MISSES_UNKNOWN = "Its misses are unknown, because it has seen no fault"
@@ -47,6 +48,42 @@ def size_line(design: Design) -> str:
     if design.window:
         return f"{count(channels, 'feature')} of {count(len(design.inputs), 'input')}, {bits} a window"
     return f"{count(channels, 'channel')}, {bits} a sample"
+
+
+def cost_lines(design: Design) -> Iterator[str]:
+    """Yield what the decision costs, and then what a smaller design would lose and a larger one gain."""
+    cost, who = design_cost(design), "its fullest device" if design.network else "it"
+    cycles = "" if design.window else f" and {cost.cycles:,} cycles a decision"
+    yield f"On an ATmega328P {who} takes about {cost.flash:,} bytes of flash{cycles}."
+    sizes = (design.made and design.made.frontier) or ()
+    if chosen := next((each for each in sizes if each.chosen), None):
+        k = sizes.index(chosen)
+        yield " ".join([*_step_down(chosen, sizes[:k]), _step_up(chosen, sizes[k + 1 :])])
+
+
+def _step_down(chosen: SizeTrial, smaller: Sequence[SizeTrial]) -> Iterator[str]:
+    if smaller:
+        loss = smaller[-1].error - chosen.error
+        errs = f"about {100 * loss:.1f} points more" if loss >= SMALL_GAIN else "no more often"
+        yield f"With --max-flash {_rounded_up(smaller[-1].flash)} it would err {errs}."
+
+
+def _step_up(chosen: SizeTrial, larger: Sequence[SizeTrial]) -> str:
+    if better := [each for each in larger if chosen.error - each.error >= SMALL_GAIN]:
+        gain = 100 * (chosen.error - better[0].error)
+        return f"One of {better[0].flash:,} bytes erred {gain:.1f} points less, which may be chance."
+    if resource := chosen.stopped_by:
+        more = (
+            "more --max-ram" if resource == "ram" else f"--max-{resource} {_rounded_up(2 * getattr(chosen, resource))}"
+        )
+        return f"It was still gaining at the limit, so a larger one may do better: try {more}."
+    return "No larger design that was tried did better."
+
+
+def _rounded_up(amount: int) -> int:
+    """Round up to two figures."""
+    step = 10 ** max(len(str(amount)) - 2, 0)
+    return int(-(-amount // step) * step)
 
 
 def summary_lines(design: Design) -> Iterator[str]:

@@ -10,6 +10,7 @@ import numpy as np
 from phiq.core.errors import InputError
 from phiq.core.formats import slots
 from phiq.core.formats.fits import Fit, placed
+from phiq.core.formats.spec_limits import smaller_design
 from phiq.core.model.design import Design
 from phiq.core.model.integers import narrowest
 from phiq.core.model.shape import shape_hash
@@ -45,6 +46,20 @@ def _table(scores: Sequence[int], channels: Sequence[int], cuts: Sequence[Sequen
     return bytes(head) + np.array(scores, kind.dtype).tobytes()
 
 
+def record_bytes(design: Design) -> int:
+    """Return the least size of a record with the design's parameters and a linear fit for each input."""
+    return FRAMING + len(design.inputs) * (FIT_HEAD.size + 2 * KNOT.size) + len(parameters(design))
+
+
+def _record_sizes(slot_bytes: int, lock: bool | None) -> list[int]:
+    room = slot_bytes if lock is False else slot_bytes - slots.LOCK_BYTES
+    return [min(size, room) for size in RECORD_SIZES if size <= slot_bytes]
+
+
+def largest_record(slot_bytes: int, lock: bool | None) -> int:
+    return _record_sizes(slot_bytes, lock)[-1]
+
+
 @dataclass(frozen=True)
 class Image:
     """The shape, built-in design and capacity that a loadable firmware reports."""
@@ -67,14 +82,14 @@ class Image:
     @classmethod
     def around(cls, design: Design, slot_bytes: int) -> "Image":
         """Size an image for a design: room for a linear fit per input and, if a slot allows, for twice the design."""
-        needed, fixed = len(parameters(design)), FRAMING + len(design.inputs) * (FIT_HEAD.size + 2 * KNOT.size)
-        room = slot_bytes if design.setup.lock is False else slot_bytes - slots.LOCK_BYTES
-        wanted, sizes = max(2 * needed, LEAST_CAPACITY), [min(s, room) for s in RECORD_SIZES if s <= slot_bytes]
+        needed = len(parameters(design))
+        fixed = record_bytes(design) - needed
+        wanted, sizes = max(2 * needed, LEAST_CAPACITY), _record_sizes(slot_bytes, design.setup.lock)
         size = next((size for size in sizes if size >= fixed + wanted), sizes[-1])
         if fixed + needed > size:
             raise InputError(
                 f"--loadable: this design and a unit's fit take {fixed + needed:,} B, and the board has {size:,} B "
-                "for them; design again with fewer --bits or --channels, or with --fusion additive"
+                f"for them; {smaller_design(design, size / (fixed + needed), '--loadable')}"
             )
         return cls(shape_hash(design), int(design.hash, 16), min(wanted, size - fixed), size)
 
@@ -100,7 +115,7 @@ class Image:
         if len(own) > room:
             raise InputError(
                 f"the design takes {len(own):,} B, and beside its fit this unit has room for {max(room, 0):,}; "
-                "design with fewer --bits, or calibrate with fewer points or --method linear"
+                "design with a smaller --max-flash, or calibrate with fewer points or --method linear"
             )
         return slots.sealed((slots.sealed(head) + own).ljust(self.record_size - 4, b"\0"))
 

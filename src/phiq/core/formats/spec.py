@@ -17,7 +17,7 @@ from pydantic import (
 from phiq.core.errors import InputError
 from phiq.core.formats import combinations
 from phiq.core.formats.spans import AUTO, as_auto, as_hertz, parse_span, parse_time
-from phiq.core.formats.spec_limits import Limit, NodeSize, Room, node_size
+from phiq.core.formats.spec_limits import STORE_FLASH, Limit, Room, node_size
 from phiq.core.formats.spec_tables import ChannelSpec, NodeSpec
 from phiq.core.formats.spec_values import Bits, ClassCosts, Cost, Names, Noise, Numbers, Rate, Share, Text, Votes
 from phiq.core.frozen import Frozen
@@ -192,24 +192,35 @@ class Spec(Frozen):
         spec._room = room
         return spec
 
+    def image_limit(self, resource: Literal["flash", "ram"], most: int, name: str) -> Limit:
+        """Return a limit on the whole image, of which the decision may have what the node leaves."""
+        store, channels = self.room.store, self.channel.values()
+        has = {
+            "pins": any(each.pin for each in channels),
+            "sensors": self.sensor or any(each.sensor for each in channels),
+            "window": self.window,
+            "network": self.nodes,
+            store or "lock": store or self.lock,
+        }
+        beside = getattr(node_size([part for part, needed in has.items() if needed]), resource)
+        return Limit(resource, most, name, beside + (self._store_flash if resource == "flash" else 0), whole=True)
+
     @property
-    def node_size(self) -> NodeSize:
-        sensors = bool(self.sensor) or any(each.sensor for each in self.channel.values())
-        kinds = {"windowed": bool(self.window), "networked": bool(self.nodes), "sensors": sensors}
-        return node_size(**kinds, stores=self.room.stores or bool(self.lock), loads=self.room.loads)
+    def _store_flash(self) -> int:
+        return STORE_FLASH[self.room.store] if self.room.store else 0
 
     @property
     def stated_limits(self) -> list[Limit]:
         """Return the user's limits on the design's cost."""
-        budget, node = self.budget, self.node_size
+        budget = self.budget
         stated = [
-            (self.max_flash, Limit("flash", 0, "--max-flash")),
+            (self.max_flash, Limit("flash", 0, "--max-flash", self._store_flash)),
             (self.max_cycles, Limit("cycles", 0, "--max-cycles")),
             (self.max_ram, Limit("ram", 0, "--max-ram")),
-            (budget.decision_flash, Limit("flash", 0, "[budget] decision_flash")),
+            (budget.decision_flash, Limit("flash", 0, "[budget] decision_flash", self._store_flash)),
             (budget.cycles, Limit("cycles", 0, "[budget] cycles", slowest=True)),
-            (budget.flash, Limit("flash", 0, "[budget] flash", node.flash)),
-            (budget.ram, Limit("ram", 0, "[budget] ram", node.ram)),
+            (budget.flash, self.image_limit("flash", 0, "[budget] flash")),
+            (budget.ram, self.image_limit("ram", 0, "[budget] ram")),
         ]
         return [limit._replace(most=most) for most, limit in stated if most is not None]
 

@@ -6,11 +6,13 @@ from dataclasses import astuple
 from phiq.core.formats.packets import layouts
 from phiq.core.model.cost import DecisionCost, decision_cost, unit_prices
 from phiq.core.model.design import Design
-from phiq.core.model.program import node_programs
-from phiq.core.model.rules import Levels
-from phiq.core.model.windows.cost import Cost, CostModel, Packing
+from phiq.core.model.program import node_programs, program_of
+from phiq.core.model.rules import Debounce, Levels
+from phiq.core.model.windows.cost import FIELD_FLASH, PACKING_BYTES, PACKING_FLASH, Cost, CostModel, Packing
 from phiq.core.model.windows.flash import window_flash
 from phiq.core.model.windows.terms import with_sources
+
+SENDING = 1.35  # a sample that ends a packet can take so many times the cycles that the parts add up to
 
 
 def cost_of(design: Design) -> Cost:
@@ -18,10 +20,7 @@ def cost_of(design: Design) -> Cost:
     assert design.window
     if costs := [astuple(cost_of(node.design)) for node in node_programs(design).values()]:
         return Cost(*map(max, zip(*costs, strict=True)))
-    packing = None
-    if design.network:
-        levels = len(design.rule.thresholds) + 1 if isinstance(design.rule, Levels) else 0
-        packing = Packing(layouts(design)[0].size(design.network.batch), levels, each_channel=not levels)
+    packing = _packing(design) if design.network else None
     model = CostModel(design.window, design.fusion.classes, design.fusion.width, design.rule, packing)
     terms = with_sources(total for each in design.window_features for total in each.totals)
     parts = [model.base, *map(model.of_term, terms)]
@@ -29,6 +28,12 @@ def cost_of(design: Design) -> Cost:
     joint = _joint_cycles(design)
     parts.append(Cost(joint / design.window.hop, joint, 0))
     return Cost(*map(sum, zip(*map(astuple, parts), strict=True)))
+
+
+def _packing(node: Design) -> Packing:
+    assert node.network
+    levels = len(node.rule.thresholds) + 1 if isinstance(node.rule, Levels) else 0
+    return Packing(layouts(node)[0].size(node.network.batch), levels, each_channel=not levels)
 
 
 def _joint_cycles(design: Design) -> float:
@@ -50,7 +55,17 @@ def design_cost(design: Design) -> DecisionCost:
     if nodes := node_programs(design).values():
         centre = own._replace(cycles=math.ceil(own.cycles / design.window.hop)) if design.window else own
         return DecisionCost(*map(max, zip(centre, *(design_cost(node.design) for node in nodes), strict=True)))
+    if program_of(design).sink == "packets":
+        own = _node_cost(design)
     if not design.window:
         return own
     cost = cost_of(design)
     return DecisionCost(own.flash + window_flash(design.window_features), math.ceil(cost.cycles), cost.ram)
+
+
+def _node_cost(node: Design) -> DecisionCost:
+    """Return the cost of a network's node, without any window. It keeps its symbols, as a design with a rule does."""
+    own, packing = decision_cost(node.model_copy(update={"rule": Debounce(needed=1, window=2)})), _packing(node)
+    cycles = own.cycles + packing.cycles + sum(packing.field(channel.bits) for channel in node.channels)
+    flash = own.flash + PACKING_FLASH + FIELD_FLASH * len(node.channels)
+    return DecisionCost(flash, math.ceil(SENDING * cycles), own.ram + PACKING_BYTES + packing.packet_bytes)

@@ -18,7 +18,8 @@ ENDING, STATE_BYTE, VALUE, LOG, BIT, SUM, ENTRY, VOTE = 50, 18, 10, 34, 28, 12, 
 # Cycles when a node packs a window: in all; for each byte of its packet; for each symbol, and each of its bits; and
 # for each threshold on a summary.
 PACKING, PACKET_BYTE, FIELD, FIELD_BIT, LEVEL = 60, 6, 130, 45, 16
-PACKING_BYTES = 11
+PACKING_BYTES, PACKING_FLASH, FIELD_FLASH = 11, 350, 30
+MARGIN = 1.05  # on the mean, which a budget limits, since the fit is as often under as over
 SCORE_BYTES, CHANNEL_BYTES, CODE_BYTES = 2, 3, 4  # at most
 
 
@@ -85,7 +86,7 @@ class CostModel:
         if self.packing:
             ending, ram = ending + self.packing.cycles, ram + PACKING_BYTES + self.packing.packet_bytes
         return Cost(
-            each + taken * self._share + ending / window.hop,
+            MARGIN * (each + taken * self._share + ending / window.hop),
             each + taken * window.open + max(ending, MOTION * len(window.motions)),
             ram + SCORE_BYTES * (self.classes if self.classes > 2 else 1) + 2 + self._rule_bytes,
         )
@@ -94,11 +95,11 @@ class CostModel:
         size, window = sum(kind.size for kind in term.state.values()), self.window
         each, ending = term.price(window.length), STATE_BYTE * size
         mean = each * self._share + ending / window.hop
-        return Cost(mean, each * term.every * window.open + ending, size * window.open)
+        return Cost(MARGIN * mean, each * term.every * window.open + ending, size * window.open)
 
     def of_channel(self, feature: WindowFeature, bits: int) -> Cost:
         """Return the cost of a feature's value, symbol and own table, without its terms."""
         logs = len(feature.statistics) if isinstance(feature, Ratio) else 0
         ending = VALUE + LOG * logs + BIT * bits + ENTRY * self.sums
         ending += self.packing.field(bits) if self.packing else 0
-        return Cost(ending / self.window.hop, ending + LOG * logs, CHANNEL_BYTES)
+        return Cost(MARGIN * ending / self.window.hop, ending + LOG * logs, CHANNEL_BYTES)
