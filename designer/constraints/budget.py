@@ -18,7 +18,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.provenance import Provenance
 from phiq.core.reference.costs import cost_of, design_cost
 from phiq.designer.anomaly.tables import with_modes
-from phiq.designer.constraints.frontier import Tuned
+from phiq.designer.constraints.frontier import FULL, Tuned
 from phiq.designer.search.prices import RESOURCES, copies_in_image
 from phiq.designer.search.selection import Selection
 from phiq.designer.steps.preparation import Problem
@@ -36,7 +36,9 @@ Make = Callable[[Problem, Selections, bool], tuple[Design, Provenance]]
 
 def within_budget(make: Make, problem: Problem, tuned: Tuned, spec: Spec, assess: bool) -> tuple[Design, Provenance]:
     """Return a design that keeps to the spec's limits. Its folds' designs are made with the same room."""
-    selections, assessed, tries = tuned.selections, assess, 0
+    # A design that is near a stated limit may be over it, so it is priced before the folds' designs are made.
+    near = spec.stated_limits and tuned.chosen and np.any(tuned.chosen.cost >= FULL * problem.prices.limits)
+    selections, assessed, tries = tuned.selections, assess and not near, 0
     while True:
         design, made = make(problem, selections, assessed)
         if not (over := exceeded(design, spec)):

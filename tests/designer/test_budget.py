@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -86,6 +87,15 @@ def test_too_small_a_budget_names_one_that_works(key, options):
     least = int(re.search(r"the least is ([\d,]+)", str(refusal.value))[1].replace(",", ""))
     made = design(log, **options, **{key: least})
     assert getattr(design_cost(made), key[4:]) <= least and made.channels[0].thresholds
+
+
+def test_too_little_flash_for_a_window_or_an_anomaly_names_enough(tmp_path):
+    waves, quiet = tones(repeats=2), normal(tmp_path)
+    for make in (partial(design, waves, window=32, tune=False), partial(phiq.design, quiet, anomaly=True, tune=False)):
+        with pytest.raises(phiq.InputError, match=r"the least is \d+") as refusal:
+            make(max_flash=20)
+        least = int(re.search(r"the least is (\d+)", str(refusal.value))[1])
+        assert design_cost(make(max_flash=least)).flash <= least
 
 
 def test_a_budget_for_the_whole_image_steers_the_search(tmp_path):

@@ -65,7 +65,8 @@ def design_cost(design: Design) -> DecisionCost:
 
 def _node_cost(node: Design) -> DecisionCost:
     """Return the cost of a network's node, without any window. It keeps its symbols, as a design with a rule does."""
-    own, packing = decision_cost(node.model_copy(update={"rule": Debounce(needed=1, window=2)})), _packing(node)
+    alone = node.model_copy(update={"rule": Debounce(needed=1, window=2), "network": None, "part": None})
+    own, packing = decision_cost(alone), _packing(node)
     cycles = own.cycles + packing.cycles + sum(packing.field(channel.bits) for channel in node.channels)
     flash = own.flash + PACKING_FLASH + FIELD_FLASH * len(node.channels)
     return DecisionCost(flash, math.ceil(SENDING * cycles), own.ram + PACKING_BYTES + packing.packet_bytes)
