@@ -76,7 +76,7 @@ def _step_up(chosen: SizeTrial, larger: Sequence[SizeTrial]) -> str:
         more = (
             "more --max-ram" if resource == "ram" else f"--max-{resource} {_rounded_up(2 * getattr(chosen, resource))}"
         )
-        return f"It was still gaining at the limit, so a larger one may do better: try {more}."
+        return f"Larger designs were still doing better at the limit, so try {more}."
     return "No larger design that was tried did better."
 
 
