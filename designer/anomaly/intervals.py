@@ -8,7 +8,7 @@ from scipy.special import log_ndtr, logsumexp, ndtr
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.inputs import Scale
 from phiq.designer.anomaly.mixture import Mixture
-from phiq.designer.search.exact import best_runs
+from phiq.designer.search.exact import Risk, best_runs
 
 ATOMS = 96
 
@@ -28,10 +28,10 @@ def guarded_range(codes: Floats, fold: Ints, scale: Scale, least_margin: float) 
     return int(max(np.ceil(low), min(scale.low + 1, lows[0]))), int(min(high // 1, max(scale.high - 1, highs[-1]))) + 1
 
 
-def best_edges(mixture: Mixture, channel: int, low: int, high: int, intervals: int) -> Ints:
+def best_edges(mixture: Mixture, channel: int, low: int, high: int, intervals: int, risk: Risk) -> Ints:
     """Return the edges of at most `intervals` intervals that best tell each mode from readings uniform on low..high.
 
-    They minimise the Hellinger affinity, which is a sum over intervals, so dynamic programming is exact on the atoms.
+    They minimise the `risk`, which is a sum over intervals, so dynamic programming is exact on the atoms.
     """
     means, spreads = mixture.means[:, channel, None], mixture.spreads[:, channel, None]
     near = np.r_[(means + 0.5 + spreads * np.linspace(-5, 5, 41)).ravel(), np.linspace(low, high, 33)]
@@ -39,7 +39,7 @@ def best_edges(mixture: Mixture, channel: int, low: int, high: int, intervals: i
     edges = edges[np.unique(np.linspace(0, len(edges) - 1, ATOMS).round().astype(int))]
     normal = np.diff(ndtr((edges - 0.5 - means) / spreads)).T * mixture.shares
     even = np.outer(np.diff(edges) / (high - low), mixture.shares)
-    runs = best_runs(np.array([normal, even]), lambda masses: np.sqrt(masses[0] * masses[1]), intervals)
+    runs = best_runs(np.array([normal, even]), risk, intervals)
     return np.asarray(edges[np.r_[0, np.flatnonzero(np.diff(runs)) + 1, -1]])
 
 
@@ -59,3 +59,14 @@ def tail_costs(mixture: Mixture, channel: int, edges: Ints) -> Floats:
     shares = (mixture.groups[:, None] == mixture.groups) * mixture.shares
     tails = logsumexp(log_ndtr([z, -z])[:, :, None], axis=3, b=shares / shares.sum(axis=1, keepdims=True))
     return np.asarray(-np.log(2) - tails.min(axis=0))
+
+
+def with_quiet_interval(edges: Ints, codes: Floats, most_sent: float) -> tuple[Ints, range]:
+    """Merge the narrowest run of intervals that leaves at most `most_sent` of the `codes` outside, or else all.
+
+    Returns the new edges, and the codes of the merged interval.
+    """
+    below = np.searchsorted(np.sort(codes), edges) / len(codes)
+    widths = np.where(below - below[:, None] >= 1 - most_sent, edges - edges[:, None], np.inf)
+    first, last = divmod(int(widths.argmin()), len(edges)) if np.isfinite(widths).any() else (0, len(edges) - 1)
+    return np.r_[edges[: first + 1], edges[last:]], range(edges[first], edges[last])

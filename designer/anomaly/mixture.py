@@ -65,8 +65,11 @@ def least_spreads(rows: Floats, narrowest: float) -> Floats:
     return np.asarray(np.fmax(rounding, narrowest * np.ma.masked_invalid(rows).std(axis=0).filled(0)))
 
 
-def fit_mixture(rows: Floats, modes: int, least: Floats, seed: int) -> Mixture:
-    """Fit at most `modes` modes by expectation-maximisation. `least` is each channel's least spread."""
+def fit_mixture(rows: Floats, modes: int, least: Floats, seed: int, ridge: float = 0) -> Mixture:
+    """Fit at most `modes` modes by expectation-maximisation. `least` is each channel's least spread.
+
+    `ridge` is a number of rows with the whole log's spread that each mode counts beside its own.
+    """
     present, x = _present(rows)
     counts = present.sum(axis=0).clip(min=1)
     centre = x.sum(axis=0) / counts
@@ -78,7 +81,7 @@ def fit_mixture(rows: Floats, modes: int, least: Floats, seed: int) -> Mixture:
         member = member[:, sizes >= min(max(FEWEST_ROWS, LEAST_SHARE * len(rows)), sizes.max())]
         seen = member.T @ present
         means = member.T @ x / seen.clip(min=1e-9)
-        variances = (member.T @ x**2 - seen * means**2) / (seen - 1).clip(min=1)
+        variances = (member.T @ x**2 - seen * means**2 + ridge * whole**2) / (seen - 1 + ridge).clip(min=1)
         spreads = np.where(seen < 2, whole, np.sqrt(np.maximum(variances, least**2)))
         mixture = Mixture(member.sum(axis=0) / member.sum(), means + centre, spreads)
         member, costs = mixture.memberships(rows)

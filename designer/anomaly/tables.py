@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.cluster.hierarchy import cut_tree, linkage
 
 from phiq.core.arrays import Ints
 from phiq.core.model.channels import Channel
@@ -25,6 +26,10 @@ class Layout:
     inputs: Sequence[Input]
     edges: Sequence[Ints]
     """The edges of each channel's intervals between its guards."""
+    symbols: Sequence[Ints]
+    """The symbol of each of those intervals."""
+    guards_share: bool
+    """Whether a channel's two guard intervals have one symbol."""
     threshold: float
     """The cost in nats that scores 0."""
     score_scale: float
@@ -37,15 +42,31 @@ class Layout:
         for c, (each, edges) in enumerate(zip(self.inputs, self.edges, strict=True)):
             costs = interval_costs(mixture, c, edges) + self.tail_weight * tail_costs(mixture, c, edges)
             base += costs.min(axis=0)
-            entries = list(np.rint((costs - costs.min(axis=0)) * self.score_scale).clip(max=STRANGEST - 1))
-            channels.append(channel := _guarded(each, edges))
-            if channel.cuts != tuple(edges[1:-1].tolist()):
-                entries.append(np.full(len(base), STRANGEST))
+            channel, guards = self._guarded(c)
+            entries = [
+                *[np.full(len(base), STRANGEST)] * guards[0],
+                *np.minimum((costs - costs.min(axis=0)) * self.score_scale, STRANGEST - 1),
+                *[np.full(len(base), STRANGEST)] * guards[1],
+            ]
             if each.scale.missing is not None:
-                entries.append(np.full(len(base), round(USUAL * self.score_scale)))
-            tables.append(Table(channels=(c,), scores=np.ravel(entries).astype(int).tolist()))
+                entries.append(np.full(len(base), USUAL * self.score_scale))
+            means = [
+                np.mean(entries, axis=0, where=np.array(channel.symbols)[:, None] == s) for s in range(channel.levels)
+            ]
+            channels.append(channel)
+            tables.append(Table(channels=(c,), scores=np.rint(means).astype(int).ravel().tolist()))
         bias = np.rint(base * self.score_scale).astype(int).tolist()
         return Design(name="draft", channels=channels, fusion=Fusion(bias=bias, tables=tables, modes=len(bias) > 1))
+
+    def _guarded(self, c: int) -> tuple[Channel, tuple[int, int]]:
+        """Build a channel, and count its guard intervals below and above. At an end of its scale it has none."""
+        each, edges, inner = self.inputs[c], self.edges[c], self.symbols[c].tolist()
+        below, above = int(edges[0] > each.scale.low), int(edges[-1] <= each.scale.high)
+        thresholds, guard = edges[1 - below : len(inner) + above].tolist(), max(inner) + 1
+        symbols = [guard] * below + inner + [guard] * above if self.guards_share else [*range(len(thresholds) + 1)]
+        if each.scale.missing is not None:
+            thresholds, symbols = [*thresholds, each.scale.missing], [*symbols, max(symbols) + 1]
+        return Channel.raw(each, thresholds, symbols), (below, above)
 
 
 def scale_for(mixture: Mixture, threshold: float) -> float:
@@ -53,15 +74,14 @@ def scale_for(mixture: Mixture, threshold: float) -> float:
     return STRANGEST / HEADROOM / max(threshold - float(mixture.costs(mixture.means).min()), 1)
 
 
-def _guarded(each: Input, edges: Ints) -> Channel:
-    """Build a channel whose two guard intervals share a symbol. It is the last, but for a missing reading's."""
-    inner = len(edges) - 1
-    below, above = int(edges[0] > each.scale.low), int(edges[-1] <= each.scale.high)
-    thresholds = edges[1 - below : inner + above].tolist()
-    symbols = [*[inner] * below, *range(inner), *[inner] * above]
-    if each.scale.missing is not None:
-        thresholds, symbols = [*thresholds, each.scale.missing], [*symbols, max(symbols) + 1]
-    return Channel.raw(each, thresholds, symbols)
+def shared_symbols(mixture: Mixture, channel: int, edges: Ints, levels: int) -> tuple[Ints, Ints]:
+    """Group intervals with like costs into `levels` symbols. Returns the edges still needed, and their symbols."""
+    if len(edges) - 1 <= levels:
+        return edges, np.arange(len(edges) - 1)
+    costs = interval_costs(mixture, channel, edges)
+    symbols = cut_tree(linkage(np.log1p(costs - costs.min(axis=0)), "ward"), levels)[:, 0]
+    begins = np.diff(symbols, prepend=-1) != 0
+    return edges[np.r_[begins, True]], symbols[begins]
 
 
 def lowered(design: Design, drop: int) -> Design:

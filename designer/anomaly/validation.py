@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from phiq.designer.problem.options import SearchOptions
 from phiq.core.arrays import Floats, Ints
 from phiq.designer.anomaly.mixture import Mixture, fit_mixture, least_spreads
 from phiq.designer.problem.folds import FOLDS
@@ -31,13 +32,12 @@ class Validated:
     candidates: int = 1
 
 
-def validated_mixture(
-    rows: Floats, fold: Ints, tune: bool, seed: int, narrowest: float, whole: bool, most: int | None
-) -> Validated:
+def validated_mixture(rows: Floats, fold: Ints, options: SearchOptions, narrowest: float, whole: bool) -> Validated:
     """Fit mixtures of growing size, and return the best by cross-validation.
 
     `fold` is how the log would be split if it had one mode. If `whole`, it is split so however many it has.
     """
+    seed, ridge = options.seed, options.usual_ridge
     some = np.random.default_rng(seed).permutation(len(rows))[:FIT_ROWS]
     least = least_spreads(few := rows[some], narrowest)
     rough = fit_mixture(few, MOST_GROUPS, least, seed)
@@ -46,16 +46,16 @@ def validated_mixture(
     tests = [fold[some] == k for k in range(fold.max() + 1)]
 
     def fitted(modes: int) -> Validated:
-        without = [fit_mixture(few[~test], modes, least, seed) for test in tests]
+        without = [fit_mixture(few[~test], modes, least, seed, ridge) for test in tests]
         # A channel that drifts gets wider modes. Otherwise it would raise the threshold for all the others.
         strays = np.concatenate([each.deviations(few[test]) for each, test in zip(without, tests, strict=True)])
         factors = np.sqrt((np.ma.masked_invalid(strays) ** 2).mean(axis=0).filled(1)).clip(min=1)
         without = [each.widened(factors) for each in without]
         cost = sum(each.memberships(few[test])[1].sum() for each, test in zip(without, tests, strict=True))
-        return Validated(fit_mixture(few, modes, least, seed).widened(factors), without, fold, group, cost / len(few))
+        return Validated(fit_mixture(few, modes, least, seed, ridge).widened(factors), without, fold, group, cost / len(few))
 
-    allowed = [each for each in MODES if each <= (most or each)]
-    sizes = allowed if tune else allowed[-1:]
+    allowed = [each for each in MODES if each <= (options.most_modes or each)]
+    sizes = allowed if options.tune else allowed[-1:]
     found, best = [fitted(sizes[0])], 0
     while len(found) < min(len(sizes), best + 1 + PATIENCE):
         found.append(fitted(sizes[len(found)]))

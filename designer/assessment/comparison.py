@@ -1,4 +1,4 @@
-"""Compares experiments, each of which is the distribution (law) of its messages under the two classes."""
+"""Compares experiments, each of which is the distribution (law) of its messages under each class."""
 
 import math
 from collections.abc import Mapping
@@ -75,6 +75,12 @@ def decided_laws(rates: Rates) -> Floats:
     return np.array([[miss, 1 - miss], [1 - false_alarm, false_alarm]])
 
 
+def _class_laws(rates: Evaluation) -> Floats:
+    """Return the distribution of the final decision given each class that has rows."""
+    counts = np.array([row for row in rates.confusion or () if any(row)], np.float64)
+    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+
 def dominates(first: Floats, second: Floats) -> bool:
     """Blackwell's test: whether the second can be made by garbling the first."""
     import cvxpy as cp
@@ -125,6 +131,8 @@ def compare_laws(given: Mapping[str, Floats | Evaluation], prior: float) -> Comp
         if stop - start > 1 or len(names) == 1:  # skip a tie at the one prior where two curves cross
             leads.append(Lead(float(PRIORS[start]), float(PRIORS[stop - 1]), names))
         start = stop
+    # With many classes, one design dominates another only if it does so for every class.
+    laws |= {name: _class_laws(each) for name, each in decided.items() if each.many_classes}
     return Comparison(
         prior=prior,
         experiments=tuple(sorted(experiments, key=lambda each: (round(each.error, 12), -each.area))),

@@ -1,23 +1,27 @@
 """The designs that were each made without one fold, kept so that another rule or cap can be tried without a search."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cache
+from typing import Any, Self
 
 import numpy as np
 
-from phiq.core.arrays import Floats
-from phiq.designer.problem.options import SearchOptions
-from phiq.designer.problem.sample import Sample
+from phiq.core.arrays import Bools, Floats
+from phiq.designer.anomaly.tables import STRANGEST, lowered
+from phiq.designer.problem.options import Cap
 from phiq.designer.steps.draft import Draft
+from phiq.designer.steps.finishing import add_rule, cap_false_alarms, finish
+from phiq.designer.steps.modes import fill_tables, wider_guards
 from phiq.designer.steps.preparation import Problem
 
-TIGHTENINGS = 3
-AIM = 0.95  # aim at this share of the cap, so that one tightening is usually enough
-TIGHTEST = 0.4  # the least share of the cap; a log that needs less drifts, and no margin can cover that
+# Shares of the cap to aim at. A log that needs less than the last drifts, and no margin can cover that.
+CAP_SHARES = (0.93, 0.86, 0.78, 0.7, 0.6, 0.5, 0.4)
+GUARDS_SHARE = 0.5  # the share of an anomaly design's cap that its guards may use up
 
-Changes = Mapping[str, Any]
-"""New values for some of the SearchOptions."""
+Finish = Callable[[Draft], Draft]
+"""Gives a fitted draft its rule and its cap."""
 
 
 def in_order(by_fold: Sequence[Floats], problem: Problem) -> Floats:
@@ -29,48 +33,62 @@ def in_order(by_fold: Sequence[Floats], problem: Problem) -> Floats:
     return ordered
 
 
-def with_options(draft: Draft, changes: Changes) -> Draft:
-    return replace(draft, options=replace(draft.options, **changes))
-
-
 @dataclass(frozen=True)
 class FoldDesigns:
     problem: Problem
     fitted: Sequence[Mapping[str, Any]]
     """Each fold's Draft.fitted, from before its rule and its cap."""
-    finish: Callable[[Draft], Draft]
-    """Runs the steps that add the rule and the cap."""
 
-    def alarms(self, changes: Changes) -> Floats:
-        """Return the held-out decision on each row, with the designs finished under the changed options."""
-        found = [draft.trace(unseen).alarms(draft.design) for draft, unseen in self.finished(changes)]
-        return in_order(found, self.problem)
+    def with_options(self, **changes: Any) -> Self:
+        return replace(self, fitted=[{**each, "options": replace(each["options"], **changes)} for each in self.fitted])
 
-    def finished(self, changes: Changes) -> Iterator[tuple[Draft, Sample]]:
-        """Yield each fold's draft, finished under the changed options, with the rows that it was made without."""
-        problem = self.problem
-        assert problem.folds
-        for k, fitted in enumerate(self.fitted):
-            test = problem.folds.of_row == k
-            training = problem.sample.rows(~test)
-            draft = replace(Draft.start(problem, training, training, None), **fitted)
-            yield self.finish(with_options(draft, changes)), problem.sample.rows(test)
+    def drafts(self) -> Iterator[Draft]:
+        return (replace(Draft.without(self.problem, t), **own) for t, own in zip(self._tests, self.fitted, strict=True))
 
-    def under_cap(self, changes: Changes, alarms: Floats) -> tuple[Changes, Floats]:
-        """Tighten the cap on the training rows until it holds on the held-out rows, if a little will do that.
+    def decisions(self, finished: Iterable[Draft]) -> Floats:
+        """Return the held-out decision on each row, given each fold's finished draft."""
+        unseen = map(self.problem.sample.rows, self._tests)
+        return in_order([draft.decisions(rows) for draft, rows in zip(finished, unseen, strict=True)], self.problem)
 
-        `alarms` are the held-out decisions under `changes`. Returns the new changes and alarms, or the given ones if
-        tightening is needless or fails.
+    def under_cap(self, decisions: Floats) -> tuple[Finish, Floats]:
+        """Find the least strict way to finish a draft with which the cap holds on the held-out rows.
+
+        `decisions` are the held-out ones of the usual way. Returns the way and its decisions, or else the usual way
+        and those, if it holds already or none does.
         """
-        options: SearchOptions = replace(self.problem.options, **changes)
+        options, classes = self.problem.options, self.problem.sample.classes
         if not (cap := options.cap) or cap.confidence:  # a cap with a confidence level has a margin of its own
-            return changes, alarms
-        negative, share = ~self.problem.sample.positive, 1.0
-        tighter, tried = changes, alarms
-        for attempt in range(1, TIGHTENINGS + 1):
-            if (rate := tried[negative].mean()) <= cap.rate or share == TIGHTEST:
-                break
-            share = max(share * AIM ** (attempt**2) * cap.rate / rate, TIGHTEST)
-            tighter = {**changes, "cap": replace(cap, rate=share * cap.rate)}
-            tried = self.alarms(tighter)
-        return (tighter, tried) if tried[negative].mean() <= cap.rate else (changes, alarms)
+            return finish, decisions
+
+        def holds(each: Floats) -> bool:
+            return bool(options.alarm_on(each)[options.alarm_on(classes) == 0].mean() <= cap.rate)
+
+        if holds(decisions):
+            return finish, decisions
+        prepare, tighten, steps = self._by_guards(cap) if options.anomaly else (add_rule, _aim_lower, len(CAP_SHARES))
+        prepared = [*map(prepare, self.drafts())]
+        tried = cache(lambda step: self.decisions(tighten(draft, step) for draft in prepared))
+        if (step := bisect_left(range(steps), True, key=lambda step: holds(tried(step)))) == steps:
+            return finish, decisions
+        return lambda draft: tighten(prepare(draft), step), tried(step)
+
+    def _by_guards(self, cap: Cap) -> tuple[Finish, Callable[[Draft, int], Draft], int]:
+        """Return an anomaly design's stricter ways: wider guards on the channels that drift, and then lower scores."""
+        unseen = [*map(self.problem.sample.rows, self._tests)]
+        margins = wider_guards([*self.drafts()], unseen, GUARDS_SHARE * cap.rate)
+        return (
+            lambda draft: finish(fill_tables(draft, margins)),
+            lambda draft, drop: draft.with_design(lowered(draft.design, drop)),
+            STRANGEST * (len(margins) + 1),  # at the largest drop, only the guards alarm
+        )
+
+    @property
+    def _tests(self) -> list[Bools]:
+        assert self.problem.folds
+        return self.problem.folds.tests
+
+
+def _aim_lower(draft: Draft, step: int) -> Draft:
+    assert draft.options.cap
+    cap = Cap(CAP_SHARES[step] * draft.options.cap.rate)
+    return draft.with_design(cap_false_alarms(draft.with_options(cap=cap)).design)

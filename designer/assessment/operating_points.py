@@ -13,7 +13,7 @@ from phiq.designer.assessment.verdict import LEAST_EDGE, MOST, edge
 from phiq.designer.problem.options import RIDGES, Cap
 from phiq.designer.problem.sample import Sample
 from phiq.designer.steps.draft import Draft
-from phiq.designer.steps.fitting import cap_by_bias
+from phiq.designer.steps.finishing import cap_by_bias
 from phiq.designer.steps.preparation import Problem
 
 RARE = 0.1
@@ -41,8 +41,8 @@ def quick_start(problem: Problem, training: Sample, prior: float) -> Draft:
     options, rows = problem.options, training.thinned(QUICK_ROWS, problem.options.seed)[0]
     weights = len(rows) * np.array([1 - prior, prior]) / np.bincount(rows.positive)
     rows = replace(rows, weight=weights[rows.positive.astype(np.int64)])
-    bits = options.total_bits or max(QUICK_BITS, len(options.nodes))
-    options = replace(options, fusion="additive", total_bits=bits, ridges=RIDGES[1:])
+    bits = options.total_bits or max(QUICK_BITS, sum(node.send_bits or 1 for node in options.nodes))
+    options = replace(options, fusion="additive", centre_fusion="additive", total_bits=bits, ridges=RIDGES[1:])
     return Draft.start(replace(problem, options=options), training if options.remembers else rows, rows, None)
 
 
@@ -54,7 +54,7 @@ def alarms_under_caps(quick: Draft, unseen: Sample) -> list[Floats]:
     negatives, test = quick.trace(quick.training.rows(~quick.training.positive)), quick.trace(unseen)
     found = []
     for cap in CAPS:
-        under = cap_by_bias(replace(quick, options=replace(quick.options, cap=Cap(cap)))).design
+        under = cap_by_bias(quick.with_options(cap=Cap(cap))).design
         scores = reference.answer(under, negatives.codes).score
         over = under.with_scores_raised(1 - int(scores[scores < 1].max(initial=scores.min())))
         share = np.interp(cap, [negatives.alarms(each).mean() for each in (under, over)], [0, 1])

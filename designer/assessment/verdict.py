@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from phiq.core.arrays import Floats
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Anomaly, HeldOut, Provenance, Reason
 from phiq.core.model.rates import Evaluation, Rates
 from phiq.core.words import count, listing, percent
 from phiq.designer.assessment.chatter import chatters
+from phiq.designer.assessment.comparison import decided_laws
 from phiq.logs.labels.class_names import plain_alarms
 from phiq.wording.sentences import MISSES_UNKNOWN, between, catches, chatter, rates_line
 
@@ -28,32 +30,36 @@ CONFIRM = "If these rates suit the job, confirm them with phiq evaluate on a log
 LONGER_WAKING = "Use a longer --window, which keeps it awake through longer pauses; for brief events, use --trigger"
 SHORTER_PERIOD = "Use a shorter period_ms, or leave it out to sample as often as the log does"
 BETTER_LOG = "Check the labels, log more events, or add a sensor that responds to them"
+VALIDATED = Reason(
+    why="It does well on every part of its log, each decided by a design made without it", advice=CONFIRM
+)
+STEADY = Reason(why="Its false alarms are steady on the held-out parts of its log", advice=WITH_FAULTS)
+
+
+def _confusion(rates: Rates) -> Floats:
+    """Return the rows of each true class by decision. An older file has only the rates of two classes."""
+    if isinstance(rates, Evaluation) and rates.many_classes:
+        return np.array(rates.confusion, np.float64)
+    return decided_laws(rates)[::-1] * [[rates.rows - rates.positives], [rates.positives]]
+
+
+def _edge_and_luck(counts: Floats) -> tuple[float, float]:
+    """Return a confusion matrix's edge over guessing, and two standard errors of a random guess's edge.
+
+    The edge is 1 with no errors, and 0 for any guess. For two classes it is detection less false alarms (Youden's J).
+    """
+    logged = counts.sum(axis=1) > 0
+    rows, shares, others = (
+        counts.sum(axis=1)[logged],
+        counts.sum(axis=0)[logged] / counts.sum(),
+        max(logged.sum() - 1, 1),
+    )
+    right = np.sum(counts.diagonal()[logged] / rows)
+    return (right - 1) / others, 2 * math.sqrt(np.sum(shares * (1 - shares) / rows)) / others
 
 
 def edge(rates: Rates) -> float:
-    """Return the detection rate less the false-alarm rate (Youden's J). It is 0 for any guess."""
-    return 1 - (rates.miss or 0) - (rates.false_alarm or 0)
-
-
-def _edge_by_luck(rates: Rates) -> float:
-    """Return two standard errors of `edge`, for a random guess that alarms as often as `rates` show."""
-    negatives = rates.rows - rates.positives
-    alarms = ((1 - (rates.miss or 0)) * rates.positives + (rates.false_alarm or 0) * negatives) / rates.rows
-    return 2 * math.sqrt(alarms * (1 - alarms) * (1 / rates.positives + 1 / negatives))
-
-
-def _class_edge(held: HeldOut) -> float:
-    """Return the counterpart of `edge` for many classes: 1 with no errors, and 0 for any guess."""
-    assert held.class_errors and held.balanced_error is not None
-    return 1 - held.balanced_error / (1 - 1 / sum(each is not None for each in held.class_errors))
-
-
-def _class_edge_by_luck(held: HeldOut) -> float:
-    """Return two standard errors of `_class_edge`, for a random guess that gives each answer as often."""
-    counts = np.array(held.confusion)
-    rows = counts.sum(axis=1)
-    shares, rows = counts.sum(axis=0)[rows > 0] / counts.sum(), rows[rows > 0]
-    return 2 * math.sqrt(np.sum(shares * (1 - shares) / rows)) / (len(rows) - 1)
+    return _edge_and_luck(_confusion(rates))[0]
 
 
 def does_badly(held: HeldOut) -> bool:
@@ -66,16 +72,14 @@ def judged(design: Design) -> Design:
     """Return the design with a verdict in `made`. Only the figures there are used, so older files can be judged."""
     if not (made := design.made):
         return design
+    verdict, reasons = "useless", [*_useless(design, made)]
+    if not reasons or _log_is_too_brief(design, made):
+        verdict, reasons = "doubtful", [] if reasons else [*_doubts(design, made)]
+    if not (reasons := [*_asleep(design, made), *reasons]):
+        verdict, reasons = "ready", [STEADY if made.anomaly else VALIDATED]
     if made.anomaly:
-        return design.replace(made=_without_faults(made, made.anomaly))
-    if reasons := tuple(_useless(design, made)):
-        if _log_is_too_brief(design, made):
-            return design.replace(made=made.replace(verdict="doubtful", reasons=tuple(_asleep(design, made))))
-        return design.replace(made=made.replace(verdict="useless", reasons=(*_asleep(design, made), *reasons)))
-    if reasons := (*_asleep(design, made), *_doubts(design, made)):
-        return design.replace(made=made.replace(verdict="doubtful", reasons=reasons))
-    why = "It does well on every part of its log, each decided by a design made without it"
-    return design.replace(made=made.replace(verdict="ready", reasons=(Reason(why=why, advice=CONFIRM),)))
+        reasons.append(Reason(why=MISSES_UNKNOWN, advice=WITH_FAULTS))
+    return design.replace(made=made.replace(verdict=verdict, reasons=reasons))
 
 
 def with_later_log(design: Design, rates: Evaluation, name: str) -> Design:
@@ -83,7 +87,7 @@ def with_later_log(design: Design, rates: Evaluation, name: str) -> Design:
     if not (made := design.made) or not (held := made.held_out) or made.verdict == "useless":
         return design
     if made.anomaly and rates.positives:
-        design = design.replace(made=(made := _with_faults(made, made.anomaly, rates.miss or 0, name)))
+        design = design.replace(made=(made := _with_faults(design, made, rates.miss or 0, name)))
     broken = tuple(
         Reason(
             why=f"On {name} it has {percent(rate)} {kind}, above the {between(limits)} expected", advice=MORE_CONDITIONS
@@ -94,32 +98,22 @@ def with_later_log(design: Design, rates: Evaluation, name: str) -> Design:
     return design.replace(made=made.replace(verdict="doubtful", reasons=broken + earlier)) if broken else design
 
 
-def _without_faults(made: Provenance, anomaly: Anomaly) -> Provenance:
-    """Judge an anomaly design that has seen no faults, by its false alarms alone."""
-    doubts = tuple(_false_alarm_doubts(made.held_out, anomaly))
-    steady = Reason(why="Its false alarms are steady on the held-out parts of its log", advice=WITH_FAULTS)
-    reasons = (*(doubts or [steady]), Reason(why=MISSES_UNKNOWN, advice=WITH_FAULTS))
-    return made.replace(verdict="doubtful" if doubts else "ready", reasons=reasons)
-
-
-def _with_faults(made: Provenance, anomaly: Anomaly, miss: float, name: str) -> Provenance:
+def _with_faults(design: Design, made: Provenance, miss: float, name: str) -> Provenance:
     """Update an anomaly design's verdict with its miss rate on the log `name`, which has faults."""
     why, poor = f"On {name} it misses {percent(miss)} of the faulty rows", miss > MOST
     advice = "Raise --max-false-alarm, or design from both classes, without --anomaly" if poor else CONFIRM
-    doubts = _false_alarm_doubts(made.held_out, anomaly)
-    verdict = "doubtful" if poor else made.verdict
-    return made.replace(verdict=verdict, reasons=(*doubts, Reason(why=why, advice=advice)))
+    reasons = (*_asleep(design, made), *_doubts(design, made), Reason(why=why, advice=advice))
+    return made.replace(verdict="doubtful" if poor else made.verdict, reasons=reasons)
 
 
-def _false_alarm_doubts(held: HeldOut | None, anomaly: Anomaly) -> Iterator[Reason]:
+def _unsteady_normal(held: HeldOut, anomaly: Anomaly) -> Iterator[Reason]:
+    """Yield the reasons to doubt that a log of normal rows shows the false alarms of a later one."""
     cap = anomaly.max_false_alarm
     if anomaly.drifting:
         why = f"The log drifts in {listing(anomaly.drifting)}, so a later log may have many more false alarms"
-        some_steady = len(anomaly.drifting) < len(anomaly.ranges)
-        yield Reason(why=why, advice=MORE_CONDITIONS + "; or --ignore what drifts" * some_steady)
-    if not held:
-        yield Reason(why="It was not measured on unseen rows", advice="Run phiq evaluate on another log")
-    elif held.drifts and anomaly.without_allowance:
+        remedy = "; or --ignore what drifts" if len(anomaly.drifting) < len(anomaly.ranges) else ""
+        yield Reason(why=why, advice=MORE_CONDITIONS + remedy)
+    if held.drifts and anomaly.without_allowance:
         first = f"without that, unseen rows have {percent(anomaly.without_allowance)} false alarms"
         why = f"Parts of the log differ, so it was made less sensitive to keep to the cap; {first}"
         yield Reason(why=why, advice=MORE_CONDITIONS)
@@ -129,12 +123,11 @@ def _false_alarm_doubts(held: HeldOut | None, anomaly: Anomaly) -> Iterator[Reas
     elif held.rows * cap < FEWEST_EVENTS:
         why = f"{held.rows:,} decisions are too few to confirm false alarms as rare as {percent(cap)}"
         yield Reason(why=why, advice=f"Log {FEWEST_EVENTS / cap / held.rows:.1f} times as long")
-    else:
-        yield from _broken_cap(held, cap)
 
 
-def _broken_cap(held: HeldOut, cap: float) -> Iterator[Reason]:
-    if (held.false_alarm or 0) > cap:
+def _broken_cap(made: Provenance) -> Iterator[Reason]:
+    capped, held = made.cap or made.anomaly, made.capped_rates[1]
+    if capped and held and (held.false_alarm or 0) > (cap := capped.max_false_alarm):
         why = f"On unseen rows it has {percent(held.false_alarm)} false alarms, which is over the cap of {percent(cap)}"
         yield Reason(why=why, advice=MORE_CONDITIONS)
 
@@ -155,33 +148,40 @@ def _remedy(made: Provenance) -> str:
     held = made.held_out
     if held and (points := [each for each in held.operating_points or () if each.miss < (held.miss or 0)]):
         return f"Design again with {' or '.join(each.flag for each in points[:2])}, which should miss less"
+    if held and held.many_classes and not held.weighted:
+        return "Try --balanced or --class-costs, or add a sensor"
     untried = not held or (held.operating_points is None and not held.weighted)
     return "Try --balanced, or log more of the rarer class" if untried else BETTER_LOG
 
 
 def _useless(design: Design, made: Provenance) -> Iterator[Reason]:
-    held, answer = made.held_out, made.training.only_answer
+    held, titles = made.held_out, design.labels.titles
     least = 0 if made.cap or made.cusum else LEAST_EDGE  # a cap or a CUSUM gives up detection on purpose
-    if answer is not None:
-        why = f"It always gives one answer: {design.labels.titles[answer]}, on every row of its log"
-        yield Reason(why=why, advice=_remedy(made))
-    elif held and held.only_answer is not None:
-        why = f"It always gives one answer on unseen rows: {design.labels.titles[held.only_answer]}"
-        yield Reason(why=why, advice=_remedy(made))
-    elif held and held.many_classes:
-        if _class_edge(held) <= max(_class_edge_by_luck(held), least):
-            why = f"It is little or no better than guessing, with a balanced error of {percent(held.balanced_error)}"
-            yield Reason(why=why, advice=_remedy(made))
-        elif (alarm := _alarm_rates(design, held)) and edge(alarm) <= max(_edge_by_luck(alarm), least):
-            rates = f"it misses {percent(alarm.miss)}, with {percent(alarm.false_alarm)} false alarms"
-            yield Reason(why=f"Its alarm is little or no better than guessing: {rates}", advice=_remedy(made))
-    elif held and edge(held) <= max(_edge_by_luck(held), least):
-        rates = f"it misses {percent(held.miss)}, with {percent(held.false_alarm)} false alarms"
-        yield Reason(why=f"It is little or no better than guessing: {rates}", advice=_remedy(made))
+
+    def is_guessing(rates: Rates) -> bool:
+        own, by_luck = _edge_and_luck(_confusion(rates))
+        return own <= max(by_luck, least)
+
+    if made.only_answer is not None:
+        why = f"It always gives one answer: {titles[made.only_answer]}, on every row of its log"
+    elif not (held and held.positives):
+        return
+    elif held.only_answer is not None:
+        why = f"It always gives one answer on unseen rows: {titles[held.only_answer]}"
+    elif is_guessing(held) and held.many_classes:
+        why = f"It is little or no better than guessing, with a balanced error of {percent(held.balanced_error)}"
+    elif (alarm := _alarm_rates(design, held)) and is_guessing(alarm):
+        rates = f"it misses {percent(alarm.miss)}, with {percent(alarm.false_alarm)} false alarms"
+        why = f"{'Its alarm' if held.many_classes else 'It'} is little or no better than guessing: {rates}"
+    else:
+        return
+    yield Reason(why=why, advice=_remedy(made))
 
 
 def _alarm_rates(design: Design, held: HeldOut) -> Rates | None:
-    """Return the alarm pin's error rates for many classes, or None if nothing says which classes raise it."""
+    """Return the alarm pin's error rates, or None if nothing says which classes raise it."""
+    if not held.many_classes:
+        return held
     if design.setup.alarm_classes is None and not plain_alarms(design.labels.names):
         return None
     raised, counts = np.array(design.setup.alarms(design.labels)), np.array(held.confusion)
@@ -189,7 +189,7 @@ def _alarm_rates(design: Design, held: HeldOut) -> Rates | None:
     if not (due.sum() and quiet.sum()):
         return None
     miss, false_alarm = due[:, ~raised].sum() / due.sum(), quiet[:, raised].sum() / quiet.sum()
-    return held.replace(positives=int(due.sum()), miss=float(miss), false_alarm=float(false_alarm))
+    return Rates(rows=held.rows, positives=int(due.sum()), error=held.error, miss=miss, false_alarm=false_alarm)
 
 
 def _doubts(design: Design, made: Provenance) -> Iterator[Reason]:
@@ -197,19 +197,12 @@ def _doubts(design: Design, made: Provenance) -> Iterator[Reason]:
         why = "It was not measured on unseen rows, and its own rows flatter it"
         yield Reason(why=why, advice="Run phiq evaluate on another log")
         return
-    if _samples_too_seldom(made):
-        why = f"The node samples too seldom: {made.unseen_events:,} of the log's events fall between its samples"
-        yield Reason(why=why, advice=SHORTER_PERIOD)
-    elif held.many_classes:
-        yield from _weak_classes(design, held)
-    elif (held.miss or 0) > MOST:
-        why = f"It misses {percent(held.miss)} of the rows with {design.labels.titles[1]}"
-        yield Reason(why=why, advice=_remedy(made))
-    elif edge(held) < GOOD_EDGE:
-        why = f"It tells the classes apart poorly, with a balanced error of {percent((1 - edge(held)) / 2)}"
-        yield Reason(why=why, advice=BETTER_LOG)
-    if made.cap:
-        yield from _broken_cap(held, made.cap.max_false_alarm)
+    if made.anomaly:
+        yield from _unsteady_normal(held, made.anomaly)
+        yield from _broken_cap(made)
+        return
+    yield from _weakness(design, made, held)
+    yield from _broken_cap(made)
     yield from _chatter(design, held)
     yield from _baselines(held, bool(made.silence))
     yield from _unsteadiness(design, held)
@@ -250,8 +243,8 @@ def _chatter(design: Design, held: HeldOut) -> Iterator[Reason]:
         yield Reason(why=why, advice=LONGER_WAKING if design.setup.wake else "Try a rule, such as --debounce 2/3")
         return
     if not (rule := held.steadier):
-        wary = "a lower --max-false-alarm" if design.made and design.made.cap else "a higher --false-alarm-cost"
-        remedy = "a sensor that tells the classes apart" if held.many_classes else f"{wary}, or another sensor"
+        stricter = "a lower --max-false-alarm" if design.made and design.made.cap else "a higher --false-alarm-cost"
+        remedy = "a sensor that tells the classes apart" if held.many_classes else f"{stricter}, or another sensor"
         yield Reason(why=why, advice=f"No rule that phiq tried steadies it and keeps its events; try {remedy}")
         return
     events, place = rule.events, " in place of its rule" if design.rule.name != "argmax" else ""
@@ -260,13 +253,20 @@ def _chatter(design: Design, held: HeldOut) -> Iterator[Reason]:
     yield Reason(why=why, advice=f"Design again with {rule.flag}{place}. On unseen rows, that {figures}")
 
 
-def _weak_classes(design: Design, held: HeldOut) -> Iterator[Reason]:
-    errors = zip(design.labels.titles, held.class_errors or (), strict=True)
-    if missed := [f"{percent(error)} of the rows with {title}" for title, error in errors if (error or 0) > MOST]:
-        advice = BETTER_LOG if held.weighted else "Try --balanced or --class-costs, or add a sensor"
-        yield Reason(why=f"It misses {listing(missed, 3)}", advice=advice)
-    elif (held.balanced_error or 0) > (1 - GOOD_EDGE) / 2:
-        why = f"It tells the classes apart poorly, with a balanced error of {percent(held.balanced_error)}"
+def _weakness(design: Design, made: Provenance, held: HeldOut) -> Iterator[Reason]:
+    """Yield a reason for doubt if the design misses most of some class, or tells the classes apart poorly."""
+    errors = held.class_errors if held.class_errors and held.many_classes else (held.false_alarm, held.miss)
+    first = 0 if held.many_classes else 1  # of two classes, class 0's errors are false alarms
+    by_class = zip(design.labels.titles[first:], errors[first:], strict=True)
+    missed = [f"{percent(error)} of the rows with {title}" for title, error in by_class if (error or 0) > MOST]
+    balanced = float(np.mean([each for each in errors if each is not None]))
+    if _samples_too_seldom(made):
+        why = f"The node samples too seldom: {made.unseen_events:,} of the log's events fall between its samples"
+        yield Reason(why=why, advice=SHORTER_PERIOD)
+    elif missed:
+        yield Reason(why=f"It misses {listing(missed, 3)}", advice=_remedy(made))
+    elif balanced > (1 - GOOD_EDGE) / 2:
+        why = f"It tells the classes apart poorly, with a balanced error of {percent(balanced)}"
         yield Reason(why=why, advice=BETTER_LOG)
 
 

@@ -1,7 +1,7 @@
 """Leaves out the sensors that cost more than the error that they save."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -21,8 +21,8 @@ def _error(design: Design) -> float:
     return design.made.held_out.cost
 
 
-def _uses(design: Design) -> set[str]:
-    return {each.name for each in design.inputs}
+def _uses(design: Design | None) -> set[str]:
+    return {each.name for each in design.inputs} if design else set()
 
 
 def _without(log: Log, barred: Barred) -> Log:
@@ -62,29 +62,37 @@ def design_at_costs(log: Log, spec: Spec, design: Callable[[Log, Spec], Design])
                 designs[barred] = None
         return designs[barred]
 
+    barred = _cheapest(costs, without)
+    chosen, worths = without(barred) or first, _worths(costs, barred, without)
+    assert chosen.made
+    unused = tuple(name for name in log.names if name not in _uses(chosen))
+    return chosen.replace(made=chosen.made.replace(unused=unused, sensors=[*worths] or None))
+
+
+def _cheapest(costs: Mapping[str, float], without: Callable[[Barred], Design | None]) -> Barred:
+    """Return the sensors to do without. Each step bars or readmits those that lower error plus cost the most."""
+
     def price(barred: Barred) -> float:
         found = without(barred)
-        return 100 * _error(found) + sum(costs.get(each.name, 0) for each in found.inputs) if found else float("inf")
+        return 100 * _error(found) + sum(costs.get(name, 0) for name in _uses(found)) if found else float("inf")
 
-    barred, chosen = Barred(), first
+    barred = Barred()
     while True:
-        used = [name for name in costs if name in _uses(chosen)]
+        used = [name for name in costs if name in _uses(without(barred))]
         moves = [barred ^ {name} for name in costs if name in used or name in barred]
         # Also bar every sensor that costs as much, or one costly sensor would only give way to the next.
         moves += [barred | {other for other in costs if costs[other] >= costs[name]} for name in used]
         if (best := min([barred, *moves], key=price)) == barred:
-            break
-        barred, chosen = best, without(best) or first
+            return barred
+        barred = best
 
-    worths = []
+
+def _worths(
+    costs: Mapping[str, float], barred: Barred, without: Callable[[Barred], Design | None]
+) -> Iterator[SensorWorth]:
+    """Yield the error with and without each sensor that is kept, or that would be used if it were not barred."""
     for name, cost in costs.items():
-        if name in used:
+        if (design := without(barred - {name})) and name in _uses(design):
             other = without(barred | {name})
-            errors = {"error_with": _error(chosen), "error_without": other and _error(other)}
-            worths.append(SensorWorth(name=name, cost=cost, kept=True, **errors))
-        elif name in barred and (other := without(barred - {name})) and name in _uses(other):
-            errors = {"error_with": _error(other), "error_without": _error(chosen)}
-            worths.append(SensorWorth(name=name, cost=cost, kept=False, **errors))
-    assert chosen.made
-    unused = tuple(name for name in log.names if name not in _uses(chosen))
-    return chosen.replace(made=chosen.made.replace(unused=unused, sensors=worths or None))
+            errors = {"error_with": _error(design), "error_without": other and _error(other)}
+            yield SensorWorth(name=name, cost=cost, kept=name not in barred, **errors)

@@ -42,13 +42,13 @@ def _censor(
 
 
 def censor_channels(
-    model: Model, received: Sample, rows: Sample, options: SearchOptions, lowest: list[int], negative_weight: float
+    model: Model, received: Sample, rows: Sample, options: SearchOptions, lowest: list[int], class_weights: Floats
 ) -> tuple[Model, dict[int, CensoredInterval]]:
     """Give each capped node's channels a censored interval. The cap holds on `rows`, and `received` are fitted.
 
-    Each negative row counts `negative_weight` times, to stand for those that were kept as a holdout.
+    Each row counts as much as its class's weight, to stand for those that were kept as a holdout.
     """
-    weight = np.where(rows.positive, 1, negative_weight)
+    weight = class_weights[rows.classes.astype(np.int64)]
     weight, censoring = weight / weight.sum(), dict[int, CensoredInterval]()
     most = {
         c: 1 << (q.levels - 2).bit_length() if options.budgeted else options.levels[c]

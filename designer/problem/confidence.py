@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy import special
 
-from phiq.core.arrays import Bools
+from phiq.core.arrays import Bools, Ints
 from phiq.core.errors import InputError
 from phiq.core.model.rules import Debounce
-from phiq.designer.problem.options import Cap
+from phiq.designer.problem.options import Cap, SearchOptions
 
 HOLDOUT_SHARE = 0.4  # of the negative rows
 
@@ -20,17 +20,32 @@ def single_sample_rate(rate: float, debounce: Debounce | None) -> float:
     return float(special.betaincinv(debounce.needed, debounce.window - debounce.needed + 1, rate))
 
 
-def holdout_rows(positive: Bools, cap: Cap, debounce: Debounce | None) -> Bools:
-    """Return a mask of the rows to hold out: the last negative rows, or none if the cap has no confidence level."""
-    negatives, chosen = np.flatnonzero(~positive), np.zeros(len(positive), dtype=bool)
-    if cap.confidence:
-        rate = min(cap.rate, single_sample_rate(cap.rate, debounce))
-        fewest = math.ceil(math.log1p(-cap.confidence) / math.log1p(-rate))
-        if len(negatives) < 1.5 * fewest:
-            remedy = "lower --confidence" + ", or raise the first number of --debounce" * (rate < cap.rate)
-            raise InputError(
-                f"too few negative rows to show false alarms under {cap.rate:g} with {cap.confidence:g} confidence; "
-                f"log at least {math.ceil(2.25 * fewest):,} of them, or {remedy}"
-            )
-        chosen[negatives[-max(fewest, round(HOLDOUT_SHARE * len(negatives))) :]] = True
-    return chosen
+def holdout_rows(quiet: Bools, subjects: Ints | None, options: SearchOptions, overlap: int) -> Bools:
+    """Return a mask of the rows to hold out: the last of the `quiet` rows, or all the rows of the last subjects.
+
+    `overlap` is how many rows share a sample, and so count as one.
+    """
+    cap, negatives = options.cap, np.flatnonzero(quiet)
+    if not (cap and cap.confidence):
+        return np.zeros(len(quiet), bool)
+    rate = min(cap.rate, single_sample_rate(cap.rate, options.debounce))
+    fewest = overlap * fewest_rows(rate, cap.confidence)
+    if len(negatives) < 1.5 * fewest:
+        remedy = ", or raise the first number of --debounce" if rate < cap.rate else ""
+        raise too_few_rows(cap, math.ceil(2.25 * fewest), remedy)
+    count = max(fewest, round(HOLDOUT_SHARE * len(negatives)))
+    if subjects is not None:
+        return np.asarray(subjects >= np.sort(subjects[negatives])[-count])
+    return quiet & (np.arange(len(quiet)) >= negatives[-count])
+
+
+def fewest_rows(rate: float, confidence: float) -> int:
+    """Return how many independent rows with no alarm show that the true rate is under `rate`."""
+    return math.ceil(math.log1p(-confidence) / math.log1p(-rate))
+
+
+def too_few_rows(cap: Cap, needed: int, remedy: str = "") -> InputError:
+    return InputError(
+        f"too few negative rows to show false alarms under {cap.rate:g} with {cap.confidence:g} confidence; "
+        f"log at least {needed:,} of them, or lower --confidence{remedy}"
+    )

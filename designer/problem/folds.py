@@ -6,7 +6,6 @@ import numpy as np
 
 from phiq.core.arrays import Bools, Ints
 from phiq.core.errors import InputError
-from phiq.core.log import Log
 
 FOLDS = 5
 FEWEST_FOLDS = 3  # one to report on, one to tune on, one to fit on
@@ -21,16 +20,26 @@ class Folds(NamedTuple):
     def total(self) -> int:
         return int(self.of_row.max()) + 1
 
+    @property
+    def tests(self) -> list[Bools]:
+        """A mask of each fold's rows."""
+        return [self.of_row == k for k in range(self.total)]
 
-def assign_folds(classes: Ints | Bools, groups: Ints, by_subject: bool = False) -> Folds | None:
+
+def assign_folds(
+    classes: Ints | Bools, files: Ints, subjects: Ints | None = None, recordings: Ints | None = None
+) -> Folds | None:
     """Assign each row to a fold, or return None if a class has too few rows.
 
-    `groups` are files, which are kept whole if that gives fair folds, or subjects, which are always kept whole.
+    Subjects are always kept whole, and files are if that gives fair folds. Give `recordings` for windows, which are so
+    alike within one that even two folds of whole files or recordings are better than stretches.
     """
-    if by_subject:
-        return Folds(_whole_subjects(classes, groups), "subjects")
-    if (by_file := _whole_groups(classes, groups, FAIR_SHARE)) is not None:
-        return Folds(by_file, "whole files")
+    if subjects is not None:
+        return Folds(_whole_subjects(classes, subjects), "subjects")
+    fewest = FEWEST_FOLDS if recordings is None else 2
+    for groups, how in ((files, "whole files"), (recordings, "whole recordings")):
+        if groups is not None and (fold := _whole_groups(classes, groups, FAIR_SHARE, fewest)) is not None:
+            return Folds(fold, how)
     sizes = np.bincount(classes, minlength=2)
     count = min(FOLDS, int(sizes[sizes > 0].min()))
     if count < FEWEST_FOLDS:
@@ -38,20 +47,7 @@ def assign_folds(classes: Ints | Bools, groups: Ints, by_subject: bool = False) 
     fold = np.empty(len(classes), dtype=np.int64)
     for each, size in enumerate(sizes):
         fold[classes == each] = np.arange(size) * count // size
-    return Folds(fold, "contiguous stretches" + " of each class" * bool(sizes.all()))
-
-
-def window_folds(classes: Ints, log: Log) -> Folds | None:
-    """Assign windows to folds, keeping each recording whole if possible, since its windows are alike.
-
-    Nothing is tuned on these folds, so two are enough.
-    """
-    if log.subjects is not None:
-        return Folds(_whole_subjects(classes, log.subjects), "subjects")
-    for groups, how in ((log.files, "whole files"), (log.recordings, "whole recordings")):
-        if (fold := _whole_groups(classes, groups, FAIR_SHARE, fewest=2)) is not None:
-            return Folds(fold, how)
-    return assign_folds(classes, np.zeros_like(classes))
+    return Folds(fold, "contiguous stretches of each class" if sizes.all() else "contiguous stretches")
 
 
 def is_sorted(codes: Ints, classes: Ints | Bools) -> bool:

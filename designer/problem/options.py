@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from phiq.core.arrays import Bools, Ints
+from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.formats.spec import CellKind, FusionKind
 from phiq.core.model.rules import Debounce
 from phiq.designer.objectives.losses import LOGISTIC, Objective
@@ -22,7 +22,6 @@ PAIRS, MOST_TABLES = 10, 200  # the most joint tables, if pairs are asked for an
 class Cap:
     rate: float
     confidence: float | None = None
-    randomise: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,11 @@ class SearchOptions:
     levels: tuple[int, ...]
     """The most symbols that each channel may send."""
     loss: Objective = LOGISTIC
-    classes: int = 2
+    alarming: tuple[bool, ...] = (False, True)
+    """Whether each class raises the alarm."""
     fusion: FusionKind = "auto"
+    centre_fusion: FusionKind = "auto"
+    """The fusion at the centre, if some nodes send a score. `fusion` is then that of each node's own channels."""
     cells: CellKind = "auto"
     total_bits: int | None = None
     ridges: tuple[float, ...] = RIDGES
@@ -70,15 +72,13 @@ class SearchOptions:
     missing: bool = False
     packet_loss: float = 0
     randomise: bool = False
-    """Whether a node may censor at random."""
+    """Whether a dither may be used to meet a cap on false alarms or on sending in full."""
     debounce: Debounce | None = None
     hysteresis: bool = False
     hold: int = 1
     """The fewest samples that a decision lasts."""
     false_alarm_every: float | None = None
-    """The mean number of samples wanted between a CUSUM's false alarms."""
-    asked_in_samples: bool = False
-    """Whether the user gave `false_alarm_every` in samples, not as a time."""
+    """The mean number of decisions wanted between a CUSUM's false alarms."""
 
     @property
     def usual_ridge(self) -> float:
@@ -86,8 +86,12 @@ class SearchOptions:
         return self.ridges[(len(self.ridges) - 1) // 2]
 
     @property
-    def many_classes(self) -> bool:
-        return self.classes > 2
+    def classes(self) -> int:
+        return len(self.alarming)
+
+    def alarm_on(self, decisions: Floats | Ints | Bools) -> Floats:
+        """Return the chance that the alarm is on, given each row's class or, of two classes, its chance of class 1."""
+        return np.asarray(np.interp(decisions, range(self.classes), self.alarming))
 
     @property
     def noisy(self) -> bool:
@@ -147,7 +151,10 @@ class SearchOptions:
         """Groups of columns, each with the most bits that they may have together."""
         every, table = list(range(len(self.levels))), TABLE_ENTRIES.bit_length() - 1 if self.fusion == "table" else None
         limits = [(every, self.total_bits), (every, table), *((list(n.channels), n.total_bits) for n in self.nodes)]
-        return [(columns, most) for columns, most in limits if most]
+        if self.total_bits and self.summarises:  # a node's score takes its share, whatever bits lie behind it
+            sent = [c for node in self.nodes if not node.send_bits for c in node.channels]
+            limits[0] = sent, self.total_bits - sum(node.send_bits or 0 for node in self.nodes)
+        return [(columns, most) for columns, most in limits if most and columns]
 
     def intervals(self, levels: Ints) -> Ints:
         """Return the most intervals allowed for `levels` symbols. By default only a 1-bit channel has a spare one."""

@@ -132,6 +132,11 @@ class Sample:
         return self.classes.astype(bool, copy=False)
 
     @cached_property
+    def readings(self) -> Floats:
+        """The codes, with NaN where there was no reading."""
+        return np.where(False if self.missing is None else self.missing, np.nan, self.codes)
+
+    @cached_property
     def class_count(self) -> int:
         return max(int(self.classes.max()) + 1, 2)
 

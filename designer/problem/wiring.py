@@ -6,6 +6,7 @@ from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.core.model.labels import Labels
+from phiq.core.words import listing
 from phiq.logs.labels.class_names import Sense, plain_alarms, sense_of
 
 _ONE_SIDED = ("max_false_alarm", "false_alarm_every", "prior", "miss_cost", "false_alarm_cost")
@@ -25,11 +26,17 @@ def alarms_of(labels: Labels, spec: Spec) -> tuple[tuple[str, ...] | None, bool]
 def check_sides(labels: Labels, spec: Spec) -> None:
     """Refuse an option that treats misses and false alarms differently, if the alarm class is only a guess."""
     used = [option for option in _ONE_SIDED if option in spec.in_use]
-    if used and not labels.others and alarms_of(labels, spec)[1]:
+    if not (used and alarms_of(labels, spec)[1]):
+        return
+    if labels.others:
         raise InputError(
-            f"{used[0]} depends on which of {' and '.join(labels.names)} is the alarm, and their names do not say; "
-            "choose with --positive"
+            f"{used[0]} depends on which of {listing(labels.names, 6)} raise the alarm, and their names do not say; "
+            "choose with --alarm-classes"
         )
+    raise InputError(
+        f"{used[0]} depends on which of {' and '.join(labels.names)} is the alarm, and their names do not say; "
+        "choose with --positive"
+    )
 
 
 def adc_bits_of(log: Log, spec: Spec) -> int | None:

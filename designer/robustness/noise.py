@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
 
-from phiq.core.arrays import Floats
+from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
+from phiq.core.log import Log
 from phiq.core.model.inputs import Input
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search.model import Model
@@ -53,8 +55,7 @@ def least_favourable(plus: Floats, minus: Floats, share: float) -> tuple[Floats,
     if (1 - share) * np.maximum(plus, minus).sum() <= 1:
         most = 1 - 1 / np.maximum(plus, minus).sum()
         raise InputError(
-            f"with a contamination of {share:g} the two classes could look just alike; "
-            f"this log allows less than {most:.3g}"
+            f"with a contamination of {share:g} the classes could look just alike; this log allows less than {most:.3g}"
         )
     laws, overlap = cp.Variable((2, len(plus))), cp.Variable(len(plus))
     constraints = [
@@ -70,22 +71,36 @@ def least_favourable(plus: Floats, minus: Floats, share: float) -> tuple[Floats,
 
 
 def contaminated(sample: Sample, pilot: Model, share: float) -> Sample:
-    """Reweight the rows to the least favourable distributions, placing each class's added mass on logged rows.
+    """Reweight the rows so that each class has the distribution that is least favourable against the others.
 
-    The distributions are over one channel's codes or, with several channels, over the scores of `pilot`.
+    The mass that a class gains is placed on other classes' rows. The distributions are over one channel's codes or,
+    with several channels, over the scores of `pilot`.
     """
+    sources, classes, weights = [np.arange(len(sample))], [sample.classes], [(1 - share) * sample.weight]
+    for each in np.unique(sample.classes).tolist():
+        inside, atom = sample.classes == each, _atom_of_each_row(sample, pilot, each)
+        other, own = Sample(sample.codes, inside, sample.weight).masses(atom, int(atom.max()) + 1)
+        worst = least_favourable(own / own.sum(), other / other.sum(), share)[0]
+        added = ((worst * own.sum() - (1 - share) * own) / np.maximum(other, 1e-9))[atom]
+        sources.append(rows := np.flatnonzero(~inside & (added > 1e-5)))
+        classes.append(np.full(len(rows), each))
+        weights.append((sample.weight * added)[rows])
+    return replace(
+        sample.rows(np.concatenate(sources)), classes=np.concatenate(classes), weight=np.concatenate(weights)
+    )
+
+
+def _atom_of_each_row(sample: Sample, pilot: Model, own_class: int) -> Ints:
     if len(pilot.quantizers) == 1:
         [(channel, quantizer)] = pilot.quantizers.items()
-        atoms = sample.atoms(channel, ATOMS, quantizer)
-    else:
-        scores = np.rint(pilot.score(sample.codes) * 1000).astype(np.int64)
-        atoms = Sample(scores, sample.positive, sample.weight).atoms(0, ATOMS)
-    minus, plus = sample.masses(atoms.index, len(atoms))
-    worst = least_favourable(plus / plus.sum(), minus / minus.sum(), share)
-    parts = [(sample.codes, sample.positive, (1 - share) * sample.weight)]
-    for side, law, own, other in ((True, worst[0], plus, minus), (False, worst[1], minus, plus)):
-        added = (law * own.sum() - (1 - share) * own) / np.maximum(other, 1e-9)
-        rows = (sample.positive != side) & (added[atoms.index] > 1e-5)
-        parts.append((sample.codes[rows], ~sample.positive[rows], (sample.weight * added[atoms.index])[rows]))
-    codes, positive, weight = (np.concatenate(each) for each in zip(*parts, strict=True))
-    return Sample(np.asfortranarray(codes), positive, weight)
+        return sample.atoms(channel, ATOMS, quantizer).index
+    scores = pilot.score(sample.codes)
+    if scores.shape[1] > 1:
+        scores = scores[:, [own_class]] - np.delete(scores, own_class, axis=1).max(axis=1, keepdims=True)
+    return Sample(np.rint(scores * 1000).astype(np.int64), sample.classes, sample.weight).atoms(0, ATOMS).index
+
+
+def with_noise(log: Log, inputs: Sequence[Input], noise: Sequence[float], seed: int) -> Log:
+    """Return the log with Gaussian noise of `noise[c]` codes added to each input c."""
+    spreads = np.divide(noise, [abs(each.scale.gain) for each in inputs])
+    return replace(log, readings=log.readings + spreads * np.random.default_rng(seed).normal(size=log.readings.shape))

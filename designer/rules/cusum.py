@@ -1,19 +1,22 @@
 """Sets a CUSUM's limit from the wanted mean time between false alarms."""
 
 import math
-from bisect import bisect_left
-from collections.abc import Callable
 
 import numpy as np
 
-from phiq.core.arrays import Floats, Ints
+from phiq.core.arrays import Bools, Floats, Ints
+from phiq.core.errors import InputError
+from phiq.core.formats.spans import parse_span
+from phiq.core.formats.spec import Spec
 from phiq.core.model.provenance import CusumFigures
-from phiq.core.model.rules import Cusum
+from phiq.core.model.rules import MAX_SUM, Cusum
+from phiq.designer.objectives.losses import LOGISTIC
+from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
+from phiq.designer.rules.least import least
 from phiq.designer.search.rounding import Rounded
 
 STATES = 400
-HIGHEST = (1 << 29) - 1
 CHECKED_ROWS = 200_000
 
 
@@ -36,43 +39,62 @@ def run_length(steps: Ints, chances: Floats, limit: int) -> float:
     return length if 0 < length < 1e13 else math.inf  # beyond that, rounding error swamps the answer
 
 
-def accumulates(rounded: Rounded, sample: Sample, cusum: Cusum) -> bool:
-    """Whether the sum tends to fall on negative rows, and to rise on positive ones."""
-    steps = rounded.scores(sample.codes) - cusum.offset
-    return bool(steps[~sample.positive].mean() < 0 < steps[sample.positive].mean())
+def _law(steps: Ints) -> tuple[Ints, Floats]:
+    values, counts = np.unique(steps, return_counts=True)
+    return values, counts / counts.sum()
 
 
-def fit_cusum(rounded: Rounded, sample: Sample, every: float) -> tuple[Cusum, CusumFigures]:
-    """Fit a CUSUM with at most one false alarm in `every` samples. The sample's rows must be in the order logged."""
+def _offset(rounded: Rounded, sample: Sample, options: SearchOptions) -> int:
+    """Return the score at which a sample is no evidence either way."""
     score, positive = rounded.scores(sample.codes), sample.positive
+    if not positive.any():  # an anomaly design's scores are above 0 only for rare rows
+        return 0
+    if options.loss.phi is not LOGISTIC.phi:  # the scores are not log odds
+        return math.ceil((score[positive].mean() + score[~positive].mean()) / 2)
     prior_odds = np.log(sample.weight[positive].sum() / sample.weight[~positive].sum())
-    offset = math.ceil(rounded.score_scale * prior_odds)  # so that the log-likelihood ratio is rounded down
-    laws = [np.unique(score[side] - offset, return_counts=True) for side in (~positive, positive)]
-    normal, event = ((steps, counts / counts.sum()) for steps, counts in laws)
-    negatives = score[~positive][:CHECKED_ROWS, None]
+    return math.ceil(rounded.score_scale * prior_odds)  # so that the log-likelihood ratio is rounded down
 
-    def false_alarms(limit: int) -> int:
-        decisions = Cusum(offset=offset, limit=limit).run(negatives)[0]
-        return int(np.sum(np.diff(decisions, prepend=0) > 0))
 
-    def least(start: int, enough: Callable[[int], bool]) -> int:
-        low, high = start, start
-        while not enough(high) and high < HIGHEST:
-            low, high = high + 1, min(2 * high, HIGHEST)
-        return low + bisect_left(range(low, high), True, key=enough)
+def _planned_limit(steps: Ints, positive: Bools, every: float) -> int:
+    """Return the least limit that gives a false alarm at most once in `every` independent samples."""
+    normal, start = _law(steps[~positive]), 1
+    if normal[0].max() <= 0 and positive.any():  # no negative row of the log raises the sum, but one in the field will
+        start = max(int(np.median(steps[positive])), 1)
+    return least(start, lambda limit: run_length(*normal, limit) >= every, MAX_SUM)
 
-    # A log may have no negative row that raises the sum, but the field will.
-    planned = least(
-        max(int(np.median(score[positive] - offset)) * (normal[0].max() <= 0), 1),
-        lambda limit: run_length(*normal, limit) >= every,
+
+def _false_alarms(normal_steps: Ints, limit: int) -> int:
+    decisions = Cusum(offset=0, limit=limit).run(normal_steps[:CHECKED_ROWS, None])[0]
+    return int(np.sum(np.diff(decisions, prepend=0) > 0))
+
+
+def fit_cusum(rounded: Rounded, sample: Sample, options: SearchOptions) -> Cusum:
+    """Fit a CUSUM whose false alarms are as rare as the options ask. The rows must be in the order logged."""
+    assert options.false_alarm_every
+    offset = _offset(rounded, sample, options)
+    steps = rounded.scores(sample.codes) - offset
+    normal, planned = steps[~sample.positive], _planned_limit(steps, sample.positive, options.false_alarm_every)
+    expected = min(len(normal), CHECKED_ROWS) / options.false_alarm_every
+    allowed = expected + 2 * math.sqrt(expected)
+    return Cusum(offset=offset, limit=least(planned, lambda limit: _false_alarms(normal, limit) <= allowed, MAX_SUM))
+
+
+def cusum_figures(rounded: Rounded, sample: Sample, spec: Spec) -> CusumFigures:
+    """Measure a finished design's CUSUM, with times in samples. Refuse one that cannot tell the classes apart."""
+    rule, every, positive = rounded.design.rule, spec.decisions_between_false_alarms, sample.positive
+    assert isinstance(rule, Cusum) and every and spec.false_alarm_every
+    steps = rounded.scores(sample.codes) - rule.offset
+    if steps[~positive].mean() >= 0 or (positive.any() and steps[positive].mean() <= 0):
+        raise InputError("a CUSUM cannot work, because the scores do not separate the classes; drop false_alarm_every")
+
+    def samples_to_alarm(rows: Bools) -> float:
+        return min(run_length(*_law(steps[rows]), rule.limit) * spec.samples_a_decision, 1e13)
+
+    return CusumFigures(
+        false_alarm_every=every * spec.samples_a_decision,
+        asked_in_samples=not parse_span(spec.false_alarm_every, "false_alarm_every").is_time,
+        if_independent=samples_to_alarm(~positive),
+        false_alarms=_false_alarms(steps[~positive], rule.limit),
+        raised=rule.limit > _planned_limit(steps, positive, every),
+        delay=samples_to_alarm(positive) if positive.any() else None,
     )
-    expected = len(negatives) / every
-    limit = least(planned, lambda limit: false_alarms(limit) <= expected + 2 * math.sqrt(expected))
-    figures = CusumFigures(
-        false_alarm_every=every,
-        if_independent=min(run_length(*normal, limit), 1e13),
-        false_alarms=false_alarms(limit),
-        raised=limit > planned,
-        delay=min(run_length(*event, limit), 1e13),
-    )
-    return Cusum(offset=offset, limit=limit), figures

@@ -1,24 +1,29 @@
 """Minimises misses under a cap on false alarms. It works on the integer design, so rounding cannot break the cap."""
 
-from bisect import bisect_left
+import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
 from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
+from phiq.core.errors import InputError
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Capped
-from phiq.core.model.rules import Argmax, Debounce, winner
-from phiq.designer.problem.confidence import single_sample_rate
-from phiq.designer.problem.options import Cap
+from phiq.core.model.rules import Argmax, Cusum, Hysteresis
+from phiq.designer.anomaly import tables
+from phiq.designer.problem.confidence import HOLDOUT_SHARE, fewest_rows, single_sample_rate, too_few_rows
+from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample, number_cells
 from phiq.designer.problem.trace import Trace
+from phiq.designer.rules.least import least
 from phiq.designer.rules.threshold_moves import TIE, CapRows, best_under
 
 TRIAL_CAPS = (0.4, 0.6, 0.8, 1.0)
 BISECTIONS = 4
+MOST_DROP = 1 << 18  # beyond any 16-bit score
 SLACK = 1e-12  # for the rounding of sums of weights
 
 
@@ -35,21 +40,26 @@ def most_detection(plus: Floats, minus: Floats, cap: float) -> float:
     return float(np.interp(cap, false[free:], hits[free:]))
 
 
-def cap_figures(columns: Iterable[int], sample: Sample, cap: Cap) -> Capped:
+def cap_figures(columns: Iterable[int], sample: Sample, options: SearchOptions) -> Capped:
+    cap, alarming = options.cap, np.array(options.alarming)
+    assert cap
     cell, cells = number_cells((sample.histogram(c).index for c in columns), len(sample))
     masses = sample.masses(cell, cells)
-    least_miss = round(1 - most_detection(masses[1:].sum(axis=0), masses[0], cap.rate), 9) + 0.0
-    return Capped(max_false_alarm=cap.rate, confidence=cap.confidence, least_miss=least_miss)
+    detection = most_detection(alarming @ masses, ~alarming @ masses, cap.rate)
+    return Capped(max_false_alarm=cap.rate, confidence=cap.confidence, least_miss=round(1 - detection, 9) + 0.0)
 
 
-def capped(design: Design, rows: CapRows, rate: float, randomise: bool) -> Design:
+def capped(design: Design, rows: CapRows, rate: float) -> Design:
     """Adjust the design to miss least, with final false alarms on at most `rate` of the negative rows."""
+    if design.fusion.width > 1 or isinstance(design.rule, Cusum):
+        return capped_by_bias(design, rows, rate)
+    randomise = rows.options.randomise
     if not design.remembers:
-        return _lowered(best_under(design, rows, rate, randomise), rows.trace, rows.false, rate)
+        return _within(best_under(design, rows, rate, randomise), rows, rate)
     # Thresholds are moved for single samples, so bisect on their rate. The biases either side of the cap bracket it.
     found, single = [capped_by_bias(design, rows, rate)], design.replace(rule=Argmax())
     scores = reference.answer(single, rows.sample.codes).score + found[0].fusion.bias[0] - design.fusion.bias[0]
-    low, high = (float(rows.false @ (scores >= least)) for least in (1, scores[scores < 1].max(initial=scores.min())))
+    low, high = (float(rows.false @ (scores >= bar)) for bar in (1, scores[scores < 1].max(initial=scores.min())))
     high, trial = min(high, 1), low
     for _ in range(1 + BISECTIONS):
         moved = best_under(single, rows, trial, randomise).replace(rule=design.rule)
@@ -62,51 +72,83 @@ def capped(design: Design, rows: CapRows, rate: float, randomise: bool) -> Desig
     return max(found, key=lambda each: float((rows.hit - TIE * rows.false) @ rows.trace.alarms(each)))
 
 
-def capped_with_confidence(design: Design, rows: CapRows, cap: Cap, codes: Ints, holdout: Trace) -> Design:
-    """Adjust the design so that the cap holds at its confidence. `codes` and `holdout` are unseen negative rows.
+def capped_by_trials(design: Design, rows: CapRows, holdout: Ints, overlap: int) -> Design:
+    """Adjust the design for ever looser caps, and return the last whose single samples pass on the `holdout` codes.
 
     Debounced decisions overlap, so the test is of single samples, at the rate that the rule turns into the cap.
     """
-    assert cap.confidence
-    allowed = _allowed(
-        len(codes),
-        single_sample_rate(cap.rate, design.rule if isinstance(design.rule, Debounce) else None),
-        cap.confidence,
-    )
+    cap = rows.options.cap
+    assert cap and cap.confidence
+    allowed = _allowed(len(holdout), single_sample_rate(cap.rate, rows.options.debounce), cap.confidence, overlap)
     # The trials run in a fixed order and stop at the first failure, so they share one confidence level.
     passed = None
     for share in TRIAL_CAPS:
-        trial = best_under(design.replace(rule=Argmax()), rows, share * max(allowed, 0.5) / len(codes), False)
-        if (excess := int(np.sort(reference.answer(trial, codes).score)[-allowed - 1])) > 0:
+        trial = best_under(design.replace(rule=Argmax()), rows, share * max(allowed, 0.5) / len(holdout), False)
+        if (excess := int(np.sort(reference.answer(trial, holdout).score)[-allowed - 1])) > 0:
             passed = passed or trial.with_scores_raised(-excess)
             break
         passed = trial
     assert passed
-    # Real errors come in runs, so the final decision is checked too. A lower bias only adds to the confidence.
-    design = _lowered(passed.replace(rule=design.rule), rows.trace, rows.false, cap.rate)
-    return _lowered(design, holdout, np.ones(len(codes)), _allowed(len(codes), cap.rate, cap.confidence))
+    return _within(passed.replace(rule=design.rule), rows, cap.rate)
+
+
+def confirmed(design: Design, rows: CapRows, holdout: Trace, overlap: int) -> Design:
+    """Lower the design's scores until its final decisions on the `holdout` show that the cap holds at its confidence.
+
+    Decisions that share a sample count as one. So do those that a rule with no fixed memory holds in one run.
+    """
+    options, cap, alike = rows.options, rows.options.cap, overlap
+    assert cap and cap.confidence
+    if isinstance(design.rule, Hysteresis | Cusum):
+        false = options.alarm_on(rows.trace.alarms(design))[rows.false > 0] > 0.5
+        run = max(false.sum() / max(np.sum(false[1:] > false[:-1]) + false[0], 1), 1)
+        alike = max(overlap, round(2 * run - 1))  # the variance of a two-state Markov chain's mean grows by this much
+    count = len(holdout.alarms(design))
+    if (allowed := _allowed(count, cap.rate, cap.confidence, alike)) < 0:
+        raise too_few_rows(cap, math.ceil(alike * fewest_rows(cap.rate, cap.confidence) / HOLDOUT_SHARE))
+    design = _within(design, replace(rows, trace=holdout, false=np.ones(count)), allowed)
+    if options.alarm_on(holdout.alarms(design)).sum() > allowed + SLACK:
+        raise InputError(
+            f"the end of the log has readings beyond all before it, so a cap of {cap.rate:g} cannot be confirmed; "
+            "log under more conditions, or leave out --confidence"
+        )
+    return design
 
 
 def capped_by_bias(design: Design, rows: CapRows, rate: float) -> Design:
     """Return the design with the bias that gives most alarms while false alarms stay within `rate`."""
-    lowest = int(reference.answer(design, rows.trace.codes).score.min())
-    return _lowered(design.with_scores_raised(-lowest), rows.trace, rows.false, rate)
+    if not isinstance(design.rule, Cusum):  # higher scores would break its time between false alarms
+        scores = np.pad(reference.answer(design, rows.trace.codes).scores, ((0, 0), (1, 0)))
+        alarming = np.array(rows.options.alarming)
+        leads = scores[:, alarming].max(axis=1) - scores[:, ~alarming].max(axis=1)
+        design = lowered(design, int(leads.min()), rows.options)
+    return _within(design, rows, rate)
 
 
-def _allowed(rows: int, rate: float, confidence: float) -> int:
-    """Return the most alarms in `rows` independent rows that still show the true rate to be under `rate`."""
-    return int(np.count_nonzero(special.bdtr(np.arange(rows), rows, rate) <= 1 - confidence)) - 1
+def lowered(design: Design, drop: int, options: SearchOptions) -> Design:
+    """Return the design with the scores of the classes that alarm lowered by `drop`, against the others."""
+    if options.anomaly:
+        return tables.lowered(design, drop)
+    if isinstance(design.rule, Cusum):
+        return design.replace(rule=design.rule.replace(offset=design.rule.offset + drop))
+    drops = drop * np.array(options.alarming)
+    return design.replace(fusion=design.fusion.replace(bias=(design.fusion.bias - drops[1:] + drops[0]).tolist()))
 
 
-def _lowered(design: Design, trace: Trace, weight: Floats, most: float) -> Design:
-    """Lower the design's bias just enough for the weight of its final alarms to be at most `most`."""
+def _allowed(rows: int, rate: float, confidence: float, alike: int) -> int:
+    """Return the most alarms in `rows` that still show the true rate to be under `rate`, if `alike` count as one."""
+    independent = rows // alike
+    return alike * (
+        int(np.count_nonzero(special.bdtr(np.arange(independent), independent, rate) <= 1 - confidence)) - 1
+    )
+
+
+def _within(design: Design, rows: CapRows, most: float) -> Design:
+    """Lower the design's scores just enough for the weight of its final false alarms to be at most `most`."""
 
     def holds(drop: int) -> bool:
-        return bool(weight @ trace.alarms(design.with_scores_raised(-drop)) <= most + SLACK)
+        decisions = rows.trace.alarms(lowered(design, drop, rows.options))
+        return bool(rows.false @ rows.options.alarm_on(decisions) <= most + SLACK)
 
-    if holds(0):
-        return design
-    highest = design.fusion.bias[0] + sum(max(table.scores) for table in design.fusion.tables)
-    scores = np.unique(np.r_[reference.answer(design, trace.codes).score, highest])
-    drops = scores[winner(scores[:, None]) == 1].tolist()
-    return design.with_scores_raised(-drops[bisect_left(drops, True, key=holds)])
+    drop = least(0, holds, MOST_DROP)
+    return lowered(design, drop, rows.options) if drop else design

@@ -24,23 +24,26 @@ def fit_hysteresis(design: Design, trace: Trace, rows: Sample, hold: int) -> Hys
     """
     assert trace.counted is not None and trace.recordings is not None
     scores = reference.answer(design, trace.codes).scores
-    falls, rises = _margins(scores[trace.counted], 0, LENGTHS), _margins(scores[trace.counted], 1, FRACTIONS + LENGTHS)
-    event = _event_numbers(trace.counted[rows.positive], trace.recordings)
+    own, positive = scores[trace.counted], rows.positive
+    falls = _margins(own[winner(own) == 0], LENGTHS)
+    # With no event in the log, nothing shows that a rise would keep them.
+    rises = _margins(own[winner(own) > 0], FRACTIONS + LENGTHS) if positive.any() else [0]
+    event = _event_numbers(trace.counted[positive], trace.recordings) * rows.class_count + rows.classes[positive]
     tried, first = [], None
     for rise, fall in product(rises, falls):
         rule = Hysteresis(rise=rise, fall=fall, hold=hold)
-        alarms = reference.decisions(rule, scores, trace.recordings)[trace.counted]
-        caught = np.bincount(event, alarms[rows.positive]) > 0
+        wrong = reference.decisions(rule, scores, trace.recordings)[trace.counted] != rows.classes
+        caught = np.bincount(event, ~wrong[positive]) > 0
         first = caught if first is None else first
         if caught[first].all():
-            cost = rows.weight * (alarms != rows.positive)
+            cost = rows.weight * wrong
             tried.append((cost.sum(), np.sqrt(cost.var() * len(cost)), rule))
     least, standard_error = min(each[:2] for each in tried)
     return min((rule for cost, _, rule in tried if cost <= least + standard_error), key=lambda r: (r.rise, -r.fall))
 
 
-def _margins(scores: Ints, vote: int, lengths: tuple[float, ...]) -> list[int]:
-    own = evidence(scores[winner(scores) == vote])
+def _margins(scores: Ints, lengths: tuple[float, ...]) -> list[int]:
+    own = evidence(scores)
     typical = int(np.median(own)) if len(own) else 1
     return [min(int(typical * length), MAX_MARGIN) for length in lengths]
 

@@ -1,7 +1,7 @@
 """Moves an integer design's thresholds to detect most under a cap on single samples' false alarms."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -12,6 +12,7 @@ from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.channels import CERTAIN, Channel, Dither
 from phiq.core.model.design import Design
+from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.problem.trace import Trace
 from phiq.designer.search.rounding import Rounded
@@ -24,27 +25,28 @@ MOST_MOVED = 16  # with more thresholds the scores are fine enough for the bias 
 
 @dataclass(frozen=True)
 class CapRows:
-    """A sample cut to one design's channels, with each row's share of its class's weight in `hit` or `false`."""
+    """A sample cut to one design's channels, with each row's share of the weight in `hit` or `false`.
+
+    A row is in `hit` if its class raises the alarm.
+    """
 
     sample: Sample
     hit: Floats
     false: Floats
-    apart: list[int]
-    """The narrowest interval that each channel may have."""
+    options: SearchOptions
+    columns: list[int]
     movable: list[int]
     """The channels whose thresholds are not set by a cap on sending."""
     trace: Trace
     """The trace that gives the final decision on the sample's rows."""
 
     @classmethod
-    def of(cls, sample: Sample, trace: Trace, rounded: Rounded, noise: Sequence[float]) -> "CapRows":
-        hit, false = (sample.weight * side / sample.weight[side].sum() for side in (sample.positive, ~sample.positive))
-        columns = rounded.columns
+    def of(cls, sample: Sample, trace: Trace, rounded: Rounded, options: SearchOptions) -> "CapRows":
+        due, columns = options.alarm_on(sample.classes), rounded.columns
+        hit, false = (sample.weight * side / max(sample.weight @ side, TIE) for side in (due, 1 - due))
         movable = [index for index, c in enumerate(columns) if c not in rounded.censoring]
-        apart = [max(math.ceil(noise[c]), 1) for c in columns]
-        return cls(
-            replace(sample, codes=np.asfortranarray(sample.codes[:, columns])), hit, false, apart, movable, trace
-        )
+        sample = replace(sample, codes=np.asfortranarray(sample.codes[:, columns]))
+        return cls(sample, hit, false, options, columns, movable, trace)
 
     def merit(self, design: Design, cap: float) -> float:
         """Return the detection rate less a tie-break for false alarms, or -1 if false alarms exceed `cap`."""
@@ -55,7 +57,7 @@ class CapRows:
     def improves(self, old: Design, new: Design, cap: float) -> bool:
         """Whether `new` beats `old` by more than chance. Trading some false alarms for others soon fits noise."""
         change = reference.alarms(new, self.sample.codes) - reference.alarms(old, self.sample.codes)
-        traded = np.count_nonzero((change < 0) & (self.false > 0)) * (len(old.channels) > 1)
+        traded = np.count_nonzero((change < 0) & (self.false > 0)) if len(old.channels) > 1 else 0
         by_chance = 2 * (self.hit @ change.clip(min=0)) / math.sqrt(traded) if traded else 0
         return bool(self.merit(new, cap) - self.merit(old, cap) > min(by_chance, 0.5))
 
@@ -132,7 +134,10 @@ def _moves(design: Design, rows: CapRows, index: int, parity: int, cap: float) -
     most = LONE_ATOMS if len(design.channels) == 1 else ATOMS
     now = ArrayQuantizer(np.array(channel.thresholds), np.array(channel.symbols))
     cuts = np.union1d(sample.atoms(index, most, now).cuts, now.thresholds)
-    symbols, apart = reference.quantize(design, sample.codes), rows.apart[index]
+    symbols, apart = (
+        reference.quantize(design, sample.codes),
+        max(math.ceil(rows.options.noise[rows.columns[index]]), 1),
+    )
     alarmed = reference.decide(design, symbols)
     edges, places, gains = channel.edges, [], []
     lowest, highest = sample.histogram(index).codes[[0, -1]]

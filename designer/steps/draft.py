@@ -4,22 +4,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from phiq.core.arrays import Bools, Floats
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
-from phiq.core.model.provenance import CusumFigures
 from phiq.designer.anomaly.validation import Validated
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
 from phiq.designer.problem.trace import Trace
 from phiq.designer.robustness.missing import as_received
 from phiq.designer.search.candidates import CONSTANT, Candidate
-from phiq.designer.search.fit import Solver
 from phiq.designer.search.model import Model
 from phiq.designer.search.rounding import CensoredInterval, Rounded
 from phiq.designer.search.selection import Selection
 from phiq.designer.search.summaries import NodeScore, summarised
 from phiq.designer.steps.preparation import Problem
+
+FOLD_ROWS = 50_000  # the most rows that a fold's design is fitted on
 
 
 @dataclass(frozen=True)
@@ -39,27 +40,33 @@ class Draft:
     candidate: Candidate = CONSTANT
     search: str = ""
     """How the thresholds were found, in words."""
-    solver: Solver = "newton"
+    solver: str = "newton"
     node_scores: Mapping[int, NodeScore] = field(default_factory=dict)
     """Node scores by column. If any, `options`, `inputs`, `rows` and `model` are as the fusion centre sees them."""
     censoring: Mapping[int, CensoredInterval] = field(default_factory=dict)
     integers: Rounded | None = None
-    cusum: CusumFigures | None = None
     modes: Validated | None = None
     """The modes of normal running, which an anomaly design has in place of a model."""
     fold_designs: Sequence[Design] = ()
     """For each fold of `modes`, the anomaly design made without that fold."""
-    guard_margins: Sequence[float] = ()
-    """Each channel's least guard margin, as a share of its range, if an anomaly design needs wider margins."""
 
     @classmethod
     def start(cls, problem: Problem, training: Sample, rows: Sample, selection: Selection | None) -> Self:
         return cls(problem, problem.options, problem.inputs, selection, training, rows)
 
+    @classmethod
+    def without(cls, problem: Problem, test: Bools, selection: Selection | None = None) -> Self:
+        """Start the draft of a fold's design, which is made without the `test` rows."""
+        training = problem.sample.rows(~test)
+        thinned = training.thinned(FOLD_ROWS, problem.options.seed)[0]
+        # Thinning would break up the runs of errors that a rule with memory has to withstand.
+        return cls.start(problem, training if problem.options.remembers else thinned, thinned, selection)
+
     @property
     def fitted(self) -> dict[str, Any]:
         """The fields that the rule and the cap are set from, other than the rows. They are small enough to keep."""
-        return {name: getattr(self, name) for name in ("options", "inputs", "selection", "node_scores", "integers")}
+        names = ("options", "inputs", "selection", "node_scores", "integers", "modes", "fold_designs")
+        return {name: getattr(self, name) for name in names}
 
     @property
     def rounded(self) -> Rounded:
@@ -80,6 +87,13 @@ class Draft:
 
     def with_design(self, design: Design) -> Self:
         return replace(self, integers=replace(self.rounded, design=design))
+
+    def with_options(self, **changes: Any) -> Self:
+        return replace(self, options=replace(self.options, **changes))
+
+    def decisions(self, rows: Sample) -> Floats:
+        """Return the final decision on each of `rows` or, for a design with a dither, its chance of deciding 1."""
+        return self.trace(rows).alarms(self.design)
 
     def as_received(self, rows: Sample) -> Sample:
         return as_received(summarised(rows, self.node_scores), self.rounded, self.options)

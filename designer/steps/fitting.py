@@ -1,4 +1,4 @@
-"""The steps that pipeline.py lists. Each takes a Draft, and returns the next."""
+"""The steps that fit thresholds and tables to labelled classes. Each takes a Draft, and returns the next."""
 
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ from phiq.core.model.features import as_input
 from phiq.core.model.rules import Hysteresis
 from phiq.designer.network.send_rate import censor_channels
 from phiq.designer.problem.options import RIDGES
+from phiq.designer.problem.sample import Sample
 from phiq.designer.robustness import missing
 from phiq.designer.robustness.noise import NOISE_ROWS, contaminated, spaced
 from phiq.designer.rules import false_alarms
@@ -81,6 +82,7 @@ def summarise(draft: Draft) -> Draft:
     inputs = [as_input(scores[c].feature) if c in scores else each for c, each in enumerate(draft.inputs)]
     others = {c: q for c, q in draft.model.quantizers.items() if not any(c in each.columns for each in found)}
     rows, options = summaries.summarised(draft.rows, scores), summaries.at_the_centre(options, scores)
+    options = replace(options, fusion=options.centre_fusion)
     model = summaries.quantize_scores(rows, list(scores), draft.model.with_quantizers(others), options)
     search = f"{draft.search}; then the thresholds on each node's score, together with the centre's scores"
     return replace(draft, options=options, inputs=inputs, rows=rows, model=model, node_scores=scores, search=search)
@@ -88,8 +90,7 @@ def summarise(draft: Draft) -> Draft:
 
 def add_missing_symbols(draft: Draft) -> Draft:
     """Add a symbol for a missing reading to each channel, and make rows with missing readings to fit it on."""
-    options = draft.options
-    rows = draft.rows
+    options, rows = draft.options, draft.rows
     model = missing.on_every_node(rows, draft.model, options)
     code = missing.choose_missing_code([draft.inputs[c].scale for c in model.quantizers])
     inputs = [missing.reserving(each, code) if c in model.quantizers else each for c, each in enumerate(draft.inputs)]
@@ -104,11 +105,11 @@ def censor(draft: Draft) -> Draft:
     """Give each channel of a node under max_send an interval that is not sent."""
     problem, options = draft.problem, draft.options
     assert draft.received
-    negative_weight = np.count_nonzero(~problem.whole.positive) / max(int(np.sum(~problem.sample.positive)), 1)
-    # A window's rows include made-up ones, which no node would send.
-    rows = summaries.summarised(draft.training, draft.node_scores) if options.windowed else draft.rows
+    logged, kept = (np.bincount(each.classes, minlength=options.classes) for each in (problem.whole, problem.sample))
+    made_up = options.windowed or options.contamination  # no node would send the rows that these add
+    rows = summaries.summarised(draft.training, draft.node_scores) if made_up else draft.rows
     lowest, additive = [each.scale.low for each in draft.inputs], draft.model.with_joint(())
-    model, censoring = censor_channels(additive, draft.received, rows, options, lowest, negative_weight)
+    model, censoring = censor_channels(additive, draft.received, rows, options, lowest, logged / kept.clip(min=1))
     model = model.with_joint(whole(*(axis.channel for axis in scope)) for scope in draft.model.joint)
     received = missing.censored_rows(draft.rows, options, model, censoring)
     return replace(draft, received=received, model=model, censoring=censoring)
@@ -134,35 +135,6 @@ def round_scores(draft: Draft) -> Draft:
     return replace(draft, integers=rounded.censored(draft.censoring))
 
 
-def add_debounce(draft: Draft) -> Draft:
-    return draft.with_design(draft.design.replace(rule=draft.options.debounce))
-
-
-def add_hysteresis(draft: Draft) -> Draft:
-    rule, rows = Hysteresis(hold=draft.options.hold), draft.training
-    if draft.options.hysteresis:
-        rule = fit_hysteresis(draft.design, draft.trace(rows), rows, rule.hold)
-    return draft.with_design(draft.design.replace(rule=rule))
-
-
-def add_cusum(draft: Draft) -> Draft:
-    assert draft.options.false_alarm_every
-    rule, figures = fit_cusum(draft.rounded, draft.as_received(draft.training), draft.options.false_alarm_every)
-    figures = figures.replace(asked_in_samples=draft.options.asked_in_samples)
-    return replace(draft.with_design(draft.design.replace(rule=rule)), cusum=figures)
-
-
-def cap_false_alarms(draft: Draft) -> Draft:
-    cap, holdout = draft.options.cap, draft.problem.holdout
-    assert cap
-    training = _cap_rows(draft)
-    if holdout:
-        codes, trace = draft.as_received(holdout).codes[:, draft.rounded.columns], draft.trace(holdout)
-        return draft.with_design(false_alarms.capped_with_confidence(draft.design, training, cap, codes, trace))
-    rate = cap.rate / (draft.selection.optimism if draft.selection else 1)
-    return draft.with_design(false_alarms.capped(draft.design, training, rate, cap.randomise))
-
-
 def space_evenly(draft: Draft) -> Draft:
     """Start the baseline's draft: evenly spaced thresholds with the design's bits, additive scores and no censoring."""
     options, rows = draft.problem.options, draft.training
@@ -170,17 +142,8 @@ def space_evenly(draft: Draft) -> Draft:
     if not (options.budgeted or options.windowed):
         most = max(1 << max(channel.bits for channel in draft.sensed.values()), 4)
         levels = {c: min(own, most) for c, own in enumerate(options.levels)}
+    always_sending = tuple(replace(node, max_send=None) for node in options.nodes)
     model = Model().with_quantizers({c: evenly_spaced(rows, c, count) for c, count in levels.items()})
-    options = replace(options, fusion="additive", nodes=tuple(replace(node, max_send=None) for node in options.nodes))
+    options = replace(options, fusion="additive", centre_fusion="additive", nodes=always_sending)
     start = Draft.start(draft.problem, rows, rows, None)
     return replace(start, options=options, model=model, candidate=CONSTANT._replace(ridge=RIDGES[0]))
-
-
-def cap_by_bias(draft: Draft) -> Draft:
-    assert draft.options.cap
-    return draft.with_design(false_alarms.capped_by_bias(draft.design, _cap_rows(draft), draft.options.cap.rate))
-
-
-def _cap_rows(draft: Draft) -> CapRows:
-    rows = draft.as_received(draft.training)
-    return CapRows.of(rows, draft.trace(draft.training), draft.rounded, draft.options.noise)

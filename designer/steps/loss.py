@@ -85,4 +85,6 @@ def _chernoff(sample: Sample, levels: tuple[int, ...]) -> CellRisk:
         risks = np.array([table_risk(sample, {c: q}, risk) for c, q in best.items()])
         return float(np.log(risks / risk(totals) + TINY).sum())
 
+    if not totals.all():  # with one class there is no information to compare, so take the middle exponent
+        return affinity(0.5)
     return affinity(min(np.linspace(0.05, 0.95, 19).tolist(), key=overlap))

@@ -1,40 +1,44 @@
 """The steps that fill the tables from normal rows alone. pipeline.py lists them."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from phiq.core.model.rules import Cusum
 from phiq.core import reference
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.design import Design
 from phiq.designer.anomaly import tables
-from phiq.designer.anomaly.intervals import best_edges, guarded_range
+from phiq.designer.anomaly.intervals import best_edges, guarded_range, with_quiet_interval
 from phiq.designer.anomaly.validation import validated_mixture
 from phiq.designer.problem.sample import Sample
 from phiq.designer.robustness import missing
-from phiq.designer.search.rounding import Rounded
+from phiq.designer.search.rounding import CensoredInterval, Rounded
 from phiq.designer.steps.draft import Draft
 
 ROUGH_ROWS = 20_000  # enough to choose the scale of the scores
+# Guard margins to try, as shares of a channel's range; a wider guard would catch nothing.
+GUARD_MARGINS = (0, 0.15, 0.25, 0.35, 0.5, 0.7, 1, 1.4, 2)
 
 
-class Caution(NamedTuple):
+class Margins(NamedTuple):
     narrowest: float
     """A mode's least spread, as a share of its channel's."""
-    margin: float
+    guard: float
     """The least gap between the logged range and a guard interval, as a share of that range."""
     tail_weight: float
 
 
 # Faults push a raw reading outward, so of two that are equally rare, the outer one is stranger.
-FOR_READINGS = Caution(0.01, 0.05, 1)
+FOR_READINGS = Margins(0.01, 0.05, 1)
 # Features are steady within a recording, and move together from one to the next.
-FOR_WINDOWS = Caution(0.45, 0.5, 0)
+FOR_WINDOWS = Margins(0.45, 0.5, 0)
 
 
-def _caution(draft: Draft) -> Caution:
+def _margins(draft: Draft) -> Margins:
     return FOR_WINDOWS if draft.options.windowed else FOR_READINGS
 
 
@@ -49,41 +53,70 @@ def fit_modes(draft: Draft) -> Draft:
     assert problem.folds and problem.sample.place is not None and rows.place is not None
     fold = np.empty(problem.sample.place.max() + 1, np.int64)
     fold[problem.sample.place] = problem.folds.of_row
-    options, narrowest = draft.options, _caution(draft).narrowest
+    options, narrowest = draft.options, _margins(draft).narrowest
     whole = options.windowed and not problem.folds.how.startswith("contiguous")
-    modes = validated_mixture(
-        _readings(rows), fold[rows.place], options.tune, options.seed, narrowest, whole, options.most_modes
-    )
-    return replace(draft, modes=modes)
+    modes = validated_mixture(rows.readings, fold[rows.place], options, narrowest, whole)
+    candidate = draft.candidate._replace(ridge=options.usual_ridge)
+    return replace(draft, modes=modes, candidate=candidate, solver="expectation-maximisation")
 
 
 def _between_guards(draft: Draft, channel: int, margin: float) -> tuple[int, int]:
     assert draft.modes
-    margin, scale = max(margin, _caution(draft).margin), draft.inputs[channel].scale
-    return guarded_range(_column(draft.training, channel), draft.modes.fold, scale, margin)
+    margin, scale = max(margin, _margins(draft).guard), draft.inputs[channel].scale
+    return guarded_range(draft.training.readings[:, channel], draft.modes.fold, scale, margin)
 
 
-def guarded(draft: Draft, rows: Sample, channel: int, margin: float) -> Bools:
-    """Return a mask of the rows that would lie in one of the channel's guard intervals at `margin`."""
-    (low, high), codes = _between_guards(draft, channel, margin), _column(rows, channel)
-    return (codes < low) | (codes >= high)
+def wider_guards(drafts: Sequence[Draft], tests: Sequence[Sample], most: float) -> list[float]:
+    """Return each channel's guard margin, widening the worst until guards catch at most `most` of the `tests` rows."""
+
+    def caught(c: int, margin: float) -> Bools:
+        ranges = (_between_guards(draft, c, margin) for draft in drafts)
+        codes = (test.readings[:, c] for test in tests)
+        return np.concatenate([(own < low) | (own >= high) for own, (low, high) in zip(codes, ranges, strict=True)])
+
+    steps = np.zeros(len(tests[0].channels), np.int64)
+    guarded = np.array([caught(c, 0) for c in range(len(steps))])
+    while guarded.any(axis=0).mean() > most:
+        if not (counts := np.where(steps + 1 < len(GUARD_MARGINS), guarded.sum(axis=1), 0)).any():
+            break
+        steps[worst := int(counts.argmax())] += 1
+        guarded[worst] = caught(worst, GUARD_MARGINS[steps[worst]])
+    return [GUARD_MARGINS[step] for step in steps]
 
 
-def fill_tables(draft: Draft) -> Draft:
+def _intervals(draft: Draft, c: int, margin: float) -> tuple[Ints, Ints, range | None]:
+    """Return a channel's edges between its guards, each interval's symbol, and any codes that are not sent."""
+    assert draft.modes
+    options, mixture = draft.options, draft.modes.mixture
+    levels = options.levels[c] - (2 if options.cells == "interval" else 1)  # the guards take the rest
+    count = 2 * levels if options.cells == "free" and not options.censors else levels
+    edges = best_edges(mixture, c, *_between_guards(draft, c, margin), count, options.loss.least_risk)
+    for node in options.nodes:
+        if node.max_send and c in node.channels:
+            edges, quiet = with_quiet_interval(edges, draft.training.readings[:, c], node.max_send / len(node.channels))
+            return edges, np.arange(len(edges) - 1), quiet
+    return *tables.shared_symbols(mixture, c, edges, levels), None
+
+
+def fill_tables(draft: Draft, guard_margins: Sequence[float] = ()) -> Draft:
     """Build the integer design and each fold's design from the modes. The alarm threshold is still rough."""
-    modes, options, rows = draft.modes, draft.options, _readings(draft.training)
+    modes, options, rows = draft.modes, draft.options, draft.training.readings
     assert modes and options.cap
-    tail_weight, margins = _caution(draft).tail_weight, draft.guard_margins or [0] * len(draft.inputs)
-    edges = [
-        best_edges(modes.mixture, c, *_between_guards(draft, c, margin), options.levels[c] - 1)
-        for c, margin in enumerate(margins)
-    ]
+    tail_weight, margins = _margins(draft).tail_weight, guard_margins or [0] * len(draft.inputs)
+    edges, symbols, quiet = zip(*(_intervals(draft, *each) for each in enumerate(margins)), strict=True)
     some = np.random.default_rng(options.seed).permutation(len(rows))[:ROUGH_ROWS]
     costs = [each.costs(rows[some[modes.fold[some] == k]]).min(axis=1) for k, each in enumerate(modes.without)]
     threshold = float(np.quantile(np.concatenate(costs), 1 - options.cap.rate))
     threshold += tail_weight * len(edges)  # a tail costs one nat on average
-    layout = tables.Layout(draft.inputs, edges, threshold, tables.scale_for(modes.mixture, threshold), tail_weight)
-    rounded = Rounded(layout.design(modes.mixture), list(draft.training.channels), layout.score_scale)
+    scale = tables.scale_for(modes.mixture, threshold)
+    layout = tables.Layout(draft.inputs, edges, symbols, options.cells != "interval", threshold, scale, tail_weight)
+    design = layout.design(modes.mixture)
+    censoring = {
+        c: CensoredInterval(channel.symbols[bisect_right(channel.thresholds, codes.start)], codes)
+        for c, (channel, codes) in enumerate(zip(design.channels, quiet, strict=True))
+        if codes
+    }
+    rounded = Rounded(design, list(draft.training.channels), scale, censoring)
     return replace(draft, integers=rounded, fold_designs=[layout.design(each) for each in modes.without])
 
 
@@ -107,20 +140,12 @@ def set_threshold(draft: Draft) -> Draft:
         decided = (reference.decisions(design.rule, each - drop, trace.recordings) for each in (unseen, own))
         return all(each[counted].sum() <= allowed for each in decided)
 
-    drops = np.unique([unseen, own]).tolist()
-    design = tables.lowered(design, drops[bisect_left(drops, True, key=holds)])
-    return draft.with_design(tables.with_modes(design, _needed_modes(design, symbols[counted])))
-
-
-def _needed_modes(design: Design, symbols: Ints) -> Ints:
-    """Return the modes that are nearest to some row which they score as normal."""
-    sums = reference.Evaluator(design).sums(symbols)
-    return np.unique(sums[sums.min(axis=1) <= max(sums.min(), 0)].argmin(axis=1))
-
-
-def _column(rows: Sample, channel: int) -> Floats:
-    return np.where(False if rows.missing is None else rows.missing[:, channel], np.nan, rows.codes[:, channel])
-
-
-def _readings(rows: Sample) -> Floats:
-    return np.where(False if rows.missing is None else rows.missing, np.nan, rows.codes)
+    drops = np.unique([unseen, own])
+    if isinstance(design.rule, Cusum):  # higher scores would break its time between false alarms
+        drops = np.r_[0, drops[drops > 0]]
+    design = tables.lowered(design, int(drops[bisect_left(drops.tolist(), True, key=holds)]))
+    sums = reference.Evaluator(design).sums(symbols[counted])
+    # A mode is needed if it is nearest to a row that it scores as normal, or to any row if the rule adds up scores.
+    if not (draft.options.hysteresis or draft.options.false_alarm_every):
+        sums = sums[sums.min(axis=1) <= max(sums.min(), 0)]
+    return draft.with_design(tables.with_modes(design, np.unique(sums.argmin(axis=1))))

@@ -18,7 +18,7 @@ from phiq.core.model.inputs import Input
 from phiq.core.model.provenance import LengthTrial
 from phiq.core.model.windows.window import Window
 from phiq.core.reference.windowing import Segments, by_name
-from phiq.designer.problem.folds import window_folds
+from phiq.designer.problem.folds import assign_folds
 from phiq.designer.problem.options import NodeLimits, SearchOptions
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.candidates import Search, untuned
@@ -100,8 +100,8 @@ def _tested(log: Log, codes: Mapping[str, Ints], longest: Window, seed: int) -> 
         edges = np.linspace(0, len(own), min(len(own), max(TESTED // len(known), FEWEST_TESTED)) + 1).astype(np.int64)
         picks.append(own[rng.integers(edges[:-1], edges[1:])])
     rows = np.sort(np.concatenate(picks))
-    classes = log.classes[rows]
-    if not (folds := window_folds(classes, log.rows(rows))):
+    classes, picked = log.classes[rows], log.rows(rows)
+    if not (folds := assign_folds(classes, picked.files, picked.subjects, picked.recordings)):
         raise InputError("window = auto has too few events to compare lengths on; record more, or give a length")
     places = np.c_[log.recordings[rows], (rows - _bounds(log, rows)[0]) // longest.length]
     groups = np.unique(places, axis=0, return_inverse=True)[1].ravel()
@@ -145,7 +145,7 @@ def _mistakes(
     )
     classes, places = cut.classes(log.classes, spec.trigger), np.arange(len(cut))
     windows = Sample(cut.values(features, codes), classes, np.ones(len(cut)), place=places)
-    varied, wrong = vary(log, codes, cut, features, spec.seed, QUICK_ROWS), np.ones(len(which), bool)
+    varied, wrong = vary(log, codes, cut, features, spec, QUICK_ROWS), np.ones(len(which), bool)
     for fold in np.unique(tested.folds):
         unseen = which[test := tested.folds == fold]
         if not len(training := windows.rows((classes != NO_CLASS) & ~np.isin(places, unseen))):

@@ -54,6 +54,11 @@ class Windows:
     nodes: tuple[NodeLimits, ...]
     """The nodes, each with its features' columns as its channels."""
 
+    @property
+    def overlap(self) -> int:
+        """The number of windows that hold each sample, on average."""
+        return max(round(len(self.cut) * self.cut.length / self.cut.covered), 1)
+
     def fitted(self, design: Design) -> Design:
         """Convert a design made on the feature columns into one that computes those features from samples."""
         features = {each.name: each for each in self.features}
@@ -85,7 +90,7 @@ def make_windows(log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec, nod
     if len(kept) < len(cut):
         logger.warning(f"designing from {len(kept):,} of the log's {len(cut):,} windows, spread along it")
         windows = _in_runs(windows, kept)
-    varied = None if spec.anomaly else vary(log, named, cut[kept], features, spec.seed)
+    varied = None if spec.anomaly else vary(log, named, cut[kept], features, spec)
     return Windows(windows, cut[kept], features, prices, varied, nodes)
 
 
@@ -105,12 +110,14 @@ def priced_features(
     offered = [signals(each, samples[each.name], ANOMALY_HEADROOM if spec.anomaly else HEADROOM) for each in inputs]
     # A feature is worked out on one device, so it cannot draw on two nodes' inputs.
     devices = [node.channels for node in nodes] or [tuple(range(len(inputs)))]
-    features = [feature for own in devices for feature in pool([offered[c] for c in own], window)]
+    pools = [pool([offered[c] for c in own], window) for own in devices]
+    features = [feature for own in pools for feature in own]
     if spec.features:
         features = listed(spec.features, features)
     elif spec.anomaly:
-        features, few = on_offer(features), cut[:: len(cut) // MOST_WINDOWS + 1]
-        features = steadiest(features, few.values(features, codes), few, _prices(features, log, spec, ()))
+        few, features = cut[:: len(cut) // MOST_WINDOWS + 1], []
+        for own in map(on_offer, pools):
+            features += steadiest(own, few.values(own, codes), few, _prices(own, log, spec, ()))
     nodes = tuple(_with_features(node, inputs, features) for node in nodes)
     return features, _prices(features, log, spec, nodes), nodes
 

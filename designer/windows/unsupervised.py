@@ -20,9 +20,9 @@ MOST_MEANS = 3  # a tilt or an offset is a fault too, but more means would drown
 # Under a cycle budget, this many mean steps come first, or nothing chosen would respond to high frequencies.
 MOST_STEPS = 3
 LASTING = 0.5  # the correlation with the next window at which a feature has its full worth
-FLEETING = 0.1  # the worth of a feature that is all noise; at full worth, an idle input would crowd out the others
+LEAST_WORTH = 0.1  # the worth of a feature that is all noise; at full worth, an idle input would crowd out the others
 USUAL_CYCLES = 1000  # a feature that takes this many cycles a sample must be twice as good, even with no budget
-THRIFT = 0.2  # weighs how far a feature takes more than an even share of what is left of the budget
+OVERSPEND_PENALTY = 0.2  # weighs how far a feature takes more than an even share of what is left of the budget
 RIDGE = 0.1  # so that what little is left of a feature, once others are chosen, does not count as new
 
 
@@ -41,12 +41,12 @@ def steadiest(features: Sequence[WindowFeature], values: Ints, cut: Segments, pr
         pd.DataFrame(values).rank().to_numpy(),
     )
     left = (ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + 1e-9)
-    foretold, chosen = left[_neighbours(left[:, ~is_mean], cut)].mean(axis=1), list[int]()
-    worth = (_lasting(left, cut) / LASTING).clip(FLEETING, 1)
+    predicted, chosen = left[_neighbours(left[:, ~is_mean], cut)].mean(axis=1), list[int]()
+    worth = (_lasting(left, cut) / LASTING).clip(LEAST_WORTH, 1)
     means = min(MOST_MEANS, int(is_mean.sum()), int(prices.limits[CHANNELS]) // 8)
     steps = [k for k, each in enumerate(features) if _is_full_rate_step(each)] if prices.limits[CYCLES] < np.inf else []
     while np.isfinite(price := _price(prices, chosen)).any():
-        repeats = np.sum(left * foretold, axis=0).clip(min=1e-9) / (np.sum(left**2, axis=0) + RIDGE * len(left))
+        repeats = np.sum(left * predicted, axis=0).clip(min=1e-9) / (np.sum(left**2, axis=0) + RIDGE * len(left))
         gains = repeats * worth / price
         # After the first few shapes come the means, so that a tight budget has some of each.
         wants_mean = len(chosen) >= MOST_MEANS and is_mean[chosen].sum() < means and np.isfinite(price[is_mean]).any()
@@ -58,7 +58,7 @@ def steadiest(features: Sequence[WindowFeature], values: Ints, cut: Segments, pr
         if not wants_mean:
             along = left[:, chosen[-1]] / (np.linalg.norm(left[:, chosen[-1]]) + 1e-9)
             left[:, ~is_mean] -= np.outer(along, along @ left[:, ~is_mean])
-            foretold[:, ~is_mean] -= np.outer(along, along @ foretold[:, ~is_mean])
+            predicted[:, ~is_mean] -= np.outer(along, along @ predicted[:, ~is_mean])
     return [features[k] for k in sorted(chosen or [int(_price(prices, []).argmin())])]
 
 
@@ -66,7 +66,7 @@ def _price(prices: Prices, chosen: Sequence[int]) -> Floats:
     """Return each feature's price: 1 if it costs next to nothing, and infinite if it is chosen or over the budget."""
     more, left = prices.added(chosen), prices.limits - prices.total(chosen)
     shares = (more / np.maximum(left, 1e-9) * left[:, [CHANNELS]])[:, [CYCLES, RAM]]
-    price = 1 + more[:, CYCLES] / USUAL_CYCLES + THRIFT * np.maximum(shares - 1, 0).sum(axis=1)
+    price = 1 + more[:, CYCLES] / USUAL_CYCLES + OVERSPEND_PENALTY * np.maximum(shares - 1, 0).sum(axis=1)
     return np.where(np.any(more > left, axis=1) | (more[:, CHANNELS] == 0), np.inf, price)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from phiq.core.arrays import Floats, Ints
+from phiq.core.formats.spec import Spec
 from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.windows.features import WindowFeature
 from phiq.core.reference.windowing import Segments, values_of
@@ -50,10 +51,10 @@ class Varied:
 
 
 def vary(
-    log: Log, codes: Mapping[str, Ints], own: Segments, features: Sequence[WindowFeature], seed: int, most: int = ROWS
+    log: Log, codes: Mapping[str, Ints], own: Segments, features: Sequence[WindowFeature], spec: Spec, most: int = ROWS
 ) -> Varied:
     """Make about `most` augmented windows from the device's `own`, about equally many of each class."""
-    window, rng = features[0].window, np.random.default_rng(seed)
+    window, rng = features[0].window, np.random.default_rng(spec.seed)
     classes = own.classes(log.classes, bool(window.trigger))
     known = np.unique(classes[classes != NO_CLASS])
     each_class = min(most, MOST_COPIES * len(own)) // len(known) + 1
@@ -67,20 +68,25 @@ def vary(
     alike = cut.classes(log.classes, bool(window.trigger)) == classes[parents]
     cut, parents = cut[alike], parents[alike]
     spreads = {name: float(np.ptp(np.quantile(own, (0.05, 0.95)))) / 3 for name, own in codes.items()}
-    values = np.vstack([values_of(features, _jittered(chunk, codes, spreads, rng)) for chunk in cut.chunks()])
+    values = np.vstack([values_of(features, _jittered(chunk, codes, spreads, spec, rng)) for chunk in cut.chunks()])
     rows = Sample(values, classes[parents], np.ones(len(cut)), place=parents)
     return Varied(own, cut, rows, _still(log, codes, features, each_class, rng) if window.trigger else None)
 
 
 def _jittered(
-    cut: Segments, codes: Mapping[str, Ints], spreads: Mapping[str, float], rng: np.random.Generator
+    cut: Segments, codes: Mapping[str, Ints], spreads: Mapping[str, float], spec: Spec, rng: np.random.Generator
 ) -> dict[str, Ints]:
-    """Return the cut's samples with random gains and offsets. Some vary little, so fine class differences survive."""
+    """Return the cut's samples with the spec's noise, and with random gains and offsets.
+
+    Some windows vary little, so that fine differences between the classes survive.
+    """
     size = rng.uniform(0, 2, len(cut))
     shared, varied = GAIN * rng.normal(size=len(cut)), {}
     for name, own in cut.samples(codes).items():
         mean, (gain, offset) = own.mean(axis=0), size * rng.normal(size=(2, len(cut)))
         moved = (own - mean) * np.exp(size * shared + OWN_GAIN * gain) + mean + OFFSET * offset * spreads[name]
+        if noise := spec.noise_of(name):
+            moved += noise * rng.normal(size=moved.shape)
         varied[name] = np.rint(moved).astype(np.int64)
     return varied
 

@@ -35,6 +35,8 @@ def scheduled_setup(spec: Spec, windows: Windows | None, log: Log, wake: Wake | 
         return spec.setup
     if wake is None or not spec.rate:
         raise InputError("wake_on_motion needs a log from a named accelerometer, with its rate; give --rate")
+    if lacking := [axis.name for axis in wake.axes if axis.name not in log.names]:
+        raise InputError(f"wake_on_motion watches {listing(lacking, 3)}, so keep that among the channels")
     _check_quiet_class(log, spec)
     return spec.setup.replace(wake=_with_threshold(wake, log, cut, spec.sample_ms))
 

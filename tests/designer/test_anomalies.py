@@ -13,6 +13,7 @@ from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.rules import Hysteresis
 from phiq.designer.anomaly.intervals import best_edges, interval_costs, tail_costs
 from phiq.designer.anomaly.mixture import Mixture, fit_mixture, least_spreads
+from phiq.designer.anomaly.problem import HELLINGER
 from support import DATA, design, log_of, needs_data
 
 CENTRES = np.array([[300, 300], [700, 700]])
@@ -48,7 +49,7 @@ def test_intervals_are_the_best_of_all_and_cost_their_mean_density():
     def affinity(edges):
         return modes.shares @ np.sqrt(masses(edges) * np.diff(edges)).sum(axis=1)
 
-    edges = best_edges(modes, 0, 0, 30, 4)
+    edges = best_edges(modes, 0, 0, 30, 4, HELLINGER.least_risk)
     assert affinity(edges) == pytest.approx(min(affinity([0, *cuts, 30]) for cuts in combinations(range(1, 30), 3)))
     assert np.exp(-interval_costs(modes, 0, edges)) == pytest.approx((masses(edges) / np.diff(edges)).T, abs=1e-12)
 
@@ -145,43 +146,31 @@ def test_a_trend_is_named():
     assert (made.anomaly.drifting, made.held_out.drifts, made.verdict) == (("ch1",), True, "doubtful")
 
 
-HONOURED = {
-    "bits": ({"bits": 2}, lambda d: [c.bits for c in d.channels] == [2, 2]),
-    "total_bits": ({"total_bits": 5}, lambda d: sorted(c.bits for c in d.channels) == [2, 3]),
-    "one channel's bits": ({"channel": {"ch1": {"bits": 3}}}, lambda d: [c.bits for c in d.channels] == [4, 3]),
-    "debounce": ({"debounce": "2/3"}, lambda d: (d.rule.needed, d.rule.window) == (2, 3)),
-    "hold": ({"hold": 4}, lambda d: d.rule == Hysteresis(hold=4)),
-    "missing": ({"missing": True}, lambda d: alarms(d, [[d.no_reading, z] for z in (700, 500)]).tolist() == [0, 1]),
-}
+@pytest.mark.parametrize(
+    "options", [{"bits": 2}, {"debounce": "2/3"}, {"hysteresis": True}, {"cells": "free"}, {"confidence": 0.9}], ids=str
+)
+def test_the_cap_holds_on_a_later_log_and_a_mix_of_modes_alarms(options):
+    made = from_normal(machine(), max_false_alarm=0.05, **options)
+    assert alarms(made, machine(20_000, seed=1)).mean() < 0.075 and alarms(made, [[300, 700]] * 2)[-1]
 
 
-@pytest.mark.parametrize("name", HONOURED)
-def test_options_are_honoured_under_the_cap_and_pass_hil(name, tmp_path):
-    made = from_normal(machine(), max_false_alarm=0.05, **HONOURED[name][0])
-    assert HONOURED[name][1](made)
-    assert alarms(made, machine()).mean() <= 0.05 and alarms(made, machine(20_000, seed=1)).mean() < 0.075
-    phiq.generate(made, tmp_path, board="host")
-    assert phiq.verify(tmp_path).passed
+def test_either_channel_can_alarm_without_the_other():
+    made = from_normal(machine(), missing=True)
+    assert alarms(made, [[made.no_reading, code] for code in (700, 500)]).tolist() == [0, 1]
 
 
-REFUSED = [
-    *({key: 0.2} for key in ("prior", "miss_cost", "false_alarm_cost", "contamination", "noise", "packet_loss")),
-    *({key: True} for key in ("balanced", "hysteresis")),
-    *({"max_false_alarm": 0.1} | more for more in ({"confidence": 0.9}, {"randomise": True})),
-    {"loss": "hinge"},
-    {"fusion": "pairs"},
-    {"cells": "interval"},
-    {"ridge": 0},
-    {"false_alarm_every": 100},
-    {"nodes": {"a": {"channels": "ch0"}}},
-    {"channel": {"ch0": {"noise": 3}}},
-]
+def test_faults_in_the_log_are_not_learnt_as_a_mode_if_contamination_allows_for_them():
+    readings = machine()
+    readings[np.arange(1500) % 250 < 10] = machine(60, seed=2, spell=60) + np.array([0, 400])
+    plain, trimmed = (from_normal(readings, contamination=share) for share in (0, 0.1))
+    assert not alarms(plain, [[300, 700]]).any() and alarms(trimmed, [[300, 700]]).all()
+    assert alarms(trimmed, machine(20_000, seed=1)).mean() < 0.02
 
 
-@pytest.mark.parametrize("options", REFUSED, ids=str)
-def test_the_other_options_are_refused(options):
-    with pytest.raises(phiq.InputError, match="anomaly cannot be combined with"):
-        load_spec(None, {"anomaly": True, **options})
+def test_noise_keeps_the_cap_on_noisier_readings():
+    noisier = machine(20_000, seed=1) + np.random.default_rng(2).normal(0, 30, (20_000, 2))
+    plain, noisy = (alarms(from_normal(machine(), noise=noise), noisier).mean() for noise in (0, 30))
+    assert noisy < 0.02 < 0.1 < plain
 
 
 def test_a_later_spec_cannot_loosen_the_rule_that_the_threshold_was_set_for():

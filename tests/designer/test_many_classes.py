@@ -137,29 +137,14 @@ def test_noise_keeps_thresholds_apart():
     assert all(np.all(np.diff(c.cuts) >= 40) for c in design(corners(), tune=False, noise=40).channels)
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"nodes": {"a": {"channels": "ch0"}, "b": {"channels": "ch1"}}},
-        {"packet_loss": 0.1},
-        {"prior": 0.2},
-        {"miss_cost": 2},
-        {"false_alarm_cost": 2},
-        {"max_false_alarm": 0.1},
-        {"false_alarm_every": 100},
-        {"hysteresis": True},
-        {"hold": 5},
-        {"contamination": 0.1},
-        {"loss": "hinge"},
-        {"fusion": "table"},
-        {"fusion": "pairs"},
-        {"cells": "free"},
-    ],
-    ids=lambda options: next(iter(options)),
-)
-def test_what_is_for_two_classes_is_refused(options):
-    with pytest.raises(InputError, match=f"state has 4 classes, and .*{next(iter(options))}.* two classes only"):
-        design(corners(), **options)
+@pytest.mark.parametrize("alarming", [(1, 2, 3), (3,), (0, 2)])
+def test_the_cap_is_on_rows_that_should_not_alarm_and_do(alarming):
+    log, names = corners(55), [f"s{k}" for k in alarming]
+    made = design(log, assess=True, tune=False, bits=3, max_false_alarm=0.05, alarm_classes=names)
+    due, raised = np.isin(log.classes, alarming), np.isin(decisions(made, log), alarming)
+    training, held = made.made.capped_rates
+    assert 0.01 < raised[~due].mean() == pytest.approx(training.false_alarm) and raised[due].mean() > 0.3
+    assert max(training.false_alarm, held.false_alarm) <= 0.05 and "over the cap" not in str(made.made.reasons)
 
 
 @pytest.mark.parametrize(("costs", "fault"), [("s9=2", "the classes are s0, s1"), ("s1", "write it like")])

@@ -63,23 +63,6 @@ def test_listed_features_are_the_ones_used():
     assert [c.name for c in design(tones(), window=128, rate=1000, features=names).channels] == names
 
 
-@pytest.mark.parametrize(
-    ("options", "honoured"),
-    [
-        ({"max_false_alarm": 0.05}, lambda d: 0 < d.made.training.false_alarm <= 0.05),
-        ({"debounce": "2/3"}, lambda d: d.rule.window == 3),
-        ({"hysteresis": True, "hold": "96ms"}, lambda d: d.rule.hold == 3 and d.rule.fall),
-        ({"total_bits": 5}, lambda d: sum(c.bits for c in d.channels) <= 5),
-        ({"ridge": 3, "bits": 1}, lambda d: d.made.ridge == 3 and {c.bits for c in d.channels} == {1}),
-        ({"miss_cost": 20}, lambda d: d.made.training.miss < d.made.training.false_alarm),
-        ({"prior": 0.02}, lambda d: d.made.training.miss > d.made.training.false_alarm),
-    ],
-)
-def test_other_options_hold_with_a_window(options, honoured):
-    made = design(tones((60, 62)), assess=True, window=32, rate=1000, max_cycles=150, **options)
-    assert honoured(made) and made.made.held_out
-
-
 @pytest.mark.parametrize(("budget", "seed"), [(None, 0), (300, 0), (300, 7)])
 def test_an_anomaly_is_a_waveform_unlike_any_normal_one(budget, seed):
     normal = tones((29, 300), seed, repeats=10, samples=1920)  # 300 windows, since 100 cannot place a cap of 1%

@@ -138,7 +138,7 @@ def test_a_subject_is_in_one_fold_and_is_no_channel(tmp_path, is_sorted):
     paths = folder_of(tmp_path, {"log.csv": table(rows, "x,y,label,Who", "{},{},{},{}")})
     log = read_training(paths, label=None, subject="who", channels=["x", "y"] * is_sorted)
     assert log.names == ("x", "y") and log.notes[0].startswith("Who has 4 subjects: 7")
-    assert (log.groups[::40].tolist(), log.recordings[::40].tolist()) == ([0, 1, 2, 0, 3], [0, 1, 2, 3, 4])
+    assert (log.subjects[::40].tolist(), log.recordings[::40].tolist()) == ([0, 1, 2, 0, 3], [0, 1, 2, 3, 4])
     problem = make_problem(log, Spec(), folded=True)
     pairs = set(zip(log.subjects[problem.sample.place], problem.folds.of_row, strict=True))
     assert (problem.folds.how, problem.folds.total, len(pairs)) == ("subjects", 4, 4)

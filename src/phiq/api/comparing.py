@@ -49,45 +49,75 @@ def compare(
     """
     if not 2 <= len(experiments) <= MOST_EXPERIMENTS or isinstance(experiments, str):
         raise InputError(f"give from 2 to {MOST_EXPERIMENTS} designs, logs or specs to compare")
-    if not isinstance(experiments, Mapping):
-        names = [str(e) if isinstance(e, str | os.PathLike) else getattr(e, "name", "") for e in experiments]
-        unique = [name if name and names.count(name) == 1 else f"{name}#{k + 1}" for k, name in enumerate(names)]
-        experiments = dict(zip(unique, experiments, strict=True))
+    chosen = load_spec(spec, options)
     measured: dict[str, Floats | Evaluation] = {}
-    shares, alarms, label = [], set(), load_spec(spec, options).label
-    spans = label if label and names_a_file(label) else None  # a design remembers any other label
-    for name, given in experiments.items():
+    shares, alarms, classes = [], set(), set()
+    for name, given in _by_name(experiments).items():
         logger.info(f"Measuring {name}")
         suffix = Path(given).suffix.lower() if isinstance(given, str | os.PathLike) else None
         if finished := isinstance(given, Design) or suffix == ".json":
-            design = as_design(given)
-            log, codes = read_joined(design, logs, labelled=True, label=spans)
-            check_period(design, log)
-            alarms |= set() if design.finds_anomalies else {frozenset(map(label_key, design.labels.positive))}
+            design, log, codes = _on_logs(as_design(given), logs, chosen.label)
+            if not design.finds_anomalies:
+                alarms.add(frozenset(map(label_key, design.labels.positive)))
         elif suffix is not None or isinstance(given, Mapping):
-            own = {"channel": given} if suffix is None else {}
-            chosen = load_spec(given if suffix == ".toml" else spec, options | own)
-            log = joined(training_log(() if suffix in (None, ".toml") else as_paths(given), chosen), not chosen.window)
-            design = design_log(log, chosen, assess=False)
-            codes = log.codes(design)[0]
+            design, log, codes = _designed(given, suffix, spec, options)
         else:
             measured[name] = _stated(name, given)
+            classes.add(())
             continue
-        measured[name], share = _measured(name, design, log, codes, finished or design.remembers)
+        measured[name], share = _measured(name, design, log, codes, finished)
         shares.append(share)
+        classes.add(_many_classes(measured[name], design))
+    if len(classes) > 1:
+        raise InputError("the experiments do not have the same classes; make two classes in each with --positive")
     if len(alarms) > 1:
         raise InputError("the designs do not raise the alarm on the same labels; design each with the same --positive")
-    return compare_laws(measured, load_spec(spec, options).assumed_prior or float(np.mean(shares or 0.5)))
+    return compare_laws(measured, chosen.assumed_prior or float(np.mean(shares or 0.5)))
 
 
-def _measured(name: str, design: Design, log: Log, codes: Ints, final: bool) -> tuple[Floats | Evaluation, float]:
-    """Return a design's error rates if `final`, or else its symbols' distributions; and the share of positives."""
-    if (classes := design.fusion.classes) > 2:
-        raise InputError(f"{name} has {classes} classes, and compare is for two only; use phiq evaluate, or --positive")
+def _by_name(experiments: Mapping[str, Any] | Sequence[Any]) -> Mapping[str, Any]:
+    if isinstance(experiments, Mapping):
+        return experiments
+    names = [str(e) if isinstance(e, str | os.PathLike) else getattr(e, "name", "") for e in experiments]
+    unique = [name if name and names.count(name) == 1 else f"{name}#{k + 1}" for k, name in enumerate(names)]
+    return dict(zip(unique, experiments, strict=True))
+
+
+def _on_logs(design: Design, logs: StrPath | Sequence[StrPath], label: str | None) -> tuple[Design, Log, Ints]:
+    spans = label if label and names_a_file(label) else None  # a design remembers any other label
+    log, codes = read_joined(design, logs, labelled=True, label=spans)
+    check_period(design, log)
+    return design, log, codes
+
+
+def _designed(
+    given: Any, suffix: str | None, spec: StrPath | None, options: dict[str, Any]
+) -> tuple[Design, Log, Ints]:
+    """Design from a log, a spec of densities or a dict of them. Returns the design, its log and that log's codes."""
+    own = {"channel": given} if suffix is None else {}
+    chosen = load_spec(given if suffix == ".toml" else spec, options | own)
+    log = joined(training_log(() if suffix in (None, ".toml") else as_paths(given), chosen), not chosen.window)
+    design = design_log(log, chosen, assess=False)
+    return design, log, log.codes(design)[0]
+
+
+def _many_classes(measured: Floats | Evaluation, design: Design) -> tuple[str, ...]:
+    """Return the names of the classes that had rows, if the design has more than two."""
+    if not (isinstance(measured, Evaluation) and measured.many_classes):
+        return ()
+    rows = map(sum, measured.confusion or ())
+    return tuple(label_key(name) for name, count in zip(design.labels.names, rows, strict=True) if count)
+
+
+def _measured(name: str, design: Design, log: Log, codes: Ints, finished: bool) -> tuple[Floats | Evaluation, float]:
+    """Return the rates of a design's final decisions, or else its symbols' distributions; and the share of positives.
+
+    The symbols stand for a set-up only if it has two classes, and no rule with memory.
+    """
     rates = scoring.evaluate(design, log, codes)
     if not 0 < rates.positives < rates.rows:
         raise InputError(f"{name}: the log has rows of only one class; a comparison needs both")
-    if final:
+    if finished or design.remembers or rates.many_classes:
         return rates, rates.positives / rates.rows
     design, log, codes = per_decision(design, log, codes)
     return observed(design, codes[log.counted], log.labelled().positive), rates.positives / rates.rows

@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 def options_in(design: Design) -> dict[str, bool]:
     """Return whether the design has each option that shows in a design, by its name in the table of combinations."""
     made, steady = design.made, isinstance(design.rule, Hysteresis)
+    cap = made and (made.cap or made.anomaly)
     shown = {
         "window": design.window,
         "trigger": design.window and design.window.trigger,
@@ -30,11 +31,12 @@ def options_in(design: Design) -> dict[str, bool]:
         "nodes": design.network,
         "send_bits": design.summaries,
         "anomaly": design.finds_anomalies,
+        combinations.MANY_CLASSES: design.fusion.classes > 2,
         "hysteresis": steady,
         "hold": steady,
         "false_alarm_every": isinstance(design.rule, Cusum),
-        "max_false_alarm": made and (made.cap or made.anomaly),
-        "confidence": made and made.cap and made.cap.confidence,
+        "max_false_alarm": cap,
+        "confidence": cap and cap.confidence,
         "contamination": made and made.contamination,
         "missing": design.no_reading is not None,
     }
@@ -64,6 +66,8 @@ def set_up(design: Design, spec: Spec) -> Design:
         design = design.replace(network=network.replace(nodes=nodes))
     setup, rule = _setup(spec, design), spec.debounce or design.rule
     made, same_alarms = design.made, setup.alarms(design.labels) == design.setup.alarms(design.labels)
+    if made and made.cap and not same_alarms:
+        raise InputError("alarm_classes cannot change, because the cap on false alarms might not hold; design again")
     if made and rule != design.rule:
         made = _unmeasured(made)
         logger.warning("the design's figures and verdict were without this debounce, so the project has none")

@@ -53,7 +53,10 @@ def show(result: "Comparison") -> None:
     final = len(decided) == len(best)
     title = f"{'error' if final else 'least error'}, at {percent(result.prior)} positives"
     rows = [[title, *(percent(each.error) for each in best)], *(_final_rows(decided) if final else _roc_rows(best))]
-    rows += [[f"{name} divergence", *(f"{e.divergences[name]:.4f}" for e in best)] for name in best[0].divergences]
+    if final and decided[0].many_classes:
+        rows.append(["balanced error", *(percent(each.balanced_error) for each in decided)])
+    else:
+        rows += [[f"{name} divergence", *(f"{e.divergences[name]:.4f}" for e in best)] for name in best[0].divergences]
     say(table([["", *(each.name for each in best)], *rows], indent=0))
     say()
     for first, second in result.dominates:

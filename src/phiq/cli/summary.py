@@ -74,7 +74,8 @@ def show(design: Design) -> None:
         say(table(sentences.sensor_table(made)))
     _show_promises(design, made)
     if made.cusum:
-        _show_cusum(made.cusum, design.setup.period_ms, made.training.rows - made.training.positives)
+        negatives = (made.training.rows - made.training.positives) * (design.window.hop if design.window else 1)
+        _show_cusum(made.cusum, design.period_us / 1000, negatives)
     if design.network:
         _show_network(design, made)
 
@@ -97,13 +98,12 @@ def _period_line(design: Design) -> str | None:
     return f"{every}. The log has no period, so these figures count samples; --period-ms sets the node's."
 
 
-def _show_cusum(cusum: CusumFigures, period_ms: int, negatives: int) -> None:
-    asked, planned, delay = (
-        duration(n * period_ms) for n in (cusum.false_alarm_every, cusum.if_independent, cusum.delay)
-    )
+def _show_cusum(cusum: CusumFigures, period_ms: float, negatives: int) -> None:
+    asked, planned = (duration(n * period_ms) for n in (cusum.false_alarm_every, cusum.if_independent))
+    delay = f", and detect an event in {duration(cusum.delay * period_ms)}" if cusum.delay else ""
     say(f"It adds up evidence (CUSUM) for at most one false alarm in {asked}. The rates above include it.")
     say(f"  That is at one sample every {duration(period_ms)}, which is what the node takes.")
-    say(f"  Were samples independent, it would have one in {planned}, and detect an event in {delay}.")
+    say(f"  Were samples independent, it would have one in {planned}{delay}.")
     short = ", but they are too few to confirm the rate" if negatives < 3 * cusum.false_alarm_every else ""
     say(f"  Replayed on the log's negative rows, it has {count(cusum.false_alarms, 'false alarm')}{short}.")
     if cusum.raised:
@@ -145,7 +145,7 @@ def _show_promises(design: Design, made: Provenance) -> None:
     if made.anomaly:
         say(sentences.threshold_line(made.anomaly))
     if cap := made.cap:
-        training = made.training
+        training, held = made.capped_rates
         say(
             f"Under the cap of {percent(cap.max_false_alarm)}, its training rows have "
             f"{percent(training.false_alarm)} false alarms and {percent(training.miss)} misses."
@@ -156,7 +156,7 @@ def _show_promises(design: Design, made: Provenance) -> None:
             say(f"  The ROC bound: no rule on these channels could miss under {percent(cap.least_miss)} of them.")
         else:
             say("  The ROC bound is 0 misses, which says little when few rows repeat.")
-        if made.held_out and (made.held_out.false_alarm or 0) > cap.max_false_alarm:
+        if held and (held.false_alarm or 0) > cap.max_false_alarm:
             say("  The cap does not hold on unseen rows.")
         elif cap.confidence:
             say(f"  With {cap.confidence * 100:g}% confidence the cap holds on new data, if rows are independent.")

@@ -124,11 +124,6 @@ class Log:
         return np.array([numbers.setdefault(path, len(numbers)) for path in self.paths])[self.recordings]
 
     @property
-    def groups(self) -> Ints:
-        """Each row's group, which keeps rows together in a cross-validation fold: its subject, or else its file."""
-        return self.files if self.subjects is None else self.subjects
-
-    @property
     def stretches(self) -> Ints:
         """The first row of each unbroken run of one class."""
         return run_starts(self.classes, self.recordings)

@@ -8,15 +8,11 @@ CENSORING = "max_send below 1"
 COSTS = "a prior or costs"
 FREE_CELLS = "cells = free"
 ONE_TABLE = "fusion = table"
-TOO_FEW_BITS = "fewer total_bits than nodes"
-NOT_LOG_ODDS = "this loss"
+JOINT_TABLES = "fusion = table or pairs"
 SENSOR_COST = "a channel's cost"
-PAIRS = "fusion = pairs"
-OTHER_LOSS = "a loss other than logistic"
-OWN_BITS = "bits for one channel"
-NETWORK_BITS = "total_bits in a network"
 LONE_LOSS = "packet_loss without nodes"
 AUTO_WINDOW = "window = auto"
+MANY_CLASSES = "more than two classes"  # the log says this, and not the spec
 
 
 class Combination(NamedTuple):
@@ -34,69 +30,51 @@ NEEDS_A_SCHEDULE = (
     "low_power with a window must be told when to wake, since a window needs every sample; design with --every TIME "
     "for one window that often, or with --wake-on-motion for an accelerometer"
 )
-_OTHER_RULES = ("debounce", "false_alarm_every")
-_RUNS = "the confidence is worked out for independent decisions, and these come in runs"
+_ONE_RULE = "a design has one rule, and each of these is one"
+_RULES = ("debounce", "hysteresis", "hold", "false_alarm_every")
 _WEIGHTS = ("prior", "balanced", "miss_cost", "false_alarm_cost", "class_costs")
-_NEED_FAULTS = ("loss", "ridge", "contamination", "false_alarm_every", "hysteresis")
-_INDEPENDENT = ("confidence", "false_alarm_every")
-_CHOSEN = "its features are chosen by the logistic loss, each with a table of ranges"
+_CAP_BALANCES = "the cap sets the balance of misses and false alarms"
+_TWO_CLASSES = "leave it out, or make two classes with --positive"
 COMBINATIONS = (
     Combination("confidence", "needs", ("max_false_alarm",), "it is the confidence that the cap holds"),
     Combination("randomise", "needs", ("max_false_alarm", CENSORING), "it only serves to use a cap in full"),
-    Combination("batch", "needs", ("nodes",), _NETWORK),
-    Combination("heartbeat", "needs", ("nodes",), _NETWORK),
-    Combination("max_send", "needs", ("nodes",), _NETWORK),
-    Combination("payload_bytes", "needs", ("nodes",), _NETWORK),
-    Combination("spreading_factor", "needs", ("nodes",), _NETWORK),
-    Combination("region", "needs", ("nodes",), _NETWORK),
-    Combination("batch above 1", "excludes", (CENSORING,), "such a node sends each sample at once, or not at all"),
-    Combination("nodes", "excludes", (TOO_FEW_BITS,), "each node keeps at least one bit"),
-    Combination("send_bits", "excludes", ("total_bits",), "each says what is sent; other nodes may have their own"),
-    Combination("send_bits", "excludes", (ONE_TABLE,), "no table can span both a node and the centre"),
-    Combination("send_bits", "excludes", ("randomise",), "a node's score is fine enough to meet a cap without it"),
-    Combination("confidence", "excludes", ("randomise",), "a randomised design spends the margin that it needs"),
-    Combination(
-        "contamination",
-        "excludes",
-        ("missing", "packet_loss", "nodes"),
-        "its worst case is worked out for complete readings",
+    *(
+        Combination(option, "needs", ("nodes",), _NETWORK)
+        for option in ("batch", "heartbeat", "max_send", "payload_bytes", "spreading_factor", "region")
     ),
-    Combination("false_alarm_every", "excludes", ("debounce",), "a design has one rule, a CUSUM or debouncing"),
-    Combination("false_alarm_every", "excludes", ("max_false_alarm",), "each sets the rate of false alarms"),
-    Combination("false_alarm_every", "excludes", (NOT_LOG_ODDS,), "a CUSUM adds up log odds; use the logistic loss"),
-    Combination("balanced", "excludes", ("prior",), "each sets how much a class weighs"),
-    Combination("balanced", "yields to", ("max_false_alarm",), "the cap sets the balance of misses and false alarms"),
-    Combination("hysteresis", "excludes", _OTHER_RULES, "a design has one rule, and each of these is one"),
-    Combination("hold", "excludes", _OTHER_RULES, "a design has one rule, and each of these is one"),
-    Combination("hysteresis", "excludes", ("confidence",), _RUNS),
-    Combination("hold", "excludes", ("confidence",), _RUNS),
-    Combination("subject", "excludes", ("confidence",), "that cap is tested on rows of the same subjects"),
-    Combination(COSTS, "yields to", ("max_false_alarm",), "the cap sets the balance of misses and false alarms"),
-    Combination(FREE_CELLS, "yields to", (CENSORING,), "each symbol of such a node is one range of codes"),
-    Combination(FREE_CELLS, "yields to", (ONE_TABLE,), "channels that are designed together get one range a symbol"),
-    Combination("anomaly", "excludes", _WEIGHTS, "there are no faults to weigh; set max_false_alarm instead"),
-    Combination("anomaly", "excludes", _NEED_FAULTS, "that is fitted to both classes, and no fault has been seen"),
-    Combination("anomaly", "excludes", ("fusion", "cells"), "each channel has its own table, of ranges and one guard"),
-    Combination("anomaly", "excludes", ("confidence", "randomise"), "its threshold is set on held-out stretches"),
-    Combination("anomaly", "excludes", ("nodes", "packet_loss"), "a network carries one sum, not one for each mode"),
-    Combination("anomaly", "excludes", ("noise",), "it learns the noise from the log; log under noisier conditions"),
-    Combination("anomaly", "excludes", (SENSOR_COST,), "with no faults, nothing shows what a sensor buys"),
     *(
         Combination(option, "needs", ("window",), "it is about a window's features; add one, such as --window auto")
         for option in ("hop", "trigger", "rate", "features")
     ),
-    Combination("rate", "excludes", ("period_ms",), "each says how often the node samples"),
-    Combination("window", "excludes", ("missing", LONE_LOSS), "its features need every sample"),
-    Combination("window", "excludes", (NETWORK_BITS,), "all features have as many bits; give each node send_bits"),
-    Combination("trigger", "excludes", ("nodes",), "their windows would begin at different times"),
-    Combination("window", "excludes", ("noise", "contamination"), "that is worked out for single readings"),
-    Combination("window", "excludes", _INDEPENDENT, "that counts on independent decisions, and windows are not"),
-    Combination("window", "excludes", ("randomise",), "features are fine enough to meet a cap without it"),
-    Combination("window", "excludes", (OTHER_LOSS, ONE_TABLE, PAIRS, FREE_CELLS), _CHOSEN),
-    Combination("window", "excludes", (OWN_BITS,), "bits are for features, and all have as many"),
-    Combination("window", "excludes", (SENSOR_COST,), "choose its inputs with --channels"),
     Combination("every", "needs", ("window",), "it is how often one is taken; for single readings, use --period-ms"),
     Combination("wake_on_motion", "needs", ("window",), "the node wakes to take windows; add one, such as --window 1s"),
+    Combination("balanced", "excludes", ("prior",), "each sets how much a class weighs"),
+    Combination("hysteresis", "excludes", ("debounce", "false_alarm_every"), _ONE_RULE),
+    Combination("hold", "excludes", ("debounce", "false_alarm_every"), _ONE_RULE),
+    Combination("false_alarm_every", "excludes", ("debounce",), _ONE_RULE),
+    Combination(
+        "false_alarm_every",
+        "excludes",
+        (MANY_CLASSES,),
+        f"a CUSUM adds up the evidence for one class against one other; {_TWO_CLASSES}",
+    ),
+    Combination("send_bits", "excludes", (MANY_CLASSES,), f"one score cannot rank them all; {_TWO_CLASSES}"),
+    Combination("batch above 1", "excludes", (CENSORING,), "such a node sends each sample at once, or not at all"),
+    Combination("anomaly", "excludes", _WEIGHTS, "there are no faults to weigh; set max_false_alarm instead"),
+    Combination("anomaly", "excludes", (SENSOR_COST,), "with no faults, nothing shows what a sensor buys"),
+    Combination("anomaly", "excludes", (JOINT_TABLES,), "its modes already say how the channels vary together"),
+    Combination("anomaly", "excludes", ("send_bits",), "one score cannot say how far a node is from each mode"),
+    Combination("anomaly", "excludes", ("wake_on_motion",), "the node must wake for a class that is not normal"),
+    Combination(
+        "anomaly",
+        "excludes",
+        (AUTO_WINDOW,),
+        "with no faults, nothing shows which length would reveal one; give a few periods of the slowest normal motion",
+    ),
+    Combination("window", "excludes", ("missing", LONE_LOSS), "its features need every sample"),
+    Combination("trigger", "excludes", ("hop",), "its windows begin when motion does"),
+    Combination("trigger", "excludes", ("nodes",), "their windows would begin at different times"),
+    Combination("trigger", "excludes", _RULES, "each event is decided on its own"),
     Combination("every", "excludes", ("wake_on_motion",), "each says when the node wakes"),
     *(
         combination
@@ -107,42 +85,18 @@ COMBINATIONS = (
         )
     ),
     Combination("wake_on_motion", "excludes", ("power_pin",), "the chip needs power to notice motion"),
-    Combination("wake_on_motion", "excludes", ("anomaly",), "its threshold lies between a quiet class and the others"),
+    Combination("balanced", "yields to", ("max_false_alarm",), _CAP_BALANCES),
+    Combination(COSTS, "yields to", ("max_false_alarm",), _CAP_BALANCES),
+    Combination(FREE_CELLS, "yields to", (CENSORING,), "each symbol of such a node is one range of codes"),
+    Combination(FREE_CELLS, "yields to", (ONE_TABLE,), "channels that are designed together get one range a symbol"),
+    Combination("randomise", "yields to", ("confidence",), "a dither would spend the margin that it needs"),
     Combination(
-        AUTO_WINDOW,
-        "excludes",
-        ("anomaly",),
-        "with no faults, nothing shows which length would reveal one; give a few periods of the slowest normal motion",
+        "randomise",
+        "yields to",
+        ("window", "send_bits", "anomaly", MANY_CLASSES),
+        "such a design meets its cap by its scores, and has no dither",
     ),
-    Combination("trigger", "excludes", ("hop",), "its windows begin when motion does"),
-    Combination("trigger", "excludes", ("debounce", "hysteresis", "hold"), "each event is decided on its own"),
 )
-
-_WEIGH = "to weigh the classes, use --balanced or --class-costs"
-_ADDED = "with more, each channel has a table of its own"
-TWO_CLASSES_ONLY = {
-    "nodes": "a network's packets and centre carry one score",
-    "packet_loss": "it is for a network; --missing allows for failed sensors",
-    "prior": _WEIGH,
-    "miss_cost": _WEIGH,
-    "false_alarm_cost": _WEIGH,
-    "max_false_alarm": _WEIGH,
-    "false_alarm_every": "to smooth decisions over time, use --debounce",
-    "hysteresis": "to smooth decisions over time, use --debounce",
-    "hold": "to smooth decisions over time, use --debounce",
-    "contamination": "its worst case is worked out for one score",
-    OTHER_LOSS: "with more, the loss is the multinomial logistic",
-    ONE_TABLE: _ADDED,
-    PAIRS: _ADDED,
-    FREE_CELLS: "with more, each symbol is one range of codes",
-}
-
-
-def refusal_for_many_classes(used: Set[str]) -> str | None:
-    for option, remark in TWO_CLASSES_ONLY.items():
-        if option in used:
-            return f"{option} is for two classes only ({remark}); leave it out, or make two classes with --positive"
-    return None
 
 
 def refusal(used: Set[str], given: Set[str] = frozenset()) -> str | None:
@@ -167,7 +121,9 @@ def power_refusal(low_power: bool | None, used: Set[str]) -> str | None:
     return NEEDS_A_SCHEDULE if low_power and "window" in used and not schedule else None
 
 
-def notes(used: Set[str]) -> Iterator[str]:
+def overruled(used: Set[str]) -> Iterator[tuple[str, str]]:
+    """Yield each of the `used` options that gives way to another, with a note that says so."""
     for option, relation, others, reason in COMBINATIONS:
-        if option in used and relation == "yields to" and not used.isdisjoint(others):
-            yield f"{' or '.join(others)} takes precedence over {option}, because {reason}"
+        present = [other for other in others if other in used]
+        if option in used and relation == "yields to" and present:
+            yield option, f"{present[0]} takes precedence over {option}, because {reason}"

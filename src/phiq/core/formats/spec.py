@@ -38,6 +38,7 @@ from phiq.core.model.setup import (
     Period,
     Settling,
     Setup,
+    same_period,
 )
 from phiq.core.model.windows.window import FASTEST_HZ, LONGEST, LONGEST_HOP, MOST_OPEN, SHORTEST
 from phiq.core.words import key as match_key
@@ -150,27 +151,33 @@ class Spec(Frozen):
             raise ValueError(reason)
         return self
 
+    @model_validator(mode="after")
+    def _check_values_agree(self) -> Self:
+        if self.rate and "period_ms" in self.model_fields_set and not same_period(self.period_ms, self.sample_ms):
+            raise ValueError(f"rate is {self.rate:g} Hz, but period_ms is {self.period_ms}; leave out one of them")
+        least = sum(node.send_bits or 1 for node in self.nodes.values())
+        if self.total_bits and self.total_bits < least:
+            raise ValueError(
+                f"total_bits is {self.total_bits}, but each node keeps at least one bit, or its send_bits; "
+                f"raise it to {least}"
+            )
+        return self
+
     @property
     def in_use(self) -> set[str]:
         """Return the options that are switched on, by their names in the table of combinations."""
         stated = self.model_fields_set & {"max_send", "heartbeat", "payload_bytes", "batch", "spreading_factor"}
         cases = {
-            "noise": any(each.noise for each in self.channel.values()),
             combinations.SENSOR_COST: any(each.cost for each in self.channel.values()),
             combinations.AUTO_WINDOW: self.window == AUTO,
-            "ridge": self.ridge is not None,
-            combinations.OWN_BITS: any(each.bits for each in self.channel.values()),
             "batch above 1": (self.batch or 1) > 1,
             combinations.CENSORING: self.censors,
             combinations.COSTS: self.prior or self.miss_cost != self.false_alarm_cost or self.class_costs,
             combinations.FREE_CELLS: self.cells == "free",
             combinations.ONE_TABLE: self.fusion == "table",
-            combinations.PAIRS: self.fusion == "pairs",
-            combinations.OTHER_LOSS: self.loss not in (None, "logistic"),
+            combinations.JOINT_TABLES: self.fusion in ("table", "pairs"),
             "send_bits": any(node.send_bits for node in self.nodes.values()),
-            combinations.NETWORK_BITS: any(self.total_bits or node.total_bits for node in self.nodes.values()),
             combinations.LONE_LOSS: self.packet_loss and not self.nodes,
-            combinations.TOO_FEW_BITS: (self.total_bits or math.inf) < len(self.nodes),
         }
         changed = {key for key, value in self if value and value != Spec.model_fields[key].default}
         return stated | changed | {case for case, holds in cases.items() if holds}
@@ -273,6 +280,11 @@ class Spec(Frozen):
         own = (each for stated, each in self.channel.items() if match_key(stated) == match_key(name))
         return next(own, ChannelSpec())
 
+    def noise_of(self, name: str) -> float:
+        """Return the standard deviation of the noise to allow for on a column, in codes."""
+        own = self.channel_spec(name).noise
+        return self.noise if own is None else own
+
     def missing_values_of(self, name: str) -> tuple[float, ...]:
         """Return the numbers that stand for no reading in a column."""
         own = self.channel_spec(name).missing_values
@@ -300,22 +312,28 @@ class Spec(Frozen):
         return self.allows_missing and not self.window
 
     @property
-    def samples_between_false_alarms(self) -> float | None:
+    def samples_a_decision(self) -> float:
+        if self.every_ms:
+            return self.every_ms / self.sample_ms
+        return self.window_samples[1] if self.window else 1
+
+    @property
+    def decisions_between_false_alarms(self) -> float | None:
         if self.false_alarm_every is None:
             return None
-        samples = parse_span(self.false_alarm_every, "false_alarm_every").samples(self.period_ms)
-        if not 2 <= samples <= 1e10:
-            raise InputError(f"false_alarm_every is {samples:.3g} samples at this period; make it from 2 to 1e10")
-        return samples
+        samples = parse_span(self.false_alarm_every, "false_alarm_every").samples(self.sample_ms)
+        if not (least := 2 * self.samples_a_decision) <= samples <= 1e10:
+            raise InputError(
+                f"false_alarm_every is {samples:.3g} samples at this period; make it from {least:g} to 1e10"
+            )
+        return samples / self.samples_a_decision
 
     @property
     def samples_held(self) -> int:
         """Return the fewest decisions that last as long as `hold`."""
         if self.hold is None:
             return 1
-        span, hop = parse_span(self.hold, "hold"), self.window_samples[1] if self.window else 1
-        apart = self.every_ms / self.sample_ms if self.every_ms else hop
-        samples = math.ceil(round(span.samples(self.sample_ms) / apart, 6))
+        samples = math.ceil(round(parse_span(self.hold, "hold").samples(self.sample_ms) / self.samples_a_decision, 6))
         if not 1 <= samples <= MAX_HOLD:
             raise InputError(f"hold is {samples:,.6g} samples at this period; make it from 1 to {MAX_HOLD:,}")
         return samples

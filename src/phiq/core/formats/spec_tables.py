@@ -99,6 +99,6 @@ class NodeSpec(Frozen):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.send_bits and self.total_bits:
-            raise ValueError("send_bits cannot be combined with total_bits, because each says what the node sends")
+        if self.send_bits and self.total_bits and self.send_bits > self.total_bits:
+            raise ValueError("send_bits is more than total_bits, which limits both its channels and what it sends")
         return self

@@ -102,6 +102,9 @@ class Capped(Frozen):
     """If given, the cap holds on new data with this confidence, provided that rows are independent."""
     least_miss: Figure
     """The ROC bound: no rule on these channels' codes misses less on the training rows, under the cap."""
+    training: Rates | None = None
+    """With more than two classes, the rates of the alarm, which is what the cap limits."""
+    held_out: Rates | None = None
 
 
 class Anomaly(Frozen):
@@ -114,6 +117,7 @@ class Anomaly(Frozen):
     """The channels whose level moves along the log."""
     without_allowance: Figure | None = None
     """The held-out false alarm rate before the design was made less sensitive to keep to the cap, if it was."""
+    confidence: float | None = None
 
 
 class Silence(Frozen):
@@ -141,8 +145,8 @@ class CusumFigures(Frozen):
     """The number of false alarms on the log's negative rows, taken in order."""
     raised: bool
     """Whether the CUSUM's limit had to be raised because the log had too many false alarms."""
-    delay: Figure
-    """The mean time to detect, were samples independent."""
+    delay: Figure | None = None
+    """The mean time to detect, were samples independent. It is None if the log has no events."""
 
 
 class SensorWorth(Frozen):
@@ -256,6 +260,18 @@ class Provenance(Frozen):
     spread: Spread | None = None
     verdict: Readiness | None = None
     reasons: tuple[Reason, ...] | None = None
+
+    @property
+    def only_answer(self) -> int | None:
+        """Return the one class that the design decides on all of a log with several, or else None."""
+        return self.training.only_answer if self.training.positives else None
+
+    @property
+    def capped_rates(self) -> tuple[Rates, Rates | None]:
+        """Return the alarm's rates on the training rows and on unseen rows. A cap limits their false alarms."""
+        if self.cap and self.cap.training:
+            return self.cap.training, self.held_out and self.cap.held_out
+        return self.training, self.held_out
 
     @property
     def needless(self) -> list[str]:
