@@ -1,7 +1,7 @@
 """Makes a Design from a log and a spec. The same steps make the final design and each fold's design."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -9,9 +9,6 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from joblib import Parallel, delayed
 
-from phiq.designer.constraints.budget import Selections, within_budget
-from phiq.designer.constraints.frontier import Tuned
-from phiq.designer.steps.finishing import add_rule, cap_by_bias, finish
 from phiq.core.arrays import Bools, Floats
 from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
@@ -21,15 +18,16 @@ from phiq.core.model.setup import Setup
 from phiq.core.model.wake import Wake
 from phiq.core.reference.drift import spread_of
 from phiq.designer.assessment import operating_points as points
-from phiq.designer.assessment.allowance import with_allowance
 from phiq.designer.assessment.anomaly import with_drift
 from phiq.designer.assessment.chatter import chatters, steadier
 from phiq.designer.assessment.figures import provenance, with_held_out
-from phiq.designer.assessment.fold_designs import FoldDesigns, in_order, with_options
+from phiq.designer.assessment.fold_designs import FoldDesigns, in_order
 from phiq.designer.assessment.held_out import held_out_figures, with_baselines
 from phiq.designer.assessment.scheduled import Scheduled
 from phiq.designer.assessment.suggestion import with_suggestion
 from phiq.designer.assessment.verdict import judged
+from phiq.designer.constraints.budget import Selections, within_budget
+from phiq.designer.constraints.frontier import Tuned
 from phiq.designer.constraints.sensor_costs import design_at_costs
 from phiq.designer.network.nodes import with_network
 from phiq.designer.problem.folds import FEWEST_FOLDS, Folds
@@ -40,6 +38,7 @@ from phiq.designer.search.selection import Selection, Split, tune
 from phiq.designer.steps import fitting as steps
 from phiq.designer.steps import modes as anomaly
 from phiq.designer.steps.draft import Draft
+from phiq.designer.steps.finishing import add_rule, cap_by_bias, finish
 from phiq.designer.steps.preparation import SEARCH_ROWS, Problem, make_problem
 from phiq.designer.windows.wake import scheduled_setup
 from phiq.logs.joining import joined

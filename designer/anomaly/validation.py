@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phiq.designer.problem.options import SearchOptions
 from phiq.core.arrays import Floats, Ints
 from phiq.designer.anomaly.mixture import Mixture, fit_mixture, least_spreads
 from phiq.designer.problem.folds import FOLDS
+from phiq.designer.problem.options import SearchOptions
 
 MODES = (1, 2, 3, 4, 6, 8, 12, 16)
 FIT_ROWS = 3000
@@ -52,7 +52,9 @@ def validated_mixture(rows: Floats, fold: Ints, options: SearchOptions, narrowes
         factors = np.sqrt((np.ma.masked_invalid(strays) ** 2).mean(axis=0).filled(1)).clip(min=1)
         without = [each.widened(factors) for each in without]
         cost = sum(each.memberships(few[test])[1].sum() for each, test in zip(without, tests, strict=True))
-        return Validated(fit_mixture(few, modes, least, seed, ridge).widened(factors), without, fold, group, cost / len(few))
+        return Validated(
+            fit_mixture(few, modes, least, seed, ridge).widened(factors), without, fold, group, cost / len(few)
+        )
 
     allowed = [each for each in MODES if each <= (options.most_modes or each)]
     sizes = allowed if options.tune else allowed[-1:]

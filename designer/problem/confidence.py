@@ -36,7 +36,7 @@ def holdout_rows(quiet: Bools, subjects: Ints | None, options: SearchOptions, ov
     count = max(fewest, round(HOLDOUT_SHARE * len(negatives)))
     if subjects is not None:
         return np.asarray(subjects >= np.sort(subjects[negatives])[-count])
-    return quiet & (np.arange(len(quiet)) >= negatives[-count])
+    return np.asarray(quiet & (np.arange(len(quiet)) >= negatives[-count]))
 
 
 def fewest_rows(rate: float, confidence: float) -> int:

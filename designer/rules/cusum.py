@@ -50,8 +50,8 @@ def _offset(rounded: Rounded, sample: Sample, options: SearchOptions) -> int:
     if not positive.any():  # an anomaly design's scores are above 0 only for rare rows
         return 0
     if options.loss.phi is not LOGISTIC.phi:  # the scores are not log odds
-        return math.ceil((score[positive].mean() + score[~positive].mean()) / 2)
-    prior_odds = np.log(sample.weight[positive].sum() / sample.weight[~positive].sum())
+        return math.ceil(float(score[positive].mean() + score[~positive].mean()) / 2)
+    prior_odds = math.log(sample.weight[positive].sum() / sample.weight[~positive].sum())
     return math.ceil(rounded.score_scale * prior_odds)  # so that the log-likelihood ratio is rounded down
 
 

@@ -43,7 +43,7 @@ class CapRows:
     @classmethod
     def of(cls, sample: Sample, trace: Trace, rounded: Rounded, options: SearchOptions) -> "CapRows":
         due, columns = options.alarm_on(sample.classes), rounded.columns
-        hit, false = (sample.weight * side / max(sample.weight @ side, TIE) for side in (due, 1 - due))
+        hit, false = (sample.weight * side / max(float(sample.weight @ side), TIE) for side in (due, 1 - due))
         movable = [index for index, c in enumerate(columns) if c not in rounded.censoring]
         sample = replace(sample, codes=np.asfortranarray(sample.codes[:, columns]))
         return cls(sample, hit, false, options, columns, movable, trace)

@@ -5,16 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from phiq.core.model.features import as_input
-from phiq.core.model.rules import Hysteresis
 from phiq.designer.network.send_rate import censor_channels
 from phiq.designer.problem.options import RIDGES
-from phiq.designer.problem.sample import Sample
 from phiq.designer.robustness import missing
 from phiq.designer.robustness.noise import NOISE_ROWS, contaminated, spaced
-from phiq.designer.rules import false_alarms
-from phiq.designer.rules.cusum import fit_cusum
-from phiq.designer.rules.hysteresis import fit_hysteresis
-from phiq.designer.rules.threshold_moves import CapRows
 from phiq.designer.search import summaries
 from phiq.designer.search.candidates import CONSTANT, Search, evenly_spaced, untuned
 from phiq.designer.search.fit import Fit, final_scores

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phiq.core.model.rules import Cusum
 from phiq.core import reference
-from phiq.core.arrays import Bools, Floats, Ints
-from phiq.core.model.design import Design
+from phiq.core.arrays import Bools, Ints
+from phiq.core.model.rules import Cusum
 from phiq.designer.anomaly import tables
 from phiq.designer.anomaly.intervals import best_edges, guarded_range, with_quiet_interval
 from phiq.designer.anomaly.validation import validated_mixture

@@ -1,40 +1,30 @@
 """Builds the Problem that the search solves from a log and a spec."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phiq.designer.steps.columns import Columns, columns_of
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.formats import combinations
-from phiq.core.formats.spans import AUTO
 from phiq.core.formats.spec import Spec
-from phiq.core.formats.spec_tables import ChannelSpec
 from phiq.core.log import Log
-from phiq.core.model.features import as_input
 from phiq.core.model.inputs import Input
-from phiq.core.model.provenance import LengthTrial
-from phiq.designer.anomaly.problem import for_anomalies, most_glitches
-from phiq.designer.network.nodes import on_nodes
-from phiq.designer.objectives.losses import LOGISTIC, Objective
+from phiq.designer.anomaly.problem import for_anomalies
 from phiq.designer.problem.confidence import holdout_rows
-from phiq.designer.problem.folds import Folds, assign_folds, is_sorted, window_folds
-from phiq.designer.problem.options import RIDGES, Cap, NodeLimits, SearchOptions
+from phiq.designer.problem.folds import Folds, assign_folds
+from phiq.designer.problem.options import RIDGES, Cap, SearchOptions
 from phiq.designer.problem.sample import Sample, in_rows
-from phiq.designer.problem.scales import choose_scales
 from phiq.designer.problem.trace import Timeline
-from phiq.designer.problem.wild import without_glitches
 from phiq.designer.robustness.missing import with_losses_shuffled
 from phiq.designer.robustness.noise import noise_augmented
-from phiq.designer.search.candidates import Candidate, Family, Search
-from phiq.designer.search.prices import Prices, limits_of
+from phiq.designer.search.candidates import Candidate, Search
+from phiq.designer.search.prices import Prices
 from phiq.designer.search.selection import alarm_scores
+from phiq.designer.steps.columns import Columns, columns_of
 from phiq.designer.steps.loss import find_objective
-from phiq.designer.windows.auto import choose_length
-from phiq.designer.windows.problem import Windows, make_windows
+from phiq.designer.windows.problem import Windows
 
 logger = logging.getLogger(__name__)
 
@@ -173,7 +163,7 @@ def _costs(classes: Ints | Bools, spec: Spec, options: SearchOptions) -> Floats:
         cost = np.where(due, spec.prior / logged, (1 - spec.prior) / (1 - logged))
     else:
         cost = np.ones(len(classes))
-    return cost * np.where(due, spec.miss_cost, spec.false_alarm_cost)
+    return np.asarray(cost * np.where(due, spec.miss_cost, spec.false_alarm_cost))
 
 
 def _set_aside(whole: Sample, columns: Columns, options: SearchOptions) -> tuple[Sample, Sample | None]:

@@ -61,6 +61,10 @@ def test_a_later_log_that_lacks_one_class_and_breaks_another(kitchen, tmp_path):
     assert "The design is doubtful" in phiq.report(design, path, tmp_path / "report.html").read_text()
 
 
-def test_compare_is_refused(kitchen):
-    with pytest.raises(phiq.InputError, match="3 classes, and compare is for two only"):
-        phiq.compare([kitchen[0]] * 2, kitchen[1])
+def test_compare_ranks_by_the_final_decisions(kitchen, tmp_path):
+    design, log = kitchen
+    phiq.save_design(phiq.design(log, label="state", total_bits=1), rough := tmp_path / "rough.json")
+    best, worst = phiq.compare({"rough": rough, "full": design}, log).experiments
+    assert (best.name, best.error) == ("full", pytest.approx(phiq.evaluate(design, log).error))
+    assert worst.error == pytest.approx(phiq.evaluate(rough, log).error)
+    assert "balanced error" in cli("compare", rough, design, log).out

@@ -10,7 +10,6 @@ import phiq
 from phiq.api.spec_changes import set_up
 from phiq.core import reference
 from phiq.core.formats.spec_file import load_spec
-from phiq.core.model.rules import Hysteresis
 from phiq.designer.anomaly.intervals import best_edges, interval_costs, tail_costs
 from phiq.designer.anomaly.mixture import Mixture, fit_mixture, least_spreads
 from phiq.designer.anomaly.problem import HELLINGER

@@ -1,8 +1,6 @@
 """What single options do, and what a later spec may change. test_pairs.py combines them."""
 
-import random
 from dataclasses import replace
-from itertools import combinations
 
 import cvxpy
 import numpy as np

@@ -138,20 +138,15 @@ def test_a_score_is_what_the_file_says():
     [
         ({"send_bits": 2}, "belongs in a node's table"),
         ({"nodes": nodes(send_bits=9)}, "send_bits"),
-        ({"nodes": nodes(send_bits=2, total_bits=2)}, "cannot be combined with total_bits"),
+        ({"nodes": nodes(send_bits=3, total_bits=2)}, "more than total_bits"),
         ({"nodes": nodes(), "window": 16, "trigger": True}, "different times"),
-        ({"nodes": nodes(total_bits=2), "window": 16}, "give each node send_bits"),
+        ({"nodes": nodes(send_bits=3), "total_bits": 2}, "raise it to"),
         ({"window": 16, "packet_loss": 0.1}, "need every sample"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused(options, cause):
     with pytest.raises(phiq.InputError, match=cause):
         load_spec(None, options)
-
-
-def test_many_classes_are_refused():
-    with pytest.raises(phiq.InputError, match="nodes is for two classes only"):
-        design(tones((29, 60, 118)), nodes=nodes({"a": "x"}, send_bits=2))
 
 
 @pytest.mark.parametrize(

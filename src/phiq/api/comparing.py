@@ -51,7 +51,7 @@ def compare(
         raise InputError(f"give from 2 to {MOST_EXPERIMENTS} designs, logs or specs to compare")
     chosen = load_spec(spec, options)
     measured: dict[str, Floats | Evaluation] = {}
-    shares, alarms, classes = [], set(), set()
+    shares, alarms, classes = [], set(), set[tuple[str, ...]]()
     for name, given in _by_name(experiments).items():
         logger.info(f"Measuring {name}")
         suffix = Path(given).suffix.lower() if isinstance(given, str | os.PathLike) else None
