@@ -1,6 +1,7 @@
 """Keeping each node's sending under its cap, one channel at a time."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import product
 
@@ -42,18 +43,21 @@ def _censor(
 
 
 def censor_channels(
-    model: Model, received: Sample, rows: Sample, options: SearchOptions, lowest: list[int], class_weights: Floats
+    model: Model,
+    received: Sample,
+    rows: Sample,
+    options: SearchOptions,
+    most: Mapping[int, int],
+    lowest: list[int],
+    class_weights: Floats,
 ) -> tuple[Model, dict[int, CensoredInterval]]:
     """Give each capped node's channels a censored interval. The cap holds on `rows`, and `received` are fitted.
 
     Each row counts as much as its class's weight, to stand for those that were kept as a holdout.
+    `most` has each channel's most symbols.
     """
     weight = class_weights[rows.classes.astype(np.int64)]
     weight, censoring = weight / weight.sum(), dict[int, CensoredInterval]()
-    most = {
-        c: 1 << (q.levels - 2).bit_length() if options.budgeted else options.levels[c]
-        for c, q in model.quantizers.items()
-    }
     for sweep, node in product(range(SWEEPS), options.nodes):
         mine = [c for c in node.channels if c in model.quantizers]
         for place, c in enumerate(mine if node.max_send else ()):

@@ -76,11 +76,8 @@ def contaminated(sample: Sample, pilot: Model, share: float) -> Sample:
     The mass that a class gains is placed on other classes' rows. The distributions are over one channel's codes or,
     with several channels, over the scores of `pilot`.
     """
-    sources, classes, weights = (
-        [np.arange(len(sample))],
-        [sample.classes.astype(np.int64)],
-        [(1 - share) * sample.weight],
-    )
+    sources, classes = [np.arange(len(sample))], [sample.classes.astype(np.int64)]
+    weights = [(1 - share) * sample.weight]
     for each in np.unique(sample.classes).tolist():
         inside, atom = sample.classes == each, _atom_of_each_row(sample, pilot, each)
         other, own = Sample(sample.codes, inside, sample.weight).masses(atom, int(atom.max()) + 1)

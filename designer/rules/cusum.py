@@ -18,6 +18,7 @@ from phiq.designer.search.rounding import Rounded
 
 STATES = 400
 CHECKED_ROWS = 200_000
+USUAL_SHARE = 0.9
 
 
 def run_length(steps: Ints, chances: Floats, limit: int) -> float:
@@ -47,8 +48,8 @@ def _law(steps: Ints) -> tuple[Ints, Floats]:
 def _offset(rounded: Rounded, sample: Sample, options: SearchOptions) -> int:
     """Return the score at which a sample is no evidence either way."""
     score, positive = rounded.scores(sample.codes), sample.positive
-    if not positive.any():  # an anomaly design's scores are above 0 only for rare rows
-        return 0
+    if not positive.any():  # with no fault to go by, only an unusually high score is evidence
+        return int(max(np.quantile(score, USUAL_SHARE), score.mean())) + 1
     if options.loss.phi is not LOGISTIC.phi:  # the scores are not log odds
         return math.ceil(float(score[positive].mean() + score[~positive].mean()) / 2)
     prior_odds = math.log(sample.weight[positive].sum() / sample.weight[~positive].sum())

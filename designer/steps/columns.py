@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phiq.core.arrays import Bools
+from phiq.core.arrays import Bools, Ints
 from phiq.core.formats.spans import AUTO
 from phiq.core.formats.spec import Spec
 from phiq.core.formats.spec_tables import ChannelSpec
@@ -49,6 +49,8 @@ class Columns:
     """Set for a design with a window. Each row is then a window, and each input a feature."""
     lengths: tuple[LengthTrial, ...] | None = None
     """The window lengths that were tried, if phiq chose the length."""
+    faults: Ints | None = None
+    """The rows of `log` that were left out of an anomaly design as likely faults."""
 
     @property
     def overlap(self) -> int:
@@ -58,8 +60,10 @@ class Columns:
     def timeline(self) -> Timeline:
         log = self.log
         codes = log.readings.astype(np.int64) if self.windows else log.scaled(self.inputs)[0]
-        rows = Sample(codes, log.classes.clip(min=0), np.ones(len(codes)), np.isnan(log.readings))
-        return Timeline(rows, log.recordings)
+        if self.faults is not None:  # each repeats the row before it, or a rule would hold its alarm on normal rows
+            codes = codes[np.maximum.accumulate(np.where(np.isin(rows := np.arange(len(codes)), self.faults), 0, rows))]
+        every = Sample(codes, log.classes.clip(min=0), np.ones(len(codes)), np.isnan(log.readings))
+        return Timeline(every, log.recordings)
 
 
 def columns_of(log: Log, spec: Spec) -> Columns:
@@ -76,7 +80,7 @@ def columns_of(log: Log, spec: Spec) -> Columns:
     if spec.anomaly and spec.contamination:
         faulty = likely_faults(columns.rows.readings, spec.contamination, spec.seed)
         logger.warning(f"left out {count(int(faulty.sum()), 'window' if spec.window else 'row')} as likely faults")
-        columns = replace(columns, rows=columns.rows.rows(~faulty))
+        columns = replace(columns, rows=columns.rows.rows(~faulty), faults=columns.rows.rows(faulty).place)
     return columns
 
 

@@ -102,8 +102,12 @@ def censor(draft: Draft) -> Draft:
     logged, kept = (np.bincount(each.classes, minlength=options.classes) for each in (problem.whole, problem.sample))
     made_up = options.windowed or options.contamination  # no node would send the rows that these add
     rows = summaries.summarised(draft.training, draft.node_scores) if made_up else draft.rows
+    most = {  # under a budget, a channel keeps the bits that it was given
+        c: 1 << (q.levels - 2).bit_length() if options.budgeted and c not in draft.node_scores else options.levels[c]
+        for c, q in draft.model.quantizers.items()
+    }
     lowest, additive = [each.scale.low for each in draft.inputs], draft.model.with_joint(())
-    model, censoring = censor_channels(additive, draft.received, rows, options, lowest, logged / kept.clip(min=1))
+    model, censoring = censor_channels(additive, draft.received, rows, options, most, lowest, logged / kept.clip(min=1))
     model = model.with_joint(whole(*(axis.channel for axis in scope)) for scope in draft.model.joint)
     received = missing.censored_rows(draft.rows, options, model, censoring)
     return replace(draft, received=received, model=model, censoring=censoring)

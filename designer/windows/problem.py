@@ -116,8 +116,10 @@ def priced_features(
         features = listed(spec.features, features)
     elif spec.anomaly:
         few, features = cut[:: len(cut) // MOST_WINDOWS + 1], []
-        for own in map(on_offer, pools):
-            features += steadiest(own, few.values(own, codes), few, _prices(own, log, spec, ()))
+        for own, node in zip(map(on_offer, pools), nodes or [NodeLimits(())], strict=True):
+            bits = min((spec.total_bits or math.inf) / len(pools), node.total_bits or math.inf)
+            most = max(bits / min(spec.usual_bits, 2), 1)  # with one bit, a feature has only its guards
+            features += steadiest(own, few.values(own, codes), few, _prices(own, log, spec, ()).within(channels=most))
     nodes = tuple(_with_features(node, inputs, features) for node in nodes)
     return features, _prices(features, log, spec, nodes), nodes
 

@@ -44,8 +44,8 @@ def log_for(names):
     if {"anomaly", "contamination"} <= names:
         readings[::40] = [900, 100]
     if "trigger" in names:  # each reading becomes a burst, between stretches of rest
-        burst = np.tile(np.arange(12) // 3 % 3 > 0, ROWS)
-        readings, classes = (2000 + readings.repeat(12, axis=0)) * burst[:, None], classes.repeat(12) * burst
+        burst = np.tile((np.arange(16) - 9) // 6 == 0, ROWS)
+        readings, classes = (2000 + readings.repeat(16, axis=0)) * burst[:, None], classes.repeat(16) * burst
     elif "window" in names:
         readings, classes = readings.repeat(WINDOW, axis=0), classes.repeat(WINDOW)
     labels = Labels.of("state", [("idle",), ("leak",), ("fire",)][: max(count, 2)])
@@ -87,8 +87,8 @@ OPTIONS = {
     "pairs": ({"fusion": "pairs"}, lambda d: max(len(t.channels) for t in d.fusion.tables) == 2),
     "interval": ({"cells": "interval"}, lambda d: all(c.dither or len(c.symbols) == c.levels for c in d.channels)),
     "free": ({"cells": "free"}, lambda d: any(len(c.symbols) > c.levels for c in sensed(d))),
-    "prior": ({"prior": 0.8}, None),
-    "costs": ({"miss_cost": 8, "false_alarm_cost": 2}, None),
+    "prior": ({"prior": 0.7}, None),
+    "costs": ({"miss_cost": 4, "false_alarm_cost": 2}, None),
     "hinge": ({"loss": "hinge"}, lambda d: d.made.loss == "hinge"),
     "kl": ({"loss": "kl"}, lambda d: d.made.loss == "kl"),
     "tune": ({"tune": True}, lambda d: d.made.candidates > 1),
@@ -177,7 +177,7 @@ def test_honoured_pairs_act_and_pass_hil(names, tmp_path):
         assert made.hash != without.hash, name
         assert name not in ("prior", "costs") or mean_score(made, log) > mean_score(without, log)
     if not ("packet_loss" in names or made.finds_anomalies):
-        assert made.made.training.error == pytest.approx(scoring.evaluate(made, log, log.codes(made)[0]).error)
+        assert made.made.training.errors == scoring.evaluate(made, log, log.codes(made)[0]).errors
     phiq.generate(made, tmp_path, board="host", force=True)
     assert phiq.verify(tmp_path).passed
 
