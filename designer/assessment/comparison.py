@@ -111,6 +111,19 @@ def _errors(laws: Floats, priors: Floats) -> Floats:
     return np.asarray(np.minimum(np.outer(priors, laws[0]), np.outer(1 - priors, laws[1])).sum(axis=1))
 
 
+def _leads(laws: Mapping[str, Floats]) -> tuple[Lead, ...]:
+    """Return the ranges of the prior, each with the experiments that err least over it."""
+    errors = np.array([_errors(each, PRIORS) for each in laws.values()])
+    selections = [tuple(n for n, e in zip(laws, at, strict=True) if e <= at.min() + 1e-12) for at in errors.T]
+    leads, start = [], 0
+    for names, run in groupby(selections):
+        stop = start + len(list(run))
+        if stop - start > 1 or len(names) == 1:  # skip a tie at the one prior where two curves cross
+            leads.append(Lead(float(PRIORS[start]), float(PRIORS[stop - 1]), names))
+        start = stop
+    return tuple(leads)
+
+
 def compare_laws(given: Mapping[str, Floats | Evaluation], prior: float) -> Comparison:
     decided = {name: each for name, each in given.items() if isinstance(each, Evaluation)}
     laws = {name: decided_laws(each) if isinstance(each, Evaluation) else each for name, each in given.items()}
@@ -123,19 +136,12 @@ def compare_laws(given: Mapping[str, Floats | Evaluation], prior: float) -> Comp
             error = prior * (rates.miss or 0) + (1 - prior) * (rates.false_alarm or 0)
         corners, area = tuple(zip(false.tolist(), hits.tolist(), strict=True)), float(np.trapezoid(hits, false))
         experiments.append(Experiment(name, error, area, corners, _divergences(*each), decided.get(name)))
-    errors = np.array([_errors(each, PRIORS) for each in laws.values()])
-    selections = [tuple(n for n, e in zip(laws, at, strict=True) if e <= at.min() + 1e-12) for at in errors.T]
-    leads, start = [], 0
-    for names, run in groupby(selections):
-        stop = start + len(list(run))
-        if stop - start > 1 or len(names) == 1:  # skip a tie at the one prior where two curves cross
-            leads.append(Lead(float(PRIORS[start]), float(PRIORS[stop - 1]), names))
-        start = stop
+    leads = _leads(laws)
     # With many classes, one design dominates another only if it does so for every class.
     laws |= {name: _class_laws(each) for name, each in decided.items() if each.many_classes}
     return Comparison(
         prior=prior,
         experiments=tuple(sorted(experiments, key=lambda each: (round(each.error, 12), -each.area))),
         dominates=tuple((a, b) for a, b in permutations(laws, 2) if dominates(laws[a], laws[b])),
-        leads=tuple(leads),
+        leads=leads,
     )

@@ -1,7 +1,7 @@
 """A finished draft's Provenance: how it was made, and its figures."""
 
 import logging
-from typing import Literal
+from typing import Any, Literal
 
 from phiq.core.arrays import Floats
 from phiq.core.formats.spec import Spec
@@ -33,7 +33,6 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
     rows, counts = problem.sample.merged() if options.mergeable and not options.remembers else (problem.sample, None)
     whole = problem.whole if counts is None else rows
     decisions = draft.decisions(whole)
-    used = [each.name for each in design.inputs]
     made = Provenance(
         loss=options.loss.name,
         fusion=_fusion(draft),
@@ -46,12 +45,8 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
         packet_loss=options.packet_loss or None,
         silence=censoring_figures(design, rounded, options.nodes, log) if options.censors else (),
         cusum=cusum_figures(rounded, draft.as_received(rows), problem.columns.spec) if spec.false_alarm_every else None,
-        unused=tuple(name for name in log.names if name not in used),
-        missing_values={name: values for name in used if (values := spec.missing_values_of(name))} or None,
-        period_ms=spec.period_ms if depends_on_period(spec, log) else None,
-        unseen_events=log.unseen_events or None,
-        dates=log.dates,
         lengths=problem.columns.lengths,
+        **_of_the_log(design, log, spec),
     )
     if draft.modes:
         search = f"{count(design.fusion.width, 'normal mode')}, with the threshold set on held-out rows"
@@ -63,6 +58,18 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
         fitted = Rates.of(draft.decisions(rows), rows.classes) if problem.holdout else made.training
         made = made.replace(bounds=bounds(rounded, draft.as_received(rows), fitted, options))
     return made.replace(contamination=options.contamination or None)
+
+
+def _of_the_log(design: Design, log: Log, spec: Spec) -> dict[str, Any]:
+    """Return the Provenance fields that describe the log."""
+    used = [each.name for each in design.inputs]
+    return {
+        "unused": tuple(name for name in log.names if name not in used),
+        "missing_values": {name: values for name in used if (values := spec.missing_values_of(name))} or None,
+        "period_ms": spec.period_ms if depends_on_period(spec, log) else None,
+        "unseen_events": log.unseen_events or None,
+        "dates": log.dates,
+    }
 
 
 def _of_the_alarm(decisions: Floats, rows: Sample, options: SearchOptions) -> Rates | None:

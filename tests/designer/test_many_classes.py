@@ -139,7 +139,7 @@ def test_noise_keeps_thresholds_apart():
 
 @pytest.mark.parametrize("alarming", [(1, 2, 3), (3,), (0, 2)])
 def test_the_cap_is_on_rows_that_should_not_alarm_and_do(alarming):
-    log, names = corners(55), [f"s{k}" for k in alarming]
+    log, names = corners(55, np.arange(3200) % 4), [f"s{k}" for k in alarming]
     made = design(log, assess=True, tune=False, bits=3, max_false_alarm=0.05, alarm_classes=names)
     due, raised = np.isin(log.classes, alarming), np.isin(decisions(made, log), alarming)
     training, held = made.made.capped_rates

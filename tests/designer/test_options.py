@@ -9,9 +9,11 @@ import pytest
 import phiq
 from phiq.api.spec_changes import set_up
 from phiq.core import reference
+from phiq.core.formats.spec import Spec
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.rates import Rates
 from phiq.core.reference.windowing import per_decision
+from phiq.designer.steps.preparation import make_problem
 from support import counted_log, design, log_of
 
 CAP = {"max_false_alarm": 0.2}
@@ -100,3 +102,24 @@ def test_a_failed_solver_is_noted(monkeypatch, caplog):
     monkeypatch.setattr(cvxpy.Problem, "solve", fail)
     assert design(events(), True, tune=False).made.held_out.error < 0.2
     assert caplog.text.count("cvxpy's solver failed") == 1
+
+
+def test_a_cap_with_a_confidence_is_tested_on_whole_subjects():
+    log = replace(events(2400), subjects=(subjects := np.arange(2400) // 240), recordings=subjects)
+    problem = make_problem(log, Spec(confidence=0.9, **CAP), folded=True)
+    fitted, tested = (set(subjects[each.place].tolist()) for each in (problem.sample, problem.holdout))
+    assert (fitted, tested, problem.folds.how) == ({*range(6)}, {*range(6, 10)}, "subjects")
+    assert design(log, True, tune=False, confidence=0.9, **CAP).made.held_out.false_alarm <= 0.2
+
+
+def test_a_rate_and_a_period_must_agree():
+    assert load_spec(None, {"window": 8, "rate": 100, "period_ms": 10}).sample_ms == 10
+    with pytest.raises(phiq.InputError, match="rate is 100 Hz, but period_ms is 20"):
+        load_spec(None, {"window": 8, "rate": 100, "period_ms": 20})
+
+
+def test_a_window_has_a_cusum_in_time_and_does_without_a_dear_input():
+    costly = {"ch0": {"cost": 60}}
+    made = design(events(3200), window=8, rate=100, tune=False, false_alarm_every="1min", channel=costly)
+    assert made.made.cusum.false_alarm_every == 6000 <= made.made.cusum.if_independent
+    assert [each.name for each in made.inputs] == ["ch1"] and not made.made.sensors[0].kept

@@ -105,7 +105,7 @@ OPTIONS = {
     "missing": ({"missing": True}, lambda d: all(c.scale.missing for c in d.channels)),
     "packet_loss": ({"packet_loss": 0.1}, lambda d: d.made.packet_loss == 0.1 and d.channels[0].scale.missing),
     "nodes": ({"nodes": NODES}, lambda d: [node.name for node in d.network.nodes] == ["a", "b"]),
-    "max_send": ({"nodes": NODES, "max_send": 0.4}, lambda d: len(sends(d)) == 2 and max(sends(d)) <= 0.45),
+    "max_send": ({"nodes": NODES, "max_send": 0.6}, lambda d: len(sends(d)) == 2 and max(sends(d)) <= 0.65),
     "batch": ({"nodes": NODES, "batch": 3}, lambda d: d.network.batch == 3),
     "send_bits": ({"nodes": SUMMARIES}, lambda d: len(d.summaries) == 2 and max(c.bits for c in d.channels) <= 2),
 }

@@ -153,7 +153,9 @@ def hysteresis_line(rule: Hysteresis, step: str) -> str:
 
 
 def threshold_line(anomaly: Anomaly) -> str:
-    return f"Its threshold allows {percent(anomaly.max_false_alarm)} false alarms on readings like those in its log."
+    sure = f", with {anomaly.confidence * 100:g}% confidence" if anomaly.confidence else ""
+    cap = percent(anomaly.max_false_alarm)
+    return f"Its threshold allows {cap} false alarms on readings like those in its log{sure}."
 
 
 def guarded_range(anomaly: Anomaly, channel: Channel) -> str:
