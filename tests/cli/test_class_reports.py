@@ -62,7 +62,7 @@ def test_a_later_log_that_lacks_one_class_and_breaks_another(kitchen, tmp_path):
 
 
 def test_compare_ranks_by_the_final_decisions(kitchen, tmp_path):
-    design, log = kitchen
+    design, log = kitchen[:2]
     phiq.save_design(phiq.design(log, label="state", total_bits=1), rough := tmp_path / "rough.json")
     best, worst = phiq.compare({"rough": rough, "full": design}, log).experiments
     assert (best.name, best.error) == ("full", pytest.approx(phiq.evaluate(design, log).error))

@@ -52,9 +52,11 @@ def log_for(names):
     return Log.of(("ch0", "ch1"), np.rint(readings + rng.normal(size=readings.shape)), labels, classes)
 
 
-def mean_score(made, log):
+def leaning(made, log):
+    """Return the share of the samples that vote for an alarm, and then their mean score to break a tie."""
     decided, _, values = per_decision(made, log, log.codes(made)[0])
-    return reference.answer(decided, values).scores.mean() / made.made.score_unit
+    scores = reference.answer(decided, values).scores
+    return np.mean(scores.max(axis=1) > 0), scores.mean() / made.made.score_unit
 
 
 def sensed(made):
@@ -175,7 +177,7 @@ def test_honoured_pairs_act_and_pass_hil(names, tmp_path):
     for name in sorted(COMPARED & names):
         without = design(log, **{key: value for key, value in chosen.items() if key not in OPTIONS[name][0]})
         assert made.hash != without.hash, name
-        assert name not in ("prior", "costs") or mean_score(made, log) > mean_score(without, log)
+        assert name not in ("prior", "costs") or leaning(made, log) > leaning(without, log)
     if not ("packet_loss" in names or made.finds_anomalies):
         assert made.made.training.errors == scoring.evaluate(made, log, log.codes(made)[0]).errors
     phiq.generate(made, tmp_path, board="host", force=True)
