@@ -17,12 +17,14 @@ from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
+from phiq.core.model.features import Raw
 from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.integers import IntType
 from phiq.core.model.labels import Labels
 from phiq.core.model.network import Network, Node
 from phiq.core.model.program import node_programs
+from phiq.core.model.rules import Levels
 from phiq.core.model.sensors import Sensor
 from phiq.core.model.setup import Setup
 from phiq.designer.pipeline import design_log
@@ -75,6 +77,35 @@ def random_design(seed, kind=CODE_TYPES[2], fusion="additive", name="mote"):
         tables.append(Table(channels=scope, scores=rng.permutation(scores).tolist()))
     bias = int(rng.integers(-reach // 4, reach // 4))
     return Design(name=name, channels=channels, fusion=Fusion(bias=[bias], tables=tables))
+
+
+def random_estimator(seed, kind=CODE_TYPES[2], channels=3, points=5, pairs=1, levels=0, missing=False, reach=8000):
+    """A valid estimator of "CO", to two decimals, with a curve for each channel and `pairs` grids.
+
+    Each channel has 2 to `points` breakpoints, near and far apart. The sum can pass both ends of the target's range.
+    """
+    rng = np.random.default_rng(seed)
+    scale = Scale(low=kind.low, high=kind.high - missing, missing=kind.high if missing else None)
+    own = []
+    for c in range(channels):
+        start = int(rng.integers(scale.low, scale.high - 200))
+        pool = {scale.low, scale.high, start, start + 1, *(start + rng.integers(2, 200, 3)).tolist()}
+        pool |= set(rng.integers(scale.low, scale.high, points).tolist())
+        chosen = sorted(rng.choice(sorted(pool), int(rng.integers(2, points + 1)), replace=False).tolist())
+        own.append(Channel.interpolated(Raw(input=Input(name=f"ch{c}", scale=scale)), chosen))
+    tables = []
+    for scope in [(c,) for c in range(channels)] + [(c + 1, c) for c in range(pairs)]:
+        count = math.prod(len(own[c].thresholds) for c in scope)
+        tables.append(Table(channels=scope, scores=rng.integers(-reach, reach, count).tolist()))
+    rising = [reach * (2 * k + 1 - levels) // (2 * levels) for k in range(levels)]
+    return Design(
+        name="mote",
+        labels=Labels.of_levels("CO", [each / 100 for each in rising]),
+        channels=own,
+        fusion=Fusion(bias=[reach // 9], tables=tables),
+        rule=Levels(thresholds=rising, falling=[each - reach // (4 * levels) for each in rising] or None),
+        target=Input(name="CO", unit="mg/m³", scale=Scale(gain=100, low=-reach, high=reach)),
+    )
 
 
 def wired_design(first="A0", second="A1", top=1023, **more):

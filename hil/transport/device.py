@@ -37,7 +37,8 @@ class Timing:
 
 
 def _answers(table: NDArray[np.void]) -> Answers:
-    return Answers(*(table[field].astype(np.int64) for field in ("symbols", "scores", "decision")))
+    symbols, scores, decision = (table[field].astype(np.int64) for field in ("symbols", "scores", "decision"))
+    return Answers(symbols, scores, decision)
 
 
 class Device:

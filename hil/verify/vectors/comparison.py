@@ -177,4 +177,5 @@ class Checker:
 
 
 def _joined(parts: Sequence[reference.Answers]) -> reference.Answers:
-    return reference.Answers(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+    fields = zip(*(vars(part).values() for part in parts), strict=True)
+    return reference.Answers(*(np.concatenate(each) for each in fields if each[0] is not None))

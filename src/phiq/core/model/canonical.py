@@ -28,7 +28,9 @@ _NOTES: Form = dict.fromkeys(("name", "labels", "setup", "made"), True) | {
 }
 _UNHASHED: dict[int, Form] = {
     1: _NOTES | {"channels": {"__all__": _WIRING}},
-    2: _NOTES | {"inputs": {"__all__": _WIRING}, "window": {"rate_hz"}, "channels": {"__all__": {"feature": {"node"}}}},
+    2: _NOTES
+    | {"inputs": {"__all__": _WIRING}, "window": {"rate_hz"}, "channels": {"__all__": {"feature": {"node"}}}}
+    | {"target": _WIRING},
 }
 
 

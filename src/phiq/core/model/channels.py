@@ -52,13 +52,19 @@ class Channel(Frozen):
     def raw(cls, input: Input, thresholds: Sequence[int] = (), symbols: Sequence[int] = (0,)) -> Self:
         return cls(feature=Raw(input=input), quantizer=Quantizer(thresholds=thresholds, symbols=symbols))
 
+    @classmethod
+    def interpolated(cls, feature: Feature, breakpoints: Sequence[int]) -> Self:
+        """Return an estimator's channel. The breakpoints rise, and the first and last enclose the logged range."""
+        thresholds = [*breakpoints] if feature.scale.missing is None else [*breakpoints, feature.scale.missing]
+        return cls(feature=feature, quantizer=Quantizer(thresholds=thresholds, symbols=range(len(thresholds) + 1)))
+
     def with_quantizer(self, **changes: object) -> Self:
         """Return a copy with some of the quantizer's fields changed."""
         return self.replace(quantizer=self.quantizer.replace(**changes))
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if any(low >= high for low, high in pairwise(self.edges)):
+        if self.edges[0] > self.edges[1] or any(low >= high for low, high in pairwise(self.edges[1:])):
             raise ValueError(f"thresholds must rise, within {self.scale.low + 1}..{self.scale.high}")
         if self.scale.missing is not None and (
             self.thresholds[-1:] != (self.scale.missing,) or max(self.symbols[:-1]) >= self.symbols[-1]

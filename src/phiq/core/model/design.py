@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from phiq.core.frozen import Frozen
 from phiq.core.model.canonical import hash_of
 from phiq.core.model.channels import Channel
+from phiq.core.model.estimators import check_estimator
 from phiq.core.model.features import Raw, Summary, as_input
 from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Input
@@ -34,6 +35,8 @@ class Design(Frozen):
     channels: tuple[Channel, ...] = Field(min_length=1, max_length=MAX_CHANNELS)
     fusion: Fusion
     rule: Rule = Argmax()
+    target: Input | None = None
+    """The number that the design estimates, if it gives one. estimators.py says what such a design must hold."""
     network: Network | None = None
     part: Part | None = None
     """Marks a file that holds one device's share of a network. `program_of` says what that device does."""
@@ -50,13 +53,19 @@ class Design(Frozen):
         if any(channel.feature.window != self.window for channel in self.channels):
             raise ValueError("every feature must be of the same window, or of none")
         _ = self.code_type  # It raises if no integer type is wide enough.
+        if self.target:
+            check_estimator(self)
+            return self
+        for channel in self.channels:
+            if channel.scale.low in channel.thresholds:  # Only a breakpoint can be at the lowest code.
+                raise ValueError(f"thresholds must rise, within {channel.scale.low + 1}..{channel.scale.high}")
         return self
 
     @model_validator(mode="after")
     def _check_fusion(self) -> Self:
         if self.fusion.modes and self.fusion.width == 1:
             raise ValueError("there must be at least two modes, or none")
-        if self.fusion.classes != len(self.labels.names):
+        if not self.target and self.fusion.classes != self.classes:
             raise ValueError("the bias needs a score for each class but the first")
         if self.fusion.width > 1 and self.randomised:
             raise ValueError("a dither needs two classes and one mode")
@@ -86,8 +95,8 @@ class Design(Frozen):
             raise ValueError("a CUSUM needs scores of at most 16 bits")
         if self.fusion.classes > 2 and isinstance(self.rule, Cusum | Levels):
             raise ValueError(f"the rule {self.rule.name} needs two classes")
-        if isinstance(self.rule, Levels) and (self.part is None or self.part.node is None):
-            raise ValueError("the rule levels is only for a node's share of a network")
+        if isinstance(self.rule, Levels) and not self.target and (self.remembers or not self._is_node):
+            raise ValueError("the rule levels is only for an estimator, or a node's share of a network")
         return self
 
     @model_validator(mode="after")
@@ -131,6 +140,15 @@ class Design(Frozen):
             raise ValueError(f"node {node.name} needs one quiet symbol for each of its channels")
         if len(node.channels) > 1 and any(isinstance(self.channels[c].feature, Summary) for c in node.channels):
             raise ValueError(f"node {node.name} sends a summary, so it can have no other channel")
+
+    @property
+    def _is_node(self) -> bool:
+        return self.part is not None and self.part.node is not None
+
+    @property
+    def classes(self) -> int:
+        """Return the number of classes that have names. An estimator's classes are its levels."""
+        return len(self.labels.names)
 
     def inputs_of(self, node: Node) -> set[str]:
         """Return the names of the inputs that a node samples."""
@@ -242,7 +260,9 @@ class Design(Frozen):
     @property
     def remembers(self) -> bool:
         """Whether a decision depends on earlier samples."""
-        return not isinstance(self.rule, Argmax | Levels)
+        if isinstance(self.rule, Levels):
+            return self.rule.falling is not None
+        return not isinstance(self.rule, Argmax)
 
     @property
     def finds_anomalies(self) -> bool:
@@ -286,7 +306,16 @@ class Design(Frozen):
         return self.replace(fusion=self.fusion.replace(bias=[bias + points for bias in self.fusion.bias]))
 
     def shape(self, table: Table) -> tuple[int, ...]:
+        if self.target:
+            return tuple(len(own) + (self.no_reading is not None) for own in self.breakpoints(table))
         return tuple(len(own) + 1 for own in self.cuts(table))
+
+    def breakpoints(self, table: Table) -> tuple[tuple[int, ...], ...]:
+        """Return, for each channel of an estimator's table, the codes at which the table has entries."""
+        every = [self.channels[c].cuts for c in table.channels]
+        if not table.cuts:
+            return tuple(every)
+        return tuple(tuple(points[k - 1] for k in own) for points, own in zip(every, table.cuts, strict=True))
 
     def cuts(self, table: Table) -> tuple[tuple[int, ...], ...]:
         """Return, for each of a table's channels, the symbols that begin a new entry."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Annotated, Self
 
 from pydantic import Field
@@ -30,6 +31,15 @@ class Labels(Frozen):
     @classmethod
     def of(cls, column: str, classes: Sequence[Sequence[str]]) -> Self:
         return cls(column=column, negative=classes[0], positive=classes[1], others=classes[2:] or None)
+
+    @classmethod
+    def of_levels(cls, column: str, levels: Sequence[float]) -> Self:
+        """Name an estimator's levels, given in the target's unit. With none, the second name is never decided."""
+        if not levels:
+            return cls(column=column)
+        shown = [f"{level:.12g}" for level in levels]
+        names = [f"below {shown[0]}", *(f"{low} to {high}" for low, high in pairwise(shown)), f"{shown[-1]} or more"]
+        return cls.of(column, [[name] for name in names])
 
     @property
     def classes(self) -> tuple[tuple[str, ...], ...]:

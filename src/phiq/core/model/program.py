@@ -40,7 +40,7 @@ class Program:
     @property
     def summarises(self) -> bool:
         """Whether the device sends one symbol for its score, and not one for each channel."""
-        return isinstance(self.design.rule, Levels)
+        return isinstance(self.design.rule, Levels) and not self.design.target
 
     @property
     def stateful(self) -> bool:

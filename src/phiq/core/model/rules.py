@@ -168,15 +168,26 @@ class Cusum(Frozen):
 
 
 class Levels(Frozen):
-    """The rule of a node that sends a summary: it counts the thresholds that the score reaches, and gives no class."""
+    """Count the thresholds that the score reaches: an estimator's level, or the symbol for a node's summary.
+
+    An estimator with no thresholds only hands its number out, and always decides 0.
+    """
 
     name: ClassVar[str] = "levels"
-    thresholds: tuple[int, ...] = Field(max_length=254)
+    thresholds: tuple[int, ...] = Field(default=(), max_length=254)
+    falling: tuple[int, ...] | None = Field(default=None, min_length=1)
+    """If given, a threshold that was reached counts until the score is below its falling one. The level starts at 0."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if any(low >= high for low, high in pairwise(self.thresholds)):
-            raise ValueError("a summary's thresholds must rise")
+            raise ValueError("the levels' thresholds must rise")
+        if self.falling and not (
+            len(self.falling) == len(self.thresholds)
+            and all(low < high for low, high in pairwise(self.falling))
+            and all(map(int.__le__, self.falling, self.thresholds))
+        ):
+            raise ValueError("each level needs a falling threshold, at or below its own and above the one before")
         return self
 
     @property
@@ -184,7 +195,14 @@ class Levels(Frozen):
         return {}
 
     def run(self, scores: Ints, memory: Any = None) -> tuple[Ints, Any]:
-        return np.searchsorted(np.array(self.thresholds, np.int64), scores[:, 0], side="right"), None
+        score = scores[:, 0]
+        if self.falling is None:
+            return np.searchsorted(np.array(self.thresholds, np.int64), score, side="right"), None
+        levels, rows = np.zeros(len(score), np.int64), np.arange(1, len(score) + 1)
+        for k, (rise, fall) in enumerate(zip(self.thresholds, self.falling, strict=True)):
+            latest = np.maximum.accumulate(np.where((score >= rise) | (score < fall), rows, 0))
+            levels += np.r_[(memory or 0) > k, score >= rise][latest]
+        return levels, int(levels[-1]) if len(levels) else memory
 
 
 Rule = Argmax | Debounce | Hysteresis | Cusum | Levels

@@ -12,6 +12,7 @@ from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
 from phiq.core.model.rules import Levels, Rule, winner
+from phiq.core.reference.interpolation import estimates, outside
 
 MULTIPLIER, INCREMENT = 1664525, 1013904223  # the full-period generator of Numerical Recipes
 _BLOCK = 1 << 16  # lookups at a time; this many stay in the processor's cache
@@ -25,6 +26,13 @@ class Answers:
     scores: Ints
     """A column for each class from 1."""
     decision: Ints
+    outside: Bools | None = None
+    """For an estimator, whether any reading was outside the logged range."""
+
+    @property
+    def estimate(self) -> Ints:
+        """Return an estimator's number, in the target's codes. It is the design's one score."""
+        return self.scores[:, 0]
 
     @property
     def score(self) -> Ints:
@@ -32,13 +40,15 @@ class Answers:
         return self.scores[:, 0]
 
     def __getitem__(self, rows: slice | Ints) -> "Answers":
-        return Answers(self.symbols[rows], self.scores[rows], self.decision[rows])
+        flags = None if self.outside is None else self.outside[rows]
+        return Answers(self.symbols[rows], self.scores[rows], self.decision[rows], flags)
 
 
 class Evaluator:
     """Applies a design's tables and rule to symbols, which may come in any number of batches."""
 
     def __init__(self, design: Design) -> None:
+        assert not design.target, "an estimate depends on the codes, and not only on their symbols; use `answer`"
         tables, self._rule, self._modes = design.fusion.tables, design.rule, design.fusion.modes
         self._bias = np.array(design.fusion.bias, dtype=np.int64)
         self._entries = np.array([s for table in tables for s in table.scores], np.int64).reshape(-1, len(self._bias))
@@ -127,6 +137,9 @@ def _dithers(design: Design, codes: Ints) -> list[tuple[int, Bools, int, int]]:
 def answer(design: Design, codes: Ints, seed: int = 0, recordings: Ints | None = None) -> Answers:
     """Run the design on each row of codes, as a mote seeded with `seed` does. The rule restarts at each recording."""
     symbols, dithers = quantize(design, codes), _dithers(design, codes)
+    if design.target:
+        total = estimates(design, codes)[:, None]
+        return Answers(symbols, total, decisions(design.rule, total, recordings), outside(design, codes))
     # Every step draws once for each dither, whether or not its value is in the interval.
     luck = draws(seed, len(codes) * len(dithers)).reshape(len(codes), len(dithers))
     for (c, inside, symbol, chance), drawn in zip(dithers, luck.T, strict=True):
@@ -156,7 +169,7 @@ def decisions(rule: Rule, total: Ints, recordings: Ints | None = None) -> Ints:
 
 def alarms(design: Design, codes: Ints, recordings: Ints | None = None) -> Floats:
     """Return each row's chance of deciding 1, over the dithers. For a rule with memory, return one run's decisions."""
-    if design.remembers:
+    if design.remembers or design.target:
         return answer(design, codes, 0, recordings).decision.astype(np.float64)
     evaluator, dithers = Evaluator(design), _dithers(design, codes)
 
