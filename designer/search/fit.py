@@ -13,17 +13,13 @@ from phiq.core.arrays import Floats, Ints
 from phiq.designer.objectives.losses import LOGISTIC, Derivatives, Objective
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.model import Model, Scope
+from phiq.designer.search.penalty import Penalty
 
 Solver = Literal["cvxpy", "newton", "newton, after cvxpy failed"]
 FALLBACK: Solver = "newton, after cvxpy failed"
 
 CONIC_LOOKUPS = 6000  # beyond so many scores looked up, cvxpy takes seconds and Newton steps give the same answer
 ROUGH, CLOSE = 3e-3, 3e-4  # the tolerances of fits that are only compared, and of final ones
-# The penalty, as multiples of the ridge: on each score of a channel's own table, on each step between its
-# neighbouring scores, and on each score of a joint table.
-OWN, STEP, JOINT = 0.05, 1.0, 1.0
-# The more steps or tables share the work, the less each should do. These many have the penalty above.
-USUAL_LEVELS, USUAL_TABLES = 8, 10
 LEAST_RIDGE = 1e-9  # as a share of the rows' weight; without it, classes that never overlap would have no optimum
 TIE_BREAK = 0.1  # the share of the logistic scores that is added to those of a loss with ties
 
@@ -47,25 +43,7 @@ class Fit:
             entries[:, k] = model.entries(scope, columns, len(rows)) + self._starts[k]
         self._back = members(entries, self._starts[-1], np.float64)  # type: ignore[arg-type]
         self._lookup = self._back.T
-        self._ridges, self._steps = self._penalty_weights()
-        self._curvature = self._ridges + np.r_[self._steps, [[0]]] + np.r_[[[0]], self._steps]
-        self._least = LEAST_RIDGE * self._weight.sum()
-
-    def _penalty_weights(self) -> tuple[Floats, Floats]:
-        """Return the penalty's weight on each score, and on each step from one score to the next."""
-        ridges, steps = (
-            np.full(self._starts[-1], JOINT * (1 + len(self.model.joint) / USUAL_TABLES)),
-            np.zeros(self._starts[-1] - 1),
-        )
-        ridges[0] = 0
-        for start, channel in zip(self._starts[1:], sorted(self.model.quantizers), strict=False):
-            quantizer = self.model.quantizers[channel]
-            ridges[start : start + quantizer.levels] = STEP
-            if not quantizer.shares_symbols:  # only then are neighbouring symbols neighbouring readings
-                readings = quantizer.levels - (self.model.missing is not None)
-                ridges[start : start + readings] = OWN
-                steps[start : start + readings - 1] = STEP * readings / USUAL_LEVELS
-        return ridges[:, None], steps[:, None]
+        self._penalty, self._least = Penalty(model, self._starts, columns, rows.weight), LEAST_RIDGE * rows.weight.sum()
 
     def objective(self, model: Model, ridge: float) -> float:
         return self._objective(self._flatten(model), ridge)[0]
@@ -102,10 +80,8 @@ class Fit:
 
         x, total = cp.Variable((self._starts[-1], self._targets.shape[1])), self._weight.sum()
         risk = (self._weight / total) @ self.loss.conic_losses(cp, self._lookup @ x, self._targets)
-        penalty = cp.sum_squares(cp.multiply(np.sqrt((ridge * self._ridges + self._least) / total), x))
-        if len(self._steps):
-            penalty += cp.sum_squares(cp.multiply(np.sqrt(ridge * self._steps / total), x[1:] - x[:-1]))
-        problem = cp.Problem(cp.Minimize(risk + penalty / 2))
+        penalty = ridge * self._penalty.conic(cp, x) + self._least * cp.sum_squares(x)
+        problem = cp.Problem(cp.Minimize(risk + penalty / (2 * total)))
         try:
             with warnings.catch_warnings(action="ignore"):
                 problem.solve(solver=cp.CLARABEL)
@@ -114,10 +90,7 @@ class Fit:
         return self._fitted(np.asarray(x.value)) if problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE) else None
 
     def _penalty_gradient(self, x: Floats, ridge: float) -> Floats:
-        gradient, steps = (ridge * self._ridges + self._least) * x, ridge * self._steps * (x[1:] - x[:-1])
-        gradient[1:] += steps
-        gradient[:-1] -= steps
-        return np.asarray(gradient)
+        return ridge * self._penalty.gradient(x) + self._least * x
 
     def _objective(self, x: Floats, ridge: float) -> tuple[float, Floats]:
         """Return the penalised risk of the tables `x`, and each row's scores."""
@@ -128,7 +101,7 @@ class Fit:
     def _newton_step(self, slopes: Derivatives, gradient: Floats, ridge: float) -> Floats:
         """Return an approximate Newton step, by conjugate gradients. The Hessian is too large to form."""
         weight, shape = self._weight[:, None], (gradient.size, gradient.size)
-        diagonal = (self._back @ (weight * slopes.diagonal) + ridge * self._curvature + self._least).ravel()
+        diagonal = (self._back @ (weight * slopes.diagonal) + ridge * self._penalty.diagonal + self._least).ravel()
 
         def times(flat: Floats) -> Floats:
             change = flat.reshape(gradient.shape)

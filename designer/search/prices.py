@@ -25,8 +25,8 @@ FLASH, CYCLES, RAM, CHANNELS = range(4)
 BYTES_A_CYCLE = 0.2  # what a cycle is worth if cycles have no limit
 BIT = 3  # the price of a bit, in thresholds, if bits have a limit
 CODE_BYTES = 2
-USUAL_FLASH = 8192  # a quarter of an Uno's; a design with a window may take as much again for its features
-AMPLE = {"flash": 2 * USUAL_FLASH, "ram": 1024}  # a board that leaves this much has no say in the search
+USUAL_FLASH, USUAL_WINDOW_FLASH = 4096, 16384  # an eighth of an Uno's; or half, for a window and its features
+AMPLE = {"flash": USUAL_WINDOW_FLASH, "ram": 1024}  # a board that leaves this much has no say in the search
 
 
 def cost(rest: float = 0, /, **amounts: float) -> Floats:
@@ -47,7 +47,7 @@ def limits_of(spec: Spec, copies: float = 1) -> Floats:
     """Return the limits that the search steers by. Only the tuner has a limit on flash that nobody gave."""
     most: dict[str, float] = {"channels": MAX_CHANNELS}
     if spec.tune and not spec.features and not any(each.resource == "flash" for each in spec.stated_limits):
-        most["flash"] = USUAL_FLASH * (2 if spec.window else 1)
+        most["flash"] = USUAL_WINDOW_FLASH if spec.window else USUAL_FLASH
     of_device = [each for each in spec.room.limits if each.left < AMPLE.get(each.resource, math.inf)]
     for each in (*spec.stated_limits, *of_device):
         left = each.left / copies if each.whole and each.resource == "flash" else each.left
@@ -128,7 +128,7 @@ class Prices:
         """What one of each resource is worth in bytes. Equal shares of two limits are worth the same."""
         room = np.maximum(self.limits - self.base, 1)
         weights = cost()
-        weights[:CHANNELS] = np.nan_to_num(min(room[FLASH], USUAL_FLASH) / room[:CHANNELS])
+        weights[:CHANNELS] = np.nan_to_num(min(room[FLASH], 2 * USUAL_FLASH) / room[:CHANNELS])
         return np.maximum(weights, cost(flash=1, cycles=BYTES_A_CYCLE))
 
     def _used(self, chosen: Collection[int]) -> Floats:

@@ -17,7 +17,7 @@ from phiq.designer.problem.sample import Sample
 from phiq.designer.search.fit import decisions
 from phiq.designer.search.model import Axis, Model, Scope, whole
 
-RISK_SLACK = 0.005  # the share by which rounding may raise the float model's risk
+RISK_SLACK = 0.01  # the share by which rounding may raise the float model's risk
 ERROR_SLACK = 0.0005  # the share of all rows that rounding may add to the errors, beyond chance
 TIE = 1e-3  # a smaller γ is a tie: this is above the solver's error, and below any evidence
 CHECKED_ROWS = 20_000

@@ -26,7 +26,17 @@ from phiq.core.reference.windowing import Segments, by_name, cut_log, missed_str
 from phiq.core.words import count, listing
 from phiq.designer.anomaly.validation import MODES
 from phiq.designer.problem.options import NodeLimits
-from phiq.designer.search.prices import CHANNELS, CYCLES, FLASH, RAM, USUAL_FLASH, Prices, cost, limits_of, unit_costs
+from phiq.designer.search.prices import (
+    CHANNELS,
+    CYCLES,
+    FLASH,
+    RAM,
+    USUAL_WINDOW_FLASH,
+    Prices,
+    cost,
+    limits_of,
+    unit_costs,
+)
 from phiq.designer.windows.pool import HEADROOM, listed, pool, signals
 from phiq.designer.windows.trigger import fit_trigger
 from phiq.designer.windows.unsupervised import MOST_WINDOWS, on_offer, steadiest
@@ -149,7 +159,7 @@ def _prices(features: Sequence[WindowFeature], log: Log, spec: Spec, nodes: Sequ
 
 def _modes_priced(spec: Spec) -> int:
     """Return the number of modes to leave room for. Where flash is short, features are worth more than many modes."""
-    return FEW_MODES if limits_of(spec)[FLASH] < USUAL_FLASH else MODES[-1]
+    return FEW_MODES if limits_of(spec)[FLASH] < USUAL_WINDOW_FLASH / 2 else MODES[-1]
 
 
 def _least(prices: Prices, own: Sequence[int], spec: Spec) -> Floats:

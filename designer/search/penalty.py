@@ -1,0 +1,69 @@
+"""The penalty on a model's scores, for a ridge of 1. It is a quadratic form.
+
+A channel's own scores are held near a straight line in its readings, and a joint table's near 0.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from phiq.core.arrays import Floats, Ints
+from phiq.designer.search.model import Model
+
+LEVEL = 0.05  # on the mean square of a channel's own scores
+SLOPE = 0.05  # on the line's slope, in score for each standard deviation of the readings
+STEP = 0.4  # for each symbol, on how far each step between neighbouring scores is from the line's
+LONE = 1.0  # on an own score that has no neighbours
+JOINT, USUAL_TABLES = 1.0, 10  # on each score of a joint table; so many tables double it, as they share the work
+
+
+class Penalty:
+    def __init__(self, model: Model, starts: Ints, columns: Mapping[int, Ints], weight: Floats) -> None:
+        """`starts` has each table's first entry. `columns` and `weight` describe the rows that are fitted."""
+        entries, own = starts[-1], starts[1 : len(model.quantizers) + 2]
+        self._ridges = np.full((entries, 1), JOINT * (1 + len(model.joint) / USUAL_TABLES))
+        self._ridges[0], self._ridges[1 : own[-1]] = 0, LONE
+        self._steps, self._rises = np.zeros((2, entries - 1, 1))
+        for start, (channel, quantizer) in zip(own, sorted(model.quantizers.items()), strict=False):
+            levels = quantizer.levels - (model.missing is not None)
+            if levels > 1 and not quantizer.shares_symbols:  # only then are neighbouring symbols neighbouring readings
+                shares = np.bincount(quantizer(columns[channel]), weight, levels)[:levels]
+                self._ridges[start : start + levels] = LEVEL / levels
+                self._steps[start : start + levels - 1] = STEP * levels
+                self._rises[start : start + levels - 1, 0] = _rises(quantizer.thresholds[: levels - 1], shares)
+        self._firsts = np.r_[0, own[1:-1]]
+        self._owner = np.searchsorted(self._firsts, np.arange(entries - 1), "right") - 1
+        self.diagonal = self._ridges + np.r_[self._steps, [[0]]] + np.r_[[[0]], self._steps]
+        self._spreads = self._by_channel(self._steps * self._rises**2) + SLOPE
+
+    def _by_channel(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self._firsts) if len(values) else values
+
+    def gradient(self, x: Floats) -> Floats:
+        """Return the gradient of half the penalty, with each line at its best slope."""
+        steps = x[1:] - x[:-1]
+        slopes = self._by_channel(self._steps * self._rises * steps) / self._spreads
+        gradient, bends = self._ridges * x, self._steps * (steps - self._rises * slopes[self._owner])
+        gradient[1:] += bends
+        gradient[:-1] -= bends
+        return gradient
+
+    def conic(self, cp: Any, x: Any) -> Any:
+        """Return the penalty in cvxpy's atoms, with the slopes as further variables."""
+        penalty = cp.sum_squares(cp.multiply(np.sqrt(self._ridges), x))
+        if not len(self._steps):
+            return penalty
+        slopes = cp.Variable((len(self._firsts), x.shape[1]))
+        bends = x[1:] - x[:-1] - cp.multiply(self._rises, slopes[self._owner])
+        return penalty + cp.sum_squares(cp.multiply(np.sqrt(self._steps), bends)) + SLOPE * cp.sum_squares(slopes)
+
+
+def _rises(thresholds: Ints, shares: Floats) -> Floats:
+    """Return the distance between the middles of neighbouring intervals, in standard deviations of the readings."""
+    if len(thresholds) < 2:
+        return np.zeros(len(thresholds))
+    edges = np.r_[2 * thresholds[0] - thresholds[1], thresholds, 2 * thresholds[-1] - thresholds[-2]]
+    middles = (edges[1:] + edges[:-1]) / 2
+    spread = np.sqrt(np.cov(middles, aweights=shares + 1e-9, ddof=0))
+    return np.asarray(np.diff(middles) / max(float(spread), 1))
