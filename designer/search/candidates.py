@@ -14,7 +14,7 @@ from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search.bins import Bins
 from phiq.designer.search.fit import Fit
-from phiq.designer.search.growth import Growth, noise_gain
+from phiq.designer.search.growth import Growth, empty_model, noise_gain
 from phiq.designer.search.model import Model, whole
 from phiq.designer.search.moves import share_symbols
 from phiq.designer.search.prices import CHANNELS, FLASH, Prices, Spending
@@ -75,9 +75,11 @@ class Search:
     @cached_property
     def sizes(self) -> list[float]:
         """The prices at which a growing model is taken: from that of one threshold to the whole budget."""
-        units, flash = self.prices.units, self.prices.limits[FLASH]
-        sizes = [float((units.threshold + self.prices.added(()).min(axis=0)) @ self.prices.weights) - 1]
-        while sizes[-1] * GROWTH**1.5 < min(flash, 1 << 16):
+        prices = self.prices
+        sizes = [float((prices.units.threshold + prices.added(()).min(axis=0)) @ prices.weights) - 1]
+        largest = min(prices.limits[FLASH] - prices.base[FLASH], 1 << 16)
+        largest += prices.weights[CHANNELS] * min(prices.limits[CHANNELS], len(prices.own))
+        while sizes[-1] * GROWTH**1.4 < largest:
             sizes.append(sizes[-1] * GROWTH)
         return [*sizes, math.inf]
 
@@ -113,7 +115,7 @@ class Search:
 
     def _at_quantiles(self) -> Iterator[Grown]:
         """Yield additive models with thresholds at quantiles. Where scores change smoothly, no others are better."""
-        rows, channels, model, before = self.sample, list(self.sample.channels), Model(), 0.0
+        rows, channels, model, before = self.sample, list(self.sample.channels), empty_model(self.options), 0.0
         for levels in QUANTILE_LEVELS if len(channels) <= self.prices.limits[CHANNELS] else ():
             shape = model.with_quantizers(
                 {c: quantiles(rows, c, min(levels, self.options.levels[c])) for c in channels}

@@ -15,13 +15,13 @@ from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search.bins import Bins
 from phiq.designer.search.fit import Fit
-from phiq.designer.search.model import Axis, Model, whole
+from phiq.designer.search.model import FOR_FEATURES, FOR_READINGS, Axis, Model, whole
 from phiq.designer.search.moves import move_thresholds
 from phiq.designer.search.prices import Prices, Spending
 
 DAMPING = 5.0  # added to the Hessian, in rows. Without it, a few confident errors promise more gain than there is
 SHORT_LOG = 1000  # rows; a shorter log needs proportionally less evidence
-RATE = 0.6  # the share of each Newton step that is taken, which leaves something for later tables to correct
+RATE = 0.5  # the share of each Newton step that is taken, which leaves something for later tables to correct
 LOOKAHEAD = 3  # the most thresholds that one step adds to a channel
 MOST_COMPARISONS = 8  # in one table
 CHANCE = 0.5  # the share of the gain that noise would give a table, which is taken off its own
@@ -33,6 +33,10 @@ MOVED = 40  # with more thresholds than this, moving each to its best code only 
 
 Comparison = tuple[int, int]
 """A channel, and the number of one of its bins' cuts."""
+
+
+def empty_model(options: SearchOptions) -> Model:
+    return Model(prior=FOR_FEATURES if options.windowed else FOR_READINGS)
 
 
 def noise_gain(sample: Sample) -> float:
@@ -61,7 +65,7 @@ class Growth:
         self._used = np.zeros(self.bins.cuts.shape, bool)
         self._damping = np.float32(DAMPING * min(sample.weight.sum() / SHORT_LOG, 1))
         self._table_worth, self._screened_at = np.inf, -RESCREEN
-        self._refit(Model())
+        self._refit(empty_model(options))
         self._set_scores(self.model.score(sample.codes))
         for columns in options.required:
             for offer in self._thresholds_offered(np.array(columns), 1, required=True)[:1]:

@@ -11,31 +11,29 @@ import numpy as np
 from phiq.core.arrays import Floats, Ints
 from phiq.designer.search.model import Model
 
-LEVEL = 0.05  # on the mean square of a channel's own scores
-SLOPE = 0.05  # on the line's slope, in score for each standard deviation of the readings
-STEP = 0.4  # for each symbol, on how far each step between neighbouring scores is from the line's
-LONE = 1.0  # on an own score that has no neighbours
-JOINT, USUAL_TABLES = 1.0, 10  # on each score of a joint table; so many tables double it, as they share the work
+LONE = 1.0  # the weight on an own score that has no neighbours
+USUAL_TABLES = 10  # so many joint tables double the weight on each one's scores, since they share the work
 
 
 class Penalty:
     def __init__(self, model: Model, starts: Ints, columns: Mapping[int, Ints], weight: Floats) -> None:
         """`starts` has each table's first entry. `columns` and `weight` describe the rows that are fitted."""
-        entries, own = starts[-1], starts[1 : len(model.quantizers) + 2]
-        self._ridges = np.full((entries, 1), JOINT * (1 + len(model.joint) / USUAL_TABLES))
+        entries, own, prior = starts[-1], starts[1 : len(model.quantizers) + 2], model.prior
+        self._slope = prior.slope
+        self._ridges = np.full((entries, 1), prior.joint * (1 + len(model.joint) / USUAL_TABLES))
         self._ridges[0], self._ridges[1 : own[-1]] = 0, LONE
         self._steps, self._rises = np.zeros((2, entries - 1, 1))
         for start, (channel, quantizer) in zip(own, sorted(model.quantizers.items()), strict=False):
             levels = quantizer.levels - (model.missing is not None)
             if levels > 1 and not quantizer.shares_symbols:  # only then are neighbouring symbols neighbouring readings
                 shares = np.bincount(quantizer(columns[channel]), weight, levels)[:levels]
-                self._ridges[start : start + levels] = LEVEL / levels
-                self._steps[start : start + levels - 1] = STEP * levels
+                self._ridges[start : start + levels] = prior.level / levels
+                self._steps[start : start + levels - 1] = prior.step * levels
                 self._rises[start : start + levels - 1, 0] = _rises(quantizer.thresholds[: levels - 1], shares)
         self._firsts = np.r_[0, own[1:-1]]
         self._owner = np.searchsorted(self._firsts, np.arange(entries - 1), "right") - 1
         self.diagonal = self._ridges + np.r_[self._steps, [[0]]] + np.r_[[[0]], self._steps]
-        self._spreads = self._by_channel(self._steps * self._rises**2) + SLOPE
+        self._spreads = self._by_channel(self._steps * self._rises**2) + prior.slope
 
     def _by_channel(self, values: Floats) -> Floats:
         return np.add.reduceat(values, self._firsts) if len(values) else values
@@ -56,7 +54,7 @@ class Penalty:
             return penalty
         slopes = cp.Variable((len(self._firsts), x.shape[1]))
         bends = x[1:] - x[:-1] - cp.multiply(self._rises, slopes[self._owner])
-        return penalty + cp.sum_squares(cp.multiply(np.sqrt(self._steps), bends)) + SLOPE * cp.sum_squares(slopes)
+        return penalty + cp.sum_squares(cp.multiply(np.sqrt(self._steps), bends)) + self._slope * cp.sum_squares(slopes)
 
 
 def _rises(thresholds: Ints, shares: Floats) -> Floats:

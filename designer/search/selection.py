@@ -50,6 +50,7 @@ class Trial:
     losses: Floats
     cost: Floats
     size: float
+    error: float = 0
 
     @property
     def loss(self) -> float:
@@ -67,16 +68,21 @@ class Selection:
     """Under a cap, the ratio of false alarms on new rows to those on the training rows, beyond chance."""
 
 
-def _brier(model: Model, test: Sample) -> float:
-    """Return the mean squared error of a model's probabilities. It is bounded, so no few outliers can settle it."""
-    gaps = LOGISTIC.chances(model.score(test.codes)) - (test.targets > 0)
-    return float(np.average(row_sums(gaps**2), weights=test.weight))
+def _faults(model: Model, test: Sample) -> tuple[float, float]:
+    """Return a model's Brier score, and its error rate.
+
+    The Brier score is the mean squared error of the probabilities. It is bounded, so no few outliers can settle it.
+    """
+    scores = model.score(test.codes)
+    squares = row_sums((LOGISTIC.chances(scores) - (test.targets > 0)) ** 2)
+    brier, error = np.average([squares, decisions(scores) != test.classes], axis=1, weights=test.weight)
+    return float(brier), float(error)
 
 
 def _trial(splits: Sequence[Split], grown: Sequence[Grown]) -> Trial:
-    losses = np.array([_brier(each.model, split.test) for each, split in zip(grown, splits, strict=True)])
+    losses, errors = np.transpose([_faults(each.model, split.test) for each, split in zip(grown, splits, strict=True)])
     models, costs, sizes = zip(*grown, strict=True)
-    return Trial(models, losses, np.mean(costs, axis=0), float(np.mean(sizes)))
+    return Trial(models, losses, np.mean(costs, axis=0), float(np.mean(sizes)), float(errors.mean()))
 
 
 def _try_sizes(
@@ -112,10 +118,11 @@ def _try_ridges(leader: Candidate, trial: Trial, splits: Sequence[Split]) -> dic
     for others in (ridges[place + 1 :], ridges[:place][::-1]):
         for ridge in others if best == trial.loss else ():
             grown = [Grown(fit.newton(ridge), trial.cost, trial.size) for fit in fits]
-            other = trials[leader._replace(ridge=ridge)] = _trial(splits, grown)
-            if other.loss >= best:
+            other = _trial(splits, grown)
+            # A weaker ridge that only makes the scores more confident is less safe, and decides no better.
+            if other.loss >= best or (ridge < leader.ridge and other.error >= trial.error * (1 - WORTHWHILE)):
                 break
-            best = other.loss
+            trials[leader._replace(ridge=ridge)], best = other, other.loss
     return trials
 
 

@@ -47,7 +47,7 @@ from phiq.core.words import twins
 logger = logging.getLogger(__name__)
 
 MOST_LISTED = 64
-TUNED_BITS = 5  # the tuner takes only as many as help
+TUNED_BITS, FEATURE_BITS = 5, 3  # the tuner takes only as many as help
 FEW_BITS = 2  # where all are used, each is sent by radio, or each doubles one table
 ANOMALY_BITS = 4  # with no fault to aim a threshold at, it takes more to outline what is normal
 
@@ -188,7 +188,9 @@ class Spec(Frozen):
         if self.bits or self.anomaly:
             return self.bits or ANOMALY_BITS
         sends_symbols = any(not node.send_bits for node in self.nodes.values())
-        return FEW_BITS if sends_symbols or not self.tune or self.fusion == "table" else TUNED_BITS
+        if sends_symbols or not self.tune or self.fusion == "table":
+            return FEW_BITS
+        return FEATURE_BITS if self.window else TUNED_BITS
 
     @property
     def room(self) -> Room:
