@@ -90,7 +90,7 @@ class Fit:
         return self._fitted(np.asarray(x.value)) if problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE) else None
 
     def _penalty_gradient(self, x: Floats, ridge: float) -> Floats:
-        return ridge * self._penalty.gradient(x) + self._least * x
+        return np.asarray(ridge * self._penalty.gradient(x) + self._least * x)
 
     def _objective(self, x: Floats, ridge: float) -> tuple[float, Floats]:
         """Return the penalised risk of the tables `x`, and each row's scores."""
