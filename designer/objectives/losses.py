@@ -16,6 +16,7 @@ from phiq.core.arrays import Floats
 CellRisk = Callable[[Floats, Floats], Floats]
 TINY = 1e-300
 KINK_SHARE = 1 / 160  # the finite-difference step, as a share of a loss's reach
+WILD = 3  # an error of a number beyond so many standard deviations is wild
 LARGEST_SCORE = 300  # so that its exponential does not overflow
 
 
@@ -63,6 +64,10 @@ class Objective:
         """Return the loss without its cvxpy form, which is slow to start, if Newton steps reach the same answer."""
         return self
 
+    def at(self, scores: Floats, targets: Floats) -> Self:
+        """Return the loss to use near these scores. Only that of a number depends on them."""
+        return self
+
     def losses(self, scores: Floats, targets: Floats) -> Floats:
         return row_sums(self.phi(targets * scores))
 
@@ -96,6 +101,10 @@ class Logistic(Objective):
         odds = np.exp(scores.clip(-LARGEST_SCORE, LARGEST_SCORE))
         return np.asarray(odds / row_sums(odds)[:, None])
 
+    def bounded(self, scores: Floats, targets: Floats) -> Floats:
+        """Return each row's Brier score, the squared error of its probabilities, which no outlier can make large."""
+        return row_sums((self.chances(scores) - (targets > 0)) ** 2)
+
     def losses(self, scores: Floats, targets: Floats) -> Floats:
         if scores.shape[1] == 1:
             return np.ravel(self.phi(targets * scores))
@@ -118,6 +127,36 @@ class Logistic(Objective):
         return np.asarray(total * np.log(total + TINY) - (masses * np.log(masses + TINY)).sum(axis=0))
 
 
+@dataclass(frozen=True)
+class Huber(Objective):
+    """The loss of a number, which is its row's target: half the squared error, but linear for wild errors."""
+
+    noise: float = np.inf
+    """The standard deviation of the errors that are not wild."""
+
+    def at(self, scores: Floats, targets: Floats) -> Self:
+        errors = scores - targets
+        # An error that nine rows in ten are within is this many standard deviations, if errors are Gaussian.
+        noise = np.quantile(np.abs(errors - np.median(errors)), 0.9) / 1.645
+        return replace(self, noise=max(float(noise), 1e-6 * float(np.ptp(targets)), TINY))
+
+    def bounded(self, scores: Floats, targets: Floats) -> Floats:
+        """Return each row's squared error, with a wild one cut down."""
+        errors = np.abs(scores - targets)[:, 0]
+        return np.asarray(np.minimum(errors, WILD * np.quantile(errors, 0.9)) ** 2)
+
+    def losses(self, scores: Floats, targets: Floats) -> Floats:
+        errors = np.abs(scores - targets)[:, 0]
+        tame = np.minimum(errors, WILD * self.noise)
+        return np.asarray(tame * (errors - tame / 2))
+
+    def derivatives(self, scores: Floats, targets: Floats) -> Derivatives:
+        """A wild error has no curvature, so it is given that of a parabola above the loss, which keeps steps short."""
+        errors = scores - targets
+        weights = 1 / np.maximum(np.abs(errors) / (WILD * self.noise), 1)
+        return Derivatives(weights * errors, weights)
+
+
 def _logistic(margin: Floats) -> Floats:
     return np.asarray(np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0))
 
@@ -135,6 +174,7 @@ def _hinge(margin: Floats) -> Floats:
 
 
 LOGISTIC = Logistic("logistic", _logistic, _entropy, 8, lambda cp, a: cp.logistic(-a))
+HUBER = Huber("huber", np.square, _harmonic, np.inf)
 LOSSES = {
     loss.name: loss
     for loss in (

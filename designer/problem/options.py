@@ -9,11 +9,13 @@ import numpy as np
 
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.formats.spec import CellKind, FusionKind
+from phiq.core.model.inputs import Input
 from phiq.core.model.rules import Debounce
 from phiq.designer.objectives.losses import LOGISTIC, Objective
 
 RIDGES = (0.5, 3.0, 15.0, 75.0)
 """The ridge penalties to try, in rows: about how much evidence it takes to move a score from 0."""
+NUMBER_RIDGES = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)  # noise may be any share of a number, so these range wider
 TABLE_ENTRIES = 4096  # the most in one table over all channels
 PAIRS, MOST_TABLES = 10, 200  # the most joint tables, if pairs are asked for and otherwise
 
@@ -61,6 +63,8 @@ class SearchOptions:
     """The most modes of normal running that the budget has room for."""
     windowed: bool = False
     """Whether the channels are a pool of features to choose among."""
+    target: Input | None = None
+    """The number to estimate, if the design is an estimator. Its `loss` is then HUBER, and its ridges NUMBER_RIDGES."""
     listed: bool = False
     """Whether the user named the features, so that all are used."""
     tune: bool = True
@@ -158,6 +162,6 @@ class SearchOptions:
 
     def intervals(self, levels: Ints) -> Ints:
         """Return the most intervals allowed for `levels` symbols. By default only a 1-bit channel has a spare one."""
-        if self.cells == "interval" or self.fusion == "table":
+        if self.cells == "interval" or self.fusion == "table" or self.target:
             return levels
         return np.maximum(levels, 3) if self.cells == "auto" else np.maximum(2 * levels, 8)

@@ -120,6 +120,9 @@ class Sample:
     place: Ints | None = None
     """Each row's number in the log's Timeline."""
 
+    numbers: Floats | None = None
+    """The number to estimate for each row, if the design is an estimator. Every row is then of class 0."""
+
     def __len__(self) -> int:
         return len(self.codes)
 
@@ -143,6 +146,8 @@ class Sample:
     @cached_property
     def targets(self) -> Floats:
         """+1 for each row's class and -1 for the others. With two classes, only class 1 has a column."""
+        if self.numbers is not None:
+            return self.numbers[:, None]
         return np.where(self.classes[:, None] == np.arange(self.class_count == 2, self.class_count), 1.0, -1.0)
 
     @cached_property
@@ -161,7 +166,9 @@ class Sample:
     def rows(self, which: Bools | Ints) -> "Sample":
         missing = None if self.missing is None else self.missing[which]
         place = None if self.place is None else self.place[which]
-        return Sample(np.asfortranarray(self.codes[which]), self.classes[which], self.weight[which], missing, place)
+        numbers = None if self.numbers is None else self.numbers[which]
+        codes = np.asfortranarray(self.codes[which])
+        return Sample(codes, self.classes[which], self.weight[which], missing, place, numbers)
 
     def repeated(self, copies: int) -> "Sample":
         """Return each row repeated `copies` times, with its weight divided among the copies."""
@@ -175,7 +182,7 @@ class Sample:
         """
         low, high = self.codes.min(axis=0), self.codes.max(axis=0)
         shape = (*(high - low + 1).tolist(), self.class_count)
-        if math.prod(shape) > len(self) // 4:
+        if math.prod(shape) > len(self) // 4 or self.numbers is not None:
             return self, None
         cell = self.codes[:, 0] - low[0]
         for column, size in zip([*(self.codes[:, 1:] - low[1:]).T, self.classes], shape[1:], strict=True):
@@ -190,7 +197,7 @@ class Sample:
     def distinct(self, symbols: Iterable[Ints]) -> "Sample":
         """Return one row for each combination of class and `symbols`, with the weight of all the rows like it."""
         cell, cells = number_cells([self.classes.astype(np.int64), *symbols], len(self))
-        if cells > 0.8 * len(self):
+        if cells > 0.8 * len(self) or self.numbers is not None:
             return self
         example = np.empty(cells, dtype=np.int64)
         example[cell] = np.arange(len(self))

@@ -13,6 +13,7 @@ from phiq.designer.objectives.losses import LOGISTIC
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search.bins import Bins
+from phiq.designer.search.breakpoints import BreakpointGrowth
 from phiq.designer.search.fit import Fit
 from phiq.designer.search.growth import Growth, empty_model, noise_gain
 from phiq.designer.search.model import Model, whole
@@ -22,6 +23,7 @@ from phiq.designer.search.prices import CHANNELS, FLASH, Prices, Spending
 GROWTH = 1.7  # the ratio of each size to the one before
 SMALLEST_JOINT = 3
 QUANTILE_LEVELS = (3, 5, 8, 16, 32)
+BREAKPOINTS = (2, 3, 4, 6, 9, 16)
 SHORT_LOG = 100  # rows for each channel
 
 
@@ -50,7 +52,7 @@ class Grown(NamedTuple):
 def families(options: SearchOptions) -> list[Family]:
     """Return the families that the options allow, the most flexible first."""
     if len(options.levels) == 1:
-        return ["additive"]
+        return ["additive", "quantiles"] if options.target else ["additive"]
     grown: list[Family] = ["joint", "additive"] if options.order > 1 else ["additive"]
     return grown if options.budgeted or options.fusion == "table" else [*grown, "quantiles"]
 
@@ -88,7 +90,8 @@ class Search:
         if family == "quantiles":
             yield from self._at_quantiles()
             return
-        growth = Growth(
+        grower = Growth if self.sample.numbers is None else BreakpointGrowth
+        growth = grower(
             self.sample, self._bins, self.options, self.prices, self.options.order if family == "joint" else 1
         )
         grown = None
@@ -100,7 +103,7 @@ class Search:
 
     def model(self, candidate: Candidate) -> Model:
         if candidate == CONSTANT:
-            return Fit(self.sample, Model()).newton(0)
+            return Fit(self.sample, empty_model(self.sample, self.options)).newton(0)
         if candidate.step is None:
             return [*self.models(candidate.family, [*self.sizes[:-1:2], math.inf])][-1].model
         steps = zip(range(candidate.step), self.models(candidate.family), strict=False)
@@ -115,8 +118,17 @@ class Search:
 
     def _at_quantiles(self) -> Iterator[Grown]:
         """Yield additive models with thresholds at quantiles. Where scores change smoothly, no others are better."""
-        rows, channels, model, before = self.sample, list(self.sample.channels), empty_model(self.options), 0.0
-        for levels in QUANTILE_LEVELS if len(channels) <= self.prices.limits[CHANNELS] else ():
+        rows, channels, model, before = (
+            self.sample,
+            list(self.sample.channels),
+            empty_model(self.sample, self.options),
+            0.0,
+        )
+        for levels in (
+            (QUANTILE_LEVELS if rows.numbers is None else BREAKPOINTS)
+            if len(channels) <= self.prices.limits[CHANNELS]
+            else ()
+        ):
             shape = model.with_quantizers(
                 {c: quantiles(rows, c, min(levels, self.options.levels[c])) for c in channels}
             )
@@ -128,7 +140,8 @@ class Search:
             model, before = Fit(rows, shape).newton(self.options.usual_ridge), spending.size
             yield Grown(model, spending.total, spending.size)
             # In a short log, a weak channel that helps cannot be told from one that does not.
-            if levels == QUANTILE_LEVELS[0] and len(rows) > SHORT_LOG * len(channels) and not self.options.listed:
+            long = len(rows) > SHORT_LOG * len(channels) and rows.numbers is None
+            if levels == QUANTILE_LEVELS[0] and long and not self.options.listed:
                 channels = _beyond_noise(rows, model)
 
 
@@ -145,7 +158,11 @@ def _beyond_noise(rows: Sample, model: Model) -> list[int]:
 
 
 def quantiles(sample: Sample, channel: int, levels: int) -> ArrayQuantizer:
-    return ArrayQuantizer.of(sample.atoms(channel, levels).cuts)
+    """Return thresholds that part a channel's rows equally. For a number, the last is the highest code."""
+    if sample.numbers is None:
+        return ArrayQuantizer.of(sample.atoms(channel, levels).cuts)
+    points = np.quantile(sample.codes[:, channel], np.linspace(0, 1, levels), method="nearest")
+    return ArrayQuantizer.of(np.unique(points)[1:])
 
 
 def evenly_spaced(sample: Sample, channel: int, levels: int) -> ArrayQuantizer:

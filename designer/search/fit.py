@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from phiq.core.arrays import Floats, Ints
-from phiq.designer.objectives.losses import LOGISTIC, Derivatives, Objective
+from phiq.designer.objectives.losses import HUBER, LOGISTIC, Derivatives, Huber, Logistic, Objective
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.model import Model, Scope
 from phiq.designer.search.penalty import Penalty
@@ -30,19 +30,29 @@ def members(groups: Ints, count: int, kind: type = np.float32) -> sparse.csc_arr
     return sparse.csc_array((np.ones(groups.size, kind), groups.ravel(), starts), (count, len(groups)))
 
 
+def search_loss(sample: Sample) -> Logistic | Huber:
+    """Return the smooth loss by which designs are grown and compared, whatever loss they are finished by."""
+    return LOGISTIC if sample.numbers is None else HUBER
+
+
 class Fit:
     """The penalised risk of a model's scores, which are held as one array with a row for each table entry."""
 
-    def __init__(self, sample: Sample, model: Model, loss: Objective = LOGISTIC) -> None:
-        self.model, self.loss, self._scopes = model, loss, model.scopes
+    def __init__(self, sample: Sample, model: Model, loss: Objective | None = None) -> None:
+        self.model, self._scopes = model, model.scopes
         rows = sample.distinct(q(sample.codes[:, c]) for c, q in model.quantizers.items())
         self._targets, self._weight = rows.targets, rows.weight
-        self._starts = np.cumsum([0, *map(model.size, self._scopes)])
-        columns, entries = model.columns(rows.codes), np.empty((len(rows), len(self._scopes)), np.int32)
-        for k, scope in enumerate(self._scopes):
-            entries[:, k] = model.entries(scope, columns, len(rows)) + self._starts[k]
-        self._back = members(entries, self._starts[-1], np.float64)  # type: ignore[arg-type]
+        self._starts, columns = np.cumsum([0, *map(model.size, self._scopes)]), model.columns(rows.codes)
+        lookups = [
+            (entry + start, weight)
+            for scope, start in zip(self._scopes, self._starts.tolist(), strict=False)
+            for entry, weight in model.lookups(scope, columns, len(rows))
+        ]
+        self._back = members(np.array([entry for entry, _ in lookups], np.int32).T, self._starts[-1], np.float64)  # type: ignore[arg-type]
+        if model.origins is not None:
+            self._back.data = np.array([weight for _, weight in lookups]).T.ravel()
         self._lookup = self._back.T
+        self.loss = (loss or search_loss(sample)).at(self._lookup @ self._flatten(model), self._targets)
         self._penalty, self._least = Penalty(model, self._starts, columns, rows.weight), LEAST_RIDGE * rows.weight.sum()
 
     def objective(self, model: Model, ridge: float) -> float:
@@ -72,7 +82,7 @@ class Fit:
         conic = self.loss.conic and self._lookup.nnz * self._targets.shape[1] <= CONIC_LOOKUPS
         if conic and (model := self.conic(ridge)):
             return model, "cvxpy"
-        return self.newton(ridge, CLOSE), FALLBACK if conic else "newton"
+        return self.newton(ridge, CLOSE if self.model.origins is None else CLOSE**2), FALLBACK if conic else "newton"
 
     def conic(self, ridge: float) -> Model | None:
         """Fit the scores with cvxpy, or return None if its solver fails."""
@@ -132,6 +142,8 @@ def final_scores(sample: Sample, model: Model, loss: Objective, ridge: float) ->
     A loss with ties, such as the hinge, gives many rows one score, so that no cap or rule could tell them apart, and it
     may give all of them one class. Some of the logistic scores break its ties, and all of them replace one answer.
     """
+    if sample.numbers is not None:  # what counts as a wild error is judged from a first fit
+        model = Fit(sample, model, loss).newton(ridge, CLOSE)
     model, solver = Fit(sample, model, loss).solve(ridge)
     if not loss.ties:
         return model, solver

@@ -15,7 +15,7 @@ from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search.bins import Bins
 from phiq.designer.search.fit import Fit
-from phiq.designer.search.model import FOR_FEATURES, FOR_READINGS, Axis, Model, whole
+from phiq.designer.search.model import FOR_FEATURES, FOR_NUMBERS, FOR_READINGS, Axis, Model, whole
 from phiq.designer.search.moves import move_thresholds
 from phiq.designer.search.prices import Prices, Spending
 
@@ -35,7 +35,9 @@ Comparison = tuple[int, int]
 """A channel, and the number of one of its bins' cuts."""
 
 
-def empty_model(options: SearchOptions) -> Model:
+def empty_model(sample: Sample, options: SearchOptions) -> Model:
+    if sample.numbers is not None:
+        return Model(prior=FOR_NUMBERS, origins=sample.codes.min(axis=0))
     return Model(prior=FOR_FEATURES if options.windowed else FOR_READINGS)
 
 
@@ -61,11 +63,11 @@ class Growth:
 
     def __init__(self, sample: Sample, bins: Bins, options: SearchOptions, prices: Prices, order: int) -> None:
         self.sample, self.bins, self.options, self.order = sample, bins.copy(), options, order
-        self.spending = Spending(prices, options)
+        self.spending = Spending(prices, options, order > 1)
         self._used = np.zeros(self.bins.cuts.shape, bool)
         self._damping = np.float32(DAMPING * min(sample.weight.sum() / SHORT_LOG, 1))
         self._table_worth, self._screened_at = np.inf, -RESCREEN
-        self._refit(empty_model(options))
+        self._refit(empty_model(sample, options))
         self._set_scores(self.model.score(sample.codes))
         for columns in options.required:
             for offer in self._thresholds_offered(np.array(columns), 1, required=True)[:1]:

@@ -44,6 +44,7 @@ class Prior(NamedTuple):
 FOR_READINGS = Prior(level=0.1, slope=0.05, step=0.4, joint=1)
 # One recording's features can be far from another's, so no feature may be trusted much, or followed along a line.
 FOR_FEATURES = Prior(level=4, slope=1000, step=0.15, joint=4)
+FOR_NUMBERS = Prior(level=0.01, slope=0.1, step=0.05, joint=1)
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Model:
     missing: int | None = None
     """The code for no reading, if each channel's last threshold sets that apart."""
     prior: Prior = FOR_READINGS
+    origins: Ints | None = None
+    """If given, the tables are interpolated. A channel's breakpoints are then its origin and its thresholds."""
 
     @property
     def scopes(self) -> list[Scope]:
@@ -86,6 +89,25 @@ class Model:
                 entry += columns[channel] >= threshold
         return entry  # type: ignore[return-value]
 
+    def breakpoints(self, channel: int) -> Ints:
+        assert self.origins is not None
+        thresholds = self.quantizers[channel].thresholds
+        return np.concatenate([self.origins[[channel]], thresholds[: len(thresholds) - (self.missing is not None)]])
+
+    def lookups(self, scope: Scope, columns: Mapping[int, Ints], rows: int) -> list[tuple[Ints, Floats | None]]:
+        """Return each entry of a table that a row draws on, with its weight if the table is interpolated."""
+        if self.origins is None:
+            return [(self.entries(scope, columns, rows), None)]
+        found: list[tuple[Ints, Floats]] = [(np.zeros(rows, np.int64), np.ones(rows))]
+        for (channel, _), levels in zip(scope, self.shape(scope), strict=True):
+            points, codes = self.breakpoints(channel), columns[channel]
+            place = np.interp(codes, points, np.arange(len(points)))
+            place = place if self.missing is None else np.where(codes >= self.missing, levels - 1, place)
+            lower = place.astype(np.int64).clip(max=levels - 2)
+            sides = (lower, 1 - (place - lower)), (lower + 1, place - lower)
+            found = [(entry * levels + own, weight * share) for entry, weight in found for own, share in sides]
+        return [*found]
+
     def score(self, codes: Ints) -> Floats:
         return self._sum(self.scopes, self.columns(codes), len(codes))
 
@@ -97,7 +119,9 @@ class Model:
     def _sum(self, scopes: Iterable[Scope], columns: Mapping[int, Ints], rows: int) -> Floats:
         total = np.zeros((rows, self.tables[()].shape[1]))
         for scope in scopes:
-            total += self.tables[scope].take(self.entries(scope, columns, rows), axis=0)
+            for entry, weight in self.lookups(scope, columns, rows):
+                scores = self.tables[scope].take(entry, axis=0)
+                total += scores if weight is None else scores * weight[:, None]
         return total
 
     def with_joint(self, scopes: Iterable[Scope]) -> Self:
@@ -120,6 +144,9 @@ class Model:
         for c, new in used.items():  # each symbol starts from the score that its codes had
             if (old := self.quantizers.get(c)) and len(own := tables.get(whole(c), ())) == old.levels:
                 tables[whole(c)] = np.asarray(own)[old(new.examples)[np.unique(new.symbols, return_index=True)[1]]]
+                if self.origins is not None:
+                    codes = {c: np.r_[self.origins[c], new.thresholds]}
+                    tables[whole(c)] = self._sum([whole(c)], codes, new.levels)
         return replace(self, quantizers=used, tables=tables).with_joint(scopes)
 
     def with_thresholds_at(self, channel: int, thresholds: Ints) -> Self:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from phiq.core.arrays import Floats, Ints
-from phiq.designer.search.model import Model
+from phiq.designer.search.model import Model, whole
 
 LONE = 1.0  # the weight on an own score that has no neighbours
 USUAL_TABLES = 10  # so many joint tables double the weight on each one's scores, since they share the work
@@ -26,10 +26,12 @@ class Penalty:
         for start, (channel, quantizer) in zip(own, sorted(model.quantizers.items()), strict=False):
             levels = quantizer.levels - (model.missing is not None)
             if levels > 1 and not quantizer.shares_symbols:  # only then are neighbouring symbols neighbouring readings
-                shares = np.bincount(quantizer(columns[channel]), weight, levels)[:levels]
+                shares = np.zeros(quantizer.levels)
+                for entry, part in model.lookups(whole(channel), columns, len(weight)):
+                    shares += np.bincount(entry, weight if part is None else weight * part, len(shares))
                 self._ridges[start : start + levels] = prior.level / levels
                 self._steps[start : start + levels - 1] = prior.step * levels
-                self._rises[start : start + levels - 1, 0] = _rises(quantizer.thresholds[: levels - 1], shares)
+                self._rises[start : start + levels - 1, 0] = _rises(_middles(model, channel, levels), shares[:levels])
         self._firsts = np.r_[0, own[1:-1]]
         self._owner = np.searchsorted(self._firsts, np.arange(entries - 1), "right") - 1
         self.diagonal = self._ridges + np.r_[self._steps, [[0]]] + np.r_[[[0]], self._steps]
@@ -57,11 +59,19 @@ class Penalty:
         return penalty + cp.sum_squares(cp.multiply(np.sqrt(self._steps), bends)) + self._slope * cp.sum_squares(slopes)
 
 
-def _rises(thresholds: Ints, shares: Floats) -> Floats:
-    """Return the distance between the middles of neighbouring intervals, in standard deviations of the readings."""
-    if len(thresholds) < 2:
-        return np.zeros(len(thresholds))
-    edges = np.r_[2 * thresholds[0] - thresholds[1], thresholds, 2 * thresholds[-1] - thresholds[-2]]
-    middles = (edges[1:] + edges[:-1]) / 2
-    spread = np.sqrt(np.cov(middles, aweights=shares + 1e-9, ddof=0))
-    return np.asarray(np.diff(middles) / max(float(spread), 1))
+def _middles(model: Model, channel: int, levels: int) -> Floats:
+    """Return the code that each of a channel's scores stands for: its breakpoint, or the middle of its interval."""
+    if model.origins is not None:
+        return model.breakpoints(channel).astype(np.float64)
+    if levels < 3:  # one threshold says nothing of a slope
+        return np.zeros(levels)
+    thresholds = model.quantizers[channel].thresholds[: levels - 1]
+    edges = np.concatenate([[2 * thresholds[0] - thresholds[1]], thresholds, [2 * thresholds[-1] - thresholds[-2]]])
+    return np.asarray((edges[1:] + edges[:-1]) / 2)
+
+
+def _rises(middles: Floats, shares: Floats) -> Floats:
+    """Return the distances between `middles`, in standard deviations of the readings."""
+    shares = (shares + 1e-9) / (shares + 1e-9).sum()
+    spread = float(shares @ (middles - shares @ middles) ** 2) ** 0.5
+    return np.asarray((middles[1:] - middles[:-1]) / max(spread, 1e-3 * float(middles[-1] - middles[0]), 1e-9))

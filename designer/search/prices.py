@@ -25,6 +25,7 @@ FLASH, CYCLES, RAM, CHANNELS = range(4)
 BYTES_A_CYCLE = 0.2  # what a cycle is worth if cycles have no limit
 BIT = 3  # the price of a bit, in thresholds, if bits have a limit
 CODE_BYTES = 2
+CROWDING = 0.2  # each leaf of a tree of comparisons sets a byte for every eight of them that tables use
 USUAL_FLASH, USUAL_WINDOW_FLASH = 4096, 16384  # an eighth of an Uno's; or half, for a window and its features
 AMPLE = {"flash": USUAL_WINDOW_FLASH, "ram": 1024}  # a board that leaves this much has no say in the search
 
@@ -89,6 +90,10 @@ class Prices:
 
     least: Floats = field(default_factory=cost)
     """The cost of the smallest design. No limit is set below it, so that there is always a design to price exactly."""
+    stated: bool = False
+    """Whether the user set the limit on flash, and so would rather spend it than save it."""
+    crowding: float = 0
+    """The bytes for each pair of a channel's thresholds, if joint tables compare with them."""
 
     @classmethod
     def of_readings(cls, classes: int, columns: int, spec: Spec | None = None) -> "Prices":
@@ -108,6 +113,8 @@ class Prices:
         prices = cls(
             units, base, np.tile(own, (columns, 1)), sparse.csr_array((columns, 0)), no_terms, limits, [range(columns)]
         )
+        stated = bool(spec and any(each.resource == "flash" for each in spec.stated_limits))
+        prices = replace(prices, stated=stated, crowding=CROWDING if classes == 2 and not remembers else 0)
         needed = max(len(spec.nodes), 1) if spec else 1
         return prices.at_least(base + needed * (own + prices.of_first_threshold))
 
@@ -164,12 +171,14 @@ _BITS = np.array([max(levels - 1, 0).bit_length() for levels in range(2 * MAX_TH
 class Spending:
     """What a growing model has spent, and the price of more thresholds on each column."""
 
-    def __init__(self, prices: Prices, options: SearchOptions) -> None:
+    def __init__(self, prices: Prices, options: SearchOptions, joint: bool = False) -> None:
         self.prices, self.options, units = prices, options, prices.units
         self.intervals, self._tables = np.ones(len(options.levels), np.int64), cost()
         # The cost of a channel's thresholds and its own entries, by its number of intervals.
         self._of_intervals = np.outer(_BITS, units.depth)
         self._of_intervals += np.outer(np.arange(len(_BITS)), units.threshold + units.own_entry)
+        if joint:
+            self._of_intervals[:, FLASH] += prices.crowding * (np.arange(len(_BITS)) - 4).clip(min=0) ** 2
         self._levels = np.array(options.levels)
         self._room = options.intervals(self._levels)
         self._count_columns()

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from phiq.core.errors import InputError
 from phiq.designer.problem.options import TABLE_ENTRIES, SearchOptions
-from phiq.designer.problem.sample import Sample
+from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search.candidates import Candidate, quantiles, within_levels
 from phiq.designer.search.exact import (
     EXACT_CODES,
@@ -33,6 +34,8 @@ def refine(sample: Sample, options: SearchOptions, candidate: Candidate, model: 
     """Return the model with its final thresholds, and how they were found. Its scores are then only a start."""
     if not model.quantizers:
         return model, "no threshold helps"
+    if model.origins is not None:
+        return _over_whole_range(sample, model), "breakpoints where they lower the error most, or at quantiles"
     if candidate.family == "quantiles" and options.loss.fits_scores:
         return model, "every channel, cut into equal shares of the rows"
     sparse = sample.weight.sum() < ROWS_AN_ENTRY * model.size(whole(*model.quantizers))
@@ -43,6 +46,17 @@ def refine(sample: Sample, options: SearchOptions, candidate: Candidate, model: 
     if model.thresholds <= MOVED:
         model = moved(sample, model, options, candidate.ridge)
     return model, "channels together, over candidate thresholds, then refined"
+
+
+def _over_whole_range(sample: Sample, model: Model) -> Model:
+    """Move an estimator's end breakpoints out to the ends of the sample, of which the search may have seen a part."""
+    tops = sample.codes.max(axis=0)
+    ending = {
+        c: ArrayQuantizer.of(np.r_[q.thresholds[:-1], max(tops[c], q.thresholds[-1])])
+        for c, q in model.quantizers.items()
+    }
+    assert model.origins is not None
+    return replace(model.with_quantizers(ending), origins=np.minimum(model.origins, sample.codes.min(axis=0)))
 
 
 def moved(sample: Sample, model: Model, options: SearchOptions, ridge: float) -> Model:

@@ -12,10 +12,9 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from phiq.core.arrays import Floats
-from phiq.designer.objectives.losses import LOGISTIC, row_sums
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.candidates import CONSTANT, Candidate, Family, Grown, Search
-from phiq.designer.search.fit import Fit, decisions
+from phiq.designer.search.fit import Fit, decisions, search_loss
 from phiq.designer.search.model import Model
 from phiq.designer.search.prices import CHANNELS
 
@@ -69,14 +68,16 @@ class Selection:
 
 
 def _faults(model: Model, test: Sample) -> tuple[float, float]:
-    """Return a model's Brier score, and its error rate.
+    """Return the loss that a model is chosen by, and its error."""
+    loss, scores = search_loss(test), model.score(test.codes)
+    return float(np.average(loss.bounded(scores, test.targets), weights=test.weight)), error_of(scores, test)
 
-    The Brier score is the mean squared error of the probabilities. It is bounded, so no few outliers can settle it.
-    """
-    scores = model.score(test.codes)
-    squares = row_sums((LOGISTIC.chances(scores) - (test.targets > 0)) ** 2)
-    brier, error = np.average([squares, decisions(scores) != test.classes], axis=1, weights=test.weight)
-    return float(brier), float(error)
+
+def error_of(scores: Floats, rows: Sample) -> float:
+    """Return the weighted share of wrong decisions or, for a number, the root mean square error."""
+    if rows.numbers is None:
+        return float(np.average(decisions(scores) != rows.classes, weights=rows.weight))
+    return float(np.sqrt(np.average((scores[:, 0] - rows.numbers) ** 2, weights=rows.weight)))
 
 
 def _trial(splits: Sequence[Split], grown: Sequence[Grown]) -> Trial:
@@ -85,14 +86,23 @@ def _trial(splits: Sequence[Split], grown: Sequence[Grown]) -> Trial:
     return Trial(models, losses, np.mean(costs, axis=0), float(np.mean(sizes)), float(errors.mean()))
 
 
-def _try_sizes(
-    family: Family, splits: Sequence[Split], rival: float, parallel: Parallel, done: Floats
-) -> dict[Candidate, Trial]:
-    """Grow the family on every fold in step, while it gains and might reach the loss `rival`.
+def _refitted(trial: Trial, splits: Sequence[Split], ridge: float) -> Trial:
+    models = (Fit(split.search.sample, model).newton(ridge) for split, model in zip(splits, trial.models, strict=True))
+    return _trial(splits, [Grown(model, trial.cost, trial.size) for model in models])
 
+
+def _try_sizes(
+    family: Family, splits: Sequence[Split], earlier: Mapping[Candidate, Trial], parallel: Parallel, done: Floats
+) -> dict[Candidate, Trial]:
+    """Grow the family on every fold in step, while it gains and might catch up with the `earlier` trials.
+
+    When a size gains nothing, it is tried with a stronger ridge, which later sizes keep if it helps.
     `done` has the share of the whole search that is done before and after.
     """
     search, runs = splits[0].search, [split.search.models(family) for split in splits]
+    rival, ridges = min(earlier, key=lambda each: earlier[each].loss), search.options.ridges
+    usual = search.options.usual_ridge
+    ridge = max(rival.ridge, usual) if family == "quantiles" else usual
     trials, best, stale, last = dict[Candidate, Trial](), np.inf, 0, [None] * len(splits)
     for step in range(1, len(search.sizes) + 1):
         grown = parallel(delayed(next)(run, None) for run in runs)
@@ -101,24 +111,34 @@ def _try_sizes(
             break
         if all(new is old for new, old in zip(grown, last, strict=True)):
             continue
-        trial = trials[Candidate(family, step, search.options.usual_ridge)] = _trial(splits, last := grown)
+        trial = _trial(splits, last := grown)
+        trial = trial if ridge == usual else _refitted(trial, splits, ridge)
+        small = trial.models[0].thresholds < FEW_THRESHOLDS  # such sizes differ too little to judge the family by
+        stronger = next((each for each in ridges if each > ridge), None)
+        if (
+            trial.loss > best
+            and stronger
+            and not small
+            and (other := _refitted(trial, splits, stronger)).loss < trial.loss
+        ):
+            trial, ridge = other, stronger
+        trials[Candidate(family, step, ridge)] = trial
         gain, best = best - trial.loss, min(best, trial.loss)
         stale = 0 if gain > WORTHWHILE / 2 * best else stale + 1
-        small = trial.models[0].thresholds < FEW_THRESHOLDS  # such sizes differ too little to judge the family by
-        if stale >= PATIENCE + small or (not small and best - CATCH_UP * max(gain, 0) > rival * (1 + CLOSE)):
+        if stale >= PATIENCE + small or (
+            not small and best - CATCH_UP * max(gain, 0) > earlier[rival].loss * (1 + CLOSE)
+        ):
             break
     return trials
 
 
 def _try_ridges(leader: Candidate, trial: Trial, splits: Sequence[Split]) -> dict[Candidate, Trial]:
     """Fit a candidate's models with stronger ridges for as long as that helps, and otherwise with weaker ones."""
-    fits = [Fit(split.search.sample, model) for split, model in zip(splits, trial.models, strict=True)]
     ridges, trials, best = splits[0].search.options.ridges, dict[Candidate, Trial](), trial.loss
     place = ridges.index(leader.ridge)
     for others in (ridges[place + 1 :], ridges[:place][::-1]):
         for ridge in others if best == trial.loss else ():
-            grown = [Grown(fit.newton(ridge), trial.cost, trial.size) for fit in fits]
-            other = _trial(splits, grown)
+            other = _refitted(trial, splits, ridge)
             # A weaker ridge that only makes the scores more confident is less safe, and decides no better.
             if other.loss >= best or (ridge < leader.ridge and other.error >= trial.error * (1 - WORTHWHILE)):
                 break
@@ -126,14 +146,22 @@ def _try_ridges(leader: Candidate, trial: Trial, splits: Sequence[Split]) -> dic
     return trials
 
 
-def choose(trials: Mapping[Candidate, Trial], folds: Sequence[int], capped: bool = False) -> Candidate:
-    """Return the smallest candidate whose loss on `folds` is close to the least."""
+def choose(
+    trials: Mapping[Candidate, Trial], folds: Sequence[int], constant: bool = True, spend: bool = False
+) -> Candidate:
+    """Return the smallest candidate whose loss on `folds` is close to the least, or to `spend` a budget, the best.
+
+    `constant` says whether one fixed answer may be chosen.
+    """
     losses = {candidate: trial.losses[list(folds)] for candidate, trial in trials.items()}
     mean = {candidate: float(own.mean()) for candidate, own in losses.items() if candidate != CONSTANT}
     # A constant answer is of no use to anyone, so it gets no credit for being small.
-    if not mean or (not capped and losses[CONSTANT].mean() <= min(mean.values())):
+    if not mean or (constant and losses[CONSTANT].mean() <= min(mean.values())):
         return CONSTANT
     best = min(mean, key=mean.__getitem__)
+
+    if spend:
+        return best
 
     def is_near(each: Candidate) -> bool:
         sensors, most = trials[each].cost[CHANNELS], trials[best].cost[CHANNELS]
@@ -168,9 +196,10 @@ class Tuning:
 
     def selection(self, without: int | None = None) -> Selection:
         """Select the candidate for the whole log, or for the rows outside the fold `without`."""
-        cap, folds = self.splits[0].search.options.cap, [k for k in range(len(self.splits)) if k != without]
-        candidate = choose(self.trials, folds, bool(cap))
-        if choose(self.trials, range(len(self.splits)), bool(cap)) == CONSTANT:
+        options, folds = self.splits[0].search.options, [k for k in range(len(self.splits)) if k != without]
+        cap, constant = options.cap, not (options.cap or options.target)
+        candidate = choose(self.trials, folds, constant, self.splits[0].search.prices.stated)
+        if choose(self.trials, range(len(self.splits)), constant) == CONSTANT:
             candidate = CONSTANT  # its rates are known, and other designs' would mislead
         models = self.trials[candidate].models
         selection = Selection(candidate, len(self.trials), None if without is None else models[without])
@@ -181,9 +210,10 @@ class Tuning:
 
     def errors(self, candidate: Candidate) -> float:
         """Return a candidate's weighted error on the folds' logged rows, before any rule."""
-        pairs = zip(self.trials[candidate].models, (split.logged for split in self.splits), strict=True)
-        wrong = sum(rows.weight @ (decisions(model.score(rows.codes)) != rows.classes) for model, rows in pairs)
-        return float(wrong / sum(split.logged.weight.sum() for split in self.splits))
+        rows = [split.logged for split in self.splits]
+        pairs = zip(self.trials[candidate].models, rows, strict=True)
+        errors = [error_of(model.score(own.codes), own) for model, own in pairs]
+        return float(np.average(errors, weights=[own.weight.sum() for own in rows]))
 
 
 def tune(splits: Sequence[Split], families: Sequence[Family], jobs: int | None) -> Tuning:
@@ -192,7 +222,7 @@ def tune(splits: Sequence[Split], families: Sequence[Family], jobs: int | None) 
     with Parallel(jobs, require="sharedmem") as parallel:
         for k, family in enumerate(families):
             rival, done = min(each.loss for each in trials.values()), np.array([k, k + 1]) / len(families)
-            own = _try_sizes(family, splits, rival, parallel, done)
+            own = _try_sizes(family, splits, trials, parallel, done)
             trials |= own
             for leader in sorted(own, key=lambda each: trials[each].loss)[:1]:
                 if trials[leader].loss < rival * (1 + RIDGE_GAIN):
