@@ -19,7 +19,7 @@ from phiq.designer.search.growth import SHORTLIST, empty_model, noise_gain
 from phiq.designer.search.model import Model, whole
 from phiq.designer.search.prices import Prices, Spending
 
-ROWS = 3000  # the most rows on which steps are weighed
+ROWS = 2000  # the most rows on which steps are weighed
 PAIRED = 8  # the most channels that are tried in pairs
 
 
@@ -91,7 +91,7 @@ class BreakpointGrowth:
         for scope in model.scopes:
             parts.append(part := np.zeros((count, model.size(scope))))
             for entry, weight in model.lookups(scope, model.columns(self._rows.codes), count):
-                part[np.arange(count), entry] += weight
+                part[np.arange(count), entry] += 1 if weight is None else weight
         functions = root * np.hstack(parts)
         sizes, directions = np.linalg.eigh(functions.T @ functions)
         kept = sizes > 1e-9 * sizes[-1]

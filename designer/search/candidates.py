@@ -162,7 +162,7 @@ def quantiles(sample: Sample, channel: int, levels: int) -> ArrayQuantizer:
     if sample.numbers is None:
         return ArrayQuantizer.of(sample.atoms(channel, levels).cuts)
     points = np.quantile(sample.codes[:, channel], np.linspace(0, 1, levels), method="nearest")
-    return ArrayQuantizer.of(np.unique(points)[1:])
+    return ArrayQuantizer.of(np.unique(points)[1:].astype(np.int64))
 
 
 def evenly_spaced(sample: Sample, channel: int, levels: int) -> ArrayQuantizer:

@@ -52,7 +52,7 @@ class Fit:
         if model.origins is not None:
             self._back.data = np.array([weight for _, weight in lookups]).T.ravel()
         self._lookup = self._back.T
-        self.loss = (loss or search_loss(sample)).at(self._lookup @ self._flatten(model), self._targets)
+        self.loss = loss or search_loss(sample)
         self._penalty, self._least = Penalty(model, self._starts, columns, rows.weight), LEAST_RIDGE * rows.weight.sum()
 
     def objective(self, model: Model, ridge: float) -> float:
@@ -63,6 +63,9 @@ class Fit:
         x = self._flatten(self.model)
         value, scores = self._objective(x, ridge)
         for _ in range(200):
+            if (loss := self.loss.at(scores, self._targets)) is not self.loss:
+                self.loss = loss
+                value = self._objective(x, ridge)[0]
             slopes = self.loss.derivatives(scores, self._targets)
             gradient = self._back @ (self._weight[:, None] * slopes.gradient) + self._penalty_gradient(x, ridge)
             step = self._newton_step(slopes, gradient, ridge)
@@ -142,8 +145,6 @@ def final_scores(sample: Sample, model: Model, loss: Objective, ridge: float) ->
     A loss with ties, such as the hinge, gives many rows one score, so that no cap or rule could tell them apart, and it
     may give all of them one class. Some of the logistic scores break its ties, and all of them replace one answer.
     """
-    if sample.numbers is not None:  # what counts as a wild error is judged from a first fit
-        model = Fit(sample, model, loss).newton(ridge, CLOSE)
     model, solver = Fit(sample, model, loss).solve(ridge)
     if not loss.ties:
         return model, solver

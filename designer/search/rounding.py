@@ -9,9 +9,11 @@ from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.channels import Channel, Dither
 from phiq.core.model.design import Design
+from phiq.core.model.features import Raw
 from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Input
 from phiq.core.model.labels import Labels
+from phiq.core.model.rules import Levels
 from phiq.designer.objectives.losses import Objective
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.fit import decisions
@@ -125,6 +127,21 @@ def round_model(model: Model, sample: Sample, loss: Objective, inputs: Sequence[
             if _is_as_good(in_model_form(scores, exact), exact, sample, loss):
                 return Rounded(design, used, float(score_scale))
     return Rounded(at(widest), used, float(widest))
+
+
+def round_estimator(model: Model, inputs: Sequence[Input], target: Input) -> Rounded:
+    """Round an interpolated model's entries to the target's codes. Each table is centred on 0."""
+    used, gain = sorted(model.quantizers), target.scale.gain
+    tables = {scope: gain * table[:, 0] for scope, table in model.tables.items() if scope}
+    for channel in used:  # a joint table absorbs its channels' own
+        if home := next((scope for scope in model.joint if Axis(channel) in scope), None):
+            own = tables.pop(whole(channel)).reshape([-1 if axis.channel == channel else 1 for axis in home])
+            tables[home] = (tables[home].reshape(model.shape(home)) + own).ravel()
+    middles = {scope: np.rint((table.max() + table.min()) / 2) for scope, table in tables.items()}
+    bias = round(gain * model.tables[()][0, 0] + target.scale.offset + sum(middles.values()))
+    fusion = Fusion(bias=[bias], tables=[table_of(model, s, np.rint(t - middles[s])) for s, t in tables.items()])
+    channels = [Channel.interpolated(Raw(input=inputs[c]), model.breakpoints(c).tolist()) for c in used]
+    return Rounded(Design(name="draft", channels=channels, fusion=fusion, target=target, rule=Levels()), used, gain)
 
 
 def in_model_form(scores: Floats, exact: Floats | None = None) -> Floats:

@@ -12,6 +12,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from phiq.core.arrays import Floats
+from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.candidates import CONSTANT, Candidate, Family, Grown, Search
 from phiq.designer.search.fit import Fit, decisions, search_loss
@@ -21,6 +22,7 @@ from phiq.designer.search.prices import CHANNELS
 logger = logging.getLogger(__name__)
 
 WORTHWHILE = 0.01  # a smaller share of the loss is not worth a larger design
+WORTHWHILE_SQUARES = 0.05  # the same for a number, whose loss is its squared error
 SENSOR_WORTH = 0.015  # a smaller share of the loss is not worth more sensors
 FINER_ODDS = 0.08  # on one sensor, a smaller share only refines the odds, and changes no decision
 DOUBT = 0.25  # a larger design must also gain so many standard errors, since it may help on some folds and hurt others
@@ -146,10 +148,17 @@ def _try_ridges(leader: Candidate, trial: Trial, splits: Sequence[Split]) -> dic
     return trials
 
 
+class Leeway(NamedTuple):
+    """How far above the least a candidate's loss may be, for it to count as good."""
+
+    share: float = WORTHWHILE
+    amount: float = 0
+
+
 def choose(
-    trials: Mapping[Candidate, Trial], folds: Sequence[int], constant: bool = True, spend: bool = False
+    trials: Mapping[Candidate, Trial], folds: Sequence[int], leeway: Leeway | None, constant: bool = True
 ) -> Candidate:
-    """Return the smallest candidate whose loss on `folds` is close to the least, or to `spend` a budget, the best.
+    """Return the smallest candidate whose loss on `folds` is close to the least or, with no `leeway`, the best.
 
     `constant` says whether one fixed answer may be chosen.
     """
@@ -160,31 +169,38 @@ def choose(
         return CONSTANT
     best = min(mean, key=mean.__getitem__)
 
-    if spend:
-        return best
-
     def is_near(each: Candidate) -> bool:
+        if leeway is None:
+            return each == best
         sensors, most = trials[each].cost[CHANNELS], trials[best].cost[CHANNELS]
-        share = FINER_ODDS if most <= 1 else SENSOR_WORTH if sensors < most - 0.5 else WORTHWHILE
+        share = max(FINER_ODDS if most <= 1 else SENSOR_WORTH if sensors < most - 0.5 else 0, leeway.share)
         error = float(np.std(losses[each] - losses[best]) / np.sqrt(max(len(folds) - 1, 1)))
-        return mean[each] - mean[best] <= max(share * mean[best], DOUBT * error)
+        return mean[each] - mean[best] <= max(share * mean[best], DOUBT * error, leeway.amount)
 
-    return min(filter(is_near, mean), key=lambda each: (trials[each].size, mean[each]))
+    def order(each: Candidate) -> tuple[float, float]:
+        return trials[each].size, mean[each]
 
-
-def _optimism(splits: Sequence[Split], models: Sequence[Model], rate: float) -> float:
-    """Estimate the ratio of false alarms on new rows to the capped `rate`, when the cap is set on the training rows."""
-    seen = promised = 0.0
-    for split, model in zip(splits, models, strict=True):
-        trained, new = (alarm_scores(model, own) for own in (split.search.sample, split.test))
-        seen, promised = seen + np.sum(new > np.quantile(trained, 1 - rate)), promised + len(new) * rate
-    return float(np.clip((seen - 2 * np.sqrt(seen)) / promised, 1, MOST_OPTIMISM))
+    good = mean[min(filter(is_near, mean), key=order)]
+    return min((each for each in mean if mean[each] <= good), key=order)
 
 
-def alarm_scores(model: Model, sample: Sample) -> Floats:
-    """Return, for each row of class 0, how far the best other class's score is above its own."""
-    scores = model.score(sample.codes[~sample.positive])
-    return scores[:, 0] if scores.shape[1] == 1 else scores[:, 1:].max(axis=1) - scores[:, 0]
+def _optimism(splits: Sequence[Split], models: Sequence[Model], options: SearchOptions) -> float:
+    """Return the factor by which a cap must be tightened on the training rows, for it to hold on new ones."""
+    assert options.cap
+    scores = [[alarm_scores(m, own, options.alarming) for own in (s.search.sample, s.test)] for s, m in zip(splits, models, strict=True)]
+    allowed = options.cap.rate * sum(len(new) for _, new in scores)
+    for factor in np.geomspace(1, MOST_OPTIMISM, 25).tolist():
+        seen = sum(np.sum(new > np.quantile(trained, 1 - options.cap.rate / factor)) for trained, new in scores)
+        if seen <= allowed + np.sqrt(allowed):  # chance alone gives this many
+            break
+    return float(factor)
+
+
+def alarm_scores(model: Model, sample: Sample, alarming: Sequence[bool]) -> Floats:
+    """Return, for each row that should not alarm, how far the best alarming class's score is above the others'."""
+    raises = np.array(alarming)
+    scores = model.score(sample.codes[~raises[sample.classes.astype(np.int64)]])
+    return scores[:, 0] if scores.shape[1] == 1 else scores[:, raises].max(axis=1) - scores[:, ~raises].max(axis=1)
 
 
 @dataclass(frozen=True)
@@ -194,17 +210,26 @@ class Tuning:
     splits: Sequence[Split]
     trials: Mapping[Candidate, Trial]
 
+    @property
+    def _leeway(self) -> Leeway | None:
+        """A budget that the user gave is there to be spent. Otherwise a gain must be more than a row's worth."""
+        if (search := self.splits[0].search).prices.stated:
+            return None
+        if search.options.target:
+            return Leeway(WORTHWHILE_SQUARES)
+        return Leeway(amount=1 / sum(len(split.test) for split in self.splits))
+
     def selection(self, without: int | None = None) -> Selection:
         """Select the candidate for the whole log, or for the rows outside the fold `without`."""
         options, folds = self.splits[0].search.options, [k for k in range(len(self.splits)) if k != without]
         cap, constant = options.cap, not (options.cap or options.target)
-        candidate = choose(self.trials, folds, constant, self.splits[0].search.prices.stated)
-        if choose(self.trials, range(len(self.splits)), constant) == CONSTANT:
+        candidate = choose(self.trials, folds, self._leeway, constant)
+        if choose(self.trials, range(len(self.splits)), None, constant) == CONSTANT:
             candidate = CONSTANT  # its rates are known, and other designs' would mislead
         models = self.trials[candidate].models
         selection = Selection(candidate, len(self.trials), None if without is None else models[without])
         if cap and self.trials[candidate].cost[CHANNELS] > 1:
-            optimism = _optimism([self.splits[k] for k in folds], [models[k] for k in folds], cap.rate)
+            optimism = _optimism([self.splits[k] for k in folds], [models[k] for k in folds], options)
             return replace(selection, optimism=optimism)
         return selection
 

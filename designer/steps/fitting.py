@@ -1,4 +1,4 @@
-"""The steps that fit thresholds and tables to labelled classes. Each takes a Draft, and returns the next."""
+"""The steps that fit thresholds and tables to labelled rows. Each takes a Draft, and returns the next."""
 
 from dataclasses import replace
 
@@ -10,12 +10,12 @@ from phiq.designer.problem.options import RIDGES
 from phiq.designer.robustness import missing
 from phiq.designer.robustness.noise import NOISE_ROWS, contaminated, spaced
 from phiq.designer.search import summaries
-from phiq.designer.search.candidates import CONSTANT, Search, evenly_spaced, untuned
+from phiq.designer.search.candidates import CONSTANT, Search, evenly_spaced, quantiles, untuned
 from phiq.designer.search.fit import Fit, final_scores
-from phiq.designer.search.growth import MOVED
+from phiq.designer.search.growth import MOVED, empty_model
 from phiq.designer.search.model import Model, whole
 from phiq.designer.search.refinement import full_table, moved, refine
-from phiq.designer.search.rounding import round_model
+from phiq.designer.search.rounding import round_estimator, round_model
 from phiq.designer.steps.draft import Draft
 
 FIT_ROWS = 200_000  # more rows than this do not change the scores of several channels
@@ -129,19 +129,25 @@ def fit_scores(draft: Draft) -> Draft:
 
 
 def round_scores(draft: Draft) -> Draft:
+    if target := draft.options.target:
+        return replace(draft, integers=round_estimator(draft.model, draft.inputs, target))
     rounded = round_model(draft.model, draft.received or draft.rows, draft.options.loss, draft.inputs)
     return replace(draft, integers=rounded.censored(draft.censoring))
 
 
 def space_evenly(draft: Draft) -> Draft:
-    """Start the baseline's draft: evenly spaced thresholds with the design's bits, additive scores and no censoring."""
+    """Start the baseline's draft: evenly spaced thresholds with the design's bits, additive scores and no censoring.
+
+    An estimator's baseline is a straight line in every input or, with a window, in the features that it uses.
+    """
     options, rows = draft.problem.options, draft.training
     levels = {c: channel.levels - options.missing for c, channel in draft.sensed.items()}
     if not (options.budgeted or options.windowed):
         most = max(1 << max(channel.bits for channel in draft.sensed.values()), 4)
         levels = {c: min(own, most) for c, own in enumerate(options.levels)}
     always_sending = tuple(replace(node, max_send=None) for node in options.nodes)
-    model = Model().with_quantizers({c: evenly_spaced(rows, c, count) for c, count in levels.items()})
+    quantizers = {c: quantiles(rows, c, 2) if options.target else evenly_spaced(rows, c, n) for c, n in levels.items()}
+    model = (empty_model(rows, options) if options.target else Model()).with_quantizers(quantizers)
     options = replace(options, fusion="additive", centre_fusion="additive", nodes=always_sending)
     start = Draft.start(draft.problem, rows, rows, None)
-    return replace(start, options=options, model=model, candidate=CONSTANT._replace(ridge=RIDGES[0]))
+    return replace(start, options=options, model=model, candidate=CONSTANT._replace(ridge=min(RIDGES[0], *options.ridges)))

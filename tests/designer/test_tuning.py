@@ -12,7 +12,7 @@ from phiq.designer.assessment.bounds import clopper_pearson
 from phiq.designer.pipeline import design_log
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.candidates import CONSTANT, Candidate
-from phiq.designer.search.selection import Trial, choose
+from phiq.designer.search.selection import Leeway, Trial, choose
 from support import KNOWN, cli, log_of, write_log
 
 
@@ -61,7 +61,7 @@ def test_a_smaller_design_wins_only_where_it_costs_next_to_nothing(worse, spread
         small: Trial([], 1 + worse + np.array([-spread, 0, spread]), np.array([0, 0, 0, sensors]), 20),
         large: Trial([], np.ones(3), np.array([0, 0, 0, 2]), 60),
     }
-    assert choose(trials, range(3)) == (small if wins else large)
+    assert choose(trials, range(3), Leeway()) == (small if wins else large)
 
 
 def test_a_channel_that_only_tells_the_time_is_left_out():
