@@ -13,6 +13,7 @@ from phiq.core.model.features import Raw
 from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Input
 from phiq.core.model.labels import Labels
+from phiq.core.model.maps import ENTRY
 from phiq.core.model.rules import Levels
 from phiq.designer.objectives.losses import Objective
 from phiq.designer.problem.sample import Sample
@@ -138,7 +139,11 @@ def round_estimator(model: Model, inputs: Sequence[Input], target: Input) -> Rou
             own = tables.pop(whole(channel)).reshape([-1 if axis.channel == channel else 1 for axis in home])
             tables[home] = (tables[home].reshape(model.shape(home)) + own).ravel()
     middles = {scope: np.rint((table.max() + table.min()) / 2) for scope, table in tables.items()}
-    bias = round(gain * model.tables[()][0, 0] + target.scale.offset + sum(middles.values()))
+    if max(np.ptp(table) for table in tables.values()) > 2 * (ENTRY.high - 1):  # opposed sensors can need large entries
+        low, high = target.scale.low // 10, -(-target.scale.high // 10)
+        coarser = target.scale.replace(gain=gain / 10, low=low, high=high)
+        return round_estimator(model, inputs, target.replace(scale=coarser))
+    bias = round(gain * model.tables[()][0, 0] + sum(middles.values()))
     fusion = Fusion(bias=[bias], tables=[table_of(model, s, np.rint(t - middles[s])) for s, t in tables.items()])
     channels = [Channel.interpolated(Raw(input=inputs[c]), model.breakpoints(c).tolist()) for c in used]
     return Rounded(Design(name="draft", channels=channels, fusion=fusion, target=target, rule=Levels()), used, gain)

@@ -187,7 +187,10 @@ def choose(
 def _optimism(splits: Sequence[Split], models: Sequence[Model], options: SearchOptions) -> float:
     """Return the factor by which a cap must be tightened on the training rows, for it to hold on new ones."""
     assert options.cap
-    scores = [[alarm_scores(m, own, options.alarming) for own in (s.search.sample, s.test)] for s, m in zip(splits, models, strict=True)]
+    scores = [
+        [alarm_scores(m, own, options.alarming) for own in (s.search.sample, s.test)]
+        for s, m in zip(splits, models, strict=True)
+    ]
     allowed = options.cap.rate * sum(len(new) for _, new in scores)
     for factor in np.geomspace(1, MOST_OPTIMISM, 25).tolist():
         seen = sum(np.sum(new > np.quantile(trained, 1 - options.cap.rate / factor)) for trained, new in scores)

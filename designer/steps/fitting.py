@@ -150,4 +150,6 @@ def space_evenly(draft: Draft) -> Draft:
     model = (empty_model(rows, options) if options.target else Model()).with_quantizers(quantizers)
     options = replace(options, fusion="additive", centre_fusion="additive", nodes=always_sending)
     start = Draft.start(draft.problem, rows, rows, None)
-    return replace(start, options=options, model=model, candidate=CONSTANT._replace(ridge=min(RIDGES[0], *options.ridges)))
+    return replace(
+        start, options=options, model=model, candidate=CONSTANT._replace(ridge=min(RIDGES[0], *options.ridges))
+    )

@@ -183,7 +183,15 @@ def _weighted_for_cap(sample: Sample, options: SearchOptions, cap: Cap, balanced
     rows, count = sample.thinned(PILOT_ROWS, options.seed)[0], len(options.levels)
     search = Search(rows, SearchOptions((4,) * count), Prices.of_readings(options.classes, count).within(channels=16))
     pilot = search.model(Candidate("additive", None, RIDGES[1]))
-    price = np.exp(np.clip(np.quantile(alarm_scores(pilot, rows), 1 - cap.rate), -4, 4))
+    price = np.exp(
+        np.clip(
+            np.quantile(
+                alarm_scores(pilot, rows, options.alarming if rows.class_count > 2 else (False, True)), 1 - cap.rate
+            ),
+            -4,
+            4,
+        )
+    )
     weight = np.where(sample.positive, 1, price) * sample.weight
     return replace(sample, weight=in_rows(weight))
 
