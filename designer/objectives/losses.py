@@ -56,6 +56,8 @@ class Objective:
     """False if `cell_risk` is not φ's own. It then places the thresholds, and φ is used only to fit the scores."""
     ties: bool = False
     """Whether the best scores take so few values that they do not rank the rows."""
+    dispersion: float = 1
+    """What the ridge is multiplied by. For a number it is the share of its variance that is noise."""
 
     def placing_by(self, name: str, cell_risk: CellRisk) -> Self:
         return replace(self, name=name, cell_risk=cell_risk, fits_scores=False)
@@ -138,7 +140,11 @@ class Huber(Objective):
         errors = scores - targets
         # An error that nine rows in ten are within is this many standard deviations, if errors are Gaussian.
         noise = np.quantile(np.abs(errors - np.median(errors)), 0.9) / 1.645
-        return replace(self, noise=max(float(noise), 1e-6 * float(np.ptp(targets)), TINY))
+        spread = max(
+            float(np.quantile(np.abs(targets - np.median(targets)), 0.9)) / 1.645, 1e-3 * float(np.ptp(targets)), TINY
+        )
+        share = min(max(float(noise) / spread, 1e-5), 1)
+        return replace(self, noise=share * spread, dispersion=share**2)
 
     def bounded(self, scores: Floats, targets: Floats) -> Floats:
         """Return each row's squared error, with a wild one cut down."""

@@ -15,7 +15,6 @@ from phiq.designer.objectives.losses import LOGISTIC, Objective
 
 RIDGES = (0.5, 3.0, 15.0, 75.0)
 """The ridge penalties to try, in rows: about how much evidence it takes to move a score from 0."""
-NUMBER_RIDGES = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)  # noise may be any share of a number, so these range wider
 TABLE_ENTRIES = 4096  # the most in one table over all channels
 PAIRS, MOST_TABLES = 10, 200  # the most joint tables, if pairs are asked for and otherwise
 
@@ -64,7 +63,7 @@ class SearchOptions:
     windowed: bool = False
     """Whether the channels are a pool of features to choose among."""
     target: Input | None = None
-    """The number to estimate, if the design is an estimator. Its `loss` is then HUBER, and its ridges NUMBER_RIDGES."""
+    """The number to estimate, if the design is an estimator. Its `loss` is then HUBER."""
     listed: bool = False
     """Whether the user named the features, so that all are used."""
     tune: bool = True

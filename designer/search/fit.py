@@ -103,7 +103,7 @@ class Fit:
         return self._fitted(np.asarray(x.value)) if problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE) else None
 
     def _penalty_gradient(self, x: Floats, ridge: float) -> Floats:
-        return np.asarray(ridge * self._penalty.gradient(x) + self._least * x)
+        return np.asarray(ridge * self.loss.dispersion * self._penalty.gradient(x) + self._least * x)
 
     def _objective(self, x: Floats, ridge: float) -> tuple[float, Floats]:
         """Return the penalised risk of the tables `x`, and each row's scores."""
@@ -114,7 +114,8 @@ class Fit:
     def _newton_step(self, slopes: Derivatives, gradient: Floats, ridge: float) -> Floats:
         """Return an approximate Newton step, by conjugate gradients. The Hessian is too large to form."""
         weight, shape = self._weight[:, None], (gradient.size, gradient.size)
-        diagonal = (self._back @ (weight * slopes.diagonal) + ridge * self._penalty.diagonal + self._least).ravel()
+        penalty = ridge * self.loss.dispersion * self._penalty.diagonal + self._least
+        diagonal = (self._back @ (weight * slopes.diagonal) + penalty).ravel()
 
         def times(flat: Floats) -> Floats:
             change = flat.reshape(gradient.shape)

@@ -12,6 +12,7 @@ from phiq.core.arrays import Floats, Ints
 from phiq.designer.search.model import Model, whole
 
 LONE = 1.0  # the weight on an own score that has no neighbours
+WHOLE = 4  # a joint table over whole symbols has many entries for its rows, so it is held nearer 0
 USUAL_TABLES = 10  # so many joint tables double the weight on each one's scores, since they share the work
 
 
@@ -22,6 +23,9 @@ class Penalty:
         self._slope = prior.slope
         self._ridges = np.full((entries, 1), prior.joint * (1 + len(model.joint) / USUAL_TABLES))
         self._ridges[0], self._ridges[1 : own[-1]] = 0, LONE
+        for scope, start, end in zip(model.joint, starts[len(own) :], starts[len(own) + 1 :], strict=False):
+            if model.origins is None and all(axis.thresholds is None for axis in scope):
+                self._ridges[start:end] *= WHOLE
         self._steps, self._rises = np.zeros((2, entries - 1, 1))
         for start, (channel, quantizer) in zip(own, sorted(model.quantizers.items()), strict=False):
             levels = quantizer.levels - (model.missing is not None)

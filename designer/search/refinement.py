@@ -10,7 +10,7 @@ import numpy as np
 from phiq.core.errors import InputError
 from phiq.designer.problem.options import TABLE_ENTRIES, SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
-from phiq.designer.search.candidates import Candidate, quantiles, within_levels
+from phiq.designer.search.candidates import SHORT_LOG, Candidate, quantiles, within_levels
 from phiq.designer.search.exact import (
     EXACT_CODES,
     Quantizers,
@@ -36,7 +36,7 @@ def refine(sample: Sample, options: SearchOptions, candidate: Candidate, model: 
         return model, "no threshold helps"
     if model.origins is not None:
         return _over_whole_range(sample, model), "breakpoints where they lower the error most, or at quantiles"
-    if candidate.family == "quantiles" and options.loss.fits_scores:
+    if candidate.family == "quantiles" and options.loss.fits_scores and len(sample) < SHORT_LOG * len(model.quantizers):
         return model, "every channel, cut into equal shares of the rows"
     sparse = sample.weight.sum() < ROWS_AN_ENTRY * model.size(whole(*model.quantizers))
     if options.fusion == "table" and len(sample.channels) > 1 and not (sparse and options.loss.fits_scores):

@@ -153,6 +153,8 @@ class Leeway(NamedTuple):
 
     share: float = WORTHWHILE
     amount: float = 0
+    alone: float = FINER_ODDS
+    """The share, if the best candidate has one sensor."""
 
 
 def choose(
@@ -173,7 +175,7 @@ def choose(
         if leeway is None:
             return each == best
         sensors, most = trials[each].cost[CHANNELS], trials[best].cost[CHANNELS]
-        share = max(FINER_ODDS if most <= 1 else SENSOR_WORTH if sensors < most - 0.5 else 0, leeway.share)
+        share = leeway.alone if most <= 1 else max(SENSOR_WORTH if sensors < most - 0.5 else 0, leeway.share)
         error = float(np.std(losses[each] - losses[best]) / np.sqrt(max(len(folds) - 1, 1)))
         return mean[each] - mean[best] <= max(share * mean[best], DOUBT * error, leeway.amount)
 
@@ -215,12 +217,12 @@ class Tuning:
 
     @property
     def _leeway(self) -> Leeway | None:
-        """A budget that the user gave is there to be spent. Otherwise a gain must be more than a row's worth."""
+        """A budget that the user gave is there to be spent. Otherwise a gain must be worth more than a row or two."""
         if (search := self.splits[0].search).prices.stated:
             return None
         if search.options.target:
-            return Leeway(WORTHWHILE_SQUARES)
-        return Leeway(amount=1 / sum(len(split.test) for split in self.splits))
+            return Leeway(WORTHWHILE_SQUARES, alone=WORTHWHILE)
+        return Leeway(amount=2 / sum(len(split.test) for split in self.splits))
 
     def selection(self, without: int | None = None) -> Selection:
         """Select the candidate for the whole log, or for the rows outside the fold `without`."""

@@ -52,7 +52,7 @@ def test_a_short_log_keeps_its_many_weak_channels():
 
 @pytest.mark.parametrize(
     ("worse", "spread", "sensors", "wins"),
-    [(0.004, 0, 2, True), (0.012, 0, 2, False), (0.012, 0, 1, True), (0.03, 0, 1, False), (0.03, 0.2, 1, True)],
+    [(0.004, 0, 2, True), (0.012, 0, 2, False), (0.012, 0, 1, True), (0.03, 0, 1, False), (0.02, 0.2, 1, True)],
 )
 def test_a_smaller_design_wins_only_where_it_costs_next_to_nothing(worse, spread, sensors, wins):
     small, large = (Candidate("additive", step, 1) for step in (2, 6))
