@@ -50,10 +50,11 @@ class Grown(NamedTuple):
 
 
 def families(options: SearchOptions) -> list[Family]:
-    """Return the families that the options allow, the most flexible first."""
+    """Return the families that the options allow, the likeliest to win first."""
     if len(options.levels) == 1:
         return ["additive", "quantiles"] if options.target else ["additive"]
     grown: list[Family] = ["joint", "additive"] if options.order > 1 else ["additive"]
+    grown = grown[::-1] if options.windowed else grown
     return grown if options.budgeted or options.fusion == "table" else [*grown, "quantiles"]
 
 

@@ -43,7 +43,7 @@ class Prior(NamedTuple):
 
 FOR_READINGS = Prior(level=0.1, slope=0.05, step=0.4, joint=1)
 # One recording's features can be far from another's, so no feature may be trusted much, or followed along a line.
-FOR_FEATURES = Prior(level=4, slope=1000, step=0.15, joint=4)
+FOR_FEATURES = Prior(level=12, slope=1000, step=0.4, joint=12)
 FOR_NUMBERS = Prior(level=1, slope=30, step=3, joint=60)
 
 

@@ -135,7 +135,7 @@ class Prices:
         """What one of each resource is worth in bytes. Equal shares of two limits are worth the same."""
         room = np.maximum(self.limits - self.base, 1)
         weights = cost()
-        weights[: CHANNELS + 1] = np.nan_to_num(min(room[FLASH], 2 * USUAL_FLASH) / room[: CHANNELS + 1])
+        weights[: CHANNELS + 1] = np.nan_to_num(min(room[FLASH], USUAL_WINDOW_FLASH) / room[: CHANNELS + 1])
         return np.maximum(weights, cost(flash=1, cycles=BYTES_A_CYCLE))
 
     def _used(self, chosen: Collection[int]) -> Floats:

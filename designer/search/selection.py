@@ -29,6 +29,7 @@ DOUBT = 0.25  # a larger design must also gain so many standard errors, since it
 PATIENCE = 2  # a family is grown until so many sizes in a row have gained nothing
 FEW_THRESHOLDS = 24
 CATCH_UP, CLOSE = 3, 0.05  # or until so many more gains like its last would not bring it this close to the best so far
+CLEARLY = 0.02  # as a share of the rows
 RIDGE_GAIN = 0.3  # the most that another ridge is expected to gain, as a share of the loss
 MOST_OPTIMISM = 4  # more than this is drift, which no margin can cover
 
@@ -126,7 +127,8 @@ def _try_sizes(
             trial, ridge = other, stronger
         trials[Candidate(family, step, ridge)] = trial
         gain, best = best - trial.loss, min(best, trial.loss)
-        stale = 0 if gain > WORTHWHILE / 2 * best else stale + 1
+        beaten = any(each.size < 1.1 * trial.size and each.loss < trial.loss for each in earlier.values())
+        stale = stale + 1 if gain <= WORTHWHILE / 2 * best or (beaten and not small and family != "quantiles") else 0
         if stale >= PATIENCE + small or (
             not small and best - CATCH_UP * max(gain, 0) > earlier[rival].loss * (1 + CLOSE)
         ):
@@ -136,13 +138,16 @@ def _try_sizes(
 
 def _try_ridges(leader: Candidate, trial: Trial, splits: Sequence[Split]) -> dict[Candidate, Trial]:
     """Fit a candidate's models with stronger ridges for as long as that helps, and otherwise with weaker ones."""
-    ridges, trials, best = splits[0].search.options.ridges, dict[Candidate, Trial](), trial.loss
-    place = ridges.index(leader.ridge)
+    options, trials, best = splits[0].search.options, dict[Candidate, Trial](), trial.loss
+    place = (ridges := options.ridges).index(leader.ridge)
     for others in (ridges[place + 1 :], ridges[:place][::-1]):
         for ridge in others if best == trial.loss else ():
             other = _refitted(trial, splits, ridge)
-            # A weaker ridge that only makes the scores more confident is less safe, and decides no better.
-            if other.loss >= best or (ridge < leader.ridge and other.error >= trial.error * (1 - WORTHWHILE)):
+            # Recordings differ more than folds show, so a window's ridge is weakened only to decide clearly better.
+            unsafe = (
+                options.windowed and not options.target and ridge < leader.ridge and other.error > trial.error - CLEARLY
+            )
+            if other.loss >= best or unsafe:
                 break
             trials[leader._replace(ridge=ridge)], best = other, other.loss
     return trials

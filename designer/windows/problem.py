@@ -44,7 +44,7 @@ from phiq.designer.windows.varied import Varied, vary
 
 logger = logging.getLogger(__name__)
 
-MOST_FEATURES, FEATURES_A_CLASS, MOST_INPUTS = 32, 8, 32
+MOST_FEATURES, FEATURES_A_CLASS, MOST_INPUTS = 48, 12, 32
 ANOMALY_HEADROOM = 0.25
 USUAL_RAM = 128  # bytes for each open window, where only cycles have a budget
 MOST_VALUES, FEWEST_KEPT, RUN = 8_000_000, 200, 16  # beyond so many values, only some runs of windows are used
@@ -147,7 +147,7 @@ def _prices(features: Sequence[WindowFeature], log: Log, spec: Spec, nodes: Sequ
     levels = [1 << node.send_bits if node.send_bits else 0 for node in nodes]
     packing = Packing(spec.payload_bytes, max(levels), not all(levels)) if nodes else None  # the largest of any node
     cost_model = CostModel(window, classes, _modes_priced(spec) if spec.anomaly else classes - 1, rule, packing)
-    most = len(features) if spec.features else min(MOST_FEATURES, FEATURES_A_CLASS * (3 if spec.anomaly else classes))
+    most = len(features) if spec.features else min(MOST_FEATURES, FEATURES_A_CLASS * (2 if spec.anomaly else classes))
     ram = USUAL_RAM * window.open if spec.max_cycles and not (spec.max_ram or spec.features) else math.inf
     limits = np.minimum(limits_of(spec), cost(math.inf, ram=ram, channels=min(most, spec.total_bits or most)))
     devices = [node.channels for node in nodes] or [tuple(range(len(features)))]
