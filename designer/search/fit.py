@@ -19,7 +19,7 @@ Solver = Literal["cvxpy", "newton", "newton, after cvxpy failed"]
 FALLBACK: Solver = "newton, after cvxpy failed"
 
 CONIC_LOOKUPS = 6000  # beyond so many scores looked up, cvxpy takes seconds and Newton steps give the same answer
-ROUGH, CLOSE = 3e-3, 3e-4  # the tolerances of fits that are only compared, and of final ones
+ROUGH, CLOSE = 8e-3, 3e-4  # the tolerances of fits that are only compared, and of final ones
 LEAST_RIDGE = 1e-9  # as a share of the rows' weight; without it, classes that never overlap would have no optimum
 TIE_BREAK = 0.1  # the share of the logistic scores that is added to those of a loss with ties
 
@@ -123,7 +123,7 @@ class Fit:
             return np.ravel(product + self._penalty_gradient(change, ridge))
 
         hessian, inverse = (LinearOperator(shape, each, dtype=float) for each in (times, lambda flat: flat / diagonal))
-        return np.reshape(cg(hessian, gradient.ravel(), rtol=0.15, maxiter=25, M=inverse)[0], gradient.shape)
+        return np.reshape(cg(hessian, gradient.ravel(), rtol=0.2, maxiter=25, M=inverse)[0], gradient.shape)
 
     def _flatten(self, model: Model) -> Floats:
         """Return a model's scores as one array, with zeros for the tables that it lacks."""

@@ -22,12 +22,14 @@ from phiq.designer.search.prices import Prices, Spending
 DAMPING = 5.0  # added to the Hessian, in rows. Without it, a few confident errors promise more gain than there is
 SHORT_LOG = 1000  # rows; a shorter log needs proportionally less evidence
 RATE = 0.5  # the share of each Newton step that is taken, which leaves something for later tables to correct
+LEAST_GAIN = 0.02  # as a share of the damping; a threshold that gains less parts rows that are alike
 LOOKAHEAD = 3  # the most thresholds that one step adds to a channel
 MOST_COMPARISONS = 8  # in one table
 CHANCE = 0.5  # the share of the gain that noise would give a table, which is taken off its own
 SHORTLIST = 32  # of more unused channels than this, only so many of the most promising are examined
 RESCREEN = 2  # they are chosen again when so many have come into use
 SEEDED_SIZE = 300  # in bytes; in a larger model, a table is not started from a pair of medians
+SEED_GAIN = 16  # the least gain of such a pair, which no pair of noise channels reaches
 BATCH = 0.2  # the share by which one step may enlarge the model
 MOVED = 40  # with more thresholds than this, moving each to its best code only fits noise
 
@@ -66,6 +68,7 @@ class Growth:
         self.spending = Spending(prices, options, order > 1)
         self._used = np.zeros(self.bins.cuts.shape, bool)
         self._damping = np.float32(DAMPING * min(sample.weight.sum() / SHORT_LOG, 1))
+        self._is_choosy = options.tune and not options.windowed  # otherwise spare thresholds and channels are wanted
         self._table_worth, self._screened_at = np.inf, -RESCREEN
         self._refit(empty_model(sample, options))
         self._set_scores(self.model.score(sample.codes))
@@ -131,7 +134,7 @@ class Growth:
     def _fees(self, columns: Ints) -> Floats:
         """Return what is taken off each channel's gain. A small model takes no sensor that may be only noise."""
         unused = self.spending.intervals[columns] == 1
-        doubtful = self.options.tune and not self.options.windowed and 0 < self.model.thresholds <= MOVED
+        doubtful = self._is_choosy and 0 < self.model.thresholds <= MOVED
         return np.where(unused, noise_gain(self.sample) if doubtful else 0.0, 0.0)
 
     def _shortlist(self) -> Ints:
@@ -155,11 +158,12 @@ class Growth:
         edge[:, 1:-1], barred[:, 1:-1] = self._used[columns], ~self.bins.real[columns]
         places, rows = np.arange(edge.size).reshape(edge.shape), np.arange(len(columns))
         flat, gains, picks = below.reshape(len(below), -1), np.zeros(prices.shape), np.zeros(prices.shape, np.int64)
+        least = LEAST_GAIN * self._damping if self._is_choosy and not required else -np.inf
         for more in range(most):
             low = flat.take(np.maximum.accumulate(edge * places, axis=1), axis=1)
             high = flat.take(np.minimum.accumulate(np.where(edge, places, edge.size)[:, ::-1], axis=1)[:, ::-1], axis=1)
             split = self._gain(below - low) + self._gain(high - below) - self._gain(high - low)
-            split = np.where(edge | barred, -np.inf, _soft_floor(split))
+            split = np.where(edge | barred | (split < least), -np.inf, _soft_floor(split))
             picks[more] = split.argmax(axis=1)
             edge[rows, picks[more]], gains[more] = True, split[rows, picks[more]]
         fees = 0 if required else np.arange(2, most + 2)[:, None] / 3 * self._fees(columns)
@@ -179,11 +183,15 @@ class Growth:
             return None
         medians = self.bins.real[columns].sum(axis=1) // 2
         signs = np.where(self.bins.index[:, columns] > medians, np.float32(1), np.float32(-1))
-        width = self._sums.shape[1] // 2
-        pairs = sum(((signs.T * each) @ signs) ** 2 for each in self._sums.T[:width])
+        residuals = self._sums.T[: self._sums.shape[1] // 2]
+        pairs = sum(((signs.T * each) @ signs) ** 2 for each in residuals)
         k = int(np.argmax(pairs)) // len(columns)
-        seed = int(columns[k]), int(medians[k])
-        return max(None, seed, key=lambda start: self._best_table(columns, start, 2).worth)
+        chance = self._sums[:, len(residuals) :].sum() * SEED_GAIN
+        return (
+            (int(columns[k]), int(medians[k]))
+            if np.max(pairs) > max(chance, np.sum((residuals @ signs) ** 2, axis=0).max())
+            else None
+        )
 
     def _best_table(self, columns: Ints, first: Comparison | None, most: int = MOST_COMPARISONS) -> Offer:
         """Build a table a comparison at a time, each splitting every entry, and offer it at its best size."""

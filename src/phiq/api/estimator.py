@@ -24,7 +24,7 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
 
     Parameters are the spec's keys, with `random_state` for `seed`. Of two, `classes_[1]` is the positive class.
     Keep rows in the order logged: tuning uses contiguous folds, run through joblib with `n_jobs`.
-    `held_out=True` also measures the design by nested validation, which takes about three times as long.
+    `held_out=True` also measures the design on the folds, which takes a little longer.
     """
 
     def __init__(
