@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 WORTHWHILE = 0.01  # a smaller share of the loss is not worth a larger design
 WORTHWHILE_SQUARES = 0.05  # the same for a number, whose loss is its squared error
 SENSOR_WORTH = 0.015  # a smaller share of the loss is not worth more sensors
+SAME_ERRORS = 0.05  # nor is a smaller share, if the larger design makes no fewer errors
 FINER_ODDS = 0.08  # on one sensor, a smaller share only refines the odds, and changes no decision
 DOUBT = 0.25  # a larger design must also gain so many standard errors, since it may help on some folds and hurt others
 PATIENCE = 2  # a family is grown until so many sizes in a row have gained nothing
@@ -46,13 +47,13 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class Trial:
-    """A candidate's model without each fold, and its loss on that fold."""
+    """A candidate's model without each fold, and its loss and error on that fold."""
 
     models: Sequence[Model]
     losses: Floats
+    errors: Floats
     cost: Floats
     size: float
-    error: float = 0
 
     @property
     def loss(self) -> float:
@@ -86,7 +87,7 @@ def error_of(scores: Floats, rows: Sample) -> float:
 def _trial(splits: Sequence[Split], grown: Sequence[Grown]) -> Trial:
     losses, errors = np.transpose([_faults(each.model, split.test) for each, split in zip(grown, splits, strict=True)])
     models, costs, sizes = zip(*grown, strict=True)
-    return Trial(models, losses, np.mean(costs, axis=0), float(np.mean(sizes)), float(errors.mean()))
+    return Trial(models, losses, errors, np.mean(costs, axis=0), float(np.mean(sizes)))
 
 
 def _refitted(trial: Trial, splits: Sequence[Split], ridge: float) -> Trial:
@@ -145,7 +146,10 @@ def _try_ridges(leader: Candidate, trial: Trial, splits: Sequence[Split]) -> dic
             other = _refitted(trial, splits, ridge)
             # Recordings differ more than folds show, so a window's ridge is weakened only to decide clearly better.
             unsafe = (
-                options.windowed and not options.target and ridge < leader.ridge and other.error > trial.error - CLEARLY
+                options.windowed
+                and not options.target
+                and ridge < leader.ridge
+                and np.mean(trial.errors - other.errors) < CLEARLY
             )
             if other.loss >= best or unsafe:
                 break
@@ -181,6 +185,8 @@ def choose(
             return each == best
         sensors, most = trials[each].cost[CHANNELS], trials[best].cost[CHANNELS]
         share = leeway.alone if most <= 1 else max(SENSOR_WORTH if sensors < most - 0.5 else 0, leeway.share)
+        if np.mean((trials[each].errors - trials[best].errors)[list(folds)]) <= 0:
+            share = max(share, SAME_ERRORS)
         error = float(np.std(losses[each] - losses[best]) / np.sqrt(max(len(folds) - 1, 1)))
         return mean[each] - mean[best] <= max(share * mean[best], DOUBT * error, leeway.amount)
 

@@ -57,9 +57,9 @@ def test_a_short_log_keeps_its_many_weak_channels():
 def test_a_smaller_design_wins_only_where_it_costs_next_to_nothing(worse, spread, sensors, wins):
     small, large = (Candidate("additive", step, 1) for step in (2, 6))
     trials = {
-        CONSTANT: Trial([], np.full(3, 9), np.zeros(4), 0),
-        small: Trial([], 1 + worse + np.array([-spread, 0, spread]), np.array([0, 0, 0, sensors]), 20),
-        large: Trial([], np.ones(3), np.array([0, 0, 0, 2]), 60),
+        CONSTANT: Trial([], np.full(3, 9), np.full(3, 9), np.zeros(4), 0),
+        small: Trial([], 1 + worse + np.array([-spread, 0, spread]), np.full(3, 2), np.array([0, 0, 0, sensors]), 20),
+        large: Trial([], np.ones(3), np.ones(3), np.array([0, 0, 0, 2]), 60),
     }
     assert choose(trials, range(3), Leeway()) == (small if wins else large)
 
