@@ -13,6 +13,7 @@ from phiq.core.arrays import Bools, Floats
 from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.core.model.design import Design
+from phiq.core.model.labels import Labels
 from phiq.core.model.provenance import HeldOut, Provenance
 from phiq.core.model.setup import Setup
 from phiq.core.model.wake import Wake
@@ -20,6 +21,7 @@ from phiq.core.reference.drift import spread_of
 from phiq.designer.assessment import operating_points as points
 from phiq.designer.assessment.anomaly import with_drift
 from phiq.designer.assessment.chatter import chatters, steadier
+from phiq.designer.assessment.estimates import held_out_estimates, held_out_levels, straight_line
 from phiq.designer.assessment.figures import provenance, with_held_out
 from phiq.designer.assessment.fold_designs import FoldDesigns, in_order
 from phiq.designer.assessment.held_out import held_out_figures, with_baselines
@@ -100,20 +102,23 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
         return design_at_costs(log, spec, partial(design_log, jobs=jobs, wake=wake))
     log = joined(log, by_readings=not spec.window)
     spec = at_log_period(spec, log)
-    spec.setup.alarms(log.labels)  # refuses a wrong class name before the slow work
+    labels = Labels.of_levels(log.labels.column, spec.levels) if spec.target else log.labels
+    spec.setup.alarms(labels)  # refuses a wrong class name before the slow work
     problem = make_problem(log, spec, folded=assess or spec.tune)
     setup = scheduled_setup(spec, problem.windows, log, wake)
     large = problem.sample.codes.size > PARALLEL_READINGS or len(problem.inputs) > 8
     if problem.folds is None and assess:
-        logger.warning(f"a class has under {FEWEST_FOLDS} rows, so nothing was tuned or held out; log more")
+        short = "the log" if spec.target else "a class"
+        logger.warning(f"{short} has under {FEWEST_FOLDS} rows, so nothing was tuned or held out; log more")
     jobs = jobs if spec.tune and large else None
     tuned = _select(problem, problem.folds, jobs) if problem.folds and spec.tune and not spec.anomaly else Tuned()
     make = partial(_designed, log=log, spec=spec, setup=setup, jobs=jobs)
     design, made = within_budget(make, problem, tuned, spec, assess)
-    design = judged(design.replace(name=spec.name, labels=log.labels, setup=setup, made=made))
-    design = design.with_inputs(map(log.with_range, design.inputs))
+    design = judged(design.replace(name=spec.name, labels=labels, setup=setup, made=made))
+    sampled = log.unaveraged or log
+    design = design.with_inputs(map(sampled.with_range, design.inputs))
     if assess:
-        design = design.replace(made=design.made and design.made.replace(spread=spread_of(design, log)))
+        design = design.replace(made=design.made and design.made.replace(spread=spread_of(design, sampled)))
     return with_suggestion(design, log)
 
 
@@ -150,6 +155,8 @@ def _designed(
         sleep = Scheduled.of(design, setup, problem, log).figures() if setup.scheduled else None
         return design, provenance(draft, design, log, spec).replace(sleep=sleep)
     logger.info("Measuring it on held-out rows")
+    if spec.target:
+        return _with_estimates(finish(fitted), selections, log, spec, jobs)
     results = _on_folds(_decide_fold, problem, selections, jobs)
     designs = FoldDesigns(problem, [each.fitted for each in results])
     usual = in_order([each.decisions for each in results], problem)
@@ -172,6 +179,20 @@ def _designed(
     if not setup.scheduled:  # other options would be measured on a node that never sleeps
         held = _with_remedies(held, designs, log, spec, jobs)
     return design, with_held_out(made, held, decisions, problem)
+
+
+def _with_estimates(
+    draft: Draft, selections: Selections, log: Log, spec: Spec, jobs: int | None
+) -> tuple[Design, Provenance]:
+    """Return a finished estimator, with the held-out figures of its number and of its levels."""
+    problem, design = draft.problem, _assembled(draft, spec)
+    estimates, line, levels = in_order(_on_folds(_estimate_fold, problem, selections, jobs), problem)
+    made = provenance(draft, design, log, spec)
+    assert made.estimate
+    made = made.replace(estimate=made.estimate.replace(held_out=held_out_estimates(estimates, line, problem)))
+    if spec.levels:
+        made = with_held_out(made, held_out_levels(levels, design, problem), levels, problem)
+    return design, made
 
 
 def _assembled(draft: Draft, spec: Spec) -> Design:
@@ -223,6 +244,12 @@ def _decide_fold(problem: Problem, test: Bools, selection: Selection | None) -> 
         return _FoldResult(fitted.fitted, ours.decisions(unseen)[None], None)
     baseline = run(BASELINE_STEPS, ours)
     return _FoldResult(fitted.fitted, np.array([each.decisions(unseen) for each in (ours, baseline)]), baseline.design)
+
+
+def _estimate_fold(problem: Problem, test: Bools, selection: Selection | None) -> Floats:
+    """Make an estimator without the `test` rows. Return their estimates, a straight line's, and their levels."""
+    ours, unseen = finish(_fitted(Draft.without(problem, test, selection))), problem.sample.rows(test)
+    return np.array([ours.estimates(unseen), straight_line(ours, unseen), ours.decisions(unseen)])
 
 
 def _decide_fold_at_points(problem: Problem, test: Bools, _: Selection | None) -> Floats:

@@ -1,14 +1,17 @@
 """A finished draft's Provenance: how it was made, and its figures."""
 
 import logging
+from dataclasses import replace
 from typing import Any, Literal
+
+import numpy as np
 
 from phiq.core.arrays import Floats
 from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.core.model.design import Design
-from phiq.core.model.provenance import HeldOut, Provenance
-from phiq.core.model.rates import Rates
+from phiq.core.model.provenance import Estimates, HeldOut, Provenance
+from phiq.core.model.rates import Accuracy, Rates
 from phiq.core.words import count
 from phiq.designer.assessment.anomaly import anomaly_figures
 from phiq.designer.assessment.bounds import bounds, clopper_pearson
@@ -33,6 +36,8 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
     rows, counts = problem.sample.merged() if options.mergeable and not options.remembers else (problem.sample, None)
     whole = problem.whole if counts is None else rows
     decisions = draft.decisions(whole)
+    if whole.numbers is not None:
+        whole = replace(whole, classes=np.searchsorted(spec.levels, whole.numbers, "right"))
     made = Provenance(
         loss=options.loss.name,
         fusion=_fusion(draft),
@@ -48,6 +53,10 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
         lengths=problem.columns.lengths,
         **_of_the_log(design, log, spec),
     )
+    if whole.numbers is not None:
+        averaged_ms = log.period_ms if log.unaveraged else None
+        training = Accuracy.between(draft.estimates(whole), whole.numbers)
+        return made.replace(estimate=Estimates(training=training, levels=spec.levels, averaged_ms=averaged_ms))
     if draft.modes:
         search = f"{count(design.fusion.width, 'normal mode')}, with the threshold set on held-out rows"
         return made.replace(search=search, candidates=draft.modes.candidates, anomaly=anomaly_figures(draft, design))
@@ -63,9 +72,12 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
 def _of_the_log(design: Design, log: Log, spec: Spec) -> dict[str, Any]:
     """Return the Provenance fields that describe the log."""
     used = [each.name for each in design.inputs]
+    declared = {name: spec.missing_values_of(name) for name in used}
+    if design.target:
+        declared[design.target.name] = spec.missing_values_of(spec.target or "")
     return {
         "unused": tuple(name for name in log.names if name not in used),
-        "missing_values": {name: values for name in used if (values := spec.missing_values_of(name))} or None,
+        "missing_values": {name: values for name, values in declared.items() if values} or None,
         "period_ms": spec.period_ms if depends_on_period(spec, log) else None,
         "unseen_events": log.unseen_events or None,
         "dates": log.dates,

@@ -8,10 +8,17 @@ import numpy as np
 from phiq.core.arrays import Floats
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Anomaly, HeldOut, Provenance, Reason
-from phiq.core.model.rates import Evaluation, Rates
+from phiq.core.model.rates import Accuracy, Evaluation, Rates
 from phiq.core.words import count, listing, percent
 from phiq.designer.assessment.chatter import chatters
 from phiq.designer.assessment.comparison import decided_laws
+from phiq.designer.assessment.estimate_verdict import (
+    MORE_CONDITIONS,
+    VALIDATED_ESTIMATE,
+    beyond_its_range,
+    doubts_of_estimate,
+    useless_estimate,
+)
 from phiq.logs.labels.class_names import plain_alarms
 from phiq.wording.sentences import MISSES_UNKNOWN, between, catches, chatter, rates_line
 
@@ -24,7 +31,6 @@ SLEEP_COST = 0.05  # the error that sleeping may add to that of a node that neve
 FEWEST_WINDOWS = 10
 MOST_UNSEEN = 0.1  # the share of the events that may fall between samples
 
-MORE_CONDITIONS = "Log under more conditions, such as on other days, and design from all the logs"
 WITH_FAULTS = "Run phiq evaluate on a log with labelled faults; if you have none, cause or record some"
 CONFIRM = "If these rates suit the job, confirm them with phiq evaluate on a log from another day"
 LONGER_WAKING = "Use a longer --window, which keeps it awake through longer pauses; for brief events, use --trigger"
@@ -76,24 +82,23 @@ def judged(design: Design) -> Design:
     if not reasons or _log_is_too_brief(design, made):
         verdict, reasons = "doubtful", [] if reasons else [*_doubts(design, made)]
     if not (reasons := [*_asleep(design, made), *reasons]):
-        verdict, reasons = "ready", [STEADY if made.anomaly else VALIDATED]
+        verdict, reasons = "ready", [STEADY if made.anomaly else VALIDATED_ESTIMATE if design.target else VALIDATED]
     if made.anomaly:
         reasons.append(Reason(why=MISSES_UNKNOWN, advice=WITH_FAULTS))
     return design.replace(made=made.replace(verdict=verdict, reasons=reasons))
 
 
-def with_later_log(design: Design, rates: Evaluation, name: str) -> Design:
+def with_later_log(design: Design, rates: Evaluation | Accuracy, name: str) -> Design:
     """Update the verdict from a later log. The design is doubtful if `rates` exceed the ranges it predicted."""
-    if not (made := design.made) or not (held := made.held_out) or made.verdict == "useless":
+    if not (made := design.made) or made.verdict == "useless":
         return design
-    if made.anomaly and rates.positives:
-        design = design.replace(made=(made := _with_faults(design, made, rates.miss or 0, name)))
-    broken = tuple(
-        Reason(
-            why=f"On {name} it has {percent(rate)} {kind}, above the {between(limits)} expected", advice=MORE_CONDITIONS
-        )
-        for kind, rate, limits in held.exceeded(rates, design.labels)
-    )
+    broken = tuple(beyond_its_range(design, rates, name)) if isinstance(rates, Accuracy) else ()
+    if isinstance(rates, Evaluation) and (held := made.held_out):
+        if made.anomaly and rates.positives:
+            design = design.replace(made=(made := _with_faults(design, made, rates.miss or 0, name)))
+        for kind, rate, limits in held.exceeded(rates, design.labels):
+            why = f"On {name} it has {percent(rate)} {kind}, above the {between(limits)} expected"
+            broken += (Reason(why=why, advice=MORE_CONDITIONS),)
     earlier = (made.reasons or ()) if made.verdict == "doubtful" else ()
     return design.replace(made=made.replace(verdict="doubtful", reasons=broken + earlier)) if broken else design
 
@@ -155,6 +160,9 @@ def _remedy(made: Provenance) -> str:
 
 
 def _useless(design: Design, made: Provenance) -> Iterator[Reason]:
+    if design.target:
+        yield from useless_estimate(design, estimates) if (estimates := design.held_out_estimates) else ()
+        return
     held, titles = made.held_out, design.labels.titles
     least = 0 if made.cap or made.cusum else LEAST_EDGE  # a cap or a CUSUM gives up detection on purpose
 
@@ -193,6 +201,9 @@ def _alarm_rates(design: Design, held: HeldOut) -> Rates | None:
 
 
 def _doubts(design: Design, made: Provenance) -> Iterator[Reason]:
+    if estimates := design.held_out_estimates:
+        yield from doubts_of_estimate(design, estimates)
+        return
     if not (held := made.held_out):
         why = "It was not measured on unseen rows, and its own rows flatter it"
         yield Reason(why=why, advice="Run phiq evaluate on another log")

@@ -18,6 +18,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.rules import Cusum, Debounce, Hysteresis
 from phiq.core.model.sensors import NO_SENSOR
 from phiq.core.model.shape import differences, in_shape
+from phiq.core.reference.scoring import levels_of
 from phiq.core.words import key
 
 
@@ -34,7 +35,9 @@ def shaped_spec(spec: Spec, old: Design, capacity: int, takes_cuts: bool) -> Spe
         sensor = own.sensor or each.sensor or NO_SENSOR
         channel[each.name] = own.replace(unit=own.unit or each.unit or None, sensor=sensor, **scale)
     usual: dict[str, object] = {"channels": list(channel), "missing": old.no_reading is not None}
-    if old.finds_anomalies and not spec.label:
+    if old.target or spec.target:
+        usual |= {"target": old.target.name, "levels": tuple(levels_of(old))} if old.target and not spec.label else {}
+    elif old.finds_anomalies and not spec.label:
         usual["anomaly"] = True
     elif not (spec.anomaly or old.finds_anomalies) and key(spec.label or labels.column) == key(labels.column):
         usual["label"] = labels.column

@@ -4,17 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phiq.core.arrays import Bools, Ints
+from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.errors import InputError
 
 FOLDS = 5
 FEWEST_FOLDS = 3  # one to report on, one to tune on, one to fit on
 FAIR_SHARE = 0.25  # the least size of a fold, as a share of the mean, since all folds count alike
+MOST_BEYOND = 0.01  # the share of the rows whose target may lie beyond all those of the other folds
 
 
 class Folds(NamedTuple):
     of_row: Ints
     how: str
+    interleaved: bool = False
 
     @property
     def total(self) -> int:
@@ -48,6 +50,26 @@ def assign_folds(
     for each, size in enumerate(sizes):
         fold[classes == each] = np.arange(size) * count // size
     return Folds(fold, "contiguous stretches of each class" if sizes.all() else "contiguous stretches")
+
+
+def spanning(folds: Folds, numbers: Floats) -> Folds:
+    """Return folds that each leave the target's range to the others, which a fifth of a sweep does not.
+
+    If need be, they are of ever shorter stretches, dealt out in turn.
+    """
+    rows, stretches = len(numbers), FOLDS
+    while stretches < rows and _beyond_the_others(folds, numbers) > max(MOST_BEYOND * rows, 3):
+        stretches = min(FOLDS * stretches, rows)
+        how = f"{stretches:,} stretches dealt in turn, since the log sweeps the target's range"
+        folds = Folds(np.arange(rows) * stretches // rows % FOLDS, how, interleaved=True)
+    return folds
+
+
+def _beyond_the_others(folds: Folds, numbers: Floats) -> int:
+    """Count the rows whose target is outside the range of the other folds, by more than their noise could put it."""
+    slack = MOST_BEYOND * np.ptp(numbers)
+    ranges = ((numbers[test], numbers[~test].min() - slack, numbers[~test].max() + slack) for test in folds.tests)
+    return sum(int(np.sum((own < low) | (own > high))) for own, low, high in ranges)
 
 
 def is_sorted(codes: Ints, classes: Ints | Bools) -> bool:

@@ -29,6 +29,8 @@ def as_node_samples(log: Log, spec: Spec) -> tuple[Log, Spec]:
     """Return the log resampled at the node's period, so that figures hold there, and the spec with that period."""
     if spec.window or log.period_ms is None:
         return log, spec
+    if log.unaveraged:  # its rows are the reference's, and the node samples as the sensor did
+        return log, spec.model_copy(update={"period_ms": node_period(spec, log.unaveraged.period_ms or log.period_ms)})
     period = node_period(spec, log.period_ms)
     sampled = sampled_every(log, period, spec.remembers)
     had, left = (np.bincount(each.classes[each.counted], minlength=len(log.labels.names)) for each in (log, sampled))
@@ -45,6 +47,8 @@ def at_log_period(spec: Spec, log: Log) -> Spec:
     logged = log.period_ms
     if spec.window:
         return _at_log_rate(spec, logged)
+    if log.unaveraged:
+        return spec
     if logged is None:
         if spec.has_times and "period_ms" not in spec.model_fields_set:
             logger.warning("the log has no time, so times are counted at the node's period of 1 s; --period-ms sets it")

@@ -25,6 +25,10 @@ class Trace:
     counted: Ints | None = None
     """The indices of the rows whose decisions are wanted, or None for all rows."""
 
+    def answers(self, design: Design) -> reference.Answers:
+        answers = reference.answer(design, self.codes, 0, self.recordings)
+        return answers if self.counted is None else answers[self.counted]
+
     def alarms(self, design: Design) -> Floats:
         """Return each counted row's probability that the final decision is 1."""
         alarms = reference.alarms(design, self.codes, self.recordings)

@@ -35,7 +35,7 @@ def far_out(readings: Floats) -> Bools:
     return far
 
 
-def _wild_groups(readings: Floats) -> list[Bools]:
+def wild_groups(readings: Floats) -> list[Bools]:
     """Return a mask for each group of outliers, so that a sentinel beyond a real event is judged apart from it."""
     groups, rest = [], readings.copy()
     for end in (np.nanmin(readings), np.nanmax(readings)):
@@ -66,7 +66,7 @@ def without_glitches(log: Log, most: float = 1) -> Log:
     counted, classes = np.flatnonzero(log.counted), log.classes.copy()
     for name, column in zip(log.names, log.readings.T, strict=True):
         readings = column[counted]
-        far, groups = np.zeros(len(readings), dtype=bool), _wild_groups(readings)
+        far, groups = np.zeros(len(readings), dtype=bool), wild_groups(readings)
         for rows in groups:
             far |= rows
             values = listing([f"{value:.10g}" for value in np.unique(readings[rows])], 3)
@@ -80,11 +80,11 @@ def without_glitches(log: Log, most: float = 1) -> Log:
             else:
                 logger.warning(f"left out {found}, from {log.place(counted[rows][0])}")
                 classes[counted[rows]] = NO_CLASS
-        _note_sentinel(name, readings[~far])
+        note_sentinel(name, readings[~far])
     return replace(log, classes=classes)
 
 
-def _note_sentinel(name: str, readings: Floats) -> None:
+def note_sentinel(name: str, readings: Floats) -> None:
     """Warn of an extreme reading that is a usual sentinel, but is too common or too near to be an outlier."""
     for end in {np.nanmin(readings), np.nanmax(readings)}.intersection(USUAL_SENTINELS):
         rest = readings[(readings != end) & ~np.isnan(readings)]

@@ -14,7 +14,7 @@ _ONE_SIDED = ("max_false_alarm", "false_alarm_every", "prior", "miss_cost", "fal
 
 def alarms_of(labels: Labels, spec: Spec) -> tuple[tuple[str, ...] | None, bool]:
     """Return the design's `alarm_classes`, and whether they are only a guess."""
-    if spec.alarm_classes is not None or spec.positive or spec.negative or spec.anomaly:
+    if spec.alarm_classes is not None or spec.positive or spec.negative or spec.anomaly or spec.target:
         return spec.alarm_classes, False
     names, plain = labels.names, plain_alarms(labels.names, labels.column)
     if len(names) == 2:

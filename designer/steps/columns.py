@@ -21,6 +21,7 @@ from phiq.designer.problem.folds import is_sorted
 from phiq.designer.problem.options import NodeLimits
 from phiq.designer.problem.sample import Sample
 from phiq.designer.problem.scales import choose_scales
+from phiq.designer.problem.target import without_wild_rows
 from phiq.designer.problem.trace import Timeline
 from phiq.designer.problem.wild import without_glitches
 from phiq.designer.robustness.noise import with_noise
@@ -69,7 +70,9 @@ class Columns:
 def columns_of(log: Log, spec: Spec) -> Columns:
     offered = (*log.names, *log.unusable)
     log, nodes = on_nodes(log, spec)
-    if not spec.window:  # in a waveform, a wild reading may be the very thing to find
+    if log.numbers is not None:
+        log = without_wild_rows(log, single_readings=not spec.window)
+    elif not spec.window:  # in a waveform, a wild reading may be the very thing to find
         log = without_glitches(log, most_glitches(spec))
     columns = _of_readings(log, spec, spec.channel_specs(log.names, offered), nodes)
     if spec.window:
@@ -87,13 +90,14 @@ def columns_of(log: Log, spec: Spec) -> Columns:
 def _of_readings(log: Log, spec: Spec, specs: Sequence[ChannelSpec], nodes: tuple[NodeLimits, ...]) -> Columns:
     labelled, missing = _filled_in(log, spec)
     inputs, noise = _inputs(labelled, specs), tuple(map(spec.noise_of, log.names))
-    if spec.anomaly and any(noise):  # such readings are normal too, so the cap must hold on them
+    # Noisy readings are normal too, so an anomaly design's cap must hold on them. An estimate's windows are not varied.
+    if (spec.anomaly or (spec.target and spec.window)) and any(noise):
         log, noise = with_noise(log, inputs, noise, spec.seed), (0,) * len(noise)
         labelled = _filled_in(log, spec)[0]
     codes, notes = labelled.scaled(inputs)
     for note in notes:
         logger.warning(note)
-    rows = Sample(codes, labelled.classes, np.ones(len(codes)), missing, np.flatnonzero(log.counted))
+    rows = Sample(codes, labelled.classes, np.ones(len(codes)), missing, np.flatnonzero(log.counted), labelled.numbers)
     return Columns(log, rows, spec, inputs, nodes, [each.bits or spec.usual_bits for each in specs], noise)
 
 
@@ -108,7 +112,7 @@ def _of_windows(readings: Columns) -> Columns:
     labelled, own_bits = windows.log.labelled(), dict(zip(log.names, readings.bits, strict=True))
     values, place = labelled.readings.astype(np.int64), np.flatnonzero(windows.log.counted)
     rows, inputs = (
-        Sample(values, labelled.classes, np.ones(len(values)), None, place),
+        Sample(values, labelled.classes, np.ones(len(values)), None, place, labelled.numbers),
         [*map(as_input, windows.features)],
     )
     bits = [min(own_bits[each.name] for each in feature.inputs) for feature in windows.features]

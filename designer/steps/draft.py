@@ -8,6 +8,7 @@ from phiq.core.arrays import Bools, Floats
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
+from phiq.core.reference.scoring import in_unit
 from phiq.designer.anomaly.validation import Validated
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
@@ -94,6 +95,10 @@ class Draft:
     def decisions(self, rows: Sample) -> Floats:
         """Return the final decision on each of `rows` or, for a design with a dither, its chance of deciding 1."""
         return self.trace(rows).alarms(self.design)
+
+    def estimates(self, rows: Sample) -> Floats:
+        """Return an estimator's number for each of `rows`, in the target's unit."""
+        return in_unit(self.design, self.trace(rows).answers(self.design).estimate)
 
     def as_received(self, rows: Sample) -> Sample:
         return as_received(summarised(rows, self.node_scores), self.rounded, self.options)

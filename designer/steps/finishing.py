@@ -1,9 +1,12 @@
 """The steps that finish every kind of design: its rule, and then its cap, so that the cap holds after the rule."""
 
+import numpy as np
+
 from phiq.core.model.rules import Argmax, Debounce, Hysteresis, Rule
 from phiq.designer.rules import false_alarms
 from phiq.designer.rules.cusum import fit_cusum
 from phiq.designer.rules.hysteresis import fit_hysteresis
+from phiq.designer.rules.levels import noise_margin, with_levels
 from phiq.designer.rules.threshold_moves import CapRows
 from phiq.designer.steps.draft import Draft
 from phiq.designer.steps.modes import set_threshold
@@ -14,7 +17,19 @@ def finish(draft: Draft) -> Draft:
 
 
 def add_rule(draft: Draft) -> Draft:
+    if draft.options.target:
+        return _add_levels(draft)
     return draft.with_design(draft.design.replace(rule=_rule(draft)))
+
+
+def _add_levels(draft: Draft) -> Draft:
+    columns, rows = draft.problem.columns, draft.training
+    if not columns.spec.levels:
+        return draft
+    assert rows.place is not None and rows.numbers is not None
+    order = np.argsort(rows.place)
+    margin = noise_margin(draft.design, draft.estimates(rows)[order], rows.numbers[order], columns.log.unaveraged)
+    return draft.with_design(with_levels(draft.design, columns.spec.levels, margin, rows.numbers))
 
 
 def _rule(draft: Draft) -> Rule:

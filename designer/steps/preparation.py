@@ -12,10 +12,12 @@ from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.core.model.inputs import Input
 from phiq.designer.anomaly.problem import for_anomalies
+from phiq.designer.objectives.losses import HUBER
 from phiq.designer.problem.confidence import holdout_rows
-from phiq.designer.problem.folds import Folds, assign_folds
+from phiq.designer.problem.folds import Folds, assign_folds, spanning
 from phiq.designer.problem.options import RIDGES, Cap, SearchOptions
 from phiq.designer.problem.sample import Sample, in_rows
+from phiq.designer.problem.target import target_of
 from phiq.designer.problem.trace import Timeline
 from phiq.designer.robustness.missing import with_losses_shuffled
 from phiq.designer.robustness.noise import noise_augmented
@@ -86,6 +88,8 @@ def make_problem(log: Log, spec: Spec, folded: bool) -> Problem:
     whole = replace(rows, weight=in_rows(cost))
     if spec.loss is not None:
         options = replace(options, loss=find_objective(spec.loss, whole, options.levels))
+    if spec.target:
+        options = replace(options, target=target_of(columns.log, spec), loss=HUBER, bayes="ignore")
     if spec.anomaly:
         options = for_anomalies(options, spec, len(whole))
     sample, holdout = _set_aside(whole, columns, options)
@@ -95,7 +99,7 @@ def make_problem(log: Log, spec: Spec, folded: bool) -> Problem:
     elif options.cap:
         cost = np.ones(len(sample))
     folds = _folds(sample, columns) if folded or spec.anomaly else None
-    timeline = columns.timeline() if options.remembers else None
+    timeline = columns.timeline() if options.remembers or spec.levels else None
     windows, inputs = columns.windows, columns.inputs
     prices = windows.prices if windows else Prices.of_readings(options.classes, len(inputs), spec)
     return Problem(options, columns, whole, sample, holdout, cost, folds, timeline, prices)
@@ -121,7 +125,7 @@ def _search_options(columns: Columns, randomise: bool) -> SearchOptions:
     summarises = any(node.send_bits for node in nodes)
     return SearchOptions(
         levels=levels,
-        alarming=spec.setup.alarms(columns.log.labels),
+        alarming=(False, True) if spec.target else spec.setup.alarms(columns.log.labels),
         fusion="auto" if summarises and spec.fusion == "table" else spec.fusion,
         centre_fusion=spec.fusion,
         cells=spec.cells,
@@ -202,4 +206,5 @@ def _folds(sample: Sample, columns: Columns) -> Folds | None:
     if columns.shuffled and subjects is None:
         folds = assign_folds(sample.classes, np.zeros(len(sample), np.int64))
         return folds and folds._replace(how="shuffled rows, since the log is sorted")
-    return assign_folds(sample.classes, log.files[place], subjects, log.recordings[place] if columns.windows else None)
+    folds = assign_folds(sample.classes, log.files[place], subjects, log.recordings[place] if columns.windows else None)
+    return spanning(folds, sample.numbers) if folds and sample.numbers is not None and subjects is None else folds

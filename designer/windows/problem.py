@@ -100,7 +100,8 @@ def make_windows(log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec, nod
     if len(kept) < len(cut):
         logger.warning(f"designing from {len(kept):,} of the log's {len(cut):,} windows, spread along it")
         windows = _in_runs(windows, kept)
-    varied = None if spec.anomaly else vary(log, named, cut[kept], features, spec)
+    # Other gains and offsets leave a class as it is, but would change a number.
+    varied = None if spec.anomaly or spec.target else vary(log, named, cut[kept], features, spec)
     return Windows(windows, cut[kept], features, prices, varied, nodes)
 
 
@@ -222,7 +223,7 @@ def _check_classes(log: Log, cut: Segments, classes: Ints, spec: Spec) -> None:
         )
     recordings = [len(np.unique(log.recordings[cut.ends[classes == k]])) for k in wanted]
     alone = [log.labels.titles[k] for k, own in zip(wanted, recordings, strict=True) if own == 1]
-    if alone and not spec.anomaly:
+    if alone and not (spec.anomaly or spec.target):
         logger.warning(
             f"{listing(alone, 4)}: only one recording, so the design may learn that session, such as the sensor's "
             "tilt, and its figures will flatter it; record each class again, after mounting the sensor afresh"

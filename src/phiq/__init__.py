@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from phiq.api.drifting import drift as drift
     from phiq.api.emulating import emulate as emulate
     from phiq.api.estimator import PhiqClassifier as PhiqClassifier
+    from phiq.api.estimator import PhiqRegressor as PhiqRegressor
     from phiq.api.evaluation import evaluate as evaluate
     from phiq.api.evaluation import predict as predict
     from phiq.api.firmware import build as build
@@ -45,7 +46,7 @@ _HOMES = {
     "api.comparing": ["compare"],
     "api.designing": ["design"],
     "api.emulating": ["emulate"],
-    "api.estimator": ["PhiqClassifier"],
+    "api.estimator": ["PhiqClassifier", "PhiqRegressor"],
     "api.evaluation": ["evaluate", "predict"],
     "api.firmware": ["generate", "build", "flash"],
     "api.fusing": ["fuse"],

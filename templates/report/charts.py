@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from phiq.core.log import Log
+from phiq.core.words import date
+
 LEFT, RIGHT, TOP, BOTTOM = 44, 16, 8, 34
 HUES = 8  # as in page.html.j2
 
@@ -14,6 +17,21 @@ def round_ticks(low: float, high: float, most: int) -> list[float]:
     rough = (high - low) / most
     step = next(s for m in (1, 2, 5, 10) if (s := m * 10.0 ** math.floor(math.log10(rough))) >= rough)
     return [k * step for k in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
+
+
+def padded(values: ArrayLike) -> tuple[float, float]:
+    """Return a range for an axis that leaves a little room around the values."""
+    low, high = float(np.min(values)), float(np.max(values))
+    room = 0.04 * (high - low) or 0.04 * abs(high) or 1
+    return low - room, high + room
+
+
+def date_ticks(log: Log) -> dict[float, str]:
+    """Return the dates of a few rows, if the log has dates. Rows stay evenly spaced, so that a gap takes no room."""
+    if not log.dated or log.times is None:
+        return {}
+    marks = np.linspace(0, len(log.times), 15, dtype=int)[1::2]
+    return {float(row): date(log.times[row]) for row in marks if np.isfinite(log.times[row])}
 
 
 @dataclass
@@ -62,6 +80,11 @@ class Chart:
 
     def steps(self, kind: str, edges: ArrayLike, heights: ArrayLike) -> None:
         self.line(kind, np.repeat(edges, 2), np.r_[0, np.repeat(heights, 2), 0])
+
+    def scatter(self, x: ArrayLike, y: ArrayLike) -> None:
+        """Draw many small points as one path, which takes far less text than circles."""
+        points = dict.fromkeys(zip(self._x(x), self._y(y), strict=True))
+        self.paths.append(("scatter", "".join(f"M{a:g},{b:g}h0" for a, b in points)))
 
     def dot(self, kind: str, x: ArrayLike, y: ArrayLike) -> None:
         self.dots += [(kind, a, b) for a, b in zip(self._x(x), self._y(y), strict=True)]

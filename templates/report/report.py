@@ -15,12 +15,12 @@ from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
 from phiq.core.model.provenance import SizeTrial
-from phiq.core.model.rates import Evaluation, Rates, mistakes
-from phiq.core.words import date
+from phiq.core.model.rates import Accuracy, Evaluation, Rates, mistakes
 from phiq.templates.render import render
-from phiq.templates.report.charts import HUES, Chart
+from phiq.templates.report.charts import HUES, Chart, date_ticks
+from phiq.templates.report.estimates import fit_charts, map_cards
 from phiq.templates.report.waveforms import waveform_charts
-from phiq.wording import sentences
+from phiq.wording import estimates, sentences
 from phiq.wording.airtime import airtime_warnings, daily_traffic
 
 BINS, STRETCHES = 40, 300
@@ -36,7 +36,7 @@ class Evidence:
     codes: Ints
     alarms: Floats
     """Each row's chance of deciding 1 or, with many classes, the class decided."""
-    result: Evaluation
+    result: Evaluation | Accuracy
     examples: dict[int, Ints]
     """An example window of each class. With windows, the other fields' rows are windows, and `codes` are features."""
 
@@ -141,27 +141,25 @@ def _roc(score: Ints, positive: Bools, rates: Rates) -> Chart:
 def _frontier(design: Design) -> list[Chart]:
     sizes = (design.made and design.made.frontier) or ()
     cycles = "cycles a sample" if design.window else "cycles a decision"
-    return [_trade(sizes, "flash", "bytes of flash"), _trade(sizes, "cycles", cycles)] if len(sizes) > 1 else []
+    resources = {"flash": "bytes of flash", "cycles": cycles} if len(sizes) > 1 else {}
+    return [_trade(sizes, resource, label, bool(design.target)) for resource, label in resources.items()]
 
 
-def _trade(sizes: Sequence[SizeTrial], resource: str, label: str) -> Chart:
+def _trade(sizes: Sequence[SizeTrial], resource: str, label: str, of_number: bool) -> Chart:
     """Chart each size's error against what it takes of one resource."""
-    x, y = np.array(sorted((getattr(each, resource), 100 * each.error) for each in sizes)).T
-    chart = Chart(
-        f"Error against {label}", 290, 230, (0, 1.1 * max(x[-1], 1)), (0, 1.15 * max(y.max(), 0.1)), label, "error, %"
-    )
+    factor, measure = (1, "RMSE") if of_number else (100, "error, %")
+    x, y = np.array(sorted((getattr(each, resource), factor * each.error) for each in sizes)).T
+    top = (y.max() or 1) if of_number else max(y.max(), 0.1)
+    chart = Chart(f"Error against {label}", 290, 230, (0, 1.1 * max(x[-1], 1)), (0, 1.15 * top), label, measure)
     chart.line("curve", x, y)
     for each in sizes:
-        chart.dot("point" if each.chosen else "other", [getattr(each, resource)], [100 * each.error])
+        chart.dot("point" if each.chosen else "other", [getattr(each, resource)], [factor * each.error])
     return chart
 
 
 def _timeline(design: Design, alarms: Floats, log: Log) -> list[tuple[str, Chart]]:
     edges, event = np.linspace(0, len(alarms), min(len(alarms), STRETCHES) + 1, dtype=int), log.labels.titles[1]
-    strips, dates = [], {}
-    if log.dated and log.times is not None:  # rows stay evenly spaced, so that a gap in the log takes no room
-        marks = np.linspace(0, len(alarms), 15, dtype=int)[1::2]
-        dates = {float(row): date(log.times[row]) for row in marks if np.isfinite(log.times[row])}
+    strips, dates = [], date_ticks(log)
     series: list[tuple[str, str, Bools | Floats]]
     if len(titles := log.labels.titles) > 2:
         series = [(f"Truly {titles[k]}", kind, log.classes == k) for k, kind in enumerate(_kinds(len(titles)))]
@@ -191,26 +189,30 @@ def _scores(design: Design, evidence: Evidence | None) -> Scores:
 
 def render_report(design: Design, evidence: Evidence | None, device: Mapping[str, Any]) -> str:
     """Render the report's HTML. `device` has a project's `board`, and its last `build` and `hil` as JSON, or Nones."""
-    shown: dict[str, Any] = dict.fromkeys(("rates", "dates", "roc", "timeline"))
-    if evidence:
+    shown: dict[str, Any] = dict.fromkeys(("rates", "dates", "roc", "timeline", "accuracy"))
+    if evidence and isinstance(evidence.result, Accuracy):
+        shown |= {"accuracy": evidence.result, "fit_charts": fit_charts(design, evidence.log, evidence.codes)}
+    if evidence and isinstance(evidence.result, Evaluation):
         positive, rates = evidence.log.positive, evidence.result
         shown |= {
             "rates": rates,
             "dates": evidence.log.dates,
             "timeline": _timeline(design, evidence.alarms, evidence.log),
         }
-        if 0 < rates.positives < rates.rows and not rates.many_classes:
+        if 0 < rates.positives < rates.rows and not (rates.many_classes or design.target):
             shown["roc"] = _roc(reference.answer(design.on_values, evidence.codes).score, positive, rates)
     return render(
         "report/report.html.j2",
         design=design,
         logs=evidence and evidence.name,
         sentences=sentences,
-        kinds=_kinds(design.fusion.classes),
+        estimates=estimates,
+        kinds=_kinds(design.classes),
         waveforms=waveform_charts(design, evidence.examples if evidence else {}),
         hues=HUES,
         frontier=_frontier(design),
-        scores=_scores(design, evidence),
+        scores=None if design.target else _scores(design, evidence),
+        maps=map_cards(design) if design.target else [],
         summaries=[(each, _scores(design.of_summary(each), None)) for each in design.summaries],
         airtime_warnings=[*airtime_warnings(design)] if design.network else [],
         traffic=daily_traffic(design) if design.network else {},

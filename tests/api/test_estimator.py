@@ -5,13 +5,29 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 import phiq
-from phiq import PhiqClassifier
+from phiq import PhiqClassifier, PhiqRegressor
 from phiq.core.formats.design_file import design_text
 
 
 def test_passes_check_estimator():
     results = check_estimator(PhiqClassifier(bits=1, fusion="additive", tune=False), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 50
+
+
+def test_the_regressor_passes_check_estimator():
+    results = check_estimator(PhiqRegressor(bits=1, fusion="additive", tune=False), on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 45
+
+
+def test_the_regressor_gives_the_design_and_the_estimates_that_its_log_gives(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)).round(3), columns=["cell", "heat"])
+    frame["ppm"] = (np.exp(frame["cell"] / 2) + frame["heat"]).round(3)
+    frame.to_csv(tmp_path / "log.csv", index=False)
+    model = PhiqRegressor(tune=False, bits=2, levels=[1]).fit(frame[["cell", "heat"]], frame["ppm"])
+    assert model.design_.hash == phiq.design(tmp_path / "log.csv", target="ppm", tune=False, bits=2, levels=1).hash
+    estimates = phiq.predict(model.design_, tmp_path / "log.csv")["estimate"]
+    assert np.array_equal(model.predict(frame[["cell", "heat"]]), estimates)
+    assert model.score(frame[["cell", "heat"]], frame["ppm"]) > 0.98
 
 
 def test_a_dataframe_gives_the_design_that_its_log_gives(tmp_path):

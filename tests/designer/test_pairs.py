@@ -200,4 +200,5 @@ def test_an_option_that_gives_way_is_noted(names, caplog):
 def test_few_pairs_are_refused_and_each_is_listed_once():
     rules = (each for each in table.COMBINATIONS if each.relation == "excludes")
     refused = [frozenset((each.option, other)) for each in rules for other in each.others]
-    assert len(set(refused)) == len(refused) <= 36
+    assert len(set(refused)) == len(refused)
+    assert sum("target" not in pair for pair in refused) <= 36  # an estimate has no use for the options of classes

@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 MOST_EXPERIMENTS = 32
 MOST_OUTCOMES = 256
+_BY_RMSE = "to rank estimators, run phiq evaluate on each, with the same log"
 
 
 def compare(
@@ -49,7 +50,8 @@ def compare(
     """
     if not 2 <= len(experiments) <= MOST_EXPERIMENTS or isinstance(experiments, str):
         raise InputError(f"give from 2 to {MOST_EXPERIMENTS} designs, logs or specs to compare")
-    chosen = load_spec(spec, options)
+    if (chosen := load_spec(spec, options)).target:
+        raise InputError(f"compare ranks decisions between classes, so leave out --target; {_BY_RMSE}")
     measured: dict[str, Floats | Evaluation] = {}
     shares, alarms, classes = [], set(), set[tuple[str, ...]]()
     for name, given in _by_name(experiments).items():
@@ -84,6 +86,8 @@ def _by_name(experiments: Mapping[str, Any] | Sequence[Any]) -> Mapping[str, Any
 
 
 def _on_logs(design: Design, logs: StrPath | Sequence[StrPath], label: str | None) -> tuple[Design, Log, Ints]:
+    if design.target:
+        raise InputError(f"{design.name} estimates a number, and compare ranks decisions between classes; {_BY_RMSE}")
     spans = label if label and names_a_file(label) else None  # a design remembers any other label
     log, codes = read_joined(design, logs, labelled=True, label=spans)
     check_period(design, log)

@@ -20,6 +20,22 @@ MOTOR_CHIP: dict[str, Any] = {
     "channel": {"x (mg)": {"sensor": "mpu6050.ax"}, "y (mg)": {"sensor": "mpu6050.ay"}},
 }
 MOTOR_SPANS = {"x (mg)": (-2046.0, 2046.0), "y (mg)": (-2046.0, 2046.0)}
+GAS: dict[str, Any] = {"target": "CO (ppm)", "levels": 9, "name": "gas"}
+GAS_SPANS = {"sensor (mV)": (0.0, 1023.0), "temperature (°C)": (0.0, 102.3)}
+
+
+def _gas(rng: np.random.RandomState) -> pd.DataFrame:
+    """Simulate a gas sensor beside a reference analyser. Its response is curved, and rises with temperature."""
+    minutes = np.arange(rows := 1500)
+    ppm = np.exp(1.4 + 0.8 * np.sin(minutes / 23) + 0.5 * np.sin(minutes / 7.3))
+    celsius = 22 + 9 * np.sin(minutes / 41) + rng.normal(0, 0.1, rows)
+    columns = {
+        "time (min)": minutes,
+        "sensor (mV)": np.rint(60 + 110 * (ppm + 0.1 * celsius) ** 0.7 + rng.normal(0, 3, rows)).astype(int),
+        "temperature (°C)": celsius.round(1),
+        "CO (ppm)": (ppm + rng.normal(0, 0.05, rows)).round(2),
+    }
+    return pd.DataFrame(columns)
 
 
 def _pump(rng: np.random.RandomState) -> pd.DataFrame:
@@ -56,20 +72,24 @@ def demo(
     board: str = "host",
     toolchain: Literal["system", "platformio"] | None = None,
     waveforms: bool = False,
+    numbers: bool = False,
 ) -> Run:
     """Run the whole job on a simulated log, which is left in `directory` as simulated-log.csv.
 
     The log is of a pump's slow sensors, or with `waveforms` of a motor's vibration, from an MPU-6050 if phiq has I2C.
+    With `numbers`, it is of a gas sensor, whose concentration is estimated.
     """
+    if waveforms and numbers:
+        raise InputError("--waveforms and --numbers are two demos; choose one")
     target = find_board(board)
     log = Path(directory, "simulated-log.csv")
     # RandomState is the one generator whose stream numpy never changes.
-    texts = [each(np.random.RandomState(0)).to_csv(index=False, lineterminator="\n") for each in (_pump, _motor)]
+    texts = [each(np.random.RandomState(0)).to_csv(index=False, lineterminator="\n") for each in (_pump, _motor, _gas)]
     if log.is_file() and log.read_bytes() not in map(str.encode, texts):
         raise InputError(f"{log}: this is not the demo's own log; move it, or choose another folder with -o")
-    write_text(log, texts[waveforms])
-    options = MOTOR if waveforms else PUMP
-    spans = MOTOR_SPANS if waveforms else PUMP_SPANS
+    case = 1 if waveforms else 2 if numbers else 0
+    write_text(log, texts[case])
+    options, spans = ((PUMP, PUMP_SPANS), (MOTOR, MOTOR_SPANS), (GAS, GAS_SPANS))[case]
     wiring = MOTOR_CHIP if waveforms and target.i2c_source else _wiring(spans, target)
     return run(log, directory, board=board, toolchain=toolchain, **options, **wiring)
 

@@ -43,7 +43,7 @@ def stated_options(spec: Spec) -> Iterator[tuple[str, str, str]]:
         for key in sorted(table.model_fields_set - _READ_BY_GENERATE[type(table)]):
             default = type(table).model_fields[key].get_default(call_default_factory=True)
             value = getattr(table, key)
-            if key == "label" and value and names_a_file(value):
+            if value and (key == "reference" or (key == "label" and names_a_file(value))):
                 value = Path(value).name  # its folder depends on where phiq is run
             yield place + key, _text(value), _text(default)
 

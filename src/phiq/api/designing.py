@@ -22,7 +22,8 @@ from phiq.firmware.sensors.matching import with_sensors
 from phiq.firmware.sensors.motion import wake_for
 from phiq.logs.overview import overview
 from phiq.logs.rates.resampling import at_one_rate
-from phiq.logs.reading import read_training
+from phiq.logs.reading import read_training, read_with_target
+from phiq.logs.targets.column import Target
 
 logger = logging.getLogger(__name__)
 
@@ -80,6 +81,33 @@ def _stated_window(spec: Spec) -> int | None:
     return round(span.samples(spec.sample_ms)) if has_period or not span.is_time else None
 
 
+def _read(paths: Sequence[StrPath], spec: Spec) -> Log:
+    columns: dict[str, Any] = {
+        "channels": spec.channels,
+        "ignore": spec.ignore,
+        "subject": spec.subject,
+        "missing": spec.keeps_incomplete_rows,
+        "missing_values": spec.missing_values_of,
+        "units": lambda name: spec.channel_spec(name).unit,
+        "window": _stated_window(spec),
+    }
+    if spec.target:
+        target = Target(
+            spec.target, spec.reference, spec.channel_spec(spec.target).unit, spec.missing_values_of(spec.target)
+        )
+        return read_with_target(paths, target, averaged=not spec.window, **columns)
+    return read_training(
+        paths,
+        label=spec.label,
+        positive=spec.positive,
+        negative=spec.negative,
+        anomaly=spec.anomaly,
+        idle=spec.trigger,
+        rate=1000 / spec.sample_ms if spec.rate or "period_ms" in spec.model_fields_set else None,
+        **columns,
+    )
+
+
 def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
     """Read the logs as the spec says, or draw rows from its densities. Tells the user what was left out."""
     paths, drawn = as_paths(logs), any(each.positive is not None for each in spec.channel.values())
@@ -89,28 +117,13 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
         raise InputError(
             "anomaly cannot be combined with distributions, because they describe both classes; give a log"
         )
-    if drawn and (option := "subject" if spec.subject else spec.window and "window"):
+    if drawn and (option := next((each for each in ("subject", "window", "target") if getattr(spec, each)), None)):
         raise InputError(f"{option} cannot be combined with distributions, because their draws have none; give a log")
     if drawn:
         log = draw_log(spec)
     else:
         logger.info("Reading the log")
-        log = read_training(
-            paths,
-            label=spec.label,
-            positive=spec.positive,
-            negative=spec.negative,
-            channels=spec.channels,
-            ignore=spec.ignore,
-            subject=spec.subject,
-            anomaly=spec.anomaly,
-            idle=spec.trigger,
-            rate=1000 / spec.sample_ms if spec.rate or "period_ms" in spec.model_fields_set else None,
-            missing=spec.keeps_incomplete_rows,
-            missing_values=spec.missing_values_of,
-            units=lambda name: spec.channel_spec(name).unit,
-            window=_stated_window(spec),
-        )
+        log = _read(paths, spec)
     if spec.window or spec.remembers:  # windows and rules count samples
         log = at_one_rate(log, filtered=bool(spec.window))
     check_sides(log.labels, spec)

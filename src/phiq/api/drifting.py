@@ -110,11 +110,11 @@ def _by_channel(design: Design, views: Sequence[Sequence[Tally]], latest: int) -
 
 
 def _shares(design: Design, decisions: Ints) -> tuple[Share, ...]:
-    if not len(decisions):
+    if not len(decisions) or (design.target and not design.has_levels):
         return ()
     spread = remembered(design.unsummarised)
     before = np.array(spread.decisions or spread.rows)  # an older file has only its classes, which are near enough
-    before = np.pad(before, (0, design.fusion.classes - len(before)))
+    before = np.pad(before, (0, design.classes - len(before)))
     now = np.bincount(decisions, minlength=len(before)) / len(decisions)
     return tuple(map(Share, design.labels.names, now.tolist(), (before / before.sum()).tolist()))
 

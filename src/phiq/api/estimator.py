@@ -1,12 +1,13 @@
-"""The designer as a scikit-learn estimator."""
+"""The designer as scikit-learn estimators."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -14,12 +15,43 @@ from phiq.api.designing import design_with_wiring
 from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
+from phiq.core.formats.spec import Spec
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.labels import MAX_CLASSES, Labels
+from phiq.core.reference.scoring import in_unit
 
 
-class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class _Designer(BaseEstimator):  # type: ignore[misc]
+    """What the classifier and the regressor share: parameters to a spec, arrays to a Log, and the design's answers."""
+
+    def _spec(self, **more: Any) -> Spec:
+        options = {key: each for key, each in self.get_params(deep=False).items() if key not in ("held_out", "n_jobs")}
+        options["seed"] = options.pop("random_state")
+        spec = load_spec(None, options | more)
+        if spec.window:
+            raise InputError("a classifier decides each row of X alone; for a window, use phiq.design on the logs")
+        return spec
+
+    def _log(self, readings: Floats, labels: Labels, classes: Ints, groups: ArrayLike | None) -> Log:
+        recordings = None if groups is None else np.unique(groups, return_inverse=True)[1]
+        return Log.of(self._names(), readings, labels, classes, recordings)
+
+    def _design(self, log: Log, spec: Spec) -> Self:
+        self.design_ = design_with_wiring(log, spec, assess=self.held_out, jobs=self.n_jobs)
+        return self
+
+    def _names(self) -> tuple[str, ...]:
+        return tuple(getattr(self, "feature_names_in_", (f"x{i}" for i in range(self.n_features_in_))))
+
+    def _answer(self, X: ArrayLike) -> reference.Answers:
+        check_is_fitted(self)
+        readings = validate_data(self, X, dtype=np.float64, reset=False)
+        log = Log.of(self._names(), readings, self.design_.labels, np.full(len(readings), NO_CLASS))
+        return reference.answer(self.design_, log.codes(self.design_)[0])
+
+
+class PhiqClassifier(ClassifierMixin, TransformerMixin, _Designer):  # type: ignore[misc]
     """A classifier of 2 to 32 classes that is an integer Design, found in `design_` after `fit`.
 
     Parameters are the spec's keys, with `random_state` for `seed`. Of two, `classes_[1]` is the positive class.
@@ -80,22 +112,15 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Design from X and y. `groups` names each row's recording; with enough of them, folds keep each one whole."""
-        options = self.get_params(deep=False)
-        assess, jobs, options["seed"] = (options.pop(key) for key in ("held_out", "n_jobs", "random_state"))
-        spec = load_spec(None, options)
-        if spec.window:
-            raise InputError("a classifier decides each row of X alone; for a window, use phiq.design on the logs")
+        spec = self._spec()
         readings, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(distinct := pd.unique(labels))  # by hashing, which is far quicker than sorting
         self.classes_: NDArray[Any] = np.sort(distinct)
         if not 2 <= len(self.classes_) <= MAX_CLASSES:
             found = "one class" if len(self.classes_) == 1 else f"{len(self.classes_)} classes"
             raise InputError(f"y has {found}, and a design needs from 2 to {MAX_CLASSES}")
-        recordings = None if groups is None else np.unique(groups, return_inverse=True)[1]
         names = Labels.of("label", [(str(each),) for each in self.classes_])
-        log = Log.of(self._names(), readings, names, np.searchsorted(self.classes_, labels), recordings)
-        self.design_ = design_with_wiring(log, spec, assess=assess, jobs=jobs)
-        return self
+        return self._design(self._log(readings, names, np.searchsorted(self.classes_, labels), groups), spec)
 
     def transform(self, X: ArrayLike) -> Ints:
         """Return the symbols that the mote would send: one column for each channel that the design uses."""
@@ -126,11 +151,53 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type:
         tags.transformer_tags.preserves_dtype = []
         return tags
 
-    def _names(self) -> tuple[str, ...]:
-        return tuple(getattr(self, "feature_names_in_", (f"x{i}" for i in range(self.n_features_in_))))
 
-    def _answer(self, X: ArrayLike) -> reference.Answers:
-        check_is_fitted(self)
-        readings = validate_data(self, X, dtype=np.float64, reset=False)
-        log = Log.of(self._names(), readings, self.design_.labels, np.full(len(readings), NO_CLASS))
-        return reference.answer(self.design_, log.codes(self.design_)[0])
+class PhiqRegressor(RegressorMixin, _Designer):  # type: ignore[misc]
+    """A regressor that is an integer Design of interpolated maps, found in `design_` after `fit`.
+
+    Parameters are as for PhiqClassifier. With `levels`, the design also gives each estimate's level.
+    """
+
+    def __init__(
+        self,
+        bits: int | None = None,
+        *,
+        max_flash: int | None = None,
+        max_cycles: int | None = None,
+        max_ram: int | None = None,
+        fusion: str = "auto",
+        tune: bool = True,
+        ridge: float | None = None,
+        noise: float = 0.0,
+        levels: Sequence[float] | None = None,
+        name: str = "mote",
+        held_out: bool = False,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.bits = bits
+        self.max_flash = max_flash
+        self.max_cycles = max_cycles
+        self.max_ram = max_ram
+        self.fusion = fusion
+        self.tune = tune
+        self.ridge = ridge
+        self.noise = noise
+        self.levels = levels
+        self.name = name
+        self.held_out = held_out
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Design from X and y. `groups` names each row's recording; with enough of them, folds keep each one whole."""
+        target = str(getattr(y, "name", None) or "y")
+        spec = self._spec(target=target)
+        readings, numbers = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
+        log = self._log(readings, Labels(column=target), np.zeros(len(numbers), np.int64), groups)
+        return self._design(replace(log, numbers=np.asarray(numbers, np.float64)), spec)
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Return the mote's estimates, in the unit of y."""
+        estimates = self._answer(X).estimate
+        return in_unit(self.design_, estimates)

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from phiq.core import reference
-from phiq.core.arrays import Ints
+from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_file import as_design
@@ -16,9 +15,9 @@ from phiq.core.formats.spec_file import load_spec
 from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
-from phiq.core.model.rates import Evaluation
+from phiq.core.model.rates import Accuracy, Evaluation
 from phiq.core.model.setup import SAME_PERIOD
-from phiq.core.reference import scoring
+from phiq.core.reference import evaluator, scoring
 from phiq.core.reference.schedule import per_output
 from phiq.core.reference.windowing import short_recordings
 from phiq.core.words import duration, percent
@@ -39,6 +38,12 @@ def read_codes(
     """Read logs, and return them with the design's codes. Tells the user of the `step`, and of what was left out."""
     if labelled and program_of(design).sink == "packets":
         raise InputError(f"{design.name} is one node, which decides nothing; give the whole network's design")
+    if labelling.get("reference") and not design.target:
+        raise InputError(
+            f"{design.name} decides classes, and --reference is for an estimate; use --label FILE for spans"
+        )
+    if labelling.get("label") and design.target:
+        raise InputError(f"{design.name} estimates {design.target.name}, and has no label; leave out --label")
     logger.info(step)
     log = read_for(design, as_paths(logs), labelled=labelled, **labelling)
     codes, notes = log.codes(design)
@@ -60,7 +65,8 @@ def read_joined(
 
 def check_period(design: Design, log: Log) -> None:
     """Refuse a log at another period than the design's, if a window or a rule counts samples."""
-    period: float | None = design.made.period_ms if design.made and design.remembers else None
+    counts_samples = design.remembers and not design.target  # levels remember, but not for any set time
+    period: float | None = design.made.period_ms if design.made and counts_samples else None
     period = 1000 / design.window.rate_hz if design.window and design.window.rate_hz else period
     if period and log.period_ms and abs(log.period_ms / period - 1) > SAME_PERIOD:
         raise InputError(
@@ -76,11 +82,13 @@ def evaluate(
     label: StrPath | None = None,
     positive: str | Sequence[str] | None = None,
     negative: str | Sequence[str] | None = None,
-) -> Evaluation:
+    reference: StrPath | None = None,
+) -> Evaluation | Accuracy:
     """Measure the design's errors on labelled logs, by row and by event.
 
     `label` is a column, "file" or a file of spans, if the logs are not labelled as the design's were.
     For an anomaly design, `positive` and `negative` say which rows are faults. With no label, none is.
+    An estimator gives an Accuracy, and with levels an Evaluation too. Its target is in the logs, or in `reference`.
     """
     design, given = as_design(design), load_spec(None, {"label": label, "positive": positive, "negative": negative})
     if given.model_fields_set - {"label"} and not design.finds_anomalies:
@@ -88,8 +96,11 @@ def evaluate(
             f"{design.name} has its own labels, in {design.labels.column}; "
             "leave out --positive and --negative, which are for an anomaly design"
         )
-    log, codes = read_joined(design, logs, labelled=True, **given.model_dump(include=given.model_fields_set))
+    labelling = given.model_dump(include=given.model_fields_set)
+    log, codes = read_joined(design, logs, labelled=True, reference=reference and str(reference), **labelling)
     check_period(design, log)
+    if design.target:
+        return scoring.evaluate_estimates(design, log, codes)
     for channel, own in zip(design.unsummarised.channels, codes.T, strict=True) if not design.window else ():
         if channel.cuts and len(own) > 1 and (own.max() < channel.cuts[0] or own.min() >= channel.cuts[-1]):
             logger.warning(f"{channel.name} crosses none of its thresholds in these logs; are its units the design's?")
@@ -100,39 +111,44 @@ def evaluate(
 
 def _times(log: Log) -> Any:
     """Return each row's time: a date if the log has dates, or else seconds."""
-    times = log.times
-    if times is None:
-        rates = np.array([log.stated_rates_hz.get(path, np.nan) for path in log.paths])
-        times = (np.asarray(log.lines) - 1) / rates[log.recordings]
-    return pd.to_datetime(np.rint(times * 1000), unit="ms") if log.dated else times.round(6)
+    return pd.to_datetime(np.rint(log.seconds * 1000), unit="ms") if log.dated else log.seconds.round(6)
 
 
-def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.DataFrame:
+def _estimated(design: Design, answers: evaluator.Answers, numbers: Floats | None) -> dict[str, Any]:
+    columns = {"estimate": scoring.in_unit(design, answers.estimate), "outside": np.asarray(answers.outside, np.int64)}
+    return columns if numbers is None else columns | {"reference": numbers}
+
+
+def predict(
+    design: Design | StrPath, logs: StrPath | Sequence[StrPath], *, reference: StrPath | None = None
+) -> pd.DataFrame:
     """Return each row's codes, symbols, score and decision, the decision as a label, and its file, line and time.
 
     With a window, a row is a window: its features' values, and the line and time of its last sample.
     A node that sleeps has rows only for the windows that it takes.
     An anomaly design also names, as `strangest`, the channel that did most to make each strange sample so.
     Of many classes, `score` is the decided one's, and `score_0` onward follow.
+    An estimator has `estimate` and `outside` in place of symbols and a score, and a decision only if it has levels.
+    With `reference`, a row is one of that file's intervals, or a window, and has its reading as `reference`.
     """
     design = as_design(design)
-    log, codes = read_joined(design, logs, labelled=False)
+    log, codes = read_joined(design, logs, labelled=False, reference=reference and str(reference))
     check_period(design, log)
     prefix, (design, log, codes, runs) = "value" if design.has_features else "code", per_output(design, log, codes)
-    answers = reference.answer(design, codes, 0, runs)
-    score, each_class = answers.score, {}
+    answers = evaluator.answer(design, codes, 0, runs)
+    score, each_class, numbers = answers.score, {}, log.numbers
     log = log.source.rows(np.asarray(log.lines)) if isinstance(log, Joined) else log
     if design.fusion.classes > 2:
         scores = np.pad(answers.scores, ((0, 0), (1, 0)))
         score = scores[np.arange(len(scores)), answers.decision]
         each_class = {f"score_{k}": column for k, column in enumerate(scores.T)}
+    found = {**{f"z_{c.name}": answers.symbols[:, i] for i, c in enumerate(design.channels)}, "score": score}
+    decided = {"decision": answers.decision, "label": np.array(design.labels.names, dtype=object)[answers.decision]}
     table = pd.DataFrame(
         {
             **{f"{prefix}_{c.name}": codes[:, i] for i, c in enumerate(design.inputs)},
-            **{f"z_{c.name}": answers.symbols[:, i] for i, c in enumerate(design.channels)},
-            "score": score,
-            "decision": answers.decision,
-            "label": np.array(design.labels.names, dtype=object)[answers.decision],
+            **(_estimated(design, answers, numbers) if design.target else found),
+            **(decided if design.has_levels or not design.target else {}),
             "file": np.array(log.paths, dtype=object)[log.recordings],
             "line": np.asarray(log.lines),
             "time": _times(log),
@@ -141,5 +157,5 @@ def predict(design: Design | StrPath, logs: StrPath | Sequence[StrPath]) -> pd.D
     )
     if design.finds_anomalies:
         names = np.array([each.name for each in design.channels], dtype=object)
-        table["strangest"] = np.where(answers.score > 0, names[reference.strangest(design, answers.symbols)], "")
+        table["strangest"] = np.where(answers.score > 0, names[evaluator.strangest(design, answers.symbols)], "")
     return table

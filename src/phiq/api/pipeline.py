@@ -84,10 +84,11 @@ def run(
     stated = load_spec(file, options)
     designed = design_from(logs, on_board(stated, target, calibration=calibration, loadable=loadable), file, shape)
     spans = stated.label if stated.label and names_a_file(stated.label) else None  # a design remembers any other label
+    truth = {"label": spans, "reference": stated.reference}
     try:
         refuse_useless(designed.made, stated.force)
     except PhiqError as error:
-        raise PhiqError(f"{error}. {_leave_for_reading(designed, logs, Path(directory), spans)}") from None
+        raise PhiqError(f"{error}. {_leave_for_reading(designed, logs, Path(directory), truth)}") from None
     generated = write_project(
         designed, directory, target, code_options(designed, target, optimize, calibration, loadable, drift), stated
     )
@@ -99,10 +100,12 @@ def run(
     if page.is_dir() or not may_replace(page, "report"):
         logger.warning(f"{page} is not phiq's, so no report was written; `phiq report` can write one elsewhere")
         return result
-    return replace(result, report=report(directory, logs, page, label=spans))
+    return replace(result, report=report(directory, logs, page, **truth))
 
 
-def _leave_for_reading(useless: Design, logs: StrPath | Sequence[StrPath], directory: Path, label: str | None) -> str:
+def _leave_for_reading(
+    useless: Design, logs: StrPath | Sequence[StrPath], directory: Path, truth: dict[str, str | None]
+) -> str:
     """Save a refused design and its report, and say where. They never take the place of a working project's."""
     free = holds_only_a_refused_design(directory) or not (directory / DESIGN_FILE).exists()
     prefix = "" if free else "useless-"
@@ -110,7 +113,7 @@ def _leave_for_reading(useless: Design, logs: StrPath | Sequence[StrPath], direc
     try:
         refuse_overwrite(file, "design")
         save_design(useless, file)
-        report(useless, logs, page, label=label)
+        report(useless, logs, page, **truth)
     except PhiqError as error:
         return f"It could not be saved with its report: {error}"
     return f"It is in {file}, and {page} shows why"

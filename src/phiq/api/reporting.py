@@ -7,13 +7,13 @@ from typing import Any
 
 from phiq.api.evaluation import read_joined
 from phiq.api.firmware import wiring_of
-from phiq.core import reference
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, write_text
 from phiq.core.formats.design_file import DESIGN_FILE, as_design
+from phiq.core.formats.spans import reference_file
 from phiq.core.model.design import Design
 from phiq.core.outputs import refuse_overwrite
-from phiq.core.reference import schedule, scoring
+from phiq.core.reference import evaluator, schedule, scoring
 from phiq.core.reference.windowing import per_decision
 from phiq.core.words import listing
 from phiq.designer.assessment.verdict import judged, with_later_log
@@ -42,10 +42,11 @@ def report(
     output: StrPath = "report.html",
     *,
     label: StrPath | None = None,
+    reference: StrPath | None = None,
 ) -> Path:
     """Write one self-contained HTML page. Given a project, or the design in one, it has the last build and HIL too.
 
-    `label` is as for `evaluate`.
+    `label` and `reference` are as for `evaluate`.
     """
     paths, evidence = as_paths(logs), None
     device: dict[str, Any] = dict.fromkeys(("board", "build", "hil", "batteries", "wiring"))
@@ -57,19 +58,23 @@ def report(
                 device = {step: last_result(project, step) for step in ("build", "hil")}
                 board = project.route.title if project.route else project.board.name
                 device |= {"board": board, "batteries": _batteries(project), "wiring": wiring_of(project)}
-    refuse_overwrite(output, "report", paths)
+    refuse_overwrite(output, "report", [*paths, *reference_file(reference)])
     design = as_design(design)
     if design.made and not design.made.verdict:
         design = judged(design)
-    if label and not paths:
-        raise InputError("--label says where a log's labels are; give the log too, or leave it out")
+    if (label or reference) and not paths:
+        says = "--label says where a log's labels are" if label else "--reference says where a log's target is"
+        raise InputError(f"{says}; give the log too, or leave it out")
     if paths:
-        log, codes = read_joined(design, paths, labelled=True, step="Writing the report", label=label and str(label))
-        result, name = scoring.evaluate(design, log, codes), listing([Path(path).name for path in paths], 6)
-        examples = class_examples(design, log, codes)
+        truth = {"label": label and str(label), "reference": reference and str(reference)}
+        log, codes = read_joined(design, paths, labelled=True, step="Writing the report", **truth)
+        result = (scoring.evaluate_estimates if design.target else scoring.evaluate)(design, log, codes)
+        name = listing([Path(path).name for path in paths], 6)
+        examples = {} if design.target else class_examples(design, log, codes)
         scheduled = schedule.outputs(design, log, codes).astype(float) if design.scheduled else None
         decided, log, codes = per_decision(design, log, codes)
-        alarms = (reference.alarms(decided, codes, log.recordings) if scheduled is None else scheduled)[log.counted]
+        log = scoring.at_levels(log, design.labels, scoring.levels_of(design)) if design.target else log
+        alarms = (evaluator.alarms(decided, codes, log.recordings) if scheduled is None else scheduled)[log.counted]
         codes, log = codes[log.counted], log.labelled()
         evidence = Evidence(name, log, codes, alarms, result, examples)
         design = with_later_log(design, result, name)

@@ -14,8 +14,10 @@ def command(
     board: BoardOption = "host",
     toolchain: ToolchainOption = None,
     waveforms: Annotated[bool, Option("--waveforms", help="Of a vibrating motor, not of slow sensors.")] = False,
+    numbers: Annotated[bool, Option("--numbers", help="Of a gas sensor, whose concentration it estimates.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run the whole job on simulated sensors."""
-    complain(f"The sensors are simulated: those of a made-up {'motor' if waveforms else 'pump'}.")
-    conclude(phiq.demo(output, board=board, toolchain=toolchain, waveforms=waveforms), as_json)
+    device = "motor" if waveforms else "gas monitor" if numbers else "pump"
+    complain(f"The sensors are simulated: those of a made-up {device}.")
+    conclude(phiq.demo(output, board=board, toolchain=toolchain, waveforms=waveforms, numbers=numbers), as_json)

@@ -9,6 +9,7 @@ from phiq.cli.options import JsonFlag, TrainingLogs
 from phiq.cli.output import leave_stdout_to, say
 from phiq.cli.summary import show, show_bounds
 from phiq.core.formats.design_file import design_text
+from phiq.core.formats.spans import reference_file
 from phiq.core.outputs import refuse_overwrite
 
 
@@ -25,7 +26,8 @@ def command(
     **options: Any,
 ) -> None:
     """Choose thresholds and a decision table from labelled logs."""
-    refuse_overwrite(output, "design", [*(logs or ()), *filter(None, [options["spec"]])])
+    inputs = [*(logs or ()), *filter(None, [options["spec"]]), *reference_file(options["reference"])]
+    refuse_overwrite(output, "design", inputs)
     design = phiq.design(logs or (), shape=shape, **options)
     phiq.save_design(design, output)
     leave_stdout_to(output)

@@ -16,6 +16,7 @@ COMMANDS = {
 MAIN, OTHER = "Main options", "Other options"
 _DESIGN = {
     "Reading the log": "label positive negative channels ignore subject missing_values",
+    "Numbers": "target reference levels",
     "Rare events and false alarms": (
         "anomaly balanced prior miss_cost false_alarm_cost class_costs max_false_alarm confidence randomise"
     ),

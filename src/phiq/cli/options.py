@@ -11,6 +11,9 @@ LogsArgument = Annotated[list[Path], Argument(metavar="LOG...", help="Sensor log
 LabelOption = Annotated[
     str | None, Option(metavar="COL|FILE", help="The label column, or a file of spans. Default: as for the design.")
 ]
+ReferenceOption = Annotated[
+    str | None, Option(metavar="FILE", help="The file with an estimate's target, if the logs lack it. Joined by time.")
+]
 ProjectArgument = Annotated[Path, Argument(metavar="DIR", help="A folder made by `phiq generate` or `run`.")]
 ProjectOutput = Annotated[Path, Option("--output", "-o", metavar="DIR", help="Folder for the project.")]
 BoardOption = Annotated[str, Option(metavar="NAME", help="`phiq boards` lists them. `host` is this computer.")]

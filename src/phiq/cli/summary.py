@@ -9,11 +9,11 @@ from phiq.cli.output import count, percent, say, table
 from phiq.core import reference
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
-from phiq.core.model.provenance import CusumFigures, HeldOut, Provenance
+from phiq.core.model.provenance import CusumFigures, Estimates, HeldOut, Provenance
 from phiq.core.model.rules import Debounce, Hysteresis
 from phiq.core.words import duration, listing
 from phiq.logs.overview import overview_lines
-from phiq.wording import sentences
+from phiq.wording import estimates, sentences
 from phiq.wording.airtime import airtime_warnings, daily_traffic
 
 MOST_THRESHOLDS, MOST_CHANNELS = 7, 12  # beyond these, the summary would not fit a screen; the report has them all
@@ -31,7 +31,10 @@ def _show_channels(design: Design, made: Provenance) -> None:
     every = design.unsummarised.channels
     finest = {c.name for c in sorted(every, key=lambda c: -c.levels)[:MOST_CHANNELS]}
     channels, kind = [c for c in every if c.name in finest], "feature" if design.window else "channel"
-    if made.anomaly:
+    if design.target:
+        points = ((c.name, str(len(c.cuts)), estimates.logged_range(c)) for c in channels)
+        say(table([(kind, "breakpoints", "logged range"), *points]))
+    elif made.anomaly:
         ranges = ((c.name, str(c.bits), sentences.guarded_range(made.anomaly, c)) for c in channels)
         say(table([(kind, "bits", "always strange outside"), *ranges]))
     elif design.window:
@@ -63,9 +66,11 @@ def show(design: Design) -> None:
     for line in sentences.reasons(made):
         say(f"  {line}")
     say()
+    if made.estimate:
+        _show_estimates(design, made.estimate)
     if held := made.held_out:
         _show_held_out(held, design, made)
-    else:
+    elif not design.target:
         say(f"On its own training rows, which flatter it: {sentences.rates_line(made.training)}")
     if made.packet_loss:
         say(f"  These rates are with {percent(made.packet_loss)} of each node's samples lost.")
@@ -82,6 +87,8 @@ def show(design: Design) -> None:
 
 def _alarm_line(design: Design) -> str:
     labels = design.labels
+    if design.target and not design.has_levels:
+        return "It raises no alarm; --levels adds one."
     if design.setup.alarm_guessed:
         return f"No alarm pin is driven yet: {labels.alarm_question}."
     return f"The alarm is raised by: {', '.join(compress(labels.names, design.setup.alarms(labels))) or 'no class'}"
@@ -176,8 +183,22 @@ def _show_promises(design: Design, made: Provenance) -> None:
         say(f"{sentences.hysteresis_line(design.rule, step)} The figures above include that.")
 
 
+def _show_estimates(design: Design, figures: Estimates) -> None:
+    if held := figures.held_out:
+        say(f"On {sentences.row_name(design)}s that it never saw:")
+        say(table(estimates.held_out_table(design, held)))
+        for line in estimates.held_out_lines(design, held):
+            say(f"  {line}")
+    else:
+        say("On its own training rows, which flatter it:")
+        say(table(estimates.accuracy_table(design, {"this design": figures.training})))
+    for line in estimates.level_lines(design):
+        say(line)
+
+
 def _show_held_out(held: HeldOut, design: Design, made: Provenance) -> None:
-    say(f"On {sentences.row_name(design)}s that it never saw: {sentences.rates_line(held)}")
+    where = "Its levels, on" if design.target else "On"
+    say(f"{where} {sentences.row_name(design)}s that it never saw: {sentences.rates_line(held)}")
     if held.many_classes:
         say(table(sentences.confusion_table(held, design.labels)))
     for line in sentences.held_out_lines(held, made):
@@ -206,6 +227,8 @@ def show_bounds(design: Design) -> None:
 
 def _fusion(design: Design) -> str:
     joint = [table for table in design.fusion.tables if len(table.channels) > 1]
+    if design.target:
+        return count(len(design.fusion.tables), "map") + (f" ({len(joint)} over two channels)" if joint else "")
     if len(design.fusion.tables) <= 1:
         return "one table of scores"
     return f"scores added from {count(len(design.fusion.tables), 'table')}" + (

@@ -90,6 +90,11 @@ class Log:
     """The width of the log's ADC codes, if a set-up file beside the log gives it."""
     subjects: Ints | None = None
     """Who or what each row was recorded from, counting from 0, if the user said. A recording has one subject."""
+    numbers: Floats | None = None
+    """For an estimate, each row's target or NaN. `labels.column` names it, and a row with one has class 0."""
+    target_unit: str = ""
+    unaveraged: "Log | None" = None
+    """The log as it was sampled, if each row here is the mean over one of a reference's intervals."""
 
     @classmethod
     def of(
@@ -129,6 +134,14 @@ class Log:
         return run_starts(self.classes, self.recordings)
 
     @property
+    def seconds(self) -> Floats:
+        """Each row's time, from its file's times or else its stated rate, or NaN."""
+        if self.times is not None:
+            return self.times
+        rates = np.array([self.stated_rates_hz.get(path, np.nan) for path in self.paths])
+        return np.asarray((np.asarray(self.lines) - 1) / rates[self.recordings])
+
+    @property
     def dates(self) -> tuple[str, str] | None:
         """The log's first and last dates, if it has dates."""
         if not self.dated or self.times is None or np.isnan(self.times).all():
@@ -144,7 +157,7 @@ class Log:
 
     def rows(self, rows: Bools | Ints) -> Self:
         kept = {key: getattr(self, key)[rows] for key in ("classes", "recordings", "lines")}
-        kept |= {key: own[rows] for key in ("times", "subjects") if (own := getattr(self, key)) is not None}
+        kept |= {key: own[rows] for key in ("times", "subjects", "numbers") if (own := getattr(self, key)) is not None}
         return replace(self, readings=np.asfortranarray(self.readings[rows]), **kept)
 
     def codes(self, design: Design) -> tuple[Ints, list[str]]:

@@ -101,6 +101,7 @@ def assemble(
     notes: Sequence[str],
     missing: bool,
     subjects: Ints | None = None,
+    target: Quantity | None = None,
 ) -> Log:
     """Join the files' channels and classes into one Log, leaving out rows that lack a reading unless `missing`."""
     sheets, readings = [each.sheet for each in timed], {name: each.readings for name, each in channels.items()}
@@ -136,4 +137,6 @@ def assemble(
         converted_from={name: each.converted_from for name, each in channels.items() if each.converted_from},
         streams=tuple(dict.fromkeys(name for each in timed for name, _ in each.streams)),
         subjects=None if subjects is None else subjects[kept],
+        numbers=target.readings[kept] if target else None,
+        target_unit=target.unit if target else "",
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from phiq.core.log import Log
-from phiq.core.model.provenance import ChannelRead, ClassRead, Read
+from phiq.core.model.provenance import ChannelRead, ClassRead, Read, TargetRead
 from phiq.core.words import count, duration, hertz, listing, rate
 from phiq.logs.cells import name_and_unit
 
@@ -15,6 +15,14 @@ SHOWN = 8  # items of a list
 
 def _rates(periods_ms: Iterable[float]) -> tuple[float, ...] | None:
     return tuple(sorted(set(map(hertz, periods_ms)))) or None
+
+
+def _target(log: Log) -> TargetRead | None:
+    if log.numbers is None:
+        return None
+    numbers = log.numbers[log.counted]
+    ends = numbers.min(), numbers.max()
+    return TargetRead(name=log.labels.column, unit=log.target_unit, rows=len(numbers), range=ends)
 
 
 def overview(log: Log, stated_ms: float | None = None) -> Read:
@@ -32,8 +40,9 @@ def overview(log: Log, stated_ms: float | None = None) -> Read:
         classes=tuple(
             ClassRead(name=name, rows=int(sizes[own].sum()), recordings=len(np.unique(recordings[own])))
             for k, name in enumerate(log.labels.names)
-            if (own := classes == k).any()
+            if log.numbers is None and (own := classes == k).any()
         ),
+        target=_target(log),
         channels=tuple(
             ChannelRead(name=name, unit=unit, converted_from=log.converted_from.get(name), period_ms=period)
             for name, unit, period in zip(log.names, log.units, log.periods_ms, strict=True)
@@ -59,6 +68,11 @@ def _size(rows: int, recordings: int | None) -> str:
     return f"{count(rows, 'row')} in {count(recordings, 'recording')}" if recordings else count(rows, "row")
 
 
+def _target_line(target: TargetRead) -> str:
+    name, ends = name_and_unit(target.name)[0] if target.unit else target.name, "{:g} to {:g}".format(*target.range)
+    return f"  Target: {name}, from {f'{ends} {target.unit}'.strip()}, in {count(target.rows, 'row')}"
+
+
 def overview_lines(read: Read) -> list[str]:
     def listed(rates: Iterable[float]) -> str:
         return listing([rate(1000 / each) for each in rates], 4)
@@ -72,7 +86,7 @@ def overview_lines(read: Read) -> list[str]:
     classes = [f"{each.name} ({_size(each.rows, each.recordings if several else None)})" for each in read.classes]
     return [
         f"Read {_size(read.rows, read.recordings)}, {pace}",
-        f"  Classes: {listing(classes, SHOWN)}",
+        _target_line(read.target) if read.target else f"  Classes: {listing(classes, SHOWN)}",
         *([f"  Streams, joined by time: {listing(read.streams, SHOWN)}"] if read.streams else []),
         f"  Channels: {_channels(read)}",
     ]

@@ -11,8 +11,10 @@ from phiq.core.model.rates import Evaluation, Events, Rates
 from phiq.core.model.rules import Hysteresis
 from phiq.core.reference.costs import cost_of, design_cost
 from phiq.core.words import count, duration, percent
+from phiq.wording import estimates
 
 SMALL_GAIN = 0.001  # a smaller difference between two sizes' errors is not worth a word
+SMALL_SHARE = 0.01  # the same for an estimate, as a share of its RMSE
 NEGLIGIBLE = 0.001  # as the low end of a range
 POINTS_HEADING = "To miss less, by quick designs on the same unseen rows (on which a cap may not hold)"
 MISSES_UNKNOWN = "Its misses are unknown, because it has seen no fault"
@@ -20,6 +22,8 @@ MISSES_UNKNOWN = "Its misses are unknown, because it has seen no fault"
 
 def purpose(design: Design) -> str:
     """Say what the design decides, as a phrase that follows its name."""
+    if design.target:
+        return estimates.purpose(design)
     negative, positive, *others = design.labels.titles
     if others:
         numbered = (f"{name} (decision {k})" for k, name in enumerate(design.labels.names))
@@ -45,6 +49,9 @@ def size_line(design: Design) -> str:
     """Say how many channels or features the design has, and how many bits."""
     bits = count(sum(channel.bits for channel in design.channels), "bit")
     channels = len(design.unsummarised.channels)
+    if design.target:
+        points = count(sum(len(channel.cuts) for channel in design.channels), "breakpoint")
+        return f"{count(channels, 'feature' if design.window else 'channel')}, {points}"
     if design.window:
         return f"{count(channels, 'feature')} of {count(len(design.inputs), 'input')}, {bits} a window"
     return f"{count(channels, 'channel')}, {bits} a sample"
@@ -53,25 +60,33 @@ def size_line(design: Design) -> str:
 def cost_lines(design: Design) -> Iterator[str]:
     """Yield what the decision costs, and then what a smaller design would lose and a larger one gain."""
     cost, who = design_cost(design), "its fullest device" if design.network else "it"
-    cycles = "" if design.window else f" and {cost.cycles:,} cycles a decision"
+    cycles = "" if design.window else f" and {cost.cycles:,} cycles {'an estimate' if design.target else 'a decision'}"
     yield f"On an ATmega328P {who} takes about {cost.flash:,} bytes of flash{cycles}."
     sizes = (design.made and design.made.frontier) or ()
     if chosen := next((each for each in sizes if each.chosen), None):
         k = sizes.index(chosen)
-        yield " ".join([*_step_down(chosen, sizes[:k]), _step_up(chosen, sizes[k + 1 :])])
+        yield " ".join([*_step_down(design, chosen, sizes[:k]), _step_up(design, chosen, sizes[k + 1 :])])
 
 
-def _step_down(chosen: SizeTrial, smaller: Sequence[SizeTrial]) -> Iterator[str]:
+def _difference(design: Design, more: SizeTrial, less: SizeTrial) -> str | None:
+    """Say how much more one size errs than another, or return None if that is not worth a word."""
+    gap = more.error - less.error
+    if design.target:
+        return estimates.amount(design, gap) if gap > SMALL_SHARE * less.error else None
+    return f"{100 * gap:.1f} points" if gap >= SMALL_GAIN else None
+
+
+def _step_down(design: Design, chosen: SizeTrial, smaller: Sequence[SizeTrial]) -> Iterator[str]:
     if smaller:
-        loss = smaller[-1].error - chosen.error
-        errs = f"about {100 * loss:.1f} points more" if loss >= SMALL_GAIN else "no more often"
+        loss = _difference(design, smaller[-1], chosen)
+        errs = f"about {loss} more" if loss else "no more" if design.target else "no more often"
         yield f"With --max-flash {_rounded_up(smaller[-1].flash)} it would err {errs}."
 
 
-def _step_up(chosen: SizeTrial, larger: Sequence[SizeTrial]) -> str:
-    if better := [each for each in larger if chosen.error - each.error >= SMALL_GAIN]:
-        gain = 100 * (chosen.error - better[0].error)
-        return f"One of {better[0].flash:,} bytes erred {gain:.1f} points less, which may be chance."
+def _step_up(design: Design, chosen: SizeTrial, larger: Sequence[SizeTrial]) -> str:
+    for each in larger:
+        if gain := _difference(design, chosen, each):
+            return f"One of {each.flash:,} bytes erred {gain} less, which may be chance."
     if resource := chosen.stopped_by:
         more = (
             "more --max-ram" if resource == "ram" else f"--max-{resource} {_rounded_up(2 * getattr(chosen, resource))}"
@@ -205,7 +220,7 @@ def held_out_lines(held: HeldOut, made: Provenance) -> Iterator[str]:
     if held.many_classes:
         yield "Precision is how often a decision is right. The last column is the range to expect on a later log."
         yield from event_lines(held.events) if held.events else ()
-        yield _baselines(held, capped)
+        yield from _baselines(held, capped)
         return
     if held.false_alarm_range and not held.positives:
         yield f"On a later log of normal running, expect false alarms of {between(held.false_alarm_range)}."
@@ -220,14 +235,15 @@ def held_out_lines(held: HeldOut, made: Provenance) -> Iterator[str]:
     yield f"The error assumes that {percent(held.positives / held.rows)} of rows are positive, as in the log.{balanced}"
     if held.events:
         yield from event_lines(held.events)
-    yield _baselines(held, capped)
+    yield from _baselines(held, capped)
     if made.silence:
         yield "Those evenly spaced thresholds send every sample, so the difference includes what max_send costs."
 
 
-def _baselines(held: HeldOut, capped: bool) -> str:
+def _baselines(held: HeldOut, capped: bool) -> Iterator[str]:
     """Compare the design with a fixed answer and with evenly spaced thresholds, by the measure that it was made for."""
-    assert held.uniform_error is not None and held.guessing_cost is not None
+    if held.uniform_error is None or held.guessing_cost is None:  # an estimate's levels have none of their own
+        return
     if not held.weighted or held.uniform_cost is None:
         measure, costs = "By error", (held.error, held.guessing, held.uniform_error)
     else:
@@ -239,7 +255,7 @@ def _baselines(held: HeldOut, capped: bool) -> str:
         ("One fixed answer", fixed, costs[1]), ("Even spacing", even, costs[2]), key=lambda each: each[2]
     )
     winner = f" {name} does better." if least < costs[0] and shown != ours else ""
-    return (
+    yield (
         f"{measure or 'By the cost of a decision, under your prior and costs'}: this design {ours}, "
         f"one fixed answer {fixed}, evenly spaced thresholds {even}.{winner}"
     )

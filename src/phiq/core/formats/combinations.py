@@ -35,6 +35,10 @@ _RULES = ("debounce", "hysteresis", "hold", "false_alarm_every")
 _WEIGHTS = ("prior", "balanced", "miss_cost", "false_alarm_cost", "class_costs")
 _CAP_BALANCES = "the cap sets the balance of misses and false alarms"
 _TWO_CLASSES = "leave it out, or make two classes with --positive"
+_FOR_CLASSES = (
+    *("label", "positive", "negative", "anomaly", "max_false_alarm", "loss", "contamination", "total_bits", "trigger"),
+    *(*_WEIGHTS, *_RULES, *SCHEDULES, AUTO_WINDOW, FREE_CELLS, ONE_TABLE, SENSOR_COST),
+)
 COMBINATIONS = (
     Combination("confidence", "needs", ("max_false_alarm",), "it is the confidence that the cap holds"),
     Combination("randomise", "needs", ("max_false_alarm", CENSORING), "it only serves to use a cap in full"),
@@ -71,6 +75,10 @@ COMBINATIONS = (
         (AUTO_WINDOW,),
         "with no faults, nothing shows which length would reveal one; give a few periods of the slowest normal motion",
     ),
+    Combination("reference", "needs", ("target",), "that names its column to estimate"),
+    Combination("levels", "needs", ("target",), "they divide an estimate; for classes in the log, use --label"),
+    Combination("target", "excludes", _FOR_CLASSES, "that is for classes; to alarm on an estimate, use --levels"),
+    Combination("target", "excludes", ("nodes", LONE_LOSS), "a network's packets carry symbols, and not a number"),
     Combination("window", "excludes", ("missing", LONE_LOSS), "its features need every sample"),
     Combination("trigger", "excludes", ("hop",), "its windows begin when motion does"),
     Combination("trigger", "excludes", ("nodes",), "their windows would begin at different times"),

@@ -1,9 +1,11 @@
 """An option that is given in samples, as a time, or as a rate."""
 
+import os
 import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from phiq.core.errors import InputError
 from phiq.core.words import duration
 
 AUTO = "auto"  # in place of a window's length, which phiq then chooses
@@ -43,6 +45,22 @@ def parse_time(text: str, option: str, longest_ms: int) -> int:
         if (span := parse_span(text, option)).is_time and 1 <= span.amount <= longest_ms:
             return round(span.amount)
     raise ValueError(f'{option} is a time with its unit, such as "30s" or "5min", of up to {duration(longest_ms)}')
+
+
+def parse_shifted(text: str) -> tuple[str, float | None]:
+    """Split a reference such as ref.csv@-90s into its file and the seconds to add to its times, if any are given."""
+    found = re.fullmatch(r"(?s)(.+)@ *([-+]?) *(\d[^@/\\]*)", text)
+    if not found or os.path.exists(text):  # noqa: PTH110
+        return text, None
+    with suppress(ValueError):
+        if (span := parse_span(found[3], "reference")).is_time or not span.amount:
+            return found[1], span.amount / (-1000 if found[2] == "-" else 1000)
+    raise InputError(f"{text}: no such file; to shift a reference's clock, give the unit too, as in {found[1]}@-90s")
+
+
+def reference_file(reference: object) -> list[str]:
+    """Return the file of a reference that may have a shift, in a list that is empty if there is no reference."""
+    return [parse_shifted(str(reference))[0]] if reference else []
 
 
 def as_auto(span: object) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     PrivateAttr,
@@ -19,10 +20,22 @@ from phiq.core.formats import combinations
 from phiq.core.formats.spans import AUTO, as_auto, as_hertz, parse_span, parse_time
 from phiq.core.formats.spec_limits import STORE_FLASH, Limit, Room, node_size
 from phiq.core.formats.spec_tables import ChannelSpec, NodeSpec
-from phiq.core.formats.spec_values import Bits, ClassCosts, Cost, Names, Noise, Numbers, Rate, Share, Text, Votes
+from phiq.core.formats.spec_values import (
+    Bits,
+    ClassCosts,
+    Cost,
+    Names,
+    Noise,
+    Numbers,
+    Rate,
+    Share,
+    Text,
+    Votes,
+    rising,
+)
 from phiq.core.frozen import Frozen
 from phiq.core.model.design import NAME_PATTERN
-from phiq.core.model.labels import Labels
+from phiq.core.model.labels import MAX_CLASSES, Labels
 from phiq.core.model.limits import Limits
 from phiq.core.model.network import NODE_PATTERN, Batch, Heartbeat, PayloadBytes, SpreadingFactor
 from phiq.core.model.pins import AlarmPin
@@ -62,6 +75,9 @@ class Spec(Frozen):
     label: Text | None = None
     positive: Names = ()
     negative: Names = ()
+    target: Text | None = None
+    reference: Text | None = None
+    levels: Annotated[Numbers, AfterValidator(rising)] = Field(default=(), max_length=MAX_CLASSES - 1)
     channels: Names = ()
     ignore: Names = ()
     subject: Text | None = None
@@ -368,7 +384,7 @@ class Spec(Frozen):
 
         Any other table is refused, unless `all_columns` is false and it may be for a column that `channels` left out.
         """
-        known = {match_key(name) for name in (*names, *others, *self.ignore)}
+        known = {match_key(name) for name in (*names, *others, *self.ignore, self.target or "")}
         if strays := sorted(name for name in self.channel if match_key(name) not in known):
             fault = f"the spec has [channel.{strays[0]}], but the channels are {', '.join(names)}"
             if all_columns or not self.channels:

@@ -51,6 +51,8 @@ def _keys_in(path: StrPath | None) -> dict[str, Any]:
     keys = {_option(key): value for key, value in content.items()}
     if path and isinstance(label := keys.get("label"), str) and names_a_file(spans := str(Path(path).parent / label)):
         keys["label"] = spans
+    if path and isinstance(reference := keys.get("reference"), str):
+        keys["reference"] = str(Path(path).parent / reference)
     return keys
 
 

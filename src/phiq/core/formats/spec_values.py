@@ -37,6 +37,12 @@ def _as_costs(value: object) -> object:
     return costs
 
 
+def rising(numbers: tuple[float, ...]) -> tuple[float, ...]:
+    if list(numbers) != sorted(set(numbers)):
+        raise ValueError('list them from the lowest up, each once and with a decimal point, like "2.5,6"')
+    return numbers
+
+
 Text = Annotated[str, BeforeValidator(str)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_as_names)]

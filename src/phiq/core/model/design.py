@@ -17,7 +17,7 @@ from phiq.core.model.inputs import Input
 from phiq.core.model.integers import IntType, narrowest
 from phiq.core.model.labels import Labels
 from phiq.core.model.network import Network, Node, Part
-from phiq.core.model.provenance import Provenance
+from phiq.core.model.provenance import HeldOutEstimates, Provenance
 from phiq.core.model.rules import Argmax, Cusum, Debounce, Levels, Rule
 from phiq.core.model.setup import Setup
 from phiq.core.model.windows.features import Signal, WindowFeature
@@ -149,6 +149,15 @@ class Design(Frozen):
     def classes(self) -> int:
         """Return the number of classes that have names. An estimator's classes are its levels."""
         return len(self.labels.names)
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether the design is an estimator that also gives a level."""
+        return bool(self.target and isinstance(self.rule, Levels) and self.rule.thresholds)
+
+    @property
+    def held_out_estimates(self) -> HeldOutEstimates | None:
+        return self.made.estimate.held_out if self.made and self.made.estimate else None
 
     def inputs_of(self, node: Node) -> set[str]:
         """Return the names of the inputs that a node samples."""

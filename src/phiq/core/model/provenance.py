@@ -6,11 +6,12 @@ from typing import Literal
 from phiq.core.errors import PhiqError
 from phiq.core.frozen import Frozen
 from phiq.core.model.labels import Labels
-from phiq.core.model.rates import Evaluation, Events, Figure, Rates
+from phiq.core.model.rates import Accuracy, Evaluation, Events, Figure, Rates
 from phiq.core.model.spread import Spread
 
 Range = tuple[Figure, Figure]
 Readiness = Literal["ready", "doubtful", "useless"]
+COVERAGE = 0.9  # the share of the true values that an estimate's interval should hold
 
 
 class OperatingPoint(Frozen):
@@ -73,6 +74,35 @@ class HeldOut(Evaluation):
             for kind, rate, within in (limits if ranged else [("error", later.error, self.interval)])
             if rate and within and rate > within[1] + 1e-6  # a range is stored rounded
         ]
+
+
+class HeldOutEstimates(Accuracy):
+    """Cross-validation results of an estimator, in the target's unit."""
+
+    folds: str
+    line: Accuracy
+    """The figures of a least-squares straight line, on the same folds."""
+    fixed_mae: Figure
+    """The mean absolute error of one fixed number."""
+    interval: Range
+    """Add these to an estimate for the range that holds the true value 90% of the time."""
+    rmse_range: Range
+    """The range of RMSE to expect on a later log."""
+    part_biases: tuple[Figure, ...]
+    """The bias in each fifth of the log, in the order logged."""
+    part_rmses: tuple[Figure, ...]
+    drifts: bool
+
+
+class Estimates(Frozen):
+    """An estimator's figures. The rates elsewhere in its Provenance are of its levels."""
+
+    training: Accuracy
+    held_out: HeldOutEstimates | None = None
+    levels: tuple[float, ...] = ()
+    """The levels as the user gave them, in the target's unit."""
+    averaged_ms: Figure | None = None
+    """The reference's interval, if the figures are of readings averaged over it."""
 
 
 class Reason(Frozen):
@@ -174,6 +204,13 @@ class ChannelRead(Frozen):
     """The channel's own period, if it is slower than the log and is held between its readings."""
 
 
+class TargetRead(Frozen):
+    name: str
+    unit: str
+    rows: int
+    range: Range
+
+
 class Read(Frozen):
     """A description of the logs as they were read: size, rates, classes and channels."""
 
@@ -186,6 +223,7 @@ class Read(Frozen):
     streams: tuple[str, ...] | None = None
     """The files that each recording was joined from, if there were several."""
     classes: tuple[ClassRead, ...]
+    target: TargetRead | None = None
     channels: tuple[ChannelRead, ...]
 
 
@@ -200,6 +238,7 @@ class SizeTrial(Frozen):
     """A size of design that tuning tried: about what it costs on an ATmega328P, and its error on held-out rows.
 
     The error is weighted as the search's is, and comes before any rule, so it is for comparing the sizes.
+    An estimator's is its RMSE.
     """
 
     flash: int
@@ -236,6 +275,7 @@ class Provenance(Frozen):
     held_out: HeldOut | None = None
     bounds: Bounds | None = None
     anomaly: Anomaly | None = None
+    estimate: Estimates | None = None
     cap: Capped | None = None
     contamination: float | None = None
     packet_loss: float | None = None
@@ -264,7 +304,7 @@ class Provenance(Frozen):
     @property
     def only_answer(self) -> int | None:
         """Return the one class that the design decides on all of a log with several, or else None."""
-        return self.training.only_answer if self.training.positives else None
+        return self.training.only_answer if self.training.positives and not self.estimate else None
 
     @property
     def capped_rates(self) -> tuple[Rates, Rates | None]:

@@ -1,4 +1,4 @@
-"""How decisions compare with labels: row by row, and event by event."""
+"""How decisions compare with labels, row by row and event by event; and how estimates compare with their target."""
 
 from typing import Annotated, Self
 
@@ -113,3 +113,31 @@ class Evaluation(Rates):
     @property
     def guessing(self) -> float:
         return 1 - max(map(sum, self.confusion or ())) / self.rows if self.many_classes else super().guessing
+
+
+class Accuracy(Frozen):
+    """How estimates compare with their target, in its unit."""
+
+    rows: int
+    rmse: Figure
+    mae: Figure
+    """The mean absolute error."""
+    bias: Figure
+    """The mean of the estimate less the target."""
+    r2: Figure | None = None
+    """The share of the target's variance that the estimates explain. It is None if the target is constant."""
+    within_interval: Figure | None = None
+    """On a later log, the share of the rows whose target lies in the design's 90% interval."""
+    outside: int | None = None
+    """On a later log, the number of rows with a reading outside the design's logged range."""
+
+    @classmethod
+    def between(cls, estimates: Floats, numbers: Floats) -> Self:
+        errors = estimates - numbers
+        square = np.mean(errors**2)
+        r2 = 1 - square / numbers.var() if np.ptp(numbers) else None
+        return cls(rows=len(errors), rmse=np.sqrt(square), mae=np.abs(errors).mean(), bias=errors.mean(), r2=r2)
+
+
+class LevelEvaluation(Evaluation, Accuracy):
+    """The figures of an estimate and of its levels."""

@@ -122,6 +122,6 @@ def spread_of(design: Design, sampled: Log) -> Spread | None:
     if not len(rows):
         return None
     each = zip(codes[log.counted].T, sensed.channels, strict=True)
-    decisions = np.bincount(final_decisions(design, sampled, samples)[log.counted], minlength=design.fusion.classes)
+    decisions = np.bincount(final_decisions(design, sampled, samples)[log.counted], minlength=design.classes)
     channels = [_channel_spread(own, classes, len(rows), c.scale) for own, c in each]
     return Spread(rows=rows.tolist(), channels=channels, decisions=decisions.tolist())

@@ -1,16 +1,18 @@
-"""Scoring a design's final decisions against a log's labels."""
+"""Scoring a design's final decisions against a log's labels, and its estimates against the log's target."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
-from phiq.core.log import Log, run_starts
+from phiq.core.log import NO_CLASS, Log, run_starts
 from phiq.core.model.design import Design
-from phiq.core.model.labels import MAX_CLASSES
-from phiq.core.model.rates import Evaluation, Events, Rates
+from phiq.core.model.labels import MAX_CLASSES, Labels
+from phiq.core.model.rates import Accuracy, Evaluation, Events, LevelEvaluation, Rates
+from phiq.core.model.rules import Levels
 from phiq.core.model.setup import DAY_MS
 from phiq.core.reference import schedule
 from phiq.core.reference.windowing import per_decision, untriggered
@@ -79,8 +81,9 @@ def evaluate(design: Design, log: Log, codes: Ints) -> Evaluation:
     alarming = design.setup.alarms(design.labels)
     scheduled = schedule.outputs(design, log, codes) if design.scheduled else None
     design, log, codes = per_decision(design, log, codes)
+    log = at_levels(log, design.labels, levels_of(design)) if design.target else log
     decisions = reference.answer(design, codes, 0, log.recordings).decision if scheduled is None else scheduled
-    chances = (certain := np.eye(design.fusion.classes))[decisions]
+    chances = (certain := np.eye(design.classes))[decisions]
     if design.randomised and design.fusion.classes == 2:
         chances = two_classes(reference.alarms(design, codes, log.recordings))
     counted, labelled = log.counted, log.labelled()
@@ -89,3 +92,42 @@ def evaluate(design: Design, log: Log, codes: Ints) -> Evaluation:
     if not counted.any():
         raise InputError("no window lies mostly in one class; label longer stretches, or use a shorter --window")
     return evaluation(chances[counted], labelled.classes, count_events(decisions[counted], labelled, alarming))
+
+
+def levels_of(design: Design) -> Sequence[float]:
+    """Return an estimator's levels in the target's unit: as the user gave them, or else amid their hysteresis."""
+    rule = design.rule
+    assert design.target and isinstance(rule, Levels)
+    if design.made and design.made.estimate and len(design.made.estimate.levels) == len(rule.thresholds):
+        return design.made.estimate.levels
+    middles = np.add(rule.thresholds, rule.falling or rule.thresholds) / 2
+    return [float(design.target.scale.show(each)) for each in middles]
+
+
+def at_levels(log: Log, labels: Labels, levels: Sequence[float]) -> Log:
+    """Return the log with the true level of each row's target as its class."""
+    assert log.numbers is not None
+    classes = np.where(log.counted, np.searchsorted(levels, log.numbers, "right"), NO_CLASS)
+    return replace(log, labels=labels, classes=classes)
+
+
+def in_unit(design: Design, estimates: Ints) -> Floats:
+    """Convert estimates from the target's codes to its unit."""
+    assert design.target
+    gain = design.target.scale.gain
+    return np.asarray(estimates / gain if gain >= 1 else estimates * float(round(1 / gain)))
+
+
+def evaluate_estimates(design: Design, log: Log, codes: Ints) -> Accuracy:
+    """Evaluate an estimator on a log that has its target. If it has levels, the result has their rates too."""
+    decided, rows, values = per_decision(design, log, codes)
+    if not rows.counted.any():
+        raise InputError("no window has a target for most of its samples; use a longer log, or a shorter --window")
+    answers, numbers = reference.answer(decided, values[rows.counted]), rows.labelled().numbers
+    assert numbers is not None and answers.outside is not None
+    estimates = in_unit(design, answers.estimate)
+    result = Accuracy.between(estimates, numbers).replace(outside=int(answers.outside.sum()))
+    if held := design.held_out_estimates:
+        low, high = np.add(held.interval, 1e-5 * np.abs(held.interval) * (-1, 1))  # the ends are stored rounded
+        result = result.replace(within_interval=np.mean((numbers >= estimates + low) & (numbers <= estimates + high)))
+    return LevelEvaluation(**dict(result) | dict(evaluate(design, log, codes))) if design.has_levels else result

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from phiq.core import reference
-from phiq.core.arrays import Bools, Ints
+from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.design import Design
@@ -101,6 +101,14 @@ class Segments:
         counts[known > 0] *= self.length if triggered else 1
         return np.asarray(known[counts.argmax(axis=0)])
 
+    def means(self, numbers: Floats) -> Floats:
+        """Return the mean of each window's numbers, leaving out NaN. It is NaN if the window has none."""
+        known, first, end = ~np.isnan(numbers), np.maximum(self.starts, self.firsts), self.ends + 1
+        middle = numbers[known.argmax()]  # taken away first, so that long sums keep their precision
+        totals, counts = (np.r_[0, np.cumsum(each)] for each in (np.where(known, numbers - middle, 0), known))
+        sizes = counts[end] - counts[first]
+        return np.asarray(middle + (totals[end] - totals[first]) / np.where(sizes, sizes, np.nan))
+
 
 def values_of(features: Sequence[WindowFeature], samples: Mapping[str, Ints]) -> Ints:
     """Return the features' values, a row per window. `samples` has each input's codes, with a column per window."""
@@ -117,6 +125,7 @@ def window_log(log: Log, cut: Segments, window: Window, features: Sequence[Windo
         units=tuple(each.unit for each in features),
         readings=values.astype(np.float64),
         classes=cut.classes(log.classes, bool(window.trigger)),
+        numbers=None if log.numbers is None else cut.means(log.numbers),
         period_ms=period * window.hop if period and not window.trigger else None,
     )
 

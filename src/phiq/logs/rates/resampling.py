@@ -119,10 +119,13 @@ def _channel(readings: Floats, picked: Floats, plans: list[_Plan]) -> Floats:
         signal[plan.kept] if len(signal) else readings[plan.rows][plan.nearest]
         for signal, plan in zip(signals, plans, strict=True)
     ]
-    # Keep the readings as the sensor would give them: ADC codes stay whole, and within its range.
-    new = np.concatenate(parts).clip(known.min(), known.max())
-    decimals = next((k for k in range(MOST_DECIMALS) if np.array_equal(known.round(k), known)), None)
-    return np.where(np.isnan(picked), np.nan, new if decimals is None else new.round(decimals))
+    return np.where(np.isnan(picked), np.nan, rounded_like(np.concatenate(parts).clip(known.min(), known.max()), known))
+
+
+def rounded_like(new: Floats, readings: Floats) -> Floats:
+    """Round computed readings to the decimals that the sensor gives, so that ADC codes stay whole."""
+    alike = (k for k in range(MOST_DECIMALS) if np.array_equal(readings.round(k), readings, equal_nan=True))
+    return new if (decimals := next(alike, None)) is None else new.round(decimals)
 
 
 def _filtered(log: Log, spans: list[slice], periods: list[float], steps: list[float]) -> Log:

@@ -1,0 +1,57 @@
+"""The reasons to doubt an estimate, or to call it useless."""
+
+from collections.abc import Iterator
+
+from phiq.core.model.design import Design
+from phiq.core.model.provenance import HeldOutEstimates, Reason
+from phiq.core.model.rates import Accuracy
+from phiq.core.words import count, listing, percent
+from phiq.wording.estimates import amount, figure, span
+
+LEAST_GAIN = 0.1  # the share of a fixed number's error that an estimate must save
+GOOD_R2 = 0.5
+CLEARLY_LESS = 0.8
+FEWEST_ROWS = 30  # fewer cannot place the ends of a 90% interval
+MOST_MISSED = 0.5
+
+MORE_CONDITIONS = "Log under more conditions, such as on other days, and design from all the logs"
+BETTER_LOG = "Check the reference and its clock, cover a wider range, or add a sensor that responds to the target"
+RECALIBRATE = "Log what else affects the sensor, such as temperature and humidity, or plan to calibrate it again"
+VALIDATED_ESTIMATE = Reason(
+    why="It does well on every part of its log, each estimated by a design made without it",
+    advice="If this error suits the job, confirm it with phiq evaluate on a log from another day",
+)
+
+
+def useless_estimate(design: Design, held: HeldOutEstimates) -> Iterator[Reason]:
+    if held.mae >= (1 - LEAST_GAIN) * held.fixed_mae and (held.r2 or 0) < GOOD_R2:
+        errors = f"its mean absolute error is {amount(design, held.mae)}, against {amount(design, held.fixed_mae)}"
+        yield Reason(why=f"It is little or no better than one fixed number: {errors}", advice=BETTER_LOG)
+
+
+def doubts_of_estimate(design: Design, held: HeldOutEstimates) -> Iterator[Reason]:
+    assert design.target and design.made
+    if held.drifts:
+        biases, sizes = (", ".join(map(figure, each)) for each in (held.part_biases, held.part_rmses))
+        parts = f"its parts have biases of {biases}, and RMSEs of {sizes}"
+        yield Reason(why=f"The log drifts, so the interval may not hold later: {parts}", advice=RECALIBRATE)
+    if (held.r2 or 0) < GOOD_R2:
+        yield Reason(why=f"It explains little of {design.target.name}, with an R² of {held.r2:.2f}", advice=BETTER_LOG)
+    if held.line.rmse + 1 / design.target.scale.gain < CLEARLY_LESS * held.rmse:
+        why = f"A simple baseline wins: a straight line has an RMSE of {amount(design, held.line.rmse)} on unseen rows"
+        yield Reason(why=why, advice="Log more, over the whole range; or raise any limit on the design's size")
+    if held.rows < FEWEST_ROWS:
+        why = f"{count(held.rows, 'row')} are too few to be sure of its error"
+        yield Reason(why=why, advice=f"Log at least {FEWEST_ROWS} points, spread over the range")
+    if levels := design.made.held_out:
+        errors = zip(design.labels.titles, levels.class_errors or (), strict=False)
+        if missed := [f"{percent(own)} of the rows with {title}" for title, own in errors if (own or 0) > MOST_MISSED]:
+            advice = "Choose levels that are further apart than its error, and log more rows of each"
+            yield Reason(why=f"It misses {listing(missed, 3)}", advice=advice)
+
+
+def beyond_its_range(design: Design, later: Accuracy, name: str) -> Iterator[Reason]:
+    """Yield a reason for doubt if a later log's RMSE is above the range that the design's own log predicted."""
+    if (held := design.held_out_estimates) and later.rmse > held.rmse_range[1]:
+        why = f"On {name} its RMSE is {amount(design, later.rmse)}, above the {span(design, held.rmse_range)} expected"
+        yield Reason(why=why, advice=MORE_CONDITIONS)

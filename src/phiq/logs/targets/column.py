@@ -1,0 +1,69 @@
+"""Reads a target from its column, and refuses one that nothing can be fitted to."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from phiq.core.errors import InputError
+from phiq.core.log import Log
+from phiq.core.words import count, key, listing
+from phiq.logs.cells import is_empty, is_reading
+from phiq.logs.quantities import Quantity, quantity
+from phiq.logs.sheet import Sheet, column_for
+
+LARGEST = 1e100  # the square of a larger error could overflow
+
+
+class Target(NamedTuple):
+    """Where to find the number to estimate, and how to read it."""
+
+    name: str
+    reference: str | None = None
+    """The file that has it, perhaps with a shift of its clock, if that is not the log."""
+    unit: str | None = None
+    missing_values: Collection[float] = ()
+
+
+def target_column(sheets: Sequence[Sheet], target: Target) -> tuple[str, Quantity]:
+    """Return the target's name as the first file spells it, and its values, or raise InputError if it has none."""
+    first = sheets[0]
+    places = [column_for(sheet, target.name, "--target") for sheet in sheets]
+    name = first.names[places[0]]
+    if any(key(other).startswith(f"{key(name)} #") for other in first.names):
+        raise InputError(f"{first.path}: two columns are called {name}; rename the one that is not the target")
+    cells = [cell for cell in first.sample(places[0]) if not is_empty(cell)]
+    if 2 * len(words := [cell for cell in cells if not is_reading(cell)]) > len(cells):
+        raise InputError(
+            f"{first.path}: the target {name} is text ({listing(list(dict.fromkeys(words)), 3)}), and not numbers; "
+            "give a column of numbers, or tell its values apart as classes with --label"
+        )
+    values = quantity(sheets, target.name, target.missing_values, target.unit)
+    if np.isnan(values.readings).all():
+        raise InputError(f"{first.path}: the target {name} is missing in every row; give a column that has numbers")
+    if (largest := np.nanmax(np.abs(values.readings))) > LARGEST:
+        raise InputError(f"{first.path}: the target {name} reaches {largest:g}; list that with --missing-values")
+    return name, values
+
+
+def check_mostly_present(path: str, name: str, values: Quantity) -> None:
+    present, rows = int(np.isfinite(values.readings).sum()), len(values.readings)
+    if 2 * present < rows:
+        raise InputError(
+            f"{path}: the target {name} is mostly missing, with a number in only {present:,} of {count(rows, 'row')}; "
+            "delete the other rows or, if a slower instrument wrote it, give this log as --reference too"
+        )
+
+
+def check_varies(path: str, log: Log) -> None:
+    assert log.numbers is not None
+    if (least := np.nanmin(log.numbers)) == np.nanmax(log.numbers):
+        raise InputError(
+            f"{path}: the target {log.labels.column} is constant, at {least:g}, so there is nothing to fit; "
+            "record it over the range that the node will meet"
+        )
+
+
+def missing_note(name: str, values: Quantity) -> list[str]:
+    missing = int(np.isnan(values.readings).sum())
+    return [f"left out {count(missing, 'row')} with no number for {name}"] if missing else []
