@@ -86,7 +86,7 @@ def _drifts(errors: Floats, step: float, sweep: bool) -> bool:
     if (biases := _unequal_means(errors)) is not None and np.ptp(biases) > max(DRIFT_BIAS * errors.std(), 2 * step):
         return True
     low, high = _interval(errors)
-    missed = None if sweep else _unequal_means(1.0 * ((errors < low - step) | (errors > high + step)))
+    missed = None if sweep else _unequal_means(np.where((errors < low - step) | (errors > high + step), 1.0, 0.0))
     return missed is not None and bool(missed.max() > DRIFT_MISSED)
 
 

@@ -127,3 +127,8 @@ def test_a_log_can_be_its_own_slow_reference_and_a_sensor_can_share_the_targets_
     for path, reference, name in ((own, own, "cell"), (other, ref, "co")):
         log = read_with_target([path], Target("co", str(reference)))
         assert log.names == (name,) and np.array_equal(log.numbers, PPM) and np.array_equal(log.readings[:, 0], CELL)
+
+
+def test_a_sensor_that_is_swept_is_not_taken_for_a_counter(tmp_path):
+    path = write_log(tmp_path / "log.csv", k=np.arange(40), cell=100 + 15 * np.arange(40), damp=CELL, co=np.sort(PPM))
+    assert read_with_target([path], Target("co")).names == ("cell", "damp")

@@ -27,11 +27,13 @@ def choose_channels(
     read: Callable[[str], Quantity],
     classes: Ints,
     missing: bool,
-    constant_alarms: bool,
+    constant_alarms: bool = False,
+    swept: bool = False,
 ) -> tuple[dict[str, Quantity], dict[str, str]]:
     """Return the usable columns among those `asked` for, or among all, and the reason for leaving out each other one.
 
     `read` gives a column's readings. With `constant_alarms`, a constant column is of use, since any change is a fault.
+    With `swept`, so is a column that rises steadily, as a sensor's does while it is calibrated.
     """
     first = timed[0].sheet
     names = [name for name in dict.fromkeys(asked or first.names) if name not in excluded]
@@ -40,7 +42,7 @@ def choose_channels(
         fault = None if asked else _fault_in_name(timed, name)
         if not fault:
             readings[name] = read(name)
-            fault = _fault(first, name, readings[name].readings, classes, bool(asked), missing)
+            fault = _fault(first, name, readings[name].readings, classes, bool(asked), missing, swept)
         if constant_alarms and fault == _CONSTANT:
             fault = None if asked else f"{fault}; --channels can ask for it, to alarm at any change"
         if fault:
@@ -100,7 +102,9 @@ def _fault_in_name(timed: Sequence[TimedSheet], name: str) -> str | None:
     return _COUNTER if named_as_bookkeeping(name) or (name in first.unnamed and name == first.names[0]) else None
 
 
-def _fault(sheet: Sheet, name: str, readings: Floats, classes: Ints, asked: bool, missing: bool) -> str | None:
+def _fault(
+    sheet: Sheet, name: str, readings: Floats, classes: Ints, asked: bool, missing: bool, swept: bool
+) -> str | None:
     """Return why a column cannot be a channel, or None if it can. Only the rows that have a class count."""
     classed, present, extremes, start = 0, 0, set[float](), readings[:0]
     for rows in blocks(len(readings)):
@@ -114,4 +118,4 @@ def _fault(sheet: Sheet, name: str, readings: Floats, classes: Ints, asked: bool
         return "empty" if all(map(is_empty, cells)) else "mostly empty or text" if present else "not numbers"
     if len(extremes) == 1:
         return _CONSTANT
-    return _COUNTER if not asked and runs_like_a_counter(name, start) else None
+    return _COUNTER if not asked and runs_like_a_counter(name, start, swept) else None

@@ -34,13 +34,18 @@ def names_a_value(name: str) -> bool:
     return bool(_VALUE.fullmatch(words(name)))
 
 
-def runs_like_a_counter(name: str, values: Floats) -> bool:
-    """Whether a column nearly always runs one way, by a steady step or under a counter's name. It may restart."""
+def runs_like_a_counter(name: str, values: Floats, swept: bool = False) -> bool:
+    """Whether a column nearly always runs one way, by a steady step or under a counter's name. It may restart.
+
+    If the log may be `swept` through a range, a sensor rises steadily too, so only a step of 1 shows a counter.
+    """
     steps = np.diff(values[:100_000][np.isfinite(values[:100_000])])
     if len(steps) < 4 or np.mean(steps >= 0) < 0.9:
         return len(steps) >= 20 and np.mean(steps == -1) >= 0.9
     if _IF_RISING.fullmatch(words(name)) and np.mean(steps > 0) > 0.9:
         return True
+    if swept:
+        return bool(np.mean(steps == 1) >= 0.9)
     usual = np.median(steps)
     steady = np.abs(steps - usual) <= (usual / 2 if len(steps) >= 20 else 0)
     return bool(usual > 0 and np.mean(steady) >= 0.9)

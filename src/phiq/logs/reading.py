@@ -131,7 +131,7 @@ def read_with_target(
         return quantity(sheets, name, missing_values(name), units(name))
 
     excluded = {truth.column, subject, *ignored}
-    readings, left = choose_channels(timed, asked, excluded, read, truth.classes, missing, False)
+    readings, left = choose_channels(timed, asked, excluded, read, truth.classes, missing, swept=True)
     check_channels(first.path, len(readings), left)
     notes = [*notes, *left_out_notes(left)]
     log = assemble(timed, readings, Labels(column=truth.name), truth.classes, notes, missing, subjects, truth.values)

@@ -1,5 +1,6 @@
 """An estimate's figures in words, so that the terminal and the report say the same."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 from phiq.core.model.channels import Channel
@@ -20,6 +21,11 @@ def amount(design: Design, value: float) -> str:
     return f"{figure(value)} {design.target.unit}".strip()
 
 
+def bias_of(result: Accuracy) -> float:
+    """Return the bias with no more decimals than the RMSE is shown with."""
+    return round(result.bias, 2 - math.floor(math.log10(result.rmse))) if result.rmse else 0
+
+
 def span(design: Design, limits: Range) -> str:
     return f"{figure(limits[0])} to {amount(design, limits[1])}"
 
@@ -38,7 +44,7 @@ def accuracy_table(design: Design, rows: Mapping[str, Accuracy]) -> list[tuple[s
     table = [(design.target.unit and f"in {design.target.unit}", "RMSE", "mean absolute error", "bias", "R²")]
     for name, each in rows.items():
         r2 = "n/a" if each.r2 is None else f"{each.r2:.4f}"
-        table.append((name, figure(each.rmse), figure(each.mae), figure(each.bias), r2))
+        table.append((name, figure(each.rmse), figure(each.mae), figure(bias_of(each)), r2))
     return [*table]
 
 
