@@ -1,7 +1,7 @@
 """The candidate designs: a few families of models, each at growing sizes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -24,6 +24,8 @@ GROWTH = 1.7  # the ratio of each size to the one before
 SMALLEST_JOINT = 3
 QUANTILE_LEVELS = (3, 5, 8, 16, 32)
 BREAKPOINTS = (2, 3, 4, 6, 9, 16)
+ROWS_A_LEVEL = 12
+FEW_CHANNELS = 8
 SHORT_LOG = 100  # rows for each channel
 
 
@@ -119,20 +121,12 @@ class Search:
 
     def _at_quantiles(self) -> Iterator[Grown]:
         """Yield additive models with thresholds at quantiles. Where scores change smoothly, no others are better."""
-        rows, channels, model, before = (
-            self.sample,
-            list(self.sample.channels),
-            empty_model(self.sample, self.options),
-            0.0,
-        )
-        for levels in (
-            (QUANTILE_LEVELS if rows.numbers is None else BREAKPOINTS)
-            if len(channels) <= self.prices.limits[CHANNELS]
-            else ()
-        ):
-            shape = model.with_quantizers(
-                {c: quantiles(rows, c, min(levels, self.options.levels[c])) for c in channels}
-            )
+        rows, before = self.sample, 0.0
+        if len(rows.channels) > self.prices.limits[CHANNELS]:
+            return
+        model, channels = empty_model(rows, self.options), self._useful_channels()
+        for levels in QUANTILE_LEVELS if rows.numbers is None else BREAKPOINTS:
+            shape = self._cut_at_quantiles(model, channels, min(levels, max(len(rows) // ROWS_A_LEVEL, 3)))
             spending = Spending(self.prices, self.options)
             for channel, quantizer in shape.quantizers.items():
                 spending.add_thresholds(channel, quantizer.levels - 1)
@@ -140,10 +134,18 @@ class Search:
                 return
             model, before = Fit(rows, shape).newton(self.options.usual_ridge), spending.size
             yield Grown(model, spending.total, spending.size)
-            # In a short log, a weak channel that helps cannot be told from one that does not.
-            long = len(rows) > SHORT_LOG * len(channels) and rows.numbers is None
-            if levels == QUANTILE_LEVELS[0] and long and not self.options.listed:
-                channels = _beyond_noise(rows, model)
+
+    def _cut_at_quantiles(self, model: Model, channels: Sequence[int], levels: int) -> Model:
+        most = self.options.levels
+        return model.with_quantizers({c: quantiles(self.sample, c, min(levels, most[c])) for c in channels})
+
+    def _useful_channels(self) -> Sequence[int]:
+        """Return the channels that gain more than noise; or all, if the log is too short to tell which of many do."""
+        rows, count = self.sample, len(self.sample.channels)
+        if self.options.listed or rows.numbers is not None or (count > FEW_CHANNELS and len(rows) < SHORT_LOG * count):
+            return rows.channels
+        shape = self._cut_at_quantiles(empty_model(rows, self.options), rows.channels, QUANTILE_LEVELS[1])
+        return _beyond_noise(rows, Fit(rows, shape).newton(self.options.usual_ridge))
 
 
 def _beyond_noise(rows: Sample, model: Model) -> list[int]:
