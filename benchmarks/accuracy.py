@@ -1,4 +1,4 @@
-"""Balanced error on each public task's later rows: phiq with `balanced` at 2 bits a channel, beside its rivals."""
+"""Balanced error on each public task's later rows: phiq with `balanced`, beside its rivals."""
 
 import numpy as np
 from public_logs import TASKS, earlier_and_later

@@ -6,7 +6,7 @@ import numpy as np
 from emlearn_peer import emlearn_cost
 from matplotlib.figure import Figure
 from on_avr import cost
-from public_logs import magic_codes
+from public_logs import table_codes
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier
@@ -78,7 +78,7 @@ def draw(points):
 
 
 def main():
-    split, points = magic_codes(), []
+    split, points = table_codes("magic"), []
     print("| Export | Model | Error, % | Mean cycles | Worst cycles | Flash, B | RAM, B |")
     for maker, name, found in measured(split):
         error = 100 * np.mean(found.decisions != split.test_y)

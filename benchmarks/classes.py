@@ -43,10 +43,10 @@ def forest(x, y):
 
 
 def ours(x, y):
-    return PhiqClassifier(2, balanced=True).fit(x, y)
+    return PhiqClassifier(balanced=True).fit(x, y)
 
 
-METHODS = {"tree, depth by validation": tree, "forest, 10 × depth 8": forest, "phiq, 2 bits": ours}
+METHODS = {"tree, depth by validation": tree, "forest, 10 × depth 8": forest, "phiq": ours}
 
 
 @cache
@@ -82,7 +82,7 @@ def main():
         print(f"| {method} | {' | '.join(f'{each:.1f}' for each in cells)} |", flush=True)
     print("\n| robot, mean of the folds | Balanced error, % | Mean cycles | Worst cycles | Flash, B |")
     for method, fit in METHODS.items():
-        for style in ("speed", "size") if fit is ours else ("emlearn",):
+        for style in ("speed",) if fit is ours else ("emlearn",):
             costs = [(on_chip(model, x, style), y) for model, x, y in fitted("robot", method)]
             wrong, *rest = np.mean(
                 [(error(y, c.decisions), c.cycles.mean(), c.cycles.max(), c.flash) for c, y in costs], 0

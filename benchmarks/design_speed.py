@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 import psutil
-from public_logs import TASKS, earlier_and_later
+from public_logs import TABLES, TASKS, earlier_and_later, table_codes
 from scipy.stats import gmean
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_score
@@ -28,6 +28,12 @@ def simulated(rows, channels):
         spread = 1 + 0.5 * y * (c % 3 == 2)
         x[:, c] = np.rint(480 + 90 * (spread * rng.normal(size=rows) + 0.5 * common + y / (1 + c / 3))).clip(0, 1023)
     return x, y
+
+
+def many_classes(rows, channels, classes):
+    """10-bit codes about a random centre for each class."""
+    rng, y = np.random.default_rng(0), np.arange(rows) % classes
+    return np.rint(rng.normal(500, 120, (classes, channels))[y] + rng.normal(0, 60, (rows, channels))).clip(0, 1023), y
 
 
 def peak_memory(work):
@@ -92,9 +98,12 @@ def public_tasks():
     print("| Task | Rows × channels | phiq, s | Boosting, s | Ratio |")
     logs = {name: earlier_and_later(name)[0] for name in TASKS}
     ratios = [beside_boosting(name, log.readings, log.positive, log.files) for name, log in logs.items()]
+    tables = {name: table_codes(name) for name in TABLES if name != "magic"}
+    ratios += [beside_boosting(name, split.x, split.y) for name, split in tables.items()]
     print(f"| **Geometric mean** | | | | {gmean(ratios):.1f} |")
     for shape in ((2000, 200), (208, 60)):
         beside_boosting("Simulated", *simulated(*shape))
+    beside_boosting("Simulated, 32 classes", *many_classes(6400, 8, 32))
 
 
 if __name__ == "__main__":

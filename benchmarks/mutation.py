@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from joblib import Parallel, delayed
-from public_logs import DATA, SETS, magic_codes
+from public_logs import DATA, SETS, table_codes
 
 import phiq
 
@@ -26,7 +26,7 @@ def occupancy(**options):
 
 
 def magic(fusion):
-    split = magic_codes()
+    split = table_codes("magic")
     return phiq.PhiqClassifier(fusion=fusion, n_jobs=-1).fit(split.x, split.y).design_
 
 

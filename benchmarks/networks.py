@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from public_logs import DATA, magic_codes
+from public_logs import DATA, table_codes
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_predict
 
@@ -48,7 +48,7 @@ def boosting_on_each_node(split, bits):
 
 
 def magic(folder):
-    split, train, test = magic_codes(), folder / "train.csv", folder / "test.csv"
+    split, train, test = table_codes("magic"), folder / "train.csv", folder / "test.csv"
     for path, x, y in ((train, split.x, split.y), (test, split.test_x, split.test_y)):
         pd.DataFrame(x.astype(int)).add_prefix("ch").assign(label=y.astype(int)).to_csv(path, index=False)
     designs = {

@@ -37,6 +37,8 @@ SETS = {
 }
 CO_LEVELS = {"air_quality, CO 3": 3, "air_quality, CO 6": 6}
 TASKS = [*SETS, *CO_LEVELS]
+TABLES = ("phoneme", "magic", "vehicle", "satimage")
+"""Sets whose rows have no order in time."""
 NO_READING = -200
 
 
@@ -83,10 +85,17 @@ def rows_of(log, rows):
     return replace(log, readings=np.asfortranarray(log.readings[rows]), times=times, **kept)
 
 
-def magic_codes():
-    """MAGIC as 10-bit codes over the training range. Rows whose index ends in 0, 1 or 2 are the test."""
-    log = read("magic")
-    test = np.arange(len(log.positive)) % 10 < 3
-    low, span = log.readings[~test].min(axis=0), np.ptp(log.readings[~test], axis=0)
-    codes = np.rint((log.readings - low) / span * 1023).clip(0, 1023)
-    return Split(codes[~test], log.positive[~test], codes[test], log.positive[test])
+def table_codes(name):
+    """One of TABLES as 10-bit codes over the training range. Rows whose index ends in 0, 1 or 2 are the test."""
+    if name == "magic":
+        readings, classes = (log := read(name)).readings, log.positive
+    else:
+        table = pd.read_csv(DATA / name / f"{name}.dat", header=None)
+        readings, classes = (
+            table.iloc[:, :-1].to_numpy(float),
+            pd.factorize(table.iloc[:, -1].map(str).str.strip(), sort=True)[0],
+        )
+    test = np.arange(len(classes)) % 10 < 3
+    low, span = readings[~test].min(axis=0), np.ptp(readings[~test], axis=0)
+    codes = np.rint((readings - low) / span * 1023).clip(0, 1023)
+    return Split(codes[~test], classes[~test], codes[test], classes[test])

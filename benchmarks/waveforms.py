@@ -72,7 +72,7 @@ def windows(name, part, budget=None):
 def designed(name, budget=None, assess=False, auto=False):
     window, hop = shape(name, budget)
     options = {"window": "auto"} if auto else {"window": window, "hop": hop}
-    options |= {"bits": 3, "balanced": True, "max_cycles": budget}
+    options |= {"balanced": True, "max_cycles": budget}
     return design_log(log_of(name, "train"), load_spec(None, options), assess=assess, jobs=None)
 
 

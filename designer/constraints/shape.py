@@ -27,28 +27,9 @@ def shaped_spec(spec: Spec, old: Design, capacity: int, takes_cuts: bool) -> Spe
 
     Its image has room for `capacity` bytes of parameters, and may be too old for tables over comparisons.
     """
-    stated, labels = {name: getattr(spec, name) for name in spec.model_fields_set}, old.labels
-    given, channel = {key(name): each for name, each in spec.channel.items()}, {}
-    for each in old.inputs:
-        scale = {"gain": each.scale.gain, "offset": each.scale.offset, "range": (each.scale.low, each.scale.high)}
-        own = given.get(key(each.name), ChannelSpec())
-        sensor = own.sensor or each.sensor or NO_SENSOR
-        channel[each.name] = own.replace(unit=own.unit or each.unit or None, sensor=sensor, **scale)
-    usual: dict[str, object] = {"channels": list(channel), "missing": old.no_reading is not None}
-    if old.target or spec.target:
-        usual |= {"target": old.target.name, "levels": tuple(levels_of(old))} if old.target and not spec.label else {}
-    elif old.finds_anomalies and not spec.label:
-        usual["anomaly"] = True
-    elif not (spec.anomaly or old.finds_anomalies) and key(spec.label or labels.column) == key(labels.column):
-        usual["label"] = labels.column
-        if old.fusion.classes == 2 and not (spec.positive or spec.negative):
-            usual |= {"positive": labels.positive}
-    if not spec.remembers and isinstance(rule := old.rule, Hysteresis):
-        usual |= {"hysteresis": bool(rule.rise or rule.fall), "hold": str(rule.hold) if rule.hold > 1 else None}
-    elif not spec.remembers and isinstance(old.rule, Cusum) and old.made and old.made.cusum:
-        usual["false_alarm_every"] = str(round(old.made.cusum.false_alarm_every))
-    elif not spec.remembers:
-        usual["debounce"] = old.rule if isinstance(old.rule, Debounce) else None
+    stated, channel = {name: getattr(spec, name) for name in spec.model_fields_set}, _channels_of(old, spec)
+    usual = {"channels": list(channel), "missing": old.no_reading is not None, **_output_of(old, spec)}
+    usual |= {} if spec.remembers else _rule_of(old)
     usual |= {"period_ms": old.setup.period_ms, "sensor": old.setup.sensors}
     if not (takes_cuts or (usual | stated).get("anomaly") or spec.fusion == "table"):
         if spec.fusion == "pairs":
@@ -56,6 +37,39 @@ def shaped_spec(spec: Spec, old: Design, capacity: int, takes_cuts: bool) -> Spe
         stated["fusion"] = "additive"
     limit = Limit("record", capacity, "the image of --shape", measure=partial(_bytes_in_shape, old=old))
     return load_spec(None, usual | stated | {"channel": channel}).with_room(Room((limit,)))
+
+
+def _channels_of(old: Design, spec: Spec) -> dict[str, ChannelSpec]:
+    """Return the spec's table for each of `old`'s inputs, with its scale, and by default its unit and sensor."""
+    given, channel = {key(name): each for name, each in spec.channel.items()}, {}
+    for each in old.inputs:
+        scale = {"gain": each.scale.gain, "offset": each.scale.offset, "range": (each.scale.low, each.scale.high)}
+        own = given.get(key(each.name), ChannelSpec())
+        sensor = own.sensor or each.sensor or NO_SENSOR
+        channel[each.name] = own.replace(unit=own.unit or each.unit or None, sensor=sensor, **scale)
+    return channel
+
+
+def _output_of(old: Design, spec: Spec) -> dict[str, object]:
+    """Return the options that give `old`'s number, anomalies or classes, unless the spec asks for others."""
+    if old.target or spec.target:
+        return {"target": old.target.name, "levels": tuple(levels_of(old))} if old.target and not spec.label else {}
+    if old.finds_anomalies:
+        return {} if spec.label else {"anomaly": True}
+    if spec.anomaly or key(spec.label or old.labels.column) != key(old.labels.column):
+        return {}
+    if old.fusion.classes > 2 or spec.positive or spec.negative:
+        return {"label": old.labels.column}
+    return {"label": old.labels.column, "positive": old.labels.positive}
+
+
+def _rule_of(old: Design) -> dict[str, object]:
+    """Return the options that give `old`'s rule."""
+    if isinstance(rule := old.rule, Hysteresis):
+        return {"hysteresis": bool(rule.rise or rule.fall), "hold": str(rule.hold) if rule.hold > 1 else None}
+    if isinstance(rule, Cusum) and old.made and old.made.cusum:
+        return {"false_alarm_every": str(round(old.made.cusum.false_alarm_every))}
+    return {"debounce": rule if isinstance(rule, Debounce) else None}
 
 
 def _bytes_in_shape(new: Design, old: Design) -> int:

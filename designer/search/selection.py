@@ -4,7 +4,7 @@ A fold's own design is chosen by the other folds' losses, so that the choice doe
 """
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -95,46 +95,57 @@ def _refitted(trial: Trial, splits: Sequence[Split], ridge: float) -> Trial:
     return _trial(splits, [Grown(model, trial.cost, trial.size) for model in models])
 
 
+def _grow_on_folds(
+    family: Family, splits: Sequence[Split], parallel: Parallel, done: Floats
+) -> Iterator[tuple[int, Trial]]:
+    """Grow the family on every fold together, and yield each step that adds something, with its trial.
+
+    `done` has the share of the whole search that is done before and after.
+    """
+    runs, steps = [split.search.models(family) for split in splits], len(splits[0].search.sizes)
+    last = [None] * len(splits)
+    for step in range(1, steps + 1):
+        grown = parallel(delayed(next)(run, None) for run in runs)
+        logger.info("Trying designs", extra={"tick": True, "done": np.interp(step, [0, steps], done)})
+        if not all(grown):
+            return
+        if any(new is not old for new, old in zip(grown, last, strict=True)):
+            yield step, _trial(splits, last := grown)
+
+
 def _try_sizes(
     family: Family, splits: Sequence[Split], earlier: Mapping[Candidate, Trial], parallel: Parallel, done: Floats
 ) -> dict[Candidate, Trial]:
-    """Grow the family on every fold in step, while it gains and might catch up with the `earlier` trials.
+    """Try the family's sizes, while they gain and might catch up with the `earlier` trials.
 
     When a size gains nothing, it is tried with a stronger ridge, which later sizes keep if it helps.
-    `done` has the share of the whole search that is done before and after.
     """
-    search, runs = splits[0].search, [split.search.models(family) for split in splits]
-    rival, ridges = min(earlier, key=lambda each: earlier[each].loss), search.options.ridges
-    usual = search.options.usual_ridge
-    ridge = max(rival.ridge, usual) if family == "quantiles" else usual
-    trials, best, stale, last = dict[Candidate, Trial](), np.inf, 0, [None] * len(splits)
-    for step in range(1, len(search.sizes) + 1):
-        grown = parallel(delayed(next)(run, None) for run in runs)
-        logger.info("Trying designs", extra={"tick": True, "done": np.interp(step, [0, len(search.sizes)], done)})
-        if not all(grown):
-            break
-        if all(new is old for new, old in zip(grown, last, strict=True)):
-            continue
-        trial = _trial(splits, last := grown)
-        trial = trial if ridge == usual else _refitted(trial, splits, ridge)
-        small = trial.models[0].thresholds < FEW_THRESHOLDS  # such sizes differ too little to judge the family by
-        stronger = next((each for each in ridges if each > ridge), None)
-        if (
-            trial.loss > best
-            and stronger
-            and not small
-            and (other := _refitted(trial, splits, stronger)).loss < trial.loss
-        ):
-            trial, ridge = other, stronger
+    rival, options = min(earlier, key=lambda each: earlier[each].loss), splits[0].search.options
+    ridge = max(rival.ridge, options.usual_ridge) if family == "quantiles" else options.usual_ridge
+    # Thresholds at quantiles start behind grown ones of the same size, and may still win.
+    others = [] if family == "quantiles" else list(earlier.values())
+    trials, best, stale = dict[Candidate, Trial](), np.inf, 0
+    for step, grown in _grow_on_folds(family, splits, parallel, done):
+        trial = grown if ridge == options.usual_ridge else _refitted(grown, splits, ridge)
+        large = trial.models[0].thresholds >= FEW_THRESHOLDS  # smaller sizes differ too little to judge the family by
+        if large and trial.loss > best:
+            trial, ridge = _with_stronger_ridge(trial, ridge, splits)
         trials[Candidate(family, step, ridge)] = trial
-        gain, best = best - trial.loss, min(best, trial.loss)
-        beaten = any(each.size < 1.1 * trial.size and each.loss < trial.loss for each in earlier.values())
-        stale = stale + 1 if gain <= WORTHWHILE / 2 * best or (beaten and not small and family != "quantiles") else 0
-        if stale >= PATIENCE + small or (
-            not small and best - CATCH_UP * max(gain, 0) > earlier[rival].loss * (1 + CLOSE)
-        ):
+        gain, best = max(best - trial.loss, 0), min(best, trial.loss)
+        beaten = large and any(each.size < 1.1 * trial.size and each.loss < trial.loss for each in others)
+        stale = stale + 1 if beaten or gain <= WORTHWHILE / 2 * best else 0
+        hopeless = best - CATCH_UP * gain > earlier[rival].loss * (1 + CLOSE)
+        if stale > PATIENCE or (large and (hopeless or stale == PATIENCE)):
             break
     return trials
+
+
+def _with_stronger_ridge(trial: Trial, ridge: float, splits: Sequence[Split]) -> tuple[Trial, float]:
+    """Return the trial with the next ridge, and that ridge, if that lowers its loss; or else as it is."""
+    stronger = [each for each in splits[0].search.options.ridges if each > ridge][:1]
+    return min(
+        [(trial, ridge), *((_refitted(trial, splits, each), each) for each in stronger)], key=lambda t: t[0].loss
+    )
 
 
 def _try_ridges(leader: Candidate, trial: Trial, splits: Sequence[Split]) -> dict[Candidate, Trial]:

@@ -8,6 +8,8 @@ import phiq
 from phiq.core import reference
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
+from phiq.core.log import Log
+from phiq.core.model.labels import Labels
 from phiq.designer.assessment.bounds import clopper_pearson
 from phiq.designer.pipeline import design_log
 from phiq.designer.problem.sample import Sample
@@ -163,3 +165,26 @@ def test_thinning_keeps_a_rare_class_and_the_balance():
 @pytest.mark.parametrize("case", KNOWN["clopper_pearson"]["cases"])
 def test_clopper_pearson(case):
     assert clopper_pearson(case["errors"], case["n"]) == pytest.approx(case["upper"], abs=1e-9)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_an_interaction_of_three_channels_is_found(classes):
+    def draw(seed):
+        x = np.random.default_rng(seed).uniform(size=(1200, 4))
+        above = x > 0.35
+        # Class 1 is a parity of three comparisons, which no sum of tables over pairs can give.
+        own = np.where(above[:, :3].sum(axis=1) % 2, 1, (classes - 1) * above[:, 3] * (classes > 2))
+        return Log.of(list("abcd"), x, Labels.of("k", [[str(k)] for k in range(classes)]), own)
+
+    def wrong(design, log):
+        return np.mean(reference.answer(design, log.codes(design)[0]).decision != log.classes)
+
+    design = tuned(draw(0))
+    assert wrong(design, draw(1)) < 0.03 and max(len(table.channels) for table in design.fusion.tables) >= 3
+
+
+def test_eight_classes_on_one_sensor_get_the_bits_that_they_need():
+    classes = np.arange(800) % 8
+    readings = np.random.default_rng(0).normal(100 * classes, 15)[:, None].round()
+    design = tuned(Log.of(["x"], readings, Labels.of("k", [[str(k)] for k in range(8)]), classes))
+    assert design.channels[0].bits <= 4 and design.made.training.error < 0.01
