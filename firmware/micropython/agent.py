@@ -50,7 +50,8 @@ class Agent:
         self.sample, self.vector = "<" + str(module.CHANNELS) + code, "<" + str(width) + value
         self.symbols, self.scores = bytearray(width), [0] * (module.CLASSES if self.many else 2)
         self.ending = "<" + str(len(self.scores) - 1) + score + "B"
-        self.answer_size = width + struct.calcsize(self.ending)
+        self.estimates = hasattr(module, "estimate")
+        self.answer_size = (1 if self.estimates else width) + struct.calcsize(self.ending)
         vector_size = struct.calcsize(self.vector)
         self.most_in = max(PAYLOAD, vector_size, 1 + struct.calcsize(self.sample))
         self.most_out = max(PAYLOAD, 2 + vector_size + self.answer_size)
@@ -64,6 +65,8 @@ class Agent:
 
     def answer(self, decision):
         state = self.state
+        if self.estimates:
+            return bytes((state.outside,)) + struct.pack(self.ending, state.estimate, decision)
         if state:
             self.symbols, self.scores = state.symbols, state.scores if self.many else (0, state.score)
         scores = [each ^ self.scores[0] for each in self.scores[1:]]

@@ -34,7 +34,7 @@ def _letter(kind: IntType) -> str:
 def agent_source(project: Project, timeout_ms: int) -> str:
     """Return a program that serves the project's module to HIL, until the line is silent for `timeout_ms`."""
     design = project.design
-    letters = "".join(map(_letter, (design.code_type, design.on_values.code_type, design.fusion.score_type)))
+    letters = "".join(map(_letter, (design.code_type, design.on_values.code_type, design.score_type)))
     agent = f"Agent(__import__({design.name!r}), {project.board.name!r}, *{letters!r})"
     return f"{_AGENT.read_text()}\n\nserve({agent}, {timeout_ms})\n"
 

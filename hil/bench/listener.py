@@ -232,6 +232,8 @@ class Listener:
         if self._ending:
             return
         *codes, last = split(line.removesuffix(",class"), ",") if "decision" in line else [""]
+        if last == "decision" and codes[-2:] == ["estimate", "outside"]:  # an estimator's cells keep their names
+            codes[-2:] = ["code_estimate", "code_outside"]
         if last == "decision" and codes and all(name.startswith("code_") for name in codes):
             self._header = [*(name.removeprefix("code_") for name in codes), last]
         elif line and not line.startswith("#") and not (self._cut and re.search(r"\d", line)):

@@ -20,7 +20,7 @@ from phiq.logs.units import conversion, same_unit
 
 logger = logging.getLogger(__name__)
 
-_BEGIN, _MORE = 1, 2
+_BEGIN, _MORE, _OUTSIDE = 1, 2, 4
 _INPUT, _HEAD, _ENTRY, _OUTPUTS = (struct.Struct(each) for each in ("<III", "<IB", "<Bf", "<HBf"))
 TEXT_BYTES = 20
 CLOCK_SECONDS, CLOCK_SLACK = 0.3, 0.05
@@ -103,7 +103,8 @@ def _publish(device: Device, step: Step, begin: bool) -> tuple[int, Published]:
             raise Interruption(f"{device.name}: it timed out in the live stage, so there is no verdict; run again")
     counted, fault, score = _OUTPUTS.unpack_from(reply)
     decision = reply[_OUTPUTS.size :].decode(errors="replace")
-    return counted, Published(decision, None if math.isnan(score) else score, {0: False, 1: True}.get(fault))
+    failed = {0: False, 1: True}.get(fault & ~_OUTSIDE)
+    return counted, Published(decision, None if math.isnan(score) else score, failed, bool(fault & _OUTSIDE))
 
 
 def _compare(found: Published, due: Published, when: str) -> None:

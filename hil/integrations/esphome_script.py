@@ -42,6 +42,7 @@ class Published(NamedTuple):
     decision: str
     score: float | None
     fault: bool | None
+    outside: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,19 +103,21 @@ class Script:
         design = self.program.design
         # With "hold", only the design itself can set `alarm`.
         holding = design.replace(setup=design.setup.replace(on_fault="hold"))
-        names = class_states(design) if design.fusion.classes > 2 else ("off", "on")
+        names = class_states(design) if design.classes > 2 else ("off", "on")
         score, shown, awaits_window = None, UNKNOWN, bool(design.window and not design.window.trigger)
+        outside = False
         for due, stepped, _, answer in forecast(holding, self.wiring, rows):
             if answer:
                 score, awaits_window = _score(design, answer), False
+                outside = answer.outside is not None and bool(answer.outside[0])
             elif not stepped:
-                score = None
+                score, outside = None, False
             fault = due.failed is not None
             if due.decision is not None and not awaits_window:
                 shown = names[due.decision]
             elif fault and not due.alarm:
                 shown = UNKNOWN
-            yield Published("on" if fault and design.setup.on_fault == "alarm" else shown, score, fault)
+            yield Published("on" if fault and design.setup.on_fault == "alarm" else shown, score, fault, outside)
 
 
 def _without(values: dict[int, float], input: int) -> dict[int, float]:
@@ -123,6 +126,8 @@ def _without(values: dict[int, float], input: int) -> dict[int, float]:
 
 def _score(design: Design, answer: reference.Answers) -> float:
     """Return the published score: class 1's or, of many classes, the decided one's lead over the best other."""
+    if design.target:
+        return float(np.float32(design.target.scale.reading(int(answer.estimate[0]))))
     scores = [0, *answer.scores[0].tolist()]
     own = scores.pop(answer.decision[0] if design.fusion.classes > 2 else 1)
     return float(np.float32(own - max(scores)))

@@ -38,7 +38,10 @@ class Timing:
 
 def _answers(table: NDArray[np.void]) -> Answers:
     symbols, scores, decision = (table[field].astype(np.int64) for field in ("symbols", "scores", "decision"))
-    return Answers(symbols, scores, decision)
+    if "outside" not in (table.dtype.names or ()):
+        return Answers(symbols, scores, decision)
+    # A flag above 1 says that NAME_estimate or NAME_outside disagrees with NAME_step. It must mismatch.
+    return Answers(symbols, scores, decision, table["outside"].copy())
 
 
 class Device:
@@ -150,7 +153,9 @@ class Device:
     @property
     def _answer_type(self) -> np.dtype[np.void]:
         design = self.design
-        scores = ("scores", design.fusion.score_type.dtype, (design.fusion.classes - 1,))
+        scores = ("scores", design.score_type.dtype, (design.fusion.classes - 1,))
+        if design.target:
+            return np.dtype([("symbols", "u1", (0,)), ("outside", "u1"), scores, ("decision", "u1")])
         return np.dtype([("symbols", "u1", (len(design.channels),)), scores, ("decision", "u1")])
 
     @property

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from phiq.core.formats.packets import layouts
 from phiq.core.model.design import Design
+from phiq.core.model.estimators import decimals
 from phiq.core.model.program import program_of
 from phiq.firmware.project.folder import Project
 
@@ -44,19 +45,22 @@ def _number(text: str) -> float | None:
 
 
 def _of_design(design: Design) -> dict[str, float | None]:
-    due = {
+    due: dict[str, float | None] = {
         "HASH": int(design.hash, 16),
         "CHANNELS": len(design.inputs),
-        "CLASSES": design.fusion.classes,
+        "CLASSES": design.classes,
         "NO_READING": design.no_reading,
         "PERIOD_MS": (design.made and design.made.period_ms) or design.setup.period_ms,
         "PERIOD_US": design.period_us,
     }
+    if target := design.target:
+        due |= {"ESTIMATE_PER_UNIT": target.scale.gain, "ESTIMATE_DECIMALS": decimals(target.scale)}
+        due |= {"ESTIMATE_MIN": target.scale.low, "ESTIMATE_MAX": target.scale.high}
     if window := design.window:
         due |= {"FEATURES": len(design.channels), "WINDOW": window.length, "HOP": window.hop}
     if network := design.network:
         due |= {"NODES": len(network.nodes), "PACKET_SIZE": max(each.size(network.batch) for each in layouts(design))}
-    return dict(due)
+    return due
 
 
 def wrong_constants(project: Project) -> Iterator[str]:

@@ -17,6 +17,7 @@ from phiq.hil.verify.vectors import making
 from phiq.hil.verify.vectors.changes import changes
 from phiq.hil.verify.vectors.context_search import search_contexts
 from phiq.hil.verify.vectors.contexts import Contexts, find_contexts
+from phiq.hil.verify.vectors.estimates import estimator_contexts
 from phiq.hil.verify.vectors.waves import waves
 
 
@@ -66,7 +67,8 @@ class Plan:
     def contexts(self, design: Design) -> Contexts:
         design = design.on_values
         if design.hash not in self._contexts:
-            self._contexts[design.hash] = find_contexts(design) if design.fusion.width == 1 else search_contexts(design)
+            find = find_contexts if design.fusion.width == 1 else search_contexts
+            self._contexts[design.hash] = estimator_contexts(design) if design.target else find(design)
         return self._contexts[design.hash]
 
     def sources(self, program: Program) -> dict[str, Ints]:

@@ -17,6 +17,7 @@ class NamedInput:
     """The channel that quantizes the input, or None if the design has a window."""
     prefix: str
     macro: str
+    interpolated: bool = False
 
     @property
     def index(self) -> str:
@@ -46,6 +47,10 @@ class NamedInput:
     def intervals(self) -> list[str]:
         if not self.channel:
             return []
+        if self.interpolated:
+            readings = ", ".join(map(self.input.scale.show, self.channel.cuts))
+            codes = ", ".join(map(str, self.channel.cuts))
+            return [f"breakpoints at codes {codes}", f"which are {readings} {self.input.unit}".strip()]
         scale, edges = self.input.scale, [None, *self.channel.cuts, None]
         lines = []
         for symbol, (low, high) in zip(self.channel.symbols, pairwise(edges), strict=False):
@@ -64,4 +69,4 @@ class NamedInput:
 def named_inputs(design: Design) -> list[NamedInput]:
     channels = [None] * len(design.inputs) if design.window else design.channels
     rows = zip(design.inputs, channels, input_macros(design), strict=True)
-    return [NamedInput(each, channel, design.name.upper(), macro) for each, channel, macro in rows]
+    return [NamedInput(each, channel, design.name.upper(), macro, bool(design.target)) for each, channel, macro in rows]

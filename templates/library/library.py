@@ -19,6 +19,7 @@ from phiq.templates.ctext import literal, string, unsigned_type
 from phiq.templates.library.decide import Decide
 from phiq.templates.library.inputs import named_inputs
 from phiq.templates.library.loader import Loader
+from phiq.templates.library.maps import Maps, Number
 from phiq.templates.library.names import class_macros
 from phiq.templates.library.parts import assemble
 from phiq.templates.library.tables import Lookups, TableLoop, is_additive
@@ -44,11 +45,12 @@ def interface(program: Program, options: CodeOptions) -> dict[str, Any]:
         "inputs": named_inputs(design),
         "CHANNELS": f"{design.name.upper()}_{'FEATURES' if design.window else 'CHANNELS'}",
         "many": design.fusion.classes > 2,
+        "number": Number(design) if design.target else None,
         "no_reading": design.no_reading and literal(design.no_reading),
         "packets": PacketTables(program) if program.networked else None,
         "stepped": stepped,
         "image": options.image,
-        "score_type": widest_score(design) if options.image else design.fusion.score_type,
+        "score_type": widest_score(design) if options.image else design.score_type,
         "function": function,
         "arguments": arguments,
         "call": f"{function}({arguments})",
@@ -76,6 +78,9 @@ def _arithmetic(program: Program, options: CodeOptions, stepped: bool) -> dict[s
     design, window = program.design.on_values, WindowCode(program.design) if program.design.window else None
     indices = [str(c) if window else each.index for c, each in enumerate(named_inputs(design))]
     loader = Loader(design, options) if options.calibration else None
+    if design.target:
+        arrays = [array for owner in (window, loader) if owner for array in owner.arrays]
+        return {"window": window, "loader": loader, "maps": Maps(design, bool(options.image)), "arrays": arrays}
     searches = bool(window or loader or options.optimize == "size" or design.fusion.width > 1)
     thresholds = Thresholds(design, indices, loops=searches)
     tables = TableLoop(design) if _loops_over_tables(design, options, stepped) else Lookups(design, indices)

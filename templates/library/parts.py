@@ -16,6 +16,8 @@ STAGES = [
     "fuse",
     "scores",
     "argmax",
+    "interpolate",
+    "summary",
     "levels",
     "cusum",
     "dither",
@@ -57,7 +59,9 @@ class Sections:
 
 def stage_names(program: Program, options: CodeOptions) -> list[str]:
     """Return the stages' template names, in running order. Fusion is always followed by a rule, if only argmax."""
-    scoring = ["scores", options.widest(program.design.rule).name]
+    if program.design.target:
+        return ["levels" if stage == "rule" else stage for stage in program.stages]
+    scoring = ["scores", "summary" if program.summarises else options.widest(program.design.rule).name]
     if options.image:
         return ["loaded", *scoring]
     written = {

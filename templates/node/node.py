@@ -48,6 +48,8 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
     context |= {
         "board": board,
         "lock": lock,
+        "ANSWER_HEAD": "1" if design.target else context["CHANNELS"],
+        "calibrated": options.calibration,
         "drift": options.drift,
         "arrays": [_edges(program)] if options.drift else [],
         "suffix": "cpp" if board.framework else "c",
@@ -61,7 +63,7 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
         "adc_inputs": adc_inputs(design, board),
         "adc_bits": adc_bits(design, board) if board.pins.adc_widths else None,
         "header": [*map(string, ["\r\n", *_announcement(program, options), *lines.header(program)])],
-        "endings": [string(lines.ending(design, k)) for k in (*range(design.fusion.classes), None)],
+        "endings": [string(lines.ending(design, k)) for k in (*range(design.classes), None)],
         "alarm_mask": sum(raises << k for k, raises in enumerate(design.setup.alarms(design.labels))),
         "printed": design.code_type if program.source == "sensors" else design.fusion.score_type,
         "serial": "unit" if options.calibration else f'"{options.unit}"',
@@ -151,9 +153,8 @@ def _payloads(program: Program, board: Board, options: CodeOptions) -> dict[str,
     """Return the sizes of the agent's longest request and reply."""
     design = program.design
     vector = len(design.inputs) * design.code_type.size
-    answer = (
-        len(design.channels) + (design.fusion.classes - 1) * (4 if options.image else design.fusion.score_type.size) + 1
-    )
+    head = 1 if design.target else len(design.channels)
+    answer = head + (design.fusion.classes - 1) * (4 if options.image else design.score_type.size) + 1
     roomy = not board.framework and not 0 < board.ram_bytes <= 2048
     packet = 1 + PacketTables(program).longest if program.sink == "packets" else 0
     if design.window:  # one vector of values a frame, or many samples

@@ -30,7 +30,9 @@ def byte_microseconds(board: Board) -> int:
 def _longest_line(design: Design) -> int:
     if design.network:
         return len(lines.packet(bytes(layouts(design)[0].size(design.network.batch))))
-    longest = max(len(lines.ending(design, k).encode()) for k in range(design.fusion.classes))
+    longest = max(len(lines.ending(design, k).encode()) for k in range(design.classes))
+    if target := design.target:
+        longest += max(len(lines.estimate(design, (end, True))) for end in (target.scale.low, target.scale.high))
     widths = [max(len(f"{end},") for end in (each.scale.low, each.scale.high)) for each in design.channels]
     return longest + sum(widths) + (len("0,") if design.window else 0)
 
@@ -74,7 +76,7 @@ def _check_line_a_sample(program: Program, board: Board, chips: Sequence[ChipCod
         waits = [(chip.wired.chip.reset_ms, chip.wired.chip.start_ms, chip.wired.chip.measure_ms) for chip in chips]
         mean = worst = worst + (design.setup.settling_ms + sum(map(sum, waits))) / 1000
     size = _longest_line(design) / (design.network.batch if design.network else 1)
-    printing = 0 if program.low_power else size * byte_microseconds(board) / 1e6
+    printing = 0 if program.low_power and not design.target else size * byte_microseconds(board) / 1e6
     if (needed := max(mean + printing, (worst + printing) / 2)) > period:
         raise InputError(
             f"{board.name} cannot keep up with a sample every {program.period:,} ms: reading the sensors takes "

@@ -10,6 +10,7 @@ from comparisons import compared_design
 
 import phiq
 from phiq.core.model.rules import Hysteresis
+from support import CODE_TYPES, random_estimator
 
 GOLDEN = Path(__file__).parent / "golden"
 STORED = Path(__file__).parent.parent / "stored" / "1"
@@ -34,6 +35,8 @@ KINDS = {
     "loadable": ("mote", {"loadable": True}, None),
     "comparisons": (compared_design(0, 3, tables=2, depth=(3, 3)), {}, None),
     "compared_classes": (compared_design(0, 3, tables=2, width=2, rule=Hysteresis(rise=9, fall=5)), {}, None),
+    "estimator": (random_estimator(1, levels=2, missing=True, reach=3000), {}, None),
+    "wide_estimator": (random_estimator(2, CODE_TYPES[5], channels=2, pairs=0), {}, None),
     "node": ("batched", {}, "door"),
     "silent_node": ("silent", {}, "door"),
     "summary_node": ("../2/summary", {}, "ceiling"),

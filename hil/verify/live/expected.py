@@ -40,6 +40,16 @@ class Forecast(NamedTuple):
     """If the sample ends a window, the values that the thresholds see. `answer` then has the library's one row."""
     answer: reference.Answers | None = None
 
+    @property
+    def estimate(self) -> tuple[int, bool] | None:
+        """The estimate and the flag for outside that the node prints, if it does."""
+        return estimate_of(self.answer) if self.answer and self.due.decision is not None else None
+
+
+def estimate_of(answer: reference.Answers) -> tuple[int, bool] | None:
+    """Return the first row's estimate and its flag for outside, or None if the design is not an estimator."""
+    return None if answer.outside is None else (int(answer.estimate[0]), bool(answer.outside[0]))
+
 
 class FaultState:
     """Follows a node's fault state and alarm pin. Firmware with no fault state keeps its pin until it next decides."""

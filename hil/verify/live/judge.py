@@ -12,7 +12,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.hil.targets.rig import Pins, Rig, Row, Wiring
 from phiq.hil.transport.device import FLOATING
-from phiq.hil.verify.live.expected import Due, FaultState, forecast, is_absent
+from phiq.hil.verify.live.expected import Due, FaultState, estimate_of, forecast, is_absent
 from phiq.hil.verify.live.findings import WrongFirmware
 
 SOURCE_SLACK = 0.15  # as a share of the ADC's range: more than units differ, and less than crossed wires would
@@ -35,6 +35,8 @@ class Line(NamedTuple):
     missed: int | None
     """The samples missed since the last window, or None if the design has no window."""
     decision: int | None
+    estimate: tuple[int, bool] | None = None
+    """An estimator's number in the target's codes, and whether a reading was outside the logged range."""
 
 
 def results(program: Program, printed: Sequence[str]) -> list[str]:
@@ -43,7 +45,9 @@ def results(program: Program, printed: Sequence[str]) -> list[str]:
     if program.sink == "packets":
         pattern = r"\$.*"
     elif program.design.window:  # a line that was cut short does not count
-        pattern = rf"(\d+,){{{len(program.design.channels) + 1}}}\d*(,.*)?(?<!\.\.\.)\r\n"
+        pattern = rf"(\d+,){{{len(program.design.channels) + 1}}}[-.\d]*(,.*)?(?<!\.\.\.)\r\n"
+    elif program.design.target:
+        pattern = r"[-.\d,]*,\d*,\d*(,.*)?\s*"
     elif (classes := program.design.fusion.classes) > 2:  # the class's name follows, and is wrong if alone
         endings = (re.escape(lines.ending(program.design, k)) for k in range(classes))
         pattern = "|".join([pattern, r"[-\d,]*,\d+,.*", *endings])
@@ -102,21 +106,33 @@ def _word(level: int) -> str:
     return "high" if level else "low"
 
 
-def format_line(design: Design, cells: Row, decision: int | None) -> str:
+def format_line(design: Design, cells: Row, decision: int | None, estimate: tuple[int, bool] | None = None) -> str:
     """Return the line that a node should print for these numbers and this decision."""
-    return lines.numbers([*cells, None]).removesuffix(lines.END) + lines.ending(design, decision)
+    return (
+        lines.numbers([*cells, None]).removesuffix(lines.END)
+        + lines.estimate(design, estimate)
+        + lines.ending(design, decision)
+    )
 
 
 def parse_line(design: Design, line: str) -> Line:
     """Return the numbers on a line, which must be just as the node should have written them."""
-    count, classes = len(design.channels), design.fusion.classes
+    count, classes = len(design.channels), design.classes
     width = count + 1 if design.window else count
-    cells = line.strip().split(",")[: width + 1]
+    cells, estimate = line.strip().split(","), None
+    if design.target:
+        if found := re.fullmatch(r"(-?\d+(?:\.\d+)?),([01])", ",".join(cells[width : width + 2])):
+            estimate = round(float(found[1]) * design.target.scale.gain), found[2] == "1"
+        del cells[width : width + 2]
+    del cells[width + 1 :]
     if len(cells) > width and all(re.fullmatch(r"(-?\d+)?", cell) for cell in cells):
         *numbers, decision = [int(cell) if cell else None for cell in cells]
-        if (classes == 2 or decision in (None, *range(classes))) and line == format_line(design, numbers, decision):
-            return Line(numbers[:count], numbers[count] if width > count else None, decision)
+        known = classes == 2 or decision in (None, *range(classes))
+        if known and line == format_line(design, numbers, decision, estimate):
+            return Line(numbers[:count], numbers[count] if width > count else None, decision, estimate)
     rest = ", a decision and its class's name" if classes > 2 else " and a decision"
+    if design.target:
+        rest = f", an estimate, a flag{rest}"
     raise WrongFirmware("line", f"it printed {line!r}, which is not {width} numbers{rest}")
 
 
@@ -179,6 +195,12 @@ def check_decision(line: Line, due: int | None, place: str, hint: str = "") -> N
         raise WrongFirmware("decision", f"{place} ({values}) it decided {found_text}, not {due_text}{hint}")
 
 
+def check_estimate(design: Design, line: Line, due: tuple[int, bool] | None, place: str) -> None:
+    if line.estimate != due:
+        found_text, due_text = (repr(lines.estimate(design, each)[:-1]) for each in (line.estimate, due))
+        raise WrongFirmware("line", f"{place} it printed its estimate and flag as {found_text}, not {due_text}")
+
+
 def check_mote(
     design: Design,
     nominal: Design,
@@ -231,6 +253,7 @@ def _check_by_forecast(
         if line:
             is_raw = line.decision == uncalibrated[k].due.decision
             check_decision(line, due.decision, when, ", as if it had not loaded its calibration" if is_raw else "")
+            check_estimate(design, line, forecasts[k].estimate, when)
         check_pins(design, wiring, due, each.pins, when)
         if each.pins.alarm is not None:
             states.add(int(due.alarm))
@@ -245,11 +268,13 @@ def _check_by_printed_values(
     for k, line in printed.items():
         if line.decision is None:
             continue
-        when, decision = f"at sample {k + 1:,}", min(line.decision, design.fusion.classes - 1)
+        when, decision = f"at sample {k + 1:,}", min(line.decision, design.classes - 1)
+        answer = reference.answer(design.on_values, np.array([line.values]))
         if not design.remembers:
-            decision = reference.answer(design.on_values, np.array([line.values])).decision[0]
+            decision = answer.decision[0]
         check_decision(line, decision, when)
         due = Due(decision, design.setup.alarms(design.labels)[decision])
+        check_estimate(design, line, estimate_of(answer), when)
         check_pins(design, wiring, due, seen[k].pins, when)
         if seen[k].pins.alarm is not None:
             states.add(int(due.alarm))

@@ -48,9 +48,10 @@ class Changes:
         """Check that the mote printed each change of state, and nothing else. `unread` inputs give no reading."""
         rows = [[None if k in unread else code for k, code in enumerate(row)] for row in self.rows]
         before = None
-        for sample, (due, *_) in enumerate(forecast(design, rig.wiring, rows)):
-            state = due.decision, due.failed is None
-            line = judge.format_line(design, rows[sample], due.decision) if state != before else None
+        for sample, each in enumerate(forecast(design, rig.wiring, rows)):
+            due, state = each.due, (each.due.decision, each.due.failed is None)
+            prints = state != before or design.target  # An estimator prints every sample.
+            line = judge.format_line(design, rows[sample], due.decision, each.estimate) if prints else None
             seen, before = self.seen.get(sample), state
             if (found := seen.line if seen else None) != line:
                 found_text, due_text = ("nothing" if each is None else repr(each) for each in (found, line))
@@ -66,7 +67,7 @@ def hold_alarm(node: OwnClock, rows: Sequence[Row], listen_ms: int, span: int) -
     design, period, rig = node.program.design, node.program.period, node.rig
     if len(rig.driven) < len(design.inputs) or rig.wiring.pin is None:
         return False
-    answers = reference.answer(design.replace(rule=Argmax()), np.array(rows, np.int64))
+    answers = reference.answer(design if design.target else design.replace(rule=Argmax()), np.array(rows, np.int64))
     alarms = np.array(design.setup.alarms(design.labels))[answers.decision]
     node.hold(rows[np.lexsort((answers.scores.max(axis=1), alarms))[-1]])
     printed = node.lines_until(node.now + min((MOST_TO_ALARM + 1) * period, span))

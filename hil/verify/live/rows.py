@@ -17,6 +17,7 @@ from phiq.hil.verify.live import windows
 from phiq.hil.verify.live.findings import NoVerdict
 from phiq.hil.verify.vectors import making
 from phiq.hil.verify.vectors.contexts import Contexts
+from phiq.hil.verify.vectors.estimates import level_changes
 
 INEXACT_WINDOWS = "the running node, since a source cannot set the exact codes that its packets depend on; leave it out"
 EDGE_ROWS = 32
@@ -57,6 +58,8 @@ def live_rows(program: Program, contexts: Contexts, wiring: Wiring) -> Ints:
     spread, extremes, edges = (
         _playable(program, wiring, each) for each in (spread, making.middles(design, contexts.extremes), edges)
     )
+    if design.target:
+        edges = np.vstack([_playable(program, wiring, level_changes(design, contexts)), edges])
     return np.vstack([_dwells(program, extremes, spread), edges])
 
 

@@ -17,7 +17,7 @@ from phiq.hil.targets.rig import rig_for
 from phiq.hil.targets.target import Target
 from phiq.hil.verify.live import judge, pins
 from phiq.hil.verify.live.boot import ASLEEP_MS, JITTER_MS, LONGEST_MS, PERIOD_SLACK, START_UP_MS
-from phiq.hil.verify.live.expected import Due
+from phiq.hil.verify.live.expected import Due, estimate_of
 from phiq.hil.verify.live.findings import Findings, WrongFirmware
 from phiq.hil.verify.live.own_clock import OwnClock
 from phiq.hil.verify.live.windows import live_wave
@@ -74,6 +74,7 @@ class _Stage:
         judge.check_features(self.design, line, due.values[number].tolist(), place)
         judge.check_missed(line, 0, place)
         judge.check_decision(line, decision := int(due.answers.decision[number]), place)
+        judge.check_estimate(self.design, line, estimate_of(due.answers[number : number + 1]), place)
         return decision
 
     def check_pins(self, due: Due, when: str) -> None:

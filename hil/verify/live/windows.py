@@ -56,7 +56,10 @@ def live_wave(design: Design, wiring: Wiring, logged: Ints | None, seed: int) ->
     offered, values = _offered(design, wiring, logged, seed)
     scores = np.pad(reference.answer(design.on_values, values).scores, ((0, 0), (1, 0)))
     raises = np.array(design.setup.alarms(design.labels))
-    lead = scores[:, raises].max(axis=1, initial=-(1 << 40)) - scores[:, ~raises].max(axis=1, initial=-(1 << 40))
+    if design.target:
+        lead = scores[:, 1]
+    else:
+        lead = scores[:, raises].max(axis=1, initial=-(1 << 40)) - scores[:, ~raises].max(axis=1, initial=-(1 << 40))
     chosen = [offered[0]]
     for wanted, surest in ((True, offered[int(lead.argmax())]), (False, offered[int(lead.argmin())])):
         for _ in range(LONGEST_DWELL if design.remembers else 1):

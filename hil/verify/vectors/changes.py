@@ -7,6 +7,7 @@ from phiq.core.arrays import Ints
 from phiq.core.model.design import Design
 from phiq.core.model.rules import Hysteresis, evidence, winner
 from phiq.hil.verify.vectors.contexts import Contexts
+from phiq.hil.verify.vectors.estimates import level_changes
 from phiq.hil.verify.vectors.making import middles
 
 DRAWS = 4096
@@ -48,6 +49,8 @@ def _either_side(weights: Ints, margin: int) -> list[Ints]:
 def changes(design: Design, contexts: Contexts) -> Ints:
     """Return vectors that test hysteresis and hold, or none if the decision cannot change both ways soon enough."""
     rule, none = design.rule, contexts.extremes[:0]
+    if design.target:
+        return level_changes(design, contexts)
     if not isinstance(rule, Hysteresis):
         return none
     codes = _choices(design, contexts)

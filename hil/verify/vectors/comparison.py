@@ -30,11 +30,18 @@ class Answer:
     decision: int
     scores: tuple[int, ...] = ()
     """Each class's score, if there are more than two classes. `score` is then the decided class's."""
+    estimate: float | None = None
+    """An estimator's number, in the target's unit. `score` is the same in its codes, and there are no symbols."""
+    outside: bool | None = None
+    """Whether an estimator had a reading outside the logged range."""
 
     @classmethod
     def of(cls, design: Design, answers: reference.Answers, row: int) -> "Answer":
-        symbols = {c.name: int(z) for c, z in zip(design.channels, answers.symbols[row], strict=True)}
         decision = int(answers.decision[row])
+        if design.target and answers.outside is not None:
+            code = int(answers.estimate[row])
+            return cls({}, code, decision, (), design.target.scale.reading(code), bool(answers.outside[row]))
+        symbols = {c.name: int(z) for c, z in zip(design.channels, answers.symbols[row], strict=True)}
         if design.fusion.classes == 2:
             return cls(symbols, int(answers.score[row]), decision)
         scores = 0, *answers.scores[row].tolist()
@@ -56,10 +63,14 @@ class Mismatch:
     def __str__(self) -> str:
         lines = [f"Vector {self.vector:,} of the {self.source}:"]
         for name, code in self.codes.items():
-            expected, actual = self.expected.symbols[name], self.actual.symbols[name]
+            expected, actual = self.expected.symbols.get(name), self.actual.symbols.get(name)
             given = f"{name} = {self.readings[name]} (code {code})"
-            lines.append(_compared(f"{given}: symbol", expected, actual))
-        lines.append(_compared("score", *(each.scores or each.score for each in (self.expected, self.actual))))
+            lines.append(f"  {given}" if expected is None else _compared(f"{given}: symbol", expected, actual))
+        if self.expected.estimate is None:
+            lines.append(_compared("score", *(each.scores or each.score for each in (self.expected, self.actual))))
+        else:
+            lines.append(_compared("estimate", self.expected.estimate, self.actual.estimate))
+            lines.append(_compared("outside the logged range:", self.expected.outside, self.actual.outside))
         lines.append(_compared("decision", self.expected.decision, self.actual.decision))
         return "\n".join(lines)
 
@@ -112,11 +123,11 @@ class Checker:
 
     def _compare(self, outcome: Outcome, codes: Ints, expected: reference.Answers, actual: reference.Answers) -> None:
         design, start = self.design, outcome.vectors
-        wrong = np.flatnonzero(
-            (expected.symbols != actual.symbols).any(axis=1)
-            | (expected.scores != actual.scores).any(axis=1)
-            | (expected.decision != actual.decision)
+        first = (
+            expected.outside != actual.outside if design.target else (expected.symbols != actual.symbols).any(axis=1)
         )
+        later = (expected.scores != actual.scores).any(axis=1) | (expected.decision != actual.decision)
+        wrong = np.flatnonzero(first | later)
         if start == 0 or (len(wrong) and outcome.mismatches == 0):
             self._evidence.append((codes, expected, actual))
         outcome.vectors, outcome.mismatches = start + len(codes), outcome.mismatches + len(wrong)

@@ -7,6 +7,7 @@ import numpy as np
 
 from phiq.core import reference
 from phiq.core.arrays import Ints
+from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.model.rules import Hysteresis, Levels
 from phiq.hil.verify.vectors.contexts import Contexts
@@ -37,6 +38,21 @@ class Coverage:
     """What was not covered, a sentence each."""
 
 
+def _entries(design: Design, codes: Ints, symbols: Ints) -> list[Ints]:
+    """Return the entries of each table that rows reach. An estimator's entry is reached only at its breakpoints."""
+    if not design.target:
+        return list(reference.Evaluator(design).entries(symbols).T)
+    found, missing = [], () if design.no_reading is None else (design.no_reading,)
+    for table in design.fusion.tables:
+        axes = [
+            (points + missing, codes[:, c]) for c, points in zip(table.channels, design.breakpoints(table), strict=True)
+        ]
+        at = np.all([np.isin(own, points) for points, own in axes], axis=0)
+        places = tuple(np.searchsorted(points, own[at]) for points, own in axes)
+        found.append(np.asarray(np.ravel_multi_index(places, design.shape(table))))
+    return found
+
+
 class Tally:
     """Records which symbols, thresholds, table entries and decisions some vectors reach."""
 
@@ -47,18 +63,20 @@ class Tally:
         self.symbols = [np.zeros(channel.levels, dtype=bool) for channel in design.channels]
         for own in self.symbols:
             own[-1] = logs and (design.no_reading is not None or program.networked)
+            own |= bool(design.target)  # An estimator has no symbols to reach.
         self.sides = [np.zeros((2, len(channel.cuts)), dtype=bool) for channel in design.channels]
         self.entries = [np.zeros(len(t.scores) // design.fusion.width, dtype=bool) for t in design.fusion.tables]
         self.decisions = np.full(design.fusion.classes, program.sink == "packets")  # a node makes no decisions
-        if isinstance(design.rule, Levels):  # a node that sends a summary: each of its symbols counts as a decision
+        if isinstance(design.rule, Levels):  # each level, or symbol of a node's summary, counts as a decision
             self.decisions = np.zeros(len(design.rule.thresholds) + 1, dtype=bool)
         for codes in (source[at : at + _CHUNK] for source in sources for at in range(0, len(source), _CHUNK)):
             answers = reference.answer(design, codes)
             self.decisions[answers.decision] = True
             for c, channel in enumerate(design.channels):
                 self.symbols[c][answers.symbols[:, c]] = True
-                self.sides[c] |= np.isin(np.array(channel.cuts, np.int64) - [[1], [0]], codes[:, c])
-            for seen, entry in zip(self.entries, reference.Evaluator(design).entries(answers.symbols).T, strict=True):
+                sides = np.maximum(np.array(channel.cuts, np.int64) - [[1], [0]], design.code_type.low)
+                self.sides[c] |= np.isin(sides, codes[:, c])
+            for seen, entry in zip(self.entries, _entries(design, codes, answers.symbols), strict=True):
                 seen[entry] = True
 
     @property

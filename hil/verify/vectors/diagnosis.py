@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise, product
 from typing import Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from phiq.core import reference
 from phiq.core.arrays import Bools, Ints
 from phiq.core.model.design import Design
+from phiq.core.model.maps import maps_of
 from phiq.core.model.rules import Levels
 from phiq.core.reference.evaluator import Answers
 from phiq.core.reference.windowing import Stream
@@ -112,9 +114,52 @@ def _candidates(
     return wrong, [(replace(s, text=f"{s.text}, in {design.name}_decide alone"), affected) for s, affected in found]
 
 
+def _in_maps(design: Design, codes: Ints) -> Candidates:
+    """Yield each of an estimator's entries and slopes as a suspect."""
+    for number, each in enumerate(maps_of(design)):
+        near = []
+        for axis in each.axes:
+            name, own, points = design.channels[axis.channel].name, codes[:, axis.channel], axis.points
+            read = own < (design.no_reading or np.inf)
+            for low, high in pairwise(points):
+                text = f"the slope or reciprocal for {name} between codes {low} and {high}"
+                yield Suspect("entry", text, name, table=number), (low < own) & (own < high)
+            # A curve adds a stored slope to the entry below, where a grid blends the entries on both sides.
+            starts = [-np.inf, *(np.array(points[1:]) - 1 if len(each.axes) == 1 else points[:-1])]
+            spans = zip(points, starts, (*points[1:], np.inf), strict=True)
+            near.append([(f"{name} at code {at}", read & (low < own) & (own < high)) for at, low, high in spans])
+            near[-1] += [] if design.no_reading is None else [(f"{name} with no reading", ~read)]
+        for entry, parts in zip(each.entries.flat, product(*near), strict=True):
+            text = f"the entry for {' and '.join(words for words, _ in parts)}, which should be {entry}"
+            yield Suspect("entry", text, table=number), np.all([rows for _, rows in parts], axis=0)
+
+
+def _estimator_candidates(
+    design: Design, codes: Ints, right: Answers, actual: Answers
+) -> tuple[Bools, list[tuple[Suspect, Bools]]]:
+    assert design.target
+    if (wrong := right.estimate != actual.estimate).any():
+        low, high = design.target.scale.low, design.target.scale.high
+        inside = (low < right.estimate) & (right.estimate < high)
+        if not (wrong & inside).any() and ((actual.estimate < low) | (actual.estimate > high)).any():
+            return wrong, [
+                (Suspect("decision", f"the clip, which should hold the estimate within {low}..{high}"), wrong)
+            ]
+        found = [(suspect, rows & (inside | wrong)) for suspect, rows in _in_maps(design, codes)]
+        return wrong, [(Suspect("bias", f"the bias, which should be {design.fusion.bias[0]}"), inside | wrong), *found]
+    if (wrong := np.asarray(right.outside != actual.outside)).any():
+        text = f"the flag for outside the logged range, or {design.name}_estimate, which must agree with the step"
+        return wrong, [(Suspect("channel", text), wrong)]
+    wrong = right.decision != actual.decision
+    first = wrong.argmax()
+    level = max(right.decision[first], actual.decision[first])
+    way = "falling" if first and right.decision[first - 1] >= level else "rising"
+    return wrong, [(Suspect("state", f"the estimates are right, so the {way} threshold of level {level}"), wrong)]
+
+
 def diagnose(design: Design, codes: Ints, right: Answers, actual: Answers) -> Suspect:
     """Return the suspect that best explains the mismatches. Include matching vectors, which rule suspects out."""
-    wrong, candidates = _candidates(design, codes, right, actual)
+    wrong, candidates = (_estimator_candidates if design.target else _candidates)(design, codes, right, actual)
     fits = [_overlap(affected, wrong) for _, affected in candidates]
     first, *equals = (suspect for (suspect, _), fit in zip(candidates, fits, strict=True) if fit == max(fits))
     return replace(first, text="; or else ".join(each.text for each in (first, *equals[:2])))

@@ -13,6 +13,7 @@ from phiq.core.arrays import Floats, Ints
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
 from phiq.core.model.rules import Cusum, Levels
+from phiq.hil.verify.vectors import estimates
 from phiq.hil.verify.vectors.contexts import Contexts
 
 SOURCES = ("edges", "entries", "scores", "signals", "changes", "packets", "waves", "exhaustive", "logs", "live")
@@ -23,6 +24,8 @@ MOST_REPEATS = 2048
 
 def middles(design: Design, contexts: Ints) -> Ints:
     """Convert contexts to codes in the middle of each interval, so that a mismatch points at one threshold."""
+    if design.target:
+        return estimates.at_breakpoints(design, contexts)
     edges = [np.array(channel.edges) for channel in design.channels]
     return np.column_stack([(e[:-1] + e[1:] - 1)[contexts[:, c]] // 2 for c, e in enumerate(edges)])
 
@@ -45,7 +48,7 @@ def edges(design: Design, contexts: Contexts) -> Ints:
     rows, kind = [], design.code_type
     for c, channel in enumerate(design.channels):
         for k, t in enumerate(channel.thresholds):
-            around = _with(_flipping(design, contexts, c, k), c, [t - 1, t, min(t + 1, kind.high)])
+            around = _with(_flipping(design, contexts, c, k), c, [max(t - 1, kind.low), t, min(t + 1, kind.high)])
             if (dither := channel.dither) and k in (dither.interval - 1, dither.interval):  # until both outcomes show
                 repeats = math.ceil(16 * CERTAIN / min(dither.chance, CERTAIN - dither.chance))
                 around = np.tile(around[:3], (min(repeats, MOST_REPEATS), 1))
@@ -58,6 +61,8 @@ def edges(design: Design, contexts: Contexts) -> Ints:
 
 def entries(design: Design, contexts: Contexts) -> Ints:
     """Return a vector for each entry of each table. An entry that spans symbols gets its lowest and its highest."""
+    if design.target:
+        return estimates.entries(design)
     rows = [contexts.boundary[:0] if contexts.by_mode is None else contexts.by_mode]
     for table in design.fusion.tables:
         count = math.prod(design.shape(table))
@@ -72,7 +77,8 @@ def entries(design: Design, contexts: Contexts) -> Ints:
 
 
 def scores(design: Design, contexts: Contexts) -> Ints:
-    return middles(design, np.vstack([contexts.boundary, contexts.extremes]))
+    rows = middles(design, np.vstack([contexts.boundary, contexts.extremes]))
+    return np.vstack([rows, estimates.between(design)]) if design.target else rows
 
 
 def _across(channel: Channel, share: Floats) -> Ints:

@@ -1,9 +1,10 @@
 """Watching a device's live decisions."""
 
 import logging
+import re
 import time
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -43,6 +44,9 @@ class LiveWindow:
     label: str | None = None
     fault: str | None = None
     """The input that has failed."""
+    estimate: float | None = None
+    """An estimator's number, in the target's unit."""
+    outside: bool | None = None
 
 
 def monitor(
@@ -97,7 +101,11 @@ def _windows(target: Target) -> Iterator[LiveWindow]:
 
 def _window(design: Design, cells: list[str]) -> LiveWindow:
     values = {each.name: int(cell) for each, cell in zip(design.channels, cells, strict=False)}
-    missed, decided = cells[len(values) : len(values) + 2]
-    if not decided or int(decided) >= design.fusion.classes:
+    missed, *rest = cells[len(values) :]
+    decided = "".join(rest[2:3] if design.target else rest[:1])
+    if not decided.isdigit() or int(decided) >= design.classes:
         return LiveWindow(values, int(missed))
-    return LiveWindow(values, int(missed), int(decided), design.labels.names[int(decided)])
+    window = LiveWindow(values, int(missed), int(decided), design.labels.names[int(decided)])
+    if design.target and re.fullmatch(r"-?\d+(\.\d+)?", rest[0]):
+        return replace(window, estimate=float(rest[0]), outside=rest[1] == "1")
+    return window

@@ -10,7 +10,9 @@ from phiq.cli.options import JsonFlag, PortOption, ProjectArgument, ToolchainOpt
 from phiq.cli.output import emit, say
 from phiq.core.formats.design_file import as_design
 from phiq.core.model.design import Design
+from phiq.core.model.estimators import estimate_text
 from phiq.core.model.program import program_of
+from phiq.core.model.rules import Levels
 
 if TYPE_CHECKING:
     from phiq.api.monitoring import Live, LiveWindow
@@ -41,15 +43,28 @@ def command(
         for sample in islice(live, rows):
             samples.append(sample)
             if not as_json:
-                say(_window_line(sample) if isinstance(sample, LiveWindow) else _line(sample, program.design, outcome))
+                design = program.design
+                say(_window_line(sample, design) if isinstance(sample, LiveWindow) else _line(sample, design, outcome))
     emit({"samples": list(samples)}, as_json, lambda _: None)
 
 
-def _window_line(window: "LiveWindow") -> str:
+def _estimate(design: Design, estimate: float, outside: bool | None, level: int) -> str:
+    assert design.target and isinstance(design.rule, Levels)
+    target = design.target
+    cells = [f"{target.name} {estimate_text(target.scale, round(estimate * target.scale.gain))} {target.unit}".strip()]
+    if design.rule.thresholds and level < design.classes:
+        cells.append(f"level {level} ({design.labels.names[level]})")
+    return "  ".join([*cells, "outside the logged range"] if outside else cells)
+
+
+def _window_line(window: "LiveWindow", design: Design) -> str:
     if window.fault:
         return f"fault: {window.fault}"
     cells = [f"{name} {value:5}" for name, value in window.values.items()]
-    cells.append("no decision" if window.decision is None else f"decision {window.decision} ({window.label})")
+    if window.estimate is not None:
+        cells.append(_estimate(design, window.estimate, window.outside, window.decision or 0))
+    else:
+        cells.append("no decision" if window.decision is None else f"decision {window.decision} ({window.label})")
     return "  ".join([*cells, f"missed {window.missed}"] if window.missed else cells)
 
 
@@ -62,6 +77,9 @@ def _line(sample: "Live", design: Design, outcome: str | None) -> str:
     }
     if (answer := sample.answer) is None:
         return "  ".join(f"{name} {text}" for name, text in shown.items())
+    if answer.estimate is not None:
+        cells = [f"{name} {text:>6}" for name, text in shown.items()]
+        return "  ".join([*cells, _estimate(design, answer.estimate, answer.outside, answer.decision)])
     cells = [f"{name} {text:>6} (symbol {answer.symbols[name]})" for name, text in shown.items()]
     if outcome:
         cells += [f"score {answer.score:6}", f"{outcome} {answer.decision}"]

@@ -72,6 +72,8 @@ def render_project(program: Program, board: Board, options: CodeOptions) -> dict
     node = _node_files(design, board)
     context = shared | {
         "board": board,
+        "named": design.classes > 2,
+        "score_key": "estimate" if design.target else "score",
         "chip": CHIPS[board.name],
         "device": name.lower().replace("_", "-")[:24].rstrip("-"),
         "sources": sources,
@@ -113,7 +115,7 @@ def _check(design: Design) -> None:
             f"this design samples every {design.period_us / 1000:g} ms, and ESPHome's loop comes round only every "
             f"{LOOP_MS} ms; design from a log of {1000 / LOOP_MS:g} Hz or less, or use --framework arduino"
         )
-    if design.setup.on_fault == "alarm" and design.fusion.classes > 2:
+    if design.setup.on_fault == "alarm" and design.classes > 2:
         raise InputError(
             '--framework esphome cannot honour on_fault = "alarm" with many classes, because it would have to '
             "name one; leave it out, and act on the `fault` sensor"

@@ -37,6 +37,9 @@ def check_ranges(design: Design) -> None:
     low, high = (sum(end(0, *each) for each in entries) for end in (min, max))
     if (reach := max(high, 1 - low)) > SMALL:  # hysteresis takes a score from 1
         raise _too_wide(f"its scores reach {reach:,}", "design it again, which gives smaller ones")
+    for channel in design.channels if design.target else ():
+        if (reach := max(-channel.cuts[0], channel.cuts[-1], channel.cuts[-1] - channel.cuts[0])) > SMALL:
+            raise _too_wide(f"the breakpoints of {channel.name} reach {reach:,}", "give it a smaller gain")
     for each in design.inputs:
         steps = [motion.step for motion in design.window.motions if motion.input == each] if design.window else []
         spans = [max(signal.high, -signal.low, signal.high - signal.low) for signal in design.signals_of(each)]

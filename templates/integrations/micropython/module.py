@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from phiq.core.model.maps import maps_of
 from phiq.core.model.program import Program
 from phiq.core.reference.evaluator import INCREMENT, MULTIPLIER
 from phiq.firmware.boards.table import Board
@@ -10,6 +11,7 @@ from phiq.templates.integrations.micropython.lookups import Lookups
 from phiq.templates.integrations.micropython.window import PythonWindow
 from phiq.templates.library.inputs import named_inputs
 from phiq.templates.library.library import verdict
+from phiq.templates.library.maps import Number
 from phiq.templates.library.names import class_macros
 from phiq.templates.options import CodeOptions
 from phiq.templates.render import render, render_sections
@@ -46,7 +48,9 @@ def module_text(program: Program) -> str:
         "inputs": inputs,
         "features": named_inputs(design.on_values),
         "indices": indices,
-        "lookups": Lookups(design.on_values, indices),
+        "lookups": None if design.target else Lookups(design.on_values, indices),
+        "number": Number(design) if design.target else None,
+        "maps": maps_of(design.on_values) if design.target else None,
         "window": window,
         "rule": {name: each.value for name, each in design.rule.constants.items()},
         "class_macros": class_macros(design),

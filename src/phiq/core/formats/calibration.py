@@ -50,6 +50,8 @@ class Placed(Frozen):
 
 def check_calibrates(design: Design) -> None:
     """Raise InputError if the design cannot be calibrated by moving its thresholds."""
+    if design.target:
+        raise InputError("an estimator cannot be calibrated; leave out --calibration and --loadable")
     if design.window:
         raise InputError(
             "a design with a window cannot be calibrated, because moving a threshold does not correct a spread, a band "

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from phiq.core.formats.csv_cells import csv_cell
 from phiq.core.model.design import Design
+from phiq.core.model.estimators import estimate_text
 from phiq.core.model.inputs import Input
 from phiq.core.model.program import Program
 
@@ -21,7 +22,9 @@ def header(program: Program) -> list[str]:
     """Return the first line that the device prints, cell by cell."""
     if program.sink == "packets":
         return [f"# {program.design.name}{END}"]
-    last = "decision,class" if program.design.fusion.classes > 2 else "decision"
+    last = "decision,class" if program.design.classes > 2 else "decision"
+    if program.design.target:
+        last = f"estimate,outside,{last}"
     if program.source == "packets":
         return ["score,", last + END]
     if program.design.window:
@@ -36,11 +39,18 @@ def fault(input: Input) -> str:
 
 def ending(design: Design, decision: int | None) -> str:
     """Return what follows the codes on a mote's line: the decision and, with more than two classes, its name."""
-    if design.fusion.classes == 2:
+    if design.classes == 2:
         return numbers([decision])
     if decision is None:
         return "," + END
     return f"{decision},{csv_cell(' '.join(design.labels.names[decision].split()))}{END}"
+
+
+def estimate(design: Design, found: tuple[int, bool] | None) -> str:
+    """Return an estimator's two cells before the decision: its number, and whether a reading was out of range."""
+    if not design.target:
+        return ""
+    return ",," if found is None else f"{estimate_text(design.target.scale, found[0])},{found[1]:d},"
 
 
 def window(design: Design, values: Sequence[int], missed: int, decision: int | None) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 from phiq.core.arrays import Floats
 from phiq.core.model.cost_counts import count_parts, rule_bytes
 from phiq.core.model.design import Design
+from phiq.core.model.map_cost import ASSEMBLY, map_cost
 from phiq.core.model.program import program_of
 
 # The bytes and cycles of each thing that `cost_counts.py` counts.
@@ -142,6 +143,9 @@ def decision_cost(design: Design) -> DecisionCost:
     Give a design with its window, which changes the form of the rest. For a whole network, this is the centre's cost.
     """
     design = program_of(design).design
+    if design.target:
+        flash, cycles = map_cost(design.on_values)
+        return DecisionCost(math.ceil(flash), math.ceil(cycles), design.score_type.size + 2)
     counts = count_parts(design)
     flash, cycles = _price(counts)
     if counts["decide"] and (counts["whole table"] or design.code_type.size == 4 or design.fusion.score_type.size == 1):
@@ -151,17 +155,40 @@ def decision_cost(design: Design) -> DecisionCost:
     return DecisionCost(math.ceil(flash), math.ceil(cycles), state if counts["step"] else 0)
 
 
-def unit_prices(width: int, code_size: int, *, windowed: bool = False, remembers: bool = False) -> UnitPrices:
+def unit_prices(
+    width: int, code_size: int, *, windowed: bool = False, remembers: bool = False, interpolated: bool = False
+) -> UnitPrices:
     """Return the prices for `width` scores an entry and codes of `code_size` bytes, with sums of two bytes.
 
     A window, or a rule that `remembers`, changes the form of the C. The rule's own cost is not counted.
+    If `interpolated`, the prices are an estimator's, and the other arguments but `code_size` do not matter.
     """
+    if interpolated:
+        return _map_units(code_size)
     stepped = windowed or remembers
     parts = _table_loop_units(width, stepped) if width > 1 else _lookup_units(stepped)
     quantizer = _search_units(code_size) if windowed or width > 1 else _tree_units(code_size, stepped)
     prices = UnitPrices(*(_price(parts.get(key, {})) + _price(quantizer.get(key, {})) for key in UnitPrices._fields))
     base = prices.base + _price({"step": 1, "step byte": 2}) if stepped else prices.base
     return prices._replace(base=base, threshold=prices.threshold * [1, 0])
+
+
+def _map_units(code_size: int) -> UnitPrices:
+    """A threshold is a breakpoint of a channel's own curve, and a comparison is one of a grid's axis."""
+    none, axis = np.zeros(2), np.array([0.0, ASSEMBLY.axis_cycles - ASSEMBLY.search_cycles])
+    point = np.array([code_size + 5, ASSEMBLY.search_cycles / 2])
+    return UnitPrices(
+        base=np.array([ASSEMBLY.base_bytes, ASSEMBLY.base_cycles], float),
+        channel=axis,
+        threshold=point,
+        depth=none,
+        own_table=none,
+        own_entry=none,
+        table=np.array([ASSEMBLY.grid_bytes + 4, ASSEMBLY.grid_cycles], float),
+        axis=axis,
+        comparison=point,
+        entry=np.array([2.0, 0]),
+    )
 
 
 def _tree_units(size: int, stepped: bool) -> dict[str, dict[str, float]]:

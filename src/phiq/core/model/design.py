@@ -228,7 +228,8 @@ class Design(Frozen):
         """Return codes that the input's sensor must be able to give: its thresholds, or its signals' midpoints."""
         if self.window:
             return tuple(sorted({(each.low + each.high) // 2 for each in self.signals_of(input)}))
-        return next(part.cuts for channel in self.channels for part in channel.parts if part.name == input.name)
+        cuts = next(part.cuts for channel in self.channels for part in channel.parts if part.name == input.name)
+        return (cuts[0] + 1, *cuts[1:]) if self.target else cuts  # The first breakpoint may be the lowest code.
 
     @property
     def has_features(self) -> bool:
@@ -340,6 +341,13 @@ class Design(Frozen):
         """Return the narrowest integer type that holds every input's codes."""
         scales = [each.scale for each in self.inputs]
         return narrowest(min(scale.low for scale in scales), max(scale.ceiling for scale in scales))
+
+    @property
+    def score_type(self) -> IntType:
+        """Return the type in which a device gives its scores, or its estimate."""
+        if self.target:
+            return narrowest(self.target.scale.low, self.target.scale.high, signed=True)
+        return self.fusion.score_type
 
     @property
     def format(self) -> int:

@@ -13,6 +13,7 @@
 """
 
 import math
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from phiq.core.model.fusion import Table
@@ -24,12 +25,18 @@ if TYPE_CHECKING:
     from phiq.core.model.design import Design
 
 MAX_DECIMALS = 18
+MAX_ENTRIES = 16_000  # A device counts a table's bytes in 15 bits.
 MAX_ESTIMATE = (1 << 30) - 1  # MicroPython holds this much without allocating.
 
 
 def decimals(scale: Scale) -> int:
     """Return the number of decimal places in a target's codes. It is negative if a code is 10 units or more."""
     return round(math.log10(abs(scale.gain)))
+
+
+def estimate_text(scale: Scale, estimate: int) -> str:
+    """Format an estimate in the target's unit, with all of its decimals, as a node prints it."""
+    return f"{Decimal(estimate).scaleb(-decimals(scale)):f}"
 
 
 def check_estimator(design: "Design") -> None:
@@ -57,6 +64,8 @@ def check_estimator(design: "Design") -> None:
 def _check_table(design: "Design", number: int, table: Table) -> None:
     if len(table.channels) > 2 or not all(ENTRY.low <= each <= ENTRY.high for each in table.scores):
         raise ValueError(f"table {number} of an estimator needs one channel or two, and entries of 16 bits")
+    if len(table.scores) > MAX_ENTRIES:
+        raise ValueError(f"table {number} has too many entries")
     counts = {c: len(channel.cuts) for c, channel in enumerate(design.channels)}
     for c, own in zip(table.channels, table.cuts or (), strict=False):
         if own[:1] + own[-1:] != (1, counts.get(c)):

@@ -16,19 +16,22 @@ if TYPE_CHECKING:
     from phiq.core.model.design import Design
 
 ENTRY = IntType(16, signed=True)
+WIDE_SLOPE = 4  # bytes
 WHOLE = 1 << 15  # The fraction of a segment that is all of it.
 
 
 def shift_of(width: int) -> int:
-    """Return how far to shift a distance along a segment to the left, so that the width is from 256 to 65,535.
+    """Return how far to shift a distance along a segment to the left, so that the width is from 256 to 65,536.
 
     A slope then needs only three bytes, and a distance two, whatever the codes' type.
     """
-    return 8 if width < 256 else min(16 - width.bit_length(), 0)
+    return 8 if width <= 256 else min(16 - width.bit_length(), 0)
 
 
 def slope_of(rise: int, width: int) -> int:
     """Return a segment's rise for each 65,536 of shifted distance, to the nearest integer."""
+    if width == 1:  # No code lies inside the segment.
+        return 0
     return ((rise << 33 - shift_of(width)) // (width << 16) + 1) >> 1
 
 
@@ -42,6 +45,10 @@ class Axis:
     @property
     def widths(self) -> list[int]:
         return [high - low for low, high in pairwise(self.points)]
+
+    @property
+    def shifts(self) -> list[int]:
+        return [*map(shift_of, self.widths)]
 
     @property
     def reciprocals(self) -> list[int]:
@@ -88,3 +95,14 @@ def _merge(curve: Map, grids: list[Map]) -> bool:
                 grid.entries[:] = total
                 return True
     return False
+
+
+def slope_size(design: "Design") -> int:
+    """Return the bytes that each of a design's slopes needs."""
+    curves = (each for each in maps_of(design) if len(each.axes) == 1)
+    return WIDE_SLOPE if any(not -(1 << 23) <= slope < 1 << 23 for each in curves for slope in each.slopes) else 3
+
+
+def has_assembly(design: "Design") -> bool:
+    """Whether the C has a quicker form for AVR, which it does for the usual sizes of codes and slopes."""
+    return design.code_type.bits == 16 and slope_size(design) < WIDE_SLOPE

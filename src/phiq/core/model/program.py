@@ -12,7 +12,7 @@ from phiq.core.model.labels import Labels
 from phiq.core.model.network import Part
 from phiq.core.model.rules import Argmax, Levels, Rule
 
-Stage = Literal["window", "quantize", "dither", "fuse", "rule", "pack"]
+Stage = Literal["window", "quantize", "dither", "fuse", "interpolate", "rule", "pack"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Program:
     @property
     def stages(self) -> tuple[Stage, ...]:
         """Return the stages in the order that they run. The plain rule, which has no memory, is part of "fuse"."""
+        if self.design.target:
+            return ("window", "interpolate", "rule") if self.design.window else ("interpolate", "rule")
         first: tuple[Stage, ...] = ("quantize", "dither") if self.design.randomised else ("quantize",)
         if self.design.window:
             first = ("window", *first)

@@ -192,7 +192,11 @@ class Levels(Frozen):
 
     @property
     def constants(self) -> dict[str, Constant]:
-        return {}
+        found = {}
+        for k, pair in enumerate(zip(self.thresholds, self.falling or self.thresholds, strict=True), 1):
+            for name, value in zip(("rising", "falling"), pair, strict=True):
+                found[f"{name}{k}"] = Constant(value, -(1 << 31) + 1, (1 << 31) - 1)
+        return found
 
     def run(self, scores: Ints, memory: Any = None) -> tuple[Ints, Any]:
         score = scores[:, 0]

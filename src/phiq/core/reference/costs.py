@@ -25,7 +25,7 @@ def cost_of(design: Design) -> Cost:
     terms = with_sources(total for each in design.window_features for total in each.totals)
     parts = [model.base, *map(model.of_term, terms)]
     parts += map(model.of_channel, design.window_features, (channel.bits for channel in design.channels))
-    joint = _joint_cycles(design)
+    joint = decision_cost(design).cycles if design.target else _joint_cycles(design)
     parts.append(Cost(joint / design.window.hop, joint, 0))
     return Cost(*map(sum, zip(*map(astuple, parts), strict=True)))
 

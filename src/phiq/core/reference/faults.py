@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from phiq.core.model.inputs import FAULT_SAMPLES
 from phiq.core.model.program import Program
-from phiq.core.model.rules import MAX_VOTES, Argmax, Debounce, Hysteresis, Rule
+from phiq.core.model.rules import MAX_VOTES, Argmax, Debounce, Hysteresis, Levels, Rule
 
 USUAL_LOSS = 0.1
 FALSE_FAULTS = 1e-6  # for each packet
@@ -39,7 +39,7 @@ def fault_times(program: Program) -> FaultTimes:
 
 def _memory(rule: Rule) -> int:
     """Return how many decisions a rule gets to raise an alarm again. A rule that sums evidence has no exact number."""
-    if isinstance(rule, Argmax):
+    if isinstance(rule, Argmax | Levels):
         return 0
     if isinstance(rule, Debounce):
         return rule.window

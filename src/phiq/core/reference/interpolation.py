@@ -10,7 +10,7 @@ import numpy as np
 
 from phiq.core.arrays import Bools, Ints
 from phiq.core.model.design import Design
-from phiq.core.model.maps import Axis, Map, maps_of, shift_of
+from phiq.core.model.maps import Axis, Map, maps_of
 
 
 def _times(distance: Ints, slope: Ints) -> Ints:
@@ -23,10 +23,10 @@ def _locate(axis: Axis, slopes: list[int], codes: Ints, missing: int | None) -> 
     points = np.array(axis.points, np.int64)
     held = codes.clip(points[0], points[-1]).astype(np.int64)
     entry = np.searchsorted(points, held, side="right") - 1
-    shifts = np.array([*map(shift_of, axis.widths), 0])
+    shifts = np.array([*axis.shifts, 0])
     distance = (held - points[entry]) << 8 >> 8 - shifts[entry]
     rise = _times(distance, np.array([*slopes, 0], np.int64)[entry])
-    return (entry if missing is None else entry + (codes == missing)), rise
+    return (entry if missing is None else entry + (codes >= missing)), rise
 
 
 def _blend(low: Ints, high: Ints, fraction: Ints) -> Ints:
@@ -46,16 +46,22 @@ def interpolate(table: Map, codes: Ints, missing: int | None) -> Ints:
     return _blend(near, far, down)
 
 
-def estimates(design: Design, codes: Ints) -> Ints:
-    """Return the estimate for each row of codes, in the target's codes."""
-    assert design.target
+def sums(design: Design, codes: Ints) -> Ints:
+    """Return the bias plus every map's value, for each row of codes."""
     total = np.full(len(codes), design.fusion.bias[0], np.int64)
     for table in maps_of(design):
         total += interpolate(table, codes, design.no_reading)
-    return total.clip(design.target.scale.low, design.target.scale.high)
+    return total
+
+
+def estimates(design: Design, codes: Ints) -> Ints:
+    """Return the estimate for each row of codes, in the target's codes."""
+    assert design.target
+    return sums(design, codes).clip(design.target.scale.low, design.target.scale.high)
 
 
 def outside(design: Design, codes: Ints) -> Bools:
     """Return whether any reading of each row lies beyond its channel's breakpoints. A missing one does not."""
     first, last = np.array([(channel.cuts[0], channel.cuts[-1]) for channel in design.channels]).T
-    return np.asarray((((codes < first) | (codes > last)) & (codes != design.no_reading)).any(axis=1))
+    beyond = (codes < first) | (codes > last)
+    return np.asarray((beyond if design.no_reading is None else beyond & (codes < design.no_reading)).any(axis=1))
