@@ -45,10 +45,3 @@ static int8_t phiq_slot_newest(phiq_reader_t read, uint8_t first, uint8_t second
     }
     return first != GOOD || phiq_slot_get(read, 1, GENERATION_AT, 4) > phiq_slot_get(read, 0, GENERATION_AT, 4);
 }
-
-/* Returns the interval of a code that has passed so many of its channel's `count` thresholds. A falling sensor's
- * intervals run backwards, except the one for no reading. */
-static uint8_t phiq_slot_interval(uint8_t falling, uint8_t passed, uint8_t count)
-{
-    return falling && !(HAS_NO_READING && passed == count) ? (uint8_t)(count - HAS_NO_READING - passed) : passed;
-}

@@ -8,7 +8,7 @@ import numpy as np
 
 from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
-from phiq.core.formats.calibration import Fitted, Method, Point, distinct
+from phiq.core.formats.calibration import Fitted, Method, Point, distinct, input_channels
 from phiq.core.formats.fits import Fit, fit_for
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
@@ -252,7 +252,7 @@ def fit_channel(
 def unresolved(design: Design, fits: Sequence[Fit]) -> list[str]:
     """Return a failure for each channel whose thresholds are too close under fits that were made for another design."""
     found = []
-    for sensor, channel in zip(design.inputs, design.channels, strict=True):
+    for sensor, channel in zip(design.inputs, input_channels(design), strict=True):
         if (fit := fit_for(sensor, fits)) and fit.knots and channel.cuts:
             found += _too_close(channel, np.array([*map(fit.threshold, channel.cuts)], float), 0)
     return found

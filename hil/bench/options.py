@@ -52,6 +52,11 @@ class Options:
         if project.manifest.capacity and not (self.port or board.emulates_store):
             raise InputError(f"{directory}: no emulator can write the store of {board.name}; give a --port")
         check_calibrates(project.built_in)
+        if project.built_in.corrects_inputs and not (project.has_store and (self.port or board.emulates_store)):
+            raise InputError(
+                f"{directory}: an estimator or a window needs a store for its calibration; `phiq generate` it with "
+                "--calibration for a board that has one, and give a --port unless that is emulated"
+            )
         if board.emulates_store and not project.manifest.calibration:
             raise InputError(
                 f"{directory}: it has no room for a calibration; `phiq generate` it with --calibration, and flash it"

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from phiq.core.errors import InputError
-from phiq.core.formats.calibration import Calibration, Fitted, Method, Point, Run, load_calibration
+from phiq.core.formats.calibration import Calibration, Fitted, Method, Point, Run, input_channels, load_calibration
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.limits import Limits
@@ -41,7 +41,7 @@ class Procedure:
 
     def measure(self, measurer: Measurer) -> list[Fitted]:
         fits = []
-        for c, channel in enumerate(self.design.channels):
+        for c, channel in enumerate(input_channels(self.design)):
             if (rows := self.points.get(c)) is None:
                 fits.append(skipped(channel))
                 continue
@@ -58,7 +58,7 @@ class Procedure:
     def judge(self, run: Run, against: Run | None = None) -> Run:
         """Refit a run's points to this design, and check the limits. Drift is measured from the run `against`."""
         fits, known = [], {each.name: each for each in run.channels}
-        for c, channel in enumerate(self.design.channels):
+        for c, channel in enumerate(input_channels(self.design)):
             if (old := known.get(channel.name)) is None or not channel.cuts:
                 fit = skipped(channel)
             elif old.gain is None:
@@ -84,7 +84,7 @@ def _unfit(channel: Channel, error: Unfit) -> Fitted:
 
 def plan_procedure(design: Design, board: Board, limits: Limits, options: Options) -> Procedure:
     """Check the options' points, checks and uncertainties, and return the Procedure that they describe."""
-    names, points, afresh = [channel.name for channel in design.channels], options.points, bool(options.source)
+    names, points, afresh = [channel.name for channel in input_channels(design)], options.points, bool(options.source)
     chosen = _chosen_channels(design, options.skip)
     record = load_calibration(points) if isinstance(points, str | os.PathLike) and is_record(points) else None
     reused = None if afresh else record
@@ -102,8 +102,8 @@ def plan_procedure(design: Design, board: Board, limits: Limits, options: Option
 
 
 def _chosen_channels(design: Design, skip: Sequence[str]) -> list[int]:
-    skipped = {_place("--skip", [each.name for each in design.channels], name) for name in skip}
-    if not (chosen := [c for c, each in enumerate(design.channels) if each.cuts and c not in skipped]):
+    skipped = {_place("--skip", [each.name for each in input_channels(design)], name) for name in skip}
+    if not (chosen := [c for c, each in enumerate(input_channels(design)) if each.cuts and c not in skipped]):
         raise InputError("no channel with a threshold is left to calibrate")
     return chosen
 

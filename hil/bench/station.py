@@ -226,9 +226,11 @@ class Station:
     ) -> tuple[Path | None, Verdict | None, Path | None]:
         """Store and verify a calibration. Returns the unit's own project if it needs one, the verdict and the image."""
         if self._stores:
-            logger.info("Storing the thresholds")
+            logger.info("Storing the calibration")
             if self._loadable:
                 store.write_with_design(device, record.unit, unit_fits(device.design, record))
+            elif device.design.corrects_inputs:
+                store.write_fits(device, record.unit, unit_fits(device.design, record))
             else:
                 store.write(device, record.unit, record.channels)
             if locks:

@@ -104,6 +104,10 @@ def write(device: Device, unit: str, placed: Sequence[Placed]) -> None:
     _replace(device, lambda generation: slots.pack(device.design, generation, unit, placed))
 
 
+def write_fits(device: Device, unit: str, fits: Sequence[Fit]) -> None:
+    _replace(device, lambda generation: slots.pack_fits(device.design, generation, unit, fits))
+
+
 def write_with_design(device: Device, unit: str, fits: Sequence[Fit]) -> None:
     """Store `device.design` and the unit's fits on a loadable image, which then runs that design."""
     image = device.image

@@ -99,6 +99,7 @@ class Plan:
             "signals": making.signals(design, contexts, self.seed),
             "changes": changes(design, contexts),
         }
+        sources = {name: making.in_unit_codes(design, codes) for name, codes in sources.items()}
         if program.sink == "packets":
             sources["packets"] = making.packets(design, contexts, self.seed)
         if self.exhaustive or self.only == "exhaustive":

@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 from phiq.core.errors import DeviceError
-from phiq.core.formats.calibration import UNIT_PATTERN, calibrated, load_calibration
+from phiq.core.formats.calibration import UNIT_PATTERN, load_calibration
 from phiq.core.formats.slots import Slot
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
@@ -99,7 +99,7 @@ class Trial:
         self.device, findings = device, self.live.findings
         self.stored, self.slot = audit_store(self.target, device, findings, self.plan.require_calibration)
         if self.slot:
-            self._prepare(replace(device.program, design=calibrated(device.design, self.slot.placed)))
+            self._prepare(replace(device.program, design=self.slot.on(device.design)))
         waveforms = self.plan.waveforms(self.design)
         if self.sources:
             waves = ", and then waveforms," if waveforms else ""

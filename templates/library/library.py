@@ -45,7 +45,7 @@ def interface(program: Program, options: CodeOptions) -> dict[str, Any]:
         "inputs": named_inputs(design),
         "CHANNELS": f"{design.name.upper()}_{'FEATURES' if design.window else 'CHANNELS'}",
         "many": design.fusion.classes > 2,
-        "number": Number(design) if design.target else None,
+        "number": Number(design, bool(options.image)) if design.target else None,
         "no_reading": design.no_reading and literal(design.no_reading),
         "packets": PacketTables(program) if program.networked else None,
         "stepped": stepped,
@@ -77,7 +77,7 @@ def _arithmetic(program: Program, options: CodeOptions, stepped: bool) -> dict[s
     """Choose the forms of Q and γ, and return them as template variables with the arrays that they need."""
     design, window = program.design.on_values, WindowCode(program.design) if program.design.window else None
     indices = [str(c) if window else each.index for c, each in enumerate(named_inputs(design))]
-    loader = Loader(design, options) if options.calibration else None
+    loader = Loader(program.design, options) if options.calibration else None
     if design.target:
         arrays = [array for owner in (window, loader) if owner for array in owner.arrays]
         return {"window": window, "loader": loader, "maps": Maps(design, bool(options.image)), "arrays": arrays}
@@ -85,7 +85,7 @@ def _arithmetic(program: Program, options: CodeOptions, stepped: bool) -> dict[s
     thresholds = Thresholds(design, indices, loops=searches)
     tables = TableLoop(design) if _loops_over_tables(design, options, stepped) else Lookups(design, indices)
     decide = Decide(design, indices, tables) if isinstance(tables, Lookups) and not (searches or stepped) else None
-    owners = [loader] if options.image else [window, thresholds, tables]
+    owners = [window, loader] if options.image else [window, thresholds, tables, loader]
     arrays = [array for owner in owners if owner for array in owner.arrays]
     if "pack" in program.stages:
         arrays += PacketTables(program).sender_arrays

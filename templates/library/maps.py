@@ -4,7 +4,7 @@ import textwrap
 
 from phiq.core.formats.map_bytes import map_lines
 from phiq.core.model.design import Design
-from phiq.core.model.estimators import decimals
+from phiq.core.model.estimators import MAX_ESTIMATE, decimals
 from phiq.core.model.integers import IntType
 from phiq.core.model.maps import WIDE_SLOPE, has_assembly, slope_size
 from phiq.core.model.rules import Levels
@@ -14,13 +14,13 @@ from phiq.templates.ctext import comment, factor, string
 class Number:
     """The target of an estimator, and its levels."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Design, loaded: bool = False) -> None:
         assert design.target and isinstance(design.rule, Levels)
         self.name, self.unit, self.scale = design.target.name, design.target.unit, design.target.scale
         self.title = f"{self.name}, in {self.unit}" if self.unit else self.name
         self.per_unit, self.unit_string = factor(self.scale.gain), string(self.unit)
         self.decimals = decimals(self.scale)
-        self.digits = len(str(max(-self.scale.low, self.scale.high)))
+        self.digits = len(str(MAX_ESTIMATE if loaded else max(-self.scale.low, self.scale.high)))
         self.levels = list(zip(design.rule.thresholds, design.rule.falling or design.rule.thresholds, strict=True))
         """Each level's rising and falling threshold, from level 1."""
 

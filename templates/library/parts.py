@@ -11,6 +11,7 @@ from phiq.templates.render import render_sections
 STAGES = [
     "quantize",
     "calibration",
+    "correction",
     "loaded",
     "pack",
     "fuse",
@@ -49,6 +50,8 @@ class Sections:
     init: str = ""
     after_load: str = ""
     """Statements for when a loadable library has taken a new design."""
+    before_sample: str = ""
+    """Statements for each sample's codes. With a window, `step` runs only once a window, and these run sooner."""
     before_step: str = ""
     step: str = ""
     after_step: str = ""
@@ -59,26 +62,32 @@ class Sections:
 
 def stage_names(program: Program, options: CodeOptions) -> list[str]:
     """Return the stages' template names, in running order. Fusion is always followed by a rule, if only argmax."""
+    corrects = options.calibration and program.design.corrects_inputs
+    first = ["correction"] if corrects else []
     if program.design.target:
-        return ["levels" if stage == "rule" else stage for stage in program.stages]
+        return first + ["levels" if stage == "rule" else stage for stage in program.stages]
     scoring = ["scores", "summary" if program.summarises else options.widest(program.design.rule).name]
     if options.image:
-        return ["loaded", *scoring]
+        return [*first, *(["window"] if program.design.window else []), "loaded", *scoring]
     written = {
-        "quantize": ["calibration" if options.calibration else "quantize"],
+        "quantize": ["calibration" if options.calibration and not corrects else "quantize"],
         "fuse": ["fuse", *scoring],
         "rule": [],
     }
-    return [name for stage in program.stages for name in written.get(stage, [stage])]
+    return first + [name for stage in program.stages for name in written.get(stage, [stage])]
 
 
 def assemble(program: Program, options: CodeOptions, context: Mapping[str, object]) -> Sections:
     """Render every part of the library, and join the parts' texts section by section."""
 
-    def part(path: str) -> dict[str, str]:
-        return asdict(Sections(**render_sections(f"library/{path}.j2", **context)))
+    stages: dict[str, dict[str, str]] = {}
 
-    stages = {name: part(f"stages/{name}") for name in stage_names(program, options)}
+    def part(path: str) -> dict[str, str]:
+        before_sample = "".join(each["before_sample"] for each in stages.values())  # a window's step needs it
+        return asdict(Sections(**render_sections(f"library/{path}.j2", **context, earlier=before_sample)))
+
+    for name in stage_names(program, options):
+        stages[name] = part(f"stages/{name}")
     running = [part(f"sources/{program.source}"), *stages.values(), part(f"sinks/{program.sink}")]
     laid_out = [stages[name] for name in sorted(stages, key=STAGES.index)]
     joined = {section: "".join(each[section] for each in running) for section in asdict(Sections())}

@@ -41,7 +41,7 @@ def render_node(program: Program, board: Board, options: CodeOptions) -> dict[st
     _check_power(program, board)
     chips = [ChipCode.of(each) for each in chips_on(design, board)]
     libraries = library_code(design, board, bool(options.log_setup)) if program.source == "sensors" else []
-    check_keeps_up(program, board, chips)
+    check_keeps_up(program, board, chips, options)
     context = interface(program, options) | _payloads(program, board, options)
     if lock := lock_for(design, board, options):
         context["request_payload"] = max(context["request_payload"], LOCK_REQUEST_BYTES)

@@ -15,9 +15,11 @@ from phiq.firmware.boards.table import Board
 from phiq.firmware.sensors.library import wired_libraries
 from phiq.firmware.sensors.motion import waking_ms
 from phiq.templates.node.chips import ChipCode
+from phiq.templates.options import CodeOptions
 
 LOOP_CYCLES, READ_CYCLES, BYTE_CYCLES = 850, 170, 700  # of the node's own loop: a turn, an input, and a byte printed
 AVR_ADC_CYCLES, ADC_SECONDS = 25 * 128, 70e-6  # a conversion; the second is the nRF51's, the slowest of the others
+CORRECTION_CYCLES, LOADED_BYTE_CYCLES = 800, 40  # to correct one code, and for each byte of a loaded design
 SHORTEST_SLEEP_MS = 20
 USUAL_CLOCK_HZ = 16_000_000  # where the board's is not known
 
@@ -48,12 +50,12 @@ def _reading_seconds(design: Design, board: Board, chips: Sequence[ChipCode]) ->
     return always + sum(seconds / every for seconds, every in on_bus), always + sum(seconds for seconds, _ in on_bus)
 
 
-def check_keeps_up(program: Program, board: Board, chips: Sequence[ChipCode]) -> None:
+def check_keeps_up(program: Program, board: Board, chips: Sequence[ChipCode], options: CodeOptions) -> None:
     """Refuse a node too slow for its period. An ATmega328P's cycles are used, and read_sensor is not counted."""
     if program.scheduled and program.design.setup.every_ms:
         _check_burst(program.design, board, program.design.setup.every_ms)
     if board.is_chip and program.design.window:
-        _check_window(program.design, board, chips)
+        _check_window(program.design, board, chips, options)
     elif board.is_chip and (chips or (program.source == "sensors" and wired_libraries(program.design))):
         _check_line_a_sample(program, board, chips)
 
@@ -85,10 +87,15 @@ def _check_line_a_sample(program: Program, board: Board, chips: Sequence[ChipCod
         )
 
 
-def _check_window(design: Design, board: Board, chips: Sequence[ChipCode]) -> None:
+def _check_window(design: Design, board: Board, chips: Sequence[ChipCode], options: CodeOptions) -> None:
     assert design.window
     clock, period, cost = board.clock_hz or USUAL_CLOCK_HZ, design.period_us / 1e6, cost_of(design)
     reading, slowest = _reading_seconds(design, board, chips)
+    if options.calibration:
+        correcting = CORRECTION_CYCLES * len(design.inputs) / clock
+        reading, slowest = reading + correcting, slowest + correcting
+    if options.image:  # The slowest design that can be loaded fills the image.
+        slowest += LOADED_BYTE_CYCLES * options.image.capacity / clock
     rate = f"{1 / period:,.6g} Hz"
     if (worst := slowest + cost.worst_cycles / clock) > period:
         bus = ", with the I2C bus," if chips else ""

@@ -3,44 +3,19 @@
 import re
 import subprocess
 
-import numpy as np
 import pytest
-from waveforms import design_of, every_feature, inputs_of, window_for
+from estimators import over, windowed, wired
 
 import phiq
 from phiq.api.monitoring import Live
 from phiq.cli import monitor
 from phiq.core.formats import lines
-from phiq.core.model.channels import Channel
-from phiq.core.model.features import Raw
 from phiq.core.model.fusion import Table
 from phiq.core.model.inputs import Scale
 from phiq.core.model.setup import Setup
 from support import CODE_TYPES, chip_design, random_estimator
 
-UINT16, INT16 = CODE_TYPES[2:4]
-
-
-def over(features, breakpoints, seed=0, levels=2, **more):
-    """An estimator over these features, with a curve for each, and a grid over the first two."""
-    rng, channels = np.random.default_rng(seed), list(map(Channel.interpolated, features, breakpoints))
-    tables = [
-        Table(channels=scope, scores=rng.integers(-500, 500, np.prod([len(breakpoints[c]) for c in scope])).tolist())
-        for scope in [(1, 0), *((c,) for c in range(len(channels)))]
-    ]
-    base = random_estimator(0, levels=levels, reach=700)
-    return base.replace(channels=channels, fusion={"bias": [9], "tables": tables}, **more)
-
-
-def wired(**more):
-    features = [Raw(input=each) for each in inputs_of(pins=("A0", "A1"))]
-    return over(features, [[0, 90, 500, 1000], [30, 31, 700]], **more)
-
-
-def windowed(**more):
-    inputs = inputs_of(pins=("A0", "A1"))
-    stepped = design_of(list(every_feature(inputs, window_for(inputs, 16), [(1, 1)]))[::7])
-    return over([c.feature for c in stepped.channels], [(0, *c.cuts) for c in stepped.channels], **more)
+INT16 = CODE_TYPES[3]
 
 
 def check(design, folder, **options):
@@ -118,9 +93,7 @@ def test_a_planted_fault_fails(tmp_path, file, pattern, change, blamed):
     assert blamed in (verdict.suspect or verdict.failures[0]).text
 
 
-@pytest.mark.parametrize(
-    ("gain", "code", "text"), [(100, -5, "-0.05"), (1, 700, "700"), (0.01, -12, "-1200"), (1e6, 31, "0.000031")]
-)
+@pytest.mark.parametrize(("gain", "code", "text"), [(100, -5, "-0.05"), (0.01, -12, "-1200"), (1e6, 31, "0.000031")])
 def test_the_node_and_the_monitor_show_the_number_in_its_unit(tmp_path, gain, code, text):
     design = wired(levels=0)
     target = design.target.replace(scale=Scale(gain=gain, low=-700, high=700))

@@ -97,7 +97,6 @@ def test_a_slow_loop_shows_as_missed_samples_on_the_chips_own_clock(tmp_path):
     [
         ({"rate": 4000}, {}, "the sample that ends a window takes about"),
         ({"rate": 1000, "hop": 4}, {}, "cannot keep up at 1,000 Hz"),
-        ({}, {"calibration": True}, "cannot be calibrated"),
     ],
 )
 def test_what_a_board_cannot_do_is_refused(tmp_path, shape, options, words):

@@ -37,6 +37,8 @@ KINDS = {
     "compared_classes": (compared_design(0, 3, tables=2, width=2, rule=Hysteresis(rise=9, fall=5)), {}, None),
     "estimator": (random_estimator(1, levels=2, missing=True, reach=3000), {}, None),
     "wide_estimator": (random_estimator(2, CODE_TYPES[5], channels=2, pairs=0), {}, None),
+    "loadable_estimator": (random_estimator(1, levels=2, missing=True), {"loadable": True}, None),
+    "calibrated_window": ("../2/window", {"calibration": True}, None),
     "node": ("batched", {}, "door"),
     "silent_node": ("silent", {}, "door"),
     "summary_node": ("../2/summary", {}, "ceiling"),

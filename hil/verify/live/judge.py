@@ -8,6 +8,7 @@ import numpy as np
 
 from phiq.core import reference
 from phiq.core.formats import lines, packets
+from phiq.core.model.correction import corrected
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.hil.targets.rig import Pins, Rig, Row, Wiring
@@ -139,6 +140,8 @@ def parse_line(design: Design, line: str) -> Line:
 def _is_near(design: Design, nominal: Design, wiring: Wiring, k: int, wanted: int, found: int) -> bool:
     """Return whether the code that input k read is close enough to the one that an inexact source was asked for."""
     low, high = wiring.ranges[k]
+    if design.fits:
+        found = int(corrected(design, np.full((1, len(design.inputs)), found))[0, k])
     # A calibrated unit's codes may lie anywhere, but they must give the design's symbol.
     symbols = {
         each.channels[k].symbols[reference.intervals(each.channels[k], np.array([code]))[0]]

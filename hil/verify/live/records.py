@@ -9,6 +9,7 @@ from phiq.core.formats import slots
 from phiq.core.formats.calibration import Placed, distinct
 from phiq.core.formats.fits import FINE, Fit, key_of, placed
 from phiq.core.formats.loadable import Image
+from phiq.core.model.correction import SPARE_SEGMENTS
 from phiq.core.model.design import Design
 from phiq.hil.targets.rig import Wiring
 from phiq.hil.transport.store import Stored
@@ -48,20 +49,44 @@ def _fitted(design: Design, wiring: Wiring, generation: int, way: int) -> slots.
     return slots.Slot(generation, f"hil-{generation}", placed(design, fits), tuple(fits))
 
 
+def _bent(slot: slots.Slot) -> slots.Slot:
+    """Put a third knot, off the straight line, into the first fits of a record."""
+    fits = list(slot.fits or ())
+    for k, fit in enumerate(fits[:SPARE_SEGMENTS]):
+        (x0, y0), (x1, y1) = fit.knots
+        fits[k] = fit._replace(knots=((x0, y0), ((x0 + x1) // 2, (3 * y0 + 2 * y1) // 5), (x1, y1)))
+    return replace(slot, fits=tuple(fits))
+
+
+def _records(design: Design, wiring: Wiring) -> tuple[slots.Slot, slots.Slot, slots.Slot]:
+    """Return three records, each newer than the last. The second has falling sensors."""
+    if design.corrects_inputs:
+        return (
+            _fitted(design, wiring, 0xFF, 1),
+            _fitted(design, wiring, 0x100, -1),
+            _bent(_fitted(design, wiring, 1 << 24, 1)),
+        )
+    return (
+        slots.Slot(0xFF, "hil-good", _moved(design, wiring, 3, [False])),
+        slots.Slot(0x100, "hil-falling-0016", _moved(design, wiring, -2, [True, True, False])),
+        slots.Slot(1 << 24, "hil-newest", _moved(design, wiring, 5, [False, True])),
+    )
+
+
 def _flipped(data: bytes, at: int) -> bytes:
     return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
 
 
 def store_cases(design: Design, wiring: Wiring, image: Image | None) -> Iterator[StoreCase]:
     """Yield the calibration records to test. The slot in use is never written over, so the order matters."""
-    good = slots.Slot(0xFF, "hil-good", _moved(design, wiring, 3, [False]))
-    falling = slots.Slot(0x100, "hil-falling-0016", _moved(design, wiring, -2, [True, True, False]))
-    newest = slots.Slot(1 << 24, "hil-newest", _moved(design, wiring, 5, [False, True]))
+    good, falling, newest = _records(design, wiring)
 
     def packed(slot: slots.Slot) -> bytes:
+        if slot.fits:
+            return slots.pack_fits(design, slot.generation, slot.unit, slot.fits)
         return slots.pack(design, slot.generation, slot.unit, slot.placed)
 
-    foreign = slots.sealed(_flipped(packed(good), slots.HASH_AT + 3)[:-4])
+    foreign = slots.sealed(bytes([slots.VERSION]) + _flipped(packed(good), slots.HASH_AT + 3)[1:-4])
     later = slots.sealed(bytes([LATER_VERSION]) + packed(good)[1:-4])
     damaged = _flipped(packed(newest), slots.HEAD.size)
     yield StoreCase("a damaged record", {0: damaged}, Stored(None, ("damaged", "blank")))

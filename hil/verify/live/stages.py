@@ -11,7 +11,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from phiq.core.formats.calibration import calibrated
 from phiq.core.formats.loadable import Image
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program, node_programs, program_of
@@ -34,6 +33,7 @@ from phiq.hil.verify.live.schedule import check_schedule
 from phiq.hil.verify.vectors import making
 from phiq.hil.verify.vectors.changes import changes
 from phiq.hil.verify.vectors.comparison import Checker
+from phiq.hil.verify.vectors.waves import waves
 
 logger = logging.getLogger(__name__)
 
@@ -132,7 +132,7 @@ class LiveStages:
                     raise WrongFirmware(wrong.part, f"with {case.title}, {wrong.text}") from None
 
     def _check_record(self, case: StoreCase, following: StoreCase | None, file: Path) -> None:
-        design = calibrated(self._nominal, case.slot.placed) if case.slot else self._nominal
+        design = case.slot.on(self._nominal) if case.slot else self._nominal
         program = replace(self.target.program, design=design)
         with self._power_up(program, file, self._nominal if case.design else None) as (boot, device):
             if (stored := store.status(device)) != case.stored:
@@ -154,7 +154,7 @@ class LiveStages:
         """Check the device with vectors: edges for a calibration, which moves only thresholds, and more if `loaded`."""
         if (held := device.session.identity.design_hash) != self._nominal.hash:
             raise WrongFirmware("record", f"it runs design {held}, and not {self._nominal.hash}, which is in its store")
-        design, checker = program.design, Checker(program, self._seed)
+        design, checker = program.design.on_values, Checker(program, self._seed)
         contexts = self._contexts(design)
         sources = {"edges": making.edges(design, contexts)}
         if loaded:
@@ -163,9 +163,12 @@ class LiveStages:
         if loaded and design.remembers:
             sources["signals"] = making.signals(design, contexts, self._seed)[:LOADED_SIGNALS]
         for source, codes in sources.items():
-            checker.check(device, source, codes)
+            checker.check(device, source, making.in_unit_codes(design, codes))
+        if program.design.window and program.design.fits:  # Only whole windows pass through the correction.
+            checker.check_waves(device, "waves", waves(program.design, self._seed)[:1])
         if suspect := checker.suspect:
-            wrong = "run that design rightly" if loaded else "use the right thresholds"
+            wrong = "correct its codes rightly" if program.design.corrects_inputs else "use the right thresholds"
+            wrong = "run that design rightly" if loaded else wrong
             raise WrongFirmware("record", f"it does not {wrong}: {suspect.text}")
 
     @contextmanager

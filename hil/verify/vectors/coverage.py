@@ -7,6 +7,7 @@ import numpy as np
 
 from phiq.core import reference
 from phiq.core.arrays import Ints
+from phiq.core.model.correction import corrected
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.core.model.rules import Hysteresis, Levels
@@ -71,12 +72,12 @@ class Tally:
             self.decisions = np.zeros(len(design.rule.thresholds) + 1, dtype=bool)
         for codes in (source[at : at + _CHUNK] for source in sources for at in range(0, len(source), _CHUNK)):
             answers = reference.answer(design, codes)
-            self.decisions[answers.decision] = True
+            self.decisions[answers.decision], own_codes = True, corrected(design, codes)
             for c, channel in enumerate(design.channels):
                 self.symbols[c][answers.symbols[:, c]] = True
                 sides = np.maximum(np.array(channel.cuts, np.int64) - [[1], [0]], design.code_type.low)
-                self.sides[c] |= np.isin(sides, codes[:, c])
-            for seen, entry in zip(self.entries, _entries(design, codes, answers.symbols), strict=True):
+                self.sides[c] |= np.isin(sides, own_codes[:, c])
+            for seen, entry in zip(self.entries, _entries(design, own_codes, answers.symbols), strict=True):
                 seen[entry] = True
 
     @property

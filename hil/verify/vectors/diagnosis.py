@@ -9,6 +9,7 @@ import numpy as np
 
 from phiq.core import reference
 from phiq.core.arrays import Bools, Ints
+from phiq.core.model.correction import corrected
 from phiq.core.model.design import Design
 from phiq.core.model.maps import maps_of
 from phiq.core.model.rules import Levels
@@ -145,7 +146,9 @@ def _estimator_candidates(
             return wrong, [
                 (Suspect("decision", f"the clip, which should hold the estimate within {low}..{high}"), wrong)
             ]
-        found = [(suspect, rows & (inside | wrong)) for suspect, rows in _in_maps(design, codes)]
+        found = [(suspect, rows & (inside | wrong)) for suspect, rows in _in_maps(design, corrected(design, codes))]
+        if design.fits:
+            found.append((Suspect("channel", "the correction of the unit's codes by its fits"), inside | wrong))
         return wrong, [(Suspect("bias", f"the bias, which should be {design.fusion.bias[0]}"), inside | wrong), *found]
     if (wrong := np.asarray(right.outside != actual.outside)).any():
         text = f"the flag for outside the logged range, or {design.name}_estimate, which must agree with the step"

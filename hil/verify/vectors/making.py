@@ -11,8 +11,10 @@ import numpy as np
 from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.channels import CERTAIN, Channel
+from phiq.core.model.correction import FINE
 from phiq.core.model.design import Design
 from phiq.core.model.rules import Cusum, Levels
+from phiq.hil.curves import Curve
 from phiq.hil.verify.vectors import estimates
 from phiq.hil.verify.vectors.contexts import Contexts
 
@@ -157,3 +159,17 @@ def exhaustive(design: Design, contexts: Contexts) -> Ints:
             for k, part in enumerate(parts):
                 rows.append(_with(_flipping(design, contexts, c, k)[:1].astype(rows[0].dtype), c, part))
     return np.vstack(rows)
+
+
+def in_unit_codes(design: Design, codes: Ints) -> Ints:
+    """Convert vectors to the codes that a unit corrects to them, as nearly as its fits allow."""
+    if not design.fits:
+        return codes
+    found = codes.astype(np.int64)
+    for own, sensor, knots in zip(found.T, design.inputs, design.fits, strict=True):
+        if knots:
+            within = (sensor.scale.low < own) & (own < sensor.scale.high)
+            own[within] = np.rint(Curve(*np.transpose(knots) / FINE).code(own[within].astype(np.float64))).clip(
+                sensor.scale.low, sensor.scale.high
+            )
+    return found

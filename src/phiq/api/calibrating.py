@@ -7,7 +7,7 @@ from typing import Any
 from phiq.api.firmware import write
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, write_text
-from phiq.core.formats.calibration import Calibration, Method
+from phiq.core.formats.calibration import Calibration, Method, input_channels
 from phiq.core.model.design import Design
 from phiq.firmware.project.folder import Project, open_project
 from phiq.firmware.toolchain.pio import Toolchain
@@ -106,7 +106,11 @@ def _open(directory: StrPath) -> Project:
 
 
 def _certificate(record: Calibration, design: Design) -> str:
-    return render("report/certificate.html.j2", record=record, design=design)
+    return render(
+        "report/certificate.html.j2",
+        record=record,
+        design=design.model_copy(update={"channels": input_channels(design)}),
+    )
 
 
 def _generate_for_unit(project: Project, unit: str, design: Design, folder: Path) -> None:

@@ -14,8 +14,10 @@ from phiq.core.files import StrPath, read_value
 from phiq.core.frozen import Frozen
 from phiq.core.model.channels import Channel, Quantizer
 from phiq.core.model.design import Design
+from phiq.core.model.features import Raw
 from phiq.core.model.limits import ChannelLimits
 from phiq.core.model.rates import Figure
+from phiq.core.model.shape import check_fits_codes
 
 UNIT_PATTERN = re.compile(r"\A[A-Za-z0-9]([A-Za-z0-9_.-]{0,14}[A-Za-z0-9])?\Z")
 MAX_BYTES = 64 << 20
@@ -49,14 +51,25 @@ class Placed(Frozen):
 
 
 def check_calibrates(design: Design) -> None:
-    """Raise InputError if the design cannot be calibrated by moving its thresholds."""
-    if design.target:
-        raise InputError("an estimator cannot be calibrated; leave out --calibration and --loadable")
-    if design.window:
+    """Raise InputError if no record can calibrate the design."""
+    if design.window and (design.network or design.setup.scheduled):
         raise InputError(
-            "a design with a window cannot be calibrated, because moving a threshold does not correct a spread, a band "
-            "or a ratio; leave out --calibration, and correct each unit's gain and offset in read_sensor"
+            "a design with a window cannot be calibrated in a network, or if it sleeps between windows; "
+            "leave out --calibration and --loadable, and correct each unit's gain and offset in read_sensor"
         )
+    if design.corrects_inputs:
+        check_fits_codes(design, "--calibration")
+
+
+def input_channels(design: Design) -> tuple[Channel, ...]:
+    """Return a channel for each input to calibrate. Its thresholds are codes that a unit must be able to reach."""
+    if not design.corrects_inputs:
+        return design.channels
+    channels = []
+    for each in design.inputs:
+        cuts = sorted({max(code, each.scale.low + 1) for code in design.required_codes(each)})
+        channels.append(Channel.interpolated(Raw(input=each), cuts or [(each.scale.low + each.scale.high + 1) // 2]))
+    return tuple(channels)
 
 
 def calibrated(design: Design, placed: Sequence[Placed]) -> Design:

@@ -10,10 +10,11 @@ import numpy as np
 
 from phiq.core.formats.calibration import Placed, distinct
 from phiq.core.model.channels import Channel
+from phiq.core.model.correction import FINE as FINE
+from phiq.core.model.correction import SPARE_SEGMENTS, Knots, gain_shift, gains
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 
-FINE = 16  # knots are in sixteenths of a code
 LARGEST_KNOT = 1 << 29
 
 
@@ -21,8 +22,7 @@ class Fit(NamedTuple):
     """A piecewise linear map from the design's codes to one unit's, for the input with this `key_of`."""
 
     key: int
-    knots: tuple[tuple[int, int], ...]
-    """Pairs of the design's code, rising, and the unit's code. With none, the input was left as designed."""
+    knots: Knots
 
     @property
     def falling(self) -> bool:
@@ -54,5 +54,30 @@ def _placed(channel: Channel, fit: Fit | None) -> Placed:
 
 
 def placed(design: Design, fits: Sequence[Fit]) -> tuple[Placed, ...]:
-    """Return each channel's thresholds in one unit's codes, given that unit's fits."""
+    """Return each channel's thresholds in one unit's codes, given that unit's fits, unless its inputs are corrected."""
+    if design.corrects_inputs:
+        return ()
     return tuple(_placed(channel, fit_for(channel.feature.inputs[0], fits)) for channel in design.channels)
+
+
+def knots_of(design: Design, fits: Sequence[Fit]) -> tuple[Knots, ...]:
+    """Return each input's knots. One that has no fit has none."""
+    return tuple(fit.knots if (fit := fit_for(each, fits)) else () for each in design.inputs)
+
+
+def most_segments(design: Design) -> int:
+    return len(design.inputs) + SPARE_SEGMENTS
+
+
+def cannot_correct(design: Design, fits: Sequence[Fit]) -> str | None:
+    """Say why a device could not correct the design's inputs by these fits, if it could not."""
+    every = knots_of(design, fits)
+    if (count := sum(len(knots[1:]) for knots in every)) > most_segments(design):
+        return (
+            f"the fits have {count} straight pieces in all, and a unit has room for {most_segments(design)}; "
+            "calibrate with fewer points, or with --method linear"
+        )
+    for each, knots in zip(design.inputs, every, strict=True):
+        if gains(knots, gain_shift(design)) is None:
+            return f"this unit's codes for {each.name} are too far from the design's in scale; check the references"
+    return None

@@ -119,6 +119,8 @@ class StoredDesign(_Stored):
         return _RULES[stored["kind"]].model_validate({key: value for key, value in stored.items() if key != "kind"})
 
     def design(self) -> Design:
+        if "fits" in (self.model_extra or {}):
+            raise ValueError("a unit's fits belong in its record")
         window = self.window.build(self.inputs) if self.window else None
         design = Design(
             **(self.model_extra or {}),

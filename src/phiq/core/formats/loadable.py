@@ -10,14 +10,17 @@ import numpy as np
 from phiq.core.errors import InputError
 from phiq.core.formats import slots
 from phiq.core.formats.fits import Fit, placed
+from phiq.core.formats.map_bytes import map_lines
 from phiq.core.formats.spec_limits import smaller_design
 from phiq.core.model.design import Design
+from phiq.core.model.estimators import MAX_ESTIMATE
 from phiq.core.model.integers import narrowest
+from phiq.core.model.maps import WIDE_SLOPE
+from phiq.core.model.rules import Constant
 from phiq.core.model.shape import shape_hash
 
-VERSION = 2
+VERSION = slots.FITS_VERSION
 PARAMETERS_HEAD = struct.Struct("<IBB")
-FIT_HEAD, KNOT = struct.Struct("<IB"), struct.Struct("<ii")
 FRAMING = slots.HEAD.size + 1 + 2 * 4  # with the count of fits, and two CRCs
 RECORD_SIZES = (512, 1024, 2048, 4096)
 LEAST_CAPACITY = 256
@@ -25,13 +28,25 @@ HAS_CUTS = 0x80  # added to a table's size of score
 IMAGE_REPLY = struct.Struct("<IIHH")
 
 
+def constants(design: Design) -> list[Constant]:
+    """Return the rule's constants and, for an estimator, then its bias and the ends of its range."""
+    found = list(design.rule.constants.values())
+    if target := design.target:
+        own = (design.fusion.bias[0], target.scale.low, target.scale.high)
+        found += [Constant(each, -MAX_ESTIMATE, MAX_ESTIMATE) for each in own]
+    return found
+
+
 def parameters(design: Design) -> bytes:
     """Return the design's rule, thresholds and tables as the bytes that a loadable image reads."""
-    constants, fusion = [each.value for each in design.rule.constants.values()], design.fusion
-    data = PARAMETERS_HEAD.pack(int(design.hash, 16), design.fusion.score_type.size, fusion.width)
-    data += np.array(constants, "<i4").tobytes() + bytes(each.levels - 1 for each in design.channels)
+    fusion, values = design.fusion, design.on_values
+    data = PARAMETERS_HEAD.pack(int(design.hash, 16), design.score_type.size, fusion.width)
+    data += np.array([each.value for each in constants(design)], "<i4").tobytes()
+    if design.target:
+        return data + b"".join(part for part, _ in map_lines(values, WIDE_SLOPE))
+    data += bytes(each.levels - 1 for each in design.channels)
     for channel in design.channels:
-        thresholds = np.array(channel.thresholds, design.code_type.dtype)
+        thresholds = np.array(channel.thresholds, values.code_type.dtype)
         data += bytes([len(thresholds)]) + thresholds.tobytes() + bytes(channel.symbols)
     data += _table(fusion.bias, (), None)
     return data + b"".join(_table(table.scores, table.channels, table.cuts) for table in fusion.tables) + b"\0"
@@ -48,7 +63,7 @@ def _table(scores: Sequence[int], channels: Sequence[int], cuts: Sequence[Sequen
 
 def record_bytes(design: Design) -> int:
     """Return the least size of a record with the design's parameters and a linear fit for each input."""
-    return FRAMING + len(design.inputs) * (FIT_HEAD.size + 2 * KNOT.size) + len(parameters(design))
+    return FRAMING + len(design.inputs) * (slots.FIT_HEAD.size + 2 * slots.KNOT.size) + len(parameters(design))
 
 
 def _record_sizes(slot_bytes: int, lock: bool | None) -> list[int]:
@@ -107,22 +122,21 @@ class Image:
                 "this design has tables over comparisons, which an image from an earlier phiq cannot run; "
                 "generate the project again with --loadable and flash it, or design with --fusion additive"
             )
-        head = slots.HEAD.pack(VERSION, generation, self.hash, unit.encode()) + bytes([len(fits)])
-        head += b"".join(
-            FIT_HEAD.pack(fit.key, len(fit.knots)) + b"".join(KNOT.pack(*knot) for knot in fit.knots) for fit in fits
-        )
-        own, room = parameters(design), min(self.capacity, self.record_size - len(head) - 8)
+        head = slots.fits_part(design, generation, self.hash, unit, fits)
+        own, room = parameters(design), min(self.capacity, self.record_size - len(head) - 4)
         if len(own) > room:
             raise InputError(
                 f"the design takes {len(own):,} B, and beside its fit this unit has room for {max(room, 0):,}; "
                 "design with a smaller --max-flash, or calibrate with fewer points or --method linear"
             )
-        return slots.sealed((slots.sealed(head) + own).ljust(self.record_size - 4, b"\0"))
+        return slots.sealed((head + own).ljust(self.record_size - 4, b"\0"))
 
     def read(self, design: Design, data: bytes) -> tuple[str, slots.Slot | None]:
         """Return a record's state in slots.STATES, as a device must find it, and a good record's Slot for `design`."""
         version, generation, made_for, unit = slots.HEAD.unpack_from(data)
         name = unit.rstrip(b"\0").decode(errors="replace")
+        if version != VERSION and design.corrects_inputs:
+            return slots.state_of(design, data), None
         if version == slots.VERSION and made_for == self.built_in != int(design.hash, 16):  # so its size is unknown
             whole = any(slots.is_sealed(data[:size]) for size in range(32, len(data), slots.WORD))
             return ("good", slots.Slot(generation, name, ())) if whole else ("damaged", None)
@@ -130,15 +144,7 @@ class Image:
             return "for another design", None
         if version != VERSION:
             return slots.read(design, data)
-        fits, at = [], slots.HEAD.size + 1
-        try:
-            for _ in range(data[slots.HEAD.size]):
-                key, count = FIT_HEAD.unpack_from(data, at)
-                at += FIT_HEAD.size + count * KNOT.size
-                fits.append(Fit(key, tuple(KNOT.iter_unpack(data[at - count * KNOT.size : at]))))
-        except struct.error:
+        fits = slots.read_fits(design, data)
+        if fits is None or (made_for == self.hash and not slots.is_sealed(data)):
             return "damaged", None
-        whole = at + 8 <= len(data) and slots.is_sealed(data[: at + 4])
-        if not whole or (made_for == self.hash and not slots.is_sealed(data)):
-            return "damaged", None
-        return "good", slots.Slot(generation, name, placed(design, fits), tuple(fits))
+        return "good", slots.Slot(generation, name, placed(design, fits), fits)

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from phiq.core.frozen import Frozen
 from phiq.core.model.canonical import hash_of
 from phiq.core.model.channels import Channel
+from phiq.core.model.correction import Knots
 from phiq.core.model.estimators import check_estimator
 from phiq.core.model.features import Raw, Summary, as_input
 from phiq.core.model.fusion import Fusion, Table
@@ -37,6 +38,8 @@ class Design(Frozen):
     rule: Rule = Argmax()
     target: Input | None = None
     """The number that the design estimates, if it gives one. estimators.py says what such a design must hold."""
+    fits: tuple[Knots, ...] | None = None
+    """Each input's fit, in the design as one unit runs it, if it `corrects_inputs`. No file holds these."""
     network: Network | None = None
     part: Part | None = None
     """Marks a file that holds one device's share of a network. `program_of` says what that device does."""
@@ -241,7 +244,13 @@ class Design(Frozen):
         """Return the design without its feature stage: the features become inputs, with one sample per decision."""
         if not self.has_features:
             return self
-        return self.replace(channels=[c.replace(feature=Raw(input=as_input(c.feature))) for c in self.channels])
+        channels = [c.replace(feature=Raw(input=as_input(c.feature))) for c in self.channels]
+        return self.replace(channels=channels, fits=None)
+
+    @property
+    def corrects_inputs(self) -> bool:
+        """Whether a unit's calibration corrects each code. In other designs, it moves the thresholds."""
+        return bool(self.target or self.window)
 
     @property
     def period_us(self) -> int:

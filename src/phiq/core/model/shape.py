@@ -4,13 +4,16 @@ import json
 import zlib
 
 from phiq.core.errors import InputError
-from phiq.core.model.channels import Channel
+from phiq.core.model.canonical import form_of, without_nulls
+from phiq.core.model.channels import Channel, Quantizer
 from phiq.core.model.design import Design
+from phiq.core.model.features import Feature
 from phiq.core.model.inputs import Input
 from phiq.core.model.integers import IntType
-from phiq.core.model.rules import MAX_HOLD, MAX_MARGIN, MAX_VOTES, Cusum, Debounce, Hysteresis, Rule
+from phiq.core.model.rules import MAX_HOLD, MAX_MARGIN, MAX_VOTES, Cusum, Debounce, Hysteresis, Levels, Rule
 from phiq.core.model.sensors import Sensor
 from phiq.core.model.setup import Setup, same_period
+from phiq.core.words import count
 
 LARGEST_CODE = 1 << 25  # so that a unit's fit cannot overflow on the device
 _NOT_IN_THE_IMAGE = {"budget", "battery", "currents_ma", "limits", "made_with", "alarm_guessed", "period_guessed"}
@@ -19,12 +22,17 @@ _RULES = {"debounce": "no rule, or debounce", "hysteresis": "hysteresis or hold"
 
 def check_loadable(design: Design) -> None:
     """Raise InputError if no loadable image can run the design."""
-    for option, used in (("window", design.window), ("network", design.network), ("randomise", design.randomised)):
+    for option, used in (("network", design.network), ("randomise", design.randomised)):
         if used:
             raise InputError(f"--loadable cannot be combined with the design's {option}; flash a new image instead")
+    check_fits_codes(design, "--loadable")
+
+
+def check_fits_codes(design: Design, flag: str) -> None:
+    """Raise InputError if a device could not apply a unit's fit to the design's codes."""
     if wide := [each.name for each in design.inputs if max(-each.scale.low, each.scale.high) >= LARGEST_CODE]:
         raise InputError(
-            f"--loadable needs codes of at most 25 bits, and {wide[0]} has more; design with its `range` in the spec"
+            f"{flag} needs codes of at most 25 bits, and {wide[0]} has more; design with its `range` in the spec"
         )
 
 
@@ -32,7 +40,7 @@ def widest_rule(rule: Rule) -> Rule:
     """Return the largest rule of this kind, for which an image reserves room. No rule counts as a 1-of-1 debounce."""
     if isinstance(rule, Hysteresis):
         return Hysteresis(rise=MAX_MARGIN, fall=MAX_MARGIN, hold=MAX_HOLD)
-    return rule if isinstance(rule, Cusum) else Debounce(needed=1, window=MAX_VOTES)
+    return rule if isinstance(rule, Cusum | Levels) else Debounce(needed=1, window=MAX_VOTES)
 
 
 def widest_score(design: Design) -> IntType:
@@ -43,30 +51,58 @@ def widest_score(design: Design) -> IntType:
 def shape_hash(design: Design) -> int:
     """Return a CRC of the inputs, classes and kind of rule. An image reports it, and runs only designs that match."""
     inputs = [[each.name, each.scale.model_dump()] for each in design.inputs]
-    classes = design.labels.names if design.fusion.classes > 2 else None  # which the node prints
-    return zlib.crc32(json.dumps([inputs, classes, widest_rule(design.rule).name], sort_keys=True).encode())
+    classes = design.labels.names if design.classes > 2 else None  # which the node prints
+    shape: list[object] = [inputs, classes, widest_rule(design.rule).name]
+    if design.target:
+        shape += [design.target.scale.gain, len(design.rule.constants)]
+    if design.window:
+        form = without_nulls(form_of(design))
+        shape += [form["window"], [each["feature"] for each in form["channels"]]]
+    return zlib.crc32(json.dumps(shape, sort_keys=True).encode())
 
 
-def _input_differences(channel: Channel, old: Input) -> list[str]:
-    new, name, found = channel.scale, channel.name, []
+def _input_differences(design: Design, sensor: Input, old: Input) -> list[str]:
+    new, name, found = sensor.scale, sensor.name, []
     if (new.gain, new.offset) != (old.scale.gain, old.scale.offset):
         each = [f"reading * {scale.gain:g} + {scale.offset:g}" for scale in (new, old.scale)]
         found.append(f"its code for {name} is {each[0]}, not {each[1]}")
-    elif any(not old.scale.low < cut <= old.scale.high for cut in channel.cuts):
+    elif any(not old.scale.low < cut <= old.scale.high for cut in design.required_codes(sensor)):
         found.append(f"it has a threshold of {name} outside the codes {old.scale.low}..{old.scale.high}")
-    if (source := channel.feature.inputs[0].source) not in (None, old.source):
+    if (source := sensor.source) not in (None, old.source):
         found.append(f"it reads {name} on {source}, not {f'on {old.source}' if old.source else 'by read_sensor'}")
     return found
 
 
+def _kind(design: Design) -> str:
+    """Describe what an image fixes of a design's output and rule."""
+    if not (target := design.target):
+        return _RULES[widest_rule(design.rule).name]
+    levels = count(len(design.rule.constants) // 2, "level")
+    return f"an estimate in steps of {1 / target.scale.gain:g} {target.unit}".rstrip() + f" with {levels}"
+
+
+def _feature_differences(new: Design, old: Design) -> list[str]:
+    """List what `new` needs of a window that the image of `old` does not compute."""
+    if not (new.window and old.window):
+        return [f"it has {'a' if new.window else 'no'} window"] if new.window or old.window else []
+    known = {each.name for each in old.inputs}
+    if any(each.name not in known for each in new.inputs):
+        return ["its features are of other inputs"]
+    own = new.with_inputs(old.inputs)
+    if own.window != old.window:
+        return ["its window has another length, hop, rate or trigger"]
+    features = [channel.feature for channel in old.channels]
+    return [f"it needs the feature {c.name}, computed its own way" for c in own.channels if c.feature not in features]
+
+
 def differences(new: Design, old: Design) -> list[str]:
     """List the reasons why a loadable image of `old` cannot run `new`, other than lack of room."""
-    if new.window or new.network or new.randomised:
-        return ["it has a window, a network or a dither"]
-    known, found = {each.name.casefold(): each for each in old.inputs}, []
-    for channel in new.channels:
-        own = known.get(channel.name.casefold())
-        found += _input_differences(channel, own) if own else [f"it needs {channel.name}, which is not sampled"]
+    if new.network or new.randomised:
+        return ["it has a network or a dither"]
+    known, found = {each.name.casefold(): each for each in old.inputs}, _feature_differences(new, old)
+    for sensor in new.inputs:
+        own = known.get(sensor.name.casefold())
+        found += _input_differences(new, sensor, own) if own else [f"it needs {sensor.name}, which is not sampled"]
     if (new.no_reading is None) != (old.no_reading is None):
         found.append(f"it was designed {'without' if new.no_reading is None else 'with'} --missing")
     ours, theirs = new.labels.names, old.labels.names
@@ -74,7 +110,7 @@ def differences(new: Design, old: Design) -> list[str]:
         found.append(f"its classes are [{', '.join(ours)}], where the image has [{', '.join(theirs)}]")
     elif ours != theirs and (ours[0] == theirs[1] or ours[1] == theirs[0]):
         found.append(f"it alarms at {ours[1]}, where the image alarms at {theirs[1]}")
-    if len(set(rules := [_RULES[widest_rule(each.rule).name] for each in (new, old)])) > 1:
+    if len(set(rules := [_kind(new), _kind(old)])) > 1:
         found.append(f"it has {rules[0]}, where the image has {rules[1]}")
     return found + _sensor_differences(new, old) + _setup_differences(new, old)
 
@@ -123,23 +159,28 @@ def _setup_differences(new: Design, old: Design) -> list[str]:
     return found
 
 
+def _on_feature(old: Design, feature: Feature, own: Channel | None) -> Channel:
+    """Return a channel of the image with the thresholds of `own`. With no `own`, it can affect nothing."""
+    missing = [] if feature.scale.missing is None else [feature.scale.missing]
+    if old.target:
+        return Channel.interpolated(feature, own.cuts if own else (feature.scale.low, feature.scale.high))
+    thresholds, symbols = ([*own.cuts, *missing], own.symbols) if own else (missing, range(1 + len(missing)))
+    return Channel(feature=feature, quantizer=Quantizer(thresholds=thresholds, symbols=symbols))
+
+
 def in_shape(new: Design, old: Design) -> Design:
-    """Return `new` rearranged onto the inputs and wiring of `old`. An input that `new` lacks gets no threshold."""
-    names = [each.name.casefold() for each in old.inputs]
+    """Return `new` rearranged onto the channels and wiring of `old`. A channel that `new` lacks has no effect."""
+    names = [each.name.casefold() for each in old.channels]
     places = [names.index(channel.name.casefold()) for channel in new.channels]
-    own, missing = dict(zip(places, new.channels, strict=True)), [old.no_reading] if old.no_reading else []
-    channels = [
-        Channel.raw(each, [*own[k].cuts, *missing], own[k].symbols)
-        if k in own
-        else Channel.raw(each, missing, range(1 + len(missing)))
-        for k, each in enumerate(old.inputs)
-    ]
+    own = dict(zip(places, new.channels, strict=True))
+    channels = [_on_feature(old, each.feature, own.get(k)) for k, each in enumerate(old.channels)]
     tables = [table.replace(channels=[places[c] for c in table.channels]) for table in new.fusion.tables]
     if made := new.made:
-        made = made.replace(unused=[name for name in made.unused if name.casefold() not in names])
+        sampled = {each.name.casefold() for each in old.inputs}
+        made = made.replace(unused=[name for name in made.unused if name.casefold() not in sampled])
         if anomaly := made.anomaly:
-            ranges = {each.name: (each.scale.low, each.scale.high) for each in old.inputs}
-            ranges |= {old.inputs[k].name: anomaly.ranges[each.name] for k, each in own.items()}
+            ranges = {each.name: (each.scale.low, each.scale.high) for each in old.channels}
+            ranges |= {old.channels[k].name: anomaly.ranges[each.name] for k, each in own.items()}
             made = made.replace(anomaly=anomaly.replace(ranges=ranges))
         if made.spread:
             spreads = dict(zip(places, made.spread.channels, strict=False))

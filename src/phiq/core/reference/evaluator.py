@@ -10,6 +10,7 @@ import numpy as np
 
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.channels import CERTAIN, Channel
+from phiq.core.model.correction import corrected
 from phiq.core.model.design import Design
 from phiq.core.model.rules import Levels, Rule, winner
 from phiq.core.reference.interpolation import estimates, outside
@@ -136,6 +137,7 @@ def _dithers(design: Design, codes: Ints) -> list[tuple[int, Bools, int, int]]:
 
 def answer(design: Design, codes: Ints, seed: int = 0, recordings: Ints | None = None) -> Answers:
     """Run the design on each row of codes, as a mote seeded with `seed` does. The rule restarts at each recording."""
+    codes = corrected(design, codes)
     symbols, dithers = quantize(design, codes), _dithers(design, codes)
     if design.target:
         total = estimates(design, codes)[:, None]

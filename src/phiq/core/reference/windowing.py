@@ -11,6 +11,7 @@ from phiq.core import reference
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.log import NO_CLASS, Log
+from phiq.core.model.correction import corrected
 from phiq.core.model.design import Design
 from phiq.core.model.features import Summary
 from phiq.core.model.inputs import Input
@@ -215,7 +216,7 @@ def stream(design: Design, codes: Ints) -> Stream:
     """Run a design with a window over one recording's codes, sample by sample, as a device does."""
     window = design.window
     assert window
-    named = by_name(design.inputs, codes)
+    named = by_name(design.inputs, corrected(design, codes))
     values = (cut := Segments.of(window, named).finished).values(design.window_features, named)
     answers = reference.answer(design.on_values, values)
     ended = np.searchsorted(cut.ends, np.arange(len(codes)), "right")

@@ -14,12 +14,6 @@
 #define READ32(address) (*(address))
 #endif
 
-/* The built-in design's parameters. */
-static const uint8_t phiq_built_in[48] IN_FLASH = {
-    26, 35, 97, 28, 2, 1, 2, 0, 0, 0, 2, 0, 0, 0, 1, 3, 1, 57, 6, 0, 1, 3, 27, 1, 43, 1, 88, 1, 0, 1, 2,
-    3, 1, 0, 66, 1, 1, 0, 211, 45, 1, 1, 1, 190, 27, 235, 66, 0
-};
-
 /* The key of each input's fit. */
 static const uint32_t phiq_fit_keys[2] IN_FLASH = {
     1863163140, 3741467849u
@@ -28,6 +22,12 @@ static const uint32_t phiq_fit_keys[2] IN_FLASH = {
 /* The lowest and highest code of each input. */
 static const int32_t phiq_code_limits[4] IN_FLASH = {
     -32768, 32767, -32768, 32767
+};
+
+/* The built-in design's parameters. */
+static const uint8_t phiq_built_in[48] IN_FLASH = {
+    26, 35, 97, 28, 2, 1, 2, 0, 0, 0, 2, 0, 0, 0, 1, 3, 1, 57, 6, 0, 1, 3, 27, 1, 43, 1, 88, 1, 0, 1, 2,
+    3, 1, 0, 66, 1, 1, 0, 211, 45, 1, 1, 1, 190, 27, 235, 66, 0
 };
 
 /* The lowest and highest value of each of the rule's constants. */
@@ -100,35 +100,8 @@ static int8_t phiq_slot_newest(phiq_reader_t read, uint8_t first, uint8_t second
     return first != GOOD || phiq_slot_get(read, 1, GENERATION_AT, 4) > phiq_slot_get(read, 0, GENERATION_AT, 4);
 }
 
-/* Returns the interval of a code that has passed so many of its channel's `count` thresholds. A falling sensor's
- * intervals run backwards, except the one for no reading. */
-static uint8_t phiq_slot_interval(uint8_t falling, uint8_t passed, uint8_t count)
-{
-    return falling && !(HAS_NO_READING && passed == count) ? (uint8_t)(count - HAS_NO_READING - passed) : passed;
-}
-
-/* Checks, loads and runs a record of version 2, which holds a unit's fits and a whole design's parameters. */
-enum { SCORE_SIZE_AT = 4, WIDTH_AT, RULE_AT, HIGHEST_AT = RULE_AT + 4 * RULE_CONSTANTS, QUANTIZERS_AT = HIGHEST_AT + CHANNELS };
-enum { HAS_CUTS = 0x80 }; /* added to a table's size of score */
+/* Finds a unit's fits in a record of version 2. */
 #define GET32(at) ((int32_t)phiq_slot_get(read, slot, (uint16_t)(at), 4))
-#define IS_SIZE(size) ((size) == 1 || (size) == 2 || (size) == 4)
-
-/* Reads a little-endian number, and extends its sign. */
-static uint32_t phiq_record_number(const uint8_t *bytes, uint8_t size)
-{
-    uint32_t value = bytes[size - 1] & 0x80u ? UINT32_MAX : 0u;
-    while (size > 0) {
-        value = value << 8 | bytes[--size];
-    }
-    return value;
-}
-
-/* Reads the built-in design's parameters as if they began a slot. */
-static uint8_t phiq_record_built_in(uint8_t slot, uint16_t at)
-{
-    (void)slot;
-    return at < sizeof phiq_built_in ? READ8(&phiq_built_in[at]) : 0;
-}
 
 /* Returns where the fits end, or 0 unless each lies within the record and has rising knots that cannot overflow. */
 static uint16_t phiq_record_fits_end(phiq_reader_t read, uint8_t slot)
@@ -151,6 +124,79 @@ static uint16_t phiq_record_fits_end(phiq_reader_t read, uint8_t slot)
     }
     return at;
 }
+
+/* Returns where an input's first knot is, or 0 if it has none. The count of its knots comes just before. */
+static uint16_t phiq_record_fit_at(phiq_reader_t read, uint8_t slot, uint8_t channel)
+{
+    uint16_t at = BODY_AT + 1;
+    for (uint8_t left = read(slot, BODY_AT); left > 0; left--) {
+        const uint8_t knots = read(slot, (uint16_t)(at + 4));
+        if (phiq_slot_get(read, slot, at, 4) == READ32(&phiq_fit_keys[channel])) {
+            return (uint16_t)(knots ? at + 5 : 0);
+        }
+        at = (uint16_t)(at + 5 + 8u * knots);
+    }
+    return 0;
+}
+
+/* The start of a design's parameters: its hash, its size of score, its count of sums and its constants. */
+enum { SCORE_SIZE_AT = 4, WIDTH_AT, RULE_AT };
+#define IS_SIZE(size) ((size) == 1 || (size) == 2 || (size) == 4)
+
+/* Reads a little-endian number, and extends its sign. */
+static uint32_t phiq_record_number(const uint8_t *bytes, uint8_t size)
+{
+    uint32_t value = bytes[size - 1] & 0x80u ? UINT32_MAX : 0u;
+    while (size > 0) {
+        value = value << 8 | bytes[--size];
+    }
+    return value;
+}
+
+/* Reads the built-in design's parameters as if they began a slot. */
+static uint8_t phiq_record_built_in(uint8_t slot, uint16_t at)
+{
+    (void)slot;
+    return at < sizeof phiq_built_in ? READ8(&phiq_built_in[at]) : 0;
+}
+
+/* Returns whether the sizes and constants at `start` are within their limits. */
+static uint8_t phiq_record_has_head(phiq_reader_t read, uint8_t slot, uint16_t start)
+{
+    const uint8_t score_size = read(slot, (uint16_t)(start + SCORE_SIZE_AT)), width = read(slot, (uint16_t)(start + WIDTH_AT));
+    if (!IS_SIZE(score_size) || (CLASSES > 2 ? width != CLASSES - 1 : width == 0)) {
+        return 0;
+    }
+    for (uint8_t k = 0; k < RULE_CONSTANTS; k++) {
+        const int32_t constant = GET32(start + RULE_AT + 4u * k);
+        if (constant < (int32_t)READ32(&phiq_rule_limits[2 * k]) || constant > (int32_t)READ32(&phiq_rule_limits[2 * k + 1])) {
+            return 0;
+        }
+    }
+    return 1;
+}
+
+static void phiq_record_copy_bytes(phiq_state_t *state, phiq_reader_t read, uint8_t slot, uint16_t start)
+{
+    for (uint16_t k = 0; k < CAPACITY; k++) {
+        state->parameters[k] = start + k < CRC_AT ? read(slot, (uint16_t)(start + k)) : 0;
+    }
+    state->hash = phiq_record_number(state->parameters, 4);
+    for (uint8_t k = 0; k < RULE_CONSTANTS; k++) {
+        state->rule[k] = (int32_t)phiq_record_number(state->parameters + RULE_AT + 4 * k, 4);
+    }
+}
+
+/* Returns the interval of a code that has passed so many of its channel's `count` thresholds. A falling sensor's
+ * intervals run backwards, except the one for no reading. */
+static uint8_t phiq_slot_interval(uint8_t falling, uint8_t passed, uint8_t count)
+{
+    return falling && !(HAS_NO_READING && passed == count) ? (uint8_t)(count - HAS_NO_READING - passed) : passed;
+}
+
+/* Checks, copies and runs a loaded design's thresholds and tables. */
+enum { HIGHEST_AT = RULE_AT + 4 * RULE_CONSTANTS, QUANTIZERS_AT = HIGHEST_AT + CHANNELS };
+enum { HAS_CUTS = 0x80 }; /* added to a table's size of score */
 
 /* Returns whether the tables from `at` on name only real channels, and end before `end`. */
 static uint8_t phiq_record_are_tables(phiq_reader_t read, uint8_t slot, uint16_t start, uint16_t at, uint16_t end)
@@ -180,18 +226,8 @@ static uint8_t phiq_record_is_design(phiq_reader_t read, uint8_t slot, uint16_t 
 {
     const uint16_t end = (uint16_t)(start + CAPACITY < CRC_AT ? start + CAPACITY : CRC_AT);
     uint16_t at = (uint16_t)(start + QUANTIZERS_AT);
-    if (at >= end) {
+    if (at >= end || !phiq_record_has_head(read, slot, start)) {
         return 0;
-    }
-    const uint8_t score_size = read(slot, (uint16_t)(start + SCORE_SIZE_AT)), width = read(slot, (uint16_t)(start + WIDTH_AT));
-    if (!IS_SIZE(score_size) || (CLASSES > 2 ? width != CLASSES - 1 : width == 0)) {
-        return 0;
-    }
-    for (uint8_t k = 0; k < RULE_CONSTANTS; k++) {
-        const int32_t constant = GET32(start + RULE_AT + 4u * k);
-        if (constant < (int32_t)READ32(&phiq_rule_limits[2 * k]) || constant > (int32_t)READ32(&phiq_rule_limits[2 * k + 1])) {
-            return 0;
-        }
     }
     for (uint8_t channel = 0; channel < CHANNELS; channel++) {
         const uint8_t count = read(slot, at), highest = read(slot, (uint16_t)(start + HIGHEST_AT + channel));
@@ -208,6 +244,63 @@ static uint8_t phiq_record_is_design(phiq_reader_t read, uint8_t slot, uint16_t 
     return phiq_record_are_tables(read, slot, start, at, end);
 }
 
+/* Copies the parameters that begin at `start` into the state. */
+static void phiq_record_copy(phiq_state_t *state, phiq_reader_t read, uint8_t slot, uint16_t start)
+{
+    phiq_record_copy_bytes(state, read, slot, start);
+    state->tables_at = QUANTIZERS_AT;
+    for (uint8_t channel = 0; channel < CHANNELS; channel++) {
+        state->tables_at = (uint16_t)(state->tables_at + 2 + state->parameters[state->tables_at] * (CODE_SIZE + 1u));
+        state->falling[channel] = 0;
+    }
+}
+
+static void phiq_record_quantize(phiq_state_t *state, const phiq_code_t codes[CHANNELS])
+{
+    const uint8_t *at = state->parameters + QUANTIZERS_AT;
+    for (uint8_t channel = 0; channel < CHANNELS; channel++) {
+        const uint8_t count = *at++;
+        uint8_t passed = 0;
+        for (uint8_t left = count; left > 0; left--, at += CODE_SIZE) {
+            if (codes[channel] >= (phiq_code_t)phiq_record_number(at, CODE_SIZE)) {
+                passed++;
+            }
+        }
+        state->symbols[channel] = at[phiq_slot_interval(state->falling[channel], passed, count)];
+        at += count + 1;
+    }
+}
+
+/* Adds up one column of the tables. The sum is unsigned, so that no record can make it overflow. */
+static phiq_score_t phiq_record_sum(const phiq_state_t *state, uint8_t column)
+{
+    const uint8_t *at = state->parameters + state->tables_at;
+    const uint8_t width = state->parameters[WIDTH_AT];
+    uint32_t total = 0;
+    while (*at != 0) {
+        const uint8_t has_cuts = *at & HAS_CUTS, size = *at++ & (HAS_CUTS - 1);
+        unsigned index = 0, count = 1;
+        for (uint8_t left = *at++; left > 0; left--, at++) {
+            const uint8_t symbol = state->symbols[*at];
+            unsigned levels = state->parameters[HIGHEST_AT + *at] + 1u, digit = symbol;
+            if (has_cuts) {
+                levels = *++at + 1u;
+                digit = 0;
+                for (unsigned cut = 1; cut < levels; cut++) {
+                    digit += symbol >= *++at;
+                }
+            }
+            index = index * levels + digit;
+            count *= levels;
+        }
+        total += phiq_record_number(at + (index * width + column) * size, size);
+        at += count * width * size;
+    }
+    return (phiq_score_t)total;
+}
+
+/* Checks and loads a record for a design whose thresholds are moved into the unit's codes. */
+
 /* Checks a slot for a record of either version. In another image's record, only the fits count. */
 static uint8_t phiq_record_check(phiq_reader_t read, uint8_t slot)
 {
@@ -222,37 +315,6 @@ static uint8_t phiq_record_check(phiq_reader_t read, uint8_t slot)
         return GOOD;
     }
     return phiq_slot_sealed(read, slot, CRC_AT) && phiq_record_is_design(read, slot, (uint16_t)(end + 4)) ? GOOD : DAMAGED;
-}
-
-/* Copies the parameters that begin at `start` into the state. */
-static void phiq_record_copy(phiq_state_t *state, phiq_reader_t read, uint8_t slot, uint16_t start)
-{
-    for (uint16_t k = 0; k < CAPACITY; k++) {
-        state->parameters[k] = start + k < CRC_AT ? read(slot, (uint16_t)(start + k)) : 0;
-    }
-    state->hash = phiq_record_number(state->parameters, 4);
-    for (uint8_t k = 0; k < RULE_CONSTANTS; k++) {
-        state->rule[k] = (int32_t)phiq_record_number(state->parameters + RULE_AT + 4 * k, 4);
-    }
-    state->tables_at = QUANTIZERS_AT;
-    for (uint8_t channel = 0; channel < CHANNELS; channel++) {
-        state->tables_at = (uint16_t)(state->tables_at + 2 + state->parameters[state->tables_at] * (CODE_SIZE + 1u));
-        state->falling[channel] = 0;
-    }
-}
-
-/* Returns where an input's first knot is, or 0 if it has none. The count of its knots comes just before. */
-static uint16_t phiq_record_fit_at(phiq_reader_t read, uint8_t slot, uint8_t channel)
-{
-    uint16_t at = BODY_AT + 1;
-    for (uint8_t left = read(slot, BODY_AT); left > 0; left--) {
-        const uint8_t knots = read(slot, (uint16_t)(at + 4));
-        if (phiq_slot_get(read, slot, at, 4) == READ32(&phiq_fit_keys[channel])) {
-            return (uint16_t)(knots ? at + 5 : 0);
-        }
-        at = (uint16_t)(at + 5 + 8u * knots);
-    }
-    return 0;
 }
 
 /* Returns the unit's code, in steps of 1 / FINE, at the reading where the design's code goes up to `nominal`. */
@@ -316,50 +378,6 @@ static void phiq_record_take(phiq_state_t *state, phiq_reader_t read, uint8_t sl
         }
         at += count * (CODE_SIZE + 1) + 1;
     }
-}
-
-static void phiq_record_quantize(phiq_state_t *state, const phiq_code_t codes[CHANNELS])
-{
-    const uint8_t *at = state->parameters + QUANTIZERS_AT;
-    for (uint8_t channel = 0; channel < CHANNELS; channel++) {
-        const uint8_t count = *at++;
-        uint8_t passed = 0;
-        for (uint8_t left = count; left > 0; left--, at += CODE_SIZE) {
-            if (codes[channel] >= (phiq_code_t)phiq_record_number(at, CODE_SIZE)) {
-                passed++;
-            }
-        }
-        state->symbols[channel] = at[phiq_slot_interval(state->falling[channel], passed, count)];
-        at += count + 1;
-    }
-}
-
-/* Adds up one column of the tables. The sum is unsigned, so that no record can make it overflow. */
-static phiq_score_t phiq_record_sum(const phiq_state_t *state, uint8_t column)
-{
-    const uint8_t *at = state->parameters + state->tables_at;
-    const uint8_t width = state->parameters[WIDTH_AT];
-    uint32_t total = 0;
-    while (*at != 0) {
-        const uint8_t has_cuts = *at & HAS_CUTS, size = *at++ & (HAS_CUTS - 1);
-        unsigned index = 0, count = 1;
-        for (uint8_t left = *at++; left > 0; left--, at++) {
-            const uint8_t symbol = state->symbols[*at];
-            unsigned levels = state->parameters[HIGHEST_AT + *at] + 1u, digit = symbol;
-            if (has_cuts) {
-                levels = *++at + 1u;
-                digit = 0;
-                for (unsigned cut = 1; cut < levels; cut++) {
-                    digit += symbol >= *++at;
-                }
-            }
-            index = index * levels + digit;
-            count *= levels;
-        }
-        total += phiq_record_number(at + (index * width + column) * size, size);
-        at += count * width * size;
-    }
-    return (phiq_score_t)total;
 }
 
 uint8_t mote_check(mote_reader_t read, uint8_t slot)
