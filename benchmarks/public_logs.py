@@ -67,8 +67,11 @@ def read(name):
     return read_training([DATA / name / file for file in files], **options).labelled()
 
 
-def earlier_and_later(name):
-    """A task as two Logs: the first two thirds of its rows, and the rest. A log in several files splits by file."""
+def earlier_and_later(name, backwards=False):
+    """A task as two Logs: the first two thirds of its rows, and the rest. A log in several files splits by file.
+
+    `backwards` counts from the end, so the first Log is the later one.
+    """
     log = read(name)
     place = np.arange(len(log.classes)) / len(log.classes)
     if name in ("magic", "ionosphere"):  # their rows have no order in time
@@ -76,6 +79,8 @@ def earlier_and_later(name):
     elif name == "gas_mq":  # one recording of each class
         place = pd.Series(place).groupby(log.classes).rank(pct=True).to_numpy()
     later = {"occupancy": log.files > 0, "telosb": log.files > 1}.get(name, place >= 2 / 3)
+    if backwards:
+        later = ~later if name in ("occupancy", "telosb") else place < 1 / 3
     return rows_of(log, ~later), rows_of(log, later)
 
 

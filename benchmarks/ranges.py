@@ -50,11 +50,11 @@ def summary(trials):
     return f"{sum(holds(*each) for each in rates)} of {len(rates)} | " + "{:.0f} ({:.0f} to {:.0f})".format(*widths)
 
 
-def public(title, **options):
+def public(title, backwards=False, **options):
     print(f"\n| {title} | Verdict | False alarms: range | Later | Misses: range | Later |\n|---|---|---|---|---|---|")
     trials = []
     for name in TASKS:
-        verdict, _, rates = found = trial(*earlier_and_later(name), **options)
+        verdict, _, rates = found = trial(*earlier_and_later(name, backwards), **options)
         cells = (
             f"{100 * low:.1f} to {100 * high:.1f} | {100 * rate:.1f}{'' if holds(low, high, rate) else ', **outside**'}"
             for low, high, rate in rates
@@ -67,6 +67,7 @@ def public(title, **options):
 def main():
     logging.disable(logging.WARNING)
     sets = {"Public, defaults": public("Defaults"), "Public, `--balanced`": public("`--balanced`", balanced=True)}
+    sets["Public, backwards"] = public("Backwards", backwards=True)
     for name, drift in DRIFTS.items():
         rng = np.random.default_rng(1)
         sets[f"Simulated drift: {name}"] = [trial(*simulated(drift, rng), tune=False) for _ in range(LOGS)]

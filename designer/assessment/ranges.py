@@ -6,7 +6,8 @@ from scipy import special
 from phiq.core.arrays import Floats, Ints
 from phiq.core.log import Log
 
-LEVEL = 0.95
+LEVEL = 0.9
+UNSEEN_DRIFT = 0.03  # the spread, on the arcsine scale, of drift that no fold shows: 3 points at a rate of 50%
 ALIKE = 0.1  # the correlation assumed among one run's errors, so that a run counts as ten rows at most
 SERIAL = 4  # standard errors by which neighbouring readings must be alike, to show an order in time
 
@@ -16,20 +17,17 @@ def later_range(wrong: Floats, fold: Ints, runs: int) -> tuple[float, float]:
 
     `wrong` is each of the class's held-out rows' chance of error, and `runs` how many unbroken runs they came in.
     The range is a prediction interval for one more fold, on the arcsine scale, which stabilises the variance.
-    Folds can agree by luck, or by sharing an event, so it is never narrower than chance among the runs would make it.
     """
-    rates = np.bincount(fold, wrong) / np.bincount(fold)
-    folds, tail = len(rates), (1 + LEVEL) / 2
-    independent = len(wrong) / (1 + (len(wrong) / runs - 1) * ALIKE)
-    between_folds = special.stdtrit(folds - 1, tail) * _angle(rates).std(ddof=1)
-    by_chance = special.ndtri(tail) / (2 * np.sqrt(independent / folds))
-    reach = max(between_folds, by_chance) * np.sqrt(1 + 1 / folds)
-    low, high = np.sin(np.clip(_angle(wrong.mean(keepdims=True)) + np.array([-reach, reach]), 0, np.pi / 2)) ** 2
-    return float(low), float(high)
-
-
-def _angle(rates: Floats) -> Floats:
-    return np.asarray(np.arcsin(np.sqrt(rates.clip(0, 1))))
+    rates, mean = np.bincount(fold, wrong) / np.bincount(fold), float(wrong.mean().clip(0, 1))
+    # The scale's slope is taken at the mean. It is infinite at 0, so a fold with no errors would count for too much.
+    between_folds = rates.var(ddof=1) / max(4 * mean * (1 - mean), 1e-9)
+    # Folds can agree by luck, or by sharing an event, so the mean's own variance by chance is a floor.
+    by_chance = (1 + (len(wrong) / runs - 1) * ALIKE) / (4 * len(wrong))
+    variance = (max(between_folds, by_chance) + UNSEEN_DRIFT**2) * (1 + 1 / len(rates))
+    reach = special.stdtrit(len(rates) - 1, (1 + LEVEL) / 2) * np.sqrt(variance)
+    low, high = np.sin(np.clip(np.arcsin(np.sqrt(mean)) + np.array([-reach, reach]), 0, np.pi / 2)) ** 2
+    # The next run may be wholly wrong, however well a few were decided.
+    return float(low), float(max(high, (mean * runs + 1) / (runs + 1)))
 
 
 def is_table(log: Log) -> bool:

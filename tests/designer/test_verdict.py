@@ -39,7 +39,7 @@ def report_text(design, logs, folder):
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())
 
 
-@pytest.mark.parametrize(("spread", "widest"), [(0, 0.25), (0.5, 0.7)])
+@pytest.mark.parametrize(("spread", "widest"), [(0, 0.15), (0.5, 0.45)])
 def test_a_range_holds_a_later_stretch_and_is_no_wider_than_it_need_be(spread, widest):
     rng, fold, held, widths = np.random.default_rng(0), np.arange(1000) // 200, [], []
     for _ in range(300):
@@ -47,7 +47,13 @@ def test_a_range_holds_a_later_stretch_and_is_no_wider_than_it_need_be(spread, w
         low, high = later_range(wrong[:1000], fold, runs=50)
         held.append(low <= wrong[1000:].mean() <= high)
         widths.append(high - low)
-    assert np.mean(held) > 0.92 and np.median(widths) < widest
+    assert np.mean(held) >= 0.9 and np.median(widths) < widest
+
+
+def test_a_range_of_rare_errors_is_not_widened_by_folds_that_have_none():
+    rng, fold = np.random.default_rng(0), np.arange(1000) // 200
+    ranges = np.array([later_range((rng.random(1000) < 0.005) * 1.0, fold, runs=1000) for _ in range(100)])
+    assert np.mean(ranges[:, 1] > 0.005) >= 0.9 and np.median(ranges[:, 1]) < 0.04
 
 
 def test_one_event_without_a_miss_promises_little():
