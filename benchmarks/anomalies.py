@@ -35,34 +35,45 @@ def earlier(log):
     return chosen
 
 
+def caught(faulty, score):
+    """The share of faults over the lowest threshold that at most 1% of these normal rows are over. Ties are missed."""
+    normal = np.sort(score[~faulty])
+    return np.mean(score[faulty] > normal[-1 - int(FALSE_ALARMS * len(normal))])
+
+
+def figures(faulty, score):
+    """The AUC and the faults caught at 1% false alarms, then the false alarms and misses of alarming above 0."""
+    return roc_auc_score(faulty, score), caught(faulty, score), np.mean(score[~faulty] > 0), np.mean(score[faulty] <= 0)
+
+
 def forest(normal, test, seed):
-    """Its AUC, and its false alarms and misses with the threshold set as scikit-learn does, on its training scores."""
+    """Its figures, with the threshold set as scikit-learn does, on its training scores."""
     fitted = IsolationForest(contamination=FALSE_ALARMS, random_state=seed).fit(normal.readings)
-    score = -fitted.decision_function(test.readings)
-    return roc_auc_score(test.positive, score), np.mean(score[~test.positive] > 0), np.mean(score[test.positive] <= 0)
+    return figures(test.positive, -fitted.decision_function(test.readings))
+
+
+def cells(pairs):
+    forms = (".3f", ".1%", ".1%", ".1%")
+    return " | ".join(f"{each:{form}}" for form, pair in zip(forms, pairs, strict=True) for each in pair)
 
 
 def main():
     logging.disable(logging.WARNING)
-    peers = "AUC | Forest's | False alarms | Forest's | Misses | Forest's"
-    print(f"| Log | Modes | Table bytes | {peers} | Held out | Doubtful |")
-    print("|---|---|---|---|---|---|---|---|---|---|---|")
-    areas = []
+    peers = " | ".join(f"{title} | Forest's" for title in ("AUC", "Caught at 1%", "False alarms", "Misses"))
+    print(f"| Log | Modes | Table bytes | {peers} | Held out | Doubtful |\n{'|---' * 13}|")
+    found = []
     for name in NORMAL:
         log = read(name)
         normal, test = rows_of(log, chosen := earlier(log)), rows_of(log, ~chosen)
         design = design_log(normal, Spec(anomaly=True, max_false_alarm=FALSE_ALARMS), jobs=None)
-        answers = reference.answer(design, test.codes(design)[0])
-        theirs = np.mean([forest(normal, test, seed) for seed in SEEDS], axis=0)
-        areas.append((roc_auc_score(test.positive, answers.score), theirs[0]))
-        false_alarms, caught = (answers.decision[rows].mean() for rows in (~test.positive, test.positive))
+        ours = figures(test.positive, reference.answer(design, test.codes(design)[0]).score)
+        found.append(np.transpose([ours, np.mean([forest(normal, test, seed) for seed in SEEDS], axis=0)]))
         print(
             f"| {name} | {design.fusion.width} | {sum(len(table.scores) for table in design.fusion.tables):,} "
-            f"| {areas[-1][0]:.3f} | {theirs[0]:.3f} | {false_alarms:.1%} | {theirs[1]:.1%} | {1 - caught:.1%} "
-            f"| {theirs[2]:.1%} | {design.made.held_out.false_alarm:.2%} "
+            f"| {cells(found[-1])} | {design.made.held_out.false_alarm:.2%} "
             f"| {'yes' if design.made.verdict == 'doubtful' else 'no'} |"
         )
-    print("| Mean | | | {:.3f} | {:.3f} | | | | | | |".format(*np.mean(areas, axis=0)))
+    print(f"| Mean | | | {cells(np.mean(found, axis=0))} | | |")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import emlearn
 import numpy as np
+from anomalies import caught
 from fft_peer import FixedPointFft, float_features
 from on_avr import TooLarge, cost
 from public_logs import DATA
@@ -157,12 +158,17 @@ def anomalies(name):
         faulty = table["file"].map(lambda path: Path(path).name.split(".")[0]).isin(faults)
         scaler = StandardScaler().fit(own := x[~np.isin(y, faults)])
         centres = KMeans(32, random_state=0).fit(scaler.transform(own)).transform(scaler.transform(test)).min(axis=1)
-        peers = (-IsolationForest(random_state=0).fit(own).score_samples(test), centres)
-        areas = [roc_auc_score(np.isin(truth, faults), each) for each in peers]
-        areas.append(roc_auc_score(faulty, table["score"]))
-        rows.append([100 * each for each in (*areas, table["decision"][~faulty].mean())])
-    titles = ("Isolation forest, AUC %", "k-means, AUC %", "phiq, AUC %", "phiq, false alarms, %")
-    return dict(zip(titles, np.mean(rows, axis=0), strict=True))
+        scored = {
+            "Isolation forest": (np.isin(truth, faults), -IsolationForest(random_state=0).fit(own).score_samples(test)),
+            "k-means": (np.isin(truth, faults), centres),
+            "phiq": (faulty.to_numpy(), table["score"].to_numpy()),
+        }
+        row = {f"{title}, AUC %": roc_auc_score(*each) for title, each in scored.items()}
+        row |= {f"{title}, caught at 1% false alarms, %": caught(*each) for title, each in scored.items()}
+        row["phiq's own threshold, caught, %"] = table["decision"][faulty].mean()
+        row["phiq's own threshold, false alarms, %"] = table["decision"][~faulty].mean()
+        rows.append(row)
+    return {key: 100 * np.mean([row[key] for row in rows]) for key in rows[0]}
 
 
 def hil(name):

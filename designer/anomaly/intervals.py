@@ -1,9 +1,12 @@
-"""Chooses a channel's intervals for an anomaly design, and computes how unlikely each is under each mode."""
+"""Chooses a channel's intervals for an anomaly design, and computes how unlikely each is under each mode.
 
-from itertools import pairwise
+A mode is taken as logistic here, with the mean and spread that were fitted. Its cost then grows with the distance and
+not with its square, so one stray reading in a normal row does not outweigh a fault that moves many channels.
+"""
 
 import numpy as np
-from scipy.special import log_ndtr, logsumexp, ndtr
+from numpy.typing import ArrayLike
+from scipy.special import expit, log_expit, logsumexp
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.inputs import Scale
@@ -11,6 +14,14 @@ from phiq.designer.anomaly.mixture import Mixture
 from phiq.designer.search.exact import Risk, best_runs
 
 ATOMS = 96
+LOGISTIC_SPREAD = np.pi / np.sqrt(3)  # the standard deviation of the standard logistic distribution
+
+
+def _standard(mixture: Mixture, channel: int, codes: ArrayLike) -> Floats:
+    """Return the codes on the standard logistic's scale, with a column for each mode."""
+    return np.asarray(
+        np.subtract.outer(codes, mixture.means[:, channel]) * LOGISTIC_SPREAD / mixture.spreads[:, channel]
+    )
 
 
 def guarded_range(codes: Floats, fold: Ints, scale: Scale, least_margin: float) -> tuple[int, int]:
@@ -37,7 +48,7 @@ def best_edges(mixture: Mixture, channel: int, low: int, high: int, intervals: i
     near = np.r_[(means + 0.5 + spreads * np.linspace(-5, 5, 41)).ravel(), np.linspace(low, high, 33)]
     edges = np.unique(np.rint(near).clip(low, high)).astype(np.int64)
     edges = edges[np.unique(np.linspace(0, len(edges) - 1, ATOMS).round().astype(int))]
-    normal = np.diff(ndtr((edges - 0.5 - means) / spreads)).T * mixture.shares
+    normal = np.diff(expit(_standard(mixture, channel, edges - 0.5)), axis=0) * mixture.shares
     even = np.outer(np.diff(edges) / (high - low), mixture.shares)
     runs = best_runs(np.array([normal, even]), risk, intervals)
     return np.asarray(edges[np.r_[0, np.flatnonzero(np.diff(runs)) + 1, -1]])
@@ -45,19 +56,17 @@ def best_edges(mixture: Mixture, channel: int, low: int, high: int, intervals: i
 
 def interval_costs(mixture: Mixture, channel: int, edges: Ints) -> Floats:
     """Return minus the log of the mean density, with a row for each interval and a column for each mode."""
-    z = (edges[:, None] - 0.5 - mixture.means[:, channel]) / mixture.spreads[:, channel]
-    costs = []
-    for (low, high), width in zip(pairwise(z), np.diff(edges), strict=True):
-        outer, inner = log_ndtr(np.where(low > 0, [-high, -low], [low, high]))  # the lower tail keeps its precision
-        costs.append(np.log(width) - inner - np.log(-np.expm1(np.minimum(outer - inner, -1e-15))))
-    return np.array(costs)
+    z = _standard(mixture, channel, edges - 0.5)
+    # This form of expit(high) - expit(low) keeps its precision in both tails.
+    masses = log_expit(z[1:]) + log_expit(-z[:-1]) + np.log(-np.expm1(z[:-1] - z[1:]))
+    return np.asarray(np.log(np.diff(edges))[:, None] - masses)
 
 
 def tail_costs(mixture: Mixture, channel: int, edges: Ints) -> Floats:
     """Return minus the log of the probability of a reading beyond each interval's middle, in each mode's group."""
-    z = ((edges[1:, None] + edges[:-1, None] - 1) / 2 - mixture.means[:, channel]) / mixture.spreads[:, channel]
+    z = _standard(mixture, channel, (edges[1:] + edges[:-1] - 1) / 2)
     shares = (mixture.groups[:, None] == mixture.groups) * mixture.shares
-    tails = logsumexp(log_ndtr([z, -z])[:, :, None], axis=3, b=shares / shares.sum(axis=1, keepdims=True))
+    tails = logsumexp(log_expit([z, -z])[:, :, None], axis=3, b=shares / shares.sum(axis=1, keepdims=True))
     return np.asarray(-np.log(2) - tails.min(axis=0))
 
 

@@ -33,8 +33,9 @@ class Margins(NamedTuple):
 
 # Faults push a raw reading outward, so of two that are equally rare, the outer one is stranger.
 FOR_READINGS = Margins(0.01, 0.05, 1)
-# Features are steady within a recording, and move together from one to the next.
-FOR_WINDOWS = Margins(0.45, 0.5, 0)
+# Features are steady within a recording, and move together from one to the next. Any one of many can trip a guard, and
+# a few recordings show little of their range, so the guards are far out.
+FOR_WINDOWS = Margins(0.45, 1, 0)
 
 
 def _margins(draft: Draft) -> Margins:

@@ -31,6 +31,10 @@ def alarms(made, readings):
     return reference.answer(made, np.asarray(readings, np.int64)).decision
 
 
+def law(modes):
+    return stats.logistic(modes.means, modes.spreads / stats.logistic.std())
+
+
 def test_the_mixture_finds_the_modes_despite_missing_readings():
     rows = machine()
     rows[::7, 0] = np.nan
@@ -43,7 +47,7 @@ def test_intervals_are_the_best_of_all_and_cost_their_mean_density():
     modes = Mixture(np.array([0.3, 0.7]), np.array([[6.0], [21.0]]), np.array([[1.0], [2.5]]))
 
     def masses(edges):
-        return np.diff(stats.norm.cdf(np.array(edges) - 0.5, modes.means, modes.spreads))
+        return np.diff(law(modes).cdf(np.array(edges) - 0.5))
 
     def affinity(edges):
         return modes.shares @ np.sqrt(masses(edges) * np.diff(edges)).sum(axis=1)
@@ -55,7 +59,7 @@ def test_intervals_are_the_best_of_all_and_cost_their_mean_density():
 
 def test_a_tail_is_that_of_all_the_modes_that_touch():
     modes = Mixture(np.array([0.1, 0.3, 0.6]), np.array([[10.0], [14.0], [90.0]]), np.full((3, 1), 2.0))
-    below = stats.norm.cdf([5, 12, 19], modes.means, modes.spreads)
+    below = law(modes).cdf([5, 12, 19])
     below = np.array([[0.25, 0.75, 0], [0.25, 0.75, 0], [0, 0, 1]]) @ below
     chances = np.exp(-tail_costs(modes, 0, np.array([2, 9, 16, 23])))
     assert pytest.approx(2 * np.minimum(below, 1 - below)) == chances.T
@@ -84,7 +88,7 @@ def test_later_false_alarms_are_about_the_cap(cap):
 def test_the_threshold_is_not_flattered_by_an_overfitted_design():
     readings = np.rint(np.random.default_rng(0).normal(500, 30, (5400, 12)))
     made = from_normal(readings[:400], tune=False, max_false_alarm=0.05)
-    assert made.fusion.width > 4 and made.made.training.false_alarm < 0.02
+    assert made.fusion.width > 4 and made.made.training.false_alarm < 0.03
     assert alarms(made, readings[400:]).mean() < 0.08
 
 
