@@ -94,6 +94,9 @@ def test_the_examples_run(page, tmp_path, monkeypatch, request):
     rng, fire, board = np.random.default_rng(0), np.arange(400) // 20 % 3 == 2, None
     heat, smoke = (np.rint(rng.normal(base + 130 * fire, 60)).astype(int) for base in (400, 250))
     write_log("log.csv", heat=heat, smoke=smoke, state=np.where(fire, "fire", "calm"))
+    ppm = 6 + 3 * np.sin(np.arange(1200) / 40) + 2 * np.sin(np.arange(1200) / 17)
+    write_log("sensor.csv", **{"time (s)": np.arange(1200), "cell": np.rint(rng.normal(200 * ppm**0.6, 2))})
+    write_log("analyser.csv", **{"time (s)": np.arange(35, 1230, 10), "CO (ppm)": ppm[5::10].round(2)})
     if PORT in page.read_text():
         phiq.generate(wired_design(), "factory", board="uno")
         imu = emulated(shipped_chips()["mpu6050"])

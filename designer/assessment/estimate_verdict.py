@@ -11,6 +11,7 @@ from phiq.wording.estimates import amount, figure, span
 LEAST_GAIN = 0.1  # the share of a fixed number's error that an estimate must save
 GOOD_R2 = 0.5
 CLEARLY_LESS = 0.8
+LEAST_R2_GAP = 0.001  # a line gains less than this just by going on past the ends of a fold's range
 FEWEST_ROWS = 30  # fewer cannot place the ends of a 90% interval
 MOST_MISSED = 0.5
 
@@ -37,7 +38,7 @@ def doubts_of_estimate(design: Design, held: HeldOutEstimates) -> Iterator[Reaso
         yield Reason(why=f"The log drifts, so the interval may not hold later: {parts}", advice=RECALIBRATE)
     if (held.r2 or 0) < GOOD_R2:
         yield Reason(why=f"It explains little of {design.target.name}, with an R² of {held.r2:.2f}", advice=BETTER_LOG)
-    if held.line.rmse + 1 / design.target.scale.gain < CLEARLY_LESS * held.rmse:
+    if held.line.rmse < CLEARLY_LESS * held.rmse and (held.line.r2 or 0) > (held.r2 or 0) + LEAST_R2_GAP:
         why = f"A simple baseline wins: a straight line has an RMSE of {amount(design, held.line.rmse)} on unseen rows"
         yield Reason(why=why, advice="Log more, over the whole range; or raise any limit on the design's size")
     if held.rows < FEWEST_ROWS:

@@ -72,7 +72,8 @@ def without_glitches(log: Log, most: float = 1) -> Log:
             values = listing([f"{value:.10g}" for value in np.unique(readings[rows])], 3)
             found = f"{count(int(rows.sum()), 'row')} with {name} far from the rest ({values})"
             if _tell_a_class(log.classes[counted], rows):
-                logger.warning(f"kept {found}, from {log.place(counted[rows][0])}: they go with one class")
+                cause = "one class" if log.numbers is None else "the target's peaks"
+                logger.warning(f"kept {found}, from {log.place(counted[rows][0])}: they go with {cause}")
             elif rows.sum() > max(most * len(rows), 1):
                 logger.warning(
                     f"kept {found}, from {log.place(counted[rows][0])}, as normal; delete them if they are not"

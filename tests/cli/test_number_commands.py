@@ -91,3 +91,15 @@ def test_drift_needs_no_target(tmp_path):
 def test_a_mistake_gets_one_error(words, message):
     done = cli(*words.split())
     assert done.code == 2 and message in done.err
+
+
+def test_run_takes_a_reference_through_to_checked_firmware(tmp_path):
+    done = phiq.run("log.csv", tmp_path, spec="spec.toml", tune=False, bits=2)
+    assert done.hil.passed and "Residuals over time" in done.report.read_text()
+    phiq.generate(done.design, tmp_path / "again", spec="spec.toml")
+
+
+def test_a_design_can_be_made_again_for_a_loadable_image(tmp_path):
+    phiq.generate("design.json", tmp_path, loadable=True)
+    new = phiq.design("log.csv", shape=tmp_path, target="co <b>", reference="ref.csv", tune=False, bits=1)
+    assert new.labels == phiq.load_design("design.json").labels and len(new.channels[0].cuts) == 2
