@@ -14,6 +14,7 @@ from phiq.hil.transport.frames import Frame, encode
 from phiq.hil.transport.link import Link
 from phiq.hil.transport.session import Command, Unsupported
 from phiq.hil.verify.live import judge
+from phiq.hil.verify.live.findings import WrongFirmware
 from phiq.hil.verify.live.player import FED_ANYWHERE, FED_NOTHING, NOT_FED, feed_entry
 from phiq.hil.virtual.chips import pace_by_chip, unplug_failed
 from phiq.hil.virtual.signals import Codes
@@ -44,6 +45,8 @@ class Relay:
         """Whether the rows follow the readings of a chip, since a window's node prints no line for each sample."""
         self._row, self._codes, self._notice, self._line = next(rows), Codes(), b"", b""
         self._queued = b""
+        self.last_line: judge.Line | None = None
+        """The last result that an estimator's node printed."""
         self._unsent = self._unsaved = self._mid_frame = False
         self._heard_at = self._fed_at = self._row_due = time.monotonic()
         self._row_due += 1.5 * self._period
@@ -109,6 +112,10 @@ class Relay:
     def _from_node(self) -> None:
         self._terminal.write(data := self._link.read(1))
         *lines, self._line = (self._line + data).rpartition(b"\0")[2][-LONGEST_LINE:].split(b"\r\n")
+        if self._program.design.target:
+            for line in judge.results(self._program, [line.decode(errors="replace") + "\r\n" for line in lines]):
+                with suppress(WrongFirmware):  # a session may have cut the line short
+                    self.last_line = judge.parse_line(self._program.design, line)
         if judge.results(self._program, [line.decode(errors="replace") for line in lines]):
             self._next_row(time.monotonic() + 1.5 * self._period)  # by the node's own clock, each row is read once
 

@@ -2,13 +2,16 @@
 
 import re
 import subprocess
+import time
 
+import numpy as np
 import pytest
 from estimators import over, windowed, wired
 
 import phiq
 from phiq.api.monitoring import Live
 from phiq.cli import monitor
+from phiq.core import reference
 from phiq.core.formats import lines
 from phiq.core.model.fusion import Table
 from phiq.core.model.inputs import Scale
@@ -111,3 +114,13 @@ def test_esphome_publishes_the_number_the_flag_and_the_level(tmp_path):
     assert check(wired().unwired(), tmp_path, framework="esphome").checked == "node"
     config = subprocess.run(["esphome", "config", tmp_path / "mote.yaml"], capture_output=True, text=True, check=True)
     assert "unit_of_measurement: mg/m³" in config.stdout and "accuracy_decimals: 2" in config.stdout
+
+
+def test_the_emulator_gives_the_number_that_its_node_prints(tmp_path):
+    phiq.generate(design := wired(setup=Setup(period_ms=20)), tmp_path)
+    with phiq.emulate(tmp_path, readings={"x": 300, 'y*/"': 800}) as node:
+        deadline = time.monotonic() + 20
+        while not (found := node.answer) and time.monotonic() < deadline:
+            time.sleep(0.02)
+    due = reference.answer(design, np.array([[300, 800]]))
+    assert (found.estimate, found.outside, found.decision) == (due.estimate[0] / 100, True, due.decision[0])

@@ -21,6 +21,7 @@ from phiq.hil.bench.logger import logger_for
 from phiq.hil.targets.process import check_emulated
 from phiq.hil.targets.rig import Rig, Row, Wiring, rig_for
 from phiq.hil.targets.target import Target
+from phiq.hil.verify.vectors.comparison import Answer
 from phiq.hil.virtual import remote
 from phiq.hil.virtual.relay import Relay
 from phiq.hil.virtual.signals import Codes, Readings, alarm_at, codes_for, fault_at, middle_codes
@@ -52,6 +53,16 @@ class Emulated:
         """Whether the fault pin is on. Raises InputError if there is none, or the emulator cannot see it."""
         self.check()
         return fault_at(self._target, self._wiring, self._relay.pins().fault)
+
+    @property
+    def answer(self) -> Answer | None:
+        """The estimate and level that an estimator's node last printed. None if it printed none, or is no estimator."""
+        self.check()
+        line, target = self._relay.last_line, self._target.program.design.target
+        if not (target and line and line.estimate):
+            return None
+        code, outside = line.estimate
+        return Answer({}, code, line.decision or 0, (), target.scale.reading(code), outside)
 
     def check(self) -> None:
         """Raise DeviceError if the firmware has stopped."""

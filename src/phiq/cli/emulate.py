@@ -13,9 +13,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import phiq
+from phiq.cli.monitor import estimate_cells
 from phiq.cli.options import JsonFlag, ProjectArgument, ToolchainOption, names
 from phiq.cli.output import complain, say
 from phiq.core.errors import InputError
+from phiq.core.formats.design_file import as_design
+from phiq.core.model.design import Design
 
 if TYPE_CHECKING:
     from phiq.api.emulating import Emulated
@@ -60,7 +63,7 @@ def command(
     ):
         say(json.dumps({"port": node.port}) if as_json else node.port)
         complain(f"Running {node.name}. Type NAME=VALUE to set a sensor. Ctrl-C ends it")
-        _attend(node, as_json)
+        _attend(node, as_design(directory), as_json)
 
 
 def _readings(text: str) -> dict[str, float | None]:
@@ -92,8 +95,8 @@ def _typed() -> Iterator[str]:
         yield from (line.decode(errors="replace").strip() for line in lines or [b""])
 
 
-def _attend(node: "Emulated", as_json: bool) -> None:
-    shown, watching = None, True
+def _attend(node: "Emulated", design: Design, as_json: bool) -> None:
+    shown, watching, last_answer = None, True, None
     for line in _typed():
         node.check()
         try:
@@ -101,6 +104,9 @@ def _attend(node: "Emulated", as_json: bool) -> None:
                 node.set(_readings(line))
         except InputError as error:
             complain(f"error: {error}")
+        if (answer := node.answer) != last_answer and answer and answer.estimate is not None:
+            (complain if as_json else say)(estimate_cells(design, answer.estimate, answer.outside, answer.decision))
+        last_answer = answer
         try:
             if watching and (alarm := node.alarm) != shown:
                 (complain if as_json else say)(f"alarm {'on' if alarm else 'off'}")

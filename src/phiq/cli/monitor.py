@@ -48,7 +48,7 @@ def command(
     emit({"samples": list(samples)}, as_json, lambda _: None)
 
 
-def _estimate(design: Design, estimate: float, outside: bool | None, level: int) -> str:
+def estimate_cells(design: Design, estimate: float, outside: bool | None, level: int) -> str:
     assert design.target and isinstance(design.rule, Levels)
     target = design.target
     cells = [f"{target.name} {estimate_text(target.scale, round(estimate * target.scale.gain))} {target.unit}".strip()]
@@ -62,7 +62,7 @@ def _window_line(window: "LiveWindow", design: Design) -> str:
         return f"fault: {window.fault}"
     cells = [f"{name} {value:5}" for name, value in window.values.items()]
     if window.estimate is not None:
-        cells.append(_estimate(design, window.estimate, window.outside, window.decision or 0))
+        cells.append(estimate_cells(design, window.estimate, window.outside, window.decision or 0))
     else:
         cells.append("no decision" if window.decision is None else f"decision {window.decision} ({window.label})")
     return "  ".join([*cells, f"missed {window.missed}"] if window.missed else cells)
@@ -79,7 +79,7 @@ def _line(sample: "Live", design: Design, outcome: str | None) -> str:
         return "  ".join(f"{name} {text}" for name, text in shown.items())
     if answer.estimate is not None:
         cells = [f"{name} {text:>6}" for name, text in shown.items()]
-        return "  ".join([*cells, _estimate(design, answer.estimate, answer.outside, answer.decision)])
+        return "  ".join([*cells, estimate_cells(design, answer.estimate, answer.outside, answer.decision)])
     cells = [f"{name} {text:>6} (symbol {answer.symbols[name]})" for name, text in shown.items()]
     if outcome:
         cells += [f"score {answer.score:6}", f"{outcome} {answer.decision}"]
