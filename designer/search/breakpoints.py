@@ -105,7 +105,8 @@ class BreakpointGrowth:
         worth = (
             ((residual * root[:, 0]) @ lines) ** 2 / (np.sum(lines**2, axis=0) + 1) / self.spending.price(columns, 1)
         )
-        return np.union1d(columns[np.argsort(-worth)[:SHORTLIST]], np.intersect1d(columns, list(self.model.quantizers)))
+        in_use = columns[np.isin(columns, list(self.model.quantizers))]
+        return np.union1d(columns[np.argsort(-worth)[:SHORTLIST]], in_use)
 
     def _steps(self, columns: Ints, lines_only: bool) -> Iterator[Steps]:
         model, codes = self.model, self._rows.codes
