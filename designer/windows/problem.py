@@ -214,7 +214,7 @@ def _check_classes(log: Log, cut: Segments, classes: Ints, spec: Spec) -> None:
             f"no window of {cut.length:,} samples lies mostly in {titles}; "
             "record it for longer, or use a shorter --window"
         )
-    if spec.trigger and (missed := int(np.sum(missed_stretches(log, cut) > 0))):
+    if spec.trigger and (missed := int(np.sum(log.classes[missed_stretches(log, cut)] > 0))):
         logger.warning(f"{count(missed, 'event')} did not set off the trigger; `phiq evaluate` counts them as misses")
     if spec.trigger and not spec.anomaly and not np.any(classes == 0):
         logger.warning(

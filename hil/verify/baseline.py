@@ -1,6 +1,8 @@
 """Baselines: a good run's decisions and costs, with which later runs are compared."""
 
 import hashlib
+import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -11,6 +13,10 @@ from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, read_value, write_text
 from phiq.core.frozen import Frozen
+from phiq.core.model.gate import allowed_rise
+from phiq.core.words import percent
+
+logger = logging.getLogger(__name__)
 
 MAX_BYTES = 256 << 20
 ROWS_SHOWN = 8
@@ -24,6 +30,8 @@ class Replayed(Frozen):
     labels: str | None = None
     """A digest of the rows' labels, which tells other logs from these."""
     error: float | None = None
+    balanced_error: float | None = None
+    """The mean of the classes' errors, which shows a design that gives up on a rare class."""
     runs: tuple[Annotated[int, Field(ge=0)], ...] | None = None
     """The decisions, run-length encoded: how many rows in turn decide 0, then 1, then 0, and so on."""
     classes: tuple[Annotated[int, Field(ge=0)], ...] | None = None
@@ -46,11 +54,20 @@ class Replayed(Frozen):
         if truth is None:
             return plain
         labels = hashlib.sha256(truth.astype(np.uint8).tobytes()).hexdigest()[:12]
-        return plain.replace(labels=labels, error=float(np.mean(decision != truth)))
+        wrong, sizes = np.bincount(truth, decision != truth), np.bincount(truth)
+        balanced = float(np.mean(wrong[sizes > 0] / sizes[sizes > 0]))
+        return plain.replace(labels=labels, error=float(np.mean(decision != truth)), balanced_error=balanced)
 
     def is_of_same_logs(self, now: "Replayed") -> bool:
         rows = self.rows if self.runs is None else sum(self.runs)
         return rows in (None, now.rows) and self.labels in (None, now.labels)
+
+    def worse_figures(self, now: "Replayed") -> Iterator[str]:
+        """Yield each figure of a new design that has risen by more than the gate's tolerance."""
+        for key in ("error", "balanced_error"):
+            old, new = getattr(self, key), getattr(now, key)
+            if old is not None and new is not None and new > old + allowed_rise(old):
+                yield f"{key.replace('_', ' ')} rose from {old:.3%} to {new:.3%}"
 
     @property
     def decision(self) -> Ints:
@@ -80,10 +97,26 @@ class Baseline(Frozen):
             raise InputError(f"{path}: it was recorded on other logs{size}; give the same --data, or {RENEW}")
 
     def regressions(self, now: "Baseline") -> tuple[str, ...]:
+        """Hold the same design to the same decisions and costs, and a new design to the old one's figures."""
+        is_new = self.design_hash not in (None, now.design_hash)
+        if is_new and self.logs and now.logs and None not in (self.logs.error, now.logs.error):
+            logger.warning(
+                f"the baseline is of design {self.design_hash}, so {now.design_hash} is judged by its figures and its "
+                f"budget: error was {percent(self.logs.error)} and is {percent(now.logs.error)}. "
+                "Once it is accepted, record it with --update-baseline"
+            )
+            return tuple(self.logs.worse_figures(now.logs))
+        return (*(() if is_new else self._higher_costs(now)), *self._other_decisions(now))
+
+    def _higher_costs(self, now: "Baseline") -> list[str]:
         found = []
         for key in ("flash_bytes", "ram_bytes", "worst_cycles"):
             if (old := getattr(self, key)) is not None and (new := getattr(now, key)) is not None and new > old:
                 found.append(f"{key} rose from {old:,} to {new:,} (+{new - old:,})")
+        return found
+
+    def _other_decisions(self, now: "Baseline") -> tuple[str, ...]:
+        found = []
         if not (self.logs and now.logs):
             if self.design_hash not in (None, now.design_hash):
                 found.append(f"the design changed from {self.design_hash} to {now.design_hash}")

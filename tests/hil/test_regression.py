@@ -14,6 +14,7 @@ from serial.rfc2217 import PortManager
 
 import phiq
 from phiq.core.model.rules import Debounce
+from phiq.hil.verify.baseline import Baseline, Replayed
 from support import cli, wired_design, write_log
 
 
@@ -31,6 +32,10 @@ def test_a_baseline_fails_a_later_run_that_is_worse_and_shows_how(tmp_path):
     phiq.generate(design.replace(channels=[moved, design.channels[1]]), out, board="uno")
     done = hil()
     assert done.code == 1 and " 0 mismatches" in done.out
+    assert "REGRESSION: error rose from 0.000% to 15.000%" in done.out and "flash_bytes" not in done.out
+    # Had the same design given this run, its costs and every decision would count too.
+    baseline.write_text(baseline.read_text().replace(design.hash, phiq.load_design(out / "design.json").hash))
+    done = hil()
     for words in (
         "flash_bytes rose",
         "worst_cycles rose",
@@ -118,6 +123,20 @@ def test_a_port_or_project_that_is_a_path_does_not_become_the_root_directory(pyt
     )
     port = bench(phiq.build(pytester.path / "out").elf).port
     pytester.runpytest_subprocess("--phiq-port", port).assert_outcomes(passed=1, warnings=0)
+
+
+def test_a_new_design_is_held_to_the_figures_of_a_baseline_and_not_to_its_decisions_or_size():
+    truth = (np.arange(1000) < 20) * 1
+
+    def run(design_hash, wrong, flash=100):
+        decision = truth ^ np.isin(np.arange(1000), wrong)
+        return Baseline(board="uno", design_hash=design_hash, flash_bytes=flash, logs=Replayed.of(decision, truth))
+
+    old, better = run("old", range(100, 141)), range(500, 512)
+    assert old.regressions(run("new", better, flash=900)) == ()
+    assert "53 of 1,000 decisions changed" in old.regressions(run("old", better))[0]
+    assert old.regressions(run("new", range(100, 160)))[0] == "error rose from 4.100% to 6.000%"
+    assert [each[:19] for each in old.regressions(run("never alarms", range(20)))] == ["balanced error rose"]
 
 
 def test_a_figure_that_is_deleted_from_a_baseline_is_no_longer_checked(tmp_path):

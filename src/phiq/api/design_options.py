@@ -20,7 +20,7 @@ from phiq.core.words import key as match_key
 
 _NEEDED = {"window", "max_false_alarm"}  # the flags that other options can need
 _READ_BY_GENERATE: dict[type[Frozen], set[str]] = {
-    Spec: {*Setup.model_fields, "debounce", "rate", "force", "channel", "sensor", "nodes"},
+    Spec: {*Setup.model_fields, "debounce", "rate", "force", "accept", "channel", "sensor", "nodes"},
     ChannelSpec: {"pin", "sensor", "current_ma"},
     NodeSpec: {"board"},
 }

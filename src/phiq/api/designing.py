@@ -20,6 +20,7 @@ from phiq.designer.problem.wiring import adc_bits_of, alarms_of, check_sides
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.sensors.matching import with_sensors
 from phiq.firmware.sensors.motion import wake_for
+from phiq.logs.fingerprint import fingerprint
 from phiq.logs.overview import overview
 from phiq.logs.rates.resampling import at_one_rate
 from phiq.logs.reading import read_training, read_with_target
@@ -51,7 +52,8 @@ def design_from(logs: StrPath | Sequence[StrPath], chosen: Spec, spec: StrPath |
         log, chosen = _sampled(read := training_log(logs, chosen), chosen)
         designed = design_in_shape(log, chosen, old, design_with_wiring)
     stated_ms = 1000 / chosen.rate if chosen.rate else None
-    made = designed.made.replace(read=overview(read, stated_ms)) if designed.made and read.paths else designed.made
+    if (made := designed.made) and read.paths:
+        made = made.replace(read=overview(read, stated_ms), fingerprint=fingerprint(designed, log))
     return designed.replace(setup=designed.setup.replace(made_with=remembered), made=made)
 
 

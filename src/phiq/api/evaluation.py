@@ -1,7 +1,9 @@
 """Running a Design over logs, exactly as the device would."""
 
 import logging
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,12 @@ from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_file import as_design
+from phiq.core.formats.spans import reference_file
+from phiq.core.formats.spec_accept import Accept
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.log import Log
 from phiq.core.model.design import Design
+from phiq.core.model.gate import Gate
 from phiq.core.model.program import program_of
 from phiq.core.model.rates import Accuracy, Evaluation
 from phiq.core.model.setup import SAME_PERIOD
@@ -21,6 +26,7 @@ from phiq.core.reference import evaluator, scoring
 from phiq.core.reference.schedule import per_output
 from phiq.core.reference.windowing import short_recordings
 from phiq.core.words import duration, percent
+from phiq.logs.fingerprint import was_trained_on
 from phiq.logs.joining import Joined, joined
 from phiq.logs.reading import read_for
 
@@ -83,29 +89,87 @@ def evaluate(
     positive: str | Sequence[str] | None = None,
     negative: str | Sequence[str] | None = None,
     reference: StrPath | None = None,
-) -> Evaluation | Accuracy:
+    against: Design | StrPath | None = None,
+    spec: StrPath | None = None,
+    accept: Mapping[str, Any] | None = None,
+    output: StrPath | Sequence[StrPath] = (),
+    junit: StrPath | None = None,
+) -> Evaluation | Accuracy | Gate:
     """Measure the design's errors on labelled logs, by row and by event.
 
     `label` is a column, "file" or a file of spans, if the logs are not labelled as the design's were.
     For an anomaly design, `positive` and `negative` say which rows are faults. With no label, none is.
     An estimator gives an Accuracy, and with levels an Evaluation too. Its target is in the logs, or in `reference`.
+
+    With an old design to hold it `against`, or the limits in `accept` or in the [accept] table of `spec`, the result
+    is a Gate, for which each log is a scenario. It is written to `junit`, and to each `output` as Markdown or HTML.
     """
-    design, given = as_design(design), load_spec(None, {"label": label, "positive": positive, "negative": negative})
-    if given.model_fields_set - {"label"} and not design.finds_anomalies:
+    truth = {"label": label, "positive": positive, "negative": negative}
+    if against is None and spec is None and accept is None:
+        if output or junit:
+            raise InputError("--output and --junit are for the gate's result; give --against, or --spec with [accept]")
+        design = as_design(design)
+        return _measured(design, *_labelled_reader([design], truth, reference)(design, logs))
+    from phiq.api.gating import GateFiles, run_gate
+
+    files, paths = GateFiles(as_paths(output), junit), as_paths(logs)
+    named = (design, against, spec, label, *reference_file(reference))
+    files.begin([*paths, *(each for each in named if each and not isinstance(each, Design))])
+    limits = load_spec(spec, {"accept": accept}).accept
+    if spec is not None and limits is None:
+        raise InputError(f"{spec}: it has no [accept] table, which is all that evaluate reads; add one")
+    new, old = as_design(design), None if against is None else as_design(against)
+    read = _labelled_reader([new, old or new], truth, reference)
+    with _each_note_once():
+        return run_gate(new, old, paths, limits or Accept(), files, read)
+
+
+def _labelled_reader(
+    designs: Sequence[Design], truth: Mapping[str, Any], reference: StrPath | None
+) -> Callable[[Design, StrPath | Sequence[StrPath]], tuple[Log, Ints]]:
+    """Return a function that reads logs for one of these designs, with the labels or target that the user gave."""
+    given = load_spec(None, truth)
+    if given.model_fields_set - {"label"} and not any(each.finds_anomalies for each in designs):
         raise InputError(
-            f"{design.name} has its own labels, in {design.labels.column}; "
+            f"{designs[0].name} has its own labels, in {designs[0].labels.column}; "
             "leave out --positive and --negative, which are for an anomaly design"
         )
     labelling = given.model_dump(include=given.model_fields_set)
-    log, codes = read_joined(design, logs, labelled=True, reference=reference and str(reference), **labelling)
-    check_period(design, log)
+
+    def read(design: Design, logs: StrPath | Sequence[StrPath]) -> tuple[Log, Ints]:
+        log, codes = read_joined(design, logs, labelled=True, reference=reference and str(reference), **labelling)
+        check_period(design, log)
+        if design.made and (loss := design.made.packet_loss):
+            logger.warning(f"no packet is lost here, while the design's own figures are with {percent(loss)} lost")
+        return log, codes
+
+    return read
+
+
+@contextmanager
+def _each_note_once() -> Iterator[None]:
+    """Drop repeated notes, since two designs that read one log mostly have the same to say of it."""
+    said: Counter[str] = Counter()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        said[record.getMessage()] += 1
+        return said[record.getMessage()] == 1
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)
+
+
+def _measured(design: Design, log: Log, codes: Ints) -> Evaluation | Accuracy:
+    if was_trained_on(design, log):
+        logger.warning("the design was trained on some or all of these rows, so a new log may give worse figures")
     if design.target:
         return scoring.evaluate_estimates(design, log, codes)
     for channel, own in zip(design.unsummarised.channels, codes.T, strict=True) if not design.window else ():
         if channel.cuts and len(own) > 1 and (own.max() < channel.cuts[0] or own.min() >= channel.cuts[-1]):
             logger.warning(f"{channel.name} crosses none of its thresholds in these logs; are its units the design's?")
-    if design.made and (loss := design.made.packet_loss):
-        logger.warning(f"no packet is lost here, while the design's own figures are with {percent(loss)} lost")
     return scoring.evaluate(design, log, codes)
 
 

@@ -1,15 +1,20 @@
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Exit, Option
 
 import phiq
 from phiq.cli.options import DesignArgument, JsonFlag, LabelOption, LogsArgument, ReferenceOption
-from phiq.cli.output import count, emit, percent, say, table
+from phiq.cli.output import count, emit, leave_stdout_to, percent, say, table
 from phiq.core.formats.design_file import as_design
 from phiq.core.model.design import Design
+from phiq.core.model.gate import Gate
 from phiq.core.model.rates import Accuracy, Evaluation
 from phiq.wording import estimates
+from phiq.wording import gate as words
 from phiq.wording.sentences import between, class_titles, confusion_table, event_lines, rates_line, row_name
+
+LOST_SHOWN = 30  # for each scenario
 
 
 def command(
@@ -19,12 +24,45 @@ def command(
     positive: Annotated[str | None, Option(metavar="A,B", help="An anomaly design's fault values.")] = None,
     negative: Annotated[str | None, Option(metavar="A,B", help="An anomaly design's normal values.")] = None,
     reference: ReferenceOption = None,
+    against: Annotated[
+        Path | None, Option(metavar="OLD.JSON", help="Fail if worse than this design on any file or folder given.")
+    ] = None,
+    spec: Annotated[Path | None, Option(metavar="FILE", help="Fail if over a limit in this spec's [accept].")] = None,
+    output: Annotated[
+        list[Path] | None,
+        Option("--output", "-o", metavar="FILE", help="Write the gate's result as .md or .html. May be repeated."),
+    ] = None,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Write the gate's result as JUnit XML.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Measure a design's errors on labelled logs. It decides exactly as the device does."""
-    loaded = as_design(design)
-    result = phiq.evaluate(loaded, logs, label=label, positive=positive, negative=negative, reference=reference)
-    emit(result, as_json, lambda result: show(result, loaded))
+    """Measure a design's errors on labelled logs, exactly as the device decides. Or gate it against an old design."""
+    loaded = design if against or spec else as_design(design)  # the gate first marks its JUnit file as unfinished
+    truth: dict[str, Any] = {"label": label, "positive": positive, "negative": negative, "reference": reference}
+    result = phiq.evaluate(loaded, logs, against=against, spec=spec, output=output or (), junit=junit, **truth)
+    if not isinstance(result, Gate):
+        emit(result, as_json, lambda result: show(result, as_design(loaded)))
+        return
+    leave_stdout_to(junit, *(output or ()))
+    emit(result, as_json, _show_gate)
+    if not result.passed:
+        raise Exit(1)
+
+
+def _show_gate(gate: Gate) -> None:
+    say(table(words.cost_table(gate), indent=0))
+    for scenario in gate.judged:
+        say(f"\n{words.title(scenario)}")
+        say(table(words.figure_table(gate, scenario)))
+        for line in words.limit_lines(gate, scenario):
+            say(f"  {line}.")
+        if lost := scenario.lost_events:
+            say(f"  {words.lost_title(scenario)}:")
+            say(table([[words.lost_line(event)] for event in lost[:LOST_SHOWN]], indent=4))
+        if len(lost) > LOST_SHOWN:
+            say(f"    ... and {len(lost) - LOST_SHOWN:,} more, which --json and the page list.")
+    say(f"\n{words.verdict(gate)}.")
+    for line in (*words.failures(gate), *words.cautions(gate)):
+        say(f"  {line}.")
 
 
 def show(result: Evaluation | Accuracy, design: Design) -> None:

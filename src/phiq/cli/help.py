@@ -39,6 +39,7 @@ _CALIBRATION = {
 OPTIONS = {
     "run": {MAIN: "label output board window spec", **_DESIGN, **_FIRMWARE},
     "design": {MAIN: "label output max_flash window spec", **_DESIGN, **_FIRMWARE},
+    "evaluate": {MAIN: "label against spec output junit"},
     "compare": {MAIN: "label positive bits window spec", **_DESIGN, **_FIRMWARE},
     "generate": {MAIN: "output board spec", **_FIRMWARE},
     "hil": {

@@ -9,7 +9,9 @@ from typing import Literal
 from phiq.core.errors import InputError
 from phiq.core.files import CHUNK, StrPath, is_stream
 
-Kind = Literal["design", "table of predictions", "report", "certificate", "fleet table", "JUnit file", "transcript"]
+Kind = Literal[
+    "design", "table of predictions", "report", "summary", "certificate", "fleet table", "JUnit file", "transcript"
+]
 
 _PAGE = r'.{0,160}<meta name="generator" content="phiq">'
 _CERTIFICATE = r".{0,400}<title>[^<]*: calibration certificate</title>"
@@ -19,6 +21,7 @@ BEGINNINGS: dict[Kind, str] = {
     "design": r'\s*\{\s*("format":\s*\d+,\s*"hash":\s*"|"bias":\s*-?\d+,\s*"channels":)',
     "table of predictions": rf"({_PREDICTED},)+score,decision,label(,{_PREDICTED})*\n",
     "report": f"{_PAGE}(?!{_CERTIFICATE})",
+    "summary": "<!-- phiq evaluate -->",
     "certificate": _PAGE + _CERTIFICATE,
     "fleet table": r"unit,date,flags\b",
     "JUnit file": r'<testsuites>\s*<testsuite name="phiq[."]',

@@ -18,6 +18,7 @@ from pydantic import (
 from phiq.core.errors import InputError
 from phiq.core.formats import combinations
 from phiq.core.formats.spans import AUTO, as_auto, as_hertz, parse_span, parse_time
+from phiq.core.formats.spec_accept import Accept
 from phiq.core.formats.spec_limits import STORE_FLASH, Limit, Room, node_size
 from phiq.core.formats.spec_tables import ChannelSpec, NodeSpec
 from phiq.core.formats.spec_values import (
@@ -140,6 +141,7 @@ class Spec(Frozen):
     settle_ms: Settling | None = None
     battery: Battery | None = None
     limits: Limits | None = None
+    accept: Accept | None = None
     channel: dict[str, ChannelSpec] = Field(default_factory=dict)
     sensor: dict[SensorName, Sensor] = Field(default_factory=dict)
     _room: Room = PrivateAttr(Room())

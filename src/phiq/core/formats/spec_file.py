@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from phiq.core.errors import InputError, first_fault
 from phiq.core.files import StrPath, read_text
 from phiq.core.formats.spec import Spec
+from phiq.core.formats.spec_accept import Accept
 from phiq.core.formats.spec_tables import ChannelSpec, NodeSpec
 from phiq.core.frozen import Frozen
 from phiq.core.model.labels import names_a_file
@@ -25,6 +26,7 @@ _HOMES: dict[type[Frozen], str] = {
     Spec: "at the top of the file, above any table",
     ChannelSpec: "in a channel's table, under [channel.NAME]",
     NodeSpec: "in a node's table, under [nodes.NAME]",
+    Accept: "under [accept]",
 }
 
 
@@ -85,6 +87,8 @@ def load_spec(path: StrPath | None, options: Mapping[str, Any], in_design: Set[s
 
 def _remedy(fault: ErrorDetails) -> str:
     key, value = str(fault["loc"][-1]) if fault["loc"] else "", fault["input"]
+    if fault["type"] == "extra_forbidden" and fault["loc"][0] == "accept":
+        return f"[accept] takes {', '.join(Accept.model_fields)}; a scenario's limits go in [accept.scenario.NAME]"
     if fault["type"] == "extra_forbidden":
         if homes := [home for model, home in _HOMES.items() if key in model.model_fields]:
             return f"it belongs {' or '.join(homes)}"

@@ -1,7 +1,9 @@
 """How a design was made and how well it did. Nothing here affects a decision."""
 
 import math
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from phiq.core.errors import PhiqError
 from phiq.core.frozen import Frozen
@@ -291,6 +293,8 @@ class Provenance(Frozen):
     dates: tuple[str, str] | None = None
     """The dates of the log's first and last rows, if it has dates."""
     read: Read | None = None
+    fingerprint: Annotated[str, Field(pattern=r"^([0-9a-f]{12})*$")] | None = None
+    """Digests of parts of the logs, by which they are known again under any name. logs/fingerprint.py makes it."""
     sensors: tuple[SensorWorth, ...] | None = None
     lengths: tuple[LengthTrial, ...] | None = None
     """The window lengths that were tried, shortest first, if phiq chose the length."""

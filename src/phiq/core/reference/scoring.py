@@ -1,7 +1,7 @@
 """Scoring a design's final decisions against a log's labels, and its estimates against the log's target."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -75,23 +75,48 @@ def evaluation(chances: Floats, classes: Ints, events: Events | None) -> Evaluat
     )
 
 
-def evaluate(design: Design, log: Log, codes: Ints) -> Evaluation:
-    """Evaluate a design on a log. A randomised design gets its expected rates, and the events of one run."""
-    missed, triggered = untriggered(design, log, codes), design.window and design.window.trigger
-    alarming = design.setup.alarms(design.labels)
+@dataclass(frozen=True)
+class Decided:
+    """A design's output on a log."""
+
+    log: Log
+    """The log, with a row for each decision. An estimator's has its true levels as classes."""
+    decisions: Ints
+    chances: Floats
+    """Each row's chance of each decision, which is 0 or 1 unless the design is randomised."""
+
+
+def decide(design: Design, log: Log, codes: Ints) -> Decided:
     scheduled = schedule.outputs(design, log, codes) if design.scheduled else None
     design, log, codes = per_decision(design, log, codes)
     log = at_levels(log, design.labels, levels_of(design)) if design.target else log
     decisions = reference.answer(design, codes, 0, log.recordings).decision if scheduled is None else scheduled
-    chances = (certain := np.eye(design.classes))[decisions]
     if design.randomised and design.fusion.classes == 2:
-        chances = two_classes(reference.alarms(design, codes, log.recordings))
-    counted, labelled = log.counted, log.labelled()
-    if triggered:  # each row is an event already
-        return evaluation(np.vstack([chances[counted], certain[0 * missed]]), np.r_[labelled.classes, missed], None)
-    if not counted.any():
-        raise InputError("no window lies mostly in one class; label longer stretches, or use a shorter --window")
-    return evaluation(chances[counted], labelled.classes, count_events(decisions[counted], labelled, alarming))
+        return Decided(log, decisions, two_classes(reference.alarms(design, codes, log.recordings)))
+    return Decided(log, decisions, np.eye(design.classes)[decisions])
+
+
+def evaluate(design: Design, log: Log, codes: Ints) -> Evaluation:
+    """Evaluate a design on a log. A randomised design gets its expected rates, and the events of one run."""
+    decided = decide(design, log, codes)
+    counted, labelled = decided.log.counted, decided.log.labelled()
+    chances = decided.chances[counted]
+    if design.window and design.window.trigger:  # each row is an event already
+        missed = log.classes[untriggered(design, log, codes)].astype(np.int64)
+        chances = np.vstack([chances, np.eye(design.classes)[0 * missed]])
+        return evaluation(chances, np.r_[labelled.classes, missed], None)
+    check_counted(decided.log)
+    events = count_events(decided.decisions[counted], labelled, design.setup.alarms(design.labels))
+    return evaluation(chances, labelled.classes, events)
+
+
+def check_counted(windows: Log) -> None:
+    """Refuse a log of windows of which none has a class or a target."""
+    if windows.counted.any():
+        return
+    if windows.numbers is not None:
+        raise InputError("no window has a target for most of its samples; use a longer log, or a shorter --window")
+    raise InputError("no window lies mostly in one class; label longer stretches, or use a shorter --window")
 
 
 def levels_of(design: Design) -> Sequence[float]:
@@ -121,8 +146,7 @@ def in_unit(design: Design, estimates: Ints) -> Floats:
 def evaluate_estimates(design: Design, log: Log, codes: Ints) -> Accuracy:
     """Evaluate an estimator on a log that has its target. If it has levels, the result has their rates too."""
     decided, rows, values = per_decision(design, log, codes)
-    if not rows.counted.any():
-        raise InputError("no window has a target for most of its samples; use a longer log, or a shorter --window")
+    check_counted(rows)
     answers, numbers = reference.answer(decided, values[rows.counted]), rows.labelled().numbers
     assert numbers is not None and answers.outside is not None
     estimates = in_unit(design, answers.estimate)

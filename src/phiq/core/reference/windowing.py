@@ -178,21 +178,21 @@ def per_decision(design: Design, log: Log, codes: Ints) -> tuple[Design, Log, In
 
 
 def untriggered(design: Design, log: Log, codes: Ints) -> Ints:
-    """Return the class of each labelled stretch that triggered no window, and so was taken for class 0."""
+    """Return the first row of each labelled stretch that triggered no window, and so was taken for class 0."""
     if not (design.window and design.window.trigger):
         return np.empty(0, np.int64)
     return missed_stretches(log, cut_log(design.window, log, by_name(design.inputs, codes)))
 
 
 def missed_stretches(log: Log, cut: Segments) -> Ints:
-    """Return the class of each labelled stretch that no window of that class touches."""
+    """Return the first row of each labelled stretch that no window of that class touches."""
     firsts = log.stretches
     lasts, classes, own = np.r_[firsts[1:], len(log.classes)] - 1, log.classes[firsts], cut.classes(log.classes, True)
     seen = classes == NO_CLASS
     for each in np.unique(own):
         starts, ends = cut.starts[own == each], cut.ends[own == each]
         seen |= (classes == each) & (np.searchsorted(starts, lasts, "right") > np.searchsorted(ends, firsts))
-    return np.asarray(classes[~seen])
+    return np.asarray(firsts[~seen])
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,113 @@
+"""The gate's findings in words, so that the terminal, JUnit, Markdown and the page say the same."""
+
+from collections.abc import Iterator
+
+from phiq.core.model.gate import Change, Gate, LimitCheck, LostEvent, Scenario, Unit
+from phiq.core.words import count, duration, listing, percent
+from phiq.wording.estimates import figure
+
+ONLY_TRAINED = "the new design was trained on every scenario, so none shows how it does on new data; add another log"
+NO_RECORD = "The design does not record its training logs, so phiq cannot tell whether these are among them"
+_OUTCOMES = {
+    "no worse": "",
+    "within tolerance": "within tolerance",
+    "within chance": "could be chance",
+    "worse": "WORSE",
+}
+
+
+def amount(gate: Gate, value: float | None, unit: Unit, total: int | None = None) -> str:
+    if value is None:
+        return "n/a"
+    if unit == "share":
+        return percent(value)
+    if unit == "seconds":
+        return duration(1000 * value)
+    if unit == "events":
+        return f"{value:,.0f} of {total:,}"
+    return f"{figure(value)} {({'target': gate.target_unit, 'rows': 'rows'}).get(unit) or ''}".strip()
+
+
+def _both(gate: Gate, change: Change) -> list[str]:
+    return [amount(gate, each, change.unit, change.total) for each in (change.old, change.new)]
+
+
+def change_line(gate: Gate, change: Change) -> str:
+    old, new = _both(gate, change)
+    return f"{change.figure} went from {old} to {new}"
+
+
+def limit_line(gate: Gate, check: LimitCheck) -> str:
+    limit = f"{check.key} is {amount(gate, check.limit, check.unit)}"
+    if check.value is None:
+        return f"{limit}, and {'there is nothing to measure it on' if check.passed else 'no event is caught'}"
+    return f"{limit}, and the design has {amount(gate, check.value, check.unit)}"
+
+
+def lost_line(event: LostEvent) -> str:
+    length = duration(1000 * event.seconds) if event.seconds else count(event.rows, "row")
+    return f"{event.file}, line {event.line}{f', at {event.time}' if event.time else ''}: {event.label}, for {length}"
+
+
+def lost_title(scenario: Scenario) -> str:
+    return f"{count(len(scenario.lost_events), 'event')} that the old design caught, and the new one misses"
+
+
+def title(scenario: Scenario) -> str:
+    marks = {
+        "the new design was TRAINED on it": scenario.trained,
+        "the old design was trained on it": scenario.old_trained,
+    }
+    said = "".join(f"; {text}" for text, holds in marks.items() if holds)
+    return f"{scenario.name} ({count(scenario.rows, 'row')}{said}): {'passed' if scenario.passed else 'FAILED'}"
+
+
+def figure_table(gate: Gate, scenario: Scenario) -> list[list[str]]:
+    """Return a heading, and a row for each figure."""
+    if not gate.old:
+        return [["", "this design"], *([each.figure, _both(gate, each)[1]] for each in scenario.figures)]
+    rows = ([each.figure, *_both(gate, each), _OUTCOMES[each.outcome or "no worse"]] for each in scenario.figures)
+    return [["", "old", "new", ""], *rows]
+
+
+def limit_lines(gate: Gate, scenario: Scenario) -> list[str]:
+    return [f"{limit_line(gate, each)}{'' if each.passed else ': NOT MET'}" for each in scenario.limits]
+
+
+def cost_table(gate: Gate) -> list[list[str]]:
+    designs = {"old": gate.old, "new": gate.new} if gate.old else {"this design": gate.new}
+    return [
+        ["", *designs],
+        ["hash", *(each.hash for each in designs.values())],
+        ["inputs", *(listing(each.inputs, 6) for each in designs.values())],
+        ["flash on an ATmega328P", *(f"about {each.flash:,} bytes" for each in designs.values())],
+        ["cycles on an ATmega328P", *(f"about {each.cycles:,}" for each in designs.values())],
+    ]
+
+
+def failures(gate: Gate) -> Iterator[str]:
+    for scenario in gate.judged:
+        worse = [change_line(gate, each) for each in scenario.figures if each.outcome == "worse"]
+        if lines := worse + [limit_line(gate, each) for each in scenario.limits if not each.passed]:
+            yield f"{scenario.name}: {'; '.join(lines)}"
+    if gate.rewiring:
+        yield f"same_inputs is set, and {'; '.join(gate.rewiring)}"
+    if gate.only_trained:
+        yield ONLY_TRAINED
+
+
+def verdict(gate: Gate) -> str:
+    if not gate.passed:
+        return "The gate FAILED"
+    met = "meets every limit" if any(each.limits for each in gate.scenarios) else ""
+    if not gate.old:
+        return f"The gate passed: the design {met}"
+    return f"The gate passed: the new design is not clearly worse in any scenario{met and f', and {met}'}"
+
+
+def cautions(gate: Gate) -> Iterator[str]:
+    if any(each.trained is None for each in gate.scenarios):
+        yield NO_RECORD
+    limited = any(check.key == "max_lost_events" for each in gate.scenarios for check in each.limits)
+    if gate.passed and not limited and (lost := sum(len(each.lost_events) for each in gate.scenarios)):
+        yield f"It loses {count(lost, 'event')}; to allow none, set max_lost_events = 0 in [accept]"
