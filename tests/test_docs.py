@@ -92,8 +92,9 @@ def run_line(line, board):
 def test_the_examples_run(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     rng, fire, board = np.random.default_rng(0), np.arange(400) // 20 % 3 == 2, None
-    heat, smoke = (np.rint(rng.normal(base + 130 * fire, 60)).astype(int) for base in (400, 250))
-    write_log("log.csv", heat=heat, smoke=smoke, state=np.where(fire, "fire", "calm"))
+    for name in ("log.csv", "day.csv", "night.csv") if "night.csv" in page.read_text() else ("log.csv",):
+        heat, smoke = (np.rint(rng.normal(base + 130 * fire, 60)).astype(int) for base in (400, 250))
+        write_log(name, heat=heat, smoke=smoke, state=np.where(fire, "fire", "calm"))
     ppm = 6 + 3 * np.sin(np.arange(1200) / 40) + 2 * np.sin(np.arange(1200) / 17)
     write_log("sensor.csv", **{"time (s)": np.arange(1200), "cell": np.rint(rng.normal(200 * ppm**0.6, 2))})
     write_log("analyser.csv", **{"time (s)": np.arange(35, 1230, 10), "CO (ppm)": ppm[5::10].round(2)})
@@ -109,6 +110,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch, request):
             exec(text, {})
         elif language == "sh":
             run_block(text, board)
+        elif language == "yaml":  # a CI job, whose other steps install phiq and its tools
+            run_block("\n".join(re.findall(r"- run: (phiq .*)", text)), board)
 
 
 def test_links_lead_somewhere_and_the_api_is_as_listed():

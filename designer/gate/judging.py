@@ -15,7 +15,7 @@ from phiq.core.reference.costs import design_cost
 from phiq.designer.gate.comparable import decide_alike, rewiring
 from phiq.designer.gate.figures import Measure, class_measures, number_measures, pooled
 from phiq.designer.gate.limits import check_measured, limit_checks, own_limits
-from phiq.designer.gate.paired import FALSE_FAILURES, Tally
+from phiq.designer.gate.paired import Tally, level_for
 from phiq.designer.gate.runs import Base, Reading, Run, on_one_base, source_of
 from phiq.logs.fingerprint import was_trained_on
 from phiq.wording.sentences import class_titles
@@ -62,7 +62,8 @@ def judge(new: Design, old: Design | None, measured: Sequence[Measured], accept:
     check_measured(accept, [each.scenario for each in measured])
     unseen = [each for each in measured if not each.scenario.trained]
     joined = pooled([each.measures for each in unseen]) if old and len(unseen) > 1 else []
-    level = FALSE_FAILURES / max(sum(len(each.measures) for each in measured) + len(joined), 1)  # Bonferroni's
+    tests = [*(each for own in measured for each in own.measures), *joined] if old else []
+    level = level_for([each.tallies for each in tests])
 
     def with_figures(scenario: Scenario, measures: Sequence[Measure]) -> Scenario:
         return scenario.replace(figures=[each.change(accept.tolerance, level) for each in measures])

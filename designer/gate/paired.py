@@ -9,7 +9,10 @@ import numpy as np
 from phiq.core.arrays import Floats, Ints
 
 BLOCKS = 20
-FALSE_FAILURES = 0.05  # the most often that a gate fails a design that is as good as the old one, over all its tests
+# The risk, over all of a gate's tests, of failing a design that is as good as the old one. It is half of 1 in 20,
+# because a burst of errors can reach from one block into the next.
+FALSE_FAILURES = 0.025
+FEWEST_SHARES = 3  # so that seven blocks must be worse, which one burst of errors seldom covers
 
 
 @dataclass(frozen=True)
@@ -57,15 +60,32 @@ def block_starts(rows: Ints, stretches: Ints, shortest: int = 1) -> Ints:
     return np.asarray(rows[np.unique(moved.clip(max=len(rows) - 1))])
 
 
+def _differences(old: Tally, new: Tally) -> tuple[Floats, float]:
+    """Return each block's part in the difference of the means, leaving out zeros, and the size of a rounding error."""
+    differences = new.errors / new.total - old.errors / old.total
+    rounding = 1e-12 * (abs(old.mean) + abs(new.mean))
+    return differences[np.abs(differences) > rounding], rounding
+
+
+def level_for(tests: Sequence[Sequence[Tally]]) -> float:
+    """Return the p-value at which a test fails, sharing FALSE_FAILURES among these pairs of tallies.
+
+    A test in which too few blocks differ cannot fail, and takes no share. This is Tarone's form of Bonferroni's rule.
+    """
+    least = np.array([0.5 ** min(len(_differences(*pair)[0]), BLOCKS) for pair in tests])
+    shares = FEWEST_SHARES
+    while np.sum(least <= FALSE_FAILURES / shares) > shares:
+        shares += 1
+    return FALSE_FAILURES / shares
+
+
 def chance(old: Tally, new: Tally) -> float:
     """Return how often the new design would look this much worse if each block's difference had a random sign.
 
     This is an exact permutation test, which assumes nothing of the differences' sizes. It tries every choice of signs,
     so more than BLOCKS differences are first added up with their neighbours.
     """
-    differences = new.errors / new.total - old.errors / old.total
-    rounding = 1e-12 * (abs(old.mean) + abs(new.mean))
-    differences = differences[np.abs(differences) > rounding]
+    differences, rounding = _differences(old, new)
     if len(differences) > BLOCKS:
         differences = np.add.reduceat(differences, np.arange(BLOCKS) * len(differences) // BLOCKS)
     # Flipping some signs gives a total at least as bad just when those differences add up to 0 or less.

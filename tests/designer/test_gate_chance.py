@@ -66,6 +66,14 @@ def test_twice_the_misses_in_one_scenario_of_five_fails_there():
     assert not any(gate.passed for gate in gates)
 
 
+def test_scenarios_in_which_the_designs_agree_do_not_hide_a_worse_one():
+    rows = np.arange(2000)
+    truth, none = rows >= 0, rows < 0
+    assert not gate_of(
+        [(truth, (rows % 100 == 0) & (rows < 700), none), *[(truth, none, none)] * 9], tolerance=0
+    ).passed
+
+
 def test_the_p_value_is_that_of_trying_every_sign():
     rng = np.random.default_rng(0)
     for _ in range(20):
