@@ -9,6 +9,7 @@ import numpy as np
 
 from phiq.core.errors import InputError
 from phiq.core.formats.loadable import parameters
+from phiq.core.formats.spans import AUTO
 from phiq.core.formats.spec import Spec
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.formats.spec_limits import Limit, Room
@@ -18,6 +19,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.rules import Cusum, Debounce, Hysteresis
 from phiq.core.model.sensors import NO_SENSOR
 from phiq.core.model.shape import differences, in_shape
+from phiq.core.model.windows.features import WindowFeature
 from phiq.core.reference.scoring import levels_of
 from phiq.core.words import key
 
@@ -30,13 +32,30 @@ def shaped_spec(spec: Spec, old: Design, capacity: int, takes_cuts: bool) -> Spe
     stated, channel = {name: getattr(spec, name) for name in spec.model_fields_set}, _channels_of(old, spec)
     usual = {"channels": list(channel), "missing": old.no_reading is not None, **_output_of(old, spec)}
     usual |= {} if spec.remembers else _rule_of(old)
-    usual |= {"period_ms": old.setup.period_ms, "sensor": old.setup.sensors}
+    usual |= {"period_ms": old.setup.period_ms, "sensor": old.setup.sensors, **_window_of(old)}
     if not (takes_cuts or (usual | stated).get("anomaly") or spec.fusion == "table"):
         if spec.fusion == "pairs":
             raise InputError("--shape: an image from an earlier phiq cannot run --fusion pairs; leave that out")
         stated["fusion"] = "additive"
     limit = Limit("record", capacity, "the image of --shape", measure=partial(_bytes_in_shape, old=old))
-    return load_spec(None, usual | stated | {"channel": channel}).with_room(Room((limit,)))
+    features = tuple(each.feature for each in old.channels if isinstance(each.feature, WindowFeature))
+    spec = load_spec(None, usual | stated | {"channel": channel})
+    if (own := old.window) and (spec.window == AUTO or spec.window_samples != (own.length, own.hop)):
+        raise InputError(
+            f"--shape: the image's window of {own.length:,} samples cannot change; leave out --window and --hop"
+        )
+    if own and spec.trigger != bool(own.trigger):
+        raise InputError("--shape: the image's trigger cannot change; leave out --trigger")
+    return spec.with_room(Room((limit,), features=features))
+
+
+def _window_of(old: Design) -> dict[str, object]:
+    """Return the options that give `old`'s window."""
+    if not (window := old.window):
+        return {}
+    starts = {"trigger": True} if window.trigger else {"hop": str(window.hop)}
+    pace = {"rate": window.rate_hz, "period_ms": None} if window.rate_hz else {}
+    return {"window": str(window.length), **starts, **pace}
 
 
 def _channels_of(old: Design, spec: Spec) -> dict[str, ChannelSpec]:
@@ -73,8 +92,9 @@ def _rule_of(old: Design) -> dict[str, object]:
 
 
 def _bytes_in_shape(new: Design, old: Design) -> int:
-    """Return the bytes that a design takes in `old`'s image, or 0 if its kind is one that no image can run."""
-    return 0 if new.window or new.network else len(parameters(in_shape(new, old)))
+    """Return the bytes that a design takes in `old`'s image, or 0 if the image cannot run its kind."""
+    ours, theirs = ({each.name.casefold() for each in own.channels} for own in (new, old))
+    return len(parameters(in_shape(new, old))) if ours <= theirs and not new.network else 0
 
 
 def _in_order(log: Log, old: Design) -> Log:

@@ -82,13 +82,11 @@ class Windows:
 
 
 def make_windows(log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec, nodes: Sequence[NodeLimits]) -> Windows:
-    named, (length, hop) = by_name(inputs, codes), spec.window_samples
-    trigger = fit_trigger(log, inputs, named, length) if spec.trigger else None
-    window = Window(length=length, hop=hop, trigger=trigger, rate_hz=spec.rate, missing=NO_VALUE if nodes else None)
-    # With no rule, an anomaly design can learn from windows that the device would skip.
-    dense = (
-        window.replace(hop=min(hop, -(-length // 4))) if spec.anomaly and not (spec.remembers or trigger) else window
-    )
+    named = by_name(inputs, codes)
+    dense = window = _window(log, inputs, named, spec, bool(nodes))
+    if spec.anomaly and not (spec.remembers or window.trigger):
+        # With no rule, an anomaly design can learn from windows that the device would skip.
+        dense = window.replace(hop=min(window.hop, -(-window.length // 4)))
     cut = cut_log(dense, log, named)
     for note in short_recordings(window, log):
         logger.warning(note)
@@ -103,6 +101,14 @@ def make_windows(log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec, nod
     # Other gains and offsets leave a class as it is, but would change a number.
     varied = None if spec.anomaly or spec.target else vary(log, named, cut[kept], features, spec)
     return Windows(windows, cut[kept], features, prices, varied, nodes)
+
+
+def _window(log: Log, inputs: Sequence[Input], codes: Mapping[str, Ints], spec: Spec, in_network: bool) -> Window:
+    if spec.room.features:
+        return spec.room.features[0].window
+    length, hop = spec.window_samples
+    trigger = fit_trigger(log, inputs, codes, length) if spec.trigger else None
+    return Window(length=length, hop=hop, trigger=trigger, rate_hz=spec.rate, missing=NO_VALUE if in_network else None)
 
 
 def priced_features(
@@ -121,11 +127,11 @@ def priced_features(
     offered = [signals(each, samples[each.name], ANOMALY_HEADROOM if spec.anomaly else HEADROOM) for each in inputs]
     # A feature is worked out on one device, so it cannot draw on two nodes' inputs.
     devices = [node.channels for node in nodes] or [tuple(range(len(inputs)))]
-    pools = [pool([offered[c] for c in own], window) for own in devices]
+    pools = [list(spec.room.features) or pool([offered[c] for c in own], window) for own in devices]
     features = [feature for own in pools for feature in own]
     if spec.features:
         features = listed(spec.features, features)
-    elif spec.anomaly:
+    elif spec.anomaly and not spec.room.features:
         few, features = cut[:: len(cut) // MOST_WINDOWS + 1], []
         for own, node in zip(map(on_offer, pools), nodes or [NodeLimits(())], strict=True):
             bits = min((spec.total_bits or math.inf) / len(pools), node.total_bits or math.inf)

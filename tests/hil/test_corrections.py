@@ -99,3 +99,22 @@ def test_a_planted_fault_in_the_correction_fails(tmp_path, design, old, new):
     source = phiq.generate(design, tmp_path, calibration=True).library / "mote.c"
     source.write_text(re.sub(old, new, source.read_text()))
     assert "correct its codes" in phiq.verify(tmp_path, only="live").failures[0].text
+
+
+@pytest.mark.parametrize("task", [{"label": "state"}, {"anomaly": True, "label": "state"}], ids=["classes", "anomaly"])
+def test_a_design_for_a_loadable_image_keeps_its_window_and_features(tmp_path, task):
+    def log(name, gain):
+        state = np.arange(3200) // 320 % 2
+        noise = np.random.default_rng(gain).normal(0, 1, 3200)
+        return write_log(
+            tmp_path / name, x=np.rint(noise * 20 * (1 + gain * state)), state=np.array(["ok", "fault"])[state]
+        )
+
+    old = phiq.design(log("old.csv", 2), window=32, hop=16, rate=100, tune=False, features="x: spread, x: mean", **task)
+    phiq.generate(old, tmp_path / "out", loadable=True)
+    new = phiq.design(log("new.csv", 1), shape=tmp_path / "out", tune=False, label="state", anomaly="anomaly" in task)
+    assert new.window == old.window and new.hash != old.hash
+    assert [each.feature for each in new.channels] == [each.feature for each in old.channels]
+    assert phiq.evaluate(new, tmp_path / "new.csv").error < 0.2
+    with pytest.raises(phiq.InputError, match="window of 32 samples cannot change"):
+        phiq.design(tmp_path / "new.csv", shape=tmp_path / "out", window=64)

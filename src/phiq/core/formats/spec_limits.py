@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from phiq.core.model.cost import decision_cost
 from phiq.core.model.design import Design
+from phiq.core.model.windows.features import WindowFeature
 
 Resource = Literal["flash", "cycles", "ram", "slot", "record"]
 
@@ -36,6 +37,8 @@ class Room(NamedTuple):
     limits: tuple[Limit, ...] = ()
     store: Literal["calibration", "loadable"] | None = None
     """What its firmware keeps for each unit."""
+    features: tuple[WindowFeature, ...] = ()
+    """The only features of a window that it computes, if its image is already built."""
 
 
 class NodeSize(NamedTuple):
