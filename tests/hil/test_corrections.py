@@ -112,7 +112,7 @@ def test_a_design_for_a_loadable_image_keeps_its_window_and_features(tmp_path, t
 
     old = phiq.design(log("old.csv", 2), window=32, hop=16, rate=100, tune=False, features="x: spread, x: mean", **task)
     phiq.generate(old, tmp_path / "out", loadable=True)
-    new = phiq.design(log("new.csv", 1), shape=tmp_path / "out", tune=False, label="state", anomaly="anomaly" in task)
+    new = phiq.design(log("new.csv", 3), shape=tmp_path / "out", tune=False, label="state", anomaly="anomaly" in task)
     assert new.window == old.window and new.hash != old.hash
     assert [each.feature for each in new.channels] == [each.feature for each in old.channels]
     assert phiq.evaluate(new, tmp_path / "new.csv").error < 0.2

@@ -93,6 +93,11 @@ def _times(timed: Sequence[TimedSheet], kept: Bools | slice) -> tuple[Floats | N
     return np.concatenate(times)[kept], all(each.dated for each in timed if each.clock)
 
 
+def _notes_of(timed: Sequence[TimedSheet]) -> list[str]:
+    """Return the files' notes, each one once."""
+    return list(dict.fromkeys(note for each in timed for note in each.sheet.notes))
+
+
 def assemble(
     timed: Sequence[TimedSheet],
     channels: Mapping[str, Quantity],
@@ -127,7 +132,7 @@ def assemble(
         recordings=recordings[kept],
         lines=lines if keep is None else lines[keep],
         paths=paths,
-        notes=(*dict.fromkeys(note for sheet in sheets for note in sheet.notes), *notes, *differing, *dropped),
+        notes=(*_notes_of(timed), *notes, *differing, *dropped),
         times=times,
         dated=dated,
         period_ms=period,

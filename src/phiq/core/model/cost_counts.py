@@ -100,8 +100,12 @@ def _decide(design: Design) -> Counts:
         cuts = sorted(symbol for channel, symbol in compared if channel == c)
         held += (variables := (c in whole) + -(-len(cuts) // 8))
         counts.update(_decide_tree(design, c, cuts, c in whole, variables))
+    return _with_register_costs(design, joint, counts + _lookups(design, joint, ""), held)
+
+
+def _with_register_costs(design: Design, joint: Sequence[Table], counts: Counts, held: int) -> Counts:
+    """Add what it costs to keep `held` variables in registers until the joint tables are read."""
     counts["saved register"] = min(max(held - FREE_REGISTERS, 0), ALL_REGISTERS - FREE_REGISTERS)
-    counts += _lookups(design, joint, "")
     if design.code_type.size == 4 and (held > 2 or len(design.channels) > 8):  # the code is then in slower registers
         counts["crowded threshold"] = counts["threshold"]
     if any(not has_byte_index(table) for table in joint):  # early lookups then take the quickest pointer
