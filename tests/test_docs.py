@@ -115,10 +115,21 @@ def test_the_examples_run(page, tmp_path, monkeypatch, request):
 
 
 def test_links_lead_somewhere_and_the_api_is_as_listed():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for target, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text()):
-            assert (page.parent / target).is_file(), (page, target)
-            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE) if anchor else []
+    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")):
+        for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            linked = page.parent / target if target else page
+            assert linked.is_file(), (page, target)
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if anchor else []
             assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, anchor)
     table = (ROOT / "docs" / "development.md").read_text().split("| | Names |")[1].split("\n\n")[0]
     assert set(re.findall(r"`(\w+)`", table)) - {"hil"} == set(phiq.__all__)
+
+
+def test_the_readme_lists_every_page_and_the_source_names_only_those():
+    pages = {page.name for page in ROOT.glob("docs/*.md")}
+    table = (ROOT / "README.md").read_text().partition("\n## Docs\n")[2]
+    assert set(re.findall(r"\(docs/([\w-]+\.md)\)", table)) == pages
+    for folder in ("src", "designer", "firmware", "hil", "templates"):
+        for file in (ROOT / folder).rglob("*"):
+            if file.suffix in (".py", ".j2", ".c", ".h", ".cpp", ".toml"):
+                assert set(re.findall(r"docs/([\w-]+\.md)", file.read_text("utf-8"))) <= pages, file

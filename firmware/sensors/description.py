@@ -1,4 +1,4 @@
-"""What a chip's file in chips/ says: its addresses, registers, ranges and rates. docs/chips.md gives the format."""
+"""What a chip's file in chips/ says: its addresses, registers, ranges and rates. docs/sensors.md gives the format."""
 
 import tomllib
 from functools import cache
@@ -210,7 +210,7 @@ def parse_chip(text: str, place: str) -> Chip:
         return Chip.model_validate(tomllib.loads(text))
     except (ValidationError, tomllib.TOMLDecodeError, RecursionError) as error:
         fault = first_fault(error) if isinstance(error, ValidationError) else f"not valid TOML: {error}"
-        raise InputError(f"{place}: {fault}; docs/chips.md describes a chip's file") from error
+        raise InputError(f"{place}: {fault}; docs/sensors.md describes a chip's file") from error
 
 
 @cache

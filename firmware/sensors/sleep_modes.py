@@ -1,4 +1,4 @@
-"""The [sleep] and [motion] tables of a chip's description. docs/battery.md gives their format."""
+"""The [sleep] and [motion] tables of a chip's description. docs/sensors.md gives their format."""
 
 from typing import Annotated
 

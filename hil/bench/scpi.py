@@ -45,7 +45,7 @@ def scpi_source(path: StrPath) -> Iterator[Source]:
     try:
         rig = Rig.model_validate(read_toml(path))
     except ValidationError as error:
-        raise InputError(f"{path}: {first_fault(error)}; docs/production.md lists the keys") from error
+        raise InputError(f"{path}: {first_fault(error)}; docs/calibration.md lists the keys") from error
     if flat := [name for name, output in rig.channel.items() if not output.gain]:
         raise InputError(f"{path}: the gain of {listing(flat)} is 0; give the instrument's value for one unit")
     try:

@@ -23,7 +23,7 @@ def test_the_table_fits_a_terminal_and_says_what_the_json_does():
 
 
 def test_the_docs_give_the_version_of_each_core_that_was_compiled():
-    page = (ROOT / "docs" / "arduino.md").read_text("utf-8")
+    page = (ROOT / "docs" / "platforms.md").read_text("utf-8")
     for each in json.loads(cli("boards", "--json").out)["families"]:
         if each["status"] == "compiled":
             assert all(f"| {core}" in page for core in each["on"].split(", ")), each

@@ -16,7 +16,7 @@ RULE = Hysteresis(rise=2, fall=5, hold=3)
 
 
 def documented_hash(path):
-    """As docs/design-file.md defines it, from the file alone."""
+    """As docs/protocol.md defines it, from the file alone."""
 
     def without(entry, *keys):
         return {key: value for key, value in entry.items() if key not in keys}

@@ -1,4 +1,4 @@
-"""Window features against their definitions in docs/features.md, written out here in plain Python."""
+"""Window features against their definitions in docs/methods.md, written out here in plain Python."""
 
 import math
 from itertools import pairwise
@@ -146,6 +146,6 @@ def test_the_file_keeps_a_window_and_its_rate_is_outside_the_hash(tmp_path, quie
 
 
 def test_the_manual_lists_every_kind():
-    inputs, page = inputs_of(), (ROOT / "docs" / "features.md").read_text()
+    inputs, page = inputs_of(), (ROOT / "docs" / "methods.md").read_text()
     kinds = {each.statistics[0].kind for each in every_feature(inputs, window_for(inputs))}
     assert [kind for kind in kinds if f"`{kind}`" not in page] == []

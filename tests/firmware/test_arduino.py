@@ -1,4 +1,4 @@
-"""What differs among Arduino cores and real boards. docs/arduino.md says how to check the rest by hand."""
+"""What differs among Arduino cores and real boards. docs/platforms.md says how to check the rest by hand."""
 
 import os
 import subprocess

@@ -53,6 +53,6 @@ def test_the_microbit_passes_hil_with_its_chips_inputs_fed(tmp_path):
 
 
 def test_the_example_of_a_users_own_file_passes_hil(tmp_path):
-    [text] = re.findall(r"```toml\n(title.*?)```", (ROOT / "docs" / "chips.md").read_text("utf-8"), re.DOTALL)
+    [text] = re.findall(r"```toml\n(title.*?)```", (ROOT / "docs" / "sensors.md").read_text("utf-8"), re.DOTALL)
     phiq.generate(chip_design(["probe.temperature"], sensors={"probe": {"description": text}}), tmp_path)
     assert phiq.verify(tmp_path).failures == ()

@@ -198,7 +198,8 @@ def test_the_docs_take_a_log_to_a_pico(board, tmp_path, monkeypatch):
     rng, fire = np.random.default_rng(0), np.arange(400) // 20 % 3 == 2
     heat, smoke = (np.rint(rng.normal(base + 130 * fire, 60)).astype(int) for base in (400, 250))
     write_log("log.csv", heat=heat, smoke=smoke, state=np.where(fire, "fire", "calm"))
-    blocks = dict(re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs/micropython.md").read_text(), re.S | re.M))
+    section = (ROOT / "docs/platforms.md").read_text().partition("\n## MicroPython\n")[2]
+    blocks = dict(re.findall(r"^```(\w+)\n(.*?)^```", section, re.S | re.M))
     for line in (blocks["sh"] + blocks["console"]).replace("/dev/ttyACM1", board.port).splitlines():
         assert (done := cli(*line.split()[1:])).code == 0, done.err
     (board.files / "main.py").write_text(blocks["python"])

@@ -103,7 +103,7 @@ def test_the_schema_says_what_is_wrong(tmp_path):
 
 def test_staleness_follows_the_sensor(tmp_path):
     phiq.generate(plain_design(setup=Setup(period_ms=5000)), tmp_path, framework="esphome")
-    documented = re.search(r"```yaml\nroom:(.*?)```", (ROOT / "docs" / "esphome.md").read_text(), re.DOTALL)[1]
+    documented = re.search(r"```yaml\nroom:(.*?)```", (ROOT / "docs" / "platforms.md").read_text(), re.DOTALL)[1]
     imported = "{platform: homeassistant, id: b, entity_id: sensor.b}"
     cases = [
         ([polled("a", "°F", "10s", "filters: [delta: 1]"), imported], "{inputs: {heat: a, smoke: b}}", "api:"),

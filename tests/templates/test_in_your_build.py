@@ -110,7 +110,7 @@ def test_float_readings_give_pythons_codes(tmp_path, scales, name, flags):
 
 def test_the_i2c_example_builds_and_a_missing_sensor_decides_nothing(tmp_path):
     phiq.generate(wired_design(None, "A1").replace(name="mote"), tmp_path, board="uno", framework="arduino")
-    example = re.search(r"```cpp\n(.*?)```", (ROOT / "docs" / "arduino.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```cpp\n(.*?)```", (ROOT / "docs" / "platforms.md").read_text(), re.DOTALL)[1]
     (tmp_path / "src" / "sensors.cpp").write_text(example)
     verdict = phiq.verify(tmp_path)
     assert verdict.passed and "heat: read_sensor gave no reading" in verdict.warnings[0]

@@ -51,7 +51,7 @@ _OWN = {
     "stm32f405": ("QEMU, Renode", ("ADC", "pins", "flashing")),
     "hifive1": ("QEMU", ("flashing",)),
 }
-# docs/arduino.md has each core's version, and how it was compiled.
+# docs/platforms.md has each core's version, and how it was compiled.
 FAMILIES = (
     Family("arduino", "atmelavr", "Uno", "run", "simavr", ()),
     Family("arduino", "atmelavr", "Mega, Leonardo", "compiled", "ArduinoCore-avr"),

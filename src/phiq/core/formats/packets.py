@@ -1,4 +1,4 @@
-"""What a node sends. docs/network.md has the layout."""
+"""What a node sends. docs/protocol.md has the layout."""
 
 import binascii
 import math

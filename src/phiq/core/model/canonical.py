@@ -1,4 +1,4 @@
-"""A design's canonical form, which design.json stores, and the hash of that form. docs/design-file.md defines both.
+"""A design's canonical form, which design.json stores, and the hash of that form. docs/protocol.md defines both.
 
 Flashed boards, stored calibrations and packets carry the hash, so the form of an existing design must never change.
 The form uses the names, order and defaults of the model's own fields. A new field must therefore be None in every
