@@ -86,7 +86,8 @@ def cli(*args):
 
 def flags(command):
     """From the help's left column."""
-    lines = re.findall(r"^  (-[\w-]+(?:(?:,| /) -[\w-]+)*)", cli(*command.split()[1:], "--help"), re.MULTILINE)
+    text = cli(*command.split()[1:], "--help-all" if command in ("phiq run", "phiq design") else "--help")
+    lines = re.findall(r"^  (-[\w-]+(?:(?:,| /) -[\w-]+)*)", text, re.MULTILINE)
     return re.findall(r"-[\w-]+", " ".join(lines))
 
 

@@ -10,27 +10,37 @@ from phiq.cli.help import OPTIONS
 from support import cli
 
 COMMANDS = typer.main.get_command(app).commands
+LONG = ("run", "design")
 
 
-def listed(*command):
+def listed(*command, flag="--help"):
     """The first words of each heading's rows."""
-    sections = re.findall(r"^(\w.*):\n((?:  .*\n)+)", cli(*command, "--help").out, re.MULTILINE)
+    sections = re.findall(r"^(\w.*):\n((?:  .*\n)+)", cli(*command, flag).out, re.MULTILINE)
     return {title: re.findall(r"^  (?:-\w, )?(\S+)", rows, re.MULTILINE) for title, rows in sections}
 
 
 def test_the_main_options_and_commands_come_first():
-    assert list(listed("run").items())[1] == ("Main options", ["--label", "--output", "--board", "--window", "--spec"])
-    assert listed("design")["Main options"] == ["--label", "--output", "--max-flash", "--window", "--spec"]
+    assert list(listed("generate").items())[1] == ("Main options", ["--output", "--board", "--spec"])
     assert listed()["Start here"][:2] == ["demo", "run"]
     assert "..." not in cli("--help").out.partition("\n")[2]
+
+
+@pytest.mark.parametrize("name", LONG)
+def test_a_long_list_shows_its_main_options_and_how_to_see_the_rest(name):
+    done, shown = cli(name, "--help"), listed(name)
+    assert list(shown) == ["Arguments", "Main options"] and len(shown["Main options"]) <= 14
+    assert {"--label", "--output", "--target", "--window"} <= set(shown["Main options"])
+    assert f"phiq {name} --help-all" in done.out and len(done.out.splitlines()) <= 40
+    assert cli(name, "--bits", "many", "--help-all").code == 0
 
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_option_is_listed_once_in_plain_text(name):
     flags = [each.opts[0] for each in COMMANDS[name].params if each.param_type_name == "option"]
-    shown = [word for title, words in listed(name).items() if title != "Arguments" for word in words]
+    flag = "--help-all" if name in LONG else "--help"
+    shown = [word for title, words in listed(name, flag=flag).items() if title != "Arguments" for word in words]
     assert sorted(shown) == sorted([*flags, "--help"])
-    text = cli(name, "--help").out.replace("{site}", "")  # the one use of braces that is meant
+    text = cli(name, flag).out.replace("{site}", "")  # the one use of braces that is meant
     assert not re.search(r"\x1b|<list|<path|[{}]|\.\.\.\]?\.\.\.", text)
 
 

@@ -36,7 +36,7 @@ def test_it_reads_the_same_however_it_was_saved(tmp_path, data):
         ("```toml\nbits = 2\n```", "```toml"),
         ("seed = " + "9" * 5000, "not valid TOML"),
         ("packet_loss = 10", "write 0.1 for 10%"),
-        ("packet_loss = 0.95", "equal to 0.9; `phiq design --help`"),
+        ("packet_loss = 0.95", "equal to 0.9; `phiq design --help-all`"),
         ("[nodes.a]\nchannels = 'x'\nbatch = 2", "nodes.a.batch: no such key; it belongs at the top"),
         ("[channel.x]\nsend_bits = 2", "belongs in a node's table"),
         ("[nodes.a]\nchannels = 'x'\nsend_bits = true", "from 1 to 6 bits.*network.md"),

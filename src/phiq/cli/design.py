@@ -5,6 +5,7 @@ from typer import Option
 
 import phiq
 from phiq.cli.design_options import with_design_options
+from phiq.cli.help import HelpAllFlag
 from phiq.cli.options import JsonFlag, TrainingLogs
 from phiq.cli.output import leave_stdout_to, say
 from phiq.cli.summary import show, show_bounds
@@ -23,6 +24,7 @@ def command(
         Path | None, Option(metavar="DIR", help="Fit the design to this --loadable project's image.")
     ] = None,
     as_json: JsonFlag = False,
+    help_all: HelpAllFlag = False,
     **options: Any,
 ) -> None:
     """Choose thresholds and a decision table from labelled logs."""

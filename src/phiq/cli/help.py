@@ -1,7 +1,8 @@
 """Plain --help in named groups, with the options that matter most at the top."""
 
-from typing import Any
+from typing import Annotated, Any
 
+from typer import Context, Exit, Option
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 COMMANDS = {
@@ -14,6 +15,7 @@ COMMANDS = {
 
 # An option is listed under the first group that names it, and under OTHER if none does.
 MAIN, OTHER = "Main options", "Other options"
+_MOST_NEEDED = "label positive ignore target anomaly window balanced max_false_alarm max_flash spec"
 _DESIGN = {
     "Reading the log": "label positive negative channels ignore subject missing_values",
     "Numbers": "target reference levels",
@@ -37,8 +39,8 @@ _CALIBRATION = {
     "For the certificate": "reference uncertainty conditions operator station valid_days",
 }
 OPTIONS = {
-    "run": {MAIN: "label output board window spec", **_DESIGN, **_FIRMWARE},
-    "design": {MAIN: "label output max_flash window spec", **_DESIGN, **_FIRMWARE},
+    "run": {MAIN: f"output board port {_MOST_NEEDED}", **_DESIGN, **_FIRMWARE},
+    "design": {MAIN: f"output {_MOST_NEEDED}", **_DESIGN, **_FIRMWARE},
     "evaluate": {MAIN: "label against spec output junit"},
     "compare": {MAIN: "label positive bits window spec", **_DESIGN, **_FIRMWARE},
     "generate": {MAIN: "output board spec", **_FIRMWARE},
@@ -55,6 +57,19 @@ OPTIONS = {
     "calibrate": {MAIN: "port unit points source lock", **_CALIBRATION},
     "line": {MAIN: "port units points source flash lock", **_CALIBRATION},
 }
+
+
+def _show_all(ctx: Context, wanted: bool) -> None:
+    if wanted:
+        ctx.meta["help_all"] = True
+        print(ctx.get_help())
+        raise Exit
+
+
+# A command that has this flag lists only its main options under --help.
+HelpAllFlag = Annotated[
+    bool, Option("--help-all", callback=_show_all, is_eager=True, help="Show every option and exit.")
+]
 
 
 def _write(formatter: Any, title: str, rows: list[tuple[str, str]]) -> None:
@@ -76,6 +91,11 @@ class Command(TyperCommand):
         options = [each for each in self.get_params(ctx) if not isinstance(each, TyperArgument)]
         rows = {each.name: row for each in options if (row := each.get_help_record(ctx))}
         groups = OPTIONS.get(str(self.name), {})
+        if "help_all" in rows and not ctx.meta.get("help_all"):
+            _write(formatter, MAIN, [rows[name] for name in groups[MAIN].split()])
+            formatter.write_paragraph()
+            formatter.write_text(f"`phiq {self.name} --help-all` lists every option, by topic.")
+            return
         for title, names in groups.items():
             _write(formatter, title, [rows.pop(name) for name in names.split() if name in rows])
         _write(formatter, OTHER if groups else "Options", list(rows.values()))

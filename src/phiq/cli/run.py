@@ -7,6 +7,7 @@ from typer import Exit
 import phiq
 from phiq.cli import build, generate, hil, summary
 from phiq.cli.design_options import with_design_options
+from phiq.cli.help import HelpAllFlag
 from phiq.cli.options import (
     BoardOption,
     CalibrationFlag,
@@ -48,6 +49,7 @@ def command(
     optimize: OptimizeOption = "speed",
     toolchain: ToolchainOption = None,
     as_json: JsonFlag = False,
+    help_all: HelpAllFlag = False,
     **options: Any,
 ) -> None:
     """Design, generate, build and check firmware, in one go."""

@@ -100,4 +100,4 @@ def _remedy(fault: ErrorDetails) -> str:
         return f"it is a share, so write {value / 100:g} for {value:g}%"
     if fault["loc"][:1] == ("nodes",):
         return "docs/network.md describes a node's table"
-    return "`phiq design --help` and docs/designing.md list the options"
+    return "`phiq design --help-all` and docs/designing.md list the options"
