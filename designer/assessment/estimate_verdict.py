@@ -6,7 +6,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.provenance import HeldOutEstimates, Reason
 from phiq.core.model.rates import Accuracy
 from phiq.core.words import count, listing, percent
-from phiq.wording.estimates import amount, figure, span
+from phiq.wording.estimates import amount, span
 
 LEAST_GAIN = 0.1  # the share of a fixed number's error that an estimate must save
 GOOD_R2 = 0.5
@@ -15,31 +15,33 @@ LEAST_R2_GAP = 0.001  # a line gains less than this just by going on past the en
 FEWEST_ROWS = 30  # fewer cannot place the ends of a 90% interval
 MOST_MISSED = 0.5
 
+DOES_WELL = "It does well on unseen data. phiq hid each part of the log in turn, and tested on that part"
 MORE_CONDITIONS = "Log under more conditions, such as on other days, and design from all the logs"
 BETTER_LOG = "Check the reference and its clock, cover a wider range, or add a sensor that responds to the target"
 RECALIBRATE = "Log what else affects the sensor, such as temperature and humidity, or plan to calibrate it again"
 VALIDATED_ESTIMATE = Reason(
-    why="It does well on every part of its log, each estimated by a design made without it",
+    why=DOES_WELL,
     advice="If this error suits the job, confirm it with phiq evaluate on a log from another day",
 )
 
 
 def useless_estimate(design: Design, held: HeldOutEstimates) -> Iterator[Reason]:
     if held.mae >= (1 - LEAST_GAIN) * held.fixed_mae and (held.r2 or 0) < GOOD_R2:
-        errors = f"its mean absolute error is {amount(design, held.mae)}, against {amount(design, held.fixed_mae)}"
+        errors = f"on average it is off by {amount(design, held.mae)}, against {amount(design, held.fixed_mae)}"
         yield Reason(why=f"It is little or no better than one fixed number: {errors}", advice=BETTER_LOG)
 
 
 def doubts_of_estimate(design: Design, held: HeldOutEstimates) -> Iterator[Reason]:
     assert design.target and design.made
     if held.drifts:
-        biases, sizes = (", ".join(map(figure, each)) for each in (held.part_biases, held.part_rmses))
-        parts = f"its parts have biases of {biases}, and RMSEs of {sizes}"
-        yield Reason(why=f"The log drifts, so the interval may not hold later: {parts}", advice=RECALIBRATE)
+        biases, sizes = (span(design, (min(each), max(each))) for each in (held.part_biases, held.part_rmses))
+        parts = f"Its parts have offsets from {biases}, and typical errors from {sizes}"
+        yield Reason(why=f"The log drifts, so the error may grow later. {parts}", advice=RECALIBRATE)
     if (held.r2 or 0) < GOOD_R2:
-        yield Reason(why=f"It explains little of {design.target.name}, with an R² of {held.r2:.2f}", advice=BETTER_LOG)
+        why = f"It follows {design.target.name} poorly: its R² is {held.r2:.2f}, where 1 is perfect"
+        yield Reason(why=why, advice=BETTER_LOG)
     if held.line.rmse < CLEARLY_LESS * held.rmse and (held.line.r2 or 0) > (held.r2 or 0) + LEAST_R2_GAP:
-        why = f"A simple baseline wins: a straight line has an RMSE of {amount(design, held.line.rmse)} on unseen rows"
+        why = "A straight line does clearly better on unseen rows"
         yield Reason(why=why, advice="Log more, over the whole range; or raise any limit on the design's size")
     if held.rows < FEWEST_ROWS:
         why = f"{count(held.rows, 'row')} are too few to be sure of its error"

@@ -13,6 +13,7 @@ from phiq.core.words import count, listing, percent
 from phiq.designer.assessment.chatter import chatters
 from phiq.designer.assessment.comparison import decided_laws
 from phiq.designer.assessment.estimate_verdict import (
+    DOES_WELL,
     MORE_CONDITIONS,
     VALIDATED_ESTIMATE,
     beyond_its_range,
@@ -20,7 +21,7 @@ from phiq.designer.assessment.estimate_verdict import (
     useless_estimate,
 )
 from phiq.logs.labels.class_names import plain_alarms
-from phiq.wording.sentences import MISSES_UNKNOWN, between, catches, chatter, rates_line
+from phiq.wording.sentences import MISSES_UNKNOWN, between, catches, rates_line
 
 LEAST_EDGE = 0.1  # the least detection beyond false alarms; less is next to chance
 GOOD_EDGE = 0.5  # a balanced error of 25%
@@ -32,14 +33,12 @@ FEWEST_WINDOWS = 10
 MOST_UNSEEN = 0.1  # the share of the events that may fall between samples
 
 WITH_FAULTS = "Run phiq evaluate on a log with labelled faults; if you have none, cause or record some"
-CONFIRM = "If these rates suit the job, confirm them with phiq evaluate on a log from another day"
+CONFIRM = "If these figures suit the job, confirm them with phiq evaluate on a log from another day"
 LONGER_WAKING = "Use a longer --window, which keeps it awake through longer pauses; for brief events, use --trigger"
 SHORTER_PERIOD = "Use a shorter period_ms, or leave it out to sample as often as the log does"
 BETTER_LOG = "Check the labels, log more events, or add a sensor that responds to them"
-VALIDATED = Reason(
-    why="It does well on every part of its log, each decided by a design made without it", advice=CONFIRM
-)
-STEADY = Reason(why="Its false alarms are steady on the held-out parts of its log", advice=WITH_FAULTS)
+VALIDATED = Reason(why=DOES_WELL, advice=CONFIRM)
+STEADY = Reason(why="Its false alarms are steady from one part of the log to the next", advice=WITH_FAULTS)
 
 
 def _confusion(rates: Rates) -> Floats:
@@ -119,12 +118,12 @@ def _unsteady_normal(held: HeldOut, anomaly: Anomaly) -> Iterator[Reason]:
         remedy = "; or --ignore what drifts" if len(anomaly.drifting) < len(anomaly.ranges) else ""
         yield Reason(why=why, advice=MORE_CONDITIONS + remedy)
     if held.drifts and anomaly.without_allowance:
-        first = f"without that, unseen rows have {percent(anomaly.without_allowance)} false alarms"
-        why = f"Parts of the log differ, so it was made less sensitive to keep to the cap; {first}"
+        first = f"Otherwise it would have had {percent(anomaly.without_allowance)} false alarms"
+        why = f"Parts of the log differ, so phiq made it less sensitive. {first}"
         yield Reason(why=why, advice=MORE_CONDITIONS)
     elif held.drifts and not anomaly.drifting:
-        worst = f"one held-out part has {percent(max(held.fold_errors))} false alarms"
-        yield Reason(why=f"The log drifts, or has a mode that comes only once: {worst}", advice=MORE_CONDITIONS)
+        worst = f"one part of it has {percent(max(held.fold_errors))} false alarms"
+        yield Reason(why=f"The log drifts, or has a state that comes only once: {worst}", advice=MORE_CONDITIONS)
     elif held.rows * cap < FEWEST_EVENTS:
         why = f"{held.rows:,} decisions are too few to confirm false alarms as rare as {percent(cap)}"
         yield Reason(why=why, advice=f"Log {FEWEST_EVENTS / cap / held.rows:.1f} times as long")
@@ -177,7 +176,8 @@ def _useless(design: Design, made: Provenance) -> Iterator[Reason]:
     elif held.only_answer is not None:
         why = f"It always gives one answer on unseen rows: {titles[held.only_answer]}"
     elif is_guessing(held) and held.many_classes:
-        why = f"It is little or no better than guessing, with a balanced error of {percent(held.balanced_error)}"
+        wrong = f"on average it gets {percent(held.balanced_error)} of a class wrong"
+        why = f"It is little or no better than guessing: {wrong}"
     elif (alarm := _alarm_rates(design, held)) and is_guessing(alarm):
         rates = f"it misses {percent(alarm.miss)}, with {percent(alarm.false_alarm)} false alarms"
         why = f"{'Its alarm' if held.many_classes else 'It'} is little or no better than guessing: {rates}"
@@ -236,9 +236,7 @@ def _asleep(design: Design, made: Provenance) -> Iterator[Reason]:
     if not (held and sleep and sleep.error_awake is not None):
         return
     if held.error > sleep.error_awake + SLEEP_COST:
-        why = (
-            f"It sleeps through events: it errs {percent(held.error)}, and would err {percent(sleep.error_awake)} awake"
-        )
+        why = "It sleeps through events, which adds much to its error"
         advice = "Shorten --every, or if the states last far longer than in this log, record each in a file of its own"
         yield Reason(why=why, advice=advice if design.setup.every_ms else LONGER_WAKING)
     elif sleep.windows < FEWEST_WINDOWS:
@@ -249,19 +247,19 @@ def _asleep(design: Design, made: Provenance) -> Iterator[Reason]:
 def _chatter(design: Design, held: HeldOut) -> Iterator[Reason]:
     if not (held.events and chatters(held.events)):
         return
-    why = f"It chatters, with {chatter(held.events)}"
+    why = "It chatters: the decision switches on and off when the label does not"
     if design.scheduled:
         yield Reason(why=why, advice=LONGER_WAKING if design.setup.wake else "Try a rule, such as --debounce 2/3")
         return
     if not (rule := held.steadier):
         stricter = "a lower --max-false-alarm" if design.made and design.made.cap else "a higher --false-alarm-cost"
         remedy = "a sensor that tells the classes apart" if held.many_classes else f"{stricter}, or another sensor"
-        yield Reason(why=why, advice=f"No rule that phiq tried steadies it and keeps its events; try {remedy}")
+        yield Reason(why=why, advice=f"Try {remedy}. No rule that phiq tried stops the chatter without losing events")
         return
     events, place = rule.events, " in place of its rule" if design.rule.name != "argmax" else ""
     rates = f"error {percent(rule.rates.error)}" if held.many_classes else rates_line(rule.rates)
-    figures = f"{catches(events).lower()}, and has {chatter(events)} ({rates})"
-    yield Reason(why=why, advice=f"Design again with {rule.flag}{place}. On unseen rows, that {figures}")
+    figures = f"{catches(events).lower()}. It would have {count(events.false_alarms, 'separate false alarm')} ({rates})"
+    yield Reason(why=why, advice=f"Design again with {rule.flag}{place}. That design {figures}")
 
 
 def _weakness(design: Design, made: Provenance, held: HeldOut) -> Iterator[Reason]:
@@ -277,21 +275,21 @@ def _weakness(design: Design, made: Provenance, held: HeldOut) -> Iterator[Reaso
     elif missed:
         yield Reason(why=f"It misses {listing(missed, 3)}", advice=_remedy(made))
     elif balanced > (1 - GOOD_EDGE) / 2:
-        why = f"It tells the classes apart poorly, with a balanced error of {percent(balanced)}"
+        why = f"It tells the classes apart poorly: on average it gets {percent(balanced)} of a class wrong"
         yield Reason(why=why, advice=BETTER_LOG)
 
 
 def _baselines(held: HeldOut, censors: bool) -> Iterator[Reason]:
     if held.no_better_than_guessing:
-        why = "It does not clearly beat the simplest baseline, which is to give one fixed answer"
+        why = "It is not clearly better than always giving the same answer"
         advice = "If a miss is worse than a false alarm, say so with --balanced or --miss-cost"
         if held.many_classes:
             advice = "If the rarer classes matter more, say so with --balanced or --class-costs"
         yield Reason(why=why, advice=BETTER_LOG if held.weighted else advice)
     even = None if censors else held.uniform_cost  # the baseline always sends, so it is no fair rival
     if even is not None and even < min(CLEARLY_LESS * held.cost, held.cost - 2 * math.sqrt(held.cost / held.rows)):
-        why = "A simple baseline wins: evenly spaced thresholds do clearly better on unseen rows"
-        yield Reason(why=why, advice="Log more; or, if it was tuned, keep every channel with --no-tune")
+        why = "Evenly spaced thresholds do clearly better than the ones that it chose"
+        yield Reason(why=why, advice="Log more data, or keep every channel with --no-tune")
 
 
 def _unsteadiness(design: Design, held: HeldOut) -> Iterator[Reason]:
@@ -300,8 +298,8 @@ def _unsteadiness(design: Design, held: HeldOut) -> Iterator[Reason]:
         why = f"The log has only {count(events, 'event')}, and the next may be different"
         yield Reason(why=why, advice=f"Log at least {FEWEST_EVENTS} separate events")
     if held.drifts:
-        errors = ", ".join(map(percent, held.fold_errors))
-        yield Reason(why=f"The log probably drifts: its parts err {errors}", advice=MORE_CONDITIONS)
+        ends = f"{percent(min(held.fold_errors))} on one part of it, and {percent(max(held.fold_errors))} on another"
+        yield Reason(why=f"The log probably drifts: the error is {ends}", advice=MORE_CONDITIONS)
     limits = held.limits(held, design.labels)
     if wide := [f"{percent(to[1])} {kind}" for kind, rate, to in limits if to and (rate or 0) <= MOST < to[1]]:
         kinds = listing(wide, 3) if len(wide) > 2 else " and ".join(wide)

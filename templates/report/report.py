@@ -39,6 +39,8 @@ class Evidence:
     result: Evaluation | Accuracy
     examples: dict[int, Ints]
     """An example window of each class. With windows, the other fields' rows are windows, and `codes` are features."""
+    trained: bool | None
+    """Whether the design was made from any of these rows. None if the design does not record its logs."""
 
 
 @dataclass(frozen=True)
@@ -205,6 +207,7 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
         "report/report.html.j2",
         design=design,
         logs=evidence and evidence.name,
+        trained=evidence and evidence.trained,
         sentences=sentences,
         estimates=estimates,
         kinds=_kinds(design.classes),

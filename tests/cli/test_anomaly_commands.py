@@ -25,7 +25,8 @@ def folder(tmp_path_factory):
     later["speed"][120:160] += 500
     state[:40], state[120:160] = "hot", "racing"
     write_log(folder / "later.csv", **later, state=state)
-    done = cli("design", write_log(folder / "healthy.csv", **readings(0)), "--anomaly", "-o", folder / "design.json")
+    healthy = write_log(folder / "healthy.csv", **readings(0))
+    done = cli("design", healthy, "--anomaly", "--verbose", "-o", folder / "design.json")
     assert done.code == 0 and "misses are unknown" in done.out and "2 normal modes" in done.out
     return folder
 

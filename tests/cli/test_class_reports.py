@@ -45,7 +45,9 @@ def test_evaluate_predict_and_the_report_agree_with_scikit_learn(kitchen, tmp_pa
     assert 0 < result["error"] == pytest.approx(np.mean(truth != table["label"]))
     assert result["balanced_error"] == pytest.approx(1 - metrics.balanced_accuracy_score(truth, table["label"]), 1e-5)
 
-    page, said = phiq.report(design, log, tmp_path / "report.html").read_text(), cli("evaluate", design, log).out
+    loaded = phiq.load_design(design)
+    stranger = loaded.replace(made=loaded.made.replace(fingerprint=None))  # a report has no figures on training rows
+    page, said = phiq.report(stranger, log, tmp_path / "report.html").read_text(), cli("evaluate", design, log).out
     assert "<b>cooking" not in page and "&lt;b&gt;cooking" in page
     precisions = metrics.precision_score(truth, table["label"], labels=names, average=None)
     for counts, precision in zip(result["confusion"], precisions, strict=True):

@@ -32,12 +32,13 @@ def design(log, tmp_path):
 
 
 def test_run_says_what_was_designed_how_well_at_what_cost_and_that_the_device_agrees(log, tmp_path):
-    done = cli("run", log, "--label", "state", "--positive", "=fire", "--board", "uno", "-o", tmp_path / "out")
+    done = cli("run", log, "--label", "state", "--positive", "=fire", "--board", "uno", "-vo", tmp_path / "out")
     assert done.code == 0, done.err
     channel = phiq.load_design(tmp_path / "out" / "design.json").channels[0]
     assert f"{channel.thresholds[0] / channel.scale.gain:g}" in done.out
-    for words in ("never saw", "false alarms", "flash", "0 mismatches"):
+    for words in ("never saw", "false alarms", "flash", "0 mismatches", "Stages passed"):
         assert words in done.out
+    assert "ATmega328P it takes about" not in done.out  # the measured size replaces the estimate
     assert "stuck" in done.err and "empty" in done.err and done.err.count("Reading the log") == 1
 
 

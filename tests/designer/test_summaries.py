@@ -113,7 +113,7 @@ def test_drift_names_a_sensor_that_a_score_hides(tmp_path):
 def test_a_cap_on_sending_is_not_blamed_on_the_thresholds():
     made = design_log(gaussians(3000, 0), load_spec(None, {"tune": False, "max_send": 0.15, "nodes": nodes()})).made
     assert made.held_out.uniform_cost < 0.7 * made.held_out.cost
-    assert not [each for each in made.reasons if "evenly spaced" in each.why]
+    assert not [each for each in made.reasons if "Evenly spaced" in each.why]
 
 
 def test_a_score_is_what_the_file_says():

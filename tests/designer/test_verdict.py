@@ -98,7 +98,9 @@ def test_it_says_when_a_baseline_wins(tmp_path):
     held = good.made.held_out.replace(uniform_cost=0.01, uniform_error=0.01)
     beaten = judged(good.replace(made=good.made.replace(held_out=held)))
     text = report_text(beaten, (), tmp_path)
-    assert "design is doubtful A simple baseline wins" in text and "Even spacing does better" in text
+    assert (
+        "design is doubtful Evenly spaced thresholds do clearly better" in text and "Even spacing does better" in text
+    )
 
 
 def test_each_operating_point_is_about_what_its_flag_gives(tmp_path):
@@ -132,7 +134,7 @@ def test_the_terminal_and_the_report_agree_and_a_later_log_can_overturn_the_verd
     text = report_text(file, log, tmp_path)
     assert "Verdict: ready" in printed and "The design is ready" in text[:300]
     for line in printed.splitlines():
-        assert not re.search("later log|assumes|Catches|a day|Next", line) or line.strip() in text
+        assert not re.search("later log|Misses are|Catches|a day|Next", line) or line.strip() in text
     for words in ("door = 1 (an alarm", "30.0% of rows are positive", "2024-03-01 00:00 to 2024-03-02 09:19"):
         assert words in text
     assert len(re.findall(r"2024-03-0\d \d\d:\d\d", text)) > 10
@@ -190,7 +192,7 @@ def test_events_are_those_of_the_classes_that_alarm(alarms, total, tmp_path):
     path = three_states(tmp_path / "log.csv", 12)
     found = phiq.design(path, label="state", tune=False, alarm_classes=alarms)
     assert found.made.held_out.events.total == phiq.evaluate(found, path).events.total == total
-    assert report_text(found, path, tmp_path).count(f"Catches {total} of {total} events") == 2
+    assert report_text(found, path, tmp_path).count(f"Catches {total} of {total} events") == 1
 
 
 def in_pieces(table, folder, rows=8):

@@ -30,7 +30,7 @@ def checked(folder):
 
 def test_one_command_makes_a_node_that_wakes_on_motion(tmp_path):
     log = write_wrist(tmp_path / "wrist.csv", [("idle", 100, 0), ("punch", 100, 1.5)] * 5)
-    flags = "--label label --window 0.2s --board uno --low-power --wake-on-motion --total-bits 4"
+    flags = "--label label --window 0.2s --board uno --low-power --wake-on-motion --total-bits 4 --verbose"
     result = cli("run", log, *flags.split(), "-o", tmp_path / "out")
     assert result.code == 0, result.err
     assert "Stages passed: bus, live, boot, schedule" in result.out

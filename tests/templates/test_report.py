@@ -22,7 +22,7 @@ PROBE = """<script>addEventListener("load", () => {
         sections: all("h2").map((e) => e.innerText),
         scripts: all("script").length,
         fetched: all("[src], [href]").length,
-        cells: all(".grid table")[0].innerText,
+        cells: all("table")[0].innerText,
     });
 });</script>"""
 
@@ -61,8 +61,7 @@ def test_it_lays_out_on_screen_and_on_paper(tmp_path, count):
     assert (seen["spills"], seen["scripts"], seen["fetched"]) == (0, 1, 0) and seen["narrowest"] > 200
     assert sorted(seen["cards"]) == sorted(names)
     assert (seen["sections"][0], seen["sections"][-1]) == ("What to expect", "Method")
-    decision = phiq.predict(design, log).decision
-    assert f"1\t{np.sum(label > decision)}\t{np.sum(label & decision)}" in seen["cells"]
+    assert "1\t{}\t{}".format(*design.made.held_out.confusion[1]) in seen["cells"]
     chromium(tmp_path, page, f"--print-to-pdf={tmp_path}/page.pdf")
     assert 1 < len(re.findall(rb"/Type /Page\b", (tmp_path / "page.pdf").read_bytes())) <= 3 + count // 9
 

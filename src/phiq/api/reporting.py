@@ -19,6 +19,7 @@ from phiq.core.words import listing
 from phiq.designer.assessment.verdict import judged, with_later_log
 from phiq.firmware.boards.battery import Estimate, estimate
 from phiq.firmware.project.folder import Project, last_result, open_project
+from phiq.logs.fingerprint import was_trained_on
 from phiq.templates.report.report import Evidence, render_report
 from phiq.templates.report.waveforms import class_examples
 from phiq.wording.airtime import daily_traffic
@@ -34,6 +35,30 @@ def _batteries(project: Project) -> dict[str, Estimate | None]:
         for name, each in devices.items()
         if each.board.is_chip
     }
+
+
+def _device(path: Path) -> dict[str, Any]:
+    """Return what the project around a design file knows of its device. The design need not be in a project."""
+    with suppress(InputError):
+        project = open_project(path.parent)
+        if path.name == DESIGN_FILE and project.manifest.design_hash == project.design.hash:
+            board = project.route.title if project.route else project.board.name
+            results = {step: last_result(project, step) for step in ("build", "hil")}
+            return results | {"board": board, "batteries": _batteries(project), "wiring": wiring_of(project)}
+    return {}
+
+
+def _evidence(design: Design, paths: Sequence[StrPath], label: StrPath | None, reference: StrPath | None) -> Evidence:
+    truth = {"label": label and str(label), "reference": reference and str(reference)}
+    log, codes = read_joined(design, paths, labelled=True, step="Writing the report", **truth)
+    result = (scoring.evaluate_estimates if design.target else scoring.evaluate)(design, log, codes)
+    name, trained = listing([Path(path).name for path in paths], 6), was_trained_on(design, log)
+    examples = {} if design.target else class_examples(design, log, codes)
+    scheduled = schedule.outputs(design, log, codes).astype(float) if design.scheduled else None
+    decided, log, codes = per_decision(design, log, codes)
+    log = scoring.at_levels(log, design.labels, scoring.levels_of(design)) if design.target else log
+    alarms = evaluator.alarms(decided, codes, log.recordings) if scheduled is None else scheduled
+    return Evidence(name, log.labelled(), codes[log.counted], alarms[log.counted], result, examples, trained)
 
 
 def report(
@@ -52,12 +77,7 @@ def report(
     device: dict[str, Any] = dict.fromkeys(("board", "build", "hil", "batteries", "wiring"))
     if not isinstance(design, Design):
         design = Path(design, DESIGN_FILE) if Path(design).is_dir() else Path(design)
-        with suppress(InputError):  # the design need not be in a project
-            project = open_project(design.parent)
-            if design.name == DESIGN_FILE and project.manifest.design_hash == project.design.hash:
-                device = {step: last_result(project, step) for step in ("build", "hil")}
-                board = project.route.title if project.route else project.board.name
-                device |= {"board": board, "batteries": _batteries(project), "wiring": wiring_of(project)}
+        device |= _device(design)
     refuse_overwrite(output, "report", [*paths, *reference_file(reference)])
     design = as_design(design)
     if design.made and not design.made.verdict:
@@ -66,17 +86,7 @@ def report(
         says = "--label says where a log's labels are" if label else "--reference says where a log's target is"
         raise InputError(f"{says}; give the log too, or leave it out")
     if paths:
-        truth = {"label": label and str(label), "reference": reference and str(reference)}
-        log, codes = read_joined(design, paths, labelled=True, step="Writing the report", **truth)
-        result = (scoring.evaluate_estimates if design.target else scoring.evaluate)(design, log, codes)
-        name = listing([Path(path).name for path in paths], 6)
-        examples = {} if design.target else class_examples(design, log, codes)
-        scheduled = schedule.outputs(design, log, codes).astype(float) if design.scheduled else None
-        decided, log, codes = per_decision(design, log, codes)
-        log = scoring.at_levels(log, design.labels, scoring.levels_of(design)) if design.target else log
-        alarms = (evaluator.alarms(decided, codes, log.recordings) if scheduled is None else scheduled)[log.counted]
-        codes, log = codes[log.counted], log.labelled()
-        evidence = Evidence(name, log, codes, alarms, result, examples)
-        design = with_later_log(design, result, name)
+        evidence = _evidence(design, paths, label, reference)
+        design = with_later_log(design, evidence.result, evidence.name)
     write_text(output, render_report(design, evidence, device))
     return Path(output)

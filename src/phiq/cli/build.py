@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from typer import Exit
@@ -22,18 +23,23 @@ def _sizes(flash: int | None, ram: int | None) -> str:
     return f"{flash:,} B of flash" + ("" if ram is None else f" and {ram:,} B of static RAM")
 
 
-def show(result: "Build") -> None:
+def _lines(result: "Build") -> Iterator[str]:
     if result.flash_bytes is None:
         if result.toolchain:
-            say(f"It builds with {result.toolchain}, for this computer. That says nothing of its size on a board.")
+            yield f"It builds with {result.toolchain}, for this computer. That says nothing of its size on a board."
         return
     for name, part in result.parts.items():
-        say(f"Node {name} takes {_sizes(part.flash_bytes, part.ram_bytes)}.")
+        yield f"Node {name} takes {_sizes(part.flash_bytes, part.ram_bytes)}."
     if result.parts:
-        say("In the fusion centre:")
+        yield "In the fusion centre:"
     if result.decision_flash_bytes is not None:
-        say(f"The decision code takes {_sizes(result.decision_flash_bytes, result.decision_ram_bytes)}.")
-    say(f"The whole firmware takes {_sizes(result.flash_bytes, result.ram_bytes)} ({result.toolchain} toolchain).")
-    say(f"  {result.elf}")
+        yield f"The decision code takes {_sizes(result.decision_flash_bytes, result.decision_ram_bytes)}."
+    yield f"The whole firmware takes {_sizes(result.flash_bytes, result.ram_bytes)} ({result.toolchain} toolchain)."
+    yield f"  {result.elf}"
     for excess in result.over_budget:
-        say(f"OVER BUDGET: {excess}.")
+        yield f"OVER BUDGET: {excess}."
+
+
+def show(result: "Build", indent: str = "") -> None:
+    for line in _lines(result):
+        say(indent + line)

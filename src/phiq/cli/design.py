@@ -4,11 +4,11 @@ from typing import Annotated, Any
 from typer import Option
 
 import phiq
+from phiq.cli import summary
 from phiq.cli.design_options import with_design_options
 from phiq.cli.help import HelpAllFlag
-from phiq.cli.options import JsonFlag, TrainingLogs
+from phiq.cli.options import JsonFlag, TrainingLogs, VerboseFlag
 from phiq.cli.output import leave_stdout_to, say
-from phiq.cli.summary import show, show_bounds
 from phiq.core.formats.design_file import design_text
 from phiq.core.formats.spans import reference_file
 from phiq.core.outputs import refuse_overwrite
@@ -23,6 +23,7 @@ def command(
     shape: Annotated[
         Path | None, Option(metavar="DIR", help="Fit the design to this --loadable project's image.")
     ] = None,
+    verbose: VerboseFlag = False,
     as_json: JsonFlag = False,
     help_all: HelpAllFlag = False,
     **options: Any,
@@ -36,8 +37,9 @@ def command(
     if as_json:
         say(design_text(design).rstrip())
     else:
-        show(design)
-        show_bounds(design)
+        summary.show(design, verbose)
+        say("\nCost:")
+        summary.show_cost(design)
         useless = design.made and design.made.verdict == "useless"
         step = f"phiq load {shape} {output}" if shape else f"phiq generate {output} --board uno -o firmware"
-        say(f"\nSaved {output}." + ("" if useless else f" For firmware: {step}"))
+        summary.show_next(design, f"Saved {output}." + ("" if useless else f" For firmware: {step}"), verbose)

@@ -85,10 +85,11 @@ def _codes(text: str) -> list[int]:
         raise InputError(f"--vector {text}: give whole codes, separated by commas, such as --vector=512,-3") from None
 
 
-def show(verdict: "Verdict") -> None:
+def show(verdict: "Verdict", verbose: bool = True) -> None:
+    """Print the verdict. Unless `verbose`, its coverage is left out, other than the checks that were skipped."""
     for name, part in verdict.parts.items():
         say(f"== {name}")
-        show(part)
+        show(part, verbose)
     if verdict.parts:
         passed = sum(part.passed for part in verdict.parts.values())
         scope = " a check of the library" if verdict.checked == "library" and verdict.passed else ""
@@ -96,7 +97,11 @@ def show(verdict: "Verdict") -> None:
         return
     if verdict.mismatches or verdict.failures or not verdict.faults:
         _show_agreement(verdict)
-        _show_coverage(verdict)
+        if verbose:
+            _show_coverage(verdict)
+        else:
+            for gap in verdict.warnings:
+                say(f"  SKIPPED. Not covered: {gap}.")
         _show_measurements(verdict)
     _show_problems(verdict)
 

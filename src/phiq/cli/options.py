@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 JsonFlag = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+VerboseFlag = Annotated[bool, Option("--verbose", "-v", help="Also print thresholds, statistics and other details.")]
 DesignArgument = Annotated[Path, Argument(metavar="DESIGN.JSON", help="A file made by `phiq design`.")]
 LogsArgument = Annotated[list[Path], Argument(metavar="LOG...", help="Sensor logs, or folders of them.")]
 LabelOption = Annotated[

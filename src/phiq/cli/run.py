@@ -24,6 +24,7 @@ from phiq.cli.options import (
     ProjectOutput,
     ToolchainOption,
     TrainingLogs,
+    VerboseFlag,
 )
 from phiq.cli.output import emit, say
 from phiq.core.model.canonical import form_of
@@ -48,6 +49,7 @@ def command(
     port: PortOption = None,
     optimize: OptimizeOption = "speed",
     toolchain: ToolchainOption = None,
+    verbose: VerboseFlag = False,
     as_json: JsonFlag = False,
     help_all: HelpAllFlag = False,
     **options: Any,
@@ -70,29 +72,32 @@ def command(
         toolchain=toolchain,
         **options,
     )
-    conclude(result, as_json)
+    conclude(result, as_json, verbose)
 
 
-def conclude(result: "Run", as_json: bool) -> None:
-    emit(vars(result) | {"design": form_of(result.design)}, as_json, lambda _: show(result))
+def conclude(result: "Run", as_json: bool, verbose: bool) -> None:
+    emit(vars(result) | {"design": form_of(result.design)}, as_json, lambda _: show(result, verbose))
     if not result.hil.passed:
         raise Exit(1)
 
 
-def show(result: "Run") -> None:
+def show(result: "Run", verbose: bool) -> None:
     say()
-    summary.show(result.design)
+    summary.show(result.design, verbose)
+    say("\nCost:")
+    build.show(replace(result.build, over_budget=()), indent="  ")  # the verdict lists the exceeded budgets too
+    summary.show_cost(result.design, measured=bool(result.build.decision_flash_bytes and result.hil.cycles))
     say()
-    build.show(replace(result.build, over_budget=()))  # the verdict lists the exceeded budgets too
-    hil.show(result.hil)
-    name = result.design.name
+    hil.show(result.hil, verbose)
     generate.show_wiring(result.wiring)
-    if result.report:
-        say(f"\nThe report is {result.report}.")
+    report = f"The report is {result.report}.\n" if result.report else ""
+    summary.show_next(result.design, report + _whereabouts(result), verbose)
+
+
+def _whereabouts(result: "Run") -> str:
+    name, folder = result.design.name, result.directory
     if result.usage:
-        say(f"The project is in {result.directory}. {result.usage}")
-        return
+        return f"The project is in {folder}. {result.usage}"
     if result.design.network:
-        say(f"The fusion centre's project is {result.directory}, and the nodes' are in {result.directory / 'nodes'}.")
-        return
-    say(f"The project is in {result.directory}. For your own firmware, take lib/{name}/{name}.h and {name}.c.")
+        return f"The fusion centre's project is {folder}, and the nodes' are in {folder / 'nodes'}."
+    return f"The project is in {folder}. For your own firmware, take lib/{name}/{name}.h and {name}.c."

@@ -38,6 +38,11 @@ def purpose(design: Design) -> str:
     return f"estimates {design.target.name} in steps of {step}{levels}"
 
 
+def accuracy_line(design: Design, result: Accuracy) -> str:
+    bias = amount(design, bias_of(result))
+    return f"typical error (RMSE) {amount(design, result.rmse)}, average offset (bias) {bias}"
+
+
 def accuracy_table(design: Design, rows: Mapping[str, Accuracy]) -> list[tuple[str, ...]]:
     """Return a heading, and the figures of each of `rows`."""
     assert design.target
@@ -56,7 +61,7 @@ def held_out_lines(design: Design, held: HeldOutEstimates) -> Iterator[str]:
     low, high = held.interval
     ends = [f"{amount(design, abs(each))} {'below' if each < 0 else 'above'}" for each in (low, high)]
     yield f"For {COVERAGE:.0%} of estimates, the true value is from {ends[0]} the estimate to {ends[1]} it."
-    yield f"On a later log, expect an RMSE of {span(design, held.rmse_range)}."
+    yield f"On a later log, expect a typical error of {span(design, held.rmse_range)}."
     if design.made and design.made.estimate and (period := design.made.estimate.averaged_ms):
         yield f"The figures are of readings averaged over the reference's {duration(period)}; one reading is noisier."
 

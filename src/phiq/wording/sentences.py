@@ -8,7 +8,7 @@ from phiq.core.model.features import Summary
 from phiq.core.model.labels import Labels
 from phiq.core.model.provenance import Anomaly, HeldOut, LengthTrial, Provenance, Range, SizeTrial
 from phiq.core.model.rates import Evaluation, Events, Rates
-from phiq.core.model.rules import Hysteresis
+from phiq.core.model.rules import Debounce, Hysteresis
 from phiq.core.reference.costs import cost_of, design_cost
 from phiq.core.words import count, duration, percent
 from phiq.wording import estimates
@@ -16,7 +16,7 @@ from phiq.wording import estimates
 SMALL_GAIN = 0.001  # a smaller difference between two sizes' errors is not worth a word
 SMALL_SHARE = 0.01  # the same for an estimate, as a share of its RMSE
 NEGLIGIBLE = 0.001  # as the low end of a range
-POINTS_HEADING = "To miss less, by quick designs on the same unseen rows (on which a cap may not hold)"
+POINTS_HEADING = "To miss less, design again with one of these (rough figures, from quick trials)"
 MISSES_UNKNOWN = "Its misses are unknown, because it has seen no fault"
 
 
@@ -57,42 +57,45 @@ def size_line(design: Design) -> str:
     return f"{count(channels, 'channel')}, {bits} a sample"
 
 
-def cost_lines(design: Design) -> Iterator[str]:
-    """Yield what the decision costs, and then what a smaller design would lose and a larger one gain."""
-    cost, who = design_cost(design), "its fullest device" if design.network else "it"
-    cycles = "" if design.window else f" and {cost.cycles:,} cycles {'an estimate' if design.target else 'a decision'}"
-    yield f"On an ATmega328P {who} takes about {cost.flash:,} bytes of flash{cycles}."
+def cost_lines(design: Design, measured: bool = False) -> Iterator[str]:
+    """Yield the estimated cost, unless it was `measured`, and what a smaller or a larger design would do."""
+    if not measured:
+        cost, who = design_cost(design), "its fullest device" if design.network else "it"
+        each = "an estimate" if design.target else "a decision"
+        cycles = "" if design.window else f" and {cost.cycles:,} cycles {each}"
+        yield f"On an ATmega328P {who} takes about {cost.flash:,} bytes of flash{cycles}."
+    if design.window:
+        own = cost_of(design)
+        cycles = f"A sample takes about {own.cycles:,.0f} cycles on average and {own.worst_cycles:,.0f} at worst. "
+        whose = "A node's" if design.network else "Its"
+        yield f"{'' if measured else cycles}{whose} state takes {own.ram:,} bytes of RAM."
     sizes = (design.made and design.made.frontier) or ()
     if chosen := next((each for each in sizes if each.chosen), None):
-        k = sizes.index(chosen)
-        yield " ".join([*_step_down(design, chosen, sizes[:k]), _step_up(design, chosen, sizes[k + 1 :])])
+        if k := sizes.index(chosen):
+            loss = _difference(design, sizes[k - 1], chosen)
+            effect = f"would raise the error by about {loss}" if loss else "should do about as well"
+            yield f"Smaller: --max-flash {_rounded_up(sizes[k - 1].flash)} {effect}."
+        yield f"Larger: {_step_up(design, chosen, sizes[k + 1 :])}."
 
 
 def _difference(design: Design, more: SizeTrial, less: SizeTrial) -> str | None:
-    """Say how much more one size errs than another, or return None if that is not worth a word."""
+    """Say how much higher one size's error is than another's, or return None if that is not worth a word."""
     gap = more.error - less.error
     if design.target:
         return estimates.amount(design, gap) if gap > SMALL_SHARE * less.error else None
-    return f"{100 * gap:.1f} points" if gap >= SMALL_GAIN else None
-
-
-def _step_down(design: Design, chosen: SizeTrial, smaller: Sequence[SizeTrial]) -> Iterator[str]:
-    if smaller:
-        loss = _difference(design, smaller[-1], chosen)
-        errs = f"about {loss} more" if loss else "no more" if design.target else "no more often"
-        yield f"With --max-flash {_rounded_up(smaller[-1].flash)} it would err {errs}."
+    return f"{100 * gap:.1f} percentage points" if gap >= SMALL_GAIN else None
 
 
 def _step_up(design: Design, chosen: SizeTrial, larger: Sequence[SizeTrial]) -> str:
     for each in larger:
         if gain := _difference(design, chosen, each):
-            return f"One of {each.flash:,} bytes erred {gain} less, which may be chance."
+            return f"a design of {each.flash:,} bytes lowered the error by {gain}, which may be luck"
     if resource := chosen.stopped_by:
         more = (
             "more --max-ram" if resource == "ram" else f"--max-{resource} {_rounded_up(2 * getattr(chosen, resource))}"
         )
-        return f"Larger designs were still doing better at the limit, so try {more}."
-    return "No larger design that was tried did better."
+        return f"the error was still falling at the size limit, so try {more}"
+    return "none that phiq tried did better"
 
 
 def _rounded_up(amount: int) -> int:
@@ -110,7 +113,7 @@ def summary_lines(design: Design) -> Iterator[str]:
 
 
 def window_lines(design: Design) -> Iterator[str]:
-    """Yield sentences on the design's window: its length, when it begins, and what it costs."""
+    """Yield sentences on the design's window: its length, and when it begins."""
     if not (window := design.window):
         return
     lasting = f" ({duration(1000 * window.length / window.rate_hz)} at {window.rate_hz:g} Hz)" if window.rate_hz else ""
@@ -127,11 +130,6 @@ def window_lines(design: Design) -> Iterator[str]:
     yield from _schedule_lines(design)
     if design.made and design.made.lengths:
         yield _length_line(window.length, design.made.lengths)
-    cost, where = cost_of(design), "an ATmega328P node," if design.network else "an ATmega328P"
-    yield (
-        f"On {where} a sample takes about {cost.cycles:,.0f} cycles on average and {cost.worst_cycles:,.0f} at "
-        f"worst, and the state takes {cost.ram:,} bytes."
-    )
 
 
 def _schedule_lines(design: Design) -> Iterator[str]:
@@ -145,8 +143,9 @@ def _schedule_lines(design: Design) -> Iterator[str]:
     elif design.setup.every_ms:
         yield "Between windows it sleeps, and keeps its last decision."
     if sleep := design.made and design.made.sleep:
-        awake = "" if sleep.error_awake is None else f"; always awake, it would err {percent(sleep.error_awake)}"
-        yield f"The figures count what it sleeps through. It is awake for {percent(sleep.awake)} of this log{awake}."
+        yield f"It is awake for {percent(sleep.awake)} of this log, and the figures count what it sleeps through."
+        if sleep.error_awake is not None:
+            yield f"If it never slept, its error would be {percent(sleep.error_awake)}."
 
 
 def _length_line(length: int, trials: Sequence[LengthTrial]) -> str:
@@ -156,21 +155,53 @@ def _length_line(length: int, trials: Sequence[LengthTrial]) -> str:
     return f"phiq chose {length:,} samples, which {why} (errors in quick trials: {errors})."
 
 
-def hysteresis_line(rule: Hysteresis, step: str) -> str:
-    """Describe the rule's margins and its hold. `step` is the word for what one decision is about."""
+def rule_line(design: Design) -> str | None:
+    """Say how the design steadies its decisions over time, if it does."""
+    rule, step = design.rule, "window" if design.window else "sample"
+    if isinstance(rule, Debounce):
+        acts = "changes class" if design.fusion.classes > 2 else "raises the alarm"
+        return f"It {acts} when {rule.needed} of the last {rule.window} {step}s call for that."
+    if isinstance(rule, Hysteresis):
+        return _hysteresis_line(rule, step)
+    if cusum := design.made and design.made.cusum:
+        every = duration(cusum.false_alarm_every * design.period_us / 1000)
+        return f"It adds up evidence over time, to have at most one false alarm in {every}."
+    return None
+
+
+def _hysteresis_line(rule: Hysteresis, step: str) -> str:
     said = []
     if rule.rise or rule.fall:
-        rise = f"once a run of scores for it passes {rule.rise:,} points" if rule.rise else "at any score above 0"
-        said.append(f"An alarm starts {rise}, and ends once a run of scores against it passes {rule.fall:,} points.")
+        rise = f"once its scores add up to over {rule.rise:,} points" if rule.rise else "at any score above 0"
+        said.append(f"An alarm starts {rise}, and ends once those against it add up to over {rule.fall:,} points.")
     if rule.hold > 1:
         said.append(f"A decision lasts at least {rule.hold:,} {step}s.")
     return " ".join(said)
 
 
-def threshold_line(anomaly: Anomaly) -> str:
-    sure = f", with {anomaly.confidence * 100:g}% confidence" if anomaly.confidence else ""
-    cap = percent(anomaly.max_false_alarm)
-    return f"Its threshold allows {cap} false alarms on readings like those in its log{sure}."
+def promise_lines(design: Design) -> Iterator[str]:
+    """Yield a sentence on each limit or hardship that the design was made for."""
+    if not (made := design.made):
+        return
+    if made.packet_loss:
+        yield f"These figures are with {percent(made.packet_loss)} of each node's samples lost."
+    if anomaly := made.anomaly:
+        sure = f", with {anomaly.confidence * 100:g}% confidence" if anomaly.confidence else ""
+        yield f"It is set to allow {percent(anomaly.max_false_alarm)} false alarms in normal running{sure}."
+    if cap := made.cap:
+        held, limit = made.capped_rates[1], f"False alarms are capped at {percent(cap.max_false_alarm)}"
+        if held and (held.false_alarm or 0) > cap.max_false_alarm:
+            yield f"{limit}, but the cap does not hold on unseen rows."
+        elif cap.confidence:
+            yield f"{limit}. That holds on new data with {cap.confidence * 100:g}% confidence, if rows are independent."
+        else:
+            yield f"{limit}. New data may go a little over; --confidence 0.95 guards against that."
+    quiet = (made.training.rows - made.training.positives) * (design.window.hop if design.window else 1)
+    if made.cusum and quiet < 3 * made.cusum.false_alarm_every:
+        yield "The log has too little time without events to confirm that false alarms are as rare as you asked."
+    if share := made.contamination:
+        worst = (1 - share) * (made.held_out or made.training).error + share
+        yield f"If {percent(share)} of samples were the worst possible, its error would be at most {percent(worst)}."
 
 
 def guarded_range(anomaly: Anomaly, channel: Channel) -> str:
@@ -200,7 +231,7 @@ def confusion_table(result: Evaluation, labels: Labels) -> list[tuple[str, ...]]
         [sum(column) for column in zip(*result.confusion, strict=True)],
         getattr(result, "class_ranges", None),
     )
-    rows = [("truly \\ decided", *labels.names, "missed", "precision", *(["missed later"] if ranges else []))]
+    rows = [("truly \\ decided", *labels.names, "missed", "precision", *(["missed on a later log"] if ranges else []))]
     for k, (name, counts, error) in enumerate(zip(labels.names, result.confusion, result.class_errors, strict=True)):
         rates = percent(error), percent(counts[k] / decided[k] if decided[k] else None)
         later = [between(ranges[k]) if ranges[k] else "n/a"] if ranges else []
@@ -208,34 +239,44 @@ def confusion_table(result: Evaluation, labels: Labels) -> list[tuple[str, ...]]
     return rows
 
 
-def reasons(made: Provenance) -> Iterator[str]:
-    """Yield each reason for the verdict, and then each piece of advice."""
-    yield from (f"{each.why}." for each in made.reasons or ())
-    yield from (f"Next: {advice}." for advice in dict.fromkeys(each.advice for each in made.reasons or ()))
+def reasons(made: Provenance) -> list[str]:
+    return [f"{each.why}." for each in made.reasons or ()]
 
 
-def held_out_lines(held: HeldOut, made: Provenance) -> Iterator[str]:
-    """Yield the sentences that explain the cross-validation results."""
-    capped = made.cap is not None
+def next_steps(made: Provenance) -> list[str]:
+    """Return the verdict's advice, without any that another piece of it includes."""
+    advice = dict.fromkeys(each.advice for each in made.reasons or ())
+    return [f"Next: {own}." for own in advice if not any(own != other and own in other for other in advice)]
+
+
+def held_out_lines(held: HeldOut, row: str) -> Iterator[str]:
+    """Yield the sentences that explain the figures on unseen rows. `row` is the word for one of those."""
     if held.many_classes:
-        yield "Precision is how often a decision is right. The last column is the range to expect on a later log."
+        yield "Balanced error is the mean of 'missed'. Precision is how often that decision is right."
         yield from event_lines(held.events) if held.events else ()
-        yield from _baselines(held, capped)
-        return
-    if held.false_alarm_range and not held.positives:
-        yield f"On a later log of normal running, expect false alarms of {between(held.false_alarm_range)}."
-        yield f"Its {len(held.fold_errors)} held-out parts have {', '.join(map(percent, held.fold_errors))}."
+    elif held.positives:
+        yield f"Misses are a share of the {row}s that should raise the alarm, and false alarms a share of the rest."
+        yield from event_lines(held.events) if held.events else ()
+        if held.miss_range and held.false_alarm_range:
+            false_alarms, misses = between(held.false_alarm_range), between(held.miss_range)
+            yield f"On a later log, expect {false_alarms} false alarms, and {misses} misses."
+    elif held.false_alarm_range:
         if held.events and held.events.false_alarms:
-            yield f"They come as {_separate_false_alarms(held.events)}."
+            yield f"Raises {_separate_false_alarms(held.events)}."
+        yield f"On a later log of normal running, expect {between(held.false_alarm_range)} false alarms."
+
+
+def held_out_details(held: HeldOut, made: Provenance) -> Iterator[str]:
+    """Yield what a statistician would ask next about the figures on unseen rows."""
+    if not held.positives:
+        parts = ", ".join(map(percent, held.fold_errors))
+        yield f"The {len(held.fold_errors)} parts of its log have false alarms of {parts}."
         return
-    if held.miss_range and held.false_alarm_range:
-        false_alarms, misses = between(held.false_alarm_range), between(held.miss_range)
-        yield f"On a later log, expect {false_alarms} false alarms, and {misses} misses."
-    balanced = "" if held.balanced_error is None else f" Balanced error is {percent(held.balanced_error)}."
-    yield f"The error assumes that {percent(held.positives / held.rows)} of rows are positive, as in the log.{balanced}"
-    if held.events:
-        yield from event_lines(held.events)
-    yield from _baselines(held, capped)
+    if not held.many_classes:
+        balanced = "" if held.balanced_error is None else f" Balanced error is {percent(held.balanced_error)}."
+        share = percent(held.positives / held.rows)
+        yield f"The error assumes that {share} of rows are positive, as in the log.{balanced}"
+    yield from _baselines(held, made.cap is not None)
     if made.silence:
         yield "Those evenly spaced thresholds send every sample, so the difference includes what max_send costs."
 
@@ -245,19 +286,21 @@ def _baselines(held: HeldOut, capped: bool) -> Iterator[str]:
     if held.uniform_error is None or held.guessing_cost is None:  # an estimate's levels have none of their own
         return
     if not held.weighted or held.uniform_cost is None:
-        measure, costs = "By error", (held.error, held.guessing, held.uniform_error)
+        measure, costs = "an error", (held.error, held.guessing, held.uniform_error)
     else:
         costs = (held.cost, held.guessing_cost, held.uniform_cost)
         balanced = capped or abs(held.cost - (held.balanced_error or 0)) < 1e-5
-        measure = "By balanced error" if balanced else ""
+        measure = "a balanced error" if balanced else ""
     ours, fixed, even = (percent(cost) if measure else f"{cost:.3g}" for cost in costs)
     name, shown, least = min(
         ("One fixed answer", fixed, costs[1]), ("Even spacing", even, costs[2]), key=lambda each: each[2]
     )
     winner = f" {name} does better." if least < costs[0] and shown != ours else ""
+    if not measure:
+        yield f"Under your prior and costs, its decisions have a mean cost of {ours}."
     yield (
-        f"{measure or 'By the cost of a decision, under your prior and costs'}: this design {ours}, "
-        f"one fixed answer {fixed}, evenly spaced thresholds {even}.{winner}"
+        f"For comparison, one fixed answer has {measure or 'a mean cost'} of {fixed}, "
+        f"and evenly spaced thresholds have {even}.{winner}"
     )
 
 
@@ -267,29 +310,24 @@ def _separate_false_alarms(events: Events) -> str:
     return count(events.false_alarms, "separate false alarm") + a_day if events.false_alarms else "no false alarm"
 
 
-def chatter(events: Events) -> str:
-    """Say how many false alarms and changes of decision there were, beside the label's changes."""
-    flips = f"{count(events.flips, 'flip')} where the label has {events.label_flips:,}"
-    return f"{count(events.false_alarms, 'separate false alarm')} and {flips}"
-
-
 def catches(events: Events) -> str:
     """Say how many events were caught, and with what delay."""
     caught = f"Catches {events.caught:,} of {count(events.total, 'event')}" if events.total else "There is no event"
     if events.worst_delay_samples == 0:
-        caught += ", with no delay"
-    elif events.delay_seconds is not None and events.worst_delay_seconds is not None:
+        return f"{caught}, with no delay"
+    if not events.caught:
+        return caught
+    if events.delay_seconds is not None and events.worst_delay_seconds is not None:
         usual, worst = (duration(1000 * each) for each in (events.delay_seconds, events.worst_delay_seconds))
-        caught += f", with a median delay of {usual} and at worst {worst}"
-    elif events.caught:
-        worst = count(events.worst_delay_samples or 0, "sample")
-        caught += f", with a median delay of {events.delay_samples:g} and at worst {worst}"
-    return caught
+    else:
+        usual, worst = f"{events.delay_samples:g}", count(events.worst_delay_samples or 0, "sample")
+    typically = "at once" if events.delay_samples == 0 else f"after {usual}"
+    return f"{caught}, typically {typically} and at worst after {worst}"
 
 
 def event_lines(events: Events) -> Iterator[str]:
     yield f"{catches(events)}."
-    flips = f" The decision flips {count(events.flips, 'time')}, and the label {count(events.label_flips, 'time')}."
+    flips = f" The decision changes {count(events.flips, 'time')}, and the label {count(events.label_flips, 'time')}."
     yield f"Raises {_separate_false_alarms(events)}.{flips if events.flips or events.label_flips else ''}"
 
 
