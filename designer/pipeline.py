@@ -32,7 +32,7 @@ from phiq.designer.constraints.budget import Selections, within_budget
 from phiq.designer.constraints.frontier import Tuned
 from phiq.designer.constraints.sensor_costs import design_at_costs
 from phiq.designer.network.nodes import with_network
-from phiq.designer.problem.folds import FEWEST_FOLDS, Folds
+from phiq.designer.problem.folds import FEWEST_FOLDS
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.period import at_log_period, check_centre_period
 from phiq.designer.search.candidates import Search, families
@@ -111,9 +111,8 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
         short = "the log" if spec.target else "a class"
         logger.warning(f"{short} has under {FEWEST_FOLDS} rows, so nothing was tuned or held out; log more")
     jobs = jobs if spec.tune and large else None
-    tuned = _select(problem, problem.folds, jobs) if problem.folds and spec.tune and not spec.anomaly else Tuned()
     make = partial(_designed, log=log, spec=spec, setup=setup, jobs=jobs)
-    design, made = within_budget(make, problem, tuned, spec, assess)
+    design, made = within_budget(partial(_select, jobs=jobs), make, problem, spec, assess)
     design = judged(design.replace(name=spec.name, labels=labels, setup=setup, made=made))
     sampled = log.unaveraged or log
     design = design.with_inputs(map(sampled.with_range, design.inputs))
@@ -133,8 +132,10 @@ def _fitted(draft: Draft) -> Draft:
     return run(ANOMALY_FIT_STEPS if draft.options.anomaly else FIT_STEPS, draft)
 
 
-def _select(problem: Problem, folds: Folds, jobs: int | None) -> Tuned:
+def _select(problem: Problem, jobs: int | None) -> Tuned:
     """Return what tuning chooses for the rows outside each fold, and under None for all the rows."""
+    if not (folds := problem.folds) or not problem.options.tune or problem.options.anomaly:
+        return Tuned()
     splits, tuned = [], problem.sample.thinned(SEARCH_ROWS, problem.options.seed)
     for k in range(folds.total):
         inside, outside = (tuned[0].rows(rows) for rows in (folds.of_row[tuned[1]] == k, folds.of_row[tuned[1]] != k))

@@ -2,6 +2,7 @@
 
 The search steers by linear prices. Rounding, a rule or a missing symbol can add to them, so the finished design is
 priced again. If it is over a limit, the chosen candidate is grown again with less room, and is not tuned again.
+If the linear prices were much too high, as they can be for a small design, it is tuned once more with more room.
 """
 
 import logging
@@ -27,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 STEP = 0.985  # each try aims lower by this factor, so that a design which is just over does not take many
 SLOWEST_MARGIN = 1.2  # the slowest sample of a window is predicted less well than the mean
+UNSPENT = 1.08  # tuning is repeated if it can be given so many times the room
 PLENTY_OF_LEVELS = 8  # an anomaly design gives up bits beyond these before it gives up modes
 
 Selections = Mapping[int | None, Selection]
@@ -34,10 +36,15 @@ Make = Callable[[Problem, Selections, bool], tuple[Design, Provenance]]
 """Makes a design from what tuning chose, with held-out figures if the last argument is true."""
 
 
-def within_budget(make: Make, problem: Problem, tuned: Tuned, spec: Spec, assess: bool) -> tuple[Design, Provenance]:
+def within_budget(
+    tune: Callable[[Problem], Tuned], make: Make, problem: Problem, spec: Spec, assess: bool
+) -> tuple[Design, Provenance]:
     """Return a design that keeps to the spec's limits. Its folds' designs are made with the same room."""
+    tuned = tune(problem)
     # A design that is near a stated limit may be over it, so it is priced before the folds' designs are made.
     near = spec.stated_limits and tuned.chosen and np.any(tuned.chosen.cost >= FULL * problem.prices.limits)
+    if near and (roomier := _roomier(problem, tuned, make(problem, tuned.selections, False)[0], spec)):
+        problem, tuned = roomier, tune(roomier)
     selections, assessed, tries = tuned.selections, assess and not near, 0
     while True:
         design, made = make(problem, selections, assessed)
@@ -86,6 +93,19 @@ def _too_small(over: Mapping[Limit, int], spec: Spec) -> InputError:
     if spec.anomaly or spec.features:  # other designs leave out channels by themselves
         ways.append(f"list fewer --{'features' if spec.features else 'channels'}")
     return InputError(f"no design is small enough: {'; '.join(faults)}; {', or '.join(ways)}")
+
+
+def _roomier(problem: Problem, tuned: Tuned, design: Design, spec: Spec) -> Problem | None:
+    """Return the problem with the room that `design` really leaves, or None if the search had about that much."""
+    assert tuned.chosen
+    prices, room = problem.prices, dict[int, float]()
+    for limit in spec.cost_limits:
+        k, taken = RESOURCES.index(limit.resource), _taken(design, limit, spec)
+        room[k] = min(tuned.chosen.cost[k] * limit.left / max(taken, 1), room.get(k, math.inf))
+    limits = prices.limits.copy()
+    for k in {RESOURCES.index(limit.resource) for limit in spec.stated_limits}:
+        limits[k] = max(limits[k], room[k])
+    return replace(problem, prices=replace(prices, limits=limits)) if np.any(limits > UNSPENT * prices.limits) else None
 
 
 def _smaller(problem: Problem, design: Design, spec: Spec, over: Mapping[Limit, int], step: float) -> Problem | None:

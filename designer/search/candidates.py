@@ -94,9 +94,8 @@ class Search:
             yield from self._at_quantiles()
             return
         grower = Growth if self.sample.numbers is None else BreakpointGrowth
-        growth = grower(
-            self.sample, self._bins, self.options, self.prices, self.options.order if family == "joint" else 1
-        )
+        joint = self.prices.with_joint_tables() if family == "joint" else None
+        growth = grower(self.sample, self._bins, self.options, joint or self.prices, self.options.order if joint else 1)
         grown = None
         # The smallest sizes have no room for a joint table.
         for size in sizes or self.sizes[min(SMALLEST_JOINT, len(self.sizes) - 1) if family == "joint" else 0 :]:

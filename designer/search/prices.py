@@ -56,11 +56,14 @@ def limits_of(spec: Spec, copies: float = 1) -> Floats:
     return cost(math.inf, **most)
 
 
-def unit_costs(width: int, decisions: float = 1, *, windowed: bool = False, remembers: bool = False) -> UnitPrices:
-    """Return the costs of thresholds and tables with `width` scores an entry, at so many `decisions` a sample."""
+def unit_costs(width: int, decisions: float = 1, **form: bool) -> UnitPrices:
+    """Return the costs of thresholds and tables with `width` scores an entry, at so many `decisions` a sample.
+
+    `form` has the keywords of `unit_prices` that say which form the C takes.
+    """
     others = {
         "base": cost(slot=32, record=10 + 2 * width),
-        "channel": cost(channels=1, slot=1, record=3, ram=remembers),
+        "channel": cost(channels=1, slot=1, record=3, ram=form.get("remembers", 0)),
         "threshold": cost(slot=CODE_BYTES, record=CODE_BYTES + 1),
         "own_table": cost(record=3),
         "own_entry": cost(record=width),
@@ -68,7 +71,7 @@ def unit_costs(width: int, decisions: float = 1, *, windowed: bool = False, reme
         "comparison": cost(record=3),
         "entry": cost(record=width),
     }
-    units = unit_prices(width, CODE_BYTES, windowed=windowed, remembers=remembers)._asdict().items()
+    units = unit_prices(width, CODE_BYTES, **form)._asdict().items()
     return UnitPrices(*(cost(flash=own[0], cycles=own[1] * decisions) + others.get(name, 0) for name, own in units))
 
 
@@ -99,7 +102,7 @@ class Prices:
     def of_readings(cls, classes: int, columns: int, spec: Spec | None = None) -> "Prices":
         """Return the prices of columns that need no working out, within the spec's limits."""
         remembers = bool(spec and (spec.remembers or spec.nodes))
-        units = unit_costs(classes - 1, remembers=remembers)
+        units = unit_costs(classes - 1, remembers=remembers, interpolated=bool(spec and spec.target))
         own = units.channel + units.own_table + units.own_entry
         if spec and spec.allows_missing:
             own = own + units.threshold + units.own_entry
@@ -125,6 +128,11 @@ class Prices:
     def at_least(self, least: Floats) -> "Prices":
         """Return the prices with limits that leave room for a design that costs `least`."""
         return replace(self, least=least + 1e-6, limits=np.maximum(self.limits, least + 1e-6))
+
+    def with_joint_tables(self) -> "Prices | None":
+        """Return the prices with the code for joint tables paid for, or None if the limits have no room for it."""
+        fits = np.all(self.least + self.units.joint <= self.limits)
+        return replace(self, base=self.base + self.units.joint) if fits else None
 
     def within(self, **limits: float) -> "Prices":
         """Return the prices with the limits on some of RESOURCES lowered."""

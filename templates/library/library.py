@@ -73,20 +73,23 @@ def _loops_over_tables(design: Design, options: CodeOptions, stepped: bool) -> b
     return len(design.fusion.tables) > MOST_UNROLLED or (is_additive(design) and not stepped)
 
 
+def _arrays_of(*forms: WindowCode | Loader | Thresholds | TableLoop | Lookups | None) -> list[Any]:
+    return [array for form in forms if form for array in form.arrays]
+
+
 def _arithmetic(program: Program, options: CodeOptions, stepped: bool) -> dict[str, Any]:
     """Choose the forms of Q and γ, and return them as template variables with the arrays that they need."""
     design, window = program.design.on_values, WindowCode(program.design) if program.design.window else None
     indices = [str(c) if window else each.index for c, each in enumerate(named_inputs(design))]
     loader = Loader(program.design, options) if options.calibration else None
     if design.target:
-        arrays = [array for owner in (window, loader) if owner for array in owner.arrays]
+        arrays = _arrays_of(window, loader)
         return {"window": window, "loader": loader, "maps": Maps(design, bool(options.image)), "arrays": arrays}
     searches = bool(window or loader or options.optimize == "size" or design.fusion.width > 1)
     thresholds = Thresholds(design, indices, loops=searches)
     tables = TableLoop(design) if _loops_over_tables(design, options, stepped) else Lookups(design, indices)
     decide = Decide(design, indices, tables) if isinstance(tables, Lookups) and not (searches or stepped) else None
-    owners = [window, loader] if options.image else [window, thresholds, tables, loader]
-    arrays = [array for owner in owners if owner for array in owner.arrays]
+    arrays = _arrays_of(window, loader) if options.image else _arrays_of(window, thresholds, tables, loader)
     if "pack" in program.stages:
         arrays += PacketTables(program).sender_arrays
     forms = {"window": window, "loader": loader, "thresholds": thresholds, "tables": tables, "decide": decide}

@@ -93,8 +93,8 @@ PRICES = {
     "vote passed": (0, 12.1),
     "hold byte": (22.6, 8.9),
     "margin byte": (44.1, 18.4),
-    "many margin byte": (31.8, 0),
-    "rival passed": (0, 11.5),
+    "many margin byte": (44, 0),
+    "rival passed": (0, 15.5),
     "cusum": (77.2, 36.8),
     # These three are estimates, and were not fitted.
     "map": (24, 8),
@@ -124,6 +124,8 @@ class UnitPrices(NamedTuple):
     own_table: Floats
     """A channel's own table, without its entries."""
     own_entry: Floats
+    joint: Floats
+    """Having any joint table at all."""
     table: Floats
     """A joint table, without its entries."""
     axis: Floats
@@ -184,6 +186,7 @@ def _map_units(code_size: int) -> UnitPrices:
         depth=none,
         own_table=none,
         own_entry=none,
+        joint=none,
         table=np.array([ASSEMBLY.grid_bytes + 4, ASSEMBLY.grid_cycles], float),
         axis=axis,
         comparison=point,
@@ -225,12 +228,13 @@ def _lookup_units(stepped: bool) -> dict[str, dict[str, float]]:
 
 def _table_loop_units(width: int, stepped: bool) -> dict[str, dict[str, float]]:
     added = {"score passed": width, "score byte passed": 2 * width}
-    loops = {"sums": 1, "own loop": 1, "cuts loop": 1, "shared addition": 1, "sums alone": not stepped}
+    loops = {"sums": 1, "own loop": 1, "sums alone": not stepped}
     return {
         "base": {**loops, "sum": width, "sum byte": 2 * width, "score byte": 2},
         "channel": {"looped channel": 1, "byte": 1},
         "own_table": {"looped own table": 1, **added},
         "own_entry": {"byte": width},
+        "joint": {"cuts loop": 1, "shared addition": 1},
         "table": {"looped table": 1, "byte": 1, **added},
         "axis": {"looped axis": 1, "byte": 2},
         "comparison": {"looped comparison": 1, "byte": 2},
