@@ -141,10 +141,14 @@ def _samples_too_seldom(made: Provenance) -> bool:
     return bool(events and (made.unseen_events or 0) > MOST_UNSEEN * events.total)
 
 
-def _remedy(made: Provenance) -> str:
+def _remedy(design: Design, made: Provenance) -> str:
     """Return the advice for a design that gets most of one class wrong."""
     if _samples_too_seldom(made):
         return SHORTER_PERIOD
+    if resource := next((each.stopped_by for each in made.frontier or () if each.stopped_by), None):
+        return f"Its size was limited, so allow more with --max-{resource}"
+    if made.cap and design.remembers:
+        return "Raise --max-false-alarm, or use a quicker rule: an alarm that outlasts its event counts against the cap"
     if made.cap:
         return "Raise --max-false-alarm, or add a sensor that responds to the events"
     if made.cusum:
@@ -183,7 +187,7 @@ def _useless(design: Design, made: Provenance) -> Iterator[Reason]:
         why = f"{'Its alarm' if held.many_classes else 'It'} is little or no better than guessing: {rates}"
     else:
         return
-    yield Reason(why=why, advice=_remedy(made))
+    yield Reason(why=why, advice=_remedy(design, made))
 
 
 def _alarm_rates(design: Design, held: HeldOut) -> Rates | None:
@@ -273,7 +277,7 @@ def _weakness(design: Design, made: Provenance, held: HeldOut) -> Iterator[Reaso
         why = f"The node samples too seldom: {made.unseen_events:,} of the log's events fall between its samples"
         yield Reason(why=why, advice=SHORTER_PERIOD)
     elif missed:
-        yield Reason(why=f"It misses {listing(missed, 3)}", advice=_remedy(made))
+        yield Reason(why=f"It misses {listing(missed, 3)}", advice=_remedy(design, made))
     elif balanced > (1 - GOOD_EDGE) / 2:
         why = f"It tells the classes apart poorly: on average it gets {percent(balanced)} of a class wrong"
         yield Reason(why=why, advice=BETTER_LOG)

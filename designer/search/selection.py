@@ -21,7 +21,7 @@ from phiq.designer.search.prices import CHANNELS
 
 logger = logging.getLogger(__name__)
 
-WORTHWHILE = 0.01  # a smaller share of the loss is not worth a larger design
+WORTHWHILE = 0.01  # a smaller share of the loss is not worth a larger design, or each doubling of its size
 WORTHWHILE_SQUARES = 0.05  # the same for a number, whose loss is its squared error
 SENSOR_WORTH = 0.015  # a smaller share of the loss is not worth more sensors
 SAME_ERRORS = 0.05  # nor is a smaller share, if the larger design makes no fewer errors
@@ -196,6 +196,7 @@ def choose(
             return each == best
         sensors, most = trials[each].cost[CHANNELS], trials[best].cost[CHANNELS]
         share = leeway.alone if most <= 1 else max(SENSOR_WORTH if sensors < most - 0.5 else 0, leeway.share)
+        share = max(share, WORTHWHILE * np.log2(max(trials[best].size, 1) / max(trials[each].size, 1)))
         if np.mean((trials[each].errors - trials[best].errors)[list(folds)]) <= 0:
             share = max(share, SAME_ERRORS)
         error = float(np.std(losses[each] - losses[best]) / np.sqrt(max(len(folds) - 1, 1)))

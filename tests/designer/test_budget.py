@@ -149,3 +149,14 @@ def test_a_shaped_design_has_no_cuts_for_an_image_that_is_too_old(tmp_path):
     del manifest["takes_cuts"]
     (out / ".phiq.json").write_text(json.dumps(manifest))
     assert not any(table.cuts for table in phiq.design(log, shape=out).fusion.tables)
+
+
+def test_a_tight_budget_that_the_best_design_meets_gives_that_design(tmp_path):
+    level = np.arange(800) // 20 % 8
+    codes = np.random.default_rng(0).normal(100 + 110 * level, 12).astype(int)
+    log = write_log(tmp_path / "log.csv", x=codes, state=[f"pos{each}" for each in level])
+    free = design_cost(phiq.design(log, label="state"))
+    for limit in ({"max_cycles": free.cycles + 10}, {"max_flash": free.flash + 10}):
+        assert phiq.design(log, label="state", **limit).made.held_out.error < 0.02
+    starved = phiq.design(log, label="state", max_cycles=free.cycles - 40).made
+    assert starved.verdict != "ready" and "allow more with --max-cycles" in starved.reasons[0].advice

@@ -26,7 +26,7 @@ FLAGS: list[tuple[str, type, str, str]] = [
     ("every", str, "TIME", "For a battery: take one window this often, such as 1min, and sleep between."),
     ("wake_on_motion", bool, "", "For a battery: sleep until the accelerometer moves, and take windows meanwhile."),
     ("rate", str, "HZ", "Samples a second, for a window. Default: the log's."),
-    ("max_flash", int, "N", "The most bytes of flash for the decision. Default: about 8 kB; 16 kB with a window."),
+    ("max_flash", int, "N", "The most bytes of flash for the decision. Default: about 4 kB; 16 kB with a window."),
     ("max_cycles", int, "N", "The most cycles of an ATmega328P for a decision; with a window, the mean for a sample."),
     ("max_ram", int, "N", "The most bytes of RAM for the decision. With --max-cycles: 128 for each open window."),
     ("features", str, "A,B", 'Use just these features, named as phiq prints them: "x: spread,y: energy at 25 Hz".'),
