@@ -21,7 +21,13 @@ from phiq.core.reference.drift import spread_of
 from phiq.designer.assessment import operating_points as points
 from phiq.designer.assessment.anomaly import with_drift
 from phiq.designer.assessment.chatter import chatters, steadier
-from phiq.designer.assessment.estimates import held_out_estimates, held_out_levels, straight_line
+from phiq.designer.assessment.estimates import (
+    held_out_estimates,
+    held_out_levels,
+    straight_line,
+    wild_among,
+    without_wild,
+)
 from phiq.designer.assessment.figures import provenance, with_held_out
 from phiq.designer.assessment.fold_designs import FoldDesigns, in_order
 from phiq.designer.assessment.held_out import held_out_figures, with_baselines
@@ -32,7 +38,7 @@ from phiq.designer.constraints.budget import Selections, within_budget
 from phiq.designer.constraints.frontier import Tuned
 from phiq.designer.constraints.sensor_costs import design_at_costs
 from phiq.designer.network.nodes import with_network
-from phiq.designer.problem.folds import FEWEST_FOLDS
+from phiq.designer.problem.folds import FEWEST_FOLDS, NO_FOLD
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.period import at_log_period, check_centre_period
 from phiq.designer.search.candidates import Search, families
@@ -103,13 +109,13 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
     log = joined(log, by_readings=not spec.window)
     spec = at_log_period(spec, log)
     labels = Labels.of_levels(log.labels.column, spec.levels) if spec.target else log.labels
-    spec.setup.alarms(labels)  # refuses a wrong class name before the slow work
+    spec.setup.check_alarms(labels, len(spec.levels) if spec.target else None)  # before the slow work
     problem = make_problem(log, spec, folded=assess or spec.tune)
     setup = scheduled_setup(spec, problem.windows, log, wake)
     large = problem.sample.codes.size > PARALLEL_READINGS or len(problem.inputs) > 8
     if problem.folds is None and assess:
-        short = "the log" if spec.target else "a class"
-        logger.warning(f"{short} has under {FEWEST_FOLDS} rows, so nothing was tuned or held out; log more")
+        short = "the log has too few" if spec.target else f"a class has under {FEWEST_FOLDS}"
+        logger.warning(f"{short} rows, so nothing was tuned or held out; log more")
     jobs = jobs if spec.tune and large else None
     make = partial(_designed, log=log, spec=spec, setup=setup, jobs=jobs)
     design, made = within_budget(partial(_select, jobs=jobs), make, problem, spec, assess)
@@ -187,8 +193,15 @@ def _with_estimates(
 ) -> tuple[Design, Provenance]:
     """Return a finished estimator, with the held-out figures of its number and of its levels."""
     problem, design = draft.problem, _assembled(draft, spec)
-    estimates, line, levels = in_order(_on_folds(_estimate_fold, problem, selections, jobs), problem)
+    assert problem.folds
+    held = problem.judged_on(problem.folds.of_row != NO_FOLD)
+    answers = in_order(_on_folds(_estimate_fold, problem, selections, jobs), held)
+    wild = wild_among(held.sample, answers[0], problem)
+    (estimates, line, levels), problem = answers[:, ~wild], held.judged_on(~wild)
     made = provenance(draft, design, log, spec)
+    assert made.estimate
+    if wild.any():
+        made = made.replace(estimate=without_wild(made.estimate, draft, held.sample.rows(wild)))
     assert made.estimate
     made = made.replace(estimate=made.estimate.replace(held_out=held_out_estimates(estimates, line, problem)))
     if spec.levels:

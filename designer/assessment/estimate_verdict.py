@@ -11,7 +11,7 @@ from phiq.wording.estimates import amount, span
 LEAST_GAIN = 0.1  # the share of a fixed number's error that an estimate must save
 GOOD_R2 = 0.5
 CLEARLY_LESS = 0.8
-LEAST_R2_GAP = 0.001  # a line gains less than this just by going on past the ends of a fold's range
+LEAST_R2_GAP = 0.001  # a line may gain this much just by not rounding its estimates
 FEWEST_ROWS = 30  # fewer cannot place the ends of a 90% interval
 MOST_MISSED = 0.5
 
@@ -42,9 +42,10 @@ def doubts_of_estimate(design: Design, held: HeldOutEstimates) -> Iterator[Reaso
         yield Reason(why=why, advice=BETTER_LOG)
     if held.line.rmse < CLEARLY_LESS * held.rmse and (held.line.r2 or 0) > (held.r2 or 0) + LEAST_R2_GAP:
         why = "A straight line does clearly better on unseen rows"
-        yield Reason(why=why, advice="Log more, over the whole range; or raise any limit on the design's size")
-    if held.rows < FEWEST_ROWS:
-        why = f"{count(held.rows, 'row')} are too few to be sure of its error"
+        limited = design.made.estimate and design.made.estimate.limited
+        yield Reason(why=why, advice=f"Log more, over the whole range{'; or raise the budget' if limited else ''}")
+    if (rows := design.made.training.rows) < FEWEST_ROWS:
+        why = f"{count(rows, 'row')} are too few to be sure of its error"
         yield Reason(why=why, advice=f"Log at least {FEWEST_ROWS} points, spread over the range")
     if levels := design.made.held_out:
         errors = zip(design.labels.titles, levels.class_errors or (), strict=False)

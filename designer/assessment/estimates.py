@@ -1,16 +1,18 @@
 """An estimate's figures on held-out rows, beside a straight line's; its interval; and whether its log drifts."""
 
+import logging
 import math
 from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
-from phiq.core.arrays import Floats, Ints
+from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.design import Design
-from phiq.core.model.provenance import COVERAGE, HeldOut, HeldOutEstimates, Range
+from phiq.core.model.provenance import COVERAGE, Estimates, HeldOut, HeldOutEstimates, Range
 from phiq.core.model.rates import Accuracy
 from phiq.core.reference.scoring import at_levels
+from phiq.core.reference.wild_targets import wild_note, wild_targets
 from phiq.designer.assessment.held_out import held_out_figures
 from phiq.designer.assessment.ranges import LEVEL
 from phiq.designer.problem.folds import FOLDS
@@ -18,22 +20,47 @@ from phiq.designer.problem.sample import Sample
 from phiq.designer.steps.draft import Draft
 from phiq.designer.steps.preparation import Problem
 
+logger = logging.getLogger(__name__)
+
+WIDEST_RANGE = 10  # a fold with next to no error would otherwise stretch the range of RMSE without limit
 BATCHES = 8  # in each part of the log; their means are nearly independent, even if neighbouring rows are not
 DRIFT_CHANCE = 0.001
 DRIFT_BIAS = 0.5  # parts drift only if their biases differ by more than this many standard deviations of the error...
 DRIFT_MISSED = 0.2  # ...or the interval misses more than this share of one part's rows
 
 
+def wild_among(rows: Sample, estimates: Floats, problem: Problem) -> Bools:
+    """Return a mask of the rows whose target is wild, given their estimates."""
+    assert rows.place is not None and rows.numbers is not None and problem.options.target
+    order, wild = np.argsort(rows.place), np.empty(len(rows), bool)
+    readings = rows.codes[order, :0] if problem.windows else rows.codes[order]  # most features on offer are not used
+    wild[order] = wild_targets(estimates[order], rows.numbers[order], readings, problem.options.target.scale)
+    return wild
+
+
+def without_wild(figures: Estimates, draft: Draft, wild: Sample) -> Estimates:
+    """Tell the user of the `wild` rows, and return the training figures and the target's range without them."""
+    whole = draft.problem.whole
+    assert wild.place is not None and whole.place is not None
+    logger.warning(wild_note(draft.problem.columns.log, np.sort(wild.place)))
+    rest = whole.rows(~np.isin(whole.place, wild.place))
+    assert rest.numbers is not None
+    training = Accuracy.between(draft.estimates(rest), rest.numbers)
+    return figures.replace(training=training, range=(rest.numbers.min(), rest.numbers.max()))
+
+
 def straight_line(draft: Draft, unseen: Sample) -> Floats:
     """Estimate the unseen rows by least squares on every channel or, with a window, on the design's features."""
-    assert draft.training.numbers is not None
+    # Wild values would bend the line, and so flatter the design.
+    rows = draft.training.rows(~wild_among(draft.training, draft.estimates(draft.training), draft.problem))
+    assert rows.numbers is not None
     columns = list(draft.rounded.columns) if draft.problem.windows else slice(None)
-    fitted, new = draft.training.readings[:, columns], unseen.readings[:, columns]
+    fitted, new = rows.readings[:, columns], unseen.readings[:, columns]
     present = np.count_nonzero(~np.isnan(fitted), axis=0)
     middle = np.nansum(fitted, axis=0) / present.clip(min=1)
     fitted, new = np.nan_to_num(fitted - middle), np.nan_to_num(new - middle)
-    size, mean = fitted.std(axis=0).clip(min=1), draft.training.numbers.mean()
-    return np.asarray(new / size @ np.linalg.lstsq(fitted / size, draft.training.numbers - mean, rcond=None)[0] + mean)
+    size, mean = fitted.std(axis=0).clip(min=1), rows.numbers.mean()
+    return np.asarray(new / size @ np.linalg.lstsq(fitted / size, rows.numbers - mean, rcond=None)[0] + mean)
 
 
 def held_out_estimates(estimates: Floats, line: Floats, problem: Problem) -> HeldOutEstimates:
@@ -71,7 +98,7 @@ def _later_rmse(errors: Floats, fold: Ints) -> Range:
     folds, tail = len(own), (1 + LEVEL) / 2
     between_folds = special.stdtrit(folds - 1, tail) * own.std(ddof=1)
     by_chance = special.ndtri(tail) * np.std(squares / squares.mean()) / (2 * math.sqrt(len(errors) / folds))
-    factor = math.exp(min(max(between_folds, by_chance) * math.sqrt(1 + 1 / folds), math.log(10)))
+    factor = math.exp(min(max(between_folds, by_chance) * math.sqrt(1 + 1 / folds), math.log(WIDEST_RANGE)))
     return math.sqrt(squares.mean()) / factor, math.sqrt(squares.mean()) * factor
 
 

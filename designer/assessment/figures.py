@@ -12,6 +12,7 @@ from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Estimates, HeldOut, Provenance
 from phiq.core.model.rates import Accuracy, Rates
+from phiq.core.reference.scoring import rates_of
 from phiq.core.words import count
 from phiq.designer.assessment.anomaly import anomaly_figures
 from phiq.designer.assessment.bounds import bounds, clopper_pearson
@@ -36,8 +37,10 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
     rows, counts = problem.sample.merged() if options.mergeable and not options.remembers else (problem.sample, None)
     whole = problem.whole if counts is None else rows
     decisions = draft.decisions(whole)
+    alarming = options.alarming
     if whole.numbers is not None:
         whole = replace(whole, classes=np.searchsorted(spec.levels, whole.numbers, "right"))
+        alarming = spec.setup.alarms(design.labels)
     made = Provenance(
         loss=options.loss.name,
         fusion=_fusion(draft),
@@ -46,7 +49,7 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
         ridge=draft.candidate.ridge,
         candidates=draft.selection.candidates if draft.selection else 1,
         score_unit=rounded.score_scale,
-        training=Rates.of(decisions, whole.classes, counts),
+        training=rates_of(decisions, whole.classes, alarming, counts),
         packet_loss=options.packet_loss or None,
         silence=censoring_figures(design, rounded, options.nodes, log) if options.censors else (),
         cusum=cusum_figures(rounded, draft.as_received(rows), problem.columns.spec) if spec.false_alarm_every else None,
@@ -56,7 +59,12 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
     if whole.numbers is not None:
         averaged_ms = log.period_ms if log.unaveraged else None
         training = Accuracy.between(draft.estimates(whole), whole.numbers)
-        return made.replace(estimate=Estimates(training=training, levels=spec.levels, averaged_ms=averaged_ms))
+        ends, limited = (whole.numbers.min(), whole.numbers.max()), bool(spec.stated_limits) or None
+        return made.replace(
+            estimate=Estimates(
+                training=training, levels=spec.levels, averaged_ms=averaged_ms, range=ends, limited=limited
+            )
+        )
     if draft.modes:
         search = f"{count(design.fusion.width, 'normal mode')}, with the threshold set on held-out rows"
         return made.replace(search=search, candidates=draft.modes.candidates, anomaly=anomaly_figures(draft, design))

@@ -18,13 +18,14 @@ def later_range(wrong: Floats, fold: Ints, runs: int) -> tuple[float, float]:
     `wrong` is each of the class's held-out rows' chance of error, and `runs` how many unbroken runs they came in.
     The range is a prediction interval for one more fold, on the arcsine scale, which stabilises the variance.
     """
+    fold = np.unique(fold, return_inverse=True)[1]  # a level near the end of a sweep is in only some of the folds
     rates, mean = np.bincount(fold, wrong) / np.bincount(fold), float(wrong.mean().clip(0, 1))
     # The scale's slope is taken at the mean. It is infinite at 0, so a fold with no errors would count for too much.
-    between_folds = rates.var(ddof=1) / max(4 * mean * (1 - mean), 1e-9)
+    between_folds = rates.var(ddof=1) / max(4 * mean * (1 - mean), 1e-9) if len(rates) > 1 else 0
     # Folds can agree by luck, or by sharing an event, so the mean's own variance by chance is a floor.
     by_chance = (1 + (len(wrong) / runs - 1) * ALIKE) / (4 * len(wrong))
     variance = (max(between_folds, by_chance) + UNSEEN_DRIFT**2) * (1 + 1 / len(rates))
-    reach = special.stdtrit(len(rates) - 1, (1 + LEVEL) / 2) * np.sqrt(variance)
+    reach = special.stdtrit(max(len(rates) - 1, 1), (1 + LEVEL) / 2) * np.sqrt(variance)
     low, high = np.sin(np.clip(np.arcsin(np.sqrt(mean)) + np.array([-reach, reach]), 0, np.pi / 2)) ** 2
     # The next run may be wholly wrong, however well a few were decided.
     return float(low), float(max(high, (mean * runs + 1) / (runs + 1)))

@@ -11,10 +11,14 @@ FOLDS = 5
 FEWEST_FOLDS = 3  # one to report on, one to tune on, one to fit on
 FAIR_SHARE = 0.25  # the least size of a fold, as a share of the mean, since all folds count alike
 MOST_BEYOND = 0.01  # the share of the rows whose target may lie beyond all those of the other folds
+NO_FOLD = -1
+END_CHANNELS = 4  # the most channels whose ends are never held out
+SHORT_LOG = 1000  # in more rows than this, and no sweep, the ends weigh too little to matter
 
 
 class Folds(NamedTuple):
     of_row: Ints
+    """Each row's fold, or NO_FOLD if every fold's design is made with it."""
     how: str
     interleaved: bool = False
 
@@ -63,6 +67,22 @@ def spanning(folds: Folds, numbers: Floats) -> Folds:
         how = f"{stretches:,} stretches dealt in turn, since the log sweeps the target's range"
         folds = Folds(np.arange(rows) * stretches // rows % FOLDS, how, interleaved=True)
     return folds
+
+
+def keeping_ends(folds: Folds, codes: Ints, numbers: Floats) -> Folds | None:
+    """Return folds that never hold out the ends of a channel's range, or None if too few rows are left.
+
+    A map stays level beyond its ends, so a design made without an end would err there as the final one does not.
+    """
+    lines = codes - codes.mean(axis=0)
+    closeness = np.abs((numbers - numbers.mean()) @ lines) / np.linalg.norm(lines, axis=0).clip(min=1e-9)
+    fold = folds.of_row.copy()
+    for own in codes.T[np.argsort(-closeness, kind="stable")[: np.clip(len(fold) // 6, 1, END_CHANNELS)]]:
+        for rows in (np.flatnonzero(own == end) for end in (own.min(), own.max())):
+            if not np.ptp(fold[rows]):
+                fold[rows[0]] = NO_FOLD
+    left, fold[fold != NO_FOLD] = np.unique(fold[fold != NO_FOLD], return_inverse=True)
+    return folds._replace(of_row=fold) if len(left) > 1 else None
 
 
 def _beyond_the_others(folds: Folds, numbers: Floats) -> int:

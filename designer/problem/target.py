@@ -17,6 +17,7 @@ from phiq.designer.problem.wild import far_out, note_sentinel, wild_groups, with
 logger = logging.getLogger(__name__)
 
 MOST_CODES = 20_000  # across the logged range, so that a table's entries fit in 16 bits
+FINEST_CODES = 64_000  # as many as one table can span; they may need wider sums, so only a precise sensor gets them
 MARGIN = 0.25  # an estimate may go this share of the logged range beyond either end
 FEWEST_ROWS = 2
 
@@ -32,13 +33,22 @@ def without_wild_rows(log: Log, single_readings: bool) -> Log:
         if beyond.mean(axis=0).max() <= 0.5 or np.ptp(numbers[rows]) == 0:
             values = listing([f"{value:.10g}" for value in np.unique(numbers[rows])], 3)
             found = f"{count(int(rows.sum()), 'row')} with {name} far from the rest ({values})"
-            logger.warning(f"left out {found}, from {log.place(int(rows.argmax()))}")
+            logger.warning(f"left out {found}, from {log.target_place(int(rows.argmax()))}")
             classes[rows], numbers[rows] = NO_CLASS, np.nan
     note_sentinel(name, numbers)
     if single_readings:
         peaks = np.where(classes == NO_CLASS, NO_CLASS, far_out(numbers))
         classes = without_glitches(replace(log, classes=peaks)).classes.clip(max=0)
     return replace(log, classes=classes, numbers=np.where(classes == NO_CLASS, np.nan, numbers))
+
+
+def _line_error(log: Log) -> float:
+    """Return the RMSE of a straight line through some of the log's rows."""
+    assert log.numbers is not None
+    some = slice(None, None, len(log.numbers) // 1000 + 1)
+    readings, numbers = np.nan_to_num(log.readings[some]), log.numbers[some] - log.numbers[some].mean()
+    readings = readings - readings.mean(axis=0)
+    return float(np.std(numbers - readings @ np.linalg.lstsq(readings, numbers, rcond=None)[0]))
 
 
 def target_of(log: Log, spec: Spec) -> Input:
@@ -51,11 +61,13 @@ def target_of(log: Log, spec: Spec) -> Input:
     for level in spec.levels:
         if not low < level <= high:
             raise InputError(
-                f"levels has {level:g}, but {name} only runs from {low:g} to {high:g} in this log, and an estimate "
-                "stays near that range; log both sides of each level"
+                f"levels has {level:.12g}, but {name} only runs from {low:.12g} to {high:.12g} in this log, and an "
+                "estimate stays near that range; log both sides of each level"
             )
+    step = 10.0 ** math.ceil(math.log10((high - low) / MOST_CODES))
+    most = (FINEST_CODES if _line_error(log.labelled()) < step else MOST_CODES) / (high - low)
     low, high = low - MARGIN * (high - low), high + MARGIN * (high - low)
-    most = min(MOST_CODES * (1 + 2 * MARGIN) / (high - low), (MAX_ESTIMATE - 1) / max(-low, high))
+    most = min(most, (MAX_ESTIMATE - 1) / max(-low, high))
     if abs(power := math.floor(math.log10(most))) > MAX_DECIMALS:
         raise InputError(f"the target {name} is too {'small' if power > 0 else 'large'} to scale; use another unit")
     gain = float(f"1e{power}")

@@ -25,6 +25,7 @@ SMALLEST_JOINT = 3
 QUANTILE_LEVELS = (3, 5, 8, 16, 32)
 BREAKPOINTS = (2, 3, 4, 6, 9, 16)
 ROWS_A_LEVEL = 12
+BENCH_BREAKPOINTS, NEARLY_ALL = 16, 0.75
 FEW_CHANNELS = 8
 SHORT_LOG = 100  # rows for each channel
 
@@ -124,8 +125,12 @@ class Search:
         if len(rows.channels) > self.prices.limits[CHANNELS]:
             return
         model, channels = empty_model(rows, self.options), self._useful_channels()
+        # Each of a bench calibration's few points may be exact enough for a breakpoint.
+        most = max(len(rows) // ROWS_A_LEVEL, 3, 0 if rows.numbers is None else BENCH_BREAKPOINTS // len(channels))
         for levels in QUANTILE_LEVELS if rows.numbers is None else BREAKPOINTS:
-            shape = self._cut_at_quantiles(model, channels, min(levels, max(len(rows) // ROWS_A_LEVEL, 3)))
+            # A breakpoint at nearly every point means at every point, for a fold's rows and for the whole log alike.
+            every_point = rows.numbers is not None and levels >= NEARLY_ALL * len(rows)
+            shape = self._cut_at_quantiles(model, channels, min(len(rows) if every_point else levels, most))
             spending = Spending(self.prices, self.options)
             for channel, quantizer in shape.quantizers.items():
                 spending.add_thresholds(channel, quantizer.levels - 1)

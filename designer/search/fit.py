@@ -41,7 +41,9 @@ class Fit:
     def __init__(self, sample: Sample, model: Model, loss: Objective | None = None) -> None:
         self.model, self._scopes = model, model.scopes
         rows = sample.distinct(q(sample.codes[:, c]) for c, q in model.quantizers.items())
-        self._targets, self._weight = rows.targets, rows.weight
+        # A number is fitted about its median, or the least ridge would pull a large bias towards 0.
+        self._centre = 0.0 if rows.numbers is None else float(np.median(rows.numbers))
+        self._targets, self._weight = rows.targets - self._centre if self._centre else rows.targets, rows.weight
         self._starts, columns = np.cumsum([0, *map(model.size, self._scopes)]), model.columns(rows.codes)
         lookups = [
             (entry + start, weight)
@@ -130,11 +132,12 @@ class Fit:
         x = np.zeros((self._starts[-1], self._targets.shape[1]))
         for scope, part in self._tables(x).items():
             if scope in model.tables and model.tables[scope].shape == part.shape:
-                part[:] = model.tables[scope]
+                part[:] = model.tables[scope] - (0 if scope else self._centre)
         return x
 
     def _fitted(self, x: Floats) -> Model:
-        return replace(self.model, tables=self._tables(x))
+        tables = self._tables(x)
+        return replace(self.model, tables=tables | {(): tables[()] + self._centre})
 
     def _tables(self, x: Floats) -> dict[Scope, Floats]:
         return {scope: x[start:end] for scope, (start, end) in zip(self._scopes, pairwise(self._starts), strict=True)}

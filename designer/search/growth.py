@@ -15,7 +15,7 @@ from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.search.bins import Bins
 from phiq.designer.search.fit import Fit
-from phiq.designer.search.model import FOR_FEATURES, FOR_NUMBERS, FOR_READINGS, Axis, Model, whole
+from phiq.designer.search.model import FOR_FEATURES, FOR_NUMBERS, FOR_READINGS, Axis, Model, Prior, whole
 from phiq.designer.search.moves import move_thresholds
 from phiq.designer.search.prices import Prices, Spending
 
@@ -26,6 +26,7 @@ LEAST_GAIN = 0.02  # as a share of the damping; a threshold that gains less part
 LOOKAHEAD = 3  # the most thresholds that one step adds to a channel
 MOST_COMPARISONS = 8  # in one table
 CHANCE = 0.5  # the share of the gain that noise would give a table, which is taken off its own
+FEW_POINTS = 50
 SHORTLIST = 32  # of more unused channels than this, only so many of the most promising are examined
 RESCREEN = 2  # they are chosen again when so many have come into use
 SEEDED_SIZE = 300  # in bytes; in a larger model, a table is not started from a pair of medians
@@ -39,7 +40,9 @@ Comparison = tuple[int, int]
 
 def empty_model(sample: Sample, options: SearchOptions) -> Model:
     if sample.numbers is not None:
-        return Model(prior=FOR_NUMBERS, origins=sample.codes.min(axis=0))
+        # On a few rows the whole penalty would flatten the fit, whose errors would then pass for noise and keep it so.
+        share = min(len(sample) / FEW_POINTS, 1) ** 2
+        return Model(prior=Prior(*(share * each for each in FOR_NUMBERS)), origins=sample.codes.min(axis=0))
     return Model(prior=FOR_FEATURES if options.windowed else FOR_READINGS)
 
 

@@ -14,7 +14,7 @@ from phiq.core.model.inputs import Input
 from phiq.designer.anomaly.problem import for_anomalies
 from phiq.designer.objectives.losses import HUBER
 from phiq.designer.problem.confidence import holdout_rows
-from phiq.designer.problem.folds import Folds, assign_folds, spanning
+from phiq.designer.problem.folds import SHORT_LOG, Folds, assign_folds, keeping_ends, spanning
 from phiq.designer.problem.options import RIDGES, Cap, SearchOptions
 from phiq.designer.problem.sample import Sample, in_rows
 from phiq.designer.problem.target import target_of
@@ -58,6 +58,12 @@ class Problem:
     @property
     def windows(self) -> Windows | None:
         return self.columns.windows
+
+    def judged_on(self, rows: Bools) -> "Problem":
+        """Return the problem with only these rows of its sample, to compute held-out figures from."""
+        assert self.folds
+        folds = self.folds._replace(of_row=np.unique(self.folds.of_row[rows], return_inverse=True)[1])
+        return replace(self, sample=self.sample.rows(rows), cost=self.cost[rows], folds=folds)
 
     def varied(self, training: Sample, weighted: Sample, copies_up_to: int = 0) -> Sample:
         """Return `weighted`, which is some of `training`, with the variety that the field will have and the log lacks.
@@ -205,6 +211,13 @@ def _folds(sample: Sample, columns: Columns) -> Folds | None:
     subjects = None if log.subjects is None else log.subjects[place]
     if columns.shuffled and subjects is None:
         folds = assign_folds(sample.classes, np.zeros(len(sample), np.int64))
-        return folds and folds._replace(how="shuffled rows, since the log is sorted")
-    folds = assign_folds(sample.classes, log.files[place], subjects, log.recordings[place] if columns.windows else None)
-    return spanning(folds, sample.numbers) if folds and sample.numbers is not None and subjects is None else folds
+        folds = folds and folds._replace(how="shuffled rows, since the log is sorted")
+    else:
+        recordings = log.recordings[place] if columns.windows else None
+        folds = assign_folds(sample.classes, log.files[place], subjects, recordings)
+    if not folds or sample.numbers is None or subjects is not None:
+        return folds
+    folds = folds if columns.shuffled else spanning(folds, sample.numbers)
+    if columns.shuffled or folds.interleaved or len(sample) <= SHORT_LOG:
+        return keeping_ends(folds, sample.codes, sample.numbers)
+    return folds

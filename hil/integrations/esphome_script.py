@@ -103,7 +103,8 @@ class Script:
         design = self.program.design
         # With "hold", only the design itself can set `alarm`.
         holding = design.replace(setup=design.setup.replace(on_fault="hold"))
-        names = class_states(design) if design.classes > 2 else ("off", "on")
+        sides = ["on" if raises else "off" for raises in design.setup.alarms(design.labels)]
+        names = class_states(design) if design.classes > 2 else sides
         score, shown, awaits_window = None, UNKNOWN, bool(design.window and not design.window.trigger)
         outside = False
         for due, stepped, _, answer in forecast(holding, self.wiring, rows):

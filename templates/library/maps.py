@@ -8,7 +8,7 @@ from phiq.core.model.estimators import MAX_ESTIMATE, decimals
 from phiq.core.model.integers import IntType
 from phiq.core.model.maps import WIDE_SLOPE, has_assembly, slope_size
 from phiq.core.model.rules import Levels
-from phiq.templates.ctext import comment, factor, string
+from phiq.templates.ctext import comment, string
 
 
 class Number:
@@ -18,8 +18,8 @@ class Number:
         assert design.target and isinstance(design.rule, Levels)
         self.name, self.unit, self.scale = design.target.name, design.target.unit, design.target.scale
         self.title = f"{self.name}, in {self.unit}" if self.unit else self.name
-        self.per_unit, self.unit_string = factor(self.scale.gain), string(self.unit)
-        self.decimals = decimals(self.scale)
+        self.decimals, self.unit_string = decimals(self.scale), string(self.unit)
+        self.power_of_ten = 10 ** abs(self.decimals)
         self.digits = len(str(MAX_ESTIMATE if loaded else max(-self.scale.low, self.scale.high)))
         self.levels = list(zip(design.rule.thresholds, design.rule.falling or design.rule.thresholds, strict=True))
         """Each level's rising and falling threshold, from level 1."""

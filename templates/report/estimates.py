@@ -24,6 +24,8 @@ class MapCard:
     chart: Chart
     rows: list[list[str]]
     """The map as a table, with its heading first."""
+    legend: tuple[tuple[str, str], ...] = ()
+    """Each line's colour and name, if there are several."""
 
 
 def fit_charts(design: Design, log: Log, codes: Ints) -> tuple[Chart, Chart]:
@@ -72,8 +74,9 @@ def _card(design: Design, table: Map) -> MapCard:
         return MapCard(title, note, chart, [["reading", adds], *_rows(names[0], values.T)])
     for k, own in enumerate(values):
         chart.line(f"wave hue{k % HUES}", readings, own[: len(points)])
-    note = f"Each line is for one breakpoint of {channels[0].name}."
-    return MapCard(title, note, chart, [["", *names[1]], *_rows(names[0], values)])
+    note = f"Each line is for one value of {channels[0].name}{channels[0].unit and f', in {channels[0].unit}'}:"
+    legend = tuple((f"hue{k % HUES}", name) for k, name in enumerate(names[0]))
+    return MapCard(title, note, chart, [["", *names[1]], *_rows(names[0], values)], legend)
 
 
 def _breakpoints(design: Design, channel: Channel, points: tuple[int, ...]) -> list[str]:

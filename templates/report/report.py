@@ -41,6 +41,8 @@ class Evidence:
     """An example window of each class. With windows, the other fields' rows are windows, and `codes` are features."""
     trained: bool | None
     """Whether the design was made from any of these rows. None if the design does not record its logs."""
+    notes: list[str]
+    """What the figures leave out."""
 
 
 @dataclass(frozen=True)
@@ -207,6 +209,7 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
         "report/report.html.j2",
         design=design,
         logs=evidence and evidence.name,
+        left_out=evidence.notes if evidence else [],
         trained=evidence and evidence.trained,
         sentences=sentences,
         estimates=estimates,

@@ -53,7 +53,10 @@ def design_from(logs: StrPath | Sequence[StrPath], chosen: Spec, spec: StrPath |
         designed = design_in_shape(log, chosen, old, design_with_wiring)
     stated_ms = 1000 / chosen.rate if chosen.rate else None
     if (made := designed.made) and read.paths:
-        made = made.replace(read=overview(read, stated_ms), fingerprint=fingerprint(designed, log))
+        made = made.replace(
+            read=overview(read, stated_ms, made.estimate.range if made.estimate else None),
+            fingerprint=fingerprint(designed, log),
+        )
     return designed.replace(setup=designed.setup.replace(made_with=remembered), made=made)
 
 

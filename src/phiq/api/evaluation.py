@@ -166,6 +166,9 @@ def _measured(design: Design, log: Log, codes: Ints) -> Evaluation | Accuracy:
     if was_trained_on(design, log):
         logger.warning("the design was trained on some or all of these rows, so a new log may give worse figures")
     if design.target:
+        log, notes = scoring.without_wild_targets(design, log, codes)
+        for note in notes:
+            logger.warning(note)
         return scoring.evaluate_estimates(design, log, codes)
     for channel, own in zip(design.unsummarised.channels, codes.T, strict=True) if not design.window else ():
         if channel.cuts and len(own) > 1 and (own.max() < channel.cuts[0] or own.min() >= channel.cuts[-1]):

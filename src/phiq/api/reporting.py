@@ -1,5 +1,6 @@
 """A design, its logs and its project's last results, as one page."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,8 @@ from phiq.logs.fingerprint import was_trained_on
 from phiq.templates.report.report import Evidence, render_report
 from phiq.templates.report.waveforms import class_examples
 from phiq.wording.airtime import daily_traffic
+
+logger = logging.getLogger(__name__)
 
 
 def _batteries(project: Project) -> dict[str, Estimate | None]:
@@ -51,14 +54,18 @@ def _device(path: Path) -> dict[str, Any]:
 def _evidence(design: Design, paths: Sequence[StrPath], label: StrPath | None, reference: StrPath | None) -> Evidence:
     truth = {"label": label and str(label), "reference": reference and str(reference)}
     log, codes = read_joined(design, paths, labelled=True, step="Writing the report", **truth)
+    trained = was_trained_on(design, log)
+    log, notes = scoring.without_wild_targets(design, log, codes)
+    for note in notes:
+        logger.warning(note)
     result = (scoring.evaluate_estimates if design.target else scoring.evaluate)(design, log, codes)
-    name, trained = listing([Path(path).name for path in paths], 6), was_trained_on(design, log)
+    name = listing([Path(path).name for path in paths], 6)
     examples = {} if design.target else class_examples(design, log, codes)
     scheduled = schedule.outputs(design, log, codes).astype(float) if design.scheduled else None
     decided, log, codes = per_decision(design, log, codes)
     log = scoring.at_levels(log, design.labels, scoring.levels_of(design)) if design.target else log
     alarms = evaluator.alarms(decided, codes, log.recordings) if scheduled is None else scheduled
-    return Evidence(name, log.labelled(), codes[log.counted], alarms[log.counted], result, examples, trained)
+    return Evidence(name, log.labelled(), codes[log.counted], alarms[log.counted], result, examples, trained, notes)
 
 
 def report(

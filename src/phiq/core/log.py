@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -41,6 +41,15 @@ def run_starts(values: Ints, recordings: Ints) -> Ints:
         changed = (values[1:][rows] != values[rows]) | (recordings[1:][rows] != recordings[rows])
         starts.append(np.flatnonzero(changed) + rows.start + 1)
     return np.concatenate(starts)
+
+
+class ReferenceLines(NamedTuple):
+    """Where a reference's readings are in its file."""
+
+    path: str
+    starts: Floats
+    """When each reading's interval starts, by the log's clock."""
+    lines: Ints
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,7 @@ class Log:
     numbers: Floats | None = None
     """For an estimate, each row's target or NaN. `labels.column` names it, and a row with one has class 0."""
     target_unit: str = ""
+    reference: ReferenceLines | None = None
     unaveraged: "Log | None" = None
     """The log as it was sampled, if each row here is the mean over one of a reference's intervals."""
 
@@ -150,6 +160,19 @@ class Log:
 
     def place(self, row: int) -> str:
         return f"{self.paths[self.recordings[row]]}, line {self.lines[row]}" if self.paths else f"row {self.lines[row]}"
+
+    def target_place(self, row: int) -> str:
+        """Return the file and line that a row's target was read from."""
+        if not (own := self.reference):
+            return self.place(row)
+        return f"{own.path}, line {own.lines[np.searchsorted(own.starts[1:], self.seconds[row], 'right')]}"
+
+    def without_targets(self, rows: Ints) -> Self:
+        """Return the log with no target on these rows, so that no figure counts them."""
+        assert self.numbers is not None
+        classes, numbers = self.classes.copy(), self.numbers.copy()
+        classes[rows], numbers[rows] = NO_CLASS, np.nan
+        return replace(self, classes=classes, numbers=numbers)
 
     def labelled(self) -> Self:
         """Return the log without the rows that have no class."""

@@ -17,16 +17,19 @@ def _rates(periods_ms: Iterable[float]) -> tuple[float, ...] | None:
     return tuple(sorted(set(map(hertz, periods_ms)))) or None
 
 
-def _target(log: Log) -> TargetRead | None:
+def _target(log: Log, ends: tuple[float, float] | None) -> TargetRead | None:
     if log.numbers is None:
         return None
     numbers = log.numbers[log.counted]
-    ends = numbers.min(), numbers.max()
+    ends = ends or (numbers.min(), numbers.max())
     return TargetRead(name=log.labels.column, unit=log.target_unit, rows=len(numbers), range=ends)
 
 
-def overview(log: Log, stated_ms: float | None = None) -> Read:
-    """Summarise a log's rows, rate, classes and channels. A log with no clock takes the user's period, `stated_ms`."""
+def overview(log: Log, stated_ms: float | None = None, target_range: tuple[float, float] | None = None) -> Read:
+    """Summarise a log's rows, rate, classes and channels. A log with no clock takes the user's period, `stated_ms`.
+
+    `target_range` is that of the rows that a design used, which may be fewer than were read.
+    """
     period_ms = log.period_ms or stated_ms
     starts = log.stretches
     sizes, classes, recordings = np.diff(starts, append=len(log.classes)), log.classes[starts], log.recordings[starts]
@@ -42,7 +45,7 @@ def overview(log: Log, stated_ms: float | None = None) -> Read:
             for k, name in enumerate(log.labels.names)
             if log.numbers is None and (own := classes == k).any()
         ),
-        target=_target(log),
+        target=_target(log, target_range),
         channels=tuple(
             ChannelRead(name=name, unit=unit, converted_from=log.converted_from.get(name), period_ms=period)
             for name, unit, period in zip(log.names, log.units, log.periods_ms, strict=True)
@@ -69,7 +72,9 @@ def _size(rows: int, recordings: int | None) -> str:
 
 
 def _target_line(target: TargetRead) -> str:
-    name, ends = name_and_unit(target.name)[0] if target.unit else target.name, "{:g} to {:g}".format(*target.range)
+    name, (low, high) = name_and_unit(target.name)[0] if target.unit else target.name, target.range
+    digits = 6 + max(int(np.log10(max(-low, high) / (high - low))) - 1, 0) if high > low else 6  # more, for an offset
+    ends = f"{low:.{digits}g} to {high:.{digits}g}"
     return f"  Target: {name}, from {f'{ends} {target.unit}'.strip()}, in {count(target.rows, 'row')}"
 
 

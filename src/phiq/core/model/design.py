@@ -75,7 +75,8 @@ class Design(Frozen):
         for number, table in enumerate(self.fusion.tables):
             self._check_table(number, table)
         _ = self.fusion.score_type  # It raises if no integer type is wide enough.
-        self.setup.alarms(self.labels)
+        levels = len(self.rule.thresholds) if self.target and isinstance(self.rule, Levels) else None
+        self.setup.check_alarms(self.labels, levels)
         return self
 
     def _check_table(self, number: int, table: Table) -> None:

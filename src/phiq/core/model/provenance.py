@@ -105,6 +105,10 @@ class Estimates(Frozen):
     """The levels as the user gave them, in the target's unit."""
     averaged_ms: Figure | None = None
     """The reference's interval, if the figures are of readings averaged over it."""
+    range: tuple[float, float] | None = None
+    """The target's least and greatest value, without any that were left out."""
+    limited: bool | None = None
+    """Whether the user limited the design's size."""
 
 
 class Reason(Frozen):
@@ -210,7 +214,7 @@ class TargetRead(Frozen):
     name: str
     unit: str
     rows: int
-    range: Range
+    range: tuple[float, float]
 
 
 class Read(Frozen):

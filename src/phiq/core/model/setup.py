@@ -114,9 +114,19 @@ class Setup(Frozen):
         names = [name.casefold() for name in labels.names]
         if self.alarm_classes is None:
             return False, *[True] * (len(names) - 1)
-        if len(names) == 2:
-            raise InputError("alarm_classes needs three or more classes; of two, --positive says which is the alarm")
         for name in self.alarm_classes:
             if name.casefold() not in names:
                 raise InputError(f"alarm_classes has {name}, but the classes are {', '.join(labels.names)}")
         return tuple(name in map(str.casefold, self.alarm_classes) for name in names)
+
+    def check_alarms(self, labels: Labels, levels: int | None) -> None:
+        """Refuse `alarm_classes` that do not suit the labels. `levels` is how many an estimator has, or else None."""
+        if self.alarm_classes is None:
+            return
+        if levels == 0:
+            raise InputError("alarm_classes chooses among an estimate's levels, and there are none; give --levels")
+        if levels is None and not labels.others:
+            raise InputError("alarm_classes needs three or more classes; of two, --positive says which is the alarm")
+        if sum(self.alarms(labels)) != 1 and levels == 1:
+            sides = " or ".join(map(repr, labels.names))
+            raise InputError(f"with one level, alarm_classes takes one side of it: {sides}")

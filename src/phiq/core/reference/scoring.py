@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from phiq.core import reference
-from phiq.core.arrays import Floats, Ints
+from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.log import NO_CLASS, Log, run_starts
 from phiq.core.model.design import Design
@@ -15,7 +15,8 @@ from phiq.core.model.rates import Accuracy, Evaluation, Events, LevelEvaluation,
 from phiq.core.model.rules import Levels
 from phiq.core.model.setup import DAY_MS
 from phiq.core.reference import schedule
-from phiq.core.reference.windowing import per_decision, untriggered
+from phiq.core.reference.wild_targets import wild_note, wild_targets
+from phiq.core.reference.windowing import by_name, cut_log, per_decision, untriggered
 
 
 def count_events(decisions: Ints, log: Log, alarming: Sequence[bool] = ()) -> Events:
@@ -61,13 +62,23 @@ def two_classes(alarms: Floats) -> Floats:
     return np.stack([1 - alarms, alarms], axis=1)
 
 
-def evaluation(chances: Floats, classes: Ints, events: Events | None) -> Evaluation:
-    """Build an Evaluation from each row's chances. Any class but 0 is positive, and any wrong class is an error."""
+def is_low_alarm(alarming: Sequence[bool]) -> bool:
+    """Whether the first of two classes is the alarm, as when it is raised below an estimate's one level."""
+    return tuple(alarming) == (True, False)
+
+
+def rates_of(alarms: Floats, classes: Ints | Bools, alarming: Sequence[bool], counts: Ints | None = None) -> Rates:
+    """Return `Rates.of` the decisions, with class 0 as the positive one if the alarm is a low one."""
+    return Rates.of(1 - alarms, classes == 0, counts) if is_low_alarm(alarming) else Rates.of(alarms, classes, counts)
+
+
+def evaluation(chances: Floats, classes: Ints, events: Events | None, alarming: Sequence[bool] = ()) -> Evaluation:
+    """Build an Evaluation from each row's chances. Any wrong class is an error."""
     counts = confusion(chances, classes)
     errors = [1 - row[k] / row.sum() if row.any() else None for k, row in enumerate(counts)]
     known = [each for each in errors if each is not None]
     return Evaluation(
-        **dict(Rates.of(chances @ np.arange(len(counts)), classes)),
+        **dict(rates_of(chances @ np.arange(len(counts)), classes, alarming)),
         balanced_error=np.mean(known) if len(known) > 1 else None,
         class_errors=errors,
         confusion=np.rint(counts).astype(int).tolist(),
@@ -106,8 +117,8 @@ def evaluate(design: Design, log: Log, codes: Ints) -> Evaluation:
         chances = np.vstack([chances, np.eye(design.classes)[0 * missed]])
         return evaluation(chances, np.r_[labelled.classes, missed], None)
     check_counted(decided.log)
-    events = count_events(decided.decisions[counted], labelled, design.setup.alarms(design.labels))
-    return evaluation(chances, labelled.classes, events)
+    alarming = design.setup.alarms(design.labels)
+    return evaluation(chances, labelled.classes, count_events(decided.decisions[counted], labelled, alarming), alarming)
 
 
 def check_counted(windows: Log) -> None:
@@ -141,6 +152,21 @@ def in_unit(design: Design, estimates: Ints) -> Floats:
     assert design.target
     gain = design.target.scale.gain
     return np.asarray(estimates / gain if gain >= 1 else estimates * float(round(1 / gain)))
+
+
+def without_wild_targets(design: Design, log: Log, codes: Ints) -> tuple[Log, list[str]]:
+    """Return the log with no target where an estimator shows that the reference is wild, and a note if it ever is."""
+    if not design.target:
+        return log, []
+    decided, rows, values = per_decision(design, log, codes)
+    check_counted(rows)
+    assert rows.numbers is not None and log.numbers is not None
+    counted = np.flatnonzero(rows.counted)
+    estimates = in_unit(design, reference.answer(decided, values[counted]).estimate)
+    if not len(wild := counted[wild_targets(estimates, rows.numbers[counted], values[counted], design.target.scale)]):
+        return log, []
+    samples = cut_log(design.window, log, by_name(design.inputs, codes))[wild].rows.ravel() if design.window else wild
+    return log.without_targets(samples), [wild_note(rows, wild)]
 
 
 def evaluate_estimates(design: Design, log: Log, codes: Ints) -> Accuracy:

@@ -46,12 +46,14 @@ def target_column(sheets: Sequence[Sheet], target: Target) -> tuple[str, Quantit
     return name, values
 
 
-def check_mostly_present(path: str, name: str, values: Quantity) -> None:
+def check_mostly_present(path: str, name: str, values: Quantity, timed: bool) -> None:
+    """Refuse a target that most rows lack. `timed` says that the file is a log with times, to join it to itself by."""
     present, rows = int(np.isfinite(values.readings).sum()), len(values.readings)
     if 2 * present < rows:
+        other_way = " or, if a slower instrument wrote it, give this log as --reference too" if timed else ""
         raise InputError(
             f"{path}: the target {name} is mostly missing, with a number in only {present:,} of {count(rows, 'row')}; "
-            "delete the other rows or, if a slower instrument wrote it, give this log as --reference too"
+            f"delete the other rows{other_way}"
         )
 
 

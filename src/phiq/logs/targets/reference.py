@@ -10,7 +10,7 @@ import pandas as pd
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.formats.spans import parse_shifted
-from phiq.core.log import NO_CLASS, Log
+from phiq.core.log import NO_CLASS, Log, ReferenceLines
 from phiq.core.words import count, date, duration
 from phiq.logs.quantities import with_names
 from phiq.logs.rates.resampling import rounded_like
@@ -26,6 +26,7 @@ class Reference:
     unit: str
     intervals: Intervals
     """Its readings, by its own clock."""
+    lines: Ints
     dated: bool
     shift: float | None
     """The seconds that the user adds to its times, if any."""
@@ -41,16 +42,18 @@ def read_reference(target: Target, logs: Collection[str]) -> Reference:
     sheets = [each.sheet for each in timed]
     name, values = target_column(sheets, target)
     if not (is_the_log := os.path.realpath(sheets[0].path) in map(os.path.realpath, logs)):
-        check_mostly_present(path, name, values)
+        check_mostly_present(path, name, values, timed=False)
     if untimed := [each.sheet.path for each in timed if not each.clock]:
         raise _no_time(untimed[0])
     times = np.concatenate([each.clock.times for each in timed if each.clock])
-    readings = pd.Series(values.readings, times).dropna().groupby(level=0).mean()  # in time order, and each time once
+    lines = np.concatenate([np.asarray(sheet.lines) for sheet in sheets])
+    by_time = pd.DataFrame({"reading": values.readings, "line": lines}, times).dropna().groupby(level=0)
+    readings, lines = by_time["reading"].mean(), by_time["line"].first().to_numpy()  # in time order, and each time once
     if len(readings) < 2:
         raise InputError(f"{path}: it has too few readings of {name} to show its interval; record it for longer")
     intervals = Intervals.around(readings.index.to_numpy(), np.asarray(readings, np.float64))
     notes = () if is_the_log else (*(note for sheet in sheets for note in sheet.notes), *missing_note(name, values))
-    return Reference(path, name, values.unit, intervals, timed[0].dated, shift, notes, is_the_log)
+    return Reference(path, name, values.unit, intervals, lines, timed[0].dated, shift, notes, is_the_log)
 
 
 def _no_time(path: str) -> InputError:
@@ -82,6 +85,7 @@ def with_reference(log: Log, reference: Reference, averaged: bool) -> Log:
         log,
         numbers=np.where(matched, intervals.values[interval], np.nan),
         target_unit=reference.unit,
+        reference=ReferenceLines(reference.path, intervals.starts + shift, reference.lines),
         classes=np.where(matched, 0, NO_CLASS).astype(np.int8),
         notes=(*log.notes, *reference.notes, size, *_lag_note(trials, shift, reference.path)),
     )
@@ -136,8 +140,11 @@ def _no_overlap(log: Log, reference: Reference) -> InputError:
         return " to ".join(date(each) if dated else f"{each:,.10g} s" for each in ends)
 
     own = reference.intervals.times + (reference.shift or 0)
+    apart = np.nanmin(log.seconds) - reference.intervals.times[0]
+    # Clocks that are hours apart most likely differ by whole hours, and the note on lag then finds the rest.
+    shift = f"{round(apart / 3600):+d}h" if log.dated and reference.dated and abs(apart) > 3300 else f"{apart:+.0f}s"
     return InputError(
         f"{reference.path}: its times do not overlap the log's rows: it runs from {span(own, reference.dated)}, and "
         f"the log from {span(log.seconds, log.dated)}; give the reference for this log or, if only the clocks differ, "
-        f"the time to add to the reference's, as in --reference {reference.path}@-2h"
+        f"the time to add to the reference's, as in --reference {reference.path}@{shift}, which starts them together"
     )

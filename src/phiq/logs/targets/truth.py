@@ -42,6 +42,6 @@ def read_truth(timed: Sequence[TimedSheet], target: Target, inputs: Sequence[str
             f"The log has {listing(first.names, 30)}"
         )
     name, values = target_column(sheets, target)
-    check_mostly_present(first.path, name, values)
+    check_mostly_present(first.path, name, values, timed=all(each.clock for each in timed))
     classes = np.where(np.isnan(values.readings), NO_CLASS, 0).astype(np.int8)
     return Truth(name, name, classes, values, None, missing_note(name, values))
