@@ -65,6 +65,7 @@ def set_up(design: Design, spec: Spec) -> Design:
         nodes = [node.replace(board=boards.get(node.name, node.board)) for node in network.nodes]
         design = design.replace(network=network.replace(nodes=nodes))
     setup, rule = _setup(spec, design), spec.debounce or design.rule
+    setup.check_alarms(design.labels, design.level_count)
     made, same_alarms = design.made, setup.alarms(design.labels) == design.setup.alarms(design.labels)
     if made and made.cap and not same_alarms:
         raise InputError("alarm_classes cannot change, because the cap on false alarms might not hold; design again")

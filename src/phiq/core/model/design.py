@@ -75,8 +75,7 @@ class Design(Frozen):
         for number, table in enumerate(self.fusion.tables):
             self._check_table(number, table)
         _ = self.fusion.score_type  # It raises if no integer type is wide enough.
-        levels = len(self.rule.thresholds) if self.target and isinstance(self.rule, Levels) else None
-        self.setup.check_alarms(self.labels, levels)
+        self.setup.check_alarms(self.labels, self.level_count)
         return self
 
     def _check_table(self, number: int, table: Table) -> None:
@@ -153,6 +152,11 @@ class Design(Frozen):
     def classes(self) -> int:
         """Return the number of classes that have names. An estimator's classes are its levels."""
         return len(self.labels.names)
+
+    @property
+    def level_count(self) -> int | None:
+        """How many levels an estimator has. It is None for any other design."""
+        return len(self.rule.thresholds) if self.target and isinstance(self.rule, Levels) else None
 
     @property
     def has_levels(self) -> bool:
