@@ -93,14 +93,14 @@ def test_a_stated_adc_transfer_is_kept():
 
 def test_folds_are_contiguous_within_each_class():
     positive = np.arange(100) % 10 < 3
-    fold, _ = assign_folds(positive, np.zeros(100, int))
+    fold = assign_folds(positive, np.zeros(100, int)).of_row
     assert fold[positive].tolist() == np.repeat(range(5), 6).tolist()
     assert fold[~positive].tolist() == np.repeat(range(5), 14).tolist()
 
 
 def test_whole_files_stay_together_when_there_are_enough():
     files = np.repeat(range(8), [10, 20, 30, 40, 10, 20, 30, 40])
-    fold, how = assign_folds(files < 4, files)
+    fold, how, *_ = assign_folds(files < 4, files)
     assert how == "whole files"
     assert all(len(set(fold[files == file])) == 1 for file in range(8))
     assert all(set(files[fold == each] < 4) == {True, False} for each in range(4))
