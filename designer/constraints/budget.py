@@ -2,7 +2,7 @@
 
 The search steers by linear prices. Rounding, a rule or a missing symbol can add to them, so the finished design is
 priced again. If it is over a limit, the chosen candidate is grown again with less room, and is not tuned again.
-If the linear prices were much too high, as they can be for a small design, it is tuned once more with more room.
+If the linear prices were much too high, as they can be for a small design, it is tuned again with more room.
 """
 
 import logging
@@ -44,7 +44,9 @@ def within_budget(
     # A design that is near a stated limit may be over it, so it is priced before the folds' designs are made.
     near = spec.stated_limits and tuned.chosen and np.any(tuned.chosen.cost >= FULL * problem.prices.limits)
     if near and (roomier := _roomier(problem, tuned, make(problem, tuned.selections, False)[0], spec)):
-        problem, tuned = roomier, tune(roomier)
+        again = tune(roomier)
+        if not exceeded(make(roomier, again.selections, False)[0], spec):
+            problem, tuned = roomier, again
     selections, assessed, tries = tuned.selections, assess and not near, 0
     while True:
         design, made = make(problem, selections, assessed)

@@ -52,8 +52,13 @@ class Trial:
     models: Sequence[Model]
     losses: Floats
     errors: Floats
-    cost: Floats
+    costs: Floats
+    """A row for each model."""
     size: float
+
+    @property
+    def cost(self) -> Floats:
+        return np.asarray(self.costs.mean(axis=0))
 
     @property
     def loss(self) -> float:
@@ -67,6 +72,8 @@ class Selection:
     """How many candidates were tried."""
     model: Model | None = None
     """The candidate's model, if tuning has made it."""
+    trial: Trial | None = None
+    """The candidate's trial, if the selection is for the whole log."""
     optimism: float = 1
     """Under a cap, the ratio of false alarms on new rows to those on the training rows, beyond chance."""
 
@@ -84,15 +91,27 @@ def error_of(scores: Floats, rows: Sample) -> float:
     return float(np.sqrt(np.average((scores[:, 0] - rows.numbers) ** 2, weights=rows.weight)))
 
 
+def grown_or_folds(search: Search, selection: Selection) -> Model:
+    """Grow the selected candidate. If it fits its own rows worse than the folds did unseen ones, take a fold's model.
+
+    Greedy growth can miss, on all the rows, an interaction that it found on the folds and was chosen for.
+    """
+    model, trial = search.model(selection.candidate), selection.trial
+    if not trial or _faults(model, search.sample)[0] <= trial.loss:
+        return model
+    fitting = [own for own, cost in zip(trial.models, trial.costs, strict=True) if np.all(cost <= search.prices.limits)]
+    return min([model, *fitting], key=lambda each: _faults(each, search.sample)[0])
+
+
 def _trial(splits: Sequence[Split], grown: Sequence[Grown]) -> Trial:
     losses, errors = np.transpose([_faults(each.model, split.test) for each, split in zip(grown, splits, strict=True)])
     models, costs, sizes = zip(*grown, strict=True)
-    return Trial(models, losses, errors, np.mean(costs, axis=0), float(np.mean(sizes)))
+    return Trial(models, losses, errors, np.array(costs), float(np.mean(sizes)))
 
 
 def _refitted(trial: Trial, splits: Sequence[Split], ridge: float) -> Trial:
     models = (Fit(split.search.sample, model).newton(ridge) for split, model in zip(splits, trial.models, strict=True))
-    return _trial(splits, [Grown(model, trial.cost, trial.size) for model in models])
+    return _trial(splits, [Grown(model, cost, trial.size) for model, cost in zip(models, trial.costs, strict=True)])
 
 
 def _grow_on_folds(
@@ -255,7 +274,10 @@ class Tuning:
         if choose(self.trials, range(len(self.splits)), None, constant) == CONSTANT:
             candidate = CONSTANT  # its rates are known, and other designs' would mislead
         models = self.trials[candidate].models
-        selection = Selection(candidate, len(self.trials), None if without is None else models[without])
+        if without is None:
+            selection = Selection(candidate, len(self.trials), trial=self.trials[candidate])
+        else:
+            selection = Selection(candidate, len(self.trials), models[without])
         if cap and self.trials[candidate].cost[CHANNELS] > 1:
             optimism = _optimism([self.splits[k] for k in folds], [models[k] for k in folds], options)
             return replace(selection, optimism=optimism)

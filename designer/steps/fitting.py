@@ -16,6 +16,7 @@ from phiq.designer.search.growth import MOVED, empty_model
 from phiq.designer.search.model import Model, whole
 from phiq.designer.search.refinement import full_table, moved, refine
 from phiq.designer.search.rounding import round_estimator, round_model
+from phiq.designer.search.selection import grown_or_folds
 from phiq.designer.steps.draft import Draft
 
 FIT_ROWS = 200_000  # more rows than this do not change the scores of several channels
@@ -38,7 +39,8 @@ def grow(draft: Draft) -> Draft:
     elif not chosen and options.fusion == "table" and not (options.budgeted or options.windowed):
         model = full_table(draft.rows, options)
     else:
-        model = Search(problem.for_search(draft.rows), options, problem.prices).model(candidate)
+        search = Search(problem.for_search(draft.rows), options, problem.prices)
+        model = grown_or_folds(search, chosen) if chosen else search.model(candidate)
     return replace(draft, model=model, candidate=candidate)
 
 

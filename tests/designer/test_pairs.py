@@ -102,7 +102,7 @@ OPTIONS = {
     "noise": ({"noise": NOISE}, None),
     "debounce": ({"debounce": "2/4"}, lambda d: (d.rule.needed, d.rule.window) == (2, 4)),
     "hysteresis": ({"hysteresis": True}, lambda d: d.rule.fall > 0),
-    "hold": ({"hold": 12}, lambda d: d.rule.hold == (2 if d.window else 12)),
+    "hold": ({"hold": 12}, lambda d: d.rule.hold == (2 if d.window else 4)),
     "cusum": ({"false_alarm_every": 400}, lambda d: d.rule.name == "cusum" and d.made.cusum.if_independent >= 400),
     "missing": ({"missing": True}, lambda d: all(c.scale.missing for c in d.channels)),
     "packet_loss": ({"packet_loss": 0.1}, lambda d: d.made.packet_loss == 0.1 and d.channels[0].scale.missing),
@@ -127,6 +127,8 @@ def settings(names):
         chosen |= OPTIONS[name][0]
     if "window" in chosen and {"free", "pairs"} & names:  # other features would make up for the lack of them
         chosen["features"] = "ch0: mean, ch1: mean"
+    if "hold" in names and "window" not in chosen:  # a longer hold would break the cap by itself, on runs of 30 rows
+        chosen["hold"] = 4
     return chosen
 
 
