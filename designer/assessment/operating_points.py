@@ -47,9 +47,9 @@ def quick_start(problem: Problem, training: Sample, prior: float) -> Draft:
 
 
 def alarms_under_caps(quick: Draft, unseen: Sample) -> list[Floats]:
-    """Estimate the alarms on `unseen` under each of CAPS, by mixing the biases on either side of the cap.
+    """Return, for each cap on false alarms in CAPS, each `unseen` row's chance of an alarm from the `quick` design.
 
-    A real cap moves thresholds, which is slow, and the mixture comes close.
+    Meeting a cap exactly is slow. So this interpolates between the two biases that fall just under and just over it.
     """
     negatives, test = quick.trace(quick.training.rows(~quick.training.positive)), quick.trace(unseen)
     found = []

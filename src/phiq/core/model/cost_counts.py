@@ -22,7 +22,7 @@ FREE_REGISTERS, ALL_REGISTERS = 5, 21  # for symbols and bits: without saving an
 
 
 def has_byte_index(table: Table) -> bool:
-    """Whether a table is over comparisons, and so small that they can add up its index in one byte."""
+    """Whether a table is over comparisons, and so small that the C can compute its index in one byte."""
     return bool(table.cuts) and len(table.scores) <= 256
 
 
