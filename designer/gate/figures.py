@@ -12,6 +12,7 @@ from phiq.designer.gate.paired import Tally, block_starts, chance
 from phiq.designer.gate.runs import Base, Run
 
 MISSES, FALSE_ALARMS, CAUGHT, RMSE = "misses", "false alarms", "events caught", "RMSE"
+GROSS_RISE = 0.5  # a rate that rises by more fails even on a log that is too short to rule out chance
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,14 @@ class Measure:
         return math.sqrt(tally.mean) if self.unit == "target" else tally.mean
 
     def change(self, tolerance: float | None, level: float) -> Change:
-        """Compare the designs. A rise is put down to chance unless its p-value is `level` or less."""
+        """Compare the designs. A rise is put down to chance unless it is gross, or its p-value is `level` or less."""
         new, total = self.tallies[0], self.tallies[0].total if self.unit == "events" else None
         alone = Change(figure=self.name, unit=self.unit, new=self.figure(new), total=total)
         if len(self.tallies) == 1:
             return alone
         old = self.tallies[1]
-        outcome: Outcome = "worse" if (p_value := chance(old, new)) <= level else "within chance"
+        p_value, gross = chance(old, new), self.unit == "share" and new.mean - old.mean > GROSS_RISE
+        outcome: Outcome = "worse" if p_value <= level or gross else "within chance"
         if new.mean <= self._most(old.mean, tolerance):
             outcome = "within tolerance" if new.mean > old.mean * (1 + 1e-9) else "no worse"
         return alone.replace(old=self.figure(old), chance=p_value, outcome=outcome)

@@ -20,7 +20,7 @@ _NEEDS = {
     "max_false_alarms_per_day": "times, rows that should not alarm, and no trigger",
     "min_caught": "events",
     "max_lost_events": "events",
-    "max_delay": "events and, for a time, the rows' times",
+    "max_delay": "events and, for a time, a time column with a unit such as `time (ms)`",
     "max_rmse": "a design that estimates a number",
 }
 

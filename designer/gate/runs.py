@@ -182,5 +182,5 @@ def _check_labels(expected: Ints, classes: Ints, base: Log) -> None:
     if differ or not np.isin(classes, base.classes[base.stretches]).all():
         raise refusal(
             f"they take different rows of {base.paths[0]} for alarms; "
-            "give both the same labels with --label and, for an anomaly design, --positive"
+            "design both to alarm on the same class, or give them the same labels with --label and --positive"
         )

@@ -44,6 +44,15 @@ def figures(gate, scenario=0):
     return {each.figure: each for each in gate.scenarios[scenario].figures}
 
 
+def test_a_design_that_always_alarms_fails_on_the_shortest_log():
+    old = wired_design()
+    always = old.replace(channels=[old.channels[0].with_quantizer(thresholds=[1]), old.channels[1]])
+    phiq.save_design(always, "always.json")
+    write_log("short.csv", heat=[300] * 4 + [900] * 4, smoke=500, label=[0] * 4 + [1] * 4)
+    done = cli("evaluate", "always.json", "short.csv", "--against", "old.json")
+    assert done.code == 1 and "false alarms went from 0.0% to 100.0%" in done.out
+
+
 def test_a_design_that_is_worse_in_one_scenario_fails_and_its_lost_events_are_named():
     files = ["--junit", "j.xml", "-o", "gate.md", "-o", "gate.html"]
     done = cli("evaluate", "deaf.json", "strong.csv", "weak.csv", "--against", "old.json", *files)

@@ -102,5 +102,5 @@ def test_a_sure_but_small_rise_is_within_the_tolerance():
 
 def test_scenarios_that_are_too_short_to_fail_alone_fail_together():
     truth = np.ones(3, bool)
-    gate = gate_of([(truth, truth, ~truth)] * 15)
+    gate = gate_of([(truth, truth, np.arange(3) > 0)] * 15)
     assert all(each.passed for each in gate.scenarios) and not gate.together.passed and not gate.passed

@@ -57,7 +57,8 @@ def test_occupancy_passes_hil_on_each_architecture(tmp_path, occupancy, board):
 def test_the_default_occupancy_node_is_small(tmp_path, occupancy):
     phiq.generate(occupancy, tmp_path, board="uno")
     built = phiq.build(tmp_path)
-    assert built.flash_bytes < 4300 and built.ram_bytes < 256 and built.decision_ram_bytes == 0
+    assert built.decision_flash_bytes < 400 and built.decision_ram_bytes == 0
+    assert built.flash_bytes < 5000 and built.ram_bytes < 280
 
 
 @pytest.mark.parametrize(

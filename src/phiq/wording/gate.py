@@ -71,7 +71,7 @@ def figure_table(gate: Gate, scenario: Scenario) -> list[list[str]]:
 
 
 def limit_lines(gate: Gate, scenario: Scenario) -> list[str]:
-    return [f"{limit_line(gate, each)}{'' if each.passed else ': NOT MET'}" for each in scenario.limits]
+    return [f"{limit_line(gate, each)}{': met' if each.passed else ': NOT MET'}" for each in scenario.limits]
 
 
 def cost_table(gate: Gate) -> list[list[str]]:
