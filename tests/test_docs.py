@@ -47,8 +47,9 @@ def packet_lines(design_file):
     return "".join(json.dumps({"time": step, "payload": payload.hex()}) + "\n" for step, payload in sent)
 
 
-def motion(size):
-    rng = np.random.default_rng(0)
+def motion(size, line):
+    """Each command records other noise, as a real sensor would."""
+    rng = np.random.default_rng(list(line.encode()))
     return ({"ax": size * np.sin(k / 3) + rng.normal(0, 0.01), "az": 1} for k in itertools.count())
 
 
@@ -82,7 +83,7 @@ def run_line(line, board):
         if PORT in line and (words[1] in ("flash", "run") or {"--pins", "--sensors"} & {*words}):
             board.await_upload()
         if board and "--label" in words:
-            board.imu.playing = motion(SIZES.get(words[words.index("--label") + 1], 0))
+            board.imu.playing = motion(SIZES.get(words[words.index("--label") + 1], 0), line)
         done = cli(*words[1:])
         assert (words[0], done.code) == ("phiq", 0), done.err + done.out
 

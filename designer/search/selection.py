@@ -26,6 +26,7 @@ WORTHWHILE_SQUARES = 0.05  # the same for a number, whose loss is its squared er
 SENSOR_WORTH = 0.015  # a smaller share of the loss is not worth more sensors
 SAME_ERRORS = 0.05  # nor is a smaller share, if the larger design makes no fewer errors
 FINER_ODDS = 0.08  # on one sensor, a smaller share only refines the odds, and changes no decision
+SURER = 0.002  # with a window, so small a gain only makes right decisions surer, as more features always do
 DOUBT = 0.25  # a larger design must also gain so many standard errors, since it may help on some folds and hurt others
 PATIENCE = 2  # a family is grown until so many sizes in a row have gained nothing
 FEW_THRESHOLDS = 24
@@ -264,7 +265,8 @@ class Tuning:
             return None
         if search.options.target:
             return Leeway(WORTHWHILE_SQUARES, alone=WORTHWHILE)
-        return Leeway(amount=2 / sum(len(split.test) for split in self.splits))
+        two_rows = 2 / sum(len(split.test) for split in self.splits)
+        return Leeway(amount=max(two_rows, SURER) if search.options.windowed else two_rows)
 
     def selection(self, without: int | None = None) -> Selection:
         """Select the candidate for the whole log, or for the rows outside the fold `without`."""

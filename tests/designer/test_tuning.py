@@ -53,15 +53,24 @@ def test_a_short_log_keeps_its_many_weak_channels():
 
 
 @pytest.mark.parametrize(
-    ("worse", "spread", "sensors", "wins"),
-    [(0.004, 0, 2, True), (0.012, 0, 2, False), (0.012, 0, 1, True), (0.03, 0, 1, False), (0.02, 0.2, 1, True)],
+    ("worse", "spread", "sensors", "size", "wins"),
+    [
+        (0.004, 0, 2, 30, True),
+        (0.012, 0, 2, 30, False),
+        (0.012, 0, 2, 15, True),
+        (0.012, 0, 1, 30, True),
+        (0.03, 0, 1, 30, False),
+        (0.02, 0.2, 1, 30, True),
+    ],
 )
-def test_a_smaller_design_wins_only_where_it_costs_next_to_nothing(worse, spread, sensors, wins):
+def test_a_smaller_design_wins_only_where_it_costs_next_to_nothing(worse, spread, sensors, size, wins):
     small, large = (Candidate("additive", step, 1) for step in (2, 6))
     trials = {
-        CONSTANT: Trial([], np.full(3, 9), np.full(3, 9), np.zeros(4), 0),
-        small: Trial([], 1 + worse + np.array([-spread, 0, spread]), np.full(3, 2), np.array([0, 0, 0, sensors]), 20),
-        large: Trial([], np.ones(3), np.ones(3), np.array([0, 0, 0, 2]), 60),
+        CONSTANT: Trial([], np.full(3, 9), np.full(3, 9), np.zeros((1, 4)), 0),
+        small: Trial(
+            [], 1 + worse + np.array([-spread, 0, spread]), np.full(3, 2), np.array([[0, 0, 0, sensors]]), size
+        ),
+        large: Trial([], np.ones(3), np.ones(3), np.array([[0, 0, 0, 2]]), 60),
     }
     assert choose(trials, range(3), Leeway()) == (small if wins else large)
 
