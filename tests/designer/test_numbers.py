@@ -126,7 +126,7 @@ def test_a_window_estimates_the_mean_of_its_targets():
     rng = np.random.default_rng(0)
     size = np.convolve(rng.uniform(0, 200, 151).repeat(32), np.ones(33) / 33, "valid")
     log = log_of(np.rint(size * np.sin(np.arange(4800) * np.pi / 4) + rng.normal(0, 2, 4800)), size)
-    made = estimator(log, window=32, rate=100, levels=100, **QUICK)
+    made = estimator(log, window=32, rate=100, levels=100, max_flash=1500, **QUICK)
     result = evaluated(made, log)
     assert result.rows == made.made.training.rows == 150 and made.held_out_estimates.r2 > 0.97
     assert result.r2 == pytest.approx(1 - result.rmse**2 / size.reshape(-1, 32).mean(axis=1).var(), 1e-4)

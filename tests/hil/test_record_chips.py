@@ -48,17 +48,16 @@ def gestures():
     return pd.read_csv(DATA / "gestures" / "punch.csv").to_numpy()
 
 
-@pytest.mark.parametrize(
-    "punches", [lambda: waves(1.5), pytest.param(gestures, marks=needs_data)], ids=["made", "real"]
-)
-def test_three_commands_give_a_checked_node(tmp_path, board, punches):
+@needs_data
+def test_three_commands_give_a_checked_node(tmp_path, board):
+    """The punches are real ones. tests/test_docs.py runs the same commands on made-up ones."""
     port, imu, weather = board(mpu6050=0x68, bme280=0x77)  # the second is not at its usual address
     log, weather.readings = tmp_path / "wrist.csv", {"temperature": 21.5, "pressure": 1003.2, "humidity": 40}
     imu.playing = playing(waves(0.01))
     flashing = ["--board", "uno", "--sensors", "MPU-6050,bme280"]
     first = cli("record", "--port", port, *flashing, "--label", "idle", "--rows", 250, "-o", log)
     assert first.code == 0, first.err
-    imu.playing = playing(played := punches())
+    imu.playing = playing(played := gestures())
     assert cli("record", "--port", port, "--label", "punch", "--rows", 250, "-o", log).code == 0
 
     table = pd.read_csv(log)
