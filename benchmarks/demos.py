@@ -12,7 +12,7 @@ import phiq
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 BLUE, GREEN, ORANGE = "#2b6cb0", "#2f8f6b", "#d2600a"
-MOTOR_FEATURES = ("x (mg): spread / mean step", "x (mg): energy at 172 to 203 Hz / mean step")
+MOTOR_FEATURES = ("x (mg): spread / mean step", "x (mg): largest step / mean step")
 rcParams.update({"font.size": 9, "axes.titlesize": 10, "axes.spines.top": False, "axes.spines.right": False})
 
 

@@ -114,7 +114,8 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, _Designer):  # type: ign
         """Design from X and y. `groups` names each row's recording; with enough of them, folds keep each one whole."""
         spec = self._spec()
         readings, labels = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(distinct := pd.unique(labels))  # by hashing, which is far quicker than sorting
+        distinct = pd.unique(labels)  # by hashing, which is far quicker than sorting
+        check_classification_targets(distinct.repeat(2))  # it warns if most of its labels come only once
         self.classes_: NDArray[Any] = np.sort(distinct)
         if not 2 <= len(self.classes_) <= MAX_CLASSES:
             found = "one class" if len(self.classes_) == 1 else f"{len(self.classes_)} classes"
