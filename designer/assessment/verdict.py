@@ -141,8 +141,8 @@ def _samples_too_seldom(made: Provenance) -> bool:
     return bool(events and (made.unseen_events or 0) > MOST_UNSEEN * events.total)
 
 
-def _remedy(design: Design, made: Provenance) -> str:
-    """Return the advice for a design that gets most of one class wrong."""
+def _limit_to_relax(design: Design, made: Provenance) -> str | None:
+    """Return advice to relax a period, a budget, a cap or a CUSUM, if one of them may be why the design errs."""
     if _samples_too_seldom(made):
         return SHORTER_PERIOD
     if resource := next((each.stopped_by for each in made.frontier or () if each.stopped_by), None):
@@ -153,6 +153,13 @@ def _remedy(design: Design, made: Provenance) -> str:
         return "Raise --max-false-alarm, or add a sensor that responds to the events"
     if made.cusum:
         return "Shorten --false-alarm-every, or add a sensor that responds to the events"
+    return None
+
+
+def _remedy(design: Design, made: Provenance) -> str:
+    """Return the advice for a design that gets most of one class wrong."""
+    if advice := _limit_to_relax(design, made):
+        return advice
     held = made.held_out
     if held and (points := [each for each in held.operating_points or () if each.miss < (held.miss or 0)]):
         return f"Design again with {' or '.join(each.flag for each in points[:2])}, which should miss less"
