@@ -43,24 +43,24 @@ def within_budget(
     tuned = tune(problem)
     # A design that is near a stated limit may be over it, so it is priced before the folds' designs are made.
     near = spec.stated_limits and tuned.chosen and np.any(tuned.chosen.cost >= FULL * problem.prices.limits)
-    if near and (roomier := _roomier(problem, tuned, make(problem, tuned.selections, False)[0], spec)):
+    assessed = assess and not near
+    design, made = make(problem, tuned.selections, assessed)
+    if near and (roomier := _roomier(problem, tuned, design, spec)):
         again = tune(roomier)
-        if not exceeded(make(roomier, again.selections, False)[0], spec):
-            problem, tuned = roomier, again
-    selections, assessed, tries = tuned.selections, assess and not near, 0
-    while True:
+        larger = make(roomier, again.selections, False)
+        if not exceeded(larger[0], spec):
+            problem, tuned, (design, made) = roomier, again, larger
+    selections, tries = tuned.selections, 0
+    while (over := exceeded(design, spec)) or assessed != assess:
+        if over:
+            logger.info("Fitting a smaller design")
+            tries += 1
+            if not (smaller := _smaller(problem, design, spec, over, STEP**tries)):
+                raise _too_small(over, spec)
+            problem, selections = smaller, {k: _afresh(each, smaller) for k, each in selections.items()}
+        assessed = assess and not over
         design, made = make(problem, selections, assessed)
-        if not (over := exceeded(design, spec)):
-            if assessed == assess:
-                return design, made.replace(frontier=tuned.frontier(design, problem.prices.limits))
-            assessed = assess
-            continue
-        logger.info("Fitting a smaller design")
-        tries += 1
-        if not (smaller := _smaller(problem, design, spec, over, STEP**tries)):
-            raise _too_small(over, spec)
-        problem, assessed = smaller, False
-        selections = {k: _afresh(each, problem) for k, each in selections.items()}
+    return design, made.replace(frontier=tuned.frontier(design, problem.prices.limits))
 
 
 def exceeded(design: Design, spec: Spec) -> dict[Limit, int]:

@@ -19,7 +19,6 @@ from phiq.core.model.design import Design
 from phiq.core.model.rules import Cusum, Debounce, Hysteresis
 from phiq.core.model.sensors import NO_SENSOR
 from phiq.core.model.shape import differences, in_shape
-from phiq.core.model.windows.features import WindowFeature
 from phiq.core.reference.scoring import levels_of
 from phiq.core.words import key
 
@@ -38,7 +37,6 @@ def shaped_spec(spec: Spec, old: Design, capacity: int, takes_cuts: bool) -> Spe
             raise InputError("--shape: an image from an earlier phiq cannot run --fusion pairs; leave that out")
         stated["fusion"] = "additive"
     limit = Limit("record", capacity, "the image of --shape", measure=partial(_bytes_in_shape, old=old))
-    features = tuple(each.feature for each in old.channels if isinstance(each.feature, WindowFeature))
     spec = load_spec(None, usual | stated | {"channel": channel})
     if (own := old.window) and (spec.window == AUTO or spec.window_samples != (own.length, own.hop)):
         raise InputError(
@@ -46,7 +44,7 @@ def shaped_spec(spec: Spec, old: Design, capacity: int, takes_cuts: bool) -> Spe
         )
     if own and spec.trigger != bool(own.trigger):
         raise InputError("--shape: the image's trigger cannot change; leave out --trigger")
-    return spec.with_room(Room((limit,), features=features))
+    return spec.with_room(Room((limit,), features=tuple(old.window_features)))
 
 
 def _window_of(old: Design) -> dict[str, object]:
