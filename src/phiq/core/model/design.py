@@ -22,7 +22,7 @@ from phiq.core.model.provenance import HeldOutEstimates, Provenance
 from phiq.core.model.rules import Argmax, Cusum, Debounce, Levels, Rule
 from phiq.core.model.setup import Setup
 from phiq.core.model.windows.features import Signal, WindowFeature
-from phiq.core.model.windows.window import Window
+from phiq.core.model.windows.window import Trigger, Window
 
 MAX_CHANNELS = 255
 NAME_PATTERN = re.compile(r"\A[A-Za-z][A-Za-z0-9_]{0,39}\Z")
@@ -224,6 +224,25 @@ class Design(Frozen):
         return self.channels[0].feature.window
 
     @property
+    def span(self) -> int:
+        """The number of samples that one decision sees: the window's length, or 1."""
+        return self.window.length if self.window else 1
+
+    @property
+    def hop(self) -> int:
+        """The number of samples from one decision to the next."""
+        return self.window.hop if self.window else 1
+
+    @property
+    def trigger(self) -> Trigger | None:
+        return self.window.trigger if self.window else None
+
+    @property
+    def rate_hz(self) -> float | None:
+        """The window's sampling rate, if there is a window and its rate is known."""
+        return self.window.rate_hz if self.window else None
+
+    @property
     def window_features(self) -> list[WindowFeature]:
         every = (part.feature for channel in self.channels for part in channel.parts)
         return [feature for feature in every if isinstance(feature, WindowFeature)]
@@ -260,12 +279,12 @@ class Design(Frozen):
     @property
     def period_us(self) -> int:
         """Return the time from one sample to the next."""
-        return round(1e6 / self.window.rate_hz) if self.window and self.window.rate_hz else 1000 * self.setup.period_ms
+        return round(1e6 / self.rate_hz) if self.rate_hz else 1000 * self.setup.period_ms
 
     @property
     def decision_ms(self) -> int:
         """Return the time from one decision to the next, as a fusion centre counts it."""
-        return max(round(self.window.hop * self.period_us / 1000), 1) if self.window else self.setup.period_ms
+        return max(round(self.hop * self.period_us / 1000), 1)
 
     @property
     def scheduled(self) -> bool:
