@@ -21,11 +21,13 @@ class DeviceError(PhiqError):
     exit_code = 3
 
 
-def first_fault(error: ValidationError) -> str:
-    """Describe a failed validation in one line: the first bad key, and what is wrong with it."""
+def first_fault(error: Exception, *within: str) -> str:
+    """Describe a failed validation in one line: the first bad key, after those that it is `within`, and its fault."""
+    if not isinstance(error, ValidationError):
+        return str(error)
     fault = error.errors()[0]
     message = fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "extra_forbidden":
         message = "no such key"
-    place = ".".join(str(part) for part in fault["loc"])
+    place = ".".join(map(str, (*within, *fault["loc"])))
     return f"{place}: {message}" if place else message

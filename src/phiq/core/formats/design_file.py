@@ -4,18 +4,13 @@ import json
 import re
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from phiq.core.errors import InputError, first_fault
 from phiq.core.files import StrPath, read_bytes, write_text
-from phiq.core.formats import format1, format2
+from phiq.core.formats.stored_designs import Format1, Format2
 from phiq.core.model.canonical import form_of, without_nulls
 from phiq.core.model.design import Design
 
-FORMATS: dict[int, type[format1.StoredDesign | format2.StoredDesign]] = {
-    1: format1.StoredDesign,
-    2: format2.StoredDesign,
-}
+FORMATS: dict[int, type[Format1 | Format2]] = {1: Format1, 2: Format2}
 DESIGN_FILE = "design.json"
 MAX_BYTES = 64 << 20
 
@@ -48,11 +43,10 @@ def load_design(path: StrPath) -> Design:
     stated = content.pop("hash", None)
     try:
         design = FORMATS[version].model_validate(content).design()
-    except ValueError as error:
-        fault = first_fault(error) if isinstance(error, ValidationError) else error
+    except (ValueError, RecursionError) as error:
         if version > 1:  # it gains keys and kinds without a new number
             remedy = f"upgrade phiq if a later one made it; otherwise {remedy}"
-        raise InputError(f"{path}: damaged design ({fault}); {remedy}") from error
+        raise InputError(f"{path}: damaged design ({first_fault(error)}); {remedy}") from error
     if stated != design.hash:
         raise InputError(
             f"{path}: its contents do not match its hash; {remedy}. "

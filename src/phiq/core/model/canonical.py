@@ -12,9 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter
 
-from phiq.core.model.features import Feature, Raw, Summary
-from phiq.core.model.windows.features import Ratio, Signal
-from phiq.core.model.windows.window import Motion, Window
+from phiq.core.model.channels import Channel
+from phiq.core.model.features import Raw, Summary
+from phiq.core.model.fusion import Fusion
+from phiq.core.model.inputs import Input
+from phiq.core.model.windows.features import Ratio, Signal, Statistic
+from phiq.core.model.windows.window import Motion, Trigger, Window
 
 if TYPE_CHECKING:
     from phiq.core.model.design import Design
@@ -85,35 +88,31 @@ def _format_2(design: "Design") -> Form:
         "name": design.name,
         "labels": {"column": design.labels.column, "classes": design.labels.classes},
         "inputs": design.inputs,
-        "window": design.window and _window(design.window, numbers),
-        **_channels_and_fusion(design, numbers),
+        "window": _stored(design.window, numbers),
+        "channels": _stored(design.channels, numbers),
+        "fusion": _stored(design.fusion, numbers),
         "rule": {"kind": design.rule.name, **dict(design.rule)},
     }
 
 
-def _numbered(part: Signal | Motion, numbers: Mapping[str, int]) -> Form:
-    """Return the part's fields, with its input's number in place of the input."""
-    return {**dict(part), "input": numbers[part.input.name]}
-
-
-def _window(window: Window, numbers: Mapping[str, int]) -> Form:
-    motions = [_numbered(each, numbers) for each in window.motions]
-    return {**dict(window), "trigger": window.trigger and {**dict(window.trigger), "motions": motions}}
-
-
-def _channels_and_fusion(owner: "Design | Summary", numbers: Mapping[str, int]) -> Form:
-    return {
-        "channels": [{**dict(c), "feature": _feature(c.feature, numbers)} for c in owner.channels],
-        "fusion": {**dict(owner.fusion), "modes": owner.fusion.modes or None},
-    }
-
-
-def _feature(feature: Feature, numbers: Mapping[str, int]) -> Form:
-    if isinstance(feature, Summary):
-        return {"kind": "summary", "node": feature.node, **_channels_and_fusion(feature, numbers)}
-    if isinstance(feature, Raw):
-        return {"kind": "raw", "inputs": [numbers[feature.name]]}
-    if isinstance(feature, Ratio):
-        return {"kind": "ratio", **{key: each and _feature(each, numbers) for key, each in feature}}
-    signals = [_numbered(each, numbers) for each in feature.signals]
-    return {"kind": "statistic", "name": feature.kind, "number": feature.number, "signals": signals}
+def _stored(part: object, numbers: Mapping[str, int]) -> object:
+    """Return a part of a design as format 2 stores it, with each input's number in place of the input."""
+    match part:
+        case tuple():
+            return [_stored(each, numbers) for each in part]
+        case Input():
+            return numbers[part.name]
+        case Raw():
+            return {"kind": "raw", "inputs": [numbers[part.name]]}
+        case Statistic():
+            signals = _stored(part.signals, numbers)
+            return {"kind": "statistic", "name": part.kind, "number": part.number, "signals": signals}
+        case Fusion():
+            return {**dict(part), "modes": part.modes or None}
+        case Ratio():
+            return {"kind": "ratio"} | {key: _stored(each, numbers) for key, each in part}
+        case Summary():
+            return {"kind": "summary"} | {key: _stored(each, numbers) for key, each in part}
+        case Channel() | Signal() | Window() | Trigger() | Motion():
+            return {key: _stored(each, numbers) for key, each in part}
+    return part

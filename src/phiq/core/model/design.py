@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Iterable
+from operator import contains
 from typing import Self
 
 from pydantic import Field, model_validator
 
-from phiq.core.frozen import Frozen
+from phiq.core.frozen import Frozen, swapped
 from phiq.core.model.canonical import hash_of
 from phiq.core.model.channels import Channel
 from phiq.core.model.correction import Knots
@@ -48,7 +49,24 @@ class Design(Frozen):
     """How the design was made and how well it did. Nothing here affects a decision."""
 
     @model_validator(mode="after")
-    def _check_channels(self) -> Self:
+    def _check(self) -> Self:
+        self._check_channels()
+        if self.target:
+            check_estimator(self)
+        else:
+            self._check_classifier()
+        self._check_fusion()
+        if self.window:
+            self._check_window(self.window)
+        for summary in self.summaries:
+            if not self.network or self.part or self.of_summary(summary).summaries or summary.fusion.width > 1:
+                raise ValueError("a summary is one score of a node's own channels, in a whole network's design")
+        if self.network:
+            self._check_network(self.network)
+        self.setup.check_alarms(self.labels, self.level_count)
+        return self
+
+    def _check_channels(self) -> None:
         if len({channel.name for channel in self.channels}) < len(self.channels):
             raise ValueError("two channels have the same name")
         if len({each.scale.missing for each in self.inputs}) > 1:
@@ -56,56 +74,44 @@ class Design(Frozen):
         if any(channel.feature.window != self.window for channel in self.channels):
             raise ValueError("every feature must be of the same window, or of none")
         _ = self.code_type  # It raises if no integer type is wide enough.
-        if self.target:
-            check_estimator(self)
-            return self
+
+    def _check_classifier(self) -> None:
         for channel in self.channels:
             if channel.scale.low in channel.thresholds:  # Only a breakpoint can be at the lowest code.
                 raise ValueError(f"thresholds must rise, within {channel.scale.low + 1}..{channel.scale.high}")
-        return self
-
-    @model_validator(mode="after")
-    def _check_fusion(self) -> Self:
-        if self.fusion.modes and self.fusion.width == 1:
-            raise ValueError("there must be at least two modes, or none")
-        if not self.target and self.fusion.classes != self.classes:
+        if self.fusion.classes != self.classes:
             raise ValueError("the bias needs a score for each class but the first")
         if self.fusion.width > 1 and self.randomised:
             raise ValueError("a dither needs two classes and one mode")
+        if self.classes > 2 and isinstance(self.rule, Cusum | Levels):
+            raise ValueError(f"the rule {self.rule.name} needs two classes")
+        if isinstance(self.rule, Levels) and (self.remembers or not self.part or self.part.node is None):
+            raise ValueError("the rule levels is only for an estimator, or a node's share of a network")
+
+    def _check_fusion(self) -> None:
+        if self.fusion.modes and self.fusion.width == 1:
+            raise ValueError("there must be at least two modes, or none")
         for number, table in enumerate(self.fusion.tables):
             self._check_table(number, table)
-        _ = self.fusion.score_type  # It raises if no integer type is wide enough.
-        self.setup.check_alarms(self.labels, self.level_count)
-        return self
+        score_type = self.fusion.score_type  # It raises if no integer type is wide enough.
+        if isinstance(self.rule, Cusum) and score_type.bits > 16:
+            raise ValueError("a CUSUM needs scores of at most 16 bits")
 
     def _check_table(self, number: int, table: Table) -> None:
         if len(set(table.channels) & set(range(len(self.channels)))) < len(table.channels):
             raise ValueError(f"table {number} names a channel twice, or one that does not exist")
-        if table.cuts is not None and not self._cuts_fit(table):
+        if table.cuts is not None and not self._cuts_fit(table.channels, table.cuts):
             raise ValueError(f"table {number} needs rising symbols of each of its channels, from 1, as its cuts")
         if len(table.scores) != (needed := math.prod(self.shape(table)) * self.fusion.width):
             raise ValueError(f"table {number} needs {needed} scores")
 
-    def _cuts_fit(self, table: Table) -> bool:
-        return len(table.cuts or ()) == len(table.channels) and all(
+    def _cuts_fit(self, channels: tuple[int, ...], cuts: tuple[tuple[int, ...], ...]) -> bool:
+        return len(cuts) == len(channels) and all(
             own and list(own) == sorted(set(own) & set(range(1, self.channels[c].levels)))
-            for c, own in zip(table.channels, table.cuts or (), strict=True)
+            for c, own in zip(channels, cuts, strict=True)
         )
 
-    @model_validator(mode="after")
-    def _check_rule(self) -> Self:
-        if isinstance(self.rule, Cusum) and self.fusion.score_type.bits > 16:
-            raise ValueError("a CUSUM needs scores of at most 16 bits")
-        if self.fusion.classes > 2 and isinstance(self.rule, Cusum | Levels):
-            raise ValueError(f"the rule {self.rule.name} needs two classes")
-        if isinstance(self.rule, Levels) and not self.target and (self.remembers or not self._is_node):
-            raise ValueError("the rule levels is only for an estimator, or a node's share of a network")
-        return self
-
-    @model_validator(mode="after")
-    def _check_window(self) -> Self:
-        if not (window := self.window):
-            return self
+    def _check_window(self, window: Window) -> None:
         if self.randomised or self.no_reading is not None:
             raise ValueError("a window cannot be combined with a dither or missing readings")
         if window.trigger and self.network:
@@ -113,40 +119,21 @@ class Design(Frozen):
         both = self.setup.every_ms and self.setup.wake
         if self.setup.scheduled and (both or self.network or window.trigger or window.hop != window.length):
             raise ValueError("a node has one of every_ms and wake, and then no network, trigger or hop")
-        return self
 
-    @model_validator(mode="after")
-    def _check_summaries(self) -> Self:
-        for summary in self.summaries:
-            if not self.network or self.part or self.of_summary(summary).summaries or summary.fusion.width > 1:
-                raise ValueError("a summary is one score of a node's own channels, in a whole network's design")
-        return self
-
-    @model_validator(mode="after")
-    def _check_network(self) -> Self:
-        if not (network := self.network):
-            return self
+    def _check_network(self, network: Network) -> None:
         if sorted(c for node in network.nodes for c in node.channels) != list(range(len(self.channels))):
             raise ValueError("each channel must be on just one node")
         is_centre = self.part is not None and self.part.node is None
         if not is_centre and any(channel.scale.missing is None for channel in self.channels):
             raise ValueError("in a network, each channel needs a code for no reading")
         for node in network.nodes:
-            self._check_node(node)
+            real = [range(levels - 1) for levels in self.sent_levels(node)]
+            if node.quiet and (len(node.quiet) != len(real) or not all(map(contains, real, node.quiet))):
+                raise ValueError(f"node {node.name} needs one quiet symbol for each of its channels")
+            if len(node.channels) > 1 and any(isinstance(self.channels[c].feature, Summary) for c in node.channels):
+                raise ValueError(f"node {node.name} sends a summary, so it can have no other channel")
         if sum(len(self.inputs_of(node)) for node in network.nodes) > len(self.inputs):
             raise ValueError("each input must be on just one node")
-        return self
-
-    def _check_node(self, node: Node) -> None:
-        real = [levels - 1 for levels in self.sent_levels(node)]
-        if node.quiet and (len(node.quiet) != len(real) or not all(map(lambda z, n: 0 <= z < n, node.quiet, real))):
-            raise ValueError(f"node {node.name} needs one quiet symbol for each of its channels")
-        if len(node.channels) > 1 and any(isinstance(self.channels[c].feature, Summary) for c in node.channels):
-            raise ValueError(f"node {node.name} sends a summary, so it can have no other channel")
-
-    @property
-    def _is_node(self) -> bool:
-        return self.part is not None and self.part.node is not None
 
     @property
     def classes(self) -> int:
@@ -161,7 +148,7 @@ class Design(Frozen):
     @property
     def has_levels(self) -> bool:
         """Whether the design is an estimator that also gives a level."""
-        return bool(self.target and isinstance(self.rule, Levels) and self.rule.thresholds)
+        return bool(self.level_count)
 
     @property
     def held_out_estimates(self) -> HeldOutEstimates | None:
@@ -203,8 +190,7 @@ class Design(Frozen):
 
     def at_rate(self, rate_hz: float) -> Self:
         """Return the design with its window's sampling rate set. No decision changes, but bands are named in hertz."""
-        assert self.window
-        timed = self.with_inputs((), self.window.replace(rate_hz=rate_hz))
+        timed = self.replace(channels=swapped(self.channels, Window, lambda window: window.replace(rate_hz=rate_hz)))
         if not (made := self.made) or not made.anomaly:
             return timed
         ranges = {
@@ -212,12 +198,11 @@ class Design(Frozen):
         }
         return timed.replace(made=made.replace(anomaly=made.anomaly.replace(ranges=ranges)))
 
-    def with_inputs(self, inputs: Iterable[Input], window: Window | None = None) -> Self:
-        """Return a copy in which each of `inputs` replaces the input of that name, and `window` the window."""
+    def with_inputs(self, inputs: Iterable[Input]) -> Self:
+        """Return a copy in which each of `inputs` replaces the input of that name."""
         new = {each.name: each for each in (*self.inputs, *inputs)}
-        window = self.window and (window or self.window).on(new)
-        setup = self.setup.replace(wake=self.setup.wake.on(new)) if self.setup.wake else self.setup
-        return self.replace(channels=[c.replace(feature=c.feature.on(new, window)) for c in self.channels], setup=setup)
+        channels, wake = swapped((self.channels, self.setup.wake), Input, lambda old: new.get(old.name, old))
+        return self.replace(channels=channels, setup=self.setup.replace(wake=wake))
 
     @property
     def window(self) -> Window | None:

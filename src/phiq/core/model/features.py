@@ -1,6 +1,5 @@
 """Features: the values that are quantized, each a function of the inputs' codes."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -41,10 +40,6 @@ class Raw(Frozen):
         """Return the range of the feature's values, and what they mean in the user's units."""
         return self.input.scale
 
-    def on(self, inputs: Mapping[str, Input], window: Window | None) -> "Raw":
-        """Return this feature with its input replaced by the one of that name in `inputs`."""
-        return Raw(input=inputs[self.name])
-
 
 class Summary(Frozen):
     """A feature that is a node's score of its own channels. It is missing only when they all are."""
@@ -73,9 +68,6 @@ class Summary(Frozen):
     def scale(self) -> Scale:
         low, high = (self.fusion.bias[0] + sum(end(t.scores) for t in self.fusion.tables) for end in (min, max))
         return Scale(low=low, high=max(high, low + 1), missing=self.channels[0].scale.missing)
-
-    def on(self, inputs: Mapping[str, Input], window: Window | None) -> "Summary":
-        return self.replace(channels=[c.replace(feature=c.feature.on(inputs, window)) for c in self.channels])
 
 
 Feature = Raw | Statistic | Ratio | Summary

@@ -1,7 +1,6 @@
 """A sensor chip's motion interrupt, as a node that sleeps until motion sets it up."""
 
-from collections.abc import Mapping
-from typing import Literal, Self
+from typing import Literal
 
 from pydantic import Field
 
@@ -30,10 +29,6 @@ class Wake(Frozen):
     def threshold(self) -> int:
         """Return the threshold in codes. An axis has moved when its code changes by more than this."""
         return round(self.steps * self.step_codes)
-
-    def on(self, inputs: Mapping[str, Input]) -> Self:
-        """Return a copy with each axis replaced by the input of that name in `inputs`, if there is one."""
-        return self.replace(axes=[inputs.get(each.name, each) for each in self.axes])
 
 
 def still_samples(length: int) -> int:

@@ -1,7 +1,7 @@
 """The features of a window. Each has a value from 0 to 65,535, made from totals when the window ends."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -137,10 +137,6 @@ class Statistic(Frozen):
     def statistics(self) -> tuple["Statistic", ...]:
         return (self,)
 
-    def on(self, inputs: Mapping[str, Input], window: Window | None) -> Self:
-        signals = [each.replace(input=inputs[each.input.name]) for each in self.signals]
-        return self.replace(signals=signals, window=window)
-
     @property
     def band(self) -> tuple[float, float]:
         """Return the frequencies between which the band is within 4 dB of its peak, in cycles per sample."""
@@ -215,9 +211,6 @@ class Ratio(Frozen):
     @property
     def window(self) -> Window:
         return self.over.window
-
-    def on(self, inputs: Mapping[str, Input], window: Window | None) -> "Ratio":
-        return Ratio(over=self.over.on(inputs, window), under=self.under and self.under.on(inputs, window))
 
     @property
     def inputs(self) -> tuple[Input, ...]:

@@ -75,11 +75,6 @@ class Window(Frozen):
     def motions(self) -> tuple[Motion, ...]:
         return self.trigger.motions if self.trigger else ()
 
-    def on(self, inputs: Mapping[str, Input]) -> Self:
-        """Return the window with its trigger's inputs replaced by those of the same names in `inputs`."""
-        motions = [each.replace(input=inputs[each.input.name]) for each in self.motions]
-        return self.replace(trigger=self.trigger and self.trigger.replace(motions=motions))
-
     def starts(self, codes: Mapping[str, Ints]) -> Ints:
         """Return the sample at which each window begins in one recording, whether or not the window ends in it."""
         if self.trigger:
