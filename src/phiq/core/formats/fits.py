@@ -11,7 +11,7 @@ import numpy as np
 from phiq.core.formats.calibration import Placed, distinct
 from phiq.core.model.channels import Channel
 from phiq.core.model.correction import FINE as FINE
-from phiq.core.model.correction import SPARE_SEGMENTS, Knots, gain_shift, gains
+from phiq.core.model.correction import SPARE_SEGMENTS, Knots, divided, gain_shift, gains
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 
@@ -32,8 +32,7 @@ class Fit(NamedTuple):
         """Return the unit's lowest code above the reading at which the design's code steps up to `nominal`."""
         x, pieces = FINE * nominal - FINE // 2, list(pairwise(self.knots))
         (x0, y0), (x1, y1) = next((piece for piece in pieces if x < piece[1][0]), pieces[-1])
-        rise = (x - x0) * (y1 - y0)
-        return (y0 + abs(rise) // (x1 - x0) * (1 if rise > 0 else -1)) // FINE + 1  # as C divides
+        return (y0 + divided((x - x0) * (y1 - y0), x1 - x0)) // FINE + 1
 
 
 def key_of(sensor: Input) -> int:

@@ -19,7 +19,6 @@ from phiq.core.model.maps import WIDE_SLOPE
 from phiq.core.model.rules import Constant
 from phiq.core.model.shape import shape_hash
 
-VERSION = slots.FITS_VERSION
 PARAMETERS_HEAD = struct.Struct("<IBB")
 FRAMING = slots.HEAD.size + 1 + 2 * 4  # with the count of fits, and two CRCs
 RECORD_SIZES = (512, 1024, 2048, 4096)
@@ -133,18 +132,16 @@ class Image:
 
     def read(self, design: Design, data: bytes) -> tuple[str, slots.Slot | None]:
         """Return a record's state in slots.STATES, as a device must find it, and a good record's Slot for `design`."""
-        version, generation, made_for, unit = slots.HEAD.unpack_from(data)
-        name = unit.rstrip(b"\0").decode(errors="replace")
-        if version != VERSION and design.corrects_inputs:
-            return slots.state_of(design, data), None
-        if version == slots.VERSION and made_for == self.built_in != int(design.hash, 16):  # so its size is unknown
-            whole = any(slots.is_sealed(data[:size]) for size in range(32, len(data), slots.WORD))
-            return ("good", slots.Slot(generation, name, ())) if whole else ("damaged", None)
-        if version == slots.VERSION and made_for != self.built_in:
-            return "for another design", None
-        if version != VERSION:
-            return slots.read(design, data)
-        fits = slots.read_fits(design, data)
-        if fits is None or (made_for == self.hash and not slots.is_sealed(data)):
-            return "damaged", None
-        return "good", slots.Slot(generation, name, placed(design, fits), fits)
+        version, generation, made_for, unit = slots.read_head(data)
+        if version == slots.FITS_VERSION:
+            fits = slots.read_fits(design, data)
+            if fits is None or (made_for == self.hash and not slots.is_sealed(data)):
+                return "damaged", None
+            return "good", slots.Slot(generation, unit, placed(design, fits), fits)
+        if version == slots.VERSION and not design.corrects_inputs:
+            if made_for != self.built_in:
+                return "for another design", None
+            if made_for != int(design.hash, 16):  # so its size is unknown
+                whole = any(slots.is_sealed(data[:size]) for size in range(32, len(data), slots.WORD))
+                return ("good", slots.Slot(generation, unit, ())) if whole else ("damaged", None)
+        return slots.read(design, data)

@@ -66,6 +66,12 @@ def pack_fits(design: Design, generation: int, unit: str, fits: Sequence[Fit]) -
     return fits_part(design, generation, 0, unit, fits).ljust(slot_size(design), b"\0")
 
 
+def read_head(data: bytes) -> tuple[int, int, int, str]:
+    """Return a record's version, its generation, the hash that it was made for, and its unit."""
+    version, generation, made_for, unit = HEAD.unpack_from(data)
+    return version, generation, made_for, unit.rstrip(b"\0").decode(errors="replace")
+
+
 def read_fits(design: Design, data: bytes) -> tuple[Fit, ...] | None:
     """Return the fits of a record of version 2, or None if a device must find them damaged."""
     fits, at = [], HEAD.size + 1
@@ -89,39 +95,24 @@ def is_sealed(data: bytes) -> bool:
     return sealed(data[:-4]) == data
 
 
-def unpack(design: Design, data: bytes) -> Slot | None:
-    """Unpack a slot, or return None unless it is an intact record of this design."""
-    _, generation, _, unit = HEAD.unpack_from(data)
+def read(design: Design, data: bytes) -> tuple[str, Slot | None]:
+    """Return a slot's state, one of STATES, as a device must find it, and its content if it is good."""
+    data = data[: slot_size(design)]
+    version, generation, design_hash, unit = read_head(data)
+    if version == FITS_VERSION and design.corrects_inputs:
+        fits = read_fits(design, data)
+        return ("damaged", None) if fits is None else ("good", Slot(generation, unit, (), fits))
+    if version != VERSION:
+        return "blank" if version in (0, 0xFF) else "of another version", None
+    if design.corrects_inputs or design_hash != int(design.hash, 16):
+        return "for another design", None
+    if not is_sealed(data):
+        return "damaged", None
     counts = [len(channel.thresholds) for channel in design.channels]
     thresholds = np.frombuffer(data, design.code_type.dtype, sum(counts), HEAD.size)
-    parts = np.split(thresholds, np.cumsum(counts)[:-1])
-    falling = data[HEAD.size + thresholds.nbytes :]
+    parts, falling = np.split(thresholds, np.cumsum(counts)[:-1]), data[HEAD.size + thresholds.nbytes :]
     placed = tuple(Placed(thresholds=part.tolist(), falling=bool(falling[c])) for c, part in enumerate(parts))
-    slot = Slot(generation, unit.rstrip(b"\0").decode(errors="replace"), placed)
-    return slot if pack(design, generation, slot.unit, placed) == data else None
-
-
-def state_of(design: Design, data: bytes) -> str:
-    """Return a slot's state, one of STATES, as a device must find it."""
-    version, _, design_hash, _ = HEAD.unpack_from(data)
-    if design.corrects_inputs and version in (VERSION, FITS_VERSION):
-        return "for another design" if version == VERSION else "damaged" if read_fits(design, data) is None else "good"
-    if version != VERSION:
-        return "blank" if version in (0, 0xFF) else "of another version"
-    if design_hash != int(design.hash, 16):
-        return "for another design"
-    return "good" if is_sealed(data) else "damaged"
-
-
-def read(design: Design, data: bytes) -> tuple[str, Slot | None]:
-    """Return a slot's state, one of STATES, and its content if it is good."""
-    own = data[: slot_size(design)]
-    if not design.corrects_inputs:
-        return state_of(design, own), unpack(design, own)
-    if (state := state_of(design, own)) != "good":
-        return state, None
-    _, generation, _, unit = HEAD.unpack_from(own)
-    return state, Slot(generation, unit.rstrip(b"\0").decode(errors="replace"), (), read_fits(design, own))
+    return "good", Slot(generation, unit, placed) if pack(design, generation, unit, placed) == data else None
 
 
 def is_damaged(design: Design, data: bytes) -> bool:
@@ -131,4 +122,4 @@ def is_damaged(design: Design, data: bytes) -> bool:
         restored = bytes([FITS_VERSION]) + data[1:]
     else:
         restored = HEAD.pack(VERSION, generation, int(design.hash, 16), unit) + data[HEAD.size :]
-    return state_of(design, data) == "damaged" or (restored != data and state_of(design, restored) == "good")
+    return read(design, data)[0] == "damaged" or (restored != data and read(design, restored)[0] == "good")

@@ -25,14 +25,14 @@ def gain_shift(design: "Design") -> int:
     return 24 if design.code_type.bits == 32 else 16
 
 
-def _divided(over: int, under: int) -> int:
+def divided(over: int, under: int) -> int:
     """Divide as C does, toward 0."""
     return abs(over) // abs(under) * (1 if (over < 0) == (under < 0) else -1)
 
 
 def gains(knots: Knots, shift: int) -> list[int] | None:
     """Return each segment's gain, or None unless every one is nonzero and fits 32 bits."""
-    found = [_divided(x1 - x0 << shift, y1 - y0) if y1 != y0 else 0 for (x0, y0), (x1, y1) in pairwise(knots)]
+    found = [divided(x1 - x0 << shift, y1 - y0) if y1 != y0 else 0 for (x0, y0), (x1, y1) in pairwise(knots)]
     return found if all(0 < abs(gain) < 1 << 31 for gain in found) else None
 
 
@@ -42,7 +42,7 @@ def _corrected(codes: Ints, scale: Scale, knots: Knots, shift: int) -> Ints:
     for k, ((x, y), gain) in enumerate(zip(knots, gains(knots, shift) or (), strict=False)):
         if k:
             passed &= FINE * held >= y if gain > 0 else FINE * held <= y
-        offset = _divided((x << shift) - y * gain, FINE) + (1 << shift - 1)
+        offset = divided((x << shift) - y * gain, FINE) + (1 << shift - 1)
         total = np.where(passed, held * gain + offset, total)
     found = (total >> shift).clip(scale.low, scale.high)
     return found if scale.missing is None else np.where(codes >= scale.missing, codes, found)
