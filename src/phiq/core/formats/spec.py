@@ -114,7 +114,7 @@ class Spec(Frozen):
     debounce: Votes = None
     hysteresis: bool = False
     hold: Text | None = None
-    false_alarm_every: Annotated[str | None, BeforeValidator(str)] = None
+    false_alarm_every: Text | None = None
     missing: bool = False
     missing_values: Numbers = ()
     nodes: dict[Annotated[str, Field(pattern=NODE_PATTERN)], NodeSpec] = Field(default_factory=dict)
@@ -394,5 +394,4 @@ class Spec(Frozen):
             logger.warning(f"{fault}, so it is not used")
         if self.limits and (all_columns or not self.channels):
             self.limits.check_names([*names, *others, *self.ignore])
-        stated = {match_key(name): each for name, each in self.channel.items()}
-        return [stated.get(match_key(name), ChannelSpec()) for name in names]
+        return [self.channel_spec(name) for name in names]

@@ -2,13 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import (
-    AliasChoices,
-    Field,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import AliasChoices, Field, ValidationError, field_validator, model_validator
 
 from phiq.core.errors import InputError, first_fault
 from phiq.core.formats.spec_values import Bits, Names, Noise, Numbers, Rate
@@ -16,9 +10,7 @@ from phiq.core.frozen import Frozen
 from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.pins import Pin
 from phiq.core.model.sensors import NO_SENSOR, Quantity
-from phiq.core.model.setup import (
-    Current,
-)
+from phiq.core.model.setup import Current
 
 
 class ChannelSpec(Frozen):

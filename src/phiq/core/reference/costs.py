@@ -26,7 +26,7 @@ def cost_of(design: Design) -> Cost:
     parts = [model.base, *map(model.of_term, terms)]
     parts += map(model.of_channel, design.window_features, (channel.bits for channel in design.channels))
     joint = decision_cost(design).cycles if design.target else _joint_cycles(design)
-    parts.append(Cost(joint / design.window.hop, joint, 0))
+    parts.append(Cost(joint / design.hop, joint, 0))
     return Cost(*map(sum, zip(*map(astuple, parts), strict=True)))
 
 
@@ -53,7 +53,7 @@ def design_cost(design: Design) -> DecisionCost:
     """
     own = decision_cost(design)
     if nodes := node_programs(design).values():
-        centre = own._replace(cycles=math.ceil(own.cycles / design.window.hop)) if design.window else own
+        centre = own._replace(cycles=math.ceil(own.cycles / design.hop))
         return DecisionCost(*map(max, zip(centre, *(design_cost(node.design) for node in nodes), strict=True)))
     if program_of(design).sink == "packets":
         own = _node_cost(design)

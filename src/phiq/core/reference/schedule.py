@@ -14,7 +14,7 @@ from phiq.core.arrays import Ints
 from phiq.core.log import Log, run_starts
 from phiq.core.model.design import Design
 from phiq.core.model.wake import Wake, still_samples
-from phiq.core.reference.windowing import Segments, by_name, cut_log, per_decision, window_log
+from phiq.core.reference.windowing import Segments, by_name, per_decision, segments_of
 
 ASLEEP = -1
 _FIRST_BLOCK = 64  # of the chip's readings, searched at once for motion
@@ -41,18 +41,15 @@ class Taken:
         covers = (middles < began[latest] + self.cut.length) & (self.cut.firsts[latest] == windows.firsts)
         return np.where(covers, latest, ASLEEP)
 
-    def values(self, design: Design, codes: Ints) -> Ints:
-        return self.cut.values(design.window_features, by_name(design.inputs, codes))
-
     def decisions(self, design: Design, codes: Ints) -> Ints:
         """Return each taken window's decision, followed by class 0, so that the index ASLEEP gives class 0."""
-        return np.append(reference.answer(design.on_values, self.values(design, codes), 0, self.runs).decision, 0)
+        values = self.cut.values(design.window_features, by_name(design.inputs, codes))
+        return np.append(reference.answer(design.on_values, values, 0, self.runs).decision, 0)
 
 
 def taken_windows(design: Design, codes: Mapping[str, Ints], recordings: Ints) -> Taken:
     """Simulate a node that sleeps on these codes, and return the windows that it takes."""
-    assert design.window
-    length, wake, period_ms = design.window.length, design.setup.wake, design.period_us / 1000
+    length, wake, period_ms = design.span, design.setup.wake, design.period_us / 1000
     axes = np.column_stack([codes[each.name] for each in wake.axes]) if wake else np.empty((len(recordings), 0), int)
     lag = round((wake.start_ms + wake.period_ms / 2) / period_ms) if wake else None
     runs, awake = list[tuple[Ints, int, int]](), 0
@@ -117,22 +114,13 @@ def _first_motion(wake: Wake, readings: Ints) -> int | None:
 
 def per_output(design: Design, log: Log, codes: Ints) -> tuple[Design, Log, Ints, Ints]:
     """Return what `per_decision` does, for just the windows that the node takes, and the rule's run numbers."""
-    if not (design.scheduled and design.window):
-        design, log, codes = per_decision(design, log, codes)
-        return design, log, codes, log.recordings
+    if not design.scheduled:
+        return *per_decision(design, log, codes), log.recordings
     taken = taken_windows(design, by_name(design.inputs, codes), log.recordings)
-    values = taken.values(design, codes)
-    return (
-        design.on_values,
-        window_log(log, taken.cut, design.window, design.window_features, values),
-        values,
-        taken.runs,
-    )
+    return *per_decision(design, log, codes, taken.cut), taken.runs
 
 
 def outputs(design: Design, log: Log, codes: Ints) -> Ints:
     """Return the node's output during each of the windows that it would take if it never slept."""
-    assert design.window
-    named = by_name(design.inputs, codes)
-    taken = taken_windows(design, named, log.recordings)
-    return np.asarray(taken.decisions(design, codes)[taken.standing(cut_log(design.window, log, named))])
+    taken = taken_windows(design, by_name(design.inputs, codes), log.recordings)
+    return np.asarray(taken.decisions(design, codes)[taken.standing(segments_of(design, log, codes))])

@@ -16,7 +16,7 @@ from phiq.core.model.rules import Levels
 from phiq.core.model.setup import DAY_MS
 from phiq.core.reference import schedule
 from phiq.core.reference.wild_targets import wild_note, wild_targets
-from phiq.core.reference.windowing import by_name, cut_log, per_decision, untriggered
+from phiq.core.reference.windowing import per_decision, segments_of, untriggered
 
 
 def count_events(decisions: Ints, log: Log, alarming: Sequence[bool] = ()) -> Events:
@@ -52,11 +52,6 @@ def count_events(decisions: Ints, log: Log, alarming: Sequence[bool] = ()) -> Ev
     )
 
 
-def confusion(chances: Floats, classes: Ints) -> Floats:
-    """Return the expected confusion matrix, given each row's chance of each decision, with a column per class."""
-    return np.stack([np.bincount(classes, column, chances.shape[1]) for column in chances.T], axis=1)
-
-
 def two_classes(alarms: Floats) -> Floats:
     """Return a column of chances for each of the two decisions, given the chance of deciding 1."""
     return np.stack([1 - alarms, alarms], axis=1)
@@ -73,8 +68,8 @@ def rates_of(alarms: Floats, classes: Ints | Bools, alarming: Sequence[bool], co
 
 
 def evaluation(chances: Floats, classes: Ints, events: Events | None, alarming: Sequence[bool] = ()) -> Evaluation:
-    """Build an Evaluation from each row's chances. Any wrong class is an error."""
-    counts = confusion(chances, classes)
+    """Build an Evaluation from each row's chance of each decision. Any wrong class is an error."""
+    counts = np.stack([np.bincount(classes, column, chances.shape[1]) for column in chances.T], axis=1)
     errors = [1 - row[k] / row.sum() if row.any() else None for k, row in enumerate(counts)]
     known = [each for each in errors if each is not None]
     return Evaluation(
@@ -102,7 +97,7 @@ def decide(design: Design, log: Log, codes: Ints) -> Decided:
     design, log, codes = per_decision(design, log, codes)
     log = at_levels(log, design.labels, levels_of(design)) if design.target else log
     decisions = reference.answer(design, codes, 0, log.recordings).decision if scheduled is None else scheduled
-    if design.randomised and design.fusion.classes == 2:
+    if design.randomised:
         return Decided(log, decisions, two_classes(reference.alarms(design, codes, log.recordings)))
     return Decided(log, decisions, np.eye(design.classes)[decisions])
 
@@ -112,7 +107,7 @@ def evaluate(design: Design, log: Log, codes: Ints) -> Evaluation:
     decided = decide(design, log, codes)
     counted, labelled = decided.log.counted, decided.log.labelled()
     chances = decided.chances[counted]
-    if design.window and design.window.trigger:  # each row is an event already
+    if design.trigger:  # each row is an event already
         missed = log.classes[untriggered(design, log, codes)].astype(np.int64)
         chances = np.vstack([chances, np.eye(design.classes)[0 * missed]])
         return evaluation(chances, np.r_[labelled.classes, missed], None)
@@ -165,8 +160,7 @@ def without_wild_targets(design: Design, log: Log, codes: Ints) -> tuple[Log, li
     estimates = in_unit(design, reference.answer(decided, values[counted]).estimate)
     if not len(wild := counted[wild_targets(estimates, rows.numbers[counted], values[counted], design.target.scale)]):
         return log, []
-    samples = cut_log(design.window, log, by_name(design.inputs, codes))[wild].rows.ravel() if design.window else wild
-    return log.without_targets(samples), [wild_note(rows, wild)]
+    return log.without_targets(segments_of(design, log, codes)[wild].rows.ravel()), [wild_note(rows, wild)]
 
 
 def evaluate_estimates(design: Design, log: Log, codes: Ints) -> Accuracy:

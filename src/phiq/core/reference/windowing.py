@@ -143,6 +143,14 @@ def cut_log(window: Window, log: Log, codes: Mapping[str, Ints]) -> Segments:
     return cut
 
 
+def segments_of(design: Design, log: Log, codes: Ints) -> Segments:
+    """Return the samples of each decision on the log, for a device that never sleeps. A reading is a window of one."""
+    if design.window:
+        return cut_log(design.window, log, by_name(design.inputs, codes))
+    rows = np.arange(len(codes))
+    return Segments(1, rows, rows, rows)
+
+
 def short_recordings(window: Window | None, log: Log) -> list[str]:
     """Return a note on the recordings that are too short for a window, if there are any."""
     sizes = np.bincount(log.recordings)
@@ -163,8 +171,11 @@ def _summarised(design: Design, parts: Ints) -> Ints:
     )
 
 
-def per_decision(design: Design, log: Log, codes: Ints) -> tuple[Design, Log, Ints]:
-    """Compute the features, and return the design, log and codes that follow them, with a row for each decision."""
+def per_decision(design: Design, log: Log, codes: Ints, cut: Segments | None = None) -> tuple[Design, Log, Ints]:
+    """Compute the features, and return the design, log and codes that follow them, with a row for each decision.
+
+    `cut` has the windows to decide, if they are not all of the log's.
+    """
     if design.summaries:
         _, log, parts = per_decision(design.unsummarised, log, codes)
         values, decided = _summarised(design, parts), design.on_values
@@ -172,16 +183,14 @@ def per_decision(design: Design, log: Log, codes: Ints) -> tuple[Design, Log, In
         return decided, replace(log, names=names, units=units, readings=values.astype(np.float64)), values
     if not (window := design.window):
         return design, log, codes
-    named = by_name(design.inputs, codes)
-    values = (cut := cut_log(window, log, named)).values(design.window_features, named)
+    cut = segments_of(design, log, codes) if cut is None else cut
+    values = cut.values(design.window_features, by_name(design.inputs, codes))
     return design.on_values, window_log(log, cut, window, design.window_features, values), values
 
 
 def untriggered(design: Design, log: Log, codes: Ints) -> Ints:
     """Return the first row of each labelled stretch that triggered no window, and so was taken for class 0."""
-    if not (design.window and design.window.trigger):
-        return np.empty(0, np.int64)
-    return missed_stretches(log, cut_log(design.window, log, by_name(design.inputs, codes)))
+    return missed_stretches(log, segments_of(design, log, codes)) if design.trigger else np.empty(0, np.int64)
 
 
 def missed_stretches(log: Log, cut: Segments) -> Ints:

@@ -92,7 +92,7 @@ class CostModel:
         )
 
     def of_term(self, term: Term) -> Cost:
-        size, window = sum(kind.size for kind in term.state.values()), self.window
+        size, window = term.state_bytes, self.window
         each, ending = term.price(window.length), STATE_BYTE * size
         mean = each * self._share + ending / window.hop
         return Cost(MARGIN * mean, each * term.every * window.open + ending, size * window.open)

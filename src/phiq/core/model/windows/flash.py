@@ -23,12 +23,8 @@ def base_flash(window: Window) -> int:
     return WINDOW + sum(size for size, needed in parts if needed)
 
 
-def _state_bytes(term: Term) -> int:
-    return sum(kind.size for kind in term.state.values())
-
-
 def term_flash(term: Term) -> float:
-    return TERM + CYCLE * term.cycles + STATE_BYTE * _state_bytes(term) + (LEVEL if isinstance(term, Level) else 0)
+    return TERM + CYCLE * term.cycles + STATE_BYTE * term.state_bytes + (LEVEL if isinstance(term, Level) else 0)
 
 
 def feature_flash(feature: WindowFeature) -> float:
@@ -40,7 +36,7 @@ def window_flash(features: Sequence[WindowFeature]) -> int:
     """Return the bytes of the whole window stage. With `decision_cost`, that makes the decision's bytes."""
     terms = with_sources(total for each in features for total in each.totals)
     size = base_flash(features[0].window) + sum(map(term_flash, terms)) + sum(map(feature_flash, features))
-    size += FAR_STATE_BYTE * max(sum(map(_state_bytes, terms)) - NEAR_STATE, 0)
+    size += FAR_STATE_BYTE * max(sum(term.state_bytes for term in terms) - NEAR_STATE, 0)
     if any(isinstance(term, Fourier) for term in terms):
         size += BANDS
     if any(isinstance(each, Ratio) for each in features):

@@ -26,6 +26,8 @@ BYTE, WORD, SIGNED_WORD = IntType(8, False), IntType(16, False), IntType(16, Tru
 class Term:
     cycles: ClassVar[float]
     """The cycles that one run of the term takes on an ATmega328P."""
+    keeps: ClassVar[dict[str, IntType]] = {}
+    """The variables that the term keeps between samples, other than a total's own, by the suffixes of their names."""
 
     @property
     def sources(self) -> tuple["Term", ...]:
@@ -43,8 +45,11 @@ class Term:
 
     @property
     def state(self) -> dict[str, IntType]:
-        """Return the variables that the term keeps between samples, by the suffixes of their names."""
-        return {}
+        return self.keeps
+
+    @property
+    def state_bytes(self) -> int:
+        return sum(kind.size for kind in self.state.values())
 
     def run(self, *sources: Ints) -> Ints:
         """Return the term's values, given those of its sources."""
@@ -102,10 +107,7 @@ class Pending(Term):
 
     source: Term
     cycles = 11
-
-    @property
-    def state(self) -> dict[str, IntType]:
-        return {"": WORD}
+    keeps: ClassVar = {"": WORD}
 
     def run(self, *sources: Ints) -> Ints:
         return np.asarray(_in_blocks(sources[0], AVERAGED).sum(axis=1, dtype=np.int32))
@@ -132,10 +134,7 @@ class Step(Term):
 
     source: Term
     cycles = 11
-
-    @property
-    def state(self) -> dict[str, IntType]:
-        return {"": BYTE}
+    keeps: ClassVar = {"": BYTE}
 
     def run(self, *sources: Ints) -> Ints:
         return np.diff(sources[0], axis=0, prepend=sources[0][:1])
@@ -147,10 +146,7 @@ class Deviation(Term):
 
     source: Term
     cycles = 22
-
-    @property
-    def state(self) -> dict[str, IntType]:
-        return {"": WORD}
+    keeps: ClassVar = {"": WORD}
 
     def run(self, *sources: Ints) -> Ints:
         mean, deviations = sources[0][0] << 8, np.empty_like(sources[0])
@@ -175,15 +171,12 @@ class Fourier(Term):
     source: Term
     bin: int
     cycles = 66
+    keeps: ClassVar = {"_re": SIGNED_WORD, "_im": SIGNED_WORD}
 
     @property
     def coefficients(self) -> Ints:
         """Return the DFT's coefficients, with a row for the real part and one for the imaginary."""
         return np.array([COSINE[(self.bin * np.arange(BLOCK) + lead) % BLOCK] for lead in (0, BLOCK // 4)])
-
-    @property
-    def state(self) -> dict[str, IntType]:
-        return {"_re": SIGNED_WORD, "_im": SIGNED_WORD}
 
     def run(self, *sources: Ints) -> Ints:
         # Floats hold these sums exactly, and their product is far quicker.
@@ -217,7 +210,7 @@ class Total(Term):
 
     @property
     def state(self) -> dict[str, IntType]:
-        return {"": self.kind}
+        return {"": self.kind, **self.keeps}
 
     @cached_property
     def kind(self) -> IntType:
@@ -295,14 +288,11 @@ class SignChanges(Total):
     source: Step | Deviation
     length: int
     cycles = 12
+    keeps: ClassVar = {"_sign": BYTE}
 
     @property
     def high(self) -> int:
         return self.length // self.every
-
-    @property
-    def state(self) -> dict[str, IntType]:
-        return {"": self.kind, "_sign": BYTE}
 
     def run(self, *sources: Ints) -> Ints:
         return np.asarray(np.diff(sources[0] < 0, axis=0, prepend=False).sum(axis=0))
