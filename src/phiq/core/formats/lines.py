@@ -53,11 +53,6 @@ def estimate(design: Design, found: tuple[int, bool] | None) -> str:
     return ",," if found is None else f"{estimate_text(design.target.scale, found[0])},{found[1]:d},"
 
 
-def window(design: Design, values: Sequence[int], missed: int, decision: int | None) -> str:
-    """Format the line for one window: its features' values, the count of missed samples, and the decision."""
-    return "".join(f"{each}," for each in (*values, missed)) + ending(design, decision)
-
-
 def numbers(cells: Sequence[int | None]) -> str:
     """Format a line of numbers: a mote's codes and decision, or a centre's score and decision."""
     return ",".join("" if cell is None else str(cell) for cell in cells) + END

@@ -42,11 +42,6 @@ class Scale(Frozen):
         """The highest code, counting the one for a missing reading."""
         return self.high if self.missing is None else self.missing
 
-    @property
-    def size(self) -> int:
-        """The fewest bytes that hold a code."""
-        return narrowest(self.low, self.ceiling).size
-
     def unclipped(self, readings: ArrayLike) -> Floats:
         with np.errstate(over="ignore"):
             exact = np.array(readings, dtype=np.float64)
