@@ -2,7 +2,6 @@
 
 import tomllib
 from functools import cache
-from importlib.resources import files
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
@@ -11,7 +10,7 @@ from phiq.core.errors import InputError, first_fault
 from phiq.core.frozen import Frozen
 from phiq.core.model.sensors import Sensor, SensorName, Unit
 from phiq.firmware.sensors.library import shipped_libraries
-from phiq.firmware.sensors.named import RATE_SLACK
+from phiq.firmware.sensors.named import shipped_texts
 from phiq.firmware.sensors.sleep_modes import MotionMode, SleepMode
 
 Byte = Annotated[int, Field(ge=0, le=0xFF)]
@@ -137,7 +136,7 @@ class Chip(Frozen):
     motion: MotionMode | None = None
 
     @model_validator(mode="after")
-    def _check_start(self) -> Self:
+    def _check_registers(self) -> Self:
         written, parts = dict(self.start), self.part.values()
         wanted = [self.check_at, *(each.range_at for each in parts), *(at for r in self.rates for at, _ in r.bits)]
         if unset := [at for at in wanted if at is not None and at not in written]:
@@ -148,11 +147,6 @@ class Chip(Frozen):
             raise ValueError("check_at may be set to the value that it has after a reset; choose another register")
         if len(written) < len(self.start):
             raise ValueError("start may write each register only once")
-        return self
-
-    @model_validator(mode="after")
-    def _check_references(self) -> Self:
-        parts = self.part.values()
         if self.motion and (self.motion.part not in self.part or self.check_at is None or self.register_bytes > 1):
             raise ValueError("[motion] needs one of the parts, check_at, and registers of one byte")
         if unknown := [each.times for each in parts if each.times and each.times not in self.constants]:
@@ -199,11 +193,6 @@ class Chip(Frozen):
             values = {value | each for value in values for each in bits}
         return values
 
-    def rate_for(self, hz: float) -> Rate | None:
-        """Return the chip's slowest rate that keeps up with sampling at `hz`, or None."""
-        able = [rate for rate in self.rates if rate.hz * (1 + RATE_SLACK) >= hz]
-        return min(able, key=lambda rate: rate.hz, default=None)
-
 
 def parse_chip(text: str, place: str) -> Chip:
     try:
@@ -216,8 +205,7 @@ def parse_chip(text: str, place: str) -> Chip:
 @cache
 def shipped_chips() -> dict[str, Chip]:
     """Return the chips that phiq describes, keyed by the names of their files."""
-    found = sorted(files("phiq.firmware.sensors").joinpath("chips").iterdir(), key=lambda each: each.name)
-    return {each.name.removesuffix(".toml"): parse_chip(each.read_text("utf-8"), each.name) for each in found}
+    return {name: parse_chip(text, name) for name, text in shipped_texts("chips").items()}
 
 
 def find_chip(name: str) -> Chip | None:

@@ -4,7 +4,6 @@ import math
 import tomllib
 from dataclasses import dataclass
 from functools import cache, cached_property
-from importlib.resources import files
 
 from pydantic import Field
 
@@ -13,7 +12,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.inputs import Scale
 from phiq.core.model.sensors import Calls, Reading, Sensor, SensorName
 from phiq.core.words import duration
-from phiq.firmware.sensors.named import RATE_SLACK, NamedSensor, named_sensors
+from phiq.firmware.sensors.named import RATE_SLACK, NamedSensor, shipped_texts
 from phiq.logs.units import conversion
 
 FLOAT_BITS = Scale(low=-(1 << 31), high=(1 << 31) - 1)
@@ -34,8 +33,7 @@ class Library(Calls):
 @cache
 def shipped_libraries() -> dict[str, Library]:
     """Return the libraries that phiq describes, keyed by the names of their files."""
-    found = sorted(files("phiq.firmware.sensors").joinpath("libraries").iterdir(), key=lambda each: each.name)
-    return {each.name.removesuffix(".toml"): Library(**tomllib.loads(each.read_text("utf-8"))) for each in found}
+    return {name: Library(**tomllib.loads(text)) for name, text in shipped_texts("libraries").items()}
 
 
 def find_library(name: str) -> Library | None:
@@ -79,10 +77,6 @@ class WiredLibrary(NamedSensor):
         return f"{self.name}, the {self.library.title}" if self.library.title else self.name
 
     @property
-    def shortest_ms(self) -> int:
-        return self.library.shortest_ms
-
-    @property
     def quantities(self) -> dict[str, Reading]:
         return self.library.read or {}
 
@@ -90,11 +84,7 @@ class WiredLibrary(NamedSensor):
         """Return how a quantity is read. Its name may be empty if the sensor has only one."""
         if not quantity and len(self.quantities) == 1:
             return next(iter(self.quantities.values()))
-        if quantity not in self.quantities:
-            known = ", ".join(f"{self.name}.{each}" for each in self.quantities)
-            asked = f"{self.name}.{quantity} is not" if quantity else f"{self.name} alone is not"
-            raise InputError(f"{asked} one of the quantities that its library reads; choose from {known}")
-        return self.quantities[quantity]
+        return self._look_up(quantity, self.quantities, self.library.title or "sensor")
 
     def conversion(self, quantity: str, unit: str | None) -> tuple[float, float]:
         """Return the gain and the offset that convert what a quantity's call gives to `unit`."""
@@ -103,11 +93,12 @@ class WiredLibrary(NamedSensor):
             return 1, 0
         if found := unit and conversion(own, unit):
             return found
-        trouble = f"phiq cannot convert that to {unit}" if unit else "the log does not say its own unit"
-        raise InputError(
-            f"{self.name}.{quantity} is in {own}, and {trouble}; "
-            f'give the channel its quantity and its unit in the log, such as unit = "{own}"'
-        )
+        raise self._unit_error(quantity, own, unit)
+
+    def limits(self, quantity: str, unit: str) -> list[float]:
+        """Return the least and the greatest reading that the sensor can give, in `unit`."""
+        gain, offset = self.conversion(quantity, unit)
+        return sorted(gain * end + offset for end in self.reading_of(quantity).range or (-math.inf, math.inf))
 
     def logged_as(self, quantity: str) -> Scale:
         """Return the scale in which a logger prints a quantity: the sensor's codes if known, or a float's bits."""
@@ -117,13 +108,12 @@ class WiredLibrary(NamedSensor):
     @property
     def every(self) -> int:
         """The node's samples from one reading of this sensor to the next."""
-        least = math.ceil(1000 * self.shortest_ms / self.period_us / (1 + RATE_SLACK))
-        return self.samples_between(least)
+        least = math.ceil(1000 * self.library.shortest_ms / self.period_us / (1 + RATE_SLACK))
+        return self._samples_between(least)
 
 
 def wired_libraries(design: Design) -> list[WiredLibrary]:
-    found = named_sensors(design)
-    return [WiredLibrary(name, each, design.period_us, own) for name, each, own in found if is_library(name, each)]
+    return [each for each in WiredLibrary.all_in(design) if is_library(each.name, each.sensor)]
 
 
 def library_inputs(design: Design) -> list[int]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,13 +14,13 @@ from phiq.core.model.sensors import NO_SENSOR, Sensor
 from phiq.core.words import key
 from phiq.firmware.sensors.description import chip_of, find_chip
 from phiq.firmware.sensors.library import WiredLibrary, find_library, is_library
-from phiq.firmware.sensors.wired import WiredChip, wire
-from phiq.logs.log_setup import LogSetup, setups_of
+from phiq.firmware.sensors.wired import WiredChip
+from phiq.logs.log_setup import setups_of
 from phiq.logs.units import same_unit
 
 ROUNDING = 0.01  # the share by which a reading may pass a range's end, since libraries round the chips' scales
 _COLUMN = re.compile(r"([a-z]\w*)\.([a-z]\w*) *([(\[].+[)\]])?", re.ASCII)
-Wired = TypeVar("Wired", WiredChip, WiredLibrary)
+Wired = WiredChip | WiredLibrary
 
 
 def column_name(sensor: str, quantity: str, unit: str) -> str:
@@ -33,7 +32,7 @@ def sensor_of(column: str) -> str:
     return column.strip().lower().partition(".")[0]
 
 
-def quantities_of(name: str, sensor: Sensor) -> list[str]:
+def _quantities(name: str, sensor: Sensor) -> list[str]:
     if is_library(name, sensor):
         return list(sensor.read or (find_library(sensor.chip or name) or sensor).read or ())
     return [*chip_of(name, sensor).quantities]
@@ -45,43 +44,33 @@ def named_by(column: str, sensors: dict[str, Sensor]) -> tuple[str, str] | None:
         return None
     name, quantity, sensor = found[1], found[2], sensors.get(found[1], Sensor())
     known = found[3] and (name in sensors or find_chip(name) or find_library(name))
-    return (name, quantity) if (known or sensor.read) and quantity in quantities_of(name, sensor) else None
+    return (name, quantity) if (known or sensor.read) and quantity in _quantities(name, sensor) else None
 
 
 def with_sensors(log: Log, spec: Spec) -> tuple[Log, Spec]:
     """Return the log as the node would read it, and the spec with each named sensor's set-up and channel scales."""
     setups = setups_of(log.paths)
-    sensors = _sensor_settings(setups, spec)
+    logged = {name: each for setup in setups for name, each in setup.sensors.items()}
+    sensors = logged | {name: each.over(logged.get(name)) for name, each in spec.sensor.items()}
     stated = {key(name): (name, each) for name, each in spec.channel.items()}
     names, specs = zip(*(stated.get(key(name), (name, ChannelSpec())) for name in log.names), strict=True)
     undefined = {name for setup in setups for name in setup.from_spec if not spec.sensor.get(name, Sensor()).calls}
     columns = _columns_of_sensors(log, specs, sensors, undefined)
     _check_used(spec, columns)
-    period_us, set_up, scaled = round(1000 * (log.period_ms or spec.sample_ms)), {}, dict(spec.channel)
-    wired = [wire(name, sensors.get(name, Sensor()), period_us, own) for name, own in columns.items()]
-    faster = sum(len(each.inputs) for each in wired if each.measures_on_demand) < len(log.names)
+    if not columns:
+        return log, spec
+    units = [each.unit or unit for each, unit in zip(specs, log.units, strict=True)]
+    period_us = round(1000 * (log.period_ms or spec.sample_ms))
+    wired = [_matched(name, sensors.get(name, Sensor()), period_us, own, log, units) for name, own in columns.items()]
+    slow = sum(len(each.inputs) for each in wired if isinstance(each, WiredChip) and each.chip.measure)
+    wired = [each.beside(slow < len(log.names)) if isinstance(each, WiredChip) else each for each in wired]
+    channels = dict(spec.channel)
     for each in wired:
-        each, channels = _matched(each, log, specs, faster)
-        set_up[each.name], log = each.sensor, _with_readings_held(log, each)
-        scaled |= {names[column]: channel for column, channel in channels.items()}
-    return log, spec.model_copy(update={"channel": scaled, "sensor": set_up}) if columns else spec
-
-
-def _sensor_settings(setups: Sequence[LogSetup], spec: Spec) -> dict[str, Sensor]:
-    """Return the settings with which each sensor was logged, overridden by the spec's."""
-    kept = {name: each for setup in setups for name, each in setup.sensors.items()}
-    return kept | {name: each.over(kept.get(name)) for name, each in spec.sensor.items()}
-
-
-def _matched(
-    wired: WiredChip | WiredLibrary, log: Log, specs: Sequence[ChannelSpec], faster: bool
-) -> tuple[WiredChip | WiredLibrary, dict[int, ChannelSpec]]:
-    """Set a sensor up to give the log's readings. Also return the channel of each of its columns."""
-    if isinstance(wired, WiredLibrary):
-        return _at_logged_period(wired, log), {c: _on_library(specs[c], log, wired, c) for c in wired.inputs}
-    units = {c: _unit(log, c, specs[c], wired) for c in wired.inputs}
-    chip = _at_logged_period(_with_ranges(wired, log, units), log).beside(faster)
-    return chip, {c: _on_chip(specs[c], log.names[c], chip, c, unit) for c, unit in units.items()}
+        log = _with_readings_held(log, each)
+        channels |= {
+            names[c]: _channel_on(each, quantity, names[c], specs[c], units[c]) for c, quantity in each.inputs.items()
+        }
+    return log, spec.model_copy(update={"channel": channels, "sensor": {each.name: each.sensor for each in wired}})
 
 
 def _columns_of_sensors(
@@ -114,68 +103,66 @@ def _check_used(spec: Spec, columns: dict[str, dict[int, str]]) -> None:
     """Raise InputError if the spec describes a sensor that no channel is on."""
     named = {*columns, *(each.sensor.partition(".")[0] for each in spec.channel.values() if each.sensor)}
     if (unused := sorted(spec.sensor.keys() - named)) and not (spec.channels or spec.ignore):
-        quantity = next(iter(quantities_of(unused[0], spec.sensor[unused[0]])), "QUANTITY")
+        quantity = next(iter(_quantities(unused[0], spec.sensor[unused[0]])), "QUANTITY")
         raise InputError(
             f"the spec has [sensor.{unused[0]}], but no channel is on it; give each of its channels a line such as "
             f'sensor = "{unused[0]}.{quantity}"'
         )
 
 
-def _unit(log: Log, column: int, stated: ChannelSpec, wired: WiredChip) -> str:
-    """Return the unit of a chip's column, or raise InputError if its readings cannot be converted without more."""
-    part = wired.part_of(quantity := wired.inputs[column])
-    if not (unit := stated.unit or log.units[column]):
-        raise InputError(
-            f"[channel.{log.names[column]}]: the log does not say its unit, and phiq must convert it for "
-            f'{wired.name}.{quantity}; add it, such as unit = "{part.unit}", or "counts" for the chip\'s raw numbers'
-        )
-    setting = f"{wired.chip.quantities[quantity]}_range"
-    if part.ranges and setting not in wired.sensor.settings and same_unit(unit, "counts"):
-        raise InputError(
-            f"{log.names[column]} is in raw counts, which depend on the range that they were logged with; "
-            f"give {setting} under [sensor.{wired.name}]"
-        )
-    return unit
+def _matched(name: str, sensor: Sensor, period_us: int, columns: dict[int, str], log: Log, units: list[str]) -> Wired:
+    """Set a sensor up to give the log's readings, or raise InputError if it could not have given them."""
+    wired: Wired
+    if is_library(name, sensor):
+        wired = WiredLibrary(name, sensor, period_us, columns)
+        shortest_ms = wired.library.shortest_ms
+    else:
+        wired, shortest_ms = _with_ranges(WiredChip(name, sensor, period_us, columns), log, units), 0
+    for column in columns:
+        if beyond := _beyond(wired, log, column, units[column]):
+            raise InputError(beyond)
+    if not sensor.period_ms and (logged_ms := min(log.periods_ms[column] or 0 for column in columns)):
+        return wired.set_up(period_ms=max(round(logged_ms), shortest_ms, 1))  # it was logged more slowly than the rest
+    return wired
 
 
-def _with_ranges(wired: WiredChip, log: Log, units: dict[int, str]) -> WiredChip:
+def _with_ranges(wired: WiredChip, log: Log, units: list[str]) -> WiredChip:
     """Choose each range that is not stated: the usual one, or the first wider one that holds the log's readings."""
     settings = wired.settings
     for name, part in wired.chip.part.items():
-        own, setting = {c: unit for c, unit in units.items() if wired.inputs[c] in part.quantities}, f"{name}_range"
-        free = part.ranges and setting not in wired.sensor.settings
-        wider = sorted(each.span for each in part.ranges if each.span > settings[setting]) if free else []
-        while beyond := _beyond(wired.set_up(settings=settings), log, own):
-            if not wider:
-                widen = f", or give a wider {setting}" if part.ranges and not free else ""
-                raise InputError(f"{beyond}; check the channel's unit and its missing_values{widen}")
-            settings[setting] = wider.pop(0)
+        if not part.ranges or (setting := f"{name}_range") in wired.sensor.settings:
+            continue
+        own = [column for column, quantity in wired.inputs.items() if quantity in part.quantities]
+        if raw := [log.names[column] for column in own if same_unit(units[column], "counts")]:
+            raise InputError(
+                f"{raw[0]} is in raw counts, which depend on the range that they were logged with; "
+                f"give {setting} under [sensor.{wired.name}]"
+            )
+        for span in sorted(each.span for each in part.ranges if each.span >= settings[setting]):
+            settings[setting] = span
+            if not any(_beyond(wired.set_up(settings=settings), log, column, units[column]) for column in own):
+                break
     return wired.set_up(settings=settings)
 
 
-def _beyond(wired: WiredChip, log: Log, units: dict[int, str]) -> str | None:
-    """Describe the first reading that lies outside the chip's range, or return None."""
-    for column, unit in units.items():
-        scale, readings = wired.scale(wired.inputs[column], unit), log.readings[:, column]
-        codes, slack = scale.unclipped(readings), ROUNDING * (scale.high - scale.low) / 2
-        if len(rows := np.flatnonzero((codes < scale.low - slack) | (codes > scale.high + slack))):
-            low, high = sorted(map(scale.reading, (scale.low, scale.high)))
-            return (
-                f"{log.place(rows[0])}: {log.names[column]} is {readings[rows[0]]:g} {unit}, "
-                f"but the {wired.chip.title} gives only {low:.4g} to {high:.4g} {unit}"
-            )
-    return None
+def _beyond(wired: Wired, log: Log, column: int, unit: str) -> str | None:
+    """Describe a column's first reading that lies outside the sensor's range, or return None."""
+    (low, high), readings = wired.limits(wired.inputs[column], unit), log.readings[:, column]
+    slack = ROUNDING * (high - low) / 2
+    if not len(rows := np.flatnonzero((readings < low - slack) | (readings > high + slack))):
+        return None
+    giver, remedy, unit = wired.name, "check the channel's unit and its missing_values", f" {unit}".rstrip()
+    if isinstance(wired, WiredChip):
+        giver, part = f"the {wired.chip.title}", wired.chip.quantities[wired.inputs[column]]
+        if (chosen := wired.range_of(part)) and chosen.span < max(each.span for each in wired.chip.part[part].ranges):
+            remedy += f", or give a wider {part}_range"
+    return (
+        f"{log.place(rows[0])}: {log.names[column]} is {readings[rows[0]]:g}{unit}, "
+        f"but {giver} gives only {low:.4g} to {high:.4g}{unit}; {remedy}"
+    )
 
 
-def _at_logged_period(wired: Wired, log: Log) -> Wired:
-    """Give a sensor the period at which it was logged, if that is slower than the log's and none is stated."""
-    logged = min(log.periods_ms[column] or 0 for column in wired.inputs)
-    if not logged or wired.sensor.period_ms:
-        return wired
-    return wired.set_up(period_ms=max(round(logged), wired.shortest_ms, 1))
-
-
-def _with_readings_held(log: Log, wired: WiredChip | WiredLibrary) -> Log:
+def _with_readings_held(log: Log, wired: Wired) -> Log:
     """Hold a slow sensor's readings as the node will, since fresher ones would make the design look too good."""
     if wired.every == 1 or log.period_ms is None:
         return log
@@ -190,29 +177,12 @@ def _with_readings_held(log: Log, wired: WiredChip | WiredLibrary) -> Log:
     return replace(log, readings=readings)
 
 
-def _on_library(stated: ChannelSpec, log: Log, wired: WiredLibrary, column: int) -> ChannelSpec:
-    """Put a channel on a library's sensor, checking the log's range. Its scale is chosen later, as for any column."""
-    quantity, unit = wired.inputs[column], stated.unit or log.units[column]
-    gain, offset = wired.conversion(quantity, unit)
-    if ends := wired.reading_of(quantity).range:
-        (low, high), readings = sorted(gain * end + offset for end in ends), log.readings[:, column]
-        slack = ROUNDING * (high - low) / 2
-        if len(rows := np.flatnonzero((readings < low - slack) | (readings > high + slack))):
-            raise InputError(
-                f"{log.place(rows[0])}: {log.names[column]} is {readings[rows[0]]:g}, but {wired.name} gives only "
-                f"{low:.4g} to {high:.4g} {unit}".rstrip()
-                + "; check the channel's unit and its missing_values"
-            )
-    return stated.replace(sensor=f"{wired.name}.{quantity}".rstrip("."))
-
-
-def _on_chip(stated: ChannelSpec, name: str, wired: WiredChip, column: int, unit: str) -> ChannelSpec:
-    """Put a channel on a chip, with the scale of the codes that the driver gives."""
-    quantity = wired.inputs[column]
+def _channel_on(wired: Wired, quantity: str, name: str, stated: ChannelSpec, unit: str) -> ChannelSpec:
+    """Put a channel on a sensor. A chip sets its scale, and a library's is chosen later, as for any column."""
+    channel = stated.replace(sensor=f"{wired.name}.{quantity}".rstrip("."))
+    if isinstance(wired, WiredLibrary):
+        return channel
     scale = wired.scale(quantity, unit)
     if stated.scale not in (None, scale):
         raise InputError(f"[channel.{name}]: {wired.name} sets its gain, offset and range; leave those out")
-    ends = scale.low, scale.high
-    return stated.replace(
-        sensor=f"{wired.name}.{quantity}", unit=unit, gain=scale.gain, offset=scale.offset, range=ends
-    )
+    return channel.replace(unit=unit, gain=scale.gain, offset=scale.offset, range=(scale.low, scale.high))

@@ -4,16 +4,15 @@ from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
-from phiq.core.model.sensors import NO_SENSOR
 from phiq.core.model.wake import Wake
 from phiq.firmware.sensors.description import Chip, shipped_chips
 from phiq.firmware.sensors.library import is_library
 from phiq.firmware.sensors.sleep_modes import MotionMode
-from phiq.firmware.sensors.steps import Step, read_step, write_step
+from phiq.firmware.sensors.steps import Step, check_steps, read_step, wait_steps, write_step
 from phiq.firmware.sensors.wired import WiredChip, wired_chips
 
 LOOK_MS = 10_000  # the longest time between checks of a chip that is watching for motion
-_DONE = Step("DONE", (1, 0, 0), "")
+_DONE = Step("DONE", (1, 0, 0))
 
 
 def start_ms(chip: Chip, resumed: bool = False) -> int:
@@ -30,14 +29,12 @@ def waking_ms(design: Design) -> int:
 
 def wake_for(spec: Spec) -> Wake:
     """Return the Wake of the spec's accelerometer, at its highest threshold. `spec` comes from `with_sensors`."""
-    channels = {name: each for name, each in spec.channel.items() if each.sensor not in (None, NO_SENSOR)}
-    chips = [WiredChip(name, sensor, 1000) for name, sensor in spec.sensor.items() if _is_on(name, spec)]
-    chips = [each for each in chips if not is_library(each.name, each.sensor)]
+    chips = [WiredChip(name, each, 1000) for name, each in spec.sensor.items() if not is_library(name, each)]
     for wired in chips:
         if not (mode := wired.chip.motion):
             continue
         own = {f"{wired.name}.{quantity}": quantity for quantity in wired.chip.part[mode.part].quantities}
-        if axes := {name: each for name, each in channels.items() if each.sensor in own}:
+        if axes := {name: each for name, each in spec.channel.items() if each.sensor in own and each.scale}:
             return Wake(
                 sensor=wired.name,
                 axes=[Input(name=name, unit=c.unit, scale=c.scale, sensor=c.sensor) for name, c in axes.items()],
@@ -54,10 +51,6 @@ def wake_for(spec: Spec) -> Wake:
         f"wake_on_motion needs an accelerometer that can wake the node, and {lacking or 'no channel is on a chip'}; "
         f"give the channels a `sensor` on one of {able}, or use --every TIME"
     )
-
-
-def _is_on(name: str, spec: Spec) -> bool:
-    return any((each.sensor or "").partition(".")[0] == name for each in spec.channel.values())
 
 
 def motion_mode(wired: WiredChip) -> MotionMode:
@@ -77,7 +70,7 @@ def registers_asleep(wired: WiredChip, wake: Wake | None) -> dict[int, int]:
 def sleep_steps(wired: WiredChip) -> list[Step]:
     """Return the steps that power a chip down. A chip that measures only when told to needs none."""
     if wired.chip.sleep:
-        return [*(write_step(wired, *each, "") for each in wired.chip.sleep.writes), _DONE]
+        return [*(write_step(wired, *each) for each in wired.chip.sleep.writes), _DONE]
     if not wired.chip.measure:
         raise InputError(
             f"phiq has no description of how to power down the {wired.chip.title}, so it would drain the battery; "
@@ -92,32 +85,21 @@ def arm_steps(wired: WiredChip, wake: Wake) -> list[Step]:
     if wake.steps > mode.most_steps:
         raise InputError(f"the motion threshold of the {wired.chip.title} is at most {mode.most_steps}; design again")
     threshold = f"The threshold, {wake.steps * mode.step:.3g} {wired.chip.part[mode.part].unit}"
-    steps = [write_step(wired, *each, "") for each in mode.prepare]
-    steps += [write_step(wired, mode.threshold_at, wake.steps, threshold), *_wait(mode.settle_ms)]
+    steps = [write_step(wired, *each) for each in mode.prepare]
+    steps += [write_step(wired, mode.threshold_at, wake.steps, threshold), *wait_steps(mode.settle_ms)]
     if mode.zero_at is not None:
-        steps.append(read_step(wired, mode.zero_at, 1, 0, "Take gravity out"))
-    steps += [write_step(wired, *each, "") for each in mode.arm]
-    return [*steps, read_step(wired, mode.status_at, 1, 0, "Release the interrupt"), _DONE]
+        steps.append(read_step(wired, mode.zero_at, "Take gravity out"))
+    steps += [write_step(wired, *each) for each in mode.arm]
+    return [*steps, read_step(wired, mode.status_at, "Release the interrupt"), _DONE]
 
 
 def look_steps(wired: WiredChip, wake: Wake) -> list[Step]:
     """Return the steps that check a chip in its motion mode, and leave its status in the first byte of its data."""
-    at = wired.chip.check_at
-    assert at is not None
-    due = (wired.writes | registers_asleep(wired, wake))[at]
-    return [
-        read_step(wired, at, 1, 0, "A chip that has reset has another value here"),
-        Step("EXPECT", (0, due, due), ""),
-        read_step(wired, motion_mode(wired).status_at, 1, 0, "Its status, which releases the interrupt"),
-        _DONE,
-    ]
+    status = read_step(wired, motion_mode(wired).status_at, "Its status, which releases the interrupt")
+    return [*check_steps(wired, wired.writes | registers_asleep(wired, wake)), status, _DONE]
 
 
 def resume_steps(wired: WiredChip) -> list[Step]:
     """Return the steps that take a chip from its motion mode back to sampling."""
     writes = [*motion_mode(wired).wake, *wired.writes.items()]
-    return [*(write_step(wired, *each, "") for each in writes), *_wait(wired.chip.start_ms), _DONE]
-
-
-def _wait(ms: int) -> list[Step]:
-    return [Step("WAIT", (ms, 0, 0), f"{ms} ms")] if ms else []
+    return [*(write_step(wired, *each) for each in writes), *wait_steps(wired.chip.start_ms), _DONE]

@@ -18,7 +18,7 @@ USUAL_STEP_CYCLES, STEP_CYCLES = 250, {"BME280": 20_000, "CHECKSUM": 500}
 class Step(NamedTuple):
     kind: str
     numbers: tuple[int, ...]
-    purpose: str
+    purpose: str = ""
 
     @property
     def size(self) -> int:
@@ -56,10 +56,8 @@ def steps_of(wired: WiredChip) -> Steps:
     """Return the driver's steps to start a chip and to take a reading."""
     chip, steps = wired.chip, Steps()
     if identity := chip.identity:
-        steps.starting += [
-            read_step(wired, identity.at, 1, 0, "Its identity"),
-            Step("EXPECT", (0, min(identity.values), max(identity.values)), ""),
-        ]
+        steps.starting.append(read_step(wired, identity.at, "Its identity"))
+        steps.starting.append(Step("EXPECT", (0, min(identity.values), max(identity.values))))
     if chip.reset:
         steps.starting += [write_step(wired, *chip.reset, "Reset it"), *_wait(wired, chip.reset_ms)]
     steps.starting += [write_step(wired, at, value, _purpose(wired, at)) for at, value in wired.writes.items()]
@@ -68,15 +66,10 @@ def steps_of(wired: WiredChip) -> Steps:
         steps.reading += [write_step(wired, *chip.measure, "Measure"), *_wait(wired, chip.measure_ms)]
     {"registers": _add_bursts, "bme280": _add_bme280, "sensirion": _add_sensirion}[chip.kind](wired, steps)
     if not steps.starting:  # the driver takes a reading's offset of 0 for no reading
-        steps.starting.append(Step("WAIT", (0, 0, 0), ""))
-    if chip.check_at is not None:
-        due = wired.writes[chip.check_at].to_bytes(chip.register_bytes, chip.byte_order)
-        steps.reading.append(
-            read_step(wired, chip.check_at, len(due), 0, "A chip that has reset has another value here")
-        )
-        steps.reading += [Step("EXPECT", (place, byte, byte), "") for place, byte in enumerate(due)]
+        steps.starting.append(Step("WAIT", (0, 0, 0)))
+    steps.reading += check_steps(wired, wired.writes)
     idle = wired.every - 1 - wired.samples_for(chip.measure_ms)
-    steps.reading.append(Step("DONE", (steps.reading_at, *idle.to_bytes(2, "little")), ""))
+    steps.reading.append(Step("DONE", (steps.reading_at, *idle.to_bytes(2, "little"))))
     if max(steps.reading_at + sum(step.size for step in steps.reading), steps.data_bytes) > MOST_BYTES:
         raise InputError(f"the {chip.title} needs more steps than the driver holds; give it fewer in `start`")
     return steps
@@ -94,17 +87,31 @@ def _purpose(wired: WiredChip, at: int) -> str:
     return ", ".join(found).capitalize().replace(" hz", " Hz")
 
 
-def write_step(wired: WiredChip, at: int, value: int, purpose: str) -> Step:
+def write_step(wired: WiredChip, at: int, value: int, purpose: str = "") -> Step:
     out = (at, *value.to_bytes(wired.chip.register_bytes, wired.chip.byte_order))
     return Step("TRANSFER", (len(out), 0, 0, *out), purpose)
 
 
-def read_step(wired: WiredChip, at: int, count: int, place: int, purpose: str) -> Step:
+def read_step(wired: WiredChip, at: int, purpose: str, count: int = 1, place: int = 0) -> Step:
     return Step("TRANSFER", (1, count, place, at | wired.chip.increment if count > 1 else at), purpose)
 
 
+def wait_steps(ms: int, samples: int = 0) -> list[Step]:
+    return [Step("WAIT", (ms, *samples.to_bytes(2, "little")), f"{ms} ms")] if ms else []
+
+
+def check_steps(wired: WiredChip, written: dict[int, int]) -> list[Step]:
+    """Return the steps that notice a reset, by reading one of the `written` registers back."""
+    chip = wired.chip
+    if chip.check_at is None:
+        return []
+    due = written[chip.check_at].to_bytes(chip.register_bytes, chip.byte_order)
+    read = read_step(wired, chip.check_at, "A chip that has reset has another value here", len(due))
+    return [read, *(Step("EXPECT", (place, byte, byte)) for place, byte in enumerate(due))]
+
+
 def _wait(wired: WiredChip, ms: int) -> list[Step]:
-    return [Step("WAIT", (ms, *wired.samples_for(ms).to_bytes(2, "little")), f"{ms} ms")] if ms else []
+    return wait_steps(ms, wired.samples_for(ms))
 
 
 def _registers(wired: WiredChip) -> dict[str, int]:
@@ -125,7 +132,7 @@ def _add_bursts(wired: WiredChip, steps: Steps) -> None:
     for burst in bursts:
         first, count = registers[burst[0]], registers[burst[-1]] + 2 - registers[burst[0]]
         place = steps.reserve(count)
-        steps.reading.append(read_step(wired, first, count, place, f"Read {', '.join(burst)}"))
+        steps.reading.append(read_step(wired, first, f"Read {', '.join(burst)}", count, place))
         steps.places |= {quantity: place + registers[quantity] - first for quantity in burst}
 
 
@@ -133,14 +140,11 @@ def _add_bme280(wired: WiredChip, steps: Steps) -> None:
     """Add reads of a BME280's calibration and readings, and the step that compensates them."""
     first, count = BME280_READINGS
     readings, calibration = steps.reserve(count), steps.data_bytes
-    blocks = [read_step(wired, at, n, steps.reserve(n), "Its calibration") for at, n in BME280_CALIBRATION]
+    blocks = [read_step(wired, at, "Its calibration", n, steps.reserve(n)) for at, n in BME280_CALIBRATION]
     if "humidity" not in wired.inputs.values():  # which a BMP280 has no registers for
         blocks, count = blocks[:1], count - 2
     steps.starting += blocks
-    steps.reading += [
-        read_step(wired, first, count, readings, "Read it"),
-        Step("BME280", (readings, calibration, 0), ""),
-    ]
+    steps.reading += [read_step(wired, first, "Read it", count, readings), Step("BME280", (readings, calibration, 0))]
     steps.places |= {quantity: readings + at - first for quantity, at in _registers(wired).items()}
 
 
@@ -149,5 +153,5 @@ def _add_sensirion(wired: WiredChip, steps: Steps) -> None:
     offsets = _registers(wired)
     place = steps.reserve(count := max(offsets.values()) + 3)
     steps.reading.append(Step("TRANSFER", (0, count, place), f"Read {', '.join(offsets)}"))
-    steps.reading += [Step("CHECKSUM", (place + offset, 0, 0), "") for offset in offsets.values()]
+    steps.reading += [Step("CHECKSUM", (place + offset, 0, 0)) for offset in offsets.values()]
     steps.places |= {quantity: place + offset for quantity, offset in offsets.items()}

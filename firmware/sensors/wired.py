@@ -1,17 +1,15 @@
 """A chip as one device uses it: its address, ranges and period, and the quantities that are read from it."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from phiq.core.errors import InputError
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input, Scale
-from phiq.core.model.sensors import Sensor
 from phiq.firmware.sensors.description import Chip, Part, Range, Rate, chip_of
-from phiq.firmware.sensors.library import WiredLibrary, is_library
-from phiq.firmware.sensors.named import NamedSensor, named_sensors
+from phiq.firmware.sensors.library import is_library
+from phiq.firmware.sensors.named import RATE_SLACK, NamedSensor
 from phiq.logs.units import conversion, same_unit
 
 LONGEST_WAIT = 0.25  # the share of a period for which the loop may wait on one chip
@@ -36,19 +34,11 @@ class WiredChip(NamedSensor):
         return f"{named}the {self.chip.title} at 0x{self.address:02X}"
 
     @property
-    def measures_on_demand(self) -> bool:
-        return bool(self.chip.measure)
-
-    @property
     def settings(self) -> dict[str, float]:
         return self.chip.settings | self.sensor.settings
 
     def part_of(self, quantity: str) -> Part:
-        if quantity not in self.chip.quantities:
-            known = ", ".join(f"{self.name}.{each}" for each in self.chip.quantities)
-            asked = f"{self.name}.{quantity} is not" if quantity else f"{self.name} alone is not"
-            raise InputError(f"{asked} a quantity of the {self.chip.title}; choose from {known}")
-        return self.chip.part[self.chip.quantities[quantity]]
+        return self.chip.part[self._look_up(quantity, self.chip.quantities, self.chip.title)]
 
     def range_of(self, part: str) -> Range | None:
         span = self.settings.get(f"{part}_range")
@@ -61,12 +51,15 @@ class WiredChip(NamedSensor):
         counts = (chosen.counts if chosen else part.counts or 1) * (self.settings[part.times] if part.times else 1)
         if found := (1.0, 0.0) if unit in (None, part.unit) else conversion(unit or "", part.unit):
             return Scale(gain=found[0] * counts, offset=(found[1] - part.zero) * counts, low=low, high=high)
-        if same_unit(unit or "", "counts") and self.chip.kind == "registers" and not part.shift:
+        is_raw = self.chip.kind == "registers" and not part.shift
+        if is_raw and same_unit(unit or "", "counts"):
             return Scale(low=low, high=high)
-        raise InputError(
-            f"{self.name}.{quantity} is in {part.unit}, and phiq cannot convert {unit} to that; "
-            f'give the channel its quantity and its unit in the log, such as unit = "{part.unit}"'
-        )
+        raise self._unit_error(quantity, part.unit, unit, or_counts=is_raw)
+
+    def limits(self, quantity: str, unit: str) -> list[float]:
+        """Return the least and the greatest reading that the chip can give, in `unit`."""
+        scale = self.scale(quantity, unit)
+        return sorted(map(scale.reading, (scale.low, scale.high)))
 
     def beside(self, faster: bool) -> "WiredChip":
         """Return the chip at its usual period, if it is slow to measure and a `faster` sensor sets the node's."""
@@ -81,18 +74,19 @@ class WiredChip(NamedSensor):
     @property
     def every(self) -> int:
         """The node's samples from one reading of this chip to the next."""
-        return self.samples_between(1 + self.samples_for(self.chip.measure_ms))
+        return self._samples_between(1 + self.samples_for(self.chip.measure_ms))
 
     @property
     def rate(self) -> Rate | None:
-        hz = self.sensor.rate_hz or 1e6 / (self.every * self.period_us)
-        if (rate := self.chip.rate_for(hz)) is None and self.chip.rates:
-            fastest = max(each.hz for each in self.chip.rates)
+        """The chip's slowest rate that keeps up with the node, if it has a choice of rates."""
+        hz, rates = self.sensor.rate_hz or 1e6 / (self.every * self.period_us), self.chip.rates
+        able = [rate for rate in rates if rate.hz * (1 + RATE_SLACK) >= hz]
+        if rates and not able:
             raise InputError(
-                f"the {self.chip.title} gives at most {fastest:g} readings a second, and {self.name} would be read "
-                f"{hz:,.6g} times; log more slowly, or choose another chip"
+                f"the {self.chip.title} gives at most {max(each.hz for each in rates):g} readings a second, "
+                f"and {self.name} would be read {hz:,.6g} times; log more slowly, or choose another chip"
             )
-        return rate
+        return min(able, key=lambda rate: rate.hz, default=None)
 
     @property
     def writes(self) -> dict[int, int]:
@@ -106,15 +100,9 @@ class WiredChip(NamedSensor):
         return values
 
 
-def wire(name: str, sensor: Sensor, period_us: int, inputs: Mapping[int, str]) -> WiredChip | WiredLibrary:
-    """Return a named sensor as the kind that it is: a described chip, or one that a library reads."""
-    return (WiredLibrary if is_library(name, sensor) else WiredChip)(name, sensor, period_us, inputs)
-
-
 def wired_chips(design: Design) -> list[WiredChip]:
     """Return the chips that the design reads. Those that the loop must wait for come last, so as to delay no other."""
-    found = named_sensors(design)
-    chips = [WiredChip(name, each, design.period_us, own) for name, each, own in found if not is_library(name, each)]
+    chips = [each for each in WiredChip.all_in(design) if not is_library(each.name, each.sensor)]
     for chip in chips:
         for k, quantity in chip.inputs.items():
             _check_scale(design.inputs[k], chip, quantity)

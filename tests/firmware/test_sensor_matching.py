@@ -6,6 +6,7 @@ import pytest
 import phiq
 from phiq.core.formats.spec import Spec
 from phiq.firmware.sensors.matching import with_sensors
+from phiq.firmware.sensors.motion import wake_for
 from phiq.logs.log_setup import LogSetup, keep_setup, kept_setup
 from phiq.logs.reading import read_training
 from support import cli, write_log
@@ -89,6 +90,13 @@ def test_a_slow_chip_is_designed_for_as_the_node_will_hold_it(tmp_path):
     assert (spec.sensor["bme280"].period_ms, spec.sensor["mpu6050"].period_ms) == (1000, None)
     assert log.readings[:, 1].tolist() == np.repeat(1000 + np.arange(0, ROWS, 100) % 7, 100).tolist()
     assert log.readings[:, 0] == pytest.approx(NOISE)
+
+
+def test_an_ignored_axis_does_not_wake_the_node(tmp_path):
+    log = read_training([log_with(tmp_path, x=NOISE + SHAKEN, y=NOISE)], label="state", ignore=["y"])
+    channel = {axis: {"sensor": f"mpu6050.a{axis}", "unit": "g"} for axis in "xy"}
+    _, spec = with_sensors(log, Spec(channel=channel, ignore=["y"]))
+    assert [each.name for each in wake_for(spec).axes] == ["x"]
 
 
 def test_a_chip_keeps_the_period_that_it_was_logged_at(tmp_path):
