@@ -105,11 +105,10 @@ def _continuous_duty(program: Program, board: Board, airtime_seconds: float) -> 
 
 def _burst_duty(design: Design, moving: float) -> _DutyCycle:
     """Return the duty cycle of a node that sleeps between windows, until a timer or motion wakes it."""
-    assert design.window
     if not (every := design.setup.every_ms):
         polling = (WAKING_MS + READ_SENSOR_MS) / STEP_MS + LEAST_STEP_MS / TRIM_EVERY_MS
         return _DutyCycle(moving, (1 - moving) * polling, moving)
-    sampling, starting = design.window.length * design.period_us / 1000, waking_ms(design)
+    sampling, starting = design.span * design.period_us / 1000, waking_ms(design)
     return _DutyCycle(
         sampling / every, _idle_share(every, design.setup.settling_ms, starting), (starting + sampling) / every
     )

@@ -12,6 +12,7 @@ from phiq.firmware.sensors.wired import WiredChip, wired_chips
 
 UNSTATED_RANGE = 32766
 DEFAULT_WIDTHS = "By default, analogRead gives 12 bits on an ESP32, 13 on an ESP32-S2 and 10 on most others"
+OUTPUTS = ("alarm_pin", "power_pin", "fault_pin")  # On the host, an output's number is its place here.
 _WAKE_PINS = {"atmega328p": "PD2", "atmega2560": "PE4", "atmega1281": "PE4"}  # INT0 or INT4, as in avr_sleep.c
 
 
@@ -23,33 +24,38 @@ class Output(NamedTuple):
 
 def alarm_output(design: Design, board: Board) -> Output:
     """Return the alarm's pin, or raise InputError if nobody has said which classes raise the alarm."""
-    stated = design.setup.alarm_pin or board.pins.alarm
-    if design.setup.alarm_guessed and stated.lower() != "none":
+    if design.setup.alarm_guessed and (design.setup.alarm_pin or board.pins.alarm).lower() != "none":
         raise InputError(design.labels.alarm_question)
-    return _output(design, board, stated, "alarm's", "0")
+    return _output(design, board, "alarm_pin")
 
 
 def power_output(design: Design, board: Board) -> Output | None:
     """Return the pin that powers the sensors, if there is one."""
-    if not design.setup.power_pin:
-        return None
-    power, alarm = _output(design, board, design.setup.power_pin, "sensors' power", "1"), alarm_output(design, board)
-    if power.pin is None:
+    power = _output(design, board, "power_pin")
+    if design.setup.power_pin and not power.pin:
         raise InputError("power_pin cannot be none; leave it out, and the sensors always have power")
-    if power.pin == alarm.pin:
-        raise InputError(f"power_pin {power.name} is also the alarm's pin {alarm.name}; move one of them in the spec")
-    return power
+    return power if power.pin else None
 
 
 def fault_output(design: Design, board: Board) -> Output | None:
     """Return the pin that shows a sensor fault, if there is one."""
-    fault = _output(design, board, design.setup.fault_pin or "none", "fault", "2")
-    if fault.pin is None:
-        return None
-    for whose, other in (("alarm's", alarm_output(design, board)), ("sensors' power", power_output(design, board))):
-        if other and other.pin == fault.pin:
-            raise InputError(f"fault_pin {fault.name} is also the {whose} pin {other.name}; move one in the spec")
-    return fault
+    fault = _output(design, board, "fault_pin")
+    return fault if fault.pin else None
+
+
+def _output(design: Design, board: Board, key: str) -> Output:
+    """Resolve one of OUTPUTS, checking that no sensor and no earlier output has its pin."""
+    stated = getattr(design.setup, key) or (board.pins.alarm if key == "alarm_pin" else "none")
+    name, place = stated.removeprefix("!"), OUTPUTS.index(key)
+    if name.lower() == "none":
+        return Output(name, None, stated != name)
+    pin = board.pins.output(name, board.name) if board.is_chip else str(place)
+    wired = design.inputs if board.is_chip else ()
+    users = [f"{each.name}'s pin" for each in wired if each.pin and board.pins.clash(name, each.pin, board.name)]
+    users += [f"the {other}" for other in OUTPUTS[:place] if _output(design, board, other).pin == pin]
+    if users:
+        raise InputError(f"{key} {name} is also {users[0]}; move one of them in the spec")
+    return Output(name, pin, stated != name)
 
 
 class WakePin(NamedTuple):
@@ -76,21 +82,6 @@ def check_wake_board(board: Board) -> WakePin:
     )
 
 
-def _output(design: Design, board: Board, stated: str, whose: str, on_host: str) -> Output:
-    """Resolve an output pin's name, checking that no sensor has that pin. `on_host` is its number on the host."""
-    name = stated.removeprefix("!")
-    absent = name.lower() == "none"
-    taken: dict[str, str] = {}
-    for sensor in (sensor for sensor in design.inputs if sensor.pin and board.is_chip):
-        assert sensor.pin
-        other = taken.setdefault(board.pins.input(sensor.pin, board.name), sensor.name)
-        if other != sensor.name or (not absent and board.pins.clash(name, sensor.pin, board.name)):
-            user = f"the {whose} pin {name}" if other == sensor.name else f"{other}'s"
-            raise InputError(f"{sensor.name}'s pin {sensor.pin} is also {user}; move one of them in the spec")
-    pin = None if absent else board.pins.output(name, board.name) if board.is_chip else on_host
-    return Output(name, pin, stated != name)
-
-
 def chips_on(design: Design, board: Board) -> list[WiredChip]:
     """Return the design's sensor chips with their addresses, or raise InputError if the board cannot carry them."""
     if not (chips := wired_chips(design)):
@@ -113,7 +104,7 @@ def chips_on(design: Design, board: Board) -> list[WiredChip]:
     setup = design.setup
     pins = [(f"{each.name}'s pin", each.pin, "A") for each in design.inputs]
     pins += [(f"{each.name}'s pin", each.sensor.pin, "D") for each in wired_libraries(design)]
-    pins += [(key, getattr(setup, key), "D") for key in ("alarm_pin", "fault_pin", "power_pin")]
+    pins += [(key, getattr(setup, key), "D") for key in OUTPUTS]
     for whose, pin, letter in pins:
         if pin and {name := pin.removeprefix("!").upper(), letter + name} & {*board.pins.i2c, "SDA", "SCL"}:
             raise InputError(f"{whose} {pin} is part of the I2C bus, which {chips[0].name} is on; move it in the spec")
@@ -162,14 +153,9 @@ def _check_fixed_width(stated: int | None, wired: list[Input], bits: int, board:
     )
 
 
-def _adc_input(sensor: Input, cuts: tuple[int, ...], place: int, board: Board, bits: int | None) -> str:
-    """Return a sensor's ADC input, or raise InputError if the design expects other codes than that ADC gives."""
-    assert sensor.pin
-    if not board.is_chip:
-        return str(place)
-    number, scale = board.pins.input(sensor.pin, board.name), sensor.scale
-    assert bits
-    top = (1 << bits) - 1
+def _check_codes(sensor: Input, cuts: tuple[int, ...], board: Board, top: int) -> None:
+    """Raise InputError if the design expects other codes of a sensor than the 0..`top` that the ADC gives."""
+    scale = sensor.scale
     if scale.high < UNSTATED_RANGE and (scale.low, scale.high) != (0, top):
         fault = f"its range is {scale.low}..{scale.high}"
     elif outside := [t for t in cuts if not 0 < t <= top]:
@@ -177,7 +163,7 @@ def _adc_input(sensor: Input, cuts: tuple[int, ...], place: int, board: Board, b
     elif sensor.logged and sensor.logged[0] < -top // 64:  # a filter or a simulation may stray a little below 0
         fault = f"its log goes down to {sensor.logged[0]}"
     else:
-        return number
+        return
     raise InputError(
         f"{sensor.name}: {fault}, but pin {sensor.pin} of {board.name} gives codes 0..{top}; "
         "design again with this ADC's `range`, `gain` and `offset` in the spec"
@@ -186,7 +172,13 @@ def _adc_input(sensor: Input, cuts: tuple[int, ...], place: int, board: Board, b
 
 def adc_inputs(design: Design, board: Board) -> dict[str, str]:
     """Return the ADC input of each sensor that has a pin, keyed by the sensor's name."""
-    wired, bits = [sensor for sensor in design.inputs if sensor.pin], adc_bits(design, board)
-    return {
-        each.name: _adc_input(each, design.required_codes(each), place, board, bits) for place, each in enumerate(wired)
-    }
+    users: dict[str, str] = {}
+    for sensor in design.inputs:
+        if not sensor.pin:
+            continue
+        number = board.pins.input(sensor.pin, board.name) if board.is_chip else str(len(users))
+        if (other := users.setdefault(number, sensor.name)) != sensor.name:
+            raise InputError(f"{sensor.name}'s pin {sensor.pin} is also {other}'s; move one of them in the spec")
+        if bits := adc_bits(design, board):
+            _check_codes(sensor, design.required_codes(sensor), board, (1 << bits) - 1)
+    return {name: number for number, name in users.items()}
