@@ -140,13 +140,8 @@ def _keeps_edited_settings(directory: Path, design: Design, board: Board, new: M
         return False
     if digest(read_bytes(ini, 1 << 20)) in (old.files.get(INI_FILE), new.files[INI_FILE]):
         return False
-    check_provided(ini, listed_libraries(read_settings(directory, board)), design)
+    check_provided(ini, read_settings(directory, board).get("lib_deps", []), design)
     return True
-
-
-def listed_libraries(settings: Mapping[str, object]) -> list[str]:
-    listed = settings.get("lib_deps")
-    return listed if isinstance(listed, list) else []
 
 
 def plan_holding(project: Project, design: Design) -> Update:
@@ -213,7 +208,7 @@ def last_result(project: Project, step: str) -> Any:
     return None
 
 
-def read_settings(directory: Path, board: Board) -> dict[str, object]:
+def read_settings(directory: Path, board: Board) -> dict[str, Any]:
     """Return the settings of the board's environment in platformio.ini, as PlatformIO reads them."""
     path = directory / INI_FILE
     remedy = "correct it, or delete it and run `phiq generate` again"

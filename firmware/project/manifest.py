@@ -63,31 +63,22 @@ def plan_update(directory: Path, texts: Mapping[str, str], new: Manifest, starte
 
     `starters` are paths, less their suffix, of files that become the user's own once changed.
     """
-    old = read_manifest(directory)
+    old, unfinished = read_manifest(directory), read_manifest(directory, UNFINISHED)
+    ours = dict(old.files) if old else {}
     try:
-        ours = (old.files if old else {}) | _written_before_interruption(directory)
+        if unfinished:  # an interrupted update had already replaced some files
+            meant = {name: made for name, made in unfinished.files.items() if _inside(directory, name)}
+            ours |= {name: made for name, made in meant.items() if _found(directory, name) == made}
         for names in ([f"{stem}.c", f"{stem}.cpp"] for stem in starters):
-            if any((directory / n).is_file() and _digest_of(directory / n) != ours.get(n) for n in names):
+            if any(_found(directory, name) not in (None, ours.get(name)) for name in names):
                 texts, ours, files = ({n: v for n, v in d.items() if n not in names} for d in (texts, ours, new.files))
                 new = new.replace(files=files)
-        to_remove, to_write, kept = _plan(directory, texts, ours, new.files)
+        contents, kept = _plan(directory, texts, ours, new.files)
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}; choose another folder") from error
-    contents: dict[Path, bytes | None] = {directory / name: None for name in to_remove}
-    contents |= {directory / name: texts[name].encode() for name in to_write}
     contents[directory / MANIFEST] = f"{new.model_dump_json(indent=2, exclude_none=True)}\n".encode()
     notes = [f"kept your edits to {directory / name}; for phiq's own, delete it and generate again" for name in kept]
     return Update(directory, contents, notes + (_change_notes(directory, old, new) if old else []))
-
-
-def _written_before_interruption(directory: Path) -> dict[str, str]:
-    """Return the digest of each file that an interrupted update had already replaced."""
-    unfinished = read_manifest(directory, UNFINISHED)
-    return {
-        name: made
-        for name, made in (unfinished.files if unfinished else {}).items()
-        if _inside(directory, name) and (directory / name).is_file() and _digest_of(directory / name) == made
-    }
 
 
 def _change_notes(directory: Path, old: Manifest, new: Manifest) -> list[str]:
@@ -115,23 +106,23 @@ def apply(updates: Sequence[Update]) -> None:
 
 def _plan(
     directory: Path, texts: Mapping[str, str], old: Mapping[str, str], new: Mapping[str, str]
-) -> tuple[list[str], list[str], list[str]]:
-    """Return the files to remove, those to write and those whose edits can stay; or refuse to lose an edit."""
+) -> tuple[dict[Path, bytes | None], list[str]]:
+    """Return an Update's contents and the files whose edits can stay; or refuse to lose an edit."""
     for name in (*texts, MANIFEST, UNFINISHED):
         _check_place(directory, name)
-    stale = [name for name in old if name not in new and _inside(directory, name)]
-    to_remove = [name for name in stale if (directory / name).is_file()]
-    faults = [f"{name} (edited)" for name in to_remove if _digest_of(directory / name) != old[name]]
-    to_write, kept = [], []
-    for name in texts:
-        path = directory / name
+    stale = [name for name in old if name not in new and _inside(directory, name) and (directory / name).is_file()]
+    faults = [f"{name} (edited)" for name in stale if _found(directory, name) != old[name]]
+    contents: dict[Path, bytes | None] = {directory / name: None for name in stale}
+    kept = []
+    for name, text in texts.items():
+        path, found = directory / name, _found(directory, name)
         # Where case does not count, the stale Room.c is also the new room.c.
-        if not path.exists() or any(path.samefile(directory / other) for other in to_remove):
-            to_write.append(name)
-        elif (found := _digest_of(path)) == new[name]:
+        if found is None or any(path.samefile(directory / other) for other in stale):
+            contents[path] = text.encode()
+        elif found == new[name]:
             continue
         elif found == old.get(name):
-            to_write.append(name)
+            contents[path] = text.encode()
         elif old.get(name) == new[name]:
             kept.append(name)
         else:
@@ -141,7 +132,7 @@ def _plan(
             f"{directory}: generating would lose {', '.join(faults)}. Nothing was changed; "
             f"move or delete {'it' if len(faults) == 1 else 'them'}, or choose another folder"
         )
-    return to_remove, to_write, kept
+    return contents, kept
 
 
 def _check_place(directory: Path, name: str) -> None:
@@ -162,5 +153,7 @@ def _inside(directory: Path, name: str) -> bool:
         return False
 
 
-def _digest_of(path: Path) -> str:
-    return digest(read_bytes(path, MAX_BYTES))
+def _found(directory: Path, name: str) -> str | None:
+    """Return the digest of a file in the project, or None if there is no such file."""
+    path = directory / name
+    return digest(read_bytes(path, MAX_BYTES)) if path.is_file() else None

@@ -48,8 +48,10 @@ class Build:
     """Each node's build, in a network. The sizes above are then the fusion centre's."""
 
 
-def _refuse_changed_design(project: Project) -> None:
-    """Raise InputError if design.json has changed since the code was generated, unless the image is loadable."""
+def _check_buildable(project: Project, toolchain: Toolchain | None) -> None:
+    """Refuse a toolchain for a route, and code that is older than design.json, unless the image is loadable."""
+    if project.route:
+        project.route.refuse({"--toolchain": toolchain})
     if project.manifest.design_hash != project.design.hash and not project.manifest.capacity:
         flag = f"--framework {project.route.name}" if project.route else f"--board {project.board.name}"
         raise InputError(
@@ -59,13 +61,15 @@ def _refuse_changed_design(project: Project) -> None:
 
 
 def build(project: Project, toolchain: Toolchain | None = None) -> Build:
-    _refuse_changed_design(project)
-    if route := project.route:
-        route.refuse({"--toolchain": toolchain})
-        made: Build = route.build(project)
-        keep_result(project, "build", made)
-        return made
-    toolchain = choose_toolchain(project, toolchain)
+    _check_buildable(project, toolchain)
+    route = project.route
+    built: Build = route.build(project) if route else _compile(project, choose_toolchain(project, toolchain))
+    if not project.nodes:  # the caller saves a network's result, with those of its nodes
+        keep_result(project, "build", built)
+    return built
+
+
+def _compile(project: Project, toolchain: Toolchain) -> Build:
     logger.info(f"Building for {project.board.name}")
     run = run_pio(project, toolchain)
     if not run.succeeded:
@@ -77,22 +81,16 @@ def build(project: Project, toolchain: Toolchain | None = None) -> Build:
         raise refusal
     decision = measure_symbols(run.program, project.manifest.decision_symbols)
     over = project.design.setup.budget.exceeded(flash=flash, ram=ram, decision_flash=decision[0])
-    built = Build(flash, ram, *decision, run.program, toolchain, over)
-    if not project.nodes:  # the caller saves a network's result, with those of its nodes
-        keep_result(project, "build", built)
-    return built
+    return Build(flash, ram, *decision, run.program, toolchain, over)
 
 
 def upload(project: Project, port: str | None, toolchain: Toolchain | None = None) -> Build:
     """Build, then write the image to the board: at `port`, or through its debug probe."""
-    board = project.board
-    if (route := project.route) and route.upload:
-        route.refuse({"--toolchain": toolchain})
-        _refuse_changed_design(project)
-        if port is None:
-            raise InputError(
-                f"a {route.title} board is flashed over serial; give its --port, which `phiq doctor` lists"
-            )
+    board, route = project.board, project.route
+    _check_buildable(project, toolchain)
+    if port is None and (route or board.upload_protocol):
+        raise InputError(f"{board.name} is flashed over serial; give its --port, which `phiq doctor` lists")
+    if route and route.upload:
         route.upload(project, port)
         library = project.directory / route.library.format(name=project.design.name)
         return Build(None, None, None, None, library, "", ())
@@ -101,8 +99,6 @@ def upload(project: Project, port: str | None, toolchain: Toolchain | None = Non
             f"{project.directory}: this project is for {board.name}, which has nothing to flash; "
             "generate it again with your --board"
         )
-    if board.upload_protocol and port is None:
-        raise InputError(f"{board.name} is flashed over serial; give its --port, which `phiq doctor` lists")
     # A probe has no serial port, and the board's own may be away until the upload ends.
     place = ["--upload-port", uploader_port(port, board.baud)] if port and not board.origins else []
     built = build(project, toolchain := choose_toolchain(project, toolchain, uploading=True))

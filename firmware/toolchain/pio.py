@@ -4,8 +4,6 @@ import logging
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,8 +12,9 @@ from typing import Literal, get_args
 from platformio.package.lockfile import LockFile
 
 from phiq.core.errors import DeviceError, InputError
+from phiq.firmware.boards.table import Board
 from phiq.firmware.core_dir import PIO, official_core, pio_environment
-from phiq.firmware.project.folder import INI_FILE, Project, listed_libraries, read_settings
+from phiq.firmware.project.folder import INI_FILE, Project, read_settings
 from phiq.firmware.project.libraries import LOCAL
 from phiq.firmware.toolchain.local import arduino_core, install_local_platform
 
@@ -69,7 +68,7 @@ def _obstacle(project: Project, uploading: bool) -> str | None:
     for key, values in offered.items():
         if settings.get(key) and settings[key] not in values:
             return f"{project.directory / INI_FILE}: your `{key}` line needs PlatformIO's downloads; undo it"
-    if fetched := [each for each in listed_libraries(settings) if not each.startswith(LOCAL)]:
+    if fetched := [each for each in settings.get("lib_deps", []) if not each.startswith(LOCAL)]:
         return (
             f"{project.directory / INI_FILE}: `lib_deps` has {fetched[0]}, which needs PlatformIO's downloads; "
             "put that library in lib/ and take it out of `lib_deps`"
@@ -92,7 +91,9 @@ def run_pio(project: Project, toolchain: Toolchain, *arguments: str, flags: str 
     output = directory / ".pio" / ("build" if toolchain == "platformio" else "system")
     try:
         output.parent.mkdir(exist_ok=True)
-        with LockFile(str(output)), _core(project, toolchain) as core, _without_dollar(directory) as place:
+        with LockFile(str(output)), TemporaryDirectory(prefix="phiq-") as scratch:
+            core = _core(board, toolchain, Path(scratch, "core"))
+            place = _mirror(directory, Path(scratch, "project")) if "$" in str(directory) else directory
             if "$" in f"{core}{place}":
                 raise DeviceError(
                     f"{core if '$' in str(core) else place}: PlatformIO cannot build with a $ in this path; "
@@ -117,30 +118,23 @@ def run_pio(project: Project, toolchain: Toolchain, *arguments: str, flags: str 
     return PioRun(done.returncode == 0, done.stdout, program)
 
 
-@contextmanager
-def _without_dollar(directory: Path) -> Iterator[Path]:
-    """Yield the folder, or a folder of links to its contents if its path has a $, which SCons takes for a variable."""
-    if "$" not in str(directory):
-        yield directory
-        return
-    with TemporaryDirectory(prefix="phiq-") as scratch:
-        try:
-            for entry in directory.iterdir():
-                Path(scratch, entry.name).symlink_to(entry, entry.is_dir())
-        except OSError as error:  # Windows allows links only in developer mode
-            raise InputError(f"{directory}: PlatformIO cannot build with a $ in the path; rename the folder") from error
-        yield Path(scratch)
+def _mirror(directory: Path, links: Path) -> Path:
+    """Fill a new folder with links to the project's contents, since SCons takes a $ in a path for a variable."""
+    try:
+        links.mkdir()
+        for entry in directory.iterdir():
+            (links / entry.name).symlink_to(entry, entry.is_dir())
+    except OSError as error:  # Windows allows links only in developer mode
+        raise InputError(f"{directory}: PlatformIO cannot build with a $ in the path; rename the folder") from error
+    return links
 
 
-@contextmanager
-def _core(project: Project, toolchain: Toolchain) -> Iterator[Path]:
-    """Yield the PlatformIO core directory for a toolchain."""
+def _core(board: Board, toolchain: Toolchain, scratch: Path) -> Path:
+    """Return the PlatformIO core directory for a toolchain."""
     if toolchain == "system":
-        with TemporaryDirectory(prefix="phiq-") as scratch:  # a few small files, so builds need share nothing
-            install_local_platform(Path(scratch), project.board)
-            yield Path(scratch)
-        return
+        install_local_platform(scratch, board)  # a few small files, so builds need share nothing
+        return scratch
     core = official_core()
-    if not (core / "platforms" / project.board.platform).is_dir():
-        logger.info(f"Downloading PlatformIO's {project.board.platform} platform, once, to {core}")
-    yield core  # PlatformIO locks it while installing
+    if not (core / "platforms" / board.platform).is_dir():
+        logger.info(f"Downloading PlatformIO's {board.platform} platform, once, to {core}")
+    return core  # PlatformIO locks it while installing
