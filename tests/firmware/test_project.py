@@ -47,10 +47,20 @@ def test_an_edited_or_foreign_file_stops_generation_with_nothing_changed(tmp_pat
     assert snapshot(tmp_path) == before
 
 
-def test_a_build_leaves_the_users_platformio_alone(tmp_path, monkeypatch):
+def test_generating_again_finishes_an_interrupted_update(tmp_path):
+    for seed, folder in enumerate(("half", "next", "last")):
+        phiq.generate(random_design(seed), tmp_path / folder)
+    shutil.copy(tmp_path / "next" / ".phiq.json", tmp_path / "half" / ".phiq-unfinished.json")
+    shutil.copy(tmp_path / "next" / "lib" / "mote" / "mote.c", tmp_path / "half" / "lib" / "mote")
+    assert "was interrupted" in cli("build", tmp_path / "half").err
+    phiq.generate(random_design(2), tmp_path / "half")
+    assert snapshot(tmp_path / "half") == snapshot(tmp_path / "last")
+
+
+def test_a_build_works_in_any_folder_and_leaves_the_users_platformio_alone(tmp_path, monkeypatch):
     monkeypatch.setenv("PLATFORMIO_CORE_DIR", str(tmp_path / "theirs"))
-    phiq.generate(random_design(1), tmp_path / "a project", board="uno")
-    built = json.loads(cli("build", tmp_path / "a project", "--json").out)
+    phiq.generate(random_design(1), tmp_path / "a $5 project", board="uno")
+    built = json.loads(cli("build", tmp_path / "a $5 project", "--json").out)
     assert 500 < built["flash_bytes"] < 8000 and 0 < built["ram_bytes"] < 512
     assert built["elf"].endswith("firmware.elf")
     assert not (tmp_path / "theirs").exists()
