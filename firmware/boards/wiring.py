@@ -1,6 +1,6 @@
 """The pins of the alarm and the sensors, checked against the board."""
 
-from itertools import combinations
+from itertools import combinations, takewhile
 from typing import NamedTuple
 
 from phiq.core.errors import InputError
@@ -12,7 +12,8 @@ from phiq.firmware.sensors.wired import WiredChip, wired_chips
 
 UNSTATED_RANGE = 32766
 DEFAULT_WIDTHS = "By default, analogRead gives 12 bits on an ESP32, 13 on an ESP32-S2 and 10 on most others"
-OUTPUTS = ("alarm_pin", "power_pin", "fault_pin")  # On the host, an output's number is its place here.
+# What messages call each output, by its key in the spec. On the host, an output's number is its place here.
+OUTPUTS = {"alarm_pin": "the alarm's pin", "power_pin": "the sensors' power pin", "fault_pin": "the fault pin"}
 _WAKE_PINS = {"atmega328p": "PD2", "atmega2560": "PE4", "atmega1281": "PE4"}  # INT0 or INT4, as in avr_sleep.c
 
 
@@ -46,13 +47,13 @@ def fault_output(design: Design, board: Board) -> Output | None:
 def _output(design: Design, board: Board, key: str) -> Output:
     """Resolve one of OUTPUTS, checking that no sensor and no earlier output has its pin."""
     stated = getattr(design.setup, key) or (board.pins.alarm if key == "alarm_pin" else "none")
-    name, place = stated.removeprefix("!"), OUTPUTS.index(key)
+    name, earlier = stated.removeprefix("!"), list(takewhile(lambda each: each != key, OUTPUTS))
     if name.lower() == "none":
         return Output(name, None, stated != name)
-    pin = board.pins.output(name, board.name) if board.is_chip else str(place)
+    pin = board.pins.output(name, board.name) if board.is_chip else str(len(earlier))
     wired = design.inputs if board.is_chip else ()
     users = [f"{each.name}'s pin" for each in wired if each.pin and board.pins.clash(name, each.pin, board.name)]
-    users += [f"the {other}" for other in OUTPUTS[:place] if _output(design, board, other).pin == pin]
+    users += [f"{OUTPUTS[each]} {other.name}" for each in earlier if (other := _output(design, board, each)).pin == pin]
     if users:
         raise InputError(f"{key} {name} is also {users[0]}; move one of them in the spec")
     return Output(name, pin, stated != name)

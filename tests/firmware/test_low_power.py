@@ -120,7 +120,7 @@ def test_it_listens_after_a_reset_and_not_later(tmp_path, bench, monkeypatch):
         (MINUTE.replace(settle_ms=5), "uno", "needs a power_pin"),
         (POWERED.replace(period_ms=200), "uno", "leaves nothing"),
         (MINUTE.replace(power_pin="PB5"), "uno", "also the alarm's"),
-        (MINUTE.replace(power_pin="PC0"), "uno", "also the sensors' power pin"),
+        (MINUTE.replace(power_pin="PC0"), "uno", "power_pin PC0 is also heat's pin"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused(tmp_path, setup, board, cause):
