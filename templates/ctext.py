@@ -21,6 +21,11 @@ def comment(text: object) -> str:
     return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", visible.replace("\\", "/"))
 
 
+def c_comment(text: str) -> str:
+    """Return lines that are already safe as one comment."""
+    return "/* " + "\n * ".join(text.splitlines()) + " */"
+
+
 def string(text: str) -> str:
     """Return a C string literal of the text's UTF-8 bytes."""
     plain = {"\r": "\\r", "\n": "\\n", '"': '\\"'} | {chr(k): chr(k) for k in range(32, 127) if chr(k) not in '"\\?'}

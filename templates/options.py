@@ -5,8 +5,6 @@ from typing import Literal
 
 from phiq.core.errors import InputError
 from phiq.core.formats.loadable import Image
-from phiq.core.model.rules import Rule
-from phiq.core.model.shape import widest_rule
 
 Optimize = Literal["speed", "size"]
 
@@ -26,7 +24,3 @@ class CodeOptions:
     def __post_init__(self) -> None:
         if self.optimize not in ("speed", "size"):
             raise InputError(f"cannot optimize for {self.optimize!r}; choose speed or size")
-
-    def widest(self, rule: Rule) -> Rule:
-        """Return the rule that the code must have room for: `rule`, or the widest of its kind if it is loadable."""
-        return widest_rule(rule) if self.image else rule

@@ -1,9 +1,11 @@
 """Sets up Jinja to arrange text that Python has already decided."""
 
+import textwrap
+
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from phiq.core.words import count, current, duration, percent
-from phiq.templates.ctext import c_type, comment
+from phiq.templates.ctext import c_comment, c_type, comment, literal, string, unsigned_type
 
 _environment = Environment(
     loader=PackageLoader("phiq.templates", "."),
@@ -15,7 +17,13 @@ _environment = Environment(
 )
 _environment.filters |= {
     "c_type": c_type,
+    "unsigned_type": unsigned_type,
+    "literal": literal,
+    "c_string": string,
+    "hex": "0x{:02X}".format,
     "comment": comment,
+    "c_comment": c_comment,
+    "py_comment": lambda text: textwrap.indent(text.rstrip(), "# "),
     "percent": percent,
     "duration": duration,
     "current": current,

@@ -4,21 +4,15 @@ A leaf adds the points of its channel's own tables, and sets a bit for each comp
 holds there.
 """
 
-from collections.abc import Sequence
-
-import numpy as np
-
-from phiq.core import reference
 from phiq.core.model.cost_counts import has_byte_index
-from phiq.core.model.design import Design
+from phiq.templates.channels import Channels
 from phiq.templates.ctext import literal
 from phiq.templates.library.tables import Lookups
-from phiq.templates.library.trees import channel_trees
 
 
 class Decide:
-    def __init__(self, design: Design, indices: Sequence[str], lookups: Lookups) -> None:
-        self._design, self._indices, self._lookups = design, indices, lookups
+    def __init__(self, channels: Channels) -> None:
+        self._channels, self._lookups, design = channels, Lookups(channels), channels.design
         self._joint = {k: table for k, table in enumerate(design.fusion.tables) if not table.is_own}
         self._whole = sorted({c for t in self._joint.values() if not has_byte_index(t) for c in t.channels})
         """The channels whose symbols are needed as numbers."""
@@ -32,19 +26,16 @@ class Decide:
 
     @property
     def lines(self) -> list[str]:
-        design = self._design
-        if len(design.channels) == 1:  # so only the thresholds that change the decision are compared
-            decisions = reference.decide(design, np.array(design.channels[0].symbols)[:, None])
-            declaration, [tree] = channel_trees(design, self._indices, [[f"return {each};" for each in decisions]])
-            return [declaration, *tree]
-        (points, in_byte, bias), every = self._own_points(), enumerate(design.channels)
-        leaves = [[self._leaf(c, z, points[c][z], c in in_byte) for z in each.symbols] for c, each in every]
-        declaration, trees = channel_trees(design, self._indices, leaves)
-        lines = [declaration, f"{design.name}_score_t score = {literal(bias)};"]
+        design = self._channels.design
+        if len(design.channels) == 1:
+            return self._channels.decide_alone()
+        points, in_byte, bias = self._own_points()
+        lines = [f"{design.name}_score_t score = {literal(bias)};"]
         names = [*(f"z{c}" for c in self._whole), *self._bits]
         names += [name for name, used in (("points", in_byte), ("index", self._bits)) if used]
         lines += [f"uint8_t {name};" for name in names]
-        for c, tree in enumerate(trees):
+        for c, channel in enumerate(design.channels):
+            tree = self._channels.tree(c, [self._leaf(c, z, points[c][z], c in in_byte) for z in channel.symbols])
             lines += [*tree, "ADD(score, points);"] if c in in_byte else tree
             lines += self._lookups_after(c)
         return [*lines, "return score > 0;"]
@@ -54,19 +45,18 @@ class Decide:
 
         Where a leaf sets bits too, it is shorter to set a byte there and to add it once after the tree.
         """
-        tables, stored = self._design.fusion.tables, self._lookups.fusion.tables
-        bias = self._design.fusion.bias[0] + sum(tables[k].scores[0] - stored[k].scores[0] for k in self._joint)
+        fusion, stored = self._channels.design.fusion, self._lookups.fusion.tables
+        bias = fusion.bias[0] + sum(table.scores[0] - stored[k].scores[0] for k, table in self._joint.items())
         every, in_byte = [], set()
-        for c, channel in enumerate(self._design.channels):
-            own = [table.scores for table in tables if table.is_own and table.channels == (c,)]
-            points = [sum(scores[z] for scores in own) for z in range(channel.levels)]
+        for c in range(len(self._channels.indices)):
+            points = self._channels.own_points(c)
             if 0 < max(points) - min(points) <= 255 and any(bits[0][0] == c for bits in self._bits.values()):
                 in_byte.add(c)
                 bias, points = bias + min(points), [each - min(points) for each in points]
             every.append(points)
         return every, in_byte, bias
 
-    def _leaf(self, channel: int, symbol: int, points: int, in_byte: bool) -> str:
+    def _leaf(self, channel: int, symbol: int, points: int, in_byte: bool) -> list[str]:
         steps = [f"z{channel} = {symbol};"] if channel in self._whole else []
         for name, bits in self._bits.items():
             if bits[0][0] == channel:
@@ -75,14 +65,15 @@ class Decide:
             steps.append(f"points = {points};")
         elif points:
             steps.append(f"ADD(score, {literal(points)});")
-        return " ".join(steps)
+        return [" ".join(steps)] if steps else []
 
     def _lookups_after(self, channel: int) -> list[str]:
         """Return the lookups that follow a channel's tree.
 
         One by symbols comes as soon as it can, which frees their registers. Those by bits measure quicker at the end.
         """
-        last, symbols = len(self._indices) - 1, [f"z{c}" for c in range(len(self._indices))]
+        last = len(self._channels.indices) - 1
+        symbols = [f"z{c}" for c in range(last + 1)]
         due = [k for k, t in self._joint.items() if channel == (last if has_byte_index(t) else max(t.channels))]
         return [line for k in due for line in self._lookups.lookup(k, symbols, self._step)]
 

@@ -8,7 +8,7 @@ from phiq.core.model.estimators import MAX_ESTIMATE, decimals
 from phiq.core.model.integers import IntType
 from phiq.core.model.maps import WIDE_SLOPE, has_assembly, slope_size
 from phiq.core.model.rules import Levels
-from phiq.templates.ctext import comment, string
+from phiq.templates.ctext import comment
 
 
 class Number:
@@ -18,7 +18,7 @@ class Number:
         assert design.target and isinstance(design.rule, Levels)
         self.name, self.unit, self.scale = design.target.name, design.target.unit, design.target.scale
         self.title = f"{self.name}, in {self.unit}" if self.unit else self.name
-        self.decimals, self.unit_string = decimals(self.scale), string(self.unit)
+        self.decimals = decimals(self.scale)
         self.power_of_ten = 10 ** abs(self.decimals)
         self.digits = len(str(MAX_ESTIMATE if loaded else max(-self.scale.low, self.scale.high)))
         self.levels = list(zip(design.rule.thresholds, design.rule.falling or design.rule.thresholds, strict=True))
@@ -28,7 +28,6 @@ class Number:
 class Maps:
     def __init__(self, design: Design, loaded: bool) -> None:
         """`design` has no window. If `loaded`, the C must be able to run the maps of any design."""
-        assert design.target
         self.slope_size = WIDE_SLOPE if loaded else slope_size(design)
         rows = list(map_lines(design, self.slope_size))
         self.size = sum(len(data) for data, _ in rows)

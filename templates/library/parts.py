@@ -1,7 +1,7 @@
-"""Assembles a library from parts: its program's source, stages and sink. Each part is one template."""
+"""Assembles a library from its program's stages. Each stage is one template, which sets sections of text."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from typing import Any
 
 from phiq.core.model.program import Program
 from phiq.templates.options import CodeOptions
@@ -27,69 +27,34 @@ STAGES = [
     "window",
 ]
 
-
-@dataclass(frozen=True)
-class Sections:
-    """The sections of text that a part's template may set. Each part sets only those that it needs."""
-
-    # NAME.h
-    title: str = ""
-    subtitle: str = ""
-    constants: str = ""
-    input_macros: str = ""
-    types: str = ""
-    fields: str = ""
-    parameters: str = ""
-    """Fields that hold stored parameters. They end the state."""
-    step_manual: str = ""
-    declarations: str = ""
-    # NAME.c
-    macros: str = ""
-    functions: str = ""
-    channel_init: str = ""
-    init: str = ""
-    after_load: str = ""
-    """Statements for when a loadable library has taken a new design."""
-    before_sample: str = ""
-    """Statements for each sample's codes. With a window, `step` runs only once a window, and these run sooner."""
-    before_step: str = ""
-    step: str = ""
-    after_step: str = ""
-    # The example sketch
-    example_summary: str = ""
-    example_codes: str = ""
+# The sections that a stage may set. `parameters` are the fields that a stored record fills, and they end the state.
+HEADER_SECTIONS = ("constants", "symbol_manual", "types", "fields", "parameters", "declarations")
+# `after_load` runs when a loadable library has taken a new design. `before_sample` runs for every sample, whereas
+# with a window `before_step` and `step` run only once a window.
+SOURCE_SECTIONS = ("macros", "functions", "channel_init", "init", "after_load", "before_sample", "before_step", "step")
 
 
-def stage_names(program: Program, options: CodeOptions) -> list[str]:
+def _stages(program: Program, options: CodeOptions, rule: str) -> list[str]:
     """Return the stages' template names, in running order. Fusion is always followed by a rule, if only argmax."""
     corrects = options.calibration and program.design.corrects_inputs
-    first = ["correction"] if corrects else []
-    if program.design.target:
-        return first + ["levels" if stage == "rule" else stage for stage in program.stages]
-    scoring = ["scores", "summary" if program.summarises else options.widest(program.design.rule).name]
-    if options.image:
-        return [*first, *(["window"] if program.design.window else []), "loaded", *scoring]
+    rule = "summary" if program.summarises else rule
+    quantizer = "calibration" if options.calibration and not corrects else "quantize"
     written = {
-        "quantize": ["calibration" if options.calibration and not corrects else "quantize"],
-        "fuse": ["fuse", *scoring],
+        "quantize": ["loaded" if options.image else quantizer],
+        "fuse": ["scores", rule] if options.image else ["fuse", "scores", rule],
+        "interpolate": ["interpolate", rule],
         "rule": [],
     }
-    return first + [name for stage in program.stages for name in written.get(stage, [stage])]
+    names = [name for stage in program.stages for name in written.get(stage, [stage])]
+    return ["correction", *names] if corrects else names
 
 
-def assemble(program: Program, options: CodeOptions, context: Mapping[str, object]) -> Sections:
-    """Render every part of the library, and join the parts' texts section by section."""
-
-    stages: dict[str, dict[str, str]] = {}
-
-    def part(path: str) -> dict[str, str]:
-        before_sample = "".join(each["before_sample"] for each in stages.values())  # a window's step needs it
-        return asdict(Sections(**render_sections(f"library/{path}.j2", **context, earlier=before_sample)))
-
-    for name in stage_names(program, options):
-        stages[name] = part(f"stages/{name}")
-    running = [part(f"sources/{program.source}"), *stages.values(), part(f"sinks/{program.sink}")]
-    laid_out = [stages[name] for name in sorted(stages, key=STAGES.index)]
-    joined = {section: "".join(each[section] for each in running) for section in asdict(Sections())}
-    joined |= {section: "".join(each[section] for each in laid_out) for section in ("fields", "init")}
-    return Sections(**joined)
+def assemble(program: Program, options: CodeOptions, context: Mapping[str, Any]) -> dict[str, str]:
+    """Render every stage, and join the stages' texts section by section."""
+    running = _stages(program, options, context["widest"].name)
+    texts = {name: render_sections(f"library/stages/{name}.j2", **context) for name in running}
+    joined = {}
+    for section in (*HEADER_SECTIONS, *SOURCE_SECTIONS):
+        order = sorted(running, key=STAGES.index) if section in ("fields", "init") else running
+        joined[section] = "".join(texts[name].get(section, "") for name in order)
+    return joined

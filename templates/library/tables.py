@@ -8,8 +8,8 @@ from phiq.core.model.cost_counts import has_byte_index, split_own
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion
 from phiq.core.model.integers import narrowest
+from phiq.templates.channels import Channels
 from phiq.templates.ctext import Array, literal
-from phiq.templates.entries import index_terms, scope_of
 
 Step = Callable[[int, int, int], str]
 """Writes the statement that adds a stride to `index` if a channel has reached a symbol, given the three."""
@@ -38,13 +38,13 @@ class Lookups:
 
     loops = False
 
-    def __init__(self, design: Design, indices: Sequence[str]) -> None:
-        self._design, self._symbols = design, [f"symbols[{index}]" for index in indices]
+    def __init__(self, channels: Channels) -> None:
+        self._channels, self._symbols, design = channels, channels.symbols("symbols"), channels.design
         self.fusion = unsigned(design.fusion)
         self.bias = [*map(literal, self.fusion.bias)]
         self.needs_index = any(map(has_byte_index, self.fusion.tables))
         self.arrays = [
-            Array.of(f"{design.name}_table{k}", table.scores, f"Scores by the symbol of {scope_of(design, table)}")
+            Array.of(f"{design.name}_table{k}", table.scores, f"Scores by the symbol of {channels.scope(table)}")
             for k, table in enumerate(self.fusion.tables)
         ]
 
@@ -52,9 +52,9 @@ class Lookups:
         """Return the statements that add table `number` to the score, given the C for each channel's symbol."""
         table, array = self.fusion.tables[number], self.arrays[number]
         if has_byte_index(table):
-            steps = [step(*each) for each in self._design.comparisons(table)]
+            steps = [step(*each) for each in self._channels.design.comparisons(table)]
             return ["index = 0;", *steps, f"ADD(score, {array.at('index')});"]
-        index = " + ".join(_term(symbols[c], least, stride) for c, least, stride in index_terms(self._design, table))
+        index = self._channels.index(table, symbols)
         if len(table.channels) > 1 and len(table.scores) <= 256:  # so that an 8-bit chip works it out in one byte
             index = f"(uint8_t)({index})"
         return [f"ADD(score, {array.at(index)});"]
@@ -65,12 +65,6 @@ class Lookups:
             return f"if ({self._symbols[channel]} >= {least}) index = (uint8_t)(index + {stride});"
 
         return [line for number in range(len(self.arrays)) for line in self.lookup(number, self._symbols, step)]
-
-
-def _term(symbol: str, least: int | None, stride: int) -> str:
-    if least:
-        return f"({symbol} >= {least} ? {stride}u : 0u)"
-    return f"{symbol} * {stride}u" if stride > 1 else symbol
 
 
 class TableLoop:

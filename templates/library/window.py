@@ -5,10 +5,10 @@ from itertools import groupby
 from typing import NamedTuple
 
 from phiq.core.model.design import Design
-from phiq.core.model.integers import IntType, narrowest
 from phiq.core.model.windows import features, terms
 from phiq.core.model.windows.terms import Term, with_sources
-from phiq.templates.ctext import Array, c_type, comment
+from phiq.templates.ctext import Array, c_type, unsigned_type
+from phiq.templates.languages import C, Language
 from phiq.templates.library.inputs import named_inputs
 from phiq.templates.library.window_terms import code_of
 
@@ -22,16 +22,20 @@ class Spelling(NamedTuple):
     """Takes the log of a value."""
     wide: str = "{}"
     """Casts a total to a type that holds its sum with any other total."""
-    unsigned: str = "{}"
-    """Writes an unsigned constant."""
 
 
 class WindowTerms:
     """The structure of a window's code, in any language. A subclass writes each statement."""
 
-    def __init__(self, design: Design) -> None:
+    language: Language
+    spelling: Spelling
+
+    def __init__(self, design: Design, prefix: str) -> None:
+        """`prefix` comes before the name of each input's index."""
         assert design.window
-        self.window, self.features = design.window, design.window_features
+        self.features = design.window_features
+        self.indices = {each.input.name: f"{prefix}CH_{each.macro}" for each in named_inputs(design)}
+        self.motions = [(self.indices[each.input.name], each.step) for each in design.window.motions]
         self.terms = with_sources(total for each in self.features for total in each.totals)
         self.names = {term: f"{type(term).__name__.lower()}{k}" for k, term in enumerate(self.terms)}
         self.has_bands = any(isinstance(term, terms.Fourier) for term in self.terms)
@@ -42,8 +46,8 @@ class WindowTerms:
     def each(self, term: Term) -> list[str]:
         raise NotImplementedError
 
-    def at_first(self, every: int, starting: list[Term]) -> list[str]:
-        """Return lines that initialise the `starting` terms, the first time in a window that they run."""
+    def first(self, term: Term) -> list[str]:
+        """Return lines that initialise a term, the first time in a window that it runs."""
         raise NotImplementedError
 
     def at_last(self, every: int, lines: list[str]) -> list[str]:
@@ -60,17 +64,23 @@ class WindowTerms:
             lines = self.at_last(every, own + lines) if every > 1 else own + lines
         return lines
 
-    def expression(self, feature: features.WindowFeature, spelling: Spelling) -> str:
+    @property
+    def values(self) -> list[tuple[str, str]]:
+        """Each feature's expression, and its name."""
+        return [(self._expression(each), each.name) for each in self.features]
+
+    def _expression(self, feature: features.WindowFeature) -> str:
         """Return the code that computes a feature's value from the totals, when a window ends."""
+        spelling, unsigned = self.spelling, self.language.unsigned.format
         if isinstance(feature, features.Ratio):
-            logs = [spelling.log.format(self.expression(each, spelling)) for each in feature.statistics]
-            return f"{spelling.unsigned.format(features.LOG_ZERO)} + {' - '.join(logs)}"
+            logs = [spelling.log.format(self._expression(each)) for each in feature.statistics]
+            return f"{unsigned(features.LOG_ZERO)} + {' - '.join(logs)}"
         lift, shift, _ = feature.layout(feature.totals)
         first, *subtracted = (spelling.total.format(self.names[each]) for each in feature.totals)
         if lift and shift:
             first = spelling.wide.format(first)
         if lift:
-            first += f" + {spelling.unsigned.format(lift)}"
+            first += f" + {unsigned(lift)}"
         value = " - ".join([first, *subtracted])
         return f"({value}) >> {shift}" if shift else value
 
@@ -81,7 +91,8 @@ class WindowTerms:
         for number, stream in enumerate(streams, 1):
             yield from self.each(stream)
             if starting := [term for term in rest if code_of(term).first_c and term.sources[0] == stream]:
-                yield from self.at_first(every, starting)
+                test = f"count == {self.language.unsigned.format(every - 1)}"
+                yield from self.language.when(test, [line for term in starting for line in self.first(term)])
             for term in [term for term in rest if set(streams[number:]).isdisjoint(with_sources([term]))]:
                 yield from self.each(term)
                 rest.remove(term)
@@ -89,20 +100,17 @@ class WindowTerms:
 
 
 class WindowCode(WindowTerms):
-    def __init__(self, design: Design) -> None:
-        super().__init__(design)
-        self._name = design.name
-        self._indices = {each.input.name: each.index for each in named_inputs(design)}
-        self.count_type = c_type(narrowest(0, self.window.length - 1))
-        self.wait_type = c_type(narrowest(0, max(self.window.length, self.window.hop)))
-        self.step_type = c_type(IntType(design.code_type.bits, False))
-        self.motions = [(self._indices[each.input.name], each.step) for each in self.window.motions]
+    language = C
 
-    @property
-    def arrays(self) -> list[Array]:
-        if not self.has_bands:
-            return []
-        return [Array.of(f"{self._name}_cosine", self.cosines, "A turn and a quarter of the cosine")]
+    def __init__(self, design: Design) -> None:
+        super().__init__(design, f"{design.name.upper()}_")
+        self._name = name = design.name
+        self.spelling = Spelling("w->{}", f"{name}_log((uint16_t)({{}}))", "(uint32_t){}")
+        self.count_type = unsigned_type((design.span - 1).bit_length())
+        self.wait_type = unsigned_type(max(design.span, design.hop).bit_length())
+        self.step_type = unsigned_type(design.code_type.bits)
+        cosine = Array.of(f"{name}_cosine", self.cosines, "A turn and a quarter of the cosine")
+        self.arrays = [cosine] if self.has_bands else []
 
     @property
     def fields(self) -> list[str]:
@@ -113,23 +121,15 @@ class WindowCode(WindowTerms):
     def each(self, term: Term) -> list[str]:
         return self._lines(term, code_of(term).c)
 
-    def at_first(self, every: int, starting: list[Term]) -> list[str]:
-        lines = [f"    {line}" for term in starting for line in self._lines(term, code_of(term).first_c)]
-        return [f"if (count == {every - 1}u) {{", *lines, "}"]
+    def first(self, term: Term) -> list[str]:
+        return self._lines(term, code_of(term).first_c)
 
     def at_last(self, every: int, lines: list[str]) -> list[str]:
-        test = f"if ((uint8_t)((uint8_t)count & {every - 1}u) == {every - 1}u) {{"
-        return ["FREE_REGISTERS;", test, *(f"    {line}" for line in lines), "}"]
+        return ["FREE_REGISTERS;", *C.when(f"(uint8_t)((uint8_t)count & {every - 1}u) == {every - 1}u", lines)]
 
     def _lines(self, term: Term, text: str) -> list[str]:
         sources = [self.names[each] for each in term.sources]
         if isinstance(term, terms.Level):
-            sources = [f"codes[{self._indices[term.input]}]"]
+            sources = [f"codes[{self.indices[term.input]}]"]
         shared = {"cosine": f"{self._name}_cosine", "amplitude": f"{self._name}_amplitude"}
         return text.format(me=self.names[term], **dict(zip("ab", sources, strict=False)), **shared).splitlines()
-
-    @property
-    def values(self) -> list[tuple[str, str]]:
-        """Each feature's expression, and its name as a comment."""
-        spelling = Spelling("w->{}", f"{self._name}_log((uint16_t)({{}}))", "(uint32_t){}", "{}u")
-        return [(self.expression(each, spelling), comment(each.name)) for each in self.features]

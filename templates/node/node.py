@@ -1,128 +1,109 @@
 """The firmware around a design's library: the sampling loop, the board's port and the protocol agent."""
 
 import math
-from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
 
 from phiq.core.errors import InputError
 from phiq.core.formats import lines, slots
 from phiq.core.formats.combinations import NEEDS_A_SCHEDULE
-from phiq.core.formats.spec_limits import smaller_design
+from phiq.core.model.design import Design
 from phiq.core.model.program import Program
+from phiq.core.model.wake import Wake, still_samples
 from phiq.core.reference.drift import edges_of
+from phiq.core.reference.faults import fault_times
+from phiq.firmware.boards import wiring
+from phiq.firmware.boards.rails import Rails, watched_rails
 from phiq.firmware.boards.table import BOARDS, Board
-from phiq.firmware.boards.wiring import adc_bits, adc_inputs, alarm_output, chips_on, power_output
-from phiq.templates.ctext import Array, string
-from phiq.templates.library.build_files import render_build_files
-from phiq.templates.library.library import interface
-from phiq.templates.network.packets import PacketTables
-from phiq.templates.node.chips import ChipCode, driver_files, optional_steps
-from phiq.templates.node.faults import fault_context
+from phiq.firmware.project.folder import LOCK_FILE
+from phiq.firmware.sensors.motion import LOOK_MS
+from phiq.templates.ctext import Array
+from phiq.templates.library.interface import interface
+from phiq.templates.library.packaging import render_build_files
+from phiq.templates.node.chips import ChipCode
 from phiq.templates.node.libraries import library_code
-from phiq.templates.node.lock import LOCK_REQUEST_BYTES, lock_for, lock_sources
-from phiq.templates.node.schedule import schedule_context
+from phiq.templates.node.store import lock_for
 from phiq.templates.node.timing import byte_microseconds, check_keeps_up
 from phiq.templates.options import CodeOptions
-from phiq.templates.render import render, render_sections
+from phiq.templates.render import render
 
 # Bytes of vectors a frame. With 40, four fifths of the line carries them, and an Uno has RAM to spare.
-BATCH_BYTES, ROOMY_BATCH_BYTES = 40, 80
-STREAM_BYTES = 120
-HELLO_BYTES, WRITE_BYTES = 8, 19
+BATCH_BYTES, STREAM_BYTES = 40, 120
+HELLO_BYTES, WRITE_BYTES, LOCK_REQUEST_BYTES = 8, 19, 25
 IDENTITY_BYTES = 17 + 16  # with the longest name of a unit
 DRIFT_FILE = "src/drift.c"
 
 
 def render_node(program: Program, board: Board, options: CodeOptions) -> dict[str, str]:
     """Return each file's text, by its path in the project."""
-    design = program.design
-    _check_slot(program, board, options)
-    _check_power(program, board)
-    chips = [ChipCode.of(each) for each in chips_on(design, board)]
-    libraries = library_code(design, board, bool(options.log_setup)) if program.source == "sensors" else []
-    check_keeps_up(program, board, chips, options)
-    context = interface(program, options) | _payloads(program, board, options)
-    if lock := lock_for(design, board, options):
-        context["request_payload"] = max(context["request_payload"], LOCK_REQUEST_BYTES)
-    context |= {
-        "board": board,
-        "lock": lock,
-        "ANSWER_HEAD": "1" if design.target else context["CHANNELS"],
-        "calibrated": options.calibration,
-        "drift": options.drift,
-        "arrays": [_edges(program)] if options.drift else [],
-        "suffix": "cpp" if board.framework else "c",
-        "byte_us": byte_microseconds(board),
-        "states": [*map(string, slots.STATES)],
-        "alarm": alarm_output(design, board),
-        "power": power_output(design, board) if program.low_power else None,
-        "chips": chips,
-        "libraries": libraries,
-        "optional_steps": optional_steps(chips),
-        "adc_inputs": adc_inputs(design, board),
-        "adc_bits": adc_bits(design, board) if board.pins.adc_widths else None,
-        "header": [*map(string, ["\r\n", *_announcement(program, options), *lines.header(program)])],
-        "endings": [string(lines.ending(design, k)) for k in (*range(design.classes), None)],
-        "alarm_mask": sum(raises << k for k, raises in enumerate(design.setup.alarms(design.labels))),
-        "printed": design.code_type if program.source == "sensors" else design.fusion.score_type,
-        "serial": "unit" if options.calibration else f'"{options.unit}"',
-        "parameters": (f"{design.name}_state_t *s, " if context["stepped"] else "") + "const phiq_code_t *c",
-    }
-    context |= fault_context(program, board) | schedule_context(program, board, chips)
-    context |= _parts(program, options, context)
-    rendered = {path: render(template, **context) for path, template in _templates(program, board, context).items()}
-    return rendered | _hand_written(program, board, options, chips) | (lock_sources(board) if lock else {})
-
-
-def _parts(program: Program, options: CodeOptions, context: Mapping[str, Any]) -> dict[str, dict[str, str]]:
-    """Render the sections of the loop's parts: how it waits, reads and reports, and how it stores a calibration."""
-    wait = "printing" if program.design.window else "low_power" if program.low_power else "awake"
-    store = render_sections("node/calibration.j2", **context)
-    return {
-        "wait": render_sections(f"node/waits/{'scheduled' if program.scheduled else wait}.j2", **context),
-        "source": render_sections(f"node/sources/{program.source}.j2", **context),
-        "sink": render_sections(f"node/sinks/{program.sink}.j2", **context),
-        "store": store if options.calibration else dict.fromkeys(store, ""),
-    }
-
-
-def _templates(program: Program, board: Board, context: Mapping[str, Any]) -> dict[str, str]:
-    """Return the template of each generated file that the node needs, by the file's path."""
+    context = _context(program, board, options)
     suffix = context["suffix"]
-    every = [
+    generated = [
         (f"src/main.{suffix}", "main.c", True),
-        (f"src/sensors.{suffix}", "sensors.c", program.source == "sensors"),
+        (f"src/sensors.{suffix}", "sensors.c", context["samples"]),
         (f"src/radio.{suffix}", "radio.c", program.networked),
         ("src/phiq_node.h", "node.h", True),
         ("src/hil.c", "hil.c", True),
-        (DRIFT_FILE, "drift.c", context["drift"]),
+        (DRIFT_FILE, "drift.c", options.drift),
         ("src/chips.c", "chips.c", context["chips"]),
         ("src/libraries.cpp", "libraries.cpp", context["libraries"]),
         ("chip.ld", "chip.ld", board.origins),
     ]
-    return {path: f"node/{template}.j2" for path, template, needed in every if needed}
+    texts = {path: render(f"node/{template}.j2", **context) for path, template, needed in generated if needed}
+    return texts | _hand_written(program, board, context)
 
 
-def _check_slot(program: Program, board: Board, options: CodeOptions) -> None:
-    if options.calibration and not options.image and 0 < board.slot_bytes < (size := slots.slot_size(program.design)):
-        raise InputError(
-            f"a calibration of this design takes {size:,} B, and {board.name} has {board.slot_bytes:,} B for one; "
-            + smaller_design(program.design, board.slot_bytes / size, "--calibration")
-        )
+def _context(program: Program, board: Board, options: CodeOptions) -> dict[str, Any]:
+    design, samples = program.design, program.source == "sensors"
+    wake = design.setup.wake if program.scheduled else None
+    _check_power(program, board)
+    chips = [ChipCode(each, wake) for each in wiring.chips_on(design, board)]
+    libraries = library_code(design, board, bool(options.log_setup)) if samples else []
+    check_keeps_up(program, board, chips, options)
+    lock = lock_for(design, board, options)
+    if wake:
+        _check_waking(design, board, wake)
+    context, (request, reply) = interface(program, options), _payloads(program, board, options)
+    packet = 1 + context["packets"].longest if program.sink == "packets" else 0
+    return context | {
+        "board": board,
+        "suffix": "cpp" if board.framework else "c",
+        "samples": samples,
+        "lock": lock,
+        "store": "phiq_lock" if lock else "phiq_store",
+        "slot_states": slots.STATES,
+        "request_payload": max(request, LOCK_REQUEST_BYTES if lock else 0),
+        "reply_payload": max(reply, IDENTITY_BYTES + len(board.name), packet),
+        "arrays": [_edges(design)] if options.drift else [],
+        "alarm": wiring.alarm_output(design, board),
+        "fault_output": wiring.fault_output(design, board),
+        "power": wiring.power_output(design, board) if program.low_power else None,
+        "adc_inputs": wiring.adc_inputs(design, board),
+        "adc_bits": wiring.adc_bits(design, board) if board.pins.adc_widths else None,
+        "rails": {k: each for k, each in enumerate(watched_rails(design, board)) if each != Rails()},
+        "fault_times": fault_times(program),
+        "chips": chips,
+        "optional_steps": sorted({step.kind for chip in chips for step in chip.steps.reading} & {"BME280", "CHECKSUM"}),
+        "waking": next((chip for chip in chips if chip.wake), None),
+        "still_samples": still_samples(design.span),
+        "look_ms": LOOK_MS,
+        "libraries": libraries,
+        "lines": lines,
+        "header": ["\r\n", *_announcement(program, options), *lines.header(program)],
+        "prints_changes": program.low_power and not (design.window or design.target),
+        "byte_us": byte_microseconds(board),
+    }
 
 
 def _announcement(program: Program, options: CodeOptions) -> list[str]:
     """Return a line that tells `phiq record` what a logger's codes stand for, or that a node's are a chip's own."""
     if options.log_setup:
         return [lines.SETUP + options.log_setup + lines.END]
-    design = program.design
-    prints_codes = program.sink == "alarm" and not design.window
-    return [lines.CHIP_CODES] if prints_codes and any(each.sensor for each in design.inputs) else []
+    prints_codes = program.sink == "alarm" and not program.design.window
+    return [lines.CHIP_CODES] if prints_codes and any(each.sensor for each in program.design.inputs) else []
 
 
-def _edges(program: Program) -> Array:
-    design = program.design
+def _edges(design: Design) -> Array:
     if design.window or design.network:
         raise InputError("--drift cannot be combined with a window or a network; give `phiq drift` a log instead")
     edges = [edge for own in edges_of(design) for edge in own]
@@ -149,42 +130,48 @@ def _check_power(program: Program, board: Board) -> None:
         )
 
 
-def _payloads(program: Program, board: Board, options: CodeOptions) -> dict[str, int]:
-    """Return the sizes of the agent's longest request and reply."""
+def _check_waking(design: Design, board: Board, wake: Wake) -> None:
+    pin = wiring.check_wake_board(board)
+    for key, find in (("alarm_pin", wiring.alarm_output), ("fault_pin", wiring.fault_output)):
+        if (output := find(design, board)) and output.pin == str(pin.number):
+            raise InputError(f"{key} {output.name} is the pin for the interrupt of {wake.sensor}; move it in the spec")
+    for axis in wake.axes:
+        if not (axis.sensor or "").startswith(f"{wake.sensor}."):
+            raise InputError(f"{axis.name} must stay on {wake.sensor}, whose motion wakes the node; or design again")
+
+
+def _payloads(program: Program, board: Board, options: CodeOptions) -> tuple[int, int]:
+    """Return the sizes of the longest request that carries vectors or a record, and of the answer to vectors."""
     design = program.design
     vector = len(design.inputs) * design.code_type.size
     head = 1 if design.target else len(design.channels)
     answer = head + (design.fusion.classes - 1) * (4 if options.image else design.score_type.size) + 1
-    roomy = not board.framework and not 0 < board.ram_bytes <= 2048
-    packet = 1 + PacketTables(program).longest if program.sink == "packets" else 0
+    room = 1 if board.framework or 0 < board.ram_bytes <= 2048 else 2
     if design.window:  # one vector of values a frame, or many samples
         values = len(design.channels) * design.on_values.code_type.size
-        return {
-            "request_payload": max(
-                values, 1 + max((2 * STREAM_BYTES if roomy else STREAM_BYTES) // vector, 1) * vector
-            ),
-            "reply_payload": max(2 + values + answer, IDENTITY_BYTES + len(board.name), packet),
-        }
-    batch = math.ceil((ROOMY_BATCH_BYTES if roomy else BATCH_BYTES) / max(vector, answer))
-    return {
-        "request_payload": max(batch * vector, WRITE_BYTES if options.calibration else HELLO_BYTES),
-        "reply_payload": max(batch * answer, IDENTITY_BYTES + len(board.name), packet),
-    }
+        return max(values, 1 + max(room * STREAM_BYTES // vector, 1) * vector), 2 + values + answer
+    batch = math.ceil(room * BATCH_BYTES / max(vector, answer))
+    return max(batch * vector, WRITE_BYTES if options.calibration else HELLO_BYTES), batch * answer
 
 
-def _hand_written(program: Program, board: Board, options: CodeOptions, chips: list[ChipCode]) -> dict[str, str]:
-    """Return the port, the store, the agent and the chips' driver, which are copied as they are."""
-    ports, agent = [*board.port, "phiq_port.h"], ["phiq_agent.h", "phiq_agent.c", "phiq_cycles.h"]
-    if program.low_power:
-        ports.append(board.sleep_source)
-    if program.networked:
-        agent += ["phiq_line.h", "phiq_line.c"]
-    copied = {f"src/{name}": f"ports/{name}" for name in ports} | {name: f"ports/{name}" for name in board.beside}
-    if options.calibration:
-        copied[f"src/{board.store_source}"] = f"stores/{board.store_source}"
-    copied |= {f"lib/phiq_agent/{name}": f"agent/{name}" for name in agent}
-    copied |= {f"src/{name}": f"agent/{name}" for name in ("phiq_live.c", "phiq_fault.h")}
-    copied |= driver_files(chips, board) if chips else {}
-    firmware = files("phiq.firmware")
-    texts = {path: firmware.joinpath(source).read_text(encoding="utf-8") for path, source in copied.items()}
-    return texts | {f"lib/phiq_agent/{path}": text for path, text in render_build_files("phiq_agent", agent).items()}
+def _hand_written(program: Program, board: Board, context: dict[str, Any]) -> dict[str, str]:
+    """Return the port, the store, the agent and the chips' driver, which are copied from firmware/ as they are."""
+    agent = ["phiq_agent.h", "phiq_agent.c", "phiq_cycles.h"]
+    agent += ["phiq_line.h", "phiq_line.c"] if program.networked else []
+    copied = [
+        ("ports", "src/", [*board.port, "phiq_port.h"], True),
+        ("ports", "", board.beside, True),
+        ("ports", "src/", [board.sleep_source], program.low_power),
+        ("ports", "src/", [board.i2c_source], context["chips"]),
+        ("sensors", "src/", ["phiq_chip.h", "phiq_chip.c"], context["chips"]),
+        ("sensors", "src/", ["phiq_bme280.c"], "BME280" in context["optional_steps"]),
+        ("stores", "src/", [board.store_source], context["options"].calibration or context["lock"]),
+        ("agent", "src/", [LOCK_FILE.removeprefix("src/"), "phiq_siphash.h"], context["lock"]),
+        ("agent", "src/", ["phiq_live.c", "phiq_fault.h"], True),
+        ("agent", "lib/phiq_agent/", agent, True),
+    ]
+    texts = {f"lib/phiq_agent/{path}": text for path, text in render_build_files("phiq_agent", agent).items()}
+    for source, folder, names, needed in copied:
+        if needed:
+            texts |= {folder + name: (files("phiq.firmware") / source / name).read_text("utf-8") for name in names}
+    return texts

@@ -8,10 +8,9 @@ from phiq.firmware.boards.core_names import is_taken
 from phiq.firmware.boards.table import Board
 from phiq.firmware.project.folder import INI_FILE
 from phiq.firmware.project.libraries import lib_deps
-from phiq.templates.ctext import literal
-from phiq.templates.library.build_files import render_build_files
-from phiq.templates.library.library import interface, render_library, render_packaging
-from phiq.templates.network.packets import PacketTables
+from phiq.templates.library.interface import interface
+from phiq.templates.library.library import render_library
+from phiq.templates.library.packaging import render_build_files, render_manifests
 from phiq.templates.node.node import render_node
 from phiq.templates.options import CodeOptions
 from phiq.templates.render import render
@@ -28,15 +27,14 @@ WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
 def render_project(program: Program, board: Board, options: CodeOptions) -> dict[str, str]:
     """Return each file's text, by its path in the project."""
-    design = program.design
+    design, context = program.design, interface(program, options)
     check_name(design.name, board)
-    texts = render_library(program, options) | render_packaging(program, options)
-    if program.source == "sensors":
-        texts[f"{design.name}_float.h"] = render("library/float.h.j2", **interface(program, options), literal=literal)
+    texts = render_library(program, options) | render_manifests(design)
+    texts["examples/Decide/Decide.ino"] = render("library/example.ino.j2", **context)
     texts |= render_build_files(design.name, texts)
     library = {f"lib/{design.name}/{file}": text for file, text in texts.items()}
     if program.source == "packets":
-        library["decoder.js"] = render("network/decoder.js.j2", design=design, packets=PacketTables(program))
+        library["decoder.js"] = render("network/decoder.js.j2", **context)
     # The settings say nothing of the design but its libraries, so a user's edits to them outlive a redesign.
     settings = render("node/platformio.ini.j2", board=board, lib_deps=lib_deps(design))
     return {INI_FILE: settings, **library, **render_node(program, board, options)}

@@ -61,8 +61,7 @@ def check_keeps_up(program: Program, board: Board, chips: Sequence[ChipCode], op
 
 
 def _check_burst(design: Design, board: Board, every_ms: int) -> None:
-    assert design.window
-    sampling = design.window.length * design.period_us + _longest_line(design) * byte_microseconds(board)
+    sampling = design.span * design.period_us + _longest_line(design) * byte_microseconds(board)
     if (needed := math.ceil(waking_ms(design) + sampling / 1000) + SHORTEST_SLEEP_MS) > every_ms:
         raise InputError(
             f"every is {duration(every_ms)}, which leaves no time to sleep once the sensors have started and the "
@@ -88,7 +87,6 @@ def _check_line_a_sample(program: Program, board: Board, chips: Sequence[ChipCod
 
 
 def _check_window(design: Design, board: Board, chips: Sequence[ChipCode], options: CodeOptions) -> None:
-    assert design.window
     clock, period, cost = board.clock_hz or USUAL_CLOCK_HZ, design.period_us / 1e6, cost_of(design)
     reading, slowest = _reading_seconds(design, board, chips)
     if options.calibration:
@@ -105,7 +103,7 @@ def _check_window(design: Design, board: Board, chips: Sequence[ChipCode], optio
             "log at a lower rate, design with a smaller --max-cycles, or choose a faster --board"
         )
     size = _longest_line(design)
-    spare = design.window.hop * (period - reading - cost.cycles / clock)
+    spare = design.hop * (period - reading - cost.cycles / clock)
     if size * (byte_microseconds(board) / 1e6 + BYTE_CYCLES / clock) > spare:
         batch = ", or a smaller --batch" if design.network else ""
         raise InputError(

@@ -1,4 +1,4 @@
-"""The geometry of small SVG charts. chart.html.j2 draws them."""
+"""The geometry of small SVG charts. parts.html.j2 draws them."""
 
 import math
 from dataclasses import dataclass, field

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from phiq.core.log import Log
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Table
-from phiq.core.model.provenance import SizeTrial
 from phiq.core.model.rates import Accuracy, Evaluation, Rates, mistakes
 from phiq.templates.render import render
 from phiq.templates.report.charts import HUES, Chart, date_ticks
@@ -22,6 +21,7 @@ from phiq.templates.report.estimates import fit_charts, map_cards
 from phiq.templates.report.waveforms import waveform_charts
 from phiq.wording import estimates, sentences
 from phiq.wording.airtime import airtime_warnings, daily_traffic
+from phiq.wording.nouns import nouns
 
 BINS, STRETCHES = 40, 300
 
@@ -45,24 +45,21 @@ class Evidence:
     """What the figures leave out."""
 
 
-@dataclass(frozen=True)
-class Card:
+class Card(NamedTuple):
     channel: Channel
     chart: Chart | None
     rows: list[tuple[str, int, list[int] | None]]
     """Each interval's readings, its symbol, and its scores if they depend on no other channel."""
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     down: str
     across: str
     columns: list[str]
     rows: list[tuple[str, list[int]]]
 
 
-@dataclass(frozen=True)
-class Scores:
+class Scores(NamedTuple):
     """The report's view of one device's scores: a card for each channel, and grids for the joint tables."""
 
     cards: list[Card]
@@ -96,20 +93,14 @@ def _histogram(channel: Channel, codes: Ints, classes: Ints, kinds: Sequence[str
 
 
 def _card(design: Design, c: int, evidence: Evidence | None) -> Card:
-    channel, rows = design.channels[c], []
-    own = [
-        np.reshape(table.scores, (channel.levels, -1))
-        for table in design.fusion.tables
-        if table.is_own and table.channels == (c,)
-    ]
-    cuts = [None, *map(channel.scale.show, channel.cuts), None]
+    channel = design.channels[c]
+    tables = [table.scores for table in design.fusion.tables if table.is_own and table.channels == (c,)]
+    own = np.sum(tables, axis=0).reshape(channel.levels, -1).tolist() if tables else [None] * channel.levels
     under, over = ("below", "from") if channel.scale.gain > 0 else ("above", "up to")
-    spans = []
-    for low, high in pairwise(cuts):
-        span = f"{low} to {high}" if low and high else f"{over} {low}" if low else f"{under} {high}" if high else "any"
-        spans.append(span)
-    for span, symbol in zip([*spans, "no reading"], channel.symbols, strict=False):
-        rows.append((span, symbol, np.sum(own, axis=0)[symbol].tolist() if own else None))
+    cuts = [*map(channel.scale.show, channel.cuts)]
+    spans = [f"{low} to {high}" for low, high in pairwise(cuts)]
+    spans = [f"{under} {cuts[0]}", *spans, f"{over} {cuts[-1]}"] if cuts else ["any"]
+    rows = [(span, z, own[z]) for span, z in zip([*spans, "no reading"], channel.symbols, strict=False)]
     if evidence is None or not (present := evidence.codes[:, c] <= channel.scale.high).any():
         return Card(channel, None, rows)
     kinds = _kinds(design.fusion.classes)
@@ -142,23 +133,19 @@ def _roc(score: Ints, positive: Bools, rates: Rates) -> Chart:
     return chart
 
 
-def _frontier(design: Design) -> list[Chart]:
-    sizes = (design.made and design.made.frontier) or ()
-    cycles = "cycles a sample" if design.window else "cycles a decision"
-    resources = {"flash": "bytes of flash", "cycles": cycles} if len(sizes) > 1 else {}
-    return [_trade(sizes, resource, label, bool(design.target)) for resource, label in resources.items()]
-
-
-def _trade(sizes: Sequence[SizeTrial], resource: str, label: str, of_number: bool) -> Chart:
-    """Chart each size's error against what it takes of one resource."""
-    factor, measure = (1, "RMSE") if of_number else (100, "error, %")
-    x, y = np.array(sorted((getattr(each, resource), factor * each.error) for each in sizes)).T
-    top = (y.max() or 1) if of_number else max(y.max(), 0.1)
-    chart = Chart(f"Error against {label}", 290, 230, (0, 1.1 * max(x[-1], 1)), (0, 1.15 * top), label, measure)
-    chart.line("curve", x, y)
-    for each in sizes:
-        chart.dot("point" if each.chosen else "other", [getattr(each, resource)], [factor * each.error])
-    return chart
+def _frontier(design: Design, timed: str) -> list[Chart]:
+    """Chart each size's error against its flash, and against its cycles."""
+    sizes, charts = (design.made and design.made.frontier) or (), []
+    factor, measure, least = (1, "RMSE", 0) if design.target else (100, "error, %", 0.1)
+    for resource, label in {"flash": "bytes of flash", "cycles": f"cycles a {timed}"}.items() if len(sizes) > 1 else ():
+        x, y = np.array(sorted((getattr(each, resource), factor * each.error) for each in sizes)).T
+        top = max(y.max(), least) or 1
+        chart = Chart(f"Error against {label}", 290, 230, (0, 1.1 * max(x[-1], 1)), (0, 1.15 * top), label, measure)
+        chart.line("curve", x, y)
+        for each in sizes:
+            chart.dot("point" if each.chosen else "other", [getattr(each, resource)], [factor * each.error])
+        charts.append(chart)
+    return charts
 
 
 def _timeline(design: Design, alarms: Floats, log: Log) -> list[tuple[str, Chart]]:
@@ -205,18 +192,21 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
         }
         if 0 < rates.positives < rates.rows and not (rates.many_classes or design.target):
             shown["roc"] = _roc(reference.answer(design.on_values, evidence.codes).score, positive, rates)
+    timed = "sample" if design.window else "decision"  # what the cycles are counted for
     return render(
         "report/report.html.j2",
         design=design,
         logs=evidence and evidence.name,
         left_out=evidence.notes if evidence else [],
         trained=evidence and evidence.trained,
+        nouns=nouns(design),
+        timed=timed,
         sentences=sentences,
         estimates=estimates,
         kinds=_kinds(design.classes),
         waveforms=waveform_charts(design, evidence.examples if evidence else {}),
         hues=HUES,
-        frontier=_frontier(design),
+        frontier=_frontier(design, timed),
         scores=None if design.target else _scores(design, evidence),
         maps=map_cards(design) if design.target else [],
         summaries=[(each, _scores(design.of_summary(each), None)) for each in design.summaries],

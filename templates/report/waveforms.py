@@ -6,7 +6,7 @@ from phiq.core.arrays import Ints
 from phiq.core.log import Log
 from phiq.core.model.design import Design
 from phiq.core.reference.windowing import by_name, cut_log
-from phiq.templates.report.charts import HUES, Chart
+from phiq.templates.report.charts import HUES, Chart, padded
 
 MOST_POINTS = 600
 MOST_COMPARED = 200
@@ -31,31 +31,19 @@ def class_examples(design: Design, log: Log, codes: Ints) -> dict[int, Ints]:
 
 def waveform_charts(design: Design, examples: dict[int, Ints]) -> list[tuple[str, list[Chart]]]:
     """Chart each class's example window, with a chart for each unit. A unit has the same axis in every class."""
-    if not (window := design.window) or not examples:
-        return []
-    shown = min(window.length, MOST_POINTS)
-    times, label = (
-        np.arange(shown) * (1000 / window.rate_hz if window.rate_hz else 1),
-        "ms" if window.rate_hz else "sample",
-    )
-    readings = {
-        k: [
-            (own[:shown] - each.scale.offset) / each.scale.gain
-            for each, own in zip(design.inputs, codes.T, strict=True)
-        ]
-        for k, codes in examples.items()
-    }
-    charts: dict[int, list[Chart]] = {k: [] for k in examples}
-    for unit in dict.fromkeys(each.unit for each in design.inputs):
+    shown = min(design.span, MOST_POINTS)
+    step, label = (1000 / design.rate_hz, "ms") if design.rate_hz else (1, "sample")
+    times, scales = np.arange(shown) * step, [each.scale for each in design.inputs]
+    offsets, gains = [each.offset for each in scales], [each.gain for each in scales]
+    readings = {design.labels.titles[k]: (codes[:shown] - offsets) / gains for k, codes in examples.items()}
+
+    def chart(title: str, unit: str) -> Chart:
         columns = [c for c, each in enumerate(design.inputs) if each.unit == unit]
-        every = np.array([own[c] for own in readings.values() for c in columns])
-        margin = 0.05 * np.ptp(every) or 1
-        for k, own in readings.items():
-            ends = (every.min() - margin, every.max() + margin)
-            chart = Chart(
-                f"A window of {design.labels.titles[k]}", 290, 150, (0, times[-1]), ends, label, unit or "reading"
-            )
-            for c in columns:
-                chart.line(f"wave hue{c % HUES}", times, own[c])
-            charts[k].append(chart)
-    return [(design.labels.titles[k], own) for k, own in charts.items()]
+        ends = padded([own[:, columns] for own in readings.values()])
+        made = Chart(f"A window of {title}", 290, 150, (0, times[-1]), ends, label, unit or "reading")
+        for c in columns:
+            made.line(f"wave hue{c % HUES}", times, readings[title][:, c])
+        return made
+
+    units = dict.fromkeys(each.unit for each in design.inputs)
+    return [(title, [chart(title, unit) for unit in units]) for title in readings]

@@ -11,10 +11,10 @@ from phiq.core.reference.faults import fault_times
 from phiq.core.words import duration
 from phiq.firmware.boards.table import BOARDS, Board
 from phiq.firmware.toolchain.esphome import class_states
-from phiq.templates.ctext import literal, string
 from phiq.templates.integrations.esphome.drivers import example_blocks
 from phiq.templates.integrations.esphome.sources import sources_of
-from phiq.templates.library.library import interface, render_library
+from phiq.templates.library.interface import interface
+from phiq.templates.library.library import render_library
 from phiq.templates.node.node import render_node
 from phiq.templates.node.project import check_name
 from phiq.templates.options import CodeOptions
@@ -22,6 +22,7 @@ from phiq.templates.render import render
 
 LOOP_MS = 16
 RX_BUFFER = 128
+OWN_FILES = ("design.py", "inputs.py", "phiq_component.h", "phiq_component.cpp", "phiq_hil.h", "phiq_hil.cpp")
 AGENT_FILES = ("hil.c", "phiq_node.h", "phiq_port.h", "phiq_agent.h", "phiq_agent.c", "phiq_cycles.h")
 # Words of YAML, and the components that nearly every firmware has. The schema refuses any other of ESPHome's own.
 YAML_WORDS = "y n yes no on off true false null"
@@ -66,41 +67,36 @@ def render_project(program: Program, board: Board, options: CodeOptions) -> dict
     """Return each file's text, by its path in the project."""
     design, name = program.design, program.design.name
     _check(design)
-    shared, sources = interface(program, options), sources_of(design)
-    library = render_library(program, options)
-    library[f"{name}_float.h"] = render("library/float.h.j2", **shared, literal=literal)
-    node = _node_files(design, board)
-    context = shared | {
-        "board": board,
-        "named": design.classes > 2,
-        "score_key": "estimate" if design.target else "score",
-        "chip": CHIPS[board.name],
-        "device": name.lower().replace("_", "-")[:24].rstrip("-"),
-        "sources": sources,
-        "blocks": example_blocks(design, sources),
-        "period": duration(design.period_us / 1000),
-        "fault_times": fault_times(program),
-        "alarm_mask": sum(raises << k for k, raises in enumerate(design.setup.alarms(design.labels))),
-        "class_states": [*map(string, class_states(design))],
-        "awaits_window": bool(design.window and not design.window.trigger),
-        "rx_buffer": RX_BUFFER,
-        "hil_files": [*AGENT_FILES, "phiq_hil.h", "phiq_hil.cpp"],
-        "c_names": sorted({*re.findall(rf"\b{name}_\w+(?=[(;])", library[f"{name}.h"]), f"{name}_from_float"}),
-        "python": ascii,
-        "yaml": yaml_text,
+    sources, library = sources_of(design), render_library(program, options)
+    context = (
+        interface(program, options)
+        | {
+            "board": board,
+            "named": design.classes > 2,  # the decision is a text sensor, and not a binary one
+            "score_key": "estimate" if design.target else "score",
+            "chip": CHIPS[board.name],
+            "device": name.lower().replace("_", "-")[:24].rstrip("-"),
+            "sources": sources,
+            "blocks": example_blocks(design, sources),
+            "period": duration(design.period_us / 1000),
+            "fault_times": fault_times(program),
+            "class_states": class_states(design),
+            "awaits_window": bool(design.window and not design.window.trigger),
+            "rx_buffer": RX_BUFFER,
+            "hil_files": [*AGENT_FILES, "phiq_hil.h", "phiq_hil.cpp"],
+            "c_names": sorted({*re.findall(rf"\b{name}_\w+(?=[(;])", library[f"{name}.h"]), f"{name}_from_float"}),
+            "python": ascii,
+            "yaml": yaml_text,
+        }
+    )
+    templates = {f"components/{name}/{file}": file for file in OWN_FILES} | {
+        f"components/{name}/__init__.py": "init.py",
+        f"{name}.yaml": "example.yaml",
+        f"{name}-hil.yaml": "hil.yaml",
+        f"{name}-host.yaml": "host.yaml",
     }
-
-    def own(template: str) -> str:
-        return render(f"integrations/esphome/{template}.j2", **context)
-
-    rendered = ("design.py", "inputs.py", "phiq_component.h", "phiq_component.cpp", "phiq_hil.h", "phiq_hil.cpp")
-    component = library | node | {file: own(file) for file in rendered} | {"__init__.py": own("init.py")}
-    return {
-        **{f"components/{name}/{file}": text for file, text in component.items()},
-        f"{name}.yaml": own("example.yaml"),
-        f"{name}-hil.yaml": own("hil.yaml"),
-        f"{name}-host.yaml": own("host.yaml"),
-    }
+    texts = {f"components/{name}/{file}": text for file, text in (library | _node_files(design, board)).items()}
+    return texts | {path: render(f"integrations/esphome/{each}.j2", **context) for path, each in templates.items()}
 
 
 def _check(design: Design) -> None:

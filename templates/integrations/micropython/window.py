@@ -2,7 +2,7 @@
 
 from phiq.core.model.design import Design
 from phiq.core.model.windows.terms import Level, Term
-from phiq.templates.library.inputs import named_inputs
+from phiq.templates.languages import PYTHON
 from phiq.templates.library.window import Spelling, WindowTerms
 from phiq.templates.library.window_terms import code_of
 
@@ -13,10 +13,11 @@ LOCALS = ("r", "q", "p")
 class PythonWindow(WindowTerms):
     """A stream's newest value is in a local variable while one is free, and otherwise in the window's list."""
 
+    language = PYTHON
+    spelling = Spelling("w[_{}]", "_log({})")
+
     def __init__(self, design: Design) -> None:
-        super().__init__(design)
-        self._indices = {each.input.name: f"CH_{each.macro}" for each in named_inputs(design)}
-        self.motions = [(self._indices[each.input.name], each.step) for each in self.window.motions]
+        super().__init__(design, "")
         self.slots = [f"_{self.names[term]}{suffix}" for term in self.terms for suffix in term.state]
         """The name of each place in a window's list, after its count."""
         self._free, self._newest = list(LOCALS), dict[Term, str]()
@@ -40,12 +41,11 @@ class PythonWindow(WindowTerms):
         self.slots.append(f"_{self.names[term]}_now")
         return f"w[{self.slots[-1]}]"
 
-    def at_first(self, every: int, starting: list[Term]) -> list[str]:
-        lines = [f"    {line}" for term in starting for line in self._lines(term, code_of(term).first_python)]
-        return [f"if count == {every - 1}:", *lines]
+    def first(self, term: Term) -> list[str]:
+        return self._lines(term, code_of(term).first_python)
 
     def at_last(self, every: int, lines: list[str]) -> list[str]:
-        return [f"if count & {every - 1} == {every - 1}:", *(f"    {line}" for line in lines)]
+        return PYTHON.when(f"count & {every - 1} == {every - 1}", lines)
 
     def _lines(self, term: Term, text: str) -> list[str]:
         names = {"me": f"_{self.names[term]}", "cosine": "_COSINE", "amplitude": "_amplitude"}
@@ -53,10 +53,5 @@ class PythonWindow(WindowTerms):
         streams = zip(("now", "x", "y"), (term, *term.sources), strict=False)
         names |= {key: self._newest[each] for key, each in streams if each in self._newest}
         if isinstance(term, Level):
-            names["x"] = f"codes[{self._indices[term.input]}]"
+            names["x"] = f"codes[{self.indices[term.input]}]"
         return text.format_map(names).splitlines()
-
-    @property
-    def values(self) -> list[tuple[str, str]]:
-        """Each feature's expression, and its name."""
-        return [(self.expression(each, Spelling("w[_{}]", "_log({})")), each.name) for each in self.features]

@@ -20,8 +20,7 @@ extern "C" {
  *   symbol 0: codes 214 to 426 (from 214, below 427)
  *   symbol 1: codes 427 to 585 (from 427, below 586)
  *   symbol 2: codes 586 to 771 (from 586, below 772)
- *   symbol 3: codes 772 to 65535 (from 772)
- */
+ *   symbol 3: codes 772 to 65535 (from 772) */
 #define MOTE_CH_X 0
 #define MOTE_X_SCALE 1
 
@@ -30,8 +29,7 @@ extern "C" {
  *   symbol 0: codes 454 to 480 (from 454, below 481)
  *   symbol 1: codes 481 to 523 (from 481, below 524)
  *   symbol 2: codes 524 to 546 (from 524, below 547)
- *   symbol 3: codes 547 to 65535 (from 547)
- */
+ *   symbol 3: codes 547 to 65535 (from 547) */
 #define MOTE_CH_Y 1
 #define MOTE_Y_SCALE 1
 

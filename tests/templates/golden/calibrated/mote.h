@@ -17,8 +17,7 @@ extern "C" {
 
 /* heat: code = reading * SCALE, rounded.
  *   symbol 0: codes -32768 to 1592 (below 159.3)
- *   symbol 1: codes 1593 to 32767 (from 159.3)
- */
+ *   symbol 1: codes 1593 to 32767 (from 159.3) */
 #define MOTE_CH_HEAT 0
 #define MOTE_HEAT_SCALE 10
 
@@ -26,8 +25,7 @@ extern "C" {
  *   symbol 0: codes -32768 to 282 (below 283)
  *   symbol 1: codes 283 to 298 (from 283, below 299)
  *   symbol 2: codes 299 to 343 (from 299, below 344)
- *   symbol 3: codes 344 to 32767 (from 344)
- */
+ *   symbol 3: codes 344 to 32767 (from 344) */
 #define MOTE_CH_SMOKE 1
 #define MOTE_SMOKE_SCALE 1
 
@@ -56,7 +54,11 @@ void mote_init(mote_state_t *state, uint32_t seed);
 /* Takes the next sample, and returns 1 if at least 2 of the last 3 scores are above 0, else 0. */
 uint8_t mote_step(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS]);
 
-/* `phiq calibrate` writes a unit's record into one of two slots. A reader gives any byte of either. */
+/* Returns the evidence in one sample. It cannot overflow. Each symbol must be one that is listed above for its channel. */
+mote_score_t mote_score(const uint8_t symbols[MOTE_CHANNELS]);
+
+/* `phiq calibrate` writes a unit's record into one of two slots. A reader gives any byte of either.
+ * A record's CRC finds damage, and says nothing of who wrote it. */
 typedef uint8_t (*mote_reader_t)(uint8_t slot, uint16_t offset);
 #define MOTE_RECORD_SIZE 40
 #define MOTE_RECORD_UNIT 9 /* where the unit's name starts: 16 bytes, padded with zeros */
@@ -74,9 +76,6 @@ int8_t mote_load(mote_state_t *state, mote_reader_t read);
 
 /* Returns what a slot holds, as one of the values above. */
 uint8_t mote_check(mote_reader_t read, uint8_t slot);
-
-/* Returns the evidence in one sample. It cannot overflow. Each symbol must be one that is listed above for its channel. */
-mote_score_t mote_score(const uint8_t symbols[MOTE_CHANNELS]);
 
 #ifdef __cplusplus
 }

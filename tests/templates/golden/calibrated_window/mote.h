@@ -37,8 +37,7 @@ extern "C" {
  *   symbol 0: codes 0 to 153 (below 9.625)
  *   symbol 1: codes 154 to 222 (from 9.625, below 13.938)
  *   symbol 2: codes 223 to 227 (from 13.938, below 14.25)
- *   symbol 3: codes 228 to 4080 (from 14.25)
- */
+ *   symbol 3: codes 228 to 4080 (from 14.25) */
 
 typedef uint16_t mote_code_t;
 
@@ -86,11 +85,21 @@ typedef struct {
 /* Call it before the first step. This design has no use for the seed. */
 void mote_init(mote_state_t *state, uint32_t seed);
 
-/* mote_step calls this when a window ends, so you need not. Here a sample is the whole of state->values. */
-/* Takes the next sample, and returns 1 if at least 2 of the last 3 scores are above 0, else 0. */
+/* A step calls this when a window ends, so you need not. Here a sample is the whole of the state's `values`.
+ * Takes the next sample, and returns 1 if at least 2 of the last 3 scores are above 0, else 0. */
 uint8_t mote_step_values(mote_state_t *state);
 
-/* `phiq calibrate` writes a unit's record into one of two slots. A reader gives any byte of either. */
+/* Takes every sample, at the log's rate. It returns the latest window's class, and 0 before the first. */
+uint8_t mote_step(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS]);
+
+/* Stores each channel's symbol, as listed above. */
+void mote_quantize(const mote_value_t values[MOTE_FEATURES], uint8_t symbols[MOTE_FEATURES]);
+
+/* Returns the evidence in one sample. It cannot overflow. Each symbol must be one that is listed above for its channel. */
+mote_score_t mote_score(const uint8_t symbols[MOTE_FEATURES]);
+
+/* `phiq calibrate` writes a unit's record into one of two slots. A reader gives any byte of either.
+ * A record's CRC finds damage, and says nothing of who wrote it. */
 typedef uint8_t (*mote_reader_t)(uint8_t slot, uint16_t offset);
 #define MOTE_RECORD_SIZE 140
 #define MOTE_RECORD_UNIT 9 /* where the unit's name starts: 16 bytes, padded with zeros */
@@ -108,15 +117,6 @@ int8_t mote_load(mote_state_t *state, mote_reader_t read);
 
 /* Returns what a slot holds, as one of the values above. */
 uint8_t mote_check(mote_reader_t read, uint8_t slot);
-
-/* Takes every sample, at the log's rate. It returns the latest window's class, and 0 before the first. */
-uint8_t mote_step(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS]);
-
-/* Stores each channel's symbol, as listed above. */
-void mote_quantize(const mote_value_t values[MOTE_FEATURES], uint8_t symbols[MOTE_FEATURES]);
-
-/* Returns the evidence in one sample. It cannot overflow. Each symbol must be one that is listed above for its channel. */
-mote_score_t mote_score(const uint8_t symbols[MOTE_FEATURES]);
 
 #ifdef __cplusplus
 }

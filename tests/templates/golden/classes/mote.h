@@ -22,8 +22,7 @@ extern "C" {
 
 /* x: code = reading * SCALE, rounded.
  *   symbol 0: codes 0 to 292 (below 293)
- *   symbol 1: codes 293 to 65535 (from 293)
- */
+ *   symbol 1: codes 293 to 65535 (from 293) */
 #define MOTE_CH_X 0
 #define MOTE_X_SCALE 1
 

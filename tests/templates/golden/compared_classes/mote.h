@@ -27,15 +27,13 @@ extern "C" {
  *   symbol 3: codes -15087 to -12595 (from -15087, below -12594)
  *   symbol 4: codes -12594 to 728 (from -12594, below 729)
  *   symbol 5: codes 729 to 8974 (from 729, below 8975)
- *   symbol 6: codes 8975 to 32767 (from 8975)
- */
+ *   symbol 6: codes 8975 to 32767 (from 8975) */
 #define MOTE_CH_CH0 0
 #define MOTE_CH0_SCALE 1
 
 /* ch1: code = reading * SCALE, rounded.
  *   symbol 0: codes -32768 to -21283 (below -21282)
- *   symbol 1: codes -21282 to 32767 (from -21282)
- */
+ *   symbol 1: codes -21282 to 32767 (from -21282) */
 #define MOTE_CH_CH1 1
 #define MOTE_CH1_SCALE 1
 
@@ -45,8 +43,7 @@ extern "C" {
  *   symbol 2: codes 6988 to 9790 (from 6988, below 9791)
  *   symbol 3: codes 9791 to 27048 (from 9791, below 27049)
  *   symbol 4: codes 27049 to 30848 (from 27049, below 30849)
- *   symbol 5: codes 30849 to 32767 (from 30849)
- */
+ *   symbol 5: codes 30849 to 32767 (from 30849) */
 #define MOTE_CH_CH2 2
 #define MOTE_CH2_SCALE 1
 
@@ -71,9 +68,8 @@ typedef struct {
 /* Call it before the first step. This design has no use for the seed. */
 void mote_init(mote_state_t *state, uint32_t seed);
 
-/* Takes the next sample, and returns the decision, which starts at 0. A sample is for the class with the highest score.
- * It moves to a class once an unbroken run of samples for it has led by over 9 points in all, or 5 for class 0.
- */
+/* Takes the next sample, and returns the decision, which starts at 0. A sample is for the class with the highest score. A tie goes to the lower number.
+ * It moves to a class once an unbroken run of samples for it has led by over 9 points in all, or 5 for class 0. */
 uint8_t mote_step(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS]);
 
 /* Stores each channel's symbol, as listed above. */

@@ -22,15 +22,13 @@ extern "C" {
  *   symbol 3: codes -15087 to -12595 (from -15087, below -12594)
  *   symbol 4: codes -12594 to 728 (from -12594, below 729)
  *   symbol 5: codes 729 to 8974 (from 729, below 8975)
- *   symbol 6: codes 8975 to 32767 (from 8975)
- */
+ *   symbol 6: codes 8975 to 32767 (from 8975) */
 #define MOTE_CH_CH0 0
 #define MOTE_CH0_SCALE 1
 
 /* ch1: code = reading * SCALE, rounded.
  *   symbol 0: codes -32768 to -21283 (below -21282)
- *   symbol 1: codes -21282 to 32767 (from -21282)
- */
+ *   symbol 1: codes -21282 to 32767 (from -21282) */
 #define MOTE_CH_CH1 1
 #define MOTE_CH1_SCALE 1
 
@@ -40,8 +38,7 @@ extern "C" {
  *   symbol 2: codes 6988 to 9790 (from 6988, below 9791)
  *   symbol 3: codes 9791 to 27048 (from 9791, below 27049)
  *   symbol 4: codes 27049 to 30848 (from 27049, below 30849)
- *   symbol 5: codes 30849 to 32767 (from 30849)
- */
+ *   symbol 5: codes 30849 to 32767 (from 30849) */
 #define MOTE_CH_CH2 2
 #define MOTE_CH2_SCALE 1
 

@@ -18,8 +18,7 @@ extern "C" {
 /* smoke: code = reading * SCALE, rounded.
  *   symbol 0: codes 0 to 282 (below 283)
  *   symbol 0: codes 283 to 336 (from 283, below 337), but symbol 1 at random, 32768 times in 65536
- *   symbol 1: codes 337 to 65535 (from 337)
- */
+ *   symbol 1: codes 337 to 65535 (from 337) */
 #define MOTE_CH_SMOKE 0
 #define MOTE_SMOKE_SCALE 1
 

@@ -32,22 +32,19 @@ extern "C" {
 
 /* ch0: code = reading * SCALE, rounded.
  *   breakpoints at codes 16332, 30915, 31105
- *   which are 16332, 30915, 31105
- */
+ *   which are 16332, 30915, 31105 */
 #define MOTE_CH_CH0 0
 #define MOTE_CH0_SCALE 1
 
 /* ch1: code = reading * SCALE, rounded.
  *   breakpoints at codes 1806, 26734, 26735, 26752, 35266
- *   which are 1806, 26734, 26735, 26752, 35266
- */
+ *   which are 1806, 26734, 26735, 26752, 35266 */
 #define MOTE_CH_CH1 1
 #define MOTE_CH1_SCALE 1
 
 /* ch2: code = reading * SCALE, rounded.
  *   breakpoints at codes 1299, 25043, 25044
- *   which are 1299, 25043, 25044
- */
+ *   which are 1299, 25043, 25044 */
 #define MOTE_CH_CH2 2
 #define MOTE_CH2_SCALE 1
 
@@ -62,8 +59,8 @@ static inline mote_code_t mote_clamp(int32_t scaled)
 
 /* Keep one of these for each stream of samples. */
 typedef struct {
-    mote_estimate_t estimate; /* you may read the last step's estimate, and `outside` */
-    uint8_t outside; /* 1 if a reading was outside the logged range, so that the estimate is in doubt */
+    mote_estimate_t estimate; /* you may read the last sample's estimate, and `outside` */
+    uint8_t outside; /* 1 if a channel was outside the logged range, so that the estimate is in doubt */
     uint8_t level;
 } mote_state_t;
 
@@ -76,7 +73,7 @@ uint8_t mote_step(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS]);
 /* Returns the estimate for one sample, and needs no state. Beyond its breakpoints, a channel counts as at the nearest. */
 mote_estimate_t mote_estimate(const mote_code_t codes[MOTE_CHANNELS]);
 
-/* Returns 1 if a reading is outside the logged range. It takes as long as the estimate; a step gives both at once. */
+/* Returns 1 if a channel is outside the logged range. It takes as long as the estimate; a step gives both at once. */
 uint8_t mote_outside(const mote_code_t codes[MOTE_CHANNELS]);
 
 #ifdef __cplusplus

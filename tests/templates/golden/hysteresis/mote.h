@@ -19,8 +19,7 @@ extern "C" {
  *   symbol 0: codes -32768 to 1483 (below 148.4)
  *   symbol 1: codes 1484 to 1538 (from 148.4, below 153.9)
  *   symbol 2: codes 1539 to 1592 (from 153.9, below 159.3)
- *   symbol 3: codes 1593 to 32767 (from 159.3)
- */
+ *   symbol 3: codes 1593 to 32767 (from 159.3) */
 #define MOTE_CH_HEAT 0
 #define MOTE_HEAT_SCALE 10
 
@@ -28,8 +27,7 @@ extern "C" {
  *   symbol 0: codes -32768 to 282 (below 283)
  *   symbol 1: codes 283 to 298 (from 283, below 299)
  *   symbol 2: codes 299 to 339 (from 299, below 340)
- *   symbol 3: codes 340 to 32767 (from 340)
- */
+ *   symbol 3: codes 340 to 32767 (from 340) */
 #define MOTE_CH_SMOKE 1
 #define MOTE_SMOKE_SCALE 1
 
@@ -54,10 +52,9 @@ typedef struct {
 /* Call it before the first step. This design has no use for the seed. */
 void mote_init(mote_state_t *state, uint32_t seed);
 
-/* Takes the next sample, and returns the decision, which starts at 0. A score above 0 is for 1, and any other for 0.
- * It goes to 1 once an unbroken run of scores for 1 has over 40 points, and to 0 once one for 0 has over 150.
- * After a change, it lasts at least 5 samples.
- */
+/* Takes the next sample, and returns the decision, which starts at 0. A sample is for 1 if its score is above 0, else 0.
+ * It moves to a class once an unbroken run of samples for it has led by over 40 points in all, or 150 for class 0.
+ * After a change, it lasts at least 5 samples. */
 uint8_t mote_step(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS]);
 
 /* Stores each channel's symbol, as listed above. */

@@ -18,8 +18,7 @@ extern "C" {
 
 /* heat: code = reading * SCALE, rounded.
  *   symbol 0: codes -32768 to 1592 (below 159.3)
- *   symbol 1: codes 1593 to 32767 (from 159.3)
- */
+ *   symbol 1: codes 1593 to 32767 (from 159.3) */
 #define MOTE_CH_HEAT 0
 #define MOTE_HEAT_SCALE 10
 
@@ -27,8 +26,7 @@ extern "C" {
  *   symbol 0: codes -32768 to 282 (below 283)
  *   symbol 1: codes 283 to 298 (from 283, below 299)
  *   symbol 2: codes 299 to 343 (from 299, below 344)
- *   symbol 3: codes 344 to 32767 (from 344)
- */
+ *   symbol 3: codes 344 to 32767 (from 344) */
 #define MOTE_CH_SMOKE 1
 #define MOTE_SMOKE_SCALE 1
 

@@ -33,22 +33,19 @@ extern "C" {
 
 /* ch0: code = reading * SCALE, rounded.
  *   breakpoints at codes 16332, 30915, 31105
- *   which are 16332, 30915, 31105
- */
+ *   which are 16332, 30915, 31105 */
 #define MOTE_CH_CH0 0
 #define MOTE_CH0_SCALE 1
 
 /* ch1: code = reading * SCALE, rounded.
  *   breakpoints at codes 1806, 26734, 26735, 26752, 35266
- *   which are 1806, 26734, 26735, 26752, 35266
- */
+ *   which are 1806, 26734, 26735, 26752, 35266 */
 #define MOTE_CH_CH1 1
 #define MOTE_CH1_SCALE 1
 
 /* ch2: code = reading * SCALE, rounded.
  *   breakpoints at codes 1299, 25043, 25044
- *   which are 1299, 25043, 25044
- */
+ *   which are 1299, 25043, 25044 */
 #define MOTE_CH_CH2 2
 #define MOTE_CH2_SCALE 1
 
@@ -69,8 +66,8 @@ static inline mote_code_t mote_clamp(int32_t scaled)
 
 /* Keep one of these for each stream of samples. */
 typedef struct {
-    mote_estimate_t estimate; /* you may read the last step's estimate, and `outside` */
-    uint8_t outside; /* 1 if a reading was outside the logged range, so that the estimate is in doubt */
+    mote_estimate_t estimate; /* you may read the last sample's estimate, and `outside` */
+    uint8_t outside; /* 1 if a channel was outside the logged range, so that the estimate is in doubt */
     uint8_t level;
     uint8_t fitted[MOTE_CHANNELS]; /* the count of each input's segments */
     mote_segment_t segments[11];

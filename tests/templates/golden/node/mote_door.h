@@ -22,8 +22,7 @@ extern "C" {
  *   symbol 1: codes 283 to 298 (from 283, below 299)
  *   symbol 2: codes 299 to 339 (from 299, below 340)
  *   symbol 3: codes 340 to 32766 (from 340)
- *   symbol 4: no reading
- */
+ *   symbol 4: no reading */
 #define MOTE_DOOR_CH_SMOKE 0
 #define MOTE_DOOR_SMOKE_SCALE 1
 

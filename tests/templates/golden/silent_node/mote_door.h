@@ -20,8 +20,7 @@ extern "C" {
 /* smoke: code = reading * SCALE, rounded.
  *   symbol 0: codes -32768 to 282 (below 283)
  *   symbol 1: codes 283 to 32766 (from 283)
- *   symbol 2: no reading
- */
+ *   symbol 2: no reading */
 #define MOTE_DOOR_CH_SMOKE 0
 #define MOTE_DOOR_SMOKE_SCALE 1
 

@@ -19,8 +19,7 @@ extern "C" {
  *   symbol 0: codes -32768 to 1483 (below 148.4)
  *   symbol 1: codes 1484 to 1538 (from 148.4, below 153.9)
  *   symbol 2: codes 1539 to 1592 (from 153.9, below 159.3)
- *   symbol 3: codes 1593 to 32767 (from 159.3)
- */
+ *   symbol 3: codes 1593 to 32767 (from 159.3) */
 #define MOTE_CH_HEAT 0
 #define MOTE_HEAT_SCALE 10
 
@@ -28,8 +27,7 @@ extern "C" {
  *   symbol 0: codes -32768 to 282 (below 283)
  *   symbol 1: codes 283 to 298 (from 283, below 299)
  *   symbol 2: codes 299 to 339 (from 299, below 340)
- *   symbol 3: codes 340 to 32767 (from 340)
- */
+ *   symbol 3: codes 340 to 32767 (from 340) */
 #define MOTE_CH_SMOKE 1
 #define MOTE_SMOKE_SCALE 1
 

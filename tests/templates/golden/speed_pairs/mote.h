@@ -18,8 +18,7 @@ extern "C" {
 /* heat: code = reading * SCALE, rounded.
  *   symbol 0: codes -32768 to 1280 (below 128.1)
  *   symbol 1: codes 1281 to 1363 (from 128.1, below 136.4)
- *   symbol 2: codes 1364 to 32767 (from 136.4)
- */
+ *   symbol 2: codes 1364 to 32767 (from 136.4) */
 #define MOTE_CH_HEAT 0
 #define MOTE_HEAT_SCALE 10
 
@@ -27,8 +26,7 @@ extern "C" {
  *   symbol 0: codes -32768 to 291 (below 292)
  *   symbol 1: codes 292 to 307 (from 292, below 308)
  *   symbol 2: codes 308 to 312 (from 308, below 313)
- *   symbol 3: codes 313 to 32767 (from 313)
- */
+ *   symbol 3: codes 313 to 32767 (from 313) */
 #define MOTE_CH_SMOKE 1
 #define MOTE_SMOKE_SCALE 1
 
@@ -36,8 +34,7 @@ extern "C" {
  *   symbol 0: codes -32768 to -23 (below -22)
  *   symbol 1: codes -22 to -20 (from -22, below -19)
  *   symbol 2: codes -19 to 5 (from -19, below 6)
- *   symbol 3: codes 6 to 32767 (from 6)
- */
+ *   symbol 3: codes 6 to 32767 (from 6) */
 #define MOTE_CH_GAS 2
 #define MOTE_GAS_SCALE 1
 

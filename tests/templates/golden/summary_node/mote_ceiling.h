@@ -22,8 +22,7 @@ extern "C" {
  *   symbol 1: codes 491 to 508 (from 491, below 509)
  *   symbol 2: codes 509 to 529 (from 509, below 530)
  *   symbol 3: codes 530 to 65534 (from 530)
- *   symbol 4: no reading
- */
+ *   symbol 4: no reading */
 #define MOTE_CEILING_CH_HEAT 0
 #define MOTE_CEILING_HEAT_SCALE 1
 
@@ -32,8 +31,7 @@ extern "C" {
  *   symbol 1: codes 273 to 309 (from 273, below 310)
  *   symbol 2: codes 310 to 357 (from 310, below 358)
  *   symbol 3: codes 358 to 65534 (from 358)
- *   symbol 4: no reading
- */
+ *   symbol 4: no reading */
 #define MOTE_CEILING_CH_SMOKE 1
 #define MOTE_CEILING_SMOKE_SCALE 1
 

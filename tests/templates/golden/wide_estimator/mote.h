@@ -24,15 +24,13 @@ extern "C" {
 
 /* ch0: code = reading * SCALE, rounded.
  *   breakpoints at codes -709172012, 1449875481, 1449875533, 1449875541
- *   which are -709172012, 1449875481, 1449875533, 1449875541
- */
+ *   which are -709172012, 1449875481, 1449875533, 1449875541 */
 #define MOTE_CH_CH0 0
 #define MOTE_CH0_SCALE 1
 
 /* ch1: code = reading * SCALE, rounded.
  *   breakpoints at codes -1030105727, -966499261, -966499200, 267428984
- *   which are -1030105727, -966499261, -966499200, 267428984
- */
+ *   which are -1030105727, -966499261, -966499200, 267428984 */
 #define MOTE_CH_CH1 1
 #define MOTE_CH1_SCALE 1
 
@@ -47,8 +45,8 @@ static inline mote_code_t mote_clamp(int64_t scaled)
 
 /* Keep one of these for each stream of samples. */
 typedef struct {
-    mote_estimate_t estimate; /* you may read the last step's estimate, and `outside` */
-    uint8_t outside; /* 1 if a reading was outside the logged range, so that the estimate is in doubt */
+    mote_estimate_t estimate; /* you may read the last sample's estimate, and `outside` */
+    uint8_t outside; /* 1 if a channel was outside the logged range, so that the estimate is in doubt */
     uint8_t level;
 } mote_state_t;
 
@@ -61,7 +59,7 @@ uint8_t mote_step(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS]);
 /* Returns the estimate for one sample, and needs no state. Beyond its breakpoints, a channel counts as at the nearest. */
 mote_estimate_t mote_estimate(const mote_code_t codes[MOTE_CHANNELS]);
 
-/* Returns 1 if a reading is outside the logged range. It takes as long as the estimate; a step gives both at once. */
+/* Returns 1 if a channel is outside the logged range. It takes as long as the estimate; a step gives both at once. */
 uint8_t mote_outside(const mote_code_t codes[MOTE_CHANNELS]);
 
 #ifdef __cplusplus

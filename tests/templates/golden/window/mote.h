@@ -37,8 +37,7 @@ extern "C" {
  *   symbol 0: codes 0 to 153 (below 9.625)
  *   symbol 1: codes 154 to 222 (from 9.625, below 13.938)
  *   symbol 2: codes 223 to 227 (from 13.938, below 14.25)
- *   symbol 3: codes 228 to 4080 (from 14.25)
- */
+ *   symbol 3: codes 228 to 4080 (from 14.25) */
 
 typedef uint16_t mote_code_t;
 typedef uint16_t mote_value_t;
@@ -78,8 +77,8 @@ typedef struct {
 /* Call it before the first step. This design has no use for the seed. */
 void mote_init(mote_state_t *state, uint32_t seed);
 
-/* mote_step calls this when a window ends, so you need not. Here a sample is the whole of state->values. */
-/* Takes the next sample, and returns 1 if at least 2 of the last 3 scores are above 0, else 0. */
+/* A step calls this when a window ends, so you need not. Here a sample is the whole of the state's `values`.
+ * Takes the next sample, and returns 1 if at least 2 of the last 3 scores are above 0, else 0. */
 uint8_t mote_step_values(mote_state_t *state);
 
 /* Takes every sample, at the log's rate. It returns the latest window's class, and 0 before the first. */
