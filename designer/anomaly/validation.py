@@ -1,11 +1,11 @@
-"""Chooses the number and width of a mixture's modes by cross-validation."""
+"""Chooses the number and width of a mixture's modes by cross-validation, and finds the rows that fit none."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phiq.core.arrays import Floats, Ints
+from phiq.core.arrays import Bools, Floats, Ints
 from phiq.designer.anomaly.mixture import Mixture, fit_mixture, least_spreads
 from phiq.designer.problem.folds import FOLDS
 from phiq.designer.problem.options import SearchOptions
@@ -16,6 +16,8 @@ WORTH = 0.05  # the nats a row that more modes must save on unseen rows
 PATIENCE = 3  # stop after this many sizes in a row that save less
 MOST_GROUPS = 8
 MOST_IN_A_FOLD = 0.6
+FAR = 4  # standard deviations from its mode, beyond which a row may be a fault
+TRIMMINGS = 3  # each fit is made without the faults that the one before it found
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,14 @@ class Validated:
     candidates: int = 1
 
 
-def validated_mixture(rows: Floats, fold: Ints, options: SearchOptions, narrowest: float, whole: bool) -> Validated:
+def validated_mixture(rows: Floats, fold: Ints, options: SearchOptions, whole: bool) -> Validated:
     """Fit mixtures of growing size, and return the best by cross-validation.
 
     `fold` is how the log would be split if it had one mode. If `whole`, it is split so however many it has.
     """
     seed, ridge = options.seed, options.usual_ridge
     some = np.random.default_rng(seed).permutation(len(rows))[:FIT_ROWS]
-    least = least_spreads(few := rows[some], narrowest)
+    least = least_spreads(few := rows[some], options.tactics.margins.narrowest)
     rough = fit_mixture(few, MOST_GROUPS, least, seed)
     group = rough.groups[rough.costs(rows).argmin(axis=1)]
     fold = _within_groups(fold, 0 * group if whole else group)
@@ -52,9 +54,8 @@ def validated_mixture(rows: Floats, fold: Ints, options: SearchOptions, narrowes
         factors = np.sqrt((np.ma.masked_invalid(strays) ** 2).mean(axis=0).filled(1)).clip(min=1)
         without = [each.widened(factors) for each in without]
         cost = sum(each.memberships(few[test])[1].sum() for each, test in zip(without, tests, strict=True))
-        return Validated(
-            fit_mixture(few, modes, least, seed, ridge).widened(factors), without, fold, group, cost / len(few)
-        )
+        mixture = fit_mixture(few, modes, least, seed, ridge).widened(factors)
+        return Validated(mixture, without, fold, group, cost / len(few))
 
     allowed = [each for each in MODES if each <= (options.most_modes or each)]
     sizes = allowed if options.tune else allowed[-1:]
@@ -79,3 +80,17 @@ def _within_groups(fold: Ints, group: Ints) -> Ints:
         if np.bincount(fold[own]).max() > MOST_IN_A_FOLD * len(own):
             fold[own] = np.arange(len(own)) * folds // len(own)
     return np.asarray(np.unique(fold, return_inverse=True)[1], np.int64)
+
+
+def likely_faults(rows: Floats, share: float, seed: int) -> Bools:
+    """Return a mask of at most `share` of the rows: those that lie far from every mode with more rows than that."""
+    some = np.random.default_rng(seed).permutation(len(rows))[:FIT_ROWS]
+    least, faulty = least_spreads(rows[some], 0.01), np.zeros(len(rows), bool)
+    for _ in range(TRIMMINGS):
+        found = fit_mixture(rows[some[~faulty[some]]], MOST_GROUPS, least, seed)
+        sizes = np.bincount(found.groups, found.shares)[found.groups]
+        large = (sizes > share) | (sizes == sizes.max())
+        normal = Mixture(found.shares[large], found.means[large], found.spreads[large])
+        distances = np.nan_to_num(np.abs(normal.deviations(rows))).max(axis=1)
+        faulty = distances > max(np.quantile(distances, 1 - share, method="higher"), FAR)
+    return faulty

@@ -42,7 +42,6 @@ def chatters(events: Events | None) -> bool:
 def steadier(held: Events, designs: FoldDesigns) -> SuggestedRule | None:
     """Find a rule that stops the chatter and keeps the events, or return None."""
     problem, alarming = designs.problem, designs.problem.options.alarming
-    assert problem.sample.place is not None
     designs = replace(designs, problem=replace(problem, timeline=problem.columns.timeline())).with_options(**NO_RULE)
     log = problem.columns.log.rows(problem.sample.place)
     votes = designs.decisions(map(finish, designs.drafts())).round().astype(np.int64)

@@ -1,6 +1,5 @@
 """An estimate's figures on held-out rows, beside a straight line's; its interval; and whether its log drifts."""
 
-import logging
 import math
 from dataclasses import replace
 
@@ -9,18 +8,16 @@ from scipy import special
 
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.model.design import Design
-from phiq.core.model.provenance import COVERAGE, Estimates, HeldOut, HeldOutEstimates, Range
+from phiq.core.model.provenance import COVERAGE, HeldOut, HeldOutEstimates, Range
 from phiq.core.model.rates import Accuracy
 from phiq.core.reference.scoring import at_levels
-from phiq.core.reference.wild_targets import wild_note, wild_targets
+from phiq.core.reference.wild_targets import wild_targets
 from phiq.designer.assessment.held_out import held_out_figures
 from phiq.designer.assessment.ranges import LEVEL
 from phiq.designer.problem.folds import FOLDS
 from phiq.designer.problem.sample import Sample
 from phiq.designer.steps.draft import Draft
 from phiq.designer.steps.preparation import Problem
-
-logger = logging.getLogger(__name__)
 
 WIDEST_RANGE = 10  # a fold with next to no error would otherwise stretch the range of RMSE without limit
 BATCHES = 8  # in each part of the log; their means are nearly independent, even if neighbouring rows are not
@@ -31,42 +28,30 @@ DRIFT_MISSED = 0.2  # ...or the interval misses more than this share of one part
 
 def wild_among(rows: Sample, estimates: Floats, problem: Problem) -> Bools:
     """Return a mask of the rows whose target is wild, given their estimates."""
-    assert rows.place is not None and rows.numbers is not None and problem.options.target
+    assert problem.options.target
     order, wild = np.argsort(rows.place), np.empty(len(rows), bool)
-    readings = rows.codes[order, :0] if problem.windows else rows.codes[order]  # most features on offer are not used
-    wild[order] = wild_targets(estimates[order], rows.numbers[order], readings, problem.options.target.scale)
+    readings = rows.codes[order, :0] if problem.options.tactics.pooled else rows.codes[order]  # most are not used
+    wild[order] = wild_targets(estimates[order], rows.target[order], readings, problem.options.target.scale)
     return wild
-
-
-def without_wild(figures: Estimates, draft: Draft, wild: Sample) -> Estimates:
-    """Tell the user of the `wild` rows, and return the training figures and the target's range without them."""
-    whole = draft.problem.whole
-    assert wild.place is not None and whole.place is not None
-    logger.warning(wild_note(draft.problem.columns.log, np.sort(wild.place)))
-    rest = whole.rows(~np.isin(whole.place, wild.place))
-    assert rest.numbers is not None
-    training = Accuracy.between(draft.estimates(rest), rest.numbers)
-    return figures.replace(training=training, range=(rest.numbers.min(), rest.numbers.max()))
 
 
 def straight_line(draft: Draft, unseen: Sample) -> Floats:
     """Estimate the unseen rows by least squares on every channel or, with a window, on the design's features."""
     # Wild values would bend the line, and so flatter the design.
     rows = draft.training.rows(~wild_among(draft.training, draft.estimates(draft.training), draft.problem))
-    assert rows.numbers is not None
-    columns = list(draft.rounded.columns) if draft.problem.windows else slice(None)
+    columns = list(draft.rounded.columns) if draft.options.tactics.pooled else slice(None)
     fitted, new = rows.readings[:, columns], unseen.readings[:, columns]
     present = np.count_nonzero(~np.isnan(fitted), axis=0)
     middle = np.nansum(fitted, axis=0) / present.clip(min=1)
     fitted, new = np.nan_to_num(fitted - middle), np.nan_to_num(new - middle)
-    size, mean = fitted.std(axis=0).clip(min=1), rows.numbers.mean()
-    return np.asarray(new / size @ np.linalg.lstsq(fitted / size, rows.numbers - mean, rcond=None)[0] + mean)
+    size, mean = fitted.std(axis=0).clip(min=1), rows.target.mean()
+    return np.asarray(new / size @ np.linalg.lstsq(fitted / size, rows.target - mean, rcond=None)[0] + mean)
 
 
 def held_out_estimates(estimates: Floats, line: Floats, problem: Problem) -> HeldOutEstimates:
     """Compute the figures, given each row's estimate from a design and from a straight line that never saw it."""
-    numbers, place, folds, target = problem.sample.numbers, problem.sample.place, problem.folds, problem.options.target
-    assert numbers is not None and place is not None and folds and target
+    numbers, place, folds, target = problem.sample.target, problem.sample.place, problem.folds, problem.options.target
+    assert target
     errors = estimates - numbers
     fixed = np.array([np.median(numbers[~test]) for test in folds.tests])[folds.of_row]
     in_time = errors[np.argsort(place)]
@@ -127,7 +112,7 @@ def _unequal_means(values: Floats) -> Floats | None:
 
 def held_out_levels(decisions: Floats, design: Design, problem: Problem) -> HeldOut:
     """Compute the figures of the levels, as for any classes, with each row's true level taken from its target."""
-    spec, place = problem.columns.spec, problem.sample.place
+    spec, place = problem.spec, problem.sample.place
     log = at_levels(problem.columns.log, design.labels, spec.levels)
     graded = replace(
         problem,

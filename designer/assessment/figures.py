@@ -1,27 +1,21 @@
-"""A finished draft's Provenance: how it was made, and its figures."""
+"""The part of a design's Provenance that every kind has: how it was made, and its figures."""
 
 import logging
-from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from phiq.core.arrays import Floats
-from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.core.model.design import Design
-from phiq.core.model.provenance import Estimates, HeldOut, Provenance
-from phiq.core.model.rates import Accuracy, Rates
-from phiq.core.reference.scoring import rates_of
-from phiq.core.words import count
-from phiq.designer.assessment.anomaly import anomaly_figures
-from phiq.designer.assessment.bounds import bounds, clopper_pearson
+from phiq.core.model.provenance import HeldOut, Provenance
+from phiq.core.model.rates import Rates
+from phiq.designer.assessment.bounds import clopper_pearson
 from phiq.designer.network.nodes import censoring_figures
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.period import depends_on_period
 from phiq.designer.problem.sample import Sample
 from phiq.designer.rules.cusum import cusum_figures
-from phiq.designer.rules.false_alarms import cap_figures
 from phiq.designer.search.fit import FALLBACK
 from phiq.designer.steps.draft import Draft
 from phiq.designer.steps.preparation import Problem
@@ -29,19 +23,16 @@ from phiq.designer.steps.preparation import Problem
 logger = logging.getLogger(__name__)
 
 
-def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance:
-    """Record how a draft was made, and its training figures. `design` is the draft's design with its network."""
-    problem, options, rounded = draft.problem, draft.options, draft.rounded
+def provenance(draft: Draft, design: Design, log: Log, training: Rates) -> Provenance:
+    """Record how a draft was made. `design` is the draft's design with its network and its window."""
+    problem, options, rounded, spec = draft.problem, draft.options, draft.rounded, draft.problem.spec
     if draft.solver == FALLBACK:
         logger.warning("cvxpy's solver failed on the scores, so they come from Newton steps on the same objective")
-    rows, counts = problem.sample.merged() if options.mergeable and not options.remembers else (problem.sample, None)
-    whole = problem.whole if counts is None else rows
-    decisions = draft.decisions(whole)
-    alarming = options.alarming
-    if whole.numbers is not None:
-        whole = replace(whole, classes=np.searchsorted(spec.levels, whole.numbers, "right"))
-        alarming = spec.setup.alarms(design.labels)
-    made = Provenance(
+    used = [each.name for each in design.inputs]
+    declared = {name: spec.missing_values_of(name) for name in used}
+    if design.target:
+        declared[design.target.name] = spec.missing_values_of(spec.target or "")
+    return Provenance(
         loss=options.loss.name,
         fusion=_fusion(draft),
         search=draft.search,
@@ -49,50 +40,25 @@ def provenance(draft: Draft, design: Design, log: Log, spec: Spec) -> Provenance
         ridge=draft.candidate.ridge,
         candidates=draft.selection.candidates if draft.selection else 1,
         score_unit=rounded.score_scale,
-        training=rates_of(decisions, whole.classes, alarming, counts),
+        training=training,
         packet_loss=options.packet_loss or None,
         silence=censoring_figures(design, rounded, options.nodes, log) if options.censors else (),
-        cusum=cusum_figures(rounded, draft.as_received(rows), problem.columns.spec) if spec.false_alarm_every else None,
+        cusum=cusum_figures(rounded, draft.as_received(problem.sample), spec) if spec.false_alarm_every else None,
         lengths=problem.columns.lengths,
-        **_of_the_log(design, log, spec),
+        unused=tuple(name for name in log.names if name not in used),
+        missing_values={name: values for name, values in declared.items() if values} or None,
+        period_ms=spec.period_ms if depends_on_period(spec, log) else None,
+        unseen_events=log.unseen_events or None,
+        dates=log.dates,
     )
-    if whole.numbers is not None:
-        averaged_ms = log.period_ms if log.unaveraged else None
-        training = Accuracy.between(draft.estimates(whole), whole.numbers)
-        ends, limited = (whole.numbers.min(), whole.numbers.max()), bool(spec.stated_limits) or None
-        return made.replace(
-            estimate=Estimates(
-                training=training, levels=spec.levels, averaged_ms=averaged_ms, range=ends, limited=limited
-            )
-        )
-    if draft.modes:
-        search = f"{count(design.fusion.width, 'normal mode')}, with the threshold set on held-out rows"
-        return made.replace(search=search, candidates=draft.modes.candidates, anomaly=anomaly_figures(draft, design))
-    if options.cap:
-        cap = cap_figures(draft.sensed, whole if draft.node_scores else draft.as_received(whole), options)
-        made = made.replace(cap=cap.replace(training=_of_the_alarm(decisions, whole, options)))
-    if not draft.node_scores:  # the bounds would count only the centre's thresholds and scores
-        fitted = Rates.of(draft.decisions(rows), rows.classes) if problem.holdout else made.training
-        made = made.replace(bounds=bounds(rounded, draft.as_received(rows), fitted, options))
-    return made.replace(contamination=options.contamination or None)
 
 
-def _of_the_log(design: Design, log: Log, spec: Spec) -> dict[str, Any]:
-    """Return the Provenance fields that describe the log."""
-    used = [each.name for each in design.inputs]
-    declared = {name: spec.missing_values_of(name) for name in used}
-    if design.target:
-        declared[design.target.name] = spec.missing_values_of(spec.target or "")
-    return {
-        "unused": tuple(name for name in log.names if name not in used),
-        "missing_values": {name: values for name, values in declared.items() if values} or None,
-        "period_ms": spec.period_ms if depends_on_period(spec, log) else None,
-        "unseen_events": log.unseen_events or None,
-        "dates": log.dates,
-    }
+def as_reported(decisions: Floats, made: Provenance) -> Floats:
+    """Return the held-out decisions or, for a constant design, its one answer. The folds' designs would mislead."""
+    return decisions if made.only_answer is None else np.full(len(decisions), float(made.only_answer))
 
 
-def _of_the_alarm(decisions: Floats, rows: Sample, options: SearchOptions) -> Rates | None:
+def alarm_rates(decisions: Floats, rows: Sample, options: SearchOptions) -> Rates | None:
     """Return the rates of the alarm, or None for two classes, where they are the rates of the decisions."""
     if options.classes == 2:
         return None
@@ -109,7 +75,7 @@ def with_held_out(made: Provenance, held: HeldOut, decisions: Floats, problem: P
     return made.replace(
         held_out=held.replace(**ranges),
         bounds=made.bounds and made.bounds.replace(hold_out=clopper_pearson(held.errors, held.rows)),
-        cap=made.cap and made.cap.replace(held_out=_of_the_alarm(decisions, problem.sample, problem.options)),
+        cap=made.cap and made.cap.replace(held_out=alarm_rates(decisions, problem.sample, problem.options)),
     )
 
 

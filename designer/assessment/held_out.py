@@ -17,15 +17,13 @@ DRIFT_SPREAD = 0.05  # ...and the folds' errors differ by more than this
 
 def _events_and_runs(decisions: Floats, problem: Problem) -> tuple[Events | None, Ints]:
     """Count the events (None if the rows have no order in time), and each class's unbroken runs."""
-    place, windows = problem.sample.place, problem.windows
-    assert place is not None
-    log = problem.columns.log.rows(place)
-    if problem.columns.shuffled or is_table(log) or (windows and windows.features[0].window.trigger):
+    log = problem.columns.log.rows(problem.sample.place)
+    if problem.columns.shuffled or is_table(log) or problem.spec.trigger:
         events, runs = None, np.bincount(log.classes)
     else:  # a dithered design gives probabilities, so draw one outcome for each row
         drawn = np.ceil(decisions - np.random.default_rng(0).random(len(decisions))).astype(np.int64)
         events, runs = count_events(drawn, log, problem.options.alarming), np.bincount(log.classes[log.stretches])
-    if problem.options.target:  # a level's only rows may be at an end of the range, which is not held out
+    if problem.spec.levels:  # a level's only rows may be at an end of the range, which is not held out
         runs = np.pad(runs, (0, problem.options.classes - len(runs)))
     elif len(runs) == 1:  # with no events, the alarms' own runs say how far rows are from independent
         runs[0] = len(decisions) * max(int(np.sum(np.diff(decisions, prepend=0) > 0)), 1) // max(decisions.sum(), 1)
@@ -35,7 +33,6 @@ def _events_and_runs(decisions: Floats, problem: Problem) -> tuple[Events | None
 def held_out_figures(decisions: Floats, problem: Problem) -> HeldOut:
     """Compute held-out figures from the decision on each row."""
     classes, folds, count = problem.sample.classes.astype(np.int64), problem.folds, problem.options.classes
-    assert folds
     events, runs = _events_and_runs(decisions, problem)
     chances = np.eye(count)[decisions.astype(np.int64)] if count > 2 else two_classes(decisions)
     rates, wrong = evaluation(chances, classes, events, problem.options.alarming), mistakes(decisions, classes)

@@ -10,7 +10,7 @@ from phiq.core.formats.spec import Spec
 from phiq.core.model.provenance import OperatingPoint
 from phiq.core.model.rates import Evaluation, Rates
 from phiq.designer.assessment.verdict import LEAST_EDGE, MOST, edge
-from phiq.designer.problem.options import RIDGES, Cap
+from phiq.designer.problem.options import RIDGES
 from phiq.designer.problem.sample import Sample
 from phiq.designer.steps.draft import Draft
 from phiq.designer.steps.finishing import cap_by_bias
@@ -54,7 +54,7 @@ def alarms_under_caps(quick: Draft, unseen: Sample) -> list[Floats]:
     negatives, test = quick.trace(quick.training.rows(~quick.training.positive)), quick.trace(unseen)
     found = []
     for cap in CAPS:
-        under = cap_by_bias(quick.with_options(cap=Cap(cap))).design
+        under = cap_by_bias(quick, cap).design
         scores = reference.answer(under, negatives.codes).score
         over = under.with_scores_raised(1 - int(scores[scores < 1].max(initial=scores.min())))
         share = np.interp(cap, [negatives.alarms(each).mean() for each in (under, over)], [0, 1])

@@ -15,6 +15,7 @@ from phiq.core.model.setup import Setup
 from phiq.core.reference.schedule import Taken, taken_windows
 from phiq.core.reference.windowing import by_name
 from phiq.designer.steps.preparation import Problem
+from phiq.designer.windows.problem import Windows
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,13 @@ class Scheduled:
     def held_out(self, fold_designs: Sequence[Design]) -> Floats:
         """Return the output during each row. Each window is decided by the design made without its fold."""
         problem, taken = self.problem, self.taken
-        assert problem.windows and problem.folds and problem.sample.place is not None
-        rows = problem.windows.cut[problem.sample.place]
+        assert isinstance(problem.columns, Windows)
+        rows = problem.columns.cut[problem.sample.place]
         nearest = np.searchsorted(rows.starts - rows.length // 2, taken.cut.starts, "right") - 1
         nearest = nearest.clip(0) + (rows.lasts[nearest] < taken.cut.starts)
         folds = problem.folds.of_row[nearest.clip(max=len(rows) - 1)]
         decisions = np.zeros(len(taken.cut) + 1)
-        for k, each in enumerate(map(problem.windows.fitted, fold_designs)):
+        for k, each in enumerate(map(problem.columns.on_samples, fold_designs)):
             own = np.flatnonzero(folds == k)
             decisions[own] = taken.decisions(each, self.log.codes(each)[0])[own]
         return decisions[taken.standing(rows)]

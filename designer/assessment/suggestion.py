@@ -16,7 +16,7 @@ FAST_MS = 100  # a log with a sample this often was probably recorded for its wa
 def with_suggestion(design: Design, log: Log) -> Design:
     """Put the advice to use a window first, if the design does badly and its log is fast or looks like waveforms."""
     made = design.made
-    if design.window or design.target or not made or made.anomaly or not made.held_out or not does_badly(made.held_out):
+    if design.span > 1 or not (made and made.held_out and does_badly(made.held_out)):
         return design
     if _classes_differ_in_motion(log):
         why = "The log looks like waveforms: its classes differ in how the readings move, which one reading cannot show"

@@ -1,8 +1,6 @@
-"""What tuning found: its choices, and the trade between error and cost among the designs that it tried."""
+"""The trade between error and cost among the designs that tuning tried."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,9 +8,8 @@ from phiq.core.arrays import Floats
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import SizeTrial
 from phiq.core.reference.costs import design_cost
-from phiq.designer.search.candidates import CONSTANT
-from phiq.designer.search.prices import CHANNELS, CYCLES, FLASH
-from phiq.designer.search.selection import Selection, Tuning
+from phiq.designer.search.prices import CYCLES, FLASH
+from phiq.designer.search.selection import Point, Tuned
 
 APART = 1.2  # the least ratio between the flash of two points
 FULL = 0.8  # a design that takes this share of a limit has reached it
@@ -20,49 +17,28 @@ GAINING = 0.02  # the share of the error that the last step must save, for anoth
 LIMITED = ("flash", "cycles", "ram")
 
 
-class Point(NamedTuple):
-    cost: Floats
-    """The cost by the search's linear prices."""
-    error: float
-
-
-@dataclass(frozen=True)
-class Tuned:
-    selections: Mapping[int | None, Selection] = field(default_factory=dict)
-    """What tuning chose for the rows outside each fold, and under None for all the rows."""
-    chosen: Point | None = None
-    tried: Sequence[Point] = ()
-
-    @classmethod
-    def of(cls, tuning: Tuning) -> "Tuned":
-        selections = {k: tuning.selection(k) for k in (None, *range(len(tuning.splits)))}
-        if (chosen := selections[None].candidate) == CONSTANT:
-            return cls(selections)
-        points = {each: Point(tuning.trials[each].cost, tuning.errors(each)) for each in tuning.trials}
-        return cls(selections, points[chosen], [each for each in points.values() if each.cost[CHANNELS] >= 1])
-
-    def frontier(self, design: Design, limits: Floats) -> tuple[SizeTrial, ...] | None:
-        """Return the sizes that no smaller one beats, and the chosen one, at prices scaled to the finished `design`."""
-        if not (chosen := self.chosen):
-            return None
-        tried = _unbeaten([each for each in self.tried if np.all(each.cost <= limits)])
-        if np.any(chosen.cost > limits):  # it was grown again with less room, so its error lies between two trials'
-            cost, line = chosen.cost * np.min(limits / chosen.cost.clip(min=1e-9)), [*tried, chosen]
-            error = np.interp(cost[FLASH], [each.cost[FLASH] for each in line], [each.error for each in line])
-            chosen = Point(cost, float(error))
-        points = _spaced(tried, chosen)
-        exact = design_cost(design)
-        scale = np.array(exact[:2]) / chosen.cost[:2]
-        return tuple(
-            SizeTrial(
-                flash=round(each.cost[FLASH] * scale[FLASH]),
-                cycles=round(each.cost[CYCLES] * scale[CYCLES]),
-                error=each.error,
-                chosen=each is chosen or None,
-                stopped_by=_stopped_by(points, limits) if each is chosen else None,
-            )
-            for each in points
+def frontier(tuned: Tuned, design: Design, limits: Floats) -> tuple[SizeTrial, ...] | None:
+    """Return the sizes that no smaller one beats, and the chosen one, at prices scaled to the finished `design`."""
+    if not (chosen := tuned.chosen):
+        return None
+    tried = _unbeaten([each for each in tuned.tried if np.all(each.cost <= limits)])
+    if np.any(chosen.cost > limits):  # it was grown again with less room, so its error lies between two trials'
+        cost, line = chosen.cost * np.min(limits / chosen.cost.clip(min=1e-9)), [*tried, chosen]
+        error = np.interp(cost[FLASH], [each.cost[FLASH] for each in line], [each.error for each in line])
+        chosen = Point(cost, float(error))
+    points = _spaced(tried, chosen)
+    exact = design_cost(design)
+    scale = np.array(exact[:2]) / chosen.cost[:2]
+    return tuple(
+        SizeTrial(
+            flash=round(each.cost[FLASH] * scale[FLASH]),
+            cycles=round(each.cost[CYCLES] * scale[CYCLES]),
+            error=each.error,
+            chosen=each is chosen or None,
+            stopped_by=_stopped_by(points, limits) if each is chosen else None,
         )
+        for each in points
+    )
 
 
 def _unbeaten(points: Sequence[Point]) -> list[Point]:

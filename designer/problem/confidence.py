@@ -8,7 +8,7 @@ from scipy import special
 from phiq.core.arrays import Bools, Ints
 from phiq.core.errors import InputError
 from phiq.core.model.rules import Debounce
-from phiq.designer.problem.options import Cap, SearchOptions
+from phiq.designer.problem.options import SearchOptions
 
 HOLDOUT_SHARE = 0.4  # of the negative rows
 
@@ -25,14 +25,14 @@ def holdout_rows(quiet: Bools, subjects: Ints | None, options: SearchOptions, ov
 
     `overlap` is how many rows share a sample, and so count as one.
     """
-    cap, negatives = options.cap, np.flatnonzero(quiet)
-    if not (cap and cap.confidence):
+    if not options.confidence:
         return np.zeros(len(quiet), bool)
-    rate = min(cap.rate, single_sample_rate(cap.rate, options.debounce))
-    fewest = overlap * fewest_rows(rate, cap.confidence)
+    cap, negatives = options.cap, np.flatnonzero(quiet)
+    rate = min(cap, single_sample_rate(cap, options.debounce))
+    fewest = overlap * fewest_rows(rate, options.confidence)
     if len(negatives) < 1.5 * fewest:
-        remedy = ", or raise the first number of --debounce" if rate < cap.rate else ""
-        raise too_few_rows(cap, math.ceil(2.25 * fewest), remedy)
+        remedy = ", or raise the first number of --debounce" if rate < cap else ""
+        raise too_few_rows(options, math.ceil(2.25 * fewest), remedy)
     count = max(fewest, round(HOLDOUT_SHARE * len(negatives)))
     if subjects is not None:
         return np.asarray(subjects >= np.sort(subjects[negatives])[-count])
@@ -44,8 +44,8 @@ def fewest_rows(rate: float, confidence: float) -> int:
     return math.ceil(math.log1p(-confidence) / math.log1p(-rate))
 
 
-def too_few_rows(cap: Cap, needed: int, remedy: str = "") -> InputError:
+def too_few_rows(options: SearchOptions, needed: int, remedy: str = "") -> InputError:
     return InputError(
-        f"too few negative rows to show false alarms under {cap.rate:g} with {cap.confidence:g} confidence; "
+        f"too few negative rows to show false alarms under {options.cap:g} with {options.confidence:g} confidence; "
         f"log at least {needed:,} of them, or lower --confidence{remedy}"
     )

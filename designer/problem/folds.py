@@ -1,5 +1,6 @@
 """Splitting a log for validation. Neighbouring rows are alike, so folds are contiguous, never shuffled."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,10 @@ class Folds(NamedTuple):
     how: str
     interleaved: bool = False
 
+    @classmethod
+    def none(cls, rows: int) -> "Folds":
+        return cls(np.full(rows, NO_FOLD), "")
+
     @property
     def total(self) -> int:
         return int(self.of_row.max()) + 1
@@ -31,11 +36,18 @@ class Folds(NamedTuple):
         """A mask of each fold's rows."""
         return [self.of_row == k for k in range(self.total)]
 
+    def in_order(self, by_fold: Sequence[Floats]) -> Floats:
+        """Join the folds' answers along their last axis, in the order of the rows."""
+        joined = np.concatenate(by_fold, axis=-1)
+        ordered = np.empty_like(joined)
+        ordered[..., np.argsort(self.of_row, kind="stable")] = joined
+        return ordered
+
 
 def assign_folds(
     classes: Ints | Bools, files: Ints, subjects: Ints | None = None, recordings: Ints | None = None
-) -> Folds | None:
-    """Assign each row to a fold, or return None if a class has too few rows.
+) -> Folds:
+    """Assign each row to a fold. There are none if a class has too few rows.
 
     Subjects are always kept whole, and files are if that gives fair folds. Give `recordings` for windows, which are so
     alike within one that even two folds of whole files or recordings are better than stretches.
@@ -49,7 +61,7 @@ def assign_folds(
     sizes = np.bincount(classes, minlength=2)
     count = min(FOLDS, int(sizes[sizes > 0].min()))
     if count < FEWEST_FOLDS:
-        return None
+        return Folds.none(len(classes))
     fold = np.empty(len(classes), dtype=np.int64)
     for each, size in enumerate(sizes):
         fold[classes == each] = np.arange(size) * count // size
@@ -69,8 +81,8 @@ def spanning(folds: Folds, numbers: Floats) -> Folds:
     return folds
 
 
-def keeping_ends(folds: Folds, codes: Ints, numbers: Floats) -> Folds | None:
-    """Return folds that never hold out the ends of a channel's range, or None if too few rows are left.
+def keeping_ends(folds: Folds, codes: Ints, numbers: Floats) -> Folds:
+    """Return folds that never hold out the ends of a channel's range, or none if too few rows are left.
 
     A map stays level beyond its ends, so a design made without an end would err there as the final one does not.
     """
@@ -82,7 +94,7 @@ def keeping_ends(folds: Folds, codes: Ints, numbers: Floats) -> Folds | None:
             if not np.ptp(fold[rows]):
                 fold[rows[0]] = NO_FOLD
     left, fold[fold != NO_FOLD] = np.unique(fold[fold != NO_FOLD], return_inverse=True)
-    return folds._replace(of_row=fold) if len(left) > 1 else None
+    return folds._replace(of_row=fold) if len(left) > 1 else Folds.none(len(fold))
 
 
 def _beyond_the_others(folds: Folds, numbers: Floats) -> int:

@@ -12,17 +12,12 @@ from phiq.core.formats.spec import CellKind, FusionKind
 from phiq.core.model.inputs import Input
 from phiq.core.model.rules import Debounce
 from phiq.designer.objectives.losses import LOGISTIC, Objective
+from phiq.designer.problem.tactics import READINGS, Tactics
 
 RIDGES = (0.5, 3.0, 15.0, 75.0)
 """The ridge penalties to try, in rows: about how much evidence it takes to move a score from 0."""
 TABLE_ENTRIES = 4096  # the most in one table over all channels
 PAIRS, MOST_TABLES = 10, 200  # the most joint tables, if pairs are asked for and otherwise
-
-
-@dataclass(frozen=True)
-class Cap:
-    rate: float
-    confidence: float | None = None
 
 
 @dataclass(frozen=True)
@@ -56,18 +51,18 @@ class SearchOptions:
     seed: int = 0
     bayes: Literal["ignore", "keep", "exact"] = "ignore"
     """Whether the threshold with fewest errors outranks the loss, where γ is unrestricted: up to chance, or exactly."""
-    anomaly: bool = False
-    """Whether every row is normal."""
+    tactics: Tactics = READINGS
     most_modes: int | None = None
     """The most modes of normal running that the budget has room for."""
-    windowed: bool = False
-    """Whether the channels are a pool of features to choose among."""
     target: Input | None = None
-    """The number to estimate, if the design is an estimator. Its `loss` is then HUBER."""
-    listed: bool = False
-    """Whether the user named the features, so that all are used."""
+    """The number to estimate, if the design is an estimator."""
+    uses_all: bool = False
+    """Whether every column must be used, as when the user lists the features."""
     tune: bool = True
-    cap: Cap | None = None
+    cap: float = 0
+    """The most false alarms, as a share of the negative rows; or 0 for no cap."""
+    confidence: float | None = None
+    """The confidence with which the cap must be shown to hold."""
     contamination: float = 0
     noise: tuple[float, ...] = ()
     """The standard deviation of each channel's noise, in codes."""
@@ -133,7 +128,7 @@ class SearchOptions:
     @property
     def required(self) -> list[tuple[int, ...]]:
         """Groups of columns, of each of which the design must use one."""
-        return [(c,) for c in range(len(self.levels))] if self.listed else [node.channels for node in self.nodes]
+        return [(c,) for c in range(len(self.levels))] if self.uses_all else [node.channels for node in self.nodes]
 
     @property
     def remembers(self) -> bool:
@@ -143,7 +138,7 @@ class SearchOptions:
     @property
     def mergeable(self) -> bool:
         """Whether equal rows may be fitted as one. They may not where each is counted, or has its own random draw."""
-        return not (self.cap or self.missing or self.noisy or self.windowed)
+        return not (self.cap or self.missing or self.noisy or self.tactics.alike)
 
     @property
     def budgeted(self) -> bool:
@@ -161,6 +156,6 @@ class SearchOptions:
 
     def intervals(self, levels: Ints) -> Ints:
         """Return the most intervals allowed for `levels` symbols. By default only a 1-bit channel has a spare one."""
-        if self.cells == "interval" or self.fusion == "table" or self.target:
+        if self.cells == "interval" or self.fusion == "table":
             return levels
         return np.maximum(levels, 3) if self.cells == "auto" else np.maximum(2 * levels, 8)

@@ -7,7 +7,6 @@ import numpy as np
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
-from phiq.core.model.design import Design
 from phiq.core.model.setup import LONGEST_PERIOD_MS, same_period
 from phiq.core.model.windows.window import FASTEST_HZ
 from phiq.core.words import duration
@@ -16,7 +15,6 @@ from phiq.logs.rates.sampling import sampled_every
 logger = logging.getLogger(__name__)
 
 NOMINAL_PERIOD_MS = 10  # for the airtime of a window with no rate, which gives no firmware
-CLOCK_SLACK = 0.005  # about what a ceramic resonator is off by
 FEWEST_SAMPLES = 5  # the fewest samples of each class that must be left at the node's period
 
 
@@ -75,17 +73,6 @@ def _at_log_rate(spec: Spec, logged: float | None) -> Spec:
     if spec.has_times:
         raise InputError("an option is given as a time, but the log has none to take the rate from; give --rate")
     return spec.model_copy(update={"period_ms": NOMINAL_PERIOD_MS})
-
-
-def check_centre_period(design: Design) -> None:
-    """Refuse a network whose time between windows is far from whole milliseconds, which a fusion centre counts."""
-    if design.network and design.window:
-        exact = design.window.hop * design.period_us / 1000
-        if abs(design.decision_ms - exact) > CLOCK_SLACK * exact:
-            raise InputError(
-                f"a window ends every {exact:.4g} ms, but a fusion centre counts whole milliseconds; "
-                f"choose a --hop that lasts a whole number of them, or at least {0.5 / CLOCK_SLACK:.0f} ms"
-            )
 
 
 def period_is_guessed(spec: Spec, log: Log) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -117,11 +117,12 @@ class Sample:
     weight: Floats
     missing: Bools | None = None
     """A mask of the cells with no reading in the log, if any. The codes in those cells are placeholders."""
-    place: Ints | None = None
-    """Each row's number in the log's Timeline."""
-
+    place: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """Each row's number in its log. It is empty if rows were merged or made up."""
     numbers: Floats | None = None
     """The number to estimate for each row, if the design is an estimator. Every row is then of class 0."""
+    _histograms: dict[int, Histogram] = field(default_factory=dict, init=False)
+    _shares: dict[int, Floats] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -129,6 +130,12 @@ class Sample:
     @property
     def channels(self) -> range:
         return range(self.codes.shape[1])
+
+    @property
+    def target(self) -> Floats:
+        """The numbers of an estimator's rows."""
+        assert self.numbers is not None
+        return self.numbers
 
     @cached_property
     def positive(self) -> Bools:
@@ -150,14 +157,6 @@ class Sample:
             return self.numbers[:, None]
         return np.where(self.classes[:, None] == np.arange(self.class_count == 2, self.class_count), 1.0, -1.0)
 
-    @cached_property
-    def _histograms(self) -> dict[int, Histogram]:
-        return {}
-
-    @cached_property
-    def _shares(self) -> dict[int, Floats]:
-        return {}
-
     def histogram(self, channel: int) -> Histogram:
         if channel not in self._histograms:
             self._histograms[channel] = Histogram.of(self.codes[:, channel])
@@ -165,7 +164,7 @@ class Sample:
 
     def rows(self, which: Bools | Ints) -> "Sample":
         missing = None if self.missing is None else self.missing[which]
-        place = None if self.place is None else self.place[which]
+        place = self.place[which] if len(self.place) else self.place
         numbers = None if self.numbers is None else self.numbers[which]
         codes = np.asfortranarray(self.codes[which])
         return Sample(codes, self.classes[which], self.weight[which], missing, place, numbers)

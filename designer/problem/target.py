@@ -1,45 +1,19 @@
-"""Prepares a target for the search: its scale, its wild values and its levels."""
+"""Chooses the scale of a target, and checks its range."""
 
-import logging
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
-from phiq.core.log import NO_CLASS, Log
+from phiq.core.log import Log
 from phiq.core.model.estimators import MAX_DECIMALS, MAX_ESTIMATE
 from phiq.core.model.inputs import Input, Scale
-from phiq.core.words import count, listing
-from phiq.designer.problem.wild import far_out, note_sentinel, wild_groups, without_glitches
-
-logger = logging.getLogger(__name__)
 
 MOST_CODES = 20_000  # across the logged range, so that a table's entries fit in 16 bits
 FINEST_CODES = 64_000  # as many as one table can span; they may need wider sums, so only a precise sensor gets them
 MARGIN = 0.25  # an estimate may go this share of the logged range beyond either end
 FEWEST_ROWS = 2
-
-
-def without_wild_rows(log: Log, single_readings: bool) -> Log:
-    """Take the class from the rows with a far outlier. One in both the target and a channel is a real peak."""
-    assert log.numbers is not None
-    numbers, classes, name = np.where(log.counted, log.numbers, np.nan), log.classes.copy(), log.labels.column
-    for rows in wild_groups(numbers):
-        others = log.readings[log.counted & ~rows]
-        beyond = (log.readings[rows] < np.nanmin(others, axis=0)) | (log.readings[rows] > np.nanmax(others, axis=0))
-        # A sentinel is one number, however the channels read.
-        if beyond.mean(axis=0).max() <= 0.5 or np.ptp(numbers[rows]) == 0:
-            values = listing([f"{value:.10g}" for value in np.unique(numbers[rows])], 3)
-            found = f"{count(int(rows.sum()), 'row')} with {name} far from the rest ({values})"
-            logger.warning(f"left out {found}, from {log.target_place(int(rows.argmax()))}")
-            classes[rows], numbers[rows] = NO_CLASS, np.nan
-    note_sentinel(name, numbers)
-    if single_readings:
-        peaks = np.where(classes == NO_CLASS, NO_CLASS, far_out(numbers))
-        classes = without_glitches(replace(log, classes=peaks)).classes.clip(max=0)
-    return replace(log, classes=classes, numbers=np.where(classes == NO_CLASS, np.nan, numbers))
 
 
 def _line_error(log: Log) -> float:

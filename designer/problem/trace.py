@@ -5,15 +5,6 @@ from dataclasses import dataclass
 from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.design import Design
-from phiq.designer.problem.sample import Sample
-
-
-@dataclass(frozen=True)
-class Timeline:
-    """Every row in the order logged, including those with no class."""
-
-    rows: Sample
-    recordings: Ints
 
 
 @dataclass(frozen=True)

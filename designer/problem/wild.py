@@ -61,31 +61,50 @@ def _tell_a_class(classes: Ints, rows: Bools) -> bool:
 def without_glitches(log: Log, most: float = 1) -> Log:
     """Return the log with no class on the rows that have an outlier, so that nothing is fitted to them.
 
-    A group of outliers keeps its labels if it goes with one class, or is more than the share `most` of all rows.
+    A group of outliers stays if it goes with one class or a target's peaks, or is over the share `most` of all rows.
     """
     counted, classes = np.flatnonzero(log.counted), log.classes.copy()
+    cause, causes = ("one class", log.classes) if log.numbers is None else ("the target's peaks", far_out(log.numbers))
     for name, column in zip(log.names, log.readings.T, strict=True):
         readings = column[counted]
         far, groups = np.zeros(len(readings), dtype=bool), wild_groups(readings)
         for rows in groups:
             far |= rows
-            values = listing([f"{value:.10g}" for value in np.unique(readings[rows])], 3)
-            found = f"{count(int(rows.sum()), 'row')} with {name} far from the rest ({values})"
-            if _tell_a_class(log.classes[counted], rows):
-                cause = "one class" if log.numbers is None else "the target's peaks"
-                logger.warning(f"kept {found}, from {log.place(counted[rows][0])}: they go with {cause}")
+            found = _described(name, readings[rows], log.place(counted[rows][0]))
+            if _tell_a_class(causes[counted].astype(np.int64), rows):
+                logger.warning(f"kept {found}: they go with {cause}")
             elif rows.sum() > max(most * len(rows), 1):
-                logger.warning(
-                    f"kept {found}, from {log.place(counted[rows][0])}, as normal; delete them if they are not"
-                )
+                logger.warning(f"kept {found}, as normal; delete them if they are not")
             else:
-                logger.warning(f"left out {found}, from {log.place(counted[rows][0])}")
+                logger.warning(f"left out {found}")
                 classes[counted[rows]] = NO_CLASS
-        note_sentinel(name, readings[~far])
-    return replace(log, classes=classes)
+        _note_sentinel(name, readings[~far])
+    numbers = None if log.numbers is None else np.where(classes == NO_CLASS, np.nan, log.numbers)
+    return replace(log, classes=classes, numbers=numbers)
 
 
-def note_sentinel(name: str, readings: Floats) -> None:
+def without_wild_targets(log: Log) -> Log:
+    """Take the class from the rows whose target, if any, is an outlier. One that a channel shares is a real peak."""
+    if log.numbers is None:
+        return log
+    numbers, classes, name = np.where(log.counted, log.numbers, np.nan), log.classes.copy(), log.labels.column
+    for rows in wild_groups(numbers):
+        others = log.readings[log.counted & ~rows]
+        beyond = (log.readings[rows] < np.nanmin(others, axis=0)) | (log.readings[rows] > np.nanmax(others, axis=0))
+        # A sentinel is one number, however the channels read.
+        if beyond.mean(axis=0).max() <= 0.5 or np.ptp(numbers[rows]) == 0:
+            logger.warning(f"left out {_described(name, numbers[rows], log.target_place(int(rows.argmax())))}")
+            classes[rows], numbers[rows] = NO_CLASS, np.nan
+    _note_sentinel(name, numbers)
+    return replace(log, classes=classes, numbers=numbers)
+
+
+def _described(name: str, outliers: Floats, place: str) -> str:
+    values = listing([f"{value:.10g}" for value in np.unique(outliers)], 3)
+    return f"{count(len(outliers), 'row')} with {name} far from the rest ({values}), from {place}"
+
+
+def _note_sentinel(name: str, readings: Floats) -> None:
     """Warn of an extreme reading that is a usual sentinel, but is too common or too near to be an outlier."""
     for end in {np.nanmin(readings), np.nanmax(readings)}.intersection(USUAL_SENTINELS):
         rest = readings[(readings != end) & ~np.isnan(readings)]

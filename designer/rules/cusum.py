@@ -13,7 +13,7 @@ from phiq.core.model.rules import MAX_SUM, Cusum
 from phiq.designer.objectives.losses import LOGISTIC
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
-from phiq.designer.rules.least import least
+from phiq.designer.rules.false_alarms import least
 from phiq.designer.search.rounding import Rounded
 
 STATES = 400

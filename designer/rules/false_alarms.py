@@ -1,7 +1,8 @@
 """Minimises misses under a cap on false alarms. It works on the integer design, so rounding cannot break the cap."""
 
 import math
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -13,18 +14,24 @@ from phiq.core.errors import InputError
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Capped
 from phiq.core.model.rules import Argmax, Cusum, Hysteresis
-from phiq.designer.anomaly import tables
 from phiq.designer.problem.confidence import HOLDOUT_SHARE, fewest_rows, single_sample_rate, too_few_rows
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample, number_cells
 from phiq.designer.problem.trace import Trace
-from phiq.designer.rules.least import least
 from phiq.designer.rules.threshold_moves import TIE, CapRows, best_under
 
 TRIAL_CAPS = (0.4, 0.6, 0.8, 1.0)
 BISECTIONS = 4
 MOST_DROP = 1 << 18  # beyond any 16-bit score
 SLACK = 1e-12  # for the rounding of sums of weights
+
+
+def least(start: int, enough: Callable[[int], bool], most: int) -> int:
+    """Return the least number from `start` that is `enough`, or else `most`. It doubles, and then bisects."""
+    low = high = start
+    while not enough(high) and high < most:
+        low, high = high + 1, min(2 * high + 1, most)
+    return low + bisect_left(range(low, high), True, key=enough)
 
 
 def roc(laws: Floats) -> Floats:
@@ -41,12 +48,11 @@ def most_detection(plus: Floats, minus: Floats, cap: float) -> float:
 
 
 def cap_figures(columns: Iterable[int], sample: Sample, options: SearchOptions) -> Capped:
-    cap, alarming = options.cap, np.array(options.alarming)
-    assert cap
+    alarming = np.array(options.alarming)
     cell, cells = number_cells((sample.histogram(c).index for c in columns), len(sample))
     masses = sample.masses(cell, cells)
-    detection = most_detection(alarming @ masses, ~alarming @ masses, cap.rate)
-    return Capped(max_false_alarm=cap.rate, confidence=cap.confidence, least_miss=round(1 - detection, 9) + 0.0)
+    detection = most_detection(alarming @ masses, ~alarming @ masses, options.cap)
+    return Capped(max_false_alarm=options.cap, confidence=options.confidence, least_miss=round(1 - detection, 9) + 0.0)
 
 
 def capped(design: Design, rows: CapRows, rate: float) -> Design:
@@ -77,9 +83,8 @@ def capped_by_trials(design: Design, rows: CapRows, holdout: Ints, overlap: int)
 
     Debounced decisions overlap, so the test is of single samples, at the rate that the rule turns into the cap.
     """
-    cap = rows.options.cap
-    assert cap and cap.confidence
-    allowed = _allowed(len(holdout), single_sample_rate(cap.rate, rows.options.debounce), cap.confidence, overlap)
+    options = rows.options
+    allowed = _allowed(len(holdout), single_sample_rate(options.cap, options.debounce), options, overlap)
     # The trials run in a fixed order and stop at the first failure, so they share one confidence level.
     passed = None
     for share in TRIAL_CAPS:
@@ -89,7 +94,7 @@ def capped_by_trials(design: Design, rows: CapRows, holdout: Ints, overlap: int)
             break
         passed = trial
     assert passed
-    return _within(passed.replace(rule=design.rule), rows, cap.rate)
+    return _within(passed.replace(rule=design.rule), rows, options.cap)
 
 
 def confirmed(design: Design, rows: CapRows, holdout: Trace, overlap: int) -> Design:
@@ -98,18 +103,18 @@ def confirmed(design: Design, rows: CapRows, holdout: Trace, overlap: int) -> De
     Decisions that share a sample count as one. So do those that a rule with no fixed memory holds in one run.
     """
     options, cap, alike = rows.options, rows.options.cap, overlap
-    assert cap and cap.confidence
+    assert options.confidence
     if isinstance(design.rule, Hysteresis | Cusum):
         false = options.alarm_on(rows.trace.alarms(design))[rows.false > 0] > 0.5
         run = max(false.sum() / max(np.sum(false[1:] > false[:-1]) + false[0], 1), 1)
         alike = max(overlap, round(2 * run - 1))  # the variance of a two-state Markov chain's mean grows by this much
     count = len(holdout.alarms(design))
-    if (allowed := _allowed(count, cap.rate, cap.confidence, alike)) < 0:
-        raise too_few_rows(cap, math.ceil(alike * fewest_rows(cap.rate, cap.confidence) / HOLDOUT_SHARE))
+    if (allowed := _allowed(count, cap, options, alike)) < 0:
+        raise too_few_rows(options, math.ceil(alike * fewest_rows(cap, options.confidence) / HOLDOUT_SHARE))
     design = _within(design, replace(rows, trace=holdout, false=np.ones(count)), allowed)
     if options.alarm_on(holdout.alarms(design)).sum() > allowed + SLACK:
         raise InputError(
-            f"the end of the log has readings beyond all before it, so a cap of {cap.rate:g} cannot be confirmed; "
+            f"the end of the log has readings beyond all before it, so a cap of {cap:g} cannot be confirmed; "
             "log under more conditions, or leave out --confidence"
         )
     return design
@@ -121,34 +126,23 @@ def capped_by_bias(design: Design, rows: CapRows, rate: float) -> Design:
         scores = np.pad(reference.answer(design, rows.trace.codes).scores, ((0, 0), (1, 0)))
         alarming = np.array(rows.options.alarming)
         leads = scores[:, alarming].max(axis=1) - scores[:, ~alarming].max(axis=1)
-        design = lowered(design, int(leads.min()), rows.options)
+        design = rows.lowered(design, int(leads.min()))
     return _within(design, rows, rate)
 
 
-def lowered(design: Design, drop: int, options: SearchOptions) -> Design:
-    """Return the design with the scores of the classes that alarm lowered by `drop`, against the others."""
-    if options.anomaly:
-        return tables.lowered(design, drop)
-    if isinstance(design.rule, Cusum):
-        return design.replace(rule=design.rule.replace(offset=design.rule.offset + drop))
-    drops = drop * np.array(options.alarming)
-    return design.replace(fusion=design.fusion.replace(bias=(design.fusion.bias - drops[1:] + drops[0]).tolist()))
-
-
-def _allowed(rows: int, rate: float, confidence: float, alike: int) -> int:
+def _allowed(rows: int, rate: float, options: SearchOptions, alike: int) -> int:
     """Return the most alarms in `rows` that still show the true rate to be under `rate`, if `alike` count as one."""
-    independent = rows // alike
-    return alike * (
-        int(np.count_nonzero(special.bdtr(np.arange(independent), independent, rate) <= 1 - confidence)) - 1
-    )
+    assert options.confidence
+    chances = special.bdtr(np.arange(rows // alike), rows // alike, rate)
+    return alike * (int(np.count_nonzero(chances <= 1 - options.confidence)) - 1)
 
 
 def _within(design: Design, rows: CapRows, most: float) -> Design:
     """Lower the design's scores just enough for the weight of its final false alarms to be at most `most`."""
 
     def holds(drop: int) -> bool:
-        decisions = rows.trace.alarms(lowered(design, drop, rows.options))
+        decisions = rows.trace.alarms(rows.lowered(design, drop))
         return bool(rows.false @ rows.options.alarm_on(decisions) <= most + SLACK)
 
     drop = least(0, holds, MOST_DROP)
-    return lowered(design, drop, rows.options) if drop else design
+    return rows.lowered(design, drop) if drop else design

@@ -1,8 +1,9 @@
 """Moves an integer design's thresholds to detect most under a cap on single samples' false alarms."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -12,6 +13,7 @@ from phiq.core import reference
 from phiq.core.arrays import Floats, Ints
 from phiq.core.model.channels import CERTAIN, Channel, Dither
 from phiq.core.model.design import Design
+from phiq.core.model.rules import Cusum
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
 from phiq.designer.problem.trace import Trace
@@ -39,6 +41,8 @@ class CapRows:
     """The channels whose thresholds are not set by a cap on sending."""
     trace: Trace
     """The trace that gives the final decision on the sample's rows."""
+    lowered: Callable[[Design, int], Design]
+    """Lowers by so much the scores of the classes that alarm."""
 
     @classmethod
     def of(cls, sample: Sample, trace: Trace, rounded: Rounded, options: SearchOptions) -> "CapRows":
@@ -46,7 +50,7 @@ class CapRows:
         hit, false = (sample.weight * side / max(float(sample.weight @ side), TIE) for side in (due, 1 - due))
         movable = [index for index, c in enumerate(columns) if c not in rounded.censoring]
         sample = replace(sample, codes=np.asfortranarray(sample.codes[:, columns]))
-        return cls(sample, hit, false, options, columns, movable, trace)
+        return cls(sample, hit, false, options, columns, movable, trace, partial(_lowered, alarming=options.alarming))
 
     def merit(self, design: Design, cap: float) -> float:
         """Return the detection rate less a tie-break for false alarms, or -1 if false alarms exceed `cap`."""
@@ -60,6 +64,13 @@ class CapRows:
         traded = np.count_nonzero((change < 0) & (self.false > 0)) if len(old.channels) > 1 else 0
         by_chance = 2 * (self.hit @ change.clip(min=0)) / math.sqrt(traded) if traded else 0
         return bool(self.merit(new, cap) - self.merit(old, cap) > min(by_chance, 0.5))
+
+
+def _lowered(design: Design, drop: int, alarming: tuple[bool, ...]) -> Design:
+    if isinstance(design.rule, Cusum):
+        return design.replace(rule=design.rule.replace(offset=design.rule.offset + drop))
+    drops = drop * np.array(alarming)
+    return design.replace(fusion=design.fusion.replace(bias=(design.fusion.bias - drops[1:] + drops[0]).tolist()))
 
 
 def _most_alarms(design: Design, rows: CapRows, cap: float) -> Design:
@@ -134,10 +145,8 @@ def _moves(design: Design, rows: CapRows, index: int, parity: int, cap: float) -
     most = LONE_ATOMS if len(design.channels) == 1 else ATOMS
     now = ArrayQuantizer(np.array(channel.thresholds), np.array(channel.symbols))
     cuts = np.union1d(sample.atoms(index, most, now).cuts, now.thresholds)
-    symbols, apart = (
-        reference.quantize(design, sample.codes),
-        max(math.ceil(rows.options.noise[rows.columns[index]]), 1),
-    )
+    symbols = reference.quantize(design, sample.codes)
+    apart = max(math.ceil(rows.options.noise[rows.columns[index]]), 1)
     alarmed = reference.decide(design, symbols)
     edges, places, gains = channel.edges, [], []
     lowest, highest = sample.histogram(index).codes[[0, -1]]

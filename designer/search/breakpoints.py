@@ -52,15 +52,8 @@ class BreakpointGrowth:
         return self.model is not before
 
     def _take(self, model: Model) -> None:
-        self.model, self.spending = Fit(self.sample, model).newton(self.options.usual_ridge), self._spent_on(model)
-
-    def _spent_on(self, model: Model) -> Spending:
-        spending = Spending(self.prices, self.options)
-        for channel, quantizer in model.quantizers.items():
-            spending.add_thresholds(channel, quantizer.levels - 1)
-        for scope in model.joint:
-            spending.add(self.prices.of_table([levels + self.options.missing for levels in model.shape(scope)]))
-        return spending
+        self.model = Fit(self.sample, model).newton(self.options.usual_ridge)
+        self.spending = Spending.on(model, self.prices, self.options)
 
     def _step(self, columns: Ints, required: bool) -> bool:
         """Take the best step that the budget allows. Unless one is `required`, it must gain more than noise would."""
@@ -80,7 +73,8 @@ class BreakpointGrowth:
                 found.append((gains.max() / steps.price, steps, int(gains.argmax())))
         for _, steps, k in sorted(found, key=lambda each: -each[0]):
             model = self._after(steps, k)
-            if np.all(self._spent_on(model).total <= self.prices.limits):  # a breakpoint enlarges joint tables too
+            spent = Spending.on(model, self.prices, self.options).total  # a breakpoint enlarges joint tables too
+            if np.all(spent <= self.prices.limits):
                 self._take(model)
                 return True
         return False
@@ -102,9 +96,8 @@ class BreakpointGrowth:
         if len(columns) <= SHORTLIST:
             return columns
         lines = self._rows.codes[:, columns] - self._rows.codes[:, columns].mean(axis=0)
-        worth = (
-            ((residual * root[:, 0]) @ lines) ** 2 / (np.sum(lines**2, axis=0) + 1) / self.spending.price(columns, 1)
-        )
+        gains = ((residual * root[:, 0]) @ lines) ** 2 / (np.sum(lines**2, axis=0) + 1)
+        worth = gains / self.spending.price(columns, 1)
         in_use = columns[np.isin(columns, list(self.model.quantizers))]
         return np.union1d(columns[np.argsort(-worth)[:SHORTLIST]], in_use)
 
@@ -119,19 +112,17 @@ class BreakpointGrowth:
                 yield Steps((channel,), top, own - own.mean(), price)
             if not lines_only and np.isfinite(price := self._price_of_bend(channel)):
                 cuts = self.bins.cuts[channel]
-                cuts = np.setdiff1d(
-                    cuts[cuts < top], model.quantizers[channel].thresholds if channel in model.quantizers else []
-                )
+                cuts = np.setdiff1d(cuts[cuts < top], self._breakpoints(channel))
                 yield Steps((channel,), cuts, np.abs(own - cuts).astype(np.float64), price)
         for pair in combinations(sorted(model.quantizers)[:PAIRED], 2) if self.order > 1 and not lines_only else ():
             if whole(*pair) not in model.joint:
                 product = np.prod(codes[:, pair] - codes[:, pair].mean(axis=0), axis=1, keepdims=True)
-                yield Steps(
-                    pair,
-                    self._tops[:1],
-                    product,
-                    float(self.prices.of_table(model.shape(whole(*pair))) @ self.prices.weights),
-                )
+                price = float(self.prices.of_table(model.shape(whole(*pair))) @ self.prices.weights)
+                yield Steps(pair, self._tops[:1], product, price)
+
+    def _breakpoints(self, channel: int) -> Ints:
+        """Return a channel's breakpoints after its origin. One that is not yet in use starts with its highest code."""
+        return own.thresholds if (own := self.model.quantizers.get(channel)) else self._tops[[channel]]
 
     def _price_of_bend(self, channel: int) -> float:
         """Return the price of a breakpoint between a channel's ends, and of those ends if the channel is new."""
@@ -141,7 +132,5 @@ class BreakpointGrowth:
         model, channel = self.model, steps.channels[0]
         if len(steps.channels) > 1:
             return model.with_joint([*model.joint, whole(*steps.channels)])
-        had = model.quantizers[channel].thresholds if channel in model.quantizers else self._tops[[channel]]
-        return model.with_quantizers(
-            {**model.quantizers, channel: ArrayQuantizer.of(np.union1d(had, steps.codes[[k]]))}
-        )
+        bent = ArrayQuantizer.of(np.union1d(self._breakpoints(channel), steps.codes[[k]]))
+        return model.with_quantizers({**model.quantizers, channel: bent})

@@ -54,10 +54,10 @@ class Grown(NamedTuple):
 
 def families(options: SearchOptions) -> list[Family]:
     """Return the families that the options allow, the likeliest to win first."""
-    if len(options.levels) == 1:
+    if len(options.levels) == 1:  # one channel's thresholds are placed exactly later, but its breakpoints are not
         return ["additive", "quantiles"] if options.target else ["additive"]
     grown: list[Family] = ["joint", "additive"] if options.order > 1 else ["additive"]
-    grown = grown[::-1] if options.windowed else grown
+    grown = grown[::-1] if options.tactics.pooled else grown
     return grown if options.budgeted or options.fusion == "table" else [*grown, "quantiles"]
 
 
@@ -131,9 +131,7 @@ class Search:
             # A breakpoint at nearly every point means at every point, for a fold's rows and for the whole log alike.
             every_point = rows.numbers is not None and levels >= NEARLY_ALL * len(rows)
             shape = self._cut_at_quantiles(model, channels, min(len(rows) if every_point else levels, most))
-            spending = Spending(self.prices, self.options)
-            for channel, quantizer in shape.quantizers.items():
-                spending.add_thresholds(channel, quantizer.levels - 1)
+            spending = Spending.on(shape, self.prices, self.options)
             if spending.size == before or np.any(spending.total > self.prices.limits):
                 return
             model, before = Fit(rows, shape).newton(self.options.usual_ridge), spending.size
@@ -146,7 +144,8 @@ class Search:
     def _useful_channels(self) -> Sequence[int]:
         """Return the channels that gain more than noise; or all, if the log is too short to tell which of many do."""
         rows, count = self.sample, len(self.sample.channels)
-        if self.options.listed or rows.numbers is not None or (count > FEW_CHANNELS and len(rows) < SHORT_LOG * count):
+        too_short = count > FEW_CHANNELS and len(rows) < SHORT_LOG * count
+        if self.options.uses_all or rows.numbers is not None or too_short:
             return rows.channels
         shape = self._cut_at_quantiles(empty_model(rows, self.options), rows.channels, QUANTILE_LEVELS[1])
         return _beyond_noise(rows, Fit(rows, shape).newton(self.options.usual_ridge))

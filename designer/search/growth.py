@@ -13,9 +13,10 @@ from phiq.core.arrays import Floats, Ints
 from phiq.designer.objectives.losses import LOGISTIC
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
+from phiq.designer.problem.tactics import Prior
 from phiq.designer.search.bins import Bins
 from phiq.designer.search.fit import Fit
-from phiq.designer.search.model import FOR_FEATURES, FOR_NUMBERS, FOR_READINGS, Axis, Model, Prior, whole
+from phiq.designer.search.model import Axis, Model, whole
 from phiq.designer.search.moves import move_thresholds
 from phiq.designer.search.prices import Prices, Spending
 
@@ -42,8 +43,8 @@ def empty_model(sample: Sample, options: SearchOptions) -> Model:
     if sample.numbers is not None:
         # On a few rows the whole penalty would flatten the fit, whose errors would then pass for noise and keep it so.
         share = min(len(sample) / FEW_POINTS, 1) ** 2
-        return Model(prior=Prior(*(share * each for each in FOR_NUMBERS)), origins=sample.codes.min(axis=0))
-    return Model(prior=FOR_FEATURES if options.windowed else FOR_READINGS)
+        return Model(prior=Prior(*(share * each for each in options.tactics.prior)), origins=sample.codes.min(axis=0))
+    return Model(prior=options.tactics.prior)
 
 
 def noise_gain(sample: Sample) -> float:
@@ -71,7 +72,7 @@ class Growth:
         self.spending = Spending(prices, options, order > 1)
         self._used = np.zeros(self.bins.cuts.shape, bool)
         self._damping = np.float32(DAMPING * min(sample.weight.sum() / SHORT_LOG, 1))
-        self._is_choosy = options.tune and not options.windowed  # otherwise spare thresholds and channels are wanted
+        self._is_choosy = options.tune and not options.tactics.pooled  # or else spare thresholds are wanted
         self._table_worth, self._screened_at = np.inf, -RESCREEN
         self._refit(empty_model(sample, options))
         self._set_scores(self.model.score(sample.codes))
@@ -259,7 +260,7 @@ class Growth:
             self._table_worth = -1  # the best table is one that the model has, so try no more before the next fit
         else:
             model = replace(model, joint=(*model.joint, scope))
-            self.spending.add(self.spending.prices.of_table([n + self.options.missing for n in model.shape(scope)]))
+            self.spending.add_table(model.shape(scope))
         entry = model.entries(scope, {c: self.sample.codes[:, c] for c in compared}, len(self.sample))
         sums = np.array([np.bincount(entry, own, model.size(scope)) for own in self._sums.T])
         step = RATE * (sums[: len(sums) // 2] / (sums[len(sums) // 2 :] + self._damping)).T.clip(-3, 3)

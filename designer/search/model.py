@@ -9,6 +9,7 @@ import numpy as np
 
 from phiq.core.arrays import Floats, Ints
 from phiq.designer.problem.sample import ArrayQuantizer
+from phiq.designer.problem.tactics import READINGS, Prior
 
 
 class Axis(NamedTuple):
@@ -28,25 +29,6 @@ def whole(*channels: int) -> Scope:
     return tuple(map(Axis, channels))
 
 
-class Prior(NamedTuple):
-    """The weights of the penalty on the scores, for a ridge of 1."""
-
-    level: float
-    """On the mean square of a channel's own scores."""
-    slope: float
-    """On the slope of a straight line through them, in score for each standard deviation of the readings."""
-    step: float
-    """For each symbol, on how far each step between neighbouring scores is from that line's."""
-    joint: float
-    """On each score of a joint table."""
-
-
-FOR_READINGS = Prior(level=0.1, slope=0.05, step=0.4, joint=1)
-# One recording's features can be far from another's, so no feature may be trusted much, or followed along a line.
-FOR_FEATURES = Prior(level=12, slope=1000, step=0.4, joint=12)
-FOR_NUMBERS = Prior(level=1, slope=30, step=3, joint=60)
-
-
 @dataclass(frozen=True)
 class Model:
     """A bias, a table for each channel, and joint tables. Channels keep the numbers that they have in the Sample."""
@@ -57,7 +39,7 @@ class Model:
     """Each table's scores, with a row for each entry. Before a fit they are only a start, and may be absent."""
     missing: int | None = None
     """The code for no reading, if each channel's last threshold sets that apart."""
-    prior: Prior = FOR_READINGS
+    prior: Prior = READINGS.prior
     origins: Ints | None = None
     """If given, the tables are interpolated. A channel's breakpoints are then its origin and its thresholds."""
 

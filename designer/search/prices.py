@@ -13,12 +13,13 @@ from scipy import sparse
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.formats.spec import Spec
-from phiq.core.formats.spec_limits import BOTH_FORMS
+from phiq.core.formats.spec_limits import BOTH_FORMS, Limit
 from phiq.core.model.channels import MAX_THRESHOLDS
 from phiq.core.model.cost import UnitPrices, unit_prices
 from phiq.core.model.design import MAX_CHANNELS
 from phiq.core.model.windows.cost import PACKING_BYTES, PACKING_FLASH, Packing
 from phiq.designer.problem.options import SearchOptions
+from phiq.designer.search.model import Model
 
 RESOURCES = ("flash", "cycles", "ram", "channels", "slot", "record")
 FLASH, CYCLES, RAM, CHANNELS = range(4)
@@ -28,6 +29,8 @@ CODE_BYTES = 2
 CROWDING = 0.2  # each leaf of a tree of comparisons sets a byte for every eight of them that tables use
 USUAL_FLASH, USUAL_WINDOW_FLASH = 4096, 16384  # an eighth of an Uno's; or half, for a window and its features
 AMPLE = {"flash": USUAL_WINDOW_FLASH, "ram": 1024}  # a board that leaves this much has no say in the search
+MEAN_CYCLES_MARGIN = 1.08  # the built mean cycles of a window's sample can be so many times those predicted
+UNLIMITED = Spec(tune=False)
 
 
 def cost(rest: float = 0, /, **amounts: float) -> Floats:
@@ -35,23 +38,30 @@ def cost(rest: float = 0, /, **amounts: float) -> Floats:
     return np.array([amounts.get(name, rest) for name in RESOURCES], float)
 
 
-UNLIMITED = cost(math.inf, channels=MAX_CHANNELS)
 RULE = cost(flash=40, cycles=15, ram=6, record=12)  # about what a rule with memory adds
 
 
-def copies_in_image(spec: Spec, width: int) -> float:
-    """Return the bytes of an image that each byte of the decision takes, with `width` scores an entry."""
-    return 1 if width > 1 or spec.remembers or spec.window or spec.nodes or spec.room.store else BOTH_FORMS
+def weight_against(limit: Limit, spec: Spec, width: int) -> float:
+    """Return how much of a limit each predicted byte or cycle takes, in a design with `width` scores an entry."""
+    if spec.window:
+        return MEAN_CYCLES_MARGIN if limit.resource == "cycles" and not limit.slowest else 1
+    in_one_form = width > 1 or spec.remembers or spec.nodes or spec.room.store
+    return BOTH_FORMS if limit.whole and limit.resource == "flash" and not in_one_form else 1
 
 
-def limits_of(spec: Spec, copies: float = 1) -> Floats:
+def _states_flash(spec: Spec) -> bool:
+    return any(each.resource == "flash" for each in spec.stated_limits)
+
+
+def limits_of(spec: Spec, width: int, usual_flash: int = USUAL_FLASH) -> Floats:
     """Return the limits that the search steers by. Only the tuner has a limit on flash that nobody gave."""
     most: dict[str, float] = {"channels": MAX_CHANNELS}
-    if spec.tune and not spec.features and not any(each.resource == "flash" for each in spec.stated_limits):
-        most["flash"] = USUAL_WINDOW_FLASH if spec.window else USUAL_FLASH
+    if spec.tune and not spec.features and not _states_flash(spec):
+        most["flash"] = usual_flash
     of_device = [each for each in spec.room.limits if each.left < AMPLE.get(each.resource, math.inf)]
     for each in (*spec.stated_limits, *of_device):
-        left = each.left / copies if each.whole and each.resource == "flash" else each.left
+        left = each.left / weight_against(each, spec, width)
+        left = math.floor(left) if each.resource == "cycles" else left  # a design's cycles are rounded up
         most[each.resource] = min(max(left, 1), most.get(each.resource, math.inf))
     return cost(math.inf, **most)
 
@@ -99,27 +109,22 @@ class Prices:
     """The bytes for each pair of a channel's thresholds, if joint tables compare with them."""
 
     @classmethod
-    def of_readings(cls, classes: int, columns: int, spec: Spec | None = None) -> "Prices":
+    def of_readings(cls, classes: int, columns: int, spec: Spec = UNLIMITED) -> "Prices":
         """Return the prices of columns that need no working out, within the spec's limits."""
-        remembers = bool(spec and (spec.remembers or spec.nodes))
-        units = unit_costs(classes - 1, remembers=remembers, interpolated=bool(spec and spec.target))
+        remembers = bool(spec.remembers or spec.nodes)
+        units = unit_costs(classes - 1, remembers=remembers, interpolated=bool(spec.target))
         own = units.channel + units.own_table + units.own_entry
-        if spec and spec.allows_missing:
+        if spec.allows_missing:
             own = own + units.threshold + units.own_entry
-        base, no_terms = units.base + RULE if remembers else units.base, np.zeros((0, len(RESOURCES)))
-        if spec and spec.nodes:
+        base, limits = units.base + RULE if remembers else units.base, limits_of(spec, classes - 1)
+        if spec.nodes:  # the nodes share the work, and the finished design is checked on each
             packing = Packing(spec.payload_bytes, 0, each_channel=True)
             base = base + cost(flash=PACKING_FLASH, cycles=packing.cycles, ram=PACKING_BYTES + spec.payload_bytes)
-        limits = limits_of(spec, copies_in_image(spec, classes - 1)) if spec else UNLIMITED
-        if spec and spec.nodes:  # the nodes share the work, and the finished design is checked on each
             limits[:CHANNELS] = (base + len(spec.nodes) * (limits - base))[:CHANNELS]
-        prices = cls(
-            units, base, np.tile(own, (columns, 1)), sparse.csr_array((columns, 0)), no_terms, limits, [range(columns)]
-        )
-        stated = bool(spec and any(each.resource == "flash" for each in spec.stated_limits))
-        prices = replace(prices, stated=stated, crowding=CROWDING if classes == 2 and not remembers else 0)
-        needed = max(len(spec.nodes), 1) if spec else 1
-        return prices.at_least(base + needed * (own + prices.of_first_threshold))
+        needs, terms = sparse.csr_array((columns, 0)), np.zeros((0, len(RESOURCES)))
+        prices = cls(units, base, np.tile(own, (columns, 1)), needs, terms, limits, [range(columns)])
+        prices = replace(prices, stated=_states_flash(spec), crowding=CROWDING if classes == 2 and not remembers else 0)
+        return prices.at_least(base + max(len(spec.nodes), 1) * (own + prices.of_first_threshold))
 
     @property
     def of_first_threshold(self) -> Floats:
@@ -192,16 +197,25 @@ class Spending:
         self._count_columns()
         self._count_bits()
 
+    @classmethod
+    def on(cls, model: Model, prices: Prices, options: SearchOptions) -> "Spending":
+        spending = cls(prices, options)
+        for channel, quantizer in model.quantizers.items():
+            spending.add_thresholds(channel, quantizer.levels - 1)
+        for scope in model.joint:
+            spending.add_table(model.shape(scope))
+        return spending
+
     def add_thresholds(self, column: int, more: int = 1) -> None:
         now, self.intervals = self.intervals[column], self.intervals.copy()
         self.intervals[column] += more
-        self.add(self._of_intervals[now + more] - self._of_intervals[now])
+        self._tables = self._tables + (self._of_intervals[now + more] - self._of_intervals[now])
         if now == 1 and more:
             self._count_columns()
         self._count_bits()
 
-    def add(self, more: Floats) -> None:
-        self._tables = self._tables + more
+    def add_table(self, shape: Sequence[int]) -> None:
+        self._tables = self._tables + self.prices.of_table([levels + self.options.missing for levels in shape])
 
     @property
     def total(self) -> Floats:

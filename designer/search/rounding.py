@@ -52,22 +52,15 @@ class Rounded:
 
     def censored(self, censoring: Mapping[int, CensoredInterval]) -> "Rounded":
         channels = [
-            channel.replace(quantizer=channel.quantizer.replace(dither=censoring[c].dither))
-            if c in censoring
-            else channel
+            channel.with_quantizer(dither=censoring[c].dither) if c in censoring else channel
             for c, channel in zip(self.columns, self.design.channels, strict=True)
         ]
         return replace(self, design=self.design.replace(channels=channels), censoring=censoring)
 
 
-def merged(model: Model) -> tuple[dict[Scope, Floats], Floats]:
-    """Return the model's scores against class 0, as fewer tables and a bias.
-
-    A joint table absorbs the own table of a channel whose whole symbol it takes. Several tables are each centred on 0,
-    and a lone table absorbs the bias too.
-    """
-    scores = {scope: t[:, 1:] - t[:, :1] if t.shape[1] > 1 else t for scope, t in model.tables.items()}
-    bias, tables = scores[()][0], {scope: scores[scope].reshape(*model.shape(scope), -1) for scope in model.joint}
+def _absorbed(model: Model, scores: Mapping[Scope, Floats]) -> dict[Scope, Floats]:
+    """Return `scores` without the bias. A joint table absorbs the own table of a channel that it takes whole."""
+    tables = {scope: scores[scope].reshape(*model.shape(scope), -1) for scope in model.joint}
     for channel, quantizer in sorted(model.quantizers.items()):
         in_full = {Axis(channel), Axis(channel, tuple(quantizer.thresholds.tolist()))}
         if home := next((scope for scope in model.joint if in_full & set(scope)), None):
@@ -75,7 +68,13 @@ def merged(model: Model) -> tuple[dict[Scope, Floats], Floats]:
             tables[home] = tables[home] + scores[whole(channel)].reshape(*shape, -1)
         else:
             tables[whole(channel)] = scores[whole(channel)]
-    tables = {scope: tables[scope].reshape(-1, len(bias)) for scope in sorted(tables, key=len)}
+    return {scope: tables[scope].reshape(scores[scope].shape) for scope in sorted(tables, key=len)}
+
+
+def merged(model: Model) -> tuple[dict[Scope, Floats], Floats]:
+    """Return the model's scores against class 0, as tables centred on 0 and a bias. A lone table absorbs the bias."""
+    scores = {scope: t[:, 1:] - t[:, :1] if t.shape[1] > 1 else t for scope, t in model.tables.items()}
+    bias, tables = scores[()][0], _absorbed(model, scores)
     if len(tables) == 1:
         return {scope: table + bias for scope, table in tables.items()}, 0 * bias
     middles = {scope: (table.max(axis=0) + table.min(axis=0)) / 2 for scope, table in tables.items()}
@@ -133,11 +132,7 @@ def round_model(model: Model, sample: Sample, loss: Objective, inputs: Sequence[
 def round_estimator(model: Model, inputs: Sequence[Input], target: Input) -> Rounded:
     """Round an interpolated model's entries to the target's codes. Each table is centred on 0."""
     used, gain = sorted(model.quantizers), target.scale.gain
-    tables = {scope: gain * table[:, 0] for scope, table in model.tables.items() if scope}
-    for channel in used:  # a joint table absorbs its channels' own
-        if home := next((scope for scope in model.joint if Axis(channel) in scope), None):
-            own = tables.pop(whole(channel)).reshape([-1 if axis.channel == channel else 1 for axis in home])
-            tables[home] = (tables[home].reshape(model.shape(home)) + own).ravel()
+    tables = _absorbed(model, {scope: gain * table for scope, table in model.tables.items()})
     middles = {scope: np.rint((table.max() + table.min()) / 2) for scope, table in tables.items()}
     if max(np.ptp(table) for table in tables.values()) > 2 * (ENTRY.high - 1):  # opposed sensors can need large entries
         low, high = target.scale.low // 10, -(-target.scale.high // 10)

@@ -5,7 +5,7 @@ A fold's own design is chosen by the other folds' losses, so that the choice doe
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -14,24 +14,20 @@ from joblib import Parallel, delayed
 from phiq.core.arrays import Floats
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.candidates import CONSTANT, Candidate, Family, Grown, Search
+from phiq.designer.problem.tactics import WORTHWHILE, Leeway
+from phiq.designer.search.candidates import CONSTANT, Candidate, Family, Grown, Search, families
 from phiq.designer.search.fit import Fit, decisions, search_loss
 from phiq.designer.search.model import Model
 from phiq.designer.search.prices import CHANNELS
 
 logger = logging.getLogger(__name__)
 
-WORTHWHILE = 0.01  # a smaller share of the loss is not worth a larger design, or each doubling of its size
-WORTHWHILE_SQUARES = 0.05  # the same for a number, whose loss is its squared error
 SENSOR_WORTH = 0.015  # a smaller share of the loss is not worth more sensors
 SAME_ERRORS = 0.05  # nor is a smaller share, if the larger design makes no fewer errors
-FINER_ODDS = 0.08  # on one sensor, a smaller share only refines the odds, and changes no decision
-SURER = 0.002  # with a window, so small a gain only makes right decisions surer, as more features always do
 DOUBT = 0.25  # a larger design must also gain so many standard errors, since it may help on some folds and hurt others
 PATIENCE = 2  # a family is grown until so many sizes in a row have gained nothing
 FEW_THRESHOLDS = 24
 CATCH_UP, CLOSE = 3, 0.05  # or until so many more gains like its last would not bring it this close to the best so far
-CLEARLY = 0.02  # as a share of the rows
 RIDGE_GAIN = 0.3  # the most that another ridge is expected to gain, as a share of the loss
 MOST_OPTIMISM = 4  # more than this is drift, which no margin can cover
 
@@ -71,21 +67,39 @@ class Selection:
     candidate: Candidate
     candidates: int
     """How many candidates were tried."""
+    optimism: float
+    """Under a cap, the ratio of false alarms on new rows to those on the training rows, beyond chance."""
     model: Model | None = None
     """The candidate's model, if tuning has made it."""
     trial: Trial | None = None
     """The candidate's trial, if the selection is for the whole log."""
-    optimism: float = 1
-    """Under a cap, the ratio of false alarms on new rows to those on the training rows, beyond chance."""
+
+
+Selections = Mapping[int | None, Selection]
+"""What tuning chose for the rows outside each fold, and under None for all the rows."""
+
+
+class Point(NamedTuple):
+    cost: Floats
+    """A candidate's cost by the search's linear prices."""
+    error: float
+    """Its weighted error on the folds' logged rows, before any rule."""
+
+
+@dataclass(frozen=True)
+class Tuned:
+    selections: Selections = field(default_factory=dict)
+    chosen: Point | None = None
+    tried: Sequence[Point] = ()
 
 
 def _faults(model: Model, test: Sample) -> tuple[float, float]:
     """Return the loss that a model is chosen by, and its error."""
     loss, scores = search_loss(test), model.score(test.codes)
-    return float(np.average(loss.bounded(scores, test.targets), weights=test.weight)), error_of(scores, test)
+    return float(np.average(loss.bounded(scores, test.targets), weights=test.weight)), _error(scores, test)
 
 
-def error_of(scores: Floats, rows: Sample) -> float:
+def _error(scores: Floats, rows: Sample) -> float:
     """Return the weighted share of wrong decisions or, for a number, the root mean square error."""
     if rows.numbers is None:
         return float(np.average(decisions(scores) != rows.classes, weights=rows.weight))
@@ -175,26 +189,11 @@ def _try_ridges(leader: Candidate, trial: Trial, splits: Sequence[Split]) -> dic
     for others in (ridges[place + 1 :], ridges[:place][::-1]):
         for ridge in others if best == trial.loss else ():
             other = _refitted(trial, splits, ridge)
-            # Recordings differ more than folds show, so a window's ridge is weakened only to decide clearly better.
-            unsafe = (
-                options.windowed
-                and not options.target
-                and ridge < leader.ridge
-                and np.mean(trial.errors - other.errors) < CLEARLY
-            )
+            unsafe = ridge < leader.ridge and np.mean(trial.errors - other.errors) < options.tactics.clearly
             if other.loss >= best or unsafe:
                 break
             trials[leader._replace(ridge=ridge)], best = other, other.loss
     return trials
-
-
-class Leeway(NamedTuple):
-    """How far above the least a candidate's loss may be, for it to count as good."""
-
-    share: float = WORTHWHILE
-    amount: float = 0
-    alone: float = FINER_ODDS
-    """The share, if the best candidate has one sensor."""
 
 
 def choose(
@@ -231,14 +230,13 @@ def choose(
 
 def _optimism(splits: Sequence[Split], models: Sequence[Model], options: SearchOptions) -> float:
     """Return the factor by which a cap must be tightened on the training rows, for it to hold on new ones."""
-    assert options.cap
     scores = [
         [alarm_scores(m, own, options.alarming) for own in (s.search.sample, s.test)]
         for s, m in zip(splits, models, strict=True)
     ]
-    allowed = options.cap.rate * sum(len(new) for _, new in scores)
+    allowed = options.cap * sum(len(new) for _, new in scores)
     for factor in np.geomspace(1, MOST_OPTIMISM, 25).tolist():
-        seen = sum(np.sum(new > np.quantile(trained, 1 - options.cap.rate / factor)) for trained, new in scores)
+        seen = sum(np.sum(new > np.quantile(trained, 1 - options.cap / factor)) for trained, new in scores)
         if seen <= allowed + np.sqrt(allowed):  # chance alone gives this many
             break
     return float(factor)
@@ -251,57 +249,43 @@ def alarm_scores(model: Model, sample: Sample, alarming: Sequence[bool]) -> Floa
     return scores[:, 0] if scores.shape[1] == 1 else scores[:, raises].max(axis=1) - scores[:, ~raises].max(axis=1)
 
 
-@dataclass(frozen=True)
-class Tuning:
-    """Every candidate's trial on the folds."""
-
-    splits: Sequence[Split]
-    trials: Mapping[Candidate, Trial]
-
-    @property
-    def _leeway(self) -> Leeway | None:
-        """A budget that the user gave is there to be spent. Otherwise a gain must be worth more than a row or two."""
-        if (search := self.splits[0].search).prices.stated:
-            return None
-        if search.options.target:
-            return Leeway(WORTHWHILE_SQUARES, alone=WORTHWHILE)
-        two_rows = 2 / sum(len(split.test) for split in self.splits)
-        return Leeway(amount=max(two_rows, SURER) if search.options.windowed else two_rows)
-
-    def selection(self, without: int | None = None) -> Selection:
-        """Select the candidate for the whole log, or for the rows outside the fold `without`."""
-        options, folds = self.splits[0].search.options, [k for k in range(len(self.splits)) if k != without]
-        cap, constant = options.cap, not (options.cap or options.target)
-        candidate = choose(self.trials, folds, self._leeway, constant)
-        if choose(self.trials, range(len(self.splits)), None, constant) == CONSTANT:
-            candidate = CONSTANT  # its rates are known, and other designs' would mislead
-        models = self.trials[candidate].models
-        if without is None:
-            selection = Selection(candidate, len(self.trials), trial=self.trials[candidate])
-        else:
-            selection = Selection(candidate, len(self.trials), models[without])
-        if cap and self.trials[candidate].cost[CHANNELS] > 1:
-            optimism = _optimism([self.splits[k] for k in folds], [models[k] for k in folds], options)
-            return replace(selection, optimism=optimism)
-        return selection
-
-    def errors(self, candidate: Candidate) -> float:
-        """Return a candidate's weighted error on the folds' logged rows, before any rule."""
-        rows = [split.logged for split in self.splits]
-        pairs = zip(self.trials[candidate].models, rows, strict=True)
-        errors = [error_of(model.score(own.codes), own) for model, own in pairs]
-        return float(np.average(errors, weights=[own.weight.sum() for own in rows]))
+def _selection(splits: Sequence[Split], trials: Mapping[Candidate, Trial], without: int | None) -> Selection:
+    """Select the candidate for the rows outside the fold `without`, or else for the whole log."""
+    search, folds = splits[0].search, [k for k in range(len(splits)) if k != without]
+    options, leeway = search.options, search.options.tactics.leeway
+    leeway = leeway._replace(amount=max(leeway.amount, leeway.rows / sum(len(split.test) for split in splits)))
+    constant = not options.cap and search.sample.numbers is None
+    # A budget that the user gave is there to be spent.
+    candidate = choose(trials, folds, None if search.prices.stated else leeway, constant)
+    if choose(trials, range(len(splits)), None, constant) == CONSTANT:
+        candidate = CONSTANT  # its rates are known, and other designs' would mislead
+    trial, optimism = trials[candidate], 1.0
+    if options.cap and trial.cost[CHANNELS] > 1:
+        optimism = _optimism([splits[k] for k in folds], [trial.models[k] for k in folds], options)
+    if without is None:
+        return Selection(candidate, len(trials), optimism, trial=trial)
+    return Selection(candidate, len(trials), optimism, trial.models[without])
 
 
-def tune(splits: Sequence[Split], families: Sequence[Family], jobs: int | None) -> Tuning:
+def _point(trial: Trial, splits: Sequence[Split]) -> Point:
+    rows = [split.logged for split in splits]
+    errors = [_error(model.score(own.codes), own) for model, own in zip(trial.models, rows, strict=True)]
+    return Point(trial.cost, float(np.average(errors, weights=[own.weight.sum() for own in rows])))
+
+
+def tune(splits: Sequence[Split], jobs: int | None) -> Tuned:
     constants = [Grown(split.search.model(CONSTANT), split.search.prices.base, 0) for split in splits]
-    trials = {CONSTANT: _trial(splits, constants)}
+    trials, tried = {CONSTANT: _trial(splits, constants)}, families(splits[0].search.options)
     with Parallel(jobs, require="sharedmem") as parallel:
-        for k, family in enumerate(families):
-            rival, done = min(each.loss for each in trials.values()), np.array([k, k + 1]) / len(families)
+        for k, family in enumerate(tried):
+            rival, done = min(each.loss for each in trials.values()), np.array([k, k + 1]) / len(tried)
             own = _try_sizes(family, splits, trials, parallel, done)
             trials |= own
             for leader in sorted(own, key=lambda each: trials[each].loss)[:1]:
                 if trials[leader].loss < rival * (1 + RIDGE_GAIN):
                     trials |= _try_ridges(leader, trials[leader], splits)
-    return Tuning(splits, trials)
+    selections = {k: _selection(splits, trials, k) for k in (None, *range(len(splits)))}
+    if (chosen := selections[None].candidate) == CONSTANT:
+        return Tuned(selections)
+    points = [_point(each, splits) for each in trials.values() if each.cost[CHANNELS] >= 1]
+    return Tuned(selections, _point(trials[chosen], splits), points)

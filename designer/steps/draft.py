@@ -53,7 +53,7 @@ class Draft:
 
     @classmethod
     def start(cls, problem: Problem, training: Sample, rows: Sample, selection: Selection | None) -> Self:
-        return cls(problem, problem.options, problem.inputs, selection, training, rows)
+        return cls(problem, problem.options, problem.columns.inputs, selection, training, rows)
 
     @classmethod
     def without(cls, problem: Problem, test: Bools, selection: Selection | None = None) -> Self:
@@ -108,4 +108,4 @@ class Draft:
         columns, timeline = self.rounded.columns, self.problem.timeline
         if timeline is None:
             return Trace(self.as_received(rows).codes[:, columns])
-        return Trace(self.as_received(timeline.rows).codes[:, columns], timeline.recordings, rows.place)
+        return Trace(self.as_received(timeline).codes[:, columns], self.problem.columns.log.recordings, rows.place)

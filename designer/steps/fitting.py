@@ -6,28 +6,42 @@ import numpy as np
 
 from phiq.core.model.features import as_input
 from phiq.designer.network.send_rate import censor_channels
-from phiq.designer.problem.options import RIDGES
 from phiq.designer.robustness import missing
 from phiq.designer.robustness.noise import NOISE_ROWS, contaminated, spaced
 from phiq.designer.search import summaries
-from phiq.designer.search.candidates import CONSTANT, Search, evenly_spaced, quantiles, untuned
+from phiq.designer.search.candidates import Search, untuned
 from phiq.designer.search.fit import Fit, final_scores
-from phiq.designer.search.growth import MOVED, empty_model
-from phiq.designer.search.model import Model, whole
+from phiq.designer.search.growth import MOVED
+from phiq.designer.search.model import whole
 from phiq.designer.search.refinement import full_table, moved, refine
-from phiq.designer.search.rounding import round_estimator, round_model
 from phiq.designer.search.selection import grown_or_folds
 from phiq.designer.steps.draft import Draft
 
 FIT_ROWS = 200_000  # more rows than this do not change the scores of several channels
 
 
-def merge_equal_rows(draft: Draft) -> Draft:
-    return replace(draft, rows=draft.rows.merged()[0])
+def fit(draft: Draft) -> Draft:
+    """Place the thresholds and fit the scores, by the steps that the options call for. They are not yet rounded."""
+    options = draft.options
+    rows = draft.rows.merged()[0] if options.mergeable else draft.rows
+    draft = place_thresholds(grow(replace(draft, rows=draft.problem.varied(draft.training, rows, NOISE_ROWS))))
+    if options.contamination and draft.model.quantizers:
+        draft = allow_for_contamination(draft)
+    if options.noisy:
+        draft = space_thresholds(draft)
+    draft = as_sent(draft)
+    if options.censors:
+        draft = censor(draft)
+    elif options.packet_loss and not draft.options.noisy:
+        draft = adapt_to_packet_loss(draft)
+    return fit_scores(draft)
 
 
-def vary_rows(draft: Draft) -> Draft:
-    return replace(draft, rows=draft.problem.varied(draft.training, draft.rows, NOISE_ROWS))
+def as_sent(draft: Draft) -> Draft:
+    """Return the draft with the symbols that reach the decision: any nodes' scores, and any for no reading."""
+    if draft.options.summarises:
+        draft = summarise(draft)
+    return add_missing_symbols(draft) if draft.options.missing else draft
 
 
 def grow(draft: Draft) -> Draft:
@@ -36,7 +50,7 @@ def grow(draft: Draft) -> Draft:
     candidate = chosen.candidate if chosen else untuned(options)
     if chosen and chosen.model:
         model = chosen.model
-    elif not chosen and options.fusion == "table" and not (options.budgeted or options.windowed):
+    elif not chosen and options.fusion == "table" and not (options.budgeted or options.tactics.pooled):
         model = full_table(draft.rows, options)
     else:
         search = Search(problem.for_search(draft.rows), options, problem.prices)
@@ -47,15 +61,13 @@ def grow(draft: Draft) -> Draft:
 def place_thresholds(draft: Draft) -> Draft:
     rows = draft.rows.thinned(FIT_ROWS, draft.options.seed)[0] if len(draft.model.quantizers) > 1 else draft.rows
     model, search = refine(rows, draft.options, draft.candidate, draft.model)
-    if windows := draft.problem.windows:
-        search = f"{len(model.quantizers)} of {len(windows.features):,} features; {search}"
+    if draft.options.tactics.pooled:
+        search = f"{len(model.quantizers)} of {len(draft.inputs):,} features; {search}"
     return replace(draft, model=model, search=search)
 
 
 def allow_for_contamination(draft: Draft) -> Draft:
     """Place the thresholds again, on the rows with the contamination that is worst for the model so far."""
-    if not draft.model.quantizers:
-        return draft
     pilot = Fit(draft.rows, draft.model).newton(draft.candidate.ridge)
     return place_thresholds(replace(draft, rows=contaminated(draft.rows, pilot, draft.options.contamination)))
 
@@ -102,7 +114,7 @@ def censor(draft: Draft) -> Draft:
     problem, options = draft.problem, draft.options
     assert draft.received
     logged, kept = (np.bincount(each.classes, minlength=options.classes) for each in (problem.whole, problem.sample))
-    made_up = options.windowed or options.contamination  # no node would send the rows that these add
+    made_up = options.tactics.alike or options.contamination  # no node would send the rows that these add
     rows = summaries.summarised(draft.training, draft.node_scores) if made_up else draft.rows
     most = {  # under a budget, a channel keeps the bits that it was given
         c: 1 << (q.levels - 2).bit_length() if options.budgeted and c not in draft.node_scores else options.levels[c]
@@ -128,30 +140,3 @@ def fit_scores(draft: Draft) -> Draft:
     rows = draft.received or draft.rows.thinned(FIT_ROWS, draft.options.seed)[0]
     model, solver = final_scores(rows, draft.model, draft.options.loss, draft.candidate.ridge)
     return replace(draft, model=model, solver=solver)
-
-
-def round_scores(draft: Draft) -> Draft:
-    if target := draft.options.target:
-        return replace(draft, integers=round_estimator(draft.model, draft.inputs, target))
-    rounded = round_model(draft.model, draft.received or draft.rows, draft.options.loss, draft.inputs)
-    return replace(draft, integers=rounded.censored(draft.censoring))
-
-
-def space_evenly(draft: Draft) -> Draft:
-    """Start the baseline's draft: evenly spaced thresholds with the design's bits, additive scores and no censoring.
-
-    An estimator's baseline is a straight line in every input or, with a window, in the features that it uses.
-    """
-    options, rows = draft.problem.options, draft.training
-    levels = {c: channel.levels - options.missing for c, channel in draft.sensed.items()}
-    if not (options.budgeted or options.windowed):
-        most = max(1 << max(channel.bits for channel in draft.sensed.values()), 4)
-        levels = {c: min(own, most) for c, own in enumerate(options.levels)}
-    always_sending = tuple(replace(node, max_send=None) for node in options.nodes)
-    quantizers = {c: quantiles(rows, c, 2) if options.target else evenly_spaced(rows, c, n) for c, n in levels.items()}
-    model = (empty_model(rows, options) if options.target else Model()).with_quantizers(quantizers)
-    options = replace(options, fusion="additive", centre_fusion="additive", nodes=always_sending)
-    start = Draft.start(draft.problem, rows, rows, None)
-    return replace(
-        start, options=options, model=model, candidate=CONSTANT._replace(ridge=min(RIDGES[0], *options.ridges))
-    )

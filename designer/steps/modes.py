@@ -1,9 +1,8 @@
-"""The steps that fill the tables from normal rows alone. pipeline.py lists them."""
+"""The steps that fill the tables from normal rows alone, and set the alarm's threshold on them."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,46 +22,22 @@ ROUGH_ROWS = 20_000  # enough to choose the scale of the scores
 GUARD_MARGINS = (0, 0.15, 0.25, 0.35, 0.5, 0.7, 1, 1.4, 2)
 
 
-class Margins(NamedTuple):
-    narrowest: float
-    """A mode's least spread, as a share of its channel's."""
-    guard: float
-    """The least gap between the logged range and a guard interval, as a share of that range."""
-    tail_weight: float
-
-
-# Faults push a raw reading outward, so of two that are equally rare, the outer one is stranger.
-FOR_READINGS = Margins(0.01, 0.05, 1)
-# Features are steady within a recording, and move together from one to the next. Any one of many can trip a guard, and
-# a few recordings show little of their range, so the guards are far out.
-FOR_WINDOWS = Margins(0.45, 1, 0)
-
-
-def _margins(draft: Draft) -> Margins:
-    return FOR_WINDOWS if draft.options.windowed else FOR_READINGS
-
-
-def reserve_missing_code(draft: Draft) -> Draft:
-    code = missing.choose_missing_code([each.scale for each in draft.inputs])
-    inputs = [missing.reserving(each, code) for each in draft.inputs]
-    return replace(draft, inputs=inputs, training=missing.held_below(draft.training, code))
-
-
-def fit_modes(draft: Draft) -> Draft:
-    problem, rows = draft.problem, draft.training
-    assert problem.folds and problem.sample.place is not None and rows.place is not None
+def fit(draft: Draft) -> Draft:
+    """Find the modes of normal running, and fill the tables from them."""
+    problem, options, rows, inputs = draft.problem, draft.options, draft.training, draft.inputs
+    if options.missing:
+        code = missing.choose_missing_code([each.scale for each in inputs])
+        rows, inputs = missing.held_below(rows, code), [missing.reserving(each, code) for each in inputs]
     fold = np.empty(problem.sample.place.max() + 1, np.int64)
     fold[problem.sample.place] = problem.folds.of_row
-    options, narrowest = draft.options, _margins(draft).narrowest
-    whole = options.windowed and not problem.folds.how.startswith("contiguous")
-    modes = validated_mixture(rows.readings, fold[rows.place], options, narrowest, whole)
-    candidate = draft.candidate._replace(ridge=options.usual_ridge)
-    return replace(draft, modes=modes, candidate=candidate, solver="expectation-maximisation")
+    whole = options.tactics.alike and not problem.folds.how.startswith("contiguous")
+    modes = validated_mixture(rows.readings, fold[rows.place], options, whole)
+    return fill_tables(replace(draft, inputs=inputs, training=rows, modes=modes))
 
 
 def _between_guards(draft: Draft, channel: int, margin: float) -> tuple[int, int]:
     assert draft.modes
-    margin, scale = max(margin, _margins(draft).guard), draft.inputs[channel].scale
+    margin, scale = max(margin, draft.options.tactics.margins.guard), draft.inputs[channel].scale
     return guarded_range(draft.training.readings[:, channel], draft.modes.fold, scale, margin)
 
 
@@ -101,12 +76,12 @@ def _intervals(draft: Draft, c: int, margin: float) -> tuple[Ints, Ints, range |
 def fill_tables(draft: Draft, guard_margins: Sequence[float] = ()) -> Draft:
     """Build the integer design and each fold's design from the modes. The alarm threshold is still rough."""
     modes, options, rows = draft.modes, draft.options, draft.training.readings
-    assert modes and options.cap
-    tail_weight, margins = _margins(draft).tail_weight, guard_margins or [0] * len(draft.inputs)
+    assert modes
+    tail_weight, margins = options.tactics.margins.tail_weight, guard_margins or [0] * len(draft.inputs)
     edges, symbols, quiet = zip(*(_intervals(draft, *each) for each in enumerate(margins)), strict=True)
     some = np.random.default_rng(options.seed).permutation(len(rows))[:ROUGH_ROWS]
     costs = [each.costs(rows[some[modes.fold[some] == k]]).min(axis=1) for k, each in enumerate(modes.without)]
-    threshold = float(np.quantile(np.concatenate(costs), 1 - options.cap.rate))
+    threshold = float(np.quantile(np.concatenate(costs), 1 - options.cap))
     threshold += tail_weight * len(edges)  # a tail costs one nat on average
     scale = tables.scale_for(modes.mixture, threshold)
     layout = tables.Layout(draft.inputs, edges, symbols, options.cells != "interval", threshold, scale, tail_weight)
@@ -125,7 +100,7 @@ def set_threshold(draft: Draft) -> Draft:
 
     A design's own rows look more usual to it than later ones will, so they can only raise the threshold.
     """
-    assert draft.modes and draft.options.cap
+    assert draft.modes
     design, trace = draft.design, draft.trace(draft.training)
     counted = np.arange(len(trace.codes)) if trace.counted is None else trace.counted
     symbols = reference.quantize(design, trace.codes)
@@ -134,7 +109,7 @@ def set_threshold(draft: Draft) -> Draft:
         rows = counted[draft.modes.fold == k]
         unseen[rows] = reference.scores(without, symbols[rows])
     # A new row is equally likely to take any rank.
-    allowed = max(int(draft.options.cap.rate * (len(counted) + 1)) - 1, 0)
+    allowed = max(int(draft.options.cap * (len(counted) + 1)) - 1, 0)
 
     def holds(drop: int) -> bool:
         decided = (reference.decisions(design.rule, each - drop, trace.recordings) for each in (unseen, own))

@@ -5,23 +5,22 @@ window that blurs a short event, or is too short to see a slow one, gets that sa
 """
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.errors import InputError
-from phiq.core.formats.spec import Spec
 from phiq.core.log import NO_CLASS, Log
-from phiq.core.model.inputs import Input
 from phiq.core.model.provenance import LengthTrial
 from phiq.core.model.windows.window import Window
-from phiq.core.reference.windowing import Segments, by_name
+from phiq.core.reference.windowing import Segments
 from phiq.designer.problem.folds import assign_folds
-from phiq.designer.problem.options import NodeLimits, SearchOptions
+from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.candidates import Search, untuned
+from phiq.designer.search.columns import Columns
 from phiq.designer.search.fit import decisions
 from phiq.designer.windows.lengths import candidates, moving_rows
 from phiq.designer.windows.problem import priced_features
@@ -49,17 +48,14 @@ class Tested:
     """Each sample's group. Samples of one group may share a window, so their errors are not independent."""
 
 
-def choose_length(
-    log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec, nodes: Sequence[NodeLimits]
-) -> tuple[int, tuple[LengthTrial, ...]]:
+def choose_length(readings: Columns) -> tuple[int, tuple[LengthTrial, ...]]:
     """Return the window length to use, and the error of each length that was tried."""
-    named = by_name(inputs, codes)
-    windows = candidates(log, inputs, named, spec)
-    tested, wrong, refusals = _tested(log, named, windows[-1], spec.seed), dict[int, Bools](), []
+    windows, spec = candidates(readings), readings.spec
+    tested, wrong, refusals = _tested(readings.log, readings.named, windows[-1], spec.seed), dict[int, Bools](), []
     for window in windows:
         logger.info(f"Trying a window of {window.length:,} samples")
         try:
-            wrong[window.length] = _mistakes(window.replace(rate_hz=spec.rate), tested, log, inputs, named, spec, nodes)
+            wrong[window.length] = _mistakes(window.replace(rate_hz=spec.rate), tested, readings)
         except InputError as refusal:  # the window is over a budget, or too short for a listed feature
             refusals.append(refusal)
             continue
@@ -101,7 +97,7 @@ def _tested(log: Log, codes: Mapping[str, Ints], longest: Window, seed: int) -> 
         picks.append(own[rng.integers(edges[:-1], edges[1:])])
     rows = np.sort(np.concatenate(picks))
     classes, picked = log.classes[rows], log.rows(rows)
-    if not (folds := assign_folds(classes, picked.files, picked.subjects, picked.recordings)):
+    if not (folds := assign_folds(classes, picked.files, picked.subjects, picked.recordings)).total:
         raise InputError("window = auto has too few events to compare lengths on; record more, or give a length")
     places = np.c_[log.recordings[rows], (rows - _bounds(log, rows)[0]) // longest.length]
     groups = np.unique(places, axis=0, return_inverse=True)[1].ravel()
@@ -127,25 +123,18 @@ def _deciding(window: Window, log: Log, codes: Mapping[str, Ints], rows: Ints) -
     return Segments(window.length, starts, *_bounds(log, starts)), which
 
 
-def _mistakes(
-    window: Window,
-    tested: Tested,
-    log: Log,
-    inputs: Sequence[Input],
-    codes: Mapping[str, Ints],
-    spec: Spec,
-    nodes: Sequence[NodeLimits],
-) -> Bools:
+def _mistakes(window: Window, tested: Tested, readings: Columns) -> Bools:
     """Return a mask of the tested samples that a quick design, made without their fold, decides wrongly."""
+    log, codes, spec = readings.log, readings.named, readings.spec
     cut, which = _deciding(window, log, codes, tested.rows)
-    features, prices, _ = priced_features(log, inputs, codes, cut, window, spec, nodes)
+    features, prices, _ = priced_features(readings, cut, window)
     prices = prices if spec.features else prices.within(channels=QUICK_FEATURES)
     options = SearchOptions(
         (1 << min(spec.usual_bits, QUICK_BITS),) * len(features), fusion="additive", ridges=(QUICK_RIDGE,)
     )
     classes, places = cut.classes(log.classes, spec.trigger), np.arange(len(cut))
     windows = Sample(cut.values(features, codes), classes, np.ones(len(cut)), place=places)
-    varied, wrong = vary(log, codes, cut, features, spec, QUICK_ROWS), np.ones(len(which), bool)
+    varied, wrong = vary(readings, cut, features, QUICK_ROWS), np.ones(len(which), bool)
     for fold in np.unique(tested.folds):
         unseen = which[test := tested.folds == fold]
         if not len(training := windows.rows((classes != NO_CLASS) & ~np.isin(places, unseen))):

@@ -1,6 +1,6 @@
 """Lists the lengths that `--window auto` tries: those that the log has enough data for, and a device can run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,13 +9,13 @@ from phiq.core.errors import InputError
 from phiq.core.formats.spans import parse_span
 from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
-from phiq.core.model.inputs import Input
 from phiq.core.model.windows.terms import BLOCK
 from phiq.core.model.windows.window import LONGEST, MOST_OPEN, SHORTEST, Trigger, Window
 from phiq.core.reference.windowing import Segments
 from phiq.core.words import listing
 from phiq.designer.problem.folds import FEWEST_FOLDS, FOLDS
-from phiq.designer.problem.period import CLOCK_SLACK
+from phiq.designer.search.columns import Columns
+from phiq.designer.windows.problem import CLOCK_SLACK
 from phiq.designer.windows.trigger import fit_trigger, quiet_after
 
 POWERS = [1 << k for k in range(SHORTEST.bit_length() - 1, LONGEST.bit_length())]
@@ -27,9 +27,10 @@ MOSTLY = 0.9  # the share of the motion that must fit in triggered windows
 STRAY = 0.01  # a share of the motion that is not worth a longer window
 
 
-def candidates(log: Log, inputs: Sequence[Input], codes: Mapping[str, Ints], spec: Spec) -> list[Window]:
+def candidates(readings: Columns) -> list[Window]:
     """Return the windows to compare, shortest first. There is at least one."""
-    windows = _triggered(log, inputs, codes) if spec.trigger else _continuous(log, codes, spec)
+    spec = readings.spec
+    windows = _triggered(readings) if spec.trigger else _continuous(readings.log, readings.named, spec)
     least = max(LEAST_SAMPLES, (LEAST_NETWORK_MS if spec.nodes else LEAST_MS) * (spec.rate or 0) / 1000)
     return [each for each in windows if each.length >= least] or windows[-1:]
 
@@ -50,9 +51,8 @@ def _continuous(log: Log, codes: Mapping[str, Ints], spec: Spec) -> list[Window]
     for length in POWERS:
         if windows and hop is not None and length > MOST_OPEN * hop:
             break
-        classes = Segments.of(Window(length=length, hop=length), codes, log.recordings).finished.classes(
-            log.classes, False
-        )
+        apart = Segments.of(Window(length=length, hop=length), codes, log.recordings).finished
+        classes = apart.classes(log.classes, False)
         lacking = [k for k, most in usual.items() if most < length or np.count_nonzero(classes == k) < FOLDS]
         if lacking and windows:
             break
@@ -66,14 +66,14 @@ def _continuous(log: Log, codes: Mapping[str, Ints], spec: Spec) -> list[Window]
     return windows
 
 
-def _triggered(log: Log, inputs: Sequence[Input], codes: Mapping[str, Ints]) -> list[Window]:
+def _triggered(readings: Columns) -> list[Window]:
     """Return the triggered windows to compare.
 
     A window must hold a whole event, or the remainder would set off another. It need not outlast the label.
     """
-    usual = usual_stretches(log)
+    log, codes, usual = readings.log, readings.named, usual_stretches(readings.log)
     longest = max(most for k, most in usual.items() if k or len(usual) == 1)
-    trigger = fit_trigger(log, inputs, codes, SHORTEST)
+    trigger = fit_trigger(readings, SHORTEST)
     moving = moving_rows(log, trigger, codes)
     lengths = HALF_OCTAVES[: np.searchsorted(HALF_OCTAVES, longest) + 1]
     held = {each: _share_held(each, moving, log.recordings[moving]) for each in lengths}

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
-from phiq.core.model.features import Summary
+from phiq.core.model.features import Summary, as_input
 from phiq.core.model.inputs import Input
 from phiq.core.model.rules import Hysteresis
 from phiq.core.model.windows.cost import PACKING_FLASH, Cost, CostModel, Packing
@@ -22,14 +22,19 @@ from phiq.core.model.windows.features import WindowFeature
 from phiq.core.model.windows.flash import BANDS, RATIOS, base_flash, feature_flash, term_flash
 from phiq.core.model.windows.terms import with_sources
 from phiq.core.model.windows.window import NO_VALUE, Window
-from phiq.core.reference.windowing import Segments, by_name, cut_log, missed_stretches, short_recordings, window_log
+from phiq.core.reference.windowing import Segments, cut_log, missed_stretches, short_recordings, window_log
 from phiq.core.words import count, listing
 from phiq.designer.anomaly.validation import MODES
+from phiq.designer.problem.folds import Folds
 from phiq.designer.problem.options import NodeLimits
+from phiq.designer.problem.sample import Sample
+from phiq.designer.problem.tactics import FEATURES
+from phiq.designer.search.columns import Columns
 from phiq.designer.search.prices import (
     CHANNELS,
     CYCLES,
     FLASH,
+    MEAN_CYCLES_MARGIN,
     RAM,
     USUAL_WINDOW_FLASH,
     Prices,
@@ -49,28 +54,29 @@ ANOMALY_HEADROOM = 0.25
 USUAL_RAM = 128  # bytes for each open window, where only cycles have a budget
 MOST_VALUES, FEWEST_KEPT, RUN = 8_000_000, 200, 16  # beyond so many values, only some runs of windows are used
 RANGE_SAMPLES = 1 << 20
-FEW_MODES = 3
+FEW_MODES = 3  # where flash is short, features are worth more than many modes
+CLOCK_SLACK = 0.005  # about what a ceramic resonator is off by
 
 
-@dataclass(frozen=True)
-class Windows:
-    log: Log
+@dataclass(frozen=True, kw_only=True)
+class Windows(Columns):
+    """Columns whose rows are windows, and whose inputs are features."""
+
     cut: Segments
     """Where each window of `log` lies among the samples."""
     features: Sequence[WindowFeature]
-    """The feature in each column of `log`."""
-    prices: Prices
     varied: Varied | None
-    nodes: tuple[NodeLimits, ...]
-    """The nodes, each with its features' columns as its channels."""
 
-    @property
-    def overlap(self) -> int:
-        """The number of windows that hold each sample, on average."""
-        return max(round(len(self.cut) * self.cut.length / self.cut.covered), 1)
+    def codes(self) -> Ints:
+        return self.log.readings.astype(np.int64)
 
-    def fitted(self, design: Design) -> Design:
-        """Convert a design made on the feature columns into one that computes those features from samples."""
+    def augmented(self, training: Sample, weighted: Sample, sample: Sample, folds: Folds) -> Sample:
+        if not self.varied:
+            return weighted
+        seen = np.isin(folds.of_row, folds.of_row[np.isin(sample.place, training.place)])
+        return self.varied.beside(training, weighted, sample.place[~seen], self.spec.seed)
+
+    def on_samples(self, design: Design) -> Design:
         features = {each.name: each for each in self.features}
 
         def sampling(channel: Channel) -> Channel:
@@ -78,49 +84,68 @@ class Windows:
                 return channel.replace(feature=summary.replace(channels=map(sampling, summary.channels)))
             return channel.replace(feature=features[channel.name])
 
-        return design.replace(channels=map(sampling, design.channels))
+        design = design.replace(channels=map(sampling, design.channels))
+        exact = design.hop * design.period_us / 1000
+        if design.network and abs(design.decision_ms - exact) > CLOCK_SLACK * exact:
+            raise InputError(
+                f"a window ends every {exact:.4g} ms, but a fusion centre counts whole milliseconds; "
+                f"choose a --hop that lasts a whole number of them, or at least {0.5 / CLOCK_SLACK:.0f} ms"
+            )
+        return design
 
 
-def make_windows(log: Log, inputs: Sequence[Input], codes: Ints, spec: Spec, nodes: Sequence[NodeLimits]) -> Windows:
-    named = by_name(inputs, codes)
-    dense = window = _window(log, inputs, named, spec, bool(nodes))
+def make_windows(readings: Columns) -> Windows:
+    """Return the features of the readings' windows. Each has the fewest bits of its inputs."""
+    log, codes, spec = readings.log, readings.named, readings.spec
+    dense = window = _window(readings)
     if spec.anomaly and not (spec.remembers or window.trigger):
         # With no rule, an anomaly design can learn from windows that the device would skip.
         dense = window.replace(hop=min(window.hop, -(-window.length // 4)))
-    cut = cut_log(dense, log, named)
+    every = cut_log(dense, log, codes)
     for note in short_recordings(window, log):
         logger.warning(note)
-    classes = cut.classes(log.classes, spec.trigger)
-    _check_classes(log, cut, classes, spec)
-    features, prices, nodes = priced_features(log, inputs, named, cut[classes >= 0], window, spec, nodes)
-    kept = _kept(classes, MOST_VALUES // len(features))
-    windows = window_log(log, cut[kept], dense, features, cut[kept].values(features, named))
-    if len(kept) < len(cut):
-        logger.warning(f"designing from {len(kept):,} of the log's {len(cut):,} windows, spread along it")
+    classes = every.classes(log.classes, spec.trigger)
+    _check_classes(log, every, classes, spec)
+    features, prices, nodes = priced_features(readings, every[classes >= 0], window)
+    cut = every[kept := _kept(classes, MOST_VALUES // len(features))]
+    windows = window_log(log, cut, dense, features, cut.values(features, codes))
+    if len(cut) < len(every):
+        logger.warning(f"designing from {len(cut):,} of the log's {len(every):,} windows, spread along it")
         windows = _in_runs(windows, kept)
-    # Other gains and offsets leave a class as it is, but would change a number.
-    varied = None if spec.anomaly or spec.target else vary(log, named, cut[kept], features, spec)
-    return Windows(windows, cut[kept], features, prices, varied, nodes)
+    labelled, bits = windows.labelled(), dict(zip(log.names, readings.bits, strict=True))
+    values, place = labelled.readings.astype(np.int64), np.flatnonzero(windows.counted)
+    return Windows(
+        log=windows,
+        rows=Sample(values, labelled.classes, np.ones(len(values)), None, place, labelled.numbers),
+        spec=spec,
+        inputs=[*map(as_input, features)],
+        nodes=nodes,
+        bits=[min(bits[each.name] for each in feature.inputs) for feature in features],
+        noise=(0,) * len(features),
+        prices=prices,
+        tactics=FEATURES,
+        overlap=max(round(len(cut) * cut.length / cut.covered), 1),
+        cut=cut,
+        features=features,
+        # Other gains and offsets leave a class as it is, but would change a number.
+        varied=None if spec.anomaly or spec.target else vary(readings, cut, features),
+    )
 
 
-def _window(log: Log, inputs: Sequence[Input], codes: Mapping[str, Ints], spec: Spec, in_network: bool) -> Window:
+def _window(readings: Columns) -> Window:
+    spec = readings.spec
     if spec.room.features:
         return spec.room.features[0].window
     length, hop = spec.window_samples
-    trigger = fit_trigger(log, inputs, codes, length) if spec.trigger else None
-    return Window(length=length, hop=hop, trigger=trigger, rate_hz=spec.rate, missing=NO_VALUE if in_network else None)
+    trigger = fit_trigger(readings, length) if spec.trigger else None
+    return Window(length=length, hop=hop, trigger=trigger, rate_hz=spec.rate, missing=NO_VALUE if spec.nodes else None)
 
 
 def priced_features(
-    log: Log,
-    inputs: Sequence[Input],
-    codes: Mapping[str, Ints],
-    cut: Segments,
-    window: Window,
-    spec: Spec,
-    nodes: Sequence[NodeLimits],
+    readings: Columns, cut: Segments, window: Window
 ) -> tuple[list[WindowFeature], Prices, tuple[NodeLimits, ...]]:
     """Return the features on offer, ranged to the cut's samples; their prices; and the nodes with their features."""
+    log, inputs, codes, spec, nodes = readings.log, readings.inputs, readings.named, readings.spec, readings.nodes
     if len(inputs) > MOST_INPUTS:
         raise InputError(f"a window takes at most {MOST_INPUTS} inputs, and the log has {len(inputs)}; use --channels")
     samples = cut[:: len(cut) * window.length // RANGE_SAMPLES + 1].samples(codes)
@@ -153,20 +178,17 @@ def _prices(features: Sequence[WindowFeature], log: Log, spec: Spec, nodes: Sequ
     rule = spec.debounce or (Hysteresis(rise=1 << 16, hold=1 << 15) if spec.remembers else None)
     levels = [1 << node.send_bits if node.send_bits else 0 for node in nodes]
     packing = Packing(spec.payload_bytes, max(levels), not all(levels)) if nodes else None  # the largest of any node
-    cost_model = CostModel(window, classes, _modes_priced(spec) if spec.anomaly else classes - 1, rule, packing)
+    limits = limits_of(spec, classes - 1, USUAL_WINDOW_FLASH)
+    modes = FEW_MODES if limits[FLASH] < USUAL_WINDOW_FLASH / 2 else MODES[-1]
+    cost_model = CostModel(window, classes, modes if spec.anomaly else classes - 1, rule, packing)
     most = len(features) if spec.features else min(MOST_FEATURES, FEATURES_A_CLASS * (2 if spec.anomaly else classes))
     ram = USUAL_RAM * window.open if spec.max_cycles and not (spec.max_ram or spec.features) else math.inf
-    limits = np.minimum(limits_of(spec), cost(math.inf, ram=ram, channels=min(most, spec.total_bits or most)))
+    limits = np.minimum(limits, cost(math.inf, ram=ram, channels=min(most, spec.total_bits or most)))
     devices = [node.channels for node in nodes] or [tuple(range(len(features)))]
     prices = _feature_prices(features, cost_model, spec.usual_bits if spec.anomaly else 0, limits, devices)
     least = np.max([_least(prices, own, spec) for own in devices], axis=0)
     # Thresholds are counted once for all the devices.
     return prices.at_least(least + (len(features) if spec.features else len(devices)) * prices.of_first_threshold)
-
-
-def _modes_priced(spec: Spec) -> int:
-    """Return the number of modes to leave room for. Where flash is short, features are worth more than many modes."""
-    return FEW_MODES if limits_of(spec)[FLASH] < USUAL_WINDOW_FLASH / 2 else MODES[-1]
 
 
 def _least(prices: Prices, own: Sequence[int], spec: Spec) -> Floats:
@@ -176,10 +198,11 @@ def _least(prices: Prices, own: Sequence[int], spec: Spec) -> Floats:
     shares = (needed / prices.limits)[:, [CYCLES, RAM, CHANNELS]].max(axis=1)
     if shares.min() > 1:
         cycles, size = needed[shares.argmin(), [CYCLES, RAM]]
+        cycles = math.ceil(MEAN_CYCLES_MARGIN * math.ceil(cycles))
         what = f"the {count(len(own), 'listed feature')} need" if spec.features else "the cheapest design needs"
         remedy = "list fewer" if spec.features else "use a longer --hop"
         raise InputError(
-            f"{what} {np.ceil(cycles):,.0f} cycles a sample, {size:,.0f} bytes and a bit for each feature; "
+            f"{what} {cycles:,} cycles a sample, {size:,.0f} bytes and a bit for each feature; "
             f"raise --max-cycles, --max-ram or --total-bits, or {remedy}"
         )
     return np.asarray(costs[np.where(shares > 1, np.inf, np.max(needed / prices.limits, axis=1)).argmin()])

@@ -1,17 +1,12 @@
 """Fits a trigger that every class's events set off, and rest does not."""
 
-import logging
-from collections.abc import Mapping, Sequence
-
 import numpy as np
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.log import Log
-from phiq.core.model.inputs import Input
 from phiq.core.model.windows.window import Motion, Trigger
-
-logger = logging.getLogger(__name__)
+from phiq.designer.search.columns import Columns
 
 OF_PEAK = 0.3  # the trigger's step is at least this share of a usual event's largest step...
 OVER_REST = 2  # ...and this many times the largest step at rest
@@ -31,8 +26,9 @@ def resting_steps(steps: Ints) -> Floats:
     return np.asarray(np.maximum(2 * np.quantile(blocks, CALMEST, axis=0), 1))
 
 
-def fit_trigger(log: Log, inputs: Sequence[Input], codes: Mapping[str, Ints], length: int) -> Trigger:
-    steps, firsts = steps_of(log, np.column_stack(list(codes.values()))), log.stretches
+def fit_trigger(readings: Columns, length: int) -> Trigger:
+    log, inputs = readings.log, readings.inputs
+    steps, firsts = steps_of(log, readings.codes()), log.stretches
     peaks, classes, rest = np.maximum.reduceat(steps, firsts), log.classes[firsts], resting_steps(steps)
     least = np.full(len(inputs), np.inf)
     for each in np.unique(classes[classes >= min(classes.max(), 1)]):

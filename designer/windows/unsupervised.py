@@ -36,10 +36,8 @@ def on_offer(features: Sequence[WindowFeature]) -> list[WindowFeature]:
 
 def steadiest(features: Sequence[WindowFeature], values: Ints, cut: Segments, prices: Prices) -> list[WindowFeature]:
     """Greedily choose the features that repeat best for their price. `values` has a row for each window of `cut`."""
-    is_mean, ranks = (
-        np.array([isinstance(each, Statistic) for each in features]),
-        pd.DataFrame(values).rank().to_numpy(),
-    )
+    is_mean = np.array([isinstance(each, Statistic) for each in features])
+    ranks = pd.DataFrame(values).rank().to_numpy()
     left = (ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + 1e-9)
     predicted, chosen = left[_neighbours(left[:, ~is_mean], cut)].mean(axis=1), list[int]()
     worth = (_lasting(left, cut) / LASTING).clip(LEAST_WORTH, 1)

@@ -11,6 +11,7 @@ from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.windows.features import WindowFeature
 from phiq.core.reference.windowing import Segments, values_of
 from phiq.designer.problem.sample import Sample
+from phiq.designer.search.columns import Columns
 from phiq.designer.windows.trigger import resting_steps, steps_of
 
 ROWS, MOST_COPIES = 3000, 24
@@ -35,7 +36,6 @@ class Varied:
 
         Each class has the share of the weight that it has in `weighted`.
         """
-        assert training.place is not None and self.rows.place is not None
         apart = self.own[training.place].apart_from(self.own[unseen])
         made = np.isin(self.rows.place, training.place) & self.cut.apart_from(self.own[unseen])
         apart |= ~np.isin(training.classes, training.classes[apart])  # a class must not vanish
@@ -50,10 +50,9 @@ class Varied:
         return Sample(np.asfortranarray(np.vstack([each.codes for each in parts])), classes, weight * evidence)
 
 
-def vary(
-    log: Log, codes: Mapping[str, Ints], own: Segments, features: Sequence[WindowFeature], spec: Spec, most: int = ROWS
-) -> Varied:
+def vary(readings: Columns, own: Segments, features: Sequence[WindowFeature], most: int = ROWS) -> Varied:
     """Make about `most` augmented windows from the device's `own`, about equally many of each class."""
+    log, codes, spec = readings.log, readings.named, readings.spec
     window, rng = features[0].window, np.random.default_rng(spec.seed)
     classes = own.classes(log.classes, bool(window.trigger))
     known = np.unique(classes[classes != NO_CLASS])
@@ -97,13 +96,8 @@ def _still(
     """Make class 0 windows like those that follow a knock: noise about any of the log's levels."""
     every, length = np.column_stack(list(codes.values())), features[0].window.length
     count = min(count, max((1 << 20) // length, 50))
-    levels = every[
-        np.where(rng.random(count) < 0.5, rng.integers(len(every), size=count), rng.choice(log.stretches, count) - 1)
-    ]
+    rows = np.where(rng.random(count) < 0.5, rng.integers(len(every), size=count), rng.choice(log.stretches, count) - 1)
     noise: Floats = resting_steps(steps_of(log, every)) * rng.random((count, 1)) ** 2 / 2
-    samples = np.rint(levels + noise * rng.normal(size=(length, *levels.shape))).astype(np.int64)
-    return Sample(
-        values_of(features, dict(zip(codes, np.moveaxis(samples, 2, 0), strict=True))),
-        np.zeros(count, np.int64),
-        np.ones(count),
-    )
+    samples = np.rint(every[rows] + noise * rng.normal(size=(length, count, len(codes)))).astype(np.int64)
+    values = values_of(features, dict(zip(codes, np.moveaxis(samples, 2, 0), strict=True)))
+    return Sample(values, np.zeros(count, np.int64), np.ones(count))

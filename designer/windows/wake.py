@@ -14,6 +14,7 @@ from phiq.core.reference.schedule import changes, chip_stride
 from phiq.core.reference.windowing import Segments
 from phiq.core.words import duration, listing
 from phiq.designer.problem.wiring import alarms_of
+from phiq.designer.search.columns import Columns
 from phiq.designer.windows.problem import Windows
 from phiq.logs.cells import label_key
 from phiq.logs.labels.class_names import Sense, sense_of
@@ -24,11 +25,12 @@ LEAST_STEPS = 2  # the lowest threshold, since the chip is noisier in its motion
 OF_PEAK = 0.1  # a share of a usual window's largest change, so that the node wakes early in an event
 
 
-def scheduled_setup(spec: Spec, windows: Windows | None, log: Log, wake: Wake | None) -> Setup:
+def scheduled_setup(columns: Columns, log: Log, wake: Wake | None) -> Setup:
     """Return the spec's set-up, with the threshold of any motion interrupt fitted to the log."""
-    if not windows or not (spec.every or spec.wake_on_motion):
+    spec = columns.spec
+    if not (isinstance(columns, Windows) and (spec.every or spec.wake_on_motion)):
         return spec.setup
-    cut = windows.cut
+    cut = columns.cut
     if spec.every_ms and spec.every_ms <= (lasting := cut.length * spec.sample_ms):
         raise InputError(f"every is {spec.every}, but a window lasts {duration(lasting)}; make every longer than that")
     if spec.every:

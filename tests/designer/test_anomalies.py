@@ -12,7 +12,7 @@ from phiq.core import reference
 from phiq.core.formats.spec_file import load_spec
 from phiq.designer.anomaly.intervals import best_edges, interval_costs, tail_costs
 from phiq.designer.anomaly.mixture import Mixture, fit_mixture, least_spreads
-from phiq.designer.anomaly.problem import HELLINGER
+from phiq.designer.kinds.anomaly import HELLINGER
 from support import DATA, design, log_of, needs_data
 
 CENTRES = np.array([[300, 300], [700, 700]])

@@ -98,6 +98,16 @@ def test_too_little_flash_for_a_window_or_an_anomaly_names_enough(tmp_path):
         assert design_cost(make(max_flash=least)).flash <= least
 
 
+def test_too_few_cycles_for_a_window_names_just_enough():
+    make = partial(design, tones(repeats=2), window=32, tune=False)
+    with pytest.raises(phiq.InputError, match="the cheapest design needs") as refusal:
+        make(max_cycles=5)
+    least = int(re.search(r"needs (\d+) cycles", str(refusal.value))[1])
+    assert 1.08 * design_cost(make(max_cycles=least)).cycles <= least
+    with pytest.raises(phiq.InputError, match=f"needs {least} cycles"):
+        make(max_cycles=least - 1)
+
+
 def test_a_budget_for_the_whole_image_steers_the_search(tmp_path):
     made = design(interacting(), budget={"flash": 5500, "ram": 320, "cycles": 300})
     phiq.generate(made, tmp_path, board="uno", force=True)

@@ -13,8 +13,9 @@ from phiq.core.model.labels import Labels
 from phiq.designer.assessment.bounds import clopper_pearson
 from phiq.designer.pipeline import design_log
 from phiq.designer.problem.sample import Sample
+from phiq.designer.problem.tactics import Leeway
 from phiq.designer.search.candidates import CONSTANT, Candidate
-from phiq.designer.search.selection import Leeway, Trial, choose
+from phiq.designer.search.selection import Trial, choose
 from support import KNOWN, cli, log_of, write_log
 
 
