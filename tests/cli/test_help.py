@@ -1,12 +1,16 @@
 """--help is grouped, complete and plain."""
 
+import inspect
 import re
+from pathlib import Path
 
 import pytest
 import typer
 
+import phiq
+from phiq.cli import COMMANDS as GROUPS
 from phiq.cli import app
-from phiq.cli.help import OPTIONS
+from phiq.core.formats.spec import Spec
 from support import cli
 
 COMMANDS = typer.main.get_command(app).commands
@@ -44,7 +48,22 @@ def test_each_option_is_listed_once_in_plain_text(name):
     assert not re.search(r"\x1b|<list|<path|[{}]|\.\.\.\]?\.\.\.", text)
 
 
-def test_groups_name_real_options_and_brackets_are_literal():
-    known = {each.name for command in COMMANDS.values() for each in command.params}
-    assert {name for groups in OPTIONS.values() for names in groups.values() for name in names.split()} <= known
+@pytest.mark.parametrize("command", [each for group in GROUPS.values() for each in group], ids=lambda f: f.__name__)
+def test_each_flag_is_a_keyword_whose_default_the_help_gives(command):
+    name, defaults = command.__name__, {}
+    if name in (*LONG, "compare"):
+        defaults = {key: field.default for key, field in Spec.model_fields.items()} | {"spec": None}
+    own = inspect.getclosurevars(command).nonlocals["function"]
+    api = {"hil": [phiq.verify], "line": [phiq.calibrate, phiq.line]}.get(name) or [getattr(phiq, name)]
+    for function in (*api, own):
+        defaults |= {key: each.default for key, each in inspect.signature(function).parameters.items()}
+    for flag in COMMANDS[name].params:
+        default = None if flag.name == "help_all" else defaults[flag.name]
+        if isinstance(default, str | int | float | Path) and (
+            stated := re.search(r"Default: (\S+?)(?:\.$|,)", flag.help or "")
+        ):
+            assert stated[1] == ("on" if default is True else str(default)), flag.name
+
+
+def test_brackets_are_literal():
     assert "[limits]" in cli("calibrate", "--help").out

@@ -42,15 +42,17 @@ def design(
 
 def design_from(logs: StrPath | Sequence[StrPath], chosen: Spec, spec: StrPath | None, shape: StrPath | None) -> Design:
     """Design as `chosen` says, which was loaded from the file `spec`, if any, and from flags."""
-    remembered = made_with(chosen, spec)
-    if shape is None:
-        log, chosen = _sampled(read := training_log(logs, chosen), chosen)
-        designed = design_with_wiring(log, chosen)
+    remembered, project = made_with(chosen, spec), None if shape is None else open_project(shape)
+    if project:
+        chosen = shaped_spec(chosen, project.built_in, project.capacity, bool(project.manifest.takes_cuts))
+    read = training_log(logs, chosen)
+    log, chosen = as_node_samples(read, chosen)
+    for note in log.notes[len(read.notes) :]:
+        logger.warning(note)
+    if project:
+        designed = design_in_shape(log, chosen, project.built_in, design_with_wiring)
     else:
-        capacity, old = (project := open_project(shape)).capacity, project.built_in
-        chosen = shaped_spec(chosen, old, capacity, bool(project.manifest.takes_cuts))
-        log, chosen = _sampled(read := training_log(logs, chosen), chosen)
-        designed = design_in_shape(log, chosen, old, design_with_wiring)
+        designed = design_with_wiring(log, chosen)
     stated_ms = 1000 / chosen.rate if chosen.rate else None
     if (made := designed.made) and read.paths:
         made = made.replace(
@@ -58,13 +60,6 @@ def design_from(logs: StrPath | Sequence[StrPath], chosen: Spec, spec: StrPath |
             fingerprint=fingerprint(designed, log),
         )
     return designed.replace(setup=designed.setup.replace(made_with=remembered), made=made)
-
-
-def _sampled(log: Log, spec: Spec) -> tuple[Log, Spec]:
-    sampled, spec = as_node_samples(log, spec)
-    for note in sampled.notes[len(log.notes) :]:
-        logger.warning(note)
-    return sampled, spec
 
 
 def design_with_wiring(log: Log, spec: Spec, **how: Any) -> Design:
@@ -77,16 +72,11 @@ def design_with_wiring(log: Log, spec: Spec, **how: Any) -> Design:
     return designed.replace(setup=setup).with_no_guessed_alarm()
 
 
-def _stated_window(spec: Spec) -> int | None:
-    """Return the samples in a window, or None if the spec does not settle that without the log."""
-    if not spec.window or spec.window == "auto":
-        return None
-    span = parse_span(spec.window, "window")
-    has_period = spec.rate or "period_ms" in spec.model_fields_set
-    return round(span.samples(spec.sample_ms)) if has_period or not span.is_time else None
-
-
 def _read(paths: Sequence[StrPath], spec: Spec) -> Log:
+    has_period, window = spec.rate or "period_ms" in spec.model_fields_set, None
+    if spec.window and spec.window != "auto":
+        span = parse_span(spec.window, "window")
+        window = round(span.samples(spec.sample_ms)) if has_period or not span.is_time else None
     columns: dict[str, Any] = {
         "channels": spec.channels,
         "ignore": spec.ignore,
@@ -94,7 +84,7 @@ def _read(paths: Sequence[StrPath], spec: Spec) -> Log:
         "missing": spec.keeps_incomplete_rows,
         "missing_values": spec.missing_values_of,
         "units": lambda name: spec.channel_spec(name).unit,
-        "window": _stated_window(spec),
+        "window": window,  # in samples, if the spec settles that without the log
     }
     if spec.target:
         target = Target(
@@ -108,7 +98,7 @@ def _read(paths: Sequence[StrPath], spec: Spec) -> Log:
         negative=spec.negative,
         anomaly=spec.anomaly,
         idle=spec.trigger,
-        rate=1000 / spec.sample_ms if spec.rate or "period_ms" in spec.model_fields_set else None,
+        rate=1000 / spec.sample_ms if has_period else None,
         **columns,
     )
 
@@ -118,13 +108,12 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
     paths, drawn = as_paths(logs), any(each.positive is not None for each in spec.channel.values())
     if bool(paths) == drawn:
         raise InputError(f"give a log, or a spec with each channel's distributions{', not both' * drawn}")
-    if drawn and spec.anomaly:
-        raise InputError(
-            "anomaly cannot be combined with distributions, because they describe both classes; give a log"
-        )
-    if drawn and (option := next((each for each in ("subject", "window", "target") if getattr(spec, each)), None)):
-        raise InputError(f"{option} cannot be combined with distributions, because their draws have none; give a log")
     if drawn:
+        if refused := [each for each in ("anomaly", "subject", "window", "target") if getattr(spec, each)]:
+            raise InputError(
+                f"{refused[0]} cannot be combined with distributions, which give only lone readings of two classes; "
+                "give a log"
+            )
         log = draw_log(spec)
     else:
         logger.info("Reading the log")

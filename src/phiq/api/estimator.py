@@ -1,7 +1,7 @@
 """The designer as scikit-learn estimators."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -22,8 +22,23 @@ from phiq.core.model.labels import MAX_CLASSES, Labels
 from phiq.core.reference.scoring import in_unit
 
 
+@dataclass(eq=False, repr=False)
 class _Designer(BaseEstimator):  # type: ignore[misc]
     """What the classifier and the regressor share: parameters to a spec, arrays to a Log, and the design's answers."""
+
+    bits: int | None = None
+    _: KW_ONLY
+    max_flash: int | None = None
+    max_cycles: int | None = None
+    max_ram: int | None = None
+    fusion: str = "auto"
+    tune: bool = True
+    ridge: float | None = None
+    noise: float = 0.0
+    name: str = "mote"
+    held_out: bool = False
+    random_state: int | None = 0
+    n_jobs: int | None = None
 
     def _spec(self, **more: Any) -> Spec:
         options = {key: each for key, each in self.get_params(deep=False).items() if key not in ("held_out", "n_jobs")}
@@ -51,6 +66,7 @@ class _Designer(BaseEstimator):  # type: ignore[misc]
         return reference.answer(self.design_, log.codes(self.design_)[0])
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PhiqClassifier(ClassifierMixin, TransformerMixin, _Designer):  # type: ignore[misc]
     """A classifier of 2 to 32 classes that is an integer Design, found in `design_` after `fit`.
 
@@ -59,56 +75,17 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, _Designer):  # type: ign
     `held_out=True` also measures the design on the folds, which takes a little longer.
     """
 
-    def __init__(
-        self,
-        bits: int | None = None,
-        *,
-        max_flash: int | None = None,
-        max_cycles: int | None = None,
-        max_ram: int | None = None,
-        total_bits: int | None = None,
-        fusion: str = "auto",
-        cells: str = "auto",
-        loss: Any = None,
-        tune: bool = True,
-        ridge: float | None = None,
-        prior: float | None = None,
-        balanced: bool = False,
-        miss_cost: float = 1.0,
-        false_alarm_cost: float = 1.0,
-        class_costs: Mapping[Any, float] | None = None,
-        max_false_alarm: float | None = None,
-        confidence: float | None = None,
-        contamination: float = 0.0,
-        noise: float = 0.0,
-        name: str = "mote",
-        held_out: bool = False,
-        random_state: int | None = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.bits = bits
-        self.max_flash = max_flash
-        self.max_cycles = max_cycles
-        self.max_ram = max_ram
-        self.total_bits = total_bits
-        self.fusion = fusion
-        self.cells = cells
-        self.loss = loss
-        self.tune = tune
-        self.ridge = ridge
-        self.prior = prior
-        self.balanced = balanced
-        self.miss_cost = miss_cost
-        self.false_alarm_cost = false_alarm_cost
-        self.class_costs = class_costs
-        self.max_false_alarm = max_false_alarm
-        self.confidence = confidence
-        self.contamination = contamination
-        self.noise = noise
-        self.name = name
-        self.held_out = held_out
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    total_bits: int | None = None
+    cells: str = "auto"
+    loss: Any = None
+    prior: float | None = None
+    balanced: bool = False
+    miss_cost: float = 1.0
+    false_alarm_cost: float = 1.0
+    class_costs: Mapping[Any, float] | None = None
+    max_false_alarm: float | None = None
+    confidence: float | None = None
+    contamination: float = 0.0
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Design from X and y. `groups` names each row's recording; with enough of them, folds keep each one whole."""
@@ -153,42 +130,14 @@ class PhiqClassifier(ClassifierMixin, TransformerMixin, _Designer):  # type: ign
         return tags
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PhiqRegressor(RegressorMixin, _Designer):  # type: ignore[misc]
     """A regressor that is an integer Design of interpolated maps, found in `design_` after `fit`.
 
     Parameters are as for PhiqClassifier. With `levels`, the design also gives each estimate's level.
     """
 
-    def __init__(
-        self,
-        bits: int | None = None,
-        *,
-        max_flash: int | None = None,
-        max_cycles: int | None = None,
-        max_ram: int | None = None,
-        fusion: str = "auto",
-        tune: bool = True,
-        ridge: float | None = None,
-        noise: float = 0.0,
-        levels: Sequence[float] | None = None,
-        name: str = "mote",
-        held_out: bool = False,
-        random_state: int | None = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.bits = bits
-        self.max_flash = max_flash
-        self.max_cycles = max_cycles
-        self.max_ram = max_ram
-        self.fusion = fusion
-        self.tune = tune
-        self.ridge = ridge
-        self.noise = noise
-        self.levels = levels
-        self.name = name
-        self.held_out = held_out
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    levels: Sequence[float] | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Design from X and y. `groups` names each row's recording; with enough of them, folds keep each one whole."""

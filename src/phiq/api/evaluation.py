@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from phiq.core.arrays import Floats, Ints
+from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
 from phiq.core.formats.design_file import as_design
@@ -73,7 +73,7 @@ def check_period(design: Design, log: Log) -> None:
     """Refuse a log at another period than the design's, if a window or a rule counts samples."""
     counts_samples = design.remembers and not design.target  # levels remember, but not for any set time
     period: float | None = design.made.period_ms if design.made and counts_samples else None
-    period = 1000 / design.window.rate_hz if design.window and design.window.rate_hz else period
+    period = 1000 / design.rate_hz if design.rate_hz else period
     if period and log.period_ms and abs(log.period_ms / period - 1) > SAME_PERIOD:
         raise InputError(
             f"the design is for a sample every {duration(period)}, and this log has {duration(log.period_ms)}; "
@@ -109,7 +109,9 @@ def evaluate(
         if output or junit:
             raise InputError("--output and --junit are for the gate's result; give --against, or --spec with [accept]")
         design = as_design(design)
-        return _measured(design, *_labelled_reader([design], truth, reference)(design, logs))
+        log, codes = _labelled_reader([design], truth, reference)(design, logs)
+        _warn_of_misuse(design, log, codes)
+        return measure(design, log, codes)[0]
     from phiq.api.gating import GateFiles, run_gate
 
     files, paths = GateFiles(as_paths(output), junit), as_paths(logs)
@@ -162,28 +164,22 @@ def _each_note_once() -> Iterator[None]:
         logger.removeFilter(is_new)
 
 
-def _measured(design: Design, log: Log, codes: Ints) -> Evaluation | Accuracy:
+def measure(design: Design, log: Log, codes: Ints) -> tuple[Evaluation | Accuracy, Log, list[str]]:
+    """Return the design's figures on a log, that log without any wild targets, and the notes that tell of those."""
+    log, notes = scoring.without_wild_targets(design, log, codes)
+    for note in notes:
+        logger.warning(note)
+    return (scoring.evaluate_estimates if design.target else scoring.evaluate)(design, log, codes), log, notes
+
+
+def _warn_of_misuse(design: Design, log: Log, codes: Ints) -> None:
     if was_trained_on(design, log):
         logger.warning("the design was trained on some or all of these rows, so a new log may give worse figures")
-    if design.target:
-        log, notes = scoring.without_wild_targets(design, log, codes)
-        for note in notes:
-            logger.warning(note)
-        return scoring.evaluate_estimates(design, log, codes)
-    for channel, own in zip(design.unsummarised.channels, codes.T, strict=True) if not design.window else ():
+    if design.target or design.window:
+        return
+    for channel, own in zip(design.unsummarised.channels, codes.T, strict=True):
         if channel.cuts and len(own) > 1 and (own.max() < channel.cuts[0] or own.min() >= channel.cuts[-1]):
             logger.warning(f"{channel.name} crosses none of its thresholds in these logs; are its units the design's?")
-    return scoring.evaluate(design, log, codes)
-
-
-def _times(log: Log) -> Any:
-    """Return each row's time: a date if the log has dates, or else seconds."""
-    return pd.to_datetime(np.rint(log.seconds * 1000), unit="ms") if log.dated else log.seconds.round(6)
-
-
-def _estimated(design: Design, answers: evaluator.Answers, numbers: Floats | None) -> dict[str, Any]:
-    columns = {"estimate": scoring.in_unit(design, answers.estimate), "outside": np.asarray(answers.outside, np.int64)}
-    return columns if numbers is None else columns | {"reference": numbers}
 
 
 def predict(
@@ -203,26 +199,25 @@ def predict(
     check_period(design, log)
     prefix, (design, log, codes, runs) = "value" if design.has_features else "code", per_output(design, log, codes)
     answers = evaluator.answer(design, codes, 0, runs)
-    score, each_class, numbers = answers.score, {}, log.numbers
-    log = log.source.rows(np.asarray(log.lines)) if isinstance(log, Joined) else log
+    table: dict[str, Any] = {f"{prefix}_{each.name}": codes[:, i] for i, each in enumerate(design.inputs)}
+    last: dict[str, Any] = {}
+    if design.target:
+        table["estimate"] = scoring.in_unit(design, answers.estimate)
+        table["outside"] = np.asarray(answers.outside, np.int64)
+        table |= {} if log.numbers is None else {"reference": log.numbers}
+    else:
+        table |= {f"z_{each.name}": answers.symbols[:, i] for i, each in enumerate(design.channels)}
+        table["score"] = answers.score
     if design.fusion.classes > 2:
         scores = np.pad(answers.scores, ((0, 0), (1, 0)))
-        score = scores[np.arange(len(scores)), answers.decision]
-        each_class = {f"score_{k}": column for k, column in enumerate(scores.T)}
-    found = {**{f"z_{c.name}": answers.symbols[:, i] for i, c in enumerate(design.channels)}, "score": score}
-    decided = {"decision": answers.decision, "label": np.array(design.labels.names, dtype=object)[answers.decision]}
-    table = pd.DataFrame(
-        {
-            **{f"{prefix}_{c.name}": codes[:, i] for i, c in enumerate(design.inputs)},
-            **(_estimated(design, answers, numbers) if design.target else found),
-            **(decided if design.has_levels or not design.target else {}),
-            "file": np.array(log.paths, dtype=object)[log.recordings],
-            "line": np.asarray(log.lines),
-            "time": _times(log),
-            **each_class,
-        }
-    )
+        table["score"] = scores[np.arange(len(scores)), answers.decision]
+        last = {f"score_{k}": column for k, column in enumerate(scores.T)}
     if design.finds_anomalies:
         names = np.array([each.name for each in design.channels], dtype=object)
-        table["strangest"] = np.where(answers.score > 0, names[evaluator.strangest(design, answers.symbols)], "")
-    return table
+        last["strangest"] = np.where(answers.score > 0, names[evaluator.strangest(design, answers.symbols)], "")
+    if design.has_levels or not design.target:
+        table |= {"decision": answers.decision, "label": np.array(design.labels.names, dtype=object)[answers.decision]}
+    log = log.source.rows(np.asarray(log.lines)) if isinstance(log, Joined) else log
+    table["file"], table["line"] = np.array(log.paths, dtype=object)[log.recordings], np.asarray(log.lines)
+    table["time"] = pd.to_datetime(np.rint(log.seconds * 1000), unit="ms") if log.dated else log.seconds.round(6)
+    return pd.DataFrame(table | last)

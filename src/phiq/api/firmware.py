@@ -89,7 +89,7 @@ def generate(
     if stated.model_fields_set:
         design = set_up(design, stated)
     options = code_options(design, target, optimize, calibration, loadable, drift)
-    return write_project(design, directory, target, options, stated)
+    return write_project(design, Path(directory), target, options, stated)
 
 
 def choose_target(board: str, framework: str | None, platform: str | None) -> Board:
@@ -109,41 +109,43 @@ def code_options(
     design: Design, board: Board, optimize: Optimize, calibration: bool, loadable: bool, drift: bool
 ) -> CodeOptions:
     refuse_flags(board, calibration=calibration, loadable=loadable, drift=drift, optimize=optimize != "speed")
-    return CodeOptions(
-        optimize, calibration or loadable, image=_image(design, board) if loadable else None, drift=drift
-    )
+    image = None
+    if loadable:
+        check_loadable(design)
+        if board.store == "none":
+            raise InputError(f"--loadable needs a store, and phiq has none for {board.name}; choose another board")
+        image = Image.around(design, board.slot_bytes or RECORD_SIZES[0])
+    return CodeOptions(optimize, calibration or loadable, image=image, drift=drift)
 
 
-def write_project(design: Design, directory: StrPath, target: Board, options: CodeOptions, stated: Spec) -> Generated:
+def write_project(design: Design, directory: Path, target: Board, options: CodeOptions, stated: Spec) -> Generated:
     """Check the design, and write its project and any nodes'. `stated` is the user's spec, already applied to it."""
     if route := find_route(target.framework):
         route.refuse(options_of(design))
     refuse_useless(design.made, stated.force)
     _check_period_is_known(design)
-    _check_losses(Path(directory), design, options, stated)
+    _check_losses(directory, design, options, stated)
     logger.info(f"Generating the project for {target.name}")
-    devices = [(design, Path(directory), target, replace(options, calibration=False) if design.network else options)]
+    devices = [(design, directory, target, replace(options, calibration=False) if design.network else options)]
     if design.network and (nodes := node_programs(design)):
         for node in design.network.nodes:
-            folder, own = Path(directory, NODES, node.name), _node_board(node, target.framework) or target
-            devices.append((nodes[node.name].design, folder, own, options))
-    if holds_only_a_refused_design(Path(directory)):
-        save_design(design, Path(directory, DESIGN_FILE))
+            board = _node_board(node, target.framework) or target
+            devices.append((nodes[node.name].design, directory / NODES / node.name, board, options))
+    if holds_only_a_refused_design(directory):
+        save_design(design, directory / DESIGN_FILE)
     apply([_plan(*device) for device in devices])
     if route:
-        library = Path(directory, route.library.format(name=design.name))
-        usage = route.usage.format(name=design.name, directory=Path(directory))
-        return Generated(Path(directory), target.name, options.optimize, library, {}, usage)
-    for own_design, folder, own_board, _ in devices:
-        _note_unread(own_design, own_board, folder)
-        _note_wiring(own_design, own_board)
+        usage = route.usage.format(name=design.name, directory=directory)
+        library = directory / route.library.format(name=design.name)
+        return Generated(directory, target.name, options.optimize, library, {}, usage)
+    for own, folder, board, _ in devices:
+        _note_unread(own, board, folder)
+        _note_wiring(own, board)
     folders = {folder.name: folder for _, folder, _, _ in devices[1:]}
-    if strays := sorted({path.parent.name for path in Path(directory).glob(f"{NODES}/*/{MANIFEST}")} - folders.keys()):
-        logger.warning(
-            f"{Path(directory, NODES)} still holds {', '.join(strays)}, which this design lacks; delete them"
-        )
-    library, wiring = Path(directory, "lib", design.name), wiring_of(open_project(directory))
-    return Generated(Path(directory), target.name, options.optimize, library, folders, wiring=wiring)
+    if strays := sorted({path.parent.name for path in directory.glob(f"{NODES}/*/{MANIFEST}")} - folders.keys()):
+        logger.warning(f"{directory / NODES} still holds {', '.join(strays)}, which this design lacks; delete them")
+    library, wiring = directory / "lib" / design.name, wiring_of(open_project(directory))
+    return Generated(directory, target.name, options.optimize, library, folders, wiring=wiring)
 
 
 def _check_period_is_known(design: Design) -> None:
@@ -165,13 +167,6 @@ def wiring_of(project: Project) -> tuple[str, ...]:
         return ()
     devices = {f"Node {name}. ": open_project(folder) for name, folder in project.nodes.items()} or {"": project}
     return tuple(start + line for start, each in devices.items() for line in connections(each.design, each.board))
-
-
-def _image(design: Design, board: Board) -> Image:
-    check_loadable(design)
-    if board.store == "none":
-        raise InputError(f"--loadable needs a store, and phiq has none for {board.name}; choose another board")
-    return Image.around(design, board.slot_bytes or RECORD_SIZES[0])
 
 
 def _check_losses(directory: Path, design: Design, options: CodeOptions, stated: Spec) -> None:

@@ -42,9 +42,9 @@ class Fusing:
         ports: Sequence[str],
         stream: BinaryIO | None,
         baud: int,
-        grouping: Grouping | None = None,
-        source: Address | None = None,
-        target: Address | None = None,
+        grouping: Grouping | None,
+        source: Address | None,
+        target: Address | None,
     ) -> None:
         self.design, self._labels = design, design.labels.names
         self._ports, self._stream, self._baud, self._source, self._target = ports, stream, baud, source, target

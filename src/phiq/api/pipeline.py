@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,7 +20,7 @@ from phiq.api.hil import Verdict, verify
 from phiq.api.reporting import report
 from phiq.api.room import on_board
 from phiq.core.errors import PhiqError
-from phiq.core.files import StrPath, as_paths
+from phiq.core.files import StrPath
 from phiq.core.formats.design_file import DESIGN_FILE, save_design
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.design import Design
@@ -80,7 +80,7 @@ def run(
         check_wake_board(target)
     if options.get("name"):
         check_name(str(options["name"]), target)
-    file, shape = options.pop("spec", None), options.pop("shape", None)
+    folder, file, shape = Path(directory), options.pop("spec", None), options.pop("shape", None)
     stated = load_spec(file, options)
     designed = design_from(logs, on_board(stated, target, calibration=calibration, loadable=loadable), file, shape)
     spans = stated.label if stated.label and names_a_file(stated.label) else None  # a design remembers any other label
@@ -88,19 +88,18 @@ def run(
     try:
         refuse_useless(designed.made, stated.force)
     except PhiqError as error:
-        raise PhiqError(f"{error}. {_leave_for_reading(designed, logs, Path(directory), truth)}") from None
-    generated = write_project(
-        designed, directory, target, code_options(designed, target, optimize, calibration, loadable, drift), stated
-    )
+        raise PhiqError(f"{error}. {_leave_for_reading(designed, logs, folder, truth)}") from None
+    code = code_options(designed, target, optimize, calibration, loadable, drift)
+    generated = write_project(designed, folder, target, code, stated)
     flashing = port and (target.is_chip or find_route(framework))
-    built = flash(directory, port, toolchain=toolchain) if flashing else build(directory, toolchain=toolchain)
-    verdict = verify(directory, port=port, data=as_paths(logs), toolchain=toolchain)
-    page, result = Path(directory, "report.html"), Run(Path(directory), designed, built, verdict, None)
-    result = replace(result, usage=generated.usage, wiring=generated.wiring)
+    built = flash(folder, port, toolchain=toolchain) if flashing else build(folder, toolchain=toolchain)
+    verdict = verify(folder, port=port, data=logs, toolchain=toolchain)
+    page, written = folder / "report.html", None
     if page.is_dir() or not may_replace(page, "report"):
         logger.warning(f"{page} is not phiq's, so no report was written; `phiq report` can write one elsewhere")
-        return result
-    return replace(result, report=report(directory, logs, page, **truth))
+    else:
+        written = report(folder, logs, page, **truth)
+    return Run(folder, designed, built, verdict, written, generated.usage, generated.wiring)
 
 
 def _leave_for_reading(

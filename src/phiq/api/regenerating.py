@@ -24,27 +24,29 @@ _SETTINGS = {
 
 def losses(old: Project, design: Design, options: CodeOptions, stated: Set[str]) -> Iterator[str]:
     """Yield each setting that regenerating would lose. Keys in `stated`, which the user just gave, are no loss."""
-    yield from _lost_flags(old, options)
-    yield from _lost_sources(old.design, design)
-    yield from _lost_addresses(old.design, design)
-    yield from _lost_settings(old.design, design, stated)
-    redesigned = options.calibration and not options.image and old.design.hash != design.hash
-    if redesigned and any((old.directory / UNITS).glob("*.json")):
-        yield "its units' calibration (until `phiq calibrate` is given each one's record as --points)"
-
-
-def _lost_flags(old: Project, options: CodeOptions) -> Iterator[str]:
     if old.manifest.capacity and not options.image:
         yield "--loadable"
     elif old.manifest.calibration and not options.calibration:
         yield "--calibration"
     if DRIFT_FILE in old.manifest.files and not options.drift:
         yield "--drift"
+    yield from _lost_wiring(old.design, design)
+    yield from _lost_settings(old.design, design, stated)
+    redesigned = options.calibration and not options.image and old.design.hash != design.hash
+    if redesigned and any((old.directory / UNITS).glob("*.json")):
+        yield "its units' calibration (until `phiq calibrate` is given each one's record as --points)"
 
 
-def _lost_sources(old: Design, new: Design) -> Iterator[str]:
-    wired = {each.name: "pin" if each.pin else "sensor" for each in old.inputs if each.source}
-    return (f"a {wired[each.name]} for {each.name}" for each in new.inputs if each.name in wired and not each.source)
+def _lost_wiring(old: Design, new: Design) -> Iterator[str]:
+    sources = {each.name: "pin" if each.pin else "sensor" for each in old.inputs if each.source}
+    yield from (
+        f"a {sources[each.name]} for {each.name}" for each in new.inputs if each.name in sources and not each.source
+    )
+    stated = old.setup.sensors or {}
+    for wired in wired_chips(new):
+        had = stated[wired.name].address if wired.name in stated else None
+        if had and not wired.sensor.address and had != wired.address:
+            yield f"address 0x{had:02X} for {wired.name}"
 
 
 def _lost_settings(old: Design, new: Design, stated: Set[str]) -> Iterator[str]:
@@ -59,11 +61,3 @@ def _lost_settings(old: Design, new: Design, stated: Set[str]) -> Iterator[str]:
         usual, had, has = (getattr(each, key) for each in (Setup(), old.setup, new.setup))
         if key not in settled and had and had != usual and has == usual:
             yield name
-
-
-def _lost_addresses(old: Design, new: Design) -> Iterator[str]:
-    stated = old.setup.sensors or {}
-    for wired in wired_chips(new):
-        had = stated[wired.name].address if wired.name in stated else None
-        if had and not wired.sensor.address and had != wired.address:
-            yield f"address 0x{had:02X} for {wired.name}"

@@ -1,12 +1,11 @@
 """A design, its logs and its project's last results, as one page."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from phiq.api.evaluation import read_joined
+from phiq.api.evaluation import measure, read_joined
 from phiq.api.firmware import wiring_of
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths, write_text
@@ -24,8 +23,6 @@ from phiq.logs.fingerprint import was_trained_on
 from phiq.templates.report.report import Evidence, render_report
 from phiq.templates.report.waveforms import class_examples
 from phiq.wording.airtime import daily_traffic
-
-logger = logging.getLogger(__name__)
 
 
 def _batteries(project: Project) -> dict[str, Estimate | None]:
@@ -55,10 +52,7 @@ def _evidence(design: Design, paths: Sequence[StrPath], label: StrPath | None, r
     truth = {"label": label and str(label), "reference": reference and str(reference)}
     log, codes = read_joined(design, paths, labelled=True, step="Writing the report", **truth)
     trained = was_trained_on(design, log)
-    log, notes = scoring.without_wild_targets(design, log, codes)
-    for note in notes:
-        logger.warning(note)
-    result = (scoring.evaluate_estimates if design.target else scoring.evaluate)(design, log, codes)
+    result, log, notes = measure(design, log, codes)
     name = listing([Path(path).name for path in paths], 6)
     examples = {} if design.target else class_examples(design, log, codes)
     scheduled = schedule.outputs(design, log, codes).astype(float) if design.scheduled else None

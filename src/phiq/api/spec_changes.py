@@ -25,7 +25,7 @@ def options_in(design: Design) -> dict[str, bool]:
     cap = made and (made.cap or made.anomaly)
     shown = {
         "window": design.window,
-        "trigger": design.window and design.window.trigger,
+        "trigger": design.trigger,
         "every": design.setup.every_ms,
         "wake_on_motion": design.setup.wake,
         "nodes": design.network,

@@ -1,18 +1,26 @@
-"""The command line. Each command is one module, with a function called `command`."""
+"""The command line. A command is a function whose docstring is its help, and `flags.command` gives it its flags."""
 
 import io
 import json
 import sys
 from contextlib import suppress
-from importlib import import_module
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from phiq.cli.help import COMMANDS, Command, Commands
+from phiq.cli import calibrate, compare, drift, emulate, evaluate, firmware, fuse, hil, machine, monitor, run
+from phiq.cli.flags import Command, Commands
 from phiq.cli.output import BROKEN_PIPE, checking_stdout, complain, showing_progress
 from phiq.core.errors import InputError, PhiqError
+
+COMMANDS = {
+    "Start here": [run.demo, run.run, machine.doctor, machine.boards],
+    "Design from logs": [run.design, evaluate.evaluate, evaluate.predict, compare.compare, evaluate.report],
+    "Make and check firmware": [firmware.generate, firmware.build, firmware.flash, hil.hil, emulate.emulate],
+    "At the bench": [monitor.record, monitor.monitor, calibrate.calibrate, calibrate.line, calibrate.fleet],
+    "In the field": [hil.load, drift.drift, fuse.fuse],
+}
 
 app = typer.Typer(
     cls=Commands,
@@ -22,8 +30,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _name in " ".join(COMMANDS.values()).split():
-    app.command(_name, cls=Command)(import_module(f"phiq.cli.{_name}").command)
+for _title, _functions in COMMANDS.items():
+    for _function in _functions:
+        app.command(cls=Command, rich_help_panel=_title)(_function)
 
 
 def _version(wanted: bool) -> None:

@@ -1,100 +1,83 @@
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+"""`phiq calibrate`, `line` and `fleet`."""
 
-from typer import Exit, Option
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import astuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from typer import Exit
 
 import phiq
-from phiq.cli import hil
-from phiq.cli.options import JsonFlag, PortOption, ProjectArgument, ToolchainOption, names
-from phiq.cli.output import ask, emit, say, table
-from phiq.cli.source import load_source
+from phiq.cli.flags import PORT, PROJECT, TOOLCHAIN, Flag, command, names, toggle, topic
+from phiq.cli.hil import load_source, verdict_lines
+from phiq.cli.output import ask, complain, emit, leave_stdout_to, say, table
+from phiq.core.errors import InputError
+from phiq.core.formats.calibration import Fitted
 from phiq.core.formats.design_file import as_design
+from phiq.core.words import count, percent
 
 if TYPE_CHECKING:
-    from phiq.api.calibrating import Calibrated
-    from phiq.core.formats.calibration import Fitted
-    from phiq.core.model.design import Design
+    from phiq.api.calibrating import Calibrated, Produced, Totals, Unit
 
-Points = Annotated[
-    Path | None, Option(metavar="FILE", help="A table of channel, reference and maybe code; or an earlier record.")
+STATION_FLAGS = [
+    PROJECT,
+    PORT,
+    Flag("--points FILE", Path, "A table of channel, reference and maybe code; or an earlier record."),
+    Flag("--source FILE.py:FUNCTION", str, "Call function(channel, reference) to set each point; or a SCPI .toml."),
+    *topic(
+        "Measuring and fitting",
+        Flag("--method", Literal["linear", "piecewise"], "Fit gain and offset, or join the points. Default: linear."),
+        Flag("--samples N", int, "Codes to read at each point. Default: 32."),
+        Flag("--checks FILE", Path, "A table of points to check, not fit. Default with --source: midway."),
+        Flag("--skip A,B", names, "Leave these channels as designed."),
+        Flag("--spec FILE", Path, "Take [limits] from this spec, in place of the design's."),
+    ),
+    *topic(
+        "For the certificate",
+        Flag("--reference TEXT", str, "The reference instrument, for the record."),
+        Flag("--uncertainty A=X,B=Y", str, "Its standard uncertainty, in readings. One number is for all."),
+        Flag("--conditions TEXT", str, "Such as 23 °C. A run under others is kept beside the first."),
+        Flag("--operator NAME", str, "For the record. Default: your login."),
+        Flag("--station NAME", str, "For the record. Default: this computer's name."),
+        Flag("--valid-days N", int, "Days until the next calibration is due. Default: 365."),
+    ),
+    Flag("--replace", bool, "Store this run whatever its conditions, and forget the others."),
+    TOOLCHAIN,
 ]
-Checks = Annotated[
-    Path | None, Option(metavar="FILE", help="A table of points to check, not fit. Default with --source: midway.")
-]
-Source = Annotated[
-    str | None,
-    Option(metavar="FILE.py:FUNCTION", help="Call function(channel, reference) to set each point; or a SCPI .toml."),
-]
-Method = Annotated[Literal["linear", "piecewise"], Option(help="Fit gain and offset, or join the points.")]
-Skip = Annotated[str, Option(metavar="A,B", help="Leave these channels as designed.")]
-Samples = Annotated[int, Option(metavar="N", help="Codes to read at each point.")]
-Spec = Annotated[Path | None, Option(metavar="FILE", help="Take [limits] from this spec, in place of the design's.")]
-Reference = Annotated[str, Option(metavar="TEXT", help="The reference instrument, for the record.")]
-Uncertainty = Annotated[
-    str | None, Option(metavar="A=X,B=Y", help="Its standard uncertainty, in readings. One number is for all.")
-]
-Conditions = Annotated[str, Option(metavar="TEXT", help="Such as 23 °C. A run under others is kept beside the first.")]
-Operator = Annotated[str | None, Option(metavar="NAME", help="For the record. Default: your login.")]
-Station = Annotated[str | None, Option(metavar="NAME", help="For the record. Default: this computer's name.")]
-ValidDays = Annotated[int, Option(metavar="N", help="Days until the next calibration is due.")]
-Force = Annotated[bool, Option("--force", help="Let this board take another's serial number, or its points.")]
-Lock = Annotated[
-    bool | None, Option("--lock/--no-lock", help="Make the unit obey only this project's key.", show_default=False)
-]
-Replace = Annotated[bool, Option("--replace", help="Store this run whatever its conditions, and forget the others.")]
 
 
-def keywords(flags: dict[str, Any]) -> dict[str, Any]:
-    """Convert a calibration command's flags to the API's keywords."""
-    source = flags["source"]
-    source = load_source(source)[0] if source and not source.lower().endswith(".toml") else source or None
-    own = {"source": source, "skip": names(flags["skip"]), "prompt": ask}
-    return {key: value for key, value in flags.items() if key != "as_json"} | own
+def _source(given: str) -> Any:
+    """Return what --source names: a function of the user's, or the path of a file of SCPI commands."""
+    return load_source(given)[0] if given and not given.lower().endswith(".toml") else given or None
 
 
-def command(
-    directory: ProjectArgument,
-    port: PortOption = None,
-    unit: Annotated[str | None, Option(metavar="NAME", help="Serial number. Default: the one it has.")] = None,
-    points: Points = None,
-    checks: Checks = None,
-    source: Source = None,
-    method: Method = "linear",
-    skip: Skip = "",
-    samples: Samples = 32,
-    spec: Spec = None,
-    reference: Reference = "",
-    uncertainty: Uncertainty = None,
-    conditions: Conditions = "",
-    operator: Operator = None,
-    station: Station = None,
-    valid_days: ValidDays = 365,
-    force: Force = False,
-    replace: Replace = False,
-    lock: Lock = None,
-    toolchain: ToolchainOption = None,
-    as_json: JsonFlag = False,
-) -> None:
+@command(
+    *STATION_FLAGS,
+    Flag("--unit NAME", str, "Serial number. Default: the one it has."),
+    toggle("lock", "Make the unit obey only this project's key."),
+    Flag("--force", bool, "Let this board take another's serial number, or its points."),
+    main="port unit points source lock",
+)
+def calibrate(directory: Path, as_json: bool, source: str = "", **options: Any) -> None:
     """Calibrate one unit's sensors against known references.
 
     If the unit passes, its own thresholds are stored on it.
     """
-    result = phiq.calibrate(**keywords(locals()))
-    emit(result, as_json, lambda _: show(result, as_design(directory)))
-    if not result.passed:
-        raise Exit(1)
+    result = phiq.calibrate(directory, source=_source(source), prompt=ask, **options)
+    emit(result, as_json, _calibrated_lines(result, directory), result.passed)
 
 
 def _codes(figure: float | None) -> str:
     return "not measured" if figure is None else f"{figure:.2f} codes"
 
 
-def _show_channel(channel: "Fitted", missing: bool) -> None:
+def _channel_lines(channel: Fitted, missing: bool) -> Iterator[str]:
     if channel.gain is None or not channel.points:
-        say(f"{channel.name}: {'nothing fits its codes' if channel.gain is None else 'left as designed'}")
+        yield f"{channel.name}: {'nothing fits its codes' if channel.gain is None else 'left as designed'}"
         return
     offset = round(channel.offset or 0, 9)  # otherwise a fit through zero shows its rounding error
-    say(f"{channel.name}: the best straight line is code = reading * {channel.gain:.6g} {offset:+z.6g}")
+    yield f"{channel.name}: the best straight line is code = reading * {channel.gain:.6g} {offset:+z.6g}"
     rows = [("reference", "mean code", "residual", "")]
     for points, residuals, note in (
         (channel.points, channel.residuals, ""),
@@ -103,35 +86,111 @@ def _show_channel(channel: "Fitted", missing: bool) -> None:
         rows += [
             (f"{p.reference:g}", f"{p.mean:.2f}", f"{r:+.2f}", note) for p, r in zip(points, residuals, strict=True)
         ]
-    say(table(rows))
-    say(f"  Noise: {_codes(channel.noise)}. Hysteresis: {_codes(channel.hysteresis)}.")
+    yield table(rows)
+    yield f"  Noise: {_codes(channel.noise)}. Hysteresis: {_codes(channel.hysteresis)}."
     unit, worst = f" {channel.reading_unit}".rstrip(), max(channel.after or 0, channel.checked or 0)
     after = "unknown" if channel.residual is None else f"{worst:.3g}{unit}"
-    say(f"  Worst error: {channel.before:,.4g}{unit} before, {after} after.")
-    say(f"  Thresholds, in this unit's codes: {', '.join(map(str, channel.thresholds[: -1 if missing else None]))}")
+    yield f"  Worst error: {channel.before:,.4g}{unit} before, {after} after."
+    yield f"  Thresholds, in this unit's codes: {', '.join(map(str, channel.thresholds[: -1 if missing else None]))}"
 
 
-def show(result: "Calibrated", design: "Design") -> None:
-    record = result.record
+def _calibrated_lines(result: "Calibrated", directory: Path) -> Iterator[str]:
+    record, missing = result.record, as_design(directory).no_reading is not None
     for channel in record.channels:
-        _show_channel(channel, design.no_reading is not None)
+        yield from _channel_lines(channel, missing)
     for run in record.other_runs:
         moved = ", ".join(f"{fit.name} {_codes(fit.drift)}" for fit in run.channels if fit.points or fit.failures)
-        say(f"Drift from {record.conditions or 'the stored run'} to {run.conditions}: {moved}.")
-    say()
+        yield f"Drift from {record.conditions or 'the stored run'} to {run.conditions}: {moved}."
+    yield ""
     if result.hil:
-        hil.show(result.hil)
+        yield from verdict_lines(result.hil)
     for warning in record.warnings:
         if not (result.hil and warning.startswith("HIL")):
-            say(f"WARNING: {warning}.")
+            yield f"WARNING: {warning}."
     for failure in record.failures:
-        say(f"FAILED: {failure}.")
+        yield f"FAILED: {failure}."
     outcome = ", and nothing was stored on it" if not record.stored else ", and is locked" if record.locked else ""
-    say(
+    yield (
         f"Unit {record.unit} {record.verdict}{outcome}: "
         f"its record is {result.record_file}, and its certificate {result.certificate}."
     )
     if result.build:
-        say(f"This board has no store, so the unit has a build of its own. Next: phiq flash {result.build}")
+        yield f"This board has no store, so the unit has a build of its own. Next: phiq flash {result.build}"
         if as_design(result.build).setup.lock:
-            say(f"Then lock it with: phiq hil {result.build} --port PORT")
+            yield f"Then lock it with: phiq hil {result.build} --port PORT"
+
+
+@command(
+    *STATION_FLAGS,
+    Flag("--units A,B", names, "Serial numbers. Default: ask for each, as from a scanner."),
+    toggle("flash", "Flash each board at --port, and then any build of its own. Default: on."),
+    toggle("lock", "Lock each unit that passes. Default: on."),
+    Flag("--force", bool, "Ship a useless design, and let a board take another's serial number."),
+    main="port units points source flash lock",
+)
+def line(as_json: bool, units: Sequence[str] = (), source: str = "", **options: Any) -> None:
+    """Run a production line: flash, calibrate, lock and certify each unit."""
+    serials, tell = _listed(units, options.get("port")) if units else _scanned(), complain if as_json else say
+    produced = phiq.line(
+        units=serials, done=lambda each: tell(_told(each)), source=_source(source), prompt=ask, **options
+    )
+    if not produced:
+        raise InputError("no serial number was given; type or scan one a line, or give --units")
+    codes = [each.exit_code for each in produced]
+    totals = {"passed": codes.count(0), "failed": codes.count(1), "no_verdict": sum(code > 1 for code in codes)}
+    said = ", ".join(f"{n:,} {what.replace('no_', 'with no ')}" for what, n in totals.items())
+    emit({"units": produced, "totals": totals}, as_json, [f"{count(len(codes), 'unit')}: {said}."])
+    raise Exit(1 if 1 in codes else max(codes))
+
+
+def _scanned() -> Iterator[str]:
+    with suppress(InputError):  # the end of the input ends the line
+        while unit := ask("Connect the next unit, and give its serial number, or just Enter to stop: ").strip():
+            yield unit
+
+
+def _listed(units: Sequence[str], port: str | None) -> Iterator[str]:
+    for k, unit in enumerate(units):
+        if port and k:
+            ask(f"Connect unit {unit}, then press Enter: ")
+        yield unit
+
+
+def _told(each: "Produced") -> str:
+    if each.result is None:
+        return f"{each.unit}: NO VERDICT: {each.trouble}"
+    record = each.result.record
+    notes = [*(f"  {text}" for text in record.failures), *(f"  warning: {text}" for text in record.warnings)]
+    if (build := each.result.build) and not record.locked and as_design(build).setup.lock:
+        notes.append(f"  flash its own build, {build}, and then lock it with: phiq hil {build} --port PORT")
+    verdict = f"PASSED, {'locked' if record.locked else 'not locked'}" if record.passed else "FAILED"
+    return "\n".join([f"{each.unit}: {verdict}", *notes])
+
+
+@command(PROJECT, Flag("--junit FILE", Path, "Write JUnit XML, with a case for each unit."))
+def fleet(directory: Path, as_json: bool, junit: Path | None = None) -> None:
+    """List the calibrated units, with their yield and spread. Exit 1 if any failed or is unfinished."""
+    from phiq.api.calibrating import totals
+
+    leave_stdout_to(junit)
+    units = phiq.fleet(directory, junit=junit)
+    whole = totals(units)
+    emit({"units": units, **vars(whole)}, as_json, _fleet_lines(units, whole), not (whole.failed or whole.unfinished))
+
+
+def _fleet_lines(units: Sequence["Unit"], whole: "Totals") -> Iterator[str]:
+    rows = [["unit", "date", "verdict", "lock", *units[0].figures, "flags"]]
+    for u in units:
+        figures = ("" if value is None else f"{value:.4g}" for value in u.figures.values())
+        state = u.verdict if u.passed else u.verdict.upper(), "locked" if u.locked else "open"
+        rows.append([u.unit, u.date[:10], *state, *figures, "; ".join(u.failures or u.flags)])
+    yield table(rows, indent=0)
+    if whole.spread:
+        spread = [[name, *(f"{value:.4g}" for value in astuple(each))] for name, each in whole.spread.items()]
+        yield (
+            "\n" + table([["of those that passed", "least", "median", "most", "standard deviation"], *spread], indent=0)
+        )
+    unfinished = f", and {whole.unfinished:,} unfinished" if whole.unfinished else ""
+    yield (
+        f"\nYield: {percent(whole.yield_share)}. Of {count(whole.tested, 'unit')}, {whole.failed:,} failed{unfinished}."
+    )

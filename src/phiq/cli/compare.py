@@ -1,15 +1,17 @@
+"""`phiq compare`."""
+
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from typer import Argument
 
 import phiq
-from phiq.cli.design_options import with_design_options
-from phiq.cli.options import JsonFlag
-from phiq.cli.output import emit, percent, say, table
+from phiq.cli.design_options import DESIGN_FLAGS
+from phiq.cli.flags import LOGS, command
+from phiq.cli.output import emit, table
 from phiq.core.model.rates import Evaluation
+from phiq.core.words import percent
 
 if TYPE_CHECKING:
     from phiq.api.comparing import Comparison, Experiment
@@ -17,19 +19,20 @@ if TYPE_CHECKING:
 FALSE_ALARMS = (0.001, 0.01, 0.05, 0.1, 0.3)
 
 
-@with_design_options
-def command(
-    files: Annotated[
-        list[Path],
-        Argument(metavar="FILE...", help="Designs, then the logs to judge them on. Or a log or spec for each set-up."),
-    ],
-    as_json: JsonFlag = False,
-    **options: Any,
-) -> None:
+@command(
+    LOGS._replace(
+        usage="FILE...",
+        help="Designs, then the logs to judge them on. Or a log or spec for each set-up.",
+        required=True,
+    ),
+    *DESIGN_FLAGS,
+    main="label positive bits window spec",
+)
+def compare(logs: list[Path], as_json: bool, **options: Any) -> None:
     """Rank designs or sensor set-ups. Say whether one is better at every balance of misses and false alarms."""
-    designs = [file for file in files if file.suffix.lower() == ".json"]
-    logs = [file for file in files if designs and file not in designs]
-    emit(phiq.compare(designs or files, logs, **options), as_json, show)
+    designs = [file for file in logs if file.suffix.lower() == ".json"]
+    result = phiq.compare(designs or logs, [file for file in logs if designs and file not in designs], **options)
+    emit(result, as_json, _lines(result))
 
 
 def _final_rows(decided: Sequence[Evaluation]) -> Iterator[list[str]]:
@@ -47,7 +50,7 @@ def _roc_rows(experiments: Sequence["Experiment"]) -> Iterator[list[str]]:
     yield ["area under the ROC curve", *(f"{each.area:.4f}" for each in experiments)]
 
 
-def show(result: "Comparison") -> None:
+def _lines(result: "Comparison") -> Iterator[str]:
     best = result.experiments
     decided = [each.decided for each in best if each.decided]
     final = len(decided) == len(best)
@@ -57,15 +60,15 @@ def show(result: "Comparison") -> None:
         rows.append(["balanced error", *(percent(each.balanced_error) for each in decided)])
     else:
         rows += [[f"{name} divergence", *(f"{e.divergences[name]:.4f}" for e in best)] for name in best[0].divergences]
-    say(table([["", *(each.name for each in best)], *rows], indent=0))
-    say()
+    yield table([["", *(each.name for each in best)], *rows], indent=0)
+    yield ""
     for first, second in result.dominates:
         if (second, first) not in result.dominates:
-            say(f"{first} dominates {second}: it is at least as good whatever the costs and the share of positives.")
+            yield f"{first} dominates {second}: it is at least as good whatever the costs and the share of positives."
         elif first < second:
-            say(f"{first} and {second} tell exactly as much.")
+            yield f"{first} and {second} tell exactly as much."
     if not any(sum(first == each.name for first, _ in result.dominates) == len(best) - 1 for each in best):
-        say("None is best in every case. By the share of positives, the one that errs least is:")
+        yield "None is best in every case. By the share of positives, the one that errs least is:"
         for lead in result.leads:
             names = "a tie" if len(lead.names) == len(best) else ", ".join(lead.names)
-            say(f"  {percent(lead.low)} to {percent(lead.high)}: {names}")
+            yield f"  {percent(lead.low)} to {percent(lead.high)}: {names}"

@@ -1,32 +1,32 @@
-"""Prints what --verbose adds to a design's summary: its tables, how it was found, and the statistics."""
+"""What --verbose adds to a design's summary: its tables, how it was found, and the statistics."""
 
 from collections.abc import Iterator, Sequence
 
-from phiq.cli.output import count, percent, say, table
+from phiq.cli.output import indented, table
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Provenance
-from phiq.core.words import duration
+from phiq.core.words import count, duration, percent
 from phiq.wording import estimates, sentences
+from phiq.wording.nouns import nouns
 
 MOST_THRESHOLDS = 7  # of a channel; the report has them all
 
 
-def show(design: Design) -> None:
+def detail_lines(design: Design) -> Iterator[str]:
     made = design.made
     assert made
-    say(f"\nInside: {sentences.size_line(design)}, {_fusion(design)}")
-    say(table(_channel_table(design, made)))
+    yield f"\nInside: {sentences.size_line(design)}, {_fusion(design)}"
+    yield table(_channel_table(design, made))
     for channel in design.channels:
         if dither := channel.dither:
             low, high = channel.edges[dither.interval :][:2]
-            say(f"  {channel.name} codes {low} to {high - 1} are randomised, at {dither.chance / CERTAIN:.1%}.")
-    say(f"  Search: {made.search}")
-    say("\nStatistics:")
+            yield f"  {channel.name} codes {low} to {high - 1} are randomised, at {dither.chance / CERTAIN:.1%}."
+    yield f"  Search: {made.search}"
+    yield "\nStatistics:"
     if held := design.held_out_estimates:
-        say(table(estimates.held_out_table(design, held)))
-    for line in (*_statistics(design, made), *_bounds(design, made)):
-        say(f"  {line}")
+        yield table(estimates.held_out_table(design, held))
+    yield from indented([*_statistics(design, made), *_bounds(design, made)])
 
 
 def _fusion(design: Design) -> str:
@@ -48,7 +48,7 @@ def _thresholds(channel: Channel) -> str:
 
 
 def _channel_table(design: Design, made: Provenance) -> list[tuple[str, ...]]:
-    channels, kind = design.unsummarised.channels, "feature" if design.window else "channel"
+    channels, kind = design.unsummarised.channels, nouns(design).channel
     if design.target:
         points = ((c.name, str(len(c.cuts)), estimates.logged_range(c)) for c in channels)
         return [(kind, "breakpoints", "logged range"), *points]

@@ -1,36 +1,35 @@
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+"""`phiq drift`."""
 
-from typer import Argument, Exit, Option
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import phiq
-from phiq.cli.options import DesignArgument, JsonFlag
-from phiq.cli.output import count, emit, percent, say, table
+from phiq.cli.flags import DESIGN, LOGS, Flag, command
+from phiq.cli.output import emit, table
+from phiq.core.words import count, percent
 
 if TYPE_CHECKING:
     from phiq.api.drifting import Drift
 
 
-def command(
-    design: DesignArgument,
-    logs: Annotated[list[Path] | None, Argument(metavar="LOG...", help="Logs, which need no labels.")] = None,
-    port: Annotated[str | None, Option(metavar="URL", help="Or a node that was generated with --drift.")] = None,
-    as_json: JsonFlag = False,
-) -> None:
+@command(
+    DESIGN,
+    LOGS._replace(help="Logs, which need no labels."),
+    Flag("--port URL", str, "Or a node that was generated with --drift."),
+)
+def drift(as_json: bool, **options: Any) -> None:
     """Find sensors that have shifted, stuck or left their range. Exit 1 if any has."""
-    result = phiq.drift(design, logs or (), port=port)
-    emit(result, as_json, show)
-    if not result.passed:
-        raise Exit(1)
+    result = phiq.drift(**options)
+    emit(result, as_json, _lines(result), result.passed)
 
 
-def show(result: "Drift") -> None:
+def _lines(result: "Drift") -> Iterator[str]:
     if result.shares:
         rows = ((each.decision, percent(each.now), percent(each.designed)) for each in result.shares)
-        say(table([("decision", "in these logs", "in the design's"), *rows], indent=0))
+        yield table([("decision", "in these logs", "in the design's"), *rows], indent=0)
     for finding in result.findings:
-        say(f"{finding.channel} is {finding.kind}: {finding.text}.")
+        yield f"{finding.channel} is {finding.kind}: {finding.text}."
     if result.passed:
-        say(f"No drift: over {count(result.rows, 'decision')}, each channel is like the design's log.")
+        yield f"No drift: over {count(result.rows, 'decision')}, each channel is like the design's log."
     else:
-        say("Check the sensor and calibrate it. If its surroundings have changed, design again from a new log.")
+        yield "Check the sensor and calibrate it. If its surroundings have changed, design again from a new log."

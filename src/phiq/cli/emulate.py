@@ -1,3 +1,5 @@
+"""`phiq emulate`."""
+
 import json
 import math
 import os
@@ -5,16 +7,14 @@ import re
 import select
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-from typer import Option
+from typing import TYPE_CHECKING, Any
 
 import phiq
+from phiq.cli.flags import PROJECT, TOOLCHAIN, Flag, command, names
 from phiq.cli.monitor import estimate_cells
-from phiq.cli.options import JsonFlag, ProjectArgument, ToolchainOption, names
 from phiq.cli.output import complain, say
 from phiq.core.errors import InputError
 from phiq.core.formats.design_file import as_design
@@ -27,43 +27,31 @@ WATCH_SECONDS = 0.02
 _SETTING = re.compile(r"[\s,]*([^=\s][^=]*)=\s*([^\s,=]+)[\s,]*")
 
 
-def command(
-    directory: ProjectArgument,
-    data: Annotated[
-        list[Path] | None, Option(metavar="LOG", help="Feed the sensors from this log: a row a period, looping.")
-    ] = None,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="Set a sensor of the running emulator, or else start with it set."),
-    ] = None,
-    sensors: Annotated[
-        str, Option(metavar="CHIP,...", help="First make the folder a logger of these chips, for `phiq record`.")
-    ] = "",
-    toolchain: ToolchainOption = None,
-    as_json: JsonFlag = False,
-) -> None:
+@command(
+    PROJECT,
+    Flag("--data LOG", list[Path], "Feed the sensors from this log: a row a period, looping."),
+    Flag("--set NAME=VALUE", list[str], "Set a sensor of the running emulator, or else start with it set.", "settings"),
+    Flag("--sensors CHIP,...", names, "First make the folder a logger of these chips, for `phiq record`."),
+    TOOLCHAIN,
+)
+def emulate(directory: Path, as_json: bool, settings: Sequence[str] = (), **options: Any) -> None:
     """Run a project's node behind a serial port, until Ctrl-C.
 
     Type lines like `heat=600 smoke=20` to set its sensors, in the log's units. `heat=none` makes one fail.
     """
     from phiq.api.emulating import set_running
 
-    readings = {name: value for text in settings or () for name, value in _readings(text).items()}
-    if readings and not (data or sensors) and (port := set_running(directory, readings)):
+    readings = {name: value for text in settings for name, value in _readings(text).items()}
+    if readings and not options.keys() & {"data", "sensors"} and (port := set_running(directory, readings)):
         if as_json:
             say(json.dumps({"port": port}))
         return
     for ending in (signal.SIGINT, signal.SIGTERM):  # a script's background job starts with SIGINT ignored
         signal.signal(ending, signal.default_int_handler)
-    with (
-        suppress(KeyboardInterrupt),
-        phiq.emulate(
-            directory, data=data or (), readings=readings, sensors=names(sensors), toolchain=toolchain
-        ) as node,
-    ):
+    with suppress(KeyboardInterrupt), phiq.emulate(directory, readings=readings, **options) as node:
         say(json.dumps({"port": node.port}) if as_json else node.port)
         complain(f"Running {node.name}. Type NAME=VALUE to set a sensor. Ctrl-C ends it")
-        _attend(node, as_design(directory), as_json)
+        _attend(node, as_design(directory), complain if as_json else say)
 
 
 def _readings(text: str) -> dict[str, float | None]:
@@ -95,7 +83,7 @@ def _typed() -> Iterator[str]:
         yield from (line.decode(errors="replace").strip() for line in lines or [b""])
 
 
-def _attend(node: "Emulated", design: Design, as_json: bool) -> None:
+def _attend(node: "Emulated", design: Design, tell: Callable[[str], None]) -> None:
     shown, watching, last_answer = None, True, None
     for line in _typed():
         node.check()
@@ -105,11 +93,11 @@ def _attend(node: "Emulated", design: Design, as_json: bool) -> None:
         except InputError as error:
             complain(f"error: {error}")
         if (answer := node.answer) != last_answer and answer and answer.estimate is not None:
-            (complain if as_json else say)(estimate_cells(design, answer.estimate, answer.outside, answer.decision))
+            tell(estimate_cells(design, answer.estimate, answer.outside, answer.decision))
         last_answer = answer
         try:
             if watching and (alarm := node.alarm) != shown:
-                (complain if as_json else say)(f"alarm {'on' if alarm else 'off'}")
+                tell(f"alarm {'on' if alarm else 'off'}")
                 shown = alarm
         except InputError as error:
             complain(f"note: {error}")

@@ -1,65 +1,42 @@
+"""`phiq fuse`."""
+
 import signal
 import sys
 from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Exit, Option
+from typer import Exit
 
 import phiq
-from phiq.cli.options import DesignArgument
-from phiq.cli.output import complain, count, emit
+from phiq.cli.flags import DESIGN, JSON, Flag, command
+from phiq.cli.output import complain, emit
 from phiq.core.errors import InputError
+from phiq.core.words import count
 
 _RARE = ("no_payload", "no_site", "clashed")
 
 
-def command(
-    design: DesignArgument,
-    port: Annotated[
-        list[str] | None,
-        Option(metavar="URL", help="A port with packets; repeat it for several. Default: standard input."),
-    ] = None,
-    baud: Annotated[int, Option(metavar="N", min=1)] = 115200,
-    mqtt: Annotated[
-        str | None,
-        Option(metavar="URL", help="Subscribe to mqtt[s]://USER@HOST/TOPIC, with the password in PHIQ_MQTT_PASSWORD."),
-    ] = None,
-    sites: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="A table of device and site. Each site is decided apart."),
-    ] = None,
-    site_pattern: Annotated[
-        str | None, Option(metavar="PATTERN", help="Where the site is in a device's id or topic, as in '{site}-*'.")
-    ] = None,
-    publish: Annotated[
-        str | None,
-        Option(metavar="TOPIC", help="Publish the decisions, as to 'phiq/{site}'. For another broker, give a URL."),
-    ] = None,
-    trusted_network: Annotated[
-        bool, Option("--trusted-network", help="Let a password go to another machine in clear, over mqtt://.")
-    ] = False,
-    as_json: Annotated[bool, Option("--json", help="Print just the counts at the end, as one JSON object.")] = False,
-) -> None:
+@command(
+    DESIGN,
+    Flag("--port URL", list[str], "A port with packets; repeat it for several. Default: standard input.", "ports"),
+    Flag("--baud N", int, "The ports' baud rate. Default: 115200.", least=1),
+    Flag("--mqtt URL", str, "Subscribe to mqtt[s]://USER@HOST/TOPIC, with the password in PHIQ_MQTT_PASSWORD."),
+    Flag("--sites FILE", Path, "A table of device and site. Each site is decided apart."),
+    Flag("--site-pattern PATTERN", str, "Where the site is in a device's id or topic, as in '{site}-*'."),
+    Flag("--publish TOPIC", str, "Publish the decisions, as to 'phiq/{site}'. For another broker, give a URL."),
+    Flag("--trusted-network", bool, "Let a password go to another machine in clear, over mqtt://."),
+    JSON._replace(help="Print just the counts at the end, as one JSON object."),
+)
+def fuse(as_json: bool, **options: Any) -> None:
     """Be a network's fusion centre: packets in, and a line of JSON for each period out."""
-    stream = None
-    if not port and mqtt is None:
+    if not options.keys() & {"ports", "mqtt"}:
         if sys.stdin is None:
             raise InputError("standard input is closed; pipe the packets in, or give --port or --mqtt")
         # Unbuffered, because Python cannot exit while a thread waits in a buffered read.
-        stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
-    fusing = phiq.fuse(
-        design,
-        ports=port or (),
-        stream=stream,
-        baud=baud,
-        sites=sites,
-        site_pattern=site_pattern,
-        mqtt=mqtt,
-        publish=publish,
-        trusted_network=trusted_network,
-    )
+        options["stream"] = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+    fusing = phiq.fuse(**options)
     periods, alarms = Counter[str | None](), Counter[str | None]()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a service that is stopped gives its counts
     with suppress(KeyboardInterrupt), closing(fusing._bursts()) as bursts:
@@ -74,7 +51,9 @@ def command(
         for name, counts in sorted(fusing.sites.items())
     }
     totals = {"periods": periods.total(), "alarms": alarms.total(), **vars(fusing.counts)}
-    emit({**totals, "sites": by_site}, as_json, lambda _: _show(totals, by_site))
+    emit({**totals, "sites": by_site}, as_json, ())
+    if not as_json:
+        _show(totals, by_site)
     if clashes := [repr(name) for name, counts in by_site.items() if counts["clashed"]]:
         complain(f"error: two devices sent as one node in {', '.join(clashes)}; put each device in its right site")
         raise Exit(InputError.exit_code)

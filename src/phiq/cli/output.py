@@ -5,22 +5,19 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from typing import IO, Any, TextIO, TypeVar, cast
+from typing import IO, Any, TextIO, cast
 
 from pydantic_core import to_jsonable_python
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
+from typer import Exit
 
 from phiq.core.errors import InputError
 from phiq.core.files import DESCRIPTORS, StrPath
-from phiq.core.words import count as count
-from phiq.core.words import percent as percent
-
-Result = TypeVar("Result")
 
 BROKEN_PIPE = 141  # what a shell reports of a tool that SIGPIPE has ended
 
@@ -60,7 +57,7 @@ def pause_progress() -> None:
         _bar.remove_task(_bar.task_ids[0])
 
 
-def say(text: str = "") -> None:
+def say(text: str) -> None:
     pause_progress()
     print(_plain(text), flush=True)
 
@@ -87,12 +84,18 @@ def table(rows: Iterable[Sequence[str]], indent: int = 2) -> str:
     return "\n".join((" " * indent + "".join(piece.text for piece in line)).rstrip() for line in lines)
 
 
-def emit(result: Result, as_json: bool, show: Callable[[Result], None]) -> None:
-    """Print a result: a dataclass or dict as one JSON object, or through `show` for people."""
+def indented(lines: Iterable[str]) -> Iterator[str]:
+    return (f"  {line}" for line in lines)
+
+
+def emit(result: object, as_json: bool, lines: Iterable[str], passed: bool = True) -> None:
+    """Print a dataclass or dict as one JSON object, or else its `lines` for people. Exit 1 unless it `passed`."""
     if as_json:
-        say(json.dumps(to_jsonable_python(result, inf_nan_mode="null"), indent=2))
-    else:
-        show(result)
+        lines = [json.dumps(to_jsonable_python(result, inf_nan_mode="null"), indent=2)]
+    for line in lines:
+        say(line)
+    if not passed:
+        raise Exit(1)
 
 
 def leave_stdout_to(*outputs: StrPath | None) -> None:

@@ -1,54 +1,45 @@
-"""Prints a design's summary: what was read, what it does, its verdict, its figures, its cost and what to do next."""
+"""A design's summary: what was read, what it does, its verdict, its figures, its cost and what to do next."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import compress
 
 import numpy as np
 
-from phiq.cli import details
-from phiq.cli.output import count, percent, say, table
+from phiq.cli.details import detail_lines
+from phiq.cli.output import indented, table
 from phiq.core import reference
 from phiq.core.model.design import Design
 from phiq.core.model.provenance import Estimates, HeldOut, Provenance
-from phiq.core.words import duration, listing
+from phiq.core.words import count, duration, listing, percent
 from phiq.logs.overview import SHOWN, overview_lines
 from phiq.wording import estimates, sentences
 from phiq.wording.airtime import airtime_warnings, daily_traffic
+from phiq.wording.nouns import nouns
 
 
-def _indented(lines: Iterable[str]) -> None:
-    for line in lines:
-        say(f"  {line}")
-
-
-def show(design: Design, verbose: bool) -> None:
-    """Print all that comes before the cost."""
+def opening_lines(design: Design, verbose: bool) -> Iterator[str]:
+    """Yield all that comes before the cost."""
     made = design.made
     assert made
     if made.read:
-        say("\n".join([*overview_lines(made.read), ""]))
-    say(f"Design '{design.name}' {sentences.purpose(design)}.")
-    _indented(_behaviour(design, made))
-    say(f"\nVerdict: {made.verdict}")
-    _indented(sentences.reasons(made))
-    say()
-    _show_figures(design, made)
+        yield from [*overview_lines(made.read), ""]
+    yield f"Design '{design.name}' {sentences.purpose(design)}."
+    yield from indented(_behaviour(design, made))
+    yield f"\nVerdict: {made.verdict}"
+    yield from indented(sentences.reasons(made))
+    yield ""
+    yield from _figures(design, made)
     if design.network:
-        _show_network(design, made)
+        yield from _network(design, made)
     if verbose:
-        details.show(design)
+        yield from detail_lines(design)
 
 
-def show_cost(design: Design, measured: bool = False) -> None:
-    _indented(sentences.cost_lines(design, measured))
-
-
-def show_next(design: Design, last: str, verbose: bool) -> None:
-    """Print the verdict's advice, and then the command's own `last` words."""
+def closing_lines(design: Design, results: list[str], verbose: bool) -> list[str]:
+    """Return the verdict's advice, and then the lines that say where the command's `results` are."""
     assert design.made
-    say("\n".join(["", *sentences.next_steps(design.made), last]))
-    if not verbose:
-        say("For thresholds, statistics and other details, add --verbose.")
+    more = [] if verbose else ["For thresholds, statistics and other details, add --verbose."]
+    return ["", *sentences.next_steps(design.made), *results, *more]
 
 
 def _behaviour(design: Design, made: Provenance) -> Iterator[str]:
@@ -84,7 +75,7 @@ def _period_line(design: Design) -> str | None:
     return f"{every}. The log has no period, so these figures count samples; --period-ms sets the node's."
 
 
-def _show_network(design: Design, made: Provenance) -> None:
+def _network(design: Design, made: Provenance) -> Iterator[str]:
     network, rows, traffic = design.network, [], daily_traffic(design)
     assert network
     for node in network.nodes:
@@ -93,55 +84,55 @@ def _show_network(design: Design, made: Provenance) -> None:
         inputs = dict.fromkeys(each.name for c in node.channels for each in design.channels[c].feature.inputs)
         rows.append((node.name, ", ".join(inputs), *figures))
     if design.window and not design.window.rate_hz:
-        say(f"\nThe traffic below is for a sample every {duration(design.setup.period_ms)}, since the rate is unknown.")
-    say(f"\nA day's sending at LoRa SF{network.spreading_factor}, with raw readings in brackets:")
-    say(table([("node", "channels", "packets", "bytes", "airtime, s"), *rows]))
+        yield f"\nThe rate is unknown, so the traffic below is for a sample every {duration(design.setup.period_ms)}."
+    yield f"\nA day's sending at LoRa SF{network.spreading_factor}, with raw readings in brackets:"
+    yield table([("node", "channels", "packets", "bytes", "airtime, s"), *rows])
     wait = duration((network.batch + 1) * design.decision_ms)
     shorter = "; a smaller --batch shortens that" if network.batch > 1 else ""
-    step = "window" if design.window else "sample"
-    say(f"  A packet holds {count(network.batch, step)}, so a decision takes up to {wait}{shorter}.")
-    _indented(airtime_warnings(design))
+    step = nouns(design).step
+    yield f"  A packet holds {count(network.batch, step)}, so a decision takes up to {wait}{shorter}."
+    yield from indented(airtime_warnings(design))
     dead = reference.decide(design.on_values, np.array([[channel.levels - 1 for channel in design.channels]]))[0]
-    say(f"  With every node missing, a {step} counts as {design.labels.names[dead]}.")
+    yield f"  With every node missing, a {step} counts as {design.labels.names[dead]}."
     for each in made.silence:
         if not each.send_rate:
-            say(f"WARNING: under its cap, {each.node} has nothing worth sending. Raise max_send, or try --randomise.")
+            yield f"WARNING: under its cap, {each.node} has nothing worth sending. Raise max_send, or try --randomise."
             continue
-        say(
-            f"  {each.node} sends {percent(each.send_rate)} of the training {sentences.row_name(design)}s, "
+        yield (
+            f"  {each.node} sends {percent(each.send_rate)} of the training {nouns(design).row}s, "
             f"under a cap of {percent(each.max_send)}."
         )
 
 
-def _show_figures(design: Design, made: Provenance) -> None:
+def _figures(design: Design, made: Provenance) -> Iterator[str]:
     if made.estimate:
-        _show_estimates(design, made.estimate)
+        yield from _estimates(design, made.estimate)
     if made.held_out:
-        _show_held_out(made.held_out, design)
+        yield from _held_out(made.held_out, design)
     elif not design.target:
-        say(f"On its own training rows, which flatter it: {sentences.rates_line(made.training)}")
-    _indented(sentences.promise_lines(design))
+        yield f"On its own training rows, which flatter it: {sentences.rates_line(made.training)}"
+    yield from indented(sentences.promise_lines(design))
     if made.held_out and (points := made.held_out.operating_points):
-        say(f"{sentences.POINTS_HEADING}:")
+        yield f"{sentences.POINTS_HEADING}:"
         rows = ((each.flag, percent(each.false_alarm), percent(each.miss)) for each in points)
-        say(table([("design with", "false alarms", "misses"), *rows]))
+        yield table([("design with", "false alarms", "misses"), *rows])
     if made.sensors:
-        say("What each sensor with a cost is worth:")
-        say(table(sentences.sensor_table(made)))
+        yield "What each sensor with a cost is worth:"
+        yield table(sentences.sensor_table(made))
 
 
-def _show_estimates(design: Design, figures: Estimates) -> None:
+def _estimates(design: Design, figures: Estimates) -> Iterator[str]:
     if held := figures.held_out:
-        say(f"On {sentences.row_name(design)}s that it never saw: {estimates.accuracy_line(design, held)}")
-        _indented(estimates.held_out_lines(design, held))
-        say(f"  For comparison, a straight line has a typical error of {estimates.amount(design, held.line.rmse)}.")
+        yield f"On {nouns(design).row}s that it never saw: {estimates.accuracy_line(design, held)}"
+        yield from indented(estimates.held_out_lines(design, held))
+        yield f"  For comparison, a straight line has a typical error of {estimates.amount(design, held.line.rmse)}."
     else:
-        say(f"On its own training rows, which flatter it: {estimates.accuracy_line(design, figures.training)}")
+        yield f"On its own training rows, which flatter it: {estimates.accuracy_line(design, figures.training)}"
 
 
-def _show_held_out(held: HeldOut, design: Design) -> None:
+def _held_out(held: HeldOut, design: Design) -> Iterator[str]:
     where = "Its levels, on" if design.target else "On"
-    say(f"{where} {sentences.row_name(design)}s that it never saw: {sentences.rates_line(held)}")
+    yield f"{where} {nouns(design).row}s that it never saw: {sentences.rates_line(held)}"
     if held.many_classes:
-        say(table(sentences.confusion_table(held, design.labels)))
-    _indented(sentences.held_out_lines(held, sentences.row_name(design)))
+        yield table(sentences.confusion_table(held, design.labels))
+    yield from indented(sentences.held_out_lines(held, nouns(design).row))

@@ -42,7 +42,7 @@ def daily_traffic(design: Design) -> dict[str, tuple[Traffic, Traffic]]:
     rates = {each.node: each.packet_rate for each in design.made.silence} if design.made else {}
     for layout in layouts(design):
         node = layout.node
-        raw, hop = len(design.inputs_of(node)) * design.code_type.size, design.window.hop if design.window else 1
+        raw, hop = len(design.inputs_of(node)) * design.code_type.size, design.hop
         batch = max(min((network.payload_bytes - HEAD.size) // raw, network.batch * hop), 1)
         ours = traffic(rates.get(node.name, 1 / network.batch), layout.size(network.batch))
         found[node.name] = ours, traffic(hop / batch, HEAD.size + batch * raw)

@@ -1,7 +1,7 @@
 """An estimate's figures in words, so that the terminal and the report say the same."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
@@ -82,9 +82,15 @@ def level_lines(design: Design) -> Iterator[str]:
     for name, rise, fall in zip(
         design.labels.names[1:], rule.thresholds, rule.falling or rule.thresholds, strict=False
     ):
-        yield f"It rises to '{name}' at {scale.show(rise)}{unit}, and falls back below {scale.show(fall)}{unit}."
+        reaches = f"{design.target.name} reaches {scale.show(rise)}{unit}"
+        yield f"Its level rises to '{name}' when {reaches}, and falls back below {scale.show(fall)}{unit}."
 
 
 def logged_range(channel: Channel) -> str:
-    ends = sorted((channel.cuts[0], channel.cuts[-1]), key=channel.scale.reading)
+    return reading_range(channel, (channel.cuts[0], channel.cuts[-1]))
+
+
+def reading_range(channel: Channel, codes: Iterable[int]) -> str:
+    """Format the range between two codes, in the log's unit."""
+    ends = sorted(codes, key=channel.scale.reading)
     return f"{' to '.join(map(channel.scale.show, ends))} {channel.unit}".strip()

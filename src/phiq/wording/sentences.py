@@ -12,6 +12,7 @@ from phiq.core.model.rules import Debounce, Hysteresis
 from phiq.core.reference.costs import cost_of, design_cost
 from phiq.core.words import count, duration, percent
 from phiq.wording import estimates
+from phiq.wording.nouns import nouns
 
 SMALL_GAIN = 0.001  # a smaller difference between two sizes' errors is not worth a word
 SMALL_SHARE = 0.01  # the same for an estimate, as a share of its RMSE
@@ -41,20 +42,18 @@ def class_titles(design: Design) -> tuple[str, ...]:
 
 
 def row_name(design: Design) -> str:
-    """Return the word for what each decision is about: row, event or window."""
-    return "row" if not design.window else "event" if design.window.trigger else "window"
+    return nouns(design).row
 
 
 def size_line(design: Design) -> str:
-    """Say how many channels or features the design has, and how many bits."""
-    bits = count(sum(channel.bits for channel in design.channels), "bit")
-    channels = len(design.unsummarised.channels)
+    """Say how many channels or features the design has, and how many bits or breakpoints."""
+    channels = count(len(design.unsummarised.channels), nouns(design).channel)
     if design.target:
-        points = count(sum(len(channel.cuts) for channel in design.channels), "breakpoint")
-        return f"{count(channels, 'feature' if design.window else 'channel')}, {points}"
-    if design.window:
-        return f"{count(channels, 'feature')} of {count(len(design.inputs), 'input')}, {bits} a window"
-    return f"{count(channels, 'channel')}, {bits} a sample"
+        return f"{channels}, {count(sum(len(channel.cuts) for channel in design.channels), 'breakpoint')}"
+    inputs = f" of {count(len(design.inputs), 'input')}" if design.window else ""
+    return (
+        f"{channels}{inputs}, {count(sum(channel.bits for channel in design.channels), 'bit')} a {nouns(design).step}"
+    )
 
 
 def cost_lines(design: Design, measured: bool = False) -> Iterator[str]:
@@ -95,7 +94,7 @@ def _step_up(design: Design, chosen: SizeTrial, larger: Sequence[SizeTrial]) -> 
             "more --max-ram" if resource == "ram" else f"--max-{resource} {_rounded_up(2 * getattr(chosen, resource))}"
         )
         return f"the error was still falling at the size limit, so try {more}"
-    return "none that phiq tried did better"
+    return "phiq found no larger design with a clearly lower error, so more flash is unlikely to help"
 
 
 def _rounded_up(amount: int) -> int:
@@ -108,7 +107,7 @@ def summary_lines(design: Design) -> Iterator[str]:
     """Yield a sentence for each node that sends a score in place of its channels."""
     for channel in design.channels:
         if isinstance(summary := channel.feature, Summary):
-            parts = count(len(summary.channels), "feature" if design.window else "channel")
+            parts = count(len(summary.channels), nouns(design).channel)
             yield f"{summary.node} adds up a score from its {parts}, and sends that as {count(channel.bits, 'bit')}."
 
 
@@ -151,13 +150,13 @@ def _schedule_lines(design: Design) -> Iterator[str]:
 def _length_line(length: int, trials: Sequence[LengthTrial]) -> str:
     """Say why `--window auto` chose this length."""
     why = "did as well as any that it tried" if len(trials) > 1 else "alone suits the log and the device"
-    errors = ", ".join(f"{percent(each.error)} at {each.length:,}" for each in trials)
+    errors = ", ".join(f"{percent(each.error)} with {each.length:,} samples" for each in trials)
     return f"phiq chose {length:,} samples, which {why} (errors in quick trials: {errors})."
 
 
 def rule_line(design: Design) -> str | None:
     """Say how the design steadies its decisions over time, if it does."""
-    rule, step = design.rule, "window" if design.window else "sample"
+    rule, step = design.rule, nouns(design).step
     if isinstance(rule, Debounce):
         acts = "changes class" if design.fusion.classes > 2 else "raises the alarm"
         return f"It {acts} when {rule.needed} of the last {rule.window} {step}s call for that."
@@ -196,7 +195,7 @@ def promise_lines(design: Design) -> Iterator[str]:
             yield f"{limit}. That holds on new data with {cap.confidence * 100:g}% confidence, if rows are independent."
         else:
             yield f"{limit}. New data may go a little over; --confidence 0.95 guards against that."
-    quiet = (made.training.rows - made.training.positives) * (design.window.hop if design.window else 1)
+    quiet = (made.training.rows - made.training.positives) * design.hop
     if made.cusum and quiet < 3 * made.cusum.false_alarm_every:
         yield "The log has too little time without events to confirm that false alarms are as rare as you asked."
     if share := made.contamination:
@@ -206,8 +205,7 @@ def promise_lines(design: Design) -> Iterator[str]:
 
 def guarded_range(anomaly: Anomaly, channel: Channel) -> str:
     """Format the range of readings between a channel's guard intervals, in the log's unit."""
-    ends = sorted(anomaly.ranges[channel.name], key=channel.scale.reading)
-    return f"{' to '.join(map(channel.scale.show, ends))} {channel.unit}".strip()
+    return estimates.reading_range(channel, anomaly.ranges[channel.name])
 
 
 def rates_line(rates: Rates) -> str:
@@ -256,7 +254,7 @@ def held_out_lines(held: HeldOut, row: str) -> Iterator[str]:
         yield from event_lines(held.events) if held.events else ()
     elif held.positives:
         yield f"Misses are a share of the {row}s that should raise the alarm, and false alarms a share of the rest."
-        yield from event_lines(held.events) if held.events else ()
+        yield from event_lines(held.events, held) if held.events else ()
         if held.miss_range and held.false_alarm_range:
             false_alarms, misses = between(held.false_alarm_range), between(held.miss_range)
             yield f"On a later log, expect {false_alarms} false alarms, and {misses} misses."
@@ -307,7 +305,9 @@ def _baselines(held: HeldOut, capped: bool) -> Iterator[str]:
 def _separate_false_alarms(events: Events) -> str:
     daily = events.false_alarms_per_day
     a_day = f", or {daily:,.0f} a day" if daily and daily >= 10 else f", or {daily:.2g} a day" if daily else ""
-    return count(events.false_alarms, "separate false alarm") + a_day if events.false_alarms else "no false alarm"
+    return (
+        count(events.false_alarms, "separate false alarm") + a_day if events.false_alarms else "no separate false alarm"
+    )
 
 
 def catches(events: Events) -> str:
@@ -325,10 +325,16 @@ def catches(events: Events) -> str:
     return f"{caught}, typically {typically} and at worst after {worst}"
 
 
-def event_lines(events: Events) -> Iterator[str]:
+def event_lines(events: Events, rates: Evaluation | None = None) -> Iterator[str]:
+    """Yield the figures that count whole alarms. `rates` are those by the row, if they are shown above."""
     yield f"{catches(events)}."
-    flips = f" The decision changes {count(events.flips, 'time')}, and the label {count(events.label_flips, 'time')}."
-    yield f"Raises {_separate_false_alarms(events)}.{flips if events.flips or events.label_flips else ''}"
+    if rates and rates.false_alarm and not (events.false_alarms or rates.many_classes):
+        share = percent(rates.false_alarm)
+        yield f"Raises no separate false alarm: the {share} comes from true alarms that begin early or end late."
+    else:
+        yield f"Raises {_separate_false_alarms(events)}."
+    if events.flips or events.label_flips:
+        yield f"The decision changes {count(events.flips, 'time')}, and the label {count(events.label_flips, 'time')}."
 
 
 def sensor_table(made: Provenance) -> list[tuple[str, ...]]:
