@@ -56,11 +56,9 @@ class Heading:
         [sheet] = read_tables([pick_rows(str(self.path), lines, layout)], ())
         if any("another order" in note for note in sheet.notes):
             raise InputError(f"{self.path}: its columns change their order part-way; {remedy}")
-        self.columns, self.separator, self.mark = list(sheet.names), layout.separator, layout.mark
+        self.columns, self.separator, self.mark = sheet.names, layout.separator, layout.mark
         return [
-            n
-            for k, n in enumerate(sheet.names)
-            if not any(is_reading(c) or is_empty(c) for c in sheet.sample(k) or [""])
+            each.name for each in sheet.columns if not any(is_reading(c) or is_empty(c) for c in each.sample() or [""])
         ]
 
     def places(self, channels: Sequence[str]) -> list[int]:

@@ -1,50 +1,40 @@
 """Joins the chosen columns of several files, end to end, into one Log."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.log import NO_CLASS, Log
-from phiq.core.model.labels import Labels
 from phiq.core.model.setup import same_period
 from phiq.core.row_numbers import end_to_end
 from phiq.core.words import count, duration, listing
 from phiq.logs.quantities import Quantity
-from phiq.logs.sheet import find_column
-from phiq.logs.timing.recordings import TIMED_ROWS, TimedSheet, is_steady
+from phiq.logs.sheet import Sheet
+from phiq.logs.timing.recordings import TIMED_ROWS, is_steady
+from phiq.logs.truth import Truth
 
 OTHER_PERIOD = 1.25  # a ratio beyond what a host's clock can put into a short recording
 
 
-def _periods(timed: Sequence[TimedSheet]) -> tuple[float | None, dict[str, float], list[str]]:
+def _periods(sheets: Sequence[Sheet]) -> tuple[float | None, dict[str, float], list[str]]:
     """Return the longest file's period, each file's period, and a note on files that may have another period."""
-    known = [(each, own) for each in sorted(timed, key=lambda each: -len(each.starts)) if (own := each.period_ms)]
+    known = [(sheet, own) for sheet in sorted(sheets, key=len, reverse=True) if (own := sheet.period_ms)]
     if not known:
         return None, {}, []
     lead, periods, unsure = known[0][1], {}, []
-    for each, own in known:
-        periods[each.sheet.path] = lead
+    for sheet, own in known:
+        periods[sheet.path] = lead
         if same_period(own, lead):
             continue
-        steady = each.sheet.rate_hz or (each.clock and is_steady(each.clock.times, own))
-        if len(each.starts) >= TIMED_ROWS and (steady or max(own / lead, lead / own) > OTHER_PERIOD):
-            periods[each.sheet.path] = own
+        steady = sheet.rate_hz or is_steady(sheet.times, own)
+        if len(sheet) >= TIMED_ROWS and (steady or max(own / lead, lead / own) > OTHER_PERIOD):
+            periods[sheet.path] = own
         else:
-            unsure.append(f"{each.sheet.path} ({duration(own)})")
+            unsure.append(f"{sheet.path} ({duration(own)})")
     note = f"taking the period as {duration(lead)}, which it is not in {listing(unsure, 3)}"
     return lead, periods, [note] if unsure else []
-
-
-def _own_periods(timed: Sequence[TimedSheet], names: Iterable[str]) -> dict[str, float]:
-    """Return the median period of each channel that is slower than the log in at least half of the files."""
-    periods = {}
-    for name in names if any(each.own_periods_ms for each in timed) else ():
-        own = [each.own_periods_ms.get(each.sheet.names[find_column(each.sheet.names, name) or 0]) for each in timed]
-        if 2 * len(slow := sorted(filter(None, own))) >= len(own):
-            periods[name] = slow[len(slow) // 2]
-    return periods
 
 
 def _table(columns: Sequence[Floats], kept: Bools | slice, rows: int) -> Floats:
@@ -56,14 +46,14 @@ def _table(columns: Sequence[Floats], kept: Bools | slice, rows: int) -> Floats:
     return table
 
 
-def _recordings(timed: Sequence[TimedSheet], subjects: Ints | None) -> tuple[Ints, tuple[str, ...]]:
+def _recordings(sheets: Sequence[Sheet], subjects: Ints | None) -> tuple[Ints, tuple[str, ...]]:
     """Return each row's recording, and each recording's file. A change of subject begins a recording too."""
-    ends = np.cumsum([0, *(len(each.starts) for each in timed)])
-    starts = np.concatenate([np.flatnonzero(each.starts) + end for each, end in zip(timed, ends, strict=False)])
+    ends = np.cumsum([0, *map(len, sheets)])
+    starts = np.concatenate([np.flatnonzero(each.starts) + end for each, end in zip(sheets, ends, strict=False)])
     if subjects is not None:
         starts = np.union1d(starts, np.flatnonzero(np.diff(subjects)) + 1)
     numbers = np.arange(len(starts), dtype=np.min_scalar_type(-len(starts) - 1))
-    paths = tuple(timed[k - 1].sheet.path for k in np.searchsorted(ends, starts, "right").tolist())
+    paths = tuple(sheets[k - 1].path for k in np.searchsorted(ends, starts, "right").tolist())
     return np.repeat(numbers, np.diff(starts, append=ends[-1])), paths
 
 
@@ -85,32 +75,17 @@ def _complete_rows(
     return keep, notes
 
 
-def _times(timed: Sequence[TimedSheet], kept: Bools | slice) -> tuple[Floats | None, bool]:
-    """Return the kept rows' times, or None if no file has a time column, and whether the times are dates."""
-    if not any(each.clock and not each.sheet.rate_hz for each in timed):
-        return None, False
-    times = [each.clock.times if each.clock else np.full(len(each.starts), np.nan) for each in timed]
-    return np.concatenate(times)[kept], all(each.dated for each in timed if each.clock)
-
-
-def _notes_of(timed: Sequence[TimedSheet]) -> list[str]:
-    """Return the files' notes, each one once."""
-    return list(dict.fromkeys(note for each in timed for note in each.sheet.notes))
-
-
 def assemble(
-    timed: Sequence[TimedSheet],
+    sheets: Sequence[Sheet],
     channels: Mapping[str, Quantity],
-    labels: Labels,
-    classes: Ints | None,
+    truth: Truth,
     notes: Sequence[str],
     missing: bool,
     subjects: Ints | None = None,
-    target: Quantity | None = None,
 ) -> Log:
-    """Join the files' channels and classes into one Log, leaving out rows that lack a reading unless `missing`."""
-    sheets, readings = [each.sheet for each in timed], {name: each.readings for name, each in channels.items()}
-    recordings, paths = _recordings(timed, subjects)
+    """Join the files' channels and truth into one Log, leaving out rows that lack a reading unless `missing`."""
+    readings, classes = {name: each.readings for name, each in channels.items()}, truth.classes
+    recordings, paths = _recordings(sheets, subjects)
     lines = end_to_end([sheet.lines for sheet in sheets])
     keep, dropped = _complete_rows(
         readings, classes, missing, lambda row: f"{paths[recordings[row]]}, line {lines[row]}"
@@ -121,27 +96,27 @@ def assemble(
     if not len(known) or (classes is not None and known.max() == NO_CLASS):
         why = [*notes, *dropped][-1]
         raise InputError(f"{sheets[0].path}: no row can be used ({why}); check that this is the right log")
-    period, file_periods, differing = _periods(timed)
-    times, dated = _times(timed, kept)
+    period, file_periods, differing = _periods(sheets)
+    has_times = any(sheet.clock for sheet in sheets)
     return Log(
         names=tuple(readings),
         units=tuple(each.unit for each in channels.values()),
         readings=_table(list(readings.values()), kept, len(known)),
-        labels=labels,
+        labels=truth.labels,
         classes=known,
         recordings=recordings[kept],
         lines=lines if keep is None else lines[keep],
         paths=paths,
-        notes=(*_notes_of(timed), *notes, *differing, *dropped),
-        times=times,
-        dated=dated,
+        notes=(*dict.fromkeys(note for sheet in sheets for note in sheet.notes), *notes, *differing, *dropped),
+        times=np.concatenate([sheet.times for sheet in sheets])[kept] if has_times else None,
+        dated=has_times and all(sheet.dated for sheet in sheets if sheet.is_timed),
         period_ms=period,
-        own_periods_ms=_own_periods(timed, channels),
+        own_periods_ms={name: each.period_ms for name, each in channels.items() if each.period_ms},
         file_periods_ms=file_periods,
         stated_rates_hz={sheet.path: sheet.rate_hz for sheet in sheets if sheet.rate_hz},
         converted_from={name: each.converted_from for name, each in channels.items() if each.converted_from},
-        streams=tuple(dict.fromkeys(name for each in timed for name, _ in each.streams)),
+        streams=tuple(dict.fromkeys(name for each in sheets for name, _ in each.streams)),
         subjects=None if subjects is None else subjects[kept],
-        numbers=target.readings[kept] if target else None,
-        target_unit=target.unit if target else "",
+        numbers=truth.values.readings[kept] if truth.values else None,
+        target_unit=truth.values.unit if truth.values else "",
     )

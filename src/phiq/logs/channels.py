@@ -12,8 +12,7 @@ from phiq.core.words import key, listing
 from phiq.logs.cells import is_empty
 from phiq.logs.columns import named_as_bookkeeping, runs_like_a_counter
 from phiq.logs.quantities import Quantity
-from phiq.logs.sheet import Sheet, column_for
-from phiq.logs.timing.recordings import TimedSheet
+from phiq.logs.sheet import Column, Sheet
 
 _COUNTER = "a time, counter or ID; --channels can ask for it"
 _CONSTANT = "constant"
@@ -21,55 +20,43 @@ _TIME = "the log's time"
 
 
 def choose_channels(
-    timed: Sequence[TimedSheet],
+    sheets: Sequence[Sheet],
     asked: Sequence[str],
     excluded: Collection[str | None],
     read: Callable[[str], Quantity],
     classes: Ints,
     missing: bool,
-    constant_alarms: bool = False,
-    swept: bool = False,
+    constant_alarms: bool,
+    swept: bool,
 ) -> tuple[dict[str, Quantity], dict[str, str]]:
     """Return the usable columns among those `asked` for, or among all, and the reason for leaving out each other one.
 
     `read` gives a column's readings. With `constant_alarms`, a constant column is of use, since any change is a fault.
     With `swept`, so is a column that rises steadily, as a sensor's does while it is calibrated.
     """
-    first = timed[0].sheet
-    names = [name for name in dict.fromkeys(asked or first.names) if name not in excluded]
-    readings, left = {}, {}
-    for name in names:
-        fault = None if asked else _fault_in_name(timed, name)
+    first, readings, left = sheets[0], {}, {}
+    for name in (name for name in dict.fromkeys(asked or first.names) if name not in excluded):
+        column = first.column_for(name, "a channel")
+        fault = None if asked else _fault_in_name(sheets, column)
         if not fault:
             readings[name] = read(name)
-            fault = _fault(first, name, readings[name].readings, classes, bool(asked), missing, swept)
+            fault = _fault(column, readings[name].readings, classes, bool(asked), missing, swept)
         if constant_alarms and fault == _CONSTANT:
             fault = None if asked else f"{fault}; --channels can ask for it, to alarm at any change"
         if fault:
             left[name] = fault
-    if ramp := _lone_ramp(readings, left):
-        del left[ramp]
     usable = {name: each for name, each in readings.items() if name not in left}
-    return usable, left if asked else left | _only_in_later_files(timed)
-
-
-def _lone_ramp(read: Collection[str], left: Mapping[str, str]) -> str | None:
-    """Return the one column that rises like a counter, if no other is usable. It is taken as a sweep on the bench."""
-    ramps = [name for name in read if left.get(name) == _COUNTER]
-    return ramps[0] if len(ramps) == 1 and all(name in left for name in read) else None
-
-
-def _only_in_later_files(timed: Sequence[TimedSheet]) -> dict[str, str]:
-    first = timed[0].sheet
-    return {name: f"not in {first.path}" for each in timed[1:] for name in each.sheet.names if not first.has(name)}
-
-
-def check_channels(path: str, count: int, left: Mapping[str, str]) -> None:
-    if not count:
+    if not usable and len(ramps := [name for name in readings if left[name] == _COUNTER]) == 1:
+        del left[ramps[0]]  # the only column that moves at all is taken as a sweep on the bench
+        usable = {ramps[0]: readings[ramps[0]]}
+    if not asked:
+        left |= {name: f"not in {first.path}" for each in sheets[1:] for name in each.names if not first.find(name)}
+    if not usable:
         why = listing([f"{name} is {fault.partition(';')[0]}" for name, fault in left.items()], 6)
-        raise InputError(f"{path}: no column can be a channel ({why or 'none is left'}); see --channels")
-    if count > MAX_CHANNELS:
-        raise InputError(f"{path}: {count} channels, and the limit is {MAX_CHANNELS}; use --channels")
+        raise InputError(f"{first.path}: no column can be a channel ({why or 'none is left'}); see --channels")
+    if len(usable) > MAX_CHANNELS:
+        raise InputError(f"{first.path}: {len(usable)} channels, and the limit is {MAX_CHANNELS}; use --channels")
+    return usable, left
 
 
 def left_out_notes(left: Mapping[str, str]) -> list[str]:
@@ -87,24 +74,21 @@ def listed_columns(sheet: Sheet, pieces: Sequence[str], use: str) -> list[str]:
     names, rest = [], list(pieces)
     while rest:
         size = next((n for n in range(len(rest), 1, -1) if tuple(map(key, rest[:n])) in spelt), 1)
-        names.append(spelt[tuple(map(key, rest[:size]))] if size > 1 else sheet.names[column_for(sheet, rest[0], use)])
+        names.append(spelt[tuple(map(key, rest[:size]))] if size > 1 else sheet.column_for(rest[0], use).name)
         del rest[:size]
     return names
 
 
-def _fault_in_name(timed: Sequence[TimedSheet], name: str) -> str | None:
+def _fault_in_name(sheets: Sequence[Sheet], column: Column) -> str | None:
     """Return why a column cannot be a channel, if that is known without its readings."""
-    if lacking := [each.sheet.path for each in timed if not each.sheet.has(name)]:
+    if lacking := [sheet.path for sheet in sheets if not sheet.find(column.name)]:
         return f"not in {lacking[0]}"
-    if any(each.sheet.names[place] == name for each in timed for place in each.time_columns):
+    if any(time.name == column.name for sheet in sheets for time in sheet.time_columns):
         return _TIME
-    first = timed[0].sheet
-    return _COUNTER if named_as_bookkeeping(name) or (name in first.unnamed and name == first.names[0]) else None
+    return _COUNTER if named_as_bookkeeping(column.name) or column.unnamed else None
 
 
-def _fault(
-    sheet: Sheet, name: str, readings: Floats, classes: Ints, asked: bool, missing: bool, swept: bool
-) -> str | None:
+def _fault(column: Column, readings: Floats, classes: Ints, asked: bool, missing: bool, swept: bool) -> str | None:
     """Return why a column cannot be a channel, or None if it can. Only the rows that have a class count."""
     classed, present, extremes, start = 0, 0, set[float](), readings[:0]
     for rows in blocks(len(readings)):
@@ -114,8 +98,9 @@ def _fault(
             present, extremes = present + len(own), extremes | {own.min(), own.max()}
             start = np.concatenate([start, own[: BLOCK - len(start)]])
     if present <= (0 if asked or missing else classed // 2):
-        cells = sheet.texts(sheet.names.index(name))[1]
-        return "empty" if all(map(is_empty, cells)) else "mostly empty or text" if present else "not numbers"
+        return (
+            "empty" if all(map(is_empty, column.texts()[1])) else "mostly empty or text" if present else "not numbers"
+        )
     if len(extremes) == 1:
         return _CONSTANT
-    return _COUNTER if not asked and runs_like_a_counter(name, start, swept) else None
+    return _COUNTER if not asked and runs_like_a_counter(column.name, start, swept) else None

@@ -8,23 +8,14 @@ import pandas as pd
 from phiq.core.arrays import BLOCK, Floats, Ints, blocks
 from phiq.core.log import Log, run_starts
 from phiq.core.words import listing
+from phiq.logs.fingerprint import FEWEST_DISTINCT, STRETCH, stretch_digests
 
-STRETCH = 16  # rows, a power of two. Two recordings may share fewer by chance.
-FEWEST_DISTINCT = 8  # different rows in a copy, since a signal that hardly moves repeats by chance
 MOST_TRIES = 4  # places at which one recording is compared, so that the time stays linear
 
 
 def _hashes(readings: Floats) -> Ints:
     """Return a hash of each row."""
     return pd.util.hash_pandas_object(pd.DataFrame(readings, copy=False), index=False).to_numpy().view(np.int64)
-
-
-def _stretches(readings: Floats) -> Ints:
-    """Return a hash of each run of STRETCH consecutive rows."""
-    rows = _hashes(readings)
-    for step in (1 << k for k in range(STRETCH.bit_length() - 1)):
-        rows = rows[:-step] * (0x9E3779B97F4A7C1 + 2 * step) + rows[step:]
-    return rows
 
 
 def _most_varied(readings: Floats) -> int:
@@ -38,7 +29,7 @@ def _places(readings: Floats, sought: Ints) -> dict[int, list[int]]:
     """Return the first few rows at which a stretch begins, for each stretch whose hash is in `sought`."""
     places: dict[int, list[int]] = defaultdict(list)
     for rows in blocks(len(readings) - STRETCH + 1):
-        stretches = _stretches(readings[rows.start : rows.stop + STRETCH - 1])
+        stretches = stretch_digests(_hashes(readings[rows.start : rows.stop + STRETCH - 1]))
         hits = np.flatnonzero(pd.Index(stretches).isin(sought))
         for hit in pd.Series(hits).groupby(stretches[hits]).head(MOST_TRIES).tolist():
             if len(found := places[stretches[hit]]) < MOST_TRIES:
@@ -63,7 +54,7 @@ def _copies(log: Log) -> dict[int, int]:
         for own, (start, size) in enumerate(zip(starts.tolist(), sizes.tolist(), strict=True))
         if size >= STRETCH
     }
-    sought = _stretches(readings[np.add.outer(list(anchors.values()), range(STRETCH)).ravel()])[::STRETCH]
+    sought = stretch_digests(_hashes(readings[np.add.outer(list(anchors.values()), range(STRETCH)).ravel()]))[::STRETCH]
     places, copies = _places(readings, sought), dict[int, int]()
     for (own, anchor), stretch in zip(anchors.items(), sought.tolist(), strict=True):
         start, size = int(starts[own]), sizes[own]

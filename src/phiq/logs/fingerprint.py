@@ -14,9 +14,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from phiq.core.arrays import Ints, blocks
 from phiq.core.log import Log, run_starts
 from phiq.core.model.design import Design
-from phiq.logs.duplicates import FEWEST_DISTINCT, STRETCH
 from phiq.logs.joining import Joined
 
+STRETCH = 16  # rows, a power of two. Two recordings may share fewer by chance.
+FEWEST_DISTINCT = 8  # different rows in a copy, since a signal that hardly moves repeats by chance
 PARTS = 64  # A stretch is taken from each of about so many parts of the log, and from each file.
 SEARCHED = 4096  # rows of a part, in which its most varied stretch is sought
 DIGITS = 12
@@ -46,7 +47,7 @@ def _whole(rows: Ints) -> int:
     return int(hashlib.sha256(np.ascontiguousarray(rows, "<i8").data).hexdigest()[:DIGITS], 16)
 
 
-def _stretches(rows: Ints) -> Ints:
+def stretch_digests(rows: Ints) -> Ints:
     """Return a digest of each run of STRETCH rows."""
     for step in (1 << k for k in range(STRETCH.bit_length() - 1)):
         rows = _mixed(rows[:-step], rows[step:])
@@ -60,7 +61,7 @@ def _most_varied(rows: Ints) -> list[int]:
     stretches = np.sort(sliding_window_view(rows[:SEARCHED], STRETCH), axis=1)
     distinct = 1 + np.count_nonzero(np.diff(stretches, axis=1), axis=1)
     start = int(distinct.argmax())
-    return [int(_stretches(rows[start : start + STRETCH])[0])] if distinct[start] >= FEWEST_DISTINCT else []
+    return [int(stretch_digests(rows[start : start + STRETCH])[0])] if distinct[start] >= FEWEST_DISTINCT else []
 
 
 def fingerprint(design: Design, log: Log) -> str:
@@ -80,6 +81,6 @@ def was_trained_on(design: Design, log: Log) -> bool | None:
     known = [int(text[at : at + DIGITS], 16) for at in range(0, len(text), DIGITS)]
     for rows in _files(design, log):
         parts = (rows[block.start : block.stop + STRETCH - 1] for block in blocks(len(rows) - STRETCH + 1))
-        if _whole(rows) in known or any(np.isin(_stretches(part), known).any() for part in parts):
+        if _whole(rows) in known or any(np.isin(stretch_digests(part), known).any() for part in parts):
             return True
     return False

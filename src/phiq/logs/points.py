@@ -11,7 +11,6 @@ from phiq.core.files import StrPath
 from phiq.core.formats.calibration import Run
 from phiq.core.words import listing
 from phiq.logs.formats.known import read_sheets
-from phiq.logs.sheet import find_column
 
 logger = logging.getLogger(__name__)
 
@@ -42,15 +41,15 @@ def rows_of(run: Run, checks: bool = False) -> list[Row]:
 
 def read_points(path: StrPath) -> list[Row]:
     [sheet] = read_sheets([path], ["reference", "code"], ["channel"])
-    channel, reference, code = (find_column(sheet.names, name) for name in Row._fields[:3])
-    if channel is None or reference is None:
+    channel, reference, code = map(sheet.find, Row._fields[:3])
+    if not (channel and reference):
         raise InputError(f"{path}: it needs the columns channel and reference, and has {listing(sheet.names)}")
-    if len(sheet.lines) > MOST_ROWS:
+    if len(sheet) > MOST_ROWS:
         raise InputError(f"{path}: over the limit of {MOST_ROWS:,} rows; keep fewer samples of each point")
     for note in sheet.notes:
         logger.warning(note)
-    index, names = sheet.texts(channel)
-    columns = [sheet.numbers(place) for place in (reference, code) if place is not None]
+    index, names = channel.texts()
+    columns = [column.numbers for column in (reference, code) if column]
     if len(gaps := np.flatnonzero(np.isnan(columns).any(axis=0))):
         raise InputError(f"{path}, line {sheet.lines[gaps[0]]}: a reference or code is not a number; correct it")
     return [Row(names[k], *numbers) for k, numbers in zip(index, np.transpose(columns).tolist(), strict=True)]

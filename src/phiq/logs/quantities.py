@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,8 +12,7 @@ from phiq.core.arrays import Floats, blocks
 from phiq.core.errors import InputError
 from phiq.core.words import key
 from phiq.logs.cells import UNIT, is_pin, name_and_unit
-from phiq.logs.sheet import Sheet, column_for, find_column
-from phiq.logs.timing.recordings import TimedSheet
+from phiq.logs.sheet import Sheet, find_column
 from phiq.logs.units import conversion, is_unit, same_unit
 
 DIGITS = 12  # significant digits of a converted reading, so that 212 °F is exactly 100 °C
@@ -25,6 +23,8 @@ class Quantity(NamedTuple):
     readings: Floats
     unit: str
     converted_from: tuple[str, ...]
+    period_ms: float | None
+    """Its median period, if it is slower than the log in at least half of the files."""
 
 
 @lru_cache(1 << 8)
@@ -43,25 +43,26 @@ def _ending(name: str) -> tuple[str, str]:
     return (key(found[1]), found[2]) if found and UNIT.fullmatch(found[2]) else ("", "")
 
 
-def _with_endings(each: TimedSheet, wanted: Sequence[str]) -> TimedSheet:
-    """Convert and rename columns whose unit ends their name: a file's `temp_F` becomes a `wanted` `temp_C`."""
-    for name in (name for name in wanted if not each.sheet.has(name)):
-        sheet, (quantity, unit) = each.sheet, _ending(name)
-        alike = [p for p, own in enumerate(sheet.names) if own not in wanted and _ending(own)[0] == quantity]
-        if not quantity or len(alike) != 1 or sheet.unit(place := alike[0]):
-            continue
-        if how := conversion(_ending(old := sheet.names[place])[1], unit):
-            sheet = sheet.with_columns({place: _converted(sheet.numbers(place), *how)})
-            each = replace(each, sheet=sheet.noted(f"converted {old} to {name}"))
-            each = each.renamed([name if own == old else own for own in sheet.names])
-    return each
+def _match_ending(sheet: Sheet, name: str, wanted: Sequence[str]) -> None:
+    """Convert and rename a column whose unit ends its name: a file's `temp_F` becomes `temp_C`, if that is `name`."""
+    quantity, unit = _ending(name)
+    alike = [
+        each for each in sheet.columns if quantity and each.name not in wanted and _ending(each.name)[0] == quantity
+    ]
+    if len(alike) == 1 and not (column := alike[0]).unit and (how := conversion(_ending(column.name)[1], unit)):
+        sheet.notes.append(f"converted {column.name} to {name}")
+        column.fill(_converted(column.numbers, *how))
+        column.name = name
 
 
-def with_names(timed: Sequence[TimedSheet], wanted: Sequence[str]) -> list[TimedSheet]:
+def match_names(sheets: Sequence[Sheet], wanted: Sequence[str]) -> None:
     """Give a `wanted` name to each column whose name differs from it only by the unit. The column keeps its unit."""
-    names = [_renamed(each.sheet.names, tuple(wanted)) for each in timed]
-    renamed = [each if own == each.sheet.names else each.renamed(own) for each, own in zip(timed, names, strict=True)]
-    return [_with_endings(each, wanted) for each in renamed]
+    for sheet in sheets:
+        for column, name in zip(sheet.columns, _renamed(tuple(sheet.names), tuple(wanted)), strict=True):
+            column.name = name
+        for name in wanted:
+            if not sheet.find(name):
+                _match_ending(sheet, name, wanted)
 
 
 def _common_unit(name: str, files: dict[str, str], stated: str | None) -> str:
@@ -99,14 +100,14 @@ def quantity(sheets: Sequence[Sheet], name: str, missing_values: Collection[floa
 
     Readings in `missing_values` become NaN, and are matched before any conversion.
     """
-    places = [column_for(sheet, name, "a channel") for sheet in sheets]
-    columns = [s.numeric[p] if p in s.numeric else s.numbers(p) for s, p in zip(sheets, places, strict=True)]
-    readings = np.concatenate(columns, dtype=np.float64)
+    columns = [sheet.column_for(name, "a channel") for sheet in sheets]
+    cells = [each.cells.to_numpy() if each.is_numeric else each.numbers for each in columns]  # a sound stays 16-bit
+    readings = np.concatenate(cells, dtype=np.float64)
     for rows in blocks(len(readings)):
         block = readings[rows]
         block[np.isinf(block) | np.isin(block, list(missing_values))] = np.nan
-    parts = np.split(readings, np.cumsum([len(sheet.lines) for sheet in sheets])[:-1])
-    units, files = [sheet.unit(place) for sheet, place in zip(sheets, places, strict=True)], dict[str, str]()
+    parts = np.split(readings, np.cumsum([len(sheet) for sheet in sheets])[:-1])
+    units, files = [column.unit for column in columns], dict[str, str]()
     for sheet, own, part in zip(sheets, units, parts, strict=True):
         if own not in files and not np.isnan(np.fmax.reduce(part, initial=np.nan)):
             files[own] = sheet.path
@@ -117,4 +118,5 @@ def quantity(sheets: Sequence[Sheet], name: str, missing_values: Collection[floa
     for own, part in zip(units, parts, strict=True):
         if own in others:
             part[:] = _converted(part, *others[own])
-    return Quantity(readings, common, tuple(others))
+    slow = sorted(column.period_ms for column in columns if column.period_ms)
+    return Quantity(readings, common, tuple(others), slow[len(slow) // 2] if 2 * len(slow) >= len(columns) else None)

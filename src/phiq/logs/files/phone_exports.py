@@ -44,8 +44,8 @@ def _sensor_folders(paths: Iterable[Path]) -> set[Path]:
     return {path.parent for path in paths if sensor_named(stem(path)) and not _is_stub(path)}
 
 
-def without_descriptions(paths: Sequence[StrPath]) -> tuple[list[StrPath], tuple[str, ...]]:
-    """Drop the files that only describe a recording, or are nearly empty in every one. Return the rest, and notes."""
+def without_descriptions(paths: Sequence[StrPath], notes: list[str]) -> list[StrPath]:
+    """Drop the files that only describe a recording, or are nearly empty in every one, and add to the notes."""
     found = {path: match for path in paths if (match := _DESCRIPTION.fullmatch(Path(path).as_posix()))}
     others = {path: Path(path) for path in paths if path not in found}
     folders, sensors = {own.parent for own in others.values()}, _sensor_folders(others.values())
@@ -53,10 +53,10 @@ def without_descriptions(paths: Sequence[StrPath]) -> tuple[list[StrPath], tuple
     filled = {own.name for own in others.values() if own.parent not in sensors or not _is_stub(own)}
     stubs = {path for path, own in others.items() if own.name not in filled}
     reasons = {", which describe a recording and hold no readings": described, ": under two readings": stubs}
-    notes = [
+    notes += [
         f"left out {listing(sorted({Path(path).name for path in left}), 4)}{why}"
         for why, left in reasons.items()
         if left
     ]
     dropped = described | stubs
-    return [path for path in paths if path not in dropped], tuple(notes)
+    return [path for path in paths if path not in dropped]

@@ -43,24 +43,19 @@ def _is_log(path: Path) -> bool | None:
     return any(each.recognises(start) for each in FORMATS if ".json" in each.suffixes)
 
 
-def _logs_and_others(folder: StrPath) -> tuple[list[Path], list[Path]]:
-    """Return the logs under a folder, and the other files there that the user may have meant as logs."""
-    verdicts = {
-        each: _is_log(each)
-        for each in sorted(Path(folder).rglob("*"), key=natural_order)
-        if not any(map(_NOT_A_LOG.fullmatch, each.relative_to(folder).parts)) and each.is_file()
-    }
-    return [each for each in verdicts if verdicts[each]], [each for each in verdicts if verdicts[each] is False]
-
-
-def log_files(paths: Sequence[StrPath]) -> list[StrPath]:
-    """Replace each folder among the paths with the logs in it and in its subfolders."""
-    found: list[StrPath] = []
+def log_files(paths: Sequence[StrPath], notes: list[str]) -> list[StrPath]:
+    """Replace each folder among the paths with the logs under it. Note the other files that may be meant as logs."""
+    found, named = list[StrPath](), set(map(Path, paths))
     for path in paths:
         if not Path(path).is_dir():
             found.append(path)
             continue
-        logs, others = _logs_and_others(path)
+        verdicts = {
+            each: _is_log(each)
+            for each in sorted(Path(path).rglob("*"), key=natural_order)
+            if not any(map(_NOT_A_LOG.fullmatch, each.relative_to(path).parts)) and each.is_file()
+        }
+        logs, others = ([each for each in verdicts if verdicts[each] is wanted] for wanted in (True, False))
         if others and not logs:
             open_log(others[0])  # if it is of a kind that is not read, this says so by name
         if not logs:
@@ -68,20 +63,13 @@ def log_files(paths: Sequence[StrPath]) -> list[StrPath]:
                 f"{path}: this folder holds no log; a log's name ends in {', '.join(SUFFIXES)}, perhaps with .gz"
                 + (f". To read {listing([each.name for each in others], 3)}, name each file itself" if others else "")
             )
-        found += logs
-    return found
-
-
-def skipped_note(paths: Sequence[StrPath]) -> list[str]:
-    """Return a note for each folder that has files which were not read, and were not named on their own either."""
-    notes, named = [], {Path(path) for path in paths}
-    for folder in (path for path in paths if Path(path).is_dir()):
-        if others := [each.relative_to(folder) for each in _logs_and_others(folder)[1] if each not in named]:
+        if skipped := [each.relative_to(path) for each in others if each not in named]:
             notes.append(
-                f"{folder}: skipped {count(len(others), 'file')} with no log's suffix: {listing(others, 4)}; "
+                f"{path}: skipped {count(len(skipped), 'file')} with no log's suffix: {listing(skipped, 4)}; "
                 "to read one, name the file itself"
             )
-    return notes
+        found += logs
+    return found
 
 
 def testing_note(paths: Sequence[str]) -> list[str]:

@@ -1,13 +1,11 @@
 """Makes a Sheet from arrays, for the formats that hold numbers and not text."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from phiq.core.errors import InputError
@@ -25,13 +23,14 @@ _PERIOD = re.compile(r"(.*\.)?(dt|t_?interval|sampl(e|ing)_?(interval|period))",
 _RECORD_NUMBER = re.compile(r"[A-Za-z]\d{2,}_(?=[A-Za-z])")
 
 
-def sheet_of(path: str, columns: Mapping[str, Any]) -> Sheet:
+def sheet_of(path: str, columns: Mapping[str, Any], units: Sequence[str] = ()) -> Sheet:
     """Make a Sheet from columns of one length, without copying them. Row numbers stand in for line numbers."""
     check_width(path, len(columns))
-    frame = pd.DataFrame(dict(enumerate(columns.values())), copy=False)
-    if frame.empty:
+    if not (rows := len(next(iter(columns.values()), ()))):
         raise InputError(f"{path}: it holds no samples; check that the logger wrote to it")
-    return Sheet.of(path, [" ".join(name.split()) for name in columns], frame, RowNumbers(len(frame)))
+    return Sheet(path, RowNumbers(rows)).with_columns(
+        [" ".join(name.split()) for name in columns], columns.values(), units
+    )
 
 
 def named_columns(name: str, array: Array) -> dict[str, Array]:
@@ -50,10 +49,10 @@ def read_arrays(path: str, variables: Mapping[str, Array], request: Request) -> 
         held = listing([f"{name} {each.dtype.name}{list(each.shape)}".strip() for name, each in variables.items()])
         raise InputError(f"{path}: it holds no array of real numbers ({held or 'it is empty'}); save one")
     sheet, used = _from_main(path, arrays, max(numeric, key=lambda name: arrays[name].size), request)
-    rate, rate_hz = _stated_rate(variables)
+    rate, sheet.rate_hz = _stated_rate(variables)
     if others := [name for name in variables if name not in (*used, rate)]:
-        sheet = sheet.noted(f"{path}: left out {listing(others)}: not one value for each sample")
-    return replace(sheet, rate_hz=rate_hz)
+        sheet.notes.append(f"{path}: left out {listing(others)}: not one value for each sample")
+    return sheet
 
 
 def _from_main(path: str, arrays: Mapping[str, Array], main: str, request: Request) -> tuple[Sheet, list[str]]:

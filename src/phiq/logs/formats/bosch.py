@@ -6,7 +6,6 @@ Here a row is one whole scan of one sensor, with a gas resistance for each step.
 
 import json
 import re
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -51,13 +50,13 @@ def _read(file: LogFile, request: Request) -> Sheet:
             own = {f"{heading['name']} {step:g}": gases[step] for step in gases}
         columns |= {title: cells.to_numpy() for title, cells in own.items()}
         units += [_UNITS.get(unit, unit)] * len(own)
-    notes = []
+    sheet = sheet_of(file.path, columns, units)
     if len(rows) < total:
-        notes.append(f"{file.path}: left out {count(total - len(rows), 'row')} with an error code or no reading")
+        sheet.notes.append(f"{file.path}: left out {count(total - len(rows), 'row')} with an error code or no reading")
     if len(scans) < len(rows) or rows[SENSOR].nunique() > 1:
         sizes = f"{count(gases.shape[1], 'heater step')}, and each of {count(rows[SENSOR].nunique(), 'sensor')}"
-        notes.append(f"each row is one scan of {sizes} is a recording of its own")
-    return replace(sheet_of(file.path, columns), units=tuple(units), notes=tuple(notes))
+        sheet.notes.append(f"each row is one scan of {sizes} is a recording of its own")
+    return sheet
 
 
 def _measured(rows: pd.DataFrame) -> pd.DataFrame:

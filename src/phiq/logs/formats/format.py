@@ -78,16 +78,6 @@ class Format:
     is_text: bool = False
 
 
-@dataclass(frozen=True)
-class Container:
-    """A file that holds a log in one of the formats that are listed after it."""
-
-    name: str
-    suffixes: tuple[str, ...]
-    recognises: Callable[[LogFile], bool]
-    unpack: Callable[[LogFile], bytes]
-
-
 @contextmanager
 def parsing(file: LogFile, kind: str, remedy: str = "copy or save it again") -> Iterator[None]:
     """Turn whatever a library raises for a damaged file into one error. No parser here limits itself to a few types."""

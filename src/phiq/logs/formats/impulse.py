@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from phiq.core.errors import InputError, first_fault
 from phiq.logs.cells import is_empty
 from phiq.logs.formats.format import Format, LogFile, Request, parsing
-from phiq.logs.sheet import MAX_COLUMNS, Sheet, unique_names
+from phiq.logs.sheet import MAX_COLUMNS, Sheet, cells_of
 from phiq.logs.timing.clock import IMPULSE_TIME
 
 REMEDY = "export it from Edge Impulse again"
@@ -71,11 +71,11 @@ def _sheet(path: str, document: object) -> Sheet:
     for number, row in enumerate(rows, 1):
         if len(row) != width or not _CELL_TYPES.issuperset(map(type, row)):
             raise InputError(f"{path}: sample {number} does not have one number for each of {width} sensors; {REMEDY}")
-    frame, numbers = pd.DataFrame(rows), np.arange(len(rows))
-    frame.insert(0, -1, numbers * payload.interval_ms)
-    names = unique_names([IMPULSE_TIME, *(" ".join(sensor.name.split()) for sensor in payload.sensors)])
-    units = ("ms", *("" if is_empty(sensor.units) else sensor.units.strip() for sensor in payload.sensors))
-    return Sheet(path, names, units, frame.set_axis(range(width + 1), axis=1), numbers + 1)
+    numbers = np.arange(len(rows))
+    names = [IMPULSE_TIME, *(" ".join(sensor.name.split()) for sensor in payload.sensors)]
+    units = ["ms", *("" if is_empty(sensor.units) else sensor.units.strip() for sensor in payload.sensors)]
+    cells = [numbers * payload.interval_ms, *cells_of(pd.DataFrame(rows))]
+    return Sheet(path, numbers + 1).with_columns(names, cells, units)
 
 
 JSON = Format("Edge Impulse's JSON", (".json",), _is_json, _read_json, is_text=True)

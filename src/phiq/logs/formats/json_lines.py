@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ import pandas as pd
 from phiq.core.errors import InputError
 from phiq.logs.formats.format import Format, LogFile, Request
 from phiq.logs.formats.unreadable import binary_kind
-from phiq.logs.sheet import MAX_COLUMNS, Sheet, left_out_note
+from phiq.logs.sheet import MAX_COLUMNS, Sheet, cells_of, left_out_note
 from phiq.logs.text.layout import MAX_LINE, sample_of
 from phiq.logs.timing.clock import split_stamps, without_stamp
 
@@ -58,9 +57,9 @@ def _read(file: LogFile, _: Request) -> Sheet:
     topics = [found[1] if (found := _TOPIC.match(lines[number - 1])) else "" for number in objects]
     topics = topics if 1 < len(set(topics)) <= len(topics) // 3 else [""] * len(topics)
     frame = pd.DataFrame([dict(_leaves(each, topic)) for each, topic in zip(objects.values(), topics, strict=True)])
-    names, stamps = [str(name) for name in frame.columns], stamps and [stamps[number - 1] for number in objects]
-    sheet = Sheet.of(path, names, frame.set_axis(range(len(names)), axis=1), np.array(list(objects)), stamps=stamps)
-    return replace(sheet, blank_lines=left["blank"], notes=left_out_note(path, left))
+    stamps = stamps and [stamps[number - 1] for number in objects]
+    sheet = Sheet(path, np.array(list(objects)), left["blank"], stamps, left_out_note(path, left))
+    return sheet.with_columns([str(name) for name in frame.columns], cells_of(frame))
 
 
 JSON_LINES = Format("JSON lines", (".jsonl", ".ndjson"), _recognises, _read, is_text=True)

@@ -1,11 +1,11 @@
 """Parquet tables. Columns keep their types, and a pandas index is a column if it has a name or holds times."""
 
 import re
-from dataclasses import replace
 
 import pandas as pd
 
 from phiq.core.errors import InputError
+from phiq.logs.cells import name_and_unit
 from phiq.logs.formats.arrays import sheet_of
 from phiq.logs.formats.format import Format, LogFile, Request, check_unpacked_size, parsing
 from phiq.logs.sheet import Sheet
@@ -37,9 +37,8 @@ def _read(file: LogFile, _: Request) -> Sheet:
             if name in columns:
                 raise InputError(f"{file.path}: two columns are called {name}; rename one")
             columns[name] = column
-            units.append(unit)
-    sheet = sheet_of(file.path, columns)
-    return replace(sheet, units=tuple(stated or in_name for stated, in_name in zip(units, sheet.units, strict=True)))
+            units.append(unit or name_and_unit(name.strip())[1])
+    return sheet_of(file.path, columns, units)
 
 
 def _recognises(file: LogFile) -> bool:

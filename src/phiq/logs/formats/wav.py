@@ -5,7 +5,6 @@ Every depth is put on the scale of 16-bit samples, so that one sound has the sam
 
 import io
 import re
-from dataclasses import replace
 
 import numpy as np
 
@@ -31,10 +30,11 @@ def _read(file: LogFile, _: Request) -> Sheet:
         rate, samples = wavfile.read(io.BytesIO(file.data))
     if not rate:
         raise InputError(f"{file.path}: its WAV header gives a rate of 0 Hz; save it again")
-    sheet = replace(sheet_of(file.path, named_columns(NAME, _as_16_bit(samples))), rate_hz=float(rate))
-    if samples.itemsize == 2:
-        return sheet
-    return replace(sheet, notes=(f"WAV samples of other depths are scaled to 16 bits, ±{FULL_SCALE:,}",))
+    sheet = sheet_of(file.path, named_columns(NAME, _as_16_bit(samples)))
+    sheet.rate_hz = float(rate)
+    if samples.itemsize != 2:
+        sheet.notes.append(f"WAV samples of other depths are scaled to 16 bits, ±{FULL_SCALE:,}")
+    return sheet
 
 
 def _as_16_bit(samples: Array) -> Array:

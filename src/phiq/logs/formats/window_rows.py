@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from phiq.core.arrays import Floats, Ints
@@ -18,7 +17,7 @@ from phiq.core.model.design import MAX_CHANNELS
 from phiq.core.model.windows.window import LONGEST
 from phiq.core.words import count
 from phiq.logs.formats.format import Request
-from phiq.logs.sheet import Sheet, left_out_note, unique_names
+from phiq.logs.sheet import Sheet, left_out_note
 
 FEWEST_SAMPLES, MOST_SAMPLES = 16, LONGEST
 MOST_AXES = 12
@@ -60,7 +59,8 @@ def read_window_rows(path: str, lines: Sequence[str], sample: Sequence[str], req
             "of the rest; give every window the same length"
         )
     sheet = sheet_of_windows(path, windows, np.array(list(rows)))
-    return sheet.noted(*left_out_note(path, left))
+    sheet.notes += left_out_note(path, left)
+    return sheet
 
 
 def _is_cut(line: str) -> bool:
@@ -170,10 +170,11 @@ def sheet_of_windows(
     """Make a Sheet with a recording for each window. `beside` has columns of one value a window, such as its label."""
     (_, length, axes), beside = windows.shape, beside or {}
     lines = np.arange(1, len(windows) + 1) if lines is None else lines
-    frame = pd.DataFrame(windows.reshape(-1, axes).astype(np.float64))
-    for place, values in enumerate(beside.values(), axes):
-        frame[place] = np.repeat(values.astype(str if values.dtype.kind in "SU" else np.float64), length)
-    names = unique_names([*[""] * axes, *beside])
+    cells = [*windows.reshape(-1, axes).T.astype(np.float64)]
+    cells += [
+        np.repeat(each.astype(str if each.dtype.kind in "SU" else np.float64), length) for each in beside.values()
+    ]
     note = f"reading each row as a window of its own: {count(length, 'sample')} of {_axes(axes)}"
     # A recording begins at each of a sheet's blank lines, or at the first row after it.
-    return Sheet(path, names, ("",) * len(names), frame, np.repeat(lines, length), lines.tolist(), notes=(note,))
+    sheet = Sheet(path, np.repeat(lines, length), lines.tolist(), notes=[note])
+    return sheet.with_columns([*[""] * axes, *beside], cells)

@@ -1,16 +1,15 @@
 """Fills the gaps in a slow sensor's column with its last reading, as a node would hold it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from phiq.core.arrays import Bools, Ints
 from phiq.core.words import key
-from phiq.logs.sheet import Sheet
-from phiq.logs.timing.recordings import TimedSheet, period_ms
+from phiq.logs.sheet import Column, Sheet
+from phiq.logs.timing.recordings import period_ms
 
 LONGEST_HOLD = 2.5  # the longest hold, in the sensor's own periods, so that one reading may be lost
 FEWEST_STEPS = 4  # the fewest steps between readings that show them to be regular
@@ -31,79 +30,48 @@ def _last_rows(present: Bools) -> Ints:
     return np.maximum.accumulate(np.where(present, np.arange(len(present)), -1))
 
 
-def _columns_with_gaps(each: TimedSheet, labels: Collection[str]) -> dict[int, Bools]:
-    """Return the columns that may need holding, each with a mask of the rows in which it has a cell."""
-    sheet = each.sheet
-    if sheet.rate_hz:
-        return {}
-    skipped = {*sheet.places(labels), *each.time_columns}
-    found = {}
-    for place, name in enumerate(sheet.names):
-        if name in sheet.carried:
-            if not (present := sheet.frame[place].notna().to_numpy()).all():
-                found[place] = present
-        elif place not in skipped and _often_empty(sheet, place):
-            found[place] = ~np.isnan(sheet.numbers(place))
-    return found
+def _gaps(sheets: Sequence[Sheet], labels: Collection[str]) -> Iterator[tuple[Sheet, Column, Bools, Ints]]:
+    """Yield each column that may need holding, a mask of its filled rows, and the steps between those in recordings."""
+    for sheet in (sheet for sheet in sheets if not sheet.rate_hz):
+        skipped = {*sheet.named(labels), *sheet.time_columns}
+        for column in sheet.columns:
+            empty = np.asarray(pd.isna(column.cells.array))
+            if column.carried and empty.any():
+                present = ~empty
+            elif column not in skipped and 3 * empty.sum() >= len(sheet):
+                present = ~np.isnan(column.numbers)
+            else:
+                continue
+            within = np.diff(_recordings(sheet)[present]) == 0
+            yield sheet, column, present, np.diff(np.flatnonzero(present))[within]
 
 
-def _often_empty(sheet: Sheet, place: int) -> bool:
-    if place in sheet.numeric:
-        return bool(3 * np.count_nonzero(np.isnan(sheet.numeric[place])) >= len(sheet.lines))
-    return bool(3 * sheet.frame[place].isna().sum() >= len(sheet.lines))
+def _recordings(sheet: Sheet) -> Ints:
+    return np.cumsum(sheet.starts, dtype=np.int64)
 
 
-def _steps(present: Bools, starts: Bools) -> Ints:
-    """Return the number of rows from each reading to the next, within recordings."""
-    rows = np.flatnonzero(present)
-    return np.compress(np.diff(np.cumsum(starts)[rows]) == 0, np.diff(rows))
-
-
-def with_slow_sensors_held(timed: Sequence[TimedSheet], labels: Collection[str]) -> list[TimedSheet]:
+def hold_slow_sensors(sheets: Sequence[Sheet], labels: Collection[str]) -> None:
     """Hold each slow sensor between its readings. A file too short to show a sensor's period uses all the files'."""
-    with_gaps = [_columns_with_gaps(each, labels) for each in timed]
-    steps = [
-        {p: _steps(rows, each.starts) for p, rows in own.items()} for each, own in zip(timed, with_gaps, strict=True)
-    ]
-    by_name = defaultdict(list)
-    for each, own in zip(timed, steps, strict=True):
-        for place in own:
-            by_name[key(each.sheet.names[place])].append(own[place])
-    pooled = {name: _regular_step(np.concatenate(found)) for name, found in by_name.items()}
-    held = []
-    for each, columns, own in zip(timed, with_gaps, steps, strict=True):
-        usual = {
-            place: _regular_step(found) if len(found) >= FEWEST_STEPS else pooled[key(each.sheet.names[place])]
-            for place, found in own.items()
-        }
-        held.append(_held(each, columns, usual, labels) if columns else each)
-    return held
-
-
-def _own_period(each: TimedSheet, present: Bools) -> float | None:
-    """Return a sensor's period in ms from the times of its readings, or None if the clock is too coarse for that."""
-    assert each.clock
-    times = each.clock.times[present]
-    return period_ms(times, np.cumsum(each.starts, dtype=np.int64)[present]) if np.all(np.diff(times) != 0) else None
-
-
-def _held(
-    each: TimedSheet, columns: dict[int, Bools], steps: dict[int, float | None], labels: Collection[str]
-) -> TimedSheet:
-    """Fill the gaps in `columns`, which are masks of the rows with a cell. `steps` has each one's period in rows."""
-    sheet, periods = each.sheet, dict(each.own_periods_ms)
-    held, rows, labelled = {}, np.arange(len(sheet.lines)), sheet.places(labels)
-    for place, present in columns.items():
-        name, last, step = sheet.names[place], _last_rows(present), steps[place]
-        cells = sheet.frame[place]
-        if step and step >= 1.5 and not np.isnan(sheet.numbers(place)).all() and place not in labelled:
-            last[last < _last_rows(each.starts)] = -1
+    gaps, by_name = list(_gaps(sheets, labels)), defaultdict(list)
+    for _, column, _, steps in gaps:
+        by_name[key(column.name)].append(steps)
+    pooled = {name: _regular_step(np.concatenate(steps)) for name, steps in by_name.items()}
+    for sheet, column, present, steps in gaps:
+        step = _regular_step(steps) if len(steps) >= FEWEST_STEPS else pooled[key(column.name)]
+        last, cells = _last_rows(present), column.cells
+        if step and step >= 1.5 and not np.isnan(column.numbers).all() and column not in sheet.named(labels):
+            last[last < _last_rows(sheet.starts)] = -1
             # A sensor that never repeats a reading may be written only when it changes.
-            if name not in sheet.carried or (cells[present] == cells[present].shift()).any():
-                last[rows - last > LONGEST_HOLD * step] = -1
-            if each.period_ms:
-                periods[name] = _own_period(each, present) or float(f"{step * each.period_ms:.3g}")
-        elif name not in sheet.carried:
+            if not column.carried or (cells[present] == cells[present].shift()).any():
+                last[np.arange(len(sheet)) - last > LONGEST_HOLD * step] = -1
+            if sheet.period_ms:
+                column.period_ms = _own_period(sheet, present) or float(f"{step * sheet.period_ms:.3g}")
+        elif not column.carried:
             continue
-        held[place] = pd.Series(cells.to_numpy()[last]).where(last >= 0)
-    return replace(each, sheet=sheet.with_columns(held), own_periods_ms=periods)
+        column.fill(pd.Series(cells.to_numpy()[last]).where(last >= 0))
+
+
+def _own_period(sheet: Sheet, present: Bools) -> float | None:
+    """Return a sensor's period in ms from the times of its readings, or None if the clock is too coarse for that."""
+    times = sheet.times[present]
+    return period_ms(times, _recordings(sheet)[present]) if np.all(np.diff(times) != 0) else None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,7 @@ from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.words import key, listing
 from phiq.logs.cells import is_reading, name_and_unit
 from phiq.logs.columns import named_as_bookkeeping, names_a_value, words
-from phiq.logs.sheet import Sheet, find_column, unique_names
-from phiq.logs.timing.clock import Clock
+from phiq.logs.sheet import Column, Sheet, find_column
 from phiq.logs.timing.recordings import is_steady
 
 MOST_SENSORS = 2000
@@ -33,50 +31,48 @@ def _takes_turns(index: Ints) -> bool:
     )
 
 
-def _value_column(sheet: Sheet, places: list[int], numeric: list[int], wanted: Collection[str]) -> int | None:
+def _value_column(columns: list[Column], numeric: list[Column], wanted: Collection[str]) -> Column | None:
     """Return the only column of readings, or None if there are several or the user wants one as a channel."""
-    names = {p: sheet.names[p] for p in numeric}
-    values = [p for p, name in names.items() if not (_SENSOR.fullmatch(words(name)) or named_as_bookkeeping(name))]
-    if any(find_column([names[p]], name) == 0 for p in values for name in wanted):
+    values = [each for each in numeric if not (_SENSOR.fullmatch(words(each.name)) or named_as_bookkeeping(each.name))]
+    if any(find_column([each.name], name) == 0 for each in values for name in wanted):
         return None
-    if len(numeric) < len(places) and len(values) > 1:
+    if len(numeric) < len(columns) and len(values) > 1:
         # A constant or a count never falls, and InfluxDB numbers its series in `table`.
-        values = [p for p in values if names[p] != "table" and np.any(np.diff(sheet.numbers(p)) < 0)]
+        values = [each for each in values if each.name != "table" and np.any(np.diff(each.numbers) < 0)]
     return values[0] if len(values) == 1 else None
 
 
-def _numeric_columns(sheet: Sheet, places: list[int]) -> list[int]:
+def _numeric_columns(columns: list[Column]) -> list[Column]:
     """Return the columns that are often numbers or, if most rows are states such as on and off, sometimes are."""
-    samples = {place: sheet.sample(place) for place in places}
-    numeric = [p for p, cells in samples.items() if 3 * sum(map(is_reading, cells)) > len(cells)]
-    return numeric or [p for p in places if names_a_value(sheet.names[p]) and any(map(is_reading, samples[p]))]
+    readings = {column: [*map(is_reading, column.sample())] for column in columns}
+    numeric = [column for column, cells in readings.items() if 3 * sum(cells) > len(cells)]
+    return numeric or [column for column in columns if names_a_value(column.name) and any(readings[column])]
 
 
-def _sensor_and_value(sheet: Sheet, places: list[int], wanted: Collection[str]) -> tuple[int, int] | None:
+def _sensor_and_value(columns: list[Column], wanted: Collection[str]) -> tuple[Column, Column] | None:
     """Return the sensor column and the value column of a long layout, or None if the layout is not long."""
-    named = [place for place in places if _SENSOR.fullmatch(words(sheet.names[place]))]
-    if not named and all(place in sheet.numeric for place in places):
+    named = [column for column in columns if _SENSOR.fullmatch(words(column.name))]
+    if not named and all(column.is_numeric for column in columns):
         return None
-    numeric = _numeric_columns(sheet, places)
-    if (value := _value_column(sheet, places, numeric, wanted)) is None:
+    numeric = _numeric_columns(columns)
+    if not (value := _value_column(columns, numeric, wanted)):
         return None
-    for place in named:
-        worded = place not in numeric or names_a_value(sheet.names[value])
-        if worded and 1 < sheet.frame[place].nunique() <= MOST_SENSORS:
-            return place, value
-    in_turn = (p for p in places if (p not in numeric or p in named) and _takes_turns(sheet.texts(p)[0]))
-    return next(((place, value) for place in in_turn), None)
+    for column in named:
+        if (column not in numeric or names_a_value(value.name)) and 1 < column.cells.nunique() <= MOST_SENSORS:
+            return column, value
+    worded = (column for column in columns if column not in numeric or column in named)
+    return next(((column, value) for column in worded if _takes_turns(column.texts()[0])), None)
 
 
-def _sensors(sheet: Sheet, place: int, others: list[int]) -> tuple[Ints, list[str]]:
+def _sensors(column: Column, others: list[Column]) -> tuple[Ints, list[str]]:
     """Return each row's sensor, and the sensors' names. A name that several sites share gets the site's before it."""
-    index, spellings = sheet.texts(place)
-    for other in (p for p in others if p != place and _SITE.fullmatch(words(sheet.names[p]))):
-        site, sites = sheet.texts(other)
+    index, spellings = column.texts()
+    for site, sites in (each.texts() for each in others if each is not column and _SITE.fullmatch(words(each.name))):
         both, pairs = pd.factorize(index * len(sites) + site)
         if len(spellings) < len(pairs) <= MOST_SENSORS:
             index, spellings = both, [f"{sites[k % len(sites)]} {spellings[k // len(sites)]}" for k in pairs.tolist()]
-    return index, spellings
+    sensor, keys = pd.factorize(np.array([key(each) for each in spellings], dtype=object))
+    return sensor[index], [spellings[int(np.argmax(sensor == k))] for k in range(len(keys))]
 
 
 def _share_times(times: Floats | None) -> bool:
@@ -127,58 +123,52 @@ def _rows_of(sensor: Ints, times: Floats | None, states: Bools) -> tuple[Ints, I
     return row, firsts
 
 
-def _rows_joined(sheet: Sheet, places: list[int]) -> Sheet | None:
-    """Join each round of rows into one, if sensors have their own columns but never share a row; else return None."""
-    with_gaps = [p for p in places if np.isnan(sheet.numeric.get(p, np.nan)).any()]
-    with_gaps = [p for p in with_gaps if any(map(is_reading, sheet.sample(p)[:5])) and np.isnan(sheet.numbers(p)).any()]
-    filled = {p: here for p in with_gaps if (here := ~np.isnan(sheet.numbers(p))).mean() > RARE}
+def _join_rows(sheet: Sheet, columns: list[Column]) -> bool:
+    """Join each round of rows into one, if sensors have their own columns but never share a row. Return whether so."""
+    suspects = (each for each in columns if not each.is_numeric or np.isnan(each.cells.to_numpy()).any())
+    gapped = [each for each in suspects if any(map(is_reading, each.sample()[:5])) and np.isnan(each.numbers).any()]
+    filled = {each: here for each in gapped if (here := ~np.isnan(each.numbers)).mean() > RARE}
     if len(filled) < 2 or np.all(has := np.array([*filled.values()]), axis=0).any():
-        return None
+        return False
     kind = has.argmax(axis=0)
     if np.mean(kind[1:] != kind[:-1]) < RARE or has.any(axis=0).mean() < 0.9:
-        return None
+        return False
     row = _rounds(np.where(has.any(axis=0), kind, -1 - np.arange(len(kind))))
-    firsts = sheet.rows(np.unique(row, return_index=True)[1])
-    joined = firsts.with_columns({place: pd.Series(sheet.numbers(place)).groupby(row).first() for place in with_gaps})
-    units = tuple(sheet.unit(p) if p in with_gaps else u for p, u in enumerate(sheet.units))
-    note = f"{sheet.path}: its sensors report on separate rows, which were joined; a reading stands until its next"
-    return replace(joined.noted(note), units=units, carried=frozenset(sheet.names[place] for place in filled))
-
-
-def pivoted(sheet: Sheet, clock: Clock | None, wanted: Collection[str], labels: Collection[str]) -> Sheet | None:
-    """Return the sheet with a column for each sensor, or None if its layout is not long. Times and labels are kept."""
-    last = {len(sheet.names) - 1} if "last" in map(key, labels) else set()
-    kept = sorted({*sheet.places(labels), *last, *(clock.places if clock else ())})
-    others = [place for place in range(len(sheet.names)) if place not in kept]
-    if not (found := _sensor_and_value(sheet, others, wanted)):
-        return _rows_joined(sheet, others)
-    order = np.argsort(clock.times, kind="stable") if clock else np.arange(len(sheet.lines))
-    return _pivot(sheet.rows(order), clock.times[order] if clock else None, *found, kept, labels)
-
-
-def _pivot(
-    sheet: Sheet, times: Floats | None, name_at: int, value_at: int, kept: list[int], labels: Collection[str]
-) -> Sheet:
-    """Make a column for each sensor that column `name_at` names, followed by the `kept` columns."""
-    others = [place for place in range(len(sheet.names)) if place not in kept]
-    (index, spellings), (value, cells) = _sensors(sheet, name_at, others), sheet.texts(value_at)
-    sensor, keys = pd.factorize(np.array([key(each) for each in spellings], dtype=object))
-    sensors = [spellings[int(np.argmax(sensor == k))] for k in range(len(keys))]
-    readings = np.bincount(sensor[index], np.array([is_reading(cell) for cell in cells])[value], len(sensors))
-    states = readings == 0
-    states[[place for name in labels if (place := find_column(sensors, name)) is not None]] = True
-    row, first_rows = _rows_of(sensor[index], times, states)
-    cells = ["" if key(cell) in NO_STATE else cell for cell in cells]
-    wide = np.full((len(first_rows) + 1, len(sensors)), None, dtype=object)
-    wide[row, sensor[index]] = np.array(cells, dtype=object)[value]
-    wide, firsts = wide[:-1], sheet.rows(first_rows)
-    columns = [pd.DataFrame(wide, dtype=object), firsts.frame[kept].reset_index(drop=True)]
-    names = unique_names([*sensors, *(sheet.names[place] for place in kept)])
-    units = [name_and_unit(name)[1] or sheet.units[value_at] for name in sensors] + [sheet.units[p] for p in kept]
-    note = f"{sheet.path}: read as a column for each {sheet.names[name_at]}: {listing(sensors)}"
-    if pd.isna(wide).any():
-        note += "; a reading stands until its sensor's next"
-    frame, carried = pd.concat(columns, axis=1, ignore_index=True), frozenset(names[: len(sensors)])
-    return replace(
-        firsts.noted(note), names=names, units=tuple(units), frame=frame, unnamed=frozenset(), carried=carried
+    joined = [(each, pd.Series(each.numbers).groupby(row).first(), each.unit) for each in gapped]
+    sheet.keep(np.unique(row, return_index=True)[1])
+    for column, cells, unit in joined:
+        column.fill(cells)
+        column.stated_unit, column.carried = unit, column in filled
+    sheet.notes.append(
+        f"{sheet.path}: its sensors report on separate rows, which were joined; a reading stands until its next"
     )
+    return True
+
+
+def pivot(sheet: Sheet, wanted: Collection[str], labels: Collection[str]) -> bool:
+    """Give the sheet a column for each sensor, if its layout is long, and return whether so. Times and labels stay."""
+    fixed = {*sheet.named(labels), *sheet.time_columns, *(sheet.columns[-1:] if "last" in map(key, labels) else ())}
+    others = [column for column in sheet.columns if column not in fixed]
+    if not (found := _sensor_and_value(others, wanted)):
+        return _join_rows(sheet, others)
+    if sheet.clock:
+        sheet.keep(np.argsort(sheet.times, kind="stable"))
+    names, values = found
+    (sensor, sensors), (value, cells) = _sensors(names, others), values.texts()
+    states = np.bincount(sensor, np.array([is_reading(cell) for cell in cells])[value], len(sensors)) == 0
+    states[[place for name in labels if (place := find_column(sensors, name)) is not None]] = True
+    row, first_rows = _rows_of(sensor, sheet.times if sheet.clock else None, states)
+    wide = np.full((len(sensors), len(first_rows) + 1), None, dtype=object)
+    wide[sensor, row] = np.array(["" if key(cell) in NO_STATE else cell for cell in cells], dtype=object)[value]
+    sheet.keep(first_rows)
+    kept = [column for column in sheet.columns if column in fixed]
+    sheet.with_columns(
+        [*sensors, *(each.name for each in kept)],
+        [*(pd.Series(own[:-1], dtype=object) for own in wide), *(each.cells for each in kept)],
+        [*(name_and_unit(name)[1] or values.stated_unit for name in sensors), *(each.stated_unit for each in kept)],
+    )
+    for column in sheet.columns[: len(sensors)]:
+        column.carried = True
+    stands = "; a reading stands until its sensor's next" if pd.isna(wide[:, :-1]).any() else ""
+    sheet.notes.append(f"{sheet.path}: read as a column for each {names.name}: {listing(sensors)}{stands}")
+    return True

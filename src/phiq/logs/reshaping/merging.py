@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,8 @@ from phiq.core.words import key
 from phiq.logs.cells import is_reading
 from phiq.logs.columns import named_as_bookkeeping
 from phiq.logs.reshaping.holding import JITTER, LONGEST_HOLD, REGULAR
-from phiq.logs.sheet import Sheet
-from phiq.logs.timing.clock import Clock, filled, names_a_time
-from phiq.logs.timing.recordings import TimedSheet
+from phiq.logs.sheet import Column, Sheet
+from phiq.logs.timing.clock import filled, names_a_time
 
 SLOWER = 1.25  # a stream is slow if its period is over this many times the fastest stream's
 
@@ -25,24 +24,20 @@ class Stream(NamedTuple):
     name: str
     prefixed: bool
     """Whether the stream's name goes before its columns' names, because another stream has the same columns."""
-    timed: TimedSheet
+    sheet: Sheet
 
 
-def own_columns(each: TimedSheet) -> list[int]:
+def own_columns(sheet: Sheet) -> list[Column]:
     """The columns that are not a time, a counter or an ID."""
-    return [
-        place
-        for place, name in enumerate(each.sheet.names)
-        if place not in each.time_columns and not named_as_bookkeeping(name) and not names_a_time(name)
-    ]
+    others = (column for column in sheet.columns if column not in sheet.time_columns)
+    return [column for column in others if not named_as_bookkeeping(column.name) and not names_a_time(column.name)]
 
 
-def _times(each: TimedSheet) -> Floats:
+def _times(sheet: Sheet) -> Floats:
     """Return each row's time, with gaps filled, and with rows that share one tick of a coarse clock spread over it."""
-    assert each.clock
-    times = pd.Series(filled(each.clock.times))
-    if each.period_ms and (times.diff() == 0).mean() > 0.1:
-        times += times.groupby(times).cumcount() * each.period_ms / 1000
+    times = pd.Series(filled(sheet.times))
+    if sheet.period_ms and (times.diff() == 0).mean() > 0.1:
+        times += times.groupby(times).cumcount() * sheet.period_ms / 1000
     return np.asarray(times, np.float64)
 
 
@@ -73,21 +68,25 @@ def _reading_rows(own: Floats, times: Floats, gap_starts: Floats) -> Ints:
     return np.where((np.abs(times - own[rows]) <= reach) & (own[rows] > gap_starts), rows, -1)
 
 
-def _is_text(sheet: Sheet, place: int) -> bool:
+def _is_text(column: Column) -> bool:
     """Whether a column holds text. A label column does, even if its labels are numbers."""
-    if place in sheet.numeric:
+    if column.is_numeric:
         return False
-    cells = sheet.sample(place)
-    return isinstance(sheet.frame[place].dtype, pd.CategoricalDtype) or 2 * sum(map(is_reading, cells)) < len(cells)
+    cells = column.sample()
+    return isinstance(column.cells.dtype, pd.CategoricalDtype) or 2 * sum(map(is_reading, cells)) < len(cells)
 
 
-def _lead(streams: Sequence[Stream]) -> Stream:
-    """Return the fastest stream, or the first of several that are about as fast."""
-    steps = [_usual_step(_times(each.timed)) for each in streams]
-    return next(each for each, step in zip(streams, steps, strict=True) if step <= 1.05 * min(steps))
+def _lead(path: str, sheets: Sequence[Sheet]) -> Sheet:
+    """Return the fastest stream, or the first of several that are about as fast. No stream's clock may restart."""
+    steps = []
+    for sheet in sheets:
+        steps.append(_usual_step(times := _times(sheet)))
+        if np.any(np.diff(times) < -GAP * steps[-1]):
+            raise InputError(f"{sheet.path}: its clock restarts, so it cannot be joined to {path}; split it there")
+    return next(sheet for sheet, step in zip(sheets, steps, strict=True) if step <= 1.05 * min(steps))
 
 
-def _check_zones(lead: TimedSheet, other: TimedSheet) -> None:
+def _check_zones(lead: Sheet, other: Sheet) -> None:
     """Refuse a stream that both begins and ends the same hours from `lead`: its clock is in another time zone."""
     if not (lead.dated and other.period_ms):
         return
@@ -95,79 +94,58 @@ def _check_zones(lead: TimedSheet, other: TimedSheet) -> None:
     hours = round(shifts[0] / 1800) / 2
     if slack <= 600 and 1 <= abs(hours) <= 14 and np.all(np.abs(shifts - 3600 * hours) <= slack):
         raise InputError(
-            f"{other.sheet.path} begins and ends {abs(hours):g} h {'after' if hours > 0 else 'before'} "
-            f"{lead.sheet.path}, so their clocks seem to be in different time zones; write the zone after each "
+            f"{other.path} begins and ends {abs(hours):g} h {'after' if hours > 0 else 'before'} "
+            f"{lead.path}, so their clocks seem to be in different time zones; write the zone after each "
             "time, as in 10:15:00+01:00. If the clocks do agree, cut both files to the time that they share"
         )
 
 
-class _Column(NamedTuple):
-    name: str
-    cells: "pd.Series[Any]"
-    unit: str
-    period_ms: float | None
-    is_own: bool = True
-    """False for a time, a counter or an ID."""
-
-
-def _columns(stream: Stream, lead: TimedSheet) -> Iterator[_Column]:
-    """Yield a stream's columns at the rows of the `lead` stream, which alone keeps its times and counters."""
-    each, sheet, places = stream.timed, stream.timed.sheet, own_columns(stream.timed)
-    if each is not lead:
-        _check_zones(lead, each)
-        own, times = _times(each), _times(lead)
-        gap_starts = np.r_[-np.inf, times[np.flatnonzero(lead.starts)[1:] - 1]][np.cumsum(lead.starts) - 1]
-        states = np.searchsorted(own, times, "right") - 1  # a label stands until it changes
-        readings = _reading_rows(own, times, gap_starts)
-        slow_ms = each.period_ms if _is_slow(own, _usual_step(times)) else None
-    for place in range(len(sheet.names)) if each is lead else places:
-        given, text = sheet.names[place], _is_text(sheet, place)
-        name = f"{stream.name}.{given}" if stream.prefixed and place in places and not text else given
-        period = each.own_periods_ms.get(given)
-        if each is lead:
-            yield _Column(name, sheet.frame[place].reset_index(drop=True), sheet.units[place], period, place in places)
-        elif text:  # row -1 picks the empty cell that is appended here and below
-            index, cells = sheet.texts(place)
-            picked = np.array([*cells, None], object)[np.append(index, -1)[states]]
-            yield _Column(name, pd.Series(picked, dtype=object), "", period)
+def _at_rows_of(lead: Sheet, sheet: Sheet) -> Iterator[Column]:
+    """Yield each of a sheet's own columns, as it stands at the rows of the `lead` stream."""
+    _check_zones(lead, sheet)
+    own, times = _times(sheet), _times(lead)
+    gap_starts = np.r_[-np.inf, times[np.flatnonzero(lead.starts)[1:] - 1]][np.cumsum(lead.starts) - 1]
+    states = np.searchsorted(own, times, "right") - 1  # a label stands until it changes
+    readings = _reading_rows(own, times, gap_starts)
+    slow_ms = sheet.period_ms if _is_slow(own, _usual_step(times)) else None
+    for column in own_columns(sheet):
+        if _is_text(column):  # row -1 picks the empty cell that is appended here and below
+            index, cells = column.texts()
+            picked = pd.Series(np.array([*cells, None], object)[np.append(index, -1)[states]], dtype=object)
+            yield replace(lead.new_column(column.name, picked), period_ms=column.period_ms)
         else:
-            picked = np.append(sheet.numbers(place), np.nan)[readings]
-            yield _Column(name, pd.Series(picked), sheet.unit(place), period or slow_ms)
+            moved = lead.new_column(column.name, np.append(column.numbers, np.nan)[readings], column.unit)
+            yield replace(moved, period_ms=column.period_ms or slow_ms)
 
 
-def _check_rising(path: str, streams: Sequence[Stream]) -> None:
-    for _, _, each in streams:
-        if np.any(np.diff(times := _times(each)) < -GAP * _usual_step(times)):
-            raise InputError(f"{each.sheet.path}: its clock restarts, so it cannot be joined to {path}; split it there")
-
-
-def merged(path: str, streams: Sequence[Stream]) -> TimedSheet:
-    """Merge the streams by time into one sheet, with the rows of the fastest.
+def merged(path: str, streams: Sequence[Stream]) -> Sheet:
+    """Merge the streams by time into one sheet, with the rows of the fastest, which alone keeps its times and counters.
 
     Every stream must have a clock, unless it is the only one. Streams with one name fill the same columns.
     """
-    lead = streams[0].timed
-    if len(streams) > 1:
-        lead = _lead(streams).timed
-        _check_rising(path, streams)
-    columns, units, spelt, periods = {}, dict[str, str](), dict[str, str](), dict[str, float]()
-    for stream in streams:
-        for given, cells, unit, period, is_own in _columns(stream, lead):
-            name = spelt.setdefault(key(given), given)
-            if stream.timed is lead or name not in columns:
-                columns[name] = cells
-            elif not isinstance(columns[name].dtype, pd.CategoricalDtype):  # the lead's label wins
-                columns[name] = cells.combine_first(columns[name])
-            if units.setdefault(name, unit) != unit and is_own:
-                file = stream.timed.sheet.path
-                raise InputError(f"{file}: {name} is in {unit or 'no unit'}, unlike in the files beside it")
-            if period:
-                periods[name] = period
-    names, frame = tuple(columns), pd.DataFrame(dict(enumerate(columns.values())))
-    notes = tuple(note for each in streams for note in each.timed.sheet.notes)
-    sheet = replace(lead.sheet, path=path, names=names, units=tuple(units.values()), frame=frame, notes=notes)
-    clock = lead.clock
-    if type(clock) is Clock:
-        clock = replace(clock, places=tuple(names.index(spelt[key(lead.sheet.names[p])]) for p in clock.places))
-    files = tuple((each.name, each.timed.sheet.path) for each in streams)
-    return TimedSheet(sheet, clock, lead.starts, periods, files)
+    lead = _lead(path, [each.sheet for each in streams]) if len(streams) > 1 else streams[0].sheet
+    columns: dict[str, Column] = {}
+    for name, prefixed, sheet in streams:
+        own = {column.name for column in own_columns(sheet)}
+        clashing = {column.name for column in own_columns(sheet) if prefixed and not _is_text(column)}
+        for column in sheet.columns if sheet is lead else _at_rows_of(lead, sheet):
+            new = replace(column, cells=column.cells.reset_index(drop=True))
+            if column.name in clashing:
+                new.name = f"{name}.{column.name}"
+            old = columns.setdefault(key(new.name), new)
+            if old.stated_unit != new.stated_unit and column.name in own:
+                unit = new.stated_unit or "no unit"
+                raise InputError(f"{sheet.path}: {old.name} is in {unit}, unlike in the files beside it")
+            if sheet is lead:
+                old.fill(new.cells)
+            elif old is not new and not isinstance(old.cells.dtype, pd.CategoricalDtype):  # the lead's label wins
+                old.fill(new.cells.combine_first(old.cells))
+            old.period_ms = new.period_ms or old.period_ms
+    return replace(
+        lead,
+        path=path,
+        columns=list(columns.values()),
+        notes=[note for each in streams for note in each.sheet.notes],
+        clock=lead.clock and replace(lead.clock, columns=tuple(columns[key(each.name)] for each in lead.time_columns)),
+        streams=tuple((each.name, each.sheet.path) for each in streams),
+    )

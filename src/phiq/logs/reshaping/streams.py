@@ -18,7 +18,7 @@ from phiq.logs.files.phone_exports import sensor_named
 from phiq.logs.files.sources import stem
 from phiq.logs.files.takes import is_take
 from phiq.logs.reshaping.merging import Stream, merged, own_columns
-from phiq.logs.timing.recordings import TimedSheet
+from phiq.logs.sheet import Sheet
 
 MOST_STREAMS = 64
 SAMPLES_APART = 3  # how far apart the files of one recording may end
@@ -29,7 +29,7 @@ _BREAK = re.compile(r"([._ -]+)")
 
 
 class _File(NamedTuple):
-    timed: TimedSheet
+    sheet: Sheet
     path: Path
     columns: frozenset[str]
     """The keys of the file's sensor columns, without their units."""
@@ -68,22 +68,19 @@ _SPLITS: list[Split] = [
 ]
 
 
-def _file(each: TimedSheet, labels: Collection[str]) -> _File:
-    sheet, span = each.sheet, None
-    if each.clock and sheet.rate_hz:
-        span = 0.0, len(sheet.lines) / sheet.rate_hz
-    elif each.clock:
-        span = float(np.nanmin(each.clock.times)), float(np.nanmax(each.clock.times))
-    named = sheet.places(labels)
-    columns = {key(name_and_unit(sheet.names[p])[0]) for p in own_columns(each) if p not in named}
-    return _File(each, Path(sheet.path), frozenset(columns), bool(named), span)
+def _file(sheet: Sheet, labels: Collection[str]) -> _File:
+    span, named = None, sheet.named(labels)
+    if sheet.rate_hz:
+        span = 0.0, len(sheet) / sheet.rate_hz
+    elif sheet.clock:
+        span = float(np.nanmin(sheet.times)), float(np.nanmax(sheet.times))
+    columns = {key(name_and_unit(column.name)[0]) for column in own_columns(sheet) if column not in named}
+    return _File(sheet, Path(sheet.path), frozenset(columns), bool(named), span)
 
 
 def _overlap(one: _File, other: _File) -> bool:
     """Whether half of the shorter file's time lies within the longer's. A stream of labels lasts past its last row."""
-    if not (one.span and other.span and one.timed.clock and other.timed.clock):
-        return False
-    if len({(clock.dated, clock.in_seconds) for clock in (one.timed.clock, other.timed.clock)}) > 1:
+    if not (one.span and other.span) or len({(f.sheet.dated, f.sheet.in_seconds) for f in (one, other)}) > 1:
         return False
     starts, ends = zip(*((f.span[0], f.span[1] if f.columns else np.inf) for f in (one, other) if f.span), strict=True)
     return bool(min(ends) - max(starts) >= min(np.subtract(ends, starts)) / 2)
@@ -136,7 +133,7 @@ def _are_streams(recordings: Recordings) -> bool:
 
 def _recorded_together(recordings: Recordings) -> bool:
     """Whether dates show that each recording's files ran at once, and the recordings one after another."""
-    if len(recordings) < 2 or not all(f.timed.dated for streams in recordings.values() for f in streams.values()):
+    if len(recordings) < 2 or not all(f.sheet.dated for streams in recordings.values() for f in streams.values()):
         return False
     firsts = sorted((next(iter(streams.values())) for streams in recordings.values()), key=lambda f: f.span or ())
     within = all(_overlap(*pair) for streams in recordings.values() for pair in combinations(streams.values(), 2))
@@ -148,7 +145,7 @@ def _end_together(files: Collection[_File]) -> bool:
     if not all(file.span for file in files):
         return False
     starts, ends = np.array([file.span for file in files]).T
-    step = np.max((ends - starts) / [len(file.timed.starts) for file in files])
+    step = np.max((ends - starts) / [len(file.sheet) for file in files])
     return bool(np.ptp(ends) <= max(SAMPLES_APART * step, np.max(ends - starts) / 200))
 
 
@@ -186,8 +183,8 @@ def _ran_together(recordings: Recordings, labels: Collection[str]) -> bool:
 
 
 def _sensors_or_classes(streams: dict[str, _File]) -> InputError:
-    first = next(iter(streams.values())).timed
-    columns = [name_and_unit(first.sheet.names[place])[0] for place in own_columns(first)]
+    first = next(iter(streams.values())).sheet
+    columns = [name_and_unit(column.name)[0] for column in own_columns(first)]
     prefixed = ",".join(f"{name}.{column}" for name in _short_names(streams).values() for column in columns)
     return InputError(
         f"{listing([file.path for file in streams.values()], 3)} cover the same time and have the same columns, so "
@@ -230,9 +227,9 @@ def _by_name(files: Sequence[_File], labels: Collection[str], channels: Collecti
     )
     if found := next((each for each in tries if _asked_for(each, channels) or _are_streams(each)), None):
         return found
-    if channels and all(f.timed.sheet.has(name) for f in files for name in channels):
+    if channels and all(f.sheet.find(name) for f in files for name in channels):
         return None
-    if all(file.timed.dated for file in files):
+    if all(file.sheet.dated for file in files):
         return next((own for own in tries if _recorded_together(own) and _names_are_not_classes(own, labels)), None)
     return next((each for each in tries if _ran_together(each, labels)), None)
 
@@ -254,11 +251,11 @@ def _short_names(names: Collection[str]) -> dict[str, str]:
 
 def _apart(streams: dict[str, _File]) -> tuple[_File, _File] | None:
     """Return the longest file and one that does not overlap it in time, or None if all do."""
-    lead = max(streams.values(), key=lambda file: len(file.timed.starts))
+    lead = max(streams.values(), key=lambda file: len(file.sheet))
     return next(((lead, file) for file in streams.values() if file is not lead and not _overlap(lead, file)), None)
 
 
-def _joined_by_name(recordings: Recordings) -> list[TimedSheet]:
+def _joined_by_name(recordings: Recordings) -> list[Sheet]:
     every = _most_streams(recordings) | {name: file for files in recordings.values() for name, file in files.items()}
     short, uses = _short_names(every), Counter(name for file in every.values() for name in file.columns)
     clashing = {name for name, file in every.items() if any(uses[column] > 1 for column in file.columns)}
@@ -269,44 +266,42 @@ def _joined_by_name(recordings: Recordings) -> list[TimedSheet]:
             cause = "one has no time"
             if lead.span and stray.span:
                 cause = "their times do not overlap"
-                if lead.timed.dated and stray.timed.dated:
+                if lead.sheet.dated and stray.sheet.dated:
                     cause += f", as they begin {duration(1000 * abs(lead.span[0] - stray.span[0]))} apart"
             raise InputError(
                 f"{lead.path} and {stray.path} are named as sensors of one recording, but {cause}; "
                 "give both a time column from one clock, or leave one out"
             )
-        streams = [Stream(short[name], name in clashing, files[name].timed) for name in every if name in files]
+        streams = [Stream(short[name], name in clashing, files[name].sheet) for name in every if name in files]
         joined.append(merged(_path(recording, files), streams))
     return joined
 
 
-def _joined_by_date(files: Sequence[_File]) -> list[TimedSheet] | None:
+def _joined_by_date(files: Sequence[_File]) -> list[Sheet] | None:
     """Join each file of the fastest sensors with the other sensors' files that it overlaps in time; or return None."""
     kinds = defaultdict(list)
     for file in files:
         kinds[file.columns].append(file)
-    if len(kinds) < 2 or not all(file.timed.dated for file in files) or any(a & b for a, b in combinations(kinds, 2)):
+    if len(kinds) < 2 or not all(file.sheet.dated for file in files) or any(a & b for a, b in combinations(kinds, 2)):
         return None
-    leads = max(kinds.values(), key=lambda alike: sum(len(file.timed.starts) for file in alike))
+    leads = max(kinds.values(), key=lambda alike: sum(len(file.sheet) for file in alike))
     names = {columns: stem(alike[0].path) for columns, alike in kinds.items()}
     others = [file for file in files if file.columns != leads[0].columns]
     groups = [[lead, *(file for file in others if _overlap(lead, file))] for lead in leads]
     if {id(file) for group in groups for file in group} != set(map(id, files)):
         return None
     return [
-        merged(group[0].timed.sheet.path, [Stream(names[file.columns], False, file.timed) for file in group])
+        merged(group[0].sheet.path, [Stream(names[file.columns], False, file.sheet) for file in group])
         for group in groups
     ]
 
 
-def with_streams_joined(
-    timed: Sequence[TimedSheet], labels: Collection[str], channels: Collection[str]
-) -> list[TimedSheet]:
+def with_streams_joined(sheets: list[Sheet], labels: Collection[str], channels: Collection[str]) -> list[Sheet]:
     """Join the streams of each recording into one sheet. Separate recordings of the same sensors stay as they are."""
-    if len(timed) < 2:
-        return list(timed)
-    files = [_file(each, labels) for each in timed]
+    if len(sheets) < 2:
+        return sheets
+    files = [_file(each, labels) for each in sheets]
     recordings = _by_name(files, labels, channels)
     if (not recordings or any(map(_apart, recordings.values()))) and (dated := _joined_by_date(files)):
         return dated
-    return _joined_by_name(recordings) if recordings else list(timed)
+    return _joined_by_name(recordings) if recordings else sheets

@@ -9,16 +9,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from phiq.core.arrays import Floats, Ints
 from phiq.core.errors import InputError
 from phiq.core.words import count, date, listing
 from phiq.logs.cells import is_number, label_key
-from phiq.logs.sheet import Sheet
+from phiq.logs.sheet import Column, Sheet
 from phiq.logs.spans.parsing import FORM, FROM_START, OWN_CLOCK, SAMPLES, SpanFile, is_clock, seconds
 from phiq.logs.timing.clock import DAY, filled, find_clock, from_spreadsheet
-from phiq.logs.timing.recordings import TimedSheet
 
 ROUNDING = 1e-6  # seconds; Audacity writes six decimals
 OTHER_UNIT = 30  # a ratio of lengths that only another unit of time explains
@@ -116,28 +114,28 @@ class _Meaning:
         return bool(np.abs(rows(self) - rows(other)).max() <= 1)
 
 
-def _axis(log: TimedSheet, times: Floats) -> _Axis:
+def _axis(log: Sheet, times: Floats) -> _Axis:
     times = filled(times)
     steps = np.diff(times)
     if len(back := np.flatnonzero(steps < 0)):
         raise InputError(
-            f"{log.sheet.path}, line {log.sheet.lines[back[0] + 1]}: its time starts again, so a span could mean "
+            f"{log.path}, line {log.lines[back[0] + 1]}: its time starts again, so a span could mean "
             "either part; split the log there"
         )
     return _Axis(len(times), float(np.median(steps[steps > 0])) if steps.any() else 1.0, times)
 
 
-def _seconds_axis(log: TimedSheet, rate: float | None) -> _Axis | None:
-    if not log.sheet.rate_hz and log.clock and log.clock.in_seconds:
-        return _axis(log, log.clock.times)
-    rate = log.sheet.rate_hz or rate
-    return _Axis(len(log.starts), 1 / rate) if rate else None
+def _seconds_axis(log: Sheet, rate: float | None) -> _Axis | None:
+    if log.clock and log.in_seconds:
+        return _axis(log, log.times)
+    rate = log.rate_hz or rate
+    return _Axis(len(log), 1 / rate) if rate else None
 
 
-def _time_column(log: TimedSheet) -> int | None:
-    """Return the index of the log's time column, if that is one column of plain numbers."""
-    places = log.time_columns
-    return places[0] if len(places) == 1 and places[0] in log.sheet.numeric else None
+def _time_column(log: Sheet) -> Column | None:
+    """Return the log's time column, if that is one column of plain numbers."""
+    columns = log.time_columns
+    return columns[0] if len(columns) == 1 and columns[0].is_numeric else None
 
 
 def _times(file: SpanFile, hours_first: bool = False) -> tuple[Floats, Floats]:
@@ -154,8 +152,7 @@ def _ends(file: SpanFile, starts: Floats, ends: Floats) -> Floats:
 def _dates(file: SpanFile, cells: Sequence[str]) -> tuple[Floats, Floats]:
     """Parse the spans' dates as a log's would be, into starts and ends. `cells` has each start and then its end."""
     given = [place for place, cell in enumerate(cells) if cell]
-    frame = pd.DataFrame({0: [cells[place] for place in given]})
-    clock = find_clock(Sheet(file.path, ("time",), ("",), frame, np.arange(len(given))))
+    clock = find_clock(Sheet(file.path, np.arange(len(given))).with_columns(["time"], [list(filter(None, cells))]))
     times = np.full(len(cells), np.nan)
     times[given] = clock.times if clock and clock.dated else np.nan
     if unread := [place for place in given if math.isnan(times[place])]:
@@ -166,20 +163,20 @@ def _dates(file: SpanFile, cells: Sequence[str]) -> tuple[Floats, Floats]:
     return times[::2], _ends(file, times[::2], times[1::2])
 
 
-def _zones(log: TimedSheet, start: float) -> dict[float, str]:
+def _zones(log: Sheet, start: float) -> dict[float, str]:
     """Return the offsets from UTC that a time with no zone may have: the log's, or else UTC and this computer's."""
-    places = log.time_columns if log.dated else ()
-    cell = str(log.sheet.frame[places[-1]].iloc[0]).strip() if places else ""
+    columns = log.time_columns if log.dated else ()
+    cell = str(columns[-1].cells.iloc[0]).strip() if columns else ""
     if (written := _TIME_OF_DAY.search(cell)) and _ZONE.search(cell):
         offset = round((seconds(written[0], hours_first=True) - start + DAY / 2) % DAY / 900) * 900 - DAY / 2
         if offset:
             return {offset: " in the log's time zone"}
-    elif not (len(places) == 1 and is_number(cell) and float(log.sheet.numbers(places[0])[0]) % 1e13 > 9e8):
+    elif not (len(columns) == 1 and is_number(cell) and columns[0].numbers[0] % 1e13 > 9e8):
         return {0: ""}
     return {time.localtime(start).tm_gmtoff: " in this computer's time zone"} | {0: " in UTC"}
 
 
-def _as_dates(file: SpanFile, log: TimedSheet, axes: Sequence[_Axis]) -> Iterator[_Meaning]:
+def _as_dates(file: SpanFile, log: Sheet, axes: Sequence[_Axis]) -> Iterator[_Meaning]:
     cells = [cell for span in file.spans for cell in (span.start, span.end)]
     swapped = [re.sub(r"^(\d\d?)([-/.])(\d\d?)(?=\2)", r"\3\2\1", cell) for cell in cells]
     zones = {0.0: ""} if ":" in cells[0] and _ZONE.search(cells[0]) else _zones(log, axes[0].start)
@@ -189,7 +186,7 @@ def _as_dates(file: SpanFile, log: TimedSheet, axes: Sequence[_Axis]) -> Iterato
             yield meaning.shifted(-offset, f"dates{words}")
 
 
-def _as_times_of_day(file: SpanFile, log: TimedSheet, axes: Sequence[_Axis]) -> Iterator[_Meaning]:
+def _as_times_of_day(file: SpanFile, log: Sheet, axes: Sequence[_Axis]) -> Iterator[_Meaning]:
     starts, ends = _times(file, hours_first=True)
     days = DAY * np.cumsum(np.diff(starts, prepend=starts[0]) < -DAY / 2)
     meaning = _Meaning("", OWN_CLOCK, starts + days, ends + days + DAY * (ends - starts < -DAY / 2), axes)
@@ -200,7 +197,7 @@ def _as_times_of_day(file: SpanFile, log: TimedSheet, axes: Sequence[_Axis]) -> 
             yield meaning.shifted(day * DAY - offset, f"times of day{dated}{words}")
 
 
-def _as_seconds(file: SpanFile, log: TimedSheet, axes: Sequence[_Axis]) -> Iterator[_Meaning]:
+def _as_seconds(file: SpanFile, log: Sheet, axes: Sequence[_Axis]) -> Iterator[_Meaning]:
     """Yield the meanings of numbers of seconds: on the log's clock, from its start, or as dates in other forms."""
     starts, ends = _times(file)
     plain = _Meaning(f"times {OWN_CLOCK}", OWN_CLOCK, starts, ends, axes)
@@ -216,20 +213,19 @@ def _as_seconds(file: SpanFile, log: TimedSheet, axes: Sequence[_Axis]) -> Itera
             yield dates.shifted(-offset, f"a spreadsheet's dates{words}")
 
 
-def _as_column_values(file: SpanFile, logs: Sequence[TimedSheet]) -> Iterator[_Meaning]:
+def _as_column_values(file: SpanFile, logs: Sequence[Sheet]) -> Iterator[_Meaning]:
     """Yield the meaning in which the spans have the numbers of the logs' time column, whatever its unit."""
-    places = [place for each in logs if (place := _time_column(each)) is not None]
-    if len(places) == len(logs):
-        axes = [_axis(each, each.sheet.numbers(place)) for each, place in zip(logs, places, strict=True)]
-        meaning = _Meaning(f"values of the log's {logs[0].sheet.names[places[0]]}", OWN_CLOCK, *_times(file), axes)
+    if len(columns := list(filter(None, map(_time_column, logs)))) == len(logs):
+        axes = [_axis(log, column.numbers) for log, column in zip(logs, columns, strict=True)]
+        meaning = _Meaning(f"values of the log's {columns[0].name}", OWN_CLOCK, *_times(file), axes)
         if meaning.coverage * OTHER_UNIT > 1 or meaning.log[0] > meaning.slack:
             yield meaning
 
 
-def _meanings(file: SpanFile, logs: Sequence[TimedSheet], rate: float | None) -> Iterator[_Meaning]:
+def _meanings(file: SpanFile, logs: Sequence[Sheet], rate: float | None) -> Iterator[_Meaning]:
     """Yield every way in which the spans' times could be meant for these logs."""
     if SAMPLES in (file.units.get("start"), file.units.get("end")):
-        yield _Meaning("numbers of samples", FROM_START, *_times(file), [_Axis(len(each.starts), 1) for each in logs])
+        yield _Meaning("numbers of samples", FROM_START, *_times(file), [_Axis(len(each), 1) for each in logs])
         return
     cells = [cell for span in file.spans for cell in (span.start, span.end) if cell]
     log, axes = logs[0], [axis for each in logs if (axis := _seconds_axis(each, rate))]
@@ -254,8 +250,8 @@ def _likeliest(meanings: Sequence[_Meaning]) -> list[_Meaning]:
     return [each for k, each in enumerate(meanings) if not any(map(each.agrees_with, meanings[:k]))]
 
 
-def _no_fit(file: SpanFile, logs: Sequence[TimedSheet], meanings: Sequence[_Meaning]) -> InputError:
-    names = listing([log.sheet.path for log in logs], 3)
+def _no_fit(file: SpanFile, logs: Sequence[Sheet], meanings: Sequence[_Meaning]) -> InputError:
+    names = listing([log.path for log in logs], 3)
     if len(logs) > 1 and any(each.meets_the_log for each in meanings):
         return InputError(
             f"{file.path}: it does not say which of {names} each span is in; add a column called file, "
@@ -269,9 +265,9 @@ def _no_fit(file: SpanFile, logs: Sequence[TimedSheet], meanings: Sequence[_Mean
     )
 
 
-def _choose(file: SpanFile, logs: Sequence[TimedSheet], rate: float | None) -> _Meaning:
+def _choose(file: SpanFile, logs: Sequence[Sheet], rate: float | None) -> _Meaning:
     """Return the one meaning of the spans' times that fits the logs, or raise InputError if none or several do."""
-    names = listing([log.sheet.path for log in logs], 3)
+    names = listing([log.path for log in logs], 3)
     if not (meanings := list(_meanings(file, logs, rate))):
         raise InputError(
             f"{file.path}: its spans cannot be placed, because {names} has no time in a known unit; "
@@ -291,16 +287,16 @@ def _choose(file: SpanFile, logs: Sequence[TimedSheet], rate: float | None) -> _
     return best
 
 
-def _tells_logs_apart(meaning: _Meaning, logs: Sequence[TimedSheet]) -> bool:
+def _tells_logs_apart(meaning: _Meaning, logs: Sequence[Sheet]) -> bool:
     """Whether a time means one moment in all the logs. It does not if each log's clock starts afresh."""
     axes = sorted(meaning.axes, key=lambda axis: axis.start)
     dated = all(log.dated for log in logs)
     return dated or all(a.end - meaning.slack <= b.start for a, b in pairwise(axes))
 
 
-def _closed(file: SpanFile, meaning: _Meaning) -> tuple[Floats, list[str]]:
-    """Return each span's end, and notes. An open span lasts until the next begins, as do points if all are points."""
-    starts, ends, notes = meaning.starts, meaning.ends, []
+def _closed(file: SpanFile, meaning: _Meaning, notes: list[str]) -> Floats:
+    """Return each span's end. An open span lasts until the next begins, as do points if all are points."""
+    starts, ends = meaning.starts, meaning.ends
     if len(back := np.flatnonzero(ends < starts)):
         span = file.spans[back[0]]
         raise InputError(f"{file.path}, line {span.line}: the span from {span.start} ends before it starts; {FORM}")
@@ -320,7 +316,7 @@ def _closed(file: SpanFile, meaning: _Meaning) -> tuple[Floats, list[str]]:
     if len(gaps) and np.allclose(gaps, step, rtol=0.01, atol=0):
         ends = ends + step  # each end is the time of the span's last sample
     following = np.append(starts[order], np.inf)[np.searchsorted(starts[order], starts, "right")]
-    return np.where(np.isnan(ends), following, ends), notes
+    return np.where(np.isnan(ends), following, ends)
 
 
 def _runs(file: SpanFile, firsts: Ints, stops: Ints) -> list[Run]:
@@ -340,15 +336,15 @@ def _runs(file: SpanFile, firsts: Ints, stops: Ints) -> list[Run]:
     return runs
 
 
-def place_spans(file: SpanFile, logs: Sequence[TimedSheet], rate: float | None) -> tuple[list[list[Run]], list[str]]:
-    """Return the runs of rows that the spans label in each log, in order, and notes.
+def place_spans(file: SpanFile, logs: Sequence[Sheet], rate: float | None, notes: list[str]) -> list[list[Run]]:
+    """Return the runs of rows that the spans label in each log, in order, and add to the notes.
 
     `rate` is for a log with no time.
     """
     if not file.spans:
-        return [[] for _ in logs], []
+        return [[] for _ in logs]
     meaning = _choose(file, logs, rate)
-    ends, notes = _closed(file, meaning)
+    ends = _closed(file, meaning, notes)
     rows = [(axis.first_rows(meaning.starts), axis.first_rows(ends)) for axis in meaning.axes]
     empty = np.all([firsts == stops for firsts, stops in rows], axis=0) & (ends > meaning.starts)
     if empty.all():
@@ -358,4 +354,4 @@ def place_spans(file: SpanFile, logs: Sequence[TimedSheet], rate: float | None) 
         notes.append(f"{file.path}: the log has no row in {count(int(empty.sum()), 'span')} (line {lines})")
     if meaning.log[0] > meaning.slack:
         notes.append(f"{file.path}: taking its spans as {meaning.words}")
-    return [_runs(file, *each) for each in rows], notes
+    return [_runs(file, *each) for each in rows]

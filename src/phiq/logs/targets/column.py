@@ -7,10 +7,10 @@ import numpy as np
 
 from phiq.core.errors import InputError
 from phiq.core.log import Log
-from phiq.core.words import count, key, listing
+from phiq.core.words import count, listing
 from phiq.logs.cells import is_empty, is_reading
 from phiq.logs.quantities import Quantity, quantity
-from phiq.logs.sheet import Sheet, column_for
+from phiq.logs.sheet import Sheet
 
 LARGEST = 1e100  # the square of a larger error could overflow
 
@@ -23,16 +23,15 @@ class Target(NamedTuple):
     """The file that has it, perhaps with a shift of its clock, if that is not the log."""
     unit: str | None = None
     missing_values: Collection[float] = ()
+    averaged: bool = True
+    """Whether the rows in each of a reference's intervals become one."""
 
 
 def target_column(sheets: Sequence[Sheet], target: Target) -> tuple[str, Quantity]:
     """Return the target's name as the first file spells it, and its values, or raise InputError if it has none."""
-    first = sheets[0]
-    places = [column_for(sheet, target.name, "--target") for sheet in sheets]
-    name = first.names[places[0]]
-    if any(key(other).startswith(f"{key(name)} #") for other in first.names):
-        raise InputError(f"{first.path}: two columns are called {name}; rename the one that is not the target")
-    cells = [cell for cell in first.sample(places[0]) if not is_empty(cell)]
+    first, (column, *_) = sheets[0], [sheet.column_for(target.name, "--target") for sheet in sheets]
+    first.check_single(column, "the target")
+    name, cells = column.name, [cell for cell in column.sample() if not is_empty(cell)]
     if 2 * len(words := [cell for cell in cells if not is_reading(cell)]) > len(cells):
         raise InputError(
             f"{first.path}: the target {name} is text ({listing(list(dict.fromkeys(words)), 3)}), and not numbers; "
@@ -46,8 +45,11 @@ def target_column(sheets: Sequence[Sheet], target: Target) -> tuple[str, Quantit
     return name, values
 
 
-def check_mostly_present(path: str, name: str, values: Quantity, timed: bool) -> None:
-    """Refuse a target that most rows lack. `timed` says that the file is a log with times, to join it to itself by."""
+def missing_note(path: str, name: str, values: Quantity, timed: bool) -> list[str]:
+    """Return a note on the rows that lack the target, or raise InputError if most do.
+
+    `timed` says that the file is a log with times, by which it could be joined to itself.
+    """
     present, rows = int(np.isfinite(values.readings).sum()), len(values.readings)
     if 2 * present < rows:
         other_way = " or, if a slower instrument wrote it, give this log as --reference too" if timed else ""
@@ -55,6 +57,7 @@ def check_mostly_present(path: str, name: str, values: Quantity, timed: bool) ->
             f"{path}: the target {name} is mostly missing, with a number in only {present:,} of {count(rows, 'row')}; "
             f"delete the other rows{other_way}"
         )
+    return [f"left out {count(rows - present, 'row')} with no number for {name}"] if present < rows else []
 
 
 def check_varies(path: str, log: Log) -> None:
@@ -64,8 +67,3 @@ def check_varies(path: str, log: Log) -> None:
             f"{path}: the target {log.labels.column} is constant, at {least:g}, so there is nothing to fit; "
             "record it over the range that the node will meet"
         )
-
-
-def missing_note(name: str, values: Quantity) -> list[str]:
-    missing = int(np.isnan(values.readings).sum())
-    return [f"left out {count(missing, 'row')} with no number for {name}"] if missing else []

@@ -12,9 +12,9 @@ from phiq.core.errors import InputError
 from phiq.core.formats.spans import parse_shifted
 from phiq.core.log import NO_CLASS, Log, ReferenceLines
 from phiq.core.words import count, date, duration
-from phiq.logs.quantities import with_names
+from phiq.logs.quantities import match_names
 from phiq.logs.rates.resampling import rounded_like
-from phiq.logs.targets.column import Target, check_mostly_present, missing_note, target_column
+from phiq.logs.targets.column import Target, missing_note, target_column
 from phiq.logs.targets.lag import Intervals, LagTrials
 from phiq.logs.timed import read_timed
 
@@ -33,27 +33,30 @@ class Reference:
     notes: tuple[str, ...]
     is_the_log: bool
     """Whether it is one of the logs, in which the target is a slow column."""
+    averaged: bool
 
 
 def read_reference(target: Target, logs: Collection[str]) -> Reference:
     assert target.reference
     path, shift = parse_shifted(target.reference)
-    timed = with_names(read_timed([path], (), (), [target.name]), [target.name])
-    sheets = [each.sheet for each in timed]
+    sheets = read_timed([path], (), (), [target.name])
+    match_names(sheets, [target.name])
     name, values = target_column(sheets, target)
+    notes: tuple[str, ...] = ()
     if not (is_the_log := os.path.realpath(sheets[0].path) in map(os.path.realpath, logs)):
-        check_mostly_present(path, name, values, timed=False)
-    if untimed := [each.sheet.path for each in timed if not each.clock]:
+        notes = (*(note for sheet in sheets for note in sheet.notes), *missing_note(path, name, values, timed=False))
+    if untimed := [sheet.path for sheet in sheets if not sheet.is_timed]:
         raise _no_time(untimed[0])
-    times = np.concatenate([each.clock.times for each in timed if each.clock])
+    times = np.concatenate([sheet.times for sheet in sheets])
     lines = np.concatenate([np.asarray(sheet.lines) for sheet in sheets])
     by_time = pd.DataFrame({"reading": values.readings, "line": lines}, times).dropna().groupby(level=0)
     readings, lines = by_time["reading"].mean(), by_time["line"].first().to_numpy()  # in time order, and each time once
     if len(readings) < 2:
         raise InputError(f"{path}: it has too few readings of {name} to show its interval; record it for longer")
     intervals = Intervals.around(readings.index.to_numpy(), np.asarray(readings, np.float64))
-    notes = () if is_the_log else (*(note for sheet in sheets for note in sheet.notes), *missing_note(name, values))
-    return Reference(path, name, values.unit, intervals, lines, timed[0].dated, shift, notes, is_the_log)
+    return Reference(
+        path, name, values.unit, intervals, lines, sheets[0].dated, shift, notes, is_the_log, target.averaged
+    )
 
 
 def _no_time(path: str) -> InputError:
@@ -63,8 +66,10 @@ def _no_time(path: str) -> InputError:
     )
 
 
-def with_reference(log: Log, reference: Reference, averaged: bool) -> Log:
-    """Give each row the reference's reading for its time. If `averaged`, each interval's rows become their mean."""
+def with_reference(log: Log, reference: Reference | None) -> Log:
+    """Give each row any reference's reading for its time. If so asked, each interval's rows become their mean."""
+    if not reference:
+        return log
     times, intervals = log.seconds, reference.intervals
     if np.isnan(times).all():
         raise _no_time(log.paths[0])
@@ -89,7 +94,7 @@ def with_reference(log: Log, reference: Reference, averaged: bool) -> Log:
         classes=np.where(matched, 0, NO_CLASS).astype(np.int8),
         notes=(*log.notes, *reference.notes, size, *_lag_note(trials, shift, reference.path)),
     )
-    return _averaged(held, group, intervals.period) if averaged else held
+    return _averaged(held, group, intervals.period) if reference.averaged else held
 
 
 def _groups(interval: Ints, devices: Ints) -> Ints:

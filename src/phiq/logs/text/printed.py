@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 from phiq.core.errors import InputError
 from phiq.core.words import key
 from phiq.logs.cells import UNIT, is_name, is_reading
-from phiq.logs.sheet import Sheet, left_out_note
+from phiq.logs.sheet import Sheet, cells_of, left_out_note
 from phiq.logs.text.layout import split
 from phiq.logs.timing.clock import TIME
 
@@ -222,5 +221,5 @@ def read_printed(path: str, lines: Sequence[str], stamps: Sequence[str] | None, 
     rows += columns.flush()
     if not rows:
         raise InputError(f"{path}: it has no rows of numbers; a log has one sample a line")
-    sheet = Sheet.of(path, columns.names, pd.DataFrame(rows, dtype=object), np.array(starts), blank_lines=left["blank"])
-    return replace(sheet, stamps=times if any(times) else None, notes=left_out_note(path, left))
+    sheet = Sheet(path, np.array(starts), left["blank"], times if any(times) else None, left_out_note(path, left))
+    return sheet.with_columns(columns.names, cells_of(pd.DataFrame(rows, dtype=object)))

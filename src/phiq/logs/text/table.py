@@ -12,11 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.words import key
 from phiq.logs.cells import EMPTY, is_reading, name_and_unit
-from phiq.logs.sheet import Sheet, find_column, left_out_note, unique_names
+from phiq.logs.sheet import Sheet, cells_of, find_column, left_out_note, unique_names
 from phiq.logs.text.layout import Layout, heading_cells, split, trimmed
 from phiq.logs.units import same_unit
 
@@ -25,15 +24,11 @@ FEWEST_FOR_EVIDENCE = 10  # rows, before one can be called unlike the rest
 
 
 class Rows(NamedTuple):
-    """One file's whole rows, as text that is not yet parsed. The other fields are as in a Sheet."""
+    """One file's whole rows, as text that is not yet parsed into the columns of its Sheet."""
 
-    path: str
+    sheet: Sheet
     layout: Layout
     text: bytes
-    lines: Ints
-    blank_lines: list[int]
-    stamps: list[str] | None
-    notes: tuple[str, ...]
 
 
 def pick_rows(path: str, lines: list[str], layout: Layout, stamps: list[str] | None = None) -> Rows:
@@ -50,7 +45,7 @@ def pick_rows(path: str, lines: list[str], layout: Layout, stamps: list[str] | N
         left["cut short"].append(kept.pop(0) + 1)
     text = "\n".join([lines[at] for at in kept]).encode(errors="replace")
     blank, stamps = [at for at in left["blank"] if not lines[at - 1].strip()], stamps and [stamps[at] for at in kept]
-    return Rows(path, layout, text, np.array(kept) + 1, blank, stamps, left_out_note(path, left))
+    return Rows(Sheet(path, np.array(kept) + 1, blank, stamps, left_out_note(path, left), layout.mark), layout, text)
 
 
 def read_tables(files: Sequence[Rows], labels: Collection[str]) -> Iterator[Sheet]:
@@ -75,11 +70,10 @@ def read_tables(files: Sequence[Rows], labels: Collection[str]) -> Iterator[Shee
             keep_default_na=False,
             na_values=empty,
         )
-    unnamed = frozenset(name for name, given in zip(names, layout.names, strict=True) if layout.headings and not given)
-    ends = accumulate(len(each.lines) for each in files)
-    for (path, _, _, lines, blank, stamps, notes), end in zip(files, ends, strict=True):
-        own = frame.iloc[end - len(lines) : end]
-        yield Sheet(path, names, layout.units, own, lines, blank, stamps, layout.mark, unnamed, notes)
+    for (sheet, _, _), end in zip(files, accumulate(len(each.sheet) for each in files), strict=True):
+        sheet.with_columns(names, cells_of(frame.iloc[end - len(sheet) : end]), layout.units)
+        sheet.columns[0].unnamed = bool(layout.headings) and not layout.names[0]
+        yield sheet
 
 
 def _rows(path: str, lines: list[str], layout: Layout) -> tuple[list[int], dict[str, list[int]]]:

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from pandas.tseries.api import guess_datetime_format
 from phiq.core.arrays import Floats
 from phiq.logs.cells import name_and_unit
 from phiq.logs.columns import words
-from phiq.logs.sheet import Sheet
+from phiq.logs.sheet import Clock, Column, Sheet
 
 MIXED_ROWS = 200_000  # the most that are parsed one by one, when no one format fits
 DAY = 86_400
@@ -72,31 +72,6 @@ _SECONDS = {
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 
 
-@dataclass(frozen=True)
-class Clock:
-    times: Floats
-    """Each row's time, or NaN. They are seconds if `in_seconds`, and count from 1970 if `dated`."""
-    places: tuple[int, ...] = ()
-    """The indices of the columns that hold the time."""
-    in_seconds: bool = True
-    dated: bool = False
-    notes: tuple[str, ...] = ()
-
-
-class SteadyClock(Clock):
-    """The clock of rows at a stated rate. It makes their times only on demand, since a sound file has very many."""
-
-    rows: int
-    rate_hz: float
-
-    def __init__(self, rows: int, rate_hz: float) -> None:
-        vars(self).update(rows=rows, rate_hz=rate_hz)
-
-    @property
-    def times(self) -> Floats:
-        return np.arange(self.rows) / self.rate_hz
-
-
 def names_a_time(name: str) -> bool:
     """Whether a column's name is plainly that of a time. T is not, since it may be a temperature."""
     return bool(_TIME_NAME.fullmatch(words(name))) and words(name).rpartition(" ")[2] != "t"
@@ -145,10 +120,10 @@ def _dates(cells: "pd.Series[str]", how: str | None, day_first: bool) -> Floats:
     return np.asarray((moments - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds(), dtype=np.float64)
 
 
-def _from_dates(path: str, cells: "pd.Series[str]", places: tuple[int, ...]) -> Clock:
+def _from_dates(path: str, cells: "pd.Series[str]") -> Clock:
     """Parse dates into a Clock. A time that names its zone is converted to UTC, as one with an offset is."""
     first = next((cell for cell in cells.iloc[:: len(cells) // 300 + 1] if re.fullmatch(TIME, cell)), "")
-    clock, named = _as_written(path, cells, first, places), rf"({_ZONE_NAME})(?! ?[+-]\d)"
+    clock, named = _as_written(path, cells, first), rf"({_ZONE_NAME})(?! ?[+-]\d)"
     if not re.search(named, first):
         return clock
     zones = cells.str.extract(named, expand=False)
@@ -157,14 +132,14 @@ def _from_dates(path: str, cells: "pd.Series[str]", places: tuple[int, ...]) -> 
     return replace(clock, times=clock.times - 3600 * zones.map(_ZONES).ffill().bfill().to_numpy(np.float64))
 
 
-def _as_written(path: str, cells: "pd.Series[str]", first: str, places: tuple[int, ...]) -> Clock:
+def _as_written(path: str, cells: "pd.Series[str]", first: str) -> Clock:
     """Parse dates, ignoring zone names, day first or month first: whichever reads more rows, in smaller steps."""
     for spelling, plain in _RESPELT.items():
         if re.search(spelling, first):
             cells, first = cells.str.replace(spelling, plain, regex=True), re.sub(spelling, plain, first)
     some = cells.iloc[:: len(cells) // 300 + 1]
     if re.match(r"\d{4}-\d\d-\d\d([T ]\d\d:[^AaPp]*)?$", first):
-        return Clock(_dates(cells, "ISO8601", False), places, dated=True)
+        return Clock(_dates(cells, "ISO8601", False), dated=True)
     tries = []
     for day_first in (True, False) if re.search(r"(?:^| )\d\d?[-/.]\d", first) else (False,):
         with warnings.catch_warnings(action="ignore"):
@@ -175,20 +150,20 @@ def _as_written(path: str, cells: "pd.Series[str]", first: str, places: tuple[in
     badness, times, how, day_first = min(tries, key=lambda each: each[0])
     tied = any(other == badness and not np.array_equal(own, times, equal_nan=True) for other, own, _, _ in tries)
     note = f"{path}: taking {first} as day first; only the dates shown depend on that"
-    return Clock(_dates(cells, how, day_first), places, dated=True, notes=(note,) if tied else ())
+    return Clock(_dates(cells, how, day_first), dated=True, notes=(note,) if tied else ())
 
 
-def _from_clock(cells: "pd.Series[str]", places: tuple[int, ...]) -> Clock:
+def _from_clock(cells: "pd.Series[str]") -> Clock:
     """Parse times of day, which go on past midnight, or times since start-up, into a Clock."""
     parts = cells.str.lower().str.extract(r"(?:(\d+):(?!\d\d\.))?(\d+)(?::(\d\d?(?:[.,:]\d+)?))? ?([ap])?")
     hours, minutes, seconds = (pd.to_numeric(parts[k].str.replace("[,:]", ".", regex=True)) for k in range(3))
     hours = hours.fillna(0).where(parts[3].isna(), hours % 12 + 12 * (parts[3] == "p"))
     times = np.asarray(3600 * hours + 60 * minutes + seconds.fillna(0), dtype=np.float64)
     steps = np.nan_to_num(np.diff(times, prepend=times[:1]))
-    return Clock(times + DAY * np.cumsum((steps < -DAY / 2) * 1 - (steps > DAY * 0.95) * (steps < DAY)), places)
+    return Clock(times + DAY * np.cumsum((steps < -DAY / 2) * 1 - (steps > DAY * 0.95) * (steps < DAY)))
 
 
-def _from_numbers(values: Floats, name: str, unit: str, places: tuple[int, ...]) -> Clock | None:
+def _from_numbers(values: Floats, name: str, unit: str) -> Clock | None:
     """Read a column of numbers as a Clock, or return None if its values, name and unit are not those of a time."""
     steps = np.diff(values[np.isfinite(values)][:100_000])
     if not steps.any() or max(np.count_nonzero(steps >= 0), np.count_nonzero(steps <= 0)) < 0.9 * len(steps):
@@ -197,15 +172,15 @@ def _from_numbers(values: Floats, name: str, unit: str, places: tuple[int, ...])
     unit = unit or name_and_unit(name)[1]
     given = seconds_in(unit or re.split("[ /]", words(name))[-1])
     if not given and 1.99e13 < level < 2.1e13:
-        return Clock(_dates(pd.Series(values).map("{:.0f}".format), "%Y%m%d%H%M%S", False), places, dated=True)
+        return Clock(_dates(pd.Series(values).map("{:.0f}".format), "%Y%m%d%H%M%S", False), dated=True)
     if (size := _unix_unit(level)) and (named or min(np.mean(steps < 0), np.mean(steps > 0)) < 0.01):
         # The header's unit wins: a board that has been on for half an hour counts 1.8e9 microseconds.
-        return Clock(values * (given or size), places, dated=given in (None, size))
+        return Clock(values * (given or size), dated=given in (None, size))
     if not named or (words(name) in ("t", "ms", "us") and np.mean(steps != 0) < 0.9):  # T may be a temperature
         return None
     if given:
-        return Clock(values * given, places)
-    return None if unit else _without_unit(values, steps, name, places)
+        return Clock(values * given)
+    return None if unit else _without_unit(values, steps, name)
 
 
 def _unix_unit(level: float) -> float | None:
@@ -213,12 +188,12 @@ def _unix_unit(level: float) -> float | None:
     return next((size for size in (1, 1e-3, 1e-6, 1e-9) if 9e8 < level * size < 4.2e9), None)
 
 
-def _without_unit(values: Floats, steps: Floats, name: str, places: tuple[int, ...]) -> Clock:
+def _without_unit(values: Floats, steps: Floats, name: str) -> Clock:
     """Read times that state no unit: as a spreadsheet's dates, as seconds if they have fractions, or else as ticks."""
     fractional, level = bool(np.any(values % 1 > 0)), np.nanmedian(values)
     if 30_000 < level < 70_000 and ("date" in words(name) or (fractional and np.median(np.abs(steps)) < 0.5)):
-        return Clock(from_spreadsheet(values), places, dated=True)
-    return Clock(values, places, in_seconds=fractional)
+        return Clock(from_spreadsheet(values), dated=True)
+    return Clock(values, in_seconds=fractional)
 
 
 def _is_impulse_time(path: str, times: Floats) -> bool:
@@ -232,75 +207,69 @@ def _is_impulse_time(path: str, times: Floats) -> bool:
     return bool(even and 0 <= times[0] <= usual and usual > 1 and usual % 30)  # 30, 60 and 300 are seconds
 
 
-def _text(sheet: Sheet, place: int) -> "pd.Series[str]":
-    cells = sheet.frame[place]
-    cells = cells if isinstance(cells.dtype, pd.StringDtype) else cells.astype(object)
+def _text(column: Column) -> "pd.Series[str]":
+    cells = column.cells if isinstance(column.cells.dtype, pd.StringDtype) else column.cells.astype(object)
     return cells.fillna("").astype(str).str.strip().reset_index(drop=True)
 
 
-def find_clock(sheet: Sheet, excluded: Collection[int] = ()) -> Clock | None:
+def find_clock(sheet: Sheet, excluded: Collection[Column] = ()) -> Clock | None:
     """Find a sheet's clock outside the `excluded` columns, preferring the samples' time to a recording's start date."""
     clock = _first_clock(sheet, excluded)
-    if not (clock and clock.places):
+    if not (clock and clock.columns):
         return clock
     steps = np.diff(clock.times[:100_000])
     ticks = np.abs(steps[np.isfinite(steps) & (steps != 0)])
     if len(ticks) > len(steps) / 5 or (len(ticks) and np.median(ticks) <= 1):  # it ticks, if only in seconds
         return clock
-    finer = _first_clock(sheet, [*excluded, *clock.places])
+    finer = _first_clock(sheet, [*excluded, *clock.columns])
     if not finer or (len(ticks) and not finer.in_seconds) or np.mean(np.diff(finer.times) != 0) < 0.5:
         return clock
-    return replace(finer, places=(*clock.places, *finer.places))
+    return replace(finer, columns=(*clock.columns, *finer.columns))
 
 
-def _first_clock(sheet: Sheet, excluded: Collection[int]) -> Clock | None:
+def _first_clock(sheet: Sheet, excluded: Collection[Column]) -> Clock | None:
     """Return the first clock that the columns outside `excluded` give, or else that of the lines' time prefixes."""
-    places = [place for place in range(len(sheet.names)) if place not in excluded]
-    others = [place for place in places if place not in sheet.numeric]
-    if typed := [place for place in others if sheet.frame[place].dtype.kind == "M"]:
-        return Clock(_dates(sheet.frame[typed[0]], None, False), (typed[0],), dated=True)
-    texts = {place: sheet.sample(place) for place in others}
-    return (
-        _in_texts(sheet, texts) or _in_calendar(sheet, places) or _in_numbers(sheet, places, texts) or _in_stamps(sheet)
-    )
+    columns = [column for column in sheet.columns if column not in excluded]
+    if typed := [column for column in columns if column.cells.dtype.kind == "M"]:
+        return Clock(_dates(typed[0].cells, None, False), (typed[0],), dated=True)
+    texts = {column: column.sample() for column in columns if not column.is_numeric}
+    return _in_texts(texts) or _in_calendar(columns) or _in_numbers(sheet, columns, texts) or _in_stamps(sheet)
 
 
-def _in_texts(sheet: Sheet, texts: Mapping[int, list[str]]) -> Clock | None:
+def _in_texts(texts: Mapping[Column, list[str]]) -> Clock | None:
     """Find a column of dates, one of times of day, or one of each. `texts` has a sample of each text column."""
-    dates = [place for place, cells in texts.items() if _mostly(_DATED, cells)]
-    date = next((place for place in dates if len(set(texts[place])) > 1), dates[0] if dates else None)
-    of_day = f"{_CLOCK}{'' if date is None else _ZONE}|{_DOTTED_CLOCK}"
-    hour = next((p for p, cells in texts.items() if p != date and _mostly(of_day, cells)), None)
-    if hour is not None and (date is None or _mostly(_DATE, texts[date])):
-        clock = _text(sheet, hour)
-        clock = clock.str.replace(".", ":") if _mostly(_DOTTED_CLOCK, texts[hour]) else clock
-        if date is None:
-            return _from_clock(clock, (hour,))
-        return _from_dates(sheet.path, _text(sheet, date) + " " + clock, (date, hour))
-    return None if date is None else _from_dates(sheet.path, _text(sheet, date), (date,))
+    dates = [column for column, cells in texts.items() if _mostly(_DATED, cells)]
+    date = next((column for column in dates if len(set(texts[column])) > 1), dates[0] if dates else None)
+    of_day = f"{_CLOCK}{_ZONE if date else ''}|{_DOTTED_CLOCK}"
+    hour = next((column for column, cells in texts.items() if column is not date and _mostly(of_day, cells)), None)
+    if hour and (not date or _mostly(_DATE, texts[date])):
+        hours = _text(hour).str.replace(".", ":") if _mostly(_DOTTED_CLOCK, texts[hour]) else _text(hour)
+        if not date:
+            return replace(_from_clock(hours), columns=(hour,))
+        return replace(_from_dates(date.path, _text(date) + " " + hours), columns=(date, hour))
+    return replace(_from_dates(date.path, _text(date)), columns=(date,)) if date else None
 
 
-def _in_calendar(sheet: Sheet, places: Sequence[int]) -> Clock | None:
+def _in_calendar(columns: Sequence[Column]) -> Clock | None:
     """Find columns for the year, month, day and hour, and perhaps the minute and second."""
-    calendar = {words(sheet.names[place]): place for place in places if words(sheet.names[place]) in _CALENDAR}
+    calendar = {words(column.name): column for column in columns if words(column.name) in _CALENDAR}
     if not calendar.keys() >= set(_CALENDAR[:4]):
         return None
-    moments = pd.to_datetime(pd.DataFrame({k: sheet.numbers(p) for k, p in calendar.items()}), errors="coerce")
+    moments = pd.to_datetime(pd.DataFrame({part: each.numbers for part, each in calendar.items()}), errors="coerce")
     return Clock(_dates(moments.astype(str), "ISO8601", False), tuple(calendar.values()), dated=True)
 
 
-def _in_numbers(sheet: Sheet, places: Sequence[int], texts: Mapping[int, list[str]]) -> Clock | None:
+def _in_numbers(sheet: Sheet, columns: Sequence[Column], texts: Mapping[Column, list[str]]) -> Clock | None:
     """Find a column of numbers that counts time, trying first the one that `phiq record` adds."""
-    for place in sorted(places, key=lambda place: sheet.names[place] != HOST_TIME):
-        name = sheet.names[place]
-        if place in texts and not (_TIME_NAME.fullmatch(words(name)) or _mostly(r"\d{10}.*", texts[place])):
+    for column in sorted(columns, key=lambda column: column.name != HOST_TIME):
+        if column in texts and not (_TIME_NAME.fullmatch(words(column.name)) or _mostly(r"\d{10}.*", texts[column])):
             continue
-        values, unit = sheet.numbers(place), sheet.unit(place)
-        if (place, words(name), unit) == (0, IMPULSE_TIME, "") and _is_impulse_time(sheet.path, values):
+        values, bare = column.numbers, column is sheet.columns[0] and not column.unit
+        if bare and words(column.name) == IMPULSE_TIME and _is_impulse_time(sheet.path, values):
             note = "taking timestamp as milliseconds, as Edge Impulse does; if it is seconds, call it timestamp (s)"
-            return Clock(values / 1000, (0,), notes=(note,))
-        if found := _from_numbers(values, name, unit, (place,)):
-            return found
+            return Clock(values / 1000, (column,), notes=(note,))
+        if found := _from_numbers(values, column.name, column.unit):
+            return replace(found, columns=(column,))
     return None
 
 
@@ -310,7 +279,7 @@ def _in_stamps(sheet: Sheet) -> Clock | None:
         return None
     stamps, some = pd.Series(sheet.stamps), [stamp for stamp in sheet.stamps[:50] if stamp]
     if _mostly(_CLOCK, some):
-        return _from_clock(stamps, ())
+        return _from_clock(stamps)
     if _mostly(TIME, some):
-        return _from_dates(sheet.path, stamps, ())
+        return _from_dates(sheet.path, stamps)
     return Clock(np.asarray(pd.to_numeric(stamps, errors="coerce"), np.float64), in_seconds="." in "".join(some))

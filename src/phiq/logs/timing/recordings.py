@@ -1,58 +1,17 @@
 """Works out from a log's times the order of its rows, where each recording ends, and the sampling period."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-
 import numpy as np
 import pandas as pd
 
 from phiq.core.arrays import Bools, Floats, Ints
 from phiq.core.log import GAP
 from phiq.logs.sheet import Sheet
-from phiq.logs.timing.clock import Clock, filled
+from phiq.logs.timing.clock import filled
 
 SHORTEST_BURST = 3  # rows; blank lines that come more often are only spacing
 SHUFFLED = 0.2  # rows are shuffled if more than this share of the steps go back in time
 BUNCHED = 0.25  # rows arrive in bunches if the usual steps cover less than this share of the time
 TIMED_ROWS = 16  # the fewest rows whose period is trusted
-
-
-@dataclass(frozen=True)
-class TimedSheet:
-    """A Sheet with its clock, and the rows at which its recordings begin."""
-
-    sheet: Sheet
-    clock: Clock | None
-    starts: Bools
-    """The rows that begin a recording."""
-    own_periods_ms: Mapping[str, float] = field(default_factory=dict)
-    """The period of each column that is held between its readings."""
-    streams: tuple[tuple[str, str], ...] = ()
-    """The name and the file of each stream, if several were joined."""
-
-    @property
-    def files(self) -> list[str]:
-        return [path for _, path in self.streams] or [self.sheet.path]
-
-    @property
-    def time_columns(self) -> tuple[int, ...]:
-        return self.clock.places if self.clock else ()
-
-    @property
-    def dated(self) -> bool:
-        return bool(self.clock and self.clock.dated)
-
-    def renamed(self, names: Sequence[str]) -> "TimedSheet":
-        new = dict(zip(self.sheet.names, names, strict=True))
-        periods = {new[name]: period for name, period in self.own_periods_ms.items()}
-        return replace(self, sheet=replace(self.sheet, names=tuple(names)), own_periods_ms=periods)
-
-    @cached_property
-    def period_ms(self) -> float | None:
-        if self.sheet.rate_hz:
-            return 1000 / self.sheet.rate_hz
-        return period_ms(self.clock.times, np.cumsum(self.starts)) if self.clock and self.clock.in_seconds else None
 
 
 def _steps(times: Floats) -> Floats:
@@ -86,14 +45,14 @@ def in_time_order(times: Floats) -> tuple[Ints, str | None]:
     return order, None
 
 
-def recording_starts(sheet: Sheet, times: Floats | None) -> Bools:
+def recording_starts(sheet: Sheet) -> Bools:
     """Mark the rows that begin a recording: after a gap in time or, with no times, a blank line between bursts."""
-    starts = np.zeros(len(sheet.lines) + 1, dtype=bool)
-    if times is not None:
-        starts[:-1] = _jumps(times)
+    starts = np.zeros(len(sheet) + 1, dtype=bool)
+    if sheet.clock:
+        starts[:-1] = _jumps(sheet.times)
     elif sheet.blank_lines:
         after = np.unique(np.searchsorted(sheet.lines, sheet.blank_lines))
-        starts[after] = len(sheet.lines) >= SHORTEST_BURST * len(after)
+        starts[after] = len(sheet) >= SHORTEST_BURST * len(after)
     starts[0] = True
     return starts[:-1]
 
