@@ -1,7 +1,5 @@
 """Describes a network's packets for the templates."""
 
-import json
-
 from phiq.core.errors import InputError
 from phiq.core.formats.packets import HEAD, REMEMBERED, SUSPECT, layouts
 from phiq.core.model.network import Node
@@ -18,7 +16,7 @@ class PacketTables:
     def __init__(self, program: Program) -> None:
         design = program.design
         assert design.network
-        self.design, self.network, self.layouts = design, design.network, layouts(design)
+        self.network, self.layouts = design.network, layouts(design)
         self.tag, self.head, self.remembered = program.tag, HEAD.size, REMEMBERED
         self.suspect = SUSPECT
         if max(len(self.layouts), (program.node or 0) + 1) > SUSPECT:
@@ -52,18 +50,3 @@ class PacketTables:
     @property
     def centre_arrays(self) -> list[Array]:
         return [self.starts, self.places, self.widths, self.missing, self.quiet]
-
-    @property
-    def javascript(self) -> list[str]:
-        """Each node's packet layout as a JavaScript literal. JSON in ASCII is valid in any version of the language."""
-        return [
-            json.dumps(
-                {
-                    "name": layout.node.name,
-                    "channels": [self.design.channels[c].name for c in layout.node.channels],
-                    "bits": layout.widths,
-                    "symbols": layout.missing,
-                }
-            )
-            for layout in self.layouts
-        ]

@@ -28,7 +28,7 @@ class Lookups:
     def addition(self, number: int, symbols: str) -> str:
         """Return the statement that adds a table's score to `total`. With several sums, it is the one for sum `k`."""
         index = self._channels.index(self._fusion.tables[number], self._channels.symbols(symbols))
-        return f"total += _TABLE{number}[{index}{' + k' if len(self._fusion.bias) > 1 else ''}]"
+        return f"total += _TABLE{number}[{index}{' + k' if self._fusion.width > 1 else ''}]"
 
     def decide(self) -> list[str]:
         """Return the body of `decide` for one sum. A channel's own points are constants in its tree."""

@@ -85,11 +85,11 @@ typedef struct {
 /* Call it before the first step. This design has no use for the seed. */
 void mote_init(mote_state_t *state, uint32_t seed);
 
-/* A step calls this when a window ends, so you need not. Here a sample is the whole of the state's `values`.
- * Takes the next sample, and returns 1 if at least 2 of the last 3 scores are above 0, else 0. */
+/* Takes the next window, and returns 1 if at least 2 of the last 3 scores are above 0, else 0. */
 uint8_t mote_step_values(mote_state_t *state);
 
-/* Takes every sample, at the log's rate. It returns the latest window's class, and 0 before the first. */
+/* Takes every sample, at the log's rate. It returns the latest window's class, and 0 before the first.
+ * When a window ends, it fills state->values and calls mote_step_values, so you need not. */
 uint8_t mote_step(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS]);
 
 /* Stores each channel's symbol, as listed above. */

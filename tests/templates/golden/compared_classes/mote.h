@@ -68,7 +68,7 @@ typedef struct {
 /* Call it before the first step. This design has no use for the seed. */
 void mote_init(mote_state_t *state, uint32_t seed);
 
-/* Takes the next sample, and returns the decision, which starts at 0. A sample is for the class with the highest score. A tie goes to the lower number.
+/* Takes the next sample, and returns the decision, which starts at 0. Each is for the class with the highest score. A tie goes to the lower number.
  * It moves to a class once an unbroken run of samples for it has led by over 9 points in all, or 5 for class 0. */
 uint8_t mote_step(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS]);
 

@@ -52,7 +52,7 @@ typedef struct {
 /* Call it before the first step. This design has no use for the seed. */
 void mote_init(mote_state_t *state, uint32_t seed);
 
-/* Takes the next sample, and returns the decision, which starts at 0. A sample is for 1 if its score is above 0, else 0.
+/* Takes the next sample, and returns the decision, which starts at 0. Each is for 1 if its score is above 0, else 0.
  * It moves to a class once an unbroken run of samples for it has led by over 40 points in all, or 150 for class 0.
  * After a change, it lasts at least 5 samples. */
 uint8_t mote_step(mote_state_t *state, const mote_code_t codes[MOTE_CHANNELS]);

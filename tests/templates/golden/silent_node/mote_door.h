@@ -43,7 +43,7 @@ typedef struct {
 /* Call it before the first step. This design has no use for the seed. */
 void mote_door_init(mote_door_state_t *state, uint32_t seed);
 
-/* Takes the next sample, once a period. If it returns a length, send that much of state->packet before the next step. */
+/* Takes the next sample. If it returns a length, send that much of state->packet before the next step. */
 uint8_t mote_door_step(mote_door_state_t *state, const mote_door_code_t codes[MOTE_DOOR_CHANNELS]);
 
 /* Stores each channel's symbol, as listed above. */

@@ -65,7 +65,7 @@ typedef struct {
 /* Call it before the first step. This design has no use for the seed. */
 void mote_ceiling_init(mote_ceiling_state_t *state, uint32_t seed);
 
-/* Takes the next sample, once a period. If it returns a length, send that much of state->packet before the next step. */
+/* Takes the next sample. If it returns a length, send that much of state->packet before the next step. */
 uint8_t mote_ceiling_step(mote_ceiling_state_t *state, const mote_ceiling_code_t codes[MOTE_CEILING_CHANNELS]);
 
 /* Stores each channel's symbol, as listed above. */
