@@ -13,6 +13,10 @@ from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 
 
+def references_and_means(points: Sequence[Point]) -> tuple[Floats, Floats]:
+    return np.array([each.reference for each in points]), np.array([each.mean for each in points])
+
+
 @dataclass(frozen=True)
 class Curve:
     """A unit's code as a piecewise linear function of the reading, extrapolated beyond the knots."""
@@ -22,10 +26,10 @@ class Curve:
 
     @classmethod
     def through(cls, points: Sequence[Point], method: Method) -> "Curve":
-        references, means = np.array([p.reference for p in points]), np.array([p.mean for p in points])
+        references, means = references_and_means(points)
         knots = np.unique(references)
         if method == "linear":
-            return cls(knots[[0, -1]], np.polyval(np.polyfit(references, means, 1), knots[[0, -1]]))
+            return cls(knots[[0, -1]], np.asarray(np.polyval(np.polyfit(references, means, 1), knots[[0, -1]])))
         return cls(knots, np.array([means[references == knot].mean() for knot in knots]))
 
     def code(self, readings: Floats) -> Floats:

@@ -38,16 +38,11 @@ def flash_project(directory: StrPath, port: str | None, toolchain: Toolchain | N
         logger.warning(f"the image has design {project.built_in.hash}; `phiq load` or `calibrate` sends the project's")
     built = upload(project, port, toolchain)
     if project.built_in.setup.lock and project.board.is_chip:
-        _lock(project, port)
+        if port is None:
+            raise DeviceError(f"it is flashed, but not yet locked; run `phiq hil {project.directory} --port PORT`")
+        with Target(project, port, None).connect(any_design=bool(project.manifest.capacity)):  # connecting locks it
+            logger.info("Locking it")
     return built
-
-
-def _lock(project: Project, port: str | None) -> None:
-    """Lock a newly flashed unit by connecting to it, which is enough for a project generated with --lock."""
-    if port is None:
-        raise DeviceError(f"it is flashed, but not yet locked; run `phiq hil {project.directory} --port PORT`")
-    with Target(project, port, None).connect(any_design=bool(project.manifest.capacity)):
-        logger.info("Locking it")
 
 
 def send_design(project: Project, device: Device, unit: str, lock: bool, force: bool) -> None:
@@ -64,9 +59,9 @@ def send_design(project: Project, device: Device, unit: str, lock: bool, force: 
             "to run it uncalibrated, add --force"
         )
     fits = old.fits if old and old.fits else ()
-    if (faults := [*unresolved(device.design, fits)]) and not force:
+    if (faults := unresolved(device.design, fits)) and not force:
         raise PhiqError(f"unit {unit}: {faults[0]}. Design with fewer --bits or, to load it anyway, add --force")
     if lock:
         locking.lock(device, Key.of(project.directory))
     logger.info(f"Sending design {device.design.hash} to {device.name}")
-    store.write_with_design(device, unit, fits)
+    store.write_fits(device, unit, fits)

@@ -49,17 +49,14 @@ class Totals:
     unfinished: int
 
 
-def _floor(figure: str, median: float) -> float:
-    """Return the least spread to assume, so that a few nearly identical units do not make the others outliers."""
-    return {"gain": 0.005 * abs(median), "offset": 1, "noise": max(0.25 * median, 0.25)}[figure]
-
-
 def _outliers(name: str, figure: str, values: dict[str, float], failed: Collection[str]) -> Iterator[tuple[str, str]]:
     """Yield each unit whose value is far from those of the units that did not fail, with its flag."""
     if len(usual := [value for unit, value in values.items() if unit not in failed]) < FEWEST_UNITS:
         return
     median = float(np.median(usual))
-    spread = max(1.4826 * float(np.median([abs(value - median) for value in usual])), _floor(figure, median))
+    # Without a least spread, a few nearly identical units would make the others outliers.
+    least = {"gain": 0.005 * abs(median), "offset": 1, "noise": max(0.25 * median, 0.25)}[figure]
+    spread = max(1.4826 * float(np.median([abs(value - median) for value in usual])), least)
     for unit, value in values.items():
         if abs(value - median) > FAR * spread:
             yield unit, f"outlier: {name} {figure} is {value:.4g}, and the median {median:.4g}"

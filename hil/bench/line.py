@@ -25,14 +25,13 @@ def run_line(
 ) -> tuple[Produced, ...]:
     """Produce a board for each serial number, and tell `done` of each. Trouble with one does not stop the rest."""
     produced = list[Produced]()
-    rows = [*station.procedure.points.values(), *(station.procedure.checks or {}).values()]
+    rows = [*station.procedure.points.values(), *station.procedure.checks.values()]
     if any(row.code is not None for own in rows for row in own):
         raise InputError("--points has one unit's codes, and a line measures each; give only channel and reference")
     for unit in units:
         try:
-            if not station.options.force and any(
-                key(each.unit) == key(unit) and not each.exit_code for each in produced
-            ):
+            passed = (key(each.unit) for each in produced if not each.exit_code)
+            if key(unit) in passed and not station.options.force:
                 raise WrongUnit(f"unit {unit} has already passed in this run; give each board its own number")
             result = station.produce(unit, flash and station.options.port is not None and station.project.board.is_chip)
             produced.append(Produced(result.record.unit, result, None, int(not result.passed)))

@@ -1,14 +1,11 @@
 """The options of a calibration station, checked against the project and completed from its spec."""
 
-import getpass
-import platform
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
-from phiq.core.formats.calibration import Calibration, Method, check_calibrates
+from phiq.core.formats.calibration import Method, check_calibrates
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.model.limits import Limits
 from phiq.core.model.provenance import refuse_useless
@@ -81,15 +78,3 @@ class Options:
             )
         lock = wants_lock(project, stated.lock if self.lock is None else self.lock, ships or None)
         return stated.limits or design.setup.limits or Limits(), lock
-
-    def notes(self, reused: Calibration | None) -> dict[str, str]:
-        """Return a record's reference, conditions, operator and station. `reused` points keep the first two."""
-        operator = self.operator
-        with suppress(OSError, KeyError):  # a container's user may have no name
-            operator = getpass.getuser() if operator is None else operator
-        return {
-            "reference": self.reference or (reused.reference if reused else ""),
-            "conditions": self.conditions or (reused.conditions if reused else ""),
-            "operator": operator or "",
-            "station": platform.node() if self.station is None else self.station,
-        }

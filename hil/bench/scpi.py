@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache, partial
 from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
@@ -13,8 +14,6 @@ from phiq.core.formats.spec_file import read_toml
 from phiq.core.frozen import Frozen
 from phiq.core.words import key, listing
 from phiq.hil.targets.rig import Source
-
-VALUE = "{value}"
 
 
 class Output(Frozen):
@@ -56,34 +55,36 @@ def scpi_source(path: StrPath) -> Iterator[Source]:
         raise DeviceError(f"{path}: a SCPI source needs PyVISA; install phiq[scpi]") from error
     except Exception as error:  # each backend raises its own exception types
         raise DeviceError(f"{path}: PyVISA found no VISA library ({error}); install one, or pyvisa-py") from error
-    outputs, started = {key(name): output for name, output in rig.channel.items()}, dict[Output, Any]()
-    instruments: dict[str, Any] = {}
+    outputs = {key(name): output for name, output in rig.channel.items()}
+    opened = cache(partial(manager.open_resource, read_termination="\n", write_termination="\n"))
+
+    def stop(instrument: Any, output: Output) -> None:
+        try:
+            for command in output.stop:
+                instrument.write(command)
+        except (pyvisa.Error, OSError) as error:
+            raise DeviceError(
+                f"{path}: {output.resource} did not take `stop` ({error}); switch it off by hand"
+            ) from error
+
+    @cache
+    def started(output: Output) -> Any:
+        instrument: Any = opened(output.resource)
+        ending.callback(stop, instrument, output)
+        for command in output.start:
+            instrument.write(command)
+        return instrument
 
     def source(channel: str, reference: float) -> float | None:
         if (output := outputs.get(key(channel))) is None:
             raise LookupError(f"{path} has no [channel.{channel}]")
-        if output.resource not in instruments:
-            ends: dict[str, Any] = {"read_termination": "\n", "write_termination": "\n"}
-            instruments[output.resource] = manager.open_resource(output.resource, **ends)
-        instrument = instruments[output.resource]
-        for command in () if output in started else output.start:
-            instrument.write(command)
-        started[output] = instrument
-        instrument.write(output.set.replace(VALUE, f"{reference * output.gain + output.offset:.9g}"))
+        instrument = started(output)
+        instrument.write(output.set.replace("{value}", f"{reference * output.gain + output.offset:.9g}"))
         # An instrument that refuses a command says nothing, and the unit would take the blame.
         if int((said := instrument.query("SYST:ERR?")).partition(",")[0]):
             raise ValueError(f"{output.resource} said {said}")
         time.sleep(output.settle_ms / 1000)
         return (float(instrument.query(output.read)) - output.offset) / output.gain if output.read else None
 
-    try:
+    with closing(manager), ExitStack() as ending:
         yield source
-    finally:
-        try:
-            for output, instrument in started.items():
-                for command in output.stop:
-                    instrument.write(command)
-        except (pyvisa.Error, OSError) as error:
-            raise DeviceError(f"{path}: an instrument did not take `stop` ({error}); switch it off by hand") from error
-        finally:
-            manager.close()

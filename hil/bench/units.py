@@ -26,7 +26,9 @@ class WrongUnit(InputError):
 
 class Units:
     def __init__(self, project: Project) -> None:
-        self.project, self.folder = project, project.directory / UNITS
+        self.folder = project.directory / UNITS
+        self._design_hash = None if project.manifest.capacity else project.design.hash
+        """The design hash that a record must have. None for a loadable image, where a calibration suits any design."""
 
     @cached_property
     def records(self) -> dict[str, Calibration]:
@@ -42,11 +44,6 @@ class Units:
             for path, draft in drafts
             if draft.unit not in self.records or _time(draft) >= _time(self.records[draft.unit])
         }
-
-    @property
-    def _design_hash(self) -> str | None:
-        """The design hash that a record must have. None for a loadable image, where a calibration suits any design."""
-        return None if self.project.manifest.capacity else self.project.design.hash
 
     def path(self, unit: str, suffix: str = "json") -> Path:
         return self.folder / f"{unit}.{suffix}"

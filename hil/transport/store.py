@@ -105,14 +105,9 @@ def write(device: Device, unit: str, placed: Sequence[Placed]) -> None:
 
 
 def write_fits(device: Device, unit: str, fits: Sequence[Fit]) -> None:
-    _replace(device, lambda generation: slots.pack_fits(device.design, generation, unit, fits))
-
-
-def write_with_design(device: Device, unit: str, fits: Sequence[Fit]) -> None:
-    """Store `device.design` and the unit's fits on a loadable image, which then runs that design."""
-    image = device.image
-    assert image
-    _replace(device, lambda generation: image.pack(device.design, generation, unit, fits))
+    """Store the unit's fits. A loadable image gets `device.design` with them, and then runs that."""
+    pack = device.image.pack if device.image else slots.pack_fits
+    _replace(device, lambda generation: pack(device.design, generation, unit, fits))
     device.any_design = False
     device.restart()
 

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from datetime import date, timedelta
+from unittest import mock
 from xml.etree import ElementTree
 
 import pytest
@@ -199,3 +200,19 @@ def test_a_scpi_source_sets_reads_back_and_switches_off(tmp_path):
     done = cli("line", line.out, "--units", "A", "--points", tmp_path / "p.csv", "--skip", "smoke", "--source", rig)
     assert done.code == 3 and "NO VERDICT" in done.out and "out of range" in done.out
     assert output() == "OFF"
+
+
+@pytest.mark.parametrize("broken", ["heat", "smoke"])
+def test_an_instrument_that_cannot_be_stopped_leaves_no_other_on(tmp_path, monkeypatch, broken):
+    instruments = {name: mock.Mock(**{"query.return_value": "0,"}) for name in POINTS}
+    monkeypatch.setattr(
+        "pyvisa.ResourceManager", lambda _: mock.Mock(open_resource=lambda name, **_: instruments[name])
+    )
+    table = '[channel.{0}]\nresource = "{0}"\nset = "VOLT {{value}}"\nstop = ["OFF"]\nsettle_ms = 0\n'
+    (rig := tmp_path / "rig.toml").write_text("".join(map(table.format, POINTS)))
+    with pytest.raises(phiq.DeviceError, match=f"{broken} did not take `stop`"), scpi_source(rig) as source:
+        for name in POINTS:
+            source(name, 1)
+        instruments[broken].write.side_effect = OSError("unplugged")
+    for each in instruments.values():
+        each.write.assert_called_with("OFF")
