@@ -6,7 +6,7 @@ from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.model.design import Design
 from phiq.core.model.rules import Hysteresis, evidence, winner
-from phiq.hil.verify.vectors.contexts import Contexts
+from phiq.hil.verify.vectors.contexts import Contexts, spread
 from phiq.hil.verify.vectors.estimates import level_changes
 from phiq.hil.verify.vectors.making import middles
 
@@ -61,7 +61,7 @@ def changes(design: Design, contexts: Contexts) -> Ints:
         weights, first = np.unique(evidence(scores[own]), return_index=True)
         if not len(own):
             return none
-        some = np.unique(np.linspace(0, len(weights) - 1, MOST_WEIGHTS, dtype=int))
+        some = spread(len(weights), MOST_WEIGHTS)
         rows, (within, beyond) = own[first[some]], _either_side(weights[some], margin)
         # Straight after a change the other way, this brings the decision back as soon as the hold allows.
         back = np.repeat(rows[-1], max(rule.hold, margin // weights[-1] + 1) + 1)

@@ -123,26 +123,18 @@ class Checker:
 
     def _compare(self, outcome: Outcome, codes: Ints, expected: reference.Answers, actual: reference.Answers) -> None:
         design, start = self.design, outcome.vectors
-        first = (
-            expected.outside != actual.outside if design.target else (expected.symbols != actual.symbols).any(axis=1)
-        )
-        later = (expected.scores != actual.scores).any(axis=1) | (expected.decision != actual.decision)
-        wrong = np.flatnonzero(first | later)
+        symbols = expected.symbols[:, : actual.symbols.shape[1]]  # an estimator reports none
+        differs = (symbols != actual.symbols).any(axis=1) | (expected.scores != actual.scores).any(axis=1)
+        wrong = np.flatnonzero(differs | (expected.decision != actual.decision) | (expected.outside != actual.outside))
         if start == 0 or (len(wrong) and outcome.mismatches == 0):
             self._evidence.append((codes, expected, actual))
         outcome.vectors, outcome.mismatches = start + len(codes), outcome.mismatches + len(wrong)
         for row in wrong[: EXAMPLES - len(outcome.examples)].tolist():
             given = list(zip(design.inputs, codes[row].tolist(), strict=True))
-            outcome.examples.append(
-                Mismatch(
-                    outcome.source,
-                    start + row + 1,
-                    {c.name: code for c, code in given},
-                    {c.name: f"{c.scale.show(code)} {c.unit}".rstrip() for c, code in given},
-                    Answer.of(design, expected, row),
-                    Answer.of(design, actual, row),
-                )
-            )
+            named = {each.name: code for each, code in given}
+            readings = {each.name: f"{each.scale.show(code)} {each.unit}".rstrip() for each, code in given}
+            answers = Answer.of(design, expected, row), Answer.of(design, actual, row)
+            outcome.examples.append(Mismatch(outcome.source, start + row + 1, named, readings, *answers))
 
     def check_waves(self, device: Device, source: str, recordings: Sequence[Ints]) -> None:
         """Stream recordings, and check each window as one vector. Stops at the first with wrong windows or features."""

@@ -5,7 +5,7 @@ channel at a time. The device reports each sum that can show, so the contexts ma
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from phiq.core.arrays import Ints
 from phiq.core.model.design import Design
 from phiq.core.model.rules import winner
 from phiq.core.reference.evaluator import Evaluator
-from phiq.hil.verify.vectors.contexts import MOST_OPTIONS, PER_THRESHOLD, WORK, Contexts
+from phiq.hil.verify.vectors.contexts import MOST_OPTIONS, PER_THRESHOLD, WORK, Contexts, spread, sums_of
 
 RESTARTS, SWEEPS, MOST_ROWS = 8, 3, 8192
 FREE = -1
@@ -21,12 +21,8 @@ Cost = Callable[[Ints], Ints]
 """Maps each row's sums to the cost to minimise."""
 
 
-def _symbols(design: Design, rows: Ints) -> Ints:
-    return np.column_stack([np.take(c.symbols, own) for c, own in zip(design.channels, rows.T, strict=True)])
-
-
 def _sums(design: Design, rows: Ints) -> Ints:
-    return Evaluator(design).sums(_symbols(design, rows))
+    return sums_of(design, design.fusion, dict(enumerate(rows.T)))
 
 
 def _class_scores(design: Design, sums: Ints) -> Ints:
@@ -40,27 +36,25 @@ def _lead(scores: Ints, column: Ints) -> Ints:
     return np.asarray(scores[own] - np.where(own, scores.min(), scores).max(axis=1))
 
 
-def _each_interval(design: Design, rows: Ints, c: int) -> list[Ints]:
-    """Return, for each interval of channel c, what that channel's tables would add to each row's sums."""
+def _in_each_interval(design: Design, rows: Ints, sums: Ints, c: int) -> Ints:
+    """Return, for each interval of channel c, the sums that the rows would have with c moved to it."""
     tables = [table for table in design.fusion.tables if c in table.channels]
-    own = Evaluator(design.model_copy(update={"fusion": design.fusion.model_copy(update={"tables": tables})}))
-    symbols, parts = np.zeros(rows.shape, np.int64, order="F"), []
-    for k in {k for table in tables for k in table.channels}:  # the other columns are never read
-        symbols[:, k] = np.take(design.channels[k].symbols, rows[:, k])
-    for symbol in design.channels[c].symbols:
-        symbols[:, c] = symbol
-        parts.append(own.sums(symbols))
-    return parts
+    fusion, read = (
+        design.fusion.model_copy(update={"tables": tables}),
+        {k: rows[:, k] for t in tables for k in t.channels},
+    )
+    intervals = range(len(design.channels[c].symbols))
+    parts = np.array([sums_of(design, fusion, read | {c: np.full(len(rows), k)}) for k in intervals])
+    return np.asarray(sums - parts[rows[:, c], np.arange(len(rows))] + parts)
 
 
 def _improved(design: Design, rows: Ints, fixed: Ints, cost: Cost) -> Ints:
     """Lower each row's cost by coordinate descent. `fixed` has the channel that each row must keep, or FREE."""
-    sums, each = _sums(design, rows), np.arange(len(rows))
+    sums = _sums(design, rows)
     for c in [*range(len(design.channels))] * SWEEPS:
-        parts = np.array(_each_interval(design, rows, c))
-        rest = sums - parts[rows[:, c], each]
-        rows[:, c] = np.where(fixed == c, rows[:, c], np.argmin([cost(rest + part) for part in parts], axis=0))
-        sums = rest + parts[rows[:, c], each]
+        options = _in_each_interval(design, rows, sums, c)
+        rows[:, c] = np.where(fixed == c, rows[:, c], np.argmin([cost(each) for each in options], axis=0))
+        sums = options[rows[:, c], np.arange(len(rows))]
     return rows
 
 
@@ -70,7 +64,7 @@ def _searched(design: Design, counts: list[int]) -> Ints:
     intervals = np.array([(c, k) for c, count in enumerate(counts) for k in range(count)])
     most = min(MOST_ROWS, 4 * WORK // (len(intervals) * fusion.width) + fusion.classes)
 
-    def in_each_interval(times: int) -> tuple[Ints, Ints, Ints]:
+    def drawn(times: int) -> tuple[Ints, Ints, Ints]:
         """Return random rows that put each channel in each interval, with each row's fixed channel and repeat."""
         turn, which = np.divmod(rng.permutation(times * len(intervals))[:most], len(intervals))
         rows, (channel, interval) = rng.randint(0, counts, (len(turn), len(counts))), intervals[which].T
@@ -85,10 +79,10 @@ def _searched(design: Design, counts: list[int]) -> Ints:
     free, starts = np.full(len(goal), FREE), rng.randint(0, counts, (len(goal), len(counts)))
     leading = _improved(design, starts, free, lambda sums: -_lead(_class_scores(design, sums), goal))
     found = [leading, _improved(design, leading.copy(), free, apart)]
-    rows, fixed, turn = in_each_interval(2 * RESTARTS)
+    rows, fixed, turn = drawn(2 * RESTARTS)
     found.append(_improved(design, rows, fixed, lambda sums: np.abs(apart(sums) - turn % 2)))
     if fusion.modes:
-        rows, fixed, mode = in_each_interval(fusion.width)
+        rows, fixed, mode = drawn(fusion.width)
         found.append(_improved(design, rows, fixed, lambda sums: -_lead(-sums, mode)))
     return np.vstack(found)
 
@@ -101,24 +95,24 @@ def _least_of_each(kind: Ints, cost: Ints) -> Ints:
 
 def _flips(design: Design, rows: Ints, sums: Ints, c: int) -> dict[tuple[int, int], Ints]:
     """Return, for each threshold of channel c, rows moved to just below it where crossing it changes the class."""
-    parts, found = np.array(_each_interval(design, rows, c)), {}
-    rest = sums - parts[rows[:, c], np.arange(len(rows))]
-    winners = [winner(_class_scores(design, rest + part)[:, 1:]) for part in parts]
-    for k in range(len(parts) - 1):
+    winners = [winner(_class_scores(design, each)[:, 1:]) for each in _in_each_interval(design, rows, sums, c)]
+    found = {}
+    for k in range(len(winners) - 1):
         good = np.flatnonzero(winners[k] != winners[k + 1])
-        found[c, k] = rows[good[np.linspace(0, len(good) - 1, min(len(good), PER_THRESHOLD), dtype=int)]]
+        found[c, k] = rows[good[spread(len(good), PER_THRESHOLD)]]
         found[c, k][:, c] = k
     return found
 
 
-def _by_mode(design: Design, rows: Ints, sums: Ints) -> Ints:
-    symbols, picked = _symbols(design, rows), [np.zeros(0, np.int64)]
+def _by_mode(design: Design, rows: Ints, sums: Ints) -> Iterator[Ints]:
     for mode in range(design.fusion.width):
         lead = _lead(-sums, np.full(len(rows), mode))
         near = np.flatnonzero(lead >= 0)
-        for entry in Evaluator(design).entries(symbols[near]).T:
-            picked.append(near[_least_of_each(entry, -lead[near])])
-    return rows[np.unique(np.concatenate(picked))]
+        symbols = np.column_stack(
+            [np.take(c.symbols, own) for c, own in zip(design.channels, rows[near].T, strict=True)]
+        )
+        for entry in Evaluator(design).entries(symbols).T:
+            yield rows[near[_least_of_each(entry, -lead[near])]]
 
 
 def search_contexts(design: Design) -> Contexts:
@@ -132,5 +126,5 @@ def search_contexts(design: Design) -> Contexts:
     boundary = _least_of_each((first * classes + second) * 2 + (lead > 0), lead)
     extremes = [int(_lead(scores, np.full(len(rows), k)).argmax()) for k in range(classes)]
     flips = {place: own for c in range(len(counts)) for place, own in _flips(design, rows, sums, c).items()}
-    by_mode = _by_mode(design, rows, sums) if design.fusion.modes else None
+    by_mode = list(_by_mode(design, rows, sums)) if design.fusion.modes else []
     return Contexts(flips, rows[boundary], rows[extremes], exact, by_mode)

@@ -5,17 +5,17 @@ that all the other groups can make are found by dynamic programming.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion
 from phiq.core.model.rules import Levels
+from phiq.core.reference.evaluator import Evaluator
 
 MOST_OPTIONS = 1 << 17  # of one group; beyond this they are sampled
 WORK = 1 << 22
@@ -34,14 +34,26 @@ class Contexts:
     """For each class, the context where it leads by most. With two classes: the lowest score and the highest."""
     exact: bool
     """Whether every context was considered, so that what was not found does not exist."""
-    by_mode: Ints | None = None
-    """For each mode and table entry, a context in which that mode's sum is the score, if one was found."""
+    by_mode: Sequence[Ints] = ()
+    """For each mode and table, contexts in which that mode's sum is the score, one for each entry that has any."""
+
+
+def spread(count: int, most: int) -> Ints:
+    """Return at most `most` indexes, spread evenly over `count` items, from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most), dtype=np.int64)
+
+
+def sums_of(design: Design, fusion: Fusion, intervals: Mapping[int, Ints]) -> Ints:
+    """Return the sums of some of a design's tables, given the intervals of just the channels that those read."""
+    symbols = np.zeros((len(next(iter(intervals.values()))), len(design.channels)), np.int64, order="F")
+    for c, own in intervals.items():
+        symbols[:, c] = np.take(design.channels[c].symbols, own)
+    return Evaluator(design.model_copy(update={"fusion": fusion})).sums(symbols)
 
 
 @dataclass(frozen=True)
 class _Group:
     design: Design
-    """The design with only this group's tables, and no bias."""
     channels: list[int]
     options: Ints
     whole: bool
@@ -50,15 +62,9 @@ class _Group:
     def own(self) -> Ints:
         return self.scores(self.options)
 
-    @cached_property
-    def mean(self) -> float:
-        return float(self.own.mean())
-
     def scores(self, options: Ints) -> Ints:
-        symbols = np.zeros((len(options), len(self.design.channels)), dtype=np.int64, order="F")
-        for column, c in enumerate(self.channels):
-            symbols[:, c] = np.take(self.design.channels[c].symbols, options[:, column])
-        return reference.scores(self.design, symbols)[:, 0]
+        fusion = Fusion(bias=(0,), tables=[t for t in self.design.fusion.tables if t.channels[0] in self.channels])
+        return sums_of(self.design, fusion, dict(zip(self.channels, options.T, strict=True)))[:, 0]
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,7 @@ class _Sums:
     def plus(self, group: _Group, aim: float, most: int) -> "_Sums":
         """Add a group's scores to these sums. If there are too many, keep the `most` nearest `aim`, and both ends."""
         own, option = np.unique(group.own, return_index=True)
-        some = np.unique(np.linspace(0, len(own) - 1, min(len(own), max(WORK // len(self.values), 2)), dtype=int))
+        some = spread(len(own), max(WORK // len(self.values), 2))
         values, origin = np.unique(self.values[:, None] + own[some], return_index=True)
         kept = np.union1d(np.argsort(np.abs(values - aim), kind="stable")[:most], [0, len(values) - 1])
         before, chosen = np.divmod(origin[kept], len(some))
@@ -99,9 +105,7 @@ def _groups(design: Design) -> list[_Group]:
             options = np.arange(math.prod(counts))[:, None] // np.cumprod([1, *counts[:-1]]) % counts
         else:
             options = rng.randint(0, counts, (min(MOST_OPTIONS, WORK // len(counts)), len(counts)), dtype=np.int64)
-        fusion = Fusion(bias=(0,), tables=[t for t in design.fusion.tables if t.channels[0] in channels])
-        own = design.model_copy(update={"fusion": fusion})
-        groups.append(_Group(own, channels, options, whole))
+        groups.append(_Group(design, channels, options, whole))
     return groups
 
 
@@ -112,9 +116,9 @@ def _each_with_the_rest(sums: _Sums, groups: list[_Group], most: int) -> Iterato
         return
     halves = groups[: len(groups) // 2], groups[len(groups) // 2 :]
     for mine, others in (halves, halves[::-1]):
-        rest, to_come = sums, sum(group.mean for group in groups)
+        rest, to_come = sums, sum(group.own.mean() for group in groups)
         for group in others:
-            to_come -= group.mean
+            to_come -= group.own.mean()
             rest = rest.plus(group, -to_come, most)
         yield from _each_with_the_rest(rest, mine, most)
 
@@ -133,7 +137,7 @@ def _flips(group: _Group, rest: _Sums, under: Ints, column: int) -> Ints:
     low, high = np.sort([group.own[under], group.scores(over)], axis=0)
     which = np.searchsorted(rest.values, -high, side="right").clip(max=len(rest.values) - 1)
     good = np.flatnonzero((low + rest.values[which] <= 0) & (high + rest.values[which] > 0))
-    good = good[np.linspace(0, len(good) - 1, min(len(good), PER_THRESHOLD), dtype=int)]
+    good = good[spread(len(good), PER_THRESHOLD)]
     return _rows(group, rest, under[good], which[good])
 
 

@@ -31,8 +31,8 @@ class Suspect:
     """The index in that table's `scores`. `table` is the index in the design's `tables`."""
 
 
-Candidates = Iterator[tuple[Suspect, Bools]]
-"""Each suspect, with a mask of the vectors that would be wrong if it were the fault."""
+Candidate = tuple[Suspect, Bools]
+"""A suspect, with a mask of the vectors that would be wrong if it were the fault."""
 
 
 def _overlap(affected: Bools, wrong: Bools) -> float:
@@ -40,7 +40,7 @@ def _overlap(affected: Bools, wrong: Bools) -> float:
     return float((affected & wrong).sum() / (affected | wrong).sum())
 
 
-def _thresholds(design: Design, c: int, codes: Ints, wrong: Bools, decisive: bool) -> Candidates:
+def _thresholds(design: Design, c: int, codes: Ints, wrong: Bools, decisive: bool) -> Iterator[Candidate]:
     """Yield each threshold of channel c as a suspect, moved as far as the wrong codes beside it reach.
 
     With `decisive`, the fault would show only in decisions.
@@ -70,7 +70,7 @@ def _whose(design: Design, column: int) -> str:
     return f"mode {column}'s" if design.fusion.modes else f"class {design.labels.names[column + 1]}'s"
 
 
-def _entries(design: Design, symbols: Ints, wrong: Bools, exposed: Bools, column: int = 0) -> Candidates:
+def _entries(design: Design, symbols: Ints, wrong: Bools, exposed: Bools, column: int = 0) -> Iterator[Candidate]:
     entries = reference.Evaluator(design).entries(symbols).T
     for number, (table, entry) in enumerate(zip(design.fusion.tables, entries, strict=True)):
         likeliest = int(np.bincount(entry[wrong]).argmax())
@@ -81,9 +81,7 @@ def _entries(design: Design, symbols: Ints, wrong: Bools, exposed: Bools, column
         yield Suspect("entry", text, table=number, entry=place), exposed & (entry == likeliest)
 
 
-def _candidates(
-    design: Design, codes: Ints, right: Answers, actual: Answers
-) -> tuple[Bools, list[tuple[Suspect, Bools]]]:
+def _candidates(design: Design, codes: Ints, right: Answers, actual: Answers) -> tuple[Bools, list[Candidate]]:
     """Return the wrong vectors of the earliest stage that goes wrong, and the suspects that could explain them."""
     wrong_symbols, everywhere = right.symbols != actual.symbols, np.ones(len(codes), dtype=bool)
     if wrong_symbols.any():
@@ -115,7 +113,7 @@ def _candidates(
     return wrong, [(replace(s, text=f"{s.text}, in {design.name}_decide alone"), affected) for s, affected in found]
 
 
-def _in_maps(design: Design, codes: Ints) -> Candidates:
+def _in_maps(design: Design, codes: Ints) -> Iterator[Candidate]:
     """Yield each of an estimator's entries and slopes as a suspect."""
     for number, each in enumerate(maps_of(design)):
         near = []
@@ -137,15 +135,14 @@ def _in_maps(design: Design, codes: Ints) -> Candidates:
 
 def _estimator_candidates(
     design: Design, codes: Ints, right: Answers, actual: Answers
-) -> tuple[Bools, list[tuple[Suspect, Bools]]]:
+) -> tuple[Bools, list[Candidate]]:
     assert design.target
     if (wrong := right.estimate != actual.estimate).any():
         low, high = design.target.scale.low, design.target.scale.high
         inside = (low < right.estimate) & (right.estimate < high)
         if not (wrong & inside).any() and ((actual.estimate < low) | (actual.estimate > high)).any():
-            return wrong, [
-                (Suspect("decision", f"the clip, which should hold the estimate within {low}..{high}"), wrong)
-            ]
+            text = f"the clip, which should hold the estimate within {low}..{high}"
+            return wrong, [(Suspect("decision", text), wrong)]
         found = [(suspect, rows & (inside | wrong)) for suspect, rows in _in_maps(design, corrected(design, codes))]
         if design.fits:
             found.append((Suspect("channel", "the correction of the unit's codes by its fits"), inside | wrong))

@@ -65,7 +65,7 @@ def entries(design: Design, contexts: Contexts) -> Ints:
     """Return a vector for each entry of each table. An entry that spans symbols gets its lowest and its highest."""
     if design.target:
         return estimates.entries(design)
-    rows = [contexts.boundary[:0] if contexts.by_mode is None else contexts.by_mode]
+    rows = [contexts.boundary[:0], *contexts.by_mode]
     for table in design.fusion.tables:
         count = math.prod(design.shape(table))
         digits = np.unravel_index(np.arange(count), design.shape(table))
@@ -97,18 +97,14 @@ def signals(design: Design, contexts: Contexts, seed: int) -> Ints:
     turns = np.arange(rows)[:, None] / rng.uniform(20, SIGNAL_ROWS, count) + rng.random_sample(count)
     share = np.vstack([np.abs(turns % 1 * 2 - 1), np.sin(2 * np.pi * turns) / 2 + 0.5, rng.random_sample(turns.shape)])
     waves = np.column_stack([_across(channel, share[:, c]) for c, channel in enumerate(design.channels)])
-    long = 40
+    long, extremes, classes = 40, middles(design, contexts.extremes), len(contexts.extremes)
     if isinstance(cusum := design.rule, Cusum):  # long enough to run the sum from end to end
-        slowest = max(
-            np.abs(reference.answer(design, middles(design, contexts.extremes)).score - cusum.offset).min(), 1
-        )
+        slowest = max(np.abs(reference.answer(design, extremes).score - cusum.offset).min(), 1)
         long = min(long + cusum.limit // int(slowest), MOST_REPEATS * 8)
-    classes = len(contexts.extremes)
     dwells = np.r_[[long] * classes, rng.geometric(1 / 4, rows // 4)]
-    # With many classes, the steps often return to a class, so that it gathers votes in broken runs.
-    turn = np.cumsum(np.r_[[1] * classes, rng.choice([-1, 1], rows // 4) if classes > 2 else [1] * (rows // 4)])
-    steps = np.repeat(middles(design, contexts.extremes)[turn % classes], dwells, axis=0)
-    return np.vstack([steps, waves])
+    # The steps often return to a class, so that it gathers votes in broken runs.
+    turn = np.cumsum(np.r_[[1] * classes, rng.choice([-1, 1], rows // 4)])
+    return np.vstack([np.repeat(extremes[turn % classes], dwells, axis=0), waves])
 
 
 def quiet_row(design: Design, contexts: Contexts) -> Ints:
@@ -168,8 +164,7 @@ def in_unit_codes(design: Design, codes: Ints) -> Ints:
     found = codes.astype(np.int64)
     for own, sensor, knots in zip(found.T, design.inputs, design.fits, strict=True):
         if knots:
-            within = (sensor.scale.low < own) & (own < sensor.scale.high)
-            own[within] = np.rint(Curve(*np.transpose(knots) / FINE).code(own[within].astype(np.float64))).clip(
-                sensor.scale.low, sensor.scale.high
-            )
+            low, high, curve = sensor.scale.low, sensor.scale.high, Curve(*np.transpose(knots) / FINE)
+            within = (low < own) & (own < high)
+            own[within] = np.rint(curve.code(own[within].astype(np.float64))).clip(low, high)
     return found

@@ -1,5 +1,7 @@
 """Waveforms that take a window's features to their extremes, and a trigger to each side of its limits."""
 
+import math
+
 import numpy as np
 
 from phiq.core.arrays import Floats, Ints
@@ -21,8 +23,7 @@ def signal_ranges(design: Design) -> Ints:
 
 def noisy_shares(design: Design, count: int, rng: np.random.RandomState) -> list[Floats]:
     """Return `count` random windows of a sine plus noise, of any size and level, as shares of each input's range."""
-    assert design.window
-    times, shape, found = np.arange(design.window.length)[:, None], len(design.inputs), []
+    times, shape, found = np.arange(design.span)[:, None], len(design.inputs), []
     for _ in range(count):
         level, size, noise = rng.uniform(0.2, 0.8, shape), *(0.7 * 10 ** rng.uniform(-2, 0, 2))
         turns = times * 0.5 * rng.random_sample(shape) ** 3 + rng.random_sample(shape)
@@ -46,18 +47,20 @@ def _hardest(design: Design, rng: np.random.RandomState) -> list[Ints]:
 
 def _range_ends(design: Design, rng: np.random.RandomState) -> Ints:
     """Return a window of codes on, and next to, each code at which a signal saturates."""
-    assert design.window
     ends = [[end for s in design.signals_of(each) for end in (s.low, s.high)] for each in design.inputs]
-    rows = [rng.choice(own or [0], design.window.length) + rng.randint(-1, 2, design.window.length) for own in ends]
+    rows = [rng.choice(own or [0], design.span) + rng.randint(-1, 2, design.span) for own in ends]
     return np.asarray(np.clip(np.transpose(rows), design.code_type.low, design.code_type.high), np.int64)
+
+
+def _stride(design: Design) -> int:
+    """Return the samples from a window's start to the start of the next that does not overlap it."""
+    return math.ceil(design.span / design.hop) * design.hop
 
 
 def in_turn(design: Design, windows: list[Ints]) -> Ints:
     """Join windows into one recording, in which the device takes each as a window."""
-    window = design.window
-    assert window
-    if not (trigger := window.trigger):
-        return np.vstack([np.resize(each, (window.open * window.hop, each.shape[1])) for each in windows])
+    if not (trigger := design.trigger):
+        return np.vstack([np.resize(each, (_stride(design), each.shape[1])) for each in windows])
     # Each window comes after a rest, from which its first sample is a step away.
     rests = (_moved(design, each[0], 0, trigger.motions[0].step) for each in windows)
     return np.vstack(
@@ -90,12 +93,10 @@ def _trigger_limits(design: Design, trigger: Trigger, length: int) -> Ints:
 
 def waves(design: Design, seed: int) -> list[Ints]:
     """Return the test recordings for a design with a window. The device is restarted for each."""
-    window = design.window
-    assert window
-    rng, most = np.random.RandomState(seed), max(MOST_SAMPLES // (window.open * window.hop), FEWEST_WINDOWS)
+    rng, most = np.random.RandomState(seed), max(MOST_SAMPLES // _stride(design), FEWEST_WINDOWS)
     noisy = [as_codes(design, each) for each in noisy_shares(design, min(NOISY_WINDOWS, most // 3), rng)]
     found = [
         in_turn(design, [*noisy, _range_ends(design, rng)]),
         in_turn(design, _hardest(design, rng)[: most - len(noisy)]),
     ]
-    return [*found, _trigger_limits(design, window.trigger, window.length)] if window.trigger else found
+    return [*found, _trigger_limits(design, design.trigger, design.span)] if design.trigger else found
