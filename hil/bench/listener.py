@@ -21,7 +21,7 @@ from phiq.firmware.boards.serial_port import READ_SECONDS
 from phiq.hil.bench.arrivals import Arrivals
 from phiq.hil.transport.frames import Frame, encode
 from phiq.hil.transport.link import Link
-from phiq.hil.transport.session import Command
+from phiq.hil.transport.session import GOODBYE, Command
 from phiq.logs.cells import is_empty, is_reading, number, split_unit
 from phiq.logs.log_setup import LogSetup
 from phiq.logs.sheet import common_unit
@@ -112,7 +112,7 @@ class Listener:
     def _ask_for_header(self) -> None:
         """A phiq node that is already running repeats its header after a greeting and a goodbye."""
         with suppress(DeviceError):
-            self.link.send(encode(Frame(Command.HELLO, 0, bytes(8))) + encode(Frame(Command.GOODBYE, 0, b"")))
+            self.link.send(encode(Frame(Command.HELLO, 0, bytes(8))) + GOODBYE)
         deadline, last = time.monotonic() + HEADER_SECONDS, self._header
         while not self._ended and self._header is last and time.monotonic() < deadline:
             self._listen()
@@ -138,10 +138,6 @@ class Listener:
         """The column names that the device printed, or None if any is missing."""
         names = [self._columns.names[place] for place in sorted(self._units)]
         return names if names and all(names) else None
-
-    @property
-    def heard(self) -> str:
-        return f", only {repr(self.link.last_heard)[1:]}" if self.link.last_heard else ""
 
     def bursts(self, deadline: float) -> Iterator[tuple[list[list[str]], float]]:
         """Yield each burst of rows with its arrival time. A link error is raised only after the last row."""
@@ -201,7 +197,7 @@ class Listener:
             data = self.link.read_waiting()
             if time.monotonic() - self._heard_at > self.timeout:
                 raise DeviceError(
-                    f"{self.link.name}: no row of numbers in {self.timeout:g} s{self.heard}; "
+                    f"{self.link.name}: no row of numbers in {self.timeout:g} s{self.link.only_heard}; "
                     "check --baud and --timeout, or have phiq flash a logger with --sensors or --pins"
                 )
         except DeviceError as error:

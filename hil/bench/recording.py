@@ -64,7 +64,7 @@ class Recording:
         ):
             logger.info(f"Listening to {port}")
             if not listener.settle(channels or heading.channels, ask=bool(from_logger)):
-                logger.warning(f"no row of numbers arrived{listener.heard}")
+                logger.warning(f"no row of numbers arrived{link.only_heard}")
                 return Recorded(heading.path, tuple(channels), 0, listener.skipped)
             _check_device(listener, heading)
             places = _places(port, listener, channels or ([] if listener.names else heading.channels))

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import TypeVar
 
@@ -71,41 +71,35 @@ class Device:
 
     def retrying(self, attempt: Callable[[], Result]) -> Result:
         """Call `attempt`, and call it again after each reset or lost link, a few times. It must restart the device."""
-        tries = 0
-        while True:
+        for _ in range(MOST_TRIES):
             try:
                 return attempt()
-            except Interruption as interruption:
-                self._recover(interruption, tries := tries + 1)
-
-    def _recover(self, interruption: Interruption, tries: int) -> None:
-        if tries > MOST_TRIES or not self.session.link.reopen():
-            raise interruption
-        self.resets += 1
+            except Interruption:
+                if not self.session.link.reopen():
+                    raise
+                self.resets += 1
+        return attempt()
 
     def run(self, codes: Ints, seed: int) -> Iterator[tuple[int, Answers]]:
-        """Restart the device from `seed`, and yield its answers in chunks, each with its first row's number.
+        """Restart the device from `seed`, and yield its answers in chunks, each with its first row's number."""
+        self.timing = Timing()
+        reached: int | None = None
 
-        A reset loses the device's state, so a design that has any begins again. Rows are never yielded twice.
-        """
-        done = at = tries = 0
-        self.timing, fresh = Timing(), True
-        while at < len(codes):
-            try:
-                if fresh:
-                    self.restart(seed)
-                    self._take_timing()  # discard the counts of earlier calls
-                    at, fresh = 0 if self.program.stateful else done, False
-                answers = self.ask(codes[at : at + CHUNK])
-                timing = self._take_timing()
-            except Interruption as interruption:
-                self._recover(interruption, tries := tries + 1)
-                fresh = True
-                continue
-            if at == done:
-                self.timing, tries, done = self.timing + timing, 0, done + len(answers.decision)
-                yield at, answers
-            at += CHUNK
+        def chunk(start: int) -> Answers:
+            nonlocal reached
+            in_step, reached = reached == start, None
+            if not in_step:
+                self.restart(seed)
+                for at in range(0, start if self.program.stateful else 0, CHUNK):  # a reset loses the state
+                    self.ask(codes[at : at + CHUNK])
+                self._take_timing()  # discard the counts of earlier calls
+            answers = self.ask(codes[start : start + CHUNK])
+            self.timing += self._take_timing()
+            reached = start + CHUNK
+            return answers
+
+        for start in range(0, len(codes), CHUNK):
+            yield start, self.retrying(partial(chunk, start))
 
     def ask(self, codes: Ints) -> Answers:
         """Return the device's answers to these vectors, from its present state. With a window, send feature values."""

@@ -4,7 +4,7 @@ import re
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import serial
 from serial.urlhandler import protocol_socket
@@ -46,9 +46,17 @@ class Link:
         with self._guarded():
             # A socket cannot say how much is waiting, and reading it byte by byte is slow.
             data = self._port.read(max(self._port.in_waiting, wanted))
+        return self._noted(data)
+
+    def _noted(self, data: bytes) -> bytes:
         self.transcript.add("<", data)
         self.last_heard = (self.last_heard + data)[-40:]
         return data
+
+    @property
+    def only_heard(self) -> str:
+        """Words that show the last bytes, if any came, to follow a message that something else did not come."""
+        return f", only {repr(self.last_heard)[1:]}" if self.last_heard else ""
 
     def read_waiting(self) -> bytes:
         """Return all the waiting bytes, as soon as there are any. A longer `read` would lose them if the link broke."""
@@ -56,8 +64,7 @@ class Link:
         if data and isinstance(self._port, protocol_socket.Serial):
             usual, self._port.timeout = self._port.timeout, 0
             with suppress(OSError):  # the next read raises the error again
-                self.transcript.add("<", more := self._port.read(1 << 16))
-                data, self.last_heard = data + more, (self.last_heard + more)[-40:]
+                data += self._noted(self._port.read(1 << 16))
             self._port.timeout = usual
         return data
 
@@ -108,8 +115,5 @@ class Link:
 def open_link(url: str, baud: int, virtual: str | None = None, *, board: Board | None = None) -> Iterator[Link]:
     """Open a port, and yield its Link. `virtual` names a local process behind the port, which is never reopened."""
     port = open_port(url, baud, board.dtr, board.rts) if board else open_port(url, baud)
-    link = Link(port, virtual or url, None if virtual else url)
-    try:
+    with closing(Link(port, virtual or url, None if virtual else url)) as link:
         yield link
-    finally:
-        link.close()

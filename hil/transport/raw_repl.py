@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from phiq.core.errors import DeviceError
-from phiq.hil.transport.frames import Frame, encode
 from phiq.hil.transport.link import Link
-from phiq.hil.transport.session import GREETING_SECONDS, REPLY_SECONDS, Command
+from phiq.hil.transport.session import GOODBYE, GREETING_SECONDS, REPLY_SECONDS
 
 _RAW, _FRIENDLY, _INTERRUPT, _END = b"\x01", b"\x02", b"\x03", b"\x04"  # Ctrl-A to Ctrl-D
 _BANNER = b"raw REPL; CTRL-B to exit\r\n>"
@@ -38,11 +37,10 @@ class RawRepl:
                 while self._until(_BANNER, seconds=_QUIET_SECONDS):  # a slow board answers every try
                     pass
                 return
-            self._link.send(encode(Frame(Command.GOODBYE, 0, b"")))  # an agent left by a killed run ignores Ctrl-C
-        heard = f", only {repr(self._link.last_heard)[1:]}" if self._link.last_heard else ""
+            self._link.send(GOODBYE)  # an agent left by a killed run ignores Ctrl-C
         raise DeviceError(
-            f"{self._link.name}: no MicroPython prompt in {GREETING_SECONDS:g} s{heard}; check that this is the "
-            "board's port, that it runs MicroPython, and that its program does not catch KeyboardInterrupt"
+            f"{self._link.name}: no MicroPython prompt in {GREETING_SECONDS:g} s{self._link.only_heard}; check that "
+            "this is the board's port, that it runs MicroPython, and that its program does not catch KeyboardInterrupt"
         )
 
     def soft_reset(self) -> None:

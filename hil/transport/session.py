@@ -57,6 +57,10 @@ class Command(IntEnum):
     PUBLISH = 23
 
 
+GOODBYE = encode(Frame(Command.GOODBYE, 0, b""))
+"""The bytes that hand a device back to its own work."""
+
+
 @dataclass(frozen=True)
 class Identity:
     """What a device says of itself."""
@@ -124,10 +128,9 @@ class Session:
             raise Locked(f"{name} is locked, and there is no {self._key.path}; copy it from the project that locked it")
         for _ in range(CHALLENGES - 1):
             challenge = self._exchange(Command.CHALLENGE, [b""], 0)[0]
+        answer = siphash(self._key.for_unit(challenge[:SALT_SIZE]), challenge[SALT_SIZE:])
         try:
-            self._exchange(
-                Command.UNLOCK, [siphash(self._key.for_unit(challenge[:SALT_SIZE]), challenge[SALT_SIZE:])], 0
-            )
+            self._exchange(Command.UNLOCK, [answer], 0)
         except Locked:
             raise Locked(
                 f"{name} is locked with another key than {self._key.path}; use the project that locked it"
@@ -152,7 +155,7 @@ class Session:
             self._send_more(command, requests, unsent, unanswered)
             for frame in self.link.receive(reply_size):
                 if frame.type & _REPLY and any(sent.sequence == frame.sequence for sent in unanswered):
-                    self._accept(command, frame)
+                    self._check(command, frame)
                     # A line keeps its order, so whatever went out before this request is lost.
                     while (sent := unanswered.popleft()).sequence != frame.sequence:
                         unsent.appendleft(sent.request)
@@ -211,7 +214,8 @@ class Session:
         if burst:
             self.link.send(b"".join(burst))
 
-    def _accept(self, command: Command, reply: Frame) -> None:
+    def _check(self, command: Command, reply: Frame) -> None:
+        """Raise the error for a reply that is a refusal."""
         if reply.type == _REFUSAL and reply.payload == _NO_SESSION:
             raise Interruption(
                 f"{self.link.name}: the device keeps being reset in mid-run, so there is no verdict; "
@@ -235,7 +239,7 @@ def open_session(link: Link, key: Key | None = None) -> Iterator[Session]:
         yield session
     finally:
         with suppress(DeviceError):  # a device that misses the goodbye times out later
-            link.send(encode(Frame(Command.GOODBYE, 0, b"")))
+            link.send(GOODBYE)
 
 
 def _greet(link: Link, seed: int) -> Identity:
