@@ -2,6 +2,7 @@
 
 import json
 import re
+import struct
 import subprocess
 from contextlib import suppress
 
@@ -11,15 +12,15 @@ from comparisons import with_comparisons
 
 import phiq
 from phiq.core import reference
-from phiq.core.formats import slots
 from phiq.core.formats.calibration import calibrated
 from phiq.core.formats.fits import FINE, Fit, key_of
-from phiq.core.formats.loadable import Image, parameters
+from phiq.core.formats.loadable import Image
 from phiq.core.model.rules import Cusum, Debounce, Hysteresis
 from phiq.core.model.setup import Setup
 from phiq.firmware.project.folder import open_project
 from phiq.hil.targets.target import Target
 from phiq.hil.transport import store
+from phiq.hil.transport.session import Command
 from support import (
     CODE_TYPES,
     ROOT,
@@ -65,6 +66,7 @@ def test_a_unit_is_calibrated_once_and_takes_other_designs(tmp_path, monkeypatch
     log = write_log(tmp_path / "log.csv", **train, fire=fire.astype(int))
     phiq.generate(phiq.design(log, label="fire", bits=1, tune=False), out, board=board, loadable=True)
     assert phiq.calibrate(out, unit="SN1", points=write_points(tmp_path / "p.csv")).passed
+    without_records_stage(monkeypatch)
     image = phiq.build(out).elf.read_bytes()
     raw = np.transpose([np.rint(gain * test[name] + offset) for name, (gain, offset) in TRANSFER.items()]).clip(0)
     for options in redesigns:
@@ -75,7 +77,6 @@ def test_a_unit_is_calibrated_once_and_takes_other_designs(tmp_path, monkeypatch
             "SN1",
             phiq.load_design(out / "design.json").hash,
         )
-        without_records_stage(monkeypatch)
         with Target(open_project(out), None, None).connect() as device:
             own = device.ask(raw.astype(int)).decision
         nominal = reference.answer(new, np.transpose([test[each.name] for each in new.inputs])).decision
@@ -151,7 +152,7 @@ def test_a_device_places_thresholds_where_the_fit_says(tmp_path):
             x = np.r_[-2100, np.sort(rng.choice(4000, 2, replace=False)) - 2000, 2100]
             y = np.sort(rng.choice(rng.choice([60, 4000, 9000]), 4, replace=False))[:: rng.choice([1, -1])]
             y = y - int(y.mean())
-            store.write_with_design(
+            store.write_fits(
                 device,
                 "u",
                 [Fit(key_of(each), tuple(zip(x.tolist(), y.tolist(), strict=True))) for each in design.inputs],
@@ -167,40 +168,35 @@ def test_a_device_places_thresholds_where_the_fit_says(tmp_path):
 
 
 def test_a_cut_at_any_byte_of_a_load_leaves_the_old_design_or_the_new(tmp_path, bench):
-    """simavr counts only the bytes that change, so these designs differ in most."""
+    """An EEPROM is written only where a byte changes, so each load goes on from the byte that the last cut erased."""
     designs = [several_sums(seed, 1, reach=9000) for seed in range(3)]
     phiq.generate(designs[0], tmp_path, board="uno", loadable=True)
     board, project = bench(phiq.build(tmp_path).elf), open_project(tmp_path)
     with Target(project, board.port, None).connect(any_design=True) as device:
         records = [device.image.pack(each, k + 1, "u", ()) for k, each in enumerate(designs)]
-        used = -(-(slots.HEAD.size + 5 + max(len(parameters(each)) for each in designs)) // 16) * 16
-
-        def send(slot, data):
-            """The zeros in between are there already."""
-            for at in (*range(0, used, 16), len(data) - 16):
-                device.session.request(
-                    store.Command.WRITE, bytes([slot, *at.to_bytes(2, "little")]) + data[at : at + 16]
-                )
-
         for slot in (0, 1):
             store.write_slot(device, slot, records[slot])
             device.restart()
-        for cut in range(1, 200):
-            send(0, records[0])
-            board("cut", cut)
-            with suppress(phiq.DeviceError):
-                send(0, records[2])
-            whole = board("cut", -1) > 0
-            board("reset")
+        old, new = records[0], records[2]
+        changed, erased = [at for at in range(len(new)) if old[at] != new[at]], False
+
+        def check_that_it_runs(design):
             device.restart()
-            held = designs[2 if whole else 1]
-            assert device.session.identity.design_hash == held.hash
-            codes = np.transpose([np.resize(each.thresholds, 8) for each in held.channels])
-            device.design = held
-            assert np.array_equal(device.ask(codes).scores, reference.answer(held, codes).scores)
-            if whole:
-                break
-    assert 60 < cut < 199
+            assert device.session.identity.design_hash == design.hash
+            codes = np.transpose([np.resize(each.thresholds, 8) for each in design.channels])
+            device.design = design
+            assert np.array_equal(device.ask(codes).scores, reference.answer(design, codes).scores)
+
+        for at in changed:
+            board("cut", 1 + erased)
+            with pytest.raises(phiq.DeviceError, match="reset"):
+                store.write_slot(device, 0, new)
+            check_that_it_runs(designs[1])
+            assert device.session.request(Command.READ, struct.pack("<BHB", 0, at, 1)) == b"\xff"
+            erased = new[at] != 0xFF
+        assert len(changed) > 60 and store.write_slot(device, 0, new)
+        board("reset")
+        check_that_it_runs(designs[2])
 
 
 def test_what_does_not_fit_is_refused_and_can_be_designed_to(tmp_path, monkeypatch):
