@@ -45,6 +45,11 @@ class Bus:
         quantity = wired.inputs[input]
         self.chips[wired.address].readings[quantity] = wired.scale(quantity).reading(code)
 
+    def plug_in(self, address: int) -> None:
+        """Put an unplugged chip back. It has lost its settings."""
+        self.chips[address].reset()
+        self.unplugged.remove(address)
+
     def answer(self, request: bytes) -> bytes:
         address, reads = divmod(request[0], 2)
         self.asked.add(address)

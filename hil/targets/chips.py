@@ -85,8 +85,12 @@ class EmulatedChip:
         code = 0 if self.is_off(part) else round((self.readings[quantity] - part.zero) * self._counts(part))
         return min(max(code, part.limits[0]), part.limits[1]) << part.shift & 0xFFFF
 
+    def _words(self) -> dict[int, int]:
+        """Return each quantity's word, by its register."""
+        return {at: self._word(part, name) for part in self.chip.part.values() for name, at in part.quantities.items()}
+
     def _outputs(self) -> dict[int, int]:
-        words = {at: self._word(part, name) for part in self.chip.part.values() for name, at in part.quantities.items()}
+        words = self._words()
         if self.chip.register_bytes == 2:
             return words
         return {
@@ -101,22 +105,18 @@ class Sensirion(EmulatedChip):
 
     def reset(self) -> None:
         super().reset()
-        self._words: list[int] = []
+        self._ready: list[int] = []
 
     def write(self, data: bytes) -> None:
-        self._words = [0] if data == self.STATUS else []
+        self._ready = [0] if data == self.STATUS else []
         if tuple(data) == self.chip.measure:
             self._next_reading()
-            words = {at: self._word(p, name) for p in self.chip.part.values() for name, at in p.quantities.items()}
-            self._words = [words[at] for at in sorted(words)]
+            self._ready = [word for _, word in sorted(self._words().items())]
 
     def read(self) -> bytes | None:
-        words, self._words = [word.to_bytes(2, "big") for word in self._words], []
-        return (
-            b"".join(word + bytes([sensirion_crc(word)]) for word in words).ljust(READ_BYTES, b"\xff")
-            if words
-            else None
-        )
+        words, self._ready = [word.to_bytes(2, "big") for word in self._ready], []
+        data = b"".join(word + bytes([sensirion_crc(word)]) for word in words)
+        return data.ljust(READ_BYTES, b"\xff") if data else None
 
 
 def sensirion_crc(word: bytes) -> int:

@@ -35,6 +35,12 @@ class Event(NamedTuple):
     level: int
 
 
+def changes(events: Iterable[Event], pin: int | None) -> list[Event]:
+    """Return each level that a watched pin has taken since it first became an output: 0, 1 or FLOATING."""
+    own = (each for each in events if (each.kind, each.number) == ("pin", pin))
+    return list(dropwhile(lambda each: each.level == FLOATING, own))
+
+
 class Emulator:
     """The base class of emulators. By itself it exposes only the serial line."""
 
@@ -43,11 +49,11 @@ class Emulator:
     """False if the user's own file supplies the ADC inputs."""
 
     def __init__(self, board: Board, scratch: Path, store: Path | None, control: socket.socket) -> None:
-        self.board, self._scratch, self._store, self._control = board, scratch, store, control
+        self.board, self._scratch, self._store, self._control = board, scratch, store or scratch / "store", control
 
     def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
         """Return the emulator's extra arguments and environment. `descriptor` is its end of the control socket."""
-        return [], {}
+        raise NotImplementedError
 
     def go(self) -> None:
         """Let the emulator run, if it starts stopped."""
@@ -70,11 +76,6 @@ class Emulator:
         whole_lines = path.read_text().split("\n")[:-1] if path.exists() else []
         return [Event(int(us) / 1000, kind, int(n), int(level)) for us, kind, n, level in map(str.split, whole_lines)]
 
-    def changes(self, pin: int) -> list[Event]:
-        """Return each level that a watched pin has taken since it first became an output: 0, 1 or FLOATING."""
-        own = (each for each in self.events() if (each.kind, each.number) == ("pin", pin))
-        return list(dropwhile(lambda each: each.level == FLOATING, own))
-
     def save(self) -> None:
         """Bring the store's file up to date, if the emulator does not do so itself."""
 
@@ -83,7 +84,7 @@ class Host(Emulator):
     def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
         self._codes: dict[int, int] = {}
         (self._scratch / "pins").touch()
-        return [], {"PHIQ_PINS": str(self._scratch / "pins"), "PHIQ_STORE": str(self._store or self._scratch / "store")}
+        return [], {"PHIQ_PINS": str(self._scratch / "pins"), "PHIQ_STORE": str(self._store)}
 
     def set_adc(self, input: int, code: int) -> None:
         self._codes[input] = code
@@ -100,7 +101,7 @@ class Simavr(Emulator):
     """An AVR chip on simavr, controlled by the commands that avr_runner.c lists."""
 
     def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
-        return [], {"PHIQ_CONTROL": str(descriptor), "PHIQ_STORE": str(self._store or self._scratch / "store")}
+        return [], {"PHIQ_CONTROL": str(descriptor), "PHIQ_STORE": str(self._store)}
 
     def go(self) -> None:
         self._ask("go")
@@ -182,7 +183,7 @@ class QemuWithFlash(Qemu):
     """A chip on QEMU whose store, in the flash after the program's, is kept in a file."""
 
     def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
-        assert self.board.origins and self._store
+        assert self.board.origins
         self._address, self._copy = self.board.origins[0] + self.board.flash_bytes, self._scratch / "flash"
         self._saved = read_bytes(self._store, 1 << 20) if self._store.exists() else b""
         self._saved = self._saved.ljust(2 * self.board.slot_bytes, b"\xff")[: 2 * self.board.slot_bytes]
@@ -193,7 +194,6 @@ class QemuWithFlash(Qemu):
         return [*super().launch(descriptor)[0], *_loader(self._copy, self._address), *monitor], {}
 
     def save(self) -> None:
-        assert self._store
         self._execute("qmp_capabilities")
         self._execute("memsave", val=self._address, size=len(self._saved), filename=str(self._copy))
         if (flash := self._copy.read_bytes()) != self._saved:
@@ -237,7 +237,7 @@ def power_up(
         emulator.link = stack.enter_context(start_device(command, board.baud, name, environment, descriptors))
         theirs.close()
         stack.callback(emulator.save)
-        if adc is not None and isinstance(emulator, Simavr):
-            for input, code in adc.items():
+        if isinstance(emulator, Simavr):
+            for input, code in (adc or {}).items():
                 emulator.set_adc(input, code)
         yield emulator

@@ -49,18 +49,9 @@ def device_command(board: Board, elf: Path) -> list[str]:
         return [image]
     if board.emulator == "simavr":
         return [str(_avr_runner()), board.mcu, str(board.clock_hz), image]
+    bare = ["-M", board.qemu[1], "-nodefaults", "-display", "none"]
     line = ["-chardev", "stdio,id=line,signal=off", "-serial", "chardev:line"]
-    return [
-        f"qemu-system-{board.qemu[0]}",
-        "-M",
-        board.qemu[1],
-        "-nodefaults",
-        "-display",
-        "none",
-        *line,
-        "-kernel",
-        image,
-    ]
+    return [f"qemu-system-{board.qemu[0]}", *bare, *line, "-kernel", image]
 
 
 @contextmanager

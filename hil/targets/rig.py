@@ -6,6 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from phiq.core.arrays import Ints
 from phiq.core.errors import DeviceError, InputError
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
@@ -68,6 +71,17 @@ class Wiring:
     @property
     def fault_pin(self) -> int | None:
         return int(self.fault.pin) if self.watches and self.fault and self.fault.pin else None
+
+    @property
+    def middles(self) -> list[int]:
+        return [sum(ends) // 2 for ends in self.ranges]
+
+    def within(self, input: int, code: int) -> int:
+        """Return the nearest code that this input can give."""
+        return min(max(code, self.ranges[input][0]), self.ranges[input][1])
+
+    def clip(self, codes: Ints) -> Ints:
+        return np.array(np.clip(codes, *np.transpose(self.ranges)))
 
 
 def wiring_of(target: Target, board_name: str) -> Wiring:

@@ -41,7 +41,7 @@ class Target:
         self.port, self._toolchain = port, toolchain
         self.board = board = self.project.board if self.project else None
         self.route = self.project.route if self.project else None
-        self._baud = baud or (board.baud if board else DEFAULT_BAUD)
+        self.baud = baud or (board.baud if board else DEFAULT_BAUD)
         self.name = port or (f"the emulated {board.name}" if board and board.is_chip else "the host process")
         if self.project and self.program.node is not None and not port:
             self.name = f"node {self.project.directory.name}, {self.name}"
@@ -87,7 +87,7 @@ class Target:
     def open(self, adc: Mapping[int, int] | None = None, store: Path | None = None) -> Iterator[Link]:
         """Open the port, or power up an emulator, which waits for its `go`."""
         if self.port is not None:
-            with open_link(self.port, self._baud, board=self.board) as link:
+            with open_link(self.port, self.baud, board=self.board) as link:
                 link.cancelled, link.transcript = self._cancelled, self.transcript
                 attach = self.route and self.route.attach
                 with attach(self.project, link) if attach else nullcontext():

@@ -69,6 +69,18 @@ class Replayed(Frozen):
             if old is not None and new is not None and new > old + allowed_rise(old):
                 yield f"{key.replace('_', ' ')} rose from {old:.3%} to {new:.3%}"
 
+    def other_decisions(self, now: "Replayed") -> Iterator[str]:
+        """Yield any rise in the error, and the rows that are now decided otherwise."""
+        errors = ""
+        if self.error is not None and now.error is not None:
+            errors = f"; error was {self.error:.3%} and is {now.error:.3%}"
+            if now.error > self.error:
+                yield f"error rose from {self.error:.3%} to {now.error:.3%}"
+        if self.runs is not None and len(changed := np.flatnonzero(self.decision != (decision := now.decision))):
+            rows = ", ".join(f"{row + 1} (now {decision[row]})" for row in changed[:ROWS_SHOWN])
+            more = ", ..." if len(changed) > ROWS_SHOWN else ""
+            yield f"{len(changed):,} of {len(decision):,} decisions changed, at rows {rows}{more}{errors}"
+
     @property
     def decision(self) -> Ints:
         assert self.runs is not None
@@ -89,12 +101,16 @@ class Baseline(Frozen):
     def save(self, path: StrPath) -> None:
         write_text(path, self.model_dump_json(indent=1, exclude_none=True) + "\n")
 
-    def check_comparable(self, board: str, logs: Replayed | None, path: StrPath) -> None:
-        if self.board != board:
-            raise InputError(f"{path}: it is for {self.board}, not {board}; keep a baseline for each board")
-        if self.logs and not (logs and self.logs.is_of_same_logs(logs)):
-            size = f", of {self.logs.rows:,} rows" if self.logs.rows else ""
+    def comparable_part(self, node: str | None, board: str, logs: Replayed | None, path: StrPath) -> "Baseline":
+        """Return one device's baseline, which must be for the same logs and, if that is known, the same board."""
+        if not (own := (self.parts or {}).get(node) if node else self):
+            raise InputError(f"{path}: it has no node {node}; record it again with --update-baseline")
+        if board and own.board != board:
+            raise InputError(f"{path}: it is for {own.board}, not {board}; keep a baseline for each board")
+        if own.logs and not (logs and own.logs.is_of_same_logs(logs)):
+            size = f", of {own.logs.rows:,} rows" if own.logs.rows else ""
             raise InputError(f"{path}: it was recorded on other logs{size}; give the same --data, or {RENEW}")
+        return own
 
     def regressions(self, now: "Baseline") -> tuple[str, ...]:
         """Hold the same design to the same decisions and costs, and a new design to the old one's figures."""
@@ -106,31 +122,14 @@ class Baseline(Frozen):
                 "Once it is accepted, record it with --update-baseline"
             )
             return tuple(self.logs.worse_figures(now.logs))
-        return (*(() if is_new else self._higher_costs(now)), *self._other_decisions(now))
-
-    def _higher_costs(self, now: "Baseline") -> list[str]:
         found = []
-        for key in ("flash_bytes", "ram_bytes", "worst_cycles"):
+        for key in () if is_new else ("flash_bytes", "ram_bytes", "worst_cycles"):
             if (old := getattr(self, key)) is not None and (new := getattr(now, key)) is not None and new > old:
                 found.append(f"{key} rose from {old:,} to {new:,} (+{new - old:,})")
-        return found
-
-    def _other_decisions(self, now: "Baseline") -> tuple[str, ...]:
-        found = []
-        if not (self.logs and now.logs):
-            if self.design_hash not in (None, now.design_hash):
-                found.append(f"the design changed from {self.design_hash} to {now.design_hash}")
-            return tuple(found)
-        before, after = self.logs.error, now.logs.error
-        if before is not None and after is not None and after > before:
-            found.append(f"error rose from {before:.3%} to {after:.3%}")
-        if self.logs.runs is None:
-            return tuple(found)
-        if len(changed := np.flatnonzero(self.logs.decision != (decision := now.logs.decision))):
-            rows = ", ".join(f"{row + 1} (now {decision[row]})" for row in changed[:ROWS_SHOWN])
-            errors = f"; error was {before:.3%} and is {after:.3%}" if before is not None and after is not None else ""
-            more = ", ..." if len(changed) > ROWS_SHOWN else ""
-            found.append(f"{len(changed):,} of {len(decision):,} decisions changed, at rows {rows}{more}{errors}")
+        if self.logs and now.logs:
+            found += self.logs.other_decisions(now.logs)
+        elif is_new:
+            found.append(f"the design changed from {self.design_hash} to {now.design_hash}")
         return tuple(found)
 
 

@@ -1,7 +1,6 @@
 """The devices that a run checks, and each one's share of the plan."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from phiq.core.model.program import Program, node_programs, program_of
 from phiq.firmware.project.folder import Project, open_project
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.targets.target import Target
-from phiq.hil.verify.baseline import Baseline
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.sensor_code import is_unwired
 from phiq.hil.verify.trial import Trial
@@ -43,8 +41,8 @@ class Devices:
         if plan.only == "live" and not route.live:
             raise InputError(f"{self.place}: a project for {route.title} has no live stage; leave out --only")
 
-    def trials(self, plan: Plan, baseline: Callable[[str | None, Target, Plan], Baseline | None]) -> dict[str, Trial]:
-        """Return a trial for each device, by name. `baseline` is given a node's name, its target and its plan."""
+    def trials(self, plan: Plan) -> dict[str, Trial]:
+        """Return a trial for each device, by the name of its node or its port."""
         trials: dict[str, Trial] = {}
         if self.nodes and plan.live:
             live = replace(plan.live, network=self.design, runs=lambda: {n: t.runs for n, t in trials.items()})
@@ -55,8 +53,6 @@ class Devices:
         for name, (node, url) in _places(list(self.nodes), self.ports, plan).items():
             target = Target(self._firmware(node), url, self._toolchain, self._baud)
             own = _share(plan, self.design, node) if self.nodes else plan
-            if recorded := baseline(node, target, own):
-                own = replace(own, baseline=recorded)
             trials[name] = Trial(target, own, "" if self.project else str(self.place))
         return trials
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -10,15 +11,13 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
-from phiq.hil.verify.baseline import Baseline, Replayed
-from phiq.hil.verify.live.rows import Stimulus
+from phiq.hil.verify.baseline import Replayed
 from phiq.hil.verify.live.stages import LiveOptions
+from phiq.hil.verify.live.stimulus import Stimulus
 from phiq.hil.verify.vectors import making
-from phiq.hil.verify.vectors.changes import changes
-from phiq.hil.verify.vectors.context_search import search_contexts
-from phiq.hil.verify.vectors.contexts import Contexts, find_contexts
-from phiq.hil.verify.vectors.estimates import estimator_contexts
-from phiq.hil.verify.vectors.waves import waves
+
+Vectors = tuple[dict[str, Ints], dict[str, list[Ints]]]
+"""The vectors of each kind, and the recordings of each kind to stream to a design with a window."""
 
 
 @dataclass(frozen=True)
@@ -33,14 +32,12 @@ class Plan:
     """The values that the thresholds see in the logs, with a row for each decision."""
     log_recordings: Ints | None = None
     replayed: Replayed | None = None
-    baseline: Baseline | None = None
     live: LiveOptions | None = field(default_factory=LiveOptions)
     """None leaves out the stages that watch the device run."""
     require_calibration: bool = False
     network_wired: bool | None = None
     """In a network, whether any node has a sensor wired."""
-    _made: dict[str, dict[str, Ints]] = field(default_factory=dict, init=False)
-    _contexts: dict[str, Contexts] = field(default_factory=dict, init=False)
+    _made: dict[str, Vectors] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         if self.only not in (None, *making.SOURCES) or (self.only == "logs" and not self.logs):
@@ -60,57 +57,36 @@ class Plan:
         """Whether the run has the stages that watch the device run."""
         return self.live is not None and self.only in (None, "live") and not len(self.vectors)
 
-    @property
+    @cached_property
     def stimulus(self) -> Stimulus:
-        return Stimulus(self.contexts, self.seed, self.log_codes)
+        live = self.live or LiveOptions()
+        return Stimulus(self.seed, self.log_codes, live.network, live.runs)
 
-    def contexts(self, design: Design) -> Contexts:
-        design = design.on_values
-        if design.hash not in self._contexts:
-            find = find_contexts if design.fusion.width == 1 else search_contexts
-            self._contexts[design.hash] = estimator_contexts(design) if design.target else find(design)
-        return self._contexts[design.hash]
+    def vectors_for(self, program: Program) -> Vectors:
+        """Return what to send to the library. That depends on the unit, if it is calibrated."""
+        if len(self.vectors):
+            return {"given": self._given(program.design.on_values)}, {}
+        if program.design.hash not in self._made:
+            self._made[program.design.hash] = ({}, {}) if self.only == "live" else self._generated(program)
+        return self._made[program.design.hash]
 
-    def sources(self, program: Program) -> dict[str, Ints]:
-        """Return the vectors of each kind. They depend on the unit, if it is calibrated."""
-        design = program.design
-        if design.hash not in self._made:
-            found = {"given": self._given(design.on_values)} if len(self.vectors) else self._generated(program)
-            self._made[design.hash] = found
-        return self._made[design.hash]
-
-    def waveforms(self, design: Design) -> dict[str, list[Ints]]:
-        """Return the recordings of each kind to stream, for a design with a window."""
-        if not design.window or len(self.vectors):
-            return {}
-        found = {"waves": waves(design, self.seed)}
-        if self.log_codes is not None and self.log_recordings is not None:
-            found["logs"] = np.split(self.log_codes, np.flatnonzero(np.diff(self.log_recordings)) + 1)
-        return {name: own for name, own in found.items() if self.only in (None, name)}
-
-    def _generated(self, program: Program) -> dict[str, Ints]:
-        design, contexts = program.design.on_values, self.contexts(program.design)
-        if self.only == "live" or (program.design.window and self.only in ("waves", "logs")):
-            return {}
-        sources = {
-            "edges": making.edges(design, contexts),
-            "entries": making.entries(design, contexts),
-            "scores": making.scores(design, contexts),
-            "signals": making.signals(design, contexts, self.seed),
-            "changes": changes(design, contexts),
-        }
-        sources = {name: making.in_unit_codes(design, codes) for name, codes in sources.items()}
+    def _generated(self, program: Program) -> Vectors:
+        design, contexts = program.design.on_values, self.stimulus.contexts(program.design)
+        sources = self.stimulus.vectors(design, ["edges", "entries", "scores", "signals", "changes"])
+        waveforms = {"waves": self.stimulus.waves(program.design)}
         if program.sink == "packets":
             sources["packets"] = making.packets(design, contexts, self.seed)
         if self.exhaustive or self.only == "exhaustive":
             sources["exhaustive"] = making.exhaustive(design, contexts)
-        if self.log_codes is not None and not program.design.window:
+        if self.log_codes is not None and self.log_recordings is not None and waveforms["waves"]:
+            waveforms["logs"] = np.split(self.log_codes, np.flatnonzero(np.diff(self.log_recordings)) + 1)
+        elif self.log_codes is not None:
             sources["logs"] = self.log_codes
-        if not (
-            sources := {name: codes for name, codes in sources.items() if len(codes) and self.only in (None, name)}
-        ):
+        sources = {kind: codes for kind, codes in sources.items() if len(codes) and self.only in (None, kind)}
+        waveforms = {kind: own for kind, own in waveforms.items() if own and self.only in (None, kind)}
+        if not (sources or waveforms):
             raise InputError(f"this design has no vectors of the kind {self.only}; leave out --only")
-        return sources
+        return sources, waveforms
 
     def _given(self, design: Design) -> Ints:
         kind = design.code_type

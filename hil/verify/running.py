@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from phiq.core.errors import DeviceError, InputError
@@ -14,7 +13,6 @@ from phiq.core.model.network import CENTRE
 from phiq.core.outputs import has_content, refuse_overwrite
 from phiq.firmware.core_dir import cache_dir
 from phiq.firmware.project.folder import keep_result
-from phiq.hil.targets.target import Target
 from phiq.hil.verify.baseline import Baseline, load_baseline
 from phiq.hil.verify.devices import Devices
 from phiq.hil.verify.junit import begin_junit, junit_text
@@ -55,7 +53,11 @@ class ResultFiles:
 
 def run_checks(devices: Devices, plan: Plan, files: ResultFiles) -> Verdict:
     """Check every device, write the result files, and return the verdict on them all."""
-    trials = devices.trials(plan, partial(_own_baseline, files.recorded(), files.baseline))
+    recorded, trials = files.recorded(), devices.trials(plan)
+    if recorded and files.baseline:
+        for name, trial in trials.items():
+            node = name if devices.nodes and name != CENTRE else None
+            trial.baseline = recorded.comparable_part(node, trial.board, trial.plan.replayed, files.baseline)
     if files.update_baseline and devices.nodes and len(trials) <= len(devices.nodes):
         raise InputError("a network's baseline is of all its devices; give a port for each, or none")
     folder = Path(devices.place, ".pio") if devices.project else cache_dir()
@@ -67,18 +69,6 @@ def run_checks(devices: Devices, plan: Plan, files: ResultFiles) -> Verdict:
         lead = each.pop(CENTRE) if devices.nodes else next(iter(each.values()))
         lead.replace(parts=each if devices.nodes else None).save(files.baseline)
     return verdict
-
-
-def _own_baseline(
-    recorded: Baseline | None, path: StrPath | None, node: str | None, target: Target, plan: Plan
-) -> Baseline | None:
-    """Return one device's part of the baseline, which must be for the same board and the same logs."""
-    if recorded is None or path is None:
-        return None
-    if not (own := (recorded.parts or {}).get(node) if node else recorded):
-        raise InputError(f"{path}: it has no node {node}; record it again with --update-baseline")
-    own.check_comparable(target.board.name if target.board else own.board, plan.replayed, path)
-    return own
 
 
 def _run_together(trials: Sequence[Trial]) -> None:
@@ -106,7 +96,7 @@ def _run_trials(trials: dict[str, Trial], files: ResultFiles, usual_transcript: 
     if files.junit is not None:
         suites = {}
         for name, trial in trials.items():
-            words = ["phiq", trial.design.name, trial.board, name if len(trials) > 1 else ""]
+            words = ["phiq", trial.live.nominal.name, trial.board, name if len(trials) > 1 else ""]
             suites[".".join(filter(None, words))] = cases_of(trial, parts[name])
         write_text(files.junit, junit_text(suites))
     transcript, wanted = files.transcript or usual_transcript, bool(files.transcript)

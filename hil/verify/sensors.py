@@ -1,9 +1,7 @@
 """Whether a node can read each of its inputs by itself, and within its period."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
 
-from phiq.core.model.design import Design
 from phiq.firmware.boards.wiring import chips_on
 from phiq.firmware.sensors.library import wired_libraries
 from phiq.firmware.sensors.wired import wired_chips
@@ -12,88 +10,74 @@ from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 from phiq.hil.transport.session import Command, Unsupported
 from phiq.hil.verify import sensor_code
-from phiq.hil.verify.live.findings import Failure
+from phiq.hil.verify.live.findings import Failure, NoVerdict, WrongFirmware
+from phiq.hil.verify.live.own_clock import PERIOD_SLACK
+from phiq.hil.verify.live.subject import Subject
 
 TIMINGS = 2
-SLACK = 0.02
+AS_IF_ABSENT = "gave no reading, as it would with no sensor attached"
 
 
-@dataclass(frozen=True)
-class Sensors:
-    unwired: bool = False
-    """Whether no sensor is wired, which makes the run a check of the library."""
-    failure: Failure | None = None
-    doubt: str | None = None
-    """Why phiq cannot tell that the node works."""
-
-
-def check_sensors(target: Target, device: Device, others_wired: bool) -> Sensors:
+def check_sensors(subject: Subject, others_wired: bool) -> None:
     """Check that the node can read each input. `others_wired` says that another node of its network has sensors."""
-    design = target.program.design
-    if target.program.source != "sensors":
-        return Sensors()
-    if target.port and (failure := _silent_chip(target, device)):
-        return Sensors(failure=failure)
-    if silent := _silent_libraries(design, device):
+    if subject.program.source != "sensors":
+        return
+    findings, earlier = subject.findings, len(subject.findings.warnings)
+    try:
+        with suppress(Unsupported):
+            _check_named_sensors(subject)
+        _check_read_sensor(subject, others_wired)
+    except WrongFirmware as wrong:
+        findings.failures.append(Failure("node", wrong.part, wrong.text))
+    except NoVerdict as doubt:
+        findings.warnings.append(str(doubt))
+    subject.answering = len(findings.warnings) == earlier
+
+
+def _check_named_sensors(subject: Subject) -> None:
+    """Check that each chip and library gives a reading. Only on a real board is silence a fault."""
+    target, design, device = subject.target, subject.nominal, subject.device
+    chips = chips_on(design, target.board) if target.board else wired_chips(design)
+    for wired in chips if target.port else ():
+        if device.sample(min(wired.inputs)) == [None]:
+            remedy = "check its power and its wires, and see what `phiq doctor --port` finds on the bus"
+            raise WrongFirmware("sensor", f"{wired.title} gives no reading; {remedy}")
+    if silent := ", ".join(each.name for each in wired_libraries(design) if device.sample(min(each.inputs)) == [None]):
         if target.port:
-            return Sensors(failure=Failure("node", "sensor", f"{silent} gives no reading; check its power and wires"))
-        found = _check_read_sensor(target, device, others_wired)
-        doubt = f"{silent}: its library gave no reading, as it would with no sensor attached"
-        return replace(found, doubt="; ".join(filter(None, [doubt, found.doubt])))
-    return _check_read_sensor(target, device, others_wired)
+            raise WrongFirmware("sensor", f"{silent} gives no reading; check its power and wires")
+        subject.findings.warnings.append(f"{silent}: its library {AS_IF_ABSENT}")
 
 
-def _silent_libraries(design: Design, device: Device) -> str:
-    """Return the names of the library-driven sensors that give no reading."""
-    with suppress(Unsupported):
-        return ", ".join(each.name for each in wired_libraries(design) if device.sample(min(each.inputs)) == [None])
-    return ""
-
-
-def _check_read_sensor(target: Target, device: Device, others_wired: bool) -> Sensors:
-    design, project = target.program.design, target.project
+def _check_read_sensor(subject: Subject, others_wired: bool) -> None:
+    target, design, device, project = subject.target, subject.nominal, subject.device, subject.target.project
     if not (own := [k for k, each in enumerate(design.inputs) if not each.source]):
-        return Sensors()
+        return
 
     def names(inputs: list[int]) -> str:
         return ", ".join(design.inputs[k].name for k in inputs)
 
     if project and sensor_code.is_unwired(project) and not others_wired:
-        return Sensors(True, doubt=f"the node, since no sensor is wired. {names(own)}: read_sensor is still the stub")
+        subject.unwired = True
+        raise NoVerdict(f"the node, since no sensor is wired. {names(own)}: read_sensor is still the stub")
     if project and (unread := sensor_code.unread_inputs(project)):
         macros = sensor_code.index_macros(project)
-        text = (
+        raise WrongFirmware(
+            "sensor",
             f"nothing reads {names(unread)}, so the node cannot work. Give each a pin in the spec, or read it "
-            f"in read_sensor, in src/sensors, under case {', '.join(macros.get(k, str(k)) for k in unread)}"
+            f"in read_sensor, in src/sensors, under case {', '.join(macros.get(k, str(k)) for k in unread)}",
         )
-        return Sensors(failure=Failure("node", "sensor", text))
     try:
         silent = [k for k in own if device.sample(k) == [None]]
     except Unsupported:
-        return Sensors(doubt=f"{names(own)}: this firmware cannot be asked for a reading")
-    if isinstance(emulator := target.emulator, Simavr):
+        raise NoVerdict(f"{names(own)}: this firmware cannot be asked for a reading") from None
+    if isinstance(target.emulator, Simavr):
         # An input that gave no reading is not timed: it may have waited for a chip that only the emulator lacks.
-        taken, period = (
-            _sample_ms(target, emulator, device, [k for k in own if k not in silent]),
-            design.period_us / 1000,
-        )
-        if taken > period * (1 + SLACK):
+        taken = _sample_ms(target, target.emulator, device, [k for k in own if k not in silent])
+        if taken > (period := design.period_us / 1000) * (1 + PERIOD_SLACK):
             text = f"read_sensor takes {taken:,.1f} ms a sample, but the period is {period:,.10g} ms; make it faster"
-            return Sensors(failure=Failure("node", "period", f"{text}, or design for a longer period"))
+            raise WrongFirmware("period", f"{text}, or design for a longer period")
     if silent:
-        return Sensors(doubt=f"{names(silent)}: read_sensor gave no reading, as it would with no sensor attached")
-    return Sensors()
-
-
-def _silent_chip(target: Target, device: Device) -> Failure | None:
-    """Return a failure for the first chip that gives no reading. On a real board, that is a fault of the unit."""
-    design = target.program.design
-    for wired in chips_on(design, target.board) if target.board else wired_chips(design):
-        with suppress(Unsupported):
-            if device.sample(min(wired.inputs)) == [None]:
-                remedy = "check its power and its wires, and see what `phiq doctor --port` finds on the bus"
-                return Failure("node", "sensor", f"{wired.title} gives no reading; {remedy}")
-    return None
+        raise NoVerdict(f"{names(silent)}: read_sensor {AS_IF_ABSENT}")
 
 
 def _sample_ms(target: Target, emulator: Simavr, device: Device, inputs: list[int]) -> float:

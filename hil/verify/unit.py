@@ -1,83 +1,81 @@
 """Checks what a unit reports of its store against the bytes that are in it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 
 from phiq.core.formats import slots
-from phiq.core.formats.calibration import Calibration
+from phiq.core.formats.calibration import UNIT_PATTERN, load_calibration
 from phiq.core.formats.fits import fit_for
-from phiq.core.model.design import Design
+from phiq.firmware.project.folder import UNITS
 from phiq.hil.curves import unit_fits
-from phiq.hil.targets.target import Target
 from phiq.hil.transport import store
-from phiq.hil.transport.device import Device
 from phiq.hil.transport.session import Unsupported
-from phiq.hil.verify.live.findings import Findings, WrongFirmware
+from phiq.hil.verify.live.findings import WrongFirmware
+from phiq.hil.verify.live.subject import Subject
 
 
-def _status(target: Target, device: Device) -> store.Stored | None:
-    if target.project:
-        return store.status(device) if target.project.manifest.calibration else None
-    try:
-        return store.status(device)
-    except Unsupported:
-        return None
-
-
-def is_filed(slot: slots.Slot, record: Calibration, design: Design) -> bool:
-    """Return whether the slot holds the same calibration as the project's record of the unit."""
-    if slot.fits is None:
-        return [(c.thresholds, c.falling) for c in record.channels] == [(c.thresholds, c.falling) for c in slot.placed]
-    return set(unit_fits(design, record)) <= set(slot.fits)
-
-
-def audit_store(
-    target: Target, device: Device, findings: Findings, required: bool
-) -> tuple[store.Stored | None, slots.Slot | None]:
-    """Check the device's store. Returns what the device says of it, and the record that should be in use."""
-    design, stored, newest = device.design, _status(target, device), None
-    required &= device.program.source == "sensors"
+def audit_store(subject: Subject, required: bool) -> None:
+    """Check the device's store, and note the record that should be in use and the program that it makes."""
+    device, project = subject.device, subject.target.project
+    if not project or project.manifest.calibration:
+        with suppress(*() if project else (Unsupported,)):
+            subject.stored = store.status(device)
+    stored, required = subject.stored, required and device.program.source == "sensors"
     if not (stored or required):
-        return None, None
-    with findings.stage("calibration"):
+        return
+    with subject.findings.stage("calibration"):
         states = stored.states if stored else ()
         data = {k: store.read_slot(device, k) for k, state in enumerate(states) if state != "blank"}
         found = {k: store.contents(device, own) for k, own in data.items()}
         good = {k: slot for k, (_, slot) in found.items() if slot}
-        active = max(good, key=lambda k: good[k].generation, default=None)
-        newest = None if active is None else good[active]
-        if stored:
-            _check_report(stored, {k: state for k, (state, _) in found.items()}, active)
-        if newest:
-            findings.warnings += _check_fits(design, newest, required)
+        if (active := max(good, key=lambda k: good[k].generation, default=None)) is not None:
+            subject.slot, subject.program = good[active], replace(device.program, design=good[active].on(device.design))
+        for k, (state, _) in found.items():
+            if state != states[k]:
+                raise WrongFirmware("record", f"it says that slot {k} is {states[k]}, but its bytes are {state}")
+        if stored and stored.active != active:
+            due = "none" if active is None else f"slot {active}"
+            raise WrongFirmware("record", f"it is {stored}, but the record to use is {due}")
+        if subject.slot:
+            _check_fits(subject, subject.slot, required)
         else:
-            _check_uncalibrated(device, stored, data.values(), required)
-    return stored, newest
+            _check_uncalibrated(subject, data.values(), required)
 
 
-def _check_report(stored: store.Stored, states: Mapping[int, str], active: int | None) -> None:
-    """Check what the device says of its slots against the `states` of their bytes, and the slot that is `active`."""
-    for k, state in states.items():
-        if state != stored.states[k]:
-            raise WrongFirmware("record", f"it says that slot {k} is {stored.states[k]}, but its bytes are {state}")
-    if stored.active != active:
-        due = "none" if active is None else f"slot {active}"
-        raise WrongFirmware("record", f"it is {stored}, but the record to use is {due}")
-
-
-def _check_fits(design: Design, slot: slots.Slot, required: bool) -> list[str]:
-    """Check that a loadable image's record has a fit for each input. Returns a warning if it need not, and has not."""
+def _check_fits(subject: Subject, slot: slots.Slot, required: bool) -> None:
+    """Check that a loadable image's record has a fit for each input. If it need not, a missing one is a warning."""
     if slot.fits is None:
-        return []
-    unfitted = ", ".join(each.name for each in design.inputs if not fit_for(each, slot.fits))
+        return
+    unfitted = ", ".join(each.name for each in subject.nominal.inputs if not fit_for(each, slot.fits))
     if unfitted and required:
         raise WrongFirmware("record", f"it must be calibrated, but it has no fit for {unfitted}")
-    return [f"the calibration of {unfitted}, whose name or scale is new to this unit"] if unfitted and slot.fits else []
+    if unfitted and slot.fits:
+        subject.findings.warnings.append(f"the calibration of {unfitted}, whose name or scale is new to this unit")
 
 
-def _check_uncalibrated(device: Device, stored: store.Stored | None, written: Iterable[bytes], required: bool) -> None:
-    design, size = device.design, slots.slot_size(device.design)
+def _check_uncalibrated(subject: Subject, written: Iterable[bytes], required: bool) -> None:
+    design, stored, size = subject.nominal, subject.stored, slots.slot_size(subject.nominal)
     if (stored and "damaged" in stored.states) or any(slots.is_damaged(design, own[:size]) for own in written):
         raise WrongFirmware("record", "its only record is damaged, so it runs uncalibrated; calibrate it again")
     # A unit with a serial number and no record has its thresholds compiled in.
-    if required and not device.session.identity.unit:
+    if required and not subject.device.session.identity.unit:
         raise WrongFirmware("record", f"it must be calibrated, but it is {stored or 'built without --calibration'}")
+
+
+def compare_with_file(subject: Subject) -> None:
+    """Warn if the project's record of this unit says that it failed, or has another calibration."""
+    slot, project, warnings = subject.slot, subject.target.project, subject.findings.warnings
+    if not (slot and project and UNIT_PATTERN.fullmatch(slot.unit)):
+        return
+    if not (path := project.directory / UNITS / f"{slot.unit}.json").is_file():
+        return
+    if (record := load_calibration(path)).failures:
+        warnings.append(f"the readings of unit {slot.unit}, which failed its last test: {record.failures[0]}")
+        return
+    if slot.fits is None:
+        same = [(c.thresholds, c.falling) for c in record.channels] == [(c.thresholds, c.falling) for c in slot.placed]
+    else:
+        same = set(unit_fits(subject.program.design, record)) <= set(slot.fits)
+    if not same:
+        warnings.append(f"the readings of unit {slot.unit}, which holds another calibration than the one in {path}")

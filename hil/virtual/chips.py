@@ -18,8 +18,7 @@ def unplug_failed(bus: Bus | None, wiring: Wiring, codes: Codes) -> set[int]:
             bus.unplugged.add(wired.address)
             off |= wired.inputs.keys()
         elif wired.address in bus.unplugged:
-            bus.chips[wired.address].reset()
-            bus.unplugged.remove(wired.address)
+            bus.plug_in(wired.address)
     return off
 
 

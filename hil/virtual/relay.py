@@ -15,7 +15,7 @@ from phiq.hil.transport.link import Link
 from phiq.hil.transport.session import Command, Unsupported
 from phiq.hil.verify.live import judge
 from phiq.hil.verify.live.findings import WrongFirmware
-from phiq.hil.verify.live.player import FED_ANYWHERE, FED_NOTHING, NOT_FED, feed_entry
+from phiq.hil.verify.live.player import FED_ANYWHERE, FED_NOTHING, GOODBYE, NOT_FED, feed_payloads
 from phiq.hil.virtual.chips import pace_by_chip, unplug_failed
 from phiq.hil.virtual.signals import Codes
 from phiq.hil.virtual.terminal import Terminal
@@ -25,7 +25,6 @@ QUIET_SECONDS = 0.2
 SETTLE_SECONDS = 0.05  # a feed has no reply, and a line with the old codes may be on its way
 MOST_BYTES = 256
 LONGEST_LINE = 4096
-_GOODBYE = encode(Frame(Command.GOODBYE, 0, b""))
 
 
 class Relay:
@@ -37,8 +36,7 @@ class Relay:
         assert target.emulator
         self._emulator, self._link, self._program = target.emulator, target.emulator.link, target.program
         self._rig, self._terminal, self._rows, self._held = rig, terminal, rows, held
-        self._size, self._period = device.design.code_type.size, device.design.period_us / 1e6
-        self._per_frame = device.session.identity.request_payload // (2 + self._size)
+        self._device, self._period = device, device.design.period_us / 1e6
         self._turn, self._bus = threading.Condition(), target.bus
         self._on_chips = [k for wired in rig.wiring.chips for k in wired.inputs if k in rig.driven]
         self._paced = bool(self._on_chips and self._program.design.window)
@@ -46,7 +44,7 @@ class Relay:
         self._row, self._codes, self._notice, self._line = next(rows), Codes(), b"", b""
         self._queued = b""
         self.last_line: judge.Line | None = None
-        """The last result that an estimator's node printed."""
+        """The last result that the node printed."""
         self._unsent = self._unsaved = self._mid_frame = False
         self._heard_at = self._fed_at = self._row_due = time.monotonic()
         self._row_due += 1.5 * self._period
@@ -104,19 +102,18 @@ class Relay:
         if data := self._terminal.read(MOST_BYTES):
             self._send(data)
             self._heard_at, self._mid_frame, self._unsaved = time.monotonic(), data[-1] != 0, True
-            self._unsent |= not was_in_use or _GOODBYE in data
+            self._unsent |= not was_in_use or GOODBYE in data
         elif was_in_use and not self._terminal.in_use:  # a program that was killed has left the node held
-            self._send(_GOODBYE)
+            self._send(GOODBYE)
             self._mid_frame, self._unsent = False, True
 
     def _from_node(self) -> None:
         self._terminal.write(data := self._link.read(1))
         *lines, self._line = (self._line + data).rpartition(b"\0")[2][-LONGEST_LINE:].split(b"\r\n")
-        if self._program.design.target:
-            for line in judge.results(self._program, [line.decode(errors="replace") + "\r\n" for line in lines]):
-                with suppress(WrongFirmware):  # a session may have cut the line short
-                    self.last_line = judge.parse_line(self._program.design, line)
-        if judge.results(self._program, [line.decode(errors="replace") for line in lines]):
+        results = judge.results(self._program, [line.decode(errors="replace") + "\r\n" for line in lines])
+        if results:
+            with suppress(WrongFirmware):  # it may be a packet, or a session may have cut the line short
+                self.last_line = judge.parse_line(self._program.design, results[-1])
             self._next_row(time.monotonic() + 1.5 * self._period)  # by the node's own clock, each row is read once
 
     def _next_row(self, following_due: float) -> None:
@@ -135,7 +132,7 @@ class Relay:
                 self._rig.set(k, code)
 
     def _apply(self) -> None:
-        codes, entries = dict(enumerate(self._row)) | self._held, []
+        codes, feeds = dict(enumerate(self._row)) | self._held, {}
         for k, code in codes.items():
             if k in self._rig.driven and code is not None and code != self._codes.get(k):
                 self._rig.set(k, code)
@@ -143,8 +140,8 @@ class Relay:
         for k, code in codes.items():
             driven = k in self._rig.driven
             kind = FED_NOTHING if code is None and k not in off else NOT_FED if driven else FED_ANYWHERE
-            entries.append(feed_entry(k, kind, 0 if driven else code or 0, self._size))
-        payloads = (b"".join(entries[at : at + self._per_frame]) for at in range(0, len(entries), self._per_frame))
+            feeds[k] = kind, 0 if driven else code or 0
+        payloads = feed_payloads(self._device, feeds)
         notice = b"".join(encode(Frame(Command.FEED_NOTICE, 0, payload)) for payload in payloads)
         self._codes, self._notice, self._unsent = codes, notice, self._unsent or notice != self._notice
 

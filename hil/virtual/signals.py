@@ -18,11 +18,6 @@ Codes = dict[int, int | None]
 """Codes by input number."""
 
 
-def _within(wiring: Wiring, input: int, code: int) -> int:
-    low, high = wiring.ranges[input]
-    return min(max(code, low), high)
-
-
 def middle_codes(design: Design, wiring: Wiring) -> list[int]:
     """Return each sensor's starting code: the middle of its ADC range, or else of its thresholds.
 
@@ -30,7 +25,7 @@ def middle_codes(design: Design, wiring: Wiring) -> list[int]:
     """
     cuts = {each.name: design.required_codes(each) for each in design.inputs if not each.pin}
     spans = (cuts.get(each.name) or (each.scale.low, each.scale.high) for each in design.inputs)
-    return [_within(wiring, k, (span[0] + span[-1] + 1) // 2) for k, span in enumerate(spans)]
+    return [wiring.within(k, (span[0] + span[-1] + 1) // 2) for k, span in enumerate(spans)]
 
 
 def find_input(design: Design, name: str) -> int | None:
@@ -48,7 +43,7 @@ def codes_for(design: Design, wiring: Wiring, readings: Readings) -> Codes:
             raise InputError(f"{name} cannot be set to {reading!r}; give a finite number, or None for a failed sensor")
         if (k := find_input(design, name)) is not None:
             failed = reading is None or math.isnan(reading)
-            codes[k] = None if failed else _within(wiring, k, int(design.inputs[k].scale.codes(reading or 0)))
+            codes[k] = None if failed else wiring.within(k, int(design.inputs[k].scale.codes(reading or 0)))
         elif find_column(design.made.unused if design.made else (), name) is None:
             raise InputError(f"there is no channel {name}; the design has {listing(names)}")
     return codes
@@ -58,19 +53,19 @@ def fault_at(target: Target, wiring: Wiring, level: int | None) -> bool:
     """Return whether this level of the fault pin means a fault."""
     if not (wiring.fault and wiring.watches):
         raise InputError(f"{target.name}: there is no fault pin; give `fault_pin` in the spec, or look at `alarm`")
-    if level is None:
-        raise InputError(f"phiq cannot see pin {wiring.fault.name} of {target.name}; look at what it prints instead")
-    if level == FLOATING:
-        raise DeviceError(f"{target.name}: fault pin {wiring.fault.name} is not an output; check it with `phiq hil`")
-    return bool(level) != wiring.fault.low
+    return _is_high(target, wiring.fault.name, level) != wiring.fault.low
 
 
 def alarm_at(target: Target, wiring: Wiring, level: int | None) -> bool:
     """Return whether this level of the alarm pin means an alarm."""
     if wiring.alarm is None or target.program.sink != "alarm":
         raise InputError(f"{target.name}: there is no alarm pin; look at the lines that it prints instead")
+    return _is_high(target, wiring.alarm, level) != wiring.active_low
+
+
+def _is_high(target: Target, pin: str, level: int | None) -> bool:
     if level is None:
-        raise InputError(f"phiq cannot see pin {wiring.alarm} of {target.name}; look at the printed decision instead")
+        raise InputError(f"phiq cannot see pin {pin} of {target.name}; look at what it prints instead")
     if level == FLOATING:
-        raise DeviceError(f"{target.name}: alarm pin {wiring.alarm} is not an output; check it with `phiq hil`")
-    return bool(level) != wiring.active_low
+        raise DeviceError(f"{target.name}: pin {pin} is not an output; check it with `phiq hil`")
+    return bool(level)

@@ -5,6 +5,7 @@ import pytest
 import phiq
 from phiq.core.model.setup import Setup
 from phiq.firmware.project.folder import open_project
+from phiq.hil.targets.emulator import changes
 from phiq.hil.targets.target import Target
 from support import wired_design
 
@@ -19,6 +20,6 @@ def test_any_pin_can_be_watched_and_no_pulse_is_too_short(tmp_path, board, pin):
         target.emulator.watch(pin)
         target.emulator.watch(pin + 1)
         with target.greet(link):
-            changes = target.emulator.changes(pin)
-            assert [each.level for each in changes] == [0, 1, 0] and changes[0].ms <= changes[2].ms
-            assert (target.emulator.level(pin), target.emulator.changes(pin + 1)) == (0, [])
+            found = changes(events := target.emulator.events(), pin)
+            assert [each.level for each in found] == [0, 1, 0] and found[0].ms <= found[2].ms
+            assert (target.emulator.level(pin), changes(events, pin + 1)) == (0, [])

@@ -14,18 +14,18 @@ from phiq.firmware.project.folder import open_project
 from phiq.hil.targets.rig import rig_for
 from phiq.hil.targets.target import Target
 from phiq.hil.verify.live import judge
-from phiq.hil.verify.live.findings import Findings
 from phiq.hil.verify.live.own_clock import OwnClock
 from phiq.hil.verify.live.schedule import check_schedule
+from phiq.hil.verify.live.stimulus import Stimulus
+from phiq.hil.verify.live.subject import Subject
 from support import cli
 
 TWO_AXES = ["mpu6050.ax", "mpu6050.gz"]
 
 
 def checked(folder):
-    target = Target(open_project(folder), None, None)
-    check_schedule(target, 0, findings := Findings())
-    return target, findings
+    check_schedule(subject := Subject(Target(open_project(folder), None, None), Stimulus()))
+    return subject.target, subject.findings
 
 
 def test_one_command_makes_a_node_that_wakes_on_motion(tmp_path):

@@ -2,65 +2,62 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import NamedTuple
 
 from phiq.core.formats import lines
 from phiq.core.model.design import Design
-from phiq.core.model.program import Program
 from phiq.core.words import duration
 from phiq.firmware.sensors.wired import WiredChip
 from phiq.hil.targets.bus import Bus
 from phiq.hil.targets.chips import EmulatedChip
 from phiq.hil.targets.emulator import Simavr
-from phiq.hil.targets.rig import Rig, rig_for
-from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
 from phiq.hil.verify.live.findings import WrongFirmware
 from phiq.hil.verify.live.judge import check_fault
-from phiq.hil.verify.live.player import Player
+from phiq.hil.verify.live.player import FED_ANYWHERE, Player
+from phiq.hil.verify.live.subject import Subject
 
 logger = logging.getLogger(__name__)
 
 MOST_SAMPLES = 400  # the longest period of a slow chip that is played
 CLEARING_PULSES, FOR_EVER = 9, 1 << 60
+CHIP_TIMING = "how long real chips take to start and to measure, and their noise; the emulated ones answer at once"
 
 
 class Trouble(NamedTuple):
     """A way in which a chip can fail."""
 
     title: str
-    during: Callable[[], AbstractContextManager[None]]
-    lasts: bool = True
-    """False if the node itself can end the failure."""
+    begin: Callable[[], object]
+    end: Callable[[], object] | None = None
+    """None if the node itself must end the failure."""
     may_pass: bool = False
     """Whether the node may end the failure within one sample, and so report no fault."""
 
 
-def check_bus(target: Target, device: Device) -> list[str]:
-    """Check each chip's set-up, readings, period and failures. Returns what could not be checked."""
-    rig, bus = rig_for(target), target.bus
-    assert bus
+def check_bus(subject: Subject) -> None:
+    """Check each chip's set-up, readings, period and failures."""
+    device, bus, chips, gaps = subject.device, subject.target.bus, subject.rig.wiring.chips, subject.findings.gaps
+    if not (bus and chips):
+        return
     logger.info(f"Checking the I2C bus of {device.name}")
-    for wired in rig.wiring.chips:
-        device.sample(min(wired.inputs))
-        _check_set_up(wired, bus, rig.wiring.chips)
-        _check_readings(device, wired, bus)
-    gaps = []
-    for wired in rig.wiring.chips:
-        if wired.every > MOST_SAMPLES:
-            gaps.append(
-                f"the period of {wired.name} and its failures, since it is read only once in {wired.every:,} samples"
-            )
-            continue
-        device.restart()
-        loop = _Loop(target, device, rig, wired)
-        loop.check_period()
-        for trouble in _troubles(target, wired, bus):
-            loop.check_trouble(trouble)
-    device.restart()
-    return gaps
+    with subject.findings.stage("bus"):
+        for wired in chips:
+            device.sample(min(wired.inputs))
+            _check_set_up(wired, bus, chips)
+            _check_readings(device, wired, bus)
+        for wired in chips:
+            if wired.every > MOST_SAMPLES:
+                reason = f"it is read only once in {wired.every:,} samples"
+                gaps.append(f"the period of {wired.name} and its failures, since {reason}")
+                continue
+            device.restart()
+            loop = _Loop(subject, bus.chips[wired.address], wired)
+            loop.check_period()
+            for trouble in _troubles(subject, wired, bus):
+                loop.check_trouble(trouble)
+        gaps.append(CHIP_TIMING)
 
 
 def _check_set_up(wired: WiredChip, bus: Bus, chips: Sequence[WiredChip]) -> None:
@@ -124,73 +121,46 @@ def _misread(design: Design, wired: WiredChip, input: int, codes: dict[str, int]
     return WrongFirmware("sensor", f"{given}: look at its register and its place in chips.c")
 
 
-def _troubles(target: Target, wired: WiredChip, bus: Bus) -> Iterator[Trouble]:
-    chip, restarts = bus.chips[wired.address], bool(target.program.design.setup.power_pin)
-    yield Trouble("was unplugged", partial(_while_in, bus.unplugged, wired.address, chip.reset))
-    yield Trouble("refused to be read", partial(_while_in, bus.unreadable, wired.address, lambda: None))
+def _troubles(subject: Subject, wired: WiredChip, bus: Bus) -> Iterator[Trouble]:
+    address, chip, emulator = wired.address, bus.chips[wired.address], subject.target.emulator
+
+    def swap(identity: int) -> None:
+        chip.identity = identity
+        chip.reset()
+
+    yield Trouble("was unplugged", partial(bus.unplugged.add, address), partial(bus.plug_in, address))
+    yield Trouble("refused to be read", partial(bus.unreadable.add, address), bus.unreadable.clear)
     if wired.chip.check_at is not None:
-        yield Trouble("reset itself", partial(_once, chip.reset), lasts=False, may_pass=restarts)
+        yield Trouble("reset itself", chip.reset, may_pass=bool(subject.nominal.setup.power_pin))
     if wired.chip.check_at is not None and wired.chip.identity:
-        yield Trouble("was swapped for another kind of chip", partial(_another_kind, chip))
-    if isinstance(emulator := target.emulator, Simavr):
-        yield Trouble("had its clock line held low", partial(_stuck, emulator, FOR_EVER))
-        yield Trouble("held the data line low", partial(_stuck, emulator, CLEARING_PULSES), lasts=False, may_pass=True)
-
-
-@contextmanager
-def _while_in(addresses: set[int], address: int, afterwards: Callable[[], None]) -> Iterator[None]:
-    """Keep the address in the set during the block, and call `afterwards` just before taking it out."""
-    addresses.add(address)
-    try:
-        yield
-    finally:
-        afterwards()
-        addresses.remove(address)
-
-
-@contextmanager
-def _once(action: Callable[[], None]) -> Iterator[None]:
-    action()
-    yield
-
-
-@contextmanager
-def _another_kind(chip: EmulatedChip) -> Iterator[None]:
-    own, chip.identity = chip.identity, chip.identity ^ 0x90
-    chip.reset()
-    try:
-        yield
-    finally:
-        chip.identity = own
-
-
-@contextmanager
-def _stuck(emulator: Simavr, pulses: int) -> Iterator[None]:
-    """Jam the bus during the block. The node's clock pulses free a data line; a clock line is freed at the end."""
-    emulator.stick_bus(pulses)
-    try:
-        yield
-    finally:
-        if pulses == FOR_EVER:
-            emulator.stick_bus(0)
+        own = chip.identity
+        yield Trouble("was swapped for another kind of chip", partial(swap, own ^ 0x90), partial(swap, own))
+    if isinstance(emulator, Simavr):
+        stick = emulator.stick_bus
+        yield Trouble("had its clock line held low", partial(stick, FOR_EVER), partial(stick, 0))
+        yield Trouble("held the data line low", partial(stick, CLEARING_PULSES), may_pass=True)
 
 
 class _Loop:
     """The node's loop, stepped a sample at a time, with this chip read from the bus and every other input fed."""
 
-    def __init__(self, target: Target, device: Device, rig: Rig, wired: WiredChip) -> None:
-        self._program, self._wired, self._wiring = target.program, wired, rig.wiring
-        assert target.bus
-        self._chip, self._player = target.bus.chips[wired.address], Player(target, device, rig)
-        middles = [sum(ends) // 2 for ends in rig.wiring.ranges]
-        self._player.feed({k: code for k, code in enumerate(middles) if k not in wired.inputs})
+    def __init__(self, subject: Subject, chip: EmulatedChip, wired: WiredChip) -> None:
+        self._program, self._wiring, self._chip, self._wired = subject.program, subject.rig.wiring, chip, wired
+        self._player, others = Player(subject.target, subject.device, subject.rig), enumerate(self._wiring.middles)
+        self._player.feed({k: (FED_ANYWHERE, code) for k, code in others if k not in wired.inputs})
         self._player.advance(0)
         waits = (wired.chip.reset_ms, wired.chip.start_ms, wired.chip.measure_ms)
         self._starting = 2 + sum(map(wired.samples_for, waits))
         """The most samples that starting the chip can take."""
 
-    def _step(self) -> list[str]:
-        return self._player.advance(self._program.period)
+    def _step(self) -> bool:
+        """Take a sample, and return whether the node reported this chip's fault."""
+        printed = self._player.advance(self._program.period)
+        return lines.fault(self._program.design.inputs[min(self._wired.inputs)]) in printed
+
+    def _wait(self, samples: int) -> None:
+        for _ in range(samples):
+            self._step()
 
     def check_period(self) -> None:
         """Check the number of samples from one reading of the chip to the next."""
@@ -210,30 +180,31 @@ class _Loop:
 
     def check_trouble(self, trouble: Trouble) -> None:
         wired, what = self._wired, f"{self._wired.title} {trouble.title}"
-        with trouble.during():
-            told = self._within(wired.every + 1, self._tells_of_fault)
-            if _shows_faults(self._program) and (told or not trouble.may_pass):
+        # A network's node reports a failure only in packets, and a design for missing readings not at all.
+        shows_faults = self._program.sink == "alarm" and self._program.design.no_reading is None
+        trouble.begin()
+        try:
+            told = any(self._step() for _ in range(wired.every + 1))
+            if shows_faults and (told or not trouble.may_pass):
                 self._check_in_fault(told, f"when {what},")
-                if trouble.lasts:
-                    self._within(self._starting, lambda _: False)
+                if trouble.end:
+                    self._wait(self._starting)
                     self._check_in_fault(told, f"a while after {what},")
-        before = self._chip.count
-        if not self._within(self._starting + wired.every, lambda _: self._chip.count > before and self._is_started()):
+        finally:
+            if trouble.end:
+                trouble.end()
+        chip, before = self._chip, self._chip.count
+        for _ in range(self._starting + wired.every):
+            self._step()
+            if chip.count > before and wired.writes.items() <= chip.registers.items():
+                break
+        else:
             raise WrongFirmware("fault", f"after {what}, the node never started and read it again")
-        self._within(wired.samples_for(wired.chip.measure_ms), lambda _: False)
+        self._wait(wired.samples_for(wired.chip.measure_ms))
         when = f"after {what} and then worked again,"
-        if self._tells_of_fault(self._step()):
+        if self._step():
             raise WrongFirmware("fault", f"{when} the node still reported a fault")
         check_fault(self._program.design, self._wiring, None, self._player.pins().fault, when)
-
-    def _is_started(self) -> bool:
-        return all(self._chip.registers.get(at) == value for at, value in self._wired.writes.items())
-
-    def _within(self, samples: int, reached: Callable[[list[str]], bool]) -> bool:
-        return any(reached(self._step()) for _ in range(samples))
-
-    def _tells_of_fault(self, printed: list[str]) -> bool:
-        return lines.fault(self._program.design.inputs[min(self._wired.inputs)]) in printed
 
     def _check_in_fault(self, told: bool, when: str) -> None:
         design, wiring = self._program.design, self._wiring
@@ -242,11 +213,3 @@ class _Loop:
         check_fault(design, wiring, min(self._wired.inputs), self._player.pins().fault, when)
         if design.setup.fault_alarms and wiring.alarm and self._player.pins().alarm == wiring.active_low:
             raise WrongFirmware("fault", f"{when} the node should be in fault, but alarm pin {wiring.alarm} was off")
-
-
-def _shows_faults(program: Program) -> bool:
-    """Return whether a failed chip prints a fault.
-
-    It does not if the design allows for missing readings, or on a network's node, which reports it only in packets.
-    """
-    return program.sink == "alarm" and program.design.no_reading is None

@@ -15,25 +15,49 @@ from phiq.hil.gateway.centre import Fused, Gateway
 from phiq.hil.targets.rig import Wiring
 from phiq.hil.verify.live import judge
 from phiq.hil.verify.live.expected import Due, packets_due
-from phiq.hil.verify.live.findings import WrongFirmware
-from phiq.hil.verify.live.node import Played
+from phiq.hil.verify.live.findings import NoVerdict, Played, WrongFirmware
 from phiq.hil.verify.live.player import Player
+from phiq.hil.verify.live.playing import Play, play
 from phiq.hil.verify.live.probes import lone_packet, probes
 from phiq.hil.verify.live.rows import LONGEST_DWELL
+from phiq.hil.verify.live.stimulus import Run
+from phiq.hil.verify.live.subject import Subject
 from phiq.hil.verify.vectors import making
 from phiq.hil.verify.vectors.contexts import Contexts, find_contexts
 
-Run = Mapping[int, bytes]
-"""A node's packets from one boot, by the sample at which each was sent."""
 MOST_PACKETS, WARM_UP_PACKETS = 300, 40
 LONGEST_SILENCE = 130
 FAR_SEQUENCE = 20_000
 
 
-def reference_runs(node: Program, seed: int) -> list[Run]:
-    """Return the reference's packets, to stand in for a node that is not in this run."""
+def check_network(subject: Subject) -> None:
+    if subject.program.source == "packets":
+        play(subject, "network", _prepare)
+
+
+def _prepare(subject: Subject) -> Play:
+    """Plan the traffic, and a warm-up that gives the centre packets and, if they raise it, the alarm."""
+    stimulus, design, centre = subject.stimulus, subject.stimulus.network, subject.program
+    if not (design and design.network):
+        raise NoVerdict("how the centre receives packets; `phiq hil` on the network's project checks that")
+    real = stimulus.runs()
+    runs = {name: real.get(name) or [_stand_in(node, stimulus.seed)] for name, node in node_programs(design).items()}
+    arrivals = _traffic(design, stimulus.contexts(centre.design), runs, stimulus.seed)
+    start = (design.network.batch + 1) * design.decision_ms
+    first = [lone_packet(design), *((start + ms, line) for ms, line in arrivals[:WARM_UP_PACKETS])]
+    absent = ", ".join(name for name in runs if not real.get(name))
+    gaps = [f"the real packets of {absent}: the centre got the reference's"] if absent else []
+    return Play(
+        lambda player: _send(player, design, centre, first, math.inf, until_alarm=True),
+        lambda player, seconds: _send(player, design, centre, arrivals, seconds),
+        [*gaps, "the centre's counts of packets, which it does not print"],
+    )
+
+
+def _stand_in(node: Program, seed: int) -> Run:
+    """Return the reference's packets, for a node that is not in this run."""
     design = node.design.on_values
-    return [packets_due(node.on_values, making.packets(design, find_contexts(design), seed).tolist())]
+    return packets_due(node.on_values, making.packets(design, find_contexts(design), seed).tolist())
 
 
 def _extremes(design: Design, contexts: Contexts) -> dict[str, Run]:
@@ -69,7 +93,7 @@ def _damaged(rng: np.random.RandomState, payload: bytes) -> list[str]:
     return [lines.packet(bytes(flipped)), lines.packet(payload[:-1]), lines.packet(payload + b"\0"), miscopied]
 
 
-def traffic(design: Design, contexts: Contexts, runs: Mapping[str, Sequence[Run]], seed: int) -> list[tuple[int, str]]:
+def _traffic(design: Design, contexts: Contexts, runs: Mapping[str, Sequence[Run]], seed: int) -> list[tuple[int, str]]:
     """Return the lines to send, with times in ms: the runs, with loss, repeats, reordering and damage; then probes."""
     assert design.network
     rng, period, batch = np.random.RandomState(seed), design.decision_ms, design.network.batch
@@ -103,15 +127,7 @@ def traffic(design: Design, contexts: Contexts, runs: Mapping[str, Sequence[Run]
     return sorted(found, key=lambda each: each[0])
 
 
-def warm_up(player: Player, design: Design, centre: Program, arrivals: Sequence[tuple[int, str]]) -> None:
-    """Give the centre state that a restart must clear: packets and, if they raise it, the alarm."""
-    assert design.network
-    start = (design.network.batch + 1) * design.decision_ms
-    later = [(start + ms, line) for ms, line in arrivals[:WARM_UP_PACKETS]]
-    play_centre(player, design, centre, [lone_packet(design), *later], math.inf, until_alarm=True)
-
-
-def play_centre(
+def _send(
     player: Player,
     design: Design,
     centre: Program,

@@ -40,15 +40,17 @@ class Forecast(NamedTuple):
     """If the sample ends a window, the values that the thresholds see. `answer` then has the library's one row."""
     answer: reference.Answers | None = None
 
+    @classmethod
+    def of_window(cls, design: Design, values: list[int], answer: reference.Answers, decision: int) -> "Forecast":
+        """Return what the end of a window should do to a node that is not in fault."""
+        return cls(Due(decision, design.setup.alarms(design.labels)[decision]), True, values, answer)
+
     @property
     def estimate(self) -> tuple[int, bool] | None:
         """The estimate and the flag for outside that the node prints, if it does."""
-        return estimate_of(self.answer) if self.answer and self.due.decision is not None else None
-
-
-def estimate_of(answer: reference.Answers) -> tuple[int, bool] | None:
-    """Return the first row's estimate and its flag for outside, or None if the design is not an estimator."""
-    return None if answer.outside is None else (int(answer.estimate[0]), bool(answer.outside[0]))
+        if not self.answer or self.answer.outside is None or self.due.decision is None:
+            return None
+        return int(self.answer.estimate[0]), bool(self.answer.outside[0])
 
 
 class FaultState:
@@ -94,11 +96,6 @@ def as_codes(design: Design, rows: Sequence[Row]) -> Ints:
     return np.array(filled, dtype=np.int64).reshape(len(rows), len(design.inputs))
 
 
-def window_size(design: Design) -> tuple[int, int]:
-    """Return the number of samples in a window, and the number from the start of one to the start of the next."""
-    return (design.window.length, design.window.hop) if design.window else (1, 1)
-
-
 def prints_each_sample(program: Program) -> bool:
     """Return whether the device prints a line with each sample's codes, as opposed to windows, packets or scores."""
     return not (program.networked or program.design.window)
@@ -135,6 +132,22 @@ def forecast(design: Design, wiring: Wiring, rows: Sequence[Row]) -> list[Foreca
     return found
 
 
+def lines_due(design: Design, wiring: Wiring, rows: Sequence[Row]) -> tuple[set[int], set[int]]:
+    """Return the samples at which a mote prints a line, and any others just before and after its pins change."""
+    if not design.window:
+        return set(range(len(rows))), set()
+    forecasts = forecast(design, wiring, rows)
+    pins = [(each.due.alarm, each.due.failed) for each in forecasts]
+    changes = {k for change in range(1, len(rows)) if pins[change] != pins[change - 1] for k in (change - 1, change)}
+    return {k for k, each in enumerate(forecasts) if each.values}, changes
+
+
+def changes_due(design: Design, wiring: Wiring, rows: Sequence[Row]) -> set[int]:
+    """Return the samples at which a low-power mote prints a line. An estimator prints every one."""
+    states = [(each.due.decision, each.due.failed is None) for each in forecast(design, wiring, rows)]
+    return {k for k, state in enumerate(states) if k == 0 or state != states[k - 1] or design.target}
+
+
 def packets_due(program: Program, rows: Sequence[Row], wiring: Wiring | None = None) -> dict[int, bytes]:
     """Return the packets due for these rows, by sample. With no `wiring`, as in the library, none is marked suspect."""
     design, suspect = program.design, set[int]()
@@ -144,7 +157,7 @@ def packets_due(program: Program, rows: Sequence[Row], wiring: Wiring | None = N
     due = _stream(design, np.array([[code or 0 for code in row] for row in rows], np.int64))
     if design.window:  # a window with a missing reading has no values at all
         failures = np.cumsum([0, *(None in row for row in rows)])
-        incomplete = failures[due.ends + 1] > failures[due.ends + 1 - design.window.length]
+        incomplete = failures[due.ends + 1] > failures[due.ends + 1 - design.span]
         values = np.where(incomplete[:, None], NO_VALUE, due.values)
     else:
         values = as_codes(design, rows)

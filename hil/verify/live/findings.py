@@ -1,40 +1,16 @@
-"""What the stages that watch a running device found, and what they could not look at."""
+"""What the checks of a running device found, and what they could not look at."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal
 
-Stage = Literal["bus", "boot", "live", "schedule", "network", "calibration", "node"]
-Part = Literal[
-    "start-up",
-    "sensor",
-    "address",
-    "set-up",
-    "range",
-    "byte order",
-    "axis",
-    "sign",
-    "sampling",
-    "period",
-    "decision",
-    "line",
-    "alarm pin",
-    "power pin",
-    "header",
-    "packet",
-    "centre",
-    "record",
-    "fault",
-    "sleep",
-    "threshold",
-    "interrupt",
-]
+Part = str
+"""The part of a firmware that is at fault, such as "sensor", "period" or "alarm pin"."""
 
 
 @dataclass(frozen=True)
 class Failure:
-    stage: Stage
+    stage: str
     part: Part
     text: str
 
@@ -54,20 +30,36 @@ class NoVerdict(Exception):
 
 
 @dataclass
+class Played:
+    """How far a live stage got."""
+
+    samples: int = 0
+    cut_short: bool = False
+    alarm_states: set[int] = field(default_factory=set)
+    packets: dict[int, bytes] = field(default_factory=dict)
+    """The packets that the node sent, by the centre's period."""
+
+
+@dataclass
 class Findings:
-    stages: list[Stage] = field(default_factory=list)
+    stages: list[str] = field(default_factory=list)
     """The stages that reached a verdict."""
     failures: list[Failure] = field(default_factory=list)
-    power_down: float | None = None
     gaps: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     """The gaps that leave it unknown whether the node works at all."""
+    played: Played = field(default_factory=Played)
+    power_down: float | None = None
 
     @contextmanager
-    def stage(self, name: Stage) -> Iterator[None]:
+    def stage(self, name: str) -> Iterator[None]:
+        """Record how a stage ends: as a pass, as a failure on WrongFirmware, or as a gap on NoVerdict."""
         try:
             yield
         except WrongFirmware as wrong:
             self.failures.append(Failure(name, wrong.part, wrong.text))
+        except NoVerdict as reason:
+            self.gaps.append(str(reason))
+            return
         if name not in self.stages:
             self.stages.append(name)

@@ -13,9 +13,10 @@ from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.hil.targets.rig import Pins, Rig, Row, Wiring
 from phiq.hil.transport.device import FLOATING
-from phiq.hil.verify.live.expected import Due, FaultState, estimate_of, forecast, is_absent
+from phiq.hil.verify.live.expected import Due, FaultState, Forecast, forecast, is_absent
 from phiq.hil.verify.live.findings import WrongFirmware
 
+LEVELS = ("low", "high", "floating")
 SOURCE_SLACK = 0.15  # as a share of the ADC's range: more than units differ, and less than crossed wires would
 
 
@@ -27,6 +28,8 @@ class Seen(NamedTuple):
     pins: Pins = Pins()
     notes: Sequence[str] | None = None
     """All the lines that the node printed for that sample, where they are known."""
+    ms: float | None = None
+    """When the result began, on a node's own clock."""
 
 
 class Line(NamedTuple):
@@ -55,6 +58,10 @@ def results(program: Program, printed: Sequence[str]) -> list[str]:
     return [line for line in printed if re.fullmatch(pattern, line, re.DOTALL)]
 
 
+def period_due(design: Design) -> str:
+    return f"the period should be {design.period_us / 1000:,.10g} ms"
+
+
 def check_header(program: Program, printed: Sequence[str]) -> None:
     if (header := "".join(lines.header(program))) not in printed:
         raise WrongFirmware(
@@ -70,13 +77,18 @@ def check_packet(sample: int, line: str, due: bytes) -> None:
     raise WrongFirmware("packet", f"at sample {sample + 1:,} it sent {what}, not {due.hex()} ({len(due)} B)")
 
 
+def _check_level(part: str, why: str, pin: str, due: int, level: int | None) -> None:
+    """Check a pin's `level`, which is None if the pin cannot be seen."""
+    if level is not None and level != due:
+        found = "not an output, so another pin may be in its place" if level == FLOATING else LEVELS[level]
+        raise WrongFirmware(part, f"{why}, so {pin} should be {LEVELS[due]}, but it is {found}")
+
+
 def check_fault(design: Design, wiring: Wiring, failed: int | None, level: int | None, when: str) -> None:
-    """Check that the fault pin shows whether an input has `failed`. `level` is None if the pin cannot be seen."""
-    if not wiring.fault or level is None or level == (failed is not None) ^ wiring.fault.low:
-        return
-    state = "no sensor has failed" if failed is None else f"{design.inputs[failed].name} has failed"
-    found = "is not an output" if level == FLOATING else f"is {'high' if level else 'low'}"
-    raise WrongFirmware("fault", f"{when} {state}, but fault pin {wiring.fault.name} {found}")
+    """Check that the fault pin shows whether an input has `failed`."""
+    if pin := wiring.fault:
+        why = f"{when} {'no sensor' if failed is None else design.inputs[failed].name} has failed"
+        _check_level("fault", why, f"fault pin {pin.name}", (failed is not None) ^ pin.low, level)
 
 
 def check_notes(design: Design, failed: Sequence[int | None], printed: Sequence[str], when: str) -> None:
@@ -91,20 +103,11 @@ def check_notes(design: Design, failed: Sequence[int | None], printed: Sequence[
 def check_pins(design: Design, wiring: Wiring, due: Due, pins: Pins, when: str) -> None:
     """Check the levels of the alarm pin and the fault pin, where they can be seen."""
     check_fault(design, wiring, due.failed, pins.fault, when)
-    if wiring.alarm is None or (level := pins.alarm) is None or level == due.alarm ^ wiring.active_low:
-        return
     state = "it has no decision" if due.decision is None else f"the decision is {due.decision}"
     if due.failed is not None:
         state = f"{design.inputs[due.failed].name} has failed"
-    found = "is not an output, so another pin may be in its place" if level == FLOATING else f"is {_word(level)}"
-    raise WrongFirmware(
-        "alarm pin",
-        f"{when} {state}, so pin {wiring.alarm} should be {_word(due.alarm ^ wiring.active_low)}, but it {found}",
-    )
-
-
-def _word(level: int) -> str:
-    return "high" if level else "low"
+    if wiring.alarm:
+        _check_level("alarm pin", f"{when} {state}", f"pin {wiring.alarm}", due.alarm ^ wiring.active_low, pins.alarm)
 
 
 def format_line(design: Design, cells: Row, decision: int | None, estimate: tuple[int, bool] | None = None) -> str:
@@ -165,43 +168,41 @@ def _check_codes(design: Design, nominal: Design, rig: Rig, given: Row, read: Ro
     for k, (wanted, found) in enumerate(zip(given, read, strict=True)):
         if k in unknown or wanted == found or (is_absent(design, wanted) and found is None):
             continue
-        inexact = k in rig.driven and not rig.exact
-        if (
-            not inexact
-            or wanted is None
-            or found is None
-            or not _is_near(design, nominal, rig.wiring, k, wanted, found)
-        ):
+        inexact = k in rig.driven and not rig.exact and wanted is not None and found is not None
+        if not (inexact and _is_near(design, nominal, rig.wiring, k, wanted or 0, found or 0)):
             raise _misread(design, given, k, found)
 
 
-def check_features(design: Design, line: Line, values: Sequence[int], place: str) -> None:
-    for channel, wanted, found in zip(design.channels, values, line.values, strict=True):
-        if found != wanted:
+def check_missed(line: Line, missed: int, when: str) -> None:
+    if line.missed not in (None, missed):
+        raise WrongFirmware("period", f"{when} it counted {line.missed:,} missed samples, and should have {missed:,}")
+
+
+def check_line(design: Design, line: Line, due: Forecast, when: str, hint: str = "") -> None:
+    """Check a line's features, decision and estimate. `hint` is added to the message for a wrong decision."""
+    for channel, wanted, found in zip(design.channels, due.values or (), line.values, strict=False):
+        if design.window and found != wanted:
             pins = ", ".join(f"{each.name} on {each.source}" for each in channel.feature.inputs if each.source)
             raise WrongFirmware(
                 "sensor",
-                f"{place}, {channel.name} should be {wanted}, but the node printed {found}: look for swapped "
+                f"{when}, {channel.name} should be {wanted}, but the node printed {found}: look for swapped "
                 f"pins or channels{f' ({pins})' if pins else ''}, and at whether every sample is stepped once",
             )
+    if line.decision != due.due.decision:
+        decided, right = ("nothing" if each is None else each for each in (line.decision, due.due.decision))
+        values = lines.numbers(line.values).strip()
+        raise WrongFirmware("decision", f"{when} ({values}) it decided {decided}, not {right}{hint}")
+    if line.estimate != due.estimate:
+        shown, right = (repr(lines.estimate(design, each)[:-1]) for each in (line.estimate, due.estimate))
+        raise WrongFirmware("line", f"{when} it printed its estimate and flag as {shown}, not {right}")
 
 
-def check_missed(line: Line, missed: int, place: str) -> None:
-    if line.missed not in (None, missed):
-        raise WrongFirmware("period", f"{place} it counted {line.missed:,} missed samples, and should have {missed:,}")
-
-
-def check_decision(line: Line, due: int | None, place: str, hint: str = "") -> None:
-    if line.decision != due:
-        found_text, due_text = ("nothing" if each is None else each for each in (line.decision, due))
-        values = ",".join("" if each is None else str(each) for each in line.values)
-        raise WrongFirmware("decision", f"{place} ({values}) it decided {found_text}, not {due_text}{hint}")
-
-
-def check_estimate(design: Design, line: Line, due: tuple[int, bool] | None, place: str) -> None:
-    if line.estimate != due:
-        found_text, due_text = (repr(lines.estimate(design, each)[:-1]) for each in (line.estimate, due))
-        raise WrongFirmware("line", f"{place} it printed its estimate and flag as {found_text}, not {due_text}")
+def _by_printed_values(design: Design, line: Line) -> Forecast:
+    """Return what is due for the values on a window's line. A rule with memory is taken at its word."""
+    values = np.array([line.values])
+    answer = reference.answer(design.on_values, values)
+    decision = min(line.decision or 0, design.classes - 1) if design.remembers else int(answer.decision[0])
+    return Forecast.of_window(design, values[0].tolist(), answer, decision)
 
 
 def check_mote(
@@ -220,68 +221,33 @@ def check_mote(
     `missed` is the number of samples missed before the first window, or None if that cannot be known.
     """
     printed = {k: parse_line(design, each.line) for k, each in seen.items() if each.line}
+    read, exact = list(rows[: max(seen, default=-1) + 1]), rig.exact and not unknown
     for k, line in printed.items():
         if missed is not None:
             check_missed(line, missed, f"at sample {k + 1:,}")
             missed = 0
-    read, exact = list(rows[: max(seen, default=-1) + 1]), rig.exact and not unknown
-    if not design.window:  # each line has the codes that the node read, so its decisions are judged by those
-        for k, line in printed.items():
+        if not design.window:  # each line has the codes that the node read, so its decisions are judged by those
             _check_codes(design, nominal, rig, rows[k], line.values, unknown)
             read[k] = line.values
-    elif not exact:
-        return set() if unknown else _check_by_printed_values(design, rig.wiring, printed, seen)
-    if design.randomised and not exact:  # a code may have strayed into a dither
+    if (design.window and unknown) or (design.randomised and not exact):  # a code may have strayed into a dither
         return set()
-    return _check_by_forecast(design, nominal, rig.wiring, read, printed, seen)
-
-
-def _check_by_forecast(
-    design: Design,
-    nominal: Design,
-    wiring: Wiring,
-    rows: Sequence[Row],
-    printed: Mapping[int, Line],
-    seen: Mapping[int, Seen],
-) -> set[int]:
-    forecasts, states = forecast(design, wiring, rows), set()
-    uncalibrated = forecasts if nominal == design else forecast(nominal, wiring, rows)
+    if design.window and not exact:
+        forecasts = {k: _by_printed_values(design, line) for k, line in printed.items() if line.decision is not None}
+        seen, uncalibrated = {k: seen[k]._replace(notes=None) for k in forecasts}, forecasts
+    else:
+        forecasts = dict(enumerate(forecast(design, rig.wiring, read)))
+        uncalibrated = forecasts if nominal == design else dict(enumerate(forecast(nominal, rig.wiring, read)))
     for k, each in seen.items():
-        due, line, when = forecasts[k].due, printed.get(k), f"at sample {k + 1:,}"
+        due, when = forecasts[k].due, f"at sample {k + 1:,}"
         # A node reports a fault when that begins, and again with each line.
-        if each.notes is not None and (line or due.failed is None or forecasts[k - 1].due.failed is None):
+        if each.notes is not None and (each.line or due.failed is None or not k or forecasts[k - 1].due.failed is None):
             check_notes(design, [due.failed], each.notes, when)
-        if line and design.window:
-            check_features(design, line, forecasts[k].values or (), when)
-        if line:
-            is_raw = line.decision == uncalibrated[k].due.decision
-            check_decision(line, due.decision, when, ", as if it had not loaded its calibration" if is_raw else "")
-            check_estimate(design, line, forecasts[k].estimate, when)
-        check_pins(design, wiring, due, each.pins, when)
-        if each.pins.alarm is not None:
-            states.add(int(due.alarm))
-    return states
-
-
-def _check_by_printed_values(
-    design: Design, wiring: Wiring, printed: Mapping[int, Line], seen: Mapping[int, Seen]
-) -> set[int]:
-    """Check each window's decision and pins by the values on its line, since an inexact source set the codes."""
-    states = set()
-    for k, line in printed.items():
-        if line.decision is None:
-            continue
-        when, decision = f"at sample {k + 1:,}", min(line.decision, design.classes - 1)
-        answer = reference.answer(design.on_values, np.array([line.values]))
-        if not design.remembers:
-            decision = answer.decision[0]
-        check_decision(line, decision, when)
-        due = Due(decision, design.setup.alarms(design.labels)[decision])
-        check_estimate(design, line, estimate_of(answer), when)
-        check_pins(design, wiring, due, seen[k].pins, when)
-        if seen[k].pins.alarm is not None:
-            states.add(int(due.alarm))
-    return states
+        if each.line:
+            hint = ", as if it had not loaded its calibration"
+            is_raw = printed[k].decision == uncalibrated[k].due.decision
+            check_line(design, printed[k], forecasts[k], when, hint if is_raw else "")
+        check_pins(design, rig.wiring, due, each.pins, when)
+    return {int(forecasts[k].due.alarm) for k, each in seen.items() if each.pins.alarm is not None}
 
 
 def check_sender(program: Program, wiring: Wiring, rows: Sequence[Row], seen: Mapping[int, Seen]) -> None:

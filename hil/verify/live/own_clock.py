@@ -9,6 +9,13 @@ from phiq.hil.targets.rig import Rig, Row
 from phiq.hil.targets.target import Target
 from phiq.hil.verify.live import judge
 
+PERIOD_SLACK, JITTER_MS = 0.02, 8
+
+
+def slack_ms(due_ms: float) -> float:
+    """Return how far a time on a node's own clock may be from the time that is due."""
+    return PERIOD_SLACK * due_ms + JITTER_MS
+
 
 class OwnClock:
     """Runs a node on its own clock. Its emulator must not have been told to `go`. Times are in ms since power-up."""

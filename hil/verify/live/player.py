@@ -7,16 +7,25 @@ from dataclasses import replace
 from phiq.hil.targets.rig import Pins, Rig, Row
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import UNKNOWN_LEVEL, Device
+from phiq.hil.transport.frames import Frame, encode
 from phiq.hil.transport.link import Interruption
 from phiq.hil.transport.session import Command, Unsupported
 from phiq.hil.verify.live.findings import WrongFirmware
 
 _PAUSED, _NO_TIMEOUT, _NO_PIN = 1, 2, 0xFF
 NOT_FED, FED_NOTHING, FED_ANYWHERE, _FED_AT_INPUT_ZERO = range(4)
+_IDLE_TURNS = 8
+GOODBYE = encode(Frame(Command.GOODBYE, 0, b""))
 
 
-def feed_entry(input: int, kind: int, code: int, size: int) -> bytes:
-    return bytes([input, kind]) + (code % (1 << 8 * size)).to_bytes(size, "little")
+def feed_payloads(device: Device, feeds: Mapping[int, tuple[int, int]]) -> list[bytes]:
+    """Pack each input's kind of feed and its code into as few payloads as hold them."""
+    size = device.design.code_type.size
+    entries = [
+        bytes([k, kind]) + (code % (1 << 8 * size)).to_bytes(size, "little") for k, (kind, code) in feeds.items()
+    ]
+    most = device.session.identity.request_payload // (2 + size)
+    return [b"".join(entries[at : at + most]) for at in range(0, len(entries), most)]
 
 
 class Player:
@@ -25,7 +34,7 @@ class Player:
     def __init__(self, target: Target, device: Device, rig: Rig, checks_report: bool = False) -> None:
         """Raises Unsupported if the firmware cannot be played to. `checks_report` holds phiq_port_level to the rig."""
         self._checks_report = checks_report
-        self.rig, self._session, self._size = rig, device.session, device.design.code_type.size
+        self.rig, self._device, self._session = rig, device, device.session
         # QEMU runs some clocks hundreds of times too fast, and nothing is lost if an emulator is left waiting.
         self._flags = 0 if target.port else _NO_TIMEOUT
         bare = target.board and not target.board.framework
@@ -41,42 +50,49 @@ class Player:
         self._session.link.take_lines()
 
     def set(self, row: Row) -> None:
-        entries = []
+        """Give each input its code: through the rig where that drives it, and otherwise by a feed."""
+        feeds = {}
         for k, code in enumerate(row):
             if k in self._row and self._row[k] == code:
                 continue
-            driven = k in self.rig.driven and k not in self.rig.slow
-            was_driven, self._row[k] = driven and self._row.get(k) is not None, code
-            if code is None:
-                entries.append(feed_entry(k, FED_NOTHING, 0, self._size))
-            elif driven:
+            was_fed, self._row[k] = self._row.get(k) is None, code
+            if code is not None and k in self.rig.driven:
                 self.rig.set(k, code)
-                if not was_driven:
-                    entries.append(feed_entry(k, NOT_FED, 0, self._size))
-            else:
-                if k in self.rig.slow:  # it is fed, since the node may not read it in this sample
-                    self.rig.set(k, code)
-                kind = _FED_AT_INPUT_ZERO + self._inputs[k] if k in self._inputs else FED_ANYWHERE
-                entries.append(feed_entry(k, kind, code, self._size))
-        self._send_feeds(entries)
+            if code is None:
+                feeds[k] = FED_NOTHING, 0
+            elif k in self.rig.slow or k not in self.rig.driven:  # the node may not read a slow chip in this sample
+                feeds[k] = _FED_AT_INPUT_ZERO + self._inputs[k] if k in self._inputs else FED_ANYWHERE, code
+            elif was_fed:
+                feeds[k] = NOT_FED, 0
+        self.feed(feeds)
 
-    def feed(self, codes: Mapping[int, int]) -> None:
-        """Feed these inputs' codes in place of their sensors' readings. Other inputs still read their sensors."""
-        self._send_feeds([feed_entry(k, FED_ANYWHERE, code, self._size) for k, code in codes.items()])
-
-    def _send_feeds(self, entries: list[bytes]) -> None:
-        most = self._session.identity.request_payload // (2 + self._size)
-        for at in range(0, len(entries), most):
-            self._request(Command.FEED, b"".join(entries[at : at + most]))
+    def feed(self, feeds: Mapping[int, tuple[int, int]]) -> None:
+        try:
+            for payload in feed_payloads(self._device, feeds):
+                self._session.request(Command.FEED, payload)
+        except Unsupported as error:  # a device that is not playing refuses a feed in this way
+            raise self._lost() from error
 
     def advance(self, time: int) -> list[str]:
         """Let `time` pass, in the unit of `Program.period`, and return the lines printed.
 
         It passes in one step, so a sampling loop takes at most one sample.
         """
-        self._step(time)
-        self._step(0)  # it is answered only once the loop has come round
+        for step in (time, 0):  # the second is answered only once the loop has come round
+            if not self._play(step, 0):
+                raise self._lost()
         return self._session.link.take_lines()
+
+    def pause(self, time: int) -> list[str]:
+        """Hold the loop while `time` passes, and return the lines printed meanwhile."""
+        self._session.link.take_lines()
+        for step in (time, 0):
+            self._play(step, _PAUSED)
+        return self._session.link.take_lines()
+
+    def let_go(self) -> None:
+        """Hand the device back to its own clock and sensors, for a few turns of its loop."""
+        self._session.link.send(GOODBYE + bytes(_IDLE_TURNS))  # each zero takes a turn
 
     def send(self, text: str) -> None:
         self._session.link.send(text.encode())
@@ -94,10 +110,6 @@ class Player:
             fault = self._session.request(Command.PLAY, struct.pack("<IBB", 0, self._flags, wiring.fault_pin))[1]
         return Pins(reported if alarm is None else alarm, None if fault == UNKNOWN_LEVEL else fault)
 
-    def _step(self, time: int) -> None:
-        if not self._play(time, 0):
-            raise self._lost()
-
     def _play(self, time: int, flags: int) -> bool:
         """Send one PLAY command, and return whether the device was already playing."""
         pin = _NO_PIN if self.rig.wiring.pin is None else self.rig.wiring.pin
@@ -105,12 +117,6 @@ class Player:
         playing, self._read_back, self.clock_ms = struct.unpack("<BBH", reply.ljust(4, b"\0")[:4])
         self._watches = len(reply) > 4
         return bool(playing)
-
-    def _request(self, command: Command, payload: bytes) -> None:
-        try:
-            self._session.request(command, payload)
-        except Unsupported as error:  # a device that is not playing refuses a feed in this way
-            raise self._lost() from error
 
     def _lost(self) -> Interruption:
         return Interruption(

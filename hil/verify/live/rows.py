@@ -1,8 +1,7 @@
-"""The samples that are played into a running node. Those for a design with a window come from windows.py."""
+"""The samples that are played into a running node with no window."""
 
 import itertools
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,16 +9,14 @@ from phiq.core import reference
 from phiq.core.arrays import Ints
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
+from phiq.core.model.rules import Argmax
 from phiq.core.reference.faults import fault_times
 from phiq.firmware.boards.rails import Rails
-from phiq.hil.targets.rig import Rig, Row, Wiring
-from phiq.hil.verify.live import windows
-from phiq.hil.verify.live.findings import NoVerdict
+from phiq.hil.targets.rig import Row, Wiring
 from phiq.hil.verify.vectors import making
 from phiq.hil.verify.vectors.contexts import Contexts
 from phiq.hil.verify.vectors.estimates import level_changes
 
-INEXACT_WINDOWS = "the running node, since a source cannot set the exact codes that its packets depend on; leave it out"
 EDGE_ROWS = 32
 LONGEST_DWELL = 300
 LONGEST_SILENCE = 100
@@ -28,8 +25,7 @@ MOST_FAILED = 8  # the most inputs that are made to fail
 
 def _playable(program: Program, wiring: Wiring, codes: Ints) -> Ints:
     """Clip codes to each ADC's range, and move them out of dithered intervals, since units' seeds may differ."""
-    low, high = np.transpose(wiring.ranges)
-    codes = np.array(np.clip(codes, low, high))
+    codes = wiring.clip(codes)
     for own, channel in zip(codes.T, program.design.channels, strict=True):
         if dither := channel.dither:
             low, high = channel.edges[dither.interval :][:2]
@@ -63,7 +59,7 @@ def live_rows(program: Program, contexts: Contexts, wiring: Wiring) -> Ints:
     return np.vstack([_dwells(program, extremes, spread), edges])
 
 
-def _for_source(program: Program, wiring: Wiring, rows: Ints) -> Ints:
+def for_source(program: Program, wiring: Wiring, rows: Ints) -> Ints:
     """Adapt rows to an inexact analogue source: use the middles of intervals, and add each input high on its own."""
     rows, (low, high) = rows.copy(), np.transpose(wiring.ranges)
     for k, channel in enumerate(program.design.channels):
@@ -83,7 +79,7 @@ def _quiet(program: Program, contexts: Contexts, wiring: Wiring) -> list[Row]:
     return list[Row](_playable(program, wiring, codes).tolist())
 
 
-def _warm_up(program: Program, contexts: Contexts, wiring: Wiring, rows: Ints) -> list[Row]:
+def warm_up(program: Program, contexts: Contexts, wiring: Wiring, rows: Ints) -> list[Row]:
     """Return rows that give the node state that a restart must clear. A first sample is sent even if quiet."""
     enough = 1 if program.sink == "packets" else int(reference.answer(program.design, rows).decision.argmax()) + 1
     return [*_quiet(program, contexts, wiring), *rows[:enough].tolist()]
@@ -111,24 +107,24 @@ def _faults(program: Program, contexts: Contexts, wiring: Wiring, exact: bool) -
     """Return rows in which sensors fail in each way, long enough to be a fault: during an alarm, then with none."""
     design, after = program.design, fault_times(program).after
     extremes = _playable(program, wiring, making.middles(design, contexts.extremes))
-    extremes = _clear_of_rails(wiring, extremes)
-    calm, alarming = list[int | None](extremes[0].tolist()), list[int | None](extremes[-1].tolist())
+    extremes = clear_of_rails(wiring, extremes)
+    calm, alarming = extremes[0].tolist(), extremes[-1].tolist()
     rise = fall = 1
     if program.sink == "alarm":
         reached = reference.answer(design, np.repeat(extremes[[-1, 0]], LONGEST_DWELL, axis=0)).decision
         rise, fall = 1 + int(reached[:LONGEST_DWELL].argmax()), 1 + int(reached[LONGEST_DWELL:].argmin())
     failures = [
-        [[*calm[:k], code, *calm[k + 1 :]] for code in (_failed_codes(rails) if exact else [None])]
+        [with_code(calm, k, code) for code in (_failed_codes(rails) if exact else [None])]
         for k, rails in enumerate(wiring.rails)
     ]
-    rows = [alarming] * rise
+    rows: list[Row] = [alarming] * rise
     for row in failures[-1]:
         rows += [row] * after + [alarming] * rise
     rows += [calm] * (fall + 1)
-    nothing: list[int | None] = [None] * len(calm)
+    nothing: Row = [None] * len(calm)
     for row in [*itertools.chain(*failures[-MOST_FAILED:]), nothing]:
         rows += [row] * after + [calm]
-    return list[Row](rows + [nothing] * (design.network.batch if design.network else 0))
+    return rows + [nothing] * (design.network.batch if design.network else 0)
 
 
 def _failed_codes(rails: Rails) -> list[int | None]:
@@ -137,7 +133,7 @@ def _failed_codes(rails: Rails) -> list[int | None]:
     return [None, *(code for end, inward in ends if end is not None for code in (end, end + inward))]
 
 
-def _clear_of_rails(wiring: Wiring, codes: Ints) -> Ints:
+def clear_of_rails(wiring: Wiring, codes: Ints) -> Ints:
     codes = codes.copy()
     for own, (low, high) in zip(codes.T, wiring.rails, strict=True):
         if (low, high) != (None, None):
@@ -145,50 +141,14 @@ def _clear_of_rails(wiring: Wiring, codes: Ints) -> Ints:
     return codes
 
 
-@dataclass(frozen=True)
-class Stimulus:
-    """Chooses the rows to play into a node. `logged` has codes from the user's logs, if any were given."""
+def most_alarming(design: Design, rows: Sequence[Row]) -> Row:
+    """Return the row that, if it is held, most surely raises the alarm."""
+    answers = reference.answer(design if design.target else design.replace(rule=Argmax()), np.array(rows, np.int64))
+    alarms = np.array(design.setup.alarms(design.labels))[answers.decision]
+    return rows[int(np.lexsort((answers.scores.max(axis=1), alarms))[-1])]
 
-    contexts: Callable[[Design], Contexts]
-    seed: int
-    logged: Ints | None
 
-    def at_boot(self, program: Program, wiring: Wiring) -> list[Row]:
-        """Return the rows for the boot stage. There is only one if the node does not print a line for each sample."""
-        design = program.design
-        if program.source == "packets":
-            return []
-        if not design.window:
-            return list[Row](
-                live_rows(program, self.contexts(design), wiring)[: 1 if design.network else None].tolist()
-            )
-        if design.network:
-            return windows.node_rows(design, wiring, None, self.seed)[:1]
-        return list[Row](_clear_of_rails(wiring, windows.live_wave(design, wiring, None, self.seed)[:1]).tolist())
-
-    def live(self, program: Program, nominal: Design, rig: Rig) -> tuple[list[Row], list[Row]]:
-        """Return rows that give the node state which a restart must clear, and the rows to judge it by after that."""
-        design, wiring = program.design, rig.wiring
-        if design.window and design.network:
-            if not rig.exact:
-                raise NoVerdict(INEXACT_WINDOWS)
-            played = windows.node_rows(design, wiring, self.logged, self.seed)
-            return [played[0], [None] * len(played[0])], played
-        if design.window:
-            wave = windows.live_wave(design, wiring, self.logged, self.seed)
-            first = wave[: windows.WARM_UP_SAMPLES]
-            return windows.with_faults(program, rig, first), windows.with_faults(program, rig, wave)
-        aimed = program if rig.exact else replace(program, design=nominal)  # a source sets readings, not codes
-        rows = live_rows(aimed, contexts := self.contexts(aimed.design), wiring)
-        rows = rows if rig.exact else _for_source(aimed, wiring, rows)
-        return _warm_up(program, contexts, wiring, rows), with_failures(aimed, contexts, wiring, rows, rig.exact)
-
-    def for_framework(self, program: Program, wiring: Wiring) -> tuple[list[Row], Row]:
-        """Return the rows for a framework's own loop, with failed readings, and one to repeat as sensors go stale."""
-        if not program.design.window:
-            rows = live_rows(program, contexts := self.contexts(program.design), wiring)
-            return with_failures(program, contexts, wiring, rows), rows[2].tolist()
-        wave = list[Row](windows.live_wave(program.design, wiring, self.logged, self.seed).tolist())
-        failed: Row = [*wave[0][:-1], None]
-        middle, failure = len(wave) * 2 // 3, [failed] * fault_times(program).after
-        return [*wave[:middle], *failure, *wave[middle:], *wave, *failure], wave[-1]
+def with_code(row: Row, input: int, code: int | None) -> Row:
+    changed = list(row)
+    changed[input] = code
+    return changed
