@@ -1,49 +1,32 @@
 """Finds the part of a C function's body that can run when its parameter CHANNEL has a given value."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
-Tokens = Sequence[str]
 _CLOSERS = {"(": ")", "{": "}"}
 
 
 class Reach(NamedTuple):
-    tokens: Tokens = ()
+    tokens: Sequence[str] = ()
     exit: str | None = None
     """The word that ends every path, if one does: return or break."""
+    label: str | None = None
+    """The value of a case label. It is empty for the default."""
 
 
-def _group_end(tokens: Tokens, at: int) -> int:
-    """Return the index just after the bracket that closes the one at `at`."""
-    opener, depth = tokens[at], 0
-    for end in range(at, len(tokens)):
-        depth += (tokens[end] == opener) - (tokens[end] == _CLOSERS[opener])
-        if not depth:
-            return end + 1
-    raise IndexError(opener)
+def _until(source: deque[str], end: str) -> list[str]:
+    """Take the tokens up to `end`, passing over any in brackets. `end` is taken too, but not returned."""
+    taken = []
+    while (token := source.popleft()) != end:
+        taken += [token, *_until(source, _CLOSERS[token]), _CLOSERS[token]] if token in _CLOSERS else [token]
+    return taken
 
 
-def _statement_end(tokens: Tokens, at: int) -> int:
-    word = tokens[at]
-    if word == "{":
-        return _group_end(tokens, at)
-    if word in ("case", "default"):
-        return tokens.index(":", at) + 1
-    if word == "do":
-        return _statement_end(tokens, _statement_end(tokens, at + 1))
-    if word in ("if", "switch", "for", "while"):
-        end = _statement_end(tokens, _group_end(tokens, at + 1))
-        return _statement_end(tokens, end + 1) if word == "if" and "else" in tokens[end : end + 1] else end
-    while tokens[at] != ";":
-        at = _group_end(tokens, at) if tokens[at] in _CLOSERS else at + 1
-    return at + 1
-
-
-def _statements(tokens: Tokens) -> Iterator[Tokens]:
-    at = 0
-    while at < len(tokens):
-        yield tokens[at : (at := _statement_end(tokens, at))]
+def _takes(source: deque[str], token: str) -> bool:
+    """Take this token if it comes next, and return whether it did."""
+    return source[0] == token and bool(source.popleft())
 
 
 def _is_index(word: str) -> bool:
@@ -51,7 +34,7 @@ def _is_index(word: str) -> bool:
     return word.isdigit() or "_CH_" in word
 
 
-def _truth(condition: Tokens, names: set[str]) -> bool | None:
+def _truth(condition: Sequence[str], names: set[str]) -> bool | None:
     """Evaluate a condition for the channel that `names` spell. Returns None if it depends on anything else."""
 
     def of_term(term: str) -> bool | None:
@@ -65,47 +48,50 @@ def _truth(condition: Tokens, names: set[str]) -> bool | None:
     return True if any(map(all, options)) else False if all(False in terms for terms in options) else None
 
 
-def _in_turn(statements: Sequence[Tokens], names: set[str]) -> Reach:
+def _block(source: deque[str], names: set[str]) -> list[Reach]:
+    statements = []
+    while not _takes(source, "}"):
+        statements.append(reach(source, names))
+    return statements
+
+
+def _in_turn(statements: Sequence[Reach]) -> Reach:
     found: list[str] = []
-    for statement in statements:
-        tokens, exit = reach(statement, names)
-        found += tokens
-        if exit:
-            return Reach(found, exit)
+    for each in statements:
+        found += each.tokens
+        if each.exit:
+            return Reach(found, each.exit)
     return Reach(found)
 
 
-def _if(statement: Tokens, names: set[str]) -> Reach:
-    start = _group_end(statement, 1)
-    condition, end = statement[2 : start - 1], _statement_end(statement, start)
-    yes, no = reach(statement[start:end], names), reach(statement[end + 1 :] or [";"], names)
-    if (truth := _truth(condition, names)) is not None:
-        return yes if truth else no
-    return Reach([*condition, *yes.tokens, *no.tokens], yes.exit if yes.exit == no.exit else None)
-
-
-def _switch(statement: Tokens, names: set[str]) -> Reach:
-    inner = list(_statements(statement[5:-1]))
-    labels = {" ".join(each[1:-1]): at for at, each in enumerate(inner) if each[0] in ("case", "default")}
-    if not all(_is_index(label) and " " not in label for label in labels if label):
-        return Reach(statement)
-    start = next((labels[name] for name in (*names, "") if name in labels), len(inner))
-    tokens, exit = _in_turn(inner[start:], names)
+def _switch(head: list[str], body: list[Reach], names: set[str]) -> Reach:
+    labels = {each.label: at for at, each in enumerate(body) if each.label is not None}
+    if head != ["CHANNEL"] or not all(_is_index(label) and " " not in label for label in labels if label):
+        return Reach(["switch", *head, *(token for each in body for token in each.tokens)])
+    start = next((labels[name] for name in (*names, "") if name in labels), len(body))
+    tokens, exit, _ = _in_turn(body[start:])
     return Reach(tokens, None if "break" in tokens else exit)
 
 
-def reach(statement: Tokens, names: set[str]) -> Reach:
-    """Return the tokens of a statement that can run when CHANNEL has the value that `names` spell.
+def reach(source: deque[str], names: set[str]) -> Reach:
+    """Take one statement, and return its tokens that can run when CHANNEL has the value that `names` spell.
 
-    Raises LookupError or ValueError for C that it cannot follow.
+    Raises LookupError for C that it cannot follow.
     """
-    word = statement[0]
-    if word == "{":
-        return _in_turn(list(_statements(statement[1:-1])), names)
-    if word == "if":
-        return _if(statement, names)
-    if " ".join(statement[:5]) == "switch ( CHANNEL ) {":
-        return _switch(statement, names)
+    if _takes(source, "{"):
+        return _in_turn(_block(source, names))
+    if (word := source[0]) not in ("case", "default", "do", "if", "switch", "for", "while"):
+        return Reach(_until(source, ";"), word if word in ("return", "break") else None)
+    source.popleft()
     if word in ("case", "default"):
-        return Reach()
-    return Reach(statement, word if word in ("return", "break") else None)
+        return Reach(label=" ".join(_until(source, ":")))
+    head = _until(source, ")") if word != "do" and _takes(source, "(") else []
+    if word == "switch" and _takes(source, "{"):
+        return _switch(head, _block(source, names), names)
+    body = reach(source, names)
+    if word != "if":
+        return Reach([word, *head, *body.tokens, *(_until(source, ";") if word == "do" else ())])
+    other = reach(source, names) if _takes(source, "else") else Reach()
+    if (truth := _truth(head, names)) is not None:
+        return body if truth else other
+    return Reach([*head, *body.tokens, *other.tokens], body.exit if body.exit == other.exit else None)

@@ -5,7 +5,7 @@ Wherever the text leaves any doubt, an input counts as read.
 """
 
 import re
-from dataclasses import dataclass
+from collections import deque
 
 from phiq.firmware.project.folder import Project
 from phiq.hil.verify.branches import reach
@@ -16,29 +16,20 @@ _TYPE = r"float|double|bool|int|long|short|unsigned|\w+_t"
 _INERT = rf"{_TYPE}|const|return|break|true|false|NAN|CHANNEL|CODE|\w+_from_float|\w+_clamp|\d\w*|f|\W+"
 
 
-@dataclass(frozen=True)
-class ReadSensor:
-    body: list[str]
-    """The function's tokens, with its parameters renamed CHANNEL and CODE."""
-
-    @property
-    def is_stub(self) -> bool:
-        return "CODE" not in self.body
-
-    def never_reads(self, names: set[str]) -> bool:
-        """Return whether the function plainly never reads an input. `names` are the ways to write its index."""
-        text = " ".join(self.body)
-        if re.search(r"goto|CHANNEL (= |[-+] [-+=])", text):
-            return False
-        try:
-            reached = reach(self.body, names).tokens
-        except (LookupError, ValueError, RecursionError):
-            return False
-        # The function may also pass on a variable that only the other inputs' branches set.
-        chosen = set(re.findall(r"(?:case|CHANNEL ==) (\w+)", text))
-        local = set(re.findall(rf"\b(?:{_TYPE}) (\w+)", text))
-        constant = all(token in local or re.fullmatch(_INERT, token) for token in reached)
-        return "CODE" not in reached or bool(constant and chosen and not chosen & names)
+def _never_reads(body: list[str], names: set[str]) -> bool:
+    """Return whether read_sensor plainly never reads an input. `names` are the ways to write its index."""
+    text = " ".join(body)
+    if re.search(r"goto|CHANNEL (= |[-+] [-+=])", text):
+        return False
+    try:
+        reached = reach(deque(body), names).tokens
+    except (LookupError, RecursionError):
+        return False
+    # The function may also pass on a variable that only the other inputs' branches set.
+    chosen = set(re.findall(r"(?:case|CHANNEL ==) (\w+)", text))
+    local = set(re.findall(rf"\b(?:{_TYPE}) (\w+)", text))
+    constant = all(token in local or re.fullmatch(_INERT, token) for token in reached)
+    return "CODE" not in reached or bool(constant and chosen and not chosen & names)
 
 
 def _sources(project: Project) -> list[str]:
@@ -51,15 +42,18 @@ def samples_together(project: Project) -> bool:
     return any(re.search(r"\bsample_sensors\s*\([^()]*\)\s*\{\s*[^\s}]", text) for text in _sources(project))
 
 
-def find_read_sensor(project: Project) -> ReadSensor | None:
-    """Parse the project's read_sensor. Returns None unless it is defined just once, in a form that can be followed."""
+def _read_sensor(project: Project) -> list[str] | None:
+    """Return the tokens of read_sensor's body, with its parameters renamed CHANNEL and CODE.
+
+    Returns None unless it is defined just once, in a form that can be followed.
+    """
     found = [head for text in _sources(project) for head in _DEFINITION.finditer(text)]
     if len(found) != 1 or re.search(r"^\s*#\s*(define|include|el)", text := _block(found[0]), re.MULTILINE):
         return None
     renamed = {found[0][1]: "CHANNEL", found[0][2]: "CODE"}
     tokens = re.findall(r"\w+|[=!]=|&&|\|\||\S", re.sub(r"^\s*#.*", "", text, flags=re.MULTILINE))
     body = "".join(f"{renamed.get(token, token)} " for token in tokens)
-    return ReadSensor(["{", *re.sub(r"\( void \) (?:CODE|CHANNEL) ", "", body).split(), "}"])
+    return ["{", *re.sub(r"\( void \) (?:CODE|CHANNEL) ", "", body).split(), "}"]
 
 
 def _block(head: re.Match[str]) -> str:
@@ -76,7 +70,7 @@ def index_macros(project: Project) -> dict[int, str]:
 
 
 def is_stub(project: Project) -> bool:
-    return not project.is_edited("src/sensors") or bool((code := find_read_sensor(project)) and code.is_stub)
+    return not project.is_edited("src/sensors") or bool((body := _read_sensor(project)) and "CODE" not in body)
 
 
 def is_unwired(project: Project) -> bool:
@@ -88,5 +82,5 @@ def unread_inputs(project: Project) -> list[int]:
     own = [k for k, each in enumerate(project.design.inputs) if not each.source]
     if is_stub(project):
         return own
-    code, macros = find_read_sensor(project), index_macros(project)
-    return [k for k in own if code and k in macros and code.never_reads({macros[k], str(k)})]
+    body, macros = _read_sensor(project), index_macros(project)
+    return [k for k in own if body and k in macros and _never_reads(body, {macros[k], str(k)})]

@@ -112,6 +112,9 @@ HEAT = "return fire_from_float(channel, heat(), code);"
         (f"if (channel == FIRE_CH_HEAT || ready) {HEAT} return false;", []),
         (f"switch (channel) {{ case 0: {HEAT} default: if (ready) break; return false; }} return smoke(code);", []),
         ("return mine(channel, code);", []),
+        (f"switch (mode) {{ case 0: return false; case 1: {HEAT} }} return false;", []),
+        (f"do {{ if (!ready) break; return false; }} while (0); {HEAT}", []),
+        (f"for (int i = 0; i < 3; i++) {{ if (channel == 0 && ready) {HEAT} }} return false;", [1]),
     ],
 )
 def test_an_input_counts_as_unread_only_where_the_source_leaves_no_doubt(tmp_path, body, unread):
