@@ -49,7 +49,7 @@ class Emulator:
     """False if the user's own file supplies the ADC inputs."""
 
     def __init__(self, board: Board, scratch: Path, store: Path | None, control: socket.socket) -> None:
-        self.board, self._scratch, self._store, self._control = board, scratch, store or scratch / "store", control
+        self.board, self._scratch, self._store, self._control = board, scratch, store, control
 
     def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
         """Return the emulator's extra arguments and environment. `descriptor` is its end of the control socket."""
@@ -84,7 +84,7 @@ class Host(Emulator):
     def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
         self._codes: dict[int, int] = {}
         (self._scratch / "pins").touch()
-        return [], {"PHIQ_PINS": str(self._scratch / "pins"), "PHIQ_STORE": str(self._store)}
+        return [], {"PHIQ_PINS": str(self._scratch / "pins")}
 
     def set_adc(self, input: int, code: int) -> None:
         self._codes[input] = code
@@ -101,7 +101,7 @@ class Simavr(Emulator):
     """An AVR chip on simavr, controlled by the commands that avr_runner.c lists."""
 
     def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
-        return [], {"PHIQ_CONTROL": str(descriptor), "PHIQ_STORE": str(self._store)}
+        return [], {"PHIQ_CONTROL": str(descriptor)}
 
     def go(self) -> None:
         self._ask("go")
@@ -176,29 +176,26 @@ class Qemu(Emulator):
     def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
         assert self.board.origins
         (noise := self._scratch / "ram").write_bytes(random.Random(0).randbytes(self.board.ram_bytes))
-        return _loader(noise, self.board.origins[1]), {}
-
-
-class QemuWithFlash(Qemu):
-    """A chip on QEMU whose store, in the flash after the program's, is kept in a file."""
-
-    def launch(self, descriptor: int) -> tuple[list[str], dict[str, str]]:
-        assert self.board.origins
-        self._address, self._copy = self.board.origins[0] + self.board.flash_bytes, self._scratch / "flash"
-        self._saved = read_bytes(self._store, 1 << 20) if self._store.exists() else b""
-        self._saved = self._saved.ljust(2 * self.board.slot_bytes, b"\xff")[: 2 * self.board.slot_bytes]
-        self._copy.write_bytes(self._saved)
-        self._replies = self._control.makefile("rb")
-        self._control.settimeout(CONTROL_SECONDS)
-        monitor = ["-chardev", f"socket,id=qmp,fd={descriptor}", "-mon", "qmp,mode=control"]
-        return [*super().launch(descriptor)[0], *_loader(self._copy, self._address), *monitor], {}
+        arguments = _loader(noise, self.board.origins[1])
+        if self._store and self.board.store == "flash":  # the store follows the program's flash
+            self._address, size = self.board.origins[0] + self.board.flash_bytes, 2 * self.board.slot_bytes
+            self._saved = (read_bytes(self._store, 1 << 20) if self._store.exists() else b"").ljust(size, b"\xff")[
+                :size
+            ]
+            (self._scratch / "flash").write_bytes(self._saved)
+            self._replies = self._control.makefile("rb")
+            self._control.settimeout(CONTROL_SECONDS)
+            arguments += _loader(self._scratch / "flash", self._address)
+            arguments += ["-chardev", f"socket,id=qmp,fd={descriptor}", "-mon", "qmp,mode=control"]
+        return arguments, {}
 
     def save(self) -> None:
-        self._execute("qmp_capabilities")
-        self._execute("memsave", val=self._address, size=len(self._saved), filename=str(self._copy))
-        if (flash := self._copy.read_bytes()) != self._saved:
-            write_bytes(self._store, flash)
-            self._saved = flash
+        if self._store and (copy := self._scratch / "flash").exists():
+            self._execute("qmp_capabilities")
+            self._execute("memsave", val=self._address, size=len(self._saved), filename=str(copy))
+            if (flash := copy.read_bytes()) != self._saved:
+                write_bytes(self._store, flash)
+                self._saved = flash
 
     def _execute(self, command: str, **arguments: object) -> None:
         with suppress(OSError):  # a crash is reported by whoever is using the link
@@ -215,13 +212,12 @@ def power_up(
     `store` is the file that keeps its calibration. `adc` has each input's first code, if phiq is to drive them.
     """
     kinds: dict[str | None, type[Emulator]] = {"host": Host, "simavr": Simavr}
-    kind = kinds.get(board.emulator, QemuWithFlash if store and board.store == "flash" else Qemu)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="phiq-")))
         ours, theirs = map(stack.enter_context, socket.socketpair())
-        emulator = kind(board, scratch, store, ours)
+        emulator = kinds.get(board.emulator, Qemu)(board, scratch, store, ours)
         arguments, variables = emulator.launch(theirs.fileno())
-        variables["PHIQ_TRACE"] = str(scratch / "trace")
+        variables |= {"PHIQ_TRACE": str(scratch / "trace"), "PHIQ_STORE": str(store or scratch / "store")}
         emulator.takes_adc = not (isinstance(emulator, Host) and adc is None and "PHIQ_ADC" in os.environ)
         if emulator.takes_adc and isinstance(emulator, Host):  # it samples as soon as it starts
             variables["PHIQ_ADC"] = str(scratch / "adc")
