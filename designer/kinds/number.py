@@ -24,13 +24,15 @@ from phiq.designer.problem.tactics import for_numbers
 from phiq.designer.problem.target import target_of
 from phiq.designer.rules.levels import noise_margin, with_levels
 from phiq.designer.search.rounding import round_estimator
-from phiq.designer.search.selection import Selection
+from phiq.designer.search.selection import Selection, loss_and_error
 from phiq.designer.steps import fitting
 from phiq.designer.steps.columns import columns_of
 from phiq.designer.steps.draft import Draft
 from phiq.designer.steps.preparation import Problem, problem_of, search_options
 
 logger = logging.getLogger(__name__)
+
+FLATTENED = 9  # a fit has failed if its own rows' squared error is so many times that of the folds' unseen rows
 
 
 def _labels(log: Log, spec: Spec) -> Labels:
@@ -59,6 +61,10 @@ def _prepare(log: Log, spec: Spec, folded: bool) -> Problem:
 
 def _fit(draft: Draft) -> Draft:
     draft, columns = fitting.fit(draft), draft.problem.columns
+    # The ridge grows with the errors that it causes, so on a few rows a strong one can flatten what the folds fitted.
+    trial = draft.selection.trial if draft.selection else None
+    if trial and loss_and_error(draft.model, draft.rows)[0] > FLATTENED * trial.loss:
+        draft = fitting.fit_scores(replace(draft, candidate=draft.candidate._replace(ridge=min(draft.options.ridges))))
     assert draft.options.target
     draft = replace(draft, integers=round_estimator(draft.model, draft.inputs, draft.options.target))
     if not columns.spec.levels:

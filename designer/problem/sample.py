@@ -179,25 +179,18 @@ class Sample:
 
         If too few rows could repeat, the sample is returned as it is, with None.
         """
-        low, high = self.codes.min(axis=0), self.codes.max(axis=0)
-        shape = (*(high - low + 1).tolist(), self.class_count)
-        if math.prod(shape) > len(self) // 4 or self.numbers is not None:
+        codes = self.codes - self.codes.min(axis=0)
+        if math.prod((codes.max(axis=0) + 1).tolist()) * self.class_count > len(self) // 4 or self.numbers is not None:
             return self, None
-        cell = self.codes[:, 0] - low[0]
-        for column, size in zip([*(self.codes[:, 1:] - low[1:]).T, self.classes], shape[1:], strict=True):
-            cell *= size
-            cell += column
-        counts = np.bincount(cell)
-        seen = np.flatnonzero(counts)
-        *codes, classes = np.unravel_index(seen, shape)
-        weight = np.bincount(cell, self.weight)[seen].astype(np.float64)
-        return Sample(np.array(codes).T + low, classes, weight), counts[seen]
+        cell, cells = number_cells([*codes.T, self.classes.astype(np.int64)], len(self))
+        return self._one_of_each(cell, cells), np.bincount(cell)
 
     def distinct(self, symbols: Iterable[Ints]) -> "Sample":
         """Return one row for each combination of class and `symbols`, with the weight of all the rows like it."""
         cell, cells = number_cells([self.classes.astype(np.int64), *symbols], len(self))
-        if cells > 0.8 * len(self) or self.numbers is not None:
-            return self
+        return self if cells > 0.8 * len(self) or self.numbers is not None else self._one_of_each(cell, cells)
+
+    def _one_of_each(self, cell: Ints, cells: int) -> "Sample":
         example = np.empty(cells, dtype=np.int64)
         example[cell] = np.arange(len(self))
         return Sample(self.codes[example], self.classes[example], np.bincount(cell, self.weight).astype(np.float64))

@@ -25,7 +25,7 @@ SMALLEST_JOINT = 3
 QUANTILE_LEVELS = (3, 5, 8, 16, 32)
 BREAKPOINTS = (2, 3, 4, 6, 9, 16)
 ROWS_A_LEVEL = 12
-BENCH_BREAKPOINTS, NEARLY_ALL = 16, 0.75
+NEARLY_ALL = 0.75
 FEW_CHANNELS = 8
 SHORT_LOG = 100  # rows for each channel
 
@@ -125,12 +125,8 @@ class Search:
         if len(rows.channels) > self.prices.limits[CHANNELS]:
             return
         model, channels = empty_model(rows, self.options), self._useful_channels()
-        # Each of a bench calibration's few points may be exact enough for a breakpoint.
-        most = max(len(rows) // ROWS_A_LEVEL, 3, 0 if rows.numbers is None else BENCH_BREAKPOINTS // len(channels))
-        for levels in QUANTILE_LEVELS if rows.numbers is None else BREAKPOINTS:
-            # A breakpoint at nearly every point means at every point, for a fold's rows and for the whole log alike.
-            every_point = rows.numbers is not None and levels >= NEARLY_ALL * len(rows)
-            shape = self._cut_at_quantiles(model, channels, min(len(rows) if every_point else levels, most))
+        for levels in _quantile_levels(rows):
+            shape = self._cut_at_quantiles(model, channels, levels)
             spending = Spending.on(shape, self.prices, self.options)
             if spending.size == before or np.any(spending.total > self.prices.limits):
                 return
@@ -149,6 +145,14 @@ class Search:
             return rows.channels
         shape = self._cut_at_quantiles(empty_model(rows, self.options), rows.channels, QUANTILE_LEVELS[1])
         return _beyond_noise(rows, Fit(rows, shape).newton(self.options.usual_ridge))
+
+
+def _quantile_levels(rows: Sample) -> list[int]:
+    """Return the levels to try on each channel. A class's level needs several rows, but one point can be exact."""
+    if rows.numbers is None:
+        return [min(levels, max(len(rows) // ROWS_A_LEVEL, 3)) for levels in QUANTILE_LEVELS]
+    # A breakpoint at nearly every point means at every point, for a fold's rows and for the whole log alike.
+    return [levels if levels < NEARLY_ALL * len(rows) else len(rows) for levels in BREAKPOINTS]
 
 
 def _beyond_noise(rows: Sample, model: Model) -> list[int]:

@@ -93,7 +93,7 @@ class Tuned:
     tried: Sequence[Point] = ()
 
 
-def _faults(model: Model, test: Sample) -> tuple[float, float]:
+def loss_and_error(model: Model, test: Sample) -> tuple[float, float]:
     """Return the loss that a model is chosen by, and its error."""
     loss, scores = search_loss(test), model.score(test.codes)
     return float(np.average(loss.bounded(scores, test.targets), weights=test.weight)), _error(scores, test)
@@ -112,14 +112,16 @@ def grown_or_folds(search: Search, selection: Selection) -> Model:
     Greedy growth can miss, on all the rows, an interaction that it found on the folds and was chosen for.
     """
     model, trial = search.model(selection.candidate), selection.trial
-    if not trial or _faults(model, search.sample)[0] <= trial.loss:
+    if not trial or loss_and_error(model, search.sample)[0] <= trial.loss:
         return model
     fitting = [own for own, cost in zip(trial.models, trial.costs, strict=True) if np.all(cost <= search.prices.limits)]
-    return min([model, *fitting], key=lambda each: _faults(each, search.sample)[0])
+    return min([model, *fitting], key=lambda each: loss_and_error(each, search.sample)[0])
 
 
 def _trial(splits: Sequence[Split], grown: Sequence[Grown]) -> Trial:
-    losses, errors = np.transpose([_faults(each.model, split.test) for each, split in zip(grown, splits, strict=True)])
+    losses, errors = np.transpose(
+        [loss_and_error(each.model, split.test) for each, split in zip(grown, splits, strict=True)]
+    )
     models, costs, sizes = zip(*grown, strict=True)
     return Trial(models, losses, errors, np.array(costs), float(np.mean(sizes)))
 

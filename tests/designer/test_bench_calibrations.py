@@ -39,6 +39,12 @@ def test_a_map_follows_a_few_points_of_a_curve(tmp_path, points, most):
     assert designed(tmp_path, codes, (codes / 84) ** 2).made.estimate.training.rmse < most
 
 
+def test_a_strong_ridge_does_not_flatten_a_short_curve(tmp_path):
+    numbers = [8.4, 15.3, 21.8, 26.6, 28.7, 31.5, 34.6, 39, 41.1, 42.2, 43.3, 45.2, 48.1, 50.1, 52.5, 52.9, 55.6, 57.9]
+    made = designed(tmp_path, np.linspace(0, 900, 20), [*numbers, 57.4, 62.9])  # the noise is 1, and the spread 14
+    assert made.made.estimate.training.rmse < 1.5
+
+
 def test_a_large_offset_gives_no_bias(tmp_path):
     made = designed(tmp_path, 40 * SWEEP, 1e7 + SWEEP / 100, **QUICK)
     assert abs(made.held_out_estimates.bias) < 0.003
