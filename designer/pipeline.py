@@ -1,4 +1,4 @@
-"""Makes a Design from a log and a spec. Only here is it asked whether it finds classes, a number or anomalies."""
+"""Makes a Design from a log and a spec. The kind of design is chosen here, and kinds/ has the steps of each."""
 
 import logging
 from functools import partial

@@ -12,8 +12,7 @@ from phiq.core.model.provenance import COVERAGE, HeldOut, HeldOutEstimates, Rang
 from phiq.core.model.rates import Accuracy
 from phiq.core.reference.scoring import at_levels
 from phiq.core.reference.wild_targets import wild_targets
-from phiq.designer.assessment.held_out import held_out_figures
-from phiq.designer.assessment.ranges import LEVEL
+from phiq.designer.assessment.held_out import LEVEL, held_out_figures
 from phiq.designer.problem.folds import FOLDS
 from phiq.designer.problem.sample import Sample
 from phiq.designer.steps.draft import Draft

@@ -54,12 +54,8 @@ def _edge_and_luck(counts: Floats) -> tuple[float, float]:
     The edge is 1 with no errors, and 0 for any guess. For two classes it is detection less false alarms (Youden's J).
     """
     logged = counts.sum(axis=1) > 0
-    rows, shares, others = (
-        counts.sum(axis=1)[logged],
-        counts.sum(axis=0)[logged] / counts.sum(),
-        max(logged.sum() - 1, 1),
-    )
-    right = np.sum(counts.diagonal()[logged] / rows)
+    rows, shares = counts.sum(axis=1)[logged], counts.sum(axis=0)[logged] / counts.sum()
+    right, others = np.sum(counts.diagonal()[logged] / rows), max(logged.sum() - 1, 1)
     return (right - 1) / others, 2 * math.sqrt(np.sum(shares * (1 - shares) / rows)) / others
 
 

@@ -107,7 +107,6 @@ def _complete(job: Job, fitted: Draft, assess: bool) -> Made:
     draft = finish_under_cap(fitted)
     training = rates_of(draft.decisions(problem.whole), problem.whole.classes, options.alarming)
     design, made = job.assembled(draft, training, decisions)
-    assert draft.modes
     drifting = [design.channels[c].name for c in _drifting(draft.training, draft.modes.group)]
     figures = Anomaly(
         max_false_alarm=options.cap, confidence=options.confidence, ranges=guarded_ranges(design), drifting=drifting

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -77,24 +77,21 @@ def _most_alarms(design: Design, rows: CapRows, cap: float) -> Design:
     """Return the design with the bias that gives most alarms on single samples within `cap`."""
     scores = reference.answer(design, rows.sample.codes).score
     order = np.argsort(-scores, kind="stable")
-    first_unalarmed = min(
-        int(np.searchsorted(np.cumsum(rows.false[order]), cap + 1e-12, side="right")), len(scores) - 1
-    )
-    return design.with_scores_raised(-int(scores[order[first_unalarmed]]))
+    alarms = int(np.searchsorted(np.cumsum(rows.false[order]), cap + 1e-12, side="right"))
+    return design.with_scores_raised(-int(scores[order[min(alarms, len(scores) - 1)]]))
 
 
 def best_under(design: Design, rows: CapRows, cap: float, randomise: bool) -> Design:
     """Maximise detection under `cap`, moving one channel's thresholds at a time from the biases either side of it."""
     under = _most_alarms(design, rows, cap)
     # Thresholds that also allow for lost readings stay put, unless the bias alone would never alarm.
-    if design.channels[0].scale.missing is not None and not randomise and rows.merit(under, cap) > 0:
+    settled = design.channels[0].scale.missing is not None and not randomise
+    if (settled or sum(len(channel.cuts) for channel in design.channels) > MOST_MOVED) and rows.merit(under, cap) > 0:
         return under
-    if sum(len(channel.cuts) for channel in design.channels) > MOST_MOVED and rows.merit(under, cap) > 0:
-        return under
-    ends = []
+    ends, moves_of = [], cache(partial(_moves, rows, cap))  # a design that stays put is asked again
     for now in (under, under.with_scores_raised(1)):
         for _, index, parity in product(range(2), rows.movable, (0, 1)):
-            if (moves := _moves(now, rows, index, parity, cap)) and rows.improves(now, moves[0], cap):
+            if (moves := moves_of(now, index, parity)) and rows.improves(now, moves[0], cap):
                 now = moves[0]
         ends.append(now)
     best = max(ends, key=lambda end: rows.merit(end, cap))
@@ -102,7 +99,7 @@ def best_under(design: Design, rows: CapRows, cap: float, randomise: bool) -> De
         return best
     mixed = []
     for end, index in product(ends, rows.movable):
-        mixed += [move for parity in (0, 1) for move in _moves(end, rows, index, parity, cap)[1:]]
+        mixed += [move for parity in (0, 1) for move in moves_of(end, index, parity)[1:]]
         mixed += _whole_intervals(end, rows, index, cap)
     # A gain of less than one row does not justify a random generator on the device.
     worth = rows.merit(best, cap) + rows.hit[rows.hit > 0].min()
@@ -132,7 +129,7 @@ def _whole_intervals(design: Design, rows: CapRows, index: int, cap: float) -> I
                 yield mixed(*pair, chance)
 
 
-def _moves(design: Design, rows: CapRows, index: int, parity: int, cap: float) -> list[Design]:
+def _moves(rows: CapRows, cap: float, design: Design, index: int, parity: int) -> list[Design]:
     """Optimise every other threshold of one channel under the cap, each free between its two neighbours.
 
     It is a linear programme whose answer mixes two places for at most one threshold. Returns the design with

@@ -104,22 +104,25 @@ def table_risk(sample: Sample, quantizers: Quantizers, risk: Risk) -> float:
     return float(risk(sample.masses(*_cells(sample, quantizers))).sum())
 
 
+def _best_beside(sample: Sample, quantizers: Quantizers, channel: int, levels: int, risk: Risk) -> ArrayQuantizer:
+    """Return a channel's best quantizer under one table, with the other channels' held."""
+    context, contexts = _cells(sample, {c: q for c, q in quantizers.items() if c != channel})
+
+    def step(atoms: Atoms) -> ArrayQuantizer:
+        masses = sample.masses(atoms.index * contexts + context, len(atoms) * contexts)
+        return atoms.quantizer(best_runs(masses.reshape(len(masses), -1, contexts), risk, levels))
+
+    most = max(math.isqrt(int(2 * TABLE_WORK / contexts)), 16)
+    return _coarse_to_fine(sample, channel, most, step, quantizers[channel])
+
+
 def design_table(sample: Sample, start: Quantizers, levels: Mapping[int, int], risk: Risk) -> Quantizers:
     """Improve the quantizers under one table over all channels, a channel at a time, until none improves."""
     quantizers, value = start, table_risk(sample, start, risk)
     for _ in range(8):
         before = value
         for channel in start:
-            context, contexts = _cells(sample, {c: q for c, q in quantizers.items() if c != channel})
-
-            def step(
-                atoms: Atoms, cell: Ints = context, n: int = contexts, runs: int = levels[channel]
-            ) -> ArrayQuantizer:
-                masses = sample.masses(atoms.index * n + cell, len(atoms) * n)
-                return atoms.quantizer(best_runs(masses.reshape(len(masses), -1, n), risk, runs))
-
-            most = max(math.isqrt(int(2 * TABLE_WORK / contexts)), 16)
-            trial = {**quantizers, channel: _coarse_to_fine(sample, channel, most, step, quantizers[channel])}
+            trial = {**quantizers, channel: _best_beside(sample, quantizers, channel, levels[channel], risk)}
             if (lower := table_risk(sample, trial, risk)) < value:
                 quantizers, value = trial, lower
         if before - value <= 1e-3 * abs(value):

@@ -191,11 +191,8 @@ class Growth:
         pairs = sum(((signs.T * each) @ signs) ** 2 for each in residuals)
         k = int(np.argmax(pairs)) // len(columns)
         chance = self._sums[:, len(residuals) :].sum() * SEED_GAIN
-        return (
-            (int(columns[k]), int(medians[k]))
-            if np.max(pairs) > max(chance, np.sum((residuals @ signs) ** 2, axis=0).max())
-            else None
-        )
+        alone = np.sum((residuals @ signs) ** 2, axis=0).max()
+        return (int(columns[k]), int(medians[k])) if np.max(pairs) > max(chance, alone) else None
 
     def _best_table(self, columns: Ints, first: Comparison | None, most: int = MOST_COMPARISONS) -> Offer:
         """Build a table a comparison at a time, each splitting every entry, and offer it at its best size."""

@@ -178,10 +178,10 @@ def _try_sizes(
 
 def _with_stronger_ridge(trial: Trial, ridge: float, splits: Sequence[Split]) -> tuple[Trial, float]:
     """Return the trial with the next ridge, and that ridge, if that lowers its loss; or else as it is."""
-    stronger = [each for each in splits[0].search.options.ridges if each > ridge][:1]
-    return min(
-        [(trial, ridge), *((_refitted(trial, splits, each), each) for each in stronger)], key=lambda t: t[0].loss
-    )
+    stronger = next((each for each in splits[0].search.options.ridges if each > ridge), None)
+    if stronger and (other := _refitted(trial, splits, stronger)).loss < trial.loss:
+        return other, stronger
+    return trial, ridge
 
 
 def _try_ridges(leader: Candidate, trial: Trial, splits: Sequence[Split]) -> dict[Candidate, Trial]:

@@ -1,4 +1,4 @@
-"""Turns a log into the columns that a design chooses from. Only here is it asked whether they are of windows."""
+"""Turns a log into the columns that a design chooses from: its inputs' codes, or a window's features."""
 
 import logging
 from dataclasses import replace

@@ -46,7 +46,7 @@ class Draft:
     """Node scores by column. If any, `options`, `inputs`, `rows` and `model` are as the fusion centre sees them."""
     censoring: Mapping[int, CensoredInterval] = field(default_factory=dict)
     integers: Rounded | None = None
-    modes: Validated | None = None
+    found_modes: Validated | None = None
     """The modes of normal running, which an anomaly design has in place of a model."""
     fold_designs: Sequence[Design] = ()
     """For each fold of `modes`, the anomaly design made without that fold."""
@@ -66,13 +66,18 @@ class Draft:
     @property
     def fitted(self) -> dict[str, Any]:
         """The fields that the rule and the cap are set from, other than the rows. They are small enough to keep."""
-        names = ("options", "inputs", "selection", "node_scores", "integers", "modes", "fold_designs")
+        names = ("options", "inputs", "selection", "node_scores", "integers", "found_modes", "fold_designs")
         return {name: getattr(self, name) for name in names}
 
     @property
     def rounded(self) -> Rounded:
-        assert self.integers, "this step belongs after round_scores"
+        assert self.integers, "this step belongs after the scores are rounded"
         return self.integers
+
+    @property
+    def modes(self) -> Validated:
+        assert self.found_modes, "only an anomaly design has modes"
+        return self.found_modes
 
     @property
     def design(self) -> Design:

@@ -32,11 +32,10 @@ def fit(draft: Draft) -> Draft:
     fold[problem.sample.place] = problem.folds.of_row
     whole = options.tactics.alike and not problem.folds.how.startswith("contiguous")
     modes = validated_mixture(rows.readings, fold[rows.place], options, whole)
-    return fill_tables(replace(draft, inputs=inputs, training=rows, modes=modes))
+    return fill_tables(replace(draft, inputs=inputs, training=rows, found_modes=modes))
 
 
 def _between_guards(draft: Draft, channel: int, margin: float) -> tuple[int, int]:
-    assert draft.modes
     margin, scale = max(margin, draft.options.tactics.margins.guard), draft.inputs[channel].scale
     return guarded_range(draft.training.readings[:, channel], draft.modes.fold, scale, margin)
 
@@ -61,7 +60,6 @@ def wider_guards(drafts: Sequence[Draft], tests: Sequence[Sample], most: float) 
 
 def _intervals(draft: Draft, c: int, margin: float) -> tuple[Ints, Ints, range | None]:
     """Return a channel's edges between its guards, each interval's symbol, and any codes that are not sent."""
-    assert draft.modes
     options, mixture = draft.options, draft.modes.mixture
     levels = options.levels[c] - (2 if options.cells == "interval" else 1)  # the guards take the rest
     count = 2 * levels if options.cells == "free" and not options.censors else levels
@@ -76,7 +74,6 @@ def _intervals(draft: Draft, c: int, margin: float) -> tuple[Ints, Ints, range |
 def fill_tables(draft: Draft, guard_margins: Sequence[float] = ()) -> Draft:
     """Build the integer design and each fold's design from the modes. The alarm threshold is still rough."""
     modes, options, rows = draft.modes, draft.options, draft.training.readings
-    assert modes
     tail_weight, margins = options.tactics.margins.tail_weight, guard_margins or [0] * len(draft.inputs)
     edges, symbols, quiet = zip(*(_intervals(draft, *each) for each in enumerate(margins)), strict=True)
     some = np.random.default_rng(options.seed).permutation(len(rows))[:ROUGH_ROWS]
@@ -100,7 +97,6 @@ def set_threshold(draft: Draft) -> Draft:
 
     A design's own rows look more usual to it than later ones will, so they can only raise the threshold.
     """
-    assert draft.modes
     design, trace = draft.design, draft.trace(draft.training)
     counted = np.arange(len(trace.codes)) if trace.counted is None else trace.counted
     symbols = reference.quantize(design, trace.codes)

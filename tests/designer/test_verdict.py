@@ -10,7 +10,7 @@ import pytest
 
 import phiq
 from phiq.core.reference import scoring
-from phiq.designer.assessment.ranges import later_range
+from phiq.designer.assessment.held_out import later_range
 from phiq.designer.assessment.verdict import judged
 from support import DATA, ROOT, cli, design, log_of, needs_data, write_log
 
