@@ -46,7 +46,7 @@ class Verdict:
     replay: str | None
     """A command that shows the first mismatch again."""
     stages: tuple[str, ...]
-    """The stages that reached a verdict, among bus, boot, live, network and calibration."""
+    """The stages that reached a verdict, such as live, boot and calibration."""
     live_samples: int
     failures: tuple[Failure, ...]
     """The failures that the stages found."""
