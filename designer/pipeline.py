@@ -16,8 +16,10 @@ from phiq.designer.constraints.sensor_costs import design_at_costs
 from phiq.designer.kinds.anomaly import ANOMALY
 from phiq.designer.kinds.classes import CLASSES
 from phiq.designer.kinds.job import Job
+from phiq.designer.kinds.learning import LEARNING
 from phiq.designer.kinds.number import NUMBER
 from phiq.designer.problem.period import at_log_period
+from phiq.designer.site.zeroing import zeroing
 from phiq.designer.windows.wake import scheduled_setup
 from phiq.logs.joining import joined
 
@@ -34,18 +36,19 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
     """
     if any(each.cost for each in spec.channel.values()):
         return design_at_costs(log, spec, partial(design_log, jobs=jobs, wake=wake))
-    kind = ANOMALY if spec.anomaly else NUMBER if spec.target else CLASSES
+    kind = LEARNING if spec.learn else ANOMALY if spec.anomaly else NUMBER if spec.target else CLASSES
     log = joined(log, by_readings=not spec.window)
     spec = at_log_period(spec, log)
     labels, spec = kind.labels(log, spec), _combined(spec, log)
-    problem = kind.prepare(log, spec, assess or spec.tune)
+    zeroed = zeroing(log, spec) if spec.zero else None
+    problem = kind.prepare(zeroed.log if zeroed else log, spec, assess or spec.tune)
     setup = scheduled_setup(problem.columns, log, wake)
     if problem.spec.hold and problem.options.hold == 1:
         logger.warning(f"hold changes nothing, because {spec.hold} is within one sample, and every decision lasts that")
     if assess and not problem.folds.total:
         logger.warning(f"{kind.too_short}, so nothing was tuned or held out; log more")
     large = problem.sample.codes.size > PARALLEL_READINGS or len(problem.columns.inputs) > 8
-    job = Job(kind, log, setup, jobs if spec.tune and large else None)
+    job = Job(kind, log, setup, jobs if spec.tune and large else None, zeroed)
     design, made = within_budget(job.tune, job.make, kind.smaller, problem, assess)
     design = judged(design.replace(name=spec.name, labels=labels, setup=setup, made=made))
     sampled = log.unaveraged or log

@@ -21,6 +21,7 @@ from phiq.designer.network.nodes import with_network
 from phiq.designer.problem.folds import FEWEST_FOLDS
 from phiq.designer.search.candidates import Search
 from phiq.designer.search.selection import Selection, Selections, Split, Tuned, tune
+from phiq.designer.site.zeroing import Zeroing
 from phiq.designer.steps.draft import Draft
 from phiq.designer.steps.preparation import SEARCH_ROWS, Problem
 
@@ -61,6 +62,7 @@ class Job:
     """The log of samples, even if the problem's rows are windows."""
     setup: Setup
     workers: int | None
+    zeroing: Zeroing | None
     selections: Selections = field(default_factory=dict)
 
     def tune(self, problem: Problem) -> Tuned:
@@ -93,6 +95,7 @@ class Job:
         problem = draft.problem
         design = with_network(draft.rounded, draft.node_scores, problem.options.nodes, problem.spec)
         design = problem.columns.on_samples(design)
+        design = self.zeroing.on(design) if self.zeroing else design
         made = provenance(draft, design, self.log, training)
         if self.setup.scheduled:
             made = made.replace(sleep=self.scheduled(design, problem).figures(awake))

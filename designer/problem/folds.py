@@ -68,6 +68,12 @@ def assign_folds(
     return Folds(fold, "contiguous stretches of each class" if sizes.all() else "contiguous stretches")
 
 
+def whole_sites(classes: Ints | Bools, sites: Ints) -> Folds | None:
+    """Return folds that each leave out whole sites, or None unless at least two folds can have every class."""
+    fold = _whole_groups(classes, sites, 0, fewest=2)
+    return None if fold is None else Folds(fold, "whole sites")
+
+
 def spanning(folds: Folds, numbers: Floats) -> Folds:
     """Return folds that each leave the target's range to the others, which a fifth of a sweep does not.
 

@@ -67,6 +67,8 @@ class SearchOptions:
     noise: tuple[float, ...] = ()
     """The standard deviation of each channel's noise, in codes."""
     nodes: tuple[NodeLimits, ...] = ()
+    quiet: int | None = None
+    """The class that the log was zeroed on, if it was."""
     missing: bool = False
     packet_loss: float = 0
     randomise: bool = False
@@ -138,7 +140,7 @@ class SearchOptions:
     @property
     def mergeable(self) -> bool:
         """Whether equal rows may be fitted as one. They may not where each is counted, or has its own random draw."""
-        return not (self.cap or self.missing or self.noisy or self.tactics.alike)
+        return not (self.cap or self.missing or self.noisy or self.tactics.alike) and self.quiet is None
 
     @property
     def budgeted(self) -> bool:

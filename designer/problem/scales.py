@@ -1,11 +1,12 @@
 """Choosing how each column's readings become integer codes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
 from phiq.core.arrays import Floats
+from phiq.core.formats.spec_tables import ChannelSpec
 from phiq.core.log import Log
 from phiq.core.model.inputs import Scale
 from phiq.core.model.integers import IntType, narrowest
@@ -38,9 +39,10 @@ def _fractional(readings: Floats) -> Scale:
     return next((each for each in scales if np.ptp(each.codes(usual)) >= enough), None) or _fixed_point(usual, INT32)
 
 
-def choose_scales(log: Log, stated: Mapping[str, Scale]) -> list[Scale]:
-    """Choose a scale for each channel. Whole numbers are raw codes, and `stated` scales are kept as they are."""
-    scales, raw = dict(stated), {}
+def choose_scales(log: Log, specs: Sequence[ChannelSpec] = ()) -> list[Scale]:
+    """Choose a scale for each channel. Whole numbers are raw codes, and stated scales are kept as they are."""
+    scales = {name: each.scale for name, each in zip(log.names, specs, strict=False) if each.scale} | dict(log.scales)
+    raw = {}
     for name, readings in zip(log.names, log.readings.T, strict=True):
         if name in scales:
             continue

@@ -50,6 +50,8 @@ class Tactics(NamedTuple):
     """Whether the columns are a large pool to choose from, so that no design, pilot or baseline uses them all."""
     alike: bool = False
     """Whether the rows of one recording are so alike that folds keep it whole, and copies of them are varied."""
+    smooth: bool = False
+    """Whether thresholds go only at quantiles, and not in the gaps between classes, which another site would move."""
     clearly: float = -math.inf
     """The share of the rows that a weaker ridge must put right, to be tried."""
 
@@ -68,6 +70,13 @@ FEATURES = Tactics(
     alike=True,
     clearly=0.02,  # recordings differ more than folds show
 )
+
+
+def for_zeroed(tactics: Tactics, smooth: bool) -> Tactics:
+    """Return the tactics for zeroed readings. Scores that are nearly straight lines carry best to another site."""
+    return (
+        tactics if tactics.pooled else tactics._replace(prior=tactics.prior._replace(step=30, joint=30), smooth=smooth)
+    )
 
 
 def for_numbers(tactics: Tactics) -> Tactics:

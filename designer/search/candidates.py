@@ -56,6 +56,8 @@ def families(options: SearchOptions) -> list[Family]:
     """Return the families that the options allow, the likeliest to win first."""
     if len(options.levels) == 1:  # one channel's thresholds are placed exactly later, but its breakpoints are not
         return ["additive", "quantiles"] if options.target else ["additive"]
+    if options.tactics.smooth and options.fusion in ("auto", "additive") and not options.budgeted:
+        return ["quantiles"]
     grown: list[Family] = ["joint", "additive"] if options.order > 1 else ["additive"]
     grown = grown[::-1] if options.tactics.pooled else grown
     return grown if options.budgeted or options.fusion == "table" else [*grown, "quantiles"]

@@ -51,7 +51,7 @@ def _of_windows(readings: Columns) -> Columns:
 
 def _of_readings(log: Log, spec: Spec, offered: tuple[str, ...], nodes: tuple[NodeLimits, ...], noisy: bool) -> Columns:
     specs, (labelled, missing) = spec.channel_specs(log.names, offered), _filled_in(log, spec)
-    scales = choose_scales(labelled, {n: s.scale for n, s in zip(log.names, specs, strict=True) if s.scale})
+    scales = choose_scales(labelled, specs)
     inputs = [
         each.wire(Input(name=name, unit=each.unit or unit, scale=scale), whole=not each.pin or not np.any(own % 1))
         for name, unit, scale, each, own in zip(log.names, log.units, scales, specs, labelled.readings.T, strict=True)

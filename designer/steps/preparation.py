@@ -9,15 +9,17 @@ from phiq.core.errors import InputError
 from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.designer.problem.confidence import holdout_rows
-from phiq.designer.problem.folds import Folds, assign_folds
+from phiq.designer.problem.folds import Folds, assign_folds, whole_sites
 from phiq.designer.problem.options import RIDGES, SearchOptions
 from phiq.designer.problem.sample import Sample, in_rows
+from phiq.designer.problem.tactics import for_zeroed
 from phiq.designer.robustness.missing import with_losses_shuffled
 from phiq.designer.robustness.noise import noise_augmented
 from phiq.designer.search.candidates import Candidate, Search
 from phiq.designer.search.columns import Columns
 from phiq.designer.search.prices import Prices
 from phiq.designer.search.selection import alarm_scores
+from phiq.designer.site.other_sites import at_other_sites
 from phiq.designer.steps.columns import columns_of
 from phiq.designer.steps.loss import find_objective
 
@@ -58,6 +60,8 @@ class Problem:
         """
         options, columns = self.options, self.columns
         rows = columns.augmented(training, weighted, self.sample, self.folds)
+        if options.quiet is not None and not options.tactics.pooled:  # A window's columns vary themselves.
+            rows = at_other_sites(rows, self.sample, options.quiet, columns.inputs, options.seed, copies_up_to)
         if not options.noisy:
             return rows
         return noise_augmented(rows, options.noise, columns.inputs, options.seed, copies_up_to)
@@ -79,10 +83,12 @@ def search_options(columns: Columns, alarming: tuple[bool, ...]) -> SearchOption
     spec, nodes = columns.spec, columns.nodes
     most = {c: node.total_bits for node in nodes for c in node.channels if node.total_bits}
     summarises = any(node.send_bits for node in nodes)
+    # Folds that leave out whole sites can choose for themselves, and a tight budget needs thresholds that are chosen.
+    smooth = not (columns.log.sites.any() or spec.stated_limits)
     return SearchOptions(
         levels=tuple(1 << min(bits, most.get(c, 8), spec.total_bits or 8) for c, bits in enumerate(columns.bits)),
         alarming=alarming,
-        tactics=columns.tactics,
+        tactics=for_zeroed(columns.tactics, smooth) if spec.zero else columns.tactics,
         fusion="auto" if summarises and spec.fusion == "table" else spec.fusion,
         centre_fusion=spec.fusion,
         cells=spec.cells,
@@ -96,6 +102,7 @@ def search_options(columns: Columns, alarming: tuple[bool, ...]) -> SearchOption
         confidence=spec.confidence,
         contamination=spec.contamination,
         noise=columns.noise,
+        quiet=columns.log.labels.number_of(spec.zero, "zero") if spec.zero else None,
         nodes=nodes,
         missing=spec.allows_missing,
         packet_loss=spec.packet_loss,
@@ -159,6 +166,8 @@ def _weighted_for_cap(problem: Problem) -> Problem:
 
 def _folds(sample: Sample, columns: Columns) -> Folds:
     log, place = columns.log, sample.place
+    if columns.spec.zero and (folds := whole_sites(sample.classes, log.sites[place])):
+        return folds
     if columns.shuffled and log.subjects is None:
         folds = assign_folds(sample.classes, np.zeros(len(sample), np.int64))
         return folds._replace(how="shuffled rows, since the log is sorted")

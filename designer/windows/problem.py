@@ -98,7 +98,7 @@ def make_windows(readings: Columns) -> Windows:
     """Return the features of the readings' windows. Each has the fewest bits of its inputs."""
     log, codes, spec = readings.log, readings.named, readings.spec
     dense = window = _window(readings)
-    if spec.anomaly and not (spec.remembers or window.trigger):
+    if spec.anomaly and not (spec.remembers or spec.learn or window.trigger):
         # With no rule, an anomaly design can learn from windows that the device would skip.
         dense = window.replace(hop=min(window.hop, -(-window.length // 4)))
     every = cut_log(dense, log, codes)

@@ -147,6 +147,8 @@ def options_of(design: Design) -> dict[str, object]:
     setup = design.setup
     return {
         "a network": design.network,
+        "--zero": design.zero,
+        "--learn": design.learn,
         "--low-power": setup.low_power,
         "--lock": setup.lock,
         "[budget]": setup.budget != Budget(),

@@ -14,7 +14,7 @@ from phiq.templates.library.names import input_macros
 class NamedInput:
     input: Input
     channel: Channel | None
-    """The channel that quantizes the input, or None if the design has a window."""
+    """The channel that quantizes the input, or None if the design has a window, or learns its thresholds."""
     prefix: str
     macro: str
     interpolated: bool = False
@@ -67,6 +67,6 @@ class NamedInput:
 
 
 def named_inputs(design: Design) -> list[NamedInput]:
-    channels = [None] * len(design.inputs) if design.window else design.channels
+    channels = [None] * len(design.inputs) if design.window or design.learn else design.channels
     rows = zip(design.inputs, channels, input_macros(design), strict=True)
     return [NamedInput(each, channel, design.name.upper(), macro, bool(design.target)) for each, channel, macro in rows]

@@ -20,6 +20,7 @@ from phiq.templates.library.interface import interface
 from phiq.templates.library.loader import Loader
 from phiq.templates.library.maps import Maps
 from phiq.templates.library.parts import assemble
+from phiq.templates.library.site import SiteCode
 from phiq.templates.library.tables import Lookups, TableLoop, is_additive
 from phiq.templates.library.thresholds import Thresholds
 from phiq.templates.library.window import WindowCode
@@ -27,6 +28,7 @@ from phiq.templates.options import CodeOptions
 from phiq.templates.render import render
 
 MOST_UNROLLED = 4  # tables; beyond this, a loop over them is shorter
+_CALLS = ("decide", "step", "init", "load", "save", "skip")
 _DEFINITION = re.compile(r"^\w[\w ]* (\w+)[(\[][^;{]*\{(.*?)^}", re.MULTILINE | re.DOTALL)
 
 
@@ -48,6 +50,7 @@ def _context(program: Program, options: CodeOptions) -> dict[str, Any]:
     codes = f"const {name}_code_t codes[{name.upper()}_CHANNELS]"
     context |= {
         "loader": Loader(design, options) if options.calibration else None,
+        "site": SiteCode(design, options.calibration) if design.adaptation else None,
         "codes": codes,
         "symbols": f"uint8_t symbols[{context['CHANNELS']}]",
         "vote": f"{name}_winner(state->scores)" if context["many"] else "state->score > 0",
@@ -71,8 +74,11 @@ def _context(program: Program, options: CodeOptions) -> dict[str, Any]:
             "step": f"uint8_t {name}_step({name}_state_t *state, {codes})",
         }
     values = design.on_values
-    context |= {"maps": Maps(values, bool(options.image))} if design.target else _forms(values, options, context)
-    owners = ["window", "loader"] if options.image else ["window", "thresholds", "tables", "loader"]
+    if design.target:
+        context["maps"] = Maps(values, bool(options.image))
+    elif not design.learn:  # Its ranges take the place of thresholds and tables.
+        context |= _forms(values, options, context)
+    owners = ["window", "loader"] if options.image else ["window", "thresholds", "tables", "loader", "site"]
     context["arrays"] = [array for each in owners if context.get(each) for array in context[each].arrays]
     if program.sink == "packets":
         context["arrays"] += context["packets"].sender_arrays
@@ -106,7 +112,7 @@ def _forms(design: Design, options: CodeOptions, context: dict[str, Any]) -> dic
 def decision_symbols(name: str, source: str) -> list[str]:
     """List the function in a library's C that decides, and then every function and array that deciding needs."""
     bodies = dict(_DEFINITION.findall(source))
-    found = [f"{name}_{call}" for call in ("decide", "step", "init", "load", "skip") if f"{name}_{call}" in bodies]
+    found = [f"{name}_{call}" for call in _CALLS if f"{name}_{call}" in bodies]
     for each in found:
         found += [word for word in dict.fromkeys(re.findall(r"\w+", bodies[each])) if word in bodies.keys() - found]
     return found

@@ -12,7 +12,9 @@ STAGES = [
     "quantize",
     "calibration",
     "correction",
+    "zero",
     "loaded",
+    "learn",
     "pack",
     "fuse",
     "scores",
@@ -43,6 +45,7 @@ def _stages(program: Program, options: CodeOptions, rule: str) -> list[str]:
         "quantize": ["loaded" if options.image else quantizer],
         "fuse": ["scores", rule] if options.image else ["fuse", "scores", rule],
         "interpolate": ["interpolate", rule],
+        "learn": ["learn", "scores", rule],
         "rule": [],
     }
     names = [name for stage in program.stages for name in written.get(stage, [stage])]

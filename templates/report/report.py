@@ -43,6 +43,8 @@ class Evidence:
     """Whether the design was made from any of these rows. None if the design does not record its logs."""
     notes: list[str]
     """What the figures leave out."""
+    scores: Ints | None = None
+    """Each row's score, if the codes do not tell it, because the node adapted to its site."""
 
 
 class Card(NamedTuple):
@@ -191,7 +193,9 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
             "timeline": _timeline(design, evidence.alarms, evidence.log),
         }
         if 0 < rates.positives < rates.rows and not (rates.many_classes or design.target):
-            shown["roc"] = _roc(reference.answer(design.on_values, evidence.codes).score, positive, rates)
+            scores = evidence.scores if design.adaptation else reference.answer(design.on_values, evidence.codes).score
+            assert scores is not None
+            shown["roc"] = _roc(scores, positive, rates)
     timed = "sample" if design.window else "decision"  # what the cycles are counted for
     return render(
         "report/report.html.j2",

@@ -70,7 +70,7 @@ def test_too_large_a_table_is_refused():
     ],
 )
 def test_scales(columns, gains, low, high):
-    scales = choose_scales(log_of(np.transpose(columns), [0, 1, 0]), {})
+    scales = choose_scales(log_of(np.transpose(columns), [0, 1, 0]))
     assert [scale.gain for scale in scales] == gains
     assert (scales[0].low, scales[0].high) == (low, high)
 

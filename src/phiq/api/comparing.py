@@ -121,7 +121,7 @@ def _measured(name: str, design: Design, log: Log, codes: Ints, finished: bool) 
     rates = scoring.evaluate(design, log, codes)
     if not 0 < rates.positives < rates.rows:
         raise InputError(f"{name}: the log has rows of only one class; a comparison needs both")
-    if finished or design.remembers or rates.many_classes:
+    if finished or design.remembers or design.adaptation or rates.many_classes:
         return rates, rates.positives / rates.rows
     design, log, codes = per_decision(design, log, codes)
     return observed(design, codes[log.counted], log.labelled().positive), rates.positives / rates.rows

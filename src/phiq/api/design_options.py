@@ -18,7 +18,7 @@ from phiq.core.model.labels import names_a_file
 from phiq.core.model.setup import Setup
 from phiq.core.words import key as match_key
 
-_NEEDED = {"window", "max_false_alarm"}  # the flags that other options can need
+_NEEDED = {"window", "max_false_alarm", "zero", "learn"}  # the flags that other options can need
 _READ_BY_GENERATE: dict[type[Frozen], set[str]] = {
     Spec: {*Setup.model_fields, "debounce", "rate", "force", "accept", "channel", "sensor", "nodes"},
     ChannelSpec: {"pin", "sensor", "current_ma"},

@@ -109,7 +109,7 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
     if bool(paths) == drawn:
         raise InputError(f"give a log, or a spec with each channel's distributions{', not both' * drawn}")
     if drawn:
-        if refused := [each for each in ("anomaly", "subject", "window", "target") if getattr(spec, each)]:
+        if refused := [each for each in ("anomaly", "subject", "window", "target", "zero") if getattr(spec, each)]:
             raise InputError(
                 f"{refused[0]} cannot be combined with distributions, which give only lone readings of two classes; "
                 "give a log"

@@ -24,11 +24,13 @@ from phiq.core.model.rates import Accuracy, Evaluation
 from phiq.core.model.setup import SAME_PERIOD
 from phiq.core.reference import evaluator, scoring
 from phiq.core.reference.schedule import per_output
+from phiq.core.reference.site_logs import replay
 from phiq.core.reference.windowing import short_recordings
 from phiq.core.words import duration, percent
 from phiq.logs.fingerprint import was_trained_on
 from phiq.logs.joining import Joined, joined
 from phiq.logs.reading import read_for
+from phiq.logs.sites import with_visits
 
 logger = logging.getLogger(__name__)
 
@@ -66,7 +68,13 @@ def read_joined(
     log = joined(source, by_readings=not design.window)
     for note in short_recordings(design.window, log):
         logger.warning(note)
-    return log, codes if log is source else np.asfortranarray(codes[log.lines])
+    codes = codes if log is source else np.asfortranarray(codes[log.lines])
+    if adaptation := design.adaptation:
+        samples = adaptation.length * (design.hop if design.learn else 1) + design.span
+        run = replay(design, log := with_visits(log, adaptation.quiet, samples), codes)
+        for note in (*run.notes, *(() if labelled else run.failures)):  # With labels, a failure is an error later.
+            logger.warning(note)
+    return log, codes
 
 
 def check_period(design: Design, log: Log) -> None:
@@ -175,7 +183,7 @@ def measure(design: Design, log: Log, codes: Ints) -> tuple[Evaluation | Accurac
 def _warn_of_misuse(design: Design, log: Log, codes: Ints) -> None:
     if was_trained_on(design, log):
         logger.warning("the design was trained on some or all of these rows, so a new log may give worse figures")
-    if design.target or design.window:
+    if design.target or design.window or design.adaptation:
         return
     for channel, own in zip(design.unsummarised.channels, codes.T, strict=True):
         if channel.cuts and len(own) > 1 and (own.max() < channel.cuts[0] or own.min() >= channel.cuts[-1]):
@@ -192,13 +200,19 @@ def predict(
     An anomaly design also names, as `strangest`, the channel that did most to make each strange sample so.
     Of many classes, `score` is the decided one's, and `score_0` onward follow.
     An estimator has `estimate` and `outside` in place of symbols and a score, and a decision only if it has levels.
+    A design that zeroes or learns does so on the start of each log. Its label is "zeroing" or "learning" until then.
     With `reference`, a row is one of that file's intervals, or a window, and has its reading as `reference`.
     """
     design = as_design(design)
     log, codes = read_joined(design, logs, labelled=False, reference=reference and str(reference))
     check_period(design, log)
-    prefix, (design, log, codes, runs) = "value" if design.has_features else "code", per_output(design, log, codes)
-    answers = evaluator.answer(design, codes, 0, runs)
+    prefix, words = "value" if design.has_features else "code", [*design.labels.names]
+    if design.adaptation:
+        words.append(design.adaptation.doing)
+        (log, codes, answers, *_), design = replay(design, log, codes), design.on_values
+    else:
+        design, log, codes, runs = per_output(design, log, codes)
+        answers = evaluator.answer(design, codes, 0, runs)
     table: dict[str, Any] = {f"{prefix}_{each.name}": codes[:, i] for i, each in enumerate(design.inputs)}
     last: dict[str, Any] = {}
     if design.target:
@@ -209,14 +223,14 @@ def predict(
         table |= {f"z_{each.name}": answers.symbols[:, i] for i, each in enumerate(design.channels)}
         table["score"] = answers.score
     if design.fusion.classes > 2:
-        scores = np.pad(answers.scores, ((0, 0), (1, 0)))
+        scores = np.pad(answers.scores, ((0, 0), (1, 1)))  # The last is for a node that is not ready.
         table["score"] = scores[np.arange(len(scores)), answers.decision]
-        last = {f"score_{k}": column for k, column in enumerate(scores.T)}
+        last = {f"score_{k}": column for k, column in enumerate(scores.T[:-1])}
     if design.finds_anomalies:
         names = np.array([each.name for each in design.channels], dtype=object)
         last["strangest"] = np.where(answers.score > 0, names[evaluator.strangest(design, answers.symbols)], "")
     if design.has_levels or not design.target:
-        table |= {"decision": answers.decision, "label": np.array(design.labels.names, dtype=object)[answers.decision]}
+        table |= {"decision": answers.decision, "label": np.array(words, dtype=object)[answers.decision]}
     log = log.source.rows(np.asarray(log.lines)) if isinstance(log, Joined) else log
     table["file"], table["line"] = np.array(log.paths, dtype=object)[log.recordings], np.asarray(log.lines)
     table["time"] = pd.to_datetime(np.rint(log.seconds * 1000), unit="ms") if log.dated else log.seconds.round(6)

@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from phiq.api.evaluation import measure, read_joined
 from phiq.api.firmware import wiring_of
 from phiq.core.errors import InputError
@@ -14,6 +16,7 @@ from phiq.core.formats.spans import reference_file
 from phiq.core.model.design import Design
 from phiq.core.outputs import refuse_overwrite
 from phiq.core.reference import evaluator, schedule, scoring
+from phiq.core.reference.site_logs import replay
 from phiq.core.reference.windowing import per_decision
 from phiq.core.words import listing
 from phiq.designer.assessment.verdict import judged, with_later_log
@@ -55,6 +58,11 @@ def _evidence(design: Design, paths: Sequence[StrPath], label: StrPath | None, r
     result, log, notes = measure(design, log, codes)
     name = listing([Path(path).name for path in paths], 6)
     examples = {} if design.target else class_examples(design, log, codes)
+    if design.adaptation:
+        log, codes, answers, *_ = replay(design, log, codes)
+        answers, codes = answers[np.flatnonzero(log.counted)], codes[log.counted]
+        alarms = answers.decision.astype(float)
+        return Evidence(name, log.labelled(), codes, alarms, result, examples, trained, notes, answers.score)
     scheduled = schedule.outputs(design, log, codes).astype(float) if design.scheduled else None
     decided, log, codes = per_decision(design, log, codes)
     log = scoring.at_levels(log, design.labels, scoring.levels_of(design)) if design.target else log

@@ -31,6 +31,8 @@ def options_in(design: Design) -> dict[str, bool]:
         "nodes": design.network,
         "send_bits": design.summaries,
         "anomaly": design.finds_anomalies,
+        "zero": design.zero,
+        "learn": design.learn,
         combinations.MANY_CLASSES: design.fusion.classes > 2,
         "hysteresis": steady,
         "hold": steady,

@@ -34,6 +34,13 @@ _RARE_EVENTS = topic(
     Flag("--confidence P", float, "Make --max-false-alarm hold on new data with this confidence, such as 0.95."),
     toggle("randomise", "Let one range of codes alarm at random, if that misses less under the cap."),
 )
+_SITES = topic(
+    "Adapting to the site",
+    Flag("--zero CLASS", str, "Zero each input where the node is installed, while the site is in this quiet class."),
+    toggle("learn", "Design from normal rows alone, and let the node learn what is normal where it is installed."),
+    Flag("--adapt-for TIME", str, "How long that takes. Default: 20s to zero; a third of the log's runs to learn."),
+    Flag("--track TIME", str, "With --zero: follow drift, by moving the baseline after each TIME with no alarm."),
+)
 _STEADY = topic(
     "Steady decisions",
     Flag("--debounce M/N", str, "Raise the alarm when M of the last N samples call for it, such as 3/5."),
@@ -89,6 +96,7 @@ DESIGN_FLAGS = [
     *_READING,
     *_NUMBERS,
     *_RARE_EVENTS,
+    *_SITES,
     *_STEADY,
     *_WAVEFORMS,
     *_SIZE,

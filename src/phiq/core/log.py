@@ -8,7 +8,7 @@ import numpy as np
 
 from phiq.core.arrays import Bools, Floats, Ints, blocks
 from phiq.core.model.design import Design
-from phiq.core.model.inputs import FAULT_SAMPLES, Input
+from phiq.core.model.inputs import FAULT_SAMPLES, Input, Scale
 from phiq.core.model.labels import Labels
 from phiq.core.model.setup import SAME_PERIOD
 from phiq.core.row_numbers import Lines
@@ -50,6 +50,14 @@ class ReferenceLines(NamedTuple):
     starts: Floats
     """When each reading's interval starts, by the log's clock."""
     lines: Ints
+
+
+class Visit(NamedTuple):
+    """Where a recording was made, for a design that adapts to its site."""
+
+    site: int
+    mode: str
+    """The name of the kind of running that its file has, which tells a site's modes apart."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +111,10 @@ class Log:
     """For an estimate, each row's target or NaN. `labels.column` names it, and a row with one has class 0."""
     target_unit: str = ""
     reference: ReferenceLines | None = None
+    visits: tuple[Visit, ...] = ()
+    """Each recording's visit, if the design adapts to its site."""
+    scales: Mapping[str, Scale] = field(default_factory=dict)
+    """The scales that a design must use, because the readings were zeroed in those codes."""
     unaveraged: "Log | None" = None
     """The log as it was sampled, if each row here is the mean over one of a reference's intervals."""
 
@@ -137,6 +149,21 @@ class Log:
             return self.recordings
         numbers: dict[str, int] = {}
         return np.array([numbers.setdefault(path, len(numbers)) for path in self.paths])[self.recordings]
+
+    @property
+    def sites(self) -> Ints:
+        """Each row's site. A log with no visits is of one site."""
+        return np.array([each.site for each in self.visits])[self.recordings] if self.visits else 0 * self.recordings
+
+    @property
+    def modes(self) -> Ints:
+        """A number for each row's mode."""
+        numbers = np.unique([each.mode for each in self.visits], return_inverse=True)[1]
+        return numbers[self.recordings] if self.visits else 0 * self.recordings
+
+    def quiet_rows(self, quiet: int) -> Bools:
+        """A mask of the rows that a node may adapt on: those of this class, or all in a log with no classes."""
+        return np.asarray(self.classes == quiet) if self.counted.any() else ~self.counted
 
     @property
     def stretches(self) -> Ints:

@@ -30,6 +30,8 @@ NEEDS_A_SCHEDULE = (
     "low_power with a window must be told when to wake, since a window needs every sample; design with --every TIME "
     "for one window that often, or with --wake-on-motion for an accelerometer"
 )
+ADAPTATIONS = ("zero", "learn")
+_TABLES = ("bits", "total_bits", "cells", "loss", "ridge")
 _ONE_RULE = "a design has one rule, and each of these is one"
 _RULES = ("debounce", "hysteresis", "hold", "false_alarm_every")
 _WEIGHTS = ("prior", "balanced", "miss_cost", "false_alarm_cost", "class_costs")
@@ -75,6 +77,28 @@ COMBINATIONS = (
         (AUTO_WINDOW,),
         "with no faults, nothing shows which length would reveal one; give a few periods of the slowest normal motion",
     ),
+    Combination("adapt_for", "needs", ADAPTATIONS, "it is how long the node takes to do that"),
+    Combination("button_pin", "needs", ADAPTATIONS, "the button starts that"),
+    Combination("track", "needs", ("zero",), "it moves the baseline that zeroing takes"),
+    Combination("track", "excludes", ("window",), "it follows each sample's decision"),
+    Combination("zero", "excludes", ("anomaly",), "such a design adapts to its site by --learn"),
+    Combination(
+        "zero", "excludes", ("target",), "an estimate has no classes; use `phiq calibrate --zero` on each unit"
+    ),
+    Combination("learn", "excludes", _TABLES, "the node's ranges take the place of thresholds and tables"),
+    Combination("learn", "excludes", ("confidence", "false_alarm_every"), "those rest on rows that only the site has"),
+    Combination(
+        "learn", "excludes", ("trigger",), "a triggered node has no output with which to say that it is learning"
+    ),
+    *(
+        combination
+        for option in ADAPTATIONS
+        for combination in (
+            Combination(option, "excludes", ("missing", LONE_LOSS), "the node must have every input at its site"),
+            Combination(option, "excludes", ("nodes",), "a packet cannot say that its node is not yet ready"),
+            Combination(option, "excludes", SCHEDULES, "the node needs an unbroken stretch at its site"),
+        )
+    ),
     Combination("reference", "needs", ("target",), "that names its column to estimate"),
     Combination("levels", "needs", ("target",), "they divide an estimate; for classes in the log, use --label"),
     Combination("target", "excludes", _FOR_CLASSES, "that is for classes; to alarm on an estimate, use --levels"),
@@ -101,7 +125,7 @@ COMBINATIONS = (
     Combination(
         "randomise",
         "yields to",
-        ("window", "send_bits", "anomaly", MANY_CLASSES),
+        ("window", "send_bits", "anomaly", "zero", MANY_CLASSES),
         "such a design meets its cap by its scores, and has no dither",
     ),
 )

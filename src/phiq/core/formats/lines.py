@@ -16,6 +16,9 @@ ASLEEP = f"# asleep{END}"
 NO_INTERRUPT = f"# the interrupt wire does not work{END}"
 SETUP = "# setup: "
 CHIP_CODES = f"# chip codes{END}"
+# A node that zeroes or learns says these. Each of the first three ends with a channel's name.
+UNSTEADY, STUCK, UNLIKE = "# unsteady: ", "# stuck: ", "# unlike the log: "
+STORED, NOT_STORED, NO_ROOM = f"# site stored{END}", f"# site not stored{END}", f"# no room for a mode{END}"
 
 
 def header(program: Program) -> list[str]:

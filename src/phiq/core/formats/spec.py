@@ -83,6 +83,10 @@ class Spec(Frozen):
     ignore: Names = ()
     subject: Text | None = None
     anomaly: bool = False
+    zero: Text | None = None
+    learn: bool = False
+    adapt_for: Text | None = None
+    track: Text | None = None
     window: Annotated[str, BeforeValidator(as_auto)] | None = None
     hop: Text | None = None
     trigger: bool = False
@@ -129,6 +133,7 @@ class Spec(Frozen):
     alarm_pin: AlarmPin | None = None
     alarm_classes: Names | None = None
     fault_pin: AlarmPin | None = None
+    button_pin: AlarmPin | None = None
     on_fault: OnFault | None = None
     lock: bool | None = None
     force: bool = False
@@ -145,6 +150,11 @@ class Spec(Frozen):
     channel: dict[str, ChannelSpec] = Field(default_factory=dict)
     sensor: dict[SensorName, Sensor] = Field(default_factory=dict)
     _room: Room = PrivateAttr(Room())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _learning_finds_anomalies(cls, given: Any) -> Any:
+        return given | {"anomaly": True} if isinstance(given, dict) and given.get("learn") is True else given
 
     @field_validator("name")
     @classmethod
@@ -262,12 +272,9 @@ class Spec(Frozen):
 
     def costs_of(self, labels: Labels) -> list[float]:
         """Return the cost of deciding a row of each class wrongly, from `class_costs`. The default is 1."""
-        known = {match_key(name): number for number, name in enumerate(labels.names)}
         costs = [1.0] * len(labels.names)
         for name, cost in self.class_costs.items():
-            if match_key(name) not in known:
-                raise InputError(f"class_costs names {name!r}, but the classes are {', '.join(labels.names)}")
-            costs[known[match_key(name)]] = cost
+            costs[labels.number_of(name, "class_costs")] = cost
         return costs
 
     @property
@@ -318,6 +325,7 @@ class Spec(Frozen):
     def has_times(self) -> bool:
         """Whether an option is given as a time, and not in samples."""
         given = {"false_alarm_every": self.false_alarm_every or None, "hold": self.hold}
+        given |= {"adapt_for": self.adapt_for, "track": self.track}
         given |= {"window": None if self.window == AUTO else self.window, "hop": self.hop}
         spans = [parse_span(text, option) for option, text in given.items() if text is not None]
         return bool(self.every_ms) or any(span.is_time for span in spans)

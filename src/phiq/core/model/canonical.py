@@ -33,7 +33,7 @@ _UNHASHED: dict[int, Form] = {
     1: _NOTES | {"channels": {"__all__": _WIRING}},
     2: _NOTES
     | {"inputs": {"__all__": _WIRING}, "window": {"rate_hz"}, "channels": {"__all__": {"feature": {"node"}}}}
-    | {"target": _WIRING},
+    | {"target": _WIRING, "learn": {"modes"}},
 }
 
 

@@ -16,6 +16,7 @@ from phiq.core.model.cost_counts import count_parts, rule_bytes
 from phiq.core.model.design import Design
 from phiq.core.model.map_cost import ASSEMBLY, map_cost
 from phiq.core.model.program import program_of
+from phiq.core.model.site_cost import site_cost
 
 # The bytes and cycles of each thing that `cost_counts.py` counts.
 PRICES = {
@@ -148,6 +149,8 @@ def decision_cost(design: Design) -> DecisionCost:
     if design.target:
         flash, cycles = map_cost(design.on_values)
         return DecisionCost(math.ceil(flash), math.ceil(cycles), design.score_type.size + 2)
+    if design.adaptation:
+        return _with_site(design)
     counts = count_parts(design)
     flash, cycles = _price(counts)
     if counts["decide"] and (counts["whole table"] or design.code_type.size == 4 or design.fusion.score_type.size == 1):
@@ -155,6 +158,17 @@ def decision_cost(design: Design) -> DecisionCost:
     classes = design.fusion.classes
     state = len(design.channels) + (classes if classes > 2 else 1) * design.fusion.score_type.size + rule_bytes(design)
     return DecisionCost(math.ceil(flash), math.ceil(cycles), state if counts["step"] else 0)
+
+
+def _with_site(design: Design) -> DecisionCost:
+    """Return the cost of a design that zeroes or learns. Learnt ranges take the place of thresholds and tables."""
+    site, plain = site_cost(design), design.replace(zero=None, learn=None)
+    if design.learn:
+        first = plain.channels[0].with_quantizer(thresholds=(), symbols=(0,))
+        plain = plain.replace(channels=[first], fusion=plain.fusion.replace(tables=()))
+    own = decision_cost(plain)
+    state = len(design.channels) + (design.classes if design.classes > 2 else 1) * design.score_type.size
+    return DecisionCost(own.flash + site.flash, own.cycles + site.worst_cycles, state + rule_bytes(design) + site.ram)
 
 
 def unit_prices(

@@ -22,6 +22,7 @@ from phiq.core.model.network import Network, Node, Part
 from phiq.core.model.provenance import HeldOutEstimates, Provenance
 from phiq.core.model.rules import Argmax, Cusum, Debounce, Levels, Rule
 from phiq.core.model.setup import Setup
+from phiq.core.model.site import Learn, Zero
 from phiq.core.model.windows.features import Signal, WindowFeature
 from phiq.core.model.windows.window import Trigger, Window
 
@@ -39,6 +40,9 @@ class Design(Frozen):
     rule: Rule = Argmax()
     target: Input | None = None
     """The number that the design estimates, if it gives one. estimators.py says what such a design must hold."""
+    zero: Zero | None = None
+    learn: Learn | None = None
+    """How the design adapts to its site, if it does. Without one, the reference decides as at the site of its log."""
     fits: tuple[Knots, ...] | None = None
     """Each input's fit, in the design as one unit runs it, if it `corrects_inputs`. No file holds these."""
     network: Network | None = None
@@ -63,6 +67,8 @@ class Design(Frozen):
                 raise ValueError("a summary is one score of a node's own channels, in a whole network's design")
         if self.network:
             self._check_network(self.network)
+        if self.adaptation:
+            self._check_adaptation(self.adaptation)
         self.setup.check_alarms(self.labels, self.level_count)
         return self
 
@@ -119,6 +125,18 @@ class Design(Frozen):
         both = self.setup.every_ms and self.setup.wake
         if self.setup.scheduled and (both or self.network or window.trigger or window.hop != window.length):
             raise ValueError("a node has one of every_ms and wake, and then no network, trigger or hop")
+
+    def _check_adaptation(self, adaptation: Zero | Learn) -> None:
+        others = self.target, self.network, self.randomised, self.no_reading, self.scheduled, self.zero and self.learn
+        if any(others) or (self.window and self.zero and self.zero.track) or (self.learn and self.trigger):
+            raise ValueError("the design has a part that zero or learn cannot be combined with")
+        if len(adaptation.channels) != len(self.watched) or adaptation.quiet >= self.classes:
+            raise ValueError("zero needs a class and an entry for each input, and learn an entry for each channel")
+        kind, numbers = self.watched_type, [number for each in adaptation.channels for _, number in each]
+        if not kind.low <= min(numbers) <= max(numbers) <= kind.high:
+            raise ValueError("a number of zero or learn is outside the type of the codes")
+        if self.learn and self.fusion.width > 1:
+            raise ValueError("a design that learns has one score")
 
     def _check_network(self, network: Network) -> None:
         if sorted(c for node in network.nodes for c in node.channels) != list(range(len(self.channels))):
@@ -254,12 +272,25 @@ class Design(Frozen):
         if not self.has_features:
             return self
         channels = [c.replace(feature=Raw(input=as_input(c.feature))) for c in self.channels]
-        return self.replace(channels=channels, fits=None)
+        return self.replace(channels=channels, fits=None, zero=None)
 
     @property
     def corrects_inputs(self) -> bool:
         """Whether a unit's calibration corrects each code. In other designs, it moves the thresholds."""
-        return bool(self.target or self.window)
+        return bool(self.target or self.window or self.adaptation)
+
+    @property
+    def adaptation(self) -> Zero | Learn | None:
+        return self.zero or self.learn
+
+    @property
+    def watched(self) -> tuple[Input, ...]:
+        """What a node watches at its site: the channels' values if it learns, and otherwise the inputs."""
+        return self.on_values.inputs if self.learn else self.inputs
+
+    @property
+    def watched_type(self) -> IntType:
+        return self.on_values.code_type if self.learn else self.code_type
 
     @property
     def period_us(self) -> int:
@@ -365,13 +396,13 @@ class Design(Frozen):
         """Return the type in which a device gives its scores, or its estimate."""
         if self.target:
             return narrowest(self.target.scale.low, self.target.scale.high, signed=True)
-        return self.fusion.score_type
+        return IntType(16, signed=True) if self.learn else self.fusion.score_type
 
     @property
     def format(self) -> int:
         """Return the oldest format of design.json that can hold the design, which is stored and hashed in it."""
         plain = self.fusion.width == 1 and not self.has_features and not any(t.cuts for t in self.fusion.tables)
-        return 1 if plain and isinstance(self.rule, Argmax | Debounce | Cusum) else 2
+        return 1 if plain and not self.adaptation and isinstance(self.rule, Argmax | Debounce | Cusum) else 2
 
     @property
     def hash(self) -> str:

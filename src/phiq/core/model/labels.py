@@ -7,7 +7,9 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
+from phiq.core.errors import InputError
 from phiq.core.frozen import Frozen
+from phiq.core.words import key
 
 MAX_CLASSES = 32
 SPAN_SUFFIXES = (".txt", ".csv", ".tsv", ".lab", ".xlsx", ".labels")
@@ -49,6 +51,13 @@ class Labels(Frozen):
     def names(self) -> tuple[str, ...]:
         """Return each class's name: its label values, joined by |."""
         return tuple("|".join(words) for words in self.classes)
+
+    def number_of(self, word: str, option: str) -> int:
+        """Return the class that has this name or label value. `option` names it in the error."""
+        for number, (name, words) in enumerate(zip(self.names, self.classes, strict=True)):
+            if key(word) in map(key, (name, *words)):
+                return number
+        raise InputError(f"{option} names {word!r}, but the classes are {', '.join(self.names)}")
 
     @property
     def alarm_question(self) -> str:

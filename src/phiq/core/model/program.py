@@ -12,7 +12,7 @@ from phiq.core.model.labels import Labels
 from phiq.core.model.network import Part
 from phiq.core.model.rules import Argmax, Levels, Rule
 
-Stage = Literal["window", "quantize", "dither", "fuse", "interpolate", "rule", "pack"]
+Stage = Literal["zero", "window", "learn", "quantize", "dither", "fuse", "interpolate", "rule", "pack"]
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,15 @@ class Program:
     @property
     def stages(self) -> tuple[Stage, ...]:
         """Return the stages in the order that they run. The plain rule, which has no memory, is part of "fuse"."""
-        if self.design.target:
-            return ("window", "interpolate", "rule") if self.design.window else ("interpolate", "rule")
-        first: tuple[Stage, ...] = ("quantize", "dither") if self.design.randomised else ("quantize",)
-        if self.design.window:
-            first = ("window", *first)
+        design = self.design
+        ahead: dict[Stage, object] = {"zero": design.zero, "window": design.window}
+        first = tuple(stage for stage, present in ahead.items() if present)
+        if design.target or design.learn:  # Each takes the place of both Q and γ.
+            return (*first, "interpolate" if design.target else "learn", "rule")
+        first += ("quantize", "dither") if design.randomised else ("quantize",)
         if self.sink == "packets":
             return (*first, "fuse", "rule", "pack") if self.summarises else (*first, "pack")
-        return (*first, "fuse", "rule") if self.design.remembers else (*first, "fuse")
+        return (*first, "fuse", "rule") if design.remembers else (*first, "fuse")
 
     @property
     def summarises(self) -> bool:

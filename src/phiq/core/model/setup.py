@@ -70,6 +70,8 @@ class Setup(Frozen):
     """Whether neither the user nor the classes' names said which class is the alarm. No pin is driven then."""
     fault_pin: AlarmPin | None = None
     """A pin that is on while a sensor has failed. A leading ! means active low."""
+    button_pin: AlarmPin | None = None
+    """A button that starts zeroing or learning. It connects the pin to ground or, with a leading !, to the supply."""
     on_fault: OnFault | None = None
     """What a failed sensor does to the alarm pin. If None, it raises the alarm unless there is a fault pin."""
     lock: bool | None = None

@@ -25,6 +25,10 @@ def check_loadable(design: Design) -> None:
     for option, used in (("network", design.network), ("randomise", design.randomised)):
         if used:
             raise InputError(f"--loadable cannot be combined with the design's {option}; flash a new image instead")
+    if design.adaptation:
+        raise InputError(
+            "--loadable cannot be combined with zero or learn, because a node adapts to its site for just one design"
+        )
     check_fits_codes(design, "--loadable")
 
 

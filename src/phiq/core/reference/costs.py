@@ -8,6 +8,7 @@ from phiq.core.model.cost import DecisionCost, decision_cost, unit_prices
 from phiq.core.model.design import Design
 from phiq.core.model.program import node_programs, program_of
 from phiq.core.model.rules import Debounce, Levels
+from phiq.core.model.site_cost import site_cost
 from phiq.core.model.windows.cost import FIELD_FLASH, PACKING_BYTES, PACKING_FLASH, Cost, CostModel, Packing
 from phiq.core.model.windows.flash import window_flash
 from phiq.core.model.windows.terms import with_sources
@@ -26,7 +27,9 @@ def cost_of(design: Design) -> Cost:
     parts = [model.base, *map(model.of_term, terms)]
     parts += map(model.of_channel, design.window_features, (channel.bits for channel in design.channels))
     joint = decision_cost(design).cycles if design.target else _joint_cycles(design)
+    site = site_cost(design)
     parts.append(Cost(joint / design.hop, joint, 0))
+    parts.append(Cost(site.cycles / (design.hop if design.learn else 1), site.worst_cycles, site.ram))
     return Cost(*map(sum, zip(*map(astuple, parts), strict=True)))
 
 

@@ -112,6 +112,8 @@ def decide(design: Design, symbols: Ints) -> Ints:
 
 def strangest(design: Design, symbols: Ints) -> Ints:
     """Return the channel that adds most to each row's anomaly score, in the normal mode nearest to that row."""
+    if design.learn:  # Its symbols are those of the nearest mode already, and each adds itself.
+        return np.asarray(symbols.argmax(axis=1))
     evaluator = Evaluator(design)
     mode, added = evaluator.sums(symbols).argmin(axis=1), np.zeros(symbols.shape, np.int64)
     for table, entry in zip(design.fusion.tables, evaluator.entries(symbols).T, strict=True):

@@ -15,6 +15,7 @@ from phiq.core.model.rates import Accuracy, Evaluation, Events, LevelEvaluation,
 from phiq.core.model.rules import Levels
 from phiq.core.model.setup import DAY_MS
 from phiq.core.reference import schedule
+from phiq.core.reference.site_logs import replay
 from phiq.core.reference.wild_targets import wild_note, wild_targets
 from phiq.core.reference.windowing import per_decision, segments_of, untriggered
 
@@ -93,6 +94,8 @@ class Decided:
 
 
 def decide(design: Design, log: Log, codes: Ints) -> Decided:
+    if design.adaptation:
+        return _at_sites(design, log, codes)
     scheduled = schedule.outputs(design, log, codes) if design.scheduled else None
     design, log, codes = per_decision(design, log, codes)
     log = at_levels(log, design.labels, levels_of(design)) if design.target else log
@@ -100,6 +103,16 @@ def decide(design: Design, log: Log, codes: Ints) -> Decided:
     if design.randomised:
         return Decided(log, decisions, two_classes(reference.alarms(design, codes, log.recordings)))
     return Decided(log, decisions, np.eye(design.classes)[decisions])
+
+
+def _at_sites(design: Design, log: Log, codes: Ints) -> Decided:
+    """Decide a log after zeroing or learning at each of its sites. The rows that went to that are not counted."""
+    if (run := replay(design, log, codes)).failures:
+        raise InputError(f"{run.failures[0]}; give a log that begins with a longer steady stretch, or check the sensor")
+    if not run.log.counted.any():
+        raise InputError(f"{log.place(0)}: no labelled row is left after the start; give a longer log")
+    decisions = np.where(run.answers.decision < design.classes, run.answers.decision, 0)
+    return Decided(run.log, decisions, np.eye(design.classes)[decisions])
 
 
 def evaluate(design: Design, log: Log, codes: Ints) -> Evaluation:
