@@ -3,7 +3,7 @@ BIN := .venv/bin
 PEERS := optbinning psutil emlearn matplotlib
 ESPHOME := 2026.6.5
 DASK := distributed==2026.11.0
-BENCHMARKS ?= demos tables accuracy anomalies ranges design_speed hysteresis chip_cost numbers_on_chip sensors classes waveforms micropython mutation link record reading in_field fault_state networks gateway
+BENCHMARKS ?= demos tables accuracy anomalies ranges design_speed hysteresis chip_cost numbers_on_chip sensors classes waveforms sites micropython mutation link record reading in_field fault_state networks gateway
 
 # The tests start Python hundreds of times, which without bytecode takes minutes more.
 unexport PYTHONDONTWRITEBYTECODE

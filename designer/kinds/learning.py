@@ -43,8 +43,9 @@ def _fit(draft: Draft) -> Draft:
     """Make the design with the least margin that keeps to the cap, whichever stretch of a run the node learns on."""
     problem, count_of = draft.problem, len(draft.options.levels)
     inputs, (runs, length) = draft.inputs[:count_of], _runs(problem)
-    can_stick = np.array([each.unit != "dB" for each in inputs])  # A level in decibels has a floor.
-    learn = fit_learn(inputs, [problem.sample.codes[rows, :count_of] for rows in runs], length, can_stick)
+    learn = fit_learn(
+        inputs, [problem.sample.codes[rows, :count_of] for rows in runs], length, draft.options.tactics.margins.beyond
+    )
     draft = add_rule(replace(draft, integers=Rounded(as_logged(inputs, learn), list(range(count_of)), 1)))
     lessons, rule = _lessons(problem, learn, runs), draft.design.rule
 
@@ -87,7 +88,7 @@ def _lessons(problem: Problem, learn: Learn, runs: list[Ints]) -> list[list[Less
 
 def _lesson(learn: Learn, codes: Ints, stretch: slice) -> Lesson:
     symbols = learn.symbols(np.delete(codes, stretch, axis=0), codes[stretch].min(axis=0), codes[stretch].max(axis=0))
-    return peak_distance(learn, codes[stretch]), symbols.sum(axis=1)
+    return peak_distance(learn, codes[stretch]), learn.points(symbols).sum(axis=1)
 
 
 def _alarms(design: Design, lessons: list[Lesson]) -> list[Floats]:

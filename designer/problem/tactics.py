@@ -38,6 +38,8 @@ class Margins(NamedTuple):
     guard: float
     """The least gap between the logged range and a guard interval, as a share of that range."""
     tail_weight: float
+    beyond: int
+    """For a node that learns: how much more a step counts outside a channel's normal range."""
 
 
 class Tactics(NamedTuple):
@@ -57,7 +59,7 @@ class Tactics(NamedTuple):
 
 
 # Faults push a raw reading outward, so of two that are equally rare, the outer one is stranger.
-READINGS = Tactics("row", Prior(level=0.1, slope=0.05, step=0.4, joint=1), Leeway(), Margins(0.01, 0.05, 1))
+READINGS = Tactics("row", Prior(level=0.1, slope=0.05, step=0.4, joint=1), Leeway(), Margins(0.01, 0.05, 1, 3))
 FEATURES = Tactics(
     "window",
     # One recording's features can be far from another's, so no feature may be trusted much, or followed along a line.
@@ -65,7 +67,7 @@ FEATURES = Tactics(
     # So small a gain only makes right decisions surer, as more features always do.
     Leeway(amount=0.002),
     # Any one of many features can trip a guard, and a few recordings show little of their range.
-    Margins(0.45, 1, 0),
+    Margins(0.45, 1, 0, 0),
     pooled=True,
     alike=True,
     clearly=0.02,  # recordings differ more than folds show

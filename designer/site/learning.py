@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from phiq.core.arrays import Bools, Ints
+from phiq.core.arrays import Ints
 from phiq.core.errors import InputError
 from phiq.core.model.channels import Channel
 from phiq.core.model.design import Design
 from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Input
 from phiq.core.model.integers import narrowest
-from phiq.core.model.site import FARTHEST, LONGEST_STRETCH, MOST_LEARNT_CHANNELS, STEPS, Learn, Learnt
+from phiq.core.model.site import FARTHEST, LONGEST_STRETCH, MOST_LEARNT_CHANNELS, MOST_PEAK, STEPS, Learn, Learnt
 from phiq.core.reference.site import peak_distance
 from phiq.designer.anomaly.mixture import fit_mixture, least_spreads
 from phiq.designer.anomaly.validation import FIT_ROWS, MOST_GROUPS
@@ -19,6 +19,7 @@ from phiq.designer.site.limits import steps_of, stretches_of, stuck_below, wides
 
 FEWEST_DECISIONS = 32  # by default, the shortest stretch to learn on; with fewer, a range is mostly luck
 UNSTEADY_PEAK = 3  # a stretch is unsteady if its peak distance is this many times the log's usual one
+STEADY_DECIBELS = 16  # a level whose range is within this is never unsteady
 NO_MARGIN = 32
 
 
@@ -39,8 +40,8 @@ def usual_length(runs: Sequence[Ints]) -> int:
     return min(max(int(np.median(np.repeat(sizes, sizes))) // 3, FEWEST_DECISIONS), LONGEST_STRETCH)
 
 
-def fit_learn(inputs: Sequence[Input], runs: Sequence[Ints], length: int, can_stick: Bools) -> Learn:
-    """Return the constants for these runs of codes, with no margin yet. Only channels that `can_stick` can be dead."""
+def fit_learn(inputs: Sequence[Input], runs: Sequence[Ints], length: int, beyond: int) -> Learn:
+    """Return the constants for these runs of codes, with no margin yet."""
     if len(inputs) > MOST_LEARNT_CHANNELS:
         raise InputError(f"a node learns at most {MOST_LEARNT_CHANNELS} channels; choose fewer with --channels")
     kind = narrowest(min(each.scale.low for each in inputs), max(each.scale.high for each in inputs))
@@ -49,20 +50,26 @@ def fit_learn(inputs: Sequence[Input], runs: Sequence[Ints], length: int, can_st
     slack = np.ceil(
         np.maximum(np.abs(stretches - stretches.mean(axis=1, keepdims=True)).mean(axis=(0, 1)), steps) / STEPS
     )
-    stuck = np.where(can_stick, stuck_below(stretches, steps, kind), kind.low)
-    numbers = np.transpose([widest(stretches, steps), stuck, low, high, slack]).clip(kind.low, kind.high)
+    # A level in decibels rests at its floor in silence, and is far less steady in noise than in a strong signal.
+    per_decibel = np.array([each.scale.gain * (each.unit == "dB") for each in inputs])
+    stuck = np.where(per_decibel, kind.low, stuck_below(stretches, steps, kind))
+    numbers = np.transpose(
+        [np.maximum(widest(stretches, steps), STEADY_DECIBELS * per_decibel), stuck, low, high, slack]
+    ).clip(kind.low, kind.high)
     keys = "widest", "stuck_below", "low", "high", "slack"
     channels = [Learnt(**dict(zip(keys, own, strict=True))) for own in numbers.astype(np.int64).tolist()]
-    learn = Learn(length=length, channels=channels, least=1, most=1, margin=NO_MARGIN)
+    learn = Learn(length=length, channels=channels, least=1, most=1, margin=NO_MARGIN, beyond=beyond)
     usual = max(round(np.median([peak_distance(learn, each) for each in stretches])), 1)
-    most = min(max(UNSTEADY_PEAK * usual, 3 * STEPS), FARTHEST * len(inputs))
-    return learn.replace(least=usual, most=most)
+    most = max(UNSTEADY_PEAK * usual, int(learn.points(np.array(2 * STEPS))))
+    return learn.replace(least=min(usual, MOST_PEAK), most=min(most, MOST_PEAK))
 
 
 def as_logged(inputs: Sequence[Input], learn: Learn) -> Design:
     """Return the design that has the whole log's range as its one mode. Its thresholds follow from `learn`."""
     channels = [_channel(each, own) for each, own in zip(inputs, learn.channels, strict=True)]
-    tables = [Table(channels=(c,), scores=range(each.levels)) for c, each in enumerate(channels)]
+    tables = [
+        Table(channels=(c,), scores=learn.points(np.arange(each.levels)).tolist()) for c, each in enumerate(channels)
+    ]
     fusion = Fusion(bias=[-learn.threshold(0)], tables=tables)
     return Design(name="draft", channels=channels, fusion=fusion, learn=learn)
 

@@ -35,7 +35,7 @@ OUT_OF_LINE static phiq_kept_t phiq_learn_number(const phiq_site_t *site, uint8_
     return number;
 }
 
-/* Stores how many steps each value is from the middle of a mode's range, and returns the sum. It does not divide. */
+/* Stores how many steps each value is from the middle of a mode's range, and returns the distance. It does not divide. */
 static int16_t phiq_learn_distance(const phiq_site_t *site, uint8_t mode, const phiq_watched_t *values, uint8_t *symbols)
 {
     int16_t sum = 0;
@@ -50,7 +50,7 @@ static int16_t phiq_learn_distance(const phiq_site_t *site, uint8_t mode, const 
             left = (phiq_span_t)(left - step);
         }
         *symbols++ = symbol;
-        sum = (int16_t)(sum + symbol);
+        sum = (int16_t)(sum + symbol + (symbol > STEPS ? BEYOND * (symbol - STEPS) : 0));
     }
     return sum;
 }

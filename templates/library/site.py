@@ -31,7 +31,7 @@ class SiteCode:
         if learn := design.learn:
             self.numbers |= {"LEAST_PEAK": learn.least, "MOST_PEAK": learn.most, "MARGIN": f"{learn.margin}u"}
             self.numbers |= {"MARGIN_SHIFT": site.MARGIN_SHIFT, "STEPS": site.STEPS, "FARTHEST": site.FARTHEST}
-            self.numbers["ENTRY(site)"] = "(site)->ranges"
+            self.numbers |= {"BEYOND": learn.beyond, "ENTRY(site)": "(site)->ranges"}
             sources.append("learn")
         if zero := design.zero:
             drift = " + (site)->drifts[input]" if zero.track else ""

@@ -22,6 +22,7 @@ from phiq.templates.report.waveforms import waveform_charts
 from phiq.wording import estimates, sentences
 from phiq.wording.airtime import airtime_warnings, daily_traffic
 from phiq.wording.nouns import nouns
+from phiq.wording.site import site_lines
 
 BINS, STRETCHES = 40, 300
 
@@ -206,6 +207,7 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
         nouns=nouns(design),
         timed=timed,
         sentences=sentences,
+        site_lines=site_lines(design),
         estimates=estimates,
         kinds=_kinds(design.classes),
         waveforms=waveform_charts(design, evidence.examples if evidence else {}),

@@ -54,7 +54,7 @@ def _channel_table(design: Design, made: Provenance) -> list[tuple[str, ...]]:
         return [(kind, "breakpoints", "logged range"), *points]
     if made.anomaly:
         ranges = ((c.name, str(c.bits), sentences.guarded_range(made.anomaly, c)) for c in channels)
-        return [(kind, "bits", "always strange outside"), *ranges]
+        return [(kind, "bits", "range in its log" if design.learn else "always strange outside"), *ranges]
     if design.window:
         return [(kind, "bits", "thresholds"), *((c.name, str(c.bits), _thresholds(c)) for c in channels)]
     rows = ((c.name, str(c.bits), _thresholds(c), _listed([*map(str, c.cuts)])) for c in channels)

@@ -15,6 +15,7 @@ from phiq.logs.overview import SHOWN, overview_lines
 from phiq.wording import estimates, sentences
 from phiq.wording.airtime import airtime_warnings, daily_traffic
 from phiq.wording.nouns import nouns
+from phiq.wording.site import site_figures_line, site_lines
 
 
 def opening_lines(design: Design, verbose: bool) -> Iterator[str]:
@@ -47,6 +48,7 @@ def _behaviour(design: Design, made: Provenance) -> Iterator[str]:
     needless = made.needless and made.verdict != "useless"
     yield f"{uses} Not needed: {listing(made.needless, SHOWN)}." if needless else uses
     yield from sentences.window_lines(design)
+    yield from site_lines(design)
     yield from sentences.summary_lines(design)
     yield from estimates.level_lines(design) if design.target else ()
     yield from filter(None, (_period_line(design), sentences.rule_line(design), _alarm_line(design)))
@@ -111,7 +113,7 @@ def _figures(design: Design, made: Provenance) -> Iterator[str]:
         yield from _held_out(made.held_out, design)
     elif not design.target:
         yield f"On its own training rows, which flatter it: {sentences.rates_line(made.training)}"
-    yield from indented(sentences.promise_lines(design))
+    yield from indented([*site_figures_line(design), *sentences.promise_lines(design)])
     if made.held_out and (points := made.held_out.operating_points):
         yield f"{sentences.POINTS_HEADING}:"
         rows = ((each.flag, percent(each.false_alarm), percent(each.miss)) for each in points)

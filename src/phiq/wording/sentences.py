@@ -29,6 +29,8 @@ def purpose(design: Design) -> str:
     if others:
         numbered = (f"{name} (decision {k})" for k, name in enumerate(design.labels.names))
         return f"decides {design.labels.column}: {', '.join(numbered)}"
+    if design.learn:
+        return "raises an alarm (decision 1) at readings unlike those that it learnt at its site"
     if design.finds_anomalies:
         normal = f"those with {negative}" if design.labels.column else "those in its log"
         return f"raises an alarm (decision 1) at readings unlike {normal}"

@@ -17,6 +17,7 @@ MOST_LEARNT_CHANNELS, MOST_MODES = 64, 8
 FARTHEST = 31  # the highest symbol of a learnt channel
 STEPS = 4  # symbols from the middle of a normal range to its end
 MARGIN_SHIFT = 5
+MOST_PEAK = 4000  # so that a threshold fits 16 bits, whatever the margin
 UNLIKE_SHARE = 4  # a range of over `widest` divided by this is unlike the log's
 
 
@@ -79,18 +80,24 @@ class Learn(Frozen):
     length: int = Field(ge=4, le=LONGEST_STRETCH)
     """The decisions in a stretch."""
     channels: tuple[Learnt, ...] = Field(min_length=1, max_length=MOST_LEARNT_CHANNELS)
-    least: int = Field(ge=1, le=FARTHEST * MOST_LEARNT_CHANNELS)
-    most: int = Field(ge=1, le=FARTHEST * MOST_LEARNT_CHANNELS)
+    least: int = Field(ge=1, le=MOST_PEAK)
+    most: int = Field(ge=1, le=MOST_PEAK)
     """A stretch's peak distance counts as at least `least`. One over `most` is unsteady."""
     margin: int = Field(ge=1, le=255)
     """The alarm threshold is the peak distance times this, in 32nds."""
+    beyond: int = Field(default=0, ge=0, le=4)
+    """The further points that each step adds to a distance, once it is past the end of its range."""
     modes: int = Field(default=MOST_MODES, ge=1, le=MOST_MODES)
     """How many modes the node's record has room for. It depends on the board, so it is not hashed."""
 
     def symbols(self, values: Ints, low: Ints, high: Ints) -> Ints:
-        """Return how many steps each value is from the middle of its range. A row's distance is the sum of these."""
+        """Return how many steps each value is from the middle of its range."""
         steps = (high - low) // (2 * STEPS) + [each.slack for each in self.channels]
         return np.asarray(np.minimum(np.abs(values - (low + high) // 2) // steps, FARTHEST))
+
+    def points(self, symbols: Ints) -> Ints:
+        """Return what each symbol adds to its row's distance."""
+        return np.asarray(symbols + self.beyond * (symbols - STEPS).clip(min=0))
 
     def threshold(self, peak: int) -> int:
         return max(peak, self.least) * self.margin >> MARGIN_SHIFT

@@ -80,7 +80,7 @@ def _symbols_so_far(learn: Learn, stretch: Ints) -> Ints:
 
 def peak_distance(learn: Learn, stretch: Ints) -> int:
     """Return the greatest distance in a stretch's second half. No row is in the ranges that it is measured by."""
-    return int(_symbols_so_far(learn, stretch)[len(stretch) // 2 :].sum(axis=1).max())
+    return int(learn.points(_symbols_so_far(learn, stretch)[len(stretch) // 2 :]).sum(axis=1).max())
 
 
 def zeroed(zero: Zero, kind: IntType, codes: Ints, baselines: Ints) -> Ints:
@@ -122,7 +122,7 @@ def learnt_answers(design: Design, site: Site, values: Ints, recordings: Ints | 
     symbols, scores = np.zeros_like(values), np.full(len(values), np.iinfo(np.int64).max)
     for mode in site.modes:
         own = design.learn.symbols(values, np.array(mode.low), np.array(mode.high))
-        nearer = (score := own.sum(axis=1) - mode.threshold) < scores
+        nearer = (score := design.learn.points(own).sum(axis=1) - mode.threshold) < scores
         symbols[nearer], scores[nearer] = own[nearer], score[nearer]
     return Answers(symbols, scores[:, None], decisions(design.rule, scores[:, None], recordings))
 
@@ -146,5 +146,5 @@ def answers_while_taking(design: Design, values: Ints) -> Answers:
     if learn := design.learn:
         for at in range(0, len(values), learn.length):
             answers.symbols[at : at + learn.length] = _symbols_so_far(learn, values[at : at + learn.length])
-        answers.scores[:, 0] = answers.symbols.sum(axis=1)
+        answers.scores[:, 0] = learn.points(answers.symbols).sum(axis=1)
     return answers

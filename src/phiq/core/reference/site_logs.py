@@ -61,7 +61,7 @@ def installed(design: Design, log: Log, values: Ints) -> Iterator[Installed]:
         lessons = [np.flatnonzero(here & quiet & (modes == k)) for k in np.unique(modes[here & quiet])]
         if design.zero or not lessons:
             lessons = [np.flatnonzero(here & quiet)]
-        first, left = log.place(int(here.argmax())), here.copy()
+        first, left = log.place(int((here * (1 + quiet)).argmax())), here.copy()
         if len(lessons) > MOST_MODES:
             notes.append(f"{first}: its folder has {len(lessons)} kinds of normal file, and a node learns {MOST_MODES}")
         for rows in lessons[:MOST_MODES]:
