@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import TypeVar
@@ -24,6 +25,13 @@ Result = TypeVar("Result")
 CHUNK = 4096
 UNCOUNTED = 0xFFFF
 FLOATING, UNKNOWN_LEVEL = 2, 3  # a pin's level, when it is neither 0 nor 1
+
+
+class SiteAction(IntEnum):
+    """What a SITE request asks for."""
+
+    AFRESH = 1
+    FURTHER = 2
 
 
 @dataclass(frozen=True)
@@ -185,6 +193,10 @@ class Device:
         kind = self.design.code_type
         replies = self.session.exchange(Command.SAMPLE, [bytes([channel])] * count, kind.size)
         return [int.from_bytes(reply, "little", signed=kind.signed) if reply else None for reply in replies]
+
+    def adapt(self, further: bool = False) -> None:
+        """Make the node zero or learn afresh when its loop next runs, or with `further` learn one more mode."""
+        self.session.request(Command.SITE, bytes([SiteAction.FURTHER if further else SiteAction.AFRESH]))
 
     def _take_timing(self) -> Timing:
         if self._counts_cycles:

@@ -55,6 +55,7 @@ class Command(IntEnum):
     BUS = 21
     INPUT = 22
     PUBLISH = 23
+    SITE = 24
 
 
 GOODBYE = encode(Frame(Command.GOODBYE, 0, b""))
