@@ -193,6 +193,13 @@ def fit_channel(
     points = [run[0].replace(codes=[code for point in run for code in point.codes]) for run in runs]
     for point in (*points, *checks):
         check_point(channel, point, rails)
+    return fit_points(channel, points, method, rails, checks)
+
+
+def fit_points(
+    channel: Channel, points: Sequence[Point], method: Method, rails: tuple[int, int], checks: Sequence[Point]
+) -> Fitted:
+    """Fit points that have been checked."""
     fit, scale = _Fit(channel, points, method), channel.scale
     (references, means), (true, checked) = references_and_means(points), references_and_means(checks)
     gain, offset = np.polyfit(references, means, 1)

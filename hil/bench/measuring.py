@@ -50,6 +50,15 @@ class Measurer:
             return unfit(self.channel, error)
         return skipped(self.channel).replace(points=points, checks=checked)
 
+    def measure_one(self, rows: Sequence[Row], checks: Sequence[Row]) -> Fitted:
+        """Return the channel with the one point of a re-zero. With no `rows`, the operator gives its reference."""
+        question = f"Hold {self.channel.name} steady and type its true value, or Enter for 0"
+        try:
+            points = self._listed(rows) if rows else self._prompted(question, usual="0")
+            return skipped(self.channel).replace(points=points, checks=self._listed(checks))
+        except Unfit as error:
+            return unfit(self.channel, error)
+
     def _listed(self, rows: Sequence[Row]) -> list[Point]:
         """Return the points at the references in `rows`, measuring any that have no codes."""
         points, name = list[Point](), self.channel.name
@@ -89,9 +98,12 @@ class Measurer:
             points += more
         return points
 
-    def _prompted(self, question: str, reference: float | None = None, optional: bool = False) -> list[Point]:
+    def _prompted(
+        self, question: str, reference: float | None = None, optional: bool = False, usual: str = ""
+    ) -> list[Point]:
         """Prompt until one good point is read, at `reference` or else at the answer. An `optional` one may be left out.
 
+        An empty answer stands for the `usual` one.
         After a point that would fail the unit, the operator may let it fail.
         """
         if self.prompt is None:
@@ -104,7 +116,7 @@ class Measurer:
             if optional and not answer:
                 return []
             try:
-                point = self._read(self._typed(answer) if reference is None else reference)
+                point = self._read(self._typed(answer or usual) if reference is None else reference)
                 check_point(self.channel, point, rails(self.channel.feature.inputs[0], self.project.board))
                 return [point]
             except InputError as error:
@@ -113,7 +125,7 @@ class Measurer:
 
     def _typed(self, answer: str) -> float:
         if not is_number(answer) or not math.isfinite(number(answer, ".")):
-            raise InputError(f"{answer!r} is not a number, and {self.channel.name} needs two different points")
+            raise InputError(f"{answer!r} is not a number, and {self.channel.name} needs another point")
         return number(answer, ".")
 
     def _read(self, reference: float) -> Point:

@@ -42,6 +42,7 @@ class Options:
     force: bool = False
     replace: bool = False
     lock: bool | None = None
+    zero: bool = False
 
     def check(self, project: Project) -> None:
         """Refuse a project that cannot be calibrated in this way, and values that are out of range."""
@@ -62,7 +63,9 @@ class Options:
             raise InputError("--method is linear or piecewise, and --samples from 1 to 10,000")
         if not 1 <= self.valid_days <= 36_500:
             raise InputError("--valid-days is from 1 to 36,500")
-        if self.source and self.points is None:
+        if self.zero and (self.method, self.valid_days) != (Options.method, Options.valid_days):
+            raise InputError("--zero keeps the unit's method and its due date; leave out --method and --valid-days")
+        if self.source and self.points is None and not self.zero:
             raise InputError("a source needs the references to go to; give them with --points")
 
     def limits_and_lock(self, project: Project, ships: bool) -> tuple[Limits, bool | None]:

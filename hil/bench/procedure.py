@@ -9,12 +9,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from phiq.core.errors import InputError
-from phiq.core.formats.calibration import Run, input_channels, load_calibration, now
+from phiq.core.formats.calibration import Fitted, Method, Run, input_channels, load_calibration, now
 from phiq.core.words import listing
 from phiq.firmware.project.folder import Project
 from phiq.hil.bench.fitting import skipped
 from phiq.hil.bench.measuring import Measurer
 from phiq.hil.bench.options import Options, Points, Uncertainty
+from phiq.hil.bench.rezeroing import moved_to
+from phiq.hil.bench.units import WrongUnit
 from phiq.hil.targets.rig import Source
 from phiq.hil.transport.device import Device
 from phiq.logs.cells import is_number, number
@@ -38,11 +40,20 @@ class Procedure:
         record = load_calibration(points) if isinstance(points, str | os.PathLike) and is_record(points) else None
         self.reused = reused = None if options.source else record
         """The record whose codes are used again."""
+        self.rezeroes = options.zero and not (reused and reused.is_rezero)
+        """Whether one point is to move the unit's last fit. A re-zero's own record has already been moved."""
+        if reused and reused.is_rezero and options.method not in (Options.method, reused.method):
+            raise InputError(f"{points}: it is a re-zero, which keeps the unit's method; leave out --method")
+        if self.rezeroes and options.source and points is None:
+            points = {names[c]: [0] for c in self._chosen}
         self.points = self._by_channel(rows_of(record) if record else _rows(points))
         references = {c: {row.reference for row in rows} for c, rows in self.points.items()}
-        if points is not None and (few := [names[c] for c, own in references.items() if len(own) < 2]):
+        if self.rezeroes:
+            self._check_one_each(references)
+        elif points is not None and (few := [names[c] for c, own in references.items() if len(own) < 2]):
             raise InputError(
-                f"{listing(few)}: two or more different reference points are needed; add them, or use --skip"
+                f"{listing(few)}: two or more different reference points are needed; add them, or use --skip. "
+                "To correct only the offset of a calibrated unit, give --zero"
             )
         self.checks = self._by_channel(rows_of(reused, checks=True)) if reused else {}
         if options.checks is not None:
@@ -58,23 +69,56 @@ class Procedure:
 
     def measure(self, device: Device, source: Source | None) -> Run:
         """Measure a unit. Points that are reused keep their reference and conditions."""
-        options, reused, channels = self._options, self.reused, [skipped(each) for each in self._channels]
+        reused, channels = self.reused, [skipped(each) for each in self._channels]
         for c, rows in self.points.items():
-            measurer = Measurer(self._project, device, c, self._channels[c], source, options.prompt, options.samples)
-            measured = measurer.measure(rows, self.checks.get(c))
-            channels[c] = measured.replace(reference_uncertainty=self._uncertainties.get(measured.name))
+            channels[c] = self._measurer(device, source, c).measure(rows, self.checks.get(c))
+        if not (reused and reused.is_rezero):
+            return self._run(channels, self._options.method)
+        rezeroes = {each.name: each.rezero for each in reused.channels}
+        return self._run([each.replace(rezero=rezeroes.get(each.name)) for each in channels], reused.method)
+
+    def rezero(self, device: Device, source: Source | None, last: Run) -> Run:
+        """Measure one point a channel, and move the `last` calibration to it. Other channels keep theirs."""
+        before = {each.name: each.points for each in last.channels if each.points and each.gain is not None}
+        listed = self._options.points is not None
+        wanted = [c for c, rows in self.points.items() if (rows if listed else self._names[c] in before)]
+        if lacking := [self._names[c] for c in wanted or self.points if self._names[c] not in before]:
+            raise WrongUnit(
+                f"this unit has no gain to keep for {listing(lacking)}; "
+                "use --skip, or calibrate it with two or more points, without --zero"
+            )
+        channels = [skipped(each) for each in self._channels]
+        for c in wanted:
+            channels[c] = self._measurer(device, source, c).measure_one(self.points[c], self.checks.get(c, ()))
+        moved = [moved_to(each, before[each.name], last.method) if each.name in before else each for each in channels]
+        return self._run(moved, last.method)
+
+    def _measurer(self, device: Device, source: Source | None, c: int) -> Measurer:
+        options = self._options
+        return Measurer(self._project, device, c, self._channels[c], source, options.prompt, options.samples)
+
+    def _run(self, channels: list[Fitted], method: Method) -> Run:
+        options, reused = self._options, self.reused
+        for c in self.points:
+            channels[c] = channels[c].replace(reference_uncertainty=self._uncertainties.get(self._names[c]))
         operator = options.operator
         with suppress(OSError, KeyError):  # a container's user may have no name
             operator = getpass.getuser() if operator is None else operator
         return Run(
             date=now(),
-            method=options.method,
+            method=method,
             reference=options.reference or (reused.reference if reused else ""),
             conditions=options.conditions or (reused.conditions if reused else ""),
             operator=operator or "",
             station=platform.node() if options.station is None else options.station,
             channels=channels,
         )
+
+    def _check_one_each(self, references: Mapping[int, set[float]]) -> None:
+        if many := [self._names[c] for c, own in references.items() if len(own) > 1]:
+            raise InputError(f"{listing(many)}: --zero takes one reference point; give only one, or leave out --zero")
+        if self._options.points is not None and not any(references.values()):
+            raise InputError(f"--points has no point for {listing([self._names[c] for c in references])}; add one")
 
     def _by_channel(self, rows: list[Row]) -> dict[int, list[Row]]:
         """Return the rows of each chosen channel. With a source they lose their codes, to be measured again."""

@@ -19,6 +19,7 @@ from phiq.hil.bench.flashing import flash_project
 from phiq.hil.bench.judging import Judge, with_verdict
 from phiq.hil.bench.options import Options
 from phiq.hil.bench.procedure import Procedure
+from phiq.hil.bench.rezeroing import last_calibration
 from phiq.hil.bench.scpi import scpi_source
 from phiq.hil.bench.units import Units, WrongUnit, firmware_of
 from phiq.hil.curves import unit_fits
@@ -152,7 +153,10 @@ class Station:
     def _finish(self, device: Device, unit: str, held: str, image: Path | None, flashes: bool) -> Calibrated:
         """Measure the unit, store and verify its calibration if that passes, and file its record."""
         project, units, locks = self.project, self._units, self._locks(device, unit)
-        record, extra = self._judged(unit, held, self.procedure.measure(device, self.source))
+        if self.procedure.rezeroes:
+            record, extra = self._rezeroed(device, unit), False
+        else:
+            record, extra = self._judged(unit, held, self.procedure.measure(device, self.source))
         own, verdict, draft, flags = None, None, None, units.flags(record)
         if not extra:
             image = image if self.options.port else self._target.built.elf
@@ -178,15 +182,29 @@ class Station:
             due=record.due if record.passed else None,
             warnings=(*record.warnings, *flags),
         )
+        if project.design.adaptation and record.stored and not extra:
+            record = record.replace(warnings=(*record.warnings, _must_adapt(project.design.adaptation.doing)))
         units.file(record, self._writers.certificate(record, project.built_in), draft)
         return Calibrated(record.passed, record, units.path(unit), units.path(unit, "html"), own, flags, verdict)
+
+    def _rezeroed(self, device: Device, unit: str) -> Calibration:
+        slot = store.active_slot(device, store.status(device)) if self._stores else None
+        last = last_calibration(self._units, unit, self.project.built_in, slot)
+        run = self.procedure.rezero(device, self.source, last)
+        return self._judge.rezeroed(unit, run, last, not self.options.replace)
 
     def _judged(self, unit: str, held: str, run: Run) -> tuple[Calibration, bool]:
         """Return the unit's record with this run, and whether the run is only an extra one, under other conditions."""
         reused, options = self.procedure.reused, self.options
+        if reused and run.is_rezero:
+            return self._judge.rezeroed(unit, run, reused, not options.replace), False
         renamed = options.force and key(held) != key(unit)
         old = None if options.replace or renamed else self._units.records.get(unit)
-        if not old or reused or key(run.conditions) in ("", key(old.conditions)):
+        if (
+            not old
+            or reused
+            or key(run.conditions) in ("", key(old.conditions), key((old.gains_from or old).conditions))
+        ):
             return self._judge.new_record(unit, run, None if options.replace else old or reused), False
         if old.design_hash != self.project.built_in.hash and not self._loadable:
             raise WrongUnit(
@@ -223,6 +241,13 @@ class Station:
         if ports or self.project.board.emulator:
             verdict = run_checks(Devices(folder, ports, toolchain), Plan(), ResultFiles())
         return record.replace(stored="build", firmware=firmware_of(folder, image), locked=locks and flashes), verdict
+
+
+def _must_adapt(doing: str) -> str:
+    return (
+        f"a new calibration discards the unit's site, so it begins {doing} as soon as it runs; "
+        "once it is installed, give it `phiq calibrate --zero`"
+    )
 
 
 def _copy_for(unit: str, project: Project) -> Path:

@@ -65,8 +65,15 @@ class Units:
         cut_off = self._in_history(unit, "unfinished") | self._in_history(unit, "interrupted")
         return bool(cut_off) or any(each.stored for each in earlier)
 
+    def ever_stored(self, unit: str) -> list[Calibration]:
+        """Return each record that the unit has held, or may have held, from the latest back."""
+        filed = [*self._in_history(unit, "replaced").values(), *filter(None, [self.records.get(unit)])]
+        drafts = self._in_history(unit, "unfinished").values()
+        return sorted([*(each for each in filed if each.stored), *drafts], key=_time)[::-1]
+
     def _in_history(self, unit: str, why: str) -> dict[Path, Calibration]:
-        found = {path: load_calibration(path) for path in (self.folder / HISTORY).glob(f"{unit}-*-{why}.json")}
+        paths = sorted((self.folder / HISTORY).glob(f"{unit}-*-{why}.json"))
+        found = {path: load_calibration(path) for path in paths}
         return {path: record for path, record in found.items() if record.unit == unit}
 
     def refuse_mix_up(self, unit: str, held: str) -> None:

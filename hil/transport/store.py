@@ -1,11 +1,11 @@
-"""The two slots in which a device keeps its calibration."""
+"""The two slots in which a device keeps its calibration, and what it took at its site."""
 
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from phiq.core.errors import DeviceError
-from phiq.core.formats import slots
+from phiq.core.formats import site_record, slots
 from phiq.core.formats.calibration import UNIT_PATTERN, Placed
 from phiq.core.formats.fits import Fit
 from phiq.hil.transport.device import Device
@@ -21,11 +21,16 @@ class Stored:
     active: int | None
     states: tuple[str, str]
 
+    @property
+    def calibration(self) -> int | None:
+        """The slot whose calibration is in use. The active slot may have only a site."""
+        return self.active if self.active is not None and self.states[self.active] == "good" else None
+
     def __str__(self) -> str:
         each = " and ".join(f"slot {slot} is {state}" for slot, state in enumerate(self.states))
-        return (
-            f"not calibrated, because {each}" if self.active is None else f"calibrated from slot {self.active}; {each}"
-        )
+        if self.calibration is None:
+            return f"not calibrated, because {each}"
+        return f"calibrated from slot {self.active}; {each}"
 
     @property
     def announced(self) -> str:
@@ -44,8 +49,10 @@ def status(device: Device) -> Stored:
         raise Unsupported(f"{device.name}: its firmware was not generated with --calibration; {REFLASH}") from error
 
 
-def read_slot(device: Device, slot: int) -> bytes:
-    size = device.image.record_size if device.image else slots.slot_size(device.design)
+def read_slot(device: Device, slot: int, size: int | None = None) -> bytes:
+    """Read the first `size` bytes of a slot, or else its calibration and any loaded design."""
+    if size is None:
+        size = device.image.record_size if device.image else slots.slot_size(device.design)
     requests = [struct.pack("<BHB", slot, at, min(PIECE, size - at)) for at in range(0, size, PIECE)]
     return b"".join(device.session.exchange(Command.READ, requests, PIECE)).ljust(size)
 
@@ -56,9 +63,9 @@ def contents(device: Device, data: bytes) -> tuple[str, slots.Slot | None]:
 
 
 def active_slot(device: Device, stored: Stored) -> slots.Slot | None:
-    if stored.active is None:
+    if stored.calibration is None:
         return None
-    if (slot := contents(device, read_slot(device, stored.active))[1]) is None:
+    if (slot := contents(device, read_slot(device, stored.calibration))[1]) is None:
         raise DeviceError(f"{device.name}: it uses a calibration that reads back damaged; calibrate it again")
     return slot
 
@@ -83,7 +90,9 @@ def slot_to_keep(device: Device) -> int:
         active = status(device).active
     except Unsupported:
         return 0
-    return _newest_name(device)[0] if active is None else active
+    if active is not None:
+        return active
+    return 0 if device.design.adaptation else _newest_name(device)[0]  # A site alone is too short to have a name.
 
 
 def is_blank(device: Device) -> bool:
@@ -97,7 +106,7 @@ def write_slot(device: Device, slot: int, data: bytes) -> bool:
     """Write a slot, and return whether it reads back as written."""
     for at in range(0, len(data), PIECE):
         device.session.request(Command.WRITE, struct.pack("<BH", slot, at) + data[at : at + PIECE])
-    return read_slot(device, slot).startswith(data)
+    return read_slot(device, slot, len(data)) == data
 
 
 def write(device: Device, unit: str, placed: Sequence[Placed]) -> None:
@@ -117,7 +126,10 @@ def _replace(device: Device, record: Callable[[int], bytes]) -> None:
     before = status(device)
     old = active_slot(device, before)
     slot = 1 - before.active if before.active is not None else int(before.states[0] != before.states[1] == "blank")
-    whole = write_slot(device, slot, record(old.generation + 1 if old else 1))
+    data = record(old.generation + 1 if old else 1)
+    if device.design.adaptation:  # Some stores commit a record only at its last word, so the site is written blank.
+        data = data.ljust(site_record.record_size(device.design, calibrated=True), b"\xff")
+    whole = write_slot(device, slot, data)
     device.restart()  # this makes it load its calibration, as it does at boot
     if not whole or status(device).active != slot:
         raise DeviceError(f"{device.name}: the record did not read back as written; its store may be worn out")

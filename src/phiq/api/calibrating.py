@@ -51,6 +51,7 @@ def calibrate(
     force: bool = False,
     replace: bool = False,
     lock: bool | None = None,
+    zero: bool = False,
 ) -> Calibrated:
     """Measure a unit and file its record. If it passes, store the design's thresholds in its codes, and check them.
 
@@ -59,6 +60,7 @@ def calibrate(
     `input`, asks a person to. `spec` has limits in place of the design's. A unit that fails is a result, with `passed`
     false. `force` lets a board take another's serial number or points, and `replace` forgets the unit's earlier runs.
     `lock` makes a unit that passes obey only a host that has the project's key.
+    With `zero`, one point a channel corrects the offset of a calibrated unit, and its gain is kept.
     """
     options = Options(**{name: value for name, value in locals().items() if name not in ("directory", "unit")})
     with open_station(_open(directory), options, Writers(_certificate, _generate_for_unit)) as ready:
@@ -109,6 +111,7 @@ def _certificate(record: Calibration, design: Design) -> str:
     return render(
         "report/certificate.html.j2",
         record=record,
+        corrects=design.corrects_inputs,
         design=design.model_copy(update={"channels": input_channels(design)}),
     )
 

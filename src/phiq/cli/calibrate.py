@@ -13,8 +13,9 @@ from phiq.cli.flags import PORT, PROJECT, TOOLCHAIN, Flag, command, names, toggl
 from phiq.cli.hil import load_source, verdict_lines
 from phiq.cli.output import ask, complain, emit, leave_stdout_to, say, table
 from phiq.core.errors import InputError
-from phiq.core.formats.calibration import Fitted
+from phiq.core.formats.calibration import Fitted, Rezero
 from phiq.core.formats.design_file import as_design
+from phiq.core.model.design import Design
 from phiq.core.words import count, percent
 
 if TYPE_CHECKING:
@@ -55,14 +56,15 @@ def _source(given: str) -> Any:
 @command(
     *STATION_FLAGS,
     Flag("--unit NAME", str, "Serial number. Default: the one it has."),
+    Flag("--zero", bool, "Correct a calibrated unit's offset by one point, and keep its gain."),
     toggle("lock", "Make the unit obey only this project's key."),
     Flag("--force", bool, "Let this board take another's serial number, or its points."),
-    main="port unit points source lock",
+    main="port unit points source zero lock",
 )
 def calibrate(directory: Path, as_json: bool, source: str = "", **options: Any) -> None:
     """Calibrate one unit's sensors against known references.
 
-    If the unit passes, its own thresholds are stored on it.
+    If the unit passes, its calibration is stored on it.
     """
     result = phiq.calibrate(directory, source=_source(source), prompt=ask, **options)
     emit(result, as_json, _calibrated_lines(result, directory), result.passed)
@@ -72,12 +74,30 @@ def _codes(figure: float | None) -> str:
     return "not measured" if figure is None else f"{figure:.2f} codes"
 
 
-def _channel_lines(channel: Fitted, missing: bool) -> Iterator[str]:
+def _channel_lines(channel: Fitted, design: Design) -> Iterator[str]:
     if channel.gain is None or not channel.points:
         yield f"{channel.name}: {'nothing fits its codes' if channel.gain is None else 'left as designed'}"
         return
     offset = round(channel.offset or 0, 9)  # otherwise a fit through zero shows its rounding error
     yield f"{channel.name}: the best straight line is code = reading * {channel.gain:.6g} {offset:+z.6g}"
+    yield from _rezero_lines(channel, channel.rezero) if channel.rezero else _fit_lines(channel)
+    if not design.corrects_inputs:
+        thresholds = channel.thresholds[: None if design.no_reading is None else -1]
+        yield f"  Thresholds, in this unit's codes: {', '.join(map(str, thresholds))}"
+
+
+def _rezero_lines(channel: Fitted, rezero: Rezero) -> Iterator[str]:
+    if not (point := rezero.point):
+        yield "  Not re-zeroed: it keeps its calibration."
+        return
+    unit = f" {channel.reading_unit}".rstrip()
+    yield f"  Re-zeroed at {point.reference:g}{unit}, keeping the gain: the offset moved by {rezero.moved:+z.2f} codes."
+    yield f"  Error there before: {channel.before:,.4g}{unit}. Noise: {_codes(channel.noise)}."
+    if channel.checked is not None:
+        yield f"  Worst error at the checks: {channel.checked:.3g}{unit}."
+
+
+def _fit_lines(channel: Fitted) -> Iterator[str]:
     rows = [("reference", "mean code", "residual", "")]
     for points, residuals, note in (
         (channel.points, channel.residuals, ""),
@@ -91,13 +111,12 @@ def _channel_lines(channel: Fitted, missing: bool) -> Iterator[str]:
     unit, worst = f" {channel.reading_unit}".rstrip(), max(channel.after or 0, channel.checked or 0)
     after = "unknown" if channel.residual is None else f"{worst:.3g}{unit}"
     yield f"  Worst error: {channel.before:,.4g}{unit} before, {after} after."
-    yield f"  Thresholds, in this unit's codes: {', '.join(map(str, channel.thresholds[: -1 if missing else None]))}"
 
 
 def _calibrated_lines(result: "Calibrated", directory: Path) -> Iterator[str]:
-    record, missing = result.record, as_design(directory).no_reading is not None
+    record, design = result.record, as_design(directory)
     for channel in record.channels:
-        yield from _channel_lines(channel, missing)
+        yield from _channel_lines(channel, design)
     for run in record.other_runs:
         moved = ", ".join(f"{fit.name} {_codes(fit.drift)}" for fit in run.channels if fit.points or fit.failures)
         yield f"Drift from {record.conditions or 'the stored run'} to {run.conditions}: {moved}."

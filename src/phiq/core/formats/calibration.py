@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, SerializerFunctionWrapHandler, model_serializer
 
 from phiq.core.arrays import Floats
 from phiq.core.errors import InputError
@@ -91,13 +91,27 @@ class Point(Frozen):
         return sum(self.codes) / len(self.codes)
 
 
+class Rezero(Frozen):
+    """How a re-zero changed one channel's fit."""
+
+    point: Point | None = None
+    """The one point, which the fit now passes through. None if the channel was left as it was, or gave no point."""
+    moved: Figure = 0
+    """The codes by which the offset moved, since the unit's last calibration or re-zero."""
+
+
+def _without_unused(fields: dict[str, Any], name: str) -> dict[str, Any]:
+    """Leave out a key that has no value, so that an earlier phiq can open a record that does not use it."""
+    return {key: value for key, value in fields.items() if key != name or value is not None}
+
+
 class Fitted(Placed):
     """The fit of one channel's codes to its readings. A figure is in the unit's codes, unless it says otherwise."""
 
     name: str
     reading_unit: str
     points: tuple[Point, ...]
-    """The points in the order taken. Empty for a channel that was skipped."""
+    """The points in the order taken. Empty for a channel that was skipped. A re-zero moves all their codes alike."""
     gain: Figure | None
     offset: Figure | None
     """The gain and offset of the best line, code = reading * gain + offset, for either method. None if nothing fits."""
@@ -122,6 +136,11 @@ class Fitted(Placed):
     limits: ChannelLimits = ChannelLimits()
     warnings: tuple[str, ...] = ()
     failures: tuple[str, ...] = ()
+    rezero: Rezero | None = None
+
+    @model_serializer(mode="wrap")
+    def _written(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return _without_unused(write(self), "rezero")
 
 
 class Run(Frozen):
@@ -134,6 +153,10 @@ class Run(Frozen):
     operator: str = ""
     station: str = ""
     channels: tuple[Fitted, ...]
+
+    @property
+    def is_rezero(self) -> bool:
+        return any(each.rezero for each in self.channels)
 
 
 class Firmware(Frozen):
@@ -166,6 +189,12 @@ class Calibration(Run):
     vectors: int = 0
     mismatches: int = 0
     locked: bool = False
+    gains_from: Run | None = None
+    """In a re-zero: the run that measured the gains, with its points as read. None if only the unit had the gains."""
+
+    @model_serializer(mode="wrap")
+    def _written(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return _without_unused(write(self), "gains_from")
 
     @property
     def passed(self) -> bool:
