@@ -65,7 +65,7 @@ def least_spreads(rows: Floats, narrowest: float) -> Floats:
     return np.asarray(np.fmax(rounding, narrowest * np.ma.masked_invalid(rows).std(axis=0).filled(0)))
 
 
-def fit_mixture(rows: Floats, modes: int, least: Floats, seed: int, ridge: float = 0) -> Mixture:
+def fit_mixture(rows: Floats, modes: int, least: Floats, _seed: int = 0, *, ridge: float = 0) -> Mixture:
     """Fit at most `modes` modes by expectation-maximisation. `least` is each channel's least spread.
 
     `ridge` is a number of rows with the whole log's spread that each mode counts beside its own.
@@ -75,7 +75,7 @@ def fit_mixture(rows: Floats, modes: int, least: Floats, seed: int, ridge: float
     centre = x.sum(axis=0) / counts
     x = (x - centre) * present
     whole = np.maximum(np.sqrt((x**2).sum(axis=0) / counts), least)
-    member, last = _seeded(x / whole, modes, np.random.default_rng(seed)), np.inf
+    member, last = _divided(x / whole, modes), np.inf
     for _ in range(ROUNDS):
         sizes = member.sum(axis=0)
         member = member[:, sizes >= min(max(FEWEST_ROWS, LEAST_SHARE * len(rows)), sizes.max())]
@@ -90,12 +90,21 @@ def fit_mixture(rows: Floats, modes: int, least: Floats, seed: int, ridge: float
     return mixture
 
 
-def _seeded(x: Floats, modes: int, rng: np.random.Generator) -> Floats:
-    """Return one-hot starting memberships: each row joins the nearest of some seeds chosen by greedy k-means++."""
-    squares = (x**2).sum(axis=1)
-    distances = [((x - x[rng.integers(len(x))]) ** 2).sum(axis=1)]
-    while len(distances) < modes and (nearest := np.min(distances, axis=0)).sum() > 1e-6:
-        picks = rng.choice(len(x), 4, p=nearest / nearest.sum())
-        trials = (squares[picks, None] - 2 * x[picks] @ x.T + squares).clip(min=0)
-        distances.append(trials[np.minimum(trials, nearest).sum(axis=1).argmin()])
-    return np.asarray(np.eye(len(distances))[np.argmin(distances, axis=0)])
+def _divided(x: Floats, modes: int) -> Floats:
+    """Return one-hot starting memberships, by always cutting in two the cluster that gains most by it.
+
+    Random starts would end in different modes, and so in designs that disagree on later logs.
+    """
+    cuts = [_best_cut(x, np.arange(len(x)))]
+    while len(cuts) < modes and cuts[best := int(np.argmax([gain for gain, _ in cuts]))][0] > 1e-6:
+        cuts += [_best_cut(x, half) for half in cuts.pop(best)[1]]
+    return np.transpose([np.bincount(np.concatenate(halves), minlength=len(x)) for _, halves in cuts]).astype(float)
+
+
+def _best_cut(x: Floats, own: Ints) -> tuple[float, list[Ints]]:
+    """Cut the rows `own` across their principal axis. Return the fall in their sum of squares, and the two halves."""
+    centred = x[own] - x[own].mean(axis=0)
+    along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    order, below = np.argsort(along), np.arange(1, len(own) + 1)
+    gains = np.cumsum(along[order]) ** 2 * len(own) / (below * (len(own) - below)).clip(min=1)
+    return float(gains.max()), np.split(own[order], [gains.argmax() + 1])

@@ -1,7 +1,7 @@
 """Chooses the number and width of a mixture's modes by cross-validation, and finds the rows that fit none."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -29,9 +29,12 @@ class Validated:
     """Each row's fold."""
     group: Ints
     """Each row's group of modes."""
-    cost: float
-    """The mean negative log density of a held-out row."""
-    candidates: int = 1
+    candidates: int
+
+
+def spread_rows(rows: int, most: int) -> Ints:
+    """Return about `most` rows, spread by the golden ratio. A fixed stride could see only one phase of a cycle."""
+    return np.flatnonzero(np.arange(rows) * (5**0.5 - 1) / 2 % 1 < most / rows)
 
 
 def validated_mixture(rows: Floats, fold: Ints, options: SearchOptions, whole: bool) -> Validated:
@@ -39,32 +42,33 @@ def validated_mixture(rows: Floats, fold: Ints, options: SearchOptions, whole: b
 
     `fold` is how the log would be split if it had one mode. If `whole`, it is split so however many it has.
     """
-    seed, ridge = options.seed, options.usual_ridge
-    some = np.random.default_rng(seed).permutation(len(rows))[:FIT_ROWS]
+    some, ridge = spread_rows(len(rows), FIT_ROWS), options.usual_ridge
     least = least_spreads(few := rows[some], options.tactics.margins.narrowest)
-    rough = fit_mixture(few, MOST_GROUPS, least, seed)
+    rough = fit_mixture(few, MOST_GROUPS, least)
     group = rough.groups[rough.costs(rows).argmin(axis=1)]
     fold = _within_groups(fold, 0 * group if whole else group)
     tests = [fold[some] == k for k in range(fold.max() + 1)]
 
-    def fitted(modes: int) -> Validated:
-        without = [fit_mixture(few[~test], modes, least, seed, ridge) for test in tests]
+    def fitted(modes: int) -> tuple[float, list[Mixture], Floats]:
+        """Return a held-out row's mean negative log density, each fold's mixture, and how much they were widened."""
+        without = [fit_mixture(few[~test], modes, least, ridge=ridge) for test in tests]
         # A channel that drifts gets wider modes. Otherwise it would raise the threshold for all the others.
         strays = np.concatenate([each.deviations(few[test]) for each, test in zip(without, tests, strict=True)])
         factors = np.sqrt((np.ma.masked_invalid(strays) ** 2).mean(axis=0).filled(1)).clip(min=1)
         without = [each.widened(factors) for each in without]
         cost = sum(each.memberships(few[test])[1].sum() for each, test in zip(without, tests, strict=True))
-        mixture = fit_mixture(few, modes, least, seed, ridge).widened(factors)
-        return Validated(mixture, without, fold, group, cost / len(few))
+        return cost / len(few), without, factors
 
     allowed = [each for each in MODES if each <= (options.most_modes or each)]
     sizes = allowed if options.tune else allowed[-1:]
     found, best = [fitted(sizes[0])], 0
     while len(found) < min(len(sizes), best + 1 + PATIENCE):
         found.append(fitted(sizes[len(found)]))
-        if found[-1].cost < found[best].cost - WORTH:
+        if found[-1][0] < found[best][0] - WORTH:
             best = len(found) - 1
-    return replace(found[best], candidates=len(found))
+    _, without, factors = found[best]
+    mixture = fit_mixture(few, sizes[best], least, ridge=ridge).widened(factors)
+    return Validated(mixture, without, fold, group, len(found))
 
 
 def _within_groups(fold: Ints, group: Ints) -> Ints:
@@ -87,7 +91,7 @@ def likely_faults(rows: Floats, share: float, seed: int) -> Bools:
     some = np.random.default_rng(seed).permutation(len(rows))[:FIT_ROWS]
     least, faulty = least_spreads(rows[some], 0.01), np.zeros(len(rows), bool)
     for _ in range(TRIMMINGS):
-        found = fit_mixture(rows[some[~faulty[some]]], MOST_GROUPS, least, seed)
+        found = fit_mixture(rows[some[~faulty[some]]], MOST_GROUPS, least)
         sizes = np.bincount(found.groups, found.shares)[found.groups]
         large = (sizes > share) | (sizes == sizes.max())
         normal = Mixture(found.shares[large], found.means[large], found.spreads[large])

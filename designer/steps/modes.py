@@ -11,7 +11,7 @@ from phiq.core.arrays import Bools, Ints
 from phiq.core.model.rules import Cusum
 from phiq.designer.anomaly import tables
 from phiq.designer.anomaly.intervals import best_edges, guarded_range, with_quiet_interval
-from phiq.designer.anomaly.validation import validated_mixture
+from phiq.designer.anomaly.validation import spread_rows, validated_mixture
 from phiq.designer.problem.sample import Sample
 from phiq.designer.robustness import missing
 from phiq.designer.search.rounding import CensoredInterval, Rounded
@@ -76,7 +76,7 @@ def fill_tables(draft: Draft, guard_margins: Sequence[float] = ()) -> Draft:
     modes, options, rows = draft.modes, draft.options, draft.training.readings
     tail_weight, margins = options.tactics.margins.tail_weight, guard_margins or [0] * len(draft.inputs)
     edges, symbols, quiet = zip(*(_intervals(draft, *each) for each in enumerate(margins)), strict=True)
-    some = np.random.default_rng(options.seed).permutation(len(rows))[:ROUGH_ROWS]
+    some = spread_rows(len(rows), ROUGH_ROWS)
     costs = [each.costs(rows[some[modes.fold[some] == k]]).min(axis=1) for k, each in enumerate(modes.without)]
     threshold = float(np.quantile(np.concatenate(costs), 1 - options.cap))
     threshold += tail_weight * len(edges)  # a tail costs one nat on average

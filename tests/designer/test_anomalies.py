@@ -38,7 +38,7 @@ def law(modes):
 def test_the_mixture_finds_the_modes_despite_missing_readings():
     rows = machine()
     rows[::7, 0] = np.nan
-    found = fit_mixture(rows, 2, least_spreads(rows, 0.01), 0)
+    found = fit_mixture(rows, 2, least_spreads(rows, 0.01))
     assert np.sort(found.means, axis=0) == pytest.approx(CENTRES, abs=3)
     assert found.spreads == pytest.approx(np.full((2, 2), 20), abs=2)
 
@@ -67,8 +67,9 @@ def test_a_tail_is_that_of_all_the_modes_that_touch():
 
 def test_of_readings_that_are_equally_common_the_outer_are_stranger():
     made = from_normal(np.random.default_rng(0).integers(100, 900, (1500, 1)))
-    scores = reference.answer(made, np.array([[200], [500], [800]])).score
-    assert min(scores[0], scores[2]) - scores[1] > made.made.score_unit / 2
+    scores = reference.answer(made, np.arange(100, 900)[:, None]).score
+    low, middle, high = scores[:200].mean(), scores[300:500].mean(), scores[600:].mean()
+    assert min(low, high) - middle > made.made.score_unit / 2
 
 
 @pytest.mark.parametrize("spell", [50, 750])
@@ -83,6 +84,12 @@ def test_a_mix_of_two_modes_is_strange_though_each_reading_is_usual(spell):
 def test_later_false_alarms_are_about_the_cap(cap):
     later = alarms(from_normal(machine(3000), max_false_alarm=cap), machine(50_000, seed=1)).mean()
     assert 0.5 < later / (cap or 0.01) < 1.5
+
+
+def test_the_seed_does_not_change_the_design():
+    readings = machine(4000) + np.random.default_rng(1).exponential(30, (4000, 2)).round()
+    first, second = (from_normal(readings, seed=seed) for seed in (0, 1))
+    assert (first.channels, first.fusion) == (second.channels, second.fusion)
 
 
 def test_the_threshold_is_not_flattered_by_an_overfitted_design():
