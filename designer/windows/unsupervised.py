@@ -23,6 +23,7 @@ LASTING = 0.5  # the correlation with the next window at which a feature has its
 LEAST_WORTH = 0.1  # the worth of a feature that is all noise; at full worth, an idle input would crowd out the others
 USUAL_CYCLES = 1000  # a feature that takes this many cycles a sample must be twice as good, even with no budget
 OVERSPEND_PENALTY = 0.2  # weighs how far a feature takes more than an even share of what is left of the budget
+LONG_TAIL = 3  # the 99th percentile of the distance from the median over the 75th; a Gaussian has 2.2
 RIDGE = 0.1  # so that what little is left of a feature, once others are chosen, does not count as new
 
 
@@ -43,6 +44,10 @@ def steadiest(features: Sequence[WindowFeature], values: Ints, cut: Segments, pr
     worth = (_lasting(left, cut) / LASTING).clip(LEAST_WORTH, 1)
     means = min(MOST_MEANS, int(is_mean.sum()), int(prices.limits[CHANNELS]) // 8)
     steps = [k for k, each in enumerate(features) if _is_full_rate_step(each)] if prices.limits[CYCLES] < np.inf else []
+    if steps:
+        # A few windows that lie far out in one feature set the threshold, and a budget leaves too few to outweigh it.
+        usual, far = np.quantile(np.abs(values - np.median(values, axis=0)), (0.75, 0.99), axis=0)
+        worth *= (far <= LONG_TAIL * usual) | is_mean | np.isin(np.arange(len(features)), steps)
     while np.isfinite(price := _price(prices, chosen)).any():
         repeats = np.sum(left * predicted, axis=0).clip(min=1e-9) / (np.sum(left**2, axis=0) + RIDGE * len(left))
         gains = repeats * worth / price

@@ -64,7 +64,7 @@ def test_listed_features_are_the_ones_used():
     assert [c.name for c in design(tones(), window=128, rate=1000, features=names).channels] == names
 
 
-@pytest.mark.parametrize(("budget", "seed"), [(None, 0), (325, 0), (325, 7)])  # room for 300, and the margin
+@pytest.mark.parametrize(("budget", "seed"), [(None, 0), (300, 0), (300, 7)])  # seed 7 has two weak recordings
 def test_an_anomaly_is_a_waveform_unlike_any_normal_one(budget, seed):
     normal = tones((29, 300), seed, repeats=10, samples=1920)  # 300 windows, since 100 cannot place a cap of 1%
     normal = log_of_recordings([(0, normal.readings[normal.recordings == k]) for k in range(20)])
