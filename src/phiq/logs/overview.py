@@ -82,7 +82,7 @@ def overview_lines(read: Read) -> list[str]:
     def listed(rates: Iterable[float]) -> str:
         return listing([rate(1000 / each) for each in rates], 4)
 
-    pace = f"at {rate(1000 / read.rate_hz)}" if read.rate_hz else "with no rate"
+    pace = f"at {rate(1000 / read.rate_hz)}" if read.rate_hz else "at an unknown sample rate"
     if read.resampled_from_hz:
         pace += f" (some brought down from {listed(read.resampled_from_hz)})"
     if read.other_rates_hz:

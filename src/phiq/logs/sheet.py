@@ -163,8 +163,8 @@ class Sheet:
         if column := self.find(name):
             return column
         spelt = {key(each): each for each in self.names}
-        hint = "".join(f"did you mean {spelt[near]}? " for near in difflib.get_close_matches(key(name), spelt, 1))
-        raise InputError(f"{self.path}: no column {name!r} for {use}; {hint}It has {listing(self.names, 30)}")
+        hint = "".join(f"; did you mean {spelt[near]}?" for near in difflib.get_close_matches(key(name), spelt, 1))
+        raise InputError(f"{self.path}: no column {name!r} for {use}; it has {listing(self.names, 30)}{hint}")
 
     def check_single(self, column: Column, use: str) -> None:
         if any(key(other).startswith(f"{key(column.name)} #") for other in self.names):
