@@ -6,12 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phiq.core.arrays import Bools, Ints
-from phiq.core.model.gate import RMSE_TOLERANCE, TOLERANCE, Change, Outcome, Unit, allowed_rise
-from phiq.designer.gate.paired import Tally, block_starts, chance
+from phiq.core.model.gate import RMSE_TOLERANCE, TOLERANCE, Change, Unit, allowed_rise
+from phiq.designer.gate.paired import SignFlips, Tally, block_starts
 from phiq.designer.gate.runs import Base, Run
 
-MISSES, FALSE_ALARMS, CAUGHT, RMSE = "misses", "false alarms", "events caught", "RMSE"
 GROSS_RISE = 0.5  # a rate that rises by more fails even on a log that is too short to rule out chance
 
 
@@ -37,32 +35,34 @@ class Measure:
         alone = Change(figure=self.name, unit=self.unit, new=self.figure(new), total=total)
         if len(self.tallies) == 1:
             return alone
-        old = self.tallies[1]
-        p_value, gross = chance(old, new), self.unit == "share" and new.mean - old.mean > GROSS_RISE
-        outcome: Outcome = "worse" if p_value <= level or gross else "within chance"
-        if new.mean <= self._most(old.mean, tolerance):
-            outcome = "within tolerance" if new.mean > old.mean * (1 + 1e-9) else "no worse"
-        return alone.replace(old=self.figure(old), chance=p_value, outcome=outcome)
+        test = SignFlips(new, old := self.tallies[1])
+        both = alone.replace(old=self.figure(old), chance=(p_value := test.chance(test.rise)))
+        if test.rise <= self.allowed(tolerance) + test.rounding:
+            return both.replace(outcome="within tolerance" if test.rise > test.rounding else "no worse")
+        if p_value <= level or (self.unit == "share" and test.rise > GROSS_RISE + test.rounding):
+            return both.replace(outcome="worse")
+        return both.replace(outcome="within chance", times_longer=test.times_longer(level))
 
-    def _most(self, old: float, tolerance: float | None) -> float:
-        """Return the greatest mean error that the tolerance allows."""
+    def allowed(self, tolerance: float | None) -> float:
+        """Return the rise in the mean error that the tolerance allows."""
+        old = self.tallies[1].mean
         if self.unit == "target":
-            return old * (1 + (RMSE_TOLERANCE if tolerance is None else tolerance)) ** 2
+            return old * (1 + (RMSE_TOLERANCE if tolerance is None else tolerance)) ** 2 - old
         tolerance = TOLERANCE if tolerance is None else tolerance
-        return old + (max(tolerance * old, self.step) if self.step else allowed_rise(old, tolerance))
+        return max(tolerance * old, self.step) if self.step else allowed_rise(old, tolerance)
 
 
 def number_measures(base: Base, runs: Sequence[Run]) -> Iterator[Measure]:
-    if squares := [run.squares for run in runs if run.squares is not None]:
+    if squares := [(run.squares, run.middles) for run in runs if run.squares is not None]:
         starts = block_starts(np.flatnonzero(base.log.counted), np.empty(0, np.int64), max(run.span for run in runs))
-        yield Measure(RMSE, "target", [Tally.of(own, r.middles, starts) for own, r in zip(squares, runs, strict=True)])
+        yield Measure("RMSE", "target", [Tally.of(*each, starts) for each in squares])
 
 
 def class_measures(base: Base, runs: Sequence[Run], names: Sequence[str]) -> Iterator[Measure]:
     """Yield each figure that the scenario has rows for. `names` are the classes."""
-    groups = {MISSES: list(range(1, len(names))), FALSE_ALARMS: [0]}
+    groups = {"misses": list(range(1, len(names))), "false alarms": [0]}
     if len(names) > 2:
-        groups |= {f"{MISSES} of {name}": [k] for k, name in enumerate(names) if k}
+        groups |= {f"misses of {name}": [k] for k, name in enumerate(names) if k}
     stretches, span = base.log.stretches, max(run.span for run in runs)
     for name, classes in groups.items():
         rows, masks = np.flatnonzero(np.isin(base.log.classes, classes)), [np.isin(r.truth, classes) for r in runs]
@@ -75,20 +75,16 @@ def class_measures(base: Base, runs: Sequence[Run], names: Sequence[str]) -> Ite
 
 
 def _event_measures(base: Base, runs: Sequence[Run]) -> Iterator[Measure]:
-    firsts, delays = base.events[0], [base.delays(run) for run in runs]
+    firsts, recordings, delays = base.events[0], base.log.recordings, [base.delays(run) for run in runs]
     if len(firsts):
-        yield Measure(CAUGHT, "events", [Tally.each(np.isnan(own) * 1.0) for own in delays])
+        yield Measure("events caught", "events", [Tally.each(np.isnan(own) * 1.0) for own in delays])
     # An event that is under way when its recording begins has no known start.
-    timed = ~np.isnan(delays).any(axis=0) & ~_begin_recordings(base, firsts)
+    timed = ~np.isnan(delays).any(axis=0) & (firsts > np.searchsorted(recordings, recordings[firsts]))
     if timed.any():
         period = base.log.period_ms and base.log.period_ms / 1000
         tallies = [Tally.each(own[timed] * (period or 1)) for own in delays]
         step = max(run.step for run in runs) * (period or 1)
         yield Measure("mean delay", "seconds" if period else "rows", tallies, step)
-
-
-def _begin_recordings(base: Base, rows: Ints) -> Bools:
-    return np.asarray(np.isin(rows, np.searchsorted(base.log.recordings, base.log.recordings[rows])))
 
 
 def pooled(scenarios: Sequence[Sequence[Measure]]) -> list[Measure]:

@@ -11,11 +11,11 @@ from phiq.core.arrays import Floats, Ints
 from phiq.core.formats.spec_accept import Accept
 from phiq.core.model.design import Design
 from phiq.core.model.gate import Entrant, Gate, LostEvent, Scenario, Timeline
-from phiq.core.reference.costs import design_cost
+from phiq.core.reference.costs import cost_of, design_cost
 from phiq.designer.gate.comparable import decide_alike, rewiring
 from phiq.designer.gate.figures import Measure, class_measures, number_measures, pooled
 from phiq.designer.gate.limits import check_measured, limit_checks, own_limits
-from phiq.designer.gate.paired import Tally, level_for
+from phiq.designer.gate.paired import SignFlips, Tally, level_for
 from phiq.designer.gate.runs import Base, Reading, Run, on_one_base, source_of
 from phiq.logs.fingerprint import was_trained_on
 from phiq.wording.sentences import class_titles
@@ -63,7 +63,7 @@ def judge(new: Design, old: Design | None, measured: Sequence[Measured], accept:
     unseen = [each for each in measured if not each.scenario.trained]
     joined = pooled([each.measures for each in unseen]) if old and len(unseen) > 1 else []
     tests = [*(each for own in measured for each in own.measures), *joined] if old else []
-    level = level_for([each.tallies for each in tests])
+    level = level_for([(SignFlips(*each.tallies), each.allowed(accept.tolerance)) for each in tests])
 
     def with_figures(scenario: Scenario, measures: Sequence[Measure]) -> Scenario:
         return scenario.replace(figures=[each.change(accept.tolerance, level) for each in measures])
@@ -81,7 +81,8 @@ def judge(new: Design, old: Design | None, measured: Sequence[Measured], accept:
 
 def _entrant(design: Design) -> Entrant:
     cost, inputs = design_cost(design), [each.name for each in design.inputs]
-    return Entrant(name=design.name, hash=design.hash, inputs=inputs, flash=cost.flash, cycles=cost.cycles)
+    cycles = round(cost_of(design).cycles) if design.window else cost.cycles  # as in the design's summary
+    return Entrant(name=design.name, hash=design.hash, inputs=inputs, flash=cost.flash, cycles=cycles)
 
 
 def _lost_events(base: Base, lost: Ints, names: Sequence[str]) -> Iterator[LostEvent]:

@@ -70,7 +70,12 @@ def limit_checks(
     limits: dict[str, float | str], base: Base, run: Run, lost: int | None, *, decides: bool
 ) -> Iterator[LimitCheck]:
     """Check each limit on the new design's run. `decides` is whether it has classes or levels."""
-    values = _class_values(base, run, lost) if decides else {}
+    values: dict[str, float | None] = {}
+    if decides:
+        errors = {"max_miss": run.wrong[run.truth > 0], "max_false_alarm": run.wrong[run.truth == 0]}
+        shares = errors | {"max_error": run.wrong, "min_caught": ~np.isnan(base.delays(run)) * 1.0}
+        values = {name: float(own.mean()) for name, own in shares.items() if len(own)}
+        values |= {"max_false_alarms_per_day": run.per_day, "max_lost_events": lost if len(base.events[0]) else None}
     if run.squares is not None:
         values["max_rmse"] = float(np.sqrt(run.squares.mean()))
     units: dict[str, Unit] = {"max_rmse": "target", "max_lost_events": "count", "max_false_alarms_per_day": "count"}
@@ -81,13 +86,6 @@ def limit_checks(
         value = values.get(name)
         within = value is None or (value >= limit - 1e-9 if name.startswith("min_") else value <= limit * (1 + 1e-9))
         yield LimitCheck(key=name, unit=units.get(name, "share"), limit=limit, value=value, passed=within)
-
-
-def _class_values(base: Base, run: Run, lost: int | None) -> dict[str, float | None]:
-    errors = {"max_miss": run.wrong[run.truth > 0], "max_false_alarm": run.wrong[run.truth == 0]}
-    shares = errors | {"max_error": run.wrong, "min_caught": ~np.isnan(base.delays(run)) * 1.0}
-    values: dict[str, float | None] = {name: float(own.mean()) for name, own in shares.items() if len(own)}
-    return values | {"max_false_alarms_per_day": run.per_day, "max_lost_events": lost if len(base.events[0]) else None}
 
 
 def _delay_check(text: str, base: Base, run: Run, decides: bool) -> LimitCheck:

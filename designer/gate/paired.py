@@ -1,7 +1,11 @@
 """A paired test of two designs' errors. Neighbouring rows err together, so it counts blocks of rows, and not rows."""
 
+import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from functools import reduce
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -9,10 +13,10 @@ import numpy as np
 from phiq.core.arrays import Floats, Ints
 
 BLOCKS = 20
-# The risk, over all of a gate's tests, of failing a design that is as good as the old one. It is half of 1 in 20,
+# The risk, over all of a gate's tests, of failing a design that is as good as the old one. It is under 1 in 20,
 # because a burst of errors can reach from one block into the next.
-FALSE_FAILURES = 0.025
-FEWEST_SHARES = 3  # so that seven blocks must be worse, which one burst of errors seldom covers
+FALSE_FAILURES = 1 / 30
+FEWEST_SHARES = 4  # so that seven blocks must be worse, which one burst of errors seldom covers
 
 
 @dataclass(frozen=True)
@@ -60,41 +64,40 @@ def block_starts(rows: Ints, stretches: Ints, shortest: int = 1) -> Ints:
     return np.asarray(rows[np.unique(moved.clip(max=len(rows) - 1))])
 
 
-def _differences(old: Tally, new: Tally) -> tuple[Floats, float]:
-    """Return each block's part in the difference of the means, leaving out zeros, and the size of a rounding error."""
-    differences = new.errors / new.total - old.errors / old.total
-    rounding = 1e-12 * (abs(old.mean) + abs(new.mean))
-    return differences[np.abs(differences) > rounding], rounding
+class SignFlips:
+    """An exact permutation test: if the designs were equally good, each block's difference would have a random sign.
 
-
-def level_for(tests: Sequence[Sequence[Tally]]) -> float:
-    """Return the p-value at which a test fails, sharing FALSE_FAILURES among these pairs of tallies.
-
-    A test in which too few blocks differ cannot fail, and takes no share. This is Tarone's form of Bonferroni's rule.
+    It tries every choice of signs, so more than BLOCKS differences are first added up with their neighbours.
     """
-    least = np.array([0.5 ** min(len(_differences(*pair)[0]), BLOCKS) for pair in tests])
-    shares = FEWEST_SHARES
-    while np.sum(least <= FALSE_FAILURES / shares) > shares:
-        shares += 1
-    return FALSE_FAILURES / shares
+
+    def __init__(self, new: Tally, old: Tally) -> None:
+        parts, self.rounding = new.errors / new.total - old.errors / old.total, 1e-12 * (new.mean + old.mean)
+        parts = parts[np.abs(parts) > self.rounding]
+        if len(parts) > BLOCKS:
+            parts = np.add.reduceat(parts, np.arange(BLOCKS) * len(parts) // BLOCKS)
+        self.parts, self.rise = parts, float(parts.sum())
+
+    def chance(self, rise: float) -> float:
+        """Return how often luck alone would make the new design's mean error look greater by `rise`, or more."""
+        # Flipping some signs lowers the total by twice their sum. Each half's subset sums are listed, and then paired.
+        halves = np.array_split(self.parts, 2)
+        first, second = (reduce(lambda sums, each: np.r_[sums, sums + each], own, np.zeros(1)) for own in halves)
+        most = (self.rise - rise) / 2 + self.rounding
+        return float(np.searchsorted(np.sort(first), most - second, "right").sum() / 2 ** len(self.parts))
+
+    def times_longer(self, level: float) -> int:
+        """Return how many times as much log would make a real rise of this size fail at `level`, 4 times in 5."""
+        needed = NormalDist().inv_cdf(1 - level) + NormalDist().inv_cdf(0.8)
+        return max(math.ceil(needed**2 * (self.parts @ self.parts) / self.rise**2), 2)
 
 
-def chance(old: Tally, new: Tally) -> float:
-    """Return how often the new design would look this much worse if each block's difference had a random sign.
+def level_for(tests: Sequence[tuple[SignFlips, float]]) -> float:
+    """Return the p-value at which a test fails, sharing FALSE_FAILURES among tests that each allow some rise.
 
-    This is an exact permutation test, which assumes nothing of the differences' sizes. It tries every choice of signs,
-    so more than BLOCKS differences are first added up with their neighbours.
+    A test takes no share if too few blocks differ for it to fail, as in Tarone's form of Bonferroni's rule. It takes
+    less than a share if luck would seldom carry it past the rise that it allows.
     """
-    differences, rounding = _differences(old, new)
-    if len(differences) > BLOCKS:
-        differences = np.add.reduceat(differences, np.arange(BLOCKS) * len(differences) // BLOCKS)
-    # Flipping some signs gives a total at least as bad just when those differences add up to 0 or less.
-    first, second = (_subset_sums(half) for half in np.array_split(differences, 2))
-    return float(np.searchsorted(np.sort(first), rounding - second, "right").sum() / 2 ** len(differences))
-
-
-def _subset_sums(values: Floats) -> Floats:
-    sums = np.zeros(1)
-    for each in values:
-        sums = np.r_[sums, sums + each]
-    return sums
+    least = np.array([0.5 ** len(test.parts) for test, _ in tests])
+    most = np.array([test.chance(allowed) for test, allowed in tests])
+    levels = (FALSE_FAILURES / shares for shares in itertools.count(FEWEST_SHARES))
+    return next(level for level in levels if most[least <= level].clip(max=level).sum() <= FALSE_FAILURES + 1e-12)

@@ -74,6 +74,17 @@ def test_one_lost_event_fails_only_if_the_spec_says_so():
     assert not phiq.evaluate("deaf.json", log, against="old.json", accept={"max_lost_events": 0}).passed
 
 
+def test_too_few_events_do_not_read_as_a_clean_pass_and_the_log_that_it_asks_for_settles_it():
+    def gated(log):
+        return cli("evaluate", "deaf.json", log, "--against", "old.json", "--junit", "j.xml", "-o", "g.html")
+
+    done = gated(fire_log("two.csv", weak=[3, 9]))
+    assert done.code == 0 and "two.csv (1,200 rows): UNDECIDED" in done.out and "but is UNDECIDED" in done.out
+    assert "too few events to be sure" in done.out and 'class="verdict warn"' in Path("g.html").read_text()
+    assert all("about 6 times as much log" in text for text in (done.out, Path("j.xml").read_text()))
+    assert gated(fire_log("more.csv", rows=7200, weak=range(3, 120, 10))).code == 1
+
+
 def test_limits_hold_for_all_scenarios_or_for_one():
     def passed(text):
         Path("spec.toml").write_text(text)
@@ -149,6 +160,7 @@ def test_a_training_log_is_known_by_its_content_and_cannot_pass_alone():
     phiq.save_design(new, "new.json")
     done = cli("evaluate", "new.json", "renamed.csv", "--against", "old.json", "--junit", "j.xml")
     assert done.code == 1 and "TRAINED" in done.out and "trained on every scenario" in Path("j.xml").read_text()
+    assert "passed" not in done.out
     assert ["trained" in cli("evaluate", "new.json", log).err for log in ("renamed.csv", "strong.csv")] == [True, False]
     assert "does not record its training logs" in cli("evaluate", "old.json", "weak.csv", "--against", "new.json").out
 
@@ -222,7 +234,9 @@ def test_a_number_is_judged_by_its_rmse(levels):
     assert (rmse.old, rmse.new) == pytest.approx([phiq.evaluate(each, log).rmse for each in (good, biased)])
     assert rmse.outcome == "worse" and not gate.scenarios[0].limits[0].passed
     assert ("misses" in figures(gate)) == bool(levels)
-    assert phiq.evaluate(good, log, against=biased, accept={"max_rmse": 1.2}).passed
+    back = phiq.evaluate(good, log, against=biased, accept={"max_rmse": 1.2})
+    assert figures(back)["RMSE"].outcome == "no worse" and back.scenarios[0].limits[0].passed
+    assert back.passed or figures(back)["misses"].outcome == "worse"  # a design that reads high misses fewer levels
 
 
 def test_the_gate_imports_no_solver():

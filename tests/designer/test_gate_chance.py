@@ -14,7 +14,7 @@ from phiq.core.model.fusion import Fusion, Table
 from phiq.core.model.inputs import Input, Scale
 from phiq.core.model.labels import Labels
 from phiq.designer.gate.judging import judge, measure
-from phiq.designer.gate.paired import Tally, chance
+from phiq.designer.gate.paired import SignFlips, Tally, level_for
 from phiq.designer.gate.runs import Reading
 
 
@@ -66,6 +66,16 @@ def test_twice_the_misses_in_one_scenario_of_five_fails_there():
     assert not any(gate.passed for gate in gates)
 
 
+def test_twice_the_misses_in_long_bursts_never_gets_a_clean_pass():
+    gates = [trial(seed, 10, worse=True) for seed in range(10)]
+    assert all(not gate.passed or any(each.undecided for each in gate.judged) for gate in gates)
+
+
+def test_figures_that_luck_cannot_carry_past_their_tolerance_take_no_share_of_the_risk():
+    test = SignFlips(Tally.each(np.arange(20) % 2), Tally.each(1 - np.arange(20) % 2))
+    assert level_for([(test, 0)] * 10 + [(test, 2)] * 30) == level_for([(test, 0)] * 10) > level_for([(test, 0)] * 40)
+
+
 def test_scenarios_in_which_the_designs_agree_do_not_hide_a_worse_one():
     rows = np.arange(2000)
     truth, none = rows >= 0, rows < 0
@@ -79,7 +89,9 @@ def test_the_p_value_is_that_of_trying_every_sign():
     for _ in range(20):
         old, new = rng.integers(0, 4, (2, 9))
         totals = np.array(list(product((1, -1), repeat=9))) @ (new - old)
-        assert chance(Tally.each(old), Tally.each(new)) == pytest.approx(np.mean(totals >= np.sum(new - old)))
+        test = SignFlips(Tally.each(new), Tally.each(old))
+        assert test.chance(test.rise) == pytest.approx(np.mean(totals >= np.sum(new - old)))
+        assert test.chance(4 / 9) == pytest.approx(np.mean(totals >= 4))
 
 
 def test_one_burst_could_be_chance_but_as_many_errors_all_along_are_not():

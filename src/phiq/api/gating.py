@@ -89,7 +89,7 @@ def _general_cases(gate: Gate) -> Iterator[Case]:
 
 
 def _cases(gate: Gate, scenario: Scenario) -> Iterator[Case]:
-    """Yield a case for each compared figure and each limit. What passes on training data counts as skipped."""
+    """Yield a case for each figure and limit. What is undecided, or passes on training data, is skipped."""
     details = "\n".join([words.title(scenario), *(f"Lost: {words.lost_line(each)}" for each in scenario.lost_events)])
 
     def case(name: str, failed: bool, message: str, measured: bool = True) -> Case:
@@ -100,6 +100,6 @@ def _cases(gate: Gate, scenario: Scenario) -> Iterator[Case]:
         return Case(name) if measured else Case(name, "skipped", message)
 
     for change in scenario.figures if gate.old else ():
-        yield case(change.figure, change.outcome == "worse", words.change_line(gate, change))
+        yield case(change.figure, change.outcome == "worse", words.change_line(gate, change), not change.times_longer)
     for check in scenario.limits:
         yield case(check.key, not check.passed, words.limit_line(gate, check), check.value is not None)

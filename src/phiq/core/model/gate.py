@@ -31,6 +31,8 @@ class Change(Frozen):
     chance: Figure | None = None
     """How often two equally good designs would differ this much for the worse: a one-sided p-value."""
     outcome: Outcome | None = None
+    times_longer: int | None = None
+    """If the outcome is "within chance", about how many times as much log would show whether the rise is real."""
 
 
 class LimitCheck(Frozen):
@@ -68,6 +70,11 @@ class Scenario(Frozen):
     @property
     def passed(self) -> bool:
         return all(each.outcome != "worse" for each in self.figures) and all(each.passed for each in self.limits)
+
+    @property
+    def undecided(self) -> Change | None:
+        """Of the figures that look worse on too little log, the one that more log would settle first."""
+        return min((c for c in self.figures if c.times_longer), key=lambda c: c.times_longer or 0, default=None)
 
 
 class Entrant(Frozen):
