@@ -12,10 +12,6 @@ from phiq.core.reference.scoring import levels_of
 from phiq.core.words import key, listing
 
 
-def is_triggered(design: Design) -> bool:
-    return bool(design.window and design.window.trigger)
-
-
 def _job(design: Design) -> str:
     if target := design.target:
         return f"estimates {target.name}" + (f" in {target.unit}" if target.unit else "")
@@ -37,8 +33,8 @@ def check_comparable(new: Design, old: Design) -> None:
     way_out = "evaluate each alone, with limits in [accept]"
     if not same:
         raise refusal(f"the new one {_job(new)}, and the old one {_job(old)}; {way_out}")
-    if is_triggered(new) != is_triggered(old):
-        which = "new" if is_triggered(new) else "old"
+    if bool(new.trigger) != bool(old.trigger):
+        which = "new" if new.trigger else "old"
         raise refusal(f"only the {which} one has a trigger, so its rates are of events, and not of time; {way_out}")
 
 

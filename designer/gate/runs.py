@@ -16,7 +16,7 @@ from phiq.core.log import NO_CLASS, Log, run_starts
 from phiq.core.model.design import Design
 from phiq.core.reference import scoring
 from phiq.core.reference.windowing import per_decision, untriggered
-from phiq.designer.gate.comparable import class_numbers, is_triggered, refusal
+from phiq.designer.gate.comparable import class_numbers, refusal
 from phiq.logs.joining import Joined
 
 
@@ -126,7 +126,7 @@ def _run(reading: Reading, base_rows: Ints, numbers: Ints) -> Run:
     length = design.window.length if design.window else 1
     firsts = np.maximum(lasts - length + 1, np.searchsorted(log.recordings, log.recordings[lasts]))
     squares, per_day = None, None
-    if is_triggered(design):  # a stretch that began no window was taken for class 0
+    if design.trigger:  # a stretch that began no window was taken for class 0
         missed = untriggered(design, log, codes)
         firsts, lasts, truth = np.r_[firsts, missed], np.r_[lasts, missed], np.r_[truth, log.classes[missed]]
         decisions, wrong = np.r_[decisions, 0 * missed], np.r_[wrong, log.classes[missed] != 0]
