@@ -6,6 +6,12 @@ enum { PAUSED = 1, NO_TIMEOUT = 2 };                            /* PLAY's flags 
 enum { NOT_FED, FED_NOTHING, FED_ANYWHERE, FED_AT_INPUT_ZERO }; /* a feed's kind */
 enum { PLAY_SIZE = 6, FEED_SIZE = 2 + sizeof(phiq_code_t), LAPSE_MS = 30000 };
 
+#ifdef PHIQ_ADAPTS
+#define GOES_WITH_PLAY(type) ((type) == PHIQ_FEED || (type) == PHIQ_SITE)
+#else
+#define GOES_WITH_PLAY(type) ((type) == PHIQ_FEED)
+#endif
+
 static struct {
     uint8_t kind;
     phiq_code_t code;
@@ -55,7 +61,7 @@ uint8_t phiq_live_poll(void)
     phiq_hil_extension = serve_live;
     holding = phiq_hil_poll(now_ms);
     playing = phiq_hil_agent.in_session && (holding || (flags & NO_TIMEOUT)) &&
-              (phiq_hil_agent.type == PHIQ_PLAY || (was_playing && phiq_hil_agent.type == PHIQ_FEED));
+              (phiq_hil_agent.type == PHIQ_PLAY || (was_playing && GOES_WITH_PLAY(phiq_hil_agent.type)));
     if (playing) {
         holding = flags & PAUSED;
     } else if (was_playing || (!feeds_kept && (uint16_t)(now_ms - fed_ms) >= LAPSE_MS)) {

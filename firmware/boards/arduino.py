@@ -114,7 +114,7 @@ def describe_board(name: str, framework: str | None, platform: str | None) -> Bo
         raise InputError(f"{platform!r} is not a platform's name or address; give one such as espressif32")
     own = next((b for b in BOARDS.values() if name.lower() == b.name or name == b.board_id), None)
     common: dict[str, Any] = {"framework": "arduino", "port": ("arduino.cpp",), "sleep_source": "arduino_sleep.cpp"}
-    common |= {"i2c_source": "arduino_i2c.cpp", "i2c_byte_cycles": 200}
+    common |= {"i2c_source": "arduino_i2c.cpp", "i2c_byte_cycles": 200, "button_source": "arduino_button.cpp"}
     if own and own.arduino_variant:
         if platform and platform != own.platform:  # only PlatformIO can fetch it, so the local compiler is of no use
             own = replace(own, name=name, platform=platform, compiler="")

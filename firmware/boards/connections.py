@@ -1,18 +1,28 @@
-"""What a user must wire to a node that has named sensors, in sentences."""
+"""What a user must wire to a node that has named sensors or a button, in sentences."""
 
 from collections.abc import Iterator
 
 from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
 from phiq.firmware.boards.table import Board
-from phiq.firmware.boards.wiring import alarm_output, chips_on, fault_output, power_output, wake_pin
+from phiq.firmware.boards.wiring import (
+    FORGET_MS,
+    HOLD_MS,
+    alarm_output,
+    button_input,
+    chips_on,
+    fault_output,
+    power_output,
+    wake_pin,
+)
 from phiq.firmware.sensors.library import wired_libraries
 from phiq.firmware.sensors.wired import WiredChip
 
 
 def connections(design: Design, board: Board) -> list[str]:
     """Return a sentence for each part to wire. A network's centre has none, since its nodes read the sensors."""
-    if program_of(design).source != "sensors" or not any(each.sensor for each in design.inputs):
+    button = button_input(design, board) if board.is_chip else None
+    if program_of(design).source != "sensors" or not (button or any(each.sensor for each in design.inputs)):
         return []
     lines = [_chip_line(each, board) for each in chips_on(design, board)]
     for wired in wired_libraries(design):
@@ -52,3 +62,7 @@ def _pin_lines(design: Design, board: Board) -> Iterator[str]:
     for purpose, output in outputs.items():
         if output and output.pin:
             yield f"{purpose}: {output.name}, active {'low' if output.low else 'high'}"
+    if button := button_input(design, board):
+        other_end = "the supply, with 10 kΩ from the pin to ground" if button.low else "ground"
+        does = f"learn a further mode, or for {FORGET_MS // 1000} s to start afresh" if design.learn else "zero again"
+        yield f"the button: from {button.name} to {other_end}. Hold it for {HOLD_MS // 1000} s to {does}"

@@ -58,7 +58,7 @@ class Board:
     """avrdude's name for the upload protocol. Boards with none are flashed by the official platform's tools."""
     upload_baud: int = 0
     store: Literal["eeprom", "flash", "file", "none"] = "none"
-    """The kind of memory in which a unit keeps its calibration."""
+    """The kind of memory in which a unit keeps its calibration and its site."""
     store_source: str = "store_none.c"
     """The store's source file in stores/."""
     slot_bytes: int = 0
@@ -66,6 +66,8 @@ class Board:
     """The source file in ports/ for --low-power, if the board has one."""
     i2c_source: str = ""
     """The I2C driver in ports/, if the board has one."""
+    button_source: str = ""
+    """The source file in ports/ that reads a pin, if the board has one."""
     i2c_byte_cycles: int = 70
     """The CPU cycles that the I2C driver adds to each byte on the bus."""
     sensors: OwnSensors = field(default_factory=OwnSensors)
@@ -114,6 +116,7 @@ _UNO = Board(
     slot_bytes=512,
     sleep_source="avr_sleep.c",
     i2c_source="avr_i2c.c",
+    button_source="avr_button.c",
     currents=Currents(10.4, 2.4, 4.2),
     arduino_variant="standard",
 )
@@ -137,6 +140,7 @@ _STM32F100 = Board(
     store="flash",
     store_source="store_stm32.c",
     slot_bytes=1024,
+    button_source="stm32_button.c",
 )
 BOARDS = {
     board.name: board
@@ -156,6 +160,7 @@ BOARDS = {
             slot_bytes=65535,
             sleep_source="host_sleep.c",
             i2c_source="host_i2c.c",
+            button_source="host_button.c",
         ),
         _UNO,
         replace(
@@ -212,6 +217,7 @@ BOARDS = {
             store_source="store_flash.c",
             sleep_source="nrf51_sleep.c",
             i2c_source="nrf51_i2c.c",
+            button_source="nrf51_button.c",
             i2c_byte_cycles=450,  # mostly the pause that an anomaly of the chip needs
             currents=Currents(5, 1, 4),
             ram_bytes=16 << 10,
@@ -239,6 +245,7 @@ BOARDS = {
             pins=pins.HIFIVE1,
             port=("fe310.c", "bare.c", "phiq_bare.h"),
             beside=("openocd.cfg",),
+            button_source="fe310_button.c",
             mcu="fe310",
             clock_hz=16_000_000,
             emulator="qemu",

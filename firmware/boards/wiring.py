@@ -12,8 +12,14 @@ from phiq.firmware.sensors.wired import WiredChip, wired_chips
 
 UNSTATED_RANGE = 32766
 DEFAULT_WIDTHS = "By default, analogRead gives 12 bits on an ESP32, 13 on an ESP32-S2 and 10 on most others"
-# What messages call each output, by its key in the spec. On the host, an output's number is its place here.
-OUTPUTS = {"alarm_pin": "the alarm's pin", "power_pin": "the sensors' power pin", "fault_pin": "the fault pin"}
+# What messages call each digital pin, by its key in the spec. On the host, a pin's number is its place here.
+OUTPUTS = {
+    "alarm_pin": "the alarm's pin",
+    "power_pin": "the sensors' power pin",
+    "fault_pin": "the fault pin",
+    "button_pin": "the button's pin",
+}
+HOLD_MS, FORGET_MS = 2000, 8000  # how long the button is held to adapt again, and to forget every mode
 _WAKE_PINS = {"atmega328p": "PD2", "atmega2560": "PE4", "atmega1281": "PE4"}  # INT0 or INT4, as in avr_sleep.c
 
 
@@ -42,6 +48,17 @@ def fault_output(design: Design, board: Board) -> Output | None:
     """Return the pin that shows a sensor fault, if there is one."""
     fault = _output(design, board, "fault_pin")
     return fault if fault.pin else None
+
+
+def button_input(design: Design, board: Board) -> Output | None:
+    """Return the button's pin, if there is one. It is `low` if it rests low, because the button goes to the supply."""
+    if not (button := _output(design, board, "button_pin")).pin:
+        return None
+    if not design.adaptation:
+        raise InputError("button_pin starts zeroing or learning; design with --zero or --learn, or leave the pin out")
+    if not board.button_source:
+        raise InputError(f"phiq cannot read a pin on {board.name}, as button_pin needs; leave it out of the spec")
+    return button
 
 
 def _output(design: Design, board: Board, key: str) -> Output:

@@ -62,11 +62,14 @@ bool phiq_port_i2c(uint8_t address, const uint8_t *out, uint8_t out_count, uint8
 /* Makes the pin an output at this level. */
 void phiq_port_output(uint8_t pin, bool high);
 
+/* In a project with a button: makes the pin an input, with or without the chip's pull-up, and returns its level. */
+bool phiq_port_input(uint8_t pin, bool pull_up);
+
 /* What a pin is really driving, read back from the chip: 0, 1, or one of these. */
 enum { PHIQ_LEVEL_FLOATING = 2, PHIQ_LEVEL_UNKNOWN };
 uint8_t phiq_port_level(uint8_t pin);
 
-/* Two slots that outlast a reset, in a project with calibration. Writes go in order, and start at offset 0. */
+/* Two slots that outlast a reset, in a project with calibration or a site. Writes go in order, and start at offset 0. */
 uint8_t phiq_store_read(uint8_t slot, uint16_t offset);
 void phiq_store_write(uint8_t slot, uint16_t offset, const uint8_t word[4]);
 

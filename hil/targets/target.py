@@ -74,10 +74,10 @@ class Target:
 
     @property
     def store(self) -> Path | None:
-        """The file in which the project's emulator keeps a calibration and a key."""
+        """The file in which the project's emulator keeps a calibration, a site and a key."""
         if not (self.project and self.project.board.emulates_store):
             return None
-        if not (self.project.manifest.calibration or self.project.has_lock):
+        if not (self.project.manifest.calibration or self.project.has_lock or self.project.design.adaptation):
             return None
         if self.project.board.is_chip:
             return self.project.directory.absolute() / f"store-{self.project.board.name}.bin"

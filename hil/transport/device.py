@@ -28,10 +28,16 @@ FLOATING, UNKNOWN_LEVEL = 2, 3  # a pin's level, when it is neither 0 nor 1
 
 
 class SiteAction(IntEnum):
-    """What a SITE request asks for."""
+    """What a SITE request asks for. The first three are for the node's loop, and the rest for the state of VECTORS."""
 
     AFRESH = 1
     FURTHER = 2
+    AS_STORED = 3
+    BEGIN = 4
+    ADD_MODE = 5
+    LOAD = 6
+    SAVE = 7
+    REPORT = 8
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,10 @@ def _context(program: Program, board: Board, options: CodeOptions) -> dict[str, 
         "arrays": [_edges(design)] if options.drift else [],
         "alarm": wiring.alarm_output(design, board),
         "fault_output": wiring.fault_output(design, board),
+        "button": wiring.button_input(design, board),
+        "hold_ms": wiring.HOLD_MS,
+        "forget_ms": wiring.FORGET_MS,
+        "own_names": design.watched != design.inputs,
         "power": wiring.power_output(design, board) if program.low_power else None,
         "adc_inputs": wiring.adc_inputs(design, board),
         "adc_bits": wiring.adc_bits(design, board) if board.pins.adc_widths else None,
@@ -158,14 +162,16 @@ def _hand_written(program: Program, board: Board, context: dict[str, Any]) -> di
     """Return the port, the store, the agent and the chips' driver, which are copied from firmware/ as they are."""
     agent = ["phiq_agent.h", "phiq_agent.c", "phiq_cycles.h"]
     agent += ["phiq_line.h", "phiq_line.c"] if program.networked else []
+    stores = context["options"].calibration or context["lock"] or program.design.adaptation
     copied = [
         ("ports", "src/", [*board.port, "phiq_port.h"], True),
         ("ports", "", board.beside, True),
         ("ports", "src/", [board.sleep_source], program.low_power),
         ("ports", "src/", [board.i2c_source], context["chips"]),
+        ("ports", "src/", [board.button_source], context["button"]),
         ("sensors", "src/", ["phiq_chip.h", "phiq_chip.c"], context["chips"]),
         ("sensors", "src/", ["phiq_bme280.c"], "BME280" in context["optional_steps"]),
-        ("stores", "src/", [board.store_source], context["options"].calibration or context["lock"]),
+        ("stores", "src/", [board.store_source], stores),
         ("agent", "src/", [LOCK_FILE.removeprefix("src/"), "phiq_siphash.h"], context["lock"]),
         ("agent", "src/", ["phiq_live.c", "phiq_fault.h"], True),
         ("agent", "lib/phiq_agent/", agent, True),

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from phiq.core.errors import InputError
-from phiq.core.formats import slots
+from phiq.core.formats import site_record, slots
 from phiq.core.formats.loadable import RECORD_SIZES
 from phiq.core.formats.spec_limits import smaller_design
 from phiq.core.model.design import Design
@@ -11,6 +11,9 @@ from phiq.firmware.boards.table import Board
 from phiq.templates.options import CodeOptions
 
 BUFFERED_SLOT_BYTES = 256  # where a board's slots have no fixed size, its store keeps a copy of each in RAM
+BUFFERED_SITE_BYTES = (
+    512  # and this is the most that further modes may make of one, if there is no key to keep in place
+)
 
 
 class Lock(NamedTuple):
@@ -20,28 +23,45 @@ class Lock(NamedTuple):
     """The bytes of a slot, up to the end of the key. A new design does not move it, so a unit stays locked."""
 
 
-def lock_for(design: Design, board: Board, options: CodeOptions) -> Lock | None:
-    """Return the lock's layout or None, and refuse a record that does not fit.
+def _has_lock(design: Design, board: Board, options: CodeOptions) -> bool:
+    """Return whether the firmware has a lock. Calibrated firmware has one by default, because `phiq line` needs it."""
+    return board.store != "none" and (options.calibration if design.setup.lock is None else design.setup.lock)
 
-    Calibrated firmware has a lock by default, because `phiq line` needs it.
-    """
-    room, wanted = board.slot_bytes, design.setup.lock
-    content = slots.slot_size(design) if options.calibration else slots.WORD
+
+def _usual_slot(board: Board) -> int:
+    return min(board.slot_bytes or BUFFERED_SLOT_BYTES, RECORD_SIZES[-1] + slots.LOCK_BYTES)
+
+
+def within_store(design: Design, board: Board, options: CodeOptions) -> Design:
+    """Return the design with no more modes than the board can keep. With no store, that is the one in RAM."""
+    room = 0 if board.store == "none" else board.slot_bytes or BUFFERED_SITE_BYTES
+    if _has_lock(design, board, options):
+        room = _usual_slot(board) - slots.LOCK_BYTES
+    return site_record.within(design, room, options.calibration)
+
+
+def lock_for(design: Design, board: Board, options: CodeOptions) -> Lock | None:
+    """Return the lock's layout or None, and refuse a record that does not fit."""
+    room, content = board.slot_bytes, site_record.record_size(design, options.calibration) or slots.WORD
+    held = ["a calibration"] * options.calibration + ["a site"] * bool(design.adaptation)
+    record = f"{' with '.join(held)} of this design"
+
+    def way_out(size: int) -> str:
+        if options.calibration:
+            return smaller_design(design, room / size, "--calibration")
+        return f"design with fewer {'features' if design.window else 'channels'}, or choose another board"
+
     if options.image:
         content = options.image.record_size
     elif 0 < room < content:
-        raise InputError(
-            f"a calibration of this design takes {content:,} B, and {board.name} has {room:,} B for one; "
-            + smaller_design(design, room / content, "--calibration")
-        )
-    if wanted and board.store == "none":
+        raise InputError(f"{record} takes {content:,} B, and {board.name} has {room:,} B for one; {way_out(content)}")
+    if design.setup.lock and board.store == "none":
         raise InputError(f"--lock needs a store for the key, and phiq has none for {board.name}; choose another board")
-    if wanted is False or board.store == "none" or not (wanted or options.calibration):
+    if not _has_lock(design, board, options):
         return None
     if 0 < room < (needed := content + slots.LOCK_BYTES):
         raise InputError(
-            f"a calibration of this design and the lock's key take {needed:,} B, and {board.name} has "
-            f"{room:,} B for them; set lock = false, or " + smaller_design(design, room / needed, "--calibration")
+            f"{record} and the lock's key take {needed:,} B, and {board.name} has "
+            f"{room:,} B for them; set lock = false, or {way_out(needed)}"
         )
-    usual = min(room or BUFFERED_SLOT_BYTES, RECORD_SIZES[-1] + slots.LOCK_BYTES)
-    return Lock(content, max(usual, needed))
+    return Lock(content, max(_usual_slot(board), needed))

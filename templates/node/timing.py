@@ -8,10 +8,12 @@ from phiq.core.formats import lines
 from phiq.core.formats.packets import layouts
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
+from phiq.core.model.site_cost import site_cost
 from phiq.core.reference.costs import cost_of
 from phiq.core.words import duration
 from phiq.firmware.boards.arduino import family
 from phiq.firmware.boards.table import Board
+from phiq.firmware.boards.wiring import chips_on
 from phiq.firmware.sensors.library import wired_libraries
 from phiq.firmware.sensors.motion import waking_ms
 from phiq.templates.node.chips import ChipCode
@@ -20,6 +22,8 @@ from phiq.templates.options import CodeOptions
 LOOP_CYCLES, READ_CYCLES, BYTE_CYCLES = 850, 170, 700  # of the node's own loop: a turn, an input, and a byte printed
 AVR_ADC_CYCLES, ADC_SECONDS = 25 * 128, 70e-6  # a conversion; the second is the nRF51's, the slowest of the others
 CORRECTION_CYCLES, LOADED_BYTE_CYCLES = 800, 40  # to correct one code, and for each byte of a loaded design
+SITE_CYCLES, BUTTON_CYCLES = 60, 150  # of the loop of a node that adapts, and to read its button
+STORED_MODE_CYCLES = 800  # for each channel of a mode that is read from the store
 SHORTEST_SLEEP_MS = 20
 USUAL_CLOCK_HZ = 16_000_000  # where the board's is not known
 
@@ -32,7 +36,7 @@ def byte_microseconds(board: Board) -> int:
 def _longest_line(design: Design) -> int:
     if design.network:
         return len(lines.packet(bytes(layouts(design)[0].size(design.network.batch))))
-    longest = max(len(lines.ending(design, k).encode()) for k in range(design.classes))
+    longest = max(len(lines.ending(design, k).encode()) for k in range(design.classes + bool(design.adaptation)))
     if target := design.target:
         longest += max(len(lines.estimate(design, (end, True))) for end in (target.scale.low, target.scale.high))
     widths = [max(len(f"{end},") for end in (each.scale.low, each.scale.high)) for each in design.channels]
@@ -44,6 +48,7 @@ def _reading_seconds(design: Design, board: Board, chips: Sequence[ChipCode]) ->
     clock = board.clock_hz or USUAL_CLOCK_HZ
     conversion = AVR_ADC_CYCLES / clock if family(board) == "atmelavr" else ADC_SECONDS
     always = (LOOP_CYCLES + READ_CYCLES * len(design.inputs)) / clock
+    always += (SITE_CYCLES * bool(design.adaptation) + BUTTON_CYCLES * bool(design.setup.button_pin)) / clock
     always += conversion * sum(1 for each in design.inputs if each.pin)
     on_bus = [(chip.steps.seconds(clock, board.i2c_byte_cycles), chip.wired.every) for chip in chips]
     on_bus += [(each.library.busy_ms / 1000, each.every) for each in wired_libraries(design)]
@@ -73,6 +78,8 @@ def _check_line_a_sample(program: Program, board: Board, chips: Sequence[ChipCod
     """Check that each sample's line can be printed in time. A slow chip's turn may take up to two periods."""
     design, period = program.design, program.period / 1000
     mean, worst = _reading_seconds(design, board, chips)
+    site, clock = site_cost(design), board.clock_hz or USUAL_CLOCK_HZ
+    mean, worst = mean + site.cycles / clock, worst + site.worst_cycles / clock
     if design.setup.power_pin:  # each sample then starts the chips afresh
         waits = [(chip.wired.chip.reset_ms, chip.wired.chip.start_ms, chip.wired.chip.measure_ms) for chip in chips]
         mean = worst = worst + (design.setup.settling_ms + sum(map(sum, waits))) / 1000
@@ -86,16 +93,36 @@ def _check_line_a_sample(program: Program, board: Board, chips: Sequence[ChipCod
         )
 
 
-def _check_window(design: Design, board: Board, chips: Sequence[ChipCode], options: CodeOptions) -> None:
-    clock, period, cost = board.clock_hz or USUAL_CLOCK_HZ, design.period_us / 1e6, cost_of(design)
+def _sample_seconds(
+    design: Design, board: Board, chips: Sequence[ChipCode], options: CodeOptions
+) -> tuple[float, float]:
+    """Return the time that a window's sample takes: on average, and at worst."""
+    clock, cost = board.clock_hz or USUAL_CLOCK_HZ, cost_of(design)
     reading, slowest = _reading_seconds(design, board, chips)
     if options.calibration:
         correcting = CORRECTION_CYCLES * len(design.inputs) / clock
         reading, slowest = reading + correcting, slowest + correcting
     if options.image:  # The slowest design that can be loaded fills the image.
         slowest += LOADED_BYTE_CYCLES * options.image.capacity / clock
-    rate = f"{1 / period:,.6g} Hz"
-    if (worst := slowest + cost.worst_cycles / clock) > period:
+    return reading + cost.cycles / clock, slowest + cost.worst_cycles / clock
+
+
+def modes_in_time(design: Design, board: Board, options: CodeOptions) -> int:
+    """Return how many modes a node that learns can have before the end of a window makes it miss samples."""
+    assert design.learn
+    if not (board.is_chip and design.window):
+        return design.learn.modes
+    chips = [ChipCode(each, None) for each in chips_on(design, board)]
+    spare = design.period_us / 1e6 - _sample_seconds(design, board, chips, options)[1]
+    # With several modes, the nearest one is measured a second time.
+    passes = spare * (board.clock_hz or USUAL_CLOCK_HZ) // (STORED_MODE_CYCLES * len(design.channels))
+    return min(max(int(passes), 1), design.learn.modes)
+
+
+def _check_window(design: Design, board: Board, chips: Sequence[ChipCode], options: CodeOptions) -> None:
+    clock, period = board.clock_hz or USUAL_CLOCK_HZ, design.period_us / 1e6
+    (mean, worst), rate = _sample_seconds(design, board, chips, options), f"{1 / period:,.6g} Hz"
+    if worst > period:
         bus = ", with the I2C bus," if chips else ""
         raise InputError(
             f"{board.name} cannot keep up at {rate}: the sample that ends a window takes{bus} about "
@@ -103,7 +130,7 @@ def _check_window(design: Design, board: Board, chips: Sequence[ChipCode], optio
             "log at a lower rate, design with a smaller --max-cycles, or choose a faster --board"
         )
     size = _longest_line(design)
-    spare = design.hop * (period - reading - cost.cycles / clock)
+    spare = design.hop * (period - mean)
     if size * (byte_microseconds(board) / 1e6 + BYTE_CYCLES / clock) > spare:
         batch = ", or a smaller --batch" if design.network else ""
         raise InputError(

@@ -55,6 +55,8 @@ def results(program: Program, printed: Sequence[str]) -> list[str]:
     elif (classes := program.design.fusion.classes) > 2:  # the class's name follows, and is wrong if alone
         endings = (re.escape(lines.ending(program.design, k)) for k in range(classes))
         pattern = "|".join([pattern, r"[-\d,]*,\d+,.*", *endings])
+    if program.design.adaptation:
+        pattern += r"|[-\d,]*," + re.escape(lines.ending(program.design, program.design.classes))
     return [line for line in printed if re.fullmatch(pattern, line, re.DOTALL)]
 
 
@@ -129,9 +131,11 @@ def parse_line(design: Design, line: str) -> Line:
             estimate = round(float(found[1]) * design.target.scale.gain), found[2] == "1"
         del cells[width : width + 2]
     del cells[width + 1 :]
+    if design.adaptation and cells[-1] == design.adaptation.doing:
+        cells[-1] = str(classes)
     if len(cells) > width and all(re.fullmatch(r"(-?\d+)?", cell) for cell in cells):
         *numbers, decision = [int(cell) if cell else None for cell in cells]
-        known = classes == 2 or decision in (None, *range(classes))
+        known = classes == 2 or decision in (None, *range(classes + bool(design.adaptation)))
         if known and line == format_line(design, numbers, decision, estimate):
             return Line(numbers[:count], numbers[count] if width > count else None, decision, estimate)
     rest = ", a decision and its class's name" if classes > 2 else " and a decision"

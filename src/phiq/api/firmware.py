@@ -22,6 +22,7 @@ from phiq.core.model.network import Node
 from phiq.core.model.program import node_programs, program_of
 from phiq.core.model.provenance import refuse_useless
 from phiq.core.model.shape import check_loadable
+from phiq.core.words import count
 from phiq.firmware.boards.arduino import INTERNAL_REFERENCE, choose_board, is_among
 from phiq.firmware.boards.connections import connections
 from phiq.firmware.boards.routes import find_route, options_of
@@ -35,9 +36,13 @@ from phiq.hil.bench.flashing import flash_project
 from phiq.templates.library.inputs import named_inputs
 from phiq.templates.library.library import decision_symbols
 from phiq.templates.node.project import render_project
+from phiq.templates.node.store import within_store
+from phiq.templates.node.timing import modes_in_time
 from phiq.templates.options import CodeOptions, Optimize
 
 logger = logging.getLogger(__name__)
+
+FEW_MODES = 4
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class Generated:
     usage: str | None = None
     """What to do with the project, if it is for a framework that builds its own firmware."""
     wiring: tuple[str, ...] = ()
-    """What to connect to which pins, if it has named sensors."""
+    """What to connect to which pins, if it has named sensors or a button."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +131,7 @@ def write_project(design: Design, directory: Path, target: Board, options: CodeO
     _check_period_is_known(design)
     _check_losses(directory, design, options, stated)
     logger.info(f"Generating the project for {target.name}")
+    design = within_store(design, target, options)
     devices = [(design, directory, target, replace(options, calibration=False) if design.network else options)]
     if design.network and (nodes := node_programs(design)):
         for node in design.network.nodes:
@@ -141,6 +147,7 @@ def write_project(design: Design, directory: Path, target: Board, options: CodeO
     for own, folder, board, _ in devices:
         _note_unread(own, board, folder)
         _note_wiring(own, board)
+        _note_site(own, board, options)
     folders = {folder.name: folder for _, folder, _, _ in devices[1:]}
     if strays := sorted({path.parent.name for path in directory.glob(f"{NODES}/*/{MANIFEST}")} - folders.keys()):
         logger.warning(f"{directory / NODES} still holds {', '.join(strays)}, which this design lacks; delete them")
@@ -234,6 +241,20 @@ def _note_wiring(design: Design, board: Board) -> None:
         logger.warning(
             f"the ADC of {board.name} measures against a reference of its own, not the supply, "
             "so a log of raw codes must come from this kind of board"
+        )
+
+
+def _note_site(design: Design, board: Board, options: CodeOptions) -> None:
+    if design.adaptation and board.store == "none":
+        one_mode = ", and has just one mode" if design.learn else ""
+        logger.warning(
+            f"phiq has no store for {board.name}, so the node starts {design.adaptation.doing} at each boot{one_mode}"
+        )
+    elif design.learn and design.learn.modes < FEW_MODES:
+        logger.warning(f"on {board.name}, the node has room for only {count(design.learn.modes, 'mode')}")
+    if design.learn and (modes := modes_in_time(design, board, options)) < design.learn.modes:
+        logger.warning(
+            f"once it has learnt more than {count(modes, 'mode')}, {board.name} may miss samples as each window ends"
         )
 
 

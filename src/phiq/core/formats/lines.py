@@ -37,11 +37,21 @@ def header(program: Program) -> list[str]:
 
 def fault(input: Input) -> str:
     """Return the comment that the device prints before each line while this input is in fault."""
-    return f"{FAULT}{' '.join(input.name.split())}{END}"
+    return FAULT + about(input)
+
+
+def about(channel: Input | None) -> str:
+    """Return the end of a note that is about this channel, or about all of them together."""
+    return (" ".join(channel.name.split()) if channel else "") + END
 
 
 def ending(design: Design, decision: int | None) -> str:
-    """Return what follows the codes on a mote's line: the decision and, with more than two classes, its name."""
+    """Return what follows the codes on a mote's line: the decision and, with more than two classes, its name.
+
+    The count of classes stands for a node that is still zeroing or learning.
+    """
+    if design.adaptation and decision == design.classes:
+        return ",".join([design.adaptation.doing] * (1 if design.classes == 2 else 2)) + END
     if design.classes == 2:
         return numbers([decision])
     if decision is None:
