@@ -17,6 +17,7 @@ from phiq.core.arrays import Floats
 from phiq.core.errors import DeviceError
 from phiq.core.files import decode
 from phiq.core.formats.lines import CHIP_CODES, FAULT, SETUP
+from phiq.core.model.site import Learn, Zero
 from phiq.firmware.boards.serial_port import READ_SECONDS
 from phiq.hil.bench.arrivals import Arrivals
 from phiq.hil.transport.frames import Frame, encode
@@ -188,8 +189,11 @@ class Listener:
         return bare
 
     def _without_class(self, line: str) -> str:
-        """Drop the class name that may follow a phiq node's decision."""
-        return ",".join(line.split(",")[: len(self._header)]) if self._header else line
+        """Drop the class name that may follow a phiq node's decision. A row needs a number as its decision."""
+        if not self._header:
+            return line
+        cells = line.split(",")[: len(self._header)]
+        return ",".join([*cells[:-1], "-1"] if cells[-1] in (Zero.doing, Learn.doing) else cells)
 
     def _listen(self) -> bool:
         """Read the port once, and return whether a line was completed."""
@@ -216,7 +220,7 @@ class Listener:
         return bool(lines)
 
     def _take(self, line: str, heard: Heard) -> None:
-        self.calibrated |= line.startswith("# calibration") and line.endswith("in use")
+        self.calibrated |= line.startswith("# calibration") and line.endswith("good, in use")
         self.prints_chip_codes |= line == CHIP_CODES.strip()
         if line.startswith(SETUP):
             with suppress(ValidationError):  # the link may have damaged it

@@ -1,7 +1,7 @@
 """The options of a calibration station, checked against the project and completed from its spec."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
@@ -67,6 +67,12 @@ class Options:
             raise InputError("--zero keeps the unit's method and its due date; leave out --method and --valid-days")
         if self.source and self.points is None and not self.zero:
             raise InputError("a source needs the references to go to; give them with --points")
+
+    def refuse_all_but(self, used: Sequence[str], reason: str) -> None:
+        """Refuse any option that was given, other than those that are `used` and those that reach a device."""
+        for each in fields(self):
+            if each.name not in (*used, "port", "prompt", "toolchain") and getattr(self, each.name) != each.default:
+                raise InputError(f"{reason}; leave out --{each.name.replace('_', '-')}")
 
     def limits_and_lock(self, project: Project, ships: bool) -> tuple[Limits, bool | None]:
         """Return the limits that units must meet, and whether to lock them. `ships` is set on a production line."""

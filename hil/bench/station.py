@@ -246,7 +246,7 @@ class Station:
 def _must_adapt(doing: str) -> str:
     return (
         f"a new calibration discards the unit's site, so it begins {doing} as soon as it runs; "
-        "once it is installed, give it `phiq calibrate --zero`"
+        "once it is installed, give it `phiq calibrate --zero --replace`"
     )
 
 

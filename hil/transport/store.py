@@ -87,12 +87,14 @@ def _newest_name(device: Device) -> tuple[int, str]:
 def slot_to_keep(device: Device) -> int:
     """Return the slot in use or, if none is, one that names the unit."""
     try:
-        active = status(device).active
+        stored = status(device)
     except Unsupported:
         return 0
-    if active is not None:
-        return active
-    return 0 if device.design.adaptation else _newest_name(device)[0]  # A site alone is too short to have a name.
+    if stored.active is not None:
+        return stored.active
+    if device.design.adaptation and stored.states == ("blank", "blank"):  # Its record may be too short for a name.
+        return 0
+    return _newest_name(device)[0]
 
 
 def is_blank(device: Device) -> bool:

@@ -7,6 +7,8 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
+from phiq.core.formats.lines import STORED
+from phiq.hil.bench.site_notes import SiteWatch
 from phiq.hil.targets.rig import Pins, Rig, Row
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
@@ -45,6 +47,7 @@ class Relay:
         self._queued = b""
         self.last_line: judge.Line | None = None
         """The last result that the node printed."""
+        self.site = SiteWatch(self._program)
         self._unsent = self._unsaved = self._mid_frame = False
         self._heard_at = self._fed_at = self._row_due = time.monotonic()
         self._row_due += 1.5 * self._period
@@ -110,7 +113,8 @@ class Relay:
     def _from_node(self) -> None:
         self._terminal.write(data := self._link.read(1))
         *lines, self._line = (self._line + data).rpartition(b"\0")[2][-LONGEST_LINE:].split(b"\r\n")
-        results = judge.results(self._program, [line.decode(errors="replace") + "\r\n" for line in lines])
+        results = self.site.results([line.decode(errors="replace") + "\r\n" for line in lines])
+        self._unsaved |= STORED.strip().encode() in lines
         if results:
             with suppress(WrongFirmware):  # it may be a packet, or a session may have cut the line short
                 self.last_line = judge.parse_line(self._program.design, results[-1])

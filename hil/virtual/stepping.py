@@ -1,10 +1,11 @@
 """Runs a node's loop in simulated time, which a test advances by at most a period at once."""
 
 from phiq.core.errors import InputError
+from phiq.hil.bench.site_notes import SiteWatch
 from phiq.hil.targets.rig import Pins, Row, rig_for
 from phiq.hil.targets.target import Target
-from phiq.hil.transport.device import Device
-from phiq.hil.verify.live import judge
+from phiq.hil.transport.device import Device, SiteAction
+from phiq.hil.transport.session import Command
 from phiq.hil.verify.live.expected import forecast
 from phiq.hil.verify.live.player import Player
 from phiq.hil.virtual.chips import unplug_failed
@@ -22,6 +23,9 @@ class SteppedLoop:
         self._player: Player | None = None
         self._waited = 0
         self._pins = Pins()
+        self.site = SiteWatch(target.program)
+        self.site_action: SiteAction | None = None
+        """What the node does about its site when the loop next starts. With None, it decides as at the log's site."""
 
     def interrupt(self) -> None:
         """Note that another command has stopped the loop, which will then start afresh."""
@@ -39,8 +43,11 @@ class SteppedLoop:
                 printed += self._play(self._player, row, step)
             elif self._waited == 0:
                 self._player = self._new_player()
+                if self.site_action:
+                    self._device.session.request(Command.SITE, bytes([self.site_action]))
+                    self.site_action = SiteAction.AS_STORED
                 printed += self._play(self._player, row, 0)
-        return [line.strip() for line in judge.results(self._target.program, printed)]
+        return [line.strip() for line in self.site.results(printed)]
 
     def pins(self) -> Pins:
         """Return the pins' levels. They are stale before any sample, so a row with no alarm is played first."""

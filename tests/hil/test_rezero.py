@@ -3,17 +3,40 @@
 import json
 import re
 import shutil
+import time
+from contextlib import closing
+from itertools import islice
 
 import numpy as np
 import pytest
 from estimators import wired
+from sites import learning_design, zeroing_design
 
 import phiq
 from phiq.core import reference
 from phiq.core.formats.calibration import load_calibration
+from phiq.core.formats.site_record import record_size
+from phiq.hil.targets import target
+from phiq.hil.transport import store
 from production import Line, Sensor
 from support import ROOT, cli, wired_design, write_log
 
+PERIOD_MS = 10
+SENSORS = """
+#include "phiq_node.h"
+#include <stdio.h>
+void start_sensors(void) {}
+bool read_sensor(uint8_t channel, phiq_code_t *code)
+{
+    static uint8_t turns[3];
+    int levels[3] = {0, 300, 400};
+    FILE *const file = fopen("%s", "r");
+    const bool read = fscanf(file, "%%d", levels) == 1;
+    fclose(file);
+    *code = (phiq_code_t)(levels[channel] + turns[channel]++ %% 2 * 2 - 1);
+    return read;
+}
+"""
 Y = 'y*/"'
 
 
@@ -116,9 +139,113 @@ def test_a_released_record_gives_its_gain(tmp_path):
         ({"zero": True, "points": {"heat": [1, 2]}}, "takes one reference point"),
         ({"zero": True, "points": {"other": [1]}}, "no point for heat, smoke"),
         ({"zero": True, "method": "piecewise"}, "leave out --method"),
+        ({"zero": True, "show": True}, "--show only reads"),
     ],
 )
 def test_what_a_rezero_refuses(tmp_path, options, message):
     phiq.generate(wired_design(), tmp_path, calibration=True)
     with pytest.raises(phiq.InputError, match=message):
         phiq.calibrate(tmp_path, unit="A", **options)
+
+
+def generate(design, folder, period_ms=PERIOD_MS, **options):
+    phiq.generate(design.replace(setup=design.setup.replace(period_ms=period_ms)), folder, force=True, **options)
+
+
+def levels(adapted):
+    return [each.level for each in adapted.baselines]
+
+
+def first_level(folder):
+    """Give the project sensors that stray by a code. Returns the file that has the first one's level."""
+    (folder / "src" / "sensors.c").write_text(SENSORS % (folder / "level"))
+    return folder / "level"
+
+
+def test_a_node_that_cannot_zero_is_never_shown_as_normal(tmp_path):
+    generate(zeroing_design(), tmp_path)
+    with phiq.emulate(tmp_path, data=write_log(tmp_path / "log.csv", a=[250, 700], b=[210, 211])) as node:
+        failed = cli("calibrate", tmp_path, "--port", node.port, "--zero")
+        assert failed.code == 1 and "FAILED: a moved far more than in the design's log; wait" in failed.out
+        assert "no site stored" in failed.out and node.adapting and "a moved far more" in node.notes()[-1]
+        shown = cli("monitor", tmp_path, "--port", node.port, "--rows", 20).out
+        assert "b   210  zeroing" in shown and "note: a moved far more" in shown and "decision" not in shown
+        recorded = phiq.record(node.port, "air", tmp_path / "more.csv", rows=20)
+        assert (recorded.channels, recorded.rows, recorded.skipped_lines) == (("a", "b"), 20, 0)
+
+
+def test_a_locked_node_is_zeroed_at_a_port_and_a_failure_keeps_its_site(tmp_path):
+    generate(zeroing_design(), tmp_path, lock=True)
+    with phiq.emulate(tmp_path, data=write_log(tmp_path / "log.csv", a=[309, 311], b=[209, 211])) as node:
+        command = "calibrate", tmp_path, "--port", node.port
+        done = cli(*command, "--zero")
+        assert done.code == 0 and re.search(r"a +310 +299", done.out) and "takes about 0.16 s" in done.err
+        for reading, cause in ((None, "the sensor of a is in fault"), (320, "a never changed")):
+            node.set(a=reading)
+            failed = phiq.calibrate(tmp_path, port=node.port, zero=True)
+            assert not failed.passed and cause in failed.failure and levels(failed) == [310, 210]
+        for reading in (321, 320) * 4:  # A node that was left trying would take this for its site.
+            node.set(a=reading)
+        assert [each["level"] for each in json.loads(cli(*command, "--show", "--json").out)["baselines"]] == [310, 210]
+        with closing(phiq.monitor(tmp_path, port=node.port)) as live:
+            assert [each.label for each in islice(live, 3)][-1] == "air"
+
+
+def test_a_node_learns_further_modes_until_it_has_no_room_and_then_starts_afresh(tmp_path, monkeypatch):
+    """Each command starts the node. The first finds that it has already stored a mode by itself, and drops that."""
+    design = learning_design()
+    generate(design.replace(learn=design.learn.replace(modes=2)), tmp_path, period_ms=1)
+    level, greet = first_level(tmp_path), target.open_session
+
+    def learn(a, **options):
+        level.write_text(str(a))
+        done = phiq.calibrate(tmp_path, zero=True, **options)
+        return done, [mode.ranges[0].low for mode in done.modes]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(target, "open_session", lambda *given: time.sleep(0.3) or greet(*given))
+        assert learn(500)[1] == [499]
+    second, lows = learn(700)
+    assert second.passed and lows == [499, 699] and "a is unlike" in second.warnings[0]
+    full, lows = learn(600)
+    assert not full.passed and "add --replace" in full.failure and lows == [499, 699]
+    assert re.search(r"Mode 2.*\n.*\n +a +699 to 701 +4\d\d to 5\d\d", cli("calibrate", tmp_path, "--show").out)
+    afresh, lows = learn(505, replace=True)
+    assert afresh.passed and lows == [504] and not afresh.warnings
+
+
+def test_a_calibration_fills_the_record_and_discards_the_site(tmp_path, monkeypatch):
+    generate(design := zeroing_design(), tmp_path, calibration=True)
+    first_level(tmp_path).write_text("500")
+    assert levels(phiq.calibrate(tmp_path, zero=True)) == [500, 300]
+    written, write = [], store.write_slot
+    monkeypatch.setattr(store, "write_slot", lambda *given: written.append(len(given[2])) or write(*given))
+    rows = [("a", 100, 120), ("a", 800, 820), ("b", 100, 100), ("b", 800, 800)]
+    done = phiq.calibrate(tmp_path, unit="A", points=table(tmp_path, *rows), lock=True)
+    assert done.passed and "discards the unit's site" in done.record.warnings[-1], done.record.failures
+    assert written == [record_size(design, calibrated=True)]
+    assert levels(phiq.calibrate(tmp_path, zero=True)) == [480, 300]
+    assert phiq.calibrate(tmp_path, zero=True, points=table(tmp_path, ("a", 100, 130))).passed
+    assert levels(phiq.calibrate(tmp_path, zero=True)) == [470, 300]
+    with pytest.raises(phiq.InputError, match="leave out --samples"):
+        phiq.calibrate(tmp_path, zero=True, samples=4)
+
+
+def test_a_mote_adapts_when_told_to_and_keeps_its_site_through_a_power_cut(tmp_path):
+    generate(zeroing_design(), tmp_path)
+
+    def decisions():
+        """Play ten samples that would be gas at the log's site."""
+        found = []
+        for k in range(10):
+            mote.set(a=420 + k % 2, b=220 + k % 2)
+            found += [line.split(",")[-1] for line in mote.advance(PERIOD_MS / 1000)]
+        return found
+
+    with phiq.connect(tmp_path) as mote:
+        assert decisions()[-1] == "1" and not mote.adapting
+        mote.adapt()
+        assert decisions() == ["zeroing"] * 10 and mote.adapting
+        assert decisions()[-1] == "0" and "has stored its site" in mote.notes()[-1]
+        mote.cut_power()
+        assert decisions() == ["0"] * 10 and not mote.alarm

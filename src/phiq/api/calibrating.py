@@ -11,6 +11,8 @@ from phiq.core.formats.calibration import Calibration, Method, input_channels
 from phiq.core.model.design import Design
 from phiq.firmware.project.folder import Project, open_project
 from phiq.firmware.toolchain.pio import Toolchain
+from phiq.hil.bench.adapting import Adapted as Adapted
+from phiq.hil.bench.adapting import adapt, show_site
 from phiq.hil.bench.fleet import Totals as Totals
 from phiq.hil.bench.fleet import Unit as Unit
 from phiq.hil.bench.fleet import totals as totals
@@ -52,7 +54,8 @@ def calibrate(
     replace: bool = False,
     lock: bool | None = None,
     zero: bool = False,
-) -> Calibrated:
+    show: bool = False,
+) -> Calibrated | Adapted:
     """Measure a unit and file its record. If it passes, store the design's thresholds in its codes, and check them.
 
     `points` is a table, an earlier record, or each channel's references; `checks` are more, which are not fitted.
@@ -61,9 +64,19 @@ def calibrate(
     false. `force` lets a board take another's serial number or points, and `replace` forgets the unit's earlier runs.
     `lock` makes a unit that passes obey only a host that has the project's key.
     With `zero`, one point a channel corrects the offset of a calibrated unit, and its gain is kept.
+
+    If the design zeroes or learns, `zero` with no points and no source makes the node take its site, and returns that
+    as Adapted. A node that learns adds a mode, unless `replace` starts it afresh. `show` only reads the stored site.
     """
-    options = Options(**{name: value for name, value in locals().items() if name not in ("directory", "unit")})
-    with open_station(_open(directory), options, Writers(_certificate, _generate_for_unit)) as ready:
+    options = Options(**{name: value for name, value in locals().items() if name not in ("directory", "unit", "show")})
+    project = _open(directory)
+    if show or (zero and project.design.adaptation and points is None and source is None):
+        reason = "--show only reads the node's site" if show else "with no --points, --zero only takes the node's site"
+        options.refuse_all_but(() if show else ("zero", "replace"), reason)
+        if unit is not None:
+            raise InputError(f"{reason}; leave out --unit")
+        return show_site(project, port, toolchain) if show else adapt(project, port, toolchain, afresh=replace)
+    with open_station(project, options, Writers(_certificate, _generate_for_unit)) as ready:
         return ready.calibrate(unit)
 
 

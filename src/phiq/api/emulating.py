@@ -64,6 +64,17 @@ class Emulated:
         code, outside = line.estimate
         return Answer({}, code, line.decision or 0, (), target.scale.reading(code), outside)
 
+    @property
+    def adapting(self) -> bool:
+        """Whether the node's last result said that it was zeroing or learning."""
+        self.check()
+        return self._relay.site.adapting
+
+    def notes(self) -> list[str]:
+        """Return what the node has said of its site since the last call, as sentences."""
+        self.check()
+        return self._relay.site.take_notes()
+
     def check(self) -> None:
         """Raise DeviceError if the firmware has stopped."""
         for loop in self._loops:

@@ -14,6 +14,7 @@ from phiq.core.formats import lines
 from phiq.core.model.design import Design
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.toolchain.pio import Toolchain
+from phiq.hil.bench.site_notes import is_adapting, site_note
 from phiq.hil.targets.target import Target
 from phiq.hil.transport import store
 from phiq.hil.verify.live import judge
@@ -34,19 +35,22 @@ class Live:
 
 @dataclass(frozen=True)
 class LiveWindow:
-    """A line that a window's node printed. One that tells of a fault has only that."""
+    """A line from a node that has a window, or that zeroes or learns. One with a `fault` or a `note` has only that."""
 
     values: dict[str, int] = field(default_factory=dict)
-    """Each feature's value, by name."""
+    """Each feature's value, by name. With no window, the code of each input that gave a reading."""
     missed: int = 0
     """The samples that the node missed since the last window."""
     decision: int | None = None
     label: str | None = None
+    """The class's name; or, with no decision, "zeroing" or "learning" until the node is ready."""
     fault: str | None = None
     """The input that has failed."""
     estimate: float | None = None
     """An estimator's number, in the target's unit."""
     outside: bool | None = None
+    note: str | None = None
+    """What the node said of its site."""
 
 
 def monitor(
@@ -54,21 +58,21 @@ def monitor(
 ) -> Generator[Live | LiveWindow, None, None]:
     """Yield a device's codes, and its own answers to them, for as long as you read. Its alarm pin is not updated.
 
-    With a window, these are the lines that the node prints as it runs.
+    With a window, or a design that zeroes or learns, these are the lines that the node prints as it runs.
     """
     target = Target(project := open_project(directory, "monitor"), port, toolchain)
     if nodes := project.nodes:
         raise InputError(
             f"{directory}: a centre has no sensors; monitor a node, such as {min(nodes.values())}, or use `phiq fuse`"
         )
-    if not project.design.window:
+    if not (project.design.window or project.design.adaptation):
         yield from _samples(target, PAUSE_MS if period_ms is None else period_ms)
     elif project.program.sink != "alarm":
         raise InputError(f"{directory}: a network's node prints its windows only as packets; `phiq fuse` reads those")
     elif period_ms is not None:
-        raise InputError(f"{directory}: a window's node samples on its own clock; leave out --period-ms")
+        raise InputError(f"{directory}: this node samples on its own clock; leave out --period-ms")
     else:
-        yield from _windows(target)
+        yield from _printed(target)
 
 
 def _samples(target: Target, pause_ms: int) -> Iterator[Live]:
@@ -83,8 +87,8 @@ def _samples(target: Target, pause_ms: int) -> Iterator[Live]:
             time.sleep(max(pause_ms, 0) / 1000)
 
 
-def _windows(target: Target) -> Iterator[LiveWindow]:
-    """Check by a greeting that the node holds this design, then yield the windows that it prints as it runs."""
+def _printed(target: Target) -> Iterator[LiveWindow]:
+    """Check by a greeting that the node holds this design, then yield what it prints as it runs."""
     with target.open() as link:
         with target.greet(link, any_unit=True) as device:
             program, unfinished = device.program, b""
@@ -95,14 +99,19 @@ def _windows(target: Target) -> Iterator[LiveWindow]:
             for line in (each.decode(errors="replace") for each in whole):
                 if line.startswith(lines.FAULT):
                     yield LiveWindow(fault=line.removeprefix(lines.FAULT))
-                elif judge.results(program, [line + lines.END]):
+                elif note := site_note(program.design, line):
+                    yield LiveWindow(note=note.text)
+                elif is_adapting(program.design, line) or judge.results(program, [line + lines.END]):
                     yield _window(program.design, line.split(","))
 
 
 def _window(design: Design, cells: list[str]) -> LiveWindow:
-    values = {each.name: int(cell) for each, cell in zip(design.channels, cells, strict=False)}
-    missed, *rest = cells[len(values) :]
+    names = [each.name for each in (design.channels if design.window else design.inputs)]
+    values = {name: int(cell) for name, cell in zip(names, cells, strict=False) if re.fullmatch(r"-?\d+", cell)}
+    missed, *rest = cells[len(names) :] if design.window else ["0", *cells[len(names) :]]
     decided = "".join(rest[2:3] if design.target else rest[:1])
+    if design.adaptation and decided == design.adaptation.doing:
+        return LiveWindow(values, int(missed), label=decided)
     if not decided.isdigit() or int(decided) >= design.classes:
         return LiveWindow(values, int(missed))
     window = LiveWindow(values, int(missed), int(decided), design.labels.names[int(decided)])

@@ -12,6 +12,7 @@ from phiq.core.files import StrPath, as_paths
 from phiq.firmware.project.folder import open_project
 from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.targets.target import Target
+from phiq.hil.transport.device import SiteAction
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.results import verdict_of
 from phiq.hil.verify.trial import Trial
@@ -50,12 +51,35 @@ class Mote:
         """Whether the fault pin is on, whatever its polarity. Raises InputError if it is absent or cannot be seen."""
         return fault_at(self._target, self._loop.rig.wiring, self._loop.pins().fault)
 
+    def adapt(self, further: bool = False) -> None:
+        """Make the node zero or learn as time passes, and store its site. `further` adds a mode to those it has.
+
+        Until this is called, and always in `ask`, the node decides as at the site of the design's log.
+        """
+        if not self.design.adaptation or (further and not self.design.learn):
+            raise InputError(
+                f"{self.design.name} cannot do that; design it with --learn{'' if further else ' or --zero'}"
+            )
+        self._loop.interrupt()
+        self._loop.site_action = SiteAction.FURTHER if further else SiteAction.AFRESH
+
+    @property
+    def adapting(self) -> bool:
+        """Whether the node's last result said that it was zeroing or learning."""
+        return self._loop.site.adapting
+
+    def notes(self) -> list[str]:
+        """Return what the node has said of its site since the last call, as sentences."""
+        return self._loop.site.take_notes()
+
     def cut_power(self) -> None:
         """Turn an emulator off and on. Its store and its sensors' readings are all that last."""
         if self._target.port:
             raise InputError(f"{self._target.port}: phiq cannot cut the power at a port; run this on an emulator")
+        action = self._loop.site_action
         self._power.close()
         self._power_up()
+        self._loop.site_action = action
 
     def _power_up(self) -> None:
         self._device = self._power.enter_context(self._target.connect(adc={}))
@@ -82,18 +106,21 @@ class Mote:
         return Answer.of(design, self._device.ask(codes), 0)
 
     def reset(self, seed: int = 0) -> None:
-        """Make the device forget earlier samples, and put its sensors back to a middle value."""
+        """Make the device forget earlier samples, and put its sensors back to a middle value.
+
+        A node that has adapted decides as at the log's site again, though its store keeps the other.
+        """
         self._codes, self._loop = Codes(), SteppedLoop(self._target, self._device)
         self._device.restart(seed)
 
     def verify(self, data: StrPath | Sequence[StrPath] = (), *, exhaustive: bool = False, seed: int = 0) -> Verdict:
         """Run the checks of `phiq.verify` on this device."""
         trial = Trial(self._target, with_logs(Plan(exhaustive, seed, logs=as_paths(data)), self.design))
-        codes = self._codes
+        codes, action = self._codes, self._loop.site_action
         self.reset()  # this also puts any unplugged chip back
         trial.run_on(self._device)
         self.reset()
-        self._codes = codes
+        self._codes, self._loop.site_action = codes, action
         return verdict_of(trial)
 
 

@@ -19,7 +19,7 @@ from phiq.core.model.design import Design
 from phiq.core.words import count, percent
 
 if TYPE_CHECKING:
-    from phiq.api.calibrating import Calibrated, Produced, Totals, Unit
+    from phiq.api.calibrating import Adapted, Calibrated, Produced, Totals, Unit
 
 STATION_FLAGS = [
     PROJECT,
@@ -43,7 +43,7 @@ STATION_FLAGS = [
         Flag("--station NAME", str, "For the record. Default: this computer's name."),
         Flag("--valid-days N", int, "Days until the next calibration is due. Default: 365."),
     ),
-    Flag("--replace", bool, "Store this run whatever its conditions, and forget the others."),
+    Flag("--replace", bool, "Store this run, and forget those under other conditions, or a node's modes."),
     TOOLCHAIN,
 ]
 
@@ -56,7 +56,8 @@ def _source(given: str) -> Any:
 @command(
     *STATION_FLAGS,
     Flag("--unit NAME", str, "Serial number. Default: the one it has."),
-    Flag("--zero", bool, "Correct a calibrated unit's offset by one point, and keep its gain."),
+    Flag("--zero", bool, "Correct only a unit's offset, by one point; or make a node zero or learn at its site."),
+    Flag("--show", bool, "Show the site that a node has stored, and change nothing."),
     toggle("lock", "Make the unit obey only this project's key."),
     Flag("--force", bool, "Let this board take another's serial number, or its points."),
     main="port unit points source zero lock",
@@ -66,8 +67,35 @@ def calibrate(directory: Path, as_json: bool, source: str = "", **options: Any) 
 
     If the unit passes, its calibration is stored on it.
     """
+    from phiq.api.calibrating import Adapted
+
     result = phiq.calibrate(directory, source=_source(source), prompt=ask, **options)
-    emit(result, as_json, _calibrated_lines(result, directory), result.passed)
+    said = _site_lines(result, directory) if isinstance(result, Adapted) else _calibrated_lines(result, directory)
+    emit(result, as_json, said, result.passed)
+
+
+def _site_lines(result: "Adapted", directory: Path) -> Iterator[str]:
+    design, still = as_design(directory), "" if result.passed else " still"
+    assert design.adaptation
+    if result.baselines:
+        yield f"The node{still} has these baselines stored:"
+        rows = [(b.name, f"{b.level:g} {b.unit}", f"{b.logged:g} {b.unit}") for b in result.baselines]
+        yield table([("input", "at the site", "in the log"), *rows])
+    elif result.modes and design.learn:
+        yield f"The node{still} has {count(len(result.modes), 'mode')} stored, of at most {design.learn.modes}."
+    else:
+        yield f"The node has no site stored, so it goes on {design.adaptation.doing} by itself."
+    for number, mode in enumerate(result.modes, 1):
+        yield f"Mode {number}, whose alarm threshold is {count(mode.threshold, 'step')} from its middle:"
+        rows = [
+            (r.name, f"{r.low:g} to {r.high:g} {r.unit}", f"{r.logged_low:g} to {r.logged_high:g} {r.unit}")
+            for r in mode.ranges
+        ]
+        yield table([("channel", "at the site", "in the log"), *rows])
+    for warning in result.warnings:
+        yield f"WARNING: {warning}."
+    if result.failure:
+        yield f"FAILED: {result.failure}."
 
 
 def _codes(figure: float | None) -> str:

@@ -95,10 +95,19 @@ def _attend(node: "Emulated", design: Design, tell: Callable[[str], None]) -> No
         if (answer := node.answer) != last_answer and answer and answer.estimate is not None:
             tell(estimate_cells(design, answer.estimate, answer.outside, answer.decision))
         last_answer = answer
+        for note in node.notes():
+            tell(f"note: {note}")
         try:
-            if watching and (alarm := node.alarm) != shown:
-                tell(f"alarm {'on' if alarm else 'off'}")
-                shown = alarm
+            alarm = node.alarm if watching else None
         except InputError as error:
             complain(f"note: {error}")
-            watching = False
+            alarm, watching = None, False
+        if (state := _state(design, alarm, node.adapting)) not in (shown, None):
+            tell(state)
+        shown = state
+
+
+def _state(design: Design, alarm: bool | None, adapting: bool) -> str | None:
+    if design.adaptation and adapting and not alarm:
+        return design.adaptation.doing
+    return None if alarm is None else f"alarm {'on' if alarm else 'off'}"

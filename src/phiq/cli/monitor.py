@@ -98,11 +98,16 @@ def estimate_cells(design: Design, estimate: float, outside: bool | None, level:
 def _window_line(window: "LiveWindow", design: Design) -> str:
     if window.fault:
         return f"fault: {window.fault}"
-    cells = [f"{name} {value:5}" for name, value in window.values.items()]
+    if window.note:
+        return f"note: {window.note}"
+    scales = {each.name: each.scale for each in design.inputs if each.sensor and not design.window}
+    cells = [f"{name} {scales[name].show(code) if name in scales else code:>5}" for name, code in window.values.items()]
     if window.estimate is not None:
         cells.append(estimate_cells(design, window.estimate, window.outside, window.decision or 0))
+    elif window.decision is None:
+        cells.append(window.label or "no decision")
     else:
-        cells.append("no decision" if window.decision is None else f"decision {window.decision} ({window.label})")
+        cells.append(f"decision {window.decision} ({window.label})")
     return "  ".join([*cells, f"missed {window.missed}"] if window.missed else cells)
 
 
