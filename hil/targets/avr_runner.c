@@ -6,6 +6,7 @@
  *   queue INPUT CODE  gives it that voltage for a later conversion, after those that are queued already
  *   interrupt LEVEL  sets the sensor chips' interrupt line, which goes to the pin whose number is in PHIQ_INTERRUPT
  *   pin PIN          0 or 1, or 2 if it is not an output
+ *   drive PIN LEVEL  holds an input at 0 or 1 from outside, or with 2 lets it go. Only one pin of a port can be held
  *   watch pin PIN    from now on, traces each of its levels as "TIME pin PIN LEVEL", in the file that PHIQ_TRACE names
  *   watch adc        traces the start of each conversion as "TIME adc INPUT 0"
  *   watch serial     traces "TIME KIND 0 0", where a line of text "began" or "ended", or the chip "heard" the first byte
@@ -89,6 +90,17 @@ static struct pin find_pin(avr_t *chip, int number)
 static int level_of(struct pin pin)
 {
     return *pin.direction >> pin.number % 16 & 1 ? *pin.output >> pin.number % 16 & 1 : FLOATING;
+}
+
+static void drive(avr_t *chip, int number, int level)
+{
+    const char port = "ABCDEFGHJKL"[(unsigned)number / 16 % 11];
+    const int bit = number % 8;
+    avr_ioport_external_t held = {.name = port, .mask = (level != FLOATING) << bit, .value = (level & 1) << bit};
+    avr_ioctl(chip, AVR_IOCTL_IOPORT_SET_EXTERNAL(port), &held);
+    if (level != FLOATING) {
+        avr_raise_irq(avr_io_getirq(chip, AVR_IOCTL_IOPORT_GETIRQ(port), bit), level);
+    }
 }
 
 /* It runs after every instruction, so no pulse is too short to be seen. */
@@ -358,6 +370,8 @@ static bool obey(avr_t *chip, int control)
             set_interrupt_line(a != 0);
         } else if (sscanf(text, "pin %lld", &a) == 1) {
             reply = level_of(find_pin(chip, (int)a));
+        } else if (sscanf(text, "drive %lld %lld", &a, &b) == 2) {
+            drive(chip, (int)a, (int)b);
         } else if (sscanf(text, "watch pin %lld", &a) == 1 && watched.count < MOST_WATCHED) {
             watched.pins[watched.count++] = find_pin(chip, (int)a);
             trace_pins(chip);

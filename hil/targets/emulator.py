@@ -127,6 +127,10 @@ class Simavr(Emulator):
     def watch(self, pin: int) -> None:
         self._ask(f"watch pin {pin}")
 
+    def drive(self, pin: int, level: int) -> None:
+        """Hold an input pin at a level from outside, as a button does. FLOATING lets it go."""
+        self._ask(f"drive {pin} {level}")
+
     def stick_bus(self, pulses: int) -> None:
         """Jam the I2C bus until its clock has been pulsed so many times. 0 frees it."""
         pins = BOARDS[self.board.name].pins

@@ -92,7 +92,11 @@ def wiring_of(target: Target, board_name: str) -> Wiring:
         low, high = rails(each, board) if board else (each.scale.low, each.scale.high)
         if each.pin:
             low, high = max(low, 0), min(high, 0xFFFF)
-        ranges.append((low, high) if each.source else (design.code_type.low, design.code_type.high))
+        if design.learn and not design.window:  # Its thresholds stand for its ranges only within the scale.
+            low, high = max(low, each.scale.low), min(high, each.scale.high)
+        elif not each.source:
+            low, high = design.code_type.low, design.code_type.high
+        ranges.append((low, high))
     stated = design.setup.alarm_pin or (board.pins.alarm if board else "default")
     name, pin, adc = stated.removeprefix("!"), None, {}
     named = design.setup.fault_pin or "none"

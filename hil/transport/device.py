@@ -1,7 +1,7 @@
 """Sends vectors to a device that holds a design, and reads its answers."""
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property, partial
@@ -129,12 +129,14 @@ class Device:
             raise misfit
         return _answers(np.frombuffer(b"".join(replies), answer))
 
-    def stream(self, codes: Ints, due: Stream, seed: int) -> Stream:
+    def stream(self, codes: Ints, due: Stream, seed: int, actions: Sequence[SiteAction] = ()) -> Stream:
         """Stream samples to the device, and return its windows. Stops if a window or a class ends sooner than `due`."""
-        return self.retrying(lambda: self._stream(codes, due, seed))
+        return self.retrying(lambda: self._stream(codes, due, seed, actions))
 
-    def _stream(self, codes: Ints, due: Stream, seed: int) -> Stream:
+    def _stream(self, codes: Ints, due: Stream, seed: int, actions: Sequence[SiteAction]) -> Stream:
         self.restart(seed)
+        for action in actions:
+            self.act(action)
         self._take_timing()
         samples, values = codes.astype(self.design.code_type.dtype, order="C"), self._values
         ended = np.dtype([("values", values.code_type.dtype, (len(values.inputs),)), *self._answer_type.descr])
@@ -202,7 +204,10 @@ class Device:
 
     def adapt(self, further: bool = False) -> None:
         """Make the node zero or learn afresh when its loop next runs, or with `further` learn one more mode."""
-        self.session.request(Command.SITE, bytes([SiteAction.FURTHER if further else SiteAction.AFRESH]))
+        self.act(SiteAction.FURTHER if further else SiteAction.AFRESH)
+
+    def act(self, action: SiteAction) -> bytes:
+        return self.session.request(Command.SITE, bytes([action]))
 
     def _take_timing(self) -> Timing:
         if self._counts_cycles:

@@ -17,6 +17,7 @@ from phiq.hil.verify.live.stages import AFTERWARDS, WHILE_CONNECTED, LiveStages
 from phiq.hil.verify.live.stimulus import Run
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.sensors import check_sensors
+from phiq.hil.verify.site import stage as site
 from phiq.hil.verify.unit import audit_store, compare_with_file
 from phiq.hil.verify.vectors.comparison import Checker
 
@@ -66,7 +67,7 @@ class Trial:
             with live.power_up() if watches and not (target.port or target.route) else target.connect() as device:
                 self._check(device)
             if watches and not self.mismatches:
-                live.run(AFTERWARDS)
+                live.run([*AFTERWARDS, site.check_on_scratch])
             # Without a record in use, an earlier failure would be blamed on the records.
             if watches and live.stored and (live.slot or not (self.mismatches or self.findings.failures)):
                 live.check_records()
@@ -94,9 +95,10 @@ class Trial:
             if target.project:
                 findings.failures += [Failure("node", "header", text) for text in wrong_constants(target.project)]
             check_sensors(live, bool(plan.network_wired))
+            live.run([site.check_library])
         if plan.live and plan.watches and not (self.mismatches or findings.failures):
             live.rig = rig_for(target, device.session.identity.board, plan.live.source, plan.live.read_pin)
-            live.run(WHILE_CONNECTED)
+            live.run([*WHILE_CONNECTED, site.check_at_port])
         else:
             findings.gaps.append(gaps.whole_loop(device.program))
 

@@ -28,13 +28,15 @@ def audit_store(subject: Subject, required: bool) -> None:
         states = stored.states if stored else ()
         data = {k: store.read_slot(device, k) for k, state in enumerate(states) if state != "blank"}
         found = {k: store.contents(device, own) for k, own in data.items()}
-        good = {k: slot for k, (_, slot) in found.items() if slot}
+        good: dict[int | None, slots.Slot] = {k: slot for k, (_, slot) in found.items() if slot}
         if (active := max(good, key=lambda k: good[k].generation, default=None)) is not None:
             subject.slot, subject.program = good[active], replace(device.program, design=good[active].on(device.design))
         for k, (state, _) in found.items():
             if state != states[k]:
                 raise WrongFirmware("record", f"it says that slot {k} is {states[k]}, but its bytes are {state}")
-        if stored and stored.active != active:
+        # A node that saves its site copies its calibration too, so two slots may have the same one.
+        copied = device.design.adaptation and stored and good.get(stored.calibration) == subject.slot
+        if stored and stored.active != active and not copied:
             due = "none" if active is None else f"slot {active}"
             raise WrongFirmware("record", f"it is {stored}, but the record to use is {due}")
         if subject.slot:

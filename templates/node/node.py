@@ -80,7 +80,7 @@ def _context(program: Program, board: Board, options: CodeOptions) -> dict[str, 
         "button": wiring.button_input(design, board),
         "hold_ms": wiring.HOLD_MS,
         "forget_ms": wiring.FORGET_MS,
-        "own_names": design.watched != design.inputs,
+        "names_in": _names_in(program),
         "power": wiring.power_output(design, board) if program.low_power else None,
         "adc_inputs": wiring.adc_inputs(design, board),
         "adc_bits": wiring.adc_bits(design, board) if board.pins.adc_widths else None,
@@ -105,6 +105,15 @@ def _announcement(program: Program, options: CodeOptions) -> list[str]:
         return [lines.SETUP + options.log_setup + lines.END]
     prints_codes = program.sink == "alarm" and not program.design.window
     return [lines.CHIP_CODES] if prints_codes and any(each.sensor for each in program.design.inputs) else []
+
+
+def _names_in(program: Program) -> str:
+    """Return the C array from which notes about the site take a channel's name. Features' names are long."""
+    design = program.design
+    if not (design.learn and design.window):
+        return "names"
+    plain = [f"value_{lines.about(each).removesuffix(lines.END)}," for each in design.watched]
+    return "header" if lines.header(program)[:-1] == plain else "watched"
 
 
 def _edges(design: Design) -> Array:

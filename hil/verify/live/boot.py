@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from phiq.core.formats import lines
 from phiq.firmware.sensors.library import library_inputs
 from phiq.hil.targets.rig import Row
 from phiq.hil.verify.live import judge
-from phiq.hil.verify.live.expected import changes_due, packets_due
+from phiq.hil.verify.live.expected import Start, changes_due, packets_due
 from phiq.hil.verify.live.findings import WrongFirmware
 from phiq.hil.verify.live.own_clock import slack_ms
 from phiq.hil.verify.live.start_up import StartUp
@@ -28,6 +29,8 @@ def check_boot(subject: Subject) -> None:
     with findings.stage("boot"):
         judge.check_header(program, record.printed)
         said = "".join(line for line in record.printed if line.startswith("# calibration"))
+        if subject.site and (boots_unready(subject) or not record.seen):  # it may have saved that site since
+            stored = None
         if stored and (not said or said.replace(stored.announced, "")):  # it may have started more than once
             raise WrongFirmware("record", f"at power-up it said {said!r}, and not {stored.announced!r}")
         if program.source == "sensors":
@@ -42,6 +45,26 @@ def check_boot(subject: Subject) -> None:
             findings.gaps.append(UNSEEN_POWER)
 
 
+def boots_unready(subject: Subject) -> bool:
+    """Return whether the node's first line said that it was zeroing or learning."""
+    design, seen = subject.nominal, subject.start_up.seen.values() if subject.start_up else ()
+    first = next((each.line for each in seen if each.line), "")
+    return bool(design.adaptation) and first.endswith("," + lines.ending(design, design.classes))
+
+
+def _start_of(subject: Subject, record: StartUp) -> Start | None:
+    """Return how a node that adapts began. Of one that had no site, the record keeps only its first stretch."""
+    if not (design := subject.nominal).adaptation:
+        return None
+    if subject.site and not boots_unready(subject):
+        return Start(subject.site, adapts=False)
+    early = design.span - 1 if design.zero else 0  # a node that is zeroing waits for no window
+    last = (design.adaptation.length - 1) * (design.hop if design.learn else 1)
+    record.seen = {k - early: each for k, each in record.seen.items() if k - early < last}
+    record.by_clock = record.by_clock[:last]
+    return Start()
+
+
 def _check_results(subject: Subject, record: StartUp) -> list[str]:
     """Check the node's lines or packets and their timing, and return what could not be checked."""
     program, design = subject.program, subject.nominal
@@ -52,16 +75,21 @@ def _check_results(subject: Subject, record: StartUp) -> list[str]:
     if record.power_down == 0 and program.period >= 1000 and not waiting:
         raise WrongFirmware("sampling", "it never entered power-down: look at phiq_port_sleep")
     read: list[Row] = [[None if k in unknown else code for k, code in enumerate(row)] for row in record.rows]
+    start = _start_of(subject, record)
     samples = list(record.seen)
     if record.by_clock:
-        return [UNSEEN_CHANGES] if unpredictable else _check_changes(subject, record, read[: len(record.by_clock)])
+        return (
+            [UNSEEN_CHANGES] if unpredictable else _check_changes(subject, record, read[: len(record.by_clock)], start)
+        )
     if program.sink == "packets":
         if subject.has_own("radio") or unpredictable:
             return [UNTIMED_PACKETS]
         samples = _check_packets(subject, record, read[0]) if samples else []
     elif not design.trigger:  # steady inputs do not say when a trigger fires
         rows, missed = record.rows + record.rows[-1:] * max(samples, default=0), 0 if record.times else None
-        judge.check_mote(program.design, design, record.rig, rows, record.seen, unknown=unknown, missed=missed)
+        judge.check_mote(
+            program.design, design, record.rig, rows, record.seen, unknown=unknown, missed=missed, start=start
+        )
     if not (fault := _mistimed(record, samples)):
         return []
     if waiting and not subject.answering:
@@ -69,15 +97,15 @@ def _check_results(subject: Subject, record: StartUp) -> list[str]:
     raise fault
 
 
-def _check_changes(subject: Subject, record: StartUp, rows: Sequence[Row]) -> list[str]:
+def _check_changes(subject: Subject, record: StartUp, rows: Sequence[Row], start: Start | None) -> list[str]:
     """Check that a low-power mote printed each change of state, and nothing else."""
     if fault := _mistimed(record, list(record.seen)):
         raise fault
     design = subject.program.design
-    for sample in sorted(changes_due(design, record.rig.wiring, rows) ^ record.seen.keys()):
+    for sample in sorted(changes_due(design, record.rig.wiring, rows, start) ^ record.seen.keys()):
         did = f"{record.seen[sample].line!r}, though nothing had changed" if sample in record.seen else "nothing"
         raise WrongFirmware("line", f"at sample {sample + 1} on its own timer, it printed {did}")
-    judge.check_mote(design, subject.nominal, record.rig, rows, record.seen)
+    judge.check_mote(design, subject.nominal, record.rig, rows, record.seen, start=start)
     return [UNSEEN_CHANGES] if len(record.seen) < 2 else []
 
 

@@ -3,18 +3,22 @@
 A design with no window is treated as one whose windows are one sample long.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from phiq.core import reference
 from phiq.core.arrays import Ints
-from phiq.core.formats import packets
+from phiq.core.formats import lines, packets
+from phiq.core.model.correction import corrected
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program, program_of
+from phiq.core.model.site import Site
 from phiq.core.model.windows.window import NO_VALUE
 from phiq.core.reference.faults import FaultMonitor, fault_times
+from phiq.core.reference.site import answers_at, at_site, take
 from phiq.core.reference.windowing import Stream, stream
 from phiq.hil.targets.rig import Row, Wiring
 
@@ -28,6 +32,21 @@ class Due(NamedTuple):
     """Whether the alarm pin is on."""
     failed: int | None = None
     """The input that is in fault."""
+    unready: bool = False
+    """Whether the node is still zeroing or learning, which the fault pin shows too."""
+    notes: tuple[str, ...] = ()
+    """What the node says of its site."""
+    site: Site | None = None
+    """The site that it has taken, if the sample ends its zeroing or learning."""
+
+
+class Start(NamedTuple):
+    """How a node that zeroes or learns begins. With no Start, a node runs as logged."""
+
+    site: Site | None = None
+    """The site that it has loaded. If it then adapts, it keeps that site's modes."""
+    adapts: bool = True
+    saves: bool = True
 
 
 class Forecast(NamedTuple):
@@ -36,7 +55,7 @@ class Forecast(NamedTuple):
     due: Due
     stepped: bool
     """Whether the node gives the sample to its library."""
-    values: list[int] | None = None
+    values: Row | None = None
     """If the sample ends a window, the values that the thresholds see. `answer` then has the library's one row."""
     answer: reference.Answers | None = None
 
@@ -86,6 +105,13 @@ class FaultState:
         shown = decision if raises or not (monitor.alarm or in_fault) else None
         return Due(shown, monitor.alarm or (in_fault and self._design.setup.fault_alarms), monitor.failed)
 
+    def step_unready(self, row: Row, refused: bool) -> Due:
+        """Step a node that is zeroing or learning. A stretch that it has `refused` counts as a fault."""
+        bad, monitor = self.bad(row), self._monitor
+        monitor.step(*bad, None if any(bad) else False)
+        alarm = (refused or monitor.failed is not None) and self._design.setup.fault_alarms
+        return Due(self._design.classes, alarm, monitor.failed, unready=True)
+
 
 def is_absent(design: Design, code: int | None) -> bool:
     return code is None or (design.no_reading is not None and code >= design.no_reading)
@@ -108,13 +134,85 @@ def _stream(design: Design, codes: Ints) -> Stream:
     return Stream(np.arange(len(codes)), codes, answers, answers.decision)
 
 
-def forecast(design: Design, wiring: Wiring, rows: Sequence[Row]) -> list[Forecast]:
-    """Return what each row should do to a node that drives an alarm.
+def stream_at(design: Design, site: Site, codes: Ints, learnt_on: int = 0) -> Stream:
+    """Run a unit that is ready at this site. The first `learnt_on` codes only fill its windows, and are left out."""
+    plain = design.replace(fits=None)
+    if design.zero:
+        return _stream(plain, at_site(plain, site, corrected(design, codes)))
+    whole = _stream(plain, corrected(design, codes))
+    ends, values = whole.ends[whole.ends >= learnt_on] - learnt_on, whole.values[whole.ends >= learnt_on]
+    answers = answers_at(plain, site, values)
+    ended = np.searchsorted(ends, np.arange(len(codes) - learnt_on), "right")
+    return Stream(ends, values, answers, np.r_[0, answers.decision][ended])
+
+
+def _unlike(design: Design, site: Site) -> tuple[str, ...]:
+    return () if site.unlike is None else (lines.UNLIKE + lines.about(design.watched[site.unlike]),)
+
+
+def _while_adapting(design: Design, state: FaultState, rows: Sequence[Row], start: Start) -> list[Forecast]:
+    """Return what each row should do to a node until it is ready. A row with a bad input restarts the stretch."""
+    assert design.adaptation
+    sound, plain = [not any(state.bad(row)) for row in rows], design.replace(fits=None)
+    codes = corrected(design, as_codes(design, [row for row, ok in zip(rows, sound, strict=True) if ok]))
+    watched = dict(enumerate(codes))
+    if design.learn and design.window:
+        whole = stream(plain, codes)
+        watched = dict(zip(whole.ends.tolist(), whole.values, strict=True))
+    found, stretch, refused = list[Forecast](), list[Ints](), False
+    for row, ok, place in zip(rows, sound, np.cumsum(sound) - 1, strict=True):
+        values = watched.get(place) if ok else None
+        stretch = stretch if ok else []
+        stretch += [] if values is None else [values]
+        shown: Row | None = None if values is None else values.tolist()
+        if design.zero and design.window:  # no window ends, so it prints a line with no values once a hop
+            shown = [None] * len(design.channels) if ok and place % design.hop == 0 else None
+        if len(stretch) < design.adaptation.length:
+            found.append(Forecast(state.step_unready(row, refused), ok, shown))
+            continue
+        taking, stretch = take(plain, np.array(stretch), start.site), []
+        due = state.step_unready(row, refused := not taking.site)
+        if taking.site:
+            notes = (*_unlike(design, taking.site), lines.STORED if start.saves else lines.NOT_STORED)
+            return [*found, Forecast(due._replace(unready=False, notes=notes, site=taking.site), ok, shown)]
+        status, channel = taking.refusals[0]
+        about = lines.about(None if channel is None else design.watched[channel])
+        note = (lines.STUCK if status == "stuck" else lines.UNSTEADY) + about
+        found.append(Forecast(due._replace(notes=(note,)), ok, shown))
+    return found
+
+
+def forecast(design: Design, wiring: Wiring, rows: Sequence[Row], start: Start | None = None) -> list[Forecast]:
+    """Return what each row should do to a node that drives an alarm."""
+    state = FaultState(program_of(design), wiring)
+    if not start:
+        return _when_ready(design, state, rows, partial(_stream, design))
+    is_full = bool(design.learn and start.site and len(start.site.modes) == design.learn.modes)
+    if start.site and (is_full or not start.adapts):
+        found = _when_ready(design, state, rows, partial(stream_at, design, start.site))
+        notes = (lines.NO_ROOM,) * start.adapts + _unlike(design, start.site)
+        return [each._replace(due=each.due._replace(notes=notes)) for each in found[:1]] + found[1:]
+    found = _while_adapting(design, state, rows, start)
+    if not (found and (site := found[-1].due.site)):
+        return found
+    before = as_codes(design, [row for row, each in zip(rows, found, strict=False) if each.stepped and design.learn])
+    return found + _when_ready(
+        design,
+        state,
+        rows[len(found) :],
+        lambda codes: stream_at(design, site, np.vstack([before, codes]), len(before)),
+    )
+
+
+def _when_ready(
+    design: Design, state: FaultState, rows: Sequence[Row], run: Callable[[Ints], Stream]
+) -> list[Forecast]:
+    """Return what each row should do to a node whose library gives what `run` does.
 
     The node does not step its library with a row that it cannot decide. With no window, nor does it with a row in
     which an input that raised the alarm is bad: it keeps its decision.
     """
-    state, found, decision = FaultState(program_of(design), wiring), list[Forecast](), 0
+    found, decision = list[Forecast](), 0
     stepped, place, due = [row for row in rows if state.can_decide(row)], 0, None
     for row in rows:
         if not state.can_decide(row):
@@ -124,7 +222,7 @@ def forecast(design: Design, wiring: Wiring, rows: Sequence[Row]) -> list[Foreca
             found.append(Forecast(state.step(row, decision), stepped=False))
             due = None
         else:
-            due = due or _stream(design, as_codes(design, stepped))
+            due = due or run(as_codes(design, stepped))
             decision, ended = int(due.latest[place]), np.flatnonzero(due.ends == place)
             window = (due.values[ended[0]].tolist(), due.answers[ended]) if len(ended) else (None, None)
             found.append(Forecast(state.step(row, decision), True, *window))
@@ -132,19 +230,21 @@ def forecast(design: Design, wiring: Wiring, rows: Sequence[Row]) -> list[Foreca
     return found
 
 
-def lines_due(design: Design, wiring: Wiring, rows: Sequence[Row]) -> tuple[set[int], set[int]]:
+def lines_due(
+    design: Design, wiring: Wiring, rows: Sequence[Row], start: Start | None = None
+) -> tuple[set[int], set[int]]:
     """Return the samples at which a mote prints a line, and any others just before and after its pins change."""
     if not design.window:
         return set(range(len(rows))), set()
-    forecasts = forecast(design, wiring, rows)
-    pins = [(each.due.alarm, each.due.failed) for each in forecasts]
+    forecasts = forecast(design, wiring, rows, start)
+    pins = [(each.due.alarm, each.due.failed, each.due.unready) for each in forecasts]
     changes = {k for change in range(1, len(rows)) if pins[change] != pins[change - 1] for k in (change - 1, change)}
     return {k for k, each in enumerate(forecasts) if each.values}, changes
 
 
-def changes_due(design: Design, wiring: Wiring, rows: Sequence[Row]) -> set[int]:
+def changes_due(design: Design, wiring: Wiring, rows: Sequence[Row], start: Start | None = None) -> set[int]:
     """Return the samples at which a low-power mote prints a line. An estimator prints every one."""
-    states = [(each.due.decision, each.due.failed is None) for each in forecast(design, wiring, rows)]
+    states = [(each.due.decision, each.due.failed is None) for each in forecast(design, wiring, rows, start)]
     return {k for k, state in enumerate(states) if k == 0 or state != states[k - 1] or design.target}
 
 

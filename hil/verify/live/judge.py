@@ -13,7 +13,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.program import Program
 from phiq.hil.targets.rig import Pins, Rig, Row, Wiring
 from phiq.hil.transport.device import FLOATING
-from phiq.hil.verify.live.expected import Due, FaultState, Forecast, forecast, is_absent
+from phiq.hil.verify.live.expected import Due, FaultState, Forecast, Start, forecast, is_absent
 from phiq.hil.verify.live.findings import WrongFirmware
 
 LEVELS = ("low", "high", "floating")
@@ -102,10 +102,22 @@ def check_notes(design: Design, failed: Sequence[int | None], printed: Sequence[
         raise WrongFirmware("fault", f"{when} it reported {found_text}, and should have reported {due_text}")
 
 
+def check_site_notes(due: Sequence[str], printed: Sequence[str], when: str) -> None:
+    starts = lines.UNSTEADY, lines.STUCK, lines.UNLIKE, lines.STORED, lines.NOT_STORED, lines.NO_ROOM
+    if (found := [line for line in printed if line.startswith(starts)]) != list(due):
+        found_text, due_text = (repr("".join(each)) if each else "nothing" for each in (found, due))
+        raise WrongFirmware("line", f"{when} it said {found_text} of its site, and should have said {due_text}")
+
+
 def check_pins(design: Design, wiring: Wiring, due: Due, pins: Pins, when: str) -> None:
     """Check the levels of the alarm pin and the fault pin, where they can be seen."""
-    check_fault(design, wiring, due.failed, pins.fault, when)
     state = "it has no decision" if due.decision is None else f"the decision is {due.decision}"
+    if design.adaptation and due.decision == design.classes:
+        state = f"it {'is' if due.unready else 'has just finished'} {design.adaptation.doing}"
+    if due.unready and (pin := wiring.fault):
+        _check_level("fault", f"{when} {state}", f"fault pin {pin.name}", not pin.low, pins.fault)
+    else:
+        check_fault(design, wiring, due.failed, pins.fault, when)
     if due.failed is not None:
         state = f"{design.inputs[due.failed].name} has failed"
     if wiring.alarm:
@@ -193,7 +205,8 @@ def check_line(design: Design, line: Line, due: Forecast, when: str, hint: str =
                 f"pins or channels{f' ({pins})' if pins else ''}, and at whether every sample is stepped once",
             )
     if line.decision != due.due.decision:
-        decided, right = ("nothing" if each is None else each for each in (line.decision, due.due.decision))
+        words = {None: "nothing"} | ({design.classes: design.adaptation.doing} if design.adaptation else {})
+        decided, right = (words.get(each, each) for each in (line.decision, due.due.decision))
         values = lines.numbers(line.values).strip()
         raise WrongFirmware("decision", f"{when} ({values}) it decided {decided}, not {right}{hint}")
     if line.estimate != due.estimate:
@@ -218,6 +231,7 @@ def check_mote(
     *,
     unknown: Collection[int] = (),
     missed: int | None = 0,
+    start: Start | None = None,
 ) -> set[int]:
     """Check the lines and pins of a node that drives an alarm, and return the alarm states that were seen.
 
@@ -239,8 +253,8 @@ def check_mote(
         forecasts = {k: _by_printed_values(design, line) for k, line in printed.items() if line.decision is not None}
         seen, uncalibrated = {k: seen[k]._replace(notes=None) for k in forecasts}, forecasts
     else:
-        forecasts = dict(enumerate(forecast(design, rig.wiring, read)))
-        uncalibrated = forecasts if nominal == design else dict(enumerate(forecast(nominal, rig.wiring, read)))
+        forecasts = dict(enumerate(forecast(design, rig.wiring, read, start)))
+        uncalibrated = forecasts if nominal == design else dict(enumerate(forecast(nominal, rig.wiring, read, start)))
     for k, each in seen.items():
         due, when = forecasts[k].due, f"at sample {k + 1:,}"
         # A node reports a fault when that begins, and again with each line.
@@ -250,6 +264,8 @@ def check_mote(
             hint = ", as if it had not loaded its calibration"
             is_raw = printed[k].decision == uncalibrated[k].due.decision
             check_line(design, printed[k], forecasts[k], when, hint if is_raw else "")
+        if each.notes is not None and design.adaptation:
+            check_site_notes(due.notes, each.notes, when)
         check_pins(design, rig.wiring, due, each.pins, when)
     return {int(forecasts[k].due.alarm) for k, each in seen.items() if each.pins.alarm is not None}
 

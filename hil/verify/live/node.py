@@ -9,7 +9,7 @@ from itertools import chain, repeat
 from phiq.core.words import count
 from phiq.hil.targets.rig import Pins, Row
 from phiq.hil.verify.live import gaps, judge
-from phiq.hil.verify.live.expected import lines_due, packets_due
+from phiq.hil.verify.live.expected import Start, lines_due, packets_due
 from phiq.hil.verify.live.findings import NoVerdict, Played, WrongFirmware
 from phiq.hil.verify.live.player import Player
 from phiq.hil.verify.live.playing import Play, play
@@ -35,7 +35,12 @@ def _prepare(subject: Subject) -> Play:
 
 
 def play_rows(
-    subject: Subject, player: Player, rows: Sequence[Row], waits: Sequence[int], seconds: float = math.inf
+    subject: Subject,
+    player: Player,
+    rows: Sequence[Row],
+    waits: Sequence[int],
+    seconds: float = math.inf,
+    start: Start | None = None,
 ) -> Played:
     """Play rows into a node for up to `seconds`, and check its lines and pins."""
     program, rig, deadline, sent = subject.program, subject.rig, time.monotonic() + seconds, dict[int, bytes]()
@@ -44,7 +49,7 @@ def play_rows(
         sent = packets_due(sender, rows, rig.wiring)
         due, watched = set(sent), set[int]()
     else:
-        due, watched = lines_due(program.design, rig.wiring, rows)
+        due, watched = lines_due(program.design, rig.wiring, rows, start)
     played, seen, last = Played(), dict[int, judge.Seen](), -1
     for sample, (row, wait) in enumerate(zip(rows, chain(waits, repeat(program.period)), strict=False)):
         player.set(row)
@@ -71,7 +76,10 @@ def play_rows(
     if program.sink == "packets":
         judge.check_sender(program, rig.wiring, rows, seen)
     else:
-        played.alarm_states = judge.check_mote(program.design, subject.nominal, rig, rows, seen, missed=MISSED)
+        missed = None if start else MISSED
+        played.alarm_states = judge.check_mote(
+            program.design, subject.nominal, rig, rows, seen, missed=missed, start=start
+        )
     return played
 
 

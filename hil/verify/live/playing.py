@@ -31,7 +31,7 @@ def play(subject: Subject, stage: str, prepare: Callable[[Subject], Play]) -> No
     logger.info(f"Playing signals into {subject.device.name}")
     try:
         with subject.findings.stage(stage):
-            _repeat(subject, lambda: _attempt(subject, prepare))
+            repeat_if_unsure(subject, lambda: _attempt(subject, prepare))
     except Unsupported:
         subject.playable = False
         subject.findings.gaps.append(gaps.not_playable(subject))
@@ -54,7 +54,7 @@ def _attempt(subject: Subject, prepare: Callable[[Subject], Play]) -> None:
     findings.gaps += [*unchecked, *gaps.of_output(subject)]
 
 
-def _repeat(subject: Subject, attempt: Callable[[], None]) -> None:
+def repeat_if_unsure(subject: Subject, attempt: Callable[[], None]) -> None:
     """Run `attempt`. Text has no checksum, so at a port a fault counts only if it comes again just the same."""
     device, faults = subject.device, list[WrongFirmware]()
     while len(faults) < MOST_ATTEMPTS:

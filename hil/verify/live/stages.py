@@ -4,6 +4,7 @@ A check is a function of a Subject, in a module of its own. It returns at once i
 Otherwise it works within `findings.stage`, raises WrongFirmware at a fault, and adds what it cannot see to the gaps.
 """
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -27,6 +28,12 @@ class LiveOptions:
     runs: Callable[[], Mapping[str, Sequence[Run]]] = dict
 
 
+def _adapts_at_once(design: Design) -> bool:
+    """Return whether the node could be ready within a second of power-up."""
+    samples = design.adaptation.length * (design.hop if design.learn else 1) if design.adaptation else math.inf
+    return samples * design.period_us < 1e6
+
+
 class LiveStages(Subject):
     def run(self, checks: Iterable[Callable[[Subject], None]]) -> None:
         """Run these checks, up to the first failure."""
@@ -39,6 +46,8 @@ class LiveStages(Subject):
         target, gaps = self.target, self.findings.gaps
         if target.port:
             gaps.append("power-up with other calibration records, which is tried only on an emulator")
+        elif _adapts_at_once(self.nominal):
+            gaps.append("power-up with other calibration records, since the node could save a site over them at once")
         elif target.board and target.board.emulates_store:
             records.check_records(self)
         elif target.project and target.project.has_store:

@@ -1,11 +1,14 @@
 """The device under test, as every check is given it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from shutil import copyfile
+from tempfile import TemporaryDirectory
 
 from phiq.core.formats.loadable import Image
 from phiq.core.formats.slots import Slot
+from phiq.core.model.site import Site
 from phiq.hil.targets.rig import Rig, rig_for
 from phiq.hil.targets.target import Target
 from phiq.hil.transport.device import Device
@@ -28,6 +31,8 @@ class Subject:
         self.stored: Stored | None = None
         self.slot: Slot | None = None
         """What the unit says of its store, and the record that it should be using."""
+        self.site: Site | None = None
+        """The site that the unit has stored."""
         self.image: Image | None = None
         self.start_up: StartUp | None = None
         self.unwired = False
@@ -48,7 +53,12 @@ class Subject:
         """Start the emulator, record its start-up for at most `watch_ms` of its own time, and greet it."""
         target, self.rig = self.target, rig_for(self.target)
         self.start_up = start_up = StartUp(target, self.rig, self.stimulus.at_boot(self.program, self.rig.wiring))
-        with target.open(start_up.first_codes, store) as link:
+        with ExitStack() as stack:
+            if self.nominal.adaptation and target.store and not store:  # it must not keep a site of made-up signals
+                store = Path(stack.enter_context(TemporaryDirectory(prefix="phiq-")), "store")
+                if target.store.is_file():
+                    copyfile(target.store, store)
+            link = stack.enter_context(target.open(start_up.first_codes, store))
             start_up.watch(watch_ms)
             with target.greet(link, any_design=any_design) as self.device:
                 start_up.collect()

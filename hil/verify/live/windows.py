@@ -22,7 +22,7 @@ WARM_UP_SAMPLES = 7
 MOST_SENT = 12  # windows
 
 
-def _offered(design: Design, wiring: Wiring, logged: Ints | None, seed: int) -> tuple[list[Ints], Ints]:
+def offered_windows(design: Design, wiring: Wiring, logged: Ints | None, seed: int) -> tuple[list[Ints], Ints]:
     """Return candidate windows, both random and from the logs, and their features' values."""
     rng, count = np.random.RandomState(seed), max(min(CANDIDATES, MOST_VALUES // design.span), 2)
     offered = [waves.as_codes(design, each) for each in waves.noisy_shares(design, count, rng)]
@@ -39,7 +39,7 @@ def _rails(wiring: Wiring) -> list[tuple[int, int]]:
 
 def node_rows(design: Design, wiring: Wiring, logged: Ints | None, seed: int) -> list[Row]:
     """Return a network node's rows: windows that send different symbols, then a failed reading to end the packet."""
-    offered, values = _offered(design, wiring, logged, seed)
+    offered, values = offered_windows(design, wiring, logged, seed)
     span = math.ceil(design.span / design.hop) * design.hop
     most = max(min(MOST_SENT, MOST_SAMPLES // span - 2), 2)
     # A summary has few symbols, so each comes several times, to give a fault more chances to show.
@@ -56,7 +56,7 @@ def node_rows(design: Design, wiring: Wiring, logged: Ints | None, seed: int) ->
 
 def live_wave(design: Design, wiring: Wiring, logged: Ints | None, seed: int) -> Ints:
     """Return a waveform: a window in which every input differs, then the surest found for the alarm on, and off."""
-    offered, values = _offered(design, wiring, logged, seed)
+    offered, values = offered_windows(design, wiring, logged, seed)
     scores = np.pad(reference.answer(design.on_values, values).scores, ((0, 0), (1, 0)))
     raises = np.array(design.setup.alarms(design.labels))
     if design.target:

@@ -131,13 +131,13 @@ def write_project(design: Design, directory: Path, target: Board, options: CodeO
     _check_period_is_known(design)
     _check_losses(directory, design, options, stated)
     logger.info(f"Generating the project for {target.name}")
-    design = within_store(design, target, options)
+    given, design = design, within_store(design, target, options)
     devices = [(design, directory, target, replace(options, calibration=False) if design.network else options)]
     if design.network and (nodes := node_programs(design)):
         for node in design.network.nodes:
             board = _node_board(node, target.framework) or target
             devices.append((nodes[node.name].design, directory / NODES / node.name, board, options))
-    if holds_only_a_refused_design(directory):
+    if holds_only_a_refused_design(directory) or (design != given and _holds(directory, given)):
         save_design(design, directory / DESIGN_FILE)
     apply([_plan(*device) for device in devices])
     if route:
@@ -196,6 +196,12 @@ def holds_only_a_refused_design(directory: Path) -> bool:
     with suppress(InputError):
         made = load_design(directory / DESIGN_FILE).made
         return bool(made and made.verdict == "useless") and not (directory / MANIFEST).exists()
+    return False
+
+
+def _holds(directory: Path, design: Design) -> bool:
+    with suppress(InputError):
+        return load_design(directory / DESIGN_FILE) == design
     return False
 
 

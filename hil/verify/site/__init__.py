@@ -1,0 +1,1 @@
+"""The site stage: whether a device zeroes or learns just as the reference does."""
