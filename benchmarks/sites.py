@@ -10,8 +10,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from anomalies import caught
+from fft_peer import float_features
 from on_avr import cost
 from public_logs import DATA
+from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import make_pipeline
@@ -24,8 +26,9 @@ from phiq.core.formats.spec import Spec
 from phiq.core.log import Log
 from phiq.core.model.labels import Labels
 from phiq.core.model.program import program_of
+from phiq.core.model.windows.window import Window
 from phiq.core.reference.site_logs import replay
-from phiq.core.reference.windowing import per_decision
+from phiq.core.reference.windowing import Segments, per_decision
 from phiq.designer.pipeline import design_log
 from phiq.logs.reading import read_training
 from phiq.templates.library.library import render_library
@@ -91,13 +94,18 @@ def figures(faulty, scores):
     return np.mean(scores[~faulty] > 0), np.mean(scores[faulty] > 0), caught(faulty, scores)
 
 
-def by_computer(paths, faults, spec):
-    """Design from the first third of each normal class, as one log, and decide the rest."""
-    log = read_training(paths, label="file")
+def split(log, faults):
+    """Return masks of the faulty rows, and of the first third of each normal class."""
     faulty = np.isin(log.classes, [log.labels.names.index(each) for each in faults])
     first = np.zeros(len(faulty), bool)
     for each in np.unique(log.classes[~faulty]):
         first[(own := np.flatnonzero(log.classes == each))[: len(own) // 3]] = True
+    return faulty, first
+
+
+def by_computer(paths, faults, spec):
+    """Design from the first third of each normal class, and decide the rest."""
+    faulty, first = split(log := read_training(paths, label="file"), faults)
     stretch = log.rows(first)
     joins = np.cumsum(np.r_[0, np.diff(stretch.recordings) != 0])
     stretch = replace(stretch, labels=NORMAL, classes=0 * stretch.classes, recordings=joins, paths=("",) * len(paths))
@@ -106,11 +114,24 @@ def by_computer(paths, faults, spec):
     return figures(rows.positive, reference.answer(decided, values).score)
 
 
+def by_clusters(paths, faults, window, hop):
+    """Return the faults that k-means on an FFT's features catches at 1% false alarms, from the same thirds."""
+    log = read_training(paths, label="file")
+    cut = Segments.of(Window(length=window, hop=hop), {"": log.classes}, log.recordings).finished
+    x, (faulty, first) = float_features(log.readings[cut.rows].transpose(1, 2, 0)), split(log, faults)
+    x, rest = StandardScaler().fit(x[first[cut.ends]]).transform(x), ~first[cut.starts]
+    distances = KMeans(32, random_state=0).fit(x[first[cut.ends]]).transform(x[rest]).min(axis=1)
+    return np.nan, np.nan, caught(faulty[cut.ends][rest], distances)
+
+
 def learning():
     print("\n| % | False alarms | Worst site | Caught | Caught at 1% false alarms |\n|---|---|---|---|---|")
     for name, (window, hop, third) in WAVES.items():
         train, test = (sorted((DATA / "waves" / name / part).iterdir()) for part in ("train", "test"))
-        classes, found = sorted({*map(class_of, train)}), {"the node learns": [], "designed on the computer": []}
+        classes, found = (
+            sorted({*map(class_of, train)}),
+            {"the node learns": [], "designed on the computer": [], "k-means": []},
+        )
         sites = [test] if name == "fan" else [[p for p in test if load in p.name] for load in ("load2", "load3")]
         shape = {"window": str(window), "hop": str(hop)}
         for faults in (
@@ -125,6 +146,7 @@ def learning():
                     figures(run.log.labelled().positive, run.answers.score[run.log.counted])
                 )
                 found["designed on the computer"].append(by_computer(paths, faults, Spec(anomaly=True, **shape)))
+                found["k-means"].append(by_clusters(paths, faults, window, hop))
         for title, own in found.items():
             (false_alarms, *catches), worst = 100 * np.mean(own, axis=0), 100 * np.max(own, axis=0)[0]
             print(

@@ -1,4 +1,4 @@
-"""The Design: reading -scale-> code -feature-> value -Q-> symbol -γ-> scores -rule-> class."""
+"""The Design: reading -scale, zero-> code -feature-> value -Q-> symbol -γ-> scores -rule-> class."""
 
 import math
 import re
