@@ -65,7 +65,7 @@ def least_spreads(rows: Floats, narrowest: float) -> Floats:
     return np.asarray(np.fmax(rounding, narrowest * np.ma.masked_invalid(rows).std(axis=0).filled(0)))
 
 
-def fit_mixture(rows: Floats, modes: int, least: Floats, _seed: int = 0, *, ridge: float = 0) -> Mixture:
+def fit_mixture(rows: Floats, modes: int, least: Floats, ridge: float = 0) -> Mixture:
     """Fit at most `modes` modes by expectation-maximisation. `least` is each channel's least spread.
 
     `ridge` is a number of rows with the whole log's spread that each mode counts beside its own.

@@ -86,9 +86,9 @@ def _within_groups(fold: Ints, group: Ints) -> Ints:
     return np.asarray(np.unique(fold, return_inverse=True)[1], np.int64)
 
 
-def likely_faults(rows: Floats, share: float, seed: int) -> Bools:
+def likely_faults(rows: Floats, share: float) -> Bools:
     """Return a mask of at most `share` of the rows: those that lie far from every mode with more rows than that."""
-    some = np.random.default_rng(seed).permutation(len(rows))[:FIT_ROWS]
+    some = spread_rows(len(rows), FIT_ROWS)
     least, faulty = least_spreads(rows[some], 0.01), np.zeros(len(rows), bool)
     for _ in range(TRIMMINGS):
         found = fit_mixture(rows[some[~faulty[some]]], MOST_GROUPS, least)

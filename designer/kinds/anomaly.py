@@ -53,7 +53,7 @@ def _prepare(log: Log, spec: Spec, _: bool) -> Problem:
     columns = columns_of(log, spec, most_glitches=cap / 2, noisy=True)
     rows, row = columns.rows, columns.tactics.row
     if spec.contamination:
-        faulty = likely_faults(rows.readings, spec.contamination, spec.seed)
+        faulty = likely_faults(rows.readings, spec.contamination)
         logger.warning(f"left out {count(int(faulty.sum()), row)} as likely faults")
         columns = replace(columns, rows=rows.rows(~faulty), faults=rows.place[faulty].tolist())
     if (left := len(columns.rows)) < FEWEST_ROWS:

@@ -63,7 +63,7 @@ def _runs(problem: Problem) -> tuple[list[Ints], int]:
     log, place, spec = problem.columns.log, problem.sample.place, problem.spec
     order = np.argsort(place)
     visits = log.sites[place[order]] * len(log.visits) + log.modes[place[order]]
-    runs = [order[rows] for rows in runs_of(problem.sample.codes[order], visits, spec.seed)]
+    runs = [order[rows] for rows in runs_of(problem.sample.codes[order], visits)]
     length = stated_length(spec, spec.samples_a_decision, 4) or usual_length(runs)
     if not (long := [rows for rows in runs if len(rows) >= 2 * length]):
         raise InputError(

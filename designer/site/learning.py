@@ -14,7 +14,7 @@ from phiq.core.model.integers import narrowest
 from phiq.core.model.site import FARTHEST, LONGEST_STRETCH, MOST_LEARNT_CHANNELS, MOST_PEAK, STEPS, Learn, Learnt
 from phiq.core.reference.site import peak_distance
 from phiq.designer.anomaly.mixture import fit_mixture, least_spreads
-from phiq.designer.anomaly.validation import FIT_ROWS, MOST_GROUPS
+from phiq.designer.anomaly.validation import FIT_ROWS, MOST_GROUPS, spread_rows
 from phiq.designer.site.limits import steps_of, stretches_of, stuck_below, widest
 
 FEWEST_DECISIONS = 32  # by default, the shortest stretch to learn on; with fewer, a range is mostly luck
@@ -23,10 +23,10 @@ STEADY_DECIBELS = 16  # a level whose range is within this is never unsteady
 NO_MARGIN = 32
 
 
-def runs_of(codes: Ints, visits: Ints, seed: int) -> list[Ints]:
+def runs_of(codes: Ints, visits: Ints) -> list[Ints]:
     """Split the rows into runs of one mode at one site. A machine that changes mode seldom is split there too."""
-    some = codes[np.random.default_rng(seed).permutation(len(codes))[:FIT_ROWS]].astype(np.float64)
-    mixture = fit_mixture(some, MOST_GROUPS, least_spreads(some, 0.01), seed)
+    some = codes[spread_rows(len(codes), FIT_ROWS)].astype(np.float64)
+    mixture = fit_mixture(some, MOST_GROUPS, least_spreads(some, 0.01))
     groups, runs = mixture.groups[mixture.costs(codes.astype(np.float64)).argmin(axis=1)], list[Ints]()
     for rows in (np.flatnonzero(visits == each) for each in np.unique(visits)):
         lasting = np.count_nonzero(np.diff(groups[rows])) * FEWEST_DECISIONS < len(rows)

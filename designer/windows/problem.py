@@ -251,11 +251,11 @@ def _check_classes(log: Log, cut: Segments, classes: Ints, spec: Spec) -> None:
             "count that; record such motion as idle"
         )
     recordings = [len(np.unique(log.recordings[cut.ends[classes == k]])) for k in wanted]
-    alone = [log.labels.titles[k] for k, own in zip(wanted, recordings, strict=True) if own == 1]
+    alone = [log.labels.names[k] for k, own in zip(wanted, recordings, strict=True) if own == 1]
     if alone and not (spec.anomaly or spec.target):
         logger.warning(
-            f"{listing(alone, 4)}: only one recording, so the design may learn that session, such as the sensor's "
-            "tilt, and its figures will flatter it; record each class again, after mounting the sensor afresh"
+            f"there is only one recording of {listing(alone, 4)}. The design may learn how the sensor was tilted, and "
+            "not the class, which would flatter its figures; mount the sensor afresh, and record each class again"
         )
 
 

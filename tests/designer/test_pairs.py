@@ -203,4 +203,5 @@ def test_few_pairs_are_refused_and_each_is_listed_once():
     rules = (each for each in table.COMBINATIONS if each.relation == "excludes")
     refused = [frozenset((each.option, other)) for each in rules for other in each.others]
     assert len(set(refused)) == len(refused)
-    assert sum("target" not in pair for pair in refused) <= 36  # an estimate has no use for the options of classes
+    # An estimate has no use for the options of classes, and a node that adapts has none for several others.
+    assert sum(not pair & {"target", "zero", "learn", "track"} for pair in refused) <= 36
