@@ -2,6 +2,7 @@
 
 import io
 import json
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -18,7 +19,7 @@ from phiq.core.model.setup import Setup
 from phiq.firmware.project.folder import open_project
 from phiq.hil.targets.target import Target
 from phiq.logs.reading import read_for
-from support import DATA, cli, needs_data, node_program, random_network, with_input, write_log
+from support import DATA, cli, needs_data, node_program, random_network, with_fusion, with_input, write_log
 
 BOARDS = ["uno", "microbit", "hifive1", "mega", "stm32f100", "iris", "stm32f405"]
 
@@ -54,6 +55,19 @@ def test_room_occupancy_as_seven_motes_with_a_tenth_of_the_packets_lost(tmp_path
     fused, expected = list(phiq.fuse(design, stream=io.BytesIO(text.encode()))), reference.answer(design, received)
     assert [(each.decision, each.score) for each in fused] == list(zip(expected.decision, expected.score, strict=True))
     assert np.mean(expected.decision != log.positive[: len(codes)]) < 0.05
+
+
+def test_fuse_counts_the_periods_in_which_the_alarm_is_on(tmp_path, monkeypatch):
+    """Every decision is 0, but a node doubts its sensor, and that fault raises the alarm."""
+    design = with_fusion(random_network(0, batch=1), bias=[-1000])
+    sent = packets.send(node_program(design, 1), [[0]] * 40, 0, range(2, 30))
+    period = design.setup.period_ms / 1000
+    text = "".join(json.dumps({"time": step * period, "payload": payload.hex()}) + "\n" for step, payload in sent)
+    fused = list(phiq.fuse(design, stream=io.BytesIO(text.encode())))
+    phiq.save_design(design, tmp_path / "design.json")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+    counts = json.loads(cli("fuse", tmp_path / "design.json", "--json").out)
+    assert counts["alarms"] == sum(each.alarm for each in fused) > sum(each.decision for each in fused) == 0
 
 
 def test_a_network_is_built_checked_and_held_to_a_baseline_as_one(tmp_path):

@@ -98,7 +98,7 @@ def test_the_command_gives_each_sites_decisions_and_counts(command, tmp_path):
     counts = json.loads(command(lines, *flags, "--json").out)
     assert (counts["periods"], counts["accepted"], counts["no_site"]) == (15, 14, 2)
     own = {name: (each["periods"], each["alarms"], each["lost"]) for name, each in counts["sites"].items()}
-    alarms = [sum(line["decision"] for line in printed if line["site"] == name) for name in ('Hall "A"', "lab")]
+    alarms = [sum(line["alarm"] for line in printed if line["site"] == name) for name in ('Hall "A"', "lab")]
     assert own == {'Hall "A"': (6, alarms[0], 0), "lab": (9, alarms[1], 1), "attic": (0, 0, 0)}
 
 

@@ -42,7 +42,7 @@ def fuse(as_json: bool, **options: Any) -> None:
     with suppress(KeyboardInterrupt), closing(fusing._bursts()) as bursts:
         for burst in bursts:
             periods.update([fused.site for fused in burst])
-            alarms.update([fused.site for fused in burst if fused.decision])
+            alarms.update([fused.site for fused in burst if fused.alarm])
             if not as_json:
                 sys.stdout.write("\n".join(map(fusing._line, burst)) + "\n")
     fusing._require_packets()
