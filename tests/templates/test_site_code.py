@@ -114,7 +114,9 @@ def test_learning_matches_the_reference(low, high, tmp_path):
         assert len(taking.refusals) == 1 and set(wanted[:, 0]) == {0, 1, 2}
         assert np.array_equal(library.run(codes)[0], wanted)
     every = np.tile(np.arange(200, 700)[:, None], 3)  # Its own thresholds are the same arithmetic.
-    assert np.array_equal(library.run("l", every)[1], as_rows(reference.answer(design, every)))
+    by_tables = reference.Evaluator(design).run(reference.quantize(design, every))
+    assert np.array_equal(library.run("l", every)[1], as_rows(by_tables))
+    assert np.array_equal(as_rows(reference.answer(design, every)), as_rows(by_tables))
 
 
 def test_a_window_says_learning_from_its_first_sample_to_its_last(tmp_path):

@@ -140,6 +140,10 @@ def _dithers(design: Design, codes: Ints) -> list[tuple[int, Bools, int, int]]:
 def answer(design: Design, codes: Ints, seed: int = 0, recordings: Ints | None = None) -> Answers:
     """Run the design on each row of codes, as a mote seeded with `seed` does. The rule restarts at each recording."""
     codes = corrected(design, codes)
+    if learn := design.learn:  # Its thresholds and tables say the same, but only within each channel's scale.
+        symbols = learn.symbols(codes, *np.transpose([(each.low, each.high) for each in learn.channels]))
+        total = learn.points(symbols).sum(axis=1, keepdims=True) - learn.threshold(0)
+        return Answers(symbols, total, decisions(design.rule, total, recordings))
     symbols, dithers = quantize(design, codes), _dithers(design, codes)
     if design.target:
         total = estimates(design, codes)[:, None]
