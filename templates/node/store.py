@@ -59,7 +59,8 @@ def lock_for(design: Design, board: Board, options: CodeOptions) -> Lock | None:
         raise InputError(f"--lock needs a store for the key, and phiq has none for {board.name}; choose another board")
     if not _has_lock(design, board, options):
         return None
-    if 0 < room < (needed := content + slots.LOCK_BYTES):
+    needed = content + slots.LOCK_BYTES
+    if 0 < room < needed:
         raise InputError(
             f"{record} and the lock's key take {needed:,} B, and {board.name} has "
             f"{room:,} B for them; set lock = false, or {way_out(needed)}"

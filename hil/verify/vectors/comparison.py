@@ -110,8 +110,6 @@ class Checker:
         """Restart the device from the seed, send one source's vectors, and record the mismatches."""
         design, outcome = self.design, Outcome(source)
         self.outcomes.append(outcome)
-        if design.learn:  # Its thresholds stand for its ranges only within each scale. The site stage goes beyond.
-            codes = codes.clip(*np.transpose([(each.scale.low, each.scale.high) for each in design.inputs]))
         whole = reference.answer(design, codes, self.seed) if self.program.stateful else None
         for start, actual in device.run(codes, self.seed):
             logger.info(f"Checking the {source}: {start:,} of {len(codes):,} vectors", extra={"tick": True})

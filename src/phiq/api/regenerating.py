@@ -16,6 +16,7 @@ _SETTINGS = {
     "budget": "[budget]",
     "alarm_pin": "alarm_pin",
     "fault_pin": "fault_pin",
+    "button_pin": "button_pin",
     "on_fault": "on_fault",
     "power_pin": "power_pin",
     "period_ms": "period_ms",

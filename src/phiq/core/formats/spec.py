@@ -237,6 +237,7 @@ class Spec(Frozen):
             "sensors": self.sensor or any(each.sensor for each in channels),
             "window": self.window,
             "network": self.nodes,
+            "site": self.zero or self.learn,
             store or "lock": store or self.lock,
         }
         beside = getattr(node_size([part for part, needed in has.items() if needed]), resource)

@@ -55,6 +55,7 @@ NODE_PARTS = {
     "sensors": NodeSize(2000, 80),
     "window": NodeSize(1400, 160),
     "network": NodeSize(2900, 480),
+    "site": NodeSize(1100, 60),
     "lock": NodeSize(2500, 110),
     "calibration": NodeSize(3400, 450),
     "loadable": NodeSize(4500, 1000),
