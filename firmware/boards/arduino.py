@@ -83,6 +83,23 @@ QUIRKS: dict[str, dict[str, Any]] = {
         "sensors": OwnSensors({"lis3dh": 0x19}, "Wire1")
     },
 }
+# The names that each core's Arduino.h, Wire.h and store include or declare, keyed by a pattern of FAMILY/ID.
+TAKEN = {
+    r".*": "wire",
+    r"espressif32/.*": "gpio pgmspace preferences printable reent sdkconfig touch",
+    r"espressif8266/.*": "cont debug osapi pgmspace print twi uart",
+    r"raspberrypi/.*|nordicnrf52/(nano33ble|nicla.*)|ststm32/portenta.*": (
+        "adc atomic callback cmsis device dma flash gpio i2c irq macros mbed print pwm rtc rtos serial spi uart"
+    ),
+    r"raspberrypi/.*": "lock malloc mutex pico queue sem",
+    r"nordicnrf52/(nano33ble|nicla.*)": "objects port ret",
+    r"nordicnrf5[12]/.*": "nrf nrfx variant",
+    r"nordicnrf52/.*adafruit.*": "atomic freertos queue spi task timers tusb",
+    r"atmelsam/.*": "sam samd sercom uart variant",
+    r"ststm32/.*": "analog backup board clock dwt eeprom i2c otp timer uart variant",
+    r"renesas-ra/.*": "adc bsp timer",
+    r"teensy/.*": "analog printable tempmon",
+}
 
 
 def choose_board(name: str, framework: str | None = None, platform: str | None = None) -> Board:
@@ -135,6 +152,11 @@ def family(board: Board) -> str:
 def is_among(pattern: str, board: Board) -> bool:
     """Whether the board is on the Arduino API, and its FAMILY/ID matches the pattern."""
     return bool(board.framework and re.fullmatch(pattern, f"{family(board)}/{board.board_id}", re.IGNORECASE))
+
+
+def is_taken(name: str, board: Board) -> bool:
+    """Whether NAME.h would hide a header of the board's core, or the core has a name such as NAME_init already."""
+    return any(name.lower() in names.split() and is_among(pattern, board) for pattern, names in TAKEN.items())
 
 
 def _is_official(platform: str) -> bool:

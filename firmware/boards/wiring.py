@@ -6,6 +6,7 @@ from typing import NamedTuple
 from phiq.core.errors import InputError
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
+from phiq.core.model.wake import Wake
 from phiq.firmware.boards.table import BOARDS, Board
 from phiq.firmware.sensors.library import wired_libraries
 from phiq.firmware.sensors.wired import WiredChip, wired_chips
@@ -98,6 +99,31 @@ def check_wake_board(board: Board) -> WakePin:
         f"phiq cannot sleep until an interrupt on {where}, as --wake-on-motion needs; "
         f"choose --board {able}, with no --framework, or design with --every TIME"
     )
+
+
+def check_wake_wiring(design: Design, board: Board, wake: Wake) -> None:
+    """Raise InputError if an output has the interrupt's pin, or an axis has left the chip that wakes the node."""
+    pin = check_wake_board(board)
+    for key, find in (("alarm_pin", alarm_output), ("fault_pin", fault_output)):
+        if (output := find(design, board)) and output.pin == str(pin.number):
+            raise InputError(f"{key} {output.name} is the pin for the interrupt of {wake.sensor}; move it in the spec")
+    for axis in wake.axes:
+        if not (axis.sensor or "").startswith(f"{wake.sensor}."):
+            raise InputError(f"{axis.name} must stay on {wake.sensor}, whose motion wakes the node; or design again")
+
+
+def library_pins(design: Design, board: Board) -> list[str | None]:
+    """Return the pin of each sensor that a library reads, by its name in C, or raise InputError if one is taken."""
+    taken, pins = {each.pin.upper(): f"{each.name}'s pin" for each in design.inputs if each.pin}, []
+    for purpose, find in {"alarm": alarm_output, "fault": fault_output, "power": power_output}.items():
+        if (output := find(design, board)) and output.pin:
+            taken[output.pin.upper()] = f"the {purpose} pin"
+    for wired in wired_libraries(design):
+        pin = wired.sensor.pin and board.pins.output(wired.sensor.pin, board.name)
+        if pin and (other := taken.setdefault(pin.upper(), own := f"{wired.name}'s pin")) != own:
+            raise InputError(f"{own} {wired.sensor.pin} is also {other}; move one of them in the spec")
+        pins.append(pin)
+    return pins
 
 
 def chips_on(design: Design, board: Board) -> list[WiredChip]:

@@ -9,14 +9,15 @@ from pydantic import Field, ValidationError, model_validator
 from phiq.core.errors import InputError, first_fault
 from phiq.core.frozen import Frozen
 from phiq.core.model.sensors import Sensor, SensorName, Unit
+from phiq.core.model.wake import Compared
 from phiq.firmware.sensors.library import shipped_libraries
 from phiq.firmware.sensors.named import shipped_texts
-from phiq.firmware.sensors.sleep_modes import MotionMode, SleepMode
 
 Byte = Annotated[int, Field(ge=0, le=0xFF)]
 Word = Annotated[int, Field(ge=0, le=0xFFFF)]
 Write = tuple[Byte, Word]
 """A register and its value."""
+ByteWrites = tuple[tuple[Byte, Byte], ...]
 Wait = Annotated[int, Field(ge=0, le=250)]
 Code = Annotated[int, Field(ge=-0x8000, le=0x7FFF)]
 BME280_PLACES = (0xF7, 0xFA, 0xFD)  # where the driver leaves the compensated readings
@@ -95,6 +96,35 @@ class Rate(Frozen):
     """The fastest sampling that this rate and filter suit."""
     bits: tuple[Write, ...]
     current_ma: float | None = Field(default=None, ge=0)
+
+
+class SleepMode(Frozen):
+    writes: tuple[Write, ...] = Field(min_length=1)
+    """The writes that power the chip down. Starting the chip again undoes them."""
+    current_ua: float | None = Field(default=None, ge=0)
+
+
+class MotionMode(Frozen):
+    """A low-power mode in which the chip pulls its interrupt pin low at motion, until its status is read."""
+
+    part: SensorName
+    prepare: ByteWrites
+    """The first writes. Then the threshold is written, the chip settles, `zero_at` is read, and `arm` is written."""
+    threshold_at: Byte
+    step: float = Field(gt=0)
+    """The change, in the part's unit, that each count of the threshold stands for."""
+    most_steps: int = Field(ge=1, le=0xFF)
+    settle_ms: Wait = 0
+    zero_at: Byte | None = None
+    """Reading this register takes gravity out of the chip's filter."""
+    arm: ByteWrites = Field(min_length=1)
+    status_at: Byte
+    status_mask: int = Field(ge=1, le=0xFF)
+    wake: ByteWrites = ()
+    """The writes that leave this mode, as far as the chip's `start` does not."""
+    compares: Compared
+    hz: float = Field(gt=0)
+    current_ua: float = Field(ge=0)
 
 
 class Chip(Frozen):

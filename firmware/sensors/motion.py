@@ -5,9 +5,8 @@ from phiq.core.formats.spec import Spec
 from phiq.core.model.design import Design
 from phiq.core.model.inputs import Input
 from phiq.core.model.wake import Wake
-from phiq.firmware.sensors.description import Chip, shipped_chips
+from phiq.firmware.sensors.description import Chip, MotionMode, shipped_chips
 from phiq.firmware.sensors.library import is_library
-from phiq.firmware.sensors.sleep_modes import MotionMode
 from phiq.firmware.sensors.steps import Step, check_steps, read_step, wait_steps, write_step
 from phiq.firmware.sensors.wired import WiredChip, wired_chips
 

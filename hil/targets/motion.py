@@ -1,6 +1,6 @@
 """An emulated chip's motion interrupt. It follows the mode and the threshold that the firmware really set."""
 
-from phiq.firmware.sensors.sleep_modes import MotionMode
+from phiq.firmware.sensors.description import MotionMode
 from phiq.hil.targets.chips import EmulatedChip
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from phiq.core.errors import InputError
 from phiq.core.model.design import Design
 from phiq.firmware.boards.table import Board
-from phiq.firmware.boards.wiring import alarm_output, fault_output, power_output
+from phiq.firmware.boards.wiring import library_pins
 from phiq.firmware.sensors.library import FLOAT_BITS, WiredLibrary, wired_libraries
 
 
@@ -28,11 +28,8 @@ def library_code(design: Design, board: Board, is_logger: bool) -> list[LibraryC
             f"{libraries[0].name} is read by an Arduino library, which phiq's own port for {board.name} cannot use; "
             "add --framework arduino, with a --board that has an Arduino core"
         )
-    taken, found = _taken_pins(design, board), []
-    for wired in libraries:
-        pin = wired.sensor.pin and board.pins.output(wired.sensor.pin, board.name)
-        if pin and (other := taken.setdefault(pin.upper(), own := f"{wired.name}'s pin")) != own:
-            raise InputError(f"{own} {wired.sensor.pin} is also {other}; move one of them in the spec")
+    found = []
+    for wired, pin in zip(libraries, library_pins(design, board), strict=True):
         readings = {}
         for k, quantity in wired.inputs.items():
             as_bits = is_logger and wired.logged_as(quantity) == FLOAT_BITS
@@ -40,16 +37,6 @@ def library_code(design: Design, board: Board, is_logger: bool) -> list[LibraryC
             readings[k] = wired.reading_of(quantity).call, converted
         found.append(LibraryCode(wired, pin, readings))
     return found
-
-
-def _taken_pins(design: Design, board: Board) -> dict[str, str]:
-    """Return what each of the node's pins is used for, by the pin's name in C."""
-    outputs = {"alarm": alarm_output, "fault": fault_output, "power": power_output}
-    taken = {each.pin.upper(): f"{each.name}'s pin" for each in design.inputs if each.pin}
-    for purpose, find in outputs.items():
-        if (output := find(design, board)) and output.pin:
-            taken[output.pin.upper()] = f"the {purpose} pin"
-    return taken
 
 
 def _converted(gain: float, offset: float) -> str:

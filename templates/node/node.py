@@ -9,7 +9,7 @@ from phiq.core.formats import lines, slots
 from phiq.core.formats.combinations import NEEDS_A_SCHEDULE
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
-from phiq.core.model.wake import Wake, still_samples
+from phiq.core.model.wake import still_samples
 from phiq.core.reference.drift import edges_of
 from phiq.core.reference.faults import fault_times
 from phiq.firmware.boards import wiring
@@ -62,7 +62,7 @@ def _context(program: Program, board: Board, options: CodeOptions) -> dict[str, 
     check_keeps_up(program, board, chips, options)
     lock = lock_for(design, board, options)
     if wake:
-        _check_waking(design, board, wake)
+        wiring.check_wake_wiring(design, board, wake)
     context, (request, reply) = interface(program, options), _payloads(program, board, options)
     packet = 1 + context["packets"].longest if program.sink == "packets" else 0
     return context | {
@@ -141,16 +141,6 @@ def _check_power(program: Program, board: Board) -> None:
             f"the sensors settle for {setup.settling_ms} ms, which leaves nothing of a period of {setup.period_ms} ms; "
             "lower settle_ms, or leave out power_pin"
         )
-
-
-def _check_waking(design: Design, board: Board, wake: Wake) -> None:
-    pin = wiring.check_wake_board(board)
-    for key, find in (("alarm_pin", wiring.alarm_output), ("fault_pin", wiring.fault_output)):
-        if (output := find(design, board)) and output.pin == str(pin.number):
-            raise InputError(f"{key} {output.name} is the pin for the interrupt of {wake.sensor}; move it in the spec")
-    for axis in wake.axes:
-        if not (axis.sensor or "").startswith(f"{wake.sensor}."):
-            raise InputError(f"{axis.name} must stay on {wake.sensor}, whose motion wakes the node; or design again")
 
 
 def _payloads(program: Program, board: Board, options: CodeOptions) -> tuple[int, int]:

@@ -4,7 +4,7 @@ import re
 
 from phiq.core.errors import InputError
 from phiq.core.model.program import Program
-from phiq.firmware.boards.core_names import is_taken
+from phiq.firmware.boards.arduino import is_taken
 from phiq.firmware.boards.table import Board
 from phiq.firmware.project.folder import INI_FILE
 from phiq.firmware.project.libraries import lib_deps

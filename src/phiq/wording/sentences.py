@@ -43,10 +43,6 @@ def class_titles(design: Design) -> tuple[str, ...]:
     return (titles[0], design.labels.names[1]) if design.finds_anomalies else titles
 
 
-def row_name(design: Design) -> str:
-    return nouns(design).row
-
-
 def size_line(design: Design) -> str:
     """Say how many channels or features the design has, and how many bits or breakpoints."""
     channels = count(len(design.unsummarised.channels), nouns(design).channel)
