@@ -34,7 +34,7 @@ class Devices:
         """Refuse what cannot be done with a project for a framework that builds its own firmware."""
         if not (route := self.project and self.project.route):
             return
-        rig = plan.live and (plan.live.source or plan.live.read_pin)
+        rig = plan.source or plan.read_pin
         route.refuse(
             {"--source": rig, "--require-calibration": plan.require_calibration, "--toolchain": self._toolchain}
         )
@@ -45,8 +45,7 @@ class Devices:
         """Return a trial for each device, by the name of its node or its port."""
         trials: dict[str, Trial] = {}
         if self.nodes and plan.live:
-            live = replace(plan.live, network=self.design, runs=lambda: {n: t.runs for n, t in trials.items()})
-            plan = replace(plan, live=live)
+            plan = replace(plan, network=self.design, runs=lambda: {n: t.runs for n, t in trials.items()})
         if self.nodes and self.project:
             unwired = (is_unwired(open_project(each)) for each in self.project.nodes.values())
             plan = replace(plan, network_wired=not all(unwired))

@@ -1,6 +1,6 @@
 """What a run is to send, and what it is to be compared with."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,9 +11,9 @@ from phiq.core.errors import InputError
 from phiq.core.files import StrPath
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
+from phiq.hil.targets.rig import ReadPin, Source
 from phiq.hil.verify.baseline import Replayed
-from phiq.hil.verify.live.stages import LiveOptions
-from phiq.hil.verify.live.stimulus import Stimulus
+from phiq.hil.verify.live.stimulus import Run, Stimulus
 from phiq.hil.verify.vectors import making
 
 Vectors = tuple[dict[str, Ints], dict[str, list[Ints]]]
@@ -32,8 +32,13 @@ class Plan:
     """The values that the thresholds see in the logs, with a row for each decision."""
     log_recordings: Ints | None = None
     replayed: Replayed | None = None
-    live: LiveOptions | None = field(default_factory=LiveOptions)
-    """None leaves out the stages that watch the device run."""
+    live: bool = True
+    """False leaves out the stages that watch the device run."""
+    source: Source | None = None
+    read_pin: ReadPin | None = None
+    network: Design | None = None
+    """For a fusion centre, the whole network's design. `runs` gives the packets of the nodes that were checked."""
+    runs: Callable[[], Mapping[str, Sequence[Run]]] = dict
     require_calibration: bool = False
     network_wired: bool | None = None
     """In a network, whether any node has a sensor wired."""
@@ -42,7 +47,7 @@ class Plan:
     def __post_init__(self) -> None:
         if self.only not in (None, *making.SOURCES) or (self.only == "logs" and not self.logs):
             raise InputError(f"--only takes one of {', '.join(making.SOURCES)}; and logs needs --data")
-        if self.only == "live" and self.live is None:
+        if self.only == "live" and not self.live:
             raise InputError("--only live cannot be combined with --no-live")
         if not 0 <= self.seed < 1 << 32:
             raise InputError(f"the seed is {self.seed}; choose one from 0 to {(1 << 32) - 1}")
@@ -55,12 +60,11 @@ class Plan:
     @property
     def watches(self) -> bool:
         """Whether the run has the stages that watch the device run."""
-        return self.live is not None and self.only in (None, "live") and not len(self.vectors)
+        return self.live and self.only in (None, "live") and not len(self.vectors)
 
     @cached_property
     def stimulus(self) -> Stimulus:
-        live = self.live or LiveOptions()
-        return Stimulus(self.seed, self.log_codes, live.network, live.runs)
+        return Stimulus(self.seed, self.log_codes, self.network, self.runs)
 
     def vectors_for(self, program: Program) -> Vectors:
         """Return what to send to the library. That depends on the unit, if it is calibrated."""

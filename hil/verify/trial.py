@@ -13,8 +13,9 @@ from phiq.hil.verify.baseline import Baseline
 from phiq.hil.verify.header import wrong_constants
 from phiq.hil.verify.live import gaps
 from phiq.hil.verify.live.findings import Failure
-from phiq.hil.verify.live.stages import AFTERWARDS, WHILE_CONNECTED, LiveStages
+from phiq.hil.verify.live.stages import AFTERWARDS, WHILE_CONNECTED, check_records
 from phiq.hil.verify.live.stimulus import Run
+from phiq.hil.verify.live.subject import Subject
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.sensors import check_sensors
 from phiq.hil.verify.site import stage as site
@@ -29,7 +30,7 @@ class Trial:
         """`place` is the folder or file to name in the replay command. By default it is the project's folder."""
         self.target, self.plan = target, plan
         self.place = place or str(target.project and target.project.directory)
-        self.live = LiveStages(target, plan.stimulus)
+        self.live = Subject(target, plan.stimulus)
         self.findings = self.live.findings
         self.device: Device | None = None
         self.built: Build | None = None
@@ -70,7 +71,7 @@ class Trial:
                 live.run([*AFTERWARDS, site.check_on_scratch])
             # Without a record in use, an earlier failure would be blamed on the records.
             if watches and live.stored and (live.slot or not (self.mismatches or self.findings.failures)):
-                live.check_records()
+                check_records(live)
             compare_with_file(live)
             self.fault = None
         except DeviceError as error:
@@ -96,8 +97,8 @@ class Trial:
                 findings.failures += [Failure("node", "header", text) for text in wrong_constants(target.project)]
             check_sensors(live, bool(plan.network_wired))
             live.run([site.check_library])
-        if plan.live and plan.watches and not (self.mismatches or findings.failures):
-            live.rig = rig_for(target, device.session.identity.board, plan.live.source, plan.live.read_pin)
+        if plan.watches and not (self.mismatches or findings.failures):
+            live.rig = rig_for(target, device.session.identity.board, plan.source, plan.read_pin)
             live.run([*WHILE_CONNECTED, site.check_at_port])
         else:
             findings.gaps.append(gaps.whole_loop(device.program))

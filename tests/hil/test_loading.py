@@ -57,7 +57,7 @@ REDESIGNS = [{"bits": 3}, {"fusion": "table", "miss_cost": 3}, {"channels": ["sm
 
 def without_records_stage(monkeypatch):
     """That stage tries an image on stores of its own, whatever the unit holds, so most tests would only repeat it."""
-    monkeypatch.setattr("phiq.hil.verify.live.stages.LiveStages.check_records", lambda _: None)
+    monkeypatch.setattr("phiq.hil.verify.trial.check_records", lambda _: None)
 
 
 @pytest.mark.parametrize(("board", "redesigns"), [("uno", REDESIGNS[:2]), ("microbit", REDESIGNS[2:])])

@@ -19,7 +19,6 @@ from phiq.core.model.rules import Debounce
 from phiq.core.model.setup import Setup
 from phiq.firmware.project.folder import open_project
 from phiq.hil.targets.target import Target
-from phiq.hil.verify.live.stages import LiveOptions
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.results import verdict_of
 from phiq.hil.verify.trial import Trial
@@ -126,9 +125,7 @@ class Laboratory:
         patch.chdir(folder)  # a mutant may write its store in the wrong place
         patch.setattr(Target, "built", SimpleNamespace(elf=folder / "device", over_budget=()))
         runs = self._runs() if self._is_centre else {}
-        self._plan = Plan(
-            live=LiveOptions(network=subject.design if subject.design.network else None, runs=lambda: runs)
-        )
+        self._plan = Plan(network=subject.design if subject.design.network else None, runs=lambda: runs)
         assert self._verdict() == "passed"
 
     def mutants(self, name, most=None):

@@ -5,27 +5,14 @@ Otherwise it works within `findings.stage`, raises WrongFirmware at a fault, and
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 from phiq.core.model.design import Design
-from phiq.hil.targets.rig import ReadPin, Source
 from phiq.hil.verify.live import boot, bus, centre, node, records, schedule
-from phiq.hil.verify.live.stimulus import Run
 from phiq.hil.verify.live.subject import Subject
 
 WHILE_CONNECTED = (bus.check_bus, node.check_live, centre.check_network, boot.check_boot)
 AFTERWARDS = (schedule.check_schedule,)
 """The checks that power up an emulator for themselves."""
-
-
-@dataclass(frozen=True)
-class LiveOptions:
-    source: Source | None = None
-    read_pin: ReadPin | None = None
-    network: Design | None = None
-    """For a fusion centre, the whole network's design. `runs` gives the packets of the nodes that were checked."""
-    runs: Callable[[], Mapping[str, Sequence[Run]]] = dict
 
 
 def _adapts_at_once(design: Design) -> bool:
@@ -34,21 +21,14 @@ def _adapts_at_once(design: Design) -> bool:
     return samples * design.period_us < 1e6
 
 
-class LiveStages(Subject):
-    def run(self, checks: Iterable[Callable[[Subject], None]]) -> None:
-        """Run these checks, up to the first failure."""
-        for check in checks:
-            if not self.findings.failures:
-                check(self)
-
-    def check_records(self) -> None:
-        """Power up an emulator with each kind of calibration record, or note why that cannot be done."""
-        target, gaps = self.target, self.findings.gaps
-        if target.port:
-            gaps.append("power-up with other calibration records, which is tried only on an emulator")
-        elif _adapts_at_once(self.nominal):
-            gaps.append("power-up with other calibration records, since the node could save a site over them at once")
-        elif target.board and target.board.emulates_store:
-            records.check_records(self)
-        elif target.project and target.project.has_store:
-            gaps.append("the calibration store, because QEMU cannot write this chip's flash")
+def check_records(subject: Subject) -> None:
+    """Power up an emulator with each kind of calibration record, or note why that cannot be done."""
+    target, gaps = subject.target, subject.findings.gaps
+    if target.port:
+        gaps.append("power-up with other calibration records, which is tried only on an emulator")
+    elif _adapts_at_once(subject.nominal):
+        gaps.append("power-up with other calibration records, since the node could save a site over them at once")
+    elif target.board and target.board.emulates_store:
+        records.check_records(subject)
+    elif target.project and target.project.has_store:
+        gaps.append("the calibration store, because QEMU cannot write this chip's flash")

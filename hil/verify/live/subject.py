@@ -1,6 +1,6 @@
 """The device under test, as every check is given it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from shutil import copyfile
@@ -41,6 +41,12 @@ class Subject:
         """Whether every sensor was seen to give a reading, so that the loop cannot be waiting for one."""
         self.playable = True
         """False once the firmware has refused to be fed signals."""
+
+    def run(self, checks: Iterable[Callable[["Subject"], None]]) -> None:
+        """Run these checks, up to the first failure."""
+        for check in checks:
+            if not self.findings.failures:
+                check(self)
 
     def has_own(self, starter: str) -> bool:
         """Return whether the code for the "sensors" or the "radio" is the user's own."""

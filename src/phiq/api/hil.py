@@ -13,7 +13,6 @@ from phiq.firmware.toolchain.pio import Toolchain
 from phiq.hil.targets.rig import ReadPin, Source
 from phiq.hil.verify.baseline import Replayed
 from phiq.hil.verify.devices import Devices
-from phiq.hil.verify.live.stages import LiveOptions
 from phiq.hil.verify.plan import Plan
 from phiq.hil.verify.running import ResultFiles, run_checks
 from phiq.hil.verify.verdict import Verdict as Verdict
@@ -51,8 +50,8 @@ def verify(
     devices = Devices(directory, [port] if isinstance(port, str) else list(port or ()), toolchain, baud)
     if (source or read_pin) and (len(devices.ports) != 1 or not live):
         raise InputError("--source drives one board in the live stage; give one --port, and leave out --no-live")
-    options = LiveOptions(source, read_pin) if live else None
-    plan = Plan(exhaustive, seed, only, vectors, logs, live=options, require_calibration=require_calibration)
+    plan = Plan(exhaustive, seed, only, vectors, logs, require_calibration=require_calibration)
+    plan = replace(plan, live=live, source=source, read_pin=read_pin)
     devices.check_plan(plan)
     if baseline is not None and not plan.whole:
         raise InputError("a baseline is for a whole run; leave out --only and --vector")
