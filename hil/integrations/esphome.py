@@ -31,7 +31,7 @@ def check_live(target: Target, device: Device, plan: Plan, findings: Findings) -
     logger.info(f"Playing readings into the sensors of {device.name}")
     design, checked = device.design, 0
     ranges = tuple((each.scale.low, each.scale.high) for each in design.inputs)
-    wiring = Wiring(None, False, None, {}, ranges, (Rails(),) * len(ranges), None, watches=True)
+    wiring = Wiring(None, {}, ranges, (Rails(),) * len(ranges), None, watches=True)
     with findings.stage("live"):
         device.restart()
         sensors = [_sensor(device, k) for k in range(len(ranges))]

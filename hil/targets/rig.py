@@ -53,20 +53,22 @@ class Pins(NamedTuple):
 
 @dataclass(frozen=True)
 class Wiring:
-    alarm: str | None
-    """The alarm pin's name, if there is one."""
-    active_low: bool
-    pin: int | None
+    alarm: Output | None
+    """The alarm pin, if there is one. Its `pin` is the port's number, or None where phiq does not know that."""
     adc: dict[int, int]
-    """The port's numbers, where phiq knows them: of the alarm pin, and of each input that is on the ADC."""
+    """The port's number of each input that is on the ADC, where phiq knows it."""
     ranges: tuple[tuple[int, int], ...]
     """The codes that each input can give."""
     rails: tuple[Rails, ...]
     fault: Output | None
-    """The fault pin. Its `pin` is the port's number, or None where phiq does not know that."""
+    """The fault pin, in the same form."""
     watches: bool
     """Whether the firmware has a fault state. That of earlier releases has none."""
     chips: tuple[WiredChip, ...] = ()
+
+    @property
+    def alarm_pin(self) -> int | None:
+        return int(self.alarm.pin) if self.alarm and self.alarm.pin else None
 
     @property
     def fault_pin(self) -> int | None:
@@ -110,11 +112,10 @@ def wiring_of(target: Target, board_name: str) -> Wiring:
             fault = fault_output(usual, bare)
         with suppress(InputError):
             adc = {names.index(sensor): int(input) for sensor, input in adc_inputs(design, bare).items()}
-    alarm = None if name.lower() == "none" else name
+    alarm = None if name.lower() == "none" else Output(name, pin, stated != name)
     watches = bool(target.project and FAULT_FILE in target.project.manifest.files)
     watched, chips = tuple(watched_rails(design, board)), tuple(wired_chips(design))
-    number = None if pin is None else int(pin)
-    return Wiring(alarm, stated != name, number, adc, tuple(ranges), watched, fault, watches, chips)
+    return Wiring(alarm, adc, tuple(ranges), watched, fault, watches, chips)
 
 
 class Rig:
@@ -157,9 +158,9 @@ class EmulatorRig(Rig):
             self._target.emulator.set_adc(self.wiring.adc[input], code)
 
     def pins(self) -> Pins:
-        emulator = self._target.emulator
+        emulator, wiring = self._target.emulator, self.wiring
         assert emulator
-        return Pins(*(None if pin is None else emulator.level(pin) for pin in (self.wiring.pin, self.wiring.fault_pin)))
+        return Pins(*(None if pin is None else emulator.level(pin) for pin in (wiring.alarm_pin, wiring.fault_pin)))
 
 
 class SourceRig(Rig):

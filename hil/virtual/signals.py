@@ -60,7 +60,7 @@ def alarm_at(target: Target, wiring: Wiring, level: int | None) -> bool:
     """Return whether this level of the alarm pin means an alarm."""
     if wiring.alarm is None or target.program.sink != "alarm":
         raise InputError(f"{target.name}: there is no alarm pin; look at the lines that it prints instead")
-    return _is_high(target, wiring.alarm, level) != wiring.active_low
+    return _is_high(target, wiring.alarm.name, level) != wiring.alarm.low
 
 
 def _is_high(target: Target, pin: str, level: int | None) -> bool:

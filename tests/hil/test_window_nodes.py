@@ -11,6 +11,7 @@ import phiq
 from phiq.core import reference
 from phiq.core.reference.costs import cost_of
 from phiq.firmware.boards.table import BOARDS
+from phiq.firmware.boards.wiring import Output
 from phiq.hil.targets.rig import Pins, SourceRig, Wiring
 from phiq.hil.verify.live import judge
 from phiq.hil.verify.live.findings import Findings
@@ -124,7 +125,7 @@ def test_a_test_can_step_it_and_predict_agrees(tmp_path):
 @pytest.mark.parametrize(("wrong", "part"), [("none", None), ("decision", "decision"), ("pin", "alarm pin")])
 def test_with_an_inexact_source_a_window_is_judged_by_the_values_that_it_printed(wrong, part):
     made = small(classes=2)
-    wiring = Wiring("D13", False, None, {}, (), (), None, watches=True)
+    wiring = Wiring(Output("D13", None, False), {}, (), (), None, watches=True)
     rig = SourceRig(wiring, made, lambda *_: None, None)
     values = [each.thresholds[0] for each in made.channels]
     decision = int(reference.answer(made.on_values, np.array([values])).decision[0])

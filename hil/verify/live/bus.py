@@ -211,5 +211,5 @@ class _Loop:
         if not told:
             raise WrongFirmware("fault", f"{when} the node reported no fault")
         check_fault(design, wiring, min(self._wired.inputs), self._player.pins().fault, when)
-        if design.setup.fault_alarms and wiring.alarm and self._player.pins().alarm == wiring.active_low:
-            raise WrongFirmware("fault", f"{when} the node should be in fault, but alarm pin {wiring.alarm} was off")
+        if design.setup.fault_alarms and (pin := wiring.alarm) and self._player.pins().alarm == pin.low:
+            raise WrongFirmware("fault", f"{when} the node should be in fault, but alarm pin {pin.name} was off")

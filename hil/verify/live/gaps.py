@@ -52,7 +52,7 @@ def of_windows(subject: Subject) -> list[str]:
 
 def of_output(subject: Subject) -> list[str]:
     target, program, rig, played = subject.target, subject.program, subject.rig, subject.findings.played
-    found, pin = [] if rig.wiring.watches else [NO_FAULT_STATE], rig.wiring.alarm
+    found, pin = [] if rig.wiring.watches else [NO_FAULT_STATE], rig.wiring.alarm and rig.wiring.alarm.name
     if pin and not played.alarm_states:
         found.append(f"the alarm pin ({pin}) and its polarity, which nothing here can read; see --source")
     elif pin and len(played.alarm_states) < 2:

@@ -120,8 +120,8 @@ def check_pins(design: Design, wiring: Wiring, due: Due, pins: Pins, when: str) 
         check_fault(design, wiring, due.failed, pins.fault, when)
     if due.failed is not None:
         state = f"{design.inputs[due.failed].name} has failed"
-    if wiring.alarm:
-        _check_level("alarm pin", f"{when} {state}", f"pin {wiring.alarm}", due.alarm ^ wiring.active_low, pins.alarm)
+    if pin := wiring.alarm:
+        _check_level("alarm pin", f"{when} {state}", f"pin {pin.name}", due.alarm ^ pin.low, pins.alarm)
 
 
 def format_line(design: Design, cells: Row, decision: int | None, estimate: tuple[int, bool] | None = None) -> str:

@@ -32,8 +32,8 @@ def power_pin(target: Target) -> int | None:
 def watch_pins(target: Target, wiring: Wiring, emulator: Simavr) -> None:
     """Start tracing the serial line, the alarm pin and any power pin. Call it before the chip first runs."""
     emulator.watch_part("serial")
-    if wiring.pin is not None:
-        emulator.watch(wiring.pin)
+    if wiring.alarm_pin is not None:
+        emulator.watch(wiring.alarm_pin)
     if (power := power_pin(target)) is not None:
         emulator.watch(power)
         emulator.watch_part("adc")
@@ -53,17 +53,17 @@ class PinTrace:
 
     def check_alarm_is_steady(self) -> None:
         """Check that each change of the alarm pin is followed at once by a printed line of its own."""
-        began, ended = self._times("began"), self._times("ended")
-        if not prints_each_sample(self._program) or not ended:
+        alarm, began, ended = self._wiring.alarm, self._times("began"), self._times("ended")
+        if not (alarm and ended and prints_each_sample(self._program)):
             return
         slack, explained = max(self._program.period / 2, PRINTING_MS), -1
-        for change in changes(self.events, self._wiring.pin)[1:]:
+        for change in changes(self.events, self._wiring.alarm_pin)[1:]:
             line = bisect_left(ended, change.ms)
             printed = began[line] if line < len(began) else self._end_ms  # the trace may stop before its line
             if line == explained or printed - change.ms > slack:
                 raise WrongFirmware(
                     "alarm pin",
-                    f"{change.ms:,.0f} ms after power-up, pin {self._wiring.alarm} went {LEVELS[change.level]} though "
+                    f"{change.ms:,.0f} ms after power-up, pin {alarm.name} went {LEVELS[change.level]} though "
                     "the decision had not changed; it must keep its level between samples, and during sleep",
                 )
             explained = line

@@ -103,8 +103,9 @@ class Player:
         reported = None if self._read_back == UNKNOWN_LEVEL else self._read_back
         # At a port, the chip's report is all that there is, so it is checked wherever the pin itself can be seen.
         if self._checks_report and self.rig.exact and alarm is not None and reported not in (alarm, None):
+            assert wiring.alarm
             raise WrongFirmware(
-                "alarm pin", f"pin {wiring.alarm} is at level {alarm}, but phiq_port_level gives {reported}"
+                "alarm pin", f"pin {wiring.alarm.name} is at level {alarm}, but phiq_port_level gives {reported}"
             )
         if fault is None and wiring.fault_pin is not None:
             fault = self._session.request(Command.PLAY, struct.pack("<IBB", 0, self._flags, wiring.fault_pin))[1]
@@ -112,7 +113,7 @@ class Player:
 
     def _play(self, time: int, flags: int) -> bool:
         """Send one PLAY command, and return whether the device was already playing."""
-        pin = _NO_PIN if self.rig.wiring.pin is None else self.rig.wiring.pin
+        pin = _NO_PIN if self.rig.wiring.alarm_pin is None else self.rig.wiring.alarm_pin
         reply = self._session.request(Command.PLAY, struct.pack("<IBB", time, self._flags | flags, pin))
         playing, self._read_back, self.clock_ms = struct.unpack("<BBH", reply.ljust(4, b"\0")[:4])
         self._watches = len(reply) > 4

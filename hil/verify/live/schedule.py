@@ -97,8 +97,9 @@ class _Stage:
         if (printed := node.run(ms)) or counts != [chip.count for chip in chips]:
             did = f"printed {printed[0]!r}" if printed else "went on sampling"
             raise WrongFirmware("sleep", f"{when} it should sleep for {duration(ms)}, but it {did}")
-        if self.wiring.pin is not None and changes(node.emulator.events(), self.wiring.pin)[-1].ms > began:
-            raise WrongFirmware("alarm pin", f"{when} pin {self.wiring.alarm} did not keep its level during sleep")
+        alarm = self.wiring.alarm
+        if alarm and alarm.pin and changes(node.emulator.events(), int(alarm.pin))[-1].ms > began:
+            raise WrongFirmware("alarm pin", f"{when} pin {alarm.name} did not keep its level during sleep")
         due = min(ms, began + ms - self.listen_ms)
         if self.deep and node.down - down < LEAST_DOWN * due - SLEEP_OVERHEAD_MS:
             spent = f"spent only {node.down - down:,.0f} of {ms:,.0f} ms in power-down"

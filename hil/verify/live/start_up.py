@@ -154,11 +154,12 @@ def _power_down(node: OwnClock, after_ms: float) -> float:
 def _hold_alarm(node: OwnClock, rows: Sequence[Row], listen_ms: int, span: int) -> bool:
     """Raise the alarm within `span` ms, and leave the node to sleep with it on. Returns whether that could be done."""
     design, period, rig = node.program.design, node.program.period, node.rig
-    if len(rig.driven) < len(design.inputs) or rig.wiring.pin is None:
+    alarm = rig.wiring.alarm
+    if len(rig.driven) < len(design.inputs) or not (alarm and alarm.pin):
         return False
     node.hold(most_alarming(design, rows))
     printed = node.lines_until(node.now + min((MOST_TO_ALARM + 1) * period, span))
-    while rig.pins().alarm == rig.wiring.active_low:
+    while rig.pins().alarm == alarm.low:
         if next(printed, None) is None:
             return False
     node.run(max(2 * listen_ms - node.now, 0) + min(max(3 * period, 200), ASLEEP_WITH_ALARM_MS))
