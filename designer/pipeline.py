@@ -37,7 +37,7 @@ def design_log(log: Log, spec: Spec, *, assess: bool = True, jobs: int | None = 
     if any(each.cost for each in spec.channel.values()):
         return design_at_costs(log, spec, partial(design_log, jobs=jobs, wake=wake))
     kind = LEARNING if spec.learn else ANOMALY if spec.anomaly else NUMBER if spec.target else CLASSES
-    log = joined(log, by_readings=not spec.window)
+    log = joined(log, spec)
     spec = at_log_period(spec, log)
     labels, spec = kind.labels(log, spec), _combined(spec, log)
     zeroed = zeroing(log, spec) if spec.zero else None

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from phiq import InputError
-from phiq.logs.reading import read_with_target
+from phiq.logs.reading import read_training
 from phiq.logs.targets.column import Target
 from support import write_log
 
@@ -34,7 +34,7 @@ def save(frame, path):
 
 @pytest.mark.parametrize("name", ["log.csv", "log.csv.gz", "long.csv", "log.jsonl", "log.npz", "log.txt"])
 def test_each_kind_of_file_gives_the_target_and_its_unit(name, tmp_path):
-    log = read_with_target([save(pd.DataFrame({"cell": CELL, "CO (ppm)": PPM}), tmp_path / name)], Target("co"))
+    log = read_training([save(pd.DataFrame({"cell": CELL, "CO (ppm)": PPM}), tmp_path / name)], target=Target("co"))
     assert (log.names, log.target_unit) == (("cell",), "ppm")
     assert np.array_equal(log.numbers, PPM) and np.array_equal(log.readings[:, 0], CELL)
 
@@ -42,7 +42,7 @@ def test_each_kind_of_file_gives_the_target_and_its_unit(name, tmp_path):
 def test_missing_values_are_left_out_and_units_are_converted(tmp_path):
     first = write_log(tmp_path / "a.csv", cell=CELL, **{"heat (°C)": np.r_[-200, np.nan, PPM[2:]]})
     second = write_log(tmp_path / "b.csv", cell=CELL[::-1], **{"heat (°F)": 32 + 1.8 * PPM})
-    log = read_with_target([first, second], Target("heat", missing_values=[-200]))
+    log = read_training([first, second], target=Target("heat", missing_values=[-200]))
     assert np.allclose(log.labelled().numbers, np.r_[PPM[2:], PPM])
     assert "left out 2 rows with no number for heat (°C)" in log.notes
 
@@ -59,7 +59,9 @@ def test_missing_values_are_left_out_and_units_are_converted(tmp_path):
 )
 def test_a_target_that_cannot_be_fitted_is_refused(column, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        read_with_target([write_log(tmp_path / "log.csv", cell=CELL, co=column)], Target("co", missing_values=[-200]))
+        read_training(
+            [write_log(tmp_path / "log.csv", cell=CELL, co=column)], target=Target("co", missing_values=[-200])
+        )
 
 
 def two_files(folder, stamp=0.0, step=20):
@@ -75,7 +77,7 @@ def two_files(folder, stamp=0.0, step=20):
 
 
 def joined(folder, shift="", **how):
-    return read_with_target([folder / "log.csv"], Target("co", f"{folder / 'ref.csv'}{shift}"), **how)
+    return read_training([folder / "log.csv"], target=Target("co", f"{folder / 'ref.csv'}{shift}", **how))
 
 
 @pytest.mark.parametrize(("stamp", "words"), [(0, "are centred on"), (10, "end at"), (-10, "begin at")])
@@ -125,10 +127,10 @@ def test_a_log_can_be_its_own_slow_reference_and_a_sensor_can_share_the_targets_
     other = write_log(tmp_path / "other.csv", **seconds, co=CELL.repeat(5))
     ref = write_log(tmp_path / "ref.csv", **{"time (s)": np.arange(2, 200, 5)}, co=PPM)
     for path, reference, name in ((own, own, "cell"), (other, ref, "co")):
-        log = read_with_target([path], Target("co", str(reference)))
+        log = read_training([path], target=Target("co", str(reference)))
         assert log.names == (name,) and np.array_equal(log.numbers, PPM) and np.array_equal(log.readings[:, 0], CELL)
 
 
 def test_a_sensor_that_is_swept_is_not_taken_for_a_counter(tmp_path):
     path = write_log(tmp_path / "log.csv", k=np.arange(40), cell=100 + 15 * np.arange(40), damp=CELL, co=np.sort(PPM))
-    assert read_with_target([path], Target("co")).names == ("cell", "damp")
+    assert read_training([path], target=Target("co")).names == ("cell", "damp")

@@ -100,7 +100,7 @@ def _designed(
     """Design from a log, a spec of densities or a dict of them. Returns the design, its log and that log's codes."""
     own = {"channel": given} if suffix is None else {}
     chosen = load_spec(given if suffix == ".toml" else spec, options | own)
-    log = joined(training_log(() if suffix in (None, ".toml") else as_paths(given), chosen), not chosen.window)
+    log = joined(training_log(() if suffix in (None, ".toml") else as_paths(given), chosen), chosen)
     design = design_log(log, chosen, assess=False)
     return design, log, log.codes(design)[0]
 

@@ -7,7 +7,6 @@ from typing import Any
 from phiq.api.design_options import made_with
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath, as_paths
-from phiq.core.formats.spans import parse_span
 from phiq.core.formats.spec import Spec
 from phiq.core.formats.spec_file import load_spec
 from phiq.core.log import Log
@@ -22,9 +21,7 @@ from phiq.firmware.sensors.matching import with_sensors
 from phiq.firmware.sensors.motion import wake_for
 from phiq.logs.fingerprint import fingerprint
 from phiq.logs.overview import overview
-from phiq.logs.rates.resampling import at_one_rate
-from phiq.logs.reading import read_training, read_with_target
-from phiq.logs.targets.column import Target
+from phiq.logs.reading import at_spec_rate, read_by_spec
 
 logger = logging.getLogger(__name__)
 
@@ -72,37 +69,6 @@ def design_with_wiring(log: Log, spec: Spec, **how: Any) -> Design:
     return designed.replace(setup=setup).with_no_guessed_alarm()
 
 
-def _read(paths: Sequence[StrPath], spec: Spec) -> Log:
-    has_period, window = spec.rate or "period_ms" in spec.model_fields_set, None
-    if spec.window and spec.window != "auto":
-        span = parse_span(spec.window, "window")
-        window = round(span.samples(spec.sample_ms)) if has_period or not span.is_time else None
-    columns: dict[str, Any] = {
-        "channels": spec.channels,
-        "ignore": spec.ignore,
-        "subject": spec.subject,
-        "missing": spec.keeps_incomplete_rows,
-        "missing_values": spec.missing_values_of,
-        "units": lambda name: spec.channel_spec(name).unit,
-        "window": window,  # in samples, if the spec settles that without the log
-    }
-    if spec.target:
-        target = Target(
-            spec.target, spec.reference, spec.channel_spec(spec.target).unit, spec.missing_values_of(spec.target)
-        )
-        return read_with_target(paths, target, averaged=not spec.window, **columns)
-    return read_training(
-        paths,
-        label=spec.label,
-        positive=spec.positive,
-        negative=spec.negative,
-        anomaly=spec.anomaly,
-        idle=spec.trigger,
-        rate=1000 / spec.sample_ms if has_period else None,
-        **columns,
-    )
-
-
 def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
     """Read the logs as the spec says, or draw rows from its densities. Tells the user what was left out."""
     paths, drawn = as_paths(logs), any(each.positive is not None for each in spec.channel.values())
@@ -117,9 +83,8 @@ def training_log(logs: StrPath | Sequence[StrPath], spec: Spec) -> Log:
         log = draw_log(spec)
     else:
         logger.info("Reading the log")
-        log = _read(paths, spec)
-    if spec.window or spec.remembers:  # windows and rules count samples
-        log = at_one_rate(log, filtered=bool(spec.window))
+        log = read_by_spec(paths, spec)
+    log = at_spec_rate(log, spec)
     check_sides(log.labels, spec)
     for note in log.notes:
         logger.warning(note)

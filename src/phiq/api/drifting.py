@@ -25,6 +25,7 @@ from phiq.hil.curves import unit_fits
 from phiq.hil.targets.target import Target
 from phiq.hil.transport import store
 from phiq.hil.transport.device import Device
+from phiq.wording.nouns import nouns
 
 FEWEST_ROWS = 20
 
@@ -62,7 +63,7 @@ def drift(design: Design | StrPath, logs: StrPath | Sequence[StrPath] = (), *, p
         project = open_project(design, "drift --port")
     remembered((design := as_design(design)).unsummarised)
     if not port:
-        return _in_logs(design, *read_joined(design, logs, labelled=False, incomplete=not design.window))
+        return _in_logs(design, *read_joined(design, logs, labelled=False, incomplete=True))
     with Target(project or program_of(design), port, None).connect(any_unit=bool(project)) as device:
         fits = _fits(device, project)
         tallies = [read_tally(device, k, fit_for(each, fits)) for k, each in enumerate(design.inputs)]
@@ -83,7 +84,7 @@ def _in_logs(design: Design, sampled: Log, samples: Ints) -> Drift:
     columns = list(zip(codes.T, present.T, edges_of(sensed), strict=True))
     starts = (0, -RECENT) if len(codes) > RECENT else (0,)  # or a long log would hide a late fault
     views = [[Tally.of(own[at:][kept[at:]], edges) for own, kept, edges in columns] for at in starts]
-    rows = _rows(views[0], "windows" if design.window else "readings", "log more")
+    rows = _rows(views[0], f"{nouns(design).reading}s", "log more")
     found, whole = _by_channel(sensed, views, min(rows, RECENT)), present.all(axis=1)
     decisions = final_decisions(design, sampled, samples)
     shares = _shares(design, decisions if design.no_reading is not None else decisions[whole])

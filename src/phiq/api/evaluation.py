@@ -65,7 +65,7 @@ def read_joined(
 ) -> tuple[Log, Ints]:
     """Read logs and codes as `read_codes` does, joining files that follow each other into one recording."""
     source, codes = read_codes(design, logs, labelled=labelled, **reading)
-    log = joined(source, by_readings=not design.window)
+    log = joined(source, design)
     for note in short_recordings(design.window, log):
         logger.warning(note)
     codes = codes if log is source else np.asfortranarray(codes[log.lines])

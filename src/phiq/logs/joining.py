@@ -10,7 +10,9 @@ from itertools import pairwise
 import numpy as np
 
 from phiq.core.arrays import Floats, Ints
+from phiq.core.formats.spec import Spec
 from phiq.core.log import GAP, Log, run_starts
+from phiq.core.model.design import Design
 from phiq.logs.files.sources import natural_order
 
 LONGEST_PAUSE = 3600  # seconds; a file that starts later than this is another session
@@ -31,17 +33,17 @@ class Joined(Log):
         return self.source.place(self.lines[row])
 
 
-def joined(log: Log, by_readings: bool = True) -> Log:
+def joined(log: Log, made_for: Spec | Design) -> Log:
     """Return the log as if the files that follow each other had been saved as one.
 
-    The times show which files follow each other. Failing that, the readings may, if `by_readings` allows it.
+    The times show which files follow each other. Failing that, the readings may, unless they are for windows.
     """
     if len(set(log.paths)) < 2 or isinstance(log, Joined):
         return log
     files = np.split(np.arange(len(log.lines)), run_starts(log.files, log.files)[1:])
     by_name = sorted(range(len(files)), key=lambda k: natural_order(log.paths[log.recordings[files[k][0]]]))
     chains, longest_step = _by_time(log, files, by_name)
-    if len(chains) == len(files) and by_readings and _readings_run_on(log, [files[k] for k in by_name]):
+    if len(chains) == len(files) and not made_for.window and _readings_run_on(log, [files[k] for k in by_name]):
         chains, longest_step = _linked([[k] for k in by_name], _same_subject(log, files)), np.inf
     if len(chains) == len(files):
         return log

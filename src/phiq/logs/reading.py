@@ -8,6 +8,8 @@ import numpy as np
 
 from phiq.core.errors import InputError
 from phiq.core.files import StrPath
+from phiq.core.formats.spans import parse_span
+from phiq.core.formats.spec import Spec
 from phiq.core.log import NO_CLASS, Log
 from phiq.core.model.design import Design
 from phiq.core.words import listing
@@ -100,15 +102,47 @@ def read_training(
     return log
 
 
-def read_with_target(paths: Sequence[StrPath], target: Target, averaged: bool = True, **options: Any) -> Log:
-    return read_training(paths, target=target._replace(averaged=averaged), **options)
-
-
 def _at_fastest_channel(log: Log) -> Log:
     """Thin the log to its fastest channel if every channel is slow, since the rows between hold nothing new."""
     if len(log.own_periods_ms) < len(log.names):
         return log
     return sampled_every(log, min(log.own_periods_ms.values()), remembers=True)
+
+
+def read_by_spec(paths: Sequence[StrPath], spec: Spec) -> Log:
+    """Read logs to design from, with the columns, labels or target that the spec gives."""
+    has_period, window = spec.rate or "period_ms" in spec.model_fields_set, None
+    if spec.window and spec.window != "auto":
+        span = parse_span(spec.window, "window")
+        window = round(span.samples(spec.sample_ms)) if has_period or not span.is_time else None
+    columns: dict[str, Any] = {
+        "channels": spec.channels,
+        "ignore": spec.ignore,
+        "subject": spec.subject,
+        "missing": spec.keeps_incomplete_rows,
+        "missing_values": spec.missing_values_of,
+        "units": lambda name: spec.channel_spec(name).unit,
+        "window": window,  # in samples, if the spec settles that without the log
+    }
+    if spec.target:
+        unit, declared = spec.channel_spec(spec.target).unit, spec.missing_values_of(spec.target)
+        target = Target(spec.target, spec.reference, unit, declared, averaged=not spec.window)
+        return read_training(paths, target=target, **columns)
+    return read_training(
+        paths,
+        label=spec.label,
+        positive=spec.positive,
+        negative=spec.negative,
+        anomaly=spec.anomaly,
+        idle=spec.trigger,
+        rate=1000 / spec.sample_ms if has_period else None,
+        **columns,
+    )
+
+
+def at_spec_rate(log: Log, spec: Spec) -> Log:
+    """Bring the log to one rate if the spec has a window or a rule, since those count samples."""
+    return at_one_rate(log, filtered=bool(spec.window)) if spec.window or spec.remembers else log
 
 
 def read_for(
@@ -126,7 +160,7 @@ def read_for(
 
     If `labelled` is None, classes are read if the logs have labels. `label` overrides the design's label column.
     `positive` and `negative` are for an anomaly design. `incomplete` keeps rows that lack a reading, even if the design
-    cannot decide them. The readings are in the design's units, and at its rate.
+    cannot decide them, unless they are a window's samples. The readings are in the design's units, and at its rate.
     An estimator's log gets its target in place of classes, from `reference` if that is given.
     """
     if not paths:
@@ -143,7 +177,7 @@ def read_for(
         truth = target_truth(sheets, target, names)._replace(labels=labels)
     elif not own and (has_labels(design, sheets) if labelled is None else labelled):
         truth = design_truth(design, sheets, label, positive, negative)
-    missing = incomplete or design.no_reading is not None
+    missing = (incomplete and not design.window) or design.no_reading is not None
     log = assemble(sheets, readings, truth, truth.notes, missing)
     return _at_design_rate(with_reference(log, truth.reference), design, not own and truth.classes is not None)
 
