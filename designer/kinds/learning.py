@@ -121,7 +121,7 @@ def _complete(job: Job, draft: Draft, assess: bool) -> Made:
 
 def _smaller(problem: Problem, design: Design, _: float) -> Problem | None:
     """Drop the last of a window's features, unless the user chose them."""
-    if not design.window or problem.spec.features or len(design.channels) == 1:
+    if problem.spec.features or len(design.window_features) < 2:
         return None
     return replace(problem, options=replace(problem.options, levels=problem.options.levels[:-1]))
 

@@ -94,7 +94,7 @@ def wiring_of(target: Target, board_name: str) -> Wiring:
         low, high = rails(each, board) if board else (each.scale.low, each.scale.high)
         if each.pin:
             low, high = max(low, 0), min(high, 0xFFFF)
-        if design.learn and not design.window:  # Its thresholds stand for its ranges only within the scale.
+        if design.learn and each in design.watched:  # Its thresholds stand for its ranges only within the scale.
             low, high = max(low, each.scale.low), min(high, each.scale.high)
         elif not each.source:
             low, high = design.code_type.low, design.code_type.high

@@ -48,6 +48,9 @@ def _of_design(design: Design) -> dict[str, float | None]:
     due: dict[str, float | None] = {
         "HASH": int(design.hash, 16),
         "CHANNELS": len(design.inputs),
+        "FEATURES": len(design.channels),
+        "WINDOW": design.span,
+        "HOP": design.hop,
         "CLASSES": design.classes,
         "NO_READING": design.no_reading,
         "PERIOD_MS": (design.made and design.made.period_ms) or design.setup.period_ms,
@@ -56,8 +59,6 @@ def _of_design(design: Design) -> dict[str, float | None]:
     if target := design.target:
         due |= {"ESTIMATE_PER_UNIT": target.scale.gain, "ESTIMATE_DECIMALS": decimals(target.scale)}
         due |= {"ESTIMATE_MIN": target.scale.low, "ESTIMATE_MAX": target.scale.high}
-    if window := design.window:
-        due |= {"FEATURES": len(design.channels), "WINDOW": window.length, "HOP": window.hop}
     if network := design.network:
         due |= {"NODES": len(network.nodes), "PACKET_SIZE": max(each.size(network.batch) for each in layouts(design))}
     return due

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from phiq.core.model.channels import CERTAIN, Channel
 from phiq.core.model.design import Design
+from phiq.core.model.features import Raw
 from phiq.core.model.inputs import Input
 from phiq.templates.ctext import factor
 from phiq.templates.library.names import input_macros
@@ -67,6 +68,8 @@ class NamedInput:
 
 
 def named_inputs(design: Design) -> list[NamedInput]:
-    channels = [None] * len(design.inputs) if design.window or design.learn else design.channels
-    rows = zip(design.inputs, channels, input_macros(design), strict=True)
-    return [NamedInput(each, channel, design.name.upper(), macro, bool(design.target)) for each, channel, macro in rows]
+    own = {} if design.learn else {c.name: c for c in design.channels if isinstance(c.feature, Raw)}
+    rows = zip(design.inputs, input_macros(design), strict=True)
+    return [
+        NamedInput(each, own.get(each.name), design.name.upper(), macro, bool(design.target)) for each, macro in rows
+    ]

@@ -18,7 +18,6 @@ from phiq.wording.nouns import nouns
 def interface(program: Program, options: CodeOptions) -> dict[str, Any]:
     design, stepped = program.design, program.stateful or options.calibration
     function, arguments = (f"{design.name}_step", "&state, codes") if stepped else (f"{design.name}_decide", "codes")
-    given, count = ("values", "FEATURES") if design.window else ("codes", "CHANNELS")
     return {
         "program": program,
         "design": design,
@@ -29,8 +28,8 @@ def interface(program: Program, options: CodeOptions) -> dict[str, Any]:
         "nouns": nouns(design),
         "inputs": named_inputs(design),
         "features": named_inputs(design.on_values),
-        "given": given,  # the array that is quantized
-        "CHANNELS": f"{design.name.upper()}_{count}",  # its length
+        "given": f"{design.quantized}s",  # the array that is quantized
+        "CHANNELS": f"{design.name}_{nouns(design).channel}s".upper(),  # its length
         "many": design.fusion.classes > 2,
         "class_macros": class_macros(design),
         "number": Number(design, bool(options.image)) if design.target else None,

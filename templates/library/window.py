@@ -32,10 +32,9 @@ class WindowTerms:
 
     def __init__(self, design: Design, prefix: str) -> None:
         """`prefix` comes before the name of each input's index."""
-        assert design.window
         self.features = design.window_features
         self.indices = {each.input.name: f"{prefix}CH_{each.macro}" for each in named_inputs(design)}
-        self.motions = [(self.indices[each.input.name], each.step) for each in design.window.motions]
+        self.motions = [(self.indices[each.input.name], each.step) for each in design.motions]
         self.terms = with_sources(total for each in self.features for total in each.totals)
         self.names = {term: f"{type(term).__name__.lower()}{k}" for k, term in enumerate(self.terms)}
         self.has_bands = any(isinstance(term, terms.Fourier) for term in self.terms)

@@ -9,6 +9,7 @@ from phiq.core.formats.spec_limits import smaller_design
 from phiq.core.model.design import Design
 from phiq.firmware.boards.table import Board
 from phiq.templates.options import CodeOptions
+from phiq.wording.nouns import nouns
 
 BUFFERED_SLOT_BYTES = 256  # where a board's slots have no fixed size, its store keeps a copy of each in RAM
 BUFFERED_SITE_BYTES = (
@@ -49,7 +50,7 @@ def lock_for(design: Design, board: Board, options: CodeOptions) -> Lock | None:
     def way_out(size: int) -> str:
         if options.calibration:
             return smaller_design(design, room / size, "--calibration")
-        return f"design with fewer {'features' if design.window else 'channels'}, or choose another board"
+        return f"design with fewer {nouns(design).channel}s, or choose another board"
 
     if options.image:
         content = options.image.record_size

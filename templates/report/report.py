@@ -136,11 +136,12 @@ def _roc(score: Ints, positive: Bools, rates: Rates) -> Chart:
     return chart
 
 
-def _frontier(design: Design, timed: str) -> list[Chart]:
+def _frontier(design: Design) -> list[Chart]:
     """Chart each size's error against its flash, and against its cycles."""
     sizes, charts = (design.made and design.made.frontier) or (), []
     factor, measure, least = (1, "RMSE", 0) if design.target else (100, "error, %", 0.1)
-    for resource, label in {"flash": "bytes of flash", "cycles": f"cycles a {timed}"}.items() if len(sizes) > 1 else ():
+    labels = {"flash": "bytes of flash", "cycles": f"cycles a {nouns(design).timed}"}
+    for resource, label in labels.items() if len(sizes) > 1 else ():
         x, y = np.array(sorted((getattr(each, resource), factor * each.error) for each in sizes)).T
         top = max(y.max(), least) or 1
         chart = Chart(f"Error against {label}", 290, 230, (0, 1.1 * max(x[-1], 1)), (0, 1.15 * top), label, measure)
@@ -197,7 +198,6 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
             scores = evidence.scores if design.adaptation else reference.answer(design.on_values, evidence.codes).score
             assert scores is not None
             shown["roc"] = _roc(scores, positive, rates)
-    timed = "sample" if design.window else "decision"  # what the cycles are counted for
     return render(
         "report/report.html.j2",
         design=design,
@@ -205,14 +205,13 @@ def render_report(design: Design, evidence: Evidence | None, device: Mapping[str
         left_out=evidence.notes if evidence else [],
         trained=evidence and evidence.trained,
         nouns=nouns(design),
-        timed=timed,
         sentences=sentences,
         site_lines=site_lines(design),
         estimates=estimates,
         kinds=_kinds(design.classes),
         waveforms=waveform_charts(design, evidence.examples if evidence else {}),
         hues=HUES,
-        frontier=_frontier(design, timed),
+        frontier=_frontier(design),
         scores=None if design.target else _scores(design, evidence),
         maps=map_cards(design) if design.target else [],
         summaries=[(each, _scores(design.of_summary(each), None)) for each in design.summaries],

@@ -183,7 +183,7 @@ def measure(design: Design, log: Log, codes: Ints) -> tuple[Evaluation | Accurac
 def _warn_of_misuse(design: Design, log: Log, codes: Ints) -> None:
     if was_trained_on(design, log):
         logger.warning("the design was trained on some or all of these rows, so a new log may give worse figures")
-    if design.target or design.window or design.adaptation:
+    if design.corrects_inputs:  # It has no thresholds on the codes as they were logged.
         return
     for channel, own in zip(design.unsummarised.channels, codes.T, strict=True):
         if channel.cuts and len(own) > 1 and (own.max() < channel.cuts[0] or own.min() >= channel.cuts[-1]):
@@ -206,7 +206,7 @@ def predict(
     design = as_design(design)
     log, codes = read_joined(design, logs, labelled=False, reference=reference and str(reference))
     check_period(design, log)
-    prefix, words = "value" if design.has_features else "code", [*design.labels.names]
+    prefix, words = design.quantized, [*design.labels.names]
     if design.adaptation:
         words.append(design.adaptation.doing)
         (log, codes, answers, *_), design = replay(design, log, codes), design.on_values

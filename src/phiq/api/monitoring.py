@@ -106,7 +106,7 @@ def _printed(target: Target) -> Iterator[LiveWindow]:
 
 
 def _window(design: Design, cells: list[str]) -> LiveWindow:
-    names = [each.name for each in (design.channels if design.window else design.inputs)]
+    names = [each.name for each in design.channels]
     values = {name: int(cell) for name, cell in zip(names, cells, strict=False) if re.fullmatch(r"-?\d+", cell)}
     missed, *rest = cells[len(names) :] if design.window else ["0", *cells[len(names) :]]
     decided = "".join(rest[2:3] if design.target else rest[:1])

@@ -100,7 +100,7 @@ def _window_line(window: "LiveWindow", design: Design) -> str:
         return f"fault: {window.fault}"
     if window.note:
         return f"note: {window.note}"
-    scales = {each.name: each.scale for each in design.inputs if each.sensor and not design.window}
+    scales = {each.name: each.scale for each in design.on_values.inputs if each.sensor}
     cells = [f"{name} {scales[name].show(code) if name in scales else code:>5}" for name, code in window.values.items()]
     if window.estimate is not None:
         cells.append(estimate_cells(design, window.estimate, window.outside, window.decision or 0))

@@ -12,9 +12,14 @@ class Nouns(NamedTuple):
     """What a device decides once for."""
     channel: str
     """What has thresholds."""
+    reading: str
+    """What gives each channel one number."""
+    timed: str
+    """What cycles are counted for."""
 
 
 def nouns(design: Design) -> Nouns:
     if not design.window:
-        return Nouns("row", "sample", "channel")
-    return Nouns("event" if design.trigger else "window", "window", "feature")
+        return Nouns(row="row", step="sample", channel="channel", reading="reading", timed="decision")
+    row = "event" if design.trigger else "window"
+    return Nouns(row=row, step="window", channel="feature", reading="window", timed="sample")

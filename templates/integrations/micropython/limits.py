@@ -41,7 +41,7 @@ def check_ranges(design: Design) -> None:
         if (reach := max(-channel.cuts[0], channel.cuts[-1], channel.cuts[-1] - channel.cuts[0])) > SMALL:
             raise _too_wide(f"the breakpoints of {channel.name} reach {reach:,}", "give it a smaller gain")
     for each in design.inputs:
-        steps = [motion.step for motion in design.window.motions if motion.input == each] if design.window else []
+        steps = [motion.step for motion in design.motions if motion.input == each]
         spans = [max(signal.high, -signal.low, signal.high - signal.low) for signal in design.signals_of(each)]
         if (reach := max([0, *steps, *spans])) > SMALL:
             raise _too_wide(f"a window's arithmetic on {each.name} reaches {reach:,}", "give it a smaller gain")

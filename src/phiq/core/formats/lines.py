@@ -31,8 +31,11 @@ def header(program: Program) -> list[str]:
     if program.source == "packets":
         return ["score,", last + END]
     if program.design.window:
-        return [*(csv_cell(f"value_{each.name}") + "," for each in program.design.channels), f"missed,{last}{END}"]
-    return [*(csv_cell(f"code_{each.name}") + "," for each in program.design.inputs), last + END]
+        last = f"missed,{last}"
+    return [
+        *(csv_cell(f"{program.design.quantized}_{each.name}") + "," for each in program.design.channels),
+        last + END,
+    ]
 
 
 def fault(input: Input) -> str:

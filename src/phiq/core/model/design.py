@@ -24,7 +24,7 @@ from phiq.core.model.rules import Argmax, Cusum, Debounce, Levels, Rule
 from phiq.core.model.setup import Setup
 from phiq.core.model.site import Learn, Zero
 from phiq.core.model.windows.features import Signal, WindowFeature
-from phiq.core.model.windows.window import Trigger, Window
+from phiq.core.model.windows.window import Motion, Trigger, Window
 
 MAX_CHANNELS = 255
 NAME_PATTERN = re.compile(r"\A[A-Za-z][A-Za-z0-9_]{0,39}\Z")
@@ -201,7 +201,7 @@ class Design(Frozen):
     @property
     def inputs(self) -> tuple[Input, ...]:
         """Return the inputs that the device samples, in the order of its array of codes."""
-        watched = [each.input for each in self.window.motions] if self.window else []
+        watched = [each.input for each in self.motions]
         watched += self.setup.wake.axes if self.window and self.setup.wake else ()
         every = (*watched, *(each for channel in self.channels for each in channel.feature.inputs))
         return tuple({each.name: each for each in every}.values())
@@ -241,6 +241,10 @@ class Design(Frozen):
         return self.window.trigger if self.window else None
 
     @property
+    def motions(self) -> tuple[Motion, ...]:
+        return self.trigger.motions if self.trigger else ()
+
+    @property
     def rate_hz(self) -> float | None:
         """The window's sampling rate, if there is a window and its rate is known."""
         return self.window.rate_hz if self.window else None
@@ -265,6 +269,11 @@ class Design(Frozen):
     def has_features(self) -> bool:
         """Whether any channel quantizes a computed feature, and not an input's raw code."""
         return not all(isinstance(channel.feature, Raw) for channel in self.channels)
+
+    @property
+    def quantized(self) -> str:
+        """What the thresholds are compared with, as columns and arrays are named: a code, or a feature's value."""
+        return "value" if self.has_features else "code"
 
     @property
     def on_values(self) -> "Design":
