@@ -11,7 +11,8 @@ from phiq.core.model.rates import Rates
 from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample, number_cells
 from phiq.designer.search.exact import EXACT_CODES, design_alone, table_risk
-from phiq.designer.search.rounding import Rounded, in_model_form
+from phiq.designer.search.model import in_model_form
+from phiq.designer.search.rounding import Rounded
 
 DELTA = 0.05
 SCALES = 4 * 620  # the number of possible scales: code types times a float's powers of ten

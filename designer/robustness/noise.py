@@ -12,7 +12,7 @@ from phiq.core.errors import InputError
 from phiq.core.log import Log
 from phiq.core.model.inputs import Input
 from phiq.designer.problem.sample import ArrayQuantizer, Sample
-from phiq.designer.search.model import Model
+from phiq.designer.search.model import Model, lead
 
 NOISE_ROWS = 50_000
 MOST_COPIES = 64
@@ -96,8 +96,7 @@ def _atom_of_each_row(sample: Sample, pilot: Model, own_class: int) -> Ints:
         [(channel, quantizer)] = pilot.quantizers.items()
         return sample.atoms(channel, ATOMS, quantizer).index
     scores = pilot.score(sample.codes)
-    if scores.shape[1] > 1:
-        scores = scores[:, [own_class]] - np.delete(scores, own_class, axis=1).max(axis=1, keepdims=True)
+    scores = lead(scores, np.arange(scores.shape[1]) == own_class)[:, None]
     return Sample(np.rint(scores * 1000).astype(np.int64), sample.classes, sample.weight).atoms(0, ATOMS).index
 
 

@@ -12,7 +12,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from phiq.core.arrays import Floats, Ints
 from phiq.designer.objectives.losses import HUBER, LOGISTIC, Derivatives, Huber, Logistic, Objective
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.model import Model, Scope
+from phiq.designer.search.model import Model, Scope, decisions
 from phiq.designer.search.penalty import Penalty
 
 Solver = Literal["cvxpy", "newton", "newton, after cvxpy failed"]
@@ -155,8 +155,3 @@ def final_scores(sample: Sample, model: Model, loss: Objective, ridge: float) ->
     smooth = Fit(sample, replace(model, tables={})).newton(ridge)
     mixed = replace(model, tables={scope: t + TIE_BREAK * smooth.tables[scope] for scope, t in model.tables.items()})
     return mixed if np.ptp(decisions(mixed.score(sample.codes))) else smooth, solver
-
-
-def decisions(scores: Floats) -> Ints:
-    """Return each row's highest-scoring class."""
-    return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.int64)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from phiq.core.arrays import Floats, Ints
+from phiq.core.arrays import Bools, Floats, Ints
 from phiq.designer.problem.sample import ArrayQuantizer
 from phiq.designer.problem.tactics import READINGS, Prior
 
@@ -142,3 +142,22 @@ class Model:
         quantizers = {**self.quantizers, channel: ArrayQuantizer(thresholds, old.symbols)}
         tables = {renamed(scope): self.tables[scope] for scope in self.scopes}
         return replace(self, quantizers=quantizers, joint=tuple(map(renamed, self.joint)), tables=tables)
+
+
+def decisions(scores: Floats) -> Ints:
+    """Return each row's highest-scoring class."""
+    return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.int64)
+
+
+def lead(scores: Floats, among: Bools) -> Floats:
+    """Return how far each row's best score `among` some classes is above the rest. Of two classes, it is class 1's."""
+    if scores.shape[1] == 1:
+        return scores[:, 0]
+    return np.asarray(scores[:, among].max(axis=1) - scores[:, ~among].max(axis=1))
+
+
+def in_model_form(scores: Floats, exact: Floats | None = None) -> Floats:
+    """Return a design's scores with a column for class 0 if it has many classes, at its level in `exact` or at 0."""
+    if scores.shape[1] == 1:
+        return scores
+    return np.pad(scores, ((0, 0), (1, 0))) + (0 if exact is None else exact[:, :1])

@@ -17,8 +17,7 @@ from phiq.core.model.maps import ENTRY
 from phiq.core.model.rules import Levels
 from phiq.designer.objectives.losses import Objective
 from phiq.designer.problem.sample import Sample
-from phiq.designer.search.fit import decisions
-from phiq.designer.search.model import Axis, Model, Scope, whole
+from phiq.designer.search.model import Axis, Model, Scope, decisions, in_model_form, whole
 
 RISK_SLACK = 0.01  # the share by which rounding may raise the float model's risk
 ERROR_SLACK = 0.0005  # the share of all rows that rounding may add to the errors, beyond chance
@@ -142,13 +141,6 @@ def round_estimator(model: Model, inputs: Sequence[Input], target: Input) -> Rou
     fusion = Fusion(bias=[bias], tables=[table_of(model, s, np.rint(t - middles[s])) for s, t in tables.items()])
     channels = [Channel.interpolated(Raw(input=inputs[c]), model.breakpoints(c).tolist()) for c in used]
     return Rounded(Design(name="draft", channels=channels, fusion=fusion, target=target, rule=Levels()), used, gain)
-
-
-def in_model_form(scores: Floats, exact: Floats | None = None) -> Floats:
-    """Return a design's scores with a column for class 0 if it has many classes, at its level in `exact` or at 0."""
-    if scores.shape[1] == 1:
-        return scores
-    return np.pad(scores, ((0, 0), (1, 0))) + (0 if exact is None else exact[:, :1])
 
 
 def _is_as_good(scores: Floats, exact: Floats, sample: Sample, loss: Objective) -> bool:

@@ -16,8 +16,8 @@ from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
 from phiq.designer.problem.tactics import WORTHWHILE, Leeway
 from phiq.designer.search.candidates import CONSTANT, Candidate, Family, Grown, Search, families
-from phiq.designer.search.fit import Fit, decisions, search_loss
-from phiq.designer.search.model import Model
+from phiq.designer.search.fit import Fit, search_loss
+from phiq.designer.search.model import Model, decisions, lead
 from phiq.designer.search.prices import CHANNELS
 
 logger = logging.getLogger(__name__)
@@ -248,7 +248,7 @@ def alarm_scores(model: Model, sample: Sample, alarming: Sequence[bool]) -> Floa
     """Return, for each row that should not alarm, how far the best alarming class's score is above the others'."""
     raises = np.array(alarming)
     scores = model.score(sample.codes[~raises[sample.classes.astype(np.int64)]])
-    return scores[:, 0] if scores.shape[1] == 1 else scores[:, raises].max(axis=1) - scores[:, ~raises].max(axis=1)
+    return lead(scores, raises)
 
 
 def _selection(splits: Sequence[Split], trials: Mapping[Candidate, Trial], without: int | None) -> Selection:

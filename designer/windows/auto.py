@@ -21,7 +21,7 @@ from phiq.designer.problem.options import SearchOptions
 from phiq.designer.problem.sample import Sample
 from phiq.designer.search.candidates import Search, untuned
 from phiq.designer.search.columns import Columns
-from phiq.designer.search.fit import decisions
+from phiq.designer.search.model import decisions
 from phiq.designer.windows.lengths import candidates, moving_rows
 from phiq.designer.windows.problem import priced_features
 from phiq.designer.windows.varied import vary

@@ -10,6 +10,7 @@ import numpy as np
 from phiq.core.formats.packets import HEAD, REMEMBERED, PacketLayout, layouts, sender_of
 from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
+from phiq.core.model.rules import shown_score
 from phiq.core.reference.evaluator import Evaluator
 from phiq.core.reference.faults import FaultMonitor, fault_times
 
@@ -86,9 +87,7 @@ class Centre:
                 decisions[own], gateway.memory = self._rule.run(scores[own], gateway.memory)
         else:
             decisions, _ = self._rule.run(scores)
-        shown = scores[:, 0]
-        if scores.shape[1] > 1:
-            shown = np.where(decisions, scores[np.arange(len(rows)), decisions - 1], 0)
+        shown = shown_score(scores, decisions)
         fused = list(map(Fused, times, decisions.tolist(), shown.tolist(), symbols.tolist(), missing))
         absent: list[list[int]] = [[] for _ in fused]
         for place, channel in np.argwhere(symbols == self._no_reading).tolist():

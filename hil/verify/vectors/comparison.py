@@ -12,6 +12,7 @@ from phiq.core.arrays import Ints
 from phiq.core.formats import packets
 from phiq.core.model.design import Design
 from phiq.core.model.program import Program
+from phiq.core.model.rules import listed_scores, shown_score
 from phiq.core.reference.windowing import stream
 from phiq.hil.transport.device import Device, Timing
 from phiq.hil.transport.session import Unsupported
@@ -42,10 +43,9 @@ class Answer:
             code = int(answers.estimate[row])
             return cls({}, code, decision, (), design.target.scale.reading(code), bool(answers.outside[row]))
         symbols = {c.name: int(z) for c, z in zip(design.channels, answers.symbols[row], strict=True)}
-        if design.fusion.classes == 2:
-            return cls(symbols, int(answers.score[row]), decision)
-        scores = 0, *answers.scores[row].tolist()
-        return cls(symbols, scores[decision] if decision < len(scores) else 0, decision, scores)
+        scores = answers.scores[[row]]
+        score = int(shown_score(scores, answers.decision[[row]])[0])
+        return cls(symbols, score, decision, tuple(listed_scores(scores)[0].tolist()))
 
 
 @dataclass(frozen=True)

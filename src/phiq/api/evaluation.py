@@ -21,6 +21,7 @@ from phiq.core.model.design import Design
 from phiq.core.model.gate import Gate
 from phiq.core.model.program import program_of
 from phiq.core.model.rates import Accuracy, Evaluation
+from phiq.core.model.rules import listed_scores, shown_score
 from phiq.core.model.setup import SAME_PERIOD
 from phiq.core.reference import evaluator, scoring
 from phiq.core.reference.schedule import per_output
@@ -214,18 +215,14 @@ def predict(
         design, log, codes, runs = per_output(design, log, codes)
         answers = evaluator.answer(design, codes, 0, runs)
     table: dict[str, Any] = {f"{prefix}_{each.name}": codes[:, i] for i, each in enumerate(design.inputs)}
-    last: dict[str, Any] = {}
+    last: dict[str, Any] = {f"score_{k}": column for k, column in enumerate(listed_scores(answers.scores).T)}
     if design.target:
         table["estimate"] = scoring.in_unit(design, answers.estimate)
         table["outside"] = np.asarray(answers.outside, np.int64)
         table |= {} if log.numbers is None else {"reference": log.numbers}
     else:
         table |= {f"z_{each.name}": answers.symbols[:, i] for i, each in enumerate(design.channels)}
-        table["score"] = answers.score
-    if design.fusion.classes > 2:
-        scores = np.pad(answers.scores, ((0, 0), (1, 1)))  # The last is for a node that is not ready.
-        table["score"] = scores[np.arange(len(scores)), answers.decision]
-        last = {f"score_{k}": column for k, column in enumerate(scores.T[:-1])}
+        table["score"] = shown_score(answers.scores, answers.decision)
     if design.finds_anomalies:
         names = np.array([each.name for each in design.channels], dtype=object)
         last["strangest"] = np.where(answers.score > 0, names[evaluator.strangest(design, answers.symbols)], "")

@@ -39,6 +39,22 @@ def winner(scores: Ints | Floats) -> Ints:
     return best
 
 
+def shown_score(scores: Ints, decisions: Ints) -> Ints:
+    """Return the score that users see for each row: class 1's or, of many classes, the decided one's.
+
+    A decision that is no class, as that of a node that is not ready, then scores 0.
+    """
+    if scores.shape[1] == 1:
+        return scores[:, 0]
+    decided = decisions[:, None] == np.arange(1, scores.shape[1] + 1)
+    return np.asarray((scores * decided).sum(axis=1))
+
+
+def listed_scores(scores: Ints) -> Ints:
+    """Return a column for each of many classes, from class 0. Two classes have none, as one score says it all."""
+    return np.pad(scores, ((0, 0), (1, 0))) if scores.shape[1] > 1 else scores[:, :0]
+
+
 def evidence(scores: Ints) -> Ints:
     """Return each row's lead: the fewest points that its winner could lose and no longer win.
 
