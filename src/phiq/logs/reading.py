@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -115,28 +114,26 @@ def read_by_spec(paths: Sequence[StrPath], spec: Spec) -> Log:
     if spec.window and spec.window != "auto":
         span = parse_span(spec.window, "window")
         window = round(span.samples(spec.sample_ms)) if has_period or not span.is_time else None
-    columns: dict[str, Any] = {
-        "channels": spec.channels,
-        "ignore": spec.ignore,
-        "subject": spec.subject,
-        "missing": spec.keeps_incomplete_rows,
-        "missing_values": spec.missing_values_of,
-        "units": lambda name: spec.channel_spec(name).unit,
-        "window": window,  # in samples, if the spec settles that without the log
-    }
+    target = None
     if spec.target:
         unit, declared = spec.channel_spec(spec.target).unit, spec.missing_values_of(spec.target)
         target = Target(spec.target, spec.reference, unit, declared, averaged=not spec.window)
-        return read_training(paths, target=target, **columns)
     return read_training(
         paths,
         label=spec.label,
+        target=target,
         positive=spec.positive,
         negative=spec.negative,
         anomaly=spec.anomaly,
         idle=spec.trigger,
         rate=1000 / spec.sample_ms if has_period else None,
-        **columns,
+        channels=spec.channels,
+        ignore=spec.ignore,
+        subject=spec.subject,
+        missing=spec.keeps_incomplete_rows,
+        missing_values=spec.missing_values_of,
+        units=lambda name: spec.channel_spec(name).unit,
+        window=window,  # in samples, if the spec settles that without the log
     )
 
 
