@@ -13,7 +13,8 @@ from phiq.hil.verify.baseline import Baseline
 from phiq.hil.verify.header import wrong_constants
 from phiq.hil.verify.live import gaps
 from phiq.hil.verify.live.findings import Failure
-from phiq.hil.verify.live.stages import AFTERWARDS, WHILE_CONNECTED, check_records
+from phiq.hil.verify.live.records import check_records
+from phiq.hil.verify.live.stages import AFTERWARDS, WHILE_CONNECTED
 from phiq.hil.verify.live.stimulus import Run
 from phiq.hil.verify.live.subject import Subject
 from phiq.hil.verify.plan import Plan

@@ -1,10 +1,12 @@
 """The calibration stage on an emulator, which is powered up with each kind of record in a scratch store."""
 
 import logging
+import math
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from phiq.core.model.design import Design
 from phiq.core.model.program import program_of
 from phiq.hil.targets.rig import rig_for
 from phiq.hil.transport import store
@@ -23,7 +25,26 @@ BOOT_MS = 100
 LOADED_SIGNALS, LOADED_SAMPLES = 200, 24
 
 
+def _adapts_at_once(design: Design) -> bool:
+    """Return whether the node could be ready within a second of power-up."""
+    samples = design.adaptation.length * (design.hop if design.learn else 1) if design.adaptation else math.inf
+    return samples * design.period_us < 1e6
+
+
 def check_records(subject: Subject) -> None:
+    """Power up an emulator with each kind of calibration record, or note why that cannot be done."""
+    target, gaps = subject.target, subject.findings.gaps
+    if target.port:
+        gaps.append("power-up with other calibration records, which is tried only on an emulator")
+    elif _adapts_at_once(subject.nominal):
+        gaps.append("power-up with other calibration records, since the node could save a site over them at once")
+    elif target.board and target.board.emulates_store:
+        _try_records(subject)
+    elif target.project and target.project.has_store:
+        gaps.append("the calibration store, because QEMU cannot write this chip's flash")
+
+
+def _try_records(subject: Subject) -> None:
     logger.info(f"Powering up {subject.target.name} with each kind of record")
     target, findings = subject.target.as_flashed(), subject.findings
     design, wiring = target.program.design, rig_for(target).wiring
