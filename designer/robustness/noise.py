@@ -96,8 +96,8 @@ def _atom_of_each_row(sample: Sample, pilot: Model, own_class: int) -> Ints:
         [(channel, quantizer)] = pilot.quantizers.items()
         return sample.atoms(channel, ATOMS, quantizer).index
     scores = pilot.score(sample.codes)
-    scores = lead(scores, np.arange(scores.shape[1]) == own_class)[:, None]
-    return Sample(np.rint(scores * 1000).astype(np.int64), sample.classes, sample.weight).atoms(0, ATOMS).index
+    leads = lead(scores, np.arange(scores.shape[1]) == own_class)[:, None]
+    return Sample(np.rint(leads * 1000).astype(np.int64), sample.classes, sample.weight).atoms(0, ATOMS).index
 
 
 def with_noise(log: Log, inputs: Sequence[Input], noise: Sequence[float], seed: int) -> Log:

@@ -247,8 +247,7 @@ def _optimism(splits: Sequence[Split], models: Sequence[Model], options: SearchO
 def alarm_scores(model: Model, sample: Sample, alarming: Sequence[bool]) -> Floats:
     """Return, for each row that should not alarm, how far the best alarming class's score is above the others'."""
     raises = np.array(alarming)
-    scores = model.score(sample.codes[~raises[sample.classes.astype(np.int64)]])
-    return lead(scores, raises)
+    return lead(model.score(sample.codes[~raises[sample.classes.astype(np.int64)]]), raises)
 
 
 def _selection(splits: Sequence[Split], trials: Mapping[Candidate, Trial], without: int | None) -> Selection:

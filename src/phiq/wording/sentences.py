@@ -116,7 +116,7 @@ def window_lines(design: Design) -> Iterator[str]:
     lasting = f" ({duration(1000 * window.length / window.rate_hz)} at {window.rate_hz:g} Hz)" if window.rate_hz else ""
     if window.trigger:
         steps = (
-            f"{m.input.name} by {m.step / abs(m.input.scale.gain):.3g} {m.input.unit}".strip() for m in window.motions
+            f"{m.input.name} by {m.step / abs(m.input.scale.gain):.3g} {m.input.unit}".strip() for m in design.motions
         )
         begins = f"when one sample differs from the last in {' or '.join(steps)}"
     else:
