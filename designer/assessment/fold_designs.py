@@ -64,10 +64,10 @@ class FoldDesigns:
     def under_cap(
         self, decisions: Floats, usual: Finish = finish, stricter: Callable[["FoldDesigns"], Stricter] = _aiming_lower
     ) -> tuple[Finish, Floats]:
-        """Find the least strict way to finish a draft with which the cap holds on the held-out rows.
+        """Make the design less sensitive, step by step, until its held-out false alarms are under the cap.
 
-        `decisions` are the held-out ones of the `usual` way. Returns the way and its decisions, or else the usual way
-        and those, if it holds already or none does.
+        Returns the function that finishes a draft in that way, and its held-out decisions. If `decisions` are under
+        the cap already, or no step is enough, it returns `usual` and those decisions.
         """
         options, classes = self.problem.options, self.problem.sample.classes
 

@@ -16,7 +16,7 @@ from phiq.designer.gate.comparable import decide_alike, rewiring
 from phiq.designer.gate.figures import Measure, class_measures, number_measures, pooled
 from phiq.designer.gate.limits import check_measured, limit_checks, own_limits
 from phiq.designer.gate.paired import SignFlips, Tally, level_for
-from phiq.designer.gate.runs import Base, Reading, Run, on_one_base, source_of
+from phiq.designer.gate.runs import Base, Reading, Run, on_one_base, source_of, where_all_are_ready
 from phiq.logs.fingerprint import was_trained_on
 from phiq.wording.sentences import class_titles
 
@@ -40,7 +40,7 @@ def measure(name: str, readings: list[Reading], accept: Accept) -> Measured:
     base, runs = on_one_base(readings)
     measures, lost = [*number_measures(base, runs)], np.empty(0, np.int64)
     if alike := decide_alike(new, old):
-        measures += class_measures(base, runs, new.labels.names)
+        measures += class_measures(base, where_all_are_ready(readings, base, runs), new.labels.names)
         lost = np.flatnonzero(np.isnan(base.delays(runs[0])) & ~np.isnan(base.delays(runs[-1])))
     elif new.has_levels or old.has_levels:
         logger.warning("the designs have different levels, so only their numbers are compared")

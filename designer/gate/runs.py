@@ -4,7 +4,7 @@ Each design reads the scenario as `evaluate` does, with its own inputs and at it
 is the common time base, and its labels say where the events are.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -47,6 +47,11 @@ class Run:
     @property
     def middles(self) -> Ints:
         return (self.firsts + self.lasts) // 2
+
+    def only(self, kept: Bools) -> "Run":
+        """Return the run with just these of its decisions."""
+        columns = {each.name: getattr(self, each.name) for each in fields(self)}
+        return Run(**{name: own[kept] if np.ndim(own) else own for name, own in columns.items()})
 
     @cached_property
     def step(self) -> int:
@@ -108,6 +113,19 @@ def on_one_base(readings: list[Reading]) -> tuple[Base, list[Run]]:
         runs.append(_run(reading, rows, class_numbers(reading.design, new)))
     alarming = new.setup.alarms(new.labels)
     return Base(base, alarming if any(alarming) else tuple(k > 0 for k in range(new.classes))), runs
+
+
+def where_all_are_ready(readings: list[Reading], base: Base, runs: list[Run]) -> list[Run]:
+    """Return the runs without the quiet rows on which any of the designs was still zeroing or learning."""
+    ready = np.ones(len(base.log.classes), bool)
+    for (design, _, _), run in zip(readings, runs, strict=True):
+        if design.adaptation:
+            edges = np.zeros(len(ready) + 1, np.int64)
+            np.add.at(edges, (run.lasts - run.span + 1).clip(min=0), 1)
+            np.add.at(edges, run.lasts + 1, -1)
+            quiet = class_numbers(design, readings[0].design)[design.adaptation.quiet]
+            ready &= (edges.cumsum()[:-1] > 0) | (base.log.classes != quiet)
+    return runs if ready.all() else [run.only(ready[run.middles]) for run in runs]
 
 
 def _with_classes(reading: Reading, new: Design) -> Log:

@@ -101,6 +101,7 @@ def _complete(job: Job, draft: Draft, assess: bool) -> Made:
     """Report what a node gives that learns on the start of each run, and decides the rest."""
     problem, learn, runs = draft.problem, draft.design.learn, _runs(draft.problem)[0]
     assert learn
+    modes = int(np.bincount(problem.columns.log.sites[problem.sample.place[[rows[0] for rows in runs]]]).max())
     decisions, judged = np.zeros(len(problem.sample)), np.zeros(len(problem.sample), bool)
     for rows, lessons in zip(runs, _lessons(problem, learn, runs), strict=True):
         decisions[rows[learn.length :]], judged[rows[learn.length :]] = _alarms(draft.design, lessons[:1])[0], True
@@ -110,7 +111,7 @@ def _complete(job: Job, draft: Draft, assess: bool) -> Made:
     made = made.replace(
         search=f"ranges and a threshold that the node learns, tried on {count(len(runs), 'run')} of normal rows",
         solver="none",
-        anomaly=Anomaly(max_false_alarm=problem.options.cap, ranges=ranges, drifting=()),
+        anomaly=Anomaly(max_false_alarm=problem.options.cap, ranges=ranges, drifting=(), modes_taught=modes),
     )
     folds = assign_folds(problem.sample.classes, np.zeros(len(decisions), np.int64))
     if not (assess and folds.total):

@@ -13,7 +13,7 @@ from phiq.core.model.site import LONGEST_STRETCH
 
 UNSTEADY = 8  # a stretch is unsteady if its range is this many times the log's widest
 LIVELY = 4  # a channel that moves by this many of its steps in every stretch is dead if it stays still
-NEAR_ZERO = 16  # a channel that is far above 0 in the log is dead if it stays still at its level divided by this
+NEAR_ZERO = 16  # a channel that is far above 0 in the log is near 0 at its level divided by this
 
 
 def stated_length(spec: Spec, samples_a_row: float, fewest: int) -> int | None:
@@ -40,8 +40,13 @@ def widest(stretches: Ints, steps: Ints) -> Ints:
     return np.asarray(UNSTEADY * (np.ptp(stretches, axis=1).max(axis=0) + steps))
 
 
+def near_zero(stretches: Ints, steps: Ints, kind: IntType) -> Ints:
+    """Return, for each channel, the code under which it is near 0. A channel that was so in the log has none."""
+    lowest = stretches.min(axis=(0, 1))
+    return np.asarray(np.where(lowest > NEAR_ZERO * steps, lowest // NEAR_ZERO, kind.low))
+
+
 def stuck_below(stretches: Ints, steps: Ints, kind: IntType) -> Ints:
     """Return, for each channel, the code under which a value that never changes is from a dead sensor."""
-    ranges, lowest = np.ptp(stretches, axis=1), stretches.min(axis=(0, 1))
-    near_zero = np.where(lowest > NEAR_ZERO * steps, lowest // NEAR_ZERO, kind.low)
-    return np.asarray(np.where(ranges.min(axis=0) >= LIVELY * steps, kind.high, near_zero))
+    lively = np.ptp(stretches, axis=1).min(axis=0) >= LIVELY * steps
+    return np.asarray(np.where(lively, kind.high, near_zero(stretches, steps, kind)))

@@ -17,7 +17,7 @@ from phiq.core.model.site import LONGEST_STRETCH, Zero, Zeroed
 from phiq.core.reference.site import mean_of, zeroed
 from phiq.core.words import count, listing
 from phiq.designer.problem.scales import choose_scales
-from phiq.designer.site.limits import stated_length, steps_of, stretches_of, stuck_below, widest
+from phiq.designer.site.limits import near_zero, stated_length, steps_of, stretches_of, stuck_below, widest
 from phiq.logs.sites import with_visits
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class Zeroing:
     def on(self, design: Design) -> Design:
         """Return a design that was made from the zeroed log as one that does its own zeroing."""
         kind, own = design.code_type, [self.zero.channels[self.log.names.index(each.name)] for each in design.inputs]
-        limits = ("widest", "stuck_below", "low", "high", "reach")
+        limits = ("widest", "stuck_below", "low", "high", "reach", "floor")
         held = [
             each.replace(**{key: min(max(getattr(each, key), kind.low), kind.high) for key in limits}) for each in own
         ]
@@ -119,8 +119,11 @@ def _channels(
     stretches = np.take_along_axis(stretches, usual[:, None], axis=0)
     ranges, stuck = np.maximum(widest(stretches, steps), gaps), stuck_below(stretches, steps, kind)
     slack = gaps / 2 + np.ptp(stretches, axis=1).max(axis=0)
-    columns = ranges, stuck, baselines.min(axis=0) - slack, baselines.max(axis=0) + slack, levels, gaps / 2
-    keys = "widest", "stuck_below", "low", "high", "level", "reach"
+    # An input that can be negative, such as an acceleration, may well rest near 0 at another site.
+    positive = [each.scale.low >= 0 and each.scale.offset == 0 for each in inputs]
+    floors = np.where(positive, near_zero(stretches, steps, kind), kind.low)
+    columns = ranges, stuck, baselines.min(axis=0) - slack, baselines.max(axis=0) + slack, levels, gaps / 2, floors
+    keys = "widest", "stuck_below", "low", "high", "level", "reach", "floor"
     numbers = np.rint(np.transpose(columns)).astype(np.int64).tolist()
     return [
         Zeroed(**dict(zip(keys, own, strict=True)), ratio=ratio) for own, ratio in zip(numbers, ratios, strict=True)

@@ -1,5 +1,5 @@
 /* Takes each input's baseline at the site, and moves its codes to where they would be in the design's log. */
-enum { LEVEL = OWN_COLUMN, IS_RATIO, REACH };
+enum { LEVEL = OWN_COLUMN, IS_RATIO, REACH, FLOOR };
 
 static void phiq_zero_start(phiq_site_t *site)
 {
@@ -56,6 +56,11 @@ static uint8_t phiq_zero_step(phiq_site_t *site, const phiq_watched_t *codes, ph
     if (phiq_zero_add(site, codes)) {
         for (uint8_t input = 0; input < WATCHED; input++) {
             site->entry[input] = phiq_zero_mean(site, input);
+            if (site->entry[input] < phiq_site_limit(input, FLOOR)) {
+                site->status = STUCK;
+                site->channel = input;
+                return 0;
+            }
         }
         phiq_site_judge(site);
     }

@@ -113,7 +113,10 @@ class Baseline(Frozen):
         return own
 
     def regressions(self, now: "Baseline") -> tuple[str, ...]:
-        """Hold the same design to the same decisions and costs, and a new design to the old one's figures."""
+        """Return a sentence for each way in which the run `now` is worse than this baseline.
+
+        The same design must give the same decisions, and cost no more. A new design need only err no more.
+        """
         is_new = self.design_hash not in (None, now.design_hash)
         if is_new and self.logs and now.logs and None not in (self.logs.error, now.logs.error):
             logger.warning(

@@ -14,7 +14,7 @@ class ChipCode:
 
     @property
     def sleeping(self) -> dict[str, list[Step]]:
-        """The lists of steps for between bursts, by their purposes."""
+        """The register steps that put the chip to sleep, or make it watch for motion, keyed by their names in C."""
         if self.wake:
             arm, look = motion.arm_steps(self.wired, self.wake), motion.look_steps(self.wired, self.wake)
             return {"arm": arm, "look": look, "resume": motion.resume_steps(self.wired)}

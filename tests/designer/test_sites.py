@@ -66,13 +66,39 @@ def test_each_file_is_a_site_unless_a_folder_has_a_file_for_each_class(tmp_path,
     assert phiq.evaluate(made, late).errors == 0 and "line 52: zeroing begins here" in caplog.text
 
 
-def test_a_dead_sensor_is_never_zeroed(tmp_path, caplog):
-    readings = np.column_stack([np.zeros(100), gas_rows(np.zeros(100, int))[:, 1]])
+@pytest.mark.parametrize("codes", [[0], [6, 8, 10, 7], [0, 1, 2, 1], [250]])
+def test_a_dead_sensor_is_never_zeroed(tmp_path, caplog, codes):
+    readings = np.column_stack([np.resize(codes, 100), gas_rows(np.zeros(100, int))[:, 1]])
     assert set(labels_of(zeroing_design(), readings, tmp_path)) == {"zeroing"}
-    assert "a never changed, as if its sensor were dead" in caplog.text
+    assert "a never changed or stayed near 0, as if its sensor were dead" in caplog.text
     dead = write_log(tmp_path / "dead.csv", a=readings[:, 0], b=readings[:, 1], smell=["air"] * 100)
     with pytest.raises(phiq.InputError, match=r"dead\.csv, line 2: zeroing never ends, because a never changed"):
         phiq.evaluate(zeroing_design(), dead)
+
+
+def test_an_input_that_can_be_negative_may_rest_near_zero_at_a_site(tmp_path):
+    made = zeroing_design()
+    signed = design(gas_log((300, 200), classes=2), zero="air", tune=False, channel={"a": {"range": [-999, 999]}})
+    readings = gas_rows(np.zeros(100, int), (10, 200)).clip(min=0)
+    assert [labels_of(each, readings, tmp_path)[-1] for each in (made, signed)] == ["zeroing", "air"]
+
+
+def test_predict_does_not_count_the_rows_of_zeroing_as_alarms(tmp_path):
+    phiq.save_design(zeroing_design(), made := tmp_path / "design.json")
+    said = cli("predict", made, gas_file(tmp_path / "log.csv", (450, 120)), "-o", tmp_path / "out.csv").out
+    assert "16 went to zeroing; 90 decide 1" in said
+
+
+def test_the_gate_compares_the_rows_where_both_designs_are_ready(tmp_path):
+    """The new design is the old one with a shorter stretch, so it alone sees a blip early in the log."""
+    new, order = zeroing_design(), np.r_[np.zeros(20, int), np.ones(3, int), np.zeros(400, int), np.ones(40, int)]
+    old = new.replace(zero=new.zero.replace(length=300, channels=[c.replace(widest=999) for c in new.zero.channels]))
+    a, b = gas_rows(order).T
+    log = write_log(tmp_path / "log.csv", a=a, b=b, smell=WORDS[order * (np.arange(len(order)) > 50)])
+    [alarms] = [each for each in phiq.evaluate(new, log, against=old).scenarios[0].figures if "false" in each.figure][
+        :1
+    ]
+    assert phiq.evaluate(new, log).false_alarm > 0 == alarms.new == alarms.old
 
 
 def test_the_tracker_follows_a_little_drift_but_a_slow_leak_still_alarms(tmp_path):
@@ -122,6 +148,19 @@ def test_each_kind_of_normal_file_in_a_folder_is_a_mode(tmp_path):
         write_log(tmp_path / f"{name}.csv", a=hum(32 * 132, size, period, seed=size + period)[:, 0])
     result = phiq.evaluate(learning_design(window=True), tmp_path, label="file", positive="broken")
     assert (result.rows, result.miss) == (332, 0) and result.false_alarm <= 0.02
+
+
+def test_a_mode_that_is_too_short_to_learn_counts_as_false_alarms(tmp_path, caplog):
+    for name, windows, size, period in (("slow", 132, 60, 8), ("fast", 20, 200, 4)):
+        write_log(tmp_path / f"{name}.csv", a=hum(32 * windows, size, period)[:, 0])
+    result = phiq.evaluate(learning_design(window=True), tmp_path)
+    assert result.rows == 120 and result.false_alarm >= 20 / 120 and "learning never ends" in caplog.text
+
+
+def test_the_summary_says_when_a_log_has_several_modes_to_teach(tmp_path):
+    a, b, c = np.vstack([pump_rows(400), pump_rows(400, (700, 100, 400))]).T
+    done = cli("design", write_log(tmp_path / "log.csv", a=a, b=b, c=c), "--learn", "-o", tmp_path / "design.json")
+    assert "This log has 2 ways of running" in done.out
 
 
 def test_the_cap_sets_the_margin_and_a_budget_drops_features():

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from sites import SMELLS, gas_rows, learning_design, pump_rows, zeroing_design
+from sites import SMELLS, gas_rows, learning_design, normal_log, pump_rows, zeroing_design
 
 import phiq
 from mutants.sites import LIBRARY, PLANTED
@@ -69,6 +69,15 @@ def test_hil_passes_and_leaves_the_projects_store_alone(tmp_path, name, options)
     assert verdict.passed and {"site", "live", "boot"} <= set(verdict.stages), verdict.failures
     assert not [gap for gap in verdict.coverage.gaps if any(word in gap for word in ("stretch", "tracker", "ing ends"))]
     assert not list(tmp_path.glob("store*.bin"))
+
+
+@pytest.mark.parametrize("stated", [{"range": [0, 1023]}, {}])
+def test_a_learning_node_may_count_steps_past_the_range_of_its_adc(tmp_path, stated):
+    log = normal_log(pump_rows(600, (900, 300), noise=25))
+    made = wired(design(log, learn=True, adapt_for="32", channel={"a": stated, "b": stated}))
+    phiq.generate(made, tmp_path / "uno", board="uno", force=True)
+    phiq.generate(made, tmp_path / "host", force=True)
+    assert phiq.verify(tmp_path / "host", live=False).passed
 
 
 @pytest.mark.parametrize("fault", PLANTED)

@@ -10,12 +10,17 @@ from comparisons import compared_design
 
 import phiq
 from phiq.core.model.rules import Hysteresis
-from support import CODE_TYPES, random_estimator
+from phiq.core.model.site import Learn, Learnt, Zero, Zeroed
+from phiq.designer.site.learning import as_logged
+from support import CODE_TYPES, random_estimator, wired_design
 
 GOLDEN = Path(__file__).parent / "golden"
 STORED = Path(__file__).parent.parent / "stored" / "1"
 STRICT = ["-std=c99", "-Os", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
 COMPILERS = {"gcc": [], "avr-gcc": ["-mmcu=atmega328p"]}
+WATCHED = {"widest": 80, "stuck_below": 20, "low": 250, "high": 350}
+ZEROED = [Zeroed(**WATCHED, level=300, ratio=ratio, reach=30, floor=18) for ratio in (False, True)]
+LEARN = Learn(length=32, channels=[Learnt(**WATCHED, slack=2)] * 2, least=6, most=18, margin=48, beyond=3)
 # The design or its stored file's name, the options, and the node if the library is a node's.
 KINDS = {
     "speed": ("additive", {}, None),
@@ -39,6 +44,8 @@ KINDS = {
     "wide_estimator": (random_estimator(2, CODE_TYPES[5], channels=2, pairs=0), {}, None),
     "loadable_estimator": (random_estimator(1, levels=2, missing=True), {"loadable": True}, None),
     "calibrated_window": ("../2/window", {"calibration": True}, None),
+    "zeroing": (wired_design().replace(zero=Zero(length=16, quiet=0, channels=ZEROED, track=40)), {}, None),
+    "learning": (as_logged(wired_design().inputs, LEARN).replace(name="mote"), {}, None),
     "node": ("batched", {}, "door"),
     "silent_node": ("silent", {}, "door"),
     "summary_node": ("../2/summary", {}, "ceiling"),

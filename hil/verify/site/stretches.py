@@ -81,6 +81,9 @@ class Stretches:
         yield Case(f"{name} still, but not stuck", self.but(c, self.stuck_below[c], 0))
         yield Case(f"{name} just below the log's range", self.but(c, self.low[c] - 1))
         yield Case(f"{name} just less steady than in the log", self.but(c, width=usual + 1))
+        if self.design.zero and (floor := self.design.zero.channels[c].floor) > self.kind.low + 1:
+            yield Case(f"{name} just under its floor", self.but(c, floor - 1, 2))
+            yield Case(f"{name} at its floor", self.but(c, floor, 2))
         for end, code in (("top", self.high[c]), ("bottom", self.low[c])):
             yield Case(f"{name} at the {end} of the log's range", self.but(c, code, usual))
 

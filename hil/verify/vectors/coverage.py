@@ -73,11 +73,13 @@ class Tally:
         for codes in (source[at : at + _CHUNK] for source in sources for at in range(0, len(source), _CHUNK)):
             answers = reference.answer(design, codes)
             self.decisions[answers.decision], own_codes = True, corrected(design, codes)
+            # A learning node goes on counting steps past the ends of a channel's scale, where its table stops.
+            symbols = np.minimum(answers.symbols, [channel.levels - 1 for channel in design.channels])
             for c, channel in enumerate(design.channels):
-                self.symbols[c][answers.symbols[:, c]] = True
+                self.symbols[c][symbols[:, c]] = True
                 sides = np.maximum(np.array(channel.cuts, np.int64) - [[1], [0]], design.code_type.low)
                 self.sides[c] |= np.isin(sides, own_codes[:, c])
-            for seen, entry in zip(self.entries, _entries(design, own_codes, answers.symbols), strict=True):
+            for seen, entry in zip(self.entries, _entries(design, own_codes, symbols), strict=True):
                 seen[entry] = True
 
     @property

@@ -64,7 +64,10 @@ def read_codes(
 def read_joined(
     design: Design, logs: StrPath | Sequence[StrPath], *, labelled: bool | None, **reading: Any
 ) -> tuple[Log, Ints]:
-    """Read logs and codes as `read_codes` does, joining files that follow each other into one recording."""
+    """Read logs, and return them with the design's codes, ready to be decided as a running node would.
+
+    Files that follow each other in time become one recording. If the design adapts, each recording gets its site.
+    """
     source, codes = read_codes(design, logs, labelled=labelled, **reading)
     log = joined(source, design)
     for note in short_recordings(design.window, log):

@@ -86,7 +86,7 @@ def _site_lines(result: "Adapted", directory: Path) -> Iterator[str]:
     else:
         yield f"The node has no site stored, so it goes on {design.adaptation.doing} by itself."
     for number, mode in enumerate(result.modes, 1):
-        yield f"Mode {number}, whose alarm threshold is {count(mode.threshold, 'step')} from its middle:"
+        yield f"Mode {number}, which alarms at a distance of over {mode.threshold:,} from these normal ranges:"
         rows = [
             (r.name, f"{r.low:g} to {r.high:g} {r.unit}", f"{r.logged_low:g} to {r.logged_high:g} {r.unit}")
             for r in mode.ranges

@@ -114,14 +114,18 @@ def _rate_lines(result: Evaluation, design: Design) -> Iterator[str]:
 def predict(design: Path, logs: list[Path], output: Path, as_json: bool, reference: str | None = None) -> None:
     """Write each row's codes, symbols, score and decision, or its estimate. The logs need no labels."""
     refuse_overwrite(output, "table of predictions", [design, *logs, *reference_file(reference)])
-    rows = phiq.predict(design, logs, reference=reference)
+    rows = phiq.predict(made := phiq.load_design(design), logs, reference=reference)
     for column in rows.columns.intersection(["label", "file", "strangest"]):
         rows[column] = rows[column].map({text: as_text(text) for text in rows[column].unique()})
     write_text(output, rows.to_csv(index=False, lineterminator="\n"))
     leave_stdout_to(output)
     counts, said = {"rows": len(rows)}, [f"Wrote {count(len(rows), 'row')} to {output}"]
     if "decision" in rows:
-        counts["alarms"] = int((rows["decision"] != 0).sum())
+        waiting = rows["decision"] == made.classes
+        if made.adaptation:
+            counts["not_ready"] = int(waiting.sum())
+            said.append(f"{counts['not_ready']:,} went to {made.adaptation.doing}")
+        counts["alarms"] = int(((rows["decision"] != 0) & ~waiting).sum())
         said.append(f"{counts['alarms']:,} decide {'other than 0' if {'score_0', 'estimate'} & {*rows} else 1}")
     if "outside" in rows:
         counts["outside"] = int(rows["outside"].sum())

@@ -92,7 +92,7 @@ def _step_up(design: Design, chosen: SizeTrial, larger: Sequence[SizeTrial]) -> 
             "more --max-ram" if resource == "ram" else f"--max-{resource} {_rounded_up(2 * getattr(chosen, resource))}"
         )
         return f"the error was still falling at the size limit, so try {more}"
-    return "phiq found no larger design with a clearly lower error, so more flash is unlikely to help"
+    return "more flash is unlikely to help, since no design that phiq tried was clearly better"
 
 
 def _rounded_up(amount: int) -> int:
@@ -123,7 +123,7 @@ def window_lines(design: Design) -> Iterator[str]:
         begins = f"every {count(window.hop, 'sample')}"
     if design.scheduled:
         begins = f"every {duration(ms)}" if (ms := design.setup.every_ms) else "after motion wakes the node"
-    yield f"A window has {window.length:,} samples{lasting}, and begins {begins}."
+    yield f"Each decision is made from {window.length:,} samples{lasting}. A new window begins {begins}."
     yield from _schedule_lines(design)
     if design.made and design.made.lengths:
         yield _length_line(window.length, design.made.lengths)
@@ -312,7 +312,7 @@ def catches(events: Events) -> str:
     """Say how many events were caught, and with what delay."""
     caught = f"Catches {events.caught:,} of {count(events.total, 'event')}" if events.total else "There is no event"
     if events.worst_delay_samples == 0:
-        return f"{caught}, each at the first decision within it"
+        return f"{caught}, with no delay"
     if not events.caught:
         return caught
     if events.delay_seconds is not None and events.worst_delay_seconds is not None:

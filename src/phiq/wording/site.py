@@ -23,7 +23,7 @@ def site_lines(design: Design) -> Iterator[str]:
 
 def site_figures_line(design: Design) -> Iterator[str]:
     """Yield a sentence on what the held-out figures of a design that adapts do and do not show."""
-    held = design.made and design.made.held_out
+    held, anomaly = (design.made.held_out, design.made.anomaly) if design.made else (None, None)
     if held and design.zero:
         if held.folds == "whole sites":
             yield "Each site was zeroed, and decided by a design that was made without it."
@@ -31,5 +31,8 @@ def site_figures_line(design: Design) -> Iterator[str]:
             yield "These figures leave no site out, so another may do worse. To measure that, give a log of each site."
         if design.zero.track:
             yield "They are without the tracker, which `phiq evaluate` includes."
+    elif held and anomaly and (modes := anomaly.modes_taught or 1) > 1:
+        yield f"This log has {modes} ways of running, and these figures are of a node that was taught each of them."
+        yield "`phiq evaluate` teaches one for each file, so give it a folder with a file for each, and one of faults."
     elif held and design.learn:
         yield "These figures are of a node that learnt on the start of this log."

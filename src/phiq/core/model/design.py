@@ -259,9 +259,12 @@ class Design(Frozen):
         return [signal for each in statistics for signal in each.signals if signal.input.name == input.name]
 
     def required_codes(self, input: Input) -> tuple[int, ...]:
-        """Return codes that the input's sensor must be able to give: its thresholds, or its signals' midpoints."""
+        """Return codes that the input's sensor must be able to give: its thresholds, or the middle of its range."""
         if self.window:
             return tuple(sorted({(each.low + each.high) // 2 for each in self.signals_of(input)}))
+        if self.learn:  # The node sets its own thresholds.
+            own = self.learn.channels[[each.name for each in self.channels].index(input.name)]
+            return ((own.low + own.high) // 2,)
         cuts = next(part.cuts for channel in self.channels for part in channel.parts if part.name == input.name)
         return (cuts[0] + 1, *cuts[1:]) if self.target else cuts  # The first breakpoint may be the lowest code.
 

@@ -40,6 +40,8 @@ class Zeroed(Watched):
     """Whether codes are scaled by level / baseline, and not shifted by level − baseline."""
     reach: int = Field(default=0, ge=0)
     """The furthest that the tracker may move the baseline."""
+    floor: int
+    """A baseline under this is from a dead sensor, even if it is noisy, and the node starts again."""
 
 
 class Learnt(Watched):

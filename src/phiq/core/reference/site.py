@@ -53,6 +53,8 @@ def _taken(design: Design, stretch: Ints, earlier: Site) -> Site | Refusal:
     peak, highest = 0, design.watched_type.high
     if design.learn and (peak := max(peak_distance(design.learn, stretch), design.learn.least)) > design.learn.most:
         return Refusal("unsteady", None)
+    if design.zero and (dead := mean_of(stretch) < [each.floor for each in design.zero.channels]).any():
+        return Refusal("stuck", int(dead.argmax()))
     for c, (each, low, high) in enumerate(zip(design.adaptation.channels, lows, highs, strict=True)):
         if low == high and (low < each.stuck_below or low == highest):
             return Refusal("stuck", c)

@@ -41,14 +41,14 @@ class Replay(NamedTuple):
 def refusal_reason(design: Design, refusal: Refusal) -> str:
     name = "the signal" if refusal.channel is None else design.watched[refusal.channel].name
     if refusal.status == "stuck":
-        return f"{name} never changed, as if its sensor were dead"
+        return f"{name} never changed or stayed near 0, as if its sensor were dead"
     return f"{name} moved far more than in the design's log"
 
 
 def unlike_note(design: Design, channel: int) -> str:
-    risk = "a fault that was present now counts as normal" if design.learn else "the site was not quiet, and reads low"
+    risk = "the node learnt a fault as normal" if design.learn else "the node zeroed on an event"
     name = design.watched[channel].name
-    return f"{name} is unlike the design's log. That may only be the site; if it is not, {risk}"
+    return f"{name} is unlike the design's log. Either this site is just different, or {risk}"
 
 
 def installed(design: Design, log: Log, values: Ints) -> Iterator[Installed]:
@@ -66,7 +66,8 @@ def installed(design: Design, log: Log, values: Ints) -> Iterator[Installed]:
             notes.append(f"{first}: its folder has {len(lessons)} kinds of normal file, and a node learns {MOST_MODES}")
         for rows in lessons[:MOST_MODES]:
             taking, where = take(design, values[rows], site), log.place(int(rows[0])) if len(rows) else first
-            left[rows[: taking.rows]], site = False, taking.site or site
+            if taking.site:  # A mode that is never learnt keeps its rows, so that their alarms count.
+                left[rows[: taking.rows]], site = False, taking.site
             why = f"it needs {count(length, 'quiet decision' if design.learn else 'quiet row')}, and has {len(rows):,}"
             why = refusal_reason(design, taking.refusals[-1]) if taking.refusals else why
             if not taking.site:
