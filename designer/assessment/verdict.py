@@ -109,6 +109,9 @@ def _with_faults(design: Design, made: Provenance, miss: float, name: str) -> Pr
 def _unsteady_normal(held: HeldOut, anomaly: Anomaly) -> Iterator[Reason]:
     """Yield the reasons to doubt that a log of normal rows shows the false alarms of a later one."""
     cap = anomaly.max_false_alarm
+    if lone := anomaly.lone_states:
+        why = f"No other file is like {listing(lone, 4)}, so a new recording may have many more false alarms"
+        yield Reason(why=why, advice="Record each normal state again, on another day, and design from all the logs")
     if anomaly.drifting:
         why = f"The log drifts in {listing(anomaly.drifting)}, so a later log may have many more false alarms"
         remedy = "; or --ignore what drifts" if len(anomaly.drifting) < len(anomaly.ranges) else ""

@@ -15,8 +15,9 @@ from phiq.core.model.design import Design
 from phiq.core.model.provenance import Anomaly
 from phiq.core.reference.scoring import rates_of
 from phiq.core.words import count
+from phiq.designer.anomaly.lone_states import lone_states, with_lone_states_shared
 from phiq.designer.anomaly.tables import STRANGEST, guarded_ranges, lowered, with_modes
-from phiq.designer.anomaly.validation import likely_faults
+from phiq.designer.anomaly.validation import MOST_GROUPS, likely_faults
 from phiq.designer.assessment.figures import as_reported, with_held_out
 from phiq.designer.assessment.fold_designs import FoldDesigns, Stricter
 from phiq.designer.assessment.held_out import held_out_figures
@@ -61,7 +62,8 @@ def _prepare(log: Log, spec: Spec, _: bool) -> Problem:
     options = search_options(columns, spec.setup.alarms(log.labels))
     levels, ridges = _even_levels(options), (spec.ridge or 0,)
     options = replace(options, cap=cap, loss=HELLINGER, ridges=ridges, levels=levels, uses_all=True)
-    return problem_of(columns, options, folded=True)
+    problem = problem_of(columns, options, folded=True)
+    return replace(problem, folds=with_lone_states_shared(problem.folds, columns.log, problem.sample))
 
 
 def _even_levels(options: SearchOptions) -> tuple[int, ...]:
@@ -107,9 +109,15 @@ def _complete(job: Job, fitted: Draft, assess: bool) -> Made:
     draft = finish_under_cap(fitted)
     training = rates_of(draft.decisions(problem.whole), problem.whole.classes, options.alarming)
     design, made = job.assembled(draft, training, decisions)
-    drifting = [design.channels[c].name for c in _drifting(draft.training, draft.modes.group)]
+    lone, files = lone_states(problem.columns.log, problem.sample), problem.columns.log.files[draft.training.place]
+    states = np.where(np.isin(files, [*lone]), MOST_GROUPS + files, draft.modes.group)
+    drifting = [design.channels[c].name for c in _drifting(draft.training, states)]
     figures = Anomaly(
-        max_false_alarm=options.cap, confidence=options.confidence, ranges=guarded_ranges(design), drifting=drifting
+        max_false_alarm=options.cap,
+        confidence=options.confidence,
+        ranges=guarded_ranges(design),
+        drifting=drifting,
+        lone_states=[*lone.values()] or None,
     )
     made = made.replace(
         search=f"{count(design.fusion.width, 'normal mode')}, with the threshold set on held-out rows",

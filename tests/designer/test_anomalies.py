@@ -1,10 +1,11 @@
 """Designs from normal rows alone, held to the distributions that their logs were drawn from."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
 from scipy import stats
+from sites import hum
 
 import phiq
 from phiq.api.spec_changes import set_up
@@ -13,7 +14,8 @@ from phiq.core.formats.spec_file import load_spec
 from phiq.designer.anomaly.intervals import best_edges, interval_costs, tail_costs
 from phiq.designer.anomaly.mixture import Mixture, fit_mixture, least_spreads
 from phiq.designer.kinds.anomaly import HELLINGER
-from support import DATA, design, log_of, needs_data
+from phiq.logs.reading import read_training
+from support import DATA, design, log_of, needs_data, write_log
 
 CENTRES = np.array([[300, 300], [700, 700]])
 
@@ -133,6 +135,17 @@ def test_a_mode_that_comes_once_is_learnt_but_doubted():
     made = from_normal(readings, assess=True)
     assert alarms(made, [*CENTRES, [500, 500]]).tolist() == [0, 0, 1]
     assert made.made.held_out.drifts and "comes only once" in made.made.reasons[0].why
+
+
+@pytest.mark.parametrize("takes", [1, 2])
+def test_a_file_for_each_state_leaves_the_design_sharp_between_them(tmp_path, takes):
+    for (name, size), take in product({"idle": 15, "slow": 40, "mid": 100, "fast": 250}.items(), range(takes)):
+        write_log(tmp_path / f"{name}.{take}.csv", a=hum(32 * 100, size, seed=size + take)[:, 0])
+    made = design(read_training([tmp_path], label=None, anomaly=True), True, anomaly=True, window="32", rate=100)
+    assert made.made.held_out.false_alarm < 0.02
+    assert ("No other file is like" in made.made.reasons[0].why) == (takes == 1)
+    fault = write_log(tmp_path / "fault.csv", a=hum(32 * 50, 100, period=6)[:, 0])
+    assert phiq.predict(made, fault)["decision"].mean() > 0.9
 
 
 @pytest.mark.parametrize("options", [{}, {"debounce": "2/3"}, {"missing": True}], ids=str)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from phiq.core.log import Log, Visit
-from phiq.logs.files.names import file_labels
+from phiq.logs.files.names import file_states
 
 
 def with_visits(log: Log, quiet: int, fewest: int) -> Log:
@@ -24,7 +24,7 @@ def with_visits(log: Log, quiet: int, fewest: int) -> Log:
         subjects = np.zeros(len(paths), np.int64)
         subjects[log.recordings] = log.subjects
         sites = [*subjects.tolist()]
-    names = dict(zip(files, file_labels(files, ()) if len(files) > 1 else [""], strict=True))
+    names = dict(zip(files, file_states(files), strict=True))
     numbers = {site: number for number, site in enumerate(dict.fromkeys(sites))}
     return replace(
         log, visits=tuple(Visit(numbers[site], names[path]) for site, path in zip(sites, paths, strict=True))

@@ -154,6 +154,8 @@ class Anomaly(Frozen):
     without_allowance: Figure | None = None
     """The held-out false alarm rate before the design was made less sensitive to keep to the cap, if it was."""
     confidence: float | None = None
+    lone_states: tuple[str, ...] | None = None
+    """The names of the files that are each the only record of a state."""
     modes_taught: int | None = None
     """For a design that learns, the most modes that one of the log's sites has."""
 

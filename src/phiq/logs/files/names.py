@@ -58,7 +58,7 @@ def _classes(names: Sequence[str]) -> tuple[list[str], list[str]]:
     shortest = list((dict(enumerate(prefixes)) | dict(zip(undotted, likely, strict=True))).values())
     numbered = [without_number(name) for name in names]
     cautious = next(filter(_tell_apart, (prefixes, bare, dateless, numbered)), list(names))
-    return shortest if _tell_apart(shortest) else cautious, cautious
+    return shortest, cautious
 
 
 def _class_names(paths: Sequence[str], known: Collection[str]) -> tuple[list[str], bool]:
@@ -108,8 +108,14 @@ def file_labels(paths: Sequence[str], known: Sequence[str]) -> list[str]:
         tries = [folders[0], *above, *map(without_number, above), *(own.rstrip(digits) for own in (*above, folders[0]))]
         return next((by_key[key(each)] for each in tries if in_folder and key(each) in by_key), otherwise)
 
-    classes = _classes(names)[0]
+    shortest, cautious = _classes(names)
+    classes = shortest if _tell_apart(shortest) else cautious
     return [known_class(*each) for each in zip(paths, names, classes, strict=True)] if known else classes
+
+
+def file_states(paths: Sequence[str]) -> list[str]:
+    """Return the state that each file's name gives. All may give the same, as idle.1.csv and idle.2.csv do."""
+    return ["" if is_take(name) else name for name in _classes(_class_names(paths, ())[0])[0]]
 
 
 def numbers_note(paths: Sequence[str], labels: Sequence[str], known: Collection[str]) -> list[str]:
