@@ -49,7 +49,7 @@ def test_the_prices_are_the_emulators(tmp_path, budget, shape):
     made = design(replace(log, classes=log.classes % 3), window=128, rate=100, bits=3, max_cycles=budget, **shape)
     phiq.generate(made, tmp_path, board="uno")
     cycles, cost = phiq.verify(tmp_path, only="waves").cycles, cost_of(made)
-    assert cycles.mean <= 1.1 * budget and (cycles.mean, cycles.worst) == pytest.approx(
+    assert cycles.mean <= budget and (cycles.mean, cycles.worst) == pytest.approx(
         (cost.cycles, cost.worst_cycles), rel=0.15
     )
     (tmp_path / "size.c").write_text(

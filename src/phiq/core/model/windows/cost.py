@@ -14,7 +14,7 @@ from phiq.core.model.windows.window import Window
 # Cycles at every sample: in all; for a 16-bit count; for each window that takes turns; and for a trigger's inputs.
 SAMPLE, WIDE_COUNT, TURN, TRIGGER, MOTION = 44, 7, 40, 12, 30
 # Cycles when a window ends: in all, and for each of these.
-ENDING, STATE_BYTE, VALUE, LOG, BIT, SUM, ENTRY, VOTE = 50, 18, 10, 34, 28, 12, 19, 15
+ENDING, STATE_BYTE, VALUE, LOG, BIT, SUM, ENTRY, VOTE = 50, 18, 30, 34, 28, 12, 24, 15
 # Cycles when a node packs a window: in all; for each byte of its packet; for each symbol, and each of its bits; and
 # for each threshold on a summary.
 PACKING, PACKET_BYTE, FIELD, FIELD_BIT, LEVEL = 60, 6, 130, 45, 16
