@@ -107,8 +107,7 @@ def by_computer(paths, faults, spec):
     """Design from the first third of each normal class, and decide the rest."""
     faulty, first = split(log := read_training(paths, label="file"), faults)
     stretch = log.rows(first)
-    joins = np.cumsum(np.r_[0, np.diff(stretch.recordings) != 0])
-    stretch = replace(stretch, labels=NORMAL, classes=0 * stretch.classes, recordings=joins, paths=("",) * len(paths))
+    stretch = replace(stretch, labels=NORMAL, classes=0 * stretch.classes)
     design, rest = design_log(stretch, spec, assess=False), replace(log, classes=faulty.astype(int)).rows(~first)
     decided, rows, values = per_decision(design, rest, rest.codes(design)[0])
     return figures(rows.positive, reference.answer(decided, values).score)

@@ -35,7 +35,7 @@ MARGINS = range(NO_MARGIN, 256)
 
 
 def _prepare(log: Log, spec: Spec, folded: bool) -> Problem:
-    fewest = 2 * FEWEST_DECISIONS * (1 if spec.window is None else spec.window_samples[1])
+    fewest = round(2 * FEWEST_DECISIONS * spec.samples_a_decision)
     return ANOMALY.prepare(with_visits(log, 0, fewest), spec, folded)
 
 

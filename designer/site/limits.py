@@ -13,7 +13,7 @@ from phiq.core.model.site import LONGEST_STRETCH
 
 UNSTEADY = 8  # a stretch is unsteady if its range is this many times the log's widest
 LIVELY = 4  # a channel that moves by this many of its steps in every stretch is dead if it stays still
-NEAR_ZERO = 16  # a channel that is far above 0 in the log is near 0 at its level divided by this
+NEAR_END = 16  # a channel is near an end of its scale at its distance from there in the log, divided by this
 
 
 def stated_length(spec: Spec, samples_a_row: float, fewest: int) -> int | None:
@@ -43,7 +43,13 @@ def widest(stretches: Ints, steps: Ints) -> Ints:
 def near_zero(stretches: Ints, steps: Ints, kind: IntType) -> Ints:
     """Return, for each channel, the code under which it is near 0. A channel that was so in the log has none."""
     lowest = stretches.min(axis=(0, 1))
-    return np.asarray(np.where(lowest > NEAR_ZERO * steps, lowest // NEAR_ZERO, kind.low))
+    return np.asarray(np.where(lowest > NEAR_END * steps, lowest // NEAR_END, kind.low))
+
+
+def near_top(stretches: Ints, steps: Ints, tops: Ints) -> Ints:
+    """Return, for each channel, the code over which it is near the top of its scale. That may be the top itself."""
+    room = tops - stretches.max(axis=(0, 1))
+    return np.asarray(tops - np.where(room > NEAR_END * steps, room // NEAR_END, 0))
 
 
 def stuck_below(stretches: Ints, steps: Ints, kind: IntType) -> Ints:

@@ -15,9 +15,9 @@ from phiq.core.model.inputs import Input
 from phiq.core.model.integers import IntType, narrowest
 from phiq.core.model.site import LONGEST_STRETCH, Zero, Zeroed
 from phiq.core.reference.site import mean_of, zeroed
-from phiq.core.words import count, listing
+from phiq.core.words import count, duration, listing
 from phiq.designer.problem.scales import choose_scales
-from phiq.designer.site.limits import near_zero, stated_length, steps_of, stretches_of, stuck_below, widest
+from phiq.designer.site.limits import near_top, near_zero, stated_length, steps_of, stretches_of, stuck_below, widest
 from phiq.logs.sites import with_visits
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class Zeroing:
     def on(self, design: Design) -> Design:
         """Return a design that was made from the zeroed log as one that does its own zeroing."""
         kind, own = design.code_type, [self.zero.channels[self.log.names.index(each.name)] for each in design.inputs]
-        limits = ("widest", "stuck_below", "low", "high", "reach", "floor")
+        limits = ("widest", "stuck_below", "low", "high", "reach", "floor", "ceiling")
         held = [
             each.replace(**{key: min(max(getattr(each, key), kind.low), kind.high) for key in limits}) for each in own
         ]
@@ -89,7 +89,8 @@ def _track(spec: Spec, length: int) -> int | None:
     if spec.track is None:
         return None
     if not length <= (samples := round(parse_span(spec.track, "track").samples(spec.sample_ms))) < 1 << 31:
-        raise InputError(f"track is {samples:,} samples; make it at least the {length:,} of zeroing, and under 2^31")
+        least = duration(length * spec.sample_ms)
+        raise InputError(f"track must be from {least}, which zeroing takes, to 2^31 samples")
     return samples
 
 
@@ -122,8 +123,10 @@ def _channels(
     # An input that can be negative, such as an acceleration, may well rest near 0 at another site.
     positive = [each.scale.low >= 0 and each.scale.offset == 0 for each in inputs]
     floors = np.where(positive, near_zero(stretches, steps, kind), kind.low)
-    columns = ranges, stuck, baselines.min(axis=0) - slack, baselines.max(axis=0) + slack, levels, gaps / 2, floors
-    keys = "widest", "stuck_below", "low", "high", "level", "reach", "floor"
+    ceilings = near_top(stretches, steps, np.array([each.scale.high for each in inputs]))
+    lows, highs = baselines.min(axis=0) - slack, baselines.max(axis=0) + slack
+    columns = ranges, stuck, lows, highs, levels, gaps / 2, floors, ceilings
+    keys = "widest", "stuck_below", "low", "high", "level", "reach", "floor", "ceiling"
     numbers = np.rint(np.transpose(columns)).astype(np.int64).tolist()
     return [
         Zeroed(**dict(zip(keys, own, strict=True)), ratio=ratio) for own, ratio in zip(numbers, ratios, strict=True)

@@ -254,8 +254,9 @@ def _check_classes(log: Log, cut: Segments, classes: Ints, spec: Spec) -> None:
     alone = [log.labels.names[k] for k, own in zip(wanted, recordings, strict=True) if own == 1]
     if alone and not (spec.anomaly or spec.target):
         logger.warning(
-            f"there is only one recording of {listing(alone, 4)}. The design may learn how the sensor was tilted, and "
-            "not the class, which would flatter its figures; mount the sensor afresh, and record each class again"
+            f"{listing(alone, 4)} {'each have' if alone[1:] else 'has'} only one recording. The design may learn "
+            "how the sensor was tilted, and not the class, which would flatter its figures; "
+            "mount the sensor afresh, and record each class again"
         )
 
 

@@ -55,6 +55,18 @@ static int16_t phiq_learn_distance(const phiq_site_t *site, uint8_t mode, const 
     return sum;
 }
 
+/* Notes which end of its range each value is nearer. After an early fault, the second half keeps to one side. */
+static void phiq_learn_note_sides(phiq_site_t *site, const phiq_watched_t *values)
+{
+    const phiq_kept_t *range = site->ranges;
+    for (uint8_t channel = 0; channel < WATCHED; channel++, range += 2) {
+        const phiq_span_t value = (phiq_span_t)values[channel];
+        const uint8_t lower = (phiq_span_t)(value - (phiq_span_t)range[0]) < (phiq_span_t)((phiq_span_t)range[1] - value);
+        const uint8_t earlier = site->count > STRETCH / 2 ? site->sides[channel] : 0u;
+        site->sides[channel] = (uint8_t)(earlier | (lower ? LOWER_SIDE : UPPER_SIDE));
+    }
+}
+
 /* Adds a sample to the stretch. Each is measured before it widens the ranges, as a later sample will be. */
 static int16_t phiq_learn_add(phiq_site_t *site, const phiq_watched_t *values, uint8_t *symbols)
 {
@@ -66,6 +78,7 @@ static int16_t phiq_learn_add(phiq_site_t *site, const phiq_watched_t *values, u
     }
     distance = phiq_learn_distance(site, site->head.earlier, values, symbols);
     phiq_site_widen(site, values);
+    phiq_learn_note_sides(site, values);
     if (site->count >= STRETCH / 2 && distance > (int16_t)*peak) {
         *peak = (phiq_kept_t)distance;
     }

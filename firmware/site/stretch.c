@@ -1,5 +1,6 @@
 /* Watches a stretch of samples at the site, and judges whether the node may adapt to it. */
 enum { AS_LOGGED, READY, TAKING, UNSTEADY, STUCK, NO_CHANNEL = 255 };
+enum { LOWER_SIDE = 1, UPPER_SIDE, BOTH_SIDES };
 enum { WIDEST, STUCK_BELOW, LOGGED_LOW, LOGGED_HIGH, OWN_COLUMN }; /* the columns of phiq_site_limits */
 
 OUT_OF_LINE static phiq_kept_t phiq_site_limit(uint8_t channel, uint8_t column)
@@ -40,16 +41,17 @@ static void phiq_site_judge(phiq_site_t *site)
         const phiq_span_t width = (phiq_span_t)((phiq_span_t)high - (phiq_span_t)low);
         const phiq_span_t widest = (phiq_span_t)phiq_site_limit(channel, WIDEST);
         const phiq_kept_t middle = (phiq_kept_t)((phiq_span_t)low + width / 2u);
+        const uint8_t wide = width > widest / UNLIKE_SHARE;
         site->channel = channel;
         if (width == 0 && (low < phiq_site_limit(channel, STUCK_BELOW) || low == HIGHEST)) {
             site->status = STUCK;
             return;
         }
-        if (width > widest) {
+        if (width > widest || (wide && SIDES(site, channel) != BOTH_SIDES)) {
             site->status = UNSTEADY;
             return;
         }
-        if (unlike == NO_CHANNEL && (width > widest / UNLIKE_SHARE || middle < phiq_site_limit(channel, LOGGED_LOW) ||
+        if (unlike == NO_CHANNEL && (wide || middle < phiq_site_limit(channel, LOGGED_LOW) ||
                                      middle > phiq_site_limit(channel, LOGGED_HIGH))) {
             unlike = channel;
         }

@@ -1,5 +1,5 @@
 /* Takes each input's baseline at the site, and moves its codes to where they would be in the design's log. */
-enum { LEVEL = OWN_COLUMN, IS_RATIO, REACH, FLOOR };
+enum { LEVEL = OWN_COLUMN, IS_RATIO, REACH, FLOOR, CEILING };
 
 static void phiq_zero_start(phiq_site_t *site)
 {
@@ -56,7 +56,7 @@ static uint8_t phiq_zero_step(phiq_site_t *site, const phiq_watched_t *codes, ph
     if (phiq_zero_add(site, codes)) {
         for (uint8_t input = 0; input < WATCHED; input++) {
             site->entry[input] = phiq_zero_mean(site, input);
-            if (site->entry[input] < phiq_site_limit(input, FLOOR)) {
+            if (site->entry[input] < phiq_site_limit(input, FLOOR) || site->entry[input] > phiq_site_limit(input, CEILING)) {
                 site->status = STUCK;
                 site->channel = input;
                 return 0;

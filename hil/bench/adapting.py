@@ -16,7 +16,7 @@ from phiq.core.reference.site_logs import unlike_note
 from phiq.core.words import duration
 from phiq.firmware.project.folder import Project
 from phiq.firmware.toolchain.pio import Toolchain
-from phiq.hil.bench.site_notes import site_note
+from phiq.hil.bench.site_notes import is_adapting, site_note
 from phiq.hil.targets.target import Target
 from phiq.hil.transport import store
 from phiq.hil.transport.device import Device
@@ -29,6 +29,7 @@ LONGEST_LINE = 4096
 WAYS_OUT = {
     "unsteady": "wait until the site is steady, and run this again",
     "stuck": "check that sensor and its wires, and run this again",
+    "emulated": "give the --port of a node, or of `phiq emulate DIR --data LOG`, since nothing drives this emulator",
     "not stored": "its store may be worn out",
     "no room": "to forget its modes and start afresh, add --replace",
 }
@@ -107,6 +108,8 @@ def adapt(project: Project, port: str | None, toolchain: Toolchain | None, afres
     if site and after != before:  # A later stretch may have passed before the greeting.
         doubts = [f"at first, {failure.partition('; ')[0]}"] if failure else []
         return replace(found, warnings=(*found.warnings, *doubts))
+    if failure and not port and not failure.endswith(WAYS_OUT["no room"]):
+        failure = f"{failure.partition('; ')[0]}; {WAYS_OUT['emulated']}"
     return replace(found, passed=False, failure=failure or f"its site did not read back; {WAYS_OUT['not stored']}")
 
 
@@ -148,7 +151,9 @@ def _stored(target: Target, device: Device) -> tuple[int | None, Site | None]:
 def _follow(target: Target, link: Link) -> str | None:
     """Read the node's lines until it has stored a site. Returns the cause and the way out, if it fails to."""
     design, header, starts = target.program.design, "".join(lines.header(target.program)).strip(), 0
+    running = False
     for line in _lines_of_stretch(design, link):
+        running |= is_adapting(design, line)
         if (note := site_note(design, line)) and note.kind != "unlike":
             return None if note.kind == "stored" else f"{note.text}; {WAYS_OUT[note.kind]}"
         if line.startswith(lines.FAULT):
@@ -156,10 +161,9 @@ def _follow(target: Target, link: Link) -> str | None:
         starts += line == header
         if starts > 1:
             raise DeviceError(f"{link.name}: the node was reset meanwhile; check its power, and run this again")
-    raise DeviceError(
-        f"{link.name}: the node has not finished in {MOST_STRETCHES} times as long as it should take{link.only_heard}; "
-        "a sensor that drops out makes it start again, so check them with `phiq monitor`"
-    )
+    if running:
+        return "it keeps starting again, since a sensor drops out or touches a rail; find which with `phiq monitor`"
+    raise DeviceError(f"{link.name}: the node says nothing of its site{link.only_heard}; check its power and its cable")
 
 
 def _lines_of_stretch(design: Design, link: Link) -> Iterator[str]:

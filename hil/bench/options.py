@@ -75,7 +75,10 @@ class Options:
                 raise InputError(f"{reason}; leave out --{each.name.replace('_', '-')}")
 
     def limits_and_lock(self, project: Project, ships: bool) -> tuple[Limits, bool | None]:
-        """Return the limits that units must meet, and whether to lock them. `ships` is set on a production line."""
+        """Return the limits that units must meet, and whether to lock them, which is None if nobody said.
+
+        Raises InputError for a spec that gives neither. If the run `ships` units, it also refuses a useless design.
+        """
         design, stated = project.built_in, load_spec(self.spec, {})
         if ships:  # a spec's force, unlike the flag, leaves the serial numbers guarded
             refuse_useless(project.design.made, self.force or stated.force)

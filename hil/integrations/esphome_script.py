@@ -126,7 +126,10 @@ def _without(values: dict[int, float], input: int) -> dict[int, float]:
 
 
 def _score(design: Design, answer: reference.Answers) -> float:
-    """Return the published score: class 1's or, of many classes, the decided one's lead over the best other."""
+    """Return the number that ESPHome should publish: the estimate, or else how far the decided class leads.
+
+    With two classes, that is always class 1's score.
+    """
     if design.target:
         return float(np.float32(design.target.scale.reading(int(answer.estimate[0]))))
     scores = [0, *answer.scores[0].tolist()]

@@ -59,7 +59,7 @@ def fault_at(target: Target, wiring: Wiring, level: int | None) -> bool:
 def alarm_at(target: Target, wiring: Wiring, level: int | None) -> bool:
     """Return whether this level of the alarm pin means an alarm."""
     if wiring.alarm is None or target.program.sink != "alarm":
-        raise InputError(f"{target.name}: there is no alarm pin; look at the lines that it prints instead")
+        raise InputError(f"{target.name}: this node has no alarm pin; read its serial output")
     return _is_high(target, wiring.alarm.name, level) != wiring.alarm.low
 
 

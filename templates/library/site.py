@@ -32,6 +32,7 @@ class SiteCode:
             self.numbers |= {"LEAST_PEAK": learn.least, "MOST_PEAK": learn.most, "MARGIN": f"{learn.margin}u"}
             self.numbers |= {"MARGIN_SHIFT": site.MARGIN_SHIFT, "STEPS": site.STEPS, "FARTHEST": site.FARTHEST}
             self.numbers |= {"BEYOND": learn.beyond, "ENTRY(site)": "(site)->ranges"}
+            self.numbers["SIDES(site, channel)"] = "(site)->sides[channel]"
             sources.append("learn")
         if zero := design.zero:
             drift = " + (site)->drifts[input]" if zero.track else ""
@@ -40,6 +41,7 @@ class SiteCode:
                 "LOWEST": f"(({self.wide}){literal(watched.low)})",
                 "HAS_RATIOS": int(any(each.ratio for each in zero.channels)),
                 "ENTRY(site)": "(site)->entry",
+                "SIDES(site, channel)": "BOTH_SIDES",  # A brief event hardly moves a mean.
                 "BASELINE(site, input)": f"(({self.wide})(site)->entry[input]{drift})",
                 **({"TRACK": f"UINT32_C({zero.track})"} if zero.track else {}),
             }

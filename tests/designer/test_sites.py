@@ -66,11 +66,11 @@ def test_each_file_is_a_site_unless_a_folder_has_a_file_for_each_class(tmp_path,
     assert phiq.evaluate(made, late).errors == 0 and "line 52: zeroing begins here" in caplog.text
 
 
-@pytest.mark.parametrize("codes", [[0], [6, 8, 10, 7], [0, 1, 2, 1], [250]])
+@pytest.mark.parametrize("codes", [[0], [6, 8, 10, 7], [0, 1, 2, 1], [250], [65_000, 65_002]])
 def test_a_dead_sensor_is_never_zeroed(tmp_path, caplog, codes):
     readings = np.column_stack([np.resize(codes, 100), gas_rows(np.zeros(100, int))[:, 1]])
     assert set(labels_of(zeroing_design(), readings, tmp_path)) == {"zeroing"}
-    assert "a never changed or stayed near 0, as if its sensor were dead" in caplog.text
+    assert "a never changed or stayed near an end of its range, as if its sensor were dead" in caplog.text
     dead = write_log(tmp_path / "dead.csv", a=readings[:, 0], b=readings[:, 1], smell=["air"] * 100)
     with pytest.raises(phiq.InputError, match=r"dead\.csv, line 2: zeroing never ends, because a never changed"):
         phiq.evaluate(zeroing_design(), dead)
@@ -129,8 +129,20 @@ def test_a_fault_during_learning_is_never_a_silent_normal(begins, size, tmp_path
     labels = labels_of(learning_design(), readings, tmp_path)
     retried = set(labels[:64]) == {"learning"} and set(labels[150:]) == {"anomaly"} and "took 2 tries" in caplog.text
     assert retried or "b is unlike the design's log" in caplog.text
-    assert retried or size == 40 or not begins
+    assert retried or not begins
     assert begins or set(labels[100:150]) == {"anomaly"}  # Mending the fault shows as a change.
+
+
+@pytest.mark.parametrize("fault", [slice(0, 4), slice(6, 9), slice(15, 16)])
+def test_a_fault_early_in_learning_spoils_the_stretch_and_a_noisier_machine_does_not(fault):
+    noisy, readings = pump_rows(64, seed=3, noise=9).astype(np.int64), pump_rows(64, seed=3).astype(np.int64)
+    readings[fault, 1] += 60
+    assert [take(learning_design(), each).refusals for each in (noisy, readings)] == [(), (("unsteady", 1),)]
+
+
+def test_events_stay_apart_when_the_rows_between_them_go_to_zeroing(tmp_path):
+    log = gas_file(tmp_path / "log.csv", (300, 200), np.tile([0, 1], 6).repeat(8))
+    assert phiq.evaluate(zeroing_design(), log).events.total == 6
 
 
 def test_the_cap_holds_on_average_over_sites_and_one_stray_channel_is_caught():
@@ -147,7 +159,14 @@ def test_each_kind_of_normal_file_in_a_folder_is_a_mode(tmp_path):
     for name, size, period in (("slow", 60, 8), ("fast", 200, 4), ("broken", 200, 16)):
         write_log(tmp_path / f"{name}.csv", a=hum(32 * 132, size, period, seed=size + period)[:, 0])
     result = phiq.evaluate(learning_design(window=True), tmp_path, label="file", positive="broken")
-    assert (result.rows, result.miss) == (332, 0) and result.false_alarm <= 0.02
+    assert result.rows in (332, 300) and result.miss == 0 and result.false_alarm <= 0.02  # A mode may take two tries.
+
+
+@pytest.mark.parametrize("name", ["idle.{}", "{}", "2024-03-0{}", "day{}"])
+def test_short_takes_of_one_state_are_one_mode(tmp_path, name):
+    for k in range(1, 6):
+        write_log(tmp_path / f"{name.format(k)}.csv", a=hum(32 * 10, seed=k)[:, 0])
+    assert phiq.evaluate(learning_design(window=True), tmp_path).rows == 50 - 32
 
 
 def test_a_mode_that_is_too_short_to_learn_counts_as_false_alarms(tmp_path, caplog):
@@ -177,7 +196,7 @@ def test_the_cap_sets_the_margin_and_a_budget_drops_features():
     [
         ("--zero steam", "zero names 'steam', but the classes are air, gas"),
         ("--zero air --adapt-for 500", "this site has 220 rows of air"),
-        ("--zero air --track 5", "make it at least the 20 of zeroing"),
+        ("--zero air --track 5", "track must be from 20 s, which zeroing takes"),
         ("--track 1h", "track needs zero"),
         ("--learn --negative air --adapt-for 200", "Learning takes 200"),
         ("--learn --bits 3", "learn cannot be combined with bits"),

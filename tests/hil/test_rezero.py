@@ -174,6 +174,17 @@ def test_a_node_that_cannot_zero_is_never_shown_as_normal(tmp_path):
         assert (recorded.channels, recorded.rows, recorded.skipped_lines) == (("a", "b"), 20, 0)
 
 
+def test_a_loose_sensor_or_an_undriven_emulator_fails_with_its_cause(tmp_path, monkeypatch):
+    monkeypatch.setattr("phiq.hil.bench.adapting.SPARE_SECONDS", 0.5)
+    design = zeroing_design()
+    design = design.with_inputs(each.replace(pin=f"A{k}") for k, each in enumerate(design.inputs))
+    generate(design.replace(setup=design.setup.replace(adc_bits=10)), tmp_path)
+    assert "nothing drives this emulator" in phiq.calibrate(tmp_path, zero=True).failure
+    loose = write_log(tmp_path / "log.csv", a=[309, 311, 310, 0], b=[209, 211, 210, 210])
+    with phiq.emulate(tmp_path, data=loose) as node:
+        assert "touches a rail" in phiq.calibrate(tmp_path, port=node.port, zero=True).failure
+
+
 def test_a_locked_node_is_zeroed_at_a_port_and_a_failure_keeps_its_site(tmp_path):
     generate(zeroing_design(), tmp_path, lock=True)
     with phiq.emulate(tmp_path, data=write_log(tmp_path / "log.csv", a=[309, 311], b=[209, 211])) as node:

@@ -22,7 +22,8 @@ PLANTED = {
     "the tracker does not freeze": Planted("zero", LIBRARY, "(!is_quiet ||", "(is_quiet > 1 ||", "broken by an alarm"),
     "the tracker has no reach": Planted("zero", LIBRARY, "drift > reach ? reach : drift", "drift", "past the reach"),
     "a stuck input is taken": Planted("zero", LIBRARY, "(width == 0 && (low", "(width == 7 && (low", "bad stretches"),
-    "a noisy dead input is taken": Planted("zero", LIBRARY, "(input, FLOOR)", "(input, FLOOR) - 1", "under its floor"),
+    "a noisy dead input is taken": Planted("zero", LIBRARY, "(input, FLOOR)", "(input, FLOOR) - 1", "past its floor"),
+    "an early fault is learnt": Planted("learn", LIBRARY, "count > STRETCH / 2 ?", "count > 0 ?", "keeping to its"),
     "the peak is of the whole stretch": Planted(
         "learn", LIBRARY, "count >= STRETCH / 2", "count >= 1", "does not count"
     ),

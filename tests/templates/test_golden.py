@@ -19,7 +19,7 @@ STORED = Path(__file__).parent.parent / "stored" / "1"
 STRICT = ["-std=c99", "-Os", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
 COMPILERS = {"gcc": [], "avr-gcc": ["-mmcu=atmega328p"]}
 WATCHED = {"widest": 80, "stuck_below": 20, "low": 250, "high": 350}
-ZEROED = [Zeroed(**WATCHED, level=300, ratio=ratio, reach=30, floor=18) for ratio in (False, True)]
+ZEROED = [Zeroed(**WATCHED, level=300, ratio=ratio, reach=30, floor=18, ceiling=980) for ratio in (False, True)]
 LEARN = Learn(length=32, channels=[Learnt(**WATCHED, slack=2)] * 2, least=6, most=18, margin=48, beyond=3)
 # The design or its stored file's name, the options, and the node if the library is a node's.
 KINDS = {

@@ -59,7 +59,8 @@ def expected(design, codes):
 
 def rescaled(design, low, high):
     if zero := design.zero:
-        design = design.replace(zero=zero.replace(channels=[each.replace(stuck_below=500) for each in zero.channels]))
+        channels = [each.replace(stuck_below=500, ceiling=32_000) for each in zero.channels]
+        design = design.replace(zero=zero.replace(channels=channels))
     return design.with_inputs(each.replace(scale=Scale(low=low, high=high)) for each in design.inputs)
 
 

@@ -32,7 +32,10 @@ class Player:
     """Controls a device's inputs and time. It starts paused; the first `advance` restarts the loop, which samples."""
 
     def __init__(self, target: Target, device: Device, rig: Rig, checks_report: bool = False) -> None:
-        """Raises Unsupported if the firmware cannot be played to. `checks_report` holds phiq_port_level to the rig."""
+        """Pause the device, or raise Unsupported if its firmware cannot be fed signals.
+
+        With `checks_report`, the level that the firmware reports for its alarm pin must be the one that the rig sees.
+        """
         self._checks_report = checks_report
         self.rig, self._device, self._session = rig, device, device.session
         # QEMU runs some clocks hundreds of times too fast, and nothing is lost if an emulator is left waiting.

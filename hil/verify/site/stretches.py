@@ -35,7 +35,14 @@ class Stretches:
         """Return a stretch whose first two rows are the ends of these ranges, and whose others are their middles."""
         low = np.minimum(middles - widths // 2, self.kind.high - widths).clip(min=self.kind.low)
         high = np.minimum(low + widths, self.kind.high)
-        return np.vstack([low, high, np.tile((low + high) // 2, (self.length - 2, 1))])
+        return self._on_both_sides(np.vstack([low, high, np.tile((low + high) // 2, (self.length - 2, 1))]))
+
+    def _on_both_sides(self, rows: Ints) -> Ints:
+        """Move the last row across the middle of each wide range, since learning refuses one that keeps to a side."""
+        if self.design.learn:
+            widths = np.ptp(rows, axis=0)
+            rows[-1] += np.where(widths % 2, 1, -1) * (widths > self.widest // UNLIKE_SHARE)
+        return rows
 
     def but(self, channel: int, middle: int | None = None, width: int | None = None) -> Ints:
         """Return a stretch like the log's, except in one channel."""
@@ -81,9 +88,15 @@ class Stretches:
         yield Case(f"{name} still, but not stuck", self.but(c, self.stuck_below[c], 0))
         yield Case(f"{name} just below the log's range", self.but(c, self.low[c] - 1))
         yield Case(f"{name} just less steady than in the log", self.but(c, width=usual + 1))
-        if self.design.zero and (floor := self.design.zero.channels[c].floor) > self.kind.low + 1:
-            yield Case(f"{name} just under its floor", self.but(c, floor - 1, 2))
-            yield Case(f"{name} at its floor", self.but(c, floor, 2))
+        if zero := self.design.zero:
+            for limit, code, way in (("floor", zero.channels[c].floor, -1), ("ceiling", zero.channels[c].ceiling, 1)):
+                yield Case(f"{name} just past its {limit}", self.but(c, code + way, 2))
+                yield Case(f"{name} at its {limit}", self.but(c, code, 2))
+        else:
+            for row, side in enumerate(("lower", "upper")):
+                rows = self.but(c, width=usual + 1)
+                rows[self.length // 2 :, c] = rows[row, c]
+                yield Case(f"{name} keeping to its {side} side", rows)
         for end, code in (("top", self.high[c]), ("bottom", self.low[c])):
             yield Case(f"{name} at the {end} of the log's range", self.but(c, code, usual))
 
@@ -110,7 +123,7 @@ class Stretches:
             rows = self.around(self.middles, self.least)
             rows[at] = self.middles + own * steps
             rows[at + 1 :] = (rows.min(axis=0) + rows.max(axis=0)) // 2
-            yield Case(title, rows)
+            yield Case(title, self._on_both_sides(rows) if at < self.length - 1 else rows)
 
     def tracking(self, zero: Zero, alarming: Ints, most_rows: int, gaps: list[str]) -> Iterator[Case]:
         """Yield drift that the tracker must follow, up to its reach and not through an alarm. `alarming` is a row."""

@@ -151,11 +151,10 @@ def _agreement(verdict: "Verdict") -> Iterator[str]:
         "emulator": f"The emulated {verdict.board}",
         "port": f"The {verdict.board} {verdict.unit}".rstrip() + " on the port",
     }[verdict.device]
-    kinds = ", ".join(f"{kind} {number:,}" for kind, number in verdict.coverage.sources.items())
     yield (
         f"{device} {'DISAGREES' if verdict.mismatches or verdict.failures else 'agrees'} with the design: "
         f"{verdict.mismatches:,} {'mismatch' if verdict.mismatches == 1 else 'mismatches'} "
-        f"in {count(verdict.vectors, 'vector')}{f' ({kinds})' if kinds else ''}"
+        f"in {count(verdict.vectors, 'test vector')}"
         f"{', but a later stage failed' if verdict.failures and not verdict.mismatches else ''}."
     )
     if verdict.checked == "library" and verdict.passed:
@@ -166,6 +165,8 @@ def _coverage(verdict: "Verdict") -> Iterator[str]:
     coverage = verdict.coverage
     entries = f", and {coverage.entries_reached:,} of {coverage.entries:,} table entries" if coverage.entries else ""
     crossed = f"{coverage.thresholds_crossed:,} of {count(coverage.thresholds, 'threshold')}"
+    if kinds := ", ".join(f"{kind} {number:,}" for kind, number in coverage.sources.items()):
+        yield f"  Vectors: {kinds}."
     yield f"  Covered: both sides of {crossed}{entries}."
     if verdict.streamed_samples:
         yield f"  The waves and logs were {verdict.streamed_samples:,} samples; each window's features were compared."

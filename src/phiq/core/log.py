@@ -34,7 +34,7 @@ def without_dropouts(codes: Ints) -> Ints:
     return codes if lasts or rest.min() < DROPOUT_GAP * rest.max() else rest
 
 
-def run_starts(values: Ints, recordings: Ints) -> Ints:
+def run_starts(values: Ints | Bools, recordings: Ints) -> Ints:
     """Return the first row of each unbroken run of one value. No run goes on into the next recording."""
     starts = [np.zeros(1, np.int64)]
     for rows in blocks(len(values) - 1):
@@ -209,6 +209,12 @@ class Log:
         kept = {key: getattr(self, key)[rows] for key in ("classes", "recordings", "lines")}
         kept |= {key: own[rows] for key in ("times", "subjects", "numbers") if (own := getattr(self, key)) is not None}
         return replace(self, readings=np.asfortranarray(self.readings[rows]), **kept)
+
+    def split_at(self, starts: Ints) -> Self:
+        """Return the log with a recording from each of these rows, which must include where each one begins now."""
+        olds, parts = self.recordings[starts], np.searchsorted(starts, np.arange(len(self.classes)), "right") - 1
+        paths = tuple(self.paths[k] for k in olds if self.paths)
+        return replace(self, recordings=parts, paths=paths, visits=tuple(self.visits[k] for k in olds if self.visits))
 
     def codes(self, design: Design) -> tuple[Ints, list[str]]:
         """Return the codes that the design's inputs would give, and a note for each input that saturates."""

@@ -55,7 +55,7 @@ def stretch_digests(rows: Ints) -> Ints:
 
 
 def _most_varied(rows: Ints) -> list[int]:
-    """Return the digest of the stretch with most different rows, unless another log could have it by chance."""
+    """Return a list of the most varied stretch's digest. It is empty if another log could have that by chance."""
     if len(rows) < STRETCH:
         return []
     stretches = np.sort(sliding_window_view(rows[:SEARCHED], STRETCH), axis=1)

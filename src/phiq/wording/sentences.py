@@ -34,7 +34,7 @@ def purpose(design: Design) -> str:
     if design.finds_anomalies:
         normal = f"those with {negative}" if design.labels.column else "those in its log"
         return f"raises an alarm (decision 1) at readings unlike {normal}"
-    return f"tells {positive} (an alarm, decision 1) from {negative} (decision 0)"
+    return f"decides 1 (the alarm) for {positive}, and 0 for {negative}"
 
 
 def class_titles(design: Design) -> tuple[str, ...]:
@@ -61,11 +61,13 @@ def cost_lines(design: Design, measured: bool = False) -> Iterator[str]:
         each = "an estimate" if design.target else "a decision"
         cycles = "" if design.window else f" and {cost.cycles:,} cycles {each}"
         yield f"On an ATmega328P {who} takes about {cost.flash:,} bytes of flash{cycles}."
+        if design.adaptation and cycles:
+            yield "Those cycles are for its slowest step, and most steps take far fewer."
     if design.window:
         own = cost_of(design)
         cycles = f"A sample takes about {own.cycles:,.0f} cycles on average and {own.worst_cycles:,.0f} at worst. "
-        whose = "A node's" if design.network else "Its"
-        yield f"{'' if measured else cycles}{whose} state takes {own.ram:,} bytes of RAM."
+        whose = "A node's" if design.network else "The library's"
+        yield f"{'' if measured else cycles}{whose} state struct takes {own.ram:,} bytes of RAM."
     sizes = (design.made and design.made.frontier) or ()
     if chosen := next((each for each in sizes if each.chosen), None):
         if k := sizes.index(chosen):

@@ -18,7 +18,8 @@ def site_lines(design: Design) -> Iterator[str]:
     if ratios := [each.name for each, own in zip(design.inputs, zero.channels, strict=True) if own.ratio]:
         yield f"It divides {listing(ratios)} by the baseline, since that made the log's sites agree best."
     if zero.track:
-        yield f"After each {duration(zero.track * design.period_us / 1000)} of {quiet}, the baseline follows any drift."
+        every = duration(zero.track * design.period_us / 1000)
+        yield f"After each {every} of {quiet}, the baseline moves a little, to follow slow drift."
 
 
 def site_figures_line(design: Design) -> Iterator[str]:

@@ -25,7 +25,10 @@ class Watched(Frozen):
     """What a node expects of one channel during a stretch, in that channel's codes."""
 
     widest: int = Field(ge=0)
-    """A wider range than this is unsteady, and the node starts again."""
+    """A wider range than this is unsteady, and the node starts again.
+
+    When learning, so is one that is unlike the log's in width, if the stretch's second half keeps to one side of it.
+    """
     stuck_below: int
     """A value under this that never changes is from a dead sensor, and the node starts again."""
     low: int
@@ -41,7 +44,8 @@ class Zeroed(Watched):
     reach: int = Field(default=0, ge=0)
     """The furthest that the tracker may move the baseline."""
     floor: int
-    """A baseline under this is from a dead sensor, even if it is noisy, and the node starts again."""
+    ceiling: int
+    """A baseline outside floor..ceiling is from a dead sensor, even if it is noisy, and the node starts again."""
 
 
 class Learnt(Watched):

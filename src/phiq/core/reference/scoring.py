@@ -112,7 +112,9 @@ def _at_sites(design: Design, log: Log, codes: Ints) -> Decided:
     if not run.log.counted.any():
         raise InputError(f"{log.place(0)}: no labelled row is left after the start; give a longer log")
     decisions = np.where(run.answers.decision < design.classes, run.answers.decision, 0)
-    return Decided(run.log, decisions, np.eye(design.classes)[decisions])
+    # Two events are not one just because the quiet rows between them went to adapting.
+    parts = run.log.split_at(run_starts(run.answers.decision < design.classes, run.log.recordings))
+    return Decided(parts, decisions, np.eye(design.classes)[decisions])
 
 
 def evaluate(design: Design, log: Log, codes: Ints) -> Evaluation:

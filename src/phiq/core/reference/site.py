@@ -53,20 +53,27 @@ def _taken(design: Design, stretch: Ints, earlier: Site) -> Site | Refusal:
     peak, highest = 0, design.watched_type.high
     if design.learn and (peak := max(peak_distance(design.learn, stretch), design.learn.least)) > design.learn.most:
         return Refusal("unsteady", None)
-    if design.zero and (dead := mean_of(stretch) < [each.floor for each in design.zero.channels]).any():
-        return Refusal("stuck", int(dead.argmax()))
+    for c, own in enumerate(design.zero.channels if design.zero else ()):
+        if not own.floor <= mean_of(stretch)[c] <= own.ceiling:
+            return Refusal("stuck", c)
     for c, (each, low, high) in enumerate(zip(design.adaptation.channels, lows, highs, strict=True)):
         if low == high and (low < each.stuck_below or low == highest):
             return Refusal("stuck", c)
-        if high - low > each.widest:
+        wide = high - low > each.widest // UNLIKE_SHARE
+        if high - low > each.widest or (design.learn and wide and _keeps_to_one_side(stretch[:, c])):
             return Refusal("unsteady", c)
-        usual = high - low <= each.widest // UNLIKE_SHARE and each.low <= (low + high) // 2 <= each.high
-        if unlike is None and not usual:
+        if unlike is None and (wide or not each.low <= (low + high) // 2 <= each.high):
             unlike = c
     if design.learn:
         mode = Mode(tuple(lows), tuple(highs), design.learn.threshold(peak))
         return Site(modes=(*earlier.modes, mode), unlike=unlike)
     return Site(baselines=tuple(mean_of(stretch).tolist()), unlike=unlike)
+
+
+def _keeps_to_one_side(values: Ints) -> bool:
+    """Whether a stretch's second half is always nearer the same end of the range so far, as after an early fault."""
+    lower = values - np.minimum.accumulate(values) < np.maximum.accumulate(values) - values
+    return len(np.unique(lower[len(values) // 2 :])) == 1
 
 
 def mean_of(stretch: Ints) -> Ints:

@@ -41,7 +41,7 @@ class Replay(NamedTuple):
 def refusal_reason(design: Design, refusal: Refusal) -> str:
     name = "the signal" if refusal.channel is None else design.watched[refusal.channel].name
     if refusal.status == "stuck":
-        return f"{name} never changed or stayed near 0, as if its sensor were dead"
+        return f"{name} never changed or stayed near an end of its range, as if its sensor were dead"
     return f"{name} moved far more than in the design's log"
 
 

@@ -43,6 +43,7 @@ typedef uint16_t phiq_span_t;
 #define FARTHEST 31
 #define BEYOND 3
 #define ENTRY(site) (site)->ranges
+#define SIDES(site, channel) (site)->sides[channel]
 #define PHIQ_SITE_HASH MOTE_HASH
 #ifdef __GNUC__ /* which would copy these functions into each caller, at a cost in flash */
 #define OUT_OF_LINE __attribute__((noinline))
@@ -52,6 +53,7 @@ typedef uint16_t phiq_span_t;
 
 /* Watches a stretch of samples at the site, and judges whether the node may adapt to it. */
 enum { AS_LOGGED, READY, TAKING, UNSTEADY, STUCK, NO_CHANNEL = 255 };
+enum { LOWER_SIDE = 1, UPPER_SIDE, BOTH_SIDES };
 enum { WIDEST, STUCK_BELOW, LOGGED_LOW, LOGGED_HIGH, OWN_COLUMN }; /* the columns of phiq_site_limits */
 
 OUT_OF_LINE static phiq_kept_t phiq_site_limit(uint8_t channel, uint8_t column)
@@ -92,16 +94,17 @@ static void phiq_site_judge(phiq_site_t *site)
         const phiq_span_t width = (phiq_span_t)((phiq_span_t)high - (phiq_span_t)low);
         const phiq_span_t widest = (phiq_span_t)phiq_site_limit(channel, WIDEST);
         const phiq_kept_t middle = (phiq_kept_t)((phiq_span_t)low + width / 2u);
+        const uint8_t wide = width > widest / UNLIKE_SHARE;
         site->channel = channel;
         if (width == 0 && (low < phiq_site_limit(channel, STUCK_BELOW) || low == HIGHEST)) {
             site->status = STUCK;
             return;
         }
-        if (width > widest) {
+        if (width > widest || (wide && SIDES(site, channel) != BOTH_SIDES)) {
             site->status = UNSTEADY;
             return;
         }
-        if (unlike == NO_CHANNEL && (width > widest / UNLIKE_SHARE || middle < phiq_site_limit(channel, LOGGED_LOW) ||
+        if (unlike == NO_CHANNEL && (wide || middle < phiq_site_limit(channel, LOGGED_LOW) ||
                                      middle > phiq_site_limit(channel, LOGGED_HIGH))) {
             unlike = channel;
         }
@@ -261,6 +264,18 @@ static int16_t phiq_learn_distance(const phiq_site_t *site, uint8_t mode, const 
     return sum;
 }
 
+/* Notes which end of its range each value is nearer. After an early fault, the second half keeps to one side. */
+static void phiq_learn_note_sides(phiq_site_t *site, const phiq_watched_t *values)
+{
+    const phiq_kept_t *range = site->ranges;
+    for (uint8_t channel = 0; channel < WATCHED; channel++, range += 2) {
+        const phiq_span_t value = (phiq_span_t)values[channel];
+        const uint8_t lower = (phiq_span_t)(value - (phiq_span_t)range[0]) < (phiq_span_t)((phiq_span_t)range[1] - value);
+        const uint8_t earlier = site->count > STRETCH / 2 ? site->sides[channel] : 0u;
+        site->sides[channel] = (uint8_t)(earlier | (lower ? LOWER_SIDE : UPPER_SIDE));
+    }
+}
+
 /* Adds a sample to the stretch. Each is measured before it widens the ranges, as a later sample will be. */
 static int16_t phiq_learn_add(phiq_site_t *site, const phiq_watched_t *values, uint8_t *symbols)
 {
@@ -272,6 +287,7 @@ static int16_t phiq_learn_add(phiq_site_t *site, const phiq_watched_t *values, u
     }
     distance = phiq_learn_distance(site, site->head.earlier, values, symbols);
     phiq_site_widen(site, values);
+    phiq_learn_note_sides(site, values);
     if (site->count >= STRETCH / 2 && distance > (int16_t)*peak) {
         *peak = (phiq_kept_t)distance;
     }

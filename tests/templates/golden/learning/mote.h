@@ -58,6 +58,7 @@ typedef struct {
     uint16_t count;
     mote_reader_t read;
     uint16_t ranges[2 * MOTE_CHANNELS + 1];
+    uint8_t sides[MOTE_CHANNELS];
 } mote_site_t;
 
 /* A scaled reading as a code. One that is out of range saturates, as it does in phiq, where a cast would wrap. */

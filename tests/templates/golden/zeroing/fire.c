@@ -24,9 +24,9 @@ static const uint8_t fire_table1[2] IN_FLASH = {
     0, 2
 };
 
-/* For each channel: widest, stuck_below, low, high, level, ratio, reach, floor. */
-static const uint16_t phiq_site_limits[16] IN_FLASH = {
-    80, 20, 250, 350, 300, 0, 30, 18, 80, 20, 250, 350, 300, 1, 30, 18
+/* For each channel: widest, stuck_below, low, high, level, ratio, reach, floor, ceiling. */
+static const uint16_t phiq_site_limits[18] IN_FLASH = {
+    80, 20, 250, 350, 300, 0, 30, 18, 980, 80, 20, 250, 350, 300, 1, 30, 18, 980
 };
 
 #define ADD(score, points) score = (fire_score_t)(score + (points))
@@ -40,7 +40,7 @@ typedef uint16_t phiq_span_t;
 typedef int32_t phiq_wide_t;
 typedef uint32_t phiq_product_t;
 #define WATCHED 2
-#define COLUMNS 8
+#define COLUMNS 9
 #define HIGHEST 65535
 #define STRETCH 16
 #define UNLIKE_SHARE 4
@@ -52,6 +52,7 @@ typedef uint32_t phiq_product_t;
 #define LOWEST ((int32_t)0)
 #define HAS_RATIOS 1
 #define ENTRY(site) (site)->entry
+#define SIDES(site, channel) BOTH_SIDES
 #define BASELINE(site, input) ((int32_t)(site)->entry[input] + (site)->drifts[input])
 #define TRACK UINT32_C(40)
 #define PHIQ_SITE_HASH FIRE_HASH
@@ -63,6 +64,7 @@ typedef uint32_t phiq_product_t;
 
 /* Watches a stretch of samples at the site, and judges whether the node may adapt to it. */
 enum { AS_LOGGED, READY, TAKING, UNSTEADY, STUCK, NO_CHANNEL = 255 };
+enum { LOWER_SIDE = 1, UPPER_SIDE, BOTH_SIDES };
 enum { WIDEST, STUCK_BELOW, LOGGED_LOW, LOGGED_HIGH, OWN_COLUMN }; /* the columns of phiq_site_limits */
 
 OUT_OF_LINE static phiq_kept_t phiq_site_limit(uint8_t channel, uint8_t column)
@@ -103,16 +105,17 @@ static void phiq_site_judge(phiq_site_t *site)
         const phiq_span_t width = (phiq_span_t)((phiq_span_t)high - (phiq_span_t)low);
         const phiq_span_t widest = (phiq_span_t)phiq_site_limit(channel, WIDEST);
         const phiq_kept_t middle = (phiq_kept_t)((phiq_span_t)low + width / 2u);
+        const uint8_t wide = width > widest / UNLIKE_SHARE;
         site->channel = channel;
         if (width == 0 && (low < phiq_site_limit(channel, STUCK_BELOW) || low == HIGHEST)) {
             site->status = STUCK;
             return;
         }
-        if (width > widest) {
+        if (width > widest || (wide && SIDES(site, channel) != BOTH_SIDES)) {
             site->status = UNSTEADY;
             return;
         }
-        if (unlike == NO_CHANNEL && (width > widest / UNLIKE_SHARE || middle < phiq_site_limit(channel, LOGGED_LOW) ||
+        if (unlike == NO_CHANNEL && (wide || middle < phiq_site_limit(channel, LOGGED_LOW) ||
                                      middle > phiq_site_limit(channel, LOGGED_HIGH))) {
             unlike = channel;
         }
@@ -216,7 +219,7 @@ static uint8_t phiq_site_save(phiq_site_t *site, phiq_writer_t write)
 }
 
 /* Takes each input's baseline at the site, and moves its codes to where they would be in the design's log. */
-enum { LEVEL = OWN_COLUMN, IS_RATIO, REACH, FLOOR };
+enum { LEVEL = OWN_COLUMN, IS_RATIO, REACH, FLOOR, CEILING };
 
 static void phiq_zero_start(phiq_site_t *site)
 {
@@ -273,7 +276,7 @@ static uint8_t phiq_zero_step(phiq_site_t *site, const phiq_watched_t *codes, ph
     if (phiq_zero_add(site, codes)) {
         for (uint8_t input = 0; input < WATCHED; input++) {
             site->entry[input] = phiq_zero_mean(site, input);
-            if (site->entry[input] < phiq_site_limit(input, FLOOR)) {
+            if (site->entry[input] < phiq_site_limit(input, FLOOR) || site->entry[input] > phiq_site_limit(input, CEILING)) {
                 site->status = STUCK;
                 site->channel = input;
                 return 0;

@@ -14,7 +14,7 @@
 extern "C" {
 #endif
 
-#define FIRE_HASH UINT32_C(0xfb9223ba)
+#define FIRE_HASH UINT32_C(0x7b88ba09)
 #define FIRE_CHANNELS 2
 
 /* heat: code = reading * SCALE, rounded.
