@@ -29,7 +29,7 @@ CODE_BYTES = 2
 CROWDING = 0.2  # each leaf of a tree of comparisons sets a byte for every eight of them that tables use
 USUAL_FLASH, USUAL_WINDOW_FLASH = 4096, 16384  # an eighth of an Uno's; or half, for a window and its features
 AMPLE = {"flash": USUAL_WINDOW_FLASH, "ram": 1024}  # a board that leaves this much has no say in the search
-MEAN_CYCLES_MARGIN = 1.08  # the built mean cycles of a window's sample can be so many times those predicted
+MEAN_CYCLES_MARGIN = 1.05  # the built mean cycles of a window's sample can be so many times those predicted
 UNLIMITED = Spec(tune=False)
 
 

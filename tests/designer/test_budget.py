@@ -103,7 +103,7 @@ def test_too_few_cycles_for_a_window_names_just_enough():
     with pytest.raises(phiq.InputError, match="the cheapest design needs") as refusal:
         make(max_cycles=5)
     least = int(re.search(r"needs (\d+) cycles", str(refusal.value))[1])
-    assert 1.08 * design_cost(make(max_cycles=least)).cycles <= least
+    assert 1.05 * design_cost(make(max_cycles=least)).cycles <= least
     with pytest.raises(phiq.InputError, match=f"needs {least} cycles"):
         make(max_cycles=least - 1)
 

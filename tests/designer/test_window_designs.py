@@ -36,7 +36,7 @@ def test_a_window_tells_them_apart_without_the_idle_input():
 @pytest.mark.parametrize("budget", [{"max_cycles": 120}, {"max_ram": 24}, {"max_cycles": 400, "hop": 16}])
 def test_it_keeps_a_budget(budget):
     made = design(tones((29, 118, 300)), window=64, **budget)
-    assert 1.08 * cost_of(made).cycles <= budget.get("max_cycles", np.inf)  # the built mean can be so far over
+    assert 1.05 * cost_of(made).cycles <= budget.get("max_cycles", np.inf)  # the built mean can be so far over
     assert cost_of(made).ram <= budget.get("max_ram", 512)
     assert later(made, tones((29, 118, 300), 1)).error < 0.05
 
