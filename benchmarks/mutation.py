@@ -5,6 +5,7 @@ file, and 0 takes all.
 Further words, as in `library gas_mq` or `firmware 0 classes`, choose the designs whose names have one of them.
 """
 
+import random
 import sys
 import tempfile
 from collections import Counter
@@ -17,7 +18,7 @@ from public_logs import DATA, SETS, table_codes
 import phiq
 
 TESTS = str(Path(__file__).resolve().parents[1] / "tests")  # it goes first on the path, since both have a waveforms.py
-SAMPLE, PORT_SAMPLE = 20, 8
+LIBRARY_SAMPLE, SAMPLE, PORT_SAMPLE = 100, 20, 8
 MORE = {"main.c": 2, "net_centre.c": 3}  # times as many
 
 
@@ -51,29 +52,29 @@ def chosen(names, words):
 
 
 def library_trial(design, style):
-    """How many mutants of each (differs, caught) there are, and those on which the oracle and HIL disagree."""
+    """How many mutants there are, a count of each (differs, caught), and where the oracle and HIL disagree."""
     sys.path.insert(0, TESTS)
     from mutants.library import Laboratory
 
     counts, disputed = Counter(), []
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         lab = Laboratory(design, Path(folder), style)
-        for mutant in lab.mutants:
+        for mutant in random.Random(0).sample(lab.mutants, min(LIBRARY_SAMPLE, len(lab.mutants))):
             lab.apply(mutant)
             counts[outcome := (lab.differs(), lab.caught(patch))] += 1
             disputed += [f"{mutant}: {outcome}"] * (outcome[0] != outcome[1])
-    return counts, disputed
+    return len(lab.mutants), counts, disputed
 
 
 def library(*words):
     designs = {name: DESIGNS[name]() for name in chosen(DESIGNS, words)}
     cases = [(name, design, style) for name, design in designs.items() for style in ("speed", "size")]
     results = Parallel(-1, return_as="generator")(delayed(library_trial)(design, style) for _, design, style in cases)
-    print("| Design | Style | Mutants | Behave differently | Caught |")
+    print("| Design | Style | Mutants | Tried | Behave differently | Caught |")
     wrong = []
-    for (name, _, style), (counts, disputed) in zip(cases, results, strict=True):
+    for (name, _, style), (possible, counts, disputed) in zip(cases, results, strict=True):
         different = counts[True, True] + counts[True, False]
-        print(f"| {name} | {style} | {counts.total()} | {different} | {counts[True, True]} |", *disputed, flush=True)
+        print("", name, style, possible, counts.total(), different, counts[True, True], *disputed, sep=" | ")
         wrong += disputed
     return wrong
 

@@ -45,6 +45,7 @@ def test_just_the_mutants_that_behave_differently_are_caught(tmp_path, monkeypat
             "net_centre.c",
             {"[32 -> 33]": "failed", "fill: [*bytes": "failed", "accepted[++": "The centre's counts"},
         ),
+        ("centre", "main.c", {"FAULT_RECOVERY [6 -> 5]": "failed"}),
     ],
 )
 def test_a_mutant_of_the_firmware_is_caught_or_is_a_stated_limit(tmp_path, monkeypatch, subject, file, planted):

@@ -29,6 +29,7 @@ LIMITS = [
     Limit("Malformed requests", scenario="malformed requests"),
     Limit("Packets from `receive_packet`", scenario="radio"),
     Limit("A host that falls silent", scenario="after a silent host"),
+    Limit("How long a session lasts", code=r"phiq_agent_poll: if .*SESSION_MS"),
     Limit("Where in the store a record lies", scenario="records", code=r"open_at: fseek"),
     Limit("An ADC conversion that fails", code=r"phiq_read: (return \[false|\[return)"),
     Limit("Time that passes within one turn of the loop", code=r"start: \[\(void\)phiq_live_elapsed|take: \[keep_time"),

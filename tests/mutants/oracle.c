@@ -91,6 +91,11 @@ uint16_t phiq_port_millis(void)
     return (uint16_t)(now + 60000);
 }
 
+uint32_t phiq_port_micros(void)
+{
+    return now * 1000u;
+}
+
 void phiq_port_idle(uint16_t ms)
 {
     note(SLEEP, ms);

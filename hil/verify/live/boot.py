@@ -28,6 +28,8 @@ def check_boot(subject: Subject) -> None:
     program, stored, findings.power_down = subject.program, subject.stored, record.power_down
     with findings.stage("boot"):
         judge.check_header(program, record.printed)
+        if lines.FED in record.printed:
+            raise WrongFirmware("start-up", f"it printed {lines.FED!r}, though no host was feeding it codes")
         said = "".join(line for line in record.printed if line.startswith("# calibration"))
         if subject.site and (boots_unready(subject) or not record.seen):  # it may have saved that site since
             stored = None

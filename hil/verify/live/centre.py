@@ -72,17 +72,23 @@ def _extremes(design: Design, contexts: Contexts) -> dict[str, Run]:
     }
 
 
-def _suspect(design: Design, contexts: Contexts, start: int) -> Iterator[tuple[int, str]]:
-    """Yield calm packets from period `start` on. The first node marks its own as suspect until it is in fault."""
+def _suspect(design: Design, contexts: Contexts) -> Iterator[tuple[int, str]]:
+    """Yield packets of which the first node twice marks its own as suspect, until it is in fault.
+
+    The second time begins during an alarm, which must then be held for a while after the fault.
+    """
     assert design.network
     period, batch = design.decision_ms, design.network.batch
     after, recovery, _ = fault_times(program_of(design))
     calm = min(recovery, LONGEST_DWELL) + 2 * batch
-    marked, periods = range(calm, calm + after + 2 * batch), range(calm + after + 4 * batch)
+    turn = calm + after + 2 * batch
+    periods = range(2 * turn + calm + batch)
+    marked = {each for each in periods[: 2 * turn] if each % turn >= calm}
+    rows = contexts.extremes[[-1 if turn + 2 * batch <= each < turn + calm + batch else 0 for each in periods]]
     for node, program in zip(design.network.nodes, node_programs(design).values(), strict=True):
-        symbols = [contexts.extremes[0][list(node.channels)].tolist()] * len(periods)
+        symbols = rows[:, list(node.channels)].tolist()
         for sample, sent in packets.send(program, symbols, FAR_SEQUENCE, marked if program.node == 0 else (), periods):
-            yield (start + sample) * period + period // 2, lines.packet(sent)
+            yield (sample + 1) * period + period // 2, lines.packet(sent)
 
 
 def _damaged(rng: np.random.RandomState, payload: bytes) -> list[str]:
@@ -94,7 +100,7 @@ def _damaged(rng: np.random.RandomState, payload: bytes) -> list[str]:
 
 
 def _traffic(design: Design, contexts: Contexts, runs: Mapping[str, Sequence[Run]], seed: int) -> list[tuple[int, str]]:
-    """Return the lines to send, with times in ms: the runs, with loss, repeats, reordering and damage; then probes."""
+    """Return the lines to send, with times in ms: faults; the runs, with loss, repeats and damage; then probes."""
     assert design.network
     rng, period, batch = np.random.RandomState(seed), design.decision_ms, design.network.batch
     found, extremes = [], _extremes(design, contexts)
@@ -122,9 +128,10 @@ def _traffic(design: Design, contexts: Contexts, runs: Mapping[str, Sequence[Run
                     if luck > 0.88:
                         found.append((repeated, line))
             start += last - skipped + 1 + rng.choice([1, batch, 2 * batch + 2])
-    found += _suspect(design, contexts, max(ms for ms, _ in found) // period + 2)
     found += probes(design, max(ms for ms, _ in found) // period + 1, rng)
-    return sorted(found, key=lambda each: each[0])
+    faults = [*_suspect(design, contexts)]  # These go first, since lost packets can leave a fault that would hide them.
+    later = (max(ms for ms, _ in faults) // period + 1) * period
+    return sorted([*faults, *((later + ms, line) for ms, line in found)], key=lambda each: each[0])
 
 
 def _send(

@@ -32,6 +32,7 @@ def _sequences(node: _Sender) -> Iterator[Step]:
     """Yield tests of sequence numbers. An old one is a repeat, or a reboot if very old or after a silence."""
     batch = node.layout.batch
     pairs = [(99, 99 - REMEMBERED, 1), (99, 100 - REMEMBERED, 1), (99, 99, 1), (0xFFFF, 0, 1), (0xFFFF, 1, 1)]
+    pairs += [(256, 255, 1)]  # This is late only if the high byte counts in full.
     pairs += [(3, 0, batch - 1), (3, 0, batch), (3, 1, 2 * batch), (3, 1, 2 * batch + 1), (0, 0, batch)]
     for first, second, periods in pairs:
         yield node.step(1, 1000)
@@ -75,8 +76,9 @@ def _damaged_lines(node: _Sender) -> Iterator[str]:
 
 
 def lone_packet(design: Design) -> tuple[int, str]:
-    """Return the time and line of one packet in the very first period, when the centre has heard nothing else."""
-    return _Sender(design, 0, np.random.RandomState(0)).step(0, 1000, 0)[1:]
+    """Return the time and line of a full packet in the very first period, when the centre has heard nothing else."""
+    node = _Sender(design, 0, np.random.RandomState(0))
+    return 0, lines.packet(node.packet(1000, node.layout.batch))
 
 
 def probes(design: Design, start: int, rng: np.random.RandomState) -> Iterator[tuple[int, str]]:

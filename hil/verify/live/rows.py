@@ -82,7 +82,10 @@ def _quiet(program: Program, contexts: Contexts, wiring: Wiring) -> list[Row]:
 def warm_up(program: Program, contexts: Contexts, wiring: Wiring, rows: Ints) -> list[Row]:
     """Return rows that give the node state that a restart must clear. A first sample is sent even if quiet."""
     enough = 1 if program.sink == "packets" else int(reference.answer(program.design, rows).decision.argmax()) + 1
-    return [*_quiet(program, contexts, wiring), *rows[:enough].tolist()]
+    played: list[Row] = [*_quiet(program, contexts, wiring), *rows[:enough].tolist()]
+    if wiring.watches and program.sink == "alarm":
+        played += [with_code(played[-1], 0, None)] * fault_times(program).after
+    return played
 
 
 def with_failures(program: Program, contexts: Contexts, wiring: Wiring, rows: Ints, exact: bool = True) -> list[Row]:
@@ -122,7 +125,7 @@ def _faults(program: Program, contexts: Contexts, wiring: Wiring, exact: bool) -
         rows += [row] * after + [alarming] * rise
     rows += [calm] * (fall + 1)
     nothing: Row = [None] * len(calm)
-    for row in [*itertools.chain(*failures[-MOST_FAILED:]), nothing]:
+    for row in [*itertools.chain(*failures[-MOST_FAILED:]), with_code(nothing, 0, calm[0]), nothing]:
         rows += [row] * after + [calm]
     return rows + [nothing] * (design.network.batch if design.network else 0)
 
