@@ -65,10 +65,9 @@ def draw(points):
             own = [point for point in points if point[0] == maker]
             axes.scatter([point[column] for point in own], [point[2] for point in own], marker=marker, label=maker)
             for point in own if maker != "phiq, in its flash" else ():
-                place = (0, -13) if point[1].endswith(("validation", "24 units")) else (0, 6)
-                axes.annotate(
-                    point[1], (point[column], point[2]), place, textcoords="offset points", ha="center", size=7
-                )
+                place, side = ((-6, -2), "right") if maker == "phiq" else ((0, 6), "center")
+                place, side = ((-6, -10), "left") if point[1].endswith("24 units") else (place, side)
+                axes.annotate(point[1], (point[column], point[2]), place, textcoords="offset points", ha=side, size=7)
         axes.set(xscale="log", xlabel=title)
         axes.margins(x=0.25, y=0.08)
         axes.grid(alpha=0.3)

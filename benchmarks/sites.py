@@ -5,6 +5,7 @@ With no arguments it runs every part: zeroing, learning and size.
 
 import logging
 import sys
+import tempfile
 from dataclasses import replace
 
 import numpy as np
@@ -155,16 +156,21 @@ def learning():
 
 
 def size():
-    """The library on an ATmega328P, with eight features of a simulated hum, which has one mode."""
+    """The library and the whole node on an Uno, with eight features of a simulated hum, which has one mode."""
     samples = np.rint(512 + 60 * np.sin(np.arange(9600) * np.pi / 4) + np.random.default_rng(0).normal(0, 6, 9600))
     log, options = Log.of(["x"], samples[:, None], NORMAL, 0 * samples), {"anomaly": True, "window": "32", "rate": 100}
+    options |= {"channel": {"x": {"pin": "A0"}}, "adc_bits": 10}
     options["features"] = [each.name for each in design_log(log, Spec(**options), assess=False).channels][:8]
-    print("\n| Eight features | Flash | RAM | Worst cycles |\n|---|---|---|---|")
+    print("\n| Eight features | Flash | RAM | Worst cycles | Node's flash | Node's RAM |")
     for learn in (False, True):
         design = design_log(log, Spec(learn=learn, adapt_for="256" if learn else None, **options), assess=False)
         files = render_library(program_of(design), CodeOptions()) | {"node.c": NODE}
         own = cost(files, "decide", samples[:640, None], kind=design.code_type.dtype)
-        print(f"| {'--learn' if learn else '--anomaly'} | {own.flash:,} | {own.ram} | {own.cycles.max():,} |")
+        with tempfile.TemporaryDirectory() as project:
+            phiq.generate(design, project, board="uno", force=True)
+            node = phiq.build(project)
+        sizes = own.flash, own.ram, own.cycles.max(), node.flash_bytes, node.ram_bytes
+        print(f"| {'--learn' if learn else '--anomaly'} | {' | '.join(f'{each:,}' for each in sizes)} |")
 
 
 if __name__ == "__main__":
