@@ -135,7 +135,7 @@ def test_the_terminal_and_the_report_agree_and_a_later_log_can_overturn_the_verd
     assert "Verdict: ready" in printed and "The design is ready" in text[:300]
     for line in printed.splitlines():
         assert not re.search("later log|Misses are|Catches|a day|Next", line) or line.strip() in text
-    for words in ("door = 1 (an alarm", "30.0% of rows are positive", "2024-03-01 00:00 to 2024-03-02 09:19"):
+    for words in ("1 (the alarm) for door = 1", "30.0% of rows are positive", "2024-03-01 00:00 to 2024-03-02 09:19"):
         assert words in text
     assert len(re.findall(r"2024-03-0\d \d\d:\d\d", text)) > 10
     text = report_text(file, later, tmp_path)
