@@ -314,7 +314,7 @@ def catches(events: Events) -> str:
     """Say how many events were caught, and with what delay."""
     caught = f"Catches {events.caught:,} of {count(events.total, 'event')}" if events.total else "There is no event"
     if events.worst_delay_samples == 0:
-        return f"{caught}, with no delay"
+        return f"{caught}, each at the first chance"
     if not events.caught:
         return caught
     if events.delay_seconds is not None and events.worst_delay_seconds is not None:
