@@ -20,15 +20,18 @@ def lone_states(log: Log, sample: Sample) -> dict[int, str]:
     paths, files = [*dict.fromkeys(log.paths)], log.files[sample.place]
     if len(numbers := np.unique(files)) < 2 or not paths:
         return {}
-    names, readings = file_states(paths), np.ma.masked_invalid(sample.readings)
+    takes = Counter(names := file_states(paths))
+    if not (once := [(at, k) for at, k in enumerate(numbers.tolist()) if names[k] and takes[names[k]] == 1]):
+        return {}
+    readings = np.ma.masked_invalid(sample.readings)
     by_file = [readings[files == k] for k in numbers]
     means = np.ma.stack([own.mean(axis=0) for own in by_file])
     variances = np.ma.stack([own.var(axis=0) for own in by_file])
-    takes, found = Counter(names), {}
-    for at, k in enumerate(numbers.tolist()):
+    found = {}
+    for at, k in once:
         # One code is added, so that a channel that hardly moves cannot set a file apart by its rounding.
         apart = np.abs(means - means[at]) > FAR * np.sqrt((variances + variances[at]) / 2) + 1
-        if names[k] and takes[names[k]] == 1 and apart.filled(False).any(axis=1).sum() == len(numbers) - 1:
+        if apart.filled(False).any(axis=1).sum() == len(numbers) - 1:
             found[k] = names[k]
     return found
 

@@ -95,9 +95,8 @@ def test_the_gate_compares_the_rows_where_both_designs_are_ready(tmp_path):
     old = new.replace(zero=new.zero.replace(length=300, channels=[c.replace(widest=999) for c in new.zero.channels]))
     a, b = gas_rows(order).T
     log = write_log(tmp_path / "log.csv", a=a, b=b, smell=WORDS[order * (np.arange(len(order)) > 50)])
-    [alarms] = [each for each in phiq.evaluate(new, log, against=old).scenarios[0].figures if "false" in each.figure][
-        :1
-    ]
+    figures = phiq.evaluate(new, log, against=old).scenarios[0].figures
+    [alarms] = [each for each in figures if each.figure == "false alarms"]
     assert phiq.evaluate(new, log).false_alarm > 0 == alarms.new == alarms.old
 
 
@@ -155,11 +154,12 @@ def test_the_cap_holds_on_average_over_sites_and_one_stray_channel_is_caught():
     assert false_alarms <= 0.01 and caught > 0.8
 
 
-def test_each_kind_of_normal_file_in_a_folder_is_a_mode(tmp_path):
+def test_each_kind_of_normal_file_in_a_folder_is_a_mode(tmp_path, caplog):
     for name, size, period in (("slow", 60, 8), ("fast", 200, 4), ("broken", 200, 16)):
         write_log(tmp_path / f"{name}.csv", a=hum(32 * 132, size, period, seed=size + period)[:, 0])
     result = phiq.evaluate(learning_design(window=True), tmp_path, label="file", positive="broken")
-    assert result.rows in (332, 300) and result.miss == 0 and result.false_alarm <= 0.02  # A mode may take two tries.
+    assert (result.rows, result.miss) == (300, 0) and result.false_alarm <= 0.02
+    assert "fast.csv, line 33: learning took 2 tries" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["idle.{}", "{}", "2024-03-0{}", "day{}"])

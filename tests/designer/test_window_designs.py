@@ -1,5 +1,7 @@
 """Designs from waveforms."""
 
+import re
+
 import numpy as np
 import pytest
 from waveforms import log_of_recordings, tones
@@ -54,7 +56,7 @@ def test_overlapping_windows_do_not_leak_across_folds(recordings):
 
 def test_a_class_with_one_recording_gets_a_warning(caplog):
     design(tones(repeats=1), window=64)
-    assert "only one recording" in caplog.text
+    assert re.search(r"normal\b.* only one recording", caplog.text)
 
 
 def test_listed_features_are_the_ones_used():

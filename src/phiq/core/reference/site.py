@@ -53,8 +53,9 @@ def _taken(design: Design, stretch: Ints, earlier: Site) -> Site | Refusal:
     peak, highest = 0, design.watched_type.high
     if design.learn and (peak := max(peak_distance(design.learn, stretch), design.learn.least)) > design.learn.most:
         return Refusal("unsteady", None)
+    baselines = tuple(mean_of(stretch).tolist())
     for c, own in enumerate(design.zero.channels if design.zero else ()):
-        if not own.floor <= mean_of(stretch)[c] <= own.ceiling:
+        if not own.floor <= baselines[c] <= own.ceiling:
             return Refusal("stuck", c)
     for c, (each, low, high) in enumerate(zip(design.adaptation.channels, lows, highs, strict=True)):
         if low == high and (low < each.stuck_below or low == highest):
@@ -67,7 +68,7 @@ def _taken(design: Design, stretch: Ints, earlier: Site) -> Site | Refusal:
     if design.learn:
         mode = Mode(tuple(lows), tuple(highs), design.learn.threshold(peak))
         return Site(modes=(*earlier.modes, mode), unlike=unlike)
-    return Site(baselines=tuple(mean_of(stretch).tolist()), unlike=unlike)
+    return Site(baselines=baselines, unlike=unlike)
 
 
 def _keeps_to_one_side(values: Ints) -> bool:
